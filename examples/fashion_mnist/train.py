@@ -1,0 +1,131 @@
+"""Trains a 784-256-128-100-10 MLP on Fashion-MNIST (Zalando Research, MIT licence)."""
+
+import argparse
+import math
+import sys
+import time
+from pathlib import Path
+
+import dataset
+import gradsmith as gs
+import numpy as np
+from numpy.typing import NDArray
+from tqdm import tqdm
+
+BATCH_SIZE = 128
+PEAK_LEARNING_RATE = 2e-3
+# Of the training images' pixels, on their scale of 0 to 255.
+PIXEL_MEAN = 72.9
+PIXEL_DEVIATION = 90.0
+
+
+def make_model() -> gs.nn.Layer:
+    return gs.nn.Sequential(
+        gs.nn.Linear(784, 256),
+        gs.nn.ReLU(),
+        gs.nn.Linear(256, 128),
+        gs.nn.ReLU(),
+        gs.nn.Linear(128, 100),
+        gs.nn.ReLU(),
+        gs.nn.Linear(100, dataset.CLASSES),
+    )
+
+
+def to_inputs(images: NDArray[np.uint8]) -> gs.Tensor:
+    pixels = gs.to_tensor(images.reshape(len(images), -1).astype(np.float32))
+    return (pixels - PIXEL_MEAN) / PIXEL_DEVIATION
+
+
+def learning_rate(fraction_done: float) -> float:
+    """Falls from the peak to zero along half a cosine."""
+    return PEAK_LEARNING_RATE * (1 + math.cos(math.pi * fraction_done)) / 2
+
+
+def accuracy(model: gs.nn.Layer, split: dataset.Split) -> float:
+    with gs.no_grad():
+        predicted = gs.argmax(model(to_inputs(split.images)), axis=1)
+    return float(np.mean(predicted.numpy() == split.labels))
+
+
+def train(training: dataset.Split, test: dataset.Split, epochs: int, seed: int) -> float:
+    """Trains a new model and returns its test accuracy after the last epoch."""
+    gs.seed(seed)
+    shuffler = np.random.default_rng(seed)
+    model = make_model()
+    optimizer = gs.optimizer.Adam(learning_rate=PEAK_LEARNING_RATE, parameters=model.parameters())
+    count = len(training.labels)
+
+    for epoch in range(epochs):
+        title = f"epoch {epoch + 1}/{epochs}"
+        order = shuffler.permutation(count)
+        loss_sum = 0.0
+        began = time.perf_counter()
+        for start in tqdm(range(0, count, BATCH_SIZE), desc=title, unit="batch", leave=False):
+            batch = order[start : start + BATCH_SIZE]
+            inputs = to_inputs(training.images[batch])
+            labels = gs.to_tensor(training.labels[batch].astype(np.int64))
+
+            loss = gs.nn.functional.cross_entropy(model(inputs), labels)
+            loss.backward()
+            optimizer.set_lr(learning_rate((epoch + start / count) / epochs))
+            optimizer.step()
+            optimizer.clear_grad()
+            loss_sum += float(loss.item()) * len(batch)
+        seconds = time.perf_counter() - began
+        score = accuracy(model, test)
+        print(f"{title}: loss {loss_sum / count:.4f}, test accuracy {score:.2%}, {seconds:.1f} s")
+    return score
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--epochs", type=int, default=8, help="default: %(default)s")
+    parser.add_argument("--seed", type=int, default=0, help="default: %(default)s")
+    source = parser.add_mutually_exclusive_group()
+    source.add_argument(
+        "--data",
+        type=Path,
+        metavar="DIR",
+        help=f"folder with the four .gz files (default: {dataset.SYSTEM_FOLDER}, else a download)",
+    )
+    source.add_argument(
+        "--url", help=f"download the files from here (default: {dataset.OFFICIAL_URL})"
+    )
+    parser.add_argument(
+        "--min-accuracy",
+        type=float,
+        default=0.0,
+        metavar="FRACTION",
+        help="fail if the final test accuracy is below this, such as 0.88",
+    )
+    arguments = parser.parse_args()
+    if arguments.epochs < 1:
+        parser.error(f"--epochs must be at least 1, got {arguments.epochs}")
+    if not 0 <= arguments.seed < 2**63:
+        parser.error(f"--seed must be from 0 to 2**63 - 1, got {arguments.seed}")
+    if not 0 <= arguments.min_accuracy <= 1:
+        parser.error(f"--min-accuracy must be from 0 to 1, got {arguments.min_accuracy:g}")
+    return arguments
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    try:
+        folder = dataset.locate(arguments.data, arguments.url)
+        training, test = dataset.load(folder)
+    except dataset.DataError as error:
+        sys.exit(f"error: {error}")
+
+    print("The activation, with its kernels and gradient, is generated from this entry:\n")
+    print(gs.op_info("relu")["entry"].rstrip(), end="\n\n")
+    print(f"Fashion-MNIST (Zalando Research, MIT licence), from {folder}")
+    print(f"{len(training.labels)} training images, {len(test.labels)} test images")
+
+    score = train(training, test, arguments.epochs, arguments.seed)
+    print(f"final test accuracy: {score:.2%}")
+    if score < arguments.min_accuracy:
+        sys.exit(f"error: test accuracy {score:.2%} is below {arguments.min_accuracy:.2%}")
+
+
+if __name__ == "__main__":
+    main()
