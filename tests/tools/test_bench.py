@@ -1,0 +1,207 @@
+"""The benchmark's own logic. Nothing here depends on a clock or needs PyTorch or Paddle."""
+
+import dataclasses
+import json
+import os
+import re
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
+
+from tools.bench import peers
+from tools.bench.agreement import Result, check_agreement
+from tools.bench.definition import Case, Target
+from tools.bench.errors import BenchError
+from tools.bench.libraries import Column
+from tools.bench.measure import Effort, measure
+from tools.bench.remote import start_worker
+from tools.bench.report import Report, Row, as_json, as_table, format_seconds
+from tools.bench.worker import SEED, time_case
+from tools.bench.workloads import WORKLOADS
+
+GRADSMITH, TORCH, PADDLE, NUMPY = Column.GRADSMITH, Column.TORCH, Column.PADDLE, Column.NUMPY
+VALUES = np.linspace(1, 2, 8, dtype=np.float32)
+
+
+def results(gradient=VALUES):
+    return {"value": Result(VALUES), "gradient": Result(gradient)}
+
+
+@pytest.mark.parametrize("culprit", [GRADSMITH, PADDLE])
+@pytest.mark.parametrize(
+    ("planted", "cause"),
+    [
+        (VALUES + np.float32(1e-3) * (np.arange(8) == 5), "is off by 0.001"),
+        (np.full(8, np.nan, np.float32), "is not finite"),
+        (VALUES[None], "has shape (1, 8), not (8,)"),
+        (VALUES.astype(np.float64), "has dtype float64, not float32"),
+    ],
+)
+def test_a_planted_mismatch_is_reported_and_rounding_is_not(culprit, planted, cause):
+    rounded = results(np.nextafter(VALUES, 3))
+    found = {GRADSMITH: rounded, TORCH: results(), PADDLE: rounded, culprit: results(planted)}
+    with pytest.raises(BenchError) as caught:
+        check_agreement("add", found)
+    heading, problem = str(caught.value).splitlines()
+    assert heading == "add: the results disagree"
+    assert problem.startswith(f"  {culprit} against torch: gradient {cause}")
+
+
+def test_tiny_values_are_compared_relative_to_their_size():
+    with pytest.raises(BenchError, match="gradient is off"):
+        check_agreement("add", {GRADSMITH: results(VALUES * 0), TORCH: results(VALUES * 1e-30)})
+
+
+def test_a_missing_result_is_a_disagreement():
+    with pytest.raises(BenchError, match=r"gave \['value'\], not \['gradient', 'value'\]"):
+        check_agreement("add", {GRADSMITH: {"value": Result(VALUES)}, TORCH: results()})
+
+
+REPORT = Report(
+    cpu="Abacus",
+    cores=4,
+    python="3.11.0",
+    versions={GRADSMITH: "0.1 (avx2)", TORCH: "2.0 (AVX2)"},
+    rounds=3,
+    rows=[
+        Row("a", "add", 1, Target(TORCH, 8), {GRADSMITH: [1e-7, 9e-6, 2e-7], TORCH: [2e-6] * 3}),
+        Row("m", "matmul", 1, Target(NUMPY, 0.95), {GRADSMITH: [1], TORCH: [2], NUMPY: [0.949]}),
+        Row("a", "add", 4, None, {GRADSMITH: [0.01], TORCH: [0.005]}),
+    ],
+)
+
+
+def test_the_table_shows_medians_and_ratios_and_marks_the_miss():
+    assert as_table(REPORT).splitlines() == [
+        "Abacus, 4 cores, Python 3.11.0",
+        "gradsmith 0.1 (avx2)",
+        "torch 2.0 (AVX2)",
+        "Medians of 3 rounds. In brackets: how many times as fast gradsmith is.",
+        "",
+        "1 thread  gradsmith             torch           numpy  target",
+        "add          200 ns  2.00 us (10.00x)               -  8x torch: met",
+        "matmul       1.00 s    2.00 s (2.00x)  949 ms (0.94x)  0.95x numpy: MISSED",
+        "",
+        "4 threads  gradsmith            torch",
+        "add          10.0 ms  5.00 ms (0.50x)",
+        "",
+        "Targets met: 1 of 2",
+    ]
+
+
+def test_the_json_holds_the_same_figures():
+    document = json.loads(as_json(REPORT))
+    assert (document["cpu"], document["versions"]["torch"]) == ("Abacus", "2.0 (AVX2)")
+    add, matmul, threaded = document["rows"]
+    assert add["seconds"] == {"gradsmith": 2e-7, "torch": 2e-6}
+    assert add["ratios"] == {"torch": pytest.approx(10)}
+    assert add["target"] == {"against": "torch", "ratio": 8, "met": True}
+    assert matmul["target"] == {"against": "numpy", "ratio": 0.95, "met": False}
+    assert (threaded["threads"], threaded["target"]) == (4, None)
+
+
+@pytest.mark.parametrize(
+    ("seconds", "text"), [(5e-10, "0.500 ns"), (9.996e-7, "1.00 us"), (0.01234, "12.3 ms")]
+)
+def test_times_have_three_digits(seconds, text):
+    assert format_seconds(seconds) == text
+
+
+@dataclasses.dataclass
+class FakeWorker:
+    seconds: float
+    turns: list
+    gradient: np.ndarray = dataclasses.field(default_factory=VALUES.copy)
+
+    def prepare(self, workload):
+        return results(self.gradient)
+
+    def time(self, calls):
+        self.turns.append((self.seconds, calls))
+        return self.seconds
+
+
+def measure_fakes(turns, *, calls, threads=1, gradient=VALUES):
+    workload = dataclasses.replace(WORKLOADS["add"], columns=(GRADSMITH, TORCH), calls=calls)
+    workers = {GRADSMITH: FakeWorker(1, turns, gradient), TORCH: FakeWorker(4, turns)}
+    return measure(workload, workers, threads, Effort(rounds=2, seconds_per_turn=1000))
+
+
+def test_libraries_take_turns_in_a_rotating_order():
+    turns = []
+    row = measure_fakes(turns, calls=7)
+    assert turns == [(1, 7), (4, 7), (4, 7), (1, 7)]
+    assert row.ratio(TORCH) == 4
+
+
+def test_without_a_fixed_count_the_turns_are_equally_long():
+    turns = []
+    measure_fakes(turns, calls=None)
+    assert turns[-2:] == [(4, 250), (1, 1000)]
+
+
+def test_targets_apply_at_one_thread_only():
+    assert measure_fakes([], calls=1, threads=1).meets_target is False
+    assert measure_fakes([], calls=1, threads=2).meets_target is None
+
+
+def test_a_wrong_result_is_never_timed():
+    turns = []
+    with pytest.raises(BenchError, match="disagree"):
+        measure_fakes(turns, calls=1, gradient=-VALUES)
+    assert turns == []
+
+
+def test_a_turn_resets_then_warms_up_then_evaluates():
+    log = ["left from the last turn"]
+    time_case(Case("log.append(1)", {"log": log}, results=None, reset=log.clear), calls=50)
+    assert log == [1] * 55
+
+
+def test_a_worker_process_computes_from_the_seeded_inputs():
+    x, y = np.random.RandomState(SEED).randn(2, 8).astype(np.float32)
+    with start_worker(NUMPY, threads=1) as worker:
+        assert worker.version().startswith(np.__version__)
+        np.testing.assert_array_equal(worker.prepare("add-no-grad")["value"].values, x + y)
+
+
+def test_a_failing_worker_is_reported_with_its_output():
+    expected = pytest.raises(BenchError, match=r"(?s)the numpy worker exited.*KeyError: 'absent'")
+    with start_worker(NUMPY, threads=1) as worker, expected:
+        worker.prepare("absent")
+
+
+@pytest.fixture
+def commands(monkeypatch):
+    """Records the set-up commands in place of running them; what they name becomes importable."""
+    recorded = []
+
+    def import_error(prefix, module):
+        return None if any(module in " ".join(command[-2:]) for command in recorded) else "absent"
+
+    monkeypatch.setattr(peers, "_run", recorded.append)
+    monkeypatch.setattr(peers, "_import_error", import_error)
+    return recorded
+
+
+def test_peers_come_from_conda_forge_alone_and_only_once(commands, tmp_path, monkeypatch):
+    (tmp_path / "mamba").touch(mode=0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    peers.set_up(tmp_path / "peers")
+    peers.set_up(tmp_path / "peers")
+    create, install = map(" ".join, commands)
+    assert re.search(r"mamba create .*--override-channels --channel conda-forge .*torch", create)
+    assert re.search(r"peers/bin/python .*pip install .*paddlepaddle", install)
+
+
+def test_without_conda_incomplete_peers_are_replaced_by_a_venv(commands, tmp_path, monkeypatch):
+    (tmp_path / "peers" / "half-written").mkdir(parents=True)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    peers.set_up(tmp_path / "peers")
+    assert os.listdir(tmp_path) == []
+    assert commands[0] == [sys.executable, "-m", "venv", str(tmp_path / "peers")]
+    assert [command[-1] for command in commands[1:]] == ["torch", "paddlepaddle"]

@@ -1,0 +1,1 @@
+"""Times gradsmith beside PyTorch, Paddle and NumPy. Run `python -m tools.bench --help`."""

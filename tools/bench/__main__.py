@@ -1,0 +1,94 @@
+"""Times gradsmith beside PyTorch, Paddle and NumPy, having checked that their results agree.
+
+A missed target is marked in the report. The exit status is non-zero only if results disagree
+or something cannot run.
+"""
+
+import argparse
+import importlib.util
+import platform
+import sys
+from collections.abc import Sequence
+from contextlib import ExitStack
+
+from . import machine, peers
+from .definition import Workload
+from .errors import BenchError
+from .libraries import Column
+from .measure import FULL, QUICK, Effort, measure
+from .remote import PEER_ENVIRONMENT, start_worker
+from .report import Report, Row, as_json, as_table
+from .workloads import WORKLOADS
+
+
+def run(workloads: Sequence[Workload], thread_counts: Sequence[int], effort: Effort) -> Report:
+    if importlib.util.find_spec("gradsmith") is None:
+        raise BenchError(f"{sys.executable} cannot import gradsmith; run `tools/dev build` first")
+    peers.set_up(PEER_ENVIRONMENT)
+
+    columns = [column for column in Column if any(column in each.columns for each in workloads)]
+    versions: dict[Column, str] = {}
+    rows: list[Row] = []
+    for threads in thread_counts:
+        with ExitStack() as stack:
+            workers = {
+                column: stack.enter_context(start_worker(column, threads)) for column in columns
+            }
+            # This also waits until every worker has finished importing.
+            versions = {column: worker.version() for column, worker in workers.items()}
+            for workload in workloads:
+                print(f"Timing {workload.name}, threads={threads}", file=sys.stderr)
+                rows.append(measure(workload, workers, threads, effort))
+    return Report(
+        cpu=machine.cpu_model(),
+        cores=machine.usable_cores(),
+        python=platform.python_version(),
+        versions=versions,
+        rounds=effort.rounds,
+        rows=rows,
+    )
+
+
+def parse_thread_count(text: str) -> int:
+    if text == "all":
+        return machine.usable_cores()
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"expected a positive integer or 'all', got {text!r}")
+    return int(text)
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="tools/dev bench", description=__doc__)
+    parser.add_argument("--json", action="store_true", help="print JSON in place of the table")
+    parser.add_argument("--quick", action="store_true", help="a few short rounds, for a rough look")
+    parser.add_argument(
+        "--only",
+        nargs="+",
+        choices=list(WORKLOADS),
+        default=list(WORKLOADS),
+        metavar="NAME",
+        help="the workloads to run, out of: %(choices)s",
+    )
+    parser.add_argument(
+        "--threads",
+        nargs="+",
+        type=parse_thread_count,
+        default=[1, machine.usable_cores()],
+        metavar="N",
+        help="thread counts, each a number or 'all' (default: 1 all)",
+    )
+    return parser.parse_args()
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    workloads = [each for name, each in WORKLOADS.items() if name in arguments.only]
+    try:
+        report = run(workloads, sorted(set(arguments.threads)), QUICK if arguments.quick else FULL)
+    except BenchError as error:
+        sys.exit(f"error: {error}")
+    print(as_json(report) if arguments.json else as_table(report))
+
+
+if __name__ == "__main__":
+    main()

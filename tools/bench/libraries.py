@@ -1,0 +1,95 @@
+"""The libraries under test, one per column of the report, and how a worker loads each."""
+
+import importlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import StrEnum
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class Column(StrEnum):
+    GRADSMITH = "gradsmith"
+    TORCH = "torch"
+    TORCH_FUSED = "torch-fused"  # PyTorch, with `fused=True` passed to its optimizer
+    PADDLE = "paddle"
+    NUMPY = "numpy"
+
+    @property
+    def is_torch(self) -> bool:
+        return self in (Column.TORCH, Column.TORCH_FUSED)
+
+    @property
+    def runs_in_peer_environment(self) -> bool:
+        return self.is_torch or self is Column.PADDLE
+
+
+@dataclass(frozen=True)
+class Library:
+    """An imported library, with the conversions that each one spells in its own way."""
+
+    column: Column
+    module: ModuleType
+    version: str
+
+    def tensor(self, array: NDArray[Any], *, grad: bool = False) -> Any:
+        """Copies an array into memory that the library allocated."""
+        if self.column is Column.NUMPY:
+            return array.copy()
+        if self.column.is_torch:
+            return self.module.tensor(array, requires_grad=grad)
+        return self.module.to_tensor(array, stop_gradient=not grad)
+
+    def array(self, tensor: Any) -> NDArray[Any]:
+        """Copies a tensor's values, so that later writes to the tensor do not reach them."""
+        if self.column.is_torch:
+            tensor = tensor.detach()
+        return np.array(tensor if self.column is Column.NUMPY else tensor.numpy())
+
+
+def load(column: Column, threads: int) -> Library:
+    """Imports a library and sets its thread count."""
+    module = importlib.import_module(Column.TORCH.value if column.is_torch else column.value)
+    detail = _CONFIGURE[column](module, threads)
+    return Library(column, module, f"{module.__version__} ({detail})")
+
+
+def thread_variables(threads: int) -> dict[str, str]:
+    """The environment that sizes the thread pools which start when a library is imported."""
+    pools = ("OMP", "MKL", "OPENBLAS")
+    return {f"{pool}_NUM_THREADS": str(threads) for pool in pools}
+
+
+def _configure_gradsmith(gs: ModuleType, threads: int) -> str:
+    gs.set_num_threads(threads)
+    return str(gs.get_cpu_isa())
+
+
+def _configure_torch(torch: ModuleType, threads: int) -> str:
+    torch.set_num_threads(threads)
+    isa = torch.backends.cpu.get_cpu_capability()
+    return f"{isa}, MKL" if torch.backends.mkl.is_available() else str(isa)
+
+
+def _configure_paddle(paddle: ModuleType, threads: int) -> str:
+    paddle.set_device("cpu")
+    paddle.base.core.set_num_threads(threads)
+    return "MKL" if paddle.version.with_mkl == "ON" else "OpenBLAS"
+
+
+def _configure_numpy(numpy: ModuleType, threads: int) -> str:
+    # NumPy has no call for its thread count: its BLAS reads `thread_variables`.
+    return str(numpy.show_config(mode="dicts")["Build Dependencies"]["blas"]["name"])
+
+
+# Each returns what, beyond the version, decides the library's speed.
+_CONFIGURE: dict[Column, Callable[[ModuleType, int], str]] = {
+    Column.GRADSMITH: _configure_gradsmith,
+    Column.TORCH: _configure_torch,
+    Column.TORCH_FUSED: _configure_torch,
+    Column.PADDLE: _configure_paddle,
+    Column.NUMPY: _configure_numpy,
+}

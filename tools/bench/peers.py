@@ -1,0 +1,71 @@
+"""Sets up the environment that holds PyTorch and Paddle."""
+
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from .errors import BenchError
+
+CONDA_PROGRAMS = ("micromamba", "mamba", "conda")
+CONDA_PACKAGES = ("python=3.11", "pip", "numpy", "pytorch-cpu")
+
+
+def python(prefix: Path) -> list[str]:
+    """The environment's interpreter, blind to PYTHONPATH and to the user's own packages."""
+    return [str(prefix / "bin" / "python"), "-E", "-s"]
+
+
+def set_up(prefix: Path) -> None:
+    """Makes both peers importable in `prefix`, which is made anew if it lacks a working PyTorch."""
+    if _import_error(prefix, "torch"):
+        _create_with_torch(prefix)
+        _require(prefix, "torch")
+    if _import_error(prefix, "paddle"):
+        _pip_install(prefix, "paddlepaddle")
+        _require(prefix, "paddle")
+
+
+def _create_with_torch(prefix: Path) -> None:
+    if prefix.exists():
+        try:
+            shutil.rmtree(prefix)
+        except OSError as error:
+            raise BenchError(f"cannot replace the incomplete {prefix}: {error}") from error
+    conda = next(filter(None, map(shutil.which, CONDA_PROGRAMS)), None)
+    if conda:
+        channels = ["--override-channels", "--channel", "conda-forge"]
+        _run([conda, "create", "--yes", "--prefix", str(prefix), *channels, *CONDA_PACKAGES])
+    else:
+        _run([sys.executable, "-m", "venv", str(prefix)])
+        _pip_install(prefix, "numpy", "torch")
+
+
+def _pip_install(prefix: Path, *packages: str) -> None:
+    # Paddle imports setuptools, which a virtual environment of Python 3.12 or later lacks.
+    _run([*python(prefix), "-m", "pip", "install", "setuptools", *packages])
+
+
+def _run(command: list[str]) -> None:
+    print(f"Setting up the peers: {shlex.join(command)}", file=sys.stderr)
+    # Standard output is kept for the report.
+    status = subprocess.run(command, stdout=sys.stderr).returncode
+    if status != 0:
+        raise BenchError(f"cannot set up the peers: `{shlex.join(command)}` exited with {status}")
+
+
+def _require(prefix: Path, module: str) -> None:
+    if error := _import_error(prefix, module):
+        raise BenchError(f"{module} was installed in {prefix} but cannot be imported: {error}")
+
+
+def _import_error(prefix: Path, module: str) -> str | None:
+    command = [*python(prefix), "-c", f"import numpy, {module}"]
+    try:
+        attempt = subprocess.run(command, capture_output=True, text=True, errors="replace")
+    except OSError as error:
+        return str(error)
+    if attempt.returncode == 0:
+        return None
+    return attempt.stderr.strip().rpartition("\n")[2] or f"exit status {attempt.returncode}"

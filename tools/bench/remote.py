@@ -1,0 +1,92 @@
+"""Starts a worker process and calls it, keeping it off the CPU between calls."""
+
+import multiprocessing
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import IO, Any, cast
+
+from . import peers
+from .agreement import Results
+from .errors import BenchError
+from .libraries import Column, thread_variables
+
+ROOT = Path(__file__).resolve().parents[2]
+PEER_ENVIRONMENT = ROOT / ".peers"
+LOG_LINES_SHOWN = 20
+
+
+class Worker:
+    """The calling side of `worker.Runner`."""
+
+    def __init__(
+        self,
+        column: Column,
+        process: subprocess.Popen[bytes],
+        connection: Connection,
+        log: IO[bytes],
+    ) -> None:
+        self._column = column
+        self._process = process
+        self._connection = connection
+        self._log = log
+
+    def version(self) -> str:
+        return str(self._call("version"))
+
+    def prepare(self, workload: str) -> Results:
+        return cast(Results, self._call("prepare", workload))
+
+    def time(self, calls: int) -> float:
+        return float(self._call("time", calls))
+
+    def _call(self, method: str, *arguments: object) -> Any:
+        # Thread pools spin for a while after their last job, on cores that the next library
+        # needs. Telling them not to (OMP_WAIT_POLICY) would slow their own turn, so an idle
+        # worker is stopped instead.
+        self._process.send_signal(signal.SIGCONT)
+        try:
+            self._connection.send((method, arguments))
+            reply = self._connection.recv()
+        except (EOFError, ConnectionError):
+            raise BenchError(self._describe_exit()) from None
+        self._process.send_signal(signal.SIGSTOP)
+        return reply
+
+    def _describe_exit(self) -> str:
+        status = self._process.wait()
+        self._log.seek(0)
+        lines = self._log.read().decode(errors="replace").splitlines()[-LOG_LINES_SHOWN:]
+        return "\n  ".join([f"the {self._column} worker exited with status {status}", *lines])
+
+
+@contextmanager
+def start_worker(column: Column, threads: int) -> Iterator[Worker]:
+    """Runs a worker until the end of the `with` block."""
+    python = peers.python(PEER_ENVIRONMENT) if column.runs_in_peer_environment else [sys.executable]
+    ours, theirs = multiprocessing.Pipe()
+    with ours, tempfile.TemporaryFile() as log:
+        with theirs:
+            arguments = [column.value, str(threads), str(theirs.fileno())]
+            process = subprocess.Popen(
+                [*python, "-m", "tools.bench.worker", *arguments],
+                cwd=ROOT,
+                env={**os.environ, **thread_variables(threads)},
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                pass_fds=[theirs.fileno()],
+                # If we are killed, the kernel hangs up on a stopped, orphaned process group.
+                process_group=0,
+            )
+        try:
+            yield Worker(column, process, ours, log)
+        finally:
+            process.kill()
+            process.wait()

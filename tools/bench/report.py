@@ -1,0 +1,133 @@
+"""Turns timings into ratios, and lays them out as a table or as JSON."""
+
+import json
+import math
+import statistics
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from .definition import Target
+from .libraries import Column
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    title: str
+    threads: int
+    target: Target | None
+    samples: Mapping[Column, Sequence[float]]
+    """Seconds per evaluation, in each round."""
+
+    def seconds(self, column: Column) -> float:
+        return statistics.median(self.samples[column])
+
+    def ratio(self, column: Column) -> float:
+        """How many times as fast as `column` gradsmith is."""
+        return self.seconds(column) / self.seconds(Column.GRADSMITH)
+
+    @property
+    def meets_target(self) -> bool | None:
+        if self.target is None:
+            return None
+        return self.ratio(self.target.column) >= self.target.ratio
+
+
+@dataclass(frozen=True)
+class Report:
+    cpu: str
+    cores: int
+    python: str
+    versions: Mapping[Column, str]
+    rounds: int
+    rows: Sequence[Row]
+
+
+def as_json(report: Report) -> str:
+    document = {
+        "cpu": report.cpu,
+        "cores": report.cores,
+        "python": report.python,
+        "versions": dict(report.versions),
+        "rounds": report.rounds,
+        "rows": [_row_as_json(row) for row in report.rows],
+    }
+    return json.dumps(document, indent=2)
+
+
+def as_table(report: Report) -> str:
+    lines = [
+        f"{report.cpu}, {_count(report.cores, 'core')}, Python {report.python}",
+        *(f"{column} {version}" for column, version in report.versions.items()),
+        f"Medians of {_count(report.rounds, 'round')}. "
+        "In brackets: how many times as fast gradsmith is.",
+    ]
+    for threads in dict.fromkeys(row.threads for row in report.rows):
+        lines += ["", *_section([row for row in report.rows if row.threads == threads])]
+    verdicts = [row.meets_target for row in report.rows if row.target]
+    if verdicts:
+        lines += ["", f"Targets met: {verdicts.count(True)} of {len(verdicts)}"]
+    return "\n".join(lines)
+
+
+def format_seconds(seconds: float) -> str:
+    """Three significant digits, in the largest unit that keeps the number at 1 or more."""
+    rounded = float(f"{seconds:.3g}")
+    units = ((1.0, "s"), (1e-3, "ms"), (1e-6, "us"), (1e-9, "ns"))
+    size, unit = next((entry for entry in units if rounded >= entry[0]), units[-1])
+    return f"{rounded / size:#.3g}".rstrip(".") + f" {unit}"
+
+
+def _row_as_json(row: Row) -> dict[str, object]:
+    target = row.target and {
+        "against": row.target.column,
+        "ratio": row.target.ratio,
+        "met": row.meets_target,
+    }
+    peers = [column for column in row.samples if column is not Column.GRADSMITH]
+    return {
+        "name": row.name,
+        "title": row.title,
+        "threads": row.threads,
+        "seconds": {column: row.seconds(column) for column in row.samples},
+        "ratios": {column: row.ratio(column) for column in peers},
+        "target": target,
+        "samples": dict(row.samples),
+    }
+
+
+def _section(rows: Sequence[Row]) -> list[str]:
+    columns = [column for column in Column if any(column in row.samples for row in rows)]
+    target_heading = "target" if any(row.target for row in rows) else ""
+    grid = [[_count(rows[0].threads, "thread"), *columns, target_heading]]
+    grid += [
+        [row.title, *(_time_cell(row, column) for column in columns), _target_cell(row)]
+        for row in rows
+    ]
+    widths = [max(map(len, cells)) for cells in zip(*grid, strict=True)]
+    lines = []
+    for title, *times, target in grid:
+        padded = [time.rjust(width) for time, width in zip(times, widths[1:-1], strict=True)]
+        lines.append("  ".join([title.ljust(widths[0]), *padded, target]).rstrip())
+    return lines
+
+
+def _time_cell(row: Row, column: Column) -> str:
+    if column not in row.samples:
+        return "-"
+    time = format_seconds(row.seconds(column))
+    if column is Column.GRADSMITH:
+        return time
+    # Rounded down, so that a near miss never reads as the target itself.
+    ratio = math.floor(round(row.ratio(column) * 100, 6)) / 100
+    return f"{time} ({ratio:.2f}x)"
+
+
+def _target_cell(row: Row) -> str:
+    if row.target is None:
+        return ""
+    return f"{row.target.ratio:g}x {row.target.column}: {'met' if row.meets_target else 'MISSED'}"
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"

@@ -1,0 +1,18 @@
+"""The rows of the report. To add one, put a `@workload` function in one of these modules."""
+
+from types import ModuleType
+
+from ..definition import Workload
+from . import matmul, small_ops, training
+
+
+def _collect(*modules: ModuleType) -> dict[str, Workload]:
+    found: dict[str, Workload] = {}
+    for module in modules:
+        for value in vars(module).values():
+            if isinstance(value, Workload) and found.setdefault(value.name, value) is not value:
+                raise ValueError(f"two workloads are named {value.name!r}")
+    return found
+
+
+WORKLOADS = _collect(small_ops, training, matmul)
