@@ -1,0 +1,1 @@
+"""Turns checked ops into the pieces of text that the templates lay out."""

@@ -1,0 +1,113 @@
+"""Everything that the C++ templates need to know of one op."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from ..expr import Expr, walk
+from ..model import ALL_DTYPES, Base, Body, Entry, Op, Param, Registry
+from . import cpp
+from .elementwise import elementwise_code
+from .functor import Functor
+from .host import Printer
+from .kernel import KernelCode, kernel_code, native_call
+from .steps import VariantCode, result_names
+
+_ARG_TYPES = {Base.TENSORS: "TensorList", Base.DTYPE: "DType"}
+
+
+@dataclass(frozen=True)
+class OpCode:
+    op: Op
+    callees: tuple[cpp.Signature, ...] = ()  # The other ops that its code calls.
+    variants: tuple[VariantCode, ...] = ()
+    kernel: KernelCode | None = None
+    statements: tuple[str, ...] = ()  # Of a composite.
+    expression: str = ""  # A composite's result, or a view's geometry.
+
+    @property
+    def entry(self) -> Entry:
+        return self.op.entry
+
+    @property
+    def namespace(self) -> str:
+        return "op_" + self.entry.name if self.entry.is_public else "private" + self.entry.name
+
+    @property
+    def signatures(self) -> list[cpp.Signature]:
+        return cpp.signatures(self.entry)
+
+    @property
+    def results(self) -> list[str]:
+        return result_names(self.entry)
+
+    @property
+    def targets(self) -> list[str]:
+        return [cpp.identifier(name) for name in self.entry.inplace]
+
+    @property
+    def functors(self) -> list[Functor]:
+        return [f for v in self.variants for f in (v.forward, v.backward) if f is not None]
+
+    @property
+    def is_differentiable(self) -> bool:
+        if self.variants:
+            return any(variant.node for variant in self.variants)
+        if self.kernel:
+            return self.kernel.node is not None
+        return self.entry.has_gradient and bool(self.entry.inputs)
+
+    @property
+    def condition_bits(self) -> str:
+        operands = [p for p in self.entry.params if p.type.base in (Base.TENSOR, Base.SCALAR)]
+        return bin(sum(1 << i for i, p in enumerate(operands) if p.name in self.op.conditions))
+
+    @property
+    def checked_inputs(self) -> list[tuple[int, str]]:
+        params = enumerate(self.entry.params)
+        return [(i, cpp.identifier(p.name)) for i, p in params if p.type.holds_tensors]
+
+    def arg_info(self, param: Param) -> str:
+        type_ = _ARG_TYPES.get(param.type.base, param.type.base.name.capitalize())
+        fields = [f'.name = "{param.name}"', f".type = ArgType::{type_}"]
+        if param.type.optional:
+            fields.append(".optional = true")
+        if param in self.entry.inputs:
+            dtypes = ("bool",) if param.name in self.op.conditions else ALL_DTYPES
+            if self.entry.body is not Body.ELEMENTWISE:
+                dtypes = self.entry.dtypes.of(param.name)
+            if dtypes != ALL_DTYPES:
+                fields.append(f".dtypes = {cpp.dtype_set(dtypes)}")
+        return "{" + ", ".join(fields) + "}"
+
+    def target_bits(self, signature: cpp.Signature) -> str:
+        return bin(sum(1 << i for i, p in enumerate(self.entry.params) if signature.is_target(p)))
+
+    @property
+    def protected_arguments(self) -> str:
+        """A composite's arguments, each tensor kept safe from the write that follows."""
+        return ", ".join(
+            f"{self.targets[0]}_write.protect({name}, recording)" if p.type.holds_tensors else name
+            for p in self.entry.params
+            for name in [cpp.identifier(p.name)]
+        )
+
+
+def _callees(roots: list[Expr]) -> tuple[cpp.Signature, ...]:
+    return tuple(cpp.Signature(node.callee, node.name) for node in walk(roots) if node.callee)
+
+
+def op_code(op: Op, registry: Registry) -> OpCode:
+    if op.entry.body is Body.ELEMENTWISE:
+        variants, terms = elementwise_code(op, registry)
+        return OpCode(op, _callees(terms), variants=tuple(variants))
+    assert op.formula is not None
+    roots = [root for formula in (op.formula, *op.backward.values()) for root in formula.roots]
+    code = OpCode(op, _callees(roots))
+    if op.entry.body is Body.KERNEL:
+        return replace(code, kernel=kernel_code(op))
+    if op.entry.body is Body.VIEW:
+        return replace(code, expression=native_call(op, "views", "geometry"))
+    printer = Printer(op.entry.registry)
+    statements = tuple(printer.statements(op.formula))
+    return replace(code, statements=statements, expression=printer.text(op.formula.result))

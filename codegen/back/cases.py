@@ -1,0 +1,145 @@
+"""The calls that an op's generated tests make: its samples, and variations on the first."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
+from ..model import FLOATS, Base, Body, Entry, Literal, Op, Param, SampleValue, TensorSample
+from . import cpp, python
+
+_SHAPE = (2, 3)
+# Longer than the widest vector, and no multiple of any.
+_LONG = (37,)
+_FALLBACKS: dict[Base, SampleValue] = {
+    Base.TENSOR: TensorSample(),
+    Base.TENSORS: (TensorSample(), TensorSample()),
+    Base.SCALAR: 2,
+    Base.FLOAT: 0.75,
+    Base.INT: 1,
+    Base.BOOL: True,
+    Base.STR: "",
+    Base.INTS: (1,),
+    Base.DTYPE: "float64",
+}
+
+Arguments = dict[str, SampleValue]
+
+
+@dataclass(frozen=True)
+class Case:
+    arguments: Mapping[str, SampleValue]
+    # A guessed 0-d or empty call, which the op is free to refuse with an error.
+    may_refuse: bool = False
+
+
+def _completed(op: Op, sample: Mapping[str, SampleValue]) -> Arguments:
+    arguments: Arguments = {}
+    for param in op.entry.params:
+        value = sample.get(param.name, param.default)
+        if param.name not in sample and not param.has_default:
+            value = _FALLBACKS[param.type.base]
+        accepted = ("bool",) if param.name in op.conditions else op.entry.dtypes.of(param.name)
+        own_dtype = accepted != op.entry.dtypes.accepted and not set(accepted) & set(FLOATS)
+        if isinstance(value, TensorSample) and value.dtype is None and own_dtype:
+            value = replace(value, dtype=accepted[-1])
+        arguments[param.name] = value
+    return arguments
+
+
+def _reshaped(value: SampleValue, shape: tuple[int, ...] | None) -> SampleValue:
+    """With `shape` None, an empty tensor of the same rank."""
+    if isinstance(value, tuple) and all(isinstance(item, TensorSample) for item in value):
+        items = [_reshaped(item, shape) for item in value]
+        return tuple(item for item in items if isinstance(item, TensorSample))
+    if not isinstance(value, TensorSample):
+        return value
+    if shape is None:
+        shape = (0, *(_SHAPE if value.shape is None else value.shape)[1:])
+    values = value.values and (value.values * math.prod(shape))[: math.prod(shape)]
+    return replace(value, shape=shape, values=values or None)
+
+
+def _as_number(sample: TensorSample) -> int | None:
+    low, high = sample.bounds or (2, 2)
+    return math.floor(high) if low <= math.floor(high) and sample.values is None else None
+
+
+def _elementwise_variations(op: Op, first: Arguments) -> Iterator[Arguments]:
+    for shape in ((), (0, 3), _LONG):
+        yield {name: _reshaped(value, shape) for name, value in first.items()}
+    tensors = {name: v for name, v in first.items() if isinstance(v, TensorSample)}
+    if len(tensors) < 2:
+        return
+    full = {name: _reshaped(value, _SHAPE) for name, value in first.items()}
+    for index, (name, sample) in enumerate(tensors.items()):
+        yield {**full, name: _reshaped(sample, (3,) if index % 2 else (2, 1))}
+        others = tensors.keys() - op.conditions - {name}
+        if others and name not in op.conditions and (number := _as_number(sample)) is not None:
+            yield {**full, name: number}
+
+
+def cases(op: Op) -> list[Case]:
+    samples = [_completed(op, sample) for sample in op.entry.samples or ({},)]
+    if not op.entry.samples and any(p.type.optional for p in op.entry.inputs):
+        optional = {p.name: _FALLBACKS[p.type.base] for p in op.entry.inputs}
+        samples.insert(0, _completed(op, optional))
+    found = [Case(sample) for sample in samples]
+    if op.entry.body is Body.ELEMENTWISE:
+        found += map(Case, _elementwise_variations(op, samples[0]))
+    elif op.entry.inputs:
+        for shape in ((), None):
+            guess = {name: _reshaped(value, shape) for name, value in samples[0].items()}
+            found.append(Case(guess, may_refuse=True))
+    return found
+
+
+def constant_inputs(entry: Entry) -> str:
+    """The inputs whose `backward` is `none`, which finite differences must not be held against."""
+    return ", ".join(f'"{name}"' for name, rule in entry.backward.items() if rule is None)
+
+
+def _split(value: SampleValue) -> tuple[list[TensorSample], Literal]:
+    """A value's tensors, or else the literal that it is."""
+    if isinstance(value, TensorSample):
+        return [value], None
+    if isinstance(value, tuple):
+        numbers = tuple(item for item in value if isinstance(item, int))
+        return [item for item in value if isinstance(item, TensorSample)], numbers
+    return [], value
+
+
+def _cpp_tensor(sample: TensorSample) -> str:
+    def braces(numbers: tuple[float, ...]) -> str:
+        return "{" + ", ".join(map(cpp.number, numbers)) + "}"
+
+    fields = [f".shape = {braces(_SHAPE if sample.shape is None else sample.shape)}"]
+    fields += [f".bounds = {braces(sample.bounds)}"] if sample.bounds else []
+    fields += [f".values = {braces(sample.values)}"] if sample.values else []
+    fields += [f".dtype = {cpp.dtype(sample.dtype)}"] if sample.dtype else []
+    return f"make({{{', '.join(fields)}}})"
+
+
+def cpp_argument(param: Param, value: SampleValue) -> str:
+    tensors, literal = _split(value)
+    if tensors:
+        text = ", ".join(map(_cpp_tensor, tensors))
+        return f"TensorList{{{text}}}" if param.type.base is Base.TENSORS else text
+    return "Value()" if literal is None else cpp.literal(literal, param.type)
+
+
+def _python_tensor(sample: TensorSample) -> str:
+    fields = [str(_SHAPE if sample.shape is None else sample.shape)]
+    for name in ("bounds", "values", "dtype"):
+        if (value := getattr(sample, name)) is not None:
+            fields.append(f"{name}={value!r}")
+    return f"Input({', '.join(fields)})"
+
+
+def python_argument(param: Param, value: SampleValue) -> str:
+    tensors, literal = _split(value)
+    if tensors:
+        text = ", ".join(map(_python_tensor, tensors))
+        return f"[{text}]" if param.type.base is Base.TENSORS else text
+    return python.literal(literal)

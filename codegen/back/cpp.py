@@ -1,0 +1,193 @@
+"""C++ spellings of names, types, literals and signatures."""
+
+from __future__ import annotations
+
+import math
+import re
+from dataclasses import dataclass
+
+from ..front.signature import CPP_RESERVED
+from ..model import DTYPE_GROUPS, Base, Body, Entry, Literal, Param, Type
+
+WIDTH = 100
+
+_TYPES = {
+    Base.TENSOR: "Tensor",
+    Base.TENSORS: "TensorList",
+    Base.SCALAR: "Scalar",
+    Base.FLOAT: "double",
+    Base.INT: "int64_t",
+    Base.BOOL: "bool",
+    Base.STR: "std::string_view",
+    Base.INTS: "Ints",
+    Base.DTYPE: "DType",
+}
+_GROUPS = {"all": "kAllDTypes", "numbers": "kNumbers", "integers": "kIntegers", "floats": "kFloats"}
+# What generated functions call their own variables and helpers. A registry's names give way.
+_TAKEN = CPP_RESERVED | frozenset(
+    """a args attach backward call check_input count dispatch forward geometry grads in_place info
+    inferred io kernel keywords launch make_ref make_view node outputs recording result results
+    run saved_input saved_inputs saved_output saved_outputs self should_record to_python widen
+    zeros_for""".split()  # noqa: SIM905
+)
+
+
+def identifier(name: str) -> str:
+    """A variable's name. Capitals are kept clear of macros and types."""
+    clashes = name in _TAKEN or name != name.lower() or re.fullmatch(r"t\d+|.*_(write|kept)", name)
+    return f"{name}_arg" if clashes or name.endswith("_arg") else name
+
+
+def member(name: str, suffix: str = "") -> str:
+    return f"{identifier(name)}{suffix}_"
+
+
+def value_type(type_: Type) -> str:
+    if type_.base is Base.TUPLE:
+        return f"std::array<Tensor, {type_.arity}>"
+    # An undefined Tensor already stands for None.
+    if type_.optional and type_.base is not Base.TENSOR:
+        return f"std::optional<{_TYPES[type_.base]}>"
+    return _TYPES[type_.base]
+
+
+def owned_type(type_: Type) -> str:
+    return value_type(type_).replace("string_view", "string")
+
+
+def passed(name: str) -> str:
+    """How a value of this C++ type is passed."""
+    by_value = name in ("Scalar", "double", "int64_t", "bool", "std::string_view", "DType")
+    return name if by_value else f"const {name}&"
+
+
+def string(text: str) -> str:
+    def spell(byte: int) -> str:
+        if chr(byte) in '"\\':
+            return "\\" + chr(byte)
+        return "\\n" if byte == 10 else chr(byte) if 32 <= byte < 127 else f"\\{byte:03o}"
+
+    return '"' + "".join(map(spell, text.encode())).replace("??", "?\\?").replace("??", "?\\?") + '"'
+
+
+def string_lines(text: str) -> list[str]:
+    """Adjacent literals that spell the text, a line or less in each."""
+    pieces = re.findall(r"[^\n]{1,84}\n?|\n", text)
+    return [string(piece) for piece in pieces] or ['""']
+
+
+def comment_lines(text: str) -> list[str]:
+    lines = ["".join(c if c.isprintable() else " " for c in line) for line in text.splitlines()]
+    # A backslash at the end of a line would continue the comment into the code.
+    return [f"// {line}".rstrip() + " //" * line.rstrip().endswith(("\\", "??/")) for line in lines]
+
+
+def dtype(name: str) -> str:
+    camel = name.capitalize().replace("Uint", "UInt").replace("Bfloat", "BFloat")
+    return "DType::" + re.sub(r"_(\w+)", lambda match: match[1].upper(), camel)
+
+
+def dtype_set(names: tuple[str, ...]) -> str:
+    group = next((_GROUPS[key] for key, members in DTYPE_GROUPS.items() if members == names), None)
+    return group or "{" + ", ".join(map(dtype, names)) + "}"
+
+
+def number(value: bool | int | float) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, int):
+        return {2**63 - 1: "INT64_MAX", -(2**63): "INT64_MIN"}.get(value, str(value))
+    if math.isnan(value):
+        return "NAN"
+    return repr(value).replace("inf", "HUGE_VAL")
+
+
+def literal(value: Literal, type_: Type) -> str:
+    if value is None:
+        return "Tensor()" if type_.base is Base.TENSOR else "std::nullopt"
+    if isinstance(value, str):
+        return dtype(value) if type_.base is Base.DTYPE else string(value)
+    if isinstance(value, tuple):
+        return "Ints{" + ", ".join(map(number, value)) + "}"
+    return number(value)
+
+
+def ops_namespace(registry: str) -> str:
+    return f"{registry}::ops"
+
+
+@dataclass(frozen=True)
+class Signature:
+    """The C++ function of an op or of its in-place variant."""
+
+    entry: Entry
+    name: str
+
+    @property
+    def in_place(self) -> bool:
+        return self.name != self.entry.name
+
+    @property
+    def result(self) -> str:
+        return value_type(self.entry.result_type)
+
+    @property
+    def info(self) -> str:
+        return "in_place_info" if self.in_place else "info"
+
+    @property
+    def function(self) -> str:
+        return "in_place" if self.in_place else "forward"
+
+    def is_target(self, param: Param) -> bool:
+        return self.in_place and param.name in self.entry.inplace
+
+    def type_of(self, param: Param) -> str:
+        takes_numbers = self.entry.body is Body.ELEMENTWISE and param.type.base is Base.TENSOR
+        return "Operand" if takes_numbers and not self.is_target(param) else value_type(param.type)
+
+    def parameters(self, *, defaults: bool = False) -> str:
+        return ", ".join(
+            f"{passed(self.type_of(p))} {identifier(p.name)}"
+            + (f" = {literal(p.default, p.type)}" if defaults and p.has_default else "")
+            for p in self.entry.params
+        )
+
+    @property
+    def arguments(self) -> str:
+        return ", ".join(identifier(param.name) for param in self.entry.params)
+
+    @property
+    def declaration(self) -> str:
+        return f"{self.result} {self.name}({self.parameters()})"
+
+
+def signatures(entry: Entry) -> list[Signature]:
+    return [Signature(entry, name) for name in entry.call_names]
+
+
+def _break_position(line: str) -> int | None:
+    """The best place before the margin: outside strings, and within the fewest brackets."""
+    best: tuple[int, int] | None = None
+    depth = 0
+    earliest = len(line) - len(line.lstrip()) + 24
+    for token in re.finditer(r'"(?:\\.|[^"\\])*"|[({]|[)}]|, | (?=\? |: |&& |\|\| )', line):
+        if token.end() > WIDTH:
+            break
+        depth += (token[0] in "({") - (token[0] in ")}")
+        if token[0] in (", ", " ") and token.end() > earliest and (not best or depth <= best[0]):
+            best = (depth, token.end())
+    return best[1] if best else None
+
+
+def wrap_lines(code: str) -> str:
+    lines = []
+    for line in code.splitlines():
+        indent = " " * (len(line) - len(line.lstrip()) + 4)
+        while len(line) > WIDTH and not line.lstrip().startswith("//"):
+            if (position := _break_position(line)) is None:
+                break
+            lines.append(line[:position].rstrip())
+            line = indent + line[position:]
+        lines.append(line)
+    return "\n".join(lines) + "\n"

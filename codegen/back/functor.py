@@ -1,0 +1,104 @@
+"""Prints terms as the functor that serves SIMD batches, scalars and GPU threads alike."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass
+
+from ..expr import Expr, Kind, walk
+from ..language import INFIX
+from ..middle.fusion import sources
+from ..middle.lower import Lowering, is_tensor
+from ..model import DTypes
+from . import cpp
+
+# Longer expressions get a name, which keeps lines readable.
+_INLINE_LENGTH = 48
+
+
+@dataclass(frozen=True)
+class Functor:
+    name: str
+    key: str
+    sources: tuple[Expr, ...]
+    results: int
+    floats: bool
+    integers: bool
+    lines: tuple[str, ...]
+
+
+def _call_args(node: Expr) -> tuple[Expr, ...]:
+    return node.args if node.kind is Kind.CALL else ()
+
+
+class _Writer:
+    def __init__(self, lowering: Lowering, roots: list[Expr]) -> None:
+        self.lowering = lowering
+        self.names: dict[Expr, str] = {}
+        self.temporaries = 0
+        self.uses = Counter(arg for node in walk(roots, _call_args) for arg in _call_args(node))
+        self.uses.update(roots)
+
+    def fresh(self) -> str:
+        self.temporaries += 1
+        return f"t{self.temporaries}"
+
+    def load(self, position: int, source: Expr) -> str:
+        named = is_tensor(source) or source.kind is Kind.PARAM
+        name = self.names[source] = cpp.identifier(source.name) if named else self.fresh()
+        value = f"io.load({position})"
+        if self.lowering.is_condition(source):
+            value = f"math::not_equal({value}, io.constant(0))"
+        return f"const auto {name} = {value};"
+
+    def text(self, node: Expr, *, nested: bool = False) -> str:
+        if node in self.names:
+            return self.names[node]
+        if node.kind is not Kind.CALL:
+            value = 0 if node.kind is Kind.ZERO else node.value
+            return f"io.constant({cpp.literal(value, node.type)})"
+        if not self.lowering.is_operator(node, *INFIX):
+            return f"math::{node.name}({', '.join(self.text(arg) for arg in node.args)})"
+        left, right = (self.text(arg, nested=True) for arg in node.args)
+        text = f"{left} {INFIX[node.name]} {right}"
+        return f"({text})" if nested else text
+
+    def define(self, nodes: list[Expr]) -> list[str]:
+        lines = []
+        for node in nodes:
+            if node.kind is not Kind.CALL or node in self.names:
+                continue
+            text = self.text(node)
+            if self.uses[node] > 1 or len(text) > _INLINE_LENGTH:
+                self.names[node] = self.fresh()
+                lines.append(f"const auto {self.names[node]} = {text};")
+        return lines
+
+
+def make_functor(
+    name: str,
+    key: str,
+    lowering: Lowering,
+    results: list[Expr],
+    dtypes: DTypes,
+    first: Expr | None = None,
+) -> Functor:
+    """With `first`, a backward functor: that source leads, and each result may be unwanted."""
+    roots = [lowering.as_value(result) for result in results]
+    used = sources(roots)
+    inputs = used if first is None or first in used else [first, *used]
+    writer = _Writer(lowering, roots)
+    lines = [writer.load(i, source) for i, source in enumerate(inputs) if source in used]
+    optional = first is not None and len(roots) > 1
+    reach = [walk([root], _call_args) for root in roots]
+    needed_by = Counter(node for nodes in reach for node in nodes)
+    shared = [node for node in walk(roots, _call_args) if not optional or needed_by[node] > 1]
+    lines += writer.define(shared)
+    for index, root in enumerate(roots):
+        own = writer.define(reach[index])
+        own.append(f"io.store({index}, {writer.text(root)});")
+        lines += [f"if (io.wants({index})) {{", *(f"  {x}" for x in own), "}"] if optional else own
+    integers = dtypes.computes_integers and first is None
+    return Functor(
+        name, key, tuple(inputs), len(roots), dtypes.computes_floats, integers, tuple(lines)
+    )

@@ -1,0 +1,133 @@
+"""Prints expressions as C++ that runs on the host and calls ops one by one."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from ..expr import Assertion, Expr, Formula, Kind, walk
+from ..language import COMPARISONS
+from ..middle.needs import inspected_input
+from ..model import INT, NONE, Base, Type
+from . import cpp
+
+_INFIX = {"and": "&&", "or": "||", **{s: s for s in ("+", "-", "*", "/", *COMPARISONS)}}
+_FUNCTIONS = {"//": "math::floor_divide", "%": "math::remainder", "**": "std::pow"}
+
+
+@dataclass(frozen=True)
+class Printer:
+    registry: str
+    # In a grad node, attributes and metadata are members.
+    in_node: bool = False
+    known: Mapping[Expr, str] = field(default_factory=dict)
+
+    def statements(self, formula: Formula) -> list[str]:
+        """Everything before the result line."""
+        lines = []
+        used = set(walk(formula.roots))
+        for step in formula.steps:
+            if isinstance(step, Assertion):
+                shown = ", ".join(f'{{"{name}", {self.text(value)}}}' for name, value in step.shown)
+                lines += [
+                    f"if ({self.condition(step.condition, outcome=False)}) {{",
+                    f"  formula::fail_assert({cpp.string(step.text)}, {{{shown}}});",
+                    "}",
+                ]
+            elif step.local is None or step.local not in used:
+                lines.append(f"static_cast<void>({self.text(step.value)});")
+            else:
+                declared = f"{cpp.value_type(step.local.type)} {self.text(step.local)}"
+                lines.append(f"const {declared} = {self.text(step.value)};")
+        return lines
+
+    def text(self, node: Expr) -> str:
+        if node in self.known:
+            return self.known[node]
+        match node.kind:
+            case Kind.CONST:
+                return cpp.literal(node.value, node.type)
+            case Kind.ZERO:
+                return "0"
+            case Kind.PARAM if self.in_node and not node.type.holds_tensors:
+                return cpp.member(node.name)
+            case Kind.CALL:
+                return self.call(node, [self.text(arg) for arg in node.args])
+            case Kind.BUILTIN:
+                return self._builtin(node)
+            case Kind.CONVERT:
+                return self._conversion(node.args[0], node.type)
+            case Kind.CHOICE:
+                a, b = (self._typed(side, node.type) for side in node.args[1:])
+                return f"{self._operand(node.args[0])} ? {a} : {b}"
+            case Kind.LIST | Kind.TUPLE:
+                return f"{cpp.value_type(node.type)}{{{', '.join(map(self.text, node.args))}}}"
+            case Kind.ITEM:
+                return f"{self.text(node.args[0])}[{node.index}]"
+        return cpp.identifier(node.name)
+
+    def call(self, node: Expr, args: list[str]) -> str:
+        callee = node.callee
+        assert callee is not None
+        for position, param in enumerate(callee.params):
+            if node.args[position].type == NONE:
+                args[position] = cpp.literal(None, param.type)
+        own = callee.registry == self.registry
+        namespace = "ops" if own else "::" + cpp.ops_namespace(callee.registry)
+        one_of_several = len(callee.outputs) > 1 and node.type.base is Base.TENSOR
+        return f"{namespace}::{node.name}({', '.join(args)})" + f"[{node.index}]" * one_of_several
+
+    def condition(self, test: Expr, *, outcome: bool) -> str:
+        """True when the test has this outcome. It needs no parentheses beside `&&`."""
+        if test.kind is Kind.BUILTIN and test.name == "is_none":
+            return self.text(test) if outcome else self.text(test).removeprefix("!")
+        return self._operand(test) if outcome else "!" + self._operand(test)
+
+    def _operand(self, node: Expr) -> str:
+        compound = node.kind is Kind.CHOICE or (
+            node.kind is Kind.BUILTIN and node.name in (*_INFIX, "negative", "not", "is_none")
+        )
+        return f"({self.text(node)})" if compound else self.text(node)
+
+    def _typed(self, node: Expr, type_: Type) -> str:
+        """The expression with exactly this C++ type, as overloads and `?:` need."""
+        if node.type == NONE:
+            return f"{cpp.value_type(type_)}()"
+        loose = node.kind is Kind.CONST or (node.kind is Kind.BUILTIN and node.name == "shape")
+        if loose and type_.base in (Base.INT, Base.STR, Base.INTS):
+            return f"{cpp.value_type(type_)}({self.text(node)})"
+        return self._operand(node)
+
+    def _conversion(self, value: Expr, target: Type) -> str:
+        if target.base is Base.TENSOR:
+            return self.text(value)
+        if value.type.optional:
+            return f"{self._operand(value)}.value()"
+        if target.base is Base.DTYPE and value.kind is Kind.CONST:
+            text = cpp.literal(value.value, target)
+        elif value.type.base is Base.SCALAR and target.base is Base.FLOAT:
+            text = f"{self._operand(value)}.real()"
+        elif value.type.base is target.base:
+            text = self.text(value)
+        else:
+            text = f"{cpp.value_type(target.required)}({self.text(value)})"
+        return f"{cpp.value_type(target)}({text})" if target.optional else text
+
+    def _builtin(self, node: Expr) -> str:
+        name, first = node.name, node.args[0]
+        subject = inspected_input(node) if self.in_node else None
+        if name == "is_none":
+            if subject is not None:
+                return "!" + cpp.member(subject.name, "_given")
+            test = "defined" if first.type.base is Base.TENSOR else "has_value"
+            return f"!{self._operand(first)}.{test}()"
+        if name in ("not", "negative"):
+            return ("!" if name == "not" else "-") + self._operand(first)
+        if name in _INFIX:
+            both_constant = all(arg.kind is Kind.CONST for arg in node.args)
+            left = self._typed(first, first.type) if both_constant else self._operand(first)
+            return f"{left} {_INFIX[name]} {self._operand(node.args[1])}"
+        args = [self._typed(a, INT) if a.type == INT else self.text(a) for a in node.args]
+        if subject is not None:
+            args[0] = cpp.member(subject.name, "_meta")
+        return f"{_FUNCTIONS.get(name, 'formula::' + name)}({', '.join(args)})"

@@ -1,0 +1,139 @@
+"""An op as Python sees it: names, signatures, docstrings, and the arguments of its wrapper."""
+
+from __future__ import annotations
+
+import math
+import re
+from dataclasses import dataclass
+
+from ..language import PYTHON_ARITHMETIC, PYTHON_OPERATORS
+from ..model import DTYPE_GROUPS, Base, DTypes, Entry, Literal, Param
+from . import cpp
+
+# Stubs name builtins through their module, because ops hide names such as `bool` and `list`.
+_ANNOTATIONS = {
+    "Tensor": "Tensor",
+    "Operand": "_Operand",
+    "TensorList": "Sequence[Tensor]",
+    "Scalar": "_Number",
+    "double": "_Number",
+    "int64_t": "SupportsIndex",
+    "bool": "builtins.bool",
+    "std::string_view": "builtins.str",
+    "Ints": "_Ints",
+    "DType": "_DTypeLike",
+}
+
+
+def literal(value: Literal) -> str:
+    if isinstance(value, float) and math.isinf(value):
+        return "1e999" if value > 0 else "-1e999"
+    return ascii(list(value) if isinstance(value, tuple) else value)
+
+
+def docstring(text: str) -> str:
+    return '"""' + text.replace("\\", "\\\\").replace('"', '\\"') + '"""'
+
+
+def markdown(text: str) -> str:
+    """Escapes all markup but `code spans`."""
+    parts = re.split(r"(`[^`\n]+`)", text)
+    parts[::2] = [re.sub(r"([\\`*_<>\[\]{}|#&~])", r"\\\1", part) for part in parts[::2]]
+    return "".join(parts)
+
+
+@dataclass(frozen=True)
+class Function:
+    """One Python name for an op or its in-place variant."""
+
+    signature: cpp.Signature
+    name: str
+
+    @property
+    def entry(self) -> Entry:
+        return self.signature.entry
+
+    def is_in(self, place: str) -> bool:
+        hidden = "inplace_only" in self.entry.python and not self.signature.in_place
+        return place in self.entry.python and not hidden
+
+    @property
+    def operators(self) -> list[str]:
+        names = [place for place in self.entry.python if place in PYTHON_OPERATORS]
+        if self.name != self.signature.name:
+            return []
+        if self.signature.in_place:
+            return [f"__i{name[2:]}" for name in names if name in PYTHON_ARITHMETIC]
+        return names
+
+    @property
+    def stub_operators(self) -> list[tuple[str, str]]:
+        """Each special method with its parameters, the reflected ones too."""
+        reflected = [f"__r{name[2:]}" for name in self.operators if name in PYTHON_ARITHMETIC]
+        methods = []
+        for name in self.operators + reflected:
+            other = "builtins.object" if name in ("__eq__", "__ne__") else "_Operand"
+            methods.append((name, "" if PYTHON_OPERATORS.get(name) == 1 else f", other: {other}, /"))
+        return methods
+
+    @property
+    def doc(self) -> str:
+        if not self.signature.in_place:
+            return self.entry.doc
+        targets = ", ".join(f"`{name}`" for name in self.entry.inplace)
+        return f"{self.entry.doc}\n\nWrites the result into {targets}, and returns that.".strip()
+
+    def _annotation(self, param: Param) -> str:
+        required = Param(param.name, param.type.required)
+        return _ANNOTATIONS[self.signature.type_of(required)] + " | None" * param.type.optional
+
+    def parameters(self, *, method: bool = False, typed: bool = False) -> str:
+        parts = []
+        for param in self.entry.params[method:]:
+            default = (" = " if typed else "=") + literal(param.default) if param.has_default else ""
+            parts.append(param.name + f": {self._annotation(param)}" * typed + default)
+        return ", ".join([*parts, "name: builtins.str | None = None" if typed else "name=None"])
+
+    @property
+    def returns(self) -> str:
+        outputs = self.entry.outputs
+        if len(outputs) > 1:
+            return f"builtins.tuple[{', '.join(['Tensor'] * len(outputs))}]"
+        return "builtins.list[Tensor]" if outputs[0].type.base is Base.TENSORS else "Tensor"
+
+    def builtin_doc(self, *, method: bool = False) -> str:
+        """With the header from which CPython reads a built-in function's signature."""
+        parameters = "$self, /, " * method + self.parameters(method=method)
+        return f"{self.name}({parameters})\n--\n\n{self.doc}"
+
+
+def functions(entry: Entry) -> list[Function]:
+    return [
+        Function(signature, name + "_" * signature.in_place)
+        for name in (entry.name, *entry.aliases)
+        for signature in cpp.signatures(entry)
+    ]
+
+
+def wrapper_arguments(signature: cpp.Signature) -> list[str]:
+    """The statements that convert the Python arguments, in order."""
+    lines = []
+    for index, param in enumerate(signature.entry.params):
+        type_ = signature.type_of(param)
+        value = f"a.get<{type_}>({index})"
+        if type_ in ("Tensor", "Operand"):
+            value = f"a.{'target' if signature.is_target(param) else type_.lower()}({index})"
+        elif param.has_default and param.default is not None:
+            value = f"a.get<{type_}>({index}, {cpp.literal(param.default, param.type)})"
+        lines.append(f"const auto& {cpp.identifier(param.name)} = {value};")
+    return lines
+
+
+def dtype_summary(dtypes: DTypes) -> str:
+    def names(members: tuple[str, ...]) -> str:
+        group = next((name for name, each in DTYPE_GROUPS.items() if each == members), None)
+        return "every dtype" if group == "all" else group or ", ".join(members)
+
+    text = names(dtypes.accepted)
+    text += "".join(f" (`{name}`: {names(members)})" for name, members in dtypes.by_input.items())
+    return text + f", and gives a {dtypes.result} result" * bool(dtypes.result)

@@ -1,0 +1,116 @@
+"""The pieces of an op's C++ that the templates lay out, whatever its body."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from ..expr import Expr, Kind
+from ..model import Base, Entry, Param
+from . import cpp
+from .functor import Functor
+
+
+@dataclass(frozen=True)
+class Member:
+    type: str
+    name: str
+    initial: str  # In terms of the forward function's parameters.
+
+
+@dataclass(frozen=True)
+class Rule:
+    """The code that gives one input its gradient."""
+
+    test: str
+    lines: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class NodeCode:
+    inputs: str  # The differentiable ones.
+    members: tuple[Member, ...]
+    connections: tuple[str, ...]
+    saved_inputs: tuple[str, ...]
+    saved_outputs: tuple[str, ...]
+    rules: tuple[Rule, ...]
+    passed_on: tuple[str, ...] = ()  # Gradients that need no kernel.
+    fused_call: str = ""
+
+
+@dataclass(frozen=True)
+class VariantCode:
+    namespace: str
+    test: str
+    operands: str
+    sources: str
+    result_dtypes: tuple[str, ...]
+    forward: Functor
+    backward: Functor | None
+    node: NodeCode | None
+
+
+def edge_of(entry: Entry, name: str, counts: Mapping[str, str]) -> str:
+    """The index of an input's first edge. `counts` spells the length of each list."""
+    before = entry.inputs[: [param.name for param in entry.inputs].index(name)]
+    fixed = sum(param.type.base is Base.TENSOR for param in before)
+    lists = [counts[param.name] for param in before if param.type.base is Base.TENSORS]
+    return " + ".join([str(fixed)] * (fixed > 0 or not lists) + lists)
+
+
+def _list_counts(entry: Entry) -> dict[str, str]:
+    return {param.name: f"{cpp.identifier(param.name)}.size()" for param in entry.inputs}
+
+
+def connections(entry: Entry, differentiable: Iterable[str]) -> tuple[str, ...]:
+    def connect(param: Param) -> str:
+        if param.name in differentiable:
+            return f"node->connect({cpp.identifier(param.name)});"
+        is_list = param.type.base is Base.TENSORS
+        return f"node->skip({_list_counts(entry)[param.name] if is_list else ''});"
+
+    return tuple(map(connect, entry.inputs))
+
+
+def saves(entry: Entry, needs: Mapping[str, Iterable[Expr]], kind: Kind) -> tuple[str, ...]:
+    """Saves each input, or each output, if some gradient that reads it is wanted."""
+    counts = _list_counts(entry)
+    types = {param.name: param.type.base for param in entry.inputs}
+    readers: dict[Expr, list[str]] = {}
+    for name, values in needs.items():
+        edge = edge_of(entry, name, counts)
+        test = f"node->needs_grad({edge})"
+        if types[name] is Base.TENSORS:
+            test = f"node->needs_any_grad({edge}, {counts[name]})"
+        for value in values:
+            if value.kind is kind:
+                readers.setdefault(value, []).append(test)
+    lines = []
+    for value, tests in readers.items():
+        plural = "s" * (value.type.base is Base.TENSORS)
+        if kind is Kind.PARAM:
+            position = edge_of(entry, value.name, counts)
+            call = f"node->save_input{plural}({position}, {cpp.identifier(value.name)});"
+        elif plural:
+            call = "node->save_outputs(result);"
+        else:
+            call = f"node->save_output({value.index}, {result_names(entry)[value.index]});"
+        lines.append(call if len(tests) == len(needs) else f"if ({' || '.join(tests)}) {call}")
+    return tuple(lines)
+
+
+def result_names(entry: Entry) -> list[str]:
+    count = len(entry.outputs)
+    return ["result"] if count == 1 else [f"result[{index}]" for index in range(count)]
+
+
+def attribute_members(entry: Entry, used: Iterable[Expr]) -> list[Member]:
+    names = {node.name for node in used if node.kind is Kind.PARAM}
+    members = []
+    for param in entry.params:
+        if param.name in names and not param.type.holds_tensors:
+            type_, initial = cpp.owned_type(param.type), cpp.identifier(param.name)
+            if param.type.base is Base.STR:
+                initial = f"{type_}({initial})"
+            members.append(Member(type_, cpp.member(param.name), initial))
+    return members

@@ -1,0 +1,169 @@
+"""Typed expressions. Equal ones are one object, which is what shares common subexpressions."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import cache
+from typing import Any
+
+from .model import BOOL, FLOAT, INT, INTS, NONE, STR, TENSOR, Base, Entry, Literal, Type
+
+
+class Kind(Enum):
+    CONST = auto()
+    PARAM = auto()
+    LOCAL = auto()
+    OUT = auto()  # Output number `index` of the op being differentiated.
+    GRAD = auto()  # Its gradient.
+    ZERO = auto()  # A gradient known to be zero, which unlike the number 0 absorbs NaN.
+    CALL = auto()  # Of a registry op. Once lowered, `index` picks one of its results.
+    NATIVE = auto()  # Of a hand-written shape or view function.
+    BUILTIN = auto()  # A function or operator on attributes and metadata.
+    CONVERT = auto()  # To `type`; from an optional value only where it is known to be present.
+    CHOICE = auto()  # args[1] if args[0] else args[2]
+    LIST = auto()
+    TUPLE = auto()
+    ITEM = auto()  # Item number `index` of a tuple.
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Expr:
+    kind: Kind
+    type: Type
+    name: str
+    args: tuple[Expr, ...]
+    index: int
+    callee: Entry | None
+    value: Literal
+
+    def with_args(self, args: Iterable[Expr]) -> Expr:
+        if self.kind is Kind.BUILTIN:
+            return builtin(self.name, self.type, *args)
+        if self.kind is Kind.CONVERT:
+            return convert(next(iter(args)), self.type)
+        return _interned(
+            self.kind, self.type, self.name, tuple(args), self.index, self.callee, self.value
+        )
+
+
+@dataclass(frozen=True)
+class Assertion:
+    condition: Expr
+    text: str
+    shown: tuple[tuple[str, Expr], ...]  # The values to quote when it fails.
+
+
+@dataclass(frozen=True)
+class Assignment:
+    local: Expr | None  # None for a call made only for its effect.
+    value: Expr
+
+
+@dataclass(frozen=True)
+class Formula:
+    steps: tuple[Assignment | Assertion, ...]
+    result: Expr
+
+    @property
+    def roots(self) -> list[Expr]:
+        values = [s.value if isinstance(s, Assignment) else s.condition for s in self.steps]
+        return [*values, self.result]
+
+
+_interned = cache(Expr)
+
+
+def make(
+    kind: Kind, type_: Type, name: str = "", *args: Expr, index: int = 0, callee: Entry | None = None
+) -> Expr:
+    return _interned(kind, type_, name, args, index, callee, None)
+
+
+ZERO = make(Kind.ZERO, TENSOR)
+
+
+def const(value: Literal) -> Expr:
+    if isinstance(value, tuple):
+        return make(Kind.LIST, INTS, "", *map(const, value))
+    type_ = {type(None): NONE, bool: BOOL, int: INT, float: FLOAT, str: STR}[type(value)]
+    return _interned(Kind.CONST, type_, repr(value), (), 0, None, value)
+
+
+def convert(value: Expr, type_: Type) -> Expr:
+    if value.type == type_ or value.type == NONE:
+        return value
+    if value.kind is Kind.CONVERT and value.type.optional:
+        return convert(value.args[0], type_)
+    if type_ == FLOAT and value.kind is Kind.CONST and isinstance(value.value, int):
+        return const(float(value.value))
+    return make(Kind.CONVERT, type_, "", value)
+
+
+_FOLDS: dict[str, Callable[..., Any]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.truediv,
+    "//": operator.floordiv,
+    "%": operator.mod,
+    "**": math.pow,
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "and": lambda a, b: a and b,
+    "or": lambda a, b: a or b,
+    "not": operator.not_,
+    "negative": operator.neg,
+}
+
+
+def builtin(name: str, type_: Type, *args: Expr) -> Expr:
+    """A function of attributes, worked out now if it can be."""
+    if name == "is_none":
+        (value,) = args
+        if value.kind is Kind.CONVERT and value.type.optional:
+            return builtin(name, type_, value.args[0])
+        if not value.type.optional:
+            return const(value.type.base is Base.NONE)
+    if name in _FOLDS and all(arg.kind is Kind.CONST for arg in args):
+        try:
+            result = _FOLDS[name](*(arg.value for arg in args))
+        except (ArithmeticError, ValueError):
+            pass  # Left to run time, which has infinities and NaN.
+        else:
+            if not isinstance(result, int) or -(2**63) <= result < 2**63:
+                return const(result)
+    return make(Kind.BUILTIN, type_, name, *args)
+
+
+def walk(
+    roots: Iterable[Expr], children: Callable[[Expr], Iterable[Expr]] = lambda node: node.args
+) -> list[Expr]:
+    """Each reachable node once, after its children."""
+    order: list[Expr] = []
+    seen: set[Expr] = set()
+    stack = [(root, False) for root in reversed(list(roots))]
+    while stack:
+        node, finished = stack.pop()
+        if finished:
+            order.append(node)
+        elif node not in seen:
+            seen.add(node)
+            stack.append((node, True))
+            stack.extend((child, False) for child in reversed(list(children(node))))
+    return order
+
+
+def substitute(root: Expr, replacements: Mapping[Expr, Expr]) -> Expr:
+    done = dict(replacements)
+    for node in walk([root], lambda node: () if node in replacements else node.args):
+        if node not in done:
+            done[node] = node.with_args(done[arg] for arg in node.args)
+    return done[root]

@@ -1,0 +1,61 @@
+"""The keys of an entry. The parser and the JSON Schema for editors both come from this table."""
+
+from __future__ import annotations
+
+from ..language import PYTHON_OPERATORS
+from ..model import Body
+
+AMP_CLASSES = ("follow", "low", "fp32")
+PLACEMENTS = ("top", "functional", "method", "inplace_only", *PYTHON_OPERATORS)
+
+Schema = dict[str, object]
+
+_TEXT: Schema = {"type": "string"}
+_FORMULA: Schema = {"type": ["string", "number"]}
+
+
+def _one_or_more(item: Schema) -> Schema:
+    return {"anyOf": [item, {"type": "array", "items": item}]}
+
+
+KEYS: dict[str, tuple[str, Schema]] = {
+    "op": ("The name. A leading underscore keeps the op out of the public API.", _TEXT),
+    "args": ("The signature, as in (Tensor x, float alpha = 1.0).", _TEXT),
+    "output": ("The results, if not one tensor: (Tensor h, Tensor c).", _TEXT),
+    "doc": ("The docstring.", _TEXT),
+    "elementwise": ("A formula that becomes one fused kernel.", _FORMULA),
+    "composite": ("A formula that calls other ops, which autograd follows.", _TEXT),
+    "kernel": ("The name of a hand-written kernel. Needs `infer`.", _TEXT),
+    "view": ("A call of the function that gives the view's geometry.", _TEXT),
+    "infer": ("A call of the function that gives the result's shape and dtype.", _TEXT),
+    "backward": (
+        "A gradient formula for each input, or `none`.",
+        {"anyOf": [{"const": "none"}, {"type": "object", "additionalProperties": _FORMULA}]},
+    ),
+    "inplace": ("The input that NAME_ overwrites; one for each result.", _one_or_more(_TEXT)),
+    "dtypes": (
+        "The accepted dtypes, then optionally `-> float` or `-> bool`; or a mapping by input.",
+        {"anyOf": [_TEXT, {"type": "object", "additionalProperties": _TEXT}]},
+    ),
+    "amp": ("The op's class under mixed precision.", {"enum": list(AMP_CLASSES)}),
+    "python": ("Where the op appears in Python.", _one_or_more({"enum": list(PLACEMENTS)})),
+    "aliases": ("Further Python names for the op.", _one_or_more(_TEXT)),
+    "reference": ("An independent NumPy expression for the tests, or `none`.", _TEXT),
+    "samples": ("Shapes, ranges and attributes to test with.", _one_or_more({"type": "object"})),
+}
+
+
+def json_schema() -> Schema:
+    return {
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        "title": "gradsmith op registry",
+        "type": "array",
+        "items": {
+            "type": "object",
+            "properties": {key: {"description": doc, **kind} for key, (doc, kind) in KEYS.items()},
+            "additionalProperties": False,
+            "required": ["op", "args"],
+            "oneOf": [{"required": [body.value]} for body in Body],
+            "dependencies": {"kernel": ["infer"], "infer": ["kernel"]},
+        },
+    }

@@ -1,0 +1,102 @@
+"""What the names in a formula mean, and which types convert to which."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import NoReturn
+
+from ..diagnostics import Mistake, unknown
+from ..expr import Expr, Kind, const, convert, make
+from ..language import BUILTINS, CONSTANTS
+from ..model import ALL_DTYPES, Base, Entry, Param, Type
+from .source import Text
+from .syntax import locate
+
+
+class AlreadyReported(Exception):
+    """The formula calls an op whose own mistake has been reported."""
+
+
+@dataclass(frozen=True)
+class Callees:
+    """The ops that formulas can name."""
+
+    ops: Mapping[str, Entry]  # By call name, so in-place variants too.
+    operators: Mapping[str, Entry]
+    broken: frozenset[str]
+
+
+def param_expr(param: Param) -> Expr:
+    return make(Kind.PARAM, param.type, param.name)
+
+
+_WIDENINGS = {
+    Base.FLOAT: (Base.INT, Base.BOOL, Base.SCALAR),
+    Base.SCALAR: (Base.INT, Base.BOOL, Base.FLOAT),
+    Base.INT: (Base.BOOL,),
+    Base.INTS: (Base.INT,),
+}
+
+
+def converts(value: Expr, target: Type) -> bool:
+    source = value.type
+    if source.base is Base.NONE:
+        return target.optional
+    if source.optional:
+        return source == target
+    if target.base is Base.DTYPE and value.kind is Kind.CONST:
+        return value.value in ALL_DTYPES
+    return source == target.required or source.base in _WIDENINGS.get(target.base, ())
+
+
+@dataclass(frozen=True)
+class Scope:
+    text: Text
+    callees: Callees
+    fused: bool  # In an elementwise formula, where numbers and tensors mix freely.
+    names: Mapping[str, Expr]
+    present: frozenset[str] = field(default_factory=frozenset)  # Optionals known not to be None.
+
+    def fail(self, node: ast.expr | ast.stmt | ast.keyword, cause: str) -> NoReturn:
+        raise Mistake(locate(self.text, node), cause)
+
+    def variable(self, node: ast.Name) -> Expr:
+        if value := self.names.get(node.id):
+            return convert(value, value.type.required) if node.id in self.present else value
+        if node.id in CONSTANTS:
+            return const(CONSTANTS[node.id])
+        self.fail(node, unknown("name", node.id, [*self.names, *CONSTANTS]))
+
+    def op(self, node: ast.expr, name: str, *, is_operator: bool = False) -> Entry:
+        table = self.callees.operators if is_operator else self.callees.ops
+        if name.removesuffix("_") in self.callees.broken:
+            raise AlreadyReported
+        if name not in table:
+            self.fail(node, unknown("op", name, [*table, *BUILTINS]))
+        return table[name]
+
+    def coerce(self, value: Expr, target: Type, node: ast.expr, what: str) -> Expr:
+        if converts(value, target):
+            return convert(value, target)
+        if value.type.optional and converts(convert(value, value.type.required), target):
+            self.fail(node, f"{what} may be None here; test it with `is None` first")
+        if target.base is Base.DTYPE and isinstance(value.value, str):
+            self.fail(node, unknown("dtype", value.value, ALL_DTYPES))
+        self.fail(node, f"{what} must be {target}, not {value.type}")
+
+    def assuming(self, test: ast.expr, outcome: bool) -> Scope:
+        """The scope in which `test` is known to have this outcome."""
+        match test:
+            case ast.UnaryOp(op=ast.Not(), operand=inner):
+                return self.assuming(inner, not outcome)
+            case ast.BoolOp(op=op, values=parts) if isinstance(op, ast.And) == outcome:
+                scope = self
+                for part in parts:
+                    scope = scope.assuming(part, outcome)
+                return scope
+            case ast.Compare(left=ast.Name(id=name), ops=[ast.Is() | ast.IsNot() as op]):
+                if isinstance(op, ast.IsNot) == outcome:
+                    return replace(self, present=self.present | {name})
+        return self

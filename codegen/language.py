@@ -1,0 +1,66 @@
+"""The formula language's operators and built-in functions: all the generator knows by name."""
+
+from __future__ import annotations
+
+import ast
+import math
+
+from .model import BOOL, DTYPE, INT, INTS, TENSOR, TENSORS, Type
+
+# Syntax -> (the operator on attributes, the op on tensors).
+BINARY: dict[type[ast.AST], tuple[str, str]] = {
+    ast.Add: ("+", "add"),
+    ast.Sub: ("-", "subtract"),
+    ast.Mult: ("*", "multiply"),
+    ast.Div: ("/", "divide"),
+    ast.FloorDiv: ("//", "floor_divide"),
+    ast.Mod: ("%", "remainder"),
+    ast.Pow: ("**", "pow"),
+    ast.MatMult: ("@", "matmul"),
+    ast.BitAnd: ("&", "logical_and"),
+    ast.BitOr: ("|", "logical_or"),
+    ast.BitXor: ("^", "logical_xor"),
+    ast.Eq: ("==", "equal"),
+    ast.NotEq: ("!=", "not_equal"),
+    ast.Lt: ("<", "less_than"),
+    ast.LtE: ("<=", "less_equal"),
+    ast.Gt: (">", "greater_than"),
+    ast.GtE: (">=", "greater_equal"),
+}
+COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
+ARITHMETIC = ("+", "-", "*", "/", "//", "%", "**")
+
+ADD, SUBTRACT, MULTIPLY, DIVIDE, NEGATE = "add", "subtract", "multiply", "divide", "neg"
+AND, OR, XOR, NOT = "logical_and", "logical_or", "logical_xor", "logical_not"
+NOT_EQUAL, WHERE, DETACH = "not_equal", "where", "detach"
+# These take conditions, whatever dtypes their entries accept.
+LOGIC = (AND, OR, XOR, NOT)
+# Generated functors spell these as operators.
+INFIX = {ADD: "+", SUBTRACT: "-", MULTIPLY: "*"}
+
+CONSTANTS = {"pi": math.pi, "inf": math.inf, "nan": math.nan}
+
+# Name -> (parameter types, result type). They read metadata only: runtime/core/formula.h.
+BUILTINS: dict[str, tuple[tuple[Type, ...], Type]] = {
+    "shape": ((TENSOR,), INTS),
+    "numel": ((TENSOR,), INT),
+    "ndim": ((TENSOR,), INT),
+    "dtype": ((TENSOR,), DTYPE),
+    "compute_dtype": ((TENSOR,), DTYPE),
+    "is_float": ((TENSOR,), BOOL),
+    "sizes": ((TENSORS, INT), INTS),
+    "len": ((INTS,), INT),
+    "is_bare": ((INTS,), BOOL),
+}
+
+# The Python operators that a `python` key may name, and how many operands each has.
+PYTHON_ARITHMETIC = tuple(
+    f"__{name}__"
+    for name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul")
+    + ("and", "or", "xor")
+)
+PYTHON_OPERATORS = {
+    **dict.fromkeys(PYTHON_ARITHMETIC, 2),
+    **dict.fromkeys(("__lt__", "__le__", "__eq__", "__ne__", "__gt__", "__ge__"), 2),
+    **dict.fromkeys(("__neg__", "__pos__", "__abs__", "__invert__"), 1),
+}

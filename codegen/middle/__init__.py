@@ -1,0 +1,1 @@
+"""Inlines and differentiates elementwise formulas, and works out what each node saves."""

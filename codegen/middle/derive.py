@@ -1,0 +1,74 @@
+"""Reverse-mode differentiation of terms, by the callees' own rules."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+
+from .. import language
+from ..expr import ZERO, Expr, Kind, make, substitute
+from ..model import TENSOR
+from .guards import differentiable_positions, gradient_order, selecting_edges
+from .lower import Lowering
+
+
+def _results_of(call: Expr) -> list[Expr]:
+    assert call.callee is not None
+    return [
+        make(Kind.CALL, TENSOR, call.name, *call.args, index=index, callee=call.callee)
+        for index in range(len(call.callee.outputs))
+    ]
+
+
+def _through_call(lowering: Lowering, call: Expr, position: int, grad: Expr) -> Expr:
+    """What one argument of a call receives when the call's result has gradient `grad`."""
+    op = lowering.registry.callee(call)
+    entry = op.entry
+    name = entry.params[position].name
+    results = _results_of(call)
+    if name in op.backward:
+        _, bindings = lowering.body(op, call.args)
+        for index, output in enumerate(entry.outputs):
+            bindings[make(Kind.OUT, TENSOR, output.name, index=index)] = results[index]
+            seed = make(Kind.GRAD, TENSOR, entry.grad_name(index), index=index)
+            bindings[seed] = grad if index == call.index else ZERO
+        gradient = lowering.as_value(lowering.formula(op.backward[name], bindings))
+        return ZERO if gradient.kind is Kind.CONST and gradient.value == 0 else gradient
+    # A stand-in tells this argument from others that happen to be the same term.
+    stand_in = make(Kind.LOCAL, TENSOR, f"{entry.registry}.{entry.name}.{name}")
+    args = [*call.args[:position], stand_in, *call.args[position + 1 :]]
+    result = lowering.body(op, args)[0][call.index]
+    gradient = backpropagate(lowering, [(result, grad)], [stand_in]).get(stand_in, ZERO)
+    return substitute(gradient, {stand_in: call.args[position]})
+
+
+def backpropagate(
+    lowering: Lowering, seeds: Sequence[tuple[Expr, Expr]], inputs: Collection[Expr]
+) -> dict[Expr, Expr]:
+    """The gradients of those inputs that the (result, gradient) pairs depend on."""
+    roots = [result for result, _ in seeds]
+    order = gradient_order(lowering, roots)
+    active = set(inputs)
+    for node in order:
+        if any(node.args[p] in active for p in differentiable_positions(lowering, node)):
+            active.add(node)
+
+    gradients: dict[Expr, Expr] = {}
+
+    def add(node: Expr, gradient: Expr) -> None:
+        gradients[node] = lowering.operator(language.ADD, gradients.get(node, ZERO), gradient)
+
+    for result, seed in seeds:
+        if result in active:
+            add(result, seed)
+    selecting = selecting_edges(lowering, roots)
+    for node in reversed(order):
+        for position in differentiable_positions(lowering, node):
+            if node.args[position] not in active:
+                continue
+            gradient = gradients[node]
+            if gradient is not ZERO:
+                gradient = _through_call(lowering, node, position, gradient)
+            if test := selecting.get((node, position)):
+                gradient = lowering.operator(language.WHERE, test, gradient, ZERO)
+            add(node.args[position], gradient)
+    return {node: gradients[node] for node in inputs if node in gradients}

@@ -1,0 +1,132 @@
+"""Plans an elementwise op: for each setting of its attributes, the kernels and what is saved."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from ..diagnostics import Mistake
+from ..expr import Expr, Kind, builtin, const, make, substitute, walk
+from ..front.scope import param_expr
+from ..model import BOOL, TENSOR, Base, Op, Registry
+from .derive import backpropagate
+from .guards import shielded
+from .lower import Lowering, Undecided, is_tensor, tensor_args
+
+MAX_VARIANTS = 16
+# As in runtime/core/elementwise.h.
+MAX_SOURCES = 24
+MAX_RESULTS = 12
+
+
+@dataclass(frozen=True)
+class Gradient:
+    input: str
+    fused: Expr  # From builtins alone, for the backward kernel.
+    stepwise: Expr  # From differentiable ops, for create_graph.
+
+    @property
+    def passes_through(self) -> bool:
+        return self.fused.kind is Kind.GRAD and self.stepwise.kind is Kind.GRAD
+
+    @property
+    def saved(self) -> list[Expr]:
+        """The inputs or outputs that a node keeps for this gradient."""
+        leaves = walk([self.fused, self.stepwise], tensor_args)
+        return [leaf for leaf in leaves if is_tensor(leaf) and leaf.kind in (Kind.PARAM, Kind.OUT)]
+
+
+@dataclass(frozen=True)
+class Variant:
+    lowering: Lowering
+    results: tuple[Expr, ...]  # From builtins alone.
+    gradients: tuple[Gradient, ...]
+
+
+def sources(roots: list[Expr]) -> list[Expr]:
+    """What a kernel reads: tensors, and numbers that the host works out from the attributes."""
+    nodes = walk(roots, lambda node: node.args if node.kind is Kind.CALL else ())
+    leaves = [node for node in nodes if node.kind not in (Kind.CALL, Kind.CONST, Kind.ZERO)]
+    return sorted(leaves, key=lambda leaf: (leaf.kind is not Kind.GRAD, not is_tensor(leaf)))
+
+
+def _from_outputs(gradient: Expr, results: list[Expr], op: Op, lowering: Lowering) -> Expr:
+    """Rewrites a gradient over the op's outputs if it then needs none of the inputs."""
+    outputs = {
+        result: make(Kind.OUT, TENSOR, op.entry.outputs[index].name, index=index)
+        for index, result in enumerate(results)
+        if result.kind is Kind.CALL and not lowering.is_condition(result)
+    }
+    rewritten = substitute(gradient, outputs)
+    needs_input = any(is_tensor(n) and n.kind is Kind.PARAM for n in walk([rewritten], tensor_args))
+    return gradient if needs_input else rewritten
+
+
+def _variant(op: Op, lowering: Lowering) -> Variant:
+    entry = op.entry
+    args = []
+    for param in entry.params:
+        value = param_expr(param)
+        if is_tensor(value):
+            absent = lowering.decide(builtin("is_none", BOOL, value))
+            value = const(None) if absent else make(Kind.PARAM, TENSOR, param.name)
+        args.append(value)
+    results = lowering.call(entry, args)
+    seeds = [
+        (result, make(Kind.GRAD, TENSOR, entry.grad_name(index), index=index))
+        for index, result in enumerate(results)
+    ]
+    inputs = [arg for arg in args if is_tensor(arg) and not lowering.is_condition(arg)]
+    gradients = []
+    if entry.dtypes.computes_floats:
+        for node, term in backpropagate(lowering, seeds, inputs).items():
+            gradient = _from_outputs(term, results, op, lowering)
+            fused = lowering.to_primitives(gradient)
+            gradients.append(Gradient(node.name, fused, shielded(lowering, gradient)))
+    return Variant(lowering, tuple(map(lowering.to_primitives, results)), tuple(gradients))
+
+
+def _check_dtypes(op: Op, variant: Variant) -> None:
+    dtypes, where = op.entry.dtypes, op.entry.body_text.at()
+    advice = "accept only floats, or add `-> float` to 'dtypes'"
+    for node in walk(variant.results, lambda node: node.args if node.callee else ()):
+        if not dtypes.computes_integers:
+            break
+        if node.callee and not node.callee.dtypes.computes_integers:
+            raise Mistake(where, f"'{node.name}' cannot compute in integers; {advice}")
+        if node.type.base is Base.FLOAT:
+            raise Mistake(where, f"a float in the formula would be cut to an integer; {advice}")
+    for node in walk([*variant.results, *(gradient.fused for gradient in variant.gradients)]):
+        if dtypes.computes_floats and node.callee and not node.callee.dtypes.computes_floats:
+            raise Mistake(where, f"'{node.name}' cannot compute in floats; narrow 'dtypes'")
+
+
+def _check_size(op: Op, variant: Variant) -> None:
+    for roots in (list(variant.results), [gradient.fused for gradient in variant.gradients]):
+        count = max(len(sources(roots)) + 1, len(op.entry.params))
+        if count > MAX_SOURCES or len(roots) > MAX_RESULTS:
+            raise Mistake(
+                op.entry.location,
+                f"a fused kernel reads fewer than {MAX_SOURCES} values and writes at most "
+                f"{MAX_RESULTS}, forward or backward",
+            )
+
+
+def plan_variants(op: Op, registry: Registry) -> list[Variant]:
+    """One variant for each path through the tests of the attributes, in the order to try them."""
+    variants: list[Variant] = []
+    pending: list[Mapping[Expr, bool]] = [{}]
+    while pending:
+        decisions = pending.pop()
+        try:
+            variant = _variant(op, Lowering(registry, decisions, op.conditions))
+        except Undecided as undecided:
+            pending += [{**decisions, undecided.test: outcome} for outcome in (False, True)]
+        else:
+            _check_dtypes(op, variant)
+            _check_size(op, variant)
+            variants.append(variant)
+        if len(variants) + len(pending) > MAX_VARIANTS:
+            cause = f"its optional inputs and tests of attributes need over {MAX_VARIANTS} kernels"
+            raise Mistake(op.entry.location, cause)
+    return variants

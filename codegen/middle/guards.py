@@ -1,0 +1,87 @@
+"""Keeps a NaN in the branch that `where` did not take out of the gradient.
+
+A node's guard is the condition under which its value reaches the result. Where the guard is false
+the node's gradient should be zero, but the chain rule may give 0 * NaN. So wherever a guarded node
+feeds its gradient into one that is used more widely, that edge must select by the guard.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import partial, reduce
+
+from .. import language
+from ..expr import Expr, Kind, walk
+from .lower import Lowering, is_tensor
+
+Guard = tuple[Expr, ...]  # A conjunction. The empty one always holds.
+Edge = tuple[Expr, int]  # A call, and the position of one of its arguments.
+
+
+def differentiable_positions(lowering: Lowering, node: Expr) -> list[int]:
+    callee = node.callee
+    if callee is None or not callee.has_gradient or lowering.is_condition(node):
+        return []
+    return [
+        position
+        for position, (param, arg) in enumerate(zip(callee.params, node.args, strict=True))
+        if is_tensor(arg)
+        and not lowering.is_condition(arg)
+        and callee.backward.get(param.name, True) is not None
+    ]
+
+
+def gradient_order(lowering: Lowering, roots: Iterable[Expr]) -> list[Expr]:
+    """The nodes that a gradient can reach, arguments first."""
+    return walk(roots, lambda n: [n.args[p] for p in differentiable_positions(lowering, n)])
+
+
+def _condition(lowering: Lowering, guard: Guard) -> Expr:
+    return reduce(partial(lowering.operator, language.AND), guard)
+
+
+def _either(lowering: Lowering, guards: list[Guard]) -> Guard:
+    guards = list(dict.fromkeys(guards))
+    guards = [g for g in guards if not any(g[:n] in guards for n in range(len(g)))]
+    for guard in guards:
+        if guard and (*guard[:-1], lowering.operator(language.NOT, guard[-1])) in guards:
+            return _either(lowering, [*guards, guard[:-1]])
+    if len(guards) == 1:
+        return guards[0]
+    conditions = [_condition(lowering, guard) for guard in guards]
+    return (reduce(partial(lowering.operator, language.OR), conditions),)
+
+
+def selecting_edges(lowering: Lowering, roots: list[Expr]) -> dict[Edge, Expr]:
+    """The edges whose gradient must be zeroed where a condition is false, with that condition."""
+    uses: dict[Expr, list[tuple[Guard, Edge | None]]] = {root: [((), None)] for root in roots}
+    guards: dict[Expr, Guard] = {}
+    selecting: dict[Edge, Expr] = {}
+    for node in reversed(gradient_order(lowering, roots)):
+        is_call = node.kind is Kind.CALL
+        guard = guards[node] = _either(lowering, [g for g, _ in uses[node]]) if is_call else ()
+        for use, edge in uses[node]:
+            if edge is not None and use != guard and guards[edge[0]]:
+                selecting[edge] = _condition(lowering, guards[edge[0]])
+        for position in differentiable_positions(lowering, node):
+            use = guard
+            if lowering.is_operator(node, language.WHERE):
+                test = node.args[0]
+                use = (*guard, test if position == 1 else lowering.operator(language.NOT, test))
+            uses.setdefault(node.args[position], []).append((use, (node, position)))
+    return selecting
+
+
+def shielded(lowering: Lowering, root: Expr) -> Expr:
+    """The same value, written so that autograd through its separate ops selects as we do."""
+    selecting = selecting_edges(lowering, [root])
+    done: dict[Expr, Expr] = {}
+    for node in gradient_order(lowering, [root]):
+        args = list(node.args)
+        for position in differentiable_positions(lowering, node):
+            value = args[position] = done[args[position]]
+            if test := selecting.get((node, position)):
+                constant = lowering.operator(language.DETACH, value)
+                args[position] = lowering.operator(language.WHERE, test, value, constant)
+        done[node] = node.with_args(args)
+    return done[root]

@@ -1,0 +1,168 @@
+"""Lowers elementwise formulas to terms: graphs of calls with every choice made.
+
+In a term, a call of an op with gradient rules of its own stays a call, so that those rules apply.
+All other calls are inlined. Conditions and values are told apart, with explicit conversions.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from .. import language
+from ..expr import ZERO, Assignment, Expr, Formula, Kind, const, make, walk
+from ..front.check import takes_condition
+from ..front.scope import param_expr
+from ..model import TENSOR, Base, Entry, Op, Registry
+
+Bindings = dict[Expr, Expr]
+
+
+class Undecided(Exception):
+    """Lowering met a test of the attributes whose outcome has not been chosen yet."""
+
+    def __init__(self, test: Expr) -> None:
+        super().__init__()
+        self.test = test
+
+
+def is_tensor(term: Expr) -> bool:
+    return term.type.base is Base.TENSOR
+
+
+def tensor_args(term: Expr) -> list[Expr]:
+    return [arg for arg in term.args if is_tensor(arg)] if is_tensor(term) else []
+
+
+@dataclass(frozen=True)
+class Lowering:
+    registry: Registry
+    decisions: Mapping[Expr, bool]
+    conditions: frozenset[str]  # The inputs of the op being lowered that are conditions.
+
+    def decide(self, test: Expr) -> bool:
+        if test.kind is Kind.CONST:
+            return bool(test.value)
+        if test.kind is Kind.BUILTIN and test.name == "not":
+            return not self.decide(test.args[0])
+        if test.kind is Kind.BUILTIN and test.name in ("and", "or"):
+            return (all if test.name == "and" else any)(self.decide(arg) for arg in test.args)
+        if test not in self.decisions:
+            raise Undecided(test)
+        return self.decisions[test]
+
+    def is_operator(self, term: Expr, *names: str) -> bool:
+        callee = term.callee
+        library = self.registry.library.name
+        return callee is not None and callee.registry == library and callee.name in names
+
+    def is_condition(self, term: Expr) -> bool:
+        if term.kind is Kind.PARAM:
+            return term.name in self.conditions
+        return term.callee is not None and term.callee.dtypes.result == "bool"
+
+    def operator(self, name: str, *args: Expr) -> Expr:
+        return self.call(self.registry.library.ops[name].entry, args)[0]
+
+    def as_value(self, term: Expr) -> Expr:
+        if self.is_condition(term):
+            return self.operator(language.WHERE, term, const(1), const(0))
+        return term
+
+    def as_condition(self, term: Expr) -> Expr:
+        if self.is_condition(term) or term.type.base is Base.NONE:
+            return term
+        return self.operator(language.NOT_EQUAL, term, const(0))
+
+    def call(self, callee: Entry, args: Sequence[Expr]) -> list[Expr]:
+        """The term for each result of a call."""
+        op = self.registry.op_of(callee)
+        if callee is self.registry.library.ops[language.DETACH].entry:
+            (value,) = args
+            if self.is_condition(value) or not is_tensor(value):
+                return [value]
+            return [make(Kind.CALL, TENSOR, callee.name, value, callee=callee)]
+        typed = list(args)
+        for position, param in enumerate(callee.params):
+            if param.type.base is Base.TENSOR:
+                wants_condition = takes_condition(self.registry, callee, position)
+                typed[position] = (self.as_condition if wants_condition else self.as_value)(
+                    args[position]
+                )
+        if callee.is_builtin or callee.backward:
+            return [
+                self._simplified(make(Kind.CALL, TENSOR, callee.name, *typed, index=i, callee=callee))
+                for i in range(len(callee.outputs))
+            ]
+        results, _ = self.body(op, typed)
+        if callee.has_gradient:
+            return results
+        return [self.operator(language.DETACH, result) for result in results]
+
+    def body(self, op: Op, args: Sequence[Expr]) -> tuple[list[Expr], Bindings]:
+        """An op's results for these arguments, and what each of its names stands for."""
+        bindings = {param_expr(p): arg for p, arg in zip(op.entry.params, args, strict=True)}
+        if op.formula is None:
+            return [], bindings
+        result = self.formula(op.formula, bindings)
+        results = list(result.args) if result.kind is Kind.TUPLE else [result]
+        if op.entry.dtypes.result == "bool":
+            results = [self.as_condition(each) for each in results]
+        return results, bindings
+
+    def formula(self, formula: Formula, bindings: Bindings) -> Expr:
+        for step in formula.steps:
+            if isinstance(step, Assignment) and step.local is not None:
+                bindings[step.local] = self._term(step.value, bindings)
+        return self._term(formula.result, bindings)
+
+    def _term(self, node: Expr, bindings: Bindings) -> Expr:
+        if node.kind in (Kind.PARAM, Kind.LOCAL, Kind.OUT, Kind.GRAD):
+            return bindings[node]
+        if node.kind is Kind.CHOICE:
+            taken = self.decide(self._term(node.args[0], bindings))
+            return self._term(node.args[1 if taken else 2], bindings)
+        args = [self._term(arg, bindings) for arg in node.args]
+        if node.callee is not None:
+            results = self.call(node.callee, args)
+            return results[0] if len(results) == 1 else make(Kind.TUPLE, node.type, "", *results)
+        if node.kind is Kind.ITEM:
+            return args[0].args[node.index]
+        if node.kind is Kind.CONVERT and is_tensor(node):
+            return args[0]
+        return node.with_args(args)
+
+    def _simplified(self, call: Expr) -> Expr:
+        """Drops the terms that a zero gradient makes vanish, and double negations."""
+        args = call.args
+        if self.is_operator(call, language.NOT) and self.is_operator(args[0], language.NOT):
+            return args[0].args[0]
+        if ZERO not in args:
+            return call
+        if self.is_operator(call, language.ADD) or (
+            self.is_operator(call, language.SUBTRACT) and args[1] is ZERO
+        ):
+            return args[0] if args[1] is ZERO else args[1]
+        vanishes = (
+            self.is_operator(call, language.MULTIPLY, language.NEGATE)
+            or (self.is_operator(call, language.DIVIDE) and args[0] is ZERO)
+            or (self.is_operator(call, language.WHERE) and args[1] is args[2] is ZERO)
+        )
+        return ZERO if vanishes else call
+
+    def to_primitives(self, root: Expr) -> Expr:
+        """The same value from builtins alone, as a kernel computes it."""
+        done: Bindings = {}
+        for node in walk([root], tensor_args):
+            args = [done.get(arg, arg) for arg in node.args]
+            if node.callee is None:
+                done[node] = node
+            elif self.is_operator(node, language.DETACH):
+                done[node] = args[0]
+            elif node.callee.is_builtin:
+                done[node] = node.with_args(args)
+            else:
+                result = self.body(self.registry.callee(node), args)[0][node.index]
+                inlined = self.to_primitives(result)
+                done[node] = inlined if self.is_condition(node) else self.as_value(inlined)
+        return done[root]

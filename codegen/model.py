@@ -1,0 +1,211 @@
+"""The registry as data: entries as they were written, and ops once they have been checked."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from enum import Enum
+from typing import TYPE_CHECKING
+
+from .diagnostics import Location
+
+if TYPE_CHECKING:
+    from .expr import Expr, Formula
+    from .front.source import Text
+
+LIBRARY = "gs"
+
+Literal = None | bool | int | float | str | tuple[int, ...]
+
+INTEGERS = ("int8", "uint8", "int16", "int32", "int64")
+FLOATS = ("float8_e4m3fn", "float8_e5m2", "float16", "bfloat16", "float32", "float64")
+ALL_DTYPES = ("bool", *INTEGERS, *FLOATS)
+DTYPE_GROUPS = {
+    "all": ALL_DTYPES,
+    "numbers": (*INTEGERS, *FLOATS),
+    "integers": INTEGERS,
+    "floats": FLOATS,
+}
+
+
+class Base(Enum):
+    TENSOR = "Tensor"
+    TENSORS = "Tensor[]"
+    SCALAR = "Scalar"
+    FLOAT = "float"
+    INT = "int"
+    BOOL = "bool"
+    STR = "str"
+    INTS = "int[]"
+    DTYPE = "DType"
+    NONE = "None"
+    TUPLE = "tuple"
+
+
+@dataclass(frozen=True)
+class Type:
+    base: Base
+    optional: bool = False
+    arity: int = 0  # Of a tuple, whose items are always tensors.
+
+    def __str__(self) -> str:
+        if self.base is Base.TUPLE:
+            return f"a tuple of {self.arity} tensors"
+        return self.base.value + "?" * self.optional
+
+    @property
+    def required(self) -> Type:
+        return replace(self, optional=False)
+
+    @property
+    def is_number(self) -> bool:
+        return self.base in (Base.SCALAR, Base.FLOAT, Base.INT, Base.BOOL)
+
+    @property
+    def holds_tensors(self) -> bool:
+        return self.base in (Base.TENSOR, Base.TENSORS)
+
+
+TENSOR = Type(Base.TENSOR)
+TENSORS = Type(Base.TENSORS)
+FLOAT = Type(Base.FLOAT)
+INT = Type(Base.INT)
+BOOL = Type(Base.BOOL)
+STR = Type(Base.STR)
+INTS = Type(Base.INTS)
+DTYPE = Type(Base.DTYPE)
+NONE = Type(Base.NONE)
+
+
+@dataclass(frozen=True)
+class Param:
+    name: str
+    type: Type
+    has_default: bool = False
+    default: Literal = None
+
+
+class Body(Enum):
+    ELEMENTWISE = "elementwise"
+    COMPOSITE = "composite"
+    KERNEL = "kernel"
+    VIEW = "view"
+
+
+@dataclass(frozen=True)
+class DTypes:
+    accepted: tuple[str, ...] = FLOATS
+    result: str = ""  # "float" or "bool", where the result is not simply the promoted dtype.
+    by_input: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+
+    def of(self, name: str) -> tuple[str, ...]:
+        return self.by_input.get(name, self.accepted)
+
+    @property
+    def computes_integers(self) -> bool:
+        return self.result != "float" and any(name not in FLOATS for name in self.accepted)
+
+    @property
+    def computes_floats(self) -> bool:
+        return self.result == "float" or any(name in FLOATS for name in self.accepted)
+
+
+@dataclass(frozen=True)
+class TensorSample:
+    """A test tensor. What is None here is left to the test harness."""
+
+    shape: tuple[int, ...] | None = None
+    bounds: tuple[float, float] | None = None
+    values: tuple[float, ...] | None = None
+    dtype: str | None = None
+
+
+SampleValue = Literal | TensorSample | tuple[TensorSample, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    """One item of a registry, with its formulas still as text."""
+
+    name: str
+    registry: str
+    location: Location
+    yaml: str
+    params: tuple[Param, ...]
+    outputs: tuple[Param, ...]
+    body: Body
+    body_text: Text
+    infer: Text | None = None
+    # A formula for each input that has one, and None for an input marked `none`.
+    backward: Mapping[str, Text | None] = field(default_factory=dict)
+    has_gradient: bool = True
+    inplace: tuple[str, ...] = ()
+    dtypes: DTypes = field(default_factory=DTypes)
+    amp: str = "follow"
+    python: tuple[str, ...] = ()
+    aliases: tuple[str, ...] = ()
+    doc: str = ""
+    reference: str | None = None  # Empty for `none`.
+    samples: tuple[Mapping[str, SampleValue], ...] = ()
+
+    @property
+    def is_builtin(self) -> bool:
+        """Whether each back end supplies this op as a primitive."""
+        return self.body is Body.ELEMENTWISE and self.body_text.value.strip() == "builtin"
+
+    @property
+    def is_public(self) -> bool:
+        return not self.name.startswith("_")
+
+    @property
+    def inputs(self) -> tuple[Param, ...]:
+        return tuple(param for param in self.params if param.type.holds_tensors)
+
+    @property
+    def result_type(self) -> Type:
+        if len(self.outputs) == 1:
+            return self.outputs[0].type
+        return Type(Base.TUPLE, arity=len(self.outputs))
+
+    @property
+    def call_names(self) -> tuple[str, ...]:
+        """The op's name, and its in-place variant's if it has one."""
+        return (self.name, self.name + "_") if self.inplace else (self.name,)
+
+    def grad_name(self, output: int) -> str:
+        return "grad" if len(self.outputs) == 1 else f"grad_{self.outputs[output].name}"
+
+
+@dataclass(frozen=True, eq=False)
+class Op:
+    """An entry whose formulas have been type-checked."""
+
+    entry: Entry
+    # The body; for a kernel the `infer` call; None for a builtin.
+    formula: Formula | None
+    backward: Mapping[str, Formula]
+    # The inputs of an elementwise op that are bool conditions and take no part in promotion.
+    conditions: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True, eq=False)
+class Registry:
+    """A registry's ops. Its formulas may also call those of `base`, but its own names win."""
+
+    name: str
+    ops: Mapping[str, Op]
+    base: Registry | None = None
+
+    @property
+    def library(self) -> Registry:
+        """Where the formula language's operators are defined."""
+        return self.base.library if self.base else self
+
+    def op_of(self, entry: Entry) -> Op:
+        if entry.registry != self.name and self.base:
+            return self.base.op_of(entry)
+        return self.ops[entry.name]
+
+    def callee(self, call: Expr) -> Op:
+        assert call.callee is not None
+        return self.op_of(call.callee)

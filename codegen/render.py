@@ -1,0 +1,108 @@
+"""Renders a checked registry to files."""
+
+from __future__ import annotations
+
+import json
+import os
+import zlib
+from collections.abc import Iterable, Mapping
+from functools import cache
+from pathlib import Path
+
+import jinja2
+
+from .back import cases, cpp, python, references
+from .back.api import OpCode, op_code
+from .diagnostics import Report
+from .front.keys import json_schema
+from .model import LIBRARY, Registry
+
+# Each is rendered once for every shard, with the shard's number before the extension.
+SHARDED = ("ops.cpp", "functors.h", "cpu.cpp", "python.cpp", "tests.cpp")
+WHOLE = ("ops.h", "_top.py", "_functional.py", "_op_stubs.pyi", "test_ops.py", "ops.md")
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.globals.update(
+        cpp=cpp, python=python, cases=cases, references=references, LIBRARY=LIBRARY
+    )
+    return environment
+
+
+def compile_ops(registry: Registry) -> list[OpCode]:
+    """Derives each op's code. Raises RegistryError for what only inlining can show."""
+    report = Report()
+    codes = []
+    for op in registry.ops.values():
+        with report.catching(op.entry.name, op.entry.location):
+            codes.append(op_code(op, registry))
+    report.raise_if_any()
+    return codes
+
+
+def shard_of(name: str, shards: int) -> int:
+    """By a stable hash, so that adding an op changes one shard."""
+    return zlib.crc32(name.encode()) % shards
+
+
+def _declarations(codes: Iterable[OpCode]) -> dict[str, list[str]]:
+    """Prototypes by registry. Shards declare what they call, and include no list of all ops."""
+    found: dict[str, set[str]] = {}
+    for code in codes:
+        for signature in (*code.signatures, *code.callees):
+            found.setdefault(signature.entry.registry, set()).add(signature.declaration)
+    return {registry: sorted(found[registry]) for registry in sorted(found)}
+
+
+def render_file(template: str, registry: Registry, codes: list[OpCode], suffix: str = "") -> str:
+    text = (
+        _environment()
+        .get_template(template + ".j2")
+        .render(
+            registry=registry,
+            codes=codes,
+            suffix=suffix,
+            declarations=_declarations(codes),
+            functions=[function for code in codes for function in python.functions(code.entry)],
+        )
+    )
+    return cpp.wrap_lines(text) if template.endswith((".cpp", ".h")) else text
+
+
+def render(registry: Registry, shards: int) -> dict[str, str]:
+    """The text of every generated file, by name."""
+    codes = sorted(compile_ops(registry), key=lambda code: code.entry.name)
+    files = {name: render_file(name, registry, codes) for name in WHOLE}
+    files["ops.schema.json"] = json.dumps(json_schema(), indent=2) + "\n"
+    for shard in range(shards):
+        members = [code for code in codes if shard_of(code.entry.name, shards) == shard]
+        for name in SHARDED:
+            text = render_file(name, registry, members, f"_{shard}")
+            files[name.replace(".", f"_{shard}.")] = text
+    return files
+
+
+def render_specimen(registry: Registry, name: str) -> dict[str, str]:
+    """All that is generated for one op, as if it were alone in the registry."""
+    alone = Registry(registry.name, {name: registry.ops[name]})
+    codes = [op_code(registry.ops[name], registry)]
+    return {file: render_file(file, alone, codes) for file in (*SHARDED, *WHOLE)}
+
+
+def write_changed(files: Mapping[str, str], folder: Path) -> None:
+    """Leaves a file that is already right untouched, so that nothing is rebuilt for it."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, text in files.items():
+        path, data = folder / name, text.encode()
+        if not path.exists() or path.read_bytes() != data:
+            partial = path.with_name(f".{name}.{os.getpid()}")
+            partial.write_bytes(data)
+            partial.replace(path)
