@@ -1,0 +1,53 @@
+# The regeneration rule. The generator rewrites only the files whose text changes, and an op's code
+# lies in one shard, so a new op recompiles one file of each kind.
+shards = 16
+registry = files('..' / 'ops.yaml')
+run_generator = [py, '-m', 'codegen', '--depfile', '@DEPFILE@', '--out', '@OUTDIR@']
+generator_env = {'PYTHONPATH': meson.project_source_root()}
+
+installed = {
+  'ops.h': package_dir / 'include' / 'gradsmith',
+  '_top.py': package_dir,
+  '_functional.py': package_dir,
+  '_op_stubs.pyi': package_dir,
+  'ops.md': package_dir / 'share',
+  'ops.schema.json': package_dir / 'share',
+}
+kinds = {'ops': '.cpp', 'functors': '.h', 'cpu': '.cpp', 'python': '.cpp', 'tests': '.cpp'}
+
+outputs = []
+install_dirs = []
+foreach kind, extension : kinds
+  foreach shard : range(shards)
+    outputs += f'@kind@_@shard@@extension@'
+    install_dirs += false
+  endforeach
+endforeach
+foreach name, folder : installed + {'test_ops.py': false}
+  outputs += name
+  install_dirs += folder
+endforeach
+
+generated_files = custom_target(
+  'generate',
+  input: registry,
+  output: outputs,
+  command: [run_generator, '@INPUT@', '--shards', shards.to_string(), '--natives', native_sources],
+  env: generator_env,
+  depfile: 'generate.d',
+  install: true,
+  install_dir: install_dirs,
+  install_tag: 'runtime',
+)
+
+generated = {}
+position = 0
+foreach kind, extension : kinds
+  members = []
+  foreach shard : range(shards)
+    members += generated_files[position]
+    position += 1
+  endforeach
+  generated += {kind: members}
+endforeach
+generated += {'header': generated_files[outputs.length() - installed.keys().length() - 1]}

@@ -1,0 +1,123 @@
+#include "kernels/cpu/blas.h"
+
+#include <dlfcn.h>
+#include <sched.h>
+
+#include <algorithm>
+#include <climits>
+#include <optional>
+#include <string>
+
+#include "runtime/core/device.h"
+#include "runtime/core/message.h"
+
+namespace gs::cpu {
+namespace {
+
+// The values of the CBLAS enumerations.
+constexpr int kRowMajor = 101;
+constexpr int kAsIs = 111;
+constexpr int kTransposed = 112;
+
+#ifdef GS_BUNDLED_BLAS
+constexpr const char* kPrefix = "scipy_";
+std::string library_path() { return beside_library("libgradsmith_openblas.so"); }
+#else
+constexpr const char* kPrefix = "";
+std::string library_path() { return "libopenblas.so.0"; }
+#endif
+
+// OpenBLAS starts a spinning thread for each CPU that it sees while loading. We use none of them.
+void* open_on_one_cpu(const std::string& path) {
+  cpu_set_t all;
+  cpu_set_t one;
+  CPU_ZERO(&one);
+  const int current = sched_getcpu();
+  const bool can_pin = current >= 0 && sched_getaffinity(0, sizeof all, &all) == 0;
+  if (can_pin) {
+    CPU_SET(current, &one);
+    sched_setaffinity(0, sizeof one, &one);
+  }
+  void* handle = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (can_pin) sched_setaffinity(0, sizeof all, &all);
+  if (handle == nullptr) fail<RuntimeError>("cannot load OpenBLAS: {}", dlerror());
+  return handle;
+}
+
+template <class Function>
+Function* find(void* library, const std::string& name) {
+  void* symbol = dlsym(library, (kPrefix + name).c_str());
+  if (symbol == nullptr) fail<RuntimeError>("OpenBLAS lacks {}", name);
+  return reinterpret_cast<Function*>(symbol);
+}
+
+void* library() {
+  static void* const handle = [] {
+    void* opened = open_on_one_cpu(library_path());
+    find<void(int)>(opened, "openblas_set_num_threads")(1);
+    return opened;
+  }();
+  return handle;
+}
+
+struct Layout {
+  int order;
+  int leading;
+};
+
+std::optional<Layout> layout_of(int64_t rows, int64_t columns, int64_t row_stride,
+                                int64_t column_stride) {
+  // The stride of an axis of size 1 means nothing.
+  const auto leading = [](int64_t lines, int64_t length, int64_t between, int64_t within) {
+    const int64_t size = lines == 1 ? length : between;
+    return (within == 1 || length == 1) && size >= length && size <= INT_MAX ? int(size) : 0;
+  };
+  if (const int size = leading(rows, columns, row_stride, column_stride)) return {{kAsIs, size}};
+  if (const int size = leading(columns, rows, column_stride, row_stride)) {
+    return {{kTransposed, size}};
+  }
+  return std::nullopt;
+}
+
+template <class T>
+bool multiply(const Product<T>& p, const std::string& letter) {
+  using Gemm = void(int, int, int, int, int, int, T, const T*, int, const T*, int, T, T*, int);
+  using Gemv = void(int, int, int, int, T, const T*, int, const T*, int, T, T*, int);
+  static Gemm* const gemm = find<Gemm>(library(), "cblas_" + letter + "gemm");
+  static Gemv* const gemv = find<Gemv>(library(), "cblas_" + letter + "gemv");
+
+  const auto a = layout_of(p.m, p.k, p.a.row_stride, p.a.column_stride);
+  const auto b = layout_of(p.k, p.n, p.b.row_stride, p.b.column_stride);
+  if (!a || !b || std::max({p.m, p.n, p.k, p.c.row_stride}) > INT_MAX) return false;
+  const auto m = static_cast<int>(p.m);
+  const auto n = static_cast<int>(p.n);
+  const auto k = static_cast<int>(p.k);
+  const auto c_leading = static_cast<int>(p.c.row_stride);
+  const T beta = p.accumulate ? 1 : 0;
+
+  // gemm is several times slower than gemv on a single row or column.
+  if (m == 1 && k > 1) {
+    const bool as_is = b->order == kAsIs;
+    gemv(kRowMajor, as_is ? kTransposed : kAsIs, as_is ? k : n, as_is ? n : k, 1, p.b.data,
+         b->leading, p.a.data, static_cast<int>(p.a.column_stride), beta, p.c.data, 1);
+  } else if (n == 1 && k > 1) {
+    const bool as_is = a->order == kAsIs;
+    gemv(kRowMajor, a->order, as_is ? m : k, as_is ? k : m, 1, p.a.data, a->leading, p.b.data,
+         static_cast<int>(p.b.row_stride), beta, p.c.data, c_leading);
+  } else {
+    gemm(kRowMajor, a->order, b->order, m, n, k, 1, p.a.data, a->leading, p.b.data, b->leading,
+         beta, p.c.data, c_leading);
+  }
+  return true;
+}
+
+}  // namespace
+
+bool has_blas_layout(int64_t rows, int64_t columns, int64_t row_stride, int64_t column_stride) {
+  return layout_of(rows, columns, row_stride, column_stride).has_value();
+}
+
+bool blas_multiply(const Product<float>& product) { return multiply(product, "s"); }
+bool blas_multiply(const Product<double>& product) { return multiply(product, "d"); }
+
+}  // namespace gs::cpu

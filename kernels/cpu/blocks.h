@@ -1,0 +1,28 @@
+// Runs an elementwise task through a loop that knows only contiguous data of its compute type.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include "runtime/core/elementwise.h"
+
+namespace gs::cpu {
+
+inline constexpr int64_t kMaxVectorBytes = 64;
+
+struct Streams {
+  std::array<const std::byte*, kMaxSources> inputs;
+  // ANDed with the position: all ones for a stream that advances, zero for one repeated vector.
+  std::array<int64_t, kMaxSources> advance;
+  std::array<std::byte*, kMaxResults> outputs;  // Null for a result that is not wanted.
+};
+
+struct BlockLoop {
+  void (*run)(const Streams& streams, int64_t count);  // `count` is a multiple of `lanes`.
+  int64_t lanes;                                       // A power of two.
+};
+
+void run_blocks(const ElementwiseTask& task, BlockLoop loop);
+
+}  // namespace gs::cpu

@@ -1,0 +1,45 @@
+// Kernels that only move data: casts, fills, joins and cuts.
+#include "kernels/cpu/walk.h"
+#include "kernels/shapes/views.h"
+
+namespace gs::cpu::kernels {
+namespace {
+
+// Calls `visit(piece, region)` with the part of `whole` that each piece fills along the axis.
+// Pieces with one axis fewer than the whole are one element thick.
+template <class Visit>
+void for_regions(const Array& whole, const ArrayList& pieces, int64_t axis, const Visit& visit) {
+  if (whole.numel() == 0) return;
+  const size_t along = normalize_axis(axis, whole.ndim());
+  Geometry region = whole.geometry();
+  for (const Array& piece : pieces) {
+    const bool thin = piece.ndim() < whole.ndim();
+    region.shape[along] = thin ? 1 : piece.shape()[along];
+    visit(piece, whole.with_geometry(thin ? views::squeeze(region, Ints(along)) : region));
+    region.offset += region.shape[along] * region.strides[along];
+  }
+}
+
+}  // namespace
+
+void assign(const Array& x, const Array& out) { copy(x, out); }
+
+void cast(const Array& x, DType /*dtype*/, const Array& out) { copy(x, out); }
+
+void overwrite(const Array& /*x*/, const Array& value, const Array& out) { copy(value, out); }
+
+void fill_with(const Array& /*x*/, Scalar value, const Array& out) { fill(out, value); }
+
+void join(const ArrayList& x, int64_t axis, const Array& out) {
+  for_regions(out, x, axis, [](const Array& piece, const Array& region) { copy(piece, region); });
+}
+
+void unstack(const Array& x, int64_t axis, const ArrayList& out) {
+  for_regions(x, out, axis, [](const Array& piece, const Array& region) { copy(region, piece); });
+}
+
+void split(const Array& x, const Ints& /*num_or_sections*/, int64_t axis, const ArrayList& out) {
+  unstack(x, axis, out);
+}
+
+}  // namespace gs::cpu::kernels

@@ -1,0 +1,175 @@
+// The formula language's primitives on xsimd batches, for the instruction set being compiled.
+// Where xsimd is inexact or wrong at the edges, they guard it or call libm lane by lane.
+#pragma once
+
+#include <array>
+#include <concepts>
+#include <limits>
+#include <xsimd/xsimd.hpp>
+
+#include "kernels/math/scalar.h"
+
+namespace gs::math {
+
+template <class T>
+using Batch = xsimd::batch<T>;
+template <class T>
+using Mask = xsimd::batch_bool<T>;
+
+namespace detail {
+
+template <class T>
+[[gnu::noinline]] Batch<T> each_lane(T (*function)(T), Batch<T> x) {
+  std::array<T, Batch<T>::size> lanes{};
+  x.store_unaligned(lanes.data());
+  for (T& lane : lanes) lane = function(lane);
+  return Batch<T>::load_unaligned(lanes.data());
+}
+
+template <class T>
+[[gnu::noinline]] Batch<T> each_lane(T (*function)(T, T), Batch<T> x, Batch<T> y) {
+  std::array<T, Batch<T>::size> xs{};
+  std::array<T, Batch<T>::size> ys{};
+  x.store_unaligned(xs.data());
+  y.store_unaligned(ys.data());
+  for (size_t i = 0; i < xs.size(); ++i) xs[i] = function(xs[i], ys[i]);
+  return Batch<T>::load_unaligned(xs.data());
+}
+
+// Takes libm's answer in the lanes that `fast` cannot be trusted with. A lane's result never
+// depends on its neighbours.
+template <class T>
+[[gnu::always_inline]] inline Batch<T> patched(Batch<T> fast, Mask<T> suspect, T (*exact)(T),
+                                               Batch<T> x) {
+  if (!xsimd::any(suspect)) [[likely]]
+    return fast;
+  return xsimd::select(suspect, each_lane(exact, x), fast);
+}
+
+template <class T>
+inline constexpr T kExpLimit = std::same_as<T, float> ? 87 : 708;
+
+}  // namespace detail
+
+// clang-format off
+template <class T> inline Batch<T> where(Mask<T> c, Batch<T> x, Batch<T> y) { return xsimd::select(c, x, y); }
+template <class T> inline Mask<T> equal(Batch<T> x, Batch<T> y) { return x == y; }
+template <class T> inline Mask<T> not_equal(Batch<T> x, Batch<T> y) { return ~(x == y); }
+template <class T> inline Mask<T> less_than(Batch<T> x, Batch<T> y) { return x < y; }
+template <class T> inline Mask<T> less_equal(Batch<T> x, Batch<T> y) { return x <= y; }
+template <class T> inline Mask<T> greater_than(Batch<T> x, Batch<T> y) { return y < x; }
+template <class T> inline Mask<T> greater_equal(Batch<T> x, Batch<T> y) { return y <= x; }
+template <class T> inline Mask<T> logical_and(Mask<T> x, Mask<T> y) { return x & y; }
+template <class T> inline Mask<T> logical_or(Mask<T> x, Mask<T> y) { return x | y; }
+template <class T> inline Mask<T> logical_xor(Mask<T> x, Mask<T> y) { return (x | y) & ~(x & y); }
+template <class T> inline Mask<T> logical_not(Mask<T> x) { return ~x; }
+
+template <class T> inline Batch<T> neg(Batch<T> x) { return x ^ Batch<T>(T(-0.0)); }
+template <class T> inline Batch<T> divide(Batch<T> x, Batch<T> y) { return x / y; }
+template <class T> inline Batch<T> maximum(Batch<T> x, Batch<T> y) { return where((y < x) | not_equal(x, x), x, y); }
+template <class T> inline Batch<T> minimum(Batch<T> x, Batch<T> y) { return where((x < y) | not_equal(x, x), x, y); }
+template <class T> inline Batch<T> abs(Batch<T> x) { return xsimd::abs(x); }
+template <class T> inline Batch<T> sqrt(Batch<T> x) { return xsimd::sqrt(x); }
+template <class T> inline Batch<T> tanh(Batch<T> x) { return xsimd::tanh(x); }
+template <class T> inline Batch<T> atan(Batch<T> x) { return xsimd::atan(x); }
+
+template <class T> Batch<T> log2(Batch<T> x) { return detail::each_lane<T>(log2<T>, x); }
+template <class T> Batch<T> log10(Batch<T> x) { return detail::each_lane<T>(log10<T>, x); }
+template <class T> Batch<T> tan(Batch<T> x) { return detail::each_lane<T>(tan<T>, x); }
+template <class T> Batch<T> asin(Batch<T> x) { return detail::each_lane<T>(asin<T>, x); }
+template <class T> Batch<T> acos(Batch<T> x) { return detail::each_lane<T>(acos<T>, x); }
+template <class T> Batch<T> sinh(Batch<T> x) { return detail::each_lane<T>(sinh<T>, x); }
+template <class T> Batch<T> cosh(Batch<T> x) { return detail::each_lane<T>(cosh<T>, x); }
+template <class T> Batch<T> asinh(Batch<T> x) { return detail::each_lane<T>(asinh<T>, x); }
+template <class T> Batch<T> acosh(Batch<T> x) { return detail::each_lane<T>(acosh<T>, x); }
+template <class T> Batch<T> atanh(Batch<T> x) { return detail::each_lane<T>(atanh<T>, x); }
+template <class T> Batch<T> erfc(Batch<T> x) { return detail::each_lane<T>(erfc<T>, x); }
+template <class T> Batch<T> atan2(Batch<T> x, Batch<T> y) { return detail::each_lane<T>(atan2<T>, x, y); }
+template <class T> Batch<T> hypot(Batch<T> x, Batch<T> y) { return detail::each_lane<T>(hypot<T>, x, y); }
+template <class T> Batch<T> remainder(Batch<T> x, Batch<T> y) { return detail::each_lane<T>(remainder<T>, x, y); }
+template <class T> Batch<T> floor_divide(Batch<T> x, Batch<T> y) { return detail::each_lane<T>(floor_divide<T>, x, y); }
+
+#if defined(__SSE2__) && !defined(__SSE4_1__)  // No rounding instructions.
+template <class T> Batch<T> floor(Batch<T> x) { return detail::each_lane<T>(floor<T>, x); }
+template <class T> Batch<T> ceil(Batch<T> x) { return detail::each_lane<T>(ceil<T>, x); }
+template <class T> Batch<T> round(Batch<T> x) { return detail::each_lane<T>(round<T>, x); }
+template <class T> Batch<T> trunc(Batch<T> x) { return detail::each_lane<T>(trunc<T>, x); }
+#else
+template <class T> inline Batch<T> floor(Batch<T> x) { return xsimd::floor(x); }
+template <class T> inline Batch<T> ceil(Batch<T> x) { return xsimd::ceil(x); }
+template <class T> inline Batch<T> round(Batch<T> x) { return xsimd::nearbyint(x); }
+template <class T> inline Batch<T> trunc(Batch<T> x) { return xsimd::trunc(x); }
+#endif
+// clang-format on
+
+// xsimd overflows early and flushes subnormal results. Far below those, zero is right.
+template <class T>
+inline Batch<T> exp(Batch<T> x) {
+  constexpr T kZeroBelow = std::same_as<T, float> ? -104 : -746;
+  const Mask<T> edge = (Batch<T>(detail::kExpLimit<T>) < abs(x)) & (Batch<T>(kZeroBelow) < x);
+  return detail::patched<T>(xsimd::exp(x), edge, exp<T>, x);
+}
+
+template <class T>
+inline Batch<T> expm1(Batch<T> x) {
+  return detail::patched<T>(xsimd::expm1(x), ~(x < Batch<T>(detail::kExpLimit<T>)), expm1<T>, x);
+}
+
+template <class T>
+inline Batch<T> log(Batch<T> x) {
+  const Mask<T> normal = Batch<T>(std::numeric_limits<T>::min()) <= x;
+  return detail::patched<T>(xsimd::log(x), ~normal, log<T>, x);
+}
+
+template <class T>
+inline Batch<T> log1p(Batch<T> x) {
+  return detail::patched<T>(xsimd::log1p(x), ~(Batch<T>(T(-1)) < x), log1p<T>, x);
+}
+
+template <class T>
+Batch<T> sin(Batch<T> x) {
+  return xsimd::sin(x);
+}
+
+template <class T>
+Batch<T> cos(Batch<T> x) {
+  return xsimd::cos(x);
+}
+
+template <class T>
+inline Batch<T> erf(Batch<T> x) {
+  if constexpr (std::same_as<T, float>) return xsimd::erf(x);
+  return detail::each_lane<T>(erf<T>, x);
+}
+
+// The same results as the scalar version, without leaving the registers for small whole powers.
+template <class T>
+inline Batch<T> pow(Batch<T> x, Batch<T> y) {
+  if (xsimd::all(y == Batch<T>(T(2)))) return x * x;
+  if (xsimd::all(y == Batch<T>(T(1)))) return x;
+  if (xsimd::all(y == Batch<T>(T(3)))) return x * x * x;
+  return detail::each_lane<T>(pow<T>, x, y);
+}
+
+}  // namespace gs::math
+
+namespace gs::cpu {
+
+// How a loop holds a compute type: floats in batches, integers one at a time.
+template <class T>
+struct Lanes {
+  using Value = math::Batch<T>;
+  static constexpr int64_t kCount = Value::size;
+  static Value load(const T* from) { return Value::load_unaligned(from); }
+  static void store(T* to, Value value) { value.store_unaligned(to); }
+};
+
+template <>
+struct Lanes<int64_t> {
+  using Value = int64_t;
+  static constexpr int64_t kCount = 1;
+  static Value load(const int64_t* from) { return *from; }
+  static void store(int64_t* to, Value value) { *to = value; }
+};
+
+}  // namespace gs::cpu

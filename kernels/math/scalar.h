@@ -1,0 +1,123 @@
+// The formula language's primitives on single elements: float, double and int64_t.
+// Names are those of the `builtin` entries of the registry. Conditions are bools.
+#pragma once
+
+#include <cmath>
+#include <concepts>
+#include <cstdint>
+
+#include "runtime/core/element.h"
+
+namespace gs::math {
+
+template <class T>
+concept Real = std::floating_point<T>;
+template <class T>
+concept Number = std::is_arithmetic_v<T>;
+
+// Each back end defines how its integer kernels report these.
+[[noreturn]] GS_HOST_DEVICE void fail_zero_division();
+[[noreturn]] GS_HOST_DEVICE void fail_negative_power();
+
+// clang-format off
+template <Number T> GS_HOST_DEVICE T where(bool c, T x, T y) { return c ? x : y; }
+template <Number T> GS_HOST_DEVICE bool equal(T x, T y) { return x == y; }
+template <Number T> GS_HOST_DEVICE bool not_equal(T x, T y) { return x != y; }
+template <Number T> GS_HOST_DEVICE bool less_than(T x, T y) { return x < y; }
+template <Number T> GS_HOST_DEVICE bool less_equal(T x, T y) { return x <= y; }
+template <Number T> GS_HOST_DEVICE bool greater_than(T x, T y) { return x > y; }
+template <Number T> GS_HOST_DEVICE bool greater_equal(T x, T y) { return x >= y; }
+GS_HOST_DEVICE inline bool logical_and(bool x, bool y) { return x && y; }
+GS_HOST_DEVICE inline bool logical_or(bool x, bool y) { return x || y; }
+GS_HOST_DEVICE inline bool logical_xor(bool x, bool y) { return x != y; }
+GS_HOST_DEVICE inline bool logical_not(bool x) { return !x; }
+
+GS_HOST_DEVICE inline int64_t bitwise_and(int64_t x, int64_t y) { return x & y; }
+GS_HOST_DEVICE inline int64_t bitwise_or(int64_t x, int64_t y) { return x | y; }
+GS_HOST_DEVICE inline int64_t bitwise_xor(int64_t x, int64_t y) { return x ^ y; }
+
+template <Number T> GS_HOST_DEVICE T neg(T x) { return -x; }
+template <Number T> GS_HOST_DEVICE T maximum(T x, T y) { return x > y || x != x ? x : y; }
+template <Number T> GS_HOST_DEVICE T minimum(T x, T y) { return x < y || x != x ? x : y; }
+GS_HOST_DEVICE inline int64_t abs(int64_t x) { return x < 0 ? -x : x; }
+GS_HOST_DEVICE inline int64_t floor(int64_t x) { return x; }
+GS_HOST_DEVICE inline int64_t ceil(int64_t x) { return x; }
+GS_HOST_DEVICE inline int64_t round(int64_t x) { return x; }
+GS_HOST_DEVICE inline int64_t trunc(int64_t x) { return x; }
+
+template <Real T> GS_HOST_DEVICE T divide(T x, T y) { return x / y; }
+template <Real T> GS_HOST_DEVICE T abs(T x) { return std::fabs(x); }
+template <Real T> GS_HOST_DEVICE T floor(T x) { return std::floor(x); }
+template <Real T> GS_HOST_DEVICE T ceil(T x) { return std::ceil(x); }
+template <Real T> GS_HOST_DEVICE T round(T x) { return std::nearbyint(x); }
+template <Real T> GS_HOST_DEVICE T trunc(T x) { return std::trunc(x); }
+template <Real T> GS_HOST_DEVICE T sqrt(T x) { return std::sqrt(x); }
+template <Real T> GS_HOST_DEVICE T exp(T x) { return std::exp(x); }
+template <Real T> GS_HOST_DEVICE T expm1(T x) { return std::expm1(x); }
+template <Real T> GS_HOST_DEVICE T log(T x) { return std::log(x); }
+template <Real T> GS_HOST_DEVICE T log1p(T x) { return std::log1p(x); }
+template <Real T> GS_HOST_DEVICE T log2(T x) { return std::log2(x); }
+template <Real T> GS_HOST_DEVICE T log10(T x) { return std::log10(x); }
+template <Real T> GS_HOST_DEVICE T sin(T x) { return std::sin(x); }
+template <Real T> GS_HOST_DEVICE T cos(T x) { return std::cos(x); }
+template <Real T> GS_HOST_DEVICE T tan(T x) { return std::tan(x); }
+template <Real T> GS_HOST_DEVICE T asin(T x) { return std::asin(x); }
+template <Real T> GS_HOST_DEVICE T acos(T x) { return std::acos(x); }
+template <Real T> GS_HOST_DEVICE T atan(T x) { return std::atan(x); }
+template <Real T> GS_HOST_DEVICE T atan2(T x, T y) { return std::atan2(x, y); }
+template <Real T> GS_HOST_DEVICE T hypot(T x, T y) { return std::hypot(x, y); }
+template <Real T> GS_HOST_DEVICE T sinh(T x) { return std::sinh(x); }
+template <Real T> GS_HOST_DEVICE T cosh(T x) { return std::cosh(x); }
+template <Real T> GS_HOST_DEVICE T tanh(T x) { return std::tanh(x); }
+template <Real T> GS_HOST_DEVICE T asinh(T x) { return std::asinh(x); }
+template <Real T> GS_HOST_DEVICE T acosh(T x) { return std::acosh(x); }
+template <Real T> GS_HOST_DEVICE T atanh(T x) { return std::atanh(x); }
+template <Real T> GS_HOST_DEVICE T erf(T x) { return std::erf(x); }
+template <Real T> GS_HOST_DEVICE T erfc(T x) { return std::erfc(x); }
+// clang-format on
+
+template <Real T>
+GS_HOST_DEVICE T pow(T x, T y) {
+  if (y == 1) return x;
+  if (y == 2) return x * x;
+  return y == 3 ? x * x * x : std::pow(x, y);
+}
+
+GS_HOST_DEVICE inline int64_t pow(int64_t x, int64_t y) {
+  if (y < 0) fail_negative_power();
+  uint64_t result = 1;
+  for (auto base = static_cast<uint64_t>(x); y != 0; y >>= 1, base *= base) {
+    if ((y & 1) != 0) result *= base;
+  }
+  return static_cast<int64_t>(result);
+}
+
+// The remainder takes the divisor's sign and the quotient rounds down, as in Python.
+template <Real T>
+GS_HOST_DEVICE T remainder(T x, T y) {
+  const T rest = std::fmod(x, y);
+  if (rest == 0) return std::copysign(rest, y);
+  return (rest < 0) != (y < 0) ? rest + y : rest;
+}
+
+template <Real T>
+GS_HOST_DEVICE T floor_divide(T x, T y) {
+  if (y == 0) return x / y;
+  const T rest = std::fmod(x, y);
+  const T quotient = std::nearbyint((x - rest) / y) - (rest != 0 && (rest < 0) != (y < 0) ? 1 : 0);
+  return quotient == 0 ? std::copysign(quotient, x / y) : quotient;
+}
+
+GS_HOST_DEVICE inline int64_t remainder(int64_t x, int64_t y) {
+  if (y == 0) fail_zero_division();
+  const int64_t rest = y == -1 ? 0 : x % y;
+  return rest != 0 && (rest < 0) != (y < 0) ? rest + y : rest;
+}
+
+GS_HOST_DEVICE inline int64_t floor_divide(int64_t x, int64_t y) {
+  if (y == 0) fail_zero_division();
+  if (y == -1) return static_cast<int64_t>(0 - static_cast<uint64_t>(x));
+  return x / y - (x % y != 0 && (x < 0) != (y < 0) ? 1 : 0);
+}
+
+}  // namespace gs::math

@@ -1,0 +1,91 @@
+// Shape inference for ops that make, copy or fill a tensor.
+#include <cmath>
+
+#include "kernels/shapes/infer.h"
+#include "runtime/core/message.h"
+#include "runtime/core/numbers.h"
+
+namespace gs::shapes {
+namespace {
+
+int64_t range_length(Scalar start, Scalar end, Scalar step, bool is_real) {
+  if (step.real() == 0) fail<ValueError>("step must not be zero");
+  double length = std::ceil((end.real() - start.real()) / step.real());
+  if (!is_real) {
+    const __int128_t span = __int128_t{end.integer()} - start.integer();
+    const __int128_t count = (span + step.integer() - (step.integer() > 0 ? 1 : -1)) / step.integer();
+    length = static_cast<double>(count);
+  }
+  if (!(length < 0x1p53) || std::isinf(step.real())) {
+    fail<ValueError>("the range from {} to {} in steps of {} has no usable length", start, end, step);
+  }
+  return length > 0 ? static_cast<int64_t>(length) : 0;
+}
+
+}  // namespace
+
+Meta same_as(const Tensor& x) { return {x.shape(), x.dtype()}; }
+
+Meta with_dtype(const Tensor& x, DType dtype) { return {x.shape(), dtype}; }
+
+Meta overwritten(const Tensor& x, const Tensor& value) {
+  if (!broadcasts_to(value.shape(), x.shape())) {
+    fail<ValueError>("a value of shape {} does not broadcast to shape {}", value.shape(), x.shape());
+  }
+  return same_as(x);
+}
+
+Meta filled(const Tensor& x, Scalar value) {
+  check_fits(value, x.dtype());
+  return same_as(x);
+}
+
+Meta created(const Ints& shape, const std::optional<DType>& dtype) {
+  checked_numel(shape);
+  return {shape, dtype.value_or(default_dtype())};
+}
+
+Meta created_float(const Ints& shape, const std::optional<DType>& dtype) {
+  if (dtype && !is_float(*dtype)) fail<TypeError>("'dtype' must be a float, got {}", *dtype);
+  return created(shape, dtype);
+}
+
+Meta created_full(const Ints& shape, Scalar value, const std::optional<DType>& dtype) {
+  Meta meta = created(shape, !dtype && value.kind() == Kind::Bool ? DType::Bool : dtype);
+  check_fits(value, meta.dtype);
+  return meta;
+}
+
+Meta created_uniform(const Ints& shape, const std::optional<DType>& dtype, double low, double high) {
+  if (!(low <= high) || std::isinf(high - low)) {
+    fail<ValueError>("needs finite bounds with min <= max, got {} and {}", low, high);
+  }
+  return created_float(shape, dtype);
+}
+
+Meta created_integers(const Ints& shape, const std::optional<DType>& dtype, int64_t low,
+                      int64_t high) {
+  Meta meta = created(shape, dtype.value_or(DType::Int64));
+  if (meta.dtype == DType::Bool) fail<TypeError>("'dtype' must be a number, got bool");
+  if (low < high) {
+    check_fits(low, meta.dtype);
+    check_fits(high - 1, meta.dtype);
+  }
+  return meta;
+}
+
+Meta range(Scalar start, Scalar end, Scalar step, const std::optional<DType>& dtype) {
+  const bool is_real =
+      start.kind() == Kind::Float || end.kind() == Kind::Float || step.kind() == Kind::Float;
+  const int64_t length = range_length(start, end, step, is_real);
+  Meta meta = created({length}, dtype.value_or(is_real ? default_dtype() : DType::Int64));
+  if (length > 0) {
+    check_fits(start, meta.dtype);
+    check_fits(is_real ? Scalar(start.real() + static_cast<double>(length - 1) * step.real())
+                       : Scalar(start.integer() + (length - 1) * step.integer()),
+               meta.dtype);
+  }
+  return meta;
+}
+
+}  // namespace gs::shapes

@@ -1,0 +1,123 @@
+project(
+  'gradsmith',
+  'cpp',
+  version: '0.1.0',
+  meson_version: '>=1.5',
+  default_options: ['cpp_std=c++20', 'optimization=2', 'debug=false', 'b_ndebug=true', 'warning_level=2'],
+)
+
+fs = import('fs')
+py = import('python').find_installation(pure: false)
+cpp = meson.get_compiler('cpp')
+package_dir = py.get_install_dir() / 'gradsmith'
+
+add_project_arguments(
+  cpp.get_supported_arguments(
+    # Integer overflow wraps, and no instruction set fuses a multiply-add on its own.
+    '-fwrapv',
+    '-ffp-contract=off',
+    '-fno-math-errno',
+    '-fno-semantic-interposition',
+    '-fvisibility-inlines-hidden',
+    '-fno-plt',
+    # Designated initializers leave out what has a default.
+    '-Wno-missing-field-initializers',
+  ),
+  language: 'cpp',
+)
+
+# Only the headers of these are used: their code is compiled in, and hidden.
+fmt = dependency('fmt', version: '>=9', include_type: 'system')
+spdlog = dependency('spdlog', version: '>=1.10', include_type: 'system')
+xsimd = dependency('xsimd', version: '>=8.1', include_type: 'system')
+common = declare_dependency(
+  include_directories: '.',
+  dependencies: [
+    fmt.partial_dependency(includes: true, compile_args: true),
+    spdlog.partial_dependency(includes: true, compile_args: true),
+    dependency('threads'),
+    dependency('dl'),
+  ],
+)
+
+subdir('runtime')
+subdir('kernels')
+subdir('generated')
+
+exports = meson.current_source_dir() / 'runtime' / 'exports.map'
+no_exports = meson.current_source_dir() / 'kernels' / 'no_exports.map'
+
+blas_args = []
+blas = []
+if get_option('blas') == 'bundled'
+  blas_args = ['-DGS_BUNDLED_BLAS']
+  blas_files = run_command(py, files('tools' / 'find_openblas.py'), check: true).stdout().splitlines()
+  # Copied into the build folder, because the library looks for it beside itself.
+  blas = fs.copyfile(
+    blas_files[0],
+    'libgradsmith_openblas.so',
+    install: true,
+    install_dir: package_dir / 'lib',
+    install_tag: 'runtime',
+  )
+  install_data(
+    blas_files[1],
+    rename: 'OpenBLAS.txt',
+    install_dir: package_dir / 'licenses',
+    install_tag: 'runtime',
+  )
+endif
+
+libgradsmith = shared_library(
+  'gradsmith',
+  [core_sources, autograd_sources, shape_sources, cpu_sources, generated['ops']],
+  cpp_args: blas_args,
+  dependencies: common,
+  link_args: ['-Wl,--version-script=' + exports, '-Wl,-Bsymbolic-functions'],
+  link_depends: exports,
+  install: true,
+  install_dir: package_dir / 'lib',
+  install_tag: 'runtime',
+)
+gradsmith = declare_dependency(link_with: libgradsmith, dependencies: common)
+
+cpu_modules = []
+foreach isa, flags : instruction_sets
+  # The compiler vectorises the conversions itself, which takes -O3.
+  movers = static_library(
+    'movers_' + isa,
+    mover_sources,
+    cpp_args: flags,
+    override_options: get_option('optimization') == '2' ? ['optimization=3'] : [],
+    dependencies: common,
+  )
+  cpu_modules += shared_module(
+    'gradsmith_cpu_' + isa,
+    [simd_sources, generated['cpu'], generated['functors']],
+    cpp_args: flags,
+    dependencies: [gradsmith, xsimd],
+    link_whole: movers,
+    link_args: ['-Wl,--version-script=' + no_exports, '-Wl,--no-undefined'],
+    link_depends: no_exports,
+    install: true,
+    install_dir: package_dir / 'lib',
+    install_rpath: '$ORIGIN',
+    install_tag: 'runtime',
+  )
+endforeach
+
+py.extension_module(
+  '_C',
+  [python_sources, generated['python']],
+  cpp_args: '-DGS_VERSION="@0@"'.format(meson.project_version()),
+  dependencies: gradsmith,
+  install: true,
+  install_rpath: '$ORIGIN/lib',
+  subdir: 'gradsmith',
+)
+
+subdir('include')
+subdir('python')
+if get_option('tests')
+  subdir('tests' / 'cpp')
+endif

@@ -1,0 +1,77 @@
+"""An eager autograd library whose ops are written once, in a registry."""
+
+from . import _top, autograd, nn, optimizer
+from ._C import Tensor, __version__
+from ._dtype import (
+    bfloat16,
+    bool,
+    dtype,
+    float8_e4m3fn,
+    float8_e5m2,
+    float16,
+    float32,
+    float64,
+    int8,
+    int16,
+    int32,
+    int64,
+    uint8,
+)
+from ._place import CPUPlace
+from ._registry import OpInfo, op_info, op_names
+from ._settings import (
+    get_available_cpu_isas,
+    get_cpu_isa,
+    get_default_dtype,
+    get_num_threads,
+    seed,
+    set_default_dtype,
+    set_num_threads,
+)
+from ._tensors import is_tensor, to_tensor
+from .autograd import enable_grad, grad, is_grad_enabled, no_grad, set_grad_enabled
+
+if _clashes := [name for name in _top.__all__ if name in globals()]:
+    raise ImportError(f"the registry's names {_clashes} already have a meaning in gradsmith")
+
+from ._top import *  # noqa: F403
+
+__all__ = [
+    "CPUPlace",
+    "OpInfo",
+    "Tensor",
+    "__version__",
+    "autograd",
+    "bfloat16",
+    "bool",
+    "dtype",
+    "enable_grad",
+    "float8_e4m3fn",
+    "float8_e5m2",
+    "float16",
+    "float32",
+    "float64",
+    "get_available_cpu_isas",
+    "get_cpu_isa",
+    "get_default_dtype",
+    "get_num_threads",
+    "grad",
+    "int8",
+    "int16",
+    "int32",
+    "int64",
+    "is_grad_enabled",
+    "is_tensor",
+    "nn",
+    "no_grad",
+    "op_info",
+    "op_names",
+    "optimizer",
+    "seed",
+    "set_default_dtype",
+    "set_grad_enabled",
+    "set_num_threads",
+    "to_tensor",
+    "uint8",
+]
+__all__ += _top.__all__

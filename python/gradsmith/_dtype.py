@@ -1,0 +1,81 @@
+"""The twelve element types."""
+
+from __future__ import annotations
+
+import builtins
+import sys
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import numpy
+
+BY_NAME: dict[str, dtype] = {}
+
+
+class dtype:
+    """An element type. There is one object for each, and it equals its own name."""
+
+    __slots__ = ("_name",)
+    _name: str
+
+    def __new__(cls, name: str) -> dtype:
+        if name not in BY_NAME:
+            raise TypeError(f"there is no dtype {name!r}; use one of: {', '.join(BY_NAME)}")
+        return BY_NAME[name]
+
+    @property
+    def name(self) -> str:
+        return self._name
+
+    def __repr__(self) -> str:
+        return f"gradsmith.{self._name}"
+
+    def __eq__(self, other: object) -> builtins.bool:
+        return self._name == (other if isinstance(other, str) else name_of(other))
+
+    def __hash__(self) -> int:
+        return hash(self._name)
+
+    def __reduce__(self) -> tuple[type[dtype], tuple[str]]:
+        return dtype, (self._name,)
+
+    def _numpy(self) -> numpy.dtype[Any]:
+        import numpy
+
+        if self._name.startswith(("bfloat", "float8")):
+            import ml_dtypes  # noqa: F401  (importing it teaches NumPy these names)
+        return numpy.dtype(self._name)
+
+
+def name_of(value: object) -> str | None:
+    """The name of our dtype, NumPy's, or Python's number type; None for anything else."""
+    if isinstance(value, dtype):
+        return value.name
+    for number, name in ((builtins.bool, "bool"), (int, "int64"), (float, "float64")):
+        if value is number:
+            return name
+    numpy = sys.modules.get("numpy")
+    is_scalar_type = numpy and isinstance(value, type) and issubclass(value, numpy.generic)
+    if numpy and (is_scalar_type or isinstance(value, numpy.dtype)):
+        return str(numpy.dtype(value).name)
+    return None
+
+
+def _define(name: str) -> dtype:
+    made = BY_NAME[name] = object.__new__(dtype)
+    made._name = name
+    return made
+
+
+bool = _define("bool")
+int8 = _define("int8")
+uint8 = _define("uint8")
+int16 = _define("int16")
+int32 = _define("int32")
+int64 = _define("int64")
+float8_e4m3fn = _define("float8_e4m3fn")
+float8_e5m2 = _define("float8_e5m2")
+float16 = _define("float16")
+bfloat16 = _define("bfloat16")
+float32 = _define("float32")
+float64 = _define("float64")

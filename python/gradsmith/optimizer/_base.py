@@ -1,0 +1,74 @@
+"""What all optimizers share."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from numbers import Real
+
+from .. import _C
+from .._C import Tensor
+
+
+def checked_number(owner: object, name: str, value: object, below: float = math.inf) -> float:
+    """A setting that must be a number from 0 up to but without `below`."""
+    prefix = f"{type(owner).__name__}: '{name}' must be"
+    if not isinstance(value, Real) or isinstance(value, bool):
+        raise TypeError(f"{prefix} a number, got {type(value).__name__}")
+    if not 0 <= float(value) < below:
+        raise ValueError(f"{prefix} at least 0 and less than {below}, got {value}")
+    return float(value)
+
+
+class Optimizer(ABC):
+    """`weight_decay` adds that multiple of a parameter to its gradient."""
+
+    def __init__(
+        self,
+        learning_rate: float,
+        parameters: Iterable[Tensor] | None,
+        weight_decay: float | None = None,
+    ) -> None:
+        self.set_lr(learning_rate)
+        decay = 0.0 if weight_decay is None else weight_decay
+        self._weight_decay = checked_number(self, "weight_decay", decay)
+        self._parameters = self._checked_parameters(parameters)
+
+    def _checked_parameters(self, parameters: Iterable[Tensor] | None) -> list[Tensor]:
+        name = type(self).__name__
+        if isinstance(parameters, Tensor):
+            raise TypeError(f"{name}: 'parameters' must be a list of tensors, got one tensor")
+        listed = list(parameters or ())
+        if not listed:
+            raise ValueError(f"{name}: needs parameters, as in parameters=model.parameters()")
+        for index, each in enumerate(listed):
+            if not isinstance(each, Tensor):
+                raise TypeError(f"{name}: parameter {index} is {type(each).__name__}, not a tensor")
+            if not each.is_leaf:
+                raise ValueError(f"{name}: parameter {index} is the result of an op, not a leaf")
+        return list({id(each): each for each in listed}.values())
+
+    @abstractmethod
+    def _update(self, index: int, parameter: Tensor, gradient: Tensor) -> None: ...
+
+    def step(self) -> None:
+        """Updates each trainable parameter that has a gradient."""
+        recording = _C._swap_grad_mode(False)
+        try:
+            for index, parameter in enumerate(self._parameters):
+                if not parameter.stop_gradient and (gradient := parameter.grad) is not None:
+                    self._update(index, parameter, gradient)
+        finally:
+            _C._swap_grad_mode(recording)
+
+    def clear_grad(self, set_to_zero: bool = True) -> None:
+        """Makes each gradient read as zeros, or as None, which `step` then skips."""
+        for parameter in self._parameters:
+            parameter.clear_grad(set_to_zero)
+
+    def get_lr(self) -> float:
+        return self._learning_rate
+
+    def set_lr(self, value: float) -> None:
+        self._learning_rate = checked_number(self, "learning_rate", value)

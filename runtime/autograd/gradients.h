@@ -1,0 +1,51 @@
+// What a node's backward function reads and writes, and the sums in which gradients collect.
+#pragma once
+
+#include <span>
+
+#include "runtime/autograd/node.h"
+
+namespace gs {
+
+// The running sum of the gradients of one node output.
+struct GradientSum {
+  Tensor value;  // Undefined stands for zeros.
+  const Meta* meta;
+
+  // The one place where broadcast gradients are reduced and mixed dtypes are cast.
+  void add(Tensor gradient);
+  // Adds the gradient of a view, given by its geometry in a contiguous tensor of this shape.
+  // The cost is that of the view, not of the whole.
+  void add(const Geometry& view, Tensor gradient);
+  // Makes `value` defined, contiguous and referred to by nothing else.
+  void make_writable();
+};
+
+Tensor zeros_for(const Meta& meta);
+
+class Gradients {
+ public:
+  // `inputs` has an entry for each edge, null where this pass wants no gradient.
+  Gradients(std::span<GradientSum> outputs, std::span<GradientSum* const> inputs)
+      : outputs_(outputs), inputs_(inputs) {}
+
+  // The gradient of an output: zeros if nothing used that output.
+  const Tensor& output(size_t index);
+  TensorList outputs();
+  // The same, as a contiguous tensor that the node may change and pass on.
+  Tensor take_writable(size_t index);
+
+  bool wants(size_t input) const { return inputs_[input] != nullptr; }
+  bool wants_any(size_t first, size_t count) const;
+
+  // These ignore an input that is not wanted.
+  void give(size_t input, Tensor gradient);
+  void give(size_t first, size_t count, TensorList gradients);
+  void give_view(size_t input, const Geometry& view, Tensor gradient);
+
+ private:
+  std::span<GradientSum> outputs_;
+  std::span<GradientSum* const> inputs_;
+};
+
+}  // namespace gs

@@ -1,0 +1,77 @@
+#include "runtime/autograd/history.h"
+
+#include <algorithm>
+
+#include "runtime/autograd/leaf.h"
+#include "runtime/core/message.h"
+
+namespace gs {
+
+thread_local constinit bool detail::records_history [[gnu::tls_model("initial-exec")]] = true;
+
+namespace {
+
+void retire_leaf(AutogradMeta& meta) {
+  if (std::exchange(meta.owns_leaf, false)) static_cast<LeafNode&>(*meta.edge.node).retire();
+}
+
+}  // namespace
+
+AutogradMeta::~AutogradMeta() { retire_leaf(*this); }
+
+AutogradMeta& ensure_autograd(const Tensor& tensor) {
+  auto& slot = tensor.impl()->autograd;
+  if (!slot) slot = std::make_unique<AutogradMeta>();
+  return static_cast<AutogradMeta&>(*slot);
+}
+
+bool detail::wants_gradient(const TensorList& inputs) {
+  return std::any_of(inputs.begin(), inputs.end(), requires_grad);
+}
+
+Edge gradient_edge(const Tensor& tensor) {
+  return requires_grad(tensor) ? autograd_of(tensor)->edge : Edge();
+}
+
+void set_history(const Tensor& tensor, Edge edge) {
+  AutogradMeta& meta = ensure_autograd(tensor);
+  retire_leaf(meta);
+  meta.stop_gradient = !edge;
+  meta.edge = std::move(edge);
+}
+
+void attach(Node& node, const Tensor& result) {
+  Edge edge = node.add_output(result.shape(), result.dtype());
+  if (is_float(result.dtype())) set_history(result, std::move(edge));
+}
+
+void attach(Node& node, const TensorList& results) {
+  for (const Tensor& result : results) attach(node, result);
+}
+
+bool is_leaf(const Tensor& tensor) {
+  return !requires_grad(tensor) || autograd_of(tensor)->edge.node->is_leaf();
+}
+
+bool is_trainable_leaf(const Tensor& tensor) { return requires_grad(tensor) && is_leaf(tensor); }
+
+void set_stop_gradient(const Tensor& tensor, bool stop) {
+  if (requires_grad(tensor) == !stop) return;
+  if (!is_float(tensor.dtype())) {
+    fail<TypeError>("stop_gradient: only a float tensor can have a gradient, and this one is {}",
+                    tensor.dtype());
+  }
+  AutogradMeta& meta = ensure_autograd(tensor);
+  if (!meta.edge) {
+    meta.edge = make_ref<LeafNode>()->add_output(tensor.shape(), tensor.dtype());
+    meta.owns_leaf = true;
+    // A leaf stands for itself, even if it began as a view.
+    meta.base = Tensor();
+    meta.in_base.reset();
+  }
+  if (meta.owns_leaf) static_cast<LeafNode&>(*meta.edge.node).set_frozen(stop);
+  meta.stop_gradient = stop;
+  meta.cut_from_base = stop && meta.base.defined();
+}
+
+}  // namespace gs

@@ -1,0 +1,42 @@
+// Leaves: the node in which a trainable tensor's gradient accumulates, and access to that gradient.
+#pragma once
+
+#include <mutex>
+
+#include "runtime/autograd/node.h"
+
+namespace gs {
+
+// It lives as long as its tensor, or any graph that used the tensor, and does not point back.
+class LeafNode final : public Node {
+ public:
+  LeafNode() : Node("leaf") {}
+
+  void backward(Gradients& grads) override;
+  bool is_leaf() const override { return true; }
+
+  Tensor grad();
+  // With no tensor, the gradient reads as zeros or as absent.
+  void set_grad(Tensor grad, bool reads_as_zeros);
+  void clear_grad(bool to_zeros);
+
+  bool is_frozen() const { return frozen_; }
+  void set_frozen(bool frozen) { frozen_ = frozen; }
+  // The tensor is gone. Dropping the gradient breaks the cycle that create_graph makes.
+  void retire();
+
+ private:
+  std::mutex mutex_;  // Never held across an op, which may let go of the host's lock.
+  Tensor grad_;
+  bool reads_as_zeros_ = false;
+  bool frozen_ = false;
+};
+
+// Undefined for a tensor that is no leaf, or that no backward pass has reached.
+Tensor grad_of(const Tensor& tensor);
+// Stores a copy, or removes the gradient if `grad` is undefined.
+void set_grad(const Tensor& tensor, const Tensor& grad);
+// Afterwards a gradient that existed reads as zeros, or is removed.
+void clear_grad(const Tensor& tensor, bool set_to_zero = true);
+
+}  // namespace gs

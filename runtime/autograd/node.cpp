@@ -1,0 +1,156 @@
+#include "runtime/autograd/node.h"
+
+#include <algorithm>
+#include <atomic>
+
+#include "runtime/autograd/history.h"
+#include "runtime/core/message.h"
+
+namespace gs {
+namespace {
+
+constinit std::atomic<uint64_t> next_sequence{1};
+
+}  // namespace
+
+Saved::Saved(Role role, size_t index, const Operand& value)
+    : array(value.is_tensor() ? value.tensor().array() : Array()),
+      number(value.scalar()),
+      version(value.is_tensor() ? array.storage().version() : 0),
+      index(static_cast<uint32_t>(index)),
+      role(role),
+      state(value.is_tensor() ? State::Array : State::Number) {}
+
+Node::~Node() = default;
+
+void Node::destroy(Node* node) noexcept {
+  node->next_doomed_ = nullptr;
+  while (node != nullptr) {
+    Node* rest = node->next_doomed_;
+    for (Edge& edge : node->edges_) {
+      Node* next = edge.node.release();
+      if (next != nullptr && next->drop()) next->next_doomed_ = std::exchange(rest, next);
+    }
+    delete node;
+    node = rest;
+  }
+}
+
+void Node::connect(const Operand& input) {
+  if (input.is_tensor() && requires_grad(input.tensor())) {
+    edges_.emplace_back(autograd_of(input.tensor())->edge);
+  } else {
+    edges_.emplace_back();
+  }
+}
+
+void Node::connect(const TensorList& inputs) {
+  for (const Tensor& input : inputs) connect(input);
+}
+
+void Node::skip(size_t count) {
+  for (size_t i = 0; i < count; ++i) edges_.emplace_back();
+}
+
+Edge Node::add_output(const Dims& shape, DType dtype) {
+  // Numbered only now, because connecting to a stale view creates a node.
+  if (outputs_.empty()) sequence_ = next_sequence.fetch_add(1, std::memory_order_relaxed);
+  outputs_.emplace_back(Meta{shape, dtype});
+  return {Ref<Node>::share(this), static_cast<uint32_t>(outputs_.size() - 1)};
+}
+
+bool Node::needs_any_grad(size_t first, size_t count) const {
+  const auto some = edges().subspan(first, count);
+  return std::any_of(some.begin(), some.end(), [](const Edge& edge) { return bool(edge); });
+}
+
+void Node::save_input(size_t input, const Operand& value) {
+  if (value.defined()) saved_.emplace_back(Saved::Role::Input, input, value);
+}
+
+void Node::save_inputs(size_t first, const TensorList& values) {
+  for (const Tensor& value : values) save_input(first++, value);
+}
+
+void Node::save_output(size_t output, const Tensor& value) {
+  saved_.emplace_back(Saved::Role::Output, output, value);
+}
+
+void Node::save_outputs(const TensorList& values) {
+  for (size_t i = 0; i < values.size(); ++i) save_output(i, values[i]);
+}
+
+void Node::check(const Saved& saved) const {
+  if (saved.state == Saved::State::Freed) {
+    fail<RuntimeError>(
+        "the tensors saved by {} were freed by an earlier backward pass; give that pass "
+        "retain_graph=True to go through the graph again",
+        site_);
+  }
+  if (saved.state == Saved::State::Array && saved.array.storage().version() != saved.version) {
+    fail<RuntimeError>(
+        "{} saved its {} ({} {}) for backward, and {} has since overwritten it (inplace_version "
+        "{}, was {}); use an out-of-place op there, or write to a clone",
+        site_, saved.role == Saved::Role::Input ? "input" : "result", saved.array.dtype(),
+        saved.array.shape(), saved.array.storage().last_write(), saved.array.storage().version(),
+        saved.version);
+  }
+}
+
+void Node::check_saved() const {
+  for (const Saved& saved : saved_) check(saved);
+}
+
+void Node::free_saved() {
+  for (Saved& saved : saved_) {
+    if (saved.state != Saved::State::Array) continue;
+    saved.array = Array();
+    saved.state = Saved::State::Freed;
+  }
+}
+
+const Saved* Node::find_saved(Saved::Role role, size_t index) const {
+  for (const Saved& saved : saved_) {
+    if (saved.role == role && saved.index == index) {
+      check(saved);
+      return &saved;
+    }
+  }
+  return nullptr;
+}
+
+Tensor Node::restore(const Saved* saved) {
+  if (saved == nullptr) return {};
+  Tensor tensor(saved->array);
+  if (!is_grad_enabled() || !is_float(tensor.dtype())) return tensor;
+  if (saved->role == Saved::Role::Output) {
+    set_history(tensor, {Ref<Node>::share(this), saved->index});
+  } else if (edges_[saved->index]) {
+    set_history(tensor, edges_[saved->index]);
+  }
+  return tensor;
+}
+
+Tensor Node::saved_input(size_t input) { return restore(find_saved(Saved::Role::Input, input)); }
+
+Tensor Node::saved_output(size_t output) {
+  return restore(find_saved(Saved::Role::Output, output));
+}
+
+TensorList Node::saved_inputs(size_t first, size_t count) {
+  TensorList tensors;
+  for (size_t i = 0; i < count; ++i) tensors.push_back(saved_input(first + i));
+  return tensors;
+}
+
+TensorList Node::saved_outputs() {
+  TensorList tensors;
+  for (size_t i = 0; i < outputs_.size(); ++i) tensors.push_back(saved_output(i));
+  return tensors;
+}
+
+std::string to_string(const CallSite& site) {
+  return site.line == 0 ? site.op : message("{} at {}", site.op, describe_line(site.line));
+}
+
+}  // namespace gs

@@ -1,0 +1,100 @@
+// A node of the backward graph: one recorded op, its edges, and the values that it saved.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+
+#include "runtime/core/tensor.h"
+
+namespace gs {
+
+class Node;
+class Gradients;
+
+// One output of a node. An edge with no node leads to something that needs no gradient.
+struct Edge {
+  Ref<Node> node;
+  uint32_t output = 0;
+
+  explicit operator bool() const { return static_cast<bool>(node); }
+};
+
+// Holds data but no Tensor handle, which could close a cycle through the tensor's history.
+struct Saved {
+  enum class Role : uint8_t { Input, Output };
+  enum class State : uint8_t { Number, Array, Freed };
+
+  Saved(Role role, size_t index, const Operand& value);
+
+  Array array;
+  Scalar number;
+  uint64_t version = 0;
+  uint32_t index;
+  Role role;
+  State state;
+};
+
+// Every tensor input has an edge, in the order of the signature. Edges never change once the
+// node has an output, and always lead to nodes with a lower sequence number.
+class Node : public Counted, public pool::Allocated {
+ public:
+  explicit Node(const char* op) : site_{op, current_line()} {}
+  virtual ~Node();
+  // Iterative, so that a graph of any depth can be freed.
+  static void destroy(Node* node) noexcept;
+
+  virtual void backward(Gradients& grads) = 0;
+  virtual bool is_leaf() const { return false; }
+
+  void connect(const Operand& input);
+  void connect(const TensorList& inputs);
+  void connect(Edge edge) { edges_.emplace_back(std::move(edge)); }
+  // For inputs that get no gradient.
+  void skip(size_t count = 1);
+  Edge add_output(const Dims& shape, DType dtype);
+
+  bool needs_grad(size_t input) const { return static_cast<bool>(edges_[input]); }
+  bool needs_any_grad(size_t first, size_t count) const;
+
+  void save_input(size_t input, const Operand& value);
+  void save_inputs(size_t first, const TensorList& values);
+  void save_output(size_t output, const Tensor& value);
+  void save_outputs(const TensorList& values);
+  // Throws RuntimeError if a saved tensor has been overwritten or freed.
+  void check_saved() const;
+  void free_saved();
+  std::span<Saved> saved() { return {saved_.data(), saved_.size()}; }
+
+  const CallSite& site() const { return site_; }
+  uint64_t sequence() const { return sequence_; }
+  std::span<const Edge> edges() const { return {edges_.data(), edges_.size()}; }
+  std::span<const Meta> outputs() const { return {outputs_.data(), outputs_.size()}; }
+
+ protected:
+  // Null if it was not saved.
+  const Saved* find_saved(Saved::Role role, size_t index) const;
+  // A saved tensor again, with its history while recording. Undefined for an absent input.
+  Tensor saved_input(size_t input);
+  Tensor saved_output(size_t output);
+  TensorList saved_inputs(size_t first, size_t count);
+  TensorList saved_outputs();
+
+ private:
+  void check(const Saved& saved) const;
+  Tensor restore(const Saved* saved);
+
+  CallSite site_;
+  union {
+    uint64_t sequence_ = 0;
+    Node* next_doomed_;  // Once the last reference is gone.
+  };
+  SmallVector<Edge, 2> edges_;
+  SmallVector<Meta, 1> outputs_;
+  SmallVector<Saved, 1> saved_;
+};
+
+// "op at file:line", for messages.
+std::string to_string(const CallSite& site);
+
+}  // namespace gs

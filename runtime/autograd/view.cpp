@@ -1,0 +1,91 @@
+#include "runtime/autograd/view.h"
+
+#include "runtime/autograd/engine_ops.h"
+#include "runtime/autograd/gradients.h"
+
+namespace gs {
+namespace {
+
+class ViewNode final : public Node {
+ public:
+  ViewNode(const char* op, Geometry geometry) : Node(op), geometry_(std::move(geometry)) {}
+
+  void backward(Gradients& grads) override { grads.give_view(0, geometry_, grads.output(0)); }
+
+ private:
+  Geometry geometry_;
+};
+
+Edge view_edge(const char* op, const Tensor& viewed, Geometry geometry, const Tensor& view) {
+  const auto node = make_ref<ViewNode>(op, std::move(geometry));
+  node->connect(viewed);
+  return node->add_output(view.shape(), view.dtype());
+}
+
+uint64_t epoch_of(const Tensor& base) {
+  const AutogradMeta* meta = autograd_of(base);
+  return meta != nullptr ? meta->epoch : 0;
+}
+
+Geometry relative_to(const Tensor& contiguous, Geometry geometry) {
+  geometry.offset -= contiguous.array().geometry().offset;
+  return geometry;
+}
+
+}  // namespace
+
+const Tensor& base_of(const Tensor& tensor) {
+  const AutogradMeta* meta = autograd_of(tensor);
+  return meta != nullptr && meta->base.defined() ? meta->base : tensor;
+}
+
+Geometry geometry_in_base(const Tensor& tensor) {
+  const Tensor& base = base_of(tensor);
+  if (base.is(tensor)) return Geometry::contiguous(tensor.shape());
+  const AutogradMeta& meta = *autograd_of(tensor);
+  return meta.in_base ? *meta.in_base : relative_to(base, tensor.array().geometry());
+}
+
+void refresh_view(const Tensor& view) {
+  AutogradMeta& meta = *autograd_of(view);
+  const uint64_t epoch = epoch_of(meta.base);
+  if (meta.epoch == epoch) return;
+  const bool follows = requires_grad(meta.base) && (!meta.cut_from_base || meta.edge);
+  meta.edge = follows ? view_edge("view", meta.base, geometry_in_base(view), view) : Edge();
+  meta.stop_gradient = !follows || meta.cut_from_base;
+  meta.epoch = epoch;
+}
+
+Tensor detail::make_view(const OpInfo& op, const Tensor& input, Reshape reshape,
+                         const void* context) {
+  std::optional<Geometry> geometry = reshape(context, input.array().geometry());
+  if (geometry && !op.differentiable) return Tensor(input.array().with_geometry(*geometry));
+
+  const Tensor& base = base_of(input);
+  std::optional<Geometry> in_base;
+  if (geometry && !base.is_contiguous()) {
+    in_base = reshape(context, geometry_in_base(input));
+    if (!in_base) geometry.reset();
+  }
+  if (!geometry) return make_view(op, ops::assign(input), reshape, context);
+
+  Tensor view(input.array().with_geometry(std::move(*geometry)));
+  AutogradMeta& meta = ensure_autograd(view);
+  meta.base = base;
+  meta.epoch = epoch_of(base);
+  if (in_base) meta.in_base = std::make_unique<Geometry>(std::move(*in_base));
+  if (!requires_grad(input)) {
+    meta.cut_from_base = !base.is(input) && autograd_of(input)->cut_from_base;
+  } else if (!is_grad_enabled()) {
+    meta.cut_from_base = true;
+  } else {
+    // The edge leads to the input, not the base, so that the input's own gradient is complete.
+    Geometry in_input = input.is_contiguous()
+                            ? relative_to(input, view.array().geometry())
+                            : reshape(context, Geometry::contiguous(input.shape())).value();
+    set_history(view, view_edge(op.name, input, std::move(in_input), view));
+  }
+  return view;
+}
+
+}  // namespace gs

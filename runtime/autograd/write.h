@@ -1,0 +1,43 @@
+// In-place writes: the checks before one, and the version and history updates after it.
+#pragma once
+
+#include "runtime/autograd/history.h"
+#include "runtime/core/op.h"
+
+namespace gs {
+
+// One in-place write to one tensor. Nothing changes until `commit`.
+class Write {
+ public:
+  // Throws if the target may not be written now.
+  Write(const OpInfo& op, const Tensor& target);
+
+  // Throws unless a result of this shape and dtype can be stored in the target.
+  void check_result(const Dims& shape, DType dtype) const;
+  // Throws if the two targets may share elements.
+  void check_apart_from(const Write& other) const;
+
+  // Gives the node its own copy of each saved input that shares the target's storage.
+  void protect(Node& node) const;
+  // The same for an input of a composite body, whose inner nodes save what they like.
+  Tensor protect(const Tensor& input, bool recording) const;
+  TensorList protect(TensorList inputs, bool recording) const;
+
+  // Call it once the data is written. The target becomes the node's next output; with no node,
+  // the new values have no history.
+  void commit(Node* node) const;
+  // Checks a finished result, copies it to the target and commits, with the result's history.
+  void store(const Tensor& result) const;
+
+ private:
+  void commit_edge(Edge source) const;
+
+  const OpInfo* op_;
+  const Tensor* target_;
+};
+
+// Copies values of the same shape and dtype into any tensor, a trainable leaf too.
+// No gradient flows to the source.
+void set_value(const Tensor& target, const Tensor& source);
+
+}  // namespace gs

@@ -1,0 +1,88 @@
+// Places, and the tables through which a back end supplies memory and kernels.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <string>
+#include <typeinfo>
+
+namespace gs {
+
+enum class DeviceKind : uint8_t { Cpu, Cuda };
+inline constexpr size_t kDeviceKinds = 2;
+
+struct Place {
+  DeviceKind kind = DeviceKind::Cpu;
+  uint8_t index = 0;
+
+  bool operator==(const Place&) const = default;
+};
+
+std::string to_string(Place place);
+
+class Array;
+
+// What a kind of device provides beside its kernels.
+struct Backend {
+  void* (*allocate)(size_t bytes, int device);
+  void (*release)(void* data, size_t bytes, int device) noexcept;
+  // Broadcasts and converts. The two arrays are on this device and do not overlap.
+  void (*copy)(const Array& from, const Array& to);
+  // Opens the module that holds the kernels. Called before each look-up in the kernel table.
+  void (*load_kernels)();
+};
+
+void register_backend(DeviceKind kind, const Backend& backend);
+// Throws RuntimeError if this build has no back end for the kind.
+const Backend& backend(DeviceKind kind);
+
+// The path of a file that is installed beside the library.
+std::string beside_library(const std::string& file_name);
+
+using ErasedKernel = void (*)();
+
+struct KernelEntry {
+  template <class Signature>
+  KernelEntry(const char* key, Signature* kernel)
+      : key(key), function(reinterpret_cast<ErasedKernel>(kernel)), type(&typeid(Signature)) {}
+
+  const char* key;
+  ErasedKernel function;
+  const std::type_info* type;
+};
+
+// Adds kernels to a device's table when the shared library that holds them is loaded.
+struct KernelRegistration {
+  KernelRegistration(DeviceKind kind, std::initializer_list<KernelEntry> kernels);
+};
+
+// A caller's handle on one kernel. It searches each device's table once.
+class KernelSlot {
+ public:
+  constexpr KernelSlot(const char* key, const std::type_info& type) : key_(key), type_(&type) {}
+
+ protected:
+  ErasedKernel find(DeviceKind kind) const {
+    const ErasedKernel known = found_[static_cast<size_t>(kind)].load(std::memory_order_acquire);
+    return known != nullptr ? known : search(kind);
+  }
+
+ private:
+  ErasedKernel search(DeviceKind kind) const;
+
+  const char* key_;
+  const std::type_info* type_;
+  mutable std::array<std::atomic<ErasedKernel>, kDeviceKinds> found_{};
+};
+
+template <class Signature>
+class Kernel : public KernelSlot {
+ public:
+  constexpr explicit Kernel(const char* key) : KernelSlot(key, typeid(Signature)) {}
+  Signature* on(Place place) const { return reinterpret_cast<Signature*>(find(place.kind)); }
+};
+
+}  // namespace gs

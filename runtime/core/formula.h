@@ -1,0 +1,49 @@
+// The formula language's built-in functions over metadata and attributes, for generated code.
+#pragma once
+
+#include <initializer_list>
+#include <utility>
+#include <vector>
+
+#include "runtime/core/value.h"
+
+namespace gs::formula {
+
+// A node keeps only this of a tensor whose values its gradient does not read.
+// An absent optional input has no axes.
+Meta meta(const Tensor& tensor);
+std::vector<Meta> meta(const TensorList& tensors);
+
+inline const Dims& shape(const Tensor& tensor) { return tensor.shape(); }
+inline const Dims& shape(const Meta& meta) { return meta.shape; }
+inline DType dtype(const Tensor& tensor) { return tensor.dtype(); }
+inline DType dtype(const Meta& meta) { return meta.dtype; }
+
+int64_t numel(const auto& tensor) { return numel_of(shape(tensor)); }
+int64_t ndim(const auto& tensor) { return static_cast<int64_t>(shape(tensor).size()); }
+int64_t len(const auto& list) { return static_cast<int64_t>(list.size()); }
+DType compute_dtype(const auto& tensor) { return gs::compute_dtype(dtype(tensor)); }
+bool is_float(const auto& tensor) { return gs::is_float(dtype(tensor)); }
+inline bool is_bare(const Ints& ints) { return ints.is_bare(); }
+
+// The size along an axis of each tensor of a list.
+Ints sizes(const auto& tensors, int64_t axis) {
+  Ints result;
+  for (const auto& each : tensors) result.push_back(shape(each)[normalize_axis(axis, ndim(each))]);
+  return result;
+}
+
+// Python's indexing, slicing and joining of a list.
+size_t position(int64_t index, size_t size);
+template <class List>
+auto item(const List& list, int64_t index) {
+  return list[position(index, list.size())];
+}
+Ints slice(const Dims& list, int64_t start, int64_t stop);
+Ints join(const Dims& first, const Dims& second);
+
+// Throws the ValueError of a failed `assert`, with the values that it looked at.
+[[noreturn]] void fail_assert(const char* text,
+                              std::initializer_list<std::pair<const char*, Value>> received);
+
+}  // namespace gs::formula

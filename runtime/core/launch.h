@@ -1,0 +1,46 @@
+// Launches a hand-written kernel: the op's arguments in order, then its results.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <vector>
+
+#include "runtime/core/tensor.h"
+
+namespace gs {
+
+[[noreturn]] void fail_mixed_places(Place a, Place b);
+
+// Gives a kernel arrays of its own, since other threads may run meanwhile, and finds their place.
+class Launch {
+ public:
+  // An undefined tensor gives an undefined array.
+  Array hold(const Tensor& tensor);
+  ArrayList hold(const TensorList& tensors);
+  // A copy instead, if the tensor shares elements with a target of an in-place op.
+  Array hold_apart(const Tensor& tensor, std::initializer_list<Operand> targets);
+  ArrayList hold_apart(const TensorList& tensors, std::initializer_list<Operand> targets);
+
+  // On the place of the inputs held so far.
+  Tensor allocate(const Meta& meta) const;
+  TensorList allocate(const std::vector<Meta>& metas) const;
+  template <size_t N>
+  std::array<Tensor, N> allocate(const std::array<Meta, N>& metas) const {
+    std::array<Tensor, N> tensors;
+    for (size_t i = 0; i < N; ++i) tensors[i] = allocate(metas[i]);
+    return tensors;
+  }
+
+  template <class Signature, class... Args>
+  void run(const Kernel<Signature>& kernel, const Args&... args) const {
+    Signature* const function = kernel.on(place_.value_or(Place()));
+    const HostUnlock unlock(elements_);
+    function(args...);
+  }
+
+ private:
+  std::optional<Place> place_;
+  int64_t elements_ = 0;
+};
+
+}  // namespace gs

@@ -1,0 +1,11 @@
+// Diagnostics on standard error. GRADSMITH_LOG sets the level; `debug` traces every op.
+#pragma once
+
+#include <string_view>
+
+namespace gs::log {
+
+void info(std::string_view text);
+void warn(std::string_view text);
+
+}  // namespace gs::log

@@ -1,0 +1,48 @@
+// Formats messages and throws errors. For source files: no public header includes fmt.
+#pragma once
+
+#include <fmt/core.h>
+
+#include <string>
+#include <type_traits>
+
+#include "runtime/core/error.h"
+
+namespace gs {
+namespace detail {
+
+// fmt is compiled into the library once and hidden; this is the way in.
+std::string vformat(fmt::string_view pattern, fmt::format_args args);
+
+// The library's own types print through their `to_string`.
+template <class T>
+decltype(auto) printable(const T& value) {
+  if constexpr (requires { to_string(value); }) {
+    return to_string(value);
+  } else {
+    return value;
+  }
+}
+
+template <class T>
+using Printed = std::decay_t<decltype(printable(std::declval<const T&>()))>;
+
+template <class... Args>
+std::string format_printed(fmt::string_view pattern, const Args&... args) {
+  return detail::vformat(pattern, fmt::make_format_args(args...));
+}
+
+}  // namespace detail
+
+template <class... Args>
+std::string message(fmt::format_string<detail::Printed<Args>...> pattern, const Args&... args) {
+  return detail::format_printed(pattern, detail::printable(args)...);
+}
+
+template <class E, class... Args>
+[[noreturn, gnu::cold, gnu::noinline]] void fail(
+    fmt::format_string<detail::Printed<Args>...> pattern, const Args&... args) {
+  throw E(detail::format_printed(pattern, detail::printable(args)...));
+}
+
+}  // namespace gs

@@ -1,0 +1,67 @@
+#include "runtime/core/numbers.h"
+
+#include <algorithm>
+
+#include "runtime/core/copy.h"
+#include "runtime/core/element.h"
+#include "runtime/core/message.h"
+
+namespace gs {
+namespace {
+
+template <class T>
+Scalar as_scalar(T element) {
+  if constexpr (Narrow<T>) {
+    return element.widen();
+  } else {
+    return element;
+  }
+}
+
+}  // namespace
+
+void check_fits(Scalar value, DType dtype) {
+  if (kind_of(dtype) != Kind::Integer) return;
+  const bool is_real = value.kind() == Kind::Float;
+  const int64_t whole = is_real ? convert<int64_t>(value.real()) : value.integer();
+  const int64_t stored =
+      visit_dtype(dtype, [&]<class T>(T) { return convert<int64_t>(convert<T>(whole)); });
+  if (stored != whole || (is_real && !(value.real() >= -0x1p63 && value.real() < 0x1p63))) {
+    fail<ValueError>("{} does not fit in {}", value, dtype);
+  }
+}
+
+Array from_numbers(std::span<const Scalar> values, const Dims& shape, std::optional<DType> dtype) {
+  if (checked_numel(shape) != std::ssize(values)) {
+    fail<ValueError>("{} values do not fill shape {}", values.size(), shape);
+  }
+  Kind kind = values.empty() ? Kind::Float : Kind::Bool;
+  for (const Scalar& value : values) kind = std::max(kind, value.kind());
+  Array array(shape, dtype.value_or(default_dtype(kind)));
+  visit_dtype(array.dtype(), [&]<class T>(T) {
+    T* element = array.data<T>();
+    for (const Scalar& value : values) {
+      check_fits(value, array.dtype());
+      *element++ = value.kind() == Kind::Float ? convert<T>(value.real()) : convert<T>(value.integer());
+    }
+  });
+  return array;
+}
+
+std::vector<Scalar> to_numbers(const Array& array) {
+  const Array dense = array.is_contiguous() ? array : clone(array);
+  std::vector<Scalar> values(dense.numel());
+  visit_dtype(dense.dtype(), [&]<class T>(T) {
+    std::transform(dense.data<T>(), dense.data<T>() + dense.numel(), values.begin(), as_scalar<T>);
+  });
+  return values;
+}
+
+Scalar item(const Tensor& tensor) {
+  if (tensor.numel() != 1) {
+    fail<ValueError>("only a tensor with one element is a number, and this has shape {}", tensor.shape());
+  }
+  return visit_dtype(tensor.dtype(), [&]<class T>(T) { return as_scalar(*tensor.array().data<T>()); });
+}
+
+}  // namespace gs

@@ -1,0 +1,75 @@
+// Intrusive reference counting.
+#pragma once
+
+#include <atomic>
+#include <concepts>
+#include <cstdint>
+#include <utility>
+
+namespace gs {
+
+class Counted {
+ public:
+  Counted() = default;
+  Counted(const Counted&) = delete;
+  Counted& operator=(const Counted&) = delete;
+
+  uint32_t use_count() const noexcept { return count_.load(std::memory_order_acquire); }
+  void retain() const noexcept { count_.fetch_add(1, std::memory_order_relaxed); }
+  // True if that was the last reference. A sole owner cannot race, and skips the locked update.
+  bool drop() const noexcept {
+    return use_count() == 1 || count_.fetch_sub(1, std::memory_order_acq_rel) == 1;
+  }
+
+ protected:
+  ~Counted() = default;
+
+ private:
+  mutable std::atomic<uint32_t> count_{1};
+};
+
+// Owns one reference to a Counted object, which `T::destroy` frees.
+template <class T>
+class Ref {
+ public:
+  Ref() = default;
+  Ref(const Ref& other) noexcept : object_(other.object_) {
+    if (object_ != nullptr) object_->retain();
+  }
+  Ref(Ref&& other) noexcept : object_(other.release()) {}
+  template <std::derived_from<T> Derived>
+  Ref(Ref<Derived>&& other) noexcept : object_(other.release()) {}
+  Ref& operator=(Ref other) noexcept {
+    std::swap(object_, other.object_);
+    return *this;
+  }
+  ~Ref() {
+    if (object_ != nullptr && object_->drop()) T::destroy(object_);
+  }
+
+  static Ref adopt(T* object) noexcept {
+    Ref ref;
+    ref.object_ = object;
+    return ref;
+  }
+  static Ref share(T* object) noexcept {
+    if (object != nullptr) object->retain();
+    return adopt(object);
+  }
+
+  T* get() const noexcept { return object_; }
+  T* operator->() const noexcept { return object_; }
+  T& operator*() const noexcept { return *object_; }
+  explicit operator bool() const noexcept { return object_ != nullptr; }
+  T* release() noexcept { return std::exchange(object_, nullptr); }
+
+ private:
+  T* object_ = nullptr;
+};
+
+template <class T, class... Args>
+Ref<T> make_ref(Args&&... args) {
+  return Ref<T>::adopt(new T(std::forward<Args>(args)...));
+}
+
+}  // namespace gs

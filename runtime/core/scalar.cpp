@@ -1,0 +1,13 @@
+#include "runtime/core/scalar.h"
+
+#include "runtime/core/message.h"
+
+namespace gs {
+
+std::string to_string(Scalar value) {
+  if (value.kind() == Kind::Float) return message("{}", value.real());
+  if (value.kind() == Kind::Integer) return message("{}", value.integer());
+  return value.integer() != 0 ? "True" : "False";
+}
+
+}  // namespace gs

@@ -1,0 +1,74 @@
+// Shapes, axes and strided layouts.
+#pragma once
+
+#include <bitset>
+#include <concepts>
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "runtime/core/dtype.h"
+#include "runtime/core/small_vector.h"
+
+namespace gs {
+
+inline constexpr size_t kMaxRank = 16;
+
+using Dims = SmallVector<int64_t, 5>;
+
+// An `int[]` argument. It remembers whether the caller gave a bare integer instead of a list.
+class Ints : public Dims {
+ public:
+  Ints() = default;
+  Ints(std::initializer_list<int64_t> items) : Dims(items) {}
+  Ints(const Dims& items) : Dims(items) {}
+  template <std::integral T>
+  Ints(T item) : Dims{static_cast<int64_t>(item)}, bare_(true) {}
+
+  bool is_bare() const { return bare_; }
+
+ private:
+  bool bare_ = false;
+};
+
+// Where the elements of a tensor lie in its storage, counted in elements.
+struct Geometry {
+  Dims shape;
+  Dims strides;
+  int64_t offset = 0;
+
+  static Geometry contiguous(const Dims& shape);
+  bool is_contiguous() const;
+  // Conservative: true unless the strides prove that all elements are distinct.
+  bool may_overlap_itself() const;
+  bool operator==(const Geometry&) const = default;
+};
+
+// What shape inference gives: a tensor without its data.
+struct Meta {
+  Dims shape;
+  DType dtype;
+};
+
+std::string to_string(const Dims& dims);
+
+// Throws ValueError for a negative size, too many axes, or a count that overflows.
+int64_t checked_numel(const Dims& shape);
+
+inline int64_t numel_of(const Dims& shape) {
+  int64_t count = 1;
+  for (const int64_t size : shape) count *= size;
+  return count;
+}
+
+Dims broadcast_shapes(const Dims& a, const Dims& b);
+bool broadcasts_to(const Dims& from, const Dims& to);
+
+// Counts a negative axis from the end. A 0-d tensor takes axis 0 and -1.
+size_t normalize_axis(int64_t axis, size_t rank);
+
+using AxisSet = std::bitset<kMaxRank>;
+// All axes for nullopt. Throws for an axis that is out of range or repeated.
+AxisSet normalize_axes(const std::optional<Ints>& axes, size_t rank);
+
+}  // namespace gs

@@ -1,0 +1,41 @@
+#include "runtime/core/storage.h"
+
+#include <new>
+
+#include "runtime/core/pool.h"
+
+namespace gs {
+namespace {
+
+// Small host tensors share one pooled block with their header.
+bool is_inline(size_t bytes, Place place) {
+  return place.kind == DeviceKind::Cpu && bytes <= pool::kMaxBytes - sizeof(Storage);
+}
+
+}  // namespace
+
+Ref<Storage> Storage::allocate(size_t bytes, Place place) {
+  if (is_inline(bytes, place)) {
+    auto* block = static_cast<std::byte*>(pool::allocate(sizeof(Storage) + bytes));
+    return Ref<Storage>::adopt(::new (block) Storage(block + sizeof(Storage), bytes, place));
+  }
+  const Backend& device = backend(place.kind);
+  auto* data = static_cast<std::byte*>(device.allocate(bytes, place.index));
+  try {
+    return Ref<Storage>::adopt(::new (pool::allocate(sizeof(Storage))) Storage(data, bytes, place));
+  } catch (const std::bad_alloc&) {
+    device.release(data, bytes, place.index);
+    throw;
+  }
+}
+
+void Storage::destroy(Storage* storage) noexcept {
+  const Place place = storage->place_;
+  const size_t bytes = storage->bytes_;
+  const bool shares_block = is_inline(bytes, place);
+  if (!shares_block) backend(place.kind).release(storage->data_, bytes, place.index);
+  storage->~Storage();
+  pool::release(storage, sizeof(Storage) + (shares_block ? bytes : 0));
+}
+
+}  // namespace gs

@@ -1,0 +1,15 @@
+#include "runtime/core/tensor.h"
+
+namespace gs {
+
+void TensorImpl::destroy(TensorImpl* impl) noexcept { delete impl; }
+
+Tensor::Tensor(Array array) : impl_(make_ref<TensorImpl>(std::move(array))) {}
+
+Tensor Tensor::allocate(const Dims& shape, DType dtype, Place place) {
+  Tensor tensor;
+  tensor.impl_ = make_ref<TensorImpl>(shape, dtype, place);
+  return tensor;
+}
+
+}  // namespace gs

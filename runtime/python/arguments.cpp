@@ -1,0 +1,81 @@
+#include "runtime/python/arguments.h"
+
+#include <algorithm>
+
+#include "runtime/core/message.h"
+#include "runtime/python/errors.h"
+#include "runtime/python/numpy.h"
+
+namespace gs::python::detail {
+namespace {
+
+// `name` is ignored, but checked: `x.reshape(-1, 1)` must not pass for `x.reshape(-1, name=1)`.
+void check_name(const OpInfo& op, PyObject* name, bool positional) {
+  if (name == Py_None || PyUnicode_Check(name)) return;
+  if (!positional) fail<TypeError>("'name' must be a str, got {}", describe(name));
+  const bool ends_in_list = !op.args.empty() && op.args.back().type == ArgType::Ints;
+  fail<TypeError>("takes {} arguments, got one more ({}){}", op.args.size(), describe(name),
+                  ends_in_list ? message("; give '{}' as one list", op.args.back().name) : "");
+}
+
+[[noreturn]] void refuse_keyword(const OpInfo& op, std::string_view keyword) {
+  std::string names;
+  for (const ArgInfo& arg : op.args) names += message("{}, ", arg.name);
+  fail<TypeError>("has no argument '{}'; it takes: {}name", keyword, names);
+}
+
+}  // namespace
+
+void bind(const OpInfo& op, size_t required, PyObject* self, PyObject* const* args,
+          Py_ssize_t count, PyObject* keywords, PyObject** slots) {
+  const size_t size = op.args.size();
+  size_t next = 0;
+  if (self != nullptr) slots[next++] = self;
+  for (Py_ssize_t i = 0; i < count; ++i, ++next) {
+    if (next > size) fail<TypeError>("takes {} arguments, got {}", size, next + count - i);
+    if (next == size) {
+      check_name(op, args[i], true);
+    } else {
+      slots[next] = args[i];
+    }
+  }
+  for (Py_ssize_t i = 0; keywords != nullptr && i < PyTuple_GET_SIZE(keywords); ++i) {
+    const std::string_view keyword = text_of(PyTuple_GET_ITEM(keywords, i));
+    const auto found = std::find_if(op.args.begin(), op.args.end(),
+                                    [&](const ArgInfo& arg) { return keyword == arg.name; });
+    if (found == op.args.end()) {
+      if (keyword != "name") refuse_keyword(op, keyword);
+      check_name(op, args[count + i], false);
+    } else if (std::exchange(slots[found - op.args.begin()], args[count + i]) != nullptr) {
+      fail<TypeError>("got '{}' twice", keyword);
+    }
+  }
+  for (size_t i = 0; i < required; ++i) {
+    if (slots[i] == nullptr) fail<TypeError>("needs the argument '{}'", op.args[i].name);
+  }
+}
+
+const Tensor& read_tensor(PyObject* object, const ArgInfo& arg, Tensor& made) {
+  if (object == nullptr || (object == Py_None && arg.optional)) return made;
+  if (is_tensor(object)) return unwrap(object);
+  if (!is_numpy_array(object)) {
+    fail<TypeError>("'{}' must be a tensor, got {}", arg.name, describe(object));
+  }
+  made = Tensor(copy_from_numpy(object));
+  return made;
+}
+
+Operand read_operand(PyObject* object, const ArgInfo& arg, Tensor& made) {
+  if (object == nullptr || object == Py_None) return {};
+  if (PyFloat_CheckExact(object)) return PyFloat_AS_DOUBLE(object);
+  if (is_tensor(object)) return unwrap(object);
+  if (const std::optional<Scalar> number = as_number(object)) return *number;
+  if (is_numpy_array(object)) return read_tensor(object, arg, made);
+  fail<TypeError>("'{}' must be a tensor or a number, got {}", arg.name, describe(object));
+}
+
+void refuse_target(PyObject* object, const ArgInfo& arg) {
+  fail<TypeError>("'{}' is written to, so it must be a tensor, got {}", arg.name, describe(object));
+}
+
+}  // namespace gs::python::detail

@@ -1,0 +1,17 @@
+// Exchange with NumPy through the buffer protocol, so the build needs none of NumPy's headers.
+#pragma once
+
+#include "runtime/core/array.h"
+#include "runtime/python/object.h"
+
+namespace gs::python {
+
+// These do not import NumPy: until the program has, nothing can be an array.
+bool is_numpy_array(PyObject* object);
+bool is_numpy_scalar(PyObject* object);
+
+// From an array or a NumPy scalar. Throws TypeError for a dtype that the library lacks.
+Array copy_from_numpy(PyObject* object);
+Object copy_to_numpy(const Array& array);
+
+}  // namespace gs::python

@@ -1,0 +1,235 @@
+// The attributes and methods of Tensor that are not ops.
+#include <array>
+
+#include "runtime/autograd/engine.h"
+#include "runtime/autograd/history.h"
+#include "runtime/autograd/leaf.h"
+#include "runtime/autograd/write.h"
+#include "runtime/core/message.h"
+#include "runtime/core/numbers.h"
+#include "runtime/python/errors.h"
+#include "runtime/python/library_ops.h"
+#include "runtime/python/numpy.h"
+#include "runtime/python/tensor_object.h"
+#include "runtime/python/values.h"
+
+namespace gs::python {
+namespace {
+
+// Serves as a getter, and as a method with no arguments.
+template <auto Get, class Unused>
+PyObject* get(PyObject* self, Unused* /*unused*/) {
+  return guarded(nullptr, [&] { return to_python(Get(unwrap(self))); });
+}
+
+template <auto Get>
+constexpr PyGetSetDef attribute(const char* name, const char* doc, setter set = nullptr) {
+  return {name, get<Get, void>, set, doc, nullptr};
+}
+
+template <class... Outputs>
+void parse(PyObject* args, PyObject* keywords, const char* format,
+           std::array<const char*, sizeof...(Outputs) + 1> names, Outputs... outputs) {
+  char** const list = const_cast<char**>(names.data());
+  if (PyArg_ParseTupleAndKeywords(args, keywords, format, list, outputs...) == 0) throw PythonError();
+}
+
+Tensor optional_tensor(PyObject* object, const char* name) {
+  if (object == nullptr || object == Py_None) return {};
+  if (!is_tensor(object)) fail<TypeError>("'{}' must be a tensor or None, got {}", name, describe(object));
+  return unwrap(object);
+}
+
+PyObject* call_in_package(const char* module, const char* function, PyObject* argument) {
+  return guarded(nullptr, [&] { return PyObject_CallOneArg(import(module).attribute(function).get(), argument); });
+}
+
+PyObject* get_place(PyObject* self, void* /*closure*/) {
+  return guarded(nullptr, [&] {
+    const Object text(to_python(to_string(unwrap(self).place())));
+    return call_in_package("gradsmith._place", "from_text", text.get());
+  });
+}
+
+int assign_stop_gradient(PyObject* self, PyObject* value, void* /*closure*/) {
+  return guarded(nullptr, [&] {
+    set_stop_gradient(unwrap(self), read<bool>(value != nullptr ? value : Py_None, "stop_gradient"));
+    return 0;
+  });
+}
+
+int assign_grad(PyObject* self, PyObject* value, void* /*closure*/) {
+  return guarded(nullptr, [&] {
+    set_grad(unwrap(self), optional_tensor(value, "grad"));
+    return 0;
+  });
+}
+
+PyObject* run_backward(PyObject* self, PyObject* args, PyObject* keywords) {
+  return guarded(nullptr, [&] {
+    PyObject* seed = Py_None;
+    PyObject* retain = Py_None;
+    PyObject* create = Py_False;
+    parse(args, keywords, "|OO$O:backward", {"grad_tensor", "retain_graph", "create_graph"}, &seed,
+          &retain, &create);
+    backward({unwrap(self)}, {optional_tensor(seed, "grad_tensor")},
+             {.retain_graph = read<std::optional<bool>>(retain, "retain_graph"),
+              .create_graph = read<bool>(create, "create_graph")});
+    Py_RETURN_NONE;
+  });
+}
+
+PyObject* run_clear_grad(PyObject* self, PyObject* const* args, Py_ssize_t count, PyObject* keywords) {
+  return guarded("clear_grad", [&] {
+    const Py_ssize_t named = keywords != nullptr ? PyTuple_GET_SIZE(keywords) : 0;
+    if (count + named > 1 || (named == 1 && text_of(PyTuple_GET_ITEM(keywords, 0)) != "set_to_zero")) {
+      fail<TypeError>("takes only the argument 'set_to_zero'");
+    }
+    clear_grad(unwrap(self), count + named == 0 || read<bool>(args[0], "set_to_zero"));
+    Py_RETURN_NONE;
+  });
+}
+
+PyObject* run_set_value(PyObject* self, PyObject* args, PyObject* keywords) {
+  return guarded("set_value", [&] {
+    PyObject* value = nullptr;
+    parse(args, keywords, "O:set_value", {"value"}, &value);
+    if (!is_tensor(value) && !is_numpy_array(value)) {
+      fail<TypeError>("'value' must be a tensor or an array, got {}", describe(value));
+    }
+    set_value(unwrap(self), is_tensor(value) ? unwrap(value) : Tensor(copy_from_numpy(value)));
+    Py_RETURN_NONE;
+  });
+}
+
+PyObject* to_numpy(PyObject* self, PyObject* /*unused*/) {
+  return guarded("numpy", [&] { return copy_to_numpy(Array(unwrap(self).array())).release(); });
+}
+
+PyObject* as_array(PyObject* self, PyObject* args, PyObject* keywords) {
+  return guarded("__array__", [&] {
+    PyObject* dtype = Py_None;
+    PyObject* copy = Py_None;
+    parse(args, keywords, "|OO:__array__", {"dtype", "copy"}, &dtype, &copy);
+    if (copy == Py_False) fail<ValueError>("a tensor becomes an array only by a copy");
+    Object array(to_numpy(self, nullptr));
+    return dtype == Py_None ? array.release() : PyObject_CallMethod(array.get(), "astype", "(O)", dtype);
+  });
+}
+
+PyObject* nest(const Dims& shape, size_t axis, const Scalar*& next) {
+  if (axis == shape.size()) return to_python(*next++);
+  Object list(PyList_New(shape[axis]));
+  for (int64_t i = 0; i < shape[axis]; ++i) PyList_SET_ITEM(list.get(), i, nest(shape, axis + 1, next));
+  return list.release();
+}
+
+PyObject* to_list(PyObject* self, PyObject* /*unused*/) {
+  return guarded("tolist", [&] {
+    const Array array = unwrap(self).array();
+    const std::vector<Scalar> numbers = to_numbers(array);
+    const Scalar* next = numbers.data();
+    return nest(array.shape(), 0, next);
+  });
+}
+
+PyObject* to_item(PyObject* self, PyObject* /*unused*/) {
+  return guarded("item", [&] { return to_python(item(unwrap(self))); });
+}
+
+PyObject* to_float(PyObject* self) {
+  return guarded("float", [&] { return PyFloat_FromDouble(item(unwrap(self)).real()); });
+}
+
+PyObject* to_int(PyObject* self) {
+  return guarded("int", [&] {
+    const Scalar number = item(unwrap(self));
+    return number.kind() == Kind::Float ? PyLong_FromDouble(number.real()) : PyLong_FromLongLong(number.integer());
+  });
+}
+
+PyObject* to_index(PyObject* self) {
+  if (unwrap(self).numel() == 1 && kind_of(unwrap(self).dtype()) == Kind::Integer) return to_int(self);
+  return guarded(nullptr, [&]() -> PyObject* {
+    fail<TypeError>("only an integer tensor with one element is an index, got {}", describe(self));
+  });
+}
+
+int to_bool(PyObject* self) {
+  return guarded("bool", [&]() -> int { return item(unwrap(self)).real() != 0; });
+}
+
+PyObject* represent(PyObject* self) { return call_in_package("gradsmith._printing", "format_tensor", self); }
+
+PyObject* format(PyObject* self, PyObject* specification) {
+  if (PyUnicode_Check(specification) && PyUnicode_GET_LENGTH(specification) == 0 && unwrap(self).ndim() > 0) {
+    return PyObject_Str(self);
+  }
+  return guarded("format", [&] { return PyObject_Format(Object(to_python(item(unwrap(self)))).get(), specification); });
+}
+
+Dims shape_of(const Tensor& x) { return x.shape(); }
+Dims strides_of(const Tensor& x) { return x.strides(); }
+DType dtype_of(const Tensor& x) { return x.dtype(); }
+Scalar ndim_of(const Tensor& x) { return x.ndim(); }
+Scalar numel_of(const Tensor& x) { return x.numel(); }
+Scalar version_of(const Tensor& x) { return x.inplace_version(); }
+Scalar stops_gradient(const Tensor& x) { return !requires_grad(x); }
+Scalar leaf_flag(const Tensor& x) { return is_leaf(x); }
+Scalar contiguous_flag(const Tensor& x) { return x.is_contiguous(); }
+// Above an array's, so that `array + tensor` comes to the tensor and keeps the gradient.
+Scalar array_priority(const Tensor& /*x*/) { return 100; }
+
+auto attributes = std::to_array<PyGetSetDef>({
+    attribute<shape_of>("shape", "The size of each axis, as a list."),
+    attribute<strides_of>("strides", "The step along each axis, in elements."),
+    attribute<dtype_of>("dtype", "The element type."),
+    attribute<ndim_of>("ndim", "The number of axes."),
+    attribute<numel_of>("size", "The number of elements."),
+    attribute<ops::_reverse_axes>("T", "A view with the axes in reverse order."),
+    attribute<version_of>("inplace_version", "How often its memory has been written to."),
+    attribute<leaf_flag>("is_leaf", "Whether no recorded op made it."),
+    attribute<stops_gradient>("stop_gradient", "False if it needs a gradient.", assign_stop_gradient),
+    attribute<grad_of>("grad", "A leaf's accumulated gradient, or None.", assign_grad),
+    attribute<array_priority>("__array_priority__", nullptr),
+    {"place", get_place, nullptr, "The device that holds it."},
+    {"__dict__", tensor_dict},
+    {},
+});
+
+constexpr int kKeywords = METH_VARARGS | METH_KEYWORDS;
+
+auto methods = std::to_array<PyMethodDef>({
+    {"backward", as_method(run_backward), kKeywords,
+     "backward($self, /, grad_tensor=None, retain_graph=None, *, create_graph=False)\n--\n\n"
+     "Adds to `grad` of each leaf that this tensor depends on. The seed defaults to ones."},
+    {"clear_grad", as_method(run_clear_grad), METH_FASTCALL | METH_KEYWORDS,
+     "clear_grad($self, /, set_to_zero=True)\n--\n\nMakes `grad` read as zeros, or as None."},
+    {"clear_gradient", as_method(run_clear_grad), METH_FASTCALL | METH_KEYWORDS,
+     "clear_gradient($self, /, set_to_zero=True)\n--\n\nThe same as `clear_grad`."},
+    {"set_value", as_method(run_set_value), kKeywords,
+     "set_value($self, /, value)\n--\n\n"
+     "Copies in a tensor or array of the same shape and dtype. It may write to a trainable leaf."},
+    {"numpy", to_numpy, METH_NOARGS, "numpy($self, /)\n--\n\nA copy as a NumPy array."},
+    {"tolist", to_list, METH_NOARGS, "tolist($self, /)\n--\n\nThe values as nested lists."},
+    {"item", to_item, METH_NOARGS, "item($self, /)\n--\n\nIts one element, as a Python number."},
+    {"numel", get<numel_of, PyObject>, METH_NOARGS, "numel($self, /)\n--\n\nThe same as `size`."},
+    {"dim", get<ndim_of, PyObject>, METH_NOARGS, "dim($self, /)\n--\n\nThe same as `ndim`."},
+    {"is_contiguous", get<contiguous_flag, PyObject>, METH_NOARGS,
+     "is_contiguous($self, /)\n--\n\nWhether the elements lie densely, in row-major order."},
+    {"__array__", as_method(as_array), kKeywords},
+    {"__format__", format, METH_O},
+    {},
+});
+
+}  // namespace
+
+void define_tensor_members(PyTypeObject& type) {
+  static PyNumberMethods numbers{.nb_bool = to_bool, .nb_int = to_int, .nb_float = to_float, .nb_index = to_index};
+  type.tp_as_number = &numbers;
+  type.tp_getset = attributes.data();
+  type.tp_methods = methods.data();
+  type.tp_repr = represent;
+}
+
+}  // namespace gs::python

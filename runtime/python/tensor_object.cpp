@@ -1,0 +1,125 @@
+#include "runtime/python/tensor_object.h"
+
+#include <cstddef>
+#include <new>
+
+#include "runtime/autograd/history.h"
+#include "runtime/python/errors.h"
+#include "runtime/python/from_python.h"
+#include "runtime/python/values.h"
+
+namespace gs::python {
+
+PyTypeObject tensor_type{PyVarObject_HEAD_INIT(nullptr, 0)};
+
+namespace {
+
+TensorObject& fields(PyObject* self) { return *reinterpret_cast<TensorObject*>(self); }
+
+PyObject* adopt(PyObject* self, Tensor tensor) {
+  if (self == nullptr) throw PythonError();
+  tensor.impl()->host_object = self;
+  ::new (&fields(self).tensor) Tensor(std::move(tensor));
+  fields(self).dict = nullptr;
+  fields(self).weak_references = nullptr;
+  return self;
+}
+
+PyObject* create(PyTypeObject* type, PyObject* args, PyObject* keywords) {
+  return guarded("to_tensor", [&] {
+    static std::array<const char*, 4> names{"data", "dtype", "stop_gradient", nullptr};
+    PyObject* data = nullptr;
+    PyObject* dtype = Py_None;
+    PyObject* stop_gradient = Py_True;
+    if (PyArg_ParseTupleAndKeywords(args, keywords, "O|OO:Tensor", const_cast<char**>(names.data()),
+                                    &data, &dtype, &stop_gradient) == 0) {
+      throw PythonError();
+    }
+    const bool trainable = !read<bool>(stop_gradient, "stop_gradient");
+    Tensor tensor(copy_from_python(data, read<std::optional<DType>>(dtype, "dtype")));
+    if (trainable) set_stop_gradient(tensor, false);
+    return adopt(type->tp_alloc(type, 0), std::move(tensor));
+  });
+}
+
+void deallocate(PyObject* self) {
+  PyObject_GC_UnTrack(self);
+  TensorObject& object = fields(self);
+  void*& registered = object.tensor.impl()->host_object;
+  if (registered == self) registered = nullptr;
+  if (object.weak_references != nullptr) PyObject_ClearWeakRefs(self);
+  Py_CLEAR(object.dict);
+  object.tensor.~Tensor();
+  Py_TYPE(self)->tp_free(self);
+}
+
+int traverse(PyObject* self, visitproc visit, void* arg) {
+  Py_VISIT(fields(self).dict);
+  return 0;
+}
+
+int clear(PyObject* self) {
+  Py_CLEAR(fields(self).dict);
+  return 0;
+}
+
+// An op's result refers to no Python object, so the collector hears of it only once it may.
+void track(PyObject* self) {
+  if (PyObject_GC_IsTracked(self) == 0) PyObject_GC_Track(self);
+}
+
+int set_attribute(PyObject* self, PyObject* name, PyObject* value) {
+  track(self);
+  return PyObject_GenericSetAttr(self, name, value);
+}
+
+}  // namespace
+
+PyObject* tensor_dict(PyObject* self, void* closure) {
+  track(self);
+  return PyObject_GenericGetDict(self, closure);
+}
+
+PyObject* to_python(Tensor tensor) {
+  if (!tensor.defined()) Py_RETURN_NONE;
+  // A subclass's object has a count of zero for a while before `deallocate` runs.
+  auto* const existing = static_cast<PyObject*>(tensor.impl()->host_object);
+  if (existing != nullptr && Py_REFCNT(existing) > 0) return Py_NewRef(existing);
+  return adopt(PyObject_GC_New(PyObject, &tensor_type), std::move(tensor));
+}
+
+PyObject* to_python(const TensorList& tensors) {
+  Object list(PyList_New(0));
+  for (const Tensor& tensor : tensors) {
+    check(PyList_Append(list.get(), Object(to_python(tensor)).get()));
+  }
+  return list.release();
+}
+
+PyObject* to_python_tuple(std::span<const Tensor> tensors) {
+  Object tuple(PyTuple_New(std::ssize(tensors)));
+  for (Py_ssize_t i = 0; i < std::ssize(tensors); ++i) {
+    PyTuple_SET_ITEM(tuple.get(), i, to_python(tensors[i]));
+  }
+  return tuple.release();
+}
+
+void define_tensor_object(PyTypeObject& type) {
+  type.tp_name = "gradsmith.Tensor";
+  type.tp_doc =
+      "Tensor(data, dtype=None, stop_gradient=True)\n--\n\n"
+      "A strided array that records how it was computed. The constructor copies, as to_tensor does.";
+  type.tp_basicsize = sizeof(TensorObject);
+  type.tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_HAVE_GC;
+  type.tp_dictoffset = offsetof(TensorObject, dict);
+  type.tp_weaklistoffset = offsetof(TensorObject, weak_references);
+  type.tp_new = create;
+  type.tp_dealloc = deallocate;
+  type.tp_traverse = traverse;
+  type.tp_clear = clear;
+  type.tp_free = PyObject_GC_Del;
+  type.tp_setattro = set_attribute;
+  type.tp_hash = PyBaseObject_Type.tp_hash;
+}
+
+}  // namespace gs::python

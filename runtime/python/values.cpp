@@ -1,0 +1,171 @@
+#include "runtime/python/values.h"
+
+#include <algorithm>
+#include <array>
+
+#include "runtime/autograd/history.h"
+#include "runtime/core/message.h"
+#include "runtime/core/numbers.h"
+#include "runtime/python/errors.h"
+#include "runtime/python/numpy.h"
+#include "runtime/python/tensor_object.h"
+
+namespace gs::python {
+namespace {
+
+// Never released, like the module.
+std::array<PyObject*, kDTypeCount> dtype_objects;
+PyObject* dtype_name_of;
+
+[[noreturn]] void refuse(PyObject* object, const char* name, const char* wanted) {
+  fail<TypeError>("'{}' must be {}, got {}", name, wanted, describe(object));
+}
+
+int64_t int64_of(PyObject* integer) {
+  int overflow = 0;
+  const int64_t value = PyLong_AsLongLongAndOverflow(integer, &overflow);
+  if (overflow != 0) fail<ValueError>("got an int that does not fit in 64 bits");
+  return value;
+}
+
+// A number, or a tensor or array that holds just one.
+std::optional<Scalar> single_number(PyObject* object, const char* name) {
+  if (const std::optional<Scalar> number = as_number(object)) return number;
+  if (is_numpy_array(object)) {
+    const Array array = copy_from_numpy(object);
+    return array.numel() == 1 ? std::optional(to_numbers(array)[0]) : std::nullopt;
+  }
+  if (!is_tensor(object) || unwrap(object).numel() != 1) return std::nullopt;
+  if (should_record(unwrap(object))) {
+    fail<TypeError>("'{}' is a plain number, so it passes no gradient on; detach the tensor", name);
+  }
+  return item(unwrap(object));
+}
+
+}  // namespace
+
+void load_dtypes() {
+  const Object module = import("gradsmith._dtype");
+  const Object by_name = module.attribute("BY_NAME");
+  for (size_t i = 0; i < kDTypeCount; ++i) {
+    const std::string name = to_string(static_cast<DType>(i));
+    dtype_objects[i] = Object(PyMapping_GetItemString(by_name.get(), name.c_str())).release();
+  }
+  dtype_name_of = module.attribute("name_of").release();
+}
+
+std::optional<Scalar> as_number(PyObject* object) {
+  if (PyBool_Check(object)) return object == Py_True;
+  if (PyLong_Check(object)) return int64_of(object);
+  if (PyFloat_Check(object)) return PyFloat_AS_DOUBLE(object);
+  if (!is_numpy_scalar(object)) return std::nullopt;
+  const Object plain(PyObject_CallMethod(object, "item", nullptr));
+  return is_numpy_scalar(plain.get()) ? std::nullopt : as_number(plain.get());
+}
+
+template <>
+Scalar read(PyObject* object, const char* name) {
+  const std::optional<Scalar> number = single_number(object, name);
+  if (!number) refuse(object, name, "a number");
+  return *number;
+}
+
+template <>
+double read(PyObject* object, const char* name) {
+  return read<Scalar>(object, name).real();
+}
+
+template <>
+int64_t read(PyObject* object, const char* name) {
+  if (PyLong_CheckExact(object)) return int64_of(object);
+  const std::optional<Scalar> number = single_number(object, name);
+  if (number && number->kind() == Kind::Integer) return number->integer();
+  if (number || is_tensor(object) || is_numpy_array(object) || PyIndex_Check(object) == 0) {
+    refuse(object, name, "an int");
+  }
+  return int64_of(Object(PyNumber_Index(object)).get());
+}
+
+template <>
+bool read(PyObject* object, const char* name) {
+  const std::optional<Scalar> number = as_number(object);
+  if (!number || number->kind() == Kind::Float || (number->integer() & ~1) != 0) {
+    refuse(object, name, "a bool");
+  }
+  return number->integer() != 0;
+}
+
+template <>
+std::string_view read(PyObject* object, const char* name) {
+  if (!PyUnicode_Check(object)) refuse(object, name, "a str");
+  return text_of(object);
+}
+
+template <>
+Ints read(PyObject* object, const char* name) {
+  const bool is_vector = is_tensor(object)
+                             ? unwrap(object).ndim() == 1
+                             : is_numpy_array(object) && copy_from_numpy(object).ndim() == 1;
+  if (!is_vector && !is_plain_sequence(object)) {
+    if (PyIndex_Check(object) == 0) refuse(object, name, "an int or a list of ints");
+    return read<int64_t>(object, name);
+  }
+  const Object items(PySequence_Tuple(object));
+  Ints ints;
+  for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(items.get()); ++i) {
+    PyObject* const each = PyTuple_GET_ITEM(items.get(), i);
+    if (PyIndex_Check(each) == 0) {
+      fail<TypeError>("'{}' must hold ints, but item {} is {}", name, i, describe(each));
+    }
+    ints.push_back(read<int64_t>(each, name));
+  }
+  return ints;
+}
+
+template <>
+DType read(PyObject* object, const char* name) {
+  const auto* const known = std::find(dtype_objects.begin(), dtype_objects.end(), object);
+  if (known != dtype_objects.end()) return static_cast<DType>(known - dtype_objects.begin());
+  const Object text =
+      PyUnicode_Check(object) ? Object::share(object) : Object(PyObject_CallOneArg(dtype_name_of, object));
+  if (text.get() == Py_None) refuse(object, name, "a dtype");
+  const std::optional<DType> dtype = parse_dtype(text_of(text.get()));
+  if (!dtype) fail<TypeError>("there is no dtype '{}'; use one of: {}", text_of(text.get()), kAllDTypes);
+  return *dtype;
+}
+
+template <>
+TensorList read(PyObject* object, const char* name) {
+  if (!PyList_Check(object) && !PyTuple_Check(object)) refuse(object, name, "a list of tensors");
+  TensorList tensors;
+  for (Py_ssize_t i = 0; i < PySequence_Fast_GET_SIZE(object); ++i) {
+    PyObject* const each = PySequence_Fast_GET_ITEM(object, i);
+    if (each != Py_None && !is_tensor(each)) {
+      fail<TypeError>("'{}' must hold tensors, but item {} is {}", name, i, describe(each));
+    }
+    tensors.push_back(each == Py_None ? Tensor() : unwrap(each));
+  }
+  return tensors;
+}
+
+PyObject* to_python(Scalar number) {
+  if (number.kind() == Kind::Float) return Object(PyFloat_FromDouble(number.real())).release();
+  if (number.kind() == Kind::Bool) return PyBool_FromLong(number.integer());
+  return Object(PyLong_FromLongLong(number.integer())).release();
+}
+
+PyObject* to_python(const Dims& dims) {
+  Object list(PyList_New(std::ssize(dims)));
+  for (Py_ssize_t i = 0; i < std::ssize(dims); ++i) {
+    PyList_SET_ITEM(list.get(), i, to_python(Scalar(dims[i])));
+  }
+  return list.release();
+}
+
+PyObject* to_python(DType dtype) { return Py_NewRef(dtype_objects[static_cast<size_t>(dtype)]); }
+
+PyObject* to_python(std::string_view text) {
+  return Object(PyUnicode_FromStringAndSize(text.data(), std::ssize(text))).release();
+}
+
+}  // namespace gs::python

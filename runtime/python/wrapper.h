@@ -1,0 +1,33 @@
+// What generated wrappers use, and the table through which they reach the module.
+#pragma once
+
+#include <cmath>
+#include <initializer_list>
+
+#include "runtime/python/arguments.h"
+#include "runtime/python/errors.h"
+
+namespace gs::python {
+
+// `self` is null when it is called as a function or an operator.
+using WrapperCall = PyObject* (*)(PyObject* self, PyObject* const* args, Py_ssize_t count,
+                                  PyObject* keywords);
+
+struct Wrapper {
+  const char* name;
+  WrapperCall call;
+  const char* doc;
+  const char* method_doc = nullptr;  // Set if it is a method of Tensor too.
+  const char* operators = "";        // Special methods, with spaces between them.
+};
+
+struct WrapperRegistration {
+  WrapperRegistration(std::initializer_list<Wrapper> added);
+};
+
+// Before the type is ready: gives it the operators that the wrappers claim.
+void define_tensor_operators(PyTypeObject& type);
+// After: adds each wrapper to the module, and the methods to the type.
+void install_wrappers(PyObject* module, PyTypeObject& type);
+
+}  // namespace gs::python
