@@ -1,0 +1,35 @@
+# The Catch2 programs. `ninja cpp_tests` builds them; a plain build does not.
+harness_sources = files('harness/calculus.cpp', 'harness/op_checks.cpp')
+catch2 = dependency('catch2', version: '>=2.13', include_type: 'system')
+if catch2.version().version_compare('>=3')
+  catch2 = dependency('catch2-with-main', include_type: 'system')
+else
+  harness_sources += files('harness/main.cpp')
+endif
+
+# Test code is compiled for a quick build. The code under test is the library's.
+unoptimized = ['optimization=0']
+harness = declare_dependency(
+  link_whole: static_library(
+    'harness',
+    harness_sources,
+    dependencies: [gradsmith, catch2],
+    override_options: unoptimized,
+    build_by_default: false,
+  ),
+  dependencies: [gradsmith, catch2],
+)
+
+library_tests = executable(
+  'library_tests',
+  [
+    generated['tests'],
+    generated['header'],
+  ],
+  include_directories: '..' / '..' / 'include',
+  dependencies: harness,
+  override_options: unoptimized,
+  build_by_default: false,
+)
+
+alias_target('cpp_tests', library_tests)
