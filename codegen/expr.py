@@ -78,7 +78,12 @@ _interned = cache(Expr)
 
 
 def make(
-    kind: Kind, type_: Type, name: str = "", *args: Expr, index: int = 0, callee: Entry | None = None
+    kind: Kind,
+    type_: Type,
+    name: str = "",
+    *args: Expr,
+    index: int = 0,
+    callee: Entry | None = None,
 ) -> Expr:
     return _interned(kind, type_, name, args, index, callee, None)
 

@@ -67,7 +67,9 @@ def string(text: str) -> str:
             return "\\" + chr(byte)
         return "\\n" if byte == 10 else chr(byte) if 32 <= byte < 127 else f"\\{byte:03o}"
 
-    return '"' + "".join(map(spell, text.encode())).replace("??", "?\\?").replace("??", "?\\?") + '"'
+    return (
+        '"' + "".join(map(spell, text.encode())).replace("??", "?\\?").replace("??", "?\\?") + '"'
+    )
 
 
 def string_lines(text: str) -> list[str]:

@@ -20,7 +20,9 @@ def _source(entry: Entry, leaf: Expr, *, in_node: bool) -> str:
         return text
     if leaf.kind is Kind.PARAM:
         return f"input_source({edge_of(entry, leaf.name, {})})"
-    return f"grads.output({leaf.index})" if leaf.kind is Kind.GRAD else f"output_source({leaf.index})"
+    return (
+        f"grads.output({leaf.index})" if leaf.kind is Kind.GRAD else f"output_source({leaf.index})"
+    )
 
 
 def _leaf_value(op: Op, leaf: Expr) -> str:
@@ -43,7 +45,9 @@ def _stepwise_rule(op: Op, variant: Variant, gradient: Gradient) -> Rule:
             args = [printer.text(arg) for arg in node.args]
             operands = [
                 position
-                for position, (param, arg) in enumerate(zip(node.callee.params, node.args, strict=True))
+                for position, (param, arg) in enumerate(
+                    zip(node.callee.params, node.args, strict=True)
+                )
                 if param.type.base is Base.TENSOR
                 and arg.type.base is not Base.NONE
                 and not variant.lowering.is_condition(arg)

@@ -73,7 +73,9 @@ class Function:
         methods = []
         for name in self.operators + reflected:
             other = "builtins.object" if name in ("__eq__", "__ne__") else "_Operand"
-            methods.append((name, "" if PYTHON_OPERATORS.get(name) == 1 else f", other: {other}, /"))
+            methods.append(
+                (name, "" if PYTHON_OPERATORS.get(name) == 1 else f", other: {other}, /")
+            )
         return methods
 
     @property
@@ -90,7 +92,9 @@ class Function:
     def parameters(self, *, method: bool = False, typed: bool = False) -> str:
         parts = []
         for param in self.entry.params[method:]:
-            default = (" = " if typed else "=") + literal(param.default) if param.has_default else ""
+            default = (
+                (" = " if typed else "=") + literal(param.default) if param.has_default else ""
+            )
             parts.append(param.name + f": {self._annotation(param)}" * typed + default)
         return ", ".join([*parts, "name: builtins.str | None = None" if typed else "name=None"])
 

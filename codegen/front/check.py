@@ -62,7 +62,9 @@ def _check_rules_complete(entry: Entry) -> None:
     for param in entry.inputs:
         takes_floats = any(dtype in FLOATS for dtype in entry.dtypes.of(param.name))
         if takes_floats and param.name not in entry.backward:
-            cause = f"'backward' needs a formula for '{param.name}', or 'none' if it has no gradient"
+            cause = (
+                f"'backward' needs a formula for '{param.name}', or 'none' if it has no gradient"
+            )
             raise Mistake(entry.location, cause)
 
 

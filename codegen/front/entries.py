@@ -170,7 +170,9 @@ def _outputs(keys: dict[str, Node], body: Body) -> tuple[Param, ...]:
     types = [output.type for output in outputs]
     if not outputs or (types != [TENSORS] and types != [TENSOR] * len(types)):
         raise Mistake(text.at(), "the results must be Tensors, or a single Tensor[]")
-    if (types == [TENSORS] and body is Body.ELEMENTWISE) or (body is Body.VIEW and types != [TENSOR]):
+    if (types == [TENSORS] and body is Body.ELEMENTWISE) or (
+        body is Body.VIEW and types != [TENSOR]
+    ):
         raise Mistake(text.at(), f"a '{body.value}' body cannot give these results")
     return outputs
 

@@ -26,7 +26,9 @@ def check_expression(node: ast.expr, scope: Scope) -> Expr:
         case ast.Call(func=ast.Name(id=name)):
             return _call(node, name, scope)
         case ast.BinOp() if type(node.op) in language.BINARY:
-            return _binary(node.op, _argument(node.left, scope), _argument(node.right, scope), scope)
+            return _binary(
+                node.op, _argument(node.left, scope), _argument(node.right, scope), scope
+            )
         case ast.UnaryOp():
             return _unary(node, scope)
         case ast.Compare():
@@ -67,9 +69,13 @@ def _as_tensor(argument: Argument, what: str, scope: Scope) -> Expr:
     return scope.coerce(value, TENSOR, node, what)
 
 
-def _apply(entry: Entry, name: str, given: dict[str, Argument], node: ast.expr, scope: Scope) -> Expr:
+def _apply(
+    entry: Entry, name: str, given: dict[str, Argument], node: ast.expr, scope: Scope
+) -> Expr:
     is_detach = entry is scope.callees.operators.get(language.DETACH)
-    if scope.fused and ((entry.body is not Body.ELEMENTWISE and not is_detach) or name != entry.name):
+    if scope.fused and (
+        (entry.body is not Body.ELEMENTWISE and not is_detach) or name != entry.name
+    ):
         scope.fail(node, f"'{name}' is not elementwise, so it cannot be fused; use `composite`")
     args = []
     for param in entry.params:
@@ -130,7 +136,11 @@ def _binary(op: ast.AST, left: Argument, right: Argument, scope: Scope) -> Expr:
     (a, node), (b, _) = left, right
     if Base.TENSOR in (a.type.base, b.type.base):
         return _operator(name, [left, right], node, scope)
-    if a.type.is_number and b.type.is_number and symbol in language.ARITHMETIC + language.COMPARISONS:
+    if (
+        a.type.is_number
+        and b.type.is_number
+        and symbol in language.ARITHMETIC + language.COMPARISONS
+    ):
         whole = {a.type.base, b.type.base} <= {Base.INT, Base.BOOL} and symbol not in ("/", "**")
         common = INT if whole else FLOAT
         operands = [scope.coerce(v, common, at, "this operand") for v, at in (left, right)]

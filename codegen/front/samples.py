@@ -38,7 +38,9 @@ def _plain(node: Node) -> object:
 
 def _numbers(node: Node, what: str) -> tuple[float, ...]:
     values = [_plain(item) for item in node.items(what)]
-    numbers = tuple(v for v in values if isinstance(v, int | float) and not 1e308 < abs(v) < math.inf)
+    numbers = tuple(
+        v for v in values if isinstance(v, int | float) and not 1e308 < abs(v) < math.inf
+    )
     if len(numbers) != len(values):
         raise Mistake(node.location, f"{what} must be a flat list of numbers")
     return tuple(map(float, numbers))
@@ -80,7 +82,9 @@ def _value(node: Node, name: str, type_: Type, takes_numbers: bool) -> SampleVal
             return _tensor(node)
         return tuple(_tensor(item) for item in node.items(f"the sample for '{name}'"))
     as_number = takes_numbers and type_.base is Base.TENSOR
-    suits, literal = as_literal(_plain(node), replace(type_, base=Base.SCALAR) if as_number else type_)
+    suits, literal = as_literal(
+        _plain(node), replace(type_, base=Base.SCALAR) if as_number else type_
+    )
     if not suits:
         hint = "; give a shape, as in [2, 3]" if type_.holds_tensors else ""
         raise Mistake(node.location, f"the sample for '{name}' is not a valid {type_}{hint}")

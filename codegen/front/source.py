@@ -126,7 +126,9 @@ def _decode(data: bytes, file: str) -> str:
     except UnicodeDecodeError as error:
         before = data[: error.start].decode(encoding, errors="replace")
         where = Source(file, before).location(len(before))
-        raise Mistake(where, f"the file is not valid {encoding.upper()}; save it as UTF-8") from None
+        raise Mistake(
+            where, f"the file is not valid {encoding.upper()}; save it as UTF-8"
+        ) from None
     return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 

@@ -91,7 +91,9 @@ class Lowering:
                 )
         if callee.is_builtin or callee.backward:
             return [
-                self._simplified(make(Kind.CALL, TENSOR, callee.name, *typed, index=i, callee=callee))
+                self._simplified(
+                    make(Kind.CALL, TENSOR, callee.name, *typed, index=i, callee=callee)
+                )
                 for i in range(len(callee.outputs))
             ]
         results, _ = self.body(op, typed)

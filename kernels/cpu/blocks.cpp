@@ -20,8 +20,8 @@ struct alignas(kMaxVectorBytes) Block {
 
 void splat(const Scalar& number, DType compute, std::byte* vector) {
   visit_compute(compute, [&]<class T>(T) {
-    const T value = number.kind() == Kind::Float ? convert<T>(number.real())
-                                                 : convert<T>(number.integer());
+    const T value =
+        number.kind() == Kind::Float ? convert<T>(number.real()) : convert<T>(number.integer());
     std::array<T, kMaxVectorBytes / sizeof(T)> lanes;
     lanes.fill(value);
     std::memcpy(vector, lanes.data(), kMaxVectorBytes);

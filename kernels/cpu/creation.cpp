@@ -26,8 +26,7 @@ void generate(const Array& out, const Element& element) {
     for (int64_t at = begin; at < end; at += std::ssize(block)) {
       const int64_t count = std::min<int64_t>(block.size(), end - at);
       for (int64_t i = 0; i < count; ++i) block[i] = element(at + i);
-      target.write(at, count, reinterpret_cast<std::byte*>(block.data()),
-                   Scalar(T{}).data_dtype());
+      target.write(at, count, reinterpret_cast<std::byte*>(block.data()), Scalar(T{}).data_dtype());
     }
   });
 }

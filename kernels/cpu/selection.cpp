@@ -23,7 +23,8 @@ void for_labels(const Dims& shape, const Array& label, int64_t axis, int64_t ign
     if (chosen < 0 || chosen >= classes) {
       fail<IndexError>("label {} is out of range for {} classes", chosen, classes);
     }
-    visit(i, inner == 1 ? i * classes + chosen : (i / inner * classes + chosen) * inner + i % inner);
+    visit(i,
+          inner == 1 ? i * classes + chosen : (i / inner * classes + chosen) * inner + i % inner);
   }
 }
 

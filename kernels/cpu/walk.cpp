@@ -73,7 +73,8 @@ void copy(const Array& from, const Array& to) {
   const bool source_is_dense = from.is_contiguous() && from.numel() == to.numel();
   parallel_for(to.numel(), 4 * kTaskElements, [&](int64_t begin, int64_t end) {
     if (direct && to.is_contiguous()) {
-      return source.read(begin, end - begin, to.bytes() + begin * item_size(to.dtype()), to.dtype());
+      return source.read(begin, end - begin, to.bytes() + begin * item_size(to.dtype()),
+                         to.dtype());
     }
     if (direct && source_is_dense) {
       return target.write(begin, end - begin, from.bytes() + begin * item_size(from.dtype()),

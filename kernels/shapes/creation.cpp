@@ -13,11 +13,13 @@ int64_t range_length(Scalar start, Scalar end, Scalar step, bool is_real) {
   double length = std::ceil((end.real() - start.real()) / step.real());
   if (!is_real) {
     const __int128_t span = __int128_t{end.integer()} - start.integer();
-    const __int128_t count = (span + step.integer() - (step.integer() > 0 ? 1 : -1)) / step.integer();
+    const __int128_t count =
+        (span + step.integer() - (step.integer() > 0 ? 1 : -1)) / step.integer();
     length = static_cast<double>(count);
   }
   if (!(length < 0x1p53) || std::isinf(step.real())) {
-    fail<ValueError>("the range from {} to {} in steps of {} has no usable length", start, end, step);
+    fail<ValueError>("the range from {} to {} in steps of {} has no usable length", start, end,
+                     step);
   }
   return length > 0 ? static_cast<int64_t>(length) : 0;
 }
@@ -30,7 +32,8 @@ Meta with_dtype(const Tensor& x, DType dtype) { return {x.shape(), dtype}; }
 
 Meta overwritten(const Tensor& x, const Tensor& value) {
   if (!broadcasts_to(value.shape(), x.shape())) {
-    fail<ValueError>("a value of shape {} does not broadcast to shape {}", value.shape(), x.shape());
+    fail<ValueError>("a value of shape {} does not broadcast to shape {}", value.shape(),
+                     x.shape());
   }
   return same_as(x);
 }
@@ -56,7 +59,8 @@ Meta created_full(const Ints& shape, Scalar value, const std::optional<DType>& d
   return meta;
 }
 
-Meta created_uniform(const Ints& shape, const std::optional<DType>& dtype, double low, double high) {
+Meta created_uniform(const Ints& shape, const std::optional<DType>& dtype, double low,
+                     double high) {
   if (!(low <= high) || std::isinf(high - low)) {
     fail<ValueError>("needs finite bounds with min <= max, got {} and {}", low, high);
   }

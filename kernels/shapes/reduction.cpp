@@ -54,7 +54,8 @@ Meta extremum(const Tensor& x, const std::optional<Ints>& axis, bool keepdim) {
   return reduced(x, axis, keepdim);
 }
 
-Meta extremum_index(const Tensor& x, const std::optional<int64_t>& axis, bool keepdim, DType dtype) {
+Meta extremum_index(const Tensor& x, const std::optional<int64_t>& axis, bool keepdim,
+                    DType dtype) {
   if (dtype != DType::Int32 && dtype != DType::Int64) {
     fail<TypeError>("'dtype' must be int32 or int64, got {}", dtype);
   }

@@ -195,7 +195,8 @@ TensorList run_pass(const TensorList& outputs, const TensorList& seeds,
 
 }  // namespace
 
-void backward(const TensorList& outputs, const TensorList& seeds, const BackwardOptions& options) try {
+void backward(const TensorList& outputs, const TensorList& seeds,
+              const BackwardOptions& options) try {
   run_pass(outputs, seeds, {}, options);
 } catch (Error& error) {
   if (!error.is_attributed()) error.attribute_to("backward");

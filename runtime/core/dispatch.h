@@ -31,7 +31,8 @@ template <class Result, class... Params>
 [[gnu::noinline]] Values call_unboxed(Result (*forward)(Params...), const Values& args) {
   return [&]<size_t... I>(std::index_sequence<I...>) {
     return box_results(forward(args[I].template as<std::remove_cvref_t<Params>>()...));
-  }(std::index_sequence_for<Params...>());
+  }
+  (std::index_sequence_for<Params...>());
 }
 
 }  // namespace detail

@@ -25,7 +25,8 @@ struct NarrowFloat {
   static constexpr uint32_t kMagnitude = (1U << (kWidth - 1)) - 1;
   static constexpr uint32_t kTopExponent = kMagnitude >> MantissaBits << MantissaBits;
   static constexpr uint32_t kLargest = (HasInfinity ? kTopExponent : kMagnitude) - 1;
-  static constexpr uint32_t kNan = HasInfinity ? kTopExponent | 1U << (MantissaBits - 1) : kMagnitude;
+  static constexpr uint32_t kNan =
+      HasInfinity ? kTopExponent | 1U << (MantissaBits - 1) : kMagnitude;
   static constexpr uint32_t kRebias = uint32_t{127 - kBias} << 23;
   static constexpr uint32_t kFloatInfinity = 0x7F800000;
   // A float32 whose last place is worth this type's smallest subnormal.
@@ -69,7 +70,9 @@ using Float16 = NarrowFloat<uint16_t, 10, true>;
 using BFloat16 = NarrowFloat<uint16_t, 7, true>;
 
 template <class T>
-concept Narrow = requires(T value) { value.widen(); };
+concept Narrow = requires(T value) {
+  value.widen();
+};
 
 namespace detail {
 

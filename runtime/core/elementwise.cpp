@@ -44,7 +44,8 @@ void check_condition(const OpInfo& op, size_t position, const Operand& operand) 
 Scalar rounded_to(DType dtype, Scalar number) {
   return visit_dtype(dtype, [&]<class T>(T) -> Scalar {
     if constexpr (Narrow<T>) {
-      if (std::abs(number.real()) <= T{T::kLargest}.widen()) return convert<T>(number.real()).widen();
+      if (std::abs(number.real()) <= T{T::kLargest}.widen())
+        return convert<T>(number.real()).widen();
     }
     return number;
   });
@@ -146,7 +147,8 @@ void Elementwise::run_in_place(const ElementwiseKernel& kernel,
       return input.array->shares_storage(*output) && !input.array->is_same_as(*output) &&
              input.array->may_overlap(*output);
     };
-    const bool copy = input.array != nullptr && std::any_of(outputs.begin(), outputs.end(), clashes);
+    const bool copy =
+        input.array != nullptr && std::any_of(outputs.begin(), outputs.end(), clashes);
     safe.push_back(copy ? Source(copies.emplace_back(clone(*input.array))) : input);
   }
   launch(kernel, {safe.data(), safe.size()}, outputs);

@@ -27,7 +27,9 @@ size_t position(int64_t index, size_t size) {
 
 Ints slice(const Dims& list, int64_t start, int64_t stop) {
   const auto count = static_cast<int64_t>(list.size());
-  const auto bound = [&](int64_t at) { return std::clamp<int64_t>(at < 0 ? at + count : at, 0, count); };
+  const auto bound = [&](int64_t at) {
+    return std::clamp<int64_t>(at < 0 ? at + count : at, 0, count);
+  };
   return Dims(list.begin() + bound(start), list.begin() + std::max(bound(start), bound(stop)));
 }
 

@@ -42,7 +42,8 @@ Array from_numbers(std::span<const Scalar> values, const Dims& shape, std::optio
     T* element = array.data<T>();
     for (const Scalar& value : values) {
       check_fits(value, array.dtype());
-      *element++ = value.kind() == Kind::Float ? convert<T>(value.real()) : convert<T>(value.integer());
+      *element++ =
+          value.kind() == Kind::Float ? convert<T>(value.real()) : convert<T>(value.integer());
     }
   });
   return array;
@@ -59,9 +60,11 @@ std::vector<Scalar> to_numbers(const Array& array) {
 
 Scalar item(const Tensor& tensor) {
   if (tensor.numel() != 1) {
-    fail<ValueError>("only a tensor with one element is a number, and this has shape {}", tensor.shape());
+    fail<ValueError>("only a tensor with one element is a number, and this has shape {}",
+                     tensor.shape());
   }
-  return visit_dtype(tensor.dtype(), [&]<class T>(T) { return as_scalar(*tensor.array().data<T>()); });
+  return visit_dtype(tensor.dtype(),
+                     [&]<class T>(T) { return as_scalar(*tensor.array().data<T>()); });
 }
 
 }  // namespace gs

@@ -64,8 +64,7 @@ class Operand {
   Operand(const Tensor& tensor) : tensor_(tensor.defined() ? &tensor : nullptr) {}
   Operand(Scalar scalar) : scalar_(scalar), is_scalar_(true) {}
   template <class T>
-    requires std::is_arithmetic_v<T>
-  Operand(T number) : Operand(Scalar(number)) {}
+  requires std::is_arithmetic_v<T> Operand(T number) : Operand(Scalar(number)) {}
   Operand(const std::optional<Scalar>& scalar)
       : scalar_(scalar.value_or(Scalar())), is_scalar_(scalar.has_value()) {}
 

@@ -29,7 +29,8 @@ void parallel_tasks(int64_t count, const Task& task) {
 // Elements in one task of a cheap loop: enough to be worth another core's attention.
 inline constexpr int64_t kTaskElements = int64_t{1} << 15;
 
-// Calls `body(begin, end)` on pieces of `grain` items. The pieces do not depend on the thread count.
+// Calls `body(begin, end)` on pieces of `grain` items. The pieces do not depend on the thread
+// count.
 template <class Body>
 void parallel_for(int64_t count, int64_t grain, const Body& body) {
   grain = std::max<int64_t>(grain, 1);

@@ -17,7 +17,8 @@ namespace gs {
 // The members are out of line because every generated op uses them.
 class Value {
  public:
-  using Variant = std::variant<std::monostate, Tensor, TensorList, Scalar, std::string, Ints, DType>;
+  using Variant =
+      std::variant<std::monostate, Tensor, TensorList, Scalar, std::string, Ints, DType>;
 
   Value();
   Value(const Tensor& tensor);
@@ -29,8 +30,7 @@ class Value {
   Value(const Ints& ints);
   Value(DType dtype);
   template <class T>
-    requires std::is_arithmetic_v<T>
-  Value(T number) : Value(Scalar(number)) {}
+  requires std::is_arithmetic_v<T> Value(T number) : Value(Scalar(number)) {}
   template <class T>
   Value(const std::optional<T>& maybe) : Value(maybe ? Value(*maybe) : Value()) {}
 

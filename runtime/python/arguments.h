@@ -40,7 +40,8 @@ class Arguments {
     return is_exact(i) ? unwrap(slots_[i]) : detail::read_tensor(slots_[i], op_->args[i], made_[i]);
   }
   Operand operand(size_t i) {
-    return is_exact(i) ? unwrap(slots_[i]) : detail::read_operand(slots_[i], op_->args[i], made_[i]);
+    return is_exact(i) ? unwrap(slots_[i])
+                       : detail::read_operand(slots_[i], op_->args[i], made_[i]);
   }
   // What an in-place op overwrites. An array would not do: the write would go to a copy.
   const Tensor& target(size_t i) const {
@@ -58,7 +59,9 @@ class Arguments {
   }
 
  private:
-  bool is_exact(size_t i) const { return slots_[i] != nullptr && Py_IS_TYPE(slots_[i], &tensor_type); }
+  bool is_exact(size_t i) const {
+    return slots_[i] != nullptr && Py_IS_TYPE(slots_[i], &tensor_type);
+  }
 
   const OpInfo* op_;
   std::array<PyObject*, N> slots_{};

@@ -30,7 +30,8 @@ void encode(PyObject* item, Ints& items) {
     Py_ssize_t stop = 0;
     Py_ssize_t step = 0;
     check(PySlice_Unpack(item, &start, &stop, &step));
-    for (const int64_t number : {int64_t{views::kSlice}, start, stop, step}) items.push_back(number);
+    for (const int64_t number : {int64_t{views::kSlice}, start, stop, step})
+      items.push_back(number);
     return;
   }
   if (!is_integer_index(item)) {
@@ -45,7 +46,8 @@ void encode(PyObject* item, Ints& items) {
 Tensor select(PyObject* self, PyObject* index) {
   Ints items;
   if (PyTuple_Check(index)) {
-    for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(index); ++i) encode(PyTuple_GET_ITEM(index, i), items);
+    for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(index); ++i)
+      encode(PyTuple_GET_ITEM(index, i), items);
   } else {
     encode(index, items);
   }
@@ -58,7 +60,8 @@ PyObject* get_item(PyObject* self, PyObject* index) {
 
 // As in NumPy, the value may have extra leading axes of size 1.
 Tensor without_extra_axes(Tensor value, size_t rank) {
-  while (value.ndim() > rank && value.shape()[0] == 1) value = ops::_index(value, {views::kInteger, 0});
+  while (value.ndim() > rank && value.shape()[0] == 1)
+    value = ops::_index(value, {views::kInteger, 0});
   return value;
 }
 
@@ -86,7 +89,9 @@ Py_ssize_t length(PyObject* self) {
 }
 
 PyObject* row(PyObject* self, Py_ssize_t index) {
-  return guarded("getitem", [&] { return to_python(ops::_index(unwrap(self), {views::kInteger, index})); });
+  return guarded("getitem", [&] {
+    return to_python(ops::_index(unwrap(self), {views::kInteger, index}));
+  });
 }
 
 PyObject* iterate(PyObject* self) { return length(self) < 0 ? nullptr : PySeqIter_New(self); }
@@ -102,7 +107,8 @@ int contains(PyObject* self, PyObject* value) {
 }  // namespace
 
 void define_tensor_indexing(PyTypeObject& type) {
-  static PyMappingMethods mapping{.mp_length = length, .mp_subscript = get_item, .mp_ass_subscript = set_item};
+  static PyMappingMethods mapping{
+      .mp_length = length, .mp_subscript = get_item, .mp_ass_subscript = set_item};
   static PySequenceMethods sequence{.sq_length = length, .sq_item = row, .sq_contains = contains};
   type.tp_as_mapping = &mapping;
   type.tp_as_sequence = &sequence;

@@ -29,11 +29,14 @@ PyObject* exposed(PyObject* /*module*/, PyObject* argument) {
 
 PyObject* strings(const std::vector<std::string>& texts) {
   Object list(PyList_New(0));
-  for (const std::string& text : texts) check(PyList_Append(list.get(), Object(to_python(text)).get()));
+  for (const std::string& text : texts)
+    check(PyList_Append(list.get(), Object(to_python(text)).get()));
   return list.release();
 }
 
-void set_seed(PyObject* value) { seed(PyLong_AsUnsignedLongLongMask(Object(PyNumber_Index(value)).get())); }
+void set_seed(PyObject* value) {
+  seed(PyLong_AsUnsignedLongLongMask(Object(PyNumber_Index(value)).get()));
+}
 void set_threads(PyObject* count) { set_num_threads(read<int64_t>(count, "count")); }
 void set_dtype(PyObject* dtype) { set_default_dtype(read<DType>(dtype, "dtype")); }
 PyObject* get_threads(PyObject* /*unused*/) { return to_python(Scalar(get_num_threads())); }
@@ -51,7 +54,8 @@ PyObject* swap_grad_mode(PyObject* enabled) {
 PyObject* run_pass(PyObject* args) {
   std::array<PyObject*, 6> given{};
   auto& [outputs, inputs, seeds, retain, create, unused] = given;
-  if (PyArg_UnpackTuple(args, "run_backward", 6, 6, &outputs, &inputs, &seeds, &retain, &create, &unused) == 0) {
+  if (PyArg_UnpackTuple(args, "run_backward", 6, 6, &outputs, &inputs, &seeds, &retain, &create,
+                        &unused) == 0) {
     throw PythonError();
   }
   const BackwardOptions options{.retain_graph = read<std::optional<bool>>(retain, "retain_graph"),
@@ -59,7 +63,8 @@ PyObject* run_pass(PyObject* args) {
                                 .allow_unused = read<bool>(unused, "allow_unused")};
   const auto roots = read<TensorList>(outputs, "outputs");
   const auto gradients = read<TensorList>(seeds, "grad_outputs");
-  if (inputs != Py_None) return to_python(grad(roots, read<TensorList>(inputs, "inputs"), gradients, options));
+  if (inputs != Py_None)
+    return to_python(grad(roots, read<TensorList>(inputs, "inputs"), gradients, options));
   backward(roots, gradients, options);
   Py_RETURN_NONE;
 }
@@ -79,7 +84,8 @@ auto functions = std::to_array<PyMethodDef>({
     {},
 });
 
-PyModuleDef definition{PyModuleDef_HEAD_INIT, "gradsmith._C", "The compiled core.", -1, functions.data()};
+PyModuleDef definition{PyModuleDef_HEAD_INIT, "gradsmith._C", "The compiled core.", -1,
+                       functions.data()};
 
 Object package_folder() {
   const Object folders = import("gradsmith").attribute("__path__");

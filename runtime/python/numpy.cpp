@@ -31,7 +31,9 @@ bool numpy_is_loaded() {
 class Buffer {
  public:
   // Asks for no format, which NumPy has none of for bfloat16 and float8.
-  Buffer(PyObject* owner, int flags) { check(PyObject_GetBuffer(owner, &view_, flags | PyBUF_C_CONTIGUOUS)); }
+  Buffer(PyObject* owner, int flags) {
+    check(PyObject_GetBuffer(owner, &view_, flags | PyBUF_C_CONTIGUOUS));
+  }
   Buffer(const Buffer&) = delete;
   Buffer& operator=(const Buffer&) = delete;
   ~Buffer() { PyBuffer_Release(&view_); }
@@ -79,8 +81,10 @@ Array copy_from_numpy(PyObject* object) {
 Object copy_to_numpy(const Array& array) {
   const Array dense = array.is_contiguous() ? array : clone(array);
   const Object shape(to_python(dense.shape()));
-  const Object dtype(PyObject_CallMethod(Object(to_python(dense.dtype())).get(), "_numpy", nullptr));
-  Object result(PyObject_CallMethod(import("numpy").get(), "empty", "OO", shape.get(), dtype.get()));
+  const Object dtype(
+      PyObject_CallMethod(Object(to_python(dense.dtype())).get(), "_numpy", nullptr));
+  Object result(
+      PyObject_CallMethod(import("numpy").get(), "empty", "OO", shape.get(), dtype.get()));
   const Buffer buffer(result.get(), PyBUF_WRITABLE);
   std::memcpy(buffer->buf, dense.bytes(), dense.numel() * item_size(dense.dtype()));
   return result;

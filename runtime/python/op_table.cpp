@@ -9,16 +9,20 @@ namespace gs::python {
 namespace {
 
 // In the order of the enumerations.
-constexpr std::array kTypes{"Tensor", "Tensor[]", "Scalar", "float", "int", "bool", "str", "int[]", "DType"};
+constexpr std::array kTypes{"Tensor", "Tensor[]", "Scalar", "float", "int",
+                            "bool",   "str",      "int[]",  "DType"};
 constexpr std::array kBodies{"elementwise", "composite", "kernel", "view"};
 constexpr std::array kAmpClasses{"follow", "low", "fp32"};
 
-void append(const Object& list, PyObject* item) { check(PyList_Append(list.get(), Object(item).get())); }
+void append(const Object& list, PyObject* item) {
+  check(PyList_Append(list.get(), Object(item).get()));
+}
 
 Object types_by_name(std::span<const ArgInfo> args) {
   Object types(PyDict_New());
   for (const ArgInfo& arg : args) {
-    const Object type(PyUnicode_FromFormat("%s%s", kTypes[static_cast<size_t>(arg.type)], arg.optional ? "?" : ""));
+    const Object type(PyUnicode_FromFormat("%s%s", kTypes[static_cast<size_t>(arg.type)],
+                                           arg.optional ? "?" : ""));
     check(PyDict_SetItemString(types.get(), arg.name, type.get()));
   }
   return types;
@@ -36,8 +40,9 @@ PyObject* describe(const OpInfo& op) {
   }
   return Py_BuildValue("{ss ss sO sO sO sO sO ss ss}", "name", op.name, "body",
                        kBodies[static_cast<size_t>(op.body)], "args", types_by_name(op.args).get(),
-                       "outputs", types_by_name(op.outputs).get(), "dtypes", dtypes.get(), "targets",
-                       targets.get(), "differentiable", op.differentiable ? Py_True : Py_False, "amp",
+                       "outputs", types_by_name(op.outputs).get(), "dtypes", dtypes.get(),
+                       "targets", targets.get(), "differentiable",
+                       op.differentiable ? Py_True : Py_False, "amp",
                        kAmpClasses[static_cast<size_t>(op.amp)], "entry", op.entry);
 }
 

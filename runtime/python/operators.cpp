@@ -12,9 +12,11 @@ using Number = PyNumberMethods;
 
 // Anything else gets its own turn at the operator. Gives -1 after an error.
 int is_operand(PyObject* object) {
-  if (Py_IS_TYPE(object, &tensor_type) || PyFloat_CheckExact(object) || PyLong_Check(object)) return 1;
+  if (Py_IS_TYPE(object, &tensor_type) || PyFloat_CheckExact(object) || PyLong_Check(object))
+    return 1;
   return guarded(nullptr, [&]() -> int {
-    return is_tensor(object) || PyFloat_Check(object) || is_numpy_array(object) || is_numpy_scalar(object);
+    return is_tensor(object) || PyFloat_Check(object) || is_numpy_array(object) ||
+           is_numpy_scalar(object);
   });
 }
 

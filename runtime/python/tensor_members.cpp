@@ -31,17 +31,21 @@ template <class... Outputs>
 void parse(PyObject* args, PyObject* keywords, const char* format,
            std::array<const char*, sizeof...(Outputs) + 1> names, Outputs... outputs) {
   char** const list = const_cast<char**>(names.data());
-  if (PyArg_ParseTupleAndKeywords(args, keywords, format, list, outputs...) == 0) throw PythonError();
+  if (PyArg_ParseTupleAndKeywords(args, keywords, format, list, outputs...) == 0)
+    throw PythonError();
 }
 
 Tensor optional_tensor(PyObject* object, const char* name) {
   if (object == nullptr || object == Py_None) return {};
-  if (!is_tensor(object)) fail<TypeError>("'{}' must be a tensor or None, got {}", name, describe(object));
+  if (!is_tensor(object))
+    fail<TypeError>("'{}' must be a tensor or None, got {}", name, describe(object));
   return unwrap(object);
 }
 
 PyObject* call_in_package(const char* module, const char* function, PyObject* argument) {
-  return guarded(nullptr, [&] { return PyObject_CallOneArg(import(module).attribute(function).get(), argument); });
+  return guarded(nullptr, [&] {
+    return PyObject_CallOneArg(import(module).attribute(function).get(), argument);
+  });
 }
 
 PyObject* get_place(PyObject* self, void* /*closure*/) {
@@ -53,7 +57,8 @@ PyObject* get_place(PyObject* self, void* /*closure*/) {
 
 int assign_stop_gradient(PyObject* self, PyObject* value, void* /*closure*/) {
   return guarded(nullptr, [&] {
-    set_stop_gradient(unwrap(self), read<bool>(value != nullptr ? value : Py_None, "stop_gradient"));
+    set_stop_gradient(unwrap(self),
+                      read<bool>(value != nullptr ? value : Py_None, "stop_gradient"));
     return 0;
   });
 }
@@ -79,10 +84,12 @@ PyObject* run_backward(PyObject* self, PyObject* args, PyObject* keywords) {
   });
 }
 
-PyObject* run_clear_grad(PyObject* self, PyObject* const* args, Py_ssize_t count, PyObject* keywords) {
+PyObject* run_clear_grad(PyObject* self, PyObject* const* args, Py_ssize_t count,
+                         PyObject* keywords) {
   return guarded("clear_grad", [&] {
     const Py_ssize_t named = keywords != nullptr ? PyTuple_GET_SIZE(keywords) : 0;
-    if (count + named > 1 || (named == 1 && text_of(PyTuple_GET_ITEM(keywords, 0)) != "set_to_zero")) {
+    if (count + named > 1 ||
+        (named == 1 && text_of(PyTuple_GET_ITEM(keywords, 0)) != "set_to_zero")) {
       fail<TypeError>("takes only the argument 'set_to_zero'");
     }
     clear_grad(unwrap(self), count + named == 0 || read<bool>(args[0], "set_to_zero"));
@@ -113,14 +120,16 @@ PyObject* as_array(PyObject* self, PyObject* args, PyObject* keywords) {
     parse(args, keywords, "|OO:__array__", {"dtype", "copy"}, &dtype, &copy);
     if (copy == Py_False) fail<ValueError>("a tensor becomes an array only by a copy");
     Object array(to_numpy(self, nullptr));
-    return dtype == Py_None ? array.release() : PyObject_CallMethod(array.get(), "astype", "(O)", dtype);
+    return dtype == Py_None ? array.release()
+                            : PyObject_CallMethod(array.get(), "astype", "(O)", dtype);
   });
 }
 
 PyObject* nest(const Dims& shape, size_t axis, const Scalar*& next) {
   if (axis == shape.size()) return to_python(*next++);
   Object list(PyList_New(shape[axis]));
-  for (int64_t i = 0; i < shape[axis]; ++i) PyList_SET_ITEM(list.get(), i, nest(shape, axis + 1, next));
+  for (int64_t i = 0; i < shape[axis]; ++i)
+    PyList_SET_ITEM(list.get(), i, nest(shape, axis + 1, next));
   return list.release();
 }
 
@@ -144,12 +153,14 @@ PyObject* to_float(PyObject* self) {
 PyObject* to_int(PyObject* self) {
   return guarded("int", [&] {
     const Scalar number = item(unwrap(self));
-    return number.kind() == Kind::Float ? PyLong_FromDouble(number.real()) : PyLong_FromLongLong(number.integer());
+    return number.kind() == Kind::Float ? PyLong_FromDouble(number.real())
+                                        : PyLong_FromLongLong(number.integer());
   });
 }
 
 PyObject* to_index(PyObject* self) {
-  if (unwrap(self).numel() == 1 && kind_of(unwrap(self).dtype()) == Kind::Integer) return to_int(self);
+  if (unwrap(self).numel() == 1 && kind_of(unwrap(self).dtype()) == Kind::Integer)
+    return to_int(self);
   return guarded(nullptr, [&]() -> PyObject* {
     fail<TypeError>("only an integer tensor with one element is an index, got {}", describe(self));
   });
@@ -159,13 +170,18 @@ int to_bool(PyObject* self) {
   return guarded("bool", [&]() -> int { return item(unwrap(self)).real() != 0; });
 }
 
-PyObject* represent(PyObject* self) { return call_in_package("gradsmith._printing", "format_tensor", self); }
+PyObject* represent(PyObject* self) {
+  return call_in_package("gradsmith._printing", "format_tensor", self);
+}
 
 PyObject* format(PyObject* self, PyObject* specification) {
-  if (PyUnicode_Check(specification) && PyUnicode_GET_LENGTH(specification) == 0 && unwrap(self).ndim() > 0) {
+  if (PyUnicode_Check(specification) && PyUnicode_GET_LENGTH(specification) == 0 &&
+      unwrap(self).ndim() > 0) {
     return PyObject_Str(self);
   }
-  return guarded("format", [&] { return PyObject_Format(Object(to_python(item(unwrap(self)))).get(), specification); });
+  return guarded("format", [&] {
+    return PyObject_Format(Object(to_python(item(unwrap(self)))).get(), specification);
+  });
 }
 
 Dims shape_of(const Tensor& x) { return x.shape(); }
@@ -189,7 +205,8 @@ auto attributes = std::to_array<PyGetSetDef>({
     attribute<ops::_reverse_axes>("T", "A view with the axes in reverse order."),
     attribute<version_of>("inplace_version", "How often its memory has been written to."),
     attribute<leaf_flag>("is_leaf", "Whether no recorded op made it."),
-    attribute<stops_gradient>("stop_gradient", "False if it needs a gradient.", assign_stop_gradient),
+    attribute<stops_gradient>("stop_gradient", "False if it needs a gradient.",
+                              assign_stop_gradient),
     attribute<grad_of>("grad", "A leaf's accumulated gradient, or None.", assign_grad),
     attribute<array_priority>("__array_priority__", nullptr),
     {"place", get_place, nullptr, "The device that holds it."},
@@ -225,7 +242,8 @@ auto methods = std::to_array<PyMethodDef>({
 }  // namespace
 
 void define_tensor_members(PyTypeObject& type) {
-  static PyNumberMethods numbers{.nb_bool = to_bool, .nb_int = to_int, .nb_float = to_float, .nb_index = to_index};
+  static PyNumberMethods numbers{
+      .nb_bool = to_bool, .nb_int = to_int, .nb_float = to_float, .nb_index = to_index};
   type.tp_as_number = &numbers;
   type.tp_getset = attributes.data();
   type.tp_methods = methods.data();

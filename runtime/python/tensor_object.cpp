@@ -108,7 +108,8 @@ void define_tensor_object(PyTypeObject& type) {
   type.tp_name = "gradsmith.Tensor";
   type.tp_doc =
       "Tensor(data, dtype=None, stop_gradient=True)\n--\n\n"
-      "A strided array that records how it was computed. The constructor copies, as to_tensor does.";
+      "A strided array that records how it was computed. The constructor copies, as to_tensor "
+      "does.";
   type.tp_basicsize = sizeof(TensorObject);
   type.tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_HAVE_GC;
   type.tp_dictoffset = offsetof(TensorObject, dict);

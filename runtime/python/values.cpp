@@ -126,11 +126,12 @@ template <>
 DType read(PyObject* object, const char* name) {
   const auto* const known = std::find(dtype_objects.begin(), dtype_objects.end(), object);
   if (known != dtype_objects.end()) return static_cast<DType>(known - dtype_objects.begin());
-  const Object text =
-      PyUnicode_Check(object) ? Object::share(object) : Object(PyObject_CallOneArg(dtype_name_of, object));
+  const Object text = PyUnicode_Check(object) ? Object::share(object)
+                                              : Object(PyObject_CallOneArg(dtype_name_of, object));
   if (text.get() == Py_None) refuse(object, name, "a dtype");
   const std::optional<DType> dtype = parse_dtype(text_of(text.get()));
-  if (!dtype) fail<TypeError>("there is no dtype '{}'; use one of: {}", text_of(text.get()), kAllDTypes);
+  if (!dtype)
+    fail<TypeError>("there is no dtype '{}'; use one of: {}", text_of(text.get()), kAllDTypes);
   return *dtype;
 }
 

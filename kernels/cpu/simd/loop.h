@@ -41,7 +41,9 @@ void block_loop(const Streams& streams, int64_t count) {
 
 template <class Functor>
 void elementwise(const ElementwiseTask& task) {
-  const auto run = [&]<class T>(T) { run_blocks(task, {block_loop<T, Functor>, Lanes<T>::kCount}); };
+  const auto run = [&]<class T>(T) {
+    run_blocks(task, {block_loop<T, Functor>, Lanes<T>::kCount});
+  };
   if constexpr (Functor::kIntegers) {
     if (task.compute == DType::Int64) return run(int64_t{});
   }

@@ -100,7 +100,8 @@ void min(const Array& x, const Axes& axis, bool /*keepdim*/, const Array& out) {
 void sum_to(const Array& x, const Ints& shape, const Array& out) {
   const size_t lead = x.ndim() - shape.size();
   AxisSet axes;
-  for (size_t axis = 0; axis < x.ndim(); ++axis) axes[axis] = axis < lead || shape[axis - lead] == 1;
+  for (size_t axis = 0; axis < x.ndim(); ++axis)
+    axes[axis] = axis < lead || shape[axis - lead] == 1;
   reduce<Sum>(x, axes, out);
 }
 

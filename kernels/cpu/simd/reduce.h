@@ -29,8 +29,8 @@ struct Max {
 
 struct Min {
   template <class T>
-  static constexpr T kIdentity =
-      std::integral<T> ? std::numeric_limits<T>::max() : std::numeric_limits<T>::infinity();
+  static constexpr T kIdentity = std::integral<T> ? std::numeric_limits<T>::max()
+                                                  : std::numeric_limits<T>::infinity();
   static auto combine(auto a, auto b) { return math::minimum(a, b); }
 };
 

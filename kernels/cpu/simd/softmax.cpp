@@ -1,4 +1,5 @@
-// Softmax and its logarithmic relatives. Each row is shifted by its maximum, so exp cannot overflow.
+// Softmax and its logarithmic relatives. Each row is shifted by its maximum, so exp cannot
+// overflow.
 #include <algorithm>
 #include <cmath>
 #include <optional>
@@ -20,7 +21,8 @@ template <class T>
 void exp_in_place(T* values, int64_t count) {
   using L = Lanes<T>;
   int64_t i = 0;
-  for (; i + L::kCount <= count; i += L::kCount) L::store(values + i, math::exp(L::load(values + i)));
+  for (; i + L::kCount <= count; i += L::kCount)
+    L::store(values + i, math::exp(L::load(values + i)));
   if (i == count) return;
   std::array<T, L::kCount> tail{};
   std::copy(values + i, values + count, tail.begin());
@@ -68,9 +70,8 @@ void map_rows(const Array& x, const Axes& axis, const Array& out, const Finish& 
   const Fold fold(x.shape(), normalize_axes(axis, x.ndim()), true);
   const Array input = fold.input(x, compute_dtype(x.dtype()));
   const Staged result = fold.output(out, input.dtype());
-  visit_float_compute(x.dtype(), [&]<class T>(T) {
-    for_rows(fold, input.data<T>(), result.data<T>(), finish);
-  });
+  visit_float_compute(
+      x.dtype(), [&]<class T>(T) { for_rows(fold, input.data<T>(), result.data<T>(), finish); });
   result.finish();
 }
 
@@ -95,7 +96,8 @@ void log_softmax(const Array& x, int64_t axis, const Array& out) {
 void logsumexp_weights(const Array& x, const Axes& axis, const Array& out) {
   map_rows(x, axis, out, [](auto row) {
     if (std::isinf(row.peak)) {
-      for (int64_t i = 0; i < row.length; ++i) row.exps[i] = row.peak > 0 && row.input[i] == row.peak;
+      for (int64_t i = 0; i < row.length; ++i)
+        row.exps[i] = row.peak > 0 && row.input[i] == row.peak;
       row.total = std::max<decltype(row.total)>(reduce_row<Sum>(row.exps, row.length), 1);
     }
     normalize(row);
@@ -110,7 +112,8 @@ void logsumexp(const Array& x, const Axes& axis, bool /*keepdim*/, const Array& 
   const Staged result(out, input.dtype());
   visit_float_compute(x.dtype(), [&]<class T>(T) {
     for_rows(fold, input.data<T>(), scratch.data<T>(), [&](const Row<T>& row) {
-      result.data<T>()[row.index] = std::isinf(row.peak) ? row.peak : row.peak + std::log(row.total);
+      result.data<T>()[row.index] =
+          std::isinf(row.peak) ? row.peak : row.peak + std::log(row.total);
     });
   });
   result.finish();

@@ -152,4 +152,6 @@ class Layer:
 
     def __repr__(self) -> str:
         lines = [f"\n({name}): {layer!r}".replace("\n", "\n  ") for name, layer in self._members()]
-        return f"{type(self).__name__}({self.extra_repr()}{''.join(lines)}" + "\n" * bool(lines) + ")"
+        return (
+            f"{type(self).__name__}({self.extra_repr()}{''.join(lines)}" + "\n" * bool(lines) + ")"
+        )

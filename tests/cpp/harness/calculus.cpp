@@ -24,7 +24,8 @@ TensorList floats_among(TensorList tensors) {
   return tensors;
 }
 
-Tensor finite_difference(const Function& f, TensorList point, size_t input, const TensorList& seeds) {
+Tensor finite_difference(const Function& f, TensorList point, size_t input,
+                         const TensorList& seeds) {
   const Array moved = clone(point[input].array());
   point[input] = Tensor(moved);
   const auto results_at = [&](double& element, double value) {
@@ -97,7 +98,8 @@ std::vector<Subset> subsets(size_t count) {
     return found;
   }
   for (size_t bits = 1; bits < size_t{1} << count; ++bits) {
-    std::erase_if(found.emplace_back(all_of(count)), [&](size_t i) { return (bits >> i & 1) == 0; });
+    std::erase_if(found.emplace_back(all_of(count)),
+                  [&](size_t i) { return (bits >> i & 1) == 0; });
   }
   return found;
 }
@@ -138,21 +140,26 @@ Function gradient_of(Function f, size_t count, Subset subset, bool always_record
       gradients = grad(results, chosen, seeds, {.create_graph = records, .allow_unused = true});
     }
     for (size_t i = 0; i < chosen.size(); ++i) {
-      if (!gradients[i].defined()) gradients[i] = ops::full(chosen[i].shape(), 0, chosen[i].dtype());
+      if (!gradients[i].defined())
+        gradients[i] = ops::full(chosen[i].shape(), 0, chosen[i].dtype());
     }
     return gradients;
   };
 }
 
-void require_gradients(const Function& f, const TensorList& point, const std::vector<Subset>& wanted) {
+void require_gradients(const Function& f, const TensorList& point,
+                       const std::vector<Subset>& wanted) {
   const TensorList seeds = seeds_for(f(point));
   TensorList expected;
-  for (size_t i = 0; i < point.size(); ++i) expected.push_back(finite_difference(f, point, i, seeds));
+  for (size_t i = 0; i < point.size(); ++i)
+    expected.push_back(finite_difference(f, point, i, seeds));
   for (const Subset& subset : wanted) {
     for (const bool create_graph : {false, true}) {
-      const TensorList actual = gradient_of(f, point.size(), subset, create_graph)(joined(point, seeds));
+      const TensorList actual =
+          gradient_of(f, point.size(), subset, create_graph)(joined(point, seeds));
       for (size_t i = 0; i < subset.size(); ++i) {
-        INFO("gradient of input " << subset[i] << " of " << subset.size() << " wanted" << (create_graph ? ", with create_graph" : ""));
+        INFO("gradient of input " << subset[i] << " of " << subset.size() << " wanted"
+                                  << (create_graph ? ", with create_graph" : ""));
         require_close(actual[i], expected[subset[i]], kTolerance);
       }
     }

@@ -29,6 +29,7 @@ TensorList joined(TensorList first, const TensorList& second);
 Function gradient_of(Function f, size_t count, Subset subset, bool always_records = false);
 
 // Requires autograd's gradient of `f` at a point to match finite differences for each subset.
-void require_gradients(const Function& f, const TensorList& point, const std::vector<Subset>& wanted);
+void require_gradients(const Function& f, const TensorList& point,
+                       const std::vector<Subset>& wanted);
 
 }  // namespace gs::testing

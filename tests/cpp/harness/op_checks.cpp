@@ -131,14 +131,16 @@ TensorList run_in_place(const OpInfo& op, Values args, bool through_view, bool a
     const Tensor target = through_view ? laid_out(original, Layout::Gapped) : ops::assign(original);
     args[i] = target;
     if (aliased) {
-      args = map_tensors(args, [&](size_t, const Tensor& each) { return each.is(original) ? target : each; });
+      args = map_tensors(
+          args, [&](size_t, const Tensor& each) { return each.is(original) ? target : each; });
     }
     targets.push_back(target);
     versions.push_back(target.inplace_version());
   }
   TensorList results = run(op, args);
   for (size_t i = 0; i < results.size(); ++i) {
-    const auto target = std::find_if(targets.begin(), targets.end(), [&](const Tensor& each) { return each.is(results[i]); });
+    const auto target = std::find_if(targets.begin(), targets.end(),
+                                     [&](const Tensor& each) { return each.is(results[i]); });
     REQUIRE(target != targets.end());
     REQUIRE(target->inplace_version() == versions[target - targets.begin()] + 1);
   }
@@ -164,16 +166,20 @@ void require_refusal(const OpInfo& op, const Values& args, const Tensor& target)
 Tensor Inputs::operator()(const TensorSample& sample) {
   const DType dtype = sample.dtype.value_or(dtype_);
   const bool bounded = !sample.bounds.empty();
-  std::uniform_real_distribution<double> draw(bounded ? sample.bounds[0] : low_, bounded ? sample.bounds[1] : high_);
+  std::uniform_real_distribution<double> draw(bounded ? sample.bounds[0] : low_,
+                                              bounded ? sample.bounds[1] : high_);
   std::vector<Scalar> values(sample.values.begin(), sample.values.end());
   while (std::ssize(values) < numel_of(sample.shape)) {
     const double value = draw(random_);
-    values.emplace_back(dtype == DType::Bool ? double(random_() % 2) : is_float(dtype) ? value : std::round(value));
+    values.emplace_back(dtype == DType::Bool ? double(random_() % 2)
+                        : is_float(dtype)    ? value
+                                             : std::round(value));
   }
   return Tensor(clone(from_numbers(values, sample.shape, DType::Float64), dtype));
 }
 
-OpUnderTest::OpUnderTest(const char* registry, const char* name, Constants constants, MakeCases make_cases)
+OpUnderTest::OpUnderTest(const char* registry, const char* name, Constants constants,
+                         MakeCases make_cases)
     : registry_(registry), name_(name), constants_(std::move(constants)), make_cases_(make_cases) {}
 
 const OpInfo& OpUnderTest::info(const char* suffix) const {
@@ -194,7 +200,8 @@ std::vector<Values> OpUnderTest::calls() const {
       INFO(describe(info(), each.args));
       try {
         for (const Tensor& result : run(info(), each.args)) {
-          for (const double value : values_of(result)) finite &= each.may_refuse || std::isfinite(value);
+          for (const double value : values_of(result))
+            finite &= each.may_refuse || std::isfinite(value);
         }
         accepted.push_back(each.args);
       } catch (const Error& error) {
@@ -213,9 +220,8 @@ void OpUnderTest::check_layouts() const {
     const TensorList expected = Differentiable(op, args, constants_).derivatives(1);
     for (const Layout layout : {Layout::Transposed, Layout::Gapped, Layout::Reversed}) {
       INFO("layout " << static_cast<int>(layout));
-      const Values moved = map_tensors(args, [&](size_t, const Tensor& each) {
-        return Tensor(laid_out(each, layout).array());
-      });
+      const Values moved = map_tensors(
+          args, [&](size_t, const Tensor& each) { return Tensor(laid_out(each, layout).array()); });
       require_close(Differentiable(op, moved, constants_).derivatives(1), expected, kRounding);
       require_close(tensors_in(moved), tensors_in(args), 0);
     }
@@ -261,7 +267,8 @@ void OpUnderTest::check_in_place() const {
               kind_of(target->dtype()) >= kind_of(results[0].dtype());
     }
     if (!fits) {
-      if (const Tensor* target = args[first].get_if<Tensor>()) require_refusal(in_place, args, *target);
+      if (const Tensor* target = args[first].get_if<Tensor>())
+        require_refusal(in_place, args, *target);
       continue;
     }
     for (const bool aliased : {false, true}) {
@@ -275,7 +282,8 @@ void OpUnderTest::check_in_place() const {
         return cast;
       });
       for (const bool through_view : {false, true}) {
-        INFO((aliased ? "the target is every input; " : "") << (through_view ? "the target is a view" : ""));
+        INFO((aliased ? "the target is every input; " : "")
+             << (through_view ? "the target is a view" : ""));
         const Differentiable written(op, args, constants_, [&](const Values& given) {
           return run_in_place(in_place, prepared(given), through_view, aliased);
         });

@@ -5,11 +5,10 @@ import math
 import warnings
 from dataclasses import dataclass
 
+import gradsmith as gs
 import ml_dtypes
 import numpy as np
 import pytest
-
-import gradsmith as gs
 
 # For an input whose sample gives no range: the first of these in which the reference is finite.
 RANGES = ((-2, 2), (0.1, 0.9), (1.1, 3))
@@ -43,7 +42,9 @@ def _array(sample, dtype, default_range, random):
     low, high = sample.bounds or default_range
     if sample.values is not None:
         values = np.reshape(sample.values, sample.shape)
-        return (values if is_float(dtype) else np.nan_to_num(values, False, 0, 1, -1).astype(int)).astype(dtype)
+        return (
+            values if is_float(dtype) else np.nan_to_num(values, False, 0, 1, -1).astype(int)
+        ).astype(dtype)
     if is_float(dtype):
         return random.uniform(low, high, sample.shape).astype(dtype)
     least, most = (0, 1) if dtype == bool else (np.iinfo(dtype).min, np.iinfo(dtype).max)
@@ -75,7 +76,9 @@ def _expected(reference, info, args):
             return [np.asarray(result) for result in _listed(reference(*wide))]
 
     def widen(array):
-        return array if array.dtype == bool else array.astype(float if is_float(array.dtype) else int)
+        return (
+            array if array.dtype == bool else array.astype(float if is_float(array.dtype) else int)
+        )
 
     results = evaluate(widen)
     if any(result.dtype == np.float16 for result in results):  # NumPy's float for bools.
@@ -85,7 +88,9 @@ def _expected(reference, info, args):
 
 def _allowed_dtypes(info, args, dtype, expected):
     """What the promotion rules allow, given the kind of the reference's result."""
-    named = [arg for arg, type_ in zip(args, info["args"].values(), strict=True) if "DType" in type_]
+    named = [
+        arg for arg, type_ in zip(args, info["args"].values(), strict=True) if "DType" in type_
+    ]
     if any(named):
         return set(named)
     if expected.dtype == bool or not any("Tensor" in type_ for type_ in info["args"].values()):
@@ -108,7 +113,9 @@ def _assert_close(actual, expected, dtype, roundings):
     error = roundings * float(stored.eps) / 2
     wanted = expected.astype(float)
     if "float8" in dtype:
-        wanted = np.where(np.isfinite(wanted), np.clip(wanted, -float(stored.max), float(stored.max)), wanted)
+        wanted = np.where(
+            np.isfinite(wanted), np.clip(wanted, -float(stored.max), float(stored.max)), wanted
+        )
         wanted = np.where(np.isinf(wanted) & (actual.dtype == "float8_e4m3fn"), np.nan, wanted)
     scale = np.abs(wanted[np.isfinite(wanted)]).max(initial=1)
     # Only a chain of roundings can cancel.
