@@ -19,7 +19,7 @@ def suites(quick: bool) -> Iterator[tuple[str, list[str]]]:
     for isa in gs.get_available_cpu_isas():
         yield isa, [str(BUILD / "tests/cpp/library_tests")]
         yield isa, [*PYTEST, str(BUILD / "generated/test_ops.py"), "tests/python/kernels"]
-    yield "", [str(BUILD / "tests/cpp/scratch/scratch_tests")]
+    yield "", [str(BUILD / "tests/cpp/scratch/strained/strained_tests")]
     yield "", [*PYTEST, "--ignore=tests/python/kernels", *(["-m", "not slow"] if quick else [])]
 
 

@@ -20,16 +20,33 @@ harness = declare_dependency(
   dependencies: [gradsmith, catch2],
 )
 
-library_tests = executable(
+public_headers = include_directories('..' / '..' / 'include')
+cpp_tests = []
+cpp_tests += executable(
   'library_tests',
   [
     generated['tests'],
     generated['header'],
+    'autograd/engine_test.cpp',
+    'core/allocator_test.cpp',
+    'core/interceptor_test.cpp',
+    'core/small_vector_test.cpp',
+    'core/thread_pool_test.cpp',
   ],
-  include_directories: '..' / '..' / 'include',
+  include_directories: public_headers,
   dependencies: harness,
   override_options: unoptimized,
   build_by_default: false,
 )
 
-alias_target('cpp_tests', library_tests)
+# Built here for the linter. The packaging tests run it, against an installed wheel.
+cpp_tests += executable(
+  'fit_line',
+  ['..' / '..' / 'examples' / 'cpp' / 'fit_line.cpp', generated['header']],
+  include_directories: public_headers,
+  dependencies: gradsmith,
+  build_by_default: false,
+)
+subdir('scratch')
+
+alias_target('cpp_tests', cpp_tests)

@@ -84,6 +84,16 @@ void require_close(const TensorList& actual, const TensorList& expected, double 
   }
 }
 
+Tensor leaf(const std::vector<double>& values) {
+  Tensor tensor = to_tensor({values.begin(), values.end()}, {std::ssize(values)}, DType::Float64);
+  set_stop_gradient(tensor, false);
+  return tensor;
+}
+
+void require_values(const Tensor& actual, const std::vector<double>& expected) {
+  require_close(actual, leaf(expected), 1e-12);
+}
+
 Subset all_of(size_t count) {
   Subset all(count);
   std::iota(all.begin(), all.end(), 0);

@@ -11,7 +11,11 @@ namespace gs::testing {
 using Function = std::function<TensorList(const TensorList&)>;
 using Subset = std::vector<size_t>;
 
+// A float64 vector that needs a gradient.
+Tensor leaf(const std::vector<double>& values);
 std::vector<double> values_of(const Tensor& tensor);
+// Requires a float64 vector with these values, to rounding.
+void require_values(const Tensor& actual, const std::vector<double>& expected);
 // Requires the same shape and dtype, and values within `tolerance` times 1 + |expected|.
 void require_close(const Tensor& actual, const Tensor& expected, double tolerance);
 void require_close(const TensorList& actual, const TensorList& expected, double tolerance);

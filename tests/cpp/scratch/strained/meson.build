@@ -1,0 +1,15 @@
+kernels = files('kernels.cpp')
+code = custom_target(
+  input: ['ops.yaml', registry],
+  command: [scratch_command, kernels, '--name', 'strained'],
+  kwargs: scratch_rule,
+)
+cpp_tests += [
+  executable(
+    'strained_tests',
+    ['calls_test.cpp', kernels, code[0], code[1], code[2], code[3], code[4]],
+    kwargs: scratch_program,
+  ),
+  # The wrappers are only compiled.
+  static_library('strained_wrappers', code[5], kwargs: scratch_program),
+]

@@ -1,0 +1,83 @@
+"""Runs clang-format, clang-tidy, ruff and mypy on a finished build. Any warning is a failure."""
+
+import argparse
+import json
+import os
+import shlex
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+BUILD = Path("build")
+RUFF = [sys.executable, "-m", "ruff"]
+MYPY = [sys.executable, "-m", "mypy", "--strict"]
+
+
+def passes(command: list[str]) -> bool:
+    result = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    if result.returncode != 0:
+        print(result.stdout, flush=True)
+    return result.returncode == 0
+
+
+def cpp_files() -> list[str]:
+    """The hand-written ones, committed or not."""
+    command = ["git", "ls-files", "--cached", "--others", "--exclude-standard"]
+    names = subprocess.check_output([*command, "*.h", "*.cpp", ":!generated/relu"], text=True)
+    return [name for name in names.splitlines() if Path(name).exists()]
+
+
+def clang_tidy(sources: list[str]) -> bool:
+    # A kernel is compiled once for each instruction set. The last one has the most code.
+    commands = {
+        (Path(entry["directory"]) / entry["file"]).resolve(): entry
+        for entry in json.loads((BUILD / "compile_commands.json").read_text())
+    }
+    if unbuilt := [name for name in sources if Path(name).resolve() not in commands]:
+        print(f"not part of the build: {shlex.join(unbuilt)}")
+        return False
+    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(os.cpu_count()) as pool:
+        Path(folder, "compile_commands.json").write_text(json.dumps(list(commands.values())))
+        tidy = ["clang-tidy", "--quiet", "-p", folder, "--extra-arg=-Wno-unknown-warning-option"]
+        return all(list(pool.map(lambda name: passes([*tidy, name]), sources)))
+
+
+def mypy() -> bool:
+    # The package is checked where it is installed, because some of its modules are generated.
+    import gradsmith
+
+    with tempfile.TemporaryDirectory() as folder:
+        package = Path(folder, "gradsmith")
+        package.symlink_to(Path(gradsmith.__file__).parent)
+        package_passes = passes([*MYPY, "--exclude=/_codegen/", str(package)])
+    examples = [passes([*MYPY, str(each)]) for each in Path("examples").iterdir() if any(each.glob("*.py"))]
+    return passes([*MYPY, "-p", "codegen", "-p", "tools"]) and package_passes and all(examples)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="tools/dev lint")
+    parser.add_argument("--fix", action="store_true", help="format the files first")
+    files = cpp_files()
+    if parser.parse_args().fix:
+        passes(["clang-format", "-i", *files])
+        passes([*RUFF, "check", "--fix-only"])
+        passes([*RUFF, "format"])
+    checks = {
+        "clang-format": lambda: passes(["clang-format", "--dry-run", "--Werror", *files]),
+        "ruff check": lambda: passes([*RUFF, "check"]),
+        "ruff format": lambda: passes([*RUFF, "format", "--check"]),
+        "mypy": mypy,
+        "clang-tidy": lambda: clang_tidy([name for name in files if name.endswith(".cpp")]),
+    }
+    clean = True
+    for name, check in checks.items():
+        passed = check()
+        print(f"{name}: {'clean' if passed else 'FAILED'}", flush=True)
+        clean &= passed
+    return int(not clean)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
