@@ -567,7 +567,7 @@
   dtypes: all -> float
   python: [top, method]
   reference: np.arccosh(x)
-  samples: {x: {range: [1.2, 4]}}
+  samples: {x: {range: [1, 4]}}
 
 - op: atanh
   args: (Tensor x)
@@ -1342,7 +1342,9 @@
   infer: reduced(x, axis, keepdim)
   kernel: mean
   backward:
-    x: _unreduce(_widen(grad) / (numel(x) / numel(grad)), shape(x), axis)
+    x: |
+      count = numel(x) / numel(grad) if numel(x) > 0 else 1
+      _unreduce(_widen(grad) / count, shape(x), axis)
   reference: np.mean(x, axis, keepdims=keepdim)
   samples:
     - {x: [2, 3, 4]}
@@ -1505,9 +1507,9 @@
   doc: The variance over the given axes, or over all. `unbiased` divides by one less than the count.
   composite: |
     wide = _widen(x)
-    total = _sum(square(wide - _mean(wide, axis, True)), axis, keepdim)
-    freedom = numel(x) / numel(total) - unbiased
-    _as(total / (freedom if freedom > 0 else 0), dtype(x))
+    spread = _mean(square(wide - _mean(wide, axis, True)), axis, keepdim)
+    count = numel(x) / numel(spread)
+    _as(spread * (count / (count - 1)) if unbiased and numel(x) > 0 else spread, dtype(x))
   amp: fp32
   python: [top, method]
   reference: np.var(x, axis, ddof=unbiased, keepdims=keepdim)
@@ -1518,7 +1520,9 @@
 - op: std
   args: (Tensor x, int[]? axis = None, bool unbiased = True, bool keepdim = False)
   doc: The square root of `var`. Its gradient is 0 where the values are all equal.
-  composite: _as(_flat_sqrt(var(_widen(x), axis, unbiased, keepdim)), dtype(x))
+  composite: |
+    variance = var(_widen(x), axis, unbiased, keepdim)
+    _as(_flat_sqrt(variance) if numel(x) > 0 else variance, dtype(x))
   amp: fp32
   python: [top, method]
   reference: np.std(x, axis, ddof=unbiased, keepdims=keepdim)
@@ -1886,7 +1890,7 @@
     drops_axis = reduction == "none" and ndim(label) < ndim(log_p)
     _reduce_loss(squeeze(losses, axis) if drops_axis else losses, reduction, weights)
   dtypes: {default: 'float32, float64', label: integers, weight: floats}
-  reference: -np.take_along_axis(log_p, label, axis).mean()
+  reference: -np.take_along_axis(log_p, label, axis).sum() / max(label.size, 1)
   samples: {log_p: [3, 4], label: {shape: [3, 1], values: [2, 1, 0]}, weight: null,
             ignore_index: -100, reduction: mean, axis: 1, smoothing: 0}
 

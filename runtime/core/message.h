@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include <string>
+#include <string_view>
 #include <type_traits>
 
 #include "runtime/core/error.h"
@@ -14,13 +15,14 @@ namespace detail {
 // fmt is compiled into the library once and hidden; this is the way in.
 std::string vformat(fmt::string_view pattern, fmt::format_args args);
 
-// The library's own types print through their `to_string`.
+// The library's own types print through their `to_string`. Numbers and text convert to some of
+// those, and must not.
 template <class T>
 decltype(auto) printable(const T& value) {
-  if constexpr (requires { to_string(value); }) {
-    return to_string(value);
-  } else {
+  if constexpr (std::is_arithmetic_v<T> || std::is_convertible_v<T, std::string_view>) {
     return value;
+  } else {
+    return to_string(value);
   }
 }
 
