@@ -52,7 +52,9 @@ def mypy() -> bool:
         package = Path(folder, "gradsmith")
         package.symlink_to(Path(gradsmith.__file__).parent)
         package_passes = passes([*MYPY, "--exclude=/_codegen/", str(package)])
-    examples = [passes([*MYPY, str(each)]) for each in Path("examples").iterdir() if any(each.glob("*.py"))]
+    examples = [
+        passes([*MYPY, str(each)]) for each in Path("examples").iterdir() if any(each.glob("*.py"))
+    ]
     return passes([*MYPY, "-p", "codegen", "-p", "tools"]) and package_passes and all(examples)
 
 

@@ -1,0 +1,3 @@
+# Only the headers are used.
+project('spdlog', version: '1.17.0')
+meson.override_dependency('spdlog', declare_dependency(include_directories: 'include', compile_args: '-DSPDLOG_FMT_EXTERNAL'))
