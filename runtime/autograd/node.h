@@ -91,7 +91,7 @@ class Node : public Counted, public pool::Allocated {
   };
   SmallVector<Edge, 2> edges_;
   SmallVector<Meta, 1> outputs_;
-  SmallVector<Saved, 1> saved_;
+  SmallVector<Saved, 2> saved_;
 };
 
 // "op at file:line", for messages.

@@ -46,6 +46,12 @@ template <class T>
   return xsimd::select(suspect, each_lane(exact, x), fast);
 }
 
+// Near a zero of sin or cos, xsimd's reduction of the argument has lost the last bits.
+template <class T>
+inline Batch<T> periodic(Batch<T> fast, T (*exact)(T), Batch<T> x) {
+  return patched(fast, xsimd::abs(fast) < xsimd::abs(x) * Batch<T>(T(0x1p-14)), exact, x);
+}
+
 template <class T>
 inline constexpr T kExpLimit = std::same_as<T, float> ? 87 : 708;
 
@@ -128,12 +134,12 @@ inline Batch<T> log1p(Batch<T> x) {
 
 template <class T>
 Batch<T> sin(Batch<T> x) {
-  return xsimd::sin(x);
+  return detail::periodic<T>(xsimd::sin(x), sin<T>, x);
 }
 
 template <class T>
 Batch<T> cos(Batch<T> x) {
-  return xsimd::cos(x);
+  return detail::periodic<T>(xsimd::cos(x), cos<T>, x);
 }
 
 template <class T>
