@@ -1357,7 +1357,9 @@
 - op: mean
   args: (Tensor x, int[]? axis = None, bool keepdim = False)
   doc: The mean over the given axes, or over all. Bools and integers give a float.
-  composite: _mean(x if is_float(x) else x * 1.0, axis, keepdim)
+  composite: |
+    (_mean(x, axis, keepdim) if is_float(x)
+     else _as(_mean(cast(x, "float64"), axis, keepdim), dtype(zeros([]))))
   dtypes: all
   amp: fp32
   python: [top, method]

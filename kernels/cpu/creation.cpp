@@ -72,8 +72,13 @@ void uniform(const Ints& /*shape*/, const MaybeDType& /*dtype*/, double min, dou
     return +[](double value) { return convert<double>(convert<T>(value)); };
   });
   generate(out, [&](int64_t i) {
-    const double value = min + (max - min) * math::unit_interval(bits(i)[0]);
-    return as_stored(value) < max ? value : min;  // Rounding must not reach the open end.
+    // A value that rounds to the open end is drawn again, from a stream that its own bits key.
+    auto drawn = bits(i);
+    for (int attempt = 0; attempt < 64; ++attempt, drawn = math::philox(drawn[0], drawn[1])) {
+      const double value = min + (max - min) * math::unit_interval(drawn[0]);
+      if (as_stored(value) < max) return value;
+    }
+    return min;
   });
 }
 

@@ -230,6 +230,14 @@ def test_the_demo_shows_the_registry_entry_and_learns(folder):
     assert float(re.search(r"final test accuracy: ([\d.]+)%", run.stdout)[1]) >= 95
 
 
+@pytest.mark.skipif(not dataset.SYSTEM_FOLDER.exists(), reason="needs dataset-fashion-mnist")
+def test_the_demo_reaches_88_percent_on_the_real_data():
+    run = run_demo("--data", dataset.SYSTEM_FOLDER)
+    assert run.returncode == 0, run.stderr
+    assert "10000 test images" in run.stdout
+    assert float(re.search(r"final test accuracy: ([\d.]+)%", run.stdout)[1]) >= 88
+
+
 def test_the_demo_fails_below_the_minimum_accuracy(folder):
     (folder / TEST_LABELS).write_bytes(gzip.compress(idx((ARRAYS[TEST_LABELS] + 1) % 10)))
     run = run_demo("--data", folder, "--epochs", "1", "--min-accuracy", "0.5")

@@ -5,6 +5,7 @@
 #include <array>
 #include <concepts>
 #include <limits>
+#include <numbers>
 #include <xsimd/xsimd.hpp>
 
 #include "kernels/math/scalar.h"
@@ -46,10 +47,54 @@ template <class T>
   return xsimd::select(suspect, each_lane(exact, x), fast);
 }
 
-// Near a zero of sin or cos, xsimd's reduction of the argument has lost the last bits.
+// The sum of `Terms` terms (-1)^i squared^i / (first + 2i)!, as in the series of sin and cos.
+template <int First, int Terms, class T>
+[[gnu::always_inline]] inline Batch<T> alternating_series(Batch<T> squared) {
+  constexpr T kCoefficient = [] {
+    double factorial = 1;
+    for (int i = 2; i <= First; ++i) factorial *= i;
+    return static_cast<T>(1 / factorial);
+  }();
+  if constexpr (Terms == 1) {
+    return Batch<T>(kCoefficient);
+  } else {
+    return Batch<T>(kCoefficient) - squared * alternating_series<First + 2, Terms - 1>(squared);
+  }
+}
+
+// sin(x + quarters * pi / 2). xsimd's own picks its method by the largest lane, and loses the
+// last bits near a zero.
 template <class T>
-inline Batch<T> periodic(Batch<T> fast, T (*exact)(T), Batch<T> x) {
-  return patched(fast, xsimd::abs(fast) < xsimd::abs(x) * Batch<T>(T(0x1p-14)), exact, x);
+inline Batch<T> shifted_sine(Batch<T> x, T quarters, T (*exact)(T)) {
+  using B = Batch<T>;
+  constexpr bool kSingle = std::same_as<T, float>;
+  // pi / 2 in three parts. Below the limit, a multiple of either of the first two is exact.
+  constexpr T kLimit = kSingle ? 0x1p12 : 0x1p19;
+  constexpr T kHigh = kSingle ? 0x1.92p0 : 0x1.921fb544p0;
+  constexpr T kMiddle = kSingle ? 0x1.fb4p-12 : 0x42d18469p-64;
+  constexpr T kLow = kSingle ? 0x1.4442d18p-24 : 0x898cc51701b839a2p-128;
+  constexpr int kTerms = kSingle ? 5 : 8;
+  const B no_fraction(T(1.5) / std::numeric_limits<T>::epsilon());
+  const auto nearest = [&](B value) { return (value + no_fraction) - no_fraction; };
+
+  const B k = nearest(x * B(2 * std::numbers::inv_pi_v<T>));
+  const B r = x - k * B(kHigh) - k * B(kMiddle) - k * B(kLow);
+  const B squared = r * r;
+  const B sine = r - r * squared * alternating_series<3, kTerms>(squared);
+  const B cosine = B(T(1)) - squared * alternating_series<2, kTerms>(squared);
+
+  const B turns = (k + B(quarters)) * B(T(0.25));
+  const B phase = turns - nearest(turns);  // 0, 1/4, -1/4 or a half of either sign.
+  const B size = xsimd::select(xsimd::abs(phase) == B(T(0.25)), cosine, sine);
+  const B value = xsimd::select((phase < B(T(0))) | (phase == B(T(0.5))), -size, size);
+  const Mask<T> cancelled = xsimd::abs(r) < xsimd::abs(x) * B(T(0x1p-21));
+  return patched(value, cancelled | ~(xsimd::abs(x) < B(kLimit)), exact, x);
+}
+
+// For a function that maps each zero to itself, sign and all.
+template <class T>
+inline Batch<T> with_zeros_of(Batch<T> x, Batch<T> result) {
+  return xsimd::select(x == Batch<T>(T(0)), x, result);
 }
 
 template <class T>
@@ -118,7 +163,8 @@ inline Batch<T> exp(Batch<T> x) {
 
 template <class T>
 inline Batch<T> expm1(Batch<T> x) {
-  return detail::patched<T>(xsimd::expm1(x), ~(x < Batch<T>(detail::kExpLimit<T>)), expm1<T>, x);
+  const Batch<T> fast = detail::with_zeros_of(x, xsimd::expm1(x));
+  return detail::patched<T>(fast, ~(x < Batch<T>(detail::kExpLimit<T>)), expm1<T>, x);
 }
 
 template <class T>
@@ -129,17 +175,18 @@ inline Batch<T> log(Batch<T> x) {
 
 template <class T>
 inline Batch<T> log1p(Batch<T> x) {
-  return detail::patched<T>(xsimd::log1p(x), ~(Batch<T>(T(-1)) < x), log1p<T>, x);
+  const Batch<T> fast = detail::with_zeros_of(x, xsimd::log1p(x));
+  return detail::patched<T>(fast, ~(Batch<T>(T(-1)) < x), log1p<T>, x);
 }
 
 template <class T>
 Batch<T> sin(Batch<T> x) {
-  return detail::periodic<T>(xsimd::sin(x), sin<T>, x);
+  return detail::with_zeros_of(x, detail::shifted_sine<T>(x, 0, sin<T>));
 }
 
 template <class T>
 Batch<T> cos(Batch<T> x) {
-  return detail::periodic<T>(xsimd::cos(x), cos<T>, x);
+  return detail::shifted_sine<T>(x, 1, cos<T>);
 }
 
 template <class T>
