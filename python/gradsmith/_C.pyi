@@ -3,7 +3,7 @@
 import builtins
 from collections.abc import Iterator, Sequence
 from types import EllipsisType
-from typing import Any, Self, SupportsIndex, TypeAlias
+from typing import Any, Protocol, Self, SupportsIndex, TypeAlias
 
 import numpy
 from numpy.typing import NDArray
@@ -14,9 +14,14 @@ from ._op_stubs import _OpMethods
 from ._place import CPUPlace
 from ._registry import OpInfo
 
+# An array or a NumPy scalar. Their own types claim `array < tensor`, which the tensor handles.
+class _NumPyValue(Protocol):
+    def __array__(self) -> NDArray[Any]: ...
+    def tobytes(self) -> bytes: ...
+
 _DTypeLike: TypeAlias = _dtype.dtype | str | numpy.dtype[Any] | type
 _Number: TypeAlias = float | numpy.number[Any] | numpy.bool_ | Tensor
-_Operand: TypeAlias = _Number | NDArray[Any]
+_Operand: TypeAlias = float | Tensor | _NumPyValue
 _Ints: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
 _IndexItem: TypeAlias = SupportsIndex | slice | EllipsisType | None
 _Index: TypeAlias = _IndexItem | tuple[_IndexItem, ...]

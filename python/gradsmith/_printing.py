@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import math
+
 from . import _C
 
-_EDGE_ITEMS = 3
-_THRESHOLD = 1000
+_WHOLE_UP_TO = 1000
 
 
 def format_tensor(tensor: _C.Tensor) -> str:
     import numpy
 
     values = tensor.detach()
-    if tensor.size > _THRESHOLD:
-        values = _edges(values)
+    edge = _edge_items(tensor.shape)
+    if tensor.size > _WHOLE_UP_TO:
+        values = _edges(values, edge)
     if tensor.dtype.name.startswith(("bfloat", "float8")):
         values = values.astype("float32")
     indent = " " * len("Tensor(")
@@ -22,8 +24,8 @@ def format_tensor(tensor: _C.Tensor) -> str:
         max_line_width=100,
         separator=", ",
         prefix=indent,
-        edgeitems=_EDGE_ITEMS,
-        threshold=0 if tensor.size > _THRESHOLD else _THRESHOLD,
+        edgeitems=edge,
+        threshold=0 if tensor.size > _WHOLE_UP_TO else _WHOLE_UP_TO,
     )
     return (
         f"Tensor(shape={tensor.shape}, dtype={tensor.dtype.name}, place={tensor.place}, "
@@ -31,12 +33,16 @@ def format_tensor(tensor: _C.Tensor) -> str:
     )
 
 
-def _edges(values: _C.Tensor) -> _C.Tensor:
+def _edge_items(shape: list[int]) -> int:
+    """How many items to show at each end of an axis: fewer where many axes multiply them."""
+    return 3 if math.prod(min(size, 6) for size in shape) <= 6**4 else 1
+
+
+def _edges(values: _C.Tensor, edge: int) -> _C.Tensor:
     """Cuts the middle out of each long axis, so that a huge tensor prints without a huge copy."""
-    kept = _EDGE_ITEMS + 1  # One more than is shown, so that NumPy still prints the "...".
     for axis, size in enumerate(values.shape):
-        if size > 2 * kept:
+        if size > 2 * edge + 1:  # One more than is shown stays, so that NumPy prints the "...".
             lead = (slice(None),) * axis
-            ends = [values[(*lead, slice(kept))], values[(*lead, slice(-kept, None))]]
-            return _C.concat([_edges(end) for end in ends], axis)
+            ends = [values[(*lead, slice(edge + 1))], values[(*lead, slice(-edge, None))]]
+            return _C.concat([_edges(end, edge) for end in ends], axis)
     return values

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import cache
 from typing import TypedDict
 
-from . import _C
+from . import _C, _functional, _top
 
 
 class OpInfo(TypedDict):
@@ -29,7 +29,9 @@ def _table() -> dict[str, OpInfo]:
 
 def op_names() -> list[str]:
     """The names of the public ops and their in-place variants, sorted."""
-    return [name for name in _table() if not name.startswith("_")]
+    # Some entries, such as `fill`, reach Python only as their in-place variant.
+    offered = {*_top.__all__, *_functional.__all__, *vars(_C.Tensor)}
+    return [name for name in _table() if name in offered and not name.startswith("_")]
 
 
 def op_info(name: str) -> OpInfo:
@@ -37,5 +39,5 @@ def op_info(name: str) -> OpInfo:
     import copy
 
     if name not in _table():
-        raise ValueError(f"op_info: there is no op {name!r}; op_names() lists them")
+        raise ValueError(f"op_info: {name!r} is not the main name of an op; op_names() lists those")
     return copy.deepcopy(_table()[name])

@@ -35,6 +35,10 @@ class _GradMode:
     def __call__(self, function: Function) -> Function:
         import inspect
 
+        if not callable(function):
+            raise TypeError(
+                f"{type(self).__name__}: can decorate only a function, got {function!r}"
+            )
         if inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function):
             raise TypeError("the grad mode belongs to a thread, so it cannot decorate async code")
 

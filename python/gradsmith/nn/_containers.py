@@ -18,13 +18,17 @@ class _Ordered(Layer):
     @overload
     def __getitem__(self, key: int | str) -> Layer: ...
     @overload
-    def __getitem__(self, key: slice) -> Self: ...
+    def __getitem__(self, key: slice) -> _Ordered: ...
     def __getitem__(self, key: int | str | slice) -> Layer:
         if isinstance(key, str):
             return dict(self._members())[key]
         if isinstance(key, slice):
-            return type(self)().extend(list(self)[key])
+            return self._part(self._members()[key])
         return list(self)[key]
+
+    def _part(self, members: list[tuple[str, Layer]]) -> _Ordered:
+        """A slice is a plain container, since a subclass's constructor may need arguments."""
+        return LayerList(layer for _, layer in members)
 
     def __setitem__(self, index: int, layer: Layer) -> None:
         self.add_sublayer(self._members()[index][0], layer)
@@ -59,10 +63,15 @@ class Sequential(_Ordered):
             if not isinstance(item, tuple | Mapping):
                 self.append(item)
                 continue
+            if isinstance(item, tuple) and (len(item) != 2 or not isinstance(item[0], str)):
+                raise TypeError(f"Sequential: a tuple must be a name and a Layer, got {item!r}")
             for name, layer in [item] if isinstance(item, tuple) else item.items():
                 if name in vars(self):
                     raise ValueError(f"Sequential: the name {name!r} is used twice")
                 self.add_sublayer(name, layer)
+
+    def _part(self, members: list[tuple[str, Layer]]) -> Sequential:
+        return Sequential(*members)
 
     def forward(self, input: Any) -> Any:
         for layer in self.__dict__.values():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from reprlib import recursive_repr
 from typing import Any, Self, TypeVar
 
 from .. import _C
@@ -25,10 +26,12 @@ class Layer:
 
     training = True
     _dtype: _C._DTypeLike | None = None
-    forward: Callable[..., Any]
 
     def __init__(self, name_scope: str | None = None, dtype: _C._DTypeLike | None = None) -> None:
         self._dtype = dtype
+
+    def forward(self, *inputs: Any, **keywords: Any) -> Any:
+        raise NotImplementedError(f"{type(self).__name__} must define forward()")
 
     def __call__(self, *inputs: Any, **keywords: Any) -> Any:
         return self.forward(*inputs, **keywords)
@@ -124,10 +127,17 @@ class Layer:
         return [parameter for _, parameter in self.named_parameters("", include_sublayers)]
 
     def apply(self, fn: Callable[[Layer], object]) -> Self:
-        """Calls `fn` on each sublayer, and then on this layer."""
-        for layer in self.children():
-            layer.apply(fn)
-        fn(self)
+        """Calls `fn` once on each sublayer, children first, and then on this layer."""
+        seen: set[int] = set()
+
+        def visit(layer: Layer) -> None:
+            if id(layer) not in seen:
+                seen.add(id(layer))
+                for child in layer.children():
+                    visit(child)
+                fn(layer)
+
+        visit(self)
         return self
 
     def train(self) -> Self:
@@ -150,6 +160,7 @@ class Layer:
         """The settings that `repr` shows."""
         return ""
 
+    @recursive_repr()
     def __repr__(self) -> str:
         lines = [f"\n({name}): {layer!r}".replace("\n", "\n  ") for name, layer in self._members()]
         return (

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Literal
-
 from .. import _C
 from .._C import Tensor
 from ._layer import Layer
@@ -21,14 +19,15 @@ class Linear(Layer):
         in_features: int,
         out_features: int,
         weight_attr: Initializer | None = None,
-        bias_attr: Initializer | Literal[False] | None = None,
+        bias_attr: Initializer | bool | None = None,
         name: str | None = None,
     ) -> None:
         super().__init__()
         self.weight = self.create_parameter([in_features, out_features], weight_attr)
         self.bias = None
         if bias_attr is not False:
-            self.bias = self.create_parameter([out_features], bias_attr, is_bias=True)
+            initializer = None if bias_attr is True else bias_attr
+            self.bias = self.create_parameter([out_features], initializer, is_bias=True)
 
     def forward(self, input: Tensor) -> Tensor:
         return _C.linear(input, self.weight, self.bias)

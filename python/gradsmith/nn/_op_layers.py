@@ -31,6 +31,8 @@ class _OpLayer(Layer):
             bound = signature.replace(parameters=parameters).bind(*settings, **named)
         except TypeError as error:
             raise TypeError(f"{type(self).__name__}: {error}") from None
+        if not isinstance(name := bound.arguments.get("name"), str | None):
+            raise TypeError(f"{type(self).__name__}: 'name' must be a str, got {name!r}")
         self._given = {key: value for key, value in bound.arguments.items() if key != "name"}
         bound.apply_defaults()
         self._settings = bound.args[:-1]

@@ -76,6 +76,7 @@ class XavierUniform(Initializer):
 
     def _draw(self, shape: Sequence[int], dtype: _C._DTypeLike) -> Tensor:
         fan_in, fan_out = _fans(shape)
-        total = (self._fan_in or fan_in) + (self._fan_out or fan_out)
+        total = fan_in if self._fan_in is None else self._fan_in
+        total += fan_out if self._fan_out is None else self._fan_out
         limit = self._gain * math.sqrt(6 / total) if total else 0.0
         return _C.uniform(shape, dtype, -limit, limit)

@@ -17,6 +17,8 @@ class _Moments:
         self.first = _C.zeros_like(parameter, dtype)
         self.second = _C.zeros_like(parameter, dtype)
         self.steps = 0
+        # float8 does not promote with the moments, so its step runs on a float32 copy.
+        self.needs_cast = parameter.dtype.name.startswith("float8")
 
 
 class Adam(Optimizer):
@@ -41,8 +43,11 @@ class Adam(Optimizer):
 
     def _update(self, index: int, parameter: Tensor, gradient: Tensor) -> None:
         moments = self._moments.get(index) or self._moments.setdefault(index, _Moments(parameter))
+        target = parameter
+        if moments.needs_cast:
+            target, gradient = parameter.astype("float32"), gradient.astype("float32")
         _C._adam_(
-            parameter,
+            target,
             gradient,
             moments.first,
             moments.second,
@@ -53,4 +58,6 @@ class Adam(Optimizer):
             self._epsilon,
             self._weight_decay,
         )
+        if moments.needs_cast:
+            parameter.copy_(target)
         moments.steps += 1

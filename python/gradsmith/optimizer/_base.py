@@ -37,8 +37,9 @@ class Optimizer(ABC):
 
     def _checked_parameters(self, parameters: Iterable[Tensor] | None) -> list[Tensor]:
         name = type(self).__name__
-        if isinstance(parameters, Tensor):
-            raise TypeError(f"{name}: 'parameters' must be a list of tensors, got one tensor")
+        if isinstance(parameters, Tensor) or not isinstance(parameters, Iterable | None):
+            given = type(parameters).__name__
+            raise TypeError(f"{name}: 'parameters' must be a list of tensors, got a {given}")
         listed = list(parameters or ())
         if not listed:
             raise ValueError(f"{name}: needs parameters, as in parameters=model.parameters()")
