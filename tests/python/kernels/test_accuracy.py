@@ -115,3 +115,9 @@ def test_gelu_and_its_gradient_are_accurate_to_float32(leaf):
     assert_allclose(y.numpy(), a * below, rtol=1e-6, atol=1e-6)
     density = np.exp(-a * a / 2) / math.sqrt(2 * math.pi)
     assert_allclose(x.grad.numpy(), below + a * density, atol=1e-6)
+
+
+def test_lerp_is_exact_at_both_ends():
+    x, y = gs.to_tensor([1e8, 1]), gs.to_tensor([1, 1e8])
+    assert gs.lerp(x, y, 0.0).tolist() == x.tolist()
+    assert gs.lerp(x, y, 1.0).tolist() == y.tolist()

@@ -121,3 +121,9 @@ def test_an_expanded_tensor_reduces_over_its_repeats():
     x = gs.to_tensor([[1.0], [2.0]]).expand([3, 2, 1001])
     assert_array_equal(x.sum([0, 2]).numpy(), [3003, 6006])
     assert_array_equal(x.argmax(1).numpy(), np.ones((3, 1001)))
+
+
+def test_a_narrow_loss_rounds_only_its_result():
+    x = gs.to_tensor([512, 0, 0, 0, 0, 0, 0, 0], "float16")
+    loss = gs.nn.functional.mse_loss(x, gs.zeros_like(x))
+    assert loss.dtype == "float16" and loss.item() == 512**2 / 8
