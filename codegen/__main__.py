@@ -8,10 +8,25 @@ import sys
 from pathlib import Path
 
 from .diagnostics import RegistryError, unknown
-from .front.check import load_registry
+from .driver import compile_registry, load_library
 from .front.natives import scan_natives
+from .front.signature import CPP_RESERVED
 from .model import LIBRARY
 from .render import render, render_specimen, write_changed
+
+# Generated code names these namespaces without a qualifier.
+_NAMESPACES = (
+    LIBRARY,
+    "std",
+    "cpu",
+    "formula",
+    "generated",
+    "math",
+    "ops",
+    "python",
+    "shapes",
+    "views",
+)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -40,18 +55,21 @@ def main(argv: list[str] | None = None) -> int:
     options = parser.parse_args(argv)
     if options.shards < 1:
         parser.error("--shards must be at least 1")
-    if not (options.name.isascii() and options.name.isidentifier()) or options.name == LIBRARY:
-        parser.error(f"--name must be a C++ identifier other than {LIBRARY}")
+    if not re.fullmatch(r"[a-z][a-z0-9_]*", options.name):
+        parser.error("--name must be a C++ identifier in lower case")
+    if options.name in (*CPP_RESERVED, *_NAMESPACES):
+        parser.error(f"--name cannot be '{options.name}', which the generated C++ already uses")
+    name = options.name if options.base else LIBRARY
     try:
-        natives = scan_natives(options.natives)
-        base = load_registry(options.base, LIBRARY) if options.base else None
-        registry = load_registry(options.registry, options.name if base else LIBRARY, base, natives)
+        natives = scan_natives(options.natives, name)
+        base = load_library(options.base) if options.base else None
+        compiled = compile_registry(options.registry, name, base, natives)
         if options.specimen is None:
-            files = render(registry, options.shards)
-        elif options.specimen in registry.ops:
-            files = render_specimen(registry, options.specimen)
+            files = render(compiled, options.shards)
+        elif options.specimen in compiled.registry.ops:
+            files = render_specimen(compiled, options.specimen)
         else:
-            parser.error(unknown("op", options.specimen, registry.ops))
+            parser.error(unknown("op", options.specimen, compiled.registry.ops))
         if options.out:
             write_changed(files, options.out)
         if options.out and options.depfile:

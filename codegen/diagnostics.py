@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True, order=True)
@@ -21,16 +25,37 @@ class Location:
 
 
 class Mistake(Exception):
-    """One thing wrong with an entry."""
+    """One thing wrong with an entry, and any others that were found along with it."""
 
     def __init__(self, location: Location, cause: str) -> None:
         super().__init__(cause)
-        self.location = location
-        self.cause = cause
+        self.causes = {location: cause}
+
+    def along_with(self, others: Iterable[Mistake]) -> Mistake:
+        for other in others:
+            self.causes = other.causes | self.causes
+        return self
+
+
+class AlreadyReported(Exception):
+    """The work depends on something whose own mistake has been reported."""
 
 
 class RegistryError(Exception):
     """All the mistakes in a registry, one to a line."""
+
+
+def check_each(items: Iterable[Item], check: Callable[[Item], Result]) -> list[Result]:
+    """Checks every item before it raises, so that one mistake does not hide the next."""
+    results, mistakes = [], []
+    for item in items:
+        try:
+            results.append(check(item))
+        except Mistake as mistake:
+            mistakes.append(mistake)
+    if mistakes:
+        raise mistakes[0].along_with(mistakes[1:])
+    return results
 
 
 @dataclass
@@ -38,9 +63,15 @@ class Report:
     """Collects mistakes, so that one run shows all of them."""
 
     found: list[tuple[Location, str]] = field(default_factory=list)
+    # The ops that later passes must leave alone.
+    faulty: set[str] = field(default_factory=set)
 
     def add(self, location: Location, op: str, cause: str) -> None:
-        self.found.append((location, f"op '{op}': {cause}" if op else cause))
+        text = f"op '{op}': {cause}" if op else cause
+        # Causes quote the registry, and each must stay on one line.
+        text = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+        self.found.append((location, text))
+        self.faulty.add(op)
 
     @contextmanager
     def catching(self, op: str, location: Location) -> Iterator[None]:
@@ -48,7 +79,10 @@ class Report:
         try:
             yield
         except Mistake as mistake:
-            self.add(mistake.location, op, mistake.cause)
+            for where, cause in mistake.causes.items():
+                self.add(where, op, cause)
+        except AlreadyReported:
+            self.faulty.add(op)
         except RecursionError:
             self.add(location, op, "this is nested too deeply")
 
@@ -58,11 +92,17 @@ class Report:
             raise RegistryError("\n".join(lines))
 
 
+def nearest(name: str, valid: Iterable[str]) -> str | None:
+    by_lower_case = {each.lower(): each for each in sorted(valid)}
+    matches = difflib.get_close_matches(name.lower(), by_lower_case, n=1)
+    return by_lower_case[matches[0]] if matches else None
+
+
 def unknown(what: str, name: str, valid: Iterable[str]) -> str:
     """Says that a name is unknown, with the nearest valid one, or with all of a few."""
     names = sorted(valid)
-    if nearest := difflib.get_close_matches(name, names, n=1):
-        return f"unknown {what} '{name}'; did you mean '{nearest[0]}'?"
+    if meant := nearest(name, names):
+        return f"unknown {what} '{name}'; did you mean '{meant}'?"
     if 0 < len(names) <= 20:
         return f"unknown {what} '{name}'; expected one of: {', '.join(names)}"
     return f"unknown {what} '{name}'"

@@ -35,6 +35,14 @@ AND, OR, XOR, NOT = "logical_and", "logical_or", "logical_xor", "logical_not"
 NOT_EQUAL, WHERE, DETACH = "not_equal", "where", "detach"
 # These take conditions, whatever dtypes their entries accept.
 LOGIC = (AND, OR, XOR, NOT)
+# What `&`, `|`, `^` and `~` are between whole tensors, as in Python. For bools the two agree.
+BITWISE = {AND: "bitwise_and", OR: "bitwise_or", XOR: "bitwise_xor", NOT: "bitwise_not"}
+# Derivation writes calls of these builtins, with this many tensors, whatever the formula says.
+CORE = {
+    **dict.fromkeys((NEGATE, NOT), 1),
+    **dict.fromkeys((ADD, SUBTRACT, MULTIPLY, DIVIDE, AND, OR, XOR, NOT_EQUAL), 2),
+    WHERE: 3,
+}
 # Generated functors spell these as operators.
 INFIX = {ADD: "+", SUBTRACT: "-", MULTIPLY: "*"}
 
@@ -56,8 +64,10 @@ BUILTINS: dict[str, tuple[tuple[Type, ...], Type]] = {
 # The Python operators that a `python` key may name, and how many operands each has.
 PYTHON_ARITHMETIC = tuple(
     f"__{name}__"
-    for name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul")
-    + ("and", "or", "xor")
+    for name in (
+        *("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul"),
+        *("and", "or", "xor"),
+    )
 )
 PYTHON_OPERATORS = {
     **dict.fromkeys(PYTHON_ARITHMETIC, 2),

@@ -19,7 +19,7 @@ Literal = None | bool | int | float | str | tuple[int, ...]
 
 INTEGERS = ("int8", "uint8", "int16", "int32", "int64")
 FLOATS = ("float8_e4m3fn", "float8_e5m2", "float16", "bfloat16", "float32", "float64")
-ALL_DTYPES = ("bool", *INTEGERS, *FLOATS)
+ALL_DTYPES: tuple[str, ...] = ("bool", *INTEGERS, *FLOATS)
 DTYPE_GROUPS = {
     "all": ALL_DTYPES,
     "numbers": (*INTEGERS, *FLOATS),
@@ -51,7 +51,7 @@ class Type:
     def __str__(self) -> str:
         if self.base is Base.TUPLE:
             return f"a tuple of {self.arity} tensors"
-        return self.base.value + "?" * self.optional
+        return f"{self.base.value}{'?' * self.optional}"
 
     @property
     def required(self) -> Type:
@@ -68,6 +68,7 @@ class Type:
 
 TENSOR = Type(Base.TENSOR)
 TENSORS = Type(Base.TENSORS)
+SCALAR = Type(Base.SCALAR)
 FLOAT = Type(Base.FLOAT)
 INT = Type(Base.INT)
 BOOL = Type(Base.BOOL)
@@ -144,6 +145,8 @@ class Entry:
     amp: str = "follow"
     python: tuple[str, ...] = ()
     aliases: tuple[str, ...] = ()
+    # Its aliases and operators as written. No other op may claim the same.
+    claims: tuple[Text, ...] = ()
     doc: str = ""
     reference: str | None = None  # Empty for `none`.
     samples: tuple[Mapping[str, SampleValue], ...] = ()

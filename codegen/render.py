@@ -12,8 +12,8 @@ from pathlib import Path
 import jinja2
 
 from .back import cases, cpp, python, references
-from .back.api import OpCode, op_code
-from .diagnostics import Report
+from .back.api import OpCode
+from .driver import Compiled
 from .front.keys import json_schema
 from .model import LIBRARY, Registry
 
@@ -37,32 +37,22 @@ def _environment() -> jinja2.Environment:
     return environment
 
 
-def compile_ops(registry: Registry) -> list[OpCode]:
-    """Derives each op's code. Raises RegistryError for what only inlining can show."""
-    report = Report()
-    codes = []
-    for op in registry.ops.values():
-        with report.catching(op.entry.name, op.entry.location):
-            codes.append(op_code(op, registry))
-    report.raise_if_any()
-    return codes
-
-
 def shard_of(name: str, shards: int) -> int:
     """By a stable hash, so that adding an op changes one shard."""
     return zlib.crc32(name.encode()) % shards
 
 
-def _declarations(codes: Iterable[OpCode]) -> dict[str, list[str]]:
+def _declarations(signatures: Iterable[cpp.Signature]) -> dict[str, list[str]]:
     """Prototypes by registry. Shards declare what they call, and include no list of all ops."""
     found: dict[str, set[str]] = {}
-    for code in codes:
-        for signature in (*code.signatures, *code.callees):
-            found.setdefault(signature.entry.registry, set()).add(signature.declaration)
+    for signature in signatures:
+        found.setdefault(signature.entry.registry, set()).add(signature.declaration)
     return {registry: sorted(found[registry]) for registry in sorted(found)}
 
 
 def render_file(template: str, registry: Registry, codes: list[OpCode], suffix: str = "") -> str:
+    own = [signature for code in codes for signature in code.signatures]
+    called = [signature for code in codes for signature in code.callees]
     text = (
         _environment()
         .get_template(template + ".j2")
@@ -70,16 +60,18 @@ def render_file(template: str, registry: Registry, codes: list[OpCode], suffix: 
             registry=registry,
             codes=codes,
             suffix=suffix,
-            declarations=_declarations(codes),
+            own_declarations=_declarations(own),
+            all_declarations=_declarations(own + called),
             functions=[function for code in codes for function in python.functions(code.entry)],
         )
     )
     return cpp.wrap_lines(text) if template.endswith((".cpp", ".h")) else text
 
 
-def render(registry: Registry, shards: int) -> dict[str, str]:
+def render(compiled: Compiled, shards: int) -> dict[str, str]:
     """The text of every generated file, by name."""
-    codes = sorted(compile_ops(registry), key=lambda code: code.entry.name)
+    registry = compiled.registry
+    codes = sorted(compiled.codes, key=lambda code: code.entry.name)
     files = {name: render_file(name, registry, codes) for name in WHOLE}
     files["ops.schema.json"] = json.dumps(json_schema(), indent=2) + "\n"
     for shard in range(shards):
@@ -90,11 +82,10 @@ def render(registry: Registry, shards: int) -> dict[str, str]:
     return files
 
 
-def render_specimen(registry: Registry, name: str) -> dict[str, str]:
+def render_specimen(compiled: Compiled, name: str) -> dict[str, str]:
     """All that is generated for one op, as if it were alone in the registry."""
-    alone = Registry(registry.name, {name: registry.ops[name]})
-    codes = [op_code(registry.ops[name], registry)]
-    return {file: render_file(file, alone, codes) for file in (*SHARDED, *WHOLE)}
+    codes = [code for code in compiled.codes if code.entry.name == name]
+    return {file: render_file(file, compiled.registry, codes) for file in (*SHARDED, *WHOLE)}
 
 
 def write_changed(files: Mapping[str, str], folder: Path) -> None:

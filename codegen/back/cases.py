@@ -123,7 +123,7 @@ def _cpp_tensor(sample: TensorSample) -> str:
 
 def cpp_argument(param: Param, value: SampleValue) -> str:
     tensors, literal = _split(value)
-    if tensors:
+    if tensors or param.type.base is Base.TENSORS:
         text = ", ".join(map(_cpp_tensor, tensors))
         return f"TensorList{{{text}}}" if param.type.base is Base.TENSORS else text
     return "Value()" if literal is None else cpp.literal(literal, param.type)

@@ -25,10 +25,10 @@ _TYPES = {
 _GROUPS = {"all": "kAllDTypes", "numbers": "kNumbers", "integers": "kIntegers", "floats": "kFloats"}
 # What generated functions call their own variables and helpers. A registry's names give way.
 _TAKEN = CPP_RESERVED | frozenset(
-    """a args attach backward call check_input count dispatch forward geometry grads in_place info
-    inferred io kernel keywords launch make_ref make_view node outputs recording result results
-    run saved_input saved_inputs saved_output saved_outputs self should_record to_python widen
-    zeros_for""".split()  # noqa: SIM905
+    """a args attach backward call check_input count dispatch forward geometry grads in_place
+    in_place_info info inferred input_condition input_value io kernel keywords launch make_ref
+    make_view node output_value outputs recording result results run saved_input saved_inputs
+    saved_output saved_outputs self should_record to_python widen zeros_for""".split()  # noqa: SIM905
 )
 
 
@@ -39,7 +39,9 @@ def identifier(name: str) -> str:
 
 
 def member(name: str, suffix: str = "") -> str:
-    return f"{identifier(name)}{suffix}_"
+    """A node's member. An attribute `x_count` must not meet the count of a list `x`."""
+    clashes = not suffix and name.endswith(("_count", "_given", "_meta"))
+    return f"{identifier(name)}{'_arg' * clashes}{suffix}_"
 
 
 def value_type(type_: Type) -> str:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+
 from ..expr import ZERO, Expr, Kind, make, walk
 from ..middle.fusion import Gradient, Variant, plan_variants
 from ..middle.lower import is_tensor, tensor_args
@@ -38,7 +40,8 @@ def _stepwise_rule(op: Op, variant: Variant, gradient: Gradient) -> Rule:
     known: dict[Expr, str] = {}
     printer = Printer(op.entry.registry, in_node=True, known=known)
     lines = []
-    for step, node in enumerate(n for n in walk([gradient.stepwise], tensor_args) if n is not ZERO):
+    temporaries = (f"t{number}" for number in itertools.count(1))
+    for node in (n for n in walk([gradient.stepwise], tensor_args) if n is not ZERO):
         if node.callee is None:
             name, value = cpp.identifier(node.name), _leaf_value(op, node)
         else:
@@ -55,7 +58,7 @@ def _stepwise_rule(op: Op, variant: Variant, gradient: Gradient) -> Rule:
             # Numbers alone would be computed in the default dtype.
             if operands and not any(node.args[position] in known for position in operands):
                 args[operands[0]] = f"widen({args[operands[0]]})"
-            name, value = f"t{step}", printer.call(node, args)
+            name, value = next(temporaries), printer.call(node, args)
         lines.append(f"const Tensor {name} = {value};")
         known[node] = name
     edge = edge_of(op.entry, gradient.input, {})

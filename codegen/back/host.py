@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from ..expr import Assertion, Expr, Formula, Kind, walk
 from ..language import COMPARISONS
-from ..middle.needs import inspected_input
+from ..middle.needs import inspected_input, inspected_output
 from ..model import INT, NONE, Base, Type
 from . import cpp
 
@@ -45,6 +46,8 @@ class Printer:
         if node in self.known:
             return self.known[node]
         match node.kind:
+            case Kind.CONST if isinstance(node.value, float) and math.isnan(node.value):
+                return "double(NAN)"  # The macro is a float, which would pick other overloads.
             case Kind.CONST:
                 return cpp.literal(node.value, node.type)
             case Kind.ZERO:
@@ -100,9 +103,10 @@ class Printer:
 
     def _conversion(self, value: Expr, target: Type) -> str:
         if target.base is Base.TENSOR:
-            return self.text(value)
+            return "Tensor()" if value.type == NONE else self.text(value)
         if value.type.optional:
-            return f"{self._operand(value)}.value()"
+            text = self.text(value) if target.optional else f"{self._operand(value)}.value()"
+            return text if value.type.base is target.base else f"{cpp.value_type(target)}({text})"
         if target.base is Base.DTYPE and value.kind is Kind.CONST:
             text = cpp.literal(value.value, target)
         elif value.type.base is Base.SCALAR and target.base is Base.FLOAT:
@@ -121,6 +125,8 @@ class Printer:
                 return "!" + cpp.member(subject.name, "_given")
             test = "defined" if first.type.base is Base.TENSOR else "has_value"
             return f"!{self._operand(first)}.{test}()"
+        if name == "not" and first.kind is Kind.BUILTIN and first.name == "is_none":
+            return self.condition(first, outcome=False)
         if name in ("not", "negative"):
             return ("!" if name == "not" else "-") + self._operand(first)
         if name in _INFIX:
@@ -130,4 +136,6 @@ class Printer:
         args = [self._typed(a, INT) if a.type == INT else self.text(a) for a in node.args]
         if subject is not None:
             args[0] = cpp.member(subject.name, "_meta")
+        elif inspected_output(node):
+            args[0] = f"outputs()[{first.index}]"
         return f"{_FUNCTIONS.get(name, 'formula::' + name)}({', '.join(args)})"

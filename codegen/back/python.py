@@ -23,6 +23,7 @@ _ANNOTATIONS = {
     "Ints": "_Ints",
     "DType": "_DTypeLike",
 }
+_BLOCK_MARKER = re.compile(r"^ *(?:(?=[-+]( |$)|[-= ]*[-=] *$)|\d+(?=[.)]( |$)))", re.MULTILINE)
 
 
 def literal(value: Literal) -> str:
@@ -39,7 +40,8 @@ def markdown(text: str) -> str:
     """Escapes all markup but `code spans`."""
     parts = re.split(r"(`[^`\n]+`)", text)
     parts[::2] = [re.sub(r"([\\`*_<>\[\]{}|#&~])", r"\\\1", part) for part in parts[::2]]
-    return "".join(parts)
+    # At the start of a line, these begin a list, a rule or the underline of a heading.
+    return _BLOCK_MARKER.sub(r"\g<0>\\", "".join(parts))
 
 
 @dataclass(frozen=True)

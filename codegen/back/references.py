@@ -5,11 +5,20 @@ An elementwise entry with no `reference` gets its formula over the references of
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from ..expr import Assignment, Expr, Kind, walk
-from ..model import Body, Entry, Op, Registry
+from ..front.check import takes_condition
+from ..model import TENSOR, Base, Body, Entry, Op, Registry
 from . import python
+
+_SPELLINGS = {
+    "is_none": "({} is None)",
+    "not": "(not {})",
+    "negative": "(-{})",
+    "join": "({} + {})",
+}
 
 
 @dataclass(frozen=True)
@@ -23,23 +32,72 @@ def reference_name(entry: Entry) -> str:
     return f"_{entry.registry}_{entry.name}"
 
 
-def _text(node: Expr) -> str:
-    args = [_text(arg) for arg in node.args]
-    if node.callee is not None:
-        return f"{reference_name(node.callee)}({', '.join(args)})"
-    spellings = {
-        Kind.CONST: python.literal(node.value),
-        Kind.CONVERT: "{0}",
-        Kind.CHOICE: "({1} if {0} else {2})",
-        Kind.ITEM: f"{{0}}[{node.index}]",
-        Kind.TUPLE: f"({', '.join(f'{{{i}}}' for i in range(len(args)))})",
-        Kind.LIST: f"[{', '.join(f'{{{i}}}' for i in range(len(args)))}]",
-        Kind.BUILTIN: {"is_none": "({0} is None)", "not": "(not {0})", "negative": "(-{0})"}.get(
-            node.name, f"({{0}} {node.name} {{1}})"
-        ),
-    }
-    spelling = spellings.get(node.kind, node.name)
-    return spelling.format(*args) if args else spelling
+class _Writer:
+    """Spells a formula as NumPy, with the conversions that a kernel makes by itself."""
+
+    def __init__(self, op: Op, registry: Registry) -> None:
+        self.op = op
+        self.registry = registry
+        self.bools: set[Expr] = set()  # The variables that may hold them.
+
+    def text(self, node: Expr) -> str:
+        if node.callee is not None:
+            args = [self._argument(node.callee, i, arg) for i, arg in enumerate(node.args)]
+            return f"{reference_name(node.callee)}({', '.join(args)})"
+        args = [self.text(arg) for arg in node.args]
+        match node.kind:
+            case Kind.CONST:
+                return python.literal(node.value)
+            case Kind.CONVERT if node.type.base is Base.INTS and node.args[0].type.is_number:
+                return f"({args[0]},)"
+            case Kind.CONVERT:
+                return args[0]
+            case Kind.CHOICE:
+                return f"({args[1]} if {args[0]} else {args[2]})"
+            case Kind.ITEM:
+                return f"{args[0]}[{node.index}]"
+            case Kind.TUPLE | Kind.LIST:
+                return f"({', '.join(args)}{',' * (len(args) == 1)})"
+            case Kind.BUILTIN:
+                return _SPELLINGS.get(node.name, f"({{}} {node.name} {{}})").format(*args)
+        return node.name
+
+    def _argument(self, callee: Entry, position: int, arg: Expr) -> str:
+        # NumPy's arithmetic on bools is not that on 0 and 1.
+        as_number = self._may_be_bool(arg) and not takes_condition(self.registry, callee, position)
+        return self.text(arg) + " * 1" * as_number
+
+    def _may_be_bool(self, node: Expr) -> bool:
+        if node.type != TENSOR:
+            return False
+        if node.kind is Kind.PARAM:
+            return node.name in self.op.conditions or "bool" in self.op.entry.dtypes.accepted
+        if node.callee is not None:
+            return node.callee.dtypes.result == "bool" or node.callee.reference is None
+        return (
+            node in self.bools or node.kind is Kind.ITEM or any(map(self._may_be_bool, node.args))
+        )
+
+    def lines(self) -> list[str]:
+        entry, formula = self.op.entry, self.op.formula
+        assert formula is not None
+        inputs = [param.name for param in entry.inputs]
+        lines = []
+        if entry.dtypes.result == "float":
+            values = [name for name in inputs if name not in self.op.conditions]
+            lines += [f"{name} = None if {name} is None else {name} * 1.0" for name in values]
+        for step in formula.steps:
+            if isinstance(step, Assignment) and step.local:
+                lines.append(f"{step.local.name} = {self.text(step.value)}")
+                if self._may_be_bool(step.value):
+                    self.bools.add(step.local)
+        # A result has the shape of all the inputs, also of those that it does not depend on.
+        count = len(entry.outputs)
+        operands = ["*" * (count > 1) + self.text(formula.result), *inputs]
+        results = f"np.broadcast_arrays({', '.join(operands)})[{f':{count}' if count > 1 else 0}]"
+        if entry.dtypes.result == "bool":
+            results = f"[each != 0 for each in {results}]" if count > 1 else f"{results} != 0"
+        return [*lines, f"return {results}"]
 
 
 def _callees(op: Op, registry: Registry) -> list[Op]:
@@ -55,20 +113,16 @@ def has_reference(op: Op, registry: Registry) -> bool:
     return derivable and all(has_reference(callee, registry) for callee in _callees(op, registry))
 
 
-def references(registry: Registry) -> list[Reference]:
+def references(ops: Iterable[Op], registry: Registry) -> list[Reference]:
+    """Those of these ops, and of the ops that they call."""
     found: dict[Op, Reference] = {}
-    pending = [op for op in registry.ops.values() if has_reference(op, registry)]
+    pending = [op for op in ops if has_reference(op, registry)]
     for op in pending:
         if op in found:
             continue
         pending += _callees(op, registry)
-        if op.entry.reference:
-            lines = op.entry.reference.splitlines()
-        else:
-            assert op.formula is not None
-            steps = [step for step in op.formula.steps if isinstance(step, Assignment)]
-            lines = [f"{step.local.name} = {_text(step.value)}" for step in steps if step.local]
-            lines.append(f"return {_text(op.formula.result)}")
+        written = op.entry.reference
+        lines = written.split("\n") if written else _Writer(op, registry).lines()
         parameters = ", ".join(param.name for param in op.entry.params)
         found[op] = Reference(reference_name(op.entry), parameters, tuple(lines))
     return list(found.values())

@@ -2,43 +2,39 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from .. import language
-from ..diagnostics import Mistake, Report, unknown
-from ..expr import Expr, Formula, Kind, make, walk
-from ..model import FLOATS, Base, Body, Entry, Op, Registry
+from ..diagnostics import Location, Mistake, Report
+from ..expr import Assignment, Expr, Formula, Kind, make, walk
+from ..model import FLOATS, LIBRARY, TENSOR, Base, Body, Entry, Op, Registry
 from .entries import read_entries
-from .formulas import check_formula, check_native_call
+from .formulas import assigned_names, check_formula
+from .handwritten import check_builtin, check_kernel, check_native_call, check_view
 from .natives import Natives
-from .scope import AlreadyReported, Callees, Scope, param_expr
-from .signature import check_name
-from .source import Text, read_items
+from .reader import read_items
+from .scope import Callees, Scope, param_expr
+from .source import Text
 
 
 def _check_body(entry: Entry, scope: Scope, natives: Natives) -> tuple[Formula | None, Scope]:
-    text = entry.body_text
     if entry.is_builtin:
-        known = natives.primitives
-        if known is not None and entry.name not in (*known, *language.INFIX):
-            raise Mistake(text.at(), unknown("primitive", entry.name, known))
+        check_builtin(entry, natives.primitives)
         return None, scope
     if entry.body is Body.VIEW:
-        formula = check_native_call(scope, "view function", natives.views)
-        source, *rest = formula.result.args or [formula.result]
-        if source is not param_expr(entry.inputs[0]) or source in walk(rest):
-            raise Mistake(text.at(), "a view function takes the tensor first, and only there")
-        return formula, scope
+        return check_view(entry, scope, natives.views), scope
     if entry.infer is not None:
-        check_name(text.value, text.at(), "kernel name", is_op=True)
-        if natives.kernels is not None and text.value not in natives.kernels:
-            raise Mistake(text.at(), unknown("kernel", text.value, natives.kernels))
         infer_scope = replace(scope, text=entry.infer)
-        return check_native_call(infer_scope, "shape function", natives.shapes), scope
+        return check_native_call(entry, infer_scope, "shape function", natives.shapes), scope
     return check_formula(scope, entry.result_type)
+
+
+def _reads_grad(formula: Formula) -> bool:
+    values = {step.local: step.value for step in formula.steps if isinstance(step, Assignment)}
+    nodes = walk([formula.result], lambda node: [values[node]] if node in values else node.args)
+    return any(node.kind is Kind.GRAD for node in nodes)
 
 
 def _check_rule(entry: Entry, name: str, text: Text, body: Scope) -> Formula:
@@ -49,9 +45,10 @@ def _check_rule(entry: Entry, name: str, text: Text, body: Scope) -> Formula:
         names[grad] = make(Kind.GRAD, output.type, grad, index=index)
     scope = replace(body, text=text, names=names, present=frozenset([name]))
     formula, _ = check_formula(scope, names[name].type.required)
-    uses_grad = any(node.kind is Kind.GRAD for node in walk(formula.roots))
-    if not uses_grad and not (formula.result.kind is Kind.CONST and formula.result.value == 0):
-        raise Mistake(text.at(), f"the gradient of '{name}' must use '{entry.grad_name(0)}'")
+    is_zero = formula.result.kind is Kind.CONST and formula.result.value == 0
+    if not is_zero and not _reads_grad(formula):
+        grads = " or ".join(f"'{entry.grad_name(i)}'" for i in range(len(entry.outputs)))
+        raise Mistake(text.at(), f"the gradient of '{name}' must use {grads}")
     return formula
 
 
@@ -73,15 +70,48 @@ def _check_op(entry: Entry, callees: Callees, natives: Natives, report: Report) 
     scope = Scope(entry.body_text, callees, entry.body is Body.ELEMENTWISE, names)
     formula = None
     rules: dict[str, Formula] = {}
-    with report.catching(entry.name, entry.location), contextlib.suppress(AlreadyReported):
-        formula, scope = _check_body(entry, scope, natives)
-        for name, text in entry.backward.items():
-            if text is not None:
-                with report.catching(entry.name, entry.location):
-                    rules[name] = _check_rule(entry, name, text, scope)
-        if entry.body is Body.KERNEL or entry.is_builtin:
+    # Until the body is known to be sound, using one of its names is no second mistake.
+    rule_scope = replace(scope, broken=assigned_names(entry.body_text))
+    with report.catching(entry.name, entry.location):
+        formula, rule_scope = _check_body(entry, scope, natives)
+    with report.catching(entry.name, entry.location):
+        # A key that could not be read would look like a missing rule.
+        if entry.name not in report.faulty and (entry.body is Body.KERNEL or entry.is_builtin):
             _check_rules_complete(entry)
+    for name, text in entry.backward.items():
+        if text is not None:
+            with report.catching(entry.name, entry.location):
+                rules[name] = _check_rule(entry, name, text, rule_scope)
+    with report.catching(entry.name, entry.location):
+        if entry.body is Body.KERNEL:
+            check_kernel(entry, natives.kernels)
     return Op(entry, formula, rules)
+
+
+def _check_core(entries: Mapping[str, Entry], start: Location, report: Report) -> None:
+    """Derivation calls some ops of its own accord, and relies on their form."""
+    if not any(entry.body is Body.ELEMENTWISE for entry in entries.values()):
+        return
+    core = {*language.CORE, language.DETACH} - report.faulty
+    if missing := sorted(core - entries.keys()):
+        cause = f"elementwise ops need the library's {', '.join(missing)}"
+        report.add(start, "", f"{cause}; to extend the library, name its registry with --base")
+        report.faulty.update(missing)
+    for name in core & entries.keys():
+        entry, count = entries[name], language.CORE.get(name, 1)
+        form = f"a builtin of {count} Tensor(s)"
+        suits = entry.is_builtin
+        if name == language.DETACH:
+            form = "a view of one Tensor, with `backward: none`"
+            suits = entry.body is Body.VIEW and not entry.has_gradient
+        elif name == language.WHERE:
+            form += ", of which the first is bool"
+            suits &= list(entry.dtypes.by_input) == [param.name for param in entry.params[:1]]
+        elif name in (*language.LOGIC, language.NOT_EQUAL):
+            form += " that gives bool"
+            suits &= entry.dtypes.result == "bool"
+        if not suits or [param.type for param in entry.params] != [TENSOR] * count:
+            report.add(entry.location, name, f"the formula language needs this op to be {form}")
 
 
 def _body_calls(op: Op) -> list[Expr]:
@@ -136,27 +166,41 @@ def _conditions(op: Op, registry: Registry) -> frozenset[str]:
     return frozenset({*op.entry.dtypes.by_input, *inferred})
 
 
-def load_registry(
-    path: Path, name: str, base: Registry | None = None, natives: Natives | None = None
+def _sound_ops(ops: Mapping[str, Op], registry: str, faulty: set[str]) -> dict[str, Op]:
+    """The ops that have no mistake, and call none that has."""
+    calls: dict[str, set[str]] = {}
+    for name, op in ops.items():
+        formulas = filter(None, [op.formula, *op.backward.values()])
+        nodes = walk(root for formula in formulas for root in formula.roots)
+        calls[name] = {n.callee.name for n in nodes if n.callee and n.callee.registry == registry}
+        if registry == LIBRARY and op.entry.body is Body.ELEMENTWISE:
+            calls[name] |= {*language.CORE, language.DETACH}
+    faulty = set(faulty)
+    while spread := {name for name in ops.keys() - faulty if calls[name] & faulty}:
+        faulty |= spread
+    return {name: op for name, op in ops.items() if name not in faulty}
+
+
+def check_registry(
+    path: Path, name: str, base: Registry | None, natives: Natives, report: Report
 ) -> Registry:
-    """Reads and checks a registry file. Raises RegistryError with all of its mistakes."""
-    report = Report()
+    """Reads a registry file and reports its mistakes. Gives the ops that they do not touch."""
     entries = read_entries(read_items(path, report), name, report)
     inherited = [op.entry for op in base.ops.values()] if base else []
-    visible = [e for e in inherited if e.name not in entries.by_name] + [*entries.by_name.values()]
-    operators = {n: op.entry for n, op in base.library.ops.items()} if base else entries.by_name
+    visible = [e for e in inherited if e.name not in entries] + [*entries.values()]
+    operators = {n: op.entry for n, op in base.library.ops.items()} if base else entries
+    if base is None:
+        _check_core(entries, Location(str(path), 1, 1), report)
     callees = Callees(
         {call: entry for entry in visible for call in entry.call_names},
         operators,
-        frozenset(entries.broken),
+        frozenset(report.faulty - entries.keys()),
     )
-    ops = {
-        op_name: _check_op(entry, callees, natives or Natives(), report)
-        for op_name, entry in entries.by_name.items()
-    }
+    ops = {each: _check_op(entry, callees, natives, report) for each, entry in entries.items()}
     order = _callees_first(ops, name, report)
-    report.raise_if_any()
+    ops = _sound_ops(ops, name, report.faulty)
     registry = Registry(name, ops, base)
-    for op_name in order:
-        ops[op_name] = replace(ops[op_name], conditions=_conditions(ops[op_name], registry))
+    for each in order:
+        if each in ops:
+            ops[each] = replace(ops[each], conditions=_conditions(ops[each], registry))
     return registry

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import ast
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
-from ..diagnostics import Mistake, Report, unknown
+from ..diagnostics import AlreadyReported, Mistake, Report, check_each, nearest, unknown
 from ..language import BUILTINS, PYTHON_OPERATORS
 from ..model import (
     ALL_DTYPES,
@@ -21,17 +20,10 @@ from ..model import (
     Param,
 )
 from .keys import AMP_CLASSES, KEYS, PLACEMENTS
+from .reference import parse_reference
 from .samples import parse_samples
 from .signature import check_name, parse_params
 from .source import Node, Text, check_key
-from .syntax import parse_statements
-
-
-@dataclass
-class Entries:
-    by_name: dict[str, Entry] = field(default_factory=dict)
-    # Ops too broken to have an entry. A call of one is not reported as a second mistake.
-    broken: set[str] = field(default_factory=set)
 
 
 def _backward(entry: Entry, node: Node) -> Entry:
@@ -62,33 +54,47 @@ def _inplace(entry: Entry, node: Node) -> Entry:
     return replace(entry, inplace=tuple(targets))
 
 
-def _dtype_names(text: Text, end: int | None = None) -> tuple[str, ...]:
-    names: set[str] = set()
-    for word in re.finditer(r"[^\s,]+", text.value[:end]):
-        if word[0] not in (*DTYPE_GROUPS, *ALL_DTYPES):
-            valid = (*DTYPE_GROUPS, *ALL_DTYPES)
+def _dtype_names(node: Node, *, before_arrow: bool = False) -> tuple[str, ...]:
+    valid = (*DTYPE_GROUPS, *ALL_DTYPES)
+
+    def members(found: tuple[Text, re.Match[str]]) -> tuple[str, ...]:
+        text, word = found
+        if word[0] not in valid:
             raise Mistake(text.at(word.start()), unknown("dtype", word[0], valid))
-        names.update(DTYPE_GROUPS.get(word[0], (word[0],)))
+        return DTYPE_GROUPS.get(word[0], (word[0],))
+
+    words = [
+        (text, word)
+        for text in node.one_or_more("'dtypes'")
+        for word in re.finditer(
+            r"[^\s,]+", text.value.partition("->")[0] if before_arrow else text.value
+        )
+    ]
+    names = {name for group in check_each(words, members) for name in group}
     if not names:
-        raise Mistake(text.at(), "name at least one dtype")
+        raise Mistake(node.location, "name at least one dtype")
     return tuple(name for name in ALL_DTYPES if name in names)
+
+
+def _default_dtypes(entry: Entry, node: Node) -> DTypes:
+    if not node.is_scalar:
+        return DTypes(_dtype_names(node))
+    text = node.text("'dtypes'")
+    accepted, arrow, result = text.value.partition("->")
+    if arrow and entry.body is not Body.ELEMENTWISE:
+        raise Mistake(text.at(len(accepted)), "only an elementwise op states its result dtype")
+    if arrow and result.strip() not in ("float", "bool"):
+        cause = unknown("result dtype", result.strip(), ("float", "bool"))
+        raise Mistake(text.at(len(accepted) + 2), cause)
+    return DTypes(_dtype_names(node, before_arrow=True), result.strip())
 
 
 def _dtypes(entry: Entry, node: Node) -> Entry:
     keys = {"default": node}
     if node.is_mapping:
         keys = node.mapping("'dtypes'", ["default", *(p.name for p in entry.inputs)], "input")
-    dtypes = DTypes()
-    if "default" in keys:
-        text = keys.pop("default").text("'dtypes'")
-        accepted, arrow, result = text.value.partition("->")
-        if arrow and entry.body is not Body.ELEMENTWISE:
-            raise Mistake(text.at(len(accepted)), "only an elementwise op states its result dtype")
-        if arrow and result.strip() not in ("float", "bool"):
-            cause = unknown("result dtype", result.strip(), ("float", "bool"))
-            raise Mistake(text.at(len(accepted) + 2), cause)
-        dtypes = DTypes(_dtype_names(text, len(accepted)), result.strip())
-    by_input = {name: _dtype_names(value.text("'dtypes'")) for name, value in keys.items()}
+    dtypes = _default_dtypes(entry, keys.pop("default")) if "default" in keys else DTypes()
+    by_input = dict(zip(keys, check_each(keys.values(), _dtype_names), strict=True))
     for name, names in by_input.items():
         if entry.body is Body.ELEMENTWISE and names != ("bool",):
             cause = "an elementwise op's inputs promote together; one can only be set to 'bool'"
@@ -101,44 +107,46 @@ def _amp(entry: Entry, node: Node) -> Entry:
     return replace(entry, amp=node.text("'amp'").value)
 
 
+def _check_placement(entry: Entry, text: Text) -> None:
+    place = text.value
+    operands = PYTHON_OPERATORS.get(place, int(place == "method"))
+    if [param.type for param in entry.params[:operands]] != [TENSOR] * operands:
+        raise Mistake(text.at(), f"'{place}' needs {operands} leading Tensor argument(s)")
+    others = entry.params[operands:]
+    if place in PYTHON_OPERATORS and not all(param.has_default for param in others):
+        raise Mistake(text.at(), f"'{place}' needs defaults for the other arguments")
+    if place == "method" and any(param.name == "self" for param in others):
+        raise Mistake(text.at(), "only a method's first argument can be named 'self'")
+
+
 def _python(entry: Entry, node: Node) -> Entry:
     if not entry.is_public:
         raise Mistake(node.location, "an op whose name starts with '_' has no place in the API")
     places: list[str] = []
-    for text in node.one_or_more("'python'"):
+
+    def add(text: Text) -> None:
         check_key(text, PLACEMENTS, places, "placement")
-        operands = PYTHON_OPERATORS.get(text.value, int(text.value == "method"))
-        if [param.type for param in entry.params[:operands]] != [TENSOR] * operands:
-            raise Mistake(text.at(), f"'{text.value}' needs {operands} leading Tensor argument(s)")
-        if text.value in PYTHON_OPERATORS and not all(
-            param.has_default for param in entry.params[operands:]
-        ):
-            raise Mistake(text.at(), f"'{text.value}' needs defaults for the other arguments")
-        if text.value == "inplace_only" and not entry.inplace:
-            raise Mistake(text.at(), "'inplace_only' needs an 'inplace' key")
+        _check_placement(entry, text)
         places.append(text.value)
-    return replace(entry, python=tuple(places))
+
+    texts = node.one_or_more("'python'")
+    check_each(texts, add)
+    if not set(places) - {"inplace_only"}:
+        raise Mistake(node.location, "'python' needs a place, such as 'top' or 'method'")
+    operators = tuple(text for text in texts if text.value in PYTHON_OPERATORS)
+    return replace(entry, python=tuple(places), claims=entry.claims + operators)
 
 
 def _aliases(entry: Entry, node: Node) -> Entry:
-    texts = node.one_or_more("'aliases'")
-    for text in texts:
-        check_name(text.value, text.at(), "alias", is_op=True)
-    return replace(entry, aliases=tuple(text.value for text in texts))
+    texts = tuple(node.one_or_more("'aliases'"))
+    check_each(texts, lambda text: check_name(text.value, text.at(), "alias", is_op=True))
+    return replace(entry, aliases=tuple(text.value for text in texts), claims=entry.claims + texts)
 
 
 def _reference(entry: Entry, node: Node) -> Entry:
-    text = node.text("'reference'")
-    if text.value == "none":
-        return replace(entry, reference="")
-    *steps, last = parse_statements(text)
-    if not isinstance(last, ast.Expr):
-        raise Mistake(text.at(), "the last line of 'reference' must be an expression")
-    body = ast.Module([*steps, ast.Return(last.value)], [])
-    return replace(entry, reference=ast.unparse(body))
+    return replace(entry, reference=parse_reference(node.text("'reference'"), entry))
 
 
-# In the order in which they are read: `python` looks at `inplace`.
 _OPTIONAL_KEYS: dict[str, Callable[[Entry, Node], Entry]] = {
     "doc": lambda entry, node: replace(entry, doc=node.text("'doc'").value.strip()),
     "backward": _backward,
@@ -173,7 +181,7 @@ def _outputs(keys: dict[str, Node], body: Body) -> tuple[Param, ...]:
     if (types == [TENSORS] and body is Body.ELEMENTWISE) or (
         body is Body.VIEW and types != [TENSOR]
     ):
-        raise Mistake(text.at(), f"a '{body.value}' body cannot give these results")
+        raise Mistake(text.at(), f"the body '{body.value}' cannot give these results")
     return outputs
 
 
@@ -184,7 +192,11 @@ def _essentials(name: str, item: Node, keys: dict[str, Node], registry: str) -> 
     outputs = _outputs(keys, body)
     grads = ["grad"] if len(outputs) == 1 else [f"grad_{output.name}" for output in outputs]
     args = keys["args"].text("'args'")
-    params = parse_params(args, "args", ("name", *grads, *(output.name for output in outputs)))
+    results = [output.name for output in outputs]
+    if clashes := sorted(set(grads) & set(results)):
+        cause = f"the name '{clashes[0]}' already has a meaning in this entry"
+        raise Mistake(keys["output"].location, cause)
+    params = parse_params(args, "args", ("name", *grads, *results))
     types = [param.type for param in params if param.type.holds_tensors]
     if body is Body.ELEMENTWISE and (not types or any(t.base is Base.TENSORS for t in types)):
         raise Mistake(args.at(), "an elementwise op takes at least one Tensor, and no Tensor[]")
@@ -204,42 +216,63 @@ def _essentials(name: str, item: Node, keys: dict[str, Node], registry: str) -> 
     )
 
 
-def _read_item(item: Node, registry: str, entries: Entries, report: Report) -> None:
-    pairs = item.pairs("an entry")
-    name = next((v.raw.value for k, v in pairs if k.value == "op" and v.is_scalar), "")
-    keys: dict[str, Node] = {}
+def _keys(pairs: list[tuple[Text, Node]]) -> dict[str, Node]:
+    """A misspelt key stands in for the one that it resembles, so it is reported only once."""
+    keys = {key.value: value for key, value in reversed(pairs) if key.value in KEYS}
+    bodies = {body.value for body in Body}
     for key, value in pairs:
+        if key.value not in KEYS and (meant := nearest(key.value, KEYS)):
+            is_second_body = meant in bodies and bodies & keys.keys()
+            if not is_second_body:
+                keys.setdefault(meant, value)
+    return keys
+
+
+def _entry(item: Node, keys: dict[str, Node], name: str, registry: str, report: Report) -> Entry:
+    entry = _essentials(name, item, keys, registry)
+    for key, read in _OPTIONAL_KEYS.items():
+        if key in keys:
+            with report.catching(name, keys[key].location):
+                entry = read(entry, keys[key])
+    if "inplace_only" in entry.python and "inplace" not in keys:
+        report.add(keys["python"].location, name, "'inplace_only' needs an 'inplace' key")
+    return entry
+
+
+def _read_item(item: Node, registry: str, lines: dict[str, int], report: Report) -> Entry:
+    """`lines` has the line of each name so far, whether or not its entry could be read."""
+    pairs = item.pairs("an entry")
+    keys = _keys(pairs)
+    name = keys["op"].raw.value if "op" in keys and keys["op"].is_scalar else ""
+    for index, (key, _) in enumerate(pairs):
         with report.catching(name, item.location):
-            check_key(key, KEYS, keys)
-            keys[key.value] = value
-    entries.broken.add(name)
+            check_key(key, KEYS, [earlier.value for earlier, _ in pairs[:index]])
     if "op" not in keys:
         raise Mistake(item.location, "an entry needs a name, as in `- op: NAME`")
-    check_name(keys["op"].text("'op'").value, keys["op"].location, "op name", is_op=True)
-    with report.catching(name, item.location):
+    where = keys["op"].location
+    with report.catching(name, where):
+        check_name(keys["op"].text("'op'").value, where, "op name", is_op=True)
         if name in BUILTINS:
-            raise Mistake(keys["op"].location, "that is the name of a built-in function")
-        if first := entries.by_name.get(name):
-            cause = f"duplicate op; the first is on line {first.location.line}"
-            raise Mistake(keys["op"].location, cause)
-        entry = _essentials(name, item, keys, registry)
-        for key_name, read in _OPTIONAL_KEYS.items():
-            if key_name in keys:
-                with report.catching(name, keys[key_name].location):
-                    entry = read(entry, keys[key_name])
-        entries.by_name[name] = entry
+            raise Mistake(where, "that is the name of a built-in function")
+        if name in lines:
+            raise Mistake(where, f"duplicate op; the first is on line {lines[name]}")
+        lines[name] = where.line
+        return _entry(item, keys, name, registry, report)
+    raise AlreadyReported
 
 
-def read_entries(items: list[Node], registry: str, report: Report) -> Entries:
-    entries = Entries()
+def read_entries(items: list[Node], registry: str, report: Report) -> dict[str, Entry]:
+    """The entries whose name, signature and kind of body are sound."""
+    entries: dict[str, Entry] = {}
+    lines: dict[str, int] = {}
     for item in items:
         with report.catching("", item.location):
-            _read_item(item, registry, entries, report)
-    owners = {name: name for name in entries.by_name}
-    for entry in entries.by_name.values():
-        for claim in (*entry.aliases, *(p for p in entry.python if p in PYTHON_OPERATORS)):
-            if claim in owners:
-                report.add(entry.location, entry.name, f"'{claim}' belongs to op '{owners[claim]}'")
-            owners.setdefault(claim, entry.name)
-    entries.broken -= entries.by_name.keys()
+            entry = _read_item(item, registry, lines, report)
+            entries[entry.name] = entry
+    owners = {name: name for name in lines}
+    for entry in entries.values():
+        for claim in entry.claims:
+            if owner := owners.get(claim.value):
+                report.add(claim.at(), entry.name, f"'{claim.value}' belongs to op '{owner}'")
+            owners.setdefault(claim.value, entry.name)
     return entries

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import reduce
 
 from .. import language
-from ..diagnostics import unknown
+from ..diagnostics import nearest, unknown
 from ..expr import Expr, Kind, builtin, const, convert, make
 from ..model import BOOL, FLOAT, INT, INTS, NONE, TENSOR, TENSORS, Base, Body, Entry, Type
 from .scope import Scope, converts
@@ -20,6 +20,8 @@ def check_expression(node: ast.expr, scope: Scope) -> Expr:
         case ast.Constant(value=None | bool() | int() | float() | str() as value):
             if isinstance(value, int) and value >= 2**63:
                 scope.fail(node, "this integer does not fit in 64 bits")
+            if isinstance(value, str) and not value.isprintable():
+                scope.fail(node, "this string holds a character that is not printable")
             return const(value)
         case ast.Name():
             return scope.variable(node)
@@ -76,7 +78,10 @@ def _apply(
     if scope.fused and (
         (entry.body is not Body.ELEMENTWISE and not is_detach) or name != entry.name
     ):
-        scope.fail(node, f"'{name}' is not elementwise, so it cannot be fused; use `composite`")
+        fusable = [e.name for e in scope.callees.ops.values() if e.body is Body.ELEMENTWISE]
+        meant = nearest(name, (each for each in fusable if each.startswith(entry.name)))
+        advice = f"did you mean '{meant}'?" if meant else "use `composite`"
+        scope.fail(node, f"'{name}' is not elementwise, so it cannot be fused; {advice}")
     args = []
     for param in entry.params:
         if param.name not in given and not param.has_default:
@@ -134,6 +139,14 @@ def _builtin_call(node: ast.Call, name: str, scope: Scope) -> Expr:
 def _binary(op: ast.AST, left: Argument, right: Argument, scope: Scope) -> Expr:
     symbol, name = language.BINARY[type(op)]
     (a, node), (b, _) = left, right
+    if name in language.LOGIC:
+        numbers = {Base.FLOAT, Base.INT, Base.SCALAR} if scope.fused else {Base.FLOAT}
+        if {a.type.base, b.type.base} & numbers:
+            # `x ^ 2` and `x > 0 & y > 0` would otherwise pass, and mean something else.
+            advice = "a power is written **" if symbol == "^" else "put comparisons in parentheses"
+            cause = f"here '{symbol}' joins conditions; {advice}"
+            scope.fail(node, f"{cause}, or call {language.BITWISE[name]}()")
+        name = name if scope.fused else language.BITWISE[name]
     if Base.TENSOR in (a.type.base, b.type.base):
         return _operator(name, [left, right], node, scope)
     if (
@@ -159,7 +172,8 @@ def _unary(node: ast.UnaryOp, scope: Scope) -> Expr:
         return builtin("not", BOOL, check_condition(node.operand, scope))
     value, where = operand = _argument(node.operand, scope)
     if isinstance(node.op, ast.Invert):
-        return _operator(language.NOT, [operand], node, scope)
+        name = language.NOT if scope.fused else language.BITWISE[language.NOT]
+        return _operator(name, [operand], node, scope)
     if value.type.base is not Base.TENSOR:
         number = INT if converts(value, INT) else FLOAT
         value = scope.coerce(value, number, where, "this operand")
@@ -216,6 +230,8 @@ def _choice(node: ast.IfExp, scope: Scope) -> Expr:
     # A Scalar keeps the kind of either side, which a float would lose.
     for side in sorted((a, b), key=lambda side: side.type.base is not Base.SCALAR):
         common = replace(side.type, optional=optional)
+        if optional and side.type.base in (Base.TUPLE, Base.TENSORS):
+            break
         if side.type != NONE and converts(a, common) and converts(b, common):
             return make(Kind.CHOICE, common, "", test, convert(a, common), convert(b, common))
     scope.fail(node, f"the two branches are {a.type} and {b.type}")

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Collection
+import re
+from collections.abc import Iterator
 from dataclasses import replace
 
-from ..diagnostics import unknown
-from ..expr import Assertion, Assignment, Expr, Formula, Kind, make
+from ..diagnostics import AlreadyReported, Mistake
+from ..expr import Assertion, Assignment, Expr, Formula, Kind, make, walk
+from ..language import BUILTINS
 from ..model import NONE, TENSOR, Base, Type
 from .expressions import check_condition, check_expression
 from .scope import Scope
 from .signature import check_name
+from .source import Text
 from .syntax import locate, parse_statements
 
 
@@ -37,7 +40,11 @@ def _assign(node: ast.Assign, scope: Scope) -> tuple[list[Assignment], Scope]:
         scope.fail(node, f"cannot unpack {value.type} into {len(target.elts)} names")
     whole = make(Kind.LOCAL, value.type, f"tuple{len(scope.names)}_")
     steps = [Assignment(whole, value)]
+    if all(isinstance(element, ast.Name) and element.id == "_" for element in target.elts):
+        scope.fail(target, "name at least one of the results")
     for index, element in enumerate(target.elts):
+        if isinstance(element, ast.Name) and element.id == "_":
+            continue
         local, scope = _bind(element, TENSOR, scope)
         steps.append(Assignment(local, make(Kind.ITEM, TENSOR, "", whole, index=index)))
     return steps, scope
@@ -55,16 +62,21 @@ def _shown(node: ast.AST, scope: Scope) -> dict[str, Expr]:
 def _assert(node: ast.Assert, scope: Scope) -> Assertion:
     if scope.fused:
         scope.fail(node, "an elementwise formula cannot assert; put a composite in front of it")
+    if any(value.kind is Kind.GRAD for value in scope.names.values()):
+        scope.fail(node, "a gradient cannot assert; check the arguments on the way forward")
     match node.msg:
         case ast.Constant(value=str() as text) if text.isprintable():
-            shown = tuple(_shown(node.test, scope).items())
-            return Assertion(check_condition(node.test, scope), text, shown)
+            condition = check_condition(node.test, scope)
+            read = walk([condition])
+            shown = tuple(item for item in _shown(node.test, scope).items() if item[1] in read)
+            return Assertion(condition, text, shown)
     scope.fail(node, 'write the assertion as `assert CONDITION, "what must hold"`')
 
 
-def check_formula(scope: Scope, result_type: Type) -> tuple[Formula, Scope]:
-    """Also gives the scope of the result line, whose names a backward formula may use."""
-    *statements, last = parse_statements(scope.text)
+def _check_statements(
+    lines: list[ast.stmt], scope: Scope, result_type: Type
+) -> tuple[Formula, Scope]:
+    *statements, last = lines
     steps: list[Assignment | Assertion] = []
     for node in statements:
         match node:
@@ -87,14 +99,40 @@ def check_formula(scope: Scope, result_type: Type) -> tuple[Formula, Scope]:
     return Formula(tuple(steps), result), scope
 
 
-def check_native_call(scope: Scope, what: str, known: Collection[str] | None) -> Formula:
-    """Checks `function(arguments)`. The C++ compiler checks the arguments' types."""
-    statements = parse_statements(scope.text)
-    match statements:
-        case [ast.Expr(value=ast.Call(func=ast.Name(id=name), keywords=[]) as call)]:
-            check_name(name, locate(scope.text, call), what, is_op=True)
-            if known is not None and name not in known:
-                scope.fail(call, unknown(what, name, known))
-            args = [check_expression(arg, scope) for arg in call.args]
-            return Formula((), make(Kind.NATIVE, NONE, name, *args))
-    scope.fail(statements[0], f"expected one call of a {what}, with positional arguments")
+def _unknown_names(node: ast.AST, scope: Scope) -> Iterator[Mistake]:
+    """The mistakes that need no types to be seen."""
+    children = list(ast.iter_child_nodes(node))
+    try:
+        match node:
+            case ast.Attribute() | ast.Lambda() | ast.ListComp() | ast.GeneratorExp():
+                children = []
+            case ast.Name():
+                scope.variable(node)
+            case ast.Call(func=ast.Name(id=name)):
+                children.remove(node.func)
+                if name not in BUILTINS:
+                    scope.op(node, name)
+    except Mistake as mistake:
+        yield mistake
+    except AlreadyReported:
+        pass
+    for child in children:
+        yield from _unknown_names(child, scope)
+
+
+def assigned_names(text: Text) -> frozenset[str]:
+    """What a formula means to define, even if it does not parse."""
+    targets = re.findall(r"^([\w, ()]+)=(?!=)", text.value, re.MULTILINE)
+    return frozenset(re.findall(r"\w+", " ".join(targets)))
+
+
+def check_formula(scope: Scope, result_type: Type) -> tuple[Formula, Scope]:
+    """Also gives the scope of the result line, whose names a backward formula may use."""
+    lines = parse_statements(scope.text)
+    try:
+        return _check_statements(lines, scope, result_type)
+    except Mistake as mistake:
+        lenient = replace(scope, broken=scope.broken | assigned_names(scope.text))
+        values = [line.value for line in lines if isinstance(line, ast.Assign | ast.Expr)]
+        mistake.along_with(each for value in values for each in _unknown_names(value, lenient))
+        raise

@@ -18,6 +18,8 @@ def _one_or_more(item: Schema) -> Schema:
     return {"anyOf": [item, {"type": "array", "items": item}]}
 
 
+_DTYPES = _one_or_more(_TEXT)
+
 KEYS: dict[str, tuple[str, Schema]] = {
     "op": ("The name. A leading underscore keeps the op out of the public API.", _TEXT),
     "args": ("The signature, as in (Tensor x, float alpha = 1.0).", _TEXT),
@@ -35,7 +37,7 @@ KEYS: dict[str, tuple[str, Schema]] = {
     "inplace": ("The input that NAME_ overwrites; one for each result.", _one_or_more(_TEXT)),
     "dtypes": (
         "The accepted dtypes, then optionally `-> float` or `-> bool`; or a mapping by input.",
-        {"anyOf": [_TEXT, {"type": "object", "additionalProperties": _TEXT}]},
+        {"anyOf": [_DTYPES, {"type": "object", "additionalProperties": _DTYPES}]},
     ),
     "amp": ("The op's class under mixed precision.", {"enum": list(AMP_CLASSES)}),
     "python": ("Where the op appears in Python.", _one_or_more({"enum": list(PLACEMENTS)})),

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import yaml
 
-from ..diagnostics import Mistake, unknown
+from ..diagnostics import Mistake, check_each, unknown
 from ..model import ALL_DTYPES, Base, Body, Entry, SampleValue, TensorSample, Type
 from .signature import as_literal
 from .source import Node
@@ -93,10 +93,14 @@ def _value(node: Node, name: str, type_: Type, takes_numbers: bool) -> SampleVal
 
 def parse_samples(node: Node, entry: Entry) -> tuple[Mapping[str, SampleValue], ...]:
     types = {param.name: param.type for param in entry.params}
-    return tuple(
-        {
-            name: _value(value, name, types[name], entry.body is Body.ELEMENTWISE)
-            for name, value in item.mapping("a sample", types, "argument").items()
-        }
-        for item in ([node] if node.is_mapping else node.items("'samples'"))
-    )
+
+    def sample(item: Node) -> dict[str, SampleValue]:
+        nodes = item.mapping("a sample", types, "argument")
+        fused = entry.body is Body.ELEMENTWISE
+
+        def read(name: str) -> tuple[str, SampleValue]:
+            return name, _value(nodes[name], name, types[name], fused)
+
+        return dict(check_each(nodes, read))
+
+    return tuple(check_each([node] if node.is_mapping else node.items("'samples'"), sample))

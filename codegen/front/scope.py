@@ -7,16 +7,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import NoReturn
 
-from ..diagnostics import Mistake, unknown
+from ..diagnostics import AlreadyReported, Mistake, unknown
 from ..expr import Expr, Kind, const, convert, make
 from ..language import BUILTINS, CONSTANTS
 from ..model import ALL_DTYPES, Base, Entry, Param, Type
 from .source import Text
 from .syntax import locate
-
-
-class AlreadyReported(Exception):
-    """The formula calls an op whose own mistake has been reported."""
 
 
 @dataclass(frozen=True)
@@ -25,7 +21,7 @@ class Callees:
 
     ops: Mapping[str, Entry]  # By call name, so in-place variants too.
     operators: Mapping[str, Entry]
-    broken: frozenset[str]
+    broken: frozenset[str]  # Ops too faulty to have an entry. Calling one is no second mistake.
 
 
 def param_expr(param: Param) -> Expr:
@@ -45,7 +41,8 @@ def converts(value: Expr, target: Type) -> bool:
     if source.base is Base.NONE:
         return target.optional
     if source.optional:
-        return source == target
+        is_one_axis = (source.base, target.base) == (Base.INT, Base.INTS)
+        return target.optional and (source == target or is_one_axis)
     if target.base is Base.DTYPE and value.kind is Kind.CONST:
         return value.value in ALL_DTYPES
     return source == target.required or source.base in _WIDENINGS.get(target.base, ())
@@ -58,6 +55,7 @@ class Scope:
     fused: bool  # In an elementwise formula, where numbers and tensors mix freely.
     names: Mapping[str, Expr]
     present: frozenset[str] = field(default_factory=frozenset)  # Optionals known not to be None.
+    broken: frozenset[str] = field(default_factory=frozenset)  # The names of a faulty body.
 
     def fail(self, node: ast.expr | ast.stmt | ast.keyword, cause: str) -> NoReturn:
         raise Mistake(locate(self.text, node), cause)
@@ -67,6 +65,8 @@ class Scope:
             return convert(value, value.type.required) if node.id in self.present else value
         if node.id in CONSTANTS:
             return const(CONSTANTS[node.id])
+        if node.id in self.broken:
+            raise AlreadyReported
         self.fail(node, unknown("name", node.id, [*self.names, *CONSTANTS]))
 
     def op(self, node: ast.expr, name: str, *, is_operator: bool = False) -> Entry:
@@ -74,13 +74,18 @@ class Scope:
         if name.removesuffix("_") in self.callees.broken:
             raise AlreadyReported
         if name not in table:
+            if owner := next((each for each in table.values() if name in each.aliases), None):
+                self.fail(node, f"'{name}' is only a Python alias; did you mean '{owner.name}'?")
             self.fail(node, unknown("op", name, [*table, *BUILTINS]))
         return table[name]
 
     def coerce(self, value: Expr, target: Type, node: ast.expr, what: str) -> Expr:
         if converts(value, target):
             return convert(value, target)
-        if value.type.optional and converts(convert(value, value.type.required), target):
+        is_operand = value.type.is_number and target.base is Base.TENSOR
+        if value.type.optional and (
+            is_operand or converts(convert(value, value.type.required), target)
+        ):
             self.fail(node, f"{what} may be None here; test it with `is None` first")
         if target.base is Base.DTYPE and isinstance(value.value, str):
             self.fail(node, unknown("dtype", value.value, ALL_DTYPES))

@@ -6,8 +6,10 @@ import ast
 import keyword
 import math
 import re
+import warnings
+from collections.abc import Collection
 
-from ..diagnostics import Location, Mistake, unknown
+from ..diagnostics import Location, Mistake, check_each, unknown
 from ..model import ALL_DTYPES, Base, Literal, Param, Type
 from .source import Text
 
@@ -30,7 +32,11 @@ CPP_RESERVED = frozenset(
     nullptr operator or or_eq private protected public register reinterpret_cast requires return
     short signed sizeof static static_assert static_cast struct switch template this thread_local
     throw true try typedef typeid typename union unsigned using virtual void volatile wchar_t while
-    xor xor_eq alloca assert errno linux offsetof stderr stdin stdout unix int64_t size_t""".split()  # noqa: SIM905
+    xor xor_eq typeof int64_t size_t uint64_t uint32_t alloca assert assert_perror errno i386
+    issubnormal linux math_errhandling offsetof sched_priority setjmp st_atime st_ctime st_mtime
+    stderr stdin stdout strdupa strndupa timeradd timerclear timercmp timerisset timersub unix
+    va_arg va_copy va_end va_start be16toh be32toh be64toh htobe16 htobe32 htobe64 htole16 htole32
+    htole64 le16toh le32toh le64toh""".split()  # noqa: SIM905
 )
 
 
@@ -73,47 +79,69 @@ def as_literal(value: object, type_: Type) -> tuple[bool, Literal]:
 def _default(text: str, type_: Type, name: str, where: Location) -> Literal:
     value: object
     try:
-        value = {"inf": math.inf, "-inf": -math.inf}.get(text) or ast.literal_eval(text)
+        with warnings.catch_warnings(action="ignore"):
+            value = {"inf": math.inf, "-inf": -math.inf}.get(text) or ast.literal_eval(text)
     except (ValueError, SyntaxError, TypeError, MemoryError):
-        raise Mistake(where, f"bad default for '{name}': {text} is not a Python literal") from None
+        cause = f"bad default for '{name}': {text} is not a Python literal"
+        if text.capitalize() in ("True", "False", "None"):
+            cause += f"; did you mean '{text.capitalize()}'?"
+        elif type_.base in (Base.STR, Base.DTYPE):
+            cause += "; put it in quotes"
+        raise Mistake(where, cause) from None
     suits, literal = as_literal(value, type_)
+    if not suits and type_.base is Base.DTYPE and isinstance(value, str):
+        raise Mistake(where, f"bad default for '{name}': {unknown('dtype', value, ALL_DTYPES)}")
     if not suits:
         hint = f"; declare it as '{type_}?'" if value is None else ""
         raise Mistake(where, f"bad default for '{name}': {text} is not a valid {type_}{hint}")
     return literal
 
 
-def parse_params(text: Text, what: str, taken: tuple[str, ...] = ()) -> tuple[Param, ...]:
-    """Reads `(Type name = default, ...)`. The names in `taken` are not available."""
+def _param(text: Text, match: re.Match[str], taken: Collection[str]) -> Param:
+    name, where = match["name"], text.at(match.start("name"))
+    if match["type"] not in _TYPES:
+        raise Mistake(text.at(match.start("type")), unknown("type", match["type"], _TYPES))
+    type_ = Type(_TYPES[match["type"]], optional=bool(match["optional"]))
+    if type_ == Type(Base.TENSORS, optional=True):
+        raise Mistake(where, "a Tensor[] cannot be optional; an empty list stands for none")
+    check_name(name, where, "argument name")
+    if name in taken:
+        raise Mistake(where, f"the name '{name}' already has a meaning in this entry")
+    if match["default"] is None:
+        return Param(name, type_)
+    default = _default(match["default"], type_, name, text.at(match.start("default")))
+    return Param(name, type_, has_default=True, default=default)
+
+
+def _split(text: Text, what: str) -> list[re.Match[str]]:
     value = text.value.rstrip()
     position = len(value) - len(value.lstrip()) + 1
     if value[position - 1 : position] != "(" or not value.endswith(")"):
         raise Mistake(text.at(), f"'{what}' must be in parentheses, as in (Tensor x)")
     value = value[:-1].rstrip()
-    params: list[Param] = []
+    matches: list[re.Match[str]] = []
     while position < len(value):
-        match = _PARAM.match(value, position)
-        if not match:
+        if len(matches) == MAX_PARAMS:
+            raise Mistake(text.at(position), f"an op has at most {MAX_PARAMS} arguments")
+        if not (match := _PARAM.match(value, position)):
             raise Mistake(text.at(position), "expected 'Type name' or 'Type name = default'")
+        matches.append(match)
         position = match.end()
-        name, where = match["name"], text.at(match.start("name"))
-        if match["type"] not in _TYPES:
-            raise Mistake(text.at(match.start("type")), unknown("type", match["type"], _TYPES))
-        type_ = Type(_TYPES[match["type"]], optional=bool(match["optional"]))
-        if type_ == Type(Base.TENSORS, optional=True):
-            raise Mistake(where, "a Tensor[] cannot be optional; an empty list stands for none")
-        if len(params) == MAX_PARAMS:
-            raise Mistake(where, f"an op has at most {MAX_PARAMS} arguments")
-        check_name(name, where, "argument name")
-        if any(name == param.name for param in params):
-            raise Mistake(where, f"duplicate name '{name}'")
-        if name in taken:
-            raise Mistake(where, f"the name '{name}' already has a meaning in this entry")
-        if match["default"] is not None:
-            default = _default(match["default"], type_, name, text.at(match.start("default")))
-            params.append(Param(name, type_, has_default=True, default=default))
-        elif params and params[-1].has_default:
-            raise Mistake(where, f"'{name}' needs a default, as it follows an argument with one")
-        else:
-            params.append(Param(name, type_))
-    return tuple(params)
+    return matches
+
+
+def parse_params(text: Text, what: str, taken: tuple[str, ...] = ()) -> tuple[Param, ...]:
+    """Reads `(Type name = default, ...)`. The names in `taken` are not available."""
+    matches = _split(text, what)
+
+    def read(index: int) -> Param:
+        param = _param(text, matches[index], taken)
+        where = text.at(matches[index].start("name"))
+        if any(param.name == earlier["name"] for earlier in matches[:index]):
+            raise Mistake(where, f"duplicate name '{param.name}'")
+        if index and matches[index - 1]["default"] and not param.has_default:
+            cause = f"'{param.name}' needs a default, as it follows an argument with one"
+            raise Mistake(where, cause)
+        return param
+
+    return tuple(check_each(range(len(matches)), read))

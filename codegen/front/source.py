@@ -2,22 +2,31 @@
 
 from __future__ import annotations
 
-import codecs
+import re
 import textwrap
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
 
 import yaml
 
-from ..diagnostics import Location, Mistake, Report, unknown
+from ..diagnostics import Location, Mistake, check_each, unknown
 
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+# All that YAML's folding can add to a scalar or take from it.
+_BLANKS = " \t\n\x85\u2028\u2029"
+_ANCHOR_AND_TAG = re.compile(r"(?:[&!]\S*\s*)*")
+# What spells one character of a scalar, by the scalar's style.
+_SPELLINGS = {
+    '"': re.compile(r"\\(?:x..|u.{4}|U.{8}|.)|.", re.DOTALL),
+    "'": re.compile(r"''|.", re.DOTALL),
+}
+_VERBATIM = re.compile(r".", re.DOTALL)
+
+
+def _is_blank(spelling: str) -> bool:
+    if len(spelling) > 2:
+        return chr(int(spelling[2:], 16)) in _BLANKS
+    return spelling[-1] in _BLANKS + ("tnNLP" if spelling.startswith("\\") else "")
 
 
 @dataclass(frozen=True)
@@ -38,17 +47,27 @@ class Text:
     source: Source
     start: int
     end: int
+    style: str  # The quote or block indicator, if it has one.
 
     def at(self, offset: int = 0) -> Location:
         """Where a character of the value stands, whatever quoting and folding surround it."""
-        text, position = self.source.text, self.start
-        if text[position : position + 1] in ("|", ">"):
-            position = text.find("\n", position) + 1
-        found = self.start
-        for character in self.value[:offset] + self.value[offset:].lstrip()[:1]:
-            if not character.isspace() and (at := text.find(character, position, self.end)) >= 0:
-                found, position = at, at + 1
-        return self.source.location(found)
+        text = self.source.text
+        properties = _ANCHOR_AND_TAG.match(text, self.start, self.end)
+        first, last = properties.end() if properties else self.start, self.end
+        if self.style in _SPELLINGS:
+            first, last = first + 1, last - 1
+        elif self.style:
+            first += len(text[first:last].partition("\n")[0])
+        spellings = _SPELLINGS.get(self.style, _VERBATIM).finditer(text, first, last)
+        places = [each.start() for each in spellings if not _is_blank(each[0])] or [self.start]
+        before = sum(character not in _BLANKS for character in self.value[:offset])
+        return self.source.location(places[min(before, len(places) - 1)])
+
+    @property
+    def is_folded(self) -> bool:
+        """Whether YAML has joined several lines of the file into one."""
+        lines = self.source.text[self.start : self.end].strip().count("\n")
+        return self.style != "|" and lines > (self.style == ">")
 
 
 @dataclass(frozen=True)
@@ -71,11 +90,13 @@ class Node:
         return isinstance(self.raw, yaml.MappingNode)
 
     def text(self, what: str) -> Text:
-        if not self.is_scalar:
+        if not isinstance(self.raw, yaml.ScalarNode):
             raise Mistake(self.location, f"{what} must be text; quote it if it starts with [ or {{")
-        text = Text(self.raw.value, self.source, self.raw.start_mark.index, self.raw.end_mark.index)
+        start, end = self.raw.start_mark.index, self.raw.end_mark.index
+        text = Text(self.raw.value, self.source, start, end, self.raw.style or "")
         for offset, character in enumerate(text.value):
-            if (character < " " and character not in "\t\n") or "\ud800" <= character <= "\udfff":
+            is_control = unicodedata.category(character) in ("Cc", "Cs", "Zl", "Zp")
+            if is_control and character not in "\t\n":
                 raise Mistake(text.at(offset), f"{what} holds the character {character!r}")
         return text
 
@@ -97,9 +118,12 @@ class Node:
 
     def mapping(self, what: str, keys: Iterable[str], key_kind: str = "key") -> dict[str, Node]:
         found: dict[str, Node] = {}
-        for key, value in self.pairs(what):
-            check_key(key, keys, found, key_kind)
-            found[key.value] = value
+
+        def add(pair: tuple[Text, Node]) -> None:
+            check_key(pair[0], keys, found, key_kind)
+            found[pair[0].value] = pair[1]
+
+        check_each(self.pairs(what), add)
         return found
 
     def as_written(self) -> str:
@@ -107,7 +131,10 @@ class Node:
         text, end = self.source.text, self.raw.end_mark.index
         first = text.rfind("\n", 0, self.raw.start_mark.index) + 1
         lines = text[first:end].split("\n")
-        while len(lines) > 1 and lines[-1].strip()[:1] in ("", "#"):
+        last = self.raw.value[-1][1]
+        # In a block scalar, a line that starts with # is content.
+        content = text[first : last.end_mark.index if isinstance(last, yaml.ScalarNode) else first]
+        while len(lines) > content.rstrip().count("\n") + 1 and lines[-1].strip()[:1] in ("", "#"):
             lines.pop()
         return textwrap.dedent("\n".join(line.rstrip() for line in lines)) + "\n"
 
@@ -117,45 +144,3 @@ def check_key(key: Text, valid: Iterable[str], seen: Iterable[str], kind: str = 
         raise Mistake(key.at(), unknown(kind, key.value, valid))
     if key.value in seen:
         raise Mistake(key.at(), f"duplicate {kind} '{key.value}'")
-
-
-def _decode(data: bytes, file: str) -> str:
-    encoding = next((name for mark, name in _BYTE_ORDER_MARKS if data.startswith(mark)), "utf-8")
-    try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError as error:
-        before = data[: error.start].decode(encoding, errors="replace")
-        where = Source(file, before).location(len(before))
-        raise Mistake(
-            where, f"the file is not valid {encoding.upper()}; save it as UTF-8"
-        ) from None
-    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-
-
-def _compose(source: Source) -> yaml.Node | None:
-    try:
-        root: yaml.Node | None = yaml.compose(source.text, yaml.SafeLoader)
-    except yaml.reader.ReaderError as error:
-        cause = f"bad YAML: the character U+{error.character:04X} is not allowed"
-        raise Mistake(source.location(error.position), cause) from None
-    except yaml.MarkedYAMLError as error:
-        mark = error.problem_mark or error.context_mark
-        cause = f"bad YAML: {error.problem}"
-        if error.context and error.context_mark:
-            cause += f" ({error.context} from line {error.context_mark.line + 1})"
-        raise Mistake(source.location(mark.index if mark else 0), cause) from None
-    return root
-
-
-def read_items(path: Path, report: Report) -> list[Node]:
-    """The items of the file's top-level list, or none if it cannot be read."""
-    start = Location(str(path), 1, 1)
-    with report.catching("", start):
-        try:
-            data = path.read_bytes()
-        except OSError as error:
-            raise Mistake(start, f"cannot read the file: {error.strerror}") from None
-        source = Source(str(path), _decode(data, str(path)))
-        root = _compose(source)
-        return [] if root is None else Node(root, source).items("a registry (`- op: NAME`, ...)")
-    return []

@@ -9,10 +9,26 @@ from ..diagnostics import Location, Mistake
 from .source import Text
 
 MAX_FORMULA_LENGTH = 20_000
+# The passes that follow recurse over a formula.
+MAX_DEPTH = 100
 
 
 def _line_start(text: Text, line: int) -> int:
     return sum(len(before) + 1 for before in text.value.split("\n")[: line - 1])
+
+
+def _depth(statements: list[ast.stmt]) -> int:
+    """Counts `a and b and c` and `a < b < c` as the chains that they become."""
+    deepest = 0
+    pending: list[tuple[ast.AST, int]] = [(statement, 0) for statement in statements]
+    while pending:
+        node, depth = pending.pop()
+        deepest = max(deepest, depth)
+        links = len(node.values) if isinstance(node, ast.BoolOp) else 1
+        if isinstance(node, ast.Compare):
+            links = sum(len(getattr(right, "elts", [right])) for right in node.comparators)
+        pending += [(child, depth + links) for child in ast.iter_child_nodes(node)]
+    return deepest
 
 
 def parse_statements(text: Text) -> list[ast.stmt]:
@@ -23,11 +39,14 @@ def parse_statements(text: Text) -> list[ast.stmt]:
             statements = ast.parse(text.value).body
     except SyntaxError as error:
         offset = _line_start(text, error.lineno or 1) + max((error.offset or 1) - 1, 0)
-        raise Mistake(text.at(offset), f"bad syntax: {error.msg}") from None
-    except MemoryError:
+        advice = "; to keep lines apart, start the formula with `|`" * text.is_folded
+        raise Mistake(text.at(offset), f"bad syntax: {error.msg}{advice}") from None
+    except (MemoryError, RecursionError):
         raise Mistake(text.at(), "this is nested too deeply") from None
     if not statements:
         raise Mistake(text.at(), "the formula is empty")
+    if _depth(statements) > MAX_DEPTH:
+        raise Mistake(text.at(), "this is nested too deeply; give names to some of its parts")
     return statements
 
 

@@ -94,7 +94,8 @@ def _check_dtypes(op: Op, variant: Variant) -> None:
             break
         if node.callee and not node.callee.dtypes.computes_integers:
             raise Mistake(where, f"'{node.name}' cannot compute in integers; {advice}")
-        if node.type.base is Base.FLOAT:
+        value = node.args[0] if node.kind is Kind.CONVERT else node
+        if Base.FLOAT in (node.type.base, value.type.base):
             raise Mistake(where, f"a float in the formula would be cut to an integer; {advice}")
     for node in walk([*variant.results, *(gradient.fused for gradient in variant.gradients)]):
         if dtypes.computes_floats and node.callee and not node.callee.dtypes.computes_floats:

@@ -22,6 +22,8 @@ def differentiable_positions(lowering: Lowering, node: Expr) -> list[int]:
     callee = node.callee
     if callee is None or not callee.has_gradient or lowering.is_condition(node):
         return []
+    if callee.is_builtin and not callee.dtypes.computes_floats:
+        return []
     return [
         position
         for position, (param, arg) in enumerate(zip(callee.params, node.args, strict=True))

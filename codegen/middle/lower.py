@@ -124,6 +124,13 @@ class Lowering:
         if node.kind is Kind.CHOICE:
             taken = self.decide(self._term(node.args[0], bindings))
             return self._term(node.args[1 if taken else 2], bindings)
+        if node.kind is Kind.BUILTIN and node.name in ("and", "or"):
+            # As in `a is None or a > 0`, the right side may make sense only if it is reached.
+            left = self._term(node.args[0], bindings)
+            if left.kind is Kind.CONST:
+                settles = bool(left.value) == (node.name == "or")
+                return left if settles else self._term(node.args[1], bindings)
+            return node.with_args([left, self._term(node.args[1], bindings)])
         args = [self._term(arg, bindings) for arg in node.args]
         if node.callee is not None:
             results = self.call(node.callee, args)

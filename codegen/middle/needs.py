@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from ..expr import Expr, Formula, Kind, walk
 from ..language import BUILTINS
+from ..model import TENSOR
 
 
 @dataclass(frozen=True)
@@ -25,8 +26,17 @@ def inspected_input(node: Expr) -> Expr | None:
     return subject if subject.kind is Kind.PARAM and subject.type.holds_tensors else None
 
 
+def inspected_output(node: Expr) -> Expr | None:
+    """The output whose metadata this node reads. Every node has that already."""
+    if node.kind is not Kind.BUILTIN or node.name not in BUILTINS:
+        return None
+    return node.args[0] if node.args[0].kind is Kind.OUT and node.args[0].type == TENSOR else None
+
+
 def needs_of(formula: Formula) -> Needs:
-    nodes = walk(formula.roots, lambda n: n.args[1:] if inspected_input(n) else n.args)
+    nodes = walk(
+        formula.roots, lambda n: n.args[1:] if inspected_input(n) or inspected_output(n) else n.args
+    )
     inspections = [(n.name, subject) for n in nodes if (subject := inspected_input(n))]
     leaves = [node for node in nodes if node.kind in (Kind.PARAM, Kind.OUT)]
     return Needs(

@@ -1,0 +1,38 @@
+"""Runs the passes in order, from a registry file to the code of each op."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from .back.api import OpCode, op_code
+from .diagnostics import Report
+from .front.check import check_registry
+from .front.natives import Natives
+from .model import LIBRARY, Registry
+
+
+@dataclass(frozen=True)
+class Compiled:
+    registry: Registry
+    codes: tuple[OpCode, ...]  # In the file's order.
+
+
+def load_library(path: Path) -> Registry:
+    """The library's registry, for another to extend. Raises RegistryError."""
+    report = Report()
+    registry = check_registry(path, LIBRARY, None, Natives(), report)
+    report.raise_if_any()
+    return registry
+
+
+def compile_registry(path: Path, name: str, base: Registry | None, natives: Natives) -> Compiled:
+    """Raises RegistryError with all of the file's mistakes, also those that only inlining shows."""
+    report = Report()
+    registry = check_registry(path, name, base, natives, report)
+    codes = []
+    for op in registry.ops.values():
+        with report.catching(op.entry.name, op.entry.location):
+            codes.append(op_code(op, registry))
+    report.raise_if_any()
+    return Compiled(registry, tuple(codes))

@@ -1,0 +1,98 @@
+"""Checks what an entry says of hand-written C++ against the functions that were found."""
+
+from __future__ import annotations
+
+import ast
+
+from .. import language
+from ..diagnostics import Mistake, unknown
+from ..expr import Expr, Formula, Kind, make, walk
+from ..model import LIBRARY, NONE, TENSOR, Base, Entry, Type
+from .expressions import check_expression
+from .natives import Native, Overloads
+from .scope import Scope, param_expr
+from .signature import check_name
+from .syntax import locate, parse_statements
+
+
+def _argument(node: ast.expr, target: Type | None, what: str, scope: Scope) -> Expr:
+    value = check_expression(node, scope)
+    if target is None or (target == TENSOR and value.type.base is Base.TENSOR):
+        return value
+    if target == TENSOR and value.type == NONE:
+        return make(Kind.CONVERT, TENSOR, "", value)
+    converted = scope.coerce(value, target, node, what)
+    is_implicit = value.type.base is target.base or value.type.base in (Base.INT, Base.BOOL)
+    return value if is_implicit else converted
+
+
+def _arguments(call: ast.Call, name: str, native: Native, result: Type, scope: Scope) -> list[Expr]:
+    if not native.required <= len(call.args) <= len(native.params):
+        scope.fail(call, f"{name}() takes {native}")
+    if native.result is not None and native.result.required != result:
+        scope.fail(call, f"{name}() describes {native.result}, but the op gives {result}")
+    return [
+        _argument(node, target, f"argument {index + 1} of {name}()", scope)
+        for index, (node, target) in enumerate(zip(call.args, native.params, strict=False))
+    ]
+
+
+def check_native_call(entry: Entry, scope: Scope, what: str, known: Overloads | None) -> Formula:
+    """Checks the `function(arguments)` of an `infer` or `view` key."""
+    statements = parse_statements(scope.text)
+    match statements:
+        case [ast.Expr(value=ast.Call(func=ast.Name(id=name), keywords=[]) as call)]:
+            check_name(name, locate(scope.text, call), what, is_op=True)
+            if known is not None and name not in known:
+                scope.fail(call, unknown(what, name, known))
+            # Choosing among overloads is left to the C++ compiler.
+            if known is not None and len(set(known[name])) == 1:
+                args = _arguments(call, name, known[name][0], entry.result_type, scope)
+            else:
+                args = [check_expression(arg, scope) for arg in call.args]
+            return Formula((), make(Kind.NATIVE, NONE, name, *args))
+    scope.fail(statements[0], f"expected one call of a {what}, with positional arguments")
+
+
+def check_view(entry: Entry, scope: Scope, known: Overloads | None) -> Formula:
+    formula = check_native_call(entry, scope, "view function", known)
+    source, *rest = formula.result.args or [formula.result]
+    if source is not param_expr(entry.inputs[0]) or source in walk(rest):
+        raise Mistake(scope.text.at(), "a view function takes the tensor first, and only there")
+    return formula
+
+
+def check_kernel(entry: Entry, known: Overloads | None) -> None:
+    text = entry.body_text
+    check_name(text.value, text.at(), "kernel name", is_op=True)
+    if known is None:
+        return
+    if text.value not in known:
+        cause = unknown("kernel", text.value, known)
+        raise Mistake(text.at(), cause if known else f"{cause}; {entry.registry} has no kernels")
+    # An absent tensor is an undefined Array.
+    given = [p.type.required if p.type.holds_tensors else p.type for p in entry.params]
+    given += [output.type for output in entry.outputs]
+    for native in known[text.value]:
+        pairs = zip(native.params, given, strict=False)
+        if len(native.params) == len(given) and all(a in (None, b) for a, b in pairs):
+            return
+    raise Mistake(
+        text.at(),
+        f"the kernel takes {known[text.value][0]}, but the op's arguments and results are "
+        f"({', '.join(map(str, given))})",
+    )
+
+
+def check_builtin(entry: Entry, known: Overloads | None) -> None:
+    where = entry.body_text.at()
+    if entry.registry != LIBRARY:
+        raise Mistake(where, "only the library has builtins; write a formula over its ops")
+    if len(entry.outputs) > 1 or any(param.type != TENSOR for param in entry.params):
+        raise Mistake(where, "a builtin takes required Tensors only, and gives one")
+    if known is None or entry.name in language.INFIX:
+        return
+    if entry.name not in known:
+        raise Mistake(where, unknown("primitive", entry.name, known))
+    if len(entry.params) not in (counts := [len(native.params) for native in known[entry.name]]):
+        raise Mistake(where, f"this primitive takes {counts[0]} argument(s)")

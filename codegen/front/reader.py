@@ -1,0 +1,115 @@
+"""Reads a registry file: its encoding, and its YAML as far as that is sound."""
+
+from __future__ import annotations
+
+import codecs
+import re
+from pathlib import Path
+
+import yaml
+
+from ..diagnostics import Location, Mistake, Report
+from .source import Node, Source
+
+_BYTE_ORDER_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+_ITEM = re.compile(r"^( *)-(?=\s)", re.MULTILINE)
+_NAME = re.compile(r"""^[ \t{-]*op:\s*["']?(\w+)""", re.MULTILINE)
+_NO_BREAK_SPACE = re.compile(r"^[ -]*(\w+:)?\xa0", re.MULTILINE)
+_REGISTRY = "a registry (`- op: NAME`, ...)"
+# By a part of PyYAML's message.
+_ADVICE = {
+    "'\\t'": "indent with spaces, not tabs",
+    "cannot start any token": "put the text in quotes",
+    "mapping values": "check the indentation, and quote text that holds ': '",
+}
+
+
+def _plain(text: str) -> str:
+    # Joining files leaves a byte-order mark at the start of any line.
+    return re.sub(r"(?m)^\ufeff", "", text.replace("\r\n", "\n").replace("\r", "\n"))
+
+
+def _read(path: Path) -> Source:
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        cause = f"cannot read the file: {error.strerror}"
+        raise Mistake(Location(str(path), 1, 1), cause) from None
+    encoding = next((name for mark, name in _BYTE_ORDER_MARKS if data.startswith(mark)), "utf-8")
+    try:
+        return Source(str(path), _plain(data.decode(encoding)))
+    except UnicodeDecodeError as error:
+        before = _plain(data[: error.start].decode(encoding, errors="replace"))
+        cause = f"the file is not valid {encoding.upper()}; save it as UTF-8"
+        raise Mistake(Source(str(path), before).location(len(before)), cause) from None
+
+
+def _bad_yaml(error: yaml.MarkedYAMLError, source: Source) -> Mistake:
+    mark = error.problem_mark or error.context_mark
+    cause = f"bad YAML: {error.problem}"
+    if error.context and error.context_mark:
+        cause += f" ({error.context} from line {source.location(error.context_mark.index).line})"
+        if "quoted scalar" in error.context and "end of stream" in cause:
+            mark, cause = error.context_mark, "bad YAML: this quote is never closed"
+    cause += next((f"; {advice}" for part, advice in _ADVICE.items() if part in cause), "")
+    return Mistake(source.location(mark.index if mark else 0), cause)
+
+
+def _compose(source: Source, start: int, end: int, anchors: dict[str, yaml.Node]) -> Node | None:
+    """The YAML of one stretch of the file, with positions that count from the file's start."""
+    try:
+        loader = yaml.SafeLoader(source.text[start:end])
+    except yaml.reader.ReaderError as error:
+        cause = f"bad YAML: the character U+{error.character:04X} is not allowed"
+        raise Mistake(source.location(start + error.position), cause) from None
+    loader.index, loader.anchors = start, anchors
+    try:
+        root = loader.get_single_node()
+    except yaml.MarkedYAMLError as error:
+        # It looks like a space, so the parser's own complaint would make no sense.
+        if pasted := _NO_BREAK_SPACE.search(source.text, start, end):
+            cause = "bad YAML: this is a no-break space (U+00A0); use an ordinary one"
+            raise Mistake(source.location(pasted.end() - 1), cause) from None
+        raise _bad_yaml(error, source) from None
+    except (ValueError, OverflowError):
+        cause = "bad YAML: this number is out of range"
+        raise Mistake(source.location(loader.index), cause) from None
+    return None if root is None else Node(root, source)
+
+
+def _salvage(source: Source, report: Report) -> list[Node]:
+    """Reads each item by itself, so that bad YAML in one hides no mistake in the others."""
+    dashes = list(_ITEM.finditer(source.text))
+    starts = [0, *(dash.start() for dash in dashes[1:] if dash[1] == dashes[0][1])]
+    items: list[Node] = []
+    anchors: dict[str, yaml.Node] = {}
+    for start, end in zip(starts, [*starts[1:], len(source.text)], strict=True):
+        name = _NAME.search(source.text, start, end)
+        with report.catching(name[1] if name else "", source.location(start)):
+            if root := _compose(source, start, end, anchors):
+                items += root.items(_REGISTRY)
+    return items
+
+
+def read_items(path: Path, report: Report) -> list[Node]:
+    """The items of the file's top-level list that can be read."""
+    items: list[Node] = []
+    start = Location(str(path), 1, 1)
+    with report.catching("", start):
+        source = _read(path)
+        try:
+            root = _compose(source, 0, len(source.text), {})
+        except Mistake:
+            items = _salvage(source, report)
+            if not report.found:
+                raise
+        else:
+            items = root.items(_REGISTRY) if root else []
+            if not items:
+                raise Mistake(start, "the registry is empty; an entry starts with `- op: NAME`")
+    return items
