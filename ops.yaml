@@ -186,7 +186,11 @@
 - op: lerp
   args: (Tensor x, Tensor y, Tensor weight)
   doc: Interpolates from `x` to `y` by `weight`.
-  elementwise: x + weight * (y - x)
+  elementwise: where(weight < 0.5, x + weight * (y - x), y - (1 - weight) * (y - x))
+  backward:
+    x: grad * (1 - weight)
+    y: grad * weight
+    weight: grad * (y - x)
   inplace: x
   python: [top, method]
   reference: (1 - weight) * x + weight * y
@@ -735,7 +739,9 @@
 - op: bitwise_not
   args: (Tensor x)
   doc: Flips every bit of an integer, or negates a bool.
-  composite: logical_not(x) if dtype(x) == "bool" else bitwise_xor(x, -1)
+  composite: |
+    ones = 255 if dtype(x) == "uint8" else -1
+    logical_not(x) if dtype(x) == "bool" else bitwise_xor(x, ones)
   inplace: x
   dtypes: bool, integers
   python: [top, method, __invert__]
@@ -1713,8 +1719,8 @@
 
 - op: _less_exp_times
   args: (Tensor x, Tensor power, Tensor factor)
-  doc: '`x - exp(power) * factor` in one pass.'
-  elementwise: x - exp(power) * factor
+  doc: '`x - exp(power) * factor` in one pass. A factor of 0 cancels the NaN of a masked row.'
+  elementwise: x - where(isnan(power) & (factor == 0), 0, exp(power) * factor)
   reference: x - np.e**power * factor
 
 - op: log_softmax
@@ -1814,7 +1820,9 @@
 - op: mse_loss
   args: (Tensor input, Tensor label, str reduction = "mean")
   doc: The squared difference, reduced by 'mean', 'sum' or 'none'.
-  composite: _reduce_loss(square(input - label), reduction)
+  composite: |
+    loss = _reduce_loss(square(_widen(input) - _as(label, compute_dtype(label))), reduction)
+    _as(loss, dtype(input)) if dtype(label) == dtype(input) or not is_float(label) else loss
   dtypes: {label: numbers}
   amp: fp32
   python: [functional]
@@ -1829,7 +1837,9 @@
 - op: l1_loss
   args: (Tensor input, Tensor label, str reduction = "mean")
   doc: The absolute difference, reduced by 'mean', 'sum' or 'none'.
-  composite: _reduce_loss(abs(input - label), reduction)
+  composite: |
+    loss = _reduce_loss(abs(_widen(input) - _as(label, compute_dtype(label))), reduction)
+    _as(loss, dtype(input)) if dtype(label) == dtype(input) or not is_float(label) else loss
   dtypes: {label: numbers}
   amp: fp32
   python: [functional]

@@ -7,6 +7,7 @@ import shlex
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -66,7 +67,7 @@ def main() -> int:
         passes(["clang-format", "-i", *files])
         passes([*RUFF, "check", "--fix-only"])
         passes([*RUFF, "format"])
-    checks = {
+    checks: dict[str, Callable[[], bool]] = {
         "clang-format": lambda: passes(["clang-format", "--dry-run", "--Werror", *files]),
         "ruff check": lambda: passes([*RUFF, "check"]),
         "ruff format": lambda: passes([*RUFF, "format", "--check"]),

@@ -7,10 +7,11 @@ import time
 from pathlib import Path
 
 import dataset
-import gradsmith as gs
 import numpy as np
 from numpy.typing import NDArray
 from tqdm import tqdm
+
+import gradsmith as gs
 
 BATCH_SIZE = 128
 PEAK_LEARNING_RATE = 2e-3

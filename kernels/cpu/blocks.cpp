@@ -7,7 +7,7 @@
 #include "runtime/core/element.h"
 #include "runtime/core/thread_pool.h"
 
-// NOLINTBEGIN(*-member-init): clearing the buffers would cost more than a small op.
+// The buffers here are not cleared: that would cost more than a small op.
 namespace gs::cpu {
 namespace {
 
@@ -170,4 +170,3 @@ void run_blocks(const ElementwiseTask& task, BlockLoop loop) {
 }
 
 }  // namespace gs::cpu
-// NOLINTEND(*-member-init)

@@ -22,7 +22,7 @@ void generate(const Array& out, const Element& element) {
   if (out.numel() == 0) return;
   const Walk target(out, out.shape());
   parallel_for(out.numel(), kTaskElements / 8, [&](int64_t begin, int64_t end) {
-    std::array<T, kBlockBytes / sizeof(T)> block;  // NOLINT(*-member-init)
+    std::array<T, kBlockBytes / sizeof(T)> block;
     for (int64_t at = begin; at < end; at += std::ssize(block)) {
       const int64_t count = std::min<int64_t>(block.size(), end - at);
       for (int64_t i = 0; i < count; ++i) block[i] = element(at + i);

@@ -10,7 +10,6 @@ const Movers& movers() {
   return *table;
 }
 
-// NOLINTNEXTLINE(*-member-init): only the first rank_ sizes and strides are read.
 Walk::Walk(const Array& array, const Dims& shape) : data_(array.bytes()), dtype_(array.dtype()) {
   const size_t lead = shape.size() - array.ndim();
   for (size_t axis = shape.size(); axis-- > 0;) {
@@ -42,7 +41,7 @@ int64_t Walk::locate(int64_t position, int64_t* index) const {
 }
 
 Walk::Run Walk::run_at(int64_t position) const {
-  std::array<int64_t, kMaxRank> index;  // NOLINT(*-member-init): locate fills it.
+  std::array<int64_t, kMaxRank> index;
   index[0] = 0;
   const int64_t offset = locate(position, index.data());
   return {data_ + offset * item_size(dtype_), strides_[0], sizes_[0] - index[0]};
@@ -83,7 +82,7 @@ void copy(const Array& from, const Array& to) {
     // The source's compute dtype holds each of its values exactly.
     const DType between = direct ? from.dtype() : compute_dtype(from.dtype());
     const int64_t block = kBlockBytes / item_size(between);
-    alignas(64) std::array<std::byte, kBlockBytes> buffer;  // NOLINT(*-member-init)
+    alignas(64) std::array<std::byte, kBlockBytes> buffer;
     for (int64_t at = begin; at < end; at += block) {
       source.read(at, std::min(block, end - at), buffer.data(), between);
       target.write(at, std::min(block, end - at), buffer.data(), between);

@@ -58,7 +58,7 @@ class Walk {
   // Calls `visit(run)` for the runs that make up `count` elements.
   template <class Visit>
   void for_runs(int64_t position, int64_t count, const Visit& visit) const {
-    std::array<int64_t, kMaxRank> index;  // NOLINT(*-member-init): locate fills it.
+    std::array<int64_t, kMaxRank> index;
     int64_t offset = locate(position, index.data());
     while (true) {
       const int64_t length = std::min(count, sizes_[0] - index[0]);

@@ -122,7 +122,7 @@ class Pass {
       Gradients grads(outputs, {inputs.data(), inputs.size()});
       node.backward(grads);
     } catch (Error& error) {
-      error.attribute_to(message("backward of {}", node.site()));
+      error.add_context(message("in the gradient of {}", node.site()));
       throw;
     }
     for (GradientSum& sum : outputs) sum.value = Tensor();
@@ -179,15 +179,19 @@ TensorList run_pass(const TensorList& outputs, const TensorList& seeds,
   for (size_t i = 0; i < roots.size(); ++i) {
     GradientSum* sum = pass.sum_at(roots[i]);
     if (sum == nullptr) continue;
+    // A seed is copied, since it may be a leaf's gradient, which this pass adds to.
     const bool given = !seeds.empty() && seeds[i].defined();
-    sum->add(given ? seeds[i] : ops::full(sum->meta->shape, 1, sum->meta->dtype));
+    sum->add(given ? ops::assign(seeds[i]) : ops::full(sum->meta->shape, 1, sum->meta->dtype));
   }
   pass.run(options.retain_graph.value_or(options.create_graph));
 
   TensorList results;
   for (const Edge& target : targets) {
     GradientSum* sum = pass.sum_at(target);
-    if (sum != nullptr) sum->make_writable();
+    if (sum != nullptr) {
+      sum->settle();
+      sum->make_writable();
+    }
     results.push_back(sum != nullptr ? sum->value : Tensor());
   }
   return results;
@@ -199,7 +203,7 @@ void backward(const TensorList& outputs, const TensorList& seeds,
               const BackwardOptions& options) try {
   run_pass(outputs, seeds, {}, options);
 } catch (Error& error) {
-  if (!error.is_attributed()) error.attribute_to("backward");
+  error.attribute_to("backward");
   throw;
 }
 
@@ -207,7 +211,7 @@ TensorList grad(const TensorList& outputs, const TensorList& inputs, const Tenso
                 const BackwardOptions& options) try {
   return run_pass(outputs, seeds, edges_of(inputs, "input", options.allow_unused), options);
 } catch (Error& error) {
-  if (!error.is_attributed()) error.attribute_to("grad");
+  error.attribute_to("grad");
   throw;
 }
 

@@ -16,6 +16,12 @@ bool is_writable(const Tensor& tensor) {
          (!requires_grad(tensor) || (is_grad_enabled() && !is_leaf(tensor)));
 }
 
+// Before a second term is added: in bfloat16, a sum of ones would stop at 256.
+void widen(Tensor& sum) {
+  const DType compute = compute_dtype(sum.dtype());
+  if (sum.dtype() != compute) sum = ops::cast(sum, compute);
+}
+
 }  // namespace
 
 Tensor zeros_for(const Meta& meta) { return ops::full(meta.shape, 0, meta.dtype); }
@@ -32,11 +38,17 @@ void GradientSum::add(Tensor gradient) {
     }
     gradient = ops::_sum_to(gradient, meta->shape);
   }
-  if (gradient.dtype() != meta->dtype) gradient = ops::cast(gradient, meta->dtype);
+  if (gradient.dtype() != meta->dtype && gradient.dtype() != compute_dtype(meta->dtype)) {
+    gradient = ops::cast(gradient, compute_dtype(meta->dtype));
+  }
 
   if (!value.defined()) {
     value = std::move(gradient);
-  } else if (is_writable(value)) {
+    return;
+  }
+  widen(value);
+  if (is_float8(gradient.dtype())) widen(gradient);
+  if (is_writable(value)) {
     ops::add_(value, gradient);
   } else {
     value = ops::add(value, gradient);
@@ -64,7 +76,9 @@ void GradientSum::add(const Geometry& view, Tensor gradient) {
     value = Tensor::allocate(meta->shape, meta->dtype, gradient.place());
     ops::copy_(region(), gradient);
   } else {
+    if (value.defined()) widen(value);
     make_writable();
+    if (is_float8(gradient.dtype()) && gradient.dtype() != value.dtype()) widen(gradient);
     ops::add_(region(), gradient);
   }
 }
@@ -77,9 +91,14 @@ void GradientSum::make_writable() {
   }
 }
 
+void GradientSum::settle() {
+  if (value.defined() && value.dtype() != meta->dtype) value = ops::cast(value, meta->dtype);
+}
+
 const Tensor& Gradients::output(size_t index) {
   GradientSum& sum = outputs_[index];
   if (!sum.value.defined()) sum.value = zeros_for(*sum.meta);
+  sum.settle();
   return sum.value;
 }
 

@@ -9,7 +9,8 @@ namespace gs {
 
 // The running sum of the gradients of one node output.
 struct GradientSum {
-  Tensor value;  // Undefined stands for zeros.
+  // Undefined stands for zeros. The sum for a narrow float is kept in float32 until `settle`.
+  Tensor value;
   const Meta* meta;
 
   // The one place where broadcast gradients are reduced and mixed dtypes are cast.
@@ -19,6 +20,8 @@ struct GradientSum {
   void add(const Geometry& view, Tensor gradient);
   // Makes `value` defined, contiguous and referred to by nothing else.
   void make_writable();
+  // Gives a defined `value` the output's own dtype.
+  void settle();
 };
 
 Tensor zeros_for(const Meta& meta);
@@ -32,7 +35,7 @@ class Gradients {
   // The gradient of an output: zeros if nothing used that output.
   const Tensor& output(size_t index);
   TensorList outputs();
-  // The same, as a contiguous tensor that the node may change and pass on.
+  // The same, as a contiguous tensor that the node may change and pass on. It is not settled.
   Tensor take_writable(size_t index);
 
   bool wants(size_t input) const { return inputs_[input] != nullptr; }

@@ -18,6 +18,7 @@ LeafNode* leaf_of(const Tensor& tensor) {
 
 void LeafNode::backward(Gradients& grads) {
   if (frozen_) return;
+  grads.output(0);  // Settles it.
   Tensor sum = grads.take_writable(0);
   // The gradient is taken out while it is added to, so that no other thread's share is lost.
   while (true) {

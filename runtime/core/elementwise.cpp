@@ -88,6 +88,10 @@ Elementwise::Elementwise(const OpInfo& op, std::initializer_list<Operand> operan
       check_condition(op, i, operand);
     } else if (!operand.is_tensor()) {
       number_kind = std::max(number_kind, operand.scalar().kind());
+      if (number_kind == Kind::Integer) {
+        least_number_ = std::min(least_number_, operand.scalar().integer());
+        greatest_number_ = std::max(greatest_number_, operand.scalar().integer());
+      }
     } else if (const DType dtype = operand.tensor().dtype(); !std::exchange(has_dtype, true)) {
       dtype_ = dtype;
     } else if (dtype != dtype_) {
@@ -130,6 +134,7 @@ void Elementwise::run_in_place(const ElementwiseKernel& kernel,
                                std::initializer_list<Source> inputs,
                                std::initializer_list<const Array*> outputs) const {
   if (!is_float(dtype_)) {
+    check_numbers();
     // An integer kernel may throw half way, on a zero divisor, and must then have written nothing.
     SmallVector<Array, kMaxResults> staged;
     SmallVector<const Array*, kMaxResults> pointers;

@@ -4,6 +4,7 @@
 #include <initializer_list>
 #include <span>
 
+#include "runtime/core/numbers.h"
 #include "runtime/core/op.h"
 
 namespace gs {
@@ -46,7 +47,10 @@ class Elementwise {
 
   const Dims& shape() const { return shape_; }
   DType dtype() const { return dtype_; }
-  Tensor allocate(DType dtype) const { return Tensor::allocate(shape_, dtype, place_); }
+  Tensor allocate(DType dtype) const {
+    if (dtype != DType::Bool) check_numbers();
+    return Tensor::allocate(shape_, dtype, place_);
+  }
 
   // Writes to results from `allocate`.
   void run(const ElementwiseKernel& kernel, std::initializer_list<Source> inputs,
@@ -56,12 +60,20 @@ class Elementwise {
                     std::initializer_list<const Array*> outputs) const;
 
  private:
+  // Throws ValueError if a number would wrap in an integer result. It may still be compared.
+  void check_numbers() const {
+    if (kind_of(dtype_) != Kind::Integer) return;
+    check_fits(least_number_, dtype_);
+    check_fits(greatest_number_, dtype_);
+  }
   void launch(const ElementwiseKernel& kernel, std::span<const Source> inputs,
               std::span<const Array* const> outputs) const;
 
   Dims shape_;
   DType dtype_ = DType::Bool;
   Place place_;
+  int64_t least_number_ = 0;
+  int64_t greatest_number_ = 0;
 };
 
 }  // namespace gs

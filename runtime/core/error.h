@@ -18,7 +18,11 @@ class Error : public std::exception {
   const char* what() const noexcept override;
   // Starts the message with the op's name, in place of an inner op's: users see what they called.
   void attribute_to(std::string_view op);
-  bool is_attributed() const noexcept { return prefix_length_ > 0; }
+  // The same, for a start that outer names do not replace.
+  void add_context(std::string_view context) {
+    attribute_to(context);
+    prefix_length_ = 0;
+  }
 
  private:
   ErrorKind kind_;

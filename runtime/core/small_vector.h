@@ -1,6 +1,8 @@
 // A vector that keeps its first N elements inline.
 #pragma once
 
+#include <array>
+#include <cstddef>
 #include <cstdint>
 #include <initializer_list>
 #include <new>
@@ -81,7 +83,7 @@ class SmallVector {
  private:
   static constexpr size_t kItemBytes = sizeof(T);  // NOLINT(bugprone-sizeof-expression)
 
-  T* inline_data() noexcept { return reinterpret_cast<T*>(inline_); }
+  T* inline_data() noexcept { return reinterpret_cast<T*>(inline_.data()); }
 
   void reset() noexcept {
     clear();
@@ -115,7 +117,7 @@ class SmallVector {
   T* data_;
   uint32_t size_ = 0;
   uint32_t capacity_ = N;
-  alignas(T) unsigned char inline_[N * kItemBytes];
+  alignas(T) std::array<std::byte, N * kItemBytes> inline_;
 };
 
 }  // namespace gs

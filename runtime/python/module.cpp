@@ -51,22 +51,30 @@ PyObject* swap_grad_mode(PyObject* enabled) {
   return to_python(Scalar(before));
 }
 
-PyObject* run_pass(PyObject* args) {
-  std::array<PyObject*, 6> given{};
-  auto& [outputs, inputs, seeds, retain, create, unused] = given;
+// With no inputs it is `backward`, and else `grad`.
+PyObject* run_pass(PyObject* /*module*/, PyObject* args) {
+  PyObject* outputs = nullptr;
+  PyObject* inputs = nullptr;
+  PyObject* seeds = nullptr;
+  PyObject* retain = nullptr;
+  PyObject* create = nullptr;
+  PyObject* unused = nullptr;
   if (PyArg_UnpackTuple(args, "run_backward", 6, 6, &outputs, &inputs, &seeds, &retain, &create,
                         &unused) == 0) {
-    throw PythonError();
+    return nullptr;
   }
-  const BackwardOptions options{.retain_graph = read<std::optional<bool>>(retain, "retain_graph"),
-                                .create_graph = read<bool>(create, "create_graph"),
-                                .allow_unused = read<bool>(unused, "allow_unused")};
-  const auto roots = read<TensorList>(outputs, "outputs");
-  const auto gradients = read<TensorList>(seeds, "grad_outputs");
-  if (inputs != Py_None)
-    return to_python(grad(roots, read<TensorList>(inputs, "inputs"), gradients, options));
-  backward(roots, gradients, options);
-  Py_RETURN_NONE;
+  return guarded(inputs == Py_None ? "backward" : "grad", [&] {
+    const BackwardOptions options{.retain_graph = read<std::optional<bool>>(retain, "retain_graph"),
+                                  .create_graph = read<bool>(create, "create_graph"),
+                                  .allow_unused = read<bool>(unused, "allow_unused")};
+    const auto roots = read<TensorList>(outputs, "outputs");
+    const auto gradients = read<TensorList>(seeds, "grad_outputs");
+    if (inputs != Py_None) {
+      return to_python(grad(roots, read<TensorList>(inputs, "inputs"), gradients, options));
+    }
+    backward(roots, gradients, options);
+    Py_RETURN_NONE;
+  });
 }
 
 auto functions = std::to_array<PyMethodDef>({
@@ -79,7 +87,7 @@ auto functions = std::to_array<PyMethodDef>({
     {"_available_isas", exposed<get_isas>, METH_NOARGS},
     {"_is_grad_enabled", exposed<get_grad_mode>, METH_NOARGS},
     {"_swap_grad_mode", exposed<swap_grad_mode>, METH_O},
-    {"_run_backward", exposed<run_pass>, METH_VARARGS},
+    {"_run_backward", run_pass, METH_VARARGS},
     {"_op_table", exposed<describe_ops>, METH_NOARGS},
     {},
 });

@@ -71,7 +71,7 @@ int assign_grad(PyObject* self, PyObject* value, void* /*closure*/) {
 }
 
 PyObject* run_backward(PyObject* self, PyObject* args, PyObject* keywords) {
-  return guarded(nullptr, [&] {
+  return guarded("backward", [&] {
     PyObject* seed = Py_None;
     PyObject* retain = Py_None;
     PyObject* create = Py_False;

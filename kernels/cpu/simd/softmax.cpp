@@ -46,7 +46,7 @@ void for_rows(const Fold& fold, const T* input, T* scratch, const Finish& finish
   const int64_t length = fold.length();
   const int64_t group = std::clamp<int64_t>(kGroupElements / length, 1, 256);
   parallel_for(fold.outer(), kTaskElements / 2 / length, [&](int64_t begin, int64_t end) {
-    std::array<T, 256> peaks;  // NOLINT(*-member-init)
+    std::array<T, 256> peaks;
     for (int64_t first = begin; first < end; first += group) {
       const int64_t last = std::min(end, first + group);
       for (int64_t r = first; r < last; ++r) {

@@ -138,9 +138,9 @@ TensorList run_in_place(const OpInfo& op, Values args, bool through_view, bool a
     versions.push_back(target.inplace_version());
   }
   TensorList results = run(op, args);
-  for (size_t i = 0; i < results.size(); ++i) {
+  for (const Tensor& result : results) {
     const auto target = std::find_if(targets.begin(), targets.end(),
-                                     [&](const Tensor& each) { return each.is(results[i]); });
+                                     [&](const Tensor& each) { return each.is(result); });
     REQUIRE(target != targets.end());
     REQUIRE(target->inplace_version() == versions[target - targets.begin()] + 1);
   }

@@ -153,3 +153,30 @@ def test_a_bad_seed_is_refused_and_frees_nothing(leaf):
         y.backward(1.0)
     y.backward()
     assert x.grad.tolist() == [1, 1]
+
+
+def overwritten_elsewhere(w):
+    copy = w.clone()
+    uses = []
+    for _ in range(320):
+        uses.append(copy[:1].clone())
+        copy[1] = 0
+    return gs.concat(uses)
+
+
+@pytest.mark.parametrize("dtype", ["bfloat16", "float8_e4m3fn", "float8_e5m2"])
+@pytest.mark.parametrize(
+    ("uses", "expected"),
+    [
+        (lambda w: gs.concat([w] * 320), [320, 320]),
+        (lambda w: gs.concat([w[:1] for _ in range(320)]), [320, 0]),
+        (overwritten_elsewhere, [320, 0]),
+    ],
+)
+def test_the_uses_of_a_narrow_float_add_up_in_float32(leaf, dtype, uses, expected):
+    # Each dtype holds 320, but a running sum of ones would stop at 256 or before.
+    w = leaf([1, 1], dtype)
+    (gradient,) = gs.grad(uses(w), w)
+    uses(w).backward()
+    assert (gradient.dtype, gradient.tolist()) == (dtype, expected)
+    assert (w.grad.dtype, w.grad.tolist()) == (dtype, expected)

@@ -5,10 +5,11 @@ import math
 import warnings
 from dataclasses import dataclass
 
-import gradsmith as gs
 import ml_dtypes
 import numpy as np
 import pytest
+
+import gradsmith as gs
 
 # For an input whose sample gives no range: the first of these in which the reference is finite.
 RANGES = ((-2, 2), (0.1, 0.9), (1.1, 3))
@@ -47,7 +48,7 @@ def _array(sample, dtype, default_range, random):
         ).astype(dtype)
     if is_float(dtype):
         return random.uniform(low, high, sample.shape).astype(dtype)
-    least, most = (0, 1) if dtype == bool else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    least, most = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
     low, high = max(math.ceil(low), least), min(math.floor(high), most)
     if low > high:
         raise Unsuitable
@@ -217,7 +218,7 @@ def _edge_values(dtype):
 
 
 def check_edge_values(name, reference, dtype):
-    """A primitive on zeros, subnormals, infinities and its own overflow, to 4 units in the last place."""
+    """A primitive on zeros, subnormals, infinities and its own overflow, to 4 ulp."""
     info = gs.op_info(name)
     values = _edge_values(dtype)
     args = list(np.array(list(itertools.product(values, repeat=len(info["args"])))).T)

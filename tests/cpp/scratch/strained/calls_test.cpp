@@ -63,7 +63,9 @@ TEST_CASE("optional inputs and attributes choose the formula") {
   require_values(own::affine(x, 3, -5, "exp"), {M_E});
 }
 
-TEST_CASE("a hand-written kernel runs") { require_values(own::running_sum(leaf({1, 2, 3})), {1, 3, 6}); }
+TEST_CASE("a hand-written kernel runs") {
+  require_values(own::running_sum(leaf({1, 2, 3})), {1, 3, 6});
+}
 
 }  // namespace
 }  // namespace gs::testing
