@@ -221,7 +221,7 @@
 
 - op: clip
   args: (Tensor x, Tensor? min = None, Tensor? max = None)
-  doc: Limits `x` to the range from `min` to `max`. Its gradient at a bound is 0.
+  doc: Limits `x` to the range from `min` to `max`, which wins. Its gradient at a bound is 0.
   elementwise: |
     raised = x if min is None else maximum(x, min)
     raised if max is None else minimum(raised, max)
@@ -298,15 +298,15 @@
   reference: np.round(x)
 
 - op: trunc
-  args: (Tensor x)
+  args: (Tensor input)
   doc: Rounds toward zero.
   elementwise: builtin
   backward:
-    x: 0
-  inplace: x
+    input: 0
+  inplace: input
   dtypes: numbers
   python: [top, method]
-  reference: np.trunc(x)
+  reference: np.trunc(input)
 
 # ---- Powers, logarithms and trigonometry ----------------------------------------------------------
 
@@ -2180,7 +2180,7 @@
 
 - op: bernoulli
   args: (Tensor x)
-  doc: 1 with the probability that `x` gives, and else 0.
+  doc: 1 with the probability that `x` gives, and else 0. Above 1 counts as 1, and NaN as 0.
   composite: cast(rand(shape(x), compute_dtype(x)) < _widen(x), dtype(x))
   python: [top, method]
   reference: none

@@ -3,7 +3,8 @@
 shards = 16
 registry = files('..' / 'ops.yaml')
 run_generator = [py, '-m', 'codegen', '--depfile', '@DEPFILE@', '--out', '@OUTDIR@']
-generator_env = {'PYTHONPATH': meson.project_source_root()}
+# Prepended, because pip provides PyYAML and Jinja2 to an isolated build through this variable.
+generator_env = environment({'PYTHONPATH': meson.project_source_root()}, method: 'prepend')
 
 installed = {
   'ops.h': package_dir / 'include' / 'gradsmith',

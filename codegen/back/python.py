@@ -98,7 +98,8 @@ class Function:
                 (" = " if typed else "=") + literal(param.default) if param.has_default else ""
             )
             parts.append(param.name + f": {self._annotation(param)}" * typed + default)
-        return ", ".join([*parts, "name: builtins.str | None = None" if typed else "name=None"])
+        name = "name: builtins.str | None = None" if typed else "name=None"
+        return ", ".join([*parts, "*", name])
 
     @property
     def returns(self) -> str:

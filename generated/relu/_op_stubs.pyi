@@ -12,10 +12,10 @@ __all__ = [
     "relu_",
 ]
 
-def relu(x: _Operand, name: builtins.str | None = None) -> Tensor:
+def relu(x: _Operand, *, name: builtins.str | None = None) -> Tensor:
     """Replaces negative values with zero."""
 
-def relu_(x: Tensor, name: builtins.str | None = None) -> Tensor:
+def relu_(x: Tensor, *, name: builtins.str | None = None) -> Tensor:
     """Replaces negative values with zero.
 
     Writes the result into `x`, and returns that."""
@@ -23,10 +23,10 @@ def relu_(x: Tensor, name: builtins.str | None = None) -> Tensor:
 class _OpMethods:
     """The methods that Tensor gets from the registry."""
 
-    def relu(self, name: builtins.str | None = None) -> Tensor:
+    def relu(self, *, name: builtins.str | None = None) -> Tensor:
         """Replaces negative values with zero."""
 
-    def relu_(self, name: builtins.str | None = None) -> Tensor:
+    def relu_(self, *, name: builtins.str | None = None) -> Tensor:
         """Replaces negative values with zero.
 
         Writes the result into `x`, and returns that."""

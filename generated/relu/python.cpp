@@ -38,11 +38,11 @@ const python::WrapperRegistration registration(std::initializer_list<python::Wra
     {
         .name = "relu",
         .call = op_relu::wrap_forward,
-        .doc = "relu(x, name=None)\n"
+        .doc = "relu(x, *, name=None)\n"
                "--\n"
                "\n"
                "Replaces negative values with zero.",
-        .method_doc = "relu($self, /, name=None)\n"
+        .method_doc = "relu($self, /, *, name=None)\n"
                       "--\n"
                       "\n"
                       "Replaces negative values with zero.",
@@ -50,13 +50,13 @@ const python::WrapperRegistration registration(std::initializer_list<python::Wra
     {
         .name = "relu_",
         .call = op_relu::wrap_in_place,
-        .doc = "relu_(x, name=None)\n"
+        .doc = "relu_(x, *, name=None)\n"
                "--\n"
                "\n"
                "Replaces negative values with zero.\n"
                "\n"
                "Writes the result into `x`, and returns that.",
-        .method_doc = "relu_($self, /, name=None)\n"
+        .method_doc = "relu_($self, /, *, name=None)\n"
                       "--\n"
                       "\n"
                       "Replaces negative values with zero.\n"

@@ -1,12 +1,16 @@
 #include "kernels/cpu/blas.h"
 
 #include <dlfcn.h>
+#include <pthread.h>
 #include <sched.h>
 
 #include <algorithm>
+#include <atomic>
 #include <climits>
+#include <cstdlib>
 #include <optional>
 #include <string>
+#include <thread>
 
 #include "runtime/core/device.h"
 #include "runtime/core/message.h"
@@ -51,10 +55,47 @@ Function* find(void* library, const std::string& name) {
   return reinterpret_cast<Function*>(symbol);
 }
 
+// The right to be inside OpenBLAS. It aborts when more threads call it than it has buffers for,
+// and at exit it frees those buffers even while a daemon thread computes in one.
+class Admission {
+ public:
+  Admission() {
+    while (true) {
+      int now = inside.load();
+      if (now >= kCapacity) {
+        inside.wait(now);
+      } else if (inside.compare_exchange_weak(now, now + 1)) {
+        return;
+      }
+    }
+  }
+  Admission(const Admission&) = delete;
+  Admission& operator=(const Admission&) = delete;
+  ~Admission() {
+    if (inside.fetch_sub(1) == kCapacity) inside.notify_all();
+  }
+
+  bool is_valid() const { return !closed.load(); }
+
+  static void watch_fork_and_exit() {
+    pthread_atfork(nullptr, nullptr, [] { inside.store(0); });
+    std::atexit([] {
+      closed.store(true);
+      while (inside.load() > 0) std::this_thread::yield();
+    });
+  }
+
+ private:
+  static constexpr int kCapacity = 64;
+  static inline std::atomic<int> inside{0};
+  static inline std::atomic<bool> closed{false};
+};
+
 void* library() {
   static void* const handle = [] {
     void* opened = open_on_one_cpu(library_path());
     find<void(int)>(opened, "openblas_set_num_threads")(1);
+    Admission::watch_fork_and_exit();
     return opened;
   }();
   return handle;
@@ -89,6 +130,8 @@ bool multiply(const Product<T>& p, const std::string& letter) {
   const auto a = layout_of(p.m, p.k, p.a.row_stride, p.a.column_stride);
   const auto b = layout_of(p.k, p.n, p.b.row_stride, p.b.column_stride);
   if (!a || !b || std::max({p.m, p.n, p.k, p.c.row_stride}) > INT_MAX) return false;
+  const Admission admission;
+  if (!admission.is_valid()) return false;
   const auto m = static_cast<int>(p.m);
   const auto n = static_cast<int>(p.n);
   const auto k = static_cast<int>(p.k);

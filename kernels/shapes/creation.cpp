@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "kernels/shapes/infer.h"
+#include "runtime/core/element.h"
 #include "runtime/core/message.h"
 #include "runtime/core/numbers.h"
 
@@ -74,6 +75,15 @@ Meta created_integers(const Ints& shape, const std::optional<DType>& dtype, int6
   if (low < high) {
     check_fits(low, meta.dtype);
     check_fits(high - 1, meta.dtype);
+    // A float's gaps grow outwards, so two neighbours at each end tell.
+    const auto is_exact = [&](int64_t value) {
+      return visit_dtype(meta.dtype,
+                         [&]<class T>(T) { return convert<int64_t>(convert<T>(value)) == value; });
+    };
+    if (!is_exact(low) || !is_exact(high - 1) || !is_exact(std::min(low + 1, high - 1)) ||
+        !is_exact(std::max(high - 2, low))) {
+      fail<ValueError>("{} cannot hold every integer from {} to {}", meta.dtype, low, high - 1);
+    }
   }
   return meta;
 }

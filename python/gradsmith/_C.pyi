@@ -30,6 +30,8 @@ __version__: str
 
 class Tensor(_OpMethods):
     stop_gradient: builtins.bool
+    requires_grad: builtins.bool
+    data: Tensor
     grad: Tensor | None
     def __new__(
         cls, data: object, dtype: _DTypeLike | None = None, stop_gradient: builtins.bool = True

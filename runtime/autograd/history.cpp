@@ -56,7 +56,12 @@ bool is_leaf(const Tensor& tensor) {
 bool is_trainable_leaf(const Tensor& tensor) { return requires_grad(tensor) && is_leaf(tensor); }
 
 void set_stop_gradient(const Tensor& tensor, bool stop) {
-  if (requires_grad(tensor) == !stop) return;
+  if (requires_grad(tensor) == !stop) {
+    // A view of a constant would otherwise gain the history that a write gives its base.
+    AutogradMeta* meta = autograd_of(tensor);
+    if (stop && meta != nullptr && meta->base.defined()) meta->cut_from_base = true;
+    return;
+  }
   if (!is_float(tensor.dtype())) {
     fail<TypeError>("stop_gradient: only a float tensor can have a gradient, and this one is {}",
                     tensor.dtype());

@@ -18,6 +18,8 @@ struct AutogradMeta final : AutogradBase {
   bool cut_from_base = false;
   // A base counts the writes that replaced its history. A view keeps the count that it last saw.
   uint64_t epoch = 0;
+  // The last such write that dropped a history which stop_gradient had put aside.
+  uint64_t severed_epoch = 0;
   Tensor base;  // Of a view. A base is never a view itself.
   // A view's geometry in a contiguous tensor of the base's shape, if the base is not contiguous.
   std::unique_ptr<Geometry> in_base;

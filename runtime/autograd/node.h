@@ -62,7 +62,7 @@ class Node : public Counted, public pool::Allocated {
   void save_output(size_t output, const Tensor& value);
   void save_outputs(const TensorList& values);
   // Throws RuntimeError if a saved tensor has been overwritten or freed.
-  void check_saved() const;
+  virtual void check_saved() const;
   void free_saved();
   std::span<Saved> saved() { return {saved_.data(), saved_.size()}; }
 

@@ -2,9 +2,12 @@
 
 #include "runtime/autograd/engine_ops.h"
 #include "runtime/autograd/gradients.h"
+#include "runtime/core/message.h"
 
 namespace gs {
 namespace {
+
+constexpr uint64_t kSeveredForGood = UINT64_MAX;
 
 class ViewNode final : public Node {
  public:
@@ -16,9 +19,25 @@ class ViewNode final : public Node {
   Geometry geometry_;
 };
 
-Edge view_edge(const char* op, const Tensor& viewed, Geometry geometry, const Tensor& view) {
-  const auto node = make_ref<ViewNode>(op, std::move(geometry));
-  node->connect(viewed);
+// Stands for a view whose history no longer fits its values. A pass that needs it is refused.
+class SeveredNode final : public Node {
+ public:
+  explicit SeveredNode(CallSite write) : Node("view"), write_(write) {}
+
+  void check_saved() const override {
+    fail<RuntimeError>(
+        "a view was taken from a tensor that was then marked stop_gradient, and {} has since "
+        "written to it; take the view again, or write to a clone",
+        write_);
+  }
+  void backward(Gradients& /*grads*/) override { check_saved(); }
+
+ private:
+  CallSite write_;
+};
+
+Edge edge_through(const Ref<Node>& node, Edge viewed, const Tensor& view) {
+  node->connect(std::move(viewed));
   return node->add_output(view.shape(), view.dtype());
 }
 
@@ -49,9 +68,19 @@ Geometry geometry_in_base(const Tensor& tensor) {
 void refresh_view(const Tensor& view) {
   AutogradMeta& meta = *autograd_of(view);
   const uint64_t epoch = epoch_of(meta.base);
-  if (meta.epoch == epoch) return;
-  const bool follows = requires_grad(meta.base) && (!meta.cut_from_base || meta.edge);
-  meta.edge = follows ? view_edge("view", meta.base, geometry_in_base(view), view) : Edge();
+  if (meta.epoch >= epoch) return;
+  const AutogradMeta& base = *autograd_of(meta.base);
+  if (meta.edge && meta.epoch < base.severed_epoch) {
+    const CallSite& write = view.array().storage().last_write();
+    meta.edge = edge_through(make_ref<SeveredNode>(write), meta.edge, view);
+    meta.epoch = kSeveredForGood;
+    return;
+  }
+  // What was done to the base after the write, such as freezing it, does not concern the view.
+  const bool follows = base.edge && !base.owns_leaf && (!meta.cut_from_base || meta.edge);
+  meta.edge =
+      follows ? edge_through(make_ref<ViewNode>("view", geometry_in_base(view)), base.edge, view)
+              : Edge();
   meta.stop_gradient = !follows || meta.cut_from_base;
   meta.epoch = epoch;
 }
@@ -83,7 +112,8 @@ Tensor detail::make_view(const OpInfo& op, const Tensor& input, Reshape reshape,
     Geometry in_input = input.is_contiguous()
                             ? relative_to(input, view.array().geometry())
                             : reshape(context, Geometry::contiguous(input.shape())).value();
-    set_history(view, view_edge(op.name, input, std::move(in_input), view));
+    set_history(view, edge_through(make_ref<ViewNode>(op.name, std::move(in_input)),
+                                   gradient_edge(input), view));
   }
   return view;
 }

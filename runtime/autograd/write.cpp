@@ -53,6 +53,11 @@ Write::Write(const OpInfo& op, const Tensor& target) : op_(&op), target_(&target
         "the target is a view with no history (made under no_grad, or marked stop_gradient) of a "
         "tensor that has one; take the view again, or write under no_grad()");
   }
+  if (!requires_grad(base) && requires_grad(target)) {
+    fail<RuntimeError>(
+        "the target is a view with a history of a tensor that has since been marked "
+        "stop_gradient; take the view again, or write to a clone");
+  }
   if (!base.is_contiguous() && base.array().geometry().may_overlap_itself()) {
     fail<ValueError>("the target is a view of a tensor that overlaps itself; write to a clone");
   }
@@ -119,6 +124,11 @@ void Write::commit_edge(Edge source) const {
   if (!is_grad_enabled() || !is_float(target.dtype())) return;
 
   const Tensor& base = base_of(target);
+  const AutogradMeta* before = autograd_of(base);
+  const bool was_frozen = before != nullptr && before->stop_gradient && before->edge;
+  if (!source && !requires_grad(base) && (!was_frozen || before->owns_leaf)) return;
+
+  // A history that stop_gradient had put aside no longer fits the values, and is dropped.
   if (source && base.is(target)) {
     set_history(base, std::move(source));
   } else if (source || requires_grad(base)) {
@@ -126,12 +136,17 @@ void Write::commit_edge(Edge source) const {
     node->connect(base);
     node->connect(std::move(source));
     set_history(base, node->add_output(base.shape(), base.dtype()));
-  } else if (autograd_of(base) == nullptr) {
-    return;
-  } else if (!autograd_of(base)->owns_leaf) {
-    set_history(base, {});  // History that stop_gradient had put aside no longer fits the values.
+  } else {
+    set_history(base, {});
   }
-  ++autograd_of(base)->epoch;
+  AutogradMeta& meta = *autograd_of(base);
+  ++meta.epoch;
+  if (was_frozen) meta.severed_epoch = meta.epoch;
+  if (!base.is(target)) {  // Like any target, a view takes the history of what was written.
+    autograd_of(target)->cut_from_base = false;
+    autograd_of(target)->edge = Edge();
+    autograd_of(target)->epoch = 0;
+  }
 }
 
 void set_value(const Tensor& target, const Tensor& source) try {

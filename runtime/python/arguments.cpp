@@ -9,12 +9,15 @@
 namespace gs::python::detail {
 namespace {
 
-// `name` is ignored, but checked: `x.reshape(-1, 1)` must not pass for `x.reshape(-1, name=1)`.
-void check_name(const OpInfo& op, PyObject* name, bool positional) {
+void check_name(PyObject* name) {
   if (name == Py_None || PyUnicode_Check(name)) return;
-  if (!positional) fail<TypeError>("'name' must be a str, got {}", describe(name));
+  fail<TypeError>("'name' must be a str, got {}", describe(name));
+}
+
+// `name` is keyword-only, or an argument that Paddle has and we lack would be ignored with it.
+[[noreturn]] void refuse_count(const OpInfo& op, size_t count) {
   const bool ends_in_list = !op.args.empty() && op.args.back().type == ArgType::Ints;
-  fail<TypeError>("takes {} arguments, got one more ({}){}", op.args.size(), describe(name),
+  fail<TypeError>("takes {} arguments, got {}{}", op.args.size(), count,
                   ends_in_list ? message("; give '{}' as one list", op.args.back().name) : "");
 }
 
@@ -28,24 +31,17 @@ void check_name(const OpInfo& op, PyObject* name, bool positional) {
 
 void bind(const OpInfo& op, size_t required, PyObject* self, PyObject* const* args,
           Py_ssize_t count, PyObject* keywords, PyObject** slots) {
-  const size_t size = op.args.size();
   size_t next = 0;
   if (self != nullptr) slots[next++] = self;
-  for (Py_ssize_t i = 0; i < count; ++i, ++next) {
-    if (next > size) fail<TypeError>("takes {} arguments, got {}", size, next + count - i);
-    if (next == size) {
-      check_name(op, args[i], true);
-    } else {
-      slots[next] = args[i];
-    }
-  }
+  if (next + count > op.args.size()) refuse_count(op, next + count);
+  std::copy_n(args, count, slots + next);
   for (Py_ssize_t i = 0; keywords != nullptr && i < PyTuple_GET_SIZE(keywords); ++i) {
     const std::string_view keyword = text_of(PyTuple_GET_ITEM(keywords, i));
     const auto found = std::find_if(op.args.begin(), op.args.end(),
                                     [&](const ArgInfo& arg) { return keyword == arg.name; });
     if (found == op.args.end()) {
       if (keyword != "name") refuse_keyword(op, keyword);
-      check_name(op, args[count + i], false);
+      check_name(args[count + i]);
     } else if (std::exchange(slots[found - op.args.begin()], args[count + i]) != nullptr) {
       fail<TypeError>("got '{}' twice", keyword);
     }

@@ -5,6 +5,7 @@
 
 namespace gs::ops {
 
+Tensor detach(const Tensor& x);
 Tensor _index(const Tensor& x, const Ints& items);
 Tensor _reverse_axes(const Tensor& x);
 

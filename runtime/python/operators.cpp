@@ -10,13 +10,14 @@ namespace {
 
 using Number = PyNumberMethods;
 
-// Anything else gets its own turn at the operator. Gives -1 after an error.
+// Anything else gets its own turn at the operator. Gives -1 after an error. A list counts, for the
+// wrapper to refuse: Python would call `x == [1, 2]` False, and repeat the list for `x * [1, 2]`.
 int is_operand(PyObject* object) {
   if (Py_IS_TYPE(object, &tensor_type) || PyFloat_CheckExact(object) || PyLong_Check(object))
     return 1;
   return guarded(nullptr, [&]() -> int {
-    return is_tensor(object) || PyFloat_Check(object) || is_numpy_array(object) ||
-           is_numpy_scalar(object);
+    return is_tensor(object) || PyList_Check(object) || PyTuple_Check(object) ||
+           PyFloat_Check(object) || is_numpy_array(object) || is_numpy_scalar(object);
   });
 }
 
@@ -87,10 +88,7 @@ std::array<WrapperCall, 6> comparisons{};
 PyObject* compare(PyObject* self, PyObject* other, int relation) {
   const WrapperCall call = comparisons[relation];
   if (call == nullptr) Py_RETURN_NOTIMPLEMENTED;
-  if (!PyList_Check(other) && !PyTuple_Check(other)) return call_with(call, self, other);
-  // The wrapper refuses a list, where Python would quietly call `x == [1, 2]` False.
-  const std::array<PyObject*, 2> args{self, other};
-  return call(nullptr, args.data(), 2, nullptr);
+  return call_with(call, self, other);
 }
 
 }  // namespace

@@ -63,6 +63,28 @@ int assign_stop_gradient(PyObject* self, PyObject* value, void* /*closure*/) {
   });
 }
 
+int assign_requires_grad(PyObject* self, PyObject* value, void* /*closure*/) {
+  return guarded(nullptr, [&] {
+    set_stop_gradient(unwrap(self),
+                      !read<bool>(value != nullptr ? value : Py_None, "requires_grad"));
+    return 0;
+  });
+}
+
+void set_value_from(PyObject* self, PyObject* value) {
+  if (!is_tensor(value) && !is_numpy_array(value)) {
+    fail<TypeError>("'value' must be a tensor or an array, got {}", describe(value));
+  }
+  set_value(unwrap(self), is_tensor(value) ? unwrap(value) : Tensor(copy_from_numpy(value)));
+}
+
+int assign_data(PyObject* self, PyObject* value, void* /*closure*/) {
+  return guarded("data", [&] {
+    set_value_from(self, value != nullptr ? value : Py_None);
+    return 0;
+  });
+}
+
 int assign_grad(PyObject* self, PyObject* value, void* /*closure*/) {
   return guarded(nullptr, [&] {
     set_grad(unwrap(self), optional_tensor(value, "grad"));
@@ -101,10 +123,7 @@ PyObject* run_set_value(PyObject* self, PyObject* args, PyObject* keywords) {
   return guarded("set_value", [&] {
     PyObject* value = nullptr;
     parse(args, keywords, "O:set_value", {"value"}, &value);
-    if (!is_tensor(value) && !is_numpy_array(value)) {
-      fail<TypeError>("'value' must be a tensor or an array, got {}", describe(value));
-    }
-    set_value(unwrap(self), is_tensor(value) ? unwrap(value) : Tensor(copy_from_numpy(value)));
+    set_value_from(self, value);
     Py_RETURN_NONE;
   });
 }
@@ -191,6 +210,7 @@ Scalar ndim_of(const Tensor& x) { return x.ndim(); }
 Scalar numel_of(const Tensor& x) { return x.numel(); }
 Scalar version_of(const Tensor& x) { return x.inplace_version(); }
 Scalar stops_gradient(const Tensor& x) { return !requires_grad(x); }
+Scalar needs_gradient(const Tensor& x) { return requires_grad(x); }
 Scalar leaf_flag(const Tensor& x) { return is_leaf(x); }
 Scalar contiguous_flag(const Tensor& x) { return x.is_contiguous(); }
 // Above an array's, so that `array + tensor` comes to the tensor and keeps the gradient.
@@ -207,6 +227,9 @@ auto attributes = std::to_array<PyGetSetDef>({
     attribute<leaf_flag>("is_leaf", "Whether no recorded op made it."),
     attribute<stops_gradient>("stop_gradient", "False if it needs a gradient.",
                               assign_stop_gradient),
+    attribute<needs_gradient>("requires_grad", "The opposite of `stop_gradient`.",
+                              assign_requires_grad),
+    attribute<ops::detach>("data", "Reads as `detach()`. Assigning is `set_value`.", assign_data),
     attribute<grad_of>("grad", "A leaf's accumulated gradient, or None.", assign_grad),
     attribute<array_priority>("__array_priority__", nullptr),
     {"place", get_place, nullptr, "The device that holds it."},

@@ -35,7 +35,7 @@ class _OpLayer(Layer):
             raise TypeError(f"{type(self).__name__}: 'name' must be a str, got {name!r}")
         self._given = {key: value for key, value in bound.arguments.items() if key != "name"}
         bound.apply_defaults()
-        self._settings = bound.args[:-1]
+        self._settings = bound.args
 
     def extra_repr(self) -> str:
         return ", ".join(f"{key}={value!r}" for key, value in self._given.items())

@@ -55,6 +55,12 @@ class Optimizer(ABC):
 
     def step(self) -> None:
         """Updates each trainable parameter that has a gradient."""
+        for index, parameter in enumerate(self._parameters):
+            if not parameter.is_leaf:
+                raise RuntimeError(
+                    f"{type(self).__name__}: parameter {index} gets no gradient, because an "
+                    "in-place op gave it a history while it was frozen; use set_value() for that"
+                )
         recording = _C._swap_grad_mode(False)
         try:
             for index, parameter in enumerate(self._parameters):

@@ -60,7 +60,7 @@ def test_the_stub_gives_the_doc_back(files, doc):
 
 
 def test_the_cpp_strings_spell_the_doc_and_the_entry(files, doc, entry):
-    assert literals_after(files["python_0.cpp"], ".doc =") == f"f(x, name=None)\n--\n\n{doc}"
+    assert literals_after(files["python_0.cpp"], ".doc =") == f"f(x, *, name=None)\n--\n\n{doc}"
     assert literals_after(files["ops_0.cpp"], "kEntry =") == entry
 
 

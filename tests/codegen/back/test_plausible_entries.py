@@ -25,8 +25,8 @@ def references(files):
 def test_the_stub_has_the_arguments_and_defaults_as_written(files):
     functions = {getattr(node, "name", ""): node for node in ast.parse(files["_op_stubs.pyi"]).body}
     args = functions["same"].args
-    assert [arg.arg for arg in args.args] == ["x", "unused", "label", "axes", "dtype", "name"]
-    assert [ast.literal_eval(each) for each in args.defaults] == [0, 'a"b??/', [0, 1], None, None]
+    assert [arg.arg for arg in args.args] == ["x", "unused", "label", "axes", "dtype"]
+    assert [ast.literal_eval(each) for each in args.defaults] == [0, 'a"b??/', [0, 1], None]
 
 
 X = np.array([-2, 0, 4])

@@ -9,6 +9,7 @@
 namespace gs::host_memory {
 namespace {
 
+#ifndef __SANITIZE_ADDRESS__  // It turns the cache off.
 TEST_CASE("a freed block is aligned, and is used again") {
   for (const size_t bytes : {1, 700, 4097, 5'000'000}) {
     void* const block = allocate(bytes);
@@ -19,6 +20,7 @@ TEST_CASE("a freed block is aligned, and is used again") {
     release(block, bytes);
   }
 }
+#endif
 
 TEST_CASE("the cache stays within its limit, and can be emptied") {
   constexpr size_t kBytes = kCacheLimit / 4;

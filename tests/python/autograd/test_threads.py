@@ -117,3 +117,29 @@ def test_a_forked_child_computes_while_the_parent_is_busy(run_python):
         finally:
             done = True
     """)
+
+
+def test_more_threads_than_blas_has_buffers_for_take_turns(run_python):
+    result = run_python(
+        """
+        gs.set_num_threads(1024)
+        x = gs.ones([1, 512, 512]).expand([300, 512, 512])
+        print((x @ x).min().item())
+        """
+    )
+    assert (result.stdout, result.stderr) == ("512.0\n", "")
+
+
+def test_the_process_may_exit_while_a_daemon_thread_multiplies(run_python):
+    code = """
+        import threading
+        x, running = gs.ones([1000, 1000]), threading.Event()
+        def multiply():
+            while True:
+                x @ x
+                running.set()
+        threading.Thread(target=multiply, daemon=True).start()
+        running.wait()
+        """
+    for _ in range(8):
+        assert run_python(code).stderr == ""

@@ -113,3 +113,14 @@ def test_bernoulli_follows_each_probability(dtype):
     assert (never, always) == (0, COUNT)
     assert_share(rare, COUNT, 2**-9)
     assert_share(often, COUNT, 0.25)
+
+
+def test_random_integers_refuse_a_float_that_would_round_them():
+    assert sorted(gs.randperm(257, "bfloat16").tolist()) == list(range(257))
+    for call in (
+        lambda: gs.randperm(259, "bfloat16"),
+        lambda: gs.randint(0, 1000, [1], "bfloat16"),
+        lambda: gs.randint(-4096, 0, [1], "float16"),
+    ):
+        with pytest.raises(ValueError, match="cannot hold every integer"):
+            call()

@@ -48,7 +48,7 @@ def test_an_activation_follows_its_formula(layer, expected):
 def test_an_unknown_setting_is_refused_at_once():
     with pytest.raises(TypeError, match=r"ReLU.*inplace"):
         nn.ReLU(inplace=True)
-    with pytest.raises(TypeError, match=r"ReLU.*name"):
+    with pytest.raises(TypeError, match=r"ReLU: too many"):
         nn.ReLU(True)
 
 

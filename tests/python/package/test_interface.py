@@ -39,11 +39,11 @@ def test_every_member_of_tensor_is_documented():
 @pytest.mark.parametrize(
     ("function", "text"),
     [
-        (gs.sum, "(x, axis=None, dtype=None, keepdim=False, name=None)"),
-        (gs.matmul, "(x, y, transpose_x=False, transpose_y=False, name=None)"),
-        (gs.argmax, "(x, axis=None, keepdim=False, dtype='int64', name=None)"),
-        (F.leaky_relu, "(x, negative_slope=0.01, name=None)"),
-        (gs.ones([1]).clip_, "(min=None, max=None, name=None)"),
+        (gs.sum, "(x, axis=None, dtype=None, keepdim=False, *, name=None)"),
+        (gs.matmul, "(x, y, transpose_x=False, transpose_y=False, *, name=None)"),
+        (gs.argmax, "(x, axis=None, keepdim=False, dtype='int64', *, name=None)"),
+        (F.leaky_relu, "(x, negative_slope=0.01, *, name=None)"),
+        (gs.ones([1]).clip_, "(min=None, max=None, *, name=None)"),
     ],
 )
 def test_signatures_use_paddles_names(function, text):

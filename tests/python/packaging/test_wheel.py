@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+import sysconfig
 import zipfile
 from pathlib import Path
 
@@ -39,18 +40,15 @@ def wheel(tmp_path_factory):
     run("git", "init", cwd=source)
     run("git", "add", ".", cwd=source)
     run("git", "-c", "user.name=test", "-c", "user.email=", "commit", "-m", "Add an op", cwd=source)
+    # As in pip's own isolation, but with no index: a bare Python finds the tools by PYTHONPATH.
+    run(sys.executable, "-m", "venv", "--without-pip", "bare", cwd=wheels)
+    tools = {
+        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+        "PYTHONPATH": sysconfig.get_path("purelib"),
+    }
     options = ["--no-build-isolation", "--no-deps", "--no-index", "--no-cache-dir"]
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    run(
-        sys.executable,
-        "-m",
-        "pip",
-        "wheel",
-        *options,
-        f"git+{source.as_uri()}",
-        cwd=wheels,
-        PATH=path,
-    )
+    url = f"git+{source.as_uri()}"
+    run(wheels / "bare/bin/python", "-m", "pip", "wheel", *options, url, cwd=wheels, **tools)
     shutil.rmtree(source)
     (built,) = wheels.glob("*.whl")
     return built

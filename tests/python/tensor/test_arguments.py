@@ -79,7 +79,9 @@ def test_an_error_names_the_op_and_what_it_got(call, error, words):
 
 
 def test_name_is_accepted_and_ignored():
-    assert gs.exp(T(0.0), name="e").item() == gs.exp(T(0.0), "e").item() == 1
+    assert gs.exp(T(0.0), name="e").item() == 1
+    with pytest.raises(TypeError, match="takes 4 arguments, got 5"):
+        gs.scale(T(-1.0), 1, 0, True, "relu")  # Paddle's `act`, which must not pass for a name.
 
 
 def test_a_plain_number_may_be_a_tensor_unless_it_needs_a_gradient(leaf):

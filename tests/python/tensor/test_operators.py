@@ -78,3 +78,10 @@ def test_iteration_gives_views_of_the_rows():
     assert 2 in x and 3 not in x
     with pytest.raises(TypeError, match="0-d"):
         iter(T(1))
+
+
+@pytest.mark.parametrize("sequence", [[0.5], (0.5,)])
+def test_a_tensor_does_not_repeat_a_list(sequence):
+    for left, right in [(T([3]), sequence), (sequence, T([3]))]:
+        with pytest.raises(TypeError, match="must be a tensor or a number"):
+            left * right
