@@ -1,0 +1,280 @@
+"""Jacobians, Hessians and products with a Jacobian, all made of backward passes."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+from .. import _C
+from .._C import Tensor
+from ._mode import enable_grad, is_grad_enabled
+from ._passes import grad
+
+Tensors: TypeAlias = Tensor | Sequence[Tensor]
+Function: TypeAlias = Callable[..., Tensors]
+
+_MAX_RANK = 16
+
+
+def jacobian(ys: Tensors | Function, xs: Tensors, batch_axis: int | None = None) -> Any:
+    """The derivative of each element of `ys` by each of `xs`, with shape `y.shape + x.shape`.
+
+    `ys` may be a function, which is called once on copies of `xs`. A sequence on either side gives
+    a tuple, and on both `result[i][j]` is for `ys[i]` and `xs[j]`. With `batch_axis=0` the rows of
+    the first axis must not affect each other, and that axis appears once, in front.
+    """
+    record = is_grad_enabled()
+    with enable_grad():
+        ys, outputs, inputs = _graph("jacobian", ys, xs, record)
+        batch = _batch_shape("jacobian", batch_axis, outputs + inputs)
+        rows = [_blocks("jacobian", y, inputs, batch, record) for y in outputs]
+    return _nested_like(ys, [_nested_like(xs, row) for row in rows])
+
+
+def hessian(ys: Tensor | Function, xs: Tensors, batch_axis: int | None = None) -> Any:
+    """The second derivatives of one number, with shape `x.shape + x.shape`.
+
+    `ys` may be a function, which is called once on copies of `xs`. For a sequence, `result[i][j]`
+    is for `xs[i]` and `xs[j]`. With `batch_axis=0` there is one number for each row of the first
+    axis; the rows must not affect each other, and that axis appears once, in front.
+    """
+    record = is_grad_enabled()
+    with enable_grad():
+        y, _, inputs = _graph("hessian", ys, xs, record)
+        if not isinstance(y, Tensor):
+            raise TypeError(f"hessian: the output must be one tensor, got {type(y).__name__}")
+        batch = _batch_shape("hessian", batch_axis, [y, *inputs])
+        if any(size != 1 for size in y.shape[len(batch) :]):
+            each = " for each row of the batch" if batch else ""
+            raise ValueError(f"hessian: the output must be one number{each}, got shape {y.shape}")
+        slopes = pull_back([y], inputs, [_C.ones_like(y)], record=True)
+        rows = [_blocks("hessian", slope, inputs, batch, record) for slope in slopes]
+    return _nested_like(xs, [_nested_like(xs, row) for row in rows])
+
+
+def vjp(func: Function, xs: Tensors, v: Tensors | None = None) -> tuple[Any, Any]:
+    """Returns `func(*xs)`, and `v` times its Jacobian: one product for each of `xs`.
+
+    `v` has the shapes of the outputs, and is ones by default. `func` gets copies of `xs`.
+    """
+    record = is_grad_enabled()
+    with enable_grad():
+        ys, outputs, inputs = _call("vjp", func, xs, record)
+        products = pull_back(outputs, inputs, _vectors("vjp", v, outputs, "output"), record)
+    return ys if record else _detached(ys), _nested_like(xs, products)
+
+
+def jvp(func: Function, xs: Tensors, v: Tensors | None = None) -> tuple[Any, Any]:
+    """Returns `func(*xs)`, and its Jacobian times `v`: one product for each output.
+
+    `v` has the shapes of `xs`, and is ones by default. `func` gets copies of `xs`. The product
+    comes from differentiating the backward pass, so that must be differentiable.
+    """
+    record = is_grad_enabled()
+    with enable_grad():
+        ys, outputs, inputs = _call("jvp", func, xs, record)
+        tangents = _vectors("jvp", v, inputs, "input")
+        # A backward pass is linear in its seed, so its derivative by the seed is the Jacobian.
+        seeds = generic_seeds(outputs)
+        slopes = pull_back(outputs, inputs, seeds, record=True)
+        products = pull_back(slopes, seeds, tangents, record)
+        _require_both_passes_to_agree(outputs, inputs, seeds, slopes, tangents, products)
+    return ys if record else _detached(ys), _nested_like(ys, products)
+
+
+def is_float(tensor: Tensor) -> bool:
+    return "float" in tensor.dtype.name
+
+
+def pull_back(
+    outputs: Sequence[Tensor], inputs: Sequence[Tensor], seeds: Sequence[Tensor], record: bool
+) -> list[Tensor]:
+    """`grad`, with zeros where there is no dependence. It keeps the graph."""
+    live = [(y, seed) for y, seed in zip(outputs, seeds, strict=True) if not y.stop_gradient]
+    if not live:
+        return [_C.zeros_like(x) for x in inputs]
+    outputs, seeds = zip(*live, strict=True)
+    found = grad(outputs, inputs, seeds, retain_graph=True, create_graph=record, allow_unused=True)
+    return [_C.zeros_like(x) if g is None else g for x, g in zip(inputs, found, strict=True)]
+
+
+def _blocks(
+    caller: str, y: Tensor, inputs: Sequence[Tensor], batch: list[int], record: bool
+) -> list[Tensor]:
+    """One output's Jacobian by each input. A pass finds one row of each, for the whole batch."""
+    axis = len(batch)
+    shapes = [y.shape + x.shape[axis:] for x in inputs]
+    if (rank := max(map(len, shapes))) > _MAX_RANK:
+        raise ValueError(f"{caller}: the result would have {rank} axes; the most is {_MAX_RANK}")
+    rows = []
+    for index in itertools.product(*map(range, y.shape[axis:])):
+        seed = _C.zeros_like(y)
+        seed[(..., *index)] = 1
+        rows.append(pull_back([y], inputs, [seed], record))
+    blocks = []
+    for position, (x, shape) in enumerate(zip(inputs, shapes, strict=True)):
+        # To `reshape`, a 0 would mean the size that the axis already has.
+        if 0 in shape:
+            blocks.append(_C.zeros(shape, x.dtype))
+        elif y.ndim == axis:
+            blocks.append(rows[0][position])
+        else:
+            blocks.append(_C.stack([row[position] for row in rows], axis).reshape(shape))
+    return blocks
+
+
+def generic_seeds(outputs: Sequence[Tensor]) -> list[Tensor]:
+    """A leaf like each output, whose values are far from 0 and do not cancel each other.
+
+    A gradient formula may have a special case for a `grad` of 0, and ones turn into zeros behind
+    a softmax. The values are the same at every call, and spare the library's random stream.
+    """
+    import numpy
+
+    random = numpy.random.default_rng(0)
+    return [Tensor(random.uniform(0.5, 1, y.shape), y.dtype, False) for y in outputs]
+
+
+def _require_both_passes_to_agree(
+    outputs: list[Tensor],
+    inputs: list[Tensor],
+    seeds: list[Tensor],
+    slopes: list[Tensor],
+    tangents: list[Tensor],
+    products: list[Tensor],
+) -> None:
+    """Tests (u J) v = u (J v), which fails if a step of the backward pass recorded no history."""
+    gap, size = _gap(slopes, tangents, seeds, products)
+    tolerance = 1e-6 if all(each.dtype == "float64" for each in outputs + inputs) else 1e-3
+    if not abs(gap) > tolerance * size:
+        return
+    # Cancellation or a narrow float inside the function can leave a gap of any size too. Only a
+    # missing term grows in proportion to u and v.
+    for factor in (0.83, 1.17, 1.39):
+        u, v = ([each.detach() * factor for each in group] for group in (seeds, tangents))
+        slopes_again = pull_back(outputs, inputs, u, record=False)
+        again, _ = _gap(slopes_again, v, u, pull_back(slopes, seeds, v, record=False))
+        if not abs(again / factor**2 - gap) < 0.03 * abs(gap):
+            return
+    raise RuntimeError(
+        "jvp: the backward pass of func is not differentiable, so the product would be wrong; "
+        "compute custom gradients and hooks with recorded ops, linear in the incoming gradient, "
+        "or use vjp or jacobian"
+    )
+
+
+def _gap(
+    slopes: list[Tensor], tangents: list[Tensor], seeds: list[Tensor], products: list[Tensor]
+) -> tuple[float, float]:
+    """slopes . tangents - seeds . products, and the norm of its terms."""
+    gap = squares = 0.0
+    for sign, lefts, rights in ((1, slopes, tangents), (-1, seeds, products)):
+        for left, right in zip(lefts, rights, strict=True):
+            terms = left.detach().astype("float64") * right.detach().astype("float64")
+            gap += sign * terms.sum().item()
+            squares += terms.square().sum().item()
+    return gap, squares**0.5
+
+
+def _graph(
+    caller: str, ys: Tensors | Function, xs: Tensors, record: bool
+) -> tuple[Tensors, list[Tensor], list[Tensor]]:
+    """The result, its tensors and those to differentiate by, for either form of `ys`."""
+    if callable(ys):
+        return _call(caller, ys, xs, record)
+    outputs, inputs = _floats(caller, "ys", ys), _floats(caller, "xs", xs)
+    for position, x in enumerate(inputs):
+        if x.stop_gradient:
+            raise RuntimeError(
+                f"{caller}: {_label('xs', xs, position)} has stop_gradient=True; set it to False "
+                "before computing ys, or pass a function in place of ys"
+            )
+    # With recording on, an output without history is a constant. With it off, it may be anything.
+    if not record and all(y.stop_gradient for y in outputs):
+        raise RuntimeError(
+            f"{caller}: ys has no history, and recording is off; compute ys outside no_grad, or "
+            "pass a function in its place"
+        )
+    return ys, outputs, inputs
+
+
+def _call(
+    caller: str, func: Function, xs: Tensors, record: bool
+) -> tuple[Tensors, list[Tensor], list[Tensor]]:
+    """Runs `func`. Returns its result, the tensors of that, and the stand-ins for `xs`."""
+    if not callable(func):
+        raise TypeError(f"{caller}: func must be callable, got {type(func).__name__}")
+    # A stand-in for each position keeps its uses apart from other uses of the same tensor.
+    inputs = [
+        x.clone() if record and not x.stop_gradient else Tensor(x.detach(), stop_gradient=False)
+        for x in _floats(caller, "xs", xs)
+    ]
+    # `func` may write to its arguments, after which `grad` would be by their new values.
+    ys = func(*(x.clone() for x in inputs))
+    return ys, _floats(caller, "the function's result", ys), inputs
+
+
+def _vectors(caller: str, v: Tensors | None, like: list[Tensor], kind: str) -> list[Tensor]:
+    if v is None:
+        return [_C.ones_like(each) for each in like]
+    vectors = _floats(caller, "v", v)
+    if len(vectors) != len(like):
+        raise ValueError(
+            f"{caller}: v must have one tensor for each {kind}, so {len(like)}, got {len(vectors)}"
+        )
+    for position, (vector, each) in enumerate(zip(vectors, like, strict=True)):
+        if vector.shape != each.shape:
+            raise ValueError(
+                f"{caller}: {_label('v', v, position)} must have the shape of its {kind}, "
+                f"{each.shape}, got {vector.shape}"
+            )
+    return [vector.astype(each.dtype) for vector, each in zip(vectors, like, strict=True)]
+
+
+def _batch_shape(caller: str, batch_axis: object, tensors: list[Tensor]) -> list[int]:
+    if batch_axis is None:
+        return []
+    if isinstance(batch_axis, bool) or not hasattr(batch_axis, "__index__"):
+        raise TypeError(f"{caller}: batch_axis must be None or 0, got {batch_axis!r}")
+    if batch_axis != 0:
+        raise ValueError(f"{caller}: batch_axis must be None or 0, got {batch_axis!r}")
+    batch = tensors[0].shape[:1]
+    if not batch or any(each.shape[:1] != batch for each in tensors):
+        raise ValueError(
+            f"{caller}: with batch_axis=0 the outputs and inputs need first axes of one size, "
+            f"got shapes {', '.join(str(each.shape) for each in tensors)}"
+        )
+    return batch
+
+
+def _floats(caller: str, name: str, given: object) -> list[Tensor]:
+    if isinstance(given, str) or not isinstance(given, Tensor | Sequence):
+        raise TypeError(
+            f"{caller}: {name} must be a tensor or a sequence of them, got {type(given).__name__}"
+        )
+    tensors = [given] if isinstance(given, Tensor) else list(given)
+    if not tensors:
+        raise ValueError(f"{caller}: {name} must hold at least one tensor")
+    for position, each in enumerate(tensors):
+        if not isinstance(each, Tensor) or not is_float(each):
+            found = each.dtype.name if isinstance(each, Tensor) else type(each).__name__
+            raise TypeError(
+                f"{caller}: {_label(name, given, position)} must be a float tensor, got {found}"
+            )
+    return tensors
+
+
+def _label(name: str, given: object, position: int) -> str:
+    return name if isinstance(given, Tensor) else f"{name}[{position}]"
+
+
+def _nested_like(given: object, items: Sequence[Any]) -> Any:
+    return items[0] if isinstance(given, Tensor) else tuple(items)
+
+
+def _detached(ys: Tensors) -> Tensors:
+    if isinstance(ys, Tensor):
+        return ys.detach()
+    detached = [y.detach() for y in ys]
+    return detached if isinstance(ys, list) else tuple(detached)
