@@ -15,6 +15,8 @@ Tensors: TypeAlias = Tensor | Sequence[Tensor]
 Function: TypeAlias = Callable[..., Tensors]
 
 _MAX_RANK = 16
+# About the square root of each dtype's precision. Those that are not listed have hardly any.
+_NOISE = {"float64": 1e-8, "float32": 3e-4, "float16": 0.03, "bfloat16": 0.09}
 
 
 def jacobian(ys: Tensors | Function, xs: Tensors, batch_axis: int | None = None) -> Any:
@@ -78,8 +80,14 @@ def jvp(func: Function, xs: Tensors, v: Tensors | None = None) -> tuple[Any, Any
         # A backward pass is linear in its seed, so its derivative by the seed is the Jacobian.
         seeds = generic_seeds(outputs)
         slopes = pull_back(outputs, inputs, seeds, record=True)
-        products = pull_back(slopes, seeds, tangents, record)
-        _require_both_passes_to_agree(outputs, inputs, seeds, slopes, tangents, products)
+        found = _gradients(slopes, seeds, tangents, record)
+        if _lost_history(outputs, inputs, seeds, slopes, tangents, found):
+            raise RuntimeError(
+                "jvp: the backward pass of func is not differentiable, so the product would be "
+                "wrong; compute custom gradients and hooks with recorded ops, linear in the "
+                "incoming gradient, or use vjp or jacobian"
+            )
+    products = _or_zeros(found, seeds)
     return ys if record else _detached(ys), _nested_like(ys, products)
 
 
@@ -91,12 +99,21 @@ def pull_back(
     outputs: Sequence[Tensor], inputs: Sequence[Tensor], seeds: Sequence[Tensor], record: bool
 ) -> list[Tensor]:
     """`grad`, with zeros where there is no dependence. It keeps the graph."""
+    return _or_zeros(_gradients(outputs, inputs, seeds, record), inputs)
+
+
+def _gradients(
+    outputs: Sequence[Tensor], inputs: Sequence[Tensor], seeds: Sequence[Tensor], record: bool
+) -> list[Tensor | None]:
     live = [(y, seed) for y, seed in zip(outputs, seeds, strict=True) if not y.stop_gradient]
     if not live:
-        return [_C.zeros_like(x) for x in inputs]
+        return [None] * len(inputs)
     outputs, seeds = zip(*live, strict=True)
-    found = grad(outputs, inputs, seeds, retain_graph=True, create_graph=record, allow_unused=True)
-    return [_C.zeros_like(x) if g is None else g for x, g in zip(inputs, found, strict=True)]
+    return grad(outputs, inputs, seeds, retain_graph=True, create_graph=record, allow_unused=True)
+
+
+def _or_zeros(gradients: Sequence[Tensor | None], inputs: Sequence[Tensor]) -> list[Tensor]:
+    return [_C.zeros_like(x) if g is None else g for x, g in zip(inputs, gradients, strict=True)]
 
 
 def _blocks(
@@ -136,32 +153,32 @@ def generic_seeds(outputs: Sequence[Tensor]) -> list[Tensor]:
     return [Tensor(random.uniform(0.5, 1, y.shape), y.dtype, False) for y in outputs]
 
 
-def _require_both_passes_to_agree(
+def _lost_history(
     outputs: list[Tensor],
     inputs: list[Tensor],
     seeds: list[Tensor],
     slopes: list[Tensor],
     tangents: list[Tensor],
-    products: list[Tensor],
-) -> None:
+    products: list[Tensor | None],
+) -> bool:
     """Tests (u J) v = u (J v), which fails if a step of the backward pass recorded no history."""
-    gap, size = _gap(slopes, tangents, seeds, products)
-    tolerance = 1e-6 if all(each.dtype == "float64" for each in outputs + inputs) else 1e-3
-    if not abs(gap) > tolerance * size:
-        return
-    # Cancellation or a narrow float inside the function can leave a gap of any size too. Only a
-    # missing term grows in proportion to u and v.
-    for factor in (0.83, 1.17, 1.39):
+    if all(each is None for each in products):
+        return any((_wide(slope) != 0).any().item() for slope in slopes)
+    gap, size = _gap(slopes, tangents, seeds, _or_zeros(products, seeds))
+    # Where terms of order 1 cancel, as in a saturated softmax, all of `size` may be rounding.
+    noise = max(_NOISE.get(each.dtype.name, 1.0) for each in outputs + inputs)
+    length = sum(_wide(each).square().sum().item() for each in tangents) ** 0.5
+    # A NaN shows in the product or does not reach it, so it is no sign of a loss.
+    if not abs(gap) > 0.02 * size + noise * length:
+        return False
+    # Larger terms may cancel too. Unlike their rounding, a missing term scales with u and v.
+    for factor in (0.61, 0.83, 1.13, 1.39):
         u, v = ([each.detach() * factor for each in group] for group in (seeds, tangents))
         slopes_again = pull_back(outputs, inputs, u, record=False)
         again, _ = _gap(slopes_again, v, u, pull_back(slopes, seeds, v, record=False))
         if not abs(again / factor**2 - gap) < 0.03 * abs(gap):
-            return
-    raise RuntimeError(
-        "jvp: the backward pass of func is not differentiable, so the product would be wrong; "
-        "compute custom gradients and hooks with recorded ops, linear in the incoming gradient, "
-        "or use vjp or jacobian"
-    )
+            return False
+    return True
 
 
 def _gap(
@@ -171,10 +188,14 @@ def _gap(
     gap = squares = 0.0
     for sign, lefts, rights in ((1, slopes, tangents), (-1, seeds, products)):
         for left, right in zip(lefts, rights, strict=True):
-            terms = left.detach().astype("float64") * right.detach().astype("float64")
+            terms = _wide(left) * _wide(right)
             gap += sign * terms.sum().item()
             squares += terms.square().sum().item()
     return gap, squares**0.5
+
+
+def _wide(tensor: Tensor) -> Tensor:
+    return tensor.detach().astype("float64")
 
 
 def _graph(
