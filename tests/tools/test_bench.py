@@ -14,13 +14,13 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
 
 from tools.bench import peers
 from tools.bench.agreement import Result, check_agreement
-from tools.bench.definition import Case, Target
+from tools.bench.definition import Case, Growth, Target, workload
 from tools.bench.errors import BenchError
-from tools.bench.libraries import Column
-from tools.bench.measure import Effort, measure
+from tools.bench.libraries import Column, load
+from tools.bench.measure import Effort, in_groups, measure
 from tools.bench.remote import start_worker
 from tools.bench.report import Report, Row, as_json, as_table, format_seconds
-from tools.bench.worker import SEED, time_case
+from tools.bench.worker import SEED, Runner, time_case
 from tools.bench.workloads import WORKLOADS
 
 GRADSMITH, TORCH, PADDLE, NUMPY = Column.GRADSMITH, Column.TORCH, Column.PADDLE, Column.NUMPY
@@ -116,19 +116,25 @@ class FakeWorker:
     seconds: float
     turns: list
     gradient: np.ndarray = dataclasses.field(default_factory=VALUES.copy)
+    prepared: set = dataclasses.field(default_factory=set)
 
     def prepare(self, workload):
+        self.prepared.add(workload)
         return results(self.gradient)
 
-    def time(self, calls):
-        self.turns.append((self.seconds, calls))
-        return self.seconds
+    def time(self, workload, calls):
+        seconds = self.seconds * (12 if workload == "fill-10000" else 1)
+        self.turns.append((seconds, calls))
+        return seconds
+
+    def release(self, workload):
+        self.prepared.remove(workload)
 
 
 def measure_fakes(turns, *, calls, threads=1, gradient=VALUES):
-    workload = dataclasses.replace(WORKLOADS["add"], columns=(GRADSMITH, TORCH), calls=calls)
+    add = dataclasses.replace(WORKLOADS["add"], columns=(GRADSMITH, TORCH), calls=calls)
     workers = {GRADSMITH: FakeWorker(1, turns, gradient), TORCH: FakeWorker(4, turns)}
-    return measure(workload, workers, threads, Effort(rounds=2, seconds_per_turn=1000))
+    return measure([add], workers, threads, Effort(rounds=2, seconds_per_turn=1000))[0]
 
 
 def test_libraries_take_turns_in_a_rotating_order():
@@ -154,6 +160,85 @@ def test_a_wrong_result_is_never_timed():
     with pytest.raises(BenchError, match="disagree"):
         measure_fakes(turns, calls=1, gradient=-VALUES)
     assert turns == []
+
+
+def test_a_growth_target_brings_its_baseline_into_one_group():
+    def names(*chosen):
+        return [[each.name for each in group] for group in in_groups(WORKLOADS, chosen)]
+
+    assert names("fill-10000", "add") == [["add"], ["fill-1000", "fill-10000"]]
+    assert names("fill-10000", "fill-1000") == [["fill-1000", "fill-10000"]]
+    assert names("fill-1000") == [["fill-1000"]]
+
+
+def measure_fills(turns, reference=VALUES):
+    (group,) = in_groups(WORKLOADS, ["fill-10000"])
+    workers = {
+        GRADSMITH: FakeWorker(1, turns),
+        TORCH: FakeWorker(50, turns),
+        PADDLE: FakeWorker(70, turns),
+        NUMPY: FakeWorker(99, turns, reference),
+    }
+    group = [dataclasses.replace(each, calls=1) for each in group]
+    rows = measure(group, workers, 1, Effort(rounds=2, seconds_per_turn=1))
+    assert not any(worker.prepared for worker in workers.values())
+    return rows
+
+
+def test_a_row_and_its_baseline_alternate_and_only_the_baseline_times_peers():
+    turns = []
+    _, long = measure_fills(turns)
+    assert [seconds for seconds, _ in turns] == [1, 50, 70, 12, 50, 70, 12, 1]
+    assert (long.growth, long.meets_target) == (12, True)
+
+
+def test_a_row_without_peers_is_checked_against_its_reference():
+    turns = []
+    with pytest.raises(BenchError, match=r"(?s)fill-10000: .*gradsmith against numpy"):
+        measure_fills(turns, reference=-VALUES)
+    assert turns == []
+    with pytest.raises(ValueError, match="needs a reference"):
+        workload("alone", "alone", columns=(GRADSMITH,))
+
+
+@pytest.mark.parametrize(
+    ("seconds", "verdict", "met"), [(15, "15.00x, met", 1), (15.001, "15.01x, MISSED", 0)]
+)
+def test_the_report_shows_the_growth_and_why_a_peer_is_left_out(seconds, verdict, met):
+    short = Row("short", "T = 1", 1, None, {GRADSMITH: [1], TORCH: [4]})
+    target, notes = Growth("short", 15), {TORCH: "not run"}
+    long = Row("long", "T = 10", 1, target, {GRADSMITH: [seconds]}, short, notes)
+    report = dataclasses.replace(REPORT, rows=[short, long])
+    assert as_table(report).splitlines()[-4:] == [
+        "T = 1        1.00 s  4.00 s (4.00x)",
+        f"T = 10       15.0 s         not run  at most 15x the time of short: {verdict}",
+        "",
+        f"Targets met: {met} of 1",
+    ]
+    row = json.loads(as_json(report))["rows"][1]
+    assert row["target"] == {"baseline": "short", "at_most": 15, "growth": seconds, "met": met}
+    assert row["left_out"] == {"torch": "not run"}
+
+
+@pytest.mark.parametrize(
+    ("name", "index"),
+    [("write-row", 3), ("write-slices", np.s_[1:5, ::2]), ("write-element", (2, 3))],
+)
+def test_a_write_is_checked_by_what_it_leaves_in_the_matrix(name, index):
+    random = np.random.RandomState(SEED)
+    x, row = random.randn(8, 8).astype(np.float32), random.randn(8)
+    x[index] = row if name == "write-row" else 1
+    runner = Runner(load(NUMPY, threads=1))
+    np.testing.assert_array_equal(runner.prepare(name)["x"].values, x)
+
+
+def test_the_filled_buffer_and_its_gradient_are_those_of_tanh():
+    x = np.random.RandomState(SEED).randn(1000, 256)
+    for column in (GRADSMITH, NUMPY):
+        with start_worker(column, threads=1) as worker:
+            found = worker.prepare("fill-1000")
+        np.testing.assert_allclose(found["value"].values, np.tanh(x), atol=1e-6)
+        np.testing.assert_allclose(found["gradient of x"].values, np.cosh(x) ** -2, atol=1e-6)
 
 
 def test_a_turn_resets_then_warms_up_then_evaluates():

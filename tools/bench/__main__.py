@@ -15,18 +15,21 @@ from . import machine, peers
 from .definition import Workload
 from .errors import BenchError
 from .libraries import Column
-from .measure import FULL, QUICK, Effort, measure
+from .measure import FULL, QUICK, Effort, in_groups, measure
 from .remote import PEER_ENVIRONMENT, start_worker
 from .report import Report, Row, as_json, as_table
 from .workloads import WORKLOADS
 
 
-def run(workloads: Sequence[Workload], thread_counts: Sequence[int], effort: Effort) -> Report:
+def run(
+    groups: Sequence[Sequence[Workload]], thread_counts: Sequence[int], effort: Effort
+) -> Report:
     if importlib.util.find_spec("gradsmith") is None:
         raise BenchError(f"{sys.executable} cannot import gradsmith; run `tools/dev build` first")
     peers.set_up(PEER_ENVIRONMENT)
 
-    columns = [column for column in Column if any(column in each.columns for each in workloads)]
+    needed = {column for group in groups for each in group for column in each.checked_columns}
+    columns = [column for column in Column if column in needed]
     versions: dict[Column, str] = {}
     rows: list[Row] = []
     for threads in thread_counts:
@@ -36,9 +39,10 @@ def run(workloads: Sequence[Workload], thread_counts: Sequence[int], effort: Eff
             }
             # This also waits until every worker has finished importing.
             versions = {column: worker.version() for column, worker in workers.items()}
-            for workload in workloads:
-                print(f"Timing {workload.name}, threads={threads}", file=sys.stderr)
-                rows.append(measure(workload, workers, threads, effort))
+            for group in groups:
+                names = " and ".join(each.name for each in group)
+                print(f"Timing {names}, threads={threads}", file=sys.stderr)
+                rows += measure(group, workers, threads, effort)
     return Report(
         cpu=machine.cpu_model(),
         cores=machine.usable_cores(),
@@ -82,9 +86,9 @@ def parse_arguments() -> argparse.Namespace:
 
 def main() -> None:
     arguments = parse_arguments()
-    workloads = [each for name, each in WORKLOADS.items() if name in arguments.only]
+    groups = in_groups(WORKLOADS, arguments.only)
     try:
-        report = run(workloads, sorted(set(arguments.threads)), QUICK if arguments.quick else FULL)
+        report = run(groups, sorted(set(arguments.threads)), QUICK if arguments.quick else FULL)
     except BenchError as error:
         sys.exit(f"error: {error}")
     print(as_json(report) if arguments.json else as_table(report))

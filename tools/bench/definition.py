@@ -22,7 +22,7 @@ class Case:
     """A workload, ready to run in one library."""
 
     expression: str
-    """What is timed. It is compiled into the timing loop, with `names` as local variables."""
+    """What is timed, which may be a statement. It goes into the loop, with `names` as locals."""
     names: Mapping[str, Any]
     results: Callable[[Callable[[], Any]], Results]
     """Given a function that evaluates `expression`, gathers what the libraries must agree on."""
@@ -38,6 +38,14 @@ class Target:
     ratio: float
 
 
+@dataclass(frozen=True)
+class Growth:
+    """At one thread, gradsmith is to take at most `ratio` times its own time for `baseline`."""
+
+    baseline: str
+    ratio: float
+
+
 Builder = Callable[[Library, Random], Case]
 
 
@@ -47,12 +55,20 @@ class Workload:
     title: str
     build: Builder
     columns: tuple[Column, ...]
-    target: Target | None
+    target: Target | Growth | None
     calls: int | None
     """Evaluations per round; by default, as many as fill the round.
 
     Set it when evaluating changes the state, so that all libraries pass through the same states.
     """
+    reference: Column | None
+    """A library that is not timed but gives the expected results, for a row without peers."""
+    left_out: Mapping[Column, str]
+    """What the report says in place of a time, for peers that would take too long."""
+
+    @property
+    def checked_columns(self) -> tuple[Column, ...]:
+        return (*self.columns, self.reference) if self.reference else self.columns
 
 
 def workload(
@@ -60,10 +76,15 @@ def workload(
     title: str,
     *,
     columns: tuple[Column, ...] = WITH_AUTOGRAD,
-    target: Target | None = None,
+    target: Target | Growth | None = None,
     calls: int | None = None,
+    reference: Column | None = None,
+    left_out: Mapping[Column, str] | None = None,
 ) -> Callable[[Builder], Workload]:
     """Makes a workload of a function that takes a library and a seeded source of inputs."""
-    if target is not None and target.column not in columns:
+    if isinstance(target, Target) and target.column not in columns:
         raise ValueError(f"{name}: the target is against {target.column}, which is not timed")
-    return lambda build: Workload(name, title, build, columns, target, calls)
+    if columns == (Column.GRADSMITH,) and reference is None:
+        raise ValueError(f"{name}: with no peer, it needs a reference to be checked against")
+    notes = left_out or {}
+    return lambda build: Workload(name, title, build, columns, target, calls, reference, notes)

@@ -43,8 +43,11 @@ class Worker:
     def prepare(self, workload: str) -> Results:
         return cast(Results, self._call("prepare", workload))
 
-    def time(self, calls: int) -> float:
-        return float(self._call("time", calls))
+    def time(self, workload: str, calls: int) -> float:
+        return float(self._call("time", workload, calls))
+
+    def release(self, workload: str) -> None:
+        self._call("release", workload)
 
     def _call(self, method: str, *arguments: object) -> Any:
         # Thread pools spin for a while after their last job, on cores that the next library

@@ -4,9 +4,9 @@ import json
 import math
 import statistics
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from .definition import Target
+from .definition import Growth, Target
 from .libraries import Column
 
 
@@ -15,9 +15,12 @@ class Row:
     name: str
     title: str
     threads: int
-    target: Target | None
+    target: Target | Growth | None
     samples: Mapping[Column, Sequence[float]]
     """Seconds per evaluation, in each round."""
+    baseline: "Row | None" = None
+    """The row that a growth target names, from the same rounds."""
+    left_out: Mapping[Column, str] = field(default_factory=dict)
 
     def seconds(self, column: Column) -> float:
         return statistics.median(self.samples[column])
@@ -27,9 +30,17 @@ class Row:
         return self.seconds(column) / self.seconds(Column.GRADSMITH)
 
     @property
+    def growth(self) -> float:
+        """How many times as long as for the baseline gradsmith takes."""
+        assert self.baseline is not None
+        return self.seconds(Column.GRADSMITH) / self.baseline.seconds(Column.GRADSMITH)
+
+    @property
     def meets_target(self) -> bool | None:
         if self.target is None:
             return None
+        if isinstance(self.target, Growth):
+            return self.growth <= self.target.ratio
         return self.ratio(self.target.column) >= self.target.ratio
 
 
@@ -79,11 +90,6 @@ def format_seconds(seconds: float) -> str:
 
 
 def _row_as_json(row: Row) -> dict[str, object]:
-    target = row.target and {
-        "against": row.target.column,
-        "ratio": row.target.ratio,
-        "met": row.meets_target,
-    }
     peers = [column for column in row.samples if column is not Column.GRADSMITH]
     return {
         "name": row.name,
@@ -91,9 +97,24 @@ def _row_as_json(row: Row) -> dict[str, object]:
         "threads": row.threads,
         "seconds": {column: row.seconds(column) for column in row.samples},
         "ratios": {column: row.ratio(column) for column in peers},
-        "target": target,
+        "left_out": dict(row.left_out),
+        "target": _target_as_json(row),
         "samples": dict(row.samples),
     }
+
+
+def _target_as_json(row: Row) -> dict[str, object] | None:
+    target, met = row.target, row.meets_target
+    if target is None:
+        return None
+    if isinstance(target, Growth):
+        return {
+            "baseline": target.baseline,
+            "at_most": target.ratio,
+            "growth": row.growth,
+            "met": met,
+        }
+    return {"against": target.column, "ratio": target.ratio, "met": met}
 
 
 def _section(rows: Sequence[Row]) -> list[str]:
@@ -114,7 +135,7 @@ def _section(rows: Sequence[Row]) -> list[str]:
 
 def _time_cell(row: Row, column: Column) -> str:
     if column not in row.samples:
-        return "-"
+        return row.left_out.get(column, "-")
     time = format_seconds(row.seconds(column))
     if column is Column.GRADSMITH:
         return time
@@ -126,7 +147,13 @@ def _time_cell(row: Row, column: Column) -> str:
 def _target_cell(row: Row) -> str:
     if row.target is None:
         return ""
-    return f"{row.target.ratio:g}x {row.target.column}: {'met' if row.meets_target else 'MISSED'}"
+    verdict = "met" if row.meets_target else "MISSED"
+    if isinstance(row.target, Growth):
+        # Rounded up, so that a near miss never reads as the target itself.
+        growth = math.ceil(round(row.growth * 100, 6)) / 100
+        limit = f"at most {row.target.ratio:g}x the time of {row.target.baseline}"
+        return f"{limit}: {growth:.2f}x, {verdict}"
+    return f"{row.target.ratio:g}x {row.target.column}: {verdict}"
 
 
 def _count(number: int, noun: str) -> str:

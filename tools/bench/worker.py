@@ -29,26 +29,37 @@ def time_case(case: Case, calls: int) -> float:
     return timer.timeit(calls) / calls
 
 
-class Runner:
-    """Runs one workload at a time in a library."""
+def evaluate(case: Case) -> object:
+    """Runs the case once. A statement gives None."""
+    try:
+        code = compile(case.expression, "<case>", "eval")
+    except SyntaxError:
+        code = compile(case.expression, "<case>", "exec")
+    return eval(code, dict(case.names))
 
-    _case: Case
+
+class Runner:
+    """Runs workloads in a library."""
 
     def __init__(self, library: libraries.Library) -> None:
         self._library = library
+        self._cases: dict[str, Case] = {}
 
     def version(self) -> str:
         return self._library.version
 
     def prepare(self, workload: str) -> Results:
-        """Builds the workload that `time` will run, and returns its results."""
-        case = self._case = WORKLOADS[workload].build(self._library, Random(SEED))
+        """Builds a workload for `time` to run, and returns its results."""
+        case = self._cases[workload] = WORKLOADS[workload].build(self._library, Random(SEED))
         if case.reset:
             case.reset()
-        return case.results(lambda: eval(case.expression, dict(case.names)))
+        return case.results(lambda: evaluate(case))
 
-    def time(self, calls: int) -> float:
-        return time_case(self._case, calls)
+    def time(self, workload: str, calls: int) -> float:
+        return time_case(self._cases[workload], calls)
+
+    def release(self, workload: str) -> None:
+        del self._cases[workload]
 
 
 def main(column: str, threads: str, descriptor: str) -> None:
