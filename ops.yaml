@@ -24,6 +24,7 @@
   inplace: x
   dtypes: numbers
   python: [top, method, __sub__]
+  aliases: [sub]
   reference: x - y
 
 - op: multiply
@@ -36,6 +37,7 @@
   inplace: x
   dtypes: all
   python: [top, method, __mul__]
+  aliases: [mul]
   reference: x * y
 
 - op: divide
@@ -48,6 +50,7 @@
   inplace: x
   dtypes: all -> float
   python: [top, method, __truediv__]
+  aliases: [div]
   reference: np.true_divide(x, y)
   samples:
     - {y: {range: [1, 3]}}
@@ -992,6 +995,7 @@
   backward:
     x: grad
   dtypes: all
+  amp: keep
   python: [top, method]
   aliases: [clone]
   reference: x
@@ -1004,6 +1008,7 @@
   backward:
     x: grad
   dtypes: all
+  amp: keep
   python: [top, method]
   aliases: [astype]
   reference: np.asarray(x).astype(dtype)
@@ -1035,6 +1040,7 @@
     value: grad
   inplace: x
   dtypes: all
+  amp: keep
   python: [method, inplace_only]
   reference: np.broadcast_to(value, x.shape)
   samples:
@@ -1049,13 +1055,14 @@
   backward: none
   inplace: x
   dtypes: all
+  amp: keep
   python: [method, inplace_only]
   reference: np.full_like(x, value)
 
 - op: zero
   args: (Tensor x)
   doc: Replaces every value of `x` with zero.
-  composite: zeros_like(x)
+  composite: fill(x, 0)
   inplace: x
   dtypes: all
   python: [method, inplace_only]
@@ -1125,6 +1132,7 @@
     assert ndim(input) <= 2, "takes at most two axes; use transpose"
     _reverse_axes(input)
   dtypes: all
+  amp: keep
   python: [top, method]
   reference: input.T
 
@@ -1156,6 +1164,7 @@
   doc: A view that repeats `x` to the shape of `y`.
   composite: expand(x, shape(y))
   dtypes: all
+  amp: keep
   python: [top, method]
   reference: np.broadcast_to(x, y.shape)
   samples: {x: [3], y: [2, 3]}
@@ -1193,6 +1202,7 @@
   args: (Tensor x, int[] axis)
   doc: A copy with the given axes reversed.
   composite: assign(_flip(x, axis))
+  inplace: x
   dtypes: all
   python: [top, method]
   reference: np.flip(x, axis)
@@ -1223,6 +1233,187 @@
   dtypes: all
   reference: np.broadcast_to(np.expand_dims(x, axis), shape)
   samples: {x: [2, 4], shape: [2, 3, 4], axis: [1]}
+
+# ---- Indexing with arrays -------------------------------------------------------------------------
+
+- op: _take
+  args: (Tensor x, Tensor[] indices, int[] axes, bool in_front = False)
+  doc: Reads at integer indices and masks, which `shapes::Selection` places by `axes` and `in_front`.
+  infer: taken(x, indices, axes, in_front)
+  kernel: take
+  backward:
+    x: _spread(_widen(grad), indices, shape(x), axes, in_front)
+  dtypes: {default: all, indices: 'bool, integers'}
+  amp: keep
+  reference: x[:, indices[0], :, indices[1]] if in_front else x[(slice(None),) * axes[0] + tuple(indices)]
+  samples:
+    - {x: [3, 2], indices: [{values: [2, 0, -1, 2], dtype: int64}], axes: [0]}
+    - {x: [2, 2, 3], indices: [{shape: [2, 3], values: [1, 0, 1, 0, 0, 1], dtype: bool}], axes: [1]}
+    - {x: [2, 3, 2, 2], indices: [{shape: [2, 1], values: [2, 0], dtype: int32},
+       {values: [1, 0, 1], dtype: int64}], axes: [1, 3], in_front: true}
+
+- op: _spread
+  args: (Tensor values, Tensor[] indices, int[] shape, int[] axes, bool in_front = False)
+  doc: Zeros, with the values added at the places that `_take` would read.
+  infer: spread(values, indices, shape, axes, in_front)
+  kernel: spread
+  backward:
+    values: _take(grad, indices, axes, in_front)
+  dtypes: {indices: 'bool, integers'}
+  reference: |
+    sums = np.zeros(shape)
+    np.add.at(sums, tuple(indices), values)
+    sums
+  samples: {values: [4, 2], indices: [{values: [2, 0, -1, 2], dtype: int64}], shape: [3, 2], axes: [0]}
+
+- op: _put
+  args: >-
+    (Tensor x, Tensor[] indices, Tensor value, int[] axes, bool in_front = False, bool adds = False,
+    bool keeps = False)
+  doc: >-
+    Writes at the places that `_take` would read. Of several values for one place the last wins,
+    unless it `adds` them; then it `keeps` the old value as one more term, or not.
+  infer: put(x, indices, value, axes, in_front, adds)
+  kernel: put
+  backward:
+    x: grad if adds and keeps else _put(grad, indices, zeros([], dtype(grad)), axes, in_front)
+    value: |
+      taken = _take(grad, indices, axes, in_front)
+      taken if adds else where(_survivors(indices, shape(x), axes, in_front), taken, 0)
+  inplace: x
+  dtypes: {default: all, indices: 'bool, integers'}
+  amp: keep
+  reference: |
+    result, places = x.copy(), (slice(None),) * axes[0] + tuple(indices)
+    if not (adds and keeps):
+        result[places] = 0 if adds else value
+    if adds:
+        np.add.at(result, places, value)
+    result
+  samples:
+    - {x: [3, 2], indices: [{values: [2, 0, -1], dtype: int64}], value: [3, 2], axes: [0]}
+    - {x: [2, 3], indices: [{values: [1, 1], dtype: int64}], value: [2], axes: [1], adds: true}
+    - {x: [2, 2], indices: [{shape: [2, 2], values: [1, 0, 1, 1], dtype: bool}], value: [], axes: [0],
+       adds: true, keeps: true}
+
+- op: _survivors
+  args: (Tensor[] indices, int[] shape, int[] axes, bool in_front = False)
+  doc: Whether each write of `_put` is the last to its place.
+  infer: per_pick(indices, shape, axes, in_front)
+  kernel: survivors
+  dtypes: bool, integers
+  reference: |
+    order = np.arange(np.zeros(shape[:1])[indices[0]].size).reshape(np.zeros(shape[:1])[indices[0]].shape)
+    last = np.zeros(shape[:1])
+    last[indices[0]] = order
+    (last[indices[0]] == order)[..., None]
+  samples: {indices: [{values: [2, 0, -1, 0, 1], dtype: int64}], shape: [3, 2], axes: [0]}
+
+- op: index_select
+  args: (Tensor x, Tensor index, int axis = 0)
+  doc: The slices of `x` along an axis that a vector of indices names.
+  composite: |
+    assert ndim(index) == 1, "the index must be a vector"
+    _take(x, [index], [axis])
+  dtypes: {default: all, index: integers}
+  amp: keep
+  python: [top, method]
+  reference: np.take(x, index, axis)
+  samples: {x: [2, 3], index: {values: [2, 0, 2]}, axis: -1}
+
+- op: masked_select
+  args: (Tensor x, Tensor mask)
+  doc: A vector of the elements of `x` where `mask` holds. The two broadcast.
+  composite: |
+    both = mask if shape(mask) == shape(x) else mask & ones(shape(x), "bool")
+    _take(expand(x, shape(both)), [both], [0])
+  dtypes: {default: all, mask: bool}
+  amp: keep
+  python: [top, method]
+  reference: np.broadcast_arrays(x, mask)[0][np.broadcast_arrays(x, mask)[1]]
+  samples:
+    - {x: [2, 3], mask: {shape: [2, 3], values: [1, 0, 1, 0, 0, 1]}}
+    - {x: [2, 1], mask: {values: [1, 0, 1]}}
+
+- op: index_put
+  args: (Tensor x, Tensor[] indices, Tensor value, bool accumulate = False)
+  doc: >-
+    `x` with `x[indices] = value`, for integer indices or masks of its leading axes. With
+    `accumulate` the values are added, each time that an index repeats.
+  composite: _put(x, indices, value, [0], False, accumulate, accumulate)
+  inplace: x
+  dtypes: {default: all, indices: 'bool, integers'}
+  amp: keep
+  python: [top, method]
+  reference: |
+    result = x.copy()
+    if accumulate:
+        np.add.at(result, tuple(indices), value)
+    else:
+        result[tuple(indices)] = value
+    result
+  samples:
+    - {x: [3, 2], indices: [{values: [2, 0, 2], dtype: int64}, {values: [1, 0, 1], dtype: int32}], value: [3]}
+    - {x: [3, 2], indices: [{values: [2, 0, 2], dtype: int64}], value: [3, 2], accumulate: true}
+    - {x: [3, 2], indices: [{values: [1, 0, 1], dtype: bool}], value: [2]}
+
+- op: index_add
+  args: (Tensor x, Tensor index, int axis, Tensor value, Scalar alpha = 1)
+  doc: Adds `alpha` times each slice of `value` along an axis to the slice of `x` that `index` names.
+  composite: |
+    assert ndim(index) == 1 and ndim(value) == ndim(x), "needs a vector of indices, and a value with the axes of x"
+    _put(x, [index], value if alpha == 1 else _as(value, compute_dtype(value)) * alpha, [axis], False, True, True)
+  inplace: x
+  dtypes: {default: numbers, index: integers}
+  amp: keep
+  python: [top, method]
+  reference: |
+    result = x.copy()
+    np.add.at(result, (slice(None),) * (axis % x.ndim) + (index,), alpha * value)
+    result
+  samples:
+    - {x: [3, 2], index: {values: [2, 0, 2]}, axis: 0, value: [3, 2]}
+    - {x: [2, 3], index: {values: [1, 1]}, axis: -1, value: [2, 2], alpha: 2}
+
+- op: index_fill
+  args: (Tensor x, Tensor index, int axis, Scalar value)
+  doc: Replaces the slices of `x` along an axis that `index` names with one number.
+  composite: |
+    assert ndim(index) <= 1, "the index must be a vector"
+    _put(x, [index], full([], value, dtype(x)), [axis])
+  inplace: x
+  dtypes: {default: all, index: integers}
+  amp: keep
+  python: [top, method]
+  reference: |
+    result = x.copy()
+    result[(slice(None),) * axis + (index,)] = value
+    result
+  samples: {x: [2, 3], index: {values: [2, 0]}, axis: 1, value: 1}
+
+- op: scatter
+  args: (Tensor x, Tensor index, Tensor updates, bool overwrite = True)
+  doc: >-
+    Replaces the rows of `x` that `index` names with those of `updates`. Where an index repeats the
+    last row wins, or without `overwrite` their sum.
+  composite: |
+    rows = squeeze(index, 1) if ndim(index) == 2 else index
+    assert ndim(rows) <= 1, "the index must be a vector or a column"
+    assert shape(updates) == shape(rows) + shape(x)[1:], "updates needs one row of x for each index"
+    _put(x, [rows], updates, [0], False, not overwrite)
+  inplace: x
+  dtypes: {default: all, index: integers}
+  amp: keep
+  python: [top, method]
+  reference: |
+    result = x.copy()
+    result[index] = updates if overwrite else 0
+    if not overwrite:
+        np.add.at(result, index, updates)
+    result
+  samples:
+    - {x: [3, 2], index: {values: [2, 0, 2]}, updates: [3, 2]}
+    - {x: [3, 2], index: {values: [2, 0, 2]}, updates: [3, 2], overwrite: false}
 
 # ---- Joining and splitting ------------------------------------------------------------------------
 
@@ -1530,7 +1721,7 @@
   doc: The square root of `var`. Its gradient is 0 where the values are all equal.
   composite: |
     variance = var(_widen(x), axis, unbiased, keepdim)
-    _as(_flat_sqrt(variance) if numel(x) > 0 else variance, dtype(x))
+    _as(_flat_pow(variance, 0.5) if numel(x) > 0 else variance, dtype(x))
   amp: fp32
   python: [top, method]
   reference: np.std(x, axis, ddof=unbiased, keepdims=keepdim)
@@ -1538,12 +1729,59 @@
     - {x: [3, 4]}
     - {x: [2, 3, 2], axis: 1, unbiased: false, keepdim: true}
 
-- op: _flat_sqrt
-  args: (Tensor x)
-  doc: The square root, with a gradient of 0 at 0, as norms have.
-  elementwise: where(x == 0, 0, sqrt(x))
-  reference: np.sqrt(x)
-  samples: {x: {range: [0.5, 4]}}
+- op: norm
+  args: (Tensor x, float? p = None, int[]? axis = None, bool keepdim = False)
+  doc: >-
+    The `p`-norm of the values over an axis, or over all; by default the Euclidean one, which also
+    takes several axes. `p` is positive, or `inf`. Its gradient at 0 is 0.
+  composite: |
+    power = 2.0 if p is None else p
+    assert power > 0, "p must be positive"
+    assert p is None or axis is None or len(axis) == 1, "with p, give one axis: matrix norms are not offered"
+    wide = _widen(x)
+    result = (_sum(abs(wide), axis, keepdim) if power == 1 or numel(x) == 0
+              else max(abs(wide), axis, keepdim) if power == inf
+              else _scaled_norm(wide, power, axis, keepdim))
+    _as(result, dtype(x))
+  amp: fp32
+  python: [top, method]
+  reference: |
+    power = 2 if p is None else p
+    (np.abs(x).max(axis, keepdims=keepdim) if p == np.inf
+     else (np.abs(x) ** power).sum(axis, keepdims=keepdim) ** (1 / power))
+  samples:
+    - {x: [3, 4]}
+    - {x: [2, 3, 2], axis: [0, 2], keepdim: true}
+    - {p: 1, axis: 0}
+    - {p: 3, axis: -1}
+    - {p: inf}
+
+- op: _scaled_norm
+  args: (Tensor x, float p, int[]? axis, bool keepdim)
+  doc: The norm of values that are divided by the largest first, so that no power overflows.
+  composite: |
+    top = max(abs(detach(x)), axis, keepdim)
+    unit = where((top > 0) & isfinite(top), top, 1)
+    unit * _flat_pow(_sum(_size_pow(x / _unreduce(unit, shape(x), axis), p), axis, keepdim), 1 / p)
+  dtypes: float32, float64
+  reference: (np.abs(x) ** p).sum(axis) ** (1 / p)
+  samples: {p: 3, axis: 1, keepdim: false}
+
+- op: _size_pow
+  args: (Tensor x, float p)
+  doc: '`abs(x) ** p`, with a gradient of 0 at 0. A square keeps its second derivative there.'
+  composite: square(x) if p == 2 else _flat_pow(abs(x), p)
+  dtypes: float32, float64
+  reference: np.abs(x) ** p
+
+- op: _flat_pow
+  args: (Tensor x, float p)
+  doc: A positive power, with a gradient of 0 at 0, as norms have.
+  elementwise: where(x == 0, 0, sqrt(x) if p == 0.5 else x ** p)
+  reference: x ** p
+  samples:
+    - {x: {range: [0.5, 4]}, p: 0.5}
+    - {x: {range: [0.5, 2]}, p: 0.75}
 
 # ---- Matrix products ------------------------------------------------------------------------------
 
@@ -1611,6 +1849,7 @@
     c = linear(a, t(b) if flip_b else b) if folds else _matmul(a, b, None, flip_a, flip_b)
     d = squeeze(c, -2) if ndim(x) == 1 else c
     squeeze(d, -1) if ndim(y) == 1 else d
+  inplace: x
   dtypes: numbers
   amp: low
   python: [top, method, __matmul__]
@@ -1620,6 +1859,7 @@
     a @ b
   samples:
     - {x: [2, 3], y: [3, 2]}
+    - {x: [3, 3], y: [3, 3]}
     - {x: [3], y: [3], transpose_x: true}
     - {x: [3], y: [2, 3, 2]}
     - {x: [2, 2, 3], y: [3]}
@@ -1727,6 +1967,7 @@
   args: (Tensor x, int axis = -1, DType? dtype = None)
   doc: The logarithm of `softmax`, without overflow or underflow.
   composite: _log_softmax(x if dtype is None else _as(x, dtype), axis)
+  inplace: x
   amp: fp32
   python: [functional]
   reference: |
@@ -2183,6 +2424,38 @@
   doc: 1 with the probability that `x` gives, and else 0. Above 1 counts as 1, and NaN as 0.
   composite: cast(rand(shape(x), compute_dtype(x)) < _widen(x), dtype(x))
   python: [top, method]
+  reference: none
+
+- op: fill_uniform
+  args: (Tensor x, float min = 0.0, float max = 1.0, int seed = 0)
+  doc: Replaces the values of `x` with those of `uniform`.
+  composite: uniform(shape(x), dtype(x), min, max, seed)
+  inplace: x
+  python: [method, inplace_only]
+  aliases: [uniform]
+  reference: none
+
+- op: fill_normal
+  args: (Tensor x, float mean = 0.0, float std = 1.0)
+  doc: Replaces the values of `x` with normal random ones.
+  composite: |
+    assert std >= 0, "std must not be negative"
+    _gaussian(shape(x), mean, std, dtype(x))
+  inplace: x
+  python: [top, method, inplace_only]
+  aliases: [normal]
+  reference: none
+
+- op: fill_bernoulli
+  args: (Tensor x, float p = 0.5)
+  doc: Replaces each value of `x` with 1 with the probability `p`, and else with 0.
+  composite: |
+    assert 0 <= p <= 1, "p must be from 0 to 1"
+    cast(rand(shape(x), "float64") < p, dtype(x))
+  inplace: x
+  dtypes: all
+  python: [top, method, inplace_only]
+  aliases: [bernoulli]
   reference: none
 
 # ---- Optimizer updates ----------------------------------------------------------------------------

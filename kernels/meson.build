@@ -3,6 +3,7 @@ shape_sources = files(
   'shapes/index.cpp',
   'shapes/joining.cpp',
   'shapes/reduction.cpp',
+  'shapes/selection.cpp',
   'shapes/views.cpp',
 )
 
@@ -13,6 +14,7 @@ cpu_sources = files(
   'cpu/copying.cpp',
   'cpu/creation.cpp',
   'cpu/fold.cpp',
+  'cpu/indexing.cpp',
   'cpu/matmul.cpp',
   'cpu/scan.cpp',
   'cpu/selection.cpp',

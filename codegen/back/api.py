@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from ..expr import Expr, walk
 from ..model import ALL_DTYPES, Base, Body, Entry, Op, Param, Registry
 from . import cpp
+from .composite import CompositeCode, composite_code
 from .elementwise import elementwise_code
 from .functor import Functor
-from .host import Printer
 from .kernel import KernelCode, kernel_code, native_call
 from .steps import VariantCode, result_names
 
@@ -22,8 +22,8 @@ class OpCode:
     callees: tuple[cpp.Signature, ...] = ()  # The other ops that its code calls.
     variants: tuple[VariantCode, ...] = ()
     kernel: KernelCode | None = None
-    statements: tuple[str, ...] = ()  # Of a composite.
-    expression: str = ""  # A composite's result, or a view's geometry.
+    composite: CompositeCode | None = None
+    geometry: str = ""  # Of a view.
 
     @property
     def entry(self) -> Entry:
@@ -86,8 +86,12 @@ class OpCode:
     @property
     def protected_arguments(self) -> str:
         """A composite's arguments, each tensor kept safe from the write that follows."""
+        assert self.composite is not None
+        exposed = self.entry.inplace if self.composite.in_place_callee else ()
         return ", ".join(
-            f"{self.targets[0]}_write.protect({name}, recording)" if p.type.holds_tensors else name
+            f"{self.targets[0]}_write.protect({name}, recording)"
+            if p.type.holds_tensors and p.name not in exposed
+            else name
             for p in self.entry.params
             for name in [cpp.identifier(p.name)]
         )
@@ -107,7 +111,7 @@ def op_code(op: Op, registry: Registry) -> OpCode:
     if op.entry.body is Body.KERNEL:
         return replace(code, kernel=kernel_code(op))
     if op.entry.body is Body.VIEW:
-        return replace(code, expression=native_call(op, "views", "geometry"))
-    printer = Printer(op.entry.registry)
-    statements = tuple(printer.statements(op.formula))
-    return replace(code, statements=statements, expression=printer.text(op.formula.result))
+        return replace(code, geometry=native_call(op, "views", "geometry"))
+    composite = composite_code(op.entry, op.formula)
+    written = (composite.in_place_callee,) if composite.in_place_callee else ()
+    return replace(code, composite=composite, callees=code.callees + written)

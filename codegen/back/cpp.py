@@ -27,8 +27,8 @@ _GROUPS = {"all": "kAllDTypes", "numbers": "kNumbers", "integers": "kIntegers", 
 _TAKEN = CPP_RESERVED | frozenset(
     """a args attach backward call check_input count dispatch forward geometry grads in_place
     in_place_info info inferred input_condition input_value io kernel keywords launch make_ref
-    make_view node output_value outputs recording result results run saved_input saved_inputs
-    saved_output saved_outputs self should_record to_python widen zeros_for""".split()  # noqa: SIM905
+    make_view node outer output_value outputs recording result results run saved_input saved_inputs
+    saved_output saved_outputs self should_record to_python widen write_through zeros_for""".split()  # noqa: SIM905
 )
 
 
@@ -142,6 +142,12 @@ class Signature:
     @property
     def function(self) -> str:
         return "in_place" if self.in_place else "forward"
+
+    @property
+    def aliases(self) -> list[str]:
+        if self.in_place:
+            return [f"{alias}_" for alias in self.entry.aliases]
+        return [] if "inplace_only" in self.entry.python else list(self.entry.aliases)
 
     def is_target(self, param: Param) -> bool:
         return self.in_place and param.name in self.entry.inplace

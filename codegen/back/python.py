@@ -116,9 +116,9 @@ class Function:
 
 def functions(entry: Entry) -> list[Function]:
     return [
-        Function(signature, name + "_" * signature.in_place)
-        for name in (entry.name, *entry.aliases)
+        Function(signature, name)
         for signature in cpp.signatures(entry)
+        for name in (signature.name, *signature.aliases)
     ]
 
 

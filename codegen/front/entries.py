@@ -261,6 +261,13 @@ def _read_item(item: Node, registry: str, lines: dict[str, int], report: Report)
     raise AlreadyReported
 
 
+def _claimed_names(entry: Entry, claim: str) -> list[str]:
+    """An alias of an `inplace_only` op leaves the name without the underscore to another op."""
+    if claim in PYTHON_OPERATORS or not entry.inplace:
+        return [claim]
+    return [f"{claim}_"] if "inplace_only" in entry.python else [claim, f"{claim}_"]
+
+
 def read_entries(items: list[Node], registry: str, report: Report) -> dict[str, Entry]:
     """The entries whose name, signature and kind of body are sound."""
     entries: dict[str, Entry] = {}
@@ -270,9 +277,11 @@ def read_entries(items: list[Node], registry: str, report: Report) -> dict[str, 
             entry = _read_item(item, registry, lines, report)
             entries[entry.name] = entry
     owners = {name: name for name in lines}
+    owners |= {name: entry.name for entry in entries.values() for name in entry.call_names}
     for entry in entries.values():
         for claim in entry.claims:
-            if owner := owners.get(claim.value):
-                report.add(claim.at(), entry.name, f"'{claim.value}' belongs to op '{owner}'")
-            owners.setdefault(claim.value, entry.name)
+            names = _claimed_names(entry, claim.value)
+            if taken := next((name for name in names if name in owners), None):
+                report.add(claim.at(), entry.name, f"'{taken}' belongs to op '{owners[taken]}'")
+            owners = dict.fromkeys(names, entry.name) | owners
     return entries

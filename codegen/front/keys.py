@@ -5,7 +5,7 @@ from __future__ import annotations
 from ..language import PYTHON_OPERATORS
 from ..model import Body
 
-AMP_CLASSES = ("follow", "low", "fp32")
+AMP_CLASSES = ("follow", "low", "fp32", "keep")
 PLACEMENTS = ("top", "functional", "method", "inplace_only", *PYTHON_OPERATORS)
 
 Schema = dict[str, object]

@@ -108,6 +108,7 @@ constinit const OpInfo info{
     .targets = 0b0,
     .differentiable = true,
     .amp = Amp::Follow,
+    .aliases = "",
     .entry = kEntry,
     .boxed = boxed<forward>,
 };
@@ -124,6 +125,7 @@ constinit const OpInfo in_place_info{
     .targets = 0b1,
     .differentiable = true,
     .amp = Amp::Follow,
+    .aliases = "",
     .entry = kEntry,
     .boxed = boxed<in_place>,
 };

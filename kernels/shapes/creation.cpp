@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "kernels/shapes/infer.h"
+#include "kernels/shapes/selection.h"
 #include "runtime/core/element.h"
 #include "runtime/core/message.h"
 #include "runtime/core/numbers.h"
@@ -32,10 +33,7 @@ Meta same_as(const Tensor& x) { return {x.shape(), x.dtype()}; }
 Meta with_dtype(const Tensor& x, DType dtype) { return {x.shape(), dtype}; }
 
 Meta overwritten(const Tensor& x, const Tensor& value) {
-  if (!broadcasts_to(value.shape(), x.shape())) {
-    fail<ValueError>("a value of shape {} does not broadcast to shape {}", value.shape(),
-                     x.shape());
-  }
+  check_broadcasts(value.shape(), x.shape());
   return same_as(x);
 }
 

@@ -1,5 +1,5 @@
 // Shape inference for `kernel` entries: the functions that an `infer` key may call.
-// They check the arguments and read only metadata, so all devices share them.
+// They check the arguments and read only metadata, masks apart, so all devices share them.
 #pragma once
 
 #include <optional>
@@ -48,5 +48,14 @@ std::vector<Meta> unstacked(const Tensor& x, int64_t axis);
 // `label` has the shape of `x` with size 1 along the axis.
 Meta picked(const Tensor& x, const Tensor& label, int64_t axis);
 Meta placed(const Tensor& values, const Tensor& label, const Ints& shape, int64_t axis);
+
+// For indexing with arrays. selection.h explains the arguments.
+Meta taken(const Tensor& x, const TensorList& indices, const Ints& axes, bool in_front);
+Meta put(const Tensor& x, const TensorList& indices, const Tensor& value, const Ints& axes,
+         bool in_front, bool adds);
+Meta spread(const Tensor& values, const TensorList& indices, const Ints& shape, const Ints& axes,
+            bool in_front);
+// A bool for each pick, shaped so that it broadcasts to the selection.
+Meta per_pick(const TensorList& indices, const Ints& shape, const Ints& axes, bool in_front);
 
 }  // namespace gs::shapes

@@ -1,6 +1,6 @@
 """An eager autograd library whose ops are written once, in a registry."""
 
-from . import _top, autograd, nn, optimizer
+from . import _top, amp, autograd, nn, optimizer
 from ._C import Tensor, __version__
 from ._dtype import (
     bfloat16,
@@ -28,7 +28,7 @@ from ._settings import (
     set_default_dtype,
     set_num_threads,
 )
-from ._tensors import is_tensor, to_tensor
+from ._tensors import from_numpy, is_tensor, to_tensor
 from .autograd import enable_grad, grad, is_grad_enabled, no_grad, set_grad_enabled
 
 if _clashes := [name for name in _top.__all__ if name in globals()]:
@@ -41,6 +41,7 @@ __all__ = [
     "OpInfo",
     "Tensor",
     "__version__",
+    "amp",
     "autograd",
     "bfloat16",
     "bool",
@@ -51,6 +52,7 @@ __all__ = [
     "float16",
     "float32",
     "float64",
+    "from_numpy",
     "get_available_cpu_isas",
     "get_cpu_isa",
     "get_default_dtype",

@@ -12,6 +12,7 @@ class OpInfo(TypedDict):
     """What `op_info` returns."""
 
     name: str
+    aliases: list[str]
     body: str
     args: dict[str, str]  # Types by name, in order.
     outputs: dict[str, str]

@@ -14,6 +14,20 @@ struct BackwardOptions {
   bool create_graph = false;
   // For `grad`: an input that the outputs do not depend on gives an undefined tensor, not an error.
   bool allow_unused = false;
+  // Tensors that count as constants: no gradient goes to them, or through them.
+  TensorList no_grad_vars = {};
+};
+
+// An active interceptor that is also one of these is told of each node that a pass runs.
+class GradientObserver {
+ public:
+  // The complete gradients of the op's results.
+  virtual void before_gradient(const CallSite& site, const TensorList& received) = 0;
+  // The sums so far for the op's inputs.
+  virtual void after_gradient(const CallSite& site, const TensorList& sums) = 0;
+
+ protected:
+  ~GradientObserver() = default;
 };
 
 // Adds to the gradient of every leaf that the outputs depend on. A missing or undefined seed

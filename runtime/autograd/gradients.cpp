@@ -9,10 +9,8 @@
 namespace gs {
 namespace {
 
-// Whether writing to the tensor can be seen by nobody else.
 bool is_writable(const Tensor& tensor) {
-  return tensor.impl()->use_count() == 1 && tensor.array().storage().use_count() == 1 &&
-         tensor.is_contiguous() &&
+  return is_unshared(tensor) && tensor.is_contiguous() &&
          (!requires_grad(tensor) || (is_grad_enabled() && !is_leaf(tensor)));
 }
 
@@ -23,6 +21,11 @@ void widen(Tensor& sum) {
 }
 
 }  // namespace
+
+bool is_unshared(const Tensor& tensor) {
+  const Storage& storage = tensor.array().storage();
+  return tensor.impl()->use_count() == 1 && storage.use_count() == 1 && !storage.is_borrowed();
+}
 
 Tensor zeros_for(const Meta& meta) { return ops::full(meta.shape, 0, meta.dtype); }
 

@@ -24,6 +24,8 @@ struct GradientSum {
   void settle();
 };
 
+// Whether this handle is the only way to the tensor's memory.
+bool is_unshared(const Tensor& tensor);
 Tensor zeros_for(const Meta& meta);
 
 class Gradients {
@@ -32,6 +34,7 @@ class Gradients {
   Gradients(std::span<GradientSum> outputs, std::span<GradientSum* const> inputs)
       : outputs_(outputs), inputs_(inputs) {}
 
+  bool has_output(size_t index) const { return outputs_[index].value.defined(); }
   // The gradient of an output: zeros if nothing used that output.
   const Tensor& output(size_t index);
   TensorList outputs();

@@ -1,5 +1,7 @@
 #include "runtime/autograd/graph.h"
 
+#include <set>
+
 namespace gs {
 namespace {
 
@@ -7,7 +9,10 @@ constexpr size_t kInitialNodes = 32;
 
 }  // namespace
 
-Graph::Graph(std::span<const Edge> roots, uint64_t oldest) : slots_(4 * kInitialNodes, kAbsent) {
+Graph::Graph(std::span<const Edge> roots, uint64_t oldest, std::span<const Edge> blocked)
+    : slots_(4 * kInitialNodes, kAbsent) {
+  std::set<std::pair<const Node*, uint32_t>> closed;
+  for (const Edge& edge : blocked) closed.emplace(edge.node.get(), edge.output);
   nodes_.reserve(kInitialNodes);
   first_edge_.reserve(kInitialNodes);
   successors_.reserve(2 * kInitialNodes);
@@ -17,7 +22,8 @@ Graph::Graph(std::span<const Edge> roots, uint64_t oldest) : slots_(4 * kInitial
   for (uint32_t index = 0; index < size(); ++index) {
     first_edge_.push_back(static_cast<uint32_t>(successors_.size()));
     for (const Edge& edge : node(index).edges()) {
-      const bool wanted = edge && edge.node->sequence() >= oldest;
+      const bool wanted = edge && edge.node->sequence() >= oldest &&
+                          !closed.contains({edge.node.get(), edge.output});
       successors_.push_back(wanted ? insert(edge.node.get()) : kAbsent);
     }
   }

@@ -14,8 +14,9 @@ class Graph {
  public:
   static constexpr uint32_t kAbsent = UINT32_MAX;
 
-  // The roots must outlive the graph. Nodes numbered below `oldest` are left out.
-  Graph(std::span<const Edge> roots, uint64_t oldest);
+  // The roots must outlive the graph. It leaves out the edges that are `blocked`, and those to
+  // nodes numbered below `oldest`.
+  Graph(std::span<const Edge> roots, uint64_t oldest, std::span<const Edge> blocked = {});
 
   uint32_t size() const { return static_cast<uint32_t>(nodes_.size()); }
   Node& node(uint32_t index) const { return *nodes_[index]; }

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "runtime/autograd/leaf.h"
+#include "runtime/autograd/attachments.h"
 #include "runtime/core/message.h"
 
 namespace gs {
@@ -15,9 +15,31 @@ void retire_leaf(AutogradMeta& meta) {
   if (std::exchange(meta.owns_leaf, false)) static_cast<LeafNode&>(*meta.edge.node).retire();
 }
 
+void move_keeper(const Ref<LeafNode>& keeper, const Edge& from, const Edge& to) {
+  if (from && from.node->attachments() != nullptr) {
+    std::erase_if(from.node->attachments()->keepers,
+                  [&](const auto& each) { return each.item.get() == keeper.get(); });
+  }
+  if (to) to.node->ensure_attachments().keepers.push_back({to.output, keeper});
+}
+
 }  // namespace
 
-AutogradMeta::~AutogradMeta() { retire_leaf(*this); }
+AutogradMeta::~AutogradMeta() {
+  retire_leaf(*this);
+  if (rare && rare->keeper) rare->keeper->retire();
+}
+
+RareAutogradMeta& AutogradMeta::ensure_rare() {
+  if (!rare) rare = std::make_unique<RareAutogradMeta>();
+  return *rare;
+}
+
+void AutogradMeta::set_edge(Edge next) {
+  if (rare && rare->keeper) [[unlikely]]
+    move_keeper(rare->keeper, edge, next);
+  std::swap(edge, next);
+}
 
 AutogradMeta& ensure_autograd(const Tensor& tensor) {
   auto& slot = tensor.impl()->autograd;
@@ -37,7 +59,7 @@ void set_history(const Tensor& tensor, Edge edge) {
   AutogradMeta& meta = ensure_autograd(tensor);
   retire_leaf(meta);
   meta.stop_gradient = !edge;
-  meta.edge = std::move(edge);
+  meta.set_edge(std::move(edge));
 }
 
 void attach(Node& node, const Tensor& result) {
@@ -72,7 +94,10 @@ void set_stop_gradient(const Tensor& tensor, bool stop) {
     meta.owns_leaf = true;
     // A leaf stands for itself, even if it began as a view.
     meta.base = Tensor();
-    meta.in_base.reset();
+    if (meta.rare) {
+      meta.rare->in_base.reset();
+      meta.rare->keeper = {};
+    }
   }
   if (meta.owns_leaf) static_cast<LeafNode&>(*meta.edge.node).set_frozen(stop);
   meta.stop_gradient = stop;

@@ -2,14 +2,32 @@
 #pragma once
 
 #include <memory>
+#include <optional>
+#include <vector>
 
 #include "runtime/autograd/grad_mode.h"
-#include "runtime/autograd/node.h"
+#include "runtime/autograd/leaf.h"
 
 namespace gs {
 
+// The parts of a tensor's state that few tensors have.
+struct RareAutogradMeta : pool::Allocated {
+  // The last write to a base that dropped a history which stop_gradient had put aside.
+  uint64_t severed_epoch = 0;
+  // A view's geometry in a contiguous tensor of the base's shape, if the base is not contiguous.
+  std::optional<Geometry> in_base;
+  // Holds the `grad` of a tensor that is no leaf, but retains it.
+  Ref<LeafNode> keeper;
+  // What a base was before each move to new storage, for the views that stayed behind.
+  std::vector<Tensor> former_selves;
+};
+
 struct AutogradMeta final : AutogradBase {
   ~AutogradMeta() override;
+
+  RareAutogradMeta& ensure_rare();
+  // Takes a retained `grad` along.
+  void set_edge(Edge next);
 
   Edge edge;  // The op that made the tensor, or a leaf's accumulator.
   bool stop_gradient = true;
@@ -18,11 +36,8 @@ struct AutogradMeta final : AutogradBase {
   bool cut_from_base = false;
   // A base counts the writes that replaced its history. A view keeps the count that it last saw.
   uint64_t epoch = 0;
-  // The last such write that dropped a history which stop_gradient had put aside.
-  uint64_t severed_epoch = 0;
-  Tensor base;  // Of a view. A base is never a view itself.
-  // A view's geometry in a contiguous tensor of the base's shape, if the base is not contiguous.
-  std::unique_ptr<Geometry> in_base;
+  Tensor base;  // Of a view. A base is never a view itself. Read it through `base_of`.
+  std::unique_ptr<RareAutogradMeta> rare;
 };
 
 inline AutogradMeta* autograd_of(const Tensor& tensor) {

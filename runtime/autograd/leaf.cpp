@@ -10,8 +10,9 @@ namespace {
 
 LeafNode* leaf_of(const Tensor& tensor) {
   const AutogradMeta* meta = autograd_of(tensor);
-  return meta != nullptr && meta->owns_leaf ? static_cast<LeafNode*>(meta->edge.node.get())
-                                            : nullptr;
+  if (meta == nullptr) return nullptr;
+  if (meta->owns_leaf) return static_cast<LeafNode*>(meta->edge.node.get());
+  return meta->rare ? meta->rare->keeper.get() : nullptr;
 }
 
 }  // namespace
@@ -19,7 +20,10 @@ LeafNode* leaf_of(const Tensor& tensor) {
 void LeafNode::backward(Gradients& grads) {
   if (frozen_) return;
   grads.output(0);  // Settles it.
-  Tensor sum = grads.take_writable(0);
+  accumulate(grads.take_writable(0));
+}
+
+void LeafNode::accumulate(Tensor sum) {
   // The gradient is taken out while it is added to, so that no other thread's share is lost.
   while (true) {
     Tensor earlier;
@@ -32,6 +36,10 @@ void LeafNode::backward(Gradients& grads) {
       earlier = std::move(grad_);
     }
     try {
+      if (earlier.shape() != sum.shape() || earlier.dtype() != sum.dtype()) {
+        fail<RuntimeError>("set_tensor has made its grad {} {}, which does not fit {} {}",
+                           earlier.dtype(), earlier.shape(), sum.dtype(), sum.shape());
+      }
       const bool in_place = !is_grad_enabled() && !requires_grad(earlier);
       sum = in_place ? ops::add_(earlier, sum) : ops::add(earlier, sum);
     } catch (...) {

@@ -15,6 +15,8 @@ class LeafNode final : public Node {
   void backward(Gradients& grads) override;
   bool is_leaf() const override { return true; }
 
+  // Takes over a tensor of the right shape and dtype that nothing else refers to.
+  void accumulate(Tensor sum);
   Tensor grad();
   // With no tensor, the gradient reads as zeros or as absent.
   void set_grad(Tensor grad, bool reads_as_zeros);
@@ -32,7 +34,7 @@ class LeafNode final : public Node {
   bool frozen_ = false;
 };
 
-// Undefined for a tensor that is no leaf, or that no backward pass has reached.
+// Undefined for a tensor that keeps no gradient, or that no backward pass has reached.
 Tensor grad_of(const Tensor& tensor);
 // Stores a copy, or removes the gradient if `grad` is undefined.
 void set_grad(const Tensor& tensor, const Tensor& grad);

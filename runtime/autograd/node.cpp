@@ -3,13 +3,19 @@
 #include <algorithm>
 #include <atomic>
 
+#include "runtime/autograd/attachments.h"
 #include "runtime/autograd/history.h"
 #include "runtime/core/message.h"
 
 namespace gs {
 namespace {
 
-constinit std::atomic<uint64_t> next_sequence{1};
+constinit std::atomic<uint64_t> sequence_counter{1};
+
+const char* describe(Saved::Role role) {
+  if (role == Saved::Role::Other) return "a tensor";
+  return role == Saved::Role::Input ? "its input" : "its result";
+}
 
 }  // namespace
 
@@ -21,7 +27,16 @@ Saved::Saved(Role role, size_t index, const Operand& value)
       role(role),
       state(value.is_tensor() ? State::Array : State::Number) {}
 
+Node::Node(const char* op) : site_(current_site(op)) {}
+
 Node::~Node() = default;
+
+uint64_t Node::next_sequence() { return sequence_counter.load(std::memory_order_relaxed); }
+
+Attachments& Node::ensure_attachments() {
+  if (!attachments_) attachments_ = std::make_unique<Attachments>();
+  return *attachments_;
+}
 
 void Node::destroy(Node* node) noexcept {
   node->next_doomed_ = nullptr;
@@ -54,7 +69,7 @@ void Node::skip(size_t count) {
 
 Edge Node::add_output(const Dims& shape, DType dtype) {
   // Numbered only now, because connecting to a stale view creates a node.
-  if (outputs_.empty()) sequence_ = next_sequence.fetch_add(1, std::memory_order_relaxed);
+  if (outputs_.empty()) sequence_ = sequence_counter.fetch_add(1, std::memory_order_relaxed);
   outputs_.emplace_back(Meta{shape, dtype});
   return {Ref<Node>::share(this), static_cast<uint32_t>(outputs_.size() - 1)};
 }
@@ -80,55 +95,46 @@ void Node::save_outputs(const TensorList& values) {
   for (size_t i = 0; i < values.size(); ++i) save_output(i, values[i]);
 }
 
-void Node::check(const Saved& saved) const {
-  if (saved.state == Saved::State::Freed) {
-    fail<RuntimeError>(
-        "the tensors saved by {} were freed by an earlier backward pass; give that pass "
-        "retain_graph=True to go through the graph again",
-        site_);
-  }
-  if (saved.state == Saved::State::Array && saved.array.storage().version() != saved.version) {
-    fail<RuntimeError>(
-        "{} saved its {} ({} {}) for backward, and {} has since overwritten it (inplace_version "
-        "{}, was {}); use an out-of-place op there, or write to a clone",
-        site_, saved.role == Saved::Role::Input ? "input" : "result", saved.array.dtype(),
-        saved.array.shape(), saved.array.storage().last_write(), saved.array.storage().version(),
-        saved.version);
-  }
-}
-
 void Node::check_saved() const {
-  for (const Saved& saved : saved_) check(saved);
+  for (const Saved& saved : saved_) check_fresh(saved, site_);
+  if (attachments_ && attachments_->recomputation) attachments_->recomputation->check_arguments();
 }
 
 void Node::free_saved() {
+  bool freed = false;
   for (Saved& saved : saved_) {
-    if (saved.state != Saved::State::Array) continue;
+    if (saved.state == Saved::State::Number) continue;
     saved.array = Array();
     saved.state = Saved::State::Freed;
+    freed = true;
   }
+  if (freed && attachments_) attachments_->free_callbacks();
 }
 
 const Saved* Node::find_saved(Saved::Role role, size_t index) const {
   for (const Saved& saved : saved_) {
     if (saved.role == role && saved.index == index) {
-      check(saved);
+      check_fresh(saved, site_);
       return &saved;
     }
   }
   return nullptr;
 }
 
-Tensor Node::restore(const Saved* saved) {
-  if (saved == nullptr) return {};
-  Tensor tensor(saved->array);
-  if (!is_grad_enabled() || !is_float(tensor.dtype())) return tensor;
-  if (saved->role == Saved::Role::Output) {
-    set_history(tensor, {Ref<Node>::share(this), saved->index});
-  } else if (edges_[saved->index]) {
-    set_history(tensor, edges_[saved->index]);
+Tensor Node::restore(const Saved& saved, bool with_history) {
+  check_fresh(saved, site_);
+  Tensor tensor(saved.array);
+  if (!with_history || !is_float(tensor.dtype())) return tensor;
+  if (saved.role == Saved::Role::Output) {
+    set_history(tensor, {Ref<Node>::share(this), saved.index});
+  } else if (saved.role == Saved::Role::Input && edges_[saved.index]) {
+    set_history(tensor, edges_[saved.index]);
   }
   return tensor;
+}
+
+Tensor Node::restore(const Saved* saved) {
+  return saved != nullptr ? restore(*saved, is_grad_enabled()) : Tensor();
 }
 
 Tensor Node::saved_input(size_t input) { return restore(find_saved(Saved::Role::Input, input)); }
@@ -149,8 +155,22 @@ TensorList Node::saved_outputs() {
   return tensors;
 }
 
-std::string to_string(const CallSite& site) {
-  return site.line == 0 ? site.op : message("{} at {}", site.op, describe_line(site.line));
+void check_fresh(const Saved& saved, const CallSite& site) {
+  if (saved.state == Saved::State::Freed) fail_freed("the tensors saved by", site);
+  if (saved.state == Saved::State::Array && saved.array.storage().version() != saved.version) {
+    fail<RuntimeError>(
+        "{} saved {} ({} {}) for backward, and {} has since overwritten it (inplace_version {}, "
+        "was {}); use an out-of-place op there, or write to a clone",
+        site, describe(saved.role), saved.array.dtype(), saved.array.shape(),
+        saved.array.storage().last_write(), saved.array.storage().version(), saved.version);
+  }
+}
+
+void fail_freed(const char* what, const CallSite& site) {
+  fail<RuntimeError>(
+      "{} {} were freed by an earlier backward pass; give that pass retain_graph=True to go "
+      "through the graph again",
+      what, site);
 }
 
 }  // namespace gs

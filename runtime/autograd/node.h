@@ -2,8 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <span>
-#include <string>
 
 #include "runtime/core/tensor.h"
 
@@ -11,6 +11,7 @@ namespace gs {
 
 class Node;
 class Gradients;
+struct Attachments;
 
 // One output of a node. An edge with no node leads to something that needs no gradient.
 struct Edge {
@@ -22,8 +23,9 @@ struct Edge {
 
 // Holds data but no Tensor handle, which could close a cycle through the tensor's history.
 struct Saved {
-  enum class Role : uint8_t { Input, Output };
-  enum class State : uint8_t { Number, Array, Freed };
+  enum class Role : uint8_t { Input, Output, Other };
+  // A dropped array is computed again when a pass needs it.
+  enum class State : uint8_t { Number, Array, Freed, Dropped };
 
   Saved(Role role, size_t index, const Operand& value);
 
@@ -39,10 +41,12 @@ struct Saved {
 // node has an output, and always lead to nodes with a lower sequence number.
 class Node : public Counted, public pool::Allocated {
  public:
-  explicit Node(const char* op) : site_{op, current_line()} {}
+  explicit Node(const char* op);
   virtual ~Node();
   // Iterative, so that a graph of any depth can be freed.
   static void destroy(Node* node) noexcept;
+  // No node made from now on has a lower sequence number.
+  static uint64_t next_sequence();
 
   virtual void backward(Gradients& grads) = 0;
   virtual bool is_leaf() const { return false; }
@@ -63,8 +67,13 @@ class Node : public Counted, public pool::Allocated {
   void save_outputs(const TensorList& values);
   // Throws RuntimeError if a saved tensor has been overwritten or freed.
   virtual void check_saved() const;
-  void free_saved();
+  // Ends a pass that does not retain the graph.
+  virtual void free_saved();
   std::span<Saved> saved() { return {saved_.data(), saved_.size()}; }
+
+  // Null for all but the few nodes that have hooks or the like.
+  Attachments* attachments() const { return attachments_.get(); }
+  Attachments& ensure_attachments();
 
   const CallSite& site() const { return site_; }
   uint64_t sequence() const { return sequence_; }
@@ -72,6 +81,7 @@ class Node : public Counted, public pool::Allocated {
   std::span<const Meta> outputs() const { return {outputs_.data(), outputs_.size()}; }
 
  protected:
+  void save(Saved saved) { saved_.push_back(std::move(saved)); }
   // Null if it was not saved.
   const Saved* find_saved(Saved::Role role, size_t index) const;
   // A saved tensor again, with its history while recording. Undefined for an absent input.
@@ -79,9 +89,10 @@ class Node : public Counted, public pool::Allocated {
   Tensor saved_output(size_t output);
   TensorList saved_inputs(size_t first, size_t count);
   TensorList saved_outputs();
+  // For a saved array, which it checks first.
+  Tensor restore(const Saved& saved, bool with_history);
 
  private:
-  void check(const Saved& saved) const;
   Tensor restore(const Saved* saved);
 
   CallSite site_;
@@ -92,9 +103,12 @@ class Node : public Counted, public pool::Allocated {
   SmallVector<Edge, 2> edges_;
   SmallVector<Meta, 1> outputs_;
   SmallVector<Saved, 2> saved_;
+  std::unique_ptr<Attachments> attachments_;
 };
 
-// "op at file:line", for messages.
-std::string to_string(const CallSite& site);
+// Throws RuntimeError if what the op at `site` saved has been overwritten or freed.
+void check_fresh(const Saved& saved, const CallSite& site);
+// For a pass that needs something which an earlier one has freed.
+[[noreturn]] void fail_freed(const char* what, const CallSite& site);
 
 }  // namespace gs

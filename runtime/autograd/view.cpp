@@ -1,7 +1,11 @@
 #include "runtime/autograd/view.h"
 
+#include <algorithm>
+
 #include "runtime/autograd/engine_ops.h"
 #include "runtime/autograd/gradients.h"
+#include "runtime/autograd/overwrite.h"
+#include "runtime/autograd/refusal.h"
 #include "runtime/core/message.h"
 
 namespace gs {
@@ -19,23 +23,6 @@ class ViewNode final : public Node {
   Geometry geometry_;
 };
 
-// Stands for a view whose history no longer fits its values. A pass that needs it is refused.
-class SeveredNode final : public Node {
- public:
-  explicit SeveredNode(CallSite write) : Node("view"), write_(write) {}
-
-  void check_saved() const override {
-    fail<RuntimeError>(
-        "a view was taken from a tensor that was then marked stop_gradient, and {} has since "
-        "written to it; take the view again, or write to a clone",
-        write_);
-  }
-  void backward(Gradients& /*grads*/) override { check_saved(); }
-
- private:
-  CallSite write_;
-};
-
 Edge edge_through(const Ref<Node>& node, Edge viewed, const Tensor& view) {
   node->connect(std::move(viewed));
   return node->add_output(view.shape(), view.dtype());
@@ -51,38 +38,56 @@ Geometry relative_to(const Tensor& contiguous, Geometry geometry) {
   return geometry;
 }
 
+void sever(const Tensor& view) {
+  AutogradMeta& meta = *autograd_of(view);
+  meta.set_edge(refusing_edge(
+      view, {&meta.edge, 1},
+      message("a view was taken from a tensor that was then marked stop_gradient, and {} has since "
+              "written to it; take the view again, or write to a clone",
+              view.array().storage().last_write())));
+  meta.epoch = kSeveredForGood;
+}
+
 }  // namespace
 
 const Tensor& base_of(const Tensor& tensor) {
-  const AutogradMeta* meta = autograd_of(tensor);
-  return meta != nullptr && meta->base.defined() ? meta->base : tensor;
+  AutogradMeta* meta = autograd_of(tensor);
+  if (meta == nullptr || !meta->base.defined()) return tensor;
+  const auto holds_view = [&](const Tensor& base) {
+    return base.array().shares_storage(tensor.array());
+  };
+  if (!holds_view(meta->base)) [[unlikely]] {
+    const TensorList& former = autograd_of(meta->base)->rare->former_selves;
+    meta->base = Tensor(*std::find_if(former.begin(), former.end(), holds_view));
+  }
+  return meta->base;
 }
 
 Geometry geometry_in_base(const Tensor& tensor) {
   const Tensor& base = base_of(tensor);
   if (base.is(tensor)) return Geometry::contiguous(tensor.shape());
-  const AutogradMeta& meta = *autograd_of(tensor);
-  return meta.in_base ? *meta.in_base : relative_to(base, tensor.array().geometry());
+  const auto& rare = autograd_of(tensor)->rare;
+  return rare && rare->in_base ? *rare->in_base : relative_to(base, tensor.array().geometry());
 }
 
 void refresh_view(const Tensor& view) {
   AutogradMeta& meta = *autograd_of(view);
-  const uint64_t epoch = epoch_of(meta.base);
+  const uint64_t epoch = epoch_of(base_of(view));
   if (meta.epoch >= epoch) return;
   const AutogradMeta& base = *autograd_of(meta.base);
-  if (meta.edge && meta.epoch < base.severed_epoch) {
-    const CallSite& write = view.array().storage().last_write();
-    meta.edge = edge_through(make_ref<SeveredNode>(write), meta.edge, view);
-    meta.epoch = kSeveredForGood;
-    return;
-  }
+  if (meta.edge && base.rare && meta.epoch < base.rare->severed_epoch) return sever(view);
+
+  const uint64_t writes = epoch - std::exchange(meta.epoch, epoch);
+  Geometry region = geometry_in_base(view);
+  // Its value is the same, so it keeps its hooks, and its earlier uses still count as its own.
+  if (meta.edge && writes_missed(meta.base, writes, region)) return;
   // What was done to the base after the write, such as freezing it, does not concern the view.
-  const bool follows = base.edge && !base.owns_leaf && (!meta.cut_from_base || meta.edge);
-  meta.edge =
-      follows ? edge_through(make_ref<ViewNode>("view", geometry_in_base(view)), base.edge, view)
-              : Edge();
+  const bool follows =
+      base.edge && !base.edge.node->is_leaf() && (!meta.cut_from_base || meta.edge);
   meta.stop_gradient = !follows || meta.cut_from_base;
-  meta.epoch = epoch;
+  meta.set_edge(follows
+                    ? edge_through(make_ref<ViewNode>("view", std::move(region)), base.edge, view)
+                    : Edge());
 }
 
 Tensor detail::make_view(const OpInfo& op, const Tensor& input, Reshape reshape,
@@ -102,7 +107,7 @@ Tensor detail::make_view(const OpInfo& op, const Tensor& input, Reshape reshape,
   AutogradMeta& meta = ensure_autograd(view);
   meta.base = base;
   meta.epoch = epoch_of(base);
-  if (in_base) meta.in_base = std::make_unique<Geometry>(std::move(*in_base));
+  if (in_base) meta.ensure_rare().in_base = std::move(in_base);
   if (!requires_grad(input)) {
     meta.cut_from_base = !base.is(input) && autograd_of(input)->cut_from_base;
   } else if (!is_grad_enabled()) {

@@ -10,7 +10,8 @@ namespace gs {
 class Write {
  public:
   // Throws if the target may not be written now.
-  Write(const OpInfo& op, const Tensor& target);
+  Write(const char* op, const Tensor& target);
+  Write(const OpInfo& op, const Tensor& target) : Write(op.name, target) {}
 
   // Throws unless a result of this shape and dtype can be stored in the target.
   void check_result(const Dims& shape, DType dtype) const;
@@ -28,16 +29,18 @@ class Write {
   void commit(Node* node) const;
   // Checks a finished result, copies it to the target and commits, with the result's history.
   void store(const Tensor& result) const;
+  // Only the history's part of `commit`, for a write that other ops have made and counted.
+  void record(Edge source) const;
 
  private:
-  void commit_edge(Edge source) const;
+  bool threatens(const Array& array) const;
+  void check_unmoved() const;
+  // A write to no element leaves the version alone.
+  void count() const;
 
-  const OpInfo* op_;
+  const char* op_;
   const Tensor* target_;
+  Storage* storage_;
 };
-
-// Copies values of the same shape and dtype into any tensor, a trainable leaf too.
-// No gradient flows to the source.
-void set_value(const Tensor& target, const Tensor& source);
 
 }  // namespace gs

@@ -5,15 +5,12 @@
 namespace gs {
 namespace {
 
-// The lowest and highest element offsets of a geometry that is not empty.
-std::pair<int64_t, int64_t> extent(const Geometry& geometry) {
-  int64_t low = geometry.offset;
-  int64_t high = geometry.offset;
-  for (size_t axis = 0; axis < geometry.shape.size(); ++axis) {
-    const int64_t reach = (geometry.shape[axis] - 1) * geometry.strides[axis];
-    (reach < 0 ? low : high) += reach;
-  }
-  return {low, high};
+// For an array that is not empty.
+Extent addresses_of(const Array& array) {
+  const auto start = reinterpret_cast<intptr_t>(array.storage().data());
+  const Extent elements = array.geometry().extent();
+  const int64_t size = item_size(array.dtype());
+  return {start + elements.low * size, start + (elements.high + 1) * size - 1};
 }
 
 Ref<Storage> storage_for(const Dims& shape, DType dtype, Place place) {
@@ -28,18 +25,19 @@ Array::Array(const Dims& shape, DType dtype, Place place)
       numel_(numel_of(shape)),
       dtype_(dtype) {}
 
-Array::Array(Ref<Storage> storage, Geometry geometry, DType dtype)
+Array::Array(Ref<Storage> storage, Geometry geometry, DType dtype, bool read_only)
     : storage_(std::move(storage)),
       geometry_(std::move(geometry)),
       numel_(numel_of(geometry_.shape)),
       dtype_(dtype),
-      contiguous_(geometry_.is_contiguous()) {}
+      contiguous_(geometry_.is_contiguous()),
+      read_only_(read_only) {}
 
-bool Array::may_overlap(const Array& other) const {
-  if (!shares_storage(other) || numel_ == 0 || other.numel_ == 0) return false;
-  const auto [low, high] = extent(geometry_);
-  const auto [other_low, other_high] = extent(other.geometry_);
-  return low <= other_high && other_low <= high;
+bool Array::overlaps_in_memory(const Array& other) const {
+  if (numel_ == 0 || other.numel_ == 0) return false;
+  if (shares_storage(other) && dtype_ == other.dtype_)
+    return geometry_.may_overlap(other.geometry_);
+  return addresses_of(*this).meets(addresses_of(other));
 }
 
 }  // namespace gs

@@ -16,7 +16,7 @@ class Array {
   // New contiguous memory, not initialised. Throws for an invalid shape.
   Array(const Dims& shape, DType dtype, Place place = {});
   // The geometry must lie within the storage.
-  Array(Ref<Storage> storage, Geometry geometry, DType dtype);
+  Array(Ref<Storage> storage, Geometry geometry, DType dtype, bool read_only = false);
 
   bool defined() const { return static_cast<bool>(storage_); }
   const Geometry& geometry() const { return geometry_; }
@@ -26,6 +26,7 @@ class Array {
   int64_t numel() const { return numel_; }
   DType dtype() const { return dtype_; }
   bool is_contiguous() const { return contiguous_; }
+  bool is_read_only() const { return read_only_; }
   Storage& storage() const { return *storage_; }
   Place place() const { return storage_->place(); }
 
@@ -35,21 +36,29 @@ class Array {
     return reinterpret_cast<T*>(bytes());
   }
 
-  Array with_geometry(Geometry geometry) const { return {storage_, std::move(geometry), dtype_}; }
+  Array with_geometry(Geometry geometry) const {
+    return {storage_, std::move(geometry), dtype_, read_only_};
+  }
 
   bool shares_storage(const Array& other) const { return storage_.get() == other.storage_.get(); }
   bool is_same_as(const Array& other) const {
-    return shares_storage(other) && geometry_ == other.geometry_;
+    return shares_storage(other) && dtype_ == other.dtype_ && geometry_ == other.geometry_;
   }
-  // Conservative: compares the address ranges that the two span.
-  bool may_overlap(const Array& other) const;
+  // Conservative. Two storages have memory in common only if both have borrowed it.
+  bool may_overlap(const Array& other) const {
+    return defined() && (shares_storage(other) || storage_->is_borrowed()) &&
+           overlaps_in_memory(other);
+  }
 
  private:
+  bool overlaps_in_memory(const Array& other) const;
+
   Ref<Storage> storage_;
   Geometry geometry_;
   int64_t numel_ = 0;
   DType dtype_ = DType::Float32;
   bool contiguous_ = true;
+  bool read_only_ = false;
 };
 
 using ArrayList = std::vector<Array>;

@@ -149,8 +149,7 @@ void Elementwise::run_in_place(const ElementwiseKernel& kernel,
   SmallVector<Source, kMaxSources> safe;
   for (const Source& input : inputs) {
     const auto clashes = [&](const Array* output) {
-      return input.array->shares_storage(*output) && !input.array->is_same_as(*output) &&
-             input.array->may_overlap(*output);
+      return !input.array->is_same_as(*output) && input.array->may_overlap(*output);
     };
     const bool copy =
         input.array != nullptr && std::any_of(outputs.begin(), outputs.end(), clashes);

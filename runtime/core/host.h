@@ -1,4 +1,4 @@
-// What the embedding language supplies: the current source line, and a lock to let go of.
+// What the embedding language supplies: source lines, interrupts, and a lock to let go of.
 #pragma once
 
 #include <cstdint>
@@ -15,6 +15,7 @@ std::string describe_line(LineId id);
 
 struct HostHooks {
   LineId (*current_line)() = nullptr;
+  void (*poll)() = nullptr;
   void* (*unlock)() = nullptr;
   void (*relock)(void* token) = nullptr;
 };
@@ -22,6 +23,11 @@ extern constinit HostHooks host_hooks;
 
 inline LineId current_line() {
   return host_hooks.current_line != nullptr ? host_hooks.current_line() : 0;
+}
+
+// For long loops: throws if the user has interrupted the program. Other host threads may run.
+inline void poll_host() {
+  if (host_hooks.poll != nullptr) host_hooks.poll();
 }
 
 // Kernels that touch fewer elements keep the host's lock: retaking it would cost more.

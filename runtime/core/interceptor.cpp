@@ -1,6 +1,7 @@
 #include "runtime/core/interceptor.h"
 
 #include <algorithm>
+#include <vector>
 
 #include "runtime/core/message.h"
 
@@ -12,9 +13,17 @@ constinit std::atomic<Interceptor*> process_interceptor{nullptr};
 
 namespace {
 
-thread_local std::vector<Interceptor*> active;  // Newest first.
+struct Activation {
+  std::shared_ptr<Interceptor> interceptor;
+  const Suspension* suspended_by = nullptr;
+};
 
-void publish() { detail::thread_intercepts = !active.empty(); }
+thread_local std::vector<Activation> active;
+
+void publish() {
+  detail::thread_intercepts = std::any_of(
+      active.begin(), active.end(), [](const auto& each) { return each.suspended_by == nullptr; });
+}
 
 }  // namespace
 
@@ -31,33 +40,56 @@ Values Continuation::operator()(Values args) const {
   return results;
 }
 
-InterceptorScope::InterceptorScope(Interceptor& interceptor) : interceptor_(&interceptor) {
-  active.insert(active.begin(), interceptor_);
+void activate(std::shared_ptr<Interceptor> interceptor) {
+  const auto place = std::find_if(active.begin(), active.end(), [&](const Activation& each) {
+    return interceptor->changes_arguments() || !each.interceptor->changes_arguments();
+  });
+  active.insert(place, {std::move(interceptor)});
   publish();
 }
 
-InterceptorScope::~InterceptorScope() {
-  const auto found = std::find(active.begin(), active.end(), interceptor_);
-  if (found != active.end()) active.erase(found);
+void deactivate(const Interceptor& interceptor) {
+  const auto found = std::find_if(active.begin(), active.end(), [&](const Activation& each) {
+    return each.interceptor.get() == &interceptor;
+  });
+  if (found == active.end()) return;
+  const Activation ended = std::move(*found);  // Freed once the list is sound again.
+  active.erase(found);
   publish();
 }
 
-BackwardInterceptors::BackwardInterceptors() {
+Interceptors active_interceptors(bool with_suspended) {
+  Interceptors found;
+  for (const Activation& each : active) {
+    if (with_suspended || each.suspended_by == nullptr) found.push_back(each.interceptor);
+  }
+  return found;
+}
+
+Suspension::Suspension(Choice chosen, const Interceptor* one) {
   if (!detail::thread_intercepts) return;
-  outer_ = active;
-  std::erase_if(active, [](const Interceptor* each) { return !each->sees_backward(); });
+  for (Activation& each : active) {
+    if (each.suspended_by != nullptr) continue;
+    if (chosen != nullptr ? !chosen(*each.interceptor) : each.interceptor.get() != one) continue;
+    each.suspended_by = this;
+    hides_any_ = true;
+  }
   publish();
 }
 
-BackwardInterceptors::~BackwardInterceptors() {
-  if (outer_.empty()) return;
-  active = std::move(outer_);
+Suspension::~Suspension() {
+  if (!hides_any_) return;
+  for (Activation& each : active) {
+    if (each.suspended_by == this) each.suspended_by = nullptr;
+  }
   publish();
 }
 
 Values call(const OpInfo& op, Values args) try {
-  // A copy, because an interceptor may open and close scopes while it runs.
-  SmallVector<Interceptor*, 4> chain(active.data(), active.data() + active.size());
+  // A copy, because interceptors may come and go while the op runs.
+  const Interceptors held = active_interceptors();
+  SmallVector<Interceptor*, 4> chain;
+  for (const auto& each : held) chain.push_back(each.get());
   if (Interceptor* last = detail::process_interceptor.load()) chain.push_back(last);
   return Continuation(op, {chain.data(), chain.size()})(std::move(args));
 } catch (Error& error) {

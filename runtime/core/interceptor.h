@@ -2,7 +2,7 @@
 #pragma once
 
 #include <atomic>
-#include <vector>
+#include <memory>
 
 #include "runtime/core/op.h"
 
@@ -22,6 +22,8 @@ class Interceptor {
   virtual Values intercept(const OpInfo& op, Values args, const Continuation& next) = 0;
   // Whether it stays active for the ops that the autograd engine calls.
   virtual bool sees_backward() const { return true; }
+  // Those that change arguments run before those that only look, which so see the real call.
+  virtual bool changes_arguments() const { return false; }
 };
 
 // The rest of a call: the remaining interceptors, then the op.
@@ -35,28 +37,45 @@ class Continuation {
   std::span<Interceptor* const> rest_;
 };
 
-// Activates an interceptor on this thread. The newest one runs first.
+// These concern the calling thread. Among those of one kind, the newest interceptor runs first.
+void activate(std::shared_ptr<Interceptor> interceptor);
+// Does nothing if it is not active.
+void deactivate(const Interceptor& interceptor);
+
+using Interceptors = SmallVector<std::shared_ptr<Interceptor>, 4>;
+// In the order in which they run.
+Interceptors active_interceptors(bool with_suspended = false);
+
 class InterceptorScope {
  public:
-  explicit InterceptorScope(Interceptor& interceptor);
+  explicit InterceptorScope(Interceptor& interceptor) : interceptor_(&interceptor) {
+    activate({std::shared_ptr<void>(), interceptor_});
+  }
   InterceptorScope(const InterceptorScope&) = delete;
   InterceptorScope& operator=(const InterceptorScope&) = delete;
-  ~InterceptorScope();
+  ~InterceptorScope() { deactivate(*interceptor_); }
 
  private:
   Interceptor* interceptor_;
 };
 
-// Suspends this thread's interceptors that do not see backward.
-class BackwardInterceptors {
+// Hides the calls in its scope from some of the interceptors that are active at its start.
+class Suspension {
  public:
-  BackwardInterceptors();
-  BackwardInterceptors(const BackwardInterceptors&) = delete;
-  BackwardInterceptors& operator=(const BackwardInterceptors&) = delete;
-  ~BackwardInterceptors();
+  using Choice = bool (*)(const Interceptor& interceptor);
+
+  // From all of them.
+  Suspension() : Suspension([](const Interceptor&) { return true; }) {}
+  explicit Suspension(Choice chosen) : Suspension(chosen, nullptr) {}
+  explicit Suspension(const Interceptor& one) : Suspension(nullptr, &one) {}
+  Suspension(const Suspension&) = delete;
+  Suspension& operator=(const Suspension&) = delete;
+  ~Suspension();
 
  private:
-  std::vector<Interceptor*> outer_;
+  Suspension(Choice chosen, const Interceptor* one);
+
+  bool hides_any_ = false;
 };
 
 namespace detail {

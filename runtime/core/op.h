@@ -12,7 +12,7 @@ namespace gs {
 
 enum class ArgType : uint8_t { Tensor, TensorList, Scalar, Float, Int, Bool, Str, Ints, DType };
 enum class Body : uint8_t { Elementwise, Composite, Kernel, View };
-enum class Amp : uint8_t { Follow, Low, Fp32 };
+enum class Amp : uint8_t { Follow, Low, Fp32, Keep };
 
 struct ArgInfo {
   const char* name;
@@ -35,7 +35,8 @@ struct OpInfo {
   uint64_t targets;  // Bit k is set if the op overwrites its k-th argument.
   bool differentiable;
   Amp amp;
-  const char* entry;  // The YAML text.
+  const char* aliases;  // Its other names in Python, with spaces between them.
+  const char* entry;    // The YAML text.
   // Runs the op past all interceptors. Use gs::call to go through them.
   Values (*boxed)(const Values& args);
 };

@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <random>
+#include <utility>
 
 #include "runtime/core/fork_safe_mutex.h"
 
@@ -10,15 +11,9 @@ namespace {
 
 constinit ForkSafeMutex mutex;
 constinit std::optional<RandomState> state;
+thread_local constinit RandomTape* innermost_tape = nullptr;
 
-}  // namespace
-
-void seed(uint64_t value) {
-  const std::lock_guard lock(mutex);
-  state = RandomState{value, 0};
-}
-
-RandomState reserve_random(uint64_t count) {
+RandomState advance_stream(uint64_t count) {
   const std::lock_guard lock(mutex);
   if (!state) {
     std::random_device source;
@@ -27,6 +22,30 @@ RandomState reserve_random(uint64_t count) {
   const RandomState start = *state;
   state->position += count;
   return start;
+}
+
+}  // namespace
+
+void seed(uint64_t value) {
+  for (const RandomTape* tape = innermost_tape; tape != nullptr; tape = tape->outer_) {
+    if (tape->mode_ == RandomTape::Mode::Replay) return;
+  }
+  const std::lock_guard lock(mutex);
+  state = RandomState{value, 0};
+}
+
+RandomState reserve_random(uint64_t count) { return RandomTape::reserve(innermost_tape, count); }
+
+RandomTape::RandomTape(std::vector<RandomState>& starts, Mode mode)
+    : starts_(&starts), mode_(mode), outer_(std::exchange(innermost_tape, this)) {}
+
+RandomTape::~RandomTape() { innermost_tape = outer_; }
+
+RandomState RandomTape::reserve(RandomTape* tape, uint64_t count) {
+  if (tape == nullptr) return advance_stream(count);
+  if (tape->mode_ == Mode::Record) return tape->starts_->emplace_back(reserve(tape->outer_, count));
+  // Code that draws more than it did the first time is no replay, as its caller will find.
+  return tape->next_ < tape->starts_->size() ? (*tape->starts_)[tape->next_++] : RandomState{};
 }
 
 }  // namespace gs

@@ -1,7 +1,9 @@
 // The process-wide random state: a seed, and a position in the counter-based stream that it keys.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
+#include <vector>
 
 namespace gs {
 
@@ -15,5 +17,27 @@ void seed(uint64_t value);
 
 // Sets `count` counters aside for one kernel and returns where they start.
 RandomState reserve_random(uint64_t count);
+
+// Notes where each kernel on this thread starts in the stream, or sends a second run of the same
+// code to those places. A replay leaves the stream alone, and other threads cannot disturb it.
+class RandomTape {
+ public:
+  enum class Mode { Record, Replay };
+
+  RandomTape(std::vector<RandomState>& starts, Mode mode);
+  RandomTape(const RandomTape&) = delete;
+  RandomTape& operator=(const RandomTape&) = delete;
+  ~RandomTape();
+
+ private:
+  friend void seed(uint64_t value);
+  friend RandomState reserve_random(uint64_t count);
+  static RandomState reserve(RandomTape* tape, uint64_t count);
+
+  std::vector<RandomState>* starts_;
+  Mode mode_;
+  size_t next_ = 0;
+  RandomTape* outer_;
+};
 
 }  // namespace gs

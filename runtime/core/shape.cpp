@@ -6,6 +6,33 @@
 #include "runtime/core/message.h"
 
 namespace gs {
+namespace {
+
+// Leaves out the axes whose stride is a multiple of `period`, if there is one.
+Extent extent_within(const Geometry& geometry, int64_t period) {
+  Extent extent{geometry.offset, geometry.offset};
+  for (size_t axis = 0; axis < geometry.shape.size(); ++axis) {
+    if (geometry.shape[axis] == 0) return {};
+    if (period != 0 && geometry.strides[axis] % period == 0) continue;
+    const int64_t reach = (geometry.shape[axis] - 1) * geometry.strides[axis];
+    (reach < 0 ? extent.low : extent.high) += reach;
+  }
+  return extent;
+}
+
+// Whether they keep to different parts of each stride of `a`, as two columns of a matrix do.
+bool interleave(const Geometry& a, const Geometry& b) {
+  return std::any_of(a.strides.begin(), a.strides.end(), [&](int64_t stride) {
+    const int64_t period = std::abs(stride);
+    if (period < 2) return false;
+    const Extent first = extent_within(a, period);
+    const Extent second = extent_within(b, period);
+    const int64_t gap = ((second.low - first.low) % period + period) % period;
+    return gap > first.high - first.low && gap + second.high - second.low < period;
+  });
+}
+
+}  // namespace
 
 Geometry Geometry::contiguous(const Dims& shape) {
   Geometry geometry{shape, shape, 0};
@@ -25,6 +52,12 @@ bool Geometry::is_contiguous() const {
     expected *= shape[axis];
   }
   return dense || expected == 0;
+}
+
+Extent Geometry::extent() const { return extent_within(*this, 0); }
+
+bool Geometry::may_overlap(const Geometry& other) const {
+  return extent().meets(other.extent()) && !interleave(*this, other) && !interleave(other, *this);
 }
 
 bool Geometry::may_overlap_itself() const {

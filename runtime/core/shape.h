@@ -1,6 +1,7 @@
 // Shapes, axes and strided layouts.
 #pragma once
 
+#include <algorithm>
 #include <bitset>
 #include <concepts>
 #include <cstdint>
@@ -31,6 +32,19 @@ class Ints : public Dims {
   bool bare_ = false;
 };
 
+// The lowest and highest of some offsets. By default there are none.
+struct Extent {
+  int64_t low = INT64_MAX;
+  int64_t high = INT64_MIN;
+
+  bool meets(const Extent& other) const {
+    return std::max(low, other.low) <= std::min(high, other.high);
+  }
+  Extent with(const Extent& other) const {
+    return {std::min(low, other.low), std::max(high, other.high)};
+  }
+};
+
 // Where the elements of a tensor lie in its storage, counted in elements.
 struct Geometry {
   Dims shape;
@@ -39,8 +53,10 @@ struct Geometry {
 
   static Geometry contiguous(const Dims& shape);
   bool is_contiguous() const;
+  Extent extent() const;
   // Conservative: true unless the strides prove that all elements are distinct.
   bool may_overlap_itself() const;
+  bool may_overlap(const Geometry& other) const;
   bool operator==(const Geometry&) const = default;
 };
 

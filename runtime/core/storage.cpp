@@ -12,6 +12,12 @@ bool is_inline(size_t bytes, Place place) {
   return place.kind == DeviceKind::Cpu && bytes <= pool::kMaxBytes - sizeof(Storage);
 }
 
+// Follows the header of a borrowed storage.
+struct Loan {
+  Storage::Release release;
+  void* context;
+};
+
 }  // namespace
 
 Ref<Storage> Storage::allocate(size_t bytes, Place place) {
@@ -29,7 +35,20 @@ Ref<Storage> Storage::allocate(size_t bytes, Place place) {
   }
 }
 
+Ref<Storage> Storage::borrow(std::byte* data, size_t bytes, Release release, void* context) {
+  auto* storage = ::new (pool::allocate(sizeof(Storage) + sizeof(Loan))) Storage(data, bytes, {});
+  storage->borrowed_ = true;
+  ::new (static_cast<void*>(storage + 1)) Loan{release, context};
+  return Ref<Storage>::adopt(storage);
+}
+
 void Storage::destroy(Storage* storage) noexcept {
+  if (storage->borrowed_) [[unlikely]] {
+    const Loan loan = *reinterpret_cast<const Loan*>(storage + 1);
+    storage->~Storage();
+    pool::release(storage, sizeof(Storage) + sizeof(Loan));
+    return loan.release(loan.context);
+  }
   const Place place = storage->place_;
   const size_t bytes = storage->bytes_;
   const bool shares_block = is_inline(bytes, place);

@@ -4,27 +4,25 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "runtime/core/call_site.h"
 #include "runtime/core/device.h"
-#include "runtime/core/host.h"
 #include "runtime/core/ref.h"
 
 namespace gs {
-
-// An op's name and the source line that called it.
-struct CallSite {
-  const char* op = "";
-  LineId line = 0;
-};
 
 class alignas(16) Storage final : public Counted {
  public:
   // The contents are not initialised.
   static Ref<Storage> allocate(size_t bytes, Place place);
+  // Host memory that another library owns. `release(context)` is called once it is unused.
+  using Release = void (*)(void* context) noexcept;
+  static Ref<Storage> borrow(std::byte* data, size_t bytes, Release release, void* context);
   static void destroy(Storage* storage) noexcept;
 
   std::byte* data() const { return data_; }
   size_t bytes() const { return bytes_; }
   Place place() const { return place_; }
+  bool is_borrowed() const { return borrowed_; }
 
   uint64_t version() const { return version_; }
   const CallSite& last_write() const { return last_write_; }
@@ -32,13 +30,14 @@ class alignas(16) Storage final : public Counted {
     ++version_;
     last_write_ = site;
   }
-  // For a function that wrote through an op, so that errors name what the user called.
-  void rename_last_write(const char* op) { last_write_.op = op; }
+  // For memory that takes the place of `earlier`, so that a tensor's version never goes back.
+  void continue_from(const Storage& earlier) { version_ = earlier.version_; }
 
  private:
   Storage(std::byte* data, size_t bytes, Place place) : place_(place), data_(data), bytes_(bytes) {}
 
   Place place_;
+  bool borrowed_ = false;
   std::byte* data_;
   size_t bytes_;
   uint64_t version_ = 0;

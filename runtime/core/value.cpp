@@ -1,5 +1,8 @@
 #include "runtime/core/value.h"
 
+#include <algorithm>
+#include <iterator>
+
 #include "runtime/core/message.h"
 
 namespace gs {
@@ -91,6 +94,18 @@ std::string to_string(const Value& value) {
     return "[" + text + "]";
   }
   return "None";
+}
+
+TensorList tensors_in(std::span<const Value> values) {
+  TensorList all;
+  for (const Value& value : values) {
+    if (const auto* tensor = value.get_if<Tensor>()) all.push_back(*tensor);
+    if (const auto* list = value.get_if<TensorList>()) {
+      std::copy_if(list->begin(), list->end(), std::back_inserter(all),
+                   [](const Tensor& each) { return each.defined(); });
+    }
+  }
+  return all;
 }
 
 Values box_results(const Tensor& result) { return {Value(result)}; }

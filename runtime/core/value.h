@@ -76,6 +76,9 @@ using Values = std::vector<Value>;
 // Tensors print as dtype and shape, the rest as in Python.
 std::string to_string(const Value& value);
 
+// The tensors among some values, those in lists too.
+TensorList tensors_in(std::span<const Value> values);
+
 // An op's results, one Value for each output of its entry.
 Values box_results(const Tensor& result);
 Values box_results(const TensorList& result);

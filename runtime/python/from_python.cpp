@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <vector>
 
+#include "runtime/autograd/engine_ops.h"
 #include "runtime/autograd/history.h"
 #include "runtime/core/copy.h"
 #include "runtime/core/message.h"
 #include "runtime/core/numbers.h"
 #include "runtime/python/errors.h"
+#include "runtime/python/library_ops.h"
 #include "runtime/python/numpy.h"
 #include "runtime/python/tensor_object.h"
 #include "runtime/python/values.h"
@@ -18,7 +20,9 @@ namespace {
 // Flattens nested data. Each array in it stands for a run of placeholders among the numbers.
 class Collector {
  public:
-  Collector(PyObject* data, bool may_detach) : may_detach_(may_detach) { visit(data, 0); }
+  Collector(PyObject* data, bool widens) : widens_(widens) { visit(data, 0); }
+
+  bool needs_gradient() const { return needs_gradient_; }
 
   Array build(std::optional<DType> wanted) const {
     Array whole = from_numbers(numbers_, shape_, wanted ? wanted : common_dtype());
@@ -73,13 +77,11 @@ class Collector {
       if (size == 0) meet_end(depth + 1);
       for (Py_ssize_t i = 0; i < size; ++i) visit(PyTuple_GET_ITEM(items.get(), i), depth + 1);
     } else if (is_tensor(data)) {
-      if (!may_detach_ && should_record(unwrap(data))) {
-        fail<TypeError>("a tensor in a list would get no gradient; use stack, or detach it");
-      }
+      needs_gradient_ = needs_gradient_ || should_record(unwrap(data));
       add_array(unwrap(data).array(), depth);
     } else if (!PyFloat_CheckExact(data) && !PyLong_Check(data) &&
                (is_numpy_array(data) || is_numpy_scalar(data))) {
-      add_array(copy_from_numpy(data), depth);
+      add_array(copy_from_numpy(data, widens_), depth);
     } else if (const std::optional<Scalar> number = as_number(data)) {
       meet_end(depth);
       numbers_.push_back(*number);
@@ -90,7 +92,8 @@ class Collector {
     }
   }
 
-  bool may_detach_;
+  bool widens_;
+  bool needs_gradient_ = false;
   Dims shape_;
   bool has_shape_ = false;
   Kind kind_ = Kind::Bool;
@@ -100,14 +103,28 @@ class Collector {
 
 }  // namespace
 
-Array copy_from_python(PyObject* data, std::optional<DType> dtype, bool may_detach) {
-  if (is_tensor(data) && may_detach) {
+Array copy_from_python(PyObject* data, std::optional<DType> dtype, bool widens) {
+  if (is_tensor(data)) {
     const Array source = unwrap(data).array();
     return clone(source, dtype.value_or(source.dtype()));
   }
-  if (!is_numpy_array(data)) return Collector(data, may_detach).build(dtype);
-  const Array array = copy_from_numpy(data);
+  if (!is_numpy_array(data)) return Collector(data, widens).build(dtype);
+  const Array array = copy_from_numpy(data, widens);
   return dtype && *dtype != array.dtype() ? clone(array, *dtype) : array;
+}
+
+Tensor stack_from_python(PyObject* data, DType dtype) {
+  if (is_tensor(data)) {
+    return unwrap(data).dtype() == dtype ? unwrap(data) : ops::cast(unwrap(data), dtype);
+  }
+  const Collector collector(data, true);
+  if (!collector.needs_gradient()) return Tensor(collector.build(dtype));
+  const Object items(PySequence_Tuple(data));
+  TensorList parts;
+  for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(items.get()); ++i) {
+    parts.push_back(stack_from_python(PyTuple_GET_ITEM(items.get(), i), dtype));
+  }
+  return ops::stack(parts, 0);
 }
 
 }  // namespace gs::python

@@ -3,13 +3,16 @@
 
 #include <optional>
 
-#include "runtime/core/array.h"
+#include "runtime/core/tensor.h"
 #include "runtime/python/object.h"
 
 namespace gs::python {
 
 // Always new memory. With no dtype, arrays and tensors keep theirs and numbers take the default.
-// Unless `may_detach`, a tensor that needs a gradient is refused, since the copy passes none on.
-Array copy_from_python(PyObject* data, std::optional<DType> dtype, bool may_detach = true);
+// `widens` is as in `copy_from_numpy`.
+Array copy_from_python(PyObject* data, std::optional<DType> dtype, bool widens = false);
+
+// The same, with the history of the tensors among the data.
+Tensor stack_from_python(PyObject* data, DType dtype);
 
 }  // namespace gs::python

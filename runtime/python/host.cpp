@@ -1,6 +1,7 @@
 #include "runtime/python/host.h"
 
 #include <array>
+#include <chrono>
 #include <cstdint>
 
 #include "runtime/core/host.h"
@@ -47,12 +48,27 @@ LineId find_line() {
   return 0;
 }
 
+// A pass of small nodes never lets go of the lock otherwise. The pause is longer than Python's
+// switch interval, after which a waiting thread has asked for the lock and is sure to get it.
+void poll() {
+  using Clock = std::chrono::steady_clock;
+  static uint8_t calls = 0;
+  static Clock::time_point next_turn;
+  if (PyGILState_Check() == 0) return;
+  if (++calls == 0 && Clock::now() >= next_turn) {
+    PyEval_RestoreThread(PyEval_SaveThread());
+    next_turn = Clock::now() + std::chrono::milliseconds(10);
+  }
+  check(PyErr_CheckSignals());
+}
+
 }  // namespace
 
 void install_host_hooks(Object package_folder) {
   own_folder = package_folder.release();
   host_hooks = {
       .current_line = find_line,
+      .poll = poll,
       .unlock = []() -> void* { return PyGILState_Check() != 0 ? PyEval_SaveThread() : nullptr; },
       .relock = [](void* state) { PyEval_RestoreThread(static_cast<PyThreadState*>(state)); },
   };

@@ -1,4 +1,4 @@
-// Gives the runtime Python's source lines and its interpreter lock.
+// Gives the runtime Python's source lines, its signals and its interpreter lock.
 #pragma once
 
 #include "runtime/python/object.h"

@@ -1,9 +1,12 @@
-// Reading and assigning with a basic index, and the sequence protocol.
+// Reading and assigning with an index, and the sequence protocol.
+#include "kernels/shapes/infer.h"
+#include "kernels/shapes/selection.h"
 #include "kernels/shapes/views.h"
 #include "runtime/autograd/engine_ops.h"
 #include "runtime/core/message.h"
 #include "runtime/python/errors.h"
 #include "runtime/python/from_python.h"
+#include "runtime/python/index.h"
 #include "runtime/python/library_ops.h"
 #include "runtime/python/numpy.h"
 #include "runtime/python/tensor_object.h"
@@ -12,72 +15,69 @@
 namespace gs::python {
 namespace {
 
-bool is_integer_index(PyObject* item) {
-  const auto is_one_integer = [](const Array& array) {
-    return array.ndim() == 0 && kind_of(array.dtype()) == Kind::Integer;
-  };
-  if (PyLong_Check(item)) return !PyBool_Check(item);
-  if (is_tensor(item)) return is_one_integer(unwrap(item).array());
-  if (is_numpy_array(item)) return is_one_integer(copy_from_numpy(item));
-  return PyIndex_Check(item) != 0;
+// What the arrays of an index pick from.
+Tensor view_for_arrays(const Tensor& x, const Index& index) {
+  return index.keeps_all() ? x : ops::_index(x, index.items());
 }
 
-void encode(PyObject* item, Ints& items) {
-  if (item == Py_None) return items.push_back(views::kNewAxis);
-  if (item == Py_Ellipsis) return items.push_back(views::kEllipsis);
-  if (PySlice_Check(item)) {
-    Py_ssize_t start = 0;
-    Py_ssize_t stop = 0;
-    Py_ssize_t step = 0;
-    check(PySlice_Unpack(item, &start, &stop, &step));
-    for (const int64_t number : {int64_t{views::kSlice}, start, stop, step})
-      items.push_back(number);
-    return;
-  }
-  if (!is_integer_index(item)) {
-    fail<IndexError>("an index is made of ints, slices, None and '...', got {}", describe(item));
-  }
-  const Py_ssize_t index = PyNumber_AsSsize_t(item, PyExc_IndexError);
-  if (index == -1 && PyErr_Occurred() != nullptr) throw PythonError();
-  items.push_back(views::kInteger);
-  items.push_back(index);
+PyObject* get_item(PyObject* self, PyObject* key) {
+  return guarded("getitem", [&] {
+    const Index index(key);
+    const Tensor& x = unwrap(self);
+    const OuterCall outer("getitem");
+    if (index.arrays().empty()) return to_python(ops::_index(x, index.items()));
+    const Ints axes = index.axes(x.ndim());
+    return to_python(ops::_take(view_for_arrays(x, index), index.arrays(), axes, index.in_front()));
+  });
 }
 
-Tensor select(PyObject* self, PyObject* index) {
-  Ints items;
-  if (PyTuple_Check(index)) {
-    for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(index); ++i)
-      encode(PyTuple_GET_ITEM(index, i), items);
-  } else {
-    encode(index, items);
-  }
-  return ops::_index(unwrap(self), items);
-}
-
-PyObject* get_item(PyObject* self, PyObject* index) {
-  return guarded("getitem", [&] { return to_python(select(self, index)); });
+Tensor read_value(PyObject* value, DType dtype) {
+  if (is_tensor(value)) return unwrap(value);
+  if (is_numpy_array(value)) return Tensor(copy_from_numpy(value, true));
+  return stack_from_python(value, dtype);
 }
 
 // As in NumPy, the value may have extra leading axes of size 1.
-Tensor without_extra_axes(Tensor value, size_t rank) {
-  while (value.ndim() > rank && value.shape()[0] == 1)
+Tensor fitted(Tensor value, const Dims& shape, DType dtype) {
+  while (value.ndim() > shape.size() && value.shape()[0] == 1) {
     value = ops::_index(value, {views::kInteger, 0});
-  return value;
+  }
+  shapes::check_broadcasts(value.shape(), shape);
+  return value.dtype() == dtype ? value : ops::cast(value, dtype);
 }
 
-int set_item(PyObject* self, PyObject* index, PyObject* value) {
+void put(const Tensor& x, const Index& index, const Tensor& given) {
+  const Ints axes = index.axes(x.ndim());
+  const Tensor view = view_for_arrays(x, index);
+  const Dims shape = shapes::taken(view, index.arrays(), axes, index.in_front()).shape;
+  const Tensor value = fitted(given, shape, x.dtype());
+  if (numel_of(shape) > 0 || view.numel() == 0) {
+    ops::_put_(view, index.arrays(), value, axes, index.in_front(), false, false);
+    return;
+  }
+  // Nothing is written, so nothing goes stale; but the value gets its gradient of zeros.
+  const Tensor lifted = view.ndim() == 0 ? ops::_index(view, {views::kNewAxis}) : view;
+  const Tensor nowhere = ops::_index(lifted, {views::kSlice, 0, 0, 1});
+  ops::copy_(nowhere, ops::reshape(ops::expand(value, shape), nowhere.shape()));
+}
+
+int set_item(PyObject* self, PyObject* key, PyObject* value) {
   return guarded("setitem", [&] {
     if (value == nullptr) fail<TypeError>("a tensor's elements cannot be deleted");
-    const Tensor region = select(self, index);
-    if (is_tensor(value)) {
-      ops::copy_(region, without_extra_axes(unwrap(value), region.ndim()));
-    } else if (const std::optional<Scalar> number = as_number(value)) {
+    const Index index(key);
+    const Tensor& x = unwrap(self);
+    const bool is_basic = index.arrays().empty();
+    const std::optional<Scalar> number =
+        is_basic && !is_tensor(value) ? as_number(value) : std::nullopt;
+    Tensor given = number ? Tensor() : read_value(value, x.dtype());
+    const OuterCall outer("setitem");
+    if (!is_basic) {
+      put(x, index, given);
+    } else if (const Tensor region = ops::_index(x, index.items()); number) {
       ops::fill_(region, *number);
     } else {
-      const Tensor data(copy_from_python(value, region.dtype(), false));
-      ops::copy_(region, without_extra_axes(data, region.ndim()));
+      ops::copy_(region, fitted(std::move(given), region.shape(), x.dtype()));
     }
-    region.array().storage().rename_last_write("setitem");
     return 0;
   });
 }
@@ -90,6 +90,7 @@ Py_ssize_t length(PyObject* self) {
 
 PyObject* row(PyObject* self, Py_ssize_t index) {
   return guarded("getitem", [&] {
+    const OuterCall outer("getitem");
     return to_python(ops::_index(unwrap(self), {views::kInteger, index}));
   });
 }

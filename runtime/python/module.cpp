@@ -1,5 +1,6 @@
 // The extension module: its functions that are not ops, and its set-up.
 #include <array>
+#include <utility>
 
 #include "kernels/cpu/isa.h"
 #include "runtime/autograd/engine.h"
@@ -7,24 +8,45 @@
 #include "runtime/core/message.h"
 #include "runtime/core/random.h"
 #include "runtime/core/thread_pool.h"
+#include "runtime/python/callbacks.h"
 #include "runtime/python/host.h"
+#include "runtime/python/modes.h"
 #include "runtime/python/op_table.h"
+#include "runtime/python/shared_memory.h"
 #include "runtime/python/wrapper.h"
 
 namespace gs::python {
 namespace {
 
-// The package's typed functions stand in front of these, and check the number of arguments.
+// The package's typed functions stand in front of these, and give the messages their names.
 template <auto Function>
-PyObject* exposed(PyObject* /*module*/, PyObject* argument) {
-  return guarded(nullptr, [&]() -> PyObject* {
-    if constexpr (std::is_void_v<decltype(Function(argument))>) {
-      Function(argument);
+struct Exposed;
+
+template <class Result, class... Objects, Result (*Function)(Objects...)>
+struct Exposed<Function> {
+  static PyObject* call(PyObject* /*module*/, PyObject* const* args, Py_ssize_t count) {
+    return guarded(nullptr, [&] {
+      if (count != sizeof...(Objects)) {
+        fail<TypeError>("takes {} arguments, got {}", sizeof...(Objects), count);
+      }
+      return apply(args, std::index_sequence_for<Objects...>());
+    });
+  }
+
+  template <size_t... I>
+  static PyObject* apply([[maybe_unused]] PyObject* const* args, std::index_sequence<I...>) {
+    if constexpr (std::is_void_v<Result>) {
+      Function(args[I]...);
       Py_RETURN_NONE;
     } else {
-      return Function(argument);
+      return Function(args[I]...);
     }
-  });
+  }
+};
+
+template <auto Function>
+PyMethodDef exposed(const char* name) {
+  return {name, as_method(Exposed<Function>::call), METH_FASTCALL};
 }
 
 PyObject* strings(const std::vector<std::string>& texts) {
@@ -39,11 +61,11 @@ void set_seed(PyObject* value) {
 }
 void set_threads(PyObject* count) { set_num_threads(read<int64_t>(count, "count")); }
 void set_dtype(PyObject* dtype) { set_default_dtype(read<DType>(dtype, "dtype")); }
-PyObject* get_threads(PyObject* /*unused*/) { return to_python(Scalar(get_num_threads())); }
-PyObject* get_dtype(PyObject* /*unused*/) { return to_python(to_string(default_dtype())); }
-PyObject* get_isa(PyObject* /*unused*/) { return to_python(cpu::active_isa()); }
-PyObject* get_isas(PyObject* /*unused*/) { return strings(cpu::available_isas()); }
-PyObject* get_grad_mode(PyObject* /*unused*/) { return to_python(Scalar(is_grad_enabled())); }
+PyObject* get_threads() { return to_python(Scalar(get_num_threads())); }
+PyObject* get_dtype() { return to_python(to_string(default_dtype())); }
+PyObject* get_isa() { return to_python(cpu::active_isa()); }
+PyObject* get_isas() { return strings(cpu::available_isas()); }
+PyObject* get_grad_mode() { return to_python(Scalar(is_grad_enabled())); }
 
 PyObject* swap_grad_mode(PyObject* enabled) {
   const bool before = is_grad_enabled();
@@ -52,21 +74,13 @@ PyObject* swap_grad_mode(PyObject* enabled) {
 }
 
 // With no inputs it is `backward`, and else `grad`.
-PyObject* run_pass(PyObject* /*module*/, PyObject* args) {
-  PyObject* outputs = nullptr;
-  PyObject* inputs = nullptr;
-  PyObject* seeds = nullptr;
-  PyObject* retain = nullptr;
-  PyObject* create = nullptr;
-  PyObject* unused = nullptr;
-  if (PyArg_UnpackTuple(args, "run_backward", 6, 6, &outputs, &inputs, &seeds, &retain, &create,
-                        &unused) == 0) {
-    return nullptr;
-  }
+PyObject* run_pass(PyObject* outputs, PyObject* inputs, PyObject* seeds, PyObject* retain,
+                   PyObject* create, PyObject* unused, PyObject* constants) {
   return guarded(inputs == Py_None ? "backward" : "grad", [&] {
     const BackwardOptions options{.retain_graph = read<std::optional<bool>>(retain, "retain_graph"),
                                   .create_graph = read<bool>(create, "create_graph"),
-                                  .allow_unused = read<bool>(unused, "allow_unused")};
+                                  .allow_unused = read<bool>(unused, "allow_unused"),
+                                  .no_grad_vars = read<TensorList>(constants, "no_grad_vars")};
     const auto roots = read<TensorList>(outputs, "outputs");
     const auto gradients = read<TensorList>(seeds, "grad_outputs");
     if (inputs != Py_None) {
@@ -78,17 +92,26 @@ PyObject* run_pass(PyObject* /*module*/, PyObject* args) {
 }
 
 auto functions = std::to_array<PyMethodDef>({
-    {"_seed", exposed<set_seed>, METH_O},
-    {"_set_num_threads", exposed<set_threads>, METH_O},
-    {"_get_num_threads", exposed<get_threads>, METH_NOARGS},
-    {"_set_default_dtype", exposed<set_dtype>, METH_O},
-    {"_get_default_dtype", exposed<get_dtype>, METH_NOARGS},
-    {"_active_isa", exposed<get_isa>, METH_NOARGS},
-    {"_available_isas", exposed<get_isas>, METH_NOARGS},
-    {"_is_grad_enabled", exposed<get_grad_mode>, METH_NOARGS},
-    {"_swap_grad_mode", exposed<swap_grad_mode>, METH_O},
-    {"_run_backward", run_pass, METH_VARARGS},
-    {"_op_table", exposed<describe_ops>, METH_NOARGS},
+    exposed<set_seed>("_seed"),
+    exposed<set_threads>("_set_num_threads"),
+    exposed<get_threads>("_get_num_threads"),
+    exposed<set_dtype>("_set_default_dtype"),
+    exposed<get_dtype>("_get_default_dtype"),
+    exposed<get_isa>("_active_isa"),
+    exposed<get_isas>("_available_isas"),
+    exposed<get_grad_mode>("_is_grad_enabled"),
+    exposed<swap_grad_mode>("_swap_grad_mode"),
+    exposed<run_pass>("_run_backward"),
+    exposed<describe_ops>("_op_table"),
+    exposed<share_array>("_share_array"),
+    exposed<apply_layer>("_apply_layer"),
+    exposed<recompute>("_run_recomputed"),
+    exposed<make_auto_cast>("_make_auto_cast"),
+    exposed<current_auto_cast>("_current_auto_cast"),
+    exposed<make_nan_check>("_make_nan_check"),
+    exposed<make_op_counter>("_make_op_counter"),
+    exposed<enter_mode>("_enter_mode"),
+    exposed<leave_mode>("_leave_mode"),
     {},
 });
 

@@ -1,6 +1,7 @@
 #include "runtime/python/numpy.h"
 
 #include <cstring>
+#include <span>
 
 #include "runtime/core/copy.h"
 #include "runtime/core/message.h"
@@ -44,6 +45,14 @@ class Buffer {
   Py_buffer view_{};
 };
 
+Array copy_unsigned(PyObject* object) {
+  Array array = copy_from_numpy(Object(PyObject_CallMethod(object, "astype", "s", "int64")).get());
+  for (const int64_t value : std::span(array.data<int64_t>(), array.numel())) {
+    if (value < 0) fail<ValueError>("{} does not fit in int64", static_cast<uint64_t>(value));
+  }
+  return array;
+}
+
 }  // namespace
 
 bool is_numpy_array(PyObject* object) {
@@ -54,10 +63,14 @@ bool is_numpy_scalar(PyObject* object) {
   return numpy_is_loaded() && PyObject_TypeCheck(object, numpy.scalar) != 0;
 }
 
-Array copy_from_numpy(PyObject* object) {
+Array copy_from_numpy(PyObject* object, bool widens) {
   Object source = Object::share(object).attribute("dtype");
   PyObject* known = PyDict_GetItem(numpy.known_dtypes, source.get());
   if (known == nullptr) {
+    if (widens && text_of(source.attribute("kind").get()) == "u" &&
+        read<int64_t>(source.attribute("itemsize").get(), "itemsize") > 1) {
+      return copy_unsigned(object);
+    }
     const DType dtype = read<DType>(source.get(), "dtype");
     source = Object(PyObject_CallMethod(source.get(), "newbyteorder", "s", "="));
     known = Object(to_python(dtype)).get();

@@ -11,7 +11,9 @@ bool is_numpy_array(PyObject* object);
 bool is_numpy_scalar(PyObject* object);
 
 // From an array or a NumPy scalar. Throws TypeError for a dtype that the library lacks.
-Array copy_from_numpy(PyObject* object);
+// With `widens`, the unsigned integers that it lacks give int64, and ValueError if one is too
+// large.
+Array copy_from_numpy(PyObject* object, bool widens = false);
 Object copy_to_numpy(const Array& array);
 
 }  // namespace gs::python

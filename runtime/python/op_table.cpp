@@ -12,7 +12,7 @@ namespace {
 constexpr std::array kTypes{"Tensor", "Tensor[]", "Scalar", "float", "int",
                             "bool",   "str",      "int[]",  "DType"};
 constexpr std::array kBodies{"elementwise", "composite", "kernel", "view"};
-constexpr std::array kAmpClasses{"follow", "low", "fp32"};
+constexpr std::array kAmpClasses{"follow", "low", "fp32", "keep"};
 
 void append(const Object& list, PyObject* item) {
   check(PyList_Append(list.get(), Object(item).get()));
@@ -38,17 +38,19 @@ PyObject* describe(const OpInfo& op) {
   for (size_t i = 0; i < op.args.size(); ++i) {
     if ((op.targets >> i & 1) != 0) append(targets, PyUnicode_FromString(op.args[i].name));
   }
-  return Py_BuildValue("{ss ss sO sO sO sO sO ss ss}", "name", op.name, "body",
-                       kBodies[static_cast<size_t>(op.body)], "args", types_by_name(op.args).get(),
-                       "outputs", types_by_name(op.outputs).get(), "dtypes", dtypes.get(),
-                       "targets", targets.get(), "differentiable",
+  const Object aliases(
+      PyUnicode_Split(Object(PyUnicode_FromString(op.aliases)).get(), nullptr, -1));
+  return Py_BuildValue("{ss sO ss sO sO sO sO sO ss ss}", "name", op.name, "aliases", aliases.get(),
+                       "body", kBodies[static_cast<size_t>(op.body)], "args",
+                       types_by_name(op.args).get(), "outputs", types_by_name(op.outputs).get(),
+                       "dtypes", dtypes.get(), "targets", targets.get(), "differentiable",
                        op.differentiable ? Py_True : Py_False, "amp",
                        kAmpClasses[static_cast<size_t>(op.amp)], "entry", op.entry);
 }
 
 }  // namespace
 
-PyObject* describe_ops(PyObject* /*unused*/) {
+PyObject* describe_ops() {
   Object list(PyList_New(0));
   for (const OpInfo* op : all_ops()) append(list, describe(*op));
   return list.release();

@@ -6,6 +6,6 @@
 namespace gs::python {
 
 // A new list with a dict for each op of the library.
-PyObject* describe_ops(PyObject* unused);
+PyObject* describe_ops();
 
 }  // namespace gs::python

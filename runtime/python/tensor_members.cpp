@@ -3,10 +3,13 @@
 
 #include "runtime/autograd/engine.h"
 #include "runtime/autograd/history.h"
+#include "runtime/autograd/hooks.h"
 #include "runtime/autograd/leaf.h"
-#include "runtime/autograd/write.h"
+#include "runtime/autograd/setters.h"
+#include "runtime/core/interceptor.h"
 #include "runtime/core/message.h"
 #include "runtime/core/numbers.h"
+#include "runtime/python/callbacks.h"
 #include "runtime/python/errors.h"
 #include "runtime/python/library_ops.h"
 #include "runtime/python/numpy.h"
@@ -99,6 +102,7 @@ PyObject* run_backward(PyObject* self, PyObject* args, PyObject* keywords) {
     PyObject* create = Py_False;
     parse(args, keywords, "|OO$O:backward", {"grad_tensor", "retain_graph", "create_graph"}, &seed,
           &retain, &create);
+    track(self);  // A hook may have captured it.
     backward({unwrap(self)}, {optional_tensor(seed, "grad_tensor")},
              {.retain_graph = read<std::optional<bool>>(retain, "retain_graph"),
               .create_graph = read<bool>(create, "create_graph")});
@@ -124,6 +128,34 @@ PyObject* run_set_value(PyObject* self, PyObject* args, PyObject* keywords) {
     PyObject* value = nullptr;
     parse(args, keywords, "O:set_value", {"value"}, &value);
     set_value_from(self, value);
+    Py_RETURN_NONE;
+  });
+}
+
+PyObject* run_set_tensor(PyObject* self, PyObject* args, PyObject* keywords) {
+  return guarded("set_tensor", [&] {
+    PyObject* value = nullptr;
+    parse(args, keywords, "O:set_tensor", {"value"}, &value);
+    if (!is_tensor(value)) fail<TypeError>("'value' must be a tensor, got {}", describe(value));
+    set_tensor(unwrap(self), unwrap(value));
+    Py_RETURN_NONE;
+  });
+}
+
+PyObject* run_register_hook(PyObject* self, PyObject* args, PyObject* keywords) {
+  return guarded(nullptr, [&] {
+    PyObject* hook = nullptr;
+    parse(args, keywords, "O:register_hook", {"hook"}, &hook);
+    Object handle(call_in_package("gradsmith.autograd._hooks", "HookHandle", hook));
+    register_python_hook(unwrap(self), handle.get());
+    track(self);
+    return handle.release();
+  });
+}
+
+PyObject* run_retain_grads(PyObject* self, PyObject* /*unused*/) {
+  return guarded(nullptr, [&] {
+    retain_grads(unwrap(self));
     Py_RETURN_NONE;
   });
 }
@@ -190,6 +222,7 @@ int to_bool(PyObject* self) {
 }
 
 PyObject* represent(PyObject* self) {
+  const Suspension unseen;  // Printing is not to be cast, counted or checked for NaN.
   return call_in_package("gradsmith._printing", "format_tensor", self);
 }
 
@@ -230,7 +263,7 @@ auto attributes = std::to_array<PyGetSetDef>({
     attribute<needs_gradient>("requires_grad", "The opposite of `stop_gradient`.",
                               assign_requires_grad),
     attribute<ops::detach>("data", "Reads as `detach()`. Assigning is `set_value`.", assign_data),
-    attribute<grad_of>("grad", "A leaf's accumulated gradient, or None.", assign_grad),
+    attribute<grad_of>("grad", "The accumulated gradient, or None.", assign_grad),
     attribute<array_priority>("__array_priority__", nullptr),
     {"place", get_place, nullptr, "The device that holds it."},
     {"__dict__", tensor_dict},
@@ -250,6 +283,18 @@ auto methods = std::to_array<PyMethodDef>({
     {"set_value", as_method(run_set_value), kKeywords,
      "set_value($self, /, value)\n--\n\n"
      "Copies in a tensor or array of the same shape and dtype. It may write to a trainable leaf."},
+    {"set_tensor", as_method(run_set_tensor), kKeywords,
+     "set_tensor($self, /, value)\n--\n\n"
+     "Moves to new memory with the values, shape and dtype of a tensor. Views keep the old "
+     "memory."},
+    {"register_hook", as_method(run_register_hook), kKeywords,
+     "register_hook($self, /, hook)\n--\n\n"
+     "Calls `hook(gradient)` in each pass, and goes on with its result unless that is None.\n"
+     "Returns a handle whose `remove()` ends that."},
+    {"retain_grads", run_retain_grads, METH_NOARGS,
+     "retain_grads($self, /)\n--\n\nMakes `backward` add to `grad` although this is no leaf."},
+    {"retain_grad", run_retain_grads, METH_NOARGS,
+     "retain_grad($self, /)\n--\n\nThe same as `retain_grads`."},
     {"numpy", to_numpy, METH_NOARGS, "numpy($self, /)\n--\n\nA copy as a NumPy array."},
     {"tolist", to_list, METH_NOARGS, "tolist($self, /)\n--\n\nThe values as nested lists."},
     {"item", to_item, METH_NOARGS, "item($self, /)\n--\n\nIts one element, as a Python number."},

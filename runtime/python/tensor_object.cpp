@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <new>
 
+#include "runtime/autograd/attachments.h"
 #include "runtime/autograd/history.h"
 #include "runtime/python/errors.h"
 #include "runtime/python/from_python.h"
@@ -55,6 +56,13 @@ void deallocate(PyObject* self) {
 
 int traverse(PyObject* self, visitproc visit, void* arg) {
   Py_VISIT(fields(self).dict);
+  try {
+    for (const Callback* callback : callbacks_owned_by(unwrap(self))) {
+      Py_VISIT(static_cast<PyObject*>(callback->host_object()));
+    }
+  } catch (const std::bad_alloc&) {
+    return 0;  // What is not visited only stays alive.
+  }
   return 0;
 }
 
@@ -63,17 +71,16 @@ int clear(PyObject* self) {
   return 0;
 }
 
-// An op's result refers to no Python object, so the collector hears of it only once it may.
-void track(PyObject* self) {
-  if (PyObject_GC_IsTracked(self) == 0) PyObject_GC_Track(self);
-}
-
 int set_attribute(PyObject* self, PyObject* name, PyObject* value) {
   track(self);
   return PyObject_GenericSetAttr(self, name, value);
 }
 
 }  // namespace
+
+void track(PyObject* tensor) {
+  if (PyObject_GC_IsTracked(tensor) == 0) PyObject_GC_Track(tensor);
+}
 
 PyObject* tensor_dict(PyObject* self, void* closure) {
   track(self);

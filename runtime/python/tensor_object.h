@@ -37,6 +37,9 @@ void define_tensor_object(PyTypeObject& type);
 void define_tensor_members(PyTypeObject& type);
 void define_tensor_indexing(PyTypeObject& type);
 
+// An op's result refers to no Python object, so the collector hears of it only once it may.
+void track(PyObject* tensor);
+
 // The getter of `__dict__`.
 PyObject* tensor_dict(PyObject* self, void* closure);
 

@@ -1,12 +1,18 @@
-"""Running backward passes, and choosing whether ops record history."""
+"""Backward passes, derivatives of functions, custom gradients, and the recording of history."""
 
 from ._derivatives import hessian, jacobian, jvp, vjp
+from ._detect_nan import detect_nan
 from ._gradcheck import gradcheck
 from ._mode import enable_grad, is_grad_enabled, no_grad, set_grad_enabled
 from ._passes import backward, grad
+from ._py_layer import PyLayer, PyLayerContext
+from ._recompute import recompute
 
 __all__ = [
+    "PyLayer",
+    "PyLayerContext",
     "backward",
+    "detect_nan",
     "enable_grad",
     "grad",
     "gradcheck",
@@ -15,6 +21,7 @@ __all__ = [
     "jacobian",
     "jvp",
     "no_grad",
+    "recompute",
     "set_grad_enabled",
     "vjp",
 ]

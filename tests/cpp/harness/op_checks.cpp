@@ -23,21 +23,10 @@ constexpr std::array<std::array<double, 2>, 3> kRanges{{{-2, 2}, {0.1, 0.9}, {1.
 
 using Constants = std::vector<std::string_view>;
 
-TensorList tensors_in(const Value& value) {
-  if (const auto* tensor = value.get_if<Tensor>()) return {*tensor};
-  return value.get_if<TensorList>() != nullptr ? value.as<TensorList>() : TensorList();
-}
-
-TensorList tensors_in(const Values& values) {
-  TensorList all;
-  for (const Value& value : values) all = joined(all, tensors_in(value));
-  return all;
-}
-
 // Calls `change(position, tensor)` for each tensor, also those in lists.
 Values map_tensors(Values args, const std::function<Tensor(size_t, const Tensor&)>& change) {
   for (size_t i = 0; i < args.size(); ++i) {
-    TensorList tensors = tensors_in(args[i]);
+    TensorList tensors = tensors_in({&args[i], 1});
     for (Tensor& tensor : tensors) tensor = change(i, tensor);
     if (tensors.empty()) continue;
     args[i] = args[i].get_if<Tensor>() != nullptr ? Value(tensors[0]) : Value(tensors);
@@ -142,7 +131,8 @@ TensorList run_in_place(const OpInfo& op, Values args, bool through_view, bool a
     const auto target = std::find_if(targets.begin(), targets.end(),
                                      [&](const Tensor& each) { return each.is(result); });
     REQUIRE(target != targets.end());
-    REQUIRE(target->inplace_version() == versions[target - targets.begin()] + 1);
+    REQUIRE(target->inplace_version() ==
+            versions[target - targets.begin()] + (target->numel() > 0 ? 1 : 0));
   }
   return results;
 }

@@ -52,7 +52,8 @@ def test_steps_match_the_definition(kind, model, settings, dtype, tolerance, sha
     parameter = nn.Parameter(start.astype(dtype))
     train(kind(parameters=[parameter], **settings), parameter, gradients)
     assert_allclose(parameter.numpy(), model(start, gradients, **settings), tolerance, tolerance)
-    assert parameter.is_leaf and parameter.dtype == dtype and parameter.inplace_version == 8
+    assert parameter.is_leaf and parameter.dtype == dtype
+    assert parameter.inplace_version == (8 if parameter.size else 0)
 
 
 def test_adam_in_float32_corrects_its_bias_accurately():

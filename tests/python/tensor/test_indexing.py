@@ -113,9 +113,11 @@ def test_an_assigned_value_is_cast_to_the_target(wrap):
     assert x.dtype == "int32" and x.tolist() == [2, 0, -2]
 
 
-def test_a_list_would_hide_a_gradient_and_is_refused(leaf):
-    with pytest.raises(TypeError, match="stack"):
-        gs.zeros([2])[:] = [leaf(1), 2]
+def test_tensors_in_an_assigned_list_get_their_gradients(leaf):
+    x, w = gs.zeros([2, 2]), leaf(1)
+    x[:] = [[w, 2], [3, w]]
+    x.backward(T([[1.0, 10], [100, 1000]]))
+    assert x.tolist() == [[1, 2], [3, 1]] and w.grad.item() == 1001
 
 
 def test_elements_cannot_be_deleted():

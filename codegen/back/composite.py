@@ -1,0 +1,46 @@
+"""The C++ of an op that calls other ops."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ..expr import Expr, Formula, Kind, walk
+from ..middle.needs import inspected_input
+from ..model import Entry
+from . import cpp
+from .host import Printer
+
+
+@dataclass(frozen=True)
+class CompositeCode:
+    statements: tuple[str, ...]
+    result: str
+    # Set if the in-place variant can end in that of the last op, and so copies nothing.
+    in_place_callee: cpp.Signature | None = None
+    in_place_result: str = ""
+
+
+def _is_input(node: Expr, name: str) -> bool:
+    return node.kind is Kind.PARAM and node.name == name
+
+
+def _writes_through(entry: Entry, formula: Formula) -> bool:
+    """Whether the last op can overwrite the target, and no other op reads its values."""
+    last = formula.result
+    if not entry.inplace or last.callee is None or len(last.callee.inplace) != 1:
+        return False
+    position = [param.name for param in last.callee.params].index(last.callee.inplace[0])
+    others = [*formula.roots[:-1], *last.args[:position], *last.args[position + 1 :]]
+    read = walk(others, lambda node: node.args[1:] if inspected_input(node) else node.args)
+    target = entry.inplace[0]
+    return _is_input(last.args[position], target) and not any(_is_input(n, target) for n in read)
+
+
+def composite_code(entry: Entry, formula: Formula) -> CompositeCode:
+    printer = Printer(entry.registry)
+    statements, last = tuple(printer.statements(formula)), formula.result
+    result = printer.text(last)
+    if last.callee is None or not _writes_through(entry, formula):
+        return CompositeCode(statements, result)
+    callee = cpp.Signature(last.callee, f"{last.name}_")
+    return CompositeCode(statements, result, callee, result.replace("(", "_(", 1))

@@ -1,0 +1,301 @@
+// Kernels that read, write and add at the places that index arrays and masks pick.
+#include <algorithm>
+#include <cstring>
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "kernels/cpu/walk.h"
+#include "kernels/shapes/selection.h"
+#include "runtime/core/copy.h"
+#include "runtime/core/element.h"
+#include "runtime/core/message.h"
+#include "runtime/core/thread_pool.h"
+
+namespace gs::cpu::kernels {
+namespace {
+
+using Offsets = std::vector<int64_t>;
+
+// In row-major order.
+Offsets offsets_of(const Geometry& geometry) {
+  Offsets offsets(numel_of(geometry.shape), geometry.offset);
+  int64_t done = 1;
+  for (size_t axis = geometry.shape.size(); axis-- > 0; done *= geometry.shape[axis]) {
+    for (int64_t i = done; i < done * geometry.shape[axis]; ++i) {
+      offsets[i] = offsets[i - done] + geometry.strides[axis];
+    }
+  }
+  return offsets;
+}
+
+Array offsets_of_mask(const Array& mask, const Geometry& axes) {
+  const Array flags = dense(mask, DType::Bool);
+  const auto* const flag = flags.data<uint8_t>();
+  const int64_t count = std::count(flag, flag + flags.numel(), 1);
+  Array offsets({count}, DType::Int64);
+  auto* const offset = offsets.data<int64_t>();
+  // Without a branch, which a random mask would mispredict half of the time.
+  int64_t found = 0;
+  for (int64_t i = 0; i < flags.numel() && found < count; ++i) {
+    offset[found] = i;
+    found += flag[i];
+  }
+  std::fill(offset + found, offset + count, 0);  // Another thread may be clearing flags.
+  if (axes.is_contiguous()) return offsets;
+  std::transform(offset, offset + count, offset, [&](int64_t position) {
+    int64_t sum = 0;
+    for (size_t axis = axes.shape.size(); axis-- > 1; position /= axes.shape[axis]) {
+      sum += position % axes.shape[axis] * axes.strides[axis];
+    }
+    return sum + position * axes.strides[0];
+  });
+  return offsets;
+}
+
+Array offsets_of_integers(const Array& index, int64_t size, int64_t stride) {
+  Array offsets = clone(index, DType::Int64);
+  for (int64_t& at : std::span(offsets.data<int64_t>(), offsets.numel())) {
+    if (at < -size || at >= size) {
+      fail<IndexError>("index {} is out of range for an axis of size {}", at, size);
+    }
+    at = (at < 0 ? at + size : at) * stride;
+  }
+  return offsets;
+}
+
+// Where each element of a selection lies in the array. Making it checks every index.
+class Places {
+ public:
+  Places(const Geometry& x, const ArrayList& indices, const Ints& axes, bool in_front)
+      : selection_(x, indices, axes, in_front), shape_(selection_.shape()) {
+    if (numel_of(selection_.picks) == 0) return;
+    ArrayList parts;
+    for (size_t i = 0; i < indices.size(); ++i) {
+      const Geometry& own = selection_.addressed[i];
+      parts.push_back(indices[i].dtype() == DType::Bool
+                          ? offsets_of_mask(indices[i], own)
+                          : offsets_of_integers(indices[i], own.shape[0], own.strides[0]));
+      expect(broadcasts_to(parts.back().shape(), selection_.picks));
+    }
+    if (numel_of(shape_) > 0) locate(parts);
+  }
+
+  // Inference saw the same masks, unless another thread has written to one since.
+  static void expect(bool agrees) {
+    if (!agrees) fail<RuntimeError>("a mask was written to while it was being used as an index");
+  }
+
+  const Dims& shape() const { return shape_; }
+  int64_t picks() const { return picks_.defined() ? picks_.numel() : 0; }
+  // A slab is what one pick selects at one position of the axes before it.
+  int64_t slabs() const { return std::ssize(before_) * picks(); }
+  int64_t slab_size() const { return std::ssize(runs_) * length_; }
+
+  // Calls `visit(offset, position, length, stride)` for the runs of some slabs, in order. The
+  // position counts elements of the selection.
+  template <class Visit>
+  void for_runs(int64_t begin, int64_t end, const Visit& visit) const {
+    const int64_t length = length_;
+    const int64_t stride = stride_;
+    const int64_t size = slab_size();
+    for (int64_t slab = begin; slab < end;) {
+      const int64_t base = before_[slab / picks()];
+      const int64_t* pick = picks_.data<int64_t>() + slab % picks();
+      const int64_t stop = std::min(end, slab + picks() - slab % picks());
+      for (; slab < stop && size == 1; ++slab) visit(base + *pick++, slab, 1, 1);
+      for (; slab < stop; ++slab, ++pick) {
+        int64_t position = slab * size;
+        for (const int64_t run : runs_) {
+          visit(base + *pick + run, std::exchange(position, position + length), length, stride);
+        }
+      }
+    }
+  }
+
+  // For each pick, the last one that names the same place.
+  Offsets last_duplicates() const {
+    std::vector<std::pair<int64_t, int64_t>> sorted(picks());
+    for (int64_t i = 0; i < picks(); ++i) sorted[i] = {picks_.data<int64_t>()[i], i};
+    std::sort(sorted.begin(), sorted.end());
+    Offsets last(picks());
+    for (int64_t i = picks(); i-- > 0;) {
+      const bool repeats = i + 1 < picks() && sorted[i].first == sorted[i + 1].first;
+      last[sorted[i].second] = repeats ? last[sorted[i + 1].second] : sorted[i].second;
+    }
+    return last;
+  }
+
+ private:
+  void locate(const ArrayList& parts) {
+    const auto spread = [&](const Array& part) {
+      if (part.shape() == selection_.picks) return part;
+      Array whole(selection_.picks, DType::Int64);
+      copy(part, whole);
+      return whole;
+    };
+    picks_ = spread(parts[0]);
+    auto* const sum = picks_.data<int64_t>();
+    for (size_t i = 1; i < parts.size(); ++i) {
+      std::transform(sum, sum + picks(), spread(parts[i]).data<int64_t>(), sum, std::plus());
+    }
+    before_ = offsets_of(selection_.before);
+    Geometry rest = selection_.after;
+    for (; !rest.shape.empty(); rest.shape.pop_back(), rest.strides.pop_back()) {
+      if (length_ == 1) stride_ = rest.strides.back();
+      if (rest.shape.back() != 1 && rest.strides.back() != stride_ * length_) break;
+      length_ *= rest.shape.back();
+    }
+    runs_ = offsets_of(rest);
+  }
+
+  shapes::Selection selection_;
+  Dims shape_;
+  Offsets before_;
+  Array picks_;
+  Offsets runs_;  // Within a slab. Each has `length_` elements that lie `stride_` apart.
+  int64_t length_ = 1;
+  int64_t stride_ = 1;
+};
+
+// Moving elements needs only their size.
+template <class Visitor>
+void visit_size(DType dtype, const Visitor& visitor) {
+  switch (item_size(dtype)) {
+    case 1: return visitor(uint8_t{});
+    case 2: return visitor(uint16_t{});
+    case 4: return visitor(uint32_t{});
+    default: return visitor(uint64_t{});
+  }
+}
+
+template <class T>
+T* start_of(const Array& array) {
+  return reinterpret_cast<T*>(array.storage().data());
+}
+
+template <class T>
+void move_run(const T* from, int64_t from_stride, T* to, int64_t to_stride, int64_t length) {
+  if (length > 4 && from_stride == 1 && to_stride == 1) {
+    std::memcpy(to, from, length * sizeof(T));
+    return;
+  }
+  for (int64_t i = 0; i < length; ++i) to[i * to_stride] = from[i * from_stride];
+}
+
+// The value in a dtype, either as one element or densely in the selection's shape.
+struct Operands {
+  Operands(const Array& value, const Places& places, DType dtype)
+      : step(value.numel() == 1 ? 0 : 1) {
+    Places::expect(broadcasts_to(value.shape(), places.shape()));
+    if (step == 0 || value.numel() == numel_of(places.shape())) {
+      array = dense(value, dtype);
+    } else {
+      array = Array(places.shape(), dtype);
+      copy(value, array);
+    }
+  }
+
+  Array array;
+  int64_t step;
+};
+
+void read(const Array& x, const Places& places, const Array& out) {
+  if (out.numel() == 0) return;
+  visit_size(x.dtype(), [&]<class T>(T) {
+    const T* const from = start_of<T>(x);
+    T* const to = out.data<T>();
+    parallel_for(
+        places.slabs(), kTaskElements / places.slab_size(), [&](int64_t begin, int64_t end) {
+          places.for_runs(begin, end, [=](int64_t at, int64_t i, int64_t length, int64_t stride) {
+            move_run(from + at, stride, to + i, 1, length);
+          });
+        });
+  });
+}
+
+// In order and on one thread, so that the last of several writes to a place wins.
+void write(const Operands& value, const Places& places, const Array& out) {
+  visit_size(out.dtype(), [&]<class T>(T) {
+    const T* const from = value.array.data<T>();
+    const int64_t step = value.step;
+    T* const to = start_of<T>(out);
+    places.for_runs(0, places.slabs(), [=](int64_t at, int64_t i, int64_t length, int64_t stride) {
+      move_run(from + i * step, step, to + at, stride, length);
+    });
+  });
+}
+
+template <class T>
+void add_run(const T* from, int64_t from_stride, T* to, int64_t to_stride, int64_t length) {
+  for (int64_t i = 0; i < length; ++i) to[i * to_stride] += from[i * from_stride];
+}
+
+// A dtype that is only stored adds all that goes to one place in its compute dtype, and rounds
+// once.
+void add_staged(const Operands& value, const Places& places, bool keeps, const Array& out) {
+  const Array stored(places.shape(), out.dtype());
+  keeps ? read(out, places, stored) : fill(stored, 0);
+  const Array sums = clone(stored, value.array.dtype());
+  const Offsets last = places.last_duplicates();
+  const int64_t size = places.slab_size();
+  visit_compute(sums.dtype(), [&]<class T>(T) {
+    for (int64_t slab = 0; slab < places.slabs(); ++slab) {
+      const int64_t pick = slab % places.picks();
+      add_run(value.array.data<T>() + slab * size * value.step, value.step,
+              sums.data<T>() + (slab - pick + last[pick]) * size, 1, size);
+    }
+  });
+  write({sums, places, out.dtype()}, places, out);
+}
+
+void add(const Operands& value, const Places& places, bool keeps, const Array& out) {
+  if (out.dtype() != value.array.dtype()) return add_staged(value, places, keeps, out);
+  if (!keeps) {
+    const Array zero({}, out.dtype());
+    fill(zero, 0);
+    write({zero, places, out.dtype()}, places, out);
+  }
+  visit_compute(out.dtype(), [&]<class T>(T) {
+    const T* const from = value.array.data<T>();
+    const int64_t step = value.step;
+    T* const to = start_of<T>(out);
+    places.for_runs(0, places.slabs(), [=](int64_t at, int64_t i, int64_t length, int64_t stride) {
+      add_run(from + i * step, step, to + at, stride, length);
+    });
+  });
+}
+
+}  // namespace
+
+void take(const Array& x, const ArrayList& indices, const Ints& axes, bool in_front,
+          const Array& out) {
+  const Places places(x.geometry(), indices, axes, in_front);
+  Places::expect(places.shape() == out.shape());
+  read(x, places, out);
+}
+
+void put(const Array& x, const ArrayList& indices, const Array& value, const Ints& axes,
+         bool in_front, bool adds, bool keeps, const Array& out) {
+  const Places places(out.geometry(), indices, axes, in_front);
+  const Operands operands(value, places, adds ? compute_dtype(out.dtype()) : out.dtype());
+  if (!x.is_same_as(out)) copy(x, out);
+  adds ? add(operands, places, keeps, out) : write(operands, places, out);
+}
+
+void spread(const Array& values, const ArrayList& indices, const Ints& /*shape*/, const Ints& axes,
+            bool in_front, const Array& out) {
+  fill(out, 0);
+  put(out, indices, values, axes, in_front, true, true, out);
+}
+
+void survivors(const ArrayList& indices, const Ints& shape, const Ints& axes, bool in_front,
+               const Array& out) {
+  const Places places(Geometry::contiguous(shape), indices, axes, in_front);
+  fill(out, false);
+  if (places.picks() == 0) return;
+  Places::expect(places.picks() == out.numel());
+  for (const int64_t last : places.last_duplicates()) out.data<bool>()[last] = true;
+}
+
+}  // namespace gs::cpu::kernels

@@ -1,0 +1,77 @@
+"""Running each op in the precision that its registry entry asks for."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import cache
+
+from .. import _C
+from .._registry import op_info, op_names
+from .._scope import Intercepting
+
+
+def checked_level(owner: str, level: object) -> str:
+    if not isinstance(level, str) or level.upper() not in ("O0", "O1", "O2"):
+        raise ValueError(f"{owner}: 'level' must be 'O0', 'O1' or 'O2', got {level!r}")
+    return level.upper()
+
+
+@cache
+def _main_names() -> dict[str, str]:
+    """Each name by which a list may call an op. Paddle's lists use those of its kernels."""
+    names = {}
+    for info in map(op_info, op_names()):
+        prefix = "elementwise_" if info["body"] == "elementwise" else "reduce_"
+        for name in (info["name"], *info["aliases"]):
+            names |= dict.fromkeys((prefix + name, f"{name}_v2", name), info["name"])
+    return names
+
+
+def _listed_ops(argument: str, names: Iterable[str] | None) -> set[str]:
+    if isinstance(names, str) or not isinstance(names, Iterable | None):
+        raise TypeError(f"auto_cast: '{argument}' must be a list of op names, got {names!r}")
+    found = set()
+    for name in names or ():
+        if not isinstance(name, str) or name not in _main_names():
+            import difflib
+
+            close = difflib.get_close_matches(str(name), op_names(), 1)
+            hint = f"; did you mean {close[0]!r}?" if close else "; op_names() lists the ops"
+            raise ValueError(f"auto_cast: '{argument}' has {name!r}, which is no op{hint}")
+        found.add(_main_names()[name])
+    return found
+
+
+class auto_cast(Intercepting):
+    """Mixed precision on this thread, as a context manager or a decorator.
+
+    The ops of class `low` and those in `custom_white_list` run in `dtype`; those of class `fp32`
+    and in `custom_black_list` run in float32. The rest promote their inputs as always, except at O2
+    with `use_promote=False`, where they run in `dtype` too. O0 casts nothing.
+    """
+
+    def __init__(
+        self,
+        enable: bool = True,
+        custom_white_list: Iterable[str] | None = None,
+        custom_black_list: Iterable[str] | None = None,
+        level: str = "O1",
+        dtype: _C._DTypeLike = "float16",
+        use_promote: bool = True,
+    ) -> None:
+        level = checked_level("auto_cast", level)
+        low = _listed_ops("custom_white_list", custom_white_list)
+        wide = _listed_ops("custom_black_list", custom_black_list)
+        if both := sorted(low & wide):
+            raise ValueError(f"auto_cast: {both} are in both custom lists")
+        classes = {name: name in low for name in low | wide}
+        self._enabled = bool(enable) and level != "O0"
+        try:
+            mode = _C._make_auto_cast(self._enabled, dtype, use_promote or level != "O2", classes)
+        except (TypeError, ValueError) as error:
+            raise type(error)(f"auto_cast: {error}") from None
+        super().__init__(mode)
+
+    def _begin(self) -> _C._Mode | None:
+        # With nothing to turn on or off, ops keep their full speed.
+        return super()._begin() if self._enabled or _C._current_auto_cast() else None

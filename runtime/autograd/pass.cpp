@@ -1,0 +1,151 @@
+#include "runtime/autograd/pass.h"
+
+#include <algorithm>
+#include <numeric>
+#include <queue>
+
+#include "runtime/autograd/attachments.h"
+#include "runtime/core/message.h"
+
+namespace gs {
+namespace {
+
+uint64_t oldest_of(std::span<const Edge> targets) {
+  uint64_t oldest = targets.empty() ? 0 : UINT64_MAX;
+  for (const Edge& target : targets) {
+    if (target) oldest = std::min(oldest, target.node->sequence());
+  }
+  return oldest;
+}
+
+const GradientSum* address_of(const GradientSum& sum) { return &sum; }
+const GradientSum* address_of(const GradientSum* sum) { return sum; }
+
+TensorList values_of(const auto& sums) {
+  TensorList values;
+  for (const auto& each : sums) {
+    const GradientSum* sum = address_of(each);
+    if (sum != nullptr && sum->value.defined()) values.push_back(sum->value);
+  }
+  return values;
+}
+
+}  // namespace
+
+Pass::Pass(std::span<const Edge> roots, std::span<const Edge> targets,
+           std::span<const Edge> blocked)
+    : graph_(roots, oldest_of(targets), blocked),
+      fills_grads_(targets.empty()),
+      states_(graph_.size()) {
+  sums_.reserve(graph_.size());
+  for (uint32_t index = 0; index < graph_.size(); ++index) {
+    states_[index].first_sum = static_cast<uint32_t>(sums_.size());
+    states_[index].runs = targets.empty();
+    for (const Meta& meta : graph_.node(index).outputs()) sums_.push_back({Tensor(), &meta});
+  }
+  if (!targets.empty()) prune(targets);
+  for (uint32_t index = 0; index < graph_.size(); ++index) {
+    const Node& node = graph_.node(index);
+    if (states_[index].runs) {
+      node.check_saved();
+      for (const uint32_t next : graph_.successors(index)) {
+        if (receives(next)) ++states_[next].waiting;
+      }
+    } else if (receives(index) && node.attachments() != nullptr && node.attachments()->lost_hooks) {
+      fail_freed("the hooks on the result of", node.site());
+    }
+  }
+  for (const auto& each : active_interceptors(true)) {
+    if (auto watcher = std::dynamic_pointer_cast<GradientObserver>(each)) {
+      observers_.push_back(std::move(watcher));
+    }
+  }
+}
+
+GradientSum* Pass::sum_at(const Edge& edge) {
+  const uint32_t index = graph_.find(edge.node.get());
+  return receives(index) ? &sums_[states_[index].first_sum + edge.output] : nullptr;
+}
+
+void Pass::prune(std::span<const Edge> targets) {
+  for (const Edge& target : targets) {
+    const uint32_t index = graph_.find(target.node.get());
+    if (index != Graph::kAbsent) states_[index].is_target = true;
+  }
+  std::vector<uint32_t> oldest_first(graph_.size());
+  std::iota(oldest_first.begin(), oldest_first.end(), 0);
+  std::sort(oldest_first.begin(), oldest_first.end(), [&](uint32_t a, uint32_t b) {
+    return graph_.node(a).sequence() < graph_.node(b).sequence();
+  });
+  for (const uint32_t index : oldest_first) {
+    for (const uint32_t next : graph_.successors(index)) states_[index].runs |= receives(next);
+  }
+}
+
+// Newest node first, which lets a write hand its buffer on before reads add to it. Leaves go as
+// soon as they are complete.
+void Pass::run(bool retain_graph) {
+  std::priority_queue<std::pair<uint64_t, uint32_t>> ready;
+  const auto schedule = [&](uint32_t index) {
+    const Node& node = graph_.node(index);
+    ready.emplace(node.is_leaf() ? UINT64_MAX : node.sequence(), index);
+  };
+  for (uint32_t index = 0; index < graph_.size(); ++index) {
+    if (receives(index) && states_[index].waiting == 0) schedule(index);
+  }
+  while (!ready.empty()) {
+    poll_host();
+    const uint32_t index = ready.top().second;
+    ready.pop();
+    visit(index);
+    if (!states_[index].runs) continue;
+    if (!retain_graph) graph_.node(index).free_saved();
+    for (const uint32_t next : graph_.successors(index)) {
+      if (receives(next) && --states_[next].waiting == 0) schedule(next);
+    }
+  }
+}
+
+void Pass::visit(uint32_t index) {
+  Node& node = graph_.node(index);
+  const std::span<GradientSum> outputs(&sums_[states_[index].first_sum], node.outputs().size());
+  if (std::none_of(outputs.begin(), outputs.end(),
+                   [](const GradientSum& sum) { return sum.value.defined(); })) {
+    return;
+  }
+  if (node.attachments() != nullptr) {
+    run_hooks(node, outputs);
+    if (fills_grads_) keep_retained(node, outputs);
+  }
+  for (const auto& observer : observers_)
+    observer->before_gradient(node.site(), values_of(outputs));
+  if (!states_[index].runs) return;
+
+  const Recomputed::Loan loan(recomputed_, node);
+  if (!states_[index].is_target) return run_node(index, outputs);
+  // Its sums are results, so the node gets second handles.
+  std::vector<GradientSum> borrowed(outputs.begin(), outputs.end());
+  run_node(index, borrowed);
+}
+
+void Pass::run_node(uint32_t index, std::span<GradientSum> outputs) {
+  Node& node = graph_.node(index);
+  SmallVector<GradientSum*, 4> inputs;
+  const auto successors = graph_.successors(index);
+  for (size_t i = 0; i < successors.size(); ++i) {
+    const uint32_t next = successors[i];
+    inputs.push_back(receives(next) ? &sums_[states_[next].first_sum + node.edges()[i].output]
+                                    : nullptr);
+  }
+  try {
+    Gradients grads(outputs, {inputs.data(), inputs.size()});
+    node.backward(grads);
+  } catch (Error& error) {
+    error.add_context(message("in the gradient of {}", node.site()));
+    throw;
+  }
+  for (GradientSum& sum : outputs) sum.value = Tensor();
+  for (const auto& observer : observers_) observer->after_gradient(node.site(), values_of(inputs));
+}
+
+}  // namespace gs

@@ -1,0 +1,189 @@
+#include "runtime/autograd/recompute.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <optional>
+#include <unordered_map>
+
+#include "runtime/autograd/attachments.h"
+#include "runtime/autograd/graph.h"
+#include "runtime/autograd/history.h"
+#include "runtime/core/message.h"
+
+namespace gs {
+namespace {
+
+// Hashes each storage once.
+class Checksums {
+ public:
+  uint64_t of(const Storage& storage) {
+    const auto [entry, added] = known_.try_emplace(&storage);
+    if (added) entry->second = hash(storage.data(), storage.bytes());
+    return entry->second;
+  }
+
+ private:
+  static uint64_t mix(uint64_t state, uint64_t word) {
+    return std::rotl((state ^ word) * 0x9E3779B97F4A7C15, 29);
+  }
+
+  // Four chains, so that the multiplications overlap.
+  static uint64_t hash(const std::byte* data, size_t bytes) {
+    std::array<uint64_t, 4> chains{};
+    const auto absorb = [&](size_t at, size_t count) {
+      std::array<uint64_t, 4> words{};
+      std::memcpy(words.data(), data + at, count);
+      for (size_t i = 0; i < words.size(); ++i) chains[i] = mix(chains[i], words[i]);
+    };
+    const size_t whole = bytes - bytes % sizeof chains;
+    for (size_t at = 0; at < whole; at += sizeof chains) absorb(at, sizeof chains);
+    absorb(whole, bytes - whole);
+    uint64_t state = bytes;
+    for (const uint64_t chain : chains) state = mix(state, chain);
+    return state;
+  }
+
+  std::unordered_map<const Storage*, uint64_t> known_;
+};
+
+// The nodes behind the results that were made since `oldest` and saved something, oldest first.
+std::vector<Node*> saving_nodes(const TensorList& results, uint64_t oldest) {
+  std::vector<Edge> roots;
+  for (const Tensor& result : results) roots.push_back(gradient_edge(result));
+  const Graph graph(roots, oldest);
+  std::vector<Node*> nodes;
+  for (uint32_t index = 0; index < graph.size(); ++index) {
+    Node& node = graph.node(index);
+    if (node.sequence() >= oldest && !node.saved().empty()) nodes.push_back(&node);
+  }
+  std::sort(nodes.begin(), nodes.end(),
+            [](const Node* a, const Node* b) { return a->sequence() < b->sequence(); });
+  return nodes;
+}
+
+bool is_current(const Saved& saved) {
+  return saved.state == Saved::State::Array && saved.array.storage().version() == saved.version;
+}
+
+// The nodes of an inner recomputation stay with that one.
+bool is_taken(const Node& node) {
+  return node.attachments() != nullptr && node.attachments()->recomputation;
+}
+
+}  // namespace
+
+TensorList Recomputation::start(const TensorList& arguments, bool replays_random) {
+  site_ = current_site("recompute");
+  replays_random_ = replays_random;
+  for (const Tensor& each : arguments) arguments_.emplace_back(Saved::Role::Input, 0, each);
+  const uint64_t oldest = Node::next_sequence();
+  TensorList results;
+  {
+    const RandomTape tape(random_, RandomTape::Mode::Record);
+    results = run();
+  }
+  // After a write to an argument, a second run would start from other values and write again.
+  if (std::all_of(arguments_.begin(), arguments_.end(), is_current)) {
+    open_gaps(saving_nodes(results, oldest));
+  }
+  return results;
+}
+
+void Recomputation::check_arguments() const {
+  for (const Saved& argument : arguments_) check_fresh(argument, site_);
+}
+
+void Recomputation::open_gaps(const std::vector<Node*>& nodes) {
+  // Parameters, arguments and results stay: dropping them would free nothing.
+  std::unordered_map<const Storage*, uint32_t> holders;
+  for (Node* node : nodes) {
+    for (const Saved& saved : node->saved()) {
+      if (!is_taken(*node) && is_current(saved)) ++holders[&saved.array.storage()];
+    }
+  }
+  std::erase_if(holders, [](const auto& each) {
+    return each.first->use_count() != each.second || each.first->is_borrowed();
+  });
+
+  Checksums checksums;
+  for (Node* node : nodes) {
+    Step& step = steps_.emplace_back(Step{node->site().op, {}});
+    for (uint32_t position = 0; position < node->saved().size(); ++position) {
+      Saved& saved = node->saved()[position];
+      if (!is_current(saved) || !holders.contains(&saved.array.storage())) continue;
+      step.gaps.push_back({position, saved.array.geometry(), saved.array.dtype(),
+                           checksums.of(saved.array.storage())});
+      saved.array = Array();
+      saved.state = Saved::State::Dropped;
+    }
+    if (step.gaps.empty()) continue;
+    node->ensure_attachments().recomputation = Ref<Recomputation>::share(this);
+    node->attachments()->ordinal = static_cast<uint32_t>(steps_.size() - 1);
+  }
+}
+
+Recomputation::Arrays Recomputation::run_again() {
+  const auto refuse = [&](const std::string& difference) {
+    fail<RuntimeError>(
+        "the function given to {} ran differently the second time ({}); nothing that it reads may "
+        "change before backward, and its random numbers must be gradsmith's, with "
+        "preserve_rng_state=True",
+        site_, difference);
+  };
+  check_arguments();
+  const GradMode recording(true);
+  const uint64_t oldest = Node::next_sequence();
+  std::optional<RandomTape> tape;
+  if (replays_random_) tape.emplace(random_, RandomTape::Mode::Replay);
+  const TensorList results = run();
+  const std::vector<Node*> nodes = saving_nodes(results, oldest);
+  if (nodes.size() != steps_.size()) {
+    refuse(message("{} ops saved something, and at first {}", nodes.size(), steps_.size()));
+  }
+  Checksums checksums;
+  Arrays arrays(steps_.size());
+  for (size_t i = 0; i < steps_.size(); ++i) {
+    for (const Gap& gap : steps_[i].gaps) {
+      const std::span<const Saved> all = nodes[i]->saved();
+      const Saved* saved = gap.position < all.size() ? &all[gap.position] : nullptr;
+      if (saved == nullptr || !is_current(*saved) || saved->array.geometry() != gap.geometry ||
+          saved->array.dtype() != gap.dtype ||
+          checksums.of(saved->array.storage()) != gap.checksum) {
+        refuse(message("{} saved other values than {} did", nodes[i]->site(), steps_[i].op));
+      }
+      arrays[i].push_back(all[gap.position].array);
+    }
+  }
+  return arrays;
+}
+
+void Recomputed::Loan::borrow(Recomputed& source, Node& node) {
+  Attachments& attached = *node.attachments();
+  const Ref<Recomputation> recomputation = attached.recomputation;
+  if (!recomputation) return;
+  Recomputation::Arrays& all = source.arrays_[recomputation.get()];
+  if (all.empty()) all = recomputation->run_again();
+  ArrayList arrays = std::move(all[attached.ordinal]);
+  const auto& gaps = recomputation->steps_[attached.ordinal].gaps;
+  for (size_t i = 0; i < gaps.size(); ++i) {
+    Saved& saved = node.saved()[gaps[i].position];
+    if (saved.state != Saved::State::Dropped) continue;  // Another pass has filled or freed it.
+    saved.version = arrays[i].storage().version();
+    saved.array = std::move(arrays[i]);
+    saved.state = Saved::State::Array;
+  }
+  ++attached.borrowers;
+  node_ = &node;
+}
+
+void Recomputed::Loan::give_back() noexcept {
+  Attachments& attached = *node_->attachments();
+  if (--attached.borrowers > 0 || !attached.recomputation) return;
+  for (const auto& gap : attached.recomputation->steps_[attached.ordinal].gaps) {
+    node_->saved()[gap.position].array = Array();
+    node_->saved()[gap.position].state = Saved::State::Dropped;
+  }
+}
+
+}  // namespace gs

@@ -1,0 +1,81 @@
+#include "runtime/autograd/setters.h"
+
+#include "runtime/autograd/attachments.h"
+#include "runtime/autograd/engine_ops.h"
+#include "runtime/autograd/view.h"
+#include "runtime/core/copy.h"
+#include "runtime/core/message.h"
+
+namespace gs {
+namespace {
+
+// Leaves a stand-in with the old memory and history, which the target's views adopt as their base.
+TensorList former_selves_of(const Tensor& target) {
+  AutogradMeta& meta = ensure_autograd(target);
+  TensorList selves = meta.rare ? std::move(meta.rare->former_selves) : TensorList();
+  if (target.impl()->use_count() == 1) return {};  // Each view holds a handle.
+  if (meta.base.defined()) return selves;
+  AutogradMeta& former = ensure_autograd(selves.emplace_back(target.array()));
+  former.edge = meta.edge;
+  former.stop_gradient = meta.stop_gradient;
+  former.epoch = meta.epoch;
+  if (meta.rare) former.ensure_rare().severed_epoch = meta.rare->severed_epoch;
+  return selves;
+}
+
+// Graphs that used the old shape or dtype keep the old node, which then ignores their gradients.
+void pass_on_leaf(AutogradMeta& from, const Tensor& target) {
+  auto& old = static_cast<LeafNode&>(*from.edge.node);
+  if (old.outputs()[0].shape == target.shape() && old.outputs()[0].dtype == target.dtype()) {
+    AutogradMeta& meta = ensure_autograd(target);
+    meta.edge = from.edge;
+    meta.stop_gradient = from.stop_gradient;
+    meta.owns_leaf = std::exchange(from.owns_leaf, false);
+    return;
+  }
+  set_stop_gradient(target, false);
+  if (Attachments* attached = old.attachments()) {
+    gradient_edge(target).node->ensure_attachments().hooks = std::exchange(attached->hooks, {});
+  }
+  set_stop_gradient(target, from.stop_gradient);
+}
+
+}  // namespace
+
+void set_value(const Tensor& target, const Tensor& source) try {
+  if (source.shape() != target.shape()) {
+    fail<ValueError>("the tensor has shape {}, got {}", target.shape(), source.shape());
+  }
+  if (source.dtype() != target.dtype()) {
+    fail<TypeError>("the tensor is {}, got {}", target.dtype(), source.dtype());
+  }
+  const OuterCall outer("set_value");
+  const GradMode mode(is_grad_enabled() && !is_trainable_leaf(base_of(target)));
+  ops::copy_(target, Tensor(source.array()));
+} catch (Error& error) {
+  error.attribute_to("set_value");
+  throw;
+}
+
+void set_tensor(const Tensor& target, const Tensor& source) try {
+  if (is_trainable_leaf(target) && !is_float(source.dtype())) {
+    fail<TypeError>("a tensor that needs a gradient must stay a float, got {}", source.dtype());
+  }
+  Array moved(source.shape(), source.dtype(), target.place());
+  copy_array(source.array(), moved);
+  moved.storage().continue_from(target.array().storage());
+  moved.storage().note_write(current_site("set_tensor"));
+
+  TensorList selves = former_selves_of(target);
+  target.impl()->array = std::move(moved);
+  std::erase_if(selves, [](const Tensor& each) { return each.array().storage().use_count() == 1; });
+  const std::unique_ptr<AutogradBase> old_state = std::move(target.impl()->autograd);
+  if (!selves.empty()) ensure_autograd(target).ensure_rare().former_selves = std::move(selves);
+  auto& old = static_cast<AutogradMeta&>(*old_state);
+  if (old.owns_leaf && is_float(target.dtype())) pass_on_leaf(old, target);
+} catch (Error& error) {
+  error.attribute_to("set_tensor");
+  throw;
+}
+
+}  // namespace gs

@@ -1,0 +1,17 @@
+// Python functions that the graph holds and calls: hooks, PyLayers and recomputed functions.
+#pragma once
+
+#include "runtime/core/tensor.h"
+#include "runtime/python/object.h"
+
+namespace gs::python {
+
+// `handle` is a `HookHandle` of the package.
+void register_python_hook(const Tensor& tensor, PyObject* handle);
+
+// `call` is the package's record of one use of a PyLayer. These two return a list of tensors.
+PyObject* apply_layer(PyObject* name, PyObject* call, PyObject* inputs);
+// `function` takes no arguments and returns a list of tensors.
+PyObject* recompute(PyObject* function, PyObject* arguments, PyObject* replays_random);
+
+}  // namespace gs::python
