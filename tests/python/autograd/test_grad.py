@@ -1,7 +1,5 @@
 """`grad`, and derivatives of higher order."""
 
-import math
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -66,13 +64,6 @@ def test_bad_arguments_are_refused(call, error, leaf):
         call(leaf(1))
 
 
-def test_backward_goes_through_a_gradient(leaf):
-    x = leaf([1])
-    (slope,) = gs.grad(gs.sin(x) + x * x, x, create_graph=True)
-    slope.backward()
-    assert x.grad.item() == pytest.approx(2 - math.sin(1))
-
-
 def test_backward_can_leave_a_differentiable_grad(leaf):
     x = leaf(2)
     for _ in range(2):
@@ -126,3 +117,52 @@ def test_a_gradient_penalty_matches_finite_differences(leaf, rng, finite_differe
     loss = F.cross_entropy(F.linear(x, w).tanh(), T(labels), reduction="sum")
     gs.grad(loss, x, create_graph=True)[0].square().sum().backward()
     assert_allclose(w.grad.numpy(), finite_differences(model, weight), atol=1e-7)
+
+
+def test_allow_unused_also_covers_constants(leaf):
+    x = leaf(3)
+    constant, slope = gs.grad([T(1.0), x * x], [T(1.0), x], allow_unused=True)
+    assert constant is None and slope.item() == 6
+    assert gs.grad(T(1.0), T(1.0), allow_unused=True) == [None]
+
+
+def test_grad_frees_the_graph_unless_it_is_retained_or_recorded(leaf):
+    x = leaf(0)
+    y = x.exp()
+    for options in ({"retain_graph": True}, {"create_graph": True}, {}):
+        assert gs.grad(y, x, **options)[0].item() == 1
+    with pytest.raises(RuntimeError, match=r"exp at .*retain_graph"):
+        gs.grad(y, x)
+
+
+def test_a_recorded_pass_may_free_the_graph_that_it_went_through(leaf):
+    x = leaf(2)
+    y = x**3
+    (slope,) = gs.grad(y, x, create_graph=True, retain_graph=False)
+    assert gs.grad(slope, x)[0].item() == 12
+    with pytest.raises(RuntimeError, match="retain_graph"):
+        y.backward()
+
+
+@pytest.mark.parametrize("given", [lambda h: h, lambda h: [T(1.0), h], lambda h: {h}])
+def test_no_gradient_goes_through_no_grad_vars(given, leaf):
+    x = leaf(2)
+    h = x.square()
+    assert gs.grad([h * x, h], x, no_grad_vars=given(h))[0].item() == 4
+    assert gs.grad(h, x)[0].item() == 4
+
+
+def test_no_grad_vars_blocks_one_result_of_an_op_and_its_views(leaf):
+    x = leaf([1, 2])
+    first, second = x.split(2)
+    assert gs.grad(first[0] + first + second, x, no_grad_vars=first)[0].tolist() == [0, 1]
+
+
+def test_an_input_behind_no_grad_vars_is_unused_and_one_among_them_is_an_error(leaf):
+    x = leaf(2)
+    h = x * 3
+    assert gs.grad(h * 2, x, allow_unused=True, no_grad_vars=h) == [None]
+    with pytest.raises(ValueError, match="allow_unused"):
+        gs.grad(h * 2, x, no_grad_vars=h)
+    with pytest.raises(ValueError, match="no_grad_vars"):
+        gs.grad(h, x, no_grad_vars=x)

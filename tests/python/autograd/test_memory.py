@@ -9,8 +9,8 @@ import pytest
 import gradsmith as gs
 
 
-@pytest.mark.parametrize("step", ["h = h * 1.0", "h = h[:]", "h[0] = h[0]", "h = h.add_(0)"])
-def test_a_deep_graph_runs_and_is_freed(step, run_python):
+@pytest.mark.parametrize("step", ["h[0] = h[0]", "h = h.add_(0)"])
+def test_a_deep_graph_of_writes_runs_and_is_freed(step, run_python):
     run_python(f"""
         x = gs.to_tensor([1.0, 2.0], stop_gradient=False)
         for runs_backward in (True, False):

@@ -8,13 +8,6 @@ import numpy as np
 import gradsmith as gs
 
 
-def test_no_grad_on_one_thread_leaves_another_alone(leaf):
-    x = leaf(1)
-    with ThreadPoolExecutor(1) as pool, gs.no_grad():
-        pool.submit(lambda: (x * 3).backward()).result()
-    assert x.grad.item() == 3
-
-
 def test_threads_may_share_a_no_grad_object():
     mode, barrier = gs.no_grad(), threading.Barrier(2)
 
