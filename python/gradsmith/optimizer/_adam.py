@@ -7,18 +7,33 @@ from collections.abc import Iterable
 from .. import _C
 from .._C import Tensor
 from ._base import Optimizer, checked_number
+from ._precision import is_float8
 
 
 class _Moments:
     """One parameter's state. Narrow floats keep theirs in float32, where squares do not vanish."""
 
-    def __init__(self, parameter: Tensor) -> None:
-        dtype = "float64" if parameter.dtype == "float64" else "float32"
-        self.first = _C.zeros_like(parameter, dtype)
-        self.second = _C.zeros_like(parameter, dtype)
+    first: Tensor
+    second: Tensor
+
+    def __init__(self) -> None:
         self.steps = 0
-        # float8 does not promote with the moments, so its step runs on a float32 copy.
-        self.needs_cast = parameter.dtype.name.startswith("float8")
+        # While the last step is the only write to this tensor, its shape and dtype need no check.
+        self.target: Tensor | None = None
+        self.version = 0  # The target's, less `steps`.
+
+    def fit(self, parameter: Tensor) -> None:
+        """Follows a change of dtype, and starts again after a change of shape."""
+        dtype = "float64" if parameter.dtype == "float64" else "float32"
+        if self.steps == 0 or self.first.shape != parameter.shape:
+            self.first = _C.zeros_like(parameter, dtype)
+            self.second = _C.zeros_like(parameter, dtype)
+            self.steps = 0
+        elif self.first.dtype != dtype:
+            self.first, self.second = self.first.astype(dtype), self.second.astype(dtype)
+        # A step on an empty tensor does not count as a write.
+        self.target = parameter if parameter.size else None
+        self.version = parameter.inplace_version - self.steps
 
 
 class Adam(Optimizer):
@@ -33,31 +48,39 @@ class Adam(Optimizer):
         parameters: Iterable[Tensor] | None = None,
         weight_decay: float | None = None,
         *,
+        multi_precision: bool = False,
         name: str | None = None,
     ) -> None:
-        super().__init__(learning_rate, parameters, weight_decay)
+        super().__init__(learning_rate, parameters, weight_decay, multi_precision=multi_precision)
         self._beta1 = checked_number(self, "beta1", beta1, below=1)
         self._beta2 = checked_number(self, "beta2", beta2, below=1)
         self._epsilon = checked_number(self, "epsilon", epsilon)
-        self._moments: dict[int, _Moments] = {}
+        self._moments = [_Moments() for _ in self._parameters]
 
     def _update(self, index: int, parameter: Tensor, gradient: Tensor) -> None:
-        moments = self._moments.get(index) or self._moments.setdefault(index, _Moments(parameter))
-        target = parameter
-        if moments.needs_cast:
-            target, gradient = parameter.astype("float32"), gradient.astype("float32")
+        moments = self._moments[index]
+        if (
+            moments.target is not parameter
+            or parameter.inplace_version != moments.version + moments.steps
+        ):
+            if is_float8(parameter):
+                wide = parameter.astype("float32")
+                self._update(index, wide, gradient.astype("float32"))
+                parameter.copy_(wide)
+                moments.target = None
+                return
+            moments.fit(parameter)
+        steps = moments.steps + 1
         _C._adam_(
-            target,
+            parameter,
             gradient,
             moments.first,
             moments.second,
-            moments.steps + 1,
+            steps,
             self._learning_rate,
             self._beta1,
             self._beta2,
             self._epsilon,
             self._weight_decay,
         )
-        if moments.needs_cast:
-            parameter.copy_(target)
-        moments.steps += 1
+        moments.steps = steps

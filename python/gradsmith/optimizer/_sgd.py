@@ -18,9 +18,10 @@ class SGD(Optimizer):
         parameters: Iterable[Tensor] | None = None,
         weight_decay: float | None = None,
         *,
+        multi_precision: bool = False,
         name: str | None = None,
     ) -> None:
-        super().__init__(learning_rate, parameters, weight_decay)
+        super().__init__(learning_rate, parameters, weight_decay, multi_precision=multi_precision)
 
     def _update(self, index: int, parameter: Tensor, gradient: Tensor) -> None:
         _C._sgd_(parameter, gradient, self._learning_rate, self._weight_decay)

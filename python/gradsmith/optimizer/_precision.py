@@ -1,0 +1,56 @@
+"""The float32 values that stand behind a narrow parameter and its gradient."""
+
+from __future__ import annotations
+
+from .. import _C
+from .._C import Tensor
+
+
+def is_narrow(tensor: Tensor) -> bool:
+    """For a tensor of floats."""
+    return tensor.dtype.name not in ("float32", "float64")
+
+
+def is_float8(tensor: Tensor) -> bool:
+    """Such a tensor does not promote, so it meets float32 only after a cast."""
+    return tensor.dtype.name.startswith("float8")
+
+
+class MasterWeight:
+    """A parameter in float32, where updates too small for its own dtype add up."""
+
+    def __init__(self, parameter: Tensor, source: Tensor) -> None:
+        self.values = Tensor(source, "float32")
+        self._version = parameter.inplace_version
+
+    def follow(self, parameter: Tensor) -> None:
+        """Takes over the elements that something else has changed since `store`.
+
+        The others keep their precision, or clipping the weights at each step would undo the sum.
+        """
+        if parameter.inplace_version == self._version:
+            return
+        current = parameter.astype("float32")
+        if current.shape != self.values.shape:
+            self.values = current
+        else:
+            # Only casts and in-place ops, which `auto_cast` leaves alone.
+            unchanged = self.values.astype(parameter.dtype).astype("float32").equal_(current)
+            _C.where_(unchanged.astype("bool"), self.values, current)
+        self._version = parameter.inplace_version
+
+    def store(self, parameter: Tensor) -> None:
+        parameter.copy_(self.values)
+        self._version = parameter.inplace_version
+
+
+class ExactGradient:
+    """The values that a parameter's `grad` holds rounded, for as long as nothing changes it."""
+
+    def __init__(self, rounded: Tensor, values: Tensor) -> None:
+        self.values = values
+        self._rounded = rounded
+        self._version = rounded.inplace_version
+
+    def stands_for(self, gradient: Tensor) -> bool:
+        return gradient is self._rounded and gradient.inplace_version == self._version
