@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from reprlib import recursive_repr
 from typing import Any, Self, TypeVar
 
 from .. import _C
+from .._place import CPUPlace
+from ._conversion import check_destination, convert, float_dtype
 from ._parameter import Parameter
+from ._state import load_state
 from .initializer import Constant, Initializer, XavierUniform
 
 AnyLayer = TypeVar("AnyLayer", bound="Layer")
@@ -125,6 +128,51 @@ class Layer:
 
     def parameters(self, include_sublayers: bool = True) -> list[Parameter]:
         return [parameter for _, parameter in self.named_parameters("", include_sublayers)]
+
+    def state_dict(self) -> dict[str, Parameter]:
+        """The parameters themselves by dotted name, with a tied one under each of its names."""
+        state: dict[str, Parameter] = {}
+        pending: list[tuple[str, Layer, frozenset[int]]] = [("", self, frozenset())]
+        while pending:
+            path, layer, above = pending.pop()
+            if id(layer) in above:
+                continue
+            for name, value in vars(layer).items():
+                if isinstance(value, Parameter):
+                    state[_joined(path, name)] = value
+            above |= {id(layer)}
+            pending += [(_joined(path, name), each, above) for name, each in layer._members()[::-1]]
+        return state
+
+    def set_state_dict(self, state_dict: Mapping[str, object]) -> tuple[list[str], list[str]]:
+        """Copies in tensors or arrays, each of its parameter's shape and dtype: all or none.
+
+        Returns the missing keys and the unexpected ones, and warns if there are any.
+        """
+        return load_state(self.state_dict(), state_dict)
+
+    set_dict = load_dict = set_state_dict
+
+    def to(
+        self,
+        device: CPUPlace | str | None = None,
+        dtype: _C._DTypeLike | None = None,
+        blocking: bool | None = None,
+    ) -> Self:
+        """Converts the float parameters and their gradients. They stay the same objects."""
+        check_destination(device, blocking)
+        return self if dtype is None else self._convert("to", dtype)
+
+    def astype(self, dtype: _C._DTypeLike) -> Self:
+        """The same as `to(dtype=dtype)`: it changes this layer, and makes no copy."""
+        return self._convert("astype", dtype)
+
+    def _convert(self, caller: str, dtype: _C._DTypeLike) -> Self:
+        dtype = float_dtype(caller, dtype)
+        convert([each for each in self.parameters() if "float" in each.dtype.name], dtype)
+        for layer in self.sublayers(include_self=True):
+            layer._dtype = dtype
+        return self
 
     def apply(self, fn: Callable[[Layer], object]) -> Self:
         """Calls `fn` once on each sublayer, children first, and then on this layer."""

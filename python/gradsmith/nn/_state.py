@@ -1,0 +1,56 @@
+"""Loading values into parameters by name."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Mapping
+
+from .._C import Tensor
+
+
+def _checked_copy(key: str, parameter: Tensor, value: object) -> Tensor:
+    """A copy, because the value may be on the memory of a parameter that is written before it."""
+    import numpy
+
+    prefix = f"set_state_dict: {key!r}"
+    if not isinstance(value, Tensor | numpy.ndarray | numpy.generic):
+        raise TypeError(f"{prefix} must be a tensor or an array, got {type(value).__name__}")
+    if list(value.shape) != parameter.shape:
+        raise ValueError(f"{prefix} has shape {parameter.shape}, got {list(value.shape)}")
+    if value.dtype.name != parameter.dtype.name:
+        raise TypeError(f"{prefix} is {parameter.dtype.name}, got {value.dtype.name}")
+    return Tensor(value, parameter.dtype)
+
+
+def _same_values(first: Tensor, second: Tensor) -> bool:
+    import numpy
+
+    # Not with ops, whose inputs `auto_cast` may round.
+    return numpy.array_equal(first.numpy(), second.numpy(), equal_nan=True)
+
+
+def load_state(
+    parameters: Mapping[str, Tensor], state: Mapping[str, object]
+) -> tuple[list[str], list[str]]:
+    if not isinstance(state, Mapping):
+        raise TypeError(f"set_state_dict: takes a dict, got {type(state).__name__}")
+    loads: dict[int, tuple[str, Tensor]] = {}
+    for key, parameter in parameters.items():
+        if key in state:
+            value = _checked_copy(key, parameter, state[key])
+            first_key, first = loads.setdefault(id(parameter), (key, value))
+            if first is not value and not _same_values(first, value):
+                raise ValueError(
+                    f"set_state_dict: {first_key!r} and {key!r} are one tied parameter, "
+                    "but were given different values"
+                )
+    missing = [key for key in parameters if key not in state]
+    unexpected = [key for key in state if key not in parameters]
+    if missing or unexpected:
+        # Before the writes, since a filter may turn the warning into an error.
+        kinds = {"missing": missing, "unexpected": unexpected}
+        listed = "; ".join(f"{kind} keys {keys}" for kind, keys in kinds.items() if keys)
+        warnings.warn(f"set_state_dict: {listed}", stacklevel=3)
+    for key, value in loads.values():
+        parameters[key].set_value(value)
+    return missing, unexpected
