@@ -2,5 +2,15 @@
 
 from . import debugging
 from ._auto_cast import auto_cast
+from ._decorate import decorate
+from ._scaler import GradScaler
+from ._support import is_bfloat16_supported, is_float16_supported
 
-__all__ = ["auto_cast", "debugging"]
+__all__ = [
+    "GradScaler",
+    "auto_cast",
+    "debugging",
+    "decorate",
+    "is_bfloat16_supported",
+    "is_float16_supported",
+]

@@ -1,0 +1,124 @@
+"""Keeping a model's parameters in a narrow dtype."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, TypeAlias, TypeVar, overload
+
+from .. import _C, _dtype
+from .._C import Tensor
+from ..nn import Layer
+from ..nn._conversion import convert, float_dtype
+from ..optimizer import Optimizer
+from ._auto_cast import auto_cast, checked_level
+
+Models = TypeVar("Models", bound=Layer | Sequence[Layer])
+Optimizers = TypeVar("Optimizers", bound=Optimizer | Sequence[Optimizer])
+Excluded: TypeAlias = Layer | type[Layer] | Sequence[Layer | type[Layer]] | None
+
+
+def _listed(value: object) -> list[object]:
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def _checked_list(argument: str, value: object, kind: Any) -> list[Any]:
+    items = _listed(value)
+    for item in items:
+        if not isinstance(item, kind):
+            raise TypeError(
+                f"decorate: '{argument}' must be one {kind.__name__} or a list of them, "
+                f"got {type(item).__name__}"
+            )
+    return items
+
+
+def _excluded_ids(models: list[Layer], excluded: Excluded) -> set[int]:
+    """Of the parameters in the excluded layers, at any depth."""
+    layers = [layer for model in models for layer in model.sublayers(include_self=True)]
+    chosen: list[Layer] = []
+    for item in [] if excluded is None else _listed(excluded):
+        if isinstance(item, type) and issubclass(item, Layer):
+            chosen += [layer for layer in layers if isinstance(layer, item)]
+        elif not isinstance(item, Layer):
+            raise TypeError(
+                f"decorate: 'excluded_layers' must hold layers or their classes, got {item!r}"
+            )
+        elif not any(item is layer for layer in layers):
+            raise ValueError(
+                f"decorate: 'excluded_layers' has a {type(item).__name__} that is in no model"
+            )
+        else:
+            chosen.append(item)
+    return {id(parameter) for layer in chosen for parameter in layer.parameters()}
+
+
+def _check_range(name: str, values: Tensor, dtype: _dtype.dtype) -> None:
+    with auto_cast(enable=False):
+        # Selecting first keeps a NaN that was there before from `detect_nan`.
+        finite = values[values.isfinite()]
+        if finite.astype(dtype).isinf().any():
+            raise ValueError(
+                f"decorate: {name!r} holds a value of size {finite.abs().max().item():g}, too "
+                f"large for {dtype.name}; put its layer in 'excluded_layers'"
+            )
+
+
+@overload
+def decorate(
+    models: Models,
+    optimizers: None = None,
+    level: str = "O1",
+    dtype: _C._DTypeLike = "float16",
+    master_weight: bool | None = None,
+    *,
+    excluded_layers: Excluded = None,
+) -> Models: ...
+@overload
+def decorate(
+    models: Models,
+    optimizers: Optimizers,
+    level: str = "O1",
+    dtype: _C._DTypeLike = "float16",
+    master_weight: bool | None = None,
+    *,
+    excluded_layers: Excluded = None,
+) -> tuple[Models, Optimizers]: ...
+def decorate(
+    models: Models,
+    optimizers: Optimizers | None = None,
+    level: str = "O1",
+    dtype: _C._DTypeLike = "float16",
+    master_weight: bool | None = None,
+    *,
+    excluded_layers: Excluded = None,
+) -> Models | tuple[Models, Optimizers]:
+    """At O2, moves the models' float32 parameters to `dtype`. The other levels change nothing.
+
+    The optimizers keep the float32 values as master weights, unless `master_weight` is False.
+    `excluded_layers` names layers, or classes of them, whose parameters stay as they are.
+    Returns `models`, or with optimizers `(models, optimizers)`: the objects that it was given.
+    """
+    level = checked_level("decorate", level)
+    dtype = float_dtype("decorate", dtype)
+    if dtype not in (_dtype.float16, _dtype.bfloat16):
+        raise ValueError(f"decorate: 'dtype' must be float16 or bfloat16, got {dtype.name}")
+    if not isinstance(master_weight, bool | None):
+        raise TypeError(f"decorate: 'master_weight' must be a bool or None, got {master_weight!r}")
+    layers = _checked_list("models", models, Layer)
+    updaters = [] if optimizers is None else _checked_list("optimizers", optimizers, Optimizer)
+    excluded = _excluded_ids(layers, excluded_layers)
+
+    if level == "O2":
+        if master_weight and not updaters:
+            raise ValueError("decorate: 'master_weight' needs the optimizers that are to keep them")
+        moving: dict[int, Tensor] = {}
+        for name, parameter in (pair for layer in layers for pair in layer.named_parameters()):
+            if parameter.dtype == "float32" and id(parameter) not in excluded:
+                _check_range(name, parameter.detach(), dtype)
+                moving[id(parameter)] = parameter
+        # These keep the old memory when the parameters move.
+        originals = {key: parameter.detach() for key, parameter in moving.items()}
+        convert(moving.values(), dtype)
+        for optimizer in updaters:
+            optimizer._use_masters(master_weight is not False, originals)
+    return models if optimizers is None else (models, optimizers)
