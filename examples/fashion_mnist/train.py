@@ -48,12 +48,32 @@ def accuracy(model: gs.nn.Layer, split: dataset.Split) -> float:
     return float(np.mean(predicted.numpy() == split.labels))
 
 
-def train(training: dataset.Split, test: dataset.Split, epochs: int, seed: int) -> float:
-    """Trains a new model and returns its test accuracy after the last epoch."""
+def describe_precision(
+    model: gs.nn.Layer, precision: gs.amp.auto_cast, scaler: gs.amp.GradScaler
+) -> str:
+    with precision:
+        products = model(gs.zeros([1, 784])).dtype.name
+    weights = model.parameters()[0].dtype.name
+    scaling = "on" if scaler.is_enable() else "off"
+    return f"weights in {weights}, matrix products in {products}, loss scaling {scaling}"
+
+
+def train(
+    training: dataset.Split, test: dataset.Split, epochs: int, seed: int, level: str, dtype: str
+) -> float:
+    """Trains a new model and returns its test accuracy after the last epoch.
+
+    `level` and `dtype` are those of mixed precision, which O0 turns off.
+    """
     gs.seed(seed)
     shuffler = np.random.default_rng(seed)
     model = make_model()
     optimizer = gs.optimizer.Adam(learning_rate=PEAK_LEARNING_RATE, parameters=model.parameters())
+    model, optimizer = gs.amp.decorate(model, optimizer, level, dtype)
+    precision = gs.amp.auto_cast(level=level, dtype=dtype)
+    # bfloat16 has the range of float32, so its small gradients survive without a scale.
+    scaler = gs.amp.GradScaler(enable=level != "O0" and dtype == "float16")
+    print(describe_precision(model, precision, scaler))
     count = len(training.labels)
 
     for epoch in range(epochs):
@@ -66,14 +86,17 @@ def train(training: dataset.Split, test: dataset.Split, epochs: int, seed: int) 
             inputs = to_inputs(training.images[batch])
             labels = gs.to_tensor(training.labels[batch].astype(np.int64))
 
-            loss = gs.nn.functional.cross_entropy(model(inputs), labels)
-            loss.backward()
+            with precision:
+                loss = gs.nn.functional.cross_entropy(model(inputs), labels)
+            scaler.scale(loss).backward()
             optimizer.set_lr(learning_rate((epoch + start / count) / epochs))
-            optimizer.step()
+            scaler.step(optimizer)
+            scaler.update()
             optimizer.clear_grad()
             loss_sum += float(loss.item()) * len(batch)
         seconds = time.perf_counter() - began
-        score = accuracy(model, test)
+        with precision:
+            score = accuracy(model, test)
         print(f"{title}: loss {loss_sum / count:.4f}, test accuracy {score:.2%}, {seconds:.1f} s")
     return score
 
@@ -82,6 +105,17 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--epochs", type=int, default=8, help="default: %(default)s")
     parser.add_argument("--seed", type=int, default=0, help="default: %(default)s")
+    parser.add_argument(
+        "--amp",
+        choices=["O0", "O1", "O2"],
+        default="O0",
+        help="mixed precision: O1 narrows the matrix products, O2 the weights too (default: off)",
+    )
+    parser.add_argument(
+        "--amp-dtype",
+        choices=["float16", "bfloat16"],
+        help="the narrow dtype (default: float16, which turns loss scaling on)",
+    )
     source = parser.add_mutually_exclusive_group()
     source.add_argument(
         "--data",
@@ -106,6 +140,8 @@ def parse_arguments() -> argparse.Namespace:
         parser.error(f"--seed must be from 0 to 2**63 - 1, got {arguments.seed}")
     if not 0 <= arguments.min_accuracy <= 1:
         parser.error(f"--min-accuracy must be from 0 to 1, got {arguments.min_accuracy:g}")
+    if arguments.amp_dtype and arguments.amp == "O0":
+        parser.error("--amp-dtype needs --amp O1 or --amp O2")
     return arguments
 
 
@@ -122,7 +158,8 @@ def main() -> None:
     print(f"Fashion-MNIST (Zalando Research, MIT licence), from {folder}")
     print(f"{len(training.labels)} training images, {len(test.labels)} test images")
 
-    score = train(training, test, arguments.epochs, arguments.seed)
+    dtype = arguments.amp_dtype or "float16"
+    score = train(training, test, arguments.epochs, arguments.seed, arguments.amp, dtype)
     print(f"final test accuracy: {score:.2%}")
     if score < arguments.min_accuracy:
         sys.exit(f"error: test accuracy {score:.2%} is below {arguments.min_accuracy:.2%}")

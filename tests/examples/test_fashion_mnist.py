@@ -222,6 +222,33 @@ def test_a_damaged_file_is_named_with_the_cause(folder, cause):
     assert cause in message
 
 
+PRECISIONS = {
+    "--amp O0": "weights in float32, matrix products in float32, loss scaling off",
+    "--amp O1": "weights in float32, matrix products in float16, loss scaling on",
+    "--amp O2": "weights in float16, matrix products in float16, loss scaling on",
+    "--amp O1 --amp-dtype bfloat16": (
+        "weights in float32, matrix products in bfloat16, loss scaling off"
+    ),
+    "--amp O2 --amp-dtype bfloat16": (
+        "weights in bfloat16, matrix products in bfloat16, loss scaling off"
+    ),
+}
+
+
+@pytest.mark.parametrize("flags", PRECISIONS)
+def test_the_demo_learns_in_each_precision(folder, flags):
+    run = run_demo("--data", folder, "--epochs", "3", *flags.split())
+    assert run.returncode == 0, run.stderr
+    assert PRECISIONS[flags] in run.stdout
+    assert float(re.search(r"final test accuracy: ([\d.]+)%", run.stdout)[1]) >= 95
+
+
+def test_the_demo_refuses_a_dtype_that_it_would_not_use(folder):
+    run = run_demo("--data", folder, "--amp-dtype", "bfloat16")
+    assert run.returncode == 2
+    assert "--amp-dtype needs --amp O1" in run.stderr
+
+
 def test_the_demo_shows_the_registry_entry_and_learns(folder):
     run = run_demo("--data", folder, "--epochs", "3", "--seed", "1", "--min-accuracy", "0.95")
     assert run.returncode == 0, run.stderr
