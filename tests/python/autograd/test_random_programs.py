@@ -1,127 +1,151 @@
-"""Random programs of views and writes, against the same programs run by NumPy.
+"""Random programs of views, in-place ops and assignments, against a NumPy model.
 
-NumPy runs them on complex numbers. A tiny imaginary step in one input then gives that derivative,
-as a finite difference does, but with no cancellation.
+GRADSMITH_PROGRAMS=COUNT or COUNT:SEED sets how many programs the first test runs, and which. The
+others run a fifth as many. A failure names the setting that repeats its program alone.
 """
 
+import collections
+import dataclasses
+import os
+import re
+
 import numpy as np
-from hypothesis import given, settings
-from hypothesis import strategies as st
-from numpy.testing import assert_allclose
+import program_ops
+import pytest
+from numpy.testing import assert_array_equal
+from programs import Program
 
 import gradsmith as gs
 
-SHAPE = (3, 4)
-STEP = 1e-30
-START, DIRECTION = np.random.default_rng(0).uniform(0.5, 1, (2, *SHAPE))
-PARTS = [0, -1, slice(1, None), slice(-1), slice(None, None, -1), slice(None, None, 2), slice(0)]
+COUNT, FIRST, *_ = map(int, (os.environ.get("GRADSMITH_PROGRAMS", "2000") + ":0").split(":"))
+STALE = re.compile(r"(\w+) at \S+ saved .* and (\w+) at \S+ has since overwritten it")
 
 
-class Program:
-    """Runs steps on a growing list of values. `library` is NumPy or gradsmith."""
-
-    def __init__(self, library, x):
-        self.library = library
-        self.values = [x * 1, library.ones(SHAPE, x.dtype)]
-        # Not contiguous, and no view as far as the history goes.
-        odd = library.ones([8, 3], x.dtype).T[:, ::-2]
-        self.values.append(odd.detach() if library is gs else odd)
-        self.values[2][1:] = x[:2]
-
-    def fresh(self, value):
-        return value if self.library is gs else np.array(value, order="C")
-
-    def view(self, kind, a, part):
-        if kind == "row" and a.ndim and a.shape[0]:
-            return a[part, ...]
-        if kind == "column" and a.ndim and a.shape[-1]:
-            return a[..., part]
-        if kind == "split" and a.ndim and a.shape[-1] == 4:
-            return a.reshape([*a.shape[:-1], 2, 2]) if a.size else a
-        return a[None] if kind == "lift" and a.ndim < 4 else a.T
-
-    def fitted(self, b, a):
-        """`b`, or else a part of it, that broadcasts to `a`."""
-        if b.ndim > a.ndim or not b.size:
-            return self.fresh(b.sum())
-        pairs = zip(b.shape, a.shape[a.ndim - b.ndim :], strict=True)
-        return b[
-            (*(slice(have - want, None) if have >= want else slice(1) for have, want in pairs), ...)
-        ]
-
-    def step(self, kind, first, second, part):
-        a, b = (self.values[each % len(self.values)] for each in (first, second))
-        b = self.fitted(b, a)
-        match kind:
-            case "sum":
-                self.values.append(self.fresh(a + b))
-            case "product":
-                # Copies are saved, so that no later write makes them stale.
-                self.values.append(self.fresh((a * 1) * (b * 1)))
-            case "saving":
-                self.values.append(self.fresh(self.library.sin(a)))
-            case "add":
-                a += b
-            case "multiply":
-                a *= b
-            case "assign":
-                a[...] = b
-            case "fill":
-                a[...] = 0.5
-            case "sin":
-                a.sin_() if self.library is gs else np.sin(a, out=a)
-            case _:
-                self.values.append(self.view(kind, a, part))
-
-    def run(self, steps):
-        for step in steps:
-            self.step(*step)
-        total, weights = 0, np.random.default_rng(1)
-        for value in self.values:
-            total = total + (value * weights.uniform(1, 2, value.shape)).sum()
-        return total
+def dot(gradients, directions):
+    pairs = zip(gradients, directions, strict=True)
+    return sum((each.numpy() * along).sum() for each, along in pairs if each is not None)
 
 
-def programs(*kinds):
-    kinds = st.sampled_from(["row", "column", "split", "lift", "transpose", "sum", *kinds])
-    place = st.integers(-3, 8)
-    return st.lists(st.tuples(kinds, place, place, st.sampled_from(PARTS)), min_size=4, max_size=14)
+def check_values(program):
+    for value in program.values:
+        tensor, expected = value.tensor, value.real()
+        assert tensor.shape == list(value.shape)
+        assert np.all(np.abs(tensor.numpy() - expected) < 1e-8), "wrong values"
+        assert tensor.inplace_version == value.memory.version
+        assert tensor.stop_gradient != value.history.is_tracked
 
 
-def model_gradient(steps, at):
-    nudges = 1j * STEP * np.eye(at.size).reshape(at.size, *SHAPE)
-    return np.reshape([Program(np, at + each).run(steps).imag / STEP for each in nudges], SHAPE)
-
-
-@settings(max_examples=300)
-@given(steps=programs("product", "add", "assign", "fill", "sin"))
-def test_values_and_gradients_match_the_model(steps, leaf):
-    x = leaf(START)
-    total = Program(gs, x).run(steps)
-    assert_allclose(total.item(), Program(np, START).run(steps), rtol=1e-11)
-    total.backward()
-    assert_allclose(x.grad.numpy(), model_gradient(steps, START), rtol=1e-9, atol=1e-10)
-
-
-@settings(max_examples=300)
-@given(steps=programs("saving", "multiply", "multiply", "assign"))
-def test_a_program_that_saves_tensors_is_right_or_refused(steps, leaf):
-    x = leaf(START)
-    total = Program(gs, x).run(steps)
+def differentiate(program, run):
+    """What `run` returns, or None after a stale-tensor error that the model allows."""
     try:
-        total.backward()
+        gradients = run()
     except RuntimeError as error:
-        assert "overwritten" in str(error)
-        assert sum(step[0] in ("saving", "multiply", "assign") for step in steps) > 1
-    else:
-        assert_allclose(x.grad.numpy(), model_gradient(steps, START), rtol=1e-9, atol=1e-10)
+        names = STALE.search(str(error))
+        assert names and names.groups() in program.tape.excuses(program.origin), "a needless error"
+        return None
+    assert not program.tape.has_lost_a_needed_value(program.origin), "a missing error"
+    return gradients
 
 
-@settings(max_examples=150)
-@given(steps=programs("product", "add", "assign", "fill", "sin"))
-def test_second_derivatives_match_the_model(steps, leaf):
-    x = leaf(START)
-    (slope,) = gs.grad(Program(gs, x).run(steps) + (x * x).sum(), x, create_graph=True)
-    slope.backward(gs.to_tensor(DIRECTION))
-    ahead, behind = (model_gradient(steps, START + each * DIRECTION) for each in (1e-6, -1e-6))
-    assert_allclose(x.grad.numpy(), (ahead - behind) / 2e-6 + 2 * DIRECTION, rtol=1e-5, atol=1e-5)
+def check_slope(gradients, directions, expected):
+    assert dot(gradients, directions) == pytest.approx(expected, 1e-8, 1e-8), "a wrong gradient"
+
+
+def check_first_order(program):
+    leaves = program.leaves
+    if not differentiate(program, lambda: program.total.backward() or True):
+        assert all(each.grad is None for each in leaves)
+        return "stale"
+    check_slope([each.grad for each in leaves], program.directions, program.slope)
+    return "right"
+
+
+def check_second_order(program):
+    leaves = program.leaves
+    # The squares give each slope a history.
+    total = program.total + sum((each * each).sum() for each in leaves)
+    slopes = differentiate(program, lambda: gs.grad(total, leaves, create_graph=True))
+    if slopes is None:
+        return "stale"
+    curvatures = gs.grad(slopes, leaves, [gs.to_tensor(each) for each in program.directions])
+    ahead, behind = (Program(program.seed, cuts=False, shift=each) for each in (1e-6, -1e-6))
+    if not len(ahead.log) == len(behind.log) == len(program.log):
+        return "at a margin"
+    pairs = zip(program.directions, program.second_directions, strict=True)
+    expected = (ahead.slope - behind.slope) / 2e-6 + 2 * sum((a * b).sum() for a, b in pairs)
+    assert dot(curvatures, program.second_directions) == pytest.approx(expected, 1e-5, 1e-5)
+    return "right"
+
+
+def check_watched_view(program):
+    view = program.watched
+    if view is None:
+        return "no view"
+    inputs = [*program.leaves, view.tensor]
+    gradients = differentiate(program, lambda: gs.grad(program.total, inputs, allow_unused=True))
+    if gradients is None:
+        return "stale"
+    check_slope(gradients, [*program.directions, view.nudge], program.slope)
+    if gradients[-1] is None:
+        assert not program.hooked
+        return "unused"
+    assert_array_equal(program.hooked, [gradients[-1].numpy()], strict=True)
+    return "right"
+
+
+def outcomes(check, count, first=FIRST, **options):
+    """The share of the programs that ends in each way."""
+    tally = collections.Counter()
+    for seed in range(first, first + max(count, 1)):
+        program = None
+        try:
+            program = Program(seed, **options)
+            check_values(program)
+            tally[check(program)] += 1
+        except Exception as error:
+            listing = "\n".join(program.log if program else [])
+            raise AssertionError(f"{error}\nGRADSMITH_PROGRAMS=1:{seed}\n{listing}") from error
+    print(dict(tally))
+    return collections.Counter({key: each / tally.total() for key, each in tally.items()})
+
+
+def test_a_program_gives_the_right_gradient_or_a_justified_stale_error():
+    shares = outcomes(check_first_order, COUNT)
+    assert COUNT < 1000 or (shares["right"] > 0.6 and shares["stale"] > 0.08)
+
+
+def test_a_program_gives_the_right_second_derivative():
+    shares = outcomes(check_second_order, COUNT // 5, cuts=False)
+    assert COUNT < 1000 or shares["right"] > 0.6
+
+
+def test_a_view_that_writes_miss_gets_the_gradient_of_all_its_uses():
+    shares = outcomes(check_watched_view, COUNT // 5, watches=True)
+    assert COUNT < 1000 or shares["right"] > 0.4
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "complaint"),
+    [
+        ("scale", {"attributes": (0.75, 0.5001)}, "wrong values"),
+        ("sin", {"model": lambda a: np.sin(a.real) + 1j * a.imag}, "a wrong gradient"),
+        ("multiply", {"needs": ("", "")}, "a needless error"),
+        ("add", {"needs": ("r", "r")}, "a missing error"),
+    ],
+)
+def test_the_check_notices_a_planted_disagreement(name, change, complaint, monkeypatch):
+    planted = dataclasses.replace(program_ops.ELEMENTWISE[name], **change)
+    monkeypatch.setitem(program_ops.ELEMENTWISE, name, planted)
+    with pytest.raises(AssertionError, match=f"^{complaint}"):
+        outcomes(check_first_order, 2000, first=0)
+
+
+def test_the_check_notices_an_assignment_that_loses_its_history(monkeypatch):
+    store = Program.store
+
+    def store_without_history(self, a, index, b):
+        store(self, a, index, dataclasses.replace(b, tensor=b.tensor.detach() + 0 * b.tensor))
+
+    monkeypatch.setattr(Program, "store", store_without_history)
+    with pytest.raises(AssertionError, match=r"^a wrong gradient"):
+        outcomes(check_first_order, 2000, first=0)

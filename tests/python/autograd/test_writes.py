@@ -1,6 +1,7 @@
 """In-place writes to tensors and views that have a history."""
 
 import inspect
+import itertools
 import math
 import operator
 
@@ -80,6 +81,12 @@ def test_a_stale_tensor_names_both_ops_and_both_lines(leaf):
     ("name", "write"),
     [
         ("setitem", lambda x: operator.setitem(x, 0, 5)),
+        ("setitem", lambda x: operator.setitem(x, [0], 5)),
+        ("setitem", lambda x: operator.setitem(x, x > 1, 5)),
+        ("scatter_", lambda x: x.scatter_(T([0]), x[1:])),
+        ("index_put_", lambda x: x.index_put_([T([0])], x[1])),
+        ("index_add_", lambda x: x.index_add_(T([0]), 0, x[1:])),
+        ("matmul_", lambda x: operator.imatmul(x, gs.ones([2, 2], x.dtype))),
         ("multiply_", lambda x: operator.imul(x.detach(), 2)),
         ("zero_", lambda x: x.zero_()),
         ("set_value", lambda x: x.set_value(np.ones(2))),
@@ -183,3 +190,18 @@ def test_a_detached_strided_tensor_is_a_base_of_its_own(leaf):
     base[1].scale_(3)
     base.backward(T([[1.0, 2, 3], [4, 5, 6]]))
     assert x.grad.tolist() == [2, 15]
+
+
+def test_a_view_keeps_all_its_uses_exactly_when_a_write_misses_it(leaf):
+    parts = [0, 1, -1, *np.s_[:, :2, 2:, 1:-1, ::2, 1::2, ::3, 1::3, ::-4]]
+    x, places = leaf(np.ones((4, 6))), np.arange(24).reshape(4, 6)
+    wrong = []
+    for watched, written in itertools.product(itertools.product(parts, parts), repeat=2):
+        h = x * 1
+        view = h[watched]
+        earlier = view * 10
+        h[written] = 0
+        is_missed = set(np.ravel(places[watched])).isdisjoint(np.ravel(places[written]))
+        if gs.grad(earlier + view, view)[0].max().item() != (11 if is_missed else 1):
+            wrong.append((watched, written))
+    assert not wrong, f"{len(wrong)} pairs, such as {wrong[:3]}"

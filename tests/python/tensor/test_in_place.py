@@ -99,3 +99,30 @@ def test_a_refused_write_changes_nothing(error, write):
 def test_the_target_cannot_be_an_array():
     with pytest.raises(TypeError, match="must be a tensor"):
         gs.add_(np.ones(2), 1)
+
+
+def test_there_are_80_in_place_variants_without_counting_aliases():
+    variants = [name for name in gs.op_names() if gs.op_info(name)["targets"]]
+    assert len(variants) >= 80 and all(name.endswith("_") for name in variants)
+    wanted = ["fill_", "zero_", "copy_", "masked_fill_", "scatter_", "index_put_", "index_add_"]
+    assert set(wanted) <= set(variants) & set(dir(gs.Tensor))
+
+
+@pytest.mark.parametrize("select", [lambda x: x, lambda x: x.T, lambda x: x[::-1]])
+@pytest.mark.parametrize("size", [2, 150])
+def test_a_matrix_product_in_place_reads_the_old_values(select, size, rng):
+    a = rng.integers(-3, 4, (size, size)).astype(float)
+    x = original = T(a)
+    view = x[0]
+    x @= select(x)
+    assert x is original and x.inplace_version == 1
+    assert_array_equal(x.numpy(), a @ select(a))
+    assert_array_equal(view.numpy(), (a @ select(a))[0])
+
+
+@pytest.mark.parametrize("shape", [[3, 2], [2, 3, 3], [3], [2, 2]])
+def test_a_matrix_product_of_another_shape_is_refused_in_place(shape):
+    x = gs.ones([3, 3])
+    with pytest.raises(ValueError, match="matmul_"):
+        x @= gs.ones(shape)
+    assert x.tolist() == [[1] * 3] * 3 and x.inplace_version == 0
