@@ -16,6 +16,7 @@ autograd_sources = files(
   'autograd/recompute.cpp',
   'autograd/refusal.cpp',
   'autograd/setters.cpp',
+  'autograd/unrecorded.cpp',
   'autograd/view.cpp',
   'autograd/write.cpp',
 )

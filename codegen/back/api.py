@@ -58,6 +58,12 @@ class OpCode:
         return self.entry.has_gradient and bool(self.entry.inputs)
 
     @property
+    def is_flat(self) -> bool:
+        return (
+            self.is_differentiable and bool(self.variants) and all(v.is_flat for v in self.variants)
+        )
+
+    @property
     def condition_bits(self) -> str:
         operands = [p for p in self.entry.params if p.type.base in (Base.TENSOR, Base.SCALAR)]
         return bin(sum(1 << i for i, p in enumerate(operands) if p.name in self.op.conditions))

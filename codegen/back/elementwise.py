@@ -119,6 +119,7 @@ def _variant_code(op: Op, variant: Variant, namespace: str) -> VariantCode:
         forward=forward,
         backward=backward,
         node=_node(op, variant, backward) if variant.gradients else None,
+        is_flat=all(gradient.fused is ZERO for gradient in variant.gradients),
     )
 
 

@@ -48,6 +48,7 @@ class VariantCode:
     forward: Functor
     backward: Functor | None
     node: NodeCode | None
+    is_flat: bool  # Every gradient is zero.
 
 
 def edge_of(entry: Entry, name: str, counts: Mapping[str, str]) -> str:

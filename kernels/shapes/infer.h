@@ -51,8 +51,8 @@ Meta placed(const Tensor& values, const Tensor& label, const Ints& shape, int64_
 
 // For indexing with arrays. selection.h explains the arguments.
 Meta taken(const Tensor& x, const TensorList& indices, const Ints& axes, bool in_front);
-Meta put(const Tensor& x, const TensorList& indices, const Tensor& value, const Ints& axes,
-         bool in_front, bool adds);
+Update put(const Tensor& x, const TensorList& indices, const Tensor& value, const Ints& axes,
+           bool in_front, bool adds);
 Meta spread(const Tensor& values, const TensorList& indices, const Ints& shape, const Ints& axes,
             bool in_front);
 // A bool for each pick, shaped so that it broadcasts to the selection.

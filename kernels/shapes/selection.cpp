@@ -79,13 +79,14 @@ Meta taken(const Tensor& x, const TensorList& indices, const Ints& axes, bool in
   return {select(x.shape(), indices, axes, in_front).shape(), x.dtype()};
 }
 
-Meta put(const Tensor& x, const TensorList& indices, const Tensor& value, const Ints& axes,
-         bool in_front, bool adds) {
+Update put(const Tensor& x, const TensorList& indices, const Tensor& value, const Ints& axes,
+           bool in_front, bool adds) {
   if (adds && kind_of(value.dtype()) > kind_of(x.dtype())) {
     fail<TypeError>("cannot add values of {} to a tensor of {}", value.dtype(), x.dtype());
   }
-  check_broadcasts(value.shape(), taken(x, indices, axes, in_front).shape);
-  return same_as(x);
+  const Dims shape = taken(x, indices, axes, in_front).shape;
+  check_broadcasts(value.shape(), shape);
+  return {same_as(x), numel_of(shape) > 0};
 }
 
 Meta spread(const Tensor& values, const TensorList& indices, const Ints& shape, const Ints& axes,

@@ -21,14 +21,14 @@ def tensors_in(value: object) -> list[Tensor]:
     return [leaf for leaf in leaves_of(value) if isinstance(leaf, Tensor)]
 
 
-def map_leaves(value: Any, change: Callable[[Any], object]) -> Any:
-    """In the order of `leaves_of`. A container in which nothing changes is not copied."""
+def map_leaves(value: Any, change: Callable[[Any], object], *, copies: bool = False) -> Any:
+    """In the order of `leaves_of`. A container in which nothing changes is kept, unless `copies`."""
     if not isinstance(value, list | tuple | dict):
         return change(value)
     old = list(value.values() if isinstance(value, dict) else value)
-    new = [map_leaves(item, change) for item in old]
+    new = [map_leaves(item, change, copies=copies) for item in old]
     if all(a is b for a, b in zip(old, new, strict=True)):
-        return value
+        return copy.copy(value) if copies and not isinstance(value, tuple) else value
     if isinstance(value, dict):
         changed = copy.copy(value)
         changed.update(zip(value, new, strict=True))
@@ -38,3 +38,7 @@ def map_leaves(value: Any, change: Callable[[Any], object]) -> Any:
 
 def map_tensors(value: Any, change: Callable[[Tensor], object]) -> Any:
     return map_leaves(value, lambda leaf: change(leaf) if isinstance(leaf, Tensor) else leaf)
+
+
+def copy_containers(value: Any) -> Any:
+    return map_leaves(value, lambda leaf: leaf, copies=True)

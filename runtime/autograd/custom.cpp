@@ -1,11 +1,13 @@
 #include "runtime/autograd/custom.h"
 
 #include <algorithm>
+#include <optional>
 
 #include "runtime/autograd/attachments.h"
 #include "runtime/autograd/engine_ops.h"
 #include "runtime/autograd/gradients.h"
 #include "runtime/autograd/refusal.h"
+#include "runtime/autograd/unrecorded.h"
 #include "runtime/autograd/view.h"
 #include "runtime/autograd/write.h"
 #include "runtime/core/copy.h"
@@ -32,42 +34,6 @@ bool shares_memory(const TensorList& tensors, const Tensor& tensor) {
   });
 }
 
-// Follows which memory is computed from the inputs that need a gradient, while nothing records.
-class Dependence final : public Interceptor {
- public:
-  explicit Dependence(const TensorList& inputs) {
-    for (const Tensor& input : inputs) {
-      if (requires_grad(input)) add(input);
-    }
-  }
-
-  bool covers(const Tensor& tensor) const {
-    return std::any_of(storages_.begin(), storages_.end(),
-                       [&](const auto& each) { return each.get() == &tensor.array().storage(); });
-  }
-
-  Values intercept(const OpInfo& op, Values args, const Continuation& next) override {
-    std::erase_if(storages_, [](const auto& each) { return each->use_count() == 1; });
-    const TensorList inputs = tensors_in(args);
-    // A composite's own ops say more: `zeros_like(x)` reads nothing.
-    const bool depends =
-        op.differentiable && op.body != Body::Composite &&
-        std::any_of(inputs.begin(), inputs.end(), [&](const Tensor& each) { return covers(each); });
-    Values results = next(std::move(args));
-    for (const Tensor& result : tensors_in(results)) {
-      if (depends && is_float(result.dtype()) && !covers(result)) add(result);
-    }
-    return results;
-  }
-
- private:
-  void add(const Tensor& tensor) {
-    storages_.push_back(Ref<Storage>::share(&tensor.array().storage()));
-  }
-
-  std::vector<Ref<Storage>> storages_;
-};
-
 // Marks a gradient while the user's backward runs, to see whether its results come from it.
 class MarkerNode final : public Node {
  public:
@@ -77,8 +43,8 @@ class MarkerNode final : public Node {
 
 class CustomNode final : public Node {
  public:
-  CustomNode(const char* name, Ref<CustomFunction> function, bool zero_fills)
-      : Node(name), zero_fills_(zero_fills) {
+  CustomNode(const char* name, Ref<CustomFunction> function, bool zero_fills, bool keeps_escaped)
+      : Node(name), zero_fills_(zero_fills), keeps_escaped_(keeps_escaped) {
     ensure_attachments().function = std::move(function);
   }
 
@@ -108,8 +74,18 @@ class CustomNode final : public Node {
     const Ref<Callback> function = attachments()->function;
     std::vector<Edge> sources{{Ref<Node>::share(this), 0}};
     TensorList received = take_gradients(grads, sources);
-    TensorList results = static_cast<CustomFunction&>(*function).backward(std::move(received),
-                                                                          restore_all(sources[0]));
+    const TensorList saved = restore_all(sources[0]);
+    std::optional<Unrecorded> unrecorded;
+    TensorList results;
+    {
+      std::optional<InterceptorScope> scope;
+      if (is_grad_enabled()) {
+        TensorList live = saved;
+        live.insert(live.end(), received.begin(), received.end());
+        scope.emplace(unrecorded.emplace(Unrecorded::Phase::Backward, live));
+      }
+      results = static_cast<CustomFunction&>(*function).backward(std::move(received), saved);
+    }
     if (results.size() != edges().size()) {
       fail<ValueError>(
           "backward must give a gradient or None for each of the {} tensors that forward "
@@ -117,9 +93,11 @@ class CustomNode final : public Node {
           edges().size(), results.size());
     }
     for (size_t i = 0; i < results.size(); ++i) {
-      if (results[i].defined() && grads.wants(i)) {
-        grads.give(i, accepted(std::move(results[i]), i, sources));
-      }
+      if (!results[i].defined() || !grads.wants(i)) continue;
+      const char* const flaw = unrecorded ? flaw_of(results[i], *unrecorded) : nullptr;
+      Tensor gradient = accepted(std::move(results[i]), i);
+      if (flaw != nullptr) refuse_further_orders(gradient, sources, flaw);
+      grads.give(i, std::move(gradient));
     }
   }
 
@@ -149,45 +127,60 @@ class CustomNode final : public Node {
       const Tensor& tensor = tensors.emplace_back(restore(saved()[i], true));
       if (others_[i].history) set_history(tensor, others_[i].history);
       if (!others_[i].lacks_history || !is_grad_enabled()) continue;
-      set_history(tensor,
-                  refusing_edge(
-                      tensor, {&self, 1},
-                      message("{} has no second derivative: its backward uses a tensor that "
-                              "forward computed from the "
-                              "inputs, and that has no history; compute it in backward from a "
-                              "saved input or output, "
-                              "or pass it to ctx.mark_non_differentiable if its derivative is zero",
-                              site())));
+      refuse_further_orders(tensor, {&self, 1},
+                            "its backward uses a tensor that forward computed from the inputs, and "
+                            "that has no history; "
+                            "compute it in backward from a saved input or output, or pass it to "
+                            "ctx.mark_non_differentiable if its derivative is zero");
     }
     return tensors;
   }
 
-  Tensor accepted(Tensor gradient, size_t input, std::span<const Edge> sources) const {
+  void refuse_further_orders(const Tensor& tensor, std::span<const Edge> sources,
+                             const char* why) const {
+    set_history(tensor, refusing_edge(tensor, sources,
+                                      message("{} has no second derivative: {}", site(), why)));
+  }
+
+  // Why a gradient cannot be differentiated, or null.
+  const char* flaw_of(const Tensor& gradient, const Unrecorded& unrecorded) const {
+    if (!requires_grad(gradient) || unrecorded.covers(gradient)) {
+      return "its backward did not compute a gradient by recorded ops from the one that it "
+             "received; for a gradient of zero, return None";
+    }
+    if (unrecorded.has_escaped()) {
+      return "its backward reads values with numpy(), item() or the like, which keep no history";
+    }
+    return keeps_escaped_ ? "its forward reads values with numpy(), item() or the like, and keeps "
+                            "something for backward that may come from them"
+                          : nullptr;
+  }
+
+  static Tensor accepted(Tensor gradient, size_t input) {
     if (!is_float(gradient.dtype())) {
       fail<TypeError>("the gradient for tensor {} is {}, which is no float", input,
                       gradient.dtype());
     }
     // The user's code may write to a buffer of its own before the engine has read it.
-    if (!is_unshared(gradient)) gradient = ops::assign(gradient);
-    if (is_grad_enabled() && !requires_grad(gradient)) {
-      set_history(gradient,
-                  refusing_edge(
-                      gradient, sources,
-                      message("{} has no second derivative: its gradient for tensor {} was not "
-                              "computed by recorded "
-                              "ops from the gradient that it received; if it is zero, return None",
-                              site(), input)));
-    }
-    return gradient;
+    return is_unshared(gradient) ? gradient : ops::assign(gradient);
   }
 
   bool zero_fills_;
+  bool keeps_escaped_;
   std::vector<Other> others_;  // One for each saved tensor.
 };
 
+bool lies_within(const Array& part, const Tensor& whole) {
+  if (!part.shares_storage(whole.array())) return false;
+  const Extent inner = part.geometry().extent();
+  const Extent outer = whole.array().geometry().extent();
+  return base_of(whole).is(whole) || part.is_same_as(whole.array()) ||
+         (whole.is_contiguous() && outer.low <= inner.low && inner.high <= outer.high);
+}
+
 // The inputs that forward overwrote and returned.
 TensorList overwritten_inputs(const TensorList& inputs, const std::vector<uint64_t>& versions,
-                              const TensorList& outputs) {
+                              const TensorList& outputs, const ArrayList& writes) {
   TensorList written;
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (inputs[i].inplace_version() != versions[i] && is_among(outputs, inputs[i])) {
@@ -195,8 +188,12 @@ TensorList overwritten_inputs(const TensorList& inputs, const std::vector<uint64
     }
   }
   for (size_t i = 0; i < inputs.size(); ++i) {
-    if (inputs[i].inplace_version() != versions[i] && !is_leaf(base_of(inputs[i])) &&
-        !shares_memory(written, inputs[i])) {
+    const auto is_lost = [&](const Array& part) {
+      return part.may_overlap(inputs[i].array()) &&
+             std::none_of(written.begin(), written.end(),
+                          [&](const Tensor& each) { return lies_within(part, each); });
+    };
+    if (!is_leaf(base_of(inputs[i])) && std::any_of(writes.begin(), writes.end(), is_lost)) {
       fail<RuntimeError>(
           "forward wrote to its tensor {} without returning it, so that tensor's history no longer "
           "fits its values; return it, or write to a clone",
@@ -204,6 +201,16 @@ TensorList overwritten_inputs(const TensorList& inputs, const std::vector<uint64
     }
   }
   return written;
+}
+
+// Whether backward gets something that is not known to be an input, an output or a constant.
+bool keeps_unknowns(const CustomFunction::Results& made, const TensorList& inputs) {
+  return made.keeps_numbers ||
+         std::any_of(made.saved.begin(), made.saved.end(), [&](const auto& kept) {
+           const Tensor& tensor = kept.tensor;
+           return is_float(tensor.dtype()) && !is_among(inputs, tensor) &&
+                  !is_among(made.outputs, tensor) && !is_among(made.constants, tensor);
+         });
 }
 
 // A new tensor for an output. It is a copy if a later write to it would reach another's history.
@@ -223,18 +230,21 @@ TensorList apply_custom(const char* name, const Ref<CustomFunction>& function,
   }
   std::vector<uint64_t> versions;
   for (const Tensor& input : inputs) versions.push_back(input.inplace_version());
-  Dependence dependence(inputs);
+  Unrecorded unrecorded(Unrecorded::Phase::Forward, inputs);
   const CustomFunction::Results made = [&] {
     const NoGrad no_grad;
-    const InterceptorScope scope(dependence);
+    const Suspension nested(Unrecorded::follows_backward);
+    const InterceptorScope scope(unrecorded);
     return function->forward();
   }();
-  const TensorList written = overwritten_inputs(inputs, versions, made.outputs);
+  const TensorList written =
+      overwritten_inputs(inputs, versions, made.outputs, unrecorded.writes());
   if (made.outputs.empty()) return {};
   std::vector<Write> writes;
   for (const Tensor& target : written) writes.emplace_back(name, target);
 
-  const auto node = make_ref<CustomNode>(name, function, made.zero_fills);
+  const auto node = make_ref<CustomNode>(name, function, made.zero_fills,
+                                         unrecorded.has_escaped() && keeps_unknowns(made, inputs));
   node->connect(inputs);
   for (const CustomFunction::Kept& kept : made.saved) {
     const Tensor& tensor = kept.tensor;
@@ -245,7 +255,7 @@ TensorList apply_custom(const char* name, const Ref<CustomFunction>& function,
     } else if (is_among(made.outputs, tensor)) {
       node->keep(kept, Saved::Role::Output, position_in(made.outputs, tensor));
     } else {
-      const bool lacks_history = !requires_grad(tensor) && dependence.covers(tensor);
+      const bool lacks_history = !requires_grad(tensor) && unrecorded.covers(tensor);
       node->keep(kept, Saved::Role::Other, 0, gradient_edge(tensor), lacks_history);
     }
   }

@@ -17,8 +17,9 @@ class CustomFunction : public Callback {
   struct Results {
     TensorList outputs;
     std::vector<Kept> saved;
-    TensorList constants;    // Outputs and saved tensors that have no gradient.
-    bool zero_fills = true;  // Whether an unused output's gradient is zeros, or undefined.
+    TensorList constants;        // Outputs and saved tensors that have no gradient.
+    bool keeps_numbers = false;  // Whether it keeps results outside tensors for backward.
+    bool zero_fills = true;      // Whether an unused output's gradient is zeros, or undefined.
   };
 
   // Runs without recording. It may overwrite an input, and must then return it.

@@ -70,7 +70,7 @@ void GradientSum::add(const Geometry& view, Tensor gradient) {
   if (covers_all && distinct.is_contiguous() && gradient.is_contiguous() && !is_grad_enabled()) {
     Geometry reshaped = Geometry::contiguous(meta->shape);
     reshaped.offset = gradient.array().geometry().offset;
-    return add(Tensor(gradient.array().with_geometry(std::move(reshaped))));
+    return add(Tensor(gradient.array(), reshaped));
   }
   const auto region = [&] {
     return ops::_strided(value, distinct.shape, distinct.strides, distinct.offset);

@@ -37,6 +37,7 @@ void apply(GradientHook& hook, GradientSum& sum, const CallSite& site) {
 
 void register_hook(const Tensor& tensor, Ref<GradientHook> hook) {
   const Edge edge = edge_to_watch(tensor, "register_hook");
+  if (Recomputation::is_replaying_after(*edge.node)) return;  // The first run has registered it.
   auto& hooks = edge.node->ensure_attachments().hooks;
   std::erase_if(hooks, [](const auto& each) { return each.item->is_removed(); });
   hooks.push_back({edge.output, std::move(hook)});

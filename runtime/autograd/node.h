@@ -57,6 +57,8 @@ class Node : public Counted, public pool::Allocated {
   // For inputs that get no gradient.
   void skip(size_t count = 1);
   Edge add_output(const Dims& shape, DType dtype);
+  // The same, for a caller that is done with the node. It saves a locked update of the count.
+  static Edge only_output(Ref<Node> node, const Tensor& result);
 
   bool needs_grad(size_t input) const { return static_cast<bool>(edges_[input]); }
   bool needs_any_grad(size_t first, size_t count) const;
@@ -93,6 +95,7 @@ class Node : public Counted, public pool::Allocated {
   Tensor restore(const Saved& saved, bool with_history);
 
  private:
+  void number_output(const Dims& shape, DType dtype);
   Tensor restore(const Saved* saved);
 
   CallSite site_;

@@ -57,6 +57,7 @@ Pass::Pass(std::span<const Edge> roots, std::span<const Edge> targets,
   }
   for (const auto& each : active_interceptors(true)) {
     if (auto watcher = std::dynamic_pointer_cast<GradientObserver>(each)) {
+      watcher->begin_pass(fills_grads_);
       observers_.push_back(std::move(watcher));
     }
   }

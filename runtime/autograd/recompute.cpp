@@ -5,10 +5,13 @@
 #include <cstring>
 #include <optional>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "runtime/autograd/attachments.h"
+#include "runtime/autograd/engine.h"
 #include "runtime/autograd/graph.h"
 #include "runtime/autograd/history.h"
+#include "runtime/core/interceptor.h"
 #include "runtime/core/message.h"
 
 namespace gs {
@@ -47,6 +50,47 @@ class Checksums {
   std::unordered_map<const Storage*, uint64_t> known_;
 };
 
+// Notes the first thing that a function does to what was there before it.
+class SideEffects final : public Interceptor, public GradientObserver {
+ public:
+  explicit SideEffects(std::string& first) : first_(&first) {}
+
+  Values intercept(const OpInfo& op, Values args, const Continuation& next) override {
+    Values results = next(std::move(args));
+    for (const Tensor& result : tensors_in(results)) {
+      const Storage* const storage = &result.array().storage();
+      if (op.targets == 0) {
+        if (op.body == Body::Elementwise || op.body == Body::Kernel) fresh_.insert(storage);
+      } else if (first_->empty() && !fresh_.contains(storage)) {
+        *first_ =
+            message("{} writes to a tensor that no op of the function made", current_site(op.name));
+      }
+    }
+    return results;
+  }
+  bool sees_backward() const override { return false; }
+  void begin_pass(bool fills_grads) override {
+    if (fills_grads && first_->empty()) *first_ = "it calls backward";
+  }
+
+ private:
+  std::string* first_;
+  std::unordered_set<const Storage*> fresh_;  // An older storage cannot have had such an address.
+};
+
+thread_local constinit uint64_t replay_start = 0;
+
+class Replaying {
+ public:
+  explicit Replaying(uint64_t oldest) : outer_(std::exchange(replay_start, oldest)) {}
+  Replaying(const Replaying&) = delete;
+  Replaying& operator=(const Replaying&) = delete;
+  ~Replaying() { replay_start = outer_; }
+
+ private:
+  uint64_t outer_;
+};
+
 // The nodes behind the results that were made since `oldest` and saved something, oldest first.
 std::vector<Node*> saving_nodes(const TensorList& results, uint64_t oldest) {
   std::vector<Edge> roots;
@@ -81,14 +125,15 @@ TensorList Recomputation::start(const TensorList& arguments, bool replays_random
   TensorList results;
   {
     const RandomTape tape(random_, RandomTape::Mode::Record);
+    SideEffects effects(side_effect_);
+    const InterceptorScope scope(effects);
     results = run();
   }
-  // After a write to an argument, a second run would start from other values and write again.
-  if (std::all_of(arguments_.begin(), arguments_.end(), is_current)) {
-    open_gaps(saving_nodes(results, oldest));
-  }
+  if (side_effect_.empty()) open_gaps(saving_nodes(results, oldest));
   return results;
 }
+
+bool Recomputation::is_replaying_after(const Node& node) { return node.sequence() < replay_start; }
 
 void Recomputation::check_arguments() const {
   for (const Saved& argument : arguments_) check_fresh(argument, site_);
@@ -134,6 +179,7 @@ Recomputation::Arrays Recomputation::run_again() {
   check_arguments();
   const GradMode recording(true);
   const uint64_t oldest = Node::next_sequence();
+  const Replaying replaying(oldest);
   std::optional<RandomTape> tape;
   if (replays_random_) tape.emplace(random_, RandomTape::Mode::Replay);
   const TensorList results = run();

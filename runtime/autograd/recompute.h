@@ -3,6 +3,7 @@
 #pragma once
 
 #include <map>
+#include <string>
 #include <vector>
 
 #include "runtime/autograd/callback.h"
@@ -13,9 +14,12 @@ namespace gs {
 
 class Recomputation : public Callback {
  public:
-  // Runs the function for the first time. It must not write to `arguments`, nor may anything else
-  // before backward.
+  // Runs the function for the first time. Nothing may write to `arguments` before backward.
   TensorList start(const TensorList& arguments, bool replays_random);
+  // Set by `start` if the function did something that must not happen twice. It then drops nothing.
+  const std::string& side_effect() const { return side_effect_; }
+  // Whether a second run is under way on this thread, and the node is from before it.
+  static bool is_replaying_after(const Node& node);
   void check_arguments() const;
 
  protected:
@@ -43,6 +47,7 @@ class Recomputation : public Callback {
   Arrays run_again();
 
   CallSite site_;
+  std::string side_effect_;
   std::vector<Saved> arguments_;
   bool replays_random_ = true;
   std::vector<RandomState> random_;

@@ -4,6 +4,7 @@
 #include "runtime/autograd/engine_ops.h"
 #include "runtime/autograd/view.h"
 #include "runtime/core/copy.h"
+#include "runtime/core/interceptor.h"
 #include "runtime/core/message.h"
 
 namespace gs {
@@ -61,6 +62,7 @@ void set_tensor(const Tensor& target, const Tensor& source) try {
   if (is_trainable_leaf(target) && !is_float(source.dtype())) {
     fail<TypeError>("a tensor that needs a gradient must stay a float, got {}", source.dtype());
   }
+  report_host_read(source);
   Array moved(source.shape(), source.dtype(), target.place());
   copy_array(source.array(), moved);
   moved.storage().continue_from(target.array().storage());

@@ -15,18 +15,17 @@ constexpr uint64_t kSeveredForGood = UINT64_MAX;
 
 class ViewNode final : public Node {
  public:
-  ViewNode(const char* op, Geometry geometry) : Node(op), geometry_(std::move(geometry)) {}
+  // The geometry lies in a contiguous tensor of the input's shape that starts at `origin`.
+  ViewNode(const char* op, const Geometry& geometry, int64_t origin = 0)
+      : Node(op), geometry_(geometry) {
+    geometry_.offset -= origin;
+  }
 
   void backward(Gradients& grads) override { grads.give_view(0, geometry_, grads.output(0)); }
 
  private:
   Geometry geometry_;
 };
-
-Edge edge_through(const Ref<Node>& node, Edge viewed, const Tensor& view) {
-  node->connect(std::move(viewed));
-  return node->add_output(view.shape(), view.dtype());
-}
 
 uint64_t epoch_of(const Tensor& base) {
   const AutogradMeta* meta = autograd_of(base);
@@ -78,47 +77,48 @@ void refresh_view(const Tensor& view) {
   if (meta.edge && base.rare && meta.epoch < base.rare->severed_epoch) return sever(view);
 
   const uint64_t writes = epoch - std::exchange(meta.epoch, epoch);
-  Geometry region = geometry_in_base(view);
+  const Geometry region = geometry_in_base(view);
   // Its value is the same, so it keeps its hooks, and its earlier uses still count as its own.
   if (meta.edge && writes_missed(meta.base, writes, region)) return;
   // What was done to the base after the write, such as freezing it, does not concern the view.
   const bool follows =
       base.edge && !base.edge.node->is_leaf() && (!meta.cut_from_base || meta.edge);
   meta.stop_gradient = !follows || meta.cut_from_base;
-  meta.set_edge(follows
-                    ? edge_through(make_ref<ViewNode>("view", std::move(region)), base.edge, view)
-                    : Edge());
+  if (!follows) return meta.set_edge({});
+  Ref<Node> node = make_ref<ViewNode>("view", region);
+  node->connect(base.edge);
+  meta.set_edge(Node::only_output(std::move(node), view));
 }
 
 Tensor detail::make_view(const OpInfo& op, const Tensor& input, Reshape reshape,
                          const void* context) {
-  std::optional<Geometry> geometry = reshape(context, input.array().geometry());
-  if (geometry && !op.differentiable) return Tensor(input.array().with_geometry(*geometry));
+  const std::optional<Geometry> geometry = reshape(context, input.array().geometry());
+  if (!geometry) return make_view(op, ops::assign(input), reshape, context);
+  Tensor view(input.array(), *geometry);
+  if (!op.differentiable) return view;
 
   const Tensor& base = base_of(input);
-  std::optional<Geometry> in_base;
-  if (geometry && !base.is_contiguous()) {
-    in_base = reshape(context, geometry_in_base(input));
-    if (!in_base) geometry.reset();
-  }
-  if (!geometry) return make_view(op, ops::assign(input), reshape, context);
-
-  Tensor view(input.array().with_geometry(std::move(*geometry)));
   AutogradMeta& meta = ensure_autograd(view);
   meta.base = base;
   meta.epoch = epoch_of(base);
-  if (in_base) meta.ensure_rare().in_base = std::move(in_base);
+  if (!base.is_contiguous()) {
+    meta.ensure_rare().in_base = reshape(context, geometry_in_base(input));
+    if (!meta.rare->in_base) return make_view(op, ops::assign(input), reshape, context);
+  }
   if (!requires_grad(input)) {
     meta.cut_from_base = !base.is(input) && autograd_of(input)->cut_from_base;
   } else if (!is_grad_enabled()) {
     meta.cut_from_base = true;
   } else {
     // The edge leads to the input, not the base, so that the input's own gradient is complete.
-    Geometry in_input = input.is_contiguous()
-                            ? relative_to(input, view.array().geometry())
-                            : reshape(context, Geometry::contiguous(input.shape())).value();
-    set_history(view, edge_through(make_ref<ViewNode>(op.name, std::move(in_input)),
-                                   gradient_edge(input), view));
+    Ref<Node> node =
+        input.is_contiguous()
+            ? make_ref<ViewNode>(op.name, *geometry, input.array().geometry().offset)
+            : make_ref<ViewNode>(op.name,
+                                 reshape(context, Geometry::contiguous(input.shape())).value());
+    node->connect(input);
+    meta.edge = Node::only_output(std::move(node), view);
+    meta.stop_gradient = false;
   }
   return view;
 }

@@ -95,7 +95,7 @@ void Write::check_unmoved() const {
 }
 
 void Write::count() const {
-  if (target_->numel() > 0) storage_->note_write(current_site(op_));
+  if (writes_any_ && target_->numel() > 0) storage_->note_write(current_site(op_));
 }
 
 void Write::commit(Node* node) const {

@@ -15,6 +15,11 @@ class Write {
 
   // Throws unless a result of this shape and dtype can be stored in the target.
   void check_result(const Dims& shape, DType dtype) const;
+  void check_result(const Meta& meta) const { check_result(meta.shape, meta.dtype); }
+  void check_result(const Update& update) const {
+    check_result(update.shape, update.dtype);
+    writes_any_ = update.writes_any;
+  }
   // Throws if the two targets may share elements.
   void check_apart_from(const Write& other) const;
 
@@ -41,6 +46,7 @@ class Write {
   const char* op_;
   const Tensor* target_;
   Storage* storage_;
+  mutable bool writes_any_ = true;
 };
 
 }  // namespace gs

@@ -33,6 +33,14 @@ Array::Array(Ref<Storage> storage, Geometry geometry, DType dtype, bool read_onl
       contiguous_(geometry_.is_contiguous()),
       read_only_(read_only) {}
 
+Array::Array(const Array& source, const Geometry& geometry)
+    : storage_(source.storage_),
+      geometry_(geometry),
+      numel_(numel_of(geometry.shape)),
+      dtype_(source.dtype_),
+      contiguous_(geometry.is_contiguous()),
+      read_only_(source.read_only_) {}
+
 bool Array::overlaps_in_memory(const Array& other) const {
   if (numel_ == 0 || other.numel_ == 0) return false;
   if (shares_storage(other) && dtype_ == other.dtype_)

@@ -17,6 +17,8 @@ class Array {
   Array(const Dims& shape, DType dtype, Place place = {});
   // The geometry must lie within the storage.
   Array(Ref<Storage> storage, Geometry geometry, DType dtype, bool read_only = false);
+  // Another layout of the memory of `source`.
+  Array(const Array& source, const Geometry& geometry);
 
   bool defined() const { return static_cast<bool>(storage_); }
   const Geometry& geometry() const { return geometry_; }
@@ -36,9 +38,7 @@ class Array {
     return reinterpret_cast<T*>(bytes());
   }
 
-  Array with_geometry(Geometry geometry) const {
-    return {storage_, std::move(geometry), dtype_, read_only_};
-  }
+  Array with_geometry(const Geometry& geometry) const { return {*this, geometry}; }
 
   bool shares_storage(const Array& other) const { return storage_.get() == other.storage_.get(); }
   bool is_same_as(const Array& other) const {

@@ -24,6 +24,8 @@ class Interceptor {
   virtual bool sees_backward() const { return true; }
   // Those that change arguments run before those that only look, which so see the real call.
   virtual bool changes_arguments() const { return false; }
+  // The tensor's values are leaving as numbers or as a copy that no op made.
+  virtual void see_host_read(const Tensor& /*tensor*/) {}
 };
 
 // The rest of a call: the remaining interceptors, then the op.
@@ -92,6 +94,11 @@ inline bool intercepting() {
   return (uintptr_t{detail::thread_intercepts} |
           reinterpret_cast<uintptr_t>(
               detail::process_interceptor.load(std::memory_order_relaxed))) != 0;
+}
+
+inline void report_host_read(const Tensor& tensor) {
+  if (!detail::thread_intercepts) return;
+  for (const auto& each : active_interceptors()) each->see_host_read(tensor);
 }
 
 // Calls an op with all of its arguments boxed, through the active interceptors.

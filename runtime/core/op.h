@@ -34,6 +34,7 @@ struct OpInfo {
   uint32_t conditions;
   uint64_t targets;  // Bit k is set if the op overwrites its k-th argument.
   bool differentiable;
+  bool flat;  // It has gradients, and they are all zero.
   Amp amp;
   const char* aliases;  // Its other names in Python, with spaces between them.
   const char* entry;    // The YAML text.

@@ -2,35 +2,62 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <numeric>
 
 #include "runtime/core/message.h"
 
 namespace gs {
 namespace {
 
-// Leaves out the axes whose stride is a multiple of `period`, if there is one.
-Extent extent_within(const Geometry& geometry, int64_t period) {
-  Extent extent{geometry.offset, geometry.offset};
-  for (size_t axis = 0; axis < geometry.shape.size(); ++axis) {
-    if (geometry.shape[axis] == 0) return {};
-    if (period != 0 && geometry.strides[axis] % period == 0) continue;
-    const int64_t reach = (geometry.shape[axis] - 1) * geometry.strides[axis];
-    (reach < 0 ? extent.low : extent.high) += reach;
+// Whether some sum of steps, each taken up to `count` times, comes to exactly a given distance.
+class StepSearch {
+ public:
+  void add_axes(const Geometry& geometry) {
+    for (size_t axis = 0; axis < geometry.shape.size(); ++axis) {
+      const int64_t size = std::abs(geometry.strides[axis]);
+      if (size == 0 || geometry.shape[axis] == 1) continue;
+      Step* same =
+          std::find_if(steps_.begin(), steps_.end(), [&](const Step& s) { return s.size == size; });
+      (same != steps_.end() ? *same : steps_.emplace_back(Step{size})).count +=
+          geometry.shape[axis] - 1;
+    }
   }
-  return extent;
-}
 
-// Whether they keep to different parts of each stride of `a`, as two columns of a matrix do.
-bool interleave(const Geometry& a, const Geometry& b) {
-  return std::any_of(a.strides.begin(), a.strides.end(), [&](int64_t stride) {
-    const int64_t period = std::abs(stride);
-    if (period < 2) return false;
-    const Extent first = extent_within(a, period);
-    const Extent second = extent_within(b, period);
-    const int64_t gap = ((second.low - first.low) % period + period) % period;
-    return gap > first.high - first.low && gap + second.high - second.low < period;
-  });
-}
+  bool may_reach(int64_t distance) {
+    std::sort(steps_.begin(), steps_.end(),
+              [](const Step& a, const Step& b) { return a.size < b.size; });
+    int64_t reach = 0;
+    int64_t divisor = 0;
+    for (Step& step : steps_) {
+      step.smaller_reach = std::exchange(reach, reach + step.size * step.count);
+      step.divisor = divisor = std::gcd(divisor, step.size);
+    }
+    return search(steps_.size(), distance);
+  }
+
+ private:
+  struct Step {
+    int64_t size;
+    int64_t count = 0;
+    int64_t smaller_reach = 0;  // How far the smaller steps go together.
+    int64_t divisor = 0;        // Of this step and the smaller ones.
+  };
+
+  // The largest step first: in nested layouts the smaller ones leave it one or two choices.
+  bool search(size_t steps, int64_t distance) {
+    if (steps == 0) return distance == 0;
+    const Step& step = steps_[steps - 1];
+    if (distance % step.divisor != 0) return false;
+    for (int64_t taken = std::min(step.count, distance / step.size);
+         taken >= 0 && distance - taken * step.size <= step.smaller_reach; --taken) {
+      if (--budget_ < 0 || search(steps - 1, distance - taken * step.size)) return true;
+    }
+    return false;
+  }
+
+  SmallVector<Step, 8> steps_;
+  int budget_ = 4096;
+};
 
 }  // namespace
 
@@ -54,10 +81,25 @@ bool Geometry::is_contiguous() const {
   return dense || expected == 0;
 }
 
-Extent Geometry::extent() const { return extent_within(*this, 0); }
+Extent Geometry::extent() const {
+  Extent extent{offset, offset};
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] == 0) return {};
+    const int64_t reach = (shape[axis] - 1) * strides[axis];
+    (reach < 0 ? extent.low : extent.high) += reach;
+  }
+  return extent;
+}
 
 bool Geometry::may_overlap(const Geometry& other) const {
-  return extent().meets(other.extent()) && !interleave(*this, other) && !interleave(other, *this);
+  const Extent own = extent();
+  const Extent others = other.extent();
+  if (!own.meets(others)) return false;
+  // They meet if steps up from this one's lowest element and down from the other's highest do.
+  StepSearch search;
+  search.add_axes(*this);
+  search.add_axes(other);
+  return search.may_reach(others.high - own.low);
 }
 
 bool Geometry::may_overlap_itself() const {

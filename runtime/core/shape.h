@@ -56,6 +56,7 @@ struct Geometry {
   Extent extent() const;
   // Conservative: true unless the strides prove that all elements are distinct.
   bool may_overlap_itself() const;
+  // Exact, unless the layouts are so unlike that a search of some thousand steps cannot tell.
   bool may_overlap(const Geometry& other) const;
   bool operator==(const Geometry&) const = default;
 };
@@ -64,6 +65,11 @@ struct Geometry {
 struct Meta {
   Dims shape;
   DType dtype;
+};
+
+// What it gives for an op that writes to a part of its target, which may be empty.
+struct Update : Meta {
+  bool writes_any;
 };
 
 std::string to_string(const Dims& dims);

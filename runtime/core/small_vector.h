@@ -1,11 +1,13 @@
 // A vector that keeps its first N elements inline.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
 #include <new>
+#include <type_traits>
 #include <utility>
 
 #include "runtime/core/pool.h"
@@ -66,9 +68,18 @@ class SmallVector {
   void push_back(T value) { emplace_back(std::move(value)); }
   void pop_back() noexcept { data_[--size_].~T(); }
   void append(const T* first, const T* last) {
-    for (; first != last; ++first) emplace_back(*first);
+    const size_t size = size_ + static_cast<size_t>(last - first);
+    if (size > capacity_) [[unlikely]]
+      grow(std::max(size, size_t{capacity_} * 2));
+    if constexpr (std::is_trivially_copyable_v<T>) {
+      for (T* item = data_ + size_; first != last; ++first) ::new (item++) T(*first);
+      size_ = static_cast<uint32_t>(size);
+    } else {
+      for (; first != last; ++first) emplace_back(*first);
+    }
   }
   void clear() noexcept {
+    if constexpr (std::is_trivially_destructible_v<T>) size_ = 0;
     while (size_ > 0) pop_back();
   }
 
@@ -99,7 +110,9 @@ class SmallVector {
       size_ = std::exchange(other.size_, 0);
       return;
     }
-    for (T& item : other) emplace_back(std::move(item));
+    T* item = inline_data();
+    for (T& each : other) ::new (item++) T(std::move(each));
+    size_ = other.size_;
     other.clear();
   }
 

@@ -6,6 +6,9 @@ void TensorImpl::destroy(TensorImpl* impl) noexcept { delete impl; }
 
 Tensor::Tensor(Array array) : impl_(make_ref<TensorImpl>(std::move(array))) {}
 
+Tensor::Tensor(const Array& source, const Geometry& geometry)
+    : impl_(make_ref<TensorImpl>(source, geometry)) {}
+
 Tensor Tensor::allocate(const Dims& shape, DType dtype, Place place) {
   Tensor tensor;
   tensor.impl_ = make_ref<TensorImpl>(shape, dtype, place);

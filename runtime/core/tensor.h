@@ -21,6 +21,7 @@ struct AutogradBase : pool::Allocated {
 struct TensorImpl final : Counted, pool::Allocated {
   explicit TensorImpl(Array data) : array(std::move(data)) {}
   TensorImpl(const Dims& shape, DType dtype, Place place) : array(shape, dtype, place) {}
+  TensorImpl(const Array& source, const Geometry& geometry) : array(source, geometry) {}
   static void destroy(TensorImpl* impl) noexcept;
 
   Array array;
@@ -34,6 +35,8 @@ class Tensor {
  public:
   Tensor() = default;
   explicit Tensor(Array array);
+  // Another layout of the memory of `source`, with no history and no base.
+  Tensor(const Array& source, const Geometry& geometry);
   // New contiguous memory, not initialised.
   static Tensor allocate(const Dims& shape, DType dtype, Place place = {});
 

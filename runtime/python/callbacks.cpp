@@ -61,6 +61,7 @@ class Layer final : public Holding<CustomFunction> {
     };
     Results results{.outputs = part("outputs"),
                     .constants = part("constants"),
+                    .keeps_numbers = made.attribute("keeps_numbers").get() == Py_True,
                     .zero_fills = read<bool>(made.attribute("zero_fills").get(), "zero_fills")};
     const auto versions = read<Ints>(made.attribute("versions").get(), "versions");
     for (const Tensor& tensor : part("saved")) {
@@ -99,8 +100,10 @@ PyObject* apply_layer(PyObject* name, PyObject* call, PyObject* inputs) {
 }
 
 PyObject* recompute(PyObject* function, PyObject* arguments, PyObject* replays_random) {
-  return to_tracked(make_ref<Recomputing>(function)->start(
-      read<TensorList>(arguments, "arguments"), read<bool>(replays_random, "preserve_rng_state")));
+  const auto recomputing = make_ref<Recomputing>(function);
+  const Object results(to_tracked(recomputing->start(
+      read<TensorList>(arguments, "arguments"), read<bool>(replays_random, "preserve_rng_state"))));
+  return to_python(recomputing->side_effect());
 }
 
 }  // namespace gs::python

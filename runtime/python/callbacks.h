@@ -9,9 +9,9 @@ namespace gs::python {
 // `handle` is a `HookHandle` of the package.
 void register_python_hook(const Tensor& tensor, PyObject* handle);
 
-// `call` is the package's record of one use of a PyLayer. These two return a list of tensors.
+// `call` is the package's record of one use of a PyLayer. Returns a list of tensors.
 PyObject* apply_layer(PyObject* name, PyObject* call, PyObject* inputs);
-// `function` takes no arguments and returns a list of tensors.
+// `function` takes no arguments and returns a list of tensors. Returns its side effect, or "".
 PyObject* recompute(PyObject* function, PyObject* arguments, PyObject* replays_random);
 
 }  // namespace gs::python

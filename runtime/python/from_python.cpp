@@ -6,6 +6,7 @@
 #include "runtime/autograd/engine_ops.h"
 #include "runtime/autograd/history.h"
 #include "runtime/core/copy.h"
+#include "runtime/core/interceptor.h"
 #include "runtime/core/message.h"
 #include "runtime/core/numbers.h"
 #include "runtime/python/errors.h"
@@ -20,7 +21,15 @@ namespace {
 // Flattens nested data. Each array in it stands for a run of placeholders among the numbers.
 class Collector {
  public:
-  Collector(PyObject* data, bool widens) : widens_(widens) { visit(data, 0); }
+  Collector(PyObject* data, std::optional<DType> cast_to) : cast_to_(cast_to) { visit(data, 0); }
+
+  // Bool if there are no elements.
+  Kind kind() const {
+    Kind kind = kind_;
+    for (const auto& [offset, part] : arrays_) kind = std::max(kind, kind_of(part.dtype()));
+    return kind;
+  }
+  bool is_blank() const { return numbers_.empty() && arrays_.empty(); }
 
   bool needs_gradient() const { return needs_gradient_; }
 
@@ -29,7 +38,7 @@ class Collector {
     for (const auto& [offset, part] : arrays_) {
       Geometry region = Geometry::contiguous(part.shape());
       region.offset = offset;
-      copy_array(part, whole.with_geometry(std::move(region)));
+      copy_array(part, whole.with_geometry(region));
     }
     return whole;
   }
@@ -78,10 +87,14 @@ class Collector {
       for (Py_ssize_t i = 0; i < size; ++i) visit(PyTuple_GET_ITEM(items.get(), i), depth + 1);
     } else if (is_tensor(data)) {
       needs_gradient_ = needs_gradient_ || should_record(unwrap(data));
+      report_host_read(unwrap(data));
       add_array(unwrap(data).array(), depth);
     } else if (!PyFloat_CheckExact(data) && !PyLong_Check(data) &&
                (is_numpy_array(data) || is_numpy_scalar(data))) {
-      add_array(copy_from_numpy(data, widens_), depth);
+      Array part = copy_from_numpy(data, cast_to_);
+      const bool is_number = cast_to_ && !is_numpy_array(data);
+      if (is_number) check_fits(to_numbers(part)[0], *cast_to_);
+      add_array(std::move(part), depth);
     } else if (const std::optional<Scalar> number = as_number(data)) {
       meet_end(depth);
       numbers_.push_back(*number);
@@ -92,7 +105,7 @@ class Collector {
     }
   }
 
-  bool widens_;
+  std::optional<DType> cast_to_;
   bool needs_gradient_ = false;
   Dims shape_;
   bool has_shape_ = false;
@@ -103,21 +116,32 @@ class Collector {
 
 }  // namespace
 
-Array copy_from_python(PyObject* data, std::optional<DType> dtype, bool widens) {
+Array copy_from_python(PyObject* data, std::optional<DType> dtype) {
   if (is_tensor(data)) {
+    report_host_read(unwrap(data));
     const Array source = unwrap(data).array();
     return clone(source, dtype.value_or(source.dtype()));
   }
-  if (!is_numpy_array(data)) return Collector(data, widens).build(dtype);
-  const Array array = copy_from_numpy(data, widens);
+  if (!is_numpy_array(data)) return Collector(data, dtype).build(dtype);
+  const Array array = copy_from_numpy(data);
   return dtype && *dtype != array.dtype() ? clone(array, *dtype) : array;
+}
+
+Array copy_index_from_python(PyObject* data) {
+  if (is_numpy_array(data)) return copy_from_numpy(data, DType::Int64);
+  const Collector collector(data, DType::Int64);
+  const bool is_integer = collector.is_blank() || collector.kind() == Kind::Integer;
+  return collector.build(is_integer ? DType::Int64 : default_dtype(collector.kind()));
 }
 
 Tensor stack_from_python(PyObject* data, DType dtype) {
   if (is_tensor(data)) {
     return unwrap(data).dtype() == dtype ? unwrap(data) : ops::cast(unwrap(data), dtype);
   }
-  const Collector collector(data, true);
+  const Collector collector = [&] {
+    const Suspension unseen;  // The values of a tensor with history are not used from here.
+    return Collector(data, dtype);
+  }();
   if (!collector.needs_gradient()) return Tensor(collector.build(dtype));
   const Object items(PySequence_Tuple(data));
   TensorList parts;

@@ -9,10 +9,12 @@
 namespace gs::python {
 
 // Always new memory. With no dtype, arrays and tensors keep theirs and numbers take the default.
-// `widens` is as in `copy_from_numpy`.
-Array copy_from_python(PyObject* data, std::optional<DType> dtype, bool widens = false);
+Array copy_from_python(PyObject* data, std::optional<DType> dtype);
 
-// The same, with the history of the tensors among the data.
+// The same for an index: integers of any dtype, and a list without elements, give int64.
+Array copy_index_from_python(PyObject* data);
+
+// A value to assign, with the history of the tensors among the data.
 Tensor stack_from_python(PyObject* data, DType dtype);
 
 }  // namespace gs::python

@@ -28,10 +28,7 @@ Tensor as_array(PyObject* item) try {
   }
   const bool is_sequence = !is_array && PySequence_Check(item) != 0;
   const Object data = is_sequence ? Object(PySequence_Tuple(item)) : Object::share(item);
-  const Array array = copy_from_python(data.get(), std::nullopt, true);
-  return Tensor(is_sequence && array.numel() == 0 && is_float(array.dtype())
-                    ? Array(array.shape(), DType::Int64)
-                    : array);
+  return Tensor(copy_index_from_python(data.get()));
 } catch (const Error& error) {
   if (error.kind() != ErrorKind::Type && error.kind() != ErrorKind::Value) throw;
   refuse(message("{}: {}", describe(item), error.what()));

@@ -1,6 +1,5 @@
 // Reading and assigning with an index, and the sequence protocol.
 #include "kernels/shapes/infer.h"
-#include "kernels/shapes/selection.h"
 #include "kernels/shapes/views.h"
 #include "runtime/autograd/engine_ops.h"
 #include "runtime/core/message.h"
@@ -33,32 +32,27 @@ PyObject* get_item(PyObject* self, PyObject* key) {
 
 Tensor read_value(PyObject* value, DType dtype) {
   if (is_tensor(value)) return unwrap(value);
-  if (is_numpy_array(value)) return Tensor(copy_from_numpy(value, true));
+  if (is_numpy_array(value)) return Tensor(copy_from_numpy(value, dtype));
   return stack_from_python(value, dtype);
 }
 
-// As in NumPy, the value may have extra leading axes of size 1.
-Tensor fitted(Tensor value, const Dims& shape, DType dtype) {
-  while (value.ndim() > shape.size() && value.shape()[0] == 1) {
+// As in NumPy, the value may have more axes than the `rank` of its place, if their size is 1.
+Tensor fitted(Tensor value, size_t rank, DType dtype) {
+  while (value.ndim() > rank && value.shape()[0] == 1) {
     value = ops::_index(value, {views::kInteger, 0});
   }
-  shapes::check_broadcasts(value.shape(), shape);
   return value.dtype() == dtype ? value : ops::cast(value, dtype);
 }
 
-void put(const Tensor& x, const Index& index, const Tensor& given) {
+void put(const Tensor& x, const Index& index, Tensor value) {
   const Ints axes = index.axes(x.ndim());
   const Tensor view = view_for_arrays(x, index);
-  const Dims shape = shapes::taken(view, index.arrays(), axes, index.in_front()).shape;
-  const Tensor value = fitted(given, shape, x.dtype());
-  if (numel_of(shape) > 0 || view.numel() == 0) {
-    ops::_put_(view, index.arrays(), value, axes, index.in_front(), false, false);
-    return;
+  size_t rank = value.ndim();
+  if (rank > 0 && value.shape()[0] == 1) {
+    rank = shapes::taken(view, index.arrays(), axes, index.in_front()).shape.size();
   }
-  // Nothing is written, so nothing goes stale; but the value gets its gradient of zeros.
-  const Tensor lifted = view.ndim() == 0 ? ops::_index(view, {views::kNewAxis}) : view;
-  const Tensor nowhere = ops::_index(lifted, {views::kSlice, 0, 0, 1});
-  ops::copy_(nowhere, ops::reshape(ops::expand(value, shape), nowhere.shape()));
+  ops::_put_(view, index.arrays(), fitted(std::move(value), rank, x.dtype()), axes,
+             index.in_front(), false, false);
 }
 
 int set_item(PyObject* self, PyObject* key, PyObject* value) {
@@ -72,11 +66,11 @@ int set_item(PyObject* self, PyObject* key, PyObject* value) {
     Tensor given = number ? Tensor() : read_value(value, x.dtype());
     const OuterCall outer("setitem");
     if (!is_basic) {
-      put(x, index, given);
+      put(x, index, std::move(given));
     } else if (const Tensor region = ops::_index(x, index.items()); number) {
       ops::fill_(region, *number);
     } else {
-      ops::copy_(region, fitted(std::move(given), region.shape(), x.dtype()));
+      ops::copy_(region, fitted(std::move(given), region.ndim(), x.dtype()));
     }
     return 0;
   });

@@ -45,8 +45,10 @@ class Buffer {
   Py_buffer view_{};
 };
 
-Array copy_unsigned(PyObject* object) {
-  Array array = copy_from_numpy(Object(PyObject_CallMethod(object, "astype", "s", "int64")).get());
+Array copy_unsigned(PyObject* object, Kind wanted) {
+  const char* const wide = wanted == Kind::Integer ? "int64" : "float64";
+  Array array = copy_from_numpy(Object(PyObject_CallMethod(object, "astype", "s", wide)).get());
+  if (wanted != Kind::Integer) return array;
   for (const int64_t value : std::span(array.data<int64_t>(), array.numel())) {
     if (value < 0) fail<ValueError>("{} does not fit in int64", static_cast<uint64_t>(value));
   }
@@ -63,13 +65,13 @@ bool is_numpy_scalar(PyObject* object) {
   return numpy_is_loaded() && PyObject_TypeCheck(object, numpy.scalar) != 0;
 }
 
-Array copy_from_numpy(PyObject* object, bool widens) {
+Array copy_from_numpy(PyObject* object, std::optional<DType> cast_to) {
   Object source = Object::share(object).attribute("dtype");
   PyObject* known = PyDict_GetItem(numpy.known_dtypes, source.get());
   if (known == nullptr) {
-    if (widens && text_of(source.attribute("kind").get()) == "u" &&
+    if (cast_to && text_of(source.attribute("kind").get()) == "u" &&
         read<int64_t>(source.attribute("itemsize").get(), "itemsize") > 1) {
-      return copy_unsigned(object);
+      return copy_unsigned(object, kind_of(*cast_to));
     }
     const DType dtype = read<DType>(source.get(), "dtype");
     source = Object(PyObject_CallMethod(source.get(), "newbyteorder", "s", "="));

@@ -1,6 +1,8 @@
 // Exchange with NumPy through the buffer protocol, so the build needs none of NumPy's headers.
 #pragma once
 
+#include <optional>
+
 #include "runtime/core/array.h"
 #include "runtime/python/object.h"
 
@@ -11,9 +13,8 @@ bool is_numpy_array(PyObject* object);
 bool is_numpy_scalar(PyObject* object);
 
 // From an array or a NumPy scalar. Throws TypeError for a dtype that the library lacks.
-// With `widens`, the unsigned integers that it lacks give int64, and ValueError if one is too
-// large.
-Array copy_from_numpy(PyObject* object, bool widens = false);
+// For values that are to be `cast_to` a dtype, NumPy's wider unsigned integers will do too.
+Array copy_from_numpy(PyObject* object, std::optional<DType> cast_to = std::nullopt);
 Object copy_to_numpy(const Array& array);
 
 }  // namespace gs::python

@@ -160,8 +160,13 @@ PyObject* run_retain_grads(PyObject* self, PyObject* /*unused*/) {
   });
 }
 
+const Tensor& leaving(PyObject* self) {
+  report_host_read(unwrap(self));
+  return unwrap(self);
+}
+
 PyObject* to_numpy(PyObject* self, PyObject* /*unused*/) {
-  return guarded("numpy", [&] { return copy_to_numpy(Array(unwrap(self).array())).release(); });
+  return guarded("numpy", [&] { return copy_to_numpy(Array(leaving(self).array())).release(); });
 }
 
 PyObject* as_array(PyObject* self, PyObject* args, PyObject* keywords) {
@@ -186,7 +191,7 @@ PyObject* nest(const Dims& shape, size_t axis, const Scalar*& next) {
 
 PyObject* to_list(PyObject* self, PyObject* /*unused*/) {
   return guarded("tolist", [&] {
-    const Array array = unwrap(self).array();
+    const Array array = leaving(self).array();
     const std::vector<Scalar> numbers = to_numbers(array);
     const Scalar* next = numbers.data();
     return nest(array.shape(), 0, next);
@@ -194,11 +199,11 @@ PyObject* to_list(PyObject* self, PyObject* /*unused*/) {
 }
 
 PyObject* to_item(PyObject* self, PyObject* /*unused*/) {
-  return guarded("item", [&] { return to_python(item(unwrap(self))); });
+  return guarded("item", [&] { return to_python(item(leaving(self))); });
 }
 
 PyObject* to_float(PyObject* self) {
-  return guarded("float", [&] { return PyFloat_FromDouble(item(unwrap(self)).real()); });
+  return guarded("float", [&] { return PyFloat_FromDouble(item(leaving(self)).real()); });
 }
 
 PyObject* to_int(PyObject* self) {

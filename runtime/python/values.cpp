@@ -4,6 +4,7 @@
 #include <array>
 
 #include "runtime/autograd/history.h"
+#include "runtime/core/interceptor.h"
 #include "runtime/core/message.h"
 #include "runtime/core/numbers.h"
 #include "runtime/python/errors.h"
@@ -39,6 +40,7 @@ std::optional<Scalar> single_number(PyObject* object, const char* name) {
   if (should_record(unwrap(object))) {
     fail<TypeError>("'{}' is a plain number, so it passes no gradient on; detach the tensor", name);
   }
+  report_host_read(unwrap(object));
   return item(unwrap(object));
 }
 

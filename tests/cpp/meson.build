@@ -27,9 +27,11 @@ cpp_tests += executable(
   [
     generated['tests'],
     generated['header'],
+    'autograd/callbacks_test.cpp',
     'autograd/engine_test.cpp',
     'core/allocator_test.cpp',
     'core/interceptor_test.cpp',
+    'core/shape_test.cpp',
     'core/small_vector_test.cpp',
     'core/thread_pool_test.cpp',
   ],

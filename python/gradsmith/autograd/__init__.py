@@ -1,11 +1,12 @@
 """Backward passes, derivatives of functions, custom gradients, and the recording of history."""
 
+from ._context import PyLayerContext
 from ._derivatives import hessian, jacobian, jvp, vjp
 from ._detect_nan import detect_nan
 from ._gradcheck import gradcheck
 from ._mode import enable_grad, is_grad_enabled, no_grad, set_grad_enabled
 from ._passes import backward, grad
-from ._py_layer import PyLayer, PyLayerContext
+from ._py_layer import PyLayer
 from ._recompute import recompute
 
 __all__ = [

@@ -7,77 +7,9 @@ from typing import Any, ClassVar, NamedTuple
 
 from .. import _C
 from .._C import Tensor
-from .._nesting import leaves_of, map_leaves, map_tensors, tensors_in
-
-_SAVED = object()  # Stands for a tensor that the graph holds.
-
-
-class PyLayerContext:
-    """Carries what `backward` needs from `forward`. It takes any further attribute."""
-
-    # The user's attributes are alone in `__dict__`.
-    __slots__ = (
-        *("__constants", "__saved", "__versions", "__zero_fills"),
-        *("__dict__", "__weakref__", "needs_input_grad"),
-    )
-
-    def __init__(self, needs_input_grad: tuple[bool, ...] = ()) -> None:
-        self.needs_input_grad = needs_input_grad
-        self.__saved: tuple[Any, ...] = ()
-        self.__versions: list[int] = []
-        self.__constants: list[Tensor] = []
-        self.__zero_fills = True
-
-    def save_for_backward(self, *tensors: Any) -> None:
-        """Keeps tensors, lists of them, and None. Backward raises if one is overwritten."""
-        self.__saved = tensors
-        self.__versions = [each.inplace_version for each in tensors_in(tensors)]
-
-    def saved_tensor(self) -> tuple[Any, ...]:
-        """What `save_for_backward` was given."""
-        if any(leaf is _SAVED for leaf in leaves_of(self.__saved)):
-            raise RuntimeError("saved_tensor: it can only be read in forward and in backward")
-        return self.__saved
-
-    @property
-    def saved_tensors(self) -> tuple[Any, ...]:
-        return self.saved_tensor()
-
-    def mark_non_differentiable(self, *tensors: Tensor) -> None:
-        """Declares that these outputs, or saved tensors, have no gradient."""
-        for each in tensors:
-            if not isinstance(each, Tensor):
-                raise TypeError(
-                    f"mark_non_differentiable: takes tensors, got {type(each).__name__}"
-                )
-        self.__constants += tensors
-
-    def set_materialize_grads(self, value: bool) -> None:
-        """With False, the gradient of an output that nothing used is None instead of zeros."""
-        self.__zero_fills = bool(value)
-
-    def mark_not_inplace(self, *tensors: Tensor) -> None:
-        """Has no effect: an input counts as overwritten only if it was."""
-
-    def _hand_over(self, outputs: list[Tensor]) -> _Forward:
-        """Tensors among the attributes count as saved too, so that they are checked."""
-        attributes = tensors_in(vars(self))
-        saved = tensors_in(self.__saved) + attributes
-        versions = self.__versions + [each.inplace_version for each in attributes]
-        self.__saved = map_tensors(self.__saved, lambda _: _SAVED)
-        constants, self.__constants = self.__constants, []
-        return _Forward(outputs, saved, versions, constants, self.__zero_fills)
-
-    def _lend(self, saved: list[Tensor]) -> Callable[[], None]:
-        """Puts the saved tensors back, and returns the function that takes them away again."""
-        pattern = self.__saved
-        supply = iter(saved)
-        self.__saved = map_leaves(pattern, lambda leaf: next(supply) if leaf is _SAVED else leaf)
-
-        def take_back() -> None:
-            self.__saved = pattern
-
-        return take_back
+from .._dtype import dtype
+from .._nesting import leaves_of, map_tensors, tensors_in
+from ._context import Notes, PyLayerContext
 
 
 class _Forward(NamedTuple):
@@ -87,6 +19,7 @@ class _Forward(NamedTuple):
     saved: list[Tensor]
     versions: list[int]
     constants: list[Tensor]
+    keeps_numbers: bool
     zero_fills: bool
 
 
@@ -96,11 +29,18 @@ class _Call:
     def __init__(
         self, layer: type[PyLayer], args: tuple[Any, ...], keywords: dict[str, Any]
     ) -> None:
+        keywords = _in_parameter_order(layer.forward, keywords)
+        groups = [tensors_in(each) for each in (*args, *keywords.values())]
+        recording = _C._is_grad_enabled()
+        needs = tuple(recording and not all(t.stop_gradient for t in each) for each in groups)
         self._layer = layer
         self._arguments = args, keywords
-        self._context = PyLayerContext(tuple(map(_needs_gradient, args)))
+        self._counts = list(map(len, groups))
+        self._notes = Notes()
+        self._context = PyLayerContext(self._notes, needs)
         self._result: Any = None
         self._attributes: list[Tensor] = []
+        self._parameters: dict[int, Tensor] = {}  # By position among the saved tensors.
 
     def run(self) -> Any:
         outputs = iter(_C._apply_layer(self._layer.__name__, self, tensors_in(self._arguments)))
@@ -110,22 +50,37 @@ class _Call:
     def forward(self) -> _Forward:
         (args, keywords), self._arguments = self._arguments, ((), {})
         self._result = self._layer.forward(self._context, *args, **keywords)
-        self._attributes = tensors_in(vars(self._context))
-        return self._context._hand_over(tensors_in(self._result))
+        notes, attributes = self._notes, vars(self._context)
+        saved = notes.take_saved()
+        self._parameters = {i: each for i, each in enumerate(saved) if _is_parameter(each)}
+        # Tensors among the attributes count as saved too, so that they are checked.
+        self._attributes = tensors_in(attributes)
+        versions = notes.versions + [each.inplace_version for each in self._attributes]
+        constants, notes.constants = notes.constants, []
+        given = set(map(id, leaves_of((args, keywords))))
+        keeps_numbers = any(
+            not isinstance(leaf, Tensor | int | str | dtype | None) and id(leaf) not in given
+            for leaf in (*leaves_of(attributes), *notes.other_saved())
+        )
+        outputs = tensors_in(self._result)
+        return _Forward(
+            outputs, saved + self._attributes, versions, constants, keeps_numbers, notes.zero_fills
+        )
 
     def backward(self, gradients: list[Tensor | None], saved: list[Tensor]) -> list[object]:
-        context, attributes = self._context, vars(self._context)
-        take_back = context._lend(saved)
+        for position, parameter in self._parameters.items():
+            if parameter.inplace_version == saved[position].inplace_version:  # Else it has moved.
+                saved[position] = parameter
         # At higher orders an attribute needs the history that forward could not give it.
         restored = zip(self._attributes, saved[len(saved) - len(self._attributes) :], strict=True)
         pairs = [(old, new) for old, new in restored if old.stop_gradient and not new.stop_gradient]
         pairs = pairs if _C._is_grad_enabled() else []
-        _swap_tensors(attributes, pairs)
+        _swap_tensors(vars(self._context), pairs)
         try:
-            results = list(leaves_of(self._layer.backward(context, *gradients)))
+            with self._notes.lending(saved):
+                results = _per_tensor(self._layer.backward(self._context, *gradients), self._counts)
         finally:
-            take_back()
-            _swap_tensors(attributes, [(new, old) for old, new in pairs])
+            _swap_tensors(vars(self._context), [(new, old) for old, new in pairs])
         for each in results:
             if each is not None and not isinstance(each, Tensor):
                 raise TypeError(
@@ -135,8 +90,30 @@ class _Call:
         return results
 
 
-def _needs_gradient(argument: object) -> bool:
-    return _C._is_grad_enabled() and any(not each.stop_gradient for each in tensors_in(argument))
+def _in_parameter_order(forward: Callable[..., Any], keywords: dict[str, Any]) -> dict[str, Any]:
+    if len(keywords) < 2:
+        return keywords
+    import inspect
+
+    named = [name for name in inspect.signature(forward).parameters if name in keywords]
+    return {name: keywords[name] for name in named} | keywords
+
+
+def _is_parameter(tensor: Tensor) -> bool:
+    """Such a tensor lives on anyway, and backward may want its `grad` or its attributes."""
+    return tensor.is_leaf and (not tensor.stop_gradient or type(tensor) is not Tensor)
+
+
+def _per_tensor(result: object, counts: list[int]) -> list[object]:
+    """Reads one gradient for each tensor, or for each argument with `counts` tensors in it."""
+    items = list(result) if isinstance(result, list | tuple) else [result]
+    for sizes in (counts, [count for count in counts if count]):
+        if len(sizes) == len(items):
+            pairs = zip(items, sizes, strict=True)
+            groups = [[None] * size if item is None else [*leaves_of(item)] for item, size in pairs]
+            if list(map(len, groups)) == sizes:
+                return [each for group in groups for each in group]
+    return list(leaves_of(items))
 
 
 def _swap_tensors(attributes: dict[str, Any], pairs: list[tuple[Tensor, Tensor]]) -> None:
@@ -148,7 +125,7 @@ class PyLayer:
     """Subclass it with the static methods `forward(ctx, *args)` and `backward(ctx, *grads)`.
 
     `backward` gets a gradient for each tensor that `forward` returned, and returns a gradient or
-    None for each tensor that it took. Call the layer with `apply`.
+    None for each tensor that it took, or for each argument. Call the layer with `apply`.
     """
 
     forward: ClassVar[Callable[..., Any]]

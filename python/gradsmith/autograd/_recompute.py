@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar
 
 from .. import _C
 from .._C import Tensor
-from .._nesting import tensors_in
+from .._nesting import copy_containers, tensors_in
 from .._scope import Intercepting
 
 Result = TypeVar("Result")
@@ -31,16 +33,19 @@ def recompute(
     if not _C._is_grad_enabled():
         return function(*args, **keywords)
     precision = Intercepting(_C._current_auto_cast())
-    first: list[Result] | None = []
+    arguments = copy_containers((args, keywords))  # The caller may change a list before backward.
+    first: list[Callable[[], Result]] = [partial(function, *args, **keywords)]
+    results: list[Result] = []
 
     def run() -> list[Tensor]:
-        if first is None:
-            with precision:
-                return tensors_in(function(*args, **keywords))
-        first.append(function(*args, **keywords))
-        return tensors_in(first)
+        if first:
+            results.append(first.pop()())
+            return tensors_in(results)
+        args, keywords = copy_containers(arguments)
+        with precision:
+            return tensors_in(function(*args, **keywords))
 
-    _C._run_recomputed(run, tensors_in((args, keywords)), preserve_rng_state)
-    assert first is not None
-    result, first = first[0], None
-    return result
+    if effect := _C._run_recomputed(run, tensors_in(arguments), preserve_rng_state):
+        message = f"recompute saves no memory here, since the function cannot run twice: {effect}"
+        warnings.warn(message, RuntimeWarning, stacklevel=2)
+    return results.pop()

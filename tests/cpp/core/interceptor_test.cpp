@@ -81,6 +81,23 @@ TEST_CASE("the engine suspends the interceptors that do not see backward") {
   CHECK(blind == "sin ");
 }
 
+TEST_CASE("a suspension hides calls, and its interceptor may end meanwhile") {
+  std::string trace;
+  const auto tracer = std::make_shared<Tracer>(trace);
+  activate(tracer);
+  {
+    const Suspension unseen;
+    exp(1.0);
+  }
+  sin(1.0);
+  {
+    const Suspension unseen(*tracer);
+    deactivate(*tracer);
+  }
+  cos(1.0);
+  CHECK(trace == "sin ");
+}
+
 TEST_CASE("an interceptor belongs to its thread") {
   std::string trace;
   Tracer tracer(trace);

@@ -96,6 +96,17 @@
   composite: swiglu(x - mean(x, axis, keepdim=True), x)
   inplace: x
 
+- op: plus_sine
+  args: (Tensor x, Tensor y)
+  doc: In place, it ends in add_, while the sine has saved a y that may be the target.
+  composite: x + sin(y) * ndim(x)
+  inplace: x
+
+- op: plus_own_sine
+  args: (Tensor x)
+  composite: x + sin(x)
+  inplace: x
+
 - op: running_sum
   args: (Tensor x)
   doc: Along the first axis.
