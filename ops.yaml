@@ -1362,7 +1362,8 @@
   doc: Adds `alpha` times each slice of `value` along an axis to the slice of `x` that `index` names.
   composite: |
     assert ndim(index) == 1 and ndim(value) == ndim(x), "needs a vector of indices, and a value with the axes of x"
-    _put(x, [index], value if alpha == 1 else _as(value, compute_dtype(value)) * alpha, [axis], False, True, True)
+    wide = compute_dtype(x) if is_float(x) else compute_dtype(value)
+    _put(x, [index], value if alpha == 1 else _as(value, wide) * alpha, [axis], False, True, True)
   inplace: x
   dtypes: {default: numbers, index: integers}
   amp: keep

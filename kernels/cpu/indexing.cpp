@@ -32,14 +32,14 @@ Offsets offsets_of(const Geometry& geometry) {
 Array offsets_of_mask(const Array& mask, const Geometry& axes) {
   const Array flags = dense(mask, DType::Bool);
   const auto* const flag = flags.data<uint8_t>();
-  const int64_t count = std::count(flag, flag + flags.numel(), 1);
+  const int64_t count = flags.numel() - std::count(flag, flag + flags.numel(), 0);
   Array offsets({count}, DType::Int64);
   auto* const offset = offsets.data<int64_t>();
   // Without a branch, which a random mask would mispredict half of the time.
   int64_t found = 0;
   for (int64_t i = 0; i < flags.numel() && found < count; ++i) {
     offset[found] = i;
-    found += flag[i];
+    found += flag[i] != 0 ? 1 : 0;
   }
   std::fill(offset + found, offset + count, 0);  // Another thread may be clearing flags.
   if (axes.is_contiguous()) return offsets;
@@ -69,9 +69,10 @@ class Places {
  public:
   Places(const Geometry& x, const ArrayList& indices, const Ints& axes, bool in_front)
       : selection_(x, indices, axes, in_front), shape_(selection_.shape()) {
-    if (numel_of(selection_.picks) == 0) return;
     ArrayList parts;
     for (size_t i = 0; i < indices.size(); ++i) {
+      // As in NumPy, an index that broadcasts to nothing may be out of range, unless it is 0-d.
+      if (numel_of(selection_.picks) == 0 && indices[i].ndim() > 0) continue;
       const Geometry& own = selection_.addressed[i];
       parts.push_back(indices[i].dtype() == DType::Bool
                           ? offsets_of_mask(indices[i], own)

@@ -16,7 +16,8 @@ void append_axes(Geometry& to, const Geometry& from, size_t first, size_t last) 
 
 int64_t count_set(const Array& mask) {
   const Array dense = mask.is_contiguous() ? mask : clone(mask);
-  return std::count(dense.data<uint8_t>(), dense.data<uint8_t>() + dense.numel(), 1);
+  return dense.numel() -
+         std::count(dense.data<uint8_t>(), dense.data<uint8_t>() + dense.numel(), 0);
 }
 
 Dims broadcast_picks(const Dims& a, const Dims& b) try {

@@ -41,13 +41,27 @@ def from_numpy(ndarray: NDArray[Any]) -> Tensor:
         raise TypeError(f"from_numpy: takes an array, got {type(ndarray).__name__}")
     if not ndarray.dtype.isnative:
         raise ValueError("from_numpy: the array's byte order is foreign; to_tensor converts it")
-    owner = ndarray
-    while isinstance(owner.base, numpy.ndarray):
-        owner = owner.base
     try:
-        return _share_array(ndarray, owner)
+        return _share_array(ndarray, _owner_of(ndarray))
     except (TypeError, ValueError) as error:
         raise type(error)(f"from_numpy: {error}") from None
+
+
+def _owner_of(array: NDArray[Any]) -> object:
+    """The last array or buffer in the chain of objects through which the array has its memory."""
+    import mmap
+
+    import numpy
+
+    owner: Any = array
+    link: Any = array
+    for _ in range(64):  # Any object can have a `base`, so the chain may be a loop.
+        link = link.obj if isinstance(link, memoryview) else getattr(link, "base", None)
+        if link is None:
+            break
+        if isinstance(link, numpy.ndarray | bytes | bytearray | mmap.mmap):
+            owner = link
+    return owner
 
 
 def is_tensor(x: object) -> TypeGuard[Tensor]:

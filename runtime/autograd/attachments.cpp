@@ -1,5 +1,6 @@
 #include "runtime/autograd/attachments.h"
 
+#include <algorithm>
 #include <unordered_map>
 
 #include "runtime/autograd/history.h"
@@ -7,14 +8,15 @@
 namespace gs {
 namespace {
 
+constexpr size_t kMaxNodes = 1024;
+
 // Counts the references that come from what is owned. An object is owned once all are found.
 class Ownership {
  public:
   std::vector<const Callback*> from(const Tensor& tensor) {
     visit(tensor);
-    while (!pending_.empty()) {
-      const Node& node = *pending_.back();
-      pending_.pop_back();
+    for (size_t next = 0; next < std::min(pending_.size(), kMaxNodes); ++next) {
+      const Node& node = *pending_[next];
       for (const Edge& edge : node.edges()) visit(edge);
       if (const Attachments* attached = node.attachments()) {
         for (const auto& hook : attached->hooks) visit(hook.item.get());
@@ -36,7 +38,10 @@ class Ownership {
     if (meta == nullptr) return;
     visit(meta->edge);
     visit(meta->base);
+    // A gradient goes with its tensor, whatever else holds the node that it is in.
+    if (meta->owns_leaf) visit(static_cast<const LeafNode&>(*meta->edge.node).peek_grad());
     if (!meta->rare) return;
+    if (meta->rare->keeper) visit(meta->rare->keeper->peek_grad());
     for (const Tensor& former : meta->rare->former_selves) visit(former);
   }
   void visit(const Edge& edge) {
@@ -53,11 +58,18 @@ class Ownership {
 
 }  // namespace
 
-void Attachments::free_callbacks() {
-  // Moved out first, since freeing them may run the user's code.
-  const auto old_hooks = std::exchange(hooks, {});
+void Attachments::let_go() {
+  // Moved or copied out first, since freeing them may run the user's code.
+  const auto old_function = std::move(function);
   const auto old_recomputation = std::move(recomputation);
-  for (const auto& hook : old_hooks) lost_hooks = lost_hooks || !hook.item->is_removed();
+  const auto all_hooks = hooks;
+  for (const auto& hook : all_hooks) hook.item->loosen();
+}
+
+void Attachments::check_hooks(const CallSite& site) const {
+  for (const auto& hook : hooks) {
+    if (hook.item->is_lost()) fail_freed("the hooks on the result of", site);
+  }
 }
 
 std::vector<const Callback*> callbacks_owned_by(const Tensor& tensor) {

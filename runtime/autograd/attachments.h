@@ -16,19 +16,21 @@ struct Attachments {
     Ref<T> item;
   };
 
-  // For a node that cannot run again. It ends the cycles through what the user's code captured.
-  void free_callbacks();
+  // After a pass that does not retain the graph. It ends cycles through what the user's code holds.
+  void let_go();
+  // Throws RuntimeError if that has lost a hook.
+  void check_hooks(const CallSite& site) const;
 
   std::vector<OnOutput<GradientHook>> hooks;
   std::vector<OnOutput<LeafNode>> keepers;  // The `grad` of results that retain it.
-  bool lost_hooks = false;
-  Ref<Callback> function;  // Of a custom node.
+  Ref<Callback> function;                   // Of a custom node.
   Ref<Recomputation> recomputation;
   uint32_t ordinal = 0;    // The node's number in the recomputation.
   uint32_t borrowers = 0;  // Passes that are using its recomputed arrays.
 };
 
 // The callbacks that would be freed with this tensor, because nothing else leads to them.
+// It looks only at the nearest nodes, or each run of a collector would walk the whole graph.
 std::vector<const Callback*> callbacks_owned_by(const Tensor& tensor);
 
 }  // namespace gs

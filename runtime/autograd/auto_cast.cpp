@@ -61,7 +61,9 @@ Amp AutoCast::class_of(const OpInfo& op) const {
   if (const auto found = options_.classes.find(&op); found != options_.classes.end()) {
     return found->second;
   }
-  const bool lowers = op.amp == Amp::Follow && !options_.promotes && op.body != Body::Composite;
+  // Rounding the inputs of a comparison or of argmax would change answers, and save nothing.
+  const bool lowers = op.amp == Amp::Follow && !options_.promotes && op.body != Body::Composite &&
+                      op.differentiable;
   return lowers ? Amp::Low : op.amp;
 }
 

@@ -43,8 +43,8 @@ class MarkerNode final : public Node {
 
 class CustomNode final : public Node {
  public:
-  CustomNode(const char* name, Ref<CustomFunction> function, bool zero_fills, bool keeps_escaped)
-      : Node(name), zero_fills_(zero_fills), keeps_escaped_(keeps_escaped) {
+  CustomNode(const char* name, Ref<CustomFunction> function, bool zero_fills, bool keeps_unwatched)
+      : Node(name), zero_fills_(zero_fills), keeps_unwatched_(keeps_unwatched) {
     ensure_attachments().function = std::move(function);
   }
 
@@ -65,13 +65,12 @@ class CustomNode final : public Node {
   void free_saved() override {
     Node::free_saved();
     others_.clear();
-    const Ref<Callback> function = std::move(attachments()->function);
-    attachments()->free_callbacks();
   }
 
   void backward(Gradients& grads) override {
     check_saved();
-    const Ref<Callback> function = attachments()->function;
+    const Ref<Callback> held = attachments()->function;
+    auto& function = static_cast<CustomFunction&>(*held);
     std::vector<Edge> sources{{Ref<Node>::share(this), 0}};
     TensorList received = take_gradients(grads, sources);
     const TensorList saved = restore_all(sources[0]);
@@ -84,7 +83,7 @@ class CustomNode final : public Node {
         live.insert(live.end(), received.begin(), received.end());
         scope.emplace(unrecorded.emplace(Unrecorded::Phase::Backward, live));
       }
-      results = static_cast<CustomFunction&>(*function).backward(std::move(received), saved);
+      results = function.backward(std::move(received), saved);
     }
     if (results.size() != edges().size()) {
       fail<ValueError>(
@@ -94,7 +93,7 @@ class CustomNode final : public Node {
     }
     for (size_t i = 0; i < results.size(); ++i) {
       if (!results[i].defined() || !grads.wants(i)) continue;
-      const char* const flaw = unrecorded ? flaw_of(results[i], *unrecorded) : nullptr;
+      const char* const flaw = unrecorded ? flaw_of(results[i], function, *unrecorded) : nullptr;
       Tensor gradient = accepted(std::move(results[i]), i);
       if (flaw != nullptr) refuse_further_orders(gradient, sources, flaw);
       grads.give(i, std::move(gradient));
@@ -143,7 +142,8 @@ class CustomNode final : public Node {
   }
 
   // Why a gradient cannot be differentiated, or null.
-  const char* flaw_of(const Tensor& gradient, const Unrecorded& unrecorded) const {
+  const char* flaw_of(const Tensor& gradient, const CustomFunction& function,
+                      const Unrecorded& unrecorded) const {
     if (!requires_grad(gradient) || unrecorded.covers(gradient)) {
       return "its backward did not compute a gradient by recorded ops from the one that it "
              "received; for a gradient of zero, return None";
@@ -151,9 +151,9 @@ class CustomNode final : public Node {
     if (unrecorded.has_escaped()) {
       return "its backward reads values with numpy(), item() or the like, which keep no history";
     }
-    return keeps_escaped_ ? "its forward reads values with numpy(), item() or the like, and keeps "
-                            "something for backward that may come from them"
-                          : nullptr;
+    if (!keeps_unwatched_ && !function.hides_output()) return nullptr;
+    return "its forward keeps results that have no history, inside an object or after reading "
+           "values with numpy(), item() or the like; compute them in backward instead";
   }
 
   static Tensor accepted(Tensor gradient, size_t input) {
@@ -166,7 +166,7 @@ class CustomNode final : public Node {
   }
 
   bool zero_fills_;
-  bool keeps_escaped_;
+  bool keeps_unwatched_;
   std::vector<Other> others_;  // One for each saved tensor.
 };
 
@@ -203,14 +203,20 @@ TensorList overwritten_inputs(const TensorList& inputs, const std::vector<uint64
   return written;
 }
 
-// Whether backward gets something that is not known to be an input, an output or a constant.
-bool keeps_unknowns(const CustomFunction::Results& made, const TensorList& inputs) {
-  return made.keeps_numbers ||
-         std::any_of(made.saved.begin(), made.saved.end(), [&](const auto& kept) {
-           const Tensor& tensor = kept.tensor;
-           return is_float(tensor.dtype()) && !is_among(inputs, tensor) &&
-                  !is_among(made.outputs, tensor) && !is_among(made.constants, tensor);
-         });
+// Whether backward may get something computed from the inputs by a way that nothing watches.
+bool has_unwatched(const CustomFunction::Results& made, const TensorList& inputs,
+                   const Unrecorded& unrecorded) {
+  TensorList known = inputs;
+  for (const TensorList* more : {&made.outputs, &made.constants})
+    known.insert(known.end(), more->begin(), more->end());
+  bool keeps_others = made.keeps_objects;
+  for (const CustomFunction::Kept& kept : made.saved) {
+    if (!is_float(kept.tensor.dtype()) || is_among(known, kept.tensor)) continue;
+    known.push_back(kept.tensor);
+    keeps_others = true;
+  }
+  return (keeps_others && unrecorded.has_escaped()) ||
+         (made.keeps_objects && unrecorded.covers_more_than(known));
 }
 
 // A new tensor for an output. It is a copy if a later write to it would reach another's history.
@@ -244,10 +250,11 @@ TensorList apply_custom(const char* name, const Ref<CustomFunction>& function,
   for (const Tensor& target : written) writes.emplace_back(name, target);
 
   const auto node = make_ref<CustomNode>(name, function, made.zero_fills,
-                                         unrecorded.has_escaped() && keeps_unknowns(made, inputs));
+                                         has_unwatched(made, inputs, unrecorded));
   node->connect(inputs);
-  for (const CustomFunction::Kept& kept : made.saved) {
+  for (CustomFunction::Kept kept : made.saved) {
     const Tensor& tensor = kept.tensor;
+    if (kept.is_scratch && !shares_memory(inputs, tensor)) kept.version = tensor.inplace_version();
     if (is_among(inputs, tensor) && !is_among(written, tensor)) {
       node->keep(kept, Saved::Role::Input, position_in(inputs, tensor));
     } else if (is_among(made.constants, tensor)) {

@@ -4,6 +4,8 @@
 #include "runtime/autograd/engine_ops.h"
 #include "runtime/autograd/gradients.h"
 #include "runtime/autograd/history.h"
+#include "runtime/autograd/refusal.h"
+#include "runtime/autograd/unrecorded.h"
 #include "runtime/core/message.h"
 
 namespace gs {
@@ -17,10 +19,40 @@ Edge edge_to_watch(const Tensor& tensor, const char* function) {
   return gradient_edge(tensor);
 }
 
+// A hook that changes the gradient by way of plain numbers cannot be differentiated.
+void apply_recorded(GradientHook& hook, Tensor& gradient, const CallSite& site) {
+  const Edge source = gradient_edge(gradient);
+  const uint64_t version = gradient.inplace_version();
+  Unrecorded unrecorded(Unrecorded::Phase::Backward, {gradient});
+  Tensor changed;
+  {
+    const InterceptorScope scope(unrecorded);
+    changed = hook.apply(gradient);
+  }
+  if (changed.defined() && !changed.is(gradient)) {
+    gradient = std::move(changed);
+  } else if (gradient.inplace_version() == version) {
+    return;
+  }
+  if (!is_float(gradient.dtype()) || !(unrecorded.has_escaped() || unrecorded.covers(gradient)))
+    return;
+  gradient = ops::assign(gradient);
+  set_history(gradient,
+              refusing_edge(gradient, {&source, 1},
+                            message("a hook on the result of {} has no derivative: it changes the "
+                                    "gradient under no_grad, or "
+                                    "after reading values with numpy(), item() or the like",
+                                    site)));
+}
+
 void apply(GradientHook& hook, GradientSum& sum, const CallSite& site) {
   sum.settle();
   sum.make_writable();
-  if (Tensor changed = hook.apply(sum.value); changed.defined()) sum.value = std::move(changed);
+  if (is_grad_enabled() && requires_grad(sum.value)) {
+    apply_recorded(hook, sum.value, site);
+  } else if (Tensor changed = hook.apply(sum.value); changed.defined()) {
+    sum.value = std::move(changed);
+  }
   if (sum.value.shape() != sum.meta->shape) {
     fail<ValueError>("a hook on the result of {} gave a gradient of shape {} for shape {}", site,
                      sum.value.shape(), sum.meta->shape);
@@ -55,6 +87,7 @@ void retain_grads(const Tensor& tensor) {
 void run_hooks(const Node& node, std::span<GradientSum> sums) {
   const auto hooks = node.attachments()->hooks;  // A copy, since a hook may register others.
   for (const auto& [output, hook] : hooks) {
+    if (hook->is_lost()) fail_freed("the hooks on the result of", node.site());
     if (sums[output].value.defined() && !hook->is_removed())
       apply(*hook, sums[output], node.site());
   }

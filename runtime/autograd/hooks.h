@@ -15,6 +15,10 @@ class GradientHook : public Callback {
   // Gets the complete gradient, in memory of its own. An undefined result keeps that gradient.
   virtual Tensor apply(const Tensor& gradient) = 0;
   virtual bool is_removed() const { return false; }
+  // A pass that does not retain the graph has run it. It need now live only as long as its tensor,
+  // which ends any cycle through the graph; after that it is lost.
+  virtual void loosen() {}
+  virtual bool is_lost() const { return false; }
 };
 
 // The hook belongs to the tensor's present value: a later write does not carry it over.

@@ -18,6 +18,8 @@ class LeafNode final : public Node {
   // Takes over a tensor of the right shape and dtype that nothing else refers to.
   void accumulate(Tensor sum);
   Tensor grad();
+  // Only while no other thread can run a pass.
+  const Tensor& peek_grad() const { return grad_; }
   // With no tensor, the gradient reads as zeros or as absent.
   void set_grad(Tensor grad, bool reads_as_zeros);
   void clear_grad(bool to_zeros);

@@ -12,6 +12,12 @@ namespace {
 
 constinit std::atomic<uint64_t> sequence_counter{1};
 
+struct Doomed {
+  Node* first = nullptr;
+  bool is_draining = false;
+};
+thread_local constinit Doomed doomed [[gnu::tls_model("initial-exec")]];
+
 const char* describe(Saved::Role role) {
   if (role == Saved::Role::Other) return "a tensor";
   return role == Saved::Role::Input ? "its input" : "its result";
@@ -39,16 +45,15 @@ Attachments& Node::ensure_attachments() {
 }
 
 void Node::destroy(Node* node) noexcept {
-  node->next_doomed_ = nullptr;
-  while (node != nullptr) {
-    Node* rest = node->next_doomed_;
-    for (Edge& edge : node->edges_) {
-      Node* next = edge.node.release();
-      if (next != nullptr && next->drop()) next->next_doomed_ = std::exchange(rest, next);
-    }
-    delete node;
-    node = rest;
+  // A node's edges and callbacks lead back here, and then only add to the list.
+  node->next_doomed_ = std::exchange(doomed.first, node);
+  if (std::exchange(doomed.is_draining, true)) return;
+  while (doomed.first != nullptr) {
+    Node* const next = doomed.first;
+    doomed.first = next->next_doomed_;
+    delete next;
   }
+  doomed.is_draining = false;
 }
 
 void Node::connect(const Operand& input) {
@@ -110,14 +115,12 @@ void Node::check_saved() const {
 }
 
 void Node::free_saved() {
-  bool freed = false;
   for (Saved& saved : saved_) {
     if (saved.state == Saved::State::Number) continue;
     saved.array = Array();
     saved.state = Saved::State::Freed;
-    freed = true;
   }
-  if (freed && attachments_) attachments_->free_callbacks();
+  if (attachments_ && !is_leaf()) attachments_->let_go();
 }
 
 const Saved* Node::find_saved(Saved::Role role, size_t index) const {

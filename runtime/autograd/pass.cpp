@@ -51,9 +51,9 @@ Pass::Pass(std::span<const Edge> roots, std::span<const Edge> targets,
       for (const uint32_t next : graph_.successors(index)) {
         if (receives(next)) ++states_[next].waiting;
       }
-    } else if (receives(index) && node.attachments() != nullptr && node.attachments()->lost_hooks) {
-      fail_freed("the hooks on the result of", node.site());
     }
+    if (node.attachments() != nullptr && receives(index))
+      node.attachments()->check_hooks(node.site());
   }
   for (const auto& each : active_interceptors(true)) {
     if (auto watcher = std::dynamic_pointer_cast<GradientObserver>(each)) {

@@ -26,6 +26,15 @@ bool Unrecorded::covers(const Tensor& tensor) const {
                      [&](const auto& each) { return each.get() == &tensor.array().storage(); });
 }
 
+bool Unrecorded::covers_more_than(const TensorList& tensors) const {
+  return std::any_of(covered_.begin(), covered_.end(), [&](const auto& storage) {
+    return storage->use_count() > 1 &&
+           std::none_of(tensors.begin(), tensors.end(), [&](const Tensor& each) {
+             return &each.array().storage() == storage.get();
+           });
+  });
+}
+
 bool Unrecorded::is_source(const Tensor& tensor) const {
   return std::any_of(sources_.begin(), sources_.end(),
                      [&](const Array& each) { return each.shares_storage(tensor.array()); });

@@ -20,6 +20,8 @@ class Unrecorded final : public Interceptor {
   static bool follows_backward(const Interceptor& interceptor);
 
   bool covers(const Tensor& tensor) const;
+  // Whether some covered memory is still in use, and is that of none of these.
+  bool covers_more_than(const TensorList& tensors) const;
   // Whether values that depend on the sources have left as numbers, beyond following.
   bool has_escaped() const { return escaped_; }
   // The parts of the sources' memory that ops have written to.

@@ -10,9 +10,11 @@ namespace gs {
 namespace {
 
 template <class T>
-Scalar as_scalar(T element) {
+Scalar as_scalar(const T& element) {
   if constexpr (Narrow<T>) {
     return element.widen();
+  } else if constexpr (std::same_as<T, bool>) {  // Shared memory may hold any byte for true.
+    return reinterpret_cast<const uint8_t&>(element) != 0;
   } else {
     return element;
   }

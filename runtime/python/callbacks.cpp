@@ -1,6 +1,7 @@
 #include "runtime/python/callbacks.h"
 
 #include "runtime/autograd/custom.h"
+#include "runtime/autograd/history.h"
 #include "runtime/autograd/hooks.h"
 #include "runtime/autograd/recompute.h"
 #include "runtime/core/message.h"
@@ -19,6 +20,7 @@ class Holding : public Base {
 
  protected:
   const Object& object() const { return object_; }
+  void replace(Object object) { object_ = std::move(object); }
 
  private:
   Object object_;
@@ -44,10 +46,24 @@ class Hook final : public Holding<GradientHook> {
     }
     return unwrap(result.get());
   }
-  bool is_removed() const override { return function().get() == Py_None; }
+  bool is_removed() const override { return !is_lost() && function().get() == Py_None; }
+
+  // The tensor's object holds the handle too, where the collector can see it.
+  void loosen() override {
+    if (is_loose_ || is_removed()) return;
+    Object weak(PyWeakref_NewRef(object().get(), nullptr));
+    is_loose_ = true;
+    replace(std::move(weak));
+  }
+  bool is_lost() const override { return handle().get() == Py_None; }
 
  private:
-  Object function() const { return object().attribute("_function"); }
+  Object handle() const {
+    return is_loose_ ? Object(PyObject_CallNoArgs(object().get())) : Object::share(object().get());
+  }
+  Object function() const { return handle().attribute("_function"); }
+
+  bool is_loose_ = false;
 };
 
 class Layer final : public Holding<CustomFunction> {
@@ -61,11 +77,14 @@ class Layer final : public Holding<CustomFunction> {
     };
     Results results{.outputs = part("outputs"),
                     .constants = part("constants"),
-                    .keeps_numbers = made.attribute("keeps_numbers").get() == Py_True,
+                    .keeps_objects = made.attribute("keeps_objects").get() == Py_True,
                     .zero_fills = read<bool>(made.attribute("zero_fills").get(), "zero_fills")};
     const auto versions = read<Ints>(made.attribute("versions").get(), "versions");
-    for (const Tensor& tensor : part("saved")) {
-      results.saved.push_back({tensor, static_cast<uint64_t>(versions[results.saved.size()])});
+    for (const char* const name : {"saved", "attributes"}) {
+      for (const Tensor& tensor : part(name)) {
+        const auto version = static_cast<uint64_t>(versions[results.saved.size()]);
+        results.saved.push_back({tensor, version, name == std::string_view("attributes")});
+      }
     }
     return results;
   }
@@ -75,6 +94,10 @@ class Layer final : public Holding<CustomFunction> {
     const Object results(PyObject_CallMethod(object().get(), "backward", "OO", received.get(),
                                              Object(to_python(saved)).get()));
     return read<TensorList>(results.get(), "backward's results");
+  }
+
+  bool hides_output() const override {
+    return Object(PyObject_CallMethod(object().get(), "hides_output", nullptr)).get() == Py_True;
   }
 };
 
@@ -90,8 +113,10 @@ class Recomputing final : public Holding<Recomputation> {
 
 }  // namespace
 
-void register_python_hook(const Tensor& tensor, PyObject* handle) {
-  register_hook(tensor, make_ref<Hook>(handle));
+void register_python_hook(PyObject* tensor, PyObject* handle) {
+  register_hook(unwrap(tensor), make_ref<Hook>(handle));
+  track(tensor);
+  if (!is_leaf(unwrap(tensor))) keep_with(tensor, handle);
 }
 
 PyObject* apply_layer(PyObject* name, PyObject* call, PyObject* inputs) {

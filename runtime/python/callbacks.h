@@ -1,13 +1,12 @@
 // Python functions that the graph holds and calls: hooks, PyLayers and recomputed functions.
 #pragma once
 
-#include "runtime/core/tensor.h"
 #include "runtime/python/object.h"
 
 namespace gs::python {
 
 // `handle` is a `HookHandle` of the package.
-void register_python_hook(const Tensor& tensor, PyObject* handle);
+void register_python_hook(PyObject* tensor, PyObject* handle);
 
 // `call` is the package's record of one use of a PyLayer. Returns a list of tensors.
 PyObject* apply_layer(PyObject* name, PyObject* call, PyObject* inputs);

@@ -1,7 +1,9 @@
 // Reading and assigning with an index, and the sequence protocol.
 #include "kernels/shapes/infer.h"
+#include "kernels/shapes/selection.h"
 #include "kernels/shapes/views.h"
 #include "runtime/autograd/engine_ops.h"
+#include "runtime/autograd/history.h"
 #include "runtime/core/message.h"
 #include "runtime/python/errors.h"
 #include "runtime/python/from_python.h"
@@ -36,10 +38,19 @@ Tensor read_value(PyObject* value, DType dtype) {
   return stack_from_python(value, dtype);
 }
 
-// As in NumPy, the value may have more axes than the `rank` of its place, if their size is 1.
-Tensor fitted(Tensor value, size_t rank, DType dtype) {
-  while (value.ndim() > rank && value.shape()[0] == 1) {
+// Whether a gradient that is summed over a broadcast would be rounded to a narrower dtype first.
+bool narrows_gradient(const Tensor& value, DType dtype) {
+  return value.dtype() != dtype && is_float(dtype) && should_record(value);
+}
+
+// As in NumPy, the value may have more axes than its place, if their size is 1.
+Tensor fitted(Tensor value, const Dims& place, DType dtype) {
+  while (value.ndim() > place.size() && value.shape()[0] == 1) {
     value = ops::_index(value, {views::kInteger, 0});
+  }
+  if (narrows_gradient(value, dtype) && value.shape() != place) {
+    shapes::check_broadcasts(value.shape(), place);
+    value = ops::expand(value, place);
   }
   return value.dtype() == dtype ? value : ops::cast(value, dtype);
 }
@@ -47,11 +58,12 @@ Tensor fitted(Tensor value, size_t rank, DType dtype) {
 void put(const Tensor& x, const Index& index, Tensor value) {
   const Ints axes = index.axes(x.ndim());
   const Tensor view = view_for_arrays(x, index);
-  size_t rank = value.ndim();
-  if (rank > 0 && value.shape()[0] == 1) {
-    rank = shapes::taken(view, index.arrays(), axes, index.in_front()).shape.size();
-  }
-  ops::_put_(view, index.arrays(), fitted(std::move(value), rank, x.dtype()), axes,
+  // Finding the place means counting the masks, which most values can do without.
+  const bool needs_place =
+      (value.ndim() > 0 && value.shape()[0] == 1) || narrows_gradient(value, x.dtype());
+  const Dims place = needs_place ? shapes::taken(view, index.arrays(), axes, index.in_front()).shape
+                                 : value.shape();
+  ops::_put_(view, index.arrays(), fitted(std::move(value), place, x.dtype()), axes,
              index.in_front(), false, false);
 }
 
@@ -70,7 +82,7 @@ int set_item(PyObject* self, PyObject* key, PyObject* value) {
     } else if (const Tensor region = ops::_index(x, index.items()); number) {
       ops::fill_(region, *number);
     } else {
-      ops::copy_(region, fitted(std::move(given), region.ndim(), x.dtype()));
+      ops::copy_(region, fitted(std::move(given), region.shape(), x.dtype()));
     }
     return 0;
   });

@@ -6,6 +6,7 @@
 namespace gs::ops {
 
 Tensor detach(const Tensor& x);
+Tensor expand(const Tensor& x, const Ints& shape);
 Tensor stack(const TensorList& x, int64_t axis);
 Tensor _index(const Tensor& x, const Ints& items);
 Tensor _put_(const Tensor& x, const TensorList& indices, const Tensor& value, const Ints& axes,

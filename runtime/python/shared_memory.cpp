@@ -34,7 +34,7 @@ class Exported {
   Py_buffer view_{};
 };
 
-// It keeps the owner alive, and by its export from being resized.
+// It keeps the memory alive, and its owner from being resized.
 struct Loan {
   using Key = std::pair<int64_t, int64_t>;
 
@@ -49,14 +49,15 @@ struct Loan {
     open().erase(loan->key);
   }
 
-  explicit Loan(PyObject* owner) : exported(owner) {}
+  Loan(PyObject* array, PyObject* owner) : array(Object::share(array)), exported(owner) {}
 
+  Object array;
   Exported exported;
   Key key;
 };
 
-Ref<Storage> storage_of(PyObject* owner, const Extent& needed) {
-  auto loan = std::make_unique<Loan>(owner);
+Ref<Storage> storage_of(PyObject* array, PyObject* owner, const Extent& needed) {
+  auto loan = std::make_unique<Loan>(array, owner);
   const Extent extent = loan->exported.addresses().with(needed);
   loan->key = {extent.low, extent.high};
   if (const auto found = Loan::open().find(loan->key); found != Loan::open().end()) {
@@ -78,7 +79,7 @@ PyObject* share_array(PyObject* array, PyObject* owner) {
   Geometry geometry = exported.in_bytes();
   if (checked_numel(geometry.shape) == 0) return to_python(Tensor::allocate(geometry.shape, dtype));
 
-  Ref<Storage> storage = storage_of(owner, exported.addresses());
+  Ref<Storage> storage = storage_of(array, owner, exported.addresses());
   const auto to_elements = [&](int64_t& bytes) {
     if (bytes % item_size(dtype) != 0) {
       fail<ValueError>("the array's elements are not aligned; to_tensor makes a copy that is");

@@ -102,7 +102,6 @@ PyObject* run_backward(PyObject* self, PyObject* args, PyObject* keywords) {
     PyObject* create = Py_False;
     parse(args, keywords, "|OO$O:backward", {"grad_tensor", "retain_graph", "create_graph"}, &seed,
           &retain, &create);
-    track(self);  // A hook may have captured it.
     backward({unwrap(self)}, {optional_tensor(seed, "grad_tensor")},
              {.retain_graph = read<std::optional<bool>>(retain, "retain_graph"),
               .create_graph = read<bool>(create, "create_graph")});
@@ -147,8 +146,7 @@ PyObject* run_register_hook(PyObject* self, PyObject* args, PyObject* keywords) 
     PyObject* hook = nullptr;
     parse(args, keywords, "O:register_hook", {"hook"}, &hook);
     Object handle(call_in_package("gradsmith.autograd._hooks", "HookHandle", hook));
-    register_python_hook(unwrap(self), handle.get());
-    track(self);
+    register_python_hook(self, handle.get());
     return handle.release();
   });
 }

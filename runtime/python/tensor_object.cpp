@@ -22,6 +22,7 @@ PyObject* adopt(PyObject* self, Tensor tensor) {
   tensor.impl()->host_object = self;
   ::new (&fields(self).tensor) Tensor(std::move(tensor));
   fields(self).dict = nullptr;
+  fields(self).kept = nullptr;
   fields(self).weak_references = nullptr;
   return self;
 }
@@ -50,12 +51,14 @@ void deallocate(PyObject* self) {
   if (registered == self) registered = nullptr;
   if (object.weak_references != nullptr) PyObject_ClearWeakRefs(self);
   Py_CLEAR(object.dict);
+  Py_CLEAR(object.kept);
   object.tensor.~Tensor();
   Py_TYPE(self)->tp_free(self);
 }
 
 int traverse(PyObject* self, visitproc visit, void* arg) {
   Py_VISIT(fields(self).dict);
+  Py_VISIT(fields(self).kept);
   try {
     for (const Callback* callback : callbacks_owned_by(unwrap(self))) {
       Py_VISIT(static_cast<PyObject*>(callback->host_object()));
@@ -68,6 +71,7 @@ int traverse(PyObject* self, visitproc visit, void* arg) {
 
 int clear(PyObject* self) {
   Py_CLEAR(fields(self).dict);
+  Py_CLEAR(fields(self).kept);
   return 0;
 }
 
@@ -80,6 +84,11 @@ int set_attribute(PyObject* self, PyObject* name, PyObject* value) {
 
 void track(PyObject* tensor) {
   if (PyObject_GC_IsTracked(tensor) == 0) PyObject_GC_Track(tensor);
+}
+
+void keep_with(PyObject* tensor, PyObject* object) {
+  if (fields(tensor).kept == nullptr) fields(tensor).kept = Object(PyList_New(0)).release();
+  check(PyList_Append(fields(tensor).kept, object));
 }
 
 PyObject* tensor_dict(PyObject* self, void* closure) {

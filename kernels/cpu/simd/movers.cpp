@@ -53,16 +53,34 @@ void convert_run(const std::byte* from_bytes, int64_t from_stride, std::byte* to
   }
 }
 
+// Memory that is shared with an array may hold any byte for true.
+template <class To>
+void convert_flags(const std::byte* from, int64_t from_stride, std::byte* to_bytes,
+                   int64_t to_stride, int64_t count) {
+  auto* to = reinterpret_cast<To*>(to_bytes);
+  const auto flag = [&](int64_t at) { return convert<To>(from[at] != std::byte{0}); };
+  if (to_stride == 1 && from_stride == 0) {
+    std::fill_n(to, count, flag(0));
+  } else if (to_stride == 1 && from_stride == 1) {
+    for (int64_t i = 0; i < count; ++i) to[i] = flag(i);
+  } else {
+    for (int64_t i = 0; i < count; ++i) to[i * to_stride] = flag(i * from_stride);
+  }
+}
+
 template <class T>
 concept Compute = std::floating_point<T> || std::same_as<T, int64_t>;
 
 constexpr Converter converter_for(DType from, DType to) {
   return visit_dtype(from, [&]<class From>(From) {
     return visit_dtype(to, []<class To>(To) -> Converter {
-      if constexpr (std::same_as<From, To> || Compute<From> || Compute<To>) {
+      if constexpr (!std::same_as<From, To> && !Compute<From> && !Compute<To>) {
+        return nullptr;
+      } else if constexpr (std::same_as<From, bool>) {
+        return convert_flags<To>;
+      } else {
         return convert_run<From, To>;
       }
-      return nullptr;
     });
   });
 }

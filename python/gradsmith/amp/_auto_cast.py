@@ -19,7 +19,7 @@ def checked_level(owner: str, level: object) -> str:
 @cache
 def _main_names() -> dict[str, str]:
     """Each name by which a list may call an op. Paddle's lists use those of its kernels."""
-    names = {}
+    names: dict[str, str] = {}
     for info in map(op_info, op_names()):
         prefix = "elementwise_" if info["body"] == "elementwise" else "reduce_"
         for name in (info["name"], *info["aliases"]):

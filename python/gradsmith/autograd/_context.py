@@ -20,6 +20,7 @@ class Notes:
 
     saved: tuple[Any, ...] | None = ()  # None once the graph has them.
     versions: list[int] = field(default_factory=list)
+    assigned: dict[int, int] = field(default_factory=dict)  # Versions of attributes, by id.
     constants: list[Tensor] = field(default_factory=list)
     zero_fills: bool = True
     pattern: tuple[Any, ...] = ()
@@ -53,6 +54,11 @@ class PyLayerContext:
     def __init__(self, notes: Notes, needs_input_grad: tuple[bool, ...]) -> None:
         self.__notes = notes
         self.needs_input_grad = needs_input_grad
+
+    def __setattr__(self, name: str, value: object) -> None:
+        super().__setattr__(name, value)
+        for each in tensors_in(value):
+            self.__notes.assigned[id(each)] = each.inplace_version
 
     def save_for_backward(self, *tensors: Any) -> None:
         """Keeps tensors, lists of them, and None. Backward raises if one is overwritten."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Callable
 from typing import Any, ClassVar, NamedTuple
 
@@ -17,9 +18,10 @@ class _Forward(NamedTuple):
 
     outputs: list[Tensor]
     saved: list[Tensor]
-    versions: list[int]
+    attributes: list[Tensor]
+    versions: list[int]  # Of those two.
     constants: list[Tensor]
-    keeps_numbers: bool
+    keeps_objects: bool
     zero_fills: bool
 
 
@@ -41,6 +43,7 @@ class _Call:
         self._result: Any = None
         self._attributes: list[Tensor] = []
         self._parameters: dict[int, Tensor] = {}  # By position among the saved tensors.
+        self._hideable: list[weakref.ref[Tensor]] = []
 
     def run(self) -> Any:
         outputs = iter(_C._apply_layer(self._layer.__name__, self, tensors_in(self._arguments)))
@@ -55,26 +58,40 @@ class _Call:
         self._parameters = {i: each for i, each in enumerate(saved) if _is_parameter(each)}
         # Tensors among the attributes count as saved too, so that they are checked.
         self._attributes = tensors_in(attributes)
-        versions = notes.versions + [each.inplace_version for each in self._attributes]
+        versions = notes.versions + [
+            notes.assigned.get(id(each), each.inplace_version) for each in self._attributes
+        ]
         constants, notes.constants = notes.constants, []
         given = set(map(id, leaves_of((args, keywords))))
-        keeps_numbers = any(
+        keeps_objects = any(
             not isinstance(leaf, Tensor | int | str | dtype | None) and id(leaf) not in given
             for leaf in (*leaves_of(attributes), *notes.other_saved())
         )
         outputs = tensors_in(self._result)
+        if keeps_objects:
+            known = given | set(map(id, self._attributes + constants))
+            self._hideable = [weakref.ref(each) for each in outputs if id(each) not in known]
         return _Forward(
-            outputs, saved + self._attributes, versions, constants, keeps_numbers, notes.zero_fills
+            outputs, saved, self._attributes, versions, constants, keeps_objects, notes.zero_fills
         )
+
+    def hides_output(self) -> bool:
+        """The caller got new tensors, so one of forward's that is still alive is held elsewhere."""
+        return any(reference() is not None for reference in self._hideable)
 
     def backward(self, gradients: list[Tensor | None], saved: list[Tensor]) -> list[object]:
         for position, parameter in self._parameters.items():
             if parameter.inplace_version == saved[position].inplace_version:  # Else it has moved.
                 saved[position] = parameter
-        # At higher orders an attribute needs the history that forward could not give it.
+        # An attribute may have moved too, and at higher orders it needs a history.
+        recording = _C._is_grad_enabled()
         restored = zip(self._attributes, saved[len(saved) - len(self._attributes) :], strict=True)
-        pairs = [(old, new) for old, new in restored if old.stop_gradient and not new.stop_gradient]
-        pairs = pairs if _C._is_grad_enabled() else []
+        pairs = [
+            (old, new)
+            for old, new in restored
+            if old.inplace_version != new.inplace_version
+            or (recording and old.stop_gradient and not new.stop_gradient)
+        ]
         _swap_tensors(vars(self._context), pairs)
         try:
             with self._notes.lending(saved):

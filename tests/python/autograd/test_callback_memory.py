@@ -87,10 +87,9 @@ CYCLES = [
     hook_before_write,
     one_output_of_layer,
     recomputed_method,
-    hook_behind_loss,
 ]
-# The collector cannot see through a node that two tensors share, so these need a pass.
-SHARED_CYCLES = [hook_behind_loss_on_kept_result, both_outputs_of_layer]
+# The collector sees no node that two tensors share, nor a plain op's result, so these need a pass.
+SHARED_CYCLES = [hook_behind_loss, hook_behind_loss_on_kept_result, both_outputs_of_layer]
 
 
 @pytest.mark.parametrize(
@@ -178,6 +177,7 @@ def test_a_finalizer_may_use_the_graph_that_is_being_freed(run_python):
         x, errors = gs.to_tensor(0.0, stop_gradient=False), []
         y = x.exp()
         y.register_hook(Hook())
+        y = y.sum()
         y.backward()
         assert x.grad.item() == 1 and "retain_graph" in errors[0]
     """)

@@ -210,12 +210,41 @@ def test_a_hook_that_overwrites_a_saved_tensor_is_caught(leaf):
         y.backward()
 
 
-def test_a_hook_that_was_freed_with_its_graph_is_never_skipped_quietly(leaf):
+def test_a_hook_serves_later_passes_while_its_tensor_lives(leaf):
     h = leaf(1).exp()
     h.register_hook(lambda gradient: gradient * 10)
     h.backward()
+    assert gs.grad(h * 2, h)[0].item() == 20
+
+
+def test_a_hook_that_was_freed_with_its_tensor_is_never_skipped_quietly(leaf):
+    x = leaf(1)
+    h = x + 1
+    h.register_hook(lambda gradient: gradient * 10)
+    y = h.sum()
+    y.backward()
+    del h
     with pytest.raises(RuntimeError, match=r"hooks .* retain_graph"):
-        gs.grad(h * 2, h)
+        y.backward()
+    assert x.grad.item() == 10
+
+
+def test_a_hook_that_goes_through_numpy_is_refused_at_second_order(leaf):
+    x = leaf([1])
+    h = x * x
+    h.register_hook(lambda gradient: gs.to_tensor(gradient.numpy() * 2))
+    (slope,) = gs.grad(h * h, x, create_graph=True)
+    assert slope.item() == 8
+    with pytest.raises(RuntimeError, match=r"a hook .* has no derivative"):
+        gs.grad(slope, x)
+
+
+def test_a_hook_that_only_reads_values_leaves_every_order_alone(leaf):
+    x, seen = leaf([1]), []
+    h = x * x
+    h.register_hook(lambda gradient: seen.append(gradient.item()))
+    (slope,) = gs.grad(h * h, x, create_graph=True)
+    assert seen == [2] and gs.grad(slope, x)[0].item() == 12
 
 
 def test_a_retained_gradient_adds_up_and_can_be_cleared(leaf):

@@ -139,7 +139,8 @@ def test_a_pass_that_the_function_runs_adds_to_grad_once(leaf):
         return wave(x)
 
     w = leaf(1)
-    recompute(function, leaf(1)).backward()
+    with pytest.warns(RuntimeWarning, match="saves no memory.* calls backward"):
+        recompute(function, leaf(1)).backward()
     assert w.grad.item() == 3
 
 
@@ -151,7 +152,8 @@ def test_a_captured_tensor_that_the_function_writes_to_is_written_once(leaf):
         total.add_(y)
         return y
 
-    (recompute(function, x) + total).backward()
+    with pytest.warns(RuntimeWarning, match="saves no memory.* add_ at "):
+        (recompute(function, x) + total).backward()
     assert [total.item(), x.grad.item()] == pytest.approx([math.sin(2), 2 * wave_slope(1)])
 
 
@@ -249,7 +251,8 @@ def test_a_write_to_what_the_function_saved_is_still_caught(leaf):
 def test_a_function_that_writes_to_its_argument_keeps_its_tensors(leaf):
     x = leaf(0.5)
     h = x * 1
-    recompute(lambda h: wave(h.scale_(2)), h).backward()
+    with pytest.warns(RuntimeWarning, match="saves no memory.* scale_ at "):
+        recompute(lambda h: wave(h.scale_(2)), h).backward()
     assert h.item() == 1 and x.grad.item() == pytest.approx(2 * wave_slope(1))
 
 

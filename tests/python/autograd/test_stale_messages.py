@@ -59,7 +59,7 @@ def test_every_kind_of_write_is_named(op, write, site):
         ("multiply_", lambda x, kept: operator.imul((x * 1)[0], kept[0])),
         ("linear", lambda x, kept: F.linear(x, kept, x[0])),
         ("linear", lambda x, kept: nn.Linear(2, 2)(kept)),
-        ("sin", lambda x, kept: gs.autograd.recompute(lambda: kept.add_(x).sin())),
+        ("multiply", lambda x, kept: gs.autograd.recompute(lambda: (kept * x).sin())),
     ],
 )
 def test_the_op_that_saved_is_named_as_it_was_called(op, save, site, leaf):

@@ -155,10 +155,11 @@ def test_a_strided_array_takes_part_in_autograd(leaf):
     assert a.tolist() == [[0, 1, 0], [0, 6, 0]] and x.grad.tolist() == [1, 12]
 
 
-def test_reshape_is_a_view_where_the_strides_allow_whatever_the_array_s_order():
-    a = np.zeros((2, 3), order="F")
-    gs.from_numpy(a).T.reshape([-1])[:2] = 1
-    assert a.tolist() == [[1, 0, 0], [1, 0, 0]]
+def test_reshape_copies_where_it_merges_axes_that_its_base_has_in_another_order():
+    a = np.arange(6.0).reshape(2, 3).copy(order="F")
+    flat = gs.from_numpy(a).T.reshape([-1])
+    assert flat.tolist() == a.T.ravel().tolist()
+    assert flat.zero_().inplace_version == 1 and a.sum() == 15
 
 
 def test_the_array_lives_as_long_as_a_view_or_a_graph_needs_it(leaf):
