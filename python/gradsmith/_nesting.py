@@ -22,7 +22,7 @@ def tensors_in(value: object) -> list[Tensor]:
 
 
 def map_leaves(value: Any, change: Callable[[Any], object], *, copies: bool = False) -> Any:
-    """In the order of `leaves_of`. A container in which nothing changes is kept, unless `copies`."""
+    """In the order of `leaves_of`. A container with no change is kept, unless `copies`."""
     if not isinstance(value, list | tuple | dict):
         return change(value)
     old = list(value.values() if isinstance(value, dict) else value)

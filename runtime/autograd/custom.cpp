@@ -128,9 +128,9 @@ class CustomNode final : public Node {
       if (!others_[i].lacks_history || !is_grad_enabled()) continue;
       refuse_further_orders(tensor, {&self, 1},
                             "its backward uses a tensor that forward computed from the inputs, and "
-                            "that has no history; "
-                            "compute it in backward from a saved input or output, or pass it to "
-                            "ctx.mark_non_differentiable if its derivative is zero");
+                            "that has no history; compute it in backward from a saved input or "
+                            "output, or pass it to ctx.mark_non_differentiable if its derivative "
+                            "is zero");
     }
     return tensors;
   }
@@ -162,7 +162,8 @@ class CustomNode final : public Node {
                       gradient.dtype());
     }
     // The user's code may write to a buffer of its own before the engine has read it.
-    return is_unshared(gradient) ? gradient : ops::assign(gradient);
+    if (!is_unshared(gradient)) gradient = ops::assign(gradient);
+    return gradient;
   }
 
   bool zero_fills_;
