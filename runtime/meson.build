@@ -43,6 +43,7 @@ core_sources = files(
   'core/random.cpp',
   'core/scalar.cpp',
   'core/shape.cpp',
+  'core/slabs.cpp',
   'core/storage.cpp',
   'core/tensor.cpp',
   'core/thread_pool.cpp',

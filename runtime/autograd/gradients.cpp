@@ -5,6 +5,7 @@
 #include "runtime/autograd/engine_ops.h"
 #include "runtime/autograd/history.h"
 #include "runtime/core/message.h"
+#include "runtime/core/prefetch.h"
 
 namespace gs {
 namespace {
@@ -82,7 +83,9 @@ void GradientSum::add(const Geometry& view, Tensor gradient) {
     if (value.defined()) widen(value);
     make_writable();
     if (is_float8(gradient.dtype()) && gradient.dtype() != value.dtype()) widen(gradient);
-    ops::add_(region(), gradient);
+    const Tensor part = region();
+    prefetch_next_part(part.array(), false);
+    ops::add_(part, gradient);
   }
 }
 

@@ -2,30 +2,40 @@
 
 #include <set>
 
+#include "runtime/core/prefetch.h"
+
 namespace gs {
-namespace {
-
-constexpr size_t kInitialNodes = 32;
-
-}  // namespace
 
 Graph::Graph(std::span<const Edge> roots, uint64_t oldest, std::span<const Edge> blocked)
-    : slots_(4 * kInitialNodes, kAbsent) {
+    : slots_(size_t{4} * kSmall, kAbsent) {
   std::set<std::pair<const Node*, uint32_t>> closed;
   for (const Edge& edge : blocked) closed.emplace(edge.node.get(), edge.output);
-  nodes_.reserve(kInitialNodes);
-  first_edge_.reserve(kInitialNodes);
-  successors_.reserve(2 * kInitialNodes);
   for (const Edge& root : roots) {
     if (root) insert(root.node.get());
   }
   for (uint32_t index = 0; index < size(); ++index) {
     first_edge_.push_back(static_cast<uint32_t>(successors_.size()));
     for (const Edge& edge : node(index).edges()) {
-      const bool wanted = edge && edge.node->sequence() >= oldest &&
+      const bool wanted = edge && (oldest == 0 || edge.node->sequence() >= oldest) &&
                           !closed.contains({edge.node.get(), edge.output});
       successors_.push_back(wanted ? insert(edge.node.get()) : kAbsent);
     }
+  }
+  first_edge_.push_back(static_cast<uint32_t>(successors_.size()));
+}
+
+// In stages, since each address is read from what the stage before has fetched.
+void Graph::prefetch_after(uint32_t index, bool with_data) const {
+  constexpr uint32_t kStage = 8;
+  if (index + 4 * kStage >= size()) return;
+  prefetch(nodes_[index + 4 * kStage], with_data ? 2 * sizeof(Node) : sizeof(Node));
+  const auto records = node(index + 3 * kStage).saved();
+  prefetch(records.data(), records.size_bytes());
+  for (const Saved& saved : node(index + 2 * kStage).saved()) {
+    if (saved.array.defined()) prefetch(&saved.array.storage(), sizeof(Storage));
+  }
+  for (const Saved& saved : node(index + kStage).saved()) {
+    if (with_data && saved.array.defined()) prefetch_host(saved.array, 0);
   }
 }
 
@@ -42,8 +52,9 @@ uint32_t Graph::insert(Node* node) {
   if (slots_[slot] != kAbsent) return slots_[slot];
   slots_[slot] = size();
   nodes_.push_back(node);
+  if (size() > kFitsCache) prefetch_older(node);
   if (2 * nodes_.size() > slots_.size()) {
-    slots_.assign(4 * slots_.size(), kAbsent);
+    slots_ = decltype(slots_)(4 * slots_.size(), kAbsent);
     for (uint32_t index = 0; index < size(); ++index) slots_[slot_of(nodes_[index])] = index;
   }
   return size() - 1;

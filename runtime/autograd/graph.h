@@ -4,7 +4,6 @@
 
 #include <cstdint>
 #include <span>
-#include <vector>
 
 #include "runtime/autograd/node.h"
 
@@ -13,6 +12,7 @@ namespace gs {
 class Graph {
  public:
   static constexpr uint32_t kAbsent = UINT32_MAX;
+  static constexpr uint32_t kSmall = 32;  // A graph of this many nodes allocates nothing.
 
   // The roots must outlive the graph. It leaves out the edges that are `blocked`, and those to
   // nodes numbered below `oldest`.
@@ -23,17 +23,25 @@ class Graph {
   uint32_t find(const Node* node) const { return slots_[slot_of(node)]; }
   // For each edge of a node, the index of the node that it leads to, or kAbsent.
   std::span<const uint32_t> successors(uint32_t index) const {
-    return std::span(successors_).subspan(first_edge_[index], node(index).edges().size());
+    return {successors_.data() + first_edge_[index], successors_.data() + first_edge_[index + 1]};
+  }
+  // For a loop over the nodes in about their order: brings those that come next into the cache.
+  void look_ahead(uint32_t index, bool with_data) const {
+    if (size() > kFitsCache) prefetch_after(index, with_data);
   }
 
  private:
+  static constexpr uint32_t kFitsCache = 1024;
+
+  void prefetch_after(uint32_t index, bool with_data) const;
   size_t slot_of(const Node* node) const;
   uint32_t insert(Node* node);
 
-  std::vector<Node*> nodes_;
-  std::vector<uint32_t> first_edge_;
-  std::vector<uint32_t> successors_;
-  std::vector<uint32_t> slots_;  // An open-addressing hash table of indices into nodes_.
+  SmallVector<Node*, kSmall> nodes_;
+  SmallVector<uint32_t, kSmall> first_edge_;
+  SmallVector<uint32_t, 2 * kSmall> successors_;
+  SmallVector<uint32_t, 4 * kSmall>
+      slots_;  // An open-addressing hash table of indices into nodes_.
 };
 
 }  // namespace gs

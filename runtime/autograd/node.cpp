@@ -6,6 +6,7 @@
 #include "runtime/autograd/attachments.h"
 #include "runtime/autograd/history.h"
 #include "runtime/core/message.h"
+#include "runtime/core/prefetch.h"
 
 namespace gs {
 namespace {
@@ -51,6 +52,9 @@ void Node::destroy(Node* node) noexcept {
   while (doomed.first != nullptr) {
     Node* const next = doomed.first;
     doomed.first = next->next_doomed_;
+    prefetch_older(next);
+    // The first edge is listed first, and so freed last: a loop's history goes step by step.
+    for (Edge& edge : next->edges_) edge = {};
     delete next;
   }
   doomed.is_draining = false;
@@ -94,7 +98,9 @@ bool Node::needs_any_grad(size_t first, size_t count) const {
 }
 
 void Node::save_input(size_t input, const Operand& value) {
-  if (value.defined()) saved_.emplace_back(Saved::Role::Input, input, value);
+  if (!value.defined()) return;
+  saved_.reserve(std::min<size_t>(edges_.size(), 2));
+  saved_.emplace_back(Saved::Role::Input, input, value);
 }
 
 void Node::save_inputs(size_t first, const TensorList& values) {
@@ -102,6 +108,7 @@ void Node::save_inputs(size_t first, const TensorList& values) {
 }
 
 void Node::save_output(size_t output, const Tensor& value) {
+  saved_.reserve(1);
   saved_.emplace_back(Saved::Role::Output, output, value);
 }
 
@@ -166,6 +173,8 @@ TensorList Node::saved_outputs() {
   for (size_t i = 0; i < outputs_.size(); ++i) tensors.push_back(saved_output(i));
   return tensors;
 }
+
+void prefetch_older(const Node* node) { prefetch(node, 2 * sizeof(Node), -ptrdiff_t{3072}); }
 
 void check_fresh(const Saved& saved, const CallSite& site) {
   if (saved.state == Saved::State::Freed) fail_freed("the tensors saved by", site);

@@ -103,11 +103,14 @@ class Node : public Counted, public pool::Allocated {
     uint64_t sequence_ = 0;
     Node* next_doomed_;  // Once the last reference is gone.
   };
+  std::unique_ptr<Attachments> attachments_;
+  SmallVector<Saved, 0> saved_;  // Room for two inside would treble the size of every node.
   SmallVector<Edge, 2> edges_;
   SmallVector<Meta, 1> outputs_;
-  SmallVector<Saved, 2> saved_;
-  std::unique_ptr<Attachments> attachments_;
 };
+
+// For a walk back through a long graph: older nodes of the same size lie below this one.
+void prefetch_older(const Node* node);
 
 // Throws RuntimeError if what the op at `site` saved has been overwritten or freed.
 void check_fresh(const Saved& saved, const CallSite& site);

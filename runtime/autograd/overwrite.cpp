@@ -5,6 +5,7 @@
 #include "runtime/autograd/engine_ops.h"
 #include "runtime/autograd/gradients.h"
 #include "runtime/autograd/history.h"
+#include "runtime/core/prefetch.h"
 
 namespace gs {
 namespace {
@@ -49,6 +50,7 @@ class OverwriteNode final : public Node {
     Tensor whole = grads.take_writable(0);
     {
       const Tensor part = ops::_strided(whole, region_.shape, region_.strides, region_.offset);
+      prefetch_next_part(part.array(), false);
       if (grads.wants(1)) grads.give(1, ops::assign(part));
       if (grads.wants(0)) ops::fill_(part, 0);
     }

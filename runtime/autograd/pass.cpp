@@ -36,17 +36,17 @@ Pass::Pass(std::span<const Edge> roots, std::span<const Edge> targets,
            std::span<const Edge> blocked)
     : graph_(roots, oldest_of(targets), blocked),
       fills_grads_(targets.empty()),
-      states_(graph_.size()) {
+      states_(graph_.size(), {.runs = targets.empty()}) {
+  if (!targets.empty()) prune(targets);
   sums_.reserve(graph_.size());
   for (uint32_t index = 0; index < graph_.size(); ++index) {
-    states_[index].first_sum = static_cast<uint32_t>(sums_.size());
-    states_[index].runs = targets.empty();
-    for (const Meta& meta : graph_.node(index).outputs()) sums_.push_back({Tensor(), &meta});
-  }
-  if (!targets.empty()) prune(targets);
-  for (uint32_t index = 0; index < graph_.size(); ++index) {
+    graph_.look_ahead(index, false);
     const Node& node = graph_.node(index);
-    if (states_[index].runs) {
+    State& state = states_[index];
+    state.first_sum = static_cast<uint32_t>(sums_.size());
+    state.priority = node.is_leaf() ? UINT64_MAX : node.sequence();
+    for (const Meta& meta : node.outputs()) sums_.push_back({Tensor(), &meta});
+    if (state.runs) {
       node.check_saved();
       for (const uint32_t next : graph_.successors(index)) {
         if (receives(next)) ++states_[next].waiting;
@@ -87,10 +87,7 @@ void Pass::prune(std::span<const Edge> targets) {
 // soon as they are complete.
 void Pass::run(bool retain_graph) {
   std::priority_queue<std::pair<uint64_t, uint32_t>> ready;
-  const auto schedule = [&](uint32_t index) {
-    const Node& node = graph_.node(index);
-    ready.emplace(node.is_leaf() ? UINT64_MAX : node.sequence(), index);
-  };
+  const auto schedule = [&](uint32_t index) { ready.emplace(states_[index].priority, index); };
   for (uint32_t index = 0; index < graph_.size(); ++index) {
     if (receives(index) && states_[index].waiting == 0) schedule(index);
   }
@@ -98,6 +95,7 @@ void Pass::run(bool retain_graph) {
     poll_host();
     const uint32_t index = ready.top().second;
     ready.pop();
+    graph_.look_ahead(index, true);
     visit(index);
     if (!states_[index].runs) continue;
     if (!retain_graph) graph_.node(index).free_saved();

@@ -23,6 +23,7 @@ class Pass {
 
  private:
   struct State {
+    uint64_t priority = 0;
     uint32_t first_sum = 0;
     uint32_t waiting = 0;  // Edges into the node from nodes that have yet to run.
     bool runs = false;
@@ -38,8 +39,8 @@ class Pass {
 
   Graph graph_;
   bool fills_grads_;
-  std::vector<State> states_;
-  std::vector<GradientSum> sums_;
+  SmallVector<State, Graph::kSmall> states_;
+  SmallVector<GradientSum, Graph::kSmall> sums_;
   std::vector<std::shared_ptr<GradientObserver>> observers_;
   Recomputed recomputed_;
 };

@@ -10,6 +10,7 @@
 
 #include "runtime/core/fork_safe_mutex.h"
 #include "runtime/core/message.h"
+#include "runtime/core/slabs.h"
 
 namespace gs::host_memory {
 namespace {
@@ -56,6 +57,12 @@ void* fresh_block(size_t bytes) {
 
 void* allocate(size_t bytes) {
   const SizeClass size = class_of(bytes);
+  if (void* block = nullptr; size.bytes <= slabs::kMaxBytes) {
+    if (slabs::take(size.bytes, {&block, 1}) > 0) return block;
+    empty_cache();
+    if (slabs::take(size.bytes, {&block, 1}) > 0) return block;
+    fail<MemoryError>("cannot allocate {} bytes", bytes);
+  }
   {
     const std::lock_guard lock(mutex);
     if (void* block = free_lists[size.index]) {
@@ -72,6 +79,7 @@ void* allocate(size_t bytes) {
 
 void release(void* block, size_t bytes) noexcept {
   const SizeClass size = class_of(bytes);
+  if (size.bytes <= slabs::kMaxBytes) return slabs::give_back(block);
   if (!kCaching || size.bytes > kCacheLimit) return std::free(block);
   while (true) {
     {

@@ -5,7 +5,7 @@
 
 namespace gs::host_memory {
 
-// Freed blocks are kept for reuse up to this many bytes in all.
+// Freed blocks are kept for reuse up to this many bytes in all. Small ones come from slabs.
 inline constexpr size_t kCacheLimit = size_t{512} << 20;
 
 // Aligned to 64 bytes. Throws MemoryError.

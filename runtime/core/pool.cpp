@@ -1,7 +1,10 @@
 #include "runtime/core/pool.h"
 
-#include <cstdlib>
+#include <algorithm>
 #include <new>
+
+#include "runtime/core/allocator.h"
+#include "runtime/core/slabs.h"
 
 namespace gs::pool {
 
@@ -15,6 +18,8 @@ constexpr uint16_t kBlocksPerList = 0;  // Reuse would hide use-after-free from 
 constexpr uint16_t kBlocksPerList = 1024;
 #endif
 
+constexpr size_t kRefill = 5;
+
 struct ListOwner {
   ListOwner() { free_lists.room.fill(kBlocksPerList); }
   ListOwner(const ListOwner&) = delete;
@@ -23,7 +28,7 @@ struct ListOwner {
     for (void* block : free_lists.head) {
       while (block != nullptr) {
         void* next = *static_cast<void**>(block);
-        std::free(block);
+        slabs::give_back(block);
         block = next;
       }
     }
@@ -35,11 +40,18 @@ struct ListOwner {
 
 void* allocate_slow(size_t bytes) {
   static thread_local const ListOwner owner;
-  void* block = std::malloc((bytes + kGranule - 1) / kGranule * kGranule);
-  if (block == nullptr) throw std::bad_alloc();
-  return block;
+  if (bytes > kMaxBytes) return host_memory::allocate(bytes);
+  const size_t index = (bytes - 1) / kGranule;
+  std::array<void*, kRefill> blocks{};
+  const size_t wanted = std::min<size_t>(kRefill, free_lists.room[index] + 1);
+  size_t count = slabs::take((index + 1) * kGranule, {blocks.data(), wanted});
+  if (count == 0) throw std::bad_alloc();
+  while (count > 1) release(blocks[--count], bytes);
+  return blocks[0];
 }
 
-void release_slow(void* block) noexcept { std::free(block); }
+void release_slow(void* block, size_t bytes) noexcept {
+  bytes > kMaxBytes ? host_memory::release(block, bytes) : slabs::give_back(block);
+}
 
 }  // namespace gs::pool

@@ -20,7 +20,7 @@ struct FreeLists {
 extern thread_local constinit FreeLists free_lists [[gnu::tls_model("initial-exec")]];
 
 void* allocate_slow(size_t bytes);
-void release_slow(void* block) noexcept;
+void release_slow(void* block, size_t bytes) noexcept;
 
 inline void* allocate(size_t bytes) {
   const size_t index = (bytes - 1) / kGranule;
@@ -33,7 +33,7 @@ inline void* allocate(size_t bytes) {
 
 inline void release(void* block, size_t bytes) noexcept {
   const size_t index = (bytes - 1) / kGranule;
-  if (index >= kClasses || free_lists.room[index] == 0) return release_slow(block);
+  if (index >= kClasses || free_lists.room[index] == 0) return release_slow(block, bytes);
   *static_cast<void**>(block) = free_lists.head[index];
   free_lists.head[index] = block;
   --free_lists.room[index];

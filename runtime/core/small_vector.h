@@ -21,6 +21,7 @@ class SmallVector {
 
   SmallVector() noexcept : data_(inline_data()) {}
   SmallVector(size_t count, const T& value) : SmallVector() {
+    reserve(count);
     for (size_t i = 0; i < count; ++i) push_back(value);
   }
   SmallVector(const T* first, const T* last) : SmallVector() { append(first, last); }
@@ -56,11 +57,14 @@ class SmallVector {
   T& back() noexcept { return data_[size_ - 1]; }
   const T& back() const noexcept { return data_[size_ - 1]; }
 
+  void reserve(size_t capacity) {
+    if (capacity > capacity_) grow(capacity);
+  }
   // The arguments must not refer into this vector.
   template <class... Args>
   T& emplace_back(Args&&... args) {
     if (size_ == capacity_) [[unlikely]]
-      grow(size_t{capacity_} * 2);
+      grow(std::max<size_t>(size_t{capacity_} * 2, 2));
     T* item = ::new (data_ + size_) T(std::forward<Args>(args)...);
     ++size_;
     return *item;

@@ -5,6 +5,7 @@
 #include "runtime/autograd/engine_ops.h"
 #include "runtime/autograd/history.h"
 #include "runtime/core/message.h"
+#include "runtime/core/prefetch.h"
 #include "runtime/python/errors.h"
 #include "runtime/python/from_python.h"
 #include "runtime/python/index.h"
@@ -21,12 +22,18 @@ Tensor view_for_arrays(const Tensor& x, const Index& index) {
   return index.keeps_all() ? x : ops::_index(x, index.items());
 }
 
+Tensor view_of(const Tensor& x, const Ints& items) {
+  Tensor view = ops::_index(x, items);
+  prefetch_next_part(view.array(), true);
+  return view;
+}
+
 PyObject* get_item(PyObject* self, PyObject* key) {
   return guarded("getitem", [&] {
     const Index index(key);
     const Tensor& x = unwrap(self);
     const OuterCall outer("getitem");
-    if (index.arrays().empty()) return to_python(ops::_index(x, index.items()));
+    if (index.arrays().empty()) return to_python(view_of(x, index.items()));
     const Ints axes = index.axes(x.ndim());
     return to_python(ops::_take(view_for_arrays(x, index), index.arrays(), axes, index.in_front()));
   });
@@ -79,7 +86,7 @@ int set_item(PyObject* self, PyObject* key, PyObject* value) {
     const OuterCall outer("setitem");
     if (!is_basic) {
       put(x, index, std::move(given));
-    } else if (const Tensor region = ops::_index(x, index.items()); number) {
+    } else if (const Tensor region = view_of(x, index.items()); number) {
       ops::fill_(region, *number);
     } else {
       ops::copy_(region, fitted(std::move(given), region.shape(), x.dtype()));
@@ -97,7 +104,7 @@ Py_ssize_t length(PyObject* self) {
 PyObject* row(PyObject* self, Py_ssize_t index) {
   return guarded("getitem", [&] {
     const OuterCall outer("getitem");
-    return to_python(ops::_index(unwrap(self), {views::kInteger, index}));
+    return to_python(view_of(unwrap(self), {views::kInteger, index}));
   });
 }
 

@@ -32,6 +32,7 @@ cpp_tests += executable(
     'core/allocator_test.cpp',
     'core/interceptor_test.cpp',
     'core/shape_test.cpp',
+    'core/slabs_test.cpp',
     'core/small_vector_test.cpp',
     'core/thread_pool_test.cpp',
   ],

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "runtime/core/error.h"
+#include "runtime/core/slabs.h"
 #include "tests/cpp/harness/catch.h"
 
 namespace gs::host_memory {
@@ -15,7 +16,7 @@ TEST_CASE("a freed block is aligned, and is used again") {
     void* const block = allocate(bytes);
     CHECK(reinterpret_cast<uintptr_t>(block) % 64 == 0);
     release(block, bytes);
-    CHECK(cached_bytes() >= bytes);
+    CHECK((bytes <= slabs::kMaxBytes || cached_bytes() >= bytes));
     CHECK(allocate(bytes) == block);
     release(block, bytes);
   }
