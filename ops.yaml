@@ -260,10 +260,10 @@
 
 - op: masked_fill
   args: (Tensor x, Tensor mask, Tensor value)
-  doc: '`value` where `mask` holds, and `x` elsewhere.'
+  doc: '`value` where `mask` holds, and `x` elsewhere, in the dtype of `x`.'
   elementwise: where(mask, value, x)
   inplace: x
-  dtypes: all
+  dtypes: all -> first
   python: [top, method]
   reference: np.where(mask, value, x)
 
@@ -1031,8 +1031,8 @@
   reference: x
 
 - op: copy
-  args: (Tensor x, Tensor value)
-  doc: Replaces the values of `x` with `value`, broadcast and cast.
+  args: (Tensor x, Tensor value, bool blocking = True)
+  doc: Replaces the values of `x` with `value`, broadcast and cast. On the CPU every copy blocks.
   infer: overwritten(x, value)
   kernel: overwrite
   backward:

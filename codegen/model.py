@@ -96,7 +96,7 @@ class Body(Enum):
 @dataclass(frozen=True)
 class DTypes:
     accepted: tuple[str, ...] = FLOATS
-    result: str = ""  # "float" or "bool", where the result is not simply the promoted dtype.
+    result: str = ""  # "float", "bool" or "first", where the result is not the promoted dtype.
     by_input: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
     def of(self, name: str) -> tuple[str, ...]:

@@ -143,4 +143,6 @@ def dtype_summary(dtypes: DTypes) -> str:
 
     text = names(dtypes.accepted)
     text += "".join(f" (`{name}`: {names(members)})" for name, members in dtypes.by_input.items())
+    if dtypes.result == "first":
+        return text + ", and gives a result of the first input's"
     return text + f", and gives a {dtypes.result} result" * bool(dtypes.result)

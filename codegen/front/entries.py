@@ -19,7 +19,7 @@ from ..model import (
     Entry,
     Param,
 )
-from .keys import AMP_CLASSES, KEYS, PLACEMENTS
+from .keys import AMP_CLASSES, KEYS, PLACEMENTS, RESULT_DTYPES
 from .reference import parse_reference
 from .samples import parse_samples
 from .signature import check_name, parse_params
@@ -83,8 +83,8 @@ def _default_dtypes(entry: Entry, node: Node) -> DTypes:
     accepted, arrow, result = text.value.partition("->")
     if arrow and entry.body is not Body.ELEMENTWISE:
         raise Mistake(text.at(len(accepted)), "only an elementwise op states its result dtype")
-    if arrow and result.strip() not in ("float", "bool"):
-        cause = unknown("result dtype", result.strip(), ("float", "bool"))
+    if arrow and result.strip() not in RESULT_DTYPES:
+        cause = unknown("result dtype", result.strip(), RESULT_DTYPES)
         raise Mistake(text.at(len(accepted) + 2), cause)
     return DTypes(_dtype_names(node, before_arrow=True), result.strip())
 

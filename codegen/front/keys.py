@@ -6,6 +6,7 @@ from ..language import PYTHON_OPERATORS
 from ..model import Body
 
 AMP_CLASSES = ("follow", "low", "fp32", "keep")
+RESULT_DTYPES = ("float", "bool", "first")
 PLACEMENTS = ("top", "functional", "method", "inplace_only", *PYTHON_OPERATORS)
 
 Schema = dict[str, object]
@@ -36,7 +37,7 @@ KEYS: dict[str, tuple[str, Schema]] = {
     ),
     "inplace": ("The input that NAME_ overwrites; one for each result.", _one_or_more(_TEXT)),
     "dtypes": (
-        "The accepted dtypes, then optionally `-> float` or `-> bool`; or a mapping by input.",
+        "The accepted dtypes, then perhaps `-> float`, `bool` or `first`; or a mapping by input.",
         {"anyOf": [_DTYPES, {"type": "object", "additionalProperties": _DTYPES}]},
     ),
     "amp": ("The op's class under mixed precision.", {"enum": list(AMP_CLASSES)}),

@@ -61,7 +61,7 @@ Tensor forward(const Operand& x) {
 
 Tensor in_place(const Tensor& x) {
   const Elementwise call(info, {x});
-  const Write x_write(in_place_info, x);
+  Write x_write(in_place_info, x);
   x_write.check_result(call.shape(), call.dtype());
   Ref<Grad> node;
   if (should_record(x)) {
@@ -104,6 +104,7 @@ constinit const OpInfo info{
     .outputs = kOutputs,
     .dtypes = kFloats,
     .computes_in_float = false,
+    .keeps_first_dtype = false,
     .conditions = 0b0,
     .targets = 0b0,
     .differentiable = true,
@@ -122,6 +123,7 @@ constinit const OpInfo in_place_info{
     .outputs = kOutputs,
     .dtypes = kFloats,
     .computes_in_float = false,
+    .keeps_first_dtype = false,
     .conditions = 0b0,
     .targets = 0b1,
     .differentiable = true,

@@ -26,7 +26,9 @@ void assign(const Array& x, const Array& out) { copy(x, out); }
 
 void cast(const Array& x, DType /*dtype*/, const Array& out) { copy(x, out); }
 
-void overwrite(const Array& /*x*/, const Array& value, const Array& out) { copy(value, out); }
+void overwrite(const Array& /*x*/, const Array& value, bool /*blocking*/, const Array& out) {
+  copy(value, out);
+}
 
 void fill_with(const Array& /*x*/, Scalar value, const Array& out) { fill(out, value); }
 

@@ -179,9 +179,14 @@ template <class T>
 void move_run(const T* from, int64_t from_stride, T* to, int64_t to_stride, int64_t length) {
   if (length > 4 && from_stride == 1 && to_stride == 1) {
     std::memcpy(to, from, length * sizeof(T));
-    return;
+  } else if (length > 32 && from_stride == 0 && to_stride == 1) {
+    to[0] = from[0];
+    for (int64_t done = 1; done < length; done *= 2) {
+      std::memcpy(to + done, to, std::min(done, length - done) * sizeof(T));
+    }
+  } else {
+    for (int64_t i = 0; i < length; ++i) to[i * to_stride] = from[i * from_stride];
   }
-  for (int64_t i = 0; i < length; ++i) to[i * to_stride] = from[i * from_stride];
 }
 
 // The value in a dtype, either as one element or densely in the selection's shape.

@@ -180,11 +180,15 @@ bool lies_within(const Array& part, const Tensor& whole) {
 }
 
 // The inputs that forward overwrote and returned.
-TensorList overwritten_inputs(const TensorList& inputs, const std::vector<uint64_t>& versions,
+TensorList overwritten_inputs(const TensorList& inputs, const std::vector<Saved>& before,
                               const TensorList& outputs, const ArrayList& writes) {
   TensorList written;
   for (size_t i = 0; i < inputs.size(); ++i) {
-    if (inputs[i].inplace_version() != versions[i] && is_among(outputs, inputs[i])) {
+    if (!inputs[i].array().shares_storage(before[i].array)) {
+      fail<RuntimeError>(
+          "forward gave its tensor {} new memory with set_tensor; return a new tensor", i);
+    }
+    if (inputs[i].inplace_version() != before[i].version && is_among(outputs, inputs[i])) {
       written.push_back(inputs[i]);
     }
   }
@@ -235,8 +239,8 @@ TensorList apply_custom(const char* name, const Ref<CustomFunction>& function,
     const NoGrad no_grad;
     return function->forward().outputs;
   }
-  std::vector<uint64_t> versions;
-  for (const Tensor& input : inputs) versions.push_back(input.inplace_version());
+  std::vector<Saved> before;
+  for (const Tensor& input : inputs) before.emplace_back(Saved::Role::Input, before.size(), input);
   Unrecorded unrecorded(Unrecorded::Phase::Forward, inputs);
   const CustomFunction::Results made = [&] {
     const NoGrad no_grad;
@@ -244,8 +248,7 @@ TensorList apply_custom(const char* name, const Ref<CustomFunction>& function,
     const InterceptorScope scope(unrecorded);
     return function->forward();
   }();
-  const TensorList written =
-      overwritten_inputs(inputs, versions, made.outputs, unrecorded.writes());
+  const TensorList written = overwritten_inputs(inputs, before, made.outputs, unrecorded.writes());
   if (made.outputs.empty()) return {};
   std::vector<Write> writes;
   for (const Tensor& target : written) writes.emplace_back(name, target);

@@ -78,7 +78,7 @@ void GradientSum::add(const Geometry& view, Tensor gradient) {
   };
   if (covers_all && !value.defined()) {
     value = Tensor::allocate(meta->shape, meta->dtype, gradient.place());
-    ops::copy_(region(), gradient);
+    ops::copy_(region(), gradient, true);
   } else {
     if (value.defined()) widen(value);
     make_writable();

@@ -1,6 +1,7 @@
 #include "runtime/autograd/history.h"
 
 #include <algorithm>
+#include <iterator>
 
 #include "runtime/autograd/attachments.h"
 #include "runtime/core/message.h"
@@ -28,6 +29,21 @@ void move_keeper(const Ref<LeafNode>& keeper, const Edge& from, const Edge& to) 
 AutogradMeta::~AutogradMeta() {
   retire_leaf(*this);
   if (rare && rare->keeper) rare->keeper->retire();
+  if (AutogradMeta* viewed = base.defined() ? autograd_of(base) : nullptr; viewed && viewed->rare) {
+    viewed->forget_former_selves();
+  }
+}
+
+void AutogradMeta::forget_former_selves() {
+  // A view that has adopted one holds both its memory and its handle, and any other only the
+  // memory.
+  TensorList& selves = rare->former_selves;
+  const auto unwanted = std::partition(selves.begin(), selves.end(), [](const Tensor& each) {
+    return each.array().storage().use_count() > each.impl()->use_count();
+  });
+  const TensorList freed_last(std::make_move_iterator(unwanted),
+                              std::make_move_iterator(selves.end()));
+  selves.erase(unwanted, selves.end());
 }
 
 RareAutogradMeta& AutogradMeta::ensure_rare() {
@@ -96,7 +112,7 @@ void set_stop_gradient(const Tensor& tensor, bool stop) {
     meta.base = Tensor();
     if (meta.rare) {
       meta.rare->in_base.reset();
-      meta.rare->keeper = {};
+      if (meta.rare->keeper) std::exchange(meta.rare->keeper, {})->retire();
     }
   }
   if (meta.owns_leaf) static_cast<LeafNode&>(*meta.edge.node).set_frozen(stop);

@@ -26,6 +26,8 @@ struct AutogradMeta final : AutogradBase {
   ~AutogradMeta() override;
 
   RareAutogradMeta& ensure_rare();
+  // Drops each former self that no view is still to adopt.
+  void forget_former_selves();
   // Takes a retained `grad` along.
   void set_edge(Edge next);
 

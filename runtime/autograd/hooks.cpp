@@ -79,7 +79,7 @@ void retain_grads(const Tensor& tensor) {
   const Edge edge = edge_to_watch(tensor, "retain_grads");
   AutogradMeta& meta = *autograd_of(tensor);
   if (meta.owns_leaf || meta.ensure_rare().keeper) return;
-  meta.rare->keeper = make_ref<LeafNode>();
+  meta.rare->keeper = make_ref<LeafNode>(*tensor.impl());
   meta.rare->keeper->add_output(tensor.shape(), tensor.dtype());
   meta.set_edge(edge);
 }
@@ -96,7 +96,11 @@ void run_hooks(const Node& node, std::span<GradientSum> sums) {
 void keep_retained(const Node& node, std::span<GradientSum> sums) {
   const auto keepers = node.attachments()->keepers;
   for (const auto& [output, keeper] : keepers) {
-    if (!sums[output].value.defined() || keeper->is_frozen()) continue;
+    if (!sums[output].value.defined() || keeper->keeping() == nullptr) continue;
+    // A view learns only now if a write to its base has given it another value.
+    const Tensor tensor = Tensor::share(*keeper->keeping());
+    if (autograd_of(tensor)->base.defined()) refresh_view(tensor);
+    if (autograd_of(tensor)->edge.node.get() != &node) continue;
     keeper->accumulate(ops::cast(sums[output].value, sums[output].meta->dtype));
   }
 }

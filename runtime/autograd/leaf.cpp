@@ -15,6 +15,12 @@ LeafNode* leaf_of(const Tensor& tensor) {
   return meta->rare ? meta->rare->keeper.get() : nullptr;
 }
 
+void check_fit(const Tensor& grad, const Meta& meta) {
+  if (grad.shape() == meta.shape && grad.dtype() == meta.dtype) return;
+  fail<RuntimeError>("set_tensor has made the grad {} {}, which does not fit its tensor, {} {}",
+                     grad.dtype(), grad.shape(), meta.dtype, meta.shape);
+}
+
 }  // namespace
 
 void LeafNode::backward(Gradients& grads) {
@@ -36,10 +42,7 @@ void LeafNode::accumulate(Tensor sum) {
       earlier = std::move(grad_);
     }
     try {
-      if (earlier.shape() != sum.shape() || earlier.dtype() != sum.dtype()) {
-        fail<RuntimeError>("set_tensor has made its grad {} {}, which does not fit {} {}",
-                           earlier.dtype(), earlier.shape(), sum.dtype(), sum.shape());
-      }
+      check_fit(earlier, outputs()[0]);
       const bool in_place = !is_grad_enabled() && !requires_grad(earlier);
       sum = in_place ? ops::add_(earlier, sum) : ops::add(earlier, sum);
     } catch (...) {
@@ -80,7 +83,9 @@ void LeafNode::retire() {
 
 Tensor grad_of(const Tensor& tensor) {
   LeafNode* leaf = leaf_of(tensor);
-  return leaf != nullptr ? leaf->grad() : Tensor();
+  Tensor grad = leaf != nullptr ? leaf->grad() : Tensor();
+  if (grad.defined()) check_fit(grad, leaf->outputs()[0]);
+  return grad;
 }
 
 void set_grad(const Tensor& tensor, const Tensor& grad) {

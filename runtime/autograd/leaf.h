@@ -7,10 +7,13 @@
 
 namespace gs {
 
-// It lives as long as its tensor, or any graph that used the tensor, and does not point back.
+// It lives as long as its tensor, or any graph that used the tensor, and does not own the tensor.
 class LeafNode final : public Node {
  public:
   LeafNode() : Node("leaf") {}
+  // For a tensor that retains its gradient. That is alive until the node is retired.
+  explicit LeafNode(TensorImpl& keeping) : Node("leaf"), keeping_(&keeping) {}
+  TensorImpl* keeping() const { return frozen_ ? nullptr : keeping_; }
 
   void backward(Gradients& grads) override;
   bool is_leaf() const override { return true; }
@@ -24,7 +27,6 @@ class LeafNode final : public Node {
   void set_grad(Tensor grad, bool reads_as_zeros);
   void clear_grad(bool to_zeros);
 
-  bool is_frozen() const { return frozen_; }
   void set_frozen(bool frozen) { frozen_ = frozen; }
   // The tensor is gone. Dropping the gradient breaks the cycle that create_graph makes.
   void retire();
@@ -32,6 +34,7 @@ class LeafNode final : public Node {
  private:
   std::mutex mutex_;  // Never held across an op, which may let go of the host's lock.
   Tensor grad_;
+  TensorImpl* keeping_ = nullptr;
   bool reads_as_zeros_ = false;
   bool frozen_ = false;
 };

@@ -174,7 +174,10 @@ TensorList Node::saved_outputs() {
   return tensors;
 }
 
-void prefetch_older(const Node* node) { prefetch(node, 2 * sizeof(Node), -ptrdiff_t{3072}); }
+void prefetch_older(const Node* node) {
+  constexpr ptrdiff_t kDistance = 16 * sizeof(Node);  // Far enough that it arrives in time.
+  prefetch(node, 2 * sizeof(Node), -kDistance);
+}
 
 void check_fresh(const Saved& saved, const CallSite& site) {
   if (saved.state == Saved::State::Freed) fail_freed("the tensors saved by", site);

@@ -172,8 +172,8 @@ Recomputation::Arrays Recomputation::run_again() {
   const auto refuse = [&](const std::string& difference) {
     fail<RuntimeError>(
         "the function given to {} ran differently the second time ({}); nothing that it reads may "
-        "change before backward, and its random numbers must be gradsmith's, with "
-        "preserve_rng_state=True",
+        "change before backward, stop_gradient included, and its random numbers must be "
+        "gradsmith's, with preserve_rng_state=True",
         site_, difference);
   };
   check_arguments();

@@ -52,7 +52,7 @@ void set_value(const Tensor& target, const Tensor& source) try {
   }
   const OuterCall outer("set_value");
   const GradMode mode(is_grad_enabled() && !is_trainable_leaf(base_of(target)));
-  ops::copy_(target, Tensor(source.array()));
+  ops::copy_(target, Tensor(source.array()), true);
 } catch (Error& error) {
   error.attribute_to("set_value");
   throw;
@@ -70,9 +70,11 @@ void set_tensor(const Tensor& target, const Tensor& source) try {
 
   TensorList selves = former_selves_of(target);
   target.impl()->array = std::move(moved);
-  std::erase_if(selves, [](const Tensor& each) { return each.array().storage().use_count() == 1; });
   const std::unique_ptr<AutogradBase> old_state = std::move(target.impl()->autograd);
-  if (!selves.empty()) ensure_autograd(target).ensure_rare().former_selves = std::move(selves);
+  if (!selves.empty()) {
+    ensure_autograd(target).ensure_rare().former_selves = std::move(selves);
+    autograd_of(target)->forget_former_selves();
+  }
   auto& old = static_cast<AutogradMeta&>(*old_state);
   if (old.owns_leaf && is_float(target.dtype())) pass_on_leaf(old, target);
 } catch (Error& error) {

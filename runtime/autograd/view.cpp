@@ -56,8 +56,13 @@ const Tensor& base_of(const Tensor& tensor) {
     return base.array().shares_storage(tensor.array());
   };
   if (!holds_view(meta->base)) [[unlikely]] {
-    const TensorList& former = autograd_of(meta->base)->rare->former_selves;
-    meta->base = Tensor(*std::find_if(former.begin(), former.end(), holds_view));
+    const Tensor moved = std::move(meta->base);
+    AutogradMeta& state = ensure_autograd(moved);
+    const TensorList& former = state.ensure_rare().former_selves;
+    const auto found = std::find_if(former.begin(), former.end(), holds_view);
+    if (found == former.end()) return tensor;
+    meta->base = *found;
+    state.forget_former_selves();
   }
   return meta->base;
 }

@@ -1,5 +1,7 @@
 #include "runtime/autograd/write.h"
 
+#include <algorithm>
+
 #include "runtime/autograd/engine_ops.h"
 #include "runtime/autograd/overwrite.h"
 #include "runtime/autograd/view.h"
@@ -11,6 +13,7 @@ namespace gs {
 Write::Write(const char* op, const Tensor& target) : op_(op), target_(&target) {
   if (!target.defined()) fail<TypeError>("the target must be a tensor, got None");
   storage_ = &target.array().storage();
+  writes_any_ = target.numel() > 0;
   if (target.array().is_read_only()) {
     fail<ValueError>("the target shares the memory of a read-only array; write to a clone of it");
   }
@@ -94,14 +97,24 @@ void Write::check_unmoved() const {
   }
 }
 
+bool Write::is_idle(const Node* node) const {
+  if (writes_any_ || node == nullptr) return !writes_any_;
+  const auto is_set = [](const Edge& edge) { return static_cast<bool>(edge); };
+  return requires_grad(*target_) &&
+         node->edges()[0].node.get() == gradient_edge(*target_).node.get() &&
+         std::none_of(node->edges().begin() + 1, node->edges().end(), is_set);
+}
+
 void Write::count() const {
-  if (writes_any_ && target_->numel() > 0) storage_->note_write(current_site(op_));
+  if (writes_any_) storage_->note_write(current_site(op_));
 }
 
 void Write::commit(Node* node) const {
   check_unmoved();
+  Edge source = node != nullptr ? node->add_output(target_->shape(), target_->dtype()) : Edge();
+  if (is_idle(node)) return;
   count();
-  record(node != nullptr ? node->add_output(target_->shape(), target_->dtype()) : Edge());
+  record(std::move(source));
 }
 
 void Write::store(const Tensor& result) const {

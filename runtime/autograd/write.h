@@ -15,8 +15,9 @@ class Write {
 
   // Throws unless a result of this shape and dtype can be stored in the target.
   void check_result(const Dims& shape, DType dtype) const;
-  void check_result(const Meta& meta) const { check_result(meta.shape, meta.dtype); }
-  void check_result(const Update& update) const {
+  // The same for what shape inference gave, which may also say that nothing will be written.
+  void expect(const Meta& meta) const { check_result(meta.shape, meta.dtype); }
+  void expect(const Update& update) {
     check_result(update.shape, update.dtype);
     writes_any_ = update.writes_any;
   }
@@ -40,13 +41,14 @@ class Write {
  private:
   bool threatens(const Array& array) const;
   void check_unmoved() const;
-  // A write to no element leaves the version alone.
+  // A write to no element leaves the version alone, and the history unless a value joins it.
+  bool is_idle(const Node* node) const;
   void count() const;
 
   const char* op_;
   const Tensor* target_;
   Storage* storage_;
-  mutable bool writes_any_ = true;
+  bool writes_any_;
 };
 
 }  // namespace gs

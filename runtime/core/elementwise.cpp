@@ -40,6 +40,12 @@ void check_condition(const OpInfo& op, size_t position, const Operand& operand) 
   fail<TypeError>("cannot compute in {} (got {}); it takes: {}", dtype, received, op.dtypes);
 }
 
+// A float is not cast to bool this way: kernels would truncate it first.
+bool is_cast_to_first(const OpInfo& op, std::span<const Operand> operands, Kind kind) {
+  return op.keeps_first_dtype && operands[0].is_tensor() && (op.conditions & 1) == 0 &&
+         (kind != Kind::Float || operands[0].tensor().dtype() != DType::Bool);
+}
+
 // So that `x == 0.1` finds what `x[i] = 0.1` stored. A number out of range stays as it is.
 Scalar rounded_to(DType dtype, Scalar number) {
   return visit_dtype(dtype, [&]<class T>(T) -> Scalar {
@@ -94,7 +100,7 @@ Elementwise::Elementwise(const OpInfo& op, std::initializer_list<Operand> operan
       }
     } else if (const DType dtype = operand.tensor().dtype(); !std::exchange(has_dtype, true)) {
       dtype_ = dtype;
-    } else if (dtype != dtype_) {
+    } else if (dtype != dtype_ && !is_cast_to_first(op, operands, kind_of(dtype))) {
       dtype_ = promote_types(dtype_, dtype);
     }
     if (!operand.is_tensor()) continue;
@@ -107,7 +113,13 @@ Elementwise::Elementwise(const OpInfo& op, std::initializer_list<Operand> operan
       if (tensor.shape() != shape_) shape_ = broadcast_shapes(shape_, tensor.shape());
     }
   }
-  if (number_kind > kind_of(dtype_)) dtype_ = default_dtype(number_kind);
+  if (number_kind > kind_of(dtype_)) {
+    if (is_cast_to_first(op, operands, number_kind)) {
+      for (const Operand& each : operands) check_fits(each.scalar(), dtype_);
+    } else {
+      dtype_ = default_dtype(number_kind);
+    }
+  }
   if (!op.dtypes.contains(dtype_)) fail_dtype(op, operands, dtype_);
   if (op.computes_in_float && !is_float(dtype_)) dtype_ = default_dtype();
 }

@@ -30,6 +30,7 @@ struct OpInfo {
   std::span<const ArgInfo> outputs;
   DTypeSet dtypes;
   bool computes_in_float;  // Integer inputs give a float result.
+  bool keeps_first_dtype;  // The other inputs are cast to it, and do not promote it.
   // Bit k is set if the k-th Tensor or Scalar argument of an elementwise op is a condition.
   uint32_t conditions;
   uint64_t targets;  // Bit k is set if the op overwrites its k-th argument.

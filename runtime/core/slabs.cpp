@@ -1,6 +1,7 @@
 #include "runtime/core/slabs.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -42,7 +43,7 @@ class alignas(kGranule) Slab {
     while (in_use_[first_open_] == UINT64_MAX) ++first_open_;
     const int bit = std::countr_one(in_use_[first_open_]);
     in_use_[first_open_] |= uint64_t{1} << bit;
-    ++taken_;
+    resident_ = std::max(resident_, ++taken_);
     return blocks() + (size_t{first_open_} * 64 + bit) * bytes_;
   }
 
@@ -52,6 +53,22 @@ class alignas(kGranule) Slab {
     in_use_[index / 64] &= ~(uint64_t{1} << index % 64);
     first_open_ = std::min(first_open_, index / 64);
     --taken_;
+  }
+
+  // Returns the pages between its blocks to the system, if that frees much.
+  void trim() {
+    if (size_t{resident_ - taken_} * bytes_ < kSlabBytes / 4) return;
+    static const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
+    auto* const start = reinterpret_cast<std::byte*>(this);
+    madvise(start, kSlabBytes, MADV_NOHUGEPAGE);
+    for (size_t index = 0, first_free = 0; index <= capacity_; ++index) {
+      if (index < capacity_ && (in_use_[index / 64] >> index % 64 & 1) == 0) continue;
+      const size_t from = (sizeof(Slab) + first_free * bytes_ + page - 1) / page * page;
+      const size_t to = (sizeof(Slab) + index * bytes_) / page * page;
+      if (from < to) madvise(start + from, to - from, MADV_DONTNEED);
+      first_free = index + 1;
+    }
+    resident_ = taken_;
   }
 
   // Its neighbours in a list.
@@ -64,6 +81,7 @@ class alignas(kGranule) Slab {
   uint32_t bytes_;
   uint32_t capacity_;
   uint32_t taken_ = 0;
+  uint32_t resident_ = 0;    // About as many blocks as lie in pages that have been used.
   uint32_t first_open_ = 0;  // The words before it are full.
   std::array<uint64_t, kSlabBytes / kGranule / 64> in_use_{};
 };
@@ -110,8 +128,13 @@ bool add_slab(SizeClass& size, size_t bytes) {
   if (memory != nullptr) {
     spares.remove(*spares.first);
     --spare_count;
-  } else if (memory = map_slab(size.slabs > 0); memory == nullptr) {
-    return false;
+  } else {
+    // The process is about to grow, so a few blocks may not hold on to whole slabs of other sizes.
+    for (const SizeClass& other : classes) {
+      for (Slab* slab = other.open.first; slab != nullptr; slab = slab->next) slab->trim();
+    }
+    memory = map_slab(size.slabs > 0);
+    if (memory == nullptr) return false;
   }
   size.open.push(*::new (memory) Slab(bytes));
   ++size.slabs;

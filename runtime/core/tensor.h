@@ -24,8 +24,8 @@ struct TensorImpl final : Counted, pool::Allocated {
   TensorImpl(const Array& source, const Geometry& geometry) : array(source, geometry) {}
   static void destroy(TensorImpl* impl) noexcept;
 
+  std::unique_ptr<AutogradBase> autograd;  // Freed after the array, whose other users it counts.
   Array array;
-  std::unique_ptr<AutogradBase> autograd;
   void* host_object = nullptr;  // The live Python object for this tensor, if any. Not owned.
 };
 
@@ -37,6 +37,8 @@ class Tensor {
   explicit Tensor(Array array);
   // Another layout of the memory of `source`, with no history and no base.
   Tensor(const Array& source, const Geometry& geometry);
+  // Another handle on a tensor that is still alive.
+  static Tensor share(TensorImpl& impl);
   // New contiguous memory, not initialised.
   static Tensor allocate(const Dims& shape, DType dtype, Place place = {});
 

@@ -116,7 +116,8 @@ class Recomputing final : public Holding<Recomputation> {
 void register_python_hook(PyObject* tensor, PyObject* handle) {
   register_hook(unwrap(tensor), make_ref<Hook>(handle));
   track(tensor);
-  if (!is_leaf(unwrap(tensor))) keep_with(tensor, handle);
+  if (is_leaf(unwrap(tensor))) return;
+  const Object joined(PyObject_CallMethod(handle, "_join", "(O)", kept_by(tensor)));
 }
 
 PyObject* apply_layer(PyObject* name, PyObject* call, PyObject* inputs) {

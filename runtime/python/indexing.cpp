@@ -89,7 +89,7 @@ int set_item(PyObject* self, PyObject* key, PyObject* value) {
     } else if (const Tensor region = view_of(x, index.items()); number) {
       ops::fill_(region, *number);
     } else {
-      ops::copy_(region, fitted(std::move(given), region.shape(), x.dtype()));
+      ops::copy_(region, fitted(std::move(given), region.shape(), x.dtype()), true);
     }
     return 0;
   });

@@ -83,6 +83,7 @@ void set_value_from(PyObject* self, PyObject* value) {
 
 int assign_data(PyObject* self, PyObject* value, void* /*closure*/) {
   return guarded("data", [&] {
+    const NoGrad keeps_history;
     set_value_from(self, value != nullptr ? value : Py_None);
     return 0;
   });
@@ -265,7 +266,8 @@ auto attributes = std::to_array<PyGetSetDef>({
                               assign_stop_gradient),
     attribute<needs_gradient>("requires_grad", "The opposite of `stop_gradient`.",
                               assign_requires_grad),
-    attribute<ops::detach>("data", "Reads as `detach()`. Assigning is `set_value`.", assign_data),
+    attribute<ops::detach>("data", "Reads as `detach()`. Assigning is `set_value` under `no_grad`.",
+                           assign_data),
     attribute<grad_of>("grad", "The accumulated gradient, or None.", assign_grad),
     attribute<array_priority>("__array_priority__", nullptr),
     {"place", get_place, nullptr, "The device that holds it."},

@@ -86,9 +86,9 @@ void track(PyObject* tensor) {
   if (PyObject_GC_IsTracked(tensor) == 0) PyObject_GC_Track(tensor);
 }
 
-void keep_with(PyObject* tensor, PyObject* object) {
+PyObject* kept_by(PyObject* tensor) {
   if (fields(tensor).kept == nullptr) fields(tensor).kept = Object(PyList_New(0)).release();
-  check(PyList_Append(fields(tensor).kept, object));
+  return fields(tensor).kept;
 }
 
 PyObject* tensor_dict(PyObject* self, void* closure) {

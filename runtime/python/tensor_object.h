@@ -40,8 +40,8 @@ void define_tensor_indexing(PyTypeObject& type);
 
 // An op's result refers to no Python object, so the collector hears of it only once it may.
 void track(PyObject* tensor);
-// Makes an object live at least as long as a tracked tensor.
-void keep_with(PyObject* tensor, PyObject* object);
+// The list of objects that a tracked tensor keeps alive, as a borrowed reference.
+PyObject* kept_by(PyObject* tensor);
 
 // The getter of `__dict__`.
 PyObject* tensor_dict(PyObject* self, void* closure);

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterable
 from functools import cache
 
@@ -32,13 +33,17 @@ def _listed_ops(argument: str, names: Iterable[str] | None) -> set[str]:
         raise TypeError(f"auto_cast: '{argument}' must be a list of op names, got {names!r}")
     found = set()
     for name in names or ():
-        if not isinstance(name, str) or name not in _main_names():
-            import difflib
+        if not isinstance(name, str):
+            raise TypeError(f"auto_cast: '{argument}' must be a list of op names, got {name!r}")
+        if name in _main_names():
+            found.add(_main_names()[name])
+            continue
+        import difflib
 
-            close = difflib.get_close_matches(str(name), op_names(), 1)
-            hint = f"; did you mean {close[0]!r}?" if close else "; op_names() lists the ops"
-            raise ValueError(f"auto_cast: '{argument}' has {name!r}, which is no op{hint}")
-        found.add(_main_names()[name])
+        # No error, since a script may list ops that only another library has.
+        close = difflib.get_close_matches(name, op_names(), 1)
+        hint = f"; did you mean {close[0]!r}?" if close else "; op_names() lists the ops"
+        warnings.warn(f"auto_cast: '{argument}' has {name!r}, which is no op{hint}", stacklevel=3)
     return found
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, TypeAlias, TypeVar, overload
+from typing import Any, Literal, TypeAlias, TypeVar, overload
 
 from .. import _C, _dtype
 from .._C import Tensor
@@ -70,7 +70,8 @@ def decorate(
     level: str = "O1",
     dtype: _C._DTypeLike = "float16",
     master_weight: bool | None = None,
-    *,
+    save_dtype: None = None,
+    master_grad: Literal[False] = False,
     excluded_layers: Excluded = None,
 ) -> Models: ...
 @overload
@@ -80,7 +81,8 @@ def decorate(
     level: str = "O1",
     dtype: _C._DTypeLike = "float16",
     master_weight: bool | None = None,
-    *,
+    save_dtype: None = None,
+    master_grad: Literal[False] = False,
     excluded_layers: Excluded = None,
 ) -> tuple[Models, Optimizers]: ...
 def decorate(
@@ -89,7 +91,8 @@ def decorate(
     level: str = "O1",
     dtype: _C._DTypeLike = "float16",
     master_weight: bool | None = None,
-    *,
+    save_dtype: None = None,
+    master_grad: Literal[False] = False,
     excluded_layers: Excluded = None,
 ) -> Models | tuple[Models, Optimizers]:
     """At O2, moves the models' float32 parameters to `dtype`. The other levels change nothing.
@@ -104,6 +107,11 @@ def decorate(
         raise ValueError(f"decorate: 'dtype' must be float16 or bfloat16, got {dtype.name}")
     if not isinstance(master_weight, bool | None):
         raise TypeError(f"decorate: 'master_weight' must be a bool or None, got {master_weight!r}")
+    if save_dtype is not None or master_grad:
+        raise ValueError(
+            "decorate: 'save_dtype' and 'master_grad' must keep their defaults: a state_dict and a "
+            "gradient have the parameter's own dtype"
+        )
     layers = _checked_list("models", models, Layer)
     updaters = [] if optimizers is None else _checked_list("optimizers", optimizers, Optimizer)
     excluded = _excluded_ids(layers, excluded_layers)

@@ -8,7 +8,7 @@ from .._C import Tensor
 from ..autograd import no_grad
 from ..autograd._hooks import HookHandle
 from ..optimizer import Optimizer
-from ..optimizer._precision import ExactGradient, is_narrow
+from ..optimizer._precision import ExactGradient, is_float8, is_narrow
 from ._auto_cast import auto_cast
 
 
@@ -50,6 +50,11 @@ class Iteration:
         """Returns whether the optimizer's gradients are all finite."""
         trainable = {i: p for i, p in enumerate(optimizer._parameters) if not p.stop_gradient}
         for index, parameter in trainable.items():
+            if is_float8(parameter):
+                raise TypeError(
+                    f"{caller}: parameter {index} is {parameter.dtype.name}, whose gradient "
+                    "saturates, so that an overflow would go unseen"
+                )
             if (record := self._records.get(id(parameter))) and record.mixed:
                 raise RuntimeError(
                     f"{caller}: a scaled gradient was added to parameter {index} after its "
@@ -60,7 +65,9 @@ class Iteration:
         with no_grad(), auto_cast(enable=False):
             for index, parameter in trainable.items():
                 if id(parameter) not in self._records:
-                    self._records[id(parameter)] = self._unscale_one(parameter)
+                    made = self._records[id(parameter)] = self._unscale_one(parameter)
+                    # A later pass from a scaled loss may still reach the gradient.
+                    made.hook = parameter.register_hook(partial(self._note_arrival, made))
                 record = self._records[id(parameter)]
                 finite &= record.is_usable()
                 if record.exact and is_narrow(parameter):
@@ -83,12 +90,6 @@ class Iteration:
         if values is not gradient:
             gradient.copy_(values)
         return _Unscaled(parameter, exact=ExactGradient(gradient, values))
-
-    def expect_backward(self) -> None:
-        """Watches the unscaled gradients, which a pass from a newly scaled loss may reach."""
-        for record in self._records.values():
-            if record.hook is None and not record.parameter.stop_gradient:
-                record.hook = record.parameter.register_hook(partial(self._note_arrival, record))
 
     def _note_arrival(self, record: _Unscaled, arriving: Tensor) -> None:
         held = record.parameter.grad

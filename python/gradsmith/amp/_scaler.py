@@ -71,7 +71,6 @@ class GradScaler:
             while self._has_float16_loss and self._schedule.scale > _GREATEST_FLOAT16:
                 self._schedule.scale /= 2
             self._iteration = Iteration(self._schedule.scale)
-        self._iteration.expect_backward()
         with auto_cast(enable=False):
             wide = var if var.dtype.name in ("float32", "float64") else var.astype("float32")
             return wide * self._iteration.scale

@@ -17,6 +17,9 @@ class HookHandle:
             raise TypeError(f"register_hook: 'hook' must be callable, got {type(hook).__name__}")
         self._function: Hook | None = hook
 
+    def _join(self, handles: list[HookHandle]) -> None:
+        handles[:] = [*(each for each in handles if each._function is not None), self]
+
     def remove(self) -> bool:
         """Ends the hook. False if it had been removed already."""
         function, self._function = self._function, None

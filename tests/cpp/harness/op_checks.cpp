@@ -105,7 +105,8 @@ Geometry geometry_for(const Dims& shape, Layout layout) {
 Tensor laid_out(const Tensor& tensor, Layout layout) {
   const Geometry geometry = geometry_for(tensor.shape(), layout);
   const Tensor base = ops::full({2 * tensor.numel() + 1}, 1, tensor.dtype());
-  return ops::copy_(ops::_strided(base, geometry.shape, geometry.strides, geometry.offset), tensor);
+  return ops::copy_(ops::_strided(base, geometry.shape, geometry.strides, geometry.offset), tensor,
+                    true);
 }
 
 bool is_target(const OpInfo& op, size_t position) { return (op.targets >> position & 1) != 0; }

@@ -230,7 +230,7 @@ def test_second_derivatives_pass_through_the_casts(leaf):
         ({"dtype": "float32"}, ValueError, "float16 or bfloat16, got float32"),
         ({"dtype": 16}, TypeError, "dtype"),
         ({"custom_white_list": "matmul"}, TypeError, "list of op names"),
-        ({"custom_black_list": ["matmull"]}, ValueError, "did you mean 'matmul'"),
+        ({"custom_black_list": [gs.matmul]}, TypeError, "list of op names"),
         ({"custom_white_list": ["silu"], "custom_black_list": ["swish"]}, ValueError, "both"),
     ],
 )
@@ -244,3 +244,10 @@ def test_the_cpu_supports_both_dtypes(ask):
     assert ask() and ask("cpu") and ask(gs.CPUPlace()) and not ask("xpu")
     with pytest.raises(TypeError, match=f"^{ask.__name__}: 'device'"):
         ask(0)
+
+
+def test_a_listed_name_that_is_no_op_gets_a_warning_and_the_others_count():
+    with pytest.warns(UserWarning, match="'matmull', which is no op; did you mean 'matmul'"):
+        mode = auto_cast(custom_white_list=["matmull", "add"])
+    with mode:
+        assert (gs.ones([1]) + 1).dtype == "float16"

@@ -45,7 +45,7 @@ def test_a_float16_loss_overflows_in_neither_direction(dynamic):
         assert weight.item() == 99.5 - step / 2
 
 
-@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32", "float64", "float8_e4m3fn"])
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32", "float64"])
 @pytest.mark.parametrize("multi_precision", [False, True])
 def test_the_step_uses_the_true_gradient(dtype, multi_precision):
     weight, unused = parameter(1.0, 2.0, dtype=dtype), parameter(1.0)

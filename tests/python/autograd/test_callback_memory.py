@@ -284,3 +284,12 @@ def test_dropped_graphs_with_callbacks_need_no_collector(run_python):
                 case()
             assert resident() - before < 30 * 2**20, case.__name__
     """)
+
+
+def test_removed_hooks_do_not_pile_up_on_a_result(leaf):
+    h = leaf(1) * 2
+    first = weakref.ref(handle := h.register_hook(print))
+    handle.remove()
+    del handle
+    h.register_hook(print)
+    assert first() is None

@@ -95,3 +95,40 @@ def test_a_graph_outlives_the_tensors_that_made_it(leaf):
     gc.collect()
     y.backward()
     assert x.grad.tolist() == [3, 4]
+
+
+RESIDENT_MIB = """
+        import resource
+
+        def resident():
+            with open("/proc/self/statm") as status:
+                return int(status.read().split()[1]) * resource.getpagesize() / 2**20
+"""
+
+
+def test_a_few_small_tensors_do_not_pin_the_memory_of_many(run_python):
+    # All eight sizes together would be 400 MiB.
+    run_python(f"""{RESIDENT_MIB}
+        before, kept = resident(), []
+        for size in (300, 500, 700, 1000, 1400, 2000, 2800, 3900):
+            kept += [gs.full([size], i) for i in range(13_000_000 // size)][::100]
+        assert resident() - before < 130
+        assert all((each == each[0]).all() and each[0] % 100 == 0 for each in kept)
+    """)
+
+
+@pytest.mark.parametrize("use", ["pass", "view.stop_gradient"])
+def test_the_memory_that_a_tensor_has_left_goes_with_its_last_view(use, run_python):
+    run_python(f"""
+        import weakref, numpy as np
+
+        array = np.ones(4)
+        x, reference = gs.from_numpy(array), weakref.ref(array)
+        view, other = x[:1], x[1:]
+        x.set_tensor(gs.zeros([1]))
+        {use}
+        del array, view
+        assert reference() is not None and other.add_(1).tolist() == [2, 2, 2]
+        del other
+        assert reference() is None
+    """)

@@ -205,3 +205,77 @@ def test_a_view_keeps_all_its_uses_exactly_when_a_write_misses_it(leaf):
         if gs.grad(earlier + view, view)[0].max().item() != (11 if is_missed else 1):
             wrong.append((watched, written))
     assert not wrong, f"{len(wrong)} pairs, such as {wrong[:3]}"
+
+
+@pytest.mark.parametrize("index", [slice(3, 1), [], np.zeros(3, bool)])
+def test_a_write_to_no_element_starts_no_new_version(index, leaf):
+    h = leaf([1, 2, 3]) * 2
+    earlier = (h * 10).sum()
+    h[index] = 0
+    assert gs.grad(earlier + h.sum(), h, retain_graph=True)[0].tolist() == [11, 11, 11]
+    h[index] = value = leaf([5])
+    assert gs.grad(h.sum(), value)[0].tolist() == [0]
+
+
+def test_assigning_to_data_keeps_the_history(leaf):
+    x = leaf([1.2, 2.4])
+    h = x * 2
+    h.data = h.data.round()
+    h.data += 1
+    h.backward()
+    assert h.tolist() == [3, 6] and x.grad.tolist() == [2, 2]
+
+
+@pytest.mark.parametrize("look", [repr, id])
+def test_a_view_s_retained_gradient_does_not_depend_on_looking_at_it(look, leaf):
+    h = leaf([1, 2, 3]) * 2
+    touched, missed = h[:2], h[2:]
+    touched.retain_grads()
+    missed.retain_grads()
+    loss = (touched * 3).sum() + (missed * 5).sum()
+    h[0] = 1
+    look(touched), look(missed)
+    loss.backward()
+    assert touched.grad is None and missed.grad.tolist() == [5]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "value", "stored"),
+    [
+        ("bool", 0, False),
+        ("bool", 256, True),
+        ("int8", 2.9, 2),
+        ("float16", gs.to_tensor(0.5), 0.5),
+        ("float8_e5m2", gs.to_tensor(2.0, "float64"), 2),
+    ],
+)
+def test_masked_fill_casts_its_value_to_the_tensor_s_dtype(dtype, value, stored):
+    x, mask = gs.ones([2], dtype), gs.to_tensor([True, False])
+    for result in (x.masked_fill(mask, value), x.masked_fill_(mask, value)):
+        assert result.dtype == dtype and result.tolist() == [stored, 1]
+
+
+def test_masked_fill_refuses_a_number_that_an_integer_cannot_hold():
+    with pytest.raises(ValueError, match="does not fit in int32"):
+        gs.ones([1], "int32").masked_fill_(gs.to_tensor([True]), -np.inf)
+
+
+def test_masked_fill_gives_a_wider_value_its_whole_gradient(leaf):
+    value = leaf(1, "float32")
+    gs.zeros([4097], "bfloat16").masked_fill(gs.ones([4097], "bool"), value).backward()
+    assert value.grad.item() == 4097
+
+
+def test_a_grad_that_set_tensor_has_made_unfit_is_refused(leaf):
+    x = leaf([1, 2, 3])
+    x.backward()
+    x.grad.set_tensor(gs.ones([1], "float64"))
+    with pytest.raises(RuntimeError, match="does not fit"):
+        gs.optimizer.SGD(parameters=[x]).step()
+    assert x.tolist() == [1, 2, 3]
+
+
+def test_a_layer_may_not_move_its_input(leaf, custom):
+    moving = custom(lambda ctx, x: x.set_tensor(x * 2) or x, lambda ctx, gradient: gradient * 2)
+    with pytest.raises(RuntimeError, match="set_tensor"):
+        moving(leaf([1]) * 1)
