@@ -278,8 +278,9 @@ def test_peers_come_from_conda_forge_alone_and_only_once(commands, tmp_path, mon
     monkeypatch.setenv("PATH", str(tmp_path))
     peers.set_up(tmp_path / "peers")
     peers.set_up(tmp_path / "peers")
-    create, install = map(" ".join, commands)
+    create, replace, install = map(" ".join, commands)
     assert re.search(r"mamba create .*--override-channels --channel conda-forge .*torch", create)
+    assert replace.endswith("--force-reinstall numpy")
     assert re.search(r"peers/bin/python .*pip install .*paddlepaddle", install)
 
 

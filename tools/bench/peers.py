@@ -37,6 +37,8 @@ def _create_with_torch(prefix: Path) -> None:
     if conda:
         channels = ["--override-channels", "--channel", "conda-forge"]
         _run([conda, "create", "--yes", "--prefix", str(prefix), *channels, *CONDA_PACKAGES])
+        # conda's NumPy loads an MKL that clashes with Paddle's own, which then exits or hangs.
+        _pip_install(prefix, "--force-reinstall", "numpy")
     else:
         _run([sys.executable, "-m", "venv", str(prefix)])
         _pip_install(prefix, "numpy", "torch")

@@ -66,19 +66,23 @@ class Runner:
         return value if value.shape == shape else self.expand(value, shape)
 
     def index_tensor(self, array):
-        self.indices.append(Value.fresh(gs.to_tensor(array), array))
+        return self.index_value(gs.to_tensor(array), array)
+
+    def index_value(self, tensor, array):
+        """One for each tensor: `a[index] += b` saves the same index twice."""
+        if known := next((each for each in self.indices if each.tensor is tensor), None):
+            return known
+        self.indices.append(Value.fresh(tensor, array))
         return self.indices[-1]
 
     def tensors_in(self, index):
         """The tensors that an op keeps for its gradient. It copies arrays and lists."""
         items = index.ours if isinstance(index.ours, tuple) else (index.ours,)
-        kept = [
-            Value.fresh(ours, array)
+        return [
+            self.index_value(ours, array)
             for ours, array in zip(items, index.numpys, strict=True)
             if gs.is_tensor(ours) and isinstance(array, np.ndarray) and array.size
         ]
-        self.indices += kept
-        return kept
 
     def note(self, text, inputs, result=None):
         call = f"{text} of " + ", ".join(f"v{each.number}" for each in inputs)
@@ -142,8 +146,9 @@ class Runner:
         self.check_target(a, places if index.is_basic else a.places)
         self.note(f"setitem {index.numpys}", [a, b])
         a.tensor[index.ours] = b.tensor
-        is_tracked = a.history.is_tracked or b.history.is_tracked
-        saves = self.tensors_in(index) if is_tracked and places.size else []
+        # A write to no element is recorded only for the sake of its value.
+        is_recorded = b.history.is_tracked or (a.history.is_tracked and places.size)
+        saves = self.tensors_in(index) if is_recorded else []
         self.tape.write("setitem", a, places, b.read(), [b], saves, self.records)
 
     def load(self, a, index):
