@@ -273,21 +273,21 @@ def commands(monkeypatch):
     return recorded
 
 
-def test_peers_come_from_conda_forge_alone_and_only_once(commands, tmp_path, monkeypatch):
+def test_each_peer_gets_an_environment_of_its_own_only_once(commands, tmp_path, monkeypatch):
     (tmp_path / "mamba").touch(mode=0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
     peers.set_up(tmp_path / "peers")
     peers.set_up(tmp_path / "peers")
-    create, replace, install = map(" ".join, commands)
+    create, venv, install = map(" ".join, commands)
     assert re.search(r"mamba create .*--override-channels --channel conda-forge .*torch", create)
-    assert replace.endswith("--force-reinstall numpy")
-    assert re.search(r"peers/bin/python .*pip install .*paddlepaddle", install)
+    assert venv.endswith(f"-m venv {tmp_path}/peers/paddle")
+    assert re.search(r"peers/paddle/bin/python .*pip install .*paddlepaddle", install)
 
 
 def test_without_conda_incomplete_peers_are_replaced_by_a_venv(commands, tmp_path, monkeypatch):
-    (tmp_path / "peers" / "half-written").mkdir(parents=True)
+    (tmp_path / "peers" / "torch" / "half-written").mkdir(parents=True)
     monkeypatch.setenv("PATH", str(tmp_path))
     peers.set_up(tmp_path / "peers")
-    assert os.listdir(tmp_path) == []
-    assert commands[0] == [sys.executable, "-m", "venv", str(tmp_path / "peers")]
-    assert [command[-1] for command in commands[1:]] == ["torch", "paddlepaddle"]
+    assert os.listdir(tmp_path / "peers") == []
+    assert commands[0] == [sys.executable, "-m", "venv", str(tmp_path / "peers" / "torch")]
+    assert [command[-1] for command in commands[1::2]] == ["torch", "paddlepaddle"]

@@ -23,8 +23,9 @@ class Column(StrEnum):
         return self in (Column.TORCH, Column.TORCH_FUSED)
 
     @property
-    def runs_in_peer_environment(self) -> bool:
-        return self.is_torch or self is Column.PADDLE
+    def peer(self) -> str | None:
+        """The peer in whose environment it runs, if not in ours."""
+        return "torch" if self.is_torch else "paddle" if self is Column.PADDLE else None
 
 
 @dataclass(frozen=True)

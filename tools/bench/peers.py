@@ -1,4 +1,7 @@
-"""Sets up the environment that holds PyTorch and Paddle."""
+"""Sets up an environment for PyTorch, and another for Paddle.
+
+Beside conda's MKL and OpenMP, Paddle's own copies hang or run slowly on more than one thread.
+"""
 
 import shlex
 import shutil
@@ -9,7 +12,7 @@ from pathlib import Path
 from .errors import BenchError
 
 CONDA_PROGRAMS = ("micromamba", "mamba", "conda")
-CONDA_PACKAGES = ("python=3.11", "pip", "numpy", "pytorch-cpu")
+CONDA_PACKAGES = ("python=3.11", "numpy", "pytorch-cpu")
 
 
 def python(prefix: Path) -> list[str]:
@@ -17,34 +20,38 @@ def python(prefix: Path) -> list[str]:
     return [str(prefix / "bin" / "python"), "-E", "-s"]
 
 
-def set_up(prefix: Path) -> None:
-    """Makes both peers importable in `prefix`, which is made anew if it lacks a working PyTorch."""
-    if _import_error(prefix, "torch"):
-        _create_with_torch(prefix)
-        _require(prefix, "torch")
-    if _import_error(prefix, "paddle"):
-        _pip_install(prefix, "paddlepaddle")
-        _require(prefix, "paddle")
+def set_up(folder: Path) -> None:
+    """Makes each peer importable in the subfolder of its name, which is made anew if need be."""
+    for module, create in (("torch", _create_with_torch), ("paddle", _create_with_paddle)):
+        if _import_error(folder / module, module):
+            _remove(folder / module)
+            create(folder / module)
+            _require(folder / module, module)
 
 
-def _create_with_torch(prefix: Path) -> None:
+def _remove(prefix: Path) -> None:
     if prefix.exists():
         try:
             shutil.rmtree(prefix)
         except OSError as error:
             raise BenchError(f"cannot replace the incomplete {prefix}: {error}") from error
+
+
+def _create_with_torch(prefix: Path) -> None:
     conda = next(filter(None, map(shutil.which, CONDA_PROGRAMS)), None)
     if conda:
         channels = ["--override-channels", "--channel", "conda-forge"]
         _run([conda, "create", "--yes", "--prefix", str(prefix), *channels, *CONDA_PACKAGES])
-        # conda's NumPy loads an MKL that clashes with Paddle's own, which then exits or hangs.
-        _pip_install(prefix, "--force-reinstall", "numpy")
     else:
-        _run([sys.executable, "-m", "venv", str(prefix)])
-        _pip_install(prefix, "numpy", "torch")
+        _create_venv(prefix, "numpy", "torch")
 
 
-def _pip_install(prefix: Path, *packages: str) -> None:
+def _create_with_paddle(prefix: Path) -> None:
+    _create_venv(prefix, "paddlepaddle")
+
+
+def _create_venv(prefix: Path, *packages: str) -> None:
+    _run([sys.executable, "-m", "venv", str(prefix)])
     # Paddle imports setuptools, which a virtual environment of Python 3.12 or later lacks.
     _run([*python(prefix), "-m", "pip", "install", "setuptools", *packages])
 

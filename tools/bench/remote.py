@@ -72,7 +72,7 @@ class Worker:
 @contextmanager
 def start_worker(column: Column, threads: int) -> Iterator[Worker]:
     """Runs a worker until the end of the `with` block."""
-    python = peers.python(PEER_ENVIRONMENT) if column.runs_in_peer_environment else [sys.executable]
+    python = peers.python(PEER_ENVIRONMENT / column.peer) if column.peer else [sys.executable]
     ours, theirs = multiprocessing.Pipe()
     with ours, tempfile.TemporaryFile() as log:
         with theirs:
