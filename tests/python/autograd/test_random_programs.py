@@ -12,8 +12,10 @@ import re
 import numpy as np
 import program_ops
 import pytest
+from hypothesis import given, note
+from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
-from programs import Program
+from programs import CUTTING_STEPS, STEPS, Program
 
 import gradsmith as gs
 
@@ -112,6 +114,14 @@ def outcomes(check, count, first=FIRST, **options):
 def test_a_program_gives_the_right_gradient_or_a_justified_stale_error():
     shares = outcomes(check_first_order, COUNT)
     assert COUNT < 1000 or (shares["right"] > 0.6 and shares["stale"] > 0.08)
+
+
+@given(st.integers(0, 2**32), st.lists(st.sampled_from([*STEPS, *CUTTING_STEPS]), min_size=1))
+def test_any_order_of_steps_gives_the_right_gradient(seed, plan):
+    program = Program(seed, plan=plan[:24])
+    note("\n".join(program.log))
+    check_values(program)
+    check_first_order(program)
 
 
 def test_a_program_gives_the_right_second_derivative():

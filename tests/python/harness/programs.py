@@ -24,9 +24,9 @@ CUTTING_STEPS = {"detach": 1.5, "unrecorded": 1, "set_value": 0.5, "set_tensor":
 
 
 class Program(Runner):
-    """`shift` moves the leaves along `second_directions`."""
+    """`shift` moves the leaves along `second_directions`. `plan` names the steps, if given."""
 
-    def __init__(self, seed, cuts=True, watches=False, shift=0.0):
+    def __init__(self, seed, cuts=True, watches=False, shift=0.0, plan=None):
         super().__init__(seed, watches)
         self.leaves, self.directions, self.second_directions = [], [], []
         for _ in range(self.random.randint(1, 3)):
@@ -34,7 +34,7 @@ class Program(Runner):
         self.values.append(self.constant(self.random.choice(SHAPES)))
         steps = {**STEPS, **(CUTTING_STEPS if cuts else {})}
         count = self.random.randint(4, 24)
-        for step in self.random.choices(list(steps), list(steps.values()), k=count):
+        for step in plan or self.random.choices(list(steps), list(steps.values()), k=count):
             with contextlib.suppress(Unfit), np.errstate(all="ignore"):
                 getattr(self, step)(self.pick())
         self._add_up()
