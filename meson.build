@@ -11,20 +11,18 @@ py = import('python').find_installation(pure: false)
 cpp = meson.get_compiler('cpp')
 package_dir = py.get_install_dir() / 'gradsmith'
 
-add_project_arguments(
-  cpp.get_supported_arguments(
-    # Integer overflow wraps, and no instruction set fuses a multiply-add on its own.
-    '-fwrapv',
-    '-ffp-contract=off',
-    '-fno-math-errno',
-    '-fno-semantic-interposition',
-    '-fvisibility-inlines-hidden',
-    '-fno-plt',
-    # Designated initializers leave out what has a default.
-    '-Wno-missing-field-initializers',
-  ),
-  language: 'cpp',
+cpp_args = cpp.get_supported_arguments(
+  # Integer overflow wraps, and no instruction set fuses a multiply-add on its own.
+  '-fwrapv',
+  '-ffp-contract=off',
+  '-fno-math-errno',
+  '-fno-semantic-interposition',
+  '-fvisibility-inlines-hidden',
+  '-fno-plt',
+  # Designated initializers leave out what has a default.
+  '-Wno-missing-field-initializers',
 )
+add_project_arguments(cpp_args, language: 'cpp')
 
 # Only the headers of these are used: their code is compiled in, and hidden.
 kit = get_option('kit')
@@ -33,7 +31,10 @@ if kit == ''
   spdlog = dependency('spdlog', version: '>=1.10', include_type: 'system')
   xsimd = dependency('xsimd', version: '>=8.1', include_type: 'system')
 else
-  kit_headers = declare_dependency(compile_args: '-isystem' + kit / 'include')
+  kit_headers = declare_dependency(
+    compile_args: '-isystem' + kit / 'include',
+    variables: {'includedir': kit / 'include'},
+  )
   fmt = kit_headers
   spdlog = kit_headers
   xsimd = kit_headers
@@ -120,11 +121,16 @@ endforeach
 
 subdir('kernels' / 'cuda')
 
+# A user's ops link to this module and to the libraries. They find each by its soname, already loaded.
+python_exports = meson.current_source_dir() / 'runtime' / 'python' / 'exports.map'
 py.extension_module(
   '_C',
   [python_sources, generated['python']],
   cpp_args: '-DGS_VERSION="@0@"'.format(meson.project_version()),
   dependencies: gradsmith,
+  gnu_symbol_visibility: 'default',
+  link_args: ['-Wl,--version-script=' + python_exports, '-Wl,-Bsymbolic', '-Wl,-soname,gradsmith._C'],
+  link_depends: python_exports,
   install: true,
   install_rpath: '$ORIGIN/lib',
   subdir: 'gradsmith',

@@ -1913,18 +1913,170 @@
   reference: np.outer(x, y)
   samples: {x: [2], y: [3]}
 
+# ---- Rows and normalisation ----------------------------------------------------------------------
+
+- op: row_sum
+  args: (Tensor x, int[]? axis = -1)
+  doc: The sum of each row, with the axis kept. A `rowwise` formula fuses it.
+  rowwise: builtin
+  axis: axis
+  backward:
+    x: grad
+  amp: fp32
+  reference: np.sum(x, axis, keepdims=True)
+  samples:
+    - {}
+    - {x: [2, 3, 2], axis: [0, 2]}
+
+- op: row_mean
+  args: (Tensor x, int[]? axis = -1)
+  doc: The mean of each row, with the axis kept. A `rowwise` formula fuses it.
+  rowwise: row_sum(x) / row_length(x)
+  axis: axis
+  amp: fp32
+  reference: np.mean(x, axis, keepdims=True)
+  samples:
+    - {}
+    - {x: [2, 3, 2], axis: [0, 2]}
+
+- op: row_max
+  args: (Tensor x, int[]? axis = -1)
+  doc: >-
+    The largest value of each row, with the axis kept, and `-inf` for an empty row. NaN wins, and ties
+    share the gradient. A `rowwise` formula fuses it.
+  rowwise: builtin
+  axis: axis
+  backward:
+    x: |
+      tied = (x == out) | isnan(x)
+      where(tied, grad / row_sum(tied), 0)
+  reference: np.max(x, axis, keepdims=True, initial=-inf)
+  samples:
+    - {}
+    - {x: [2, 3, 2], axis: [0, 2]}
+
+- op: row_min
+  args: (Tensor x, int[]? axis = -1)
+  doc: >-
+    The smallest value of each row, with the axis kept, and `inf` for an empty row. NaN wins, and ties
+    share the gradient. A `rowwise` formula fuses it.
+  rowwise: builtin
+  axis: axis
+  backward:
+    x: |
+      tied = (x == out) | isnan(x)
+      where(tied, grad / row_sum(tied), 0)
+  reference: np.min(x, axis, keepdims=True, initial=inf)
+  samples:
+    - {}
+    - {x: [2, 3, 2], axis: [0, 2]}
+
+- op: rms_norm
+  args: (Tensor x, Tensor? weight = None, float epsilon = 1e-6)
+  doc: Divides the last axis by its root mean square, and multiplies by `weight`.
+  rowwise: |
+    y = x * rsqrt(row_mean(x * x) + epsilon)
+    y if weight is None else y * weight
+  amp: fp32
+  python: [top, functional]
+  reference: |
+    y = x / np.sqrt(np.square(x).mean(-1, keepdims=True) + epsilon)
+    y if weight is None else weight * y
+  samples:
+    - {weight: [3]}
+    - {x: [2, 2, 5], epsilon: 0.5}
+
+- op: _layer_norm
+  args: (Tensor x, Tensor? weight = None, Tensor? bias = None, float epsilon = 1e-5)
+  doc: The kernel of `layer_norm`, over the last axis.
+  rowwise: |
+    centred = x - row_mean(x)
+    y = centred * rsqrt(row_mean(centred * centred) + epsilon)
+    scaled = y if weight is None else y * weight
+    scaled if bias is None else scaled + bias
+  reference: |
+    y = (x - x.mean(-1, keepdims=True)) / np.sqrt(x.var(-1, keepdims=True) + epsilon)
+    y * (1 if weight is None else weight) + (0 if bias is None else bias)
+  samples:
+    - {x: [2, 5], weight: [5], bias: [5], epsilon: 0.5}
+    - {x: [2, 5], weight: [5]}
+    - {x: [2, 5], bias: [5]}
+    - {x: [2, 5]}
+
+- op: layer_norm
+  args: >-
+    (Tensor x, int[] normalized_shape, Tensor? weight = None, Tensor? bias = None, float epsilon =
+    1e-5)
+  doc: >-
+    Gives the last axes, whose sizes are `normalized_shape`, mean 0 and variance 1. Then it
+    multiplies by `weight` and adds `bias`, which have that shape or are flat.
+  composite: |
+    axes = len(normalized_shape)
+    assert axes > 0 and shape(x)[-axes:] == normalized_shape, "x must end in normalized_shape"
+    rows = x if axes == 1 else flatten(x, -axes)
+    flat = [row_length(rows)]
+    assert weight is None or shape(weight) in (flat, normalized_shape), "weight must have normalized_shape"
+    assert bias is None or shape(bias) in (flat, normalized_shape), "bias must have normalized_shape"
+    (_layer_norm(x, weight, bias, epsilon) if axes == 1
+     else reshape(_layer_norm(rows, None if weight is None else flatten(weight),
+                              None if bias is None else flatten(bias), epsilon), shape(x)))
+  amp: fp32
+  python: [functional]
+  reference: |
+    axes = tuple(range(-len(normalized_shape), 0))
+    y = (x - x.mean(axes, keepdims=True)) / np.sqrt(x.var(axes, keepdims=True) + epsilon)
+    y = y if weight is None else y * weight.reshape(normalized_shape)
+    y if bias is None else y + bias.reshape(normalized_shape)
+  samples:
+    - {x: [2, 5], normalized_shape: [5], weight: [5], bias: [5]}
+    - {x: [2, 2, 3], normalized_shape: [2, 3], weight: [6], bias: [2, 3], epsilon: 0.5}
+    - {x: [2, 2, 3], normalized_shape: [2, 3]}
+
+- op: _normalize
+  args: (Tensor x, float p = 2.0, int axis = 1, float epsilon = 1e-12)
+  doc: The kernel of `normalize`. It divides by the largest value first, so no power overflows.
+  rowwise: |
+    top = row_max(abs(x))
+    unit = detach(where((top > 0) & isfinite(top), top, 1))
+    scaled = x / unit
+    total = top if p == inf else row_sum(scaled * scaled if p == 2 else where(x == 0, 0, abs(scaled) ** p))
+    root = top if p == inf else where(total == 0, 0, sqrt(total) if p == 2 else total ** (1 / p))
+    x / maximum(top, epsilon) if p == inf else scaled / maximum(root, epsilon / unit)
+  axis: axis
+  reference: x / np.maximum(np.linalg.norm(x, p, axis, keepdims=True), epsilon)
+  samples:
+    - {x: [2, 3, 2]}
+    - {p: 1, axis: 0}
+    - {p: 3, axis: -1}
+    - {p: inf}
+    - {epsilon: 10}
+
+- op: normalize
+  args: (Tensor x, float p = 2.0, int axis = 1, float epsilon = 1e-12)
+  doc: >-
+    Divides `x` by its `p`-norm along an axis, or by `epsilon` if that is larger. `p` is positive,
+    or `inf`. A tensor of one axis takes the default `axis` too.
+  composite: |
+    assert p > 0, "p must be positive"
+    _normalize(x, p, 0 if ndim(x) == 1 and axis == 1 else axis, epsilon)
+  amp: fp32
+  python: [functional]
+  reference: x / np.maximum(np.linalg.norm(x, p, axis if x.ndim > 1 else 0, keepdims=True), epsilon)
+  samples:
+    - {}
+    - {x: [4], p: 1}
+
 # ---- Softmax and losses ---------------------------------------------------------------------------
 
 - op: _softmax
   args: (Tensor x, int axis = -1)
   doc: The kernel of `softmax`.
-  infer: along(x, axis)
-  kernel: softmax
+  rowwise: |
+    terms = exp(x - row_max(x))
+    terms / row_sum(terms)
+  axis: axis
   backward:
-    x: |
-      weights = _widen(out)
-      scaled = _widen(grad) * weights
-      scaled - weights * _sum(scaled, axis, True)
+    x: out * (grad - row_sum(grad * out))
   reference: np.exp(x) / np.exp(x).sum(axis, keepdims=True)
   samples:
     - {x: [2, 3]}
@@ -1948,23 +2100,19 @@
 - op: _log_softmax
   args: (Tensor x, int axis = -1)
   doc: The kernel of `log_softmax`.
-  infer: along(x, axis)
-  kernel: log_softmax
+  rowwise: |
+    shifted = x - row_max(x)
+    shifted - log(row_sum(exp(shifted)))
+  axis: axis
   backward:
     x: |
-      wide = _widen(grad)
-      _less_exp_times(wide, _widen(out), _sum(wide, axis, True))
+      total = row_sum(grad)  # A total of 0 cancels the NaN of a masked row.
+      grad - where(isnan(out) & (total == 0), 0, exp(out) * total)
   reference: np.log(np.exp(x) / np.exp(x).sum(axis, keepdims=True))
   samples:
     - {x: [2, 3]}
     - {x: [2, 19]}
     - {x: [2, 3, 2], axis: 1}
-
-- op: _less_exp_times
-  args: (Tensor x, Tensor power, Tensor factor)
-  doc: '`x - exp(power) * factor` in one pass. A factor of 0 cancels the NaN of a masked row.'
-  elementwise: x - where(isnan(power) & (factor == 0), 0, exp(power) * factor)
-  reference: x - np.e**power * factor
 
 - op: log_softmax
   args: (Tensor x, int axis = -1, DType? dtype = None)
@@ -1983,10 +2131,7 @@
 - op: logsumexp
   args: (Tensor x, int[]? axis = None, bool keepdim = False)
   doc: '`log(sum(exp(x)))` without overflow. A row of `-inf` gives `-inf`, with a gradient of 0.'
-  infer: reduced(x, axis, keepdim)
-  kernel: logsumexp
-  backward:
-    x: _unreduce(_widen(grad), shape(x), axis) * _logsumexp_weights(_widen(x), axis)
+  composite: _logsumexp(x, axis) if keepdim else squeeze(_logsumexp(x, axis), axis)
   amp: fp32
   python: [top, method]
   reference: np.log(np.exp(x).sum(axis, keepdims=keepdim))
@@ -1998,17 +2143,20 @@
     - {x: [3, 0, 2], axis: 2}
     - {x: [3, 0], axis: 1}
 
-- op: _logsumexp_weights
-  args: (Tensor x, int[]? axis)
-  doc: Softmax over several axes, with zeros for a row of `-inf`.
-  infer: along(x, axis)
-  kernel: logsumexp_weights
+- op: _logsumexp
+  args: (Tensor x, int[]? axis = None)
+  doc: The kernel of `logsumexp`. Infinite elements share the gradient.
+  rowwise: |
+    peak = detach(row_max(x))
+    shift = where(isinf(peak), 0, peak)
+    shift + log(row_sum(exp(x - shift)))
+  axis: axis
   backward:
     x: |
-      weights = _widen(out)
-      scaled = _widen(grad) * weights
-      scaled - weights * _sum(scaled, axis, True)
-  reference: np.exp(x) / np.exp(x).sum(axis, keepdims=True)
+      terms = where(isinf(peak), x == inf, exp(x - shift))
+      total = row_sum(terms)
+      terms * (grad / where(total == 0, 1, total))
+  reference: np.log(np.exp(x).sum(axis, keepdims=True))
   samples: {x: [2, 3, 2], axis: [0, 2]}
 
 - op: _pick

@@ -26,6 +26,7 @@ _NAMESPACES = (
     "ops",
     "portable",
     "python",
+    "rowwise",
     "shapes",
     "views",
 )

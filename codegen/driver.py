@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from .back.api import OpCode, op_code
@@ -26,10 +26,12 @@ def load_library(path: Path) -> Registry:
     return registry
 
 
-def compile_registry(path: Path, name: str, base: Registry | None, natives: Natives) -> Compiled:
+def compile_registry(
+    path: Path, name: str, base: Registry | None, natives: Natives, label: str | None = None
+) -> Compiled:
     """Raises RegistryError with all of the file's mistakes, also those that only inlining shows."""
     report = Report()
-    registry = check_registry(path, name, base, natives, report)
+    registry = replace(check_registry(path, name, base, natives, report), label=label or name)
     codes = []
     for op in registry.ops.values():
         with report.catching(op.entry.name, op.entry.location):

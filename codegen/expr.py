@@ -21,6 +21,8 @@ class Kind(Enum):
     GRAD = auto()  # Its gradient.
     ZERO = auto()  # A gradient known to be zero, which unlike the number 0 absorbs NaN.
     CALL = auto()  # Of a registry op. Once lowered, `index` picks one of its results.
+    SPREAD = auto()  # In a lowered rowwise formula, a row's one value at each of its elements.
+    LENGTH = auto()  # In such a formula, how many elements a row has.
     NATIVE = auto()  # Of a hand-written shape or view function.
     BUILTIN = auto()  # A function or operator on attributes and metadata.
     CONVERT = auto()  # To `type`; from an optional value only where it is known to be present.
@@ -108,7 +110,7 @@ def convert(value: Expr, type_: Type) -> Expr:
     return make(Kind.CONVERT, type_, "", value)
 
 
-_FOLDS: dict[str, Callable[..., Any]] = {
+FOLDS: dict[str, Callable[..., Any]] = {
     "+": operator.add,
     "-": operator.sub,
     "*": operator.mul,
@@ -137,9 +139,9 @@ def builtin(name: str, type_: Type, *args: Expr) -> Expr:
             return builtin(name, type_, value.args[0])
         if not value.type.optional:
             return const(value.type.base is Base.NONE)
-    if name in _FOLDS and all(arg.kind is Kind.CONST for arg in args):
+    if name in FOLDS and all(arg.kind is Kind.CONST for arg in args):
         try:
-            result = _FOLDS[name](*(arg.value for arg in args))
+            result = FOLDS[name](*(arg.value for arg in args))
         except (ArithmeticError, ValueError):
             pass  # Left to run time, which has infinities and NaN.
         else:

@@ -46,6 +46,11 @@ CORE = {
 # Generated functors spell these as operators.
 INFIX = {ADD: "+", SUBTRACT: "-", MULTIPLY: "*"}
 
+# The builtins of a rowwise formula, and the operations that they combine elements with.
+ROW_SUM = "row_sum"
+REDUCTIONS = {ROW_SUM: "Sum", "row_max": "Max", "row_min": "Min"}
+ROW_LENGTH = "row_length"
+
 CONSTANTS = {"pi": math.pi, "inf": math.inf, "nan": math.nan}
 
 # Name -> (parameter types, result type). They read metadata only: runtime/core/formula.h.
@@ -53,6 +58,7 @@ BUILTINS: dict[str, tuple[tuple[Type, ...], Type]] = {
     "shape": ((TENSOR,), INTS),
     "numel": ((TENSOR,), INT),
     "ndim": ((TENSOR,), INT),
+    ROW_LENGTH: ((TENSOR,), INT),
     "dtype": ((TENSOR,), DTYPE),
     "compute_dtype": ((TENSOR,), DTYPE),
     "is_float": ((TENSOR,), BOOL),

@@ -88,9 +88,15 @@ class Param:
 
 class Body(Enum):
     ELEMENTWISE = "elementwise"
+    ROWWISE = "rowwise"
     COMPOSITE = "composite"
     KERNEL = "kernel"
     VIEW = "view"
+
+    @property
+    def is_fused(self) -> bool:
+        """Whether the formula becomes one kernel, whose inputs promote and broadcast together."""
+        return self in (Body.ELEMENTWISE, Body.ROWWISE)
 
 
 class Devices(Enum):
@@ -145,9 +151,11 @@ class Entry:
     body: Body
     body_text: Text
     infer: Text | None = None
+    axis: str | None = None  # The argument that says which elements form a row.
     # A formula for each input that has one, and None for an input marked `none`.
     backward: Mapping[str, Text | None] = field(default_factory=dict)
     has_gradient: bool = True
+    surrogate: bool = False  # The gradient is not the derivative, on purpose.
     inplace: tuple[str, ...] = ()
     dtypes: DTypes = field(default_factory=DTypes)
     amp: str = "follow"
@@ -162,7 +170,7 @@ class Entry:
     @property
     def is_builtin(self) -> bool:
         """Whether each back end supplies this op as a primitive."""
-        return self.body is Body.ELEMENTWISE and self.body_text.value.strip() == "builtin"
+        return self.body.is_fused and self.body_text.value.strip() == "builtin"
 
     @property
     def is_public(self) -> bool:
@@ -195,7 +203,7 @@ class Op:
     # The body; for a kernel the `infer` call; None for a builtin.
     formula: Formula | None
     backward: Mapping[str, Formula]
-    # The inputs of an elementwise op that are bool conditions and take no part in promotion.
+    # The inputs of a fused op that are bool conditions and take no part in promotion.
     conditions: frozenset[str] = frozenset()
     devices: Devices = Devices.CPU  # Of a hand-written kernel.
 
@@ -207,6 +215,10 @@ class Registry:
     name: str
     ops: Mapping[str, Op]
     base: Registry | None = None
+    # Its key in the runtime's tables. Versions of one file share a namespace, but not this.
+    label: str = LIBRARY
+    # The C++ of its own shape and view functions, by namespace.
+    prototypes: Mapping[str, list[str]] = field(default_factory=dict)
 
     @property
     def library(self) -> Registry:

@@ -10,7 +10,7 @@
 #include "kernels/math/scalar.h"
 #include "kernels/shapes/infer.h"
 #include "kernels/shapes/views.h"
-#include "runtime/autograd/fused_node.h"
+#include "runtime/autograd/rowwise_node.h"
 #include "runtime/autograd/view.h"
 #include "runtime/autograd/write.h"
 #include "runtime/core/dispatch.h"

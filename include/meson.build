@@ -1,18 +1,66 @@
-# The headers behind <gradsmith/gradsmith.h>, and the file through which pkg-config finds them.
+# What other code is compiled against: the headers behind <gradsmith/gradsmith.h>, which pkg-config
+# finds, and those that `load_ops` needs beside them.
 header_dir = package_dir / 'include' / 'gradsmith'
-install_data('gradsmith' / 'gradsmith.h', install_dir: header_dir, install_tag: 'runtime')
-foreach folder, sources : {'core': core_sources, 'autograd': autograd_sources}
-  skipped = ['message.h']  # It needs fmt.
+install_data(
+  'gradsmith' / 'gradsmith.h',
+  'gradsmith' / 'kernel.h',
+  'gradsmith' / 'kernel.cuh',
+  install_dir: header_dir,
+  install_tag: 'runtime',
+)
+install_data('..' / 'generated' / 'support.h', install_dir: header_dir / 'generated', install_tag: 'runtime')
+
+header_folders = {
+  'runtime/core': core_sources,
+  'runtime/autograd': autograd_sources,
+  'runtime/python': python_sources,
+  'kernels/math': portable_sources,
+  'kernels/shapes': shape_sources,
+  'kernels/portable': portable_sources,
+  'kernels/cpu': cpu_sources,
+  'kernels/cpu/simd': simd_sources + mover_sources,
+  'kernels/cuda': cuda_kernel_sources + cuda_host_sources,
+}
+foreach folder, sources : header_folders
+  skipped = ['meson.build', 'exports.map', 'message.h']  # The last needs fmt.
   foreach source : sources
     skipped += fs.name(source)
   endforeach
   install_subdir(
-    '..' / 'runtime' / folder,
-    install_dir: header_dir / 'runtime' / folder,
+    '..' / folder,
+    install_dir: header_dir / folder,
     strip_directory: true,
     exclude_files: skipped,
+    exclude_directories: 'simd',
     install_tag: 'runtime',
   )
+endforeach
+
+# Of the libraries that are compiled in, only xsimd is included by those headers.
+foreach name, library : {'fmt': fmt, 'spdlog': spdlog, 'xsimd': xsimd}
+  headers = library.get_variable(
+    pkgconfig: 'includedir',
+    cmake: 'PACKAGE_INCLUDE_DIRS',
+    internal: 'includedir',
+    default_value: '',
+  )
+  if not fs.is_dir(headers / name)
+    headers = '/usr/include'
+  endif
+  if name == 'xsimd'
+    install_subdir(headers / name, install_dir: package_dir / 'third_party', install_tag: 'runtime')
+  endif
+  prefix = fs.parent(headers)
+  foreach notice : [
+    prefix / 'LICENSE',
+    prefix / 'share' / 'licenses' / name / 'LICENSE',
+    prefix / 'share' / 'doc' / f'lib@name@-dev' / 'copyright',
+  ]
+    if fs.is_file(notice)
+      install_data(notice, rename: f'@name@.txt', install_dir: package_dir / 'licenses', install_tag: 'runtime')
+      break
+    endif
+  endforeach
 endforeach
 
 configure_file(
@@ -20,5 +68,22 @@ configure_file(
   output: 'gradsmith.pc',
   configuration: {'version': meson.project_version()},
   install_dir: package_dir / 'lib' / 'pkgconfig',
+  install_tag: 'runtime',
+)
+
+# A user's ops are compiled as the library's were.
+sets = []
+foreach isa, flags : instruction_sets
+  sets += '"@0@": "@1@"'.format(isa, ' '.join(flags))
+endforeach
+configure_file(
+  input: 'build.json.in',
+  output: 'build.json',
+  configuration: {
+    'cpp_args': ' '.join(cpp_args),
+    'instruction_sets': ', '.join(sets),
+    'nvcc_args': has_cuda ? ' '.join(shared_nvcc_args) : '',
+  },
+  install_dir: package_dir / 'share',
   install_tag: 'runtime',
 )

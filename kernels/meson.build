@@ -18,13 +18,14 @@ cpu_sources = files(
   'cpu/creation.cpp',
   'cpu/indexing.cpp',
   'cpu/matmul.cpp',
+  'cpu/rows.cpp',
   'cpu/scan.cpp',
   'cpu/selection.cpp',
   'cpu/walk.cpp',
 )
 
 # These are compiled once for each instruction set.
-simd_sources = files('cpu/simd/reduce.cpp', 'cpu/simd/softmax.cpp')
+simd_sources = files('cpu/simd/reduce.cpp', 'cpu/simd/row_movers.cpp')
 mover_sources = files('cpu/simd/movers.cpp')
 
 # nvcc compiles the kernels, and the C++ compiler the rest.
@@ -38,7 +39,6 @@ cuda_kernel_sources = files(
   'cuda/reduce.cu',
   'cuda/scan.cu',
   'cuda/selection.cu',
-  'cuda/softmax.cu',
   'cuda/sorting.cu',
 )
 cuda_host_sources = files(
@@ -48,6 +48,7 @@ cuda_host_sources = files(
   'cuda/device.cpp',
   'cuda/elementwise_plan.cpp',
   'cuda/layout.cpp',
+  'cuda/rowwise_plan.cpp',
   'cuda/status.cpp',
   'cuda/uploader.cpp',
 )

@@ -1,6 +1,18 @@
 # Installs what the wheel holds beside its binaries.
 skipped = ['__pycache__']
-foreach folder : ['amp', 'autograd', 'device', 'nn', 'optimizer', 'back', 'front', 'middle']
+foreach folder : [
+  '_command',
+  '_extension',
+  '_testing',
+  'amp',
+  'autograd',
+  'device',
+  'nn',
+  'optimizer',
+  'back',
+  'front',
+  'middle',
+]
   skipped += folder / '__pycache__'
 endforeach
 

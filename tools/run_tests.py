@@ -13,6 +13,7 @@ import gradsmith as gs
 from .suites import CUDA_TESTS, EMULATION, PYTEST, Suite, api_suite, cast_suite, counts, op_suites
 
 BUILD = Path("build")
+STRAINED = BUILD / "tests/cpp/scratch/strained"
 
 
 def cpu_suites(quick: bool) -> Iterator[Suite]:
@@ -21,7 +22,7 @@ def cpu_suites(quick: bool) -> Iterator[Suite]:
         yield Suite("C++", [str(BUILD / "tests/cpp/library_tests")], chosen)
         ops = [str(BUILD / "generated/test_ops.py"), "tests/python/kernels"]
         yield Suite("ops and kernels", [*PYTEST, *ops], chosen)
-    yield Suite("odd entries", [str(BUILD / "tests/cpp/scratch/strained/strained_tests")], {})
+    yield Suite("odd entries", [str(STRAINED / "strained_tests")], {})
     elsewhere = ["--ignore=tests/python/kernels", f"--ignore={CUDA_TESTS}"]
     yield Suite("the rest", [*PYTEST, *elsewhere, *(["-m", "not slow"] if quick else [])], {})
 
@@ -32,10 +33,14 @@ def emulated_suites(quick: bool) -> Iterator[Suite]:
     if not quick:
         suites.append(cast_suite(1))
         suites.append(api_suite(1, "kernels", "tensor", "autograd", "amp", "nn", "optimizer"))
+    # Its hand-written kernel is for the CPU only.
+    odd = [str(STRAINED / "strained_tests"), "[generated]~running_sum*"]
+    own = {"GRADSMITH_CUDA_LIBRARY": str((STRAINED / "libstrained_emulated.so").resolve())}
+    suites.append(Suite("odd entries", odd, {**suites[0].environment, **own}))
     library = {"GRADSMITH_CUDA_LIBRARY": str((BUILD / EMULATION).resolve())}
     for suite in suites:
         yield Suite(
-            f"{suite.name}, on emulated CUDA", suite.command, {**suite.environment, **library}
+            f"{suite.name}, on emulated CUDA", suite.command, {**library, **suite.environment}
         )
 
 

@@ -8,9 +8,10 @@ from ..expr import Expr, walk
 from ..model import ALL_DTYPES, Base, Body, Entry, Op, Param, Registry
 from . import cpp
 from .composite import CompositeCode, composite_code
-from .elementwise import elementwise_code
 from .functor import Functor
+from .fused import fused_code
 from .kernel import KernelCode, kernel_code, native_call
+from .program import Program
 from .steps import VariantCode, result_names
 
 _ARG_TYPES = {Base.TENSORS: "TensorList", Base.DTYPE: "DType"}
@@ -46,8 +47,17 @@ class OpCode:
         return [cpp.identifier(name) for name in self.entry.inplace]
 
     @property
+    def fused_kernels(self) -> list[tuple[str, Functor | Program]]:
+        return [kernel for variant in self.variants for kernel in variant.kernels]
+
+    @property
+    def programs(self) -> list[Program]:
+        return [kernel for _, kernel in self.fused_kernels if isinstance(kernel, Program)]
+
+    @property
     def functors(self) -> list[Functor]:
-        return [f for v in self.variants for f in (v.forward, v.backward) if f is not None]
+        whole = [kernel for _, kernel in self.fused_kernels if isinstance(kernel, Functor)]
+        return whole + [functor for program in self.programs for functor in program.functors]
 
     @property
     def is_differentiable(self) -> bool:
@@ -80,7 +90,7 @@ class OpCode:
             fields.append(".optional = true")
         if param in self.entry.inputs:
             dtypes = ("bool",) if param.name in self.op.conditions else ALL_DTYPES
-            if self.entry.body is not Body.ELEMENTWISE:
+            if not self.entry.body.is_fused:
                 dtypes = self.entry.dtypes.of(param.name)
             if dtypes != ALL_DTYPES:
                 fields.append(f".dtypes = {cpp.dtype_set(dtypes)}")
@@ -108,14 +118,14 @@ def _callees(roots: list[Expr]) -> tuple[cpp.Signature, ...]:
 
 
 def op_code(op: Op, registry: Registry) -> OpCode:
-    if op.entry.body is Body.ELEMENTWISE:
-        variants, terms = elementwise_code(op, registry)
+    if op.entry.body.is_fused:
+        variants, terms = fused_code(op, registry)
         return OpCode(op, _callees(terms), variants=tuple(variants))
     assert op.formula is not None
     roots = [root for formula in (op.formula, *op.backward.values()) for root in formula.roots]
     code = OpCode(op, _callees(roots))
     if op.entry.body is Body.KERNEL:
-        return replace(code, kernel=kernel_code(op))
+        return replace(code, kernel=kernel_code(op, registry.label))
     if op.entry.body is Body.VIEW:
         return replace(code, geometry=native_call(op, "views", "geometry"))
     composite = composite_code(op.entry, op.formula)

@@ -6,12 +6,25 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from ..model import FLOATS, Base, Body, Entry, Literal, Op, Param, SampleValue, TensorSample
+from ..expr import walk
+from ..model import (
+    FLOATS,
+    Base,
+    Body,
+    Entry,
+    Literal,
+    Op,
+    Param,
+    Registry,
+    SampleValue,
+    TensorSample,
+)
 from . import cpp, python
 
 _SHAPE = (2, 3)
 # Longer than the widest vector, and no multiple of any.
 _LONG = (37,)
+_LONG_ROW = 19
 _FALLBACKS: dict[Base, SampleValue] = {
     Base.TENSOR: TensorSample(),
     Base.TENSORS: (TensorSample(), TensorSample()),
@@ -32,6 +45,10 @@ class Case:
     arguments: Mapping[str, SampleValue]
     # A guessed 0-d or empty call, which the op is free to refuse with an error.
     may_refuse: bool = False
+
+
+def shape_of(sample: TensorSample) -> tuple[int, ...]:
+    return _SHAPE if sample.shape is None else sample.shape
 
 
 def _completed(op: Op, sample: Mapping[str, SampleValue]) -> Arguments:
@@ -56,7 +73,7 @@ def _reshaped(value: SampleValue, shape: tuple[int, ...] | None) -> SampleValue:
     if not isinstance(value, TensorSample):
         return value
     if shape is None:
-        shape = (0, *(_SHAPE if value.shape is None else value.shape)[1:])
+        shape = (0, *shape_of(value)[1:])
     values = value.values and (value.values * math.prod(shape))[: math.prod(shape)]
     return replace(value, shape=shape, values=values or None)
 
@@ -80,12 +97,30 @@ def _elementwise_variations(op: Op, first: Arguments) -> Iterator[Arguments]:
             yield {**full, name: number}
 
 
+def _rowwise_variations(op: Op, first: Arguments) -> Iterator[Arguments]:
+    """They keep the first sample's rank, so that its axis stays valid."""
+    tensors = {name: v for name, v in first.items() if isinstance(v, TensorSample)}
+    shape = max(map(shape_of, tensors.values()), key=len, default=())
+    if not shape:
+        return
+    yield {name: _reshaped(value, (*shape[:-1], _LONG_ROW)) for name, value in first.items()}
+    full = {name: _reshaped(value, shape) for name, value in first.items()}
+    for name, sample in tensors.items() if len(tensors) > 1 else ():
+        yield {**full, name: _reshaped(sample, shape[-1:])}
+        yield {**full, name: _reshaped(sample, (*shape[:-1], 1))}
+        others = tensors.keys() - op.conditions - {name}
+        if others and name not in op.conditions and (number := _as_number(sample)) is not None:
+            yield {**full, name: number}
+
+
 def cases(op: Op) -> list[Case]:
     samples = [_completed(op, sample) for sample in op.entry.samples or ({},)]
     if not op.entry.samples and any(p.type.optional for p in op.entry.inputs):
         optional = {p.name: _FALLBACKS[p.type.base] for p in op.entry.inputs}
         samples.insert(0, _completed(op, optional))
     found = [Case(sample) for sample in samples]
+    if op.entry.body is Body.ROWWISE:
+        found += map(Case, _rowwise_variations(op, samples[0]))
     if op.entry.body is Body.ELEMENTWISE:
         found += map(Case, _elementwise_variations(op, samples[0]))
     elif op.entry.inputs:
@@ -93,6 +128,21 @@ def cases(op: Op) -> list[Case]:
             guess = {name: _reshaped(value, shape) for name, value in samples[0].items()}
             found.append(Case(guess, may_refuse=True))
     return found
+
+
+def is_surrogate(op: Op, registry: Registry) -> bool:
+    """Whether its gradient is not the derivative on purpose: by its entry, or by an op it calls."""
+
+    def callees(caller: Op) -> list[Op]:
+        entry = caller.entry
+        if caller.formula is None or all(param.name in entry.backward for param in entry.inputs):
+            return []
+        return [registry.callee(node) for node in walk(caller.formula.roots) if node.callee]
+
+    reached = [op]
+    for each in reached:
+        reached += [callee for callee in dict.fromkeys(callees(each)) if callee not in reached]
+    return any(each.entry.surrogate for each in reached)
 
 
 def constant_inputs(entry: Entry) -> str:
@@ -114,7 +164,7 @@ def _cpp_tensor(sample: TensorSample) -> str:
     def braces(numbers: tuple[float, ...]) -> str:
         return "{" + ", ".join(map(cpp.number, numbers)) + "}"
 
-    fields = [f".shape = {braces(_SHAPE if sample.shape is None else sample.shape)}"]
+    fields = [f".shape = {braces(shape_of(sample))}"]
     fields += [f".bounds = {braces(sample.bounds)}"] if sample.bounds else []
     fields += [f".values = {braces(sample.values)}"] if sample.values else []
     fields += [f".dtype = {cpp.dtype(sample.dtype)}"] if sample.dtype else []
@@ -130,7 +180,7 @@ def cpp_argument(param: Param, value: SampleValue) -> str:
 
 
 def _python_tensor(sample: TensorSample) -> str:
-    fields = [str(_SHAPE if sample.shape is None else sample.shape)]
+    fields = [str(shape_of(sample))]
     for name in ("bounds", "values", "dtype"):
         if (value := getattr(sample, name)) is not None:
             fields.append(f"{name}={value!r}")

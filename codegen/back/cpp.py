@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass
 
 from ..front.signature import CPP_RESERVED
-from ..model import DTYPE_GROUPS, Base, Body, Entry, Literal, Param, Type
+from ..model import DTYPE_GROUPS, Base, Entry, Literal, Param, Type
 
 WIDTH = 100
 
@@ -25,11 +25,11 @@ _TYPES = {
 _GROUPS = {"all": "kAllDTypes", "numbers": "kNumbers", "integers": "kIntegers", "floats": "kFloats"}
 # What generated functions call their own variables and helpers. A registry's names give way.
 _TAKEN = CPP_RESERVED | frozenset(
-    """a args attach backward call check_input count dispatch forward geometry grads in_place
-    in_place_info info inferred input_condition input_value io kernel keywords launch make_ref
-    make_view node outer output_value outputs place_scope recording result results run saved_input
-    saved_inputs saved_output saved_outputs self should_record to_python widen write_through
-    zeros_for""".split()  # noqa: SIM905
+    """a args attach backward call check_input count dispatch element_grad forward geometry grads
+    in_place in_place_info info inferred input_condition input_value io kernel keywords launch
+    make_ref make_view node outer output_value outputs place_scope recording result results rows run
+    saved_input saved_inputs saved_output saved_outputs self should_record spread to_python widen
+    write_through zeros_for""".split()  # noqa: SIM905
 )
 
 
@@ -154,7 +154,7 @@ class Signature:
         return self.in_place and param.name in self.entry.inplace
 
     def type_of(self, param: Param) -> str:
-        takes_numbers = self.entry.body is Body.ELEMENTWISE and param.type.base is Base.TENSOR
+        takes_numbers = self.entry.body.is_fused and param.type.base is Base.TENSOR
         return "Operand" if takes_numbers and not self.is_target(param) else value_type(param.type)
 
     def parameters(self, *, defaults: bool = False) -> str:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from ..expr import Expr, Kind, walk
 from ..language import INFIX
-from ..middle.fusion import sources
+from ..middle.fusion import operands, sources
 from ..middle.lower import Lowering, is_tensor
 from ..model import DTypes
 from . import cpp
@@ -20,7 +20,6 @@ _INLINE_LENGTH = 48
 @dataclass(frozen=True)
 class Functor:
     name: str
-    key: str
     sources: tuple[Expr, ...]
     results: int
     # A bit for each that is always stored as bool.
@@ -31,8 +30,8 @@ class Functor:
     lines: tuple[str, ...]
 
 
-def _call_args(node: Expr) -> tuple[Expr, ...]:
-    return node.args if node.kind is Kind.CALL else ()
+def bits(flags: Iterable[bool]) -> str:
+    return bin(sum(1 << i for i, flag in enumerate(flags) if flag))
 
 
 class _Writer:
@@ -42,7 +41,7 @@ class _Writer:
         self.infix = {} if integers else INFIX
         self.names: dict[Expr, str] = {}
         self.temporaries = 0
-        self.uses = Counter(arg for node in walk(roots, _call_args) for arg in _call_args(node))
+        self.uses = Counter(arg for node in walk(roots, operands) for arg in operands(node))
         self.uses.update(roots)
 
     def fresh(self) -> str:
@@ -83,39 +82,36 @@ class _Writer:
 
 def make_functor(
     name: str,
-    key: str,
     lowering: Lowering,
     results: list[Expr],
     dtypes: DTypes,
     first: Expr | None = None,
+    *,
+    optional: bool = False,
 ) -> Functor:
-    """With `first`, a backward functor: that source leads, and each result may be unwanted."""
+    """With `first`, a backward functor: that source leads. Optional results may be unwanted."""
     roots = [lowering.as_value(result) for result in results]
     used = sources(roots)
     inputs = used if first is None or first in used else [first, *used]
     integers = dtypes.computes_integers and first is None
     writer = _Writer(lowering, roots, integers=integers)
     lines = [writer.load(i, source) for i, source in enumerate(inputs) if source in used]
-    optional = first is not None and len(roots) > 1
-    reach = [walk([root], _call_args) for root in roots]
+    optional = optional and len(roots) > 1
+    reach = [walk([root], operands) for root in roots]
     needed_by = Counter(node for nodes in reach for node in nodes)
-    shared = [node for node in walk(roots, _call_args) if not optional or needed_by[node] > 1]
+    shared = [node for node in walk(roots, operands) if not optional or needed_by[node] > 1]
     lines += writer.define(shared)
     for index, root in enumerate(roots):
         own = writer.define(reach[index])
         own.append(f"io.store({index}, {writer.text(root)});")
         lines += [f"if (io.wants({index})) {{", *(f"  {x}" for x in own), "}"] if optional else own
 
-    def bits(terms: Sequence[Expr]) -> str:
-        return bin(sum(1 << i for i, term in enumerate(terms) if lowering.is_condition(term)))
-
     return Functor(
         name=name,
-        key=key,
         sources=tuple(inputs),
         results=len(roots),
-        bool_inputs=bits(inputs),
-        bool_results=bits(results if first is None else ()),
+        bool_inputs=bits(map(lowering.is_condition, inputs)),
+        bool_results=bits(map(lowering.is_condition, results if first is None else ())),
         floats=dtypes.computes_floats,
         integers=integers,
         lines=tuple(lines),

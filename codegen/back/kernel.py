@@ -122,14 +122,14 @@ def native_call(op: Op, namespace: str, first: str | None = None) -> str:
     return f"{namespace}::{op.formula.result.name}({', '.join(args)})"
 
 
-def kernel_code(op: Op) -> KernelCode:
+def kernel_code(op: Op, label: str) -> KernelCode:
     entry = op.entry
     arguments = [
         cpp.identifier(param.name) + "_kept" * param.type.holds_tensors for param in entry.params
     ]
     return KernelCode(
         name=entry.body_text.value,
-        key=f"{entry.registry}::{entry.name}",
+        key=f"{label}::{entry.name}",
         namespaces=_NAMESPACES[op.devices],
         parameter_types=", ".join(
             cpp.passed(_kernel_type(param)) for param in (*entry.params, *entry.outputs)

@@ -55,9 +55,12 @@ class Function:
     def entry(self) -> Entry:
         return self.signature.entry
 
+    @property
+    def is_hidden(self) -> bool:
+        return "inplace_only" in self.entry.python and not self.signature.in_place
+
     def is_in(self, place: str) -> bool:
-        hidden = "inplace_only" in self.entry.python and not self.signature.in_place
-        return place in self.entry.python and not hidden
+        return place in self.entry.python and not self.is_hidden
 
     @property
     def operators(self) -> list[str]:

@@ -1,6 +1,6 @@
 """NumPy versions of ops for the generated tests.
 
-An elementwise entry with no `reference` gets its formula over the references of its callees.
+A fused entry with no `reference` gets its formula over the references of its callees.
 """
 
 from __future__ import annotations
@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 from ..expr import Assignment, Expr, Kind, walk
 from ..front.check import takes_condition
+from ..language import ROW_LENGTH
 from ..model import TENSOR, Base, Body, Entry, Op, Registry
 from . import python
 
@@ -32,6 +33,12 @@ def reference_name(entry: Entry) -> str:
     return f"_{entry.registry}_{entry.name}"
 
 
+def _by_rows(entry: Entry, lines: list[str]) -> list[str]:
+    names = ", ".join(param.name for param in entry.inputs)
+    call = f"_by_rows(_formula, {entry.axis or -1}, {names})"
+    return [f"def _formula({names}):", *(f"    {line}" for line in lines), f"return {call}"]
+
+
 class _Writer:
     """Spells a formula as NumPy, with the conversions that a kernel makes by itself."""
 
@@ -39,6 +46,7 @@ class _Writer:
         self.op = op
         self.registry = registry
         self.bools: set[Expr] = set()  # The variables that may hold them.
+        self.axis = op.entry.axis or "-1"
 
     def text(self, node: Expr) -> str:
         if node.callee is not None:
@@ -58,6 +66,8 @@ class _Writer:
                 return f"{args[0]}[{node.index}]"
             case Kind.TUPLE | Kind.LIST:
                 return f"({', '.join(args)}{',' * (len(args) == 1)})"
+            case Kind.BUILTIN if node.name == ROW_LENGTH:
+                return f"np.ones_like({args[0]}).sum({self.axis}, keepdims=True)"
             case Kind.BUILTIN:
                 return _SPELLINGS.get(node.name, f"({{}} {node.name} {{}})").format(*args)
         return node.name
@@ -91,10 +101,12 @@ class _Writer:
                 lines.append(f"{step.local.name} = {self.text(step.value)}")
                 if self._may_be_bool(step.value):
                     self.bools.add(step.local)
+        count, results = len(entry.outputs), self.text(formula.result)
+        if entry.body is Body.ROWWISE:
+            return _by_rows(entry, [*lines, f"return {results}"])
         # A result has the shape of all the inputs, also of those that it does not depend on.
-        count = len(entry.outputs)
-        operands = ["*" * (count > 1) + self.text(formula.result), *inputs]
-        results = f"np.broadcast_arrays({', '.join(operands)})[{f':{count}' if count > 1 else 0}]"
+        operands = ", ".join(["*" * (count > 1) + results, *inputs])
+        results = f"np.broadcast_arrays({operands})[{f':{count}' if count > 1 else 0}]"
         if entry.dtypes.result == "bool":
             results = f"[each != 0 for each in {results}]" if count > 1 else f"{results} != 0"
         return [*lines, f"return {results}"]
@@ -109,7 +121,7 @@ def _callees(op: Op, registry: Registry) -> list[Op]:
 def has_reference(op: Op, registry: Registry) -> bool:
     if op.entry.reference is not None:
         return bool(op.entry.reference)
-    derivable = op.entry.body is Body.ELEMENTWISE and op.formula is not None
+    derivable = op.entry.body.is_fused and op.formula is not None
     return derivable and all(has_reference(callee, registry) for callee in _callees(op, registry))
 
 
@@ -123,6 +135,8 @@ def references(ops: Iterable[Op], registry: Registry) -> list[Reference]:
         pending += _callees(op, registry)
         written = op.entry.reference
         lines = written.split("\n") if written else _Writer(op, registry).lines()
+        if written and op.entry.body is Body.ROWWISE and len(op.entry.inputs) > 1:
+            lines = _by_rows(op.entry, lines)
         parameters = ", ".join(param.name for param in op.entry.params)
         found[op] = Reference(reference_name(op.entry), parameters, tuple(lines))
     return list(found.values())

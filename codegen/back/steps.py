@@ -9,6 +9,7 @@ from ..expr import Expr, Kind
 from ..model import Base, Entry, Param
 from . import cpp
 from .functor import Functor
+from .program import Program
 
 
 @dataclass(frozen=True)
@@ -41,14 +42,23 @@ class NodeCode:
 @dataclass(frozen=True)
 class VariantCode:
     namespace: str
+    key: str  # Of its forward kernel, in the kernel table.
     test: str
-    operands: str
+    call_arguments: str
     sources: str
     result_dtypes: tuple[str, ...]
-    forward: Functor
-    backward: Functor | None
+    # What `shape` and `allocate` take for each result, beside its dtype.
+    result_forms: tuple[str, ...]
+    forward: Functor | Program
+    backward: Functor | Program | None
     node: NodeCode | None
     is_flat: bool  # Every gradient is zero.
+
+    @property
+    def kernels(self) -> list[tuple[str, Functor | Program]]:
+        """Each with its key."""
+        backward = [(f"{self.key}::grad", self.backward)] if self.backward else []
+        return [(self.key, self.forward), *backward]
 
 
 def edge_of(entry: Entry, name: str, counts: Mapping[str, str]) -> str:

@@ -15,7 +15,7 @@ from .formulas import assigned_names, check_formula
 from .handwritten import check_builtin, check_kernel, check_native_call, check_view
 from .natives import Natives
 from .reader import read_items
-from .scope import Callees, Scope, param_expr
+from .scope import Callees, Scope, param_expr, row_axis
 from .source import Text
 
 
@@ -67,7 +67,7 @@ def _check_rules_complete(entry: Entry) -> None:
 
 def _check_op(entry: Entry, callees: Callees, natives: Natives, report: Report) -> Op:
     names = {param.name: param_expr(param) for param in entry.params}
-    scope = Scope(entry.body_text, callees, entry.body is Body.ELEMENTWISE, names)
+    scope = Scope(entry.body_text, callees, entry.body.is_fused, names, row_axis(entry))
     formula = None
     rules: dict[str, Formula] = {}
     # Until the body is known to be sound, using one of its names is no second mistake.
@@ -89,16 +89,24 @@ def _check_op(entry: Entry, callees: Callees, natives: Natives, report: Report) 
     return Op(entry, formula, rules, devices=devices)
 
 
+def _core_ops(entry: Entry) -> set[str]:
+    """Those that derivation may call of its own accord."""
+    if not entry.body.is_fused:
+        return set()
+    return {*language.CORE, language.DETACH, *[language.ROW_SUM] * (entry.body is Body.ROWWISE)}
+
+
 def _check_core(entries: Mapping[str, Entry], start: Location, report: Report) -> None:
-    """Derivation calls some ops of its own accord, and relies on their form."""
-    if not any(entry.body is Body.ELEMENTWISE for entry in entries.values()):
-        return
-    core = {*language.CORE, language.DETACH} - report.faulty
+    """Derivation relies on the form of the ops that it calls."""
+    core = {name for entry in entries.values() for name in _core_ops(entry)} - report.faulty
     if missing := sorted(core - entries.keys()):
-        cause = f"elementwise ops need the library's {', '.join(missing)}"
+        cause = f"fused ops need the library's {', '.join(missing)}"
         report.add(start, "", f"{cause}; to extend the library, name its registry with --base")
         report.faulty.update(missing)
-    for name in core & entries.keys():
+    if language.ROW_SUM in core & entries.keys() and not entries[language.ROW_SUM].is_builtin:
+        cause = "the formula language needs this op to be a builtin"
+        report.add(entries[language.ROW_SUM].location, language.ROW_SUM, cause)
+    for name in core & entries.keys() - {language.ROW_SUM}:
         entry, count = entries[name], language.CORE.get(name, 1)
         form = f"a builtin of {count} Tensor(s)"
         suits = entry.is_builtin
@@ -147,7 +155,7 @@ def takes_condition(registry: Registry, callee: Entry, position: int) -> bool:
 
 def _conditions(op: Op, registry: Registry) -> frozenset[str]:
     """The inputs declared bool, and those that the body uses as conditions and nothing else."""
-    if op.entry.body is not Body.ELEMENTWISE:
+    if not op.entry.body.is_fused:
         return frozenset()
     as_condition: set[str] = set()
     as_value: set[str] = set()
@@ -174,8 +182,8 @@ def _sound_ops(ops: Mapping[str, Op], registry: str, faulty: set[str]) -> dict[s
         formulas = filter(None, [op.formula, *op.backward.values()])
         nodes = walk(root for formula in formulas for root in formula.roots)
         calls[name] = {n.callee.name for n in nodes if n.callee and n.callee.registry == registry}
-        if registry == LIBRARY and op.entry.body is Body.ELEMENTWISE:
-            calls[name] |= {*language.CORE, language.DETACH}
+        if registry == LIBRARY:
+            calls[name] |= _core_ops(op.entry)
     faulty = set(faulty)
     while spread := {name for name in ops.keys() - faulty if calls[name] & faulty}:
         faulty |= spread
@@ -196,11 +204,16 @@ def check_registry(
         {call: entry for entry in visible for call in entry.call_names},
         operators,
         frozenset(report.faulty - entries.keys()),
+        {
+            op.entry: op.formula
+            for op in (base.ops.values() if base else ())
+            if op.formula and op.entry.body is Body.COMPOSITE
+        },
     )
     ops = {each: _check_op(entry, callees, natives, report) for each, entry in entries.items()}
     order = _callees_first(ops, name, report)
     ops = _sound_ops(ops, name, report.faulty)
-    registry = Registry(name, ops, base)
+    registry = Registry(name, ops, base, name, natives.prototypes)
     for each in order:
         if each in ops:
             ops[each] = replace(ops[each], conditions=_conditions(ops[each], registry))

@@ -39,6 +39,24 @@ def _backward(entry: Entry, node: Node) -> Entry:
     return replace(entry, backward={k: None if t.value == "none" else t for k, t in texts.items()})
 
 
+def _surrogate(entry: Entry, node: Node) -> Entry:
+    text = node.text("'surrogate'")
+    if text.value.lower() not in ("true", "false"):
+        raise Mistake(text.at(), "'surrogate' is true or false")
+    return replace(entry, surrogate=text.value.lower() == "true")
+
+
+def _axis(entry: Entry, node: Node) -> Entry:
+    if entry.body is not Body.ROWWISE:
+        raise Mistake(node.location, "'axis' goes with 'rowwise'")
+    text = node.text("'axis'")
+    valid = [p.name for p in entry.params if p.type.base in (Base.INT, Base.INTS)]
+    if text.value not in valid:
+        cause = f"'axis' names an argument of type int or int[], and '{text.value}' is none"
+        raise Mistake(text.at(), cause + f"; did you mean '{valid[0]}'?" if valid else cause)
+    return replace(entry, axis=text.value)
+
+
 def _inplace(entry: Entry, node: Node) -> Entry:
     if entry.body is Body.VIEW:
         raise Mistake(node.location, "a view has no in-place variant")
@@ -81,8 +99,9 @@ def _default_dtypes(entry: Entry, node: Node) -> DTypes:
         return DTypes(_dtype_names(node))
     text = node.text("'dtypes'")
     accepted, arrow, result = text.value.partition("->")
-    if arrow and entry.body is not Body.ELEMENTWISE:
-        raise Mistake(text.at(len(accepted)), "only an elementwise op states its result dtype")
+    if arrow and not entry.body.is_fused:
+        cause = "only an elementwise or rowwise op states its result dtype"
+        raise Mistake(text.at(len(accepted)), cause)
     if arrow and result.strip() not in RESULT_DTYPES:
         cause = unknown("result dtype", result.strip(), RESULT_DTYPES)
         raise Mistake(text.at(len(accepted) + 2), cause)
@@ -96,9 +115,12 @@ def _dtypes(entry: Entry, node: Node) -> Entry:
     dtypes = _default_dtypes(entry, keys.pop("default")) if "default" in keys else DTypes()
     by_input = dict(zip(keys, check_each(keys.values(), _dtype_names), strict=True))
     for name, names in by_input.items():
-        if entry.body is Body.ELEMENTWISE and names != ("bool",):
-            cause = "an elementwise op's inputs promote together; one can only be set to 'bool'"
+        if entry.body.is_fused and names != ("bool",):
+            cause = "a fused op's inputs promote together; one can only be set to 'bool'"
             raise Mistake(keys[name].location, cause)
+    if entry.body is Body.ROWWISE and dtypes.computes_integers:
+        cause = "a rowwise op computes in floats; accept only floats, or add `-> float`"
+        raise Mistake(node.location, cause)
     return replace(entry, dtypes=replace(dtypes, by_input=by_input))
 
 
@@ -150,6 +172,8 @@ def _reference(entry: Entry, node: Node) -> Entry:
 _OPTIONAL_KEYS: dict[str, Callable[[Entry, Node], Entry]] = {
     "doc": lambda entry, node: replace(entry, doc=node.text("'doc'").value.strip()),
     "backward": _backward,
+    "surrogate": _surrogate,
+    "axis": _axis,
     "inplace": _inplace,
     "dtypes": _dtypes,
     "amp": _amp,
@@ -178,9 +202,7 @@ def _outputs(keys: dict[str, Node], body: Body) -> tuple[Param, ...]:
     types = [output.type for output in outputs]
     if not outputs or (types != [TENSORS] and types != [TENSOR] * len(types)):
         raise Mistake(text.at(), "the results must be Tensors, or a single Tensor[]")
-    if (types == [TENSORS] and body is Body.ELEMENTWISE) or (
-        body is Body.VIEW and types != [TENSOR]
-    ):
+    if (types == [TENSORS] and body.is_fused) or (body is Body.VIEW and types != [TENSOR]):
         raise Mistake(text.at(), f"the body '{body.value}' cannot give these results")
     return outputs
 
@@ -198,8 +220,8 @@ def _essentials(name: str, item: Node, keys: dict[str, Node], registry: str) -> 
         raise Mistake(keys["output"].location, cause)
     params = parse_params(args, "args", ("name", *grads, *results))
     types = [param.type for param in params if param.type.holds_tensors]
-    if body is Body.ELEMENTWISE and (not types or any(t.base is Base.TENSORS for t in types)):
-        raise Mistake(args.at(), "an elementwise op takes at least one Tensor, and no Tensor[]")
+    if body.is_fused and (not types or any(t.base is Base.TENSORS for t in types)):
+        raise Mistake(args.at(), "a fused op takes at least one Tensor, and no Tensor[]")
     if body is Body.VIEW and types != [TENSOR]:
         raise Mistake(args.at(), "a view takes exactly one Tensor")
     return Entry(

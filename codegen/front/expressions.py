@@ -7,12 +7,11 @@ from dataclasses import replace
 from functools import reduce
 
 from .. import language
-from ..diagnostics import nearest, unknown
+from ..diagnostics import unknown
 from ..expr import Expr, Kind, builtin, const, convert, make
 from ..model import BOOL, FLOAT, INT, INTS, NONE, TENSOR, TENSORS, Base, Body, Entry, Type
+from .fusable import Argument, check_fusable, fused_call_behind, on_the_same_rows
 from .scope import Scope, converts
-
-Argument = tuple[Expr, ast.expr]
 
 
 def check_expression(node: ast.expr, scope: Scope) -> Expr:
@@ -74,27 +73,25 @@ def _as_tensor(argument: Argument, what: str, scope: Scope) -> Expr:
 def _apply(
     entry: Entry, name: str, given: dict[str, Argument], node: ast.expr, scope: Scope
 ) -> Expr:
-    is_detach = entry is scope.callees.operators.get(language.DETACH)
-    if scope.fused and (
-        (entry.body is not Body.ELEMENTWISE and not is_detach) or name != entry.name
-    ):
-        fusable = [e.name for e in scope.callees.ops.values() if e.body is Body.ELEMENTWISE]
-        meant = nearest(name, (each for each in fusable if each.startswith(entry.name)))
-        advice = f"did you mean '{meant}'?" if meant else "use `composite`"
-        scope.fail(node, f"'{name}' is not elementwise, so it cannot be fused; {advice}")
+    if scope.fused:
+        if behind := fused_call_behind(entry, name, given, node, scope):
+            return _apply(behind[0], behind[0].name, behind[1], node, scope)
+        check_fusable(entry, name, node, scope)
+        given = on_the_same_rows(entry, given, node, scope)
     args = []
     for param in entry.params:
         if param.name not in given and not param.has_default:
             scope.fail(node, f"'{name}' needs the argument '{param.name}'")
         value, where = given.get(param.name, (const(param.default), node))
         is_target = name != entry.name and param.name in entry.inplace
-        takes_numbers = entry.body is Body.ELEMENTWISE and param.type.base is Base.TENSOR
+        takes_numbers = entry.body.is_fused and param.type.base is Base.TENSOR
         if takes_numbers and value.type.is_number and not value.type.optional and not is_target:
             args.append(value)
         else:
             args.append(scope.coerce(value, param.type, where, f"'{param.name}' of '{name}'"))
     has_tensor = any(arg.type.base is Base.TENSOR for arg in args)
-    if entry.body is Body.ELEMENTWISE and not scope.fused and not has_tensor:
+    needs_tensor = entry.body is Body.ROWWISE or (entry.body.is_fused and not scope.fused)
+    if needs_tensor and not has_tensor:
         scope.fail(node, f"'{name}' needs a tensor here; on numbers alone, use operators")
     return make(Kind.CALL, entry.result_type, name, *args, callee=entry)
 
@@ -124,8 +121,10 @@ def _call(node: ast.Call, name: str, scope: Scope) -> Expr:
 
 def _builtin_call(node: ast.Call, name: str, scope: Scope) -> Expr:
     types, result = language.BUILTINS[name]
-    if scope.fused:
+    if scope.fused and scope.axis is None:
         scope.fail(node, f"an elementwise formula sees one element, so it cannot use {name}()")
+    if scope.fused and name != language.ROW_LENGTH:
+        scope.fail(node, f"a rowwise formula cannot use {name}(); it has {language.ROW_LENGTH}()")
     if node.keywords or len(node.args) != len(types):
         scope.fail(node, f"{name}() takes ({', '.join(map(str, types))})")
     if name == "len" and (tensors := check_expression(node.args[0], scope)).type == TENSORS:

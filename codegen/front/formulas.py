@@ -61,7 +61,7 @@ def _shown(node: ast.AST, scope: Scope) -> dict[str, Expr]:
 
 def _assert(node: ast.Assert, scope: Scope) -> Assertion:
     if scope.fused:
-        scope.fail(node, "an elementwise formula cannot assert; put a composite in front of it")
+        scope.fail(node, "a fused formula cannot assert; put a composite in front of it")
     if any(value.kind is Kind.GRAD for value in scope.names.values()):
         scope.fail(node, "a gradient cannot assert; check the arguments on the way forward")
     match node.msg:

@@ -6,7 +6,8 @@ import ast
 
 from ..diagnostics import Mistake, unknown
 from ..expr import Expr, Formula, Kind, make, walk
-from ..model import LIBRARY, NONE, TENSOR, Base, Devices, Entry, Type
+from ..language import REDUCTIONS
+from ..model import LIBRARY, NONE, TENSOR, Base, Body, Devices, Entry, Type
 from .expressions import check_expression
 from .natives import Native, Natives, Overloads
 from .scope import Scope, param_expr
@@ -65,7 +66,8 @@ def _check_overloads(entry: Entry, known: Overloads, what: str) -> None:
     text = entry.body_text
     if text.value not in known:
         cause = unknown(what, text.value, known)
-        raise Mistake(text.at(), cause if known else f"{cause}; {entry.registry} has no kernels")
+        advice = f"{entry.registry} has no kernels: no source has {entry.registry}::cpu::kernels"
+        raise Mistake(text.at(), cause if known else f"{cause}; {advice}")
     # An absent tensor is an undefined Array.
     given = [p.type.required if p.type.holds_tensors else p.type for p in entry.params]
     given += [output.type for output in entry.outputs]
@@ -99,6 +101,13 @@ def check_builtin(entry: Entry, known: Overloads | None) -> None:
     where = entry.body_text.at()
     if entry.registry != LIBRARY:
         raise Mistake(where, "only the library has builtins; write a formula over its ops")
+    if entry.body is Body.ROWWISE:
+        if entry.name not in REDUCTIONS:
+            raise Mistake(where, unknown("reduction", entry.name, REDUCTIONS))
+        types = [param.type for param in entry.params]
+        if types != [TENSOR, Type(Base.INTS, optional=True)] or len(entry.outputs) > 1:
+            raise Mistake(where, "a reduction takes a Tensor and an int[]?, and gives one Tensor")
+        return
     if len(entry.outputs) > 1 or any(param.type != TENSOR for param in entry.params):
         raise Mistake(where, "a builtin takes required Tensors only, and gives one")
     if known is None:

@@ -27,6 +27,8 @@ KEYS: dict[str, tuple[str, Schema]] = {
     "output": ("The results, if not one tensor: (Tensor h, Tensor c).", _TEXT),
     "doc": ("The docstring.", _TEXT),
     "elementwise": ("A formula that becomes one fused kernel.", _FORMULA),
+    "rowwise": ("The same with row_sum, row_mean, row_max and row_min.", _FORMULA),
+    "axis": ("The argument that gives the axes of a row, if not the last.", _TEXT),
     "composite": ("A formula that calls other ops, which autograd follows.", _TEXT),
     "kernel": ("The name of a hand-written kernel. Needs `infer`.", _TEXT),
     "view": ("A call of the function that gives the view's geometry.", _TEXT),
@@ -35,6 +37,7 @@ KEYS: dict[str, tuple[str, Schema]] = {
         "A gradient formula for each input, or `none`.",
         {"anyOf": [{"const": "none"}, {"type": "object", "additionalProperties": _FORMULA}]},
     ),
+    "surrogate": ("The gradient is not the true derivative, on purpose.", {"type": "boolean"}),
     "inplace": ("The input that NAME_ overwrites; one for each result.", _one_or_more(_TEXT)),
     "dtypes": (
         "The accepted dtypes, then perhaps `-> float`, `bool` or `first`; or a mapping by input.",
@@ -59,6 +62,6 @@ def json_schema() -> Schema:
             "additionalProperties": False,
             "required": ["op", "args"],
             "oneOf": [{"required": [body.value]} for body in Body],
-            "dependencies": {"kernel": ["infer"], "infer": ["kernel"]},
+            "dependencies": {"kernel": ["infer"], "infer": ["kernel"], "axis": ["rowwise"]},
         },
     }

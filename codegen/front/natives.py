@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from ..model import BOOL, DTYPE, FLOAT, INT, INTS, SCALAR, STR, TENSOR, TENSORS, Base, Type
+from ..model import BOOL, DTYPE, FLOAT, INT, INTS, LIBRARY, SCALAR, STR, TENSOR, TENSORS, Base, Type
 
-_COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
-_NAMESPACE = re.compile(r"^namespace ([\w:]+) \{", re.MULTILINE)
-_ANONYMOUS = re.compile(r"^namespace \{$.*?^\}  // namespace$", re.MULTILINE | re.DOTALL)
-_TEMPLATE = re.compile(r"^template <[^>]*> ", re.MULTILINE)
-_ALIAS = re.compile(r"^using (\w+) = ([^;]+);", re.MULTILINE)
+# Comments, literals, attributes and the preprocessor's lines.
+_NOISE = re.compile(
+    r"""//[^\n]*|/\*.*?\*/|R"(\w*)\(.*?\)\1"|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\])'|\[\[.*?\]\]"""
+    r"|^[ \t]*#(?:\\\n|[^\n])*",
+    re.DOTALL | re.MULTILINE,
+)
+_NAMESPACE = re.compile(r"namespace\b ?([\w: ]*)")
+_ALIAS = re.compile(r"using (\w+) ?= ?(.+)")
 _FUNCTION = re.compile(
-    r"^(?!template|static_assert)(\w[\w:<>, ]*) (\w+)\(((?:[^()]|\([^()]*\))*)\)", re.MULTILINE
+    r"(?:template ?<[^>]*> ?)?(?!static|using|typedef)"
+    r"([\w:][\w:<>, ]*[ >])(\w+) ?\(((?:[^()]|\([^()]*\))*)\)"
 )
 _PARAMETER = re.compile(r"(?:<[^>]*>|\{[^}]*\}|\([^)]*\)|[^,])+")
 
@@ -53,10 +57,16 @@ class Natives:
     # Among `kernels` are the CPU's and those that serve every device. The latter are here too.
     portable_kernels: Overloads | None = None
     cuda_kernels: Overloads | None = None
+    # Of the shape and view functions in the registry's own namespace, unless that is the library's.
+    prototypes: Mapping[str, list[str]] = field(default_factory=dict)
+
+
+def _unqualified(text: str) -> str:
+    return re.sub(r"(?:::)?\bgs::|\bstd::(?=int64_t)", "", text)
 
 
 def _type(declaration: str, aliases: Mapping[str, str]) -> Type | None:
-    words = re.findall(r"[\w:]+(?:<.*>)?", declaration.partition("=")[0].replace("gs::", ""))
+    words = re.findall(r"[\w:]+(?:<.*>)?", _unqualified(declaration.partition("=")[0]))
     name = next((word for word in words if word not in ("const", "inline")), "")
     name = aliases.get(name, name)
     if several := re.fullmatch(r"std::array<Meta, *(\d+)>", name):
@@ -67,31 +77,70 @@ def _type(declaration: str, aliases: Mapping[str, str]) -> Type | None:
     return _TYPES.get(name)
 
 
-def _functions(text: str) -> Iterable[tuple[str, Native]]:
-    aliases = dict(_ALIAS.findall(text.replace("gs::", "")))
-    text = _TEMPLATE.sub("", _COMMENT.sub("", _ANONYMOUS.sub("", text)))
-    for result, name, parameters in _FUNCTION.findall(text):
-        declarations = _PARAMETER.findall(parameters)
-        types = tuple(_type(each, aliases) for each in declarations)
-        required = sum("=" not in each for each in declarations)
-        yield name, Native(_type(result, aliases), types, required)
+def _statements(text: str) -> Iterator[tuple[list[str], str]]:
+    """What stands outside all braces but those of namespaces, up to a `;` or a body.
+
+    Each comes with the names of its namespaces. An unnamed one has an empty name.
+    """
+    text = _NOISE.sub(" ", text)
+    opened: list[list[str]] = []
+    start = depth = 0
+    for token in re.finditer(r"[(){};]", text):
+        if depth > 0 or token[0] == "(":
+            depth += (token[0] in "({") - (token[0] in ")}")
+            start = token.end() if depth == 0 and token[0] == "}" else start
+            continue
+        statement, start = " ".join(text[start : token.start()].split()), token.end()
+        if token[0] == "}":
+            opened = opened[:-1]
+        elif token[0] == "{" and (namespace := _NAMESPACE.fullmatch(statement)):
+            opened.append(namespace[1].replace(" ", "").split("::"))
+            statement = ""
+        else:
+            depth = int(token[0] == "{")
+        yield [name for names in opened for name in names], statement
+
+
+def _roles(names: list[str]) -> list[str]:
+    if len(names) == 3 and names[2] == "kernels":
+        return {"cuda": ["cuda"], "portable": ["kernels", "portable"]}.get(names[1], ["kernels"])
+    return names[1:] if names[1:] in (["shapes"], ["views"], ["math"]) else []
 
 
 def scan_natives(paths: Iterable[Path], registry: str) -> Natives:
-    """Reads sources in the project's format, each by the namespace that it opens first."""
+    """Reads C++ sources, and takes each function's role from its namespace."""
     found: dict[str, dict[str, list[Native]]] = {}
+    own: dict[str, dict[str, list[Native]]] = {}
+    prototypes: dict[str, list[str]] = {}
     for path in paths:
-        text = path.read_text(encoding="utf-8-sig", errors="replace")
-        if namespace := _NAMESPACE.search(text):
-            owner, *inner = namespace[1].split("::")
-            role = inner[-1] if inner else owner
-            is_kernel = role == "kernels"
-            by_device = {"cuda": ["cuda"], "portable": ["kernels", "portable"]}
-            for each in by_device.get(inner[0], [role]) if is_kernel and inner else [role]:
-                functions = found.setdefault(each, {})
+        aliases: dict[str, str] = {}
+        for names, statement in _statements(path.read_text("utf-8-sig", errors="replace")):
+            if alias := _ALIAS.fullmatch(_unqualified(statement)):
+                aliases[alias[1]] = alias[2]
+            function = _FUNCTION.match(statement)
+            for role in _roles(names):
+                found.setdefault(role, {})
                 # A registry's kernels are those in its own namespace: the others would not link.
-                if not is_kernel or owner == registry:
-                    for name, native in _functions(text):
-                        functions.setdefault(name, []).append(native)
-    roles = ("shapes", "views", "kernels", "math", "portable", "cuda")
-    return Natives(*(found.get(role) for role in roles))
+                if not function or names[0] not in (registry, *[LIBRARY] * (len(names) == 2)):
+                    continue
+                declarations = _PARAMETER.findall(function[3])
+                types = tuple(_type(each, aliases) for each in declarations)
+                required = sum("=" not in each for each in declarations)
+                table = (own if names[0] == registry else found).setdefault(role, {})
+                native = Native(_type(function[1], aliases), types, required)
+                table.setdefault(function[2], []).append(native)
+                if names[0] != LIBRARY and len(names) == 2:
+                    used = [name for name in aliases if re.search(rf"\b{name}\b", function[0])]
+                    known = [f"using {name} = {aliases[name]}" for name in used]
+                    lines = [*prototypes.get(role, []), *known, function[0]]
+                    prototypes[role] = list(dict.fromkeys(lines))
+    tables = {role: functions | own.get(role, {}) for role, functions in found.items()}
+    return Natives(
+        shapes=tables.get("shapes"),
+        views=tables.get("views"),
+        kernels=tables.get("kernels"),
+        primitives=tables.get("math"),
+        portable_kernels=tables.get("portable"),
+        cuda_kernels=tables.get("cuda"),
+        prototypes=prototypes,
+    )

@@ -9,7 +9,7 @@ from dataclasses import replace
 import yaml
 
 from ..diagnostics import Mistake, check_each, unknown
-from ..model import ALL_DTYPES, Base, Body, Entry, SampleValue, TensorSample, Type
+from ..model import ALL_DTYPES, Base, Entry, SampleValue, TensorSample, Type
 from .signature import as_literal
 from .source import Node
 
@@ -96,10 +96,9 @@ def parse_samples(node: Node, entry: Entry) -> tuple[Mapping[str, SampleValue], 
 
     def sample(item: Node) -> dict[str, SampleValue]:
         nodes = item.mapping("a sample", types, "argument")
-        fused = entry.body is Body.ELEMENTWISE
 
         def read(name: str) -> tuple[str, SampleValue]:
-            return name, _value(nodes[name], name, types[name], fused)
+            return name, _value(nodes[name], name, types[name], entry.body.is_fused)
 
         return dict(check_each(nodes, read))
 

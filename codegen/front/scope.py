@@ -8,9 +8,9 @@ from dataclasses import dataclass, field, replace
 from typing import NoReturn
 
 from ..diagnostics import AlreadyReported, Mistake, unknown
-from ..expr import Expr, Kind, const, convert, make
+from ..expr import Expr, Formula, Kind, const, convert, make
 from ..language import BUILTINS, CONSTANTS
-from ..model import ALL_DTYPES, Base, Entry, Param, Type
+from ..model import ALL_DTYPES, Base, Body, Entry, Param, Type
 from .source import Text
 from .syntax import locate
 
@@ -22,10 +22,22 @@ class Callees:
     ops: Mapping[str, Entry]  # By call name, so in-place variants too.
     operators: Mapping[str, Entry]
     broken: frozenset[str]  # Ops too faulty to have an entry. Calling one is no second mistake.
+    # The bodies of the library's composites, for a registry that extends it.
+    composites: Mapping[Entry, Formula] = field(default_factory=dict)
 
 
 def param_expr(param: Param) -> Expr:
     return make(Kind.PARAM, param.type, param.name)
+
+
+LAST_AXIS = const(-1)
+
+
+def row_axis(entry: Entry) -> Expr | None:
+    """What gives the axes of a row. None unless the op is rowwise."""
+    if entry.body is not Body.ROWWISE:
+        return None
+    return next((param_expr(p) for p in entry.params if p.name == entry.axis), LAST_AXIS)
 
 
 _WIDENINGS = {
@@ -52,8 +64,9 @@ def converts(value: Expr, target: Type) -> bool:
 class Scope:
     text: Text
     callees: Callees
-    fused: bool  # In an elementwise formula, where numbers and tensors mix freely.
+    fused: bool  # In an elementwise or rowwise formula, where numbers and tensors mix freely.
     names: Mapping[str, Expr]
+    axis: Expr | None = None  # In a rowwise formula.
     present: frozenset[str] = field(default_factory=frozenset)  # Optionals known not to be None.
     broken: frozenset[str] = field(default_factory=frozenset)  # The names of a faulty body.
 

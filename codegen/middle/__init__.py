@@ -1,1 +1,1 @@
-"""Inlines and differentiates elementwise formulas, and works out what each node saves."""
+"""Inlines and differentiates fused formulas, and works out what each node saves."""

@@ -8,7 +8,7 @@ from .. import language
 from ..expr import ZERO, Expr, Kind, make, substitute
 from ..model import TENSOR
 from .guards import differentiable_positions, gradient_order, selecting_edges
-from .lower import Lowering
+from .lower import Lowering, is_rowwise, local
 
 
 def _results_of(call: Expr) -> list[Expr]:
@@ -21,6 +21,10 @@ def _results_of(call: Expr) -> list[Expr]:
 
 def _through_call(lowering: Lowering, call: Expr, position: int, grad: Expr) -> Expr:
     """What one argument of a call receives when the call's result has gradient `grad`."""
+    if call.kind is Kind.SPREAD:
+        return grad
+    if is_rowwise(call) and lowering.varies(call):
+        grad = lowering.spread(grad)
     op = lowering.registry.callee(call)
     entry = op.entry
     name = entry.params[position].name
@@ -34,7 +38,8 @@ def _through_call(lowering: Lowering, call: Expr, position: int, grad: Expr) -> 
         gradient = lowering.as_value(lowering.formula(op.backward[name], bindings))
         return ZERO if gradient.kind is Kind.CONST and gradient.value == 0 else gradient
     # A stand-in tells this argument from others that happen to be the same term.
-    stand_in = make(Kind.LOCAL, TENSOR, f"{entry.registry}.{entry.name}.{name}")
+    varies = lowering.varies(call) or lowering.varies(call.args[position])
+    stand_in = local(f"{entry.registry}.{entry.name}.{name}", varies=varies)
     args = [*call.args[:position], stand_in, *call.args[position + 1 :]]
     result = lowering.body(op, args)[0][call.index]
     gradient = backpropagate(lowering, [(result, grad)], [stand_in]).get(stand_in, ZERO)
@@ -70,5 +75,8 @@ def backpropagate(
                 gradient = _through_call(lowering, node, position, gradient)
             if test := selecting.get((node, position)):
                 gradient = lowering.operator(language.WHERE, test, gradient, ZERO)
+            # A row's one value has been used at each of its elements.
+            if lowering.varies(node) and not lowering.varies(node.args[position]):
+                gradient = lowering.row_sum(gradient)
             add(node.args[position], gradient)
     return {node: gradients[node] for node in inputs if node in gradients}

@@ -1,4 +1,4 @@
-"""Plans an elementwise op: for each setting of its attributes, the kernels and what is saved."""
+"""Plans a fused op: for each setting of its attributes, the kernels and what is saved."""
 
 from __future__ import annotations
 
@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 from ..diagnostics import Mistake
 from ..expr import Expr, Kind, builtin, const, make, substitute, walk
-from ..front.scope import param_expr
+from ..front.scope import param_expr, row_axis
 from ..model import BOOL, TENSOR, Base, Op, Registry
 from .derive import backpropagate
 from .guards import shielded
-from .lower import Lowering, Undecided, is_tensor, tensor_args
+from .lower import Lowering, Undecided, is_reduction, is_tensor, tensor_args
 
 MAX_VARIANTS = 16
 # As in runtime/core/elementwise.h.
@@ -22,6 +22,7 @@ MAX_RESULTS = 12
 @dataclass(frozen=True)
 class Gradient:
     input: str
+    term: Expr  # As it was derived.
     fused: Expr  # From builtins alone, for the backward kernel.
     stepwise: Expr  # From differentiable ops, for create_graph.
 
@@ -41,11 +42,19 @@ class Variant:
     lowering: Lowering
     results: tuple[Expr, ...]  # From builtins alone.
     gradients: tuple[Gradient, ...]
+    varying: tuple[bool, ...]  # Whether each result has a value for each element of a row.
+
+
+def operands(term: Expr) -> tuple[Expr, ...]:
+    """What a kernel computes a term from."""
+    if term.kind is not Kind.CALL:
+        return ()
+    return term.args[:1] if is_reduction(term) else term.args
 
 
 def sources(roots: list[Expr]) -> list[Expr]:
     """What a kernel reads: tensors, and numbers that the host works out from the attributes."""
-    nodes = walk(roots, lambda node: node.args if node.kind is Kind.CALL else ())
+    nodes = walk(roots, operands)
     leaves = [node for node in nodes if node.kind not in (Kind.CALL, Kind.CONST, Kind.ZERO)]
     return sorted(leaves, key=lambda leaf: (leaf.kind is not Kind.GRAD, not is_tensor(leaf)))
 
@@ -76,14 +85,18 @@ def _variant(op: Op, lowering: Lowering) -> Variant:
         (result, make(Kind.GRAD, TENSOR, entry.grad_name(index), index=index))
         for index, result in enumerate(results)
     ]
+    varying = tuple(map(lowering.varies, results))
+    for index, output in enumerate(entry.outputs):
+        for leaf in (seeds[index][1], make(Kind.OUT, TENSOR, output.name, index=index)):
+            lowering.varying[leaf] = varying[index]
     inputs = [arg for arg in args if is_tensor(arg) and not lowering.is_condition(arg)]
     gradients = []
     if entry.dtypes.computes_floats:
         for node, term in backpropagate(lowering, seeds, inputs).items():
             gradient = _from_outputs(term, results, op, lowering)
             fused = lowering.to_primitives(gradient)
-            gradients.append(Gradient(node.name, fused, shielded(lowering, gradient)))
-    return Variant(lowering, tuple(map(lowering.to_primitives, results)), tuple(gradients))
+            gradients.append(Gradient(node.name, gradient, fused, shielded(lowering, gradient)))
+    return Variant(lowering, tuple(map(lowering.to_primitives, results)), tuple(gradients), varying)
 
 
 def _check_dtypes(op: Op, variant: Variant) -> None:
@@ -120,8 +133,11 @@ def plan_variants(op: Op, registry: Registry) -> list[Variant]:
     while pending:
         decisions = pending.pop()
         try:
-            variant = _variant(op, Lowering(registry, decisions, op.conditions))
+            variant = _variant(op, Lowering(registry, decisions, op.conditions, row_axis(op.entry)))
         except Undecided as undecided:
+            if any(node.kind is Kind.LENGTH for node in walk([undecided.test])):
+                cause = "`if` cannot test row_length(); choose with where()"
+                raise Mistake(op.entry.body_text.at(), cause) from None
             pending += [{**decisions, undecided.test: outcome} for outcome in (False, True)]
         else:
             _check_dtypes(op, variant)

@@ -3,6 +3,7 @@
 A node's guard is the condition under which its value reaches the result. Where the guard is false
 the node's gradient should be zero, but the chain rule may give 0 * NaN. So wherever a guarded node
 feeds its gradient into one that is used more widely, that edge must select by the guard.
+What a whole row shares reaches the result if it does so at any of the row's elements.
 """
 
 from __future__ import annotations
@@ -12,7 +13,7 @@ from functools import partial, reduce
 
 from .. import language
 from ..expr import Expr, Kind, walk
-from .lower import Lowering, is_tensor
+from .lower import Lowering, is_rowwise, is_tensor
 
 Guard = tuple[Expr, ...]  # A conjunction. The empty one always holds.
 Edge = tuple[Expr, int]  # A call, and the position of one of its arguments.
@@ -20,6 +21,8 @@ Edge = tuple[Expr, int]  # A call, and the position of one of its arguments.
 
 def differentiable_positions(lowering: Lowering, node: Expr) -> list[int]:
     callee = node.callee
+    if node.kind is Kind.SPREAD:
+        return [0] if is_tensor(node.args[0]) and not lowering.is_condition(node) else []
     if callee is None or not callee.has_gradient or lowering.is_condition(node):
         return []
     if callee.is_builtin and not callee.dtypes.computes_floats:
@@ -54,14 +57,25 @@ def _either(lowering: Lowering, guards: list[Guard]) -> Guard:
     return (reduce(partial(lowering.operator, language.OR), conditions),)
 
 
+def _anywhere_in_row(lowering: Lowering, guard: Guard) -> Guard:
+    varying = tuple(filter(lowering.varies, guard))
+    if not varying:
+        return guard
+    somewhere = lowering.as_condition(lowering.row_sum(_condition(lowering, varying)))
+    return (*(test for test in guard if test not in varying), somewhere)
+
+
 def selecting_edges(lowering: Lowering, roots: list[Expr]) -> dict[Edge, Expr]:
     """The edges whose gradient must be zeroed where a condition is false, with that condition."""
     uses: dict[Expr, list[tuple[Guard, Edge | None]]] = {root: [((), None)] for root in roots}
     guards: dict[Expr, Guard] = {}
     selecting: dict[Edge, Expr] = {}
     for node in reversed(gradient_order(lowering, roots)):
-        is_call = node.kind is Kind.CALL
-        guard = guards[node] = _either(lowering, [g for g, _ in uses[node]]) if is_call else ()
+        is_leaf = node.kind not in (Kind.CALL, Kind.SPREAD)
+        guard = () if is_leaf else _either(lowering, [g for g, _ in uses[node]])
+        if is_rowwise(node) or not lowering.varies(node):
+            guard = _anywhere_in_row(lowering, guard)
+        guards[node] = guard
         for use, edge in uses[node]:
             if edge is not None and use != guard and guards[edge[0]]:
                 selecting[edge] = _condition(lowering, guards[edge[0]])

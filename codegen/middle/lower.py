@@ -1,19 +1,22 @@
-"""Lowers elementwise formulas to terms: graphs of calls with every choice made.
+"""Lowers fused formulas to terms: graphs of calls with every choice made.
 
 In a term, a call of an op with gradient rules of its own stays a call, so that those rules apply.
 All other calls are inlined. Conditions and values are told apart, with explicit conversions.
+
+In a rowwise formula, a term either varies along the row or has one value for it. A reduction of the
+latter is that value, so a term that stands for each element, but has one value, is marked spread.
 """
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from .. import language
-from ..expr import ZERO, Assignment, Expr, Formula, Kind, const, make, walk
+from ..expr import ZERO, Assignment, Expr, Formula, Kind, const, convert, make, walk
 from ..front.check import takes_condition
 from ..front.scope import param_expr
-from ..model import TENSOR, Base, Entry, Op, Registry
+from ..model import INT, TENSOR, Base, Body, Entry, Op, Registry
 
 Bindings = dict[Expr, Expr]
 
@@ -34,11 +37,27 @@ def tensor_args(term: Expr) -> list[Expr]:
     return [arg for arg in term.args if is_tensor(arg)] if is_tensor(term) else []
 
 
+def is_rowwise(term: Expr) -> bool:
+    return term.callee is not None and term.callee.body is Body.ROWWISE
+
+
+def is_reduction(term: Expr) -> bool:
+    return term.callee is not None and term.callee.is_builtin and is_rowwise(term)
+
+
+def local(name: str, *, varies: bool) -> Expr:
+    """A leaf that stands in for some other term."""
+    return make(Kind.LOCAL, TENSOR, name, index=int(varies))
+
+
 @dataclass(frozen=True)
 class Lowering:
     registry: Registry
     decisions: Mapping[Expr, bool]
     conditions: frozenset[str]  # The inputs of the op being lowered that are conditions.
+    axis: Expr | None = None  # If that op is rowwise.
+    # What `varies` has found, and has been told of the op's results and their gradients.
+    varying: dict[Expr, bool] = field(default_factory=dict)
 
     def decide(self, test: Expr) -> bool:
         if test.kind is Kind.CONST:
@@ -56,7 +75,40 @@ class Lowering:
         library = self.registry.library.name
         return callee is not None and callee.registry == library and callee.name in names
 
+    def varies(self, term: Expr) -> bool:
+        """Whether the term has a value for each element of a row."""
+        if self.axis is None:
+            return False
+        known = self.varying
+        for node in walk([term], lambda node: () if node in known else tensor_args(node)):
+            if node in known:
+                continue
+            if not is_tensor(node) or is_reduction(node):
+                known[node] = False
+            elif is_rowwise(node):
+                results, _ = self.body(self.registry.callee(node), node.args)
+                known[node] = self.varies(results[node.index])
+            elif node.kind is Kind.LOCAL:
+                known[node] = bool(node.index)
+            else:
+                is_source = node.kind in (Kind.PARAM, Kind.SPREAD)
+                known[node] = is_source or any(known[arg] for arg in tensor_args(node))
+        return known[term]
+
+    def spread(self, term: Expr) -> Expr:
+        if term is ZERO or term.type.base is Base.NONE or self.varies(term):
+            return term
+        return make(Kind.SPREAD, TENSOR, "", term)
+
+    def row_sum(self, term: Expr) -> Expr:
+        """Over the elements of a row, even if the term is the same at each."""
+        assert self.axis is not None
+        entry = self.registry.library.ops[language.ROW_SUM].entry
+        return self.call(entry, [self.spread(term), convert(self.axis, entry.params[1].type)])[0]
+
     def is_condition(self, term: Expr) -> bool:
+        if term.kind is Kind.SPREAD:
+            return self.is_condition(term.args[0])
         if term.kind is Kind.PARAM:
             return term.name in self.conditions
         return term.callee is not None and term.callee.dtypes.result == "bool"
@@ -89,6 +141,12 @@ class Lowering:
                 typed[position] = (self.as_condition if wants_condition else self.as_value)(
                     args[position]
                 )
+        if callee.body is Body.ROWWISE:
+            inputs = [i for i, param in enumerate(callee.params) if param.type.holds_tensors]
+            if any(self.varies(typed[i]) for i in inputs):
+                typed = [self.spread(arg) if i in inputs else arg for i, arg in enumerate(typed)]
+            elif callee.is_builtin:
+                return typed[:1]
         if callee.is_builtin or callee.backward:
             return [
                 self._simplified(
@@ -135,6 +193,8 @@ class Lowering:
         if node.callee is not None:
             results = self.call(node.callee, args)
             return results[0] if len(results) == 1 else make(Kind.TUPLE, node.type, "", *results)
+        if node.kind is Kind.BUILTIN and node.name == language.ROW_LENGTH:
+            return make(Kind.LENGTH, INT) if self.varies(args[0]) else const(1)
         if node.kind is Kind.ITEM:
             return args[0].args[node.index]
         if node.kind is Kind.CONVERT and is_tensor(node):
@@ -159,19 +219,24 @@ class Lowering:
         )
         return ZERO if vanishes else call
 
-    def to_primitives(self, root: Expr) -> Expr:
-        """The same value from builtins alone, as a kernel computes it."""
-        done: Bindings = {}
-        for node in walk([root], tensor_args):
+    def to_primitives(self, root: Expr, known: Bindings | None = None) -> Expr:
+        """The same value from builtins alone, as a kernel computes it. Nothing is marked spread."""
+        done = {} if known is None else known
+        for node in walk([root], lambda node: () if node in done else tensor_args(node)):
+            if node in done:
+                continue
             args = [done.get(arg, arg) for arg in node.args]
-            if node.callee is None:
+            if node.kind is Kind.SPREAD:
+                done[node] = args[0]
+            elif node.callee is None:
                 done[node] = node
             elif self.is_operator(node, language.DETACH):
                 done[node] = args[0]
             elif node.callee.is_builtin:
                 done[node] = node.with_args(args)
             else:
-                result = self.body(self.registry.callee(node), args)[0][node.index]
-                inlined = self.to_primitives(result)
+                # With the arguments as they were, since inlining may change which of them vary.
+                result = self.body(self.registry.callee(node), node.args)[0][node.index]
+                inlined = self.to_primitives(result, done)
                 done[node] = inlined if self.is_condition(node) else self.as_value(inlined)
         return done[root]

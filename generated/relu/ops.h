@@ -1,5 +1,5 @@
 // Generated from the op registry. Do not edit.
-// Every public op. Elementwise ones take a tensor or a plain number for each Operand.
+// Every public op. Fused ones take a tensor or a plain number for each Operand.
 #pragma once
 
 #include <array>

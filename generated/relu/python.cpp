@@ -34,7 +34,7 @@ static PyObject* wrap_in_place(PyObject* self, PyObject* const* args, Py_ssize_t
 namespace gs::generated {
 namespace {
 
-const python::WrapperRegistration registration(std::initializer_list<python::Wrapper>{
+const python::WrapperRegistration wrappers("gs", std::initializer_list<python::Wrapper>{
     {
         .name = "relu",
         .call = op_relu::wrap_forward,

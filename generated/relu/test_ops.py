@@ -5,7 +5,10 @@ from math import inf, nan
 
 import numpy as np
 import pytest
-from op_checks import Case, Input, check_edge_values, check_values
+from op_checks import check_edge_values, check_values
+
+from gradsmith._testing.references import by_rows as _by_rows
+from gradsmith._testing.samples import Case, Input
 
 
 def _gs_relu(x):

@@ -18,16 +18,6 @@ struct alignas(kMaxVectorBytes) Block {
   std::array<std::byte, kBlockBytes> bytes;
 };
 
-void splat(const Scalar& number, DType compute, std::byte* vector) {
-  visit_compute(compute, [&]<class T>(T) {
-    const T value =
-        number.kind() == Kind::Float ? convert<T>(number.real()) : convert<T>(number.integer());
-    std::array<T, kMaxVectorBytes / sizeof(T)> lanes;
-    lanes.fill(value);
-    std::memcpy(vector, lanes.data(), kMaxVectorBytes);
-  });
-}
-
 // Spare lanes hold ones, which send no function down a slow path.
 const std::byte* padding_for(DType compute) {
   alignas(kMaxVectorBytes) static constexpr std::array<float, 16> kFloats{1, 1, 1, 1, 1, 1, 1, 1,
@@ -61,28 +51,7 @@ void run_plain(const ElementwiseTask& task, BlockLoop loop, int64_t begin, int64
   for (size_t i = 0; i < task.outputs.size(); ++i) {
     streams.outputs[i] = task.outputs[i] ? task.outputs[i]->bytes() + begin * size : nullptr;
   }
-  const int64_t whole = (end - begin) & -loop.lanes;
-  if (whole > 0) loop.run(streams, whole);
-
-  const int64_t tail_bytes = (end - begin - whole) * size;
-  if (tail_bytes == 0) return;
-  const Movers& move = movers();
-  for (size_t i = 0; i < task.inputs.size(); ++i) {
-    if (streams.advance[i] == 0) continue;
-    move.load_partial(streams.inputs[i] + whole * size, tail_bytes, padding_for(task.compute),
-                      in[i].bytes.data());
-    streams.inputs[i] = in[i].bytes.data();
-  }
-  std::array<Vector, kMaxResults> out;
-  for (size_t i = 0; i < task.outputs.size(); ++i) {
-    if (task.outputs[i] != nullptr) streams.outputs[i] = out[i].bytes.data();
-  }
-  loop.run(streams, loop.lanes);
-  for (size_t i = 0; i < task.outputs.size(); ++i) {
-    if (task.outputs[i] == nullptr) continue;
-    move.store_partial(out[i].bytes.data(), tail_bytes,
-                       task.outputs[i]->bytes() + (begin + whole) * size);
-  }
+  run_streams(loop, streams, task.inputs.size(), task.outputs.size(), end - begin, task.compute);
 }
 
 // Any layout and dtype, a block at a time. An array goes through a buffer only where it must.
@@ -161,6 +130,45 @@ class GeneralLoop {
 }
 
 }  // namespace
+
+void splat(const Scalar& number, DType compute, std::byte* vector) {
+  visit_compute(compute, [&]<class T>(T) {
+    const T value =
+        number.kind() == Kind::Float ? convert<T>(number.real()) : convert<T>(number.integer());
+    std::array<T, kMaxVectorBytes / sizeof(T)> lanes;
+    lanes.fill(value);
+    std::memcpy(vector, lanes.data(), kMaxVectorBytes);
+  });
+}
+
+void run_streams(BlockLoop loop, Streams& streams, size_t inputs, size_t outputs, int64_t count,
+                 DType compute) {
+  const int64_t whole = count & -loop.lanes;
+  if (whole > 0) loop.run(streams, whole);
+  if (whole == count) return;
+
+  const int64_t done_bytes = whole * item_size(compute);
+  const int64_t tail_bytes = (count - whole) * item_size(compute);
+  const Movers& move = movers();
+  std::array<Vector, kMaxSources> in;
+  for (size_t i = 0; i < inputs; ++i) {
+    if (streams.advance[i] == 0) continue;
+    move.load_partial(streams.inputs[i] + done_bytes, tail_bytes, padding_for(compute),
+                      in[i].bytes.data());
+    streams.inputs[i] = in[i].bytes.data();
+  }
+  std::array<Vector, kMaxResults> out;
+  std::array<std::byte*, kMaxResults> targets;
+  for (size_t i = 0; i < outputs; ++i) {
+    targets[i] = streams.outputs[i];
+    if (targets[i] != nullptr) streams.outputs[i] = out[i].bytes.data();
+  }
+  loop.run(streams, loop.lanes);
+  for (size_t i = 0; i < outputs; ++i) {
+    if (targets[i] == nullptr) continue;
+    move.store_partial(out[i].bytes.data(), tail_bytes, targets[i] + done_bytes);
+  }
+}
 
 void run_blocks(const ElementwiseTask& task, BlockLoop loop) {
   const auto run = is_plain(task) ? run_plain : run_general;

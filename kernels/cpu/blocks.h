@@ -23,6 +23,12 @@ struct BlockLoop {
   int64_t lanes;                                       // A power of two.
 };
 
+// Fills one vector with the number.
+void splat(const Scalar& number, DType compute, std::byte* vector);
+// Runs the loop on any count of elements, and touches none beyond them. It spoils `streams`.
+void run_streams(BlockLoop loop, Streams& streams, size_t inputs, size_t outputs, int64_t count,
+                 DType compute);
+
 void run_blocks(const ElementwiseTask& task, BlockLoop loop);
 
 }  // namespace gs::cpu

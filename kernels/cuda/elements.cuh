@@ -89,17 +89,35 @@ inline constexpr int kPackBytes = 16;
 template <class Stored>
 inline constexpr int kLanes = kPackBytes / sizeof(Stored);
 
+GS_HOST_DEVICE inline bool is_aligned(const void* address, size_t bytes) {
+  return reinterpret_cast<uintptr_t>(address) % bytes == 0;
+}
+
 // Its alignment makes a copy of it one instruction.
 template <class Stored, int Lanes>
 struct alignas(sizeof(Stored) * Lanes) Pack {
   __device__ static Pack load(const Stored* from) { return *reinterpret_cast<const Pack*>(from); }
   __device__ void store(Stored* to) const { *reinterpret_cast<Pack*>(to) = *this; }
 
+  // These take any address, and touch only the first `count` elements.
+  __device__ __forceinline__ static Pack load_first(const Stored* from, int count) {
+    if (count == Lanes && is_aligned(from, sizeof(Pack))) return load(from);
+    Pack pack{};
+    GS_UNROLL(64)
+    for (int lane = 0; lane < Lanes; ++lane) {
+      if (lane < count) pack.lanes[lane] = from[lane];
+    }
+    return pack;
+  }
+  __device__ __forceinline__ void store_first(Stored* to, int count) const {
+    if (count == Lanes && is_aligned(to, sizeof(Pack))) return store(to);
+    GS_UNROLL(64)
+    for (int lane = 0; lane < Lanes; ++lane) {
+      if (lane < count) to[lane] = lanes[lane];
+    }
+  }
+
   std::array<Stored, Lanes> lanes;
 };
-
-GS_HOST_DEVICE inline bool is_aligned(const void* address, size_t bytes) {
-  return reinterpret_cast<uintptr_t>(address) % bytes == 0;
-}
 
 }  // namespace gs::cuda

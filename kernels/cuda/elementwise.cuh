@@ -39,6 +39,11 @@ struct Cursor {
   uint32_t wanted;
 };
 
+template <class T>
+T number_as(const Scalar& number) {
+  return number.kind() == Kind::Float ? convert<T>(number.real()) : convert<T>(number.integer());
+}
+
 // What both kernels are given.
 template <class T, class Functor>
 struct Arguments {
@@ -52,9 +57,7 @@ struct Arguments {
         operands[i] = elements_of(*plan.array(i));
         if (i >= kInputs) wanted |= 1U << (i - kInputs);
       } else if (i < kInputs) {
-        const Scalar& given = task.inputs[i].number;
-        numbers[i] =
-            given.kind() == Kind::Float ? convert<T>(given.real()) : convert<T>(given.integer());
+        numbers[i] = number_as<T>(task.inputs[i].number);
       }
     }
   }

@@ -29,15 +29,12 @@ int group_width(int64_t length) {
   return static_cast<int>(std::bit_ceil(static_cast<uint64_t>(threads)));
 }
 
-// Takes the elements of a pack one by one if they are not aligned.
-template <class Stored>
-__device__ __forceinline__ Pack<Stored, kLanes<Stored>> load_pack(const Stored* from,
-                                                                  bool aligned) {
-  Pack<Stored, kLanes<Stored>> pack;
-  if (aligned) return pack.load(from);
-  GS_UNROLL(64)
-  for (int lane = 0; lane < kLanes<Stored>; ++lane) pack.lanes[lane] = from[lane];
-  return pack;
+// Calls `visitor(Stored{}, dtype)` with the type in which kernels along an axis read a float dtype.
+template <class Visitor>
+void visit_float_rows(DType dtype, const Visitor& visitor) {
+  if (dtype == DType::Float16) return visitor(Float16{}, dtype);
+  if (dtype == DType::BFloat16) return visitor(BFloat16{}, dtype);
+  dtype == DType::Float64 ? visitor(double{}, dtype) : visitor(float{}, DType::Float32);
 }
 
 class Group {
@@ -48,11 +45,28 @@ class Group {
   __device__ int width() const { return width_; }
   __device__ int member() const { return member_; }
 
-  // Every thread of the block must call it, once, and gets its group's result. The order of the
+  // Every thread of the block must call it, and gets its group's result. The order of the
   // operations does not depend on the alignment.
   template <class Reducer, class Stored>
   __device__ typename Reducer::State reduce(const Stored* row, int64_t begin, int64_t end) const {
     return combined<Reducer>(own_share<Reducer>(row, begin, end));
+  }
+
+  // The same for states that the threads have worked out themselves.
+  template <class Reducer, class State>
+  __device__ State combined(State state) const {
+    for (int distance = (width_ < kWarp ? width_ : kWarp) / 2; distance > 0; distance /= 2) {
+      state = Reducer::combine(state, from_partner(state, distance));
+    }
+    if (width_ <= kWarp) return state;
+    __shared__ std::array<State, kThreads / kWarp> of_warps;
+    if (threadIdx.x % kWarp == 0) of_warps[threadIdx.x / kWarp] = state;
+    __syncthreads();
+    const int first = (static_cast<int>(threadIdx.x) - member_) / kWarp;
+    state = of_warps[first];
+    for (int i = 1; i < width_ / kWarp; ++i) state = Reducer::combine(state, of_warps[first + i]);
+    __syncthreads();  // The next call writes there again.
+    return state;
   }
 
  private:
@@ -83,7 +97,7 @@ class Group {
       for (int i = 0; i < kAtOnce; ++i) absorb(packs[i], at + i * step);
     }
     GS_UNROLL(1)
-    for (; at + kWidth <= end; at += step) absorb(load_pack(row + at, aligned), at);
+    for (; at + kWidth <= end; at += step) absorb(Packed::load_first(row + at, kWidth), at);
     GS_UNROLL(1)
     for (; at < end; ++at) state = Reducer::combine(state, lifted<Reducer>(row[at], at));
     return state;
@@ -96,21 +110,6 @@ class Group {
     GS_UNROLL(64)
     for (size_t i = 0; i < words.size(); ++i) words[i] = __shfl_xor_sync(~0U, words[i], distance);
     memcpy(&state, &words, sizeof state);
-    return state;
-  }
-
-  template <class Reducer, class State>
-  __device__ State combined(State state) const {
-    for (int distance = (width_ < kWarp ? width_ : kWarp) / 2; distance > 0; distance /= 2) {
-      state = Reducer::combine(state, from_partner(state, distance));
-    }
-    if (width_ <= kWarp) return state;
-    __shared__ std::array<State, kThreads / kWarp> of_warps;
-    if (threadIdx.x % kWarp == 0) of_warps[threadIdx.x / kWarp] = state;
-    __syncthreads();
-    const int first = (static_cast<int>(threadIdx.x) - member_) / kWarp;
-    state = of_warps[first];
-    for (int i = 1; i < width_ / kWarp; ++i) state = Reducer::combine(state, of_warps[first + i]);
     return state;
   }
 

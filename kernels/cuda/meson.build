@@ -33,7 +33,7 @@ if archs.length() == 0
 endif
 summary('CUDA back end', 'for sm_' + ', sm_'.join(archs))
 
-nvcc_args = [
+shared_nvcc_args = [
   # Kernels use std::array and std::bit_cast.
   '--expt-relaxed-constexpr',
   # As on the CPU, nothing fuses a multiply-add on its own.
@@ -45,8 +45,9 @@ nvcc_args = [
 ]
 foreach arch : archs
   # With PTX, which the driver compiles for any later GPU.
-  nvcc_args += f'-gencode=arch=compute_@arch@,code=[sm_@arch@,compute_@arch@]'
+  shared_nvcc_args += f'-gencode=arch=compute_@arch@,code=[sm_@arch@,compute_@arch@]'
 endforeach
+nvcc_args = shared_nvcc_args
 if get_option('werror')
   nvcc_args += ['--Werror=all-warnings', '-Xcompiler=-Werror']
 endif
@@ -67,14 +68,19 @@ cuda_kernels = static_library(
 # cuBLAS is found in this toolkit, whether or not the system's loader knows of it.
 nvcc = find_program(meson.get_compiler('cuda').cmd_array()[-1])
 toolkit_root = fs.parent(fs.parent(nvcc.full_path()))
+cuda_exports = meson.current_source_dir() / 'exports.map'
 cuda_module = shared_module(
   'gradsmith_cuda',
   cuda_host_sources,
   dependencies: [gradsmith, toolkit],
   link_whole: cuda_kernels,
   link_language: 'cpp',
-  link_args: ['-Wl,--version-script=' + no_exports, '-Wl,--no-undefined'],
-  link_depends: no_exports,
+  link_args: [
+    '-Wl,--version-script=' + cuda_exports,
+    '-Wl,--no-undefined',
+    '-Wl,-soname,libgradsmith_cuda.so',
+  ],
+  link_depends: cuda_exports,
   install: true,
   install_dir: package_dir / 'lib',
   install_rpath: ':'.join('$ORIGIN', toolkit_root / 'lib64', toolkit_root / 'lib'),

@@ -143,15 +143,7 @@ void reduce_dense(const Reducer& reducer, const Stored* from, const Extents& ext
   }
 }
 
-// Calls `visitor(Stored{}, dtype)` with the type in which kernels along an axis read a float dtype.
-template <class Visitor>
-void visit_float_rows(DType dtype, const Visitor& visitor) {
-  if (dtype == DType::Float16) return visitor(Float16{}, dtype);
-  if (dtype == DType::BFloat16) return visitor(BFloat16{}, dtype);
-  dtype == DType::Float64 ? visitor(double{}, dtype) : visitor(float{}, DType::Float32);
-}
-
-// The same for any dtype.
+// As `visit_float_rows`, for any dtype.
 template <class Visitor>
 void visit_rows(DType dtype, const Visitor& visitor) {
   if (is_float(dtype)) return visit_float_rows(dtype, visitor);

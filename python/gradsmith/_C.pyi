@@ -2,7 +2,7 @@
 
 import builtins
 from collections.abc import Callable, Iterator, Sequence
-from types import EllipsisType
+from types import EllipsisType, ModuleType
 from typing import Any, Protocol, Self, SupportsIndex, TypeAlias
 
 import numpy
@@ -135,7 +135,8 @@ def _run_backward(
     no_grad_vars: Sequence[Tensor | None],
     /,
 ) -> list[Tensor | None]: ...
-def _op_table() -> list[OpInfo]: ...
+def _op_table(registry: str, /) -> list[OpInfo]: ...
+def _add_functions(module: ModuleType, registry: str, /) -> None: ...
 def _share_array(array: NDArray[Any], owner: object, /) -> Tensor: ...
 def _apply_layer(name: str, call: object, inputs: list[Tensor], /) -> list[Tensor]: ...
 def _run_recomputed(
@@ -145,7 +146,7 @@ def _make_auto_cast(
     enabled: builtins.bool,
     dtype: _DTypeLike,
     promotes: builtins.bool,
-    classes: dict[str, builtins.bool],
+    classes: dict[tuple[str, str], builtins.bool],
     /,
 ) -> _Mode: ...
 def _current_auto_cast() -> _Mode | None: ...

@@ -17,6 +17,7 @@ from ._dtype import (
     int64,
     uint8,
 )
+from ._extension import load_ops
 from ._place import CPUPlace, CUDAPlace
 from ._registry import OpInfo, op_info, op_names
 from ._settings import (
@@ -69,6 +70,7 @@ __all__ = [
     "is_compiled_with_cuda",
     "is_grad_enabled",
     "is_tensor",
+    "load_ops",
     "nn",
     "no_grad",
     "op_info",

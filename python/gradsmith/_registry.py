@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cache
+from types import ModuleType
 from typing import TypedDict
 
 from . import _C, _functional, _top
@@ -23,9 +25,21 @@ class OpInfo(TypedDict):
     entry: str  # The YAML text.
 
 
+LIBRARY = "gs"
+
+# The label of the registry, and the op, of each function that `load_ops` has given.
+loaded: dict[object, tuple[str, OpInfo]] = {}
+
+
 @cache
 def _table() -> dict[str, OpInfo]:
-    return {info["name"]: info for info in _C._op_table()}
+    return {info["name"]: info for info in _C._op_table(LIBRARY)}
+
+
+def add_loaded(label: str, functions: ModuleType) -> None:
+    for info in _C._op_table(label):
+        for name in (info["name"], *info["aliases"]):
+            loaded[getattr(functions, name)] = label, info
 
 
 def op_names() -> list[str]:
@@ -35,10 +49,21 @@ def op_names() -> list[str]:
     return [name for name in _table() if name in offered and not name.startswith("_")]
 
 
-def op_info(name: str) -> OpInfo:
-    """Describes an op, or an in-place variant such as "relu_"."""
+def op_info(name: str | Callable[..., object]) -> OpInfo:
+    """Describes an op, or an in-place variant such as "relu_", by its name or its function.
+
+    An op from `load_ops` is known by its function only.
+    """
     import copy
 
+    if callable(name):
+        if name in loaded:
+            return copy.deepcopy(loaded[name][1])
+        own = getattr(name, "__name__", "")
+        for info in _table().values() if getattr(_C, own, None) is name else ():
+            if own == info["name"] or own in info["aliases"]:
+                return copy.deepcopy(info)
+        raise ValueError(f"op_info: {name!r} is not the function of an op")
     if name not in _table():
         raise ValueError(f"op_info: {name!r} is not the main name of an op; op_names() lists those")
     return copy.deepcopy(_table()[name])

@@ -24,7 +24,7 @@ bool is_eligible(const Values& args) {
 
 void cast_arguments(const OpInfo& op, Values& args, DType dtype) {
   for (size_t i = 0; i < args.size(); ++i) {
-    if (!(op.body == Body::Elementwise ? op.dtypes : op.args[i].dtypes).contains(dtype)) continue;
+    if (!(is_fused(op.body) ? op.dtypes : op.args[i].dtypes).contains(dtype)) continue;
     const auto converted = [&](const Tensor& tensor) {
       const bool differs = tensor.defined() && is_float(tensor.dtype()) && tensor.dtype() != dtype;
       return differs ? ops::cast(tensor, dtype) : tensor;

@@ -15,6 +15,8 @@ Tensor assign(const Tensor& x);
 Tensor cast(const Tensor& x, DType dtype);
 Tensor copy(const Tensor& x, const Tensor& value, bool blocking);
 Tensor copy_(const Tensor& x, const Tensor& value, bool blocking);
+Tensor divide(const Operand& x, const Operand& y);
+Tensor expand(const Tensor& x, const Ints& shape);
 Tensor fill_(const Tensor& x, Scalar value);
 Tensor full(const Ints& shape, Scalar fill_value, const std::optional<DType>& dtype);
 Tensor isnan(const Operand& x);

@@ -1,4 +1,4 @@
-// Base of the nodes of elementwise ops, whose gradients all come from one fused kernel.
+// Base of the nodes of fused ops, whose gradients all come from one fused kernel.
 #pragma once
 
 #include <initializer_list>
@@ -13,6 +13,7 @@ class FusedNode : public Node {
   FusedNode(const char* op, DType dtype) : Node(op), dtype_(dtype) {}
 
  protected:
+  DType dtype() const { return dtype_; }
   // Kernel inputs. One that was not saved reads as zero: no wanted gradient depends on it.
   Source input_source(size_t input) const { return source(Saved::Role::Input, input); }
   Source output_source(size_t output) const { return source(Saved::Role::Output, output); }

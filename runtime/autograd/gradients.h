@@ -45,6 +45,8 @@ class Gradients {
 
   bool wants(size_t input) const { return inputs_[input] != nullptr; }
   bool wants_any(size_t first, size_t count) const;
+  // Of an input that is wanted.
+  const Dims& input_shape(size_t input) const { return inputs_[input]->meta->shape; }
 
   // These ignore an input that is not wanted.
   void give(size_t input, Tensor gradient);

@@ -38,7 +38,7 @@ class SideEffects final : public Interceptor, public GradientObserver {
     for (const Tensor& result : tensors_in(results)) {
       const Storage* const storage = &result.array().storage();
       if (op.targets == 0) {
-        if (op.body == Body::Elementwise || op.body == Body::Kernel) fresh_.insert(storage);
+        if (is_fused(op.body) || op.body == Body::Kernel) fresh_.insert(storage);
       } else if (first_->empty() && !fresh_.contains(storage)) {
         *first_ =
             message("{} writes to a tensor that no op of the function made", current_site(op.name));

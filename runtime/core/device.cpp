@@ -59,7 +59,11 @@ ErasedKernel KernelSlot::search(DeviceKind kind) const {
   const std::lock_guard lock(table_mutex);
   const auto entry = kernel_table(kind).find(key_);
   if (entry == kernel_table(kind).end()) {
-    fail<RuntimeError>("there is no {} kernel {}", name_of(kind), key_);
+    fail<RuntimeError>("there is no {} kernel {}{}", name_of(kind), key_,
+                       kind == DeviceKind::Cpu
+                           ? ""
+                           : "; load its registry with gpu=True, which needs nvcc, and give a "
+                             "hand-written kernel a CUDA version");
   }
   if (*entry->second.type != *type_) {
     fail<RuntimeError>("the {} kernel {} was built for another signature", name_of(kind), key_);

@@ -48,6 +48,7 @@ class Elementwise {
 
   const Dims& shape() const { return shape_; }
   DType dtype() const { return dtype_; }
+  Place place() const { return place_; }
   Tensor allocate(DType dtype) const {
     if (dtype != DType::Bool) check_numbers();
     return Tensor::allocate(shape_, dtype, place_);

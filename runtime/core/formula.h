@@ -21,6 +21,7 @@ inline DType dtype(const Meta& meta) { return meta.dtype; }
 
 int64_t numel(const auto& tensor) { return numel_of(shape(tensor)); }
 int64_t ndim(const auto& tensor) { return static_cast<int64_t>(shape(tensor).size()); }
+int64_t row_length(const auto& tensor) { return ndim(tensor) > 0 ? shape(tensor).back() : 1; }
 int64_t len(const auto& list) { return static_cast<int64_t>(list.size()); }
 DType compute_dtype(const auto& tensor) { return gs::compute_dtype(dtype(tensor)); }
 bool is_float(const auto& tensor) { return gs::is_float(dtype(tensor)); }

@@ -11,27 +11,30 @@
 namespace gs {
 
 enum class ArgType : uint8_t { Tensor, TensorList, Scalar, Float, Int, Bool, Str, Ints, DType };
-enum class Body : uint8_t { Elementwise, Composite, Kernel, View };
+enum class Body : uint8_t { Elementwise, Rowwise, Composite, Kernel, View };
 enum class Amp : uint8_t { Follow, Low, Fp32, Keep };
+
+// Such an op promotes and broadcasts its inputs together.
+constexpr bool is_fused(Body body) { return body == Body::Elementwise || body == Body::Rowwise; }
 
 struct ArgInfo {
   const char* name;
   ArgType type;
   bool optional = false;
-  // Elementwise ops check the promoted dtype against OpInfo::dtypes instead, but for conditions.
+  // Fused ops check the promoted dtype against OpInfo::dtypes instead, but for conditions.
   DTypeSet dtypes = kAllDTypes;
 };
 
 struct OpInfo {
   const char* name;
-  std::string_view registry;  // The C++ namespace of the registry that defines the op.
+  std::string_view registry;  // The label of the registry that defines the op.
   Body body;
   std::span<const ArgInfo> args;
   std::span<const ArgInfo> outputs;
   DTypeSet dtypes;
   bool computes_in_float;  // Integer inputs give a float result.
   bool keeps_first_dtype;  // The other inputs are cast to it, and do not promote it.
-  // Bit k is set if the k-th Tensor or Scalar argument of an elementwise op is a condition.
+  // Bit k is set if the k-th Tensor or Scalar argument of a fused op is a condition.
   uint32_t conditions;
   uint64_t targets;  // Bit k is set if the op overwrites its k-th argument.
   bool differentiable;

@@ -32,7 +32,7 @@ std::optional<DType> working_dtype(const OpInfo& op, const TensorList& inputs,
   if (tensors.empty()) return std::nullopt;
   DType dtype = tensors[0].dtype();
   for (const Tensor& each : tensors) {
-    if (!is_float(each.dtype()) || (op.targets != 0 && op.body != Body::Elementwise)) continue;
+    if (!is_float(each.dtype()) || (op.targets != 0 && !is_fused(op.body))) continue;
     const bool promotes = is_float(dtype) && !is_float8(dtype) && !is_float8(each.dtype());
     dtype = promotes ? promote_types(dtype, each.dtype()) : std::max(dtype, each.dtype());
   }
@@ -70,11 +70,13 @@ PyObject* make_auto_cast(PyObject* enabled, PyObject* dtype, PyObject* promotes,
   AutoCast::Options options{.enabled = read<bool>(enabled, "enable"),
                             .dtype = read<DType>(dtype, "dtype"),
                             .promotes = read<bool>(promotes, "use_promote")};
-  PyObject* name = nullptr;
+  PyObject* key = nullptr;
   PyObject* is_low = nullptr;
-  for (Py_ssize_t position = 0; PyDict_Next(classes, &position, &name, &is_low) != 0;) {
-    options.classes[find_op(read<std::string_view>(name, "op"))] =
-        is_low == Py_True ? Amp::Low : Amp::Fp32;
+  for (Py_ssize_t position = 0; PyDict_Next(classes, &position, &key, &is_low) != 0;) {
+    const char* registry = nullptr;
+    const char* name = nullptr;
+    if (PyArg_ParseTuple(key, "ss", &registry, &name) == 0) throw PythonError();
+    options.classes[find_op(name, registry)] = is_low == Py_True ? Amp::Low : Amp::Fp32;
   }
   return to_capsule(std::make_shared<AutoCast>(std::move(options)));
 }

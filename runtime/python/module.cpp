@@ -116,6 +116,7 @@ auto functions = std::to_array<PyMethodDef>({
     exposed<swap_grad_mode>("_swap_grad_mode"),
     exposed<run_pass>("_run_backward"),
     exposed<describe_ops>("_op_table"),
+    exposed<add_functions>("_add_functions"),
     exposed<share_array>("_share_array"),
     exposed<apply_layer>("_apply_layer"),
     exposed<recompute>("_run_recomputed"),

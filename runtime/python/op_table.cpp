@@ -11,7 +11,7 @@ namespace {
 // In the order of the enumerations.
 constexpr std::array kTypes{"Tensor", "Tensor[]", "Scalar", "float", "int",
                             "bool",   "str",      "int[]",  "DType"};
-constexpr std::array kBodies{"elementwise", "composite", "kernel", "view"};
+constexpr std::array kBodies{"elementwise", "rowwise", "composite", "kernel", "view"};
 constexpr std::array kAmpClasses{"follow", "low", "fp32", "keep"};
 
 void append(const Object& list, PyObject* item) {
@@ -50,9 +50,11 @@ PyObject* describe(const OpInfo& op) {
 
 }  // namespace
 
-PyObject* describe_ops() {
+PyObject* describe_ops(PyObject* registry) {
   Object list(PyList_New(0));
-  for (const OpInfo* op : all_ops()) append(list, describe(*op));
+  for (const OpInfo* op : all_ops(read<std::string_view>(registry, "registry"))) {
+    append(list, describe(*op));
+  }
   return list.release();
 }
 

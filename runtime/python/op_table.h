@@ -5,7 +5,7 @@
 
 namespace gs::python {
 
-// A new list with a dict for each op of the library.
-PyObject* describe_ops();
+// A new list with a dict for each op of the registry that has this label.
+PyObject* describe_ops(PyObject* registry);
 
 }  // namespace gs::python

@@ -1,5 +1,6 @@
 #include "runtime/python/wrapper.h"
 
+#include <map>
 #include <sstream>
 #include <vector>
 
@@ -9,9 +10,9 @@
 namespace gs::python {
 namespace {
 
-std::vector<Wrapper>& wrappers() {
-  static auto* const all = new std::vector<Wrapper>;
-  return *all;
+std::vector<Wrapper>& wrappers(std::string_view registry = kLibraryRegistry) {
+  static auto* const all = new std::map<std::string, std::vector<Wrapper>>;
+  return (*all)[std::string(registry)];
 }
 
 // Python keeps a pointer to the definition for as long as the function lives.
@@ -26,10 +27,23 @@ void add_new(PyObject* dict, const char* name, const Object& value) {
   check(PyDict_SetItemString(dict, name, value.get()));
 }
 
+void add_all(PyObject* module, std::string_view registry) {
+  const Object module_name(PyModule_GetNameObject(module));
+  for (const Wrapper& wrapper : wrappers(registry)) {
+    add_new(PyModule_GetDict(module), wrapper.name,
+            Object(PyCFunction_NewEx(define(wrapper, wrapper.doc), nullptr, module_name.get())));
+  }
+}
+
 }  // namespace
 
-WrapperRegistration::WrapperRegistration(std::initializer_list<Wrapper> added) {
-  wrappers().insert(wrappers().end(), added);
+WrapperRegistration::WrapperRegistration(std::string_view registry,
+                                         std::initializer_list<Wrapper> added) {
+  wrappers(registry).insert(wrappers(registry).end(), added);
+}
+
+void add_functions(PyObject* module, PyObject* registry) {
+  add_all(module, read<std::string_view>(registry, "registry"));
 }
 
 void define_tensor_operators(PyTypeObject& type) {
@@ -41,10 +55,8 @@ void define_tensor_operators(PyTypeObject& type) {
 }
 
 void install_wrappers(PyObject* module, PyTypeObject& type) {
-  const Object module_name(PyModule_GetNameObject(module));
+  add_all(module, kLibraryRegistry);
   for (const Wrapper& wrapper : wrappers()) {
-    add_new(PyModule_GetDict(module), wrapper.name,
-            Object(PyCFunction_NewEx(define(wrapper, wrapper.doc), nullptr, module_name.get())));
     if (wrapper.method_doc == nullptr) continue;
     add_new(type.tp_dict, wrapper.name,
             Object(PyDescr_NewMethod(&type, define(wrapper, wrapper.method_doc))));

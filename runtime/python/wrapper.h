@@ -21,13 +21,17 @@ struct Wrapper {
   const char* operators = "";        // Special methods, with spaces between them.
 };
 
+// Adds wrappers to a registry's table when the shared library that holds them is loaded.
 struct WrapperRegistration {
-  WrapperRegistration(std::initializer_list<Wrapper> added);
+  WrapperRegistration(std::string_view registry, std::initializer_list<Wrapper> added);
 };
 
-// Before the type is ready: gives it the operators that the wrappers claim.
+// Adds each wrapper of the registry that has this label to the module, as a function.
+void add_functions(PyObject* module, PyObject* registry);
+
+// Before the type is ready: gives it the operators that the library's wrappers claim.
 void define_tensor_operators(PyTypeObject& type);
-// After: adds each wrapper to the module, and the methods to the type.
+// After: adds each of those wrappers to the module, and the methods to the type.
 void install_wrappers(PyObject* module, PyTypeObject& type);
 
 }  // namespace gs::python

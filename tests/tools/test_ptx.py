@@ -51,10 +51,11 @@ def test_a_generated_kernel_moves_16_bytes_and_fuses_no_multiply_add(tmp_path):
 
 
 def test_a_reduction_of_rows_loads_16_bytes_and_keeps_its_state_in_registers(tmp_path):
-    kernels = kernels_in("softmax.cu", tmp_path)
-    rows = [text for name, text in kernels.items() if "_rows" in name]
-    assert len(rows) >= 16 and all(moves_16_bytes(each, "ld") for each in rows)
-    assert not any(".local" in each or "trap;" in each for each in kernels.values())
+    kernels = kernels_in(f"cuda_{shard_of('_softmax', 16)}.cu", tmp_path)
+    rows = [text for name, text in kernels.items() if re.search("rowwise_kernel.*_softmax", name)]
+    assert len(rows) >= 8
+    assert all(moves_16_bytes(each, "ld") and moves_16_bytes(each, "st") for each in rows)
+    assert not any(".local" in each or "trap;" in each for each in rows)
 
 
 def test_integers_wrap_on_the_device(tmp_path):
@@ -81,5 +82,5 @@ def test_integers_wrap_on_the_device(tmp_path):
     source = tmp_path / "probes.cu"
     probes = "".join(probe.format(i) for i in range(len(formulas)))
     source.write_text(f'#include "kernels/cuda/elementwise.cuh"\n#include "functors_0.h"{probes}')
-    kernels = kernels_in("softmax.cu", tmp_path, instead=source)
+    kernels = kernels_in("scan.cu", tmp_path, instead=source)
     assert [each for i, each in enumerate(formulas) if "ld.global" not in kernels[f"case{i}"]] == []

@@ -69,6 +69,7 @@ def test_steps() -> list[list[Job]]:
         api_suite(0, "kernels"),
         api_suite(0, "tensor"),
         api_suite(0, "amp", "nn", "optimizer"),
+        api_suite(0, "custom"),
     ]
     # These fill the GPU's memory.
     return [[Job(each) for each in together], [Job(Suite("CUDA", [*PYTEST, CUDA_TESTS], {}))]]
@@ -92,7 +93,7 @@ def sanitizer_steps() -> list[list[Job]]:
         return Suite("kernels", [*PYTEST, *files, "-k", chosen], {"GRADSMITH_CUDA_CACHE": "0"})
 
     cpp, python = op_suites(BUILD, 0, "[gpu]")
-    with_shared_memory = kernels("(reductions and float32) or softmax or fault_has")
+    with_shared_memory = kernels("(reductions and float32) or softmax or rowwise or fault_has")
     jobs = [under("memcheck", each) for each in (cpp, python, kernels("not 2_to_the"))]
     jobs += [under(tool, with_shared_memory) for tool in ("racecheck", "synccheck")]
     return [[*jobs, under("initcheck", cpp)]]

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from functools import cache
 
 from .. import _C
-from .._registry import op_info, op_names
+from .._registry import LIBRARY, loaded, op_info, op_names
 from .._scope import Intercepting
 
 
@@ -28,15 +28,20 @@ def _main_names() -> dict[str, str]:
     return names
 
 
-def _listed_ops(argument: str, names: Iterable[str] | None) -> set[str]:
+def _listed_ops(argument: str, names: Iterable[str] | None) -> set[tuple[str, str]]:
+    """Each as its registry's label and its name. A name stands for every op that has it."""
     if isinstance(names, str) or not isinstance(names, Iterable | None):
         raise TypeError(f"auto_cast: '{argument}' must be a list of op names, got {names!r}")
     found = set()
     for name in names or ():
         if not isinstance(name, str):
             raise TypeError(f"auto_cast: '{argument}' must be a list of op names, got {name!r}")
-        if name in _main_names():
-            found.add(_main_names()[name])
+        ops = {(LIBRARY, _main_names()[name])} if name in _main_names() else set()
+        for label, info in list(loaded.values()):
+            if name in (info["name"], *info["aliases"]):
+                ops.add((label, info["name"]))
+        found |= ops
+        if ops:
             continue
         import difflib
 
@@ -67,9 +72,9 @@ class auto_cast(Intercepting):
         level = checked_level("auto_cast", level)
         low = _listed_ops("custom_white_list", custom_white_list)
         wide = _listed_ops("custom_black_list", custom_black_list)
-        if both := sorted(low & wide):
+        if both := sorted({name for _, name in low & wide}):
             raise ValueError(f"auto_cast: {both} are in both custom lists")
-        classes = {name: name in low for name in low | wide}
+        classes = {op: op in low for op in low | wide}
         self._enabled = bool(enable) and level != "O0"
         try:
             mode = _C._make_auto_cast(self._enabled, dtype, use_promote or level != "O2", classes)

@@ -1,3 +1,4 @@
 # Only the headers are used.
 project('fmt', version: '12.1.0')
-meson.override_dependency('fmt', declare_dependency(include_directories: 'include'))
+variables = {'includedir': meson.current_source_dir() / 'include'}
+meson.override_dependency('fmt', declare_dependency(include_directories: 'include', variables: variables))

@@ -12,7 +12,7 @@ GOOD = "- op: f\n  args: (Tensor x, float a = 1)\n  elementwise: a * x\n"
         ("‸Doc: Text.", "did you mean 'doc'?"),
         ("‸zzz: 1", "unknown key 'zzz'; expected one of: aliases, amp, args"),
         ("‸args: (Tensor y)", "duplicate key 'args'"),
-        ("composite: ‸x", "needs exactly one of: elementwise, composite, kernel, view"),
+        ("composite: ‸x", "needs exactly one of: elementwise, rowwise, composite, kernel, view"),
         ("infer: ‸same_as(x)", "'kernel' and 'infer' go together"),
         ("doc: ‸[a, b]", "'doc' must be text; quote it"),
         ('doc: "a‸\\0"', "'doc' holds the character '\\x00'"),

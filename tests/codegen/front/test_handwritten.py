@@ -121,5 +121,5 @@ def test_a_builtin_is_held_to_its_primitive(errors, root, old, new, message):
 
 def test_a_registry_without_the_library_is_told_to_name_it(errors):
     (error,) = errors("- {op: f, args: (Tensor x), elementwise: x + x}", as_library=True)
-    assert error.startswith("1:1: error: elementwise ops need the library's add, detach")
+    assert error.startswith("1:1: error: fused ops need the library's add, detach")
     assert "--base" in error

@@ -29,13 +29,15 @@ foreach shard : range(shards)
   )
 endforeach
 
+emulated_code = {'dependencies': emulated, 'override_options': ['optimization=1'], 'build_by_default': false}
 emulation_exports = meson.current_source_dir() / 'exports.map'
-cpp_tests += shared_module(
-  'gradsmith_cuda_emulated',
-  ['blas.cpp', 'machine.cpp', 'runtime.cpp', 'threads.cpp', cuda_host_sources, as_host, generated['functors']],
-  dependencies: emulated,
-  override_options: ['optimization=1'],
-  link_args: ['-Wl,--version-script=' + emulation_exports, '-Wl,--no-undefined'],
-  link_depends: emulation_exports,
-  build_by_default: false,
-)
+emulated_back_end = emulated_code + {
+  'link_whole': static_library(
+    'emulation',
+    ['blas.cpp', 'machine.cpp', 'runtime.cpp', 'threads.cpp', cuda_host_sources, as_host, generated['functors']],
+    kwargs: emulated_code,
+  ),
+  'link_args': ['-Wl,--version-script=' + emulation_exports, '-Wl,--no-undefined'],
+  'link_depends': emulation_exports,
+}
+cpp_tests += shared_module('gradsmith_cuda_emulated', kwargs: emulated_back_end)

@@ -24,6 +24,7 @@ BY_NAME = {"index": INDEX, "indices": [INDEX], "mask": MASK, "condition": MASK, 
 BY_OP = {
     "cross_entropy": {"label": INDEX},
     "nll_loss": {"label": INDEX},
+    "layer_norm": {"normalized_shape": [2]},
     "split": {"num_or_sections": 2},
     "clip": {"min": 0.3},
     "normal": {"mean": 0.0, "std": 1.0},

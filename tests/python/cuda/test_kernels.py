@@ -119,12 +119,12 @@ def test_softmax_and_its_relatives(agrees, rng, dtype, tolerance, shape):
 def test_softmax_and_its_relatives_on_rows_that_are_not_finite(agrees):
     rows = np.array(list(itertools.product([0, np.inf, -np.inf, np.nan], repeat=3)), "float32")
     functional = gs.nn.functional
-    for function in (
-        functional.softmax,
-        functional.log_softmax,
-        gs.logsumexp,
-        gs._C._logsumexp_weights,
-    ):
+
+    def weights(x, axis):
+        x.stop_gradient = False
+        return gs.grad(gs.logsumexp(x, axis).sum(), x)[0]
+
+    for function in (functional.softmax, functional.log_softmax, gs.logsumexp, weights):
         for x in (rows, rows.repeat(100, 1)):
             agrees(lambda x, f=function: f(x, 1), x, rtol=1e-5)
 
@@ -234,3 +234,18 @@ def test_more_than_2_to_the_32_elements():
     x[-1, -1] = 5
     assert (x > 0).sum().item() == rows * columns and (x > 1).argmax().item() == rows * columns - 1
     assert (x.T > 1).sum(0)[-2:].tolist() == [0, 1]
+
+
+# Many rows to a block, several to a group of threads, and rows that are cut into chunks.
+@pytest.mark.parametrize("shape", [(5000, 3), (2500, 33), (9, 1031), (2, 70_001)], ids=str)
+@pytest.mark.parametrize(("dtype", "tolerance"), [("float16", 2e-3), ("float32", 1e-5)])
+def test_rowwise_kernels_and_the_gradients_of_their_weights(agrees, rng, shape, dtype, tolerance):
+    def both_ways(seed, *inputs):
+        for each in inputs:
+            each.stop_gradient = False
+        y = gs.nn.functional.layer_norm(inputs[0], shape[1], *inputs[1:])
+        found = [each.flatten().astype("float32") for each in (y, *gs.grad(y, inputs, seed))]
+        return gs.concat([each / each.abs().max() for each in found])
+
+    arrays = [rng.normal(size=each).astype(dtype) for each in (shape, shape, shape[1], shape[1])]
+    agrees(both_ways, *arrays, atol=tolerance)

@@ -2,7 +2,9 @@
 
 import numpy as np
 import pytest
-from op_checks import Case, Input, check_edge_values, check_values
+from op_checks import check_edge_values, check_values
+
+from gradsmith._testing.samples import Case, Input
 
 CASES = [Case([Input((37,))])]
 

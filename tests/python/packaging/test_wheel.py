@@ -62,9 +62,10 @@ def site(wheel, tmp_path_factory):
     return folder
 
 
-def run_python(site, code):
+def run_python(site, code, **environment):
     prelude = f"import gradsmith as gs\nassert gs.__file__.startswith({str(site)!r})\n"
-    return run(sys.executable, "-c", prelude + code, cwd=site.parent, PYTHONPATH=str(site))
+    environment["PYTHONPATH"] = str(site)
+    return run(sys.executable, "-c", prelude + code, cwd=site.parent, **environment)
 
 
 def test_it_trains_a_model(site):
@@ -93,6 +94,16 @@ for _ in range(3):
     print(y.item())
 """
     assert run_python(site, code).split() == ["9.0", "12.0", "12.0", "6.0"]
+
+
+def test_it_builds_a_users_op_and_has_the_command(site, tmp_path):
+    registry, cache = tmp_path / "mine.yaml", tmp_path / "cache"
+    registry.write_text("- op: f\n  args: (Tensor x)\n  rowwise: cubed_plus(x, row_sum(x))\n")
+    code = f"print(gs.load_ops({str(registry)!r}).f(gs.to_tensor([1.0, 2.0])).tolist())"
+    assert run_python(site, code, GRADSMITH_CACHE_DIR=str(cache)) == "[4.0, 11.0]\n"
+    environment = {"PYTHONPATH": str(site), "GRADSMITH_CACHE_DIR": str(cache)}
+    output = run(site / "bin/gradsmith", "test", registry, cwd=tmp_path, **environment)
+    assert "ok     f: gradients at two orders\n" in output
 
 
 def compile_and_run(site, source, folder):

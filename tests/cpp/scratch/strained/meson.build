@@ -13,6 +13,12 @@ cpp_tests += [
   # The wrappers are only compiled.
   static_library('strained_wrappers', code[5], kwargs: scratch_program),
 ]
+as_host = configure_file(
+  input: '..' / '..' / 'emulation' / 'as_host.cpp.in',
+  output: 'cuda_0.cu.cpp',
+  configuration: {'source': 'cuda_0.cu'},
+)
+cpp_tests += shared_module('strained_emulated', [as_host, code[3]], kwargs: emulated_back_end)
 if has_cuda
   cpp_tests += static_library('strained_cuda', code[6], code[3], kwargs: with_nvcc, build_by_default: false)
 endif

@@ -118,3 +118,43 @@
   samples:
     - {x: [4, 2]}
     - {x: [3]}
+
+- op: standardised
+  args: (Tensor x, Tensor gain, Tensor? mask = None)
+  output: (Tensor scaled, Tensor spread)
+  doc: A result for each element and one for each row, after reductions nested three deep.
+  rowwise: |
+    kept = x if mask is None else where(mask, x, 0)
+    centred = kept - row_mean(kept)
+    size = sqrt(row_mean(centred * centred) + 0.5)
+    gain * (centred - row_min(centred / size)), size
+  samples:
+    - {x: [3, 5], gain: [5], mask: [3, 5]}
+    - {x: [3, 5], gain: [3, 1]}
+
+- op: row_cosine
+  args: (Tensor x, Tensor y, int[]? axis = -1)
+  doc: Three reductions in one pass, over any axes.
+  rowwise: row_sum(x * y) / sqrt(row_sum(x * x) * row_sum(y * y) + 0.25)
+  axis: axis
+  samples:
+    - {x: [2, 3, 4], y: [2, 3, 4], axis: [0, 2]}
+    - {x: [2, 3, 4], y: [3, 1], axis: 1}
+    - {x: [2, 3], y: [3], axis: null}
+
+- op: share_of_row
+  args: (Tensor x, Tensor temperature)
+  doc: It calls a rowwise op of the library, and one of its own registry.
+  rowwise: softmax(x / temperature) * row_cosine(x, temperature) + row_length(x)
+  inplace: x
+  samples: {x: [2, 5], temperature: {shape: [2, 5], range: [0.5, 2]}}
+
+- op: tops_its_row
+  args: (Tensor x)
+  rowwise: x == row_max(x)
+  dtypes: floats -> bool
+
+- op: counts_a_constant
+  args: (Tensor x, float step = 0.5)
+  doc: The inner sum is of a value that is the same all along the row.
+  rowwise: row_sum(x * 0 + step) * row_sum(row_max(x) * step)

@@ -1,0 +1,76 @@
+"""Prints terms in the formula language, for people to read."""
+
+from __future__ import annotations
+
+import ast
+import itertools
+from collections import Counter
+
+from .. import language
+from ..expr import Expr, Kind, walk
+from ..middle.lower import Lowering, is_reduction, is_tensor
+from ..model import Op
+from . import python
+
+_SYMBOLS = {name: symbol for symbol, name in language.BINARY.values()}
+_PREFIXES = {language.NEGATE: "-", language.NOT: "~", "negative": "-", "not": "not "}
+_LONGEST_INLINE = 60
+
+
+class FormulaText:
+    """What is used twice, or is long, gets a name in `assignments`."""
+
+    def __init__(self, op: Op, lowering: Lowering, roots: list[Expr]) -> None:
+        self.lowering = lowering
+        self.assignments: list[str] = []
+        self._texts: dict[Expr, str] = {}
+        nodes = walk(roots)
+        uses = Counter(arg for node in nodes for arg in node.args) + Counter(roots)
+        taken = {param.name for param in (*op.entry.params, *op.entry.outputs)}
+        names = (name for number in itertools.count(1) if (name := f"t{number}") not in taken)
+        for node in nodes:
+            text = self.of(node)
+            is_worth_a_name = uses[node] > 1 or (len(text) > _LONGEST_INLINE and node not in roots)
+            if is_tensor(node) and node.callee and is_worth_a_name:
+                self._texts[node] = next(names)
+                self.assignments.append(f"{self._texts[node]} = {text}")
+
+    def of(self, node: Expr) -> str:
+        if node not in self._texts:
+            # Python knows which of the parentheses are needed.
+            self._texts[node] = ast.unparse(ast.parse(self._spelt(node)))
+        return self._texts[node]
+
+    def test(self, test: Expr, outcome: bool) -> str:
+        if test.kind is Kind.BUILTIN and test.name == "is_none":
+            return f"{self.of(test.args[0])} is {'None' if outcome else 'not None'}"
+        return self.of(test) if outcome else f"not {self.of(test)}"
+
+    def _spelt(self, node: Expr) -> str:
+        args = [f"({self.of(arg)})" for arg in (node.args[:1] if is_reduction(node) else node.args)]
+        is_operator = node.kind is Kind.BUILTIN or self.lowering.is_operator(node, node.name)
+        match node.kind:
+            case Kind.CONST:
+                return python.literal(node.value).replace("1e999", "inf")
+            case Kind.ZERO:
+                return "0"
+            case Kind.LENGTH:
+                return f"{language.ROW_LENGTH}(...)"
+            case Kind.CONVERT:
+                return args[0]
+            case Kind.SPREAD:
+                return f"each_element{args[0]}"
+            case Kind.LIST:
+                return f"[{', '.join(args)}]"
+            case Kind.BUILTIN | Kind.CALL if is_operator and node.name in _PREFIXES:
+                return _PREFIXES[node.name] + args[0]
+            case Kind.BUILTIN if node.name == "is_none":
+                return f"{args[0]} is None"
+            case Kind.BUILTIN:
+                return f" {node.name.replace('join', '+')} ".join(args)
+            case Kind.CALL if is_operator and node.name in _SYMBOLS:
+                return f" {_SYMBOLS[node.name]} ".join(args)
+            case Kind.CALL:
+                has_several = node.callee is not None and len(node.callee.outputs) > 1
+                return f"{node.name}({', '.join(args)})" + f"[{node.index}]" * has_several
+        return node.name

@@ -1,0 +1,76 @@
+"""Prints the terms of a rowwise kernel as functors, and the passes that run them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from ..diagnostics import Mistake
+from ..expr import Expr
+from ..language import REDUCTIONS
+from ..middle.fusion import MAX_RESULTS, MAX_SOURCES
+from ..middle.lower import Lowering
+from ..middle.passes import Step, schedule
+from ..model import Entry
+from .functor import Functor, bits, make_functor
+
+MAX_SLOTS = 64  # As in kernels/cpu/rows.h.
+
+
+@dataclass(frozen=True)
+class Program:
+    name: str
+    sources: tuple[Expr, ...]
+    results: int
+    slots: int
+    # A bit for each slot that holds one value for a row, and for each that is stored as bool.
+    per_row: str
+    bools: str
+    functors: tuple[Functor, ...]
+    passes: tuple[tuple[str, ...], ...]  # The C++ types of the steps of each.
+
+
+def _slots(numbers: Iterable[int]) -> str:
+    return f"rowwise::Slots<{', '.join(map(str, numbers))}>"
+
+
+def make_program(
+    name: str, entry: Entry, lowering: Lowering, results: list[Expr], varying: Sequence[bool]
+) -> Program:
+    plan = schedule(lowering, results, varying)
+    functors: list[Functor] = []
+
+    def mapping(step: Step, suffix: str) -> str:
+        if not step.terms:
+            return "rowwise::Skip"
+        functor = make_functor(name + suffix, lowering, [*step.terms], entry.dtypes, optional=True)
+        functors.append(functor)
+        reads = _slots(plan.slots[source] for source in functor.sources)
+        return f"rowwise::Map<{functor.name}, {reads}, {_slots(step.writes)}>"
+
+    passes = tuple(
+        (
+            mapping(each.of_row, f"Row{index}"),
+            mapping(each.of_elements, f"Elements{index}"),
+            *(
+                f"rowwise::Reduce<{REDUCTIONS[one.name]}, {one.source}, {one.target}>"
+                for one in each.reductions
+            ),
+        )
+        for index, each in enumerate(plan.passes)
+    )
+    if len(plan.per_row) > MAX_SLOTS or any(
+        len(functor.sources) > MAX_SOURCES or functor.results > MAX_RESULTS for functor in functors
+    ):
+        cause = "its kernel, forward or backward, holds too many values at once; split the op"
+        raise Mistake(entry.location, cause)
+    return Program(
+        name=name,
+        sources=plan.inputs,
+        results=len(results),
+        slots=len(plan.per_row),
+        per_row=bits(plan.per_row),
+        bools=bits(map(lowering.is_condition, [*plan.inputs, *results])),
+        functors=tuple(functors),
+        passes=passes,
+    )

@@ -1,0 +1,89 @@
+"""Which calls an elementwise or rowwise formula may make."""
+
+from __future__ import annotations
+
+import ast
+
+from .. import language
+from ..diagnostics import nearest
+from ..expr import Expr, Kind, const, convert, substitute
+from ..model import Body, Entry
+from .scope import LAST_AXIS, Scope, converts, param_expr
+
+Argument = tuple[Expr, ast.expr]
+Arguments = dict[str, Argument]
+
+
+def _unconverted(value: Expr) -> Expr:
+    while value.kind is Kind.CONVERT:
+        value = value.args[0]
+    return value
+
+
+def _fits(entry: Entry, scope: Scope) -> bool:
+    return entry.body is Body.ELEMENTWISE or (entry.body is Body.ROWWISE and scope.axis is not None)
+
+
+def fused_call_behind(
+    entry: Entry, name: str, given: Arguments, node: ast.expr, scope: Scope
+) -> tuple[Entry, Arguments] | None:
+    """The fused op that a composite of the library only hands these arguments to, if it does."""
+    formula = scope.callees.composites.get(entry)
+    if formula is None or formula.steps or name != entry.name:
+        return None
+    values = {}
+    for param in entry.params:
+        value = given[param.name][0] if param.name in given else const(param.default)
+        if not converts(value, param.type):
+            return None
+        values[param_expr(param)] = convert(value, param.type)
+    call = formula.result
+    while (
+        call.kind is Kind.CHOICE and (test := substitute(call.args[0], values)).kind is Kind.CONST
+    ):
+        call = call.args[1 if test.value else 2]
+    if call.callee is None or not call.callee.body.is_fused:
+        return None
+    passed: Arguments = {}
+    for param, arg in zip(call.callee.params, call.args, strict=True):
+        while arg.kind is Kind.CHOICE:
+            if (test := substitute(arg.args[0], values)).kind is not Kind.CONST:
+                return None
+            arg = arg.args[1 if test.value else 2]
+        if (source := _unconverted(arg)) not in values:
+            return None
+        value = _unconverted(values[source])
+        if source.name in given or param.name != call.callee.axis or value is not LAST_AXIS:
+            passed[param.name] = given.get(source.name, (value, node))
+    return call.callee, passed
+
+
+def check_fusable(entry: Entry, name: str, node: ast.expr, scope: Scope) -> None:
+    is_detach = entry is scope.callees.operators.get(language.DETACH)
+    if name == entry.name and (is_detach or _fits(entry, scope)):
+        return
+    if entry.body is Body.ROWWISE and name == entry.name:
+        scope.fail(node, f"'{name}' works on whole rows; use `rowwise` in place of `elementwise`")
+    fusable = [each.name for each in scope.callees.ops.values() if _fits(each, scope)]
+    meant = nearest(name, (each for each in fusable if each.startswith(entry.name)))
+    meant = f"row_{name}" if f"row_{name}" in fusable else meant
+    advice = f"did you mean '{meant}'?" if meant else "use `composite`"
+    kinds = "elementwise" if scope.axis is None else "elementwise or rowwise"
+    scope.fail(node, f"'{name}' is not {kinds}, so it cannot be fused; {advice}")
+
+
+def on_the_same_rows(entry: Entry, given: Arguments, node: ast.expr, scope: Scope) -> Arguments:
+    """Gives a rowwise callee the axis of the formula that calls it. One kernel has only one."""
+    if entry.body is not Body.ROWWISE or scope.axis is None:
+        return given
+    param = next((param for param in entry.params if param.name == entry.axis), None)
+    if param is not None and param.name not in given and param.default == -1:
+        return {**given, param.name: (scope.axis, node)}
+    value, where = LAST_AXIS, node
+    if param is not None:
+        value, where = given.get(param.name, (const(param.default), node))
+    if _unconverted(value) is not scope.axis:
+        rows = "the last axis" if scope.axis is LAST_AXIS else f"'{scope.axis.name}'"
+        cause = f"this formula's rows lie along {rows}, and so must those of '{entry.name}'"
+        scope.fail(where, f"{cause}; the key 'axis' can name an argument that sets them")
+    return given

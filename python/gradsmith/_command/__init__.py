@@ -1,0 +1,139 @@
+"""The `gradsmith` command."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from .._extension.project import Project
+from .._extension.toolchain import Toolchain
+
+Options = argparse.Namespace
+
+_TEST = (
+    "Builds the ops, and checks their values in each dtype, their gradients at two orders, strided "
+    "inputs and the in-place variants. This is the only command that evaluates an entry's "
+    "`reference`, which is Python and can do anything: test only a file that you trust."
+)
+_BUILD = (
+    "Compiles the ops for every instruction set into the package DIR, which is imported by the "
+    "folder's name. That needs no compiler, but the same gradsmith and Python version."
+)
+
+
+def _project(options: Options) -> Project:
+    return Project.of(options.file, options.sources)
+
+
+def _check(options: Options) -> int:
+    from .._extension.generate import compile_unlinked
+
+    compile_unlinked(_project(options))
+    return 0
+
+
+def _show(options: Options) -> int:
+    from .._extension.generate import compile_unlinked
+    from .show import describe
+
+    print(describe(compile_unlinked(_project(options)), options.op, code=not options.no_code))
+    return 0
+
+
+def _test(options: Options) -> int:
+    from .test import run_tests
+
+    return 0 if run_tests(_project(options), options.only) else 1
+
+
+def _bench(options: Options) -> int:
+    from .bench import run_bench
+
+    run_bench(_project(options), options.only, options.size)
+    return 0
+
+
+def _build(options: Options) -> int:
+    from .._extension.package import write_package
+
+    write_package(_project(options), Toolchain.find(gpu=options.gpu, for_any_cpu=True), options.out)
+    return 0
+
+
+def _schema(options: Options) -> int:
+    from .._codegen.front.keys import json_schema
+
+    print(json.dumps(json_schema(), indent=2))
+    return 0
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"expected a positive integer, got {text!r}")
+    return int(text)
+
+
+def _parser() -> argparse.ArgumentParser:
+    from .._C import __version__
+
+    parser = argparse.ArgumentParser(prog="gradsmith", description="Works on a registry of ops.")
+    parser.add_argument("--version", action="version", version=f"gradsmith {__version__}")
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+
+    def add(
+        name: str, run: Callable[[Options], int], summary: str, description: str | None = None
+    ) -> argparse.ArgumentParser:
+        command = commands.add_parser(name, help=summary, description=description or summary)
+        command.set_defaults(run=run)
+        if run is not _schema:
+            command.add_argument("file", metavar="FILE", type=Path, help="the registry")
+            command.add_argument(
+                "--sources",
+                nargs="+",
+                action="extend",
+                type=Path,
+                metavar="SOURCE",
+                help="the .cpp and .cu files of its hand-written kernels",
+            )
+        return command
+
+    add("check", _check, "print the file's mistakes, and nothing if it has none")
+    show = add("show", _show, "print an op's gradient, what it saves, and its generated code")
+    show.add_argument("op", metavar="OP")
+    show.add_argument("--no-code", action="store_true", help="leave out the generated code")
+    test = add("test", _test, "test the ops; this evaluates each `reference` as Python", _TEST)
+    bench = add("bench", _bench, "time each fused op against its formula run op by op")
+    bench.add_argument("--size", type=_count, default=1 << 22, help="elements (default: 4M)")
+    for command in (test, bench):
+        command.add_argument("--only", nargs="+", metavar="OP", help="these ops, and not all")
+        command.add_argument("--device", default="cpu", help="cpu (the default), gpu or gpu:N")
+    build = add("build", _build, "make a package to ship, which needs no compiler", _BUILD)
+    build.add_argument("-o", "--out", type=Path, required=True, metavar="DIR")
+    build.add_argument(
+        "--gpu",
+        action=argparse.BooleanOptionalAction,
+        help="build the CUDA kernels too (default: where there are a GPU and nvcc)",
+    )
+    add("schema", _schema, "print the JSON Schema of a registry, for an editor")
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    options = _parser().parse_args(argv)
+    try:
+        if getattr(options, "device", "cpu") != "cpu":
+            from ..device import set_device
+
+            set_device(options.device)
+        return int(options.run(options))
+    except BrokenPipeError:
+        return 1
+    except (ValueError, TypeError, RuntimeError, ImportError, MemoryError, OSError) as error:
+        text = str(error).removeprefix("load_ops: ")
+        print(text if ": error: " in text.partition("\n")[0] else f"error: {text}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130

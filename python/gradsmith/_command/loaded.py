@@ -1,0 +1,51 @@
+"""A registry that has been both read and built, for the commands that run its ops."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from types import ModuleType
+from typing import Any
+
+from .. import _C
+from .._codegen.back import cases
+from .._codegen.diagnostics import unknown
+from .._codegen.model import LIBRARY, Entry, Op, Registry, SampleValue, TensorSample
+from .._extension import load_ops
+from .._extension.generate import compile_project
+from .._extension.project import Project
+from .._testing.samples import Case, Input
+
+
+def _argument(value: SampleValue) -> Any:
+    if isinstance(value, TensorSample):
+        return Input(cases.shape_of(value), value.bounds, value.values, value.dtype)
+    return [_argument(item) for item in value] if isinstance(value, tuple) else value
+
+
+def cases_of(op: Op) -> list[Case]:
+    return [
+        Case([_argument(case.arguments[param.name]) for param in op.entry.params], case.may_refuse)
+        for case in cases.cases(op)
+    ]
+
+
+@dataclass(frozen=True)
+class Loaded:
+    registry: Registry
+    module: ModuleType
+    chosen: list[Op]
+
+    @staticmethod
+    def of(project: Project, only: Sequence[str] | None) -> Loaded:
+        registry = compile_project(project).registry
+        for name in only or ():
+            if name not in registry.ops:
+                raise ValueError(unknown("op", name, registry.ops))
+        chosen = [registry.ops[name] for name in only or registry.ops]
+        return Loaded(registry, load_ops(project.registry, project.sources), chosen)
+
+    def function(self, entry: Entry, suffix: str = "") -> Callable[..., Any]:
+        owner = _C if entry.registry == LIBRARY else self.module
+        function: Callable[..., Any] = getattr(owner, entry.name + suffix)
+        return function

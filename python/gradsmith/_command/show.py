@@ -1,0 +1,72 @@
+"""`gradsmith show`: what the generator makes of one entry."""
+
+from __future__ import annotations
+
+import textwrap
+
+from .._codegen.back.api import OpCode
+from .._codegen.back.formula_text import FormulaText
+from .._codegen.diagnostics import unknown
+from .._codegen.driver import Compiled
+from .._codegen.expr import Expr, Kind
+from .._codegen.middle.fusion import Variant, plan_variants
+from .._codegen.middle.needs import needs_of
+from .._codegen.model import Body, Op, Registry
+from .._codegen.render import render_file
+
+_FILES = {
+    "functors.h": "the kernels, for the CPU and CUDA",
+    "ops.cpp": "the forward function and the grad node",
+    "python.cpp": "the Python wrapper",
+}
+
+
+def _saves(name: str, values: list[Expr]) -> str:
+    names = [f"the result {v.name}" if v.kind is Kind.OUT else v.name for v in values]
+    return f"  for the gradient of {name}: {', '.join(sorted(set(names))) or 'nothing'}"
+
+
+def _variant(op: Op, variant: Variant) -> list[str]:
+    text = FormulaText(op, variant.lowering, [each.term for each in variant.gradients])
+    tests = [text.test(test, outcome) for test, outcome in variant.lowering.decisions.items()]
+    when = f", if {' and '.join(tests)}" if tests else ""
+    if not variant.gradients:
+        return [f"No gradient{when}.", ""]
+    lines = [f"Gradient{when}:", *(f"  {line}" for line in text.assignments)]
+    for each in variant.gradients:
+        origin = "" if each.input in op.backward else "  # derived"
+        lines.append(f"  {each.input}: {text.of(each.term)}{origin}")
+    saves = [_saves(each.input, each.saved) for each in variant.gradients]
+    return [*lines, "Saved, if that input needs a gradient:", *saves, ""]
+
+
+def _gradient(code: OpCode, registry: Registry) -> list[str]:
+    op, entry = code.op, code.entry
+    if not code.is_differentiable:
+        return ["No gradient.", ""]
+    if entry.body.is_fused:
+        return [line for variant in plan_variants(op, registry) for line in _variant(op, variant)]
+    if entry.body is Body.COMPOSITE:
+        return ["Gradient: autograd follows the calls, and each of them saves what it needs.", ""]
+    if entry.body is Body.VIEW:
+        return ["Gradient: that of a view, which saves nothing.", ""]
+    lines = ["Gradient:"]
+    for name, rule in entry.backward.items():
+        formula = textwrap.indent(rule.value.strip() if rule else "none", "    ").strip()
+        lines.append(f"  {name}: {formula}")
+    saves = [_saves(name, [*needs_of(rule).values]) for name, rule in op.backward.items()]
+    return [*lines, "Saved, if that input needs a gradient:", *saves, ""]
+
+
+def describe(compiled: Compiled, name: str, *, code: bool) -> str:
+    codes = {each.entry.name: each for each in compiled.codes}
+    if name not in codes:
+        raise ValueError(unknown("op", name, codes))
+    lines = [codes[name].entry.yaml, *_gradient(codes[name], compiled.registry)]
+    for file, subject in _FILES.items() if code else ():
+        if file != "functors.h" or codes[name].variants:
+            lines += [
+                f"==== {file}: {subject}",
+                render_file(file, compiled.registry, [codes[name]]),
+            ]
+    return "\n".join(lines).rstrip()

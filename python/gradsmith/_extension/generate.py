@@ -1,0 +1,64 @@
+"""Runs the generator on a user's registry."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+from .._codegen.diagnostics import RegistryError
+from .._codegen.driver import Compiled, compile_registry, load_library
+from .._codegen.front.natives import Natives, scan_natives
+from .._codegen.model import LIBRARY, Registry
+from .installation import HEADERS, REGISTRY
+from .project import Project
+
+NAMESPACE = "user"
+_NATIVES = [
+    HEADERS / "kernels" / name for name in ("math/scalar.h", "shapes/infer.h", "shapes/views.h")
+]
+_DEFINES_ADD = re.compile(rb"^- op: add\r?\n(?:  .*\n)*?  elementwise: builtin", re.MULTILINE)
+
+
+@cache
+def _library() -> Registry:
+    return load_library(REGISTRY)
+
+
+def _compile(project: Project, name: str, natives: Natives, label: str) -> Compiled:
+    try:
+        base = None if name == LIBRARY else _library()
+        return compile_registry(project.registry, name, base, natives, label)
+    except RegistryError as error:
+        raise ValueError(str(error)) from None
+
+
+def compile_project(project: Project, label: str = NAMESPACE) -> Compiled:
+    """Raises ValueError with every mistake."""
+    natives = scan_natives([*_NATIVES, *project.sources], NAMESPACE)
+    return _compile(project, NAMESPACE, replace(natives, kernels=natives.kernels or {}), label)
+
+
+def compile_unlinked(project: Project) -> Compiled:
+    """Where nothing is built, the sources may be left out, and the file be the library's."""
+    if project.sources:
+        return compile_project(project)
+    name = LIBRARY if _DEFINES_ADD.search(project.registry.read_bytes()) else NAMESPACE
+    return _compile(project, name, scan_natives(_NATIVES, name), name)
+
+
+def write_code(compiled: Compiled, folder: Path) -> list[str]:
+    """Returns the names of the public functions."""
+    from .._codegen.back.python import functions
+    from .._codegen.render import render_file
+
+    codes = list(compiled.codes)
+    for name in ("ops.cpp", "python.cpp", "functors.h", "cpu.cpp", "cuda.cu", "_op_stubs.pyi"):
+        (folder / name).write_text(render_file(name, compiled.registry, codes), encoding="utf-8")
+    return [
+        function.name
+        for code in codes
+        for function in functions(code.entry)
+        if code.entry.is_public and not function.is_hidden
+    ]

@@ -1,0 +1,77 @@
+"""What the installed package offers to the build of a user's ops."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import platform
+import sys
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from .. import _C
+
+PACKAGE = Path(__file__).absolute().parents[1]
+HEADERS = PACKAGE / "include" / "gradsmith"
+REGISTRY = PACKAGE / "share" / "ops.yaml"
+CUDA_LIBRARY = PACKAGE / "lib" / "libgradsmith_cuda.so"
+_SETTINGS = PACKAGE / "share" / "build.json"
+
+
+@dataclass(frozen=True)
+class Flags:
+    """Those that the library was compiled with."""
+
+    cpp: list[str]
+    instruction_sets: dict[str, list[str]]
+    nvcc: list[str]  # Empty without the CUDA back end.
+
+
+@cache
+def flags() -> Flags:
+    found = json.loads(_SETTINGS.read_bytes())
+    by_set = {name: text.split() for name, text in found["instruction_sets"].items()}
+    return Flags(found["cpp_args"].split(), by_set, found["nvcc_args"].split())
+
+
+def digest(parts: Iterable[str | bytes]) -> str:
+    total = hashlib.sha256()
+    for part in parts:
+        data = os.fsencode(part)
+        total.update(len(data).to_bytes(8) + data)
+    return total.hexdigest()
+
+
+def _contents(folder: Path, *suffixes: str) -> list[bytes]:
+    return [path.read_bytes() for path in sorted(folder.rglob("*")) if path.suffix in suffixes]
+
+
+@cache
+def interface() -> dict[str, str]:
+    """What compiled ops depend on. They are loaded only where all of it is the same."""
+    return {
+        "version": _C.__version__,
+        "Python": f"{sys.version_info.major}.{sys.version_info.minor}{sys.abiflags}",
+        "machine": platform.machine(),
+        "headers": digest([REGISTRY.read_bytes(), *_contents(HEADERS, ".h", ".cuh")])[:16],
+    }
+
+
+@cache
+def generator_digest() -> str:
+    """Of all else in the package that decides what a registry is compiled to."""
+    code = _contents(PACKAGE / "_codegen", ".py", ".j2") + _contents(Path(__file__).parent, ".py")
+    return digest([_SETTINGS.read_bytes(), *code])
+
+
+def can_use_gpu() -> bool:
+    """Whether this machine has a GPU for the back end. Asking CUDA would spoil a later fork."""
+    has_driver = any(map(os.path.exists, ("/dev/nvidiactl", "/dev/dxg")))
+    return has_driver and bool(flags().nvcc) and not is_back_end_replaced()
+
+
+def is_back_end_replaced() -> bool:
+    return bool(os.environ.get("GRADSMITH_CUDA_LIBRARY"))

@@ -1,0 +1,56 @@
+"""Writes compiled ops as a package that can be imported where there is no compiler."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+from pathlib import Path
+
+from .binaries import MANIFEST
+from .cache import build_into, label_of
+from .project import Project
+from .toolchain import Toolchain
+
+_INIT = '''"""Ops that `gradsmith build` has compiled. Do not edit."""
+
+import sys
+
+import gradsmith._extension
+
+gradsmith._extension.import_package(sys.modules[__name__])
+'''
+_BINARY = re.compile(r"user_[0-9a-f]+_\w+\.so")
+
+
+def _check_replaceable(out: Path) -> None:
+    names = set(os.listdir(out)) if os.path.lexists(out) else set()
+    ours = {MANIFEST, "__init__.py", "__init__.pyi", "__pycache__"}
+    if MANIFEST in names:
+        names = {name for name in names - ours if not _BINARY.fullmatch(name)}
+    if names:
+        raise FileExistsError(
+            f"{out} holds {min(names)}, which `gradsmith build` did not write; "
+            "name a new folder, which becomes the package"
+        )
+
+
+def write_package(project: Project, toolchain: Toolchain, out: Path) -> None:
+    """An earlier package in that folder stays until the new one is whole."""
+    out = out.resolve()
+    _check_replaceable(out)
+    out.parent.mkdir(parents=True, exist_ok=True)
+    partial = out.with_name(f".{out.name}.{os.urandom(6).hex()}")
+    partial.mkdir()
+    try:
+        build_into(partial, project, toolchain, label_of(project, toolchain))
+        (partial / "__init__.py").write_text(_INIT)
+        _check_replaceable(out)
+        out.mkdir(exist_ok=True)
+        outdated = {*filter(_BINARY.fullmatch, os.listdir(out))} - {*os.listdir(partial)}
+        for file in sorted(partial.iterdir(), key=lambda file: file.name == MANIFEST):
+            shutil.move(file, out / file.name)
+        for name in outdated:
+            (out / name).unlink()
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)

@@ -1,0 +1,71 @@
+"""The files of a user's ops."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from . import PathLike
+from .installation import digest
+
+_CPP = (".cpp", ".cc", ".cxx")
+_HEADERS = (".h", ".hpp", ".cuh")
+_INCLUDE = re.compile(rb'^[ \t]*#[ \t]*include[ \t]*"([^"\n\0]+)"', re.MULTILINE)
+
+
+def _file(path: object, what: str) -> Path:
+    if not isinstance(path, str | os.PathLike) or not isinstance(os.fspath(path), str):
+        raise TypeError(f"load_ops: {what} must be a path, got {path!r}")
+    file = Path(path)
+    if file.is_dir():
+        raise IsADirectoryError(f"load_ops: {what} is the folder {file}; name a file")
+    if not file.is_file():
+        raise FileNotFoundError(f"load_ops: {what} is {file}, but there is no {file.absolute()}")
+    return file
+
+
+@dataclass(frozen=True)
+class Project:
+    registry: Path
+    sources: tuple[Path, ...]
+
+    @staticmethod
+    def of(path: PathLike, sources: PathLike | Iterable[PathLike] | None) -> Project:
+        registry = _file(path, "the registry")
+        if isinstance(sources, str | bytes) or not isinstance(sources, Iterable | None):
+            sources = [sources]
+        files = {
+            file.resolve(): file for each in sources or () if (file := _file(each, "a source"))
+        }
+        for file in files.values():
+            if file.suffix not in (*_CPP, ".cu", *_HEADERS):
+                raise ValueError(f"load_ops: a source must be a .cpp or .cu file, got {file}")
+        return Project(registry, tuple(files.values()))
+
+    @property
+    def name(self) -> str:
+        return self.registry.stem.encode(errors="replace").decode()
+
+    @property
+    def cpp_sources(self) -> list[Path]:
+        return [source for source in self.sources if source.suffix in _CPP]
+
+    @property
+    def cuda_sources(self) -> list[Path]:
+        return [source for source in self.sources if source.suffix == ".cu"]
+
+    def digest(self) -> str:
+        """Of the files, and of the headers that they include in quotes from beside themselves."""
+        parts: list[str | bytes] = [self.registry.read_bytes()]
+        files, seen = list(self.sources), {source.resolve() for source in self.sources}
+        for file in files:
+            parts += [file.suffix, text := file.read_bytes()]
+            for name in _INCLUDE.findall(text.removeprefix(b"\xef\xbb\xbf")):
+                header = file.parent / os.fsdecode(name)
+                if os.path.isfile(header) and header.resolve() not in seen:
+                    seen.add(header.resolve())
+                    files.append(header)
+        return digest(parts)

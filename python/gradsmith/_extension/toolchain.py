@@ -1,0 +1,73 @@
+"""Finds the compilers, and tells them apart, without starting a process."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import shutil
+from dataclasses import dataclass
+
+from .. import _C
+from . import installation
+
+_COMPILERS = ("c++", "g++", "clang++")
+# Meson and nvcc read these.
+_VARIABLES = ("CXXFLAGS", "CPPFLAGS", "LDFLAGS", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS")
+_ADVICE = (
+    "install g++ 12 or later (on Debian and Ubuntu: apt install g++), or set CXX to a C++20 "
+    "compiler. `gradsmith build`, on a machine that has one, makes a package that needs none"
+)
+
+
+def _which(name: str, folders: str | None = None) -> str | None:
+    found = shutil.which(name, path=folders)
+    return found and os.path.abspath(found)
+
+
+def _compiler() -> tuple[str, ...]:
+    try:
+        words = shlex.split(os.environ.get("CXX", ""))
+    except ValueError as error:
+        raise RuntimeError(f"load_ops: CXX is not a command: {error}") from None
+    if whole := words and _which(os.environ["CXX"]):  # A path with spaces, and no quotes.
+        return (whole,)
+    if found := next(filter(None, map(_which, words[:1] or _COMPILERS)), None):
+        return (found, *words[1:])
+    cause = f"CXX names '{words[0]}', which is not there" if words else "there is none on the PATH"
+    raise RuntimeError(f"load_ops: building ops needs a C++ compiler, and {cause}; {_ADVICE}")
+
+
+def _nvcc(gpu: bool | None) -> str | None:
+    if not isinstance(gpu, bool | None):
+        raise TypeError(f"load_ops: 'gpu' must be True, False or None, got {gpu!r}")
+    if not (installation.can_use_gpu() if gpu is None else gpu):
+        return None
+    if not installation.flags().nvcc:
+        raise RuntimeError("load_ops: gpu=True needs a gradsmith that was built with CUDA")
+    toolkit = os.path.join(os.environ.get("CUDA_HOME", "/usr/local/cuda"), "bin")
+    found = _which("nvcc") or _which("nvcc", toolkit)
+    if found is None and gpu:
+        raise RuntimeError("load_ops: gpu=True needs nvcc; put it on the PATH, or set CUDA_HOME")
+    return found
+
+
+@dataclass(frozen=True)
+class Toolchain:
+    compiler: tuple[str, ...]
+    nvcc: str | None
+    instruction_sets: tuple[str, ...]
+
+    @staticmethod
+    def find(*, gpu: bool | None, for_any_cpu: bool = False) -> Toolchain:
+        sets = installation.flags().instruction_sets if for_any_cpu else [_C._active_isa()]
+        return Toolchain(_compiler(), _nvcc(gpu), tuple(sets))
+
+    def digest(self) -> str:
+        """A program is known by its file, which an upgrade replaces."""
+        parts = [*self.instruction_sets, *(os.environ.get(name, "") for name in _VARIABLES)]
+        for word in (*self.compiler, self.nvcc or ""):
+            if program := shutil.which(word):
+                status = os.stat(program)
+                word = f"{os.path.realpath(program)} {status.st_size} {status.st_mtime_ns}"
+            parts.append(word)
+        return installation.digest(parts)

@@ -1,0 +1,91 @@
+"""Turns an entry's samples into arrays."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Arguments = list[Any]
+
+# For an input whose sample gives no range: the first of these in which the results are finite.
+_RANGES = ((-2, 2), (0.1, 0.9), (1.1, 3))
+REFUSALS = (TypeError, ValueError, IndexError)
+
+
+@dataclass(frozen=True)
+class Input:
+    shape: tuple[int, ...]
+    bounds: tuple[float, float] | None = None
+    values: tuple[float, ...] | None = None
+    dtype: str | None = None
+
+
+@dataclass(frozen=True)
+class Case:
+    args: Arguments
+    may_refuse: bool = False  # A guess, which the op is free to answer with an error.
+
+
+class _Unsuitable(Exception):
+    """The dtype has no value in the sample's range."""
+
+
+def is_float(dtype: object) -> bool:
+    return "float" in str(dtype)
+
+
+def mapped(function: Callable[[Any], Any], kind: type, value: Any) -> Any:
+    """Applies the function to each `kind` in nested lists."""
+    if isinstance(value, list):
+        return [mapped(function, kind, item) for item in value]
+    return function(value) if isinstance(value, kind) else value
+
+
+def listed(results: Any) -> list[Any]:
+    return list(results) if isinstance(results, list | tuple) else [results]
+
+
+def _array(
+    sample: Input, name: str, bounds: tuple[float, float], random: np.random.Generator
+) -> Array:
+    dtype = np.dtype(sample.dtype or name)
+    low, high = sample.bounds or bounds
+    if sample.values is not None:
+        values = np.reshape(sample.values, sample.shape)
+        if not is_float(dtype):
+            values = np.nan_to_num(values, False, 0, 1, -1).astype(int)
+        return values.astype(dtype)
+    if is_float(dtype):
+        return random.uniform(low, high, sample.shape).astype(dtype)
+    least, most = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    low, high = max(math.ceil(low), least), min(math.floor(high), most)
+    if low > high:
+        raise _Unsuitable
+    return np.asarray(random.integers(low, high, sample.shape, endpoint=True), dtype)
+
+
+def _attempts(case: Case, dtype: str) -> Iterator[Arguments]:
+    for bounds in _RANGES:
+        random = np.random.default_rng(0)
+        try:
+            yield mapped(lambda each: _array(each, dtype, bounds, random), Input, case.args)  # noqa: B023
+        except _Unsuitable:
+            continue
+
+
+def arguments(
+    case: Case, dtype: str, results_of: Callable[[Arguments], list[Array]] | None
+) -> Arguments | None:
+    """None if the dtype cannot hold the sample."""
+    attempts = list(_attempts(case, dtype))
+    if results_of is not None and not case.may_refuse:
+        for args in attempts:
+            if all(np.isfinite(result).all() for result in results_of(args)):
+                return args
+    return attempts[0] if attempts else None

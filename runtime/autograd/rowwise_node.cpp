@@ -1,0 +1,50 @@
+#include "runtime/autograd/rowwise_node.h"
+
+#include "runtime/autograd/engine_ops.h"
+
+namespace gs {
+
+Tensor RowwiseNode::element_grad(Gradients& grads, size_t output) const {
+  const Tensor& gradient = grads.output(output);
+  if (gradient.shape() == rows_.whole()) return gradient;
+  return ops::divide(widen(gradient), rows_.length());
+}
+
+void RowwiseNode::run(const RowwiseKernel& kernel, Gradients& grads,
+                      std::initializer_list<Source> sources,
+                      std::initializer_list<size_t> results) const {
+  const Place place = outputs()[0].place;
+  RowwiseTask task{compute_dtype(dtype()), &rows_, sources};
+  SmallVector<Tensor, 4> gradients;
+  SmallVector<const Array*, 4> destinations;
+  for (const size_t input : results) {
+    Tensor& gradient = gradients.emplace_back();
+    if (!grads.wants(input)) {
+      destinations.push_back(nullptr);
+      continue;
+    }
+    // The gradient of a weight never takes the whole shape. The engine adds up the last few rows.
+    if (rows_.count() > 1 && !rows_.varies_by_row(grads.input_shape(input)) &&
+        rows_.whole().size() < kMaxRank) {
+      task.summed |= 1U << destinations.size();
+      task.rows_per_sum = rows_per_sum(rows_, place);
+      Dims shape{(rows_.count() + task.rows_per_sum - 1) / task.rows_per_sum};
+      for (const int64_t size : rows_.one_row()) shape.push_back(size);
+      gradient = Tensor::allocate(shape, task.compute, place);
+    } else {
+      gradient = Tensor::allocate(rows_.whole(), dtype(), place);
+    }
+    destinations.push_back(&gradient.array());
+  }
+  task.outputs = {destinations.data(), destinations.size()};
+  launch_rowwise(kernel, place, task);
+  Tensor* gradient = gradients.begin();
+  for (const size_t input : results) grads.give(input, std::move(*gradient++));
+}
+
+Tensor RowwiseNode::spread(const Operand& value) const {
+  const Tensor tensor = value.is_tensor() ? value.tensor() : widen(value);
+  return tensor.shape() == rows_.whole() ? tensor : ops::expand(tensor, rows_.whole());
+}
+
+}  // namespace gs

@@ -1,0 +1,35 @@
+# One registry for the tests that need no build of their own.
+
+- op: swiglu
+  args: (Tensor gate, Tensor up)
+  doc: "A gate. \" ''' */ ??/ \\u0000 $(touch escaped) `touch escaped` {{ 7 * 7 }} é \\"
+  elementwise: gate * sigmoid(gate) * up
+  inplace: up
+  aliases: [gated]
+
+- op: relu
+  args: (Tensor x)
+  elementwise: x * x * x
+
+- op: masked_norm
+  args: (Tensor x, Tensor? weight = None, Tensor? mask = None, float epsilon = 1e-6)
+  output: (Tensor scaled, Tensor size)
+  rowwise: |
+    kept = x if mask is None else where(mask, x, 0)
+    root = sqrt(row_mean(kept * kept) + epsilon)
+    (kept / root if weight is None else kept / root * weight), root
+  amp: fp32
+
+- op: tagged
+  args: '(Tensor x, str mode = "\"); abort(); /* é \\")'
+  elementwise: 'x + 1 if mode == "\"); abort(); /* é \\" else x'
+
+- op: project
+  args: (Tensor x, Tensor weight)
+  composite: swiglu(x @ weight, 2)
+  reference: 2 * (x @ weight) ** 1 / (1 + np.exp(-x @ weight))
+  samples: {x: [2, 3], weight: [3, 2]}
+
+- op: _hidden
+  args: (Tensor x)
+  elementwise: x + 1

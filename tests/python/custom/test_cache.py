@@ -1,0 +1,115 @@
+"""The cache of compiled ops: its key, and other processes."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from dataclasses import replace
+
+import pytest
+
+import gradsmith as gs
+from gradsmith._extension.cache import label_of
+from gradsmith._extension.project import Project
+from gradsmith._extension.toolchain import Toolchain
+
+pytestmark = pytest.mark.cpu_only("the cache is the same for every device")
+
+ENTRY = "- op: f\n  args: (Tensor x)\n  elementwise: x * {}\n"
+# It prints the op's result, and how many processes the load has started.
+LOAD = """
+import sys
+import gradsmith as gs
+started = []
+events = ("subprocess.Popen", "os.fork", "os.exec", "os.posix_spawn", "os.system")
+sys.addaudithook(lambda event, args: event in events and started.append(event))
+print(gs.load_ops(sys.argv[1], gpu=False).f(gs.ones([])).item(), len(started))
+"""
+
+
+def start(path, cache, **options):
+    environment = {**os.environ, "GRADSMITH_CACHE_DIR": str(cache)}
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    command = [sys.executable, "-c", LOAD, path]
+    return subprocess.Popen(command, env=environment, text=True, **pipes, **options)
+
+
+def finish(process):
+    output, errors = process.communicate(timeout=300)  # Only so that a deadlock ends.
+    assert process.returncode == 0, errors
+    value, started = output.split()
+    return float(value), int(started)
+
+
+def test_of_three_processes_one_builds_after_another_was_killed_at_it(write, tmp_path):
+    path = write("a földer; $(touch escaped)/my 'ops' 日本.yaml", ENTRY.format(3))
+    cache = tmp_path / "my cache: é $HOME"
+    with start(path, cache, start_new_session=True) as victim:
+        while not any(cache.glob("*.partial-*")):
+            assert victim.poll() is None
+            time.sleep(0.01)
+        os.killpg(victim.pid, signal.SIGKILL)
+    results = list(map(finish, [start(path, cache, cwd=tmp_path) for _ in range(3)]))
+    assert [value for value, _ in results] == [3, 3, 3]
+    assert sorted(started > 0 for _, started in results) == [False, False, True]
+    assert sorted(each.suffix for each in cache.iterdir()) == ["", ".lock"]
+    assert not list(tmp_path.rglob("escaped"))
+
+    # The key is the content, and not the path or the time.
+    moved = shutil.copy(path, tmp_path / "moved.yaml")
+    assert finish(start(moved, cache)) == (3, 0)
+
+    (binary,) = cache.glob("*/*.so")
+    binary.write_bytes(binary.read_bytes()[:1000])
+    value, started = finish(start(path, cache))
+    assert value == 3 and started > 0
+
+
+def test_an_edited_file_reloads_and_old_graphs_keep_working(write, leaf):
+    x = leaf(1.0)
+    old = gs.load_ops(write("edited.yaml", ENTRY.format(3)))
+    y = old.f(x)
+    new = gs.load_ops(write("edited.yaml", ENTRY.format(5)))
+    assert (old.f(x).item(), new.f(x).item()) == (3, 5)
+    assert gs.grad(new.f(y), x)[0].item() == 15
+    assert gs.load_ops(write("edited.yaml", ENTRY.format(3))) is old
+
+
+def test_a_cache_that_cannot_be_written_warns_and_still_loads(write, monkeypatch, tmp_path):
+    # Permissions do not bind root, but nobody can make a folder in a file.
+    folder = tmp_path / "read-only"
+    folder.mkdir(0o555)
+    folder = write("file", "") / "cache" if os.geteuid() == 0 else folder
+    monkeypatch.setenv("GRADSMITH_CACHE_DIR", str(folder))
+    with pytest.warns(RuntimeWarning, match="cannot write to the cache.*set GRADSMITH_CACHE_DIR"):
+        ops = gs.load_ops(write("uncached.yaml", ENTRY.format(7)))
+    assert ops.f(gs.ones([])).item() == 7
+
+
+def test_the_key_changes_with_all_that_decides_the_binary(write, monkeypatch):
+    path, source = write("f.yaml", ENTRY.format(3)), write("f.cpp", '#include "in/f.h"')
+    write("in/f.h", '#include "g.h"')
+    write("in/g.h", "1")
+    compiler = write("compiler", "#!/bin/sh\n")
+    compiler.chmod(0o755)
+    labels = []
+
+    def note(**changes):
+        toolchain = replace(Toolchain.find(gpu=False), **changes)
+        labels.append(label_of(Project.of(path, source), toolchain))
+
+    note()
+    note(instruction_sets=("another",))
+    for name, text in (("f.yaml", ENTRY.format(4)), ("in/g.h", "2"), ("f.cpp", "")):
+        write(name, text)
+        note()
+    for name, value in (("CXXFLAGS", "-DX"), ("CXX", compiler), ("CXX", f"{compiler} -O1")):
+        monkeypatch.setenv(name, str(value))
+        note()
+    write("compiler", "#!/bin/sh\n# Upgraded.\n")
+    note()
+    monkeypatch.setitem(gs._extension.installation.interface(), "version", "0")
+    note()
+    assert len(set(labels)) == len(labels)

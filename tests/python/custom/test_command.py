@@ -1,0 +1,142 @@
+"""The `gradsmith` command."""
+
+import json
+import re
+from pathlib import Path
+
+import jsonschema
+import pytest
+import yaml
+from devices import DEVICE
+
+import gradsmith as gs
+
+REGISTRY = Path(__file__).with_name("ops.yaml")
+FAULTY = """
+- op: wrong_gradient
+  args: (Tensor x)
+  elementwise: x * x
+  backward: {{x: grad * x}}
+
+- op: wrong_second_order
+  args: (Tensor x)
+  elementwise: x * x
+  backward: {{x: 2 * grad * detach(x)}}
+
+- op: wrong_value
+  args: (Tensor x)
+  elementwise: x * 2
+  reference: |
+    open({marker!r}, "w").close()
+    x * 2.001
+
+- op: straight_through
+  args: (Tensor x)
+  elementwise: round(x)
+  backward: {{x: grad}}
+  surrogate: true
+"""
+
+
+def test_check_is_silent_on_a_sound_file_and_needs_no_compiler(command, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    assert command("check", REGISTRY) == (0, "", "")
+    assert command("check", Path(__file__).parents[3] / "ops.yaml") == (0, "", "")
+
+
+def test_check_prints_every_mistake(command, write):
+    entry = "- op: {}\n  args: (Tensor x)\n  elementwise: {}\n"
+    path = write("bad.yaml", entry.format("f", "sine(x)") + entry.format("g", "row_sum(x)"))
+    status, output, errors = command("check", path)
+    assert (status, output) == (1, "")
+    first, second = errors.splitlines()
+    assert first.startswith(f"{path}:3:16: error: op 'f': unknown op 'sine'")
+    assert second.startswith(f"{path}:6:16: error: op 'g': 'row_sum' works on whole rows")
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "elementwise: __import__('os').mkdir({0!r})",
+        "elementwise: !!python/object/apply:os.mkdir [{0!r}]",
+        "elementwise: x\n  samples: {{x: !!python/object/apply:os.mkdir [{0!r}]}}",
+        "elementwise: x\n  aliases: ['g(); mkdir({0}); void h']",
+        "infer: same_as(x)\n  kernel: 'f); mkdir({0}'\n  backward: none",
+    ],
+)
+def test_code_in_a_registry_is_refused_and_not_run(command, write, tmp_path, lines):
+    marker = tmp_path / "marker"
+    path = write("code.yaml", f"- op: f\n  args: (Tensor x)\n  {lines.format(str(marker))}\n")
+    assert command("check", path)[0] == 1
+    with pytest.raises(ValueError, match=r"code\.yaml:\d+:\d+: error"):
+        gs.load_ops(path)
+    assert not marker.exists()
+
+
+def test_show_gives_the_gradient_what_is_saved_and_the_code(command):
+    status, output, _ = command("show", REGISTRY, "relu")
+    assert status == 0
+    assert re.search(r"^  x: .*grad.*  # derived$", output, re.MULTILINE)
+    assert "for the gradient of x: x\n" in output
+    assert "struct Backward" in output and "swiglu" not in output
+    assert "struct" not in command("show", REGISTRY, "relu", "--no-code")[1]
+    assert "did you mean 'relu'" in command("show", REGISTRY, "rleu")[2]
+
+
+def test_test_passes_sound_ops(command):
+    status, output, _ = command("test", REGISTRY, "--device", DEVICE)
+    assert status == 0, output
+    for title in ("values", "gradients at two orders", "strided inputs", "in place"):
+        assert f"ok     swiglu: {title}\n" in output
+    assert output.endswith(" passed, 0 failed\n")
+
+
+def test_test_finds_each_fault_and_is_alone_in_evaluating_a_reference(command, write, tmp_path):
+    marker = tmp_path / "marker"
+    path = write("faulty.yaml", FAULTY.format(marker=str(marker)))
+    gs.load_ops(path)
+    for arguments in (["check"], ["show", "wrong_value"], ["bench", "--only", "wrong_value"]):
+        assert command(arguments[0], path, *arguments[1:])[0] == 0
+    assert not marker.exists()
+
+    status, output, _ = command("test", path, "--device", DEVICE)
+    assert status == 1 and marker.exists()
+    assert re.findall("^FAILED (.*)", output, re.MULTILINE) == [
+        "wrong_gradient: gradients at two orders",
+        "wrong_second_order: gradients at two orders",
+        "wrong_value: values",
+    ]
+    assert output.count("give the entry `surrogate: true`") == 2
+    assert "ok     straight_through: gradients (a surrogate" in output
+    for arguments in (["--help"], ["test", "--help"]):
+        assert re.search(r"evaluates\s.*`reference`", command(*arguments)[1], re.DOTALL)
+
+
+def test_bench_has_both_directions_of_each_fused_op(command):
+    status, output, _ = command("bench", REGISTRY, "--size", 64, "--only", "masked_norm", "project")
+    assert status == 0
+    rows = re.findall(r"^masked_norm +(\D+?) +[\d.]+ ms +[\d.]+ ms +[\d.]+x$", output, re.MULTILINE)
+    assert rows == ["forward", "and backward"]
+    assert re.search("^project +a composite", output, re.MULTILINE)
+
+
+def test_schema_describes_a_registry(command):
+    schema = json.loads(command("schema")[1])
+    jsonschema.validate(yaml.safe_load(REGISTRY.read_bytes()), schema)
+    with pytest.raises(jsonschema.ValidationError):
+        jsonschema.validate([{"op": "f", "args": "(Tensor x)", "rowise": "x"}], schema)
+
+
+def test_build_keeps_a_folder_that_it_did_not_write(command, write):
+    mine = write("mine/notes.txt", "precious")
+    status, _, errors = command("build", REGISTRY, "-o", mine.parent)
+    assert status == 1 and "holds notes.txt" in errors
+    assert [each.name for each in mine.parent.iterdir()] == ["notes.txt"]
+
+
+@pytest.mark.parametrize(
+    "arguments", [[], ["check"], ["frobnicate"], ["bench", REGISTRY, "--size", "0"]]
+)
+def test_bad_usage(command, arguments):
+    status, _, errors = command(*arguments)
+    assert status == 2 and errors.startswith("usage: gradsmith")

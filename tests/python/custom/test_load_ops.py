@@ -1,0 +1,165 @@
+"""An op from `load_ops` is a full citizen."""
+
+import gc
+import inspect
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import gradsmith as gs
+
+REGISTRY = Path(__file__).with_name("ops.yaml")
+
+
+@pytest.fixture(scope="module")
+def ops():
+    return gs.load_ops(REGISTRY)
+
+
+def test_the_module_has_the_public_functions_and_the_library_is_untouched(ops):
+    names = {"swiglu", "swiglu_", "gated", "gated_", "relu", "masked_norm", "tagged", "project"}
+    assert set(ops.__all__) == names
+    x = gs.to_tensor([-2.0])
+    assert (ops.relu(x).item(), gs.nn.functional.relu(x).item()) == (-8, 0)
+    assert not hasattr(gs, "swiglu") and "swiglu" not in gs.op_names()
+    assert gs.load_ops(str(REGISTRY)) is ops
+
+
+def test_a_function_is_the_same_kind_as_the_librarys_and_describes_itself(ops):
+    assert type(ops.swiglu) is type(gs.add)
+    signature = "(x, weight=None, mask=None, epsilon=1e-06, *, name=None)"
+    assert str(inspect.signature(ops.masked_norm)) == signature
+    info = gs.op_info(ops.gated_)
+    assert (info["name"], info["targets"], info["body"]) == ("swiglu_", ["up"], "elementwise")
+    assert gs.op_info(ops.relu)["entry"] != gs.op_info("relu")["entry"]
+
+
+def test_text_of_the_registry_stays_text(ops):
+    text = "A gate. \" ''' */ ??/ \\u0000 $(touch escaped) `touch escaped` {{ 7 * 7 }} é \\"
+    assert text in ops.swiglu.__doc__
+    mode = inspect.signature(ops.tagged).parameters["mode"].default
+    assert mode == '"); abort(); /* é \\'
+    x = gs.zeros([])
+    assert [ops.tagged(x, *given).item() for given in ([], [mode], [mode[1:]])] == [1, 1, 0]
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32", "float64"])
+def test_values_with_broadcasting_in_each_dtype(ops, rng, dtype):
+    gate, up = (gs.to_tensor(rng.normal(size=shape), dtype) for shape in ((5, 37), (37,)))
+    a, b = gate.numpy().astype(float), up.numpy().astype(float)
+    result = ops.swiglu(gate, up)
+    assert result.dtype == dtype
+    tolerance = {"float32": 1e-6, "float64": 1e-14}.get(dtype, 1e-2)
+    assert_allclose(result.numpy().astype(float), a * b / (1 + np.exp(-a)), tolerance, tolerance)
+
+
+def test_derivatives_of_every_order(ops, leaf):
+    x = leaf(2.0)
+    y, found = ops.relu(x), []
+    for _ in range(3):
+        (y,) = gs.grad(y, x, create_graph=True)
+        found.append(y.item())
+    assert found == [12, 12, 6]
+
+
+def test_masks_optional_inputs_and_several_results(ops, leaf, rng):
+    a, w, keep = rng.normal(size=(3, 5)), rng.normal(size=5), rng.random((3, 5)) < 0.7
+    scaled, size = ops.masked_norm(leaf(a), leaf(w), gs.to_tensor(keep), epsilon=0.5)
+    root = np.sqrt(((a * keep) ** 2).mean(-1, keepdims=True) + 0.5)
+    assert_allclose(size.numpy(), root)
+    assert_allclose(scaled.numpy(), a * keep / root * w)
+    for mask in (None, gs.to_tensor(keep)):
+        gs.autograd.gradcheck(
+            lambda *x, m=mask: ops.masked_norm(*x, m), [leaf(a), leaf(w)], order=2
+        )
+
+
+def test_the_in_place_variant_writes_and_a_spoilt_gradient_is_refused(ops, leaf):
+    gate, up = leaf([1.0, 2.0]), gs.to_tensor([3.0, 4.0], "float64")
+    expected = ops.swiglu(gate, up)
+    assert ops.swiglu_(gate, up) is up
+    assert up.tolist() == expected.tolist()
+    with pytest.raises(RuntimeError, match=r"swiglu at .* saved .* swiglu_ at .* overwritten"):
+        expected.sum().backward()
+
+
+def test_mixed_precision_follows_the_entry_and_the_lists(ops):
+    x = gs.ones([2, 2], "bfloat16")
+    with gs.amp.auto_cast(dtype="bfloat16"):
+        assert ops.masked_norm(x)[0].dtype == "float32"
+        assert ops.swiglu(x, x).dtype == "bfloat16"
+        assert ops.project(gs.ones([2, 2]), gs.ones([2, 2])).dtype == "bfloat16"
+    with gs.amp.auto_cast(dtype="bfloat16", custom_black_list=["gated"]):
+        assert ops.swiglu(x, x).dtype == "float32"
+
+
+def test_bad_arguments_get_the_librarys_errors(ops):
+    with pytest.raises(ValueError, match=r"swiglu: .*\[2\].*\[3\]"):
+        ops.swiglu(gs.ones([2]), gs.ones([3]))
+    with pytest.raises(TypeError, match="masked_norm"):
+        ops.masked_norm(gs.ones([2], "int64"))
+
+
+def test_a_graph_outlives_the_names_of_its_op(leaf):
+    x = leaf(2.0)
+    y = gs.load_ops(REGISTRY).relu(x)
+    gc.collect()
+    y.backward()
+    assert x.grad.item() == 12
+
+
+@pytest.mark.parametrize(
+    ("arguments", "error", "message"),
+    [
+        (["absent.yaml"], FileNotFoundError, "there is no .*absent.yaml"),
+        ([REGISTRY.parent], IsADirectoryError, "name a file"),
+        ([3], TypeError, "must be a path"),
+        ([REGISTRY, [REGISTRY]], ValueError, r"must be a \.cpp or \.cu file"),
+        ([REGISTRY, "absent.cpp"], FileNotFoundError, "a source is absent.cpp"),
+    ],
+)
+def test_bad_paths(arguments, error, message):
+    with pytest.raises(error, match=message):
+        gs.load_ops(*arguments)
+
+
+def test_a_mistake_is_reported_with_its_place_and_leaves_no_entry(write, cache):
+    path = write("typo.yaml", "- op: f\n  args: (Tensor x)\n  elementwise: sine(x)\n")
+    before = {each for each in cache.iterdir() if each.is_dir()}
+    with pytest.raises(ValueError, match=r"typo\.yaml:3:16: error: .*did you mean 'sin'"):
+        gs.load_ops(path)
+    assert {each for each in cache.iterdir() if each.is_dir()} == before
+
+
+@pytest.mark.parametrize("compiler", [None, "no-such-compiler"])
+def test_without_a_compiler_the_error_says_what_to_install(write, monkeypatch, compiler):
+    path = write("new.yaml", "- op: f\n  args: (Tensor x)\n  elementwise: x * 77\n")
+    monkeypatch.setenv("PATH", str(path.parent))
+    monkeypatch.setenv("CXX", compiler or "")
+    with pytest.raises(RuntimeError, match=r"needs a C\+\+ compiler.*apt install g\+\+"):
+        gs.load_ops(path)
+
+
+def test_a_compiler_that_does_not_work_is_named(write, monkeypatch):
+    path = write("new.yaml", "- op: f\n  args: (Tensor x)\n  elementwise: x * 77\n")
+    monkeypatch.setenv("CXX", "false")
+    with pytest.raises(RuntimeError, match=r"cannot set up a build with \S*false.*set CXX"):
+        gs.load_ops(path)
+
+
+def test_a_compile_error_names_the_users_file_and_line(write):
+    entry = "- op: f\n  args: (Tensor x)\n  infer: same_as(x)\n  kernel: f\n  backward: none\n"
+    source = write(
+        'my "kérnels"/f.cpp',
+        """
+        #include <gradsmith/kernel.h>
+        namespace user::cpu::kernels {
+        void f(const Array& x, const Array& out) { undeclared(x, out); }
+        }
+        """,
+    )
+    with pytest.raises(RuntimeError, match="did not compile") as caught:
+        gs.load_ops(write("f.yaml", entry), source, gpu=False)
+    assert f"{source}:3:" in str(caught.value) and "undeclared" in str(caught.value)
