@@ -13,6 +13,8 @@ from pathlib import Path
 
 BUILD = Path("build")
 RUFF = [sys.executable, "-m", "ruff"]
+# The benchmark compiles this, against PyTorch's headers.
+UNBUILT = "tools/bench/first_load/swiglu_for_torch.cpp"
 MYPY = [sys.executable, "-m", "mypy", "--strict"]
 
 
@@ -82,7 +84,7 @@ def main() -> int:
         "ruff format": lambda: passes([*RUFF, "format", "--check"]),
         "mypy": mypy,
         "clang-tidy": lambda: clang_tidy(
-            [translation_unit(name) for name in files if name.endswith((".cpp", ".cu"))]
+            [translation_unit(n) for n in files if n.endswith((".cpp", ".cu")) and n != UNBUILT]
         ),
     }
     clean = True

@@ -14,7 +14,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
 
 from tools.bench import peers
 from tools.bench.agreement import Result, check_agreement
-from tools.bench.definition import Case, Growth, Target, workload
+from tools.bench.definition import Case, Growth, Mean, Target, workload
 from tools.bench.errors import BenchError
 from tools.bench.libraries import Column, load
 from tools.bench.measure import Effort, in_groups, measure
@@ -102,6 +102,18 @@ def test_the_json_holds_the_same_figures():
     assert add["target"] == {"against": "torch", "ratio": 8, "met": True}
     assert matmul["target"] == {"against": "numpy", "ratio": 0.95, "met": False}
     assert (threaded["threads"], threaded["target"]) == (4, None)
+
+
+def test_a_mean_is_geometric_and_needs_all_its_rows():
+    means = [Mean(("a", "m"), Target(TORCH, 5)), Mean(("a", "absent"), Target(TORCH, 1))]
+    report = dataclasses.replace(REPORT, means=means)
+    assert as_table(report).splitlines()[-3:] == [
+        "Geometric mean of a, m, at 1 thread: 4.47x torch; 5x: MISSED",
+        "",
+        "Targets met: 1 of 3",
+    ]
+    (mean,) = json.loads(as_json(report))["means"]
+    assert (mean["mean"], mean["met"]) == (pytest.approx(20**0.5), False)
 
 
 @pytest.mark.parametrize(

@@ -11,23 +11,35 @@ import sys
 from collections.abc import Sequence
 from contextlib import ExitStack
 
-from . import machine, peers
+from . import first_load, machine, peers
 from .definition import Workload
 from .errors import BenchError
 from .libraries import Column
 from .measure import FULL, QUICK, Effort, in_groups, measure
 from .remote import PEER_ENVIRONMENT, start_worker
 from .report import Report, Row, as_json, as_table
-from .workloads import WORKLOADS
+from .workloads import MEANS, WORKLOADS
+
+
+def set_up() -> None:
+    if importlib.util.find_spec("gradsmith") is None:
+        raise BenchError(f"{sys.executable} cannot import gradsmith; run `tools/dev build` first")
+    peers.set_up(PEER_ENVIRONMENT)
+
+
+def report_of(versions: dict[Column, str], rounds: int, rows: list[Row]) -> Report:
+    cpu, cores = machine.cpu_model(), machine.usable_cores()
+    return Report(cpu, cores, platform.python_version(), versions, rounds, rows, MEANS)
+
+
+def run_first_load(rounds: int) -> Report:
+    versions, row = first_load.measure(rounds, machine.usable_cores())
+    return report_of(versions, rounds, [row])
 
 
 def run(
     groups: Sequence[Sequence[Workload]], thread_counts: Sequence[int], effort: Effort
 ) -> Report:
-    if importlib.util.find_spec("gradsmith") is None:
-        raise BenchError(f"{sys.executable} cannot import gradsmith; run `tools/dev build` first")
-    peers.set_up(PEER_ENVIRONMENT)
-
     needed = {column for group in groups for each in group for column in each.checked_columns}
     columns = [column for column in Column if column in needed]
     versions: dict[Column, str] = {}
@@ -43,14 +55,7 @@ def run(
                 names = " and ".join(each.name for each in group)
                 print(f"Timing {names}, threads={threads}", file=sys.stderr)
                 rows += measure(group, workers, threads, effort)
-    return Report(
-        cpu=machine.cpu_model(),
-        cores=machine.usable_cores(),
-        python=platform.python_version(),
-        versions=versions,
-        rounds=effort.rounds,
-        rows=rows,
-    )
+    return report_of(versions, effort.rounds, rows)
 
 
 def parse_thread_count(text: str) -> int:
@@ -65,6 +70,11 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="tools/dev bench", description=__doc__)
     parser.add_argument("--json", action="store_true", help="print JSON in place of the table")
     parser.add_argument("--quick", action="store_true", help="a few short rounds, for a rough look")
+    parser.add_argument(
+        "--first-load",
+        action="store_true",
+        help="in place of the workloads, time the first build of a user's op (some minutes)",
+    )
     parser.add_argument(
         "--only",
         nargs="+",
@@ -88,7 +98,11 @@ def main() -> None:
     arguments = parse_arguments()
     groups = in_groups(WORKLOADS, arguments.only)
     try:
-        report = run(groups, sorted(set(arguments.threads)), QUICK if arguments.quick else FULL)
+        set_up()
+        if arguments.first_load:
+            report = run_first_load(1 if arguments.quick else first_load.ROUNDS)
+        else:
+            report = run(groups, sorted(set(arguments.threads)), QUICK if arguments.quick else FULL)
     except BenchError as error:
         sys.exit(f"error: {error}")
     print(as_json(report) if arguments.json else as_table(report))

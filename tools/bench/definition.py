@@ -46,6 +46,14 @@ class Growth:
     ratio: float
 
 
+@dataclass(frozen=True)
+class Mean:
+    """A target for the geometric mean of several workloads' ratios."""
+
+    workloads: tuple[str, ...]
+    target: Target
+
+
 Builder = Callable[[Library, Random], Case]
 
 

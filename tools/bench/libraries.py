@@ -15,12 +15,13 @@ class Column(StrEnum):
     GRADSMITH = "gradsmith"
     TORCH = "torch"
     TORCH_FUSED = "torch-fused"  # PyTorch, with `fused=True` passed to its optimizer
+    TORCH_COMPILE = "torch-compile"  # PyTorch, with the formula given to `torch.compile`
     PADDLE = "paddle"
     NUMPY = "numpy"
 
     @property
     def is_torch(self) -> bool:
-        return self in (Column.TORCH, Column.TORCH_FUSED)
+        return self in (Column.TORCH, Column.TORCH_FUSED, Column.TORCH_COMPILE)
 
     @property
     def peer(self) -> str | None:
@@ -75,6 +76,14 @@ def _configure_torch(torch: ModuleType, threads: int) -> str:
     return f"{isa}, MKL" if torch.backends.mkl.is_available() else str(isa)
 
 
+def _configure_torch_compile(torch: ModuleType, threads: int) -> str:
+    torch.set_num_threads(threads)
+    isa = importlib.import_module("torch._inductor.cpu_vec_isa").pick_vec_isa()
+    if not isa and torch.backends.cpu.get_cpu_capability() != "DEFAULT":
+        raise RuntimeError("torch.compile would emit scalar code, which is no fair comparison")
+    return str(isa)
+
+
 def _configure_paddle(paddle: ModuleType, threads: int) -> str:
     paddle.set_device("cpu")
     paddle.base.core.set_num_threads(threads)
@@ -91,6 +100,7 @@ _CONFIGURE: dict[Column, Callable[[ModuleType, int], str]] = {
     Column.GRADSMITH: _configure_gradsmith,
     Column.TORCH: _configure_torch,
     Column.TORCH_FUSED: _configure_torch,
+    Column.TORCH_COMPILE: _configure_torch_compile,
     Column.PADDLE: _configure_paddle,
     Column.NUMPY: _configure_numpy,
 }

@@ -69,6 +69,12 @@ class Worker:
         return "\n  ".join([f"the {self._column} worker exited with status {status}", *lines])
 
 
+def _preloads(column: Column) -> dict[str, str]:
+    """Without its SLEEF, conda-forge's `torch.compile` finds that no vector code will load."""
+    sleef = PEER_ENVIRONMENT / "torch" / "lib" / "libsleef.so"
+    return {"LD_PRELOAD": str(sleef)} if column is Column.TORCH_COMPILE and sleef.exists() else {}
+
+
 @contextmanager
 def start_worker(column: Column, threads: int) -> Iterator[Worker]:
     """Runs a worker until the end of the `with` block."""
@@ -80,7 +86,7 @@ def start_worker(column: Column, threads: int) -> Iterator[Worker]:
             process = subprocess.Popen(
                 [*python, "-m", "tools.bench.worker", *arguments],
                 cwd=ROOT,
-                env={**os.environ, **thread_variables(threads)},
+                env={**os.environ, **thread_variables(threads), **_preloads(column)},
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,

@@ -6,7 +6,7 @@ import statistics
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from .definition import Growth, Target
+from .definition import Growth, Mean, Target
 from .libraries import Column
 
 
@@ -52,6 +52,16 @@ class Report:
     versions: Mapping[Column, str]
     rounds: int
     rows: Sequence[Row]
+    means: Sequence[Mean] = ()
+
+    def mean_ratios(self) -> list[tuple[Mean, float]]:
+        """Those whose workloads all ran at one thread."""
+        rows = {row.name: row for row in self.rows if row.threads == 1}
+        return [
+            (mean, statistics.geometric_mean(rows[n].ratio(mean.target.column) for n in names))
+            for mean in self.means
+            if (names := set(mean.workloads)) <= rows.keys()
+        ]
 
 
 def as_json(report: Report) -> str:
@@ -62,6 +72,16 @@ def as_json(report: Report) -> str:
         "versions": dict(report.versions),
         "rounds": report.rounds,
         "rows": [_row_as_json(row) for row in report.rows],
+        "means": [
+            {
+                "of": mean.workloads,
+                "against": mean.target.column,
+                "mean": ratio,
+                "ratio": mean.target.ratio,
+                "met": ratio >= mean.target.ratio,
+            }
+            for mean, ratio in report.mean_ratios()
+        ],
     }
     return json.dumps(document, indent=2)
 
@@ -76,6 +96,9 @@ def as_table(report: Report) -> str:
     for threads in dict.fromkeys(row.threads for row in report.rows):
         lines += ["", *_section([row for row in report.rows if row.threads == threads])]
     verdicts = [row.meets_target for row in report.rows if row.target]
+    if means := report.mean_ratios():
+        lines += ["", *(_mean_line(mean, ratio) for mean, ratio in means)]
+        verdicts += [ratio >= mean.target.ratio for mean, ratio in means]
     if verdicts:
         lines += ["", f"Targets met: {verdicts.count(True)} of {len(verdicts)}"]
     return "\n".join(lines)
@@ -139,9 +162,19 @@ def _time_cell(row: Row, column: Column) -> str:
     time = format_seconds(row.seconds(column))
     if column is Column.GRADSMITH:
         return time
-    # Rounded down, so that a near miss never reads as the target itself.
-    ratio = math.floor(round(row.ratio(column) * 100, 6)) / 100
-    return f"{time} ({ratio:.2f}x)"
+    return f"{time} ({_times(row.ratio(column))})"
+
+
+def _times(ratio: float) -> str:
+    """Rounded down, so that a near miss never reads as the target itself."""
+    return f"{math.floor(round(ratio * 100, 6)) / 100:.2f}x"
+
+
+def _mean_line(mean: Mean, ratio: float) -> str:
+    target = mean.target
+    verdict = "met" if ratio >= target.ratio else "MISSED"
+    subject = f"Geometric mean of {', '.join(mean.workloads)}, at 1 thread"
+    return f"{subject}: {_times(ratio)} {target.column}; {target.ratio:g}x: {verdict}"
 
 
 def _target_cell(row: Row) -> str:

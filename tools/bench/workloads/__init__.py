@@ -3,7 +3,7 @@
 from types import ModuleType
 
 from ..definition import Workload
-from . import indexing, matmul, small_ops, training
+from . import fused, indexing, matmul, small_ops, training
 
 
 def _collect(*modules: ModuleType) -> dict[str, Workload]:
@@ -15,4 +15,5 @@ def _collect(*modules: ModuleType) -> dict[str, Workload]:
     return found
 
 
-WORKLOADS = _collect(small_ops, indexing, training, matmul)
+WORKLOADS = _collect(small_ops, indexing, training, matmul, fused)
+MEANS = fused.MEANS

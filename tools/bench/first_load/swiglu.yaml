@@ -1,0 +1,3 @@
+- op: swiglu
+  args: (Tensor gate, Tensor up)
+  elementwise: gate * sigmoid(gate) * up
