@@ -18,6 +18,7 @@ cpu_sources = files(
   'cpu/creation.cpp',
   'cpu/indexing.cpp',
   'cpu/matmul.cpp',
+  'cpu/row_plan.cpp',
   'cpu/rows.cpp',
   'cpu/scan.cpp',
   'cpu/selection.cpp',

@@ -17,6 +17,9 @@ struct RowStep {
   Kind kind;
   std::span<const uint8_t> reads;
   std::span<const uint8_t> writes;
+  // The same, with a bit for each slot.
+  uint64_t read = 0;
+  uint64_t written = 0;
   void (*run)(const Streams& streams, int64_t count) = nullptr;  // For Rows and Elements.
 };
 
@@ -37,6 +40,9 @@ struct RowMovers {
   Move repeat;
   // Adds every row to the one at `to`.
   Move add;
+  // For rows that lie side by side: the first element of each, then the second of each.
+  std::array<Move, 3> reduce_abreast;
+  Move repeat_abreast;
 };
 using RowMoversKernel = const RowMovers*(DType compute);
 inline constexpr const char* kRowMoversKey = "cpu::row_movers";

@@ -42,8 +42,9 @@ GS_HOST_DEVICE inline int64_t multiply(int64_t x, int64_t y) { return int64_t(ui
 GS_HOST_DEVICE inline int64_t neg(int64_t x) { return int64_t(0 - uint64_t(x)); }
 
 template <Real T> GS_HOST_DEVICE T neg(T x) { return -x; }
-template <Number T> GS_HOST_DEVICE T maximum(T x, T y) { return x > y || x != x ? x : y; }
-template <Number T> GS_HOST_DEVICE T minimum(T x, T y) { return x < y || x != x ? x : y; }
+// In this order, only the test for NaN is a branch.
+template <Number T> GS_HOST_DEVICE T maximum(T x, T y) { return x != x ? x : x > y ? x : y; }
+template <Number T> GS_HOST_DEVICE T minimum(T x, T y) { return x != x ? x : x < y ? x : y; }
 GS_HOST_DEVICE inline int64_t abs(int64_t x) { return x < 0 ? neg(x) : x; }
 GS_HOST_DEVICE inline int64_t floor(int64_t x) { return x; }
 GS_HOST_DEVICE inline int64_t ceil(int64_t x) { return x; }

@@ -75,9 +75,14 @@ TensorList run_pass(const TensorList& outputs, const TensorList& seeds,
   for (size_t i = 0; i < roots.size(); ++i) {
     GradientSum* sum = pass.sum_at(roots[i]);
     if (sum == nullptr) continue;
-    // A seed is copied, since it may be a leaf's gradient, which this pass adds to.
-    const bool given = !seeds.empty() && seeds[i].defined();
-    sum->add(given ? ops::assign(seeds[i]) : filled_like(*sum->meta, 1));
+    if (seeds.empty() || !seeds[i].defined()) {
+      sum->add(filled_like(*sum->meta, 1));
+    } else if (roots.size() == 1 && !options.create_graph && !roots[i].node->attachments()) {
+      sum->add(pass.borrow(seeds[i]));
+    } else {
+      // It may be a leaf's gradient, which this pass adds to, or a hook may write to it.
+      sum->add(ops::assign(seeds[i]));
+    }
   }
   pass.run(options.retain_graph.value_or(options.create_graph));
 

@@ -97,11 +97,19 @@ void Pass::run(bool retain_graph) {
     ready.pop();
     graph_.look_ahead(index, true);
     visit(index);
+    if (borrowed_.defined()) give_back_seed();
     if (!states_[index].runs) continue;
     if (!retain_graph) graph_.node(index).free_saved();
     for (const uint32_t next : graph_.successors(index)) {
       if (receives(next) && --states_[next].waiting == 0) schedule(next);
     }
+  }
+}
+
+void Pass::give_back_seed() {
+  const Tensor seed = std::exchange(borrowed_, Tensor());
+  for (GradientSum& sum : sums_) {
+    if (sum.value.defined() && sum.value.array().shares_storage(seed.array())) sum.make_writable();
   }
 }
 

@@ -19,6 +19,9 @@ class Pass {
 
   // Null if the pass does not reach the edge.
   GradientSum* sum_at(const Edge& edge);
+  // For the seed of an only root. Nothing can write to it before the first node has run, so the
+  // pass copies it only if that node hands it on.
+  Tensor borrow(const Tensor& seed) { return borrowed_ = seed; }
   void run(bool retain_graph);
 
  private:
@@ -36,6 +39,7 @@ class Pass {
   void prune(std::span<const Edge> targets);
   void visit(uint32_t index);
   void run_node(uint32_t index, std::span<GradientSum> outputs);
+  void give_back_seed();
 
   Graph graph_;
   bool fills_grads_;
@@ -43,6 +47,7 @@ class Pass {
   SmallVector<GradientSum, Graph::kSmall> sums_;
   std::vector<std::shared_ptr<GradientObserver>> observers_;
   Recomputed recomputed_;
+  Tensor borrowed_;
 };
 
 }  // namespace gs

@@ -1,5 +1,6 @@
 // The formula language's primitives on xsimd batches, for the instruction set being compiled.
 // Where xsimd is inexact or wrong at the edges, they guard it or call libm lane by lane.
+// `exp` and `tanh` are in exp.h.
 #pragma once
 
 #include <array>
@@ -47,14 +48,17 @@ template <class T>
   return xsimd::select(suspect, each_lane(exact, x), fast);
 }
 
+template <class T, int N>
+inline constexpr T kInverseFactorial = [] {
+  double factorial = 1;
+  for (int i = 2; i <= N; ++i) factorial *= i;
+  return static_cast<T>(1 / factorial);
+}();
+
 // The sum of `Terms` terms (-1)^i squared^i / (first + 2i)!, as in the series of sin and cos.
 template <int First, int Terms, class T>
 [[gnu::always_inline]] inline Batch<T> alternating_series(Batch<T> squared) {
-  constexpr T kCoefficient = [] {
-    double factorial = 1;
-    for (int i = 2; i <= First; ++i) factorial *= i;
-    return static_cast<T>(1 / factorial);
-  }();
+  constexpr T kCoefficient = kInverseFactorial<T, First>;
   if constexpr (Terms == 1) {
     return Batch<T>(kCoefficient);
   } else {
@@ -121,7 +125,6 @@ template <class T> inline Batch<T> maximum(Batch<T> x, Batch<T> y) { return wher
 template <class T> inline Batch<T> minimum(Batch<T> x, Batch<T> y) { return where((x < y) | not_equal(x, x), x, y); }
 template <class T> inline Batch<T> abs(Batch<T> x) { return xsimd::abs(x); }
 template <class T> inline Batch<T> sqrt(Batch<T> x) { return xsimd::sqrt(x); }
-template <class T> inline Batch<T> tanh(Batch<T> x) { return xsimd::tanh(x); }
 template <class T> inline Batch<T> atan(Batch<T> x) { return xsimd::atan(x); }
 
 template <class T> Batch<T> log2(Batch<T> x) { return detail::each_lane<T>(log2<T>, x); }
@@ -152,14 +155,6 @@ template <class T> inline Batch<T> round(Batch<T> x) { return xsimd::nearbyint(x
 template <class T> inline Batch<T> trunc(Batch<T> x) { return xsimd::trunc(x); }
 #endif
 // clang-format on
-
-// xsimd overflows early and flushes subnormal results. Far below those, zero is right.
-template <class T>
-inline Batch<T> exp(Batch<T> x) {
-  constexpr T kZeroBelow = std::same_as<T, float> ? -104 : -746;
-  const Mask<T> edge = (Batch<T>(detail::kExpLimit<T>) < abs(x)) & (Batch<T>(kZeroBelow) < x);
-  return detail::patched<T>(xsimd::exp(x), edge, exp<T>, x);
-}
 
 template <class T>
 inline Batch<T> expm1(Batch<T> x) {

@@ -4,7 +4,7 @@
 #include <array>
 
 #include "kernels/cpu/blocks.h"
-#include "kernels/cpu/simd/batch.h"
+#include "kernels/cpu/simd/exp.h"
 
 namespace gs::cpu {
 
@@ -25,7 +25,7 @@ struct Cursor {
 };
 
 template <class T, class Functor>
-void block_loop(const Streams& streams, int64_t count) {
+[[gnu::flatten]] void block_loop(const Streams& streams, int64_t count) {
   Cursor<T, Functor> cursor{};
 #pragma GCC unroll 32
   for (size_t i = 0; i < Functor::kInputs; ++i) {

@@ -12,6 +12,8 @@ namespace detail {
 
 template <size_t... Numbers>
 inline constexpr std::array<uint8_t, sizeof...(Numbers)> kSlots{Numbers...};
+template <size_t... Numbers>
+inline constexpr uint64_t kBits = (uint64_t{0} | ... | (uint64_t{1} << Numbers));
 
 template <class T>
 constexpr RowStep step_of(RowStep::Kind /*kind*/, rowwise::Skip /*step*/) {
@@ -22,7 +24,12 @@ template <class T, class Functor, size_t... Reads, size_t... Writes>
 constexpr RowStep step_of(
     RowStep::Kind kind,
     rowwise::Map<Functor, rowwise::Slots<Reads...>, rowwise::Slots<Writes...>> /*step*/) {
-  return {kind, kSlots<Reads...>, kSlots<Writes...>, block_loop<T, Functor>};
+  return {kind,
+          kSlots<Reads...>,
+          kSlots<Writes...>,
+          kBits<Reads...>,
+          kBits<Writes...>,
+          block_loop<T, Functor>};
 }
 
 template <class Op, size_t From, size_t To>
@@ -31,7 +38,7 @@ constexpr RowStep step_of(rowwise::Reduce<Op, From, To> /*step*/) {
   const Kind kind = std::same_as<Op, Sum>   ? Kind::Sum
                     : std::same_as<Op, Max> ? Kind::Max
                                             : Kind::Min;
-  return {kind, kSlots<From>, kSlots<To>};
+  return {kind, kSlots<From>, kSlots<To>, kBits<From>, kBits<To>};
 }
 
 template <class T, class OfRow, class OfElements, class... Reductions>

@@ -55,6 +55,15 @@ def test_a_write_in_the_graph_does_not_edit_the_seed(leaf):
     assert seed.tolist() == [5, 6]
 
 
+@pytest.mark.parametrize("last", [lambda a, b: a + b, lambda a, b: gs.stack([a, b])[0] + b])
+def test_a_hook_that_writes_to_the_seed_changes_no_gradient(leaf, last):
+    x, y, seed = leaf([1, 2]), leaf([1, 2]), T([5, 6], "float64")
+    earlier, later = x * 1, y * 1
+    later.register_hook(lambda gradient: (seed.zero_(), None)[1])
+    last(earlier, later).backward(seed)
+    assert x.grad.tolist() == y.grad.tolist() == [5, 6]
+
+
 def test_a_gradient_may_be_its_own_seed(leaf):
     x = leaf([1, 2])
     x.grad = T([3, 4], "float64")
