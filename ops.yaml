@@ -1950,7 +1950,7 @@
     x: |
       tied = (x == out) | isnan(x)
       where(tied, grad / row_sum(tied), 0)
-  reference: np.max(x, axis, keepdims=True, initial=-inf)
+  reference: np.max(x * 1.0, axis, keepdims=True, initial=-inf)
   samples:
     - {}
     - {x: [2, 3, 2], axis: [0, 2]}
@@ -1966,25 +1966,47 @@
     x: |
       tied = (x == out) | isnan(x)
       where(tied, grad / row_sum(tied), 0)
-  reference: np.min(x, axis, keepdims=True, initial=inf)
+  reference: np.min(x * 1.0, axis, keepdims=True, initial=inf)
   samples:
     - {}
     - {x: [2, 3, 2], axis: [0, 2]}
 
-- op: rms_norm
-  args: (Tensor x, Tensor? weight = None, float epsilon = 1e-6)
-  doc: Divides the last axis by its root mean square, and multiplies by `weight`.
+- op: _rms_norm
+  args: (Tensor x, Tensor? weight = None, float epsilon = 1e-5)
+  doc: The kernel of `rms_norm`, over the last axis.
   rowwise: |
     y = x * rsqrt(row_mean(x * x) + epsilon)
     y if weight is None else y * weight
-  amp: fp32
-  python: [top, functional]
   reference: |
     y = x / np.sqrt(np.square(x).mean(-1, keepdims=True) + epsilon)
     y if weight is None else weight * y
   samples:
     - {weight: [3]}
     - {x: [2, 2, 5], epsilon: 0.5}
+
+- op: rms_norm
+  args: (Tensor input, int[] normalized_shape, Tensor? weight = None, float eps = 1e-5)
+  doc: >-
+    Divides the last axes, whose sizes are `normalized_shape`, by their root mean square. Then it
+    multiplies by `weight`, which has that shape or is flat.
+  composite: |
+    axes = len(normalized_shape)
+    assert axes > 0 and shape(input)[-axes:] == normalized_shape, "input must end in normalized_shape"
+    rows = input if axes == 1 else flatten(input, -axes)
+    flat = [row_length(rows)]
+    assert weight is None or shape(weight) in (flat, normalized_shape), "weight must have normalized_shape"
+    (_rms_norm(input, weight, eps) if axes == 1
+     else reshape(_rms_norm(rows, None if weight is None else flatten(weight), eps), shape(input)))
+  amp: fp32
+  python: [functional]
+  reference: |
+    axes = tuple(range(-len(normalized_shape), 0))
+    y = input / np.sqrt(np.square(input).mean(axes, keepdims=True) + eps)
+    y if weight is None else y * weight.reshape(normalized_shape)
+  samples:
+    - {input: [2, 5], normalized_shape: [5], weight: [5]}
+    - {input: [2, 2, 3], normalized_shape: [2, 3], weight: [2, 3], eps: 0.5}
+    - {input: [2, 2, 3], normalized_shape: [2, 3]}
 
 - op: _layer_norm
   args: (Tensor x, Tensor? weight = None, Tensor? bias = None, float epsilon = 1e-5)

@@ -23,6 +23,7 @@ class Kind(Enum):
     CALL = auto()  # Of a registry op. Once lowered, `index` picks one of its results.
     SPREAD = auto()  # In a lowered rowwise formula, a row's one value at each of its elements.
     LENGTH = auto()  # In such a formula, how many elements a row has.
+    USED = auto()  # In a fused gradient, whether the pass has one for result `index`.
     NATIVE = auto()  # Of a hand-written shape or view function.
     BUILTIN = auto()  # A function or operator on attributes and metadata.
     CONVERT = auto()  # To `type`; from an optional value only where it is known to be present.

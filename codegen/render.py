@@ -15,6 +15,7 @@ from .back import cases, cpp, python, references
 from .back.api import OpCode
 from .driver import Compiled
 from .front.keys import json_schema
+from .middle.derive import is_surrogate
 from .model import LIBRARY, Registry
 
 # Each is rendered once for every shard, with the shard's number before the extension.
@@ -32,7 +33,12 @@ def _environment() -> jinja2.Environment:
         keep_trailing_newline=True,
     )
     environment.globals.update(
-        cpp=cpp, python=python, cases=cases, references=references, LIBRARY=LIBRARY
+        cpp=cpp,
+        python=python,
+        cases=cases,
+        references=references,
+        is_surrogate=is_surrogate,
+        LIBRARY=LIBRARY,
     )
     return environment
 

@@ -15,7 +15,6 @@ from ..model import (
     Literal,
     Op,
     Param,
-    Registry,
     SampleValue,
     TensorSample,
 )
@@ -45,6 +44,7 @@ class Case:
     arguments: Mapping[str, SampleValue]
     # A guessed 0-d or empty call, which the op is free to refuse with an error.
     may_refuse: bool = False
+    is_sample: bool = False  # Not a variation on one.
 
 
 def shape_of(sample: TensorSample) -> tuple[int, ...]:
@@ -118,7 +118,7 @@ def cases(op: Op) -> list[Case]:
     if not op.entry.samples and any(p.type.optional for p in op.entry.inputs):
         optional = {p.name: _FALLBACKS[p.type.base] for p in op.entry.inputs}
         samples.insert(0, _completed(op, optional))
-    found = [Case(sample) for sample in samples]
+    found = [Case(sample, is_sample=True) for sample in samples]
     if op.entry.body is Body.ROWWISE:
         found += map(Case, _rowwise_variations(op, samples[0]))
     if op.entry.body is Body.ELEMENTWISE:
@@ -130,19 +130,31 @@ def cases(op: Op) -> list[Case]:
     return found
 
 
-def is_surrogate(op: Op, registry: Registry) -> bool:
-    """Whether its gradient is not the derivative on purpose: by its entry, or by an op it calls."""
+def _other_values(op: Op, param: Param, value: SampleValue) -> list[SampleValue]:
+    if param.type.base is Base.STR:
+        formulas = filter(None, [op.formula, *op.backward.values()])
+        nodes = walk(root for formula in formulas for root in formula.roots)
+        return [node.value for node in nodes if isinstance(node.value, str)]
+    others: dict[Base, list[SampleValue]] = {
+        Base.BOOL: [not value],
+        Base.FLOAT: [0.7],
+        Base.SCALAR: [0.7, 3],
+        Base.INT: [value + 1 if isinstance(value, int) else 1],
+    }
+    return others.get(param.type.base, [])
 
-    def callees(caller: Op) -> list[Op]:
-        entry = caller.entry
-        if caller.formula is None or all(param.name in entry.backward for param in entry.inputs):
-            return []
-        return [registry.callee(node) for node in walk(caller.formula.roots) if node.callee]
 
-    reached = [op]
-    for each in reached:
-        reached += [callee for callee in dict.fromkeys(callees(each)) if callee not in reached]
-    return any(each.entry.surrogate for each in reached)
+def attribute_guesses(op: Op) -> list[Case]:
+    """Other values for each attribute that all samples agree on. A default of 1 hides mistakes."""
+    samples = [case.arguments for case in cases(op) if case.is_sample]
+    return [
+        Case({**samples[0], param.name: other}, may_refuse=True)
+        for param in op.entry.params
+        for value in [samples[0][param.name]]
+        if all(sample[param.name] == value for sample in samples)
+        for other in _other_values(op, param, value)
+        if other != value
+    ]
 
 
 def constant_inputs(entry: Entry) -> str:

@@ -56,6 +56,8 @@ class FormulaText:
                 return "0"
             case Kind.LENGTH:
                 return f"{language.ROW_LENGTH}(...)"
+            case Kind.USED:
+                return f"is_used({node.name})"
             case Kind.CONVERT:
                 return args[0]
             case Kind.SPREAD:

@@ -16,9 +16,9 @@ from .steps import NodeCode, Rule, VariantCode, attribute_members, connections, 
 
 
 def _grad(variant: Variant, output: int) -> str:
-    return (
-        f"element_grad(grads, {output})" if variant.varying[output] else f"grads.output({output})"
-    )
+    if not variant.varying[output]:
+        return f"grads.output({output})"
+    return f"{'undivided' if variant.is_surrogate else 'element'}_grad(grads, {output})"
 
 
 def _source(entry: Entry, variant: Variant, leaf: Expr, *, in_node: bool) -> str:

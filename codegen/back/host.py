@@ -52,6 +52,8 @@ class Printer:
                 return cpp.literal(node.value, node.type)
             case Kind.ZERO:
                 return "0"
+            case Kind.USED:
+                return f"grads.has_output({node.index})"
             case Kind.LENGTH:
                 return "rows().length()" if self.in_node else "call.rows().length()"
             case Kind.PARAM if self.in_node and not node.type.holds_tensors:

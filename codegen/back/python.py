@@ -85,10 +85,12 @@ class Function:
 
     @property
     def doc(self) -> str:
+        formula = self.entry.body_text.value.strip().split("\n")
+        doc = self.entry.doc or f"`{'; '.join(formula)}`"
         if not self.signature.in_place:
-            return self.entry.doc
+            return doc
         targets = ", ".join(f"`{name}`" for name in self.entry.inplace)
-        return f"{self.entry.doc}\n\nWrites the result into {targets}, and returns that.".strip()
+        return f"{doc}\n\nWrites the result into {targets}, and returns that."
 
     def _annotation(self, param: Param) -> str:
         required = Param(param.name, param.type.required)

@@ -5,10 +5,25 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 
 from .. import language
-from ..expr import ZERO, Expr, Kind, make, substitute
-from ..model import TENSOR
-from .guards import differentiable_positions, gradient_order, selecting_edges
+from ..expr import ZERO, Expr, Kind, make, substitute, walk
+from ..model import TENSOR, Op, Registry
+from .guards import Guard, differentiable_positions, gradient_order, selecting_edges
 from .lower import Lowering, is_rowwise, local
+
+
+def is_surrogate(op: Op, registry: Registry) -> bool:
+    """Whether its gradient is not the derivative on purpose: by its entry, or by an op it calls."""
+
+    def callees(caller: Op) -> list[Op]:
+        entry = caller.entry
+        if caller.formula is None or all(param.name in entry.backward for param in entry.inputs):
+            return []
+        return [registry.callee(node) for node in walk(caller.formula.roots) if node.callee]
+
+    reached = [op]
+    for each in reached:
+        reached += [callee for callee in dict.fromkeys(callees(each)) if callee not in reached]
+    return any(each.entry.surrogate for each in reached)
 
 
 def _results_of(call: Expr) -> list[Expr]:
@@ -47,7 +62,10 @@ def _through_call(lowering: Lowering, call: Expr, position: int, grad: Expr) -> 
 
 
 def backpropagate(
-    lowering: Lowering, seeds: Sequence[tuple[Expr, Expr]], inputs: Collection[Expr]
+    lowering: Lowering,
+    seeds: Sequence[tuple[Expr, Expr]],
+    inputs: Collection[Expr],
+    guards: Sequence[Guard] = (),
 ) -> dict[Expr, Expr]:
     """The gradients of those inputs that the (result, gradient) pairs depend on."""
     roots = [result for result, _ in seeds]
@@ -65,7 +83,7 @@ def backpropagate(
     for result, seed in seeds:
         if result in active:
             add(result, seed)
-    selecting = selecting_edges(lowering, roots)
+    selecting = selecting_edges(lowering, roots, guards)
     for node in reversed(order):
         for position in differentiable_positions(lowering, node):
             if node.args[position] not in active:

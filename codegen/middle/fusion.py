@@ -9,7 +9,7 @@ from ..diagnostics import Mistake
 from ..expr import Expr, Kind, builtin, const, make, substitute, walk
 from ..front.scope import param_expr, row_axis
 from ..model import BOOL, TENSOR, Base, Op, Registry
-from .derive import backpropagate
+from .derive import backpropagate, is_surrogate
 from .guards import shielded
 from .lower import Lowering, Undecided, is_reduction, is_tensor, tensor_args
 
@@ -43,6 +43,7 @@ class Variant:
     results: tuple[Expr, ...]  # From builtins alone.
     gradients: tuple[Gradient, ...]
     varying: tuple[bool, ...]  # Whether each result has a value for each element of a row.
+    is_surrogate: bool
 
 
 def operands(term: Expr) -> tuple[Expr, ...]:
@@ -90,13 +91,17 @@ def _variant(op: Op, lowering: Lowering) -> Variant:
         for leaf in (seeds[index][1], make(Kind.OUT, TENSOR, output.name, index=index)):
             lowering.varying[leaf] = varying[index]
     inputs = [arg for arg in args if is_tensor(arg) and not lowering.is_condition(arg)]
+    used = [make(Kind.USED, BOOL, each.name, index=i) for i, each in enumerate(entry.outputs)]
+    guards = [(lowering.as_condition(each),) for each in used] if len(used) > 1 else []
     gradients = []
     if entry.dtypes.computes_floats:
-        for node, term in backpropagate(lowering, seeds, inputs).items():
+        for node, term in backpropagate(lowering, seeds, inputs, guards).items():
             gradient = _from_outputs(term, results, op, lowering)
             fused = lowering.to_primitives(gradient)
             gradients.append(Gradient(node.name, gradient, fused, shielded(lowering, gradient)))
-    return Variant(lowering, tuple(map(lowering.to_primitives, results)), tuple(gradients), varying)
+    primitives = tuple(map(lowering.to_primitives, results))
+    surrogate = is_surrogate(op, lowering.registry)
+    return Variant(lowering, primitives, tuple(gradients), varying, surrogate)
 
 
 def _check_dtypes(op: Op, variant: Variant) -> None:

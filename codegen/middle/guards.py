@@ -1,4 +1,4 @@
-"""Keeps a NaN in the branch that `where` did not take out of the gradient.
+"""Keeps a NaN out of the gradient if it lies in an unused result, or in a branch not taken.
 
 A node's guard is the condition under which its value reaches the result. Where the guard is false
 the node's gradient should be zero, but the chain rule may give 0 * NaN. So wherever a guarded node
@@ -8,7 +8,7 @@ What a whole row shares reaches the result if it does so at any of the row's ele
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import partial, reduce
 
 from .. import language
@@ -65,9 +65,16 @@ def _anywhere_in_row(lowering: Lowering, guard: Guard) -> Guard:
     return (*(test for test in guard if test not in varying), somewhere)
 
 
-def selecting_edges(lowering: Lowering, roots: list[Expr]) -> dict[Edge, Expr]:
-    """The edges whose gradient must be zeroed where a condition is false, with that condition."""
-    uses: dict[Expr, list[tuple[Guard, Edge | None]]] = {root: [((), None)] for root in roots}
+def selecting_edges(
+    lowering: Lowering, roots: list[Expr], wanted: Sequence[Guard] = ()
+) -> dict[Edge, Expr]:
+    """The edges whose gradient must be zeroed where a condition is false, with that condition.
+
+    `wanted` has the guard of each root, unless they all always count.
+    """
+    uses: dict[Expr, list[tuple[Guard, Edge | None]]] = {}
+    for root, own in zip(roots, wanted or [()] * len(roots), strict=True):
+        uses.setdefault(root, []).append((own, None))
     guards: dict[Expr, Guard] = {}
     selecting: dict[Edge, Expr] = {}
     for node in reversed(gradient_order(lowering, roots)):

@@ -48,10 +48,11 @@ void RowPlan::find_live() {
   for (size_t i = 0; i < task.outputs.size(); ++i) {
     if (task.outputs[i] != nullptr) live |= SlotBits{1} << (task.inputs.size() + i);
   }
-  for (auto step = program.steps.rbegin(); step != program.steps.rend(); ++step) {
-    if ((step->written & live) == 0) continue;
-    live |= step->read;
-    if (step->kind == RowStep::Kind::Elements) repeated |= step->read & program.per_row;
+  for (size_t i = program.steps.size(); i-- > 0;) {
+    const RowStep& step = program.steps[i];
+    if ((step.written & live) == 0) continue;
+    live |= step.read;
+    if (step.kind == RowStep::Kind::Elements) repeated |= step.read & program.per_row;
   }
 }
 

@@ -20,6 +20,7 @@ Tensor expand(const Tensor& x, const Ints& shape);
 Tensor fill_(const Tensor& x, Scalar value);
 Tensor full(const Ints& shape, Scalar fill_value, const std::optional<DType>& dtype);
 Tensor isnan(const Operand& x);
+Tensor where(const Operand& condition, const Operand& x, const Operand& y);
 Tensor _strided(const Tensor& x, const Ints& shape, const Ints& strides, int64_t offset);
 Tensor _sum_to(const Tensor& x, const Ints& shape);
 // NOLINTEND(readability-redundant-declaration)

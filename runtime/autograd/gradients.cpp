@@ -106,9 +106,17 @@ void GradientSum::settle() {
   if (value.defined() && value.dtype() != meta->dtype) value = ops::cast(value, meta->dtype);
 }
 
+bool Gradients::has_output(size_t index) const {
+  return outputs_[index].value.defined() &&
+         std::find(zero_filled_.begin(), zero_filled_.end(), index) == zero_filled_.end();
+}
+
 const Tensor& Gradients::output(size_t index) {
   GradientSum& sum = outputs_[index];
-  if (!sum.value.defined()) sum.value = zeros_for(*sum.meta);
+  if (!sum.value.defined()) {
+    sum.value = zeros_for(*sum.meta);
+    zero_filled_.push_back(index);
+  }
   sum.settle();
   return sum.value;
 }

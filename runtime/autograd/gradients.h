@@ -36,7 +36,8 @@ class Gradients {
   Gradients(std::span<GradientSum> outputs, std::span<GradientSum* const> inputs)
       : outputs_(outputs), inputs_(inputs) {}
 
-  bool has_output(size_t index) const { return outputs_[index].value.defined(); }
+  // Whether anything used the output.
+  bool has_output(size_t index) const;
   // The gradient of an output: zeros if nothing used that output.
   const Tensor& output(size_t index);
   TensorList outputs();
@@ -56,6 +57,7 @@ class Gradients {
  private:
   std::span<GradientSum> outputs_;
   std::span<GradientSum* const> inputs_;
+  SmallVector<size_t, 2> zero_filled_;
 };
 
 }  // namespace gs

@@ -10,6 +10,15 @@ Tensor RowwiseNode::element_grad(Gradients& grads, size_t output) const {
   return ops::divide(widen(gradient), rows_.length());
 }
 
+Tensor RowwiseNode::undivided_grad(Gradients& grads, size_t output) const {
+  const Tensor& gradient = grads.output(output);
+  if (gradient.shape() == rows_.whole()) return gradient;
+  const PlaceScope scope(gradient.place());
+  const Tensor is_first = ops::full(rows_.one_row(), false, DType::Bool);
+  ops::fill_(Tensor(is_first.array(), Geometry()), true);
+  return ops::where(is_first, gradient, 0);
+}
+
 void RowwiseNode::run(const RowwiseKernel& kernel, Gradients& grads,
                       std::initializer_list<Source> sources,
                       std::initializer_list<size_t> results) const {
@@ -32,7 +41,9 @@ void RowwiseNode::run(const RowwiseKernel& kernel, Gradients& grads,
       for (const int64_t size : rows_.one_row()) shape.push_back(size);
       gradient = Tensor::allocate(shape, task.compute, place);
     } else {
-      gradient = Tensor::allocate(rows_.whole(), dtype(), place);
+      // The terms of a long sum may be too small for a narrow float.
+      const bool is_final = grads.input_shape(input) == rows_.whole();
+      gradient = Tensor::allocate(rows_.whole(), is_final ? dtype() : task.compute, place);
     }
     destinations.push_back(&gradient.array());
   }

@@ -16,6 +16,8 @@ class RowwiseNode : public FusedNode {
   // The gradient of a result that is computed at each element. If the call gave one value for each
   // row, the row's elements share that value's gradient.
   Tensor element_grad(Gradients& grads, size_t output) const;
+  // The same for a surrogate's rule, which need not be linear: the first element gets all of it.
+  Tensor undivided_grad(Gradients& grads, size_t output) const;
   // Runs the kernel, whose k-th result is the gradient of input `results[k]`.
   void run(const RowwiseKernel& kernel, Gradients& grads, std::initializer_list<Source> sources,
            std::initializer_list<size_t> results) const;

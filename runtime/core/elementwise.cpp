@@ -36,6 +36,7 @@ void check_condition(const OpInfo& op, size_t position, const Operand& operand) 
     received += message("{}{}={}", received.empty() ? "" : ", ", operand_info(op, i).name,
                         Value(operands[i]));
   }
+  if (received.empty()) fail<TypeError>("needs an input that is neither None nor a mask");
   fail<TypeError>("cannot compute in {} (got {}); it takes: {}", dtype, received, op.dtypes);
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/core/copy.h"
+#include "runtime/core/message.h"
 #include "runtime/core/thread_pool.h"
 
 namespace gs {
@@ -112,9 +113,15 @@ Rowwise::Rowwise(const OpInfo& op, std::initializer_list<Operand> operands,
 }
 
 Dims Rowwise::shape(uint32_t operands) const {
-  // Such a result is still computed at each element, and an empty row has none.
-  const bool is_whole = (operands & varying_) != 0 || (operands != 0 && rows_.length() == 0);
-  return is_whole ? rows_.whole() : rows_.per_row();
+  if ((operands & varying_) != 0) return rows_.whole();
+  // Such a result is still computed at each element.
+  if (operands != 0 && rows_.length() == 0 && rows_.count() != 0) {
+    fail<ValueError>(
+        "the rows of shape {} are empty, so an input with one value for each row is "
+        "broadcast to nothing",
+        rows_.whole());
+  }
+  return rows_.per_row();
 }
 
 void Rowwise::run(const RowwiseKernel& kernel, std::initializer_list<Source> inputs,

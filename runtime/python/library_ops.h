@@ -1,12 +1,11 @@
 // The registry ops that the Tensor type itself calls, beyond those that autograd does.
 #pragma once
 
-#include "runtime/core/tensor.h"
+#include "runtime/autograd/engine_ops.h"
 
 namespace gs::ops {
 
 Tensor detach(const Tensor& x);
-Tensor expand(const Tensor& x, const Ints& shape);
 Tensor stack(const TensorList& x, int64_t axis);
 Tensor _index(const Tensor& x, const Ints& items);
 Tensor _put_(const Tensor& x, const TensorList& indices, const Tensor& value, const Ints& axes,

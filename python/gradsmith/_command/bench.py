@@ -14,15 +14,16 @@ import numpy as np
 
 from .. import _C
 from .._C import Tensor
+from .._codegen.back.cases import cases
 from .._codegen.model import Op
 from .._extension.project import Project
 from .._settings import get_num_threads
 from .._tensors import to_tensor
-from .._testing.samples import Arguments, Case, Input, is_float, listed, mapped
+from .._testing.samples import REFUSALS, Arguments, Case, Input, is_float, listed, mapped
 from .._testing.values import Subject
 from ..autograd import grad, no_grad
 from ..device import get_device, synchronize
-from .loaded import Loaded, cases_of
+from .loaded import Loaded, runnable
 from .unfused import run_unfused
 
 _ROW = 1024
@@ -85,7 +86,7 @@ def _rows(loaded: Loaded, op: Op, size: int) -> list[tuple[str, str]]:
         return [("", f"a {op.entry.body.value}, which has no fused formula")]
     accepted = op.entry.dtypes.accepted
     function, unfused = loaded.function(op.entry), lambda *args: run_unfused(loaded, op, args)
-    subject = Subject(function, None, [_enlarged(cases_of(op)[0], size)])
+    subject = Subject(function, None, [_enlarged(runnable(op, cases(op)[0]), size)])
     dtype = "float32" if "float32" in accepted else accepted[-1]
     if (call := next(subject.calls(dtype), None)) is None:
         return [("", f"its first sample does not suit {dtype}")]
@@ -103,5 +104,9 @@ def run_bench(project: Project, only: Sequence[str] | None, size: int) -> None:
     width = max(len(op.entry.name) for op in loaded.chosen)
     print(f"{'':{width + 15}}{'fused':>12} {'unfused':>12} {'speed-up':>8}")
     for op in loaded.chosen:
-        for what, figures in _rows(loaded, op, size):
+        try:
+            rows = _rows(loaded, op, size)
+        except REFUSALS as error:
+            rows = [("", f"not timed: {error}")]
+        for what, figures in rows:
             print(f"{op.entry.name:{width}}  {what:13}{figures}", flush=True)

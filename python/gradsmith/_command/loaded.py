@@ -23,11 +23,8 @@ def _argument(value: SampleValue) -> Any:
     return [_argument(item) for item in value] if isinstance(value, tuple) else value
 
 
-def cases_of(op: Op) -> list[Case]:
-    return [
-        Case([_argument(case.arguments[param.name]) for param in op.entry.params], case.may_refuse)
-        for case in cases.cases(op)
-    ]
+def runnable(op: Op, case: cases.Case) -> Case:
+    return Case([_argument(case.arguments[each.name]) for each in op.entry.params], case.may_refuse)
 
 
 @dataclass(frozen=True)

@@ -11,13 +11,14 @@ from typing import Any
 import numpy as np
 
 from .._codegen.back import cases, references
+from .._codegen.middle.derive import is_surrogate
 from .._codegen.model import Op, Registry
 from .._extension.project import Project
 from .._testing import behaviour
 from .._testing.references import Reference, by_rows
-from .._testing.samples import Arguments, Case, is_float, mapped
+from .._testing.samples import REFUSALS, Arguments, Case, is_float, mapped
 from .._testing.values import Subject, check_call
-from .loaded import Loaded, cases_of
+from .loaded import Loaded, runnable
 
 # A user's formula may cancel digits, as the library's are written not to.
 _SLACK = 64
@@ -32,6 +33,26 @@ def _reference(op: Op, registry: Registry) -> Reference | None:
     for each in references.references([op], registry):
         exec("\n    ".join([f"def {each.name}({each.parameters}):", *each.lines]), names)
     return names.get(references.reference_name(op.entry))
+
+
+def _subject(op: Op, loaded: Loaded) -> Subject:
+    """A call that we made up counts only if it lies within the formula's domain."""
+    bare = Subject(loaded.function(op.entry), _reference(op, loaded.registry), [], _SLACK)
+    widest = op.entry.dtypes.accepted[-1] if op.entry.inputs else "float32"
+
+    def suits(case: Case) -> bool:
+        try:
+            calls = replace(bare, cases=[case]).calls(widest)
+            return all(behaviour.is_regular(bare, args) for _, args in calls)
+        except Exception as error:  # The checks will meet it too, and report it.
+            return not (case.may_refuse and isinstance(error, REFUSALS))
+
+    chosen = [
+        case
+        for each in (*cases.cases(op), *cases.attribute_guesses(op))
+        if (case := runnable(op, each)) and (each.is_sample or suits(case))
+    ]
+    return replace(bare, cases=chosen)
 
 
 def _spelt(op: Op, args: Arguments) -> str:
@@ -52,7 +73,7 @@ def _checks(op: Op, loaded: Loaded, subject: Subject) -> Iterator[tuple[str, lis
     yield title, dtypes, lambda case, args, dtype: check_call(subject, case, args, dtype)
     widest = dtypes[-1:]
     if subject.info["differentiable"] and is_float(widest):
-        if cases.is_surrogate(op, loaded.registry):
+        if is_surrogate(op, loaded.registry):
             title = "gradients (a surrogate: not held to finite differences)"
         elif widest[0] not in ("float32", "float64"):
             title = "gradients (in too few digits for finite differences)"
@@ -88,8 +109,7 @@ def run_tests(project: Project, only: Sequence[str] | None) -> bool:
     loaded = Loaded.of(project, only)
     passed = failed = 0
     for op in loaded.chosen:
-        reference = _reference(op, loaded.registry)
-        subject = Subject(loaded.function(op.entry), reference, cases_of(op), _SLACK)
+        subject = _subject(op, loaded)
         for title, dtypes, check in _checks(op, loaded, subject):
             failure = _failure(op, subject, dtypes, check)
             print(f"{'FAILED' if failure else 'ok':6} {op.entry.name}: {title}", flush=True)

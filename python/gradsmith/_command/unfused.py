@@ -67,7 +67,7 @@ class _Run:
                 args[position] = arg if is_bool else arg != 0
             elif callee.body is Body.VIEW:
                 args[position] = arg if isinstance(arg, Tensor) else _C.full([], arg, self.dtype)
-            elif is_bool and isinstance(arg, Tensor) and self.dtype is not None:
+            elif isinstance(arg, Tensor) and self.dtype not in (None, arg.dtype):
                 args[position] = arg.astype(self.dtype)
         if callee.registry == self.op.entry.registry and callee.body.is_fused:
             return run_unfused(self.loaded, self.loaded.registry.op_of(callee), args)

@@ -154,7 +154,7 @@ def _run(command: list[str], work: Path, toolchain: Toolchain, failure: str) -> 
     if result.returncode != 0:
         # Ninja shows each command that failed, and what matters is what that command said.
         log = re.sub(r"\x1b\[[\d;]*[mK]", "", result.stdout.decode(errors="replace"))
-        log = re.sub(r"(?m)^(FAILED: .*\n.*|ninja: .*|\[\d+/\d+\] .*)\n", "", log)
+        log = re.sub(r"(?m)^(FAILED: .*\n.*|ninja: .*|\[\d+/\d+\] .*|A full log .*)\n", "", log)
         raise RuntimeError(
             "\n".join([f"load_ops: {failure}", *log.splitlines()[:_LOG_LINES_SHOWN]])
         )

@@ -58,14 +58,15 @@ class Project:
         return [source for source in self.sources if source.suffix == ".cu"]
 
     def digest(self) -> str:
-        """Of the files, and of the headers that they include in quotes from beside themselves."""
+        """Of the files, and of the headers that they include in quotes from their own folders."""
         parts: list[str | bytes] = [self.registry.read_bytes()]
         files, seen = list(self.sources), {source.resolve() for source in self.sources}
         for file in files:
             parts += [file.suffix, text := file.read_bytes()]
             for name in _INCLUDE.findall(text.removeprefix(b"\xef\xbb\xbf")):
-                header = file.parent / os.fsdecode(name)
-                if os.path.isfile(header) and header.resolve() not in seen:
-                    seen.add(header.resolve())
-                    files.append(header)
+                for folder in (file.parent, *(source.parent for source in self.sources)):
+                    header = folder / os.fsdecode(name)
+                    if os.path.isfile(header) and header.resolve() not in seen:
+                        seen.add(header.resolve())
+                        files.append(header)
         return digest(parts)

@@ -12,7 +12,7 @@ from .._C import Tensor
 from .._tensors import to_tensor
 from ..autograd import gradcheck
 from ..autograd._derivatives import generic_seeds, pull_back
-from .samples import Arguments, Array, is_float, listed, mapped
+from .samples import Arguments, Array, are_finite, is_float, listed, mapped
 from .values import Subject, assert_close
 
 # A kernel that has no float64 needs a long step, and so a wide tolerance.
@@ -59,6 +59,27 @@ class Call:
                 raise AssertionError(f"{complaint}: {error}") from None
 
 
+def is_regular(subject: Subject, args: Arguments) -> bool:
+    """Whether the expected results are finite, and in float64 have no jump or kink close by."""
+
+    def values(sign: int) -> Array:
+        random = np.random.default_rng(0)
+
+        def moved(x: Array) -> Array:
+            return (
+                np.asarray(x + sign * random.uniform(1e-6, 2e-6, x.shape))
+                if x.dtype == float
+                else x
+            )
+
+        results = subject.expected(mapped(moved, np.ndarray, args))
+        return np.concatenate([each.astype(float).ravel() for each in results])
+
+    before, at, after = map(values, (-1, 0, 1))
+    with np.errstate(all="ignore"):
+        return bool((np.abs(before - 2 * at + after) < 1e-8 * (1 + np.abs(at))).all())
+
+
 def check_orders_agree(call: Call) -> None:
     outcomes = call.outcomes(call.subject.run, record=True)
     call.require_same(outcomes, "create_graph=True changes the gradient")
@@ -82,6 +103,8 @@ def check_derivatives(call: Call) -> None:
         message = str(error).removeprefix("gradcheck: ")
         for position, name in reversed(list(enumerate(call.names))):
             message = message.replace(f"input {position}", f"'{name}'")
+        if not are_finite([each.numpy() for each in function(*leaves)]):
+            message = "the result is not finite; give the entry `samples`, each with a `range`"
         raise AssertionError(message) from None
 
 

@@ -49,7 +49,9 @@ def by_rows(formula: Reference, axis: int | tuple[int, ...] | None, *inputs: Any
     results = []
     for values, narrow in zip(listed(whole), listed(bare), strict=True):
         varies = np.broadcast_shapes(np.shape(narrow), per_row) != per_row
-        if varies or 0 in np.shape(values):
+        if not varies and 0 in per_row:
+            results.append(np.zeros(per_row, np.asarray(values).dtype))
+        elif varies or 0 in np.shape(values):
             results.append(np.broadcast_to(values, np.broadcast_shapes(np.shape(values), per_row)))
         else:
             first = np.array(values, ndmin=len(shape))[tuple(map(slice, per_row))]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -38,6 +39,10 @@ class _Unsuitable(Exception):
 
 def is_float(dtype: object) -> bool:
     return "float" in str(dtype)
+
+
+def are_finite(arrays: list[Array]) -> bool:
+    return all(np.isfinite(each).all() for each in arrays)
 
 
 def mapped(function: Callable[[Any], Any], kind: type, value: Any) -> Any:
@@ -80,12 +85,13 @@ def _attempts(case: Case, dtype: str) -> Iterator[Arguments]:
 
 
 def arguments(
-    case: Case, dtype: str, results_of: Callable[[Arguments], list[Array]] | None
+    case: Case, dtype: str, results_of: Callable[[Arguments], list[Array]]
 ) -> Arguments | None:
     """None if the dtype cannot hold the sample."""
     attempts = list(_attempts(case, dtype))
-    if results_of is not None and not case.may_refuse:
+    # A reference need not cope with a call that the op refuses.
+    with suppress(Exception if case.may_refuse else _Unsuitable):
         for args in attempts:
-            if all(np.isfinite(result).all() for result in results_of(args)):
+            if are_finite(results_of(args)):
                 return args
     return attempts[0] if attempts else None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import ml_dtypes
@@ -42,11 +42,8 @@ class Subject:
 
     def calls(self, dtype: str) -> Iterator[tuple[Case, Arguments]]:
         """The cases that the op accepts."""
-        results_of: Callable[[Arguments], list[Array]] = self._arrays
-        if self.reference is not None:
-            results_of = partial(expected_results, self.reference, self.info)
         for case in self.cases:
-            if (args := arguments(case, dtype, results_of)) is None:
+            if (args := arguments(case, dtype, self.expected)) is None:
                 continue
             try:
                 self.run(args)
@@ -56,7 +53,10 @@ class Subject:
             else:
                 yield case, args
 
-    def _arrays(self, args: Arguments) -> list[Array]:
+    def expected(self, args: Arguments) -> list[Array]:
+        """With no reference, what the op itself gives."""
+        if self.reference is not None:
+            return expected_results(self.reference, self.info, args)
         return [result.numpy() for result in self.run(args)]
 
 

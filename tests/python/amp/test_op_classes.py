@@ -25,6 +25,7 @@ BY_OP = {
     "cross_entropy": {"label": INDEX},
     "nll_loss": {"label": INDEX},
     "layer_norm": {"normalized_shape": [2]},
+    "rms_norm": {"normalized_shape": [2]},
     "split": {"num_or_sections": 2},
     "clip": {"min": 0.3},
     "normal": {"mean": 0.0, "std": 1.0},

@@ -33,3 +33,35 @@
 - op: _hidden
   args: (Tensor x)
   elementwise: x + 1
+
+- op: _less_picked
+  args: (Tensor x, Tensor picked)
+  rowwise: logsumexp(x, -1, True) - picked
+  samples: {x: [2, 3], picked: [2, 1]}
+
+- op: _clips_gradient
+  args: (Tensor x)
+  elementwise: x
+  backward: {x: 'minimum(maximum(grad, -1), 1)'}
+  surrogate: true
+
+- op: _shifted_mean
+  args: (Tensor x, Tensor shift)
+  rowwise: _clips_gradient(shift) + row_mean(x)
+
+- op: _with_root
+  args: (Tensor x)
+  output: (Tensor twice, Tensor root)
+  elementwise: x * 2, sqrt(x)
+
+# Each has variations of its sample at which it is not defined, and must still pass its tests.
+- op: _standardised
+  args: (Tensor x, Tensor weight)
+  rowwise: |
+    centred = x - row_mean(x)
+    centred / sqrt(row_mean(centred * centred)) * weight / row_max(abs(weight))
+
+- op: _masked_softmax
+  args: (Tensor x, Tensor keep)
+  rowwise: softmax(where(keep, x, -inf))
+  samples: {x: [2, 3], keep: {shape: [2, 3], values: [0, 1, 1, 1, 0, 1]}}

@@ -91,7 +91,8 @@ def test_a_cache_that_cannot_be_written_warns_and_still_loads(write, monkeypatch
 def test_the_key_changes_with_all_that_decides_the_binary(write, monkeypatch):
     path, source = write("f.yaml", ENTRY.format(3)), write("f.cpp", '#include "in/f.h"')
     write("in/f.h", '#include "g.h"')
-    write("in/g.h", "1")
+    write("in/g.h", '#include "beside.h"')
+    write("beside.h", "1")
     compiler = write("compiler", "#!/bin/sh\n")
     compiler.chmod(0o755)
     labels = []
@@ -102,7 +103,7 @@ def test_the_key_changes_with_all_that_decides_the_binary(write, monkeypatch):
 
     note()
     note(instruction_sets=("another",))
-    for name, text in (("f.yaml", ENTRY.format(4)), ("in/g.h", "2"), ("f.cpp", "")):
+    for name, text in (("f.yaml", ENTRY.format(4)), ("beside.h", "2"), ("f.cpp", "")):
         write(name, text)
         note()
     for name, value in (("CXXFLAGS", "-DX"), ("CXX", compiler), ("CXX", f"{compiler} -O1")):

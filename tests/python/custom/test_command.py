@@ -23,6 +23,20 @@ FAULTY = """
   elementwise: x * x
   backward: {{x: 2 * grad * detach(x)}}
 
+- op: right_by_default
+  args: (Tensor x, float a = 1.0)
+  elementwise: sin(a * x)
+  backward: {{x: grad * cos(a * x)}}
+
+- op: wrong_branch
+  args: (Tensor x, str mode = "once")
+  elementwise: 2 * x if mode == "twice" else x
+  backward: {{x: grad}}
+
+- op: outside_its_domain
+  args: (Tensor x, Tensor y)
+  elementwise: log(x - y)
+
 - op: wrong_value
   args: (Tensor x)
   elementwise: x * 2
@@ -104,9 +118,13 @@ def test_test_finds_each_fault_and_is_alone_in_evaluating_a_reference(command, w
     assert re.findall("^FAILED (.*)", output, re.MULTILINE) == [
         "wrong_gradient: gradients at two orders",
         "wrong_second_order: gradients at two orders",
+        "right_by_default: gradients at two orders",
+        "wrong_branch: gradients at two orders",
+        "outside_its_domain: gradients at two orders",
         "wrong_value: values",
     ]
-    assert output.count("give the entry `surrogate: true`") == 2
+    assert output.count("give the entry `surrogate: true`") == 4
+    assert output.count("`samples`, each with a `range`") == 1
     assert "ok     straight_through: gradients (a surrogate" in output
     for arguments in (["--help"], ["test", "--help"]):
         assert re.search(r"evaluates\s.*`reference`", command(*arguments)[1], re.DOTALL)

@@ -33,6 +33,7 @@ def test_a_function_is_the_same_kind_as_the_librarys_and_describes_itself(ops):
     assert str(inspect.signature(ops.masked_norm)) == signature
     info = gs.op_info(ops.gated_)
     assert (info["name"], info["targets"], info["body"]) == ("swiglu_", ["up"], "elementwise")
+    assert ops.relu.__doc__ == "`x * x * x`"
     assert gs.op_info(ops.relu)["entry"] != gs.op_info("relu")["entry"]
 
 
@@ -76,6 +77,29 @@ def test_masks_optional_inputs_and_several_results(ops, leaf, rng):
         )
 
 
+@pytest.mark.parametrize("record", [False, True])
+def test_a_result_that_nothing_uses_puts_no_nan_into_the_gradient(ops, leaf, record):
+    x = leaf([0.0, 4.0])
+    twice, root = ops._with_root(x)
+    assert gs.grad(twice, x, retain_graph=True, create_graph=record)[0].tolist() == [2, 2]
+    assert gs.grad(root, x, create_graph=record)[0].tolist() == [np.inf, 0.25]
+
+
+@pytest.mark.parametrize("length", [32_000, 50_000])
+def test_the_narrow_gradient_of_a_rows_one_value_is_not_lost(ops, leaf, length):
+    picked = leaf([[1.0]], "float16")
+    loss = ops._less_picked(gs.zeros([1, length], "float16"), picked)
+    assert gs.grad(loss, picked, gs.full([1, 1], 2**-10, "float16"))[0].item() == -(2**-10)
+
+
+@pytest.mark.parametrize("record", [False, True])
+def test_a_surrogates_rule_sees_the_whole_gradient_of_a_rows_one_value(ops, leaf, record):
+    inputs = [leaf(np.ones((2, 4))), leaf([[1.0], [2.0]])]
+    seed = gs.to_tensor([[3.0], [0.5]], "float64")
+    x, shift = gs.grad(ops._shifted_mean(*inputs), inputs, seed, create_graph=record)
+    assert (x.tolist(), shift.tolist()) == ([[0.75] * 4, [0.125] * 4], [[1], [0.5]])
+
+
 def test_the_in_place_variant_writes_and_a_spoilt_gradient_is_refused(ops, leaf):
     gate, up = leaf([1.0, 2.0]), gs.to_tensor([3.0, 4.0], "float64")
     expected = ops.swiglu(gate, up)
@@ -100,6 +124,8 @@ def test_bad_arguments_get_the_librarys_errors(ops):
         ops.swiglu(gs.ones([2]), gs.ones([3]))
     with pytest.raises(TypeError, match="masked_norm"):
         ops.masked_norm(gs.ones([2], "int64"))
+    with pytest.raises(ValueError, match=r"rows of shape \[2, 0\] are empty"):
+        ops._less_picked(gs.ones([2, 0]), gs.ones([2, 1]))
 
 
 def test_a_graph_outlives_the_names_of_its_op(leaf):

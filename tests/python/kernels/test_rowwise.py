@@ -52,7 +52,7 @@ def test_a_weight_of_any_shape_that_broadcasts(leaf, rng, length, weights):
     shape = [length if size < 0 else size for size in weights]
     inputs = [leaf(rng.normal(size=each)) for each in ((4, 5, length), shape)]
     x, weight = inputs
-    fused = F.rms_norm(x, weight)
+    fused = gs._C._rms_norm(x, weight, 1e-6)
     stepwise = x * gs.rsqrt((x * x).mean(-1, keepdim=True) + 1e-6) * weight
     seed = gs.randn(stepwise.shape, "float64")
     assert_allclose(fused.numpy(), stepwise.numpy(), 1e-12)
@@ -60,12 +60,27 @@ def test_a_weight_of_any_shape_that_broadcasts(leaf, rng, length, weights):
         assert_allclose(found.numpy(), wanted.numpy(), 1e-10, 1e-11, strict=True)
 
 
+@pytest.mark.parametrize("shape", [(2, 16), (3, 70, 37), (200, 1000), (5, 3, 2, 50)], ids=str)
+@pytest.mark.parametrize(("dtype", "tolerance"), [("float16", 2e-3), ("float64", 1e-13)])
+def test_rows_that_lie_side_by_side(leaf, rng, shape, dtype, tolerance):
+    for axis in ([-2], list(range(len(shape) - 1))[::2]):
+        x = leaf(rng.normal(size=(*shape[:-1], shape[-1] + 3)), dtype)[..., 3:]
+        y = x.logsumexp(axis, True)
+        seed = gs.rand(y.shape).astype(dtype)
+        terms = np.exp(x.numpy().astype(float))
+        total = terms.sum(tuple(axis), keepdims=True)
+        assert_allclose(y.numpy(), np.log(total), tolerance, tolerance)
+        expected = terms / total * seed.numpy()
+        assert_allclose(gs.grad(y, x, seed)[0].numpy(), expected, tolerance, tolerance / 100)
+        assert_array_equal(gs.row_min(x, axis).numpy(), x.numpy().min(tuple(axis), keepdims=True))
+
+
 def test_every_layout_of_each_input(layouts, rng):
     a, w = rng.normal(size=(2, 9, 5, 300))
     expected = a / np.sqrt((a * a).mean(-1, keepdims=True) + 1e-6) * w
     for x in layouts(a):
         for weight in layouts(w):
-            assert_allclose(F.rms_norm(x, weight).numpy(), expected, 1e-13)
+            assert_allclose(gs._C._rms_norm(x, weight, 1e-6).numpy(), expected, 1e-13)
 
 
 def test_a_large_mean_cancels_no_digits_of_the_variance(rng):
@@ -77,9 +92,9 @@ def test_a_large_mean_cancels_no_digits_of_the_variance(rng):
 
 def test_a_long_row_adds_up_without_drift():
     assert gs.row_mean(gs.full([1, 3_000_000], 0.1)).item() == pytest.approx(0.1, 1e-6)
-    assert F.rms_norm(gs.full([1, 3_000_000], 0.1), epsilon=0)[0, -1].item() == pytest.approx(
-        1, 1e-6
-    )
+    assert F.rms_norm(gs.full([1, 3_000_000], 0.1), 3_000_000, eps=0)[
+        0, -1
+    ].item() == pytest.approx(1, 1e-6)
 
 
 @pytest.mark.parametrize("length", [3, 16, 37, 300, 5000])
@@ -92,6 +107,10 @@ def test_an_extreme_is_found_in_each_position_and_nan_wins(length):
     ):
         rows = np.where(np.eye(length, dtype=bool)[:: 1 + length // 400], planted, 1.0)
         assert_array_equal(function(gs.to_tensor(rows, "float32")).numpy(), planted)
+
+
+def test_a_long_column_adds_up_without_drift():
+    assert_allclose(gs.row_mean(gs.full([200_000, 19], 0.1), 0).numpy(), 0.1, 1e-6)
 
 
 def test_ties_share_the_gradient_and_empty_rows_give_the_identity(leaf):
@@ -115,7 +134,8 @@ def test_normalize_neither_overflows_nor_has_a_nan_at_zero(leaf, p):
     [
         (lambda x: F.layer_norm(x, [2]), ValueError, "must end in normalized_shape"),
         (lambda x: F.layer_norm(x, 3, gs.ones([1])), ValueError, "weight must have"),
-        (lambda x: F.rms_norm(x, gs.ones([2])), ValueError, r"\[2, 3\].*\[2\]"),
+        (lambda x: F.rms_norm(x, 2), ValueError, "must end in normalized_shape"),
+        (lambda x: F.rms_norm(x, 3, gs.ones([2, 3])), ValueError, "weight must have"),
         (lambda x: F.normalize(x, 0), ValueError, "p must be positive"),
         (lambda x: F.normalize(x, axis=2), (ValueError, IndexError), "axis"),
         (lambda x: gs.row_sum(x.astype("int32")), TypeError, "int32"),
