@@ -10,6 +10,8 @@ constexpr int64_t kGroupBytes = 8192;
 constexpr int64_t kOwnLoopLength = 256;
 // Rows are taken side by side if this many are neighbours, and then twice as many at least.
 constexpr int64_t kLeastAbreast = 16;
+// Fewer neighbours form a group of their own, if they hold this many elements.
+constexpr int64_t kLeastGroup = 512;
 
 constinit const Kernel<RowMoversKernel> row_movers(kRowMoversKey);
 
@@ -24,9 +26,13 @@ RowPlan::RowPlan(const RowwiseTask& task, const RowProgram& program)
       group(task.rows->count()),
       summed(SlotBits{task.summed} << task.inputs.size()) {
   find_live();
-  side_by_side = lies_side_by_side();
+  const int64_t neighbours = count_neighbours();
+  const bool are_few = neighbours < kLeastAbreast;
+  side_by_side = !are_few || (neighbours > 1 && neighbours * length >= kLeastGroup);
   loops_by_row = length >= kOwnLoopLength && !side_by_side;
-  if (group * std::max<int64_t>(length, 1) * size > kGroupBytes) {
+  if (side_by_side && are_few) {
+    group = neighbours;
+  } else if (group * std::max<int64_t>(length, 1) * size > kGroupBytes) {
     int64_t fitting = kGroupBytes / size / std::max<int64_t>(length, 1);
     if (fitting > program.lanes) fitting &= -program.lanes;
     group = std::min(group, std::max<int64_t>(fitting, side_by_side ? 2 * kLeastAbreast : 1));
@@ -56,18 +62,18 @@ void RowPlan::find_live() {
   }
 }
 
-bool RowPlan::lies_side_by_side() const {
+int64_t RowPlan::count_neighbours() const {
   const RowShape& rows = *task.rows;
-  if (summed != 0 || length < 2 || rows.count() < kLeastAbreast) return false;
+  if (summed != 0 || length < 2 || rows.count() < 2) return 1;
   // The last array of the whole shape decides, which is a result if there is one.
   const Array* whole = nullptr;
   for_slots(live & ~program.per_row, [&](size_t slot) {
     const Array* const given = array(slot);
     if (given != nullptr && given->numel() == rows.count() * length) whole = given;
   });
-  if (whole == nullptr || whole->is_contiguous()) return false;
+  if (whole == nullptr || whole->is_contiguous()) return 1;
   const Walk::Run neighbours = Walk(*whole, rows.per_row()).run_at(0);
-  return neighbours.stride == 1 && neighbours.length >= kLeastAbreast;
+  return neighbours.stride == 1 ? neighbours.length : 1;
 }
 
 void RowPlan::add_array(size_t slot, const Array& array) {

@@ -62,7 +62,8 @@ struct RowPlan {
 
  private:
   void find_live();
-  bool lies_side_by_side() const;
+  // How many rows start next to each other in memory.
+  int64_t count_neighbours() const;
   void add_array(size_t slot, const Array& array);
   void lay_out();
 };

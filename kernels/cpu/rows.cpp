@@ -52,11 +52,17 @@ Worker::Worker(const RowPlan& plan) : plan_(plan) {
 }
 
 std::byte* Worker::locate(const RowPlan::Place& place) const {
-  if (plan_.side_by_side && !plan_.is_per_row(place.slot)) return buffer(place.slot);
-  const Walk::Run run = place.walk.run_at(plan_.count(place.slot, first_));
-  const bool is_direct = place.walk.dtype() == plan_.task.compute && run.stride == 1 &&
-                         run.length >= plan_.count(place.slot, rows_);
-  return is_direct ? run.data : buffer(place.slot);
+  const auto& [slot, walk] = place;
+  const bool is_abreast = plan_.side_by_side && !plan_.is_per_row(slot);
+  const int64_t each = is_abreast ? 1 : plan_.count(slot, 1);
+  const Walk::Run run = walk.run_at(first_ * each);
+  bool is_direct =
+      walk.dtype() == plan_.task.compute && run.stride == 1 && run.length >= rows_ * each;
+  if (is_direct && is_abreast) {
+    const Walk::Run along_row = Walk(*plan_.array(slot), plan_.task.rows->one_row()).run_at(0);
+    is_direct = along_row.stride == rows_ && along_row.length == plan_.length;
+  }
+  return is_direct ? run.data : buffer(slot);
 }
 
 void Worker::transfer(const RowPlan::Place& place, bool reads) const {
@@ -77,14 +83,16 @@ void Worker::transfer(const RowPlan::Place& place, bool reads) const {
     std::byte* held = values;
     along_row.for_runs(0, plan_.length, [&](const Walk::Run& run) {
       std::byte* elements = starts.data + (run.data - array.bytes());
-      for (int64_t i = 0; i < run.length; ++i) {
+      const bool is_one_piece = starts.length == rows_ && run.stride == rows_ * starts.stride;
+      const int64_t step = is_one_piece ? run.length : 1;
+      for (int64_t i = 0; i < run.length; i += step) {
         if (reads) {
-          convert(elements, starts.stride, held, 1, starts.length);
+          convert(elements, starts.stride, held, 1, step * starts.length);
         } else {
-          convert(held, 1, elements, starts.stride, starts.length);
+          convert(held, 1, elements, starts.stride, step * starts.length);
         }
         elements += run.stride * item_size(stored);
-        held += rows_ * plan_.size;
+        held += step * rows_ * plan_.size;
       }
     });
     values += starts.length * plan_.size;
