@@ -66,7 +66,7 @@ def test_a_fused_op_and_its_gradient_are_one_launch_each(emulation):
     y = gs.nn.functional.gelu(x)
     assert emulation.emulation_launches() == before + 1
     gs.grad(y, x, seed)
-    assert emulation.emulation_launches() == before + 3  # The seed is copied.
+    assert emulation.emulation_launches() == before + 2
 
 
 def test_the_failure_of_any_call_is_reported_and_can_be_recovered_from(emulation, capfd):
