@@ -83,7 +83,7 @@ endif
 
 libgradsmith = shared_library(
   'gradsmith',
-  [core_sources, autograd_sources, shape_sources, portable_sources, cpu_sources, generated['ops']],
+  [core_sources, autograd_sources, shape_sources, portable_sources, composite_sources, cpu_sources, generated['ops']],
   cpp_args: blas_args,
   dependencies: common,
   link_args: ['-Wl,--version-script=' + exports, '-Wl,-Bsymbolic-functions'],

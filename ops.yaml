@@ -311,6 +311,33 @@
   python: [top, method]
   reference: np.trunc(input)
 
+- op: add_n
+  args: (Tensor[] inputs)
+  doc: The sum of some tensors of one shape.
+  composite: |
+    all_of = stack(inputs)
+    _as(_sum(all_of, 0), dtype(all_of))
+  dtypes: numbers
+  reference: np.sum(inputs, 0)
+
+- op: _replace_special
+  args: (Tensor x, float not_a_number, float high, float low)
+  doc: The kernel of `nan_to_num`.
+  elementwise: where(isnan(x), not_a_number, where(x == inf, high, where(x == -inf, low, x)))
+  reference: np.nan_to_num(x, nan=not_a_number, posinf=high, neginf=low)
+  samples: {x: {values: [1.5, inf, -inf, nan]}, not_a_number: 2, high: 3, low: -4}
+
+- op: nan_to_num
+  args: (Tensor x, float nan = 0.0, float? posinf = None, float? neginf = None)
+  doc: Replaces NaN and the infinities, the latter by default with the dtype's finite extremes.
+  composite: |
+    top = largest(x)
+    _replace_special(x, nan, top if posinf is None else posinf, -top if neginf is None else neginf)
+  inplace: x
+  python: [top, method]
+  reference: np.nan_to_num(x, nan=nan, posinf=posinf, neginf=neginf)
+  samples: {x: {values: [1.5, inf, -inf, nan]}, nan: 2, posinf: 3, neginf: -4}
+
 # ---- Powers, logarithms and trigonometry ----------------------------------------------------------
 
 - op: sqrt
@@ -609,6 +636,64 @@
   dtypes: all -> float
   python: [top, method]
   reference: np.vectorize(math.erfc, otypes=[float])(x)
+
+- op: erfinv
+  args: (Tensor x)
+  doc: The inverse of the error function.
+  elementwise: |
+    size = abs(x)
+    lower = log1p(-size) + log1p(size)
+    middle = 2 / (pi * 0.147) + lower / 2
+    guess = sqrt(maximum(sqrt(middle * middle - lower / 0.147) - middle, 0))  # Winitzki's, to 0.2%.
+    root = _erfinv_step(_erfinv_step(_erfinv_step(guess, size), size), size)
+    sign(x) * where(size == 1, inf, root)
+  backward:
+    x: grad * (pi ** 0.5 / 2) * exp(out * out)
+  inplace: x
+  python: [top, method]
+  reference: |
+    import statistics
+    np.vectorize(statistics.NormalDist().inv_cdf, otypes=[float])((x + 1) / 2) / math.sqrt(2)
+  samples: {x: {range: [-0.9, 0.9]}}
+
+- op: _erfinv_step
+  args: (Tensor y, Tensor x)
+  doc: One step of Halley's method toward the `y` whose `erf` is `x`.
+  elementwise: |
+    excess = where(x < 0.5, erf(y) - x, (1 - x) - erfc(y))
+    y - excess / (2 / pi ** 0.5 * exp(-y * y) + y * excess)
+  backward: none
+  samples: {y: {range: [0.4, 0.6]}, x: {range: [0.4, 0.6]}}
+
+- op: logit
+  args: (Tensor x, float? eps = None)
+  doc: '`log(x / (1 - x))`. With `eps`, `x` is first kept that far from 0 and 1.'
+  elementwise: |
+    p = x if eps is None else clip(x, eps, 1 - eps)
+    log(p) - log1p(-p)
+  inplace: x
+  amp: fp32
+  python: [top, method]
+  reference: |
+    p = x if eps is None else np.clip(x, eps, 1 - eps)
+    np.log(p / (1 - p))
+  samples:
+    - {x: {range: [0.1, 0.9]}}
+    - {x: {range: [0.1, 0.9]}, eps: 0.27}
+
+- op: logaddexp
+  args: (Tensor x, Tensor y)
+  doc: '`log(exp(x) + exp(y))` without overflow.'
+  elementwise: |
+    gap = where(isinf(x) & (x == y), 0, x - y)
+    maximum(x, y) + log1p(exp(-abs(gap)))
+  backward:
+    x: grad * sigmoid(gap)
+    y: grad * sigmoid(-gap)
+  dtypes: all -> float
+  amp: fp32
+  python: [top, method]
+  reference: np.logaddexp(x, y)
 
 # ---- Comparison and logic -------------------------------------------------------------------------
 
@@ -985,6 +1070,79 @@
   reference: x * np.clip(x + 3, 0, 6) / 6
   samples: {x: {range: [-8, 8]}}
 
+- op: hardshrink
+  args: (Tensor x, float threshold = 0.5)
+  doc: 0 where `abs(x)` is at most `threshold`, and `x` elsewhere.
+  elementwise: where(abs(x) <= threshold, 0, x)
+  python: [functional]
+  reference: x * (np.abs(x) > threshold)
+
+- op: softshrink
+  args: (Tensor x, float threshold = 0.5)
+  doc: Moves `x` toward 0 by `threshold`, and no further.
+  elementwise: where(abs(x) <= threshold, 0, x - sign(x) * threshold)
+  python: [functional]
+  reference: np.sign(x) * np.maximum(np.abs(x) - threshold, 0)
+
+- op: thresholded_relu
+  args: (Tensor x, float threshold = 1.0, float value = 0.0)
+  doc: '`value` where `x` is at most `threshold`, and `x` elsewhere.'
+  elementwise: where(x <= threshold, value, x)
+  inplace: x
+  python: [functional]
+  reference: np.where(x > threshold, x, value)
+  samples: {threshold: 0.3, value: -1}
+
+- op: prelu
+  args: (Tensor x, Tensor weight, str data_format = "NCHW")
+  doc: As `leaky_relu`, with a slope that is learned. There is one, or one for each channel.
+  composite: |
+    wide = _widen(x)
+    slope = reshape(_widen(weight), []) if numel(weight) == 1 else _per_channel(weight, x, data_format)
+    _as(where(wide > 0, wide, slope * wide), dtype(x))
+  python: [functional]
+  reference: np.where(x > 0, x, x * (weight.reshape(()) if weight.size == 1 else weight[:, None]))
+  samples:
+    - {x: [2, 3, 2], weight: [3]}
+    - {x: [4], weight: [1]}
+
+- op: glu
+  args: (Tensor x, int axis = -1)
+  doc: The first half of `x` along an axis, times the sigmoid of the second.
+  composite: |
+    assert ndim(x) > 0 and shape(x)[axis_of(x, axis)] % 2 == 0, "the axis must have an even size"
+    half = shape(x)[axis] // 2
+    wide = _widen(x)
+    _as(narrow(wide, axis, 0, half) * sigmoid(narrow(wide, axis, half, half)), dtype(x))
+  python: [functional]
+  reference: |
+    first, second = np.split(x, 2, axis)
+    first / (1 + np.exp(-second))
+  samples:
+    - {x: [3, 4]}
+    - {x: [2, 3], axis: 0}
+
+- op: _lstm_gates
+  args: (Tensor i, Tensor f, Tensor g, Tensor o, Tensor c)
+  output: (Tensor hidden, Tensor cell)
+  doc: One step of an LSTM, from the gates before their activations.
+  elementwise: |
+    kept = sigmoid(f) * c + sigmoid(i) * tanh(g)
+    sigmoid(o) * tanh(kept), kept
+  reference: |
+    kept = c / (1 + np.exp(-f)) + np.tanh(g) / (1 + np.exp(-i))
+    np.broadcast_arrays(np.tanh(kept) / (1 + np.exp(-o)), kept)
+
+- op: _gru_gates
+  args: (Tensor xr, Tensor xz, Tensor xc, Tensor hr, Tensor hz, Tensor hc, Tensor h)
+  doc: One step of a GRU, from what the input and the state give to each gate.
+  elementwise: |
+    candidate = tanh(xc + sigmoid(xr + hr) * hc)
+    candidate + sigmoid(xz + hz) * (h - candidate)
+  reference: |
+    reset, update = 1 / (1 + np.exp(-(xr + hr))), 1 / (1 + np.exp(-(xz + hz)))
+    update * h + (1 - update) * np.tanh(xc + reset * hc)
+
 # ---- Copies and casts -----------------------------------------------------------------------------
 
 - op: assign
@@ -1026,8 +1184,9 @@
 
 - op: _widen
   args: (Tensor x)
-  doc: A narrow float as float32, so that a chain of ops rounds only once.
+  doc: A narrow float as float32, so that a chain of ops rounds only once. An integer as int64.
   composite: _as(x, compute_dtype(x))
+  dtypes: numbers
   reference: x
 
 - op: copy
@@ -1236,6 +1395,95 @@
   reference: np.broadcast_to(np.expand_dims(x, axis), shape)
   samples: {x: [2, 4], shape: [2, 3, 4], axis: [1]}
 
+- op: contiguous
+  args: (Tensor x)
+  doc: A view if `x` is dense and row-major, and else a copy that is.
+  view: contiguous(x)
+  dtypes: all
+  python: [method]
+  reference: x
+
+- op: swapaxes
+  args: (Tensor x, int axis0, int axis1)
+  doc: A view with two axes swapped.
+  composite: |
+    a = axis_of(x, axis0)
+    b = axis_of(x, axis1)
+    transpose(x, [b if i == a else a if i == b else i for i in range(ndim(x))])
+  dtypes: all
+  amp: keep
+  python: [top, method]
+  reference: np.swapaxes(x, axis0, axis1)
+  samples: {x: [2, 3, 4], axis0: 0, axis1: -1}
+
+- op: unflatten
+  args: (Tensor x, int axis, int[] shape)
+  doc: Splits one axis into several of these sizes, of which one may be -1.
+  composite: |
+    at = axis_of(x, axis)
+    reshape(x, shape(x)[:at] + shape + shape(x)[at + 1:])
+  dtypes: all
+  amp: keep
+  python: [top, method]
+  reference: x.reshape(*x.shape[:axis], *shape, *x.shape[axis + 1:])
+  samples: {x: [2, 6, 2], axis: 1, shape: [2, -1]}
+
+- op: strided_slice
+  args: (Tensor x, int[] axes, int[] starts, int[] ends, int[] strides)
+  doc: A view with Python's slice `start:end:stride` on each of the axes.
+  view: sliced(x, axes, starts, ends, strides)
+  dtypes: all
+  python: [top, method]
+  reference: x[-1:0:-2, :, 1:9]
+  samples: {x: [4, 2, 3], axes: [-1, 0], starts: [1, -1], ends: [9, 0], strides: [1, -2]}
+
+- op: slice
+  args: (Tensor input, int[] axes, int[] starts, int[] ends)
+  doc: A view with Python's slice `start:end` on each of the axes.
+  composite: strided_slice(input, axes, starts, ends, [1 for i in range(len(axes))])
+  dtypes: all
+  amp: keep
+  python: [top, method]
+  reference: input[1:3, :-1]
+  samples: {input: [4, 3], axes: [0, 1], starts: [1, 0], ends: [3, -1]}
+
+- op: narrow
+  args: (Tensor input, int dim, int start, int length)
+  doc: A view of `length` slices along an axis, from `start`, which may count from the end.
+  composite: |
+    size = shape(input)[axis_of(input, dim)]
+    first = start + size if start < 0 else start
+    assert 0 <= first <= size and 0 <= length <= size - first, "the slices must lie within the axis"
+    strided_slice(input, dim, first, first + length, 1)
+  dtypes: all
+  amp: keep
+  python: [top, method]
+  reference: np.take(input, range(start, start + length), dim)
+  samples: {input: [2, 4], dim: 1, start: -3, length: 2}
+
+- op: diagonal
+  args: (Tensor x, int offset = 0, int axis1 = 0, int axis2 = 1)
+  doc: >-
+    A view without two axes, and with their diagonal as the last. A positive `offset` lies above
+    the main one.
+  view: diagonal(x, offset, axis1, axis2)
+  dtypes: all
+  python: [top, method]
+  reference: np.diagonal(x, offset, axis1, axis2)
+  samples:
+    - {x: [3, 4]}
+    - {x: [3, 2, 4], offset: -1, axis1: -1, axis2: 0}
+    - {x: [2, 2], offset: 5}
+
+- op: _on_axis
+  args: (Tensor values, int axis, int rank)
+  doc: A view of a vector that broadcasts along one of `rank` axes.
+  composite: reshape(values, [numel(values) if i == axis else 1 for i in range(rank)])
+  dtypes: all
+  amp: keep
+  reference: values[None, :, None]
+  samples: {values: [3], axis: 1, rank: 3}
+
 # ---- Indexing with arrays -------------------------------------------------------------------------
 
 - op: _take
@@ -1418,6 +1666,231 @@
     - {x: [3, 2], index: {values: [2, 0, 2]}, updates: [3, 2]}
     - {x: [3, 2], index: {values: [2, 0, 2]}, updates: [3, 2], overwrite: false}
 
+- op: gather
+  args: (Tensor x, Tensor index, int? axis = None)
+  doc: The slices of `x` along an axis, by default the first, that a number, vector or column names.
+  composite: |
+    chosen = squeeze(index, 1) if ndim(index) == 2 else index
+    assert ndim(chosen) <= 1, "the index must be a vector or a column; see take_along_axis"
+    _take(x, [chosen], [0 if axis is None else axis])
+  dtypes: {default: all, index: integers}
+  amp: keep
+  python: [top, method]
+  reference: np.take(x, index.ravel() if index.ndim else index, axis or 0)
+  samples:
+    - {x: [3, 2], index: {values: [2, 0, 2]}}
+    - {x: [2, 3], index: {shape: [2, 1], values: [1, -1]}, axis: 1}
+
+- op: gather_nd
+  args: (Tensor x, Tensor index)
+  doc: Reads `x` at the coordinates on the last axis of `index`, which name its leading axes.
+  composite: |
+    assert ndim(index) > 0 and row_length(index) > 0, "the index needs an axis of coordinates"
+    _take(x, unbind(index, -1), [0])
+  dtypes: {default: all, index: integers}
+  amp: keep
+  python: [top, method]
+  reference: x[tuple(np.moveaxis(index, -1, 0))]
+  samples: {x: [3, 2, 2], index: {shape: [3, 2], values: [2, 1, 0, 0, 2, 1]}}
+
+- op: scatter_nd_add
+  args: (Tensor x, Tensor index, Tensor updates)
+  doc: Adds `updates` at the places that `gather_nd` would read.
+  composite: |
+    assert ndim(index) > 0 and row_length(index) > 0, "the index needs an axis of coordinates"
+    assert shape(updates) == shape(index)[:-1] + shape(x)[row_length(index):], "updates must have the shape of gather_nd's result"
+    _put(x, unbind(index, -1), updates, [0], False, True, True)
+  dtypes: {default: numbers, index: integers}
+  amp: keep
+  python: [top, method]
+  reference: |
+    result = x.copy()
+    np.add.at(result, tuple(index.T), updates)
+    result
+  samples: {x: [3, 2], index: {shape: [3, 1], values: [2, 0, 2]}, updates: [3, 2]}
+
+- op: scatter_nd
+  args: (Tensor index, Tensor updates, int[] shape)
+  doc: '`scatter_nd_add` into zeros of this shape.'
+  composite: scatter_nd_add(zeros(shape, dtype(updates)), index, updates)
+  dtypes: {default: numbers, index: integers}
+  amp: keep
+  reference: |
+    result = np.zeros(shape, updates.dtype)
+    np.add.at(result, tuple(index.T), updates)
+    result
+  samples: {index: {shape: [3, 2], values: [2, 1, 0, 0, 2, 1]}, updates: [3], shape: [3, 2]}
+
+- op: _coordinates
+  args: (Tensor x, Tensor indices, int axis, bool broadcast)
+  output: (Tensor[] out)
+  doc: The indices for one axis of `x`, and for each other its positions, or as many as they have.
+  composite: |
+    assert ndim(indices) == ndim(x) > 0, "the indices must have as many axes as the tensor"
+    along = axis_of(x, axis)
+    counts = shape(x) if broadcast else shape(indices)
+    [indices if i == along else _on_axis(arange(counts[i]), i, ndim(x)) for i in range(ndim(x))]
+  dtypes: {default: all, indices: integers}
+  amp: keep
+  reference: '[np.arange(len(x))[:, None], indices]'
+  samples: {x: [2, 3], indices: {shape: [1, 2], values: [2, 0]}, axis: 1, broadcast: true}
+
+- op: take_along_axis
+  args: (Tensor arr, Tensor indices, int axis, bool broadcast = True)
+  doc: >-
+    Reads each line of `arr` along an axis at the indices in the matching line. On the other axes
+    the two broadcast; without `broadcast`, the indices may be shorter there.
+  composite: _take(arr, _coordinates(arr, indices, axis, broadcast), [0])
+  dtypes: {default: all, indices: integers}
+  amp: keep
+  python: [top, method]
+  reference: np.take_along_axis(arr if broadcast else arr[:len(indices)], indices, axis)
+  samples:
+    - {arr: [2, 3], indices: {shape: [2, 2], values: [2, 2, -1, 0]}, axis: 1}
+    - {arr: [3, 2], indices: {shape: [2, 1], values: [2, 0]}, axis: 0}
+    - {arr: [3, 2], indices: {shape: [2, 1], values: [1, 0]}, axis: -1, broadcast: false}
+
+- op: put_along_axis
+  args: >-
+    (Tensor arr, Tensor indices, Tensor values, int axis, str reduce = "assign", bool include_self =
+    True, bool broadcast = True)
+  doc: >-
+    Writes `values` at the places that `take_along_axis` would read. With `reduce='add'` they are
+    added up, and with `include_self` so is what was there.
+  composite: |
+    assert reduce in ("assign", "add"), "reduce must be 'assign' or 'add'"
+    _put(arr, _coordinates(arr, indices, axis, broadcast), values, [0], False, reduce == "add", include_self)
+  inplace: arr
+  dtypes: {default: all, indices: integers}
+  amp: keep
+  python: [top, method]
+  reference: |
+    result, places = arr.copy(), (np.arange(len(arr))[:, None], indices)
+    if reduce == 'assign' or not include_self:
+        result[places] = values if reduce == 'assign' else 0
+    if reduce == 'add':
+        np.add.at(result, places, values)
+    result
+  samples:
+    - {arr: [2, 3], indices: {shape: [2, 2], values: [2, 2, 1, 0]}, values: [2, 2], axis: 1}
+    - {arr: [2, 3], indices: {shape: [2, 2], values: [2, 2, 1, 0]}, values: [], axis: 1, reduce: add}
+    - {arr: [2, 3], indices: {shape: [1, 2], values: [2, 2]}, values: [2, 2], axis: 1, reduce: add,
+       include_self: false}
+
+- op: index_sample
+  args: (Tensor x, Tensor index)
+  doc: Reads each row of a matrix at the indices in the same row of `index`.
+  composite: |
+    assert ndim(x) == ndim(index) == 2 and shape(x)[0] == shape(index)[0], "needs two matrices of one height"
+    take_along_axis(x, index, 1)
+  dtypes: {default: all, index: integers}
+  amp: keep
+  python: [top, method]
+  reference: np.take_along_axis(x, index, 1)
+  samples: {x: [2, 3], index: {shape: [2, 2], values: [2, 2, 1, 0]}}
+
+- op: nonzero
+  args: (Tensor x)
+  doc: The coordinates of the elements that are not zero, one row for each.
+  composite: |
+    mask = x != 0
+    (zeros([numel(masked_select(mask, mask)), 0], "int64") if ndim(x) == 0
+     else stack([masked_select(_on_axis(arange(shape(x)[i]), i, ndim(x)), mask) for i in range(ndim(x))], 1))
+  dtypes: all
+  amp: keep
+  python: [top, method]
+  reference: np.argwhere(x)
+  samples: {x: {shape: [2, 3], values: [0, 1, 2, 0, 0, 1]}}
+
+- op: _within
+  args: (Tensor index, int size)
+  doc: The indices as int64, once each is seen to be from 0 to below `size`.
+  infer: with_dtype(index, "int64")
+  kernel: within
+  dtypes: integers
+  reference: index
+  samples: {index: {values: [2, 0, 1]}, size: 3}
+
+- op: _require
+  args: (Tensor condition, str what)
+  doc: Raises ValueError with the text unless the condition holds everywhere. It waits for a GPU.
+  infer: same_as(condition)
+  kernel: require
+  dtypes: bool
+  reference: condition
+  samples: {condition: {values: [1, 1]}, what: it must hold}
+
+- op: embedding
+  args: >-
+    (Tensor x, Tensor weight, int? padding_idx = None, float? max_norm = None, float norm_type =
+    2.0, bool sparse = False, bool scale_grad_by_freq = False)
+  doc: >-
+    The rows of `weight` that the ids in `x` name, and zeros for `padding_idx`. The gradient is
+    dense, whatever `sparse` says. `max_norm` and `scale_grad_by_freq` are refused.
+  composite: |
+    assert ndim(weight) == 2, "the weight must be a matrix"
+    assert max_norm is None and not scale_grad_by_freq, "max_norm and scale_grad_by_freq are not offered"
+    count = shape(weight)[0]
+    assert padding_idx is None or -count <= padding_idx < count, "padding_idx must name a row"
+    ids = _within(x, count)
+    found = _take(weight, [ids], [0])
+    found if padding_idx is None else masked_fill(found, unsqueeze(ids == padding_idx % count, -1), 0)
+  dtypes: {x: integers}
+  amp: keep
+  python: [functional]
+  reference: weight[x] * (x != (-1 if padding_idx is None else padding_idx % len(weight)))[..., None]
+  samples:
+    - {x: {shape: [2, 2], values: [2, 0, 2, 1]}, weight: [3, 2]}
+    - {x: {values: [2, 0, 1]}, weight: [3, 2], padding_idx: -1}
+
+- op: one_hot
+  args: (Tensor x, int num_classes = -1)
+  doc: >-
+    Floats with a further axis of classes, which are 1 at each label and else 0. By default the
+    largest label is the last class.
+  composite: |
+    assert num_classes >= -1, "num_classes must not be negative"
+    classes = _arange_to(max(_widen(x)) + 1) if num_classes == -1 else arange(num_classes)
+    (unsqueeze(_within(x, numel(classes)), -1) == classes) * 1.0
+  dtypes: integers
+  amp: keep
+  python: [functional]
+  reference: np.eye(max(num_classes, x.max(initial=0) + 1))[x]
+  samples:
+    - {x: {shape: [2, 2], values: [2, 0, 2, 1]}, num_classes: 4}
+    - {x: {values: [2, 0]}}
+
+- op: sequence_mask
+  args: (Tensor x, int? maxlen = None, DType dtype = "int64")
+  doc: For each length in `x`, a row of that many ones and then zeros, by default as long as the longest.
+  composite: |
+    assert maxlen is None or maxlen >= 0, "maxlen must not be negative"
+    positions = _arange_to(max(x)) if maxlen is None else arange(maxlen)
+    _as(positions < unsqueeze(x, -1), dtype)
+  dtypes: integers
+  python: [functional]
+  reference: (np.arange(maxlen or x.max()) < x[..., None]).astype(dtype)
+  samples:
+    - {x: {values: [2, 0, 3]}}
+    - {x: {values: [2, 0, 3]}, maxlen: 2, dtype: bool}
+
+- op: bincount
+  args: (Tensor x, Tensor? weights = None, int minlength = 0)
+  doc: How often each integer from 0 is in a vector, or the sum of its weights.
+  composite: |
+    assert ndim(x) == 1 and minlength >= 0, "needs a vector, and a minlength that is not negative"
+    assert weights is None or shape(weights) == shape(x), "needs one weight for each value"
+    count = minlength if numel(x) == 0 else numel(_arange_to(maximum(max(_widen(x)) + 1, minlength)))
+    terms = ones(shape(x), "int64") if weights is None else weights
+    index_add(zeros([count], dtype(terms)), _within(x, count), 0, terms)
+  dtypes: {default: numbers, x: integers}
+  amp: keep
+  python: [top, method]
+  reference: np.bincount(x, weights, minlength).astype(int if weights is None else weights.dtype)
+  samples:
+    - {x: {values: [2, 0, 2]}, weights: [3]}
+    - {x: {values: [1, 1]}, minlength: 4}
+
 # ---- Joining and splitting ------------------------------------------------------------------------
 
 - op: concat
@@ -1492,6 +1965,328 @@
   samples:
     - {input: [2, 3]}
     - {input: [2, 3, 2], axis: -2}
+
+- op: unstack
+  args: (Tensor x, int axis = 0, int? num = None)
+  output: (Tensor[] out)
+  doc: The same as `unbind`. `num`, if given, must be the size of the axis.
+  composite: |
+    assert num is None or num == shape(x)[axis], "num must be the size of the axis"
+    unbind(x, axis)
+  dtypes: all
+  python: [top, method]
+  reference: '[part[...] for part in np.moveaxis(x, axis, 0)]'
+  samples: {axis: 1, num: 3}
+
+# ---- Rearranging and padding ------------------------------------------------------------------------
+
+- op: tile
+  args: (Tensor x, int[] repeat_times)
+  doc: Repeats `x` as a whole along each of its last axes. It takes up to 8 axes.
+  composite: |
+    rank = ndim(x) if ndim(x) > len(repeat_times) else len(repeat_times)
+    sizes = [1 for i in range(rank - ndim(x))] + shape(x)
+    times = [1 for i in range(rank - len(repeat_times))] + repeat_times
+    negative = [1 if times[i] < 0 else 0 for i in range(rank)]
+    assert rank <= 8 and negative == [0 for i in range(rank)], "needs up to 8 counts, none of them negative"
+    spaced = reshape(x, [sizes[i // 2] if i % 2 == 1 else 1 for i in range(2 * rank)])
+    repeated = expand(spaced, [sizes[i // 2] if i % 2 == 1 else times[i // 2] for i in range(2 * rank)])
+    reshape(assign(repeated), [times[i] * sizes[i] for i in range(rank)])
+  dtypes: all
+  amp: keep
+  python: [top, method]
+  reference: np.tile(x, repeat_times)
+  samples:
+    - {x: [2, 3], repeat_times: [2]}
+    - {x: [2], repeat_times: [2, 1, 3]}
+    - {x: [2, 1], repeat_times: [0, 2]}
+
+- op: _repeated_positions
+  args: (int[] counts, int size)
+  doc: Each integer below `size`, as often as its count says, or the one count.
+  infer: repetitions(counts, size)
+  kernel: repeated_positions
+  reference: np.repeat(np.arange(size), counts)
+  samples: {counts: [2, 0, 1], size: 3}
+
+- op: repeat_interleave
+  args: (Tensor x, int[] repeats, int? axis = None)
+  doc: >-
+    Repeats each slice along an axis, or each element. `repeats` is one count, or a list or vector
+    of one for each.
+  composite: |
+    source = flatten(x) if axis is None or ndim(x) == 0 else x
+    along = 0 if axis is None else axis_of(x, axis)
+    _take(source, [_repeated_positions(repeats, shape(source)[along])], [along])
+  dtypes: all
+  amp: keep
+  python: [top, method]
+  reference: np.repeat(x, repeats, axis)
+  samples:
+    - {repeats: 2}
+    - {repeats: [2, 0, 1], axis: -1}
+
+- op: _roll
+  args: (Tensor x, int[] shifts, int[] axes)
+  doc: The body of `roll`.
+  composite: builtin
+  dtypes: all
+  reference: np.roll(x, shifts, axes)
+  samples: {shifts: [1, 1], axes: [1, 1]}
+
+- op: roll
+  args: (Tensor x, int[] shifts, int[]? axis = None)
+  doc: Moves the values along each axis, or in the flattened tensor. Those that leave come round.
+  composite: reshape(_roll(flatten(x), shifts, 0), shape(x)) if axis is None else _roll(x, shifts, axis)
+  dtypes: all
+  amp: keep
+  python: [top, method]
+  reference: np.roll(x, shifts, axis)
+  samples:
+    - {shifts: 2}
+    - {x: [3, 4], shifts: [-1, 9], axis: [0, -1]}
+
+- op: _offsets
+  args: (Tensor x)
+  doc: How far above the main diagonal each element of a matrix of `x` is.
+  composite: |
+    assert ndim(x) >= 2, "needs a matrix, or a batch of them"
+    arange(shape(x)[-1]) - unsqueeze(arange(shape(x)[-2]), 1)
+  dtypes: all
+  reference: np.arange(x.shape[-1]) - np.arange(x.shape[-2])[:, None]
+
+- op: tril
+  args: (Tensor x, int diagonal = 0)
+  doc: Replaces what lies above a diagonal of each matrix with zero.
+  composite: masked_fill(x, _offsets(x) > diagonal, 0)
+  inplace: x
+  dtypes: all
+  amp: keep
+  python: [top, method]
+  reference: np.tril(x, diagonal)
+  samples:
+    - {x: [3, 4]}
+    - {x: [2, 3, 2], diagonal: -1}
+
+- op: triu
+  args: (Tensor x, int diagonal = 0)
+  doc: Replaces what lies below a diagonal of each matrix with zero.
+  composite: masked_fill(x, _offsets(x) < diagonal, 0)
+  inplace: x
+  dtypes: all
+  amp: keep
+  python: [top, method]
+  reference: np.triu(x, diagonal)
+  samples:
+    - {x: [3, 4]}
+    - {x: [2, 2, 3], diagonal: 1}
+
+- op: _embed_diagonal
+  args: (Tensor x, int offset, Scalar value)
+  doc: Square matrices of one value, with each row of `x` on a diagonal.
+  composite: |
+    size = row_length(x) + (-offset if offset < 0 else offset)
+    matrices = full(shape(x)[:-1] + [size, size], value, dtype(x))
+    copy_(diagonal(matrices, offset, -2, -1), x)
+    matrices
+  dtypes: all
+  reference: np.where(np.diag(np.ones(x.size), offset), np.diag(x.ravel(), offset), x.dtype.type(value))
+  samples: {x: [2], offset: -1, value: 1}
+
+- op: diag
+  args: (Tensor x, int offset = 0, Scalar padding_value = 0)
+  doc: A copy of a matrix's diagonal, or a square matrix with a vector on its diagonal.
+  composite: |
+    assert ndim(x) in (1, 2), "needs a vector or a matrix"
+    assign(diagonal(x, offset)) if ndim(x) == 2 else _embed_diagonal(x, offset, padding_value)
+  dtypes: all
+  amp: keep
+  python: [top, method]
+  reference: np.diag(x, offset)
+  samples:
+    - {x: [3], offset: 1}
+    - {x: [3, 4], offset: -1}
+
+- op: diag_embed
+  args: (Tensor input, int offset = 0, int dim1 = -2, int dim2 = -1)
+  doc: Square matrices on two axes of the result, with each row of `input` on a diagonal.
+  composite: |
+    assert ndim(input) > 0, "needs an axis"
+    moveaxis(_embed_diagonal(input, offset, 0), [-2, -1], [dim1, dim2])
+  dtypes: all
+  amp: keep
+  python: [top, method]
+  reference: |
+    size = input.shape[-1] + abs(offset)
+    matrices = np.reshape([np.diag(row, offset) for row in input], (-1, size, size))
+    np.moveaxis(matrices.astype(input.dtype), [-2, -1], [dim1, dim2])
+  samples: {input: [2, 2], offset: 1, dim1: 0}
+
+- op: meshgrid
+  args: (Tensor[] *vectors)
+  output: (Tensor[] out)
+  doc: For each of some vectors, a grid with an axis for each, which repeats it along the others.
+  composite: |
+    count = len(vectors)
+    flat = [0 if ndim(vectors[i]) <= 1 else 1 for i in range(count)]
+    assert flat == [0 for i in range(count)], "needs vectors"
+    grid = [numel(vectors[i]) for i in range(count)]
+    [assign(expand(_on_axis(vectors[i], i, count), grid)) for i in range(count)]
+  dtypes: all
+  amp: keep
+  reference: list(np.meshgrid(*vectors, indexing='ij'))
+  samples: {vectors: [[2], [3]]}
+
+- op: _pad_constant
+  args: (Tensor x, int[] amounts, Scalar value)
+  doc: Pads with one value, or cuts for a negative amount. There are two amounts for each axis.
+  composite: |
+    rank = ndim(x)
+    axes = [i for i in range(rank)]
+    grown = [shape(x)[i] + amounts[2 * i] + amounts[2 * i + 1] for i in range(rank)]
+    padded = full(grown, value, dtype(x))
+    added = [amounts[i] if amounts[i] > 0 else 0 for i in range(2 * rank)]
+    cut = [added[i] - amounts[i] for i in range(2 * rank)]
+    kept = slice(x, axes, [cut[2 * i] for i in range(rank)],
+                 [0 if cut[2 * i + 1] > shape(x)[i] else shape(x)[i] - cut[2 * i + 1] for i in range(rank)])
+    copy_(slice(padded, axes, [added[2 * i] for i in range(rank)],
+                [added[2 * i] + shape(kept)[i] for i in range(rank)]), kept)
+    padded
+  dtypes: all
+  reference: np.pad(x[:, :-1], [(0, 1), (2, 0)], constant_values=value)
+  samples: {amounts: [0, 1, 2, -1], value: 1}
+
+- op: _pad_axis
+  args: (Tensor x, int axis, int before, int after, str mode)
+  doc: Pads one axis with values of `x`.
+  composite: |
+    size = shape(x)[axis]
+    assert size > 0 and size + before + after >= 0, "the axis must have values, and keep a size"
+    assert mode != "reflect" or (before < size and after < size), "a reflection must be shorter than its axis"
+    at = arange(-before, size + after)
+    _take(x, [size - 1 - abs(size - 1 - abs(at)) if mode == "reflect"
+              else at % size if mode == "circular" else clip(at, 0, size - 1)], [axis])
+  dtypes: all
+  reference: np.pad(x, [(0, 0), (before, after)], 'edge')
+  samples: {axis: 1, before: 2, after: 1, mode: replicate}
+
+- op: pad
+  args: >-
+    (Tensor x, int[] pad, str mode = "constant", Scalar value = 0.0, str? data_format = None, bool
+    pad_from_left_axis = True)
+  doc: >-
+    Pads by 'constant', 'reflect', 'replicate' or 'circular'. `pad` holds the amounts before and
+    after each spatial axis, the last axis first. A constant padding may instead have two for every
+    axis, the first axis first unless `pad_from_left_axis` is off. A negative amount cuts.
+  composite: |
+    assert mode in ("constant", "reflect", "replicate", "circular"), "mode must be 'constant', 'reflect', 'replicate' or 'circular'"
+    rank = ndim(x)
+    count = len(pad) // 2
+    whole = mode == "constant" and count == rank
+    last = rank - 2 if not whole and data_format is not None and channels_last(data_format) else rank - 1
+    assert len(pad) % 2 == 0 and count <= last + 1, "pad needs two amounts for each axis that it pads"
+    assert mode == "constant" or 1 <= count <= 3, "this mode pads one to three axes"
+    amounts = (pad if whole and pad_from_left_axis else
+               [pad[2 * (last - i // 2) + i % 2] if 0 <= last - i // 2 < count else 0 for i in range(2 * rank)])
+    one = _pad_constant(x, amounts, value) if mode == "constant" else _pad_axis(x, last, pad[0], pad[1], mode)
+    two = one if mode == "constant" or count < 2 else _pad_axis(one, last - 1, pad[2], pad[3], mode)
+    two if mode == "constant" or count < 3 else _pad_axis(two, last - 2, pad[4], pad[5], mode)
+  dtypes: all
+  amp: keep
+  python: [functional]
+  reference: |
+    pairs = np.reshape(pad, (-1, 2)).tolist()
+    if len(pairs) < x.ndim or not pad_from_left_axis:
+        tail = [[0, 0]] * (data_format == 'NHWC')
+        pairs = [[0, 0]] * (x.ndim - len(pairs) - len(tail)) + pairs[::-1] + tail
+    named = {'constant_values': value} if mode == 'constant' else {}
+    np.pad(x, pairs, {'replicate': 'edge', 'circular': 'wrap'}.get(mode, mode), **named)
+  samples:
+    - {x: [2, 3], pad: [1, 0, 0, 2], value: 1}
+    - {x: [2, 3], pad: [1, 0, 0, 2], pad_from_left_axis: false}
+    - {x: [1, 2, 3], pad: [2, 1], mode: reflect}
+    - {x: [1, 2, 2, 1], pad: [1, 0, 0, 3], mode: replicate, data_format: NHWC}
+    - {x: [1, 1, 2, 1, 2], pad: [3, 0, 0, 1, 1, 0], mode: circular}
+
+- op: zeropad2d
+  args: (Tensor x, int[] padding, str data_format = "NCHW")
+  doc: Pads images with zeros on the left, the right, the top and the bottom.
+  composite: |
+    assert ndim(x) == 4 and len(padding) == 4, "needs four axes and four amounts"
+    pad(x, padding, "constant", 0, data_format)
+  dtypes: all
+  amp: keep
+  python: [functional]
+  reference: np.pad(x, [(0, 0), (0, 0), padding[2:], padding[:2]])
+  samples: {x: [1, 1, 2, 2], padding: [1, 0, 0, 2]}
+
+- op: _channels_first
+  args: (Tensor x, str data_format, int axes)
+  doc: A view of samples with this many spatial axes, as [batch, channels, ...].
+  composite: |
+    assert ndim(x) == axes + 2, "needs a batch axis, channels, and as many spatial axes as the op has"
+    moveaxis(x, -1, 1) if channels_last(data_format) else x
+  dtypes: all
+  amp: keep
+  reference: np.moveaxis(x, -1, 1)
+  samples: {x: [2, 3, 2], data_format: NLC, axes: 1}
+
+- op: _as_format
+  args: (Tensor x, str data_format)
+  doc: Undoes `_channels_first`.
+  composite: moveaxis(x, 1, -1) if channels_last(data_format) else x
+  dtypes: all
+  amp: keep
+  reference: np.moveaxis(x, 1, -1)
+  samples: {x: [2, 3, 2], data_format: NLC}
+
+- op: pixel_shuffle
+  args: (Tensor x, int upscale_factor, str data_format = "NCHW")
+  doc: Spreads each `upscale_factor ** 2` channels over a square of pixels of one channel.
+  composite: |
+    images = _channels_first(x, data_format, 2)
+    s = shape(images)
+    r = upscale_factor
+    assert 0 < r < 2147483648 and s[1] % (r * r) == 0, "the square of the factor must divide the channels"
+    moved = transpose(reshape(images, [s[0], s[1] // (r * r), r, r, s[2], s[3]]), [0, 1, 4, 2, 5, 3])
+    _as_format(reshape(assign(moved), [s[0], s[1] // (r * r), s[2] * r, s[3] * r]), data_format)
+  dtypes: all
+  amp: keep
+  python: [functional]
+  reference: |
+    rows, columns = np.indices((2 * x.shape[2], 2 * x.shape[3]))
+    x[:, 4 * np.arange(2)[:, None, None] + rows % 2 * 2 + columns % 2, rows // 2, columns // 2]
+  samples: {x: [1, 8, 1, 2], upscale_factor: 2}
+
+- op: pixel_unshuffle
+  args: (Tensor x, int downscale_factor, str data_format = "NCHW")
+  doc: Undoes `pixel_shuffle`.
+  composite: |
+    images = _channels_first(x, data_format, 2)
+    s = shape(images)
+    r = downscale_factor
+    assert r > 0 and s[2] % r == 0 and s[3] % r == 0, "the factor must divide the height and the width"
+    moved = transpose(reshape(images, [s[0], s[1], s[2] // r, r, s[3] // r, r]), [0, 1, 3, 5, 2, 4])
+    _as_format(reshape(assign(moved), [s[0], s[1] * r * r, s[2] // r, s[3] // r]), data_format)
+  dtypes: all
+  amp: keep
+  python: [functional]
+  reference: np.stack([x[:, c, i::2, j::2] for c, i, j in np.ndindex(2, 2, 2)], 1)
+  samples: {x: [1, 2, 2, 4], downscale_factor: 2}
+
+- op: channel_shuffle
+  args: (Tensor x, int groups, str data_format = "NCHW")
+  doc: Cuts the channels into groups, and takes one from each group in turn.
+  composite: |
+    images = _channels_first(x, data_format, 2)
+    assert groups > 0 and shape(images)[1] % groups == 0, "groups must divide the channels"
+    grouped = unflatten(images, 1, [groups, shape(images)[1] // groups])
+    _as_format(flatten(assign(swapaxes(grouped, 1, 2)), 1, 2), data_format)
+  dtypes: all
+  amp: keep
+  python: [functional]
+  reference: x[..., [0, 3, 1, 4, 2, 5]]
+  samples: {x: [1, 1, 2, 6], groups: 2, data_format: NHWC}
 
 # ---- Reductions -----------------------------------------------------------------------------------
 
@@ -1786,6 +2581,350 @@
     - {x: {range: [0.5, 4]}, p: 0.5}
     - {x: {range: [0.5, 2]}, p: 0.75}
 
+- op: count_nonzero
+  args: (Tensor x, int[]? axis = None, bool keepdim = False)
+  doc: How many values over the given axes, or over all, are not zero.
+  composite: _sum(x != 0, axis, keepdim)
+  dtypes: all
+  python: [top, method]
+  reference: np.count_nonzero(x, axis, keepdims=keepdim)
+  samples: {x: {shape: [3, 2], values: [0, 0, 0, 2, 1, 3]}, axis: 1}
+
+- op: nansum
+  args: (Tensor x, int[]? axis = None, DType? dtype = None, bool keepdim = False)
+  doc: As `sum`, leaving out NaN.
+  composite: sum(masked_fill(x, isnan(x), 0), axis, dtype, keepdim)
+  dtypes: all
+  amp: fp32
+  python: [top, method]
+  reference: np.nansum(x, axis, keepdims=keepdim)
+  samples: {x: {shape: [2, 2], values: [1, nan, 2, 3]}, axis: 1}
+
+- op: nanmean
+  args: (Tensor x, int[]? axis = None, bool keepdim = False)
+  doc: As `mean`, leaving out NaN.
+  composite: _as(nansum(_widen(x), axis, None, keepdim) / _sum(~isnan(x), axis, keepdim), dtype(x))
+  amp: fp32
+  python: [top, method]
+  reference: np.nanmean(x, axis, keepdims=keepdim)
+  samples: {x: {shape: [2, 2], values: [1, nan, 2, 3]}, axis: 1}
+
+- op: trace
+  args: (Tensor x, int offset = 0, int axis1 = 0, int axis2 = 1)
+  doc: The sum of a `diagonal`.
+  composite: _sum(diagonal(x, offset, axis1, axis2), -1)
+  dtypes: numbers
+  amp: fp32
+  python: [top, method]
+  reference: np.trace(x, offset, axis1, axis2)
+  samples: {x: [3, 2, 4], offset: 1, axis2: -1}
+
+# ---- Scans and sorting ------------------------------------------------------------------------------
+
+- op: _cumsum
+  args: (Tensor x, int axis, bool reverse)
+  doc: The kernel of `cumsum`, which can also start from the end.
+  infer: running(x, axis)
+  kernel: cumsum
+  backward:
+    x: _cumsum(grad, axis, not reverse)
+  dtypes: all
+  reference: np.flip(np.flip(x, axis).cumsum(axis), axis) if reverse else x.cumsum(axis)
+  samples:
+    - {x: [2, 3, 2], axis: 1, reverse: false}
+    - {axis: -1, reverse: true}
+
+- op: cumsum
+  args: (Tensor x, int? axis = None, DType? dtype = None)
+  doc: The sums so far along an axis, or of the flattened tensor. `dtype` is as in `sum`.
+  composite: |
+    source = x if dtype is None else _as(x, dtype)
+    sums = _cumsum(flatten(source), 0, False) if axis is None else _cumsum(source, axis, False)
+    sums if dtype is None else _as(sums, dtype)
+  inplace: x
+  dtypes: all
+  amp: fp32
+  python: [top, method]
+  reference: np.cumsum(x, axis, dtype).reshape(-1 if axis is None else x.shape)
+  samples:
+    - {axis: 0}
+    - {dtype: float64}
+
+- op: _cumprod
+  args: (Tensor x, int axis)
+  doc: The kernel of `cumprod`. Its gradient divides by nothing, so zeros are no special case.
+  infer: running(x, axis)
+  kernel: cumprod
+  backward:
+    x: |
+      wide = _widen(x)
+      later = _recurrence(wide, wide * _widen(grad), 0, axis, True)
+      _recurrence(wide, zeros_like(wide), 1, axis, False) * (_widen(grad) + later)
+  dtypes: all
+  reference: x.cumprod(axis)
+  samples:
+    - {x: [2, 3, 2], axis: 1}
+    - {x: {shape: [2, 3], values: [2, 0, 3, 0, 2, 0]}, axis: -1}
+
+- op: cumprod
+  args: (Tensor x, int? dim = None, DType? dtype = None)
+  doc: The products so far along an axis, or of the flattened tensor. `dtype` is as in `sum`.
+  composite: |
+    source = x if dtype is None else _as(x, dtype)
+    products = _cumprod(flatten(source), 0) if dim is None else _cumprod(source, dim)
+    products if dtype is None else _as(products, dtype)
+  inplace: x
+  dtypes: all
+  amp: fp32
+  python: [top, method]
+  reference: np.cumprod(x, dim, dtype).reshape(-1 if dim is None else x.shape)
+  samples:
+    - {dim: 0}
+    - {dtype: float64}
+
+- op: _running_extreme
+  args: (Tensor x, int axis, bool largest)
+  doc: Where the extreme so far is along an axis.
+  infer: positions_along(x, axis, shape(x)[axis])
+  kernel: running_extreme
+  backward: none
+  dtypes: all
+  reference: |
+    best = (np.maximum if largest else np.minimum).accumulate(x, axis)
+    np.maximum.accumulate((x == best) * np.indices(x.shape)[axis], axis)
+  samples:
+    - {x: [2, 4, 2], axis: 1, largest: true}
+    - {axis: -1, largest: false}
+
+- op: _with_positions
+  args: (Tensor x, Tensor positions, int axis, DType dtype = "int64")
+  output: (Tensor values, Tensor indices)
+  doc: The values at some positions along an axis, and those in the dtype that the caller wants.
+  composite: |
+    assert dtype in ("int32", "int64"), "the dtype of indices must be int32 or int64"
+    assign(x) if ndim(x) == 0 else take_along_axis(x, positions, axis), _as(positions, dtype)
+  dtypes: {default: all, positions: integers}
+  reference: none
+  samples: {positions: {shape: [2, 1], values: [2, 0]}}
+
+- op: cummax
+  args: (Tensor x, int? axis = None, DType dtype = "int64")
+  output: (Tensor values, Tensor indices)
+  doc: >-
+    The largest values so far along an axis, or of the flattened tensor, and where they are. NaN
+    wins, and the last of equals, which gets the gradient.
+  composite: |
+    source = flatten(x) if axis is None or ndim(x) == 0 else x
+    along = 0 if axis is None else axis_of(x, axis)
+    _with_positions(source, _running_extreme(source, along, True), along, dtype)
+  dtypes: all
+  python: [top, method]
+  reference: |
+    x = x.ravel() if axis is None else x
+    best = np.maximum.accumulate(x, axis or 0)
+    best, np.maximum.accumulate((x == best) * np.indices(x.shape)[axis or 0], axis or 0)
+  samples:
+    - {axis: 1}
+    - {}
+
+- op: cummin
+  args: (Tensor x, int? axis = None, DType dtype = "int64")
+  output: (Tensor values, Tensor indices)
+  doc: As `cummax`, for the smallest values.
+  composite: |
+    source = flatten(x) if axis is None or ndim(x) == 0 else x
+    along = 0 if axis is None else axis_of(x, axis)
+    _with_positions(source, _running_extreme(source, along, False), along, dtype)
+  dtypes: all
+  python: [top, method]
+  reference: |
+    best = np.minimum.accumulate(x, axis)
+    best, np.maximum.accumulate((x == best) * np.indices(x.shape)[axis], axis)
+  samples: {x: [4, 2], axis: 0}
+
+- op: diff
+  args: (Tensor x, int n = 1, int axis = -1, Tensor? prepend = None, Tensor? append = None)
+  doc: The differences of neighbours along an axis, after joining the ends on. `n` is 1 or 2.
+  composite: |
+    assert n in (1, 2), "n must be 1 or 2"
+    front = x if prepend is None else concat([prepend, x], axis)
+    whole = front if append is None else concat([front, append], axis)
+    wide = _widen(whole)
+    once = slice(wide, axis, 1, numel(wide)) - slice(wide, axis, 0, -1)
+    _as(once if n == 1 else slice(once, axis, 1, numel(once)) - slice(once, axis, 0, -1), dtype(whole))
+  dtypes: numbers
+  python: [top, method]
+  reference: np.diff(x if prepend is None else np.concatenate([prepend, x, append], axis), n, axis)
+  samples:
+    - {x: [2, 4]}
+    - {x: [2, 2], n: 2, axis: 0, prepend: [1, 2], append: [2, 2]}
+
+- op: _ranking
+  args: (Tensor x, int axis, int count, bool descending)
+  doc: Where the first values of a stable sort along an axis are. NaN is the largest.
+  infer: positions_along(x, axis, count)
+  kernel: ranking
+  backward: none
+  dtypes: all
+  reference: np.take(np.argsort(-(x * 1.0) if descending else x, axis, stable=True), range(count), axis)
+  samples:
+    - {x: [2, 5, 2], axis: 1, count: 2, descending: true}
+    - {axis: -1, count: 3, descending: false}
+
+- op: argsort
+  args: (Tensor x, int axis = -1, bool descending = False, bool stable = False)
+  doc: >-
+    The indices that sort each line along an axis. NaN is the largest value. Equal values always
+    keep their order, whatever `stable` says.
+  composite: _ranking(x, axis, 1 if ndim(x) == 0 else shape(x)[axis_of(x, axis)], descending)
+  dtypes: all
+  amp: keep
+  python: [top, method]
+  reference: np.argsort(-(x * 1.0) if descending else x, axis, stable=True) if x.ndim else 0
+  samples:
+    - {x: [2, 5]}
+    - {x: [4, 2], axis: 0, descending: true}
+
+- op: sort
+  args: (Tensor x, int axis = -1, bool descending = False, bool stable = False)
+  doc: Sorts each line along an axis, in the order of `argsort`.
+  composite: |
+    values, _ = _with_positions(x, argsort(x, axis, descending), axis)
+    values
+  dtypes: all
+  python: [top, method]
+  reference: np.flip(np.sort(x, axis), axis) if descending else np.sort(x, axis)
+  samples:
+    - {x: [2, 5]}
+    - {x: [4, 2], axis: 0, descending: true}
+
+- op: topk
+  args: (Tensor x, int k, int? axis = None, bool largest = True, bool sorted = True)
+  output: (Tensor values, Tensor indices)
+  doc: >-
+    The `k` largest or smallest values along an axis, by default the last, and their indices. They
+    are always sorted, as by `argsort`.
+  composite: |
+    along = -1 if axis is None else axis
+    _with_positions(x, _ranking(x, along, k, largest), along)
+  dtypes: all
+  python: [top, method]
+  reference: |
+    axis = -1 if axis is None else axis
+    order = np.take(np.argsort(-(x * 1.0) if largest else x, axis, stable=True), range(k), axis)
+    np.take_along_axis(x, order, axis), order
+  samples:
+    - {x: [2, 5], k: 2}
+    - {x: [4, 2], k: 3, axis: 0, largest: false}
+
+- op: kthvalue
+  args: (Tensor x, int k, int? axis = None, bool keepdim = False)
+  output: (Tensor values, Tensor indices)
+  doc: The `k`-th smallest value along an axis, by default the last, and its index. `k` counts from 1.
+  composite: |
+    assert k > 0, "k counts from 1"
+    along = -1 if axis is None else axis
+    first = _ranking(x, along, k, False)
+    found, at = _with_positions(x, first if ndim(x) == 0 else assign(narrow(first, along, k - 1, 1)), along)
+    (found, at) if keepdim else (squeeze(found, along), squeeze(at, along))
+  dtypes: all
+  python: [top, method]
+  reference: |
+    axis, at = -1 if axis is None else axis, [k - 1] if keepdim else k - 1
+    np.take(np.sort(x, axis), at, axis), np.take(np.argsort(x, axis, stable=True), at, axis)
+  samples:
+    - {x: [2, 5], k: 2}
+    - {x: [4, 2], k: 3, axis: 0, keepdim: true}
+
+- op: median
+  args: (Tensor x, int? axis = None, bool keepdim = False)
+  doc: The middle value along an axis or of all, or the mean of the two middle ones. NaN wins.
+  composite: |
+    source = flatten(x) if axis is None or ndim(x) == 0 else x
+    along = 0 if axis is None else axis_of(x, axis)
+    size = shape(source)[along]
+    assert size > 0, "an empty axis has no median"
+    ordered = sort(source, along)
+    last = narrow(ordered, along, size - 1, 1)
+    middle = mean(narrow(ordered, along, (size - 1) // 2, 2 - size % 2), along, True)
+    kept = masked_fill(middle, isnan(last), nan) if is_float(x) else middle
+    (squeeze(kept, along) if not keepdim
+     else reshape(kept, [1 for i in range(ndim(x))]) if axis is None or ndim(x) == 0 else kept)
+  dtypes: numbers
+  python: [top, method]
+  reference: np.median(x, axis, keepdims=keepdim)
+  samples:
+    - {x: [2, 3], keepdim: true}
+    - {x: [3, 2], axis: 0}
+
+- op: _search
+  args: (Tensor sorted, Tensor values, bool right)
+  doc: The kernel of `searchsorted`.
+  infer: insertions(sorted, values)
+  kernel: search_sorted
+  backward: none
+  dtypes: numbers
+  reference: np.searchsorted(sorted.ravel(), values, 'right' if right else 'left')
+  samples: {sorted: {values: [0, 1, 1, 3]}, values: {values: [0.5, 2, 4]}, right: false}
+
+- op: searchsorted
+  args: (Tensor sorted_sequence, Tensor values, bool out_int32 = False, bool right = False)
+  doc: >-
+    Where each value would go in an ascending vector, or in the matching row of several: before its
+    equals, or with `right` after them.
+  composite: |
+    found = _search(sorted_sequence, values, right)
+    cast(found, "int32") if out_int32 else found
+  dtypes: numbers
+  amp: keep
+  reference: |
+    below = np.less_equal if right else np.less
+    below(sorted_sequence[..., None, :], values[..., None]).sum(-1)
+  samples:
+    - {sorted_sequence: {shape: [2, 3], values: [0, 1, 1, 2, 3, 4]}, values: {shape: [2, 2], values: [1, 2, 3, 0]}}
+    - {sorted_sequence: {values: [0, 1, 1, 3]}, values: {values: [1, 4]}, right: true}
+
+- op: bucketize
+  args: (Tensor x, Tensor sorted_sequence, bool out_int32 = False, bool right = False)
+  doc: '`searchsorted` for the values of `x` among one vector of bounds.'
+  composite: |
+    assert ndim(sorted_sequence) == 1, "the bounds must be a vector"
+    searchsorted(sorted_sequence, x, out_int32, right)
+  dtypes: numbers
+  amp: keep
+  python: [top, method]
+  reference: np.digitize(x, sorted_sequence, not right)
+  samples: {sorted_sequence: {values: [0, 1, 3]}}
+
+- op: unique
+  args: >-
+    (Tensor x, bool return_index = False, bool return_inverse = False, bool return_counts = False,
+    int? axis = None, DType dtype = "int64")
+  output: (Tensor out, Tensor? index, Tensor? inverse, Tensor? counts)
+  doc: >-
+    The distinct values in ascending order, where each NaN is one. On request also where each is
+    first, which of them each element of the flattened `x` is, and their counts. `axis` is refused.
+  composite: |
+    assert axis is None, "unique along an axis is not offered"
+    flat = flatten(x)
+    count = numel(x)
+    order = argsort(flat)
+    ordered = _take(detach(flat), [order], [0])
+    is_new = (ordered != roll(ordered, 1)) | (arange(count) == 0)
+    starts = masked_select(arange(count), is_new)
+    values, first = _with_positions(flat, _take(order, [starts], [0]), 0, dtype)
+    (values, first if return_index else None,
+     _as(index_put(order, [order], cumsum(is_new) - 1), dtype) if return_inverse else None,
+     _as(diff(starts, 1, 0, None, full([1], count, "int64")), dtype) if return_counts else None)
+  dtypes: all
+  amp: keep
+  python: [top, method]
+  reference: np.unique(x.ravel(), return_index, return_inverse, return_counts)
+  samples:
+    - {x: [2, 3]}
+    - {x: [5], return_index: true, return_counts: true}
+    - {x: [5], return_inverse: true}
+
 # ---- Matrix products ------------------------------------------------------------------------------
 
 - op: _matmul
@@ -1912,6 +3051,626 @@
   python: [top, method]
   reference: np.outer(x, y)
   samples: {x: [2], y: [3]}
+
+- op: mv
+  args: (Tensor x, Tensor vec)
+  doc: The product of a matrix and a vector.
+  composite: |
+    assert ndim(x) == 2 and ndim(vec) == 1, "needs a matrix and a vector"
+    matmul(x, vec)
+  dtypes: numbers
+  amp: low
+  python: [top, method]
+  reference: x @ vec
+  samples: {vec: [3]}
+
+- op: addmm
+  args: (Tensor input, Tensor x, Tensor y, float beta = 1.0, float alpha = 1.0)
+  doc: '`beta * input + alpha * (x @ y)`, for two matrices.'
+  composite: |
+    assert ndim(x) == ndim(y) == 2, "needs two matrices"
+    (_matmul(x, y, input) if alpha == beta == 1
+     else _as(_matmul(alpha * _widen(x), _widen(y), beta * _widen(input)), dtype(x)))
+  inplace: input
+  amp: low
+  python: [top, method]
+  reference: beta * input + alpha * (x @ y)
+  samples:
+    - {input: [2, 2], y: [3, 2]}
+    - {input: [2], y: [3, 2], beta: 0.5, alpha: -2}
+
+- op: bilinear
+  args: (Tensor x1, Tensor x2, Tensor weight, Tensor? bias = None)
+  doc: '`x1[n] @ weight[k] @ x2[n] + bias[k]` for each sample `n` and each output `k`.'
+  composite: |
+    assert ndim(x1) == ndim(x2) == 2 and shape(x1)[0] == shape(x2)[0], "needs two matrices of one height"
+    assert shape(weight)[1:] == [shape(x1)[1], shape(x2)[1]], "the weight must be [outputs, width of x1, width of x2]"
+    assert bias is None or numel(bias) == shape(weight)[0], "needs one bias for each output"
+    product = einsum("ni,kij,nj->nk", [_widen(x1), _widen(weight), _widen(x2)])
+    _as(product if bias is None else product + flatten(_widen(bias)), dtype(x1))
+  amp: low
+  python: [functional]
+  reference: ((x1 @ weight) * x2).sum(-1).T + bias
+  samples: {x1: [2, 3], x2: [2, 2], weight: [2, 3, 2], bias: [1, 2]}
+
+- op: einsum
+  args: (str equation, Tensor[] *operands)
+  doc: >-
+    Einstein summation, in NumPy's notation, as in `einsum('bij,bjk->bik', x, y)`. It is done as
+    matrix products of pairs, the pair with the smallest result first.
+  composite: builtin
+  dtypes: numbers
+  amp: low
+  reference: np.einsum(equation, *operands)
+  samples:
+    - {equation: 'bij,bkj->bik', operands: [[2, 2, 3], [1, 2, 3]]}
+    - {equation: 'ij,jk,kl', operands: [[2, 2], [2, 3], [3, 1]]}
+    - {equation: 'i...i', operands: [[2, 3, 2]]}
+    - {equation: '...i, j -> j...', operands: [[2, 3], [2]]}
+
+# ---- Convolution ------------------------------------------------------------------------------------
+
+- op: _conv
+  args: >-
+    (Tensor x, Tensor weight, Tensor? bias, int[] stride, Padding padding, int[] dilation, int
+    groups)
+  doc: The kernel of the convolutions, over [batch, channels, ...].
+  infer: convolved(x, weight, bias, stride, padding, dilation, groups)
+  kernel: convolve
+  backward:
+    x: _conv_back(grad, weight, shape(x)[2:], 0, stride, padding, dilation, groups)
+    weight: _correlate(x, grad, shape(weight)[2:], stride, padding, dilation, groups)
+    bias: _sum(grad, [0] + [i + 2 for i in range(ndim(grad) - 2)])
+  reference: np.einsum('nckp,ock->nop', np.stack([x[..., :-1], x[..., 1:]], 2), weight) + bias[:, None]
+  samples: {x: [2, 2, 3], weight: [3, 2, 2], bias: [3], stride: 1, padding: 0, dilation: 1, groups: 1}
+
+- op: _conv_back
+  args: >-
+    (Tensor y, Tensor weight, int[]? size, int[] extra, int[] stride, Padding padding, int[]
+    dilation, int groups)
+  doc: >-
+    The transpose of `_conv` in its input, which has this size, or else the least that fits plus
+    `extra`.
+  infer: unconvolved(y, weight, size, extra, stride, padding, dilation, groups)
+  kernel: convolve_back
+  backward:
+    y: _conv(grad, weight, None, stride, padding, dilation, groups)
+    weight: _correlate(grad, y, shape(weight)[2:], stride, padding, dilation, groups)
+  reference: np.einsum('nop,ock->ncpk', y, weight).reshape(len(y), 1, 4)
+  samples: {y: [2, 3, 2], weight: [3, 1, 2], size: null, extra: 0, stride: 2, padding: 0, dilation: 1, groups: 1}
+
+- op: _correlate
+  args: (Tensor x, Tensor y, int[] size, int[] stride, Padding padding, int[] dilation, int groups)
+  doc: The transpose of `_conv` in its weight.
+  infer: filters(x, y, size, stride, padding, dilation, groups)
+  kernel: correlate
+  backward:
+    x: _conv_back(y, grad, shape(x)[2:], 0, stride, padding, dilation, groups)
+    y: _conv(x, grad, None, stride, padding, dilation, groups)
+  reference: np.einsum('nop,ncpk->ock', y, x.reshape(len(x), 2, 2, 2))
+  samples: {x: [2, 2, 4], y: [2, 3, 2], size: 2, stride: 2, padding: 0, dilation: 1, groups: 1}
+
+- op: _conv_transpose
+  args: >-
+    (Tensor x, Tensor weight, Tensor? bias, int[] stride, Padding padding, int[] output_padding,
+    int[] dilation, int groups, int[]? output_size)
+  doc: The body of the transposed convolutions, over [batch, channels, ...].
+  composite: |
+    unpadded = output_padding == [0 for i in range(len(output_padding))]
+    assert output_size is None or unpadded, "give output_size or output_padding, not both"
+    (_conv_back(x, weight, output_size, output_padding, stride, padding, dilation, groups) if bias is None
+     else _as(_add_per_channel(_conv_back(_widen(x), _widen(weight), output_size, output_padding, stride,
+                                          padding, dilation, groups), bias), dtype(x)))
+  reference: np.einsum('nop,ock->ncpk', x, weight).reshape(len(x), 1, 4) + bias
+  samples: {x: [2, 3, 2], weight: [3, 1, 2], bias: [1], stride: 2, padding: 0, output_padding: 0,
+            dilation: 1, groups: 1, output_size: null}
+
+- op: _add_per_channel
+  args: (Tensor x, Tensor bias)
+  doc: Adds one value to each channel of [batch, channels, ...].
+  composite: x + _per_channel(bias, x, "NCHW")
+  dtypes: {default: 'float32, float64', bias: floats}
+  reference: x + bias
+  samples: {bias: [3]}
+
+- op: conv1d
+  args: >-
+    (Tensor x, Tensor weight, Tensor? bias = None, int[] stride = 1, Padding padding = 0, int[]
+    dilation = 1, int groups = 1, str data_format = "NCL")
+  doc: As `conv2d`, for one spatial axis.
+  composite: |
+    samples = _channels_first(x, data_format, 1)
+    _as_format(_conv(samples, weight, bias, stride, padding, dilation, groups), data_format)
+  amp: low
+  python: [functional]
+  reference: |
+    x = np.pad(x.swapaxes(1, 2) if data_format == 'NLC' else x, [(0, 0), (0, 0), padding])
+    windows = np.lib.stride_tricks.sliding_window_view(x, 2 * dilation + 1, 2)[:, :, ::stride, ::dilation]
+    y = np.einsum('ncpk,ock->nop', windows, weight) + (0 if bias is None else bias[:, None])
+    y.swapaxes(1, 2) if data_format == 'NLC' else y
+  samples:
+    - {x: [2, 2, 4], weight: [2, 2, 3], bias: [2], stride: 2, padding: [1, 2]}
+    - {x: [1, 5, 2], weight: [1, 2, 3], padding: [0, 1], dilation: 2, data_format: NLC}
+
+- op: conv2d
+  args: >-
+    (Tensor x, Tensor weight, Tensor? bias = None, int[] stride = 1, Padding padding = 0, int[]
+    dilation = 1, int groups = 1, str data_format = "NCHW")
+  doc: >-
+    The cross-correlation of images with a weight of shape [outputs, channels / groups, height,
+    width]. `padding` is one amount, one or two for each axis, 'SAME' or 'VALID'.
+  composite: |
+    samples = _channels_first(x, data_format, 2)
+    _as_format(_conv(samples, weight, bias, stride, padding, dilation, groups), data_format)
+  amp: low
+  python: [functional]
+  reference: |
+    x = np.pad(x, [(0, 0), (0, 0), *([(0, 1)] * 2 if padding == 'SAME' else zip(padding, padding))])
+    windows = np.lib.stride_tricks.sliding_window_view(x, (2, 2), (2, 3))[:, :, ::stride[0], ::stride[1]]
+    parts = zip(np.split(windows, groups, 1), np.split(weight, groups))
+    np.concatenate([np.einsum('nchwij,ocij->nohw', a, b) for a, b in parts], 1) + bias[:, None, None]
+  samples:
+    - {x: [2, 2, 2, 3], weight: [4, 1, 2, 2], bias: [4], stride: [2, 1], padding: [1, 0], groups: 2}
+    - {x: [1, 2, 3, 2], weight: [1, 2, 2, 2], bias: [1], stride: [2, 1], padding: SAME}
+
+- op: conv3d
+  args: >-
+    (Tensor x, Tensor weight, Tensor? bias = None, int[] stride = 1, Padding padding = 0, int[]
+    dilation = 1, int groups = 1, str data_format = "NCDHW")
+  doc: As `conv2d`, for three spatial axes.
+  composite: |
+    samples = _channels_first(x, data_format, 3)
+    _as_format(_conv(samples, weight, bias, stride, padding, dilation, groups), data_format)
+  amp: low
+  python: [functional]
+  reference: |
+    x = np.pad(x, [(0, 0), (0, 0), *zip(padding, padding)])
+    windows = np.lib.stride_tricks.sliding_window_view(x, (2, 1, 2), (2, 3, 4))
+    np.einsum('ncdhwijk,ocijk->nodhw', windows, weight)
+  samples: {x: [1, 2, 2, 2, 2], weight: [1, 2, 2, 1, 2], padding: [1, 0, 0]}
+
+- op: conv1d_transpose
+  args: >-
+    (Tensor x, Tensor weight, Tensor? bias = None, int[] stride = 1, Padding padding = 0, int[]
+    output_padding = 0, int groups = 1, int[] dilation = 1, int[]? output_size = None, str
+    data_format = "NCL")
+  doc: As `conv2d_transpose`, for one spatial axis.
+  composite: |
+    samples = _channels_first(x, data_format, 1)
+    y = _conv_transpose(samples, weight, bias, stride, padding, output_padding, dilation, groups, output_size)
+    _as_format(y, data_format)
+  amp: low
+  python: [functional]
+  reference: |
+    y = np.zeros((len(x), 2, 9))
+    for p, k in np.ndindex(x.shape[2], 2):
+        y[:, :, p * stride + k * dilation] += x[:, :, p] @ weight[:, :, k]
+    y[:, :, padding:padding + output_size] + bias[:, None]
+  samples: {x: [2, 1, 3], weight: [1, 2, 2], bias: [2], stride: 2, padding: 1, dilation: 2, output_size: 6}
+
+- op: conv2d_transpose
+  args: >-
+    (Tensor x, Tensor weight, Tensor? bias = None, int[] stride = 1, Padding padding = 0, int[]
+    output_padding = 0, int[] dilation = 1, int groups = 1, int[]? output_size = None, str
+    data_format = "NCHW")
+  doc: >-
+    The transpose of `conv2d`, with a weight of shape [channels, outputs / groups, height, width]. A
+    stride leaves several sizes possible: the least is the default, to which `output_padding` adds,
+    or `output_size` names one.
+  composite: |
+    samples = _channels_first(x, data_format, 2)
+    y = _conv_transpose(samples, weight, bias, stride, padding, output_padding, dilation, groups, output_size)
+    _as_format(y, data_format)
+  amp: low
+  python: [functional]
+  reference: |
+    y = np.zeros((len(x), 2, 6, 3))
+    for h, w, i, j in np.ndindex(2, 2, 3, 2):
+        y[:, :, 2 * h + i, w + j] += x[:, :, h, w] * weight[:, 0, i, j]
+    y[:, :, 1:5]
+  samples: {x: [2, 2, 2, 2], weight: [2, 1, 3, 2], stride: [2, 1], padding: [1, 0],
+            output_padding: [1, 0], groups: 2}
+
+- op: conv3d_transpose
+  args: >-
+    (Tensor x, Tensor weight, Tensor? bias = None, int[] stride = 1, Padding padding = 0, int[]
+    output_padding = 0, int groups = 1, int[] dilation = 1, int[]? output_size = None, str
+    data_format = "NCDHW")
+  doc: As `conv2d_transpose`, for three spatial axes.
+  composite: |
+    samples = _channels_first(x, data_format, 3)
+    y = _conv_transpose(samples, weight, bias, stride, padding, output_padding, dilation, groups, output_size)
+    _as_format(y, data_format)
+  amp: low
+  python: [functional]
+  reference: |
+    np.einsum('ncdhw,coijk->nodihjwk', x, weight).reshape(len(x), 1, 4, 2, 2)
+  samples: {x: [1, 2, 2, 1, 2], weight: [2, 1, 2, 2, 1], stride: [2, 2, 1]}
+
+- op: _unfold
+  args: (Tensor x, int[] size, int[] stride, Padding padding, int[] dilation)
+  doc: The kernel of `unfold`.
+  infer: unfolded(x, size, stride, padding, dilation)
+  kernel: unfold
+  backward:
+    x: _fold(grad, shape(x)[2:], size, stride, padding, dilation)
+  reference: np.stack([x[..., :-1], x[..., 1:]], 2).reshape(len(x), 4, 2)
+  samples: {x: [2, 2, 3], size: 2, stride: 1, padding: 0, dilation: 1}
+
+- op: _fold
+  args: (Tensor columns, int[] input, int[] size, int[] stride, Padding padding, int[] dilation)
+  doc: The kernel of `fold`.
+  infer: folded(columns, input, size, stride, padding, dilation)
+  kernel: fold
+  backward:
+    columns: _unfold(grad, size, stride, padding, dilation)
+  reference: np.pad(columns[:, ::2], [(0, 0), (0, 0), (0, 1)]) + np.pad(columns[:, 1::2], [(0, 0), (0, 0), (1, 0)])
+  samples: {columns: [2, 4, 2], input: [3], size: 2, stride: 1, padding: 0, dilation: 1}
+
+- op: unfold
+  args: (Tensor x, int[] kernel_sizes, int[] strides = 1, int[] paddings = 0, int[] dilations = 1)
+  doc: >-
+    The windows of images, as [batch, channels * kernel elements, windows]. Four paddings are the
+    top, the left, the bottom and the right.
+  composite: |
+    p = paddings
+    _unfold(_channels_first(x, "NCHW", 2), kernel_sizes, strides, [p[0], p[2], p[1], p[3]] if len(p) == 4 else p, dilations)
+  python: [functional]
+  reference: |
+    windows = np.lib.stride_tricks.sliding_window_view(np.pad(x, [(0, 0), (0, 0), (1, 0), (0, 0)]), (2, 2), (2, 3))
+    windows.transpose(0, 1, 4, 5, 2, 3).reshape(len(x), 8, 4)
+  samples: {x: [1, 2, 2, 3], kernel_sizes: 2, paddings: [1, 0, 0, 0]}
+
+- op: fold
+  args: >-
+    (Tensor x, int[] output_sizes, int[] kernel_sizes, int[] strides = 1, int[] paddings = 0, int[]
+    dilations = 1)
+  doc: Adds windows, as `unfold` gives them, up into images.
+  composite: |
+    assert len(output_sizes) in (1, 2), "needs the height and the width"
+    p = paddings
+    _fold(x, [output_sizes[0], output_sizes[-1]], kernel_sizes, strides,
+          [p[0], p[2], p[1], p[3]] if len(p) == 4 else p, dilations)
+  python: [functional]
+  reference: |
+    y = np.zeros((len(x), 1, 2, 3))
+    for w in range(2):
+        y[:, 0, :, w:w + 2] += x[:, :, w].reshape(-1, 2, 2)
+    y
+  samples: {x: [2, 4, 2], output_sizes: [2, 3], kernel_sizes: 2}
+
+# ---- Pooling and resizing ---------------------------------------------------------------------------
+
+- op: _max_pool
+  args: (Tensor x, int[] size, int[] stride, Padding padding, str rule)
+  doc: The kernel of the max pools. `shapes::pool_windows` explains the arguments.
+  infer: pooled(x, size, stride, padding, rule)
+  kernel: max_pool
+  backward:
+    x: _to_peaks(grad, x, size, stride, padding, rule)
+  reference: np.maximum(x[..., ::2], x[..., 1::2])
+  samples: {x: [2, 2, 4], size: 2, stride: 2, padding: 0, rule: floor}
+
+- op: _to_peaks
+  args: (Tensor values, Tensor x, int[] size, int[] stride, Padding padding, str rule)
+  doc: Shares each window's value out among the largest elements of `x` in it.
+  infer: unpooled(values, shape(x), size, stride, padding, rule)
+  kernel: to_peaks
+  backward:
+    values: _at_peaks(grad, x, size, stride, padding, rule)
+    x: none
+  reference: values * np.array([0, 0.5, 0.5])
+  samples: {values: [1, 1, 1], x: {shape: [1, 1, 3], values: [1, 2, 2]}, size: 3, stride: 1, padding: 0, rule: floor}
+
+- op: _at_peaks
+  args: (Tensor values, Tensor x, int[] size, int[] stride, Padding padding, str rule)
+  doc: The mean of the values at the largest elements of `x` in each window.
+  infer: pooled_beside(values, x, size, stride, padding, rule)
+  kernel: at_peaks
+  backward:
+    values: _to_peaks(grad, x, size, stride, padding, rule)
+    x: none
+  reference: values[..., 1:].mean(-1, keepdims=True)
+  samples: {values: [1, 1, 3], x: {shape: [1, 1, 3], values: [1, 2, 2]}, size: 3, stride: 1, padding: 0, rule: floor}
+
+- op: _peak_positions
+  args: (Tensor x, int[] size, int[] stride, Padding padding, str rule)
+  doc: Where in its plane the first largest element of each window is.
+  infer: pooled_positions(x, size, stride, padding, rule)
+  kernel: peak_positions
+  backward: none
+  reference: (x[..., ::2] < x[..., 1::2]) + np.array([0, 2])
+  samples: {x: [2, 2, 4], size: 2, stride: 2, padding: 0, rule: floor}
+
+- op: _max_pool_of
+  args: >-
+    (Tensor x, int axes, str data_format, int[] size, int[]? stride, Padding padding, str rule, bool
+    return_mask)
+  output: (Tensor out, Tensor? mask)
+  doc: The body of the max pools.
+  composite: |
+    samples = _channels_first(x, data_format, axes)
+    step = size if stride is None else stride
+    (_as_format(_max_pool(samples, size, step, padding, rule), data_format),
+     _as_format(_peak_positions(samples, size, step, padding, rule), data_format) if return_mask else None)
+  reference: np.maximum(x[:, ::2], x[:, 1::2])
+  samples: {x: [1, 4, 2], axes: 1, data_format: NLC, size: 2, stride: null, padding: 0, rule: floor, return_mask: false}
+
+- op: max_pool1d
+  args: >-
+    (Tensor x, int[] kernel_size, int[]? stride = None, Padding padding = 0, bool return_mask =
+    False, bool ceil_mode = False)
+  output: (Tensor out, Tensor? mask)
+  doc: As `max_pool2d`, for one spatial axis.
+  composite: |
+    rule = "ceil" if ceil_mode else "floor"
+    _max_pool_of(x, 1, "NCL", kernel_size, stride, padding, rule, return_mask)
+  python: [functional]
+  reference: |
+    x = np.pad(x, [(0, 0), (0, 0), (0, 1)], constant_values=-inf).reshape(*x.shape[:2], 3, 2)
+    x.max(-1), x.argmax(-1) + [0, 2, 4]
+  samples: {x: [1, 2, 5], kernel_size: 2, return_mask: true, ceil_mode: true}
+
+- op: max_pool2d
+  args: >-
+    (Tensor x, int[] kernel_size, int[]? stride = None, Padding padding = 0, bool return_mask =
+    False, bool ceil_mode = False, str data_format = "NCHW")
+  output: (Tensor out, Tensor? mask)
+  doc: >-
+    The largest value in each window. NaN wins, and ties share the gradient. `stride` is by default
+    the kernel size. `ceil_mode` adds a last window that reaches past the padding, if it holds some
+    of the input. With `return_mask` it also gives where in its plane each window's first largest
+    value is.
+  composite: |
+    rule = "ceil" if ceil_mode else "floor"
+    _max_pool_of(x, 2, data_format, kernel_size, stride, padding, rule, return_mask)
+  python: [functional]
+  reference: |
+    x = np.pad(x, [(0, 0), (0, 0), (1, 1), (1, 1)], constant_values=-inf)
+    np.lib.stride_tricks.sliding_window_view(x, (3, 3), (2, 3))[:, :, ::2, ::2].max((4, 5))
+  samples: {x: [1, 2, 3, 4], kernel_size: 3, stride: 2, padding: 1}
+
+- op: max_pool3d
+  args: >-
+    (Tensor x, int[] kernel_size, int[]? stride = None, Padding padding = 0, bool return_mask =
+    False, bool ceil_mode = False, str data_format = "NCDHW")
+  output: (Tensor out, Tensor? mask)
+  doc: As `max_pool2d`, for three spatial axes.
+  composite: |
+    rule = "ceil" if ceil_mode else "floor"
+    _max_pool_of(x, 3, data_format, kernel_size, stride, padding, rule, return_mask)
+  python: [functional]
+  reference: |
+    np.maximum(x[:, :-1], x[:, 1:]).max(3, keepdims=True)
+  samples: {x: [1, 3, 2, 2, 1], kernel_size: [2, 1, 2], stride: 1, data_format: NDHWC}
+
+- op: adaptive_max_pool1d
+  args: (Tensor x, int[] output_size, bool return_mask = False)
+  output: (Tensor out, Tensor? mask)
+  doc: As `adaptive_max_pool2d`, for one spatial axis.
+  composite: _max_pool_of(x, 1, "NCL", output_size, None, 0, "adaptive", return_mask)
+  python: [functional]
+  reference: np.stack([x[..., :3].max(-1), x[..., 2:].max(-1)], -1)
+  samples: {x: [1, 2, 5], output_size: 2}
+
+- op: adaptive_max_pool2d
+  args: (Tensor x, int[] output_size, bool return_mask = False)
+  output: (Tensor out, Tensor? mask)
+  doc: As `max_pool2d`, with the windows of `adaptive_avg_pool2d`.
+  composite: _max_pool_of(x, 2, "NCHW", output_size, None, 0, "adaptive", return_mask)
+  python: [functional]
+  reference: np.stack([x[..., :2].max((2, 3)), x[..., 1:].max((2, 3))], -1)[:, :, None]
+  samples: {x: [2, 1, 2, 3], output_size: [1, 2]}
+
+- op: adaptive_max_pool3d
+  args: (Tensor x, int[] output_size, bool return_mask = False)
+  output: (Tensor out, Tensor? mask)
+  doc: As `adaptive_max_pool2d`, for three spatial axes.
+  composite: _max_pool_of(x, 3, "NCDHW", output_size, None, 0, "adaptive", return_mask)
+  python: [functional]
+  reference: x.max((2, 3, 4), keepdims=True)
+  samples: {x: [1, 2, 2, 1, 3], output_size: 1}
+
+- op: _avg_pool
+  args: (Tensor x, int[] size, int[] stride, Padding padding, str rule, bool exclusive, float divisor)
+  doc: The kernel of the average pools. A divisor of 0 stands for the size of each window.
+  infer: pooled(x, size, stride, padding, rule)
+  kernel: average_pool
+  backward:
+    x: _avg_pool_back(grad, shape(x), size, stride, padding, rule, exclusive, divisor)
+  reference: (x[..., ::2] + x[..., 1::2]) / 2
+  samples: {x: [2, 2, 4], size: 2, stride: 2, padding: 0, rule: floor, divisor: 0}
+
+- op: _avg_pool_back
+  args: >-
+    (Tensor values, int[] shape, int[] size, int[] stride, Padding padding, str rule, bool
+    exclusive, float divisor)
+  doc: The transpose of `_avg_pool`.
+  infer: unpooled(values, shape, size, stride, padding, rule)
+  kernel: average_back
+  backward:
+    values: _avg_pool(grad, size, stride, padding, rule, exclusive, divisor)
+  reference: np.repeat(values, 2, -1) / divisor
+  samples: {values: [2, 1, 2], shape: [2, 1, 4], size: 2, stride: 2, padding: 0, rule: floor, divisor: 4}
+
+- op: _avg_pool_of
+  args: >-
+    (Tensor x, int axes, str data_format, int[] size, int[]? stride, Padding padding, str rule, bool
+    exclusive = True, float? divisor = None)
+  doc: The body of the average pools. One window for a whole plane is a plain mean.
+  composite: |
+    assert divisor is None or divisor > 0, "divisor_override must be positive"
+    samples = _channels_first(x, data_format, axes)
+    whole = rule == "adaptive" and numel(x) > 0 and size in ([1], [1 for i in range(axes)])
+    _as_format(_mean(samples, [i + 2 for i in range(axes)], True) if whole
+               else _avg_pool(samples, size, size if stride is None else stride, padding, rule, exclusive,
+                              0.0 if divisor is None else divisor), data_format)
+  reference: (x[:, ::2] + x[:, 1::2]) / 2
+  samples: {x: [1, 4, 2], axes: 1, data_format: NLC, size: 2, stride: null, padding: 0, rule: floor}
+
+- op: avg_pool1d
+  args: >-
+    (Tensor x, int[] kernel_size, int[]? stride = None, Padding padding = 0, bool exclusive = True,
+    bool ceil_mode = False)
+  doc: As `avg_pool2d`, for one spatial axis.
+  composite: |
+    rule = "ceil" if ceil_mode else "floor"
+    _avg_pool_of(x, 1, "NCL", kernel_size, stride, padding, rule, exclusive)
+  python: [functional]
+  reference: |
+    sums = np.pad(x, [(0, 0), (0, 0), (1, 4)]).reshape(*x.shape[:2], 3, 3).sum(-1)[..., :2]
+    sums / ([2, 2] if exclusive else [3, 3])
+  samples:
+    - {x: [1, 2, 4], kernel_size: 3, padding: 1}
+    - {x: [1, 2, 4], kernel_size: 3, padding: 1, exclusive: false, ceil_mode: true}
+
+- op: avg_pool2d
+  args: >-
+    (Tensor x, int[] kernel_size, int[]? stride = None, Padding padding = 0, bool ceil_mode = False,
+    bool exclusive = True, float? divisor_override = None, str data_format = "NCHW")
+  doc: >-
+    The mean of each window of `max_pool2d`. The padding counts as zeros, unless it is `exclusive`.
+    With `divisor_override`, each sum is divided by that.
+  composite: |
+    rule = "ceil" if ceil_mode else "floor"
+    _avg_pool_of(x, 2, data_format, kernel_size, stride, padding, rule, exclusive, divisor_override)
+  python: [functional]
+  reference: |
+    x = np.pad(x, [(0, 0), (0, 0), (1, 1), (1, 1)], constant_values=nan)
+    windows = np.lib.stride_tricks.sliding_window_view(x, (3, 3), (2, 3))[:, :, ::2, ::2]
+    np.nanmean(windows, (4, 5)) if divisor_override is None else np.nansum(windows, (4, 5)) / divisor_override
+  samples:
+    - {x: [1, 2, 3, 4], kernel_size: 3, stride: 2, padding: 1}
+    - {x: [1, 1, 3, 3], kernel_size: 3, stride: 2, padding: 1, divisor_override: 5}
+
+- op: avg_pool3d
+  args: >-
+    (Tensor x, int[] kernel_size, int[]? stride = None, Padding padding = 0, bool ceil_mode = False,
+    bool exclusive = True, float? divisor_override = None, str data_format = "NCDHW")
+  doc: As `avg_pool2d`, for three spatial axes.
+  composite: |
+    rule = "ceil" if ceil_mode else "floor"
+    _avg_pool_of(x, 3, data_format, kernel_size, stride, padding, rule, exclusive, divisor_override)
+  python: [functional]
+  reference: |
+    (x[:, :-1] + x[:, 1:]).mean(3, keepdims=True) / 2
+  samples: {x: [1, 3, 2, 2, 1], kernel_size: [2, 1, 2], stride: 1, data_format: NDHWC}
+
+- op: adaptive_avg_pool1d
+  args: (Tensor x, int[] output_size)
+  doc: As `adaptive_avg_pool2d`, for one spatial axis.
+  composite: _avg_pool_of(x, 1, "NCL", output_size, None, 0, "adaptive")
+  python: [functional]
+  reference: np.stack([x[..., :3].mean(-1), x[..., 2:].mean(-1)], -1)
+  samples: {x: [1, 2, 5], output_size: 2}
+
+- op: adaptive_avg_pool2d
+  args: (Tensor x, int[] output_size, str data_format = "NCHW")
+  doc: >-
+    The means of `output_size` windows. Of `n` along an axis, window `i` covers all that lies from
+    `i / n` to `(i + 1) / n` of it.
+  composite: _avg_pool_of(x, 2, data_format, output_size, None, 0, "adaptive")
+  python: [functional]
+  reference: np.stack([x[..., :2].mean((2, 3)), x[..., 1:].mean((2, 3))], -1)[:, :, None]
+  samples: {x: [2, 1, 2, 3], output_size: [1, 2]}
+
+- op: adaptive_avg_pool3d
+  args: (Tensor x, int[] output_size, str data_format = "NCDHW")
+  doc: As `adaptive_avg_pool2d`, for three spatial axes.
+  composite: _avg_pool_of(x, 3, data_format, output_size, None, 0, "adaptive")
+  python: [functional]
+  reference: x.mean((2, 3, 4), keepdims=True)
+  samples: {x: [1, 2, 2, 1, 3], output_size: 1}
+
+- op: _cubic
+  args: (Tensor distance)
+  doc: The weight of a sample in cubic convolution, with the slope of -0.75 that is usual.
+  composite: |
+    d = abs(distance)
+    where(d <= 1, (1.25 * d - 2.25) * d * d + 1, ((3.75 - 0.75 * d) * d - 6) * d + 3)
+  dtypes: float32, float64
+  reference: |
+    a, d = -0.75, np.abs(distance)
+    np.where(d <= 1, (a + 2) * d**3 - (a + 3) * d**2 + 1, a * (d**3 - 5 * d**2 + 8 * d - 4))
+
+- op: _blend
+  args: (Tensor x, int axis, Tensor at, bool cubic)
+  doc: Interpolates along an axis at real positions, which pass no gradient. The edges go on.
+  composite: |
+    size = shape(x)[axis]
+    spot = detach(at) if cubic else clip(detach(at), 0, size - 1)
+    taps = floor(spot) + unsqueeze(arange(-1, 3) if cubic else arange(2), 1)
+    shares = _cubic(taps - spot) if cubic else 1 - abs(taps - spot)
+    # A tap with no share reads the nearest value instead, so a NaN beside that stays out.
+    read = cast(clip(where(shares == 0, round(spot), taps), 0, size - 1), "int64")
+    weights = reshape(_as(shares, dtype(x)), shape(taps) + [1 for i in range(ndim(x) - axis - 1)])
+    _sum(_weigh(weights, _take(x, [read], [axis])), axis)
+  dtypes: float32, float64
+  reference: np.reshape([np.interp(at, range(3), row) for row in x], (len(x), len(at)))
+  samples: {x: [2, 3], axis: 1, at: {values: [-1, 0.25, 1, 1.5], dtype: float32}, cubic: false}
+
+- op: _resize
+  args: (Tensor x, int axis, int size, float scale, str mode, bool align_corners, bool centred)
+  doc: Resizes one axis. A scale of 0 stands for the ratio of the sizes.
+  composite: |
+    old = shape(x)[axis]
+    assert size > 0 and old > 0, "the sizes must be positive"
+    steps = arange(0, size, 1, "float64")
+    ratio = (((old - 1) / (size - 1) if size > 1 else 0.0) if align_corners
+             else 1 / scale if scale > 0 else old / size)
+    (_take(x, [clip(cast(steps / scale if scale > 0 else steps * old / size, "int64"), 0, old - 1)], [axis])
+     if mode == "nearest"
+     else _blend(x, axis, (steps + 0.5) * ratio - 0.5 if centred else steps * ratio, mode == "bicubic"))
+  dtypes: float32, float64
+  reference: np.repeat(x, 2, axis)
+  samples: {axis: 1, size: 6, scale: 0, mode: nearest, align_corners: false}
+
+- op: interpolate
+  args: >-
+    (Tensor x, int[]? size = None, float[]? scale_factor = None, str mode = "nearest", bool
+    align_corners = False, int align_mode = 0, str? data_format = None)
+  doc: >-
+    Resizes the spatial axes to `size`, or by `scale_factor`. `mode` is 'nearest', 'area', 'linear',
+    'bilinear', 'trilinear' or 'bicubic'. Samples lie at the centres of their cells; with
+    `align_corners` the first and last ones coincide instead, and with `align_mode=1` the first.
+  composite: |
+    axes = ndim(x) - 2
+    assert 1 <= axes <= 3, "needs a batch axis, channels, and one to three spatial axes"
+    assert (mode in ("nearest", "area") or (mode == "linear" and axes == 1) or (mode == "trilinear" and axes == 3)
+            or (mode in ("bilinear", "bicubic") and axes == 2)), "mode must be 'nearest', 'area', or one for this many spatial axes"
+    assert align_mode in (0, 1), "align_mode must be 0 or 1"
+    assert not (align_corners and mode in ("nearest", "area")), "this mode has no align_corners"
+    given = (len(size) if size is not None and scale_factor is None
+             else len(scale_factor) if scale_factor is not None and size is None else 0)
+    assert given in (1, axes), "give size or scale_factor, as one number or one for each spatial axis"
+    layout = "NCHW" if data_format is None else data_format
+    samples = _channels_first(_widen(x), layout, axes)
+    new = [size[i % given] if size is not None
+           else 0 if scale_factor is None else int(shape(samples)[i + 2] * scale_factor[i % given])
+           for i in range(axes)]
+    centred = not align_corners and (align_mode == 0 or mode == "bicubic")
+    one = (_avg_pool(samples, new, 1, 0, "adaptive", True, 0) if mode == "area"
+           else _resize(samples, axes + 1, new[-1], 0.0 if scale_factor is None else scale_factor[-1], mode, align_corners, centred))
+    two = (one if axes < 2 or mode == "area"
+           else _resize(one, axes, new[-2], 0.0 if scale_factor is None else scale_factor[-2 % given], mode, align_corners, centred))
+    three = (two if axes < 3 or mode == "area"
+             else _resize(two, 2, new[0], 0.0 if scale_factor is None else scale_factor[0], mode, align_corners, centred))
+    _as_format(_as(three, dtype(x)), layout)
+  python: [functional]
+  aliases: [upsample]
+  reference: |
+    for axis, new in enumerate(size or np.multiply(x.shape[2:], scale_factor).astype(int), 2):
+        old = x.shape[axis]
+        at = np.linspace(0, old - 1, new) if align_corners else (np.arange(new) + 0.5) * old / new - 0.5
+        at = np.arange(new) * old // new if mode == 'nearest' else at
+        matrix = np.array([np.interp(at, np.arange(old), row) for row in np.eye(old)])
+        x = np.moveaxis(np.moveaxis(x, axis, -1) @ matrix, -1, axis)
+    x
+  samples:
+    - {x: [1, 2, 2, 3], scale_factor: [2]}
+    - {x: [1, 1, 3, 2], size: [2, 5], mode: bilinear}
+    - {x: [2, 1, 3], size: [4], mode: linear, align_corners: true}
+    - {x: [1, 1, 2, 2, 2], scale_factor: [1, 1.5, 0.5], mode: trilinear}
 
 # ---- Rows and normalisation ----------------------------------------------------------------------
 
@@ -2087,6 +3846,345 @@
   samples:
     - {}
     - {x: [4], p: 1}
+
+- op: _per_channel
+  args: (Tensor values, Tensor x, str data_format)
+  doc: One value for each channel of `x`, widened, in a shape that broadcasts to it.
+  composite: |
+    assert ndim(x) >= 2, "needs a batch axis and an axis of channels"
+    axis = ndim(x) - 1 if channels_last(data_format) else 1
+    assert shape(values) == [shape(x)[axis]], "needs one value for each channel"
+    _on_axis(_widen(values), axis, ndim(x))
+  reference: values[None, :, None]
+  samples: {values: [3], x: [2, 3, 2], data_format: NCL}
+
+- op: _standardise
+  args: (Tensor x, Tensor weight, Tensor bias, int[] axes, float epsilon)
+  output: (Tensor out, Tensor mean, Tensor variance)
+  doc: The kernel of the batch, instance and group norms.
+  rowwise: |
+    centre = row_mean(x)
+    centred = x - centre
+    spread = row_mean(centred * centred)
+    centred * rsqrt(spread + epsilon) * weight + bias, centre, spread
+  axis: axes
+  reference: |
+    x = np.broadcast_arrays(x, weight, bias)[0]
+    centre, spread = x.mean(axes, keepdims=True), x.var(axes, keepdims=True)
+    (x - centre) / np.sqrt(spread + epsilon) * weight + bias, centre, spread
+  samples: {x: [2, 2, 3], weight: [2, 1], bias: [2, 1], axes: [0, 2], epsilon: 0.5}
+
+- op: _channel_norm
+  args: (Tensor x, Tensor? weight, Tensor? bias, int[] axes, float epsilon, str data_format)
+  output: (Tensor out, Tensor mean, Tensor variance)
+  doc: '`_standardise`, with a weight and a bias for each channel, in the dtype of `x`.'
+  composite: |
+    wide = compute_dtype(x)
+    y, centre, spread = _standardise(
+        _widen(x), ones([], wide) if weight is None else _per_channel(weight, x, data_format),
+        zeros([], wide) if bias is None else _per_channel(bias, x, data_format), axes, epsilon)
+    _as(y, dtype(x)), centre, spread
+  reference: |
+    centre, spread = x.mean(axes, keepdims=True), x.var(axes, keepdims=True)
+    (x - centre) / np.sqrt(spread + epsilon) * weight, centre, spread
+  samples: {x: [3, 2], weight: [2], bias: null, axes: [0], data_format: NC}
+
+- op: _batch_norm_learning
+  args: >-
+    (Tensor x, Tensor running_mean, Tensor running_var, Tensor? weight, Tensor? bias, float
+    momentum, float epsilon, str data_format)
+  doc: '`batch_norm` by the statistics of the batch.'
+  composite: |
+    first = 0 if channels_last(data_format) else 1
+    axes = [i if i < 1 else i + first for i in range(ndim(x) - 1)]
+    y, centre, spread = _channel_norm(x, weight, bias, axes, epsilon, data_format)
+    copy_(detach(running_mean), lerp(flatten(detach(centre)), _widen(detach(running_mean)), momentum))
+    copy_(detach(running_var), lerp(flatten(detach(spread)), _widen(detach(running_var)), momentum))
+    y
+  reference: (x - x.mean(0)) / np.sqrt(x.var(0) + epsilon)
+  samples: {x: [3, 2], running_mean: [2], running_var: [2], weight: null, bias: null, momentum: 1, data_format: NC}
+
+- op: _rescale
+  args: (Tensor x, Tensor centre, Tensor factor, Tensor bias)
+  doc: The kernel of `batch_norm` with known statistics.
+  elementwise: (x - centre) * factor + bias
+
+- op: batch_norm
+  args: >-
+    (Tensor x, Tensor running_mean, Tensor running_var, Tensor? weight = None, Tensor? bias = None,
+    bool training = False, float momentum = 0.9, float epsilon = 1e-5, str data_format = "NCHW",
+    bool? use_global_stats = None)
+  doc: >-
+    Gives each channel mean 0 and variance 1, then multiplies by `weight` and adds `bias`. In
+    `training` it uses the batch's mean and biased variance, and moves the running ones toward those
+    in place, keeping the share `momentum`. Otherwise it uses the running ones. `use_global_stats`
+    overrides `training`.
+  composite: |
+    centre = _per_channel(running_mean, x, data_format)
+    spread = _per_channel(running_var, x, data_format)
+    learns = (training if use_global_stats is None else not use_global_stats) and numel(x) > 0
+    (_batch_norm_learning(x, running_mean, running_var, weight, bias, momentum, epsilon, data_format) if learns
+     else _as(_rescale(_widen(x), centre,
+                       rsqrt(spread + epsilon) if weight is None
+                       else rsqrt(spread + epsilon) * _per_channel(weight, x, data_format),
+                       zeros([], dtype(centre)) if bias is None else _per_channel(bias, x, data_format)), dtype(x)))
+  amp: keep
+  python: [functional]
+  reference: |
+    axis = -1 if data_format == 'NLC' else 1
+    x = np.moveaxis(x, axis, -1)
+    centre, spread = (x.mean((0, 1)), x.var((0, 1))) if training else (running_mean, running_var)
+    y = (x - centre) / np.sqrt(spread + epsilon)
+    np.moveaxis(y if weight is None else y * weight + bias, -1, axis)
+  samples:
+    - {x: [2, 2, 3], running_mean: [2], running_var: {shape: [2], range: [1, 2]}, weight: [2], bias: [2]}
+    - {x: [2, 2, 3], running_mean: [2], running_var: [2], weight: [2], bias: [2], training: true, momentum: 1}
+    - {x: [2, 3, 2], running_mean: [2], running_var: [2], training: true, momentum: 1, data_format: NLC}
+
+- op: instance_norm
+  args: >-
+    (Tensor x, Tensor? running_mean = None, Tensor? running_var = None, Tensor? weight = None,
+    Tensor? bias = None, bool use_input_stats = True, float momentum = 0.9, float eps = 1e-5, str
+    data_format = "NCHW")
+  doc: >-
+    Gives each channel of each sample mean 0 and variance 1, then multiplies by `weight` and adds
+    `bias`. Running statistics are refused.
+  composite: |
+    assert running_mean is None and running_var is None and use_input_stats, "running statistics are not offered"
+    assert ndim(x) >= 3, "needs a batch axis, channels and a spatial axis"
+    first = 1 if channels_last(data_format) else 2
+    y, _, _ = _channel_norm(x, weight, bias, [first + i for i in range(ndim(x) - 2)], eps, data_format)
+    y
+  amp: keep
+  python: [functional]
+  reference: |
+    y = (x - x.mean(2, keepdims=True)) / np.sqrt(x.var(2, keepdims=True) + eps)
+    y * weight[:, None] + bias[:, None]
+  samples: {x: [2, 2, 4], weight: [2], bias: [2], eps: 0.25}
+
+- op: group_norm
+  args: >-
+    (Tensor x, int num_groups, float epsilon = 1e-5, Tensor? weight = None, Tensor? bias = None, str
+    data_format = "NCHW")
+  doc: >-
+    Gives each group of channels of each sample mean 0 and variance 1, then multiplies each channel
+    by its `weight` and adds its `bias`.
+  composite: |
+    assert ndim(x) >= 2, "needs a batch axis and an axis of channels"
+    samples = _channels_first(_widen(x), data_format, ndim(x) - 2)
+    assert num_groups > 0 and shape(samples)[1] % num_groups == 0, "num_groups must divide the channels"
+    split = [num_groups, shape(samples)[1] // num_groups]
+    y, _, _ = _standardise(
+        unflatten(samples, 1, split),
+        ones([], dtype(samples)) if weight is None else unflatten(_per_channel(weight, samples, "NC"), 1, split),
+        zeros([], dtype(samples)) if bias is None else unflatten(_per_channel(bias, samples, "NC"), 1, split),
+        [i + 2 for i in range(ndim(x) - 1)], epsilon)
+    _as_format(_as(flatten(y, 1, 2), dtype(x)), data_format)
+  amp: keep
+  python: [functional]
+  reference: |
+    x = x.swapaxes(1, 2) if data_format == 'NLC' else x
+    rows = x.reshape(len(x), num_groups, 4)
+    y = ((rows - rows.mean(2)[..., None]) / np.sqrt(rows.var(2)[..., None] + epsilon)).reshape(x.shape)
+    y.swapaxes(1, 2) if data_format == 'NLC' else y * weight[:, None] + bias[:, None]
+  samples:
+    - {x: [2, 4, 2], num_groups: 2, weight: [4], bias: [4], epsilon: 0.25}
+    - {x: [1, 2, 4], num_groups: 2, data_format: NLC}
+
+- op: cosine_similarity
+  args: (Tensor x1, Tensor x2, int axis = 1, float eps = 1e-8)
+  doc: The inner product along an axis, divided by the two norms, or by `eps` if that is larger.
+  composite: |
+    a = _widen(x1)
+    b = _widen(x2)
+    products = a * b
+    lengths = norm(expand_as(a, products), None, axis) * norm(expand_as(b, products), None, axis)
+    _as(_sum(products, axis) / clip(lengths, eps), dtype(x1))
+  amp: fp32
+  python: [functional]
+  reference: |
+    x1, x2 = np.broadcast_arrays(x1, x2)
+    (x1 * x2).sum(axis) / np.sqrt(np.square(x1).sum(axis) * np.square(x2).sum(axis))
+  samples:
+    - {}
+    - {x2: [2, 1], axis: 0}
+
+- op: pairwise_distance
+  args: (Tensor x, Tensor y, float p = 2.0, float epsilon = 1e-6, bool keepdim = False)
+  doc: The `p`-norm of `x - y + epsilon` along the last axis.
+  composite: _as(norm(_widen(x) - _widen(y) + epsilon, p, -1, keepdim), dtype(x))
+  amp: fp32
+  python: [functional]
+  reference: np.linalg.norm(x - y + epsilon, p, -1, keepdim)
+  samples:
+    - {}
+    - {y: [3], p: 1, keepdim: true}
+
+# ---- Dropout and attention --------------------------------------------------------------------------
+
+- op: _coins
+  args: (int[] shape, float probability)
+  doc: Random bools.
+  infer: created(shape, "bool")
+  kernel: coins
+  reference: none
+
+- op: _keep
+  args: (Tensor x, Tensor kept, float factor, float dropped = 0.0)
+  doc: '`x * factor` where it is kept, and else one value.'
+  elementwise: where(kept, x * factor, dropped)
+  reference: np.where(kept, x * factor, dropped)
+
+- op: dropout
+  args: >-
+    (Tensor x, float p = 0.5, int[]? axis = None, bool training = True, bool inplace = False, str
+    mode = "upscale_in_train")
+  doc: >-
+    In `training`, replaces each value with zero with the probability `p`, and divides the rest by
+    `1 - p`. With `mode='downscale_in_infer'` it multiplies by `1 - p` outside training instead.
+    With `axis`, one draw serves all values that differ only on the other axes.
+  composite: |
+    assert 0 <= p <= 1, "p must be from 0 to 1"
+    assert mode in ("upscale_in_train", "downscale_in_infer"), "mode must be 'upscale_in_train' or 'downscale_in_infer'"
+    upscales = mode == "upscale_in_train"
+    idle = p == 0 or (upscales and not training)
+    y = (x if idle else x * (1 - p) if not training
+         else _keep(x, _coins(shape(x) if axis is None else sizes_on(x, axis), 1 - p),
+                    1 / (1 - p) if upscales and p < 1 else 1.0))
+    copy_(x, y) if inplace and not idle else y
+  python: [functional]
+  reference: none
+  samples:
+    - {x: [3, 4], p: 0.25}
+    - {x: [3, 4], axis: 1}
+    - {training: false, mode: downscale_in_infer}
+
+- op: dropout2d
+  args: (Tensor x, float p = 0.5, bool training = True, str data_format = "NCHW")
+  doc: '`dropout` of whole channels of images.'
+  composite: _as_format(dropout(_channels_first(x, data_format, 2), p, [0, 1], training), data_format)
+  python: [functional]
+  reference: none
+  samples: {x: [2, 3, 1, 2]}
+
+- op: dropout3d
+  args: (Tensor x, float p = 0.5, bool training = True, str data_format = "NCDHW")
+  doc: '`dropout` of whole channels of volumes.'
+  composite: _as_format(dropout(_channels_first(x, data_format, 3), p, [0, 1], training), data_format)
+  python: [functional]
+  reference: none
+  samples: {x: [2, 3, 1, 1, 2]}
+
+- op: alpha_dropout
+  args: (Tensor x, float p = 0.5, bool training = True)
+  doc: >-
+    The dropout for `selu`: dropped values become its lower limit, and a linear map then restores
+    mean 0 and variance 1.
+  composite: |
+    assert 0 <= p <= 1, "p must be from 0 to 1"
+    limit = -1.7580993408473766
+    factor = ((1 - p) * (1 + p * limit * limit)) ** -0.5 if p < 1 else 0.0
+    (x if p == 0 or not training
+     else _as(_keep(_widen(x), _coins(shape(x), 1 - p), factor, factor * limit) - factor * limit * p, dtype(x)))
+  python: [functional]
+  reference: none
+  samples: {x: [3, 4]}
+
+- op: _attention_weights
+  args: (Tensor scores, Tensor bias, float scale)
+  doc: The softmax of `scores * scale + bias`. A bias of `-inf` hides a score, and a hidden row is 0.
+  rowwise: |
+    z = where(bias == -inf, -inf, scores * scale + bias)
+    peak = row_max(z)
+    terms = exp(z - where(peak == -inf, 0, peak))
+    total = row_sum(terms)
+    terms * (1 / where(total == 0, 1, total))
+  backward:
+    scores: out * (grad - row_sum(grad * out)) * scale
+    bias: out * (grad - row_sum(grad * out))
+  reference: |
+    terms = np.exp(scores * scale + bias)
+    terms / terms.sum(-1, keepdims=True)
+
+- op: _attend
+  args: >-
+    (Tensor query, Tensor key, Tensor value, Tensor? mask, float dropout_p, int? diagonal, float
+    scale)
+  doc: Attention for one block of queries, which see no keys above the `diagonal`.
+  composite: |
+    scores = _matmul(query, key, None, False, True)
+    nothing = zeros([], dtype(scores))
+    given = nothing if mask is None else _as(mask, dtype(scores)) if is_float(mask) else where(mask, nothing, -inf)
+    bias = given if diagonal is None else where(_offsets(scores) > diagonal, -inf, given)
+    _matmul(dropout(_attention_weights(scores, bias, scale), dropout_p), value)
+  dtypes: {default: 'float32, float64', mask: 'bool, floats'}
+  reference: |
+    terms = np.tril(np.exp(query @ key.T * scale + mask), diagonal)
+    terms / terms.sum(-1, keepdims=True) @ value
+  samples: {query: [2, 2], key: [3, 2], value: [3, 1], mask: [2, 3], dropout_p: 0, diagonal: 1}
+
+- op: _attention
+  args: (Tensor query, Tensor key, Tensor value, Tensor? mask, float dropout_p, bool causal, float scale)
+  doc: '`_attend` a block at a time, over [batch, heads, length, depth].'
+  composite: builtin
+  dtypes: {default: 'float32, float64', mask: 'bool, floats'}
+  reference: |
+    terms = np.tril(np.exp(query @ key.swapaxes(2, 3) * scale))
+    terms / terms.sum(-1, keepdims=True) @ value
+  samples: {query: [1, 1, 2, 2], key: [1, 1, 2, 2], value: [1, 1, 2, 1], mask: null, dropout_p: 0}
+
+- op: _heads_first
+  args: (Tensor x, int heads)
+  doc: From [batch, length, heads, depth], widened, with each head repeated to make up `heads`.
+  composite: |
+    assert ndim(x) == 4 and shape(x)[2] > 0 and heads % shape(x)[2] == 0, "the heads of the keys must divide those of the queries"
+    moved = swapaxes(_widen(x), 1, 2)
+    moved if shape(x)[2] == heads else repeat_interleave(moved, heads // shape(x)[2], 1)
+  reference: np.repeat(x.swapaxes(1, 2), 2, 1)
+  samples: {x: [1, 2, 2, 1], heads: 4}
+
+- op: scaled_dot_product_attention
+  args: >-
+    (Tensor query, Tensor key, Tensor value, Tensor? attn_mask = None, float dropout_p = 0.0, bool
+    is_causal = False, bool training = True, str? backend = None, float? scale = None, bool
+    enable_gqa = True)
+  doc: >-
+    `softmax(query @ key.T * scale + attn_mask) @ value` for each head, over [batch, length, heads,
+    depth], in memory that is linear in the lengths. `scale` is by default `depth ** -0.5`. The mask
+    broadcasts to [batch, heads, queries, keys]; a bool one is true where a query may look. With
+    `is_causal`, query `i` sees the keys up to `i`, so a cache of earlier keys needs a mask instead.
+    A query that sees none gives 0. Several query heads may share a head of the keys. `backend` has
+    no effect.
+  composite: |
+    assert ndim(query) == ndim(key) == ndim(value) == 4, "needs [batch, length, heads, depth]"
+    q = shape(query)
+    k = shape(key)
+    assert q[0] == k[0] and q[3] == k[3] and k[:3] == shape(value)[:3], "the batch, the depth, and the length and heads of the keys and values must agree"
+    assert enable_gqa or q[2] == k[2], "without enable_gqa the heads must agree"
+    assert 0 <= dropout_p <= 1, "dropout_p must be from 0 to 1"
+    scores = [q[0], q[2], q[1], k[1]]
+    assert attn_mask is None or ndim(attn_mask) <= 4, "the mask has at most four axes"
+    mask = None if attn_mask is None else unsqueeze(attn_mask, [i for i in range(4 - ndim(attn_mask))])
+    assert mask is None or shape(expand(detach(mask), scores)) == scores, "the mask must broadcast to the scores"
+    attended = _attention(_heads_first(query, q[2]), _heads_first(key, q[2]), _heads_first(value, q[2]), mask,
+                          dropout_p if training else 0.0, is_causal,
+                          scale if scale is not None else q[3] ** -0.5 if q[3] > 0 else 1.0)
+    _as(swapaxes(attended, 1, 2), dtype(query))
+  dtypes: {attn_mask: 'bool, floats'}
+  amp: low
+  python: [functional]
+  reference: |
+    key, value = (np.repeat(each, query.shape[2] // key.shape[2], 2) for each in (key, value))
+    terms = np.exp(np.einsum('bqhd,bkhd->bhqk', query, key) * (scale or query.shape[3] ** -0.5))
+    if attn_mask is not None:
+        terms = terms * (attn_mask if attn_mask.dtype == bool else np.exp(attn_mask))
+    terms = np.tril(terms) if is_causal else terms
+    np.einsum('bhqk,bkhd->bqhd', terms / np.maximum(terms.sum(-1, keepdims=True), 1e-300), value)
+  samples:
+    - {query: [1, 2, 2, 2], key: [1, 3, 1, 2], value: [1, 3, 1, 1], is_causal: true}
+    - {query: [2, 2, 1, 1], key: [2, 2, 1, 1], value: [2, 2, 1, 2], attn_mask: [2, 1, 1, 2], scale: 0.5}
+    - {query: [1, 2, 1, 2], key: [1, 2, 1, 2], value: [1, 2, 1, 2],
+       attn_mask: {shape: [2, 2], values: [1, 1, 0, 0], dtype: bool}}
 
 # ---- Softmax and losses ---------------------------------------------------------------------------
 
@@ -2391,6 +4489,321 @@
   reference: -input[np.arange(len(label)), label].sum()
   samples: {input: [3, 4], label: {values: [2, 1, 0]}, reduction: sum}
 
+- op: _as_loss
+  args: (Tensor losses, Tensor input, str reduction, Tensor? weight = None)
+  doc: Weighs losses, applies the reduction, and gives the dtype of the input.
+  composite: |
+    weighed = losses if weight is None else losses * expand_as(_widen(weight), losses)
+    _as(_reduce_loss(weighed, reduction), dtype(input))
+  dtypes: {losses: 'float32, float64', default: floats}
+  reference: (losses * weight).mean()
+  samples: {losses: {dtype: float64}, reduction: mean, weight: [3]}
+
+- op: _label_like
+  args: (Tensor label, Tensor input)
+  doc: Labels, which must not broadcast against the input, in the dtype that it computes in.
+  composite: |
+    assert shape(label) == shape(input), "the labels must have the shape of the input"
+    _as(label, compute_dtype(input))
+  dtypes: {label: all}
+  reference: label * 1.0
+
+- op: _binary_entropy
+  args: (Tensor p, Tensor label)
+  doc: The kernel of `binary_cross_entropy`.
+  elementwise: -(label * maximum(log(p), -100) + (1 - label) * maximum(log1p(-p), -100))
+  backward:
+    p: grad * ((1 - label) / maximum(1 - p, 1e-12) - label / maximum(p, 1e-12))
+  reference: -label * np.log(p) - (1 - label) * np.log(1 - p)
+  samples: {p: {range: [0.1, 0.9]}}
+
+- op: binary_cross_entropy
+  args: (Tensor input, Tensor label, Tensor? weight = None, str reduction = "mean")
+  doc: >-
+    `-label * log(input) - (1 - label) * log(1 - input)`, times `weight`, for probabilities. Each
+    logarithm is at least -100.
+  composite: _as_loss(_binary_entropy(_widen(input), _label_like(label, input)), input, reduction, weight)
+  dtypes: {label: all}
+  amp: fp32
+  python: [functional]
+  reference: |
+    losses = -(label * np.log(input) + (1 - label) * np.log(1 - input)) * (1 if weight is None else weight)
+    {'none': losses, 'sum': losses.sum(), 'mean': np.mean(losses)}[reduction]
+  samples:
+    - {input: {range: [0.1, 0.9]}, label: {range: [0, 1]}}
+    - {input: {range: [0.1, 0.9]}, label: {range: [0, 1]}, weight: [3], reduction: none}
+
+- op: _logit_entropy
+  args: (Tensor logit, Tensor positive, Tensor negative)
+  doc: The cross-entropy of a logit, with a weight for each of the two outcomes.
+  elementwise: -(_weigh(positive, log_sigmoid(logit)) + _weigh(negative, log_sigmoid(-logit)))
+  backward:
+    logit: grad * (negative * sigmoid(logit) - positive * sigmoid(-logit))
+  reference: positive * np.logaddexp(0, -logit) + negative * np.logaddexp(0, logit)
+
+- op: binary_cross_entropy_with_logits
+  args: >-
+    (Tensor logit, Tensor label, Tensor? weight = None, str reduction = "mean", Tensor? pos_weight =
+    None)
+  doc: '`binary_cross_entropy` of `sigmoid(logit)`, without overflow. `pos_weight` scales its first term.'
+  composite: |
+    target = _label_like(label, logit)
+    positive = target if pos_weight is None else target * expand_as(_widen(pos_weight), target)
+    _as_loss(_logit_entropy(_widen(logit), positive, 1 - target), logit, reduction, weight)
+  dtypes: {label: all}
+  amp: fp32
+  python: [functional]
+  reference: |
+    p = 1 / (1 + np.exp(-logit))
+    losses = -(1 if pos_weight is None else pos_weight) * label * np.log(p) - (1 - label) * np.log(1 - p)
+    losses = losses if weight is None else losses * weight
+    {'none': losses, 'sum': losses.sum(), 'mean': np.mean(losses)}[reduction]
+  samples:
+    - {label: {range: [0, 1]}}
+    - {label: {range: [0, 1]}, weight: [2, 1], pos_weight: [3], reduction: sum}
+
+- op: sigmoid_focal_loss
+  args: >-
+    (Tensor logit, Tensor label, Tensor? normalizer = None, float alpha = 0.25, float gamma = 2.0,
+    str reduction = "sum")
+  doc: >-
+    `binary_cross_entropy_with_logits`, times the probability of a mistake to the power `gamma`,
+    times `alpha` for a label of 1 and `1 - alpha` for 0, divided by `normalizer`.
+  composite: |
+    assert normalizer is None or numel(normalizer) == 1, "the normalizer is one number"
+    x = _widen(logit)
+    y = _label_like(label, logit)
+    mistaken = y * sigmoid(-x) + (1 - y) * sigmoid(x)
+    plain = _logit_entropy(x, y, 1 - y) * (alpha * y + (1 - alpha) * (1 - y))
+    losses = plain if gamma == 0 else plain * _flat_pow(mistaken, gamma)
+    _as_loss(losses if normalizer is None else losses / reshape(_widen(normalizer), []), logit, reduction)
+  dtypes: {label: all}
+  amp: fp32
+  python: [functional]
+  reference: |
+    p = 1 / (1 + np.exp(-logit))
+    entropy = -label * np.log(p) - (1 - label) * np.log(1 - p)
+    right = p * label + (1 - p) * (1 - label)
+    (entropy * (1 - right) ** gamma * (alpha * label + (1 - alpha) * (1 - label)) / normalizer).sum()
+  samples: {label: {range: [0, 1]}, normalizer: {shape: [1], range: [1, 2]}}
+
+- op: log_loss
+  args: (Tensor input, Tensor label, float epsilon = 1e-4)
+  doc: '`-label * log(input + epsilon) - (1 - label) * log(1 - input + epsilon)`.'
+  composite: |
+    p = _widen(input)
+    y = _label_like(label, input)
+    _as(0 - y * log(p + epsilon) - (1 - y) * log(1 - p + epsilon), dtype(input))
+  dtypes: {label: all}
+  amp: fp32
+  python: [functional]
+  reference: -label * np.log(input + epsilon) - (1 - label) * np.log(1 - input + epsilon)
+  samples: {input: {range: [0.1, 0.9]}, label: {range: [0, 1]}}
+
+- op: square_error_cost
+  args: (Tensor input, Tensor label)
+  doc: '`mse_loss` with no reduction.'
+  composite: mse_loss(input, label, "none")
+  dtypes: {label: numbers}
+  amp: fp32
+  python: [functional]
+  reference: np.square(input - label)
+
+- op: _huber
+  args: (Tensor x, float delta)
+  doc: '`x * x / 2` up to `delta` from 0, and from there on a straight line.'
+  elementwise: where(abs(x) <= delta, 0.5 * x * x, delta * (abs(x) - 0.5 * delta))
+  reference: np.minimum(np.abs(x), delta) * (np.abs(x) - np.minimum(np.abs(x), delta) / 2)
+
+- op: smooth_l1_loss
+  args: (Tensor input, Tensor label, str reduction = "mean", float delta = 1.0, bool is_huber = True)
+  doc: >-
+    Half the squared difference up to `delta`, and from there on a straight line. Without `is_huber`
+    that is divided by `delta`, so the line's slope is 1.
+  composite: |
+    assert delta > 0, "delta must be positive"
+    losses = _huber(_widen(input) - _label_like(label, input), delta)
+    _as_loss(losses if is_huber else losses / delta, input, reduction)
+  dtypes: {label: numbers}
+  amp: fp32
+  python: [functional]
+  reference: |
+    gap = np.abs(input - label)
+    losses = np.where(gap < delta, gap**2 / 2, delta * gap - delta**2 / 2) / (1 if is_huber else delta)
+    {'none': losses, 'sum': losses.sum(), 'mean': np.mean(losses)}[reduction]
+  samples:
+    - {}
+    - {delta: 1.5, is_huber: false, reduction: none}
+
+- op: _relative_entropy
+  args: (Tensor log_q, Tensor p)
+  doc: '`p * (log(p) - log_q)`, and 0 where `p` is not positive.'
+  elementwise: where(p <= 0, 0, p * (log(p) - log_q))
+  reference: p * (np.log(p) - log_q)
+  samples: {p: {range: [0.2, 2]}}
+
+- op: kl_div
+  args: (Tensor input, Tensor label, str reduction = "mean", bool log_target = False)
+  doc: >-
+    `label * (log(label) - input)`, for an input of log-probabilities, and 0 for a label of 0. The
+    reduction 'batchmean' divides the sum by the size of the first axis. With `log_target` the label
+    is a logarithm too.
+  composite: |
+    assert reduction in ("mean", "batchmean", "sum", "none"), "reduction must be 'mean', 'batchmean', 'sum' or 'none'"
+    y = _label_like(label, input)
+    losses = _relative_entropy(_widen(input), exp(y) if log_target else y)
+    (_as_loss(losses, input, reduction) if reduction != "batchmean"
+     else _as(_sum(losses) / (shape(input)[0] if ndim(input) > 0 else 1), dtype(input)))
+  amp: fp32
+  python: [functional]
+  reference: |
+    p = np.exp(label) if log_target else label
+    losses = p * (np.log(p) - input)
+    losses.sum() / len(losses) if reduction == 'batchmean' else np.mean(losses)
+  samples:
+    - {label: {range: [0.2, 1]}}
+    - {label: {range: [-2, 0]}, reduction: batchmean, log_target: true}
+
+- op: margin_ranking_loss
+  args: (Tensor input, Tensor other, Tensor label, float margin = 0.0, str reduction = "mean")
+  doc: '`relu(margin - label * (input - other))`, for labels of 1 and -1.'
+  composite: _as_loss(relu(margin - _widen(label) * (_widen(input) - _widen(other))), input, reduction)
+  dtypes: {label: numbers}
+  amp: fp32
+  python: [functional]
+  reference: np.mean(np.maximum(0, margin - label * (input - other)))
+  samples: {margin: 0.5}
+
+- op: hinge_embedding_loss
+  args: (Tensor input, Tensor label, float margin = 1.0, str reduction = "mean")
+  doc: '`input` for a label of 1, `relu(margin - input)` for -1, and 0 for any other.'
+  composite: |
+    x = _widen(input)
+    y = _label_like(label, input)
+    _as_loss(where(y == 1, x, where(y == -1, relu(margin - x), 0)), input, reduction)
+  dtypes: {label: numbers}
+  amp: fp32
+  python: [functional]
+  reference: np.mean(np.where(label == 1, input, np.maximum(0, margin - input)))
+  samples: {input: [4], label: {values: [1, -1, -1, 1], dtype: int64}}
+
+- op: soft_margin_loss
+  args: (Tensor input, Tensor label, str reduction = "mean")
+  doc: '`log(1 + exp(-label * input))`, for labels of 1 and -1.'
+  composite: _as_loss(0 - log_sigmoid(_widen(input) * _label_like(label, input)), input, reduction)
+  dtypes: {label: numbers}
+  amp: fp32
+  python: [functional]
+  reference: np.mean(np.log1p(np.exp(-label * input)))
+
+- op: cosine_embedding_loss
+  args: (Tensor input1, Tensor input2, Tensor label, float margin = 0.0, str reduction = "mean")
+  doc: With the cosine of two rows, `1 - cosine` for a label of 1 and `relu(cosine - margin)` for -1.
+  composite: |
+    assert shape(input1) == shape(input2) and ndim(input1) in (1, 2), "needs vectors or matrices of one shape"
+    cosine = flatten(cosine_similarity(_widen(input1), _widen(input2), -1, 1e-11))
+    y = _label_like(flatten(label), cosine)
+    _as_loss(where(y == 1, 1 - cosine, where(y == -1, relu(cosine - margin), 0)), input1, reduction)
+  dtypes: {label: numbers}
+  amp: fp32
+  python: [functional]
+  reference: |
+    cosine = (input1 * input2).sum(1) / np.linalg.norm(input1, axis=1) / np.linalg.norm(input2, axis=1)
+    np.mean(np.where(label == 1, 1 - cosine, np.maximum(0, cosine - margin)))
+  samples: {label: {values: [1, -1], dtype: int64}, margin: -0.9}
+
+- op: triplet_margin_loss
+  args: >-
+    (Tensor input, Tensor positive, Tensor negative, float margin = 1.0, float p = 2.0, float
+    epsilon = 1e-6, bool swap = False, str reduction = "mean")
+  doc: >-
+    By how much `input` fails to be nearer to `positive` than to `negative` by `margin`, in
+    `pairwise_distance`. With `swap`, `positive` must be as far from `negative`.
+  composite: |
+    assert shape(input) == shape(positive) == shape(negative), "the three must have one shape"
+    a = _widen(input)
+    b = _widen(positive)
+    c = _widen(negative)
+    far = pairwise_distance(a, c, p, epsilon)
+    least = minimum(far, pairwise_distance(b, c, p, epsilon)) if swap else far
+    _as_loss(relu(pairwise_distance(a, b, p, epsilon) - least + margin), input, reduction)
+  amp: fp32
+  python: [functional]
+  reference: |
+    near, far, across = (np.linalg.norm(a - b + epsilon, p, -1) for a, b in
+                         [(input, positive), (input, negative), (positive, negative)])
+    np.mean(np.maximum(0, near - (np.minimum(far, across) if swap else far) + margin))
+  samples:
+    - {margin: 3}
+    - {margin: 3, swap: true}
+
+- op: poisson_nll_loss
+  args: >-
+    (Tensor input, Tensor label, bool log_input = True, bool full = False, float epsilon = 1e-8, str
+    reduction = "mean")
+  doc: >-
+    The negative log likelihood of counts, for a rate or its logarithm. `full` adds Stirling's
+    approximation of `log(label!)`.
+  composite: |
+    x = _widen(input)
+    y = _label_like(label, input)
+    losses = exp(x) - y * x if log_input else x - y * log(x + epsilon)
+    _as_loss(losses + _stirling(y) if full else losses, input, reduction)
+  dtypes: {label: numbers}
+  amp: fp32
+  python: [functional]
+  reference: |
+    losses = np.exp(input) - label * input if log_input else input - label * np.log(input + epsilon)
+    np.mean(losses + full * (label > 1) * (label * np.log(label) - label + np.log(2 * np.pi * label) / 2))
+  samples:
+    - {label: {range: [0.5, 3]}}
+    - {input: {range: [0.5, 2]}, label: {range: [0.5, 3]}, log_input: false, full: true}
+
+- op: _stirling
+  args: (Tensor n)
+  doc: Stirling's approximation of `log(n!)`, and 0 up to 1.
+  composite: |
+    above = clip(n, 1)
+    where(n > 1, above * log(above) - above + 0.5 * log(2 * pi * above), 0)
+  dtypes: float32, float64
+  reference: np.log(np.sqrt(2 * np.pi * n) * (n / np.e) ** n)
+  samples: {n: {range: [2, 4]}}
+
+- op: gaussian_nll_loss
+  args: >-
+    (Tensor input, Tensor label, Tensor variance, bool full = False, float epsilon = 1e-6, str
+    reduction = "mean")
+  doc: >-
+    The negative log likelihood of `label` under normal distributions, whose variance is at least
+    `epsilon` and may lack the last axis. `full` adds the constant term.
+  composite: |
+    given = unsqueeze(variance, -1) if ndim(variance) == ndim(input) - 1 else variance
+    spread = expand_as(clip(_widen(given), epsilon), input)
+    losses = 0.5 * (log(spread) + square(_widen(input) - _label_like(label, input)) / spread)
+    _as_loss(losses + 0.9189385332046727 if full else losses, input, reduction)
+  amp: fp32
+  python: [functional]
+  reference: |
+    variance = variance if variance.ndim == input.ndim else variance[..., None]
+    np.mean(np.log(variance * (2 * np.pi if full else 1)) + (input - label) ** 2 / variance) / 2
+  samples:
+    - {variance: {range: [0.5, 2]}}
+    - {variance: {shape: [2], range: [0.5, 2]}, full: true}
+
+- op: label_smooth
+  args: (Tensor label, Tensor? prior_dist = None, float epsilon = 0.1)
+  doc: Mixes a share `epsilon` of a prior, by default uniform, into distributions on the last axis.
+  composite: |
+    assert 0 <= epsilon <= 1, "epsilon must be from 0 to 1"
+    kept = (1 - epsilon) * _widen(label)
+    _as(kept + epsilon / row_length(label) if prior_dist is None
+        else kept + epsilon * expand_as(_widen(prior_dist), label), dtype(label))
+  python: [functional]
+  reference: (1 - epsilon) * label + epsilon * (1 / label.shape[-1] if prior_dist is None else prior_dist)
+  samples:
+    - {}
+    - {prior_dist: [1, 3]}
+
 # ---- Creation -------------------------------------------------------------------------------------
 
 - op: full
@@ -2522,6 +4935,15 @@
     - {num_rows: 3}
     - {num_rows: 2, num_columns: 4, dtype: int64}
 
+- op: _arange_to
+  args: (Tensor end)
+  doc: The integers from 0 to below the value of a tensor. It waits for a GPU.
+  infer: range_to(end)
+  kernel: arange_to
+  dtypes: integers
+  reference: np.arange(end.item())
+  samples: {end: {values: [3]}}
+
 # ---- Random numbers -------------------------------------------------------------------------------
 
 - op: uniform
@@ -2631,6 +5053,83 @@
   aliases: [bernoulli]
   reference: none
 
+- op: rand_like
+  args: (Tensor input, DType? dtype = None)
+  doc: '`rand`, with the shape and by default the dtype of `input`.'
+  composite: rand(shape(input), dtype(input) if dtype is None else dtype)
+  reference: none
+
+- op: randn_like
+  args: (Tensor x, DType? dtype = None)
+  doc: '`randn`, with the shape and by default the dtype of `x`.'
+  composite: randn(shape(x), dtype(x) if dtype is None else dtype)
+  reference: none
+
+- op: randint_like
+  args: (Tensor x, int low = 0, int? high = None, DType? dtype = None)
+  doc: '`randint`, with the shape and by default the dtype of `x`.'
+  composite: |
+    (randint(low, high, shape(x), dtype) if dtype is not None
+     else cast(randint(low, high, shape(x)), dtype(x)) if is_float(x) else randint(low, high, shape(x), dtype(x)))
+  dtypes: numbers
+  reference: none
+  samples: {low: 5}
+
+- op: _draw
+  args: (Tensor weights, int count)
+  doc: Draws with replacement from each row.
+  composite: |
+    sums = cumsum(detach(weights), -1)
+    searchsorted(sums / narrow(sums, -1, -1, 1), rand(shape(weights)[:-1] + [count], "float64"), False, True)
+  dtypes: float64
+  reference: none
+  samples: {weights: {range: [1, 2]}, count: 4}
+
+- op: multinomial
+  args: (Tensor x, int num_samples = 1, bool replacement = False)
+  doc: >-
+    Draws indices from a vector, or from each row of a matrix, with probabilities in proportion to
+    the values. It waits for a GPU, to check those.
+  composite: |
+    assert ndim(x) in (1, 2) and num_samples > 0, "needs a vector or a matrix, and a positive number of samples"
+    given = cast(detach(x), "float64")
+    valid = _require(isfinite(given) & (given >= 0), "the probabilities must be finite and not negative")
+    enough = _require(count_nonzero(given, -1) >= (1 if replacement else num_samples),
+                      "a row has too few positive probabilities for this many samples")
+    weights = given / max(given, -1, True)
+    # Without replacement, the draws are the first to finish of a race of exponential clocks.
+    (_draw(weights, num_samples) if replacement or num_samples == 1
+     else _ranking(where(given > 0, weights / -log1p(-rand_like(given)), -1), -1, num_samples, True))
+  amp: keep
+  python: [top, method]
+  reference: none
+  samples:
+    - {x: {range: [0.5, 2]}, num_samples: 2}
+    - {x: {shape: [3], range: [0.5, 2]}, num_samples: 5, replacement: true}
+
+- op: _straight_through
+  args: (Tensor soft, Tensor hard)
+  doc: The values of `hard`, with the gradient of `soft`.
+  composite: detach(hard) + (soft - detach(soft))
+  surrogate: true
+  reference: hard
+
+- op: gumbel_softmax
+  args: (Tensor x, float temperature = 1.0, bool hard = False, int axis = -1)
+  doc: >-
+    The softmax of `x` plus Gumbel noise, over `temperature`. With `hard` the values are one-hot,
+    and the gradient is still that of the softmax.
+  composite: |
+    assert temperature > 0, "the temperature must be positive"
+    noise = _as(-log(-log(clip(rand(shape(x), "float64"), 1e-300))), compute_dtype(x))
+    soft = _softmax((_widen(x) + noise) / temperature, axis)
+    along = axis_of(x, axis)
+    _as(_straight_through(soft, cast(argmax(soft, axis, True) == _on_axis(arange(shape(x)[along]), along, ndim(x)), dtype(soft)))
+        if hard else soft, dtype(x))
+  amp: fp32
+  python: [functional]
+  reference: none
+
 # ---- Optimizer updates ----------------------------------------------------------------------------
 
 - op: _sgd
@@ -2647,24 +5146,109 @@
 - op: _adam
   args: >-
     (Tensor param, Tensor gradient, Tensor moment1, Tensor moment2, int step, float learning_rate,
-    float beta1, float beta2, float epsilon, float weight_decay)
+    float beta1, float beta2, float epsilon, float weight_decay, float shrink = 1.0)
   output: (Tensor param_out, Tensor moment1_out, Tensor moment2_out)
-  doc: Step number `step` of Adam, counted from 1.
+  doc: Step number `step` of Adam, counted from 1. `shrink` is AdamW's decay of the parameter.
   elementwise: |
     g = gradient if weight_decay == 0 else gradient + weight_decay * param
     m = beta1 * moment1 + (1 - beta1) * g
     v = beta2 * moment2 + (1 - beta2) * g * g
     correction = (1 - beta2 ** step) ** 0.5
     rate = learning_rate * correction / (1 - beta1 ** step)
-    param - rate * m / (sqrt(v) + epsilon * correction), m, v
+    shrink * param - rate * m / (sqrt(v) + epsilon * correction), m, v
   backward: none
   inplace: [param, moment1, moment2]
   reference: |
     g = gradient + weight_decay * param
     m, v = beta1 * moment1 + (1 - beta1) * g, beta2 * moment2 + (1 - beta2) * g**2
     m_hat, v_hat = m / (1 - beta1**step), v / (1 - beta2**step)
-    param - learning_rate * m_hat / (np.sqrt(v_hat) + epsilon), m, v
+    shrink * param - learning_rate * m_hat / (np.sqrt(v_hat) + epsilon), m, v
   samples:
     - {moment2: {range: [0.5, 2]}, step: 3, learning_rate: 0.5, beta1: 0.9, beta2: 0.99,
        epsilon: 0.01, weight_decay: 0}
-    - {moment2: {range: [0.5, 2]}, step: 1, weight_decay: 0.5}
+    - {moment2: {range: [0.5, 2]}, step: 1, weight_decay: 0.5, shrink: 0.75}
+
+- op: _amsgrad
+  args: >-
+    (Tensor param, Tensor gradient, Tensor moment1, Tensor moment2, Tensor moment2_max, int step,
+    float learning_rate, float beta1, float beta2, float epsilon, float weight_decay, float shrink =
+    1.0)
+  output: (Tensor param_out, Tensor moment1_out, Tensor moment2_out, Tensor moment2_max_out)
+  doc: As `_adam`, but it divides by the largest second moment so far.
+  elementwise: |
+    _, m, v = _adam(param, gradient, moment1, moment2, step, learning_rate, beta1, beta2, epsilon, weight_decay)
+    top = maximum(moment2_max, v)
+    correction = (1 - beta2 ** step) ** 0.5
+    rate = learning_rate * correction / (1 - beta1 ** step)
+    shrink * param - rate * m / (sqrt(top) + epsilon * correction), m, v, top
+  backward: none
+  inplace: [param, moment1, moment2, moment2_max]
+  reference: |
+    g = gradient + weight_decay * param
+    m, v = beta1 * moment1 + (1 - beta1) * g, beta2 * moment2 + (1 - beta2) * g**2
+    top = np.maximum(moment2_max, v)
+    m_hat, v_hat = m / (1 - beta1**step), top / (1 - beta2**step)
+    np.broadcast_arrays(shrink * param - learning_rate * m_hat / (np.sqrt(v_hat) + epsilon), m, v, top)
+  samples: {moment2: {range: [0.5, 2]}, moment2_max: {range: [0.5, 2]}, step: 3, shrink: 0.75}
+
+- op: _momentum
+  args: >-
+    (Tensor param, Tensor gradient, Tensor velocity, float learning_rate, float momentum, bool
+    use_nesterov, float weight_decay)
+  output: (Tensor param_out, Tensor velocity_out)
+  doc: One step of gradient descent with momentum.
+  elementwise: |
+    g = gradient if weight_decay == 0 else gradient + weight_decay * param
+    v = momentum * velocity + g
+    param - learning_rate * (g + momentum * v if use_nesterov else v), v
+  backward: none
+  inplace: [param, velocity]
+  reference: |
+    g = gradient + weight_decay * param
+    v = momentum * velocity + g
+    param - learning_rate * (g + momentum * v if use_nesterov else v), v
+  samples:
+    - {use_nesterov: false, weight_decay: 0}
+    - {use_nesterov: true, learning_rate: 0.25, weight_decay: 0.5}
+
+- op: _rmsprop
+  args: >-
+    (Tensor param, Tensor gradient, Tensor mean_square, Tensor mean_grad, Tensor moment, float
+    learning_rate, float rho, float epsilon, float momentum, bool centered, float weight_decay)
+  output: (Tensor param_out, Tensor mean_square_out, Tensor mean_grad_out, Tensor moment_out)
+  doc: One step of RMSProp. The mean gradient is kept only if it is `centered`.
+  elementwise: |
+    g = gradient if weight_decay == 0 else gradient + weight_decay * param
+    squares = rho * mean_square + (1 - rho) * g * g
+    average = rho * mean_grad + (1 - rho) * g if centered else mean_grad
+    spread = maximum(squares - average * average, 0) if centered else squares
+    move = momentum * moment + learning_rate * g / sqrt(spread + epsilon)
+    param - move, squares, average, move
+  backward: none
+  inplace: [param, mean_square, mean_grad, moment]
+  reference: |
+    g = gradient + weight_decay * param
+    squares = rho * mean_square + (1 - rho) * g**2
+    average = rho * mean_grad + (1 - rho) * g if centered else mean_grad
+    move = momentum * moment + learning_rate * g / np.sqrt(squares - centered * average**2 + epsilon)
+    np.broadcast_arrays(param - move, squares, average, move)
+  samples:
+    - {mean_square: {range: [1, 2]}, centered: false, weight_decay: 0}
+    - {mean_square: {range: [1, 2]}, mean_grad: {range: [0, 0.5]}, centered: true, momentum: 0.5}
+
+- op: _adagrad
+  args: >-
+    (Tensor param, Tensor gradient, Tensor moment, float learning_rate, float epsilon, float
+    weight_decay)
+  output: (Tensor param_out, Tensor moment_out)
+  doc: One step of Adagrad.
+  elementwise: |
+    g = gradient if weight_decay == 0 else gradient + weight_decay * param
+    squares = moment + g * g
+    param - learning_rate * g / (sqrt(squares) + epsilon), squares
+  backward: none
+  inplace: [param, moment]
+  reference: |
+    g = gradient + weight_decay * param
+    param - learning_rate * g / (np.sqrt(moment + g**2) + epsilon), moment + g**2
+  samples: {moment: {range: [0.5, 2]}, learning_rate: 0.25}

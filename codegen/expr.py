@@ -10,7 +10,7 @@ from enum import Enum, auto
 from functools import cache
 from typing import Any
 
-from .model import BOOL, FLOAT, INT, INTS, NONE, STR, TENSOR, Base, Entry, Literal, Type
+from .model import BOOL, FLOAT, INT, INTS, NONE, REALS, STR, TENSOR, Base, Entry, Literal, Type
 
 
 class Kind(Enum):
@@ -24,11 +24,12 @@ class Kind(Enum):
     SPREAD = auto()  # In a lowered rowwise formula, a row's one value at each of its elements.
     LENGTH = auto()  # In such a formula, how many elements a row has.
     USED = auto()  # In a fused gradient, whether the pass has one for result `index`.
-    NATIVE = auto()  # Of a hand-written shape or view function.
+    NATIVE = auto()  # Of a hand-written shape or view function, or composite.
     BUILTIN = auto()  # A function or operator on attributes and metadata.
     CONVERT = auto()  # To `type`; from an optional value only where it is known to be present.
     CHOICE = auto()  # args[1] if args[0] else args[2]
     LIST = auto()
+    EACH = auto()  # [args[1] for `name` in range(args[0])]
     TUPLE = auto()
     ITEM = auto()  # Item number `index` of a tuple.
 
@@ -96,7 +97,8 @@ ZERO = make(Kind.ZERO, TENSOR)
 
 def const(value: Literal) -> Expr:
     if isinstance(value, tuple):
-        return make(Kind.LIST, INTS, "", *map(const, value))
+        has_floats = any(isinstance(item, float) for item in value)
+        return make(Kind.LIST, REALS if has_floats else INTS, "", *map(const, value))
     type_ = {type(None): NONE, bool: BOOL, int: INT, float: FLOAT, str: STR}[type(value)]
     return _interned(Kind.CONST, type_, repr(value), (), 0, None, value)
 

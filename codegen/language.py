@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import math
 
-from .model import BOOL, DTYPE, INT, INTS, TENSOR, TENSORS, Type
+from .model import BOOL, DTYPE, FLOAT, INT, INTS, STR, TENSOR, TENSORS, Type
 
 # Syntax -> (the operator on attributes, the op on tensors).
 BINARY: dict[type[ast.AST], tuple[str, str]] = {
@@ -62,9 +62,14 @@ BUILTINS: dict[str, tuple[tuple[Type, ...], Type]] = {
     "dtype": ((TENSOR,), DTYPE),
     "compute_dtype": ((TENSOR,), DTYPE),
     "is_float": ((TENSOR,), BOOL),
+    "axis_of": ((TENSOR, INT), INT),
+    "sizes_on": ((TENSOR, INTS), INTS),
+    "largest": ((TENSOR,), FLOAT),
+    "channels_last": ((STR,), BOOL),
     "sizes": ((TENSORS, INT), INTS),
     "len": ((INTS,), INT),
     "is_bare": ((INTS,), BOOL),
+    "int": ((FLOAT,), INT),
 }
 
 # The Python operators that a `python` key may name, and how many operands each has.

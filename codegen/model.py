@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import TYPE_CHECKING
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 LIBRARY = "gs"
 
-Literal = None | bool | int | float | str | tuple[int, ...]
+Literal = None | bool | int | float | str | tuple[int, ...] | tuple[float, ...]
 
 INTEGERS = ("int8", "uint8", "int16", "int32", "int64")
 FLOATS = ("float8_e4m3fn", "float8_e5m2", "float16", "bfloat16", "float32", "float64")
@@ -37,6 +37,8 @@ class Base(Enum):
     BOOL = "bool"
     STR = "str"
     INTS = "int[]"
+    REALS = "float[]"
+    PADDING = "Padding"
     DTYPE = "DType"
     NONE = "None"
     TUPLE = "tuple"
@@ -47,10 +49,13 @@ class Type:
     base: Base
     optional: bool = False
     arity: int = 0  # Of a tuple, whose items are always tensors.
+    gaps: frozenset[int] = frozenset()  # Which of those may be None.
 
     def __str__(self) -> str:
         if self.base is Base.TUPLE:
-            return f"a tuple of {self.arity} tensors"
+            return (
+                f"a tuple of {self.arity} tensors{', of which some may be None' * bool(self.gaps)}"
+            )
         return f"{self.base.value}{'?' * self.optional}"
 
     @property
@@ -74,8 +79,15 @@ INT = Type(Base.INT)
 BOOL = Type(Base.BOOL)
 STR = Type(Base.STR)
 INTS = Type(Base.INTS)
+REALS = Type(Base.REALS)
+PADDING = Type(Base.PADDING)
 DTYPE = Type(Base.DTYPE)
 NONE = Type(Base.NONE)
+
+
+def tuple_of(items: Sequence[Type]) -> Type:
+    gaps = frozenset(index for index, item in enumerate(items) if item != TENSOR)
+    return Type(Base.TUPLE, arity=len(items), gaps=gaps)
 
 
 @dataclass(frozen=True)
@@ -84,6 +96,7 @@ class Param:
     type: Type
     has_default: bool = False
     default: Literal = None
+    variadic: bool = False  # Python gives its tensors one by one, after the other arguments.
 
 
 class Body(Enum):
@@ -184,7 +197,7 @@ class Entry:
     def result_type(self) -> Type:
         if len(self.outputs) == 1:
             return self.outputs[0].type
-        return Type(Base.TUPLE, arity=len(self.outputs))
+        return tuple_of([output.type for output in self.outputs])
 
     @property
     def call_names(self) -> tuple[str, ...]:

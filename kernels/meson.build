@@ -3,21 +3,37 @@ shape_sources = files(
   'shapes/index.cpp',
   'shapes/joining.cpp',
   'shapes/reduction.cpp',
+  'shapes/lines.cpp',
   'shapes/selection.cpp',
   'shapes/views.cpp',
+  'shapes/windows.cpp',
 )
 
 # One kernel for all devices, made of the back ends' copies and fills.
-portable_sources = files('portable/copying.cpp', 'portable/creation.cpp', 'portable/fold.cpp', 'math/fault.cpp')
+portable_sources = files(
+  'math/fault.cpp',
+  'portable/convolution.cpp',
+  'portable/copying.cpp',
+  'portable/creation.cpp',
+  'portable/fold.cpp',
+  'portable/lines.cpp',
+  'portable/pooling.cpp',
+)
+
+# The composites whose bodies need a loop.
+composite_sources = files('composites/attention.cpp', 'composites/einsum.cpp', 'composites/roll.cpp')
 
 cpu_sources = files(
   'cpu/backend.cpp',
   'cpu/blas.cpp',
   'cpu/blocks.cpp',
   'cpu/checksum.cpp',
+  'cpu/columns.cpp',
   'cpu/creation.cpp',
   'cpu/indexing.cpp',
+  'cpu/lines.cpp',
   'cpu/matmul.cpp',
+  'cpu/pooling.cpp',
   'cpu/row_plan.cpp',
   'cpu/rows.cpp',
   'cpu/scan.cpp',
@@ -32,11 +48,14 @@ mover_sources = files('cpu/simd/movers.cpp')
 # nvcc compiles the kernels, and the C++ compiler the rest.
 cuda_kernel_sources = files(
   'cuda/checksum.cu',
+  'cuda/columns.cu',
   'cuda/copying.cu',
   'cuda/creation.cu',
   'cuda/indexing.cu',
+  'cuda/lines.cu',
   'cuda/matmul.cu',
   'cuda/places.cu',
+  'cuda/pooling.cu',
   'cuda/reduce.cu',
   'cuda/scan.cu',
   'cuda/selection.cu',

@@ -1,4 +1,4 @@
-"""Runs the C++ and Python suites of a finished build, and adds up their results."""
+"""Runs the C++ and Python suites of a finished build, several at once, and adds up their results."""
 
 import argparse
 import os
@@ -6,6 +6,7 @@ import shlex
 import subprocess
 import sys
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import gradsmith as gs
@@ -17,14 +18,15 @@ STRAINED = BUILD / "tests/cpp/scratch/strained"
 
 
 def cpu_suites(quick: bool) -> Iterator[Suite]:
+    """The longest comes first, so that the others run beside it."""
+    elsewhere = ["--ignore=tests/python/kernels", f"--ignore={CUDA_TESTS}"]
+    yield Suite("most of pytest", [*PYTEST, *elsewhere, *(["-m", "not slow"] if quick else [])], {})
     for isa in gs.get_available_cpu_isas():
         chosen = {"GRADSMITH_ISA": isa}
         yield Suite("C++", [str(BUILD / "tests/cpp/library_tests")], chosen)
         ops = [str(BUILD / "generated/test_ops.py"), "tests/python/kernels"]
         yield Suite("ops and kernels", [*PYTEST, *ops], chosen)
     yield Suite("odd entries", [str(STRAINED / "strained_tests")], {})
-    elsewhere = ["--ignore=tests/python/kernels", f"--ignore={CUDA_TESTS}"]
-    yield Suite("the rest", [*PYTEST, *elsewhere, *(["-m", "not slow"] if quick else [])], {})
 
 
 def emulated_suites(quick: bool) -> Iterator[Suite]:
@@ -32,7 +34,7 @@ def emulated_suites(quick: bool) -> Iterator[Suite]:
     suites = [*op_suites(BUILD, 1, "[generated],[gpu]"), Suite("CUDA", [*PYTEST, CUDA_TESTS], {})]
     if not quick:
         suites.append(cast_suite(1))
-        suites.append(api_suite(1, "kernels", "tensor", "autograd", "amp", "nn", "optimizer"))
+        suites.append(api_suite(1, "kernels", "ops", "tensor", "autograd", "amp", "nn", "optimizer"))
     # Its hand-written kernel is for the CPU only.
     odd = [str(STRAINED / "strained_tests"), "[generated]~running_sum*"]
     own = {"GRADSMITH_CUDA_LIBRARY": str((STRAINED / "libstrained_emulated.so").resolve())}
@@ -46,16 +48,17 @@ def emulated_suites(quick: bool) -> Iterator[Suite]:
 
 def run(suite: Suite) -> tuple[int, int]:
     settings = [f"{name}={value}" for name, value in suite.environment.items()]
-    print(f"\n== {suite.name}: {shlex.join([*settings, *suite.command])}", flush=True)
-    lines = []
-    environment = {**os.environ, **suite.environment}
-    with subprocess.Popen(
-        suite.command, env=environment, stdout=subprocess.PIPE, text=True, errors="replace"
-    ) as process:
-        for line in process.stdout or ():
-            print(line, end="", flush=True)
-            lines.append(line)
-    passed, failed = counts("".join(lines))
+    process = subprocess.run(
+        suite.command,
+        env={**os.environ, **suite.environment},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        errors="replace",
+    )
+    command = shlex.join([*settings, *suite.command])
+    print(f"\n== {suite.name}: {command}\n{process.stdout}", end="", flush=True)
+    passed, failed = counts(process.stdout)
     # A crash, or a suite that ran nothing, is a failure too.
     return passed, max(failed, process.returncode != 0 or passed == 0)
 
@@ -64,7 +67,8 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="tools/dev test")
     parser.add_argument("--quick", action="store_true", help="skip the slowest suites")
     quick = parser.parse_args().quick
-    results = [run(suite) for suite in (*cpu_suites(quick), *emulated_suites(quick))]
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:
+        results = list(pool.map(run, (*cpu_suites(quick), *emulated_suites(quick))))
     passed, failed = map(sum, zip(*results, strict=True))
     print(f"\n{passed} passed, {failed} failed")
     return int(failed > 0)

@@ -14,7 +14,7 @@ from .kernel import KernelCode, kernel_code, native_call
 from .program import Program
 from .steps import VariantCode, result_names
 
-_ARG_TYPES = {Base.TENSORS: "TensorList", Base.DTYPE: "DType"}
+_ARG_TYPES = {Base.TENSORS: "TensorList", Base.REALS: "Floats", Base.DTYPE: "DType"}
 
 
 @dataclass(frozen=True)
@@ -88,6 +88,8 @@ class OpCode:
         fields = [f'.name = "{param.name}"', f".type = ArgType::{type_}"]
         if param.type.optional:
             fields.append(".optional = true")
+        if param.variadic:
+            fields.append(".variadic = true")
         if param in self.entry.inputs:
             dtypes = ("bool",) if param.name in self.op.conditions else ALL_DTYPES
             if not self.entry.body.is_fused:

@@ -33,6 +33,8 @@ _FALLBACKS: dict[Base, SampleValue] = {
     Base.BOOL: True,
     Base.STR: "",
     Base.INTS: (1,),
+    Base.REALS: (0.75,),
+    Base.PADDING: 0,
     Base.DTYPE: "float64",
 }
 
@@ -167,7 +169,7 @@ def _split(value: SampleValue) -> tuple[list[TensorSample], Literal]:
     if isinstance(value, TensorSample):
         return [value], None
     if isinstance(value, tuple):
-        numbers = tuple(item for item in value if isinstance(item, int))
+        numbers = tuple(item for item in value if isinstance(item, int | float))
         return [item for item in value if isinstance(item, TensorSample)], numbers
     return [], value
 

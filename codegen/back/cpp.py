@@ -20,6 +20,8 @@ _TYPES = {
     Base.BOOL: "bool",
     Base.STR: "std::string_view",
     Base.INTS: "Ints",
+    Base.REALS: "Floats",
+    Base.PADDING: "Padding",
     Base.DTYPE: "DType",
 }
 _GROUPS = {"all": "kAllDTypes", "numbers": "kNumbers", "integers": "kIntegers", "floats": "kFloats"}
@@ -113,7 +115,8 @@ def literal(value: Literal, type_: Type) -> str:
     if isinstance(value, str):
         return dtype(value) if type_.base is Base.DTYPE else string(value)
     if isinstance(value, tuple):
-        return "Ints{" + ", ".join(map(number, value)) + "}"
+        kind = "Floats" if type_.base is Base.REALS else "Ints"
+        return kind + "{" + ", ".join(map(number, value)) + "}"
     return number(value)
 
 

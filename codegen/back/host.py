@@ -13,7 +13,12 @@ from ..model import INT, NONE, Base, Type
 from . import cpp
 
 _INFIX = {"and": "&&", "or": "||", **{s: s for s in ("+", "-", "*", "/", *COMPARISONS)}}
-_FUNCTIONS = {"//": "math::floor_divide", "%": "math::remainder", "**": "std::pow"}
+_FUNCTIONS = {
+    "//": "math::floor_divide",
+    "%": "math::remainder",
+    "**": "std::pow",
+    "int": "formula::truncated",
+}
 
 
 @dataclass(frozen=True)
@@ -69,6 +74,12 @@ class Printer:
                 return f"{self._operand(node.args[0])} ? {a} : {b}"
             case Kind.LIST | Kind.TUPLE:
                 return f"{cpp.value_type(node.type)}{{{', '.join(map(self.text, node.args))}}}"
+            case Kind.EACH:
+                count, item = map(self.text, node.args)
+                body = f"[&](int64_t {cpp.identifier(node.name)}) {{ return {item}; }}"
+                return f"formula::each<{cpp.value_type(node.type)}>({count}, {body})"
+            case Kind.NATIVE:
+                return f"composites::{node.name}({', '.join(map(self.text, node.args))})"
             case Kind.ITEM:
                 return f"{self.text(node.args[0])}[{node.index}]"
         return cpp.identifier(node.name)

@@ -21,6 +21,8 @@ _ANNOTATIONS = {
     "bool": "builtins.bool",
     "std::string_view": "builtins.str",
     "Ints": "_Ints",
+    "Floats": "_Number | Sequence[_Number]",
+    "Padding": "_Ints | builtins.str",
     "DType": "_DTypeLike",
 }
 _BLOCK_MARKER = re.compile(r"^ *(?:(?=[-+]( |$)|[-= ]*[-=] *$)|\d+(?=[.)]( |$)))", re.MULTILINE)
@@ -104,11 +106,17 @@ class Function:
             )
             parts.append(param.name + f": {self._annotation(param)}" * typed + default)
         name = "name: builtins.str | None = None" if typed else "name=None"
+        for param in self.entry.params[-1:]:
+            if param.variadic:
+                parts[-1] = f"*{param.name}" + ": Tensor | Sequence[Tensor]" * typed
+                return ", ".join([*parts, name])
         return ", ".join([*parts, "*", name])
 
     @property
     def returns(self) -> str:
         outputs = self.entry.outputs
+        if self.entry.result_type.gaps:
+            return "Any"  # A tensor or a tuple, as the arguments decide.
         if len(outputs) > 1:
             return f"builtins.tuple[{', '.join(['Tensor'] * len(outputs))}]"
         return "builtins.list[Tensor]" if outputs[0].type.base is Base.TENSORS else "Tensor"
@@ -135,9 +143,15 @@ def wrapper_arguments(signature: cpp.Signature) -> list[str]:
         value = f"a.get<{type_}>({index})"
         if type_ in ("Tensor", "Operand"):
             value = f"a.{'target' if signature.is_target(param) else type_.lower()}({index})"
+        elif param.variadic:
+            value = f"python::gather_tensors({signature.info}, self, args, count)"
         elif param.has_default and param.default is not None:
             value = f"a.get<{type_}>({index}, {cpp.literal(param.default, param.type)})"
         lines.append(f"const auto& {cpp.identifier(param.name)} = {value};")
+    if signature.entry.result_type.gaps:
+        lines.append(
+            f"return python::to_python_present(ops::{signature.name}({signature.arguments}));"
+        )
     return lines
 
 

@@ -12,7 +12,13 @@ from ..expr import Assignment, Expr, Formula, Kind, make, walk
 from ..model import FLOATS, LIBRARY, TENSOR, Base, Body, Devices, Entry, Op, Registry
 from .entries import read_entries
 from .formulas import assigned_names, check_formula
-from .handwritten import check_builtin, check_kernel, check_native_call, check_view
+from .handwritten import (
+    check_builtin,
+    check_builtin_composite,
+    check_kernel,
+    check_native_call,
+    check_view,
+)
 from .natives import Natives
 from .reader import read_items
 from .scope import Callees, Scope, param_expr, row_axis
@@ -23,6 +29,8 @@ def _check_body(entry: Entry, scope: Scope, natives: Natives) -> tuple[Formula |
     if entry.is_builtin:
         check_builtin(entry, natives.primitives)
         return None, scope
+    if entry.body is Body.COMPOSITE and entry.body_text.value.strip() == "builtin":
+        return check_builtin_composite(entry), scope
     if entry.body is Body.VIEW:
         return check_view(entry, scope, natives.views), scope
     if entry.infer is not None:

@@ -200,8 +200,10 @@ def _outputs(keys: dict[str, Node], body: Body) -> tuple[Param, ...]:
     text = keys["output"].text("'output'")
     outputs = parse_params(text, "output")
     types = [output.type for output in outputs]
-    if not outputs or (types != [TENSORS] and types != [TENSOR] * len(types)):
+    if not outputs or (types != [TENSORS] and any(t.required != TENSOR for t in types)):
         raise Mistake(text.at(), "the results must be Tensors, or a single Tensor[]")
+    if types[0].optional or (body is not Body.COMPOSITE and any(t.optional for t in types)):
+        raise Mistake(text.at(), "only a composite's results after the first can be optional")
     if (types == [TENSORS] and body.is_fused) or (body is Body.VIEW and types != [TENSOR]):
         raise Mistake(text.at(), f"the body '{body.value}' cannot give these results")
     return outputs

@@ -9,9 +9,27 @@ from functools import reduce
 from .. import language
 from ..diagnostics import unknown
 from ..expr import Expr, Kind, builtin, const, convert, make
-from ..model import BOOL, FLOAT, INT, INTS, NONE, TENSOR, TENSORS, Base, Body, Entry, Type
+from ..model import (
+    BOOL,
+    FLOAT,
+    INT,
+    INTS,
+    NONE,
+    REALS,
+    TENSOR,
+    TENSORS,
+    Base,
+    Body,
+    Entry,
+    Type,
+    tuple_of,
+)
 from .fusable import Argument, check_fusable, fused_call_behind, on_the_same_rows
 from .scope import Scope, converts
+from .signature import check_name
+from .syntax import locate
+
+_ITEMS = {INTS: INT, REALS: FLOAT, TENSORS: TENSOR}
 
 
 def check_expression(node: ast.expr, scope: Scope) -> Expr:
@@ -41,8 +59,12 @@ def check_expression(node: ast.expr, scope: Scope) -> Expr:
         case ast.List():
             return _list(node, scope)
         case ast.Tuple(elts=[_, _, *_] as elements):
-            items = [_as_tensor(_argument(e, scope), "a tuple's item", scope) for e in elements]
-            return make(Kind.TUPLE, Type(Base.TUPLE, arity=len(items)), "", *items)
+            items = [_tuple_item(element, scope) for element in elements]
+            return make(
+                Kind.TUPLE, tuple_of([TENSOR if scope.fused else i.type for i in items]), "", *items
+            )
+        case ast.ListComp() if not scope.fused:
+            return _comprehension(node, scope)
         case ast.Subscript() if not scope.fused:
             return _subscript(node, scope)
     scope.fail(node, f"`{ast.unparse(node)}` is not part of the formula language")
@@ -68,6 +90,13 @@ def _as_tensor(argument: Argument, what: str, scope: Scope) -> Expr:
     if scope.fused and value.type.is_number and not value.type.optional:
         return value
     return scope.coerce(value, TENSOR, node, what)
+
+
+def _tuple_item(node: ast.expr, scope: Scope) -> Expr:
+    value = check_expression(node, scope)
+    if value.type.base is Base.TENSOR and not scope.fused:
+        return value
+    return _as_tensor((value, node), "a tuple's item", scope)
 
 
 def _apply(
@@ -127,8 +156,8 @@ def _builtin_call(node: ast.Call, name: str, scope: Scope) -> Expr:
         scope.fail(node, f"a rowwise formula cannot use {name}(); it has {language.ROW_LENGTH}()")
     if node.keywords or len(node.args) != len(types):
         scope.fail(node, f"{name}() takes ({', '.join(map(str, types))})")
-    if name == "len" and (tensors := check_expression(node.args[0], scope)).type == TENSORS:
-        return builtin(name, result, tensors)
+    if name == "len" and (items := check_expression(node.args[0], scope)).type in _ITEMS:
+        return builtin(name, result, items)
     what = f"the argument of {name}()"
     return builtin(
         name, result, *(check_as(a, t, what, scope) for a, t in zip(node.args, types, strict=True))
@@ -157,8 +186,8 @@ def _binary(op: ast.AST, left: Argument, right: Argument, scope: Scope) -> Expr:
         common = INT if whole else FLOAT
         operands = [scope.coerce(v, common, at, "this operand") for v, at in (left, right)]
         return builtin(symbol, BOOL if symbol in language.COMPARISONS else common, *operands)
-    if symbol == "+" and a.type == b.type == INTS:
-        return builtin("join", INTS, a, b)
+    if symbol == "+" and a.type == b.type and a.type in (INTS, TENSORS):
+        return builtin("join", a.type, a, b)
     if symbol in ("==", "!=") and a.type.base in (Base.STR, Base.DTYPE, Base.INTS):
         common = b.type.required if b.type.base is Base.DTYPE else a.type.required
         operands = [scope.coerce(v, common, at, "this operand") for v, at in (left, right)]
@@ -243,12 +272,33 @@ def _list(node: ast.List, scope: Scope) -> Expr:
     return make(Kind.LIST, list_type, "", *items)
 
 
+def _comprehension(node: ast.ListComp, scope: Scope) -> Expr:
+    match node.generators:
+        case [
+            ast.comprehension(
+                target=ast.Name(id=name) as target,
+                iter=ast.Call(func=ast.Name(id="range"), args=[count], keywords=[]),
+                ifs=[],
+                is_async=0,
+            )
+        ]:
+            check_name(name, locate(scope.text, target), "variable name")
+            if name in scope.names:
+                scope.fail(target, f"'{name}' is already defined; a name keeps its first value")
+            inner = replace(scope, names={**scope.names, name: make(Kind.LOCAL, INT, name)})
+            of_tensors = check_expression(node.elt, inner).type.base is Base.TENSOR
+            list_type = TENSORS if of_tensors else INTS
+            item = check_as(node.elt, _ITEMS[list_type], "this item", inner)
+            return make(Kind.EACH, list_type, name, check_as(count, INT, "a count", scope), item)
+    scope.fail(node, "a comprehension has the form [ITEM for NAME in range(COUNT)]")
+
+
 def _subscript(node: ast.Subscript, scope: Scope) -> Expr:
     items = check_expression(node.value, scope)
     index = node.slice
-    if not isinstance(index, ast.Slice) and items.type in (INTS, TENSORS):
+    if not isinstance(index, ast.Slice) and items.type in _ITEMS:
         position = check_as(index, INT, "an index", scope)
-        return builtin("item", INT if items.type == INTS else TENSOR, items, position)
+        return builtin("item", _ITEMS[items.type], items, position)
     if isinstance(index, ast.Slice) and index.step is None and items.type == INTS:
         start = check_as(index.lower, INT, "a bound", scope) if index.lower else const(0)
         stop = check_as(index.upper, INT, "a bound", scope) if index.upper else const(2**63 - 1)

@@ -45,8 +45,9 @@ def _assign(node: ast.Assign, scope: Scope) -> tuple[list[Assignment], Scope]:
     for index, element in enumerate(target.elts):
         if isinstance(element, ast.Name) and element.id == "_":
             continue
-        local, scope = _bind(element, TENSOR, scope)
-        steps.append(Assignment(local, make(Kind.ITEM, TENSOR, "", whole, index=index)))
+        type_ = replace(TENSOR, optional=index in value.type.gaps)
+        local, scope = _bind(element, type_, scope)
+        steps.append(Assignment(local, make(Kind.ITEM, type_, "", whole, index=index)))
     return steps, scope
 
 

@@ -97,10 +97,22 @@ def check_kernel(entry: Entry, natives: Natives) -> Devices:
     return Devices.BOTH
 
 
+def _check_in_library(entry: Entry) -> None:
+    if entry.registry != LIBRARY:
+        cause = "only the library has builtins; write a formula over its ops"
+        raise Mistake(entry.body_text.at(), cause)
+
+
+def check_builtin_composite(entry: Entry) -> Formula:
+    """A call of the function of the op's name in kernels/composites/."""
+    _check_in_library(entry)
+    arguments = map(param_expr, entry.params)
+    return Formula((), make(Kind.NATIVE, entry.result_type, entry.name, *arguments))
+
+
 def check_builtin(entry: Entry, known: Overloads | None) -> None:
     where = entry.body_text.at()
-    if entry.registry != LIBRARY:
-        raise Mistake(where, "only the library has builtins; write a formula over its ops")
+    _check_in_library(entry)
     if entry.body is Body.ROWWISE:
         if entry.name not in REDUCTIONS:
             raise Mistake(where, unknown("reduction", entry.name, REDUCTIONS))

@@ -7,7 +7,22 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from ..model import BOOL, DTYPE, FLOAT, INT, INTS, LIBRARY, SCALAR, STR, TENSOR, TENSORS, Base, Type
+from ..model import (
+    BOOL,
+    DTYPE,
+    FLOAT,
+    INT,
+    INTS,
+    LIBRARY,
+    PADDING,
+    REALS,
+    SCALAR,
+    STR,
+    TENSOR,
+    TENSORS,
+    Base,
+    Type,
+)
 
 # Comments, literals, attributes and the preprocessor's lines.
 _NOISE = re.compile(
@@ -27,7 +42,7 @@ _TYPES = {
     **dict.fromkeys(("Tensor", "Array", "Geometry", "Meta"), TENSOR),
     **dict.fromkeys(("TensorList", "ArrayList", "std::vector<Meta>"), TENSORS),
     **{"Scalar": SCALAR, "double": FLOAT, "int64_t": INT, "bool": BOOL},
-    **{"std::string_view": STR, "Ints": INTS, "DType": DTYPE},
+    **{"std::string_view": STR, "Ints": INTS, "Floats": REALS, "Padding": PADDING, "DType": DTYPE},
 }
 
 

@@ -45,6 +45,7 @@ _WIDENINGS = {
     Base.SCALAR: (Base.INT, Base.BOOL, Base.FLOAT),
     Base.INT: (Base.BOOL,),
     Base.INTS: (Base.INT,),
+    Base.PADDING: (Base.INT, Base.INTS),
 }
 
 
@@ -55,6 +56,8 @@ def converts(value: Expr, target: Type) -> bool:
     if source.optional:
         is_one_axis = (source.base, target.base) == (Base.INT, Base.INTS)
         return target.optional and (source == target or is_one_axis)
+    if source.base is target.base is Base.TUPLE:
+        return source.arity == target.arity and source.gaps <= target.gaps
     if target.base is Base.DTYPE and value.kind is Kind.CONST:
         return value.value in ALL_DTYPES
     return source == target.required or source.base in _WIDENINGS.get(target.base, ())

@@ -10,7 +10,7 @@ import warnings
 from collections.abc import Collection
 
 from ..diagnostics import Location, Mistake, check_each, unknown
-from ..model import ALL_DTYPES, Base, Literal, Param, Type
+from ..model import ALL_DTYPES, INTS, TENSORS, Base, Literal, Param, Type
 from .source import Text
 
 MAX_PARAMS = 64
@@ -18,7 +18,7 @@ MAX_PARAMS = 64
 _TYPES = {base.value: base for base in Base if base not in (Base.NONE, Base.TUPLE)}
 _NAME = re.compile(r"_?[a-z][a-z0-9]*(_[a-z0-9]+)*", re.ASCII | re.IGNORECASE)
 _PARAM = re.compile(
-    r"""\s*(?P<type>\w+(?:\[\])?)(?P<optional>\??)\s+(?P<name>\w+)\s*
+    r"""\s*(?P<type>\w+(?:\[\])?)(?P<optional>\??)\s+(?P<star>\*?)(?P<name>\w+)\s*
     (?:=\s*(?P<default>"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|\[[^\]]*\]|[^,\s]+)\s*)?(?:,|\Z)""",
     re.VERBOSE,
 )
@@ -62,6 +62,12 @@ def as_literal(value: object, type_: Type) -> tuple[bool, Literal]:
     base = type_.base
     if value is None:
         return type_.optional, None
+    if base is Base.REALS:
+        items = value if isinstance(value, list) else [value]
+        numbers = [item for item in items if _fits_int64(item) or isinstance(item, float)]
+        return len(numbers) == len(items), tuple(map(float, numbers))
+    if base is Base.PADDING:
+        return (True, value) if value in ("SAME", "VALID") else as_literal(value, INTS)
     if isinstance(value, bool):
         return base in (Base.BOOL, Base.SCALAR), value
     if isinstance(value, int) and _fits_int64(value):
@@ -107,8 +113,10 @@ def _param(text: Text, match: re.Match[str], taken: Collection[str]) -> Param:
     check_name(name, where, "argument name")
     if name in taken:
         raise Mistake(where, f"the name '{name}' already has a meaning in this entry")
+    if match["star"] and (type_ != TENSORS or match.end() < len(match.string)):
+        raise Mistake(where, "only a Tensor[] that is the last argument can have a '*'")
     if match["default"] is None:
-        return Param(name, type_)
+        return Param(name, type_, variadic=bool(match["star"]))
     default = _default(match["default"], type_, name, text.at(match.start("default")))
     return Param(name, type_, has_default=True, default=default)
 

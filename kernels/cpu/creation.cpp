@@ -6,6 +6,21 @@
 namespace gs::cpu {
 namespace {
 
+template <class Element, class T>
+void fill_block(const Element& element, int64_t at, int64_t count, T* block) {
+  for (int64_t i = 0; i < count; ++i) block[i] = element(at + i);
+}
+
+// Blocks start, and could end, where a draw does.
+void fill_block(const math::Coins& coins, int64_t at, int64_t count, int64_t* block) {
+  constexpr int64_t kShare = math::Coins::kShare;
+  for (int64_t i = 0; i < count; i += kShare) {
+    const auto drawn = coins.bits((at + i) / kShare);
+#pragma GCC unroll 4
+    for (int64_t which = 0; which < kShare; ++which) block[i + which] = coins.toss(drawn, which);
+  }
+}
+
 template <class Element>
 void generate_from(const Element& element, const Array& out) {
   using T = decltype(element(int64_t{}));
@@ -14,7 +29,7 @@ void generate_from(const Element& element, const Array& out) {
     std::array<T, kBlockBytes / sizeof(T)> block;
     for (int64_t at = begin; at < end; at += std::ssize(block)) {
       const int64_t count = std::min<int64_t>(block.size(), end - at);
-      for (int64_t i = 0; i < count; ++i) block[i] = element(at + i);
+      fill_block(element, at, count, block.data());
       target.write(at, count, reinterpret_cast<std::byte*>(block.data()), Scalar(T{}).data_dtype());
     }
   });

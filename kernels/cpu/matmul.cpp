@@ -4,6 +4,7 @@
 
 #include "kernels/cpu/blas.h"
 #include "kernels/cpu/walk.h"
+#include "kernels/portable/convolution.h"
 #include "runtime/core/copy.h"
 #include "runtime/core/element.h"
 #include "runtime/core/thread_pool.h"
@@ -80,7 +81,7 @@ void matmul(const Array& x, const Array& y, const Array& bias, bool transpose_x,
   const int64_t k = x.shape()[x.ndim() - (transpose_x ? 2 : 1)];
   const Staged result(out, compute);
   if (bias.defined()) {
-    copy(bias, result.array());
+    copy_array(bias, result.array());
   } else if (k == 0) {
     fill(result.array(), 0);
   }
@@ -110,6 +111,10 @@ void matmul(const Array& x, const Array& y, const Array& bias, bool transpose_x,
     });
   });
   result.finish();
+}
+
+namespace {
+const KernelRegistration registration(DeviceKind::Cpu, {{kProductKey, matmul}});
 }
 
 }  // namespace gs::cpu::kernels

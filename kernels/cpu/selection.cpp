@@ -1,5 +1,6 @@
 // Kernels that choose one element along an axis: by label, or as the extreme.
 #include <optional>
+#include <span>
 
 #include "kernels/cpu/walk.h"
 #include "kernels/math/fault.h"
@@ -73,6 +74,13 @@ void place(const Array& values, const Array& label, const Ints& shape, int64_t a
                [&](int64_t i, int64_t offset) { result.data<T>()[offset] = input.data<T>()[i]; });
   });
   result.finish();
+}
+
+void within(const Array& index, int64_t size, const Array& out) {
+  copy_array(index, out);
+  for (const int64_t each : std::span(out.data<int64_t>(), out.numel())) {
+    if (each < 0 || each >= size) throw_fault(Fault::Index, each, size);
+  }
 }
 
 void argmax(const Array& x, const std::optional<int64_t>& axis, bool /*keepdim*/, DType /*dtype*/,

@@ -2,6 +2,7 @@
 #include "kernels/cuda/arrays.h"
 #include "kernels/cuda/blas.h"
 #include "kernels/cuda/launch.cuh"
+#include "kernels/portable/convolution.h"
 #include "runtime/core/copy.h"
 
 namespace gs::cuda::kernels {
@@ -79,7 +80,7 @@ void matmul(const Array& x, const Array& y, const Array& bias, bool transpose_x,
   const int64_t k = x.shape()[x.ndim() - (transpose_x ? 2 : 1)];
   const Staged result(out, dtype);
   if (bias.defined()) {
-    copy(bias, result.array());
+    copy_array(bias, result.array());
   } else if (k == 0) {
     fill(result.array(), 0);
   }
@@ -103,6 +104,10 @@ void matmul(const Array& x, const Array& y, const Array& bias, bool transpose_x,
     launch(device, out.numel(), integer_product, product);
   }
   result.finish();
+}
+
+namespace {
+const KernelRegistration registration(DeviceKind::Cuda, {{kProductKey, matmul}});
 }
 
 }  // namespace gs::cuda::kernels

@@ -49,6 +49,12 @@ __global__ void place_kernel(Labels labels, Elements from, Elements to) {
   if (const int64_t offset = labels.offset(i); offset >= 0) to.store(offset, from.load<T>(i));
 }
 
+__global__ void within_kernel(int64_t count, int64_t size, FaultSink sink, int64_t* index) {
+  const int64_t i = thread_position();
+  if (i >= count || (index[i] >= 0 && index[i] < size)) return;
+  report(sink, Fault::Index, index[i], size);
+}
+
 template <class T>
 struct alignas(16) Candidate {
   T value;
@@ -102,6 +108,13 @@ void place(const Array& values, const Array& label, const Ints& shape, int64_t a
     launch(Device::use(out.place()), labels.count, place_kernel<T>, labels, elements_of(input),
            elements_of(out));
   });
+}
+
+void within(const Array& index, int64_t size, const Array& out) {
+  copy_array(index, out);
+  Device& device = Device::use(out.place());
+  launch(device, out.numel(), within_kernel, out.numel(), size, device.fault_sink("an index"),
+         pointer<int64_t>(out));
 }
 
 void argmax(const Array& x, const std::optional<int64_t>& axis, bool /*keepdim*/, DType /*dtype*/,

@@ -10,7 +10,7 @@ struct Sorted {
   Array order;  // Where each key was. Equal keys stay in their order.
 };
 
-// The keys are contiguous int64, from 0 to `greatest`.
+// The keys are contiguous int64, from 0 to `greatest`. With -1 they are any uint64.
 Sorted sort_keys(const Array& keys, int64_t greatest);
 
 // The flat positions of the true elements, of which there are `count`, in ascending order.

@@ -75,6 +75,23 @@ struct Gaussian {
   double deviation;
 };
 
+// 1 with a probability, and else 0. Four of them share one draw.
+struct Coins {
+  static constexpr int64_t kShare = 4;
+
+  Coins(int64_t count, double probability)
+      : bits((count + kShare - 1) / kShare),
+        threshold(static_cast<uint64_t>(std::round(probability * 0x1p32))) {}
+
+  GS_HOST_DEVICE int64_t toss(const std::array<uint64_t, 2>& drawn, int64_t which) const {
+    return static_cast<uint32_t>((which < 2 ? drawn[0] : drawn[1]) >> which % 2 * 32) < threshold;
+  }
+  GS_HOST_DEVICE int64_t operator()(int64_t i) const { return toss(bits(i / kShare), i % kShare); }
+
+  RandomBits bits;
+  uint64_t threshold;
+};
+
 struct UniformIntegers {
   GS_HOST_DEVICE int64_t operator()(int64_t i) const {
     return static_cast<int64_t>(low + bits.below(span, i));

@@ -3,6 +3,7 @@
 
 #include "kernels/shapes/views.h"
 #include "runtime/core/copy.h"
+#include "runtime/core/error.h"
 
 namespace gs::portable::kernels {
 namespace {
@@ -37,6 +38,14 @@ void fill_with(const Array& /*x*/, Scalar value, const Array& out) { fill_array(
 void full(const Ints& /*shape*/, Scalar value, const std::optional<DType>& /*dtype*/,
           const Array& out) {
   fill_array(out, value);
+}
+
+// It waits for the device.
+void require(const Array& condition, std::string_view what, const Array& out) {
+  if (backend(condition.place().kind).count_set(condition) != condition.numel()) {
+    throw ValueError(std::string(what));
+  }
+  copy_array(condition, out);
 }
 
 void join(const ArrayList& x, int64_t axis, const Array& out) {

@@ -27,6 +27,18 @@ void arange(Scalar start, Scalar /*end*/, Scalar step, const MaybeDType& /*dtype
   }
 }
 
+void arange_to(const Array& /*end*/, const Array& out) {
+  generate(out, math::Steps<int64_t>{0, 1});
+}
+
+void repeated_positions(const Ints& counts, int64_t size, const Array& out) {
+  if (out.numel() == 0) return;
+  const Array positions = out.place().is_cpu() ? out : Array(out.shape(), DType::Int64);
+  auto* next = positions.data<int64_t>();
+  for (int64_t i = 0; i < size; ++i) next = std::fill_n(next, counts[counts.size() > 1 ? i : 0], i);
+  copy_array(positions, out);
+}
+
 void linspace(double start, double stop, int64_t num, const MaybeDType& /*dtype*/,
               const Array& out) {
   const double step = (stop - start) / static_cast<double>(std::max<int64_t>(num - 1, 1));
@@ -41,6 +53,10 @@ void uniform(const Ints& /*shape*/, const MaybeDType& /*dtype*/, double min, dou
 void gaussian(const Ints& /*shape*/, double mean, double deviation, const MaybeDType& /*dtype*/,
               const Array& out) {
   generate(out, math::Gaussian{RandomBits(out.numel()), mean, deviation});
+}
+
+void coins(const Ints& /*shape*/, double probability, const Array& out) {
+  generate(out, math::Coins(out.numel(), probability > 0 ? std::min(probability, 1.0) : 0.0));
 }
 
 void randint(int64_t low, int64_t high, const Ints& /*shape*/, const MaybeDType& /*dtype*/,

@@ -9,7 +9,7 @@
 namespace gs {
 
 using Sequence = std::variant<math::Steps<int64_t>, math::Steps<double>, math::StepsUpTo,
-                              math::Uniform, math::Gaussian, math::UniformIntegers>;
+                              math::Uniform, math::Gaussian, math::Coins, math::UniformIntegers>;
 
 // Sets element i of a contiguous array that is not empty to `sequence(i)`, converted.
 using GenerateKernel = void(const Sequence& sequence, const Array& out);

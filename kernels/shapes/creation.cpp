@@ -4,6 +4,7 @@
 #include "kernels/shapes/infer.h"
 #include "kernels/shapes/selection.h"
 #include "runtime/core/element.h"
+#include "runtime/core/interceptor.h"
 #include "runtime/core/message.h"
 #include "runtime/core/numbers.h"
 
@@ -98,6 +99,23 @@ Meta range(Scalar start, Scalar end, Scalar step, const std::optional<DType>& dt
                meta.dtype);
   }
   return meta;
+}
+
+Meta range_to(const Tensor& end) {
+  report_host_read(end);
+  return created({std::max<int64_t>(item(end).integer(), 0)}, DType::Int64);
+}
+
+Meta repetitions(const Ints& counts, int64_t size) {
+  if (counts.size() != 1 && std::ssize(counts) != size) {
+    fail<ValueError>("needs one count, or one for each of {} items, got {}", size, counts.size());
+  }
+  int64_t total = 0;
+  for (const int64_t count : counts) {
+    if (count < 0) fail<ValueError>("a count must not be negative, got {}", count);
+    if (__builtin_add_overflow(total, count, &total)) fail<ValueError>("the counts are too large");
+  }
+  return created({counts.size() == 1 ? checked_numel({size, total}) : total}, DType::Int64);
 }
 
 }  // namespace gs::shapes

@@ -80,4 +80,24 @@ Geometry index(const Geometry& x, const Ints& items) {
   return result;
 }
 
+Geometry sliced(const Geometry& x, const Ints& axes, const Ints& starts, const Ints& ends,
+                const Ints& steps) {
+  if (starts.size() != axes.size() || ends.size() != axes.size() || steps.size() != axes.size()) {
+    fail<ValueError>("needs a start, an end and a step for each of the axes {}, got {}, {} and {}",
+                     axes, starts, ends, steps);
+  }
+  if (x.shape.empty() && !axes.empty()) fail<IndexError>("a 0-d tensor has no axis to slice");
+  normalize_axes(axes, x.shape.size());
+  Geometry result = x;
+  for (size_t i = 0; i < axes.size(); ++i) {
+    const size_t axis = normalize_axis(axes[i], x.shape.size());
+    const Run run = resolve_slice(starts[i], ends[i], steps[i], x.shape[axis]);
+    result.offset += run.start * x.strides[axis];
+    result.shape[axis] = run.length;
+    if (run.length > 1) result.strides[axis] *= steps[i];
+  }
+  if (numel_of(result.shape) == 0) result.offset = x.offset;
+  return result;
+}
+
 }  // namespace gs::views

@@ -80,6 +80,10 @@ std::optional<Geometry> flatten(const Geometry& x, int64_t start_axis, int64_t s
   return restride(x, shape);
 }
 
+std::optional<Geometry> contiguous(const Geometry& x) {
+  return x.is_contiguous() ? std::optional(x) : std::nullopt;
+}
+
 Geometry transpose(const Geometry& x, const Ints& perm) {
   if (perm.size() != x.shape.size()) {
     fail<ValueError>("perm {} must list each axis of shape {} once", perm, x.shape);
@@ -166,6 +170,24 @@ Geometry flip(const Geometry& x, const Ints& axis) {
     result.offset += (x.shape[i] - 1) * x.strides[i];
     result.strides[i] = -x.strides[i];
   }
+  return result;
+}
+
+Geometry diagonal(const Geometry& x, int64_t offset, int64_t axis1, int64_t axis2) {
+  if (x.shape.size() < 2) fail<ValueError>("a diagonal needs two axes, got shape {}", x.shape);
+  const AxisSet axes = normalize_axes(Ints{axis1, axis2}, x.shape.size());
+  const size_t down = normalize_axis(axis1, x.shape.size());
+  const size_t across = normalize_axis(axis2, x.shape.size());
+  const int64_t row = -std::clamp<int64_t>(offset, -x.shape[down], 0);
+  const int64_t column = std::clamp<int64_t>(offset, 0, x.shape[across]);
+  Geometry result{{}, {}, x.offset};
+  for (size_t i = 0; i < x.shape.size(); ++i) {
+    if (!axes[i]) append_axis(result, x.shape[i], x.strides[i]);
+  }
+  append_axis(result, std::min(x.shape[down] - row, x.shape[across] - column),
+              x.strides[down] + x.strides[across]);
+  if (numel_of(result.shape) > 0)
+    result.offset += row * x.strides[down] + column * x.strides[across];
   return result;
 }
 

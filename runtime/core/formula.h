@@ -25,6 +25,22 @@ int64_t row_length(const auto& tensor) { return ndim(tensor) > 0 ? shape(tensor)
 int64_t len(const auto& list) { return static_cast<int64_t>(list.size()); }
 DType compute_dtype(const auto& tensor) { return gs::compute_dtype(dtype(tensor)); }
 bool is_float(const auto& tensor) { return gs::is_float(dtype(tensor)); }
+int64_t axis_of(const auto& tensor, int64_t axis) {
+  return static_cast<int64_t>(normalize_axis(axis, shape(tensor).size()));
+}
+// The shape, with 1 for the other axes.
+Ints sizes_on(const auto& tensor, const Ints& axes) {
+  Ints kept = shape(tensor);
+  const AxisSet chosen = normalize_axes(axes, kept.size());
+  for (size_t axis = 0; axis < kept.size(); ++axis) kept[axis] = chosen[axis] ? kept[axis] : 1;
+  return kept;
+}
+double largest_finite(DType dtype);
+double largest(const auto& tensor) { return largest_finite(dtype(tensor)); }
+// Throws ValueError unless the text is a layout, such as "NCHW" or "NHWC".
+bool channels_last(std::string_view data_format);
+// Python's `int`. Throws ValueError for a number that int64 cannot hold.
+int64_t truncated(double number);
 inline bool is_bare(const Ints& ints) { return ints.is_bare(); }
 
 // Where a composite makes its constants: beside the first tensor that it was given.
@@ -52,6 +68,16 @@ auto item(const List& list, int64_t index) {
 }
 Ints slice(const Dims& list, int64_t start, int64_t stop);
 Ints join(const Dims& first, const Dims& second);
+TensorList join(const TensorList& first, const TensorList& second);
+
+// A comprehension. Its count may be an argument, so it has a limit.
+int64_t checked_count(int64_t count);
+template <class List>
+List each(int64_t count, const auto& item) {
+  List list;
+  for (int64_t i = 0, end = checked_count(count); i < end; ++i) list.push_back(item(i));
+  return list;
+}
 
 // Throws the ValueError of a failed `assert`, with the values that it looked at.
 [[noreturn]] void fail_assert(const char* text,

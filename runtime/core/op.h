@@ -10,7 +10,19 @@
 
 namespace gs {
 
-enum class ArgType : uint8_t { Tensor, TensorList, Scalar, Float, Int, Bool, Str, Ints, DType };
+enum class ArgType : uint8_t {
+  Tensor,
+  TensorList,
+  Scalar,
+  Float,
+  Int,
+  Bool,
+  Str,
+  Ints,
+  Floats,
+  Padding,
+  DType
+};
 enum class Body : uint8_t { Elementwise, Rowwise, Composite, Kernel, View };
 enum class Amp : uint8_t { Follow, Low, Fp32, Keep };
 
@@ -21,6 +33,7 @@ struct ArgInfo {
   const char* name;
   ArgType type;
   bool optional = false;
+  bool variadic = false;  // Python gives the tensors of this list one by one.
   // Fused ops check the promoted dtype against OpInfo::dtypes instead, but for conditions.
   DTypeSet dtypes = kAllDTypes;
 };

@@ -61,6 +61,16 @@ class StepSearch {
 
 }  // namespace
 
+Padding::Padding(std::string_view word) {
+  std::string upper(word);
+  for (char& letter : upper)
+    letter = letter >= 'a' && letter <= 'z' ? char(letter - 'a' + 'A') : letter;
+  same_ = upper == "SAME";
+  if (!same_ && upper != "VALID") {
+    fail<ValueError>("a padding is numbers, 'SAME' or 'VALID', got '{}'", word);
+  }
+}
+
 Geometry Geometry::contiguous(const Dims& shape) {
   Geometry geometry{shape, shape, 0};
   int64_t stride = 1;

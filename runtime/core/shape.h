@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "runtime/core/dtype.h"
 #include "runtime/core/place.h"
@@ -31,6 +32,30 @@ class Ints : public Dims {
 
  private:
   bool bare_ = false;
+};
+
+using Floats = SmallVector<double, 3>;
+
+// How far the windows of a convolution or a pool reach beyond their input: one amount, one for each
+// axis, or two for each. "SAME" is what it takes to have a window for each stride, and "VALID" is
+// 0.
+class Padding {
+ public:
+  Padding(const Ints& amounts) : amounts_(amounts) {}
+  Padding(std::initializer_list<int64_t> amounts) : amounts_(amounts) {}
+  template <std::integral T>
+  Padding(T amount) : amounts_(amount) {}
+  // Takes either word, in any case.
+  explicit Padding(std::string_view word);
+  template <size_t N>
+  Padding(const char (&word)[N]) : Padding(std::string_view(word)) {}  // NOLINT(*-c-arrays)
+
+  bool is_same() const { return same_; }
+  const Ints& amounts() const { return amounts_; }
+
+ private:
+  Ints amounts_ = 0;
+  bool same_ = false;
 };
 
 // The lowest and highest of some offsets. By default there are none.

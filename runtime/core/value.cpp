@@ -36,6 +36,9 @@ Value::Value(const Operand& operand) {
 Value::Value(Scalar scalar) : held_(scalar) {}
 Value::Value(std::string_view text) : held_(std::string(text)) {}
 Value::Value(const Ints& ints) : held_(ints) {}
+Value::Value(const Floats& floats) : held_(floats) {}
+Value::Value(const Padding& padding)
+    : Value(padding.is_same() ? Value("SAME") : Value(padding.amounts())) {}
 Value::Value(DType dtype) : held_(dtype) {}
 Value::Value(const Value& other) = default;
 Value::Value(Value&& other) noexcept = default;
@@ -78,6 +81,16 @@ Ints Value::get(std::type_identity<Ints>) const {
   return expect<Ints>(*this, "a list of ints");
 }
 
+Floats Value::get(std::type_identity<Floats>) const {
+  if (get_if<Scalar>() != nullptr) return {as<double>()};
+  return expect<Floats>(*this, "a list of floats");
+}
+
+Padding Value::get(std::type_identity<Padding>) const {
+  const auto* word = get_if<std::string>();
+  return word != nullptr ? Padding(*word) : Padding(as<Ints>());
+}
+
 DType Value::get(std::type_identity<DType>) const { return expect<DType>(*this, "a dtype"); }
 
 std::string to_string(const Value& value) {
@@ -86,6 +99,11 @@ std::string to_string(const Value& value) {
   if (const auto* text = value.get_if<std::string>()) return message("'{}'", *text);
   if (const auto* ints = value.get_if<Ints>()) {
     return ints->is_bare() ? std::to_string((*ints)[0]) : to_string(*ints);
+  }
+  if (const auto* floats = value.get_if<Floats>()) {
+    std::string text;
+    for (const double each : *floats) text += (text.empty() ? "" : ", ") + to_string(Scalar(each));
+    return "[" + text + "]";
   }
   if (const auto* dtype = value.get_if<DType>()) return to_string(*dtype);
   if (const auto* tensors = value.get_if<TensorList>()) {

@@ -18,7 +18,7 @@ namespace gs {
 class Value {
  public:
   using Variant =
-      std::variant<std::monostate, Tensor, TensorList, Scalar, std::string, Ints, DType>;
+      std::variant<std::monostate, Tensor, TensorList, Scalar, std::string, Ints, Floats, DType>;
 
   Value();
   Value(const Tensor& tensor);
@@ -28,6 +28,8 @@ class Value {
   Value(std::string_view text);
   Value(const char* text) : Value(std::string_view(text)) {}
   Value(const Ints& ints);
+  Value(const Floats& floats);
+  Value(const Padding& padding);  // As its word or its numbers.
   Value(DType dtype);
   template <class T>
   requires std::is_arithmetic_v<T> Value(T number) : Value(Scalar(number)) {}
@@ -66,6 +68,8 @@ class Value {
   bool get(std::type_identity<bool>) const;
   std::string_view get(std::type_identity<std::string_view>) const;
   Ints get(std::type_identity<Ints>) const;
+  Floats get(std::type_identity<Floats>) const;
+  Padding get(std::type_identity<Padding>) const;
   DType get(std::type_identity<DType>) const;
 
   Variant held_;

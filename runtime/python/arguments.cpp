@@ -24,7 +24,7 @@ void check_name(PyObject* name) {
 
 [[noreturn]] void refuse_keyword(const OpInfo& op, std::string_view keyword) {
   std::string names;
-  for (const ArgInfo& arg : op.args) names += message("{}, ", arg.name);
+  for (const ArgInfo& arg : op.args) names += message("{}{}, ", arg.variadic ? "*" : "", arg.name);
   fail<TypeError>("has no argument '{}'; it takes: {}name", keyword, names);
 }
 
@@ -41,20 +41,22 @@ void bind(const OpInfo& op, size_t required, PyObject* self, PyObject* const* ar
           Py_ssize_t count, PyObject* keywords, PyObject** slots) {
   size_t next = 0;
   if (self != nullptr) slots[next++] = self;
-  if (next + count > op.args.size()) refuse_count(op, next + count);
-  std::copy_n(args, count, slots + next);
+  const bool is_variadic = !op.args.empty() && op.args.back().variadic;
+  const auto named = op.args.first(op.args.size() - (is_variadic ? 1 : 0));
+  if (next + count > named.size() && !is_variadic) refuse_count(op, next + count);
+  std::copy_n(args, std::min<size_t>(count, op.args.size() - next), slots + next);
   for (Py_ssize_t i = 0; keywords != nullptr && i < PyTuple_GET_SIZE(keywords); ++i) {
     const std::string_view keyword = text_of(PyTuple_GET_ITEM(keywords, i));
-    const auto found = std::find_if(op.args.begin(), op.args.end(),
+    const auto found = std::find_if(named.begin(), named.end(),
                                     [&](const ArgInfo& arg) { return keyword == arg.name; });
-    if (found == op.args.end()) {
+    if (found == named.end()) {
       if (keyword != "name") refuse_keyword(op, keyword);
       check_name(args[count + i]);
-    } else if (std::exchange(slots[found - op.args.begin()], args[count + i]) != nullptr) {
+    } else if (std::exchange(slots[found - named.begin()], args[count + i]) != nullptr) {
       fail<TypeError>("got '{}' twice", keyword);
     }
   }
-  for (size_t i = 0; i < required; ++i) {
+  for (size_t i = 0; i < std::min(required, named.size()); ++i) {
     if (slots[i] == nullptr) fail<TypeError>("needs the argument '{}'", op.args[i].name);
   }
 }
@@ -83,3 +85,25 @@ void refuse_target(PyObject* object, const ArgInfo& arg) {
 }
 
 }  // namespace gs::python::detail
+
+namespace gs::python {
+
+TensorList gather_tensors(const OpInfo& op, PyObject* self, PyObject* const* args,
+                          Py_ssize_t count) {
+  const Py_ssize_t first = std::min(std::ssize(op.args) - (self != nullptr ? 2 : 1), count);
+  const char* const name = op.args.back().name;
+  if (count == first + 1 && is_plain_sequence(args[first]))
+    return read<TensorList>(args[first], name);
+  const Object items(PyTuple_New(count - first));
+  for (Py_ssize_t i = first; i < count; ++i)
+    PyTuple_SET_ITEM(items.get(), i - first, Py_NewRef(args[i]));
+  return read<TensorList>(items.get(), name);
+}
+
+PyObject* to_python_present(std::span<const Tensor> results) {
+  TensorList present(results.begin(), results.end());
+  std::erase_if(present, [](const Tensor& each) { return !each.defined(); });
+  return present.size() == 1 ? to_python(present[0]) : to_python_tuple(present);
+}
+
+}  // namespace gs::python

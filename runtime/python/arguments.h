@@ -24,6 +24,13 @@ Operand read_operand(PyObject* object, const ArgInfo& arg, Tensor& made, Slots a
 
 }  // namespace detail
 
+// The op's last argument, which is variadic: the tensors after the others, or one list of them.
+TensorList gather_tensors(const OpInfo& op, PyObject* self, PyObject* const* args,
+                          Py_ssize_t count);
+
+// The results that an op did not leave out: a tuple, or the first alone.
+PyObject* to_python_present(std::span<const Tensor> results);
+
 // The results of its getters live as long as it does.
 template <size_t N>
 class Arguments {

@@ -9,8 +9,8 @@ namespace gs::python {
 namespace {
 
 // In the order of the enumerations.
-constexpr std::array kTypes{"Tensor", "Tensor[]", "Scalar", "float", "int",
-                            "bool",   "str",      "int[]",  "DType"};
+constexpr std::array kTypes{"Tensor", "Tensor[]", "Scalar",  "float",   "int",  "bool",
+                            "str",    "int[]",    "float[]", "Padding", "DType"};
 constexpr std::array kBodies{"elementwise", "rowwise", "composite", "kernel", "view"};
 constexpr std::array kAmpClasses{"follow", "low", "fp32", "keep"};
 

@@ -125,6 +125,22 @@ Ints read(PyObject* object, const char* name) {
 }
 
 template <>
+Floats read(PyObject* object, const char* name) {
+  if (!is_plain_sequence(object)) return {read<double>(object, name)};
+  const Object items(PySequence_Tuple(object));
+  Floats floats;
+  for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(items.get()); ++i) {
+    floats.push_back(read<double>(PyTuple_GET_ITEM(items.get(), i), name));
+  }
+  return floats;
+}
+
+template <>
+Padding read(PyObject* object, const char* name) {
+  return PyUnicode_Check(object) ? Padding(text_of(object)) : Padding(read<Ints>(object, name));
+}
+
+template <>
 DType read(PyObject* object, const char* name) {
   const auto* const known = std::find(dtype_objects.begin(), dtype_objects.end(), object);
   if (known != dtype_objects.end()) return static_cast<DType>(known - dtype_objects.begin());

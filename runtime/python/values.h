@@ -37,6 +37,10 @@ std::string_view read(PyObject* object, const char* name);
 template <>
 Ints read(PyObject* object, const char* name);
 template <>
+Floats read(PyObject* object, const char* name);
+template <>
+Padding read(PyObject* object, const char* name);
+template <>
 DType read(PyObject* object, const char* name);
 // A None in the list gives an undefined tensor.
 template <>

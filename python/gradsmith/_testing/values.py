@@ -95,7 +95,8 @@ def _allowed_dtypes(info: OpInfo, args: Arguments, dtype: str, expected: Array) 
     types = list(info["args"].values())
     named = [arg for arg, type_ in zip(args, types, strict=True) if "DType" in type_]
     if any(named):
-        return set(named)
+        # Of several results, it may be for one alone.
+        return {*named, dtype} if len(info["outputs"]) > 1 else set(named)
     if expected.dtype == bool or not any("Tensor" in type_ for type_ in types):
         return {expected.dtype.name}
     if not is_float(expected.dtype):

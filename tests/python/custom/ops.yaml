@@ -65,3 +65,11 @@
   args: (Tensor x, Tensor keep)
   rowwise: softmax(where(keep, x, -inf))
   samples: {x: [2, 3], keep: {shape: [2, 3], values: [0, 1, 1, 1, 0, 1]}}
+
+- op: _weighted
+  args: (float[] weights, Tensor[] *terms)
+  output: (Tensor total, Tensor? last)
+  composite: |
+    scaled = [terms[i] * weights[i] for i in range(len(terms))]
+    add_n(scaled), scaled[-1] if len(terms) > 1 else None
+  samples: {weights: [0.5, 2], terms: [[2], [2]]}

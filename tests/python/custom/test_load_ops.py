@@ -100,6 +100,14 @@ def test_a_surrogates_rule_sees_the_whole_gradient_of_a_rows_one_value(ops, leaf
     assert (x.tolist(), shift.tolist()) == ([[0.75] * 4, [0.125] * 4], [[1], [0.5]])
 
 
+def test_a_composite_takes_any_number_of_tensors_and_may_leave_a_result_out(ops):
+    x = gs.ones([1])
+    assert ops._weighted(3, x).item() == 3
+    assert [each.item() for each in ops._weighted([1, 0.5], x, x)] == [1.5, 0.5]
+    with pytest.raises(IndexError, match="_weighted"):
+        ops._weighted(3, x, x)
+
+
 def test_the_in_place_variant_writes_and_a_spoilt_gradient_is_refused(ops, leaf):
     gate, up = leaf([1.0, 2.0]), gs.to_tensor([3.0, 4.0], "float64")
     expected = ops.swiglu(gate, up)

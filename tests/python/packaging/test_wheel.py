@@ -47,6 +47,9 @@ def wheel(tmp_path_factory):
         "PYTHONPATH": sysconfig.get_path("purelib"),
     }
     options = ["--no-build-isolation", "--no-deps", "--no-index", "--no-cache-dir"]
+    # With the flags of the checkout's own build, ccache has most of the objects already.
+    if "-Dwerror=true" in os.environ.get("GRADSMITH_MESON_ARGS", ""):
+        options.append("-Csetup-args=-Dwerror=true")
     url = f"git+{source.as_uri()}"
     run(wheels / "bare/bin/python", "-m", "pip", "wheel", *options, url, cwd=wheels, **tools)
     shutil.rmtree(source)

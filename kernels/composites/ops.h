@@ -1,0 +1,22 @@
+// The registry ops that these composites call. The generated code defines them.
+#pragma once
+
+#include "runtime/autograd/engine_ops.h"
+
+namespace gs::ops {
+
+Tensor concat(const TensorList& x, int64_t axis);
+Tensor diagonal(const Tensor& x, int64_t offset, int64_t axis1, int64_t axis2);
+Tensor multiply(const Operand& x, const Operand& y);
+Tensor narrow(const Tensor& input, int64_t dim, int64_t start, int64_t length);
+Tensor reshape(const Tensor& x, const Ints& shape);
+Tensor squeeze(const Tensor& x, const std::optional<Ints>& axis);
+Tensor transpose(const Tensor& x, const Ints& perm);
+Tensor _as(const Tensor& x, DType dtype);
+Tensor _attend(const Tensor& query, const Tensor& key, const Tensor& value, const Tensor& mask,
+               double dropout, const std::optional<int64_t>& diagonal, double scale);
+Tensor _matmul(const Tensor& x, const Tensor& y, const Tensor& bias, bool transpose_x,
+               bool transpose_y);
+Tensor _sum(const Tensor& x, const std::optional<Ints>& axis, bool keepdim);
+
+}  // namespace gs::ops

@@ -1,0 +1,23 @@
+// Lays windows over the axes after the first two of a shape, and checks the arguments.
+// A size, stride or dilation is one number, or one for each of those axes.
+#pragma once
+
+#include <string_view>
+
+#include "kernels/math/windows.h"
+#include "runtime/core/shape.h"
+
+namespace gs::shapes {
+
+// As many as fit in the padded input.
+math::Windows sliding_windows(const Dims& shape, const Ints& size, const Ints& stride,
+                              const Padding& padding, const Ints& dilation);
+
+// Each holds some of the input. By the rule "floor" they are those that fit, and "ceil" adds one
+// that reaches past the padding. With "adaptive", `size` is their number.
+math::Windows pool_windows(const Dims& shape, const Ints& size, const Ints& stride,
+                           const Padding& padding, std::string_view rule);
+
+inline Ints spatial(const Dims& shape) { return Dims(shape.begin() + 2, shape.end()); }
+
+}  // namespace gs::shapes
