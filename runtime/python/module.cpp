@@ -92,6 +92,16 @@ PyObject* run_pass(PyObject* outputs, PyObject* inputs, PyObject* seeds, PyObjec
   });
 }
 
+// For the members of Tensor that are written in Python. The type refuses assignment.
+void add_member(PyObject* name, PyObject* member) {
+  const std::string_view text = read<std::string_view>(name, "name");
+  if (check(PyDict_Contains(tensor_type.tp_dict, name)) != 0) {
+    fail<RuntimeError>("Tensor already has a member '{}'", text);
+  }
+  check(PyDict_SetItem(tensor_type.tp_dict, name, member));
+  PyType_Modified(&tensor_type);
+}
+
 auto functions = std::to_array<PyMethodDef>({
     exposed<set_seed>("_seed"),
     exposed<set_threads>("_set_num_threads"),
@@ -117,6 +127,7 @@ auto functions = std::to_array<PyMethodDef>({
     exposed<run_pass>("_run_backward"),
     exposed<describe_ops>("_op_table"),
     exposed<add_functions>("_add_functions"),
+    exposed<add_member>("_add_member"),
     exposed<share_array>("_share_array"),
     exposed<apply_layer>("_apply_layer"),
     exposed<recompute>("_run_recomputed"),
