@@ -9,6 +9,8 @@ foreach folder : [
   'device',
   'nn',
   'optimizer',
+  'profiler',
+  'utils',
   'back',
   'front',
   'middle',

@@ -48,6 +48,7 @@ Tensor forward(const Operand& x) {
   const Elementwise call(info, {x});
   Ref<Grad> node;
   if (should_record(x)) {
+    const ::gs::profiler::Span recording(::gs::profiler::Phase::Node, info.name);
     node = make_ref<Grad>(info.name, call.dtype());
     node->connect(x);
   }
@@ -66,6 +67,7 @@ Tensor in_place(const Tensor& x) {
   x_write.check_result(call.shape(), call.dtype());
   Ref<Grad> node;
   if (should_record(x)) {
+    const ::gs::profiler::Span recording(::gs::profiler::Phase::Node, in_place_info.name);
     node = make_ref<Grad>(in_place_info.name, call.dtype());
     node->connect(x);
   }

@@ -13,6 +13,7 @@ extern const OpInfo in_place_info;
 
 static PyObject* wrap_forward(PyObject* self, PyObject* const* args, Py_ssize_t count,
     PyObject* keywords) try {
+  const ::gs::profiler::Span recording(::gs::profiler::Phase::Wrapper, info.name);
   ::gs::python::Arguments<1> a(info, 1, self, args, count, keywords);
   const auto& x = a.operand(0);
   return python::to_python(ops::relu(x));
@@ -22,6 +23,7 @@ static PyObject* wrap_forward(PyObject* self, PyObject* const* args, Py_ssize_t 
 
 static PyObject* wrap_in_place(PyObject* self, PyObject* const* args, Py_ssize_t count,
     PyObject* keywords) try {
+  const ::gs::profiler::Span recording(::gs::profiler::Phase::Wrapper, in_place_info.name);
   ::gs::python::Arguments<1> a(in_place_info, 1, self, args, count, keywords);
   const auto& x = a.target(0);
   return python::to_python(ops::relu_(x));

@@ -24,6 +24,11 @@ class CudaDriver final : public gpu::Driver {
     for (Device* device : Device::all_in_use()) device->synchronize();
   }
 
+  void wait_for_all_streams(int device) override {
+    Device::use(device);
+    check(cudaDeviceSynchronize(), "cudaDeviceSynchronize");
+  }
+
   void transfer(const std::byte* from, Place source, std::byte* to, Place target,
                 size_t bytes) override {
     if (bytes == 0) return;

@@ -1,7 +1,8 @@
 """An eager autograd library whose ops are written once, in a registry."""
 
-from . import _top, amp, autograd, device, nn, optimizer
+from . import _top, amp, autograd, device, nn, optimizer, profiler, utils
 from ._C import Tensor, __version__
+from ._dlpack import from_dlpack, to_dlpack
 from ._dtype import (
     bfloat16,
     bool,
@@ -56,6 +57,7 @@ __all__ = [
     "float16",
     "float32",
     "float64",
+    "from_dlpack",
     "from_numpy",
     "get_available_cpu_isas",
     "get_cpu_isa",
@@ -76,12 +78,15 @@ __all__ = [
     "op_info",
     "op_names",
     "optimizer",
+    "profiler",
     "seed",
     "set_default_dtype",
     "set_device",
     "set_grad_enabled",
     "set_num_threads",
+    "to_dlpack",
     "to_tensor",
     "uint8",
+    "utils",
 ]
 __all__ += _top.__all__

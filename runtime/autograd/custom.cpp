@@ -13,6 +13,7 @@
 #include "runtime/core/copy.h"
 #include "runtime/core/interceptor.h"
 #include "runtime/core/message.h"
+#include "runtime/core/profiler.h"
 
 namespace gs {
 namespace {
@@ -240,6 +241,7 @@ Tensor separate(const Tensor& output, const TensorList& inputs, const TensorList
 
 TensorList apply_custom(const char* name, const Ref<CustomFunction>& function,
                         const TensorList& inputs) try {
+  const profiler::Span forward_span(profiler::Phase::Forward, name);
   if (!should_record(inputs)) {
     const NoGrad no_grad;
     return function->forward().outputs;
@@ -258,6 +260,7 @@ TensorList apply_custom(const char* name, const Ref<CustomFunction>& function,
   std::vector<Write> writes;
   for (const Tensor& target : written) writes.emplace_back(name, target);
 
+  const profiler::Span node_span(profiler::Phase::Node, name);
   const auto node = make_ref<CustomNode>(name, function, made.zero_fills,
                                          has_unwatched(made, inputs, unrecorded));
   node->connect(inputs);

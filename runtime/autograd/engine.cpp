@@ -7,6 +7,7 @@
 #include "runtime/autograd/pass.h"
 #include "runtime/core/interceptor.h"
 #include "runtime/core/message.h"
+#include "runtime/core/profiler.h"
 
 namespace gs {
 namespace {
@@ -52,6 +53,7 @@ bool is_among(const Edge& edge, std::span<const Edge> edges) {
 
 TensorList run_pass(const TensorList& outputs, const TensorList& seeds,
                     std::span<const Edge> targets, const BackwardOptions& options) {
+  const profiler::Span span(profiler::Phase::Engine, targets.empty() ? "backward" : "grad");
   std::vector<Edge> roots = edges_of(outputs, "output", options.allow_unused);
   check_seeds(outputs, seeds);
   std::vector<Edge> blocked;

@@ -6,6 +6,7 @@
 
 #include "runtime/autograd/attachments.h"
 #include "runtime/core/message.h"
+#include "runtime/core/profiler.h"
 
 namespace gs {
 namespace {
@@ -128,6 +129,7 @@ void Pass::visit(uint32_t index) {
     observer->before_gradient(node.site(), values_of(outputs));
   if (!states_[index].runs) return;
 
+  const profiler::Span span(profiler::Phase::Backward, node.site().op);
   const Recomputed::Loan loan(recomputed_, node);
   if (!states_[index].is_target) return run_node(index, outputs);
   // Its sums are results, so the node gets second handles.

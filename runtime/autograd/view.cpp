@@ -7,6 +7,7 @@
 #include "runtime/autograd/overwrite.h"
 #include "runtime/autograd/refusal.h"
 #include "runtime/core/message.h"
+#include "runtime/core/profiler.h"
 
 namespace gs {
 namespace {
@@ -115,6 +116,7 @@ Tensor detail::make_view(const OpInfo& op, const Tensor& input, Reshape reshape,
   } else if (!is_grad_enabled()) {
     meta.cut_from_base = true;
   } else {
+    const profiler::Span span(profiler::Phase::Node, op.name);
     // The edge leads to the input, not the base, so that the input's own gradient is complete.
     Ref<Node> node =
         input.is_contiguous()

@@ -44,9 +44,10 @@ class Array {
   bool is_same_as(const Array& other) const {
     return shares_storage(other) && dtype_ == other.dtype_ && geometry_ == other.geometry_;
   }
-  // Conservative. Two storages have memory in common only if both have borrowed it.
+  // Conservative. Two storages have memory in common only if one has borrowed it.
   bool may_overlap(const Array& other) const {
-    return defined() && (shares_storage(other) || storage_->is_borrowed()) &&
+    return defined() && other.defined() &&
+           (shares_storage(other) || storage_->is_borrowed() || other.storage_->is_borrowed()) &&
            overlaps_in_memory(other);
   }
 

@@ -6,6 +6,7 @@
 
 #include "runtime/core/error.h"
 #include "runtime/core/interceptor.h"
+#include "runtime/core/profiler.h"
 
 namespace gs {
 namespace detail {
@@ -44,6 +45,7 @@ auto dispatch(const OpInfo& op, const Args&... args) {
   if (intercepting()) [[unlikely]]
     return detail::call_intercepted<Result>(op, args...);
   try {
+    const profiler::Span span(profiler::Phase::Forward, op.name);
     return Forward(args...);
   } catch (Error& error) {
     error.attribute_to(op.name);

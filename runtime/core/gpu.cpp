@@ -39,6 +39,10 @@ Driver* open_library() {
 
 }  // namespace
 
+void Driver::wait_for_all_streams(int /*device*/) {
+  fail<RuntimeError>("this GPU back end cannot share memory with other libraries");
+}
+
 void register_driver(Driver& driver) { registered.store(&driver); }
 
 Driver& driver() {

@@ -42,6 +42,8 @@ class Driver {
   virtual void synchronize(int device, bool keeps_error) = 0;
   // The same for every device that this process has used.
   virtual void synchronize_all() = 0;
+  // Waits for the work of other libraries on the device too. It leaves a kernel's error for later.
+  virtual void wait_for_all_streams(int device);
   // Between two places, of which one may be the host. Only a copy to the host waits.
   virtual void transfer(const std::byte* from, Place source, std::byte* to, Place target,
                         size_t bytes) = 0;

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "runtime/core/message.h"
+#include "runtime/core/profiler.h"
 
 namespace gs {
 namespace detail {
@@ -31,7 +32,10 @@ Values Continuation::operator()(Values args) const {
   if (args.size() != op_->args.size()) {
     fail<TypeError>("takes {} arguments, got {}", op_->args.size(), args.size());
   }
-  if (rest_.empty()) return op_->boxed(args);
+  if (rest_.empty()) {
+    const profiler::Span span(profiler::Phase::Forward, op_->name);
+    return op_->boxed(args);
+  }
   Values results = rest_[0]->intercept(*op_, std::move(args), {*op_, rest_.subspan(1)});
   if (results.size() != op_->outputs.size()) {
     fail<RuntimeError>("an interceptor gave {} results for {} outputs", results.size(),

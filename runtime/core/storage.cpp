@@ -35,8 +35,10 @@ Ref<Storage> Storage::allocate(size_t bytes, Place place) {
   }
 }
 
-Ref<Storage> Storage::borrow(std::byte* data, size_t bytes, Release release, void* context) {
-  auto* storage = ::new (pool::allocate(sizeof(Storage) + sizeof(Loan))) Storage(data, bytes, {});
+Ref<Storage> Storage::borrow(std::byte* data, size_t bytes, Release release, void* context,
+                             Place place) {
+  auto* storage =
+      ::new (pool::allocate(sizeof(Storage) + sizeof(Loan))) Storage(data, bytes, place);
   storage->borrowed_ = true;
   ::new (static_cast<void*>(storage + 1)) Loan{release, context};
   return Ref<Storage>::adopt(storage);

@@ -14,9 +14,10 @@ class alignas(16) Storage final : public Counted {
  public:
   // The contents are not initialised.
   static Ref<Storage> allocate(size_t bytes, Place place);
-  // Host memory that another library owns. `release(context)` is called once it is unused.
+  // Memory that another library owns. `release(context)` is called once it is unused.
   using Release = void (*)(void* context) noexcept;
-  static Ref<Storage> borrow(std::byte* data, size_t bytes, Release release, void* context);
+  static Ref<Storage> borrow(std::byte* data, size_t bytes, Release release, void* context,
+                             Place place = {});
   static void destroy(Storage* storage) noexcept;
 
   std::byte* data() const { return data_; }

@@ -7,6 +7,7 @@
 #include "runtime/core/copy.h"
 #include "runtime/core/message.h"
 #include "runtime/core/prefetch.h"
+#include "runtime/core/profiler.h"
 #include "runtime/python/errors.h"
 #include "runtime/python/from_python.h"
 #include "runtime/python/index.h"
@@ -31,6 +32,7 @@ Tensor view_of(const Tensor& x, const Ints& items) {
 
 PyObject* get_item(PyObject* self, PyObject* key) {
   return guarded("getitem", [&] {
+    const profiler::Span span(profiler::Phase::Wrapper, "getitem");
     const Index index(key, unwrap(self).place());
     const Tensor& x = unwrap(self);
     const OuterCall outer("getitem");
@@ -80,6 +82,7 @@ void put(const Tensor& x, const Index& index, Tensor value) {
 
 int set_item(PyObject* self, PyObject* key, PyObject* value) {
   return guarded("setitem", [&] {
+    const profiler::Span span(profiler::Phase::Wrapper, "setitem");
     if (value == nullptr) fail<TypeError>("a tensor's elements cannot be deleted");
     const Index index(key, unwrap(self).place());
     const Tensor& x = unwrap(self);
@@ -107,6 +110,7 @@ Py_ssize_t length(PyObject* self) {
 
 PyObject* row(PyObject* self, Py_ssize_t index) {
   return guarded("getitem", [&] {
+    const profiler::Span span(profiler::Phase::Wrapper, "getitem");
     const OuterCall outer("getitem");
     return to_python(view_of(unwrap(self), {views::kInteger, index}));
   });

@@ -10,7 +10,9 @@
 #include "runtime/core/thread_pool.h"
 #include "runtime/python/callbacks.h"
 #include "runtime/python/devices.h"
+#include "runtime/python/dlpack.h"
 #include "runtime/python/host.h"
+#include "runtime/python/inspection.h"
 #include "runtime/python/modes.h"
 #include "runtime/python/op_table.h"
 #include "runtime/python/shared_memory.h"
@@ -129,6 +131,11 @@ auto functions = std::to_array<PyMethodDef>({
     exposed<add_functions>("_add_functions"),
     exposed<add_member>("_add_member"),
     exposed<share_array>("_share_array"),
+    exposed<to_capsule>("_to_capsule"),
+    exposed<from_capsule>("_from_capsule"),
+    exposed<start_profiler>("_start_profiler"),
+    exposed<stop_profiler>("_stop_profiler"),
+    exposed<describe_graph>("_describe_graph"),
     exposed<apply_layer>("_apply_layer"),
     exposed<recompute>("_run_recomputed"),
     exposed<make_auto_cast>("_make_auto_cast"),

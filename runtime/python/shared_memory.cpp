@@ -1,7 +1,5 @@
 #include "runtime/python/shared_memory.h"
 
-#include <map>
-
 #include "runtime/core/message.h"
 #include "runtime/python/tensor_object.h"
 #include "runtime/python/values.h"
@@ -56,7 +54,12 @@ struct Loan {
   Key key;
 };
 
-Ref<Storage> storage_of(PyObject* array, PyObject* owner, const Extent& needed) {
+Ref<Storage> storage_of(PyObject* array, PyObject* owner, const Extent& needed, DType dtype) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): as below.
+  const auto* const lowest = reinterpret_cast<const std::byte*>(needed.low);
+  if (Ref<Storage> own = Lent::find(lowest, needed.high - needed.low + 1, item_size(dtype), {})) {
+    return own;
+  }
   auto loan = std::make_unique<Loan>(array, owner);
   const Extent extent = loan->exported.addresses().with(needed);
   loan->key = {extent.low, extent.high};
@@ -73,13 +76,35 @@ Ref<Storage> storage_of(PyObject* array, PyObject* owner, const Extent& needed) 
 
 }  // namespace
 
+Lent::Table& Lent::all() {
+  static auto* const table = new Table;
+  return *table;
+}
+
+Lent::Lent(Storage& storage)
+    : storage_(Ref<Storage>::share(&storage)),
+      entry_(all().emplace(reinterpret_cast<uintptr_t>(storage.data()), &storage)) {}
+
+Lent::~Lent() { all().erase(entry_); }
+
+Ref<Storage> Lent::find(const std::byte* start, size_t bytes, size_t step, Place place) {
+  const auto address = reinterpret_cast<uintptr_t>(start);
+  const auto above = all().upper_bound(address);
+  if (above == all().begin()) return {};
+  const auto [begin, storage] = *std::prev(above);
+  const size_t offset = address - begin;
+  const bool holds =
+      storage->place() == place && offset + bytes <= storage->bytes() && offset % step == 0;
+  return holds ? Ref<Storage>::share(storage) : Ref<Storage>();
+}
+
 PyObject* share_array(PyObject* array, PyObject* owner) {
   const auto dtype = read<DType>(Object::share(array).attribute("dtype").get(), "dtype");
   const Exported exported(array);
   Geometry geometry = exported.in_bytes();
   if (checked_numel(geometry.shape) == 0) return to_python(Tensor::allocate(geometry.shape, dtype));
 
-  Ref<Storage> storage = storage_of(array, owner, exported.addresses());
+  Ref<Storage> storage = storage_of(array, owner, exported.addresses(), dtype);
   const auto to_elements = [&](int64_t& bytes) {
     if (bytes % item_size(dtype) != 0) {
       fail<ValueError>("the array's elements are not aligned; to_tensor makes a copy that is");

@@ -190,7 +190,10 @@ PyObject* as_array(PyObject* self, PyObject* args, PyObject* keywords) {
     PyObject* dtype = Py_None;
     PyObject* copy = Py_None;
     parse(args, keywords, "|OO:__array__", {"dtype", "copy"}, &dtype, &copy);
-    if (copy == Py_False) fail<ValueError>("a tensor becomes an array only by a copy");
+    if (copy == Py_False) {
+      const Object share = import("gradsmith._dlpack").attribute("shared_array");
+      return PyObject_CallFunctionObjArgs(share.get(), self, dtype, nullptr);
+    }
     when_ready(unwrap(self), true);
     Object array(to_numpy(self, nullptr));
     return dtype == Py_None ? array.release()
@@ -215,8 +218,12 @@ PyObject* to_list(PyObject* self, PyObject* /*unused*/) {
   });
 }
 
-PyObject* to_item(PyObject* self, PyObject* /*unused*/) {
-  return guarded("item", [&] { return to_python(number_leaving(self)); });
+PyObject* to_item(PyObject* self, PyObject* index) {
+  return guarded("item", [&] {
+    if (PyTuple_GET_SIZE(index) == 0) return to_python(number_leaving(self));
+    const Object pick = import("gradsmith._members").attribute("item_at");
+    return PyObject_CallFunctionObjArgs(pick.get(), self, index, nullptr);
+  });
 }
 
 PyObject* to_float(PyObject* self) {
@@ -267,6 +274,7 @@ DType dtype_of(const Tensor& x) { return x.dtype(); }
 Place place_of(const Tensor& x) { return x.place(); }
 Scalar ndim_of(const Tensor& x) { return x.ndim(); }
 Scalar numel_of(const Tensor& x) { return x.numel(); }
+Scalar address_of(const Tensor& x) { return reinterpret_cast<intptr_t>(x.array().bytes()); }
 Scalar version_of(const Tensor& x) { return x.inplace_version(); }
 Scalar stops_gradient(const Tensor& x) { return !requires_grad(x); }
 Scalar needs_gradient(const Tensor& x) { return requires_grad(x); }
@@ -332,7 +340,11 @@ auto methods = std::to_array<PyMethodDef>({
     {"cpu", as_method(moving_method<kCpu>), kKeywords, "cpu($self, /)\n--\n\n`to` the CPU."},
     {"numpy", to_numpy, METH_NOARGS, "numpy($self, /)\n--\n\nA copy as a NumPy array."},
     {"tolist", to_list, METH_NOARGS, "tolist($self, /)\n--\n\nThe values as nested lists."},
-    {"item", to_item, METH_NOARGS, "item($self, /)\n--\n\nIts one element, as a Python number."},
+    {"item", to_item, METH_VARARGS,
+     "item($self, /, *index)\n--\n\n"
+     "A Python number: its one element, or that at a row-major position or an int for each axis."},
+    {"data_ptr", get<address_of, PyObject>, METH_NOARGS,
+     "data_ptr($self, /)\n--\n\nThe address of the first element, on its device."},
     {"numel", get<numel_of, PyObject>, METH_NOARGS, "numel($self, /)\n--\n\nThe same as `size`."},
     {"dim", get<ndim_of, PyObject>, METH_NOARGS, "dim($self, /)\n--\n\nThe same as `ndim`."},
     {"is_contiguous", get<contiguous_flag, PyObject>, METH_NOARGS,

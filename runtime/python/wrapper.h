@@ -4,6 +4,7 @@
 #include <cmath>
 #include <initializer_list>
 
+#include "runtime/core/profiler.h"
 #include "runtime/python/arguments.h"
 #include "runtime/python/errors.h"
 

@@ -3,6 +3,7 @@
 from ._context import PyLayerContext
 from ._derivatives import hessian, jacobian, jvp, vjp
 from ._detect_nan import detect_nan
+from ._dot import to_dot
 from ._gradcheck import gradcheck
 from ._mode import enable_grad, is_grad_enabled, no_grad, set_grad_enabled
 from ._passes import backward, grad
@@ -24,5 +25,6 @@ __all__ = [
     "no_grad",
     "recompute",
     "set_grad_enabled",
+    "to_dot",
     "vjp",
 ]

@@ -13,6 +13,7 @@ namespace {
 struct Machine {
   std::array<Memory, kDevices> memories;
   std::map<const std::byte*, size_t> pinned;
+  std::vector<Stream*> streams;
   int64_t waits = 0;
   int64_t launches = 0;
   int64_t calls_until_failure = 0;
@@ -124,8 +125,20 @@ cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr which, int device)
 }
 
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned /*flags*/) {
-  return call(
-      [&] { return *stream = new Stream(current_device, machine.memories[current_device]), true; });
+  return call([&] {
+    *stream = new Stream(current_device, machine.memories[current_device]);
+    machine.streams.push_back(*stream);
+    return true;
+  });
+}
+
+cudaError_t cudaDeviceSynchronize() {
+  return call([&] {
+    for (Stream* stream : machine.streams) {
+      if (stream->device() == current_device) wait(stream, stream->queued());
+    }
+    return true;
+  });
 }
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {

@@ -10,7 +10,9 @@ DOCS = Path(__file__).parents[3] / "docs"
 
 
 @pytest.mark.cpu_only("the examples print their place")
-@pytest.mark.parametrize("page", ["python.md", "autograd.md", "amp.md", "semantics.md"])
+@pytest.mark.parametrize(
+    "page", ["python.md", "autograd.md", "amp.md", "semantics.md", "exchange.md", "profiling.md"]
+)
 def test_the_examples_of_a_page_hold(page):
     text, names = (DOCS / page).read_text(encoding="utf-8"), {}
     blocks = list(re.finditer(r"^```(python|pycon)\n(.*?)^```", text, re.MULTILINE | re.DOTALL))

@@ -78,9 +78,8 @@ def test_conversions_copy_in_both_directions():
     x = gs.to_tensor(a)
     again = gs.to_tensor(x)
     a[0] = x.numpy()[1] = again[2] = 1
+    np.asarray(x)[0] = np.array(x, copy=True)[0] = 1
     assert x.tolist() == [0, 0, 0]
-    with pytest.raises(ValueError, match="copy"):
-        np.asarray(x, copy=False)
 
 
 def test_python_numbers_reach_a_wide_dtype_in_full():

@@ -1,0 +1,169 @@
+"""Sharing memory with other libraries through DLPack."""
+
+from __future__ import annotations
+
+import sys
+from typing import TYPE_CHECKING, Any
+
+from . import _C, _place
+from ._C import Tensor
+from ._tensors import from_numpy
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+_VERSION = (1, 1)
+# DLPack's numbers for the kinds of device.
+_CPU, _CUDA = 1, 2
+_NO_WAIT = -1
+
+
+def to_dlpack(x: Tensor) -> object:
+    """A DLPack capsule on the tensor's memory, for one use. No gradient passes through it.
+
+    Most libraries also take the tensor itself, as in `numpy.from_dlpack(x)`.
+    """
+    if not isinstance(x, Tensor):
+        raise TypeError(f"to_dlpack: 'x' must be a tensor, got {type(x).__name__}")
+    return _export("to_dlpack", x, versioned=False, copied=False, waits=True)
+
+
+def from_dlpack(
+    dlpack: object, *, device: _place.Place | str | None = None, copy: bool | None = None
+) -> Tensor:
+    """A tensor on the memory of an object with `__dlpack__`, or of a DLPack capsule.
+
+    It copies if `copy` is true or `device` is another place, which `copy=False` refuses.
+    Autograd does not see the writes that the other library makes.
+    """
+    _check_copy("from_dlpack", copy)
+    wanted = None if device is None else _place.device_of("from_dlpack", device)
+    source = _capsule_or_array(dlpack, copy)
+    try:
+        shared = _share(source, wanted if copy is False else None)
+    except (TypeError, ValueError, BufferError, RuntimeError) as error:
+        reason = str(error).removeprefix("from_numpy: ")
+        raise type(error)(f"from_dlpack: {reason}") from None
+    place = shared.place if wanted is None else _place.from_device(wanted)
+    return Tensor(shared, place=place) if copy or place != shared.place else shared
+
+
+def shared_array(tensor: Tensor, dtype: Any) -> NDArray[Any]:
+    """What `numpy.asarray(tensor, copy=False)` gives."""
+    import numpy
+
+    own = tensor.dtype._numpy()
+    if not tensor.place.is_cpu_place():
+        raise ValueError(f"__array__: a tensor on {tensor.place} becomes an array only by a copy")
+    if dtype is not None and numpy.dtype(dtype) != own:
+        raise ValueError(f"__array__: {own} becomes {numpy.dtype(dtype)} only by a copy")
+    if not tensor.stop_gradient:
+        raise ValueError(
+            "__array__: a tensor that needs a gradient becomes an array only by a copy; "
+            "detach() it to share its memory"
+        )
+    return numpy.from_dlpack(_Bits(tensor)).view(own)
+
+
+class _Bits:
+    """Offers a tensor's elements as unsigned integers: NumPy cannot import bfloat16 or float8."""
+
+    def __init__(self, tensor: Tensor) -> None:
+        self._tensor = tensor
+
+    def __dlpack__(self, **options: object) -> Any:
+        return _C._to_capsule(self._tensor, True, False, True)
+
+
+def _check_copy(caller: str, copy: object) -> None:
+    if not isinstance(copy, bool | None):
+        raise TypeError(f"{caller}: 'copy' must be a bool or None, got {copy!r}")
+
+
+def _pair(argument: str, value: object) -> tuple[int, int]:
+    match value:
+        case (int(first), int(second)):
+            return first, second
+    raise TypeError(f"__dlpack__: '{argument}' must be a pair of ints or None, got {value!r}")
+
+
+def _is_array(value: object) -> bool:
+    return "numpy" in sys.modules and isinstance(value, sys.modules["numpy"].ndarray)
+
+
+def _capsule_or_array(source: Any, copy: bool | None) -> object:
+    if _is_array(source) or not hasattr(source, "__dlpack__"):
+        return source
+    try:
+        return source.__dlpack__(max_version=_VERSION, copy=False if copy is False else None)
+    except TypeError:  # It is from before DLPack 1.0, and knows neither argument.
+        return source.__dlpack__()
+
+
+def _share(source: Any, device: int | None) -> Tensor:
+    if not _is_array(source):
+        return _C._from_capsule(source, device)
+    # An array says who owns its memory, so tensors on it can share a version. A capsule does not.
+    if device not in (None, _place.CPU):
+        raise ValueError("the memory is on Place(cpu), and copy=False forbids moving it")
+    return from_numpy(source)
+
+
+def _export(caller: str, tensor: Tensor, versioned: bool, copied: bool, waits: bool) -> object:
+    if waits and tensor.place.is_gpu_place():
+        _C._synchronize(tensor.place._device)
+    try:
+        return _C._to_capsule(tensor, versioned, copied, False)
+    except BufferError as error:
+        raise BufferError(f"{caller}: {error}") from None
+
+
+def _target_of(tensor: Tensor, dl_device: object) -> _place.Place:
+    if dl_device is None:
+        return tensor.place
+    kind, index = _pair("dl_device", dl_device)
+    if kind == _CPU:
+        return _place.CPUPlace()
+    if kind == _CUDA and 0 <= index < _C._count_gpus():
+        return _place.CUDAPlace(index)
+    raise BufferError(f"__dlpack__: cannot put a tensor on DLPack's device {(kind, index)}")
+
+
+def _dlpack(
+    self: Tensor,
+    *,
+    stream: int | None = None,
+    max_version: tuple[int, int] | None = None,
+    dl_device: tuple[int, int] | None = None,
+    copy: bool | None = None,
+) -> object:
+    """A DLPack capsule, as the array API standard describes. Unless `stream` is -1, it waits for
+    the tensor's GPU, so that any stream may use the memory."""
+    _check_copy("__dlpack__", copy)
+    versioned = max_version is not None and _pair("max_version", max_version)[0] >= _VERSION[0]
+    place = _target_of(self, dl_device)
+    if not isinstance(stream, int | None):
+        raise TypeError(f"__dlpack__: 'stream' must be an int or None, got {stream!r}")
+    if stream not in (None, _NO_WAIT) and place.is_cpu_place():
+        raise ValueError(f"__dlpack__: the CPU has no streams, got stream={stream}")
+    if not self.stop_gradient:
+        raise BufferError(
+            "__dlpack__: the tensor needs a gradient, which cannot pass to another library; "
+            "detach() it"
+        )
+    if place != self.place and copy is False:
+        raise BufferError(
+            f"__dlpack__: the tensor is on {self.place}, and copy=False forbids moving it"
+        )
+    copied = bool(copy) or place != self.place
+    tensor = Tensor(self, place=place) if copied else self
+    return _export("__dlpack__", tensor, versioned, copied, waits=stream != _NO_WAIT)
+
+
+def _dlpack_device(self: Tensor) -> tuple[int, int]:
+    """DLPack's number for the kind of device, and the device's index."""
+    return (_CPU, 0) if self.place.is_cpu_place() else (_CUDA, self.place._device)
+
+
+_C._add_member("__dlpack__", _dlpack)
+_C._add_member("__dlpack_device__", _dlpack_device)

@@ -1,0 +1,17 @@
+"""Times the steps of each op and of each backward pass, for a table or a Chrome trace."""
+
+from ._profiler import Profiler, ProfilerTarget, export_chrome_tracing
+from ._recording import RecordEvent
+from ._schedule import ProfilerState, make_scheduler
+from ._summary import SortedKeys, SummaryView
+
+__all__ = [
+    "Profiler",
+    "ProfilerState",
+    "ProfilerTarget",
+    "RecordEvent",
+    "SortedKeys",
+    "SummaryView",
+    "export_chrome_tracing",
+    "make_scheduler",
+]

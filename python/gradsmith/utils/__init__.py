@@ -1,0 +1,5 @@
+"""What Paddle keeps under this name."""
+
+from . import dlpack
+
+__all__ = ["dlpack"]

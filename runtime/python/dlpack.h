@@ -1,0 +1,14 @@
+// DLPack capsules, which share memory with other libraries in both directions.
+#pragma once
+
+#include "runtime/python/object.h"
+
+namespace gs::python {
+
+// With `as_bits` the elements pass as unsigned integers, for a consumer that lacks their type.
+// It does not wait for the tensor's device.
+PyObject* to_capsule(PyObject* tensor, PyObject* versioned, PyObject* copied, PyObject* as_bits);
+// Refuses memory that is not on `device`, unless that is None. A refused capsule stays unused.
+PyObject* from_capsule(PyObject* capsule, PyObject* device);
+
+}  // namespace gs::python
