@@ -9,6 +9,7 @@ from .. import _C, _dtype
 from .._C import Tensor
 from ..nn import Layer
 from ..nn._conversion import convert, float_dtype
+from ..nn._norm import Norm
 from ..optimizer import Optimizer
 from ._auto_cast import auto_cast, checked_level
 
@@ -33,9 +34,9 @@ def _checked_list(argument: str, value: object, kind: Any) -> list[Any]:
 
 
 def _excluded_ids(models: list[Layer], excluded: Excluded) -> set[int]:
-    """Of the parameters in the excluded layers, at any depth."""
+    """Of the parameters in norms, and in the excluded layers at any depth."""
     layers = [layer for model in models for layer in model.sublayers(include_self=True)]
-    chosen: list[Layer] = []
+    chosen: list[Layer] = [layer for layer in layers if isinstance(layer, Norm)]
     for item in [] if excluded is None else _listed(excluded):
         if isinstance(item, type) and issubclass(item, Layer):
             chosen += [layer for layer in layers if isinstance(layer, item)]
@@ -98,7 +99,8 @@ def decorate(
     """At O2, moves the models' float32 parameters to `dtype`. The other levels change nothing.
 
     The optimizers keep the float32 values as master weights, unless `master_weight` is False.
-    `excluded_layers` names layers, or classes of them, whose parameters stay as they are.
+    `excluded_layers` names layers, or classes of them, whose parameters stay as they are, as do
+    those of the built-in norms, and all buffers.
     Returns `models`, or with optimizers `(models, optimizers)`: the objects that it was given.
     """
     level = checked_level("decorate", level)

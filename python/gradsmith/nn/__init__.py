@@ -1,9 +1,24 @@
 """Layers, and the functions that they are made of."""
 
-from . import functional, initializer
-from ._containers import LayerList, Sequential
+from . import functional, initializer, utils
+from ._containers import LayerDict, LayerList, ParameterDict, ParameterList, Sequential
+from ._conv import Conv1D, Conv1DTranspose, Conv2D, Conv2DTranspose, Conv3D, Conv3DTranspose
+from ._dropout import AlphaDropout, Dropout, Dropout2D, Dropout3D
+from ._embedding import Embedding
 from ._layer import Layer
-from ._linear import Flatten, Identity, Linear
+from ._linear import Bilinear, Flatten, Identity, Linear, Unflatten
+from ._norm import (
+    BatchNorm,
+    BatchNorm1D,
+    BatchNorm2D,
+    BatchNorm3D,
+    GroupNorm,
+    InstanceNorm1D,
+    InstanceNorm2D,
+    InstanceNorm3D,
+    LayerNorm,
+    RMSNorm,
+)
 from ._op_layers import (
     CELU,
     ELU,
@@ -38,15 +53,37 @@ __all__ = [
     "ELU",
     "GELU",
     "SELU",
+    "AlphaDropout",
+    "BatchNorm",
+    "BatchNorm1D",
+    "BatchNorm2D",
+    "BatchNorm3D",
+    "Bilinear",
+    "Conv1D",
+    "Conv1DTranspose",
+    "Conv2D",
+    "Conv2DTranspose",
+    "Conv3D",
+    "Conv3DTranspose",
     "CrossEntropyLoss",
+    "Dropout",
+    "Dropout2D",
+    "Dropout3D",
+    "Embedding",
     "Flatten",
+    "GroupNorm",
     "Hardsigmoid",
     "Hardswish",
     "Hardtanh",
     "Identity",
+    "InstanceNorm1D",
+    "InstanceNorm2D",
+    "InstanceNorm3D",
     "L1Loss",
     "Layer",
+    "LayerDict",
     "LayerList",
+    "LayerNorm",
     "LeakyReLU",
     "Linear",
     "LogSigmoid",
@@ -55,6 +92,9 @@ __all__ = [
     "Mish",
     "NLLLoss",
     "Parameter",
+    "ParameterDict",
+    "ParameterList",
+    "RMSNorm",
     "ReLU",
     "ReLU6",
     "Sequential",
@@ -66,6 +106,8 @@ __all__ = [
     "Swish",
     "Tanh",
     "Tanhshrink",
+    "Unflatten",
     "functional",
     "initializer",
+    "utils",
 ]

@@ -4,18 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from reprlib import recursive_repr
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, overload
 
 from .. import _C
+from .._C import Tensor
 from .._dtype import dtype as DType
 from .._moving import check_blocking
 from .._place import Place, device_of, from_device
 from ._conversion import convert, float_dtype
+from ._hooks import ForwardHook, call_with_hooks
+from ._names import numbered, snake_case
+from ._param_attr import Attr, GivenAttr, as_param_attr, make_parameter
 from ._parameter import Parameter
 from ._state import load_state
-from .initializer import Constant, Initializer, XavierUniform
+from .initializer import Initializer
 
 AnyLayer = TypeVar("AnyLayer", bound="Layer")
+AnyTensor = TypeVar("AnyTensor", bound=Tensor)
 
 
 def _joined(prefix: str, name: str) -> str:
@@ -29,42 +34,152 @@ class Layer:
     in the order in which they were first assigned.
     """
 
+    # Defaults on the class, which are replaced and never changed, serve a subclass that skips
+    # `__init__`.
     training = True
     _dtype: _C._DTypeLike | None = None
+    _full_name = ""
+    _parameter_counts: Mapping[str, int] = {}
+    _buffer_persists: Mapping[str, bool] = {}
+    _forward_hooks: Sequence[ForwardHook] = ()
 
     def __init__(self, name_scope: str | None = None, dtype: _C._DTypeLike | None = None) -> None:
         self._dtype = dtype
+        self._full_name = numbered(name_scope or snake_case(type(self).__name__))
+
+    def full_name(self) -> str:
+        """Such as `linear_0`: the class, or `name_scope`, and the number of those made before."""
+        if not self._full_name:
+            self._full_name = numbered(snake_case(type(self).__name__))
+        return self._full_name
 
     def forward(self, *inputs: Any, **keywords: Any) -> Any:
         raise NotImplementedError(f"{type(self).__name__} must define forward()")
 
     def __call__(self, *inputs: Any, **keywords: Any) -> Any:
+        if self._forward_hooks:
+            return call_with_hooks(self, inputs, keywords)
         return self.forward(*inputs, **keywords)
 
+    def register_forward_pre_hook(
+        self, hook: Callable[..., Any], *, prepend: bool = False, with_kwargs: bool = False
+    ) -> ForwardHook:
+        """Runs `hook(layer, inputs)` before `forward`. A result replaces the inputs."""
+        return ForwardHook(hook, True, bool(with_kwargs), False)._join(self, prepend)
+
+    def register_forward_post_hook(
+        self,
+        hook: Callable[..., Any],
+        *,
+        prepend: bool = False,
+        with_kwargs: bool = False,
+        always_call: bool = False,
+    ) -> ForwardHook:
+        """Runs `hook(layer, inputs, output)` after `forward`. A result replaces the output."""
+        return ForwardHook(hook, False, bool(with_kwargs), always_call)._join(self, prepend)
+
+    register_forward_hook = register_forward_post_hook
+
     def __setattr__(self, name: str, value: object) -> None:
-        replaces_parameter = isinstance(vars(self).get(name), Parameter)
-        if replaces_parameter and value is not None and not isinstance(value, Parameter):
+        if isinstance(value, Parameter):
+            self._forget_buffer(name)
+        elif value is not None and isinstance(vars(self).get(name), Parameter):
             raise TypeError(
                 f"'{name}' is a parameter, and {type(value).__name__} would not be trained in its "
                 "place; use set_value(), or assign a Parameter or None"
             )
+        elif name in self._buffer_persists and not isinstance(value, Tensor | None):
+            raise TypeError(
+                f"'{name}' is a buffer, and takes a tensor or None, got {type(value).__name__}"
+            )
         super().__setattr__(name, value)
 
+    def __delattr__(self, name: str) -> None:
+        super().__delattr__(name)
+        self._forget_buffer(name)
+
+    def _forget_buffer(self, name: str) -> None:
+        if name in self._buffer_persists:
+            self._buffer_persists = {k: v for k, v in self._buffer_persists.items() if k != name}
+
+    @overload
     def create_parameter(
         self,
         shape: Sequence[int],
-        attr: Initializer | None = None,
+        attr: GivenAttr = None,
         dtype: _C._DTypeLike | None = None,
         is_bias: bool = False,
         default_initializer: Initializer | None = None,
-    ) -> Parameter:
-        """Initialised by `attr`, else `default_initializer`, else zeros or `XavierUniform`."""
-        if attr is not None and not isinstance(attr, Initializer):
-            raise TypeError(f"a parameter's attr must be an initializer or None, got {attr!r}")
-        initializer = attr or default_initializer or (Constant() if is_bias else XavierUniform())
-        parameter = Parameter(_C.zeros(shape, self._dtype if dtype is None else dtype))
-        initializer(parameter)
+        device: Place | str | None = None,
+    ) -> Parameter: ...
+    @overload
+    def create_parameter(
+        self,
+        shape: Sequence[int],
+        attr: Attr,
+        dtype: _C._DTypeLike | None = None,
+        is_bias: bool = False,
+        default_initializer: Initializer | None = None,
+        device: Place | str | None = None,
+    ) -> Parameter | None: ...
+    def create_parameter(
+        self,
+        shape: Sequence[int],
+        attr: Attr = None,
+        dtype: _C._DTypeLike | None = None,
+        is_bias: bool = False,
+        default_initializer: Initializer | None = None,
+        device: Place | str | None = None,
+    ) -> Parameter | None:
+        """`attr` is a `ParamAttr`, or just its initializer or name. False gives None.
+
+        The initializer is `attr`'s, else the global one, else `default_initializer`, else zeros for
+        a bias and `XavierUniform` for a weight.
+        """
+        if attr is False:
+            return None
+        caller = type(self).__name__
+        settings = as_param_attr(caller, attr)
+        place = None if device is None else from_device(device_of(caller, device))
+        dtype = self._dtype if dtype is None else dtype
+        parameter = make_parameter(caller, shape, dtype, settings, is_bias, default_initializer)
+        convert([parameter], None, place)
+        parameter.name = settings.name or self._next_name("b" if is_bias else "w")
         return parameter
+
+    def _next_name(self, kind: str) -> str:
+        number = self._parameter_counts.get(kind, 0)
+        self._parameter_counts = {**self._parameter_counts, kind: number + 1}
+        return f"{self.full_name()}.{kind}_{number}"
+
+    def _create_weight(
+        self,
+        shape: Sequence[int],
+        attr: Attr,
+        default_initializer: Initializer | None = None,
+        device: Place | str | None = None,
+    ) -> Parameter:
+        """For a parameter that the layer cannot do without."""
+        weight = self.create_parameter(shape, attr, None, False, default_initializer, device)
+        if weight is None:
+            raise ValueError(f"{type(self).__name__}: needs its weight, but 'weight_attr' is False")
+        return weight
+
+    def register_buffer(self, name: str, tensor: Tensor | None, persistable: bool = True) -> None:
+        """Adds an attribute that `to` moves and no optimizer trains.
+
+        A persistable one is in `state_dict`. It stays a buffer when another tensor is assigned.
+        """
+        if not isinstance(tensor, Tensor | None) or isinstance(tensor, Parameter):
+            raise TypeError(
+                "register_buffer: 'tensor' must be None or a tensor that is no Parameter, "
+                f"got {type(tensor).__name__}"
+            )
+        self._check_name(name)
+        if name in vars(self) and name not in self._buffer_persists:
+            raise KeyError(f"register_buffer: {name!r} is already an attribute, and no buffer")
+        setattr(self, name, tensor)
+        self._buffer_persists = {**self._buffer_persists, name: bool(persistable)}
 
     def add_parameter(self, name: str, parameter: Parameter) -> Parameter:
         if not isinstance(parameter, Parameter):
@@ -79,9 +194,21 @@ class Layer:
         return sublayer
 
     def _add(self, name: str, member: Parameter | Layer) -> None:
+        self._check_name(name)
+        setattr(self, name, member)
+
+    def _check_name(self, name: str) -> None:
+        if not isinstance(name, str):
+            raise TypeError(f"a member's name must be a str, got {name!r}")
         if not name or "." in name or hasattr(type(self), name):
             raise ValueError(f"{name!r} cannot name a member: it is empty, has a dot, or is taken")
-        setattr(self, name, member)
+
+    def _own_parameters(self) -> list[tuple[str, Parameter]]:
+        return [(name, each) for name, each in vars(self).items() if isinstance(each, Parameter)]
+
+    def _own_buffers(self) -> list[tuple[str, Tensor]]:
+        buffers = ((name, vars(self).get(name)) for name in self._buffer_persists)
+        return [(name, each) for name, each in buffers if each is not None]
 
     def _members(self) -> list[tuple[str, Layer]]:
         """The direct sublayers, with a shared one under each of its names."""
@@ -116,38 +243,61 @@ class Layer:
     def sublayers(self, include_self: bool = False) -> list[Layer]:
         return [layer for _, layer in self.named_sublayers(include_self=include_self)]
 
+    def _named_tensors(
+        self,
+        own: Callable[[Layer], list[tuple[str, AnyTensor]]],
+        prefix: str,
+        include_sublayers: bool,
+    ) -> Iterator[tuple[str, AnyTensor]]:
+        seen: set[int] = set()
+        layers = self.named_sublayers(prefix, True) if include_sublayers else [(prefix, self)]
+        for path, layer in layers:
+            for name, value in own(layer):
+                if id(value) not in seen:
+                    seen.add(id(value))
+                    yield _joined(path, name), value
+
     def named_parameters(
         self, prefix: str = "", include_sublayers: bool = True
     ) -> Iterator[tuple[str, Parameter]]:
         """Each parameter once, with its dotted name."""
-        seen: set[int] = set()
-        layers = self.named_sublayers(prefix, True) if include_sublayers else [(prefix, self)]
-        for path, layer in layers:
-            for name, value in list(vars(layer).items()):
-                if isinstance(value, Parameter) and id(value) not in seen:
-                    seen.add(id(value))
-                    yield _joined(path, name), value
+        return self._named_tensors(Layer._own_parameters, prefix, include_sublayers)
 
     def parameters(self, include_sublayers: bool = True) -> list[Parameter]:
         return [parameter for _, parameter in self.named_parameters("", include_sublayers)]
 
-    def state_dict(self) -> dict[str, Parameter]:
-        """The parameters themselves by dotted name, with a tied one under each of its names."""
-        state: dict[str, Parameter] = {}
+    def named_buffers(
+        self, prefix: str = "", include_sublayers: bool = True
+    ) -> Iterator[tuple[str, Tensor]]:
+        """Each buffer once, persistable or not, with its dotted name."""
+        return self._named_tensors(Layer._own_buffers, prefix, include_sublayers)
+
+    def buffers(self, include_sublayers: bool = True) -> list[Tensor]:
+        return [buffer for _, buffer in self.named_buffers("", include_sublayers)]
+
+    def state_dict(
+        self, *, include_sublayers: bool = True, structured_name_prefix: str = ""
+    ) -> dict[str, Tensor]:
+        """The parameters and persistable buffers themselves, by dotted name.
+
+        A tied one is there under each of its names.
+        """
+        state: dict[str, Tensor] = {}
         pending: list[tuple[str, Layer, frozenset[int]]] = [("", self, frozenset())]
         while pending:
             path, layer, above = pending.pop()
             if id(layer) in above:
                 continue
-            for name, value in vars(layer).items():
-                if isinstance(value, Parameter):
-                    state[_joined(path, name)] = value
+            buffers = [pair for pair in layer._own_buffers() if layer._buffer_persists[pair[0]]]
+            for name, value in [*layer._own_parameters(), *buffers]:
+                state[structured_name_prefix + _joined(path, name)] = value
             above |= {id(layer)}
-            pending += [(_joined(path, name), each, above) for name, each in layer._members()[::-1]]
+            members = layer._members() if include_sublayers else []
+            pending += [(_joined(path, name), each, above) for name, each in members[::-1]]
         return state
 
     def set_state_dict(self, state_dict: Mapping[str, object]) -> tuple[list[str], list[str]]:
-        """Copies in tensors or arrays, each of its parameter's shape and dtype: all or none.
+        """Copies in tensors or arrays, each of its target's shape and dtype: all or none.
 
         Returns the missing keys and the unexpected ones, and warns if there are any.
         """
@@ -161,7 +311,7 @@ class Layer:
         dtype: _C._DTypeLike | None = None,
         blocking: bool | None = None,
     ) -> Self:
-        """Moves the parameters and their gradients, and converts those that are floats.
+        """Moves the parameters, their gradients and the buffers, and converts the floats.
 
         They stay the same objects, so an optimizer follows them.
         """
@@ -174,7 +324,7 @@ class Layer:
         return self._convert(float_dtype("astype", dtype))
 
     def _convert(self, dtype: DType | None, place: Place | None = None) -> Self:
-        convert(self.parameters(), dtype, place)
+        convert([*self.parameters(), *self.buffers()], dtype, place)
         for layer in self.sublayers(include_self=True) if dtype is not None else ():
             layer._dtype = dtype
         return self

@@ -2,16 +2,28 @@
 
 from __future__ import annotations
 
-from typing import Self
+from typing import Any, Self
 
 from .._C import Tensor
+from ._names import numbered
 
 
 class Parameter(Tensor):
-    """A leaf that a layer lists in `parameters()` once it is one of the layer's attributes."""
+    """A leaf that a layer lists in `parameters()` once it is one of the layer's attributes.
+
+    Optimizers read `name`, `optimize_attr["learning_rate"]`, `regularizer` and `need_clip`.
+    """
+
+    name: str
+    optimize_attr: dict[str, float]
+    regularizer: Any = None
+    need_clip: bool = True
 
     def __new__(cls, data: object, requires_grad: bool = True) -> Self:
-        return super().__new__(cls, data, None, not requires_grad)
+        self = super().__new__(cls, data, None, not requires_grad)
+        self.name = numbered("parameter")
+        self.optimize_attr = {"learning_rate": 1.0}
+        return self
 
     @property
     def trainable(self) -> bool:

@@ -109,6 +109,21 @@ def test_excluded_layers_keep_float32_with_their_sublayers_and_ties():
     assert dtypes(model) == ["float32", "float16", "float16"]
 
 
+def test_norms_and_buffers_stay_float32():
+    norms = (
+        nn.BatchNorm2D(2),
+        nn.InstanceNorm2D(2),
+        nn.GroupNorm(1, 2),
+        nn.LayerNorm(2),
+        nn.RMSNorm(2),
+    )
+    model = nn.Sequential(nn.Conv2D(1, 2, 1), *norms)
+    model[0].register_buffer("table", gs.ones([1]))
+    decorate(model, level="O2")
+    narrow = [key for key, value in model.state_dict().items() if value.dtype != "float32"]
+    assert narrow == ["0.weight", "0.bias"]
+
+
 def test_a_value_that_would_become_infinite_is_refused():
     model = nn.Sequential(Holder(-math.inf, math.nan), Holder(1.0, -1e9))
     with pytest.raises(ValueError, match=r"^decorate: '1.weight'.*1e\+09, too large for float16"):

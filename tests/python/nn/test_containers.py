@@ -60,3 +60,82 @@ def test_a_layer_list_registers_its_layers():
 def test_only_layers_are_accepted(item):
     with pytest.raises(TypeError, match="Layer"):
         nn.Sequential(item)
+
+
+def test_insertion_and_deletion_renumber_but_keep_given_names():
+    net = nn.Sequential(Append("a"), ["last", Append("c")])
+    net.insert(-1, Append("b")).insert(0, Append("_")).insert(4, Append("d"))
+    assert net("") == "_abcd"
+    assert [name for name, _ in net.named_children()] == ["0", "1", "2", "last", "4"]
+    del net[:2]
+    assert net.pop().letter == "d" and net("") == "bc"
+    del net["last"]
+    assert [name for name, _ in net.named_children()] == ["0"]
+
+
+def test_lists_add_up():
+    first = layers = nn.LayerList([Append("a")])
+    layers += [Append("b")]
+    both = layers + layers
+    assert layers is first and "".join(each.letter for each in both) == "abab"
+    assert len(layers) == 2 and layers[0] in both and Append("a") not in both
+
+
+@pytest.mark.parametrize(
+    ("change", "error"),
+    [
+        (lambda net: net.extend([Append("b"), abs]), TypeError),
+        (lambda net: net.insert(0, abs), TypeError),
+        (lambda net: net.insert(2, Append("b")), IndexError),
+        (lambda net: net.pop(-2), IndexError),
+        (lambda net: net.pop("other"), KeyError),
+    ],
+)
+def test_a_refused_change_leaves_the_container_alone(change, error):
+    net = nn.Sequential(Append("a"))
+    with pytest.raises(error):
+        change(net)
+    assert net("") == "a"
+
+
+def test_a_layer_dict_is_a_dict_of_sublayers():
+    layers = nn.LayerDict({"z": nn.Linear(1, 1, bias_attr=False), "y": Append("y")})
+    layers.update([("x", Append("x"))])
+    layers["y"] = last = Append("!")
+    assert list(layers) == list(layers.keys()) == ["z", "y", "x"]
+    assert list(layers.values()) == list(layers.children()) and dict(layers.items())["y"] is last
+    assert list(nn.LayerDict(layers).state_dict()) == ["z.weight"]
+    assert layers.pop("y") is last and "y" not in layers and "training" not in layers
+    del layers["x"]
+    assert len(layers) == 1
+    layers.clear()
+    assert layers.parameters() == []
+    with pytest.raises(KeyError):
+        layers["z"]
+
+
+@pytest.mark.parametrize(
+    ("items", "error"),
+    [
+        ({"a": Append("a"), "b": abs}, TypeError),
+        ({"a": Append("a"), 1: Append("b")}, TypeError),
+        ({"a": Append("a"), "keys": Append("b")}, ValueError),
+        ([Append("a")], TypeError),
+    ],
+)
+def test_a_refused_update_adds_nothing(items, error):
+    layers = nn.LayerDict()
+    with pytest.raises(error):
+        layers.update(items)
+    assert len(layers) == 0
+
+
+def test_parameter_containers_register_their_parameters():
+    a, b, c = (nn.Parameter([value]) for value in (1.0, 2.0, 3.0))
+    net = nn.Layer()
+    net.listed, net.named = nn.ParameterList([a, a]).append(b), nn.ParameterDict({"c": c})
+    net.listed[0] = c
+    assert list(net.state_dict()) == ["listed.0", "listed.1", "listed.2", "named.c"]
+    assert [each.item() for each in net.listed[::-1]] == [2, 1, 3] and net.named["c"] is c
+    with pytest.raises(TypeError, match=r"^ParameterList: an item must be a Parameter"):
+        net.listed.append(a * 2)

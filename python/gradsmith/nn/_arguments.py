@@ -1,0 +1,55 @@
+"""Checks of the arguments that the built-in layers share."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+from .._C import Tensor
+
+# By the number of spatial axes: channels first, and channels last.
+LAYOUTS = {1: ("NCL", "NLC"), 2: ("NCHW", "NHWC"), 3: ("NCDHW", "NDHWC")}
+
+
+def check_choice(layer: object, argument: str, value: object, choices: Sequence[str]) -> None:
+    if value not in choices:
+        raise ValueError(
+            f"{type(layer).__name__}: '{argument}' must be one of {', '.join(choices)}, "
+            f"got {value!r}"
+        )
+
+
+def check_rank(layer: object, input: object, ranks: Sequence[int]) -> None:
+    if not isinstance(input, Tensor):
+        raise TypeError(f"{type(layer).__name__}: takes a tensor, got {type(input).__name__}")
+    if input.ndim not in ranks:
+        raise ValueError(
+            f"{type(layer).__name__}: the input must have {' or '.join(map(str, ranks))} axes, "
+            f"got shape {input.shape}"
+        )
+
+
+def an_int(layer: object, argument: str, value: Any) -> int:
+    if isinstance(value, bool) or not hasattr(value, "__index__"):
+        raise TypeError(f"{type(layer).__name__}: '{argument}' must be an int, got {value!r}")
+    return operator.index(value)
+
+
+def positive_int(layer: object, argument: str, value: object) -> int:
+    if (number := an_int(layer, argument, value)) < 1:
+        raise ValueError(f"{type(layer).__name__}: '{argument}' must be positive, got {number}")
+    return number
+
+
+def positive_ints(
+    layer: object, argument: str, value: object, count: int | None = None
+) -> list[int]:
+    """One int stands for `count` of them. With no `count`, a list may have any length."""
+    values = value if isinstance(value, list | tuple) else [value] * (count or 1)
+    if not values or count not in (None, len(values)):
+        raise ValueError(
+            f"{type(layer).__name__}: '{argument}' must be an int or {count or 'some'} of them, "
+            f"got {value!r}"
+        )
+    return [positive_int(layer, argument, each) for each in values]

@@ -1,0 +1,249 @@
+"""The convolutions and their transposes."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import ClassVar, TypeAlias
+
+from .. import _C
+from .._C import Tensor
+from .._place import Place
+from ._arguments import LAYOUTS, an_int, check_choice, positive_int, positive_ints
+from ._layer import Layer
+from ._param_attr import Attr
+from .initializer import Normal
+
+Sizes: TypeAlias = int | Sequence[int]
+Padding: TypeAlias = str | int | Sequence[int] | Sequence[Sequence[int]]
+
+
+class _Window(Layer):
+    _axes: ClassVar[int]
+
+    def _set_geometry(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Sizes,
+        stride: Sizes,
+        padding: Padding,
+        dilation: Sizes,
+        groups: int,
+        data_format: str | None,
+    ) -> None:
+        self._in_channels = positive_int(self, "in_channels", in_channels)
+        self._out_channels = positive_int(self, "out_channels", out_channels)
+        self._groups = positive_int(self, "groups", groups)
+        if in_channels % groups or out_channels % groups:
+            raise ValueError(
+                f"{type(self).__name__}: 'groups' must divide the {in_channels} input and the "
+                f"{out_channels} output channels, got {groups}"
+            )
+        self._kernel_size = positive_ints(self, "kernel_size", kernel_size, self._axes)
+        self._stride = positive_ints(self, "stride", stride, self._axes)
+        self._dilation = positive_ints(self, "dilation", dilation, self._axes)
+        self._data_format = LAYOUTS[self._axes][0] if data_format is None else data_format
+        check_choice(self, "data_format", self._data_format, LAYOUTS[self._axes])
+        self._padding = self._flat_padding(padding)
+
+    def _flat_padding(self, padding: Padding) -> str | list[int]:
+        """A word, or one number for each spatial axis, or two."""
+        if isinstance(padding, str):
+            check_choice(self, "padding", padding.upper(), ["SAME", "VALID"])
+            return padding.upper()
+        items = list(padding) if isinstance(padding, Sequence) else [padding]
+        pairs = [list(each) for each in items if isinstance(each, Sequence) and len(each) == 2]
+        if len(pairs) == len(items) == self._axes + 2:
+            channels = pairs.pop(self._data_format.index("C"))
+            if channels == pairs.pop(0) == [0, 0]:
+                items = [side for pair in pairs for side in pair]
+        sides = [
+            -1 if isinstance(each, Sequence) else an_int(self, "padding", each) for each in items
+        ]
+        if len(sides) not in (1, self._axes, 2 * self._axes) or min(sides) < 0:
+            raise ValueError(
+                f"{type(self).__name__}: 'padding' must be 1, {self._axes} or {2 * self._axes} "
+                "ints, none negative, or a pair for each axis with zeros for the batch and the "
+                f"channels, got {padding!r}"
+            )
+        return sides * self._axes if len(sides) == 1 else sides
+
+    def extra_repr(self) -> str:
+        ones = [1] * self._axes
+        settings = [
+            ("kernel_size", self._kernel_size, None),
+            ("stride", self._stride, ones),
+            ("padding", self._padding, [0] * self._axes),
+            ("dilation", self._dilation, ones),
+            ("groups", self._groups, 1),
+            ("data_format", self._data_format, LAYOUTS[self._axes][0]),
+        ]
+        shown = "".join(f", {name}={value!r}" for name, value, usual in settings if value != usual)
+        return f"{self._in_channels}, {self._out_channels}{shown}"
+
+
+class _Conv(_Window):
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Sizes,
+        stride: Sizes = 1,
+        padding: Padding = 0,
+        dilation: Sizes = 1,
+        groups: int = 1,
+        padding_mode: str = "zeros",
+        weight_attr: Attr = None,
+        bias_attr: Attr = None,
+        data_format: str | None = None,
+        *,
+        bias: bool = True,
+        device: Place | str | None = None,
+        dtype: _C._DTypeLike | None = None,
+    ) -> None:
+        super().__init__(dtype=dtype)
+        self._set_geometry(
+            in_channels, out_channels, kernel_size, stride, padding, dilation, groups, data_format
+        )
+        modes = ["zeros", "reflect", "replicate", "circular"]
+        check_choice(self, "padding_mode", padding_mode, modes)
+        self._padding_mode = padding_mode
+        self._border: list[int] = []
+        if padding_mode != "zeros":
+            if isinstance(self._padding, str):
+                raise ValueError(
+                    f"{type(self).__name__}: 'padding' must be numbers with 'padding_mode' "
+                    f"{padding_mode!r}, got {padding!r}"
+                )
+            sides = self._padding
+            if len(sides) == self._axes:
+                sides = [side for side in sides for _ in range(2)]
+            # `pad` starts at the last axis.
+            for axis in reversed(range(self._axes)):
+                self._border += sides[2 * axis : 2 * axis + 2]
+        # Paddle's deviation, which takes no account of the groups.
+        start = Normal(std=math.sqrt(2 / (in_channels * math.prod(self._kernel_size))))
+        shape = [out_channels, in_channels // groups, *self._kernel_size]
+        self.weight = self._create_weight(shape, weight_attr, start, device)
+        self.bias = self.create_parameter(
+            [out_channels], bias_attr if bias else False, is_bias=True, device=device
+        )
+
+    def forward(self, x: Tensor) -> Tensor:
+        if self._border:
+            x = _C.pad(x, self._border, self._padding_mode, data_format=self._data_format)
+        return (_C.conv1d, _C.conv2d, _C.conv3d)[self._axes - 1](
+            x,
+            self.weight,
+            self.bias,
+            self._stride,
+            0 if self._border else self._padding,
+            self._dilation,
+            self._groups,
+            self._data_format,
+        )
+
+    def extra_repr(self) -> str:
+        mode = f", padding_mode={self._padding_mode!r}" if self._border else ""
+        return super().extra_repr() + mode
+
+
+class Conv1D(_Conv):
+    """`nn.functional.conv1d` with a weight of shape [out, in / groups, length]."""
+
+    _axes = 1
+
+
+class Conv2D(_Conv):
+    """`nn.functional.conv2d` with a weight of shape [out, in / groups, height, width]."""
+
+    _axes = 2
+
+
+class Conv3D(_Conv):
+    """`nn.functional.conv3d` with a weight of shape [out, in / groups, depth, height, width]."""
+
+    _axes = 3
+
+
+class _ConvTranspose(_Window):
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Sizes,
+        stride: Sizes = 1,
+        padding: Padding = 0,
+        output_padding: Sizes = 0,
+        dilation: Sizes = 1,
+        groups: int = 1,
+        weight_attr: Attr = None,
+        bias_attr: Attr = None,
+        data_format: str | None = None,
+    ) -> None:
+        super().__init__()
+        self._set_geometry(
+            in_channels, out_channels, kernel_size, stride, padding, dilation, groups, data_format
+        )
+        self.output_padding = output_padding
+        shape = [in_channels, out_channels // groups, *self._kernel_size]
+        self.weight = self._create_weight(shape, weight_attr)
+        self.bias = self.create_parameter([out_channels], bias_attr, is_bias=True)
+
+    def forward(self, x: Tensor, output_size: Sizes | None = None) -> Tensor:
+        """`output_size`, the spatial sizes of the result, replaces `output_padding`."""
+        return (_C.conv1d_transpose, _C.conv2d_transpose, _C.conv3d_transpose)[self._axes - 1](
+            x,
+            self.weight,
+            self.bias,
+            self._stride,
+            self._padding,
+            self.output_padding if output_size is None else 0,
+            dilation=self._dilation,
+            groups=self._groups,
+            output_size=output_size,
+            data_format=self._data_format,
+        )
+
+    def extra_repr(self) -> str:
+        extra = f", output_padding={self.output_padding}" if self.output_padding else ""
+        return super().extra_repr() + extra
+
+
+class Conv1DTranspose(_ConvTranspose):
+    """`nn.functional.conv1d_transpose` with a weight of shape [in, out / groups, length].
+
+    As in Paddle, it alone takes `groups` before `dilation`.
+    """
+
+    _axes = 1
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Sizes,
+        stride: Sizes = 1,
+        padding: Padding = 0,
+        output_padding: Sizes = 0,
+        groups: int = 1,
+        dilation: Sizes = 1,
+        weight_attr: Attr = None,
+        bias_attr: Attr = None,
+        data_format: str | None = None,
+    ) -> None:
+        window = kernel_size, stride, padding, output_padding, dilation, groups
+        super().__init__(in_channels, out_channels, *window, weight_attr, bias_attr, data_format)
+
+
+class Conv2DTranspose(_ConvTranspose):
+    """`nn.functional.conv2d_transpose` with a weight of shape [in, out / groups, *kernel_size]."""
+
+    _axes = 2
+
+
+class Conv3DTranspose(_ConvTranspose):
+    """`nn.functional.conv3d_transpose` with a weight of shape [in, out / groups, *kernel_size]."""
+
+    _axes = 3

@@ -1,0 +1,348 @@
+"""The layers that normalise."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import ClassVar
+
+from .. import _C, _functional
+from .._C import Tensor
+from .._place import Place
+from ._arguments import LAYOUTS, check_choice, check_rank, positive_int, positive_ints
+from ._layer import Layer
+from ._param_attr import Attr, ParamAttr
+from ._parameter import Parameter
+from .initializer import Constant
+
+
+class Norm(Layer):
+    """The base of the layers whose parameters `amp.decorate` leaves in float32."""
+
+    def _create_affine(
+        self, size: int, weight_attr: Attr, bias_attr: Attr, device: Place | str | None = None
+    ) -> tuple[Parameter | None, Parameter | None]:
+        weight = self.create_parameter([size], weight_attr, None, False, Constant(1), device)
+        return weight, self.create_parameter([size], bias_attr, None, True, None, device)
+
+
+class _BatchNorm(Norm):
+    _ranks: ClassVar[tuple[int, ...]]
+
+    def __init__(
+        self,
+        num_features: int,
+        momentum: float,
+        epsilon: float,
+        weight_attr: Attr,
+        bias_attr: Attr,
+        data_format: str,
+        use_global_stats: bool | None,
+        names: tuple[str | None, str | None],
+        dtype: _C._DTypeLike | None = None,
+    ) -> None:
+        # Narrow floats would round the small steps of the running statistics away.
+        if dtype is None and _C._get_default_dtype() != "float64":
+            dtype = "float32"
+        super().__init__(dtype=dtype)
+        check_choice(
+            self, "data_format", data_format, ["NC", *LAYOUTS[1], *LAYOUTS[2], *LAYOUTS[3]]
+        )
+        self._num_features = positive_int(self, "num_features", num_features)
+        self._momentum, self._epsilon = momentum, epsilon
+        self._data_format, self._use_global_stats = data_format, use_global_stats
+        self.weight, self.bias = self._create_affine(num_features, weight_attr, bias_attr)
+        self._mean, self._variance = (
+            self.create_parameter([num_features], ParamAttr(name, Constant(start), trainable=False))
+            for start, name in enumerate(names)
+        )
+
+    def forward(self, input: Tensor) -> Tensor:
+        check_rank(self, input, self._ranks)
+        channels_last = self._data_format[1] != "C"
+        return _C.batch_norm(
+            input,
+            # A script that unfreezes all of `parameters()` unfreezes these too.
+            self._mean.detach(),
+            self._variance.detach(),
+            self.weight,
+            self.bias,
+            self.training if self._use_global_stats is None else not self._use_global_stats,
+            self._momentum,
+            self._epsilon,
+            LAYOUTS[input.ndim - 2][channels_last] if input.ndim > 2 else "NC",
+        )
+
+    def extra_repr(self) -> str:
+        return (
+            f"num_features={self._num_features}, momentum={self._momentum}, epsilon={self._epsilon}"
+        )
+
+
+def _statistics_names(name: str | None) -> tuple[str | None, str | None]:
+    return (None, None) if name is None else (f"{name}_mean", f"{name}_variance")
+
+
+class BatchNorm1D(_BatchNorm):
+    """Normalises each channel of [N, C] or [N, C, L] over the batch, and keeps running statistics.
+
+    A call in training moves `_mean` and `_variance` by `1 - momentum` towards the batch's, and
+    `eval` uses them in its place. A bool for `use_global_stats` decides that whatever the mode.
+    """
+
+    _ranks = (2, 3)
+
+    def __init__(
+        self,
+        num_features: int,
+        momentum: float = 0.9,
+        epsilon: float = 1e-5,
+        weight_attr: Attr = None,
+        bias_attr: Attr = None,
+        data_format: str = "NCL",
+        use_global_stats: bool | None = None,
+        name: str | None = None,
+    ) -> None:
+        settings = weight_attr, bias_attr, data_format, use_global_stats
+        super().__init__(num_features, momentum, epsilon, *settings, _statistics_names(name))
+
+
+class BatchNorm2D(_BatchNorm):
+    """As `BatchNorm1D`, for [N, C, H, W]."""
+
+    _ranks = (4,)
+
+    def __init__(
+        self,
+        num_features: int,
+        momentum: float = 0.9,
+        epsilon: float = 1e-5,
+        weight_attr: Attr = None,
+        bias_attr: Attr = None,
+        data_format: str = "NCHW",
+        use_global_stats: bool | None = None,
+        name: str | None = None,
+    ) -> None:
+        settings = weight_attr, bias_attr, data_format, use_global_stats
+        super().__init__(num_features, momentum, epsilon, *settings, _statistics_names(name))
+
+
+class BatchNorm3D(_BatchNorm):
+    """As `BatchNorm1D`, for [N, C, D, H, W]."""
+
+    _ranks = (5,)
+
+    def __init__(
+        self,
+        num_features: int,
+        momentum: float = 0.9,
+        epsilon: float = 1e-5,
+        weight_attr: Attr = None,
+        bias_attr: Attr = None,
+        data_format: str = "NCDHW",
+        use_global_stats: bool | None = None,
+        name: str | None = None,
+    ) -> None:
+        settings = weight_attr, bias_attr, data_format, use_global_stats
+        super().__init__(num_features, momentum, epsilon, *settings, _statistics_names(name))
+
+
+class BatchNorm(_BatchNorm):
+    """As `BatchNorm1D`, for 2 to 5 axes, followed by the activation that `act` names.
+
+    Whatever the mode, `use_global_stats` picks the running statistics, else `trainable_statistics`
+    the batch's, else `is_test` the running ones.
+    """
+
+    _ranks = (2, 3, 4, 5)
+
+    def __init__(
+        self,
+        num_channels: int,
+        act: str | None = None,
+        is_test: bool = False,
+        momentum: float = 0.9,
+        epsilon: float = 1e-5,
+        param_attr: Attr = None,
+        bias_attr: Attr = None,
+        dtype: _C._DTypeLike | None = None,
+        data_layout: str = "NCHW",
+        in_place: bool = False,
+        moving_mean_name: str | None = None,
+        moving_variance_name: str | None = None,
+        do_model_average_for_mean_and_var: bool = True,
+        use_global_stats: bool = False,
+        trainable_statistics: bool = False,
+    ) -> None:
+        if act is not None and act not in _functional.__all__:
+            raise ValueError(
+                f"BatchNorm: 'act' must name an activation in nn.functional, got {act!r}"
+            )
+        uses_global = None
+        if use_global_stats or trainable_statistics or is_test:
+            uses_global = use_global_stats or not trainable_statistics
+        names = moving_mean_name, moving_variance_name
+        settings = param_attr, bias_attr, data_layout, uses_global, names, dtype
+        super().__init__(num_channels, momentum, epsilon, *settings)
+        self._act = act
+
+    def forward(self, input: Tensor) -> Tensor:
+        output = super().forward(input)
+        return output if self._act is None else getattr(_functional, self._act)(output)
+
+
+class _InstanceNorm(Norm):
+    _axes: ClassVar[int]
+
+    def __init__(
+        self,
+        num_features: int,
+        epsilon: float = 1e-5,
+        momentum: float = 0.9,
+        weight_attr: Attr = None,
+        bias_attr: Attr = None,
+        data_format: str | None = None,
+        name: str | None = None,
+    ) -> None:
+        super().__init__()
+        self._num_features = positive_int(self, "num_features", num_features)
+        self._epsilon = epsilon
+        self._data_format = LAYOUTS[self._axes][0] if data_format is None else data_format
+        check_choice(self, "data_format", self._data_format, LAYOUTS[self._axes])
+        self.scale, self.bias = self._create_affine(num_features, weight_attr, bias_attr)
+
+    def forward(self, input: Tensor) -> Tensor:
+        check_rank(self, input, [self._axes + 2])
+        return _C.instance_norm(
+            input,
+            weight=self.scale,
+            bias=self.bias,
+            eps=self._epsilon,
+            data_format=self._data_format,
+        )
+
+    def extra_repr(self) -> str:
+        return f"num_features={self._num_features}, epsilon={self._epsilon}"
+
+
+class InstanceNorm1D(_InstanceNorm):
+    """Normalises each channel of each sample of [N, C, L], with parameters `scale` and `bias`.
+
+    It keeps no running statistics, so `momentum` has nothing to act on.
+    """
+
+    _axes = 1
+
+
+class InstanceNorm2D(_InstanceNorm):
+    """As `InstanceNorm1D`, for [N, C, H, W]."""
+
+    _axes = 2
+
+
+class InstanceNorm3D(_InstanceNorm):
+    """As `InstanceNorm1D`, for [N, C, D, H, W]."""
+
+    _axes = 3
+
+
+class GroupNorm(Norm):
+    """Normalises each group of channels of each sample."""
+
+    def __init__(
+        self,
+        num_groups: int,
+        num_channels: int,
+        epsilon: float = 1e-5,
+        weight_attr: Attr = None,
+        bias_attr: Attr = None,
+        data_format: str = "NCHW",
+        name: str | None = None,
+        *,
+        affine: bool = True,
+        device: Place | str | None = None,
+        dtype: _C._DTypeLike | None = None,
+    ) -> None:
+        super().__init__(dtype=dtype)
+        self._num_groups = positive_int(self, "num_groups", num_groups)
+        self._num_channels = positive_int(self, "num_channels", num_channels)
+        if num_channels % num_groups:
+            raise ValueError(
+                f"GroupNorm: 'num_groups' must divide the {num_channels} channels, got {num_groups}"
+            )
+        check_choice(self, "data_format", data_format, [*LAYOUTS[1], *LAYOUTS[2], *LAYOUTS[3]])
+        self._epsilon, self._data_format = epsilon, data_format
+        attrs = (weight_attr, bias_attr) if affine else (False, False)
+        self.weight, self.bias = self._create_affine(num_channels, *attrs, device)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return _C.group_norm(
+            input, self._num_groups, self._epsilon, self.weight, self.bias, self._data_format
+        )
+
+    def extra_repr(self) -> str:
+        return (
+            f"num_groups={self._num_groups}, num_channels={self._num_channels}, "
+            f"epsilon={self._epsilon}"
+        )
+
+
+class _LastAxesNorm(Norm):
+    def __init__(
+        self, normalized_shape: int | Sequence[int], epsilon: float, dtype: _C._DTypeLike | None
+    ) -> None:
+        super().__init__(dtype=dtype)
+        self._normalized_shape = positive_ints(self, "normalized_shape", normalized_shape)
+        self._epsilon = epsilon
+
+    def extra_repr(self) -> str:
+        return f"normalized_shape={self._normalized_shape}, epsilon={self._epsilon}"
+
+
+class LayerNorm(_LastAxesNorm):
+    """Normalises the last axes, whose sizes are `normalized_shape`. Its parameters are flat."""
+
+    def __init__(
+        self,
+        normalized_shape: int | Sequence[int],
+        epsilon: float = 1e-5,
+        weight_attr: Attr = None,
+        bias_attr: Attr = None,
+        name: str | None = None,
+        *,
+        elementwise_affine: bool = True,
+        bias: bool = True,
+        device: Place | str | None = None,
+        dtype: _C._DTypeLike | None = None,
+    ) -> None:
+        super().__init__(normalized_shape, epsilon, dtype)
+        self.weight, self.bias = self._create_affine(
+            math.prod(self._normalized_shape),
+            weight_attr if elementwise_affine else False,
+            bias_attr if elementwise_affine and bias else False,
+            device,
+        )
+
+    def forward(self, input: Tensor) -> Tensor:
+        return _C.layer_norm(input, self._normalized_shape, self.weight, self.bias, self._epsilon)
+
+
+class RMSNorm(_LastAxesNorm):
+    """Divides the last axes by their root mean square, and multiplies by a flat `weight`."""
+
+    def __init__(
+        self,
+        normalized_shape: int | Sequence[int],
+        epsilon: float = 1e-5,
+        *,
+        weight_attr: Attr = None,
+        name: str | None = None,
+        device: Place | str | None = None,
+        dtype: _C._DTypeLike | None = None,
+    ) -> None:
+        super().__init__(normalized_shape, epsilon, dtype)
+        size = math.prod(self._normalized_shape)
+        self.weight, _ = self._create_affine(size, weight_attr, False, device)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return _C.rms_norm(input, self._normalized_shape, self.weight, self._epsilon)

@@ -1,0 +1,29 @@
+"""Taking a list of tensors, and working on them at their own precision."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
+
+from ..._C import Tensor
+
+
+def tensor_list(caller: str, parameters: Tensor | Iterable[Tensor]) -> list[Tensor]:
+    if isinstance(parameters, Tensor):
+        return [parameters]
+    items = list(parameters) if isinstance(parameters, Iterable) else [parameters]
+    for item in items:
+        if not isinstance(item, Tensor):
+            raise TypeError(f"{caller}: 'parameters' must be tensors, got {type(item).__name__}")
+    return items
+
+
+def no_auto_cast() -> AbstractContextManager[None]:
+    # `amp` imports `nn`.
+    from ...amp import auto_cast
+
+    return auto_cast(enable=False)
+
+
+def widened(tensor: Tensor) -> Tensor:
+    return tensor if tensor.dtype in ("float32", "float64") else tensor.astype("float32")

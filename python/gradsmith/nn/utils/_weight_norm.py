@@ -1,0 +1,88 @@
+"""Learning a weight's size apart from its direction."""
+
+from __future__ import annotations
+
+from ... import _C
+from ..._C import Tensor
+from ...autograd import enable_grad, no_grad
+from .._layer import AnyLayer, Layer
+from .._parameter import Parameter
+from ._tensors import no_auto_cast, widened
+
+
+class _Recomputation:
+    """The forward pre-hook. It holds no layer, so that a copy of it serves a copy of the layer."""
+
+    def __init__(self, name: str, axis: int | None) -> None:
+        self.name, self.axis = name, axis
+
+    def norms(self, direction: Tensor) -> Tensor:
+        if self.axis is None:
+            return _C.norm(widened(direction).flatten())
+        rows = widened(direction).moveaxis(self.axis, 0).unsqueeze(1).flatten(1)
+        return _C.norm(rows, 2, 1)
+
+    def weight(self, layer: Layer) -> Tensor:
+        size, direction = (getattr(layer, f"{self.name}_{part}") for part in "gv")
+        shape = [-1 if axis == self.axis else 1 for axis in range(direction.ndim)]
+        with no_auto_cast():
+            # A slice of zeros has no direction, and stays zero.
+            norms = self.norms(direction)
+            factor = widened(size) / _C.where(norms == 0, 1, norms)
+            weight: Tensor = (widened(direction) * factor.reshape(shape)).astype(direction.dtype)
+        return weight
+
+    def __call__(self, layer: Layer, inputs: object) -> None:
+        setattr(layer, self.name, self.weight(layer))
+
+
+def _derived(layer: Layer, values: Tensor, original: Parameter) -> Parameter:
+    parameter = Parameter(values.astype(original.dtype), original.trainable)
+    parameter.name, parameter.optimize_attr = layer._next_name("w"), dict(original.optimize_attr)
+    parameter.regularizer, parameter.need_clip = original.regularizer, original.need_clip
+    return parameter
+
+
+def _check_layer(caller: str, layer: object) -> None:
+    if not isinstance(layer, Layer):
+        raise TypeError(f"{caller}: 'layer' must be a Layer, got {type(layer).__name__}")
+
+
+def weight_norm(layer: AnyLayer, name: str = "weight", dim: int | None = 0) -> AnyLayer:
+    """Replaces a parameter by `NAME_g * NAME_v / norm(NAME_v)`, computed before each call.
+
+    There is one norm for each index of the axis `dim`. None, and as in Paddle -1, give just one.
+    """
+    _check_layer("weight_norm", layer)
+    weight = vars(layer).get(name)
+    if not isinstance(weight, Parameter):
+        raise ValueError(f"weight_norm: {name!r} is no parameter of {type(layer).__name__}")
+    if hasattr(layer, f"{name}_g") or hasattr(layer, f"{name}_v"):
+        raise ValueError(f"weight_norm: '{name}_g' or '{name}_v' is already an attribute")
+    if dim is not None and not -weight.ndim <= dim < weight.ndim:
+        raise IndexError(f"weight_norm: 'dim' {dim} is out of range for shape {weight.shape}")
+    hook = _Recomputation(name, None if dim is None or dim == -1 else dim % weight.ndim)
+    with no_grad(), no_auto_cast():
+        direction, size = (_derived(layer, each, weight) for each in (weight, hook.norms(weight)))
+    layer.add_parameter(f"{name}_v", direction)
+    layer.add_parameter(f"{name}_g", size)
+    delattr(layer, name)
+    with enable_grad():
+        hook(layer, ())
+    layer.register_forward_pre_hook(hook)
+    return layer
+
+
+def remove_weight_norm(layer: AnyLayer, name: str = "weight") -> AnyLayer:
+    """Makes the weight one parameter again, with its present values."""
+    _check_layer("remove_weight_norm", layer)
+    for handle in layer._forward_hooks:
+        if isinstance(hook := handle._function, _Recomputation) and hook.name == name:
+            with no_grad():
+                weight = _derived(layer, hook.weight(layer), getattr(layer, f"{name}_v"))
+            setattr(layer, name, weight)
+            delattr(layer, f"{name}_g")
+            delattr(layer, f"{name}_v")
+            handle.remove()
+            return layer
+    raise ValueError(f"remove_weight_norm: {name!r} of {type(layer).__name__} has no weight_norm")
