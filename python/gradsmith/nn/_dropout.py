@@ -40,13 +40,13 @@ class Dropout(_Dropout):
         name: str | None = None,
     ) -> None:
         super().__init__(p)
-        if inplace is not False:
-            raise ValueError(f"Dropout: 'inplace' must be False, got {inplace!r}")
+        if not isinstance(inplace, bool):
+            raise TypeError(f"Dropout: 'inplace' must be a bool, got {inplace!r}")
         check_choice(self, "mode", mode, ["upscale_in_train", "downscale_in_infer"])
-        self.axis, self.mode = axis, mode
+        self.inplace, self.axis, self.mode = inplace, axis, mode
 
     def forward(self, input: Tensor) -> Tensor:
-        return _C.dropout(input, self.p, self.axis, self.training, mode=self.mode)
+        return _C.dropout(input, self.p, self.axis, self.training, self.inplace, self.mode)
 
 
 class Dropout2D(_Dropout):

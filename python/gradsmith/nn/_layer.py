@@ -42,6 +42,8 @@ class Layer:
     _parameter_counts: Mapping[str, int] = {}
     _buffer_persists: Mapping[str, bool] = {}
     _forward_hooks: Sequence[ForwardHook] = ()
+    # The names of the tensors that a pre-hook computes anew for each call.
+    _recomputed: frozenset[str] = frozenset()
 
     def __init__(self, name_scope: str | None = None, dtype: _C._DTypeLike | None = None) -> None:
         self._dtype = dtype
@@ -59,7 +61,8 @@ class Layer:
     def __call__(self, *inputs: Any, **keywords: Any) -> Any:
         if self._forward_hooks:
             return call_with_hooks(self, inputs, keywords)
-        return self.forward(*inputs, **keywords)
+        # Not copying an empty dict pays for the test above.
+        return self.forward(*inputs, **keywords) if keywords else self.forward(*inputs)
 
     def register_forward_pre_hook(
         self, hook: Callable[..., Any], *, prepend: bool = False, with_kwargs: bool = False
@@ -97,6 +100,11 @@ class Layer:
     def __delattr__(self, name: str) -> None:
         super().__delattr__(name)
         self._forget_buffer(name)
+
+    def __getstate__(self) -> object:
+        # A tensor with a history cannot be copied, and the copy's next call gives these their own.
+        values = {name: getattr(self, name).detach() for name in self._recomputed}
+        return vars(self) | values if values else super().__getstate__()
 
     def _forget_buffer(self, name: str) -> None:
         if name in self._buffer_persists:
@@ -343,10 +351,12 @@ class Layer:
         visit(self)
         return self
 
-    def train(self) -> Self:
-        """Sets `training` here and in each sublayer."""
+    def train(self, mode: bool = True) -> Self:
+        """Sets `training` to `mode` here and in each sublayer."""
+        if not isinstance(mode, bool):
+            raise TypeError(f"train: 'mode' must be a bool, got {mode!r}")
         for layer in self.sublayers(include_self=True):
-            layer.training = True
+            layer.training = mode
         return self
 
     def eval(self) -> Self:

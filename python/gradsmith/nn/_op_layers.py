@@ -1,130 +1,101 @@
-"""Activations and losses: layers that call one op with fixed settings."""
+"""The base of the layers that call one op with fixed settings."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import ClassVar
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+from typing import TYPE_CHECKING, Any, ClassVar
 
-from .. import _C
 from .._C import Tensor
 from ._layer import Layer
+from ._parameter import Parameter
+
+if TYPE_CHECKING:
+    from inspect import Signature
 
 
-class _OpLayer(Layer):
-    """Its constructor takes the op's arguments after the inputs, so their defaults stand once."""
+@cache
+def _signature(
+    op: Callable[..., Any], inputs: int, takes: tuple[str, ...] | None
+) -> tuple[Signature, Signature]:
+    """Those of the op after its inputs, and of the layer."""
+    import inspect
+
+    whole = inspect.signature(op)
+    rest = dict(list(whole.parameters.items())[inputs:])
+    taken = rest.values() if takes is None else [rest[name] for name in (*takes, "name")]
+    return whole.replace(parameters=list(rest.values())), whole.replace(parameters=list(taken))
+
+
+class _ShownSignature:
+    """What `help` shows. It is made on demand, since `inspect` is slow to import."""
+
+    def __get__(self, layer: object, owner: type[OpLayer]) -> Signature | None:
+        if layer is None and hasattr(owner, "_op") and owner.__init__ is OpLayer.__init__:
+            return _signature(owner._op, owner._inputs, owner._takes)[1]
+        return None
+
+
+class OpLayer(Layer):
+    """Its constructor takes the op's arguments after the inputs, so their defaults stand once.
+
+    `takes` lists them where Paddle's layer has fewer or another order, and `fixed` sets others.
+    Each is an attribute, which may be assigned to later.
+    """
 
     _op: ClassVar[Callable[..., Tensor]]
     _inputs: ClassVar[int]
+    _takes: ClassVar[tuple[str, ...] | None]
+    _fixed: ClassVar[Mapping[str, object]]
+    _positions: Mapping[str, int] = {}
+    __signature__ = _ShownSignature()
 
-    def __init_subclass__(cls, op: Callable[..., Tensor] | None = None) -> None:
+    def __init_subclass__(
+        cls,
+        op: Callable[..., Any] | None = None,
+        takes: Sequence[str] | None = None,
+        fixed: Mapping[str, object] | None = None,
+    ) -> None:
+        super().__init_subclass__()
         if op is not None:
-            cls._op = op
-            cls.__doc__ = f"`nn.functional.{op.__name__}` as a layer. {op.__doc__}"
+            cls._op, cls._takes, cls._fixed = (
+                op,
+                None if takes is None else tuple(takes),
+                fixed or {},
+            )
+            cls.__doc__ = cls.__doc__ or f"`nn.functional.{op.__name__}` as a layer. {op.__doc__}"
 
     def __init__(self, *settings: object, **named: object) -> None:
-        import inspect
-
         super().__init__()
-        signature = inspect.signature(self._op)
-        parameters = list(signature.parameters.values())[self._inputs :]
+        of_op, of_layer = _signature(self._op, self._inputs, self._takes)
         try:
-            bound = signature.replace(parameters=parameters).bind(*settings, **named)
+            given = of_layer.bind(*settings, **named).arguments
         except TypeError as error:
             raise TypeError(f"{type(self).__name__}: {error}") from None
-        if not isinstance(name := bound.arguments.get("name"), str | None):
+        if not isinstance(name := given.pop("name", None), str | None):
             raise TypeError(f"{type(self).__name__}: 'name' must be a str, got {name!r}")
-        self._given = {key: value for key, value in bound.arguments.items() if key != "name"}
+        bound = of_op.bind(**given, **self._fixed)
         bound.apply_defaults()
-        self._settings = bound.args
+        self._shown, self._settings = list(given), bound.args
+        for position, (key, value) in enumerate(zip(bound.arguments, bound.args, strict=False)):
+            if key in of_layer.parameters:
+                if isinstance(value, Tensor) and not isinstance(value, Parameter):
+                    self.register_buffer(key, value, persistable=False)
+                setattr(self, key, value)
+                self._positions = {**self._positions, key: position}
+
+    def __setattr__(self, name: str, value: object) -> None:
+        super().__setattr__(name, value)
+        if (at := self._positions.get(name)) is not None:
+            self._settings = (*self._settings[:at], value, *self._settings[at + 1 :])
+            self._shown = list(dict.fromkeys([*self._shown, name]))
 
     def extra_repr(self) -> str:
-        return ", ".join(f"{key}={value!r}" for key, value in self._given.items())
+        return ", ".join(f"{key}={getattr(self, key)!r}" for key in self._shown)
 
 
-class _Activation(_OpLayer):
+class OneInput(OpLayer):
     _inputs = 1
 
     def forward(self, x: Tensor) -> Tensor:
         return self._op(x, *self._settings)
-
-
-class _Loss(_OpLayer):
-    _inputs = 2
-
-    def forward(self, input: Tensor, label: Tensor) -> Tensor:
-        return self._op(input, label, *self._settings)
-
-
-class CELU(_Activation, op=_C.celu): ...
-
-
-class ELU(_Activation, op=_C.elu): ...
-
-
-class GELU(_Activation, op=_C.gelu): ...
-
-
-class Hardsigmoid(_Activation, op=_C.hardsigmoid): ...
-
-
-class Hardswish(_Activation, op=_C.hardswish): ...
-
-
-class Hardtanh(_Activation, op=_C.hardtanh): ...
-
-
-class LeakyReLU(_Activation, op=_C.leaky_relu): ...
-
-
-class LogSigmoid(_Activation, op=_C.log_sigmoid): ...
-
-
-class LogSoftmax(_Activation, op=_C.log_softmax): ...
-
-
-class Mish(_Activation, op=_C.mish): ...
-
-
-class ReLU(_Activation, op=_C.relu): ...
-
-
-class ReLU6(_Activation, op=_C.relu6): ...
-
-
-class SELU(_Activation, op=_C.selu): ...
-
-
-class Sigmoid(_Activation, op=_C.sigmoid): ...
-
-
-class Silu(_Activation, op=_C.silu): ...
-
-
-class Softmax(_Activation, op=_C.softmax): ...
-
-
-class Softplus(_Activation, op=_C.softplus): ...
-
-
-class Softsign(_Activation, op=_C.softsign): ...
-
-
-class Swish(_Activation, op=_C.swish): ...
-
-
-class Tanh(_Activation, op=_C.tanh): ...
-
-
-class Tanhshrink(_Activation, op=_C.tanhshrink): ...
-
-
-class CrossEntropyLoss(_Loss, op=_C.cross_entropy): ...
-
-
-class L1Loss(_Loss, op=_C.l1_loss): ...
-
-
-class MSELoss(_Loss, op=_C.mse_loss): ...
-
-
-class NLLLoss(_Loss, op=_C.nll_loss): ...

@@ -1,11 +1,13 @@
-"""Loading values into parameters by name."""
+"""Loading values into parameters and buffers by name."""
 
 from __future__ import annotations
 
 import warnings
 from collections.abc import Mapping
+from contextlib import ExitStack
 
 from .._C import Tensor
+from ._parameter import Parameter
 
 
 def _checked_copy(key: str, parameter: Tensor, value: object) -> Tensor:
@@ -51,6 +53,22 @@ def load_state(
         kinds = {"missing": missing, "unexpected": unexpected}
         listed = "; ".join(f"{kind} keys {keys}" for kind, keys in kinds.items() if keys)
         warnings.warn(f"set_state_dict: {listed}", stacklevel=3)
-    for key, value in loads.values():
-        parameters[key].set_value(value)
+    _write([(key, parameters[key], value) for key, value in loads.values()])
     return missing, unexpected
+
+
+def _write(loads: list[tuple[str, Tensor, Tensor]]) -> None:
+    """A buffer may be read-only or overlap itself, so buffers go first, and can be put back."""
+    with ExitStack() as undo:
+        for key, target, value in loads:
+            if not isinstance(target, Parameter):
+                before = Tensor(target, place=target.place)
+                try:
+                    target.set_value(value)
+                except (RuntimeError, ValueError) as error:
+                    raise type(error)(f"set_state_dict: {key!r}: {error}") from None
+                undo.callback(target.set_value, before)
+        undo.pop_all()
+    for _, target, value in loads:
+        if isinstance(target, Parameter):
+            target.set_value(value)

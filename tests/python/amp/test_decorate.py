@@ -124,6 +124,15 @@ def test_norms_and_buffers_stay_float32():
     assert narrow == ["0.weight", "0.bias"]
 
 
+def test_a_decorated_batch_norm_passes_narrow_values_on_and_keeps_exact_statistics():
+    conv = nn.Conv1D(1, 1, 1, weight_attr=nn.initializer.Constant(1))
+    model = decorate(nn.Sequential(conv, nn.BatchNorm1D(1, momentum=0.9999)), level="O2")
+    with auto_cast(level="O2"):
+        output = model(gs.to_tensor([[[0.0, 4.0]]]))
+    assert (output.dtype, output.tolist()) == ("float16", [[[-1, 1]]])
+    assert model[1]._variance.item() == pytest.approx(1.0003, abs=1e-6)
+
+
 def test_a_value_that_would_become_infinite_is_refused():
     model = nn.Sequential(Holder(-math.inf, math.nan), Holder(1.0, -1e9))
     with pytest.raises(ValueError, match=r"^decorate: '1.weight'.*1e\+09, too large for float16"):

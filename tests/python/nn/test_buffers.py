@@ -40,6 +40,15 @@ def test_buffers_load_in_place():
     assert layer.total is total and (total.tolist(), layer.calls.item()) == ([1, 1], 7)
 
 
+def test_a_buffer_that_cannot_be_written_loads_nothing():
+    layer = Counting()
+    layer.later, weight = gs.ones([1]).expand([2]), layer.weight.tolist()
+    state = {key: gs.ones_like(value) for key, value in layer.state_dict().items()}
+    with pytest.raises((RuntimeError, ValueError), match=r"^set_state_dict: 'later'"):
+        layer.set_state_dict(state)
+    assert (layer.weight.tolist(), layer.total.tolist()) == (weight, [0, 0])
+
+
 def test_to_converts_the_float_buffers():
     layer = Counting().to(dtype="float64")
     assert [each.dtype for each in layer.buffers()] == ["float64", "float64", "int64"]

@@ -84,6 +84,7 @@ def test_train_and_eval_reach_every_sublayer():
     assert not any(layer.training for layer in net.eval().sublayers(True))
     assert nn.ReLU().training and not net(1).stop_gradient
     assert all(layer.training for layer in net.train().sublayers(True))
+    assert not any(layer.training for layer in net.train(False).sublayers(True))
 
 
 def test_clear_gradients_reaches_every_parameter():

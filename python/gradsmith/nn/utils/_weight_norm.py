@@ -70,6 +70,7 @@ def weight_norm(layer: AnyLayer, name: str = "weight", dim: int | None = 0) -> A
     with enable_grad():
         hook(layer, ())
     layer.register_forward_pre_hook(hook)
+    layer._recomputed |= {name}
     return layer
 
 
@@ -84,5 +85,6 @@ def remove_weight_norm(layer: AnyLayer, name: str = "weight") -> AnyLayer:
             delattr(layer, f"{name}_g")
             delattr(layer, f"{name}_v")
             handle.remove()
+            layer._recomputed -= {name}
             return layer
     raise ValueError(f"remove_weight_norm: {name!r} of {type(layer).__name__} has no weight_norm")
