@@ -25,6 +25,12 @@ class Parameter(Tensor):
         self.optimize_attr = {"learning_rate": 1.0}
         return self
 
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        made = super().__deepcopy__(memo)
+        # Optimizers tell parameters apart by name.
+        made.name = f"{self.name}_{numbered('deepcopy')}"
+        return made
+
     @property
     def trainable(self) -> bool:
         """The opposite of `stop_gradient`."""
