@@ -1,8 +1,7 @@
 """An eager autograd library whose ops are written once, in a registry."""
 
-from . import _top, amp, autograd, device, nn, optimizer, profiler, utils
+from . import _top, amp, autograd, device, nn, optimizer
 from ._C import Tensor, __version__
-from ._dlpack import from_dlpack, to_dlpack
 from ._dtype import (
     bfloat16,
     bool,
@@ -33,6 +32,8 @@ from ._settings import (
 from ._tensors import from_numpy, is_tensor, to_tensor
 from .autograd import enable_grad, grad, is_grad_enabled, no_grad, set_grad_enabled
 from .device import get_device, is_compiled_with_cuda, set_device
+from .nn._param_attr import ParamAttr, create_parameter
+from .nn._summary import summary
 
 if _clashes := [name for name in _top.__all__ if name in globals()]:
     raise ImportError(f"the registry's names {_clashes} already have a meaning in gradsmith")
@@ -43,12 +44,14 @@ __all__ = [
     "CPUPlace",
     "CUDAPlace",
     "OpInfo",
+    "ParamAttr",
     "Tensor",
     "__version__",
     "amp",
     "autograd",
     "bfloat16",
     "bool",
+    "create_parameter",
     "device",
     "dtype",
     "enable_grad",
@@ -57,7 +60,6 @@ __all__ = [
     "float16",
     "float32",
     "float64",
-    "from_dlpack",
     "from_numpy",
     "get_available_cpu_isas",
     "get_cpu_isa",
@@ -78,15 +80,13 @@ __all__ = [
     "op_info",
     "op_names",
     "optimizer",
-    "profiler",
     "seed",
     "set_default_dtype",
     "set_device",
     "set_grad_enabled",
     "set_num_threads",
-    "to_dlpack",
+    "summary",
     "to_tensor",
     "uint8",
-    "utils",
 ]
 __all__ += _top.__all__
