@@ -1,0 +1,165 @@
+"""Batches of tensors from a data set."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import repeat
+from typing import TYPE_CHECKING, Any
+
+from .. import _C
+from .._checked_settings import checked_flag, checked_int, checked_number, optional_function
+from .._place import Place, device_of, from_device
+from ._collate import as_tensors, default_collate_fn
+from ._datasets import IterableDataset, check_indexable
+from ._random import draw_seed
+from ._samplers import BatchSampler, RandomSampler, SequenceSampler
+from ._source import Source
+
+if TYPE_CHECKING:
+    from ._pool import Pool
+
+
+def _checked_place(places: object) -> Place | None:
+    if isinstance(places, list | tuple):
+        if len(places) != 1:
+            raise ValueError(f"DataLoader: 'places' must have one place, got {places}")
+        places = places[0]
+    return None if places is None else from_device(device_of("DataLoader", places, "places"))
+
+
+class DataLoader:
+    """Iterating over it, or over what calling it returns, gives one epoch of batches.
+
+    `collate_fn` joins a list of samples, and the arrays in its result become tensors on `places`,
+    by default the place of `set_device`. With `batch_size=None`, each sample is a batch.
+    `num_workers` forked processes make the batches, each up to `prefetch_factor` ahead, and
+    `timeout` limits the wait for one, in seconds. The order is the same for any number of workers.
+    """
+
+    def __init__(
+        self,
+        dataset: Any,
+        feed_list: None = None,
+        places: Place | str | Sequence[Place | str] | None = None,
+        return_list: bool = True,
+        batch_sampler: Iterable[Sequence[int]] | None = None,
+        batch_size: int | None = 1,
+        shuffle: bool = False,
+        drop_last: bool = False,
+        collate_fn: Callable[[Any], Any] | None = None,
+        num_workers: int = 0,
+        use_buffer_reader: bool = True,
+        reader_buffer_size: int = 2,
+        prefetch_factor: int = 2,
+        use_shared_memory: bool = True,
+        timeout: float = 0,
+        worker_init_fn: Callable[[int], object] | None = None,
+        persistent_workers: bool = False,
+    ) -> None:
+        if feed_list is not None or not checked_flag(self, "return_list", return_list):
+            raise ValueError(
+                "DataLoader: 'feed_list' and 'return_list' are for static graphs, and must keep "
+                "their defaults"
+            )
+        self.dataset = dataset
+        self._place = _checked_place(places)
+        self.batch_size = (
+            None if batch_size is None else checked_int(self, "batch_size", batch_size)
+        )
+        self._shuffle = checked_flag(self, "shuffle", shuffle)
+        self.drop_last = checked_flag(self, "drop_last", drop_last)
+        self.collate_fn = optional_function(self, "collate_fn", collate_fn)
+        self.num_workers = checked_int(self, "num_workers", num_workers, least=0)
+        self.prefetch_factor = checked_int(self, "prefetch_factor", prefetch_factor)
+        self.timeout = checked_number(self, "timeout", timeout)
+        self.worker_init_fn = optional_function(self, "worker_init_fn", worker_init_fn)
+        self._persistent = checked_flag(self, "persistent_workers", persistent_workers)
+        self.batch_sampler = self._checked_sampler(batch_sampler)
+        if batch_sampler is not None:
+            self.batch_size = None
+        self._idle: Pool | None = None
+
+    def _checked_sampler(self, given: object) -> Iterable[Sequence[int]] | None:
+        if self.drop_last and self.batch_size is None:
+            raise ValueError("DataLoader: 'drop_last' needs a 'batch_size'")
+        if isinstance(self.dataset, IterableDataset):
+            if self._shuffle or given is not None:
+                raise ValueError(
+                    "DataLoader: an IterableDataset has its own order, and takes neither "
+                    "'shuffle' nor a 'batch_sampler'"
+                )
+            return None
+        check_indexable("DataLoader", "dataset", self.dataset)
+        if given is None:
+            if self.batch_size is None:
+                return None
+            return BatchSampler(self.dataset, None, self._shuffle, self.batch_size, self.drop_last)
+        if not isinstance(given, Iterable):
+            raise TypeError(
+                f"DataLoader: 'batch_sampler' must give index lists, got {type(given).__name__}"
+            )
+        if self.batch_size not in (1, None) or self._shuffle or self.drop_last:
+            raise ValueError(
+                "DataLoader: a 'batch_sampler' replaces 'batch_size', 'shuffle' and 'drop_last'"
+            )
+        return given
+
+    def __len__(self) -> int:
+        """The number of batches in an epoch."""
+        if isinstance(self.dataset, IterableDataset):
+            raise TypeError("DataLoader: it has no length over an IterableDataset")
+        counted: Any = self.dataset if self.batch_sampler is None else self.batch_sampler
+        return len(counted)
+
+    def __bool__(self) -> bool:
+        """So that `if loader:` works over a stream, which has no length."""
+        return isinstance(self.dataset, IterableDataset) or len(self) > 0
+
+    def __call__(self) -> Iterator[Any]:
+        return iter(self)
+
+    def __iter__(self) -> Iterator[Any]:
+        # Drawn without workers too, so that their number does not change later random numbers.
+        seed = draw_seed()
+        place = self._place or from_device(_C._get_device())
+        batched = self.batch_sampler is not None or self.batch_size is not None
+        collate = self.collate_fn or (default_collate_fn if batched else None)
+        source = Source(self.dataset, collate, batched, self.batch_size or 1, self.drop_last)
+        if self.num_workers:
+            yield from self._from_workers(source, seed, place)
+        elif isinstance(self.dataset, IterableDataset):
+            for batch in source.stream():
+                yield as_tensors(batch, place)
+        else:
+            for indices in self._requests():
+                yield as_tensors(source.fetch(indices), place)
+
+    def _requests(self) -> Iterable[Any]:
+        if isinstance(self.dataset, IterableDataset):
+            return repeat(None)
+        if self.batch_sampler is not None:
+            return self.batch_sampler
+        return RandomSampler(self.dataset) if self._shuffle else SequenceSampler(self.dataset)
+
+    def _from_workers(self, source: Source, seed: int, place: Place) -> Iterator[Any]:
+        from ._pool import Pool
+
+        # An epoch has its pool to itself, so that two can run at once.
+        pool, self._idle = self._idle, None
+        if pool is None or pool.owner != os.getpid():
+            pool = Pool(source, self.num_workers, self.worker_init_fn, self.timeout)
+        sound = False
+        try:
+            requests = iter(self._requests())
+            for batch in pool.epoch(requests, seed, self.prefetch_factor):
+                yield as_tensors(batch, place)
+            sound = True
+        except GeneratorExit:
+            sound = True
+            raise
+        finally:
+            if sound and self._persistent and self._idle is None:
+                self._idle = pool
+            else:
+                pool.close()

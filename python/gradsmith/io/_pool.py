@@ -1,0 +1,132 @@
+"""A loader's side of its worker processes."""
+
+from __future__ import annotations
+
+import importlib
+import multiprocessing
+import os
+import pickle
+import signal
+import threading
+import time
+import weakref
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from itertools import islice
+from typing import Any
+
+from ._channel import connected_pair
+from ._source import Source
+from ._worker import GRACE_SECONDS, EndOfStream, Failure, NewEpoch, Worker
+
+
+class _Link:
+    """One process, which replies in the order in which it was asked."""
+
+    def __init__(self, worker: Worker, index: int, timeout: float) -> None:
+        self._index, self._timeout = index, timeout
+        self.unanswered = 0
+        self.channel, theirs = connected_pair()
+        theirs.bequeathed_by = threading.get_ident()
+        # A fork needs no pickling of the data set, and no guard around the script's top level.
+        self.process = multiprocessing.get_context("fork").Process(
+            target=worker.run, args=(theirs,), name=f"DataLoader worker {index}", daemon=True
+        )
+        try:
+            self.process.start()
+        except BaseException:
+            self.channel.close()
+            raise
+        finally:
+            theirs.close()
+
+    @contextmanager
+    def _watch(self) -> Iterator[float | None]:
+        """Gives the deadline, and explains a failure of the channel."""
+        name = f"DataLoader: worker {self._index} (pid {self.process.pid})"
+        try:
+            yield time.monotonic() + self._timeout if self._timeout else None
+        except TimeoutError:
+            if not self._timeout:
+                raise  # From a signal handler of the caller's.
+            raise TimeoutError(f"{name} gave no batch in {self._timeout:g} s") from None
+        except (EOFError, ConnectionError):
+            self.process.join(2 * GRACE_SECONDS)
+            status = self.process.exitcode
+            if status is not None and status < 0:
+                how = f"was ended by signal {-status} ({signal.strsignal(-status)})"
+            else:
+                how = f"exited with status {status}"
+            raise RuntimeError(f"{name} {how}") from None
+
+    def send(self, request: object) -> None:
+        message = pickle.dumps(request)
+        # If it has died, `receive` says so once the batches before that are handed over.
+        with self._watch() as deadline, suppress(ConnectionError):
+            self.channel.send(message, deadline)
+        self.unanswered += not isinstance(request, NewEpoch)
+
+    def read(self) -> bytearray:
+        with self._watch() as deadline:
+            message = self.channel.receive(deadline)
+        self.unanswered -= 1
+        return message
+
+    def receive(self) -> Any:
+        if isinstance(reply := pickle.loads(self.read()), Failure):
+            raise reply.rebuild(self._index)
+        return reply
+
+
+def _stop(links: list[_Link], owner: int) -> None:
+    if os.getpid() != owner:
+        return
+    for link in links:
+        link.channel.close()
+    deadline = time.monotonic() + 2 * GRACE_SECONDS
+    for link in links:
+        link.process.join(max(deadline - time.monotonic(), 0))
+        if link.process.is_alive():
+            link.process.kill()
+            link.process.join()
+
+
+class Pool:
+    """The processes end with `close`, when the pool is freed, or when their parent does."""
+
+    def __init__(
+        self, source: Source, count: int, init: Callable[[int], object] | None, timeout: float
+    ) -> None:
+        # Once here, and not again in each worker of each epoch.
+        importlib.import_module("numpy.random")
+        self.owner = os.getpid()
+        self._links: list[_Link] = []
+        self.close = weakref.finalize(self, _stop, self._links, self.owner)
+        try:
+            for index in range(count):
+                self._links.append(_Link(Worker(source, index, count, init), index, timeout))
+        except BaseException:
+            self.close()
+            raise
+
+    def epoch(self, requests: Iterator[Any], seed: int, prefetch: int) -> Iterator[Any]:
+        """The workers take turns, so which one makes a batch does not depend on their speed."""
+        for link in self._links:
+            while link.unanswered:  # From an epoch that was left early.
+                link.read()
+            link.send(NewEpoch(seed))
+        turns: deque[_Link] = deque()
+
+        def ask(link: _Link) -> None:
+            for request in islice(requests, 1):
+                link.send(request)
+                turns.append(link)
+
+        for link in self._links * prefetch:
+            ask(link)
+        while turns:
+            link = turns.popleft()
+            if not isinstance(batch := link.receive(), EndOfStream):
+                ask(link)
+                yield batch
