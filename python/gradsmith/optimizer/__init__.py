@@ -1,7 +1,9 @@
 """Optimizers. Each updates a parameter with one fused kernel."""
 
-from ._adam import Adam
+from . import lr
+from ._adam import Adam, AdamW
+from ._adaptive import Adagrad, RMSProp
 from ._base import Optimizer
-from ._sgd import SGD
+from ._sgd import SGD, Momentum
 
-__all__ = ["SGD", "Adam", "Optimizer"]
+__all__ = ["SGD", "Adagrad", "Adam", "AdamW", "Momentum", "Optimizer", "RMSProp", "lr"]

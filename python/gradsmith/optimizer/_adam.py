@@ -1,87 +1,179 @@
-"""Adam (Kingma and Ba, 2015)."""
+"""Adam (Kingma and Ba, 2015), and AdamW (Loshchilov and Hutter, 2019)."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import math
+from collections.abc import Callable, Mapping
 
 from .. import _C
 from .._C import Tensor
-from ._base import Optimizer, checked_number
-from ._precision import is_float8
+from .._checked_settings import checked_flag, checked_int, checked_number, optional_function
+from ..nn._clip import GradientClip
+from ._base import Optimizer
+from ._groups import COMMON_CHECKS, Parameters, WeightDecay, below_one, not_offered
+from ._slot import Slot
+from .lr import LRScheduler
+
+# Paddle keeps no count of steps, but each beta to the power of the next step.
+_POWERS = {"beta1_pow_acc": "beta1", "beta2_pow_acc": "beta2"}
+_LEAST_FLOAT32 = 2.0**-149
 
 
-class _Moments:
-    """One parameter's state. Narrow floats keep theirs in float32, where squares do not vanish."""
+class _AdamRule(Optimizer):
+    _CHECKS = COMMON_CHECKS | {
+        "beta1": below_one,
+        "beta2": below_one,
+        "epsilon": checked_number,
+        "lazy_mode": not_offered,
+    }
+    _amsgrad: bool
 
-    first: Tensor
-    second: Tensor
+    def _initial_state(self, slot: Slot) -> dict[str, float]:
+        return {"moment1": 0, "moment2": 0} | ({"moment2_max": 0} if self._amsgrad else {})
 
-    def __init__(self) -> None:
-        self.steps = 0
-        # While the last step is the only write to this tensor, the moments still fit it.
-        self.target: Tensor | None = None
-        self.version = 0  # The target's, less `steps`.
+    def _counters(self, slot: Slot) -> dict[str, Tensor]:
+        if not slot.counters:
+            slot.counters = {kind: Tensor([0], "float32", place="cpu") for kind in _POWERS}
+            slot.counters["step"] = Tensor([0], "int64", place="cpu")
+        slot.counters["step"].fill_(slot.steps)
+        for kind, beta in _POWERS.items():
+            slot.counters[kind].fill_(slot.settings[beta] ** (slot.steps + 1))
+        return slot.counters
 
-    def fit(self, parameter: Tensor) -> None:
-        """Follows a change of dtype or place, and starts again after a change of shape."""
-        dtype = "float64" if parameter.dtype == "float64" else "float32"
-        if self.steps == 0 or self.first.shape != parameter.shape:
-            self.first = _C.zeros_like(parameter, dtype)
-            self.second = _C.zeros_like(parameter, dtype)
-            self.steps = 0
-        elif self.first.dtype != dtype or self.first.place != parameter.place:
-            place = parameter.place
-            self.first, self.second = self.first.to(place, dtype), self.second.to(place, dtype)
-        # A step on an empty tensor does not count as a write.
-        self.target = parameter if parameter.size else None
-        self.version = parameter.inplace_version - self.steps
+    def _steps_of(self, slot: Slot, counters: Mapping[str, Tensor]) -> int:
+        if "step" in counters:
+            return checked_int("set_state_dict", "step", counters["step"].item(), least=0)
+        # The larger beta's power is the last to underflow, and by then neither matters.
+        beta, kind = max((slot.settings[_POWERS[kind]], kind) for kind in counters)
+        power = below_one("set_state_dict", kind, counters[kind].item())
+        # Paddle multiplies by beta in the dtype of the power.
+        beta = Tensor(beta, counters[kind].dtype, place="cpu").item()
+        if not 0 < beta < 1:
+            return slot.steps
+        return max(round(math.log(max(power, _LEAST_FLOAT32), beta)) - 1, 0)
+
+    def _update(
+        self, slot: Slot, target: Tensor, gradient: Tensor, rate: float, shrink: float = 1.0
+    ) -> None:
+        step, state, settings = slot.steps + 1, slot.state, slot.settings
+        beta1, beta2, epsilon = settings["beta1"], settings["beta2"], settings["epsilon"]
+        if self._amsgrad:
+            m, v, top = state
+            _C._amsgrad_(
+                target, gradient, m, v, top, step, rate, beta1, beta2, epsilon, slot.l2, shrink
+            )
+        else:
+            m, v = state
+            _C._adam_(target, gradient, m, v, step, rate, beta1, beta2, epsilon, slot.l2, shrink)
+        slot.steps = step
+        if slot.counters:
+            # A `state_dict` that was taken earlier is live.
+            self._counters(slot)
 
 
-class Adam(Optimizer):
-    """Steps by the running mean of the gradient over the root of that of its square."""
+class Adam(_AdamRule):
+    """Steps by the running mean of the gradient over the root of that of its square.
+
+    With `amsgrad`, the greatest mean of the square so far takes the place of the current one.
+    """
 
     def __init__(
         self,
-        learning_rate: float = 0.001,
+        learning_rate: float | LRScheduler = 0.001,
         beta1: float = 0.9,
         beta2: float = 0.999,
         epsilon: float = 1e-8,
-        parameters: Iterable[Tensor] | None = None,
-        weight_decay: float | None = None,
-        *,
+        parameters: Parameters = None,
+        weight_decay: WeightDecay = None,
+        grad_clip: GradientClip | None = None,
+        lazy_mode: bool = False,
         multi_precision: bool = False,
+        use_multi_tensor: bool = False,
+        amsgrad: bool = False,
         name: str | None = None,
     ) -> None:
-        super().__init__(learning_rate, parameters, weight_decay, multi_precision=multi_precision)
-        self._beta1 = checked_number(self, "beta1", beta1, below=1)
-        self._beta2 = checked_number(self, "beta2", beta2, below=1)
-        self._epsilon = checked_number(self, "epsilon", epsilon)
-        self._moments = [_Moments() for _ in self._parameters]
-
-    def _update(self, index: int, parameter: Tensor, gradient: Tensor) -> None:
-        moments = self._moments[index]
-        if (
-            moments.target is not parameter
-            or parameter.inplace_version != moments.version + moments.steps
-        ):
-            if is_float8(parameter):
-                wide = parameter.astype("float32")
-                self._update(index, wide, gradient.astype("float32"))
-                parameter.copy_(wide)
-                moments.target = None
-                return
-            moments.fit(parameter)
-        steps = moments.steps + 1
-        _C._adam_(
-            parameter,
-            gradient,
-            moments.first,
-            moments.second,
-            steps,
-            self._learning_rate,
-            self._beta1,
-            self._beta2,
-            self._epsilon,
-            self._weight_decay,
+        self._amsgrad = checked_flag(self, "amsgrad", amsgrad)
+        super().__init__(
+            learning_rate,
+            parameters,
+            weight_decay,
+            grad_clip,
+            multi_precision=multi_precision,
+            beta1=beta1,
+            beta2=beta2,
+            epsilon=epsilon,
+            lazy_mode=lazy_mode,
         )
-        moments.steps = steps
+
+
+class AdamW(_AdamRule):
+    """Adam, after multiplying the parameter by `1 - learning_rate * weight_decay`.
+
+    At each step `apply_decay_param_fun(parameter.name)` says whether a parameter decays, and
+    `lr_ratio(parameter)` multiplies its learning rate.
+    """
+
+    _CHECKS = _AdamRule._CHECKS | {"weight_decay": checked_number}
+    _PENALIZES = False
+
+    def __init__(
+        self,
+        learning_rate: float | LRScheduler = 0.001,
+        beta1: float = 0.9,
+        beta2: float = 0.999,
+        epsilon: float = 1e-8,
+        parameters: Parameters = None,
+        weight_decay: float = 0.01,
+        use_lowprecision_moment: bool = False,
+        lr_ratio: Callable[[Tensor], float] | None = None,
+        apply_decay_param_fun: Callable[[str], bool] | None = None,
+        grad_clip: GradientClip | None = None,
+        lazy_mode: bool = False,
+        multi_precision: bool = False,
+        amsgrad: bool = False,
+        name: str | None = None,
+    ) -> None:
+        not_offered(self, "use_lowprecision_moment", use_lowprecision_moment)
+        self._amsgrad = checked_flag(self, "amsgrad", amsgrad)
+        self._lr_ratio = optional_function(self, "lr_ratio", lr_ratio)
+        self._decays = optional_function(self, "apply_decay_param_fun", apply_decay_param_fun)
+        super().__init__(
+            learning_rate,
+            parameters,
+            weight_decay,
+            grad_clip,
+            multi_precision=multi_precision,
+            beta1=beta1,
+            beta2=beta2,
+            epsilon=epsilon,
+            lazy_mode=lazy_mode,
+        )
+        self._ratios = [1.0] * len(self._slots)
+        self._weight_decays: list[float] = [slot.settings["weight_decay"] for slot in self._slots]
+
+    def _ask_about(self, slot: Slot) -> None:
+        parameter = slot.parameter
+        if self._lr_ratio is not None:
+            self._ratios[slot.index] = checked_number(self, "lr_ratio()", self._lr_ratio(parameter))
+        if self._decays is not None:
+            if (name := getattr(parameter, "name", None)) is None:
+                raise TypeError(
+                    f"AdamW: 'apply_decay_param_fun' takes a name, and parameter {slot.index} "
+                    "has none; make it an nn.Parameter"
+                )
+            decay = slot.settings["weight_decay"] if self._decays(name) else 0.0
+            self._weight_decays[slot.index] = decay
+
+    def _step(self, slots: list[Slot]) -> None:
+        # All before the first write, since the caller's functions may raise.
+        if self._lr_ratio is not None or self._decays is not None:
+            for slot in slots:
+                if not slot.parameter.stop_gradient and slot.parameter.grad is not None:
+                    self._ask_about(slot)
+        super()._step(slots)
+
+    def _update(
+        self, slot: Slot, target: Tensor, gradient: Tensor, rate: float, shrink: float = 1.0
+    ) -> None:
+        rate *= self._ratios[slot.index]
+        super()._update(slot, target, gradient, rate, 1 - rate * self._weight_decays[slot.index])

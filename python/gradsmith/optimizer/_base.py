@@ -3,123 +3,265 @@
 from __future__ import annotations
 
 import math
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
-from numbers import Real
+from typing import Any, ClassVar
 
 from .. import _C
 from .._C import Tensor
-from ._precision import ExactGradient, MasterWeight, is_float8, is_narrow
-
-
-def checked_number(owner: object, name: str, value: object, below: float = math.inf) -> float:
-    """A setting that must be a number from 0 up to but without `below`."""
-    prefix = f"{type(owner).__name__}: '{name}' must be"
-    if not isinstance(value, Real) or isinstance(value, bool):
-        raise TypeError(f"{prefix} a number, got {type(value).__name__}")
-    if not 0 <= float(value) < below:
-        raise ValueError(f"{prefix} at least 0 and less than {below}, got {value}")
-    return float(value)
+from .._checked_settings import checked_flag, checked_number, checked_real
+from ..nn._clip import GradientClip
+from . import _state
+from ._groups import COMMON_CHECKS, Check, Group, Parameters, WeightDecay, read_groups
+from ._precision import ExactGradient, MasterWeight, is_float8, is_narrow, wide_dtype
+from ._slot import UNFITTED, Slot
+from .lr import LRScheduler
 
 
 class Optimizer(ABC):
-    """`weight_decay` adds that multiple of a parameter to its gradient.
+    """`parameters` lists tensors, or groups: dicts with "params" and settings of their own.
 
+    A step clips the gradients with `grad_clip`, adds the penalty of `weight_decay`, and updates.
     With `multi_precision`, a narrow parameter is the rounded copy of a float32 master weight.
     """
 
+    # The settings that a group may have.
+    _CHECKS: ClassVar[dict[str, Check]] = COMMON_CHECKS
+    # Whether `weight_decay` is a penalty in the gradient.
+    _PENALIZES: ClassVar[bool] = True
+
     def __init__(
         self,
-        learning_rate: float,
-        parameters: Iterable[Tensor] | None,
-        weight_decay: float | None = None,
+        learning_rate: float | LRScheduler,
+        parameters: Parameters = None,
+        weight_decay: WeightDecay = None,
+        grad_clip: GradientClip | None = None,
+        name: str | None = None,
         *,
         multi_precision: bool = False,
+        **settings: object,
     ) -> None:
-        self.set_lr(learning_rate)
-        decay = 0.0 if weight_decay is None else weight_decay
-        self._weight_decay = checked_number(self, "weight_decay", decay)
-        self._parameters = self._checked_parameters(parameters)
-        if not isinstance(multi_precision, bool):
-            raise TypeError(
-                f"{type(self).__name__}: 'multi_precision' must be a bool, got {multi_precision!r}"
-            )
-        self._multi_precision = multi_precision
-        # Both by the parameter's position. A GradScaler supplies the gradients.
-        self._masters: dict[int, MasterWeight] = {}
+        if not isinstance(learning_rate, LRScheduler):
+            learning_rate = checked_number(self, "learning_rate", learning_rate)
+        self._learning_rate = learning_rate
+        self._multi_precision = checked_flag(self, "multi_precision", multi_precision)
+        given = {"weight_decay": weight_decay, "grad_clip": grad_clip, **settings}
+        self._slots: list[Slot] = []
+        self._clips: list[tuple[GradientClip, list[Slot]]] = []
+        for group in read_groups(self, parameters, given, self._CHECKS):
+            slots = [self._add_slot(parameter, group) for parameter in group.parameters]
+            if (clip := group.settings["grad_clip"]) is not None:
+                self._clips.append((clip, slots))
+        self._parameters = [slot.parameter for slot in self._slots]
+        # By the parameter's position. A GradScaler supplies them.
         self._exact_gradients: dict[int, ExactGradient] = {}
 
-    def _checked_parameters(self, parameters: Iterable[Tensor] | None) -> list[Tensor]:
-        name = type(self).__name__
-        if isinstance(parameters, Tensor) or not isinstance(parameters, Iterable | None):
-            given = type(parameters).__name__
-            raise TypeError(f"{name}: 'parameters' must be a list of tensors, got a {given}")
-        listed = list(parameters or ())
-        if not listed:
-            raise ValueError(f"{name}: needs parameters, as in parameters=model.parameters()")
-        for index, each in enumerate(listed):
-            if not isinstance(each, Tensor):
-                raise TypeError(f"{name}: parameter {index} is {type(each).__name__}, not a tensor")
-            if not each.is_leaf:
-                raise ValueError(f"{name}: parameter {index} is the result of an op, not a leaf")
-        return list({id(each): each for each in listed}.values())
+    def _add_slot(self, parameter: Tensor, group: Group) -> Slot:
+        slot = Slot(len(self._slots), parameter, group.settings)
+        if self._PENALIZES:
+            slot.default_decay = group.settings["weight_decay"]
+            slot.set_decay(slot.default_decay)
+        slot.read_attributes(self)
+        if group.declared:
+            own = slot.scale, slot.l1, slot.l2
+            slot.scale = group.settings.get("learning_rate", 1.0)
+            if self._PENALIZES:
+                slot.set_decay(slot.default_decay)
+            if own[0] not in (1, slot.scale) or own[1:] != (slot.l1, slot.l2):
+                warnings.warn(
+                    f"{type(self).__name__}: the 'learning_rate' and 'weight_decay' of a group "
+                    "replace those of its parameters' own ParamAttr",
+                    stacklevel=4,
+                )
+        self._slots.append(slot)
+        return slot
+
+    def _initial_state(self, slot: Slot) -> dict[str, float]:
+        """Paddle's name for each tensor of `slot.state`, and the value that fills it at first."""
+        return {}
+
+    def _counters(self, slot: Slot) -> dict[str, Tensor]:
+        """The tensors that stand for `slot.steps` in `state_dict`, if the rule depends on it."""
+        return {}
+
+    def _steps_of(self, slot: Slot, counters: Mapping[str, Tensor]) -> int:
+        """The count that some of the tensors of `_counters` stand for."""
+        return slot.steps
 
     @abstractmethod
-    def _update(self, index: int, parameter: Tensor, gradient: Tensor) -> None: ...
+    def _update(self, slot: Slot, target: Tensor, gradient: Tensor, rate: float) -> None:
+        """Writes once to `target`, which is the parameter or its float32 values."""
 
-    def _update_precisely(self, index: int, parameter: Tensor, gradient: Tensor) -> None:
-        exact = self._exact_gradients.get(index)
-        precise = exact.values if exact and exact.stands_for(gradient) else gradient
-        if not (self._multi_precision and is_narrow(parameter)):
-            self._masters.pop(index, None)
-            self._update(index, parameter, gradient if is_float8(parameter) else precise)
-            return
-        if (master := self._masters.get(index)) is None:
-            master = self._masters[index] = MasterWeight(parameter, parameter)
-        master.follow(parameter)
-        if is_float8(precise):
-            precise = precise.astype("float32")
-        self._update(index, master.values, precise)
-        master.store(parameter)
+    def _update_with_care(self, slot: Slot, gradient: Tensor, rate: float) -> None:
+        parameter = target = slot.parameter
+        slot.fit(self._initial_state(slot))
+        if master := self._master_of(slot):
+            master.follow(parameter)
+            target = master.values
+        elif is_float8(parameter):
+            target = parameter.astype("float32")
+        if is_float8(gradient):
+            gradient = gradient.astype("float32")
+        if slot.l1:
+            from ..amp import auto_cast  # That package imports this one.
+
+            with auto_cast(enable=False):
+                gradient = target.astype(wide_dtype(target)).sign().scale_(slot.l1).add_(gradient)
+        self._update(slot, target, gradient, rate)
+        if master:
+            master.store(parameter)
+        elif target is not parameter:
+            parameter.copy_(target)
+        # A step on an empty tensor does not count as a write.
+        plain = target is parameter and not slot.l1 and parameter.size
+        slot.version = parameter.inplace_version if plain else UNFITTED
+
+    def _keeps_master(self, slot: Slot) -> bool:
+        return self._multi_precision and is_narrow(slot.parameter)
+
+    def _master_of(self, slot: Slot) -> MasterWeight | None:
+        if not self._keeps_master(slot):
+            slot.master = None
+        elif slot.master is None or slot.master.values.shape != slot.parameter.shape:
+            slot.master = MasterWeight(slot.parameter, slot.parameter)
+        return slot.master
 
     def _use_masters(self, enabled: bool, originals: Mapping[int, Tensor]) -> None:
         """`originals` has, by `id`, the values of parameters from before they were rounded."""
         self._multi_precision = enabled
-        if not enabled:
-            self._masters.clear()
-            return
-        for index, parameter in enumerate(self._parameters):
-            if id(parameter) in originals:
-                self._masters[index] = MasterWeight(parameter, originals[id(parameter)])
+        for slot in self._slots:
+            slot.version = UNFITTED
+            if not enabled:
+                slot.master = None
+            elif id(slot.parameter) in originals:
+                slot.master = MasterWeight(slot.parameter, originals[id(slot.parameter)])
+
+    def _stand_ins(self, slots: list[Slot]) -> dict[Slot, Tensor]:
+        """What the step uses in place of `grad`: unrounded, or clipped."""
+        gradients: dict[Slot, Tensor] = {}
+        for slot in slots:
+            if not slot.parameter.stop_gradient and (held := slot.parameter.grad) is not None:
+                exact = self._exact_gradients.get(slot.index)
+                gradients[slot] = exact.values if exact and exact.stands_for(held) else held
+        for clip, members in self._clips:
+            chosen = [slot for slot in members if slot in gradients]
+            # Clipped in its own dtype, a narrow gradient could round to zero.
+            wide = [gradients[slot].astype(wide_dtype(slot.parameter)) for slot in chosen]
+            versions = [each.inplace_version for each in wide]
+            pairs = clip(zip([slot.parameter for slot in chosen], wide, strict=True))
+            for slot, before, version, pair in zip(chosen, wide, versions, pairs, strict=True):
+                gradients[slot] = pair[1]
+                held = slot.parameter.grad
+                # A clip that works in place shows in `grad`, whatever its dtype.
+                if held is not None and held is not before and before.inplace_version != version:
+                    held.copy_(before)
+        return gradients
+
+    def _review(self, slot: Slot) -> None:
+        if not slot.parameter.is_leaf:
+            raise RuntimeError(
+                f"{type(self).__name__}: parameter {slot.index} gets no gradient, because an "
+                "in-place op gave it a history while it was frozen; use set_value() for that"
+            )
+        slot.read_attributes(self)
+
+    def _step(self, slots: list[Slot]) -> None:
+        for slot in slots:
+            parameter = slot.parameter
+            if (
+                not parameter.is_leaf
+                or getattr(parameter, "regularizer", None) is not slot.regularizer
+                or getattr(parameter, "optimize_attr", None) != slot.optimize_attr
+            ):
+                self._review(slot)
+        rate = self._learning_rate
+        if not isinstance(rate, float):
+            rate = self.get_lr()
+        recording = _C._swap_grad_mode(False)
+        try:
+            stand_ins = self._stand_ins(slots) if self._clips or self._exact_gradients else None
+            for slot in slots:
+                parameter = slot.parameter
+                if parameter.stop_gradient or (gradient := parameter.grad) is None:
+                    continue
+                if stand_ins:
+                    gradient = stand_ins[slot]
+                if parameter.inplace_version == slot.version:
+                    self._update(slot, parameter, gradient, rate * slot.scale)
+                    slot.version += 1
+                else:
+                    self._update_with_care(slot, gradient, rate * slot.scale)
+        finally:
+            _C._swap_grad_mode(recording)
 
     def step(self) -> None:
         """Updates each trainable parameter that has a gradient."""
-        for parameter in self._parameters:
-            if not parameter.is_leaf:
-                index = [*map(id, self._parameters)].index(id(parameter))
-                raise RuntimeError(
-                    f"{type(self).__name__}: parameter {index} gets no gradient, because an "
-                    "in-place op gave it a history while it was frozen; use set_value() for that"
-                )
-        plain = not (self._multi_precision or self._exact_gradients)
-        recording = _C._swap_grad_mode(False)
-        try:
-            for index, parameter in enumerate(self._parameters):
-                if not parameter.stop_gradient and (gradient := parameter.grad) is not None:
-                    if plain:
-                        self._update(index, parameter, gradient)
-                    else:
-                        self._update_precisely(index, parameter, gradient)
-        finally:
-            _C._swap_grad_mode(recording)
+        self._step(self._slots)
+
+    def minimize(
+        self,
+        loss: Tensor,
+        startup_program: None = None,
+        parameters: Iterable[Tensor] | None = None,
+        no_grad_set: None = None,
+    ) -> tuple[list[object], list[tuple[Tensor, Tensor]]]:
+        """A `step`, for all of the parameters or some. As in Paddle, it does not run backward.
+
+        Returns an empty list, and the (parameter, gradient) pairs.
+        """
+        if not isinstance(loss, Tensor):
+            raise TypeError(f"minimize: 'loss' must be a tensor, got {type(loss).__name__}")
+        if startup_program is not None or no_grad_set is not None:
+            raise ValueError("minimize: 'startup_program' and 'no_grad_set' must be None")
+        slots = self._slots
+        if parameters is not None and (wanted := {id(each): each for each in parameters}):
+            slots = [slot for slot in slots if id(slot.parameter) in wanted]
+            if len(slots) != len(wanted):
+                raise ValueError("minimize: 'parameters' has one that is not this optimizer's")
+        self._step(slots)
+        trained = [slot.parameter for slot in slots if not slot.parameter.stop_gradient]
+        return [], [(each, gradient) for each in trained if (gradient := each.grad) is not None]
 
     def clear_grad(self, set_to_zero: bool = True) -> None:
         """Makes each gradient read as zeros, or as None, which `step` then skips."""
         for parameter in self._parameters:
             parameter.clear_grad(set_to_zero)
 
+    clear_gradients = clear_grad
+
     def get_lr(self) -> float:
-        return self._learning_rate
+        """The learning rate, before the scale of a group or a parameter."""
+        if isinstance(self._learning_rate, float):
+            return self._learning_rate
+        rate = checked_real(self._learning_rate, "last_lr", self._learning_rate())
+        if math.isinf(rate):
+            raise ValueError(f"{type(self._learning_rate).__name__}: the learning rate is {rate}")
+        return rate
 
     def set_lr(self, value: float) -> None:
-        self._learning_rate = checked_number(self, "learning_rate", value)
+        """Sets the learning rate of an optimizer that has no schedule."""
+        rate = checked_number(self, "learning_rate", value)
+        if isinstance(self._learning_rate, LRScheduler):
+            schedule = type(self._learning_rate).__name__
+            raise RuntimeError(f"set_lr: this optimizer takes its rate from a {schedule}")
+        self._learning_rate = rate
+
+    def set_lr_scheduler(self, scheduler: LRScheduler) -> None:
+        """Takes the learning rate from a schedule from now on."""
+        if not isinstance(scheduler, LRScheduler):
+            raise TypeError(
+                f"set_lr_scheduler: takes an LRScheduler, got {type(scheduler).__name__}"
+            )
+        self._learning_rate = scheduler
+
+    def state_dict(self) -> dict[str, Any]:
+        """The optimizer's own tensors under Paddle's keys, and the state of its schedule."""
+        return _state.gather(self)
+
+    def set_state_dict(self, state_dict: Mapping[str, Any]) -> tuple[list[str], list[str]]:
+        """Copies in a `state_dict`, once all of it is seen to fit.
+
+        Returns the missing and the unexpected keys, with a warning if there are any.
+        """
+        return _state.load(self, state_dict)

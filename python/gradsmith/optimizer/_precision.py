@@ -16,6 +16,10 @@ def is_float8(tensor: Tensor) -> bool:
     return tensor.dtype.name.startswith("float8")
 
 
+def wide_dtype(tensor: Tensor) -> str:
+    return "float64" if tensor.dtype == "float64" else "float32"
+
+
 class MasterWeight:
     """A parameter in float32, where updates too small for its own dtype add up."""
 
@@ -39,6 +43,11 @@ class MasterWeight:
             unchanged = self.values.astype(parameter.dtype).astype("float32").equal_(current)
             _C.where_(unchanged.astype("bool"), self.values, current)
         self._version = parameter.inplace_version
+
+    def restore(self, values: Tensor) -> None:
+        """The next `follow` keeps the elements that round to the parameter's."""
+        self.values.set_value(values)
+        self._version = -1
 
     def store(self, parameter: Tensor) -> None:
         parameter.copy_(self.values)

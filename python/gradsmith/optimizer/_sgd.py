@@ -1,12 +1,16 @@
-"""Stochastic gradient descent."""
+"""Stochastic gradient descent, with momentum or without."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-
 from .. import _C
 from .._C import Tensor
+from .._checked_settings import checked_flag, checked_number
+from ..nn._clip import GradientClip
 from ._base import Optimizer
+from ._groups import COMMON_CHECKS, Parameters, WeightDecay
+from ._precision import wide_dtype
+from ._slot import Slot
+from .lr import LRScheduler
 
 
 class SGD(Optimizer):
@@ -14,14 +18,65 @@ class SGD(Optimizer):
 
     def __init__(
         self,
-        learning_rate: float = 0.001,
-        parameters: Iterable[Tensor] | None = None,
-        weight_decay: float | None = None,
-        *,
+        learning_rate: float | LRScheduler = 0.001,
+        parameters: Parameters = None,
+        weight_decay: WeightDecay = None,
+        grad_clip: GradientClip | None = None,
         multi_precision: bool = False,
         name: str | None = None,
     ) -> None:
-        super().__init__(learning_rate, parameters, weight_decay, multi_precision=multi_precision)
+        super().__init__(
+            learning_rate, parameters, weight_decay, grad_clip, multi_precision=multi_precision
+        )
 
-    def _update(self, index: int, parameter: Tensor, gradient: Tensor) -> None:
-        _C._sgd_(parameter, gradient, self._learning_rate, self._weight_decay)
+    def _update(self, slot: Slot, target: Tensor, gradient: Tensor, rate: float) -> None:
+        _C._sgd_(target, gradient, rate, slot.l2)
+
+
+class Momentum(Optimizer):
+    """Steps by a velocity, which decays by `momentum` and gains the gradient.
+
+    `rescale_grad` multiplies the gradient after clipping, and before an L2 penalty joins it.
+    """
+
+    _CHECKS = COMMON_CHECKS | {
+        "momentum": checked_number,
+        "use_nesterov": checked_flag,
+        "rescale_grad": checked_number,
+    }
+
+    def __init__(
+        self,
+        learning_rate: float | LRScheduler = 0.001,
+        momentum: float = 0.9,
+        parameters: Parameters = None,
+        use_nesterov: bool = False,
+        weight_decay: WeightDecay = None,
+        grad_clip: GradientClip | None = None,
+        multi_precision: bool = False,
+        rescale_grad: float = 1.0,
+        use_multi_tensor: bool = False,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(
+            learning_rate,
+            parameters,
+            weight_decay,
+            grad_clip,
+            multi_precision=multi_precision,
+            momentum=momentum,
+            use_nesterov=use_nesterov,
+            rescale_grad=rescale_grad,
+        )
+
+    def _initial_state(self, slot: Slot) -> dict[str, float]:
+        return {"velocity": 0}
+
+    def _update(self, slot: Slot, target: Tensor, gradient: Tensor, rate: float) -> None:
+        settings = slot.settings
+        if settings["rescale_grad"] != 1:
+            # In place on a copy, which `auto_cast` leaves alone.
+            gradient = Tensor(gradient, wide_dtype(gradient), place=gradient.place)
+            gradient.scale_(settings["rescale_grad"])
+        momentum, nesterov = settings["momentum"], settings["use_nesterov"]
+        _C._momentum_(target, gradient, slot.state[0], rate, momentum, nesterov, slot.l2)

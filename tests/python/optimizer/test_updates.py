@@ -1,4 +1,4 @@
-"""SGD and Adam, against their definitions in NumPy."""
+"""The optimizers, against their definitions in NumPy."""
 
 import numpy as np
 import pytest
@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 
 import gradsmith as gs
 from gradsmith import nn
-from gradsmith.optimizer import SGD, Adam
+from gradsmith.optimizer import SGD, Adagrad, Adam, AdamW, Momentum, RMSProp
 
 
 def sgd(value, gradients, learning_rate=0.001, weight_decay=0):
@@ -15,16 +15,70 @@ def sgd(value, gradients, learning_rate=0.001, weight_decay=0):
     return value
 
 
+def momentum(value, gradients, momentum=0.9, use_nesterov=False, weight_decay=0, rescale_grad=1):
+    velocity = 0
+    for gradient in gradients:
+        gradient = rescale_grad * gradient + weight_decay * value
+        velocity = momentum * velocity + gradient
+        value = value - 0.001 * (gradient + momentum * velocity if use_nesterov else velocity)
+    return value
+
+
 def adam(
-    value, gradients, learning_rate=0.001, weight_decay=0, beta1=0.9, beta2=0.999, epsilon=1e-8
+    value,
+    gradients,
+    learning_rate=0.001,
+    weight_decay=0,
+    beta1=0.9,
+    beta2=0.999,
+    epsilon=1e-8,
+    amsgrad=False,
+    decoupled=0,
 ):
-    first = second = 0
+    first = second = top = 0
     for step, gradient in enumerate(gradients, 1):
         gradient = gradient + weight_decay * value
         first = beta1 * first + (1 - beta1) * gradient
         second = beta2 * second + (1 - beta2) * gradient**2
-        root = np.sqrt(second / (1 - beta2**step))
+        top = np.maximum(top, second) if amsgrad else second
+        root = np.sqrt(top / (1 - beta2**step))
+        value = value * (1 - learning_rate * decoupled)
         value = value - learning_rate * first / (1 - beta1**step) / (root + epsilon)
+    return value
+
+
+def adamw(value, gradients, weight_decay=0.01, **settings):
+    return adam(value, gradients, decoupled=weight_decay, **settings)
+
+
+def rmsprop(
+    value,
+    gradients,
+    learning_rate,
+    rho=0.95,
+    epsilon=1e-6,
+    momentum=0,
+    centered=False,
+    weight_decay=0,
+):
+    square = mean = move = 0
+    for gradient in gradients:
+        gradient = gradient + weight_decay * value
+        square = rho * square + (1 - rho) * gradient**2
+        mean = rho * mean + (1 - rho) * gradient * centered
+        move = momentum * move + learning_rate * gradient / np.sqrt(square - mean**2 + epsilon)
+        value = value - move
+    return value
+
+
+def adagrad(
+    value, gradients, learning_rate, epsilon=1e-6, weight_decay=0, initial_accumulator_value=0
+):
+    total = initial_accumulator_value
+    for gradient in gradients:
+        gradient = gradient + weight_decay * value
+        total = total + gradient**2
+        value = value - learning_rate * gradient / (np.sqrt(total) + epsilon)
     return value
 
 
@@ -43,6 +97,29 @@ def train(optimizer, parameter, gradients):
         (Adam, adam, {}),
         (Adam, adam, {"learning_rate": 0.1, "weight_decay": 0.3}),
         (Adam, adam, {"beta1": 0, "beta2": 0.5, "epsilon": 0.1}),
+        (Adam, adam, {"beta2": 0.5, "amsgrad": True}),
+        (AdamW, adamw, {}),
+        (AdamW, adamw, {"learning_rate": 0.1, "weight_decay": 0.3, "beta2": 0.5, "amsgrad": True}),
+        (Momentum, momentum, {}),
+        (Momentum, momentum, {"use_nesterov": True, "weight_decay": 0.3, "rescale_grad": 4}),
+        (RMSProp, rmsprop, {"learning_rate": 0.001}),
+        (
+            RMSProp,
+            rmsprop,
+            {
+                "learning_rate": 0.01,
+                "epsilon": 0.1,
+                "momentum": 0.5,
+                "centered": True,
+                "weight_decay": 0.3,
+            },
+        ),
+        (Adagrad, adagrad, {"learning_rate": 0.01}),
+        (
+            Adagrad,
+            adagrad,
+            {"learning_rate": 0.1, "weight_decay": 0.3, "initial_accumulator_value": 2},
+        ),
     ],
 )
 @pytest.mark.parametrize(("dtype", "tolerance"), [("float32", 2e-6), ("float64", 1e-14)])

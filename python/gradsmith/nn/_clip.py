@@ -1,0 +1,109 @@
+"""Limits on gradients, for an optimizer's `grad_clip`. None of them waits for a GPU."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+
+from .. import _C
+from .._C import Tensor
+from .._checked_settings import checked_flag, checked_positive, checked_real
+from ..autograd import no_grad
+
+
+def _wide(gradient: Tensor) -> Tensor:
+    return gradient if gradient.dtype == "float64" else gradient.astype("float32")
+
+
+def _excess(norm: Tensor, limit: float) -> Tensor:
+    """The divisor that brings a norm down to the limit."""
+    return _C.clip(norm / limit, min=1)
+
+
+class GradientClip(ABC):
+    """The base of the clips."""
+
+    def __call__(
+        self, params_grads: Iterable[tuple[Tensor, Tensor | None]]
+    ) -> list[tuple[Tensor, Tensor]]:
+        """Clips the gradient of each (parameter, gradient) pair, unless `need_clip` is False.
+
+        Pairs with no gradient are left out.
+        """
+        from ..amp import auto_cast  # That package imports this one.
+
+        pairs = [(each, gradient) for each, gradient in params_grads if gradient is not None]
+        chosen = [i for i, (each, _) in enumerate(pairs) if getattr(each, "need_clip", True)]
+        if chosen:
+            with no_grad(), auto_cast(enable=False):
+                clipped = self._clip([pairs[index][1] for index in chosen])
+            for index, gradient in zip(chosen, clipped, strict=True):
+                pairs[index] = pairs[index][0], gradient
+        return pairs
+
+    @abstractmethod
+    def _clip(self, gradients: list[Tensor]) -> list[Tensor]: ...
+
+
+class ClipGradByValue(GradientClip):
+    """Limits each element to the range from `min`, by default `-max`, to `max`."""
+
+    def __init__(self, max: float, min: float | None = None) -> None:
+        if min is None:
+            min = -checked_positive(self, "max", max)
+        self.max = checked_real(self, "max", max)
+        self.min = checked_real(self, "min", min)
+        if self.min > self.max:
+            raise ValueError(f"ClipGradByValue: 'min' must be at most 'max', {max}, got {min}")
+
+    def _clip(self, gradients: list[Tensor]) -> list[Tensor]:
+        return [_C.clip(each, self.min, self.max) for each in gradients]
+
+    def __repr__(self) -> str:
+        return f"ClipGradByValue(max={self.max}, min={self.min})"
+
+
+class ClipGradByNorm(GradientClip):
+    """Scales down each gradient whose own Euclidean norm is above `clip_norm`."""
+
+    def __init__(self, clip_norm: float) -> None:
+        self.clip_norm = checked_positive(self, "clip_norm", clip_norm)
+
+    def _clip(self, gradients: list[Tensor]) -> list[Tensor]:
+        return [
+            (wide / _excess(_C.norm(wide), self.clip_norm)).astype(gradient.dtype)
+            for gradient, wide in zip(gradients, map(_wide, gradients), strict=True)
+        ]
+
+    def __repr__(self) -> str:
+        return f"ClipGradByNorm(clip_norm={self.clip_norm})"
+
+
+class ClipGradByGlobalNorm(GradientClip):
+    """Scales all gradients by one factor, in place, if their joint norm is above `clip_norm`.
+
+    `group_name` and `auto_skip_clip` have no effect on the result.
+    """
+
+    def __init__(
+        self, clip_norm: float, group_name: str = "default_group", auto_skip_clip: bool = False
+    ) -> None:
+        self.clip_norm = checked_positive(self, "clip_norm", clip_norm)
+        self.group_name = group_name
+        self.auto_skip_clip = checked_flag(self, "auto_skip_clip", auto_skip_clip)
+
+    def _clip(self, gradients: list[Tensor]) -> list[Tensor]:
+        place = gradients[0].place
+        norms = [_C.norm(_wide(each)).to(place) for each in gradients]
+        dtype = "float64" if any(each.dtype == "float64" for each in norms) else "float32"
+        excess = _excess(_C.norm(_C.stack([each.astype(dtype) for each in norms])), self.clip_norm)
+        # Two parameters may have been given one tensor as their gradient.
+        for gradient in {id(each): each for each in gradients}.values():
+            wide = _wide(gradient)
+            wide.divide_(excess.to(wide.place, wide.dtype))
+            if wide is not gradient:
+                gradient.copy_(wide)
+        return gradients
+
+    def __repr__(self) -> str:
+        return f"ClipGradByGlobalNorm(clip_norm={self.clip_norm})"

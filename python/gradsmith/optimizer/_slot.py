@@ -1,0 +1,66 @@
+"""What an optimizer keeps for one parameter."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from .. import _C
+from .._C import Tensor
+from .._checked_settings import checked_number
+from ..regularizer import L1Decay, L2Decay
+from ._groups import checked_decay
+from ._precision import MasterWeight, wide_dtype
+
+# No tensor has this version.
+UNFITTED = -1
+
+
+class Slot:
+    """A parameter, its settings and its state."""
+
+    def __init__(self, index: int, parameter: Tensor, settings: dict[str, Any]) -> None:
+        self.index = index
+        self.parameter = parameter
+        self.settings = settings
+        self.scale = 1.0  # Of the learning rate.
+        self.l1 = self.l2 = 0.0
+        self.default_decay: L1Decay | L2Decay | None = None
+        # The parameter's attributes as last read, by which a step sees that they have changed.
+        self.optimize_attr: object = None
+        self.regularizer: object = None
+        self.state: list[Tensor] = []
+        self.steps = 0
+        self.counters: dict[str, Tensor] = {}
+        self.master: MasterWeight | None = None
+        # While the parameter has this version, the state fits it and the kernel is all it needs.
+        self.version = UNFITTED
+
+    def set_decay(self, decay: L1Decay | L2Decay | None) -> None:
+        self.l1 = decay._coeff if isinstance(decay, L1Decay) else 0.0
+        self.l2 = decay._coeff if isinstance(decay, L2Decay) else 0.0
+        self.version = UNFITTED
+
+    def read_attributes(self, owner: object) -> None:
+        """Takes over those of the parameter's own settings that have changed."""
+        attributes = getattr(self.parameter, "optimize_attr", None)
+        if attributes != self.optimize_attr:
+            scale = (attributes or {}).get("learning_rate", 1.0)
+            self.scale = checked_number(owner, "optimize_attr[learning_rate]", scale)
+            self.optimize_attr = None if attributes is None else dict(attributes)
+        regularizer = getattr(self.parameter, "regularizer", None)
+        if regularizer is not self.regularizer:
+            self.set_decay(checked_decay(owner, "regularizer", regularizer) or self.default_decay)
+            self.regularizer = regularizer
+
+    def fit(self, initial: Mapping[str, float]) -> None:
+        """Follows a change of dtype or place, and starts again after a change of shape.
+
+        Narrow floats keep their state in float32, where squares do not vanish.
+        """
+        parameter, dtype = self.parameter, wide_dtype(self.parameter)
+        if not self.state or self.state[0].shape != parameter.shape:
+            self.state = [_C.full_like(parameter, value, dtype) for value in initial.values()]
+            self.steps = 0
+        elif self.state[0].dtype != dtype or self.state[0].place != parameter.place:
+            self.state = [each.to(parameter.place, dtype) for each in self.state]
