@@ -26,6 +26,7 @@ class _AdamRule(Optimizer):
         "epsilon": checked_number,
         "lazy_mode": not_offered,
     }
+    _CONSTANTS = ("beta1", "beta2", "epsilon")
     _amsgrad: bool
 
     def _initial_state(self, slot: Slot) -> dict[str, float]:
@@ -55,15 +56,15 @@ class _AdamRule(Optimizer):
     def _update(
         self, slot: Slot, target: Tensor, gradient: Tensor, rate: float, shrink: float = 1.0
     ) -> None:
-        step, state, settings = slot.steps + 1, slot.state, slot.settings
-        beta1, beta2, epsilon = settings["beta1"], settings["beta2"], settings["epsilon"]
+        step = slot.steps + 1
+        beta1, beta2, epsilon = slot.constants
         if self._amsgrad:
-            m, v, top = state
+            m, v, top = slot.state
             _C._amsgrad_(
                 target, gradient, m, v, top, step, rate, beta1, beta2, epsilon, slot.l2, shrink
             )
         else:
-            m, v = state
+            m, v = slot.state
             _C._adam_(target, gradient, m, v, step, rate, beta1, beta2, epsilon, slot.l2, shrink)
         slot.steps = step
         if slot.counters:
@@ -104,6 +105,28 @@ class Adam(_AdamRule):
             epsilon=epsilon,
             lazy_mode=lazy_mode,
         )
+
+    def _update_all(self, slots: list[Slot], rate: float) -> None:
+        """With `_update` written out, since a call for each parameter slows a small model."""
+        if self._amsgrad:
+            super()._update_all(slots, rate)
+            return
+        adam = _C._adam_
+        for slot in slots:
+            parameter = slot.parameter
+            if parameter.stop_gradient or (gradient := parameter.grad) is None:
+                continue
+            if parameter.inplace_version != slot.version:
+                self._update_with_care(slot, gradient, rate * slot.scale)
+                continue
+            m, v = slot.state
+            beta1, beta2, epsilon = slot.constants
+            step = slot.steps + 1
+            adam(parameter, gradient, m, v, step, rate * slot.scale, beta1, beta2, epsilon, slot.l2)
+            slot.steps = step
+            slot.version += 1
+            if slot.counters:
+                self._counters(slot)
 
 
 class AdamW(_AdamRule):

@@ -24,6 +24,7 @@ class RMSProp(Optimizer):
         "momentum": checked_number,
         "centered": checked_flag,
     }
+    _CONSTANTS = ("rho", "epsilon", "momentum", "centered")
 
     def __init__(
         self,
@@ -52,20 +53,10 @@ class RMSProp(Optimizer):
         return {"mean_square": 0, "mean_grad": 0, "momentum": 0}
 
     def _update(self, slot: Slot, target: Tensor, gradient: Tensor, rate: float) -> None:
-        mean_square, mean_grad, moment = slot.state
-        settings = slot.settings
+        square, mean, move = slot.state
+        rho, epsilon, momentum, centered = slot.constants
         _C._rmsprop_(
-            target,
-            gradient,
-            mean_square,
-            mean_grad,
-            moment,
-            rate,
-            settings["rho"],
-            settings["epsilon"],
-            settings["momentum"],
-            settings["centered"],
-            slot.l2,
+            target, gradient, square, mean, move, rate, rho, epsilon, momentum, centered, slot.l2
         )
 
 

@@ -28,6 +28,8 @@ class Optimizer(ABC):
 
     # The settings that a group may have.
     _CHECKS: ClassVar[dict[str, Check]] = COMMON_CHECKS
+    # Those that go into `slot.constants`.
+    _CONSTANTS: ClassVar[tuple[str, ...]] = ()
     # Whether `weight_decay` is a penalty in the gradient.
     _PENALIZES: ClassVar[bool] = True
 
@@ -59,6 +61,7 @@ class Optimizer(ABC):
 
     def _add_slot(self, parameter: Tensor, group: Group) -> Slot:
         slot = Slot(len(self._slots), parameter, group.settings)
+        slot.constants = tuple(group.settings[key] for key in self._CONSTANTS)
         if self._PENALIZES:
             slot.default_decay = group.settings["weight_decay"]
             slot.set_decay(slot.default_decay)
@@ -117,6 +120,18 @@ class Optimizer(ABC):
         plain = target is parameter and not slot.l1 and parameter.size
         slot.version = parameter.inplace_version if plain else UNFITTED
 
+    def _update_all(self, slots: list[Slot], rate: float) -> None:
+        """By `grad` as it is."""
+        for slot in slots:
+            parameter = slot.parameter
+            if parameter.stop_gradient or (gradient := parameter.grad) is None:
+                continue
+            if parameter.inplace_version == slot.version:
+                self._update(slot, parameter, gradient, rate * slot.scale)
+                slot.version += 1
+            else:
+                self._update_with_care(slot, gradient, rate * slot.scale)
+
     def _keeps_master(self, slot: Slot) -> bool:
         return self._multi_precision and is_narrow(slot.parameter)
 
@@ -168,11 +183,11 @@ class Optimizer(ABC):
 
     def _step(self, slots: list[Slot]) -> None:
         for slot in slots:
-            parameter = slot.parameter
-            if (
-                not parameter.is_leaf
-                or getattr(parameter, "regularizer", None) is not slot.regularizer
-                or getattr(parameter, "optimize_attr", None) != slot.optimize_attr
+            holder = slot.holder
+            if not (
+                holder.regularizer is slot.regularizer
+                and holder.optimize_attr == slot.optimize_attr
+                and slot.parameter.is_leaf
             ):
                 self._review(slot)
         rate = self._learning_rate
@@ -180,15 +195,12 @@ class Optimizer(ABC):
             rate = self.get_lr()
         recording = _C._swap_grad_mode(False)
         try:
-            stand_ins = self._stand_ins(slots) if self._clips or self._exact_gradients else None
-            for slot in slots:
-                parameter = slot.parameter
-                if parameter.stop_gradient or (gradient := parameter.grad) is None:
-                    continue
-                if stand_ins:
-                    gradient = stand_ins[slot]
-                if parameter.inplace_version == slot.version:
-                    self._update(slot, parameter, gradient, rate * slot.scale)
+            if not (self._clips or self._exact_gradients):
+                self._update_all(slots, rate)
+                return
+            for slot, gradient in self._stand_ins(slots).items():
+                if slot.parameter.inplace_version == slot.version:
+                    self._update(slot, slot.parameter, gradient, rate * slot.scale)
                     slot.version += 1
                 else:
                     self._update_with_care(slot, gradient, rate * slot.scale)

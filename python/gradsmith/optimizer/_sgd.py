@@ -44,6 +44,7 @@ class Momentum(Optimizer):
         "use_nesterov": checked_flag,
         "rescale_grad": checked_number,
     }
+    _CONSTANTS = ("momentum", "use_nesterov", "rescale_grad")
 
     def __init__(
         self,
@@ -73,10 +74,9 @@ class Momentum(Optimizer):
         return {"velocity": 0}
 
     def _update(self, slot: Slot, target: Tensor, gradient: Tensor, rate: float) -> None:
-        settings = slot.settings
-        if settings["rescale_grad"] != 1:
+        momentum, nesterov, rescale = slot.constants
+        if rescale != 1:
             # In place on a copy, which `auto_cast` leaves alone.
             gradient = Tensor(gradient, wide_dtype(gradient), place=gradient.place)
-            gradient.scale_(settings["rescale_grad"])
-        momentum, nesterov = settings["momentum"], settings["use_nesterov"]
+            gradient.scale_(rescale)
         _C._momentum_(target, gradient, slot.state[0], rate, momentum, nesterov, slot.l2)

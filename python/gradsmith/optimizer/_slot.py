@@ -16,6 +16,21 @@ from ._precision import MasterWeight, wide_dtype
 UNFITTED = -1
 
 
+class _Optional:
+    """The attributes of a plain tensor, with None for those that it lacks."""
+
+    def __init__(self, tensor: Tensor) -> None:
+        self._tensor = tensor
+
+    @property
+    def optimize_attr(self) -> Any:
+        return getattr(self._tensor, "optimize_attr", None)
+
+    @property
+    def regularizer(self) -> Any:
+        return getattr(self._tensor, "regularizer", None)
+
+
 class Slot:
     """A parameter, its settings and its state."""
 
@@ -23,9 +38,14 @@ class Slot:
         self.index = index
         self.parameter = parameter
         self.settings = settings
+        self.constants: tuple[Any, ...] = ()  # Those of the settings that the kernel takes.
         self.scale = 1.0  # Of the learning rate.
         self.l1 = self.l2 = 0.0
         self.default_decay: L1Decay | L2Decay | None = None
+        # Where a step finds the parameter's own settings. `getattr` with a default would show in
+        # the time of a small model.
+        described = hasattr(parameter, "regularizer") and hasattr(parameter, "optimize_attr")
+        self.holder: Any = parameter if described else _Optional(parameter)
         # The parameter's attributes as last read, by which a step sees that they have changed.
         self.optimize_attr: object = None
         self.regularizer: object = None
@@ -43,12 +63,12 @@ class Slot:
 
     def read_attributes(self, owner: object) -> None:
         """Takes over those of the parameter's own settings that have changed."""
-        attributes = getattr(self.parameter, "optimize_attr", None)
+        attributes = self.holder.optimize_attr
         if attributes != self.optimize_attr:
             scale = (attributes or {}).get("learning_rate", 1.0)
             self.scale = checked_number(owner, "optimize_attr[learning_rate]", scale)
             self.optimize_attr = None if attributes is None else dict(attributes)
-        regularizer = getattr(self.parameter, "regularizer", None)
+        regularizer = self.holder.regularizer
         if regularizer is not self.regularizer:
             self.set_decay(checked_decay(owner, "regularizer", regularizer) or self.default_decay)
             self.regularizer = regularizer

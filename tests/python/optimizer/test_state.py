@@ -78,13 +78,14 @@ def test_the_state_has_paddles_keys_and_is_live():
     state = optimizer.state_dict()
     (4 * weight).sum().backward()
     optimizer.step()
+    optimizer.step()
     assert state.pop("parameter_names") == ["w"]
     assert {key: value.tolist() for key, value in state.items()} == {
-        "w_moment1_0": [2, 2],
-        "w_moment2_0": [4, 4],
-        "w_beta1_pow_acc_0": [0.5**2],
-        "w_beta2_pow_acc_0": [0.75**2],
-        "w_step_0": [1],
+        "w_moment1_0": [3, 3],
+        "w_moment2_0": [7, 7],
+        "w_beta1_pow_acc_0": [0.5**3],
+        "w_beta2_pow_acc_0": [0.75**3],
+        "w_step_0": [2],
     }
 
 
