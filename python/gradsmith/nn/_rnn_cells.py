@@ -1,0 +1,239 @@
+"""Recurrent cells: the layers that make one time step."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+
+from .. import _C
+from .._C import Tensor
+from ._arguments import an_int, check_choice, check_rank, positive_int
+from ._layer import Layer
+from ._param_attr import Attr, ParamAttr
+from ._parameter import Parameter
+from ._rnn_nests import Nest, leaves, map_leaves
+from .initializer import Constant, Uniform
+
+
+def _holds_shapes(nest: Nest) -> bool:
+    """A sequence of ints is one shape."""
+    if isinstance(nest, tuple | list):
+        return not all(hasattr(each, "__index__") for each in nest)
+    return isinstance(nest, Mapping)
+
+
+class RNNCellBase(Layer):
+    """A subclass defines `state_shape`, and `forward(inputs, states) -> (outputs, new_states)`."""
+
+    @property
+    def state_shape(self) -> Nest:
+        """The shape of each state without the batch axis, nested as the states are."""
+        raise NotImplementedError(f"{type(self).__name__} must define state_shape")
+
+    @property
+    def state_dtype(self) -> Nest:
+        """One dtype, or one for each state. None stands for that of the inputs."""
+        return None
+
+    def get_initial_states(
+        self,
+        batch_ref: Nest,
+        shape: Nest = None,
+        dtype: Nest = None,
+        init_value: float = 0.0,
+        batch_dim_idx: int = 0,
+    ) -> Nest:
+        """States filled with `init_value`, with the batch size and the place of `batch_ref`."""
+        caller = "get_initial_states"
+        like = next(leaves(batch_ref), None)
+        if not isinstance(like, Tensor):
+            raise TypeError(f"{caller}: 'batch_ref' must hold a tensor, got {type(like).__name__}")
+        if not -like.ndim <= batch_dim_idx < like.ndim:
+            raise IndexError(
+                f"{caller}: 'batch_dim_idx' {batch_dim_idx} is out of range for shape {like.shape}"
+            )
+
+        def filled(sizes: Sequence[int], kind: _C._DTypeLike | None) -> Tensor:
+            if not isinstance(sizes, tuple | list):
+                raise TypeError(f"{caller}: a shape must be a list of ints, got {sizes!r}")
+            if kind is None and "float" in like.dtype.name:
+                kind = like.dtype
+            rest = sizes[1:] if sizes and sizes[0] == -1 else sizes
+            return _C.full([like.shape[batch_dim_idx], *rest], init_value, kind).to(like.place)
+
+        shapes = self.state_shape if shape is None else shape
+        dtypes = self.state_dtype if dtype is None else dtype
+        if len(kinds := list(leaves(dtypes))) == 1:
+            dtypes = map_leaves(caller, lambda _: kinds[0], shapes, is_branch=_holds_shapes)
+        return map_leaves(caller, filled, shapes, dtypes, is_branch=_holds_shapes)
+
+
+class BuiltInCell(RNNCellBase):
+    """A step has two halves, so that a loop can run the first for all time steps at once."""
+
+    def __init__(
+        self, input_size: int, hidden_size: int, gates: int, attrs: Sequence[Attr], proj_size: int
+    ) -> None:
+        super().__init__()
+        self.input_size = positive_int(self, "input_size", input_size)
+        self.hidden_size = positive_int(self, "hidden_size", hidden_size)
+        if not 0 <= an_int(self, "proj_size", proj_size) < hidden_size:
+            raise ValueError(
+                f"{type(self).__name__}: 'proj_size' must be at least 0 and less than "
+                f"'hidden_size', which is {hidden_size}, got {proj_size}"
+            )
+        rows = gates * hidden_size
+        self.weight_ih = self._make([rows, input_size], attrs[0])
+        self.weight_hh = self._make([rows, proj_size or hidden_size], attrs[1])
+        self.bias_ih = self._make([rows], attrs[2])
+        self.bias_hh = self._make([rows], attrs[3])
+
+    def _make(self, shape: Sequence[int], attr: Attr) -> Parameter:
+        is_bias = len(shape) == 1
+        if attr is False:
+            # Paddle keeps a frozen stand-in, which its state dicts hold.
+            attr = ParamAttr(initializer=Constant(0.0 if is_bias else 1.0), trainable=False)
+        bound = 1 / math.sqrt(self.hidden_size)
+        given = None if attr is True else attr
+        return self.create_parameter(shape, given, None, is_bias, Uniform(-bound, bound))
+
+    @property
+    def state_shape(self) -> Nest:
+        return (self.hidden_size,)
+
+    @property
+    def state_dtype(self) -> Nest:
+        return self.weight_hh.dtype
+
+    def _project(self, inputs: Tensor) -> Tensor:
+        """The part of the gates that does not depend on the states, for any leading axes."""
+        return _C.linear(inputs, self.weight_ih.T, self.bias_ih + self.bias_hh)
+
+    def _advance(self, projected: Tensor, states: Nest) -> tuple[Tensor, Nest]:
+        raise NotImplementedError
+
+    def _check_inputs(self, caller: Layer, inputs: Tensor, rank: int) -> None:
+        check_rank(caller, inputs, [rank])
+        if inputs.shape[-1] != self.input_size:
+            raise ValueError(
+                f"{type(caller).__name__}: the input's last axis must have 'input_size' "
+                f"{self.input_size}, got shape {inputs.shape}"
+            )
+
+    def _check_states(self, caller: Layer, states: Nest, batch: int) -> None:
+        prefix = f"{type(caller).__name__}: the states"
+        shapes = self.state_shape
+        if not _holds_shapes(shapes):
+            shapes, states = [shapes], [states]
+        elif not isinstance(states, tuple | list) or len(states) != len(shapes):
+            raise TypeError(f"{prefix} must be a pair (h, c), got {type(states).__name__}")
+        for (width,), state in zip(shapes, states, strict=True):
+            if not isinstance(state, Tensor):
+                raise TypeError(f"{prefix} must be tensors, got {type(state).__name__}")
+            if state.shape not in ([batch, width], [1, width]):
+                raise ValueError(f"{prefix} need the shape {[batch, width]}, got {state.shape}")
+
+    def forward(self, inputs: Tensor, states: Nest = None) -> tuple[Tensor, Nest]:
+        self._check_inputs(self, inputs, 2)
+        if states is None:
+            states = self.get_initial_states(inputs)
+        self._check_states(self, states, inputs.shape[0])
+        return self._advance(self._project(inputs), states)
+
+    def extra_repr(self) -> str:
+        return f"{self.input_size}, {self.hidden_size}"
+
+
+class SimpleRNNCell(BuiltInCell):
+    """`h = activation(x @ weight_ih.T + bias_ih + h @ weight_hh.T + bias_hh)`. Returns `(h, h)`."""
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        activation: str = "tanh",
+        weight_ih_attr: Attr = None,
+        weight_hh_attr: Attr = None,
+        bias_ih_attr: Attr = None,
+        bias_hh_attr: Attr = None,
+        name: str | None = None,
+    ) -> None:
+        check_choice(self, "activation", activation, ["tanh", "relu"])
+        attrs = weight_ih_attr, weight_hh_attr, bias_ih_attr, bias_hh_attr
+        super().__init__(input_size, hidden_size, 1, attrs, 0)
+        self.activation = activation
+
+    def _advance(self, projected: Tensor, states: Tensor) -> tuple[Tensor, Tensor]:
+        total = projected + _C.matmul(states, self.weight_hh, False, True)
+        hidden = _C.tanh(total) if self.activation == "tanh" else _C.relu(total)
+        return hidden, hidden
+
+    def extra_repr(self) -> str:
+        return super().extra_repr() + ", activation=relu" * (self.activation == "relu")
+
+
+class LSTMCell(BuiltInCell):
+    """Long short-term memory. Returns `(h, (h, c))`.
+
+    The rows of the weights hold the input, forget, candidate and output gates, in that order.
+    With `proj_size`, `h` is multiplied by `weight_ho`, and has that width.
+    """
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        weight_ih_attr: Attr = None,
+        weight_hh_attr: Attr = None,
+        bias_ih_attr: Attr = None,
+        bias_hh_attr: Attr = None,
+        proj_size: int = 0,
+        name: str | None = None,
+    ) -> None:
+        attrs = weight_ih_attr, weight_hh_attr, bias_ih_attr, bias_hh_attr
+        super().__init__(input_size, hidden_size, 4, attrs, proj_size)
+        self.proj_size = proj_size
+        if proj_size:
+            self.weight_ho = self._make([hidden_size, proj_size], weight_hh_attr)
+
+    @property
+    def state_shape(self) -> Nest:
+        return (self.proj_size or self.hidden_size,), (self.hidden_size,)
+
+    def _advance(self, projected: Tensor, states: Sequence[Tensor]) -> tuple[Tensor, Nest]:
+        hidden, cell = states
+        i, f, g, o = _C.chunk(projected + _C.matmul(hidden, self.weight_hh, False, True), 4, 1)
+        hidden, cell = _C._lstm_gates(i, f, g, o, cell)
+        if self.proj_size:
+            hidden = _C.matmul(hidden, self.weight_ho)
+        return hidden, (hidden, cell)
+
+
+class GRUCell(BuiltInCell):
+    """A gated recurrent unit. Returns `(h, h)`.
+
+    The rows of the weights hold the reset, update and candidate gates, in that order. The reset
+    gate multiplies the candidate's `h @ weight_hh.T + bias_hh`.
+    """
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        weight_ih_attr: Attr = None,
+        weight_hh_attr: Attr = None,
+        bias_ih_attr: Attr = None,
+        bias_hh_attr: Attr = None,
+        name: str | None = None,
+    ) -> None:
+        attrs = weight_ih_attr, weight_hh_attr, bias_ih_attr, bias_hh_attr
+        super().__init__(input_size, hidden_size, 3, attrs, 0)
+
+    def _project(self, inputs: Tensor) -> Tensor:
+        return _C.linear(inputs, self.weight_ih.T, self.bias_ih)
+
+    def _advance(self, projected: Tensor, states: Tensor) -> tuple[Tensor, Tensor]:
+        xr, xz, xc = _C.chunk(projected, 3, 1)
+        hr, hz, hc = _C.chunk(_C.linear(states, self.weight_hh.T, self.bias_hh), 3, 1)
+        hidden = _C._gru_gates(xr, xz, xc, hr, hz, hc, states)
+        return hidden, hidden
