@@ -1,0 +1,179 @@
+"""Stacks of transformer layers, and the model of an encoder and a decoder."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from .. import _C
+from .._C import Tensor
+from ._arguments import an_int, positive_int
+from ._containers import LayerList
+from ._layer import Layer
+from ._norm import LayerNorm
+from ._transformer_layers import (
+    Attrs,
+    Cache,
+    DecoderCache,
+    TransformerDecoderLayer,
+    TransformerEncoderLayer,
+)
+
+
+class _Stack(Layer):
+    def __init__(self, argument: str, first: Layer, num_layers: int, norm: Layer | None) -> None:
+        super().__init__()
+        prefix = type(self).__name__
+        self.num_layers = positive_int(self, "num_layers", num_layers)
+        config = getattr(first, "_config", None)
+        if not isinstance(first, Layer) or (config is None and num_layers > 1):
+            raise TypeError(
+                f"{prefix}: '{argument}' must be a transformer layer, got {type(first).__name__}"
+            )
+        if not isinstance(norm, Layer | None):
+            raise TypeError(f"{prefix}: 'norm' must be a Layer or None, got {norm!r}")
+        others = [type(first)(**config or {}) for _ in range(num_layers - 1)]
+        self.layers = LayerList([first, *others])
+        self.norm = norm
+
+    def _run(self, stream: Tensor, cache: Sequence[Any] | None, *rest: Any, **masks: Any) -> Any:
+        if cache is not None and len(cache) != len(self.layers):
+            raise ValueError(
+                f"{type(self).__name__}: 'cache' must have an item for each of the "
+                f"{len(self.layers)} layers, got {len(cache)}"
+            )
+        if cache is not None and any(each is None for each in cache):
+            raise TypeError(f"{type(self).__name__}: 'cache' must come from gen_cache, got a None")
+        new_cache = []
+        for index, layer in enumerate(self.layers):
+            if cache is None:
+                stream = layer(stream, *rest, **masks)
+            else:
+                stream, grown = layer(stream, *rest, **masks, cache=cache[index])
+                new_cache.append(grown)
+        output = stream if self.norm is None else self.norm(stream)
+        return output if cache is None else (output, new_cache)
+
+    def _caches(self, like: Tensor) -> list[Any]:
+        layers: list[Any] = list(self.layers)
+        return [layer.gen_cache(like) for layer in layers]
+
+
+class TransformerEncoder(_Stack):
+    """`encoder_layer`, then new layers with its settings and weights of their own, then `norm`."""
+
+    def __init__(self, encoder_layer: Layer, num_layers: int, norm: Layer | None = None) -> None:
+        super().__init__("encoder_layer", encoder_layer, num_layers, norm)
+
+    def forward(
+        self, src: Tensor, src_mask: Tensor | None = None, cache: Sequence[Cache] | None = None
+    ) -> Any:
+        """Returns the output, or if given a cache `(output, new_cache)`."""
+        return self._run(src, cache, src_mask=src_mask)
+
+    def gen_cache(self, src: Tensor) -> list[Cache]:
+        """An empty cache for each layer."""
+        return self._caches(src)
+
+
+class TransformerDecoder(_Stack):
+    """`decoder_layer`, then new layers with its settings and weights of their own, then `norm`."""
+
+    def __init__(self, decoder_layer: Layer, num_layers: int, norm: Layer | None = None) -> None:
+        super().__init__("decoder_layer", decoder_layer, num_layers, norm)
+
+    def forward(
+        self,
+        tgt: Tensor,
+        memory: Tensor,
+        tgt_mask: Tensor | None = None,
+        memory_mask: Tensor | None = None,
+        cache: Sequence[DecoderCache] | None = None,
+    ) -> Any:
+        """Returns the output, or if given a cache `(output, new_cache)`."""
+        return self._run(tgt, cache, memory, tgt_mask=tgt_mask, memory_mask=memory_mask)
+
+    def gen_cache(self, memory: Tensor, do_zip: bool = False) -> list[Any]:
+        """Each layer's pair of caches, or with `do_zip` all the first and all the second ones."""
+        pairs = self._caches(memory)
+        return list(zip(*pairs, strict=True)) if do_zip else pairs
+
+
+def _for_both_stacks(argument: str, attrs: Attrs) -> tuple[Attrs, Attrs]:
+    if not isinstance(attrs, list | tuple):
+        return attrs, attrs
+    if not 1 <= len(attrs) <= 3:
+        raise ValueError(
+            f"Transformer: a list for '{argument}' must have 1, 2 or 3 items, got {len(attrs)}"
+        )
+    cross = attrs[1] if len(attrs) == 3 else attrs[0]
+    return [attrs[0], attrs[-1]], [attrs[0], cross, attrs[-1]]
+
+
+class Transformer(Layer):
+    """An encoder, and a decoder that attends to its output. Each ends in a layer norm.
+
+    An attr may be a list: [attention, feed-forward], or with the decoder's attention to the
+    encoder between them.
+    """
+
+    def __init__(
+        self,
+        d_model: int = 512,
+        nhead: int = 8,
+        num_encoder_layers: int = 6,
+        num_decoder_layers: int = 6,
+        dim_feedforward: int = 2048,
+        dropout: float = 0.1,
+        activation: str = "relu",
+        attn_dropout: float | None = None,
+        act_dropout: float | None = None,
+        normalize_before: bool = False,
+        weight_attr: Attrs = None,
+        bias_attr: Attrs = None,
+        custom_encoder: Layer | None = None,
+        custom_decoder: Layer | None = None,
+    ) -> None:
+        super().__init__()
+        self.d_model = positive_int(self, "d_model", d_model)
+        self.nhead = positive_int(self, "nhead", nhead)
+        for name, custom in {"encoder": custom_encoder, "decoder": custom_decoder}.items():
+            if not isinstance(custom, Layer | None):
+                raise TypeError(f"Transformer: 'custom_{name}' must be a Layer, got {custom!r}")
+        weights = _for_both_stacks("weight_attr", weight_attr)
+        biases = _for_both_stacks("bias_attr", bias_attr)
+        sizes = d_model, nhead, dim_feedforward
+        settings = dropout, activation, attn_dropout, act_dropout, normalize_before
+        if custom_encoder is None:
+            custom_encoder = TransformerEncoder(
+                TransformerEncoderLayer(*sizes, *settings, weights[0], biases[0]),
+                positive_int(self, "num_encoder_layers", num_encoder_layers),
+                LayerNorm(d_model),
+            )
+        if custom_decoder is None:
+            custom_decoder = TransformerDecoder(
+                TransformerDecoderLayer(*sizes, *settings, weights[1], biases[1]),
+                positive_int(self, "num_decoder_layers", num_decoder_layers),
+                LayerNorm(d_model),
+            )
+        self.encoder, self.decoder = custom_encoder, custom_decoder
+
+    def forward(
+        self,
+        src: Tensor,
+        tgt: Tensor,
+        src_mask: Tensor | None = None,
+        tgt_mask: Tensor | None = None,
+        memory_mask: Tensor | None = None,
+    ) -> Any:
+        memory = self.encoder(src, src_mask=src_mask)
+        return self.decoder(tgt, memory, tgt_mask=tgt_mask, memory_mask=memory_mask)
+
+    def generate_square_subsequent_mask(self, length: int | Tensor) -> Tensor:
+        """A float mask that hides later positions: `-inf` above the diagonal, and 0 elsewhere."""
+        if (size := an_int(self, "length", length)) < 0:
+            raise ValueError(f"Transformer: 'length' must not be negative, got {size}")
+        mask = _C.triu(_C.full([size, size], -math.inf), 1)
+        parameters = self.parameters()
+        return mask.to(parameters[0].place) if parameters else mask
