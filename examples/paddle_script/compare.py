@@ -67,7 +67,8 @@ def main() -> None:
         print(f"{label:10} {theirs[label]:11.7f} {ours[label]:11.7f} {difference:11.1e}")
     tolerance = TOLERANCES[arguments.dtype]
     if beyond := [label for label, each in differences.items() if not each <= tolerance]:
-        sys.exit(f"error: the losses differ by more than {tolerance:.0e}, first at {beyond[0]}")
+        hint = "; --dtype float64 shows whether rounding did it" * (arguments.dtype == "float32")
+        sys.exit(f"error: the losses differ by over {tolerance:.0e}, first at {beyond[0]}{hint}")
     print(f"largest difference: {max(differences.values()):.1e} (allowed: {tolerance:.0e})")
 
 

@@ -21,7 +21,7 @@ WARMUP_STEPS = 4
 Sample = tuple[NDArray[np.floating], NDArray[np.int64]]
 
 
-class Strips(paddle.io.Dataset):
+class Strips(paddle.io.Dataset[Sample]):
     """Each has a stroke in either half. The label names the two, from left to right."""
 
     def __init__(self, random: np.random.RandomState) -> None:

@@ -28,7 +28,7 @@ def test_the_script_gives_the_losses_that_it_gives_under_paddle(monkeypatch, cap
     finally:
         script["paddle"].set_default_dtype("float32")
     losses = [float(each) for each in re.findall(r"loss (\S+)", capsys.readouterr().out)]
-    np.testing.assert_allclose(losses, PADDLES, rtol=0, atol=1e-5)
+    np.testing.assert_allclose(losses, PADDLES, rtol=0, atol=1e-6)
 
 
 def compare(tmp_path, program):
@@ -37,7 +37,8 @@ def compare(tmp_path, program):
     python.parent.mkdir()
     python.write_text(f"#!/bin/sh\n{program}\n")
     python.chmod(0o755)
-    command = [sys.executable, FOLDER / "compare.py", "--paddle", tmp_path]
+    # In float32, another processor's rounding could change the winner of a pooling window.
+    command = [sys.executable, FOLDER / "compare.py", "--paddle", tmp_path, "--dtype=float64"]
     return subprocess.run(command, capture_output=True, text=True, timeout=300)
 
 
@@ -57,7 +58,7 @@ def test_the_peer_gets_a_script_in_which_only_the_import_differs(tmp_path):
     assert changed == [("import gradsmith as paddle", "import paddle")]
 
 
-@pytest.mark.parametrize("change", [0.002, np.nan])
+@pytest.mark.parametrize("change", [1e-5, np.nan])
 def test_a_loss_that_differs_fails_the_comparison(tmp_path, change):
     result = compare(tmp_path, printing(np.where(np.arange(21) == 6, change, 0) + PADDLES))
     assert result.returncode == 1 and "first at step 7" in result.stderr

@@ -143,17 +143,16 @@ class Transformer(Layer):
                 raise TypeError(f"Transformer: 'custom_{name}' must be a Layer, got {custom!r}")
         weights = _for_both_stacks("weight_attr", weight_attr)
         biases = _for_both_stacks("bias_attr", bias_attr)
-        sizes = d_model, nhead, dim_feedforward
-        settings = dropout, activation, attn_dropout, act_dropout, normalize_before
+        settings = dim_feedforward, dropout, activation, attn_dropout, act_dropout, normalize_before
         if custom_encoder is None:
             custom_encoder = TransformerEncoder(
-                TransformerEncoderLayer(*sizes, *settings, weights[0], biases[0]),
+                TransformerEncoderLayer(d_model, nhead, *settings, weights[0], biases[0]),
                 positive_int(self, "num_encoder_layers", num_encoder_layers),
                 LayerNorm(d_model),
             )
         if custom_decoder is None:
             custom_decoder = TransformerDecoder(
-                TransformerDecoderLayer(*sizes, *settings, weights[1], biases[1]),
+                TransformerDecoderLayer(d_model, nhead, *settings, weights[1], biases[1]),
                 positive_int(self, "num_decoder_layers", num_decoder_layers),
                 LayerNorm(d_model),
             )

@@ -143,6 +143,19 @@ def test_gradients_match_finite_differences_despite_nan_padding(rng, leaf, kind)
 
 
 @pytest.mark.parametrize("kind", ["lstm", "gru"])
+def test_second_derivatives_match_finite_differences(rng, leaf, finite_differences, kind):
+    model, at = NETWORKS[kind](2, 3), rng.normal(size=(1, 3, 2))
+
+    def penalty(x):
+        (slope,) = gs.grad(model(x)[0], x, create_graph=True)
+        return slope.square().sum()
+
+    penalty(x := leaf(at)).backward()
+    expected = finite_differences(lambda values: float(penalty(leaf(values))), at)
+    np.testing.assert_allclose(x.grad.numpy(), expected, atol=1e-8)
+
+
+@pytest.mark.parametrize("kind", ["lstm", "gru"])
 def test_a_hook_sees_each_step_and_changes_no_result(kind):
     loop, x, seen = nn.RNN(CELLS[kind](), is_reverse=True), gs.randn([2, 4, 3]), []
     lengths = gs.to_tensor([2, 4], "int32")
