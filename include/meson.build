@@ -2,9 +2,13 @@
 # finds, and those that `load_ops` needs beside them.
 header_dir = package_dir / 'include' / 'gradsmith'
 install_data(
+  'gradsmith' / 'containers.h',
   'gradsmith' / 'gradsmith.h',
   'gradsmith' / 'kernel.h',
   'gradsmith' / 'kernel.cuh',
+  'gradsmith' / 'operators.h',
+  'gradsmith' / 'optimizer.h',
+  'gradsmith' / 'printing.h',
   install_dir: header_dir,
   install_tag: 'runtime',
 )

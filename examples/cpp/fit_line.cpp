@@ -6,7 +6,7 @@
 int main() {
   gs::seed(1);
   const gs::Tensor x = gs::randn({64, 1});
-  const gs::Tensor y = gs::scale(x, 3, -1);
+  const gs::Tensor y = 3 * x - 1;
 
   const gs::Tensor weight = gs::zeros({1, 1});
   const gs::Tensor bias = gs::zeros({1});
@@ -16,7 +16,7 @@ int main() {
     gs::backward(gs::mse_loss(gs::linear(x, weight, bias), y));
     const gs::NoGrad no_grad;
     for (const gs::Tensor& parameter : {weight, bias}) {
-      gs::subtract_(parameter, gs::multiply(gs::grad_of(parameter), 0.1));
+      parameter -= 0.1 * gs::grad_of(parameter);
       gs::clear_grad(parameter);
     }
   }

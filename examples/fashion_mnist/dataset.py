@@ -28,6 +28,9 @@ OFFICIAL_URL = "http://fashion-mnist.s3-website.eu-central-1.amazonaws.com"
 TIMEOUT_SECONDS = 30.0
 IMAGE_SHAPE = (28, 28)
 CLASSES = 10
+# Of the training images' pixels, on their scale of 0 to 255.
+PIXEL_MEAN = 72.9
+PIXEL_DEVIATION = 90.0
 
 # SHA-256 of each file once decompressed. Redistributors, Debian among them, compress the same
 # contents differently, so a checksum of the .gz file would refuse their copies.

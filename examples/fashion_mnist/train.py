@@ -2,12 +2,11 @@
 
 import argparse
 import math
-import sys
 import time
-from pathlib import Path
 
 import dataset
 import numpy as np
+import options
 from numpy.typing import NDArray
 from tqdm import tqdm
 
@@ -15,9 +14,6 @@ import gradsmith as gs
 
 BATCH_SIZE = 128
 PEAK_LEARNING_RATE = 2e-3
-# Of the training images' pixels, on their scale of 0 to 255.
-PIXEL_MEAN = 72.9
-PIXEL_DEVIATION = 90.0
 
 
 def make_model() -> gs.nn.Layer:
@@ -34,7 +30,7 @@ def make_model() -> gs.nn.Layer:
 
 def to_inputs(images: NDArray[np.uint8]) -> gs.Tensor:
     pixels = gs.to_tensor(images.reshape(len(images), -1).astype(np.float32))
-    return (pixels - PIXEL_MEAN) / PIXEL_DEVIATION
+    return (pixels - dataset.PIXEL_MEAN) / dataset.PIXEL_DEVIATION
 
 
 def learning_rate(fraction_done: float) -> float:
@@ -103,10 +99,7 @@ def train(
 
 
 def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--epochs", type=int, default=8, help="default: %(default)s")
-    parser.add_argument("--seed", type=int, default=0, help="default: %(default)s")
-    parser.add_argument("--device", default="cpu", help="cpu, gpu or gpu:N (default: %(default)s)")
+    parser = options.make_parser(__doc__, epochs=8)
     parser.add_argument(
         "--amp",
         choices=["O0", "O1", "O2"],
@@ -118,30 +111,7 @@ def parse_arguments() -> argparse.Namespace:
         choices=["float16", "bfloat16"],
         help="the narrow dtype (default: float16, which turns loss scaling on)",
     )
-    source = parser.add_mutually_exclusive_group()
-    source.add_argument(
-        "--data",
-        type=Path,
-        metavar="DIR",
-        help=f"folder with the four .gz files (default: {dataset.SYSTEM_FOLDER}, else a download)",
-    )
-    source.add_argument(
-        "--url", help=f"download the files from here (default: {dataset.OFFICIAL_URL})"
-    )
-    parser.add_argument(
-        "--min-accuracy",
-        type=float,
-        default=0.0,
-        metavar="FRACTION",
-        help="fail if the final test accuracy is below this, such as 0.88",
-    )
-    arguments = parser.parse_args()
-    if arguments.epochs < 1:
-        parser.error(f"--epochs must be at least 1, got {arguments.epochs}")
-    if not 0 <= arguments.seed < 2**63:
-        parser.error(f"--seed must be from 0 to 2**63 - 1, got {arguments.seed}")
-    if not 0 <= arguments.min_accuracy <= 1:
-        parser.error(f"--min-accuracy must be from 0 to 1, got {arguments.min_accuracy:g}")
+    arguments = options.parse(parser)
     if arguments.amp_dtype and arguments.amp == "O0":
         parser.error("--amp-dtype needs --amp O1 or --amp O2")
     return arguments
@@ -149,26 +119,14 @@ def parse_arguments() -> argparse.Namespace:
 
 def main() -> None:
     arguments = parse_arguments()
-    try:
-        gs.set_device(arguments.device)
-    except (RuntimeError, ValueError) as error:
-        sys.exit(f"error: {error}")
-    try:
-        folder = dataset.locate(arguments.data, arguments.url)
-        training, test = dataset.load(folder)
-    except dataset.DataError as error:
-        sys.exit(f"error: {error}")
-
+    folder, training, test = options.set_up(arguments)
     print("The activation, with its kernels and gradient, is generated from this entry:\n")
     print(gs.op_info("relu")["entry"].rstrip(), end="\n\n")
-    print(f"Fashion-MNIST (Zalando Research, MIT licence), from {folder}")
-    print(f"{len(training.labels)} training images, {len(test.labels)} test images")
+    options.describe_data(folder, training, test)
 
     dtype = arguments.amp_dtype or "float16"
     score = train(training, test, arguments.epochs, arguments.seed, arguments.amp, dtype)
-    print(f"final test accuracy: {score:.2%}")
-    if score < arguments.min_accuracy:
-        sys.exit(f"error: test accuracy {score:.2%} is below {arguments.min_accuracy:.2%}")
+    options.conclude(score, arguments)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,10 @@
-// The C++ interface: tensors, every public op, and autograd.
+// The C++ interface: tensors, every public op, autograd and optimizers.
 #pragma once
 
+#include "gradsmith/containers.h"
+#include "gradsmith/operators.h"
+#include "gradsmith/optimizer.h"
+#include "gradsmith/printing.h"
 #include "ops.h"
 #include "runtime/autograd/auto_cast.h"
 #include "runtime/autograd/custom.h"

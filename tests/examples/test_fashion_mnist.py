@@ -99,9 +99,8 @@ def failure(function, *arguments):
     return str(caught.value)
 
 
-def run_demo(*arguments):
-    script = Path(dataset.__file__).with_name("train.py")
-    command = [sys.executable, script, *arguments]
+def run_demo(*arguments, script="train.py"):
+    command = [sys.executable, Path(dataset.__file__).with_name(script), *arguments]
     environment = {**os.environ, "OMP_NUM_THREADS": "1"}
     return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=120)
 
@@ -283,3 +282,11 @@ def test_the_demo_refuses_other_files_than_the_official_ones(server, cache):
     assert run.stderr.splitlines()[-1].startswith(f"error: {server.url}/{TRAIN_IMAGES}: wrong")
     assert "Traceback" not in run.stderr
     assert os.listdir(cache) == []
+
+
+def test_the_convolutional_network_learns(folder):
+    run = run_demo("--data", folder, "--epochs", "4", "--min-accuracy", "0.95", script="cnn.py")
+    assert run.returncode == 0, run.stderr
+    losses = [float(each) for each in re.findall(r"^epoch \d/4: loss ([\d.]+)", run.stdout, re.M)]
+    assert len(losses) == 4 and losses[-1] < losses[0] / 10
+    assert float(re.search(r"final test accuracy: ([\d.]+)%", run.stdout)[1]) >= 95

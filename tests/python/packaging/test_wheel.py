@@ -1,6 +1,7 @@
 """A wheel built from a git URL, with one more entry in the registry, works on its own."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -127,6 +128,12 @@ def test_three_lines_give_a_cpp_function(site, tmp_path):
 def test_the_cpp_example_trains_without_python(site, tmp_path):
     output = compile_and_run(site, ROOT / "examples/cpp/fit_line.cpp", tmp_path)
     assert output == "weight 3.000, bias -1.000\n"
+
+
+def test_the_cpp_example_trains_a_convolutional_network(site, tmp_path):
+    output = compile_and_run(site, ROOT / "examples/cpp/train_cnn.cpp", tmp_path)
+    before, after = map(float, re.findall(r"test accuracy \w+: ([\d.]+)%", output))
+    assert before < 50 and after > 90
 
 
 def test_its_binaries_need_only_each_other_and_the_compiler_runtime(site):
