@@ -8,7 +8,7 @@
 #include <string_view>
 
 #include "kernels/math/scalar.h"
-#include "kernels/portable/composites.h"
+#include "kernels/composites/composites.h"
 #include "kernels/shapes/infer.h"
 #include "kernels/shapes/views.h"
 #include "runtime/autograd/rowwise_node.h"

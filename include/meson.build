@@ -21,6 +21,7 @@ header_folders = {
   'kernels/math': portable_sources,
   'kernels/shapes': shape_sources,
   'kernels/portable': portable_sources,
+  'kernels/composites': composite_sources,
   'kernels/cpu': cpu_sources,
   'kernels/cpu/simd': simd_sources + mover_sources,
   'kernels/cuda': cuda_kernel_sources + cuda_host_sources,

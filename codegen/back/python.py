@@ -148,10 +148,6 @@ def wrapper_arguments(signature: cpp.Signature) -> list[str]:
         elif param.has_default and param.default is not None:
             value = f"a.get<{type_}>({index}, {cpp.literal(param.default, param.type)})"
         lines.append(f"const auto& {cpp.identifier(param.name)} = {value};")
-    if signature.entry.result_type.gaps:
-        lines.append(
-            f"return python::to_python_present(ops::{signature.name}({signature.arguments}));"
-        )
     return lines
 
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "kernels/composites/ops.h"
-#include "kernels/portable/composites.h"
+#include "kernels/composites/composites.h"
 #include "runtime/autograd/history.h"
 #include "runtime/autograd/recompute.h"
 

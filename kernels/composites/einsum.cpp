@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "kernels/composites/ops.h"
-#include "kernels/portable/composites.h"
+#include "kernels/composites/composites.h"
 #include "runtime/core/message.h"
 
 namespace gs::composites {

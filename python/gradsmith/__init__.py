@@ -1,7 +1,8 @@
 """An eager autograd library whose ops are written once, in a registry."""
 
-from . import _top, amp, autograd, device, nn, optimizer
+from . import _top, amp, autograd, device, io, metric, nn, optimizer, profiler, regularizer, utils
 from ._C import Tensor, __version__
+from ._dlpack import from_dlpack, to_dlpack
 from ._dtype import (
     bfloat16,
     bool,
@@ -60,6 +61,7 @@ __all__ = [
     "float16",
     "float32",
     "float64",
+    "from_dlpack",
     "from_numpy",
     "get_available_cpu_isas",
     "get_cpu_isa",
@@ -71,22 +73,28 @@ __all__ = [
     "int16",
     "int32",
     "int64",
+    "io",
     "is_compiled_with_cuda",
     "is_grad_enabled",
     "is_tensor",
     "load_ops",
+    "metric",
     "nn",
     "no_grad",
     "op_info",
     "op_names",
     "optimizer",
+    "profiler",
+    "regularizer",
     "seed",
     "set_default_dtype",
     "set_device",
     "set_grad_enabled",
     "set_num_threads",
     "summary",
+    "to_dlpack",
     "to_tensor",
     "uint8",
+    "utils",
 ]
 __all__ += _top.__all__

@@ -37,6 +37,8 @@ cpp_tests += executable(
     'core/slabs_test.cpp',
     'core/small_vector_test.cpp',
     'core/thread_pool_test.cpp',
+    'interface/optimizer_test.cpp',
+    'interface/tensors_test.cpp',
   ],
   include_directories: public_headers,
   dependencies: harness,
@@ -44,14 +46,17 @@ cpp_tests += executable(
   build_by_default: false,
 )
 
-# Built here for the linter. The packaging tests run it, against an installed wheel.
-cpp_tests += executable(
-  'fit_line',
-  ['..' / '..' / 'examples' / 'cpp' / 'fit_line.cpp', generated['header']],
-  include_directories: public_headers,
-  dependencies: gradsmith,
-  build_by_default: false,
-)
+# Built here for the linter. The packaging tests run them, against an installed wheel.
+foreach example : ['fit_line', 'train_cnn']
+  cpp_tests += executable(
+    example,
+    ['..' / '..' / 'examples' / 'cpp' / f'@example@.cpp', generated['header']],
+    include_directories: public_headers,
+    dependencies: gradsmith,
+    override_options: unoptimized,
+    build_by_default: false,
+  )
+endforeach
 subdir('emulation')
 subdir('scratch')
 

@@ -29,6 +29,8 @@ from ._activations import (
     Tanhshrink,
     ThresholdedReLU,
 )
+from ._attention import MultiHeadAttention
+from ._clip import ClipGradByGlobalNorm, ClipGradByNorm, ClipGradByValue
 from ._containers import LayerDict, LayerList, ParameterDict, ParameterList, Sequential
 from ._conv import Conv1D, Conv1DTranspose, Conv2D, Conv2DTranspose, Conv3D, Conv3DTranspose
 from ._dropout import AlphaDropout, Dropout, Dropout2D, Dropout3D
@@ -95,12 +97,20 @@ from ._resizing import (
     UpsamplingNearest2D,
     ZeroPad2D,
 )
+from ._rnn import GRU, LSTM, SimpleRNN
+from ._rnn_cells import GRUCell, LSTMCell, RNNCellBase, SimpleRNNCell
+from ._rnn_loops import RNN, BiRNN
+from ._transformer import Transformer, TransformerDecoder, TransformerEncoder
+from ._transformer_layers import TransformerDecoderLayer, TransformerEncoderLayer
 
 __all__ = [
     "CELU",
     "ELU",
     "GELU",
     "GLU",
+    "GRU",
+    "LSTM",
+    "RNN",
     "SELU",
     "AdaptiveAvgPool1D",
     "AdaptiveAvgPool2D",
@@ -118,8 +128,12 @@ __all__ = [
     "BatchNorm1D",
     "BatchNorm2D",
     "BatchNorm3D",
+    "BiRNN",
     "Bilinear",
     "ChannelShuffle",
+    "ClipGradByGlobalNorm",
+    "ClipGradByNorm",
+    "ClipGradByValue",
     "Conv1D",
     "Conv1DTranspose",
     "Conv2D",
@@ -135,6 +149,7 @@ __all__ = [
     "Embedding",
     "Flatten",
     "Fold",
+    "GRUCell",
     "GaussianNLLLoss",
     "GroupNorm",
     "Hardshrink",
@@ -148,6 +163,7 @@ __all__ = [
     "InstanceNorm3D",
     "KLDivLoss",
     "L1Loss",
+    "LSTMCell",
     "Layer",
     "LayerDict",
     "LayerList",
@@ -162,6 +178,7 @@ __all__ = [
     "MaxPool2D",
     "MaxPool3D",
     "Mish",
+    "MultiHeadAttention",
     "NLLLoss",
     "PReLU",
     "Pad1D",
@@ -175,11 +192,14 @@ __all__ = [
     "PixelUnshuffle",
     "PoissonNLLLoss",
     "RMSNorm",
+    "RNNCellBase",
     "ReLU",
     "ReLU6",
     "Sequential",
     "Sigmoid",
     "Silu",
+    "SimpleRNN",
+    "SimpleRNNCell",
     "SmoothL1Loss",
     "SoftMarginLoss",
     "Softmax",
@@ -190,6 +210,11 @@ __all__ = [
     "Tanh",
     "Tanhshrink",
     "ThresholdedReLU",
+    "Transformer",
+    "TransformerDecoder",
+    "TransformerDecoderLayer",
+    "TransformerEncoder",
+    "TransformerEncoderLayer",
     "TripletMarginLoss",
     "Unflatten",
     "Unfold",

@@ -4,6 +4,7 @@ from . import lr
 from ._adam import Adam, AdamW
 from ._adaptive import Adagrad, RMSProp
 from ._base import Optimizer
+from ._lbfgs import LBFGS
 from ._sgd import SGD, Momentum
 
-__all__ = ["SGD", "Adagrad", "Adam", "AdamW", "Momentum", "Optimizer", "RMSProp", "lr"]
+__all__ = ["LBFGS", "SGD", "Adagrad", "Adam", "AdamW", "Momentum", "Optimizer", "RMSProp", "lr"]
