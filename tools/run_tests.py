@@ -1,4 +1,4 @@
-"""Runs the C++ and Python suites of a finished build, several at once, and adds up their results."""
+"""Runs the C++ and Python suites of a finished build, several at once, and adds up the results."""
 
 import argparse
 import os
@@ -34,7 +34,9 @@ def emulated_suites(quick: bool) -> Iterator[Suite]:
     suites = [*op_suites(BUILD, 1, "[generated],[gpu]"), Suite("CUDA", [*PYTEST, CUDA_TESTS], {})]
     if not quick:
         suites.append(cast_suite(1))
-        suites.append(api_suite(1, "kernels", "ops", "tensor", "autograd", "amp", "nn", "optimizer"))
+        suites.append(
+            api_suite(1, "kernels", "ops", "tensor", "autograd", "amp", "nn", "optimizer")
+        )
     # Its hand-written kernel is for the CPU only.
     odd = [str(STRAINED / "strained_tests"), "[generated]~running_sum*"]
     own = {"GRADSMITH_CUDA_LIBRARY": str((STRAINED / "libstrained_emulated.so").resolve())}

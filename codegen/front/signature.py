@@ -8,6 +8,7 @@ import math
 import re
 import warnings
 from collections.abc import Collection
+from typing import TypeGuard
 
 from ..diagnostics import Location, Mistake, check_each, unknown
 from ..model import ALL_DTYPES, INTS, TENSORS, Base, Literal, Param, Type
@@ -53,7 +54,7 @@ def check_name(name: str, where: Location, what: str, *, is_op: bool = False) ->
         raise Mistake(where, f"the {what} '{name}' must be in lower case")
 
 
-def _fits_int64(value: object) -> bool:
+def _fits_int64(value: object) -> TypeGuard[int]:
     return type(value) is int and -(2**63) <= value < 2**63
 
 
@@ -64,7 +65,7 @@ def as_literal(value: object, type_: Type) -> tuple[bool, Literal]:
         return type_.optional, None
     if base is Base.REALS:
         items = value if isinstance(value, list) else [value]
-        numbers = [item for item in items if _fits_int64(item) or isinstance(item, float)]
+        numbers = [item for item in items if isinstance(item, float) or _fits_int64(item)]
         return len(numbers) == len(items), tuple(map(float, numbers))
     if base is Base.PADDING:
         return (True, value) if value in ("SAME", "VALID") else as_literal(value, INTS)

@@ -58,11 +58,15 @@ class Attention(nn.Layer):
         batch, length, width = x.shape
         packed = self.c_attn(x).reshape([batch, length, 3, self.heads, width // self.heads])
         queries, keys, values = packed[:, :, 0], packed[:, :, 1], packed[:, :, 2]
+        earlier, mask = 0, None
         if cache is not None:
+            earlier = cache.length
             keys, values = cache.extend(keys, values)
-        # With more keys than queries, the causal mask takes the queries to be the last tokens.
+        # `is_causal` takes the first query to be the first token. One new token sees all there are.
+        if earlier and length > 1:
+            mask = gs.ones([length, earlier + length], "bool").to(x.place).tril(earlier)
         mixed = F.scaled_dot_product_attention(
-            queries, keys, values, dropout_p=self.dropout_p, is_causal=True, training=self.training
+            queries, keys, values, mask, self.dropout_p, not earlier, self.training
         )
         projected: gs.Tensor = self.c_proj(mixed.reshape([batch, length, width]))
         return projected

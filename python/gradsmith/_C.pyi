@@ -24,7 +24,9 @@ _DTypeLike: TypeAlias = _dtype.dtype | str | numpy.dtype[Any] | type
 _Number: TypeAlias = float | numpy.number[Any] | numpy.bool_ | Tensor
 _Operand: TypeAlias = float | Tensor | _NumPyValue
 _Ints: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
-_IndexItem: TypeAlias = SupportsIndex | slice | EllipsisType | _NumPyValue | Sequence[Any] | None
+_IndexItem: TypeAlias = (
+    SupportsIndex | builtins.slice | EllipsisType | _NumPyValue | Sequence[Any] | None
+)
 _Index: TypeAlias = _IndexItem | tuple[_IndexItem, ...]
 
 class _Mode: ...

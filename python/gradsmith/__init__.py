@@ -1,6 +1,21 @@
 """An eager autograd library whose ops are written once, in a registry."""
 
-from . import _top, amp, autograd, device, io, metric, nn, optimizer, profiler, regularizer, utils
+from math import e, inf, nan, pi
+
+from . import (
+    _top,
+    amp,
+    autograd,
+    device,
+    io,
+    linalg,
+    metric,
+    nn,
+    optimizer,
+    profiler,
+    regularizer,
+    utils,
+)
 from ._C import Tensor, __version__
 from ._dlpack import from_dlpack, to_dlpack
 from ._dtype import (
@@ -20,12 +35,26 @@ from ._dtype import (
 )
 from ._extension import load_ops
 from ._place import CPUPlace, CUDAPlace
+from ._queries import (
+    broadcast_shape,
+    finfo,
+    iinfo,
+    is_empty,
+    is_floating_point,
+    is_integer,
+    numel,
+    rank,
+    shape,
+    tolist,
+)
 from ._registry import OpInfo, op_info, op_names
 from ._settings import (
+    disable_static,
     get_available_cpu_isas,
     get_cpu_isa,
     get_default_dtype,
     get_num_threads,
+    in_dynamic_mode,
     seed,
     set_default_dtype,
     set_num_threads,
@@ -41,6 +70,8 @@ if _clashes := [name for name in _top.__all__ if name in globals()]:
 
 from ._top import *  # noqa: F403
 
+newaxis = None
+
 __all__ = [
     "CPUPlace",
     "CUDAPlace",
@@ -52,10 +83,14 @@ __all__ = [
     "autograd",
     "bfloat16",
     "bool",
+    "broadcast_shape",
     "create_parameter",
     "device",
+    "disable_static",
     "dtype",
+    "e",
     "enable_grad",
+    "finfo",
     "float8_e4m3fn",
     "float8_e5m2",
     "float16",
@@ -69,31 +104,45 @@ __all__ = [
     "get_device",
     "get_num_threads",
     "grad",
+    "iinfo",
+    "in_dynamic_mode",
+    "inf",
     "int8",
     "int16",
     "int32",
     "int64",
     "io",
     "is_compiled_with_cuda",
+    "is_empty",
+    "is_floating_point",
     "is_grad_enabled",
+    "is_integer",
     "is_tensor",
+    "linalg",
     "load_ops",
     "metric",
+    "nan",
+    "newaxis",
     "nn",
     "no_grad",
+    "numel",
     "op_info",
     "op_names",
     "optimizer",
+    "pi",
     "profiler",
+    "rank",
     "regularizer",
     "seed",
     "set_default_dtype",
     "set_device",
     "set_grad_enabled",
     "set_num_threads",
+    "shape",
     "summary",
     "to_dlpack",
     "to_tensor",
+    "tolist",
     "uint8",
     "utils",
 ]

@@ -27,7 +27,9 @@ def written_out(query, key, value, mask=None, is_causal=False):
     ("keys", "mask", "is_causal"),
     [(270, None, True), (280, "float", True), (100, "bool", True), (7, "row", False)],
 )
-def test_blocks_give_the_formulas_values_and_two_orders_of_gradients(keys, mask, is_causal, leaf, rng):
+def test_blocks_give_the_formulas_values_and_two_orders_of_gradients(
+    keys, mask, is_causal, leaf, rng
+):
     inputs = [leaf(rng.normal(size=(1, length, 2, 3))) for length in (270, keys, keys)]
     masks = {
         None: None,
@@ -88,7 +90,7 @@ def test_a_mask_that_changes_before_backward_is_an_error(leaf):
     x, mask = leaf(np.ones((1, 300, 1, 1))), gs.ones([300], "bool")
     y = attention(x, x, x, mask)
     mask[0] = False
-    with pytest.raises(RuntimeError, match="test_attention.py"):
+    with pytest.raises(RuntimeError, match=r"test_attention\.py"):
         y.backward()
 
 

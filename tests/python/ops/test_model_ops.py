@@ -91,7 +91,9 @@ def test_erfinv_inverts_erf_from_tiny_values_to_the_ends(dtype):
     assert_array_equal(ends.numpy(), [-inf, 0, inf, nan, nan])
 
 
-@pytest.mark.parametrize("dtype", ["float8_e4m3fn", "float8_e5m2", "float16", "bfloat16", "float32", "float64"])
+@pytest.mark.parametrize(
+    "dtype", ["float8_e4m3fn", "float8_e5m2", "float16", "bfloat16", "float32", "float64"]
+)
 def test_nan_to_num_gives_the_dtypes_extremes(dtype):
     import ml_dtypes
 

@@ -69,7 +69,12 @@ def test_multinomial_draws_in_proportion(count, replacement):
 
 @pytest.mark.parametrize(
     ("weights", "count", "text"),
-    [([1, -1], 1, "not negative"), ([1, nan], 1, "finite"), ([0, 0], 1, "too few"), ([0, 1], 2, "too few")],
+    [
+        ([1, -1], 1, "not negative"),
+        ([1, nan], 1, "finite"),
+        ([0, 0], 1, "too few"),
+        ([0, 1], 2, "too few"),
+    ],
 )
 def test_multinomial_refuses_what_is_no_distribution(weights, count, text):
     with pytest.raises(ValueError, match=f"multinomial.*{text}"):

@@ -32,7 +32,7 @@ def test_topk_is_the_start_of_a_stable_sort(k, largest, rng):
 
 
 def test_more_values_than_there_are_is_an_error():
-    with pytest.raises(ValueError, match="topk.*cannot take 4 of the 3 values"):
+    with pytest.raises(ValueError, match=r"topk.*cannot take 4 of the 3 values"):
         gs.ones([3]).topk(4)
 
 

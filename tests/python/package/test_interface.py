@@ -7,7 +7,8 @@ import pytest
 import gradsmith as gs
 import gradsmith.nn.functional as F
 
-MODULES = [gs, gs.autograd, gs.nn, F, gs.nn.initializer, gs.optimizer]
+PACKAGES = [gs, gs.autograd, gs.io, gs.linalg, gs.nn, F, gs.nn.utils, gs.optimizer, gs.profiler]
+MODULES = [*PACKAGES, gs.metric, gs.nn.initializer, gs.optimizer.lr, gs.regularizer]
 
 
 def public(owner):
@@ -18,12 +19,12 @@ def public(owner):
 def test_everything_public_has_a_docstring_and_a_signature(module):
     assert len(set(module.__all__)) == len(module.__all__)
     for value in (getattr(module, name) for name in module.__all__):
-        assert value.__doc__, value
+        assert value is gs.newaxis or value.__doc__, value
         if inspect.isroutine(value):
             inspect.signature(value)
 
 
-@pytest.mark.parametrize("module", [gs, gs.autograd, gs.nn, F, gs.optimizer])
+@pytest.mark.parametrize("module", PACKAGES)
 def test_a_package_shows_only_what_it_lists(module):
     assert public(module) == set(module.__all__) - {"__version__"}
 

@@ -7,12 +7,17 @@ from pathlib import Path
 import pytest
 
 DOCS = Path(__file__).parents[3] / "docs"
+# The examples of these need a GPU, or files of their own.
+TESTED_ELSEWHERE = {"add-an-op.md", "gpu.md"}
+PAGES = sorted(
+    page.name
+    for page in DOCS.glob("*.md")
+    if "\n```py" in page.read_text(encoding="utf-8") and page.name not in TESTED_ELSEWHERE
+)
 
 
 @pytest.mark.cpu_only("the examples print their place")
-@pytest.mark.parametrize(
-    "page", ["python.md", "autograd.md", "amp.md", "semantics.md", "exchange.md", "profiling.md"]
-)
+@pytest.mark.parametrize("page", PAGES)
 def test_the_examples_of_a_page_hold(page):
     text, names = (DOCS / page).read_text(encoding="utf-8"), {}
     blocks = list(re.finditer(r"^```(python|pycon)\n(.*?)^```", text, re.MULTILINE | re.DOTALL))
