@@ -1,10 +1,13 @@
-"""The Python examples in the manual run, and print what it shows."""
+"""The manual holds: its Python examples run and print what it shows, and its links lead on."""
 
 import doctest
+import operator
 import re
 from pathlib import Path
 
 import pytest
+
+import gradsmith as gs
 
 DOCS = Path(__file__).parents[3] / "docs"
 # The examples of these need a GPU, or files of their own.
@@ -31,3 +34,26 @@ def test_the_examples_of_a_page_hold(page):
             session = doctest.DocTestParser().get_doctest(block[2], names, page, page, line)
             assert runner.run(session, clear_globs=False).failed == 0
             names = session.globs
+
+
+def test_what_is_listed_as_missing_is_missing():
+    text = (DOCS / "porting.md").read_text(encoding="utf-8")
+    table = text[text.index("| Area | Absent |") :].split("\n\n")[0]
+    names = re.findall(r"`([\w.]+)`", table.replace("`state_dict`", ""))
+    assert len(names) > 30
+    for name in names:
+        with pytest.raises(AttributeError):
+            operator.attrgetter(name)(gs)
+
+
+@pytest.mark.parametrize(
+    "page", [DOCS.parent / "README.md", *sorted(DOCS.glob("*.md"))], ids=lambda p: p.name
+)
+def test_links_lead_somewhere(page):
+    text = re.sub(r"(?s)```.*?```|`[^`\n]*`", "", page.read_text(encoding="utf-8"))
+    for path, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]*))?\)", text):
+        target = page.parent / path if path else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
