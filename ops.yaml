@@ -2652,12 +2652,14 @@
 
 - op: _cumprod
   args: (Tensor x, int axis)
-  doc: The kernel of `cumprod`. Its gradient divides by nothing, so zeros are no special case.
+  doc: >-
+    The kernel of `cumprod`. Its gradient divides by nothing, so zeros are no special case, and has
+    the range of the forward pass, which is that of float64.
   infer: running(x, axis)
   kernel: cumprod
   backward:
     x: |
-      wide = _widen(x)
+      wide = _as(x, "float64")
       later = _recurrence(wide, wide * _widen(grad), 0, axis, True)
       _recurrence(wide, zeros_like(wide), 1, axis, False) * (_widen(grad) + later)
   dtypes: all
@@ -2851,6 +2853,7 @@
     (squeeze(kept, along) if not keepdim
      else reshape(kept, [1 for i in range(ndim(x))]) if axis is None or ndim(x) == 0 else kept)
   dtypes: numbers
+  amp: keep
   python: [top, method]
   reference: np.median(x, axis, keepdims=keepdim)
   samples:
@@ -3150,6 +3153,16 @@
   reference: np.einsum('nop,ncpk->ock', y, x.reshape(len(x), 2, 2, 2))
   samples: {x: [2, 2, 4], y: [2, 3, 2], size: 2, stride: 2, padding: 0, dilation: 1, groups: 1}
 
+- op: _conv_up
+  args: >-
+    (Tensor x, Tensor weight, Tensor? bias, int[] stride, Padding padding, int[] extra, int[]
+    dilation, int groups, int[]? size)
+  doc: '`_conv_back` with a bias, and with "SAME" padding that follows `x`.'
+  composite: builtin
+  reference: np.einsum('nop,ock->ncpk', x, weight).reshape(len(x), 1, 4)
+  samples: {x: [2, 3, 2], weight: [3, 1, 2], bias: null, stride: 2, padding: 0, extra: 0, dilation: 1,
+            groups: 1, size: null}
+
 - op: _conv_transpose
   args: >-
     (Tensor x, Tensor weight, Tensor? bias, int[] stride, Padding padding, int[] output_padding,
@@ -3158,9 +3171,7 @@
   composite: |
     unpadded = output_padding == [0 for i in range(len(output_padding))]
     assert output_size is None or unpadded, "give output_size or output_padding, not both"
-    (_conv_back(x, weight, output_size, output_padding, stride, padding, dilation, groups) if bias is None
-     else _as(_add_per_channel(_conv_back(_widen(x), _widen(weight), output_size, output_padding, stride,
-                                          padding, dilation, groups), bias), dtype(x)))
+    _conv_up(x, weight, bias, stride, padding, output_padding, dilation, groups, output_size)
   reference: np.einsum('nop,ock->ncpk', x, weight).reshape(len(x), 1, 4) + bias
   samples: {x: [2, 3, 2], weight: [3, 1, 2], bias: [1], stride: 2, padding: 0, output_padding: 0,
             dilation: 1, groups: 1, output_size: null}
@@ -3649,12 +3660,14 @@
            else 0 if scale_factor is None else int(shape(samples)[i + 2] * scale_factor[i % given])
            for i in range(axes)]
     centred = not align_corners and (align_mode == 0 or mode == "bicubic")
+    # A factor that changes no size moves no sample.
+    factors = None if new == shape(samples)[2:] else scale_factor
     one = (_avg_pool(samples, new, 1, 0, "adaptive", True, 0) if mode == "area"
-           else _resize(samples, axes + 1, new[-1], 0.0 if scale_factor is None else scale_factor[-1], mode, align_corners, centred))
+           else _resize(samples, axes + 1, new[-1], 0.0 if factors is None else factors[-1], mode, align_corners, centred))
     two = (one if axes < 2 or mode == "area"
-           else _resize(one, axes, new[-2], 0.0 if scale_factor is None else scale_factor[-2 % given], mode, align_corners, centred))
+           else _resize(one, axes, new[-2], 0.0 if factors is None else factors[-2 % given], mode, align_corners, centred))
     three = (two if axes < 3 or mode == "area"
-             else _resize(two, 2, new[0], 0.0 if scale_factor is None else scale_factor[0], mode, align_corners, centred))
+             else _resize(two, 2, new[0], 0.0 if factors is None else factors[0], mode, align_corners, centred))
     _as_format(_as(three, dtype(x)), layout)
   python: [functional]
   aliases: [upsample]
@@ -3923,8 +3936,9 @@
     centre = _per_channel(running_mean, x, data_format)
     spread = _per_channel(running_var, x, data_format)
     learns = (training if use_global_stats is None else not use_global_stats) and numel(x) > 0
+    # The graph gets a copy of the mean, which a later call in training moves.
     (_batch_norm_learning(x, running_mean, running_var, weight, bias, momentum, epsilon, data_format) if learns
-     else _as(_rescale(_widen(x), centre,
+     else _as(_rescale(_widen(x), assign(centre),
                        rsqrt(spread + epsilon) if weight is None
                        else rsqrt(spread + epsilon) * _per_channel(weight, x, data_format),
                        zeros([], dtype(centre)) if bias is None else _per_channel(bias, x, data_format)), dtype(x)))
@@ -4440,14 +4454,16 @@
   doc: >-
     The cross-entropy of logits (or, without `use_softmax`, probabilities) with labels. These are
     class indices, with or without an axis of size 1 for the classes, or with `soft_label`
-    distributions. `weight` has one value for each class. A mean leaves out ignored labels, divides
-    by the sum of the weights, and is 0 if every label is ignored.
+    distributions; with `label_smoothing`, their dtype says which. `weight` has one value for each
+    class. A mean leaves out ignored labels, divides by the sum of the weights, and is 0 if every
+    label is ignored.
   composite: |
     assert ndim(input) > 0, "the input needs an axis of classes"
     assert 0 <= label_smoothing <= 1, "label_smoothing must be from 0 to 1"
-    assert soft_label or not is_float(label), "labels are class indices, unless soft_label=True"
+    soft = soft_label if label_smoothing == 0 else is_float(label)
+    assert soft or not is_float(label), "labels are class indices, unless soft_label=True"
     log_p = _log_softmax(_widen(input), axis) if use_softmax else _log_of_used(_widen(input))
-    loss = (_soft_label_loss(log_p, label, weight, reduction, axis, label_smoothing) if soft_label
+    loss = (_soft_label_loss(log_p, label, weight, reduction, axis, label_smoothing) if soft
             else _label_loss(log_p, label, weight, ignore_index, reduction, axis, label_smoothing))
     _as(loss, dtype(input))
   dtypes: {label: numbers}

@@ -20,8 +20,13 @@ portable_sources = files(
   'portable/pooling.cpp',
 )
 
-# The composites whose bodies need a loop.
-composite_sources = files('composites/attention.cpp', 'composites/einsum.cpp', 'composites/roll.cpp')
+# The composites whose bodies a formula cannot express.
+composite_sources = files(
+  'composites/attention.cpp',
+  'composites/conv_transpose.cpp',
+  'composites/einsum.cpp',
+  'composites/roll.cpp',
+)
 
 cpu_sources = files(
   'cpu/backend.cpp',

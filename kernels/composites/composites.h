@@ -1,5 +1,5 @@
 // The bodies of the entries that say `composite: builtin`. They call ops, as a formula would, but
-// need a loop. Autograd follows the calls.
+// need more, such as a loop. Autograd follows the calls.
 #pragma once
 
 #include <string_view>
@@ -11,6 +11,10 @@ namespace gs::composites {
 Tensor einsum(std::string_view equation, const TensorList& operands);
 
 Tensor _roll(const Tensor& x, const Ints& shifts, const Ints& axes);
+
+Tensor _conv_up(const Tensor& x, const Tensor& weight, const Tensor& bias, const Ints& stride,
+                const Padding& padding, const Ints& extra, const Ints& dilation, int64_t groups,
+                const std::optional<Ints>& size);
 
 Tensor _attention(const Tensor& query, const Tensor& key, const Tensor& value, const Tensor& mask,
                   double dropout, bool causal, double scale);

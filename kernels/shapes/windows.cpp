@@ -139,6 +139,20 @@ Windows pool_windows(const Dims& shape, const Ints& size, const Ints& stride,
   return windows;
 }
 
+Ints padding_amounts(const Tensor& x, const Tensor& weight, const Ints& stride,
+                     const Padding& padding, const Ints& dilation, int64_t groups) {
+  if (!padding.is_same()) return padding.amounts();
+  check_weight(x, weight, groups);
+  Windows windows = arranged(x.shape(), spatial(weight.shape()), stride, padding, dilation);
+  const size_t axes = x.ndim() - 2;
+  Dims amounts;
+  for (size_t i = 0; i < axes; ++i) {
+    amounts.push_back(axis_of(windows, i, axes).before);
+    amounts.push_back(axis_of(windows, i, axes).after);
+  }
+  return amounts;
+}
+
 Meta convolved(const Tensor& x, const Tensor& weight, const Tensor& bias, const Ints& stride,
                const Padding& padding, const Ints& dilation, int64_t groups) {
   check_weight(x, weight, groups);

@@ -6,6 +6,7 @@
 
 #include "kernels/math/windows.h"
 #include "runtime/core/shape.h"
+#include "runtime/core/tensor.h"
 
 namespace gs::shapes {
 
@@ -17,6 +18,10 @@ math::Windows sliding_windows(const Dims& shape, const Ints& size, const Ints& s
 // that reaches past the padding. With "adaptive", `size` is their number.
 math::Windows pool_windows(const Dims& shape, const Ints& size, const Ints& stride,
                            const Padding& padding, std::string_view rule);
+
+// The padding of `x` as numbers, even for "SAME".
+Ints padding_amounts(const Tensor& x, const Tensor& weight, const Ints& stride,
+                     const Padding& padding, const Ints& dilation, int64_t groups);
 
 inline Ints spatial(const Dims& shape) { return Dims(shape.begin() + 2, shape.end()); }
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, TypeGuard
 
-from . import _members, _pickling  # noqa: F401  (importing them gives Tensor its members)
+from . import _members, _numpy_functions, _pickling  # noqa: F401  (they give Tensor members)
 from ._C import Tensor, _get_device, _share_array
 from ._place import Place, from_device
 

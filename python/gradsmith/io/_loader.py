@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from itertools import repeat
 from typing import TYPE_CHECKING, Any
 
@@ -26,6 +26,25 @@ def _checked_place(places: object) -> Place | None:
             raise ValueError(f"DataLoader: 'places' must have one place, got {places}")
         places = places[0]
     return None if places is None else from_device(device_of("DataLoader", places, "places"))
+
+
+class _Epoch(Iterator[Any]):
+    """One pass over a loader, whose length it has."""
+
+    def __init__(self, loader: DataLoader) -> None:
+        self._loader, self._batches = loader, loader._batches()
+
+    def __next__(self) -> Any:
+        return next(self._batches)
+
+    def __len__(self) -> int:
+        return len(self._loader)
+
+    def __bool__(self) -> bool:
+        return True
+
+    def close(self) -> None:
+        self._batches.close()
 
 
 class DataLoader:
@@ -120,6 +139,13 @@ class DataLoader:
         return iter(self)
 
     def __iter__(self) -> Iterator[Any]:
+        return _Epoch(self)
+
+    def __getstate__(self) -> object:
+        # A copy starts workers of its own.
+        return vars(self) | {"_idle": None}
+
+    def _batches(self) -> Generator[Any, None, None]:
         # Drawn without workers too, so that their number does not change later random numbers.
         seed = draw_seed()
         place = self._place or from_device(_C._get_device())

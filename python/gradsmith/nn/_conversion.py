@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Self
 
-from .. import _dtype
+from .. import _C, _dtype
 from .._C import Tensor, _replace_data
-from .._place import Place
+from .._dtype import dtype as DType
+from .._moving import check_blocking
+from .._place import Place, checked_gpu, default_gpu, device_of, from_device
 
 
 def float_dtype(caller: str, dtype: object) -> _dtype.dtype:
@@ -38,3 +41,53 @@ def convert(
         _replace_data(parameter, values)
         if gradient is not None:
             parameter.grad = gradient
+
+
+class Convertible:
+    """The methods of `Layer` that change its dtype or place."""
+
+    # That of the parameters that are yet to be made.
+    _dtype: _C._DTypeLike | None = None
+
+    if TYPE_CHECKING:
+
+        def parameters(self) -> Sequence[Tensor]: ...
+        def buffers(self) -> Sequence[Tensor]: ...
+        def sublayers(self, include_self: bool = False) -> Sequence[Convertible]: ...
+
+    def to(
+        self,
+        device: Place | str | None = None,
+        dtype: _C._DTypeLike | None = None,
+        blocking: bool | None = None,
+    ) -> Self:
+        """Moves the parameters, their gradients and the buffers, and converts the floats.
+
+        They stay the same objects, so an optimizer follows them.
+        """
+        place = None if device is None else from_device(device_of("to", device))
+        check_blocking("to", blocking)
+        return self._convert(None if dtype is None else float_dtype("to", dtype), place)
+
+    def astype(self, dtype: _C._DTypeLike) -> Self:
+        """The same as `to(dtype=dtype)`: it changes this layer, and makes no copy."""
+        return self._convert(float_dtype("astype", dtype))
+
+    def float(self) -> Self:
+        return self.astype("float32")
+
+    def double(self) -> Self:
+        return self.astype("float64")
+
+    def cpu(self) -> Self:
+        return self.to("cpu")
+
+    def cuda(self, device: int | None = None) -> Self:
+        index = default_gpu() if device is None else device
+        return self._convert(None, from_device(checked_gpu("cuda", index)))
+
+    def _convert(self, dtype: DType | None, place: Place | None = None) -> Self:
+        convert([*self.parameters(), *self.buffers()], dtype, place)
+        for layer in self.sublayers(include_self=True) if dtype is not None else ():
+            layer._dtype = dtype
+        return self

@@ -4,22 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from reprlib import recursive_repr
+from types import MappingProxyType
 from typing import Any, Self, TypeVar, overload
 
 from .. import _C
 from .._C import Tensor
-from .._dtype import dtype as DType
-from .._moving import check_blocking
 from .._place import Place, device_of, from_device
-from ._conversion import convert, float_dtype
+from ._conversion import Convertible, convert
 from ._hooks import ForwardHook, call_with_hooks
 from ._names import numbered, snake_case
 from ._param_attr import Attr, GivenAttr, as_param_attr, make_parameter
 from ._parameter import Parameter
-from ._state import load_state
+from ._state import by_own_name, load_state
 from .initializer import Initializer
 
 AnyLayer = TypeVar("AnyLayer", bound="Layer")
+OptionalLayer = TypeVar("OptionalLayer", bound="Layer | None")
+OptionalParameter = TypeVar("OptionalParameter", bound=Parameter | None)
 AnyTensor = TypeVar("AnyTensor", bound=Tensor)
 
 
@@ -27,7 +28,7 @@ def _joined(prefix: str, name: str) -> str:
     return f"{prefix}.{name}" if prefix else name
 
 
-class Layer:
+class Layer(Convertible):
     """A callable with parameters. Subclasses define `forward`.
 
     Its parameters and sublayers are those of its attributes that are a `Parameter` or a `Layer`,
@@ -37,7 +38,6 @@ class Layer:
     # Defaults on the class, which are replaced and never changed, serve a subclass that skips
     # `__init__`.
     training = True
-    _dtype: _C._DTypeLike | None = None
     _full_name = ""
     _parameter_counts: Mapping[str, int] = {}
     _buffer_persists: Mapping[str, bool] = {}
@@ -189,27 +189,27 @@ class Layer:
         setattr(self, name, tensor)
         self._buffer_persists = {**self._buffer_persists, name: bool(persistable)}
 
-    def add_parameter(self, name: str, parameter: Parameter) -> Parameter:
-        if not isinstance(parameter, Parameter):
+    def add_parameter(self, name: str, parameter: OptionalParameter) -> OptionalParameter:
+        if not isinstance(parameter, Parameter | None):
             raise TypeError(f"'{name}' must be a Parameter, got {type(parameter).__name__}")
         self._add(name, parameter)
         return parameter
 
-    def add_sublayer(self, name: str, sublayer: AnyLayer) -> AnyLayer:
-        if not isinstance(sublayer, Layer):
+    def add_sublayer(self, name: str, sublayer: OptionalLayer) -> OptionalLayer:
+        if not isinstance(sublayer, Layer | None):
             raise TypeError(f"'{name}' must be a Layer, got {sublayer!r}")
         self._add(name, sublayer)
         return sublayer
 
-    def _add(self, name: str, member: Parameter | Layer) -> None:
+    def _add(self, name: str, member: Parameter | Layer | None) -> None:
         self._check_name(name)
         setattr(self, name, member)
 
     def _check_name(self, name: str) -> None:
         if not isinstance(name, str):
             raise TypeError(f"a member's name must be a str, got {name!r}")
-        if not name or "." in name or hasattr(type(self), name):
-            raise ValueError(f"{name!r} cannot name a member: it is empty, has a dot, or is taken")
+        if not name or hasattr(type(self), name):
+            raise ValueError(f"{name!r} cannot name a member: it is empty, or is taken")
 
     def _own_parameters(self) -> list[tuple[str, Parameter]]:
         return [(name, each) for name, each in vars(self).items() if isinstance(each, Parameter)]
@@ -221,6 +221,19 @@ class Layer:
     def _members(self) -> list[tuple[str, Layer]]:
         """The direct sublayers, with a shared one under each of its names."""
         return [(name, value) for name, value in vars(self).items() if isinstance(value, Layer)]
+
+    # Paddle's scripts read these three. A write would be lost, so they refuse it.
+    @property
+    def _sub_layers(self) -> Mapping[str, Layer]:
+        return MappingProxyType(dict(self._members()))
+
+    @property
+    def _parameters(self) -> Mapping[str, Parameter]:
+        return MappingProxyType(dict(self._own_parameters()))
+
+    @property
+    def _buffers(self) -> Mapping[str, Tensor]:
+        return MappingProxyType(dict(self._own_buffers()))
 
     def named_children(self) -> Iterator[tuple[str, Layer]]:
         """Each direct sublayer once."""
@@ -284,12 +297,17 @@ class Layer:
         return [buffer for _, buffer in self.named_buffers("", include_sublayers)]
 
     def state_dict(
-        self, *, include_sublayers: bool = True, structured_name_prefix: str = ""
+        self,
+        destination: dict[str, Tensor] | None = None,
+        include_sublayers: bool = True,
+        structured_name_prefix: str = "",
     ) -> dict[str, Tensor]:
         """The parameters and persistable buffers themselves, by dotted name.
 
-        A tied one is there under each of its names.
+        A tied one is there under each of its names. They are added to `destination`, if given.
         """
+        if not isinstance(destination, dict | None):
+            raise TypeError(f"state_dict: 'destination' must be a dict, got {destination!r}")
         state: dict[str, Tensor] = {}
         pending: list[tuple[str, Layer, frozenset[int]]] = [("", self, frozenset())]
         while pending:
@@ -298,44 +316,29 @@ class Layer:
                 continue
             buffers = [pair for pair in layer._own_buffers() if layer._buffer_persists[pair[0]]]
             for name, value in [*layer._own_parameters(), *buffers]:
-                state[structured_name_prefix + _joined(path, name)] = value
+                key = structured_name_prefix + _joined(path, name)
+                if state.setdefault(key, value) is not value:
+                    raise ValueError(f"state_dict: a name with a dot gives two tensors key {key!r}")
             above |= {id(layer)}
             members = layer._members() if include_sublayers else []
             pending += [(_joined(path, name), each, above) for name, each in members[::-1]]
-        return state
+        if destination is None:
+            return state
+        destination.update(state)
+        return destination
 
-    def set_state_dict(self, state_dict: Mapping[str, object]) -> tuple[list[str], list[str]]:
+    def set_state_dict(
+        self, state_dict: Mapping[str, object], use_structured_name: bool = True
+    ) -> tuple[list[str], list[str]]:
         """Copies in tensors or arrays, each of its target's shape and dtype: all or none.
 
-        Returns the missing keys and the unexpected ones, and warns if there are any.
+        Without `use_structured_name`, a key is a tensor's own `name`. Returns the missing keys and
+        the unexpected ones, and warns if there are any.
         """
-        return load_state(self.state_dict(), state_dict)
+        targets = self.state_dict()
+        return load_state(targets if use_structured_name else by_own_name(targets), state_dict)
 
     set_dict = load_dict = set_state_dict
-
-    def to(
-        self,
-        device: Place | str | None = None,
-        dtype: _C._DTypeLike | None = None,
-        blocking: bool | None = None,
-    ) -> Self:
-        """Moves the parameters, their gradients and the buffers, and converts the floats.
-
-        They stay the same objects, so an optimizer follows them.
-        """
-        place = None if device is None else from_device(device_of("to", device))
-        check_blocking("to", blocking)
-        return self._convert(None if dtype is None else float_dtype("to", dtype), place)
-
-    def astype(self, dtype: _C._DTypeLike) -> Self:
-        """The same as `to(dtype=dtype)`: it changes this layer, and makes no copy."""
-        return self._convert(float_dtype("astype", dtype))
-
-    def _convert(self, dtype: DType | None, place: Place | None = None) -> Self:
-        convert([*self.parameters(), *self.buffers()], dtype, place)
-        for layer in self.sublayers(include_self=True) if dtype is not None else ():
-            layer._dtype = dtype
-        return self
 
     def apply(self, fn: Callable[[Layer], object]) -> Self:
         """Calls `fn` once on each sublayer, children first, and then on this layer."""

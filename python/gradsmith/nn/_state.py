@@ -31,6 +31,14 @@ def _same_values(first: Tensor, second: Tensor) -> bool:
     return numpy.array_equal(first.numpy(), second.numpy(), equal_nan=True)
 
 
+def by_own_name(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    named: dict[str, Tensor] = {}
+    for tensor in tensors.values():
+        if named.setdefault(tensor.name, tensor) is not tensor:
+            raise ValueError(f"set_state_dict: two tensors have the name {tensor.name!r}")
+    return named
+
+
 def load_state(
     parameters: Mapping[str, Tensor], state: Mapping[str, object]
 ) -> tuple[list[str], list[str]]:

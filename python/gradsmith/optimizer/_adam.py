@@ -179,12 +179,7 @@ class AdamW(_AdamRule):
         if self._lr_ratio is not None:
             self._ratios[slot.index] = checked_number(self, "lr_ratio()", self._lr_ratio(parameter))
         if self._decays is not None:
-            if (name := getattr(parameter, "name", None)) is None:
-                raise TypeError(
-                    f"AdamW: 'apply_decay_param_fun' takes a name, and parameter {slot.index} "
-                    "has none; make it an nn.Parameter"
-                )
-            decay = slot.settings["weight_decay"] if self._decays(name) else 0.0
+            decay = slot.settings["weight_decay"] if self._decays(parameter.name) else 0.0
             self._weight_decays[slot.index] = decay
 
     def _step(self, slots: list[Slot]) -> None:

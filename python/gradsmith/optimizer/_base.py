@@ -59,6 +59,21 @@ class Optimizer(ABC):
         # By the parameter's position. A GradScaler supplies them.
         self._exact_gradients: dict[int, ExactGradient] = {}
 
+    def __setattr__(self, name: str, value: object) -> None:
+        # Paddle's optimizers read their settings from such attributes at each step.
+        setting = "weight_decay" if name == "regularization" else name[1:]
+        if setting in self._CHECKS and setting != "learning_rate":
+            raise AttributeError(
+                f"{type(self).__name__}: setting '{name}' would have no effect; make an optimizer "
+                f"with another '{setting}', and give it this one's state_dict()"
+            )
+        super().__setattr__(name, value)
+
+    @property
+    def _parameter_list(self) -> tuple[Tensor, ...]:
+        """Paddle's scripts read it."""
+        return tuple(self._parameters)
+
     def _add_slot(self, parameter: Tensor, group: Group) -> Slot:
         slot = Slot(len(self._slots), parameter, group.settings)
         slot.constants = tuple(group.settings[key] for key in self._CONSTANTS)

@@ -28,10 +28,10 @@ def _key(name: str, kind: str) -> str:
 
 
 def _names(slots: list[Slot]) -> list[str]:
-    """A plain tensor has no name, and the copy of a layer may repeat some."""
+    """A plain tensor has no name until one is asked for, and the copy of a layer may repeat some."""
     names: dict[str, None] = {}
     for slot in slots:
-        name = getattr(slot.parameter, "name", None) or f"param_{slot.index}"
+        name = vars(slot.parameter).get("name") or f"param_{slot.index}"
         while name in names:
             name += f"_{slot.index}"
         names[name] = None

@@ -1,12 +1,18 @@
 """Under `auto_cast`, each public op acts as it does outside on inputs cast as its class says."""
 
-import inspect
+import functools
+import itertools
 
 import numpy as np
 import pytest
 
 import gradsmith as gs
-import gradsmith.nn.functional as F
+from gradsmith._codegen.back import cases
+from gradsmith._codegen.driver import load_library
+from gradsmith._command.loaded import runnable
+from gradsmith._extension.generate import REGISTRY
+from gradsmith._testing.samples import Case, mapped
+from gradsmith._testing.values import Subject
 from gradsmith.amp import auto_cast
 
 OPS = {name: gs.op_info(name) for name in gs.op_names()}
@@ -16,57 +22,35 @@ FLOAT_OPS = [
     if "float32" in info["dtypes"] and any("Tensor" in each for each in info["args"].values())
 ]
 OTHER_OPS = sorted(set(OPS) - set(FLOAT_OPS))
-
-INDEX = np.array([1, 0])
-MASK = np.array([[True, False], [False, True]])
-BY_TYPE = {"int": 1, "int[]": [1, 0], "float": 0.5, "Scalar": 2, "DType": "float32"}
-BY_NAME = {"index": INDEX, "indices": [INDEX], "mask": MASK, "condition": MASK, "shape": [2, 2]}
-BY_OP = {
-    "cross_entropy": {"label": INDEX},
-    "nll_loss": {"label": INDEX},
-    "layer_norm": {"normalized_shape": [2]},
-    "rms_norm": {"normalized_shape": [2]},
-    "split": {"num_or_sections": 2},
-    "clip": {"min": 0.3},
-    "normal": {"mean": 0.0, "std": 1.0},
-    "randint": {"low": 0, "high": 5000},
-}
+ENTRIES = load_library(REGISTRY).ops
 
 
 def function_of(name):
-    return next(getattr(owner, name) for owner in (gs, F, gs.Tensor) if hasattr(owner, name))
+    return getattr(gs._C, name)
+
+
+@functools.cache
+def sample_of(name):
+    """The first of the entry's samples that fits, as arrays: an in-place op refuses some."""
+    op = ENTRIES[name.removesuffix("_")]
+    samples = [Case(runnable(op, each).args, may_refuse=True) for each in cases.cases(op)]
+    subject = Subject(function_of(name), None, samples)
+    dtypes = OPS[name]["dtypes"]
+    dtype = next(each for each in ("float64", "float32", *dtypes) if each in dtypes)
+    return next(subject.calls(dtype))[1]
 
 
 def arguments(name, dtypes, cast_to=None):
-    """The required ones. Floats take `dtypes` in turn, and have more bits than any half holds."""
-    info, random, made = OPS[name], np.random.default_rng(0), []
+    """Floats take `dtypes` in turn, and most have more bits than any half holds."""
+    turns = itertools.cycle(dtypes)
 
-    def operand():
-        if "float32" not in info["dtypes"]:
-            return gs.to_tensor(INDEX)
-        shape = (2, 2, 2) if name == "bmm" else (2, 2)
-        values = random.uniform(0.1, 0.9, shape) + name.startswith("acosh")
-        made.append(gs.to_tensor(values, dtypes[len(made) % len(dtypes)]))
-        return made[-1].astype(cast_to) if cast_to else made[-1]
+    def tensor(array):
+        if array.dtype.kind != "f" or not dtypes:
+            return gs.to_tensor(array)
+        made = gs.to_tensor(array, next(turns))
+        return made.astype(cast_to) if cast_to else made
 
-    def tensors(value):
-        if isinstance(value, list):
-            return [tensors(each) for each in value]
-        return gs.to_tensor(value) if isinstance(value, np.ndarray) else value
-
-    given = BY_NAME | BY_OP.get(name.removesuffix("_"), {})
-    args = []
-    for parameter in inspect.signature(function_of(name)).parameters.values():
-        key = next(iter(info["args"])) if parameter.name == "self" else parameter.name
-        if key in given:
-            args.append(tensors(given[key]))
-        elif parameter.default is not parameter.empty:
-            break
-        elif (kind := info["args"][key]).startswith("Tensor"):
-            args.append([operand(), operand()] if kind == "Tensor[]" else operand())
-        else:
-            args.append(BY_TYPE[kind])
-    return args
+    return mapped(tensor, np.ndarray, sample_of(name))
 
 
 def results(name, args):
@@ -106,10 +90,16 @@ def test_without_promotion_o2_lowers_the_ops_that_follow(name, dtype):
     args = arguments(name, ["float32"])
     with auto_cast(level="O2", dtype=dtype, use_promote=False):
         actual = results(name, args)
-    allowed = [dtype if lowered else expected_cast(name, dtype)]
-    if lowered and info["body"] == "composite":
-        allowed.append(None)  # Its own ops decide, and they may be views or make new values.
-    assert actual in [results(name, arguments(name, ["float32"], each)) for each in allowed]
+    cast_to = dtype if lowered else expected_cast(name, dtype)
+    expected = results(name, arguments(name, ["float32"], cast_to))
+    if lowered and info["body"] == "composite" and actual != expected:
+        # Its own ops decide: each may round, and they may be views or make new values.
+        unrounded = results(name, arguments(name, ["float32"]))
+        for (found_dtype, found), (own_dtype, values) in zip(actual, unrounded, strict=True):
+            assert found_dtype in (dtype, own_dtype)
+            np.testing.assert_allclose(found, values, *[4 * gs.finfo(dtype).eps] * 2)
+    else:
+        assert actual == expected
 
 
 @pytest.mark.parametrize("name", FLOAT_OPS)

@@ -1,5 +1,6 @@
 """Worker processes: their random numbers, their failures and their end."""
 
+import copy
 import multiprocessing
 import os
 import random
@@ -175,6 +176,17 @@ def test_persistent_workers_start_each_epoch_afresh():
     next(iter(loader))
     assert list(loader) == first and [index for index, _ in first] == list(range(8))
     assert [(a[0], b[0]) for a, b in zip(loader, loader, strict=True)] == [(i, i) for i in range(8)]
+
+
+def test_a_copy_has_workers_of_its_own():
+    loader = loader_of(lambda _: os.getpid(), persistent_workers=True)
+    workers = set(loader)
+    assert workers.isdisjoint(copy.deepcopy(loader)) and set(loader) == workers
+
+
+def test_an_epoch_has_the_loaders_length():
+    epoch = loader_of(abs)()
+    assert len(epoch) == 8 and list(epoch) == list(range(8))
 
 
 def test_persistent_workers_are_replaced_after_a_death():

@@ -78,7 +78,7 @@ def test_a_buffer_stays_one_until_it_is_deleted_or_becomes_a_parameter():
     ("name", "value", "error"),
     [
         ("weight", None, KeyError),
-        ("a.b", None, ValueError),
+        ("", None, ValueError),
         ("buffers", None, ValueError),
         (3, None, TypeError),
         ("new", np.ones(1), TypeError),

@@ -64,7 +64,7 @@ def test_a_parameter_is_replaced_only_by_a_parameter_or_none():
     assert names(net.named_parameters()) == ["body.0.weight", "body.0.bias"]
 
 
-@pytest.mark.parametrize("name", ["", "a.b", "parameters", "forward"])
+@pytest.mark.parametrize("name", ["", "parameters", "forward"])
 def test_a_member_needs_a_usable_name(name):
     with pytest.raises(ValueError, match="name"):
         nn.Layer().add_sublayer(name, nn.ReLU())
@@ -77,6 +77,47 @@ def test_members_can_be_added_by_name():
         layer.add_parameter("v", gs.ones([1]))
     with pytest.raises(TypeError, match="Layer"):
         layer.add_sublayer("act", nn.ReLU)
+
+
+def test_none_stands_for_an_absent_member():
+    layer = nn.Layer()
+    assert layer.add_parameter("bias", None) is layer.add_sublayer("act", None) is None
+    assert layer.bias is layer.act is None and not layer.state_dict()
+
+
+def test_a_name_may_have_dots_until_two_keys_are_equal():
+    layer = nn.Layer()
+    layer.add_sublayer("block.0", nn.PReLU())
+    assert list(layer.state_dict()) == names(layer.named_parameters()) == ["block.0._weight"]
+    layer.block = nn.Sequential(nn.PReLU())
+    with pytest.raises(ValueError, match=r"block\.0\._weight"):
+        layer.state_dict()
+
+
+def test_paddles_dicts_of_members_can_be_read_and_not_written():
+    net = Net()
+    net.register_buffer("shift", gs.ones([1]))
+    assert list(net._sub_layers) == ["body", "head"] and net._sub_layers["head"] is net.head
+    assert list(net._parameters) == ["gain"] and list(net._buffers) == ["shift"]
+    with pytest.raises(TypeError):
+        net._sub_layers["head"] = nn.ReLU()
+
+
+def test_state_goes_into_a_given_dict_and_loads_by_the_tensors_own_names():
+    layer, state = nn.Linear(1, 1), {"other": 1}
+    assert layer.state_dict(state) is state and list(state) == ["other", "weight", "bias"]
+    values = {layer.weight.name: gs.full([1, 1], 2.0), layer.bias.name: gs.full([1], 3.0)}
+    assert layer.set_state_dict(values, use_structured_name=False) == ([], [])
+    assert layer(gs.ones([1])).item() == 5
+    layer.bias.name = layer.weight.name
+    with pytest.raises(ValueError, match="two tensors"):
+        layer.set_state_dict(values, use_structured_name=False)
+
+
+def test_the_short_forms_of_to():
+    layer = nn.Linear(1, 1)
+    assert layer.double().cpu().weight.dtype == gs.float64
+    assert layer.float().weight.dtype == gs.float32
 
 
 def test_train_and_eval_reach_every_sublayer():

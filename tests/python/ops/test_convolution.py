@@ -108,6 +108,22 @@ def test_same_padding_gives_a_window_for_each_stride(size, kernel, stride, dilat
     assert_allclose(y.numpy(), convolved(x, weight, [stride], amounts, [dilation], 1), 1e-13)
 
 
+@pytest.mark.parametrize("values", [[1.0, 2, 3], [1.0, 2, 3, 4]])
+def test_output_padding_only_appends_to_a_transposed_convolution(values, leaf):
+    x, weight = leaf([[values]]), leaf([[[1, 10, 100]]])
+    least = F.conv1d_transpose(x, weight, stride=2, padding="SAME")
+    for longer in ({"output_padding": 1}, {"output_size": least.shape[2] + 1}):
+        y = F.conv1d_transpose(x, weight, stride=2, padding="SAME", **longer)
+        assert y.tolist() == [[[*least[0, 0].tolist(), 100 * values[-1]]]]
+        assert gs.grad(y[0, 0, -1], weight)[0].tolist() == [[[0, 0, values[-1]]]]
+
+
+def test_a_transposed_convolution_promotes_with_a_bias_too():
+    x, weight = gs.ones([1, 1, 2], "float16"), gs.ones([1, 1, 2])
+    for bias in (None, gs.ones([1], "float16")):
+        assert F.conv1d_transpose(x, weight, bias).dtype == gs.float32
+
+
 def test_output_padding_chooses_among_the_sizes_that_a_stride_leaves():
     x, weight = gs.ones([1, 1, 3, 3]), gs.ones([1, 1, 3, 3])
     assert F.conv2d_transpose(x, weight, stride=2, padding=1).shape == [1, 1, 5, 5]

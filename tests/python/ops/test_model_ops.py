@@ -39,6 +39,22 @@ def test_batch_norm_under_auto_cast_updates_the_statistics_themselves():
     assert y.dtype == "bfloat16" and mean.item() == pytest.approx(0.25)
 
 
+def test_batch_norm_may_learn_between_an_evaluation_and_its_backward(leaf):
+    x, weight, statistics = leaf([[1], [3]]), leaf([1]), (gs.ones([1]), gs.ones([1]))
+    y = F.batch_norm(x, *statistics, weight, epsilon=0)
+    F.batch_norm(x * 10, *statistics, training=True)
+    assert gs.grad(y, weight)[0].tolist() == [2]
+
+
+@pytest.mark.parametrize("soft_label", [False, True])
+@pytest.mark.parametrize("label", [[0, 1], [[1.0, 0], [0, 1]]])
+def test_smoothed_labels_may_be_indices_or_distributions(label, soft_label):
+    x, label = gs.to_tensor([[1.0, 2], [0, 3]]), gs.to_tensor(label)
+    loss = F.cross_entropy(x, label, soft_label=soft_label, label_smoothing=0.1)
+    expected = -(F.log_softmax(x).numpy() * [[0.95, 0.05], [0.05, 0.95]]).sum() / 2
+    assert_allclose(loss.item(), expected, 1e-6)
+
+
 def test_a_large_mean_does_not_cancel_the_variance():
     x = gs.to_tensor([10_000.0, 10_002]).tile([1, 1, 500])
     assert_allclose(F.instance_norm(x).numpy()[0, 0, :2], [-1, 1], 1e-4)

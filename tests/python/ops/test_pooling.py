@@ -136,6 +136,8 @@ def test_bad_arguments_are_refused(call, text):
         ({"size": 1, "mode": "linear"}, [1]),
         # The factor places the samples, and not the size that it rounds down to.
         ({"scale_factor": 0.8, "mode": "linear"}, [0.125, 1.375]),
+        ({"scale_factor": 1.3}, [0, 1, 2]),
+        ({"scale_factor": 1.3, "mode": "linear"}, [0, 1, 2]),
     ],
 )
 def test_a_ramp_shows_where_each_mode_samples(options, expected):

@@ -41,6 +41,12 @@ def test_a_long_float32_sum_does_not_drift():
     assert_allclose(sums, np.arange(1, 300_001) * float(np.float32(0.1)), 1e-7)
 
 
+def test_the_gradient_of_cumprod_outlasts_partial_products_beyond_float32(leaf):
+    x = leaf([1e-30, 1e-30, 1e30, 1e30], "float32")
+    x.cumprod(0)[-1].backward()
+    assert_allclose(x.grad.numpy(), [1e30, 1e30, 1e-30, 1e-30], 1e-6)
+
+
 def test_nan_stays_in_a_running_extreme():
     values, indices = gs.to_tensor([1, 3, 3, 2, nan, 9]).cummax()
     assert_array_equal(values.numpy(), [1, 3, 3, 3, nan, nan])

@@ -64,6 +64,14 @@ def test_a_parameters_own_settings_win_and_may_change():
     assert stepped(optimizer, [a, b]) == [3 - 0.5 * 1.75, 3.5]
 
 
+@pytest.mark.parametrize("name", ["_grad_clip", "_momentum", "_weight_decay", "regularization"])
+def test_a_setting_is_not_changed_through_paddles_attribute(name):
+    optimizer = Momentum(parameters=(parameters := weights(1)))
+    with pytest.raises(AttributeError, match="no effect"):
+        setattr(optimizer, name, 0.5)
+    assert optimizer._parameter_list[0] is parameters[0]
+
+
 def test_a_bad_attribute_stops_the_whole_step():
     a, b = weights(1, 1)
     optimizer = SGD(1, [a, b])

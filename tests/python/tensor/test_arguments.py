@@ -92,6 +92,7 @@ def test_a_plain_number_may_be_a_tensor_unless_it_needs_a_gradient(leaf):
 
 def awkward_values():
     shapes = [[], [0], [1], [3], [2, 3], [3, 2], [0, 3], [3, 0], [2, 0, 3], [1] * 16]
+    shapes += [[2, 2, 3], [2, 2, 3, 1]]
     tensors = [gs.ones(shape, dtype) for shape in shapes for dtype in ("int64", "bool", "float16")]
     tensors += [T(np.ones(shape), stop_gradient=False) * 1 for shape in shapes for _ in range(5)]
     integers = [0, 1, -1, 2, 3, -3, 17, 2**62, 2**63 - 1, -(2**63)]
@@ -104,8 +105,10 @@ def awkward_values():
         "float": numbers,
         "int": integers,
         "int[]": integers[:7] + lists,
+        "float[]": [*numbers, [], [0.5, 2], [2, -1, 1]],
+        "Padding": [*integers[:7], *lists, "SAME", "valid", ""],
         "bool": [False, True],
-        "str": ["mean", "none", ""],
+        "str": ["mean", "none", "", "NHWC"],
         "DType": ["bool", "int8", "float8_e4m3fn", "float64"],
     }
 

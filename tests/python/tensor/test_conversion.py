@@ -1,5 +1,6 @@
 """Data into tensors, and tensors into arrays and Python numbers."""
 
+import collections
 import operator
 
 import ml_dtypes
@@ -80,6 +81,30 @@ def test_conversions_copy_in_both_directions():
     a[0] = x.numpy()[1] = again[2] = 1
     np.asarray(x)[0] = np.array(x, copy=True)[0] = 1
     assert x.tolist() == [0, 0, 0]
+
+
+@pytest.mark.parametrize(
+    "function",
+    [np.mean, np.sum, np.max, np.std, np.all, np.argmax, np.cumsum, np.round, np.squeeze, np.stack],
+)
+def test_a_numpy_function_takes_the_values(function, leaf):
+    values = np.array([[1.25, 2, 4]])
+    found = function(leaf(values))
+    assert_array_equal(found, function(values), strict=True)
+    assert np.isscalar(found) or found.flags.writeable
+
+
+@pytest.mark.parametrize("container", [list, tuple, collections.deque])
+def test_a_numpy_function_takes_several_tensors(container):
+    assert np.concatenate(container([gs.ones([1]), gs.zeros([1])])).tolist() == [1, 0]
+
+
+def test_a_numpy_function_refuses_to_write_to_a_tensor():
+    x = gs.zeros([2])
+    with pytest.raises(ValueError, match="read-only"):
+        np.copyto(x, 1)
+    with pytest.raises(ValueError, match="read-only"):
+        np.sum(np.ones([2, 2]), 0, out=x)
 
 
 def test_python_numbers_reach_a_wide_dtype_in_full():
