@@ -2,7 +2,7 @@
 
 import builtins
 from collections.abc import Sequence
-from typing import SupportsIndex
+from typing import Any, SupportsIndex
 
 from gradsmith._C import Tensor, _DTypeLike, _Ints, _Number, _Operand
 

@@ -28,7 +28,7 @@ def _key(name: str, kind: str) -> str:
 
 
 def _names(slots: list[Slot]) -> list[str]:
-    """A plain tensor has no name until one is asked for, and the copy of a layer may repeat some."""
+    """A plain tensor has no name until one is asked for, and a copied layer may repeat some."""
     names: dict[str, None] = {}
     for slot in slots:
         name = vars(slot.parameter).get("name") or f"param_{slot.index}"
