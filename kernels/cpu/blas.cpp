@@ -56,7 +56,8 @@ Function* find(void* library, const std::string& name) {
 }
 
 // The right to be inside OpenBLAS. It aborts when more threads call it than it has buffers for,
-// and at exit it frees those buffers even while a daemon thread computes in one.
+// and at exit it frees those buffers even while a daemon thread computes in one. A child that is
+// forked while a thread is inside, or is loading it, inherits locks that nobody will release.
 class Admission {
  public:
   Admission() {
@@ -72,13 +73,12 @@ class Admission {
   Admission(const Admission&) = delete;
   Admission& operator=(const Admission&) = delete;
   ~Admission() {
-    if (inside.fetch_sub(1) == kCapacity) inside.notify_all();
+    if (inside.fetch_sub(1) >= kCapacity) inside.notify_all();
   }
 
   bool is_valid() const { return !closed.load(); }
 
-  static void watch_fork_and_exit() {
-    pthread_atfork(nullptr, nullptr, [] { inside.store(0); });
+  static void watch_exit() {
     std::atexit([] {
       closed.store(true);
       while (inside.load() > 0) std::this_thread::yield();
@@ -87,15 +87,28 @@ class Admission {
 
  private:
   static constexpr int kCapacity = 64;
+  static constexpr int kFork = 2 * kCapacity;  // What a fork adds to `inside`, to keep others out.
+
+  static void before_fork() {
+    inside.fetch_add(kFork);
+    for (int now = 0; (now = inside.load()) % kFork != 0;) inside.wait(now);
+  }
+  static void in_parent() {
+    inside.fetch_sub(kFork);
+    inside.notify_all();
+  }
+  static void in_child() { inside.store(0); }
+
   static inline std::atomic<int> inside{0};
   static inline std::atomic<bool> closed{false};
+  static inline const int watching_forks = pthread_atfork(before_fork, in_parent, in_child);
 };
 
 void* library() {
   static void* const handle = [] {
     void* opened = open_on_one_cpu(library_path());
     find<void(int)>(opened, "openblas_set_num_threads")(1);
-    Admission::watch_fork_and_exit();
+    Admission::watch_exit();
     return opened;
   }();
   return handle;
@@ -124,14 +137,17 @@ template <class T>
 bool multiply(const Product<T>& p, const std::string& letter) {
   using Gemm = void(int, int, int, int, int, int, T, const T*, int, const T*, int, T, T*, int);
   using Gemv = void(int, int, int, int, T, const T*, int, const T*, int, T, T*, int);
-  static Gemm* const gemm = find<Gemm>(library(), "cblas_" + letter + "gemm");
-  static Gemv* const gemv = find<Gemv>(library(), "cblas_" + letter + "gemv");
 
   const auto a = layout_of(p.m, p.k, p.a.row_stride, p.a.column_stride);
   const auto b = layout_of(p.k, p.n, p.b.row_stride, p.b.column_stride);
   if (!a || !b || std::max({p.m, p.n, p.k, p.c.row_stride}) > INT_MAX) return false;
+#if defined(__GLIBC__) && __GLIBC__ == 2 && __GLIBC_MINOR__ < 36
+  library();  // There a fork that waited for the loading would hold a lock that the loading needs.
+#endif
   const Admission admission;
   if (!admission.is_valid()) return false;
+  static Gemm* const gemm = find<Gemm>(library(), "cblas_" + letter + "gemm");
+  static Gemv* const gemv = find<Gemv>(library(), "cblas_" + letter + "gemv");
   const auto m = static_cast<int>(p.m);
   const auto n = static_cast<int>(p.n);
   const auto k = static_cast<int>(p.k);

@@ -4,6 +4,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pytest
 
 import gradsmith as gs
 
@@ -109,6 +110,21 @@ def test_a_forked_child_computes_while_the_parent_is_busy(run_python):
                 assert os.waitpid(child, 0)[1] == 0
         finally:
             done = True
+    """)
+
+
+@pytest.mark.parametrize("attempt", range(8))  # Each has one chance to fork while BLAS loads.
+def test_a_child_forked_during_the_first_matrix_product_can_multiply(run_python, attempt):
+    run_python("""
+        import os, signal, threading
+        gs.set_num_threads(1)
+        x = gs.ones([512, 512])
+        threading.Thread(target=lambda: x @ x).start()
+        for _ in range(5):
+            if (child := os.fork()) == 0:
+                signal.alarm(20)
+                os._exit(0 if (x @ x).min().item() == 512 else 1)
+            assert os.waitpid(child, 0)[1] == 0
     """)
 
 
