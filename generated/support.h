@@ -7,8 +7,8 @@
 #include <string>
 #include <string_view>
 
-#include "kernels/math/scalar.h"
 #include "kernels/composites/composites.h"
+#include "kernels/math/scalar.h"
 #include "kernels/shapes/infer.h"
 #include "kernels/shapes/views.h"
 #include "runtime/autograd/rowwise_node.h"

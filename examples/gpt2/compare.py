@@ -65,8 +65,11 @@ def logits_and_gradients(model: gpt2.GPT2, windows: Array) -> tuple[gs.Tensor, A
     logits = model(gs.to_tensor(windows[:, :-1]))
     loss = gpt2.next_token_loss(logits, gs.to_tensor(windows[:, 1:]))
     names, parameters = zip(*model.named_parameters(), strict=True)
-    gradients = zip(names, gs.grad(loss, parameters), strict=True)
-    return logits, {name: gradient.numpy() for name, gradient in gradients}
+    gradients = {}
+    for name, gradient in zip(names, gs.grad(loss, parameters), strict=True):
+        assert gradient is not None  # `grad` raises for a parameter that is not used.
+        gradients[name] = gradient.numpy()
+    return logits, gradients
 
 
 def logits_through_a_cache(model: gpt2.GPT2, ids: gs.Tensor) -> gs.Tensor:

@@ -98,9 +98,9 @@ class Block(nn.Layer):
         self.dropout = nn.Dropout(config.resid_pdrop)
 
     def forward(self, x: gs.Tensor, cache: Cache | None) -> gs.Tensor:
-        x = x + self.dropout(self.attn(self.ln_1(x), cache))
-        x = x + self.dropout(self.mlp(self.ln_2(x)))
-        return x
+        attended: gs.Tensor = x + self.dropout(self.attn(self.ln_1(x), cache))
+        result: gs.Tensor = attended + self.dropout(self.mlp(self.ln_2(attended)))
+        return result
 
 
 class GPT2(nn.Layer):

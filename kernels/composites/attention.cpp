@@ -2,8 +2,8 @@
 // are dropped, and computed again when a gradient needs them.
 #include <algorithm>
 
-#include "kernels/composites/ops.h"
 #include "kernels/composites/composites.h"
+#include "kernels/composites/ops.h"
 #include "runtime/autograd/history.h"
 #include "runtime/autograd/recompute.h"
 

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "kernels/composites/ops.h"
 #include "kernels/composites/composites.h"
+#include "kernels/composites/ops.h"
 #include "runtime/core/message.h"
 
 namespace gs::composites {

@@ -1,6 +1,6 @@
 // Rolls along each axis in turn.
-#include "kernels/composites/ops.h"
 #include "kernels/composites/composites.h"
+#include "kernels/composites/ops.h"
 #include "runtime/core/message.h"
 
 namespace gs::composites {

@@ -94,7 +94,7 @@ class finfo:
         import ml_dtypes
 
         found = _of_kind("finfo", dtype, "float")
-        limits = ml_dtypes.finfo(found._numpy())
+        limits = ml_dtypes.finfo(found._numpy())  # type: ignore[no-untyped-call]
         self.dtype, self.bits = found.name, int(limits.bits)
         self.min, self.max, self.eps = float(limits.min), float(limits.max), float(limits.eps)
         self.tiny = self.smallest_normal = float(limits.smallest_normal)
