@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "kernels/shapes/infer.h"
+#include "runtime/core/interceptor.h"
 #include "runtime/core/message.h"
 
 namespace gs::shapes {
@@ -50,6 +51,7 @@ Selection::Selection(const Geometry& x, const ArrayList& indices, const Ints& ax
       fail<IndexError>("a mask of shape {} does not fit axes of sizes {}", index.shape(),
                        addressed.back().shape);
     }
+    if (is_mask) report_shape_from_values();
     shapes.push_back(is_mask ? Dims{backend(index.place().kind).count_set(index)} : index.shape());
     picks = broadcast_picks(picks, shapes.back());
   }

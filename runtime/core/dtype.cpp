@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <utility>
 
 #include "runtime/core/message.h"
 
@@ -13,6 +14,7 @@ constexpr std::array<std::string_view, kDTypeCount> kNames{
     "float8_e4m3fn", "float8_e5m2", "float16", "bfloat16", "float32", "float64"};
 
 std::atomic<DType> default_float{DType::Float32};
+thread_local constinit std::optional<DType> scoped_float [[gnu::tls_model("initial-exec")]];
 
 }  // namespace
 
@@ -45,7 +47,13 @@ DType promote_types(DType a, DType b) {
   return high;
 }
 
-DType default_dtype() { return default_float.load(std::memory_order_relaxed); }
+DType default_dtype() {
+  return scoped_float ? *scoped_float : default_float.load(std::memory_order_relaxed);
+}
+
+DefaultDTypeScope::DefaultDTypeScope(DType dtype) : outer_(std::exchange(scoped_float, dtype)) {}
+
+DefaultDTypeScope::~DefaultDTypeScope() { scoped_float = outer_; }
 
 void set_default_dtype(DType dtype) {
   if (!is_float(dtype) || is_float8(dtype)) {

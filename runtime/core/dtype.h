@@ -82,4 +82,16 @@ DType default_dtype();
 void set_default_dtype(DType dtype);
 DType default_dtype(Kind kind);
 
+// Overrides the default dtype on this thread.
+class DefaultDTypeScope {
+ public:
+  explicit DefaultDTypeScope(DType dtype);
+  DefaultDTypeScope(const DefaultDTypeScope&) = delete;
+  DefaultDTypeScope& operator=(const DefaultDTypeScope&) = delete;
+  ~DefaultDTypeScope();
+
+ private:
+  std::optional<DType> outer_;
+};
+
 }  // namespace gs

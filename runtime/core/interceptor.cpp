@@ -21,6 +21,11 @@ struct Activation {
 
 thread_local std::vector<Activation> active;
 
+int turn_of(const Interceptor& interceptor) {
+  if (interceptor.runs_first()) return 0;
+  return interceptor.changes_arguments() ? 1 : 2;
+}
+
 void publish() {
   detail::thread_intercepts = std::any_of(
       active.begin(), active.end(), [](const auto& each) { return each.suspended_by == nullptr; });
@@ -46,7 +51,7 @@ Values Continuation::operator()(Values args) const {
 
 void activate(std::shared_ptr<Interceptor> interceptor) {
   const auto place = std::find_if(active.begin(), active.end(), [&](const Activation& each) {
-    return interceptor->changes_arguments() || !each.interceptor->changes_arguments();
+    return turn_of(*interceptor) <= turn_of(*each.interceptor);
   });
   active.insert(place, {std::move(interceptor)});
   publish();

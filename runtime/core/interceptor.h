@@ -24,8 +24,12 @@ class Interceptor {
   virtual bool sees_backward() const { return true; }
   // Those that change arguments run before those that only look, which so see the real call.
   virtual bool changes_arguments() const { return false; }
+  // Whether it runs before both kinds, and so sees the call as it was written.
+  virtual bool runs_first() const { return false; }
   // The tensor's values are leaving as numbers or as a copy that no op made.
   virtual void see_host_read(const Tensor& /*tensor*/) {}
+  // The op that is running takes the shape of a result from the values of an input.
+  virtual void see_shape_from_values() {}
 };
 
 // The rest of a call: the remaining interceptors, then the op.
@@ -99,6 +103,11 @@ inline bool intercepting() {
 inline void report_host_read(const Tensor& tensor) {
   if (!detail::thread_intercepts) return;
   for (const auto& each : active_interceptors()) each->see_host_read(tensor);
+}
+
+inline void report_shape_from_values() {
+  if (!detail::thread_intercepts) return;
+  for (const auto& each : active_interceptors()) each->see_shape_from_values();
 }
 
 // Calls an op with all of its arguments boxed, through the active interceptors.

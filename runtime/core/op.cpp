@@ -31,6 +31,15 @@ const OpInfo* find_op(std::string_view name, std::string_view registry) {
   return found == table().end() ? nullptr : found->second;
 }
 
+std::vector<const OpInfo*> ops_named(std::string_view name) {
+  const std::lock_guard lock(mutex);
+  std::vector<const OpInfo*> ops;
+  for (const auto& [key, op] : table()) {
+    if (key.second == name) ops.push_back(op);
+  }
+  return ops;
+}
+
 std::vector<const OpInfo*> all_ops(std::string_view registry) {
   const std::lock_guard lock(mutex);
   std::vector<const OpInfo*> ops;

@@ -68,6 +68,8 @@ inline constexpr std::string_view kLibraryRegistry = "gs";
 
 // Null if there is no such op. In-place variants have descriptors of their own ("relu_").
 const OpInfo* find_op(std::string_view name, std::string_view registry = kLibraryRegistry);
+// Those of that name in any registry.
+std::vector<const OpInfo*> ops_named(std::string_view name);
 // Sorted by name.
 std::vector<const OpInfo*> all_ops(std::string_view registry = kLibraryRegistry);
 

@@ -10,28 +10,32 @@ namespace gs {
 namespace {
 
 constinit ForkSafeMutex mutex;
-constinit std::optional<RandomState> state;
+constinit std::optional<RandomState> stream;
 thread_local constinit RandomTape* innermost_tape = nullptr;
 
 RandomState advance_stream(uint64_t count) {
   const std::lock_guard lock(mutex);
-  if (!state) {
+  if (!stream) {
     std::random_device source;
-    state = RandomState{uint64_t{source()} << 32 | source(), 0};
+    stream = RandomState{uint64_t{source()} << 32 | source(), 0};
   }
-  const RandomState start = *state;
-  state->position += count;
+  const RandomState start = *stream;
+  stream->position += count;
   return start;
 }
 
 }  // namespace
 
-void seed(uint64_t value) {
+void seed(uint64_t value) { set_random_state({value, 0}); }
+
+RandomState random_state() { return advance_stream(0); }
+
+void set_random_state(RandomState state) {
   for (const RandomTape* tape = innermost_tape; tape != nullptr; tape = tape->outer_) {
     if (tape->mode_ == RandomTape::Mode::Replay) return;
   }
   const std::lock_guard lock(mutex);
-  state = RandomState{value, 0};
+  stream = state;
 }
 
 RandomState reserve_random(uint64_t count) { return RandomTape::reserve(innermost_tape, count); }

@@ -15,6 +15,10 @@ struct RandomState {
 // Restarts the stream. A process that never calls it gets a seed from the system.
 void seed(uint64_t value);
 
+// Where the stream stands. Going back there repeats the numbers that followed.
+RandomState random_state();
+void set_random_state(RandomState state);
+
 // Sets `count` counters aside for one kernel and returns where they start.
 RandomState reserve_random(uint64_t count);
 
@@ -30,7 +34,7 @@ class RandomTape {
   ~RandomTape();
 
  private:
-  friend void seed(uint64_t value);
+  friend void set_random_state(RandomState state);
   friend RandomState reserve_random(uint64_t count);
   static RandomState reserve(RandomTape* tape, uint64_t count);
 

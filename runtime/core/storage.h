@@ -24,6 +24,9 @@ class alignas(16) Storage final : public Counted {
   size_t bytes() const { return bytes_; }
   Place place() const { return place_; }
   bool is_borrowed() const { return borrowed_; }
+  // Its values only stand in for those that a program will compute, so nobody may read them.
+  bool is_placeholder() const { return placeholder_; }
+  void mark_as_placeholder() { placeholder_ = true; }
 
   uint64_t version() const { return version_; }
   const CallSite& last_write() const { return last_write_; }
@@ -39,6 +42,7 @@ class alignas(16) Storage final : public Counted {
 
   Place place_;
   bool borrowed_ = false;
+  bool placeholder_ = false;
   std::byte* data_;
   size_t bytes_;
   uint64_t version_ = 0;

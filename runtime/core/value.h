@@ -48,6 +48,11 @@ class Value {
     return std::get_if<T>(&held_);
   }
 
+  template <class T>
+  T* get_if() {
+    return std::get_if<T>(&held_);
+  }
+
   // The value as an argument of type T, which may borrow from it. Throws TypeError.
   template <class T>
   T as() const {
