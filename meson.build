@@ -30,6 +30,8 @@ if kit == ''
   fmt = dependency('fmt', version: '>=9', include_type: 'system')
   spdlog = dependency('spdlog', version: '>=1.10', include_type: 'system')
   xsimd = dependency('xsimd', version: '>=8.1', include_type: 'system')
+  json = dependency('nlohmann_json', version: '>=3.11', include_type: 'system')
+  xxhash = dependency('libxxhash', version: '>=0.8', include_type: 'system')
 else
   kit_headers = declare_dependency(
     compile_args: '-isystem' + kit / 'include',
@@ -38,6 +40,8 @@ else
   fmt = kit_headers
   spdlog = kit_headers
   xsimd = kit_headers
+  json = kit_headers
+  xxhash = kit_headers
 endif
 root_headers = include_directories('.')
 common = declare_dependency(
@@ -45,6 +49,8 @@ common = declare_dependency(
   dependencies: [
     fmt.partial_dependency(includes: true, compile_args: true),
     spdlog.partial_dependency(includes: true, compile_args: true),
+    json.partial_dependency(includes: true, compile_args: true),
+    xxhash.partial_dependency(includes: true, compile_args: true),
     dependency('threads'),
     dependency('dl'),
   ],
@@ -84,6 +90,7 @@ endif
 libgradsmith = shared_library(
   'gradsmith',
   [core_sources, autograd_sources, shape_sources, portable_sources, composite_sources, cpu_sources, generated['ops']],
+  files_sources,
   cpp_args: blas_args,
   dependencies: common,
   link_args: ['-Wl,--version-script=' + exports, '-Wl,-Bsymbolic-functions'],

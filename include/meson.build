@@ -17,6 +17,7 @@ install_data('..' / 'generated' / 'support.h', install_dir: header_dir / 'genera
 header_folders = {
   'runtime/core': core_sources,
   'runtime/autograd': autograd_sources,
+  'runtime/files': files_sources,
   'runtime/python': python_sources,
   'kernels/math': portable_sources,
   'kernels/shapes': shape_sources,
@@ -42,14 +43,22 @@ foreach folder, sources : header_folders
 endforeach
 
 # Of the libraries that are compiled in, only xsimd is included by those headers.
-foreach name, library : {'fmt': fmt, 'spdlog': spdlog, 'xsimd': xsimd}
-  headers = library.get_variable(
+# Each has its dependency, an entry of its include folder, and its Debian package.
+compiled_in = {
+  'fmt': [fmt, 'fmt', 'libfmt-dev'],
+  'nlohmann_json': [json, 'nlohmann', 'nlohmann-json3-dev'],
+  'spdlog': [spdlog, 'spdlog', 'libspdlog-dev'],
+  'xsimd': [xsimd, 'xsimd', 'libxsimd-dev'],
+  'xxhash': [xxhash, 'xxhash.h', 'libxxhash-dev'],
+}
+foreach name, library : compiled_in
+  headers = library[0].get_variable(
     pkgconfig: 'includedir',
     cmake: 'PACKAGE_INCLUDE_DIRS',
     internal: 'includedir',
     default_value: '',
   )
-  if not fs.is_dir(headers / name)
+  if not fs.exists(headers / library[1])
     headers = '/usr/include'
   endif
   if name == 'xsimd'
@@ -57,9 +66,11 @@ foreach name, library : {'fmt': fmt, 'spdlog': spdlog, 'xsimd': xsimd}
   endif
   prefix = fs.parent(headers)
   foreach notice : [
+    headers / 'LICENSE',
     prefix / 'LICENSE',
+    prefix / 'LICENSE.MIT',
     prefix / 'share' / 'licenses' / name / 'LICENSE',
-    prefix / 'share' / 'doc' / f'lib@name@-dev' / 'copyright',
+    prefix / 'share' / 'doc' / library[2] / 'copyright',
   ]
     if fs.is_file(notice)
       install_data(notice, rename: f'@name@.txt', install_dir: package_dir / 'licenses', install_tag: 'runtime')

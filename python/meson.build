@@ -3,6 +3,7 @@ skipped = ['__pycache__']
 foreach folder : [
   '_command',
   '_extension',
+  '_files',
   '_testing',
   'amp',
   'autograd',

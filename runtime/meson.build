@@ -56,12 +56,22 @@ core_sources = files(
   'core/value.cpp',
 )
 
+files_sources = files(
+  'files/checksum.cpp',
+  'files/header.cpp',
+  'files/ranges.cpp',
+  'files/source.cpp',
+  'files/tensor_file.cpp',
+  'files/writer.cpp',
+)
+
 python_sources = files(
   'python/arguments.cpp',
   'python/callbacks.cpp',
   'python/devices.cpp',
   'python/dlpack.cpp',
   'python/errors.cpp',
+  'python/files.cpp',
   'python/from_python.cpp',
   'python/host.cpp',
   'python/index.cpp',

@@ -34,6 +34,7 @@ from ._dtype import (
     uint8,
 )
 from ._extension import load_ops
+from ._files import load, save
 from ._place import CPUPlace, CUDAPlace
 from ._queries import (
     broadcast_shape,
@@ -48,6 +49,7 @@ from ._queries import (
     tolist,
 )
 from ._registry import OpInfo, op_info, op_names
+from ._rng_state import get_rng_state, set_rng_state
 from ._settings import (
     disable_static,
     get_available_cpu_isas,
@@ -103,6 +105,7 @@ __all__ = [
     "get_default_dtype",
     "get_device",
     "get_num_threads",
+    "get_rng_state",
     "grad",
     "iinfo",
     "in_dynamic_mode",
@@ -119,6 +122,7 @@ __all__ = [
     "is_integer",
     "is_tensor",
     "linalg",
+    "load",
     "load_ops",
     "metric",
     "nan",
@@ -133,11 +137,13 @@ __all__ = [
     "profiler",
     "rank",
     "regularizer",
+    "save",
     "seed",
     "set_default_dtype",
     "set_device",
     "set_grad_enabled",
     "set_num_threads",
+    "set_rng_state",
     "shape",
     "summary",
     "to_dlpack",

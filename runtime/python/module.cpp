@@ -11,6 +11,7 @@
 #include "runtime/python/callbacks.h"
 #include "runtime/python/devices.h"
 #include "runtime/python/dlpack.h"
+#include "runtime/python/files.h"
 #include "runtime/python/host.h"
 #include "runtime/python/inspection.h"
 #include "runtime/python/modes.h"
@@ -133,6 +134,15 @@ auto functions = std::to_array<PyMethodDef>({
     exposed<share_array>("_share_array"),
     exposed<to_capsule>("_to_capsule"),
     exposed<from_capsule>("_from_capsule"),
+    exposed<open_tensor_file>("_open_tensor_file"),
+    exposed<describe_tensor_file>("_describe_tensor_file"),
+    exposed<read_stored>("_read_stored"),
+    exposed<write_stored>("_write_stored"),
+    exposed<allocate_tensor>("_allocate_tensor"),
+    exposed<range_bytes>("_range_bytes"),
+    exposed<fill_range>("_fill_range"),
+    exposed<get_random_position>("_get_random_position"),
+    exposed<set_random_position>("_set_random_position"),
     exposed<start_profiler>("_start_profiler"),
     exposed<stop_profiler>("_stop_profiler"),
     exposed<describe_graph>("_describe_graph"),

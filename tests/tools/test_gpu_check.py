@@ -57,4 +57,5 @@ def test_the_kit_has_what_the_build_takes_from_it_and_is_small(tmp_path):
     assert 0 < kit.gather(tmp_path) < kit.LIMIT
     needed = ["openblas.so", "OpenBLAS.txt", "include/fmt/core.h", "include/spdlog/logger.h"]
     needed += ["include/xsimd/xsimd.hpp", "include/catch2/catch.hpp"]
+    needed += ["include/nlohmann/json.hpp", "include/xxhash.h"]
     assert [name for name in needed if not (tmp_path / name).is_file()] == []

@@ -10,26 +10,38 @@ from tools.find_openblas import openblas_files
 
 KIT = Path(".gpu-kit")
 LIMIT = 50_000_000
-HEADERS = ("fmt", "spdlog", "xsimd", "catch2")
+# Each library's name for pkg-config, and its file or folder among the headers.
+HEADERS = {
+    "fmt": "fmt",
+    "spdlog": "spdlog",
+    "xsimd": "xsimd",
+    "nlohmann_json": "nlohmann",
+    "libxxhash": "xxhash.h",
+    "catch2": "catch2",
+}
 
 
-def header_folder(library: str) -> Path:
+def headers_of(library: str) -> Path:
     command = ["pkg-config", "--variable=includedir", library]
     found = subprocess.run(command, capture_output=True, text=True).stdout.strip()
-    folder = Path(found or "/usr/include", library)
-    if not folder.is_dir():
-        sys.exit(f"gpu-kit: the headers of {library} are not installed; there is no {folder}")
-    return folder
+    path = Path(found or "/usr/include", HEADERS[library])
+    if not path.exists():
+        sys.exit(f"gpu-kit: the headers of {library} are not installed; there is no {path}")
+    return path
 
 
 def gather(kit: Path) -> int:
     """Returns its size in bytes."""
-    folders = [header_folder(library) for library in HEADERS]
-    if not (folders[-1] / "catch.hpp").exists():
+    headers = {library: headers_of(library) for library in HEADERS}
+    if not (headers["catch2"] / "catch.hpp").exists():
         sys.exit("gpu-kit: it needs Catch2 2, which is only headers, and this machine has 3")
     shutil.rmtree(kit, ignore_errors=True)
-    for folder in folders:
-        shutil.copytree(folder, kit / "include" / folder.name)
+    (kit / "include").mkdir(parents=True)
+    for path in headers.values():
+        if path.is_dir():
+            shutil.copytree(path, kit / "include" / path.name)
+        else:
+            shutil.copyfile(path, kit / "include" / path.name)
     for source, name in zip(openblas_files(), ("openblas.so", "OpenBLAS.txt"), strict=True):
         shutil.copyfile(source, kit / name)
     return sum(path.stat().st_size for path in kit.rglob("*") if path.is_file())

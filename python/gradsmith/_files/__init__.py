@@ -1,0 +1,121 @@
+"""`save` and `load`. The modules behind them are imported on first use."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from typing import IO, Any, TypeAlias
+
+from .. import _C, _place
+
+_Path: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes]
+_PADDLE_SUFFIXES = (".pdparams", ".pdopt")
+
+
+def _path_in(caller: str, path: object, method: str) -> str | None:
+    """None for a file object."""
+    import io
+
+    if isinstance(path, str | bytes | os.PathLike):
+        return os.fsdecode(path)
+    if isinstance(path, io.TextIOBase):
+        raise TypeError(f"{caller}: the file is open for text; open it in binary mode")
+    if not callable(getattr(path, method, None)):
+        raise TypeError(f"{caller}: 'path' must be a path or a file, got {type(path).__name__}")
+    return None
+
+
+def _check_flags(caller: str, **flags: object) -> None:
+    for name, value in flags.items():
+        if not isinstance(value, bool):
+            raise TypeError(f"{caller}: '{name}' must be a bool, got {value!r}")
+
+
+def _listed(name: str, items: Iterable[Any] | None) -> list[Any] | None:
+    if isinstance(items, str | bytes) or not isinstance(items, Iterable | None):
+        raise TypeError(f"load: '{name}' must be a list, got {items!r}")
+    return None if items is None else list(items)
+
+
+def save(
+    obj: object,
+    path: _Path | IO[bytes],
+    protocol: int = 4,
+    *,
+    save_as_fp16: bool = False,
+    safetensors: bool = False,
+) -> None:
+    """Stores tensors, arrays and plain values, in any nesting of dicts, lists and tuples.
+
+    The file is safetensors with checksums, or Paddle's pickle if its name ends in `.pdparams` or
+    `.pdopt` and `safetensors` is false. A path holds either its old file or all of the new one,
+    whatever happens. `save_as_fp16` casts each float tensor and array. `protocol` has no effect.
+    """
+    from .atomic import replacing
+    from .checkpoint import write_checkpoint
+    from .paddle_writer import write_paddle
+    from .streams import name_of
+
+    _check_flags("save", save_as_fp16=save_as_fp16, safetensors=safetensors)
+    if protocol not in (2, 3, 4):
+        raise ValueError(f"save: 'protocol' must be 2, 3 or 4, got {protocol!r}")
+    target = _path_in("save", path, "write")
+    name = target if target is not None else name_of(path) or ""
+    is_paddles = name.endswith(_PADDLE_SUFFIXES) and not safetensors
+    write = write_paddle if is_paddles else write_checkpoint
+    if target is None:
+        write(obj, path, as_fp16=save_as_fp16)
+    else:
+        with replacing(target) as file:
+            write(obj, file, as_fp16=save_as_fp16)
+
+
+def load(
+    path: _Path | IO[bytes],
+    *,
+    place: _place.Place | str | None = None,
+    return_numpy: bool = False,
+    load_as_fp16: bool = False,
+    keys: Iterable[object] | None = None,
+    names: Iterable[str] | None = None,
+    keep_name_table: bool = False,
+    safetensors: bool = False,
+) -> Any:
+    """Reads a file of `save`, of the `safetensors` package or of Paddle. It runs no code from it.
+
+    Tensors go to `place`, or else to that of `set_device`, or become arrays with `return_numpy`.
+    `load_as_fp16` casts each float tensor and array. `keys` gives a dict of just those entries,
+    which may be dotted paths, and reads no others. A `.pdiparams` file needs the `names` of its
+    parameters. The content tells the format, so `safetensors` has no effect.
+    """
+    from contextlib import ExitStack
+
+    from .formats import outline_of
+    from .outline import Wishes, realize, select
+    from .streams import Input, name_of
+
+    _check_flags(
+        "load",
+        return_numpy=return_numpy,
+        load_as_fp16=load_as_fp16,
+        keep_name_table=keep_name_table,
+        safetensors=safetensors,
+    )
+    if return_numpy and place is not None:
+        raise ValueError("load: arrays have no place; give 'place' or 'return_numpy', not both")
+    device = _place.CPU if return_numpy else _C._get_device()
+    if place is not None:
+        device = _place.device_of("load", place, "place")
+    wishes = Wishes(_place.from_device(device), return_numpy, load_as_fp16)
+    keys, names = _listed("keys", keys), _listed("names", names)
+    with ExitStack() as stack:
+        if (own_path := _path_in("load", path, "read")) is None:
+            source = Input(path, name_of(path), is_whole=False)
+        else:
+            source = Input(stack.enter_context(open(own_path, "rb")), own_path, is_whole=True)
+        outline, end = outline_of(source, names, keep_name_table)
+        if keys is not None:
+            outline = select(outline, keys, source.name)
+        loaded = realize(outline, wishes, source.name)
+        source.finish_at(end)
+    return loaded

@@ -1,0 +1,106 @@
+"""Replaces a file so that its path holds either the old content or all of the new."""
+
+from __future__ import annotations
+
+import errno
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from typing import BinaryIO
+
+_DESCRIPTORS = "/proc/self/fd"
+
+
+def sync_folder(folder: str) -> None:
+    """Makes the names in it durable, where its permissions and file system allow."""
+    try:
+        descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    except PermissionError:
+        return
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        if error.errno not in (errno.EINVAL, errno.ENOTSUP):
+            raise
+    finally:
+        os.close(descriptor)
+
+
+def _remove_if_empty(folder: str) -> None:
+    with suppress(OSError):
+        os.rmdir(folder)
+
+
+def _remove(path: str) -> None:
+    with suppress(OSError):
+        os.unlink(path)
+
+
+def _make_folders(folder: str, undo: ExitStack) -> None:
+    if os.path.lexists(folder):
+        return
+    _make_folders(os.path.dirname(folder), undo)
+    with suppress(FileExistsError):  # Another process may be saving beside this one.
+        os.mkdir(folder)
+        undo.callback(_remove_if_empty, folder)
+    sync_folder(os.path.dirname(folder))
+
+
+def _open_unnamed(folder: str) -> int | None:
+    """A file with no name leaves nothing behind when the process is killed."""
+    if hasattr(os, "O_TMPFILE") and os.path.isdir(_DESCRIPTORS):
+        with suppress(OSError):
+            return os.open(folder, os.O_TMPFILE | os.O_WRONLY, 0o666)
+    return None
+
+
+@contextmanager
+def _replacing_regular(path: str, old: os.stat_result | None) -> Iterator[BinaryIO]:
+    if old is not None and not os.access(path, os.W_OK):
+        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), path)
+    target = os.path.realpath(path)
+    folder, name = os.path.split(target)
+    temporary = os.path.join(folder, f".{name[:48]}.{os.urandom(8).hex()}.tmp")
+    with ExitStack() as undo:
+        _make_folders(folder, undo)
+        undo.callback(_remove, temporary)
+        unnamed = _open_unnamed(folder)
+        with open(temporary, "xb") if unnamed is None else open(unnamed, "wb") as file:
+            if old is not None:
+                with suppress(OSError):  # Not every file system has modes.
+                    os.fchmod(file.fileno(), stat.S_IMODE(old.st_mode))
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+            if unnamed is not None:
+                # Only with a descriptor does Python use the call that follows the link.
+                os.link(f"{_DESCRIPTORS}/{unnamed}", temporary, src_dir_fd=unnamed)
+        os.replace(temporary, target)
+        undo.pop_all()
+    sync_folder(folder)
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """Gives a new file, which is synced and takes the place of `path` if the block ends well.
+
+    It makes missing folders, follows a symbolic link, and keeps the old file's permissions.
+    A device or a pipe is written as it is.
+    """
+    path = os.fspath(path)
+    if not os.path.basename(path):
+        raise ValueError(f"save: the path {path!r} has no file name")
+    try:
+        old = os.stat(path)
+    except FileNotFoundError:
+        old = None
+    is_regular = old is None or stat.S_ISREG(old.st_mode)
+    try:
+        with _replacing_regular(path, old) if is_regular else open(path, "wb") as file:
+            yield file
+    except OSError as error:
+        # A failed write names no file, and the temporary one means nothing to the user.
+        if error.errno and (error.filename is None or str(error.filename).endswith(".tmp")):
+            error.filename = path
+        raise

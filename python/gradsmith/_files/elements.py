@@ -1,0 +1,36 @@
+"""Fills a tensor from raw elements in one of Paddle's files, piece by piece."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+
+from .. import _C
+from .._C import Tensor
+from .outline import UNSIGNED, item_size
+from .streams import Input
+
+_MAX_RANK = 16
+_MAX_EXTENT = 2**58
+
+
+def byte_count(source: Input, shape: Sequence[object], dtype: str) -> int:
+    """Checks the shape too."""
+    sizes = [size for size in shape[:_MAX_RANK] if type(size) is int and 0 <= size <= _MAX_EXTENT]
+    if len(sizes) != len(shape) or math.prod(filter(None, sizes)) > _MAX_EXTENT:
+        raise source.damaged(f"an array's shape is invalid, or has more than {_MAX_RANK} axes")
+    return math.prod(sizes) * item_size(dtype)
+
+
+def fill(source: Input, pieces: Iterable[bytes], dtype: str, target: Tensor) -> None:
+    """The pieces are little-endian and row-major, and may end in the middle of an element."""
+    size, done, rest = item_size(dtype), 0, b""
+    for piece in pieces:
+        data = rest + piece
+        count = len(data) // size
+        if done + count > target.size:
+            raise source.damaged("an array has more data than its shape holds")
+        _C._fill_range(target, done, data, UNSIGNED.get(dtype, dtype))
+        done, rest = done + count, data[count * size :]
+    if rest or done != target.size:
+        raise source.damaged("an array's data does not match its shape")

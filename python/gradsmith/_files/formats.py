@@ -1,0 +1,37 @@
+"""Tells a file's format from its first bytes."""
+
+from __future__ import annotations
+
+from .checkpoint import Checkpoint
+from .paddle_reader import read_paddle
+from .pdiparams import read_records
+from .streams import Input
+
+_PICKLE_STARTS = (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05", b"c", b"(")
+
+
+def outline_of(source: Input, names: list[str] | None, keep_name_table: bool) -> tuple[object, int]:
+    """Also gives the offset at which the stored object ends."""
+    start = source.peek(9)
+    if not start:
+        raise ValueError(f"load: {source.name} is empty, or is at its end")
+    if start.startswith(bytes(4)):
+        if names is None:
+            raise ValueError(
+                f"load: {source.name} is damaged, unless it is a .pdiparams file, which needs "
+                "names=, the names of its parameters"
+            )
+        return read_records(source, names), source.position
+    if names is not None:
+        raise ValueError(f"load: 'names' is for .pdiparams files, and {source.name} is not one")
+    # A header's length may start as a pickle does, but is followed by zeros and a brace.
+    if start[4:] != b"\0\0\0\0{":
+        if start.startswith(_PICKLE_STARTS):
+            return read_paddle(source, keep_name_table), source.position
+        if start.startswith(b"PK\x03\x04"):
+            raise ValueError(
+                f"load: {source.name} is a zip archive, as torch.save and numpy.savez write; "
+                "convert it to safetensors"
+            )
+    checkpoint = Checkpoint(source)
+    return checkpoint.outline, checkpoint.size

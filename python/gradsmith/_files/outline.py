@@ -1,0 +1,148 @@
+"""What a file holds, with stand-ins for its tensors, so that only those asked for are read."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from .. import _C, _dtype
+from .._C import Tensor
+from .._place import Place
+from .._tensors import from_numpy
+from ..nn._parameter import Parameter
+
+MAX_DEPTH = 100
+# Arrays may have these dtypes too. Their bits travel in a tensor of the signed one.
+UNSIGNED = {"uint16": "int16", "uint32": "int32", "uint64": "int64"}
+
+
+def item_size(dtype: str) -> int:
+    return 1 if dtype == "bool" or "8" in dtype else int(dtype[-2:]) // 8
+
+
+def cast_dtype(dtype: str, as_fp16: bool) -> str:
+    return "float16" if as_fp16 and "float" in dtype else dtype
+
+
+@dataclass(eq=False)
+class Unread:
+    """A tensor or an array. One that appears twice in an outline is read once."""
+
+    label: str
+    dtype: str
+    shape: list[int]
+    # A stream has to be read in this order.
+    position: int
+    # Takes a contiguous tensor of that shape, and converts to its dtype.
+    fill: Callable[[Tensor], None]
+    is_array: bool = False
+    name: str | None = None
+    stop_gradient: bool = True
+    is_parameter: bool = False
+
+
+@dataclass(eq=False)
+class Unparsed:
+    """An object that is stored as text."""
+
+    parse: Callable[[], object]
+
+
+@dataclass(frozen=True)
+class Wishes:
+    place: Place
+    as_numpy: bool
+    as_fp16: bool
+
+
+def _read_array(unread: Unread, dtype: str) -> object:
+    import numpy
+
+    carrier = _dtype.dtype(UNSIGNED.get(dtype, dtype))._numpy()
+    array = numpy.empty(unread.shape, dtype if dtype in UNSIGNED else carrier)
+    unread.fill(from_numpy(array.view(carrier)))
+    return array
+
+
+def _read(unread: Unread, wishes: Wishes, file_name: str) -> object:
+    dtype = cast_dtype(unread.dtype, wishes.as_fp16)
+    if (unread.is_array or wishes.as_numpy) and (dtype in UNSIGNED or dtype in _dtype.BY_NAME):
+        return _read_array(unread, dtype)
+    if dtype not in _dtype.BY_NAME:
+        way_out = "return_numpy=True reads it" if dtype in UNSIGNED else "keys= can leave it out"
+        raise TypeError(
+            f"load: {file_name}: {unread.label} is {dtype}, which tensors cannot be; {way_out}"
+        )
+    cls = Parameter if unread.is_parameter else Tensor
+    tensor = _C._allocate_tensor(cls, unread.shape, dtype, wishes.place)
+    unread.fill(tensor)
+    if not unread.stop_gradient:
+        tensor.stop_gradient = False
+    if unread.name is not None:
+        tensor.name = unread.name
+    if isinstance(tensor, Parameter):
+        tensor.optimize_attr = {"learning_rate": 1.0}
+    return tensor
+
+
+def _mapped(value: Any, change: Callable[[Any], object], done: dict[int, Any]) -> Any:
+    """Visits each container once: in a pickle they may be shared, to any degree."""
+    if not isinstance(value, list | tuple | dict | Unread | Unparsed):
+        return value
+    if id(value) not in done:
+        if isinstance(value, dict):
+            pairs = [(key, _mapped(item, change, done)) for key, item in value.items()]
+            done[id(value)] = type(value)(pairs)
+        elif isinstance(value, list | tuple):
+            done[id(value)] = type(value)([_mapped(item, change, done) for item in value])
+        else:
+            done[id(value)] = change(value)
+    return done[id(value)]
+
+
+def realize(outline: object, wishes: Wishes, file_name: str) -> Any:
+    leaves: list[Unread | Unparsed] = []
+    _mapped(outline, leaves.append, {})
+    values: dict[Unread | Unparsed, object] = {}
+    for leaf in sorted(leaves, key=lambda leaf: getattr(leaf, "position", 0)):
+        try:
+            if isinstance(leaf, Unparsed):
+                values[leaf] = leaf.parse()
+            else:
+                values[leaf] = _read(leaf, wishes, file_name)
+        except MemoryError as error:
+            raise MemoryError(f"load: {file_name}: {error}") from None
+    return _mapped(outline, values.__getitem__, {})
+
+
+def _child(value: object, step: str) -> Iterator[object]:
+    if isinstance(value, dict) and step in value:
+        yield value[step]
+    if isinstance(value, dict | list | tuple) and re.fullmatch(r"-?[0-9]{1,19}", step):
+        indices = value if isinstance(value, dict) else range(len(value))
+        if int(step) in indices:
+            yield value[int(step)]
+
+
+def _found_at(value: object, path: str) -> Iterator[object]:
+    """A key may have dots of its own, so any dot may be the one that ends it."""
+    yield from _child(value, path)
+    for end in (index for index, letter in enumerate(path) if letter == "."):
+        for child in _child(value, path[:end]):
+            yield from _found_at(child, path[end + 1 :])
+
+
+def select(outline: object, keys: list[object], file_name: str) -> dict[object, object]:
+    absent = object()
+
+    def find(key: object) -> object:
+        if isinstance(outline, dict) and key in outline:
+            return outline[key]
+        return next(_found_at(outline, key), absent) if isinstance(key, str) else absent
+
+    found = {key: find(key) for key in keys}
+    if missing := [key for key, value in found.items() if value is absent]:
+        raise KeyError(f"load: {file_name} has no {', '.join(map(repr, missing))}")
+    return found

@@ -1,0 +1,148 @@
+"""The few names that a pickle may use, and what stands in for each.
+
+NumPy's own reconstructors trust their arguments, so one flipped bit could crash them.
+"""
+
+from __future__ import annotations
+
+import codecs
+from collections import OrderedDict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from .streams import Blob
+from .unpickler import Built, Invalid, LongText, StandIn, checked_key
+
+DTYPES = {
+    "b1": "bool",
+    "i1": "int8",
+    "i2": "int16",
+    "i4": "int32",
+    "i8": "int64",
+    "u1": "uint8",
+    "u2": "uint16",
+    "u4": "uint32",
+    "u8": "uint64",
+    "f2": "float16",
+    "f4": "float32",
+    "f8": "float64",
+}
+
+
+class Refused(Exception):
+    """The file may be sound, but holds something other than data that tensors can have."""
+
+
+@dataclass(frozen=True)
+class Latin1(Blob):
+    """Bytes as protocol 2 has them. Its size is that of their UTF-8, and so may be up to double."""
+
+
+class PickledDType(Built):
+    def __init__(self, code: object, align: object = False, copy: object = True) -> None:
+        if not isinstance(code, str):
+            raise TypeError
+        if code not in DTYPES:
+            raise Refused(f"has an array of NumPy's type {code!r:.20}, which is not supported")
+        self.code = code
+        self.is_big_endian = False
+
+    def set_state(self, state: object) -> None:
+        match state:
+            case (3, "<" | "|" | ">" as order, None, None, None, *_):
+                self.is_big_endian = order == ">"
+            case _:
+                raise Invalid("an array's dtype is invalid")
+
+
+class PickledArray(Built):
+    dtype: PickledDType
+    shape: tuple[object, ...]
+    is_column_major: bool
+    data: Blob | None = None
+
+    def set_state(self, state: object) -> None:
+        match state:
+            case (1, tuple(shape), PickledDType() as dtype, bool(order), bytes() | Blob() as data):
+                self.shape, self.dtype, self.is_column_major = shape, dtype, order
+                self.data = Blob.of(data) if isinstance(data, bytes) else data
+            case _:
+                raise Invalid("an array's state is invalid")
+
+
+def _reconstruct(cls: object, shape: object, code: object) -> PickledArray:
+    return PickledArray()
+
+
+def _from_buffer(data: object, dtype: object, shape: object, order: object) -> PickledArray:
+    if order not in ("C", "F"):
+        raise TypeError
+    array = PickledArray()
+    array.set_state((1, shape, dtype, order == "F", data))
+    return array
+
+
+def _scalar(dtype: object, data: object) -> object:
+    import numpy
+
+    if not (isinstance(dtype, PickledDType) and isinstance(data, bytes)):
+        raise TypeError
+    if len(data) != int(dtype.code[1]):
+        raise Invalid("a number has the wrong size")
+    return numpy.frombuffer(data, (">" if dtype.is_big_endian else "<") + dtype.code)[0]
+
+
+def _encode(text: object, encoding: object) -> bytes | Latin1:
+    if encoding != "latin1" or not isinstance(text, str | LongText):
+        raise TypeError
+    if isinstance(text, str):
+        return text.encode("latin1")
+
+    def pieces() -> Iterator[bytes]:
+        return (part.encode("latin1") for part in codecs.iterdecode(text.utf8.pieces(), "utf-8"))
+
+    return Latin1(text.utf8.size, pieces)
+
+
+def _collection(kind: Callable[[Any], object], check: Callable[[object], object]) -> StandIn:
+    def make(items: object = ()) -> object:
+        if not isinstance(items, list | tuple):
+            raise TypeError
+        return kind(map(check, items))
+
+    return StandIn(make)
+
+
+def _complex(real: object, imaginary: object) -> complex:
+    if not (isinstance(real, float) and isinstance(imaginary, float)):
+        raise TypeError
+    return complex(real, imaginary)
+
+
+def _never_called() -> None:
+    raise TypeError
+
+
+_STAND_INS = {
+    "numpy.ndarray": StandIn(_never_called),
+    "numpy.dtype": StandIn(PickledDType),
+    "numpy.core.multiarray._reconstruct": StandIn(_reconstruct),
+    "numpy.core.multiarray.scalar": StandIn(_scalar),
+    "numpy.core.numeric._frombuffer": StandIn(_from_buffer),
+    "collections.OrderedDict": StandIn(lambda: OrderedDict()),
+    "_codecs.encode": StandIn(_encode),
+    "builtins.bytes": StandIn(lambda: b""),
+    "builtins.complex": StandIn(_complex),
+    "builtins.tuple": _collection(tuple, lambda item: item),
+    "builtins.set": _collection(set, checked_key),
+    "builtins.frozenset": _collection(frozenset, checked_key),
+}
+
+
+def look_up(module: str, name: str) -> StandIn:
+    current = module.replace("numpy._core", "numpy.core").replace("__builtin__", "builtins")
+    if (stand_in := _STAND_INS.get(f"{current}.{name}")) is None:
+        named = f"{module}.{name}"
+        raise Refused(f"is a pickle that names {named!r:.120}, and load runs no code from a file")
+    return stand_in

@@ -1,0 +1,151 @@
+"""Reading and writing file objects, which may not seek and may move less than they are asked to."""
+
+from __future__ import annotations
+
+import errno
+import io
+import os
+import stat
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+PIECE_BYTES = 4 << 20
+_MAX_OFFSET = 2**62
+
+
+def name_of(file: object) -> str | None:
+    name = getattr(file, "name", None)
+    return os.fsdecode(name) if isinstance(name, str | bytes | os.PathLike) else None
+
+
+def write_all(file: Any, data: bytes) -> None:
+    while data:
+        count = file.write(data)
+        if count is None and not isinstance(file, io.RawIOBase):
+            return
+        if not count:
+            raise BlockingIOError(errno.EAGAIN, "save: the file takes no more data")
+        data = data[count:]
+
+
+def can_rewrite(file: Any) -> bool:
+    """Not `seekable`: a compressor claims that too, and a file that appends ignores the seek."""
+    import fcntl
+
+    if type(file) is io.BytesIO:
+        return True
+    raw = file.raw if type(file) in (io.BufferedWriter, io.BufferedRandom) else file
+    return (
+        type(raw) is io.FileIO
+        and stat.S_ISREG(os.fstat(raw.fileno()).st_mode)
+        and not fcntl.fcntl(raw, fcntl.F_GETFL) & os.O_APPEND
+    )
+
+
+@dataclass(frozen=True)
+class Blob:
+    """Bytes of a file that may not have been read yet."""
+
+    size: int
+    pieces: Callable[[], Iterator[bytes]]
+
+    @staticmethod
+    def of(data: bytes) -> Blob:
+        return Blob(len(data), lambda: iter([data]))
+
+    def whole(self) -> bytes:
+        return b"".join(self.pieces())
+
+
+class Input:
+    """A file, from the position at which it was given. It never reads past what is asked for."""
+
+    def __init__(self, file: Any, name: str | None, *, is_whole: bool) -> None:
+        """`is_whole` says that nothing may follow the stored object."""
+        self.name = repr(name) if name else f"the {type(file).__name__}"
+        self.position = 0
+        self._file = file
+        self._ahead = b""
+        self._is_whole = is_whole
+        self._start: int | None = file.tell() if getattr(file, "seekable", bool)() else None
+
+    def descriptor(self) -> int | None:
+        """That of a regular file which holds the object and nothing else."""
+        if self._is_whole and stat.S_ISREG(os.fstat(self._file.fileno()).st_mode):
+            return int(self._file.fileno())
+        return None
+
+    def damaged(self, reason: str) -> ValueError:
+        return ValueError(f"load: {self.name} is damaged: {reason}")
+
+    def peek(self, count: int) -> bytes:
+        """Fewer bytes only at the end of the file."""
+        parts, size = [self._ahead] if self._ahead else [], len(self._ahead)
+        while size < count:
+            # In pieces, because a damaged length may ask for more than memory holds.
+            part = self._file.read(min(count - size, PIECE_BYTES))
+            if part is None:
+                raise BlockingIOError(errno.EAGAIN, f"load: {self.name} has no data yet")
+            if isinstance(part, str):
+                raise TypeError("load: the file is open for text; open it in binary mode")
+            if not part:
+                break
+            parts.append(part)
+            size += len(part)
+        self._ahead = b"".join(parts)
+        return self._ahead[:count]
+
+    def read(self, count: int) -> bytes:
+        if len(data := self.peek(count)) < count:
+            raise self.damaged("it is truncated")
+        self._ahead = self._ahead[count:]
+        self.position += count
+        return data
+
+    def number(self, size: int, *, signed: bool = False) -> int:
+        return int.from_bytes(self.read(size), "little", signed=signed)
+
+    def _pieces(self, count: int) -> Iterator[bytes]:
+        for done in range(0, count, PIECE_BYTES):
+            yield self.read(min(PIECE_BYTES, count - done))
+
+    def move_to(self, offset: int) -> None:
+        """Only forward, unless the file can seek. It finds out if the file ends earlier."""
+        if self._start is not None and not 0 <= offset - self.position <= io.DEFAULT_BUFFER_SIZE:
+            last = max(offset - 1, 0)
+            try:
+                self._file.seek(min(self._start + last, _MAX_OFFSET))
+            except OSError as error:
+                if error.errno != errno.EINVAL:  # Beyond the largest file of its file system.
+                    raise
+                raise self.damaged("it is truncated") from None
+            self.position, self._ahead = last, b""
+        if offset < self.position:
+            raise io.UnsupportedOperation(f"load: {self.name} cannot seek")
+        for _ in self._pieces(offset - self.position):
+            pass
+
+    def read_at(self, offset: int, count: int) -> bytes:
+        self.move_to(offset)
+        return self.read(count)
+
+    def blob(self, size: int) -> Blob:
+        """Passes over the next bytes. A file that cannot come back to them has them kept."""
+        if self._start is None:
+            kept = list(self._pieces(size))
+            return Blob(size, lambda: iter(kept))
+        offset = self.position
+        self.move_to(offset + size)
+
+        def pieces() -> Iterator[bytes]:
+            self.move_to(offset)
+            return self._pieces(size)
+
+        return Blob(size, pieces)
+
+    def finish_at(self, end: int) -> None:
+        """Leaves the file just past the object, where another may follow."""
+        self.move_to(end)
+        if self._is_whole and self.peek(1):
+            raise self.damaged("more bytes follow its end")

@@ -1,0 +1,189 @@
+"""The nesting of a saved object and its values that are not tensors, as JSON.
+
+None, bools, strings, finite floats and ints of up to 53 bits stand for themselves. Anything else
+is a list that starts with a tag.
+"""
+
+from __future__ import annotations
+
+import base64
+import importlib
+import json
+import math
+from collections import OrderedDict
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from .. import _dtype
+from .._C import Tensor
+from ..nn._parameter import Parameter
+from .outline import MAX_DEPTH, UNSIGNED, Unparsed, Unread
+from .walk import Walk, is_array, is_numpy_scalar
+
+# An object whose `_stored_text()` gives (kind, text) is stored as those. Each kind has here the
+# module and the name of the function that makes the object from the text.
+TEXT_READERS: dict[str, tuple[str, str]] = {}
+
+_SEQUENCES: dict[str, Any] = {"list": list, "tuple": tuple, "set": set, "frozenset": frozenset}
+_MAPPINGS: dict[str, Any] = {"dict": dict, "ordered_dict": OrderedDict}
+
+
+def _is_valid_name(name: str) -> bool:
+    return name != "__metadata__" and name.encode(errors="replace").decode() == name
+
+
+class Encoder(Walk):
+    def __init__(self, obj: object) -> None:
+        super().__init__()
+        # By the name in the file: the tensor, and the dtype of the value that it stands for.
+        self.tensors: dict[str, tuple[Tensor, str]] = {}
+        self._facts: dict[str, dict[str, object]] = {}
+        # It holds the values too, so that their ids stay theirs.
+        self._names: dict[int, tuple[str, object]] = {}
+        self._top_keys = set(obj) if isinstance(obj, Mapping) else set()
+        structure = {"value": self._encode(obj), "tensors": self._facts}
+        self.text = json.dumps(structure, separators=(",", ":"), allow_nan=False)
+
+    def _fresh_name(self) -> str:
+        """The dotted path. Where two spell the same, a key of the outermost dict has the right."""
+        path = ".".join(map(str, self.path)) if self.path else "tensor"
+        is_top_key = self.path == [path]
+        name, number = path, len(self.tensors)
+        while (
+            name in self.tensors
+            or not _is_valid_name(name)
+            or (name in self._top_keys and not (is_top_key and name == path))
+        ):
+            number += 1
+            name = f"{path.encode(errors='replace').decode()}#{number}"
+        return name
+
+    def _encode_elements(self, value: Any) -> list[object]:
+        if id(value) not in self._names:
+            name = self._fresh_name()
+            self._names[id(value)] = name, value
+            self.tensors[name] = self.as_tensor(value), self.dtype_of(value)
+            facts: dict[str, object] = {}
+            if not isinstance(value, Tensor):
+                facts["array"] = True
+            else:
+                if isinstance(own_name := vars(value).get("name"), str):
+                    facts["name"] = own_name
+                if not value.stop_gradient:
+                    facts["stop_gradient"] = False
+                if isinstance(value, Parameter):
+                    facts["parameter"] = True
+            if facts:
+                self._facts[name] = facts
+        return ["tensor", self._names[id(value)][0]]
+
+    def _encode_mapping(self, value: Mapping[object, object]) -> list[object]:
+        node: list[object] = ["ordered_dict" if isinstance(value, OrderedDict) else "dict"]
+        with self.inside(len(value)):
+            for key, item in value.items():
+                self.path[-1] = key
+                self.check_key(key)
+                node += self._encode(key), self._encode(item)
+        return node
+
+    def _encode_sequence(self, tag: str, value: Any) -> list[object]:
+        node: list[object] = [tag]
+        if isinstance(value, set | frozenset):
+            self.check_key(frozenset(value))
+        with self.inside(len(value)):
+            for self.path[-1], item in enumerate(value):
+                node.append(self._encode(item))
+        return node
+
+    def _encode(self, value: Any) -> object:
+        kind = type(value)
+        if value is None or kind is bool or kind is str:
+            return value
+        if kind is int:
+            return value if abs(value) <= 2**53 else ["int", hex(value)]
+        if kind is float:
+            return value if math.isfinite(value) else ["float", repr(value)]
+        if isinstance(value, Tensor) or is_array(value):
+            return self._encode_elements(value)
+        if callable(getattr(kind, "_stored_text", None)):
+            return ["text", *value._stored_text()]
+        if isinstance(value, Mapping):
+            return self._encode_mapping(value)
+        for tag, container in _SEQUENCES.items():
+            if isinstance(value, container):
+                return self._encode_sequence(tag, value)
+        if kind is bytes:
+            return ["bytes", base64.b64encode(value).decode()]
+        if kind is complex:
+            return ["complex", repr(value.real), repr(value.imag)]
+        if kind is _dtype.dtype:
+            return ["dtype", value.name]
+        if is_numpy_scalar(value):
+            if isinstance(value, str):
+                return str(value)
+            return ["scalar", self.dtype_of(value), value.tobytes().hex()]
+        raise self.refusal(value)
+
+
+def _scalar(dtype: str, digits: str) -> object:
+    import numpy
+
+    element = dtype if dtype in UNSIGNED else _dtype.dtype(dtype)._numpy()
+    (value,) = numpy.frombuffer(bytes.fromhex(digits), element)
+    return value
+
+
+_LEAVES: dict[str, Callable[..., object]] = {
+    "int": lambda digits: int(digits, 16),
+    "float": float,
+    "complex": lambda real, imaginary: complex(float(real), float(imaginary)),
+    "bytes": lambda text: base64.b64decode(text, validate=True),
+    "dtype": _dtype.dtype,
+    "scalar": _scalar,
+}
+
+
+def _parse_text(kind: str, text: str, file_name: str) -> object:
+    if kind not in TEXT_READERS:
+        raise ValueError(f"load: {file_name} holds a {kind!r}, which this gradsmith cannot read")
+    module, function = TEXT_READERS[kind]
+    try:
+        return getattr(importlib.import_module(module), function)(text)
+    except ValueError as error:
+        raise ValueError(f"load: {file_name}: {error}") from None
+
+
+def decode(text: str, tensors: Mapping[str, Unread], file_name: str) -> object:
+    """Gives an outline, and notes on `tensors` what the structure says of them."""
+
+    def value_of(node: Any, depth: int) -> object:
+        match node:
+            case None | bool() | int() | float() | str():
+                return node
+            case ["tensor", name]:
+                return tensors[name]
+            case ["text", str(kind), str(stored)]:
+                return Unparsed(lambda: _parse_text(kind, stored, file_name))
+            case [tag, *parts] if tag in _LEAVES:
+                return _LEAVES[tag](*parts)
+            case [tag, *parts] if depth < MAX_DEPTH:
+                items = [value_of(part, depth + 1) for part in parts]
+                if tag in _MAPPINGS:
+                    return _MAPPINGS[tag](zip(items[::2], items[1::2], strict=True))
+                return _SEQUENCES[tag](items)
+        raise ValueError(node)
+
+    try:
+        structure = json.loads(text)
+        for name, facts in structure["tensors"].items():
+            unread = tensors[name]
+            unread.is_array = facts.get("array", False)
+            unread.name = facts.get("name")
+            unread.stop_gradient = facts.get("stop_gradient", True)
+            unread.is_parameter = facts.get("parameter", False)
+        return value_of(structure["value"], 0)
+    except (AttributeError, LookupError, RecursionError, TypeError, ValueError):
+        raise ValueError(
+            f"load: {file_name} is damaged: its structure is invalid, "
+            f"or nested more than {MAX_DEPTH} deep"
+        ) from None

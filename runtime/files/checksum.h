@@ -1,0 +1,26 @@
+// The checksums in stored files. Old files must go on opening, so these can never change.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+
+namespace gs::files {
+
+// XXH3's 64 bits, with no seed.
+uint64_t checksum(std::span<const std::byte> bytes);
+
+// Sixteen lower-case hexadecimal digits.
+std::string checksum_text(uint64_t value);
+
+// A tensor's checksum is that of the checksums of its blocks, which threads so find side by side.
+inline constexpr size_t kBlockBytes = size_t{1} << 20;
+
+constexpr size_t count_blocks(size_t bytes) { return (bytes + kBlockBytes - 1) / kBlockBytes; }
+
+inline uint64_t checksum_of_blocks(std::span<const uint64_t> blocks) {
+  return checksum(std::as_bytes(blocks));
+}
+
+}  // namespace gs::files
