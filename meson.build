@@ -90,7 +90,7 @@ endif
 libgradsmith = shared_library(
   'gradsmith',
   [core_sources, autograd_sources, shape_sources, portable_sources, composite_sources, cpu_sources, generated['ops']],
-  files_sources,
+  [files_sources, program_sources],
   cpp_args: blas_args,
   dependencies: common,
   link_args: ['-Wl,--version-script=' + exports, '-Wl,-Bsymbolic-functions'],

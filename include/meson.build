@@ -18,6 +18,7 @@ header_folders = {
   'runtime/core': core_sources,
   'runtime/autograd': autograd_sources,
   'runtime/files': files_sources,
+  'runtime/program': program_sources,
   'runtime/python': python_sources,
   'kernels/math': portable_sources,
   'kernels/shapes': shape_sources,

@@ -65,6 +65,23 @@ files_sources = files(
   'files/writer.cpp',
 )
 
+program_sources = files(
+  'program/arithmetic.cpp',
+  'program/assignment.cpp',
+  'program/builtins.cpp',
+  'program/bundle.cpp',
+  'program/envelope.cpp',
+  'program/guards.cpp',
+  'program/json_reader.cpp',
+  'program/json_writer.cpp',
+  'program/printing.cpp',
+  'program/program.cpp',
+  'program/recorder.cpp',
+  'program/runner.cpp',
+  'program/saved_model.cpp',
+  'program/undo_log.cpp',
+)
+
 python_sources = files(
   'python/arguments.cpp',
   'python/callbacks.cpp',
@@ -82,6 +99,9 @@ python_sources = files(
   'python/numpy.cpp',
   'python/op_table.cpp',
   'python/operators.cpp',
+  'python/programs.cpp',
+  'python/recorders.cpp',
+  'python/recording.cpp',
   'python/shared_memory.cpp',
   'python/tensor_members.cpp',
   'python/tensor_object.cpp',

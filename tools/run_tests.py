@@ -25,6 +25,8 @@ def cpu_suites(quick: bool) -> Iterator[Suite]:
         chosen = {"GRADSMITH_ISA": isa}
         yield Suite("C++", [str(BUILD / "tests/cpp/library_tests")], chosen)
         ops = [str(BUILD / "generated/test_ops.py"), "tests/python/kernels"]
+        if isa != gs.get_cpu_isa():  # A replay runs the same kernels as the op.
+            ops += ["-k", "not test_replay_of"]
         yield Suite("ops and kernels", [*PYTEST, *ops], chosen)
     yield Suite("odd entries", [str(STRAINED / "strained_tests")], {})
 

@@ -1,4 +1,4 @@
-"""Each op against its reference. Generated from the op registry; do not edit."""
+"""Each op against its reference, and replayed. Generated from the op registry; do not edit."""
 
 import math
 from math import inf, nan
@@ -6,6 +6,7 @@ from math import inf, nan
 import numpy as np
 import pytest
 from op_checks import check_edge_values, check_values
+from replay_checks import check_replay
 
 from gradsmith._testing.references import by_rows as _by_rows
 from gradsmith._testing.samples import Case, Input
@@ -15,12 +16,20 @@ def _gs_relu(x):
     return np.maximum(x, 0)
 
 
-@pytest.mark.parametrize("dtype", ['float8_e4m3fn', 'float8_e5m2', 'float16', 'bfloat16', 'float32', 'float64'])
-def test_values_of_relu(dtype):
-    cases = [
+def cases_of_relu():
+    return [
         Case([Input((2, 3))]),
         Case([Input(())]),
         Case([Input((0, 3))]),
         Case([Input((37,))]),
     ]
-    check_values("relu", _gs_relu, dtype, cases)
+
+
+@pytest.mark.parametrize("dtype", ['float8_e4m3fn', 'float8_e5m2', 'float16', 'bfloat16', 'float32', 'float64'])
+def test_values_of_relu(dtype):
+    check_values("relu", _gs_relu, dtype, cases_of_relu())
+
+
+def test_replay_of_relu(tmp_path):
+    names = ['relu', 'relu_']
+    check_replay(names, _gs_relu, ['float8_e4m3fn', 'float8_e5m2', 'float16', 'bfloat16', 'float32', 'float64'], cases_of_relu(), tmp_path)

@@ -1,4 +1,4 @@
-// The C++ interface: tensors, every public op, autograd and optimizers.
+// The C++ interface: tensors, every public op, autograd, optimizers and saved models.
 #pragma once
 
 #include "gradsmith/containers.h"
@@ -22,3 +22,4 @@
 #include "runtime/core/numbers.h"
 #include "runtime/core/random.h"
 #include "runtime/core/thread_pool.h"
+#include "runtime/program/saved_model.h"

@@ -8,12 +8,14 @@ from . import (
     autograd,
     device,
     io,
+    jit,
     linalg,
     metric,
     nn,
     optimizer,
     profiler,
     regularizer,
+    static,
     utils,
 )
 from ._C import Tensor, __version__
@@ -51,12 +53,10 @@ from ._queries import (
 from ._registry import OpInfo, op_info, op_names
 from ._rng_state import get_rng_state, set_rng_state
 from ._settings import (
-    disable_static,
     get_available_cpu_isas,
     get_cpu_isa,
     get_default_dtype,
     get_num_threads,
-    in_dynamic_mode,
     seed,
     set_default_dtype,
     set_num_threads,
@@ -66,6 +66,7 @@ from .autograd import enable_grad, grad, is_grad_enabled, no_grad, set_grad_enab
 from .device import get_device, is_compiled_with_cuda, set_device
 from .nn._param_attr import ParamAttr, create_parameter
 from .nn._summary import summary
+from .static._building import disable_static, enable_static, in_dynamic_mode
 
 if _clashes := [name for name in _top.__all__ if name in globals()]:
     raise ImportError(f"the registry's names {_clashes} already have a meaning in gradsmith")
@@ -92,6 +93,7 @@ __all__ = [
     "dtype",
     "e",
     "enable_grad",
+    "enable_static",
     "finfo",
     "float8_e4m3fn",
     "float8_e5m2",
@@ -121,6 +123,7 @@ __all__ = [
     "is_grad_enabled",
     "is_integer",
     "is_tensor",
+    "jit",
     "linalg",
     "load",
     "load_ops",
@@ -145,6 +148,7 @@ __all__ = [
     "set_num_threads",
     "set_rng_state",
     "shape",
+    "static",
     "summary",
     "to_dlpack",
     "to_tensor",

@@ -131,7 +131,18 @@ class _Name:
     def __get__(self, tensor: Tensor | None, owner: type | None = None) -> Any:
         if tensor is None:
             return self
+        if _C._is_variable(tensor):
+            from .static._building import keep_named
+
+            keep_named(tensor)
         return vars(tensor).setdefault("name", f"generated_tensor_{next(self._numbers)}")
+
+
+class _Persistable:
+    """Whether a program of static mode keeps its values in a scope, as it does a parameter's."""
+
+    def __get__(self, tensor: Tensor | None, owner: type | None = None) -> Any:
+        return self if tensor is None else False
 
 
 _METHODS: list[Callable[..., object]] = [
@@ -159,3 +170,4 @@ _C._add_member("itemsize", property(element_size))
 _C._add_member("is_cuda", property(_is_cuda))
 _C._add_member("mT", property(_matrices_transposed))
 _C._add_member("name", _Name())
+_C._add_member("persistable", _Persistable())

@@ -12,6 +12,9 @@ _WHOLE_UP_TO = 1000
 def format_tensor(tensor: _C.Tensor) -> str:
     import numpy
 
+    if _C._is_variable(tensor):
+        name = f"name={tensor.name!r}, " if "name" in vars(tensor) else ""
+        return f"Variable({name}sample_shape={tensor.shape}, dtype={tensor.dtype.name})"
     values = tensor.detach()
     edge = _edge_items(tensor.shape)
     if tensor.size > _WHOLE_UP_TO:

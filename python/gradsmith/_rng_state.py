@@ -26,6 +26,8 @@ def set_rng_state(
         case [{"seed": int(seed), "position": int(position)}]:
             if not (0 <= seed < 2**64 and 0 <= position < 2**64):
                 raise ValueError("set_rng_state: the seed and position must be in [0, 2**64)")
+            if _C._recording_style() != "declare":
+                _C._give_up("set_rng_state()")
             _C._set_random_position(seed, position)
         case _:
             raise TypeError(

@@ -38,12 +38,3 @@ def get_cpu_isa() -> str:
 def get_available_cpu_isas() -> list[str]:
     """The values that GRADSMITH_ISA may have on this machine, slowest first."""
     return _C._available_isas()
-
-
-def in_dynamic_mode() -> bool:
-    """Always true: ops run as they are called."""
-    return True
-
-
-def disable_static() -> None:
-    """Does nothing, since there is no static mode."""

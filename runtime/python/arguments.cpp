@@ -6,6 +6,7 @@
 #include "runtime/core/message.h"
 #include "runtime/python/errors.h"
 #include "runtime/python/numpy.h"
+#include "runtime/python/recording.h"
 
 namespace gs::python::detail {
 namespace {
@@ -75,6 +76,7 @@ Operand read_operand(PyObject* object, const ArgInfo& arg, Tensor& made, Slots a
   if (object == nullptr || object == Py_None) return {};
   if (PyFloat_CheckExact(object)) return PyFloat_AS_DOUBLE(object);
   if (is_tensor(object)) return unwrap(object);
+  if (is_size(object)) return noted(object, arg.name, program::kWhole);
   if (const std::optional<Scalar> number = as_number(object)) return *number;
   if (is_numpy_array(object)) return read_tensor(object, arg, made, all);
   fail<TypeError>("'{}' must be a tensor or a number, got {}", arg.name, describe(object));

@@ -6,6 +6,7 @@
 #include "runtime/autograd/recompute.h"
 #include "runtime/core/message.h"
 #include "runtime/python/errors.h"
+#include "runtime/python/recording.h"
 #include "runtime/python/tensor_object.h"
 #include "runtime/python/values.h"
 
@@ -114,6 +115,7 @@ class Recomputing final : public Holding<Recomputation> {
 }  // namespace
 
 void register_python_hook(PyObject* tensor, PyObject* handle) {
+  not_repeated("a gradient hook", unwrap(tensor));
   register_hook(unwrap(tensor), make_ref<Hook>(handle));
   track(tensor);
   if (is_leaf(unwrap(tensor))) return;

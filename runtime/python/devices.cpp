@@ -1,10 +1,10 @@
 #include "runtime/python/devices.h"
 
 #include "runtime/autograd/setters.h"
-#include "runtime/autograd/transfer.h"
 #include "runtime/core/gpu.h"
 #include "runtime/core/message.h"
 #include "runtime/python/errors.h"
+#include "runtime/python/recording.h"
 #include "runtime/python/tensor_object.h"
 #include "runtime/python/values.h"
 
@@ -12,10 +12,6 @@ namespace gs::python {
 namespace {
 
 Place read_gpu(PyObject* device) { return gpu::place(read<int64_t>(device, "device")); }
-
-Place read_device(PyObject* device) {
-  return read<int64_t>(device, "device") == -1 ? Place() : read_gpu(device);
-}
 
 PyObject* device_of(Place place) { return PyLong_FromLong(place.is_cpu() ? -1 : place.index); }
 
@@ -30,6 +26,10 @@ const Tensor& checked_tensor(PyObject* object) {
 }
 
 }  // namespace
+
+Place read_device(PyObject* device) {
+  return read<int64_t>(device, "device") == -1 ? Place() : read_gpu(device);
+}
 
 std::optional<Place> read_place(PyObject* object) {
   if (object == Py_None) return std::nullopt;
@@ -61,11 +61,12 @@ PyObject* transfer_tensor(PyObject* tensor, PyObject* device, PyObject* dtype) {
     const auto wanted = read<std::optional<DType>>(dtype, "dtype");
     const Tensor& x = checked_tensor(tensor);
     const OuterCall outer("to");
-    return to_python(transfer(x, place, wanted.value_or(x.dtype())));
+    return to_python(transfer_recorded(x, place, wanted.value_or(x.dtype())));
   });
 }
 
 void replace_data(PyObject* target, PyObject* source) {
+  not_repeated("a move to new memory", checked_tensor(source));
   set_tensor(checked_tensor(target), checked_tensor(source), unwrap(source).place());
 }
 

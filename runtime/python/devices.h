@@ -17,6 +17,7 @@ PyObject* to_python(Place place);
 Array when_ready(const Tensor& tensor, bool keeps_error = false);
 
 // In these a device is the index of a GPU, or -1 for the CPU.
+Place read_device(PyObject* device);
 PyObject* get_device();
 void set_device(PyObject* device);
 void check_device(PyObject* device);

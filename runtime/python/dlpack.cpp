@@ -10,6 +10,7 @@
 #include "runtime/core/message.h"
 #include "runtime/python/dlpack_abi.h"
 #include "runtime/python/errors.h"
+#include "runtime/python/recording.h"
 #include "runtime/python/shared_memory.h"
 #include "runtime/python/tensor_object.h"
 #include "runtime/python/values.h"
@@ -222,13 +223,15 @@ PyObject* unpack(PyObject* capsule, std::optional<int64_t> device) {
   } else {
     Import<P>::give_back(parcel);
   }
-  return to_python(Tensor(std::move(array)));
+  return to_python(as_constant(Tensor(std::move(array))));
 }
 
 }  // namespace
 
 PyObject* to_capsule(PyObject* tensor, PyObject* versioned, PyObject* copied, PyObject* as_bits) {
   if (!is_tensor(tensor)) fail<TypeError>("takes a tensor, got {}", describe(tensor));
+  refuse_variable(unwrap(tensor));
+  not_repeated("the sharing of memory with another library");
   report_host_read(unwrap(tensor));
   const Array array = unwrap(tensor).array();
   ElementType element = kElementTypes[static_cast<size_t>(array.dtype())];

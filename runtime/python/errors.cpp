@@ -6,6 +6,7 @@
 
 #include "runtime/core/message.h"
 #include "runtime/core/value.h"
+#include "runtime/python/recording.h"
 #include "runtime/python/tensor_object.h"
 
 namespace gs::python {
@@ -35,6 +36,8 @@ void set_error(PyObject* type, const char* text) {
 }  // namespace
 
 PyObject* raise_current(const char* name) {
+  // They were meant for an op that will not be called now.
+  if (Recorder* const recorder = Recorder::at_work()) recorder->guard_notes();
   try {
     throw;
   } catch (const PythonError&) {

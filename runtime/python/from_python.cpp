@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <vector>
 
+#include "kernels/shapes/views.h"
 #include "runtime/autograd/history.h"
-#include "runtime/autograd/transfer.h"
 #include "runtime/core/copy.h"
 #include "runtime/core/interceptor.h"
 #include "runtime/core/message.h"
@@ -12,6 +12,7 @@
 #include "runtime/python/errors.h"
 #include "runtime/python/library_ops.h"
 #include "runtime/python/numpy.h"
+#include "runtime/python/recording.h"
 #include "runtime/python/tensor_object.h"
 #include "runtime/python/values.h"
 
@@ -33,17 +34,41 @@ class Collector {
 
   bool needs_gradient() const { return needs_gradient_; }
 
-  Array build(std::optional<DType> wanted) const {
+  Tensor build(std::optional<DType> wanted, Place place) const {
     Array whole = from_numbers(numbers_, shape_, wanted ? wanted : common_dtype());
     for (const auto& [offset, part] : arrays_) {
       Geometry region = Geometry::contiguous(part.shape());
       region.offset = offset;
       copy_array(part, whole.with_geometry(region));
     }
-    return whole;
+    Tensor made(placed_on(whole, place));
+    Recorder* const recorder = Recorder::current();
+    if (recorder != nullptr && !live_.empty()) record_parts(made, *recorder);
+    for (const auto& [offset, part] : live_) {
+      if (recorder != nullptr) break;
+      is_size(part.get()) ? void(number_of(part.get(), nullptr))
+                          : refuse_variable(unwrap(part.get()));
+    }
+    return made;
   }
 
  private:
+  // To a program, the data are a constant into which the tensors and sizes are then written.
+  void record_parts(const Tensor& made, Recorder& recorder) const {
+    const NoGrad values_only;
+    const Tensor flat = ops::reshape(made, {-1});
+    for (const auto& [offset, part] : live_) {
+      const int64_t count = is_size(part.get()) ? 1 : unwrap(part.get()).numel();
+      const Tensor region = ops::_index(flat, {views::kSlice, offset, offset + count, 1});
+      if (is_size(part.get())) {
+        ops::fill_(region, noted(part.get(), "value", program::kWhole));
+        continue;
+      }
+      recorder.guard_shape(unwrap(part.get()));
+      ops::copy_(region, ops::reshape(unwrap(part.get()), {-1}), true);
+    }
+  }
+
   std::optional<DType> common_dtype() const {
     if (arrays_.empty()) return std::nullopt;
     DType dtype = arrays_[0].second.dtype();
@@ -88,7 +113,11 @@ class Collector {
     } else if (is_tensor(data)) {
       needs_gradient_ = needs_gradient_ || should_record(unwrap(data));
       report_host_read(unwrap(data));
+      live_.emplace_back(numbers_.size(), Object::share(data));
       add_array(unwrap(data).array(), depth);
+    } else if (is_size(data)) {
+      live_.emplace_back(numbers_.size(), Object::share(data));
+      visit(Object::share(data).attribute("_value").get(), depth);
     } else if (!PyFloat_CheckExact(data) && !PyLong_Check(data) &&
                (is_numpy_array(data) || is_numpy_scalar(data))) {
       Array part = copy_from_numpy(data, cast_to_);
@@ -112,35 +141,44 @@ class Collector {
   Kind kind_ = Kind::Bool;
   std::vector<Scalar> numbers_;
   std::vector<std::pair<int64_t, Array>> arrays_;
+  std::vector<std::pair<int64_t, Object>> live_;  // The tensors and Sizes.
 };
+
+Tensor copy_of_tensor(const Tensor& x, std::optional<DType> wanted, std::optional<Place> place) {
+  report_host_read(x);
+  const DType dtype = wanted.value_or(x.dtype());
+  if (Recorder* const recorder = Recorder::current()) {
+    const Value home = !place || *place == x.place() ? "" : program::place_argument(*place);
+    return recorder->perform(builtins::to_tensor, {x, dtype, home})[0].tensor;
+  }
+  refuse_variable(x);
+  return Tensor(clone(x.array(), dtype, place.value_or(x.place())));
+}
 
 }  // namespace
 
-Array copy_from_python(PyObject* data, std::optional<DType> dtype, std::optional<Place> place) {
-  if (is_tensor(data)) {
-    report_host_read(unwrap(data));
-    const Array source = unwrap(data).array();
-    return clone(source, dtype.value_or(source.dtype()), place.value_or(source.place()));
-  }
-  const Array array =
-      is_numpy_array(data) ? copy_from_numpy(data) : Collector(data, dtype).build(dtype);
-  return placed_on(dense(array, dtype.value_or(array.dtype())), place.value_or(default_place()));
+Tensor copy_from_python(PyObject* data, std::optional<DType> dtype, std::optional<Place> place) {
+  if (is_tensor(data)) return copy_of_tensor(unwrap(data), dtype, place);
+  const Place home = place.value_or(default_place());
+  if (!is_numpy_array(data)) return as_constant(Collector(data, dtype).build(dtype, home));
+  const Array array = copy_from_numpy(data);
+  return as_constant(Tensor(placed_on(dense(array, dtype.value_or(array.dtype())), home)));
 }
 
-Array copy_index_from_python(PyObject* data) {
-  if (is_numpy_array(data)) return copy_from_numpy(data, DType::Int64);
+Tensor copy_index_from_python(PyObject* data, Place place) {
+  if (is_numpy_array(data)) return Tensor(placed_on(copy_from_numpy(data, DType::Int64), place));
   const Collector collector(data, DType::Int64);
   const bool is_integer = collector.is_blank() || collector.kind() == Kind::Integer;
-  return collector.build(is_integer ? DType::Int64 : default_dtype(collector.kind()));
+  return collector.build(is_integer ? DType::Int64 : default_dtype(collector.kind()), place);
 }
 
 Tensor stack_from_python(PyObject* data, DType dtype, Place place) {
-  if (is_tensor(data)) return transfer(unwrap(data), place, dtype);
+  if (is_tensor(data)) return transfer_recorded(unwrap(data), place, dtype);
   const Collector collector = [&] {
     const Suspension unseen;  // The values of a tensor with history are not used from here.
     return Collector(data, dtype);
   }();
-  if (!collector.needs_gradient()) return Tensor(placed_on(collector.build(dtype), place));
+  if (!collector.needs_gradient()) return collector.build(dtype, place);
   const Object items(PySequence_Tuple(data));
   TensorList parts;
   for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(items.get()); ++i) {

@@ -10,11 +10,10 @@ namespace gs::python {
 
 // Always new memory. With no dtype, arrays and tensors keep theirs and numbers take the default.
 // With no place, a tensor keeps its own and all else goes to the default one.
-Array copy_from_python(PyObject* data, std::optional<DType> dtype, std::optional<Place> place);
+Tensor copy_from_python(PyObject* data, std::optional<DType> dtype, std::optional<Place> place);
 
-// The same for an index, on the host: integers of any dtype, and a list without elements, give
-// int64.
-Array copy_index_from_python(PyObject* data);
+// The same for an index: integers of any dtype, and a list without elements, give int64.
+Tensor copy_index_from_python(PyObject* data, Place place);
 
 // A value to assign, with the history of the tensors among the data.
 Tensor stack_from_python(PyObject* data, DType dtype, Place place);

@@ -1,11 +1,12 @@
 #include "runtime/python/index.h"
 
 #include "kernels/shapes/views.h"
-#include "runtime/core/copy.h"
 #include "runtime/core/message.h"
 #include "runtime/python/errors.h"
 #include "runtime/python/from_python.h"
+#include "runtime/python/library_ops.h"
 #include "runtime/python/numpy.h"
+#include "runtime/python/recording.h"
 #include "runtime/python/tensor_object.h"
 #include "runtime/python/values.h"
 
@@ -20,7 +21,7 @@ namespace {
 }
 
 // Reads what is neither an int nor a tensor.
-Array as_array(PyObject* item) try {
+Tensor as_array(PyObject* item, Place place) try {
   const bool is_array = is_numpy_array(item);
   const bool is_text = PyUnicode_Check(item) || PyBytes_Check(item);
   if (!is_array && !PyBool_Check(item) && !is_numpy_scalar(item) &&
@@ -29,7 +30,7 @@ Array as_array(PyObject* item) try {
   }
   const bool is_sequence = !is_array && PySequence_Check(item) != 0;
   const Object data = is_sequence ? Object(PySequence_Tuple(item)) : Object::share(item);
-  return copy_index_from_python(data.get());
+  return copy_index_from_python(data.get(), place);
 } catch (const Error& error) {
   if (error.kind() != ErrorKind::Type && error.kind() != ErrorKind::Value) throw;
   refuse(message("{}: {}", describe(item), error.what()));
@@ -45,7 +46,7 @@ bool read_bound(PyObject* bound, int64_t absent, int64_t& value) {
 
 }  // namespace
 
-Index::Index(PyObject* index, Place place) : place_(place) {
+Index::Index(PyObject* index, Place place) : place_(place), recorder_(Recorder::current()) {
   if (!PyTuple_Check(index)) {
     add(index);
     return;
@@ -53,7 +54,14 @@ Index::Index(PyObject* index, Place place) : place_(place) {
   for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(index); ++i) add(PyTuple_GET_ITEM(index, i));
 }
 
-Ints Index::axes(size_t rank) const {
+Tensor Index::view_of(const Tensor& x) const {
+  for (const program::Note& note : notes_) recorder_->note(note);
+  return ops::_index(x, items_);
+}
+
+Ints Index::axes(const Tensor& x) const {
+  if (recorder_ != nullptr && arrays_before_ellipsis_ != SIZE_MAX) recorder_->guard_rank(x);
+  const size_t rank = x.ndim();
   if (named_axes_ > static_cast<int64_t>(rank)) {
     fail<IndexError>("{} indices are too many for {} axes", named_axes_, rank);
   }
@@ -76,13 +84,24 @@ void Index::add(PyObject* item) {
   } else if (is_tensor(item)) {
     // Iterating over a vector gives 0-d tensors, where NumPy gives numbers.
     const Tensor& tensor = unwrap(item);
+    if (recorder_ != nullptr) recorder_->guard_rank(tensor);
     const bool is_number = tensor.ndim() == 0 && kind_of(tensor.dtype()) == Kind::Integer;
     is_number ? add_integer(item) : add_array(tensor);
   } else if (PyIndex_Check(item) != 0 && !PyBool_Check(item) && !is_numpy_array(item)) {
     add_integer(item);
   } else {
-    add_array(Tensor(placed_on(as_array(item), place_)));
+    add_array(as_array(item, place_));
   }
+}
+
+Object Index::followed(PyObject* number, size_t ahead) {
+  const bool is_integer_tensor = is_tensor(number) && unwrap(number).numel() == 1 &&
+                                 kind_of(unwrap(number).dtype()) == Kind::Integer;
+  if (recorder_ == nullptr || !(is_integer_tensor || is_size(number))) return Object::share(number);
+  const Number found = follow(number, *recorder_);
+  notes_.push_back({"items", static_cast<int32_t>(items_.size() + ahead), found});
+  keeps_all_ = false;
+  return Object(to_python(found.value));
 }
 
 void Index::add_slice(PyObject* slice) {
@@ -92,7 +111,10 @@ void Index::add_slice(PyObject* slice) {
   int64_t step = 0;
   if (!read_bound(parts.step, 1, step) || step <= 0 || !read_bound(parts.start, 0, start) ||
       !read_bound(parts.stop, INT64_MAX, stop)) {
-    check(PySlice_Unpack(slice, &start, &stop, &step));
+    const Object first = followed(parts.start, 1);
+    const Object last = followed(parts.stop, 2);
+    const Object plain(PySlice_New(first.get(), last.get(), parts.step));
+    check(PySlice_Unpack(plain.get(), &start, &stop, &step));
   }
   note_pick(false);
   for (const int64_t number : {int64_t{views::kSlice}, start, stop, step}) items_.push_back(number);
@@ -104,7 +126,7 @@ void Index::add_slice(PyObject* slice) {
 void Index::add_integer(PyObject* integer) {
   int64_t index = 0;
   if (!read_bound(integer, 0, index)) {
-    index = PyNumber_AsSsize_t(integer, PyExc_IndexError);
+    index = PyNumber_AsSsize_t(followed(integer, 1).get(), PyExc_IndexError);
     if (index == -1 && PyErr_Occurred() != nullptr) throw PythonError();
   }
   note_pick(true);

@@ -1,8 +1,7 @@
 // A Python index, split into the part that makes a view and the arrays that then pick from it.
 #pragma once
 
-#include "runtime/core/tensor.h"
-#include "runtime/python/object.h"
+#include "runtime/python/recording.h"
 
 namespace gs::python {
 
@@ -11,18 +10,20 @@ class Index {
   // Throws IndexError for what is no index. Its lists and NumPy arrays are copied to the place.
   Index(PyObject* index, Place place);
 
-  // In the encoding of `views::index`, with whole slices in place of the arrays.
-  const Ints& items() const { return items_; }
+  // What the ints and slices select, with whole slices in place of the arrays.
+  Tensor view_of(const Tensor& x) const;
   // Whether the view would be the whole tensor, so that the arrays can do without it.
   bool keeps_all() const { return keeps_all_; }
 
-  // These are the arguments of `_take`, for the view of a tensor with `rank` axes.
+  // These are the arguments of `_take`, for the view of `x`.
   const TensorList& arrays() const { return arrays_; }
-  Ints axes(size_t rank) const;
+  Ints axes(const Tensor& x) const;
   bool in_front() const { return groups_ > 1; }
 
  private:
   void add(PyObject* item);
+  // The plain value of a Size or a tensor, which will be `ahead` of the end of the items so far.
+  Object followed(PyObject* number, size_t ahead);
   void add_slice(PyObject* slice);
   void add_integer(PyObject* integer);
   void add_array(Tensor array);
@@ -30,7 +31,9 @@ class Index {
   void note_pick(bool is_pick);
 
   Place place_;
-  Ints items_;
+  Recorder* recorder_;
+  std::vector<program::Note> notes_;
+  Ints items_;  // In the encoding of `views::index`.
   TensorList arrays_;
   Ints starts_;  // The first axis of each array in the view, if '...' stood for none.
   size_t arrays_before_ellipsis_ = SIZE_MAX;

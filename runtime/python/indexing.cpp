@@ -1,9 +1,6 @@
 // Reading and assigning with an index, and the sequence protocol.
-#include "kernels/shapes/infer.h"
-#include "kernels/shapes/selection.h"
 #include "kernels/shapes/views.h"
 #include "runtime/autograd/engine_ops.h"
-#include "runtime/autograd/history.h"
 #include "runtime/core/copy.h"
 #include "runtime/core/message.h"
 #include "runtime/core/prefetch.h"
@@ -13,6 +10,7 @@
 #include "runtime/python/index.h"
 #include "runtime/python/library_ops.h"
 #include "runtime/python/numpy.h"
+#include "runtime/python/recording.h"
 #include "runtime/python/tensor_object.h"
 #include "runtime/python/values.h"
 
@@ -21,11 +19,10 @@ namespace {
 
 // What the arrays of an index pick from.
 Tensor view_for_arrays(const Tensor& x, const Index& index) {
-  return index.keeps_all() ? x : ops::_index(x, index.items());
+  return index.keeps_all() ? x : index.view_of(x);
 }
 
-Tensor view_of(const Tensor& x, const Ints& items) {
-  Tensor view = ops::_index(x, items);
+Tensor with_prefetch(Tensor view) {
   prefetch_next_part(view.array(), true);
   return view;
 }
@@ -36,8 +33,8 @@ PyObject* get_item(PyObject* self, PyObject* key) {
     const Index index(key, unwrap(self).place());
     const Tensor& x = unwrap(self);
     const OuterCall outer("getitem");
-    if (index.arrays().empty()) return to_python(view_of(x, index.items()));
-    const Ints axes = index.axes(x.ndim());
+    if (index.arrays().empty()) return to_python(with_prefetch(index.view_of(x)));
+    const Ints axes = index.axes(x);
     return to_python(ops::_take(view_for_arrays(x, index), index.arrays(), axes, index.in_front()));
   });
 }
@@ -51,33 +48,17 @@ Tensor read_value(PyObject* value, DType dtype, Place place) {
   return stack_from_python(value, dtype, place);
 }
 
-// Whether a gradient that is summed over a broadcast would be rounded to a narrower dtype first.
-bool narrows_gradient(const Tensor& value, DType dtype) {
-  return value.dtype() != dtype && is_float(dtype) && should_record(value);
-}
-
-// As in NumPy, the value may have more axes than its place, if their size is 1.
-Tensor fitted(Tensor value, const Dims& place, DType dtype) {
-  while (value.ndim() > place.size() && value.shape()[0] == 1) {
-    value = ops::_index(value, {views::kInteger, 0});
+void assign(const Tensor& x, const Index& index, Tensor value) {
+  const bool is_basic = index.arrays().empty();
+  const Ints axes = is_basic ? Ints() : index.axes(x);
+  const Tensor view = is_basic ? with_prefetch(index.view_of(x)) : view_for_arrays(x, index);
+  if (Recorder* const recorder = Recorder::current()) {
+    recorder->perform(builtins::setitem, {view, value, index.arrays(), axes, index.in_front()});
+  } else if (is_basic) {
+    program::assign(view, std::move(value));
+  } else {
+    program::assign(view, index.arrays(), axes, index.in_front(), std::move(value));
   }
-  if (narrows_gradient(value, dtype) && value.shape() != place) {
-    shapes::check_broadcasts(value.shape(), place);
-    value = ops::expand(value, place);
-  }
-  return value.dtype() == dtype ? value : ops::cast(value, dtype);
-}
-
-void put(const Tensor& x, const Index& index, Tensor value) {
-  const Ints axes = index.axes(x.ndim());
-  const Tensor view = view_for_arrays(x, index);
-  // Finding the place means counting the masks, which most values can do without.
-  const bool needs_place =
-      (value.ndim() > 0 && value.shape()[0] == 1) || narrows_gradient(value, x.dtype());
-  const Dims place = needs_place ? shapes::taken(view, index.arrays(), axes, index.in_front()).shape
-                                 : value.shape();
-  ops::_put_(view, index.arrays(), fitted(std::move(value), place, x.dtype()), axes,
-             index.in_front(), false, false);
 }
 
 int set_item(PyObject* self, PyObject* key, PyObject* value) {
@@ -88,31 +69,36 @@ int set_item(PyObject* self, PyObject* key, PyObject* value) {
     const Tensor& x = unwrap(self);
     const bool is_basic = index.arrays().empty();
     const std::optional<Scalar> number =
-        is_basic && !is_tensor(value) ? as_number(value) : std::nullopt;
+        is_basic && !is_tensor(value) && !is_size(value) ? as_number(value) : std::nullopt;
     Tensor given = number ? Tensor() : read_value(value, x.dtype(), x.place());
     const OuterCall outer("setitem");
-    if (!is_basic) {
-      put(x, index, std::move(given));
-    } else if (const Tensor region = view_of(x, index.items()); number) {
-      ops::fill_(region, *number);
+    if (number) {
+      ops::fill_(with_prefetch(index.view_of(x)), *number);
     } else {
-      ops::copy_(region, fitted(std::move(given), region.shape(), x.dtype()), true);
+      assign(x, index, std::move(given));
     }
     return 0;
   });
 }
 
 Py_ssize_t length(PyObject* self) {
-  if (unwrap(self).ndim() > 0) return unwrap(self).shape()[0];
-  PyErr_SetString(PyExc_TypeError, "a 0-d tensor has no length, and cannot be iterated over");
-  return -1;
+  return guarded(nullptr, [&]() -> Py_ssize_t {
+    const Tensor& x = unwrap(self);
+    if (x.ndim() == 0) fail<TypeError>("a 0-d tensor has no length, and cannot be iterated over");
+    if (Recorder* const recorder = Recorder::current()) recorder->guard(recorder->sizes_of(x)[0]);
+    return x.shape()[0];
+  });
 }
 
 PyObject* row(PyObject* self, Py_ssize_t index) {
   return guarded("getitem", [&] {
     const profiler::Span span(profiler::Phase::Wrapper, "getitem");
     const OuterCall outer("getitem");
-    return to_python(view_of(unwrap(self), {views::kInteger, index}));
+    // The error that ends a loop is no op's, since a recorder gives up on those.
+    if (unwrap(self).ndim() > 0 && index == unwrap(self).shape()[0]) {
+      fail<IndexError>("index {} is out of range for shape {}", index, unwrap(self).shape());
+    }
+    return to_python(with_prefetch(ops::_index(unwrap(self), {views::kInteger, index})));
   });
 }
 

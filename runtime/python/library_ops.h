@@ -2,14 +2,13 @@
 #pragma once
 
 #include "runtime/autograd/engine_ops.h"
+#include "runtime/program/assignment.h"
 
 namespace gs::ops {
 
 Tensor detach(const Tensor& x);
+Tensor reshape(const Tensor& x, const Ints& shape);
 Tensor stack(const TensorList& x, int64_t axis);
-Tensor _index(const Tensor& x, const Ints& items);
-Tensor _put_(const Tensor& x, const TensorList& indices, const Tensor& value, const Ints& axes,
-             bool in_front, bool adds, bool keeps);
 Tensor _reverse_axes(const Tensor& x);
 Tensor _take(const Tensor& x, const TensorList& indices, const Ints& axes, bool in_front);
 

@@ -11,20 +11,6 @@ namespace {
 using Mode = std::shared_ptr<Interceptor>;
 constexpr const char* kCapsuleName = "gradsmith.mode";
 
-const Mode& mode_in(PyObject* capsule) {
-  const void* held = PyCapsule_GetPointer(capsule, kCapsuleName);
-  if (held == nullptr) throw PythonError();
-  return *static_cast<const Mode*>(held);
-}
-
-PyObject* to_capsule(Mode mode) {
-  auto held = std::make_unique<Mode>(std::move(mode));
-  Object capsule(
-      PyCapsule_New(held.get(), kCapsuleName, [](PyObject* self) { delete &mode_in(self); }));
-  static_cast<void>(held.release());
-  return capsule.release();
-}
-
 // What the op's float inputs promote to; without any, the dtype of its first input or its result.
 std::optional<DType> working_dtype(const OpInfo& op, const TensorList& inputs,
                                    const Values& results) {
@@ -65,6 +51,20 @@ class OpCounter final : public Interceptor {
 
 }  // namespace
 
+const Mode& mode_in(PyObject* capsule) {
+  const void* held = PyCapsule_GetPointer(capsule, kCapsuleName);
+  if (held == nullptr) throw PythonError();
+  return *static_cast<const Mode*>(held);
+}
+
+PyObject* mode_to_python(Mode mode) {
+  auto held = std::make_unique<Mode>(std::move(mode));
+  Object capsule(
+      PyCapsule_New(held.get(), kCapsuleName, [](PyObject* self) { delete &mode_in(self); }));
+  static_cast<void>(held.release());
+  return capsule.release();
+}
+
 PyObject* make_auto_cast(PyObject* enabled, PyObject* dtype, PyObject* promotes,
                          PyObject* classes) {
   AutoCast::Options options{.enabled = read<bool>(enabled, "enable"),
@@ -78,19 +78,19 @@ PyObject* make_auto_cast(PyObject* enabled, PyObject* dtype, PyObject* promotes,
     if (PyArg_ParseTuple(key, "ss", &registry, &name) == 0) throw PythonError();
     options.classes[find_op(name, registry)] = is_low == Py_True ? Amp::Low : Amp::Fp32;
   }
-  return to_capsule(std::make_shared<AutoCast>(std::move(options)));
+  return mode_to_python(std::make_shared<AutoCast>(std::move(options)));
 }
 
 PyObject* current_auto_cast() {
   std::shared_ptr<AutoCast> current = AutoCast::current();
-  return current && current->options().enabled ? to_capsule(std::move(current))
+  return current && current->options().enabled ? mode_to_python(std::move(current))
                                                : Py_NewRef(Py_None);
 }
 
-PyObject* make_nan_check() { return to_capsule(std::make_shared<NanCheck>()); }
+PyObject* make_nan_check() { return mode_to_python(std::make_shared<NanCheck>()); }
 
 PyObject* make_op_counter(PyObject* counts) {
-  return to_capsule(std::make_shared<OpCounter>(counts));
+  return mode_to_python(std::make_shared<OpCounter>(counts));
 }
 
 void enter_mode(PyObject* mode) { activate(mode_in(mode)); }

@@ -1,9 +1,13 @@
 // The interceptors that Python's context managers turn on, as opaque objects.
 #pragma once
 
+#include "runtime/core/interceptor.h"
 #include "runtime/python/object.h"
 
 namespace gs::python {
+
+const std::shared_ptr<Interceptor>& mode_in(PyObject* capsule);
+PyObject* mode_to_python(std::shared_ptr<Interceptor> mode);
 
 // `classes` is a dict from op names to True for the low dtype, and False for float32.
 PyObject* make_auto_cast(PyObject* enabled, PyObject* dtype, PyObject* promotes, PyObject* classes);

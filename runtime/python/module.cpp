@@ -16,6 +16,9 @@
 #include "runtime/python/inspection.h"
 #include "runtime/python/modes.h"
 #include "runtime/python/op_table.h"
+#include "runtime/python/programs.h"
+#include "runtime/python/recorders.h"
+#include "runtime/python/recording.h"
 #include "runtime/python/shared_memory.h"
 #include "runtime/python/wrapper.h"
 
@@ -61,6 +64,7 @@ PyObject* strings(const std::vector<std::string>& texts) {
 }
 
 void set_seed(PyObject* value) {
+  not_repeated("seed()");
   seed(PyLong_AsUnsignedLongLongMask(Object(PyNumber_Index(value)).get()));
 }
 void set_threads(PyObject* count) { set_num_threads(read<int64_t>(count, "count")); }
@@ -78,8 +82,8 @@ PyObject* swap_grad_mode(PyObject* enabled) {
 }
 
 // With no inputs it is `backward`, and else `grad`.
-PyObject* run_pass(PyObject* outputs, PyObject* inputs, PyObject* seeds, PyObject* retain,
-                   PyObject* create, PyObject* unused, PyObject* constants) {
+PyObject* run_backward(PyObject* outputs, PyObject* inputs, PyObject* seeds, PyObject* retain,
+                       PyObject* create, PyObject* unused, PyObject* constants) {
   return guarded(inputs == Py_None ? "backward" : "grad", [&] {
     const BackwardOptions options{.retain_graph = read<std::optional<bool>>(retain, "retain_graph"),
                                   .create_graph = read<bool>(create, "create_graph"),
@@ -87,11 +91,8 @@ PyObject* run_pass(PyObject* outputs, PyObject* inputs, PyObject* seeds, PyObjec
                                   .no_grad_vars = read<TensorList>(constants, "no_grad_vars")};
     const auto roots = read<TensorList>(outputs, "outputs");
     const auto gradients = read<TensorList>(seeds, "grad_outputs");
-    if (inputs != Py_None) {
-      return to_python(grad(roots, read<TensorList>(inputs, "inputs"), gradients, options));
-    }
-    backward(roots, gradients, options);
-    Py_RETURN_NONE;
+    const auto targets = read<std::optional<TensorList>>(inputs, "inputs");
+    return to_python(run_pass(roots, targets, gradients, options));
   });
 }
 
@@ -127,7 +128,7 @@ auto functions = std::to_array<PyMethodDef>({
     exposed<empty_cache>("_empty_cache"),
     exposed<get_grad_mode>("_is_grad_enabled"),
     exposed<swap_grad_mode>("_swap_grad_mode"),
-    exposed<run_pass>("_run_backward"),
+    exposed<run_backward>("_run_backward"),
     exposed<describe_ops>("_op_table"),
     exposed<add_functions>("_add_functions"),
     exposed<add_member>("_add_member"),
@@ -154,6 +155,37 @@ auto functions = std::to_array<PyMethodDef>({
     exposed<make_op_counter>("_make_op_counter"),
     exposed<enter_mode>("_enter_mode"),
     exposed<leave_mode>("_leave_mode"),
+    exposed<lend>("_lend"),
+    exposed<take_back>("_take_back"),
+    exposed<make_recorder>("_make_recorder"),
+    exposed<copy_recorder>("_copy_recorder"),
+    exposed<recording_style>("_recording_style"),
+    exposed<unrecorded>("_unrecorded"),
+    exposed<give_up>("_give_up"),
+    exposed<set_trains>("_set_trains"),
+    exposed<finish_recorder>("_finish_recorder"),
+    exposed<add_input>("_add_input"),
+    exposed<slot_of>("_slot_of"),
+    exposed<recorded_tensors>("_recorded_tensors"),
+    exposed<recorded_length>("_recorded_length"),
+    exposed<recorded_program>("_recorded_program"),
+    exposed<calculate_size>("_calculate_size"),
+    exposed<compare_size>("_compare_size"),
+    exposed<follow_item>("_follow_item"),
+    exposed<without_gradient>("_without_gradient"),
+    exposed<is_variable>("_is_variable"),
+    exposed<run_program>("_run_program"),
+    exposed<try_program>("_try_program"),
+    exposed<can_back_out>("_can_back_out"),
+    exposed<program_text>("_program_text"),
+    exposed<describe_program>("_describe_program"),
+    exposed<program_for_test>("_program_for_test"),
+    exposed<program_for_run>("_program_for_run"),
+    exposed<program_to_json>("_program_to_json"),
+    exposed<program_from_json>("_program_from_json"),
+    exposed<seal_json>("_seal_json"),
+    exposed<unseal_json>("_unseal_json"),
+    exposed<open_bundle>("_open_bundle"),
     {},
 });
 

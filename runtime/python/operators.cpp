@@ -4,6 +4,7 @@
 
 #include "runtime/core/message.h"
 #include "runtime/python/numpy.h"
+#include "runtime/python/recording.h"
 
 namespace gs::python {
 namespace {
@@ -17,7 +18,8 @@ int is_operand(PyObject* object) {
     return 1;
   return guarded(nullptr, [&]() -> int {
     return is_tensor(object) || PyList_Check(object) || PyTuple_Check(object) ||
-           PyFloat_Check(object) || is_numpy_array(object) || is_numpy_scalar(object);
+           PyFloat_Check(object) || is_size(object) || is_numpy_array(object) ||
+           is_numpy_scalar(object);
   });
 }
 

@@ -1,6 +1,7 @@
 #include "runtime/python/shared_memory.h"
 
 #include "runtime/core/message.h"
+#include "runtime/python/recording.h"
 #include "runtime/python/tensor_object.h"
 #include "runtime/python/values.h"
 
@@ -102,7 +103,8 @@ PyObject* share_array(PyObject* array, PyObject* owner) {
   const auto dtype = read<DType>(Object::share(array).attribute("dtype").get(), "dtype");
   const Exported exported(array);
   Geometry geometry = exported.in_bytes();
-  if (checked_numel(geometry.shape) == 0) return to_python(Tensor::allocate(geometry.shape, dtype));
+  if (checked_numel(geometry.shape) == 0)
+    return to_python(as_constant(Tensor::allocate(geometry.shape, dtype)));
 
   Ref<Storage> storage = storage_of(array, owner, exported.addresses(), dtype);
   const auto to_elements = [&](int64_t& bytes) {
@@ -119,8 +121,8 @@ PyObject* share_array(PyObject* array, PyObject* owner) {
     if (geometry.shape[axis] == 1) geometry.strides[axis] = 0;
     to_elements(geometry.strides[axis]);
   }
-  return to_python(
-      Tensor(Array(std::move(storage), std::move(geometry), dtype, exported.is_read_only())));
+  return to_python(as_constant(
+      Tensor(Array(std::move(storage), std::move(geometry), dtype, exported.is_read_only()))));
 }
 
 }  // namespace gs::python

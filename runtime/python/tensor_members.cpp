@@ -14,6 +14,7 @@
 #include "runtime/python/errors.h"
 #include "runtime/python/library_ops.h"
 #include "runtime/python/numpy.h"
+#include "runtime/python/recording.h"
 #include "runtime/python/tensor_object.h"
 #include "runtime/python/values.h"
 
@@ -67,16 +68,16 @@ constexpr std::array kCpu = std::to_array("cpu");
 
 int assign_stop_gradient(PyObject* self, PyObject* value, void* /*closure*/) {
   return guarded(nullptr, [&] {
-    set_stop_gradient(unwrap(self),
-                      read<bool>(value != nullptr ? value : Py_None, "stop_gradient"));
+    change_stop_gradient(unwrap(self),
+                         read<bool>(value != nullptr ? value : Py_None, "stop_gradient"));
     return 0;
   });
 }
 
 int assign_requires_grad(PyObject* self, PyObject* value, void* /*closure*/) {
   return guarded(nullptr, [&] {
-    set_stop_gradient(unwrap(self),
-                      !read<bool>(value != nullptr ? value : Py_None, "requires_grad"));
+    change_stop_gradient(unwrap(self),
+                         !read<bool>(value != nullptr ? value : Py_None, "requires_grad"));
     return 0;
   });
 }
@@ -85,7 +86,14 @@ void set_value_from(PyObject* self, PyObject* value) {
   if (!is_tensor(value) && !is_numpy_array(value)) {
     fail<TypeError>("'value' must be a tensor or an array, got {}", describe(value));
   }
-  set_value(unwrap(self), is_tensor(value) ? unwrap(value) : Tensor(copy_from_numpy(value)));
+  const Tensor source = is_tensor(value) ? unwrap(value) : Tensor(copy_from_numpy(value));
+  if (Recorder* const recorder =
+          source.array().storage().is_placeholder() ? recorder_for(source) : nullptr) {
+    recorder->perform(builtins::set_value, {unwrap(self), source});
+    return;
+  }
+  refuse_variable(source);
+  change(builtins::set_value, {unwrap(self), source});
 }
 
 int assign_data(PyObject* self, PyObject* value, void* /*closure*/) {
@@ -98,7 +106,7 @@ int assign_data(PyObject* self, PyObject* value, void* /*closure*/) {
 
 int assign_grad(PyObject* self, PyObject* value, void* /*closure*/) {
   return guarded(nullptr, [&] {
-    set_grad(unwrap(self), optional_tensor(value, "grad"));
+    change(builtins::set_grad, {unwrap(self), optional_tensor(value, "grad")});
     return 0;
   });
 }
@@ -110,7 +118,7 @@ PyObject* run_backward(PyObject* self, PyObject* args, PyObject* keywords) {
     PyObject* create = Py_False;
     parse(args, keywords, "|OO$O:backward", {"grad_tensor", "retain_graph", "create_graph"}, &seed,
           &retain, &create);
-    backward({unwrap(self)}, {optional_tensor(seed, "grad_tensor")},
+    run_pass({unwrap(self)}, {}, {optional_tensor(seed, "grad_tensor")},
              {.retain_graph = read<std::optional<bool>>(retain, "retain_graph"),
               .create_graph = read<bool>(create, "create_graph")});
     Py_RETURN_NONE;
@@ -125,7 +133,12 @@ PyObject* run_clear_grad(PyObject* self, PyObject* const* args, Py_ssize_t count
         (named == 1 && text_of(PyTuple_GET_ITEM(keywords, 0)) != "set_to_zero")) {
       fail<TypeError>("takes only the argument 'set_to_zero'");
     }
-    clear_grad(unwrap(self), count + named == 0 || read<bool>(args[0], "set_to_zero"));
+    const bool to_zeros = count + named == 0 || read<bool>(args[0], "set_to_zero");
+    if (Recorder* const recorder = Recorder::current()) {
+      recorder->perform(builtins::clear_grad, {unwrap(self), to_zeros});
+    } else {
+      clear_grad(unwrap(self), to_zeros);
+    }
     Py_RETURN_NONE;
   });
 }
@@ -133,7 +146,15 @@ PyObject* run_clear_grad(PyObject* self, PyObject* const* args, Py_ssize_t count
 PyObject* run_set_value(PyObject* self, PyObject* args, PyObject* keywords) {
   return guarded("set_value", [&] {
     PyObject* value = nullptr;
-    parse(args, keywords, "O:set_value", {"value"}, &value);
+    PyObject* scope = Py_None;
+    parse(args, keywords, "O|O:set_value", {"value", "scope"}, &value, &scope);
+    const Recorder* const recorder = Recorder::current();
+    if (scope != Py_None ||
+        (recorder != nullptr && recorder->style() == Recorder::Style::Declare)) {
+      const Object set = import("gradsmith.static._scope").attribute("set_value");
+      const Object is_done(PyObject_CallFunctionObjArgs(set.get(), self, value, scope, nullptr));
+      if (is_done.get() == Py_True) Py_RETURN_NONE;
+    }
     set_value_from(self, value);
     Py_RETURN_NONE;
   });
@@ -144,6 +165,8 @@ PyObject* run_set_tensor(PyObject* self, PyObject* args, PyObject* keywords) {
     PyObject* value = nullptr;
     parse(args, keywords, "O:set_tensor", {"value"}, &value);
     if (!is_tensor(value)) fail<TypeError>("'value' must be a tensor, got {}", describe(value));
+    not_repeated("set_tensor", unwrap(self));
+    refuse_variable(unwrap(value));
     set_tensor(unwrap(self), unwrap(value));
     Py_RETURN_NONE;
   });
@@ -161,19 +184,24 @@ PyObject* run_register_hook(PyObject* self, PyObject* args, PyObject* keywords) 
 
 PyObject* run_retain_grads(PyObject* self, PyObject* /*unused*/) {
   return guarded(nullptr, [&] {
-    retain_grads(unwrap(self));
+    change(builtins::retain_grads, {unwrap(self)});
     Py_RETURN_NONE;
   });
 }
 
 Array leaving(PyObject* self) {
+  before_read(unwrap(self));
   report_host_read(unwrap(self));
   return when_ready(unwrap(self));
 }
 
-Scalar number_in(PyObject* self) {
+// Nothing depends on more than whether it is zero if `truth_only`.
+Scalar number_in(PyObject* self, bool truth_only = false) {
   const Tensor& tensor = unwrap(self);
-  return tensor.place().is_cpu() ? item(tensor) : item(Tensor(when_ready(tensor)));
+  refuse_variable(tensor);
+  const Scalar number = tensor.place().is_cpu() ? item(tensor) : item(Tensor(when_ready(tensor)));
+  if (Recorder* const recorder = Recorder::current()) guard_item(self, *recorder, truth_only);
+  return number;
 }
 
 Scalar number_leaving(PyObject* self) {
@@ -250,7 +278,7 @@ PyObject* to_index(PyObject* self) {
 }
 
 int to_bool(PyObject* self) {
-  return guarded("bool", [&]() -> int { return number_in(self).real() != 0; });
+  return guarded("bool", [&]() -> int { return number_in(self, true).real() != 0; });
 }
 
 PyObject* represent(PyObject* self) {
@@ -268,12 +296,42 @@ PyObject* format(PyObject* self, PyObject* specification) {
   });
 }
 
-Dims shape_of(const Tensor& x) { return x.shape(); }
-Dims strides_of(const Tensor& x) { return x.strides(); }
+PyObject* get_shape(PyObject* self, void* /*closure*/) {
+  return guarded(nullptr, [&] {
+    Recorder* const recorder = Recorder::current();
+    return recorder != nullptr ? followed_shape(unwrap(self), *recorder)
+                               : to_python(unwrap(self).shape());
+  });
+}
+
+template <class Unused>
+PyObject* get_size(PyObject* self, Unused* /*unused*/) {
+  return guarded(nullptr, [&] {
+    Recorder* const recorder = Recorder::current();
+    return recorder != nullptr ? followed_size(unwrap(self), *recorder)
+                               : to_python(Scalar(unwrap(self).numel()));
+  });
+}
+
+Dims strides_of(const Tensor& x) {
+  if (Recorder* const recorder = recorder_for(x)) {
+    recorder->perform(builtins::expect_strides, {x, Ints(x.strides())});
+  }
+  return x.strides();
+}
+
+Scalar ndim_of(const Tensor& x) {
+  if (Recorder* const recorder = Recorder::current()) recorder->guard_rank(x);
+  return x.ndim();
+}
+
+Tensor gradient_of(const Tensor& x) {
+  Recorder* const recorder = Recorder::current();
+  return recorder != nullptr ? recorder->perform(builtins::get_grad, {x})[0].tensor : grad_of(x);
+}
+
 DType dtype_of(const Tensor& x) { return x.dtype(); }
 Place place_of(const Tensor& x) { return x.place(); }
-Scalar ndim_of(const Tensor& x) { return x.ndim(); }
-Scalar numel_of(const Tensor& x) { return x.numel(); }
 Scalar address_of(const Tensor& x) { return reinterpret_cast<intptr_t>(x.array().bytes()); }
 Scalar version_of(const Tensor& x) { return x.inplace_version(); }
 Scalar stops_gradient(const Tensor& x) { return !requires_grad(x); }
@@ -284,11 +342,11 @@ Scalar contiguous_flag(const Tensor& x) { return x.is_contiguous(); }
 Scalar array_priority(const Tensor& /*x*/) { return 100; }
 
 auto attributes = std::to_array<PyGetSetDef>({
-    attribute<shape_of>("shape", "The size of each axis, as a list."),
+    {"shape", get_shape, nullptr, "The size of each axis, as a list."},
     attribute<strides_of>("strides", "The step along each axis, in elements."),
     attribute<dtype_of>("dtype", "The element type."),
     attribute<ndim_of>("ndim", "The number of axes."),
-    attribute<numel_of>("size", "The number of elements."),
+    {"size", get_size<void>, nullptr, "The number of elements."},
     attribute<ops::_reverse_axes>("T", "A view with the axes in reverse order."),
     attribute<version_of>("inplace_version", "How often its memory has been written to."),
     attribute<leaf_flag>("is_leaf", "Whether no recorded op made it."),
@@ -298,7 +356,7 @@ auto attributes = std::to_array<PyGetSetDef>({
                               assign_requires_grad),
     attribute<ops::detach>("data", "Reads as `detach()`. Assigning is `set_value` under `no_grad`.",
                            assign_data),
-    attribute<grad_of>("grad", "The accumulated gradient, or None.", assign_grad),
+    attribute<gradient_of>("grad", "The accumulated gradient, or None.", assign_grad),
     attribute<array_priority>("__array_priority__", nullptr),
     attribute<place_of>("place", "The device that holds it."),
     {"__dict__", tensor_dict},
@@ -316,8 +374,9 @@ auto methods = std::to_array<PyMethodDef>({
     {"clear_gradient", as_method(run_clear_grad), METH_FASTCALL | METH_KEYWORDS,
      "clear_gradient($self, /, set_to_zero=True)\n--\n\nThe same as `clear_grad`."},
     {"set_value", as_method(run_set_value), kKeywords,
-     "set_value($self, /, value)\n--\n\n"
-     "Copies in a tensor or array of the same shape and dtype. It may write to a trainable leaf."},
+     "set_value($self, /, value, scope=None)\n--\n\n"
+     "Copies in a tensor or array of the same shape and dtype. It may write to a trainable leaf.\n"
+     "With a `scope`, it writes to the tensor that has this one's name there."},
     {"set_tensor", as_method(run_set_tensor), kKeywords,
      "set_tensor($self, /, value)\n--\n\n"
      "Moves to new memory with the values, shape and dtype of a tensor. Views keep the old "
@@ -345,7 +404,7 @@ auto methods = std::to_array<PyMethodDef>({
      "A Python number: its one element, or that at a row-major position or an int for each axis."},
     {"data_ptr", get<address_of, PyObject>, METH_NOARGS,
      "data_ptr($self, /)\n--\n\nThe address of the first element, on its device."},
-    {"numel", get<numel_of, PyObject>, METH_NOARGS, "numel($self, /)\n--\n\nThe same as `size`."},
+    {"numel", get_size<PyObject>, METH_NOARGS, "numel($self, /)\n--\n\nThe same as `size`."},
     {"dim", get<ndim_of, PyObject>, METH_NOARGS, "dim($self, /)\n--\n\nThe same as `ndim`."},
     {"is_contiguous", get<contiguous_flag, PyObject>, METH_NOARGS,
      "is_contiguous($self, /)\n--\n\nWhether the elements lie densely, in row-major order."},

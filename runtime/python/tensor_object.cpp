@@ -8,6 +8,8 @@
 #include "runtime/python/devices.h"
 #include "runtime/python/errors.h"
 #include "runtime/python/from_python.h"
+#include "runtime/python/library_ops.h"
+#include "runtime/python/recording.h"
 #include "runtime/python/values.h"
 
 namespace gs::python {
@@ -41,9 +43,9 @@ PyObject* create(PyTypeObject* type, PyObject* args, PyObject* keywords) {
       throw PythonError();
     }
     const bool trainable = !read<bool>(stop_gradient, "stop_gradient");
-    Tensor tensor(
-        copy_from_python(data, read<std::optional<DType>>(dtype, "dtype"), read_place(place)));
-    if (trainable) set_stop_gradient(tensor, false);
+    Tensor tensor =
+        copy_from_python(data, read<std::optional<DType>>(dtype, "dtype"), read_place(place));
+    if (trainable) change_stop_gradient(tensor, false);
     return adopt(type->tp_alloc(type, 0), std::move(tensor));
   });
 }
@@ -98,6 +100,26 @@ PyObject* kept_by(PyObject* tensor) {
 PyObject* tensor_dict(PyObject* self, void* closure) {
   track(self);
   return PyObject_GenericGetDict(self, closure);
+}
+
+PyObject* lend(PyObject* owner) {
+  if (!is_tensor(owner)) throw TypeError("takes a tensor");
+  const Suspension unseen;
+  const GradMode keeps_history(true);
+  Tensor view = ops::_index(unwrap(owner), {});
+  Object attributes(tensor_dict(owner, nullptr));
+  PyObject* const twin = adopt(Py_TYPE(owner)->tp_alloc(Py_TYPE(owner), 0), unwrap(owner));
+  fields(twin).dict = attributes.release();
+  view.impl()->host_object = owner;
+  fields(owner).tensor = std::move(view);
+  return twin;
+}
+
+void take_back(PyObject* owner, PyObject* twin) {
+  if (!is_tensor(owner) || !is_tensor(twin)) throw TypeError("takes two tensors");
+  unwrap(owner).impl()->host_object = nullptr;
+  unwrap(twin).impl()->host_object = owner;
+  fields(owner).tensor = unwrap(twin);
 }
 
 PyObject* to_python(Tensor tensor) {

@@ -9,6 +9,7 @@
 #include "runtime/core/numbers.h"
 #include "runtime/python/errors.h"
 #include "runtime/python/numpy.h"
+#include "runtime/python/recording.h"
 #include "runtime/python/tensor_object.h"
 
 namespace gs::python {
@@ -30,7 +31,8 @@ int64_t int64_of(PyObject* integer) {
 }
 
 // A number, or a tensor or array that holds just one.
-std::optional<Scalar> single_number(PyObject* object, const char* name) {
+std::optional<Scalar> single_number(PyObject* object, const char* name, int32_t position) {
+  if (is_size(object)) return noted(object, name, position);
   if (const std::optional<Scalar> number = as_number(object)) return number;
   if (is_numpy_array(object)) {
     const Array array = copy_from_numpy(object);
@@ -41,7 +43,39 @@ std::optional<Scalar> single_number(PyObject* object, const char* name) {
     fail<TypeError>("'{}' is a plain number, so it passes no gradient on; detach the tensor", name);
   }
   report_host_read(unwrap(object));
+  if (Recorder* const recorder = Recorder::current()) {
+    const Number number = follow(object, *recorder);
+    recorder->note({name, position, number});
+    return number.value;
+  }
+  refuse_variable(unwrap(object));
   return item(unwrap(object));
+}
+
+// The position is that in a list which is the argument.
+Scalar read_number(PyObject* object, const char* name, int32_t position) {
+  const std::optional<Scalar> number = single_number(object, name, position);
+  if (!number) refuse(object, name, "a number");
+  return *number;
+}
+
+int64_t read_int(PyObject* object, const char* name, int32_t position) {
+  if (PyLong_CheckExact(object)) return int64_of(object);
+  const std::optional<Scalar> number = single_number(object, name, position);
+  if (number && number->kind() == Kind::Integer) return number->integer();
+  if (number || is_tensor(object) || is_numpy_array(object) || PyIndex_Check(object) == 0) {
+    refuse(object, name, "an int");
+  }
+  return int64_of(Object(PyNumber_Index(object)).get());
+}
+
+Ints follow_items(const Tensor& vector, const char* name, Recorder& recorder) {
+  Ints ints;
+  for (const program::Item& each : recorder.perform(builtins::items, {vector})) {
+    recorder.note({name, static_cast<int32_t>(ints.size()), each.number});
+    ints.push_back(each.number.value.integer());
+  }
+  return ints;
 }
 
 }  // namespace
@@ -60,6 +94,7 @@ std::optional<Scalar> as_number(PyObject* object) {
   if (PyBool_Check(object)) return object == Py_True;
   if (PyLong_Check(object)) return int64_of(object);
   if (PyFloat_Check(object)) return PyFloat_AS_DOUBLE(object);
+  if (is_size(object)) return number_of(object, nullptr).value;
   if (!is_numpy_scalar(object)) return std::nullopt;
   const Object plain(PyObject_CallMethod(object, "item", nullptr));
   return is_numpy_scalar(plain.get()) ? std::nullopt : as_number(plain.get());
@@ -67,9 +102,7 @@ std::optional<Scalar> as_number(PyObject* object) {
 
 template <>
 Scalar read(PyObject* object, const char* name) {
-  const std::optional<Scalar> number = single_number(object, name);
-  if (!number) refuse(object, name, "a number");
-  return *number;
+  return read_number(object, name, program::kWhole);
 }
 
 template <>
@@ -79,13 +112,7 @@ double read(PyObject* object, const char* name) {
 
 template <>
 int64_t read(PyObject* object, const char* name) {
-  if (PyLong_CheckExact(object)) return int64_of(object);
-  const std::optional<Scalar> number = single_number(object, name);
-  if (number && number->kind() == Kind::Integer) return number->integer();
-  if (number || is_tensor(object) || is_numpy_array(object) || PyIndex_Check(object) == 0) {
-    refuse(object, name, "an int");
-  }
-  return int64_of(Object(PyNumber_Index(object)).get());
+  return read_int(object, name, program::kWhole);
 }
 
 template <>
@@ -112,6 +139,9 @@ Ints read(PyObject* object, const char* name) {
     if (PyIndex_Check(object) == 0) refuse(object, name, "an int or a list of ints");
     return read<int64_t>(object, name);
   }
+  if (Recorder* const recorder = is_tensor(object) ? Recorder::current() : nullptr) {
+    return follow_items(unwrap(object), name, *recorder);
+  }
   const Object items(PySequence_Tuple(object));
   Ints ints;
   for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(items.get()); ++i) {
@@ -119,7 +149,7 @@ Ints read(PyObject* object, const char* name) {
     if (PyIndex_Check(each) == 0) {
       fail<TypeError>("'{}' must hold ints, but item {} is {}", name, i, describe(each));
     }
-    ints.push_back(read<int64_t>(each, name));
+    ints.push_back(read_int(each, name, static_cast<int32_t>(i)));
   }
   return ints;
 }
@@ -130,7 +160,8 @@ Floats read(PyObject* object, const char* name) {
   const Object items(PySequence_Tuple(object));
   Floats floats;
   for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(items.get()); ++i) {
-    floats.push_back(read<double>(PyTuple_GET_ITEM(items.get(), i), name));
+    floats.push_back(
+        read_number(PyTuple_GET_ITEM(items.get(), i), name, static_cast<int32_t>(i)).real());
   }
   return floats;
 }

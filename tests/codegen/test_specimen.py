@@ -1,5 +1,7 @@
 """generated/relu shows all that the generator writes for one op."""
 
+import re
+
 from codegen.__main__ import main
 from codegen.render import render_specimen
 
@@ -23,4 +25,4 @@ def test_a_specimen_holds_one_op_and_the_references_that_it_needs(compile_text):
     """)
     tests = render_specimen(compiled, "shown")["test_ops.py"]
     assert "def _user_helper(" in tests
-    assert tests.count("def test_") == tests.count("def test_values_of_shown") == 1
+    assert re.findall(r"def test_(\w+)", tests) == ["values_of_shown", "replay_of_shown"]

@@ -22,7 +22,7 @@ from .walk import Walk, is_array, is_numpy_scalar
 
 # An object whose `_stored_text()` gives (kind, text) is stored as those. Each kind has here the
 # module and the name of the function that makes the object from the text.
-TEXT_READERS: dict[str, tuple[str, str]] = {}
+TEXT_READERS = {"program": ("gradsmith.static._program", "from_json")}
 
 _SEQUENCES: dict[str, Any] = {"list": list, "tuple": tuple, "set": set, "frozenset": frozenset}
 _MAPPINGS: dict[str, Any] = {"dict": dict, "ordered_dict": OrderedDict}

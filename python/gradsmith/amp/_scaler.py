@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+from .. import _C
 from .._C import Tensor
 from ..optimizer import Optimizer
 from ._auto_cast import auto_cast
@@ -65,6 +66,7 @@ class GradScaler:
             raise TypeError(f"scale: takes floats of 16 bits or more, got {var.dtype.name}")
         if not self._enabled:
             return var
+        _C._give_up("a GradScaler")
         self._has_float16_loss |= var.dtype == "float16"
         if self._iteration is None:
             # The scale is the gradient of the loss, so it has to fit the loss's dtype.

@@ -11,6 +11,7 @@ from .._C import Tensor
 from .._dtype import dtype
 from .._nesting import leaves_of, map_tensors, tensors_in
 from ._context import Notes, PyLayerContext
+from ._mode import no_grad
 
 
 class _Forward(NamedTuple):
@@ -49,6 +50,17 @@ class _Call:
         outputs = iter(_C._apply_layer(self._layer.__name__, self, tensors_in(self._arguments)))
         result, self._result = self._result, None
         return map_tensors(result, lambda _: next(outputs))
+
+    def run_forward_only(self) -> Any:
+        """For a program, which holds the ops of `forward` and refuses a pass through them."""
+        name, (args, keywords) = self._layer.__name__, self._arguments
+        inputs = tensors_in(self._arguments)
+        versions = [each.inplace_version for each in inputs]
+        with no_grad():
+            result = self._layer.forward(self._context, *args, **keywords)
+        if versions != [each.inplace_version for each in inputs]:
+            _C._give_up(f"the write of the PyLayer {name} to its input")
+        return map_tensors(result, lambda each: _C._without_gradient(each, inputs, name))
 
     def forward(self) -> _Forward:
         (args, keywords), self._arguments = self._arguments, ((), {})
@@ -154,4 +166,7 @@ class PyLayer:
         for method in ("forward", "backward"):
             if not hasattr(cls, method):
                 raise NotImplementedError(f"{cls.__name__} must define a static {method}(ctx, ...)")
-        return _Call(cls, args, keywords).run()
+        if _C._recording_style() == "trace":
+            _C._give_up(f"the PyLayer {cls.__name__}")
+        call = _Call(cls, args, keywords)
+        return call.run_forward_only() if _C._recording_style() else call.run()

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from . import _watch
+
 if TYPE_CHECKING:
     from ._layer import Layer
 
@@ -26,12 +28,14 @@ class ForwardHook:
     def _join(self, layer: Layer, prepend: bool) -> ForwardHook:
         self._among = vars(layer).setdefault("_forward_hooks", [])
         self._among.insert(0 if prepend else len(self._among), self)
+        _watch.note_change()
         return self
 
     def remove(self) -> bool:
         """Ends the hook. False if it had been removed already."""
         if registered := self in self._among:
             self._among.remove(self)
+            _watch.note_change()
         return registered
 
     def _before(
@@ -59,6 +63,8 @@ class ForwardHook:
 
 def call_with_hooks(layer: Layer, inputs: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
     """A hook that is added or removed meanwhile counts from the next call."""
+    for watch in tuple(_watch.watchers):
+        watch(layer)
     before = [hook for hook in layer._forward_hooks if hook._is_pre]
     after = [hook for hook in layer._forward_hooks if not hook._is_pre]
     output = None

@@ -10,12 +10,14 @@ from typing import Any, Self, TypeVar, overload
 from .. import _C
 from .._C import Tensor
 from .._place import Place, device_of, from_device
+from . import _watch
 from ._conversion import Convertible, convert
 from ._hooks import ForwardHook, call_with_hooks
 from ._names import numbered, snake_case
 from ._param_attr import Attr, GivenAttr, as_param_attr, make_parameter
 from ._parameter import Parameter
-from ._state import by_own_name, load_state
+from ._state import by_own_name, load_state, mark_buffer
+from ._watch import watchers
 from .initializer import Initializer
 
 AnyLayer = TypeVar("AnyLayer", bound="Layer")
@@ -59,7 +61,7 @@ class Layer(Convertible):
         raise NotImplementedError(f"{type(self).__name__} must define forward()")
 
     def __call__(self, *inputs: Any, **keywords: Any) -> Any:
-        if self._forward_hooks:
+        if self._forward_hooks or watchers:
             return call_with_hooks(self, inputs, keywords)
         # Not copying an empty dict pays for the test above.
         return self.forward(*inputs, **keywords) if keywords else self.forward(*inputs)
@@ -95,10 +97,14 @@ class Layer(Convertible):
             raise TypeError(
                 f"'{name}' is a buffer, and takes a tensor or None, got {type(value).__name__}"
             )
+        elif name in self._buffer_persists and isinstance(value, Tensor):
+            mark_buffer(self, name, value)
         super().__setattr__(name, value)
+        _watch.note_change()
 
     def __delattr__(self, name: str) -> None:
         super().__delattr__(name)
+        _watch.note_change()
         self._forget_buffer(name)
 
     def __getstate__(self) -> object:
@@ -186,8 +192,8 @@ class Layer(Convertible):
         self._check_name(name)
         if name in vars(self) and name not in self._buffer_persists:
             raise KeyError(f"register_buffer: {name!r} is already an attribute, and no buffer")
-        setattr(self, name, tensor)
         self._buffer_persists = {**self._buffer_persists, name: bool(persistable)}
+        setattr(self, name, tensor)
 
     def add_parameter(self, name: str, parameter: OptionalParameter) -> OptionalParameter:
         if not isinstance(parameter, Parameter | None):

@@ -18,6 +18,7 @@ class Parameter(Tensor):
     optimize_attr: dict[str, float]
     regularizer: Any = None
     need_clip: bool = True
+    persistable: bool = True
 
     def __new__(cls, data: object, requires_grad: bool = True) -> Self:
         self = super().__new__(cls, data, None, not requires_grad)

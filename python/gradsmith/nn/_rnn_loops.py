@@ -24,7 +24,11 @@ def real_steps(caller: Layer, sequence_length: Tensor, inputs: Tensor, time_axis
         raise TypeError(f"{prefix} hold integers, got {sequence_length.dtype.name}")
     if sequence_length.shape != [batch]:
         raise ValueError(f"{prefix} have the shape {[batch]}, got {sequence_length.shape}")
-    if wrong := [each for each in sequence_length.tolist() if not 0 <= each <= steps]:
+    if _C._recording_style():
+        # As an op, since a program would hold for no other lengths than those that Python read.
+        is_valid = (sequence_length >= 0) & (sequence_length.astype("int64") <= steps)
+        _C._require(is_valid, f"{prefix} be from 0 to the number of steps")
+    elif wrong := [each for each in sequence_length.tolist() if not 0 <= each <= steps]:
         raise ValueError(f"{prefix} be from 0 to the number of steps, {steps}, got {wrong[0]}")
     times = _C.arange(steps).to(inputs.place)
     return times.unsqueeze(1 - time_axis) < sequence_length.to(inputs.place).unsqueeze(time_axis)

@@ -5,9 +5,14 @@ from __future__ import annotations
 import warnings
 from collections.abc import Mapping
 from contextlib import ExitStack
+from typing import TYPE_CHECKING
 
+from .. import _C
 from .._C import Tensor
 from ._parameter import Parameter
+
+if TYPE_CHECKING:
+    from ._layer import Layer
 
 
 def _checked_copy(key: str, parameter: Tensor, value: object) -> Tensor:
@@ -29,6 +34,17 @@ def _same_values(first: Tensor, second: Tensor) -> bool:
 
     # Not with ops, whose inputs `auto_cast` may round.
     return numpy.array_equal(first.numpy(), second.numpy(), equal_nan=True)
+
+
+def mark_buffer(layer: Layer, attribute: str, tensor: Tensor) -> None:
+    """Gives it the flag, and a name that is the same in each process, as static mode needs."""
+    if _C._is_variable(tensor):
+        raise TypeError(
+            f"'{attribute}' is a buffer, and a program cannot bind it anew in each run; "
+            "write to it with copy_()"
+        )
+    tensor.persistable = layer._buffer_persists[attribute]
+    vars(tensor).setdefault("name", f"{layer.full_name()}.{attribute}")
 
 
 def by_own_name(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:

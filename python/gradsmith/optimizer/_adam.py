@@ -10,7 +10,7 @@ from .._C import Tensor
 from .._checked_settings import checked_flag, checked_int, checked_number, optional_function
 from ..nn._clip import GradientClip
 from ._base import Optimizer
-from ._groups import COMMON_CHECKS, Parameters, WeightDecay, below_one, not_offered
+from ._groups import COMMON_CHECKS, Group, Parameters, WeightDecay, below_one, not_offered
 from ._slot import Slot
 from .lr import LRScheduler
 
@@ -36,6 +36,7 @@ class _AdamRule(Optimizer):
         if not slot.counters:
             slot.counters = {kind: Tensor([0], "float32", place="cpu") for kind in _POWERS}
             slot.counters["step"] = Tensor([0], "int64", place="cpu")
+        slot.catch_up()
         slot.counters["step"].fill_(slot.steps)
         for kind, beta in _POWERS.items():
             slot.counters[kind].fill_(slot.settings[beta] ** (slot.steps + 1))
@@ -66,7 +67,7 @@ class _AdamRule(Optimizer):
         else:
             m, v = slot.state
             _C._adam_(target, gradient, m, v, step, rate, beta1, beta2, epsilon, slot.l2, shrink)
-        slot.steps = step
+        slot.set_steps(step)
         if slot.counters:
             # A `state_dict` that was taken earlier is live.
             self._counters(slot)
@@ -160,6 +161,8 @@ class AdamW(_AdamRule):
         self._amsgrad = checked_flag(self, "amsgrad", amsgrad)
         self._lr_ratio = optional_function(self, "lr_ratio", lr_ratio)
         self._decays = optional_function(self, "apply_decay_param_fun", apply_decay_param_fun)
+        self._ratios: list[float] = []
+        self._weight_decays: list[float] = []
         super().__init__(
             learning_rate,
             parameters,
@@ -171,8 +174,11 @@ class AdamW(_AdamRule):
             epsilon=epsilon,
             lazy_mode=lazy_mode,
         )
-        self._ratios = [1.0] * len(self._slots)
-        self._weight_decays: list[float] = [slot.settings["weight_decay"] for slot in self._slots]
+
+    def _add_slot(self, parameter: Tensor, group: Group) -> Slot:
+        self._ratios.append(1.0)
+        self._weight_decays.append(group.settings["weight_decay"])
+        return super()._add_slot(parameter, group)
 
     def _ask_about(self, slot: Slot) -> None:
         parameter = slot.parameter

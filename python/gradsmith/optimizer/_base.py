@@ -6,7 +6,7 @@ import math
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from .. import _C
 from .._C import Tensor
@@ -17,6 +17,9 @@ from ._groups import COMMON_CHECKS, Check, Group, Parameters, WeightDecay, read_
 from ._precision import ExactGradient, MasterWeight, is_float8, is_narrow, wide_dtype
 from ._slot import UNFITTED, Slot
 from .lr import LRScheduler
+
+if TYPE_CHECKING:
+    from ..static import Program
 
 
 class Optimizer(ABC):
@@ -32,6 +35,10 @@ class Optimizer(ABC):
     _CONSTANTS: ClassVar[tuple[str, ...]] = ()
     # Whether `weight_decay` is a penalty in the gradient.
     _PENALIZES: ClassVar[bool] = True
+    # In static mode: the group that `minimize` fills if no parameters were given, and while that
+    # records a step, the Size that stands for the learning rate.
+    _open_group: Group | None = None
+    _recorded_rate: Any = None
 
     def __init__(
         self,
@@ -51,7 +58,9 @@ class Optimizer(ABC):
         given = {"weight_decay": weight_decay, "grad_clip": grad_clip, **settings}
         self._slots: list[Slot] = []
         self._clips: list[tuple[GradientClip, list[Slot]]] = []
-        for group in read_groups(self, parameters, given, self._CHECKS):
+        is_open = parameters is None and _C._recording_style() == "declare"
+        for group in read_groups(self, parameters, given, self._CHECKS, may_be_empty=is_open):
+            self._open_group = group if is_open else None
             slots = [self._add_slot(parameter, group) for parameter in group.parameters]
             if (clip := group.settings["grad_clip"]) is not None:
                 self._clips.append((clip, slots))
@@ -90,10 +99,17 @@ class Optimizer(ABC):
                 warnings.warn(
                     f"{type(self).__name__}: the 'learning_rate' and 'weight_decay' of a group "
                     "replace those of its parameters' own ParamAttr",
-                    stacklevel=4,
+                    stacklevel=4 + (type(self)._add_slot is not Optimizer._add_slot),
                 )
         self._slots.append(slot)
         return slot
+
+    def _add_parameters(self, parameters: list[Tensor]) -> None:
+        assert self._open_group is not None
+        slots = [self._add_slot(parameter, self._open_group) for parameter in parameters]
+        self._parameters += parameters
+        for _, members in self._clips:
+            members += slots
 
     def _initial_state(self, slot: Slot) -> dict[str, float]:
         """Paddle's name for each tensor of `slot.state`, and the value that fills it at first."""
@@ -114,6 +130,7 @@ class Optimizer(ABC):
     def _update_with_care(self, slot: Slot, gradient: Tensor, rate: float) -> None:
         parameter = target = slot.parameter
         slot.fit(self._initial_state(slot))
+        slot.catch_up()
         if master := self._master_of(slot):
             master.follow(parameter)
             target = master.values
@@ -132,7 +149,7 @@ class Optimizer(ABC):
         elif target is not parameter:
             parameter.copy_(target)
         # A step on an empty tensor does not count as a write.
-        plain = target is parameter and not slot.l1 and parameter.size
+        plain = target is parameter and parameter.size and not (slot.l1 or slot.counts_in_program)
         slot.version = parameter.inplace_version if plain else UNFITTED
 
     def _update_all(self, slots: list[Slot], rate: float) -> None:
@@ -196,6 +213,12 @@ class Optimizer(ABC):
             )
         slot.read_attributes(self)
 
+    def _rate_to_record(self) -> Any:
+        if self._recorded_rate is not None:
+            return self._recorded_rate
+        _C._give_up("an optimizer's step, other than by minimize() in static mode")
+        return self.get_lr()
+
     def _step(self, slots: list[Slot]) -> None:
         for slot in slots:
             holder = slot.holder
@@ -206,7 +229,9 @@ class Optimizer(ABC):
             ):
                 self._review(slot)
         rate = self._learning_rate
-        if not isinstance(rate, float):
+        if _C._recording_style():
+            rate = self._rate_to_record()
+        elif not isinstance(rate, float):
             rate = self.get_lr()
         recording = _C._swap_grad_mode(False)
         try:
@@ -229,18 +254,25 @@ class Optimizer(ABC):
     def minimize(
         self,
         loss: Tensor,
-        startup_program: None = None,
+        startup_program: Program | None = None,
         parameters: Iterable[Tensor] | None = None,
-        no_grad_set: None = None,
+        no_grad_set: Iterable[Tensor] | None = None,
     ) -> tuple[list[object], list[tuple[Tensor, Tensor]]]:
         """A `step`, for all of the parameters or some. As in Paddle, it does not run backward.
 
+        In static mode it adds the backward pass and the step to the main program.
         Returns an empty list, and the (parameter, gradient) pairs.
         """
         if not isinstance(loss, Tensor):
             raise TypeError(f"minimize: 'loss' must be a tensor, got {type(loss).__name__}")
+        if _C._recording_style() == "declare":
+            from ..static._training import minimize
+
+            return [], minimize(self, loss, startup_program, parameters, no_grad_set)
         if startup_program is not None or no_grad_set is not None:
-            raise ValueError("minimize: 'startup_program' and 'no_grad_set' must be None")
+            raise ValueError(
+                "minimize: 'startup_program' and 'no_grad_set' must be None in eager mode"
+            )
         slots = self._slots
         if parameters is not None and (wanted := {id(each): each for each in parameters}):
             slots = [slot for slot in slots if id(slot.parameter) in wanted]

@@ -72,7 +72,12 @@ def _listed(prefix: str, name: str, value: object) -> list[Any]:
 
 
 def read_groups(
-    owner: object, parameters: Parameters, given: Mapping[str, Any], checks: Mapping[str, Check]
+    owner: object,
+    parameters: Parameters,
+    given: Mapping[str, Any],
+    checks: Mapping[str, Check],
+    *,
+    may_be_empty: bool = False,
 ) -> list[Group]:
     name = type(owner).__name__
     defaults = {key: checks[key](owner, key, value) for key, value in given.items()}
@@ -99,6 +104,6 @@ def read_groups(
         seen.update(map(id, tensors))
         own = {key: checks[key](owner, key, group[key]) for key in keys}
         groups.append(Group(tensors, defaults | own, True))
-    if not any(group.parameters for group in groups):
+    if not may_be_empty and not any(group.parameters for group in groups):
         raise ValueError(f"{name}: needs parameters, as in parameters=model.parameters()")
     return groups

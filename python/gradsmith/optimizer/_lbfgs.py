@@ -234,6 +234,7 @@ class LBFGS(Optimizer):
 
         `closure` clears the gradients, computes the loss, calls `backward` and returns the loss.
         """
+        _C._give_up("a step of LBFGS")
         objective = _Objective(checked_function(self, "closure", closure), self._follow())
         first: Loss
         try:

@@ -52,6 +52,7 @@ class Slot:
         self.state: list[Tensor] = []
         self.steps = 0
         self.counters: dict[str, Tensor] = {}
+        self.counts_in_program = False  # If so, `counters` may be ahead of `steps`.
         self.master: MasterWeight | None = None
         # While the parameter has this version, the state fits it and the kernel is all it needs.
         self.version = UNFITTED
@@ -72,6 +73,16 @@ class Slot:
         if regularizer is not self.regularizer:
             self.set_decay(checked_decay(owner, "regularizer", regularizer) or self.default_decay)
             self.regularizer = regularizer
+
+    def set_steps(self, steps: int) -> None:
+        self.steps = steps
+        if self.counts_in_program:
+            self.counters["step"].fill_(steps)
+
+    def catch_up(self) -> None:
+        """With the steps that a program of static mode has made."""
+        if self.counts_in_program:
+            self.steps = self.counters["step"].item()
 
     def fit(self, initial: Mapping[str, float]) -> None:
         """Follows a change of dtype or place, and starts again after a change of shape.

@@ -1,5 +1,5 @@
 """What Paddle keeps under this name."""
 
-from . import dlpack
+from . import dlpack, unique_name
 
-__all__ = ["dlpack"]
+__all__ = ["dlpack", "unique_name"]

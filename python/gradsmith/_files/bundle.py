@@ -1,0 +1,98 @@
+"""PREFIX.json and PREFIX.safetensors, which a save replaces together or not at all.
+
+The tensors go to PREFIX.safetensors.new, the JSON is replaced, and then the first is renamed. Both
+carry the id of the save, so a reader finds the JSON's own tensors under one of the two names.
+"""
+
+from __future__ import annotations
+
+import fcntl
+import json
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from .. import _C
+from .._C import Tensor
+from .atomic import replacing, sync_folder
+from .checkpoint import Checkpoint, write_checkpoint
+from .streams import Input
+
+_ID = "save_id"
+
+
+def checked_prefix(caller: str, path: Any) -> str:
+    if not isinstance(path, str | bytes | os.PathLike):
+        raise TypeError(f"{caller}: the path must be a str or a path, got {type(path).__name__}")
+    if not os.path.basename(prefix := os.fsdecode(path)):
+        raise ValueError(f"{caller}: the path {prefix!r} must end in a prefix for the file names")
+    return prefix
+
+
+@contextmanager
+def _alone_in(folder: str) -> Iterator[None]:
+    """Two saves must not share the waiting file. Some file systems have no locks."""
+    os.makedirs(folder, exist_ok=True)
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        with suppress(OSError):
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def _settle(prefix: str) -> None:
+    """Finishes a save that got as far as its JSON, and clears away one that did not."""
+    waiting = f"{prefix}.safetensors.new"
+    if not os.path.exists(waiting):
+        return
+    is_current = False
+    with suppress(FileNotFoundError, KeyError, TypeError, ValueError):
+        with open(f"{prefix}.json", encoding="utf-8") as text:
+            wanted = json.loads(_C._unseal_json(text.read()))[_ID]
+        with open(waiting, "rb") as file:
+            is_current = Checkpoint(Input(file, waiting, is_whole=True)).metadata[_ID] == wanted
+    if is_current:
+        os.replace(waiting, f"{prefix}.safetensors")
+    else:
+        os.unlink(waiting)
+    sync_folder(os.path.dirname(os.path.abspath(prefix)))
+
+
+def write_bundle(prefix: str, content: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> None:
+    save_id = os.urandom(8).hex()
+    text = _C._seal_json(json.dumps({_ID: save_id, **content}, allow_nan=False))
+    _C._unseal_json(text)  # Refuses what could not be read back.
+    if os.path.isdir(taken := f"{prefix}.safetensors"):
+        raise IsADirectoryError(f"{taken} is a folder")
+    with _alone_in(os.path.dirname(os.path.abspath(prefix))):
+        _settle(prefix)
+        try:
+            with replacing(f"{prefix}.safetensors.new") as file:
+                write_checkpoint(dict(tensors), file, {_ID: save_id})
+            with replacing(f"{prefix}.json") as file:
+                file.write(text.encode())
+        finally:
+            _settle(prefix)
+
+
+def read_bundle(caller: str, prefix: str, device: int) -> tuple[Any, dict[str, Tensor]]:
+    os.stat(f"{prefix}.json")  # For a FileNotFoundError.
+    try:
+        content, tensors = _C._open_bundle(os.fsencode(prefix), device)
+    except ValueError as error:
+        raise ValueError(f"{caller}: {error}") from None
+    return json.loads(content), tensors
+
+
+@contextmanager
+def reading(caller: str, name: str) -> Iterator[None]:
+    """For code that takes the content apart. Its checksum was right, so it was written wrongly."""
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"{caller}: {name}: {error}") from None
+    except (AttributeError, LookupError, RuntimeError, TypeError) as error:
+        raise ValueError(f"{caller}: {name} has unsound content ({error!r})") from None

@@ -1,0 +1,131 @@
+"""The form of a call's arguments or result: its nesting and constants, without its tensors."""
+
+from __future__ import annotations
+
+from collections import OrderedDict, namedtuple
+from collections.abc import Callable, Iterator
+from typing import Any, TypeAlias
+
+from .._C import Tensor
+from .._dtype import dtype
+from .._place import Place
+from .._size import Size
+
+# LEAF; ("constant", Constant); ("object", Identity); or (container type, keys, forms).
+Form: TypeAlias = tuple[Any, ...]
+LEAF: Form = ("leaf",)
+_IMMUTABLE = (type(None), bool, int, float, complex, str, bytes, dtype, Place, range, type(...))
+
+
+class Identity:
+    """Equal only to that of the same object."""
+
+    def __init__(self, held: object) -> None:
+        self.held = held
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Identity) and other.held is self.held
+
+    def __hash__(self) -> int:
+        return id(self.held)
+
+
+def is_constant(value: object) -> bool:
+    is_numpy_number = type(value).__module__ == "numpy" and hasattr(value, "is_integer")
+    return is_numpy_number or isinstance(value, _IMMUTABLE)
+
+
+def same_constant(first: object, second: object) -> bool:
+    """Not 1 and 1.0, nor 0.0 and -0.0; but two NaNs."""
+    return type(first) is type(second) and is_constant(first) and repr(first) == repr(second)
+
+
+class Constant(Identity):
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Constant) and same_constant(self.held, other.held)
+
+    def __hash__(self) -> int:
+        return hash(repr(self.held))
+
+
+def _is_tensor(value: object) -> bool:
+    return isinstance(value, Tensor | Size)
+
+
+def form_of(value: Any, leaves: list[Any], is_leaf: Callable[[Any], bool] = _is_tensor) -> Form:
+    """Appends the leaves, in order."""
+    kind = type(value)
+    if is_leaf(value):
+        leaves.append(value)
+        return LEAF
+    if kind is dict or kind is OrderedDict:
+        return kind, tuple(value), tuple([form_of(x, leaves, is_leaf) for x in value.values()])
+    if kind is list or kind is tuple or (isinstance(value, tuple) and hasattr(value, "_make")):
+        return kind, None, tuple([form_of(each, leaves, is_leaf) for each in value])
+    if is_constant(value):
+        return "constant", Constant(value)
+    return "object", Identity(value)
+
+
+def filled(form: Form, leaves: Iterator[Any]) -> Any:
+    """The inverse of `form_of`."""
+    if form is LEAF:
+        return next(leaves)
+    if isinstance(form[0], str):
+        return form[1].held
+    kind, keys, forms = form
+    items = [filled(each, leaves) for each in forms]
+    if keys is not None:
+        return kind(zip(keys, items, strict=True))
+    return getattr(kind, "_make", kind)(items)
+
+
+def objects_in(form: Form) -> list[object]:
+    """What is neither a leaf, a container nor a constant."""
+    if form[0] == "object":
+        return [form[1].held]
+    return [] if isinstance(form[0], str) else [x for each in form[2] for x in objects_in(each)]
+
+
+def to_json(form: Form) -> Any:
+    if form is LEAF:
+        return "tensor"
+    if isinstance(form[0], str):
+        value = form[1].held
+        if type(value).__module__ == "numpy" and form[0] == "constant":
+            value = value.item()
+        if isinstance(value, float | dtype):
+            return {"float": repr(value)} if isinstance(value, float) else {"dtype": value.name}
+        if not isinstance(value, bool | int | str | None):
+            raise TypeError(
+                "a saved method takes and gives tensors, numbers, strings and None, in lists, "
+                f"tuples and dicts; got {type(value).__name__}"
+            )
+        return {"value": value}
+    kind, keys, forms = form
+    items = [to_json(each) for each in forms]
+    if keys is not None:
+        return {"dict": items, "keys": [to_json(form_of(key, [])) for key in keys]}
+    if hasattr(kind, "_fields"):
+        return {"tuple": items, "name": kind.__name__, "fields": kind._fields}
+    return {kind.__name__: items}
+
+
+def from_json(json: Any) -> Form:
+    match json:
+        case "tensor":
+            return LEAF
+        case {"value": bool() | int() | str() | None as value}:
+            return form_of(value, [])
+        case {"float": str(text)}:
+            return form_of(float(text), [])
+        case {"dtype": str(name)}:
+            return form_of(dtype(name), [])
+        case {"dict": list(items), "keys": list(keys)} if len(items) == len(keys):
+            held = tuple(filled(from_json(key), iter(())) for key in keys)
+            return dict, held, tuple(map(from_json, items))
+        case {"tuple": list(items), "name": str(name), "fields": list(fields)}:
+            return namedtuple(name, fields, rename=True), None, tuple(map(from_json, items))
+        case {"tuple": list(items)} | {"list": list(items)}:
+            return tuple if "tuple" in json else list, None, tuple(map(from_json, items))
+    raise ValueError(f"{json!r:.60} is no form of a value")

@@ -1,0 +1,29 @@
+"""Static mode: ops build a program, which an executor then runs on the tensors of a scope."""
+
+from ._building import default_main_program, default_startup_program, program_guard
+from ._executor import Executor
+from ._program import Program
+from ._saving import load, load_program_state, save, set_program_state
+from ._scope import Scope, global_scope, scope_guard
+from ._spec import InputSpec
+from ._variables import create_global_var, create_parameter, data, gradients
+
+__all__ = [
+    "Executor",
+    "InputSpec",
+    "Program",
+    "Scope",
+    "create_global_var",
+    "create_parameter",
+    "data",
+    "default_main_program",
+    "default_startup_program",
+    "global_scope",
+    "gradients",
+    "load",
+    "load_program_state",
+    "program_guard",
+    "save",
+    "scope_guard",
+    "set_program_state",
+]

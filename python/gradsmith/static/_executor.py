@@ -1,0 +1,126 @@
+"""Running a program on the tensors of a scope."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from .. import _C
+from .._C import Tensor
+from .._place import CPUPlace, CUDAPlace, Place, device_of, from_device
+from ..autograd import no_grad
+from ..nn._parameter import Parameter
+from ._building import default_main_program
+from ._program import Contents, Program, Variable
+from ._scope import ROOT, Scope, checked_scope
+
+# The attribute of a tensor whose values the program reads as numbers, such as a count of steps.
+STAYS_ON_HOST = "_stays_on_host"
+
+
+def new_tensor(variable: Variable, contents: Contents, scope: Scope, place: Place) -> Tensor:
+    """For a variable that is about to get its values."""
+    own = contents.own.get(variable.name)
+    if own is not None and STAYS_ON_HOST in vars(own):
+        place = CPUPlace()
+    if own is not None and scope is ROOT:
+        if own.place != place:
+            _C._replace_data(own, Tensor(own, place=place))
+        return own
+    repeated = Tensor(0, variable.dtype, place=place).expand(variable.shape)
+    made = Parameter(repeated, False) if variable.name in contents.parameters else Tensor(repeated)
+    made.name, made.persistable = variable.name, True
+    made.stop_gradient = variable.stop_gradient if own is None else own.stop_gradient
+    return made
+
+
+class Executor:
+    """Runs programs on one place, by default that of `set_device`."""
+
+    def __init__(self, place: Place | str | None = None) -> None:
+        self._device = _C._get_device() if place is None else device_of("Executor", place, "place")
+
+    def get_place(self) -> CPUPlace | CUDAPlace:
+        """The place on which it runs programs, and makes their variables."""
+        return from_device(self._device)
+
+    place = property(get_place)
+
+    def close(self) -> None:
+        """Does nothing: an executor holds no resources."""
+
+    def run(
+        self,
+        program: Program | None = None,
+        feed: Mapping[str, Any] | None = None,
+        fetch_list: Sequence[Tensor | str] | Tensor | str | None = None,
+        *,
+        scope: Scope | None = None,
+        return_numpy: bool = True,
+        use_program_cache: bool = False,
+        use_prune: bool = False,
+    ) -> list[Any]:
+        """Runs the program, by default the main one, and gives a copy of each fetched variable.
+
+        `feed` has a value for each input, by name. An input may be left out if nothing that is
+        fetched or changed depends on it. The last two arguments have no effect.
+        """
+        program = default_main_program() if program is None else program
+        if not isinstance(program, Program):
+            raise TypeError(f"run: 'program' must be a Program, got {type(program).__name__}")
+        if not isinstance(feed, Mapping | None):
+            raise TypeError(f"run: 'feed' must be a dict by name, got {type(feed).__name__}")
+        if not isinstance(fetch_list, list | tuple | None):
+            fetch_list = [fetch_list]  # type: ignore[list-item]
+        chosen, given = checked_scope("run", scope), feed or {}
+        slots = tuple(program._slot_of(each) for each in fetch_list or ())
+        if unknown := given.keys() - {each.name for each in program._contents().inputs}:
+            warnings.warn(
+                f"run: the program has no input {sorted(map(str, unknown))}", stacklevel=2
+            )
+        outputs = _C._unrecorded(lambda: self._run(program, given, slots, chosen))
+        return [each.numpy() for each in outputs] if return_numpy else outputs
+
+    def _fed(self, variable: Variable, value: Any) -> Tensor:
+        """A copy, since the program may write to it. Arrays and tensors must have its dtype."""
+        try:
+            dtype = None if hasattr(value, "dtype") else variable.dtype
+            return Tensor(value, dtype, place=self.get_place())
+        except (TypeError, ValueError) as error:
+            raise type(error)(f"run: the input {variable.name!r}: {error}") from None
+
+    def _run(
+        self, program: Program, feed: Mapping[str, Any], slots: tuple[int, ...], scope: Scope
+    ) -> list[Tensor]:
+        contents = program._contents()
+        fed = [each for each in contents.inputs if each.name in feed]
+        names = tuple(each.name for each in fed)
+        if (core := contents.runs.get((names, slots))) is None:
+            core = contents.runs[names, slots] = _C._program_for_run(contents.core, names, slots)
+        inputs = [self._fed(each, feed[each.name]) for each in fed]
+        made = {
+            each.name: new_tensor(each, contents, scope, self.get_place())
+            for each in contents.state
+            if each.name in program._starts
+        }
+        state = [
+            made[each.name] if each.name in made else scope._tensor("run", each.name)
+            for each in contents.state
+        ]
+        for name, optimizer in program._rates.items():
+            scope._tensor("run", name).fill_(optimizer.get_lr())
+        trained = state if "backward" in contents.op_names else []
+        try:
+            _clear_gradients(trained)
+            with no_grad():
+                outputs = _C._run_program(core, inputs, state, self._device)
+            scope._tensors |= made
+            return [Tensor(each) for each in outputs]
+        finally:
+            _clear_gradients(trained)
+
+
+def _clear_gradients(tensors: list[Tensor]) -> None:
+    for tensor in tensors:
+        tensor.clear_grad(False)

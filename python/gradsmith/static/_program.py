@@ -1,0 +1,260 @@
+"""A program and its variables."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from .. import _C, _dtype
+from .._C import Tensor
+from .._scope import Intercepting
+from ..autograd import no_grad
+from ..nn._parameter import Parameter
+from ..nn._state import load_state
+from ._scope import Scope, checked_scope, global_scope
+from ._spec import InputSpec
+
+if TYPE_CHECKING:
+    from ..optimizer import Optimizer
+
+
+# The ids of the tensors that a startup program is just taking in, which is no use of them.
+_starting: set[int] = set()
+
+
+class Variable(NamedTuple):
+    name: str
+    slot: int
+    dtype: _dtype.dtype
+    shape: list[int]
+    stop_gradient: bool
+
+
+class Contents:
+    """A program as it stands at one moment."""
+
+    def __init__(self, core: _C._Program, parameters: set[str], own: dict[str, Tensor]) -> None:
+        inputs, state, self.op_names = _C._describe_program(core)
+        self.core, self.parameters = core, parameters
+        self.own = own  # The tensors that the state was recorded on, unless it was loaded.
+        self.inputs = [Variable(*each) for each in inputs]
+        self.state = [Variable(*each) for each in state]
+        # What an executor has made of it, for each choice of inputs and outputs.
+        self.runs: dict[object, _C._Program] = {}
+
+
+class Program:
+    """A list of ops, with its inputs and its persistent variables. `print` shows it."""
+
+    def __init__(self) -> None:
+        self._recorder: _C._Mode | None = _C._make_recorder("declare")
+        self._cached: tuple[int, Contents] | None = None
+        self._slots: dict[str, int] = {}  # Of the variables whose names are known.
+        self._held: list[Tensor] = []  # Variables that have names.
+        self._rates: dict[str, Optimizer] = {}  # Whose learning rate a variable follows.
+        self._starts: dict[str, None] = {}  # The variables to which it gives first values.
+        self._waiting: dict[int, Tensor] = {}  # More of those, whose ops are still to be added.
+
+    @classmethod
+    def _around(cls, core: _C._Program, parameters: set[str] | None = None) -> Program:
+        program = cls()
+        contents = Contents(core, parameters or set(), {})
+        if parameters is None:
+            contents.parameters = {each.name for each in contents.state if not each.stop_gradient}
+        program._recorder, program._cached = None, (0, contents)
+        return program
+
+    def _start_with(self, tensor: Tensor) -> None:
+        if self._recorder is not None and id(tensor) not in _starting:
+            self._waiting[id(tensor)] = tensor
+
+    def _add_starts(self, recorder: _C._Mode) -> None:
+        """As late as possible, so that the values include what was set after a layer was made."""
+        waiting, self._waiting = self._waiting, {}
+        for tensor in waiting.values():
+            if tensor.name in self._starts:
+                continue
+            self._starts[tensor.name] = None
+            first = Tensor(tensor)
+            is_zero = not first.numpy().tobytes().strip(b"\0")
+            _starting.add(id(tensor))
+            try:
+                with Intercepting(recorder), no_grad():
+                    tensor.fill_(0) if is_zero else tensor.copy_(first)
+            finally:
+                _starting.discard(id(tensor))
+
+    def _contents(self) -> Contents:
+        if (recorder := self._recorder) is not None:
+            if self._waiting:
+                _C._unrecorded(lambda: self._add_starts(recorder))
+            length = _C._recorded_length(recorder)
+            if self._cached is None or self._cached[0] != length:
+                state = list(_C._recorded_tensors(recorder, False)[1].values())
+                names = [each.name for each in state]
+                if len(own := dict(zip(names, state, strict=True))) < len(state):
+                    twice = next(name for name in names if names.count(name) > 1)
+                    raise ValueError(f"two variables of the program have the name {twice!r}")
+                parameters = {name for name, each in own.items() if isinstance(each, Parameter)}
+                core = _C._recorded_program(recorder, [], names)
+                self._cached = length, Contents(core, parameters, own)
+        assert self._cached is not None
+        return self._cached[1]
+
+    def _named_slots(self) -> dict[str, int]:
+        contents = self._contents()
+        if self._recorder is not None:
+            results = _C._recorded_tensors(self._recorder, True)[2]
+            self._slots |= {
+                vars(x)["name"]: slot for slot, x in results.items() if "name" in vars(x)
+            }
+        self._slots |= {each.name: each.slot for each in contents.inputs + contents.state}
+        return self._slots
+
+    def _slot_of(self, variable: Tensor | str) -> int:
+        if not isinstance(variable, Tensor | str):
+            raise TypeError(f"a fetch must be a variable or its name, got {variable!r}")
+        if isinstance(variable, Tensor) and self._recorder is not None:
+            # A tensor that no op has touched joins the program now.
+            slot = _C._slot_of(self._recorder, variable, not _C._is_variable(variable))
+            if slot is not None:
+                return slot
+        name = variable if isinstance(variable, str) else vars(variable).get("name", "")
+        if name not in self._slots and name not in self._named_slots():
+            raise ValueError(f"the program does not compute the variable {name or variable!r}")
+        return self._slots[name]
+
+    def num_ops(self) -> int:
+        """The number of its instructions."""
+        return len(self._contents().op_names)
+
+    def op_names(self) -> list[str]:
+        """The op of each instruction, in order."""
+        return list(self._contents().op_names)
+
+    def _stand_in(self, variable: Variable, contents: Contents) -> Tensor:
+        """For a program that was loaded: a variable with no values of its own."""
+        is_state = variable in contents.state
+        if is_state and (found := global_scope().find_var(variable.name)) is not None:
+            return found.tensor
+        made = InputSpec(variable.shape, variable.dtype)._sample(2)
+        if variable.name in contents.parameters:
+            made = Parameter(made, not variable.stop_gradient)
+        made.name, made.persistable = variable.name, is_state
+        _C._add_input(_C._make_recorder("declare"), made, variable.name, variable.shape)
+        return made
+
+    def list_vars(self) -> list[Tensor]:
+        """Its inputs, its persistent variables, and the results that Python still holds."""
+        contents = self._contents()
+        if self._recorder is None:
+            variables = contents.inputs + contents.state
+            return _C._unrecorded(lambda: [self._stand_in(each, contents) for each in variables])
+        inputs = _C._recorded_tensors(self._recorder, False)[0]
+        results = _C._recorded_tensors(self._recorder, True)[2]
+        return [*inputs.values(), *contents.own.values(), *results.values()]
+
+    def all_parameters(self) -> list[Tensor]:
+        """Those of its variables that are parameters."""
+        parameters = self._contents().parameters
+        return [each for each in self.list_vars() if vars(each).get("name") in parameters]
+
+    def global_block(self) -> Program:
+        """Itself: a program has no other block."""
+        return self
+
+    def clone(self, for_test: bool = False) -> Program:
+        """A copy with the same variables.
+
+        With `for_test` it has no backward pass and no update, and every op that has an argument
+        `training`, as dropout and batch norm have, gets False for it.
+        """
+        contents = self._contents()
+        if self._recorder is None:
+            core = _C._program_for_test(contents.core) if for_test else contents.core
+            copy = Program._around(core, contents.parameters)
+        else:
+            copy = Program()
+            copy._recorder = _C._copy_recorder(self._recorder, for_test)
+        copy._slots, copy._starts = dict(self._slots), dict(self._starts)
+        copy._held = list(self._held)
+        copy._rates = {} if for_test else dict(self._rates)
+        return copy
+
+    def state_dict(self, mode: str = "all", scope: Scope | None = None) -> dict[str, Tensor]:
+        """The scope's own tensors, by name: "param" for the parameters, "opt" for the others."""
+        if not isinstance(mode, str):
+            raise TypeError(f"state_dict: 'mode' must be a str, got {type(mode).__name__}")
+        if mode not in ("all", "param", "opt"):
+            raise ValueError(f"state_dict: 'mode' must be 'all', 'param' or 'opt', got {mode!r}")
+        chosen, contents = checked_scope("state_dict", scope), self._contents()
+        return {
+            each.name: chosen._tensor("state_dict", each.name)
+            for each in contents.state
+            if mode == "all" or (each.name in contents.parameters) == (mode == "param")
+        }
+
+    def set_state_dict(self, state_dict: Mapping[str, Any], scope: Scope | None = None) -> None:
+        """Copies tensors or arrays into the scope, which must have each name: all or none."""
+        if not isinstance(state_dict, Mapping):
+            raise TypeError(f"set_state_dict: takes a dict, got {type(state_dict).__name__}")
+        chosen = checked_scope("set_state_dict", scope)
+        targets = {name: chosen._tensor("set_state_dict", name) for name in state_dict}
+        _C._unrecorded(lambda: load_state(targets, state_dict))
+
+    def _as_json(self) -> dict[str, Any]:
+        import json
+
+        contents = self._contents()
+        return {
+            "program": json.loads(_C._program_to_json(contents.core)),
+            "parameters": sorted(contents.parameters),
+            "starts": list(self._starts),
+            "names": self._named_slots(),
+        }
+
+    def to_json(self) -> str:
+        """The program without the values of its variables, with a version and a checksum."""
+        import json
+
+        return _C._seal_json(json.dumps(self._as_json()))
+
+    @staticmethod
+    def from_json(text: str) -> Program:
+        """The inverse of `to_json`. The result can be run and cloned, but not extended."""
+        import json
+
+        from .._files.bundle import reading
+
+        if not isinstance(text, str):
+            raise TypeError(f"from_json: takes a str, got {type(text).__name__}")
+        with reading("from_json", "the program"):
+            content = json.loads(_C._unseal_json(text))
+            core = _C._program_from_json(json.dumps(content["program"]))
+            program = Program._around(core, set(content["parameters"]))
+            program._starts = dict.fromkeys(content["starts"])
+            program._slots = {name: int(slot) for name, slot in content["names"].items()}
+        return program
+
+    def _stored_text(self) -> tuple[str, str]:
+        return "program", self.to_json()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return from_json, (self.to_json(),)
+
+    def __deepcopy__(self, memo: object) -> Program:
+        return self.clone()
+
+    def __copy__(self) -> Program:
+        return self.clone()
+
+    def __str__(self) -> str:
+        return _C._program_text(self._contents().core)
+
+    def __repr__(self) -> str:
+        return f"<Program of {self.num_ops()} ops>"
+
+
+def from_json(text: str) -> Program:
+    """Stored pickles name this function, so it must stay here."""
+    return Program.from_json(text)

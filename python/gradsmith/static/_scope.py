@@ -1,0 +1,113 @@
+"""Where the persistent variables of programs keep their values, by name."""
+
+from __future__ import annotations
+
+from _thread import _local
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from .. import _C
+from .._C import Tensor
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+
+class ScopeVariable:
+    """A tensor in a scope, with the methods that Paddle's scripts call on one."""
+
+    def __init__(self, tensor: Tensor) -> None:
+        self.tensor = tensor
+
+    def get_tensor(self) -> ScopeVariable:
+        return self
+
+    def set(self, value: Tensor | NDArray[Any], place: object = None) -> None:
+        """Copies in values of its shape and dtype. It stays on its place."""
+        _C._unrecorded(lambda: self.tensor.set_value(value))
+
+    def shape(self) -> list[int]:
+        return _C._unrecorded(lambda: self.tensor.shape)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        return self.tensor.__array__(dtype)
+
+
+class Scope:
+    """One set of values for the persistent variables. A startup program fills it."""
+
+    def __init__(self) -> None:
+        self._tensors: dict[str, Tensor] = {}
+
+    def find_var(self, name: str) -> ScopeVariable | None:
+        """None if the scope has no such variable."""
+        return ScopeVariable(self._tensors[name]) if name in self._tensors else None
+
+    def local_var_names(self) -> list[str]:
+        return list(self._tensors)
+
+    def _tensor(self, caller: str, name: str) -> Tensor:
+        if name not in self._tensors:
+            raise ValueError(f"{caller}: the scope has no {name!r}; run the startup program first")
+        return self._tensors[name]
+
+
+# Its tensors are the layers' own, so `layer.state_dict()` shows what a program has trained.
+ROOT = Scope()
+
+
+class _Thread(_local):
+    scope = ROOT
+
+
+_thread = _Thread()
+
+
+def global_scope() -> Scope:
+    """That of the innermost `scope_guard`, or else the one that the process starts with."""
+    return _thread.scope
+
+
+def checked_scope(caller: str, scope: object) -> Scope:
+    if not isinstance(scope, Scope | None):
+        raise TypeError(f"{caller}: 'scope' must be a Scope or None, got {type(scope).__name__}")
+    return global_scope() if scope is None else scope
+
+
+@contextmanager
+def scope_guard(scope: Scope) -> Iterator[None]:
+    """Makes it the global scope of this thread, within a `with` block."""
+    before, _thread.scope = _thread.scope, checked_scope("scope_guard", scope)
+    try:
+        yield
+    finally:
+        _thread.scope = before
+
+
+def home_of(caller: str, variable: Tensor, scope: object) -> Tensor:
+    """The tensor that has the variable's values."""
+    chosen = checked_scope(caller, scope)
+    name = vars(variable).get("name", "")
+    if scope is None and not (variable.persistable or "persistable" in vars(variable)):
+        return variable
+    if chosen is ROOT and not _C._is_variable(variable) and name not in chosen._tensors:
+        return variable  # The startup program will bring it there.
+    return chosen._tensor(caller, name)
+
+
+def set_value(variable: Tensor, value: Any, scope: object) -> bool:
+    """`Tensor.set_value` in static mode or with a scope. False leaves it to the plain method."""
+    if isinstance(value, Tensor) and _C._is_variable(value) and scope is None:
+        return False
+    if (home := home_of("set_value", variable, scope)) is not variable:
+        ScopeVariable(home).set(value)
+    return home is not variable
+
+
+def get_value(self: Tensor, scope: Scope | None = None) -> Tensor:
+    """The tensor that has this variable's values in a scope of static mode."""
+    return home_of("get_value", self, scope)
+
+
+_C._add_member("get_value", get_value)

@@ -1,0 +1,51 @@
+#include "runtime/program/assignment.h"
+
+#include "kernels/shapes/infer.h"
+#include "kernels/shapes/selection.h"
+#include "kernels/shapes/views.h"
+#include "runtime/autograd/engine_ops.h"
+#include "runtime/autograd/history.h"
+
+namespace gs::ops {
+Tensor _put_(const Tensor& x, const TensorList& indices, const Tensor& value, const Ints& axes,
+             bool in_front, bool adds, bool keeps);
+}
+
+namespace gs::program {
+namespace {
+
+// Whether a gradient that is summed over a broadcast would be rounded to a narrower dtype first.
+bool narrows_gradient(const Tensor& value, DType dtype) {
+  return value.dtype() != dtype && is_float(dtype) && should_record(value);
+}
+
+// As in NumPy, the value may have more axes than its place, if their size is 1.
+Tensor fitted(Tensor value, const Dims& place, DType dtype) {
+  while (value.ndim() > place.size() && value.shape()[0] == 1) {
+    value = ops::_index(value, {views::kInteger, 0});
+  }
+  if (narrows_gradient(value, dtype) && value.shape() != place) {
+    shapes::check_broadcasts(value.shape(), place);
+    value = ops::expand(value, place);
+  }
+  return value.dtype() == dtype ? value : ops::cast(value, dtype);
+}
+
+}  // namespace
+
+void assign(const Tensor& view, Tensor value) {
+  ops::copy_(view, fitted(std::move(value), view.shape(), view.dtype()), true);
+}
+
+void assign(const Tensor& view, const TensorList& arrays, const Ints& axes, bool in_front,
+            Tensor value) {
+  // Finding the place means counting the masks, which most values can do without.
+  const bool needs_place =
+      (value.ndim() > 0 && value.shape()[0] == 1) || narrows_gradient(value, view.dtype());
+  const Dims place =
+      needs_place ? shapes::taken(view, arrays, axes, in_front).shape : value.shape();
+  ops::_put_(view, arrays, fitted(std::move(value), place, view.dtype()), axes, in_front, false,
+             false);
+}
+
+}  // namespace gs::program

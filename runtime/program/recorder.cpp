@@ -1,0 +1,386 @@
+#include "runtime/program/recorder.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "runtime/autograd/history.h"
+#include "runtime/autograd/view.h"
+#include "runtime/core/copy.h"
+#include "runtime/core/message.h"
+#include "runtime/program/assignment.h"
+#include "runtime/program/builtins.h"
+
+namespace gs::program {
+namespace {
+
+class Raised {
+ public:
+  explicit Raised(bool& flag) : flag_(&flag), before_(std::exchange(flag, true)) {}
+  Raised(const Raised&) = delete;
+  Raised& operator=(const Raised&) = delete;
+  ~Raised() { *flag_ = before_; }
+
+ private:
+  bool* flag_;
+  bool before_;
+};
+
+// Takes the number that a note speaks of out of its argument. False if it is not there.
+bool clear_noted(Value& value, const Note& note) {
+  const auto is_noted = [&](Scalar found) {
+    const double noted = note.number.value.real();
+    return found.real() == noted || (std::isnan(found.real()) && std::isnan(noted));
+  };
+  const auto clear_item = [&](auto* list) {
+    const size_t position = std::max(note.position, 0);
+    if (list == nullptr || position >= list->size() || !is_noted((*list)[position])) return false;
+    (*list)[position] = 0;
+    return true;
+  };
+  const auto* scalar = value.get_if<Scalar>();
+  const bool found = scalar != nullptr
+                         ? is_noted(*scalar)
+                         : clear_item(value.get_if<Ints>()) || clear_item(value.get_if<Floats>());
+  if (found && note.position == kWhole) value = {};
+  return found;
+}
+
+bool shares_storage(const TensorList& tensors, const Array& array) {
+  return std::any_of(tensors.begin(), tensors.end(),
+                     [&](const Tensor& each) { return each.array().shares_storage(array); });
+}
+
+bool has_any_size(const Dims& shape) {
+  return std::find(shape.begin(), shape.end(), kAnySize) != shape.end();
+}
+
+}  // namespace
+
+void append_items(const Values& results, std::vector<Item>& items) {
+  for (const Value& value : results) {
+    if (const auto* tensor = value.get_if<Tensor>()) {
+      items.push_back({*tensor});
+    } else if (const auto* tensors = value.get_if<TensorList>()) {
+      for (const Tensor& each : *tensors) items.push_back({each});
+    } else if (const auto* ints = value.get_if<Ints>()) {
+      for (const int64_t each : *ints) items.push_back({{}, {each}, true});
+    } else if (const auto* scalar = value.get_if<Scalar>()) {
+      items.push_back({{}, {*scalar}, true});
+    } else {
+      items.emplace_back();
+    }
+  }
+}
+
+Recorder::Recorder(Style style)
+    : style_(style),
+      undo_log_([this](const Array& array) { return shares_storage(state_, array); }),
+      random_start_(random_state()) {
+  program_.modes.push_back(style == Style::Declare ? Mode{true, default_dtype()} : Mode::current());
+}
+
+void Recorder::continue_from(const Recorder& other, Program program) {
+  program_ = std::move(program);
+  const std::vector<bool> filled = filled_slots(program_);
+  const auto is_lost = [&](Slot slot) { return slot >= 0 && !filled[slot]; };
+  known_ = other.known_;
+  std::erase_if(known_, [&](const auto& each) { return is_lost(each.second.slot); });
+  for (auto& [impl, known] : known_) {
+    known.sizes.clear();
+    known.is_shape_guarded = false;
+  }
+  inputs_ = other.inputs_;
+  state_ = other.state_;
+  std::erase_if(state_, [&](const Tensor& each) { return !known_.contains(each.impl()); });
+}
+
+Recorder* Recorder::at_work() {
+  if (!detail::thread_intercepts) return nullptr;
+  // Recorders run first, and the newest of them hides the others.
+  const Interceptors active = active_interceptors();
+  auto* const first = active.empty() ? nullptr : dynamic_cast<Recorder*>(active[0].get());
+  if (first == nullptr || first->is_running_ || first->finished_) return nullptr;
+  return first->style_ == Style::Trace && !first->flaw_.empty() ? nullptr : first;
+}
+
+Recorder* Recorder::find_current() {
+  Recorder* const first = at_work();
+  if (first == nullptr) return nullptr;
+  const Raised asking(first->is_running_);
+  return first->is_idle() ? nullptr : first;
+}
+
+TensorList Recorder::results() const {
+  std::vector<bool> is_given(program_.slot_count);
+  for (const Variable& each : program_.inputs) is_given[each.slot] = true;
+  for (const Variable& each : program_.state) is_given[each.slot] = true;
+  std::vector<const Known*> found;
+  for (const auto& [impl, known] : known_) {
+    if (known.slot >= 0 && !is_given[known.slot]) found.push_back(&known);
+  }
+  std::sort(found.begin(), found.end(), [](auto* a, auto* b) { return a->slot < b->slot; });
+  TensorList tensors;
+  for (const Known* each : found) tensors.push_back(each->tensor);
+  return tensors;
+}
+
+Recorder::Known& Recorder::bind(const Tensor& tensor, bool is_dynamic) {
+  weight_since_sweep_ += 1 + tensor.numel() / 1024;
+  const Dims shape = is_dynamic ? Dims(tensor.ndim(), kAnySize) : tensor.shape();
+  return known_[tensor.impl()] = {tensor, program_.slot_count++, shape};
+}
+
+Variable Recorder::variable_for(const Tensor& tensor, const Known& known) const {
+  return {"", known.slot, tensor.dtype(), known.shape, !requires_grad(tensor), tensor.place()};
+}
+
+void Recorder::add_input(const Tensor& sample, std::string name, const Dims& shape) {
+  if (!Variable{.shape = shape}.takes_shape(sample.shape())) {
+    fail<ValueError>("'{}' must have shape {}, got {}", name, shape, sample.shape());
+  }
+  Known& known = bind(sample, false);
+  known.shape = shape;
+  known.is_shape_guarded = true;
+  program_.inputs.emplace_back(variable_for(sample, known)).name = std::move(name);
+  inputs_.push_back(sample);
+  if (style_ == Style::Declare) sample.array().storage().mark_as_placeholder();
+}
+
+void Recorder::add_constant(const Tensor& tensor) {
+  if (style_ != Style::Declare) known_.try_emplace(tensor.impl(), Known{tensor});
+}
+
+std::optional<Slot> Recorder::known_slot(const Tensor& tensor) const {
+  const auto found = known_.find(tensor.impl());
+  if (found == known_.end() || found->second.slot == kAbsent) return std::nullopt;
+  return found->second.slot;
+}
+
+bool Recorder::is_computed(const Tensor& tensor) const {
+  return known_slot(tensor) && std::none_of(state_.begin(), state_.end(),
+                                            [&](const Tensor& each) { return each.is(tensor); });
+}
+
+Slot Recorder::slot_of(const Tensor& tensor) { return know(tensor).slot; }
+
+Recorder::Known& Recorder::know(const Tensor& tensor) {
+  const auto found = known_.find(tensor.impl());
+  if (found != known_.end() && found->second.slot != kAbsent) return found->second;
+  if (tensor.array().storage().is_placeholder()) {
+    fail<RuntimeError>("got a variable of another program, {}", Value(tensor));
+  }
+  const Raised unseen(is_running_);
+  const bool is_constant = found != known_.end() || !is_state(tensor);
+  Known& known = bind(tensor, false);
+  known.is_shape_guarded = true;
+  if (is_constant) {
+    program_.instructions.push_back(
+        {.op = &builtins::constant,
+         .args = {Tensor(clone(tensor.array())), place_argument(tensor.place()),
+                  !requires_grad(tensor)},
+         .results = {known.slot},
+         .mode = program_.instructions.empty() ? 0 : program_.instructions.back().mode,
+         .line = current_line()});
+    return known;
+  }
+  program_.state.push_back(variable_for(tensor, known));
+  state_.push_back(tensor);
+  if (style_ == Style::Rehearse && is_leaf(tensor)) {
+    stashed_.push_back({tensor, grad_of(tensor), !requires_grad(tensor)});
+    clear_grad(tensor, false);
+  }
+  return known;
+}
+
+bool Recorder::is_callers(const Array& array) const {
+  return shares_storage(state_, array) ||
+         (style_ == Style::Trace && shares_storage(inputs_, array));
+}
+
+uint32_t Recorder::index_of(const Mode& mode) {
+  auto& modes = program_.modes;
+  const auto index = std::find(modes.begin(), modes.end(), mode) - modes.begin();
+  if (index == std::ssize(modes)) modes.push_back(mode);
+  return static_cast<uint32_t>(index);
+}
+
+Instruction Recorder::describe(const OpInfo& op, const Values& args, std::span<const Note> notes) {
+  Instruction instruction{.op = &op, .args = args, .line = current_line(), .trains = trains_};
+  Call call;
+  for (const Note& note : notes) {
+    if (note.number.slot == kAbsent) continue;
+    const auto arg = std::find_if(op.args.begin(), op.args.end(),
+                                  [&](const ArgInfo& each) { return each.name == note.argument; });
+    const auto index = static_cast<uint32_t>(arg - op.args.begin());
+    if (arg == op.args.end() || !clear_noted(instruction.args[index], note)) {
+      guard(note.number);
+      continue;
+    }
+    instruction.uses.push_back({index, note.position, note.number.slot});
+    call.is_dynamic = call.is_variable = true;
+  }
+  for (uint32_t index = 0; index < args.size(); ++index) {
+    const auto take = [&](Tensor& tensor, int32_t position) {
+      if (!tensor.defined()) return;
+      const Known& known = know(tensor);
+      instruction.uses.push_back({index, position, known.slot});
+      call.is_dynamic = call.is_dynamic || has_any_size(known.shape);
+      call.is_variable = call.is_variable || tensor.array().storage().is_placeholder() ||
+                         (style_ == Style::Declare && is_callers(tensor.array()));
+      tensor = {};
+    };
+    Value& value = instruction.args[index];
+    if (auto* tensors = value.get_if<TensorList>()) {
+      for (size_t i = 0; i < tensors->size(); ++i) take((*tensors)[i], static_cast<int32_t>(i));
+    } else if (auto* tensor = value.get_if<Tensor>(); tensor != nullptr && !is_literal(op, index)) {
+      take(*tensor, kWhole);
+      value = {};
+    }
+  }
+  instruction.mode = index_of(Mode::current());
+  call_ = std::move(call);
+  return instruction;
+}
+
+Values Recorder::run(Instruction& instruction, const Values& args,
+                     const std::function<Values()>& body) {
+  const RandomState before = random_state();
+  const auto take_back = [&] {
+    if (style_ != Style::Declare) return;
+    undo_log_.undo();
+    if (random_state().position == before.position) return;
+    call_.is_variable = true;
+    set_random_state(before);
+  };
+  try {
+    const Raised inner_ops(is_running_);
+    Values results = body();
+    // What a composite writes to, it may have made itself.
+    const TensorList given = tensors_in(args);
+    std::erase_if(call_.written,
+                  [&](const Tensor& each) { return !shares_storage(given, each.array()); });
+    note_writes(instruction);
+    take_back();
+    return results;
+  } catch (...) {
+    take_back();
+    if (style_ != Style::Declare && flaw_.empty()) {
+      flaw_ = message("{} raised an error that the code went on from",
+                      CallSite{instruction.op->name, instruction.line});
+    }
+    throw;
+  }
+}
+
+void Recorder::note_writes(Instruction& instruction) {
+  const OpInfo* const op = instruction.op;
+  instruction.writes = !call_.written.empty();
+  instruction.trains = instruction.trains || op == &builtins::backward;
+  instruction.is_final =
+      op == &builtins::backward || op == &builtins::clear_grad || op == &builtins::set_grad;
+  for (const Tensor& target : call_.written) {
+    if (!is_callers(target.array()) || is_leaf(base_of(target))) continue;
+    instruction.is_final = true;
+    if (style_ == Style::Declare) {
+      fail<RuntimeError>(
+          "a persistent variable would keep its history from run to run; detach "
+          "the value that is written to it");
+    }
+  }
+}
+
+void Recorder::append(Instruction instruction, std::vector<Item>& items) {
+  const auto stands_in = [&](const Tensor& tensor) {
+    if (style_ == Style::Declare && call_.is_variable && !is_callers(tensor.array())) {
+      tensor.array().storage().mark_as_placeholder();
+    }
+  };
+  for (Item& item : items) {
+    Slot& slot = instruction.results.emplace_back(kAbsent);
+    if (item.is_number) slot = item.number.slot = program_.slot_count++;
+    if (!item.tensor.defined()) continue;
+    const auto is_it = [&](const Tensor& each) { return each.is(item.tensor); };
+    if (std::any_of(call_.written.begin(), call_.written.end(), is_it)) {
+      slot = kSame;
+      continue;
+    }
+    // An op that gave back its argument may not do so at other sizes, so the two must differ.
+    if (known_.contains(item.tensor.impl()) && instruction.op != &builtins::get_grad) {
+      const Raised unseen(is_running_);
+      const GradMode keeps_history(true);
+      item.tensor = ops::_index(item.tensor, {});
+    }
+    slot = bind(item.tensor, call_.is_dynamic).slot;
+    stands_in(item.tensor);
+  }
+  for (const Tensor& target : std::exchange(call_.written, {})) stands_in(target);
+  program_.instructions.push_back(std::move(instruction));
+  forget_unused();
+}
+
+// Often enough to free large tensors soon, and seldom enough to take linear time.
+void Recorder::forget_unused() {
+  if (weight_since_sweep_ < std::ssize(known_)) return;
+  weight_since_sweep_ = 0;
+  std::erase_if(known_, [](const auto& each) { return each.first->use_count() == 1; });
+}
+
+Values Recorder::intercept(const OpInfo& op, Values args, const Continuation& next) {
+  const auto proceed = [&](Values passed) {
+    if (op.targets == 0 || !is_running_) return next(std::move(passed));
+    for (const Tensor& each : targets_of(op, passed)) call_.written.push_back(each);
+    if (style_ == Style::Trace) return next(std::move(passed));
+    return undo_log_.intercept(op, std::move(passed), next);
+  };
+  if (current() != this) return proceed(std::move(args));
+  Instruction instruction = describe(op, args, std::exchange(notes_, {}));
+  Values results = run(instruction, args, [&] { return proceed(args); });
+  std::vector<Item> items;
+  append_items(results, items);
+  append(std::move(instruction), items);
+  auto item = items.begin();
+  for (Value& value : results) {
+    if (auto* tensors = value.get_if<TensorList>()) {
+      for (Tensor& each : *tensors) each = (item++)->tensor;
+    } else {
+      value = (item++)->tensor;
+    }
+  }
+  return results;
+}
+
+std::vector<Item> Recorder::perform(const OpInfo& builtin, Values args,
+                                    std::span<const Note> notes) {
+  Instruction instruction = describe(builtin, args, notes);
+  std::vector<Item> items;
+  append_items(run(instruction, args, [&] { return builtin.boxed(args); }), items);
+  if (&builtin == &builtins::get_grad) call_.is_variable = true;
+  append(std::move(instruction), items);
+  return items;
+}
+
+void Recorder::give_up(const std::string& reason) {
+  const std::string text = message("{}, at {}", reason, describe_line(current_line()));
+  if (style_ != Style::Trace) fail<RuntimeError>("a program cannot record {}", text);
+  if (flaw_.empty()) flaw_ = text;
+}
+
+void Recorder::finish() {
+  if (finished_) return;
+  guard_notes();
+  finished_ = true;
+  if (style_ == Style::Rehearse) {
+    undo_log_.undo();
+    set_random_state(random_start_);
+    const NoGrad copies_plainly;
+    for (const Stashed& each : std::exchange(stashed_, {})) {
+      if (each.grad.defined() || grad_of(each.tensor).defined()) set_grad(each.tensor, each.grad);
+      set_stop_gradient(each.tensor, each.stop_gradient);
+    }
+  }
+  known_.clear();
+  inputs_.clear();
+  state_.clear();
+}
+
+}  // namespace gs::program

@@ -1,0 +1,168 @@
+#include "runtime/python/recording.h"
+
+#include "runtime/autograd/transfer.h"
+#include "runtime/core/copy.h"
+#include "runtime/core/message.h"
+#include "runtime/python/errors.h"
+#include "runtime/python/modes.h"
+#include "runtime/python/tensor_object.h"
+#include "runtime/python/values.h"
+
+namespace gs::python {
+namespace {
+
+// Null until the first Size is made. Never released, like the module.
+PyObject* size_type = nullptr;
+
+bool declares(const Recorder& recorder) { return recorder.style() == Recorder::Style::Declare; }
+
+bool is_variable(const Tensor& tensor) {
+  return tensor.defined() && tensor.array().storage().is_placeholder();
+}
+
+bool ask(const char* question, PyObject* about) {
+  const Object function = import("gradsmith.static._building").attribute(question);
+  return Object(PyObject_CallFunctionObjArgs(function.get(), about, nullptr)).get() == Py_True;
+}
+
+}  // namespace
+
+bool HostRecorder::is_state(const Tensor& tensor) {
+  auto* const object = static_cast<PyObject*>(tensor.impl()->host_object);
+  return object != nullptr && (!declares(*this) || ask("is_persistent", object));
+}
+
+bool HostRecorder::is_idle() { return declares(*this) && ask("runs_at_once", nullptr); }
+
+Recorder& recorder_in(PyObject* capsule) {
+  auto* const recorder = dynamic_cast<Recorder*>(mode_in(capsule).get());
+  if (recorder == nullptr) fail<TypeError>("takes a recorder");
+  return *recorder;
+}
+
+bool is_size(PyObject* object) { return reinterpret_cast<PyObject*>(Py_TYPE(object)) == size_type; }
+
+PyObject* to_python(const Number& number, Recorder& recorder) {
+  Object value(to_python(number.value));
+  if (number.slot == program::kAbsent) return value.release();
+  if (size_type == nullptr) size_type = import("gradsmith._size").attribute("Size").release();
+  const Object owner(mode_to_python(dynamic_cast<HostRecorder&>(recorder).shared_from_this()));
+  return Object(PyObject_CallFunction(size_type, "OiO", value.get(), number.slot, owner.get()))
+      .release();
+}
+
+Recorder& recorder_of(PyObject* size) {
+  return recorder_in(Object::share(size).attribute("_recorder").get());
+}
+
+Number number_of(PyObject* size, const Recorder* recorder) {
+  const Object held = Object::share(size);
+  const auto slot =
+      static_cast<program::Slot>(read<int64_t>(held.attribute("_slot").get(), "slot"));
+  const Number number{read<Scalar>(held.attribute("_value").get(), "value"), slot};
+  Recorder& owner = recorder_of(size);
+  if (&owner == recorder) return number;
+  if (recorder != nullptr && declares(owner)) {
+    fail<RuntimeError>("got a size of another program's variable; read the shape again");
+  }
+  owner.guard(number);
+  return {number.value};
+}
+
+Number follow(PyObject* object, Recorder& recorder) {
+  if (is_size(object)) return number_of(object, &recorder);
+  return recorder.perform(builtins::item, {unwrap(object)})[0].number;
+}
+
+Scalar noted(PyObject* size, const char* argument, int32_t position) {
+  Recorder* const recorder = Recorder::current();
+  const Number number = number_of(size, recorder);
+  if (recorder != nullptr) recorder->note({argument, position, number});
+  return number.value;
+}
+
+PyObject* followed_shape(const Tensor& tensor, Recorder& recorder) {
+  Object list(PyList_New(0));
+  for (const Number& size : recorder.sizes_of(tensor)) {
+    check(PyList_Append(list.get(), Object(to_python(size, recorder)).get()));
+  }
+  return list.release();
+}
+
+PyObject* followed_size(const Tensor& tensor, Recorder& recorder) {
+  Number count{1};
+  for (const Number& size : recorder.sizes_of(tensor)) count = recorder.calculate(count, "*", size);
+  return to_python(count, recorder);
+}
+
+void guard_item(PyObject* tensor, Recorder& recorder, bool truth_only) {
+  if (declares(recorder)) return;
+  const Number number = follow(tensor, recorder);
+  truth_only ? void(recorder.compare(number, "!=", {0})) : recorder.guard(number);
+}
+
+void refuse_variable(const Tensor& tensor) {
+  if (!is_variable(tensor)) return;
+  fail<RuntimeError>(
+      "a variable of static mode has no values until its program runs; fetch them with "
+      "Executor.run, and choose between tensors with where()");
+}
+
+void before_read(const Tensor& tensor) {
+  refuse_variable(tensor);
+  if (Recorder* const recorder = Recorder::current(); recorder != nullptr && !declares(*recorder)) {
+    const Tensor values(clone(tensor.array(), tensor.dtype(), {}));
+    recorder->perform(builtins::expect_values, {tensor, values});
+  }
+}
+
+Recorder* recorder_for(const Tensor& tensor) {
+  Recorder* const recorder = Recorder::current();
+  const bool repeats = recorder != nullptr && (!declares(*recorder) || is_variable(tensor) ||
+                                               recorder->is_computed(tensor));
+  return repeats ? recorder : nullptr;
+}
+
+Tensor as_constant(Tensor tensor) {
+  if (Recorder* const recorder = Recorder::current()) recorder->add_constant(tensor);
+  return tensor;
+}
+
+void not_repeated(const char* what, const Tensor& tensor) {
+  Recorder* const recorder = Recorder::current();
+  if (recorder != nullptr && (!declares(*recorder) || is_variable(tensor))) recorder->give_up(what);
+}
+
+void change(const OpInfo& builtin, const Values& args) {
+  if (Recorder* const recorder = recorder_for(args[0].as<Tensor>())) {
+    recorder->perform(builtin, args);
+    return;
+  }
+  const Suspension unseen(program::is_recorder);
+  builtin.boxed(args);
+}
+
+TensorList run_pass(const TensorList& outputs, const std::optional<TensorList>& inputs,
+                    const TensorList& seeds, const BackwardOptions& options) {
+  Recorder* const recorder = Recorder::current();
+  if (recorder == nullptr) {
+    if (inputs) return grad(outputs, *inputs, seeds, options);
+    backward(outputs, seeds, options);
+    return {};
+  }
+  Values args{outputs, seeds, options.retain_graph, options.create_graph};
+  if (inputs) args.insert(args.end(), {*inputs, options.allow_unused, options.no_grad_vars});
+  TensorList results;
+  for (auto& each : recorder->perform(inputs ? builtins::grad : builtins::backward, args)) {
+    results.push_back(each.tensor);
+  }
+  return results;
+}
+
+Tensor transfer_recorded(const Tensor& x, Place place, DType dtype) {
+  Recorder* const recorder = x.place() == place ? nullptr : Recorder::current();
+  if (recorder == nullptr) return transfer(x, place, dtype);
+  return recorder->perform(builtins::to, {x, dtype, program::place_argument(place)})[0].tensor;
+}
+
+}  // namespace gs::python
