@@ -49,7 +49,8 @@ double on_floats(double a, std::string_view operation, double b) {
   const double rest = std::fmod(a, b);
   const bool rounds = rest != 0 && (rest < 0) != (b < 0);
   if (operation == "%") return rest == 0 ? std::copysign(0.0, b) : rest + (rounds ? b : 0);
-  return std::round((a - rest) / b) - (rounds ? 1 : 0);
+  const double whole = std::round((a - rest) / b) - (rounds ? 1 : 0);
+  return whole == 0 ? std::copysign(0.0, a / b) : whole;
 }
 
 }  // namespace

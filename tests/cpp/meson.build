@@ -47,7 +47,7 @@ cpp_tests += executable(
 )
 
 # Built here for the linter. The packaging tests run them, against an installed wheel.
-foreach example : ['fit_line', 'train_cnn']
+foreach example : ['fit_line', 'run_saved', 'train_cnn']
   cpp_tests += executable(
     example,
     ['..' / '..' / 'examples' / 'cpp' / f'@example@.cpp', generated['header']],

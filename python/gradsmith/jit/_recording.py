@@ -14,7 +14,7 @@ from .._scope import Intercepting
 from .._size import Size
 from ._arguments import Call
 from ._forms import LEAF, form_of, objects_in
-from ._surroundings import Surroundings
+from ._surroundings import Member, Surroundings
 
 
 def _swapped(value: Any, by_id: Mapping[int, Tensor]) -> Any:
@@ -53,7 +53,7 @@ class Recording:
     ) -> None:
         self.surroundings = Surroundings(function, objects_in(form_of(call, [])))
         self.result_form = LEAF
-        self.changed: list[tuple[Any, str]] = []  # Attributes, apart from the rebindings.
+        self.changed: list[Member] = []  # Apart from the rebindings.
         self._recorder = recorder = _C._make_recorder("rehearse" if rehearses else "trace")
         try:
             slots, plain = self._call(function, call, inputs, rehearses)
@@ -66,8 +66,8 @@ class Recording:
             self._slots = slots
         except BaseException:
             if rehearses:
-                self.surroundings.put_back([*self.surroundings.settle()])
-                self.surroundings.put_back(self.surroundings.rebindings)
+                around = self.surroundings
+                around.put_back(around.settle() + around.rebindings)
             raise
         finally:
             self.flaw = _C._finish_recorder(recorder)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -84,19 +85,23 @@ def _variant(recording: Recording, tensors: _Tensors) -> dict[str, Any]:
     import json
 
     around = recording.surroundings
-    made = [
-        n for owner, n in recording.changed if isinstance(vars(owner).get(n), Parameter | Layer)
-    ]
+    changes = [(member, member.get(), around.before(member)) for member in recording.changed]
     around.put_back(recording.changed)
-    if made:
-        raise RuntimeError(f"jit.save: the method makes '{made[0]}'; call it once before saving")
+    for member, new, _ in changes:
+        if isinstance(new, Parameter | Layer):
+            raise RuntimeError(f"jit.save: the method makes {member}; call it once before saving")
     if recording.flaw:
         raise RuntimeError(f"jit.save: a program cannot repeat {recording.flaw}")
-    if recording.has_replaced_state or recording.changes_arguments:
+    replaces = any(old is each for _, _, old in changes for each in recording.state)
+    if replaces or recording.has_replaced_state or recording.changes_arguments:
         raise RuntimeError(
             "jit.save: the method keeps tensors in a list, a dict or a variable, which a program "
             "cannot do; hold them in buffers, or return them"
         )
+    # One that is only written, as a tensor that is kept for a look, is of no concern.
+    if counts := [member for member, _, old in changes if isinstance(old, int | float)]:
+        message = f"jit.save: the method changes {counts[0]}, whose present value the program keeps"
+        warnings.warn(message, RuntimeWarning, stacklevel=2)
     result = to_json(recording.result_form)
     program = recording.program([tensors.key_of(each) for each in recording.state])
     return {

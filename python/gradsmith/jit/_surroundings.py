@@ -1,13 +1,13 @@
 """The Python state that a recorded function may have read, beside its arguments.
 
 That is the attributes of its own object, of the objects among its arguments and of the layers that
-it calls, and the variables of other scopes that its own code names.
+it calls; the lists, dicts and objects that those hold; and the variables that its own code names.
 """
 
 from __future__ import annotations
 
 from _thread import get_ident
-from collections.abc import Callable, Iterator, MutableMapping
+from collections.abc import Callable, Iterable, Iterator, MutableMapping
 from contextlib import contextmanager
 from types import CellType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
@@ -22,29 +22,48 @@ from ._forms import same_constant
 BOUND = "_static_functions"
 _HOOKS = "_forward_hooks"
 _ABSENT = object()
-# A layer sets these when it is first asked for them.
+# A layer sets the second when it is first asked for it.
 _UNWATCHED = frozenset([BOUND, "_full_name"])
+# Of a longer list or dict only the length is watched, since each item costs time in every call.
+_MOST_ITEMS = 64
 
 
-class Rebinding(NamedTuple):
-    """An attribute that held a tensor, and that the function gives another."""
+class Member(NamedTuple):
+    """An attribute of an object, or an item of a list or dict."""
 
     owner: Any
-    name: str
+    name: Any
+
+    def get(self) -> Any:
+        return _members_of(self.owner).get(self.name)
+
+    def __str__(self) -> str:
+        if isinstance(self.owner, list | dict):
+            return f"a {type(self.owner).__name__}"
+        return f"'{self.name}'"
 
 
-def _copy_of(owner: object) -> dict[str, Any]:
+def _members_of(owner: Any) -> dict[Any, Any]:
+    """A copy."""
+    if isinstance(owner, list | dict):
+        if len(owner) > _MOST_ITEMS:
+            return {len: len(owner)}
+        return dict(owner if isinstance(owner, dict) else enumerate(owner))
     attributes = {k: v for k, v in vars(owner).items() if k not in _UNWATCHED}
     if isinstance(owner, Layer):
         attributes[_HOOKS] = tuple(owner._forward_hooks)
     return attributes
 
 
-def _differences(before: dict[str, Any], after: dict[str, Any]) -> Iterator[str]:
-    for name in [*before, *(name for name in after if name not in before)]:
+def _differences(before: dict[Any, Any], after: dict[Any, Any]) -> Iterator[Any]:
+    for name in before | after:
         old, new = before.get(name, _ABSENT), after.get(name, _ABSENT)
         if not (old is new or same_constant(old, new) or (name == _HOOKS and old == new)):
             yield name
+
+
+def _is_users(value: object) -> bool:
+    return not str(type(value).__module__).startswith(("gradsmith.", "builtins"))
 
 
 def _names_in(code: CodeType) -> Iterator[str]:
@@ -63,31 +82,40 @@ def _content(cell: CellType) -> object:
 
 class Surroundings:
     def __init__(self, function: Callable[..., Any], objects: list[object]) -> None:
-        self._owners: dict[int, tuple[Any, dict[str, Any]]] = {}
+        # By id: each with its members as they were. A change to a layer starts a new epoch.
+        self._layers: dict[int, tuple[Any, dict[Any, Any]]] = {}
+        self._others: dict[int, tuple[Any, dict[Any, Any]]] = {}
         self._cells: list[tuple[CellType, object]] = []
         self._globals: list[tuple[MutableMapping[str, Any], str, object]] = []
         self._epoch: object = None
-        self._has_only_layers = True
-        self.rebindings: list[Rebinding] = []
+        # The attributes that held a tensor, and that the function gives another.
+        self.rebindings: list[Member] = []
         for each in objects:
             self._add(each)
         self._add_function(function)
 
-    def _add(self, owner: object) -> None:
+    def _add(self, owner: object, depth: int = 2) -> None:
+        if id(owner) in self._layers or id(owner) in self._others:
+            return
         if isinstance(owner, Layer):
-            if id(owner) not in self._owners:
-                for layer in owner.sublayers(include_self=True):
-                    self._owners.setdefault(id(layer), (layer, _copy_of(layer)))
-        elif hasattr(owner, "__dict__") and not isinstance(owner, type | ModuleType | FunctionType):
-            self._has_only_layers = False
-            self._owners.setdefault(id(owner), (owner, _copy_of(owner)))
+            table, depth = self._layers, 2
+        elif type(owner) in (list, dict) or (
+            _is_users(owner) and hasattr(owner, "__dict__") and not isinstance(owner, type | Tensor)
+        ):
+            table = self._others
+        else:
+            return
+        table[id(owner)] = owner, (members := _members_of(owner))
+        for name, value in members.items():
+            looks_inside = depth > 0 and (table is self._others or _is_users(owner))
+            if isinstance(value, Layer) or (looks_inside and not str(name).startswith("_forward")):
+                self._add(value, depth - 1)
 
     def _add_function(self, function: Any) -> None:
         if isinstance(function, MethodType):
             self._add(function.__self__)
             function = function.__func__
-        if not isinstance(function, FunctionType):
-            self._add(function)
+        self._add(function)
         while isinstance(function, FunctionType):
             scope = function.__globals__
             self._cells += [(cell, _content(cell)) for cell in function.__closure__ or ()]
@@ -115,40 +143,49 @@ class Surroundings:
         finally:
             _watch.watchers.remove(watch)
 
-    def before(self, rebinding: Rebinding) -> Tensor:
-        old: Tensor = self._owners[id(rebinding.owner)][1][rebinding.name]
-        return old
+    def _before(self, owner: object) -> dict[Any, Any]:
+        return (self._layers.get(id(owner)) or self._others[id(owner)])[1]
 
-    def _is_held_once(self, tensor: Tensor) -> bool:
-        return sum(x is tensor for _, held in self._owners.values() for x in held.values()) == 1
+    def before(self, member: Member) -> Any:
+        return self._before(member.owner).get(member.name)
 
-    def settle(self) -> list[tuple[Any, str]]:
-        """After the call: notes the rebindings, and gives the other attributes that it changed."""
-        others = []
-        for owner, before in self._owners.values():
-            after = _copy_of(owner)
+    def settle(self) -> list[Member]:
+        """After the call: notes the rebindings, and gives the other members that it changed."""
+        owners = [*self._layers.values(), *self._others.values()]
+        others, self.rebindings = [], []
+        for owner, before in owners:
+            after = _members_of(owner)
             for name in _differences(before, after):
                 old, new = before.get(name), after.get(name)
-                is_plain = isinstance(new, Tensor) and not isinstance(new, Parameter)
-                if is_plain and isinstance(old, Tensor) and self._is_held_once(old):
-                    self.rebindings.append(Rebinding(owner, name))
-                else:
-                    others.append((owner, name))
+                rebinds = (
+                    isinstance(old, Tensor)
+                    and isinstance(new, Tensor)
+                    and not isinstance(new, Parameter)
+                    and not isinstance(owner, list | dict)
+                    and sum(x is old for _, held in owners for x in held.values()) == 1
+                )
+                (self.rebindings if rebinds else others).append(Member(owner, name))
         return others
 
-    def put_back(self, attributes: list[tuple[Any, str]] | list[Rebinding]) -> None:
-        for owner, name in attributes:
-            old = self._owners[id(owner)][1].get(name, _ABSENT)
-            if old is _ABSENT:
-                del vars(owner)[name]
-            elif name != _HOOKS:
-                vars(owner)[name] = old
+    def put_back(self, members: Iterable[Member]) -> None:
+        for owner, name in members:
+            before = self._before(owner)
+            if len in before or name == _HOOKS:
+                continue
+            if isinstance(owner, list):
+                owner[:] = before.values()
+                continue
+            held = owner if isinstance(owner, dict) else vars(owner)
+            if name in before:
+                held[name] = before[name]
+            else:
+                held.pop(name, None)
         _watch.note_change()
 
     def follow_rebindings(self) -> None:
         """From now on those attributes may hold any tensor."""
         for owner, name in self.rebindings:
-            self._owners[id(owner)][1][name] = Tensor
+            self._before(owner)[name] = Tensor
 
     def are_variables_unchanged(self) -> bool:
         for cell, old in self._cells:
@@ -162,13 +199,18 @@ class Surroundings:
     def are_unchanged(self) -> bool:
         if (self._cells or self._globals) and not self.are_variables_unchanged():
             return False
+        if self._others and not _hold_the_same(self._others.values()):
+            return False
         epoch = _watch.epoch
-        if self._epoch is epoch:
-            return True
-        for owner, before in self._owners.values():
-            after = _copy_of(owner)
-            for name in _differences(before, after):
-                if before.get(name) is not Tensor or not isinstance(after.get(name), Tensor):
-                    return False
-        self._epoch = epoch if self._has_only_layers else None
-        return True
+        if self._epoch is not epoch and _hold_the_same(self._layers.values()):
+            self._epoch = epoch
+        return self._epoch is epoch
+
+
+def _hold_the_same(owners: Iterable[tuple[Any, dict[Any, Any]]]) -> bool:
+    for owner, before in owners:
+        after = _members_of(owner)
+        for name in _differences(before, after):
+            if before.get(name) is not Tensor or not isinstance(after.get(name), Tensor):
+                return False
+    return True

@@ -13,7 +13,7 @@ from .. import _C
 from .._C import Tensor
 from ..nn._layer import Layer
 from ..nn._parameter import Parameter
-from ._program import Program
+from ._program import Program, starting
 
 # The parts of the library that set things up or move data, and so never belong to a program.
 _PACKAGE = os.path.dirname(os.path.dirname(__file__))
@@ -111,7 +111,8 @@ def holds_state(tensor: Tensor) -> bool:
 
 def is_persistent(tensor: Tensor) -> bool:
     """For a tensor that a program meets for the first time. Tells the startup program of it."""
-    if holds_state(tensor):
+    if holds_state(tensor) and id(tensor) not in starting:
+        default_main_program()._held.append(tensor)
         default_startup_program()._start_with(tensor)
     return holds_state(tensor)
 

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 # The ids of the tensors that a startup program is just taking in, which is no use of them.
-_starting: set[int] = set()
+starting: set[int] = set()
 
 
 class Variable(NamedTuple):
@@ -50,7 +50,7 @@ class Program:
         self._recorder: _C._Mode | None = _C._make_recorder("declare")
         self._cached: tuple[int, Contents] | None = None
         self._slots: dict[str, int] = {}  # Of the variables whose names are known.
-        self._held: list[Tensor] = []  # Variables that have names.
+        self._held: list[Tensor] = []  # Variables with names, which only their objects know.
         self._rates: dict[str, Optimizer] = {}  # Whose learning rate a variable follows.
         self._starts: dict[str, None] = {}  # The variables to which it gives first values.
         self._waiting: dict[int, Tensor] = {}  # More of those, whose ops are still to be added.
@@ -65,7 +65,7 @@ class Program:
         return program
 
     def _start_with(self, tensor: Tensor) -> None:
-        if self._recorder is not None and id(tensor) not in _starting:
+        if self._recorder is not None:
             self._waiting[id(tensor)] = tensor
 
     def _add_starts(self, recorder: _C._Mode) -> None:
@@ -75,14 +75,15 @@ class Program:
             if tensor.name in self._starts:
                 continue
             self._starts[tensor.name] = None
+            self._held.append(tensor)
             first = Tensor(tensor)
             is_zero = not first.numpy().tobytes().strip(b"\0")
-            _starting.add(id(tensor))
+            starting.add(id(tensor))
             try:
                 with Intercepting(recorder), no_grad():
                     tensor.fill_(0) if is_zero else tensor.copy_(first)
             finally:
-                _starting.discard(id(tensor))
+                starting.discard(id(tensor))
 
     def _contents(self) -> Contents:
         if (recorder := self._recorder) is not None:

@@ -197,3 +197,21 @@ def test_a_compile_error_names_the_users_file_and_line(write):
     with pytest.raises(RuntimeError, match="did not compile") as caught:
         gs.load_ops(write("f.yaml", entry), source, gpu=False)
     assert f"{source}:3:" in str(caught.value) and "undeclared" in str(caught.value)
+
+
+def test_a_program_holds_it_and_asks_for_it_where_it_is_not_loaded(ops, tmp_path, run_python):
+    def function(x):
+        return ops.masked_norm(ops.relu(x), epsilon=x.shape[0])[0] + gs.nn.functional.relu(x)
+
+    gs.jit.save(function, tmp_path / "model", [gs.static.InputSpec([None])])
+    expected = function(gs.to_tensor([-1.0, 2.0, 3.0])).tolist()
+    result = run_python(f"""
+        try:
+            gs.jit.load({str(tmp_path / "model")!r})
+        except ValueError as error:
+            print(error)
+        gs.load_ops({str(REGISTRY)!r})
+        result = gs.jit.load({str(tmp_path / "model")!r})(gs.to_tensor([-1.0, 2.0, 3.0]))
+        assert abs(result - gs.to_tensor({expected})).max() < 1e-6
+    """)
+    assert "first give load_ops a file with this entry:\n- op: relu" in result.stdout

@@ -1,0 +1,266 @@
+"""`jit.save` and `jit.load`."""
+
+import copy
+
+import numpy as np
+import pytest
+from devices import DEVICE, default_device
+
+import gradsmith as gs
+import gradsmith.nn.functional as F
+from gradsmith import nn
+from gradsmith.jit import to_static
+from gradsmith.static import InputSpec
+
+same = np.testing.assert_array_equal
+
+
+class TwoMethods(nn.Layer):
+    def __init__(self):
+        super().__init__()
+        self.body = nn.Sequential(nn.Linear(4, 4), nn.BatchNorm1D(4), nn.Dropout(0.4))
+        self.head, self.other = nn.Linear(4, 4), nn.Linear(4, 4)
+        self.other.weight = self.head.weight
+        self.unused = self.create_parameter([2])
+        self.register_buffer("seen", gs.zeros([], "int64"))
+        self.register_buffer("offset", gs.arange(4.0), persistable=False)
+
+    @to_static(input_spec=[InputSpec([None, 4])])
+    def forward(self, x):
+        self.seen = self.seen + x.shape[0]
+        return self.other(self.head(self.body(x)) + self.offset)
+
+    @to_static(input_spec=[InputSpec([None, 4]), InputSpec([None], "int64")])
+    def infer(self, x, labels):
+        return {"loss": F.cross_entropy(self.head(x), labels), "count": x.shape[0]}
+
+
+def state_of(layer):
+    return {key: each.tolist() for key, each in layer.state_dict().items()}
+
+
+def test_all_methods_share_one_file_and_keep_keys_and_names(saved, tmp_path):
+    model = TwoMethods().eval()
+    loaded = saved(model, combine_params=True)
+    assert sorted(each.suffix for each in tmp_path.iterdir()) == [".json", ".safetensors"]
+    assert list(state_of(loaded).items()) == list(state_of(model).items())
+    assert [x.name for x in loaded.parameters()] == [x.name for x in model.parameters()]
+    assert [x.trainable for x in loaded.parameters()] == [x.trainable for x in model.parameters()]
+    assert loaded.other.weight is loaded.head.weight
+    for count in (1, 5):
+        x, labels = gs.randn([count, 4]), gs.arange(count) % 4
+        same(loaded(x), model(x), strict=True)
+        found, expected = loaded.infer(labels=labels, x=x), model.infer(x, labels)
+        assert (found["loss"].item(), found["count"]) == (expected["loss"].item(), count)
+    assert loaded.seen.item() == 6
+
+
+def test_the_parameter_file_is_a_checkpoint_of_the_original(tmp_path):
+    model, fresh = nn.Linear(2, 3), nn.Linear(2, 3)
+    gs.jit.save(model, tmp_path / "new" / "linear", [InputSpec([None, 2])])
+    fresh.set_state_dict(gs.load(tmp_path / "new" / "linear.safetensors"))
+    assert state_of(fresh) == state_of(model)
+
+
+def test_saving_changes_nothing(saved):
+    model = TwoMethods()
+    model(gs.randn([3, 4])).sum().backward()
+    model.body[2].eval()
+
+    def everything():
+        tensors = [(id(x), x.inplace_version) for x in model.state_dict().values()]
+        modes = [each.training for each in model.sublayers(include_self=True)]
+        return state_of(model), tensors, modes, model.head.bias.grad.tolist(), gs.get_rng_state()
+
+    before = everything()
+    saved(model)
+    assert everything() == before
+
+
+@pytest.mark.parametrize("mode", ["train", "eval"])
+def test_it_trains_further_as_the_original_would(mode, saved):
+    model = getattr(TwoMethods(), mode)()
+    with gs.no_grad():
+        loaded = saved(model)
+    assert loaded.training == model.training
+    for each in (model, loaded):
+        gs.seed(1)
+        optimizer = gs.optimizer.Adam(0.01, parameters=each.train().parameters())
+        for count in (3, 6, 2):
+            each(gs.randn([count, 4])).square().mean().backward()
+            optimizer.step()
+            optimizer.clear_grad()
+    assert state_of(loaded) == state_of(model)
+    again, x = saved(copy.deepcopy(loaded)).eval(), gs.randn([2, 4])
+    same(again(x), model.eval()(x))
+    with gs.no_grad():
+        assert again(x).stop_gradient
+
+
+def test_it_loads_onto_the_current_place(tmp_path):
+    with default_device("cpu"):
+        layer = nn.Linear(2, 2)
+        gs.jit.save(
+            lambda x: layer(x) + gs.ones([2]) * gs.to_tensor([1, 2]), tmp_path / "m", [gs.ones([2])]
+        )
+        expected = layer(gs.ones([2])) + gs.to_tensor([1, 2])
+    loaded = gs.jit.load(tmp_path / "m")
+    x = gs.ones([2])
+    with default_device("cpu"):
+        result = loaded(x)
+    assert {str(each.place) for each in (result, *loaded.parameters())} == {f"Place({DEVICE})"}
+    np.testing.assert_allclose(result, expected, 1e-6)
+
+
+def test_precision_is_that_of_the_recording(saved):
+    layer, x = nn.Linear(4, 4), gs.randn([3, 4])
+
+    def function(x):
+        return layer(x), gs.zeros([1])
+
+    with gs.amp.auto_cast(dtype="bfloat16"):
+        low, expected = saved(function, [None, 4]), function(x)
+    plain = saved(function, [None, 4])
+    gs.set_default_dtype("float64")
+    for actual, wanted in zip(low(x), expected, strict=True):
+        same(actual, wanted, strict=True)
+    with gs.amp.auto_cast(dtype="float16"):
+        assert plain(x)[0].dtype == "float32"
+
+
+@pytest.mark.parametrize("index", [0, slice(1, None), [0, 2], np.array([True, False, True])])
+@pytest.mark.parametrize("level", ["O0", "O1", "O2"])
+def test_assignment_casts_as_in_eager_mode(index, level, saved):
+    def function(x, value):
+        with gs.amp.auto_cast(level=level):
+            x[index] = value
+        return x
+
+    loaded = saved(function, InputSpec([3], "int32"), InputSpec([], "float32"))
+    x = gs.zeros([3], "int32")
+    assert loaded(x, gs.to_tensor(-2.9)) is x
+    same(x, function(gs.zeros([3], "int32"), gs.to_tensor(-2.9)), strict=True)
+
+
+def test_a_loaded_layer_becomes_part_of_another_program(saved):
+    inner = saved(lambda x: x.reshape([x.shape[0] * 2]) / x.shape[0], [None, 2])
+    outer = saved(lambda x: inner(x + 1) * x.shape[0], [None, 2])
+    assert outer(gs.ones([4, 2])).tolist() == [2] * 8
+
+
+def test_the_last_call_stands_for_a_missing_spec(saved):
+    recorded = to_static(lambda x, power, *, shift: x**power + shift["by"])
+    with pytest.raises(ValueError, match="needs an input_spec"):
+        saved(recorded)
+    recorded(gs.ones([2]), 3, shift={"by": gs.ones([])})
+    loaded, x, shift = saved(recorded), gs.to_tensor([1.0, 2.0]), {"by": gs.ones([])}
+    assert loaded(x, shift=shift).tolist() == loaded(x.numpy(), 3, shift).tolist() == [2, 9]
+    for error, text, args in [
+        (ValueError, "'power' was saved as 3, got 2", (x, 2, shift)),
+        (ValueError, r"'x' must be float32\[2\], got float32\[1\]", (x[:1], 3, shift)),
+        (TypeError, "must be float32", (x.astype("float64"), 3, shift)),
+        (TypeError, "needs the argument 'shift'", (x,)),
+        (TypeError, "lacks the key 'by'", (x, 3, {"at": x})),
+        (TypeError, "takes the arguments", (x, 3, shift, 1)),
+    ]:
+        with pytest.raises(error, match=text):
+            loaded(*args)
+
+
+def test_hooks_of_the_layer_itself_are_saved(saved):
+    layer = nn.utils.weight_norm(nn.Linear(3, 2))
+    loaded, x = saved(layer, [None, 3]), gs.randn([4, 3])
+    for each in (layer, loaded):
+        each.weight_g.set_value(each.weight_g.numpy() * 2)
+    same(loaded(x), layer(x))
+
+
+def test_a_larger_sample_is_tried_where_the_model_needs_one(saved):
+    model = nn.Sequential(nn.Conv2D(1, 2, 5), nn.MaxPool2D(3), nn.AdaptiveAvgPool2D(1))
+    x = gs.randn([3, 1, 11, 17])
+    same(saved(model, [None, 1, None, None])(x), model(x))
+
+
+def test_sequence_lengths_are_inputs_like_any_other(saved):
+    lstm = nn.LSTM(3, 4, direction="bidirect")
+    specs = InputSpec([None, 5, 3]), InputSpec([None], "int64")
+    loaded = saved(lambda x, n: lstm(x, sequence_length=n)[0], *specs)
+    x, lengths = gs.randn([3, 5, 3]), gs.to_tensor([5, 1, 3])
+    same(loaded(x, lengths), lstm(x, sequence_length=lengths)[0])
+    with pytest.raises(ValueError, match="'sequence_length' must be from 0"):
+        loaded(x, lengths + 1)
+
+
+def test_a_transformer_takes_any_batch_and_length(saved):
+    model = nn.TransformerEncoder(nn.TransformerEncoderLayer(8, 2, 16), 2).eval()
+    loaded = saved(model, [None, None, 8])
+    for shape in ([1, 1, 8], [3, 7, 8]):
+        same(loaded(x := gs.randn(shape)), model(x))
+
+
+def test_a_py_layer_gives_its_values_and_refuses_a_gradient(saved, leaf):
+    class Sign(gs.autograd.PyLayer):
+        forward = staticmethod(lambda ctx, x: x.sign())
+        backward = staticmethod(lambda ctx, gradient: gradient)
+
+    result = saved(lambda x: Sign.apply(x) + x, [None])(leaf([-2.0, 3.0], "float32"))
+    assert result.tolist() == [-3, 4]
+    with pytest.raises(RuntimeError, match="the PyLayer Sign has its backward in Python"):
+        result.backward()
+
+
+def test_a_mode_that_cannot_be_recorded_raises_when_it_is_used(saved):
+    class Detector(nn.Layer):
+        def forward(self, x, targets=None):
+            return x - targets if self.training else x + 1
+
+    loaded = saved(Detector().eval(), [2])
+    assert loaded(gs.ones([2])).tolist() == [2, 2]
+    with pytest.raises(RuntimeError, match=r"could not be saved for train\(\)"):
+        loaded.train()(gs.ones([2]))
+
+
+def test_a_count_in_python_is_put_back_with_a_warning(saved):
+    class Counting(nn.Layer):
+        def forward(self, x):
+            self.calls += 1
+            return x * self.calls
+
+    layer = Counting()
+    layer.calls = 4
+    with pytest.warns(RuntimeWarning, match="changes 'calls'"):
+        assert saved(layer, [1])(gs.ones([1])).item() == 5
+    assert layer.calls == 4
+
+
+class Lazy(nn.Layer):
+    def forward(self, x):
+        self.made = nn.Linear(2, 2)
+        return self.made(x)
+
+
+class Remembering(nn.Layer):
+    def __init__(self):
+        super().__init__()
+        self.memory = [gs.zeros([2])]
+
+    def forward(self, x):
+        self.memory[0] = self.memory[0] + x
+        return self.memory[0]
+
+
+@pytest.mark.parametrize(
+    ("make", "error", "text"),
+    [
+        (Lazy, RuntimeError, "makes 'made'"),
+        (Remembering, RuntimeError, "keeps tensors in a list"),
+        (lambda: lambda x: x.set_tensor(x), RuntimeError, "cannot record set_tensor, at .*py:"),
+        (lambda: lambda x: object(), TypeError, "got object"),
+        (lambda: lambda x: x @ gs.ones([5]), ValueError, "matmul"),
+        (lambda: nn.Linear, TypeError, "takes a layer or a function"),
+    ],
+)
+def test_what_cannot_be_saved_raises_and_writes_nothing(make, error, text, saved, tmp_path):
+    with pytest.raises(error, match=text):
+        saved(make(), [2])
+    assert not list(tmp_path.iterdir())
