@@ -129,6 +129,7 @@ def test_the_programs_themselves_are_saved_and_run_in_a_new_process(model, tmp_p
     gs.save({"main": model.main, "startup": model.startup}, tmp_path / "programs")
     assert str(pickle.loads(pickle.dumps(model.main))) == str(model.main)
     (expected,) = model.train([30])
+    feed = {name: each.tolist() for name, each in batch(30).items()}
     result = run_python(f"""
         programs = gs.load({str(tmp_path / "programs")!r})
         main, executor = programs["main"], gs.static.Executor()
@@ -136,7 +137,7 @@ def test_the_programs_themselves_are_saved_and_run_in_a_new_process(model, tmp_p
         executor.run(programs["startup"])
         main.set_state_dict(gs.static.load_program_state({str(model.path)!r}))
         gs.seed(30)
-        print(executor.run(main, { {name: each.tolist() for name, each in batch(30).items()} }, [{model.loss.name!r}])[0].item())
+        print(executor.run(main, {feed}, [{model.loss.name!r}])[0].item())
         assert main.clone(for_test=True).num_ops() == {model.test.num_ops()}
     """)
     assert float(result.stdout) == pytest.approx(expected, 1e-5)

@@ -205,7 +205,7 @@ def test_a_static_program_of_version_1_opens():
 
 
 def test_every_op_of_version_1_keeps_its_arguments():
-    """A stored program names them. To change one, first teach the reader to convert the old call."""
+    """A stored program names them. To change one, teach the reader to convert the old call."""
     now = {info["name"]: info["args"] for info in gs._C._op_table("gs")}
     for line in (VERSION_1 / "signatures.txt").read_text().splitlines():
         name, *arguments = line.split()
