@@ -77,7 +77,7 @@ def filled(form: Form, leaves: Iterator[Any]) -> Any:
     items = [filled(each, leaves) for each in forms]
     if keys is not None:
         return kind(zip(keys, items, strict=True))
-    return getattr(kind, "_make", kind)(items)
+    return kind._make(items) if hasattr(kind, "_make") else kind(items)
 
 
 def objects_in(form: Form) -> list[object]:

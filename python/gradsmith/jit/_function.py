@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import warnings
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar, overload
+from typing import TYPE_CHECKING, Any
 
 from .. import _C
 from .._C import Tensor
@@ -20,7 +20,6 @@ from ._surroundings import BOUND
 if TYPE_CHECKING:
     from ..static._program import Program
 
-AnyLayer = TypeVar("AnyLayer", bound=Layer)
 
 # How many programs a function keeps, and how many it may record before replays pay for more.
 _MOST_PROGRAMS = 16
@@ -211,18 +210,6 @@ def _is_input(value: object) -> bool:
     return isinstance(value, Tensor) or is_array(value)
 
 
-@overload
-def to_static(
-    function: AnyLayer, input_spec: Sequence[Any] | None = None, **_: Any
-) -> AnyLayer: ...
-@overload
-def to_static(
-    function: Callable[..., Any], input_spec: Sequence[Any] | None = None, **_: Any
-) -> StaticFunction: ...
-@overload
-def to_static(
-    function: None = None, input_spec: Sequence[Any] | None = None, **_: Any
-) -> Callable[[Any], Any]: ...
 def to_static(
     function: Any = None,
     input_spec: Sequence[Any] | None = None,

@@ -50,7 +50,7 @@ class _Tensors:
         for key, tensor in self.by_key.items():
             trains = tensor.is_leaf and not tensor.stop_gradient
             role = "buffer" if key in self._persistent else "hidden"
-            facts = {
+            facts: dict[str, Any] = {
                 "keys": [],
                 "name": vars(tensor).get("name"),
                 "role": "parameter" if isinstance(tensor, Parameter) else role,
@@ -183,7 +183,7 @@ def _save(layer: Any, prefix: str, specs: list[Any] | None) -> None:
     owner = owner if isinstance(owner, Layer) else None
     tensors = _Tensors(owner)
     methods = {}
-    functions = _methods_of(layer, specs is not None) if layer is owner else {"": layer}
+    functions = _methods_of(layer, specs is not None) if isinstance(layer, Layer) else {"": layer}
     for name, function in functions.items():
         own = specs if name == "forward" or len(functions) == 1 else None
         methods[name or "forward"] = _method(owner, name or "function", function, own, tensors)

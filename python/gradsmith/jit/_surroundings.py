@@ -152,7 +152,8 @@ class Surroundings:
     def settle(self) -> list[Member]:
         """After the call: notes the rebindings, and gives the other members that it changed."""
         owners = [*self._layers.values(), *self._others.values()]
-        others, self.rebindings = [], []
+        others: list[Member] = []
+        self.rebindings = []
         for owner, before in owners:
             after = _members_of(owner)
             for name in _differences(before, after):
