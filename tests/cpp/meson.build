@@ -37,6 +37,7 @@ cpp_tests += executable(
     'core/slabs_test.cpp',
     'core/small_vector_test.cpp',
     'core/thread_pool_test.cpp',
+    'files/tensor_file_test.cpp',
     'interface/optimizer_test.cpp',
     'interface/tensors_test.cpp',
   ],

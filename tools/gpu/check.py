@@ -67,7 +67,7 @@ def test_steps() -> list[list[Job]]:
     together += [
         cast_suite(0),
         api_suite(0, "kernels"),
-        api_suite(0, "tensor"),
+        api_suite(0, "tensor", "files"),
         api_suite(0, "amp", "nn", "optimizer"),
         api_suite(0, "custom"),
     ]
