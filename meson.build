@@ -87,11 +87,19 @@ if get_option('blas') == 'bundled'
   )
 endif
 
+checksum_avx2 = static_library(
+  'checksum_avx2',
+  checksum_avx2_source,
+  cpp_args: 'avx2' in instruction_sets ? ['-mavx2'] : [],
+  dependencies: common,
+)
+
 libgradsmith = shared_library(
   'gradsmith',
   [core_sources, autograd_sources, shape_sources, portable_sources, composite_sources, cpu_sources, generated['ops']],
   [files_sources, program_sources],
   cpp_args: blas_args,
+  link_whole: checksum_avx2,
   dependencies: common,
   link_args: ['-Wl,--version-script=' + exports, '-Wl,-Bsymbolic-functions'],
   link_depends: exports,

@@ -17,7 +17,7 @@ install_data('..' / 'generated' / 'support.h', install_dir: header_dir / 'genera
 header_folders = {
   'runtime/core': core_sources,
   'runtime/autograd': autograd_sources,
-  'runtime/files': files_sources,
+  'runtime/files': files_sources + checksum_avx2_source,
   'runtime/program': program_sources,
   'runtime/python': python_sources,
   'kernels/math': portable_sources,

@@ -82,6 +82,8 @@ program_sources = files(
   'program/undo_log.cpp',
 )
 
+checksum_avx2_source = files('files/checksum_avx2.cpp')
+
 python_sources = files(
   'python/arguments.cpp',
   'python/callbacks.cpp',

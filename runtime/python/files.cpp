@@ -1,8 +1,11 @@
 #include "runtime/python/files.h"
 
+#include <fcntl.h>
+
 #include <cstring>
 
 #include "runtime/core/copy.h"
+#include "runtime/core/host.h"
 #include "runtime/core/message.h"
 #include "runtime/core/random.h"
 #include "runtime/files/ranges.h"
@@ -149,6 +152,12 @@ void write_stored(PyObject* tensors, PyObject* metadata, PyObject* write, PyObje
   }
   Writers sink(write, rewrite_start);
   files::write_tensors(stored, texts, sink);
+}
+
+void start_writeback(PyObject* descriptor) {
+  const auto file = static_cast<int>(read<int64_t>(descriptor, "descriptor"));
+  const HostUnlock unlock(kUnlockElements);
+  sync_file_range(file, 0, 0, SYNC_FILE_RANGE_WRITE);
 }
 
 PyObject* allocate_tensor(PyObject* type, PyObject* shape, PyObject* dtype, PyObject* place) {

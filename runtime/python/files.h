@@ -10,6 +10,8 @@ PyObject* open_tensor_file(PyObject* file, PyObject* name);
 PyObject* describe_tensor_file(PyObject* file);
 void read_stored(PyObject* file, PyObject* name, PyObject* target);
 void write_stored(PyObject* tensors, PyObject* metadata, PyObject* write, PyObject* rewrite_start);
+// Only a hint: it does not wait for the disk, and leaves any error for `fsync` to report.
+void start_writeback(PyObject* descriptor);
 
 // An instance of Tensor or of a subclass, with memory that is not initialised.
 PyObject* allocate_tensor(PyObject* type, PyObject* shape, PyObject* dtype, PyObject* place);

@@ -139,6 +139,7 @@ auto functions = std::to_array<PyMethodDef>({
     exposed<describe_tensor_file>("_describe_tensor_file"),
     exposed<read_stored>("_read_stored"),
     exposed<write_stored>("_write_stored"),
+    exposed<start_writeback>("_start_writeback"),
     exposed<allocate_tensor>("_allocate_tensor"),
     exposed<range_bytes>("_range_bytes"),
     exposed<fill_range>("_fill_range"),

@@ -3,13 +3,31 @@
 from __future__ import annotations
 
 import errno
+import io
 import os
 import stat
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from typing import BinaryIO
+from typing import Any, BinaryIO
+
+from .. import _C
 
 _DESCRIPTORS = "/proc/self/fd"
+_WRITEBACK_BYTES = 8 << 20
+
+
+class _EagerWriter(io.BufferedWriter):
+    """Keeps the disk at work during the writes, which would else all wait for the last sync."""
+
+    _waiting = 0
+
+    def write(self, data: Any, /) -> int:
+        count = super().write(data)
+        self._waiting += count
+        if self._waiting >= _WRITEBACK_BYTES:
+            self._waiting = 0
+            _C._start_writeback(self.fileno())
+        return count
 
 
 def sync_folder(folder: str) -> None:
@@ -66,7 +84,8 @@ def _replacing_regular(path: str, old: os.stat_result | None) -> Iterator[Binary
         _make_folders(folder, undo)
         undo.callback(_remove, temporary)
         unnamed = _open_unnamed(folder)
-        with open(temporary, "xb") if unnamed is None else open(unnamed, "wb") as file:
+        raw = io.FileIO(temporary, "x") if unnamed is None else io.FileIO(unnamed, "w")
+        with _EagerWriter(raw) as file:
             if old is not None:
                 with suppress(OSError):  # Not every file system has modes.
                     os.fchmod(file.fileno(), stat.S_IMODE(old.st_mode))

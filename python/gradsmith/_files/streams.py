@@ -35,7 +35,7 @@ def can_rewrite(file: Any) -> bool:
 
     if type(file) is io.BytesIO:
         return True
-    raw = file.raw if type(file) in (io.BufferedWriter, io.BufferedRandom) else file
+    raw = file.raw if isinstance(file, io.BufferedWriter | io.BufferedRandom) else file
     return (
         type(raw) is io.FileIO
         and stat.S_ISREG(os.fstat(raw.fileno()).st_mode)

@@ -69,6 +69,8 @@ def checked_key(key: object) -> object:
         part, depth = pending.pop()
         if (count := count + 1) > _MAX_KEY_PARTS or depth > MAX_DEPTH:
             raise Invalid("a key is too large")
+        if isinstance(part, Built):
+            raise Invalid("an array is a key")
         if isinstance(part, tuple | frozenset):
             pending += [(each, depth + 1) for each in part]
     return key

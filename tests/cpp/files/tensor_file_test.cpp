@@ -55,8 +55,8 @@ TEST_CASE("the checksum is XXH3") { CHECK(checksum_text(checksum({})) == "2d0680
 
 TEST_CASE("every run of a strided array's elements is copied in row-major order") {
   const Array view = counting({24}).with_geometry({{3, 2, 4}, {-1, 12, 3}, 2});
-  std::vector<int32_t> all;
-  for (int32_t i = 0; i < 24; ++i) all.push_back(2 - i / 8 + i / 4 % 2 * 12 + i % 4 * 3);
+  std::vector<int32_t> all(24);
+  for (int32_t i = 0; i < 24; ++i) all[i] = 2 - i / 8 + i / 4 % 2 * 12 + i % 4 * 3;
   for (int64_t first = 0; first < 24; ++first) {
     for (int64_t end = first; end <= 24; ++end) {
       const Array run({end - first}, DType::Int32);
