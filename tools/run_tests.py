@@ -36,7 +36,7 @@ def emulated_suites(quick: bool) -> Iterator[Suite]:
     suites = [*op_suites(BUILD, 1, "[generated],[gpu]"), Suite("CUDA", [*PYTEST, CUDA_TESTS], {})]
     if not quick:
         suites.append(cast_suite(1))
-        suites.append(api_suite(1, "files/test_round_trip.py"))
+        suites.append(api_suite(1, "files/test_round_trip.py", "programs"))
         suites.append(
             api_suite(1, "kernels", "ops", "tensor", "autograd", "amp", "nn", "optimizer")
         )

@@ -69,6 +69,12 @@ void check_strides(const Tensor& x, const Ints& expected) {
   fail<GuardFailure>("strides that were {} are now {}", expected, x.strides());
 }
 
+void check_flag(const Tensor& x, std::string_view name, bool flag) {
+  bool now = x.is_contiguous();
+  if (name != "is_contiguous") now = name == "is_leaf" ? is_leaf(x) : !requires_grad(x);
+  if (now != flag) fail<GuardFailure>("a tensor's {} is now {}", name, Scalar(now));
+}
+
 void check_values(const Tensor& x, const Tensor& expected) {
   check_shape(x, expected.shape());
   const Array now = dense(placed_on(x.array(), {}), expected.dtype());
@@ -167,6 +173,8 @@ constexpr std::array kOfNumber{kLeft, ArgInfo{"operation", ArgType::Str}, kRight
 constexpr std::array kOfExpect{kLeft, ArgInfo{"relation", ArgType::Str}, kRight,
                                ArgInfo{"outcome", ArgType::Bool}};
 constexpr std::array kOfLayout{kX, ArgInfo{"expected", ArgType::Ints}};
+constexpr std::array kOfNamedFlag{kX, ArgInfo{"name", ArgType::Str},
+                                  ArgInfo{"flag", ArgType::Bool}};
 constexpr std::array kOfValue{kX, kValue};
 constexpr std::array kOfConstant{kValue, kPlace, ArgInfo{"stop_gradient", ArgType::Bool}};
 constexpr std::array kOfCopy{kX, ArgInfo{"dtype", ArgType::DType}, kPlace};
@@ -197,6 +205,7 @@ constinit const OpInfo expect = builtin<check_relation, kOfExpect>("expect");
 constinit const OpInfo expect_shape = builtin<check_shape, kOfLayout>("expect_shape");
 constinit const OpInfo expect_strides = builtin<check_strides, kOfLayout>("expect_strides");
 constinit const OpInfo expect_values = builtin<check_values, kOfValue>("expect_values");
+constinit const OpInfo expect_flag = builtin<check_flag, kOfNamedFlag>("expect_flag");
 constinit const OpInfo constant = builtin<copy_of_constant, kOfConstant>("constant");
 constinit const OpInfo to_tensor = builtin<copy_of, kOfCopy>("to_tensor");
 constinit const OpInfo to = builtin<moved, kOfCopy>("to");
@@ -216,10 +225,10 @@ constinit const OpInfo py_layer_result = builtin<result_of_py_layer, kOfPyLayer>
 
 namespace {
 
-constexpr std::array kGuards{&builtins::sizes,          &builtins::items,
-                             &builtins::expect,         &builtins::expect_shape,
-                             &builtins::expect_strides, &builtins::expect_values,
-                             &builtins::get_grad,       &builtins::grad};
+constexpr std::array kGuards{
+    &builtins::sizes,        &builtins::items,          &builtins::expect,
+    &builtins::expect_shape, &builtins::expect_strides, &builtins::expect_values,
+    &builtins::expect_flag,  &builtins::get_grad,       &builtins::grad};
 constexpr std::array kOthers{&builtins::item,
                              &builtins::number,
                              &builtins::constant,

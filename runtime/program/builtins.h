@@ -38,6 +38,8 @@ extern const OpInfo number;
 extern const OpInfo expect;
 // (x, expected). A size may be kAnySize.
 extern const OpInfo expect_shape, expect_strides, expect_values;
+// (x, name, flag), for "is_contiguous", "is_leaf" and "stop_gradient".
+extern const OpInfo expect_flag;
 
 // (value, place, stop_gradient): a new copy in each run.
 extern const OpInfo constant;

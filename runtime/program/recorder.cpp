@@ -170,17 +170,26 @@ Recorder::Known& Recorder::know(const Tensor& tensor) {
     fail<RuntimeError>("got a variable of another program, {}", Value(tensor));
   }
   const Raised unseen(is_running_);
-  const bool is_constant = found != known_.end() || !is_state(tensor);
+  const bool is_new = found == known_.end();
+  // A stored program has no tensors that share memory, so it takes such a view anew in each run.
+  if (style_ != Style::Trace && is_new && !base_of(tensor).is(tensor) && !is_persistent(tensor) &&
+      is_state(base_of(tensor))) {
+    return know_as_view(tensor);
+  }
+  const bool is_constant = !is_new || !is_state(tensor);
+  if (is_constant && style_ == Style::Declare && !is_leaf(tensor)) {
+    fail<RuntimeError>(
+        "got a tensor, {}, whose history is from outside the program; compute it "
+        "in forward, or detach it",
+        Value(tensor));
+  }
   Known& known = bind(tensor, false);
   known.is_shape_guarded = true;
   if (is_constant) {
-    program_.instructions.push_back(
-        {.op = &builtins::constant,
-         .args = {Tensor(clone(tensor.array())), place_argument(tensor.place()),
-                  !requires_grad(tensor)},
-         .results = {known.slot},
-         .mode = program_.instructions.empty() ? 0 : program_.instructions.back().mode,
-         .line = current_line()});
+    const Values args{Tensor(clone(tensor.array())), place_argument(tensor.place()),
+                      !requires_grad(tensor)};
+    add_silently({.op = &builtins::constant, .args = args, .results = {known.slot}},
+                 Mode::current());
     return known;
   }
   program_.state.push_back(variable_for(tensor, known));
@@ -190,6 +199,25 @@ Recorder::Known& Recorder::know(const Tensor& tensor) {
     clear_grad(tensor, false);
   }
   return known;
+}
+
+Recorder::Known& Recorder::know_as_view(const Tensor& view) {
+  const Slot base = slot_of(base_of(view));
+  const Geometry geometry = geometry_in_base(view);
+  Known& known = bind(view, false);
+  known.is_shape_guarded = true;
+  add_silently({.op = find_op("_strided"),
+                .args = {{}, Ints(geometry.shape), Ints(geometry.strides), geometry.offset},
+                .uses = {{0, kWhole, base}},
+                .results = {known.slot}},
+               {requires_grad(view) || !requires_grad(base_of(view)), default_dtype()});
+  return known;
+}
+
+void Recorder::add_silently(Instruction instruction, const Mode& mode) {
+  instruction.mode = index_of(mode);
+  instruction.line = current_line();
+  program_.instructions.push_back(std::move(instruction));
 }
 
 bool Recorder::is_callers(const Array& array) const {
@@ -275,10 +303,14 @@ Values Recorder::run(Instruction& instruction, const Values& args,
 void Recorder::note_writes(Instruction& instruction) {
   const OpInfo* const op = instruction.op;
   instruction.writes = !call_.written.empty();
+  ran_backward_ = ran_backward_ || op == &builtins::backward;
   instruction.trains = instruction.trains || op == &builtins::backward;
   instruction.is_final =
       op == &builtins::backward || op == &builtins::clear_grad || op == &builtins::set_grad;
   for (const Tensor& target : call_.written) {
+    if (style_ == Style::Rehearse && is_callers(target.array())) {
+      written_state_.push_back(target.array());
+    }
     if (!is_callers(target.array()) || is_leaf(base_of(target))) continue;
     instruction.is_final = true;
     if (style_ == Style::Declare) {
@@ -332,7 +364,13 @@ Values Recorder::intercept(const OpInfo& op, Values args, const Continuation& ne
     if (style_ == Style::Trace) return next(std::move(passed));
     return undo_log_.intercept(op, std::move(passed), next);
   };
-  if (current() != this) return proceed(std::move(args));
+  // Even an idle one must see an op on a variable, whose values are only samples.
+  const auto has_variable = [&] {
+    const TensorList tensors = tensors_in(args);
+    return std::any_of(tensors.begin(), tensors.end(),
+                       [](const Tensor& each) { return each.array().storage().is_placeholder(); });
+  };
+  if (at_work() != this || (current() != this && !has_variable())) return proceed(std::move(args));
   Instruction instruction = describe(op, args, std::exchange(notes_, {}));
   Values results = run(instruction, args, [&] { return proceed(args); });
   std::vector<Item> items;
@@ -372,6 +410,12 @@ void Recorder::finish() {
   if (style_ == Style::Rehearse) {
     undo_log_.undo();
     set_random_state(random_start_);
+    for (const Array& written : std::exchange(written_state_, {})) {
+      const auto shares = [&](const Tensor& each) { return each.array().shares_storage(written); };
+      if (std::count_if(state_.begin(), state_.end(), shares) > 1) {
+        flaw_ = "a write to memory that two of the model's tensors share";
+      }
+    }
     const NoGrad copies_plainly;
     for (const Stashed& each : std::exchange(stashed_, {})) {
       if (each.grad.defined() || grad_of(each.tensor).defined()) set_grad(each.tensor, each.grad);

@@ -85,6 +85,8 @@ class Recorder : public Interceptor {
   void give_up(const std::string& reason);
   // The first such thing, with its line.
   const std::string& flaw() const { return flaw_; }
+  // Whether a backward pass has run since the last call.
+  bool take_ran_backward() { return std::exchange(ran_backward_, false); }
   void set_trains(bool trains) { trains_ = trains; }
   // Ends the recording, and lets go of the tensors.
   void finish();
@@ -98,6 +100,8 @@ class Recorder : public Interceptor {
  protected:
   // Whether a tensor that it meets for the first time is state, and not a constant.
   virtual bool is_state(const Tensor& /*tensor*/) { return true; }
+  // Whether it is a parameter or a buffer.
+  virtual bool is_persistent(const Tensor& /*tensor*/) { return false; }
   // Whether it leaves the present call alone.
   virtual bool is_idle() { return false; }
 
@@ -123,6 +127,8 @@ class Recorder : public Interceptor {
 
   static Recorder* find_current();
   Known& know(const Tensor& tensor);
+  Known& know_as_view(const Tensor& view);
+  void add_silently(Instruction instruction, const Mode& mode);
   Known& bind(const Tensor& tensor, bool is_dynamic);
   Variable variable_for(const Tensor& tensor, const Known& known) const;
   bool is_callers(const Array& array) const;
@@ -142,11 +148,13 @@ class Recorder : public Interceptor {
   Call call_;
   UndoLog undo_log_;
   std::vector<Stashed> stashed_;
+  ArrayList written_state_;
   RandomState random_start_;
   std::string flaw_;
   int64_t weight_since_sweep_ = 0;
   bool is_running_ = false;
   bool trains_ = false;
+  bool ran_backward_ = false;
   bool finished_ = false;
 };
 

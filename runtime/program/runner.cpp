@@ -224,6 +224,11 @@ Values Runner::run(const TensorList& inputs, const TensorList& state) const {
   return Run(*this, inputs, state).finish();
 }
 
+bool Runner::has_effects() const {
+  return std::any_of(program_.instructions.begin(), program_.instructions.end(),
+                     [](const Instruction& each) { return each.writes || each.is_final; });
+}
+
 bool Runner::is_as_recorded(const TensorList& inputs, const TensorList& state) const {
   return are_as_recorded(program_.inputs, inputs) && are_as_recorded(program_.state, state) &&
          Mode::current() == program_.modes[0];

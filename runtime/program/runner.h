@@ -18,6 +18,8 @@ class Runner {
   // as they were, if `can_back_out`.
   Values run(const TensorList& inputs, const TensorList& state) const;
   bool can_back_out() const { return can_back_out_; }
+  // Whether it writes to any tensor, or changes a gradient.
+  bool has_effects() const;
 
   // Whether this thread's mode and the tensors, with their places and their need of gradients, are
   // like those of the recording.

@@ -115,7 +115,7 @@ class Recomputing final : public Holding<Recomputation> {
 }  // namespace
 
 void register_python_hook(PyObject* tensor, PyObject* handle) {
-  not_repeated("a gradient hook", unwrap(tensor));
+  if (Recorder* const recorder = Recorder::current()) recorder->give_up("a gradient hook");
   register_hook(unwrap(tensor), make_ref<Hook>(handle));
   track(tensor);
   if (is_leaf(unwrap(tensor))) return;

@@ -164,6 +164,7 @@ auto functions = std::to_array<PyMethodDef>({
     exposed<unrecorded>("_unrecorded"),
     exposed<give_up>("_give_up"),
     exposed<set_trains>("_set_trains"),
+    exposed<take_ran_backward>("_take_ran_backward"),
     exposed<finish_recorder>("_finish_recorder"),
     exposed<add_input>("_add_input"),
     exposed<slot_of>("_slot_of"),

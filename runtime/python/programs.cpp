@@ -1,6 +1,7 @@
 #include "runtime/python/programs.h"
 
 #include "runtime/core/message.h"
+#include "runtime/core/random.h"
 #include "runtime/program/builtins.h"
 #include "runtime/program/bundle.h"
 #include "runtime/program/json.h"
@@ -85,14 +86,22 @@ PyObject* run_program(PyObject* program, PyObject* inputs, PyObject* state, PyOb
       runner_in(program).run(read<TensorList>(inputs, "inputs"), read<TensorList>(state, "state")));
 }
 
-PyObject* try_program(PyObject* program, PyObject* inputs, PyObject* state) try {
+PyObject* try_program(PyObject* program, PyObject* inputs, PyObject* state) {
   const Runner& runner = runner_in(program);
   const auto given = read<TensorList>(inputs, "inputs");
   const auto kept = read<TensorList>(state, "state");
   if (!runner.is_as_recorded(given, kept)) Py_RETURN_NONE;
-  return outputs_to_python(runner.run(given, kept));
-} catch (const program::GuardFailure&) {
-  Py_RETURN_FALSE;
+  const RandomState random = random_state();
+  try {
+    return outputs_to_python(runner.run(given, kept));
+  } catch (const program::GuardFailure&) {
+    Py_RETURN_FALSE;
+  } catch (const Error&) {
+    // The code itself may catch the error, and its traceback says more.
+    if (runner.has_effects()) throw;
+    set_random_state(random);
+    Py_RETURN_NONE;
+  }
 }
 
 PyObject* can_back_out(PyObject* program) {

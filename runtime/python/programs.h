@@ -14,6 +14,7 @@ void set_outputs(program::Program& program, PyObject* slots);
 // None the default one.
 PyObject* run_program(PyObject* program, PyObject* inputs, PyObject* state, PyObject* home);
 // The same, or None if the call is not like the recorded one, or False if a guard fails.
+// An error in a program that has no effects gives None too.
 PyObject* try_program(PyObject* program, PyObject* inputs, PyObject* state);
 PyObject* can_back_out(PyObject* program);
 

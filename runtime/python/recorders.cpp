@@ -94,6 +94,10 @@ void set_trains(PyObject* recorder, PyObject* trains) {
   recorder_in(recorder).set_trains(read<bool>(trains, "trains"));
 }
 
+PyObject* take_ran_backward(PyObject* recorder) {
+  return PyBool_FromLong(recorder_in(recorder).take_ran_backward());
+}
+
 PyObject* finish_recorder(PyObject* recorder) {
   recorder_in(recorder).finish();
   return to_python(recorder_in(recorder).flaw());

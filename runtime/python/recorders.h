@@ -14,6 +14,7 @@ PyObject* recording_style();
 PyObject* unrecorded(PyObject* function);
 void give_up(PyObject* reason);
 void set_trains(PyObject* recorder, PyObject* trains);
+PyObject* take_ran_backward(PyObject* recorder);
 // Gives why the program cannot stand for the code, or "".
 PyObject* finish_recorder(PyObject* recorder);
 

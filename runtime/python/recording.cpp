@@ -25,11 +25,30 @@ bool ask(const char* question, PyObject* about) {
   return Object(PyObject_CallFunctionObjArgs(function.get(), about, nullptr)).get() == Py_True;
 }
 
+// What Python reads of a persistent variable while a program is built would be fixed in it.
+void refuse_unstarted(const Tensor& tensor, const Recorder& recorder) {
+  TensorList holders = recorder.state();
+  holders.push_back(tensor);
+  for (const Tensor& each : holders) {
+    auto* const object = static_cast<PyObject*>(each.impl()->host_object);
+    if (object == nullptr || !each.array().shares_storage(tensor.array())) continue;
+    if (!ask("awaits_values", object)) continue;
+    fail<RuntimeError>(
+        "a persistent variable has no values until the startup program has run; in a scope other "
+        "than the first, read them with get_value()");
+  }
+}
+
 }  // namespace
 
 bool HostRecorder::is_state(const Tensor& tensor) {
   auto* const object = static_cast<PyObject*>(tensor.impl()->host_object);
-  return object != nullptr && (!declares(*this) || ask("is_persistent", object));
+  return object != nullptr && (!declares(*this) || ask("takes_as_state", object));
+}
+
+bool HostRecorder::is_persistent(const Tensor& tensor) {
+  auto* const object = static_cast<PyObject*>(tensor.impl()->host_object);
+  return object != nullptr && ask("holds_state", object);
 }
 
 bool HostRecorder::is_idle() { return declares(*this) && ask("runs_at_once", nullptr); }
@@ -96,7 +115,7 @@ PyObject* followed_size(const Tensor& tensor, Recorder& recorder) {
 }
 
 void guard_item(PyObject* tensor, Recorder& recorder, bool truth_only) {
-  if (declares(recorder)) return;
+  if (declares(recorder)) return refuse_unstarted(unwrap(tensor), recorder);
   const Number number = follow(tensor, recorder);
   truth_only ? void(recorder.compare(number, "!=", {0})) : recorder.guard(number);
 }
@@ -110,10 +129,21 @@ void refuse_variable(const Tensor& tensor) {
 
 void before_read(const Tensor& tensor) {
   refuse_variable(tensor);
-  if (Recorder* const recorder = Recorder::current(); recorder != nullptr && !declares(*recorder)) {
-    const Tensor values(clone(tensor.array(), tensor.dtype(), {}));
-    recorder->perform(builtins::expect_values, {tensor, values});
+  Recorder* const recorder = Recorder::current();
+  if (recorder == nullptr) return;
+  if (declares(*recorder)) return refuse_unstarted(tensor, *recorder);
+  const Tensor values(clone(tensor.array(), tensor.dtype(), {}));
+  recorder->perform(builtins::expect_values, {tensor, values});
+}
+
+bool guarded_flag(const Tensor& tensor, std::string_view name, bool flag) {
+  Recorder* const recorder = recorder_for(tensor);
+  // A stored program runs with history and without, which decides the other flags.
+  if (recorder != nullptr &&
+      (name == "is_contiguous" || recorder->style() == Recorder::Style::Trace)) {
+    recorder->perform(builtins::expect_flag, {tensor, name, flag});
   }
+  return flag;
 }
 
 Recorder* recorder_for(const Tensor& tensor) {

@@ -18,6 +18,7 @@ class HostRecorder final : public Recorder, public std::enable_shared_from_this<
 
  private:
   bool is_state(const Tensor& tensor) override;
+  bool is_persistent(const Tensor& tensor) override;
   bool is_idle() override;
 };
 
@@ -42,6 +43,9 @@ PyObject* followed_shape(const Tensor& tensor, Recorder& recorder);
 PyObject* followed_size(const Tensor& tensor, Recorder& recorder);
 // The host has read the one element of a tensor, or only whether it is zero.
 void guard_item(PyObject* tensor, Recorder& recorder, bool truth_only);
+
+// Returns the flag, which is as for `builtins::expect_flag`.
+bool guarded_flag(const Tensor& tensor, std::string_view name, bool flag);
 
 // Before values go to the host. Throws for a variable of static mode, and guards those of others.
 void before_read(const Tensor& tensor);

@@ -148,7 +148,7 @@ PyObject* run_set_value(PyObject* self, PyObject* args, PyObject* keywords) {
     PyObject* value = nullptr;
     PyObject* scope = Py_None;
     parse(args, keywords, "O|O:set_value", {"value", "scope"}, &value, &scope);
-    const Recorder* const recorder = Recorder::current();
+    const Recorder* const recorder = Recorder::at_work();
     if (scope != Py_None ||
         (recorder != nullptr && recorder->style() == Recorder::Style::Declare)) {
       const Object set = import("gradsmith.static._scope").attribute("set_value");
@@ -334,10 +334,14 @@ DType dtype_of(const Tensor& x) { return x.dtype(); }
 Place place_of(const Tensor& x) { return x.place(); }
 Scalar address_of(const Tensor& x) { return reinterpret_cast<intptr_t>(x.array().bytes()); }
 Scalar version_of(const Tensor& x) { return x.inplace_version(); }
-Scalar stops_gradient(const Tensor& x) { return !requires_grad(x); }
-Scalar needs_gradient(const Tensor& x) { return requires_grad(x); }
-Scalar leaf_flag(const Tensor& x) { return is_leaf(x); }
-Scalar contiguous_flag(const Tensor& x) { return x.is_contiguous(); }
+Scalar stops_gradient(const Tensor& x) {
+  return guarded_flag(x, "stop_gradient", !requires_grad(x));
+}
+Scalar needs_gradient(const Tensor& x) { return stops_gradient(x).integer() == 0; }
+Scalar leaf_flag(const Tensor& x) { return guarded_flag(x, "is_leaf", is_leaf(x)); }
+Scalar contiguous_flag(const Tensor& x) {
+  return guarded_flag(x, "is_contiguous", x.is_contiguous());
+}
 // Above an array's, so that `array + tensor` comes to the tensor and keeps the gradient.
 Scalar array_priority(const Tensor& /*x*/) { return 100; }
 

@@ -117,9 +117,9 @@ PyObject* lend(PyObject* owner) {
 
 void take_back(PyObject* owner, PyObject* twin) {
   if (!is_tensor(owner) || !is_tensor(twin)) throw TypeError("takes two tensors");
-  unwrap(owner).impl()->host_object = nullptr;
-  unwrap(twin).impl()->host_object = owner;
-  fields(owner).tensor = unwrap(twin);
+  std::swap(fields(owner).tensor, fields(twin).tensor);
+  for (PyObject* each : {owner, twin}) unwrap(each).impl()->host_object = each;
+  Py_CLEAR(fields(twin).dict);
 }
 
 PyObject* to_python(Tensor tensor) {

@@ -53,6 +53,16 @@ def names_of(function: Callable[..., Any], count: int) -> list[str]:
     return [names[i] if i < len(names) else f"argument_{i}" for i in range(count)]
 
 
+def defaults_of(function: Callable[..., Any]) -> dict[str, Any]:
+    import inspect
+
+    try:
+        parameters = inspect.signature(function).parameters.values()
+    except ValueError:
+        return {}
+    return {each.name: each.default for each in parameters if each.default is not each.empty}
+
+
 def _matched(value: Any, spec: Any, name: str) -> Iterator[tuple[Any, str, InputSpec | None]]:
     if isinstance(spec, InputSpec):
         if not isinstance(value, Tensor | InputSpec):

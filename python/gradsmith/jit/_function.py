@@ -43,6 +43,12 @@ def not_to_static(func: Any = None) -> Any:
     return not_to_static if func is None else func
 
 
+def _firsts(tensors: Sequence[Tensor]) -> list[int]:
+    """Tells which of the arguments are one tensor."""
+    seen: dict[int, int] = {}
+    return [seen.setdefault(id(each), len(seen)) for each in tensors]
+
+
 class _Trace:
     """A program, and what it takes to use it in the place of a call."""
 
@@ -54,10 +60,7 @@ class _Trace:
         olds = [(positions.get(id(around.before(each))), each) for each in self.rebindings]
         self.rebound_state = [(i, *each) for i, each in olds if i is not None]
         self.program = recording.program([vars(each).get("name", "") for each in self.state])
-        # Arguments that were one tensor must be so again.
-        firsts: dict[int, int] = {}
-        pairs = [(firsts.setdefault(id(each), i), i) for i, each in enumerate(tensors)]
-        self.repeats = [pair for pair in pairs if pair[0] != pair[1]]
+        self.firsts = _firsts(tensors) if len(tensors) > 1 else None
         self.device = _C._get_device()
         self.failures = 0
         around.follow_rebindings()
@@ -65,7 +68,7 @@ class _Trace:
     def attempt(self, tensors: Sequence[Tensor]) -> list[Any] | None:
         if not self.surroundings.are_unchanged() or self.device != _C._get_device():
             return None
-        if self.repeats and any(tensors[i] is not tensors[j] for i, j in self.repeats):
+        if self.firsts and self.firsts != _firsts(tensors):
             return None
         for position, owner, name in self.rebound_state:
             self.state[position] = getattr(owner, name)
@@ -168,8 +171,8 @@ class StaticFunction:
             )
         if self._credit < 1 or key in self._unrecordable:
             return function(*call[0], **call[1])
-        self._credit -= 1
         recording = Recording(function, call, inputs, rehearses=False)
+        self._credit -= 1
         trace = _Trace(recording, key, [tensor for tensor, _, _ in inputs])
         result = trace.deliver(recording.outputs)
         # A call that changed its surroundings in another way is not one that will come again.

@@ -12,6 +12,7 @@ from ..nn._layer import Layer
 from ..nn._parameter import Parameter
 from ..static._program import Program
 from ._arguments import as_tensor
+from ._attributes import attributes_of, set_attributes
 from ._forms import LEAF, Form, filled, from_json, same_constant
 
 
@@ -61,6 +62,7 @@ class _Method:
     def __init__(self, layer: TranslatedLayer, name: str, stored: Mapping[str, Any]) -> None:
         self._layer, self.__name__ = layer, name
         self._forms = {key: from_json(form) for key, form in stored["arguments"]}
+        self._required = set(stored.get("required", ()))
         self._is_flat = all(form is LEAF for form in self._forms.values())
         variants = {
             mode: str(each["error"]) if "error" in each else _Variant(each, set(layer._keys))
@@ -85,12 +87,15 @@ class _Method:
         for name, form in self._forms.items():
             if name in given:
                 _take(form, given[name], name, tensors)
-            elif _count_leaves(form):
+            elif _count_leaves(form) or name in self._required:
                 raise TypeError(f"{self.__name__}: needs the argument '{name}'")
         return tensors
 
     def __call__(self, *args: Any, **keywords: Any) -> Any:
         layer, variant = self._layer, self.variant()
+        if _watch.watchers:
+            for watch in tuple(_watch.watchers):
+                watch(layer)
         is_plain = self._is_flat and not keywords and len(args) == len(self._forms)
         for each in args:
             is_plain = is_plain and type(each) is Tensor
@@ -129,6 +134,7 @@ class TranslatedLayer(Layer):
     def _place_tensor(self, facts: Mapping[str, Any], tensor: Tensor) -> None:
         if facts["role"] == "parameter":
             tensor = Parameter(tensor, False)
+            set_attributes(tensor, facts.get("attributes", {}))
         tensor.stop_gradient = facts["stop_gradient"]
         if facts["name"] is not None:
             tensor.name = facts["name"]
@@ -154,7 +160,8 @@ class TranslatedLayer(Layer):
         described = []
         for facts in self._content["tensors"]:
             tensor = tensors[facts["keys"][0]]
-            described.append(facts | {"stop_gradient": tensor.stop_gradient or not tensor.is_leaf})
+            stops = tensor.stop_gradient or not tensor.is_leaf
+            described.append(facts | {"stop_gradient": stops, "attributes": attributes_of(tensor)})
         methods = self._content["methods"]
         return {"training": self.training, "tensors": described, "methods": methods}, tensors
 

@@ -12,6 +12,7 @@ from .. import _C
 from .._C import Tensor
 from .._scope import Intercepting
 from .._size import Size
+from ..nn._layer import Layer
 from ._arguments import Call
 from ._forms import LEAF, form_of, objects_in
 from ._surroundings import Member, Surroundings
@@ -103,6 +104,10 @@ class Recording:
                 result = function(*args, **keywords)
             self.changes_arguments = _layout_of((args, keywords)) != before
             slots, plain = self._take_outputs(result)
+            for member in self.changed:
+                if id(new := member.get()) in owners and isinstance(member.owner, Layer):
+                    setattr(member.owner, member.name, owners[id(new)])
+            new = None
             del result, args, keywords, twins
             # While the caller's objects still stand for what the recorder saw through them.
             self._held_state = _C._recorded_tensors(recorder, True)[1]

@@ -9,12 +9,14 @@ from typing import Any
 
 from .. import _C
 from .._C import Tensor
+from .._nesting import tensors_in
 from ..autograd import enable_grad
 from ..nn._layer import Layer
 from ..nn._parameter import Parameter
 from ..static._spec import ANY_SIZE, InputSpec
-from ._arguments import Call, checked_specs, matched, names_of
-from ._forms import filled, form_of, to_json
+from ._arguments import Call, checked_specs, defaults_of, matched, names_of
+from ._attributes import attributes_of
+from ._forms import filled, form_of, same_constant, to_json
 from ._function import StaticFunction
 from ._loaded import TranslatedLayer
 from ._recording import Recording
@@ -55,6 +57,7 @@ class _Tensors:
                 "name": vars(tensor).get("name"),
                 "role": "parameter" if isinstance(tensor, Parameter) else role,
                 "stop_gradient": not trains,
+                "attributes": attributes_of(tensor),
             }
             found.setdefault(id(tensor), facts)["keys"].append(key)
         return list(found.values())
@@ -81,22 +84,35 @@ def _rehearsed(run: Callable[..., Any], named: Callable[..., Any], call: Call) -
     raise first_error
 
 
-def _variant(recording: Recording, tensors: _Tensors) -> dict[str, Any]:
+def _reads_again(rehearse: Callable[[], Recording], known: list[Tensor]) -> bool:
+    """Whether a second call uses a new tensor, which the first must have left behind."""
+    second = rehearse()
+    second.surroundings.put_back(second.changed)
+    return not set(map(id, known)).issuperset(map(id, second.state))
+
+
+def _variant(rehearse: Callable[[], Recording], tensors: _Tensors) -> dict[str, Any]:
     import json
 
+    recording = rehearse()
     around = recording.surroundings
     changes = [(member, member.get(), around.before(member)) for member in recording.changed]
-    around.put_back(recording.changed)
+    try:
+        kept = tensors_in([new for _, new, _ in changes if not isinstance(new, Parameter)])
+        remembers = bool(kept) and _reads_again(
+            rehearse, [*recording.state, *tensors.by_key.values()]
+        )
+    finally:
+        around.put_back(recording.changed)
     for member, new, _ in changes:
         if isinstance(new, Parameter | Layer):
             raise RuntimeError(f"jit.save: the method makes {member}; call it once before saving")
     if recording.flaw:
         raise RuntimeError(f"jit.save: a program cannot repeat {recording.flaw}")
-    replaces = any(old is each for _, _, old in changes for each in recording.state)
-    if replaces or recording.has_replaced_state or recording.changes_arguments:
+    if remembers or recording.has_replaced_state or recording.changes_arguments:
         raise RuntimeError(
-            "jit.save: the method keeps tensors in a list, a dict or a variable, which a program "
-            "cannot do; hold them in buffers, or return them"
+            "jit.save: the method keeps tensors from call to call, which a program can do only in "
+            "buffers that exist beforehand; hold them so, or return them"
         )
     # One that is only written, as a tensor that is kept for a look, is of no concern.
     if counts := [member for member, _, old in changes if isinstance(old, int | float)]:
@@ -139,7 +155,7 @@ def _method(
     run = layer if layer is not None and name == "forward" else function
 
     def variant() -> dict[str, Any]:
-        return _variant(_rehearsed(run, function, call), tensors)
+        return _variant(lambda: _rehearsed(run, function, call), tensors)
 
     mode, other = ("train", "eval") if layer is not None and layer.training else ("eval", "train")
     variants = {mode: variant()}
@@ -153,7 +169,10 @@ def _method(
             del variants[other]
     arguments = [*zip(names_of(function, len(call[0])), call[0], strict=True), *call[1].items()]
     forms = [[key, to_json(form_of(value, [], _is_spec))] for key, value in arguments]
-    return {"arguments": forms, "variants": variants}
+    # Leaving out a constant of the last call must not look like asking for the default.
+    defaults = defaults_of(function)
+    required = [k for k, v in arguments if k in defaults and not same_constant(v, defaults[k])]
+    return {"arguments": forms, "required": required if specs is None else [], "variants": variants}
 
 
 def _methods_of(layer: Layer, has_specs: bool) -> dict[str, Any]:
@@ -171,7 +190,7 @@ def _methods_of(layer: Layer, has_specs: bool) -> dict[str, Any]:
     return {name: getattr(layer, name) for name in names}
 
 
-def _save(layer: Any, prefix: str, specs: list[Any] | None) -> None:
+def _save(layer: Any, prefix: str, specs: list[Any] | None, skips_forward: bool) -> None:
     from .._files.bundle import write_bundle
 
     if isinstance(layer, TranslatedLayer):
@@ -184,6 +203,8 @@ def _save(layer: Any, prefix: str, specs: list[Any] | None) -> None:
     tensors = _Tensors(owner)
     methods = {}
     functions = _methods_of(layer, specs is not None) if isinstance(layer, Layer) else {"": layer}
+    if skips_forward:
+        functions.pop("forward", None)
     for name, function in functions.items():
         own = specs if name == "forward" or len(functions) == 1 else None
         methods[name or "forward"] = _method(owner, name or "function", function, own, tensors)
@@ -197,6 +218,7 @@ def save(
     path: Any,
     input_spec: Sequence[Any] | None = None,
     *,
+    skip_forward: bool = False,
     combine_params: bool = False,
     clip_extra: bool = True,
 ) -> None:
@@ -211,4 +233,4 @@ def save(
     if isinstance(layer, type) or not callable(layer):
         raise TypeError(f"jit.save: takes a layer or a function, got {layer!r}")
     prefix, specs = checked_prefix("jit.save", path), checked_specs("jit.save", input_spec)
-    _C._unrecorded(lambda: _save(layer, prefix, specs))
+    _C._unrecorded(lambda: _save(layer, prefix, specs, skip_forward))

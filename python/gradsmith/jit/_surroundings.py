@@ -7,8 +7,10 @@ it calls; the lists, dicts and objects that those hold; and the variables that i
 from __future__ import annotations
 
 from _thread import get_ident
-from collections.abc import Callable, Iterable, Iterator, MutableMapping
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from types import CellType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
@@ -16,7 +18,8 @@ from .._C import Tensor
 from ..nn import _watch
 from ..nn._layer import Layer
 from ..nn._parameter import Parameter
-from ._forms import same_constant
+from ..optimizer.lr import LRScheduler
+from ._forms import is_constant, same_constant
 
 # The attribute in which an object keeps its recordings.
 BOUND = "_static_functions"
@@ -24,6 +27,7 @@ _HOOKS = "_forward_hooks"
 _ABSENT = object()
 # A layer sets the second when it is first asked for it.
 _UNWATCHED = frozenset([BOUND, "_full_name"])
+_NOT_USERS = ("gradsmith.", "builtins", "numpy", "logging")
 # Of a longer list or dict only the length is watched, since each item costs time in every call.
 _MOST_ITEMS = 64
 
@@ -38,18 +42,21 @@ class Member(NamedTuple):
         return _members_of(self.owner).get(self.name)
 
     def __str__(self) -> str:
-        if isinstance(self.owner, list | dict):
+        if isinstance(self.owner, list | dict | deque):
             return f"a {type(self.owner).__name__}"
         return f"'{self.name}'"
 
 
 def _members_of(owner: Any) -> dict[Any, Any]:
     """A copy."""
-    if isinstance(owner, list | dict):
+    if isinstance(owner, list | dict | deque):
         if len(owner) > _MOST_ITEMS:
             return {len: len(owner)}
         return dict(owner if isinstance(owner, dict) else enumerate(owner))
-    attributes = {k: v for k, v in vars(owner).items() if k not in _UNWATCHED}
+    attributes = {k: v for k, v in getattr(owner, "__dict__", {}).items() if k not in _UNWATCHED}
+    for name in getattr(owner, "__slots__", ()):
+        if not name.startswith("__") and hasattr(owner, name):
+            attributes[name] = getattr(owner, name)
     if isinstance(owner, Layer):
         attributes[_HOOKS] = tuple(owner._forward_hooks)
     return attributes
@@ -63,7 +70,7 @@ def _differences(before: dict[Any, Any], after: dict[Any, Any]) -> Iterator[Any]
 
 
 def _is_users(value: object) -> bool:
-    return not str(type(value).__module__).startswith(("gradsmith.", "builtins"))
+    return not str(type(value).__module__).startswith(_NOT_USERS)
 
 
 def _names_in(code: CodeType) -> Iterator[str]:
@@ -86,7 +93,8 @@ class Surroundings:
         self._layers: dict[int, tuple[Any, dict[Any, Any]]] = {}
         self._others: dict[int, tuple[Any, dict[Any, Any]]] = {}
         self._cells: list[tuple[CellType, object]] = []
-        self._globals: list[tuple[MutableMapping[str, Any], str, object]] = []
+        self._globals: list[tuple[Mapping[str, Any], str, object]] = []
+        self._classes: set[type] = set()
         self._epoch: object = None
         # The attributes that held a tensor, and that the function gives another.
         self.rebindings: list[Member] = []
@@ -99,19 +107,36 @@ class Surroundings:
             return
         if isinstance(owner, Layer):
             table, depth = self._layers, 2
-        elif type(owner) in (list, dict) or (
-            _is_users(owner) and hasattr(owner, "__dict__") and not isinstance(owner, type | Tensor)
+        elif isinstance(owner, partial):
+            self._others[id(owner)] = owner, _members_of(owner)
+            return self._add_function(owner)
+        elif isinstance(owner, MethodType):
+            return self._add(owner.__self__, depth)
+        elif isinstance(owner, list | dict | deque | LRScheduler) or (
+            _is_users(owner) and not isinstance(owner, type | Tensor) and _members_of(owner)
         ):
             table = self._others
         else:
             return
         table[id(owner)] = owner, (members := _members_of(owner))
+        for kind in type(owner).__mro__ if _is_users(owner) else ():
+            self._add_class(kind)
         for name, value in members.items():
             looks_inside = depth > 0 and (table is self._others or _is_users(owner))
             if isinstance(value, Layer) or (looks_inside and not str(name).startswith("_forward")):
                 self._add(value, depth - 1)
 
+    def _add_class(self, kind: type) -> None:
+        if kind not in self._classes and not kind.__module__.startswith(_NOT_USERS):
+            self._classes.add(kind)
+            constants = [(k, v) for k, v in vars(kind).items() if is_constant(v) and k[:2] != "__"]
+            self._globals += [(vars(kind), name, value) for name, value in constants]
+
     def _add_function(self, function: Any) -> None:
+        while isinstance(function, partial):
+            for each in (*function.args, *function.keywords.values()):
+                self._add(each)
+            function = function.func
         if isinstance(function, MethodType):
             self._add(function.__self__)
             function = function.__func__
@@ -125,7 +150,7 @@ class Surroundings:
         # Modules and classes are hardly ever replaced, and each name costs time in every call.
         self._globals = [x for x in self._globals if not isinstance(x[2], ModuleType | type)]
         for *_, value in [*self._cells, *self._globals]:
-            if isinstance(value, Layer):
+            if isinstance(value, Layer | MethodType | partial | LRScheduler):
                 self._add(value)
 
     @contextmanager
@@ -162,7 +187,7 @@ class Surroundings:
                     isinstance(old, Tensor)
                     and isinstance(new, Tensor)
                     and not isinstance(new, Parameter)
-                    and not isinstance(owner, list | dict)
+                    and not isinstance(owner, list | dict | deque)
                     and sum(x is old for _, held in owners for x in held.values()) == 1
                 )
                 (self.rebindings if rebinds else others).append(Member(owner, name))
@@ -173,8 +198,12 @@ class Surroundings:
             before = self._before(owner)
             if len in before or name == _HOOKS:
                 continue
-            if isinstance(owner, list):
-                owner[:] = before.values()
+            if isinstance(owner, list | deque):
+                owner.clear()
+                owner.extend(before.values())
+                continue
+            if not isinstance(owner, dict) and not hasattr(owner, "__dict__"):
+                setattr(owner, name, before[name]) if name in before else delattr(owner, name)
                 continue
             held = owner if isinstance(owner, dict) else vars(owner)
             if name in before:

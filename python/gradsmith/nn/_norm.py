@@ -67,10 +67,11 @@ class _BatchNorm(Norm):
             self._variance.detach(),
             self.weight,
             self.bias,
-            self.training if self._use_global_stats is None else not self._use_global_stats,
+            self.training,
             self._momentum,
             self._epsilon,
             LAYOUTS[input.ndim - 2][channels_last] if input.ndim > 2 else "NC",
+            None if self._use_global_stats is None else bool(self._use_global_stats),
         )
 
     def extra_repr(self) -> str:

@@ -8,12 +8,15 @@ import sys
 from _thread import _local
 from collections.abc import Iterator
 from contextlib import contextmanager
+from types import FrameType
 
 from .. import _C
 from .._C import Tensor
 from ..nn._layer import Layer
 from ..nn._parameter import Parameter
+from ..nn.utils import remove_weight_norm, weight_norm
 from ._program import Program, starting
+from ._scope import IN_SCOPE
 
 # The parts of the library that set things up or move data, and so never belong to a program.
 _PACKAGE = os.path.dirname(os.path.dirname(__file__))
@@ -25,6 +28,7 @@ _AT_ONCE = tuple(
         *("nn/initializer.py", "optimizer/_state.py"),
     )
 )
+_REWIRING = (weight_norm.__code__, remove_weight_norm.__code__)
 
 
 class _Thread(_local):
@@ -77,6 +81,8 @@ def disable_static(place: object = None) -> None:
         from ..device import set_device
 
         set_device(place)  # type: ignore[arg-type]
+    if _thread.is_static:
+        default_main_program()._drop_sample_gradients()
     _thread.is_static = False
     _switch()
 
@@ -101,6 +107,7 @@ def program_guard(main_program: Program, startup_program: Program | None = None)
         yield
     finally:
         _thread.guards, _thread.is_static = before
+        main_program._drop_sample_gradients()
         _switch()
 
 
@@ -109,12 +116,17 @@ def holds_state(tensor: Tensor) -> bool:
     return isinstance(tensor, Parameter) or "persistable" in vars(tensor)
 
 
-def is_persistent(tensor: Tensor) -> bool:
+def takes_as_state(tensor: Tensor) -> bool:
     """For a tensor that a program meets for the first time. Tells the startup program of it."""
     if holds_state(tensor) and id(tensor) not in starting:
         default_main_program()._held.append(tensor)
         default_startup_program()._start_with(tensor)
     return holds_state(tensor)
+
+
+def awaits_values(tensor: Tensor) -> bool:
+    """Whether it is a persistent variable, and not the tensor that a scope has for one."""
+    return holds_state(tensor) and IN_SCOPE not in vars(tensor)
 
 
 def keep_named(variable: Tensor) -> None:
@@ -123,20 +135,25 @@ def keep_named(variable: Tensor) -> None:
         default_main_program()._held.append(variable)
 
 
+def _callers() -> Iterator[FrameType]:
+    """From the innermost, and only as far as a startup program that is recording itself."""
+    frame = sys._getframe().f_back
+    while frame is not None and frame.f_code is not Program._add_starts.__code__:
+        yield frame
+        frame = frame.f_back
+
+
+def _makes_layer(frame: FrameType) -> bool:
+    code = frame.f_code
+    if code.co_name == "__init__" and code.co_argcount:
+        return isinstance(frame.f_locals.get(code.co_varnames[0]), Layer)
+    return code in _REWIRING
+
+
+def makes_layer() -> bool:
+    return any(map(_makes_layer, _callers()))
+
+
 def runs_at_once() -> bool:
     """Whether the present op is part of making a layer, or of the like."""
-    frame = sys._getframe().f_back
-    while frame is not None:
-        code = frame.f_code
-        if code is Program._add_starts.__code__:
-            return False
-        if code.co_filename.startswith(_AT_ONCE):
-            return True
-        if (
-            code.co_name == "__init__"
-            and code.co_argcount
-            and isinstance(frame.f_locals.get(code.co_varnames[0]), Layer)
-        ):
-            return True
-        frame = frame.f_back
-    return False
+    return any(x.f_code.co_filename.startswith(_AT_ONCE) or _makes_layer(x) for x in _callers())

@@ -115,7 +115,7 @@ class Executor:
             _clear_gradients(trained)
             with no_grad():
                 outputs = _C._run_program(core, inputs, state, self._device)
-            scope._tensors |= made
+            scope._take(made)
             return [Tensor(each) for each in outputs]
         finally:
             _clear_gradients(trained)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .. import _C, _dtype
@@ -53,6 +54,7 @@ class Program:
         self._held: list[Tensor] = []  # Variables with names, which only their objects know.
         self._rates: dict[str, Optimizer] = {}  # Whose learning rate a variable follows.
         self._starts: dict[str, None] = {}  # The variables to which it gives first values.
+        self._started: dict[str, Tensor] = {}  # The same, unless it was loaded.
         self._waiting: dict[int, Tensor] = {}  # More of those, whose ops are still to be added.
 
     @classmethod
@@ -65,18 +67,22 @@ class Program:
         return program
 
     def _start_with(self, tensor: Tensor) -> None:
-        if self._recorder is not None:
+        if self._recorder is not None and self._started.get(tensor.name) is not tensor:
             self._waiting[id(tensor)] = tensor
 
     def _add_starts(self, recorder: _C._Mode) -> None:
         """As late as possible, so that the values include what was set after a layer was made."""
         waiting, self._waiting = self._waiting, {}
         for tensor in waiting.values():
-            if tensor.name in self._starts:
-                continue
-            self._starts[tensor.name] = None
-            self._held.append(tensor)
             first = Tensor(tensor)
+            # A name is one variable, whichever program has it, and the last first value counts.
+            tensor = self._started.setdefault(tensor.name, tensor)
+            if (tensor.shape, tensor.dtype) != (first.shape, first.dtype):
+                raise ValueError(
+                    f"the startup program has two variables {tensor.name!r} that differ in shape "
+                    "or dtype; give each model a startup program of its own"
+                )
+            self._starts[tensor.name] = None
             is_zero = not first.numpy().tobytes().strip(b"\0")
             starting.add(id(tensor))
             try:
@@ -101,6 +107,12 @@ class Program:
                 self._cached = length, Contents(core, parameters, own)
         assert self._cached is not None
         return self._cached[1]
+
+    def _drop_sample_gradients(self) -> None:
+        """A backward pass that was added to the program has also run on the samples."""
+        if self._recorder is not None and _C._take_ran_backward(self._recorder):
+            for tensor in _C._recorded_tensors(self._recorder, True)[1].values():
+                _C._unrecorded(partial(tensor.clear_grad, False))
 
     def _named_slots(self) -> dict[str, int]:
         contents = self._contents()
@@ -178,7 +190,7 @@ class Program:
             copy = Program()
             copy._recorder = _C._copy_recorder(self._recorder, for_test)
         copy._slots, copy._starts = dict(self._slots), dict(self._starts)
-        copy._held = list(self._held)
+        copy._held, copy._started = list(self._held), dict(self._started)
         copy._rates = {} if for_test else dict(self._rates)
         return copy
 
@@ -200,8 +212,34 @@ class Program:
         if not isinstance(state_dict, Mapping):
             raise TypeError(f"set_state_dict: takes a dict, got {type(state_dict).__name__}")
         chosen = checked_scope("set_state_dict", scope)
-        targets = {name: chosen._tensor("set_state_dict", name) for name in state_dict}
-        _C._unrecorded(lambda: load_state(targets, state_dict))
+        for name in state_dict:
+            chosen._tensor("set_state_dict", name)
+        _C._unrecorded(lambda: self._load({}, self._completed(state_dict), chosen))
+
+    def _completed(self, state: Mapping[str, Any]) -> dict[str, Any]:
+        """Paddle stores a rate with no axis, and no count of Adam's steps but the betas' powers."""
+        import numpy
+
+        completed = dict(state)
+        for name, optimizer in self._rates.items():
+            if getattr(state.get(name), "ndim", None) == 0:
+                completed[name] = numpy.float64([_C._unrecorded(state[name].item)])
+            for slot in optimizer._slots:
+                keys = {kind: f"{slot.parameter.name}_{kind}_0" for kind in slot.counters}
+                found = {kind: Tensor(state[key]) for kind, key in keys.items() if key in state}
+                if found and "step" not in found:
+                    completed[keys["step"]] = numpy.int64([optimizer._steps_of(slot, found)])
+        return completed
+
+    def _load(self, targets: dict[str, Tensor], state: Mapping[str, Any], scope: Scope) -> None:
+        """Sets the scope's tensors, and adds the new ones, which are among `targets`."""
+        targets = {k: v for k, v in scope._tensors.items() if k in state} | targets
+        load_state(targets, {name: state[name] for name in targets})
+        scope._take(targets)
+        for name, optimizer in self._rates.items():
+            # Each run takes the optimizer's rate, which would undo the restored one.
+            if name in targets and isinstance(optimizer._learning_rate, float):
+                optimizer.set_lr(targets[name].item())
 
     def _as_json(self) -> dict[str, Any]:
         import json

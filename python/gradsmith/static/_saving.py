@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 import warnings
 from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import Any
 
 from .. import _C, _files
 from .._C import Tensor
 from .._place import CPU, Place, from_device
-from ..nn._state import load_state
 from ..optimizer.lr import LRScheduler
 from ._executor import Executor, new_tensor
 from ._program import Program
@@ -48,6 +48,8 @@ def save(program: Program, model_path: Any, protocol: int = 4) -> None:
 
     prefix = checked_prefix("static.save", model_path)
     state = _checked_program("static.save", program).state_dict()
+    for name, optimizer in program._rates.items():
+        _C._unrecorded(partial(state[name].fill_, optimizer.get_lr()))
     schedules = {name: each.state_dict() for name, each in _schedules(program).items()}
     content = program._as_json() | {"schedules": Encoder(schedules).text}
     _C._unrecorded(lambda: write_bundle(prefix, content, state))
@@ -76,15 +78,13 @@ def _read(caller: str, model_path: Any) -> tuple[dict[str, Any], Any]:
 def _restore(program: Program, state: Mapping[str, Any], place: Place) -> None:
     """Sets each variable of the program that has a value in `state`: all or none."""
     scope, contents = global_scope(), program._contents()
-    targets = {
-        each.name: scope._tensors[each.name]
-        if each.name in scope._tensors
-        else new_tensor(each, contents, scope, place)
-        for each in contents.state
-        if each.name in state
+    known = {each.name: each for each in contents.state if each.name in state}
+    made = {
+        name: new_tensor(each, contents, scope, place)
+        for name, each in known.items()
+        if name not in scope._tensors
     }
-    load_state(targets, {name: state[name] for name in targets})
-    scope._tensors |= targets
+    program._load(made, {name: state[name] for name in known}, scope)
 
 
 def load(
@@ -102,6 +102,9 @@ def load(
         raise TypeError(f"static.load: 'executor' must be an Executor, got {executor!r}")
     names = known if var_list is None else _names_in("static.load", var_list) or []
     state, schedules = _C._unrecorded(lambda: _read("static.load", model_path))
+    state = _C._unrecorded(lambda: program._completed(state))
+    if var_list is None:  # Paddle has none of these for a schedule.
+        names = [name for name in names if name in state or name not in _schedules(program)]
     for lacking, holder in ((known, "the program"), (state, f"{model_path}")):
         if missing := [name for name in names if name not in lacking]:
             raise ValueError(
@@ -135,7 +138,8 @@ def set_program_state(program: Program, state_dict: Mapping[str, Any]) -> None:
     contents = _checked_program("set_program_state", program)._contents()
     if not isinstance(state_dict, Mapping):
         raise TypeError(f"set_program_state: takes a dict, got {type(state_dict).__name__}")
+    place = from_device(_C._get_device())
     known = {each.name for each in contents.state} | global_scope()._tensors.keys()
     if unknown := [name for name in state_dict if name not in known]:
         warnings.warn(f"set_program_state: the program has no {unknown}", stacklevel=2)
-    _C._unrecorded(lambda: _restore(program, state_dict, from_device(_C._get_device())))
+    _C._unrecorded(lambda: _restore(program, program._completed(state_dict), place))

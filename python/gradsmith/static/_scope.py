@@ -14,6 +14,10 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 
+# The attribute of a tensor that a scope holds.
+IN_SCOPE = "_is_in_scope"
+
+
 class ScopeVariable:
     """A tensor in a scope, with the methods that Paddle's scripts call on one."""
 
@@ -46,6 +50,11 @@ class Scope:
 
     def local_var_names(self) -> list[str]:
         return list(self._tensors)
+
+    def _take(self, tensors: dict[str, Tensor]) -> None:
+        self._tensors |= tensors
+        for each in tensors.values():
+            setattr(each, IN_SCOPE, True)
 
     def _tensor(self, caller: str, name: str) -> Tensor:
         if name not in self._tensors:
@@ -98,11 +107,20 @@ def home_of(caller: str, variable: Tensor, scope: object) -> Tensor:
 
 def set_value(variable: Tensor, value: Any, scope: object) -> bool:
     """`Tensor.set_value` in static mode or with a scope. False leaves it to the plain method."""
-    if isinstance(value, Tensor) and _C._is_variable(value) and scope is None:
+    from ._building import makes_layer
+
+    if scope is None:
+        if (isinstance(value, Tensor) and _C._is_variable(value)) or makes_layer():
+            return False
+        if vars(variable).get("name") not in global_scope()._tensors and not _C._is_variable(
+            variable
+        ):
+            return False
+    if (home := home_of("set_value", variable, scope)) is variable:
         return False
-    if (home := home_of("set_value", variable, scope)) is not variable:
-        ScopeVariable(home).set(value)
-    return home is not variable
+    ScopeVariable(home).set(value)
+    # One that no scope holds has the values that the startup program is still to take.
+    return IN_SCOPE in vars(variable) or _C._is_variable(variable) or scope is not None
 
 
 def get_value(self: Tensor, scope: Scope | None = None) -> Tensor:

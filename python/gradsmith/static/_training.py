@@ -113,8 +113,6 @@ def minimize(
             _record_update(optimizer, slots, program)
     finally:
         _C._set_trains(recorder, False)
-        for tensor in program._contents().own.values():
-            _C._unrecorded(lambda: tensor.clear_grad(False))  # noqa: B023
     pairs = [pair for pair in pairs if pair[1] is not None]
     for parameter, gradient in pairs:
         gradient.name = f"{parameter.name}@GRAD"

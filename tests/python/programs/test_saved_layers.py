@@ -220,6 +220,57 @@ def test_a_mode_that_cannot_be_recorded_raises_when_it_is_used(saved):
         loaded.train()(gs.ones([2]))
 
 
+def test_a_view_that_the_layer_holds_stays_one(saved):
+    class Viewing(nn.Layer):
+        def __init__(self):
+            super().__init__()
+            self.weight = nn.Parameter(gs.arange(4.0).reshape([2, 2]))
+            self.register_buffer("total", gs.zeros([3]))
+            self.column, self.tail = self.weight.T[1], self.total[:0:-1]
+
+        def forward(self, x):
+            self.total += 1
+            self.shown = x * 2
+            return x * self.column + self.tail
+
+    loaded = saved(Viewing(), [2])
+    assert loaded(gs.ones([2])).tolist() == [2, 4]
+    (result := loaded(gs.ones([2]))).backward()
+    assert result.tolist() == [3, 5] and loaded.weight.grad.tolist() == [[0, 1], [0, 1]]
+
+
+def test_a_parameter_keeps_what_an_optimizer_reads(saved):
+    attr = gs.ParamAttr(learning_rate=0, regularizer=gs.regularizer.L1Decay(0.5), need_clip=False)
+    weight = saved(saved(nn.Linear(1, 1, attr), [1])).weight
+    assert (weight.optimize_attr, weight.need_clip) == ({"learning_rate": 0}, False)
+    assert repr(weight.regularizer) == repr(attr.regularizer)
+
+
+def test_a_constant_that_is_not_the_default_must_be_given(saved):
+    recorded, x = to_static(lambda x, factor=1.0, shift=0: x * factor + shift), gs.ones([])
+    recorded(x, 3.0, 0)
+    assert saved(recorded)(x, 3.0).item() == 3
+    with pytest.raises(TypeError, match="needs the argument 'factor'"):
+        saved(recorded)(x)
+
+
+def test_forward_can_be_left_out(saved):
+    loaded = saved(TwoMethods(), skip_forward=True)
+    assert "infer" in vars(loaded) and "forward" not in vars(loaded)
+
+
+def test_a_replay_that_fails_names_the_recorded_line(saved):
+    pick = saved(lambda x, i: x[i], [3], InputSpec([1], "int64"))
+    with pytest.raises(IndexError, match=r"index 7 .*recorded at .*test_saved_layers.py:\d+"):
+        pick(gs.ones([3]), gs.to_tensor([7]))
+
+
+def test_to_static_sees_the_mode_of_a_loaded_method(saved):
+    loaded, x = saved(nn.Dropout(1.0), [1]), gs.ones([1])
+    recorded = to_static(loaded.forward)
+    assert [recorded(x).item(), loaded.eval() and recorded(x).item()] == [0, 1]
+
+
 def test_a_count_in_python_is_put_back_with_a_warning(saved):
     class Counting(nn.Layer):
         def forward(self, x):
@@ -239,6 +290,27 @@ class Lazy(nn.Layer):
         return self.made(x)
 
 
+class Carrying(nn.Layer):
+    def __init__(self, state):
+        super().__init__()
+        self.state = state
+
+    def forward(self, x):
+        self.state = (x if self.state is None else self.state[0] + x,)
+        return self.state[0]
+
+
+class Aliased(nn.Layer):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("total", gs.zeros([2]))
+        self.alias = self.total.detach()
+
+    def forward(self, x):
+        self.total += x
+        return self.alias * 1
+
+
 class Remembering(nn.Layer):
     def __init__(self):
         super().__init__()
@@ -253,7 +325,10 @@ class Remembering(nn.Layer):
     ("make", "error", "text"),
     [
         (Lazy, RuntimeError, "makes 'made'"),
-        (Remembering, RuntimeError, "keeps tensors in a list"),
+        (Remembering, RuntimeError, "keeps tensors from call to call"),
+        (lambda: Carrying(None), RuntimeError, "from call to call"),
+        (lambda: Carrying((gs.zeros([2]),)), RuntimeError, "from call to call"),
+        (Aliased, RuntimeError, "two of the model's tensors share"),
         (lambda: lambda x: x.set_tensor(x), RuntimeError, "cannot record set_tensor, at .*py:"),
         (lambda: lambda x: object(), TypeError, "got object"),
         (lambda: lambda x: x @ gs.ones([5]), ValueError, "matmul"),

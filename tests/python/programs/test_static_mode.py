@@ -195,8 +195,12 @@ def test_building_changes_no_state_and_draws_no_numbers():
     before = gs.get_rng_state()
     count.add_(1)
     noise = gs.rand([2])
-    assert count.item() == 5 and gs.get_rng_state() == before
+    assert gs.get_rng_state() == before
+    for read in (lambda: float(count), lambda: count[0].tolist(), nn.Linear(1, 1).bias.item):
+        with pytest.raises(RuntimeError, match="until the startup program has run"):
+            read()
     start()
+    assert count.item() == 5
     first, second = run([count, noise]), run([count, noise])
     assert (first[0], second[0]) == (6, 7) and first[1].tolist() != second[1].tolist()
     start()
@@ -256,6 +260,64 @@ def test_a_variable_has_no_values_to_read(read, eager):
         with pytest.raises(RuntimeError, match="no values until its program runs"):
             attempt()
     assert repr(total).startswith("Variable(")
+
+
+def test_a_layer_may_take_variables_and_keep_views_as_it_is_made():
+    class Keeping(nn.Layer):
+        def __init__(self, given):
+            super().__init__()
+            self.weight = nn.Parameter(gs.to_tensor([[1.0, 2.0]]))
+            self.doubled, self.last, self.derived = given * 2, self.weight.T[1], self.weight * 2
+
+    layer = Keeping(static.data("x", [1]))
+    loss = (layer.doubled * layer.last).sum()
+    with pytest.raises(RuntimeError, match="history is from outside the program"):
+        layer.derived + 1
+    gs.optimizer.SGD(1.0).minimize(loss)
+    start()
+    assert [run(loss, x=[3])[0] for _ in range(2)] == [12, -24]
+
+
+def test_weight_norm_trains_its_two_parts():
+    layer = nn.utils.weight_norm(nn.Linear(2, 1))
+    _, pairs = gs.optimizer.SGD().minimize(layer(static.data("x", [2])))
+    assert {id(each) for each, _ in pairs} == set(map(id, layer.parameters()))
+
+
+def test_a_name_is_one_variable_and_takes_the_last_first_value():
+    for value in (1, 2):
+        with gs.utils.unique_name.guard(), static.program_guard(main := static.Program()):
+            y = nn.Linear(1, 1, nn.initializer.Constant(value))(static.data("x", [1]))
+        start()
+        assert run(y, main, x=[1]) == [value]
+
+
+def test_a_layers_state_goes_to_the_scope_in_use():
+    y = (layer := nn.Linear(1, 1, bias_attr=False))(static.data("x", [1]))
+    with static.scope_guard(static.Scope()):
+        start()
+        layer.set_state_dict({"weight": np.float32([[7]])})
+        assert run(y, x=[1]) == [7]
+
+
+def test_a_backward_pass_leaves_no_gradient_of_its_samples():
+    with static.program_guard(static.Program()):
+        (layer := nn.Linear(1, 1))(static.data("x", [1])).backward()
+    assert layer.weight.grad is None
+
+
+def test_a_test_program_keeps_a_batch_norm_that_never_uses_its_statistics(static_mode):
+    y = nn.BatchNorm1D(1, epsilon=0, use_global_stats=False)(static.data("x", [None, 1]))
+    start()
+    assert run(y, static_mode[0].clone(for_test=True), x=[[1], [5]])[0].tolist() == [[-1], [1]]
+
+
+def test_a_restored_rate_is_the_optimizers(static_mode):
+    weight = static.create_parameter([1], "float32", is_bias=True)
+    (optimizer := gs.optimizer.SGD(1.0)).minimize(weight * 1)
+    start()
+    static_mode[0].set_state_dict({"learning_rate_0": np.float64([0.25])})
+    assert run(weight) == [-0.25] and optimizer.get_lr() == 0.25
 
 
 def test_a_loader_adds_nothing_to_the_program(static_mode):

@@ -2,6 +2,7 @@
 
 import io
 import pickle
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -113,16 +114,19 @@ def test_var_list_chooses_and_a_misfit_loads_nothing(model):
 
 def test_a_variable_that_the_file_lacks_is_an_error(model):
     static.save(model.test, model.path)
-    with pytest.raises(ValueError, match=r"language has no \['learning_rate_0'"):
+    with pytest.raises(ValueError, match=r"language has no .*'embedding_0.w_0_moment1_0'"):
         static.load(model.main, model.path)
 
 
-def test_paddles_pair_of_files_is_read(model, tmp_path):
-    for mode, suffix in (("param", "pdparams"), ("opt", "pdopt")):
-        gs.save(model.main.state_dict(mode), tmp_path / f"old.{suffix}")
-    zero(model.main)
-    static.load(model.main, tmp_path / "old")
-    assert values(model.main.state_dict()) == model.state
+@pytest.mark.parametrize("way", ["static.load", "set_program_state"])
+def test_training_goes_on_from_files_that_paddle_wrote(way, static_mode):
+    """The files and the losses are from Paddle 3.3.1, which had made three steps of this model."""
+    loss = nn.Linear(2, 1)(static.data("x", [None, 2])).sum()
+    gs.optimizer.Adam(0.1).minimize(loss)
+    files = SimpleNamespace(path=Path(__file__).parent / "from_paddle/adam", executor=None)
+    RESTORERS[way](files, static_mode[0])
+    losses = [static.Executor().run(feed={"x": [[1, 1]]}, fetch_list=loss)[0] for _ in range(2)]
+    np.testing.assert_allclose(losses, [-0.3678405, -0.6678396], 1e-5)
 
 
 def test_the_programs_themselves_are_saved_and_run_in_a_new_process(model, tmp_path, run_python):

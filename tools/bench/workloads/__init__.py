@@ -3,7 +3,7 @@
 from types import ModuleType
 
 from ..definition import Workload
-from . import files, fused, indexing, matmul, small_ops, training
+from . import files, fused, indexing, matmul, replay, small_ops, training
 
 
 def _collect(*modules: ModuleType) -> dict[str, Workload]:
@@ -15,5 +15,5 @@ def _collect(*modules: ModuleType) -> dict[str, Workload]:
     return found
 
 
-WORKLOADS = _collect(small_ops, indexing, training, matmul, files, fused)
+WORKLOADS = _collect(small_ops, indexing, training, replay, matmul, files, fused)
 MEANS = fused.MEANS
