@@ -124,6 +124,7 @@
   doc: A copy of `x`.
   composite: assign(x)
   dtypes: numbers
+  shard: elementwise
   python: [top, __pos__]
   reference: x
 
@@ -334,6 +335,7 @@
     top = largest(x)
     _replace_special(x, nan, top if posinf is None else posinf, -top if neginf is None else neginf)
   inplace: x
+  shard: elementwise
   python: [top, method]
   reference: np.nan_to_num(x, nan=nan, posinf=posinf, neginf=neginf)
   samples: {x: {values: [1.5, inf, -inf, nan]}, nan: 2, posinf: 3, neginf: -4}
@@ -832,6 +834,7 @@
     logical_not(x) if dtype(x) == "bool" else bitwise_xor(x, ones)
   inplace: x
   dtypes: bool, integers
+  shard: elementwise
   python: [top, method, __invert__]
   reference: np.invert(x)
 
@@ -1154,6 +1157,7 @@
     x: grad
   dtypes: all
   amp: keep
+  shard: elementwise
   python: [top, method]
   aliases: [clone]
   reference: x
@@ -1167,6 +1171,7 @@
     x: grad
   dtypes: all
   amp: keep
+  shard: elementwise
   python: [top, method]
   aliases: [astype]
   reference: np.asarray(x).astype(dtype)
@@ -1202,6 +1207,7 @@
   inplace: x
   dtypes: all
   amp: keep
+  shard: elementwise
   python: [method, inplace_only]
   reference: np.broadcast_to(value, x.shape)
   samples:
@@ -1217,6 +1223,7 @@
   inplace: x
   dtypes: all
   amp: keep
+  shard: elementwise
   python: [method, inplace_only]
   reference: np.full_like(x, value)
 
@@ -1226,6 +1233,7 @@
   composite: fill(x, 0)
   inplace: x
   dtypes: all
+  shard: elementwise
   python: [method, inplace_only]
   reference: np.zeros_like(x)
 
@@ -1237,6 +1245,7 @@
   view: identity(x)
   backward: none
   dtypes: all
+  shard: elementwise
   python: [method]
   reference: x
 
@@ -1400,6 +1409,7 @@
   doc: A view if `x` is dense and row-major, and else a copy that is.
   view: contiguous(x)
   dtypes: all
+  shard: elementwise
   python: [method]
   reference: x
 
@@ -2971,6 +2981,7 @@
     product if ndim(x) == 2 else reshape(product, shape(x)[:-1] + shape(weight)[1:])
   dtypes: numbers
   amp: low
+  shard: matmul
   python: [functional]
   reference: x @ weight + (0 if bias is None else bias)
   samples:
@@ -2997,6 +3008,7 @@
   inplace: x
   dtypes: numbers
   amp: low
+  shard: matmul
   python: [top, method, __matmul__]
   reference: |
     a = np.swapaxes(x, -1, -2) if transpose_x and x.ndim > 1 else x
@@ -3017,6 +3029,7 @@
   composite: matmul(input, mat2)
   dtypes: numbers
   amp: low
+  shard: matmul
   python: [top, method]
   reference: input @ mat2
   samples: {input: [2, 3], mat2: [3, 2]}
@@ -3029,6 +3042,7 @@
     _matmul(x, y)
   dtypes: numbers
   amp: low
+  shard: matmul
   python: [top, method]
   reference: np.einsum('bij,bjk->bik', x, y)
   samples: {x: [2, 2, 3], y: [2, 3, 2]}
@@ -4622,6 +4636,7 @@
   composite: mse_loss(input, label, "none")
   dtypes: {label: numbers}
   amp: fp32
+  shard: elementwise
   python: [functional]
   reference: np.square(input - label)
 
@@ -4839,6 +4854,7 @@
   doc: A tensor of one value, with the shape and by default the dtype of `x`.
   composite: full(shape(x), fill_value, dtype(x) if dtype is None else dtype)
   dtypes: all
+  shard: elementwise
   python: [top]
   reference: np.full_like(x, fill_value, dtype)
   samples:
@@ -4860,6 +4876,7 @@
   doc: A tensor of zeros, with the shape and by default the dtype of `x`.
   composite: full_like(x, 0, dtype)
   dtypes: all
+  shard: elementwise
   python: [top]
   reference: np.zeros_like(x, dtype)
   samples:
@@ -4881,6 +4898,7 @@
   doc: A tensor of ones, with the shape and by default the dtype of `x`.
   composite: full_like(x, 1, dtype)
   dtypes: all
+  shard: elementwise
   python: [top]
   reference: np.ones_like(x, dtype)
   samples:
@@ -4899,6 +4917,7 @@
   doc: As `empty`, with the shape and by default the dtype of `x`.
   composite: zeros_like(x, dtype)
   dtypes: all
+  shard: elementwise
   python: [top]
   reference: none
 

@@ -172,6 +172,7 @@ class Entry:
     inplace: tuple[str, ...] = ()
     dtypes: DTypes = field(default_factory=DTypes)
     amp: str = "follow"
+    shard: str = ""
     python: tuple[str, ...] = ()
     aliases: tuple[str, ...] = ()
     # Its aliases and operators as written. No other op may claim the same.

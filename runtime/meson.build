@@ -88,6 +88,7 @@ python_sources = files(
   'python/arguments.cpp',
   'python/callbacks.cpp',
   'python/devices.cpp',
+  'python/distributed.cpp',
   'python/dlpack.cpp',
   'python/errors.cpp',
   'python/files.cpp',

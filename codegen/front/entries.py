@@ -19,7 +19,7 @@ from ..model import (
     Entry,
     Param,
 )
-from .keys import AMP_CLASSES, KEYS, PLACEMENTS, RESULT_DTYPES
+from .keys import AMP_CLASSES, KEYS, PLACEMENTS, RESULT_DTYPES, SHARD_RULES
 from .reference import parse_reference
 from .samples import parse_samples
 from .signature import check_name, parse_params
@@ -129,6 +129,14 @@ def _amp(entry: Entry, node: Node) -> Entry:
     return replace(entry, amp=node.text("'amp'").value)
 
 
+def _shard(entry: Entry, node: Node) -> Entry:
+    rule = node.text("'shard'")
+    check_key(rule, SHARD_RULES, (), "shard rule")
+    if rule.value == "matmul" and len(entry.inputs) not in (2, 3):
+        raise Mistake(node.location, "the rule 'matmul' is for two factors, and perhaps a bias")
+    return replace(entry, shard=rule.value)
+
+
 def _check_placement(entry: Entry, text: Text) -> None:
     place = text.value
     operands = PYTHON_OPERATORS.get(place, int(place == "method"))
@@ -177,6 +185,7 @@ _OPTIONAL_KEYS: dict[str, Callable[[Entry, Node], Entry]] = {
     "inplace": _inplace,
     "dtypes": _dtypes,
     "amp": _amp,
+    "shard": _shard,
     "python": _python,
     "aliases": _aliases,
     "reference": _reference,

@@ -6,6 +6,7 @@ from ..language import PYTHON_OPERATORS
 from ..model import Body
 
 AMP_CLASSES = ("follow", "low", "fp32", "keep")
+SHARD_RULES = ("elementwise", "matmul")
 RESULT_DTYPES = ("float", "bool", "first")
 PLACEMENTS = ("top", "functional", "method", "inplace_only", *PYTHON_OPERATORS)
 
@@ -44,6 +45,7 @@ KEYS: dict[str, tuple[str, Schema]] = {
         {"anyOf": [_DTYPES, {"type": "object", "additionalProperties": _DTYPES}]},
     ),
     "amp": ("The op's class under mixed precision.", {"enum": list(AMP_CLASSES)}),
+    "shard": ("The rule that keeps distributed tensors sharded.", {"enum": list(SHARD_RULES)}),
     "python": ("Where the op appears in Python.", _one_or_more({"enum": list(PLACEMENTS)})),
     "aliases": ("Further Python names for the op.", _one_or_more(_TEXT)),
     "reference": ("An independent NumPy expression for the tests, or `none`.", _TEXT),

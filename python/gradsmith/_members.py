@@ -102,6 +102,28 @@ def detach_(self: Tensor) -> Tensor:
     return self
 
 
+def is_dist(self: Tensor) -> bool:
+    """Whether it is a distributed tensor."""
+    return _C._get_layout(self) is not None
+
+
+def local_value(self: Tensor) -> Tensor:
+    """This rank's part of a distributed tensor, as a plain view."""
+    if not is_dist(self):
+        raise TypeError("local_value: the tensor is not distributed")
+    return _C._call_locally(lambda: self[...])
+
+
+def _placements(self: Tensor) -> object:
+    """How a distributed tensor is spread over its mesh. None for any other."""
+    return None if (layout := _C._get_layout(self)) is None else layout.placements
+
+
+def _process_mesh(self: Tensor) -> object:
+    """The ranks that hold a distributed tensor. None for any other."""
+    return None if (layout := _C._get_layout(self)) is None else layout.mesh
+
+
 def _is_cuda(self: Tensor) -> bool:
     """Whether it is on a GPU."""
     return self.place.is_gpu_place()
@@ -156,6 +178,8 @@ _METHODS: list[Callable[..., object]] = [
     gradient,
     requires_grad_,
     detach_,
+    is_dist,
+    local_value,
     _conversion("bool", "bool"),
     _conversion("int", "int32"),
     _conversion("long", "int64"),
@@ -168,6 +192,9 @@ for _method in _METHODS:
     _C._add_member(_method.__name__, _method)
 _C._add_member("itemsize", property(element_size))
 _C._add_member("is_cuda", property(_is_cuda))
+_C._add_member("_local_value", local_value)
+_C._add_member("placements", property(_placements))
+_C._add_member("process_mesh", property(_process_mesh))
 _C._add_member("mT", property(_matrices_transposed))
 _C._add_member("name", _Name())
 _C._add_member("persistable", _Persistable())

@@ -15,6 +15,12 @@ def format_tensor(tensor: _C.Tensor) -> str:
     if _C._is_variable(tensor):
         name = f"name={tensor.name!r}, " if "name" in vars(tensor) else ""
         return f"Variable({name}sample_shape={tensor.shape}, dtype={tensor.dtype.name})"
+    if tensor.is_dist():
+        # Only this rank's part, so that one rank can print without the others.
+        return (
+            f"Tensor(shape={tensor.shape}, process_mesh={tensor.process_mesh}, "
+            f"placements={tensor.placements}, local=\n{format_tensor(tensor.local_value())})"
+        )
     values = tensor.detach()
     edge = _edge_items(tensor.shape)
     if tensor.size > _WHOLE_UP_TO:

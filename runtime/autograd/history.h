@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "runtime/autograd/callback.h"
 #include "runtime/autograd/grad_mode.h"
 #include "runtime/autograd/leaf.h"
 
@@ -20,6 +21,8 @@ struct RareAutogradMeta : pool::Allocated {
   Ref<LeafNode> keeper;
   // What a base was before each move to new storage, for the views that stayed behind.
   std::vector<Tensor> former_selves;
+  // Of a distributed tensor: what its data are a part of. Only the embedding language reads it.
+  Ref<Callback> layout;
 };
 
 struct AutogradMeta final : AutogradBase {

@@ -5,6 +5,7 @@
 #include "runtime/autograd/hooks.h"
 #include "runtime/autograd/recompute.h"
 #include "runtime/core/message.h"
+#include "runtime/python/distributed.h"
 #include "runtime/python/errors.h"
 #include "runtime/python/recording.h"
 #include "runtime/python/tensor_object.h"
@@ -37,15 +38,18 @@ PyObject* to_tracked(const TensorList& tensors) {
 
 class Hook final : public Holding<GradientHook> {
  public:
-  using Holding::Holding;
+  Hook(PyObject* handle, const Tensor& tensor) : Holding(handle) {
+    if (Layout* const layout = layout_of(tensor)) layout_ = Ref<Layout>::share(layout);
+  }
 
-  Tensor apply(const Tensor& gradient) override {
+  Tensor apply(const Tensor& local) override {
+    const Tensor gradient = with_layout(local, layout_.get());
     const Object result(PyObject_CallOneArg(function().get(), Object(to_python(gradient)).get()));
     if (result.get() == Py_None) return {};
     if (!is_tensor(result.get())) {
       fail<TypeError>("a hook must return a tensor or None, got {}", describe(result.get()));
     }
-    return unwrap(result.get());
+    return local_part(unwrap(result.get()), gradient);
   }
   bool is_removed() const override { return !is_lost() && function().get() == Py_None; }
 
@@ -64,6 +68,7 @@ class Hook final : public Holding<GradientHook> {
   }
   Object function() const { return handle().attribute("_function"); }
 
+  Ref<Layout> layout_;
   bool is_loose_ = false;
 };
 
@@ -80,6 +85,7 @@ class Layer final : public Holding<CustomFunction> {
                     .constants = part("constants"),
                     .keeps_objects = made.attribute("keeps_objects").get() == Py_True,
                     .zero_fills = read<bool>(made.attribute("zero_fills").get(), "zero_fills")};
+    if (has_distributed(results.outputs)) fail<TypeError>("a PyLayer gives no distributed tensor");
     const auto versions = read<Ints>(made.attribute("versions").get(), "versions");
     for (const char* const name : {"saved", "attributes"}) {
       for (const Tensor& tensor : part(name)) {
@@ -116,13 +122,16 @@ class Recomputing final : public Holding<Recomputation> {
 
 void register_python_hook(PyObject* tensor, PyObject* handle) {
   if (Recorder* const recorder = Recorder::current()) recorder->give_up("a gradient hook");
-  register_hook(unwrap(tensor), make_ref<Hook>(handle));
+  register_hook(unwrap(tensor), make_ref<Hook>(handle, unwrap(tensor)));
   track(tensor);
   if (is_leaf(unwrap(tensor))) return;
   const Object joined(PyObject_CallMethod(handle, "_join", "(O)", kept_by(tensor)));
 }
 
 PyObject* apply_layer(PyObject* name, PyObject* call, PyObject* inputs) {
+  if (Layout::is_in_use() && has_distributed(read<TensorList>(inputs, "inputs"))) {
+    fail<TypeError>("a PyLayer takes no distributed tensor; use unshard_dtensor or local_value()");
+  }
   return to_tracked(apply_custom(intern_name(read<std::string_view>(name, "name")),
                                  make_ref<Layer>(call), read<TensorList>(inputs, "inputs")));
 }

@@ -3,6 +3,7 @@
 #include "runtime/autograd/setters.h"
 #include "runtime/core/gpu.h"
 #include "runtime/core/message.h"
+#include "runtime/python/distributed.h"
 #include "runtime/python/errors.h"
 #include "runtime/python/recording.h"
 #include "runtime/python/tensor_object.h"
@@ -68,6 +69,7 @@ PyObject* transfer_tensor(PyObject* tensor, PyObject* device, PyObject* dtype) {
 void replace_data(PyObject* target, PyObject* source) {
   not_repeated("a move to new memory", checked_tensor(source));
   set_tensor(checked_tensor(target), checked_tensor(source), unwrap(source).place());
+  set_layout(unwrap(target), layout_of(unwrap(source)));
 }
 
 PyObject* has_cuda() { return PyBool_FromLong(gpu::is_built()); }

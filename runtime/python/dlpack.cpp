@@ -8,6 +8,7 @@
 #include "runtime/core/interceptor.h"
 #include "runtime/core/log.h"
 #include "runtime/core/message.h"
+#include "runtime/python/distributed.h"
 #include "runtime/python/dlpack_abi.h"
 #include "runtime/python/errors.h"
 #include "runtime/python/recording.h"
@@ -230,6 +231,7 @@ PyObject* unpack(PyObject* capsule, std::optional<int64_t> device) {
 
 PyObject* to_capsule(PyObject* tensor, PyObject* versioned, PyObject* copied, PyObject* as_bits) {
   if (!is_tensor(tensor)) fail<TypeError>("takes a tensor, got {}", describe(tensor));
+  if (layout_of(unwrap(tensor)) != nullptr) refuse("it is distributed; share its local_value()");
   refuse_variable(unwrap(tensor));
   not_repeated("the sharing of memory with another library");
   report_host_read(unwrap(tensor));

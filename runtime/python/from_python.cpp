@@ -9,6 +9,7 @@
 #include "runtime/core/interceptor.h"
 #include "runtime/core/message.h"
 #include "runtime/core/numbers.h"
+#include "runtime/python/distributed.h"
 #include "runtime/python/errors.h"
 #include "runtime/python/library_ops.h"
 #include "runtime/python/numpy.h"
@@ -35,13 +36,13 @@ class Collector {
   bool needs_gradient() const { return needs_gradient_; }
 
   Tensor build(std::optional<DType> wanted, Place place) const {
-    Array whole = from_numbers(numbers_, shape_, wanted ? wanted : common_dtype());
+    Array all = from_numbers(numbers_, shape_, wanted ? wanted : common_dtype());
     for (const auto& [offset, part] : arrays_) {
       Geometry region = Geometry::contiguous(part.shape());
       region.offset = offset;
-      copy_array(part, whole.with_geometry(region));
+      copy_array(part, all.with_geometry(region));
     }
-    Tensor made(placed_on(whole, place));
+    Tensor made(placed_on(all, place));
     Recorder* const recorder = Recorder::current();
     if (recorder != nullptr && !live_.empty()) record_parts(made, *recorder);
     for (const auto& [offset, part] : live_) {
@@ -114,7 +115,7 @@ class Collector {
       needs_gradient_ = needs_gradient_ || should_record(unwrap(data));
       report_host_read(unwrap(data));
       live_.emplace_back(numbers_.size(), Object::share(data));
-      add_array(unwrap(data).array(), depth);
+      add_array(whole(unwrap(data)).array(), depth);
     } else if (is_size(data)) {
       live_.emplace_back(numbers_.size(), Object::share(data));
       visit(Object::share(data).attribute("_value").get(), depth);
@@ -152,7 +153,9 @@ Tensor copy_of_tensor(const Tensor& x, std::optional<DType> wanted, std::optiona
     return recorder->perform(builtins::to_tensor, {x, dtype, home})[0].tensor;
   }
   refuse_variable(x);
-  return Tensor(clone(x.array(), dtype, place.value_or(x.place())));
+  Tensor copy(clone(x.array(), dtype, place.value_or(x.place())));
+  set_layout(copy, layout_of(x));
+  return copy;
 }
 
 }  // namespace
@@ -173,7 +176,7 @@ Tensor copy_index_from_python(PyObject* data, Place place) {
 }
 
 Tensor stack_from_python(PyObject* data, DType dtype, Place place) {
-  if (is_tensor(data)) return transfer_recorded(unwrap(data), place, dtype);
+  if (is_tensor(data)) return transfer_recorded(whole(unwrap(data)), place, dtype);
   const Collector collector = [&] {
     const Suspension unseen;  // The values of a tensor with history are not used from here.
     return Collector(data, dtype);

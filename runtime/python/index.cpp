@@ -2,6 +2,7 @@
 
 #include "kernels/shapes/views.h"
 #include "runtime/core/message.h"
+#include "runtime/python/distributed.h"
 #include "runtime/python/errors.h"
 #include "runtime/python/from_python.h"
 #include "runtime/python/library_ops.h"
@@ -86,7 +87,7 @@ void Index::add(PyObject* item) {
     const Tensor& tensor = unwrap(item);
     if (recorder_ != nullptr) recorder_->guard_rank(tensor);
     const bool is_number = tensor.ndim() == 0 && kind_of(tensor.dtype()) == Kind::Integer;
-    is_number ? add_integer(item) : add_array(tensor);
+    is_number ? add_integer(item) : add_array(whole(tensor));
   } else if (PyIndex_Check(item) != 0 && !PyBool_Check(item) && !is_numpy_array(item)) {
     add_integer(item);
   } else {

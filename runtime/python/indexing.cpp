@@ -5,6 +5,7 @@
 #include "runtime/core/message.h"
 #include "runtime/core/prefetch.h"
 #include "runtime/core/profiler.h"
+#include "runtime/python/distributed.h"
 #include "runtime/python/errors.h"
 #include "runtime/python/from_python.h"
 #include "runtime/python/index.h"
@@ -42,7 +43,7 @@ PyObject* get_item(PyObject* self, PyObject* key) {
 Tensor read_value(PyObject* value, DType dtype, Place place) {
   if (is_tensor(value)) {
     if (unwrap(value).place() != place) fail_mixed_places(place, unwrap(value).place());
-    return unwrap(value);
+    return whole(unwrap(value));
   }
   if (is_numpy_array(value)) return Tensor(placed_on(copy_from_numpy(value, dtype), place));
   return stack_from_python(value, dtype, place);
@@ -65,6 +66,11 @@ int set_item(PyObject* self, PyObject* key, PyObject* value) {
   return guarded("setitem", [&] {
     const profiler::Span span(profiler::Phase::Wrapper, "setitem");
     if (value == nullptr) fail<TypeError>("a tensor's elements cannot be deleted");
+    if (layout_of(unwrap(self)) != nullptr) {
+      const Object assign = import("gradsmith.distributed._tensors").attribute("assign");
+      const Object done(PyObject_CallFunctionObjArgs(assign.get(), self, key, value, nullptr));
+      return 0;
+    }
     const Index index(key, unwrap(self).place());
     const Tensor& x = unwrap(self);
     const bool is_basic = index.arrays().empty();
@@ -86,7 +92,7 @@ Py_ssize_t length(PyObject* self) {
     const Tensor& x = unwrap(self);
     if (x.ndim() == 0) fail<TypeError>("a 0-d tensor has no length, and cannot be iterated over");
     if (Recorder* const recorder = Recorder::current()) recorder->guard(recorder->sizes_of(x)[0]);
-    return x.shape()[0];
+    return whole_shape(x)[0];
   });
 }
 
@@ -95,7 +101,7 @@ PyObject* row(PyObject* self, Py_ssize_t index) {
     const profiler::Span span(profiler::Phase::Wrapper, "getitem");
     const OuterCall outer("getitem");
     // The error that ends a loop is no op's, since a recorder gives up on those.
-    if (unwrap(self).ndim() > 0 && index == unwrap(self).shape()[0]) {
+    if (unwrap(self).ndim() > 0 && index == whole_shape(unwrap(self))[0]) {
       fail<IndexError>("index {} is out of range for shape {}", index, unwrap(self).shape());
     }
     return to_python(with_prefetch(ops::_index(unwrap(self), {views::kInteger, index})));

@@ -10,6 +10,7 @@
 #include "runtime/core/thread_pool.h"
 #include "runtime/python/callbacks.h"
 #include "runtime/python/devices.h"
+#include "runtime/python/distributed.h"
 #include "runtime/python/dlpack.h"
 #include "runtime/python/files.h"
 #include "runtime/python/host.h"
@@ -156,6 +157,10 @@ auto functions = std::to_array<PyMethodDef>({
     exposed<make_op_counter>("_make_op_counter"),
     exposed<enter_mode>("_enter_mode"),
     exposed<leave_mode>("_leave_mode"),
+    exposed<get_layout>("_get_layout"),
+    exposed<attach_layout>("_attach_layout"),
+    exposed<call_locally>("_call_locally"),
+    exposed<protect_if_shared>("_protect_if_shared"),
     exposed<lend>("_lend"),
     exposed<take_back>("_take_back"),
     exposed<make_recorder>("_make_recorder"),

@@ -7,6 +7,7 @@
 #include "runtime/program/json.h"
 #include "runtime/program/runner.h"
 #include "runtime/python/devices.h"
+#include "runtime/python/distributed.h"
 #include "runtime/python/tensor_object.h"
 #include "runtime/python/values.h"
 
@@ -82,15 +83,19 @@ PyObject* run_program(PyObject* program, PyObject* inputs, PyObject* state, PyOb
   Place chosen = default_place();
   if (home != Py_None) chosen = is_tensor(home) ? unwrap(home).place() : read_device(home);
   const PlaceScope place(chosen);
-  return outputs_to_python(
-      runner_in(program).run(read<TensorList>(inputs, "inputs"), read<TensorList>(state, "state")));
+  const auto given = read<TensorList>(inputs, "inputs");
+  const auto kept = read<TensorList>(state, "state");
+  if (has_distributed(given) || has_distributed(kept)) {
+    fail<TypeError>("a program takes no distributed tensor; use unshard_dtensor or local_value()");
+  }
+  return outputs_to_python(runner_in(program).run(given, kept));
 }
 
 PyObject* try_program(PyObject* program, PyObject* inputs, PyObject* state) {
   const Runner& runner = runner_in(program);
   const auto given = read<TensorList>(inputs, "inputs");
   const auto kept = read<TensorList>(state, "state");
-  if (!runner.is_as_recorded(given, kept)) Py_RETURN_NONE;
+  if (!runner.is_as_recorded(given, kept) || has_distributed(given)) Py_RETURN_NONE;
   const RandomState random = random_state();
   try {
     return outputs_to_python(runner.run(given, kept));

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "runtime/core/message.h"
+#include "runtime/python/distributed.h"
 #include "runtime/python/errors.h"
 #include "runtime/python/modes.h"
 #include "runtime/python/programs.h"
@@ -104,6 +105,8 @@ PyObject* finish_recorder(PyObject* recorder) {
 }
 
 void add_input(PyObject* recorder, PyObject* sample, PyObject* name, PyObject* shape) {
+  if (layout_of(tensor_in(sample)) != nullptr)
+    fail<TypeError>("a program takes no distributed tensor");
   recorder_in(recorder).add_input(tensor_in(sample),
                                   std::string(read<std::string_view>(name, "name")),
                                   read<Ints>(shape, "shape"));

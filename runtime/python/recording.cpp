@@ -3,6 +3,7 @@
 #include "runtime/autograd/transfer.h"
 #include "runtime/core/copy.h"
 #include "runtime/core/message.h"
+#include "runtime/python/distributed.h"
 #include "runtime/python/errors.h"
 #include "runtime/python/modes.h"
 #include "runtime/python/tensor_object.h"
@@ -39,9 +40,27 @@ void refuse_unstarted(const Tensor& tensor, const Recorder& recorder) {
   }
 }
 
+// The engine knows only the local parts of distributed tensors.
+TensorList run_unrecorded(const TensorList& outputs, const std::optional<TensorList>& inputs,
+                          TensorList seeds, const BackwardOptions& options) {
+  for (size_t i = 0; i < std::min(seeds.size(), outputs.size()); ++i) {
+    seeds[i] = local_part(seeds[i], outputs[i]);
+  }
+  if (!inputs) {
+    backward(outputs, seeds, options);
+    return {};
+  }
+  TensorList results = grad(outputs, *inputs, seeds, options);
+  for (size_t i = 0; i < results.size(); ++i) {
+    results[i] = with_layout(results[i], layout_of((*inputs)[i]));
+  }
+  return results;
+}
+
 }  // namespace
 
 bool HostRecorder::is_state(const Tensor& tensor) {
+  if (layout_of(tensor) != nullptr) give_up("a distributed tensor");
   auto* const object = static_cast<PyObject*>(tensor.impl()->host_object);
   return object != nullptr && (!declares(*this) || ask("takes_as_state", object));
 }
@@ -175,11 +194,7 @@ void change(const OpInfo& builtin, const Values& args) {
 TensorList run_pass(const TensorList& outputs, const std::optional<TensorList>& inputs,
                     const TensorList& seeds, const BackwardOptions& options) {
   Recorder* const recorder = Recorder::current();
-  if (recorder == nullptr) {
-    if (inputs) return grad(outputs, *inputs, seeds, options);
-    backward(outputs, seeds, options);
-    return {};
-  }
+  if (recorder == nullptr) return run_unrecorded(outputs, inputs, seeds, options);
   Values args{outputs, seeds, options.retain_graph, options.create_graph};
   if (inputs) args.insert(args.end(), {*inputs, options.allow_unused, options.no_grad_vars});
   TensorList results;
@@ -191,6 +206,10 @@ TensorList run_pass(const TensorList& outputs, const std::optional<TensorList>& 
 
 Tensor transfer_recorded(const Tensor& x, Place place, DType dtype) {
   Recorder* const recorder = x.place() == place ? nullptr : Recorder::current();
+  if (Layout* const layout = layout_of(x); layout != nullptr && x.place() != place) {
+    const Locally locally;
+    return with_layout(transfer(x, place, dtype), layout);
+  }
   if (recorder == nullptr) return transfer(x, place, dtype);
   return recorder->perform(builtins::to, {x, dtype, program::place_argument(place)})[0].tensor;
 }

@@ -11,6 +11,7 @@
 #include "runtime/core/numbers.h"
 #include "runtime/python/callbacks.h"
 #include "runtime/python/devices.h"
+#include "runtime/python/distributed.h"
 #include "runtime/python/errors.h"
 #include "runtime/python/library_ops.h"
 #include "runtime/python/numpy.h"
@@ -86,7 +87,16 @@ void set_value_from(PyObject* self, PyObject* value) {
   if (!is_tensor(value) && !is_numpy_array(value)) {
     fail<TypeError>("'value' must be a tensor or an array, got {}", describe(value));
   }
-  const Tensor source = is_tensor(value) ? unwrap(value) : Tensor(copy_from_numpy(value));
+  Tensor source = is_tensor(value) ? unwrap(value) : Tensor(copy_from_numpy(value));
+  if (has_distributed({unwrap(self), source})) {
+    if (whole_shape(source) != whole_shape(unwrap(self))) {
+      fail<ValueError>("the tensor has shape {}, got {}", whole_shape(unwrap(self)),
+                       whole_shape(source));
+    }
+    source = local_part(source, unwrap(self));
+    const Locally locally;
+    return set_value(unwrap(self), source);
+  }
   if (Recorder* const recorder =
           source.array().storage().is_placeholder() ? recorder_for(source) : nullptr) {
     recorder->perform(builtins::set_value, {unwrap(self), source});
@@ -106,7 +116,8 @@ int assign_data(PyObject* self, PyObject* value, void* /*closure*/) {
 
 int assign_grad(PyObject* self, PyObject* value, void* /*closure*/) {
   return guarded(nullptr, [&] {
-    change(builtins::set_grad, {unwrap(self), optional_tensor(value, "grad")});
+    const Tensor local = local_part(optional_tensor(value, "grad"), unwrap(self));
+    change(builtins::set_grad, {unwrap(self), local});
     return 0;
   });
 }
@@ -167,7 +178,7 @@ PyObject* run_set_tensor(PyObject* self, PyObject* args, PyObject* keywords) {
     if (!is_tensor(value)) fail<TypeError>("'value' must be a tensor, got {}", describe(value));
     not_repeated("set_tensor", unwrap(self));
     refuse_variable(unwrap(value));
-    set_tensor(unwrap(self), unwrap(value));
+    set_tensor_and_layout(unwrap(self), unwrap(value));
     Py_RETURN_NONE;
   });
 }
@@ -192,12 +203,12 @@ PyObject* run_retain_grads(PyObject* self, PyObject* /*unused*/) {
 Array leaving(PyObject* self) {
   before_read(unwrap(self));
   report_host_read(unwrap(self));
-  return when_ready(unwrap(self));
+  return when_ready(whole(unwrap(self)));
 }
 
 // Nothing depends on more than whether it is zero if `truth_only`.
 Scalar number_in(PyObject* self, bool truth_only = false) {
-  const Tensor& tensor = unwrap(self);
+  const Tensor tensor = whole(unwrap(self));
   refuse_variable(tensor);
   const Scalar number = tensor.place().is_cpu() ? item(tensor) : item(Tensor(when_ready(tensor)));
   if (Recorder* const recorder = Recorder::current()) guard_item(self, *recorder, truth_only);
@@ -268,7 +279,8 @@ PyObject* to_int(PyObject* self) {
 
 PyObject* to_index(PyObject* self) {
   return guarded(nullptr, [&] {
-    if (unwrap(self).numel() != 1 || kind_of(unwrap(self).dtype()) != Kind::Integer) {
+    if (numel_of(whole_shape(unwrap(self))) != 1 ||
+        kind_of(unwrap(self).dtype()) != Kind::Integer) {
       fail<TypeError>("only an integer tensor with one element is an index, got {}",
                       describe(self));
     }
@@ -299,8 +311,9 @@ PyObject* format(PyObject* self, PyObject* specification) {
 PyObject* get_shape(PyObject* self, void* /*closure*/) {
   return guarded(nullptr, [&] {
     Recorder* const recorder = Recorder::current();
-    return recorder != nullptr ? followed_shape(unwrap(self), *recorder)
-                               : to_python(unwrap(self).shape());
+    return recorder != nullptr && layout_of(unwrap(self)) == nullptr
+               ? followed_shape(unwrap(self), *recorder)
+               : to_python(whole_shape(unwrap(self)));
   });
 }
 
@@ -308,8 +321,9 @@ template <class Unused>
 PyObject* get_size(PyObject* self, Unused* /*unused*/) {
   return guarded(nullptr, [&] {
     Recorder* const recorder = Recorder::current();
-    return recorder != nullptr ? followed_size(unwrap(self), *recorder)
-                               : to_python(Scalar(unwrap(self).numel()));
+    return recorder != nullptr && layout_of(unwrap(self)) == nullptr
+               ? followed_size(unwrap(self), *recorder)
+               : to_python(Scalar(numel_of(whole_shape(unwrap(self)))));
   });
 }
 
@@ -327,7 +341,9 @@ Scalar ndim_of(const Tensor& x) {
 
 Tensor gradient_of(const Tensor& x) {
   Recorder* const recorder = Recorder::current();
-  return recorder != nullptr ? recorder->perform(builtins::get_grad, {x})[0].tensor : grad_of(x);
+  if (recorder != nullptr) return recorder->perform(builtins::get_grad, {x})[0].tensor;
+  Layout* const layout = layout_of(x);
+  return layout != nullptr ? with_layout(grad_of(x), layout) : grad_of(x);
 }
 
 DType dtype_of(const Tensor& x) { return x.dtype(); }

@@ -7,6 +7,7 @@
 #include "runtime/core/interceptor.h"
 #include "runtime/core/message.h"
 #include "runtime/core/numbers.h"
+#include "runtime/python/distributed.h"
 #include "runtime/python/errors.h"
 #include "runtime/python/numpy.h"
 #include "runtime/python/recording.h"
@@ -38,7 +39,7 @@ std::optional<Scalar> single_number(PyObject* object, const char* name, int32_t 
     const Array array = copy_from_numpy(object);
     return array.numel() == 1 ? std::optional(to_numbers(array)[0]) : std::nullopt;
   }
-  if (!is_tensor(object) || unwrap(object).numel() != 1) return std::nullopt;
+  if (!is_tensor(object) || numel_of(whole_shape(unwrap(object))) != 1) return std::nullopt;
   if (should_record(unwrap(object))) {
     fail<TypeError>("'{}' is a plain number, so it passes no gradient on; detach the tensor", name);
   }
@@ -49,7 +50,7 @@ std::optional<Scalar> single_number(PyObject* object, const char* name, int32_t 
     return number.value;
   }
   refuse_variable(unwrap(object));
-  return item(unwrap(object));
+  return item(whole(unwrap(object)));
 }
 
 // The position is that in a list which is the argument.

@@ -75,6 +75,11 @@ class Walk:
     def as_tensor(self, value: Any) -> Tensor:
         """An array's own memory, unless its elements are unaligned or of foreign byte order."""
         if isinstance(value, Tensor):
+            if any(each.is_shard() for each in value.placements or ()):
+                raise TypeError(
+                    f"save: {self.where()} is sharded; use distributed.save_state_dict, or "
+                    "unshard_dtensor on every rank first"
+                )
             return value
         import numpy
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from .. import _C
 from .._C import Tensor
-from .._nesting import map_leaves
+from .._nesting import map_leaves, tensors_in
 from ..nn._layer import Layer
 from ..static._spec import InputSpec
 from ._arguments import Call, as_tensor, checked_specs, is_array, matched
@@ -156,6 +156,9 @@ class StaticFunction:
     def _record(self, key: object, call: Call) -> Any:
         function = self.dygraph_function
         self._traces = [each for each in self._traces if each.failures < _MOST_FAILURES]
+        if any(each.is_dist() for each in tensors_in(call)):
+            self._warn("a program takes no distributed tensor")
+            return function(*call[0], **call[1])
         inputs, specs = [], []
         for tensor, name, spec in matched(function, call, self._specs):
             if spec is not None:

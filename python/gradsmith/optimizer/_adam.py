@@ -33,11 +33,11 @@ class _AdamRule(Optimizer):
         return {"moment1": 0, "moment2": 0} | ({"moment2_max": 0} if self._amsgrad else {})
 
     def _counters(self, slot: Slot) -> dict[str, Tensor]:
+        slot.catch_up()
         if not slot.counters:
             slot.counters = {kind: Tensor([0], "float32", place="cpu") for kind in _POWERS}
             slot.counters["step"] = Tensor([0], "int64", place="cpu")
-        slot.catch_up()
-        slot.counters["step"].fill_(slot.steps)
+        slot.counted = slot.counters["step"].fill_(slot.steps).inplace_version
         for kind, beta in _POWERS.items():
             slot.counters[kind].fill_(slot.settings[beta] ** (slot.steps + 1))
         return slot.counters
@@ -57,6 +57,7 @@ class _AdamRule(Optimizer):
     def _update(
         self, slot: Slot, target: Tensor, gradient: Tensor, rate: float, shrink: float = 1.0
     ) -> None:
+        slot.catch_up()
         step = slot.steps + 1
         beta1, beta2, epsilon = slot.constants
         if self._amsgrad:
@@ -67,7 +68,7 @@ class _AdamRule(Optimizer):
         else:
             m, v = slot.state
             _C._adam_(target, gradient, m, v, step, rate, beta1, beta2, epsilon, slot.l2, shrink)
-        slot.set_steps(step)
+        slot.steps = step
         if slot.counters:
             # A `state_dict` that was taken earlier is live.
             self._counters(slot)
@@ -120,14 +121,16 @@ class Adam(_AdamRule):
             if parameter.inplace_version != slot.version:
                 self._update_with_care(slot, gradient, rate * slot.scale)
                 continue
+            if slot.counters:
+                self._update(slot, parameter, gradient, rate * slot.scale)
+                slot.version += 1
+                continue
             m, v = slot.state
             beta1, beta2, epsilon = slot.constants
             step = slot.steps + 1
             adam(parameter, gradient, m, v, step, rate * slot.scale, beta1, beta2, epsilon, slot.l2)
             slot.steps = step
             slot.version += 1
-            if slot.counters:
-                self._counters(slot)
 
 
 class AdamW(_AdamRule):

@@ -130,7 +130,6 @@ class Optimizer(ABC):
     def _update_with_care(self, slot: Slot, gradient: Tensor, rate: float) -> None:
         parameter = target = slot.parameter
         slot.fit(self._initial_state(slot))
-        slot.catch_up()
         if master := self._master_of(slot):
             master.follow(parameter)
             target = master.values
@@ -149,7 +148,7 @@ class Optimizer(ABC):
         elif target is not parameter:
             parameter.copy_(target)
         # A step on an empty tensor does not count as a write.
-        plain = target is parameter and parameter.size and not (slot.l1 or slot.counts_in_program)
+        plain = target is parameter and not slot.l1 and parameter.size
         slot.version = parameter.inplace_version if plain else UNFITTED
 
     def _update_all(self, slots: list[Slot], rate: float) -> None:

@@ -52,7 +52,7 @@ class Slot:
         self.state: list[Tensor] = []
         self.steps = 0
         self.counters: dict[str, Tensor] = {}
-        self.counts_in_program = False  # If so, `counters` may be ahead of `steps`.
+        self.counted = UNFITTED  # The version of `counters["step"]` when it was last set from here.
         self.master: MasterWeight | None = None
         # While the parameter has this version, the state fits it and the kernel is all it needs.
         self.version = UNFITTED
@@ -74,15 +74,10 @@ class Slot:
             self.set_decay(checked_decay(owner, "regularizer", regularizer) or self.default_decay)
             self.regularizer = regularizer
 
-    def set_steps(self, steps: int) -> None:
-        self.steps = steps
-        if self.counts_in_program:
-            self.counters["step"].fill_(steps)
-
     def catch_up(self) -> None:
-        """With the steps that a program of static mode has made."""
-        if self.counts_in_program:
-            self.steps = self.counters["step"].item()
+        """With a count that a program, or a load in place, has written to the live tensor."""
+        if self.counters and (version := self.counters["step"].inplace_version) != self.counted:
+            self.steps, self.counted = max(self.counters["step"].item(), 0), version
 
     def fit(self, initial: Mapping[str, float]) -> None:
         """Follows a change of dtype or place, and starts again after a change of shape.

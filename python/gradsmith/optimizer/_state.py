@@ -147,7 +147,8 @@ def _write(optimizer: Optimizer, slot: Slot, load: _Load) -> None:
             if kind in load.tensors:
                 tensor.set_value(load.tensors[kind])
         if load.steps is not None:
-            slot.set_steps(load.steps)
+            slot.catch_up()
+            slot.steps = load.steps
         optimizer._counters(slot)
     if load.master is not None and (master := optimizer._master_of(slot)):
         master.restore(load.master)

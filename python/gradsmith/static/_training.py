@@ -60,7 +60,7 @@ def _prepare(optimizer: Optimizer, slot: Slot) -> None:
         _persist(tensor, f"{name}_{kind}_0", on_host=True)
     if master := optimizer._master_of(slot):
         master.restore(_persist(master.values, f"{name}_fp32_master_0"))
-    slot.version, slot.counts_in_program = UNFITTED, False
+    slot.version = UNFITTED
 
 
 def _record_update(optimizer: Optimizer, slots: list[Slot], program: Program) -> None:
@@ -78,7 +78,7 @@ def _record_update(optimizer: Optimizer, slots: list[Slot], program: Program) ->
     finally:
         optimizer._recorded_rate = None
         for slot, count in zip(slots, counts, strict=True):
-            slot.steps, slot.version, slot.counts_in_program = count, UNFITTED, bool(slot.counters)
+            slot.steps, slot.version = count, UNFITTED
     program._rates[rate.name] = optimizer
 
 
