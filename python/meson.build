@@ -8,6 +8,7 @@ foreach folder : [
   'amp',
   'autograd',
   'device',
+  'distributed',
   'io',
   'jit',
   'nn',

@@ -13,6 +13,7 @@ autograd_sources = files(
   'autograd/node.cpp',
   'autograd/overwrite.cpp',
   'autograd/pass.cpp',
+  'autograd/pass_scope.cpp',
   'autograd/recompute.cpp',
   'autograd/refusal.cpp',
   'autograd/rowwise_node.cpp',
@@ -87,6 +88,7 @@ checksum_avx2_source = files('files/checksum_avx2.cpp')
 python_sources = files(
   'python/arguments.cpp',
   'python/callbacks.cpp',
+  'python/collectives.cpp',
   'python/devices.cpp',
   'python/distributed.cpp',
   'python/dlpack.cpp',

@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from . import _C
 
+# Whether the program has set the count, which the ranks of a machine then leave alone.
+threads_are_chosen = False
+
 
 def seed(seed: int) -> None:
     """Restarts the stream of random numbers, which does not depend on the thread count."""
@@ -12,7 +15,9 @@ def seed(seed: int) -> None:
 
 def set_num_threads(count: int) -> None:
     """Sets how many threads kernels may use."""
+    global threads_are_chosen
     _C._set_num_threads(count)
+    threads_are_chosen = True
 
 
 def get_num_threads() -> int:

@@ -5,6 +5,7 @@
 #include "runtime/autograd/engine_ops.h"
 #include "runtime/autograd/history.h"
 #include "runtime/autograd/pass.h"
+#include "runtime/autograd/pass_scope.h"
 #include "runtime/core/interceptor.h"
 #include "runtime/core/message.h"
 #include "runtime/core/profiler.h"
@@ -104,7 +105,9 @@ TensorList run_pass(const TensorList& outputs, const TensorList& seeds,
 
 void backward(const TensorList& outputs, const TensorList& seeds,
               const BackwardOptions& options) try {
+  PassScope scope(true);
   run_pass(outputs, seeds, {}, options);
+  scope.complete();
 } catch (Error& error) {
   error.attribute_to("backward");
   throw;
@@ -112,6 +115,7 @@ void backward(const TensorList& outputs, const TensorList& seeds,
 
 TensorList grad(const TensorList& outputs, const TensorList& inputs, const TensorList& seeds,
                 const BackwardOptions& options) try {
+  const PassScope scope(false);
   return run_pass(outputs, seeds, edges_of(inputs, "input", options.allow_unused), options);
 } catch (Error& error) {
   error.attribute_to("grad");

@@ -9,6 +9,7 @@
 #include "runtime/core/random.h"
 #include "runtime/core/thread_pool.h"
 #include "runtime/python/callbacks.h"
+#include "runtime/python/collectives.h"
 #include "runtime/python/devices.h"
 #include "runtime/python/distributed.h"
 #include "runtime/python/dlpack.h"
@@ -144,6 +145,12 @@ auto functions = std::to_array<PyMethodDef>({
     exposed<allocate_tensor>("_allocate_tensor"),
     exposed<range_bytes>("_range_bytes"),
     exposed<fill_range>("_fill_range"),
+    exposed<check_write>("_check_write"),
+    exposed<record_write>("_record_write"),
+    exposed<store_values>("_store_values"),
+    exposed<may_overlap>("_may_overlap"),
+    exposed<fills_grads>("_fills_grads"),
+    exposed<call_after_backward>("_call_after_backward"),
     exposed<get_random_position>("_get_random_position"),
     exposed<set_random_position>("_set_random_position"),
     exposed<start_profiler>("_start_profiler"),

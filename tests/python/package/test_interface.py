@@ -8,7 +8,7 @@ import gradsmith as gs
 import gradsmith.nn.functional as F
 
 PACKAGES = [gs, gs.autograd, gs.io, gs.linalg, gs.nn, F, gs.nn.utils, gs.optimizer, gs.profiler]
-PACKAGES += [gs.jit, gs.static]
+PACKAGES += [gs.distributed, gs.jit, gs.static]
 MODULES = [*PACKAGES, gs.metric, gs.nn.initializer, gs.optimizer.lr, gs.regularizer]
 
 

@@ -1,0 +1,53 @@
+"""Several processes that work together, through MPI. One process alone is a world of one."""
+
+from ._collectives import (
+    all_gather,
+    all_reduce,
+    barrier,
+    broadcast,
+    gather,
+    reduce,
+    reduce_scatter,
+    scatter,
+)
+from ._groups import (
+    Group,
+    ParallelEnv,
+    destroy_process_group,
+    get_group,
+    get_rank,
+    get_world_size,
+    init_parallel_env,
+    is_initialized,
+    new_group,
+)
+from ._objects import all_gather_object, broadcast_object_list
+from ._pairs import irecv, isend, recv, send
+from ._reductions import ReduceOp
+
+__all__ = [
+    "Group",
+    "ParallelEnv",
+    "ReduceOp",
+    "all_gather",
+    "all_gather_object",
+    "all_reduce",
+    "barrier",
+    "broadcast",
+    "broadcast_object_list",
+    "destroy_process_group",
+    "gather",
+    "get_group",
+    "get_rank",
+    "get_world_size",
+    "init_parallel_env",
+    "irecv",
+    "is_initialized",
+    "isend",
+    "new_group",
+    "recv",
+    "reduce",
+    "reduce_scatter",
+    "scatter",
+    "send",
+]

@@ -1,0 +1,57 @@
+"""Before any data moves, the ranks check that they are all making the same call."""
+
+from __future__ import annotations
+
+from types import TracebackType
+
+from .._C import Tensor
+from ._channel import Channel, digest_of
+
+_REFUSED = "refused: "
+
+
+def described(tensor: Tensor) -> str:
+    return f"{tensor.dtype.name} {[int(size) for size in tensor.shape]}"
+
+
+class Agreement:
+    """A block that checks a call's arguments and sets `terms` to what the ranks must have in
+    common. If it raises on one rank, or the terms differ, every rank raises at its end."""
+
+    def __init__(self, caller: str, channel: Channel) -> None:
+        self._caller, self._channel = caller, channel
+        self.terms = ""
+
+    def __enter__(self) -> Agreement:
+        return self
+
+    def __exit__(
+        self, kind: object, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        if self._channel.size == 1 or not isinstance(error, Exception | None):
+            return
+        text = f"{self._caller}({self.terms})" if error is None else f"{_REFUSED}{error}"
+        own = digest_of(text)
+        transfer, digests = self._channel.share(own)
+        transfer.wait(self._caller)
+        if digests != own * self._channel.size:
+            dispute = find_dispute(self._caller, self._channel, text)
+            if error is None:
+                raise dispute
+
+
+def find_dispute(caller: str, channel: Channel, text: str) -> Exception:
+    """A collective for ranks that all know that their texts differ."""
+    gathered = channel.gather_bytes(caller, text.encode(errors="replace"))
+    texts = dict(zip(channel.ranks, (each.decode() for each in gathered), strict=True))
+    for rank, each in texts.items():
+        if each.startswith(_REFUSED):
+            return RuntimeError(f"{caller}: rank {rank} {each}")
+    first = channel.ranks[0]
+    other = next(rank for rank in texts if texts[rank] != texts[first])
+    # Of a long list, only the line that differs is shown.
+    lines = zip(*([*texts[rank].splitlines(), "no more"] for rank in (first, other)), strict=False)
+    ours, theirs = next(pair for pair in lines if pair[0] != pair[1])
+    return ValueError(
+        f"{caller}: the ranks disagree: rank {first} has {ours}, and rank {other} has {theirs}"
+    )

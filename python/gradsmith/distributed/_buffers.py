@@ -1,0 +1,93 @@
+"""Tensors as MPI needs them: contiguous, on the host, and written by the library's rules."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from .. import _C
+from .._C import Tensor
+from .._place import CPUPlace, Place
+from ..autograd import is_grad_enabled, set_grad_enabled
+from ._agreement import described
+
+HOST = CPUPlace()
+
+
+def checked_tensor(caller: str, name: str, value: object) -> Tensor:
+    """Every tensor argument of a collective comes through here."""
+    if not isinstance(value, Tensor):
+        raise TypeError(f"{caller}: '{name}' must be a tensor, got {type(value).__name__}")
+    return value
+
+
+def checked_parts(caller: str, name: str, parts: object, count: int, like: Tensor) -> list[Tensor]:
+    """One tensor for each rank, with the shape and dtype of `like`."""
+    if not isinstance(parts, list | tuple):
+        raise TypeError(f"{caller}: '{name}' must be a list of tensors, got {type(parts).__name__}")
+    if len(parts) != count:
+        raise ValueError(f"{caller}: '{name}' must have {count} tensors, got {len(parts)}")
+    for index, part in enumerate(parts):
+        if described(checked_tensor(caller, f"{name}[{index}]", part)) != described(like):
+            kind = ValueError if part.dtype == like.dtype else TypeError
+            raise kind(
+                f"{caller}: '{name}[{index}]' must be {described(like)}, got {described(part)}"
+            )
+    return list(parts)
+
+
+def allocate(shape: Sequence[int], dtype: str, place: Place = HOST) -> Tensor:
+    return _C._allocate_tensor(Tensor, shape, dtype, place)
+
+
+def _fits(tensor: Tensor, dtype: str) -> bool:
+    return tensor.place.is_cpu_place() and tensor.is_contiguous() and tensor.dtype.name == dtype
+
+
+def copy_of(caller: str, tensor: Tensor, dtype: str | None = None) -> Tensor:
+    copy = allocate(tensor.shape, dtype or tensor.dtype.name)
+    _C._store_values(caller, copy, tensor)
+    return copy
+
+
+def readable(
+    caller: str, tensor: Tensor, dtype: str | None = None, apart_from: Sequence[Tensor] = ()
+) -> Tensor:
+    """The values in memory that MPI can read, which is the tensor's own if possible."""
+    overlaps = any(_C._may_overlap(tensor, each) for each in apart_from)
+    if _fits(tensor, dtype or tensor.dtype.name) and not overlaps:
+        return tensor.detach()  # It keeps the memory, even if `set_tensor` moves the tensor.
+    return copy_of(caller, tensor, dtype)
+
+
+class Target:
+    """A tensor that a call writes. Nothing changes until `begin`."""
+
+    def __init__(
+        self,
+        caller: str,
+        tensor: Tensor,
+        sources: Sequence[Tensor] = (),
+        dtype: str | None = None,
+        staged: bool = False,
+    ) -> None:
+        """`sources` are this rank's tensors that the result depends on."""
+        _C._check_write(caller, tensor)
+        self._caller, self._tensor, self._sources = caller, tensor, sources
+        self._alias, self._records = tensor.detach(), is_grad_enabled()
+        dtype = dtype or tensor.dtype.name
+        self._is_staged = staged or not _fits(tensor, dtype)
+        self.memory = allocate(tensor.shape, dtype) if self._is_staged else self._alias
+
+    def begin(self, values: Tensor | None = None) -> Tensor:
+        """The memory for MPI, holding `values` if they are given."""
+        if values is self._tensor and not self._is_staged:
+            values = None
+        # Counting a write now keeps a backward pass from reading half of it.
+        _C._store_values(self._caller, self.memory, values)
+        return self.memory
+
+    def finish(self) -> None:
+        if self._is_staged:
+            _C._store_values(self._caller, self._alias, self.memory)
+        with set_grad_enabled(self._records):
+            _C._record_write(self._caller, self._tensor, self._sources)

@@ -1,0 +1,209 @@
+"""An MPI communicator, and transfers of contiguous CPU tensors on it. No call here writes to a
+version or a history, and ranks are counted within the channel."""
+
+from __future__ import annotations
+
+import zlib
+from collections import Counter, deque
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import accumulate
+from typing import Any
+
+from .._C import Tensor
+from ._transfers import Debt, Transfer
+from ._world import GREETING, World
+
+# MPI before version 4 counts in 32 bits.
+LARGEST_COUNT = 1 << 30
+HEADER, DATA, _PIECE = range(3)  # Tags.
+_ELEMENTS = {
+    "bool": "UINT8_T",
+    "uint8": "UINT8_T",
+    "int8": "INT8_T",
+    "int16": "INT16_T",
+    "int32": "INT32_T",
+    "int64": "INT64_T",
+    "float32": "FLOAT",
+    "float64": "DOUBLE",
+}
+Memory = Tensor | bytes | bytearray
+
+_made: Counter[tuple[int, ...]] = Counter()
+
+
+def size_of(memory: Memory) -> int:
+    return memory.size * memory.itemsize if isinstance(memory, Tensor) else len(memory)
+
+
+def digest_of(text: str) -> bytes:
+    data = text.encode(errors="replace")
+    return (zlib.crc32(data) << 32 | zlib.adler32(data)).to_bytes(8, "little")
+
+
+class Channel:
+    """Making one waits for its members, and for no other rank."""
+
+    def __init__(self, caller: str, world: World, ranks: tuple[int, ...]) -> None:
+        self.world, self.ranks = world, ranks
+        self.rank, self.size = ranks.index(world.rank), len(ranks)
+        self.sent_to_self: deque[Tensor] = deque()
+        self._mpi = world.mpi
+        self._comm: Any = None
+        if self.size > 1:
+            self._greet(caller)
+            everyone = world.control.Get_group()
+            members = everyone.Incl(ranks)
+            self._comm = world.control.Create_group(members, GREETING + 1)
+            members.Free()
+            everyone.Free()
+        _made[ranks] += 1
+        self._key = (ranks, _made[ranks])
+
+    def _greet(self, caller: str) -> None:
+        """MPI makes a communicator in a blocking call, so the members first show that they came."""
+        world, own = self.world, digest_of(str(self.ranks))
+        greetings = []
+        for rank in self.ranks:
+            if rank != world.rank:
+                world.begun["greeting", world.rank, rank] += 1
+                count, heard = world.begun["greeting", world.rank, rank], bytearray(len(own))
+                requests = [
+                    world.control.Isend(own, rank, GREETING),
+                    world.control.Irecv(heard, rank, GREETING),
+                ]
+                debt = Debt(("greeting", rank, world.rank), count, [rank])
+                greetings.append((rank, heard, Transfer(world, requests, debt, (own, heard), True)))
+        for rank, heard, transfer in greetings:
+            transfer.wait(caller)
+            if heard != own:
+                raise ValueError(
+                    f"{caller}: rank {rank} is making another group than that of {list(self.ranks)}"
+                )
+
+    def close(self) -> None:
+        if self._comm is not None and self.world.is_usable():
+            self._comm.Free()
+        self._comm = None
+
+    def _buffer(self, memory: Memory) -> Any:
+        if not isinstance(memory, Tensor):
+            return memoryview(memory)
+        size = size_of(memory)
+        return self._mpi.buffer.fromaddress(memory.data_ptr(), size) if size else bytearray()
+
+    @contextmanager
+    def _message(self, memory: Memory) -> Iterator[list[Any]]:
+        """All of the bytes as one message, however many there are."""
+        buffer, byte = self._buffer(memory), self._mpi.BYTE
+        if len(buffer) <= LARGEST_COUNT:
+            yield [buffer, len(buffer), byte]
+            return
+        blocks, rest = divmod(len(buffer), LARGEST_COUNT)
+        block = byte.Create_contiguous(LARGEST_COUNT)
+        whole = self._mpi.Datatype.Create_struct(
+            [blocks, rest], [0, blocks * LARGEST_COUNT], [block, byte]
+        )
+        try:
+            yield [buffer, 1, whole.Commit()]
+        finally:
+            whole.Free()
+            block.Free()
+
+    def _collective(
+        self, begin: Callable[[], list[Any]], memory: object, idles: bool = False
+    ) -> Transfer:
+        requests = begin() if self.size > 1 else []
+        self.world.begun[self._key] += 1
+        debt = Debt(self._key, self.world.begun[self._key], self.ranks)
+        return Transfer(self.world, requests, debt, memory, idles)
+
+    def _send(self, memory: Memory, rank: int, tag: int) -> Any:
+        with self._message(memory) as message:
+            return self._comm.Isend(message, rank, tag)
+
+    def _receive(self, memory: Memory, rank: int, tag: int) -> Any:
+        with self._message(memory) as message:
+            return self._comm.Irecv(message, rank, tag)
+
+    def _paired(self, request: Any, memory: Memory, rank: int, tag: int, sends: bool) -> Transfer:
+        own: Hashable = (self._key, self.rank, rank, tag, sends)
+        self.world.begun[own] += 1
+        theirs = (self._key, rank, self.rank, tag, not sends)
+        debt = Debt(theirs, self.world.begun[own], [self.ranks[rank]])
+        return Transfer(self.world, [request], debt, memory, tag == HEADER)
+
+    def send(self, memory: Memory, rank: int, tag: int) -> Transfer:
+        return self._paired(self._send(memory, rank, tag), memory, rank, tag, True)
+
+    def receive(self, memory: Memory, rank: int, tag: int) -> Transfer:
+        return self._paired(self._receive(memory, rank, tag), memory, rank, tag, False)
+
+    def broadcast(self, memory: Memory, root: int) -> Transfer:
+        def begin() -> list[Any]:
+            with self._message(memory) as message:
+                return [self._comm.Ibcast(message, root)]
+
+        return self._collective(begin, memory)
+
+    def exchange(self, sent: dict[int, Tensor], received: dict[int, Tensor]) -> Transfer:
+        """A collective in which each rank names those that it sends to and receives from."""
+
+        def begin() -> list[Any]:
+            requests = [self._receive(each, rank, _PIECE) for rank, each in received.items()]
+            return requests + [self._send(each, rank, _PIECE) for rank, each in sent.items()]
+
+        return self._collective(begin, (sent, received))
+
+    def reduce(self, values: Tensor, op: str, root: int | None = None) -> Transfer:
+        """In place, on `root` or else on every rank. `op` is a name of MPI's."""
+
+        def begin() -> list[Any]:
+            mpi, comm, buffer = self._mpi, self._comm, self._buffer(values)
+            element, operation = getattr(mpi, _ELEMENTS[str(values.dtype.name)]), getattr(mpi, op)
+            requests = []
+            for start in range(0, len(buffer), LARGEST_COUNT):
+                piece = [buffer[start : start + LARGEST_COUNT], element]
+                if root is None:
+                    requests.append(comm.Iallreduce(mpi.IN_PLACE, piece, operation))
+                elif root == self.rank:
+                    requests.append(comm.Ireduce(mpi.IN_PLACE, piece, operation, root))
+                else:
+                    requests.append(comm.Ireduce(piece, None, operation, root))
+            return requests
+
+        return self._collective(begin, values)
+
+    def join(self, memory: Tensor | bytearray, sizes: Sequence[int], idles: bool) -> Transfer:
+        """Each rank has filled its own of the parts of these sizes, and gets the others."""
+
+        def begin() -> list[Any]:
+            mpi, buffer, starts = self._mpi, self._buffer(memory), [0, *accumulate(sizes)]
+            if not len(buffer):
+                return []
+            if len(buffer) <= LARGEST_COUNT:
+                parts = [buffer, (sizes, starts[:-1]), mpi.BYTE]
+                return [self._comm.Iallgatherv(mpi.IN_PLACE, parts)]
+            return [
+                self._comm.Ibcast([buffer[at : min(at + LARGEST_COUNT, end)], mpi.BYTE], rank)
+                for rank, end in enumerate(starts[1:])
+                for at in range(starts[rank], end, LARGEST_COUNT)
+            ]
+
+        return self._collective(begin, memory, idles)
+
+    def share(self, own: bytes) -> tuple[Transfer, bytearray]:
+        """Joins a few bytes of each rank's, equally many."""
+        joined = bytearray(own * self.size)
+        return self.join(joined, [len(own)] * self.size, idles=True), joined
+
+    def gather_bytes(self, caller: str, own: bytes) -> list[bytes]:
+        transfer, counts = self.share(len(own).to_bytes(8, "little"))
+        transfer.wait(caller)
+        sizes = [int.from_bytes(counts[at : at + 8], "little") for at in range(0, len(counts), 8)]
+        starts = [0, *accumulate(sizes)]
+        joined = bytearray(starts[-1])
+        joined[starts[self.rank] : starts[self.rank + 1]] = own
+        self.join(joined, sizes, idles=False).wait(caller)
+        view = memoryview(joined)
+        return [bytes(view[start : start + n]) for start, n in zip(starts, sizes, strict=False)]

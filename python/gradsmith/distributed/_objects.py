@@ -1,0 +1,43 @@
+"""Collectives on Python objects. They travel pickled, so the ranks must trust each other."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ._agreement import Agreement
+from ._groups import Group, channel_of, place_in
+
+
+def _check_list(caller: str, name: str, value: object) -> None:
+    if not isinstance(value, list):
+        raise TypeError(f"{caller}: '{name}' must be a list, got {type(value).__name__}")
+
+
+def all_gather_object(object_list: list[Any], obj: object, group: Group | None = None) -> None:
+    """Makes `object_list` a copy of each rank's `obj`, in the group's order."""
+    import pickle
+
+    caller = "all_gather_object"
+    if (channel := channel_of(caller, group)) is None:
+        return
+    with Agreement(caller, channel):
+        _check_list(caller, "object_list", object_list)
+        own = pickle.dumps(obj, pickle.HIGHEST_PROTOCOL)
+    object_list[:] = [pickle.loads(each) for each in channel.gather_bytes(caller, own)]
+
+
+def broadcast_object_list(object_list: list[Any], src: int, group: Group | None = None) -> None:
+    """Makes every rank's `object_list` a copy of that of `src`, whatever its length was."""
+    import pickle
+
+    caller = "broadcast_object_list"
+    if (channel := channel_of(caller, group)) is None:
+        return
+    with Agreement(caller, channel) as call:
+        _check_list(caller, "object_list", object_list)
+        root = place_in(caller, channel, "src", src)
+        own = pickle.dumps(object_list, pickle.HIGHEST_PROTOCOL) if root == channel.rank else b""
+        call.terms = f"src={src}"
+    gathered = channel.gather_bytes(caller, own)
+    if root != channel.rank:
+        object_list[:] = pickle.loads(gathered[root])

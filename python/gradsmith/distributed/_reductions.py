@@ -1,0 +1,61 @@
+"""How the ranks' values are combined."""
+
+from __future__ import annotations
+
+from enum import IntEnum
+
+from .._C import Tensor
+from ..autograd import no_grad
+from ._channel import Channel
+from ._transfers import Transfer
+
+
+class ReduceOp(IntEnum):
+    """The ways to combine the ranks' values, element by element."""
+
+    SUM = 0
+    MAX = 1
+    MIN = 2
+    PROD = 3
+    AVG = 4
+
+
+def working_dtype(tensor: Tensor, op: ReduceOp) -> str:
+    if tensor.dtype.name == "uint8" and op in (ReduceOp.MAX, ReduceOp.MIN):
+        return "int16"  # MPICH 4.0 compares unsigned numbers as if they had a sign.
+    return "float32" if tensor.is_floating_point() and tensor.itemsize < 4 else tensor.dtype.name
+
+
+def checked_op(caller: str, op: object, tensor: Tensor) -> ReduceOp:
+    if not isinstance(op, int) or isinstance(op, bool):
+        raise TypeError(f"{caller}: 'op' must be a ReduceOp, got {op!r}")
+    if op not in list(ReduceOp):
+        raise ValueError(f"{caller}: 'op' must be a ReduceOp, got {op!r}")
+    if op == ReduceOp.AVG and not tensor.is_floating_point():
+        raise TypeError(f"{caller}: AVG needs a float tensor, got {tensor.dtype.name}")
+    return ReduceOp(op)
+
+
+class Reduction:
+    """Begins to reduce host memory of a working dtype in place, on `root` or on every rank."""
+
+    def __init__(self, channel: Channel, values: Tensor, op: ReduceOp, root: int | None) -> None:
+        self._values, self._divisor = values, channel.size if op == ReduceOp.AVG else 1
+        self._nans: Tensor | None = None
+        self.transfers: list[Transfer] = []
+        name = "SUM" if op == ReduceOp.AVG else op.name
+        if values.dtype.name == "bool":
+            name = "BOR" if name in ("SUM", "MAX") else "BAND"
+        elif name in ("MAX", "MIN") and values.is_floating_point():
+            # What MPI's comparisons make of a NaN depends on the order of the ranks.
+            self._nans = values.isnan()
+            self.transfers.append(channel.reduce(self._nans, "BOR", root))
+        self.transfers.append(channel.reduce(values, name, root))
+
+    def finish(self) -> None:
+        """For a rank that gets the result, once the transfers have ended."""
+        with no_grad():
+            if self._nans is not None and self._nans.any():
+                self._values.masked_fill_(self._nans, float("nan"))
+            if self._divisor > 1:
+                self._values /= self._divisor

@@ -1,0 +1,107 @@
+"""Waiting for MPI's requests, and the task that an asynchronous call returns."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, NamedTuple
+
+from ._world import World
+
+_PATIENCE = 0.02  # Seconds of waiting after which a rank looks for others that have exited.
+_NAP = 0.0002
+
+
+class Debt(NamedTuple):
+    """Each of `ranks` has to begin `number` transfers of this kind for ours to end."""
+
+    kind: Hashable
+    number: int
+    ranks: Sequence[int]
+
+
+# MPI uses a transfer's memory until it ends, even if an exception has ended the wait for it.
+_in_flight: dict[Transfer, None] = {}
+
+
+class Transfer:
+    """Requests that have begun. One that `idles` moves next to no data, so its wait may sleep."""
+
+    def __init__(
+        self, world: World, requests: list[Any], debt: Debt, memory: object, idles: bool = False
+    ) -> None:
+        self._world, self._requests, self._debt, self._memory = world, requests, debt, memory
+        self._idles = idles
+        self._error: Exception | None = None
+        # May raise something clearer than MPI's error.
+        self.explain: Callable[[], None] = lambda: None
+        while _in_flight and next(iter(_in_flight)).is_done():
+            pass
+        if requests:
+            _in_flight[self] = None
+
+    def is_done(self) -> bool:
+        """MPI moves data only within its calls, so asking also helps the transfer along."""
+        if self._requests:
+            try:
+                if not self._world.mpi.Request.Testall(self._requests):
+                    return False
+                self._memory = None
+            except self._world.mpi.Exception as error:
+                self._error = error
+            self._requests = []
+        _in_flight.pop(self, None)
+        return True
+
+    def wait(self, caller: str) -> None:
+        # MPI's own wait is deaf to Ctrl-C, and holds on to a core that another rank may need.
+        self._world.check_usable(caller)
+        deadline = time.monotonic() + _PATIENCE
+        while not self.is_done():
+            os.sched_yield()
+            if time.monotonic() > deadline:
+                self._check_peers(caller)
+                if self._idles:
+                    time.sleep(_NAP)
+        if self._error is not None:
+            self.explain()
+            raise RuntimeError(f"{caller}: MPI failed: {self._error}") from self._error
+
+    def _check_peers(self, caller: str) -> None:
+        kind, number, ranks = self._debt
+        for rank, begun in self._world.exited().items():
+            if rank in ranks and begun[kind] < number:
+                raise RuntimeError(f"{caller}: rank {rank} has exited without making this call")
+
+
+class Task:
+    """A call that may still be running. Its tensors are not to be used until `wait` returns."""
+
+    def __init__(
+        self,
+        caller: str,
+        transfers: Sequence[Transfer] = (),
+        finish: Callable[[], None] | None = None,
+    ) -> None:
+        self._caller, self._transfers, self._finish = caller, transfers, finish
+        self._error: Exception | None = None
+
+    def wait(self) -> bool:
+        """Returns True once the results are in place."""
+        if self._error is not None:
+            raise self._error
+        for transfer in self._transfers:
+            transfer.wait(self._caller)
+        finish, self._finish, self._transfers = self._finish, None, ()
+        try:
+            if finish is not None:
+                finish()
+        except Exception as error:
+            self._error = error
+            raise
+        return True
+
+    def is_completed(self) -> bool:
+        """Whether the results are in place. It does not wait."""
+        return all(each.is_done() for each in self._transfers) and self.wait()
