@@ -103,6 +103,6 @@ def unknown(what: str, name: str, valid: Iterable[str]) -> str:
     names = sorted(valid)
     if meant := nearest(name, names):
         return f"unknown {what} '{name}'; did you mean '{meant}'?"
-    if 0 < len(names) <= 20:
+    if 0 < len(names) <= 24:
         return f"unknown {what} '{name}'; expected one of: {', '.join(names)}"
     return f"unknown {what} '{name}'"

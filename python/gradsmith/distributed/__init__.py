@@ -1,5 +1,6 @@
 """Several processes that work together, through MPI. One process alone is a world of one."""
 
+from ._checkpoint import load_state_dict, save_state_dict
 from ._collectives import (
     all_gather,
     all_reduce,
@@ -21,14 +22,20 @@ from ._groups import (
     is_initialized,
     new_group,
 )
+from ._mesh import Placement, ProcessMesh, Replicate, Shard
 from ._objects import all_gather_object, broadcast_object_list
 from ._pairs import irecv, isend, recv, send
 from ._reductions import ReduceOp
+from ._tensors import reshard, shard_tensor, unshard_dtensor
 
 __all__ = [
     "Group",
     "ParallelEnv",
+    "Placement",
+    "ProcessMesh",
     "ReduceOp",
+    "Replicate",
+    "Shard",
     "all_gather",
     "all_gather_object",
     "all_reduce",
@@ -44,10 +51,15 @@ __all__ = [
     "irecv",
     "is_initialized",
     "isend",
+    "load_state_dict",
     "new_group",
     "recv",
     "reduce",
     "reduce_scatter",
+    "reshard",
+    "save_state_dict",
     "scatter",
     "send",
+    "shard_tensor",
+    "unshard_dtensor",
 ]

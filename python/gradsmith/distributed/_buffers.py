@@ -17,6 +17,8 @@ def checked_tensor(caller: str, name: str, value: object) -> Tensor:
     """Every tensor argument of a collective comes through here."""
     if not isinstance(value, Tensor):
         raise TypeError(f"{caller}: '{name}' must be a tensor, got {type(value).__name__}")
+    if value.is_dist():
+        raise TypeError(f"{caller}: '{name}' is a distributed tensor; give its local_value()")
     return value
 
 

@@ -1,0 +1,137 @@
+"""Which processes hold a distributed tensor, and which part each holds."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from ._groups import Group, group_of
+
+
+class ProcessMesh:
+    """The ranks over which a tensor is spread, in the order of its parts. It has one dimension."""
+
+    def __init__(self, mesh: Sequence[int], dim_names: Sequence[str] | None = None) -> None:
+        ranks: Any = mesh.tolist() if hasattr(mesh, "tolist") else mesh
+        if not isinstance(ranks, list | tuple | range):
+            raise TypeError(f"ProcessMesh: takes a list of ranks, got {mesh!r}")
+        if any(isinstance(each, list | tuple) for each in ranks):
+            raise ValueError(f"ProcessMesh: a mesh has one dimension, got {mesh!r}")
+        if not all(hasattr(each, "__index__") and not isinstance(each, bool) for each in ranks):
+            raise TypeError(f"ProcessMesh: takes a list of ranks, got {mesh!r}")
+        self._ranks = tuple(map(operator.index, ranks))
+        if not self._ranks or min(self._ranks) < 0 or len(set(self._ranks)) < len(self._ranks):
+            raise ValueError(f"ProcessMesh: needs ranks, each once and none negative, got {mesh!r}")
+        names = ["d0"] if dim_names is None else dim_names
+        if isinstance(names, str) or len(names) != 1 or not isinstance(names[0], str):
+            raise ValueError(f"ProcessMesh: 'dim_names' must list one name, got {dim_names!r}")
+        self._name = names[0]
+
+    @property
+    def process_ids(self) -> list[int]:
+        return list(self._ranks)
+
+    @property
+    def shape(self) -> list[int]:
+        return [len(self._ranks)]
+
+    @property
+    def ndim(self) -> int:
+        return 1
+
+    @property
+    def dim_names(self) -> list[str]:
+        return [self._name]
+
+    def get_group(self, dim_name: str | None = None) -> Group:
+        """For collectives among its ranks, each of which must ask at the same point."""
+        if dim_name not in (None, self._name):
+            raise ValueError(f"get_group: the mesh has no dimension {dim_name!r}")
+        return group_of(self._ranks)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, ProcessMesh) and other._ranks == self._ranks
+
+    def __hash__(self) -> int:
+        return hash(self._ranks)
+
+    def __repr__(self) -> str:
+        return f"ProcessMesh({self.process_ids}, dim_names={self.dim_names})"
+
+
+class Placement:
+    """The base of `Shard` and `Replicate`."""
+
+    _axis: int | None = None
+
+    def is_shard(self, dim: int | None = None) -> bool:
+        return self._axis is not None and dim in (None, self._axis)
+
+    def is_replicated(self) -> bool:
+        return self._axis is None
+
+    def is_partial(self) -> bool:
+        """Never: a product's partial sums are added at once."""
+        return False
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Placement) and other._axis == self._axis
+
+    def __hash__(self) -> int:
+        return hash((Placement, self._axis))
+
+
+class Shard(Placement):
+    """Cuts an axis into parts of `ceil(size / ranks)`, so the last ones may be short or empty."""
+
+    _axis: int
+
+    def __init__(self, dim: int) -> None:
+        if isinstance(dim, bool) or not hasattr(dim, "__index__"):
+            raise TypeError(f"Shard: 'dim' must be an int, got {dim!r}")
+        self._axis = operator.index(dim)
+
+    def get_dim(self) -> int:
+        return self._axis
+
+    def __repr__(self) -> str:
+        return f"Shard(dim={self._axis})"
+
+
+class Replicate(Placement):
+    """Gives every rank all of the values."""
+
+    def __repr__(self) -> str:
+        return "Replicate()"
+
+
+class Layout(NamedTuple):
+    """What a distributed tensor's local values are a part of."""
+
+    mesh: ProcessMesh
+    axis: int | None  # The one that is sharded, not negative.
+    shape: tuple[int, ...]
+
+    @property
+    def group(self) -> Group:
+        return group_of(self.mesh._ranks)
+
+    @property
+    def placements(self) -> list[Placement]:
+        return [Replicate() if self.axis is None else Shard(self.axis)]
+
+    def parts(self) -> list[range]:
+        """For each rank of the mesh, its positions along the sharded axis."""
+        assert self.axis is not None
+        size, count = self.shape[self.axis], len(self.mesh._ranks)
+        length = -(-size // count)
+        return [range(size)[i * length : (i + 1) * length] for i in range(count)]
+
+    def own_part(self) -> range:
+        return self.parts()[self.group.rank]
+
+
+def along(axis: int, positions: range) -> tuple[slice, ...]:
+    """The index of some positions of one axis."""
+    return (*[slice(None)] * axis, slice(positions.start, positions.stop))

@@ -1,0 +1,129 @@
+"""Making distributed tensors, and changing how they are laid out."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Sequence
+from typing import Any
+
+from .. import _C
+from .._C import Tensor
+from .._place import Place
+from ..autograd import no_grad
+from ..nn._parameter import Parameter
+from ._collectives import broadcast
+from ._groups import get_rank, get_world_size
+from ._mesh import Layout, Placement, ProcessMesh
+from ._resharding import marked, moved, part_for, write_back
+
+
+def _checked_layout(caller: str, mesh: object, placements: object, shape: list[int]) -> Layout:
+    if not isinstance(mesh, ProcessMesh):
+        raise TypeError(f"{caller}: 'mesh' must be a ProcessMesh, got {type(mesh).__name__}")
+    if not isinstance(placements, list | tuple) or not all(
+        isinstance(each, Placement) for each in placements
+    ):
+        raise TypeError(
+            f"{caller}: 'placements' must list a Shard or Replicate, got {placements!r}"
+        )
+    if len(placements) != 1:
+        raise ValueError(f"{caller}: a mesh has one dimension, got the placements {placements!r}")
+    if max(mesh.process_ids) >= get_world_size() or get_rank() not in mesh.process_ids:
+        raise ValueError(
+            f"{caller}: this is rank {get_rank()} of {get_world_size()}, and cannot be in {mesh}"
+        )
+    if (axis := placements[0]._axis) is None:
+        return Layout(mesh, None, tuple(shape))
+    if not -len(shape) <= axis < len(shape):
+        raise IndexError(f"{caller}: {placements[0]} is out of range for shape {shape}")
+    return Layout(mesh, axis % len(shape), tuple(shape))
+
+
+def layout_of(caller: str, tensor: object) -> Layout:
+    if not isinstance(tensor, Tensor):
+        raise TypeError(f"{caller}: takes a distributed tensor, got {type(tensor).__name__}")
+    if (layout := _C._get_layout(tensor)) is None:
+        raise TypeError(f"{caller}: the tensor is not distributed; shard_tensor makes one that is")
+    return layout
+
+
+def _like(original: object, values: Tensor, stop_gradient: bool) -> Tensor:
+    """A leaf, which is a parameter with the original's name and settings if that was one."""
+    if not isinstance(original, Parameter):
+        values.stop_gradient = stop_gradient
+        return values
+    made = Parameter(values, not stop_gradient)
+    vars(made).update({key: copy.copy(each) for key, each in vars(original).items()})
+    return made
+
+
+def shard_tensor(
+    data: object,
+    mesh: ProcessMesh,
+    placements: Sequence[Placement],
+    dtype: _C._DTypeLike | None = None,
+    place: Place | str | None = None,
+    stop_gradient: bool | None = None,
+) -> Tensor:
+    """A distributed copy of the data, of which each rank of the mesh then holds only its part.
+
+    Each passes data of the whole shape, and the first one's values count. A leaf gives a new leaf,
+    and a parameter a new parameter. The result of an op keeps its history, and must be the same on
+    all ranks.
+    """
+    if isinstance(data, Tensor) and data.is_dist():
+        raise TypeError(
+            "shard_tensor: the tensor is distributed already; reshard changes its layout"
+        )
+    _C._give_up("a distributed tensor")
+    if isinstance(data, Tensor) and not data.is_leaf and not stop_gradient:
+        layout = _checked_layout("shard_tensor", mesh, placements, data.shape)
+        source = data.to(place, dtype)
+        return _C._call_locally(lambda: marked(moved(source, layout).clone(), layout))
+    whole = Tensor(data, dtype, place=place)
+    layout = _checked_layout("shard_tensor", mesh, placements, whole.shape)
+    if stop_gradient is None:
+        stop_gradient = getattr(data, "stop_gradient", True) or not whole.is_floating_point()
+    broadcast(whole, mesh.process_ids[0], layout.group)
+    return _C._call_locally(
+        lambda: marked(_like(data, moved(whole, layout), stop_gradient), layout)
+    )
+
+
+def reshard(dist_tensor: Tensor, mesh: ProcessMesh, placements: Sequence[Placement]) -> Tensor:
+    """A differentiable copy in another layout, on a mesh of the same ranks."""
+    own = layout_of("reshard", dist_tensor)
+    layout = _checked_layout("reshard", mesh, placements, dist_tensor.shape)
+    if set(mesh.process_ids) != set(own.mesh.process_ids):
+        raise ValueError(f"reshard: {mesh} has other ranks than the tensor's {own.mesh}")
+
+    def run() -> Tensor:
+        part = moved(dist_tensor, layout)
+        return marked(part.clone() if part is dist_tensor else part, layout)
+
+    return _C._call_locally(run)
+
+
+def unshard_dtensor(dist_tensor: Tensor) -> Tensor:
+    """All of the values as a plain tensor, on each rank of the mesh. They all must call it.
+
+    It is a differentiable copy, except that a parameter gives a new parameter.
+    """
+    layout = layout_of("unshard_dtensor", dist_tensor)
+
+    def run() -> Tensor:
+        whole = part_for(dist_tensor, None)
+        return whole.clone() if layout.axis is None else whole
+
+    if not isinstance(dist_tensor, Parameter):
+        return _C._call_locally(run)
+    with no_grad():
+        return _like(dist_tensor, _C._call_locally(run), dist_tensor.stop_gradient)
+
+
+def assign(tensor: Tensor, index: Any, value: Any) -> None:
+    """`tensor[index] = value`. The compiled core calls this."""
+    whole = _C._call_locally(lambda: part_for(tensor, None))
+    whole[index] = value
+    if layout_of("setitem", tensor).axis is not None:
+        _C._call_locally(lambda: write_back(tensor, whole))

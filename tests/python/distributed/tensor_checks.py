@@ -1,0 +1,235 @@
+"""Distributed tensors. Each rank runs every check."""
+
+import copy
+import io
+import itertools
+
+import numpy as np
+import pytest
+
+import gradsmith as gs
+import gradsmith.distributed as dist
+import gradsmith.nn.functional as F
+from gradsmith import nn
+from gradsmith.distributed import Replicate, Shard
+
+RANK, SIZE = dist.get_rank(), dist.get_world_size()
+MESH = dist.ProcessMesh(list(range(SIZE)), ["x"])
+close, same = np.testing.assert_allclose, np.testing.assert_array_equal
+
+
+def values(*shape):
+    return np.cos(np.arange(np.prod(shape, dtype=int)) + len(shape)).reshape(shape)
+
+
+def spread(data, axis, mesh=MESH, **options):
+    return dist.shard_tensor(data, mesh, [Replicate() if axis is None else Shard(axis)], **options)
+
+
+def check_a_rank_holds_only_its_own_part():
+    for rows in (5, 1, 0):
+        whole = values(rows, 3)
+        x = spread(whole + RANK, -2)
+        length = -(-rows // SIZE)
+        same(x.local_value(), whole[RANK * length : (RANK + 1) * length])
+        assert x.local_value().is_contiguous() and not x.local_value().is_dist()
+        assert (x.shape, x.size, len(x), x.is_dist()) == ([rows, 3], rows * 3, rows, True)
+        assert (x.placements, x.process_mesh) == ([Shard(0)], MESH)
+        same(x, whole)
+        assert [row.tolist() for row in x] == x.tolist() == whole.tolist()
+    assert spread([7], 0).item() == 7 and gs.ones([3])[: spread([2], 0)].shape == [2]
+    same(gs.to_tensor([x, x]), np.stack([whole, whole]))
+    plain = gs.ones([1])
+    assert (plain.is_dist(), plain.placements, plain.process_mesh) == (False, None, None)
+    if RANK == 0:
+        assert "placements=[Shard(dim=0)]" in repr(x)
+    backwards = spread(np.arange(SIZE), 0, dist.ProcessMesh(range(SIZE)[::-1]))
+    assert backwards.local_value().item() == SIZE - 1 - RANK
+    same(dist.reshard(backwards, MESH, [Shard(0)]).local_value(), [RANK])
+    if RANK != 1:
+        some = dist.ProcessMesh([each for each in range(SIZE) if each != 1])
+        assert spread(np.arange(5), 0, some).sum().item() == 10
+
+
+def check_reshard_has_gradients_of_two_orders():
+    whole, weights = values(3, 5), gs.to_tensor(values(15).reshape(3, 5))
+    for first, second in itertools.product((0, 1, None), repeat=2):
+        x = spread(whole, first, stop_gradient=False)
+        y = dist.reshard(x, MESH, spread(whole, second).placements)
+        assert y.placements == spread(whole, second).placements
+        (slope,) = gs.grad((dist.unshard_dtensor(y**3) * weights).sum(), x, create_graph=True)
+        close(slope, 3 * whole**2 * weights.numpy())
+        slope.backward(weights)
+        close(x.grad, 6 * whole * weights.numpy() ** 2)
+        assert slope.placements == x.grad.placements == x.placements
+    leaf = gs.to_tensor(whole, stop_gradient=False)
+    (spread(leaf * 2, 1) * weights).backward()
+    close(leaf.grad, 2 * weights.numpy())
+
+
+def check_elementwise_ops_stay_sharded():
+    x, column = spread(values(5, 4), 1), spread(values(5, 1), 1, stop_gradient=False)
+    for result in (x.exp() + 1, gs.ones([3, 1, 1]) * x, column * x, x.astype("float16"), x > 0):
+        assert result.placements == [Shard(result.ndim - 1)]
+    assert gs.zeros_like(x).placements == x.detach().placements == [Shard(1)]
+    (column * x).backward()
+    close(column.grad, values(5, 4).sum(1, keepdims=True))
+    assert x.add_(spread(values(5, 4), 0)) is x and x.placements == [Shard(1)]
+    plain = gs.zeros([5, 4], "float64").add_(x)
+    close(plain, 2 * values(5, 4))
+    assert not plain.is_dist() and x.sum().placements == [Replicate()]
+
+
+def check_matmul_follows_its_rule():
+    expected = {
+        (0, None): 0,
+        (None, 1): 1,
+        (1, 0): None,
+        (None, 0): None,
+        (0, 1): 1,
+        (1, None): None,
+    }
+    for (left, right), axis in expected.items():
+        product = spread(values(5, 3), left) @ spread(values(3, 7), right)
+        assert product.placements == spread(values(5, 7), axis).placements
+    shapes = [((2, 5, 3), (3, 4)), ((3,), (2, 3, 4)), ((2, 1, 3, 3), (5, 3, 3)), ((3,), (3,))]
+    for (first, second), flips in itertools.product(shapes, (False, True)):
+        arrays = values(*first), values(*second)
+        flip = flips and first[-2:] == (3, 3)
+        for axes in itertools.product([None, *range(len(first))], [None, *range(len(second))]):
+            found = []
+            for inputs in (map(gs.to_tensor, arrays), map(spread, arrays, axes)):
+                x, y = (each.requires_grad_() for each in inputs)
+                product = gs.matmul(x, y, flip, flip)
+                gradients = gs.grad(product.sin(), [x, y], create_graph=True)
+                found.append([product, *gs.grad([g.square() for g in gradients], [x, y])])
+            for actual, wanted in zip(found[1], found[0], strict=True):
+                close(actual, wanted, 1e-9, 1e-12)
+
+
+def check_writes_reach_the_shards():
+    x, expected = spread(values(5, 2), 0), values(5, 2)
+    for index, value in (((slice(1, 4), 0), 9), ([0, 4], values(2, 2)), (expected > 0.5, -1)):
+        x[index] = expected[index] = value
+    x[:, 1] = spread(np.arange(5.0), 0)
+    expected[:, 1] = np.arange(5)
+    same(x.cumsum_(0), expected.cumsum(0))
+    for view in (x[0], x.T, x.reshape([-1])):
+        with pytest.raises((RuntimeError, ValueError), match="read-only"):
+            view.add_(1)
+    leaf, value = spread(values(5), 0, stop_gradient=False), gs.to_tensor(2.0, stop_gradient=False)
+    with pytest.raises(RuntimeError, match="leaf"):
+        leaf[0] = 1
+    h = leaf * 2
+    h[3:] = value
+    (h * gs.arange(5.0)).backward()
+    assert (leaf.grad.tolist(), value.grad.item()) == ([0, 2, 4, 0, 0], 7)
+    norm = nn.BatchNorm1D(3, momentum=0)
+    norm._mean = spread(norm._mean, 0)
+    norm(spread(gs.to_tensor(values(4, 3), "float32"), 0))
+    close(norm._mean, values(4, 3).mean(0), 1e-5)
+
+
+def check_setters():
+    for dtype in ("float32", "float8_e4m3fn", "float8_e5m2"):
+        first, second = (gs.to_tensor(values(5, 3) * k).astype(dtype) for k in (1, 3))
+        x = spread(gs.zeros([5, 3], dtype), 0)
+        for source, wanted in (
+            (first.numpy(), first),
+            (second, second),
+            (spread(first, 1), first),
+            (spread(second, None), second),
+        ):
+            x.set_value(source)
+            assert x.numpy().tobytes() == wanted.numpy().tobytes() and x.placements == [Shard(0)]
+        x.set_tensor(spread(first.T, 1))
+        assert (x.shape, x.placements, x.dtype) == ([3, 5], [Shard(1)], dtype)
+        for target, source in ((x, first), (first, x)):
+            with pytest.raises(TypeError, match="only one of the two tensors is distributed"):
+                target.set_tensor(source)
+        with pytest.raises(ValueError, match=r"has shape \[3, 5\], got \[5, 3\]"):
+            x.set_value(first)
+        assert x.numpy().tobytes() == first.T.numpy().tobytes()
+
+
+def check_hooks_and_assigned_gradients():
+    x, seen = spread(values(5), 0, stop_gradient=False), []
+    x.register_hook(lambda gradient: seen.append(gradient.placements) or gradient.flip(0))
+    (x * gs.arange(5.0)).backward()
+    assert seen == [[Shard(0)]] and x.grad.tolist() == [4, 3, 2, 1, 0]
+    x.grad = gs.to_tensor(values(5))
+    same(x.grad, values(5))
+
+
+def mlp(is_parallel):
+    gs.seed(1)
+    up, down = nn.Linear(6, 13), nn.Linear(13, 3)
+    if is_parallel:
+        names = [up.weight.name, down.bias.name]
+        up.weight, up.bias = spread(up.weight, 1), spread(up.bias, 0)
+        down.weight, down.bias = spread(down.weight, 0), spread(down.bias, None)
+        assert [up.weight.name, down.bias.name] == names
+    return nn.Sequential(up, nn.GELU(), nn.Dropout(0.1), down, nn.LayerNorm(3))
+
+
+def check_a_tensor_parallel_mlp_trains_as_in_one_process():
+    for amp, tolerance in ((False, 1e-4), (True, 0.05)):
+        found = []
+        for model in map(mlp, (False, True)):
+            clip = nn.ClipGradByGlobalNorm(0.5)
+            optimizer = gs.optimizer.AdamW(0.01, parameters=model.parameters(), grad_clip=clip)
+            scaler = gs.amp.GradScaler(amp, 8.0)
+            for _ in range(20):
+                with gs.amp.auto_cast(amp):
+                    logits = gs.autograd.recompute(model, gs.randn([9, 6]))
+                    loss = F.cross_entropy(logits, gs.randint(0, 3, [9]))
+                scaler.scale(loss).backward()
+                scaler.minimize(optimizer, loss)
+                optimizer.clear_grad()
+            found.append([each.numpy() for each in model.parameters()])
+        for actual, wanted in zip(found[1], found[0], strict=True):
+            close(actual, wanted, 0, tolerance / 10)
+    assert abs(found[0][0] - mlp(False)[0].weight.numpy()).max() > 0.05
+    state = optimizer.state_dict()[f"{model[0].weight.name}_moment1_0"]
+    assert state.placements == model[0](gs.ones([2, 6])).placements == [Shard(1)]
+    other = copy.deepcopy(model).to(dtype="float64")
+    assert other[3].weight.placements == [Shard(0)]
+    same(dist.unshard_dtensor(other[3].weight), model[3].weight)
+
+
+def check_mistakes():
+    x = spread(values(4, 2), 0)
+
+    class Same(gs.autograd.PyLayer):
+        forward = backward = staticmethod(lambda ctx, x: x * 1)
+
+    for error, text, mistake in [
+        (ValueError, "one dimension", lambda: dist.ProcessMesh([[0], [1]])),
+        (ValueError, "each once", lambda: dist.ProcessMesh([0, 0])),
+        (ValueError, "cannot be in", lambda: spread([1], 0, dist.ProcessMesh(range(SIZE + 1)))),
+        (IndexError, "out of range", lambda: spread([1], 1)),
+        (TypeError, "must list a Shard", lambda: dist.shard_tensor([1], MESH, Shard(0))),
+        (TypeError, "distributed already", lambda: spread(x, 0)),
+        (TypeError, "not distributed", lambda: dist.unshard_dtensor(gs.ones([1]))),
+        (ValueError, r"\[4, 2\] and \[3\]", lambda: x + spread(values(3), 0)),
+        (ValueError, r"\[4, 2\] and \[4, 2\]", lambda: x @ x),
+        (TypeError, "is sharded", lambda: gs.save({"x": x}, io.BytesIO())),
+        (TypeError, "PyLayer takes no", lambda: Same.apply(x)),
+        (BufferError, "local_value", lambda: gs.to_dlpack(x)),
+        (TypeError, "local_value", lambda: dist.all_reduce(x)),
+    ]:
+        with pytest.raises(error, match=text):
+            mistake()
+    for function, given in (
+        (lambda v: v * v.shape[0], x),
+        (lambda v: x * x.shape[0] * v, gs.ones([])),
+    ):
+        recorded = gs.jit.to_static(function)
+        with pytest.warns(RuntimeWarning, match="distributed tensor"):
+            same(recorded(given), values(4, 2) * 4)
+    if SIZE > 1:
+        with pytest.raises(ValueError, match="two meshes"):
+            x + spread(values(4, 2), 0, dist.ProcessMesh(range(SIZE)[::-1]))
+        gs.seed(RANK)
+        with pytest.raises(RuntimeError, match="other random numbers for each replica"):
+            F.dropout(x)
