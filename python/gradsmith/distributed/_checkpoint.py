@@ -84,7 +84,7 @@ def _describe(state: Any) -> dict[Path, dict[str, Any]]:
 
 
 def _plan(held: list[dict[Path, dict[str, Any]]]) -> dict[Path, dict[str, Any]]:
-    """For each tensor, its parts as (start, stop, writer). The first rank that has one writes it."""
+    """For each tensor, its parts as (start, stop, writer). The first rank with one writes it."""
     tensors: dict[Path, dict[str, Any]] = {}
     for writer, described in enumerate(held):
         for path, facts in described.items():
@@ -125,9 +125,9 @@ def save_state_dict(
 ) -> None:
     """Writes nested dicts to a folder that all ranks share. Each writes only its own shards.
 
-    All ranks of the group, by default all there are, must call it. A tensor that several hold whole,
-    and any other value, is taken from the first. The folder keeps its old checkpoint until the new
-    one is complete.
+    All ranks of the group, by default all there are, must call it. A tensor that several hold
+    whole, and any other value, is taken from the first. The folder keeps its old checkpoint until
+    the new one is complete.
     """
     caller = "save_state_dict"
     folder, group = _checked(caller, state_dict, path, process_group)

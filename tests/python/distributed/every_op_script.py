@@ -1,4 +1,4 @@
-"""Every op of the registry, on sharded inputs, against itself on plain ones. Each rank runs this."""
+"""Every op of the registry, on sharded inputs, against itself on plain ones."""
 
 import runpy
 import sys
