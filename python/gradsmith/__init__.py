@@ -65,6 +65,7 @@ from ._settings import (
 from ._tensors import from_numpy, is_tensor, to_tensor
 from .autograd import enable_grad, grad, is_grad_enabled, no_grad, set_grad_enabled
 from .device import get_device, is_compiled_with_cuda, set_device
+from .distributed._data_parallel import DataParallel
 from .nn._param_attr import ParamAttr, create_parameter
 from .nn._summary import summary
 from .static._building import disable_static, enable_static, in_dynamic_mode
@@ -79,6 +80,7 @@ newaxis = None
 __all__ = [
     "CPUPlace",
     "CUDAPlace",
+    "DataParallel",
     "OpInfo",
     "ParamAttr",
     "Tensor",

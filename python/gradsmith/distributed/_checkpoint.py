@@ -24,6 +24,7 @@ Path = tuple[Any, ...]  # The keys that lead to a value in nested dicts.
 
 _INDEX = "index.safetensors"
 _SHARDS = re.compile(r"shards-[0-9a-f]{16}-\d+\.safetensors")
+_UNFINISHED = re.compile(rf"\.{_SHARDS.pattern}\.\w+\.tmp")  # What a killed rank leaves.
 _VERSION = 1
 
 
@@ -116,7 +117,8 @@ def _remove_others(folder: str) -> None:
         index = os.path.join(folder, _INDEX)
         kept = _files.load(index, keys=["id"])["id"] if os.path.exists(index) else "none"
         for name in os.listdir(folder):
-            if _SHARDS.fullmatch(name) and f"-{kept}-" not in name:
+            is_ours = _SHARDS.fullmatch(name) or _UNFINISHED.fullmatch(name)
+            if is_ours and f"-{kept}-" not in name:
                 os.unlink(os.path.join(folder, name))
 
 

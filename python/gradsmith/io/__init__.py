@@ -11,6 +11,7 @@ from ._datasets import (
     TensorDataset,
     random_split,
 )
+from ._distributed_sampler import DistributedBatchSampler
 from ._loader import DataLoader
 from ._samplers import (
     BatchSampler,
@@ -29,6 +30,7 @@ __all__ = [
     "ConcatDataset",
     "DataLoader",
     "Dataset",
+    "DistributedBatchSampler",
     "IterableDataset",
     "RandomSampler",
     "Sampler",

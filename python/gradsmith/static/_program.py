@@ -223,12 +223,13 @@ class Program:
         completed = dict(state)
         for name, optimizer in self._rates.items():
             if getattr(state.get(name), "ndim", None) == 0:
-                completed[name] = numpy.float64([_C._unrecorded(state[name].item)])
+                completed[name] = numpy.array([_C._unrecorded(state[name].item)], "float64")
             for slot in optimizer._slots:
                 keys = {kind: f"{slot.parameter.name}_{kind}_0" for kind in slot.counters}
                 found = {kind: Tensor(state[key]) for kind, key in keys.items() if key in state}
                 if found and "step" not in found:
-                    completed[keys["step"]] = numpy.int64([optimizer._steps_of(slot, found)])
+                    steps = optimizer._steps_of(slot, found)
+                    completed[keys["step"]] = numpy.array([steps], "int64")
         return completed
 
     def _load(self, targets: dict[str, Tensor], state: Mapping[str, Any], scope: Scope) -> None:

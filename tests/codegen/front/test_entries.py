@@ -18,6 +18,8 @@ GOOD = "- op: f\n  args: (Tensor x, float a = 1)\n  elementwise: a * x\n"
         ('doc: "a‸\\0"', "'doc' holds the character '\\x00'"),
         ('doc: "a\\L‸b"', "'doc' holds the character '\\u2028'"),
         ("amp: ‸fp23", "unknown AMP class 'fp23'; did you mean 'fp32'?"),
+        ("shard: ‸matmull", "unknown shard rule 'matmull'; did you mean 'matmul'?"),
+        ("shard: ‸matmul", "the rule 'matmul' is for two factors"),
         ("inplace: ‸a", "unknown required tensor input 'a'; expected one of: x"),
         ("inplace: ‸[]", "one input for each Tensor result"),
         ("backward: ‸grad * a", "must be a mapping"),

@@ -63,8 +63,8 @@ def assert_same_parameters(first, second):
 def test_a_run_goes_on_from_a_checkpoint_on_any_number_of_ranks(train, tmp_path):
     for step, count in enumerate((2, 4, 1, 3)):
         last = train(count, tmp_path / "resumed", 2 * step, 2 * step + 2)
-        # With four ranks, the last has no part of the weights, but one of the narrow tensor.
-        assert len(os.listdir(tmp_path / "resumed")) == count + 1
+        # The fourth rank has no part of any tensor, and writes no file.
+        assert len(os.listdir(tmp_path / "resumed")) == min(count, 3) + 1
     assert_same_parameters(last, train(1, tmp_path / "unbroken", 0, 8))
 
 

@@ -1,0 +1,81 @@
+"""The averaging of one layer's gradients in one backward pass.
+
+Every rank begins the same transfers in the same order, whatever its graph held: a digest of the
+parameters, each bucket, a report, and once more each bucket that a report calls stale.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from .._C import Tensor
+from ._agreement import find_dispute
+from ._buckets import CALLER, Bucket
+from ._channel import Channel, digest_of
+from ._transfers import Transfer
+
+
+class Averaging:
+    def __init__(self, channel: Channel, buckets: Sequence[Bucket], description: str) -> None:
+        """`description` must be the same on all ranks, or else their buckets may not match."""
+        self._channel, self._buckets, self._description = channel, buckets, description
+        self._digest = digest_of(description)
+        self._opening, self._digests = channel.share(self._digest)
+        self._awaited = [{id(each) for each in bucket.parameters} for bucket in buckets]
+        self._arriving: Tensor | None = None
+        self._transfers: list[Transfer] = []
+        self._report: Transfer | None = None
+
+    def _is_agreed(self) -> bool:
+        return self._digests == self._digest * self._channel.size
+
+    def _begin(self, bucket: Bucket) -> Transfer:
+        return self._channel.reduce(bucket.pack(), "SUM")
+
+    def note_arrival(self, parameter: Tensor) -> None:
+        """A hook sees a gradient before `grad` has it, so this counts the one before."""
+        arrived, self._arriving = id(self._arriving), parameter
+        for awaited in self._awaited[len(self._transfers) :]:
+            awaited.discard(arrived)
+        if not (self._opening.is_done() and self._is_agreed()):
+            return
+        while (index := len(self._transfers)) < len(self._buckets) and not self._awaited[index]:
+            self._transfers.append(self._begin(self._buckets[index]))
+        for transfer in self._transfers:
+            transfer.is_done()
+
+    def _begin_the_rest(self, has_failed: bool) -> bytearray:
+        """The ranks' reports: a failure, then which buckets are stale and which gradients exist."""
+        self._opening.wait(CALLER)
+        if not self._is_agreed():
+            raise find_dispute(CALLER, self._channel, self._description)
+        begun = len(self._transfers)
+        stale = [index < begun and each.is_stale() for index, each in enumerate(self._buckets)]
+        self._transfers += [self._begin(each) for each in self._buckets[begun:]]
+        exist = [each.grad is not None for bucket in self._buckets for each in bucket.parameters]
+        self._report, reports = self._channel.share(bytes([has_failed, *stale, *exist]))
+        return reports
+
+    def wait(self) -> None:
+        for transfer in [*self._transfers, self._report]:
+            if transfer is not None:
+                transfer.wait(CALLER)
+
+    def abandon(self) -> None:
+        """Tells the others. It does not wait, since their pass may be waiting for this rank."""
+        self._begin_the_rest(has_failed=True)
+
+    def complete(self) -> None:
+        reports = self._begin_the_rest(has_failed=False)
+        self.wait()
+        length = len(reports) // self._channel.size
+        for rank, has_failed in zip(self._channel.ranks, reports[::length], strict=True):
+            if has_failed:
+                raise RuntimeError(
+                    f"{CALLER}: backward failed on rank {rank}, so no gradient has been averaged"
+                )
+        on_any_rank = (any(reports[at::length]) for at in range(1, length))
+        for transfer in [self._begin(each) for each in self._buckets if next(on_any_rank)]:
+            transfer.wait(CALLER)
+        for bucket in self._buckets:
+            bucket.unpack(self._channel.size, [next(on_any_rank) for _ in bucket.parameters])

@@ -1,0 +1,63 @@
+"""Each rank's share of every batch."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sized
+
+from .._checked_settings import checked_int
+from ..distributed import get_rank, get_world_size
+from ._samplers import BatchSampler, in_batches
+
+
+class DistributedBatchSampler(BatchSampler):
+    """Cuts the data into batches of `batch_size * num_replicas`, and gives this rank's part.
+
+    The first indices are repeated until the ranks have equally many. A shuffled order depends on
+    the epoch alone, so that the ranks share it whatever their seeds; each pass counts one epoch.
+    """
+
+    def __init__(
+        self,
+        dataset: Sized,
+        batch_size: int,
+        num_replicas: int | None = None,
+        rank: int | None = None,
+        shuffle: bool = False,
+        drop_last: bool = False,
+    ) -> None:
+        super().__init__(dataset, None, shuffle, batch_size, drop_last)
+        self.dataset, self.epoch = dataset, 0
+        count = get_world_size() if num_replicas is None else num_replicas
+        self.nranks = checked_int(self, "num_replicas", count)
+        self.local_rank = checked_int(self, "rank", get_rank() if rank is None else rank, least=0)
+        if self.local_rank >= self.nranks:
+            raise ValueError(
+                f"DistributedBatchSampler: 'rank' must be below {count}, got {self.local_rank}"
+            )
+
+    @property
+    def num_samples(self) -> int:
+        """The number of indices for each rank, before `drop_last` takes any."""
+        return -(-len(self.dataset) // self.nranks)
+
+    def set_epoch(self, epoch: int) -> None:
+        """Chooses the order of the next pass, as for a run that resumes."""
+        self.epoch = checked_int(self, "epoch", epoch, least=0)
+
+    def __iter__(self) -> Iterator[list[int]]:
+        import numpy
+
+        order = numpy.arange(len(self.dataset))
+        if self.shuffle:
+            numpy.random.RandomState(self.epoch).shuffle(order)
+            self.epoch += 1
+        padded: list[int] = numpy.resize(order, self.num_samples * self.nranks).tolist()
+        return map(self._part_of, in_batches(padded, self.batch_size * self.nranks, self.drop_last))
+
+    def _part_of(self, batch: list[int]) -> list[int]:
+        size = len(batch) // self.nranks
+        return batch[self.local_rank * size : (self.local_rank + 1) * size]
+
+    def __len__(self) -> int:
+        whole, rest = divmod(self.num_samples, self.batch_size)
+        return whole + (rest > 0 and not self.drop_last)

@@ -1,0 +1,71 @@
+"""DataParallel on real ranks, and what becomes of a job when one of them fails."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from rank_checks import checks_in
+
+import gradsmith as gs
+
+CHECKS = Path(__file__).with_name("parallel_checks.py")
+EXAMPLE = Path(__file__).parents[3] / "examples/distributed/train.py"
+
+FAILING_JOB = """
+import os, signal, sys
+
+folder, failure = sys.argv[1:]
+layer = gs.nn.Linear(1, 1, bias_attr=gs.nn.initializer.Constant(0))
+model, optimizer = gs.DataParallel(layer), gs.optimizer.SGD(1.0, layer.parameters())
+for step in range(10):
+    x = gs.ones([1])
+    x.stop_gradient = False
+    x = x * 1
+    x.register_hook(lambda _: dist.barrier() and None)
+    if step == 3 and dist.get_rank() == 1:
+        exec(failure)
+    (model(x).sum() * (1 + dist.get_rank())).backward()
+    optimizer.step()
+    optimizer.clear_grad()
+    dist.save_state_dict(model.state_dict(), folder)
+"""
+
+
+@pytest.mark.parametrize("count", [1, 2, 4])
+@pytest.mark.parametrize("name", checks_in(CHECKS))
+def test_on_each_rank(run_checks, count, name):
+    run_checks(count, CHECKS, name)
+
+
+@pytest.mark.parametrize(
+    ("failure", "said"),
+    [
+        ("raise KeyError('lost')", "KeyError: 'lost'"),
+        ("layer.bias.register_hook(lambda _: 1 / 0)", "ZeroDivisionError"),
+        ("sys.exit(0)", "rank 1 has exited"),
+        ("os.kill(os.getpid(), signal.SIGKILL)", "Killed"),
+    ],
+)
+def test_a_failure_on_one_rank_ends_the_job_and_the_last_checkpoint_loads(
+    run_ranks, tmp_path, failure, said
+):
+    job = run_ranks(2, FAILING_JOB, tmp_path, failure, check=False)
+    assert job.returncode != 0 and said in job.stdout + job.stderr
+    layer = gs.nn.Linear(1, 1)
+    gs.distributed.load_state_dict(layer.state_dict(), tmp_path)
+    assert layer.bias.item() == -3 * 1.5
+
+
+def test_the_example_learns_and_resumes_on_another_number_of_ranks(run_ranks, tmp_path):
+    def losses(count, folder, epochs):
+        lines = run_ranks(count, EXAMPLE, tmp_path / folder, "--epochs", epochs).stdout.splitlines()
+        return [float(line.split()[-1]) for line in lines]
+
+    alone = losses(1, "alone", 8)
+    np.testing.assert_allclose(losses(2, "both", 4) + losses(3, "both", 8), alone, 1e-2)
+    assert alone[-1] < alone[0] / 3
+
+
+def test_a_rank_that_never_starts_mpi_ends_the_job(run_ranks):
+    code = "dist.get_rank() or dist.init_parallel_env()"
+    assert run_ranks(2, code, check=False, GRADSMITH_INIT_TIMEOUT="1").returncode != 0

@@ -1,0 +1,48 @@
+"""The shares that DistributedBatchSampler gives the ranks."""
+
+import itertools
+
+import pytest
+
+from gradsmith import io
+
+
+def shares(length, batch_size, count, **options):
+    return [
+        io.DistributedBatchSampler(range(length), batch_size, count, rank, **options)
+        for rank in range(count)
+    ]
+
+
+def test_the_ranks_take_turns_within_a_batch_and_the_first_indices_pad_the_last():
+    assert [list(each) for each in shares(9, 2, 2)] == [
+        [[0, 1], [4, 5], [8]],
+        [[2, 3], [6, 7], [0]],
+    ]
+    assert list(io.DistributedBatchSampler(range(3), 2)) == [[0, 1], [2]]
+
+
+@pytest.mark.parametrize("drop_last", [False, True])
+def test_the_ranks_have_equal_batches_that_cover_the_data(drop_last):
+    for length, batch_size, count in itertools.product(range(14), (1, 3), (1, 2, 5)):
+        samplers = shares(length, batch_size, count, shuffle=True, drop_last=drop_last)
+        batches = [list(each) for each in samplers]
+        (sizes,) = {tuple(map(len, each)) for each in batches}
+        assert len(sizes) == len(samplers[0])
+        indices = [index for each in batches for batch in each for index in batch]
+        assert len(indices) - len(set(indices)) < count
+        assert set(sizes) <= {batch_size} if drop_last else set(indices) == set(range(length))
+
+
+def test_each_pass_has_another_order_and_set_epoch_brings_one_back():
+    (sampler,) = shares(20, 20, 1, shuffle=True)
+    first, second = list(sampler), list(sampler)
+    sampler.set_epoch(1)
+    assert first != second == list(sampler)
+
+
+def test_a_rank_outside_the_replicas_is_refused():
+    with pytest.raises(ValueError, match="'rank' must be below 2, got 2"):
+        io.DistributedBatchSampler(range(4), 1, 2, 2)
+    with pytest.raises(TypeError, match="'dataset' must have a length"):
+        io.DistributedBatchSampler(iter([]), 1)
