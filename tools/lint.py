@@ -1,15 +1,13 @@
 """Runs clang-format, clang-tidy, ruff and mypy on a finished build. Any warning is a failure."""
 
 import argparse
-import json
-import os
-import shlex
 import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+
+from .tidy import clang_tidy
 
 BUILD = Path("build")
 RUFF = [sys.executable, "-m", "ruff"]
@@ -40,22 +38,6 @@ def translation_unit(source: str) -> str:
     return str(BUILD / "tests/cpp/emulation" / f"{Path(source).name}.cpp") if is_cuda else source
 
 
-def clang_tidy(sources: list[str]) -> bool:
-    # A kernel is compiled once for each instruction set. The last one has the most code.
-    # The CUDA back end's host code is last compiled for the emulation, which needs no toolkit.
-    commands = {
-        (Path(entry["directory"]) / entry["file"]).resolve(): entry
-        for entry in json.loads((BUILD / "compile_commands.json").read_text())
-    }
-    if unbuilt := [name for name in sources if Path(name).resolve() not in commands]:
-        print(f"not part of the build: {shlex.join(unbuilt)}")
-        return False
-    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(os.cpu_count()) as pool:
-        Path(folder, "compile_commands.json").write_text(json.dumps(list(commands.values())))
-        tidy = ["clang-tidy", "--quiet", "-p", folder, "--extra-arg=-Wno-unknown-warning-option"]
-        return all(list(pool.map(lambda name: passes([*tidy, name]), sources)))
-
-
 def mypy() -> bool:
     # The package is checked where it is installed, because some of its modules are generated.
     import gradsmith
@@ -84,7 +66,8 @@ def main() -> int:
         "ruff format": lambda: passes([*RUFF, "format", "--check"]),
         "mypy": mypy,
         "clang-tidy": lambda: clang_tidy(
-            [translation_unit(n) for n in files if n.endswith((".cpp", ".cu")) and n != UNBUILT]
+            BUILD,
+            [translation_unit(n) for n in files if n.endswith((".cpp", ".cu")) and n != UNBUILT],
         ),
     }
     clean = True
