@@ -6,10 +6,14 @@ import difflib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+# Each costs a search for the nearest valid name.
+MAX_MISTAKES_AT_ONCE = 50
 
 
 @dataclass(frozen=True, order=True)
@@ -32,7 +36,7 @@ class Mistake(Exception):
         self.causes = {location: cause}
 
     def along_with(self, others: Iterable[Mistake]) -> Mistake:
-        for other in others:
+        for other in islice(others, MAX_MISTAKES_AT_ONCE):
             self.causes = other.causes | self.causes
         return self
 
@@ -53,6 +57,8 @@ def check_each(items: Iterable[Item], check: Callable[[Item], Result]) -> list[R
             results.append(check(item))
         except Mistake as mistake:
             mistakes.append(mistake)
+            if len(mistakes) == MAX_MISTAKES_AT_ONCE:
+                break
     if mistakes:
         raise mistakes[0].along_with(mistakes[1:])
     return results

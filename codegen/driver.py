@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from .back.api import OpCode, op_code
-from .diagnostics import Report
+from .diagnostics import Mistake, Report
 from .front.check import check_registry
 from .front.natives import Natives
+from .middle.lower import TooLarge
 from .model import LIBRARY, Registry
 
 
@@ -35,6 +36,9 @@ def compile_registry(
     codes = []
     for op in registry.ops.values():
         with report.catching(op.entry.name, op.entry.location):
-            codes.append(op_code(op, registry))
+            try:
+                codes.append(op_code(op, registry))
+            except TooLarge as error:
+                raise Mistake(op.entry.body_text.at(), f"{error}; split the op") from None
     report.raise_if_any()
     return Compiled(registry, tuple(codes))

@@ -24,6 +24,8 @@ from .reader import read_items
 from .scope import Callees, Scope, param_expr, row_axis
 from .source import Text
 
+MAX_CALL_DEPTH = 50
+
 
 def _check_body(entry: Entry, scope: Scope, natives: Natives) -> tuple[Formula | None, Scope]:
     if entry.is_builtin:
@@ -136,20 +138,25 @@ def _body_calls(op: Op) -> list[Expr]:
 
 
 def _callees_first(ops: Mapping[str, Op], registry: str, report: Report) -> list[str]:
-    """Orders the ops by the calls in their bodies, and reports each cycle."""
-    order: dict[str, None] = {}
+    """Orders the ops by the calls in their bodies, and reports cycles and long chains."""
+    order: dict[str, int] = {}  # With the length of the longest chain that starts at each.
     for start in ops:
         path = [start]
         while path and start not in order:
             callees = [c.callee for c in _body_calls(ops[path[-1]]) if c.callee]
             waiting = [c.name for c in callees if c.registry == registry and c.name not in order]
             if not waiting:
-                order[path.pop()] = None
+                name = path.pop()
+                below = [order[c.name] for c in callees if c.registry == registry]
+                order[name] = 1 + max(below, default=0)
+                if order[name] == MAX_CALL_DEPTH + 1:
+                    cause = f"a file's ops call each other at most {MAX_CALL_DEPTH} deep"
+                    report.add(ops[name].entry.body_text.at(), name, cause)
             elif waiting[0] in path:
                 cycle = [*path[path.index(waiting[0]) :], waiting[0]]
                 where = ops[cycle[0]].entry.body_text.at()
                 report.add(where, cycle[0], f"a cycle through bodies: {' -> '.join(cycle)}")
-                order[path.pop()] = None
+                order[path.pop()] = 1
             else:
                 path.append(waiting[0])
     return list(order)
@@ -192,10 +199,15 @@ def _sound_ops(ops: Mapping[str, Op], registry: str, faulty: set[str]) -> dict[s
         calls[name] = {n.callee.name for n in nodes if n.callee and n.callee.registry == registry}
         if registry == LIBRARY:
             calls[name] |= _core_ops(op.entry)
-    faulty = set(faulty)
-    while spread := {name for name in ops.keys() - faulty if calls[name] & faulty}:
-        faulty |= spread
-    return {name: op for name, op in ops.items() if name not in faulty}
+    callers: dict[str, list[str]] = {}
+    for name, callees in calls.items():
+        for callee in callees:
+            callers.setdefault(callee, []).append(name)
+    touched = list(faulty)
+    for name in touched:
+        touched += callers.pop(name, ())
+    unsound = set(touched)
+    return {name: op for name, op in ops.items() if name not in unsound}
 
 
 def check_registry(

@@ -277,9 +277,11 @@ def _read_item(item: Node, registry: str, lines: dict[str, int], report: Report)
     pairs = item.pairs("an entry")
     keys = _keys(pairs)
     name = keys["op"].raw.value if "op" in keys and keys["op"].is_scalar else ""
-    for index, (key, _) in enumerate(pairs):
+    seen: set[str] = set()
+    for key, _ in pairs:
         with report.catching(name, item.location):
-            check_key(key, KEYS, [earlier.value for earlier, _ in pairs[:index]])
+            check_key(key, KEYS, seen)
+        seen.add(key.value)
     if "op" not in keys:
         raise Mistake(item.location, "an entry needs a name, as in `- op: NAME`")
     where = keys["op"].location
@@ -316,5 +318,5 @@ def read_entries(items: list[Node], registry: str, report: Report) -> dict[str, 
             names = _claimed_names(entry, claim.value)
             if taken := next((name for name in names if name in owners), None):
                 report.add(claim.at(), entry.name, f"'{taken}' belongs to op '{owners[taken]}'")
-            owners = dict.fromkeys(names, entry.name) | owners
+            owners |= {name: entry.name for name in names if name not in owners}
     return entries

@@ -4,12 +4,18 @@ from __future__ import annotations
 
 import codecs
 import re
+from itertools import chain
 from pathlib import Path
 
 import yaml
 
 from ..diagnostics import Location, Mistake, Report
 from .source import Node, Source
+
+MAX_FILE_BYTES = 4 << 20
+# With its aliases written out, since a few lines of those can stand for billions of values.
+MAX_ENTRY_LENGTH = 100_000
+MAX_NESTING = 20
 
 _BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -36,10 +42,14 @@ def _plain(text: str) -> str:
 
 def _read(path: Path) -> Source:
     try:
-        data = path.read_bytes()
+        with path.open("rb") as file:
+            data = file.read(MAX_FILE_BYTES + 1)
     except OSError as error:
         cause = f"cannot read the file: {error.strerror}"
         raise Mistake(Location(str(path), 1, 1), cause) from None
+    if len(data) > MAX_FILE_BYTES:
+        cause = f"a registry has at most {MAX_FILE_BYTES >> 20} MiB; split it"
+        raise Mistake(Location(str(path), 1, 1), cause)
     encoding = next((name for mark, name in _BYTE_ORDER_MARKS if data.startswith(mark)), "utf-8")
     try:
         return Source(str(path), _plain(data.decode(encoding)))
@@ -96,6 +106,31 @@ def _salvage(source: Source, report: Report) -> list[Node]:
     return items
 
 
+def _length(node: Node, depth: int, known: dict[tuple[yaml.Node, int], int]) -> int:
+    """The characters of its scalars, and one more for each value."""
+    if node.is_scalar:
+        return 1 + len(node.raw.value)
+    if depth == MAX_NESTING:
+        raise Mistake(node.location, f"this is nested more than {MAX_NESTING} deep")
+    if (node.raw, depth) not in known:
+        parts = chain.from_iterable(node.raw.value) if node.is_mapping else node.raw.value
+        lengths = (_length(Node(part, node.source), depth + 1, known) for part in parts)
+        known[node.raw, depth] = 1 + sum(lengths)
+    return known[node.raw, depth]
+
+
+def _within_limits(items: list[Node], report: Report) -> list[Node]:
+    kept = []
+    known: dict[tuple[yaml.Node, int], int] = {}
+    for item in items:
+        with report.catching("", item.location):
+            if _length(item, 0, known) > MAX_ENTRY_LENGTH:
+                cause = f"an entry has at most {MAX_ENTRY_LENGTH} characters, aliases written out"
+                raise Mistake(item.location, cause)
+            kept.append(item)
+    return kept
+
+
 def read_items(path: Path, report: Report) -> list[Node]:
     """The items of the file's top-level list that can be read."""
     items: list[Node] = []
@@ -112,4 +147,4 @@ def read_items(path: Path, report: Report) -> list[Node]:
             items = root.items(_REGISTRY) if root else []
             if not items:
                 raise Mistake(start, "the registry is empty; an entry starts with `- op: NAME`")
-    return items
+    return _within_limits(items, report)

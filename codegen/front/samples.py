@@ -13,6 +13,9 @@ from ..model import ALL_DTYPES, Base, Entry, SampleValue, TensorSample, Type
 from .signature import as_literal
 from .source import Node
 
+MAX_RANK = 16
+MAX_ELEMENTS = 100_000
+
 _WORDS: dict[str, object] = {
     **dict.fromkeys(("None", "null", "~")),
     **{"True": True, "true": True, "False": False, "false": False},
@@ -50,6 +53,9 @@ def _shape(node: Node) -> tuple[int, ...]:
     sizes = _numbers(node, "a shape")
     if not all(size.is_integer() and 0 <= size < 2**31 for size in sizes):
         raise Mistake(node.location, "a shape must be a list of sizes, as in [2, 3]")
+    if len(sizes) > MAX_RANK or math.prod(filter(None, sizes)) > MAX_ELEMENTS:
+        cause = f"a sample has at most {MAX_RANK} axes and {MAX_ELEMENTS} elements"
+        raise Mistake(node.location, cause)
     return tuple(map(int, sizes))
 
 

@@ -5,8 +5,10 @@ from __future__ import annotations
 import re
 import textwrap
 import unicodedata
+from bisect import bisect_right
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 import yaml
 
@@ -34,9 +36,13 @@ class Source:
     file: str
     text: str
 
+    @cached_property
+    def _line_starts(self) -> list[int]:
+        return [0, *(each.end() for each in re.finditer("\n", self.text))]
+
     def location(self, offset: int) -> Location:
-        line_start = self.text.rfind("\n", 0, offset) + 1
-        return Location(self.file, self.text.count("\n", 0, offset) + 1, offset - line_start + 1)
+        line = bisect_right(self._line_starts, offset)
+        return Location(self.file, line, offset - self._line_starts[line - 1] + 1)
 
 
 @dataclass(frozen=True)
@@ -49,8 +55,9 @@ class Text:
     end: int
     style: str  # The quote or block indicator, if it has one.
 
-    def at(self, offset: int = 0) -> Location:
-        """Where a character of the value stands, whatever quoting and folding surround it."""
+    @cached_property
+    def _places(self) -> list[int]:
+        """Where each character of the value that is no blank stands in the file."""
         text = self.source.text
         properties = _ANCHOR_AND_TAG.match(text, self.start, self.end)
         first, last = properties.end() if properties else self.start, self.end
@@ -59,9 +66,13 @@ class Text:
         elif self.style:
             first += len(text[first:last].partition("\n")[0])
         spellings = _SPELLINGS.get(self.style, _VERBATIM).finditer(text, first, last)
-        places = [each.start() for each in spellings if not _is_blank(each[0])] or [self.start]
-        before = sum(character not in _BLANKS for character in self.value[:offset])
-        return self.source.location(places[min(before, len(places) - 1)])
+        return [each.start() for each in spellings if not _is_blank(each[0])] or [self.start]
+
+    def at(self, offset: int = 0) -> Location:
+        """Where a character of the value stands, whatever quoting and folding surround it."""
+        head = self.value[:offset]
+        before = len(head) - sum(map(head.count, _BLANKS))
+        return self.source.location(self._places[min(before, len(self._places) - 1)])
 
     @property
     def is_folded(self) -> bool:

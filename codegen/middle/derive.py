@@ -20,9 +20,10 @@ def is_surrogate(op: Op, registry: Registry) -> bool:
             return []
         return [registry.callee(node) for node in walk(caller.formula.roots) if node.callee]
 
-    reached = [op]
-    for each in reached:
-        reached += [callee for callee in dict.fromkeys(callees(each)) if callee not in reached]
+    reached, pending = {op}, [op]
+    while pending:
+        pending += (new := set(callees(pending.pop())) - reached)
+        reached |= new
     return any(each.entry.surrogate for each in reached)
 
 

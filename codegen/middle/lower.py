@@ -9,8 +9,10 @@ latter is that value, so a term that stands for each element, but has one value,
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
+from itertools import count
 
 from .. import language
 from ..expr import ZERO, Assignment, Expr, Formula, Kind, const, convert, make, walk
@@ -19,6 +21,15 @@ from ..front.scope import param_expr
 from ..model import INT, TENSOR, Base, Body, Entry, Op, Registry
 
 Bindings = dict[Expr, Expr]
+
+# Thirty ops that each call the last one twice would never be done with.
+MAX_CALLS = 5_000
+# A term of attributes is printed as a tree, so thirty names that are each used twice would not be.
+MAX_ATTRIBUTE_TERM = 1_000
+
+
+class TooLarge(Exception):
+    """Lowering is past one of its limits."""
 
 
 class Undecided(Exception):
@@ -45,6 +56,11 @@ def is_reduction(term: Expr) -> bool:
     return term.callee is not None and term.callee.is_builtin and is_rowwise(term)
 
 
+@cache
+def _printed_size(term: Expr) -> int:
+    return 1 if is_tensor(term) else 1 + sum(map(_printed_size, term.args))
+
+
 def local(name: str, *, varies: bool) -> Expr:
     """A leaf that stands in for some other term."""
     return make(Kind.LOCAL, TENSOR, name, index=int(varies))
@@ -58,6 +74,7 @@ class Lowering:
     axis: Expr | None = None  # If that op is rowwise.
     # What `varies` has found, and has been told of the op's results and their gradients.
     varying: dict[Expr, bool] = field(default_factory=dict)
+    calls: Iterator[int] = field(default_factory=count)
 
     def decide(self, test: Expr) -> bool:
         if test.kind is Kind.CONST:
@@ -128,6 +145,8 @@ class Lowering:
 
     def call(self, callee: Entry, args: Sequence[Expr]) -> list[Expr]:
         """The term for each result of a call."""
+        if next(self.calls) >= MAX_CALLS:
+            raise TooLarge(f"inlining it and its gradient takes over {MAX_CALLS} calls")
         op = self.registry.op_of(callee)
         if callee is self.registry.library.ops[language.DETACH].entry:
             (value,) = args
@@ -177,6 +196,11 @@ class Lowering:
         return self._term(formula.result, bindings)
 
     def _term(self, node: Expr, bindings: Bindings) -> Expr:
+        if _printed_size(term := self._unchecked_term(node, bindings)) > MAX_ATTRIBUTE_TERM:
+            raise TooLarge(f"a term of its attributes has over {MAX_ATTRIBUTE_TERM} parts")
+        return term
+
+    def _unchecked_term(self, node: Expr, bindings: Bindings) -> Expr:
         if node.kind in (Kind.PARAM, Kind.LOCAL, Kind.OUT, Kind.GRAD):
             return bindings[node]
         if node.kind is Kind.CHOICE:
