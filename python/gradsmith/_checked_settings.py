@@ -1,4 +1,4 @@
-"""Checks of the settings that optimizers, schedules, loaders and metrics take."""
+"""Checks of the settings that layers, optimizers, schedules, loaders and the like take."""
 
 from __future__ import annotations
 

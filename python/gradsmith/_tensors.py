@@ -64,6 +64,23 @@ def _owner_of(array: NDArray[Any]) -> object:
     return owner
 
 
+def checked_state(key: str, value: object, like: Tensor, dtype: str | None) -> Tensor:
+    """A value of a state dict, with the shape and place of `like`. With no dtype, any will do.
+
+    It is a copy, because the value may be on the memory of a tensor that is written before it.
+    """
+    import numpy
+
+    prefix = f"set_state_dict: {key!r}"
+    if not isinstance(value, Tensor | numpy.ndarray | numpy.generic):
+        raise TypeError(f"{prefix} must be a tensor or an array, got {type(value).__name__}")
+    if list(value.shape) != like.shape:
+        raise ValueError(f"{prefix} has shape {like.shape}, got {list(value.shape)}")
+    if dtype not in (None, value.dtype.name):
+        raise TypeError(f"{prefix} is {dtype}, got {value.dtype.name}")
+    return Tensor(value, dtype, place=like.place)
+
+
 def is_tensor(x: object) -> TypeGuard[Tensor]:
     """Whether `x` is a tensor."""
     return isinstance(x, Tensor)

@@ -7,10 +7,11 @@ from typing import Any
 
 from .. import _C
 from .._C import Tensor
+from .._checked_settings import checked_flag
 from ..optimizer import Optimizer
 from ._auto_cast import auto_cast
 from ._iteration import Iteration
-from ._schedule import Schedule, checked_flag, checked_setting
+from ._schedule import Schedule, checked_setting
 
 _GREATEST_FLOAT16 = 65504.0
 

@@ -8,6 +8,8 @@ from numbers import Integral, Real
 from types import SimpleNamespace
 from typing import Any
 
+from .._checked_settings import checked_flag
+
 # The least float16, below which a gradient of 1 vanishes, and float32's greatest power of two.
 LEAST_SCALE = 2.0**-24
 GREATEST_SCALE = 2.0**127
@@ -23,12 +25,6 @@ _RULES: dict[str, tuple[type, str, Callable[[Any], bool]]] = {
     "incr_count": (int, "at least 0", lambda x: x >= 0),
     "decr_count": (int, "at least 0", lambda x: x >= 0),
 }
-
-
-def checked_flag(caller: str, argument: str, value: object) -> bool:
-    if not isinstance(value, bool):
-        raise TypeError(f"{caller}: '{argument}' must be a bool, got {value!r}")
-    return value
 
 
 def checked_setting(caller: str, field: str, value: Any, argument: str | None = None) -> Any:

@@ -91,10 +91,6 @@ def jvp(func: Function, xs: Tensors, v: Tensors | None = None) -> tuple[Any, Any
     return ys if record else _detached(ys), _nested_like(ys, products)
 
 
-def is_float(tensor: Tensor) -> bool:
-    return "float" in tensor.dtype.name
-
-
 def pull_back(
     outputs: Sequence[Tensor], inputs: Sequence[Tensor], seeds: Sequence[Tensor], record: bool
 ) -> list[Tensor]:
@@ -278,7 +274,7 @@ def _floats(caller: str, name: str, given: object) -> list[Tensor]:
     if not tensors:
         raise ValueError(f"{caller}: {name} must hold at least one tensor")
     for position, each in enumerate(tensors):
-        if not isinstance(each, Tensor) or not is_float(each):
+        if not isinstance(each, Tensor) or not each.is_floating_point():
             found = each.dtype.name if isinstance(each, Tensor) else type(each).__name__
             raise TypeError(
                 f"{caller}: {_label(name, given, position)} must be a float tensor, got {found}"

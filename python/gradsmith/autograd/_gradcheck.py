@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from .. import _C
 from .._C import Tensor
-from ._derivatives import Tensors, generic_seeds, is_float, pull_back
+from ._derivatives import Tensors, generic_seeds, pull_back
 from ._mode import enable_grad
 
 if TYPE_CHECKING:
@@ -143,7 +143,7 @@ def _float_outputs(result: object) -> _Named:
         name = f"output {position}"
         if not isinstance(each, Tensor):
             raise TypeError(f"gradcheck: {name} must be a tensor, got {type(each).__name__}")
-        if is_float(each):
+        if each.is_floating_point():
             if each.dtype != "float64":
                 raise TypeError(f"gradcheck: {name} must be float64, got {each.dtype.name}")
             outputs[name] = each

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from .. import _C
 from .._C import Tensor
-from ._arguments import LAYOUTS, check_choice, positive_int
+from .._checked_settings import checked_choice
+from ._arguments import LAYOUTS, positive_int
 from ._layer import Layer
 from ._op_layers import OneInput
 from ._param_attr import Attr
@@ -98,8 +99,8 @@ class PReLU(Layer):
         name: str | None = None,
     ) -> None:
         super().__init__()
-        check_choice(
-            self, "data_format", data_format, ["NC", *LAYOUTS[1], *LAYOUTS[2], *LAYOUTS[3]]
+        checked_choice(
+            self, "data_format", data_format, "NC", *LAYOUTS[1], *LAYOUTS[2], *LAYOUTS[3]
         )
         self._data_format = data_format
         count = positive_int(self, "num_parameters", num_parameters)

@@ -12,14 +12,6 @@ from .._C import Tensor
 LAYOUTS = {1: ("NCL", "NLC"), 2: ("NCHW", "NHWC"), 3: ("NCDHW", "NDHWC")}
 
 
-def check_choice(layer: object, argument: str, value: object, choices: Sequence[str]) -> None:
-    if value not in choices:
-        raise ValueError(
-            f"{type(layer).__name__}: '{argument}' must be one of {', '.join(choices)}, "
-            f"got {value!r}"
-        )
-
-
 def check_rank(layer: object, input: object, ranks: Sequence[int]) -> None:
     if not isinstance(input, Tensor):
         raise TypeError(f"{type(layer).__name__}: takes a tensor, got {type(input).__name__}")

@@ -8,8 +8,9 @@ from typing import ClassVar, TypeAlias
 
 from .. import _C
 from .._C import Tensor
+from .._checked_settings import checked_choice
 from .._place import Place
-from ._arguments import LAYOUTS, an_int, check_choice, positive_int, positive_ints
+from ._arguments import LAYOUTS, an_int, positive_int, positive_ints
 from ._layer import Layer
 from ._param_attr import Attr
 from .initializer import Normal
@@ -44,13 +45,13 @@ class _Window(Layer):
         self._stride = positive_ints(self, "stride", stride, self._axes)
         self._dilation = positive_ints(self, "dilation", dilation, self._axes)
         self._data_format = LAYOUTS[self._axes][0] if data_format is None else data_format
-        check_choice(self, "data_format", self._data_format, LAYOUTS[self._axes])
+        checked_choice(self, "data_format", self._data_format, *LAYOUTS[self._axes])
         self._padding = self._flat_padding(padding)
 
     def _flat_padding(self, padding: Padding) -> str | list[int]:
         """A word, or one number for each spatial axis, or two."""
         if isinstance(padding, str):
-            check_choice(self, "padding", padding.upper(), ["SAME", "VALID"])
+            checked_choice(self, "padding", padding.upper(), "SAME", "VALID")
             return padding.upper()
         items = list(padding) if isinstance(padding, Sequence) else [padding]
         pairs = [list(each) for each in items if isinstance(each, Sequence) and len(each) == 2]
@@ -107,7 +108,7 @@ class _Conv(_Window):
             in_channels, out_channels, kernel_size, stride, padding, dilation, groups, data_format
         )
         modes = ["zeros", "reflect", "replicate", "circular"]
-        check_choice(self, "padding_mode", padding_mode, modes)
+        checked_choice(self, "padding_mode", padding_mode, *modes)
         self._padding_mode = padding_mode
         self._border: list[int] = []
         if padding_mode != "zeros":

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 from .. import _C
 from .._C import Tensor
-from ._arguments import LAYOUTS, check_choice
+from .._checked_settings import checked_choice
+from ._arguments import LAYOUTS
 from ._layer import Layer
 
 
@@ -42,7 +43,7 @@ class Dropout(_Dropout):
         super().__init__(p)
         if not isinstance(inplace, bool):
             raise TypeError(f"Dropout: 'inplace' must be a bool, got {inplace!r}")
-        check_choice(self, "mode", mode, ["upscale_in_train", "downscale_in_infer"])
+        checked_choice(self, "mode", mode, "upscale_in_train", "downscale_in_infer")
         self.inplace, self.axis, self.mode = inplace, axis, mode
 
     def forward(self, input: Tensor) -> Tensor:
@@ -54,7 +55,7 @@ class Dropout2D(_Dropout):
 
     def __init__(self, p: float = 0.5, data_format: str = "NCHW", name: str | None = None) -> None:
         super().__init__(p)
-        check_choice(self, "data_format", data_format, LAYOUTS[2])
+        checked_choice(self, "data_format", data_format, *LAYOUTS[2])
         self.data_format = data_format
 
     def forward(self, input: Tensor) -> Tensor:
@@ -66,7 +67,7 @@ class Dropout3D(_Dropout):
 
     def __init__(self, p: float = 0.5, data_format: str = "NCDHW", name: str | None = None) -> None:
         super().__init__(p)
-        check_choice(self, "data_format", data_format, LAYOUTS[3])
+        checked_choice(self, "data_format", data_format, *LAYOUTS[3])
         self.data_format = data_format
 
     def forward(self, input: Tensor) -> Tensor:

@@ -8,8 +8,9 @@ from typing import ClassVar
 
 from .. import _C, _functional
 from .._C import Tensor
+from .._checked_settings import checked_choice
 from .._place import Place
-from ._arguments import LAYOUTS, check_choice, check_rank, positive_int, positive_ints
+from ._arguments import LAYOUTS, check_rank, positive_int, positive_ints
 from ._layer import Layer
 from ._param_attr import Attr, ParamAttr
 from ._parameter import Parameter
@@ -45,8 +46,8 @@ class _BatchNorm(Norm):
         if dtype is None and _C._get_default_dtype() != "float64":
             dtype = "float32"
         super().__init__(dtype=dtype)
-        check_choice(
-            self, "data_format", data_format, ["NC", *LAYOUTS[1], *LAYOUTS[2], *LAYOUTS[3]]
+        checked_choice(
+            self, "data_format", data_format, "NC", *LAYOUTS[1], *LAYOUTS[2], *LAYOUTS[3]
         )
         self._num_features = positive_int(self, "num_features", num_features)
         self._momentum, self._epsilon = momentum, epsilon
@@ -209,7 +210,7 @@ class _InstanceNorm(Norm):
         self._num_features = positive_int(self, "num_features", num_features)
         self._epsilon = epsilon
         self._data_format = LAYOUTS[self._axes][0] if data_format is None else data_format
-        check_choice(self, "data_format", self._data_format, LAYOUTS[self._axes])
+        checked_choice(self, "data_format", self._data_format, *LAYOUTS[self._axes])
         self.scale, self.bias = self._create_affine(num_features, weight_attr, bias_attr)
 
     def forward(self, input: Tensor) -> Tensor:
@@ -271,7 +272,7 @@ class GroupNorm(Norm):
             raise ValueError(
                 f"GroupNorm: 'num_groups' must divide the {num_channels} channels, got {num_groups}"
             )
-        check_choice(self, "data_format", data_format, [*LAYOUTS[1], *LAYOUTS[2], *LAYOUTS[3]])
+        checked_choice(self, "data_format", data_format, *LAYOUTS[1], *LAYOUTS[2], *LAYOUTS[3])
         self._epsilon, self._data_format = epsilon, data_format
         attrs = (weight_attr, bias_attr) if affine else (False, False)
         self.weight, self.bias = self._create_affine(num_channels, *attrs, device)

@@ -7,7 +7,8 @@ from typing import ClassVar
 
 from .. import _C
 from .._C import Tensor
-from ._arguments import LAYOUTS, an_int, check_choice, check_rank
+from .._checked_settings import checked_choice
+from ._arguments import LAYOUTS, an_int, check_rank
 from ._layer import Layer
 from ._op_layers import OneInput
 
@@ -71,10 +72,10 @@ class _Pad(Layer):
                 f"got {sides}"
             )
         self._pad = [an_int(self, "padding", side) for side in sides]
-        check_choice(self, "mode", mode, ["constant", "reflect", "replicate", "circular"])
+        checked_choice(self, "mode", mode, "constant", "reflect", "replicate", "circular")
         self._mode, self._value = mode, value
         self._data_format = LAYOUTS[self._axes][0] if data_format is None else data_format
-        check_choice(self, "data_format", self._data_format, LAYOUTS[self._axes])
+        checked_choice(self, "data_format", self._data_format, *LAYOUTS[self._axes])
 
     def forward(self, x: Tensor) -> Tensor:
         # With fewer axes, `pad` may read the same numbers as starting at the first axis.

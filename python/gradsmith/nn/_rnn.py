@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 
 from .. import _C
 from .._C import Tensor
-from .._checked_settings import checked_flag, checked_fraction
-from ._arguments import check_choice, positive_int
+from .._checked_settings import checked_choice, checked_flag, checked_fraction
+from ._arguments import positive_int
 from ._containers import LayerList
 from ._param_attr import Attr
 from ._rnn_cells import BuiltInCell, GRUCell, LSTMCell, SimpleRNNCell
@@ -33,7 +33,7 @@ class _Stack(LayerList):
         proj_size: int = 0,
     ) -> None:
         super().__init__()
-        check_choice(self, "direction", direction, ["forward", "bidirect", "bidirectional"])
+        checked_choice(self, "direction", direction, "forward", "bidirect", "bidirectional")
         self.input_size = positive_int(self, "input_size", input_size)
         self.hidden_size = positive_int(self, "hidden_size", hidden_size)
         self.num_layers = positive_int(self, "num_layers", num_layers)
@@ -149,7 +149,7 @@ class SimpleRNN(_Stack):
         bias_hh_attr: Attr = None,
         name: str | None = None,
     ) -> None:
-        check_choice(self, "activation", activation, ["tanh", "relu"])
+        checked_choice(self, "activation", activation, "tanh", "relu")
         attrs = weight_ih_attr, weight_hh_attr, bias_ih_attr, bias_hh_attr
 
         def make_cell(width: int) -> BuiltInCell:

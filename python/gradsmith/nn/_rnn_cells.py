@@ -7,7 +7,8 @@ from collections.abc import Mapping, Sequence
 
 from .. import _C
 from .._C import Tensor
-from ._arguments import an_int, check_choice, check_rank, positive_int
+from .._checked_settings import checked_choice
+from ._arguments import an_int, check_rank, positive_int
 from ._layer import Layer
 from ._param_attr import Attr, ParamAttr
 from ._parameter import Parameter
@@ -158,7 +159,7 @@ class SimpleRNNCell(BuiltInCell):
         bias_hh_attr: Attr = None,
         name: str | None = None,
     ) -> None:
-        check_choice(self, "activation", activation, ["tanh", "relu"])
+        checked_choice(self, "activation", activation, "tanh", "relu")
         attrs = weight_ih_attr, weight_hh_attr, bias_ih_attr, bias_hh_attr
         super().__init__(input_size, hidden_size, 1, attrs, 0)
         self.activation = activation

@@ -9,24 +9,11 @@ from typing import TYPE_CHECKING
 
 from .. import _C
 from .._C import Tensor
+from .._tensors import checked_state
 from ._parameter import Parameter
 
 if TYPE_CHECKING:
     from ._layer import Layer
-
-
-def _checked_copy(key: str, parameter: Tensor, value: object) -> Tensor:
-    """A copy, because the value may be on the memory of a parameter that is written before it."""
-    import numpy
-
-    prefix = f"set_state_dict: {key!r}"
-    if not isinstance(value, Tensor | numpy.ndarray | numpy.generic):
-        raise TypeError(f"{prefix} must be a tensor or an array, got {type(value).__name__}")
-    if list(value.shape) != parameter.shape:
-        raise ValueError(f"{prefix} has shape {parameter.shape}, got {list(value.shape)}")
-    if value.dtype.name != parameter.dtype.name:
-        raise TypeError(f"{prefix} is {parameter.dtype.name}, got {value.dtype.name}")
-    return Tensor(value, parameter.dtype, place=parameter.place)
 
 
 def _same_values(first: Tensor, second: Tensor) -> bool:
@@ -63,7 +50,7 @@ def load_state(
     loads: dict[int, tuple[str, Tensor]] = {}
     for key, parameter in parameters.items():
         if key in state:
-            value = _checked_copy(key, parameter, state[key])
+            value = checked_state(key, state[key], parameter, parameter.dtype.name)
             first_key, first = loads.setdefault(id(parameter), (key, value))
             if first is not value and not _same_values(first, value):
                 raise ValueError(

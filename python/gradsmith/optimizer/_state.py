@@ -11,6 +11,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .._C import Tensor
+from .._tensors import checked_state
 from ._precision import wide_dtype
 from ._slot import Slot
 from .lr import LRScheduler
@@ -79,20 +80,6 @@ def _stored_names(slots: list[Slot], state: Mapping[str, Any]) -> list[str]:
     return own if set(stored) == set(own) else list(stored)
 
 
-def _checked_copy(key: str, value: object, like: Tensor, dtype: str | None) -> Tensor:
-    """A copy, because the value may be on the memory of a tensor that is written before it."""
-    import numpy
-
-    prefix = f"set_state_dict: {key!r}"
-    if not isinstance(value, Tensor | numpy.ndarray | numpy.generic):
-        raise TypeError(f"{prefix} must be a tensor or an array, got {type(value).__name__}")
-    if list(value.shape) != like.shape:
-        raise ValueError(f"{prefix} has shape {like.shape}, got {list(value.shape)}")
-    if dtype not in (None, value.dtype.name):
-        raise TypeError(f"{prefix} is {dtype}, got {value.dtype.name}")
-    return Tensor(value, place=like.place)
-
-
 class _Load(NamedTuple):
     """The checked values for one slot."""
 
@@ -115,7 +102,7 @@ class _Reader:
 
     def take(self, key: str, like: Tensor, dtype: str | None, needed: bool) -> Tensor | None:
         if key in self.left:
-            return _checked_copy(key, self.left.pop(key), like, dtype)
+            return checked_state(key, self.left.pop(key), like, dtype)
         if needed:
             self.missing.append(key)
         return None
