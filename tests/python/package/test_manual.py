@@ -10,7 +10,7 @@ import pytest
 import gradsmith as gs
 
 DOCS = Path(__file__).parents[3] / "docs"
-# The examples of these need a GPU, or files of their own.
+# These need a compiler and a GPU: see custom/test_guide.py and cuda/test_places.py.
 TESTED_ELSEWHERE = {"add-an-op.md", "gpu.md"}
 PAGES = sorted(
     page.name
@@ -21,7 +21,8 @@ PAGES = sorted(
 
 @pytest.mark.cpu_only("the examples print their place")
 @pytest.mark.parametrize("page", PAGES)
-def test_the_examples_of_a_page_hold(page):
+def test_the_examples_of_a_page_hold(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     text, names = (DOCS / page).read_text(encoding="utf-8"), {}
     blocks = list(re.finditer(r"^```(python|pycon)\n(.*?)^```", text, re.MULTILINE | re.DOTALL))
     assert blocks
@@ -39,7 +40,7 @@ def test_the_examples_of_a_page_hold(page):
 def test_what_is_listed_as_missing_is_missing():
     text = (DOCS / "porting.md").read_text(encoding="utf-8")
     table = text[text.index("| Area | Absent |") :].split("\n\n")[0]
-    names = re.findall(r"`([\w.]+)`", table.replace("`state_dict`", ""))
+    names = re.findall(r"`([\w.]+)`", table)
     assert len(names) > 30
     for name in names:
         with pytest.raises(AttributeError):
