@@ -1,4 +1,4 @@
-"""The examples of docs/add-an-op.md run, and print what it shows. So does examples/custom_ops."""
+"""The examples of `load_ops` in the README and the guide hold, and examples/custom_ops runs."""
 
 import doctest
 import json
@@ -47,6 +47,16 @@ def folder(tmp_path_factory):
             else:
                 Path(text.partition("\n")[0].split()[1]).write_text(text, encoding="utf-8")
     return folder
+
+
+def test_the_example_of_the_readme_prints_what_its_comment_shows(write, monkeypatch, capsys):
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    (registry,) = re.findall(r"^```yaml\n(.*?)^```", readme, re.MULTILINE | re.DOTALL)
+    (code,) = re.findall(r"^```python\n(.*?)^```", readme, re.MULTILINE | re.DOTALL)
+    monkeypatch.chdir(write("my_ops.yaml", registry).parent)
+    exec(code, {})
+    shown = code.rpartition("# ")[2]
+    assert doctest.OutputChecker().check_output(shown, capsys.readouterr().out, FLAGS)
 
 
 def import_package(folder, **environment):

@@ -125,6 +125,37 @@ def test_three_lines_give_a_cpp_function(site, tmp_path):
     assert compile_and_run(site, "main.cpp", tmp_path) == "9"
 
 
+def test_the_examples_of_the_cpp_page_run(site, tmp_path):
+    page = (ROOT / "docs/cpp.md").read_text(encoding="utf-8")
+    training, inference, counter = re.findall(r"^```cpp\n(.*?)^```", page, re.MULTILINE | re.DOTALL)
+    save = f"""
+class Classifier(gs.nn.Linear):
+    @gs.jit.to_static(input_spec=[gs.ones([1, 2])])
+    def infer(self, x):
+        return x.argmax(axis=1)
+
+gs.jit.save(Classifier(2, 3), {str(tmp_path / "models/classifier")!r}, [gs.ones([1, 2])])
+"""
+    run_python(site, save)
+    (tmp_path / "main.cpp").write_text(f"""
+#include <gradsmith/gradsmith.h>
+#include <iostream>
+#include <map>
+{counter}
+int main() {{
+  {training}
+  const gs::Tensor images = gs::to_tensor(std::vector<float>{{3, 4}}, {{1, 2}});
+  {inference}
+  Counter counter;
+  const gs::InterceptorScope scope(counter);
+  gs::relu(gs::relu(images));
+  std::cout << results[0].numel() << ' ' << gs::item(labels).real() << ' ' << counter.calls["relu"];
+}}
+""")
+    output = compile_and_run(site, "main.cpp", tmp_path)
+    assert re.fullmatch(r"Tensor\(shape=\[1\], dtype=float32, .*,\s+\[2\]\)\n3 1 2", output)
+
+
 def test_the_cpp_example_trains_without_python(site, tmp_path):
     output = compile_and_run(site, ROOT / "examples/cpp/fit_line.cpp", tmp_path)
     assert output == "weight 3.000, bias -1.000\n"
