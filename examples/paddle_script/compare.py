@@ -10,7 +10,7 @@ from pathlib import Path
 SCRIPT = Path(__file__).resolve().with_name("train.py")
 OUR_IMPORT = "\nimport gradsmith as paddle\n"
 THEIR_IMPORT = "\nimport paddle\n"
-# README.md has the measurements behind these.
+# docs/examples.md has the measurements behind these.
 TOLERANCES = {"float32": 1e-4, "float64": 1e-6}
 
 
