@@ -90,7 +90,7 @@ endif
 checksum_avx2 = static_library(
   'checksum_avx2',
   checksum_avx2_source,
-  cpp_args: 'avx2' in instruction_sets ? ['-mavx2'] : [],
+  cpp_args: host_machine.cpu_family() == 'x86_64' ? ['-mavx2'] : [],
   dependencies: common,
 )
 

@@ -43,11 +43,22 @@ cpu_sources = files(
   'cpu/rows.cpp',
   'cpu/scan.cpp',
   'cpu/selection.cpp',
+  'cpu/transposing.cpp',
   'cpu/walk.cpp',
 )
 
 # These are compiled once for each instruction set.
-simd_sources = files('cpu/simd/reduce.cpp', 'cpu/simd/row_movers.cpp')
+simd_sources = files(
+  'cpu/simd/convolution.cpp',
+  'cpu/simd/correlation.cpp',
+  'cpu/simd/peaks.cpp',
+  'cpu/simd/product.cpp',
+  'cpu/simd/reduce.cpp',
+  'cpu/simd/row_movers.cpp',
+  'cpu/simd/spread.cpp',
+  'cpu/simd/tile.cpp',
+  'cpu/simd/transpose.cpp',
+)
 mover_sources = files('cpu/simd/movers.cpp')
 
 # nvcc compiles the kernels, and the C++ compiler the rest.
@@ -95,5 +106,9 @@ if host_machine.cpu_family() == 'x86_64'
     # GCC 12 warns about its own AVX-512 header.
     avx512 += ['-Wno-uninitialized', '-Wno-maybe-uninitialized']
   endif
-  instruction_sets += {'avx2': avx2, 'avx512': avx512}
+  foreach isa, flags : {'avx2': avx2, 'avx512': avx512}
+    if isa in get_option('isas')
+      instruction_sets += {isa: flags}
+    endif
+  endforeach
 endif

@@ -152,7 +152,10 @@ bool multiply(const Product<T>& p, const std::string& letter) {
   const auto n = static_cast<int>(p.n);
   const auto k = static_cast<int>(p.k);
   const auto c_leading = static_cast<int>(p.c.row_stride);
-  const T beta = p.accumulate ? 1 : 0;
+  const T beta = p.start.data != nullptr ? 1 : 0;
+  if (p.start.data != nullptr && p.start.data != p.c.data) {
+    for (int64_t i = 0; i < p.m; ++i) std::copy_n(&p.start.at(i, 0), p.n, &p.c.at(i, 0));
+  }
 
   // gemm is several times slower than gemv on a single row or column.
   if (m == 1 && k > 1) {

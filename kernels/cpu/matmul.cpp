@@ -39,12 +39,13 @@ Matrix<T> matrix_at(const Array& x, const Dims& result_shape, int64_t batch, boo
 template <class T>
 void multiply(const Product<T>& p) {
   if constexpr (std::floating_point<T>) {
-    if (blas_multiply(p)) return;
+    static constinit const Kernel<TiledProduct<T>> tiled(kTiledProductKey<T>);
+    if (tiled.on({})(p) || blas_multiply(p)) return;
   }
   using Sum = std::conditional_t<std::floating_point<T>, double, T>;
   for (int64_t i = 0; i < p.m; ++i) {
     for (int64_t j = 0; j < p.n; ++j) {
-      Sum sum = p.accumulate ? p.c.at(i, j) : 0;
+      Sum sum = p.start.data != nullptr ? p.start.at(i, j) : 0;
       for (int64_t l = 0; l < p.k; ++l) sum += Sum{p.a.at(i, l)} * p.b.at(l, j);
       p.c.at(i, j) = static_cast<T>(sum);
     }
@@ -53,20 +54,19 @@ void multiply(const Product<T>& p) {
 
 // Cuts along the longer side of the result, so that the smaller operand is the one packed twice.
 template <class T>
-void multiply_tile(Product<T> p, int64_t tile, int64_t tiles) {
+void multiply_part(Product<T> p, int64_t tile, int64_t tiles) {
   const bool by_rows = p.m >= p.n;
   int64_t& side = by_rows ? p.m : p.n;
   const int64_t step = ((side + tiles - 1) / tiles + kTileAlignment - 1) & -kTileAlignment;
   const int64_t start = tile * step;
   if (start >= side) return;
   side = std::min(step, side - start);
-  if (by_rows) {
-    p.a = p.a.from(start, 0);
-    p.c = p.c.from(start, 0);
-  } else {
-    p.b = p.b.from(0, start);
-    p.c = p.c.from(0, start);
-  }
+  const int64_t row = by_rows ? start : 0;
+  const int64_t column = by_rows ? 0 : start;
+  p.a = p.a.from(row, 0);
+  p.b = p.b.from(0, column);
+  p.c = p.c.from(row, column);
+  if (p.start.data != nullptr) p.start = p.start.from(row, column);
   multiply(p);
 }
 
@@ -80,8 +80,10 @@ void matmul(const Array& x, const Array& y, const Array& bias, bool transpose_x,
   const int64_t n = out.shape().back();
   const int64_t k = x.shape()[x.ndim() - (transpose_x ? 2 : 1)];
   const Staged result(out, compute);
+  const bool is_one_row = bias.defined() && k > 0 && bias.dtype() == compute && bias.ndim() == 1 &&
+                          bias.numel() == n && bias.is_contiguous();
   if (bias.defined()) {
-    copy_array(bias, result.array());
+    if (!is_one_row) copy_array(bias, result.array());
   } else if (k == 0) {
     fill(result.array(), 0);
   }
@@ -99,13 +101,18 @@ void matmul(const Array& x, const Array& y, const Array& bias, bool transpose_x,
     parallel_for(batches * tiles, grain, [&](int64_t begin, int64_t end) {
       for (int64_t task = begin; task < end; ++task) {
         const int64_t batch = task / tiles;
-        multiply_tile<T>({matrix_at<const T>(a, out.shape(), batch, transpose_x),
+        T* const c = result.data<T>() + batch * m * n;
+        const Matrix<const T> start{is_one_row       ? bias.data<T>()
+                                    : bias.defined() ? c
+                                                     : nullptr,
+                                    is_one_row ? 0 : n, 1};
+        multiply_part<T>({matrix_at<const T>(a, out.shape(), batch, transpose_x),
                           matrix_at<const T>(b, out.shape(), batch, transpose_y),
-                          {result.data<T>() + batch * m * n, n, 1},
+                          {c, n, 1},
                           m,
                           n,
                           k,
-                          bias.defined()},
+                          start},
                          task % tiles, tiles);
       }
     });

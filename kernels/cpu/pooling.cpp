@@ -4,6 +4,7 @@
 #include <array>
 #include <vector>
 
+#include "kernels/cpu/peaks.h"
 #include "runtime/core/thread_pool.h"
 
 namespace gs::cpu {
@@ -37,14 +38,21 @@ void for_windows(const Windows& windows, int64_t planes, const Visit& visit) {
   });
 }
 
+template <class T>
+constinit const Kernel<PeaksKernel<T>> kPeaks(kPeaksKey<T>);
+
 void pool(const PoolJob& job, const Windows& windows, const Array& out) {
+  const int64_t planes = out.numel() / windows.count();
   std::visit(
-      [&](const auto& each) {
-        auto* const results = out.data<decltype(each(windows, 0, {}, {}))>();
-        for_windows(windows, out.numel() / windows.count(),
-                    [&](int64_t start, int64_t index, Point at, const Box& box) {
-                      results[index] = each(windows, start, at, box);
-                    });
+      [&]<class Job>(const Job& each) {
+        using T = decltype(each(windows, 0, {}, {}));
+        T* const results = out.data<T>();
+        if constexpr (std::same_as<Job, math::Largest<T>>) {
+          if (kPeaks<T>.on({})(each.x, nullptr, planes, windows, results)) return;
+        }
+        for_windows(windows, planes, [&](int64_t start, int64_t index, Point at, const Box& box) {
+          results[index] = each(windows, start, at, box);
+        });
       },
       job);
 }
@@ -52,10 +60,11 @@ void pool(const PoolJob& job, const Windows& windows, const Array& out) {
 void unpool(const Array& values, const Array& x, math::Averaging averaging, const Windows& windows,
             const Array& out) {
   const int64_t planes = out.numel() / windows.plane();
-  backend(DeviceKind::Cpu).fill(out, 0);
   visit_float_compute(out.dtype(), [&]<class T>(T) {
     const T* const given = values.data<T>();
     T* const sums = out.data<T>();
+    if (x.defined() && kPeaks<T>.on({})(x.data<T>(), given, planes, windows, sums)) return;
+    backend(DeviceKind::Cpu).fill(out, 0);
     if (!x.defined()) {
       return for_windows(
           windows, planes, [&](int64_t start, int64_t index, Point at, const Box& box) {

@@ -1,5 +1,6 @@
 #include "kernels/cpu/walk.h"
 
+#include "kernels/cpu/transposing.h"
 #include "runtime/core/thread_pool.h"
 
 namespace gs::cpu {
@@ -65,6 +66,7 @@ void Walk::write(int64_t position, int64_t count, const std::byte* buffer,
 
 void copy(const Array& from, const Array& to) {
   if (to.numel() == 0) return;
+  if (!(from.is_contiguous() && to.is_contiguous()) && copy_by_transposing(from, to)) return;
   const Walk source(from, to.shape());
   const Walk target(to, to.shape());
   const bool direct = converter(from.dtype(), to.dtype()) != nullptr;

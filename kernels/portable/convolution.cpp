@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "kernels/cpu/direct.h"
 #include "kernels/shapes/views.h"
 #include "kernels/shapes/windows.h"
 #include "runtime/core/copy.h"
@@ -17,6 +18,9 @@ using math::Windows;
 constinit const Kernel<ColumnKernel> kToColumns(kToColumnsKey);
 constinit const Kernel<ColumnKernel> kFromColumns(kFromColumnsKey);
 constinit const Kernel<ProductKernel> kProduct(kProductKey);
+constinit const Kernel<cpu::DirectKernel> kConvolve(cpu::kConvolveKey);
+constinit const Kernel<cpu::DirectKernel> kConvolveBack(cpu::kConvolveBackKey);
+constinit const Kernel<cpu::DirectKernel> kCorrelate(cpu::kCorrelateKey);
 
 // The elements of a chunk's columns: a core's share of the cache, or enough to fill a GPU.
 constexpr int64_t kCpuChunk = int64_t{1} << 17;
@@ -57,6 +61,14 @@ class Chunks {
     const int64_t each = std::max<int64_t>(checked_numel({groups, depth_, windows_.count()}), 1);
     size_ = std::max({(place_.is_cpu() ? kCpuChunk : kGpuChunk) / each,
                       kLeastColumns / windows_.count(), int64_t{1}});
+  }
+
+  // Whether the CPU could do without columns, and has done so.
+  bool run_directly(const Kernel<cpu::DirectKernel>& kernel, const Array& first,
+                    const Array& second, const Array& bias, const Array& out) const {
+    return place_.is_cpu() &&
+           kernel.on(place_)({windows_, samples_, groups_, depth_ / windows_.taps(), filters_},
+                             first, second, bias, out);
   }
 
   DType dtype() const { return dtype_; }
@@ -119,6 +131,7 @@ void convolve(const Array& x, const Array& weight, const Array& bias, const Ints
     shape[0] = bias.numel();
     return copy_array(shaped(start, shape), out);
   }
+  if (chunks.run_directly(kConvolve, x, weight, start, out)) return;
   const Array filters = shaped(dense(weight, chunks.dtype()), chunks.weight_shape());
   chunks.run(chunks.count(), [&](int64_t chunk) {
     const Staged result(swapped(chunks.of(out, chunk)), chunks.dtype());
@@ -133,6 +146,7 @@ void convolve_back(const Array& y, const Array& weight, const std::optional<Ints
                    const Ints& dilation, int64_t groups, const Array& out) {
   if (out.numel() == 0 || y.numel() == 0) return fill_array(out, 0);
   const Chunks chunks(out.shape(), weight.shape(), stride, padding, dilation, groups, out);
+  if (chunks.run_directly(kConvolveBack, y, weight, {}, out)) return;
   const Array filters = shaped(dense(weight, chunks.dtype()), chunks.weight_shape());
   chunks.run(chunks.count(), [&](int64_t chunk) {
     const Array planes = chunks.of(out, chunk);
@@ -147,6 +161,7 @@ void correlate(const Array& x, const Array& y, const Ints& /*size*/, const Ints&
                const Padding& padding, const Ints& dilation, int64_t groups, const Array& out) {
   if (x.numel() == 0 || y.numel() == 0) return fill_array(out, 0);
   const Chunks chunks(x.shape(), out.shape(), stride, padding, dilation, groups, out);
+  if (chunks.run_directly(kCorrelate, x, y, {}, out)) return;
   ProductKernel* const multiply = kProduct.on(out.place());
   // Adding up a lane costs as much as a narrow product, so each has at least two chunks.
   const int64_t lanes =

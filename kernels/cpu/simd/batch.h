@@ -1,6 +1,6 @@
 // The formula language's primitives on xsimd batches, for the instruction set being compiled.
 // Where xsimd is inexact or wrong at the edges, they guard it or call libm lane by lane.
-// `exp` and `tanh` are in exp.h.
+// `exp` and `tanh` are in exp.h, and `erf` in erf.h.
 #pragma once
 
 #include <array>
@@ -17,6 +17,19 @@ template <class T>
 using Batch = xsimd::batch<T>;
 template <class T>
 using Mask = xsimd::batch_bool<T>;
+
+// x * y + z, in one instruction where there is one. xsimd 8 overlooks that of AVX-512.
+template <class T>
+[[gnu::always_inline]] inline Batch<T> multiply_add(Batch<T> x, Batch<T> y, Batch<T> z) {
+#ifdef __AVX512F__
+  // NOLINTBEGIN(portability-simd-intrinsics)
+  if constexpr (std::same_as<T, float>) return _mm512_fmadd_ps(x, y, z);
+  if constexpr (std::same_as<T, double>) return _mm512_fmadd_pd(x, y, z);
+    // NOLINTEND(portability-simd-intrinsics)
+#else
+  return xsimd::fma(x, y, z);
+#endif
+}
 
 namespace detail {
 
@@ -182,12 +195,6 @@ Batch<T> sin(Batch<T> x) {
 template <class T>
 Batch<T> cos(Batch<T> x) {
   return detail::shifted_sine<T>(x, 1, cos<T>);
-}
-
-template <class T>
-inline Batch<T> erf(Batch<T> x) {
-  if constexpr (std::same_as<T, float>) return xsimd::erf(x);
-  return detail::each_lane<T>(erf<T>, x);
 }
 
 // The same results as the scalar version, without leaving the registers for small whole powers.

@@ -13,12 +13,12 @@ namespace detail {
 // The sum of `Terms` terms x^i / (first + i)!, taken two at a time to keep the chain short.
 template <int First, int Terms, class T>
 inline Batch<T> exp_series(Batch<T> x, Batch<T> squared) {
-  const Batch<T> two = xsimd::fma(x, Batch<T>(kInverseFactorial<T, First + 1>),
-                                  Batch<T>(kInverseFactorial<T, First>));
+  const Batch<T> two = multiply_add(x, Batch<T>(kInverseFactorial<T, First + 1>),
+                                    Batch<T>(kInverseFactorial<T, First>));
   if constexpr (Terms == 2) {
     return two;
   } else {
-    return xsimd::fma(squared, exp_series<First + 2, Terms - 2>(x, squared), two);
+    return multiply_add(squared, exp_series<First + 2, Terms - 2>(x, squared), two);
   }
 }
 
@@ -33,13 +33,13 @@ inline std::pair<Batch<T>, Batch<T>> exp_parts(Batch<T> x) {
   constexpr T kLow = kSingle ? std::numbers::ln2 - kHigh : 0x1.a39ef35793c76p-33;
   // Adding this rounds to an integer, and leaves its biased exponent in the last bits.
   const B shifter(T(1.5) / Limits::epsilon() + (Limits::max_exponent - 1));
-  const B shifted = xsimd::fma(x, B(std::numbers::log2e_v<T>), shifter);
+  const B shifted = multiply_add(x, B(std::numbers::log2e_v<T>), shifter);
   const B k = shifted - shifter;
-  const B r = xsimd::fma(k, B(-kLow), xsimd::fma(k, B(-kHigh), x));
+  const B r = multiply_add(k, B(-kLow), multiply_add(k, B(-kHigh), x));
   const B squared = r * r;
   const auto power = std::bit_cast<xsimd::as_integer_t<B>>(shifted) << (Limits::digits - 1);
   const B series = exp_series<2, (kSingle ? 6 : 12)>(r, squared);
-  return {std::bit_cast<B>(power), xsimd::fma(squared, series, r)};
+  return {std::bit_cast<B>(power), multiply_add(squared, series, r)};
 }
 
 }  // namespace detail
@@ -47,7 +47,7 @@ inline std::pair<Batch<T>, Batch<T>> exp_parts(Batch<T> x) {
 template <class T>
 inline Batch<T> exp(Batch<T> x) {
   const auto [power, rest] = detail::exp_parts(x);
-  const Batch<T> within = xsimd::fma(power, rest, power);
+  const Batch<T> within = multiply_add(power, rest, power);
   const Mask<T> beyond = Batch<T>(detail::kExpLimit<T>) < abs(x);
   if (!xsimd::any(beyond)) [[likely]]
     return within;
@@ -62,7 +62,7 @@ inline Batch<T> tanh(Batch<T> x) {
   const Batch<T> size = abs(x);
   const Batch<T> saturated(T(20));
   const auto [power, rest] = detail::exp_parts(where(saturated < size, saturated, size) * T(2));
-  const Batch<T> less_one = xsimd::fma(power, rest, power - T(1));
+  const Batch<T> less_one = multiply_add(power, rest, power - T(1));
   return (less_one / (less_one + T(2))) | (x ^ size);
 }
 

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "kernels/cpu/blocks.h"
+#include "kernels/cpu/simd/erf.h"
 #include "kernels/cpu/simd/exp.h"
 
 namespace gs::cpu {

@@ -40,6 +40,22 @@ def test_tiles_cover_the_result_at_any_thread_count(m, k, n, whole):
         assert np.array_equal((x_by_columns.T @ y_by_columns.T).numpy(), expected)
 
 
+@pytest.mark.cpu_only("these sizes are where the CPU's kernels change")
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_products_at_the_edges_of_tiles_and_blocks_are_exact(dtype, whole, rng):
+    gs.set_num_threads(1)
+    sides = [2, 5, 6, 7, 8, 15, 16, 17, 32, 48, 49, 63, 64, 65, 96, 128, 129, 384, 385, 800]
+    for m, k, n in rng.choice(sides, (100, 3)):
+        a, b = whole(m, k, dtype=dtype), whole(k, n, dtype=dtype)
+        x, y = (
+            gs.to_tensor(each) if rng.integers(2) else gs.to_tensor(each.T).T for each in (a, b)
+        )
+        bias, start, expected = whole(n, dtype=dtype), whole(m, n, dtype=dtype), a @ b
+        assert np.array_equal((x @ y).numpy(), expected), (m, k, n)
+        assert np.array_equal(F.linear(x, y, gs.to_tensor(bias)).numpy(), expected + bias)
+        assert np.array_equal(gs.addmm(gs.to_tensor(start), x, y).numpy(), expected + start)
+
+
 BATCHES = [
     ((7,), (7,)),
     ((7,), (3, 7, 5)),

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from convolving import convolved
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -12,21 +13,6 @@ import gradsmith.nn.functional as F
 CONV = {1: F.conv1d, 2: F.conv2d, 3: F.conv3d}
 TRANSPOSED = {1: F.conv1d_transpose, 2: F.conv2d_transpose, 3: F.conv3d_transpose}
 LAST = {1: "NLC", 2: "NHWC", 3: "NDHWC"}
-
-
-def convolved(x, weight, stride, padding, dilation, groups):
-    """One tap at a time."""
-    x = np.pad(x, [(0, 0), (0, 0), *np.reshape(padding, (-1, 2))])
-    spans = (np.array(weight.shape[2:]) - 1) * dilation + 1
-    counts = (np.array(x.shape[2:]) - spans) // stride + 1
-    x = x.reshape(len(x), groups, -1, *x.shape[2:])
-    filters = weight.reshape(groups, -1, *weight.shape[1:])
-    total = 0
-    for tap in np.ndindex(weight.shape[2:]):
-        starts = np.multiply(tap, dilation)
-        read = map(slice, starts, starts + (counts - 1) * stride + 1, stride)
-        total += np.einsum("ngc...,goc->ngo...", x[(..., *read)], filters[(..., *tap)])
-    return total.reshape(len(x), -1, *counts)
 
 
 @st.composite
