@@ -1,7 +1,7 @@
 """Times gradsmith beside PyTorch, Paddle and NumPy, having checked that their results agree.
 
 A missed target is marked in the report. The exit status is non-zero only if results disagree
-or something cannot run.
+or something cannot run. The "best peer" of a row is the better of PyTorch and Paddle in it.
 """
 
 import argparse
@@ -10,14 +10,18 @@ import platform
 import sys
 from collections.abc import Sequence
 from contextlib import ExitStack
+from pathlib import Path
 
-from . import first_load, machine, peers
+from . import chart, first_load, machine, peers, saved, selection
 from .definition import Workload
 from .errors import BenchError
+from .fresh import probes
 from .libraries import Column
 from .measure import FULL, QUICK, Effort, in_groups, measure
+from .ranks import scaling
 from .remote import PEER_ENVIRONMENT, start_worker
-from .report import Report, Row, as_json, as_table
+from .report import Report, Row
+from .tables import as_markdown, as_table
 from .workloads import MEANS, WORKLOADS
 
 
@@ -32,30 +36,49 @@ def report_of(versions: dict[Column, str], rounds: int, rows: list[Row]) -> Repo
     return Report(cpu, cores, platform.python_version(), versions, rounds, rows, MEANS)
 
 
-def run_first_load(rounds: int) -> Report:
-    versions, row = first_load.measure(rounds, machine.usable_cores())
-    return report_of(versions, rounds, [row])
-
-
-def run(
-    groups: Sequence[Sequence[Workload]], thread_counts: Sequence[int], effort: Effort
-) -> Report:
+def run_in_workers(
+    groups: Sequence[Sequence[Workload]], threads: int, effort: Effort
+) -> tuple[dict[Column, str], list[Row]]:
     needed = {column for group in groups for each in group for column in each.checked_columns}
-    columns = [column for column in Column if column in needed]
+    rows: list[Row] = []
+    with ExitStack() as stack:
+        workers = {c: stack.enter_context(start_worker(c, threads)) for c in Column if c in needed}
+        # This also waits until every worker has finished importing.
+        versions = {column: worker.version() for column, worker in workers.items()}
+        for group in groups:
+            names = " and ".join(each.name for each in group)
+            print(f"Timing {names}, threads={threads}", file=sys.stderr)
+            rows += measure(group, workers, threads, effort)
+    return versions, rows
+
+
+def run_rows(names: Sequence[str], thread_counts: Sequence[int], effort: Effort) -> Report:
     versions: dict[Column, str] = {}
     rows: list[Row] = []
     for threads in thread_counts:
-        with ExitStack() as stack:
-            workers = {
-                column: stack.enter_context(start_worker(column, threads)) for column in columns
-            }
-            # This also waits until every worker has finished importing.
-            versions = {column: worker.version() for column, worker in workers.items()}
-            for group in groups:
-                names = " and ".join(each.name for each in group)
-                print(f"Timing {names}, threads={threads}", file=sys.stderr)
-                rows += measure(group, workers, threads, effort)
+        found, timed = run_in_workers(in_groups(WORKLOADS, names), threads, effort)
+        versions |= found
+        rows += timed
+        for name in filter(probes.PROBES.__contains__, names):
+            print(f"Measuring {name}, threads={threads}", file=sys.stderr)
+            found, row = probes.measure(probes.PROBES[name], threads, effort)
+            versions |= found
+            rows.append(row)
     return report_of(versions, effort.rounds, rows)
+
+
+def run(arguments: argparse.Namespace) -> Report:
+    names = selection.select(arguments.only)
+    set_up()
+    if arguments.first_load:
+        rounds = 1 if arguments.quick else first_load.ROUNDS
+        versions, row = first_load.measure(rounds, machine.usable_cores())
+        return report_of(versions, rounds, [row])
+    if arguments.ranks:
+        rounds = QUICK.rounds if arguments.quick else scaling.ROUNDS
+        versions, rows = scaling.run(rounds)
+        return report_of(versions, rounds, rows)
+    return run_rows(names, sorted(set(arguments.threads)), QUICK if arguments.quick else FULL)
 
 
 def parse_thread_count(text: str) -> int:
@@ -66,22 +89,33 @@ def parse_thread_count(text: str) -> int:
     return int(text)
 
 
-def parse_arguments() -> argparse.Namespace:
+def parse_arguments(words: Sequence[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="tools/dev bench", description=__doc__)
-    parser.add_argument("--json", action="store_true", help="print JSON in place of the table")
-    parser.add_argument("--quick", action="store_true", help="a few short rounds, for a rough look")
-    parser.add_argument(
-        "--first-load",
-        action="store_true",
-        help="in place of the workloads, time the first build of a user's op (some minutes)",
-    )
-    parser.add_argument(
+    subject = parser.add_mutually_exclusive_group()
+    subject.add_argument(
         "--only",
         nargs="+",
-        choices=list(WORKLOADS),
-        default=list(WORKLOADS),
+        default=["*"],
         metavar="NAME",
-        help="the workloads to run, out of: %(choices)s",
+        help=f"rows, patterns such as '*-4m', or the groups {', '.join(selection.GROUPS)}",
+    )
+    subject.add_argument("--list", action="store_true", help="name the rows, and run nothing")
+    subject.add_argument(
+        "--first-load",
+        action="store_true",
+        help="in place of the rows, time the first build of a user's op (some minutes)",
+    )
+    subject.add_argument(
+        "--ranks",
+        action="store_true",
+        help="in place of the rows, time data-parallel training on two ranks against one",
+    )
+    subject.add_argument(
+        "--from",
+        dest="source",
+        type=Path,
+        metavar="JSON",
+        help="run nothing, and take the report that --json printed to this file",
     )
     parser.add_argument(
         "--threads",
@@ -91,21 +125,31 @@ def parse_arguments() -> argparse.Namespace:
         metavar="N",
         help="thread counts, each a number or 'all' (default: 1 all)",
     )
-    return parser.parse_args()
+    parser.add_argument("--quick", action="store_true", help="a few short rounds, for a rough look")
+    layout = parser.add_mutually_exclusive_group()
+    layout.add_argument("--json", action="store_true", help="print JSON, with every sample")
+    layout.add_argument("--markdown", action="store_true", help="print the tables in Markdown")
+    parser.add_argument(
+        "--chart", type=Path, metavar="FILE", help="also draw the headline rows, as .svg or .png"
+    )
+    return parser.parse_args(words)
 
 
-def main() -> None:
-    arguments = parse_arguments()
-    groups = in_groups(WORKLOADS, arguments.only)
+def main(words: Sequence[str] | None = None) -> None:
+    arguments = parse_arguments(words)
+    if arguments.list:
+        print(selection.listing())
+        return
+    layout = saved.as_json if arguments.json else as_markdown if arguments.markdown else as_table
     try:
-        set_up()
-        if arguments.first_load:
-            report = run_first_load(1 if arguments.quick else first_load.ROUNDS)
-        else:
-            report = run(groups, sorted(set(arguments.threads)), QUICK if arguments.quick else FULL)
+        if arguments.chart:
+            chart.check_destination(arguments.chart)
+        report = saved.read(arguments.source) if arguments.source else run(arguments)
+        print(layout(report), flush=True)
+        if arguments.chart:
+            chart.draw(report, arguments.chart)
     except BenchError as error:
         sys.exit(f"error: {error}")
-    print(as_json(report) if arguments.json else as_table(report))
 
 
 if __name__ == "__main__":

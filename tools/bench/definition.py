@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from enum import StrEnum
 from typing import Any
 
 import numpy as np
@@ -30,26 +31,66 @@ class Case:
     """Restores the initial state. Runs, untimed, before the check and before each round."""
 
 
+class Unit(StrEnum):
+    """What a row's samples are. In each, less is better."""
+
+    SECONDS = "seconds"
+    SECONDS_PER_TOKEN = "seconds per token"
+    BYTES = "bytes"
+
+
+class Peers(StrEnum):
+    BEST = "best peer"  # Whichever of `RIVALS` does better in the row
+
+
+RIVALS = (Column.TORCH, Column.PADDLE)
+
+
 @dataclass(frozen=True)
 class Target:
-    """At one thread, gradsmith is to be at least `ratio` times as fast as `column`."""
+    """Gradsmith is to be at least `ratio` times as fast, or as small, as `against`."""
 
-    column: Column
+    against: Column | Peers
     ratio: float
+
+
+THREADED_FLOOR = Target(Peers.BEST, 0.9)
 
 
 @dataclass(frozen=True)
 class Growth:
-    """At one thread, gradsmith is to take at most `ratio` times its own time for `baseline`."""
+    """Gradsmith is to take at most `ratio` times its own time for `baseline`."""
 
     baseline: str
     ratio: float
 
 
 @dataclass(frozen=True)
-class Mean:
-    """A target for the geometric mean of several workloads' ratios."""
+class Scaling:
+    """With `ranks` batches a step, gradsmith is to have `ratio` times `baseline`'s throughput."""
 
+    baseline: str
+    ranks: int
+    ratio: float
+
+
+def is_headline(target: Target | Growth | Scaling | None) -> bool:
+    """The headline rows, which the chart shows, are those held against the best peer."""
+    return isinstance(target, Target) and target.against is Peers.BEST
+
+
+def target_at(threads: int, target: Target | Growth | None) -> Target | Growth | None:
+    """A workload states its target for one thread. With more, a headline row has only a floor."""
+    if threads == 1:
+        return target
+    return THREADED_FLOOR if is_headline(target) else None
+
+
+@dataclass(frozen=True)
+class Mean:
+    """A target for the geometric mean of several workloads' ratios at one thread."""
+
+    title: str
     workloads: tuple[str, ...]
     target: Target
 
@@ -72,7 +113,8 @@ class Workload:
     reference: Column | None
     """A library that is not timed but gives the expected results, for a row without peers."""
     left_out: Mapping[Column, str]
-    """What the report says in place of a time, for peers that would take too long."""
+    """What the report says in place of a time, for peers that cannot run it, or not in time."""
+    unit: Unit
 
     @property
     def checked_columns(self) -> tuple[Column, ...]:
@@ -88,11 +130,17 @@ def workload(
     calls: int | None = None,
     reference: Column | None = None,
     left_out: Mapping[Column, str] | None = None,
+    unit: Unit = Unit.SECONDS,
 ) -> Callable[[Builder], Workload]:
     """Makes a workload of a function that takes a library and a seeded source of inputs."""
-    if isinstance(target, Target) and target.column not in columns:
-        raise ValueError(f"{name}: the target is against {target.column}, which is not timed")
+    notes = left_out or {}
+    if is_headline(target):
+        if absent := [each for each in RIVALS if each not in columns and each not in notes]:
+            raise ValueError(f"{name}: {absent[0]} must be timed, or left out with a reason")
+    elif isinstance(target, Target) and target.against not in columns:
+        raise ValueError(f"{name}: the target is against {target.against}, which is not timed")
     if columns == (Column.GRADSMITH,) and reference is None:
         raise ValueError(f"{name}: with no peer, it needs a reference to be checked against")
-    notes = left_out or {}
-    return lambda build: Workload(name, title, build, columns, target, calls, reference, notes)
+    return lambda build: Workload(
+        name, title, build, columns, target, calls, reference, notes, unit
+    )

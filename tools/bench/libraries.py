@@ -15,13 +15,14 @@ class Column(StrEnum):
     GRADSMITH = "gradsmith"
     TORCH = "torch"
     TORCH_FUSED = "torch-fused"  # PyTorch, with `fused=True` passed to its optimizer
+    TORCH_NHWC = "torch-nhwc"  # PyTorch, with the model and the images in `channels_last`
     TORCH_COMPILE = "torch-compile"  # PyTorch, with the formula given to `torch.compile`
     PADDLE = "paddle"
     NUMPY = "numpy"
 
     @property
     def is_torch(self) -> bool:
-        return self in (Column.TORCH, Column.TORCH_FUSED, Column.TORCH_COMPILE)
+        return self.startswith(Column.TORCH)
 
     @property
     def peer(self) -> str | None:
@@ -41,6 +42,9 @@ class Library:
         """Copies an array into memory that the library allocated."""
         if self.column is Column.NUMPY:
             return array.copy()
+        if self.column is Column.TORCH_NHWC and array.ndim == 4:
+            images = self.module.tensor(array).to(memory_format=self.module.channels_last)
+            return images.requires_grad_(grad)
         if self.column.is_torch:
             return self.module.tensor(array, requires_grad=grad)
         return self.module.to_tensor(array, stop_gradient=not grad)
@@ -50,6 +54,16 @@ class Library:
         if self.column.is_torch:
             tensor = tensor.detach().cpu()
         return np.array(tensor if self.column is Column.NUMPY else tensor.numpy())
+
+    @property
+    def grad(self) -> Any:
+        """The function that returns gradients, and does not accumulate them."""
+        return self.module.autograd.grad if self.column.is_torch else self.module.grad
+
+    @property
+    def inference(self) -> Any:
+        """The decorator, or scope, in which the library records least."""
+        return self.module.inference_mode() if self.column.is_torch else self.module.no_grad()
 
 
 def load(column: Column, threads: int) -> Library:
@@ -100,6 +114,7 @@ _CONFIGURE: dict[Column, Callable[[ModuleType, int], str]] = {
     Column.GRADSMITH: _configure_gradsmith,
     Column.TORCH: _configure_torch,
     Column.TORCH_FUSED: _configure_torch,
+    Column.TORCH_NHWC: _configure_torch,
     Column.TORCH_COMPILE: _configure_torch_compile,
     Column.PADDLE: _configure_paddle,
     Column.NUMPY: _configure_numpy,

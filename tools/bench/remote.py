@@ -1,5 +1,6 @@
 """Starts a worker process and calls it, keeping it off the CPU between calls."""
 
+import json
 import multiprocessing
 import os
 import signal
@@ -20,6 +21,35 @@ from .libraries import Column, thread_variables
 ROOT = Path(__file__).resolve().parents[2]
 PEER_ENVIRONMENT = ROOT / ".peers"
 LOG_LINES_SHOWN = 20
+
+
+def interpreter(column: Column) -> list[str]:
+    """The command for the Python that has the column's library."""
+    return peers.python(PEER_ENVIRONMENT / column.peer) if column.peer else [sys.executable]
+
+
+def with_log(complaint: str, log: IO[bytes]) -> str:
+    """The complaint, above the end of a process's output."""
+    log.seek(0)
+    lines = log.read().decode(errors="replace").splitlines()[-LOG_LINES_SHOWN:]
+    return "\n  ".join([complaint, *lines])
+
+
+def run_once(column: Column, module: str, *arguments: str, **environment: str) -> Any:
+    """Runs a module in a new process, and parses the last line that it prints as JSON."""
+    with tempfile.TemporaryFile() as log:
+        process = subprocess.run(
+            [*interpreter(column), "-m", module, *arguments],
+            cwd=ROOT,
+            env={**os.environ, **environment},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=log,
+        )
+        if process.returncode != 0:
+            complaint = f"{module} exited with status {process.returncode} for {column}"
+            raise BenchError(with_log(complaint, log))
+    return json.loads(process.stdout.splitlines()[-1])
 
 
 class Worker:
@@ -64,9 +94,7 @@ class Worker:
 
     def _describe_exit(self) -> str:
         status = self._process.wait()
-        self._log.seek(0)
-        lines = self._log.read().decode(errors="replace").splitlines()[-LOG_LINES_SHOWN:]
-        return "\n  ".join([f"the {self._column} worker exited with status {status}", *lines])
+        return with_log(f"the {self._column} worker exited with status {status}", self._log)
 
 
 def _preloads(column: Column) -> dict[str, str]:
@@ -78,13 +106,12 @@ def _preloads(column: Column) -> dict[str, str]:
 @contextmanager
 def start_worker(column: Column, threads: int) -> Iterator[Worker]:
     """Runs a worker until the end of the `with` block."""
-    python = peers.python(PEER_ENVIRONMENT / column.peer) if column.peer else [sys.executable]
     ours, theirs = multiprocessing.Pipe()
     with ours, tempfile.TemporaryFile() as log:
         with theirs:
             arguments = [column.value, str(threads), str(theirs.fileno())]
             process = subprocess.Popen(
-                [*python, "-m", "tools.bench.worker", *arguments],
+                [*interpreter(column), "-m", "tools.bench.worker", *arguments],
                 cwd=ROOT,
                 env={**os.environ, **thread_variables(threads), **_preloads(column)},
                 stdin=subprocess.DEVNULL,

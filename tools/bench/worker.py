@@ -23,9 +23,12 @@ def time_case(case: Case, calls: int) -> float:
     timer = timeit.Timer(
         case.expression, "\n".join(setup), globals={"gc": gc, "_names": case.names}
     )
+    warm_up = calls // 10
     if case.reset:
         case.reset()
-    timer.timeit(calls // 10)
+        # The first step of a new optimizer makes its state, which no later step does.
+        warm_up = max(warm_up, 1)
+    timer.timeit(warm_up)
     return timer.timeit(calls) / calls
 
 
@@ -62,15 +65,20 @@ class Runner:
         del self._cases[workload]
 
 
-def main(column: str, threads: str, descriptor: str) -> None:
-    runner = Runner(libraries.load(libraries.Column(column), int(threads)))
-    with Connection(int(descriptor)) as connection:
+def serve(runner: object, connection: Connection) -> None:
+    """Answers calls of the runner's methods until the other end closes."""
+    with connection:
         while True:
             try:
                 method, arguments = connection.recv()
             except EOFError:
                 return
             connection.send(getattr(runner, method)(*arguments))
+
+
+def main(column: str, threads: str, descriptor: str) -> None:
+    runner = Runner(libraries.load(libraries.Column(column), int(threads)))
+    serve(runner, Connection(int(descriptor)))
 
 
 if __name__ == "__main__":

@@ -1,20 +1,16 @@
 """Times the first load of a user's SwiGLU, each time in a new process and with nothing cached."""
 
-import json
 import os
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
 
-from .. import peers
 from ..agreement import Result, check_agreement
 from ..definition import Target
-from ..errors import BenchError
 from ..libraries import Column
-from ..remote import LOG_LINES_SHOWN, PEER_ENVIRONMENT, ROOT
+from ..remote import run_once
 from ..report import Row
 
 NAME = "first_load"
@@ -24,23 +20,13 @@ _COLUMNS = (Column.GRADSMITH, Column.TORCH)
 
 def load_once(column: Column) -> tuple[str, float, Result]:
     """The library's version, the seconds, and the op's values and gradients."""
-    python = peers.python(PEER_ENVIRONMENT / column.peer) if column.peer else [sys.executable]
     # PyTorch looks for Ninja on the PATH, and ours is beside our interpreter.
     path = os.pathsep.join([os.environ.get("PATH", os.defpath), str(Path(sys.executable).parent)])
     with tempfile.TemporaryDirectory() as cache:
         caches = dict.fromkeys(("GRADSMITH_CACHE_DIR", "TORCH_EXTENSIONS_DIR"), cache)
-        process = subprocess.run(
-            [*python, "-m", f"{__name__}.process", column.value],
-            cwd=ROOT,
-            env={**os.environ, **caches, "PATH": path, "CCACHE_DISABLE": "1"},
-            capture_output=True,
-            text=True,
-            errors="replace",
+        version, seconds, values = run_once(
+            column, f"{__name__}.process", column.value, PATH=path, CCACHE_DISABLE="1", **caches
         )
-    if process.returncode != 0:
-        lines = process.stderr.splitlines()[-LOG_LINES_SHOWN:]
-        raise BenchError("\n  ".join([f"{column} could not load the op", *lines]))
-    version, seconds, values = json.loads(process.stdout.splitlines()[-1])
     return version, seconds, Result(np.array(values))
 
 

@@ -47,8 +47,8 @@ def _case(
         found = {f"gradient {i}": Result(library.array(g)) for i, g in enumerate(evaluate())}
         return {"value": Result(library.array(function(*inputs))), **found}
 
-    grad = lib.autograd.grad if library.column.is_torch else lib.grad
-    names = {"grad": grad, "f": function, "inputs": inputs, "seed": library.tensor(arrays[0])}
+    seed = library.tensor(arrays[0])
+    names = {"grad": library.grad, "f": function, "inputs": inputs, "seed": seed}
     return Case("grad(f(*inputs), inputs, seed)", names, results)
 
 
@@ -68,6 +68,6 @@ def rms_norm(library: Library, random: Random) -> Case:
 
 
 MEANS = [
-    Mean((gelu.name, swiglu.name, rms_norm.name), target)
+    Mean("the three formulas", (gelu.name, swiglu.name, rms_norm.name), target)
     for target in (Target(Column.TORCH, 3.5), Target(Column.TORCH_COMPILE, 1.5))
 ]

@@ -1,22 +1,21 @@
-"""Large float32 matrix products, where all of the time is in BLAS."""
+"""Float32 matrix products, from those that fit the first cache to those that fit none."""
 
-from ..definition import WITH_NUMPY, Case, Random, Target, workload
-from ..libraries import Column, Library
+from ..definition import WITH_NUMPY, Case, Peers, Random, Target, Workload, workload
+from ..libraries import Library
 from .expression import expression_case
 
-TARGET = Target(Column.TORCH, 0.95)
+
+def _product(name: str, title: str, rows: int, inner: int, columns: int) -> Workload:
+    @workload(name, title, columns=WITH_NUMPY, target=Target(Peers.BEST, 0.9))
+    def product(library: Library, random: Random) -> Case:
+        a, b = random.randn(rows, inner), random.randn(inner, columns)
+        return expression_case(library, "lib.matmul(a, b)", grad=False, a=a, b=b)
+
+    return product
 
 
-def square_product(library: Library, random: Random, size: int) -> Case:
-    a, b = random.randn(2, size, size)
-    return expression_case(library, "lib.matmul(a, b)", grad=False, a=a, b=b)
-
-
-@workload("matmul-1024", "matmul 1024", columns=WITH_NUMPY, target=TARGET)
-def matmul_1024(library: Library, random: Random) -> Case:
-    return square_product(library, random, 1024)
-
-
-@workload("matmul-2048", "matmul 2048", columns=WITH_NUMPY, target=TARGET)
-def matmul_2048(library: Library, random: Random) -> Case:
-    return square_product(library, random, 2048)
+SIDES = (64, 128, 256, 512, 1024, 2048)
+PRODUCTS = [
+    *(_product(f"matmul-{n}", f"matmul {n}", n, n, n) for n in SIDES),
+    _product("matmul-row", "matmul 1 x 768 by 768 x 3072", 1, 768, 3072),
+]

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from ..agreement import Result, Results
-from ..definition import WITH_NUMPY, Case, Random, Target, workload
+from ..definition import WITH_NUMPY, Case, Peers, Random, Target, workload
 from ..libraries import Column, Library
 from .expression import expression_case
 
-RECORDED_OP_TARGET = Target(Column.TORCH, 8)
+RECORDED_OP_TARGET = Target(Peers.BEST, 10)
 
 
 @workload("add", "add of 8, recorded", target=RECORDED_OP_TARGET)
@@ -35,7 +35,7 @@ def tanh(library: Library, random: Random) -> Case:
     return expression_case(library, "lib.tanh(x)", grad=True, x=random.randn(8))
 
 
-@workload("chain", "300 ops, forward and backward")
+@workload("chain", "300 ops, forward and backward", target=RECORDED_OP_TARGET)
 def chain(library: Library, random: Random) -> Case:
     # Each link has a slope near 1, which keeps the gradient far from the subnormals.
     ranges = {"x": (-0.5, 0.5), "scale": (0.95, 1.05), "shift": (-0.005, 0.005)}
