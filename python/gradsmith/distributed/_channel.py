@@ -11,7 +11,8 @@ from itertools import accumulate
 from typing import Any
 
 from .._C import Tensor
-from ._transfers import Debt, Transfer
+from ._deadlocks import Debt
+from ._transfers import Transfer
 from ._world import GREETING, World
 
 # MPI before version 4 counts in 32 bits.
@@ -72,7 +73,7 @@ class Channel:
                     world.control.Isend(own, rank, GREETING),
                     world.control.Irecv(heard, rank, GREETING),
                 ]
-                debt = Debt(("greeting", rank, world.rank), count, [rank])
+                debt = Debt(("greeting", rank, world.rank), count, [rank], is_strict=True)
                 greetings.append((rank, heard, Transfer(world, requests, debt, (own, heard), True)))
         for rank, heard, transfer in greetings:
             transfer.wait(caller)
@@ -115,7 +116,8 @@ class Channel:
     ) -> Transfer:
         requests = begin() if self.size > 1 else []
         self.world.begun[self._key] += 1
-        debt = Debt(self._key, self.world.begun[self._key], self.ranks)
+        # Those that idle bring a few bytes from every rank.
+        debt = Debt(self._key, self.world.begun[self._key], self.ranks, is_strict=idles)
         return Transfer(self.world, requests, debt, memory, idles)
 
     def _send(self, memory: Memory, rank: int, tag: int) -> Any:
@@ -130,7 +132,7 @@ class Channel:
         own: Hashable = (self._key, self.rank, rank, tag, sends)
         self.world.begun[own] += 1
         theirs = (self._key, rank, self.rank, tag, not sends)
-        debt = Debt(theirs, self.world.begun[own], [self.ranks[rank]])
+        debt = Debt(theirs, self.world.begun[own], [self.ranks[rank]], is_strict=not sends)
         return Transfer(self.world, [request], debt, memory, tag == HEADER)
 
     def send(self, memory: Memory, rank: int, tag: int) -> Transfer:

@@ -6,45 +6,29 @@ written last, and older files are removed only then, so the folder always holds 
 
 from __future__ import annotations
 
+import math
 import os
 import re
-from collections.abc import Callable, Iterator, MutableMapping
+from collections.abc import Callable, MutableMapping
 from contextlib import suppress
 from typing import Any, TypeVar
 
 from .. import _C, _files
 from .._C import Tensor
 from ..autograd import no_grad
-from ._groups import Group, get_rank, get_world_size, group_of
-from ._mesh import along
-from ._objects import all_gather_object
+from ._buffers import allocate
+from ._groups import Group, channel_of, get_rank, get_world_size, group_of
+from ._mesh import Layout, along
+from ._nests import Path, entries, replaced, sequences, shown
+from ._objects import gather_objects
 
 Result = TypeVar("Result")
-Path = tuple[Any, ...]  # The keys that lead to a value in nested dicts.
 
 _INDEX = "index.safetensors"
 _SHARDS = re.compile(r"shards-[0-9a-f]{16}-\d+\.safetensors")
 _UNFINISHED = re.compile(rf"\.{_SHARDS.pattern}\.\w+\.tmp")  # What a killed rank leaves.
 _VERSION = 1
-
-
-def _entries(state: Any, path: Path = ()) -> Iterator[tuple[Path, Any, Any]]:
-    """Each value with its path and its dict. A dict with no tensor in it is one value."""
-    for key, value in state.items():
-        if isinstance(value, MutableMapping) and _has_tensor(value):
-            yield from _entries(value, (*path, key))
-        else:
-            yield (*path, key), value, state
-
-
-def _has_tensor(value: object) -> bool:
-    if isinstance(value, MutableMapping):
-        return any(map(_has_tensor, value.values()))
-    return isinstance(value, Tensor)
-
-
-def _shown(path: Path) -> str:
-    return repr(".".join(map(str, path)))
+_BATCH = 64 << 20  # The bytes of shards that are read together, since each read parses a header.
 
 
 def _together(caller: str, group: Group, work: Callable[[], Result]) -> list[Result]:
@@ -53,9 +37,9 @@ def _together(caller: str, group: Group, work: Callable[[], Result]) -> list[Res
     try:
         outcome = work(), None
     except Exception as error:
-        all_gather_object(outcomes, (None, f"rank {get_rank()}: {error!r}"), group)
+        gather_objects(caller, outcomes, (None, f"rank {get_rank()}: {error!r}"), group)
         raise
-    all_gather_object(outcomes, outcome, group)
+    gather_objects(caller, outcomes, outcome, group)
     if failure := next((error for _, error in outcomes if error is not None), None):
         raise RuntimeError(f"{caller} failed on {failure}")
     return [result for result, _ in outcomes]
@@ -68,19 +52,19 @@ def _checked(caller: str, state: object, path: Any, group: Group | None) -> tupl
         raise TypeError(f"{caller}: 'path' must be a path, got {type(path).__name__}")
     if not isinstance(group, Group | None):
         raise TypeError(f"{caller}: 'process_group' must be a Group, got {type(group).__name__}")
-    return os.fsdecode(path), group or group_of(tuple(range(get_world_size())))
+    return os.fsdecode(path), group or group_of(tuple(range(get_world_size())), caller)
 
 
-def _describe(state: Any) -> dict[Path, dict[str, Any]]:
+def _describe(own: dict[Path, Any]) -> dict[Path, dict[str, Any]]:
     """What this rank has of each tensor: an axis and positions along it, or with None all of it."""
     described = {}
-    for path, value, _ in _entries(state):
+    for path, value in own.items():
         if isinstance(value, Tensor):
             layout = _C._get_layout(value)
             axis = None if layout is None else layout.axis
-            own = layout.own_part() if layout is not None and axis is not None else range(1)
+            part = layout.own_part() if layout is not None and axis is not None else range(1)
             facts = {"shape": value.shape, "dtype": value.dtype.name, "axis": axis}
-            described[path] = facts | {"part": (own.start, own.stop)}
+            described[path] = facts | {"part": (part.start, part.stop)}
     return described
 
 
@@ -92,7 +76,7 @@ def _plan(held: list[dict[Path, dict[str, Any]]]) -> dict[Path, dict[str, Any]]:
             start, stop = facts.pop("part")
             known = tensors.setdefault(path, facts | {"parts": []})
             if any(known[key] != value for key, value in facts.items()):
-                raise ValueError(f"save_state_dict: the ranks disagree on {_shown(path)}")
+                raise ValueError(f"save_state_dict: the ranks disagree on {shown(path)}")
             if stop > start and all(each[:2] != (start, stop) for each in known["parts"]):
                 known["parts"].append((start, stop, writer))
     for path, facts in tensors.items():
@@ -104,11 +88,21 @@ def _check_parts(complaint: str, path: Path, facts: dict[str, Any]) -> None:
     size = 1 if facts["axis"] is None else facts["shape"][facts["axis"]]
     parts = sorted(facts["parts"])
     if [0, *(stop for _, stop, _ in parts)] != [*(start for start, _, _ in parts), size]:
-        raise ValueError(f"{complaint} each part of {_shown(path)} once")
+        raise ValueError(f"{complaint} each part of {shown(path)} once")
 
 
 def _shards_in(folder: str, save_id: str, writer: int) -> str:
     return os.path.join(folder, f"shards-{save_id}-{writer}.safetensors")
+
+
+def _check_visible(folder: str, save_id: str, tensors: dict[Path, Any], group: Group) -> None:
+    """An index of shards that went to other folders would replace a checkpoint that loads."""
+    for writer in sorted({each for facts in tensors.values() for _, _, each in facts["parts"]}):
+        if not os.path.exists(_shards_in(folder, save_id, writer)):
+            raise ValueError(
+                f"save_state_dict: the shards of rank {group.ranks[writer]} are not in {folder}; "
+                "'path' must be one folder that all ranks see"
+            )
 
 
 def _remove_others(folder: str) -> None:
@@ -125,7 +119,7 @@ def _remove_others(folder: str) -> None:
 def save_state_dict(
     state_dict: MutableMapping[Any, Any], path: Any, process_group: Group | None = None
 ) -> None:
-    """Writes nested dicts to a folder that all ranks share. Each writes only its own shards.
+    """Writes nested dicts and lists to a folder that all ranks share, each its own shards.
 
     All ranks of the group, by default all there are, must call it. A tensor that several hold
     whole, and any other value, is taken from the first. The folder keeps its old checkpoint until
@@ -133,33 +127,47 @@ def save_state_dict(
     """
     caller = "save_state_dict"
     folder, group = _checked(caller, state_dict, path, process_group)
-    held = _together(caller, group, lambda: (_describe(state_dict), os.urandom(8).hex()))
-    tensors, save_id = _plan([each for each, _ in held]), held[0][1]
-    numbers = {key: number for number, key in enumerate(tensors)}
+    if channel_of(caller, group) is None:
+        return
+    own: dict[Path, Any] = {}
 
-    def write_shards() -> None:
-        own = {
+    def describe() -> tuple[Any, ...]:
+        own.update(entries(state_dict))
+        return _describe(own), list(own), sequences(state_dict), os.urandom(8).hex()
+
+    held, paths, lists, ids = zip(*_together(caller, group, describe), strict=True)
+    tensors, save_id = _plan(list(held)), ids[0]
+    numbers = {key: number for number, key in enumerate(tensors)}
+    values = {key: each for key, each in own.items() if not isinstance(each, Tensor)}
+
+    def write_shards() -> dict[Path, Any]:
+        """Returns the other values that no earlier rank has, for the first to write."""
+        shards = {
             str(numbers[key]): value.local_value() if value.is_dist() else value
-            for key, value, _ in _entries(state_dict)
+            for key, value in own.items()
             if isinstance(value, Tensor)
             and any(writer == group.rank for _, _, writer in tensors[key]["parts"])
         }
-        if own:
-            _files.save(own, _shards_in(folder, save_id, group.rank))
+        if shards:
+            _files.save(shards, _shards_in(folder, save_id, group.rank))
+        taken = set().union(*paths[: max(group.rank, 1)])
+        return {key: each for key, each in values.items() if key not in taken}
 
     def write_index() -> None:
-        values = {key: x for key, x, _ in _entries(state_dict) if not isinstance(x, Tensor)}
+        _check_visible(folder, save_id, tensors, group)
         index = {
             "distributed_format": _VERSION,
             "id": save_id,
             "tensors": tensors,
             "values": values,
+            "sequences": {key: facts for each in lists[::-1] for key, facts in each.items()},
         }
         _files.save(index, os.path.join(folder, _INDEX))
 
     try:
         with no_grad():
-            _together(caller, group, write_shards)
+            for others in _together(caller, group, write_shards):
+                values.update(others)
             _together(caller, group, write_index if group.rank == 0 else lambda: None)
     finally:
         if group.rank == 0:
@@ -176,65 +184,127 @@ def _read_index(folder: str) -> dict[str, Any]:
     return index
 
 
-def _read_part(folder: str, index: dict[str, Any], path: Path, number: int, like: Tensor) -> Tensor:
-    """This rank's part of one tensor, from the shards that meet it."""
-    facts, layout = index["tensors"][path], _C._get_layout(like)
-    _check_parts(f"load_state_dict: {folder} does not have", path, facts)
-    wanted = [range(size) for size in like.shape]
-    if layout is not None and layout.axis is not None:
-        wanted[layout.axis] = layout.own_part()
-    part = _C.empty([len(each) for each in wanted], like.dtype).cpu()
-    for start, stop, writer in facts["parts"]:
-        region, target = list(wanted), part
-        if (axis := facts["axis"]) is not None:
-            own = wanted[axis]
-            both = range(max(start, own.start), min(stop, own.stop))
-            target = part[along(axis, range(both.start - own.start, both.stop - own.start))]
-            region[axis] = range(both.start - start, both.stop - start)
-        if all(region):
-            file = _shards_in(folder, index["id"], writer)
-            stored = _files.load(file, keys=[str(number)], place="cpu")[str(number)]
-            target.set_value(stored[tuple(slice(each.start, each.stop) for each in region)])
-    return part
+class _Reader:
+    """The checkpoint in a folder. It changes nothing."""
+
+    def __init__(self, folder: str) -> None:
+        index = _read_index(folder)
+        self._folder, self._id = folder, index["id"]
+        self._tensors, self._values = index["tensors"], index["values"]
+        self._sequences = index.get("sequences", {})
+        self._numbers = {key: str(number) for number, key in enumerate(self._tensors)}
+        # For each writer, the shards still to be read, each with a region and where that goes.
+        self._queues: dict[int, list[tuple[str, tuple[slice, ...], Tensor]]] = {}
+        self._queued_bytes = 0
+
+    def _lacks(self, path: Path) -> KeyError:
+        return KeyError(f"load_state_dict: {self._folder} has no {shown(path)}")
+
+    def _part(self, path: Path, layout: Layout | None) -> Tensor:
+        """This rank's part of one tensor, from the shards that meet it. `flush` fills it."""
+        facts, name = self._tensors[path], self._numbers[path]
+        _check_parts(f"load_state_dict: {self._folder} does not have", path, facts)
+        wanted = [range(size) for size in facts["shape"]]
+        if layout is not None and layout.axis is not None:
+            wanted[layout.axis] = layout.own_part()
+        part = allocate([len(each) for each in wanted], facts["dtype"])
+        for start, stop, writer in facts["parts"]:
+            region, target = list(wanted), part
+            if (axis := facts["axis"]) is not None:
+                own = wanted[axis]
+                both = range(max(start, own.start), min(stop, own.stop))
+                target = part[along(axis, range(both.start - own.start, both.stop - own.start))]
+                region[axis] = range(both.start - start, both.stop - start)
+            if all(region):
+                index = tuple(slice(each.start, each.stop) for each in region)
+                self._queues.setdefault(writer, []).append((name, index, target))
+                self._queued_bytes += math.prod(facts["shape"]) * part.itemsize
+                if self._queued_bytes > _BATCH:
+                    self.flush()
+        return part
+
+    def flush(self) -> None:
+        for writer, queue in self._queues.items():
+            file = _shards_in(self._folder, self._id, writer)
+            stored = _files.load(file, keys=[name for name, _, _ in queue], place="cpu")
+            for name, index, target in queue:
+                target.set_value(stored[name][index])
+        self._queues, self._queued_bytes = {}, 0
+
+    def part_for(self, path: Path, target: Tensor) -> Tensor:
+        if path not in self._tensors:
+            raise self._lacks(path)
+        shape, dtype = self._tensors[path]["shape"], self._tensors[path]["dtype"]
+        prefix = f"load_state_dict: {shown(path)}"
+        if shape != target.shape:
+            raise ValueError(f"{prefix} has shape {target.shape}, got {shape}")
+        if dtype != target.dtype.name:
+            raise TypeError(f"{prefix} is {target.dtype.name}, got {dtype}")
+        try:
+            _C._check_write("load_state_dict", target)
+        except (RuntimeError, ValueError) as error:
+            raise type(error)(f"{error}, at {shown(path)}") from None
+        return self._part(path, _C._get_layout(target))
+
+    def whole(self, path: Path) -> Any:
+        """All that was saved at a path, with plain tensors."""
+        if path in self._values:
+            return self._values[path]
+        if path in self._tensors:
+            return self._part(path, None)
+        if (facts := self._sequences.get(path)) is not None:
+            items = [self.whole((*path, position)) for position in range(facts["length"])]
+            return tuple(items) if facts["is_tuple"] else items
+        below = [each for each in (*self._tensors, *self._values) if each[: len(path)] == path]
+        if not below:
+            raise self._lacks(path)
+        return {key: self.whole((*path, key)) for key in dict.fromkeys(x[len(path)] for x in below)}
+
+    def check_length(self, path: Path, length: int) -> None:
+        if (stored := self._sequences.get(path, {}).get("length", length)) != length:
+            raise ValueError(f"load_state_dict: {shown(path)} has length {length}, got {stored}")
 
 
-def _read(folder: str, state: Any) -> list[tuple[Any, Any, Any]]:
-    """Each dict with a key of its own and the new value."""
-    index = _read_index(folder)
-    numbers = {key: number for number, key in enumerate(index["tensors"])}
-    found = []
-    for path, value, holder in _entries(state):
-        stored = index["tensors" if isinstance(value, Tensor) else "values"]
-        if path not in stored:
-            raise KeyError(f"load_state_dict: {folder} has no {_shown(path)}")
-        if not isinstance(value, Tensor):
-            found.append((holder, path[-1], stored[path]))
-            continue
-        shape, dtype = stored[path]["shape"], stored[path]["dtype"]
-        if shape != value.shape:
+def _read(folder: str, state: object) -> tuple[list[tuple[Tensor, Tensor]], dict[Path, Any]]:
+    """Each tensor of the state with its new part, and the other new values."""
+    reader, values = _Reader(folder), {}
+    for path, facts in sequences(state).items():
+        reader.check_length(path, facts["length"])
+    loads = []
+    for path, value in entries(state).items():
+        if isinstance(value, Tensor):
+            loads.append((path, value, reader.part_for(path, value)))
+        else:
+            values[path] = reader.whole(path)
+    reader.flush()
+    parts: dict[int, tuple[Path, Tensor, Tensor]] = {}
+    for path, value, part in loads:
+        first_path, _, first = parts.setdefault(id(value), (path, value, part))
+        if first is not part and first.numpy().tobytes() != part.numpy().tobytes():
             raise ValueError(
-                f"load_state_dict: {_shown(path)} has shape {value.shape}, got {shape}"
+                f"load_state_dict: {shown(first_path)} and {shown(path)} are one tied tensor, "
+                "but were saved with different values"
             )
-        if dtype != value.dtype.name:
-            raise TypeError(f"load_state_dict: {_shown(path)} is {value.dtype.name}, got {dtype}")
-        found.append((holder, path[-1], _read_part(folder, index, path, numbers[path], value)))
-    return found
+    return [(target, part) for _, target, part in parts.values()], values
 
 
 def load_state_dict(
     state_dict: MutableMapping[Any, Any], path: Any, process_group: Group | None = None
 ) -> None:
-    """Fills the tensors of nested dicts in place, in whatever layout each has: all or none.
+    """Fills the tensors of nested dicts and lists in place, each in its layout: all or none.
 
-    Any other value is replaced in its dict. All ranks of the group must call it, and their number
-    need not be that of the save. The checkpoint may have more entries than the dict.
+    A value with no tensor in it is replaced by all that was saved in its place. All ranks of the
+    group must call it, and their number need not be that of the save. The checkpoint may have more
+    keys than the dict.
     """
-    folder, group = _checked("load_state_dict", state_dict, path, process_group)
-    found: list[tuple[Any, Any, Any]] = []
+    caller = "load_state_dict"
+    folder, group = _checked(caller, state_dict, path, process_group)
+    if channel_of(caller, group) is None:
+        return
+    found = []
     with no_grad():
-        _together("load_state_dict", group, lambda: found.extend(_read(folder, state_dict)))
-        for holder, key, value in found:
-            if isinstance(target := holder[key], Tensor):
-                (target.local_value() if target.is_dist() else target).set_value(value)
-            else:
-                holder[key] = value
+        _together(caller, group, lambda: found.append(_read(folder, state_dict)))
+        parts, values = found[0]
+        for target, part in parts:
+            (target.local_value() if target.is_dist() else target).set_value(part)
+    replaced(state_dict, values)

@@ -234,7 +234,7 @@ def barrier(group: Group | None = None) -> None:
 def gather_rows(tensor: Tensor, counts: Sequence[int], group: Group | None) -> Tensor:
     """The ranks' tensors joined along axis 0, where the group's i-th has `counts[i]` rows. The
     result is new, has no history, and is on the tensor's place."""
-    caller = "gather_rows"
+    caller = "the gathering of a sharded tensor"
     if (channel := channel_of(caller, group)) is None:
         raise ValueError(f"{caller}: this rank is not in {group}")
     with Agreement(caller, channel) as call:

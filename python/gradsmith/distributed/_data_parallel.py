@@ -85,9 +85,8 @@ class DataParallel(Layer):
 
     def forward(self, *inputs: Any, **keywords: Any) -> Any:
         outputs = self._layers(*inputs, **keywords)
-        if self._reducer is not None and not _C._recording_style():
-            for output in tensors_in(outputs):
-                self._reducer.watch(output)
+        if self._reducer is not None:
+            self._reducer.watch([] if _C._recording_style() else tensors_in(outputs))
         return outputs
 
     @contextmanager

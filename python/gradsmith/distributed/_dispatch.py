@@ -13,8 +13,13 @@ from .._C import Tensor
 from .._nesting import map_tensors, tensors_in
 from ._mesh import Layout
 from ._objects import all_gather_object
+from ._reductions import ReduceOp, working_dtype
 from ._resharding import add_up, gather, marked, moved, share, write_back
 from ._rules import RULES, Label, Labels, sizes_of
+
+
+def _is_narrow(tensor: Tensor) -> bool:
+    return working_dtype(tensor, ReduceOp.SUM) != tensor.dtype.name
 
 
 class Call:
@@ -31,6 +36,7 @@ class Call:
         self._result: Layout | None = None  # If the op stays sharded.
         self._is_partial = False
         self._addend: Tensor | None = None
+        self._narrow: str | None = None  # The dtype to which a sum over the ranks is rounded.
         # The sharded arguments that the op gets whole, each with its copy and that one's version.
         self._copies: list[tuple[Tensor, Tensor, int]] = []
         parts = self._sharded(rule, dict(zip(names, arguments, strict=True))) if rule else None
@@ -70,6 +76,10 @@ class Call:
             return None
         if (label := self._label(labels, sizes)) is None:
             return None
+        if label not in labels.result and any(map(_is_narrow, self._given)):
+            if len({each.dtype for each in self._given}) > 1:
+                return None  # Only the op knows what these promote to.
+            self._narrow = self._given[0].dtype.name
         mesh, self._is_partial = self._first.mesh, label not in labels.result
         axis = None if self._is_partial else labels.result.index(label)
         self._result = Layout(mesh, axis, tuple(sizes[each] for each in labels.result))
@@ -83,7 +93,10 @@ class Call:
                 parts.append(moved(tensor, Layout(mesh, own.index(label), shape)))
             else:
                 parts.append(share(moved(tensor, None), self._result))
-        return parts
+        if self._narrow is None:
+            return parts
+        # A rank's term may overflow where the sum does not.
+        return [None if each is None else each.astype("float32") for each in parts]
 
     def _replicated(self) -> list[Tensor | None]:
         wholes: dict[int, Tensor] = {}
@@ -122,7 +135,9 @@ class Call:
             assert self._result is not None
             result = add_up(result, self._result)
             if self._addend is not None:
-                result = result + self._addend
+                result = result + (self._addend.astype("float32") if self._narrow else self._addend)
+            if self._narrow:
+                result = result.astype(self._narrow)
         elif any(result is each for each in tensors_in(self.arguments)):
             result = result[...]
         # A write to a view of a gathered copy would never reach the shards.

@@ -89,11 +89,11 @@ def _checked_group(caller: str, group: object) -> Group:
     return group
 
 
-def group_of(ranks: tuple[int, ...]) -> Group:
+def group_of(ranks: tuple[int, ...], caller: str = "a group") -> Group:
     """The library's own group of these ranks, in this order. The first call waits for the members,
     and for every rank if MPI has not started. Others get a group whose `rank` is -1."""
     if ranks not in _by_ranks:
-        _by_ranks[ranks] = _make("a group", -1, _checked_ranks("a group", ranks))
+        _by_ranks[ranks] = _make(caller, -1, _checked_ranks(caller, ranks))
     return _by_ranks[ranks]
 
 

@@ -15,9 +15,12 @@ def _check_list(caller: str, name: str, value: object) -> None:
 
 def all_gather_object(object_list: list[Any], obj: object, group: Group | None = None) -> None:
     """Makes `object_list` a copy of each rank's `obj`, in the group's order."""
+    gather_objects("all_gather_object", object_list, obj, group)
+
+
+def gather_objects(caller: str, object_list: list[Any], obj: object, group: Group | None) -> None:
     import pickle
 
-    caller = "all_gather_object"
     if (channel := channel_of(caller, group)) is None:
         return
     with Agreement(caller, channel):

@@ -5,6 +5,8 @@ from __future__ import annotations
 import itertools
 import threading
 import weakref
+import zlib
+from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import partial
 from typing import Any
@@ -35,6 +37,12 @@ def _on_gradient(reducer: weakref.ref[Reducer], index: int, gradient: Tensor) ->
         alive.note_gradient(index)
 
 
+def _as_new(name: str, parameter: Tensor) -> str:
+    """Averaged gradients would never bring together copies that began apart."""
+    checksum = zlib.crc32(parameter.numpy().tobytes())
+    return f"\n'{name}' as a new parameter, whose values have the checksum {checksum:08x}"
+
+
 def _remove(handles: list[Any]) -> None:
     while handles:
         handles.pop().remove()
@@ -51,6 +59,11 @@ class Reducer:
         self._abandoned: Averaging | None = None
         self._parameters: list[Tensor] = []
         self._facts: list[object] = []
+        # By `id`, those that the ranks are known to have begun with the same values.
+        self._alike: weakref.WeakValueDictionary[int, Tensor] = weakref.WeakValueDictionary(
+            (id(each), each) for each in layer.parameters()
+        )
+        self._new: Sequence[tuple[str, Tensor]] = ()
         self._description = ""
         self._buckets: list[Bucket] = []
         self._handles: list[Any] = []
@@ -80,16 +93,21 @@ class Reducer:
         self._facts, self._parameters = facts, [each for _, each in named]
         lines = [f"'{name}' to train, {described(each)}" for name, each in named]
         self._description = "\n".join([f"buckets of {self._limits} bytes", *lines])
+        self._new = [(name, each) for name, each in named if id(each) not in self._alike]
         self._buckets = []
         _remove(self._handles)
         for index, each in enumerate(self._parameters):
             hook = partial(_on_gradient, weakref.ref(self), index)
             self._handles.append(each.register_hook(hook))
 
-    def watch(self, output: Tensor) -> None:
-        """A rank whose pass reaches this, but none of the parameters, must still take part."""
-        if not (output.stop_gradient or output.is_leaf):
-            output.register_hook(lambda _: self.note_gradient(None))
+    def watch(self, outputs: list[Tensor]) -> None:
+        """A rank whose pass reaches these, but none of the parameters, must still take part."""
+        results = [each for each in outputs if not (each.stop_gradient or each.is_leaf)]
+        for result in results:
+            result.register_hook(lambda _: self.note_gradient(None))
+        if not results and self._averaging is None and _C._is_grad_enabled():
+            # Only the parameters' own hooks can tell of the pass, and a new one has none yet.
+            _C._unrecorded(self._follow_parameters)
 
     def note_gradient(self, index: int | None) -> None:
         if self.pauses or not _C._fills_grads():
@@ -109,7 +127,8 @@ class Reducer:
             self._abandoned = None
         self._follow_parameters()
         self._buckets = self._buckets or buckets_for(self._parameters, *self._limits)
-        self._averaging = Averaging(channel, self._buckets, self._description)
+        description = self._description + "".join(_as_new(*each) for each in self._new)
+        self._averaging = Averaging(channel, self._buckets, description)
         if not (reached := _reached.setdefault(threading.get_ident(), [])):
             _C._call_after_backward(_end_pass)
         reached.append(self)
@@ -121,6 +140,8 @@ class Reducer:
         if is_completed:
             averaging.complete()
             self._abandoned = None
+            self._alike.update((id(each), each) for _, each in self._new)
+            self._new = ()
         else:
             averaging.abandon()
 

@@ -48,7 +48,7 @@ def _matmul(shapes: list[Shape], flags: Mapping[str, object]) -> Labels | None:
     if len(shapes) == 2:
         # The right one is usually the weight, which no rank should have to hold whole.
         return Labels([left, right], result, (1, 0))
-    if len(shapes[2]) > len(result):
+    if len(shapes[2]) > min(len(result), 1):
         return None
     return Labels([left, right, result[len(result) - len(shapes[2]) :]], result, (1, 0), 2)
 

@@ -11,8 +11,9 @@ from .._C import Tensor
 from .._place import Place
 from ..autograd import no_grad
 from ..nn._parameter import Parameter
+from ._agreement import Agreement, described
 from ._collectives import broadcast
-from ._groups import get_rank, get_world_size
+from ._groups import channel_of, get_rank, get_world_size
 from ._mesh import Layout, Placement, ProcessMesh
 from ._resharding import marked, moved, part_for, write_back
 
@@ -37,6 +38,13 @@ def _checked_layout(caller: str, mesh: object, placements: object, shape: list[i
     if not -len(shape) <= axis < len(shape):
         raise IndexError(f"{caller}: {placements[0]} is out of range for shape {shape}")
     return Layout(mesh, axis % len(shape), tuple(shape))
+
+
+def _agree_on(layout: Layout, whole: Tensor) -> None:
+    channel = channel_of("shard_tensor", layout.group)
+    assert channel is not None
+    with Agreement("shard_tensor", channel) as call:
+        call.terms = f"{described(whole)}, {layout.placements}"
 
 
 def layout_of(caller: str, tensor: object) -> Layout:
@@ -79,11 +87,13 @@ def shard_tensor(
     if isinstance(data, Tensor) and not data.is_leaf and not stop_gradient:
         layout = _checked_layout("shard_tensor", mesh, placements, data.shape)
         source = data.to(place, dtype)
+        _agree_on(layout, source)
         return _C._call_locally(lambda: marked(moved(source, layout).clone(), layout))
     whole = Tensor(data, dtype, place=place)
     layout = _checked_layout("shard_tensor", mesh, placements, whole.shape)
     if stop_gradient is None:
         stop_gradient = getattr(data, "stop_gradient", True) or not whole.is_floating_point()
+    _agree_on(layout, whole)
     broadcast(whole, mesh.process_ids[0], layout.group)
     return _C._call_locally(
         lambda: marked(_like(data, moved(whole, layout), stop_gradient), layout)

@@ -3,23 +3,17 @@
 from __future__ import annotations
 
 import os
+import threading
 import time
-from collections.abc import Callable, Hashable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any
 
+from ._deadlocks import Debt
 from ._world import World
 
 _PATIENCE = 0.02  # Seconds of waiting after which a rank looks for others that have exited.
+_LONG_WAIT = 2.0  # And after which it tells them what it is waiting for.
 _NAP = 0.0002
-
-
-class Debt(NamedTuple):
-    """Each of `ranks` has to begin `number` transfers of this kind for ours to end."""
-
-    kind: Hashable
-    number: int
-    ranks: Sequence[int]
-
 
 # MPI uses a transfer's memory until it ends, even if an exception has ended the wait for it.
 _in_flight: dict[Transfer, None] = {}
@@ -57,22 +51,27 @@ class Transfer:
     def wait(self, caller: str) -> None:
         # MPI's own wait is deaf to Ctrl-C, and holds on to a core that another rank may need.
         self._world.check_usable(caller)
-        deadline = time.monotonic() + _PATIENCE
-        while not self.is_done():
-            os.sched_yield()
-            if time.monotonic() > deadline:
-                self._check_peers(caller)
-                if self._idles:
-                    time.sleep(_NAP)
+        start = time.monotonic()
+        try:
+            while not self.is_done():
+                os.sched_yield()
+                if (waited := time.monotonic() - start) > _PATIENCE:
+                    self._check_peers(caller, waited)
+                    if self._idles:
+                        time.sleep(_NAP)
+        finally:
+            self._world.resume()
         if self._error is not None:
             self.explain()
             raise RuntimeError(f"{caller}: MPI failed: {self._error}") from self._error
 
-    def _check_peers(self, caller: str) -> None:
-        kind, number, ranks = self._debt
+    def _check_peers(self, caller: str, waited: float) -> None:
         for rank, begun in self._world.exited().items():
-            if rank in ranks and begun[kind] < number:
+            if self._debt.is_owed_by(rank, begun):
                 raise RuntimeError(f"{caller}: rank {rank} has exited without making this call")
+        # Another thread could still make the call that the others are waiting for.
+        if waited > _LONG_WAIT and self._debt.is_strict and threading.active_count() == 1:
+            self._world.stall(caller, self._debt)
 
 
 class Task:

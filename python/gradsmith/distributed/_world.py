@@ -14,8 +14,9 @@ from typing import Any
 
 from .. import _C, _settings
 from . import _launcher
+from ._deadlocks import Debt, Stall, cycle_through
 
-_FAREWELL, GREETING = 0, 1  # Tags on `World.control`.
+_NOTICE, GREETING = 0, 1  # Tags on `World.control`.
 _IMPORTER = os.getpid()
 
 
@@ -29,6 +30,9 @@ class World:
         # exited. A transfer that such a rank never began can never end.
         self.begun: Counter[Hashable] = Counter()
         self._exited: dict[int, Counter[Hashable]] = {}
+        self._stalls: dict[int, Stall] = {}
+        self._deadlock = ""
+        self._notices: list[Any] = []  # The requests of those that are on their way.
         self._process, self._finalizes, self._has_ended = os.getpid(), finalizes, False
         if mpi is None:
             return
@@ -44,6 +48,8 @@ class World:
         )
 
     def check_usable(self, caller: str) -> None:
+        if self._deadlock:
+            raise RuntimeError(f"{caller}: {self._deadlock}")
         if self.mpi is None or self.is_usable():
             return
         if os.getpid() != self._process:
@@ -52,10 +58,37 @@ class World:
 
     def exited(self) -> dict[int, Counter[Hashable]]:
         """The ranks that have exited, each with the transfers that it had begun."""
-        while message := self.control.improbe(tag=_FAREWELL):
-            rank, begun = message.recv()
-            self._exited[rank] = begun
+        while message := self.control.improbe(tag=_NOTICE):
+            rank, news = message.recv()
+            self._stalls.pop(rank, None)
+            if isinstance(news, Stall):
+                self._stalls[rank] = news
+            elif news is not None:
+                self._exited[rank] = news
         return self._exited
+
+    def _tell(self, news: Stall | Counter[Hashable] | None) -> None:
+        """Of a stall, of an exit after these transfers, or with None of the end of a stall."""
+        if self.mpi.Request.Testall(self._notices):
+            self._notices = []
+        others = (rank for rank in range(self.size) if rank != self.rank)
+        self._notices += [self.control.isend((self.rank, news), rank, _NOTICE) for rank in others]
+
+    def stall(self, caller: str, debt: Debt) -> None:
+        """For a rank that goes on waiting. It raises if those that it waits for wait for it."""
+        if self.rank not in self._stalls:
+            self._stalls[self.rank] = own = Stall(caller, debt, self.begun)
+            self._tell(own)
+        if cycle := cycle_through(self.rank, self._stalls):
+            # For good, since a later call would be matched with one of those that are left open.
+            calls = ", ".join(f"rank {each} in {self._stalls[each].caller}" for each in cycle)
+            self._deadlock = f"the ranks wait for each other, and the job cannot go on: {calls}"
+            self.check_usable(caller)
+
+    def resume(self) -> None:
+        if self.rank in self._stalls and not self._deadlock:
+            del self._stalls[self.rank]
+            self._tell(None)
 
     def _share_machine(self) -> None:
         machine = self.control.Split_type(self.mpi.COMM_TYPE_SHARED)
@@ -84,9 +117,8 @@ class World:
         if not self.is_usable():
             return
         _flush()
-        others = [rank for rank in range(self.size) if rank != self.rank]
-        sent = [self.control.isend((self.rank, self.begun), rank, _FAREWELL) for rank in others]
-        while len(self.exited()) < len(others) or not self.mpi.Request.Testall(sent):
+        self._tell(self.begun)
+        while len(self.exited()) < self.size - 1 or not self.mpi.Request.Testall(self._notices):
             time.sleep(0.002)
         self._has_ended = True
         if self._finalizes:

@@ -2,6 +2,8 @@
 
 import copy
 import gc
+import time
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -235,6 +237,47 @@ def check_parameters_may_change_between_passes():
         change(layer), change(plain)
         run_both(wrapped, plain, square_loss)
         assert_same_gradients(wrapped, plain)
+
+
+def check_a_new_head_is_averaged_where_no_output_can_be_watched():
+    def hidden(layer):
+        layer.register_forward_post_hook(lambda _, inputs, output: SimpleNamespace(y=output))
+        wrapped = gs.DataParallel(layer)
+        return lambda x: wrapped(x).y
+
+    for wrap in (hidden, lambda layer: gs.jit.to_static(gs.DataParallel(layer))):
+        layer = nn.Sequential(nn.Linear(1, 1), nn.Linear(1, 1))
+        layer[0].weight.stop_gradient = layer[0].bias.stop_gradient = True
+        model = wrap(layer)
+        model(gs.ones([1]))
+        layer.add_sublayer("1", nn.Linear(1, 1))
+        (model(gs.ones([1])) * RANK).backward()
+        assert layer[1].bias.grad.item() == (SIZE - 1) / 2
+
+
+def check_a_new_parameter_must_have_the_same_values_on_all_ranks():
+    wrapped = gs.DataParallel(layer := nn.Linear(4, 1))
+    layer.bias = nn.Parameter(gs.full([1], float(RANK)))
+    if SIZE > 1:
+        with pytest.raises(ValueError, match="rank 1 has 'bias' as a new parameter"):
+            square_loss(wrapped, RANK).backward()
+    dist.broadcast(layer.bias.detach(), 0)
+    wrapped.clear_gradients()
+    run_both(wrapped, plain := copy.deepcopy(layer), square_loss)
+    assert_same_gradients(wrapped, plain)
+
+
+def check_ranks_that_are_slow_in_turn_are_no_deadlock():
+    wrapped, plain = pair(network())
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(dist._transfers, "_LONG_WAIT", 0)
+        patch.setattr(dist._transfers, "_PATIENCE", 0)
+        for slow in range(SIZE):
+            time.sleep(0.01 * (slow == RANK))
+            run_both(wrapped, plain, square_loss)
+            time.sleep(0.01 * (slow != RANK))
+            dist.barrier()
+    assert_same_gradients(wrapped, plain)
 
 
 def check_narrow_gradients_are_summed_in_float32():

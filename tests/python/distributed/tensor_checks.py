@@ -3,6 +3,8 @@
 import copy
 import io
 import itertools
+import tempfile
+from contextlib import contextmanager
 
 import numpy as np
 import pytest
@@ -107,6 +109,24 @@ def check_matmul_follows_its_rule():
                 close(actual, wanted, 1e-9, 1e-12)
 
 
+def check_a_narrow_product_is_rounded_only_after_the_sum_over_the_ranks():
+    for dtype, left, right, expected in [
+        ("float16", [256, 256], [300, -299], 258),
+        ("bfloat16", [1, 1, 1, 1], [256, 1, -256, 0], 3),
+        ("float8_e4m3fn", [16, 16], [32, -30], 32),  # The nearest to 34 that is even.
+    ]:
+        x, weight, bias = (gs.to_tensor(each).astype(dtype) for each in (left, right, [2]))
+        weight = spread(weight[:, None], 0, stop_gradient=False)
+        result = F.linear(x, weight, bias)
+        assert (result.item(), result.dtype) == (expected, dtype)
+        result.backward()
+        assert weight.grad.T.tolist() == [left]
+    with gs.amp.auto_cast(dtype="float16"):
+        assert (gs.full([2], 256.0) @ spread([300.0, -299.0], 0)).item() == 256
+    half = spread(gs.full([2], 300.0, "float16"), 0)
+    assert F.linear(half, half[:, None], gs.ones([1])).item() == 180001
+
+
 def check_writes_reach_the_shards():
     x, expected = spread(values(5, 2), 0), values(5, 2)
     for index, value in (((slice(1, 4), 0), 9), ([0, 4], values(2, 2)), (expected > 0.5, -1)):
@@ -197,6 +217,45 @@ def check_a_tensor_parallel_mlp_trains_as_in_one_process():
     same(dist.unshard_dtensor(other[3].weight), model[3].weight)
 
 
+@contextmanager
+def shared_folder():
+    with tempfile.TemporaryDirectory() as own:
+        dist.broadcast_object_list(folders := [own], 0)
+        yield folders[0]
+        dist.barrier()
+
+
+def check_a_checkpoint_has_lists_and_the_values_of_each_rank():
+    with shared_folder() as folder:
+        saved = {"nets": [{"w": spread(values(3, 2), 0)}, (gs.ones([1]), 7)], RANK: -RANK}
+        dist.save_state_dict(saved, folder)
+        first, second = spread(np.zeros((3, 2)), 1), gs.zeros([1])
+        dist.load_state_dict(state := {"nets": [{"w": first}, (second, 0)], RANK: None}, folder)
+        same(first, values(3, 2))
+        assert (second.item(), state["nets"][1][1], state[RANK]) == (1, 7, -RANK)
+        dist.load_state_dict(state := {"nets": None}, folder)
+        [net, (one, seven)] = state["nets"]
+        same(net["w"], values(3, 2))
+        assert (one.item(), seven, net["w"].is_dist()) == (1, 7, False)
+        with pytest.raises(ValueError, match="'nets' has length 1, got 2"):
+            dist.load_state_dict({"nets": [{"w": first}]}, folder)
+
+
+def check_a_save_to_several_folders_is_refused_and_spares_the_checkpoint():
+    group, x = dist.new_group([0]), spread(values(4), 0)
+    if SIZE == 1:
+        return
+    with shared_folder() as folder:
+        dist.save_state_dict({"x": x}, folder)
+        with pytest.raises((ValueError, RuntimeError), match="one folder that all ranks see"):
+            dist.save_state_dict({"x": x * 2}, f"{folder}/other" if RANK else folder)
+        if RANK:
+            with pytest.warns(RuntimeWarning, match="save_state_dict: this rank is not in"):
+                dist.save_state_dict({}, folder, group)
+        dist.load_state_dict({"x": x.zero_()}, folder)
+    same(x, values(4))
+
+
 def check_mistakes():
     x = spread(values(4, 2), 0)
 
@@ -213,6 +272,7 @@ def check_mistakes():
         (TypeError, "not distributed", lambda: dist.unshard_dtensor(gs.ones([1]))),
         (ValueError, r"\[4, 2\] and \[3\]", lambda: x + spread(values(3), 0)),
         (ValueError, r"\[4, 2\] and \[4, 2\]", lambda: x @ x),
+        (ValueError, "must be a vector", lambda: F.linear(x.T, x, x[:1])),
         (TypeError, "is sharded", lambda: gs.save({"x": x}, io.BytesIO())),
         (TypeError, "PyLayer takes no", lambda: Same.apply(x)),
         (BufferError, "local_value", lambda: gs.to_dlpack(x)),
@@ -230,6 +290,8 @@ def check_mistakes():
     if SIZE > 1:
         with pytest.raises(ValueError, match="two meshes"):
             x + spread(values(4, 2), 0, dist.ProcessMesh(range(SIZE)[::-1]))
+        with pytest.raises(ValueError, match=r"shard_tensor: the ranks disagree.*dim=1"):
+            spread(values(4, 4), RANK % 2)
         gs.seed(RANK)
         with pytest.raises(RuntimeError, match="other random numbers for each replica"):
             F.dropout(x)

@@ -15,6 +15,7 @@ FAILING_JOB = """
 import os, signal, sys
 
 folder, failure = sys.argv[1:]
+dist._transfers._LONG_WAIT = 0
 layer = gs.nn.Linear(1, 1, bias_attr=gs.nn.initializer.Constant(0))
 model, optimizer = gs.DataParallel(layer), gs.optimizer.SGD(1.0, layer.parameters())
 for step in range(10):
@@ -42,6 +43,8 @@ def test_on_each_rank(run_checks, count, name):
     [
         ("raise KeyError('lost')", "KeyError: 'lost'"),
         ("layer.bias.register_hook(lambda _: 1 / 0)", "ZeroDivisionError"),
+        # As an exception does that comes to a `finally` with a save in it.
+        ("dist.save_state_dict({}, folder)", "the ranks wait for each other"),
         ("sys.exit(0)", "rank 1 has exited"),
         ("os.kill(os.getpid(), signal.SIGKILL)", "Killed"),
     ],

@@ -86,12 +86,56 @@ def test_a_checkpoint_of_version_1_opens():
     assert (state["net"]["whole"].item(), state["step"]) == (7, {"epoch": 2})
 
 
+def test_two_values_for_a_tied_tensor_are_refused(tmp_path):
+    dist.save_state_dict({"a": gs.ones([1]), "b": gs.ones([1]), "c": gs.zeros([1])}, tmp_path)
+    tied = gs.full([1], 5.0)
+    with pytest.raises(ValueError, match="'a' and 'c' are one tied tensor"):
+        dist.load_state_dict({"a": tied, "c": tied}, tmp_path)
+    assert tied.item() == 5
+    dist.load_state_dict({"a": tied, "b": tied}, tmp_path)
+    assert tied.item() == 1
+
+
+@pytest.mark.parametrize("kind", [gs.optimizer.LBFGS, gs.optimizer.Adam])
+def test_an_optimizer_with_other_names_or_no_history_resumes_through_none(tmp_path, kind):
+    def train(layer, optimizer):
+        def closure():
+            optimizer.clear_grad()
+            (loss := layer(gs.eye(2)).cosh().sum()).backward()
+            return loss
+
+        closure()
+        optimizer.step(*[closure] * (kind is gs.optimizer.LBFGS))
+        return layer.weight.tolist()
+
+    settings = {"max_iter": 3} if kind is gs.optimizer.LBFGS else {}
+    layers = gs.nn.Linear(2, 1), gs.nn.Linear(2, 1)
+    old, new = (kind(0.1, parameters=each.parameters(), **settings) for each in layers)
+    train(layers[0], old)
+    dist.save_state_dict({"net": layers[0].state_dict(), "optimizer": old.state_dict()}, tmp_path)
+    dist.load_state_dict(state := {"net": layers[1].state_dict(), "optimizer": None}, tmp_path)
+    new.set_state_dict(state["optimizer"])
+    assert train(layers[1], new) == train(layers[0], old)
+
+
+@pytest.mark.parametrize(("limit", "reads"), [(1000, 1), (20, 5)])
+def test_small_tensors_are_read_together_up_to_a_limit(tmp_path, monkeypatch, limit, reads):
+    dist.save_state_dict({i: gs.full([4], float(i)) for i in range(9)}, tmp_path)
+    load, files = gs._files.load, []
+    monkeypatch.setattr(dist._checkpoint, "_BATCH", limit)
+    monkeypatch.setattr(gs._files, "load", lambda x, **how: files.append(x) or load(x, **how))
+    dist.load_state_dict(state := {i: gs.zeros([4]) for i in range(9)}, tmp_path)
+    assert [each.tolist() for each in state.values()] == [[i] * 4 for i in range(9)]
+    assert len(files) == reads + 1  # With the index.
+
+
 def test_a_load_that_does_not_fit_changes_nothing(tmp_path):
     dist.save_state_dict({"a": gs.ones([2]), "b": {"c": gs.ones([3])}}, tmp_path)
     first = gs.zeros([2])
     for error, text, rest in [
         (KeyError, "has no 'b.d'", {"d": gs.zeros([3])}),
         (ValueError, r"'b.c' has shape \[4\], got \[3\]", {"c": gs.zeros([4])}),
+        (ValueError, "overlaps itself.*'b.c'", {"c": gs.zeros([1]).expand([3])}),
         (TypeError, "'b.c' is int64, got float32", {"c": gs.zeros([3], "int64")}),
     ]:
         with pytest.raises(error, match=text):
