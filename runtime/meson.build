@@ -78,6 +78,7 @@ program_sources = files(
   'program/printing.cpp',
   'program/program.cpp',
   'program/recorder.cpp',
+  'program/recorder_calls.cpp',
   'program/runner.cpp',
   'program/saved_model.cpp',
   'program/undo_log.cpp',
@@ -110,6 +111,7 @@ python_sources = files(
   'python/shared_memory.cpp',
   'python/tensor_members.cpp',
   'python/tensor_object.cpp',
+  'python/tensor_values.cpp',
   'python/values.cpp',
   'python/wrapper.cpp',
 )

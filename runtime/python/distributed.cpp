@@ -6,6 +6,7 @@
 #include "runtime/autograd/setters.h"
 #include "runtime/core/interceptor.h"
 #include "runtime/core/message.h"
+#include "runtime/program/undo_log.h"
 #include "runtime/python/errors.h"
 #include "runtime/python/library_ops.h"
 #include "runtime/python/tensor_object.h"
@@ -53,9 +54,11 @@ class Redistribution final : public Interceptor {
  public:
   Values intercept(const OpInfo& op, Values args, const Continuation& next) override {
     if (!has_distributed(tensors_in(args))) return proceed(op, std::move(args), next);
+    const TensorList targets = program::targets_of(op, args);
     const Locally locally;
     const Object call = prepare(op, args);
     Values results = proceed(op, std::move(args), next);
+    for (const Tensor& target : targets) note_write_elsewhere(op.name, target);
     const Suspension unseen;
     take_tensors(Object(PyObject_CallMethod(call.get(), "finish", "(O)", list_of(results).get())),
                  results);
@@ -129,6 +132,12 @@ Layout* stored_layout(const Tensor& tensor) {
 
 Layout* detail::find_layout(const Tensor& tensor) {
   return is_local ? nullptr : stored_layout(tensor);
+}
+
+void note_write_elsewhere(const char* op, const Tensor& target) {
+  const Layout* const layout = stored_layout(target);
+  if (layout == nullptr || target.numel() > 0 || numel_of(layout->shape()) == 0) return;
+  target.array().storage().note_write({op, current_line()});
 }
 
 bool has_distributed(const TensorList& tensors) {

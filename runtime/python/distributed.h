@@ -52,6 +52,8 @@ inline const Dims& whole_shape(const Tensor& tensor) {
   return layout != nullptr ? layout->shape() : tensor.shape();
 }
 bool has_distributed(const TensorList& tensors);
+// After a write: a rank whose part is empty counts it too, so that all ranks agree on the version.
+void note_write_elsewhere(const char* op, const Tensor& target);
 
 // All of these pass gradients on, and leave alone a tensor that is undefined or has no layout.
 // All values, as a plain tensor. Every rank of the mesh must ask for them.
