@@ -63,4 +63,8 @@ class ExactGradient:
         self._version = rounded.inplace_version
 
     def stands_for(self, gradient: Tensor) -> bool:
-        return gradient is self._rounded and gradient.inplace_version == self._version
+        # Each read of a distributed tensor's `grad` gives a new view.
+        is_same = gradient is self._rounded or (
+            gradient.is_dist() and gradient.data_ptr() == self._rounded.data_ptr()
+        )
+        return is_same and gradient.inplace_version == self._version

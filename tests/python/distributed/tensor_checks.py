@@ -150,6 +150,25 @@ def check_writes_reach_the_shards():
     close(norm._mean, values(4, 3).mean(0), 1e-5)
 
 
+def check_a_rank_with_an_empty_part_counts_a_write_too():
+    x = spread([1.0], 0)
+    x.add_(1)
+    x.set_value(np.ones(1, "float32"))
+    assert x.inplace_version == 2
+
+
+def check_a_scaler_keeps_gradients_that_are_too_small_for_the_parameters_dtype():
+    for axis in (None, 0):
+        layer = nn.Linear(2, 1)
+        layer.weight, layer.bias = spread(layer.weight, None), spread(layer.bias, axis)
+        sgd = gs.optimizer.SGD(1e8, parameters=layer.parameters())
+        layer, sgd = gs.amp.decorate(layer, sgd, "O2", "float16")
+        scaler = gs.amp.GradScaler(init_loss_scaling=2**15)
+        scaler.scale(layer(gs.ones([1, 2], "float16")).astype("float32").sum() * 1e-8).backward()
+        scaler.step(sgd)
+        close(layer.bias.numpy(), -1, 1e-2)
+
+
 def check_setters():
     for dtype in ("float32", "float8_e4m3fn", "float8_e5m2"):
         first, second = (gs.to_tensor(values(5, 3) * k).astype(dtype) for k in (1, 3))
