@@ -141,8 +141,8 @@ void splat(const Scalar& number, DType compute, std::byte* vector) {
   });
 }
 
-void run_streams(BlockLoop loop, Streams& streams, size_t inputs, size_t outputs, int64_t count,
-                 DType compute) {
+void run_streams(BlockLoop loop, const Streams& streams, size_t inputs, size_t outputs,
+                 int64_t count, DType compute) {
   const int64_t whole = count & -loop.lanes;
   if (whole > 0) loop.run(streams, whole);
   if (whole == count) return;
@@ -150,23 +150,23 @@ void run_streams(BlockLoop loop, Streams& streams, size_t inputs, size_t outputs
   const int64_t done_bytes = whole * item_size(compute);
   const int64_t tail_bytes = (count - whole) * item_size(compute);
   const Movers& move = movers();
+  Streams tail;
   std::array<Vector, kMaxSources> in;
   for (size_t i = 0; i < inputs; ++i) {
+    tail.advance[i] = streams.advance[i];
+    tail.inputs[i] = streams.advance[i] == 0 ? streams.inputs[i] : in[i].bytes.data();
     if (streams.advance[i] == 0) continue;
     move.load_partial(streams.inputs[i] + done_bytes, tail_bytes, padding_for(compute),
                       in[i].bytes.data());
-    streams.inputs[i] = in[i].bytes.data();
   }
   std::array<Vector, kMaxResults> out;
-  std::array<std::byte*, kMaxResults> targets;
   for (size_t i = 0; i < outputs; ++i) {
-    targets[i] = streams.outputs[i];
-    if (targets[i] != nullptr) streams.outputs[i] = out[i].bytes.data();
+    tail.outputs[i] = streams.outputs[i] != nullptr ? out[i].bytes.data() : nullptr;
   }
-  loop.run(streams, loop.lanes);
+  loop.run(tail, loop.lanes);
   for (size_t i = 0; i < outputs; ++i) {
-    if (targets[i] == nullptr) continue;
-    move.store_partial(out[i].bytes.data(), tail_bytes, targets[i] + done_bytes);
+    if (streams.outputs[i] == nullptr) continue;
+    move.store_partial(out[i].bytes.data(), tail_bytes, streams.outputs[i] + done_bytes);
   }
 }
 

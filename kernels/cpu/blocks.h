@@ -16,6 +16,8 @@ struct Streams {
   // ANDed with the position: all ones for a stream that advances, zero for one repeated vector.
   std::array<int64_t, kMaxSources> advance;
   std::array<std::byte*, kMaxResults> outputs;  // Null for a result that is not wanted.
+  // A loop over rows fetches as many bytes from here as a stream has, unless it is null.
+  const std::byte* ahead = nullptr;
 };
 
 struct BlockLoop {
@@ -25,9 +27,9 @@ struct BlockLoop {
 
 // Fills one vector with the number.
 void splat(const Scalar& number, DType compute, std::byte* vector);
-// Runs the loop on any count of elements, and touches none beyond them. It spoils `streams`.
-void run_streams(BlockLoop loop, Streams& streams, size_t inputs, size_t outputs, int64_t count,
-                 DType compute);
+// Runs the loop on any count of elements, and touches none beyond them.
+void run_streams(BlockLoop loop, const Streams& streams, size_t inputs, size_t outputs,
+                 int64_t count, DType compute);
 
 void run_blocks(const ElementwiseTask& task, BlockLoop loop);
 

@@ -12,6 +12,7 @@ constexpr int64_t kOwnLoopLength = 256;
 constexpr int64_t kLeastAbreast = 16;
 // Fewer neighbours form a group of their own, if they hold this many elements.
 constexpr int64_t kLeastGroup = 512;
+constexpr int64_t kLeastFetched = 256 << 10;
 
 constinit const Kernel<RowMoversKernel> row_movers(kRowMoversKey);
 
@@ -24,7 +25,10 @@ RowPlan::RowPlan(const RowwiseTask& task, const RowProgram& program)
       size(item_size(task.compute)),
       length(task.rows->length()),
       group(task.rows->count()),
-      summed(SlotBits{task.summed} << task.inputs.size()) {
+      per_row(program.per_row),
+      summed(SlotBits{task.summed} << task.inputs.size()),
+      totalled(SlotBits{task.totalled} << task.inputs.size()) {
+  if (length >= kOwnLoopLength) find_per_row();
   find_live();
   const int64_t neighbours = count_neighbours();
   const bool are_few = neighbours < kLeastAbreast;
@@ -37,7 +41,7 @@ RowPlan::RowPlan(const RowwiseTask& task, const RowProgram& program)
     if (fitting > program.lanes) fitting &= -program.lanes;
     group = std::min(group, std::max<int64_t>(fitting, side_by_side ? 2 * kLeastAbreast : 1));
   }
-  for_slots(live & ~summed, [&](size_t slot) {
+  for_slots(live & ~summed & ~totalled, [&](size_t slot) {
     if (const Array* const given = array(slot)) return add_array(slot, *given);
     if (slot < task.inputs.size()) numbers |= SlotBits{1} << slot;
   });
@@ -50,6 +54,17 @@ const Array* RowPlan::array(size_t slot) const {
   return output < task.outputs.size() ? task.outputs[output] : nullptr;
 }
 
+void RowPlan::find_per_row() {
+  SlotBits reduced = 0;
+  for (const RowStep& step : program.steps) reduced |= step.run == nullptr ? step.read : 0;
+  for (size_t slot = 0; slot < task.inputs.size(); ++slot) {
+    const Array* const given = array(slot);
+    if (given != nullptr && !has(reduced, slot) && !task.rows->varies_along_row(given->shape())) {
+      per_row |= SlotBits{1} << slot;
+    }
+  }
+}
+
 void RowPlan::find_live() {
   for (size_t i = 0; i < task.outputs.size(); ++i) {
     if (task.outputs[i] != nullptr) live |= SlotBits{1} << (task.inputs.size() + i);
@@ -58,7 +73,7 @@ void RowPlan::find_live() {
     const RowStep& step = program.steps[i];
     if ((step.written & live) == 0) continue;
     live |= step.read;
-    if (step.kind == RowStep::Kind::Elements) repeated |= step.read & program.per_row;
+    if (step.kind == RowStep::Kind::Elements) repeated |= step.read & per_row;
   }
 }
 
@@ -67,7 +82,7 @@ int64_t RowPlan::count_neighbours() const {
   if (summed != 0 || length < 2 || rows.count() < 2) return 1;
   // The last array of the whole shape decides, which is a result if there is one.
   const Array* whole = nullptr;
-  for_slots(live & ~program.per_row, [&](size_t slot) {
+  for_slots(live & ~per_row, [&](size_t slot) {
     const Array* const given = array(slot);
     if (given != nullptr && given->numel() == rows.count() * length) whole = given;
   });
@@ -83,6 +98,7 @@ void RowPlan::add_array(size_t slot, const Array& array) {
   if (array.dtype() == task.compute && array.is_contiguous() &&
       array.numel() == count(slot, rows.count()) && (is_per_row(slot) || !side_by_side)) {
     plain |= SlotBits{1} << slot;
+    if (!is_per_row(slot) && array.numel() * size >= kLeastFetched) fetched |= SlotBits{1} << slot;
     return;
   }
   const bool is_input = slot < task.inputs.size();

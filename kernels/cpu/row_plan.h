@@ -20,7 +20,7 @@ void for_slots(SlotBits slots, const auto& visit) {
 struct RowPlan {
   RowPlan(const RowwiseTask& task, const RowProgram& program);
 
-  bool is_per_row(size_t slot) const { return has(program.per_row, slot); }
+  bool is_per_row(size_t slot) const { return has(per_row, slot); }
   // The values that a slot holds for this many rows.
   int64_t count(size_t slot, int64_t rows) const { return is_per_row(slot) ? rows : rows * length; }
   // Null for a slot that is no input or result, and for a number.
@@ -46,11 +46,14 @@ struct RowPlan {
   bool loops_by_row = false;
 
   SlotBits live = 0;  // Those that a wanted result depends on.
+  SlotBits per_row;   // The program's, and the inputs that do not vary along a row.
   SlotBits numbers = 0;
   SlotBits plain = 0;       // Arrays that the loops work on directly.
   SlotBits unchanging = 0;  // Inputs that are the same in every row.
   SlotBits repeated = 0;    // Values of a row that its elements read.
   SlotBits summed;
+  SlotBits totalled;
+  SlotBits fetched = 0;  // Plain arrays that are too large to be in the cache.
   SmallVector<Place, 4> inputs;
   SmallVector<Place, 4> outputs;
 
@@ -61,6 +64,7 @@ struct RowPlan {
   size_t bytes = 0;
 
  private:
+  void find_per_row();
   void find_live();
   // How many rows start next to each other in memory.
   int64_t count_neighbours() const;

@@ -29,6 +29,8 @@ class Worker {
   std::byte* locate(const RowPlan::Place& place) const;
   void transfer(const RowPlan::Place& place, bool reads) const;
   void run_step(const RowStep& step);
+  void reduce(RowStep::Kind kind, size_t slot, std::byte* to) const;
+  const std::byte* next_to_fetch();
   void map(const RowStep& step);
   void repeat(size_t slot, bool by_row) const;
 
@@ -39,6 +41,7 @@ class Worker {
   int64_t rows_ = 0;
   std::array<std::byte*, kMaxSlots> data_;
   SlotBits is_repeated_ = 0;
+  SlotBits unfetched_ = 0;
   alignas(kMaxVectorBytes) std::array<std::byte, 8192> nearby_;
 };
 
@@ -115,10 +118,14 @@ void Worker::run(int64_t begin, int64_t end) {
     }
     for (const RowPlan::Place& output : plan.outputs) data_[output.slot] = locate(output);
     is_repeated_ = 0;
+    unfetched_ = first_ + 2 * rows_ <= plan.task.rows->count() ? plan.fetched : 0;
     for (const RowStep& step : plan.program.steps) {
       if ((step.written & plan.live) != 0) run_step(step);
     }
     for (const RowPlan::Place& output : plan.outputs) transfer(output, false);
+    for_slots(plan.totalled, [&](size_t slot) {
+      reduce(RowStep::Kind::Sum, slot, plan.array(slot)->bytes() + first_ * plan.size);
+    });
     for_slots(plan.summed, [&](size_t slot) {
       plan.move.add(data_[slot], 1, rows_ * plan.length, extra(slot));
     });
@@ -135,8 +142,21 @@ void Worker::run_step(const RowStep& step) {
   const size_t from = step.reads[0];
   if (has(plan_.numbers, from))
     plan_.move.repeat(extra(from), 1, rows_ * plan_.length, data_[from]);
-  const auto& reduce = plan_.side_by_side ? plan_.move.reduce_abreast : plan_.move.reduce;
-  reduce[static_cast<size_t>(step.kind)](data_[from], rows_, plan_.length, data_[step.writes[0]]);
+  reduce(step.kind, from, data_[step.writes[0]]);
+}
+
+void Worker::reduce(RowStep::Kind kind, size_t slot, std::byte* to) const {
+  const auto& by_kind = plan_.side_by_side ? plan_.move.reduce_abreast : plan_.move.reduce;
+  by_kind[static_cast<size_t>(kind)](data_[slot], rows_, plan_.length, to);
+}
+
+// Each step reads or writes few of the large arrays, and so would leave the memory idle for part of
+// the time. So they take turns to fetch the next group's part of one.
+const std::byte* Worker::next_to_fetch() {
+  if (unfetched_ == 0) return nullptr;
+  const size_t slot = std::countr_zero(unfetched_);
+  unfetched_ &= unfetched_ - 1;
+  return data_[slot] + rows_ * plan_.length * plan_.size;
 }
 
 void Worker::repeat(size_t slot, bool by_row) const {
@@ -157,24 +177,35 @@ void Worker::map(const RowStep& step) {
   for_slots(of_rows & ~is_repeated_, [&](size_t slot) { repeat(slot, by_row); });
   is_repeated_ |= of_rows;
 
-  for (int64_t row = 0; row < (by_row ? rows_ : 1); ++row) {
-    Streams streams;
-    const int64_t offset = row * plan.length * plan.size;
-    for (size_t i = 0; i < step.reads.size(); ++i) {
-      const size_t slot = step.reads[i];
-      const bool is_number = has(plan.numbers, slot);
-      const bool of_row = has(of_rows, slot);
-      streams.advance[i] = is_number || (of_row && by_row) ? 0 : -1;
-      streams.inputs[i] = is_number ? extra(slot)
-                          : of_row  ? extra(slot) + row * plan.program.lanes * plan.size
-                                    : data_[slot] + offset;
+  Streams streams;
+  // How far each stream moves from one row to the next.
+  std::array<int64_t, kMaxSources> input_steps;
+  const int64_t row_bytes = plan.length * plan.size;
+  for (size_t i = 0; i < step.reads.size(); ++i) {
+    const size_t slot = step.reads[i];
+    const bool is_number = has(plan.numbers, slot);
+    const bool of_row = has(of_rows, slot);
+    streams.advance[i] = is_number || (of_row && by_row) ? 0 : -1;
+    streams.inputs[i] = is_number || of_row ? extra(slot) : data_[slot];
+    input_steps[i] = is_number ? 0 : of_row ? plan.program.lanes * plan.size : row_bytes;
+  }
+  for (size_t i = 0; i < step.writes.size(); ++i) {
+    streams.outputs[i] = has(plan.live, step.writes[i]) ? data_[step.writes[i]] : nullptr;
+  }
+  streams.ahead = of_elements ? next_to_fetch() : nullptr;
+  const BlockLoop loop{step.run, plan.program.lanes};
+  for (int64_t left = by_row ? rows_ : 1;;) {
+    if ((count & (loop.lanes - 1)) == 0) {
+      loop.run(streams, count);
+    } else {
+      run_streams(loop, streams, step.reads.size(), step.writes.size(), count, plan.task.compute);
     }
+    if (--left == 0) return;
+    for (size_t i = 0; i < step.reads.size(); ++i) streams.inputs[i] += input_steps[i];
     for (size_t i = 0; i < step.writes.size(); ++i) {
-      const size_t slot = step.writes[i];
-      streams.outputs[i] = has(plan.live, slot) ? data_[slot] + offset : nullptr;
+      if (streams.outputs[i] != nullptr) streams.outputs[i] += row_bytes;
     }
-    run_streams({step.run, plan.program.lanes}, streams, step.reads.size(), step.writes.size(),
-                count, plan.task.compute);
+    if (streams.ahead != nullptr) streams.ahead += row_bytes;
   }
 }
 

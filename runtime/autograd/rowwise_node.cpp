@@ -40,6 +40,10 @@ void RowwiseNode::run(const RowwiseKernel& kernel, Gradients& grads,
       Dims shape{(rows_.count() + task.rows_per_sum - 1) / task.rows_per_sum};
       for (const int64_t size : rows_.one_row()) shape.push_back(size);
       gradient = Tensor::allocate(shape, task.compute, place);
+    } else if (place.is_cpu() && rows_.length() > 1 &&
+               !rows_.varies_along_row(grads.input_shape(input))) {
+      task.totalled |= 1U << destinations.size();
+      gradient = Tensor::allocate(rows_.per_row(), task.compute, place);
     } else {
       // The terms of a long sum may be too small for a narrow float.
       const bool is_final = grads.input_shape(input) == rows_.whole();

@@ -45,6 +45,8 @@ struct RowwiseTask {
   // the sum of `rows_per_sum` rows of the result.
   uint32_t summed = 0;
   int64_t rows_per_sum = 1;
+  // Likewise for an output that takes the sum along each row. Only the CPU has these.
+  uint32_t totalled = 0;
 };
 
 using RowwiseKernel = Kernel<void(const RowwiseTask&)>;

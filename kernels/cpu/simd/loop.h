@@ -25,7 +25,7 @@ struct Cursor {
   int64_t at;
 };
 
-template <class T, class Functor>
+template <class T, class Functor, bool Fetches = false>
 [[gnu::flatten]] void block_loop(const Streams& streams, int64_t count) {
   Cursor<T, Functor> cursor{};
 #pragma GCC unroll 32
@@ -37,7 +37,11 @@ template <class T, class Functor>
   for (size_t i = 0; i < Functor::kResults; ++i) {
     cursor.outputs[i] = reinterpret_cast<T*>(streams.outputs[i]);
   }
-  for (; cursor.at < count; cursor.at += Lanes<T>::kCount) Functor::apply(cursor);
+  const T* const ahead = reinterpret_cast<const T*>(streams.ahead);
+  for (; cursor.at < count; cursor.at += Lanes<T>::kCount) {
+    if (Fetches && ahead != nullptr) __builtin_prefetch(ahead + cursor.at, 0, 2);
+    Functor::apply(cursor);
+  }
 }
 
 template <class Functor>

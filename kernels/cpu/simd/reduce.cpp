@@ -16,23 +16,52 @@ using Axes = std::optional<Ints>;
 // A task reduces at most this much of the axis; a second round combines the partial results.
 constexpr int64_t kChunkOfRow = kTaskElements;
 constexpr int64_t kChunkOfColumns = 128;
-constexpr int64_t kColumnsPerTask = 1024;
+constexpr int64_t kColumnsPerTask = 2048;
 
-template <class Op, class T>
-void reduce_columns(const T* from, int64_t rows, int64_t row_stride, int64_t width, T* to) {
+// Of `Rows` values or vectors that lie `stride` apart, in pairs.
+template <class Op, int64_t Rows, class T>
+[[gnu::always_inline]] inline auto reduce_few(const auto& load, const T* from, int64_t stride) {
+  if constexpr (Rows == 1) {
+    return load(from);
+  } else {
+    return Op::combine(reduce_few<Op, Rows / 2>(load, from, stride),
+                       reduce_few<Op, Rows / 2>(load, from + Rows / 2 * stride, stride));
+  }
+}
+
+template <class Op, int64_t Rows, class T>
+void combine_rows(const T* from, int64_t rows, int64_t row_stride, int64_t width, T* to) {
   using L = Lanes<T>;
-  std::fill_n(to, width, Op::template kIdentity<T>);
-  for (int64_t r = 0; r < rows; ++r, from += row_stride) {
+  const auto vector = [](const T* at) { return L::load(at); };
+  const auto value = [](const T* at) { return *at; };
+  for (int64_t r = 0; r < rows; r += Rows, from += Rows * row_stride) {
     int64_t j = 0;
     for (; j + L::kCount <= width; j += L::kCount) {
-      L::store(to + j, Op::combine(L::load(to + j), L::load(from + j)));
+      const auto more = reduce_few<Op, Rows>(vector, from + j, row_stride);
+      L::store(to + j, Op::combine(L::load(to + j), more));
     }
-    for (; j < width; ++j) to[j] = Op::combine(to[j], from[j]);
+    for (; j < width; ++j) {
+      to[j] = Op::combine(to[j], reduce_few<Op, Rows>(value, from + j, row_stride));
+    }
   }
 }
 
 template <class Op, class T>
+void reduce_columns(const T* from, int64_t rows, int64_t row_stride, int64_t width, T* to) {
+  std::fill_n(to, width, Op::template kIdentity<T>);
+  const int64_t most = rows & -4;
+  combine_rows<Op, 4>(from, most, row_stride, width, to);
+  combine_rows<Op, 1>(from + most * row_stride, rows - most, row_stride, width, to);
+}
+
+template <class Op, class T>
 void reduce_dense(const T* from, int64_t outer, int64_t length, int64_t inner, T* to) {
+  if (inner == 1 && length <= kChunkOfRow) {
+    const int64_t grain = kTaskElements / std::max<int64_t>(length, 1);
+    return parallel_for(outer, grain, [&](int64_t begin, int64_t end) {
+      reduce_each_row<Op>(from + begin * length, end - begin, length, to + begin);
+    });
+  }
   const int64_t chunk = inner == 1 ? kChunkOfRow : kChunkOfColumns;
   const int64_t chunks = std::max<int64_t>((length + chunk - 1) / chunk, 1);
   const int64_t tiles = (inner + kColumnsPerTask - 1) / kColumnsPerTask;

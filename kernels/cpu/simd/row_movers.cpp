@@ -9,10 +9,8 @@ namespace gs::cpu {
 namespace {
 
 template <class Op, class T>
-void reduce_rows(const std::byte* from_bytes, int64_t rows, int64_t length, std::byte* to_bytes) {
-  const auto* const from = reinterpret_cast<const T*>(from_bytes);
-  auto* const to = reinterpret_cast<T*>(to_bytes);
-  for (int64_t row = 0; row < rows; ++row) to[row] = reduce_row<Op>(from + row * length, length);
+void reduce_rows(const std::byte* from, int64_t rows, int64_t length, std::byte* to) {
+  reduce_each_row<Op>(reinterpret_cast<const T*>(from), rows, length, reinterpret_cast<T*>(to));
 }
 
 template <class T>

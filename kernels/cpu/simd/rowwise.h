@@ -29,7 +29,7 @@ constexpr RowStep step_of(
           kSlots<Writes...>,
           kBits<Reads...>,
           kBits<Writes...>,
-          block_loop<T, Functor>};
+          block_loop<T, Functor, true>};
 }
 
 template <class Op, size_t From, size_t To>

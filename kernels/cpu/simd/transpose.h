@@ -58,13 +58,17 @@ void transpose(const T* from, int64_t from_stride, int64_t rows, int64_t columns
   } else if (rows < Count || columns < Count) {
     transpose<T, Count / 2>(from, from_stride, rows, columns, to, to_stride);
   } else {
-    // The last square of a side goes back over the one before it.
-    for (int64_t i = 0; i < rows; i += Count) {
-      const int64_t row = std::min(i, rows - Count);
+    // Squares one above the other fill whole lines of the cache before they go on.
+    constexpr int64_t kBand = std::max<int64_t>(64 / sizeof(T), Count);
+    for (int64_t band = 0; band < rows; band += kBand) {
       for (int64_t j = 0; j < columns; j += Count) {
-        const int64_t column = std::min(j, columns - Count);
-        detail::Square<T, Count>::move(from + row * from_stride + column, from_stride,
-                                       to + column * to_stride + row, to_stride);
+        for (int64_t i = band; i < std::min(rows, band + kBand); i += Count) {
+          // The last square of a side goes back over the one before it.
+          const int64_t row = std::min(i, rows - Count);
+          const int64_t column = std::min(j, columns - Count);
+          detail::Square<T, Count>::move(from + row * from_stride + column, from_stride,
+                                         to + column * to_stride + row, to_stride);
+        }
       }
     }
   }

@@ -101,6 +101,8 @@ def _unroll(
         if real is not None:
             new = map_leaves(caller, partial(_held_at_padding, real[time]), new, states)
         states = new
+    if all(type(each) is Tensor for each in outputs):
+        return _C.stack(outputs, time_axis), states
     return map_leaves(caller, lambda *each: _C.stack(each, time_axis), *outputs), states
 
 

@@ -77,6 +77,25 @@ def test_rows_that_lie_side_by_side(leaf, rng, shape, dtype, tolerance):
         assert_array_equal(gs.row_min(x.clone(), axis).numpy(), least)
 
 
+@pytest.mark.parametrize("shape", [(3, 5, 4, 4), (3, 5, 9, 11), (9, 40, 16, 16), (300, 3, 1, 1)])
+@pytest.mark.parametrize("last", [False, True])
+def test_a_weight_for_each_row_gets_the_sum_along_that_row(leaf, rng, shape, last):
+    count, order = shape[1], [0, 2, 3, 1] if last else [0, 1, 2, 3]
+    inputs = [leaf(rng.normal(size=each)) for each in (shape, count, count)]
+    x, weight, bias = inputs
+    running = gs.zeros([count], "float64"), gs.ones([count], "float64")
+    layout = "NHWC" if last else "NCHW"
+    given = x.transpose(order).contiguous()
+    fused = F.batch_norm(given, *running, weight, bias, True, epsilon=0.5, data_format=layout)
+    centred = x - x.mean([0, 2, 3], keepdim=True)
+    scaled = centred * gs.rsqrt((centred * centred).mean([0, 2, 3], keepdim=True) + 0.5)
+    stepwise = (scaled * weight[:, None, None] + bias[:, None, None]).transpose(order)
+    seed = gs.randn(stepwise.shape, "float64")
+    assert_allclose(fused.numpy(), stepwise.numpy(), 1e-10, 1e-12)
+    for found, wanted in zip(*(gs.grad(y, inputs, seed) for y in (fused, stepwise)), strict=True):
+        assert_allclose(found.numpy(), wanted.numpy(), 1e-10, 1e-11, strict=True)
+
+
 def test_every_layout_of_each_input(layouts, rng):
     a, w = rng.normal(size=(2, 9, 5, 300))
     expected = a / np.sqrt((a * a).mean(-1, keepdims=True) + 1e-6) * w
