@@ -3916,6 +3916,15 @@
     (x - centre) / np.sqrt(spread + epsilon) * weight, centre, spread
   samples: {x: [3, 2], weight: [2], bias: null, axes: [0], data_format: NC}
 
+- op: _copy_pair
+  args: (Tensor first, Tensor second, Tensor new_first, Tensor new_second)
+  output: (Tensor first_out, Tensor second_out)
+  doc: In place, two copies as one write, so that neither is made if the other is refused.
+  elementwise: new_first, new_second
+  backward: none
+  inplace: [first, second]
+  amp: keep
+
 - op: _batch_norm_learning
   args: >-
     (Tensor x, Tensor running_mean, Tensor running_var, Tensor? weight, Tensor? bias, float
@@ -3925,8 +3934,11 @@
     first = 0 if channels_last(data_format) else 1
     axes = [i if i < 1 else i + first for i in range(ndim(x) - 1)]
     y, centre, spread = _channel_norm(x, weight, bias, axes, epsilon, data_format)
-    copy_(detach(running_mean), lerp(flatten(detach(centre)), _widen(detach(running_mean)), momentum))
-    copy_(detach(running_var), lerp(flatten(detach(spread)), _widen(detach(running_var)), momentum))
+    old_mean = detach(running_mean)
+    old_var = detach(running_var)
+    _copy_pair_(old_mean, old_var,
+                _as(lerp(flatten(detach(centre)), _widen(old_mean), momentum), dtype(old_mean)),
+                _as(lerp(flatten(detach(spread)), _widen(old_var), momentum), dtype(old_var)))
     y
   reference: (x - x.mean(0)) / np.sqrt(x.var(0) + epsilon)
   samples: {x: [3, 2], running_mean: [2], running_var: [2], weight: null, bias: null, momentum: 1, data_format: NC}

@@ -61,7 +61,9 @@ class Block final : public Recomputation {
 Tensor _attention(const Tensor& query, const Tensor& key, const Tensor& value, const Tensor& mask,
                   double dropout, bool causal, double scale) {
   Problem problem{query, key, value, mask, dropout, causal, scale};
-  if (problem.queries() <= kKept) return problem.attend(0, problem.queries());
+  // An empty tensor may have any length, and so any number of blocks.
+  const bool is_empty = query.numel() == 0 || key.numel() == 0;
+  if (problem.queries() <= kKept || is_empty) return problem.attend(0, problem.queries());
 
   const bool recording = should_record(query, key, value, mask);
   // Every block reads these, so they are made dense once. A graph must not hold the caller's own.

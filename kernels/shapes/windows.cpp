@@ -19,13 +19,14 @@ size_t count_axes(const Dims& shape) {
   return shape.size() - 2;
 }
 
-Dims for_each_axis(const Ints& given, size_t axes, const char* name, int64_t least) {
+Dims for_each_axis(const Ints& given, size_t axes, const char* name, int64_t least,
+                   int64_t most = kLargest) {
   if (given.size() != 1 && given.size() != axes) {
     fail<ValueError>("the {} must be one number or {}, got {}", name, axes, given);
   }
   for (const int64_t each : given) {
-    if (each < least || each > kLargest) {
-      fail<ValueError>("the {} must be from {} to {}, got {}", name, least, kLargest, given);
+    if (each < least || each > most) {
+      fail<ValueError>("the {} must be from {} to {}, got {}", name, least, most, given);
     }
   }
   return given.size() == axes ? Dims(given) : Dims(axes, given[0]);
@@ -183,7 +184,7 @@ Meta unconvolved(const Tensor& y, const Tensor& weight, const std::optional<Ints
   const size_t axes = y.ndim() - 2;
   const Ints kernel = spatial(weight.shape());
   const Dims extras = for_each_axis(extra, axes, "output padding", 0);
-  const Dims sizes = size ? for_each_axis(*size, axes, "output size", 0) : Dims();
+  const Dims sizes = size ? for_each_axis(*size, axes, "output size", 0, INT64_MAX) : Dims();
   Windows windows = arranged(y.shape(), kernel, stride, padding, dilation);
   Dims shape{y.shape()[0], checked_numel({weight.shape()[1], groups})};
   for (size_t i = 0; i < axes; ++i) {
@@ -198,6 +199,7 @@ Meta unconvolved(const Tensor& y, const Tensor& weight, const std::optional<Ints
           extra, stride, padding.amounts());
     }
   }
+  checked_numel(shape);
   windows = sliding_windows(shape, kernel, stride, padding, dilation);
   if (const Dims back = with_counts(shape[0], y.shape()[1], windows, axes); back != y.shape()) {
     fail<ValueError>("an output of the sizes {} belongs to an input of {}, not of {}",
