@@ -11,6 +11,7 @@ from pathlib import Path
 
 import gradsmith as gs
 
+from . import sanitize
 from .suites import CUDA_TESTS, EMULATION, PYTEST, Suite, api_suite, cast_suite, counts, op_suites
 
 BUILD = Path("build")
@@ -71,9 +72,21 @@ def run(suite: Suite) -> tuple[int, int]:
 def main() -> int:
     parser = argparse.ArgumentParser(prog="tools/dev test")
     parser.add_argument("--quick", action="store_true", help="skip the slowest suites")
-    quick = parser.parse_args().quick
+    parser.add_argument(
+        "--sanitize",
+        nargs="*",
+        choices=list(sanitize.SUITES),
+        help="build again with AddressSanitizer and UBSan, with ThreadSanitizer, or by default "
+        "with each, and run the suites on those builds",
+    )
+    options = parser.parse_args()
+    if options.sanitize is None:
+        suites = [*cpu_suites(options.quick), *emulated_suites(options.quick)]
+    else:
+        kinds = options.sanitize or sanitize.SUITES
+        suites = [suite for kind in kinds for suite in sanitize.SUITES[kind]()]
     with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:
-        results = list(pool.map(run, (*cpu_suites(quick), *emulated_suites(quick))))
+        results = list(pool.map(run, suites))
     passed, failed = map(sum, zip(*results, strict=True))
     print(f"\n{passed} passed, {failed} failed")
     return int(failed > 0)

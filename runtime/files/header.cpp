@@ -143,9 +143,12 @@ std::string read_text(Source& source) {
   if (const auto size = source.size(); size && kLengthBytes + length > *size) {
     source.fail_truncated();
   }
-  std::string text(kLengthBytes + length, ' ');
-  std::memcpy(text.data(), &length, kLengthBytes);
-  source.read(kLengthBytes, std::as_writable_bytes(std::span(text)).subspan(kLengthBytes));
+  std::string text(reinterpret_cast<const char*>(&length), kLengthBytes);
+  // In growing pieces, since a stream may be far shorter than it claims.
+  for (size_t done = kLengthBytes; done < kLengthBytes + length; done = text.size()) {
+    text.resize(std::min<size_t>(kLengthBytes + length, 2 * done + (1 << 16)));
+    source.read(done, std::as_writable_bytes(std::span(text)).subspan(done));
+  }
   return text;
 }
 

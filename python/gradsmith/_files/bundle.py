@@ -20,6 +20,14 @@ from .checkpoint import Checkpoint, write_checkpoint
 from .streams import Input
 
 _ID = "save_id"
+_OF_UNSOUND_CONTENT = (
+    AttributeError,
+    LookupError,
+    OverflowError,
+    RuntimeError,
+    StopIteration,
+    TypeError,
+)
 
 
 def checked_prefix(caller: str, path: Any) -> str:
@@ -84,7 +92,9 @@ def read_bundle(caller: str, prefix: str, device: int) -> tuple[Any, dict[str, T
         content, tensors = _C._open_bundle(os.fsencode(prefix), device)
     except ValueError as error:
         raise ValueError(f"{caller}: {error}") from None
-    return json.loads(content), tensors
+    # The parser in C++ lets pass a byte-order mark, and whatever follows a NUL.
+    with reading(caller, f"{prefix}.json"):
+        return json.loads(content), tensors
 
 
 @contextmanager
@@ -94,5 +104,5 @@ def reading(caller: str, name: str) -> Iterator[None]:
         yield
     except ValueError as error:
         raise ValueError(f"{caller}: {name}: {error}") from None
-    except (AttributeError, LookupError, RuntimeError, TypeError) as error:
+    except _OF_UNSOUND_CONTENT as error:
         raise ValueError(f"{caller}: {name} has unsound content ({error!r})") from None

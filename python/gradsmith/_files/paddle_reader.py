@@ -138,6 +138,9 @@ def read_paddle(source: Input, keep_name_table: bool) -> object:
         if isinstance(stored, dict):
             _join_slices(stored)
         outline, _ = outliner.outline(stored)
+        # Arrays that shared their bytes would each get a copy.
+        if sum(array.data.size for array in outliner.arrays if array.data) > end:
+            raise Invalid("its arrays are larger than the file")
         source.move_to(end)
     except (Invalid, UnicodeError) as error:
         raise source.damaged(str(error)) from None

@@ -153,6 +153,28 @@ def _parse_text(kind: str, text: str, file_name: str) -> object:
         raise ValueError(f"load: {file_name}: {error}") from None
 
 
+def _hashable(items: list[object]) -> list[object]:
+    """Only a value of a container is ever read, so no stand-in may be a key or in a set."""
+    for item in items:
+        if isinstance(item, Unread | Unparsed):
+            raise TypeError(item)
+        if isinstance(item, tuple):
+            _hashable(list(item))
+    return items
+
+
+def _note_facts(unread: Unread, facts: dict[str, Any]) -> None:
+    unread.is_array = facts.get("array", False)
+    unread.name = facts.get("name")
+    unread.stop_gradient = facts.get("stop_gradient", True)
+    unread.is_parameter = facts.get("parameter", False)
+    flags = unread.is_array, unread.stop_gradient, unread.is_parameter
+    if not (isinstance(unread.name, str | None) and all(isinstance(x, bool) for x in flags)):
+        raise TypeError(facts)
+    if not (unread.stop_gradient or "float" in unread.dtype):
+        raise ValueError(facts)
+
+
 def decode(text: str, tensors: Mapping[str, Unread], file_name: str) -> object:
     """Gives an outline, and notes on `tensors` what the structure says of them."""
 
@@ -169,20 +191,16 @@ def decode(text: str, tensors: Mapping[str, Unread], file_name: str) -> object:
             case [tag, *parts] if depth < MAX_DEPTH:
                 items = [value_of(part, depth + 1) for part in parts]
                 if tag in _MAPPINGS:
-                    return _MAPPINGS[tag](zip(items[::2], items[1::2], strict=True))
-                return _SEQUENCES[tag](items)
+                    return _MAPPINGS[tag](zip(_hashable(items[::2]), items[1::2], strict=True))
+                return _SEQUENCES[tag](items if tag in ("list", "tuple") else _hashable(items))
         raise ValueError(node)
 
     try:
         structure = json.loads(text)
         for name, facts in structure["tensors"].items():
-            unread = tensors[name]
-            unread.is_array = facts.get("array", False)
-            unread.name = facts.get("name")
-            unread.stop_gradient = facts.get("stop_gradient", True)
-            unread.is_parameter = facts.get("parameter", False)
+            _note_facts(tensors[name], facts)
         return value_of(structure["value"], 0)
-    except (AttributeError, LookupError, RecursionError, TypeError, ValueError):
+    except (AttributeError, LookupError, OverflowError, RecursionError, TypeError, ValueError):
         raise ValueError(
             f"load: {file_name} is damaged: its structure is invalid, "
             f"or nested more than {MAX_DEPTH} deep"

@@ -17,6 +17,8 @@ from .streams import Blob, Input
 _LONG = 4096
 _MAX_KEY_PARTS = 1000
 _MAX_NAME_BYTES = 256
+# A call copies its arguments, and three bytes can repeat one of any size.
+_MAX_COPIES_PER_BYTE = 4
 
 # Each gives the number of bytes in the length or the value that follows the opcode.
 _TEXTS = {pickle.SHORT_BINUNICODE: 1, pickle.BINUNICODE: 4, pickle.BINUNICODE8: 8}
@@ -76,6 +78,12 @@ def checked_key(key: object) -> object:
     return key
 
 
+def _length(value: object) -> int:
+    if isinstance(value, LongText):
+        return value.utf8.size
+    return len(value) if isinstance(value, list | tuple | str) else 0
+
+
 class Unpickler:
     def __init__(self, source: Input, look_up: Callable[[str, str], StandIn]) -> None:
         self._source = source
@@ -83,6 +91,7 @@ class Unpickler:
         self._stack: list[Any] = []
         self._outer_stacks: list[list[Any]] = []
         self._memo: dict[int, object] = {}
+        self._copied = 0
 
     def run(self) -> object:
         while (opcode := self._source.read(1)) != pickle.STOP:
@@ -162,6 +171,9 @@ class Unpickler:
         elif opcode == pickle.REDUCE:
             arguments = self._top(tuple)
             self._stack.pop()
+            self._copied += sum(map(_length, arguments))
+            if self._copied > _MAX_COPIES_PER_BYTE * self._source.position:
+                raise Invalid("its pickle unfolds to far more than its size")
             self._stack[-1] = self._top(StandIn).make(*arguments)
         elif opcode == pickle.BUILD:
             state = self._stack.pop()

@@ -1,6 +1,7 @@
 """A file that is damaged, too new or dangerous gives an error that names it."""
 
 import io
+import json
 import os
 import pickle
 import struct
@@ -124,6 +125,19 @@ def test_a_header_past_the_limit_is_refused_unread():
     assert pipe.inner.tell() == 9
 
 
+def test_a_stream_is_not_believed_about_the_size_of_its_header():
+    sizes = []
+
+    class Watched(Pipe):
+        def readinto(self, buffer):
+            sizes.append(len(buffer))
+            return super().readinto(buffer)
+
+    with pytest.raises(ValueError, match="truncated"):
+        gs.load(Watched(struct.pack("<Q", 99_000_000) + b"{" + bytes(1000)))
+    assert 0 < max(sizes) < 100_000
+
+
 def test_other_formats_are_told_apart(refusal):
     np.savez(archive := io.BytesIO(), x=np.ones(1))
     assert "zip archive" in refusal(archive.getvalue())
@@ -186,3 +200,35 @@ def test_a_pickle_whose_lists_are_shared_is_not_unfolded():
         obj = [obj, obj]
     loaded = gs.load(io.BytesIO(pickle.dumps(obj)))
     assert loaded[0] is loaded[1]
+
+
+def test_a_pickle_that_copies_one_value_again_and_again_is_refused(refusal):
+    tuples = b"cbuiltins\ntuple\nq\0](" + b"N" * 50_000 + b"e\x85q\1" + b"h\0h\1R" * 50_000
+    assert "unfolds" in refusal(b"\x80\x02(" + tuples + b"t.")
+    data, rebuild = bytes(100_000), np.zeros(1).__reduce_ex__(5)[0]
+
+    class Array:
+        def __reduce__(self):
+            return rebuild, (data, np.dtype("u1"), (len(data),), "C")
+
+    assert gs.load(io.BytesIO(pickle.dumps([Array()])))[0].shape == [len(data)]
+    assert "larger than the file" in refusal(pickle.dumps([Array(), Array()]))
+
+
+@pytest.mark.parametrize(
+    ("value", "facts"),
+    [
+        (["dict", ["tensor", "x"], 1], {}),
+        (["set", ["tuple", ["tensor", "x"]]], {}),
+        (["frozenset", ["text", "program", ""]], {}),
+        (["float", 10**400], {}),
+        (["tensor", "x"], {"name": 1}),
+        (["tensor", "x"], {"parameter": "yes"}),
+        (["tensor", "x"], {"stop_gradient": False}),
+    ],
+)
+def test_a_structure_that_was_written_wrongly_is_refused(refusal, value, facts):
+    structure, pieces = json.dumps({"value": value, "tensors": {"x": facts}}), []
+    tensors = [("x", gs.arange(2), "I64")]
+    gs._C._write_stored(tensors, {"gradsmith_structure": structure}, pieces.append, None)
+    assert "its structure is invalid" in refusal(b"".join(pieces))

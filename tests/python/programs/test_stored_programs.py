@@ -165,6 +165,15 @@ def test_a_program_that_was_written_wrongly_raises_or_runs(tmp_path_factory, dat
             repr(results)
 
 
+@pytest.mark.parametrize("pattern", ["{}\0 more", "\ufeff{}"])
+def test_json_that_only_a_lenient_parser_takes_is_refused_by_name(pattern, tmp_path):
+    content = gs._C._unseal_json((VERSION_1 / "layer.json").read_text())
+    (tmp_path / "odd.json").write_text(gs._C._seal_json(pattern.format(content)), encoding="utf-8")
+    shutil.copy(VERSION_1 / "layer.safetensors", tmp_path / "odd.safetensors")
+    with pytest.raises(ValueError, match=r"odd\.json"):
+        gs.jit.load(tmp_path / "odd")
+
+
 def test_a_text_that_is_nested_too_deeply_is_refused():
     with pytest.raises(ValueError, match="nested more than 128 deep"):
         static.Program.from_json(gs._C._seal_json("[" * 10**6 + "]" * 10**6))

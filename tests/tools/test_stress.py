@@ -1,0 +1,20 @@
+"""Short forms of those checks of `tools/dev stress` that need no clock and little memory."""
+
+import multiprocessing
+from concurrent.futures import ProcessPoolExecutor
+
+from tools.stress import leaks, threads
+
+
+def verdicts(findings):
+    return [each.holds or each for each in findings]
+
+
+def test_memory_and_references_stay_flat_over_training_with_failing_calls():
+    # In a fresh process, where no other test has left free memory for a leak to hide in.
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        assert verdicts(pool.submit(leaks.check, 1500).result()) == [True] * 3
+
+
+def test_eight_threads_train_their_own_models_and_share_parameters():
+    assert verdicts(threads.check(40)) == [True] * 2

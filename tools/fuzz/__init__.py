@@ -1,0 +1,1 @@
+"""Fuzzes the readers of registries, checkpoints, programs and Paddle's files."""
