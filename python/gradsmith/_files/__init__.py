@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from typing import IO, Any, TypeAlias
 
 from .. import _C, _place
+from .._checked_settings import checked_flag
 
 _Path: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 _PADDLE_SUFFIXES = (".pdparams", ".pdopt")
@@ -27,8 +28,7 @@ def _path_in(caller: str, path: object, method: str) -> str | None:
 
 def _check_flags(caller: str, **flags: object) -> None:
     for name, value in flags.items():
-        if not isinstance(value, bool):
-            raise TypeError(f"{caller}: '{name}' must be a bool, got {value!r}")
+        checked_flag(caller, name, value)
 
 
 def _listed(name: str, items: Iterable[Any] | None) -> list[Any] | None:

@@ -236,6 +236,7 @@ def test_a_deep_chain_runs_and_is_freed(step, run_python):
     """)
 
 
+@pytest.mark.unsanitized("it measures resident memory")
 def test_dropped_graphs_with_callbacks_need_no_collector(run_python):
     # A leak in any one of these is at least 100 MiB.
     run_python("""

@@ -32,6 +32,7 @@ def test_shared_subgraphs_are_visited_once(leaf):
     assert x.grad.item() == 2.0**200
 
 
+@pytest.mark.unsanitized("it measures resident memory")
 def test_dropped_graphs_give_their_memory_back_without_the_collector(run_python):
     # A leak in any one of these is at least 100 MiB.
     run_python("""
@@ -106,6 +107,7 @@ RESIDENT_MIB = """
 """
 
 
+@pytest.mark.unsanitized("it measures resident memory")
 def test_a_few_small_tensors_do_not_pin_the_memory_of_many(run_python):
     # All eight sizes together would be 400 MiB.
     run_python(f"""{RESIDENT_MIB}

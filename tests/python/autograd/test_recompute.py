@@ -265,6 +265,7 @@ def test_a_pass_can_be_repeated_after_the_second_run_failed(leaf):
     assert x.grad.item() == pytest.approx(wave_slope(1))
 
 
+@pytest.mark.unsanitized("it measures resident memory")
 def test_activations_are_freed_and_only_one_block_s_come_back_at_a_time(run_python):
     # Without recompute, the graph holds 400 tensors of 1 MiB.
     run_python("""

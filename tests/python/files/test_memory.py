@@ -6,6 +6,7 @@ MIB = 1 << 20
 
 
 @pytest.mark.cpu_only("it measures the host's memory")
+@pytest.mark.unsanitized("it measures resident memory")
 def test_a_tensor_of_128_mib_moves_in_pieces(tmp_path, run_python):
     result = run_python(f"""
         import numpy, os, pathlib, re

@@ -28,6 +28,8 @@ ORDINARY = (TypeError, ValueError, IndexError, ZeroDivisionError, MemoryError, R
 MAY_RESERVE, MAY_TOUCH = 1 << 29, 1 << 28
 HANG_SECONDS = int(os.environ.get("GRADSMITH_HANG_SECONDS", 30))
 HUGE = 2**40
+# AddressSanitizer reserves terabytes, and keeps what is freed. It has a limit of its own.
+IS_SANITIZED = "ASAN_OPTIONS" in os.environ
 
 STRANGERS = [None, "text", b"1", 1j, object(), {}, ..., [None], [[1]], ["a"], 10**30, gs.float32]
 STRANGERS += [True, 1.5, 1, [], np.ones(2), np.ones(2, "uint16"), np.int8(1)]
@@ -184,14 +186,15 @@ def report(name, args, fault):
 def run_from(first, name, calls, progress):
     with open("/proc/self/statm") as sizes:
         limit = int(sizes.read().split()[0]) * mmap.PAGESIZE + MAY_RESERVE
-    resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
+    if not IS_SANITIZED:
+        resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
     at_rest = peak_bytes()
     for index in range(first, len(calls)):
         struct.pack_into("q", progress, 0, index)
         signal.setitimer(signal.ITIMER_PROF, HANG_SECONDS)
         if fault := fault_of(name, calls[index]):
             report(name, calls[index], fault)
-        if peak_bytes() - at_rest > MAY_TOUCH:
+        if peak_bytes() - at_rest > MAY_TOUCH and not IS_SANITIZED:
             return report(name, calls[index], "it filled memory")
 
 

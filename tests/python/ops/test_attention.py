@@ -105,6 +105,7 @@ def test_it_can_itself_be_recomputed(leaf, rng):
 
 
 @pytest.mark.cpu_only("it measures the host's memory")
+@pytest.mark.unsanitized("it measures resident memory")
 def test_memory_is_linear_in_the_length(run_python):
     """The weights of 8,192 queries and keys would take 268 MB, and so would their gradient."""
     run_python("""

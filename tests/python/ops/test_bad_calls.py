@@ -23,12 +23,16 @@ pytestmark = pytest.mark.cpu_only("it forks, and limits the address space")
 def test_a_bad_call_gives_a_result_or_an_error_that_names_the_op_and_changes_nothing():
     count, _, seed = os.environ.get("GRADSMITH_CALLS", "40").partition(":")
     command = [sys.executable, bad_calls.__file__, GENERATED, count, seed]
-    result = subprocess.run(command, capture_output=True, text=True)
+    environment = dict(os.environ)
+    if bad_calls.IS_SANITIZED:
+        environment["ASAN_OPTIONS"] += f":max_allocation_size_mb={bad_calls.MAY_RESERVE >> 20}"
+    result = subprocess.run(command, env=environment, capture_output=True, text=True)
     total = re.fullmatch(r"(\d+) calls\n", result.stdout)
     assert total, result.stdout + result.stderr
     assert int(total[1]) > 100 * len(gs.op_names())
 
 
+@pytest.mark.unsanitized("it measures resident memory")
 def test_each_kind_of_fault_is_reported_with_its_call(run_python):
     result = run_python(
         """

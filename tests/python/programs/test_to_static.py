@@ -257,6 +257,7 @@ def test_it_can_be_turned_off():
 
 
 @pytest.mark.cpu_only("it measures the memory of the process")
+@pytest.mark.unsanitized("it measures resident memory")
 def test_each_value_is_freed_after_its_last_use(run_python):
     result = run_python("""
         import resource
