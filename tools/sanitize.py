@@ -47,6 +47,10 @@ def _environment_in(folder: Path) -> Path:
     venv.create(folder, symlinks=True)
     own = Path(sysconfig.get_path("platlib", "venv", {"platbase": str(folder)}))
     (own / "development.pth").write_text(sysconfig.get_path("platlib") + "\n")
+    # Where mpi4py looks for the link that `tools/dev mpi` makes.
+    for library in Path(sys.prefix, "lib").glob("libmpi.so*"):
+        (folder / "lib" / library.name).unlink(missing_ok=True)
+        (folder / "lib" / library.name).symlink_to(library)
     return own
 
 

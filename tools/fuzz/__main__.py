@@ -22,7 +22,9 @@ _LIMITS = ("-timeout=60", "-rss_limit_mb=3072", "-malloc_limit_mb=3072", "-max_l
 def _environment(name: str) -> dict[str, str]:
     if name == "registry":  # It has no C++.
         return dict(os.environ)
-    preloaded = f"{Path(atheris.path(), 'asan_with_fuzzer.so')} {instrumented_readers()}"
+    # A preloaded libFuzzer looks for a custom mutator at once, before Atheris would load it.
+    (mutator,) = Path(atheris.__file__).parent.glob("custom_mutator*.so")
+    preloaded = f"{Path(atheris.path(), 'asan_with_fuzzer.so')} {mutator} {instrumented_readers()}"
     return {**os.environ, "LD_PRELOAD": preloaded, "ASAN_OPTIONS": _SANITIZER}
 
 

@@ -1,4 +1,4 @@
-"""Each family of kernels, on tensors of more than 2^31 elements. It needs 13 GiB.
+"""Each family of kernels, on tensors of more than 2^31 elements. It needs 18 GiB.
 
 The tensors are zero but for a few elements on either side of position 2^31, so that each expected
 value is plain, and a position that is cut to 32 bits gives another.
@@ -17,7 +17,7 @@ import numpy as np
 import gradsmith as gs
 from gradsmith.nn import functional
 
-from .gauges import Finding
+from .gauges import Finding, peak_bytes, reset_peak
 
 ROWS, COLUMNS = 2**15 + 1, 2**16
 COUNT = ROWS * COLUMNS
@@ -101,8 +101,8 @@ CASES: dict[str, Case] = {
     "mean": lambda: (_marked("float16").add_(2).mean().item(), 2),
     "sum of rows": lambda: (_matrix().sum(1)[-2:].tolist(), [2, 12]),
     "max of columns": lambda: (_matrix().max(0)[-2:].tolist(), [9, 2]),
-    "argmax": lambda: (_marked().argmax().item(), LAST),
-    "cumsum": lambda: (_marks(_marked().cumsum(0, "int8")), [1, 3, 6, 15]),
+    "argmax": lambda: (_marked("float32").argmax().item(), LAST),
+    "cumsum": lambda: (_marks(_marked("float32").cumsum(0)), [1, 3, 6, 15]),
     "nonzero": lambda: (_marked().nonzero().flatten().tolist(), list(MARKS)),
     "mask": lambda: (_marked()[_marked() > 1].tolist(), [2, 3, 9]),
     "indexed read": lambda: (_marked()[gs.to_tensor(list(MARKS))].tolist(), [1, 2, 3, 9]),
@@ -124,9 +124,10 @@ CASES: dict[str, Case] = {
 
 def check() -> Iterator[Finding]:
     for name, case in CASES.items():
+        reset_peak()
         start = time.perf_counter()
         found, expected = case()
-        figures = f"{time.perf_counter() - start:.1f} s"
+        figures = f"{time.perf_counter() - start:.1f} s, {peak_bytes() / 2**30:.0f} GiB"
         if found != expected:
             figures = f"{found}, not {expected}"
         yield Finding(f"{COUNT:,} elements: {name}", figures, found == expected)

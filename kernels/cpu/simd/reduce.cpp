@@ -5,6 +5,8 @@
 #include <optional>
 #include <vector>
 
+#include "kernels/cpu/scratch.h"
+#include "kernels/cpu/walk.h"
 #include "kernels/portable/fold.h"
 #include "runtime/core/thread_pool.h"
 
@@ -54,12 +56,36 @@ void reduce_columns(const T* from, int64_t rows, int64_t row_stride, int64_t wid
   combine_rows<Op, 1>(from + most * row_stride, rows - most, row_stride, width, to);
 }
 
+// Dense elements of any dtype. They are widened a task's share at a time, and never all at once.
+template <class T>
+struct Elements {
+  const std::byte* data;
+  int64_t size = sizeof(T);
+  Converter widen = nullptr;
+
+  // Calls `visit(values, row_stride)` for a matrix of them.
+  void read(int64_t first, int64_t rows, int64_t row_stride, int64_t width,
+            const auto& visit) const {
+    const std::byte* const from = data + first * size;
+    if (widen == nullptr) return visit(reinterpret_cast<const T*>(from), row_stride);
+    const Scratch<T> wide(rows * width);
+    const int64_t step = row_stride == width ? rows : 1;
+    for (int64_t i = 0; i < rows; i += step) {
+      auto* const to = reinterpret_cast<std::byte*>(wide.data() + i * width);
+      widen(from + i * row_stride * size, 1, to, 1, step * width);
+    }
+    visit(wide.data(), width);
+  }
+};
+
 template <class Op, class T>
-void reduce_dense(const T* from, int64_t outer, int64_t length, int64_t inner, T* to) {
+void reduce_dense(Elements<T> from, int64_t outer, int64_t length, int64_t inner, T* to) {
   if (inner == 1 && length <= kChunkOfRow) {
     const int64_t grain = kTaskElements / std::max<int64_t>(length, 1);
     return parallel_for(outer, grain, [&](int64_t begin, int64_t end) {
-      reduce_each_row<Op>(from + begin * length, end - begin, length, to + begin);
+      from.read(begin * length, end - begin, length, length, [&](const T* rows, int64_t) {
+        reduce_each_row<Op>(rows, end - begin, length, to + begin);
+      });
     });
   }
   const int64_t chunk = inner == 1 ? kChunkOfRow : kChunkOfColumns;
@@ -75,27 +101,33 @@ void reduce_dense(const T* from, int64_t outer, int64_t length, int64_t inner, T
       const int64_t first = piece % chunks * chunk;
       const int64_t column = task % tiles * kColumnsPerTask;
       const int64_t rows = std::min(chunk, length - first);
-      const T* const source = from + (piece / chunks * length + first) * inner + column;
-      if (inner == 1) {
-        results[piece] = reduce_row<Op>(source, rows);
-      } else {
-        reduce_columns<Op>(source, rows, inner, std::min(kColumnsPerTask, inner - column),
-                           results + piece * inner + column);
-      }
+      const int64_t width = std::min(kColumnsPerTask, inner - column);
+      const int64_t start = (piece / chunks * length + first) * inner + column;
+      from.read(start, rows, inner, width, [&](const T* source, int64_t stride) {
+        if (inner == 1) {
+          results[piece] = reduce_row<Op>(source, rows);
+        } else {
+          reduce_columns<Op>(source, rows, stride, width, results + piece * inner + column);
+        }
+      });
     }
   });
-  if (chunks > 1) reduce_dense<Op>(partial.data(), outer, chunks, inner, to);
+  if (chunks == 1) return;
+  reduce_dense<Op, T>({reinterpret_cast<const std::byte*>(results)}, outer, chunks, inner, to);
 }
 
 template <class Op>
 void reduce(const Array& x, AxisSet axes, const Array& out, bool average = false) {
   if (out.numel() == 0) return;
   const Fold fold(x.shape(), axes, false);
-  const Array input = fold.input(x, compute_dtype(x.dtype()));
-  const Staged result(out, input.dtype());
+  const Array input = fold.input(x, x.dtype());
+  const DType compute = compute_dtype(x.dtype());
+  const Converter widen = compute != x.dtype() ? converter(x.dtype(), compute) : nullptr;
+  const Staged result(out, compute);
   visit_compute(x.dtype(), [&]<class T>(T) {
     T* const values = result.data<T>();
-    reduce_dense<Op>(input.data<T>(), fold.outer(), fold.length(), fold.inner(), values);
+    reduce_dense<Op, T>({input.bytes(), item_size(x.dtype()), widen}, fold.outer(), fold.length(),
+                        fold.inner(), values);
     if constexpr (std::floating_point<T>) {
       const auto count = static_cast<T>(fold.length());
       for (int64_t i = 0; average && i < out.numel(); ++i) values[i] /= count;

@@ -11,7 +11,10 @@ from tools.bench import peers
 from tools.bench.remote import PEER_ENVIRONMENT
 
 PADDLE = PEER_ENVIRONMENT / "paddle"
-pytestmark = pytest.mark.skipif(not PADDLE.exists(), reason="Paddle is not in .peers")
+pytestmark = [
+    pytest.mark.skipif(not PADDLE.exists(), reason="Paddle is not in .peers"),
+    pytest.mark.unsanitized("Paddle's process fails AddressSanitizer at its exit"),
+]
 
 PADDLES_DTYPES = [dtype for dtype in DTYPES if "float8" not in dtype]
 # Both libraries run this, each under the name `lib`.

@@ -84,6 +84,16 @@ def test_a_float16_sum_of_3000_ones_is_3000():
     assert gs.ones([3000], "float16").sum().item() == 3000
 
 
+@pytest.mark.parametrize("dtype", ["bool", "int8", "bfloat16"])
+@pytest.mark.parametrize("shape", [(3, 131, 2100), (2, 40_000, 1), (5, 300, 7)])
+def test_small_dtypes_are_widened_piece_by_piece(shape, dtype, rng):
+    ones = (rng.random(shape) < 0.002).astype(int)
+    x = gs.to_tensor(ones).astype(dtype)
+    for axis in (0, 1, 2, (0, 2)):
+        assert np.array_equal(x.sum(axis).numpy(), ones.sum(axis))
+        assert np.array_equal(x.max(axis).numpy(), ones.max(axis))
+
+
 def test_small_integers_and_bools_sum_in_int64():
     assert gs.full([70_001], 127, "int8").sum().item() == 70_001 * 127
     assert gs.ones([70_001], "bool").sum().item() == 70_001

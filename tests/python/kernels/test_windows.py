@@ -80,6 +80,7 @@ def test_a_nan_reaches_only_the_windows_that_hold_it():
     assert slope.isnan().nonzero().tolist() == [[each, 1, 0, 2] for each in range(8)]
 
 
+@pytest.mark.skipif(gs.get_cpu_isa() == "baseline", reason="it convolves by matrix products")
 def test_the_thread_count_does_not_change_a_convolution(rng):
     x, weight = (
         gs.to_tensor(rng.normal(size=shape), "float32", stop_gradient=False)
