@@ -88,7 +88,7 @@ def _address_suites() -> Iterator[Suite]:
     )
     # Python frees little at exit, so only the C++ suite looks for leaks.
     python = {
-        "ASAN_OPTIONS": f"{build.settings['ASAN_OPTIONS']}:detect_leaks=0:malloc_context_size=8",
+        "ASAN_OPTIONS": f"{build.settings['ASAN_OPTIONS']}:detect_leaks=0:malloc_context_size=3",
         "PYTHONMALLOC": "malloc",
     }
     kernels = "tests/python/kernels"

@@ -16,6 +16,8 @@ from .target import NAMES
 
 # A block past this size is refused, as on a small machine, so that a program cannot fill memory.
 _SANITIZER = "detect_leaks=0:allocator_may_return_null=1:max_allocation_size_mb=32"
+# Python has no frame pointers, so each longer stack is new, and keeping them takes all the time.
+_SANITIZER += ":malloc_context_size=2"
 _LIMITS = ("-timeout=60", "-rss_limit_mb=3072", "-malloc_limit_mb=3072", "-max_len=32768")
 
 
