@@ -105,7 +105,7 @@ def _thread_suites() -> Iterator[Suite]:
     settings = {"TSAN_OPTIONS": "halt_on_error=1:allocator_may_return_null=1"}
     build = _Build(_build("thread", "thread", []), "libtsan.so", settings)
     yield build.pytest("tests/tools/test_stress.py", "-k", "threads")
-    yield build.cpp("~[generated]")
+    yield build.cpp()
 
 
 SUITES: dict[str, Callable[[], Iterator[Suite]]] = {
