@@ -53,7 +53,7 @@ struct OpInfo {
   bool differentiable;
   bool flat;  // It has gradients, and they are all zero.
   Amp amp;
-  const char* shard;  // The rule by which it keeps distributed tensors sharded, or "".
+  const char* shard;    // The rule by which it keeps distributed tensors sharded, or "".
   const char* aliases;  // Its other names in Python, with spaces between them.
   const char* entry;    // The YAML text.
   // Runs the op past all interceptors. Use gs::call to go through them.

@@ -1,6 +1,7 @@
 """A wheel built from a git URL, with one more entry in the registry, works on its own."""
 
 import os
+import platform
 import re
 import shutil
 import subprocess
@@ -66,10 +67,10 @@ def site(wheel, tmp_path_factory):
     return folder
 
 
-def run_python(site, code, **environment):
+def run_python(site, code, *emulator, **environment):
     prelude = f"import gradsmith as gs\nassert gs.__file__.startswith({str(site)!r})\n"
     environment["PYTHONPATH"] = str(site)
-    return run(sys.executable, "-c", prelude + code, cwd=site.parent, **environment)
+    return run(*emulator, sys.executable, "-c", prelude + code, cwd=site.parent, **environment)
 
 
 def test_it_trains_a_model(site):
@@ -86,6 +87,27 @@ for _ in range(200):
 print((model(x).argmax(1) == labels).mean().item())
 """
     assert float(run_python(site, code)) > 0.95
+
+
+@pytest.mark.skipif(
+    platform.machine() != "x86_64" or not shutil.which("qemu-x86_64"), reason="it needs qemu-user"
+)
+def test_it_trains_and_saves_on_a_cpu_without_avx(site):
+    code = """
+nn = gs.nn
+gs.seed(0)
+layers = nn.Conv2D(1, 8, 3), nn.GELU(), nn.MaxPool2D(2), nn.Flatten(), nn.Linear(200, 2)
+model = nn.Sequential(*layers)
+x, labels = gs.randn([4, 1, 12, 12]), gs.arange(4) % 2
+optimizer = gs.optimizer.Adam(0.02, parameters=model.parameters())
+for _ in range(10):
+    nn.functional.cross_entropy(model(x), labels).backward()
+    optimizer.step()
+    optimizer.clear_grad()
+gs.save(model(x).astype("float16"), "logits")
+print(gs.get_available_cpu_isas(), gs.load("logits").argmax(1).tolist())
+"""
+    assert run_python(site, code, "qemu-x86_64", "-cpu", "Nehalem") == "['baseline'] [0, 1, 0, 1]\n"
 
 
 def test_three_lines_give_a_top_level_op_with_every_derivative(site):
