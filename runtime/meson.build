@@ -49,6 +49,7 @@ core_sources = files(
   'core/random.cpp',
   'core/rowwise.cpp',
   'core/scalar.cpp',
+  'core/segments.cpp',
   'core/shape.cpp',
   'core/slabs.cpp',
   'core/storage.cpp',

@@ -1,23 +1,16 @@
 #include "runtime/core/allocator.h"
 
-#include <sys/mman.h>
-
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <cstdlib>
-#include <utility>
 
 #include "runtime/core/fork_safe_mutex.h"
 #include "runtime/core/message.h"
+#include "runtime/core/segments.h"
 #include "runtime/core/slabs.h"
 
 namespace gs::host_memory {
 namespace {
-
-constexpr size_t kAlignment = 64;
-constexpr size_t kHugePage = size_t{2} << 20;
-constexpr size_t kStepsPerDoubling = 8;  // So rounding wastes at most an eighth.
 
 #ifdef __SANITIZE_ADDRESS__
 constexpr bool kCaching = false;  // Reuse would hide use-after-free from the sanitizer.
@@ -25,91 +18,56 @@ constexpr bool kCaching = false;  // Reuse would hide use-after-free from the sa
 constexpr bool kCaching = true;
 #endif
 
-struct SizeClass {
-  size_t index;
-  size_t bytes;
-};
+constinit ForkSafeMutex mutex;
+constinit Segments segments;
 
-SizeClass class_of(size_t bytes) {
-  const size_t last = std::max(bytes, kAlignment * kStepsPerDoubling + 1) - 1;
-  const size_t shift = std::bit_width(last / kStepsPerDoubling) - 1;
-  const size_t steps = last >> shift;
-  return {shift * kStepsPerDoubling + steps - kStepsPerDoubling, (steps + 1) << shift};
+// Eight sizes to each power of two, so that few slabs are open and rounding wastes an eighth.
+size_t slab_size(size_t bytes) {
+  const size_t step = std::max(slabs::kGranule, std::bit_floor(bytes) / 8);
+  return (std::max(bytes, 8 * slabs::kGranule + 1) + step - 1) & -step;
 }
 
-// Each free block holds the address of the next one of its class.
-using FreeLists = std::array<void*, 64 * kStepsPerDoubling>;
-constinit ForkSafeMutex mutex;
-constinit FreeLists free_lists{};
-constinit size_t cached = 0;
-
-void* fresh_block(size_t bytes) {
-  const bool huge = bytes >= 2 * kHugePage;
+void* take(size_t bytes) {
   void* block = nullptr;
-  if (posix_memalign(&block, huge ? kHugePage : kAlignment, bytes) != 0) return nullptr;
-#ifdef MADV_HUGEPAGE
-  if (huge) madvise(block, bytes, MADV_HUGEPAGE);
-#endif
-  return block;
+  if (bytes <= slabs::kMaxBytes) {
+    return slabs::take(slab_size(bytes), {&block, 1}) > 0 ? block : nullptr;
+  }
+  if (!kCaching) return posix_memalign(&block, Segments::kAlignment, bytes) == 0 ? block : nullptr;
+  const std::lock_guard lock(mutex);
+  block = segments.take(bytes);
+  if (block != nullptr) return block;
+  segments.trim(kCacheLimit);
+  segments.grow(bytes);
+  return segments.take(bytes);
 }
 
 }  // namespace
 
 void* allocate(size_t bytes) {
-  const SizeClass size = class_of(bytes);
-  if (void* block = nullptr; size.bytes <= slabs::kMaxBytes) {
-    if (slabs::take(size.bytes, {&block, 1}) > 0) return block;
-    empty_cache();
-    if (slabs::take(size.bytes, {&block, 1}) > 0) return block;
-    fail<MemoryError>("cannot allocate {} bytes", bytes);
-  }
-  {
-    const std::lock_guard lock(mutex);
-    if (void* block = free_lists[size.index]) {
-      free_lists[size.index] = *static_cast<void**>(block);
-      cached -= size.bytes;
-      return block;
-    }
-  }
-  if (void* block = fresh_block(size.bytes)) return block;
+  if (void* block = take(bytes)) return block;
   empty_cache();
-  if (void* block = fresh_block(size.bytes)) return block;
+  if (void* block = take(bytes)) return block;
   fail<MemoryError>("cannot allocate {} bytes", bytes);
 }
 
 void release(void* block, size_t bytes) noexcept {
-  const SizeClass size = class_of(bytes);
-  if (size.bytes <= slabs::kMaxBytes) return slabs::give_back(block);
-  if (!kCaching || size.bytes > kCacheLimit) return std::free(block);
-  while (true) {
-    {
-      const std::lock_guard lock(mutex);
-      if (cached + size.bytes <= kCacheLimit) {
-        *static_cast<void**>(block) = std::exchange(free_lists[size.index], block);
-        cached += size.bytes;
-        return;
-      }
-    }
-    // A full cache is mostly sizes that the program no longer asks for.
-    empty_cache();
-  }
+  if (bytes <= slabs::kMaxBytes) return slabs::give_back(block);
+  if (!kCaching) return std::free(block);
+  const std::lock_guard lock(mutex);
+  segments.give_back(block);
+  const size_t limit = kCacheLimit + segments.taken_bytes();
+  // Somewhat below it, so that the next release need not trim again.
+  if (segments.cached_bytes() > limit) segments.trim(limit - kCacheLimit / 8);
 }
 
 size_t cached_bytes() {
   const std::lock_guard lock(mutex);
-  return cached;
+  return segments.cached_bytes();
 }
 
 void empty_cache() noexcept {
-  FreeLists lists{};
-  {
-    const std::lock_guard lock(mutex);
-    lists.swap(free_lists);
-    cached = 0;
-  }
-  for (void* block : lists) {
-    while (block != nullptr) std::free(std::exchange(block, *static_cast<void**>(block)));
-  }
+  const std::lock_guard lock(mutex);
+  segments.trim(0);
 }
 
 }  // namespace gs::host_memory

@@ -5,7 +5,8 @@
 
 namespace gs::host_memory {
 
-// Freed blocks are kept for reuse up to this many bytes in all. Small ones come from slabs.
+// Freed blocks are kept for reuse up to this many bytes more than are in use, and up to this many
+// when the system is asked for more. Small ones come from slabs.
 inline constexpr size_t kCacheLimit = size_t{512} << 20;
 
 // Aligned to 64 bytes. Throws MemoryError.

@@ -20,6 +20,7 @@ namespace {
 constexpr int kMaxThreads = 1024;
 // Long enough to bridge the gap between two ops of a training step.
 constexpr std::chrono::microseconds kSpinTime{200};
+constexpr int kPollsPerYield = 128;
 
 int initial_thread_count() {
   if (const char* setting = std::getenv("OMP_NUM_THREADS"); setting != nullptr && *setting != 0) {
@@ -40,10 +41,21 @@ std::atomic<int>& thread_count() {
   return count;
 }
 
+// Cheaper than a yield, which is a system call and takes longer than the gap between two small ops.
+bool changes_soon(const std::atomic<int32_t>& word, int32_t old) {
+  for (int poll = 0; poll < kPollsPerYield; ++poll) {
+    if (word.load(std::memory_order_acquire) != old) return true;
+#ifdef __x86_64__
+    __builtin_ia32_pause();
+#endif
+  }
+  return false;
+}
+
 // Polls for a while, yielding so as not to hold a core that another thread wants, then sleeps.
 void await_change(const std::atomic<int32_t>& word, int32_t old) {
   const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
-  while (word.load(std::memory_order_acquire) == old) {
+  while (!changes_soon(word, old)) {
     if (std::chrono::steady_clock::now() > deadline) return word.wait(old);
     std::this_thread::yield();
   }

@@ -33,6 +33,7 @@ cpp_tests += executable(
     'core/interceptor_test.cpp',
     'core/layout_test.cpp',
     files('..' / '..' / 'kernels' / 'cuda' / 'layout.cpp'),
+    'core/segments_test.cpp',
     'core/shape_test.cpp',
     'core/slabs_test.cpp',
     'core/small_vector_test.cpp',

@@ -27,10 +27,8 @@ TEST_CASE("the cache stays within its limit, and can be emptied") {
   constexpr size_t kBytes = kCacheLimit / 4;
   std::vector<void*> blocks(7);
   for (void*& block : blocks) block = allocate(kBytes);
-  for (void* block : blocks) {
-    release(block, kBytes);
-    CHECK(cached_bytes() <= kCacheLimit);
-  }
+  for (void* block : blocks) release(block, kBytes);
+  CHECK(cached_bytes() <= kCacheLimit);
   empty_cache();
   CHECK(cached_bytes() == 0);
 }
