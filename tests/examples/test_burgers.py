@@ -61,9 +61,11 @@ def run(monkeypatch, tmp_path):
 
 def test_a_short_run_nears_the_solution_and_plots_it(run, monkeypatch, tmp_path, capsys):
     monkeypatch.setattr(solve, "MOVES_PER_ROUND", 100)
-    run("--rounds=6", "--points=500")
-    # An untrained network's error is about 0.5.
-    assert float(re.search(r"relative L2 error: (\S+)", capsys.readouterr().out)[1]) < 0.2
+    # A short run cannot resolve the shock, and its error then turns on rounding. A thick fluid has
+    # no shock: over ten seeds the error falls from 0.5 or more to 0.006 or less.
+    monkeypatch.setattr(cole_hopf, "VISCOSITY", 0.1)
+    run("--rounds=4", "--points=500")
+    assert float(re.search(r"relative L2 error: (\S+)", capsys.readouterr().out)[1]) < 0.02
     assert (tmp_path / "burgers.png").read_bytes().startswith(b"\x89PNG")
 
 
