@@ -19,6 +19,22 @@ template <class From, class To>
 int64_t convert_in_hardware([[maybe_unused]] const From* from, [[maybe_unused]] To* to,
                             [[maybe_unused]] int64_t count) {
   int64_t i = 0;
+#ifdef __AVX512F__
+  // The forms without a mask trip g++ 12's warning about uninitialised values.
+  constexpr __mmask16 kAll = 0xffff;
+  if constexpr (std::same_as<From, Float16> && std::same_as<To, float>) {
+    for (; i + 16 <= count; i += 16) {
+      const __m256i halves = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(from + i));
+      _mm512_storeu_ps(to + i, _mm512_maskz_cvtph_ps(kAll, halves));
+    }
+  } else if constexpr (std::same_as<From, float> && std::same_as<To, Float16>) {
+    for (; i + 16 <= count; i += 16) {
+      _mm256_storeu_si256(
+          reinterpret_cast<__m256i*>(to + i),
+          _mm512_maskz_cvtps_ph(kAll, _mm512_loadu_ps(from + i), _MM_FROUND_TO_NEAREST_INT));
+    }
+  }
+#endif
 #ifdef __F16C__
   if constexpr (std::same_as<From, Float16> && std::same_as<To, float>) {
     for (; i + 8 <= count; i += 8) {
