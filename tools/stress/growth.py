@@ -10,6 +10,8 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
+from resource import RUSAGE_SELF, getrusage
+from typing import NamedTuple
 
 import gradsmith as gs
 from codegen.driver import compile_registry, load_library
@@ -94,30 +96,38 @@ WORKLOADS: dict[str, tuple[Workload, int]] = {
 }
 
 
-def _measure(name: str, size: int) -> tuple[float, int]:
-    """Processor time, which a disk or a busy machine sways less, and the peak of added memory."""
+class _Cost(NamedTuple):
+    seconds: float  # Of the processor, which a disk or a busy machine sways less than the clock.
+    user_seconds: float  # The part of them outside the kernel.
+    memory: float  # The peak of added bytes.
+
+
+def _measure(name: str, size: int) -> _Cost:
     gs.set_num_threads(1)
     with tempfile.TemporaryDirectory() as folder:
         run = WORKLOADS[name][0](size, Path(folder))
         reset_peak()
-        memory, start = resident_bytes(), time.process_time()
+        memory, start, user = resident_bytes(), time.process_time(), getrusage(RUSAGE_SELF).ru_utime
         run()
-        return time.process_time() - start, peak_bytes() - memory
+        user = getrusage(RUSAGE_SELF).ru_utime - user
+        return _Cost(time.process_time() - start, user, peak_bytes() - memory)
 
 
-def _least(name: str, size: int) -> tuple[float, int]:
+def _least(name: str, size: int) -> _Cost:
     context = multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(1, context, max_tasks_per_child=1) as pool:
-        times, peaks = zip(*pool.map(_measure, [name] * _REPEATS, [size] * _REPEATS), strict=True)
-    return min(times), min(peaks)
+        costs = pool.map(_measure, [name] * _REPEATS, [size] * _REPEATS)
+        return _Cost(*map(min, zip(*costs, strict=True)))
 
 
 def check() -> Iterator[Finding]:
     for name, (_, size) in WORKLOADS.items():
-        (seconds, memory), (more_seconds, more_memory) = _least(name, size), _least(name, 10 * size)
-        ratios = more_seconds / seconds, more_memory / memory
+        small, large = _least(name, size), _least(name, 10 * size)
+        ratios = large.seconds / small.seconds, large.memory / small.memory
         yield Finding(
             f"{name}, {size:,} to {10 * size:,}",
-            f"{seconds:.2f} s x {ratios[0]:.1f}, {memory / MIB:.0f} MiB x {ratios[1]:.1f}",
+            f"{small.seconds:.2f} s x {ratios[0]:.1f} "
+            f"(user {small.user_seconds:.2f} to {large.user_seconds:.2f} s), "
+            f"{small.memory / MIB:.0f} MiB x {ratios[1]:.1f}",
             max(ratios) <= _MOST_GROWTH,
         )

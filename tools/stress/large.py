@@ -1,4 +1,4 @@
-"""Each family of kernels, on tensors of more than 2^31 elements. It needs 18 GiB.
+"""Each family of kernels, on tensors of more than 2^31 elements. It needs 20 GiB.
 
 The tensors are zero but for a few elements on either side of position 2^31, so that each expected
 value is plain, and a position that is cut to 32 bits gives another.
