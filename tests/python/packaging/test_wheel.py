@@ -20,6 +20,10 @@ ENTRY = """
   args: (Tensor x, Tensor y)
   elementwise: x * x * x + y
 """
+OPENBLAS_AVX_CORES = {
+    *("sandybridge", "haswell", "skylakex", "cooperlake", "sapphirerapids"),
+    *("bulldozer", "piledriver", "steamroller", "excavator", "zen"),
+}
 
 
 def run(*command, cwd, **environment):
@@ -91,6 +95,10 @@ print((model(x).argmax(1) == labels).mean().item())
 
 @pytest.mark.skipif(
     platform.machine() != "x86_64" or not shutil.which("qemu-x86_64"), reason="it needs qemu-user"
+)
+@pytest.mark.skipif(
+    os.environ.get("OPENBLAS_CORETYPE", "").lower() in OPENBLAS_AVX_CORES,
+    reason="OPENBLAS_CORETYPE pins a kernel that needs AVX, so NumPy alone fails on that CPU too",
 )
 def test_it_trains_and_saves_on_a_cpu_without_avx(site):
     code = """
