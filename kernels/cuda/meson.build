@@ -13,14 +13,13 @@ endif
 wanted = get_option('cuda').disable_auto_if(present_archs.length() == 0)
 has_cuda = add_languages('cuda', required: wanted, native: false)
 if has_cuda
-  toolkit = dependency(
-    'cuda',
-    version: '>=13',
-    modules: ['cublas'],
-    include_type: 'system',
-    required: wanted,
-  )
+  toolkit = dependency('cuda', version: '>=13', include_type: 'system', required: wanted)
   has_cuda = toolkit.found()
+endif
+if has_cuda
+  nvcc = find_program(meson.get_compiler('cuda').cmd_array()[-1])
+  search = run_command(py, files('..' / '..' / 'tools' / 'find_cublas.py'), nvcc.full_path(), check: false)
+  has_cuda = wanted.require(search.returncode() == 0, error_message: search.stderr().strip()).allowed()
 endif
 if not has_cuda
   summary('CUDA back end', 'not built')
@@ -65,14 +64,15 @@ cuda_kernels = static_library(
   [cuda_kernel_sources, generated['cuda'], generated['functors']],
   kwargs: with_nvcc,
 )
-# cuBLAS is found in this toolkit, whether or not the system's loader knows of it.
-nvcc = find_program(meson.get_compiler('cuda').cmd_array()[-1])
-toolkit_root = fs.parent(fs.parent(nvcc.full_path()))
+cublas_headers = search.stdout().splitlines()[0]
+cublas_library = search.stdout().splitlines()[1]
+# After all others, so that a wheel's copies of the toolkit's headers are never used.
+cublas = declare_dependency(compile_args: '-idirafter' + cublas_headers, link_args: cublas_library)
 cuda_exports = meson.current_source_dir() / 'exports.map'
 cuda_module = shared_module(
   'gradsmith_cuda',
   cuda_host_sources,
-  dependencies: [gradsmith, toolkit],
+  dependencies: [gradsmith, toolkit, cublas],
   link_whole: cuda_kernels,
   link_language: 'cpp',
   link_args: [
@@ -83,6 +83,7 @@ cuda_module = shared_module(
   link_depends: cuda_exports,
   install: true,
   install_dir: package_dir / 'lib',
-  install_rpath: ':'.join('$ORIGIN', toolkit_root / 'lib64', toolkit_root / 'lib'),
+  # So cuBLAS is found whether or not the system's loader knows of it.
+  install_rpath: ':'.join('$ORIGIN', fs.parent(cublas_library)),
   install_tag: 'runtime',
 )

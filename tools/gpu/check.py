@@ -1,14 +1,17 @@
 """Builds the CUDA back end, and tests, trains and benchmarks on the GPU. It needs no network."""
 
 import argparse
+import importlib.util
 import os
 import shutil
 import signal
 import subprocess
 import sys
+import sysconfig
+import tempfile
 import time
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -24,10 +27,21 @@ from tools.suites import (
     op_suites,
 )
 
-from .kit import KIT
+from .kit import KIT, ROOT, missing_from
 
-BUILD = Path("build-gpu").resolve()
-STAGES = ("build", "tests", "train", "bench", "sanitizer")
+BUILD = ROOT / "build-gpu"
+# In their order, the most informative first, each with the seconds that it may take.
+STAGES = {"build": 570.0, "train": 120.0, "bench": 240.0, "tests": 570.0, "sanitizer": 570.0}
+# The modules that each stage imports, beside those of Python and of this repository.
+_RUNNING = ("numpy", "ml_dtypes", "yaml", "jinja2")
+_TESTING = (*_RUNNING, "pytest", "hypothesis")
+MODULES = {
+    "build": ("yaml", "jinja2"),
+    "train": _RUNNING,
+    "bench": (*_RUNNING, "torch"),
+    "tests": (*_TESTING, "safetensors"),
+    "sanitizer": _TESTING,
+}
 
 
 @dataclass(frozen=True)
@@ -41,7 +55,7 @@ def build_steps(emulate: bool) -> list[list[Job]]:
     site = BUILD / "site"
     options = ["-Dtests=true", f"-Dcuda={'disabled' if emulate else 'enabled'}"]
     options += [f"-Dpython.platlibdir={site}", f"-Dpython.purelibdir={site}"]
-    options += [f"-Dkit={KIT.resolve()}"] if KIT.exists() else []
+    options += [f"-Dkit={KIT}"]
     # Meson would otherwise build for the Python that runs it, which may be another.
     BUILD.mkdir(exist_ok=True)
     (BUILD / "python.ini").write_text(f"[binaries]\npython = '{sys.executable}'\n")
@@ -71,8 +85,8 @@ def test_steps() -> list[list[Job]]:
         api_suite(0, "amp", "nn", "optimizer"),
         api_suite(0, "custom"),
     ]
-    # These fill the GPU's memory.
-    return [[Job(each) for each in together], [Job(Suite("CUDA", [*PYTEST, CUDA_TESTS], {}))]]
+    # These run alone, because they fill the GPU's memory.
+    return [[Job(Suite("CUDA", [*PYTEST, CUDA_TESTS], {}))], [Job(each) for each in together]]
 
 
 def sanitizer_steps() -> list[list[Job]]:
@@ -111,15 +125,32 @@ def steps(stage: str, emulate: bool) -> list[list[Job]]:
     return [[Job(Suite(stage, command, {}), "report")]]
 
 
-def run(job: Job, deadline: float) -> bool:
+@dataclass(frozen=True)
+class Outcome:
+    job: Job
+    problem: str  # Empty if the job passed.
+    output: str = ""
+    seconds: float = 0.0
+
+    @property
+    def verdict(self) -> str:
+        passed, failed = counts(self.output)
+        facts = [f"{passed} passed, {failed} failed"] if passed or failed else []
+        facts += filter(None, [f"{self.seconds:.0f} s", self.problem])
+        return f"{'FAILED' if self.problem else 'ok'} {self.job.suite.name}: {'; '.join(facts)}"
+
+    @property
+    def excerpt(self) -> list[str]:
+        lines = self.output.splitlines()
+        return lines if self.job.kind == "report" else lines[-25:] if self.problem else []
+
+
+def run(job: Job, deadline: float) -> Outcome:
     suite, began = job.suite, time.monotonic()
-    log = BUILD / "logs" / f"{suite.name.replace(',', '').replace(' ', '-')}.log"
-    log.parent.mkdir(parents=True, exist_ok=True)
     if shutil.which(suite.command[0]) is None:
-        print(f"FAILED {suite.name}: there is no {suite.command[0]}", flush=True)
-        return False
+        return Outcome(job, f"there is no {suite.command[0]}")
     with (
-        log.open("w") as file,
+        tempfile.TemporaryFile("w+", errors="replace") as file,
         subprocess.Popen(
             suite.command,
             env={**os.environ, **suite.environment},
@@ -135,62 +166,106 @@ def run(job: Job, deadline: float) -> bool:
         finally:
             if process.poll() is None:
                 os.killpg(process.pid, signal.SIGKILL)
-    output = log.read_text(errors="replace")
-    passed, failed = counts(output)
-    if job.kind == "tests" and not passed:
+        file.seek(0)
+        output = file.read()
+    if job.kind == "tests" and not counts(output)[0]:
         problem = problem or "no test passed"
-    facts = [f"{passed} passed, {failed} failed"] if passed or failed else []
-    facts += [f"{time.monotonic() - began:.0f} s", *([problem, str(log)] if problem else [])]
-    shown = (
-        output.splitlines()
-        if job.kind == "report"
-        else output.splitlines()[-25:]
-        if problem
-        else []
-    )
-    print(
-        "\n".join([f"{'FAILED' if problem else 'ok'} {suite.name}: {'; '.join(facts)}", *shown]),
-        flush=True,
-    )
-    return not problem
+    return Outcome(job, problem, output, time.monotonic() - began)
 
 
-def check(stages: Sequence[str], emulate: bool, seconds: float) -> bool:
+def run_stage(stage: str, emulate: bool, seconds: float, logs: Path) -> bool:
+    """The stage's log gets each job's output as soon as the job ends."""
     deadline, good = time.monotonic() + seconds, True
-    for stage in stages:
+    with (logs / f"{stage}.log").open("w") as log:
         for jobs in steps(stage, emulate):
             with ThreadPoolExecutor(len(jobs)) as pool:
-                good &= all(list(pool.map(lambda job: run(job, deadline), jobs)))
+                for ended in as_completed([pool.submit(run, job, deadline) for job in jobs]):
+                    outcome = ended.result()
+                    print(f"== {outcome.verdict}", outcome.output, sep="\n", file=log, flush=True)
+                    print(outcome.verdict, *outcome.excerpt, sep="\n", flush=True)
+                    good &= not outcome.problem
             if stage == "build" and not good:
-                return False
+                break
     return good
 
 
-def main() -> int:
+def check(seconds: Mapping[str, float], emulate: bool, logs: Path) -> bool:
+    """Runs the stages that `seconds` names. Only a failed build stops the later ones."""
+    good = True
+    for stage, limit in seconds.items():
+        good &= run_stage(stage, emulate, limit, logs)
+        if stage == "build" and not good:
+            break
+    return good
+
+
+def obstacles(stages: Sequence[str], emulate: bool) -> list[str]:
+    """All that would stop these stages, so that one run finds it before any time is spent."""
+    found = []
+    if "build" in stages:
+        if missing := missing_from(KIT):
+            state = f"lacks {', '.join(missing)}" if KIT.exists() else "is missing"
+            found.append(
+                f"the kit {KIT} {state}; run tools/dev gpu-kit on a machine with a network, and "
+                "copy that folder here (git ignores it)"
+            )
+        programs = ["meson", "ninja", *([] if emulate else ["nvcc"])]
+        found += [f"there is no {each} on the PATH" for each in programs if not shutil.which(each)]
+        if not (header := Path(sysconfig.get_path("include"), "Python.h")).exists():
+            found.append(f"{sys.executable} lacks its headers: there is no {header}")
+    elif not (BUILD / "site").exists():
+        found.append("nothing has been built yet; add the stage 'build'")
+    for module in sorted({module for stage in stages for module in MODULES[stage]}):
+        if importlib.util.find_spec(module) is None:
+            users = ", ".join(stage for stage in stages if module in MODULES[stage])
+            found.append(f"{sys.executable} cannot import {module}, which is needed for: {users}")
+    return found
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="tools/dev gpu-check", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=STAGES, default=STAGES, help="these stages")
+    defaults = ", ".join(f"{stage} {seconds:g}" for stage, seconds in STAGES.items())
     parser.add_argument(
-        "--seconds", type=float, default=570, help="stop after this long (default: %(default)s)"
+        "--seconds", type=float, help=f"the time that each stage may take (default: {defaults})"
+    )
+    parser.add_argument(
+        "--logs",
+        type=Path,
+        default=BUILD / "logs",
+        metavar="FOLDER",
+        help="where each stage writes STAGE.log (default: build-gpu/logs)",
     )
     parser.add_argument(
         "--emulate",
         action="store_true",
         help="rehearse on the host emulation: no sanitizer and no timings",
     )
-    options = parser.parse_args()
+    options = parser.parse_args(arguments)
     left_out = ["sanitizer"] if options.emulate else []
     stages = [stage for stage in STAGES if stage in options.only and stage not in left_out]
     if not stages:
         parser.error("compute-sanitizer needs a GPU")
-    if "build" not in stages and not (BUILD / "site").exists():
-        parser.error("nothing has been built yet; add the stage 'build'")
+    if found := obstacles(stages, options.emulate):
+        print(*(f"gpu-check: {each}" for each in found), sep="\n", file=sys.stderr)
+        return 2
+    logs = options.logs.resolve()
+    try:
+        logs.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        parser.error(f"cannot make the folder for the logs: {error}")
+    os.chdir(ROOT)
     paths = filter(None, [str(BUILD / "site"), os.environ.get("PYTHONPATH")])
     os.environ["PYTHONPATH"] = os.pathsep.join(paths)
     os.environ["PYTHONUNBUFFERED"] = "1"
     os.environ["GRADSMITH_CUDA_LIBRARY"] = str(BUILD / EMULATION) if options.emulate else ""
-    good = check(stages, options.emulate, options.seconds)
+    seconds = {
+        each: STAGES[each] if options.seconds is None else options.seconds for each in stages
+    }
+    good = check(seconds, options.emulate, logs)
     where = " on the emulation, and not on a GPU" if options.emulate else ""
-    print(f"gpu-check {'passed' if good else 'FAILED'}{where}: {', '.join(stages)}")
+    verdict = "passed" if good else "FAILED"
+    print(f"gpu-check {verdict}{where}: {', '.join(stages)}. The logs are in {logs}.")
     return int(not good)
 
 

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from tools.find_openblas import openblas_files
 
-KIT = Path(".gpu-kit")
+ROOT = Path(__file__).resolve().parents[2]
+KIT = ROOT / ".gpu-kit"
 LIMIT = 50_000_000
 # Each library's name for pkg-config, and its file or folder among the headers.
 HEADERS = {
@@ -19,6 +20,12 @@ HEADERS = {
     "libxxhash": "xxhash.h",
     "catch2": "catch2",
 }
+OPENBLAS = ("openblas.so", "OpenBLAS.txt")
+
+
+def missing_from(kit: Path) -> list[str]:
+    names = [*(f"include/{name}" for name in HEADERS.values()), *OPENBLAS]
+    return [name for name in names if not (kit / name).exists()]
 
 
 def headers_of(library: str) -> Path:
@@ -42,7 +49,7 @@ def gather(kit: Path) -> int:
             shutil.copytree(path, kit / "include" / path.name)
         else:
             shutil.copyfile(path, kit / "include" / path.name)
-    for source, name in zip(openblas_files(), ("openblas.so", "OpenBLAS.txt"), strict=True):
+    for source, name in zip(openblas_files(), OPENBLAS, strict=True):
         shutil.copyfile(source, kit / name)
     return sum(path.stat().st_size for path in kit.rglob("*") if path.is_file())
 

@@ -16,7 +16,9 @@ def validator(generate):
     return jsonschema.Draft7Validator(schema)
 
 
-@pytest.mark.parametrize("name", ["ops.yaml", "tests/codegen/plausible.yaml"])
+@pytest.mark.parametrize(
+    "name", ["ops.yaml", "tests/codegen/plausible.yaml", "tests/python/custom/ops.yaml"]
+)
 def test_the_schema_accepts_a_sound_registry(validator, root, name):
     registry = yaml.safe_load((root / name).read_bytes())
     assert [error.message for error in validator.iter_errors(registry)] == []

@@ -4,12 +4,11 @@ import json
 import re
 from pathlib import Path
 
-import jsonschema
 import pytest
-import yaml
 from devices import DEVICE
 
 import gradsmith as gs
+from gradsmith._codegen.front.keys import json_schema
 
 REGISTRY = Path(__file__).with_name("ops.yaml")
 FAULTY = """
@@ -138,11 +137,8 @@ def test_bench_has_both_directions_of_each_fused_op(command):
     assert re.search("^project +a composite", output, re.MULTILINE)
 
 
-def test_schema_describes_a_registry(command):
-    schema = json.loads(command("schema")[1])
-    jsonschema.validate(yaml.safe_load(REGISTRY.read_bytes()), schema)
-    with pytest.raises(jsonschema.ValidationError):
-        jsonschema.validate([{"op": "f", "args": "(Tensor x)", "rowise": "x"}], schema)
+def test_schema_prints_the_generators_schema(command):
+    assert json.loads(command("schema")[1]) == json_schema()
 
 
 def test_build_keeps_a_folder_that_it_did_not_write(command, write):

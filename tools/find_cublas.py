@@ -1,0 +1,36 @@
+"""Prints the folder of cuBLAS's headers and the path of its library, for the build.
+
+It looks in the toolkit of the nvcc that it is given, and then in NVIDIA's wheel, nvidia-cublas.
+"""
+
+import os
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+LIBRARY = "libcublas.so.13"
+
+
+def roots(nvcc: Path) -> Iterator[Path]:
+    yield from (nvcc.parents[1], nvcc.resolve().parents[1])
+    if home := os.environ.get("CUDA_HOME"):
+        yield Path(home)
+    yield from (Path(folder, "nvidia", "cu13") for folder in sys.path)
+
+
+def cublas_files(nvcc: Path) -> tuple[Path, Path] | None:
+    for root in roots(nvcc):
+        libraries = [*root.glob(f"lib*/{LIBRARY}"), *root.glob(f"lib/*-linux-gnu/{LIBRARY}")]
+        if libraries and (root / "include" / "cublas_v2.h").exists():
+            return root / "include", libraries[0]
+    return None
+
+
+if __name__ == "__main__":
+    found = cublas_files(Path(sys.argv[1]))
+    if found is None:
+        sys.exit(
+            f"there is no cuBLAS ({LIBRARY} and cublas_v2.h) in the toolkit of {sys.argv[1]} or "
+            f"among the packages of {sys.executable}; install it, as with pip install nvidia-cublas"
+        )
+    print(*found, sep="\n")
