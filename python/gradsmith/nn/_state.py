@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Mapping
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING
 from .. import _C
 from .._C import Tensor
 from .._tensors import checked_state
+from ._keys import check_numbering, matching_keys, refuse_unmatched, warn_of_keys
 from ._parameter import Parameter
 
 if TYPE_CHECKING:
@@ -47,23 +47,25 @@ def load_state(
 ) -> tuple[list[str], list[str]]:
     if not isinstance(state, Mapping):
         raise TypeError(f"set_state_dict: takes a dict, got {type(state).__name__}")
+    found = matching_keys(parameters, state)
+    used = set(found.values())
+    missing = [key for key in parameters if key not in found]
+    unexpected = [key for key in state if key not in used]
+    if not found and (missing or unexpected):
+        refuse_unmatched(missing, unexpected)
+    if missing and unexpected:
+        check_numbering(parameters, [*found, *unexpected])
     loads: dict[int, tuple[str, Tensor]] = {}
-    for key, parameter in parameters.items():
-        if key in state:
-            value = checked_state(key, state[key], parameter, parameter.dtype.name)
-            first_key, first = loads.setdefault(id(parameter), (key, value))
-            if first is not value and not _same_values(first, value):
-                raise ValueError(
-                    f"set_state_dict: {first_key!r} and {key!r} are one tied parameter, "
-                    "but were given different values"
-                )
-    missing = [key for key in parameters if key not in state]
-    unexpected = [key for key in state if key not in parameters]
-    if missing or unexpected:
-        # Before the writes, since a filter may turn the warning into an error.
-        kinds = {"missing": missing, "unexpected": unexpected}
-        listed = "; ".join(f"{kind} keys {keys}" for kind, keys in kinds.items() if keys)
-        warnings.warn(f"set_state_dict: {listed}", stacklevel=3)
+    for key, stored_key in found.items():
+        parameter = parameters[key]
+        value = checked_state(stored_key, state[stored_key], parameter, parameter.dtype.name)
+        first_key, first = loads.setdefault(id(parameter), (key, value))
+        if first is not value and not _same_values(first, value):
+            raise ValueError(
+                f"set_state_dict: {first_key!r} and {key!r} are one tied parameter, "
+                "but were given different values"
+            )
+    warn_of_keys(missing, unexpected)
     _write([(key, parameters[key], value) for key, value in loads.values()])
     return missing, unexpected
 

@@ -132,3 +132,51 @@ def test_a_warning_that_is_made_an_error_loads_nothing():
     with warnings.catch_warnings(action="error"), pytest.raises(UserWarning):
         layer.set_state_dict({"b": gs.zeros([2])})
     assert values(layer) == [[1, 2], [3, 4]]
+
+
+@pytest.mark.parametrize("state", [{}, {"net": {}}, {"net.a": gs.zeros([2]), 0: None}])
+def test_a_state_in_which_no_key_matches_is_refused(state):
+    with pytest.raises(ValueError, match=r"no key matches: it expects \['a', 'b'\]"):
+        pair().set_state_dict(state)
+    assert nn.ReLU().set_state_dict({}) == ([], [])
+
+
+def wrapped(pattern, start):
+    """Two pairs at different depths, with a `DataParallel` at each place that the bits choose."""
+
+    def wrap(layer, bit):
+        return gs.DataParallel(layer) if pattern >> bit & 1 else layer
+
+    inner = wrap(pair((start, 1.0)), 0)
+    inner = wrap(nn.Sequential(inner), 1)
+    # An attribute of the model's own, with the wrapper's name for what it wraps.
+    owner = pair((start, 2.0))
+    owner._layers = pair((start, 3.0))
+    return wrap(nn.Sequential(inner, wrap(owner, 2)), 3)
+
+
+@pytest.mark.parametrize("saved", [0, 1, 3, 4, 15])
+@pytest.mark.parametrize("loaded", [0, 2, 15])
+def test_keys_match_with_and_without_an_inner_data_parallel(saved, loaded):
+    source, target = wrapped(saved, 7.0), wrapped(loaded, 0.0)
+    assert target.set_state_dict(source.state_dict()) == ([], [])
+    assert values(target) == values(source)
+
+
+def test_layers_that_were_renumbered_do_not_get_each_others_values():
+    source = nn.Sequential(pair((5.0, 5.0)), pair((6.0, 6.0)), pair((7.0, 7.0)))
+    shifted = nn.Sequential(pair(), nn.Dropout(), pair(), pair())
+    with pytest.raises(ValueError, match=r"its '2\.a' seems to belong to '3\.a'"):
+        shifted.set_state_dict(source.state_dict())
+    assert shifted[0].a.tolist() == [1, 2]
+    new_head = nn.Sequential(pair(), pair(), nn.Dropout(), pair())
+    with pytest.warns(UserWarning, match="missing"):
+        assert new_head.set_state_dict(source.state_dict()) == (["3.a", "3.b"], ["2.a", "2.b"])
+    assert new_head[1].a.tolist() == [6, 6]
+
+
+def test_automatic_names_that_were_counted_from_elsewhere_are_refused():
+    first, second, third = (nn.Linear(1, 1) for _ in range(3))
+    state = {each.name: each for each in nn.Sequential(first, second).parameters()}
+    with pytest.raises(ValueError, match="numbers its layers differently"):
+        nn.Sequential(second, third).set_state_dict(state, use_structured_name=False)
