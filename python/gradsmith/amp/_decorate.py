@@ -37,6 +37,7 @@ def _excluded_ids(models: list[Layer], excluded: Excluded) -> set[int]:
     """Of the parameters in norms, and in the excluded layers at any depth."""
     layers = [layer for model in models for layer in model.sublayers(include_self=True)]
     chosen: list[Layer] = [layer for layer in layers if isinstance(layer, Norm)]
+    known = set(map(id, layers))
     for item in [] if excluded is None else _listed(excluded):
         if isinstance(item, type) and issubclass(item, Layer):
             chosen += [layer for layer in layers if isinstance(layer, item)]
@@ -44,7 +45,7 @@ def _excluded_ids(models: list[Layer], excluded: Excluded) -> set[int]:
             raise TypeError(
                 f"decorate: 'excluded_layers' must hold layers or their classes, got {item!r}"
             )
-        elif not any(item is layer for layer in layers):
+        elif id(item) not in known:
             raise ValueError(
                 f"decorate: 'excluded_layers' has a {type(item).__name__} that is in no model"
             )

@@ -11,14 +11,88 @@ from ._parameter import Parameter
 Member = TypeVar("Member", bound=Layer | Parameter)
 
 
+class _Index:
+    """The names of a container's items in order, so that no look-up reads all its attributes."""
+
+    def __init__(self, names: Iterable[str], attributes: int) -> None:
+        self.names: list[str] = []
+        # Whether each name that is a number is known to be that of its position.
+        self.is_numbered = True
+        # The container's count of attributes, which shows a change that bypassed this index.
+        self.attributes = attributes
+        for name in names:
+            self.append(name)
+
+    def append(self, name: str) -> None:
+        self.is_numbered &= not name.isdecimal() or name == str(len(self.names))
+        self.names.append(name)
+
+    def remove(self, name: str) -> None:
+        if name == self.names[-1]:
+            self.names.pop()
+        else:
+            self.names.remove(name)
+            self.is_numbered = False
+        self.is_numbered |= not self.names
+
+
 class _Container(Layer, Generic[Member]):
+    """Its items are those of its attributes that are of `_kind`."""
+
+    # A slot, because the index is no state of the layer: a copy makes its own.
+    __slots__ = ("__index",)
+    __index: _Index | None
     _kind: ClassVar[type[Any]] = Layer
+
+    def _indexed(self) -> _Index:
+        index: _Index | None = getattr(self, "_Container__index", None)
+        if index is None or index.attributes != len(vars(self)):
+            self._keep_index(index := _Index(self._entries(), len(vars(self))))
+        return index
+
+    def _keep_index(self, index: _Index | None) -> None:
+        object.__setattr__(self, "_Container__index", index)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        index, is_new, was_item = self._indexed(), name not in vars(self), self._has(name)
+        super().__setattr__(name, value)
+        index.attributes = len(vars(self))
+        if self._has(name) == was_item:
+            return
+        if is_new:
+            index.append(name)
+        else:
+            self._keep_index(None)
+
+    def __delattr__(self, name: str) -> None:
+        index, was_item = self._indexed(), self._has(name)
+        super().__delattr__(name)
+        index.attributes = len(vars(self))
+        if was_item:
+            index.remove(name)
+
+    def __getstate__(self) -> object:
+        state = super().__getstate__()
+        if not isinstance(state, tuple):
+            return state
+        attributes, slots = state
+        slots.pop("_Container__index", None)
+        return state if slots else attributes
+
+    def _has(self, name: object) -> bool:
+        return isinstance(name, str) and isinstance(vars(self).get(name), self._kind)
+
+    def _item(self, name: str) -> Member:
+        if not self._has(name):
+            raise KeyError(name)
+        member: Member = vars(self)[name]
+        return member
 
     def _entries(self) -> dict[str, Member]:
         return {name: each for name, each in vars(self).items() if isinstance(each, self._kind)}
 
     def __len__(self) -> int:
-        return len(self._entries())
+        return len(self._indexed().names)
 
     def _check_members(self, members: Iterable[object]) -> None:
         for member in members:
@@ -42,13 +116,16 @@ class _Ordered(_Container[Member]):
     def __getitem__(self, key: slice) -> _Ordered[Member]: ...
     def __getitem__(self, key: int | str | slice) -> Member | _Ordered[Member]:
         if isinstance(key, slice):
-            return self._part(list(self._entries().items())[key])
-        return self._entries()[self._name_at(key)]
+            return self._part(self._items_in(key))
+        return self._item(self._name_at(key))
+
+    def _items_in(self, positions: slice) -> list[tuple[str, Member]]:
+        return [(name, self._item(name)) for name in self._indexed().names[positions]]
 
     def _name_at(self, key: int | str) -> str:
         if isinstance(key, str):
             return key
-        names = list(self._entries())
+        names = self._indexed().names
         if not -len(names) <= key < len(names):
             raise IndexError(
                 f"{type(self).__name__}: index {key} is out of range for {len(names)} items"
@@ -64,16 +141,24 @@ class _Ordered(_Container[Member]):
         self._add(self._name_at(key), member)
 
     def __delitem__(self, key: int | str | slice) -> None:
-        entries = self._entries()
-        for name in list(entries)[key] if isinstance(key, slice) else [self._name_at(key)]:
-            del entries[name]
-        self._arrange(list(entries.items()))
+        names = self._indexed().names
+        if isinstance(key, slice):
+            positions = range(len(names))[key]
+        else:
+            self._item(self._name_at(key))
+            first = names.index(key) if isinstance(key, str) else range(len(names))[key]
+            positions = range(first, first + 1)
+        start = min(positions, default=len(names))
+        following = enumerate(self._items_in(slice(start, None)), start)
+        self._arrange(start, [item for position, item in following if position not in positions])
 
-    def _arrange(self, members: list[tuple[str, Member]]) -> None:
-        """A member that has a number for a name gets that of its position."""
-        for name in self._entries():
+    def _arrange(self, start: int, members: list[tuple[str, Member]]) -> None:
+        """Replaces the items from `start` on. One with a number for a name gets its position's."""
+        if not self._indexed().is_numbered:
+            start, members = 0, self._items_in(slice(start)) + members
+        for name in reversed(self._indexed().names[start:]):
             delattr(self, name)
-        for position, (name, member) in enumerate(members):
+        for position, (name, member) in enumerate(members, start):
             setattr(self, str(position) if name.isdecimal() else name, member)
 
     def append(self, sublayer: Member) -> Self:
@@ -97,11 +182,10 @@ class _Ordered(_Container[Member]):
     def insert(self, index: int, sublayer: Member) -> Self:
         """Puts it before the item at `index`, and renumbers those that follow."""
         self._check_members([sublayer])
-        members = list(self._entries().items())
-        if index != len(members):
+        if index != len(self):
             self._name_at(index)
-        members.insert(index, ("0", sublayer))
-        self._arrange(members)
+            index = range(len(self))[index]
+        self._arrange(index, [("0", sublayer), *self._items_in(slice(index, None))])
         return self
 
     def pop(self, key: int | str = -1) -> Member:
@@ -168,7 +252,7 @@ class Sequential(_Ordered[Layer]):
 
 class _Named(_Container[Member]):
     def __getitem__(self, key: str) -> Member:
-        return self._entries()[key]
+        return self._item(key)
 
     def __setitem__(self, key: str, member: Member) -> None:
         self.update({key: member})
@@ -180,10 +264,10 @@ class _Named(_Container[Member]):
         return iter(self._entries())
 
     def __contains__(self, key: object) -> bool:
-        return key in self._entries()
+        return self._has(key)
 
     def keys(self) -> KeysView[str]:
-        return self._entries().keys()
+        return KeysView(self)
 
     def values(self) -> ValuesView[Member]:
         return self._entries().values()

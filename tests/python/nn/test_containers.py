@@ -1,5 +1,10 @@
 """`Sequential` and `LayerList`."""
 
+import copy
+import pickle
+import random
+import sys
+
 import pytest
 
 from gradsmith import nn
@@ -139,3 +144,94 @@ def test_parameter_containers_register_their_parameters():
     assert [each.item() for each in net.listed[::-1]] == [2, 1, 3] and net.named["c"] is c
     with pytest.raises(TypeError, match=r"^ParameterList: an item must be a Parameter"):
         net.listed.append(a * 2)
+
+
+def lines_run_by(function):
+    count = 0
+
+    def trace(*_):
+        nonlocal count
+        count += 1
+        return trace
+
+    before = sys.gettrace()
+    sys.settrace(trace)
+    try:
+        function()
+    finally:
+        sys.settrace(before)
+    return count
+
+
+@pytest.mark.parametrize("kind", [nn.LayerList, nn.Sequential, nn.ParameterList])
+def test_the_work_of_indexing_and_appending_does_not_grow_with_a_list(kind):
+    item = nn.Parameter([1.0]) if kind is nn.ParameterList else Append("a")
+
+    def work(size):
+        items = kind().extend([item] * size)
+
+        def use():
+            items[len(items) // 2] = items[-1]
+            items.append(items["7"]).insert(-1, items[3:5][0]).pop()
+            del items[-2]
+            assert items[0] is item and len(items) == size
+
+        return lines_run_by(use)
+
+    assert work(4000) == work(10)
+
+
+@pytest.mark.parametrize("kind", [nn.LayerDict, nn.ParameterDict])
+def test_the_work_of_a_look_up_does_not_grow_with_a_dict(kind):
+    item = nn.Parameter([1.0]) if kind is nn.ParameterDict else Append("a")
+
+    def work(size):
+        items = kind({f"key{number}": item for number in range(size)})
+
+        def use():
+            items["new"] = items.pop("key3")
+            assert "key3" not in items and items["key5"] is item and len(items) == size
+
+        return lines_run_by(use)
+
+    assert work(4000) == work(10)
+
+
+def test_indexing_agrees_with_the_attributes_after_any_changes():
+    choose, net = random.Random(0), nn.Sequential()
+
+    def attempt(change):
+        size, new, name = len(net), Append("a"), choose.choice(["x", "y"])
+        expected, at = list(net), choose.randrange(-size, size) if size else None
+        if change < 3:
+            net.append(new), expected.append(new)
+        elif change == 3 and size:
+            net.insert(at, new), expected.insert(at, new)
+        elif change == 4 and size:
+            assert net.pop(at) is expected.pop(at)
+        elif change == 5 and size:
+            del net[at::3], expected[at::3]
+        elif change == 6:
+            return setattr(net, name, choose.choice([new, None]))
+        elif change == 7 and size:
+            return delattr(net, list(net._sub_layers)[at])
+        assert list(net) == expected
+        if change in (3, 4, 5):
+            assert all(key in ("x", "y", str(i)) for i, key in enumerate(net._sub_layers))
+
+    for _ in range(1000):
+        attempt(choose.randrange(8))
+        assert [net[at] for at in range(len(net))] == list(net.children())
+
+
+@pytest.mark.parametrize(
+    "copied", [copy.copy, copy.deepcopy, lambda each: pickle.loads(pickle.dumps(each))]
+)
+def test_a_copy_of_a_container_grows_apart(copied):
+    first = nn.LayerList([nn.ReLU()])
+    first.register_buffer("old", None)
+    second = copied(first).append(nn.Tanh())
+    second.register_buffer("new", None)
+    first.append(nn.Silu()).append(nn.Silu())
+    first.new = "no buffer"
+    assert (len(first), len(second)) == (3, 2) and isinstance(second[-1], nn.Tanh)
