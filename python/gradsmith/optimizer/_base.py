@@ -39,6 +39,8 @@ class Optimizer(ABC):
     # records a step, the Size that stands for the learning rate.
     _open_group: Group | None = None
     _recorded_rate: Any = None
+    # The constructor's rate is a setting, and one from `set_lr` is state.
+    _rate_was_set = False
 
     def __init__(
         self,
@@ -57,13 +59,15 @@ class Optimizer(ABC):
         self._multi_precision = checked_flag(self, "multi_precision", multi_precision)
         given = {"weight_decay": weight_decay, "grad_clip": grad_clip, **settings}
         self._slots: list[Slot] = []
-        self._clips: list[tuple[GradientClip, list[Slot]]] = []
+        # The groups that share a clip are clipped together.
+        clips: dict[int, tuple[GradientClip, list[Slot]]] = {}
         is_open = parameters is None and _C._recording_style() == "declare"
         for group in read_groups(self, parameters, given, self._CHECKS, may_be_empty=is_open):
             self._open_group = group if is_open else None
             slots = [self._add_slot(parameter, group) for parameter in group.parameters]
             if (clip := group.settings["grad_clip"]) is not None:
-                self._clips.append((clip, slots))
+                clips.setdefault(id(clip), (clip, []))[1].extend(slots)
+        self._clips = list(clips.values())
         self._parameters = [slot.parameter for slot in self._slots]
         # By the parameter's position. A GradScaler supplies them.
         self._exact_gradients: dict[int, ExactGradient] = {}
@@ -90,17 +94,18 @@ class Optimizer(ABC):
             slot.default_decay = group.settings["weight_decay"]
             slot.set_decay(slot.default_decay)
         slot.read_attributes(self)
-        if group.declared:
-            own = slot.scale, slot.l1, slot.l2
-            slot.scale = group.settings.get("learning_rate", 1.0)
-            if self._PENALIZES:
-                slot.set_decay(slot.default_decay)
-            if own[0] not in (1, slot.scale) or own[1:] != (slot.l1, slot.l2):
-                warnings.warn(
-                    f"{type(self).__name__}: the 'learning_rate' and 'weight_decay' of a group "
-                    "replace those of its parameters' own ParamAttr",
-                    stacklevel=4 + (type(self)._add_slot is not Optimizer._add_slot),
-                )
+        own = slot.scale, slot.l1, slot.l2
+        # A rate of 0 holds a parameter still in any group.
+        if "learning_rate" in group.own and slot.scale != 0:
+            slot.scale = group.settings["learning_rate"]
+        if "weight_decay" in group.own and self._PENALIZES:
+            slot.set_decay(slot.default_decay)
+        if own[0] not in (1, slot.scale) or own[1:] != (slot.l1, slot.l2):
+            warnings.warn(
+                f"{type(self).__name__}: the 'learning_rate' and 'weight_decay' that a group "
+                "sets replace those of its parameters' own ParamAttr",
+                stacklevel=4 + (type(self)._add_slot is not Optimizer._add_slot),
+            )
         self._slots.append(slot)
         return slot
 
@@ -303,7 +308,7 @@ class Optimizer(ABC):
         if isinstance(self._learning_rate, LRScheduler):
             schedule = type(self._learning_rate).__name__
             raise RuntimeError(f"set_lr: this optimizer takes its rate from a {schedule}")
-        self._learning_rate = rate
+        self._learning_rate, self._rate_was_set = rate, True
 
     def set_lr_scheduler(self, scheduler: LRScheduler) -> None:
         """Takes the learning rate from a schedule from now on."""
@@ -314,12 +319,13 @@ class Optimizer(ABC):
         self._learning_rate = scheduler
 
     def state_dict(self) -> dict[str, Any]:
-        """The optimizer's own tensors under Paddle's keys, and the state of its schedule."""
+        """The optimizer's own tensors under Paddle's keys, and its schedule or `set_lr`'s rate."""
         return _state.gather(self)
 
     def set_state_dict(self, state_dict: Mapping[str, Any]) -> tuple[list[str], list[str]]:
         """Copies in a `state_dict`, once all of it is seen to fit.
 
-        Returns the missing and the unexpected keys, with a warning if there are any.
+        Returns the missing and the unexpected keys, with a warning if there are any. It raises if
+        no key matches, or if it cannot tell which parameter a state belongs to.
         """
         return _state.load(self, state_dict)

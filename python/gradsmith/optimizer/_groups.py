@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Set
+from collections.abc import Callable, Collection, Iterable, Mapping, Set
 from typing import Any, NamedTuple, TypeAlias
 
 from .._C import Tensor
@@ -50,7 +50,7 @@ COMMON_CHECKS: dict[str, Check] = {
 class Group(NamedTuple):
     parameters: list[Tensor]
     settings: dict[str, Any]  # Checked, and with the optimizer's own where the group has none.
-    declared: bool  # False for the one group that a plain list of tensors makes.
+    own: Collection[str]  # The settings that the group itself has.
 
 
 def _checked_tensors(prefix: str, listed: list[Any]) -> list[Tensor]:
@@ -84,7 +84,7 @@ def read_groups(
     listed = [] if parameters is None else _listed(f"{name}:", "parameters", parameters)
     groups: list[Group] = []
     if not any(isinstance(each, Mapping) for each in listed):
-        groups.append(Group(_checked_tensors(f"{name}:", listed), defaults, False))
+        groups.append(Group(_checked_tensors(f"{name}:", listed), defaults, ()))
         listed = []
     seen: set[int] = set()
     for index, group in enumerate(listed):
@@ -103,7 +103,7 @@ def read_groups(
             raise ValueError(f"{prefix} a parameter is also in an earlier group")
         seen.update(map(id, tensors))
         own = {key: checks[key](owner, key, group[key]) for key in keys}
-        groups.append(Group(tensors, defaults | own, True))
+        groups.append(Group(tensors, defaults | own, keys))
     if not may_be_empty and not any(group.parameters for group in groups):
         raise ValueError(f"{name}: needs parameters, as in parameters=model.parameters()")
     return groups

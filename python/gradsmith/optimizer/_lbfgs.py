@@ -12,12 +12,18 @@ from .. import _C
 from .._C import Tensor
 from .._checked_settings import checked_choice, checked_function, checked_int, checked_number
 from ..autograd import enable_grad, no_grad
+from ..nn._keys import refuse_unmatched, warn_of_keys
 from ._base import Optimizer
 from ._groups import Parameters
 from ._line_search import Trial, strong_wolfe
+from ._names import NAMES, own_names, stored_names
 from ._slot import Slot
+from ._state import load_rate, rate_keys, rate_state
 
 Loss = TypeVar("Loss", bound=SupportsFloat)
+
+# In the history: the positions of the parameters that its vectors are made of.
+_TRAINED = "trained_parameters"
 
 
 @contextmanager
@@ -253,23 +259,43 @@ class LBFGS(Optimizer):
         raise NotImplementedError("minimize: LBFGS needs a closure; use step(closure)")
 
     def state_dict(self) -> dict[str, Any]:
-        """The counts and the history under "state", with Paddle's keys."""
+        """The counts and the history under "state", with Paddle's keys, and the rate's state."""
         self._follow()
         state: dict[str, Any] = {
             "func_evals": self._evaluations,
             "n_iter": self._iterations,
             "old_sk": [pair.move for pair in self._pairs],
             "old_yk": [pair.change for pair in self._pairs],
+            _TRAINED: [slot.index for slot in self._trained()],
         }
         if self._last is not None:
             state |= zip(("d", "alpha", "prev_flat_grad"), self._last, strict=True)
-        return {"state": state}
+        return {"state": state} | rate_state(self) | {NAMES: own_names(self._slots)}
+
+    def _check_order(self, state_dict: Mapping[str, Any]) -> None:
+        """Each vector of the history holds the trained parameters one after another."""
+        if NAMES not in state_dict or _TRAINED not in state_dict["state"]:
+            return
+        positions = {name: at for at, name in enumerate(state_dict[NAMES])}
+        names = stored_names(self._slots, state_dict)
+        saved, own = state_dict["state"][_TRAINED], self._trained()
+        if [positions[names[slot.index]] for slot in own] != saved:
+            raise ValueError(
+                "set_state_dict: the history of LBFGS is for other trained parameters, or for "
+                "another order; list and freeze them as in the run that saved it"
+            )
 
     def set_state_dict(self, state_dict: Mapping[str, Any]) -> tuple[list[str], list[str]]:
-        """Copies in a `state_dict`, once all of it is seen to fit. Returns two empty lists."""
+        """Copies in a `state_dict`, once all of it is seen to fit.
+
+        Returns the missing and the unexpected keys, with a warning if there are any.
+        """
         state = state_dict.get("state") if isinstance(state_dict, Mapping) else None
         if not isinstance(state, Mapping):
             raise TypeError('set_state_dict: LBFGS takes a dict that has a dict under "state"')
+        if not state.keys() & {"n_iter", "func_evals", "old_sk", "old_yk", "d"}:
+            refuse_unmatched(["n_iter", "old_sk", "old_yk"], list(state))
+        self._check_order(state_dict)
         like = _Objective(lambda: None, self._follow()).position()
 
         def vector(key: str, value: object) -> Tensor:
@@ -287,9 +313,14 @@ class LBFGS(Optimizer):
             length = checked_number("set_state_dict", "alpha", float(state.get("alpha", math.nan)))
             before = vector("prev_flat_grad", state.get("prev_flat_grad"))
             last = _Move(vector("d", state["d"]), length, before)
-        self._iterations, self._evaluations = (
+        iterations, evaluations = (
             checked_int("set_state_dict", key, state.get(key, 0), least=0)
             for key in ("n_iter", "func_evals")
         )
+        taken, missing = rate_keys(self, state_dict)
+        unexpected = [key for key in state_dict if key not in ("state", NAMES, *taken)]
+        warn_of_keys(missing, unexpected, stacklevel=3)
+        load_rate(self, state_dict)
+        self._iterations, self._evaluations = iterations, evaluations
         self._pairs, self._last = deque(pairs, self._pairs.maxlen), last
-        return [], []
+        return missing, unexpected

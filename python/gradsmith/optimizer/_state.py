@@ -1,17 +1,20 @@
 """An optimizer's `state_dict`.
 
 The keys are Paddle's, which hold the parameters' names. A name may count the layers that were made
-earlier, so the dict also lists the names in order, and a model built anew matches by position.
+earlier, so the dict also lists the names in order, by which a model built anew is matched.
 """
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from .. import _C
 from .._C import Tensor
+from .._checked_settings import checked_number
 from .._tensors import checked_state
+from ..nn._keys import check_numbering, refuse_unmatched, warn_of_keys
+from ._names import NAMES, own_names, stored_names
 from ._precision import wide_dtype
 from ._slot import Slot
 from .lr import LRScheduler
@@ -19,24 +22,16 @@ from .lr import LRScheduler
 if TYPE_CHECKING:
     from ._base import Optimizer
 
-_NAMES = "parameter_names"
 _MASTERS = "master_weights"
 _SCHEDULE = "LR_Scheduler"
+_RATE = "learning_rate"
+_WITH_GRADIENT = "parameters_with_gradient"
+# A state has these only at times, so that of a new optimizer does not tell what to load.
+OPTIONAL_KEYS = (_RATE, _WITH_GRADIENT)
 
 
 def _key(name: str, kind: str) -> str:
     return f"{name}_{kind}_0"
-
-
-def _names(slots: list[Slot]) -> list[str]:
-    """A plain tensor has no name until one is asked for, and a copied layer may repeat some."""
-    names: dict[str, None] = {}
-    for slot in slots:
-        name = vars(slot.parameter).get("name") or f"param_{slot.index}"
-        while name in names:
-            name += f"_{slot.index}"
-        names[name] = None
-    return list(names)
 
 
 def _has_state(slot: Slot) -> bool:
@@ -48,8 +43,35 @@ def _has_master(optimizer: Optimizer, slot: Slot) -> bool:
     return optimizer._keeps_master(slot) and (slot.master is not None or _has_state(slot))
 
 
+def rate_state(optimizer: Optimizer) -> dict[str, Any]:
+    if isinstance(rate := optimizer._learning_rate, LRScheduler):
+        return {_SCHEDULE: rate.state_dict()}
+    return {_RATE: rate} if optimizer._rate_was_set else {}
+
+
+def rate_keys(optimizer: Optimizer, state: Mapping[str, Any]) -> tuple[list[str], list[str]]:
+    """The keys that `load_rate` takes from the state, and those that it misses."""
+    if isinstance(optimizer._learning_rate, LRScheduler):
+        return ([_SCHEDULE], []) if _SCHEDULE in state else ([], [_SCHEDULE])
+    return [_RATE] if _RATE in state else [], []
+
+
+def load_rate(optimizer: Optimizer, state: Mapping[str, Any]) -> None:
+    """It must be the first of the writes, because it may still refuse."""
+    if isinstance(optimizer._learning_rate, LRScheduler):
+        if _SCHEDULE in state:
+            optimizer._learning_rate.set_state_dict(state[_SCHEDULE])
+    elif _RATE in state:
+        optimizer.set_lr(checked_number("set_state_dict", _RATE, state[_RATE]))
+
+
+def _trained(slots: list[Slot]) -> list[Slot]:
+    """Those whose gradients last from step to step, which they do not in a program."""
+    return [] if _C._recording_style() else [s for s in slots if not s.parameter.stop_gradient]
+
+
 def gather(optimizer: Optimizer) -> dict[str, Any]:
-    names = _names(optimizer._slots)
+    names = own_names(optimizer._slots)
     state: dict[str, Any] = {}
     masters = {}
     for name, slot in zip(names, optimizer._slots, strict=True):
@@ -61,23 +83,30 @@ def gather(optimizer: Optimizer) -> dict[str, Any]:
             masters[name] = master.values
     if masters:
         state[_MASTERS] = masters
-    if isinstance(optimizer._learning_rate, LRScheduler):
-        state[_SCHEDULE] = optimizer._learning_rate.state_dict()
-    return state | {_NAMES: names}
+    if held := [s.index for s in _trained(optimizer._slots) if s.parameter.grad is not None]:
+        state[_WITH_GRADIENT] = held
+    return state | rate_state(optimizer) | {NAMES: names}
 
 
-def _stored_names(slots: list[Slot], state: Mapping[str, Any]) -> list[str]:
-    """The name under which to look for each slot."""
-    own = _names(slots)
-    stored = state.get(_NAMES, own)
-    if not isinstance(stored, list | tuple) or not all(isinstance(each, str) for each in stored):
-        raise TypeError(f"set_state_dict: {_NAMES!r} must be a list of names, got {stored!r}")
-    if len(stored) != len(own):
+def _names_with_gradient(state: Mapping[str, Any]) -> set[str]:
+    positions, names = state.get(_WITH_GRADIENT, []), state[NAMES]
+    if not isinstance(positions, list) or not all(
+        isinstance(each, int) and 0 <= each < len(names) for each in positions
+    ):
         raise ValueError(
-            f"set_state_dict: the optimizer has {len(own)} parameters, and {_NAMES!r} lists "
-            f"{len(stored)}; remove that key to match them by name"
+            f"set_state_dict: {_WITH_GRADIENT!r} must list positions in {NAMES!r}, "
+            f"got {positions!r:.80}"
         )
-    return own if set(stored) == set(own) else list(stored)
+    return {names[each] for each in positions}
+
+
+def _restore_cleared_gradient(parameter: Tensor, had_one: bool) -> None:
+    """If no pass reaches it, a parameter steps with a gradient of zeros, but not with None."""
+    if had_one and parameter.grad is None:
+        parameter.grad = _C.zeros_like(parameter)
+        parameter.clear_grad()
+    elif not had_one and parameter.grad is not None and not parameter.grad.any():
+        parameter.clear_grad(False)
 
 
 class _Load(NamedTuple):
@@ -92,7 +121,9 @@ class _Reader:
     """Takes values out of a state dict, and notes which it did not find."""
 
     def __init__(self, state: Mapping[str, Any]) -> None:
-        self.left = {key: value for key, value in state.items() if key != _NAMES}
+        self.left = {
+            key: value for key, value in state.items() if key not in (NAMES, _WITH_GRADIENT)
+        }
         masters = self.left.pop(_MASTERS, {})
         if not isinstance(masters, Mapping):
             given = type(masters).__name__
@@ -141,26 +172,43 @@ def _write(optimizer: Optimizer, slot: Slot, load: _Load) -> None:
         master.restore(load.master)
 
 
+def _check_rule_keys(optimizer: Optimizer, state: Mapping[str, Any]) -> None:
+    """For a state that is matched by name alone, as Paddle's is."""
+    slots = optimizer._slots
+    own = {
+        _key(name, kind)
+        for name, slot in zip(own_names(slots), slots, strict=True)
+        for kind in optimizer._initial_state(slot)
+        if _has_state(slot)
+    }
+    ends = tuple({_key("", kind) for slot in slots for kind in optimizer._initial_state(slot)})
+    check_numbering(own, [key for key in state if str(key).endswith(ends)])
+
+
 def load(optimizer: Optimizer, state: Mapping[str, Any]) -> tuple[list[str], list[str]]:
     if not isinstance(state, Mapping):
         raise TypeError(f"set_state_dict: takes a dict, got {type(state).__name__}")
-    slots, schedule = optimizer._slots, optimizer._learning_rate
-    reader = _Reader(state)
-    names = _stored_names(slots, state)
+    slots, reader = optimizer._slots, _Reader(state)
+    names = stored_names(slots, state)
+    if NAMES in state:
+        with_gradient = _names_with_gradient(state)
+    else:
+        _check_rule_keys(optimizer, state)
     loads = [reader.read(optimizer, slot, name) for slot, name in zip(slots, names, strict=True)]
-    if isinstance(schedule, LRScheduler):
-        if _SCHEDULE not in state:
-            reader.missing.append(_SCHEDULE)
-        reader.left.pop(_SCHEDULE, None)
-    missing, unexpected = reader.missing, list(reader.left)
-    if missing or unexpected:
-        # Before the writes, since a filter may turn the warning into an error.
-        kinds = {"missing": missing, "unexpected": unexpected}
-        listed = "; ".join(f"{kind} keys {keys}" for kind, keys in kinds.items() if keys)
-        warnings.warn(f"set_state_dict: {listed}", stacklevel=3)
-    # The first of the writes, because it alone may still refuse.
-    if isinstance(schedule, LRScheduler) and _SCHEDULE in state:
-        schedule.set_state_dict(state[_SCHEDULE])
+    taken, missed = rate_keys(optimizer, state)
+    missing, unexpected = reader.missing + missed, [key for key in reader.left if key not in taken]
+    if not any(each.tensors for each in loads):
+        # A schedule that fits does not make up for moments of which none does.
+        is_foreign = reader.missing and unexpected
+        is_empty = not taken and all(each.master is None and each.steps is None for each in loads)
+        # SGD has nothing but its rate, which a fine-tuning may take from elsewhere.
+        is_own = NAMES in state and not reader.missing and set(unexpected) <= {_SCHEDULE, _RATE}
+        if is_foreign or (is_empty and not is_own and (missing or unexpected)):
+            refuse_unmatched(missing, unexpected)
+    warn_of_keys(missing, unexpected)
+    load_rate(optimizer, state)
     for slot, values in zip(slots, loads, strict=True):
         _write(optimizer, slot, values)
+    for slot in _trained(slots) if NAMES in state else ():
+        _restore_cleared_gradient(slot.parameter, names[slot.index] in with_gradient)
     return missing, unexpected

@@ -41,10 +41,17 @@ def test_a_group_has_its_own_rule_settings():
     assert stepped(optimizer, [a, b]) == [-2.25, -2.5]
 
 
-def test_each_group_is_clipped_apart():
-    a, b, c = weights(0, 0, 0, slope=5)
-    groups = [{"params": [a]}, {"params": [b]}, {"params": [c], "grad_clip": None}]
-    assert stepped(SGD(1, groups, grad_clip=ClipGradByGlobalNorm(2)), [a, b, c]) == [-2, -2, -5]
+def test_a_global_norm_spans_the_groups_that_share_its_clip():
+    a, b, c, d, e = parameters = weights(0, 0, 0, 0, 0, slope=5)
+    clip = ClipGradByGlobalNorm(3**0.5)
+    groups = [
+        {"params": [a]},
+        {"params": [b], "grad_clip": None},
+        {"params": [c], "grad_clip": clip},
+        {"params": [d], "grad_clip": ClipGradByGlobalNorm(2)},
+        {"params": [e]},
+    ]
+    assert stepped(SGD(1, groups, grad_clip=clip), parameters) == [-1, -5, -1, -2, -1]
 
 
 def test_l1_decay_adds_the_sign_and_leaves_grad():
@@ -81,12 +88,30 @@ def test_a_bad_attribute_stops_the_whole_step():
     assert a.item() == 1
 
 
-def test_a_group_replaces_a_parameters_own_settings_with_a_warning():
-    (a,) = weights(1)
-    a.optimize_attr = {"learning_rate": 0.5}
-    with pytest.warns(UserWarning, match="replace"):
-        optimizer = SGD(1, [{"params": [a]}])
-    assert stepped(optimizer, [a]) == [0] and a.optimize_attr == {"learning_rate": 0.5}
+def test_a_group_replaces_only_the_settings_that_it_has():
+    a, b, c, d = parameters = weights(2, 2, 2, 2)
+    for each in parameters:
+        each.optimize_attr, each.regularizer = {"learning_rate": 0.5}, L2Decay(1)
+    groups = [
+        {"params": [a]},
+        {"params": [b], "learning_rate": 1},
+        {"params": [c], "weight_decay": 0.5},
+        {"params": [d], "learning_rate": 2, "weight_decay": None},
+    ]
+    with pytest.warns(UserWarning, match="replace") as seen:
+        optimizer = SGD(1, groups, weight_decay=7)
+    assert stepped(optimizer, parameters) == [0.5, -1, 1, 0] and len(seen) == 3
+    assert b.optimize_attr == {"learning_rate": 0.5}
+
+
+@pytest.mark.parametrize("kind", [SGD, Momentum, Adam, AdamW])
+@pytest.mark.parametrize("settings", [{}, {"learning_rate": 0.5}, {"weight_decay": 0.1}])
+def test_a_rate_of_zero_holds_a_parameter_still_in_any_group(kind, settings):
+    layer = nn.Linear(1, 1, gs.ParamAttr(learning_rate=0))
+    before = layer.weight.item()
+    layer(gs.ones([1])).backward()
+    kind(0.1, parameters=[{"params": layer.parameters(), **settings}]).step()
+    assert layer.weight.item() == before and layer.bias.item() < 0
 
 
 def test_adamw_asks_which_parameters_decay_and_how_fast_they_move():

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -78,7 +77,10 @@ class LRScheduler:
             if key in keys:
                 checked_real(caller, key, state[key])
         if unexpected := [key for key in state if key not in keys]:
-            warnings.warn(f"{caller}: unexpected keys {unexpected}", stacklevel=3)
+            raise ValueError(
+                f"{caller}: the keys {unexpected} are those of another kind of schedule; build "
+                "the one that was saved, or keep only the keys of this one's state_dict()"
+            )
         return {key: state[key] for key in self.keys}
 
     def set_state_dict(self, state_dict: Mapping[str, Any]) -> None:
