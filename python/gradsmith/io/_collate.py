@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from typing import Any
 
 from .. import _C
@@ -41,8 +41,18 @@ def _collate(column: Sequence[Any], where: str) -> Any:
         _check_alike("the keys", where, keys)
         return {key: _collate([x[key] for x in column], f"{where}[{key!r}]") for key in first}
     if isinstance(first, Sequence):
+        for each in column:
+            # These would give their characters or their keys, or have no order.
+            if isinstance(each, str | bytes | Mapping | Set):
+                raise TypeError(
+                    f"default_collate_fn: sample{where} mixes lists with {type(each).__name__}"
+                )
         lengths = [len(each) if hasattr(each, "__len__") else None for each in column]
         _check_alike("length", where, lengths)
+        if hasattr(first, "_fields"):
+            _check_alike(
+                "the fields", where, [getattr(x, "_fields", first._fields) for x in column]
+            )
         fields = enumerate(zip(*column, strict=True))
         return [_collate(field, f"{where}[{index}]") for index, field in fields]
     raise TypeError(
@@ -51,21 +61,78 @@ def _collate(column: Sequence[Any], where: str) -> Any:
     )
 
 
+def _check_unmasked(array: object) -> None:
+    import numpy
+
+    # The first test spares the import of `numpy.ma`.
+    if hasattr(array, "mask") and numpy.ma.is_masked(array):
+        raise ValueError(
+            "DataLoader: a sample is an array with masked elements, and a tensor has no mask; "
+            "use its filled()"
+        )
+
+
+def _common_dtype(arrays: Sequence[Any], where: str) -> Any:
+    """NumPy's promotion, if it changes no value."""
+    import numpy
+
+    dtypes = {each.dtype for each in arrays}
+    if len(dtypes) == 1:
+        return dtypes.pop()
+    shown = " and ".join(sorted({each.name for each in dtypes}))
+    prefix = f"default_collate_fn: sample{where} mixes {shown}"
+    if len({each.kind in "SUT" for each in dtypes}) > 1:
+        raise TypeError(f"{prefix}; give the loader a 'collate_fn'")
+    # NumPy would round an int8 to a float8, and has no dtype for bfloat16 with float16.
+    common = numpy.result_type(
+        *("float32" if each.name.startswith(("bfloat", "float8")) else each for each in dtypes)
+    )
+    for each in arrays if common.kind == "f" else ():
+        # Python compares an int with a float exactly.
+        if each.dtype.kind in "iu" and each.astype(common).tolist() != each.tolist():
+            raise ValueError(
+                f"{prefix}, and {common.name} would round one of the integers; give the samples "
+                "one dtype"
+            )
+    return common
+
+
+def _as_array(value: Any, where: str) -> Any:
+    import numpy
+
+    if isinstance(value, Tensor):
+        return as_arrays(value)
+    if isinstance(value, int) and not -(2**63) <= value < 2**63:
+        raise ValueError(
+            f"default_collate_fn: sample{where} is an int that does not fit in int64; give the "
+            "loader a 'collate_fn'"
+        )
+    _check_unmasked(value)
+    return numpy.asarray(value)
+
+
 def _stack(column: Sequence[Any], where: str) -> Any:
     import numpy
 
     kinds = set(map(type, column))
-    if kinds <= {bool, int, float}:
-        return Tensor(list(column), place="cpu").numpy()
+    if kinds in ({float}, {bool}, {int}):
+        # Integers beyond int64 give another dtype, and are refused below.
+        numbers = numpy.array(column)
+        if int not in kinds or numbers.dtype == "int64":
+            return numbers
     for kind in kinds:
         if not issubclass(kind, Tensor | numpy.ndarray | numpy.generic | int | float):
             raise TypeError(f"default_collate_fn: sample{where} mixes numbers with {kind.__name__}")
     _check_alike("shape", where, [list(getattr(each, "shape", ())) for each in column])
     if not all(issubclass(kind, Tensor) for kind in kinds):
-        return numpy.stack([as_arrays(x) if isinstance(x, Tensor) else x for x in column])
+        arrays = [_as_array(each, where) for each in column]
+        return numpy.stack(arrays, dtype=_common_dtype(arrays, where), casting="unsafe")
     if get_worker_info() is not None:
         for each in column:
             _check_reachable(each)
+    if len({each.dtype for each in column}) > 1:
+        dtype = _common_dtype([each.numpy() for each in column], where).name
+        column = [each.astype(dtype) for each in column]
     return _C.stack(list(column))
 
 
@@ -73,7 +140,7 @@ def default_collate_fn(batch: Sequence[Any]) -> Any:
     """Stacks a list of samples along a new first axis, field by field.
 
     Tensors give a tensor, and arrays or numbers an array. Dicts give a dict, lists and tuples a
-    list, and strings stay a list.
+    list, and strings stay a list. No value is rounded: Python's floats give float64.
     """
     from ..amp import auto_cast
 
@@ -108,6 +175,8 @@ def as_tensors(batch: Any, place: Place) -> Any:
 
     def convert(leaf: object) -> object:
         numeric = isinstance(leaf, numpy.ndarray | numpy.generic) and leaf.dtype.kind not in "OSUT"
+        if numeric:
+            _check_unmasked(leaf)
         return Tensor(leaf, place=place) if numeric or isinstance(leaf, Tensor) else leaf
 
     return _map_leaves(convert, batch)

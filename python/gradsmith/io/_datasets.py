@@ -54,6 +54,16 @@ def check_indexable(caller: str, name: str, dataset: object) -> None:
         )
 
 
+def listed_indices(caller: str, indices: Sequence[int]) -> Sequence[int]:
+    """A tensor may be on a GPU, which a worker can't read."""
+    listed: Sequence[int] = indices.tolist() if hasattr(indices, "tolist") else indices
+    if isinstance(listed, list) and listed and isinstance(listed[0], bool):
+        raise TypeError(
+            f"{caller}: 'indices' must be positions, got bools; numpy.flatnonzero gives a mask's"
+        )
+    return listed
+
+
 def _checked_parts(caller: str, name: str, parts: Any) -> list[Any]:
     if isinstance(parts, Dataset) or hasattr(parts, "shape") or not isinstance(parts, Iterable):
         raise TypeError(f"{caller}: '{name}' must be a list, got {type(parts).__name__}")
@@ -132,7 +142,8 @@ class ChainDataset(IterableDataset[Any]):
                 )
 
     def __iter__(self) -> Iterator[Any]:
-        return chain.from_iterable(self.datasets)
+        # Not with `chain`, which would take a StopIteration out of an `__iter__` for the end.
+        return (sample for each in self.datasets for sample in each)
 
 
 class Subset(Dataset[Sample]):
@@ -141,8 +152,7 @@ class Subset(Dataset[Sample]):
     def __init__(self, dataset: Dataset[Sample], indices: Sequence[int]) -> None:
         check_indexable("Subset", "dataset", dataset)
         self.dataset = dataset
-        # A tensor may be on a GPU, which a worker can't read.
-        self.indices: Sequence[int] = indices.tolist() if hasattr(indices, "tolist") else indices
+        self.indices = listed_indices("Subset", indices)
 
     def __getitem__(self, idx: int) -> Sample:
         return self.dataset[self.indices[idx]]

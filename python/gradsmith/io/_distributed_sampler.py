@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sized
 
+from .. import _sampler_epochs
 from .._checked_settings import checked_int
 from ..distributed import get_rank, get_world_size
 from ._samplers import BatchSampler, in_batches
@@ -14,6 +15,7 @@ class DistributedBatchSampler(BatchSampler):
 
     The first indices are repeated until the ranks have equally many. A shuffled order depends on
     the epoch alone, so that the ranks share it whatever their seeds; each pass counts one epoch.
+    `get_rng_state` includes that count, for the sampler of a run that resumes.
     """
 
     def __init__(
@@ -34,6 +36,11 @@ class DistributedBatchSampler(BatchSampler):
             raise ValueError(
                 f"DistributedBatchSampler: 'rank' must be below {count}, got {self.local_rank}"
             )
+        if self.shuffle:
+            _sampler_epochs.note_new(self)
+
+    def _sizes(self) -> _sampler_epochs.Sizes:
+        return _sampler_epochs.Sizes(len(self.dataset), self.batch_size * self.nranks)
 
     @property
     def num_samples(self) -> int:
@@ -41,8 +48,10 @@ class DistributedBatchSampler(BatchSampler):
         return -(-len(self.dataset) // self.nranks)
 
     def set_epoch(self, epoch: int) -> None:
-        """Chooses the order of the next pass, as for a run that resumes."""
+        """Chooses the order of the next pass."""
         self.epoch = checked_int(self, "epoch", epoch, least=0)
+        if self.shuffle:
+            _sampler_epochs.note_use(self)
 
     def __iter__(self) -> Iterator[list[int]]:
         import numpy
@@ -51,6 +60,7 @@ class DistributedBatchSampler(BatchSampler):
         if self.shuffle:
             numpy.random.RandomState(self.epoch).shuffle(order)
             self.epoch += 1
+            _sampler_epochs.note_use(self)
         padded: list[int] = numpy.resize(order, self.num_samples * self.nranks).tolist()
         return map(self._part_of, in_batches(padded, self.batch_size * self.nranks, self.drop_last))
 

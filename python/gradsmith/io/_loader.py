@@ -12,7 +12,7 @@ from .._checked_settings import checked_flag, checked_int, checked_number, optio
 from .._place import Place, device_of, from_device
 from ._collate import as_tensors, default_collate_fn
 from ._datasets import IterableDataset, check_indexable
-from ._random import draw_seed
+from ._epoch import Epoch
 from ._samplers import BatchSampler, RandomSampler, SequenceSampler
 from ._source import Source
 
@@ -26,25 +26,6 @@ def _checked_place(places: object) -> Place | None:
             raise ValueError(f"DataLoader: 'places' must have one place, got {places}")
         places = places[0]
     return None if places is None else from_device(device_of("DataLoader", places, "places"))
-
-
-class _Epoch(Iterator[Any]):
-    """One pass over a loader, whose length it has."""
-
-    def __init__(self, loader: DataLoader) -> None:
-        self._loader, self._batches = loader, loader._batches()
-
-    def __next__(self) -> Any:
-        return next(self._batches)
-
-    def __len__(self) -> int:
-        return len(self._loader)
-
-    def __bool__(self) -> bool:
-        return True
-
-    def close(self) -> None:
-        self._batches.close()
 
 
 class DataLoader:
@@ -98,6 +79,7 @@ class DataLoader:
         if batch_sampler is not None:
             self.batch_size = None
         self._idle: Pool | None = None
+        self._has_sampled = False
 
     def _checked_sampler(self, given: object) -> Iterable[Sequence[int]] | None:
         if self.drop_last and self.batch_size is None:
@@ -139,36 +121,51 @@ class DataLoader:
         return iter(self)
 
     def __iter__(self) -> Iterator[Any]:
-        return _Epoch(self)
+        sampler = None if isinstance(self.dataset, IterableDataset) else self._requests()
+        return Epoch(self._batches, sampler, self.__len__, self.num_workers)
 
     def __getstate__(self) -> object:
         # A copy starts workers of its own.
         return vars(self) | {"_idle": None}
 
-    def _batches(self) -> Generator[Any, None, None]:
-        # Drawn without workers too, so that their number does not change later random numbers.
-        seed = draw_seed()
+    def _batches(self, requests: Iterator[Any], seed: int) -> Generator[Any, None, None]:
         place = self._place or from_device(_C._get_device())
         batched = self.batch_sampler is not None or self.batch_size is not None
         collate = self.collate_fn or (default_collate_fn if batched else None)
         source = Source(self.dataset, collate, batched, self.batch_size or 1, self.drop_last)
+        is_stream = isinstance(self.dataset, IterableDataset)
         if self.num_workers:
-            yield from self._from_workers(source, seed, place)
-        elif isinstance(self.dataset, IterableDataset):
+            yield from self._from_workers(
+                source, repeat(None) if is_stream else requests, seed, place
+            )
+        elif is_stream:
             for batch in source.stream():
                 yield as_tensors(batch, place)
         else:
-            for indices in self._requests():
+            for indices in requests:
                 yield as_tensors(source.fetch(indices), place)
 
-    def _requests(self) -> Iterable[Any]:
-        if isinstance(self.dataset, IterableDataset):
-            return repeat(None)
-        if self.batch_sampler is not None:
-            return self.batch_sampler
-        return RandomSampler(self.dataset) if self._shuffle else SequenceSampler(self.dataset)
+    def _requests(self) -> Iterator[Any]:
+        sampler: Iterable[Any] | None = self.batch_sampler
+        if sampler is None:
+            sampler = (
+                RandomSampler(self.dataset) if self._shuffle else SequenceSampler(self.dataset)
+            )
+        is_used_up = self._has_sampled and isinstance(
+            getattr(sampler, "sampler", sampler), Iterator
+        )
+        for request in sampler:
+            self._has_sampled, is_used_up = True, False
+            yield request
+        if is_used_up:
+            raise RuntimeError(
+                "DataLoader: its sampler is an iterator that an earlier epoch used up; give it a "
+                "list or a Sampler"
+            )
 
-    def _from_workers(self, source: Source, seed: int, place: Place) -> Iterator[Any]:
+    def _from_workers(
+        self, source: Source, requests: Iterator[Any], seed: int, place: Place
+    ) -> Iterator[Any]:
         from ._pool import Pool
 
         # An epoch has its pool to itself, so that two can run at once.
@@ -177,7 +174,6 @@ class DataLoader:
             pool = Pool(source, self.num_workers, self.worker_init_fn, self.timeout)
         sound = False
         try:
-            requests = iter(self._requests())
             for batch in pool.epoch(requests, seed, self.prefetch_factor):
                 yield as_tensors(batch, place)
             sound = True

@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any, Generic, TypeVar
 
 from .._checked_settings import checked_flag, checked_int
-from ._datasets import IterableDataset
+from ._datasets import IterableDataset, listed_indices
 from ._random import draw_generator
 
 Index = TypeVar("Index", covariant=True)
@@ -90,10 +90,21 @@ class RandomSampler(Sampler[int]):
 
     def __iter__(self) -> Iterator[int]:
         if self.generator is not None:
-            return islice(self.generator, len(self))
+            return self._taken_from(self.generator)
         drawn = draw_generator().choice(len(self.data_source), len(self), self.replacement)
         indices: list[int] = drawn.tolist()
         return iter(indices)
+
+    def _taken_from(self, generator: Iterator[int]) -> Iterator[int]:
+        count = 0
+        for index in islice(generator, len(self)):
+            count += 1
+            yield index
+        if count < len(self):
+            raise RuntimeError(
+                f"RandomSampler: 'generator' ran out after {count} of this epoch's {len(self)} "
+                "indices; give it more, or lower 'num_samples'"
+            )
 
     def __len__(self) -> int:
         return self.num_samples
@@ -107,7 +118,7 @@ class WeightedRandomSampler(Sampler[int]):
         self.weights = weights
         self.num_samples = checked_int(self, "num_samples", num_samples)
         self.replacement = checked_flag(self, "replacement", replacement)
-        self._probabilities()
+        self._rows = len(self._probabilities())
 
     def _probabilities(self) -> Any:
         import numpy
@@ -127,11 +138,12 @@ class WeightedRandomSampler(Sampler[int]):
 
     def __iter__(self) -> Iterator[int]:
         rows, random = self._probabilities(), draw_generator()
+        self._rows = len(rows)
         drawn = [random.choice(len(row), self.num_samples, self.replacement, row) for row in rows]
         return (index for row in drawn for index in row.tolist())
 
     def __len__(self) -> int:
-        return self.num_samples * len(self._probabilities())
+        return self.num_samples * self._rows
 
 
 class SubsetRandomSampler(Sampler[int]):
@@ -140,7 +152,7 @@ class SubsetRandomSampler(Sampler[int]):
     def __init__(self, indices: Sequence[int]) -> None:
         super().__init__()
         _checked_sized(self, "indices", indices)
-        self.indices: Sequence[int] = indices.tolist() if hasattr(indices, "tolist") else indices
+        self.indices = listed_indices("SubsetRandomSampler", indices)
 
     def __iter__(self) -> Iterator[int]:
         return (self.indices[at] for at in draw_generator().permutation(len(self)).tolist())

@@ -95,6 +95,8 @@ def test_a_batch_sampler_keeps_or_drops_the_rest(count, drop_last, batches):
         (lambda: io.random_split(range(5), [6, -1]), ValueError, "-1"),
         (lambda: io.random_split(range(5), [0.5, 0.4]), ValueError, "add up to 1"),
         (lambda: io.random_split(range(5), [5], 1), ValueError, "generator"),
+        (lambda: io.Subset(range(2), np.array([False, True])), TypeError, "bools"),
+        (lambda: io.SubsetRandomSampler([False, True]), TypeError, "bools"),
         (lambda: io.RandomSampler(range(2), num_samples=3), ValueError, "only 2"),
         (lambda: io.WeightedRandomSampler([1, np.nan], 1), ValueError, "nan"),
         (lambda: io.WeightedRandomSampler([1, 0], 2, False), ValueError, "2 or more"),

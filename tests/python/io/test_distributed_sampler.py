@@ -4,6 +4,7 @@ import itertools
 
 import pytest
 
+import gradsmith as gs
 from gradsmith import io
 
 
@@ -46,3 +47,35 @@ def test_a_rank_outside_the_replicas_is_refused():
         io.DistributedBatchSampler(range(4), 1, 2, 2)
     with pytest.raises(TypeError, match="'dataset' must have a length"):
         io.DistributedBatchSampler(iter([]), 1)
+
+
+def epochs(samplers, count):
+    return [[list(each) for each in samplers] for _ in range(count)]
+
+
+@pytest.mark.parametrize("made_first", [False, True])
+def test_the_random_state_resumes_the_order(made_first, tmp_path):
+    unbroken, other = shares(20, 2, 2, shuffle=True), shares(9, 2, 2, shuffle=True)
+    epochs(unbroken, 2), epochs(other, 1)
+    gs.seed(1)
+    gs.save(gs.get_rng_state(), tmp_path / "state")
+    expected = epochs(unbroken, 2)
+    resumed = shares(20, 2, 2, shuffle=True) if made_first else None
+    gs.set_rng_state(gs.load(tmp_path / "state"))
+    assert gs.get_rng_state() == gs.load(tmp_path / "state")
+    assert epochs(resumed or shares(20, 2, 2, shuffle=True), 2) == expected
+    assert shares(20, 2, 2, shuffle=True)[0].epoch == 0
+    assert shares(9, 4, 1, shuffle=True)[0].epoch == 1
+    gs.seed(0)
+    assert shares(9, 4, 1, shuffle=True)[0].epoch == 0
+
+
+def test_restoring_the_random_state_does_not_move_a_sampler_that_is_in_use():
+    running, chosen = shares(20, 2, 2, shuffle=True)
+    list(running)
+    state = gs.get_rng_state()
+    list(running), chosen.set_epoch(7)
+    gs.set_rng_state(state)
+    assert (running.epoch, chosen.epoch) == (2, 7)
+    with pytest.raises(TypeError, match="sampler_epochs"):
+        gs.set_rng_state([state[0] | {"sampler_epochs": [[20, 4, -1]]}])

@@ -54,11 +54,134 @@ def test_fields_are_stacked_into_tensors(workers):
         ("bfloat16", [[1, 2], [3, 4]]),
         ("uint8", [[0, 0, 0], [1, 1, 1]]),
         ("int64", [0, 1]),
-        ("float32", [0, 0.5]),
+        ("float64", [0, 0.5]),
         ("bool", [False, True]),
         ("float64", [0, 1]),
     ]
     assert batch["s"] == ["a", "b"] and batch["x"][0].place == gs.ones([1]).place
+
+
+def on_cpu(value, dtype=None):
+    return gs.to_tensor(value, dtype, "cpu")
+
+
+@any_workers
+def test_collation_rounds_no_value(workers):
+    columns = [
+        ("float64", [1700000001.0, 1700000002.0]),
+        ("float64", [1e-60, 1e60]),
+        ("float64", [2**24 + 1, 0.1]),
+        ("int64", [True, 2**63 - 1]),
+        ("float64", [np.float32(0.5), 0.1]),
+        ("float64", [on_cpu(0.5), 0.1]),
+        ("float64", [on_cpu(2**24 + 1), on_cpu(0.5)]),
+        ("int16", [on_cpu(-1, "int8"), on_cpu(255, "uint8")]),
+        ("float32", [on_cpu(2.0**100, "bfloat16"), on_cpu(1 + 2**-10, "float16")]),
+        ("float32", [on_cpu(1, "float8_e5m2"), on_cpu(101, "int8")]),
+    ]
+    samples = list(zip(*(column for _, column in columns), strict=True))
+    (batch,) = io.DataLoader(samples, batch_size=2, num_workers=workers)
+    for joined, (dtype, column) in zip(batch, columns, strict=True):
+        expected = [each.item() if hasattr(each, "item") else each for each in column]
+        assert (joined.dtype.name, joined.tolist()) == (dtype, expected)
+
+
+class Faulty(io.Dataset):
+    def __init__(self, error=ValueError):
+        self.error = error
+
+    def __getitem__(self, index):
+        if index in (2, 7):
+            raise self.error(index)
+        return index
+
+    def __len__(self):
+        return 10
+
+
+def outcomes(batches, count):
+    """What each `next` gives or raises."""
+    seen = []
+    for _ in range(count):
+        try:
+            seen.append(next(batches).tolist())
+        except BaseException as error:
+            seen.append(type(error))
+    return seen
+
+
+@any_workers
+@pytest.mark.parametrize(("error", "seen"), [(KeyError, KeyError), (StopIteration, RuntimeError)])
+@pytest.mark.parametrize("in_collate", [False, True])
+def test_an_epoch_goes_on_after_a_batch_that_raised(workers, error, seen, in_collate):
+    data, collate = Faulty(error), None
+    if in_collate:
+        data, collate = range(10), lambda batch: np.array([Faulty(error)[i] for i in batch])
+    batches = iter(io.DataLoader(data, batch_size=2, collate_fn=collate, num_workers=workers))
+    assert outcomes(batches, 6) == [[0, 1], seen, [4, 5], seen, [8, 9], StopIteration]
+
+
+def test_a_batch_that_was_interrupted_is_read_again():
+    interrupts = [KeyboardInterrupt]
+
+    def collate(batch):
+        if batch == [1] and interrupts:
+            raise interrupts.pop()
+        return np.array(batch)
+
+    batches = iter(io.DataLoader(range(3), collate_fn=collate))
+    assert outcomes(batches, 5) == [[0], KeyboardInterrupt, [1], [2], StopIteration]
+
+
+class FaultyStream(io.IterableDataset):
+    def __iter__(self):
+        return (Faulty()[index] for index in range(10))
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+def test_a_stream_or_a_sampler_that_raised_raises_again(workers):
+    sampler = io.BatchSampler(sampler=FaultyStream())
+    for data, settings in (FaultyStream(), {}), (range(10), {"batch_sampler": sampler}):
+        batches = iter(io.DataLoader(data, num_workers=workers, **settings))
+        assert outcomes(batches, 5) == [[0], [1], ValueError, ValueError, ValueError]
+
+
+def test_a_stray_stop_iteration_does_not_end_a_chain():
+    class Headless(io.IterableDataset):
+        def __iter__(self):
+            return next(iter(()))
+
+    with pytest.raises(RuntimeError, match="StopIteration"):
+        list(io.DataLoader(io.ChainDataset([Headless(), Shards()])))
+
+
+@pytest.mark.parametrize(
+    ("sampler", "message"),
+    [
+        (lambda: iter([[1], [0]]), "used up"),
+        (lambda: io.BatchSampler(sampler=iter([1, 0])), "used up"),
+        (lambda: io.BatchSampler(None, io.RandomSampler("ab", generator=iter([1, 0, 1]))), "ran"),
+    ],
+)
+def test_indices_that_have_run_out_are_an_error(sampler, message):
+    loader = io.DataLoader(range(2), batch_sampler=sampler())
+    assert values(loader) == [[1], [0]]
+    with pytest.raises(RuntimeError, match=message):
+        values(loader)
+
+
+@any_workers
+def test_an_epoch_is_resumed_from_the_random_state_at_its_start(workers):
+    loader = io.DataLoader(range(12), batch_size=2, shuffle=True, num_workers=workers)
+    at_start, batches = gs.get_rng_state(), iter(loader)
+    next(batches), gs.rand([1]), next(batches)
+    at_save = gs.get_rng_state()
+    expected = values(batches), gs.rand([]).item()
+    gs.set_rng_state(at_start)
+    batches = iter(loader)
+    next(batches), next(batches)
+    gs.set_rng_state(at_save)
+    assert (values(batches), gs.rand([]).item()) == expected
 
 
 def test_a_collate_function_keeps_what_is_not_an_array():
@@ -115,6 +238,15 @@ def test_a_stream_ends_when_every_worker_is_done(workers, drop_last, batches):
         ([{"a": 1}, {"a": 1, "b": 2}], ValueError, "keys"),
         ([{"a": None}] * 2, TypeError, r"sample\['a'\] is a NoneType"),
         ([1, "2"], TypeError, "mixes numbers with str"),
+        ([np.ones(1), np.array(["a"])], TypeError, "mixes float64 and str"),
+        ([2**53 + 1, 0.5], ValueError, "would round"),
+        ([np.uint64(2**63 + 1), np.int64(1)], ValueError, "would round"),
+        ([on_cpu(2**53 + 1), on_cpu(0.5)], ValueError, "would round"),
+        ([2**63, 1], ValueError, "does not fit in int64"),
+        ([np.ma.array([1, 2], mask=[0, 1])] * 2, ValueError, "masked"),
+        ([("a", "b"), {"x": 1, "y": 2}], TypeError, "mixes lists with dict"),
+        ([(1, 2), b"ab"], TypeError, "mixes lists with bytes"),
+        ([namedtuple("a", "x y")(1, 2), namedtuple("a", "y x")(2, 1)], ValueError, "fields"),
     ],
 )
 def test_samples_that_do_not_stack_are_refused(samples, error, message):

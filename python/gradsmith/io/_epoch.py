@@ -1,0 +1,128 @@
+"""One pass over a loader, which never ends early without an error."""
+
+from __future__ import annotations
+
+import threading
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from types import TracebackType
+from typing import Any
+
+from ._random import draw_seed
+
+# Takes the requests and a seed, and gives a batch for each request, in order.
+Reader = Callable[[Iterator[Any], int], Generator[Any, None, None]]
+
+
+class _Requests(Iterator[Any]):
+    """What a sampler gives. Those whose batches have not been handed over can be given again.
+
+    A sampler's error ends them and is kept, so that the batches before it arrive with workers too.
+    """
+
+    def __init__(self, sampler: Iterable[Any]) -> None:
+        self._fresh = self._copies(sampler)
+        self._open: deque[Any] = deque()
+        self._again: deque[Any] = deque()
+        self.error: BaseException | None = None
+
+    @staticmethod
+    def _copies(sampler: Iterable[Any]) -> Iterator[Any]:
+        for request in sampler:
+            # A sampler may fill one list again and again.
+            yield request.copy() if isinstance(request, list) else request
+
+    def __next__(self) -> Any:
+        try:
+            request = self._again.popleft() if self._again else next(self._fresh)
+        except StopIteration:
+            raise
+        except BaseException as error:
+            self.error = error
+            if isinstance(error, Exception):
+                raise StopIteration from None
+            raise
+        self._open.append(request)
+        return request
+
+    def settle_oldest(self) -> None:
+        if self._open:
+            self._open.popleft()
+
+    def rewind(self) -> None:
+        self._again.extendleft(reversed(self._open))
+        self._open.clear()
+
+
+class Epoch(Iterator[Any]):
+    """After an error in a batch it goes on with the next, and after Ctrl-C with the same one.
+
+    A stream, for which `sampler` is None, or a sampler that has raised cannot go on. Each later
+    `next` then raises again.
+    """
+
+    def __init__(
+        self, read: Reader, sampler: Iterable[Any] | None, length: Callable[[], int], workers: int
+    ) -> None:
+        self._read, self._length, self._workers = read, length, workers
+        self._is_stream = sampler is None
+        self._requests = _Requests(() if sampler is None else sampler)
+        self._batches: Generator[Any, None, None] | None = None
+        self._seed: int | None = None
+        self._failure: tuple[BaseException, TracebackType | None] | None = None
+        self._closed = False
+        self._lock = threading.RLock()
+
+    def __next__(self) -> Any:
+        with self._lock:
+            if self._closed:
+                raise StopIteration
+            if self._failure is None:
+                try:
+                    batch = next(self._running())
+                except StopIteration:
+                    if self._requests.error is None:
+                        raise
+                    self._fail(self._requests.error)
+                except BaseException as error:
+                    self._recover_from(error)
+                    raise
+                else:
+                    self._requests.settle_oldest()
+                    return batch
+            assert self._failure is not None
+            raise self._failure[0].with_traceback(self._failure[1])
+
+    def _running(self) -> Iterator[Any]:
+        if self._batches is None:
+            # Drawn without workers too, so that their number does not change later random numbers.
+            # The workers that follow an error must not repeat the numbers of those before.
+            self._seed = draw_seed() if self._seed is None else self._seed + self._workers
+            self._batches = self._read(self._requests, self._seed)
+        return self._batches
+
+    def _recover_from(self, error: BaseException) -> None:
+        self._batches = None
+        if self._is_stream:
+            self._fail(error)
+        elif isinstance(error, Exception):
+            self._requests.settle_oldest()
+        self._requests.rewind()
+
+    def _fail(self, error: BaseException) -> None:
+        if not isinstance(error, Exception):
+            error = RuntimeError(
+                f"DataLoader: this epoch was cut short by {type(error).__name__}; start another"
+            )
+        self._failure = error, error.__traceback__
+
+    def __len__(self) -> int:
+        return self._length()
+
+    def __bool__(self) -> bool:
+        return True
+
+    def close(self) -> None:
+        self._closed = True
+        if self._batches is not None:
+            self._batches.close()
