@@ -57,15 +57,17 @@ Tensor TensorFile::read(const std::string& name, Place place, std::optional<DTyp
 
 void TensorFile::read_into(const std::string& name, const Array& target) const {
   const Entry& found = entry(name);
-  const std::optional<DType> stored = carrier_of(found.type);
-  if (!stored) refuse_type(found);
-  if (target.shape() != found.shape || !target.is_contiguous() || target.is_read_only()) {
-    fail<ValueError>("'{}' needs a writable, contiguous array of shape {}", name, found.shape);
+  const std::optional<DType> carrier = carrier_of(found.type);
+  if (!carrier && target.dtype() != DType::UInt8) refuse_type(found);
+  const DType stored = carrier.value_or(DType::UInt8);
+  const Dims shape = carrier ? found.shape : Dims{static_cast<int64_t>(found.end - found.begin)};
+  if (target.shape() != shape || !target.is_contiguous() || target.is_read_only()) {
+    fail<ValueError>("'{}' needs a writable, contiguous array of shape {}", name, shape);
   }
-  const bool direct = target.place().is_cpu() && target.dtype() == *stored;
-  const int64_t item = item_size(*stored);
+  const bool direct = target.place().is_cpu() && target.dtype() == stored;
+  const int64_t item = item_size(stored);
   const int64_t step = static_cast<int64_t>(direct ? kDirectPieceBytes : kPieceBytes) / item;
-  const Array buffer = direct ? Array() : Array({std::min(step, target.numel())}, *stored);
+  const Array buffer = direct ? Array() : Array({std::min(step, target.numel())}, stored);
   std::vector<uint64_t> sums;
   for (int64_t first = 0; first < target.numel(); first += step) {
     poll_host();

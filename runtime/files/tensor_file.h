@@ -25,6 +25,7 @@ class TensorFile {
   Tensor read(const std::string& name, Place place = {},
               std::optional<DType> dtype = std::nullopt) const;
   // The same, into a contiguous array of its shape. Unsigned types arrive as `carrier_of` says.
+  // A type with no carrier arrives as its bytes, in a vector of uint8.
   void read_into(const std::string& name, const Array& target) const;
 
  private:

@@ -123,9 +123,9 @@ PyObject* describe_tensor_file(PyObject* file) {
   }
   const Object entries(PyDict_New());
   for (const files::Entry& entry : header.entries) {
-    const Object facts(Py_BuildValue("OOL", Object(to_python(entry.type)).get(),
-                                     Object(to_python(entry.shape)).get(),
-                                     static_cast<long long>(entry.begin)));
+    const Object facts(Py_BuildValue(
+        "OOLL", Object(to_python(entry.type)).get(), Object(to_python(entry.shape)).get(),
+        static_cast<long long>(entry.begin), static_cast<long long>(entry.end)));
     check(PyDict_SetItem(entries.get(), Object(to_python(entry.name)).get(), facts.get()));
   }
   const unsigned long long size = header.data_start + header.data_bytes;

@@ -83,6 +83,7 @@ def load(
 ) -> Any:
     """Reads a file of `save`, of the `safetensors` package or of Paddle. It runs no code from it.
 
+    Given the `*.index.json` of a sharded model, it reads the shards into one dict.
     Tensors go to `place`, or else to that of `set_device`, or become arrays with `return_numpy`.
     `load_as_fp16` casts each float tensor and array. `keys` gives a dict of just those entries,
     which may be dotted paths, and reads no others. A `.pdiparams` file needs the `names` of its
@@ -92,6 +93,7 @@ def load(
 
     from .formats import outline_of
     from .outline import Wishes, realize, select
+    from .sharded import is_index, read_shards
     from .streams import Input, name_of
 
     _check_flags(
@@ -108,14 +110,24 @@ def load(
         device = _place.device_of("load", place, "place")
     wishes = Wishes(_place.from_device(device), return_numpy, load_as_fp16)
     keys, names = _listed("keys", keys), _listed("names", names)
+
+    def read(source: Input, wanted: list[Any] | None) -> Any:
+        outline, end = outline_of(source, names, keep_name_table)
+        if wanted is not None:
+            outline = select(outline, wanted, source.name)
+        loaded = realize(outline, wishes, source.name)
+        source.finish_at(end)
+        return loaded
+
+    def read_shard(shard: str, wanted: list[Any]) -> Any:
+        with open(shard, "rb") as file:
+            return read(Input(file, shard, is_whole=True), wanted)
+
     with ExitStack() as stack:
         if (own_path := _path_in("load", path, "read")) is None:
             source = Input(path, name_of(path), is_whole=False)
         else:
             source = Input(stack.enter_context(open(own_path, "rb")), own_path, is_whole=True)
-        outline, end = outline_of(source, names, keep_name_table)
-        if keys is not None:
-            outline = select(outline, keys, source.name)
-        loaded = realize(outline, wishes, source.name)
-        source.finish_at(end)
-    return loaded
+        if is_index(source):
+            return read_shards(source, own_path or name_of(path), keys, read_shard)
+        return read(source, keys)

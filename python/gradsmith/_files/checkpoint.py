@@ -9,11 +9,14 @@ from typing import Any
 
 from .. import _C
 from .._C import Tensor
+from .array_types import BITS, is_size_of
+from .elements import check_shape
 from .outline import Unread, cast_dtype
 from .streams import Input, can_rewrite, write_all
 from .structure import Encoder, decode
 
 _STRUCTURE = "gradsmith_structure"
+_OUR_KEYS = "gradsmith_"
 _TYPES = {
     "bool": "BOOL",
     "int8": "I8",
@@ -31,7 +34,13 @@ _TYPES = {
     "float32": "F32",
     "float64": "F64",
 }
-_DTYPES = {stored: dtype for dtype, stored in _TYPES.items()}
+_DTYPES = {stored: dtype for dtype, stored in _TYPES.items()} | {
+    "C64": "complex64",
+    "F8_E4M3FNUZ": "float8_e4m3fnuz",
+    "F8_E5M2FNUZ": "float8_e5m2fnuz",
+    "F8_E8M0": "float8_e8m0fnu",
+    "F4": "float4_e2m1fn",
+}
 
 
 @contextmanager
@@ -57,6 +66,8 @@ def write_checkpoint(
         (name, tensor, _TYPES[cast_dtype(dtype, as_fp16)])
         for name, (tensor, dtype) in encoded.tensors.items()
     ]
+    # As `save_model` of the safetensors package notes them, for programs that skip the structure.
+    tied = {key: name for key, name in encoded.tied.items() if not key.startswith(_OUR_KEYS)}
     start = file.tell() if can_rewrite(file) else None
 
     def rewrite_start(header: bytes) -> None:
@@ -68,7 +79,7 @@ def write_checkpoint(
     with _errors_of("save"):
         _C._write_stored(
             tensors,
-            {**metadata, _STRUCTURE: encoded.text},
+            {**tied, **metadata, _STRUCTURE: encoded.text},
             partial(write_all, file),
             None if start is None else rewrite_start,
         )
@@ -92,8 +103,16 @@ class Checkpoint:
                 position,
                 partial(_fill, self._file, name),
             )
-            for name, (stored, shape, position) in entries.items()
+            for name, (stored, shape, position, _) in entries.items()
         }
+        for name, (stored, shape, begin, end) in entries.items():
+            dtype = tensors[name].dtype
+            if dtype in BITS:
+                check_shape(source, shape)
+                if not is_size_of(end - begin, shape, dtype):
+                    raise source.damaged(
+                        f"{name!r}, {stored} {shape}, cannot lie at bytes {begin} to {end}"
+                    )
         self.outline: object = tensors
         if "gradsmith_format" in self.metadata and _STRUCTURE in self.metadata:
             self.outline = decode(self.metadata[_STRUCTURE], tensors, source.name)

@@ -33,5 +33,9 @@ def outline_of(source: Input, names: list[str] | None, keep_name_table: bool) ->
                 f"load: {source.name} is a zip archive, as torch.save and numpy.savez write; "
                 "convert it to safetensors"
             )
+        if start == b"version h":
+            raise ValueError(
+                f"load: {source.name} is a Git LFS pointer, and no checkpoint; run git lfs pull"
+            )
     checkpoint = Checkpoint(source)
     return checkpoint.outline, checkpoint.size

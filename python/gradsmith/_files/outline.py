@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from .._C import Tensor
 from .._place import Place
 from .._tensors import from_numpy
 from ..nn._parameter import Parameter
+from .array_types import BITS, array_on
 
 MAX_DEPTH = 100
 # Arrays may have these dtypes too. Their bits travel in a tensor of the signed one.
@@ -19,6 +21,8 @@ UNSIGNED = {"uint16": "int16", "uint32": "int32", "uint64": "int64"}
 
 
 def item_size(dtype: str) -> int:
+    if dtype in BITS:
+        return BITS[dtype] // 8
     return 1 if dtype == "bool" or "8" in dtype else int(dtype[-2:]) // 8
 
 
@@ -35,7 +39,8 @@ class Unread:
     shape: list[int]
     # A stream has to be read in this order.
     position: int
-    # Takes a contiguous tensor of that shape, and converts to its dtype.
+    # Takes a contiguous tensor of that shape, and converts to its dtype. For a dtype of
+    # `array_types`, it takes a vector of uint8 for the bytes.
     fill: Callable[[Tensor], None]
     is_array: bool = False
     name: str | None = None
@@ -48,6 +53,18 @@ class Unparsed:
     """An object that is stored as text."""
 
     parse: Callable[[], object]
+
+
+@dataclass(eq=False)
+class Unreadable:
+    """What a sound file holds and `load` cannot make. It is an error only if it is asked for."""
+
+    reason: str
+
+    def error(self, file_name: str) -> ValueError:
+        return ValueError(
+            f"load: {file_name} {self.reason}; keys= reads the entries that are plain data"
+        )
 
 
 @dataclass(frozen=True)
@@ -66,14 +83,24 @@ def _read_array(unread: Unread, dtype: str) -> object:
     return array
 
 
+def _read_from_bytes(unread: Unread, dtype: str) -> object:
+    import numpy
+
+    data = numpy.empty(math.prod(unread.shape) * BITS[unread.dtype] // 8, "uint8")
+    unread.fill(from_numpy(data))
+    with numpy.errstate(over="ignore"):
+        return array_on(data, unread.shape, unread.dtype).astype(dtype, copy=False)
+
+
 def _read(unread: Unread, wishes: Wishes, file_name: str) -> object:
-    dtype = cast_dtype(unread.dtype, wishes.as_fp16)
-    if (unread.is_array or wishes.as_numpy) and (dtype in UNSIGNED or dtype in _dtype.BY_NAME):
-        return _read_array(unread, dtype)
-    if dtype not in _dtype.BY_NAME:
-        way_out = "return_numpy=True reads it" if dtype in UNSIGNED else "keys= can leave it out"
+    stored, dtype = unread.dtype, cast_dtype(unread.dtype, wishes.as_fp16)
+    is_known = stored in _dtype.BY_NAME or stored in UNSIGNED or stored in BITS
+    if is_known and (unread.is_array or wishes.as_numpy):
+        return (_read_from_bytes if stored in BITS else _read_array)(unread, dtype)
+    if stored not in _dtype.BY_NAME:
+        way_out = "return_numpy=True reads it" if is_known else "keys= can leave it out"
         raise TypeError(
-            f"load: {file_name}: {unread.label} is {dtype}, which tensors cannot be; {way_out}"
+            f"load: {file_name}: {unread.label} is {stored}, which tensors cannot be; {way_out}"
         )
     cls = Parameter if unread.is_parameter else Tensor
     tensor = _C._allocate_tensor(cls, unread.shape, dtype, wishes.place)
@@ -89,7 +116,7 @@ def _read(unread: Unread, wishes: Wishes, file_name: str) -> object:
 
 def _mapped(value: Any, change: Callable[[Any], object], done: dict[int, Any]) -> Any:
     """Visits each container once: in a pickle they may be shared, to any degree."""
-    if not isinstance(value, list | tuple | dict | Unread | Unparsed):
+    if not isinstance(value, list | tuple | dict | Unread | Unparsed | Unreadable):
         return value
     if id(value) not in done:
         if isinstance(value, dict):
@@ -104,7 +131,13 @@ def _mapped(value: Any, change: Callable[[Any], object], done: dict[int, Any]) -
 
 def realize(outline: object, wishes: Wishes, file_name: str) -> Any:
     leaves: list[Unread | Unparsed] = []
-    _mapped(outline, leaves.append, {})
+
+    def note(leaf: Unread | Unparsed | Unreadable) -> None:
+        if isinstance(leaf, Unreadable):
+            raise leaf.error(file_name)
+        leaves.append(leaf)
+
+    _mapped(outline, note, {})
     values: dict[Unread | Unparsed, object] = {}
     for leaf in sorted(leaves, key=lambda leaf: getattr(leaf, "position", 0)):
         try:
@@ -118,6 +151,8 @@ def realize(outline: object, wishes: Wishes, file_name: str) -> Any:
 
 
 def _child(value: object, step: str) -> Iterator[object]:
+    if isinstance(value, Unreadable):
+        yield value
     if isinstance(value, dict) and step in value:
         yield value[step]
     if isinstance(value, dict | list | tuple) and re.fullmatch(r"-?[0-9]{1,19}", step):

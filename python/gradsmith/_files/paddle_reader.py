@@ -7,9 +7,10 @@ from functools import partial
 from typing import Any
 
 from .._C import Tensor
+from .array_types import BITS
 from .elements import byte_count, fill
-from .outline import MAX_DEPTH, UNSIGNED, Unread, item_size
-from .pickled import DTYPES, Latin1, PickledArray, PickledDType, Refused, look_up
+from .outline import MAX_DEPTH, UNSIGNED, Unread, Unreadable
+from .pickled import READ_DTYPES, Latin1, PickledArray, PickledDType, look_up
 from .streams import Blob, Input
 from .unpickler import Invalid, LongText, StandIn, Unpickler, plain
 
@@ -48,19 +49,24 @@ def _pieces(source: Input, array: PickledArray, data: Blob, dtype: str) -> Itera
     import numpy
 
     try:
-        if not (array.dtype.is_big_endian or array.is_column_major):
+        if not (array.dtype.is_big_endian or array.is_column_major or array.axes):
             yield from data.pieces()
             return
         if len(whole := data.whole()) != byte_count(source, array.shape, dtype):
             raise source.damaged("an array's data does not match its shape")
     except UnicodeError:
         raise source.damaged("an array's data is invalid") from None
-    bits = f"u{item_size(dtype)}"
+    code = array.dtype.code
     shape: Any = array.shape
-    elements = numpy.frombuffer(whole, (">" if array.dtype.is_big_endian else "<") + bits)
-    yield (
-        elements.reshape(shape, order="F" if array.is_column_major else "C").astype(bits).tobytes()
-    )
+    elements = numpy.frombuffer(whole, (">" if array.dtype.is_big_endian else "<") + code)
+    elements = elements.reshape(shape, order="F" if array.is_column_major else "C")
+    yield elements.transpose(array.axes or range(len(shape))).astype(code).tobytes()
+
+
+def _unreadable_in(key: object) -> Unreadable | None:
+    if isinstance(key, tuple | set | frozenset):
+        return next(filter(None, map(_unreadable_in, key)), None)
+    return key if isinstance(key, Unreadable) else None
 
 
 class _Outliner:
@@ -78,7 +84,7 @@ class _Outliner:
             return self.arrays[array]
         if (data := array.data) is None:
             raise Invalid("an array has no data")
-        source, dtype = self._source, DTYPES[array.dtype.code]
+        source, dtype = self._source, READ_DTYPES[array.dtype.code]
         size = byte_count(source, array.shape, dtype)
         if not size <= data.size <= size * (2 if isinstance(data, Latin1) else 1):
             raise Invalid("an array's data does not match its shape")
@@ -86,27 +92,31 @@ class _Outliner:
         def read(target: Tensor) -> None:
             fill(source, _pieces(source, array, data, unread.dtype), unread.dtype, target)
 
-        shape: Any = list(array.shape)
+        shape: Any = [array.shape[axis] for axis in array.axes or range(len(array.shape))]
         unread = Unread("an array", dtype, shape, len(self.arrays), read, is_array=True)
         self.arrays[array] = unread
         return unread
 
     def outline(self, value: Any, depth: int = 0) -> tuple[Any, int]:
         match value:
+            case PickledArray(unreadable=Unreadable() as found) | (
+                tuple((str(), PickledArray(unreadable=Unreadable() as found)))
+            ):
+                return found, 0
             case PickledArray():
                 return self._unread(value), 0
             case tuple((str(name), PickledArray() as array)):
                 self.has_pairs = True
                 return _as_tensor(self._unread(array), name), 0
             case PickledDType() | StandIn():
-                raise Refused("holds a type or a function as a value")
+                return Unreadable("holds a type or a function as a value"), 0
         if not isinstance(value, dict | list | tuple | set | frozenset | Blob | LongText):
             return value, 0
         if id(value) not in self._done and depth <= MAX_DEPTH:
             self._done[id(value)] = self._outline_parts(value, depth)
         # A shared container may have been met first at a smaller depth.
         if depth > MAX_DEPTH or depth + self._done[id(value)][1] > MAX_DEPTH:
-            raise Refused(f"contains itself, or is nested more than {MAX_DEPTH} deep")
+            return Unreadable(f"contains itself, or is nested more than {MAX_DEPTH} deep"), 0
         return self._done[id(value)]
 
     def _outline_parts(self, value: Any, depth: int) -> tuple[object, int]:
@@ -117,23 +127,27 @@ class _Outliner:
         items = [item for item, _ in results]
         height = 1 + max((height for _, height in results), default=0)
         if isinstance(value, dict):
-            return type(value)(zip(items[: len(value)], items[len(value) :], strict=True)), height
+            # Only values are ever read, so an unreadable key makes its value so.
+            pairs = zip(items[: len(value)], items[len(value) :], strict=True)
+            return type(value)((key, _unreadable_in(key) or item) for key, item in pairs), height
+        if isinstance(value, set | frozenset) and (found := _unreadable_in(tuple(items))):
+            return found, 0
         return type(value)(items), height
 
 
 def _as_tensor(unread: Unread, name: str | None) -> Unread:
     if unread.dtype == "uint16":
         unread.dtype = "bfloat16"
-    unread.is_array = unread.dtype in UNSIGNED
+    unread.is_array = unread.dtype in UNSIGNED or unread.dtype in BITS
     unread.name = name
     return unread
 
 
 def read_paddle(source: Input, keep_name_table: bool) -> object:
     """Arrays become tensors where Paddle's loader makes them so."""
-    outliner = _Outliner(source)
+    outliner, unpickler = _Outliner(source), Unpickler(source, look_up)
     try:
-        stored = Unpickler(source, look_up).run()
+        stored = unpickler.run()
         end = source.position
         if isinstance(stored, dict):
             _join_slices(stored)
@@ -143,9 +157,9 @@ def read_paddle(source: Input, keep_name_table: bool) -> object:
             raise Invalid("its arrays are larger than the file")
         source.move_to(end)
     except (Invalid, UnicodeError) as error:
+        if (unknown := unpickler.unknown_name) is not None:
+            raise ValueError(f"load: {source.name} {unknown.reason}; also, {error}") from None
         raise source.damaged(str(error)) from None
-    except Refused as error:
-        raise ValueError(f"load: {source.name} {error}") from None
     if isinstance(outline, dict) and NAME_TABLE in outline:
         table = outline[NAME_TABLE] if keep_name_table else outline.pop(NAME_TABLE)
         if not isinstance(table, dict) or not table.keys() <= outline.keys():

@@ -19,6 +19,8 @@ _DTYPES = {
     20: "uint8",
     21: "int8",
     22: "bfloat16",
+    23: "complex64",
+    24: "complex128",
     32: "float8_e4m3fn",
     33: "float8_e5m2",
 }

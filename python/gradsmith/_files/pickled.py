@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from .outline import Unreadable
 from .streams import Blob
 from .unpickler import Built, Invalid, LongText, StandIn, checked_key
 
@@ -28,10 +29,7 @@ DTYPES = {
     "f4": "float32",
     "f8": "float64",
 }
-
-
-class Refused(Exception):
-    """The file may be sound, but holds something other than data that tensors can have."""
+READ_DTYPES = DTYPES | {"c8": "complex64", "c16": "complex128"}
 
 
 @dataclass(frozen=True)
@@ -40,11 +38,7 @@ class Latin1(Blob):
 
 
 class PickledDType(Built):
-    def __init__(self, code: object, align: object = False, copy: object = True) -> None:
-        if not isinstance(code, str):
-            raise TypeError
-        if code not in DTYPES:
-            raise Refused(f"has an array of NumPy's type {code!r:.20}, which is not supported")
+    def __init__(self, code: str) -> None:
         self.code = code
         self.is_big_endian = False
 
@@ -56,17 +50,31 @@ class PickledDType(Built):
                 raise Invalid("an array's dtype is invalid")
 
 
+def _dtype(code: object, align: object = False, copy: object = True) -> PickledDType | Unreadable:
+    if not isinstance(code, str):
+        raise TypeError
+    if code not in READ_DTYPES:
+        return Unreadable(f"has an array of NumPy's type {code!r:.20}, which is not supported")
+    return PickledDType(code)
+
+
 class PickledArray(Built):
     dtype: PickledDType
     shape: tuple[object, ...]
     is_column_major: bool
+    # If given, the array is that of `shape`, with its axes transposed to this order.
+    axes: tuple[int, ...] | None = None
     data: Blob | None = None
+    unreadable: Unreadable | None = None
 
     def set_state(self, state: object) -> None:
         match state:
             case (1, tuple(shape), PickledDType() as dtype, bool(order), bytes() | Blob() as data):
                 self.shape, self.dtype, self.is_column_major = shape, dtype, order
+                self.axes = None
                 self.data = Blob.of(data) if isinstance(data, bytes) else data
+            case (1, tuple(), Unreadable() as dtype, bool(), _):
+                self.unreadable = dtype
             case _:
                 raise Invalid("an array's state is invalid")
 
@@ -75,11 +83,19 @@ def _reconstruct(cls: object, shape: object, code: object) -> PickledArray:
     return PickledArray()
 
 
-def _from_buffer(data: object, dtype: object, shape: object, order: object) -> PickledArray:
-    if order not in ("C", "F"):
+def _from_buffer(
+    data: object, dtype: object, shape: object, order: object, axes: object = None
+) -> PickledArray:
+    if order not in (("C", "F") if axes is None else ("K",)):
         raise TypeError
     array = PickledArray()
     array.set_state((1, shape, dtype, order == "F", data))
+    if axes is not None:
+        if not isinstance(axes, tuple) or any(type(axis) is not int for axis in axes):
+            raise TypeError
+        if sorted(axes) != list(range(len(array.shape))):
+            raise Invalid("the order of an array's axes is invalid")
+        array.axes = axes
     return array
 
 
@@ -88,7 +104,7 @@ def _scalar(dtype: object, data: object) -> object:
 
     if not (isinstance(dtype, PickledDType) and isinstance(data, bytes)):
         raise TypeError
-    if len(data) != int(dtype.code[1]):
+    if len(data) != int(dtype.code[1:]):
         raise Invalid("a number has the wrong size")
     return numpy.frombuffer(data, (">" if dtype.is_big_endian else "<") + dtype.code)[0]
 
@@ -126,7 +142,7 @@ def _never_called() -> None:
 
 _STAND_INS = {
     "numpy.ndarray": StandIn(_never_called),
-    "numpy.dtype": StandIn(PickledDType),
+    "numpy.dtype": StandIn(_dtype),
     "numpy.core.multiarray._reconstruct": StandIn(_reconstruct),
     "numpy.core.multiarray.scalar": StandIn(_scalar),
     "numpy.core.numeric._frombuffer": StandIn(_from_buffer),
@@ -140,9 +156,11 @@ _STAND_INS = {
 }
 
 
-def look_up(module: str, name: str) -> StandIn:
+def look_up(module: str, name: str) -> StandIn | Unreadable:
     current = module.replace("numpy._core", "numpy.core").replace("__builtin__", "builtins")
     if (stand_in := _STAND_INS.get(f"{current}.{name}")) is None:
         named = f"{module}.{name}"
-        raise Refused(f"is a pickle that names {named!r:.120}, and load runs no code from a file")
+        return Unreadable(
+            f"is a pickle that names {named!r:.120}, and load runs no code from a file"
+        )
     return stand_in

@@ -37,6 +37,8 @@ class Encoder(Walk):
         super().__init__()
         # By the name in the file: the tensor, and the dtype of the value that it stands for.
         self.tensors: dict[str, tuple[Tensor, str]] = {}
+        # The name in the file, by each later key of a state dict that holds the same tensor.
+        self.tied: dict[str, str] = {}
         self._facts: dict[str, dict[str, object]] = {}
         # It holds the values too, so that their ids stay theirs.
         self._names: dict[int, tuple[str, object]] = {}
@@ -75,6 +77,8 @@ class Encoder(Walk):
                     facts["parameter"] = True
             if facts:
                 self._facts[name] = facts
+        elif len(self.path) == 1 and isinstance(key := self.path[0], str) and _is_valid_name(key):
+            self.tied[key] = self._names[id(value)][0]
         return ["tensor", self._names[id(value)][0]]
 
     def _encode_mapping(self, value: Mapping[object, object]) -> list[object]:

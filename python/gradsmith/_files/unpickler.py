@@ -1,17 +1,19 @@
 """Reads a pickle's data without Python's unpickler, so that nothing in the file is ever called.
 
-Long strings and bytes stay in the file until they are needed.
+Long strings and bytes stay in the file until they are needed. An unknown name is `Unreadable`, and
+so is whatever is made from it, so the rest of the file is still of use.
 """
 
 from __future__ import annotations
 
 import pickle
 import struct
+from collections import OrderedDict
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from .outline import MAX_DEPTH
+from .outline import MAX_DEPTH, Unreadable
 from .streams import Blob, Input
 
 _LONG = 4096
@@ -85,13 +87,15 @@ def _length(value: object) -> int:
 
 
 class Unpickler:
-    def __init__(self, source: Input, look_up: Callable[[str, str], StandIn]) -> None:
+    def __init__(self, source: Input, look_up: Callable[[str, str], StandIn | Unreadable]) -> None:
         self._source = source
         self._look_up = look_up
         self._stack: list[Any] = []
         self._outer_stacks: list[list[Any]] = []
         self._memo: dict[int, object] = {}
         self._copied = 0
+        # The first, which says more than an error further on.
+        self.unknown_name: Unreadable | None = None
 
     def run(self) -> object:
         while (opcode := self._source.read(1)) != pickle.STOP:
@@ -128,6 +132,10 @@ class Unpickler:
             push(source.blob(size) if size >= _LONG else source.read(size))
         elif opcode in _CONSTANTS:
             push(_CONSTANTS[opcode])
+        elif opcode == pickle.POP:
+            self._pop(1 if self._stack else None)
+        elif opcode == pickle.POP_MARK:
+            self._pop(None)
         elif opcode in _IGNORED:
             source.read(_IGNORED[opcode])
         elif not (self._step_in_containers(opcode) or self._step_in_objects(opcode)):
@@ -150,14 +158,14 @@ class Unpickler:
             self._stack.append(frozenset(map(checked_key, items)))
         elif opcode in (pickle.APPEND, pickle.APPENDS):
             items = self._pop(1 if opcode == pickle.APPEND else None)
-            self._top(list).extend(items)
+            self._container(list).extend(items)
         elif opcode in (pickle.SETITEM, pickle.SETITEMS):
             items = self._pop(2 if opcode == pickle.SETITEM else None)
             for index in range(0, len(items), 2):
-                self._top(dict)[checked_key(items[index])] = items[index + 1]
+                self._container(dict)[checked_key(items[index])] = items[index + 1]
         elif opcode == pickle.ADDITEMS:
             items = self._pop(None)
-            self._top(set).update(map(checked_key, items))
+            self._container(set).update(map(checked_key, items))
         else:
             return False
         return True
@@ -167,17 +175,25 @@ class Unpickler:
             module, name = [self._line(), self._line()] if opcode == pickle.GLOBAL else self._pop(2)
             if not (isinstance(module, str) and isinstance(name, str)):
                 raise TypeError
-            self._stack.append(self._look_up(module, name))
+            self._stack.append(found := self._look_up(module, name))
+            if isinstance(found, Unreadable):
+                self.unknown_name = self.unknown_name or found
+        elif opcode in (pickle.NEWOBJ, pickle.NEWOBJ_EX):
+            self._pop(1 if opcode == pickle.NEWOBJ else 2)
+            self._top(Unreadable)
         elif opcode == pickle.REDUCE:
             arguments = self._top(tuple)
             self._stack.pop()
             self._copied += sum(map(_length, arguments))
             if self._copied > _MAX_COPIES_PER_BYTE * self._source.position:
                 raise Invalid("its pickle unfolds to far more than its size")
-            self._stack[-1] = self._top(StandIn).make(*arguments)
+            unreadable = [x for x in (self._stack[-1], *arguments) if isinstance(x, Unreadable)]
+            self._stack[-1] = unreadable[0] if unreadable else self._top(StandIn).make(*arguments)
         elif opcode == pickle.BUILD:
             state = self._stack.pop()
-            self._top(Built).set_state(state)
+            # The attributes of an OrderedDict, such as a state dict's `_metadata`, are no items.
+            if not isinstance(self._stack[-1], Unreadable | OrderedDict):
+                self._top(Built).set_state(state)
         else:
             return False
         return True
@@ -186,6 +202,10 @@ class Unpickler:
         if not isinstance(self._stack[-1], kind):
             raise TypeError
         return self._stack[-1]
+
+    def _container(self, kind: type) -> Any:
+        """The items of an unreadable one, such as a `defaultdict`, go nowhere."""
+        return kind() if isinstance(self._stack[-1], Unreadable) else self._top(kind)
 
     def _pop(self, count: int | None) -> list[Any]:
         """With no count, all since the last mark."""

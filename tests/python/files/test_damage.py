@@ -1,5 +1,6 @@
 """A file that is damaged, too new or dangerous gives an error that names it."""
 
+import argparse
 import io
 import json
 import os
@@ -159,6 +160,13 @@ def test_a_pickle_that_names_a_function_is_refused_and_not_run(tmp_path, refusal
     assert not (tmp_path / "made").exists()
 
 
+@pytest.mark.parametrize("protocol", range(2, 6))
+def test_a_function_beside_the_keys_is_not_run(tmp_path, protocol):
+    data = pickle.dumps({"code": MakesFolder(tmp_path / "made"), "step": 3}, protocol)
+    assert gs.load(io.BytesIO(data), keys=["step"]) == {"step": 3}
+    assert not (tmp_path / "made").exists()
+
+
 @pytest.mark.parametrize(
     ("obj", "text"),
     [
@@ -180,6 +188,18 @@ def test_no_flipped_bit_in_a_pickle_gives_another_kind_of_error(protocol):
         try:
             gs.load(io.BytesIO(changed))
         except ValueError as error:
+            refused += 1
+            assert "the BytesIO" in str(error)
+    assert refused > 4 * len(data)
+
+
+def test_nor_does_one_in_permuted_axes_or_in_an_object_beside_the_keys():
+    obj = {"args": argparse.Namespace(a={1}), "w": np.ones((2, 2, 2), "i1").transpose(1, 0, 2)}
+    refused = 0
+    for changed in with_each_bit_flipped(data := pickle.dumps(obj, 5)):
+        try:
+            gs.load(io.BytesIO(changed), keys=["w"])
+        except (KeyError, ValueError) as error:
             refused += 1
             assert "the BytesIO" in str(error)
     assert refused > 4 * len(data)

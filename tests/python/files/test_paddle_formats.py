@@ -1,10 +1,15 @@
 """Paddle's formats, against Python's pickler and files that Paddle 3.3.1 wrote."""
 
+import argparse
+import collections
+import datetime
+import http
 import io
 import pickle
 import struct
 from pathlib import Path
 
+import ml_dtypes
 import numpy as np
 import pytest
 from stored import Pipe, assert_same, counting, plain_values, with_each_bit_flipped
@@ -33,6 +38,68 @@ def test_pickles_of_every_protocol_are_read(rng, protocol):
         loaded = gs.load(source)
         assert_same({key: value.numpy() for key, value in loaded["arrays"].items()}, expected)
         assert_same(loaded["values"], plain_values())
+
+
+@pytest.mark.parametrize("dtype", ["<f4", ">i2", "?"])
+@pytest.mark.parametrize("axes", [(1, 0, 2), (1, 2, 0), (2, 0, 1)])
+@pytest.mark.parametrize("length", [4, 1000])
+def test_an_array_with_permuted_axes_is_read_from_protocol_5(dtype, axes, length):
+    array = (np.arange(6 * length) % 7).astype(dtype).reshape(2, 3, length).transpose(axes)
+    assert load({"x": array}, 5)["x"].tolist() == array.tolist()
+
+
+@pytest.mark.parametrize("protocol", [2, 5])
+def test_complex_numbers_stay_arrays(protocol):
+    z = WEIGHT * np.complex64(1 - 2j)
+    state = {"z": z, "swapped": z.T.astype(">c16"), "number": z[1, 1], "w": BIAS}
+    expected = state | {"swapped": z.T.astype("c16"), "w": gs.to_tensor(BIAS)}
+    assert_same(load(state, protocol), expected)
+
+
+def looped():
+    (items := []).append(both := (items, argparse.Namespace()))
+    return both
+
+
+NOT_DATA = {
+    "Namespace": argparse.Namespace(lr=0.1, weight=WEIGHT),
+    "Path": Path("runs"),
+    "datetime": datetime.date(2020, 1, 1),
+    "defaultdict": collections.defaultdict(list, a=[1]),
+    "deque": collections.deque([1, 2]),
+    "HTTPStatus": {(1, http.HTTPStatus.OK): 1},
+    "print": [{print}],
+    "type 'U1'": np.array(["a"]),
+    "type 'O8'": ("name", np.array([None])),
+    "type 'M8'": np.datetime64("2020"),
+    "bfloat16": np.ones(1, ml_dtypes.bfloat16),
+    "MaskedArray|_mareconstruct": np.ma.array([1]),
+    "_pickle": np.random.default_rng(0),
+    "holds a type": np.ndarray,
+    "contains itself": looped(),
+}
+
+
+@pytest.mark.parametrize("protocol", [2, 4, 5])
+@pytest.mark.parametrize("named", NOT_DATA)
+def test_an_entry_that_is_not_data_raises_only_if_it_is_asked_for(named, protocol):
+    state = {"args": NOT_DATA[named], "model": {"w": ("w_0", WEIGHT)}, "step": 3}
+    loaded = load(state, protocol, keys=["model", "step"])
+    assert_same(loaded, {"model": {"w": gs.to_tensor(WEIGHT)}, "step": 3})
+    for keys in (None, ["args"]):
+        with pytest.raises(ValueError, match=f"({named}).*keys="):
+            load(state, protocol, keys=keys)
+
+
+def test_a_path_into_an_object_says_why_it_cannot_be_read():
+    with pytest.raises(ValueError, match=r"argparse\.Namespace"):
+        load({"args": argparse.Namespace(lr=0.1)}, keys=["args.lr"])
+
+
+def test_a_state_dict_may_have_attributes():
+    state = collections.OrderedDict(w=WEIGHT)
+    state._metadata = {"version": 1}
+    assert_same(load(state, return_numpy=True), state)
 
 
 def test_arrays_become_tensors_where_paddle_makes_them_so():
@@ -130,6 +197,11 @@ def test_a_record_with_sequence_offsets_and_a_size_of_two_bytes():
     record = struct.pack("<IQQ16sIi", 0, 1, 16, bytes(16), 0, 5) + descriptor + b"\x38" * 129
     x = gs.load(io.BytesIO(record), names=["x"])["x"]
     assert (x.dtype, x.tolist()) == (gs.float8_e4m3fn, [1.0] * 129)
+
+
+def test_a_complex_record_is_read_as_an_array():
+    record = struct.pack("<IQIi4s2f", 0, 0, 0, 4, b"\x08\x17\x10\x01", 1, -2)
+    assert gs.load(io.BytesIO(record), names=["z"], return_numpy=True)["z"].tolist() == [1 - 2j]
 
 
 def test_damage_to_pdiparams_is_noticed_anywhere_but_in_the_elements():

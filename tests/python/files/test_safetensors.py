@@ -47,10 +47,52 @@ def test_a_type_that_tensors_lack_stops_only_its_own_tensor():
     data = safetensors.numpy.save(arrays)
     with pytest.raises(TypeError, match=r"'ids' is uint32.*return_numpy"):
         gs.load(io.BytesIO(data), keys=["ids"])
-    with pytest.raises(TypeError, match=r"'z' is of type C64.*keys="):
-        gs.load(io.BytesIO(data), return_numpy=True)
+    with pytest.raises(TypeError, match=r"'z' is complex64.*return_numpy"):
+        gs.load(io.BytesIO(data), keys=["z"])
     loaded = gs.load(io.BytesIO(data), keys=["ids", "w"], return_numpy=True)
     assert_same(loaded, {"ids": arrays["ids"], "w": arrays["w"]})
+
+
+@pytest.mark.parametrize(
+    ("stored", "data", "dtype", "values"),
+    [
+        ("C64", struct.pack("<4f", 1, -2, 0.5, 0), "complex64", [1 - 2j, 0.5]),
+        ("F8_E8M0", bytes([127, 130]), "float8_e8m0fnu", [1, 8]),
+        ("F8_E4M3FNUZ", bytes([0x40, 0xC8]), "float8_e4m3fnuz", [1, -2]),
+        ("F8_E5M2FNUZ", bytes([0x40, 0xC4]), "float8_e5m2fnuz", [1, -2]),
+        ("F4", bytes([0xF1]), "float4_e2m1fn", [0.5, -6]),
+    ],
+)
+def test_a_type_that_tensors_lack_is_read_as_an_array(stored, data, dtype, values):
+    def load(shape, stream=io.BytesIO, **options):
+        entry = {"dtype": stored, "shape": shape, "data_offsets": [0, len(data)]}
+        return gs.load(stream(foreign_file({"x": entry}, data)), **options)["x"]
+
+    for stream in (io.BytesIO, Pipe):
+        array = load([1, 2], stream, return_numpy=True)
+        assert (array.dtype.name, array.tolist()) == (dtype, [values])
+    half = load([2], return_numpy=True, load_as_fp16=True)
+    assert (half.dtype, half.tolist()) == ("float16" if "float" in dtype else dtype, values)
+    with pytest.raises(TypeError, match=f"{dtype}.*return_numpy"):
+        load([2], load_as_fp16=True)
+    for shape in ([3], [2**40], [0, 2**62, 2**62]):
+        with pytest.raises(ValueError, match="damaged"):
+            load(shape, return_numpy=True)
+
+
+def test_a_type_whose_packing_is_not_defined_is_refused():
+    entry = {"dtype": "F6_E2M3", "shape": [4], "data_offsets": [0, 3]}
+    with pytest.raises(TypeError, match=r"'x' is of type F6_E2M3.*keys="):
+        gs.load(io.BytesIO(foreign_file({"x": entry}, bytes(3))), return_numpy=True)
+
+
+def test_the_package_finds_a_tied_tensor_through_the_metadata(tmp_path):
+    weight = gs.arange(2.0)
+    state = {"embed": weight, "head": weight, "gradsmith_format": weight}
+    gs.save(state, path := tmp_path / "tied.safetensors")
+    with safetensors.safe_open(path, "numpy") as file:
+        assert file.get_tensor(file.metadata()["head"]).tolist() == [0, 1]
+    assert_same(gs.load(path), state)
 
 
 def test_any_byte_but_zero_is_true():
