@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from . import _C, _place
 from ._C import Tensor
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 _VERSION = (1, 1)
 # DLPack's numbers for the kinds of device.
-_CPU, _CUDA = 1, 2
+_CPU, _CUDA, _PINNED = 1, 2, 3
 _NO_WAIT = -1
 
 
@@ -25,6 +25,7 @@ def to_dlpack(x: Tensor) -> object:
     """
     if not isinstance(x, Tensor):
         raise TypeError(f"to_dlpack: 'x' must be a tensor, got {type(x).__name__}")
+    _check_legacy_strides("to_dlpack", x)
     return _export("to_dlpack", x, versioned=False, copied=False, waits=True)
 
 
@@ -33,19 +34,28 @@ def from_dlpack(
 ) -> Tensor:
     """A tensor on the memory of an object with `__dlpack__`, or of a DLPack capsule.
 
-    It copies if `copy` is true or `device` is another place, which `copy=False` refuses.
+    It copies if `copy` is true, `device` is another place or the object's elements are unaligned,
+    which `copy=False` refuses.
     Autograd does not see the writes that the other library makes.
     """
     _check_copy("from_dlpack", copy)
     wanted = None if device is None else _place.device_of("from_dlpack", device)
-    source = _capsule_or_array(dlpack, copy)
+    required = wanted if copy is False else None
+    capsule, is_immutable = dlpack, False
+    if hasattr(dlpack, "__dlpack__") and not _is_array(dlpack):
+        capsule, is_immutable = _ask_for_capsule(dlpack, wanted, copy)
+    elif not _is_array(dlpack):
+        copy = bool(copy)  # A capsule's only purpose is to share, so none is copied unasked.
     try:
-        shared = _share(source, wanted if copy is False else None)
+        if _is_array(dlpack):
+            made = _from_array(dlpack, required, copy)
+        else:
+            made = _C._from_capsule(capsule, required, copy, is_immutable)
     except (TypeError, ValueError, BufferError, RuntimeError) as error:
-        reason = str(error).removeprefix("from_numpy: ")
+        reason = str(error).removeprefix("from_numpy: ").removeprefix("to_tensor: ")
         raise type(error)(f"from_dlpack: {reason}") from None
-    place = shared.place if wanted is None else _place.from_device(wanted)
-    return Tensor(shared, place=place) if copy or place != shared.place else shared
+    place = made.place if wanted is None else _place.from_device(wanted)
+    return made if place == made.place else Tensor(made, place=place)
 
 
 def shared_array(tensor: Tensor, dtype: Any) -> NDArray[Any]:
@@ -91,22 +101,56 @@ def _is_array(value: object) -> bool:
     return "numpy" in sys.modules and isinstance(value, sys.modules["numpy"].ndarray)
 
 
-def _capsule_or_array(source: Any, copy: bool | None) -> object:
-    if _is_array(source) or not hasattr(source, "__dlpack__"):
-        return source
+def _dl_device_for(source: Any, device: int | None) -> tuple[int, int] | None:
+    """Every producer can bring its data to the CPU, but many know no GPU, so we upload."""
+    if device is None:
+        return None
+    if device == _place.CPU:
+        return _CPU, 0
+    kind = source.__dlpack_device__()[0] if hasattr(source, "__dlpack_device__") else _CPU
+    return None if kind in (_CPU, _CUDA, _PINNED) else (_CUDA, device)
+
+
+def _ask_for_capsule(source: Any, device: int | None, copy: bool | None) -> tuple[object, bool]:
+    """Also says whether its memory is read-only, should the capsule be from before DLPack 1.0.
+
+    JAX knows the versioned kind and gives the old one, which cannot say that it is immutable.
+    """
+    dl_device = _dl_device_for(source, device)
     try:
-        return source.__dlpack__(max_version=_VERSION, copy=False if copy is False else None)
-    except TypeError:  # It is from before DLPack 1.0, and knows neither argument.
-        return source.__dlpack__()
+        capsule = source.__dlpack__(
+            stream=None, max_version=_VERSION, dl_device=dl_device, copy=copy
+        )
+    except TypeError:  # It is from before DLPack 1.0, and knows none of the last three arguments.
+        return source.__dlpack__(), False
+    return capsule, True
 
 
-def _share(source: Any, device: int | None) -> Tensor:
-    if not _is_array(source):
-        return _C._from_capsule(source, device)
-    # An array says who owns its memory, so tensors on it can share a version. A capsule does not.
+def _from_array(array: Any, device: int | None, copy: bool | None) -> Tensor:
+    """An array says who owns its memory, so tensors on it can share a version."""
     if device not in (None, _place.CPU):
         raise ValueError("the memory is on Place(cpu), and copy=False forbids moving it")
-    return from_numpy(source)
+    can_share = array.flags.aligned and array.dtype.isnative
+    if copy is False or (copy is None and can_share):
+        return from_numpy(array)
+    return Tensor(array, place="cpu")
+
+
+def _is_reversed(tensor: Tensor) -> bool:
+    steps = zip(tensor.shape, tensor.strides, strict=True)
+    return tensor.size > 0 and any(size > 1 and stride < 0 for size, stride in steps)
+
+
+def _refuse_reversed(caller: str) -> NoReturn:
+    raise BufferError(
+        f"{caller}: the tensor has negative strides, on which PyTorch aborts the process; clone it"
+    )
+
+
+def _check_legacy_strides(caller: str, tensor: Tensor) -> None:
+    """Anyone may take such a capsule, and it cannot say that it holds a copy."""
+    if "torch" in sys.modules and _is_reversed(tensor):
+        _refuse_reversed(caller)
 
 
 def _export(caller: str, tensor: Tensor, versioned: bool, copied: bool, waits: bool) -> object:
@@ -129,16 +173,26 @@ def _target_of(tensor: Tensor, dl_device: object) -> _place.Place:
     raise BufferError(f"__dlpack__: cannot put a tensor on DLPack's device {(kind, index)}")
 
 
-def _dlpack(
+def _dlpack(self: Tensor, **options: Any) -> object:
+    """A DLPack capsule, as the array API standard describes. It takes `stream`, `max_version`,
+    `dl_device` and `copy`. Unless `stream` is -1, it waits for the tensor's GPU, so that any stream
+    may use the memory."""
+    # The protocol has no way to ask whether a consumer takes negative strides. NumPy and
+    # `from_dlpack` do, and pass the options that are None, which PyTorch leaves out.
+    takes_reversed = any(value is None for value in options.values())
+    return _capsule_of(self, takes_reversed, **options)
+
+
+def _capsule_of(
     self: Tensor,
+    takes_reversed: bool,
+    /,
     *,
     stream: int | None = None,
     max_version: tuple[int, int] | None = None,
     dl_device: tuple[int, int] | None = None,
     copy: bool | None = None,
 ) -> object:
-    """A DLPack capsule, as the array API standard describes. Unless `stream` is -1, it waits for
-    the tensor's GPU, so that any stream may use the memory."""
     _check_copy("__dlpack__", copy)
     versioned = max_version is not None and _pair("max_version", max_version)[0] >= _VERSION[0]
     place = _target_of(self, dl_device)
@@ -156,6 +210,11 @@ def _dlpack(
             f"__dlpack__: the tensor is on {self.place}, and copy=False forbids moving it"
         )
     copied = bool(copy) or place != self.place
+    if not (copied or takes_reversed):
+        if not versioned:
+            _check_legacy_strides("__dlpack__", self)
+        elif (copied := _is_reversed(self)) and copy is False:
+            _refuse_reversed("__dlpack__")
     tensor = Tensor(self, place=place) if copied else self
     return _export("__dlpack__", tensor, versioned, copied, waits=stream != _NO_WAIT)
 

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <memory>
 
+#include "runtime/core/copy.h"
 #include "runtime/core/gpu.h"
 #include "runtime/core/interceptor.h"
 #include "runtime/core/log.h"
@@ -60,6 +62,11 @@ class Export {
  public:
   Export(const Array& array, ElementType element, [[maybe_unused]] bool copied)
       : lent_(array.storage()), geometry_(array.geometry()), place_(array.place()) {
+    // PyTorch aborts at any negative stride, even one that leads nowhere.
+    for (size_t axis = 0; axis < geometry_.shape.size(); ++axis) {
+      int64_t& stride = geometry_.strides[axis];
+      if (geometry_.shape[axis] == 1 || array.numel() == 0) stride = std::abs(stride);
+    }
     parcel_.layout = {.data = array.numel() > 0 ? array.bytes() : nullptr,
                       .device_type = place_.is_cpu() ? DeviceType::Cpu : DeviceType::Cuda,
                       .device_index = place_.index,
@@ -176,15 +183,26 @@ Geometry geometry_of(const Layout& layout) {
   return geometry;
 }
 
+// `start` is the lowest address of the host's memory that the geometry reaches.
+Array aligned_copy(const std::byte* start, Geometry geometry, DType dtype) {
+  const Extent extent = geometry.extent();
+  const Array span({extent.high - extent.low + 1}, dtype);
+  std::memcpy(span.bytes(), start, span.numel() * item_size(dtype));
+  geometry.offset = -extent.low;
+  return dense(span.with_geometry(geometry), dtype);
+}
+
 template <class P>
-PyObject* unpack(PyObject* capsule, std::optional<int64_t> device) {
+PyObject* unpack(PyObject* capsule, std::optional<int64_t> device, std::optional<bool> copy,
+                 bool read_only) {
   auto* const parcel = static_cast<P*>(PyCapsule_GetPointer(capsule, P::kFresh));
-  bool read_only = false;
+  bool owes_copy = copy == true;
   if constexpr (std::is_same_v<P, Parcel>) {
     if (parcel->major != P::kMajor) {
       refuse(message("reads version 1 of DLPack, got {}.{}", parcel->major, parcel->minor));
     }
     read_only = (parcel->flags & P::kReadOnly) != 0;
+    owes_copy = owes_copy && (read_only || (parcel->flags & P::kCopied) == 0);
   }
   const Layout& layout = parcel->layout;
   const Place place = place_of(layout);
@@ -203,20 +221,24 @@ PyObject* unpack(PyObject* capsule, std::optional<int64_t> device) {
   } else {
     if (layout.data == nullptr) fail<ValueError>("the capsule has elements, but no memory");
     std::byte* const first = static_cast<std::byte*>(layout.data) + layout.byte_offset;
-    if (reinterpret_cast<uintptr_t>(first) % size != 0) {
-      fail<ValueError>("the elements are not aligned");
-    }
     const Extent extent = geometry.extent();
     std::byte* const start = first + extent.low * size;
-    const size_t bytes = (extent.high - extent.low + 1) * size;
-    Ref<Storage> storage = Lent::find(start, bytes, size, place);
-    if (!storage) {
-      auto owned = std::make_unique<Import<P>>(Import<P>{place});
-      storage = Storage::borrow(start, bytes, Import<P>::end, owned.get(), place);
-      import = owned.release();
+    if (reinterpret_cast<uintptr_t>(first) % size != 0) {
+      if (!place.is_cpu()) fail<ValueError>("the elements are not aligned");
+      if (copy == false) fail<ValueError>("the elements are not aligned; give copy=True");
+      array = aligned_copy(start, std::move(geometry), dtype);
+      owes_copy = false;
+    } else {
+      const size_t bytes = (extent.high - extent.low + 1) * size;
+      Ref<Storage> storage = Lent::find(start, bytes, size, place);
+      if (!storage) {
+        auto owned = std::make_unique<Import<P>>(Import<P>{place});
+        storage = Storage::borrow(start, bytes, Import<P>::end, owned.get(), place);
+        import = owned.release();
+      }
+      geometry.offset = (first - storage->data()) / size;
+      array = Array(std::move(storage), std::move(geometry), dtype, read_only);
     }
-    geometry.offset = (first - storage->data()) / size;
-    array = Array(std::move(storage), std::move(geometry), dtype, read_only);
   }
   check(PyCapsule_SetName(capsule, P::kTaken));
   if (import != nullptr) {
@@ -224,6 +246,7 @@ PyObject* unpack(PyObject* capsule, std::optional<int64_t> device) {
   } else {
     Import<P>::give_back(parcel);
   }
+  if (owes_copy) array = clone(array, dtype, place);
   return to_python(as_constant(Tensor(std::move(array))));
 }
 
@@ -247,11 +270,15 @@ PyObject* to_capsule(PyObject* tensor, PyObject* versioned, PyObject* copied, Py
   return pack<LegacyParcel>(array, element, false);
 }
 
-PyObject* from_capsule(PyObject* capsule, PyObject* device) {
+PyObject* from_capsule(PyObject* capsule, PyObject* device, PyObject* copy,
+                       PyObject* legacy_is_read_only) {
+  const auto copies = read<std::optional<bool>>(copy, "copy");
+  const bool read_only = read<bool>(legacy_is_read_only, "legacy_is_read_only");
   const auto required = read<std::optional<int64_t>>(device, "device");
   const auto is_named = [&](const char* name) { return PyCapsule_IsValid(capsule, name) != 0; };
-  if (is_named(Parcel::kFresh)) return unpack<Parcel>(capsule, required);
-  if (is_named(LegacyParcel::kFresh)) return unpack<LegacyParcel>(capsule, required);
+  if (is_named(Parcel::kFresh)) return unpack<Parcel>(capsule, required, copies, false);
+  if (is_named(LegacyParcel::kFresh))
+    return unpack<LegacyParcel>(capsule, required, copies, read_only);
   if (is_named(Parcel::kTaken) || is_named(LegacyParcel::kTaken)) {
     fail<ValueError>("the capsule has been used; each can be used only once");
   }

@@ -9,6 +9,9 @@ namespace gs::python {
 // It does not wait for the tensor's device.
 PyObject* to_capsule(PyObject* tensor, PyObject* versioned, PyObject* copied, PyObject* as_bits);
 // Refuses memory that is not on `device`, unless that is None. A refused capsule stays unused.
-PyObject* from_capsule(PyObject* capsule, PyObject* device);
+// With a `copy` of None it copies only unaligned elements. A capsule from before DLPack 1.0 cannot
+// say whether its memory may be written to, so `legacy_is_read_only` does.
+PyObject* from_capsule(PyObject* capsule, PyObject* device, PyObject* copy,
+                       PyObject* legacy_is_read_only);
 
 }  // namespace gs::python

@@ -2,7 +2,9 @@
 
 import ctypes
 import gc
+import sys
 import threading
+import types
 import weakref
 
 import numpy as np
@@ -192,6 +194,92 @@ def test_a_copy_is_made_and_flagged_only_on_request():
     x += 1
     assert own.tolist() == gs.from_dlpack(copied).tolist() == [1, 1]
     assert x.__dlpack_device__() == (1, 0)
+
+
+def unaligned(index):
+    array = np.frombuffer(bytearray(97), "float64", offset=1).reshape(3, 4)
+    array[...] = np.arange(12).reshape(3, 4)
+    return array[index]
+
+
+@every_source
+@pytest.mark.parametrize("index", LAYOUTS[:4], ids=str)
+def test_unaligned_elements_are_copied(offer, index):
+    array = unaligned(index)
+    x = gs.from_dlpack(offer(array), copy=True)
+    x += 1
+    np.testing.assert_array_equal(x.numpy(), array + 1, strict=True)
+    with pytest.raises(ValueError, match="not aligned"):
+        gs.from_dlpack(offer(array), copy=False)
+
+
+@pytest.mark.parametrize("offer", [np.asarray, Foreign, Legacy])
+def test_an_object_is_copied_unasked_if_it_cannot_be_shared(offer):
+    assert gs.from_dlpack(offer(unaligned(1))).tolist() == [4, 5, 6, 7]
+
+
+@every_source
+def test_a_copy_is_the_tensors_own_whatever_the_producer_does(offer):
+    array = np.ones(2)
+    gs.from_dlpack(offer(array), copy=True).add_(1)
+    assert array.tolist() == [1, 1]
+
+
+class OnAnotherDevice(Foreign):
+    """Its memory is on a device that gradsmith lacks, unless it is asked for the CPU."""
+
+    def __dlpack__(self, *, stream=None, max_version=None, dl_device=None, copy=None):
+        if dl_device is not None and copy is False:
+            raise BufferError("it has to be copied")
+        capsule = versioned(self.source, copy=True)
+        parcel_in(capsule).device_type = 1 if dl_device == (1, 0) else 10
+        return capsule
+
+
+def test_the_producer_is_asked_for_the_device():
+    source = OnAnotherDevice(np.arange(2))
+    assert gs.from_dlpack(source, device="cpu").tolist() == [0, 1]
+    with pytest.raises(BufferError, match="has to be copied"):
+        gs.from_dlpack(source, device="cpu", copy=False)
+    with pytest.raises(BufferError, match="device type 10"):
+        gs.from_dlpack(source)
+
+
+class Immutable(Foreign):
+    """As JAX does, it takes the arguments of DLPack 1.0 and gives the older kind of capsule."""
+
+    def __dlpack__(self, **options):
+        return self.source.__dlpack__()
+
+
+def test_memory_is_read_only_if_its_producer_declines_to_say():
+    array = np.ones(2)
+    x = gs.from_dlpack(Immutable(array))
+    assert x.data_ptr() == array.ctypes.data
+    with pytest.raises(ValueError, match="read-only"):
+        x += 1
+    assert gs.from_dlpack(Immutable(array), copy=True).add_(1).tolist() == [2, 2]
+    assert array.tolist() == [1, 1]
+
+
+def test_a_consumer_that_asks_as_pytorch_does_gets_no_negative_stride():
+    x = gs.arange(6.0).reshape([2, 3])
+    for view, flags in ((x[::-1], 2), (x[:, ::-2], 2), (x[:1][::-1], 0), (x[::-1, :0], 0)):
+        parcel = parcel_in(capsule := versioned(view))
+        assert min(parcel.strides[:2]) >= 0 and parcel.flags == flags
+        assert gs.from_dlpack(capsule).tolist() == view.tolist()
+    with pytest.raises(BufferError, match=r"negative strides.*clone"):
+        versioned(x[::-1], copy=False)
+
+
+def test_beside_pytorch_an_old_capsule_has_no_negative_stride(monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", types.ModuleType("torch"))
+    view = gs.arange(3.0)[::-1]
+    for export in (gs.to_dlpack, gs.Tensor.__dlpack__):
+        with pytest.raises(BufferError, match=r"negative strides.*clone"):
+            export(view)
+    assert np.from_dlpack(view).ctypes.data == view.data_ptr()
+    assert gs.from_dlpack(view, device="cpu", copy=False).data_ptr() == view.data_ptr()
 
 
 def test_the_consumers_version_chooses_the_capsule():
