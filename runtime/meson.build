@@ -91,6 +91,7 @@ python_sources = files(
   'python/arguments.cpp',
   'python/callbacks.cpp',
   'python/collectives.cpp',
+  'python/cut_gradients.cpp',
   'python/devices.cpp',
   'python/distributed.cpp',
   'python/dlpack.cpp',

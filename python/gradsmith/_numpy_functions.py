@@ -1,25 +1,91 @@
-"""Lets NumPy's functions take tensors, as arrays of their values.
+"""Lets NumPy's functions take tensors, as arrays of their values, unless that drops a gradient.
 
 Left alone, `numpy.mean(x)` and its kind would call the tensor's own method with NumPy's arguments.
+
+`x.sum() + numpy.sum(x * x)` would get only a part of its gradient. So a function that makes floats
+from a tensor that needs a gradient raises. NumPy meets a tensor in three ways, and each has a hook:
+
+    numpy.sum(x)        a function that dispatches     `__array_function__`
+    numpy.exp(x)        a ufunc                        `__array_wrap__`
+    numpy.sum([x, y])   a conversion inside NumPy      `__array__`, which calls `check_conversion`
+
+`__array_ufunc__` would take over `array + x` and `array += x` too, and could not tell them from
+`numpy.add`. They come to the tensor's own operators by `__array_priority__`.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+import sys
+from collections import deque
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from types import FrameType
 from typing import Any
 
 from . import _C
 from ._C import Tensor
 
+# Their floats are flat between steps, describe the bins of counts, or are an explicit copy.
+_WITHOUT_GRADIENT = frozenset(
+    {
+        *("around", "ceil", "fix", "floor", "floor_divide", "rint", "round", "sign", "trunc"),
+        *("array", "asanyarray", "asarray", "copy", "require"),
+        *("histogram", "histogram2d", "histogram_bin_edges", "histogramdd"),
+    }
+)
+# A conversion does not see the result, so it has to know which functions make no floats.
+_WITHOUT_FLOATS = frozenset(
+    {
+        *("all", "allclose", "any", "array_equal", "array_equiv", "isclose", "isin"),
+        *("argmax", "argmin", "argpartition", "argsort", "nanargmax", "nanargmin"),
+        *("argwhere", "count_nonzero", "digitize", "flatnonzero", "nonzero", "searchsorted"),
+        *("iscomplexobj", "isrealobj", "ndim", "shape", "size", "ones_like", "zeros_like"),
+        *("save", "savetxt", "savez", "savez_compressed"),
+    }
+)
+# What these compute ends in a picture or an assertion.
+_ONLY_LOOKING = ("matplotlib.", "mpl_toolkits.", "numpy.testing.")
 
-def _values(argument: Any) -> Any:
+
+def _module_of(frame: FrameType) -> str:
+    return f"{frame.f_globals.get('__name__')}."
+
+
+def _is_inside_numpy(frame: FrameType) -> bool:
+    module = _module_of(frame)
+    return module.startswith(("numpy.", f"{__name__}.")) and not module.startswith(_ONLY_LOOKING)
+
+
+def _refuse(name: str, tensors: Iterable[Tensor]) -> None:
+    """Raises if a gradient would be lost. After a TypeError NumPy would call a hook again."""
+    if name in _WITHOUT_GRADIENT or not any(each._has_gradient_to_lose() for each in tensors):
+        return
+    caller = sys._getframe()
+    while _is_inside_numpy(caller) and caller.f_back is not None:
+        caller = caller.f_back
+    if not _module_of(caller).startswith(_ONLY_LOOKING):
+        raise RuntimeError(
+            f"{name}: got a tensor that needs a gradient, which cannot pass through NumPy; "
+            "use gradsmith's ops, or give it x.detach() or x.numpy() for the values alone"
+        )
+
+
+def _has_floats(result: Any) -> bool:
+    if isinstance(result, list | tuple):
+        return any(map(_has_floats, result))
+    name = result.dtype.name if hasattr(result, "dtype") else type(result).__name__
+    return "float" in name or "complex" in name
+
+
+def _values(argument: Any, found: list[Tensor]) -> Any:
     """The copies are read-only, since a write such as that to `out=` would be lost."""
     if isinstance(argument, Tensor):
+        found.append(argument)
         array = argument.__array__()
         array.flags.writeable = False
         return array
-    if type(argument) in (list, tuple):
-        return type(argument)(map(_values, argument))
+    if isinstance(argument, list | tuple | deque):
+        items = [_values(each, found) for each in argument]
+        return tuple(items) if isinstance(argument, tuple) else items
     return argument
 
 
@@ -32,11 +98,46 @@ def _array_function(
 ) -> Any:
     import numpy
 
+    found: list[Tensor] = []
+    arrays = _values(list(args), found)
+    options = {key: _values(each, found) for key, each in kwargs.items()}
+    if function.__name__.endswith("_like"):
+        del found[:1]  # It gives only its shape and dtype.
     # Without its dispatch, or a tensor in some other container would lead back here.
-    plain = getattr(function, "__wrapped__", function)
-    result = plain(*map(_values, args), **{key: _values(each) for key, each in kwargs.items()})
+    result = getattr(function, "__wrapped__", function)(*arrays, **options)
+    if _has_floats(result):
+        _refuse(function.__name__, found)
     is_frozen = isinstance(result, numpy.ndarray) and not result.flags.writeable
     return result.copy() if is_frozen else result
 
 
+def _array_wrap(
+    self: Tensor,
+    array: Any,
+    context: tuple[Any, Sequence[Any], int] | None = None,
+    return_scalar: bool = False,
+) -> Any:
+    """Gets the result of a ufunc. One of its methods, such as `reduce`, gives no context."""
+    name, operands = ("ufunc", [self]) if context is None else (context[0].__name__, context[1])
+    if _has_floats(array):
+        _refuse(name, [each for each in operands if isinstance(each, Tensor)])
+    # The tensor's priority has passed over the others, such as a masked array.
+    others = [x for x in operands if hasattr(x, "__array_wrap__") and not isinstance(x, Tensor)]
+    heir = max(others, key=lambda each: getattr(each, "__array_priority__", 0), default=None)
+    if context is not None and heir is not None and getattr(heir, "__array_priority__", 0) > 0:
+        context = context[0], _values(tuple(operands), []), context[2]
+        return heir.__array_wrap__(array, context, return_scalar)
+    return array[()] if return_scalar else array
+
+
+def check_conversion(tensor: Tensor) -> None:
+    """`numpy.asarray(x)` asks for the values alone. A conversion inside a function does not."""
+    name, frame = None, sys._getframe().f_back
+    while frame is not None and _module_of(frame).startswith("numpy.") and _is_inside_numpy(frame):
+        name, frame = frame.f_code.co_qualname, frame.f_back
+    if name is not None and name not in _WITHOUT_FLOATS:
+        _refuse(name, [tensor])
+
+
 _C._add_member("__array_function__", _array_function)
+_C._add_member("__array_wrap__", _array_wrap)

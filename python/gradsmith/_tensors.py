@@ -23,7 +23,8 @@ def to_tensor(
     """Copies a number, an array, a tensor or nested lists of them into a tensor with no history.
 
     Arrays and tensors keep their dtype. Python's floats take the default dtype, and its ints int64.
-    With no place, it goes to that of `set_device`.
+    A pandas Series, a PIL image and the like count as arrays. With no place, it goes to that of
+    `set_device`. A list of tensors that need a gradient is refused: `stack` or `detach` them.
     """
     if place is None and isinstance(data, Tensor):
         place = from_device(_get_device())

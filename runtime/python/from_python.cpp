@@ -9,6 +9,7 @@
 #include "runtime/core/interceptor.h"
 #include "runtime/core/message.h"
 #include "runtime/core/numbers.h"
+#include "runtime/python/cut_gradients.h"
 #include "runtime/python/distributed.h"
 #include "runtime/python/errors.h"
 #include "runtime/python/library_ops.h"
@@ -34,6 +35,11 @@ class Collector {
   bool is_blank() const { return numbers_.empty() && arrays_.empty(); }
 
   bool needs_gradient() const { return needs_gradient_; }
+  bool would_lose_gradient() const {
+    return needs_gradient_ && std::ranges::any_of(live_, [](const auto& each) {
+             return is_tensor(each.second.get()) && has_gradient_to_lose(unwrap(each.second.get()));
+           });
+  }
 
   Tensor build(std::optional<DType> wanted, Place place) const {
     Array all = from_numbers(numbers_, shape_, wanted ? wanted : common_dtype());
@@ -129,6 +135,8 @@ class Collector {
       meet_end(depth);
       numbers_.push_back(*number);
       kind_ = std::max(kind_, number->kind());
+    } else if (const Object offered = array_offered_by(data); offered.get() != nullptr) {
+      add_array(copy_from_numpy(offered.get(), cast_to_), depth);
     } else {
       fail<TypeError>("the data must be numbers, arrays, tensors or lists of them, got {}",
                       describe(data));
@@ -163,7 +171,20 @@ Tensor copy_of_tensor(const Tensor& x, std::optional<DType> wanted, std::optiona
 Tensor copy_from_python(PyObject* data, std::optional<DType> dtype, std::optional<Place> place) {
   if (is_tensor(data)) return copy_of_tensor(unwrap(data), dtype, place);
   const Place home = place.value_or(default_place());
-  if (!is_numpy_array(data)) return as_constant(Collector(data, dtype).build(dtype, home));
+  if (!is_numpy_array(data)) {
+    const bool is_plain =
+        is_plain_sequence(data) || PyFloat_Check(data) || PyLong_Check(data) || is_size(data);
+    if (const Object offered = is_plain ? Object() : array_offered_by(data); offered.get()) {
+      return copy_from_python(offered.get(), dtype, place);
+    }
+    const Collector collector(data, dtype);
+    if (is_float(dtype.value_or(DType::Float32)) && collector.would_lose_gradient()) {
+      fail<RuntimeError>(
+          "a tensor in the list needs a gradient, which the copy would drop; use stack to pass "
+          "it on, or detach() the tensor for its values alone");
+    }
+    return as_constant(collector.build(dtype, home));
+  }
   const Array array = copy_from_numpy(data);
   return as_constant(Tensor(placed_on(dense(array, dtype.value_or(array.dtype())), home)));
 }

@@ -10,6 +10,7 @@ namespace gs::python {
 
 // Always new memory. With no dtype, arrays and tensors keep theirs and numbers take the default.
 // With no place, a tensor keeps its own and all else goes to the default one.
+// It refuses a list that holds a tensor whose gradient would be lost.
 Tensor copy_from_python(PyObject* data, std::optional<DType> dtype, std::optional<Place> place);
 
 // The same for an index: integers of any dtype, and a list without elements, give int64.

@@ -65,6 +65,18 @@ bool is_numpy_scalar(PyObject* object) {
   return numpy_is_loaded() && PyObject_TypeCheck(object, numpy.scalar) != 0;
 }
 
+Object array_offered_by(PyObject* object) {
+  if (is_numpy_array(object) || is_numpy_scalar(object) || PyBytes_Check(object)) return {};
+  const bool offers =
+      PyObject_CheckBuffer(object) != 0 || PyObject_HasAttrString(object, "__array__") != 0 ||
+      // On the type too, since a property may be slow, or raise an error to pass on.
+      PyObject_HasAttrString(reinterpret_cast<PyObject*>(Py_TYPE(object)), "__array_interface__") !=
+          0 ||
+      PyObject_HasAttrString(object, "__array_interface__") != 0;
+  if (!offers) return {};
+  return Object(PyObject_CallOneArg(import("numpy").attribute("asarray").get(), object));
+}
+
 Array copy_from_numpy(PyObject* object, std::optional<DType> cast_to) {
   Object source = Object::share(object).attribute("dtype");
   PyObject* known = PyDict_GetItem(numpy.known_dtypes, source.get());

@@ -10,6 +10,7 @@
 #include "runtime/core/message.h"
 #include "runtime/core/numbers.h"
 #include "runtime/python/callbacks.h"
+#include "runtime/python/cut_gradients.h"
 #include "runtime/python/devices.h"
 #include "runtime/python/distributed.h"
 #include "runtime/python/errors.h"
@@ -245,6 +246,7 @@ Scalar leaf_flag(const Tensor& x) { return guarded_flag(x, "is_leaf", is_leaf(x)
 Scalar contiguous_flag(const Tensor& x) {
   return guarded_flag(x, "is_contiguous", x.is_contiguous());
 }
+Scalar gradient_flag(const Tensor& x) { return has_gradient_to_lose(x); }
 // Above an array's, so that `array + tensor` comes to the tensor and keeps the gradient.
 Scalar array_priority(const Tensor& /*x*/) { return 100; }
 
@@ -305,6 +307,8 @@ auto methods = std::to_array<PyMethodDef>({
      "`to` a GPU: by default the one that it is on, else the default place, else the first."},
     {"cpu", as_method(moving_method<kCpu>), kKeywords, "cpu($self, /)\n--\n\n`to` the CPU."},
     {"numpy", to_numpy, METH_NOARGS, "numpy($self, /)\n--\n\nA copy as a NumPy array."},
+    {"to_numpy", to_numpy, METH_NOARGS,
+     "to_numpy($self, /)\n--\n\nThe same as `numpy`, under the name that matplotlib looks for."},
     {"tolist", to_list, METH_NOARGS, "tolist($self, /)\n--\n\nThe values as nested lists."},
     {"item", to_item, METH_VARARGS,
      "item($self, /, *index)\n--\n\n"
@@ -315,6 +319,7 @@ auto methods = std::to_array<PyMethodDef>({
     {"dim", get<ndim_of, PyObject>, METH_NOARGS, "dim($self, /)\n--\n\nThe same as `ndim`."},
     {"is_contiguous", get<contiguous_flag, PyObject>, METH_NOARGS,
      "is_contiguous($self, /)\n--\n\nWhether the elements lie densely, in row-major order."},
+    {"_has_gradient_to_lose", get<gradient_flag, PyObject>, METH_NOARGS},
     {"__array__", as_method(as_array), kKeywords},
     {"__format__", format, METH_O},
     {},

@@ -59,6 +59,10 @@ PyObject* as_array(PyObject* self, PyObject* args, PyObject* keywords) {
       const Object share = import("gradsmith._dlpack").attribute("shared_array");
       return PyObject_CallFunctionObjArgs(share.get(), self, dtype, nullptr);
     }
+    if (should_record(unwrap(self))) {
+      const Object checker = import("gradsmith._numpy_functions").attribute("check_conversion");
+      const Object none(PyObject_CallOneArg(checker.get(), self));
+    }
     when_ready(unwrap(self), true);
     Object array(to_numpy(self, nullptr));
     return dtype == Py_None ? array.release()

@@ -1,5 +1,6 @@
 """Data into tensors, and tensors into arrays and Python numbers."""
 
+import array as arrays
 import collections
 import operator
 
@@ -64,6 +65,37 @@ def test_any_array_layout_is_read_by_value(array):
     assert gs.to_tensor(array).tolist() == array.tolist()
 
 
+class Series:
+    """Offers its values as pandas, PyTorch and JAX do."""
+
+    def __init__(self, values):
+        self._values = values
+
+    def __array__(self, dtype=None, copy=None):
+        return self._values
+
+
+def test_what_offers_an_array_is_read_as_that_array():
+    values = np.array([1700000001.0, 2.5])
+    for data in (Series(values), arrays.array("d", values), memoryview(values)):
+        assert_array_equal(gs.to_tensor(data).numpy(), values, strict=True)
+        assert_array_equal(gs.to_tensor([data, data]).numpy(), np.stack([values] * 2), strict=True)
+        assert gs.to_tensor(data, "int64").tolist() == [1700000001, 2]
+    x = gs.zeros([2, 2], "float64")
+    x[1] = Series(values)
+    assert x.tolist() == [[0, 0], values.tolist()]
+    with pytest.raises(TypeError, match=r"to_tensor: .*dtype"):
+        gs.to_tensor(Series(np.array(["a"], object)))
+
+
+@pytest.mark.parametrize("mode", ["1", "L", "RGB", "F"])
+def test_an_image_is_read_as_its_array(mode):
+    pixels = np.arange(0, 180, 10, dtype="uint8").reshape(2, 3, 3)
+    image = pytest.importorskip("PIL.Image").fromarray(pixels).convert(mode)
+    assert gs.to_tensor(image).tolist() == np.asarray(image).tolist()
+    assert gs.to_tensor(image).dtype == np.asarray(image).dtype
+
+
 def test_a_bool_array_with_odd_bytes_counts_each_once():
     assert gs.to_tensor(np.array([0, 2, 255], "uint8").view(bool)).sum().item() == 2
 
@@ -87,9 +119,9 @@ def test_conversions_copy_in_both_directions():
     "function",
     [np.mean, np.sum, np.max, np.std, np.all, np.argmax, np.cumsum, np.round, np.squeeze, np.stack],
 )
-def test_a_numpy_function_takes_the_values(function, leaf):
+def test_a_numpy_function_takes_the_values(function):
     values = np.array([[1.25, 2, 4]])
-    found = function(leaf(values))
+    found = function(gs.to_tensor(values))
     assert_array_equal(found, function(values), strict=True)
     assert np.isscalar(found) or found.flags.writeable
 
