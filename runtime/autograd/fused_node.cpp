@@ -15,13 +15,18 @@ void FusedNode::run(const ElementwiseKernel& kernel, Gradients& grads,
                     std::initializer_list<size_t> results) const {
   const Dims& shape = outputs()[0].shape;
   const Place place = outputs()[0].place;
+  const DType compute = compute_dtype(dtype_);
+  const int64_t numel = numel_of(shape);
   SmallVector<Tensor, 4> gradients;
   SmallVector<const Array*, 4> destinations;
   bool wanted = false;
   for (const size_t input : results) {
     if (grads.wants(input)) {
+      // Terms that the engine will add up may not fit a narrow float, although their sum does.
+      const bool is_final = dtype_ == compute || numel_of(grads.input_shape(input)) == numel;
       destinations.push_back(
-          &gradients.emplace_back(Tensor::allocate(shape, dtype_, place)).array());
+          &gradients.emplace_back(Tensor::allocate(shape, is_final ? dtype_ : compute, place))
+               .array());
       wanted = true;
     } else {
       gradients.emplace_back();
@@ -29,9 +34,9 @@ void FusedNode::run(const ElementwiseKernel& kernel, Gradients& grads,
     }
   }
   if (!wanted) return;
-  launch_elementwise(kernel, place,
-                     {compute_dtype(dtype_), &shape, numel_of(shape), sources,
-                      std::span(destinations.data(), destinations.size())});
+  launch_elementwise(
+      kernel, place,
+      {compute, &shape, numel, sources, std::span(destinations.data(), destinations.size())});
   Tensor* gradient = gradients.begin();
   for (const size_t input : results) grads.give(input, std::move(*gradient++));
 }
