@@ -21,6 +21,7 @@ from pathlib import Path
 from .. import _C
 from . import installation
 from .binaries import Manifest
+from .dependencies import LINKED, Dependencies
 from .project import Project
 from .toolchain import Toolchain
 
@@ -47,12 +48,10 @@ def _cuda_rules(project: Project) -> list[str]:
     """nvcc links this module too, which gives it the CUDA runtime."""
     common = [*installation.flags().nvcc, "-std=c++20", "-O2", "-DNDEBUG", "-Xcompiler=-fPIC"]
     includes = [each.replace("-isystem", "-I") for each in _INCLUDES]
-    units = ["kernels.cu", *(f"source_{i}.cu" for i in range(len(project.cuda_sources)))]
-    # The .cpp files may hold kernels that serve every device, or what the .cu files call.
-    units += [f"source_{i}.cpp" for i in range(len(project.cpp_sources))]
     lines = ["nvcc = find_program('nvcc')", "objects = []"]
-    for unit in units:
-        own = [f"-I../beside_{unit}"] * unit.startswith("source")
+    # The .cpp files may hold kernels that serve every device, or what the .cu files call.
+    for unit in ("kernels.cu", *project.units):
+        own = [f"-I../beside_{unit}", "-MD", "-MF", f"{unit}.d"] * (unit in project.units)
         command = _list([*common, *includes, *own, "-c", "@INPUT@", "-o", "@OUTPUT@"])
         rule = f"input: '{unit}', output: '{unit}.o', command: [nvcc, {command}]"
         lines.append(f"objects += custom_target({rule})")
@@ -82,9 +81,10 @@ def _description(project: Project, toolchain: Toolchain) -> str:
         for unit in (f"source_{i}.cpp" for i in range(len(project.cpp_sources))):
             own = _list([*args, f"-iquote../beside_{unit}"])
             lines.append(f"parts += static_library('{isa}_{unit}', '{unit}', cpp_args: {own})")
+        listing = [f"-Wl,--dependency-file={isa}.{LINKED}"] * bool(project.units)
         lines.append(
             f"shared_module('{isa}', 'kernels.cpp', name_prefix: '', cpp_args: {_list(args)}, "
-            f"link_whole: parts, link_args: {_list(link)})"
+            f"link_whole: parts, link_args: {_list([*link, *listing])})"
         )
     return "\n".join([*lines, *(_cuda_rules(project) if toolchain.nvcc else ()), ""])
 
@@ -112,9 +112,8 @@ def _lay_out(project: Project, toolchain: Toolchain, work: Path) -> None:
     links = {name: installation.PACKAGE / name for name in ("include", "third_party")}
     for name, target in {**links, **_LIBRARIES, "python": _python_headers()}.items():
         (work / name).symlink_to(target)
-    for suffix, sources in (("cpp", project.cpp_sources), ("cu", project.cuda_sources)):
-        for index, source in enumerate(sources):
-            _copy_source(source, work / f"source_{index}.{suffix}")
+    for unit, source in project.units.items():
+        _copy_source(source, work / unit)
     for unit, parts in _UNITS.items():
         (work / unit).write_text("".join(f'#include "code/{part}"\n' for part in parts))
     (work / "code").mkdir()
@@ -166,7 +165,7 @@ def _generate(project: Project, label: str, folder: Path) -> list[str]:
     return write_code(compile_project(project, label), folder)
 
 
-def build(project: Project, toolchain: Toolchain, label: str, out: Path) -> None:
+def build(project: Project, toolchain: Toolchain, label: str, out: Path) -> Dependencies:
     """Fills the empty folder `out` with the binaries, their manifest and their type stubs."""
     # Ninja cannot spell every path, and the system's temporary folder may not run programs.
     is_plain = re.fullmatch(r"[\w ./+-]*", str(out.absolute()))
@@ -188,8 +187,9 @@ def build(project: Project, toolchain: Toolchain, label: str, out: Path) -> None
             f"{project.registry} did not compile; correct what the compiler says, and load it again"
         )
         jobs = str(len(os.sched_getaffinity(0)))
-        _run([_ninja(), "-C", "build", "-j", jobs], work, toolchain, failure)
+        _run([_ninja(), "-C", "build", "-j", jobs, "-d", "keepdepfile"], work, toolchain, failure)
         devices = [*toolchain.instruction_sets, *["cuda"] * bool(toolchain.nvcc)]
         binaries = {device: work / "build" / f"{device}.so" for device in devices}
         Manifest.write(out, label, names, binaries)
         shutil.copyfile(work / "code" / "_op_stubs.pyi", out / "__init__.pyi")
+        return Dependencies.of_build(project, work)

@@ -2,6 +2,9 @@
 
 An entry appears whole, by a rename, and is checked each time that it is read. So its lock only
 saves work, and a process may be killed at any point.
+
+Which headers a build reads is known only afterwards. So a key may have several entries, whose
+labels start with it, and the one that serves is the one whose dependencies are unchanged.
 """
 
 from __future__ import annotations
@@ -13,15 +16,18 @@ import tempfile
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
-from types import ModuleType
 
+from .. import _C
 from . import installation
 from .binaries import Manifest, fill
+from .dependencies import Dependencies
+from .module import OpsModule, Origin, make_picklable
 from .project import Project
 from .toolchain import Toolchain
 
-_modules: dict[tuple[str, str], ModuleType] = {}  # By label and name.
+_modules: dict[tuple[str, str], tuple[OpsModule, Dependencies]] = {}  # By label and name.
 
 
 def folder() -> Path:
@@ -31,24 +37,47 @@ def folder() -> Path:
     return Path(caches, "gradsmith").absolute()
 
 
-def label_of(project: Project, toolchain: Toolchain) -> str:
+def key_of(project: Project, toolchain: Toolchain) -> str:
+    """Of all that decides the binary, and is known before a compiler has run."""
     parts = [*installation.interface().values(), installation.generator_digest()]
     return "user_" + installation.digest([*parts, toolchain.digest(), project.digest()])[:24]
 
 
-def build_into(out: Path, project: Project, toolchain: Toolchain, label: str) -> None:
+def build_into(out: Path, project: Project, toolchain: Toolchain, key: str) -> Dependencies:
     from .build import build
 
-    build(project, toolchain, label, out)
-    if label_of(project, toolchain) != label:
+    # The label is compiled in, and builds of one key that read other headers must not share it.
+    label = key + os.urandom(6).hex() * bool(project.units)
+    dependencies = build(project, toolchain, label, out)
+    if key_of(project, toolchain) != key:
         raise RuntimeError("load_ops: a file changed while it was being built; load it again")
+    return dependencies
 
 
-def _read(entry: Path) -> Manifest | None:
-    try:
-        return Manifest.read(entry)
-    except ImportError:
+@dataclass(frozen=True)
+class _Entry:
+    folder: Path
+    manifest: Manifest
+    dependencies: Dependencies
+
+    @staticmethod
+    def read(folder: Path) -> _Entry | None:
+        with suppress(ImportError):
+            if dependencies := Dependencies.read(folder):
+                return _Entry(folder, Manifest.read(folder), dependencies)
         return None
+
+    @staticmethod
+    def find(key: str, project: Project) -> _Entry | None:
+        folders = (each for each in folder().glob(f"{key}*") if not each.suffix)
+        entries = filter(None, map(_Entry.read, folders))
+        return next((each for each in entries if each.dependencies.are_unchanged(project)), None)
+
+    @staticmethod
+    def build(folder: Path, project: Project, toolchain: Toolchain, key: str) -> _Entry:
+        dependencies = build_into(folder, project, toolchain, key)
+        dependencies.write(folder)
+        return _Entry(folder, Manifest.read(folder), dependencies)
 
 
 @contextmanager
@@ -68,44 +97,74 @@ def _turn_to_build(entry: Path) -> Iterator[None]:
         os.close(descriptor)
 
 
-def _stored(entry: Path, project: Project, toolchain: Toolchain) -> Manifest:
+def _stored(key: str, project: Project, toolchain: Toolchain) -> _Entry:
     """Raises OSError if the cache cannot be written."""
-    entry.parent.mkdir(parents=True, exist_ok=True)
-    with _turn_to_build(entry):
-        if manifest := _read(entry):
-            return manifest
-        partial = entry.with_suffix(f".partial-{os.urandom(6).hex()}")
+    folder().mkdir(parents=True, exist_ok=True)
+    with _turn_to_build(folder() / key):
+        if entry := _Entry.find(key, project):
+            return entry
+        partial = folder() / f"{key}.partial-{os.urandom(6).hex()}"
         partial.mkdir()
         try:
-            build_into(partial, project, toolchain, entry.name)
-            if manifest := _read(entry):
-                return manifest
-            shutil.rmtree(entry, ignore_errors=True)
-            partial.rename(entry)
+            built = _Entry.build(partial, project, toolchain, key)
+            if entry := _Entry.find(key, project):
+                return entry
+            final = folder() / built.manifest.label
+            shutil.rmtree(final, ignore_errors=True)
+            return replace(built, folder=partial.rename(final))
         finally:
             shutil.rmtree(partial, ignore_errors=True)
-        return Manifest.read(entry)
 
 
-def load(project: Project, toolchain: Toolchain) -> ModuleType:
-    label = label_of(project, toolchain)
-    if known := _modules.get((label, project.name)):
-        return known
-    module = ModuleType(project.name, f"The ops of {project.registry}.")
-    gpu, entry = toolchain.nvcc is not None, folder() / label
+def _opened(entry: _Entry, origin: Origin) -> OpsModule:
+    project = origin.project
+    if (origin.label, project.name) not in _modules:
+        module = OpsModule(project.name, f"The ops of {project.registry}.")
+        fill(module, entry.folder, entry.manifest, gpu=origin.gpu)
+        make_picklable(module, origin)
+        _modules.setdefault((origin.label, project.name), (module, entry.dependencies))
+    return _modules[origin.label, project.name][0]
+
+
+def load(project: Project, toolchain: Toolchain) -> OpsModule:
+    digest, key = project.digest(), key_of(project, toolchain)
+    for (label, name), (module, dependencies) in list(_modules.items()):
+        if label.startswith(key) and name == project.name and dependencies.are_unchanged(project):
+            return module
+
+    def opened(entry: _Entry) -> OpsModule:
+        gpu = toolchain.nvcc is not None
+        return _opened(entry, Origin(project.absolute(), digest, entry.manifest.label, gpu))
+
     try:
-        manifest = _read(entry) or _stored(entry, project, toolchain)
+        entry = _Entry.find(key, project) or _stored(key, project, toolchain)
     except OSError as error:
         warnings.warn(
-            f"load_ops: cannot write to the cache {entry.parent} ({error.strerror}), so every "
+            f"load_ops: cannot write to the cache {folder()} ({error.strerror}), so every "
             f"process will build {project.registry} again; set GRADSMITH_CACHE_DIR to a folder "
             "that you can write to",
             RuntimeWarning,
             stacklevel=3,
         )
         with tempfile.TemporaryDirectory(prefix="gradsmith-") as name:
-            build_into(Path(name), project, toolchain, label)
-            fill(module, Path(name), Manifest.read(Path(name)), gpu=gpu)
-    else:
-        fill(module, entry, manifest, gpu=gpu)
-    return _modules.setdefault((label, project.name), module)
+            return opened(_Entry.build(Path(name), project, toolchain, key))
+    return opened(entry)
+
+
+def restore(origin: Origin) -> OpsModule:
+    """Unpickles a module. It has the ops that were pickled, whatever their files say by now."""
+    project = origin.project
+    if known := _modules.get((origin.label, project.name)):
+        return known[0]
+    entry = _Entry.read(folder() / origin.label)
+    fits = installation.can_use_gpu() or not origin.gpu
+    if entry and fits and _C._active_isa() in entry.manifest.digests:
+        return _opened(entry, origin)
+    project = Project.of(project.registry, project.sources)
+    if project.digest() != origin.digest:
+        raise ValueError(
+            f"load_ops: {project.registry} or one of its sources has changed since this op was "
+            "pickled, and the cache no longer has that version; put the files back, or pickle "
+            "the op again"
+        )
+    return load(project, Toolchain.find(gpu=None if origin.gpu else False))

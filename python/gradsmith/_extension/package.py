@@ -8,7 +8,7 @@ import shutil
 from pathlib import Path
 
 from .binaries import MANIFEST
-from .cache import build_into, label_of
+from .cache import build_into, key_of
 from .project import Project
 from .toolchain import Toolchain
 
@@ -43,7 +43,7 @@ def write_package(project: Project, toolchain: Toolchain, out: Path) -> None:
     partial = out.with_name(f".{out.name}.{os.urandom(6).hex()}")
     partial.mkdir()
     try:
-        build_into(partial, project, toolchain, label_of(project, toolchain))
+        build_into(partial, project, toolchain, key_of(project, toolchain))
         (partial / "__init__.py").write_text(_INIT)
         _check_replaceable(out)
         out.mkdir(exist_ok=True)

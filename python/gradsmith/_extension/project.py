@@ -57,8 +57,24 @@ class Project:
     def cuda_sources(self) -> list[Path]:
         return [source for source in self.sources if source.suffix == ".cu"]
 
+    @property
+    def units(self) -> dict[str, Path]:
+        """The sources to compile, by the names that a build gives its copies of them."""
+        kinds = (("cpp", self.cpp_sources), ("cu", self.cuda_sources))
+        return {f"source_{i}.{end}": each for end, files in kinds for i, each in enumerate(files)}
+
+    @property
+    def source_folders(self) -> dict[str, Path]:
+        return {unit: source.parent for unit, source in self.units.items()}
+
+    def absolute(self) -> Project:
+        return Project(self.registry.absolute(), tuple(each.absolute() for each in self.sources))
+
     def digest(self) -> str:
-        """Of the files, and of the headers that they include in quotes from their own folders."""
+        """Of the files, and of the headers that they include in quotes from their own folders.
+
+        No list of an earlier build's dependencies can have a header that has been put there since.
+        """
         parts: list[str | bytes] = [self.registry.read_bytes()]
         files, seen = list(self.sources), {source.resolve() for source in self.sources}
         for file in files:

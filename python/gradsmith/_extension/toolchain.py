@@ -3,16 +3,22 @@
 from __future__ import annotations
 
 import os
+import re
 import shlex
 import shutil
 from dataclasses import dataclass
+from pathlib import Path
 
 from .. import _C
 from . import installation
 
 _COMPILERS = ("c++", "g++", "clang++")
-# Meson and nvcc read these.
-_VARIABLES = ("CXXFLAGS", "CPPFLAGS", "LDFLAGS", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS")
+# Meson, the compilers and the linker read these.
+_VARIABLES = (
+    *("CXXFLAGS", "CPPFLAGS", "LDFLAGS", "CXX_LD", "LD_RUN_PATH"),
+    *("CPATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH", "COMPILER_PATH", "GCC_EXEC_PREFIX"),
+    *("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN"),
+)
 _ADVICE = (
     "install g++ 12 or later (on Debian and Ubuntu: apt install g++), or set CXX to a C++20 "
     "compiler. `gradsmith build`, on a machine that has one, makes a package that needs none"
@@ -62,9 +68,24 @@ class Toolchain:
         sets = installation.flags().instruction_sets if for_any_cpu else [_C._active_isa()]
         return Toolchain(_compiler(), _nvcc(gpu), tuple(sets))
 
+    @staticmethod
+    def include_folders() -> list[str]:
+        """Those in which the environment has the compilers look for headers."""
+        flags = " ".join(os.environ.get(name, "") for name in ("CXX", *_VARIABLES))
+        named = re.findall(r"""(?:^|\s)-(?:I|isystem|iquote)\s*("[^"]*"|'[^']*'|\S+)""", flags)
+        paths = os.pathsep.join(
+            os.environ.get(name, "") for name in ("CPATH", "CPLUS_INCLUDE_PATH")
+        )
+        folders = [*(each.strip("\"'") for each in named), *paths.split(os.pathsep)]
+        return list(filter(os.path.isabs, folders))
+
     def digest(self) -> str:
         """A program is known by its file, which an upgrade replaces."""
         parts = [*self.instruction_sets, *(os.environ.get(name, "") for name in _VARIABLES)]
+        # An option such as @flags.txt stands for the options in that file.
+        for word in " ".join([*parts, *self.compiler]).split():
+            if word.startswith("@") and os.path.isfile(word[1:]):
+                parts.append(os.fsdecode(Path(word[1:]).read_bytes()))
         for word in (*self.compiler, self.nvcc or ""):
             if program := shutil.which(word):
                 status = os.stat(program)

@@ -11,7 +11,7 @@ from dataclasses import replace
 import pytest
 
 import gradsmith as gs
-from gradsmith._extension.cache import label_of
+from gradsmith._extension.cache import key_of
 from gradsmith._extension.project import Project
 from gradsmith._extension.toolchain import Toolchain
 
@@ -88,6 +88,52 @@ def test_a_cache_that_cannot_be_written_warns_and_still_loads(write, monkeypatch
     assert ops.f(gs.ones([])).item() == 7
 
 
+KERNEL = """
+    #include <gradsmith/kernel.h>
+    #include <factor.h>
+    #define BESIDE "../offset.h"
+    #include BESIDE
+    extern "C" int linked();
+    namespace user::cpu::kernels {
+    void f(const Array&, const Array& out) { *out.data<float>() = kFactor + kOffset + linked(); }
+    }
+"""
+
+
+def test_a_change_to_any_file_that_the_build_read_builds_again(write, monkeypatch, tmp_path, cache):
+    entry = "- {op: f, args: (Tensor x), infer: same_as(x), kernel: f, backward: none}"
+    path, source = write("project/f.yaml", entry), write("project/src/f.cpp", KERNEL)
+    write("project/offset.h", "constexpr int kOffset = 10;")
+    header = write("my $headers #1/factor.h", "constexpr int kFactor = 2;")
+    code = write("linked.cpp", 'extern "C" int linked() { return 100; }')
+    subprocess.run(["c++", "-fPIC", "-c", code, "-o", tmp_path / "linked.o"], check=True)
+    monkeypatch.setenv("CPATH", f"{tmp_path / 'first'}:{header.parent}")
+    monkeypatch.setenv("LDFLAGS", str(tmp_path / "linked.o"))
+
+    old = gs.load_ops(path, source, gpu=False)
+    header.write_text("constexpr int kFactor = 3;")
+    new = gs.load_ops(path, source, gpu=False)
+    assert (old.f(gs.ones([])).item(), new.f(gs.ones([])).item()) == (112, 113)
+    header.write_text("constexpr int kFactor = 2;")
+    assert gs.load_ops(path, source, gpu=False) is old
+
+    # The key is the content, wherever the project lies.
+    moved, entries = shutil.copytree(path.parent, tmp_path / "moved"), set(cache.iterdir())
+    arguments = (moved / "f.yaml").rename(moved / "g.yaml"), moved / "src/f.cpp"
+    assert gs.load_ops(*arguments, gpu=False).f(gs.ones([])).item() == 112
+    assert set(cache.iterdir()) == entries
+
+    # Each of these asks for a build, which a missing ninja ends at once.
+    monkeypatch.setattr("gradsmith._extension.build._ninja", lambda: "false")
+    for name in ("moved/offset.h", "linked.o", "first/factor.h"):
+        before = (tmp_path / name).read_bytes() if (tmp_path / name).exists() else None
+        file = write(name, "changed")
+        with pytest.raises(RuntimeError, match="cannot set up a build"):
+            gs.load_ops(*arguments, gpu=False)
+        file.unlink() if before is None else file.write_bytes(before)
+        assert gs.load_ops(*arguments, gpu=False).f(gs.ones([])).item() == 112
+
+
 def test_the_key_changes_with_all_that_decides_the_binary(write, monkeypatch):
     path, source = write("f.yaml", ENTRY.format(3)), write("f.cpp", '#include "in/f.h"')
     write("in/f.h", '#include "g.h"')
@@ -95,22 +141,28 @@ def test_the_key_changes_with_all_that_decides_the_binary(write, monkeypatch):
     write("beside.h", "1")
     compiler = write("compiler", "#!/bin/sh\n")
     compiler.chmod(0o755)
-    labels = []
+    keys = []
 
     def note(**changes):
         toolchain = replace(Toolchain.find(gpu=False), **changes)
-        labels.append(label_of(Project.of(path, source), toolchain))
+        keys.append(key_of(Project.of(path, source), toolchain))
 
     note()
     note(instruction_sets=("another",))
     for name, text in (("f.yaml", ENTRY.format(4)), ("beside.h", "2"), ("f.cpp", "")):
         write(name, text)
         note()
-    for name, value in (("CXXFLAGS", "-DX"), ("CXX", compiler), ("CXX", f"{compiler} -O1")):
+    for name, value in (
+        *(("CXXFLAGS", "-DX"), ("CPATH", "/a"), ("CPLUS_INCLUDE_PATH", "/a")),
+        *(("LIBRARY_PATH", "/a"), ("CPPFLAGS", f"@{write('flags.txt', '-DY=1')}")),
+        *(("CXX", compiler), ("CXX", f"{compiler} -O1")),
+    ):
         monkeypatch.setenv(name, str(value))
         note()
+    write("flags.txt", "-DY=2")
+    note()
     write("compiler", "#!/bin/sh\n# Upgraded.\n")
     note()
     monkeypatch.setitem(gs._extension.installation.interface(), "version", "0")
     note()
-    assert len(set(labels)) == len(labels)
+    assert len(set(keys)) == len(keys)

@@ -1,0 +1,53 @@
+"""The module that `load_ops` gives, and how it and its functions are pickled."""
+
+from __future__ import annotations
+
+import copyreg
+from dataclasses import dataclass
+from types import BuiltinFunctionType, ModuleType
+from typing import Any
+
+from .project import Project
+
+_owners: dict[object, OpsModule] = {}  # By function.
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Enough for another process to find the same ops in the cache, or to build them again."""
+
+    project: Project  # With absolute paths.
+    digest: str  # Of its files, as they were.
+    label: str
+    gpu: bool
+
+
+class OpsModule(ModuleType):
+    """Like any module it exists once, so a copy of it is itself."""
+
+    __origin__: Origin
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from .cache import restore
+
+        return restore, (self.__origin__,)
+
+    def __copy__(self) -> OpsModule:
+        return self
+
+    def __deepcopy__(self, memo: object) -> OpsModule:
+        return self
+
+
+def _reduce_function(function: BuiltinFunctionType) -> str | tuple[Any, ...]:
+    if module := _owners.get(function):
+        return getattr, (module, function.__name__)
+    return function.__reduce__()
+
+
+def make_picklable(module: OpsModule, origin: Origin) -> None:
+    """Python pickles a built-in function as a name to import, and this module has none."""
+    module.__origin__ = origin
+    functions = [each for each in vars(module).values() if isinstance(each, BuiltinFunctionType)]
+    _owners.update(dict.fromkeys(functions, module))
+    copyreg.pickle(BuiltinFunctionType, _reduce_function)
