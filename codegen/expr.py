@@ -10,6 +10,7 @@ from enum import Enum, auto
 from functools import cache
 from typing import Any
 
+from .diagnostics import Location
 from .model import BOOL, FLOAT, INT, INTS, NONE, REALS, STR, TENSOR, Base, Entry, Literal, Type
 
 
@@ -68,9 +69,21 @@ class Assignment:
 
 
 @dataclass(frozen=True)
+class LogicOperand:
+    """An operand of `&`, `|`, `^` or `~` in a fused formula."""
+
+    operand: Expr
+    symbol: str
+    op: str
+    location: Location
+
+
+@dataclass(frozen=True)
 class Formula:
     steps: tuple[Assignment | Assertion, ...]
     result: Expr
+    # Which inputs are conditions is known only once the whole formula is.
+    logic: tuple[LogicOperand, ...] = ()
 
     @property
     def roots(self) -> list[Expr]:

@@ -32,7 +32,7 @@ ARITHMETIC = ("+", "-", "*", "/", "//", "%", "**")
 
 ADD, SUBTRACT, MULTIPLY, DIVIDE, NEGATE = "add", "subtract", "multiply", "divide", "neg"
 AND, OR, XOR, NOT = "logical_and", "logical_or", "logical_xor", "logical_not"
-NOT_EQUAL, WHERE, DETACH = "not_equal", "where", "detach"
+POWER, NOT_EQUAL, WHERE, DETACH = "pow", "not_equal", "where", "detach"
 # These take conditions, whatever dtypes their entries accept.
 LOGIC = (AND, OR, XOR, NOT)
 # What `&`, `|`, `^` and `~` are between whole tensors, as in Python. For bools the two agree.
@@ -50,6 +50,9 @@ INFIX = {ADD: "+", SUBTRACT: "-", MULTIPLY: "*"}
 ROW_SUM = "row_sum"
 REDUCTIONS = {ROW_SUM: "Sum", "row_max": "Max", "row_min": "Min"}
 ROW_LENGTH = "row_length"
+
+# With two arguments, Python's functions of these names give what these ops do.
+PAIRWISE = {"max": "maximum", "min": "minimum"}
 
 CONSTANTS = {"pi": math.pi, "inf": math.inf, "nan": math.nan}
 

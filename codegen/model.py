@@ -97,6 +97,7 @@ class Param:
     has_default: bool = False
     default: Literal = None
     variadic: bool = False  # Python gives its tensors one by one, after the other arguments.
+    location: Location | None = field(default=None, compare=False)  # Of its name, if written.
 
 
 class Body(Enum):
@@ -169,6 +170,7 @@ class Entry:
     backward: Mapping[str, Text | None] = field(default_factory=dict)
     has_gradient: bool = True
     surrogate: bool = False  # The gradient is not the derivative, on purpose.
+    overflows: bool = False  # Its result and its slope overflow, for arguments of ordinary size.
     inplace: tuple[str, ...] = ()
     dtypes: DTypes = field(default_factory=DTypes)
     amp: str = "follow"

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from ..diagnostics import Mistake
 from ..expr import Expr
 from ..language import REDUCTIONS
-from ..middle.fusion import MAX_RESULTS, MAX_SOURCES
+from ..middle.fusion import MAX_RESULTS, MAX_SOURCES, sources
 from ..middle.lower import Lowering
-from ..middle.passes import Step, schedule
+from ..middle.passes import Schedule, Step, schedule
 from ..model import Entry
 from .functor import Functor, bits, make_functor
 
@@ -34,10 +34,21 @@ def _slots(numbers: Iterable[int]) -> str:
     return f"rowwise::Slots<{', '.join(map(str, numbers))}>"
 
 
+def _fits(plan: Schedule) -> bool:
+    steps = [step for each in plan.passes for step in (each.of_row, each.of_elements)]
+    return len(plan.per_row) <= MAX_SLOTS and all(
+        len(sources([*step.terms])) <= MAX_SOURCES and len(step.terms) <= MAX_RESULTS
+        for step in steps
+    )
+
+
 def make_program(
     name: str, entry: Entry, lowering: Lowering, results: list[Expr], varying: Sequence[bool]
 ) -> Program:
-    plan = schedule(lowering, results, varying)
+    plans = (schedule(lowering, results, varying, keeps=keeps) for keeps in (True, False))
+    if (plan := next(filter(_fits, plans), None)) is None:
+        cause = "its kernel, forward or backward, holds too many values at once; split the op"
+        raise Mistake(entry.location, cause)
     functors: list[Functor] = []
 
     def mapping(step: Step, suffix: str) -> str:
@@ -59,11 +70,6 @@ def make_program(
         )
         for index, each in enumerate(plan.passes)
     )
-    if len(plan.per_row) > MAX_SLOTS or any(
-        len(functor.sources) > MAX_SOURCES or functor.results > MAX_RESULTS for functor in functors
-    ):
-        cause = "its kernel, forward or backward, holds too many values at once; split the op"
-        raise Mistake(entry.location, cause)
     return Program(
         name=name,
         sources=plan.inputs,

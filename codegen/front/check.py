@@ -20,6 +20,7 @@ from .handwritten import (
     check_view,
 )
 from .natives import Natives
+from .pitfalls import check_pitfalls
 from .reader import read_items
 from .scope import Callees, Scope, param_expr, row_axis
 from .source import Text
@@ -237,4 +238,7 @@ def check_registry(
     for each in order:
         if each in ops:
             ops[each] = replace(ops[each], conditions=_conditions(ops[each], registry))
+    for op in ops.values():
+        with report.catching(op.entry.name, op.entry.location):
+            check_pitfalls(op, registry)
     return registry

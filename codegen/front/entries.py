@@ -39,11 +39,18 @@ def _backward(entry: Entry, node: Node) -> Entry:
     return replace(entry, backward={k: None if t.value == "none" else t for k, t in texts.items()})
 
 
-def _surrogate(entry: Entry, node: Node) -> Entry:
-    text = node.text("'surrogate'")
+def _flag(node: Node, key: str) -> bool:
+    text = node.text(f"'{key}'")
     if text.value.lower() not in ("true", "false"):
-        raise Mistake(text.at(), "'surrogate' is true or false")
-    return replace(entry, surrogate=text.value.lower() == "true")
+        raise Mistake(text.at(), f"'{key}' is true or false")
+    return text.value.lower() == "true"
+
+
+def _overflows(entry: Entry, node: Node) -> Entry:
+    if entry.body is not Body.ELEMENTWISE or not entry.backward:
+        cause = "'overflows' goes with 'elementwise' and 'backward'; a derived gradient needs none"
+        raise Mistake(node.location, cause)
+    return replace(entry, overflows=_flag(node, "overflows"))
 
 
 def _axis(entry: Entry, node: Node) -> Entry:
@@ -180,7 +187,8 @@ def _reference(entry: Entry, node: Node) -> Entry:
 _OPTIONAL_KEYS: dict[str, Callable[[Entry, Node], Entry]] = {
     "doc": lambda entry, node: replace(entry, doc=node.text("'doc'").value.strip()),
     "backward": _backward,
-    "surrogate": _surrogate,
+    "surrogate": lambda entry, node: replace(entry, surrogate=_flag(node, "surrogate")),
+    "overflows": _overflows,
     "axis": _axis,
     "inplace": _inplace,
     "dtypes": _dtypes,

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import ast
+import re
 from dataclasses import replace
 from functools import reduce
 
 from .. import language
 from ..diagnostics import unknown
-from ..expr import Expr, Kind, builtin, const, convert, make
+from ..expr import Expr, Kind, LogicOperand, builtin, const, convert, make
 from ..model import (
     BOOL,
     FLOAT,
@@ -27,9 +28,10 @@ from ..model import (
 from .fusable import Argument, check_fusable, fused_call_behind, on_the_same_rows
 from .scope import Scope, converts
 from .signature import check_name
-from .syntax import locate
+from .syntax import is_in_parentheses, locate
 
 _ITEMS = {INTS: INT, REALS: FLOAT, TENSORS: TENSOR}
+_LOGIC_SYNTAX = (ast.BitAnd, ast.BitOr, ast.BitXor, ast.Invert)
 
 
 def check_expression(node: ast.expr, scope: Scope) -> Expr:
@@ -131,11 +133,31 @@ def _operator(name: str, operands: list[Argument], node: ast.expr, scope: Scope)
     return _apply(entry, name, given, node, scope)
 
 
+def _check_not_pairwise(node: ast.Call, name: str, scope: Scope) -> None:
+    """Python reads `max(x, 0)` as the larger of two, where the op would take 0 as its axis."""
+    if len(node.args) != 2 or node.keywords:
+        return
+    second = node.args[1]
+    is_named_axis = isinstance(second, ast.Name) and re.search("ax[ie]s|dim", second.id)
+    if not is_named_axis and check_expression(second, scope).type.base not in (
+        Base.INTS,
+        Base.NONE,
+    ):
+        first, second_text = map(ast.unparse, node.args)
+        cause = (
+            f"{name}() reduces along an axis; write `{name}({first}, axis={second_text})` for that"
+        )
+        pairwise = f"{language.PAIRWISE[name]}({first}, {second_text})"
+        scope.fail(node, f"{cause}, or `{pairwise}` to compare each element")
+
+
 def _call(node: ast.Call, name: str, scope: Scope) -> Expr:
     if name in language.BUILTINS:
         return _builtin_call(node, name, scope)
     entry = scope.op(node, name)
     names = [param.name for param in entry.params]
+    if name in language.PAIRWISE and entry is scope.callees.operators.get(name) and not scope.fused:
+        _check_not_pairwise(node, name, scope)
     if len(node.args) > len(names):
         scope.fail(node, f"'{name}' takes at most {len(names)} arguments, not {len(node.args)}")
     given = {key: _argument(arg, scope) for key, arg in zip(names, node.args, strict=False)}
@@ -164,6 +186,11 @@ def _builtin_call(node: ast.Call, name: str, scope: Scope) -> Expr:
     )
 
 
+def _note_logic(symbol: str, name: str, operands: list[Argument], scope: Scope) -> None:
+    for value, node in operands if scope.fused else ():
+        scope.logic.append(LogicOperand(value, symbol, name, locate(scope.text, node)))
+
+
 def _binary(op: ast.AST, left: Argument, right: Argument, scope: Scope) -> Expr:
     symbol, name = language.BINARY[type(op)]
     (a, node), (b, _) = left, right
@@ -174,6 +201,7 @@ def _binary(op: ast.AST, left: Argument, right: Argument, scope: Scope) -> Expr:
             advice = "a power is written **" if symbol == "^" else "put comparisons in parentheses"
             cause = f"here '{symbol}' joins conditions; {advice}"
             scope.fail(node, f"{cause}, or call {language.BITWISE[name]}()")
+        _note_logic(symbol, name, [left, right], scope)
         name = name if scope.fused else language.BITWISE[name]
     if Base.TENSOR in (a.type.base, b.type.base):
         return _operator(name, [left, right], node, scope)
@@ -200,6 +228,7 @@ def _unary(node: ast.UnaryOp, scope: Scope) -> Expr:
         return builtin("not", BOOL, check_condition(node.operand, scope))
     value, where = operand = _argument(node.operand, scope)
     if isinstance(node.op, ast.Invert):
+        _note_logic("~", language.NOT, [operand], scope)
         name = language.NOT if scope.fused else language.BITWISE[language.NOT]
         return _operator(name, [operand], node, scope)
     if value.type.base is not Base.TENSOR:
@@ -234,7 +263,14 @@ def _comparison(node: ast.Compare, scope: Scope) -> Expr:
         return _operator(language.AND, [(a, node), (b, node)], node, scope)
 
     pairs = zip([node.left, *node.comparators], node.ops, node.comparators, strict=False)
-    return reduce(both, [_compare_pair(left, op, right, scope) for left, op, right in pairs])
+    result = reduce(both, [_compare_pair(left, op, right, scope) for left, op, right in pairs])
+    for side in (node.left, *node.comparators) if scope.fused else ():
+        # `mask & x > 0` is `(mask & x) > 0`.
+        is_logic = isinstance(getattr(side, "op", None), _LOGIC_SYNTAX)
+        if is_logic and not is_in_parentheses(scope.text, side):
+            cause = f"`{ast.unparse(side)}` would be worked out first, and then compared"
+            scope.fail(side, f"{cause}; put comparisons in parentheses")
+    return result
 
 
 def _short_circuit(node: ast.BoolOp, scope: Scope) -> Expr:

@@ -33,6 +33,8 @@ def _assign(node: ast.Assign, scope: Scope) -> tuple[list[Assignment], Scope]:
     target = node.targets[0]
     if len(node.targets) > 1 or value.type == NONE:
         scope.fail(node, "an assignment gives one name a value other than None")
+    if isinstance(target, ast.Name) and target.id == "_":
+        return [Assignment(None, value)], scope
     if not isinstance(target, ast.Tuple):
         local, scope = _bind(target, value.type, scope)
         return [Assignment(local, value)], scope
@@ -97,7 +99,7 @@ def _check_statements(
     is_number = scope.fused and result.type.is_number and not result.type.optional
     if not (is_number and result_type == TENSOR):
         result = scope.coerce(result, result_type, last.value, "the result")
-    return Formula(tuple(steps), result), scope
+    return Formula(tuple(steps), result, tuple(scope.logic)), scope
 
 
 def _unknown_names(node: ast.AST, scope: Scope) -> Iterator[Mistake]:
@@ -131,7 +133,7 @@ def check_formula(scope: Scope, result_type: Type) -> tuple[Formula, Scope]:
     """Also gives the scope of the result line, whose names a backward formula may use."""
     lines = parse_statements(scope.text)
     try:
-        return _check_statements(lines, scope, result_type)
+        return _check_statements(lines, replace(scope, logic=[]), result_type)
     except Mistake as mistake:
         lenient = replace(scope, broken=scope.broken | assigned_names(scope.text))
         values = [line.value for line in lines if isinstance(line, ast.Assign | ast.Expr)]

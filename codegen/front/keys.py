@@ -39,6 +39,7 @@ KEYS: dict[str, tuple[str, Schema]] = {
         {"anyOf": [{"const": "none"}, {"type": "object", "additionalProperties": _FORMULA}]},
     ),
     "surrogate": ("The gradient is not the true derivative, on purpose.", {"type": "boolean"}),
+    "overflows": ("An infinite result is an overflow, as that of exp is.", {"type": "boolean"}),
     "inplace": ("The input that NAME_ overwrites; one for each result.", _one_or_more(_TEXT)),
     "dtypes": (
         "The accepted dtypes, then perhaps `-> float`, `bool` or `first`; or a mapping by input.",

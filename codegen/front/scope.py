@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import NoReturn
 
 from ..diagnostics import AlreadyReported, Mistake, unknown
-from ..expr import Expr, Formula, Kind, const, convert, make
+from ..expr import Expr, Formula, Kind, LogicOperand, const, convert, make
 from ..language import BUILTINS, CONSTANTS
 from ..model import ALL_DTYPES, Base, Body, Entry, Param, Type
 from .source import Text
@@ -72,6 +72,7 @@ class Scope:
     axis: Expr | None = None  # In a rowwise formula.
     present: frozenset[str] = field(default_factory=frozenset)  # Optionals known not to be None.
     broken: frozenset[str] = field(default_factory=frozenset)  # The names of a faulty body.
+    logic: list[LogicOperand] = field(default_factory=list)  # Those met so far.
 
     def fail(self, node: ast.expr | ast.stmt | ast.keyword, cause: str) -> NoReturn:
         raise Mistake(locate(self.text, node), cause)

@@ -117,9 +117,9 @@ def _param(text: Text, match: re.Match[str], taken: Collection[str]) -> Param:
     if match["star"] and (type_ != TENSORS or match.end() < len(match.string)):
         raise Mistake(where, "only a Tensor[] that is the last argument can have a '*'")
     if match["default"] is None:
-        return Param(name, type_, variadic=bool(match["star"]))
+        return Param(name, type_, variadic=bool(match["star"]), location=where)
     default = _default(match["default"], type_, name, text.at(match.start("default")))
-    return Param(name, type_, has_default=True, default=default)
+    return Param(name, type_, has_default=True, default=default, location=where)
 
 
 def _split(text: Text, what: str) -> list[re.Match[str]]:

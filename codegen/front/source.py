@@ -105,6 +105,9 @@ class Node:
             raise Mistake(self.location, f"{what} must be text; quote it if it starts with [ or {{")
         start, end = self.raw.start_mark.index, self.raw.end_mark.index
         text = Text(self.raw.value, self.source, start, end, self.raw.style or "")
+        if self.raw.tag.startswith("!") or self.source.text.startswith("! ", start):
+            cause = "YAML would drop this '!' and the word that it starts; quote the text"
+            raise Mistake(self.location, f"{cause}, and in a formula write `~` for 'not'")
         for offset, character in enumerate(text.value):
             is_control = unicodedata.category(character) in ("Cc", "Cs", "Zl", "Zp")
             if is_control and character not in "\t\n":

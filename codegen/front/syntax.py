@@ -50,8 +50,17 @@ def parse_statements(text: Text) -> list[ast.stmt]:
     return statements
 
 
-def locate(text: Text, node: ast.expr | ast.stmt | ast.keyword) -> Location:
-    start = _line_start(text, node.lineno)
+def _offset(text: Text, line: int, column: int) -> int:
+    start = _line_start(text, line)
     # The parser counts columns in bytes.
-    column = len(text.value[start:].encode()[: node.col_offset].decode())
-    return text.at(start + column)
+    return start + len(text.value[start:].encode()[:column].decode())
+
+
+def locate(text: Text, node: ast.expr | ast.stmt | ast.keyword) -> Location:
+    return text.at(_offset(text, node.lineno, node.col_offset))
+
+
+def is_in_parentheses(text: Text, node: ast.expr) -> bool:
+    before = text.value[: _offset(text, node.lineno, node.col_offset)]
+    after = text.value[_offset(text, node.end_lineno or 1, node.end_col_offset or 0) :]
+    return before.rstrip().endswith("(") and after.lstrip().startswith(")")

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 
 from .. import language
-from ..expr import ZERO, Expr, Kind, make, substitute, walk
-from ..model import TENSOR, Op, Registry
+from ..expr import ZERO, Expr, Kind, substitute, walk
+from ..model import Op, Registry
 from .guards import Guard, differentiable_positions, gradient_order, selecting_edges
 from .lower import Lowering, is_rowwise, local
+from .rules import by_written_rule
 
 
 def is_surrogate(op: Op, registry: Registry) -> bool:
@@ -27,32 +28,17 @@ def is_surrogate(op: Op, registry: Registry) -> bool:
     return any(each.entry.surrogate for each in reached)
 
 
-def _results_of(call: Expr) -> list[Expr]:
-    assert call.callee is not None
-    return [
-        make(Kind.CALL, TENSOR, call.name, *call.args, index=index, callee=call.callee)
-        for index in range(len(call.callee.outputs))
-    ]
-
-
 def _through_call(lowering: Lowering, call: Expr, position: int, grad: Expr) -> Expr:
     """What one argument of a call receives when the call's result has gradient `grad`."""
     if call.kind is Kind.SPREAD:
         return grad
     if is_rowwise(call) and lowering.varies(call):
         grad = lowering.spread(grad)
+    if written := by_written_rule(lowering, call, position, grad):
+        return written
     op = lowering.registry.callee(call)
     entry = op.entry
     name = entry.params[position].name
-    results = _results_of(call)
-    if name in op.backward:
-        _, bindings = lowering.body(op, call.args)
-        for index, output in enumerate(entry.outputs):
-            bindings[make(Kind.OUT, TENSOR, output.name, index=index)] = results[index]
-            seed = make(Kind.GRAD, TENSOR, entry.grad_name(index), index=index)
-            bindings[seed] = grad if index == call.index else ZERO
-        gradient = lowering.as_value(lowering.formula(op.backward[name], bindings))
-        return ZERO if gradient.kind is Kind.CONST and gradient.value == 0 else gradient
     # A stand-in tells this argument from others that happen to be the same term.
     varies = lowering.varies(call) or lowering.varies(call.args[position])
     stand_in = local(f"{entry.registry}.{entry.name}.{name}", varies=varies)

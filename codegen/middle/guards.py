@@ -1,8 +1,9 @@
-"""Keeps a NaN out of the gradient if it lies in an unused result, or in a branch not taken.
+"""Keeps a NaN out of the gradient if it lies in an unused result, or in a value that has no effect.
 
-A node's guard is the condition under which its value reaches the result. Where the guard is false
-the node's gradient should be zero, but the chain rule may give 0 * NaN. So wherever a guarded node
-feeds its gradient into one that is used more widely, that edge must select by the guard.
+A node's guard is the condition under which its value reaches the result: see reach.py. Where the
+guard is false the node's gradient should be zero, but the chain rule may give 0 * NaN or 0 * inf.
+So wherever a guarded node feeds its gradient into one that is used more widely, that edge must
+select by the guard.
 What a whole row shares reaches the result if it does so at any of the row's elements.
 """
 
@@ -14,6 +15,7 @@ from functools import partial, reduce
 from .. import language
 from ..expr import Expr, Kind, walk
 from .lower import Lowering, is_rowwise, is_tensor
+from .reach import reach_condition
 
 Guard = tuple[Expr, ...]  # A conjunction. The empty one always holds.
 Edge = tuple[Expr, int]  # A call, and the position of one of its arguments.
@@ -42,7 +44,9 @@ def gradient_order(lowering: Lowering, roots: Iterable[Expr]) -> list[Expr]:
 
 
 def _condition(lowering: Lowering, guard: Guard) -> Expr:
-    return reduce(partial(lowering.operator, language.AND), guard)
+    # A row's own tests come first, so that a kernel keeps them as one value.
+    tests = sorted(guard, key=lowering.varies)
+    return reduce(partial(lowering.uncounted().operator, language.AND), tests)
 
 
 def _either(lowering: Lowering, guards: list[Guard]) -> Guard:
@@ -87,11 +91,10 @@ def selecting_edges(
             if edge is not None and use != guard and guards[edge[0]]:
                 selecting[edge] = _condition(lowering, guards[edge[0]])
         for position in differentiable_positions(lowering, node):
-            use = guard
-            if lowering.is_operator(node, language.WHERE):
-                test = node.args[0]
-                use = (*guard, test if position == 1 else lowering.operator(language.NOT, test))
-            uses.setdefault(node.args[position], []).append((use, (node, position)))
+            argument = node.args[position]
+            test = reach_condition(lowering, node, position) if argument.args else None
+            use = guard if test is None or test in guard else (*guard, test)
+            uses.setdefault(argument, []).append((use, (node, position)))
     return selecting
 
 

@@ -10,7 +10,7 @@ latter is that value, so a term that stands for each element, but has one value,
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import count
 
@@ -75,6 +75,10 @@ class Lowering:
     # What `varies` has found, and has been told of the op's results and their gradients.
     varying: dict[Expr, bool] = field(default_factory=dict)
     calls: Iterator[int] = field(default_factory=count)
+
+    def uncounted(self) -> Lowering:
+        """For the guards of a gradient. The limit on calls is for what the formulas say."""
+        return replace(self, calls=count())
 
     def decide(self, test: Expr) -> bool:
         if test.kind is Kind.CONST:

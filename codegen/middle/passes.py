@@ -116,7 +116,7 @@ class _Planner:
         work = list(filter(is_work, nodes))
         return len(work) > _MOST_REPEATED or any(node.name not in _CHEAP for node in work)
 
-    def find_reads(self, stage: int) -> None:
+    def find_reads(self, stage: int, *, keeps: bool) -> None:
         """Has earlier steps store what this pass's elements should not compute themselves."""
 
         def computed_from(node: Expr) -> tuple[Expr, ...]:
@@ -127,7 +127,7 @@ class _Planner:
                     self.store(node, self.stage[node])
                 return ()
             first = self.first_computed.setdefault(node, stage)
-            if first < stage and node not in self.stored and self.is_costly(node, stage):
+            if keeps and first < stage and node not in self.stored and self.is_costly(node, stage):
                 self.store(node, first)
             return () if self.is_stored_before(node, stage) else operands(node)
 
@@ -143,14 +143,19 @@ class _Planner:
         return Step(tuple(substitute(term, known) for term in terms.values()), tuple(terms))
 
 
-def schedule(lowering: Lowering, results: Sequence[Expr], varying: Sequence[bool]) -> Schedule:
-    """`varying` says of each result whether it is written for each element, or once for a row."""
+def schedule(
+    lowering: Lowering, results: Sequence[Expr], varying: Sequence[bool], *, keeps: bool
+) -> Schedule:
+    """`varying` says of each result whether it is written for each element, or once for a row.
+
+    With `keeps`, a costly term is kept for later passes. Otherwise each computes it again.
+    """
     planner = _Planner(lowering, results, varying)
     for node in filter(is_reduction, planner.nodes):
         planner.add_reduction(node)
     stages = range(len(planner.reductions))
     for stage in stages:
-        planner.find_reads(stage)
+        planner.find_reads(stage, keeps=keeps)
     passes = [
         Pass(
             planner.step(planner.of_row[stage], stage, of_elements=False),

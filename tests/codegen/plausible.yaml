@@ -11,12 +11,19 @@
 
 - op: same
   args: (Tensor x, float unused = 0, str label = "a\"b??/", int[] axes = [0, 1], DType? dtype = None)
-  elementwise: x
+  elementwise: |
+    _ = unused
+    _ = label
+    _ = axes
+    _ = dtype
+    x
   python: [top, method]
 
 - op: first
   args: (Tensor x, Tensor y)
-  elementwise: sin(x)
+  elementwise: |
+    _ = y
+    sin(x)
 
 - op: step_sign
   args: (Tensor x)

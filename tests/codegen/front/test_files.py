@@ -6,7 +6,8 @@ import pytest
 
 HEAD = "- op: f\n  args: (Tensor x, str mode = 'é')\n"
 REGISTRY = (
-    f"# Größe\n{HEAD}  doc: Déjà vu, 日本語 🙂\n  elementwise: |\n    y = exp(x)\n    y * x\n"
+    f"# Größe\n{HEAD}  doc: Déjà vu, 日本語 🙂\n  elementwise: |\n    y = exp(x)\n"
+    "    y * x if mode == 'é' else y\n"
 )
 SAVED_AS = {
     "CRLF": lambda text: text.replace("\n", "\r\n").encode(),

@@ -5,8 +5,8 @@ import pytest
 ARGS = "(Tensor x, Tensor? w = None, float a = 1, float? b = None, str mode = 'fast')"
 
 
-def entry(body, formula):
-    return f"- op: f\n  args: {ARGS}\n  {body}: |\n" + "".join(
+def entry(body, formula, args=ARGS):
+    return f"- op: f\n  args: {args}\n  {body}: |\n" + "".join(
         f"    {line}\n" for line in formula.split("\n")
     )
 
@@ -71,7 +71,7 @@ def test_a_faulty_composite_is_reported_where_it_stands(expect, formula, message
 
 
 def test_between_whole_tensors_the_bit_operators_are_those_of_python(generate):
-    code = generate(entry("composite", "~x ^ 255"))["ops_0.cpp"]
+    code = generate(entry("composite", "~x ^ 255", "(Tensor x)"))["ops_0.cpp"]
     assert "return ::gs::ops::bitwise_xor(::gs::ops::bitwise_not(x), 255);" in code
 
 
@@ -90,7 +90,7 @@ def test_a_gradient_must_depend_on_grad(expect, formula):
     ],
 )
 def test_a_formula_must_suit_the_dtypes(expect, formula, dtypes, message):
-    expect(entry("elementwise", "‸" + formula) + f"  dtypes: {dtypes}", message)
+    expect(entry("elementwise", "‸" + formula, "(Tensor x)") + f"  dtypes: {dtypes}", message)
 
 
 def test_a_cycle_through_bodies_is_reported_once_with_its_path(expect):

@@ -16,7 +16,8 @@ def chain(count, body, formula):
 
 def doubling(first, step, last):
     lines = [f"v{index + 1} = {step.format(f'v{index}')}" for index in range(40)]
-    return HEAD + "\n    ".join(["  elementwise: |", f"v0 = {first}", *lines, last.format("v40")])
+    lines = ["_ = sizes", "_ = n", f"v0 = {first}", *lines, last.format("v40")]
+    return HEAD + "\n    ".join(["  elementwise: |", *lines])
 
 
 def with_sample(text):

@@ -32,7 +32,8 @@ def gradients(compile_text):
     """The fused gradient of each input at a point. The gradient of each output is given too."""
 
     def run(formula, more="", **values):
-        text = f"- op: f\n  args: (Tensor x, Tensor y, float a = 1)\n  elementwise: {formula}\n"
+        text = "- op: f\n  args: (Tensor x, Tensor y, float a = 1)\n  elementwise: |\n"
+        text += f"    _ = x\n    _ = y\n    _ = a\n    {formula}\n"
         registry = compile_text(text + more).registry
         op = registry.ops["f"]
         (variant,) = plan_variants(op, registry)
@@ -99,6 +100,77 @@ def test_the_gradients_of_several_outputs_add_up(gradients):
 )
 def test_a_nan_in_the_branch_not_taken_stays_out(gradients, formula):
     assert gradients(formula, x=-1, y=0, grad=1) == {"x": 3}
+
+
+@pytest.mark.parametrize(
+    ("formula", "x", "slopes"),
+    [
+        ("minimum(exp(x), y)", 800, {"x": 0, "y": 1}),
+        ("maximum(y, -cosh(x))", 800, {"x": 0, "y": 1}),
+        ("maximum(log(x), -100)", 0, {"x": 0}),
+        ("clip(exp(x), 0, y)", 800, {"x": 0, "y": 1}),
+        ("relu(y - exp(x))", 800, {"x": 0, "y": 0}),
+        ("relu6(sinh(x))", -800, {"x": 0}),
+        ("x / (1 + exp(-x))", -800, {"x": 0}),
+        ("1 / (1 + y * exp(-x))", -800, {"x": 0, "y": 0}),
+        ("1 / (1 + exp(-x))", -math.inf, {"x": 0}),
+        ("x + tanh(exp(x))", 800, {"x": 1}),
+        ("atan2(y, exp(x))", 800, {"x": 0, "y": 0}),
+        ("exp(-exp(x))", 800, {"x": 0}),
+        ("x / expm1(x)", 800, {"x": 0}),
+        ("1 / cosh(x) ** 2", 800, {"x": 0}),
+        ("1 / (1 + y ** x)", 2000, {"x": 0, "y": 0}),
+        ("1 / (1 + x ** 400)", 10, {"x": 0}),
+        ("(1 + exp(x)) ** -y", 800, {"x": 0, "y": 0}),
+        ("1 / (y * (exp(x) * exp(x)))", 400, {"x": 0, "y": 0}),
+        ("x * tanh(log(1 + exp(x)))", 800, {"x": 1}),
+        ("sigmoid(exp(x / y))", 1600, {"x": 0, "y": 0}),
+    ],
+)
+def test_a_value_that_is_not_selected_or_is_absorbed_adds_zero(gradients, formula, x, slopes):
+    assert gradients(formula, x=x, y=Y, grad=1) == slopes
+
+
+@pytest.mark.parametrize(
+    ("formula", "x"),
+    [
+        ("maximum(exp(x), 2)", 800),
+        ("log(1 + exp(x))", 800),
+        ("exp(x) / (1 + exp(x))", 800),
+        ("tanh(exp(x)) + exp(x)", 800),
+        ("minimum(sqrt(x), 2)", -1),
+        ("minimum(sqrt(x), 2)", 0),
+        ("clip(sqrt(x), 1, 2)", -1),
+        ("relu(sqrt(x))", -1),
+        ("1 / (1 + exp(x))", math.nan),
+        # These are poles. Each slope is 1 or infinite.
+        ("1 / (1 + 1 / x)", 0),
+        ("1 / (exp(x) + 1 / x)", 0),
+        ("1 / (1 + x ** -1)", 0),
+        ("1 / (1 + exp(-log(x)))", 0),
+        ("1 / (1 / x) ** 0.5", 0),
+    ],
+)
+def test_a_gradient_that_is_not_zero_is_not_hidden(gradients, formula, x):
+    assert not math.isfinite(gradients(formula, x=x, y=Y, grad=1)["x"])
+
+
+def test_an_op_with_a_rule_may_say_that_it_overflows(gradients):
+    callee = "- {op: g, args: (Tensor x), elementwise: exp(x), backward: {x: grad * out}"
+    assert gradients("1 / g(x)", callee + ", overflows: true}", x=800, y=Y, grad=1) == {"x": 0}
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "elementwise: 0.5 * x * (1 + tanh(0.8 * (x + 0.04 * x * x * x)))",
+        "elementwise: x * sigmoid(2 * x) * exp(x)",
+        "rowwise: x / sqrt(row_mean(x ** 2) + 1e-6)",
+    ],
+)
+def test_a_formula_that_absorbs_nothing_pays_for_no_test(generate, body):
+    code = generate(f"- op: f\n  args: (Tensor x)\n  {body}")["functors_0.h"]
+    assert "math::not_equal" not in code
 
 
 @pytest.mark.parametrize(("call", "slope"), [("g(x)", 1), ("g(x, 4)", 4), ("g(x, -4)", 1)])

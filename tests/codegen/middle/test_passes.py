@@ -5,7 +5,8 @@ import re
 import pytest
 
 
-def entry(formula, args="Tensor x, Tensor w", more=""):
+def entry(formula, args=None, more=""):
+    args = args or ("Tensor x, Tensor w" if re.search(r"\bw\b", formula) else "Tensor x")
     return f"- op: f\n  args: ({args})\n  rowwise: {formula}\n{more}"
 
 
@@ -31,6 +32,13 @@ def test_each_reduction_runs_once_and_as_early_as_it_can(generate, formula, expe
 def test_a_costly_term_is_kept_for_a_later_pass(generate):
     code = generate(entry("exp(x) / row_sum(exp(x))"))["functors_0.h"]
     assert code.partition("struct Backward")[0].count("math::exp(") == 1
+
+
+def test_costly_terms_are_computed_again_if_too_many_would_be_kept(generate):
+    total = " + ".join(f"sin({i} * x)" for i in range(2, 16))
+    product = total.replace("+", "*")
+    code = generate(entry(f"row_sum({total}) * {product}"))["functors_0.h"]
+    assert code.partition("struct Backward")[0].count("math::sin(") == 2 * 14
 
 
 def test_a_norm_is_one_kernel_each_way_and_saves_only_its_inputs(generate):

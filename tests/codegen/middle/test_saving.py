@@ -31,7 +31,10 @@ def saves(code):
     ],
 )
 def test_a_fused_node_saves_the_output_if_that_suffices_else_inputs(generate, formula, expected):
-    text = f"- op: f\n  args: (Tensor x, Tensor y, float a)\n  elementwise: {formula}"
+    args = [
+        arg for arg in ("Tensor x", "Tensor y", "float a") if arg[-1] in re.findall(r"\w+", formula)
+    ]
+    text = f"- op: f\n  args: ({', '.join(args)})\n  elementwise: {formula}"
     assert saves(generate(text)["ops_0.cpp"]) == expected
 
 

@@ -73,3 +73,19 @@
     scaled = [terms[i] * weights[i] for i in range(len(terms))]
     add_n(scaled), scaled[-1] if len(terms) > 1 else None
   samples: {weights: [0.5, 2], terms: [[2], [2]]}
+
+- op: _capped_exp
+  args: (Tensor x)
+  elementwise: minimum(exp(x), 2)
+
+- op: _swish
+  args: (Tensor x)
+  elementwise: x / (1 + exp(-x))
+
+- op: _least_exp
+  args: (Tensor x)
+  rowwise: row_min(exp(x)) + 1 / row_sum(exp(x))
+
+- op: _product
+  args: (Tensor x, Tensor w)
+  elementwise: x * w

@@ -1,7 +1,10 @@
 """An op from `load_ops` is a full citizen."""
 
+import copy
 import gc
 import inspect
+import pickle
+from multiprocessing.reduction import ForkingPickler
 from pathlib import Path
 
 import numpy as np
@@ -93,6 +96,34 @@ def test_the_narrow_gradient_of_a_rows_one_value_is_not_lost(ops, leaf, length):
 
 
 @pytest.mark.parametrize("record", [False, True])
+@pytest.mark.parametrize(
+    ("dtype", "values", "seed", "expected"),
+    [("float16", [400, -399], 256, 256), ("bfloat16", [255, -254], 129, 129)],
+)
+def test_a_shared_inputs_narrow_gradient_is_rounded_once(
+    ops, leaf, dtype, values, seed, expected, record
+):
+    x, w = leaf(values, dtype), leaf([0.5], dtype)
+    seeds = gs.full([2], seed, dtype)
+    of_x, of_w = gs.grad(ops._product(x, w), [x, w], seeds, create_graph=record)
+    assert (of_x.tolist(), of_w.tolist()) == ([seed / 2] * 2, [expected])
+    assert of_x.dtype == of_w.dtype == dtype
+
+
+@pytest.mark.parametrize(("dtype", "far"), [("float16", 95), ("float32", 95), ("float64", 800)])
+def test_an_overflow_that_the_result_absorbed_adds_zero_at_each_order(ops, leaf, dtype, far):
+    for function, at, slope, curvature in (
+        (ops._capped_exp, [far, 0], [0, 1], [0, 1]),
+        (ops._swish, [-far, 0], [0, 0.5], [0, 0.5]),
+        (ops._least_exp, [far, 0], [0, 1], [0, 1]),
+    ):
+        x = leaf(at, dtype)
+        assert gs.grad(function(x), x)[0].tolist() == slope
+        (found,) = gs.grad(function(x), x, create_graph=True)
+        assert (found.tolist(), gs.grad(found, x)[0].tolist()) == (slope, curvature)
+
+
+@pytest.mark.parametrize("record", [False, True])
 def test_a_surrogates_rule_sees_the_whole_gradient_of_a_rows_one_value(ops, leaf, record):
     inputs = [leaf(np.ones((2, 4))), leaf([[1.0], [2.0]])]
     seed = gs.to_tensor([[3.0], [0.5]], "float64")
@@ -134,6 +165,34 @@ def test_bad_arguments_get_the_librarys_errors(ops):
         ops.masked_norm(gs.ones([2], "int64"))
     with pytest.raises(ValueError, match=r"rows of shape \[2, 0\] are empty"):
         ops._less_picked(gs.ones([2, 0]), gs.ones([2, 1]))
+
+
+def test_a_function_and_its_module_are_pickled_and_copied_as_themselves(ops):
+    for each in (ops, ops.gated_, ops._hidden, gs.add, len):
+        assert pickle.loads(pickle.dumps(each)) is each
+        assert copy.copy(each) is each and copy.deepcopy([each])[0] is each
+    assert pickle.loads(pickle.dumps([1].count))(1) == 1
+
+
+def test_another_process_gets_the_op_that_was_pickled(ops, write, monkeypatch, run_python):
+    path = write("copied.yaml", REGISTRY.read_text(encoding="utf-8"))
+    monkeypatch.chdir(path.parent)
+    data = bytes(ForkingPickler.dumps(gs.load_ops("copied.yaml").relu))
+    result = run_python(f"""
+        import os, pickle
+        os.chdir("/")
+        with open({str(path)!r}, "a") as file:
+            file.write("# Edited.")
+        cache, os.environ["GRADSMITH_CACHE_DIR"] = os.environ["GRADSMITH_CACHE_DIR"], "/absent"
+        try:
+            pickle.loads({data!r})
+        except ValueError as error:
+            print(error)
+        os.environ["GRADSMITH_CACHE_DIR"] = cache
+        print(pickle.loads({data!r})(gs.full([], -2.0)).item())
+    """)
+    assert result.stdout.endswith("-8.0\n"), result.stderr
+    assert "has changed since this op was pickled" in result.stdout
 
 
 def test_a_graph_outlives_the_names_of_its_op(leaf):

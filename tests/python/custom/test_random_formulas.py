@@ -47,6 +47,7 @@ def make_formula(chance, by_rows):
         operands = operands if forms is BINARY else names[-1:]
         lines.append(f"t{step} = {chance.choice(forms).format(*operands)}")
         names.append(f"t{step}")
+    lines += [f"_ = {name}" for name in ("x", "y", "z", "a", *names[3:])]
     # `keep` must be a condition, also where no step has used it.
     last = f"where(keep, {names[-1]}, {names[-1]} * {chance.choice(names)})"
     return [*lines, ", ".join([last, *[chance.choice(names[3:])] * (chance.random() < 0.4)])]

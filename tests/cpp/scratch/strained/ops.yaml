@@ -66,7 +66,9 @@
 
 - op: ignores_an_input
   args: (Tensor x, Tensor unused)
-  elementwise: sin(x)
+  elementwise: |
+    _ = unused
+    sin(x)
 
 - op: frozen_scale
   args: (Tensor x, Tensor scale)

@@ -1,0 +1,161 @@
+"""The condition under which an argument's value reaches the result of its call.
+
+Elsewhere the result does not depend on the argument. That happens in three ways:
+
+- `where` takes the other branch.
+- The callee's rule only selects, as that of `minimum(x, y)` does: it hands `grad` on, or gives 0.
+- The argument has overflowed, and the result is finite all the same. In `x / (1 + exp(-x))` at
+  -95 the divisor is infinite, and stays so when `x` moves.
+
+An infinity that comes from a pole is no overflow. `1 / (1 + 1 / x)` has the slope 1 at 0, so a
+gradient of 0 would be wrong there, and the chain rule's NaN stays. So does that of a NaN result.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import partial, reduce
+
+from .. import language
+from ..expr import Expr, Kind, const, walk
+from .lower import Lowering, is_reduction, is_tensor, local, tensor_args
+from .rules import by_written_rule, is_zero
+
+# Their results are infinite only by overflow, and never finite if a value that they use is not.
+_ARITHMETIC = (
+    *(language.ADD, language.SUBTRACT, language.MULTIPLY, language.NEGATE),
+    *(language.ROW_SUM, language.WHERE, language.DETACH),
+)
+
+
+def reach_condition(lowering: Lowering, call: Expr, position: int) -> Expr | None:
+    """None if the argument always reaches the result."""
+    return _Conditions(lowering.uncounted()).reaches(call, position)
+
+
+@dataclass(frozen=True)
+class _Conditions:
+    lowering: Lowering
+
+    def reaches(self, call: Expr, position: int) -> Expr | None:
+        if self.lowering.is_operator(call, language.WHERE):
+            return call.args[0] if position == 1 else self._not(call.args[0])
+        if call.callee is None or call.callee.surrogate or self._is_arithmetic(call):
+            return None
+        if selected := self._selected(call, position):
+            return self._any([selected, self.lowering.operator(language.NOT_EQUAL, call, call)])
+        if self.lowering.is_operator(call, language.DIVIDE) and position == 0:
+            return None
+        overflowed = self._overflowed(call.args[position])
+        return overflowed and self._any([self._not(overflowed), self._not_finite(call)])
+
+    def _not(self, condition: Expr) -> Expr:
+        return self.lowering.operator(language.NOT, condition)
+
+    def _joined(self, name: str, conditions: Iterable[Expr | None]) -> Expr | None:
+        given = [each for each in dict.fromkeys(conditions) if each is not None]
+        return reduce(partial(self.lowering.operator, name), given) if given else None
+
+    def _any(self, conditions: Iterable[Expr | None]) -> Expr | None:
+        return self._joined(language.OR, conditions)
+
+    def _all(self, conditions: Iterable[Expr | None]) -> Expr | None:
+        return self._joined(language.AND, conditions)
+
+    def _not_finite(self, value: Expr) -> Expr:
+        zero_or_nan = self.lowering.operator(language.MULTIPLY, value, const(0))
+        return self.lowering.operator(language.NOT_EQUAL, zero_or_nan, const(0))
+
+    def _finite(self, value: Expr) -> Expr:
+        return self._not(self._not_finite(value))
+
+    def _is_arithmetic(self, node: Expr) -> bool:
+        return node.kind is Kind.SPREAD or self.lowering.is_operator(node, *_ARITHMETIC)
+
+    def _values(self, node: Expr) -> list[Expr]:
+        return [arg for arg in tensor_args(node) if not self.lowering.is_condition(arg)]
+
+    def _selected(self, call: Expr, position: int) -> Expr | None:
+        """Where the callee's rule does not give 0, if values decide nothing else in that rule."""
+        grad = local("gradient_", varies=self.lowering.varies(call))
+        rule = by_written_rule(self.lowering, call, position, grad)
+        if rule is None:
+            return None
+        leaves = [node for node in walk([rule], self._values) if not node.args and is_tensor(node)]
+        if any(leaf is not grad and not is_zero(leaf) for leaf in leaves):
+            return None
+        condition = self._not_zero(rule)
+        return None if condition is None or grad in walk([condition]) else condition
+
+    def _not_zero(self, term: Expr) -> Expr | None:
+        """Where the outermost calls of `where` take a branch that is not 0."""
+        if not self.lowering.is_operator(term, language.WHERE):
+            return None
+        test, first, second = term.args
+        if is_zero(first) or is_zero(second):
+            taken, branch = (self._not(test), second) if is_zero(first) else (test, first)
+            return self._all([taken, self._not_zero(branch)])
+        if_true, if_false = self._not_zero(first), self._not_zero(second)
+        return self._all(
+            [
+                if_true and self._any([self._not(test), if_true]),
+                if_false and self._any([test, if_false]),
+            ]
+        )
+
+    def _exponent(self, node: Expr) -> float | None:
+        """That of a power, if it is a constant."""
+        value = node.args[1].value if self.lowering.is_operator(node, language.POWER) else None
+        return value if isinstance(value, int | float) else None
+
+    def _can_overflow(self, node: Expr) -> bool:
+        # A square is a product: its slope is finite wherever its argument is.
+        return node.callee is not None and node.callee.overflows and self._exponent(node) != 2
+
+    def _divisor(self, node: Expr) -> Expr | None:
+        """The tensor at whose zeros a quotient or a power may have a pole."""
+        if self.lowering.is_operator(node, language.DIVIDE):
+            return node.args[1] if is_tensor(node.args[1]) else None
+        if self.lowering.is_operator(node, language.POWER) and (self._exponent(node) or -1) < 0:
+            return node.args[0] if is_tensor(node.args[0]) else None
+        return None
+
+    def _infinite_with(self, node: Expr) -> list[Expr]:
+        """The arguments that can hand an infinity on to the call's result."""
+        is_quotient = self.lowering.is_operator(node, language.DIVIDE)
+        return [arg for arg in self._values(node) if not is_quotient or arg is node.args[0]]
+
+    def _has_no_pole(self, term: Expr) -> bool:
+        return all(
+            node.callee is None
+            or self._is_arithmetic(node)
+            or is_reduction(node)
+            or (
+                (node.callee.overflows or self.lowering.is_operator(node, language.DIVIDE))
+                and self._divisor(node) is None
+            )
+            for node in walk([term], self._infinite_with)
+        )
+
+    def _overflows_here(self, call: Expr) -> Expr:
+        doubtful = [arg for arg in self._values(call) if not self._has_no_pole(arg)]
+        divisor = self._divisor(call)
+        not_zero = divisor and self.lowering.as_condition(divisor)
+        condition = self._all([self._not_finite(call), *map(self._finite, doubtful), not_zero])
+        assert condition is not None
+        return condition
+
+    def _overflowed(self, term: Expr) -> Expr | None:
+        """Where the term is infinite by overflow. None if it never is."""
+        origins = list(filter(self._can_overflow, walk([term], self._infinite_with)))
+        if not origins:
+            return None
+        if self._has_no_pole(term):
+            return self._not_finite(term)
+        causes = [self._overflows_here(origin) for origin in origins]
+        in_row = self._any(cause for cause in causes if self.lowering.varies(cause))
+        if in_row and not self.lowering.varies(term):
+            causes = [cause for cause in causes if not self.lowering.varies(cause)]
+            causes.append(self.lowering.as_condition(self.lowering.row_sum(in_row)))
+        return self._all([self._not_finite(term), self._any(causes)])

@@ -1,0 +1,35 @@
+"""Applies the `backward` rule of an op that a term calls."""
+
+from __future__ import annotations
+
+from ..expr import ZERO, Expr, Kind, make
+from ..model import TENSOR
+from .lower import Lowering
+
+
+def _results_of(call: Expr) -> list[Expr]:
+    assert call.callee is not None
+    return [
+        make(Kind.CALL, TENSOR, call.name, *call.args, index=index, callee=call.callee)
+        for index in range(len(call.callee.outputs))
+    ]
+
+
+def is_zero(term: Expr) -> bool:
+    return term is ZERO or (term.kind is Kind.CONST and term.value == 0)
+
+
+def by_written_rule(lowering: Lowering, call: Expr, position: int, grad: Expr) -> Expr | None:
+    """What an argument receives when the call's result has gradient `grad`, if a rule says so."""
+    op = lowering.registry.callee(call)
+    entry = op.entry
+    if (rule := op.backward.get(entry.params[position].name)) is None:
+        return None
+    results = _results_of(call)
+    _, bindings = lowering.body(op, call.args)
+    for index, output in enumerate(entry.outputs):
+        bindings[make(Kind.OUT, TENSOR, output.name, index=index)] = results[index]
+        seed = make(Kind.GRAD, TENSOR, entry.grad_name(index), index=index)
+        bindings[seed] = grad if index == call.index else ZERO
+    gradient = lowering.as_value(lowering.formula(rule, bindings))
+    return ZERO if is_zero(gradient) else gradient
