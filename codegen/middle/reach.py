@@ -30,7 +30,7 @@ _ARITHMETIC = (
 
 
 def reach_condition(lowering: Lowering, call: Expr, position: int) -> Expr | None:
-    """None if the argument always reaches the result."""
+    """None if the argument always reaches the result, or its gradient needs no guard."""
     return _Conditions(lowering.uncounted()).reaches(call, position)
 
 
@@ -42,6 +42,8 @@ class _Conditions:
         if self.lowering.is_operator(call, language.WHERE):
             return call.args[0] if position == 1 else self._not(call.args[0])
         if call.callee is None or call.callee.surrogate or self._is_arithmetic(call):
+            return None
+        if self._has_fixed_slope(call.args[position]):
             return None
         if selected := self._selected(call, position):
             return self._any([selected, self.lowering.operator(language.NOT_EQUAL, call, call)])
@@ -75,6 +77,15 @@ class _Conditions:
 
     def _values(self, node: Expr) -> list[Expr]:
         return [arg for arg in tensor_args(node) if not self.lowering.is_condition(arg)]
+
+    def _has_fixed_slope(self, term: Expr) -> bool:
+        """Whether it only adds and scales inputs, so that a gradient of 0 stays 0 in it."""
+        return all(
+            node.callee is None
+            or self.lowering.is_operator(node, language.ADD, language.SUBTRACT, language.NEGATE)
+            or (self.lowering.is_operator(node, language.MULTIPLY) and len(tensor_args(node)) < 2)
+            for node in walk([term], self._values)
+        )
 
     def _selected(self, call: Expr, position: int) -> Expr | None:
         """Where the callee's rule does not give 0, if values decide nothing else in that rule."""

@@ -165,6 +165,7 @@ def test_an_op_with_a_rule_may_say_that_it_overflows(gradients):
     [
         "elementwise: 0.5 * x * (1 + tanh(0.8 * (x + 0.04 * x * x * x)))",
         "elementwise: x * sigmoid(2 * x) * exp(x)",
+        "elementwise: x * relu(2 * x + 3)",
         "rowwise: x / sqrt(row_mean(x ** 2) + 1e-6)",
     ],
 )
