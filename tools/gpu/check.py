@@ -75,7 +75,7 @@ def build_steps(emulate: bool) -> list[list[Job]]:
     return [[Job(Suite(name, command, {}), "command")] for name, command in commands.items()]
 
 
-def test_steps() -> list[list[Job]]:
+def test_steps(emulate: bool) -> list[list[Job]]:
     """Finite differences are left out: they wait too often, and the CPU has passed them."""
     together = op_suites(BUILD, 0, "[gpu],*every layout*,*in place equals*")
     together += [
@@ -83,8 +83,9 @@ def test_steps() -> list[list[Job]]:
         api_suite(0, "kernels"),
         api_suite(0, "tensor", "files"),
         api_suite(0, "amp", "nn", "optimizer"),
-        api_suite(0, "custom"),
     ]
+    if not emulate:  # A user's ops are not built for the emulation.
+        together.append(api_suite(0, "custom"))
     # These run alone, because they fill the GPU's memory.
     return [[Job(Suite("CUDA", [*PYTEST, CUDA_TESTS], {}))], [Job(each) for each in together]]
 
@@ -118,7 +119,7 @@ def steps(stage: str, emulate: bool) -> list[list[Job]]:
     if stage == "build":
         return build_steps(emulate)
     if stage == "tests":
-        return test_steps()
+        return test_steps(emulate)
     if stage == "sanitizer":
         return sanitizer_steps()
     command = [sys.executable, "-m", f"tools.gpu.{stage}"]
