@@ -47,22 +47,18 @@ def _unused_names(text: Text, by_rules: set[str]) -> Iterator[Mistake]:
                 yield Mistake(locate(text, name), f"unused name '{name.id}'; {advice}")
 
 
-def _unused_arguments(entry: Entry) -> Iterator[Mistake]:
-    """A composite may ignore an attribute, as it must to accept another library's calls."""
-    used = _read(entry.body_text, *entry.backward.values())
-    # A formula that reads no tensor still takes its shape from them.
-    reads_tensors = any(param.name in used for param in entry.inputs)
-    used |= {*entry.inplace, entry.axis or ""}
+def _unused_attributes(entry: Entry) -> Iterator[Mistake]:
+    """A composite may ignore one, as it must to accept another library's calls."""
+    used = _read(entry.body_text, *entry.backward.values()) | {entry.axis}
     for param in entry.params:
-        is_tensor = param.type.holds_tensors
-        if param.name in used or not (reads_tensors if is_tensor else entry.body.is_fused):
+        if param.name in used or param.type.holds_tensors or not entry.body.is_fused:
             continue
         advice = f"use it, remove it, or add the line `_ = {param.name}` to ignore it"
         may_be_axis = entry.body is Body.ROWWISE and param.type.base in (Base.INT, Base.INTS)
         if may_be_axis and entry.axis is None:
             advice = f"to make it the axis of the rows, add the key `axis: {param.name}`"
-        what = "tensor argument" if is_tensor else "attribute"
-        yield Mistake(param.location or entry.location, f"unused {what} '{param.name}'; {advice}")
+        cause = f"unused attribute '{param.name}'; {advice}"
+        yield Mistake(param.location or entry.location, cause)
 
 
 def _hidden_names(entry: Entry, body: Formula) -> Iterator[Mistake]:
@@ -125,7 +121,7 @@ def _pitfalls(op: Op, registry: Registry) -> Iterator[Mistake]:
     if body is not None and body.result.kind is not Kind.NATIVE:
         yield from _unused_names(entry.body_text, _read(*entry.backward.values()))
         yield from _logic_on_numbers(op, body, registry)
-        yield from _unused_arguments(entry)
+        yield from _unused_attributes(entry)
         yield from _hidden_names(entry, body)
 
 

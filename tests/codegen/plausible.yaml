@@ -21,9 +21,7 @@
 
 - op: first
   args: (Tensor x, Tensor y)
-  elementwise: |
-    _ = y
-    sin(x)
+  elementwise: sin(x)
 
 - op: step_sign
   args: (Tensor x)

@@ -18,8 +18,7 @@ import pytest
 def test_the_last_op_writes_in_place_if_no_other_reads_the_target(
     generate, formula, writes_through
 ):
-    args = "Tensor x, Tensor y" if "y" in formula else "Tensor x"
-    text = f"- op: f\n  args: ({args})\n  composite: {formula}\n  inplace: x"
+    text = f"- op: f\n  args: (Tensor x, Tensor y)\n  composite: {formula}\n  inplace: x"
     code = generate(text)["ops_0.cpp"]
     assert ("_(x, " in code) == writes_through
     assert ("x_write.store(" in code) != writes_through

@@ -26,8 +26,6 @@ def test_a_line_that_drops_the_one_before_is_refused(expect, body):
         (entry(f"{X}, int ‸axis = -1", "rowwise", "x / row_sum(x)"), "add the key `axis: axis`"),
         (entry(f"{X}, float ‸alpha = 1", "elementwise", "elu(x)"), "unused attribute 'alpha'"),
         (entry(f"{X}, float ‸scale", "elementwise", "scale(x + 1)"), "unused attribute 'scale'"),
-        (entry(f"{X}, Tensor ‸w", "rowwise", "x / row_sum(x)"), "unused tensor argument 'w'"),
-        (entry(f"{X}, Tensor? ‸b = None", "composite", "x @ x"), "unused tensor argument 'b'"),
         (entry(X, "elementwise", "‸out = exp(x)\nout + 1", "backward: {x: grad * out}"), "'out'"),
         (entry(X, "elementwise", "x > 0", "backward: {x: ‸grad}", "dtypes: all -> bool"), "bool"),
         (entry(X, "elementwise", "exp(x)", "overflows: ‸true"), "a derived gradient needs none"),

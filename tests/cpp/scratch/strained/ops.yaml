@@ -66,9 +66,7 @@
 
 - op: ignores_an_input
   args: (Tensor x, Tensor unused)
-  elementwise: |
-    _ = unused
-    sin(x)
+  elementwise: sin(x)
 
 - op: frozen_scale
   args: (Tensor x, Tensor scale)
