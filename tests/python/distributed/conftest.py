@@ -12,8 +12,16 @@ import pytest
 HERE = Path(__file__).parent
 PRELUDE = "import gradsmith as gs\nimport gradsmith.distributed as dist\n"
 TIMEOUT = 120  # Only so that a hang fails.
-# UCX, which Debian's MPICH uses, is kept to shared memory, so that it opens no port.
-LOCAL = {"UCX_TLS": "self,sm", "PYTHONPATH": str(HERE.parent / "harness")}
+# Debian gives the plain name `mpiexec` to one of the libraries that it has, so the tests name both
+# the launcher and mpi4py's library. GRADSMITH_TEST_MPI chooses them.
+LIBRARY = os.environ.get("GRADSMITH_TEST_MPI") or "mpich"
+# These keep a job to this machine, and its data to shared memory.
+OPTIONS = {
+    "mpich": "-hosts 127.0.0.1 -genv UCX_TLS self,sm",
+    "openmpi": "--host localhost --oversubscribe --bind-to none --allow-run-as-root "
+    "--mca plm isolated --mca oob_tcp_if_include lo --mca pml ob1 --mca btl self,vader",
+}
+LOCAL = {"MPI4PY_MPIABI": LIBRARY, "PYTHONPATH": str(HERE.parent / "harness")}
 
 
 @pytest.fixture(scope="session")
@@ -22,13 +30,21 @@ def run_ranks():
 
     The script is a Path, or code that finds `gs` and `dist` imported. With `check` it must succeed.
     """
-    mpiexec = shutil.which("mpiexec.mpich") or shutil.which("mpiexec")
-    assert mpiexec, "there is no mpiexec; `tools/dev mpi` installs it"
-    loopback = ["-hosts", "127.0.0.1"] if mpiexec.endswith(".mpich") else []
+    assert LIBRARY in OPTIONS, f"GRADSMITH_TEST_MPI must be one of {list(OPTIONS)}"
+    mpiexec = shutil.which(f"mpiexec.{LIBRARY}") or shutil.which("mpiexec")
+    assert mpiexec, f"there is no mpiexec; `tools/dev test-mpi {LIBRARY}` installs it"
 
     def run(count, script, *arguments, check=True, **environment):
         source = [script] if isinstance(script, Path) else ["-c", PRELUDE + textwrap.dedent(script)]
-        command = [mpiexec, *loopback, "-n", count, sys.executable, *source, *arguments]
+        command = [
+            mpiexec,
+            *OPTIONS[LIBRARY].split(),
+            "-n",
+            count,
+            sys.executable,
+            *source,
+            *arguments,
+        ]
         with subprocess.Popen(
             [str(each) for each in command],
             env={**os.environ, **LOCAL, **environment},
