@@ -26,16 +26,18 @@ const Tensor& checked(PyObject* object) {
   return unwrap(object);
 }
 
-// The rules need the tensors and the flags, and no other argument.
+// Any argument but a tensor or a number is only compared between the ranks, so its text will do.
+Object object_for(const Value& value) {
+  if (const auto* tensor = value.get_if<Tensor>()) return Object(to_python(*tensor));
+  if (const auto* tensors = value.get_if<TensorList>()) return Object(to_python(*tensors));
+  if (const auto* number = value.get_if<Scalar>()) return Object(to_python(*number));
+  if (value.is_none()) return Object::share(Py_None);
+  return Object(to_python(std::string_view(to_string(value))));
+}
+
 Object list_of(const Values& values) {
   Object list(PyList_New(0));
-  for (const Value& value : values) {
-    Object item = Object::share(Py_None);
-    if (const auto* tensor = value.get_if<Tensor>()) item = Object(to_python(*tensor));
-    if (const auto* tensors = value.get_if<TensorList>()) item = Object(to_python(*tensors));
-    if (const auto* number = value.get_if<Scalar>()) item = Object(to_python(*number));
-    check(PyList_Append(list.get(), item.get()));
-  }
+  for (const Value& value : values) check(PyList_Append(list.get(), object_for(value).get()));
   return list;
 }
 
@@ -50,6 +52,25 @@ void take_tensors(const Object& list, Values& values) {
   }
 }
 
+Layout* stored_layout(const Tensor& tensor) {
+  const AutogradMeta* const meta = tensor.defined() ? autograd_of(tensor) : nullptr;
+  return meta != nullptr && meta->rare ? static_cast<Layout*>(meta->rare->layout.get()) : nullptr;
+}
+
+void store_layout(const Tensor& tensor, Ref<Callback> layout) {
+  ensure_autograd(tensor).ensure_rare().layout = std::move(layout);
+}
+
+void count_write(const char* op, const Tensor& target) {
+  const Layout* const layout = stored_layout(target);
+  if (layout == nullptr || target.numel() > 0 || numel_of(layout->shape()) == 0) return;
+  target.array().storage().note_write({op, current_line()});
+}
+
+Object derived(const Layout& layout, const char* how) {
+  return Object(PyObject_CallMethod(layout.described(), "derived", "s", how));
+}
+
 class Redistribution final : public Interceptor {
  public:
   Values intercept(const OpInfo& op, Values args, const Continuation& next) override {
@@ -58,7 +79,7 @@ class Redistribution final : public Interceptor {
     const Locally locally;
     const Object call = prepare(op, args);
     Values results = proceed(op, std::move(args), next);
-    for (const Tensor& target : targets) note_write_elsewhere(op.name, target);
+    for (const Tensor& target : targets) count_write(op.name, target);
     const Suspension unseen;
     take_tensors(Object(PyObject_CallMethod(call.get(), "finish", "(O)", list_of(results).get())),
                  results);
@@ -77,9 +98,9 @@ class Redistribution final : public Interceptor {
       check(PyList_Append(names.get(), Object(to_python(arg.name)).get()));
     }
     const char* const rule = op.body == Body::Elementwise ? "elementwise" : op.shard;
-    Object call(PyObject_CallFunction(from_package("_dispatch", "Call").get(), "sOKO", rule,
-                                      names.get(), static_cast<unsigned long long>(op.targets),
-                                      list_of(args).get()));
+    Object call(PyObject_CallFunction(
+        from_package("_dispatch", "Call").get(), "ssOKO", op.name, rule, names.get(),
+        static_cast<unsigned long long>(op.targets), list_of(args).get()));
     take_tensors(call.attribute("arguments"), args);
     return call;
   }
@@ -96,14 +117,12 @@ Redistribution& redistribution() {
   return *instance;
 }
 
-Tensor converted(const Tensor& value, const Layout* like) {
+template <class... Tensors>
+Object call_with(const char* module, const char* name, const Tensors&... tensors) {
   const Locally locally;
   const Suspension unseen;
-  PyObject* const layout = like != nullptr ? static_cast<PyObject*>(like->host_object()) : Py_None;
-  return checked(
-      Object(PyObject_CallFunctionObjArgs(from_package("_resharding", "part_for").get(),
-                                          Object(to_python(value)).get(), layout, nullptr))
-          .get());
+  return Object(PyObject_CallFunctionObjArgs(from_package(module, name).get(),
+                                             Object(to_python(tensors)).get()..., nullptr));
 }
 
 }  // namespace
@@ -117,27 +136,28 @@ Layout::~Layout() {
   if (--count_ == 0) redistribution().remove();
 }
 
+void Layout::change(PyObject* described, Dims whole_shape) {
+  described_ = Object::share(described);
+  shape_ = std::move(whole_shape);
+}
+
 Locally::Locally() : outer_(std::exchange(is_local, true)) {}
 
 Locally::~Locally() { is_local = outer_; }
-
-namespace {
-
-Layout* stored_layout(const Tensor& tensor) {
-  const AutogradMeta* const meta = tensor.defined() ? autograd_of(tensor) : nullptr;
-  return meta != nullptr && meta->rare ? static_cast<Layout*>(meta->rare->layout.get()) : nullptr;
-}
-
-}  // namespace
 
 Layout* detail::find_layout(const Tensor& tensor) {
   return is_local ? nullptr : stored_layout(tensor);
 }
 
 void note_write_elsewhere(const char* op, const Tensor& target) {
-  const Layout* const layout = stored_layout(target);
-  if (layout == nullptr || target.numel() > 0 || numel_of(layout->shape()) == 0) return;
-  target.array().storage().note_write({op, current_line()});
+  count_write(op, target);
+  if (Layout* const layout = stored_layout(target)) {
+    layout->change(derived(*layout, op).get(), layout->shape());
+  }
+}
+
+void agree_on_outputs(const TensorList& outputs) {
+  if (has_distributed(outputs)) call_with("_operands", "agree_on_outputs", outputs);
 }
 
 bool has_distributed(const TensorList& tensors) {
@@ -145,12 +165,13 @@ bool has_distributed(const TensorList& tensors) {
 }
 
 Tensor whole(const Tensor& tensor) {
-  return layout_of(tensor) != nullptr ? converted(tensor, nullptr) : tensor;
+  if (layout_of(tensor) == nullptr) return tensor;
+  return checked(call_with("_resharding", "as_plain", tensor).get());
 }
 
 Tensor local_part(const Tensor& value, const Tensor& like) {
-  const Layout* const layout = layout_of(like);
-  return layout != nullptr && value.defined() ? converted(value, layout) : whole(value);
+  if (layout_of(like) == nullptr || !value.defined()) return whole(value);
+  return checked(call_with("_resharding", "part_for", value, like).get());
 }
 
 Tensor with_layout(const Tensor& local, Layout* layout) {
@@ -159,39 +180,47 @@ Tensor with_layout(const Tensor& local, Layout* layout) {
   const Suspension unseen;
   const GradMode keeps_history(true);
   Tensor view = ops::_index(local, {});
-  set_layout(view, layout);
+  store_layout(view,
+               make_ref<Layout>(derived(*layout, "a gradient or copy").get(), layout->shape()));
   return view;
 }
 
 void set_layout(const Tensor& tensor, Layout* layout) {
-  if (layout == nullptr && stored_layout(tensor) == nullptr) return;
-  ensure_autograd(tensor).ensure_rare().layout =
-      layout != nullptr ? Ref<Callback>::share(layout) : Ref<Callback>();
+  if (layout != nullptr) {
+    store_layout(tensor, make_ref<Layout>(layout->described(), layout->shape()));
+  } else if (stored_layout(tensor) != nullptr) {
+    store_layout(tensor, {});
+  }
 }
 
-void set_tensor_and_layout(const Tensor& target, const Tensor& source) {
-  const Layout* const old = layout_of(target);
-  if ((old == nullptr) != (layout_of(source) == nullptr)) {
+void set_tensor_and_layout(const Tensor& target, const Tensor& source, std::optional<Place> place) {
+  if ((layout_of(target) == nullptr) != (layout_of(source) == nullptr)) {
     fail<TypeError>("only one of the two tensors is distributed; set_value takes both kinds");
   }
-  if (old == nullptr) return set_tensor(target, source);
-  const auto layout = Ref<Layout>::share(layout_of(source));
-  const bool differs =
-      check(PyObject_RichCompareBool(static_cast<PyObject*>(old->host_object()),
-                                     static_cast<PyObject*>(layout->host_object()), Py_NE)) != 0;
-  set_tensor(target, source);
-  set_layout(target, layout.get());
-  // The gradient's local part may still fit, and stand for other elements.
-  if (differs) clear_grad(target, false);
+  if (layout_of(target) == nullptr) return set_tensor(target, source, place);
+  const auto old = Ref<Layout>::share(layout_of(target));
+  const auto given = Ref<Layout>::share(layout_of(source));
+  const bool keeps_hooks = is_leaf(target);
+  if (check(PyObject_RichCompareBool(old->described(), given->described(), Py_NE)) != 0) {
+    // A local part of the same shape would stand for other elements. Going by way of an empty one
+    // parts a leaf from its `grad` and its older graphs on every rank.
+    set_tensor(target, Tensor(Array(Dims{0}, source.dtype())));
+  }
+  set_tensor(target, source, place);
+  if (!keeps_hooks) return set_layout(target, given.get());
+  old->change(given->described(), given->shape());
+  store_layout(target, Ref<Callback>::share(old.get()));
 }
 
 PyObject* get_layout(PyObject* tensor) {
   const Layout* const layout = stored_layout(checked(tensor));
-  return Py_NewRef(layout != nullptr ? static_cast<PyObject*>(layout->host_object()) : Py_None);
+  return Py_NewRef(layout != nullptr ? layout->described() : Py_None);
 }
 
 void attach_layout(PyObject* tensor, PyObject* described, PyObject* shape) {
-  set_layout(checked(tensor), make_ref<Layout>(described, read<Ints>(shape, "shape")).get());
+  const Dims sizes = read<Ints>(shape, "shape");
+  if (Layout* const own = stored_layout(checked(tensor))) return own->change(described, sizes);
+  store_layout(checked(tensor), make_ref<Layout>(described, sizes));
 }
 
 PyObject* call_locally(PyObject* function) {

@@ -3,20 +3,25 @@
 // arguments of each op that gets one.
 #pragma once
 
+#include <optional>
+
 #include "runtime/autograd/callback.h"
 #include "runtime/core/tensor.h"
 #include "runtime/python/object.h"
 
 namespace gs::python {
 
-// The interceptor is active, on every thread, for as long as one of these lives.
+// Each distributed tensor has one of its own, which its hooks share and so see changed. The
+// interceptor is active, on every thread, for as long as one of these lives.
 class Layout final : public Callback {
  public:
   Layout(PyObject* described, Dims whole_shape);
   ~Layout() override;
 
   const Dims& shape() const { return shape_; }
+  PyObject* described() const { return described_.get(); }
   void* host_object() const override { return described_.get(); }
+  void change(PyObject* described, Dims whole_shape);
 
   static bool is_in_use() { return count_ > 0; }
 
@@ -53,20 +58,25 @@ inline const Dims& whole_shape(const Tensor& tensor) {
 }
 bool has_distributed(const TensorList& tensors);
 // After a write: a rank whose part is empty counts it too, so that all ranks agree on the version.
+// The values get a new origin, which tells them from those of the target's copies.
 void note_write_elsewhere(const char* op, const Tensor& target);
+// Raises on all ranks unless they are starting a backward pass from the same distributed tensors.
+void agree_on_outputs(const TensorList& outputs);
 
 // All of these pass gradients on, and leave alone a tensor that is undefined or has no layout.
 // All values, as a plain tensor. Every rank of the mesh must ask for them.
 Tensor whole(const Tensor& tensor);
-// As a plain tensor, the part of `value` that matches the local part of `like`.
+// As a plain tensor, the part of `value` that matches the local part of `like`. Every rank of the
+// mesh must give the same value.
 Tensor local_part(const Tensor& value, const Tensor& like);
-// A view of a local part, with the layout.
+// A view of a local part, with the layout and an origin of its own.
 Tensor with_layout(const Tensor& local, Layout* layout);
-// Gives the tensor itself the layout, or none.
+// Gives the tensor itself a copy of the layout, or none.
 void set_layout(const Tensor& tensor, Layout* layout);
 
 // `set_tensor`, for two tensors of which both are distributed or neither is.
-void set_tensor_and_layout(const Tensor& target, const Tensor& source);
+void set_tensor_and_layout(const Tensor& target, const Tensor& source,
+                           std::optional<Place> place = {});
 
 // The module's functions.
 PyObject* get_layout(PyObject* tensor);

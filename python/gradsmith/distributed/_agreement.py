@@ -18,8 +18,8 @@ class Agreement:
     """A block that checks a call's arguments and sets `terms` to what the ranks must have in
     common. If it raises on one rank, or the terms differ, every rank raises at its end."""
 
-    def __init__(self, caller: str, channel: Channel) -> None:
-        self._caller, self._channel = caller, channel
+    def __init__(self, caller: str, channel: Channel, advice: str = "") -> None:
+        self._caller, self._channel, self._advice = caller, channel, advice
         self.terms = ""
 
     def __enter__(self) -> Agreement:
@@ -35,12 +35,12 @@ class Agreement:
         transfer, digests = self._channel.share(own)
         transfer.wait(self._caller)
         if digests != own * self._channel.size:
-            dispute = find_dispute(self._caller, self._channel, text)
+            dispute = find_dispute(self._caller, self._channel, text, self._advice)
             if error is None:
                 raise dispute
 
 
-def find_dispute(caller: str, channel: Channel, text: str) -> Exception:
+def find_dispute(caller: str, channel: Channel, text: str, advice: str = "") -> Exception:
     """A collective for ranks that all know that their texts differ."""
     gathered = channel.gather_bytes(caller, text.encode(errors="replace"))
     texts = dict(zip(channel.ranks, (each.decode() for each in gathered), strict=True))
@@ -52,6 +52,9 @@ def find_dispute(caller: str, channel: Channel, text: str) -> Exception:
     # Of a long list, only the line that differs is shown.
     lines = zip(*([*texts[rank].splitlines(), "no more"] for rank in (first, other)), strict=False)
     ours, theirs = next(pair for pair in lines if pair[0] != pair[1])
+    if ours.endswith("(") or theirs.endswith("("):
+        ours, theirs = (f"a call of {each.partition('(')[0]}" for each in (ours, theirs))
     return ValueError(
         f"{caller}: the ranks disagree: rank {first} has {ours}, and rank {other} has {theirs}"
+        + (f"; {advice}" if advice else "")
     )

@@ -1,7 +1,8 @@
 """The averaging of one layer's gradients in one backward pass.
 
 Every rank begins the same transfers in the same order, whatever its graph held: a digest of the
-parameters, each bucket, a report, and once more each bucket that a report calls stale.
+parameters, each bucket, a report, once more each bucket that a report calls stale, and the buffers
+if a report says that one has changed.
 """
 
 from __future__ import annotations
@@ -12,7 +13,9 @@ from .._C import Tensor
 from ._agreement import find_dispute
 from ._buckets import CALLER, Bucket
 from ._channel import Channel, digest_of
+from ._layer_state import LayerState
 from ._transfers import Transfer
+from ._write_counts import WriteCounts
 
 
 class Averaging:
@@ -44,8 +47,9 @@ class Averaging:
         for transfer in self._transfers:
             transfer.is_done()
 
-    def _begin_the_rest(self, has_failed: bool) -> bytearray:
-        """The ranks' reports: a failure, then which buckets are stale and which gradients exist."""
+    def _begin_the_rest(self, has_failed: bool, has_changed: bool, writes: bytes) -> bytearray:
+        """The ranks' reports: a failure, a changed buffer, which buckets are stale, which gradients
+        exist, and a digest of the writes to the parameters."""
         self._opening.wait(CALLER)
         if not self._is_agreed():
             raise find_dispute(CALLER, self._channel, self._description)
@@ -53,7 +57,9 @@ class Averaging:
         stale = [index < begun and each.is_stale() for index, each in enumerate(self._buckets)]
         self._transfers += [self._begin(each) for each in self._buckets[begun:]]
         exist = [each.grad is not None for bucket in self._buckets for each in bucket.parameters]
-        self._report, reports = self._channel.share(bytes([has_failed, *stale, *exist]))
+        self._report, reports = self._channel.share(
+            bytes([has_failed, has_changed, *stale, *exist, *writes])
+        )
         return reports
 
     def wait(self) -> None:
@@ -63,10 +69,14 @@ class Averaging:
 
     def abandon(self) -> None:
         """Tells the others. It does not wait, since their pass may be waiting for this rank."""
-        self._begin_the_rest(has_failed=True)
+        self._begin_the_rest(has_failed=True, has_changed=False, writes=digest_of(""))
 
-    def complete(self) -> None:
-        reports = self._begin_the_rest(has_failed=False)
+    def complete(self, state: LayerState, counts: WriteCounts) -> None:
+        parameters = [each for bucket in self._buckets for each in bucket.parameters]
+        writes = counts.digest(parameters)
+        reports = self._begin_the_rest(
+            has_failed=False, has_changed=state.has_changed(), writes=writes
+        )
         self.wait()
         length = len(reports) // self._channel.size
         for rank, has_failed in zip(self._channel.ranks, reports[::length], strict=True):
@@ -75,7 +85,14 @@ class Averaging:
                     f"{CALLER}: backward failed on rank {rank}, so no gradient has been averaged"
                 )
         on_any_rank = (any(reports[at::length]) for at in range(1, length))
+        has_changed = next(on_any_rank)
         for transfer in [self._begin(each) for each in self._buckets if next(on_any_rank)]:
             transfer.wait(CALLER)
         for bucket in self._buckets:
             bucket.unpack(self._channel.size, [next(on_any_rank) for _ in bucket.parameters])
+        if has_changed:
+            state.synchronize(self._channel)
+        ends = range(length, len(reports) + 1, length)
+        if any(reports[end - len(writes) : end] != writes for end in ends):
+            counts.compare_values(self._channel)
+        counts.restart(parameters)

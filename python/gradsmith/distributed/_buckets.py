@@ -9,7 +9,7 @@ from .. import _C
 from .._C import Tensor
 from ..autograd import enable_grad, no_grad
 from ._buffers import allocate
-from ._reductions import ReduceOp, working_dtype
+from ._reductions import working_dtype
 
 CALLER = "DataParallel"
 
@@ -20,7 +20,7 @@ class Bucket:
     def __init__(self, parameters: Sequence[Tensor]) -> None:
         self.parameters = parameters
         starts = [0, *accumulate(int(each.size) for each in parameters)]
-        self.memory = allocate([starts[-1]], working_dtype(parameters[0], ReduceOp.AVG))
+        self.memory = allocate([starts[-1]], working_dtype(parameters[0]))
         self._slots = [
             self.memory[start : start + int(each.size)].reshape(each.shape)
             for start, each in zip(starts, parameters, strict=False)
@@ -76,7 +76,7 @@ def buckets_for(parameters: Sequence[Tensor], limit: float, last_limit: float) -
     groups: list[list[Tensor]] = []
     open_groups: dict[str, tuple[list[Tensor], int]] = {}
     for parameter in parameters:
-        dtype = working_dtype(parameter, ReduceOp.AVG)
+        dtype = working_dtype(parameter)
         size = int(parameter.size) * max(4, parameter.itemsize)
         group, filled = open_groups.get(dtype, ([], 0))
         if not group or filled + size > (last_limit if group is groups[0] else limit):

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import ctypes
+import zlib
 from collections.abc import Sequence
 
 from .. import _C
@@ -52,13 +54,27 @@ def copy_of(caller: str, tensor: Tensor, dtype: str | None = None) -> Tensor:
 
 
 def readable(
-    caller: str, tensor: Tensor, dtype: str | None = None, apart_from: Sequence[Tensor] = ()
+    caller: str,
+    tensor: Tensor,
+    dtype: str | None = None,
+    apart_from: Sequence[Tensor] = (),
+    waits: bool = True,
 ) -> Tensor:
-    """The values in memory that MPI can read, which is the tensor's own if possible."""
+    """The values in memory that MPI can read, which is the tensor's own if possible.
+
+    Unless the call `waits`, the program may write to the tensor before MPI has read it.
+    """
     overlaps = any(_C._may_overlap(tensor, each) for each in apart_from)
-    if _fits(tensor, dtype or tensor.dtype.name) and not overlaps:
+    if waits and _fits(tensor, dtype or tensor.dtype.name) and not overlaps:
         return tensor.detach()  # It keeps the memory, even if `set_tensor` moves the tensor.
     return copy_of(caller, tensor, dtype)
+
+
+def checksum_of(caller: str, tensor: Tensor) -> int:
+    """Of a plain tensor's values, whatever its strides and place."""
+    values = readable(caller, tensor)
+    size = int(values.size) * values.itemsize
+    return zlib.crc32((ctypes.c_char * size).from_address(values.data_ptr())) if size else 0
 
 
 class Target:

@@ -20,9 +20,6 @@ LARGEST_COUNT = 1 << 30
 HEADER, DATA, _PIECE = range(3)  # Tags.
 _ELEMENTS = {
     "bool": "UINT8_T",
-    "uint8": "UINT8_T",
-    "int8": "INT8_T",
-    "int16": "INT16_T",
     "int32": "INT32_T",
     "int64": "INT64_T",
     "float32": "FLOAT",
@@ -43,16 +40,16 @@ def digest_of(text: str) -> bytes:
 
 
 class Channel:
-    """Making one waits for its members, and for no other rank."""
+    """Making one waits for its members, and for no other rank. They must have one `purpose`."""
 
-    def __init__(self, caller: str, world: World, ranks: tuple[int, ...]) -> None:
+    def __init__(self, caller: str, world: World, ranks: tuple[int, ...], purpose: str) -> None:
         self.world, self.ranks = world, ranks
         self.rank, self.size = ranks.index(world.rank), len(ranks)
         self.sent_to_self: deque[Tensor] = deque()
         self._mpi = world.mpi
         self._comm: Any = None
         if self.size > 1:
-            self._greet(caller)
+            self._greet(caller, purpose)
             everyone = world.control.Get_group()
             members = everyone.Incl(ranks)
             self._comm = world.control.Create_group(members, GREETING + 1)
@@ -61,9 +58,9 @@ class Channel:
         _made[ranks] += 1
         self._key = (ranks, _made[ranks])
 
-    def _greet(self, caller: str) -> None:
+    def _greet(self, caller: str, purpose: str) -> None:
         """MPI makes a communicator in a blocking call, so the members first show that they came."""
-        world, own = self.world, digest_of(str(self.ranks))
+        world, own = self.world, digest_of(f"{purpose} {self.ranks}")
         greetings = []
         for rank in self.ranks:
             if rank != world.rank:
@@ -79,8 +76,18 @@ class Channel:
             transfer.wait(caller)
             if heard != own:
                 raise ValueError(
-                    f"{caller}: rank {rank} is making another group than that of {list(self.ranks)}"
+                    f"{caller}: rank {rank} is making another group than that of "
+                    f"{list(self.ranks)} for {purpose}; all must make their calls in the same order"
                 )
+
+    @property
+    def clock(self) -> int:
+        """The number of collectives so far, which is the same on all ranks at the same call."""
+        return self.world.begun[self._key]
+
+    @property
+    def is_closed(self) -> bool:
+        return self.size > 1 and self._comm is None
 
     def close(self) -> None:
         if self._comm is not None and self.world.is_usable():
@@ -125,6 +132,7 @@ class Channel:
             return self._comm.Isend(message, rank, tag)
 
     def _receive(self, memory: Memory, rank: int, tag: int) -> Any:
+        """The message must be known to fit: Open MPI writes a longer one past the memory's end."""
         with self._message(memory) as message:
             return self._comm.Irecv(message, rank, tag)
 

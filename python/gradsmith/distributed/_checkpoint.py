@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 import os
 import re
-from collections.abc import Callable, MutableMapping
+from collections.abc import Callable, MutableMapping, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
 
@@ -17,10 +17,12 @@ from .. import _C, _files
 from .._C import Tensor
 from ..autograd import no_grad
 from ._buffers import allocate
-from ._groups import Group, channel_of, get_rank, get_world_size, group_of
+from ._groups import Group, channel_of, get_rank, get_world_size, group_of, member_channel
 from ._mesh import Layout, along
 from ._nests import Path, entries, replaced, sequences, shown
 from ._objects import gather_objects
+from ._operands import ADVICE
+from ._resharding import marked
 
 Result = TypeVar("Result")
 
@@ -66,6 +68,17 @@ def _describe(own: dict[Path, Any]) -> dict[Path, dict[str, Any]]:
             facts = {"shape": value.shape, "dtype": value.dtype.name, "axis": axis}
             described[path] = facts | {"part": (part.start, part.stop)}
     return described
+
+
+def _check_origins(origins: Sequence[dict[Path, tuple[object, str]]]) -> None:
+    """Parts of different tensors would make one that no rank has had."""
+    known: dict[tuple[Path, object], str] = {}
+    for own in origins:
+        for path, (mesh, origin) in own.items():
+            if known.setdefault((path, mesh), origin) != origin:
+                raise ValueError(
+                    f"save_state_dict: the ranks have different tensors as {shown(path)}; {ADVICE}"
+                )
 
 
 def _plan(held: list[dict[Path, dict[str, Any]]]) -> dict[Path, dict[str, Any]]:
@@ -133,9 +146,15 @@ def save_state_dict(
 
     def describe() -> tuple[Any, ...]:
         own.update(entries(state_dict))
-        return _describe(own), list(own), sequences(state_dict), os.urandom(8).hex()
+        origins = {
+            path: (layout.mesh, layout.origin)
+            for path, value in own.items()
+            if isinstance(value, Tensor) and (layout := _C._get_layout(value)) is not None
+        }
+        return _describe(own), origins, list(own), sequences(state_dict), os.urandom(8).hex()
 
-    held, paths, lists, ids = zip(*_together(caller, group, describe), strict=True)
+    held, origins, paths, lists, ids = zip(*_together(caller, group, describe), strict=True)
+    _check_origins(origins)
     tensors, save_id = _plan(list(held)), ids[0]
     numbers = {key: number for number, key in enumerate(tensors)}
     values = {key: each for key, each in own.items() if not isinstance(each, Tensor)}
@@ -189,7 +208,7 @@ class _Reader:
 
     def __init__(self, folder: str) -> None:
         index = _read_index(folder)
-        self._folder, self._id = folder, index["id"]
+        self._folder, self.id = folder, index["id"]
         self._tensors, self._values = index["tensors"], index["values"]
         self._sequences = index.get("sequences", {})
         self._numbers = {key: str(number) for number, key in enumerate(self._tensors)}
@@ -225,7 +244,7 @@ class _Reader:
 
     def flush(self) -> None:
         for writer, queue in self._queues.items():
-            file = _shards_in(self._folder, self._id, writer)
+            file = _shards_in(self._folder, self.id, writer)
             stored = _files.load(file, keys=[name for name, _, _ in queue], place="cpu")
             for name, index, target in queue:
                 target.set_value(stored[name][index])
@@ -265,9 +284,11 @@ class _Reader:
             raise ValueError(f"load_state_dict: {shown(path)} has length {length}, got {stored}")
 
 
-def _read(folder: str, state: object) -> tuple[list[tuple[Tensor, Tensor]], dict[Path, Any]]:
+def _read(
+    reader: _Reader, state: object
+) -> tuple[list[tuple[Path, Tensor, Tensor]], dict[Path, Any]]:
     """Each tensor of the state with its new part, and the other new values."""
-    reader, values = _Reader(folder), {}
+    values = {}
     for path, facts in sequences(state).items():
         reader.check_length(path, facts["length"])
     loads = []
@@ -285,7 +306,7 @@ def _read(folder: str, state: object) -> tuple[list[tuple[Tensor, Tensor]], dict
                 f"load_state_dict: {shown(first_path)} and {shown(path)} are one tied tensor, "
                 "but were saved with different values"
             )
-    return [(target, part) for _, target, part in parts.values()], values
+    return list(parts.values()), values
 
 
 def load_state_dict(
@@ -299,12 +320,26 @@ def load_state_dict(
     """
     caller = "load_state_dict"
     folder, group = _checked(caller, state_dict, path, process_group)
-    if channel_of(caller, group) is None:
-        return
+    member_channel(caller, group)
     found = []
+
+    def read() -> str | None:
+        """The id of the save, if this rank's tensors and the others' are parts of one."""
+        found.append(_read(reader := _Reader(folder), state_dict))
+        return str(reader.id) if any(target.is_dist() for _, target, _ in found[0][0]) else None
+
     with no_grad():
-        _together(caller, group, lambda: found.append(_read(folder, state_dict)))
+        ids = _together(caller, group, read)
+        if len(set(ids) - {None}) > 1:
+            raise ValueError(
+                f"{caller}: the ranks have read different checkpoints; 'path' must be one folder "
+                "that all ranks see"
+            )
         parts, values = found[0]
-        for target, part in parts:
-            (target.local_value() if target.is_dist() else target).set_value(part)
+        for key, target, part in parts:
+            if (layout := _C._get_layout(target)) is None:
+                target.set_value(part)
+            else:
+                target.local_value().set_value(part)
+                marked(target, layout.made_by(caller, f"{ids[group.rank]} {key}"))
     replaced(state_dict, values)

@@ -10,7 +10,7 @@ from .._C import Tensor
 from .._checked_settings import checked_flag
 from ._agreement import Agreement, described
 from ._buffers import Target, allocate, checked_parts, checked_tensor, readable
-from ._groups import Group, channel_of, place_in
+from ._groups import Group, channel_of, member_channel, place_in
 from ._reductions import ReduceOp, Reduction, checked_op, working_dtype
 from ._transfers import Task
 
@@ -39,7 +39,7 @@ def all_reduce(
     with Agreement(caller, channel) as call:
         checked_flag(caller, "sync_op", sync_op)
         op = checked_op(caller, op, checked_tensor(caller, "tensor", tensor))
-        target = Target(caller, tensor, [tensor], working_dtype(tensor, op))
+        target = Target(caller, tensor, [tensor], working_dtype(tensor))
         call.terms = f"{described(tensor)}, {op.name}"
     reduction = Reduction(channel, target.begin(tensor), op, None)
     return _launched(_reduced(caller, [reduction], reduction, target), sync_op)
@@ -59,9 +59,9 @@ def reduce(
     with Agreement(caller, channel) as call:
         checked_flag(caller, "sync_op", sync_op)
         op = checked_op(caller, op, checked_tensor(caller, "tensor", tensor))
-        root, dtype = place_in(caller, channel, "dst", dst), working_dtype(tensor, op)
+        root, dtype = place_in(caller, channel, "dst", dst), working_dtype(tensor)
         target = Target(caller, tensor, [tensor], dtype) if root == channel.rank else None
-        values = readable(caller, tensor, dtype) if target is None else target.memory
+        values = readable(caller, tensor, dtype, waits=sync_op) if target is None else target.memory
         call.terms = f"{described(tensor)}, dst={dst}, {op.name}"
     if target is None:
         return _launched(Task(caller, Reduction(channel, values, op, root).transfers), sync_op)
@@ -101,10 +101,12 @@ def reduce_scatter(
             whole = checked_tensor(caller, "tensor_list", tensor_list)
             tensor_list = _split_rows(caller, whole, channel.size, tensor)
         parts = checked_parts(caller, "tensor_list", tensor_list, channel.size, tensor)
-        dtype = working_dtype(tensor, op)
+        dtype = working_dtype(tensor)
         target = Target(caller, tensor, parts, dtype)
         values = [
-            target.memory if rank == channel.rank else readable(caller, part, dtype, [tensor])
+            target.memory
+            if rank == channel.rank
+            else readable(caller, part, dtype, [tensor], sync_op)
             for rank, part in enumerate(parts)
         ]
         call.terms = f"{described(tensor)}, {op.name}"
@@ -123,7 +125,7 @@ def broadcast(tensor: Tensor, src: int, group: Group | None = None, sync_op: boo
         checked_tensor(caller, "tensor", tensor)
         root = place_in(caller, channel, "src", src)
         target = None if root == channel.rank else Target(caller, tensor, [tensor])
-        values = readable(caller, tensor) if target is None else target.memory
+        values = readable(caller, tensor, waits=sync_op) if target is None else target.memory
         call.terms = f"{described(tensor)}, src={src}"
     if target is None:
         return _launched(Task(caller, [channel.broadcast(values, root)]), sync_op)
@@ -185,7 +187,7 @@ def gather(
         if (root := place_in(caller, channel, "dst", dst)) == channel.rank:
             parts, targets = _gathering(caller, "gather_list", gather_list, channel.size, tensor)
         else:
-            values = readable(caller, tensor)
+            values = readable(caller, tensor, waits=sync_op)
     if root != channel.rank:
         return _launched(Task(caller, [channel.exchange({root: values}, {})]), sync_op)
     if gather_list is not None:
@@ -215,7 +217,7 @@ def scatter(
             parts = checked_parts(caller, "tensor_list", tensor_list, channel.size, tensor)
         target = Target(caller, tensor, parts)
         sent = {
-            rank: readable(caller, part, apart_from=[tensor])
+            rank: readable(caller, part, apart_from=[tensor], waits=sync_op)
             for rank, part in enumerate(parts)
             if rank != root
         }
@@ -231,18 +233,21 @@ def barrier(group: Group | None = None) -> None:
             pass
 
 
-def gather_rows(tensor: Tensor, counts: Sequence[int], group: Group | None) -> Tensor:
+def gather_rows(
+    tensor: Tensor, counts: Sequence[int], group: Group | None, identity: str = ""
+) -> Tensor:
     """The ranks' tensors joined along axis 0, where the group's i-th has `counts[i]` rows. The
-    result is new, has no history, and is on the tensor's place."""
+    result is new, has no history, and is on the tensor's place. `identity` says what the rows are
+    a part of, and must be the same on all ranks."""
     caller = "the gathering of a sharded tensor"
-    if (channel := channel_of(caller, group)) is None:
-        raise ValueError(f"{caller}: this rank is not in {group}")
-    with Agreement(caller, channel) as call:
+    channel = member_channel(caller, group)
+    advice = "every rank of the mesh must ask for a sharded tensor's values, or use local_value()"
+    with Agreement(caller, channel, advice) as call:
         shape, counts = checked_tensor(caller, "tensor", tensor).shape, [int(n) for n in counts]
         if len(counts) != channel.size or min(counts) < 0 or shape[:1] != [counts[channel.rank]]:
             raise ValueError(f"{caller}: the counts {counts} do not fit the group or shape {shape}")
         joined = allocate([sum(counts), *shape[1:]], tensor.dtype.name)
-        call.terms = f"{described(joined)}, {counts}"
+        call.terms = f"\n{identity}\n{described(joined)}, {counts}\n"
     start = sum(counts[: channel.rank])
     _C._store_values(caller, joined[start : start + shape[0]], tensor)
     row = math.prod(shape[1:]) * tensor.itemsize

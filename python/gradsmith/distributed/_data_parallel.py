@@ -9,14 +9,13 @@ from typing import Any
 from .. import _C
 from .._C import Tensor
 from .._checked_settings import checked_flag, checked_positive
-from .._nesting import tensors_in
 from ..autograd import no_grad
 from ..nn import Layer
 from ._agreement import Agreement, described
 from ._buckets import CALLER
 from ._buffers import Target, readable
 from ._channel import Channel
-from ._groups import Group, channel_of
+from ._groups import Group, member_channel
 from ._reducer import Reducer, refuse_distributed
 
 _MEBIBYTE = 1 << 20
@@ -55,8 +54,11 @@ class DataParallel(Layer):
     """Gives `layers` the first rank's parameters and buffers, and averages its gradients.
 
     When `backward` returns, each `grad` is the mean of the ranks'. They travel during the pass, in
-    buckets of `comm_buffer_size` MiB. Unused parameters are always handled, so
-    `find_unused_parameters` has no effect, and neither has `strategy`.
+    buckets of `comm_buffer_size` MiB. A buffer then has the values of the first rank on which it
+    changed. All this goes on for as long as `layers` lives, also without the wrapper.
+
+    Unused parameters are always handled, so `find_unused_parameters` has no effect, and neither
+    has `strategy`.
     """
 
     def __init__(
@@ -72,22 +74,21 @@ class DataParallel(Layer):
         self._layers, self.group = layers, group
         self._reducer: Reducer | None = None
         settings = layers, comm_buffer_size, last_comm_buffer_size, find_unused_parameters
-        channel = channel_of(CALLER, group)
-        if channel is None or channel.size == 1:
+        channel = member_channel(CALLER, group)
+        if channel.size == 1:
             _checked_limits(*settings)
         else:
             with Agreement(CALLER, channel):
                 limits = _checked_limits(*settings)
             _copy_from_first_rank(channel, layers)
-            self._reducer = Reducer(layers, group, limits)
+            self._reducer = Reducer(layers, group, limits, is_alike=True)
             self._reducer.connect()
         self.training = layers.training
 
     def forward(self, *inputs: Any, **keywords: Any) -> Any:
-        outputs = self._layers(*inputs, **keywords)
-        if self._reducer is not None:
-            self._reducer.watch([] if _C._recording_style() else tensors_in(outputs))
-        return outputs
+        if self._reducer is not None and _C._is_grad_enabled():
+            self._reducer.activate()
+        return self._layers(*inputs, **keywords)
 
     @contextmanager
     def no_sync(self) -> Iterator[None]:

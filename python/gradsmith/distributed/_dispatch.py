@@ -11,38 +11,78 @@ from typing import Any
 from .. import _C
 from .._C import Tensor
 from .._nesting import map_tensors, tensors_in
-from ._mesh import Layout
-from ._objects import all_gather_object
-from ._reductions import ReduceOp, working_dtype
-from ._resharding import add_up, gather, marked, moved, share, write_back
+from ._mesh import Layout, Memory
+from ._objects import gather_objects
+from ._operands import agree_on, terms_of
+from ._reductions import is_narrow_float
+from ._resharding import (
+    add_up,
+    as_plain,
+    gather,
+    marked,
+    moved,
+    refuse_gathered,
+    share,
+    write_back,
+)
 from ._rules import RULES, Label, Labels, sizes_of
-
-
-def _is_narrow(tensor: Tensor) -> bool:
-    return working_dtype(tensor, ReduceOp.SUM) != tensor.dtype.name
 
 
 class Call:
     """Bit k of `targets` is set if the op overwrites its k-th argument."""
 
-    def __init__(self, rule: str, names: list[str], targets: int, arguments: list[Any]) -> None:
+    def __init__(
+        self, op: str, rule: str, names: list[str], targets: int, arguments: list[Any]
+    ) -> None:
         self._given = tensors_in(arguments)
         self._layouts = [_C._get_layout(each) for each in self._given]
         first, *others = (each for each in self._layouts if each is not None)
         if other := next((each for each in others if each.mesh != first.mesh), None):
             raise ValueError(f"tensors on two meshes meet: {first.mesh} and {other.mesh}")
-        self._first = first
+        self._op, self._first = op, first
         self._targets = [each for k, each in enumerate(arguments) if targets >> k & 1]
-        self._result: Layout | None = None  # If the op stays sharded.
+        self._written = [
+            (each, layout)
+            for each in tensors_in(self._targets)
+            if (layout := _C._get_layout(each)) is not None
+        ]
+        self._terms = ""  # What the origins of the results are made of.
+        self._count = 0  # Of the results and targets that have got theirs.
+        self._result: Layout | None = None  # If the result is sharded, or a sum over the ranks.
         self._is_partial = False
+        self._is_cut_later = False  # The op runs on whole tensors, though its result is sharded.
         self._addend: Tensor | None = None
-        self._narrow: str | None = None  # The dtype to which a sum over the ranks is rounded.
+        self._narrow: str | None = None  # The dtype to which a result in float32 is rounded.
         # The sharded arguments that the op gets whole, each with its copy and that one's version.
         self._copies: list[tuple[Tensor, Tensor, int]] = []
-        parts = self._sharded(rule, dict(zip(names, arguments, strict=True))) if rule else None
+        operands = dict(zip(names, arguments, strict=True))
+        parts: list[Tensor | None] | None
+        if op.endswith("_") and self._targets and not self._written:
+            # Only plain tensors change, and each rank has its own.
+            parts = [as_plain(each) for each in self._given]
+        else:
+            self._compare(operands)
+            parts = self._sharded(rule, operands) if rule else None
         rest = iter(parts or self._replicated())
         self.arguments = map_tensors(arguments, lambda _: next(rest))
         self._random = _C._get_random_position()
+
+    def _compare(self, operands: dict[str, Any]) -> None:
+        """Has the ranks compare their operands, or leaves that to the origins of the results.
+
+        The latter lets one rank alone compute with a replicated loss, to report it.
+        """
+        for target, _ in self._written:
+            refuse_gathered(self._op, target)
+        is_sharded = any(each is not None and each.axis is not None for each in self._layouts)
+        if (
+            any(each is None for each in self._layouts)
+            or any(layout.memory is not Memory.OWN for _, layout in self._written)
+            or (is_sharded and len(operands) > 1)
+        ):
+            agree_on(self._op, self._first, operands)
+        else:
+            self._terms = terms_of(self._op, operands)
 
     def _label(self, labels: Labels, sizes: dict[Label, int]) -> Label | None:
         """The one along which the op stays sharded."""
@@ -76,27 +116,45 @@ class Call:
             return None
         if (label := self._label(labels, sizes)) is None:
             return None
-        if label not in labels.result and any(map(_is_narrow, self._given)):
-            if len({each.dtype for each in self._given}) > 1:
-                return None  # Only the op knows what these promote to.
-            self._narrow = self._given[0].dtype.name
-        mesh, self._is_partial = self._first.mesh, label not in labels.result
-        axis = None if self._is_partial else labels.result.index(label)
-        self._result = Layout(mesh, axis, tuple(sizes[each] for each in labels.result))
+        mesh, is_partial = self._first.mesh, label not in labels.result
+        axis = None if is_partial else labels.result.index(label)
+        result = Layout(mesh, axis, tuple(sizes[each] for each in labels.result))
+        cuts = [
+            Layout(mesh, own.index(label), shape)
+            if label in own and shape[own.index(label)] == sizes[label]
+            else None
+            for own, shape in zip(labels.inputs, shapes, strict=True)
+        ]
+        if narrow := self._summed_narrow(is_partial, cuts):
+            if self._targets or any(x.dtype.name not in (narrow, "bool") for x in self._given):
+                # Only the op knows what these promote to.
+                if not (is_partial or self._targets):
+                    self._result, self._is_cut_later = result, True
+                return None
+            self._narrow = narrow
+        self._result, self._is_partial = result, is_partial
         parts: list[Tensor | None] = []
-        for position, tensor in enumerate(self._given):
-            own, shape = labels.inputs[position], shapes[position]
-            if self._is_partial and position == labels.addend:
-                self._addend = moved(tensor, None)
+        for position, (tensor, cut) in enumerate(zip(self._given, cuts, strict=True)):
+            part = moved(tensor, cut)
+            if narrow and is_narrow_float(part):
+                part = part.astype("float32")
+            if is_partial and position == labels.addend:
+                self._addend = part
                 parts.append(None)
-            elif label in own and shape[own.index(label)] == sizes[label]:
-                parts.append(moved(tensor, Layout(mesh, own.index(label), shape)))
             else:
-                parts.append(share(moved(tensor, None), self._result))
-        if self._narrow is None:
-            return parts
-        # A rank's term may overflow where the sum does not.
-        return [None if each is None else each.astype("float32") for each in parts]
+                parts.append(share(part, result) if cut is None else part)
+        return parts
+
+    def _summed_narrow(self, is_partial: bool, cuts: list[Layout | None]) -> str | None:
+        """The narrow dtype of a result or a gradient that is a sum over the ranks, if there is one.
+
+        The op then runs in float32, as a rank's term may overflow or round where the sum does not.
+        """
+        for tensor, cut in zip(self._given, cuts, strict=True):
+            is_summed = cut is None and not tensor.stop_gradient and _C._is_grad_enabled()
+            if (is_partial or is_summed) and is_narrow_float(tensor):
+                return tensor.dtype.name
+        return None
 
     def _replicated(self) -> list[Tensor | None]:
         wholes: dict[int, Tensor] = {}
@@ -108,12 +166,16 @@ class Call:
 
     def _check_random(self) -> None:
         starts: list[Any] = []
-        all_gather_object(starts, self._random, self._first.group)
+        gather_objects(self._op, starts, self._random, self._first.group)
         if any(each != self._random for each in starts):
             raise RuntimeError(
                 "an op drew other random numbers for each replica of a distributed tensor; call "
                 "seed() with one value on all ranks of the mesh"
             )
+
+    def _mark(self, tensor: Tensor, layout: Layout, memory: Memory) -> Tensor:
+        self._count += 1
+        return marked(tensor, layout.made_by(self._op, f"{self._count} {self._terms}", memory))
 
     def finish(self, results: list[Any]) -> list[Any]:
         if _C._get_random_position() != self._random:
@@ -123,6 +185,8 @@ class Call:
             if copy.inplace_version != version or any(tensor is each for each in self._targets):
                 write_back(tensor, copy)
                 originals[id(copy)] = tensor
+        for target, layout in self._written:
+            self._mark(target, layout, layout.memory)
         finished: list[Any] = map_tensors(
             results, lambda each: originals[id(each)] if id(each) in originals else self._of(each)
         )
@@ -135,11 +199,25 @@ class Call:
             assert self._result is not None
             result = add_up(result, self._result)
             if self._addend is not None:
-                result = result + (self._addend.astype("float32") if self._narrow else self._addend)
-            if self._narrow:
-                result = result.astype(self._narrow)
+                result = result + self._addend
+        elif self._is_cut_later:
+            result = moved(result, self._result)
         elif any(result is each for each in tensors_in(self.arguments)):
             result = result[...]
+        if self._narrow and result.is_floating_point():
+            result = result.astype(self._narrow)
         # A write to a view of a gathered copy would never reach the shards.
         _C._protect_if_shared(result, [copy for _, copy, _ in self._copies])
-        return marked(result, self._result or Layout(self._first.mesh, None, tuple(result.shape)))
+        layout = self._result or Layout(self._first.mesh, None, tuple(result.shape))
+        return self._mark(result, layout, self._memory_of(result, layout))
+
+    def _memory_of(self, result: Tensor, layout: Layout) -> Memory:
+        if layout.axis is not None:
+            return Memory.SHARED
+        if any(_C._may_overlap(result, copy) for _, copy, _ in self._copies):
+            return Memory.GATHERED
+        for tensor, own in zip(self._given, self._layouts, strict=True):
+            if _C._may_overlap(result, tensor):
+                is_gathered = own is not None and own.memory is Memory.GATHERED
+                return Memory.GATHERED if is_gathered else Memory.SHARED
+        return Memory.OWN

@@ -60,14 +60,15 @@ _by_ranks: dict[tuple[int, ...], Group] = {}
 _last_id = 0
 
 
-def _make(caller: str, id: int, ranks: tuple[int, ...]) -> Group:
+def _make(caller: str, id: int, ranks: tuple[int, ...], purpose: str) -> Group:
     everyone = world(caller)
-    return Group(id, ranks, Channel(caller, everyone, ranks) if everyone.rank in ranks else None)
+    is_member = everyone.rank in ranks
+    return Group(id, ranks, Channel(caller, everyone, ranks, purpose) if is_member else None)
 
 
 def _whole(caller: str) -> Group:
     if 0 not in _by_id:
-        _by_id[0] = _make(caller, 0, tuple(range(world(caller).size)))
+        _by_id[0] = _make(caller, 0, tuple(range(world(caller).size)), "the whole job")
     return _by_id[0]
 
 
@@ -93,22 +94,38 @@ def group_of(ranks: tuple[int, ...], caller: str = "a group") -> Group:
     """The library's own group of these ranks, in this order. The first call waits for the members,
     and for every rank if MPI has not started. Others get a group whose `rank` is -1."""
     if ranks not in _by_ranks:
-        _by_ranks[ranks] = _make(caller, -1, _checked_ranks(caller, ranks))
+        _by_ranks[ranks] = _make(
+            caller, -1, _checked_ranks(caller, ranks), "a mesh or a checkpoint"
+        )
     return _by_ranks[ranks]
 
 
-def channel_of(caller: str, group: Group | None) -> Channel | None:
-    """Where every call that communicates begins. None, with a warning, if this is no member."""
+def _channel_in(caller: str, group: Group | None) -> Channel | None:
+    """Where every call that communicates begins."""
     if _C._recording_style():
         _C._give_up("a collective")
     group = _whole(caller) if group is None else _checked_group(caller, group)
     world(caller)
     if group._is_destroyed:
         raise RuntimeError(f"{caller}: {group} has been destroyed")
-    if group._channel is None:
+    return group._channel
+
+
+def channel_of(caller: str, group: Group | None) -> Channel | None:
+    """For a call that concerns only the group's members. Any other rank gets a warning and None."""
+    if (channel := _channel_in(caller, group)) is None:
         text = f"{caller}: this rank is not in {group}, so the call does nothing"
         warnings.warn(text, RuntimeWarning, stacklevel=3)
-    return group._channel
+    return channel
+
+
+def member_channel(caller: str, group: Group | None) -> Channel:
+    """For a call that would lose something if it did nothing."""
+    if (channel := _channel_in(caller, group)) is None:
+        raise ValueError(
+            f"{caller}: this rank is not in {group}; make the call only where group.is_member()"
+        )
+    return channel
 
 
 def place_in(caller: str, channel: Channel, name: str, rank: object) -> int:
@@ -150,7 +167,7 @@ def new_group(
     global _last_id
     whole = _whole("new_group")
     members = sorted(_checked_ranks("new_group", whole.ranks if ranks is None else ranks))
-    group = _make("new_group", _last_id + 1, tuple(members))
+    group = _make("new_group", _last_id + 1, tuple(members), "new_group")
     _by_id[group.id], _last_id = group, group.id
     return group
 

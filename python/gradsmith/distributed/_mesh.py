@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import Any
 
+from ._channel import digest_of
 from ._groups import Group, group_of
 
 
@@ -106,12 +109,44 @@ class Replicate(Placement):
         return "Replicate()"
 
 
-class Layout(NamedTuple):
-    """What a distributed tensor's local values are a part of."""
+class Memory(Enum):
+    """What else a write to a distributed tensor concerns."""
+
+    OWN = auto()  # Nothing: it is the replicated result of an op, in new memory.
+    SHARED = auto()  # Other ranks' shards, or a base, a parameter or a `grad` that outlives it.
+    GATHERED = auto()  # It is a view of a copy of the shards, which no write would reach.
+
+
+@dataclass(frozen=True, slots=True)
+class Layout:
+    """What a distributed tensor's local values are a part of.
+
+    `origin` tells the ranks whether they hold parts of one tensor. It is a digest of the call that
+    made or last wrote the values, of its operands' origins, and of the mesh's count of collectives.
+    So `x.exp()` has one origin on all ranks, also if one of them has computed `x.sin()` alone
+    before, which would put a count of tensors out of step. And a replicated `x * rank` has another
+    on each rank, which the next collective that it takes part in finds.
+    """
 
     mesh: ProcessMesh
     axis: int | None  # The one that is sharded, not negative.
     shape: tuple[int, ...]
+    origin: str = field(default="", compare=False)
+    memory: Memory = field(default=Memory.SHARED, compare=False)
+
+    def made_by(self, caller: str, terms: str = "", memory: Memory = Memory.SHARED) -> Layout:
+        """The same layout, for the values that a call with these terms has made or written."""
+        channel = self.group._channel
+        assert channel is not None
+        origin = f"{caller} ({digest_of(f'{caller} {channel.clock} {terms}').hex()})"
+        return Layout(self.mesh, self.axis, self.shape, origin, memory)
+
+    def derived(self, caller: str) -> Layout:
+        """For values that go with these, such as their gradient. The compiled core calls this."""
+        return self.made_by(caller, self.origin)
+
+    def describe(self) -> str:
+        return f"{list(self.shape)} in {self.placements} from {self.origin}"
 
     @property
     def group(self) -> Group:

@@ -7,11 +7,11 @@ from .._checked_settings import checked_flag
 from ._agreement import described
 from ._buffers import Target, checked_tensor, copy_of, readable
 from ._channel import DATA, HEADER, Channel, size_of
-from ._groups import Group, channel_of, place_in
-from ._transfers import Task
+from ._groups import Group, member_channel, place_in
+from ._transfers import Sequel, Task, Transfer
 
 # A message is a header, with its size and then the dtype and shape as text, and then its data.
-_HEADER_BYTES = 384
+_HEADER_BYTES = 384  # Room for 16 axes of any size.
 
 
 def _header_of(tensor: Tensor) -> bytes:
@@ -27,43 +27,38 @@ def _check_fit(caller: str, src: int, header: bytes | bytearray, expected: bytes
         )
 
 
-def _send(caller: str, channel: Channel | None, tensor: Tensor, dst: int) -> Task:
-    if channel is None:
-        return Task(caller)
+def _send(caller: str, channel: Channel, tensor: Tensor, dst: int, waits: bool) -> Task:
     checked_tensor(caller, "tensor", tensor)
     if (peer := place_in(caller, channel, "dst", dst)) == channel.rank:
         channel.sent_to_self.append(copy_of(caller, tensor))
         return Task(caller)
-    values = readable(caller, tensor)
+    values = readable(caller, tensor, waits=waits)
     header = channel.send(_header_of(tensor), peer, HEADER)
     return Task(caller, [header, channel.send(values, peer, DATA)])
 
 
-def _receive(caller: str, channel: Channel | None, tensor: Tensor, src: int, waits: bool) -> Task:
-    if channel is None:
-        return Task(caller)
+def _receive(caller: str, channel: Channel, tensor: Tensor, src: int, waits: bool) -> Task:
     expected = _header_of(checked_tensor(caller, "tensor", tensor))
     peer = place_in(caller, channel, "src", src)
-    # One that does not wait offers its memory before it knows what is coming.
+    # Unless the call waits, the data may come at any time, and the tensor must not change then.
     target = Target(caller, tensor, staged=not waits and peer != channel.rank)
     if peer == channel.rank:
         return Task(caller, (), lambda: _take_own(caller, channel, target, expected))
     header = bytearray(_HEADER_BYTES)
-    announced = channel.receive(header, peer, HEADER)
-    if waits:
-        announced.wait(caller)
-        if header != expected:
-            unwanted = bytearray(int.from_bytes(header[:8], "little"))
-            channel.receive(unwanted, peer, DATA).wait(caller)
-            _check_fit(caller, src, header, expected)
-    data = channel.receive(target.begin(), peer, DATA)
-    data.explain = lambda: _check_fit(caller, src, header, expected)
+
+    def receive_data() -> Transfer:
+        if channel.is_closed:
+            raise RuntimeError(f"{caller}: the group was destroyed before the message came")
+        if header == expected:
+            return channel.receive(target.begin(), peer, DATA)
+        return channel.receive(bytearray(int.from_bytes(header[:8], "little")), peer, DATA)
 
     def finish() -> None:
         _check_fit(caller, src, header, expected)
         target.finish()
 
-    return Task(caller, [announced, data], finish)
+    data = Sequel((channel, peer), channel.receive(header, peer, HEADER), receive_data)
+    return Task(caller, [data], finish)
 
 
 def _take_own(caller: str, channel: Channel, target: Target, expected: bytes) -> None:
@@ -78,7 +73,7 @@ def _take_own(caller: str, channel: Channel, target: Target, expected: bytes) ->
 def send(tensor: Tensor, dst: int = 0, group: Group | None = None, sync_op: bool = True) -> Task:
     """Sends a tensor's values to `dst`. It may wait until that rank receives them."""
     checked_flag("send", "sync_op", sync_op)
-    task = _send("send", channel_of("send", group), tensor, dst)
+    task = _send("send", member_channel("send", group), tensor, dst, sync_op)
     if sync_op:
         task.wait()
     return task
@@ -87,22 +82,22 @@ def send(tensor: Tensor, dst: int = 0, group: Group | None = None, sync_op: bool
 def recv(tensor: Tensor, src: int = 0, group: Group | None = None, sync_op: bool = True) -> Task:
     """Writes the next message from `src` to a tensor of its shape and dtype."""
     checked_flag("recv", "sync_op", sync_op)
-    task = _receive("recv", channel_of("recv", group), tensor, src, sync_op)
+    task = _receive("recv", member_channel("recv", group), tensor, src, sync_op)
     if sync_op:
         task.wait()
     return task
 
 
 def isend(tensor: Tensor, dst: int, group: Group | None = None) -> Task:
-    """`send` without waiting. The tensor must keep its values until the task has ended."""
-    return _send("isend", channel_of("isend", group), tensor, dst)
+    """`send` without waiting. It sends the values that the tensor has at the call."""
+    return _send("isend", member_channel("isend", group), tensor, dst, False)
 
 
 def irecv(tensor: Tensor, src: int | None = None, group: Group | None = None) -> Task:
     """`recv` without waiting. `src` may be left out only where there is no choice."""
-    channel = channel_of("irecv", group)
-    if src is None and channel is not None:
+    channel = member_channel("irecv", group)
+    if src is None:
         if channel.size > 2:
             raise ValueError("irecv: 'src' must be given in a group of more than two ranks")
         src = channel.ranks[-1 - channel.rank]
-    return _receive("irecv", channel, tensor, src or 0, False)
+    return _receive("irecv", channel, tensor, src, False)

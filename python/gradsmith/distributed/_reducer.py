@@ -5,7 +5,6 @@ from __future__ import annotations
 import itertools
 import threading
 import weakref
-import zlib
 from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import partial
@@ -13,15 +12,21 @@ from typing import Any
 
 from .. import _C
 from .._C import Tensor
+from .._nesting import tensors_in
 from ..nn import Layer
+from ..nn._hooks import ForwardHook
 from ._agreement import described
 from ._averaging import Averaging
 from ._buckets import CALLER, Bucket, buckets_for
+from ._buffers import checksum_of
 from ._channel import Channel
-from ._groups import Group, channel_of
+from ._groups import Group, member_channel
+from ._layer_state import LayerState
+from ._write_counts import WriteCounts
 
 _numbers = itertools.count()
 _reached: dict[int, list[Reducer]] = {}  # By the pass of each thread.
+_active: weakref.WeakSet[Reducer] = weakref.WeakSet()
 
 
 def _end_pass(is_completed: bool) -> None:
@@ -32,53 +37,90 @@ def _end_pass(is_completed: bool) -> None:
             endings.callback(reducer.end, is_completed)
 
 
-def _on_gradient(reducer: weakref.ref[Reducer], index: int, gradient: Tensor) -> None:
-    if (alive := reducer()) is not None:
-        alive.note_gradient(index)
+class _OutputWatcher:
+    """The layer's forward hook. A copy of the layer has no reducer, and so trains alone."""
+
+    def __init__(self, reducer: Reducer | None = None) -> None:
+        self._reducer = reducer
+
+    def __reduce__(self) -> Any:
+        return _OutputWatcher, ()
+
+    def __call__(self, layer: Layer, inputs: object, outputs: object) -> None:
+        if self._reducer is not None:
+            self._reducer.watch([] if _C._recording_style() else tensors_in(outputs))
 
 
 def _as_new(name: str, parameter: Tensor) -> str:
     """Averaged gradients would never bring together copies that began apart."""
-    checksum = zlib.crc32(parameter.numpy().tobytes())
+    checksum = checksum_of(CALLER, parameter)
     return f"\n'{name}' as a new parameter, whose values have the checksum {checksum:08x}"
 
 
-def _remove(handles: list[Any]) -> None:
-    while handles:
-        handles.pop().remove()
-
-
 class Reducer:
-    """It has a channel of its own, so that its transfers can begin between any others."""
+    """It has a channel of its own, so that its transfers can begin between any others.
 
-    def __init__(self, layer: Layer, group: Group | None, limits: tuple[float, float]) -> None:
+    Its hooks keep it alive as long as the layer or a parameter lives, with or without a wrapper.
+    `is_alike` says that the ranks are known to have the same values.
+    """
+
+    def __init__(
+        self, layer: Layer, group: Group | None, limits: tuple[float, float], is_alike: bool
+    ) -> None:
         self.number, self.pauses = next(_numbers), 0
         self._layer, self._group, self._limits = layer, group, limits
         self._channel: Channel | None = None
         self._averaging: Averaging | None = None
         self._abandoned: Averaging | None = None
         self._parameters: list[Tensor] = []
-        self._facts: list[object] = []
+        self._facts: list[object] | None = None
         # By `id`, those that the ranks are known to have begun with the same values.
-        self._alike: weakref.WeakValueDictionary[int, Tensor] = weakref.WeakValueDictionary(
-            (id(each), each) for each in layer.parameters()
-        )
+        self._alike: weakref.WeakValueDictionary[int, Tensor] = weakref.WeakValueDictionary()
+        self._state, self._counts = LayerState(layer), WriteCounts(layer)
+        if is_alike:
+            self._alike.update((id(each), each) for each in layer.parameters())
+            self._state.mark_agreed()
         self._new: Sequence[tuple[str, Tensor]] = ()
         self._description = ""
         self._buckets: list[Bucket] = []
         self._handles: list[Any] = []
-        weakref.finalize(self, _remove, self._handles).atexit = False
-        self._follow_parameters()
+        self._watcher: ForwardHook | None = None
+        own = {id(each) for each in layer.parameters()}
+        for other in list(_active):
+            # It may have lost its wrapper, and would then average during our `no_sync`.
+            if (theirs := other._layer.parameters()) and own.issuperset(map(id, theirs)):
+                other._deactivate()
+        self.activate()
 
     def __reduce__(self) -> Any:
-        return Reducer, (self._layer, self._group, self._limits)
+        return Reducer, (self._layer, self._group, self._limits, False)
+
+    def activate(self) -> None:
+        """Of several wrappers of one layer, the one that was made or called last averages."""
+        if self._watcher is not None:
+            return
+        self._follow_parameters()
+        for other in [each for each in _active if each._layer is self._layer]:
+            other._deactivate()
+        self._watcher = self._layer.register_forward_post_hook(_OutputWatcher(self))
+        _active.add(self)
+
+    def _deactivate(self) -> None:
+        assert self._watcher is not None
+        _active.remove(self)
+        self._watcher.remove()
+        self._remove_hooks()
+        self._watcher, self._facts, self._buckets = None, None, []
+
+    def _remove_hooks(self) -> None:
+        while self._handles:
+            self._handles.pop().remove()
 
     def connect(self) -> Channel:
         """The first call waits for the other ranks. A copy puts that off until its first pass."""
-        shared = channel_of(CALLER, self._group)
-        assert shared is not None
+        shared = member_channel(CALLER, self._group)
         if self._channel is None:
-            self._channel = Channel(CALLER, shared.world, shared.ranks)
+            self._channel = Channel(CALLER, shared.world, shared.ranks, CALLER)
             weakref.finalize(self, self._channel.close).atexit = False
         return self._channel
 
@@ -95,22 +137,21 @@ class Reducer:
         self._description = "\n".join([f"buckets of {self._limits} bytes", *lines])
         self._new = [(name, each) for name, each in named if id(each) not in self._alike]
         self._buckets = []
-        _remove(self._handles)
+        self._remove_hooks()
         for index, each in enumerate(self._parameters):
-            hook = partial(_on_gradient, weakref.ref(self), index)
-            self._handles.append(each.register_hook(hook))
+            self._handles.append(each.register_hook(partial(self._note_gradient, index)))
 
     def watch(self, outputs: list[Tensor]) -> None:
         """A rank whose pass reaches these, but none of the parameters, must still take part."""
         results = [each for each in outputs if not (each.stop_gradient or each.is_leaf)]
         for result in results:
-            result.register_hook(lambda _: self.note_gradient(None))
+            result.register_hook(partial(self._note_gradient, None))
         if not results and self._averaging is None and _C._is_grad_enabled():
             # Only the parameters' own hooks can tell of the pass, and a new one has none yet.
             _C._unrecorded(self._follow_parameters)
 
-    def note_gradient(self, index: int | None) -> None:
-        if self.pauses or not _C._fills_grads():
+    def _note_gradient(self, index: int | None, gradient: Tensor) -> None:
+        if self.pauses or self._watcher is None or not _C._fills_grads():
             return
         parameter = None if index is None else self._parameters[index]
         if self not in _reached.get(threading.get_ident(), ()):
@@ -138,7 +179,7 @@ class Reducer:
         assert averaging is not None
         self._abandoned = averaging
         if is_completed:
-            averaging.complete()
+            averaging.complete(self._state, self._counts)
             self._abandoned = None
             self._alike.update((id(each), each) for _, each in self._new)
             self._new = ()

@@ -20,10 +20,16 @@ class ReduceOp(IntEnum):
     AVG = 4
 
 
-def working_dtype(tensor: Tensor, op: ReduceOp) -> str:
-    if tensor.dtype.name == "uint8" and op in (ReduceOp.MAX, ReduceOp.MIN):
-        return "int16"  # MPICH 4.0 compares unsigned numbers as if they had a sign.
-    return "float32" if tensor.is_floating_point() and tensor.itemsize < 4 else tensor.dtype.name
+def is_narrow_float(tensor: Tensor) -> bool:
+    return tensor.is_floating_point() and tensor.itemsize < 4
+
+
+def working_dtype(tensor: Tensor) -> str:
+    # Open MPI's vector sums of 8 and 16 bits saturate where ours wrap, and MPICH 4.0 compares
+    # unsigned numbers as if they had a sign.
+    if tensor.dtype.name in ("int8", "uint8", "int16"):
+        return "int32"
+    return "float32" if is_narrow_float(tensor) else tensor.dtype.name
 
 
 def checked_op(caller: str, op: object, tensor: Tensor) -> ReduceOp:

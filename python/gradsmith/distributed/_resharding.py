@@ -10,9 +10,10 @@ from typing import Any
 
 from .. import _C
 from .._C import Tensor
-from ..autograd import PyLayer
+from ..autograd import PyLayer, no_grad
 from ._collectives import all_reduce, gather_rows
-from ._mesh import Layout, along
+from ._mesh import Layout, Memory, along
+from ._operands import agree_on
 
 
 class Gather(PyLayer):
@@ -20,7 +21,7 @@ class Gather(PyLayer):
     def forward(ctx: Any, part: Tensor, axis: int, layout: Layout) -> Tensor:
         ctx.layout = layout
         counts = [len(each) for each in layout.parts()]
-        rows = gather_rows(part.detach().moveaxis(axis, 0), counts, layout.group)
+        rows = gather_rows(part.detach().moveaxis(axis, 0), counts, layout.group, layout.describe())
         return rows.moveaxis(0, axis).clone() if axis else rows
 
     @staticmethod
@@ -99,14 +100,46 @@ def moved(tensor: Tensor, layout: Layout | None) -> Tensor:
     return tensor if layout is None or layout.axis is None else split(tensor, layout)
 
 
-def part_for(tensor: Tensor, layout: Layout | None) -> Tensor:
-    """The same as a plain tensor. The compiled core calls this."""
-    own = _C._get_layout(tensor)
-    shape = tuple(tensor.shape) if own is None else own.shape
-    if layout is not None and shape != layout.shape:
-        raise ValueError(f"the tensor has shape {list(layout.shape)}, got {list(shape)}")
+def plain_part(tensor: Tensor, layout: Layout | None) -> Tensor:
+    """The same as a plain tensor."""
     part = moved(tensor, layout)
     return part if _C._get_layout(part) is None else part[...]
+
+
+def as_plain(tensor: Tensor) -> Tensor:
+    """All values, for code that may differ between the ranks. The compiled core calls this."""
+    whole, layout = plain_part(tensor, None), _C._get_layout(tensor)
+    if layout is not None and not whole.stop_gradient:
+        # Each rank keeps only its own part of the gradient.
+        whole.register_hook(lambda gradient: agree_on("backward", layout, {"gradient": gradient}))
+    return whole
+
+
+def part_for(value: Tensor, like: Tensor) -> Tensor:
+    """The plain part of a new value or gradient for `like`. The compiled core calls this."""
+    layout, own = _C._get_layout(like), _C._get_layout(value)
+    assert layout is not None
+    if value is not like:  # As from a hook that only looks, which one rank alone may have.
+        caller = "the setting of a distributed tensor's value or gradient"
+        agree_on(caller, layout, {"tensor": like, "value": value})
+    if (shape := tuple(value.shape) if own is None else own.shape) != layout.shape:
+        raise ValueError(f"the tensor has shape {list(layout.shape)}, got {list(shape)}")
+    return plain_part(value, layout)
+
+
+def refuse_gathered(caller: str, target: Tensor) -> None:
+    """Says why a view of a sharded tensor is read-only. A copy of such a view is not."""
+    if (layout := _C._get_layout(target)) is None or layout.memory is not Memory.GATHERED:
+        return
+    try:
+        with no_grad():
+            _C._check_write(caller, target)
+    except ValueError:
+        raise ValueError(
+            f"{caller}: the target is a view of a sharded tensor, which is a read-only copy of the "
+            "shards; assign to the tensor itself, as in x[0] = x[0] + 1 for x[0] += 1, or "
+            "x[0, 1] = 2 for x[0][1] = 2"
+        ) from None
 
 
 def marked(part: Tensor, layout: Layout) -> Tensor:

@@ -9,13 +9,13 @@ from typing import Any
 from .. import _C
 from .._C import Tensor
 from .._place import Place
-from ..autograd import no_grad
 from ..nn._parameter import Parameter
-from ._agreement import Agreement, described
+from ._agreement import described
 from ._collectives import broadcast
-from ._groups import channel_of, get_rank, get_world_size
+from ._groups import get_rank, get_world_size
 from ._mesh import Layout, Placement, ProcessMesh
-from ._resharding import marked, moved, part_for, write_back
+from ._operands import agree_on
+from ._resharding import as_plain, marked, moved, plain_part, refuse_gathered, write_back
 
 
 def _checked_layout(caller: str, mesh: object, placements: object, shape: list[int]) -> Layout:
@@ -40,11 +40,10 @@ def _checked_layout(caller: str, mesh: object, placements: object, shape: list[i
     return Layout(mesh, axis % len(shape), tuple(shape))
 
 
-def _agree_on(layout: Layout, whole: Tensor) -> None:
-    channel = channel_of("shard_tensor", layout.group)
-    assert channel is not None
-    with Agreement("shard_tensor", channel) as call:
-        call.terms = f"{described(whole)}, {layout.placements}"
+def _agreed(caller: str, layout: Layout, operands: dict[str, object]) -> Layout:
+    """The layout with its origin, once the ranks have compared it and the operands."""
+    agree_on(caller, layout, {"placements": str(layout.placements), **operands})
+    return layout.made_by(caller)
 
 
 def layout_of(caller: str, tensor: object) -> Layout:
@@ -65,6 +64,17 @@ def _like(original: object, values: Tensor, stop_gradient: bool) -> Tensor:
     return made
 
 
+def _copy_with_history(original: Tensor, values: Tensor) -> Tensor:
+    """Of a parameter it is a parameter, which passes its gradient on until a layer takes it."""
+    if not isinstance(original, Parameter):
+        return values.clone()
+    if values.stop_gradient or not _C._is_grad_enabled():
+        return _like(original, values, original.stop_gradient)
+    made = _like(original, values, stop_gradient=True).copy_(values)
+    made.retain_grads()
+    return made
+
+
 def shard_tensor(
     data: object,
     mesh: ProcessMesh,
@@ -76,8 +86,8 @@ def shard_tensor(
     """A distributed copy of the data, of which each rank of the mesh then holds only its part.
 
     Each passes data of the whole shape, and the first one's values count. A leaf gives a new leaf,
-    and a parameter a new parameter. The result of an op keeps its history, and must be the same on
-    all ranks.
+    and a parameter a new parameter. The result of an op keeps its history, and raises unless it is
+    the same on all ranks.
     """
     if isinstance(data, Tensor) and data.is_dist():
         raise TypeError(
@@ -87,13 +97,15 @@ def shard_tensor(
     if isinstance(data, Tensor) and not data.is_leaf and not stop_gradient:
         layout = _checked_layout("shard_tensor", mesh, placements, data.shape)
         source = data.to(place, dtype)
-        _agree_on(layout, source)
-        return _C._call_locally(lambda: marked(moved(source, layout).clone(), layout))
+        layout = _agreed("shard_tensor", layout, {"data": source})
+        return _C._call_locally(
+            lambda: marked(_copy_with_history(data, moved(source, layout)), layout)
+        )
     whole = Tensor(data, dtype, place=place)
     layout = _checked_layout("shard_tensor", mesh, placements, whole.shape)
     if stop_gradient is None:
         stop_gradient = getattr(data, "stop_gradient", True) or not whole.is_floating_point()
-    _agree_on(layout, whole)
+    layout = _agreed("shard_tensor", layout, {"data": described(whole)})
     broadcast(whole, mesh.process_ids[0], layout.group)
     return _C._call_locally(
         lambda: marked(_like(data, moved(whole, layout), stop_gradient), layout)
@@ -106,6 +118,13 @@ def reshard(dist_tensor: Tensor, mesh: ProcessMesh, placements: Sequence[Placeme
     layout = _checked_layout("reshard", mesh, placements, dist_tensor.shape)
     if set(mesh.process_ids) != set(own.mesh.process_ids):
         raise ValueError(f"reshard: {mesh} has other ranks than the tensor's {own.mesh}")
+    terms = {
+        "dist_tensor": dist_tensor,
+        "mesh": mesh.process_ids,
+        "placements": str(layout.placements),
+    }
+    agree_on("reshard", own, terms)
+    layout = layout.made_by("reshard", own.derived("reshard").origin)
 
     def run() -> Tensor:
         part = moved(dist_tensor, layout)
@@ -117,23 +136,26 @@ def reshard(dist_tensor: Tensor, mesh: ProcessMesh, placements: Sequence[Placeme
 def unshard_dtensor(dist_tensor: Tensor) -> Tensor:
     """All of the values as a plain tensor, on each rank of the mesh. They all must call it.
 
-    It is a differentiable copy, except that a parameter gives a new parameter.
+    It is a differentiable copy. That of a parameter is a parameter with the same name and settings,
+    which becomes a leaf when it is assigned to a layer.
     """
     layout = layout_of("unshard_dtensor", dist_tensor)
 
     def run() -> Tensor:
-        whole = part_for(dist_tensor, None)
-        return whole.clone() if layout.axis is None else whole
+        whole = as_plain(dist_tensor)
+        is_new = layout.axis is not None and not isinstance(dist_tensor, Parameter)
+        return whole if is_new else _copy_with_history(dist_tensor, whole)
 
-    if not isinstance(dist_tensor, Parameter):
-        return _C._call_locally(run)
-    with no_grad():
-        return _like(dist_tensor, _C._call_locally(run), dist_tensor.stop_gradient)
+    return _C._call_locally(run)
 
 
 def assign(tensor: Tensor, index: Any, value: Any) -> None:
     """`tensor[index] = value`. The compiled core calls this."""
-    whole = _C._call_locally(lambda: part_for(tensor, None))
+    layout = layout_of("setitem", tensor)
+    refuse_gathered("setitem", tensor)
+    agree_on("setitem", layout, {"tensor": tensor, "index": index, "value": value})
+    whole = _C._call_locally(lambda: plain_part(tensor, None))
     whole[index] = value
-    if layout_of("setitem", tensor).axis is not None:
+    if layout.axis is not None:
         _C._call_locally(lambda: write_back(tensor, whole))
+    marked(tensor, layout.made_by("setitem"))

@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 from ._deadlocks import Debt
@@ -17,6 +18,8 @@ _NAP = 0.0002
 
 # MPI uses a transfer's memory until it ends, even if an exception has ended the wait for it.
 _in_flight: dict[Transfer, None] = {}
+_sequels: dict[Hashable, deque[Sequel]] = {}
+_sequels_lock = threading.Lock()
 
 
 class Transfer:
@@ -28,8 +31,6 @@ class Transfer:
         self._world, self._requests, self._debt, self._memory = world, requests, debt, memory
         self._idles = idles
         self._error: Exception | None = None
-        # May raise something clearer than MPI's error.
-        self.explain: Callable[[], None] = lambda: None
         while _in_flight and next(iter(_in_flight)).is_done():
             pass
         if requests:
@@ -54,6 +55,7 @@ class Transfer:
         start = time.monotonic()
         try:
             while not self.is_done():
+                begin_sequels()  # The rank that this one waits for may be waiting for one.
                 os.sched_yield()
                 if (waited := time.monotonic() - start) > _PATIENCE:
                     self._check_peers(caller, waited)
@@ -62,7 +64,6 @@ class Transfer:
         finally:
             self._world.resume()
         if self._error is not None:
-            self.explain()
             raise RuntimeError(f"{caller}: MPI failed: {self._error}") from self._error
 
     def _check_peers(self, caller: str, waited: float) -> None:
@@ -74,13 +75,56 @@ class Transfer:
             self._world.stall(caller, self._debt)
 
 
+class Sequel:
+    """A transfer that begins once another has ended, and after the earlier ones of its `queue`."""
+
+    def __init__(self, queue: Hashable, first: Transfer, begin: Callable[[], Transfer]) -> None:
+        self._first, self._begin = first, begin
+        self._outcome: Transfer | Exception | None = None
+        with _sequels_lock:
+            _sequels.setdefault(queue, deque()).append(self)
+
+    def try_to_begin(self) -> bool:
+        if not self._first.is_done():
+            return False
+        try:
+            self._outcome = self._begin()
+        except Exception as error:  # It belongs to this call, whichever one is running.
+            self._outcome = error
+        return True
+
+    def is_done(self) -> bool:
+        if isinstance(self._outcome, Transfer):
+            return self._outcome.is_done()
+        return self._outcome is not None
+
+    def wait(self, caller: str) -> None:
+        self._first.wait(caller)
+        while self._outcome is None:
+            begin_sequels()
+        if isinstance(self._outcome, Exception):
+            raise self._outcome
+        self._outcome.wait(caller)
+
+
+def begin_sequels() -> None:
+    if not _sequels:
+        return
+    with _sequels_lock:
+        for key, queue in list(_sequels.items()):
+            while queue and queue[0].try_to_begin():
+                queue.popleft()
+            if not queue:
+                del _sequels[key]
+
+
 class Task:
-    """A call that may still be running. Its tensors are not to be used until `wait` returns."""
+    """A call that may still be running. Its results are in place once `wait` returns."""
 
     def __init__(
         self,
         caller: str,
-        transfers: Sequence[Transfer] = (),
+        transfers: Sequence[Transfer | Sequel] = (),
         finish: Callable[[], None] | None = None,
     ) -> None:
         self._caller, self._transfers, self._finish = caller, transfers, finish
@@ -103,4 +147,5 @@ class Task:
 
     def is_completed(self) -> bool:
         """Whether the results are in place. It does not wait."""
+        begin_sequels()
         return all(each.is_done() for each in self._transfers) and self.wait()

@@ -5,7 +5,7 @@ import os
 import ml_dtypes
 import numpy as np
 from devices import DEVICE
-from pytest import raises, warns
+from pytest import MonkeyPatch, raises, warns
 
 import gradsmith as gs
 import gradsmith.distributed as dist
@@ -114,6 +114,33 @@ def check_narrow_floats_are_rounded_once():
     assert x.item() == {1: 256, 2: 256, 4: 260}[SIZE]
     dist.all_reduce(x := gs.full([1], 60000, "float16"), ReduceOp.AVG)
     assert x.item() == 60000
+
+
+def check_integers_wrap_alike_at_every_size():
+    dist.all_reduce(x := gs.full([4096], 100, "int8"))
+    assert set(x.tolist()) == {{1: 100, 2: -56, 4: -112}[SIZE]}
+    for dtype in DTYPES[:6]:
+        # MPI has other code for a vector's worth of elements, and for a long message.
+        for size in (67, 40_000):
+            everyone = [values(rank, (size,), dtype) for rank in RANKS]
+            for op in (ReduceOp.SUM, ReduceOp.PROD, ReduceOp.MAX, ReduceOp.MIN):
+                expected = combined(op, everyone).tobytes()
+                dist.all_reduce(x := tensor(everyone[RANK]), op)
+                dist.reduce(y := tensor(everyone[RANK]), LAST, op)
+                dist.reduce_scatter(z := gs.zeros_like(x), [tensor(everyone[RANK])] * SIZE, op)
+                for result in (x, z, y if RANK == LAST else x):
+                    assert result.numpy().tobytes() == expected, (dtype, size, op)
+
+
+def check_mpi_never_sums_the_integers_that_open_mpi_saturates():
+    reduce, sizes = _channel.Channel.reduce, set()
+    with MonkeyPatch.context() as patch:
+        patch.setattr(
+            _channel.Channel, "reduce", lambda *all: sizes.add(all[1].itemsize) or reduce(*all)
+        )
+        for dtype in ("int8", "uint8", "int16"):
+            dist.all_reduce(gs.ones([4], dtype))
+    assert sizes == {4}
 
 
 def check_a_nan_on_any_rank_is_the_extremum():
@@ -273,6 +300,61 @@ def check_a_message_that_does_not_fit_is_dropped():
     assert x.tolist() == [0] * 4 and x.inplace_version == 0
 
 
+def check_a_message_is_never_received_into_less_memory_than_it_needs():
+    """Open MPI would write past the end, where MPICH reports an error."""
+    receive, offered = _channel.Channel.receive, []
+
+    def spy(channel, memory, rank, tag):
+        offered.extend([_channel.size_of(memory)] * (tag == _channel.DATA))
+        return receive(channel, memory, rank, tag)
+
+    inbox = [gs.zeros([64]) for _ in range(3)]
+    with MonkeyPatch.context() as patch:
+        patch.setattr(_channel.Channel, "receive", spy)
+        first, second = (dist.irecv(each, PREVIOUS) for each in inbox[:2])
+        neighbours = [gs.zeros([64]) for _ in range(100)]
+        sent = [dist.isend(gs.full([n], float(k)), NEXT) for k, n in enumerate([9999, 64, 64], 1)]
+        if SIZE > 1:
+            dist.recv(inbox[2], PREVIOUS)
+        with raises(ValueError, match=r"is float32 \[64\], but rank . sent float32 \[9999\]"):
+            first.wait()
+        second.wait()
+        if SIZE == 1:
+            dist.recv(inbox[2], PREVIOUS)
+    assert all(each.wait() for each in sent)
+    assert [set(each.tolist()) for each in inbox] == [{0}, {2}, {3}]
+    assert not gs.stack(neighbours).any()
+    assert offered == [4 * 9999, 4 * 64, 4 * 64][: 3 * (SIZE > 1)]
+
+
+def check_a_receive_goes_on_while_its_rank_waits_in_another_call():
+    for is_ring in (True, False):
+        task = (
+            dist.irecv(x := gs.zeros([200_000]), PREVIOUS) if is_ring or RANK == 1 % SIZE else None
+        )
+        if is_ring or RANK == 0:
+            dist.send(gs.full([200_000], RANK + 1.0), NEXT)
+        dist.barrier()
+        if task is not None:
+            assert task.wait() and x.min().item() == PREVIOUS + 1
+
+
+def check_a_call_that_does_not_wait_sends_the_values_of_its_time():
+    def sending(x, y):
+        return [dist.isend(x, NEXT), dist.irecv(y, PREVIOUS)]
+
+    for call, expected in [
+        (sending, 1),
+        (lambda x, y: [dist.broadcast(y if RANK else x, 0, sync_op=False)], RANK > 0),
+        (lambda x, y: [dist.scatter(y, [x] * SIZE, sync_op=False)], 1),
+        (lambda x, y: [dist.reduce_scatter(y, [x] * SIZE, sync_op=False)], SIZE),
+    ]:
+        tasks = call(x := gs.ones([200_000]), y := gs.zeros([200_000]))
+        x.fill_(7)
+        dist.barrier()
+        assert all(each.wait() for each in tasks) and y.min() == y.max() == float(expected)
+
+
 def check_objects_travel():
     dist.all_gather_object(gathered := ["old"], {"rank": [RANK] * RANK})
     assert gathered == [{"rank": [rank] * rank} for rank in RANKS]
@@ -296,6 +378,13 @@ def check_groups_work_apart():
     else:
         with warns(RuntimeWarning, match="this rank is not in"):
             dist.all_reduce(x, group=group)
+        for call in (dist.send, dist.isend, dist.recv, dist.irecv):
+            with raises(ValueError, match="this rank is not in"):
+                call(x, LAST, group)
+        with raises(ValueError, match="DataParallel: this rank is not in"):
+            gs.DataParallel(gs.nn.Linear(1, 1), group=group)
+        with raises(ValueError, match="load_state_dict: this rank is not in"):
+            dist.load_state_dict({"x": x}, "checkpoint", group)
         assert (x.item(), group.rank, group.is_member()) == (RANK, -1, False)
     dist.destroy_process_group(group)
     with raises(RuntimeError, match="has been destroyed"):

@@ -2,7 +2,9 @@
 
 import copy
 import gc
+import pickle
 import time
+import weakref
 from types import SimpleNamespace
 
 import numpy as np
@@ -308,18 +310,117 @@ def check_two_wrappers_in_one_pass_in_either_order():
     assert_same_gradients(wrapped, plain)
 
 
-def check_a_copy_averages_and_a_dropped_wrapper_does_not():
+def check_a_copy_of_a_wrapper_averages_and_one_of_its_layer_does_not():
     wrapped, plain = pair(layer := network())
     twin = copy.deepcopy(wrapped)
     run_both(twin, plain, square_loss)
     assert_same_gradients(twin, plain)
-    gc.disable()
-    del wrapped
-    plain.clear_gradients()
-    for model in (layer, plain):
-        square_loss(model, RANK).backward()
-    gc.enable()
+    if RANK == 0:
+        square_loss(pickle.loads(pickle.dumps(layer)), 0).backward()
+    if SIZE > 1:
+        (twin := copy.deepcopy(wrapped)).parameters()[0].detach().add_(RANK)
+        with pytest.raises(ValueError, match="as a new parameter"):
+            square_loss(twin, RANK).backward()
+
+
+def check_a_layer_is_averaged_after_its_wrapper_is_dropped():
+    plain = copy.deepcopy(layer := network())
+    gs.DataParallel(nn.LayerList([layer]))
+    gc.collect()
+    run_both(layer, plain, square_loss)
     assert_same_gradients(layer, plain)
+    gs.DataParallel(layer := nn.Linear(1, 1, bias_attr=False))
+    layer.weight = nn.Parameter(gs.ones([1, 1]))
+    (layer(gs.ones([1])) * RANK).backward()
+    assert layer.weight.grad.item() == (SIZE - 1) / 2
+    weight = weakref.ref(layer.weight)
+    del layer
+    gc.collect()
+    assert weight() is None
+
+
+def check_the_wrapper_that_was_made_or_called_last_averages():
+    first = gs.DataParallel(layer := nn.Linear(1, 1))
+    for wrapped in (gs.DataParallel(layer), first):
+        layer.clear_gradients()
+        with wrapped.no_sync():
+            (wrapped(gs.ones([1])) * RANK).backward()
+        assert layer.bias.grad.item() == RANK
+        wrapped(gs.ones([1])).backward()
+        assert layer.bias.grad.item() == (SIZE + 1) / 2
+
+
+def check_parameters_that_only_some_ranks_have_changed_raise():
+    wrapped = gs.DataParallel(layer := nn.Linear(4, 1))
+    optimizer = gs.optimizer.SGD(0.1, layer.parameters())
+    for change in (lambda: layer.set_state_dict(nn.Linear(4, 1).state_dict()), optimizer.step):
+        if RANK == 0:
+            change()
+        for _ in range(2 * (SIZE > 1)):
+            with pytest.raises(ValueError, match=r"'weight' with the checksum.*all must take each"):
+                square_loss(wrapped, RANK).backward()
+        for each in layer.parameters():
+            dist.broadcast(each.detach(), 0)
+        square_loss(wrapped, RANK).backward()
+    if RANK == 0:  # As after it has evaluated other weights.
+        layer.set_state_dict(copy.deepcopy(layer.state_dict()))
+    square_loss(wrapped, RANK).backward()
+
+
+def assert_same_on_all_ranks(tensors):
+    dist.all_gather_object(everyones := [], [each.tolist() for each in tensors])
+    assert everyones == everyones[:1] * SIZE
+
+
+def check_batch_norm_statistics_agree_after_each_backward():
+    for thaws in (False, True):
+        wrapped, plain = pair(nn.Sequential(nn.BatchNorm1D(4), nn.Linear(4, 1)))
+        for each in wrapped.parameters() if thaws else ():
+            each.stop_gradient = False
+        for step in range(3):
+            with wrapped.no_sync():
+                square_loss(wrapped, RANK, step + 9).backward()
+            square_loss(wrapped, RANK, step).backward()
+            square_loss(plain, 0, step + 9), square_loss(plain, 0, step)
+            assert_same_on_all_ranks(wrapped.state_dict().values())
+        for name in ("0._mean", "0._variance"):
+            close(wrapped.state_dict()[name], plain.state_dict()[name])
+        if RANK == 0:
+            wrapped.eval()(batch(0))
+
+
+class Stateful(nn.Layer):
+    def __init__(self):
+        super().__init__()
+        self.linear = nn.Linear(4, 1)
+        self.register_buffer("count", gs.zeros([], "int64"))
+        self.register_buffer("seen", gs.zeros([2, 2], "bool").T, persistable=False)
+        self.register_buffer("scale", gs.ones([1]))
+        self.register_buffer("last", None)
+        self.register_buffer("cache", None, persistable=False)
+
+    def forward(self, x):
+        self.count += RANK + 1
+        self.scale.add_(RANK + 1)
+        if RANK == SIZE - 1:
+            self.seen[0, 1] = True
+        self.last, self.cache = x, gs.ones([RANK + 1])
+        return self.linear(x) * self.scale
+
+
+def check_every_buffer_gets_the_values_of_the_first_rank_that_changed_it():
+    wrapped = gs.DataParallel(layer := Stateful())
+    for step in (1, 2):
+        loss = wrapped(x := batch(RANK, step)).sum()
+        loss.backward(retain_graph=True)
+        loss.backward()  # It needs the old `scale`.
+        assert (layer.count.item(), layer.scale.item()) == (step, step + 1)
+        assert layer.seen.tolist() == [[False, True], [False, False]]
+        close(layer.last, batch(0, step)), close(x, batch(RANK, step))
+        assert layer.cache.shape == [RANK + 1]
+    if SIZE > 1:
+        with pytest.raises(ValueError, match=r"'last' is float64 \[1, 4\] on rank 0, but .*\[2, 4"):
+            wrapped(gs.ones([RANK + 1, 4])).backward()
 
 
 def check_a_static_layer_is_averaged_inside_or_outside_the_wrapper():

@@ -3,8 +3,9 @@
 import copy
 import io
 import itertools
+import pickle
 import tempfile
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
 
 import numpy as np
 import pytest
@@ -137,6 +138,11 @@ def check_writes_reach_the_shards():
     for view in (x[0], x.T, x.reshape([-1])):
         with pytest.raises((RuntimeError, ValueError), match="read-only"):
             view.add_(1)
+        gs.to_tensor(view).add_(1)
+    with pytest.raises(ValueError, match=r"view of a sharded tensor.*x\[0\] = x\[0\] \+ 1"):
+        x[0] += 1
+    with pytest.raises(ValueError, match="view of a sharded tensor"):
+        x.T[0][1] = 1
     leaf, value = spread(values(5), 0, stop_gradient=False), gs.to_tensor(2.0, stop_gradient=False)
     with pytest.raises(RuntimeError, match="leaf"):
         leaf[0] = 1
@@ -198,6 +204,164 @@ def check_hooks_and_assigned_gradients():
     assert seen == [[Shard(0)]] and x.grad.tolist() == [4, 3, 2, 1, 0]
     x.grad = gs.to_tensor(values(5))
     same(x.grad, values(5))
+
+
+def check_a_hook_sees_the_layout_that_set_tensor_gave():
+    backwards = dist.ProcessMesh(range(SIZE)[::-1])
+    layer, seen = nn.Linear(4, 4), []
+    x = layer.weight = spread(layer.weight, 0)
+    x.register_hook(lambda g: seen.append((g.placements, g.process_mesh, g.tolist())) or g.flip(0))
+    layer.to(dtype="float64")
+    for shape, axis, mesh in [((4, 4), 1, MESH), ((4, 4), 1, backwards), ((3, 5), None, MESH)]:
+        x.set_tensor(spread(values(*shape), axis, mesh))
+        (x * gs.to_tensor(values(*shape))).backward()
+        assert seen.pop() == (x.placements, mesh, values(*shape).tolist())
+        same(x.grad, values(*shape)[::-1])
+        x.grad = None
+    # The hook of a result belongs to its old value.
+    h = spread(values(4, 4), 0, stop_gradient=False) * 2
+    h.register_hook(lambda gradient: seen.append(gradient.placements))
+    total = h.sum()
+    h.set_tensor(spread(values(4, 4), 1))
+    total.backward()
+    assert seen == [[Shard(0)]]
+
+
+def check_an_older_graph_adds_nothing_to_a_gradient_in_another_layout():
+    x = spread(values(2 * SIZE, 2), 0, stop_gradient=False)
+    total = (x + 1).sum()
+    x.set_tensor(spread(values(2, 2 * SIZE), 1))  # The local part keeps its shape.
+    with suppress(RuntimeError):
+        total.backward()
+    assert x.grad is None
+
+
+def disagreement(text="the ranks disagree"):
+    return pytest.raises(ValueError, match=text) if SIZE > 1 else nullcontext()
+
+
+def check_a_rank_that_gathers_alone_gets_no_part_of_another_tensor():
+    x, y = (spread(values(4) + k, 0, stop_gradient=False) for k in range(2))
+    (older,), (newer,) = gs.grad(x * 2, x), gs.grad(x * 3, x)
+    (x * y).backward()
+    twin, filled, indexed, loaded = (copy.deepcopy(x) for _ in range(4))
+    with gs.no_grad(), shared_folder() as folder:
+        twin.add_(y)
+        filled.set_value(y)
+        indexed[0] = 5
+        dist.save_state_dict({"y": y}, folder)
+        dist.load_state_dict({"y": loaded}, folder)
+    pairs = [(x, each) for each in (y, x.grad, x.exp(), twin, filled, indexed, loaded)]
+    pairs += [(older, newer), (x.sin(), x.cos()), (x + y, x + x), (x * 2, x * 3)]
+    readers = (gs.Tensor.numpy, gs.Tensor.tolist, dist.unshard_dtensor, gs.sum, pickle.dumps)
+    for (ours, theirs), read in zip(pairs, itertools.cycle(readers)):
+        with gs.no_grad(), disagreement():
+            read(theirs if RANK else ours)
+    with gs.no_grad(), disagreement("a call of the gathering.*a call of add_.*every rank"):
+        x.add_(y) if RANK else x.numpy()  # Its next gather would have the new values.
+    with shared_folder() as folder, disagreement("different tensors as 'x'"):
+        dist.save_state_dict({"x": y if RANK else x}, folder)
+    same(y, values(4) + 1)
+
+
+def check_operands_that_differ_between_the_ranks_raise_and_change_nothing():
+    x, whole = (spread(values(4, 4), axis, stop_gradient=False) for axis in (0, None))
+    own, odd = gs.to_tensor(values(4, 4)), int(RANK == SIZE - 1)
+    own[3, 3] += odd
+    versions = x.inplace_version, whole.inplace_version
+    for mistake in [
+        lambda: x + own,
+        lambda: own.T @ x,
+        lambda: own @ whole,
+        lambda: gs.concat([x, own]),
+        lambda: gs.where(own > values(4, 4)[3, 3], x, x),
+        lambda: x * (1 + odd * 1e-15),
+        lambda: x.sum(odd),
+        lambda: x.astype("float32" if odd else "float16"),
+        lambda: gs.matmul(x, x, bool(odd)),
+        lambda: x[odd],
+        lambda: x[[0, odd]],
+        lambda: x + whole * odd,
+        lambda: dist.reshard(whole, MESH, [Shard(odd)]),
+        lambda: spread(own.clone().requires_grad_() * 2, 0),
+        lambda: x.set_value(own.numpy()),
+        lambda: setattr(x, "grad", own),
+        lambda: (x * 2).backward(own),
+        lambda: (whole.sum() * odd).backward(),
+        lambda: gs.grad(x.sum() * odd, x),
+        lambda: (dist.unshard_dtensor(x) * own).backward(),
+        lambda: (gs.ones([4, 4], "float64").mul_(whole) * own).backward(),
+        lambda: (h := x * 2).register_hook(lambda _: own) and h.backward(),
+    ][: 99 * (SIZE > 1)]:
+        with disagreement():
+            mistake()
+    for target, (index, value) in itertools.product(
+        (x, whole), [(0, odd), (slice(odd, 3), 1), (np.array([odd]), 1), (..., own)]
+    ):
+        if SIZE > 1:
+            with gs.no_grad(), disagreement():
+                target[index] = value
+            with gs.no_grad(), disagreement(r"rank 0 has 'y' as 0, and rank . has 'y' as 1"):
+                target.add_(odd)
+    assert x.grad is whole.grad is None and (x.inplace_version, whole.inplace_version) == versions
+    whole.grad = gs.ones_like(whole)
+    with disagreement():
+        gs.optimizer.SGD(0.1 + odd, [whole]).step()
+    # Only values count, and not where they lie.
+    same(x + (gs.to_tensor(values(4, 4).T.copy()).T if odd else own), 2 * values(4, 4))
+
+
+def check_one_rank_alone_may_report_on_what_it_holds():
+    x = spread(values(4), 0, stop_gradient=False)
+    loss, part = (x * x).sum(), x.local_value()
+    if RANK == 0:
+        expected = (values(4) ** 2).sum()
+        total, plain = 0 + loss.detach(), gs.zeros([], "float64")
+        total += loss / 2
+        plain += loss
+        close([total.item(), plain.item(), loss.numpy()], [1.5 * expected, expected, expected])
+        close(copy.deepcopy(x).detach().exp().local_value(), part.exp())
+        x.register_hook(lambda gradient: repr(gradient) and gradient)
+    loss.backward()
+    close(x.grad, 2 * values(4))
+    same(gs.full([4], float(RANK), "float64").copy_(x), values(4))
+
+
+def check_the_narrow_gradient_of_a_replicated_input_is_summed_before_it_is_rounded():
+    def column(x, is_row=False):
+        return dist.reshard(x[None] if is_row else x[:, None], MESH, [Shard(int(is_row))])
+
+    for other, multiply in [
+        ("float16", lambda x, w: x * w),
+        ("float16", lambda x, w: x.clone().mul_(w)),
+        ("float32", lambda x, w: x * w),
+        ("float16", lambda x, w: column(x) @ w[None]),
+        ("float16", lambda x, w: F.linear(w[None], column(x, True))),
+    ]:
+        w = spread(gs.ones([1], "float16"), None, stop_gradient=False)
+        y = multiply(x := spread(gs.to_tensor([200, 200, -200, -199], other), 0), w)
+        assert y.dtype == other and y.flatten().tolist() == [200, 200, -200, -199]
+        assert (x * w).placements == [Shard(0)]
+        y.backward(gs.full(y.shape, 256, other))
+        assert w.grad.tolist() == [256]
+
+
+def check_an_unsharded_parameter_passes_its_gradient_on_until_a_layer_takes_it():
+    for axis in (0, None):
+        layer = nn.Linear(3, 2)
+        old = layer.weight = spread(layer.weight, axis)
+        whole = dist.unshard_dtensor(old)
+        assert isinstance(whole, nn.Parameter) and whole.name == old.name and not whole.is_dist()
+        (old.sum() + (whole * 2).sum()).backward()
+        assert (old.grad.tolist(), whole.grad.tolist()) == ([[3, 3]] * 3, [[2, 2]] * 3)
+        again = spread(dist.unshard_dtensor(old), 1)
+        assert gs.grad(again * 5, old)[0].tolist() == [[5, 5]] * 3
+        for new in (dist.unshard_dtensor(old), spread(dist.unshard_dtensor(old), 1)):
+            layer.weight = new
+            layer(gs.ones([3])).backward()
+            gs.optimizer.SGD(1.0, [layer.weight]).step()
+            close(layer.weight, old.numpy() - 1, 1e-6)
+        assert old.grad.tolist() == [[3, 3]] * 3
 
 
 def mlp(is_parallel):

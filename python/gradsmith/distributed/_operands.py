@@ -1,0 +1,66 @@
+"""The ranks of a mesh check that they give a call the same operands.
+
+Each computes a part of the result, and parts from different operands are no rank's result. A plain
+tensor is compared by a checksum of its values, and a distributed one by the origin in its layout.
+"""
+
+from __future__ import annotations
+
+import zlib
+from collections.abc import Mapping
+
+from .. import _C
+from .._C import Tensor
+from ._agreement import Agreement, described
+from ._buffers import checksum_of
+from ._groups import member_channel
+from ._mesh import Layout
+
+ADVICE = (
+    "every rank of the mesh must make the same calls on distributed tensors, with the same plain "
+    "tensors and numbers"
+)
+
+
+def text_of(caller: str, value: object) -> str:
+    """For an argument of an op, an index, or a value to assign."""
+    if isinstance(value, Tensor):
+        if (layout := _C._get_layout(value)) is None:
+            return f"a plain {described(value)} with the checksum {checksum_of(caller, value):08x}"
+        return f"{value.dtype.name} {layout.describe()}"
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(text_of(caller, each) for each in value)}]"
+    if isinstance(value, slice):
+        return ":".join(text_of(caller, each) for each in (value.start, value.stop, value.step))
+    if value is None or value is ... or isinstance(value, int | float | str):
+        return str(value)
+    import numpy
+
+    array = numpy.asarray(value)
+    if array.dtype.hasobject:
+        return str(value.__index__()) if hasattr(value, "__index__") else type(value).__name__
+    if array.ndim == 0:
+        return str(array)
+    return f"an array {list(array.shape)} with the checksum {zlib.crc32(array.tobytes()):08x}"
+
+
+def terms_of(caller: str, operands: Mapping[str, object]) -> str:
+    """A line for each, so that an error shows only the one that differs."""
+    return (
+        "".join(f"\n'{name}' as {text_of(caller, each)}" for name, each in operands.items()) + "\n"
+    )
+
+
+def agree_on(caller: str, layout: Layout, operands: Mapping[str, object]) -> None:
+    """A collective of the layout's mesh. If the operands differ, all of its ranks raise."""
+    channel = member_channel(caller, layout.group)
+    if channel.size > 1:
+        with Agreement(caller, channel, ADVICE) as call:
+            call.terms = terms_of(caller, operands)
+
+
+def agree_on_outputs(outputs: list[Tensor | None]) -> None:
+    """Before a backward pass. The compiled core calls this."""
+    for output in outputs:
+        if output is not None and (layout := _C._get_layout(output)) is not None:
+            agree_on("backward", layout, {"output": output})
