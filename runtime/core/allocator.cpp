@@ -1,5 +1,7 @@
 #include "runtime/core/allocator.h"
 
+#include <sys/resource.h>
+
 #include <algorithm>
 #include <bit>
 #include <cstdlib>
@@ -27,6 +29,13 @@ size_t slab_size(size_t bytes) {
   return (std::max(bytes, 8 * slabs::kGranule + 1) + step - 1) & -step;
 }
 
+// Under a limit on addresses, the cache must leave room for the process's other allocators.
+size_t kept_while_growing() {
+  rlimit addresses{RLIM_INFINITY, RLIM_INFINITY};
+  getrlimit(RLIMIT_AS, &addresses);
+  return std::min<size_t>(kCacheLimit, addresses.rlim_cur / 8);
+}
+
 void* take(size_t bytes) {
   void* block = nullptr;
   if (bytes <= slabs::kMaxBytes) {
@@ -36,7 +45,7 @@ void* take(size_t bytes) {
   const std::lock_guard lock(mutex);
   block = segments.take(bytes);
   if (block != nullptr) return block;
-  segments.trim(kCacheLimit);
+  segments.trim(kept_while_growing());
   segments.grow(bytes);
   return segments.take(bytes);
 }

@@ -45,6 +45,10 @@ void* allocate_slow(size_t bytes) {
   std::array<void*, kRefill> blocks{};
   const size_t wanted = std::min<size_t>(kRefill, free_lists.room[index] + 1);
   size_t count = slabs::take((index + 1) * kGranule, {blocks.data(), wanted});
+  if (count == 0) {
+    host_memory::empty_cache();
+    count = slabs::take((index + 1) * kGranule, {blocks.data(), wanted});
+  }
   if (count == 0) throw std::bad_alloc();
   while (count > 1) release(blocks[--count], bytes);
   return blocks[0];

@@ -17,8 +17,19 @@ constexpr size_t kSmallPagedBytes = 4 * kHugePage;
 constexpr size_t kLargestRequest = size_t{1} << 56;
 // A shorter remainder stays with its block, since nothing would ask for it.
 constexpr size_t kSmallestRemainder = 4096;
+// A smaller free block keeps its addresses, and so does any once there are this many segments:
+// Linux allows a process about 65,000 mappings.
+constexpr size_t kSmallestUnmapped = size_t{256} << 10;
+constexpr size_t kMostSegments = 16384;
 
 size_t round_up(size_t bytes, size_t unit) { return (bytes + unit - 1) / unit * unit; }
+
+std::byte* page_start(std::byte* address) {
+  static const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
+  return address - reinterpret_cast<uintptr_t>(address) % page;
+}
+
+std::byte* page_end(std::byte* address) { return page_start(address + sysconf(_SC_PAGESIZE) - 1); }
 
 // Whole kibibytes. A loop is up to three times as slow if, within a page, its output lies a cache
 // line or two past its input: the processor takes the loads to depend on the stores.
@@ -133,25 +144,49 @@ void Segments::give_back(void* data) noexcept {
   list(block);
 }
 
-void Segments::discard(Block* block) {
-  if (block->before == nullptr && block->after()->bytes == 0) {
-    unlist(block);
-    munmap(block, block->bytes + sizeof(Block));
-    --segments_;
-  } else if (block->untouched < block->bytes) {
-    const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
-    const auto address = reinterpret_cast<uintptr_t>(block);
-    const size_t first = round_up(address + sizeof(Block), page);
-    const size_t end = (address + block->bytes) / page * page;
-    if (first < end) madvise(block->start() + (first - address), end - first, MADV_DONTNEED);
-    cached_ -= block->bytes - block->untouched;
-    block->untouched = block->bytes;
+// What lies before the block and what lies after it become segments of their own. Otherwise one
+// small tensor would hold on to all the addresses of a large segment.
+bool Segments::unmap(Block* block) {
+  Block* const before = block->before;
+  Block* const after = block->after();
+  const bool is_last = after->bytes == 0;
+  if (before != nullptr || !is_last) {
+    const bool splits = before != nullptr && !is_last;
+    if (block->bytes < kSmallestUnmapped || (splits && segments_ >= kMostSegments)) return false;
   }
+  std::byte* const first =
+      before == nullptr ? page_start(block->start()) : page_end(block->start() + sizeof(Block));
+  std::byte* const end =
+      is_last ? page_end(after->start() + sizeof(Block)) : page_start(after->start());
+  unlist(block);
+  if (munmap(first, end - first) != 0) {
+    list(block);
+    return false;
+  }
+  --segments_;
+  if (before != nullptr) {
+    ::new (block) Block{0, before};
+    ++segments_;
+  }
+  if (!is_last) {
+    after->before = nullptr;
+    ++segments_;
+  }
+  return true;
+}
+
+void Segments::discard(Block* block) {
+  if (unmap(block) || block->untouched == block->bytes) return;
+  std::byte* const first = page_end(block->start() + sizeof(Block));
+  std::byte* const end = page_start(block->after()->start());
+  if (first < end) madvise(first, end - first, MADV_DONTNEED);
+  cached_ -= block->bytes - block->untouched;
+  block->untouched = block->bytes;
 }
 
 void Segments::trim(size_t kept) noexcept {
   for (size_t index = kClasses; index-- > 0;) {
-    for (Block* next = lists_[index]; next != nullptr && cached_ > kept;) {
+    for (Block* next = lists_[index]; next != nullptr && (cached_ > kept || kept == 0);) {
       discard(std::exchange(next, next->next_listed));
     }
   }

@@ -25,6 +25,7 @@ class Segments {
   // The free bytes that may still be resident.
   size_t cached_bytes() const { return cached_; }
   // Returns their pages to the system, from the largest block down, until at most `kept` are left.
+  // A large block's addresses go back too, and with a `kept` of 0, those of every large block.
   void trim(size_t kept) noexcept;
 
  private:
@@ -36,6 +37,7 @@ class Segments {
   Block* find(size_t bytes) const;
   void list(Block* block);
   void unlist(Block* block);
+  bool unmap(Block* block);
   void discard(Block* block);
 
   // The free blocks by size, and a bit for each list that has any.

@@ -69,6 +69,22 @@ TEST_CASE("a block that is in use does not keep the free pages of its segment") 
   heap.give_back(kept.data());
 }
 
+TEST_CASE("a segment that has lost its middle serves and frees the blocks on both sides") {
+  Heap heap;
+  const auto first = heap.filled(20'000, 1);
+  const auto freed = heap.filled(4 * kMiB, 2);
+  const auto last = heap.filled(20'000, 3);
+  heap.give_back(freed.data());
+  heap.trim(0);
+  CHECK(heap.take(kMiB) == nullptr);
+  CHECK((first.back() == 1 && last.front() == 3 && last.back() == 3));
+  heap.give_back(first.data());
+  CHECK(heap.filled(20'000, 4).data() == first.data());
+  for (const auto& each : {first, last}) heap.give_back(each.data());
+  heap.trim(0);
+  CHECK(heap.take(1) == nullptr);
+}
+
 TEST_CASE("blocks of random sizes keep their bytes, and all of the memory comes back") {
   Heap heap;
   std::mt19937 random(7);

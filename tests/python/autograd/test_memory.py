@@ -134,3 +134,24 @@ def test_the_memory_that_a_tensor_has_left_goes_with_its_last_view(use, run_pyth
         del other
         assert reference() is None
     """)
+
+
+@pytest.mark.cpu_only("it limits the host's memory")
+@pytest.mark.unsanitized("it limits the address space")
+@pytest.mark.parametrize("first", [20, 70])
+def test_small_tensors_do_not_pin_the_addresses_of_growing_temporaries(first, run_python):
+    run_python(f"""
+        import resource
+
+        gs.set_num_threads(1)
+        gs.ones([1]).sum()
+        with open("/proc/self/statm") as status:
+            limit = int(status.read().split()[0]) * resource.getpagesize() + 400 * 2**20
+        resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
+        kept = []
+        for step in range(60):
+            temporary = gs.empty([({first} + 2 * step) * 2**18 - 10_000])
+            kept.append(gs.full([5000], step))
+            del temporary
+        assert all((each == step).all() for step, each in enumerate(kept))
+    """)
