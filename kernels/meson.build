@@ -23,6 +23,7 @@ portable_sources = files(
 # The composites whose bodies a formula cannot express.
 composite_sources = files(
   'composites/attention.cpp',
+  'composites/broadcast_matmul.cpp',
   'composites/conv_transpose.cpp',
   'composites/einsum.cpp',
   'composites/roll.cpp',

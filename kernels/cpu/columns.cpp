@@ -105,7 +105,6 @@ void to_columns(const Array& planes, const Windows& windows, const Array& column
 void from_columns(const Array& planes, const Windows& windows, const Array& columns) {
   const int64_t stride = windows.across.stride;
   visit_float_compute(planes.dtype(), [&]<class T>(T) {
-    std::memset(planes.data<T>(), 0, planes.numel() * sizeof(T));
     for_taps<T>(planes, windows, columns, [&](const Tap& tap, T* plane, const T* column) {
       tap.for_runs([=](int64_t element, int64_t window, int64_t length) {
         add_run(column + window, length, plane + element, stride);

@@ -20,7 +20,7 @@ Array readable(const Array& x, DType compute) {
   const size_t rows = x.ndim() - 2;
   const bool fits = x.dtype() == compute && has_blas_layout(x.shape()[rows], x.shape().back(),
                                                             x.strides()[rows], x.strides().back());
-  return fits ? x : clone(x, compute);
+  return fits ? x : clone(without_repeated_matrices(x), compute);
 }
 
 // The matrix that `x` broadcasts to one position of the result's batch.

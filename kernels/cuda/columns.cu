@@ -1,5 +1,7 @@
 // Copies the windows of a convolution out as columns, and adds such columns up again. One thread
 // makes each sum, so there are no atomics, and its order is the CPU's.
+#include <numeric>
+
 #include "kernels/cuda/launch.cuh"
 #include "kernels/portable/convolution.h"
 
@@ -46,36 +48,69 @@ __global__ void to_columns_kernel(const T* __restrict__ planes, Batch batch, Win
   }
 }
 
-// The window in which the tap reads this position, or -1.
-__device__ int64_t reader(const WindowAxis& axis, int64_t position, int64_t tap) {
-  const int64_t distance = position - axis.position(0, tap);
-  const int64_t window = axis.stride == 1 ? distance : distance / axis.stride;
-  return distance >= 0 && window * axis.stride == distance && window < axis.count ? window : -1;
-}
+// The taps that read a position in some window.
+struct Readers {
+  __device__ Readers(const WindowAxis& axis, int64_t position, int64_t period)
+      : axis(axis), position(position), period(period) {
+    const int64_t reach = position + axis.before;
+    const int64_t last_start = (axis.count - 1) * axis.stride;
+    taps = WindowAxis::clipped({WindowAxis::rounded_up(reach - last_start, axis.dilation),
+                                WindowAxis::rounded_up(reach + 1, axis.dilation)},
+                               axis.size);
+    while (taps.begin < taps.end && distance(taps.begin) % axis.stride != 0) ++taps.begin;
+  }
 
-template <class T>
-__global__ void from_columns_kernel(const T* __restrict__ columns, Batch batch, Windows windows,
-                                    T* __restrict__ planes) {
-  const int64_t i = thread_position();
-  if (i >= batch.samples * batch.channels * windows.plane()) return;
-  const int64_t plane = i / windows.plane();
-  const int64_t row_length = batch.samples * windows.count();
-  const Point at = windows.element(i % windows.plane());
-  const T* from = columns + plane % batch.channels * windows.taps() * row_length +
-                  plane / batch.channels * windows.count();
-  T sum = 0;
-  for (int64_t a = 0; a < windows.deep.size; ++a) {
-    const int64_t z = reader(windows.deep, at.deep, a);
-    for (int64_t b = 0; b < windows.down.size; ++b) {
-      const int64_t y = reader(windows.down, at.down, b);
-      for (int64_t c = 0; c < windows.across.size; ++c, from += row_length) {
-        const int64_t x = reader(windows.across, at.across, c);
-        if (z >= 0 && y >= 0 && x >= 0)
-          sum += from[(z * windows.down.count + y) * windows.across.count + x];
-      }
+  __device__ int64_t distance(int64_t tap) const { return position - axis.position(0, tap); }
+  // Calls `visit(tap, window)`.
+  template <class Visit>
+  __device__ void each(const Visit& visit) const {
+    for (int64_t tap = taps.begin; tap < taps.end; tap += period) {
+      visit(tap, axis.stride == 1 ? distance(tap) : distance(tap) / axis.stride);
     }
   }
-  planes[i] = sum;
+
+  const WindowAxis& axis;
+  int64_t position;
+  int64_t period;  // From one such tap to the next.
+  math::Span taps{};
+};
+
+int64_t period_of(const WindowAxis& axis) {
+  return axis.stride / std::gcd(axis.stride, axis.dilation);
+}
+
+// The positions from the first that a window reads to the last.
+math::Span reach_of(const WindowAxis& axis) {
+  return WindowAxis::clipped(
+      {axis.position(0, 0), axis.position(axis.count - 1, axis.size - 1) + 1}, axis.input);
+}
+
+// A thread has one element of one plane, within the box that the windows reach.
+template <class T>
+__global__ void from_columns_kernel(const T* __restrict__ columns, Batch batch, Windows windows,
+                                    math::Box reach, Point periods, T* __restrict__ planes) {
+  const int64_t i = thread_position();
+  if (i >= batch.samples * batch.channels * reach.size()) return;
+  const int64_t plane = i / reach.size();
+  const int64_t row_length = batch.samples * windows.count();
+  const Point at = Windows::point(i % reach.size(), reach.down.size(), reach.across.size());
+  const Readers deep(windows.deep, reach.deep.begin + at.deep, periods.deep);
+  const Readers down(windows.down, reach.down.begin + at.down, periods.down);
+  const Readers across(windows.across, reach.across.begin + at.across, periods.across);
+  const T* const from = columns + plane % batch.channels * windows.taps() * row_length +
+                        plane / batch.channels * windows.count();
+  const int64_t row = deep.position * windows.down.input + down.position;
+  T& element = planes[plane * windows.plane() + row * windows.across.input + across.position];
+  T sum = element;
+  deep.each([&](int64_t a, int64_t z) {
+    down.each([&](int64_t b, int64_t y) {
+      across.each([&](int64_t c, int64_t x) {
+        const int64_t tap = (a * windows.down.size + b) * windows.across.size + c;
+        sum += from[tap * row_length + (z * windows.down.count + y) * windows.across.count + x];
+      });
+    });
+  });
+  element = sum;
 }
 
 void to_columns(const Array& planes, const Windows& windows, const Array& columns) {
@@ -87,9 +122,13 @@ void to_columns(const Array& planes, const Windows& windows, const Array& column
 }
 
 void from_columns(const Array& planes, const Windows& windows, const Array& columns) {
+  const Batch batch{planes.shape()[0], planes.shape()[1]};
+  const math::Box reach{reach_of(windows.deep), reach_of(windows.down), reach_of(windows.across)};
+  if (reach.size() == 0) return;
+  const Point periods{period_of(windows.deep), period_of(windows.down), period_of(windows.across)};
   visit_float_compute(planes.dtype(), [&]<class T>(T) {
-    launch(Device::use(planes.place()), planes.numel(), from_columns_kernel<T>,
-           pointer<const T>(columns), Batch{planes.shape()[0], planes.shape()[1]}, windows,
+    launch(Device::use(planes.place()), batch.samples * batch.channels * reach.size(),
+           from_columns_kernel<T>, pointer<const T>(columns), batch, windows, reach, periods,
            pointer<T>(planes));
   });
 }

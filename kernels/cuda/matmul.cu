@@ -12,7 +12,9 @@ namespace {
 class Factor {
  public:
   Factor(const Array& x, bool transpose, const Dims& batch, DType dtype) : array_(x) {
-    if (x.dtype() != dtype || !has_usable_matrices()) array_ = clone(x, dtype);
+    if (x.dtype() != dtype || !has_usable_matrices()) {
+      array_ = clone(without_repeated_matrices(x), dtype);
+    }
     if (!is_evenly_spaced(batch)) {
       Dims shape = batch;
       shape.append(x.shape().end() - 2, x.shape().end());

@@ -1,7 +1,9 @@
-// Convolution and its two transposes as matrix products, a few samples at a time, on every device.
+// Convolution and its two transposes as matrix products, a chunk of windows at a time, on every
+// device.
 #include "kernels/portable/convolution.h"
 
 #include <algorithm>
+#include <array>
 #include <optional>
 
 #include "kernels/cpu/direct.h"
@@ -13,6 +15,8 @@
 namespace gs::portable::kernels {
 namespace {
 
+using math::Span;
+using math::WindowAxis;
 using math::Windows;
 
 constinit const Kernel<ColumnKernel> kToColumns(kToColumnsKey);
@@ -25,10 +29,14 @@ constinit const Kernel<cpu::DirectKernel> kCorrelate(cpu::kCorrelateKey);
 // The elements of a chunk's columns: a core's share of the cache, or enough to fill a GPU.
 constexpr int64_t kCpuChunk = int64_t{1} << 17;
 constexpr int64_t kGpuChunk = int64_t{1} << 26;
+// A sample whose columns would have more elements than this is cut into parts of half as many.
+constexpr int64_t kMostCpuColumns = int64_t{1} << 21;
+constexpr int64_t kMostGpuColumns = 2 * kGpuChunk;
 // A narrower product spends its time on reading the weight.
 constexpr int64_t kLeastColumns = 256;
 // Partial sums of a weight's gradient. The thread count does not change their number, nor the sum.
 constexpr int64_t kLanes = 16;
+constexpr int64_t kMostLaneElements = int64_t{1} << 24;  // In all of them together.
 
 // Of a contiguous array.
 Array shaped(const Array& array, const Dims& shape) {
@@ -45,7 +53,27 @@ Array swapped(const Array& array) {
   return array.with_geometry(views::move_axes(array.geometry(), 0, 1));
 }
 
-// The convolution from an input of one shape to an output of another, cut into chunks of samples.
+// Some samples, and a box of the windows of each.
+struct Chunk {
+  Span samples;
+  std::array<Span, 3> box;
+  Windows windows;  // Those of the box alone, over the whole plane.
+
+  int64_t width() const { return samples.size() * windows.count(); }
+  Array of_input(const Array& input) const { return part(input, samples.begin, samples.end); }
+  // With its channels first.
+  Array of_output(const Array& output) const {
+    Geometry geometry = of_input(output).geometry();
+    for (size_t axis = 2; axis < output.ndim(); ++axis) {
+      const Span span = box[axis + box.size() - output.ndim()];
+      geometry = views::sliced(geometry, axis, span.begin, span.end, 1);
+    }
+    return swapped(output.with_geometry(geometry));
+  }
+};
+
+// The convolution from an input of one shape to an output of another, cut into chunks whose columns
+// take little memory. Each run of samples has the same boxes: one, unless a sample is too large.
 class Chunks {
  public:
   Chunks(const Dims& input, const Dims& weight, const Ints& stride, const Padding& padding,
@@ -58,9 +86,21 @@ class Chunks {
         depth_(weight[1] * windows_.taps()),
         dtype_(compute_dtype(out.dtype())),
         place_(out.place()) {
-    const int64_t each = std::max<int64_t>(checked_numel({groups, depth_, windows_.count()}), 1);
-    size_ = std::max({(place_.is_cpu() ? kCpuChunk : kGpuChunk) / each,
-                      kLeastColumns / windows_.count(), int64_t{1}});
+    const int64_t height = std::max<int64_t>(checked_numel({groups, depth_}), 1);
+    const int64_t fitting = (place_.is_cpu() ? kMostCpuColumns : kMostGpuColumns) / height;
+    // So few columns are no larger than the weight.
+    const int64_t least = std::clamp<int64_t>(filters_, 1, kLeastColumns);
+    const int64_t widest = std::max(fitting, least);
+    const int64_t count = windows_.count();
+    run_length_ = std::max({(place_.is_cpu() ? kCpuChunk : kGpuChunk) / height / count,
+                            std::min(kLeastColumns, widest) / count, int64_t{1}});
+    int64_t room = count <= widest ? count : std::max(fitting / 2, least);
+    for (size_t i = box_.size(); i-- > 0;) {
+      const int64_t length = (windows_.*kAxes[i]).count;
+      box_[i] = std::clamp<int64_t>(room, 1, length);
+      room /= length;
+      boxes_ *= parts_along(i);
+    }
   }
 
   // Whether the CPU could do without columns, and has done so.
@@ -72,10 +112,21 @@ class Chunks {
   }
 
   DType dtype() const { return dtype_; }
-  int64_t count() const { return (samples_ + size_ - 1) / size_; }
-  // A chunk's samples.
-  Array of(const Array& batch, int64_t chunk) const {
-    return part(batch, chunk * size_, (chunk + 1) * size_);
+  int64_t runs() const { return (samples_ + run_length_ - 1) / run_length_; }
+  int64_t boxes() const { return boxes_; }
+  int64_t count() const { return runs() * boxes_; }
+  // The boxes of one run follow each other.
+  Chunk operator[](int64_t index) const {
+    Chunk chunk{{}, {}, windows_};
+    for (size_t i = box_.size(); i-- > 0; index /= parts_along(i)) {
+      WindowAxis& axis = chunk.windows.*kAxes[i];
+      const int64_t begin = index % parts_along(i) * box_[i];
+      axis.count = std::min(box_[i], axis.count - begin);
+      axis.before -= begin * axis.stride;
+      chunk.box[i] = {begin, begin + axis.count};
+    }
+    chunk.samples = {index * run_length_, std::min(samples_, (index + 1) * run_length_)};
+    return chunk;
   }
 
   // A task that is alone has the pool to itself. A GPU's are only queued.
@@ -87,31 +138,39 @@ class Chunks {
 
   // The three factors are batches of one matrix for each group.
   Dims weight_shape() const { return {groups_, filters_, depth_}; }
-  Array new_columns(int64_t samples) const {
-    return {{groups_, depth_, samples * windows_.count()}, dtype_, place_};
+  Array new_columns(const Chunk& chunk) const {
+    return {{groups_, depth_, chunk.width()}, dtype_, place_};
   }
-  Array columns(const Array& planes) const {
-    Array result = new_columns(planes.shape()[0]);
-    kToColumns.on(place_)(dense(planes, dtype_), windows_, result);
+  Array columns(const Array& input, const Chunk& chunk) const {
+    Array result = new_columns(chunk);
+    kToColumns.on(place_)(dense(chunk.of_input(input), dtype_), chunk.windows, result);
     return result;
   }
-  void add_up(const Array& columns, const Array& planes) const {
-    const Staged result(planes, dtype_);
-    kFromColumns.on(place_)(result.array(), windows_, columns);
-    result.finish();
+  // From a chunk's output, once that is contiguous.
+  Array rows(const Array& by_channel, const Chunk& chunk) const {
+    return shaped(by_channel, {groups_, filters_, chunk.width()});
   }
-  // From output that has its channels first and is contiguous.
-  Array rows(const Array& by_channel) const {
-    return shaped(by_channel, {groups_, filters_, by_channel.shape()[1] * windows_.count()});
+  Array rows_of(const Array& output, const Chunk& chunk) const {
+    return rows(dense(chunk.of_output(output), dtype_), chunk);
   }
+  // Each box reads the whole of its samples, which are not to be converted again for each.
+  Array prepared(const Array& input) const { return boxes_ > 1 ? dense(input, dtype_) : input; }
 
  private:
+  static constexpr std::array kAxes{&Windows::deep, &Windows::down, &Windows::across};
+
+  int64_t parts_along(size_t i) const {
+    return ((windows_.*kAxes[i]).count + box_[i] - 1) / box_[i];
+  }
+
   Windows windows_;
   int64_t samples_;
   int64_t groups_;
-  int64_t filters_;  // In one group.
-  int64_t depth_;    // The elements of one filter.
-  int64_t size_;
+  int64_t filters_;     // In one group.
+  int64_t depth_;       // The elements of one filter.
+  int64_t run_length_;  // In samples.
+  std::array<int64_t, 3> box_{};
+  int64_t boxes_ = 1;
   DType dtype_;
   Place place_;
 };
@@ -133,10 +192,12 @@ void convolve(const Array& x, const Array& weight, const Array& bias, const Ints
   }
   if (chunks.run_directly(kConvolve, x, weight, start, out)) return;
   const Array filters = shaped(dense(weight, chunks.dtype()), chunks.weight_shape());
-  chunks.run(chunks.count(), [&](int64_t chunk) {
-    const Staged result(swapped(chunks.of(out, chunk)), chunks.dtype());
-    kProduct.on(out.place())(filters, chunks.columns(chunks.of(x, chunk)), start, false, false,
-                             chunks.rows(result.array()));
+  const Array input = chunks.prepared(x);
+  chunks.run(chunks.count(), [&](int64_t index) {
+    const Chunk chunk = chunks[index];
+    const Staged result(chunk.of_output(out), chunks.dtype());
+    kProduct.on(out.place())(filters, chunks.columns(input, chunk), start, false, false,
+                             chunks.rows(result.array(), chunk));
     result.finish();
   });
 }
@@ -148,12 +209,18 @@ void convolve_back(const Array& y, const Array& weight, const std::optional<Ints
   const Chunks chunks(out.shape(), weight.shape(), stride, padding, dilation, groups, out);
   if (chunks.run_directly(kConvolveBack, y, weight, {}, out)) return;
   const Array filters = shaped(dense(weight, chunks.dtype()), chunks.weight_shape());
-  chunks.run(chunks.count(), [&](int64_t chunk) {
-    const Array planes = chunks.of(out, chunk);
-    const Array rows = chunks.rows(dense(swapped(chunks.of(y, chunk)), chunks.dtype()));
-    const Array columns = chunks.new_columns(planes.shape()[0]);
-    kProduct.on(out.place())(filters, rows, {}, true, false, columns);
-    chunks.add_up(columns, planes);
+  // The boxes of a sample add to the same planes, so they take turns.
+  chunks.run(chunks.runs(), [&](int64_t run) {
+    const int64_t first = run * chunks.boxes();
+    const Staged planes(chunks[first].of_input(out), chunks.dtype());
+    fill_array(planes.array(), 0);
+    for (int64_t index = first; index < first + chunks.boxes(); ++index) {
+      const Chunk chunk = chunks[index];
+      const Array columns = chunks.new_columns(chunk);
+      kProduct.on(out.place())(filters, chunks.rows_of(y, chunk), {}, true, false, columns);
+      kFromColumns.on(out.place())(planes.array(), chunk.windows, columns);
+    }
+    planes.finish();
   });
 }
 
@@ -164,17 +231,18 @@ void correlate(const Array& x, const Array& y, const Ints& /*size*/, const Ints&
   if (chunks.run_directly(kCorrelate, x, y, {}, out)) return;
   ProductKernel* const multiply = kProduct.on(out.place());
   // Adding up a lane costs as much as a narrow product, so each has at least two chunks.
-  const int64_t lanes =
-      out.place().is_cpu() ? std::clamp<int64_t>(chunks.count() / 2, 1, kLanes) : 1;
+  const int64_t most = out.place().is_cpu() ? std::min(kLanes, kMostLaneElements / out.numel()) : 1;
+  const int64_t lanes = std::max<int64_t>(std::min(chunks.count() / 2, most), 1);
   const Staged result(out, chunks.dtype());
   const Array sums = lanes == 1 ? shaped(result.array(), {1, out.numel()})
                                 : Array({lanes, out.numel()}, chunks.dtype());
+  const Array input = chunks.prepared(x);
   chunks.run(lanes, [&](int64_t lane) {
     const Array sum = shaped(part(sums, lane, lane + 1), chunks.weight_shape());
-    for (int64_t chunk = lane; chunk < chunks.count(); chunk += lanes) {
-      const Array rows = chunks.rows(dense(swapped(chunks.of(y, chunk)), chunks.dtype()));
-      multiply(rows, chunks.columns(chunks.of(x, chunk)), chunk == lane ? Array() : sum, false,
-               true, sum);
+    for (int64_t index = lane; index < chunks.count(); index += lanes) {
+      const Chunk chunk = chunks[index];
+      multiply(chunks.rows_of(y, chunk), chunks.columns(input, chunk),
+               index == lane ? Array() : sum, false, true, sum);
     }
   });
   if (lanes > 1) {
@@ -199,6 +267,7 @@ void fold(const Array& columns, const Ints& /*input*/, const Ints& size, const I
   if (out.numel() == 0) return;
   const Windows windows = shapes::sliding_windows(out.shape(), size, stride, padding, dilation);
   const Staged result(out, compute_dtype(out.dtype()));
+  fill_array(result.array(), 0);
   kFromColumns.on(out.place())(result.array(), windows,
                                dense(swapped(columns), result.array().dtype()));
   result.finish();

@@ -142,6 +142,8 @@ bool convolve_back_directly(const Convolution& sizes, const Array& y, const Arra
   }
   // Mirroring a weight costs as much as using it on some dozens of windows.
   if (!suits(back) || sizes.samples * back.windows.count() < 256) return false;
+  // If the filters are nearly as large as the input, most of the products would be with padding.
+  if (back.windows.count() > 4 * sizes.windows.count()) return false;
   const Array filters = dense(weight, compute_dtype(out.dtype()));
   const Array mirrored({filters.numel()}, filters.dtype());
   const int64_t taps = sizes.windows.taps();

@@ -141,3 +141,36 @@ def test_what_the_result_memory_held_before_does_not_matter(m, n):
     x, y = gs.ones([m, 3]), gs.ones([3, n])
     gs.full([m, n], np.nan)
     assert ((x @ y) == 3).all()
+
+
+@pytest.mark.parametrize(("flip_a", "flip_b"), list(itertools.product([False, True], repeat=2)))
+@pytest.mark.parametrize(
+    ("left", "right"),
+    [
+        ((130, 70), (20, 70, 2)),
+        ((20, 2, 70), (1, 70, 130)),
+        ((3, 1, 130, 70), (20, 70, 2)),
+        ((2, 1, 2, 130, 70), (20, 2, 70, 2)),
+        ((20, 2, 1, 1, 70), (2, 3, 70, 130)),
+    ],
+)
+def test_a_large_broadcast_factor_gives_the_same_values_and_gradients(
+    left, right, flip_a, flip_b, whole
+):
+    def flipped(array, flip):
+        return array.swapaxes(-1, -2) if flip else array
+
+    def summed_to(array, shape):
+        array = array.sum(tuple(range(array.ndim - len(shape))))
+        return array.sum(tuple(i for i, size in enumerate(shape) if size == 1), keepdims=True)
+
+    a, b = whole(*left), whole(*right)
+    x, y = (
+        gs.to_tensor(flipped(*each), stop_gradient=False) for each in ((a, flip_a), (b, flip_b))
+    )
+    product, seed = gs.matmul(x, y, flip_a, flip_b), whole(*(a @ b).shape)
+    assert_array_equal(product.numpy(), a @ b, strict=True)
+    assert product.is_contiguous()
+    product.backward(gs.to_tensor(seed))
+    assert_array_equal(flipped(x.grad.numpy(), flip_a), summed_to(seed @ b.mT, left))
+    assert_array_equal(flipped(y.grad.numpy(), flip_b), summed_to(a.mT @ seed, right))

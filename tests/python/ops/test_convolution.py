@@ -152,3 +152,30 @@ def test_fold_adds_up_what_unfold_repeats(rng):
 def test_bad_arguments_are_refused(options, error, text):
     with pytest.raises(error, match=f"conv2d.*{text}"):
         F.conv2d(gs.ones([1, 4, 5, 5]), gs.ones([2, 4, 3, 3]), **options)
+
+
+@pytest.mark.parametrize(
+    ("x_shape", "weight_shape", "stride", "padding", "dilation", "groups"),
+    [
+        ((2, 2, 9000), (2, 1, 401), [2], [700, 3], [3], 2),
+        ((1, 6, 60, 270), (2, 6, 9, 11), [2, 1], [3, 4, 5, 0], [1, 2], 1),
+        ((2, 60, 4, 3000), (1, 60, 2, 13), [1, 2], [1, 0, 0, 6], [1, 1], 1),
+        ((1, 30, 12, 21, 22), (1, 30, 5, 4, 4), [2, 1, 1], [2, 2, 0, 1, 3, 0], [1, 1, 2], 1),
+    ],
+)
+def test_a_sample_that_is_cut_into_parts_gives_the_same_sums(
+    x_shape, weight_shape, stride, padding, dilation, groups, rng, leaf
+):
+    def whole(shape):
+        return rng.integers(-3, 4, shape).astype(float)
+
+    settings = (stride, padding, dilation, groups)
+    x, weight = whole(x_shape), whole(weight_shape)
+    leaves = [leaf(x), leaf(weight)]
+    y = CONV[len(stride)](*leaves, None, *settings)
+    assert_array_equal(y.numpy(), convolved(x, weight, *settings))
+    seed, other_x, other_weight = whole(y.shape), whole(x_shape), whole(weight_shape)
+    by_x, by_weight = gs.grad(y, leaves, gs.to_tensor(seed))
+    assert (by_x.numpy() * other_x).sum() == (convolved(other_x, weight, *settings) * seed).sum()
+    expected = (convolved(x, other_weight, *settings) * seed).sum()
+    assert (by_weight.numpy() * other_weight).sum() == expected
