@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import OrderedDict, deque
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -22,19 +23,20 @@ class ForwardHook:
             raise TypeError(f"{caller}: 'hook' must be callable, got {type(function).__name__}")
         self._function, self._is_pre = function, is_pre
         self._with_kwargs, self._always_call = with_kwargs, always_call
-        # The layer's own list, so that a handle keeps no layer alive.
-        self._among: list[ForwardHook] = []
+        # The layer's own ordered set, so that a handle keeps no layer alive.
+        self._among: OrderedDict[ForwardHook, None] = OrderedDict()
 
     def _join(self, layer: Layer, prepend: bool) -> ForwardHook:
-        self._among = vars(layer).setdefault("_forward_hooks", [])
-        self._among.insert(0 if prepend else len(self._among), self)
+        self._among = vars(layer).setdefault("_forward_hooks", self._among)
+        self._among[self] = None
+        self._among.move_to_end(self, last=not prepend)
         _watch.note_change()
         return self
 
     def remove(self) -> bool:
         """Ends the hook. False if it had been removed already."""
         if registered := self in self._among:
-            self._among.remove(self)
+            del self._among[self]
             _watch.note_change()
         return registered
 
@@ -66,14 +68,14 @@ def call_with_hooks(layer: Layer, inputs: tuple[Any, ...], keywords: dict[str, A
     for watch in tuple(_watch.watchers):
         watch(layer)
     before = [hook for hook in layer._forward_hooks if hook._is_pre]
-    after = [hook for hook in layer._forward_hooks if not hook._is_pre]
+    after = deque(hook for hook in layer._forward_hooks if not hook._is_pre)
     output = None
     try:
         for hook in before:
             inputs, keywords = hook._before(layer, inputs, keywords)
         output = layer.forward(*inputs, **keywords)
         while after:
-            output = after.pop(0)._after(layer, inputs, keywords, output)
+            output = after.popleft()._after(layer, inputs, keywords, output)
         return output
     finally:
         # Only an exception leaves any.

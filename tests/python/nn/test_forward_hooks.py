@@ -6,6 +6,7 @@ import pytest
 
 import gradsmith as gs
 from gradsmith import nn
+from gradsmith.nn._hooks import ForwardHook
 
 
 class Join(nn.Layer):
@@ -87,3 +88,16 @@ def test_a_handle_keeps_no_layer_alive():
 def test_a_hook_must_be_callable():
     with pytest.raises(TypeError, match=r"^register_forward_pre_hook: 'hook' .*got int"):
         Join().register_forward_pre_hook(3)
+
+
+def test_removing_one_of_many_hooks_does_not_search_the_others(monkeypatch):
+    comparisons = []
+    monkeypatch.setattr(ForwardHook, "__eq__", lambda a, b: comparisons.append(b) or a is b)
+    layer = Join()
+    handles = [
+        layer.register_forward_post_hook(lambda _, __, text, i=i: f"{text} {i}", prepend=i % 2)
+        for i in range(1000)
+    ]
+    assert layer("a").split() == ["a", *map(str, [*range(999, 0, -2), *range(0, 1000, 2)])]
+    assert all(each.remove() for each in reversed(handles)) and layer("a") == "a"
+    assert len(comparisons) <= len(handles)
