@@ -17,19 +17,21 @@ Function: TypeAlias = Callable[..., Tensors]
 _MAX_RANK = 16
 # About the square root of each dtype's precision. Those that are not listed have hardly any.
 _NOISE = {"float64": 1e-8, "float32": 3e-4, "float16": 0.03, "bfloat16": 0.09}
+_LEAST_NORMAL = {"float64": 3e-308, "float16": 7e-5, "float8_e5m2": 7e-5, "float8_e4m3fn": 0.016}
 
 
 def jacobian(ys: Tensors | Function, xs: Tensors, batch_axis: int | None = None) -> Any:
     """The derivative of each element of `ys` by each of `xs`, with shape `y.shape + x.shape`.
 
     `ys` may be a function, which is called once on copies of `xs`. A sequence on either side gives
-    a tuple, and on both `result[i][j]` is for `ys[i]` and `xs[j]`. With `batch_axis=0` the rows of
-    the first axis must not affect each other, and that axis appears once, in front.
+    a tuple, and on both `result[i][j]` is for `ys[i]` and `xs[j]`. With `batch_axis=0` the first
+    axis appears once, in front, and rows of it that affect each other raise ValueError.
     """
     record = is_grad_enabled()
     with enable_grad():
         ys, outputs, inputs = _graph("jacobian", ys, xs, record)
         batch = _batch_shape("jacobian", batch_axis, outputs + inputs)
+        _check_rows_apart("jacobian", outputs, inputs, batch)
         rows = [_blocks("jacobian", y, inputs, batch, record) for y in outputs]
     return _nested_like(ys, [_nested_like(xs, row) for row in rows])
 
@@ -39,7 +41,7 @@ def hessian(ys: Tensor | Function, xs: Tensors, batch_axis: int | None = None) -
 
     `ys` may be a function, which is called once on copies of `xs`. For a sequence, `result[i][j]`
     is for `xs[i]` and `xs[j]`. With `batch_axis=0` there is one number for each row of the first
-    axis; the rows must not affect each other, and that axis appears once, in front.
+    axis, which appears once, in front. Rows that affect each other raise ValueError.
     """
     record = is_grad_enabled()
     with enable_grad():
@@ -51,6 +53,7 @@ def hessian(ys: Tensor | Function, xs: Tensors, batch_axis: int | None = None) -
             each = " for each row of the batch" if batch else ""
             raise ValueError(f"hessian: the output must be one number{each}, got shape {y.shape}")
         slopes = pull_back([y], inputs, [_C.ones_like(y)], record=True)
+        _check_rows_apart("hessian", [y], inputs, batch)
         rows = [_blocks("hessian", slope, inputs, batch, record) for slope in slopes]
     return _nested_like(xs, [_nested_like(xs, row) for row in rows])
 
@@ -135,6 +138,45 @@ def _blocks(
         else:
             blocks.append(_C.stack([row[position] for row in rows], axis).reshape(shape))
     return blocks
+
+
+def _check_rows_apart(
+    caller: str, outputs: list[Tensor], inputs: list[Tensor], batch: list[int]
+) -> None:
+    """If no row affects another, scaling a row of the seeds scales that row of the gradients.
+
+    The factors are powers of two, which add no rounding.
+    """
+    # A program has no values to look at.
+    if not batch or batch[0] < 2 or _C._recording_style():
+        return
+    import numpy
+
+    choices = numpy.array([1, -1, 0.5, -0.5, 0.25, -0.25])
+    # Neighbours always differ, and so do most other pairs.
+    steps = numpy.random.default_rng(0).integers(1, len(choices), batch)
+    factors = choices[steps.cumsum() % len(choices)]
+
+    def scaled(tensor: Tensor) -> Tensor:
+        column = factors.reshape(-1, *[1] * (tensor.ndim - 1))
+        return (_wide(tensor) * Tensor(column, place=tensor.place)).astype(tensor.dtype)
+
+    seeds = [each.detach() for each in generic_seeds(outputs)]
+    plain = pull_back(outputs, inputs, seeds, record=False)
+    found = pull_back(outputs, inputs, [scaled(each) for each in seeds], record=False)
+    noise = max(_NOISE.get(each.dtype.name, 1.0) for each in outputs + inputs)
+    for position, (before, after) in enumerate(zip(plain, found, strict=True)):
+        expected, actual = _wide(scaled(before)).numpy(), _wide(after).numpy()
+        finite = numpy.isfinite(expected) & numpy.isfinite(actual)
+        expected, actual = expected[finite], actual[finite]
+        # Below the least normal number, halving rounds too.
+        least = _LEAST_NORMAL.get(before.dtype.name, 1e-38)
+        if (abs(actual - expected) > noise * abs(expected).max(initial=0) + least).any():
+            raise ValueError(
+                f"{caller}: with batch_axis=0 each row of the output may depend only on the same "
+                f"row of the inputs, but it depends on other rows of input {position}, as after a "
+                "batch norm in training; leave batch_axis out"
+            )
 
 
 def generic_seeds(outputs: Sequence[Tensor]) -> list[Tensor]:

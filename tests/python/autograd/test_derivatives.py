@@ -335,3 +335,15 @@ def test_hessian_wants_one_number(leaf):
 def test_a_vector_that_does_not_fit_is_refused(product, v, error, message):
     with pytest.raises(error, match=f"^{product.__name__}: {message}"):
         product(gs.sin, T([1.0, 2.0]), v)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+@pytest.mark.parametrize("derivative", [jacobian, hessian])
+@pytest.mark.parametrize(
+    "mix", [lambda x: x - x.mean(0), lambda x: x.flip(0), lambda x: F.softmax(x, 0)]
+)
+def test_rows_of_a_batch_that_affect_each_other_raise(dtype, derivative, mix, rng):
+    x = T(rng.normal(size=(4, 3)), dtype)
+    assert derivative(lambda x: F.softmax(x, 1).square().sum(1), x, 0).shape[0] == 4
+    with pytest.raises(ValueError, match="depends on other rows of input 0"):
+        derivative(lambda x: mix(x).square().sum(1), x, 0)
