@@ -24,13 +24,11 @@ struct Attachments {
   std::vector<OnOutput<GradientHook>> hooks;
   std::vector<OnOutput<LeafNode>> keepers;  // The `grad` of results that retain it.
   Ref<Callback> function;                   // Of a custom node.
+  // For each tensor that a custom node saved: its history, if it is neither input nor output.
+  std::vector<Edge> saved_histories;
   Ref<Recomputation> recomputation;
   uint32_t ordinal = 0;    // The node's number in the recomputation.
   uint32_t borrowers = 0;  // Passes that are using its recomputed arrays.
 };
-
-// The callbacks that would be freed with this tensor, because nothing else leads to them.
-// It looks only at the nearest nodes, or each run of a collector would walk the whole graph.
-std::vector<const Callback*> callbacks_owned_by(const Tensor& tensor);
 
 }  // namespace gs

@@ -7,6 +7,7 @@
 #include "runtime/autograd/engine_ops.h"
 #include "runtime/autograd/gradients.h"
 #include "runtime/autograd/refusal.h"
+#include "runtime/autograd/underived.h"
 #include "runtime/autograd/unrecorded.h"
 #include "runtime/autograd/view.h"
 #include "runtime/autograd/write.h"
@@ -49,23 +50,24 @@ class CustomNode final : public Node {
     ensure_attachments().function = std::move(function);
   }
 
+  void connect_inputs(const TensorList& inputs) {
+    connect(inputs);
+    for (const Tensor& input : inputs) places_.push_back(input.place());
+  }
+
   // `history` is that of a tensor which is neither an input nor an output.
   void keep(const CustomFunction::Kept& kept, Saved::Role role, size_t index, Edge history = {},
             bool lacks_history = false) {
     Saved saved(role, index, kept.tensor);
     saved.version = kept.version;
     save(std::move(saved));
-    others_.push_back({std::move(history), lacks_history});
+    attachments()->saved_histories.push_back(std::move(history));
+    lacks_history_.push_back(lacks_history);
   }
 
   void check_saved() const override {
     if (!attachments()->function) fail_freed("the context and tensors saved by", site());
     Node::check_saved();
-  }
-
-  void free_saved() override {
-    Node::free_saved();
-    others_.clear();
   }
 
   void backward(Gradients& grads) override {
@@ -78,6 +80,7 @@ class CustomNode final : public Node {
     std::optional<Unrecorded> unrecorded;
     TensorList results;
     {
+      const UnderivedCalls underived(site());
       std::optional<InterceptorScope> scope;
       if (is_grad_enabled()) {
         TensorList live = saved;
@@ -102,11 +105,6 @@ class CustomNode final : public Node {
   }
 
  private:
-  struct Other {
-    Edge history;
-    bool lacks_history;  // It was computed from the inputs, but not recorded.
-  };
-
   TensorList take_gradients(Gradients& grads, std::vector<Edge>& sources) const {
     TensorList received(outputs().size());
     for (size_t i = 0; i < received.size(); ++i) {
@@ -123,10 +121,10 @@ class CustomNode final : public Node {
   // With history at any order, since a backward function may ask a saved input for stop_gradient.
   TensorList restore_all(const Edge& self) {
     TensorList tensors;
-    for (size_t i = 0; i < others_.size(); ++i) {
+    for (size_t i = 0; i < saved().size(); ++i) {
       const Tensor& tensor = tensors.emplace_back(restore(saved()[i], true));
-      if (others_[i].history) set_history(tensor, others_[i].history);
-      if (!others_[i].lacks_history || !is_grad_enabled()) continue;
+      if (const Edge& history = attachments()->saved_histories[i]) set_history(tensor, history);
+      if (!lacks_history_[i] || !is_grad_enabled()) continue;
       refuse_further_orders(tensor, {&self, 1},
                             "its backward uses a tensor that forward computed from the inputs, and "
                             "that has no history; compute it in backward from a saved input or "
@@ -158,8 +156,7 @@ class CustomNode final : public Node {
   }
 
   Tensor accepted(Tensor gradient, size_t input) const {
-    const Edge& edge = edges()[input];
-    if (const Place place = edge.node->outputs()[edge.output].place; gradient.place() != place) {
+    if (const Place place = places_[input]; gradient.place() != place) {
       fail<ValueError>("tensor {} is on {}, but its gradient is on {}", input, place,
                        gradient.place());
     }
@@ -174,7 +171,9 @@ class CustomNode final : public Node {
 
   bool zero_fills_;
   bool keeps_unwatched_;
-  std::vector<Other> others_;  // One for each saved tensor.
+  // For each saved tensor: whether it was computed from the inputs, but not recorded.
+  std::vector<bool> lacks_history_;
+  SmallVector<Place, 4> places_;  // Of the inputs in forward. A leaf may have moved since.
 };
 
 bool lies_within(const Array& part, const Tensor& whole) {
@@ -263,7 +262,7 @@ TensorList apply_custom(const char* name, const Ref<CustomFunction>& function,
   const profiler::Span node_span(profiler::Phase::Node, name);
   const auto node = make_ref<CustomNode>(name, function, made.zero_fills,
                                          has_unwatched(made, inputs, unrecorded));
-  node->connect(inputs);
+  node->connect_inputs(inputs);
   for (CustomFunction::Kept kept : made.saved) {
     const Tensor& tensor = kept.tensor;
     if (kept.is_scratch && !shares_memory(inputs, tensor)) kept.version = tensor.inplace_version();

@@ -71,6 +71,7 @@ void GradientSum::add(const Geometry& view, Tensor gradient) {
     if (view.strides[axis] == 0 && view.shape[axis] > 1) distinct.shape[axis] = 1;
   }
   if (distinct.shape != view.shape) gradient = ops::_sum_to(gradient, distinct.shape);
+  if (gradient.place() != meta->place) gradient = transfer(gradient, meta->place);
 
   const bool covers_all = gradient.numel() == numel_of(meta->shape);
   if (covers_all && distinct.is_contiguous() && gradient.is_contiguous() && !is_grad_enabled()) {
@@ -87,7 +88,10 @@ void GradientSum::add(const Geometry& view, Tensor gradient) {
   } else {
     if (value.defined()) widen(value);
     make_writable();
-    if (is_float8(gradient.dtype()) && gradient.dtype() != value.dtype()) widen(gradient);
+    if (gradient.dtype() != value.dtype()) {  // Float8 never promotes.
+      if (is_float8(gradient.dtype())) widen(gradient);
+      if (is_float8(value.dtype())) widen(value);
+    }
     const Tensor part = region();
     prefetch_next_part(part.array(), false);
     ops::add_(part, gradient);

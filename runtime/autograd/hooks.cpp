@@ -5,6 +5,7 @@
 #include "runtime/autograd/gradients.h"
 #include "runtime/autograd/history.h"
 #include "runtime/autograd/refusal.h"
+#include "runtime/autograd/underived.h"
 #include "runtime/autograd/unrecorded.h"
 #include "runtime/core/message.h"
 
@@ -19,6 +20,10 @@ Edge edge_to_watch(const Tensor& tensor, const char* function) {
   return gradient_edge(tensor);
 }
 
+void drop_removed_hooks(Attachments& attached) {
+  std::erase_if(attached.hooks, [](const auto& each) { return each.item->is_removed(); });
+}
+
 // A hook that changes the gradient by way of plain numbers cannot be differentiated.
 void apply_recorded(GradientHook& hook, Tensor& gradient, const CallSite& site) {
   const Edge source = gradient_edge(gradient);
@@ -26,6 +31,7 @@ void apply_recorded(GradientHook& hook, Tensor& gradient, const CallSite& site) 
   Unrecorded unrecorded(Unrecorded::Phase::Backward, {gradient});
   Tensor changed;
   {
+    const UnderivedCalls underived(site);
     const InterceptorScope scope(unrecorded);
     changed = hook.apply(gradient);
   }
@@ -74,8 +80,13 @@ void apply(GradientHook& hook, GradientSum& sum, const CallSite& site) {
 void register_hook(const Tensor& tensor, Ref<GradientHook> hook) {
   const Edge edge = edge_to_watch(tensor, "register_hook");
   if (Recomputation::is_replaying_after(*edge.node)) return;  // The first run has registered it.
-  auto& hooks = edge.node->ensure_attachments().hooks;
-  std::erase_if(hooks, [](const auto& each) { return each.item->is_removed(); });
+  Attachments& attached = edge.node->ensure_attachments();
+  auto& hooks = attached.hooks;
+  // Only when the list is full, so that a registration takes constant time on average.
+  if (hooks.size() == hooks.capacity()) {
+    drop_removed_hooks(attached);
+    hooks.reserve(2 * hooks.size());
+  }
   hooks.push_back({edge.output, std::move(hook)});
 }
 
@@ -89,6 +100,7 @@ void retain_grads(const Tensor& tensor) {
 }
 
 void run_hooks(const Node& node, std::span<GradientSum> sums) {
+  drop_removed_hooks(*node.attachments());
   const auto hooks = node.attachments()->hooks;  // A copy, since a hook may register others.
   for (const auto& [output, hook] : hooks) {
     if (hook->is_lost()) fail_freed("the hooks on the result of", node.site());

@@ -28,9 +28,20 @@ void check_fit(const Tensor& grad, const Output& meta) {
 }  // namespace
 
 void LeafNode::backward(Gradients& grads) {
+  check_saved();
   if (frozen_) return;
   grads.output(0);  // Settles it.
   accumulate(grads.take_writable(0));
+}
+
+void LeafNode::check_saved() const {
+  if (refusal_) throw RuntimeError(*refusal_);
+}
+
+void LeafNode::follow(const Tensor& tensor) {
+  if (output(0).dtype == tensor.dtype() && output(0).place == tensor.place()) return;
+  output(0) = Output(tensor);
+  clear_grad(false);
 }
 
 void LeafNode::accumulate(Tensor sum) {

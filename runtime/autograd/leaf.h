@@ -1,7 +1,9 @@
 // Leaves: the node in which a trainable tensor's gradient accumulates, and access to that gradient.
 #pragma once
 
+#include <memory>
 #include <mutex>
+#include <string>
 
 #include "runtime/autograd/node.h"
 
@@ -17,6 +19,7 @@ class LeafNode final : public Node {
 
   void backward(Gradients& grads) override;
   bool is_leaf() const override { return true; }
+  void check_saved() const override;
 
   // Takes over a tensor of the right shape and dtype that nothing else refers to.
   void accumulate(Tensor sum);
@@ -28,6 +31,11 @@ class LeafNode final : public Node {
   void clear_grad(bool to_zeros);
 
   void set_frozen(bool frozen) { frozen_ = frozen; }
+  // The tensor has another dtype or place. Its gradient is dropped, and every graph, older ones
+  // too, gives the next one in that dtype and on that place.
+  void follow(const Tensor& tensor);
+  // The tensor has another shape, and another node. A pass that would add to this one is refused.
+  void refuse(std::string reason) { refusal_ = std::make_unique<std::string>(std::move(reason)); }
   // The tensor is gone. Dropping the gradient breaks the cycle that create_graph makes.
   void retire();
 
@@ -35,6 +43,7 @@ class LeafNode final : public Node {
   std::mutex mutex_;  // Never held across an op, which may let go of the host's lock.
   Tensor grad_;
   TensorImpl* keeping_ = nullptr;
+  std::unique_ptr<std::string> refusal_;
   bool reads_as_zeros_ = false;
   bool frozen_ = false;
 };

@@ -4,6 +4,7 @@
 #include <atomic>
 
 #include "runtime/autograd/attachments.h"
+#include "runtime/autograd/foreign_writes.h"
 #include "runtime/autograd/history.h"
 #include "runtime/core/message.h"
 #include "runtime/core/prefetch.h"
@@ -26,13 +27,32 @@ const char* describe(Saved::Role role) {
 
 }  // namespace
 
+// On the path of every op that saves a tensor.
+[[gnu::always_inline]] inline void Saved::watch() {
+  Storage& storage = array.storage();
+  version = storage.version();
+  has_checksum = storage.is_borrowed() || storage.is_exposed();
+  if (has_checksum) [[unlikely]] {
+    number = checksum_of(array);
+  } else {
+    storage.note_saved_unshared();
+  }
+}
+
 Saved::Saved(Role role, size_t index, const Operand& value)
     : array(value.is_tensor() ? value.tensor().array() : Array()),
       number(value.scalar()),
-      version(value.is_tensor() ? array.storage().version() : 0),
       index(static_cast<uint32_t>(index)),
       role(role),
-      state(value.is_tensor() ? State::Array : State::Number) {}
+      state(value.is_tensor() ? State::Array : State::Number) {
+  if (value.is_tensor()) watch();
+}
+
+void Saved::hold(Array other) {
+  array = std::move(other);
+  state = State::Array;
+  watch();
+}
 
 Node::Node(const char* op) : site_(current_site(op)) {}
 
@@ -182,12 +202,23 @@ void prefetch_older(const Node* node) {
 void check_fresh(const Saved& saved, const CallSite& site) {
   if (saved.state == Saved::State::Freed) fail_freed("the tensors saved by", site);
   if (saved.state == Saved::State::Array && saved.array.storage().version() != saved.version) {
+    if (was_last_write_foreign(saved.array.storage())) {
+      if (saved.has_checksum) return;
+      fail_foreign_write(saved, site);
+    }
     fail<RuntimeError>(
         "{} saved {} ({} {}) for backward, and {} has since overwritten it (inplace_version {}, "
         "was {}); use an out-of-place op there, or write to a clone",
         site, describe(saved.role), saved.array.dtype(), saved.array.shape(),
         saved.array.storage().last_write(), saved.array.storage().version(), saved.version);
   }
+}
+
+void fail_foreign_write(const Saved& saved, const CallSite& site) {
+  fail<RuntimeError>(
+      "{} saved {} ({} {}) for backward, and a write to the memory that it shares with NumPy or "
+      "through DLPack has since overwritten it; write after backward, or give the op a clone",
+      site, describe(saved.role), saved.array.dtype(), saved.array.shape());
 }
 
 void fail_freed(const char* what, const CallSite& site) {

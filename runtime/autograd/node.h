@@ -36,13 +36,19 @@ struct Saved {
   enum class State : uint8_t { Number, Array, Freed, Dropped };
 
   Saved(Role role, size_t index, const Operand& value);
+  // Saves another array in its place, as that is now.
+  void hold(Array other);
 
   Array array;
-  Scalar number;
+  Scalar number;  // Or the array's checksum.
   uint64_t version = 0;
   uint32_t index;
   Role role;
   State state;
+  bool has_checksum = false;  // The array was in memory that another library can write to.
+
+ private:
+  void watch();
 };
 
 // Every tensor input has an edge, in the order of the signature. Edges never change once the
@@ -91,6 +97,7 @@ class Node : public Counted, public pool::Allocated {
   std::span<const Output> outputs() const { return {outputs_.data(), outputs_.size()}; }
 
  protected:
+  Output& output(size_t index) { return outputs_[index]; }
   void save(Saved saved) { saved_.push_back(std::move(saved)); }
   // Null if it was not saved.
   const Saved* find_saved(Saved::Role role, size_t index) const;
@@ -122,6 +129,7 @@ void prefetch_older(const Node* node);
 
 // Throws RuntimeError if what the op at `site` saved has been overwritten or freed.
 void check_fresh(const Saved& saved, const CallSite& site);
+[[noreturn]] void fail_foreign_write(const Saved& saved, const CallSite& site);
 // For a pass that needs something which an earlier one has freed.
 [[noreturn]] void fail_freed(const char* what, const CallSite& site);
 

@@ -5,6 +5,7 @@
 #include <queue>
 
 #include "runtime/autograd/attachments.h"
+#include "runtime/autograd/foreign_writes.h"
 #include "runtime/core/message.h"
 #include "runtime/core/profiler.h"
 
@@ -40,15 +41,17 @@ Pass::Pass(std::span<const Edge> roots, std::span<const Edge> targets,
       states_(graph_.size(), {.runs = targets.empty()}) {
   if (!targets.empty()) prune(targets);
   sums_.reserve(graph_.size());
+  ForeignWriteCheck check_shared;
   for (uint32_t index = 0; index < graph_.size(); ++index) {
     graph_.look_ahead(index, false);
-    const Node& node = graph_.node(index);
+    Node& node = graph_.node(index);
     State& state = states_[index];
     state.first_sum = static_cast<uint32_t>(sums_.size());
     state.priority = node.is_leaf() ? UINT64_MAX : node.sequence();
     for (const Output& meta : node.outputs()) sums_.push_back({Tensor(), &meta});
     if (state.runs) {
       node.check_saved();
+      for (const Saved& saved : node.saved()) check_shared(saved, node.site());
       for (const uint32_t next : graph_.successors(index)) {
         if (receives(next)) ++states_[next].waiting;
       }
@@ -122,12 +125,16 @@ void Pass::visit(uint32_t index) {
     return;
   }
   if (node.attachments() != nullptr) {
+    has_called_back_ = true;
     run_hooks(node, outputs);
     if (fills_grads_) keep_retained(node, outputs);
   }
   for (const auto& observer : observers_)
     observer->before_gradient(node.site(), values_of(outputs));
   if (!states_[index].runs) return;
+  if (has_called_back_) {
+    for (const Saved& saved : node.saved()) ForeignWriteCheck()(saved, node.site());
+  }
 
   const profiler::Span span(profiler::Phase::Backward, node.site().op);
   const Recomputed::Loan loan(recomputed_, node);

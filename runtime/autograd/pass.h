@@ -43,6 +43,7 @@ class Pass {
 
   Graph graph_;
   bool fills_grads_;
+  bool has_called_back_ = false;  // The user's code has run since the saved tensors were checked.
   SmallVector<State, Graph::kSmall> states_;
   SmallVector<GradientSum, Graph::kSmall> sums_;
   std::vector<std::shared_ptr<GradientObserver>> observers_;

@@ -7,6 +7,7 @@
 
 #include "runtime/autograd/attachments.h"
 #include "runtime/autograd/engine.h"
+#include "runtime/autograd/foreign_writes.h"
 #include "runtime/autograd/graph.h"
 #include "runtime/autograd/history.h"
 #include "runtime/core/interceptor.h"
@@ -155,6 +156,8 @@ Recomputation::Arrays Recomputation::run_again() {
         site_, difference);
   };
   check_arguments();
+  ForeignWriteCheck check_shared;
+  for (const Saved& argument : arguments_) check_shared(argument, site_);
   const GradMode recording(true);
   const uint64_t oldest = Node::next_sequence();
   const Replaying replaying(oldest);
@@ -199,9 +202,7 @@ void Recomputed::Loan::borrow(Recomputed& source, Node& node) {
   for (size_t i = 0; i < gaps.size(); ++i) {
     Saved& saved = node.saved()[gaps[i].position];
     if (saved.state != Saved::State::Dropped) continue;  // Another pass has filled or freed it.
-    saved.version = arrays[i].storage().version();
-    saved.array = std::move(arrays[i]);
-    saved.state = Saved::State::Array;
+    saved.hold(std::move(arrays[i]));
   }
   ++attached.borrowers;
   node_ = &node;

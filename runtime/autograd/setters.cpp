@@ -24,17 +24,22 @@ TensorList former_selves_of(const Tensor& target) {
   return selves;
 }
 
-// Graphs that used the old shape, dtype or place keep the old node, which then ignores their
-// gradients.
+// Older graphs lead to the old node, so the target keeps that unless their gradients cannot fit.
 void pass_on_leaf(AutogradMeta& from, const Tensor& target) {
   auto& old = static_cast<LeafNode&>(*from.edge.node);
-  const Output& was = old.outputs()[0];
-  if (was.shape == target.shape() && was.dtype == target.dtype() && was.place == target.place()) {
+  const Dims& shape = old.outputs()[0].shape;
+  if (shape == target.shape()) {
     AutogradMeta& meta = ensure_autograd(target);
     meta.edge = from.edge;
     meta.stop_gradient = from.stop_gradient;
     meta.owns_leaf = std::exchange(from.owns_leaf, false);
-    return;
+    return old.follow(target);
+  }
+  if (!from.stop_gradient) {
+    old.refuse(message(
+        "the graph used a leaf of shape {}, and {} has since given it the shape {}, which its "
+        "gradient does not fit; run backward before that, or run forward again",
+        shape, target.array().storage().last_write(), target.shape()));
   }
   set_stop_gradient(target, false);
   if (Attachments* attached = old.attachments()) {

@@ -10,7 +10,8 @@ void set_value(const Tensor& target, const Tensor& source);
 
 // Moves the target to new memory with the source's values, shape and dtype. Views and saved tensors
 // keep the old memory. A leaf stays one, with its hooks, and with its `grad` if that still fits.
-// It stays on its place unless it is given another.
+// Older graphs still give it their gradients, or raise if its shape has changed. It stays on its
+// place unless it is given another.
 void set_tensor(const Tensor& target, const Tensor& source, std::optional<Place> place = {});
 
 }  // namespace gs

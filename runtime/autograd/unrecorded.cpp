@@ -49,7 +49,8 @@ Values Unrecorded::intercept(const OpInfo& op, Values args, const Continuation& 
   const TensorList inputs = tensors_in(args);
   // A composite's own ops say more: `zeros_like(x)` reads nothing. In place, it may end in a copy.
   const bool is_opaque = op.body != Body::Composite || op.targets != 0;
-  const bool depends = op.differentiable && !op.flat && is_opaque &&
+  const bool varies = (op.differentiable && !op.flat) || op.underived != 0;
+  const bool depends = varies && is_opaque &&
                        std::any_of(inputs.begin(), inputs.end(),
                                    [&](const Tensor& each) { return loses_history(each); });
   Values results = next(std::move(args));

@@ -77,8 +77,7 @@ void Write::protect(Node& node) const {
       original = saved.array;
       copy = clone(original);
     }
-    saved.array = copy;
-    saved.version = copy.storage().version();
+    saved.hold(copy);
   }
 }
 

@@ -52,6 +52,9 @@ struct OpInfo {
   uint64_t targets;  // Bit k is set if the op overwrites its k-th argument.
   bool differentiable;
   bool flat;  // It has gradients, and they are all zero.
+  // Bit k is set if a user's entry gives `none` as the gradient of its k-th argument. The library's
+  // entries say that only where the derivative is zero, or is meant to be.
+  uint64_t underived = 0;
   Amp amp;
   const char* shard;    // The rule by which it keeps distributed tensors sharded, or "".
   const char* aliases;  // Its other names in Python, with spaces between them.

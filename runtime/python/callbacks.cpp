@@ -1,10 +1,14 @@
 #include "runtime/python/callbacks.h"
 
+#include <optional>
+
 #include "runtime/autograd/custom.h"
 #include "runtime/autograd/history.h"
 #include "runtime/autograd/hooks.h"
 #include "runtime/autograd/recompute.h"
+#include "runtime/core/interceptor.h"
 #include "runtime/core/message.h"
+#include "runtime/python/collector.h"
 #include "runtime/python/distributed.h"
 #include "runtime/python/errors.h"
 #include "runtime/python/recording.h"
@@ -17,15 +21,15 @@ namespace {
 template <class Base>
 class Holding : public Base {
  public:
-  explicit Holding(PyObject* object) : object_(Object::share(object)) {}
-  void* host_object() const final { return object_.get(); }
+  explicit Holding(PyObject* object) : held_(object) {}
+  void* host_object() const final { return object().get(); }
 
  protected:
-  const Object& object() const { return object_; }
-  void replace(Object object) { object_ = std::move(object); }
+  const Object& object() const { return held_.object(); }
+  void replace(Object object) { held_.replace(std::move(object)); }
 
  private:
-  Object object_;
+  HeldByGraph held_;
 };
 
 // The collector may then find a cycle that goes through the graph behind them.
@@ -38,7 +42,8 @@ PyObject* to_tracked(const TensorList& tensors) {
 
 class Hook final : public Holding<GradientHook> {
  public:
-  Hook(PyObject* handle, const Tensor& tensor) : Holding(handle) {
+  Hook(PyObject* handle, const Tensor& tensor)
+      : Holding(handle), removed_(Object::share(handle).attribute("_removed")) {
     if (Layout* const layout = layout_of(tensor)) layout_ = Ref<Layout>::share(layout);
   }
 
@@ -51,7 +56,7 @@ class Hook final : public Holding<GradientHook> {
     }
     return local_part(unwrap(result.get()), gradient);
   }
-  bool is_removed() const override { return !is_lost() && function().get() == Py_None; }
+  bool is_removed() const override { return check(PyObject_IsTrue(removed_.get())) != 0; }
 
   // The tensor's object holds the handle too, where the collector can see it.
   void loosen() override {
@@ -60,7 +65,7 @@ class Hook final : public Holding<GradientHook> {
     is_loose_ = true;
     replace(std::move(weak));
   }
-  bool is_lost() const override { return handle().get() == Py_None; }
+  bool is_lost() const override { return is_loose_ && !is_removed() && handle().get() == Py_None; }
 
  private:
   Object handle() const {
@@ -68,8 +73,47 @@ class Hook final : public Holding<GradientHook> {
   }
   Object function() const { return handle().attribute("_function"); }
 
+  Object removed_;
   Ref<Layout> layout_;
   bool is_loose_ = false;
+};
+
+// Refuses to let a backward function read tensors that have been overwritten since its forward.
+class StaleReads final : public Interceptor {
+ public:
+  explicit StaleReads(const TensorList& stale) {
+    for (const Tensor& each : stale) stale_.push_back(each.array());
+  }
+
+  Values intercept(const OpInfo& op, Values args, const Continuation& next) override {
+    // The others read nothing themselves.
+    if (is_fused(op.body) || op.body == Body::Kernel) {
+      for (size_t i = 0; i < args.size(); ++i) {
+        for (const Tensor& input : tensors_in({&args[i], 1})) {
+          (op.targets >> i & 1) != 0 ? forget(input) : see_host_read(input);
+        }
+      }
+    }
+    return next(std::move(args));
+  }
+
+  void see_host_read(const Tensor& tensor) override {
+    for (const Array& each : stale_) {
+      if (!each.shares_storage(tensor.array())) continue;
+      fail<RuntimeError>(
+          "backward reads a tensor ({} {}) that forward kept inside an object, and {} has since "
+          "overwritten it; use an out-of-place op there, or keep a clone",
+          each.dtype(), each.shape(), each.storage().last_write());
+    }
+  }
+
+ private:
+  // What backward writes to is state of its own, such as a running sum.
+  void forget(const Tensor& target) {
+    std::erase_if(stale_, [&](const Array& each) { return each.shares_storage(target.array()); });
+  }
+
+  ArrayList stale_;
 };
 
 class Layer final : public Holding<CustomFunction> {
@@ -97,6 +141,11 @@ class Layer final : public Holding<CustomFunction> {
   }
 
   TensorList backward(TensorList gradients, const TensorList& saved) override {
+    const auto stale = read<TensorList>(
+        Object(PyObject_CallMethod(object().get(), "overwritten", nullptr)).get(), "overwritten");
+    StaleReads refusal(stale);
+    std::optional<InterceptorScope> scope;
+    if (!stale.empty()) scope.emplace(refusal);
     const Object received(to_python(std::exchange(gradients, {})));
     const Object results(PyObject_CallMethod(object().get(), "backward", "OO", received.get(),
                                              Object(to_python(saved)).get()));

@@ -3,8 +3,8 @@
 #include <cstddef>
 #include <new>
 
-#include "runtime/autograd/attachments.h"
 #include "runtime/autograd/history.h"
+#include "runtime/python/collector.h"
 #include "runtime/python/devices.h"
 #include "runtime/python/errors.h"
 #include "runtime/python/from_python.h"
@@ -65,14 +65,7 @@ void deallocate(PyObject* self) {
 int traverse(PyObject* self, visitproc visit, void* arg) {
   Py_VISIT(fields(self).dict);
   Py_VISIT(fields(self).kept);
-  try {
-    for (const Callback* callback : callbacks_owned_by(unwrap(self))) {
-      Py_VISIT(static_cast<PyObject*>(callback->host_object()));
-    }
-  } catch (const std::bad_alloc&) {
-    return 0;  // What is not visited only stays alive.
-  }
-  return 0;
+  return traverse_graph(self, visit, arg);
 }
 
 int clear(PyObject* self) {
@@ -93,7 +86,7 @@ void track(PyObject* tensor) {
 }
 
 PyObject* kept_by(PyObject* tensor) {
-  if (fields(tensor).kept == nullptr) fields(tensor).kept = Object(PyList_New(0)).release();
+  if (fields(tensor).kept == nullptr) fields(tensor).kept = Object(PySet_New(nullptr)).release();
   return fields(tensor).kept;
 }
 

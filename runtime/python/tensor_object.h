@@ -13,7 +13,7 @@ struct TensorObject {
   PyObject head;
   Tensor tensor;
   PyObject* dict;
-  PyObject* kept;  // A list, or null.
+  PyObject* kept;  // A set, or null.
   PyObject* weak_references;
 };
 
@@ -40,7 +40,7 @@ void define_tensor_indexing(PyTypeObject& type);
 
 // An op's result refers to no Python object, so the collector hears of it only once it may.
 void track(PyObject* tensor);
-// The list of objects that a tracked tensor keeps alive, as a borrowed reference.
+// The set of objects that a tracked tensor keeps alive, as a borrowed reference.
 PyObject* kept_by(PyObject* tensor);
 
 // Gives a second object for the tensor, and leaves the first with a view until `take_back` swaps

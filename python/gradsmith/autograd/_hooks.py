@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Callable
 
 from .._C import Tensor
@@ -16,11 +17,19 @@ class HookHandle:
         if not callable(hook):
             raise TypeError(f"register_hook: 'hook' must be callable, got {type(hook).__name__}")
         self._function: Hook | None = hook
+        # Not empty after `remove`. The graph keeps it even when it has let go of the handle.
+        self._removed = bytearray()
+        self._among: weakref.ref[set[HookHandle]] | None = None
 
-    def _join(self, handles: list[HookHandle]) -> None:
-        handles[:] = [*(each for each in handles if each._function is not None), self]
+    def _join(self, handles: set[HookHandle]) -> None:
+        """`handles` are those that the tensor keeps alive."""
+        handles.add(self)
+        self._among = weakref.ref(handles)
 
     def remove(self) -> bool:
         """Ends the hook. False if it had been removed already."""
+        self._removed[:] = b"1"
+        if self._among is not None and (handles := self._among()) is not None:
+            handles.discard(self)
         function, self._function = self._function, None
         return function is not None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any, ClassVar, NamedTuple
 
 from .. import _C
@@ -11,6 +12,7 @@ from .._C import Tensor
 from .._dtype import dtype
 from .._nesting import leaves_of, map_tensors, tensors_in
 from ._context import Notes, PyLayerContext
+from ._enclosed import Enclosed
 from ._mode import no_grad
 
 
@@ -45,6 +47,7 @@ class _Call:
         self._attributes: list[Tensor] = []
         self._parameters: dict[int, Tensor] = {}  # By position among the saved tensors.
         self._hideable: list[weakref.ref[Tensor]] = []
+        self._enclosed: Enclosed | None = None
 
     def run(self) -> Any:
         outputs = iter(_C._apply_layer(self._layer.__name__, self, tensors_in(self._arguments)))
@@ -75,10 +78,14 @@ class _Call:
         ]
         constants, notes.constants = notes.constants, []
         given = set(map(id, leaves_of((args, keywords))))
-        keeps_objects = any(
-            not isinstance(leaf, Tensor | int | str | dtype | None) and id(leaf) not in given
+        objects = [
+            leaf
             for leaf in (*leaves_of(attributes), *notes.other_saved())
-        )
+            if not isinstance(leaf, Tensor | int | str | dtype | None)
+        ]
+        keeps_objects = any(id(each) not in given for each in objects)
+        if holders := [each for each in objects if not isinstance(each, float)]:
+            self._enclosed = Enclosed(holders)
         outputs = tensors_in(self._result)
         if keeps_objects:
             known = given | set(map(id, self._attributes + constants))
@@ -90,6 +97,10 @@ class _Call:
     def hides_output(self) -> bool:
         """The caller got new tensors, so one of forward's that is still alive is held elsewhere."""
         return any(reference() is not None for reference in self._hideable)
+
+    def overwritten(self) -> list[Tensor]:
+        """The tensors inside the context's objects that `backward` must not read."""
+        return self._enclosed.overwritten() if self._enclosed else []
 
     def backward(self, gradients: list[Tensor | None], saved: list[Tensor]) -> list[object]:
         for position, parameter in self._parameters.items():
@@ -106,7 +117,8 @@ class _Call:
         ]
         _swap_tensors(vars(self._context), pairs)
         try:
-            with self._notes.lending(saved):
+            noting = self._enclosed.noting_state() if self._enclosed else nullcontext()
+            with self._notes.lending(saved), noting:
                 results = _per_tensor(self._layer.backward(self._context, *gradients), self._counts)
         finally:
             _swap_tensors(vars(self._context), [(new, old) for old, new in pairs])

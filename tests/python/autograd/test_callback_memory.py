@@ -80,6 +80,53 @@ def recomputed_method(owner, x):
     return owner.y
 
 
+def hook_behind_two_results(owner, x):
+    h = x * 2
+    h.register_hook(owner.hook)
+    owner.a, owner.b = h + 1, h * 3
+    return owner.a + owner.b
+
+
+def hook_added_behind_older_results(owner, x):
+    owner.x = x.detach().requires_grad_()
+    owner.results = {"a": owner.x + 1, "b": (owner.x[:], owner.x.exp())}
+    owner.x.register_hook(owner.hook)
+    return owner.results["a"]
+
+
+def hook_far_behind_a_result(owner, x):
+    h = x * 1
+    h.register_hook(owner.hook)
+    for _ in range(3000):
+        h = h + 1
+    owner.h = h
+    return h
+
+
+def hooks_of_two_owners(owner, x):
+    h, other = x * 2, Owner()
+    for each in (owner, other):
+        h.register_hook(each.hook)
+        each.result = h + 1
+    return owner.result
+
+
+def hook_behind_a_tensor_that_a_layer_saved(owner, x):
+    class Capturing(PyLayer):
+        forward = staticmethod(lambda ctx, x: ctx.save_for_backward(owner.h) or x * 1)
+        backward = staticmethod(lambda ctx, gradient: gradient)
+
+    hook_on_result(owner, x)
+    owner.y = Capturing.apply(x)
+    return owner.y
+
+
+def two_results_of_a_recomputed_method(owner, x):
+    y = recompute(owner.block, x)
+    owner.a, owner.b = y + 1, y * 2
+    return owner.a
+
+
 CYCLES = [
     hook_on_leaf,
     hook_on_result,
@@ -87,15 +134,20 @@ CYCLES = [
     hook_before_write,
     one_output_of_layer,
     recomputed_method,
+    hook_behind_loss,
+    hook_behind_loss_on_kept_result,
+    both_outputs_of_layer,
+    hook_behind_two_results,
+    hook_added_behind_older_results,
+    hook_far_behind_a_result,
+    hooks_of_two_owners,
+    hook_behind_a_tensor_that_a_layer_saved,
+    two_results_of_a_recomputed_method,
 ]
-# The collector sees no node that two tensors share, nor a plain op's result, so these need a pass.
-SHARED_CYCLES = [hook_behind_loss, hook_behind_loss_on_kept_result, both_outputs_of_layer]
 
 
-@pytest.mark.parametrize(
-    ("runs_backward", "cycle"),
-    [(False, each) for each in CYCLES] + [(True, each) for each in CYCLES + SHARED_CYCLES],
-)
+@pytest.mark.parametrize("cycle", CYCLES)
+@pytest.mark.parametrize("runs_backward", [False, True])
 def test_the_collector_frees_a_cycle_through_the_graph(cycle, runs_backward, leaf):
     owner = Owner()
     y = cycle(owner, leaf([1]))
@@ -107,7 +159,7 @@ def test_the_collector_frees_a_cycle_through_the_graph(cycle, runs_backward, lea
     assert reference() is None
 
 
-@pytest.mark.parametrize("cycle", CYCLES + SHARED_CYCLES)
+@pytest.mark.parametrize("cycle", CYCLES)
 def test_the_collector_leaves_alone_what_a_live_graph_needs(cycle, leaf):
     owner = Owner()
     owner.mark = "intact"
@@ -116,6 +168,47 @@ def test_the_collector_leaves_alone_what_a_live_graph_needs(cycle, leaf):
     del owner
     gc.collect()
     assert reference().mark == "intact" and not y.stop_gradient
+
+
+def test_one_live_result_keeps_the_hook_and_other_garbage_still_goes(leaf):
+    x, owners = leaf([1]), [Owner(), Owner()]
+    for owner in owners:
+        owner.x = x
+        hook_behind_two_results(owner, x)
+    kept, references = owner.b, list(map(weakref.ref, owners))
+    del owner, owners
+    gc.collect()
+    assert [each() is None for each in references] == [True, False]
+    kept.backward()
+    assert x.grad.item() == 12
+
+
+@pytest.mark.parametrize("rescue", [lambda b: b, lambda b: b * 1])
+def test_a_result_that_a_finalizer_rescues_keeps_its_hook(rescue, leaf):
+    class Rescuing(Owner):
+        def __del__(self):
+            rescued.append(rescue(self.b))
+
+    x, rescued = leaf([1]), []
+    hook_behind_two_results(Rescuing(), x)
+    gc.collect()
+    rescued.pop().backward()
+    assert x.grad.item() == 12
+
+
+def test_young_cycles_go_without_a_full_collection(leaf):
+    x, references = leaf([1]), []
+    gc.collect()
+    gc.disable()
+    try:
+        for _ in range(500):
+            references.append(weakref.ref(owner := Owner()))
+            hook_behind_two_results(owner, x)
+        del owner
+        gc.collect(1)
+    finally:
+        gc.enable()
+    assert all(each() is None for each in references)
 
 
 def test_the_collector_frees_a_leaf_in_which_a_pass_left_a_recorded_grad(leaf):

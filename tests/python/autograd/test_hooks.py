@@ -7,6 +7,7 @@ import pytest
 import gradsmith as gs
 from gradsmith import nn
 from gradsmith import to_tensor as T
+from gradsmith.autograd._hooks import HookHandle
 
 
 def watch(tensor):
@@ -295,3 +296,33 @@ def test_a_retained_gradient_is_differentiable_under_create_graph(leaf):
     h.retain_grads()
     h.sin().backward(create_graph=True)
     assert gs.grad(h.grad, x)[0].item() == pytest.approx(-2 * math.sin(2))
+
+
+@pytest.mark.parametrize("select", [lambda x: x, lambda x: x * 1])
+def test_the_work_for_many_hooks_is_linear(select, leaf, monkeypatch):
+    """It counts the looks at handles, by Python and by the core."""
+    looks = []
+    read = lambda self, name: looks.append(name) or object.__getattribute__(self, name)  # noqa: E731
+    monkeypatch.setattr(HookHandle, "__getattribute__", read, raising=False)
+    x, count = leaf(1), 1000
+    y = select(x)
+    handles = [y.register_hook(lambda gradient: gradient + 1) for _ in range(count)]
+    y.backward(retain_graph=True)
+    for handle in handles[1:]:
+        handle.remove()
+        y.register_hook(print).remove()
+    for _ in range(count):
+        y.backward(retain_graph=True)
+    assert x.grad.item() == (1 + count) + 2 * count
+    assert len(looks) < 40 * count
+
+
+def test_a_hook_that_was_removed_after_a_pass_is_not_missed_by_the_next(leaf):
+    x = leaf(1)
+    h = x + 1
+    y, handle = h + 1, h.register_hook(lambda gradient: gradient * 5)
+    y.backward()
+    handle.remove()
+    del h, handle
+    y.backward()
+    assert x.grad.item() == 6

@@ -1,7 +1,9 @@
 """The tensors that a `PyLayer` keeps, with `save_for_backward` or as attributes of its context."""
 
+import dataclasses
 import math
 import threading
+import types
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -101,3 +103,54 @@ def test_two_threads_may_be_in_the_same_backward(leaf, custom):
         first_in.wait(60)
         second = pool.submit(gs.grad, y, x, retain_graph=True)
     assert_allclose([each.result()[0].item() for each in (first, second)], math.cos(1))
+
+
+@dataclasses.dataclass(slots=True)
+class Box:
+    content: object
+
+
+def in_a_layer(x):
+    layer = nn.Layer()
+    layer.weight = x
+    return layer
+
+
+@pytest.mark.parametrize("read", [lambda x: x * 1, lambda x: x[:], lambda x: x.item()])
+@pytest.mark.parametrize(
+    ("pack", "unpack"),
+    [
+        (Box, lambda box: box.content),
+        (lambda x: types.SimpleNamespace(all=[Box(x)]), lambda kept: kept.all[0].content),
+        (lambda x: lambda: x, lambda closure: closure()),
+        (in_a_layer, lambda layer: layer.weight),
+    ],
+)
+def test_backward_may_not_read_an_overwritten_tensor_inside_an_object(pack, unpack, read, custom):
+    square = custom(
+        lambda ctx, x: setattr(ctx, "kept", pack(x)) or x * x,
+        lambda ctx, gradient: 2 * gradient * read(unpack(ctx.kept)),
+    )
+    x = nn.Parameter([3.0])
+    y = square(x)
+    assert gs.grad(y, x, retain_graph=True)[0].item() == 6
+    x.set_value(gs.zeros([1]))
+    with pytest.raises(RuntimeError, match=r"inside an object, and set_value at .* overwritten"):
+        y.backward()
+
+
+def test_an_object_may_hold_state_that_changes(custom, leaf):
+    state = types.SimpleNamespace(calls=gs.zeros([]), total=gs.zeros([], "float64"))
+
+    def forward(ctx, x):
+        ctx.state = state
+        state.calls += 1
+        return x * 2
+
+    def backward(ctx, gradient):
+        ctx.state.total.copy_(ctx.state.total + gradient)
+        return gradient * 2
+
+    twice = custom(forward, backward)
+    twice(twice(leaf(1))).backward()
+    assert (state.calls.item(), state.total.item()) == (2, 3)

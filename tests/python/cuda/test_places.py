@@ -254,3 +254,30 @@ def test_a_forked_child_keeps_the_cpu_and_is_told_why_it_has_no_gpu(run_python):
         assert os.wait()[1] == 0 and x.sum().item() == 2
     """)
     assert "'spawn' start method 2.0" in result.stdout and "Traceback" not in result.stderr
+
+
+@pytest.mark.parametrize(("before", "after"), [("cpu", "gpu:0"), ("gpu:0", "cpu")])
+def test_a_move_between_forward_and_backward_keeps_the_gradient(before, after):
+    class Twice(gs.autograd.PyLayer):
+        forward = staticmethod(lambda ctx, x: x * 2)
+        backward = staticmethod(lambda ctx, gradient: gradient * 2)
+
+    net = gs.nn.Linear(2, 1).to(before)
+    x = gs.to_tensor([[1.0, 2]], place=before)
+    y = net(x).sum() + net.weight[1].sum() + Twice.apply(net.bias).sum()
+    net.to(after, "float64")
+    y.backward()
+    assert net.weight.grad.place == net.weight.place != x.place
+    assert net.weight.grad.tolist() == [[1], [3]] and net.bias.grad.tolist() == [3]
+
+
+def test_a_write_through_another_view_of_shared_gpu_memory_is_found():
+    x = gs.ones([3], "float32").to("gpu:0")
+    capsule = gs.to_dlpack(x)
+    w = gs.to_tensor([1.0, 2], place="gpu:0", stop_gradient=False)
+    (x[1:] * w).backward()
+    assert w.grad.tolist() == [1, 1]
+    y = x[1:] * w
+    gs.from_dlpack(capsule).zero_()
+    with pytest.raises(RuntimeError, match="has since overwritten it"):
+        y.backward()

@@ -80,3 +80,21 @@ def test_a_refused_move_changes_nothing(args, error, message):
 def test_astype_needs_a_dtype():
     with pytest.raises(TypeError, match=r"^astype: 'dtype' must be a float dtype, got None"):
         nn.Linear(1, 1).astype(None)
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        lambda net: net.to(dtype="float64"),
+        lambda net: net.to(dtype="float16").float(),
+        lambda net: gs.amp.decorate(net, level="O2", dtype="bfloat16"),
+    ],
+)
+def test_a_conversion_between_forward_and_backward_keeps_the_gradient(convert):
+    net, x = nn.Linear(2, 1), gs.to_tensor([[1.0, 2]])
+    net(x).backward()
+    y = net(x * 2)
+    convert(net)
+    y.backward()
+    assert net.weight.grad.dtype == net.weight.dtype
+    assert net.weight.grad.tolist() == [[3], [6]] and net.bias.grad.tolist() == [2]

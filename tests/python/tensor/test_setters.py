@@ -141,12 +141,26 @@ def test_a_saved_tensor_keeps_its_old_values_whatever_is_written_to_the_new(leaf
     assert x.grad.tolist() == [2, 4]
 
 
-def test_an_older_graph_gives_no_grad_of_the_wrong_shape(leaf):
+def test_an_older_graph_refuses_a_leaf_whose_shape_has_changed(leaf):
     x, other = leaf([1, 2]), leaf([3, 4])
     y = x * other
     x.set_tensor(gs.ones([3], "float64"))
-    y.backward()
-    assert x.grad is None and other.grad.tolist() == [1, 2]
+    with pytest.raises(RuntimeError, match=r"shape \[2\], and set_tensor at .* shape \[3\]"):
+        y.backward()
+    assert x.grad is None and other.grad is None
+    assert gs.grad(y, other)[0].tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_an_older_graph_gives_its_gradient_in_the_new_dtype(dtype, leaf):
+    x, seen = leaf([1, 2], "float32"), []
+    x.register_hook(lambda gradient: seen.append(gradient.dtype))
+    y = (x * x).sum() + x[1:].sum() * 2
+    x.set_tensor(gs.ones([2], dtype))
+    assert_same_bits(gs.grad(y, x, retain_graph=True)[0], np.array([2, 6], dtype))
+    (y + x.astype("float32").sum()).backward()
+    assert_same_bits(x.grad, np.array([3, 7], dtype))
+    assert seen == [dtype] * 2
 
 
 def test_a_write_to_the_old_memory_still_makes_its_saved_tensors_stale(leaf):

@@ -1,0 +1,71 @@
+"""Tensors that a `PyLayer` keeps inside other objects, such as a dataclass or a closure.
+
+Such an object may hold much that `backward` never reads, so a write to one of its tensors is no
+error by itself. The core refuses the op of `backward` that reads it.
+"""
+
+from __future__ import annotations
+
+import gc
+import weakref
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from types import FrameType, FunctionType, ModuleType
+
+from .._C import Tensor
+
+# An object may lead to a whole data set, which is not to be searched in each call.
+_MOST_OBJECTS = 1024
+# By id, the tensors that some `backward` has written to. They are its state, and no saved values.
+_state: weakref.WeakValueDictionary[int, Tensor] = weakref.WeakValueDictionary()
+
+
+def _parts(value: object) -> Iterable[object]:
+    from ..nn import Layer
+
+    if isinstance(value, Layer):
+        return value.parameters()  # Its buffers change with each call.
+    if isinstance(value, FunctionType):
+        return value.__closure__ or ()
+    if isinstance(value, Tensor | type | ModuleType | FrameType):
+        return ()
+    if isinstance(value, list | tuple | dict | set) and len(value) > _MOST_OBJECTS:
+        return ()
+    return gc.get_referents(value)
+
+
+class Enclosed:
+    """The tensors within some objects, with the versions that they have now."""
+
+    def __init__(self, objects: list[object]) -> None:
+        found = {id(each): each for each in objects}
+        pending = list(found.values())
+        for value in pending:
+            if len(pending) > _MOST_OBJECTS:
+                break
+            for part in _parts(value):
+                if id(part) not in found and (gc.is_tracked(part) or isinstance(part, Tensor)):
+                    found[id(part)] = part
+                    pending.append(part)
+        self._versions = [
+            (weakref.ref(each), each.inplace_version)
+            for each in pending
+            if isinstance(each, Tensor)
+        ]
+
+    def _alive(self) -> list[tuple[Tensor, int]]:
+        return [(each, version) for ref, version in self._versions if (each := ref()) is not None]
+
+    def overwritten(self) -> list[Tensor]:
+        return [
+            each
+            for each, version in self._alive()
+            if each.inplace_version != version and id(each) not in _state
+        ]
+
+    @contextmanager
+    def noting_state(self) -> Iterator[None]:
+        """For the call of `backward`."""
+        before = [(each, each.inplace_version) for each, _ in self._alive()]
+        yield
+        _state.update({id(each): each for each, was in before if each.inplace_version != was})
