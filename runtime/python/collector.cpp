@@ -18,7 +18,7 @@ constexpr size_t kYoungReferences = 4096;
 constexpr size_t kReferencesPerYoungCallback = 64;
 
 struct State {
-  std::list<const HeldByGraph*> held;  // Oldest first.
+  std::list<const HeldByGraph*> held;  // Newest first.
   size_t searches = 0;
   bool is_searching = false;
   // A list of the group's tensors. Each of `members` owns a reference to it.
@@ -54,6 +54,7 @@ class GarbageSearch {
   }
 
   std::vector<PyObject*> unreachable_tensors() {
+    // NOLINTNEXTLINE(modernize-loop-convert): the loop adds vertices.
     for (size_t index = 0; index < vertices_.size(); ++index) {
       if (!is_spent()) expand(vertices_[index].object);
       first_reference_.push_back(references_.size());
@@ -152,9 +153,9 @@ std::vector<PyObject*> search(bool is_full) {
   {
     const std::lock_guard lock(mutex);
     const size_t youngest = state().searches++;
-    for (auto each = state().held.rbegin(); each != state().held.rend(); ++each) {
-      if (!is_full && (*each)->birth() != youngest) break;
-      starts.push_back((*each)->object().get());
+    for (const HeldByGraph* const each : state().held) {
+      if (!is_full && each->birth() != youngest) break;
+      starts.push_back(each->object().get());
     }
   }
   if (starts.empty()) return {};
@@ -234,7 +235,7 @@ HeldByGraph::HeldByGraph(PyObject* object) : object_(Object::share(object)) {
   watch_collections();
   const std::lock_guard lock(mutex);
   birth_ = state().searches;
-  entry_ = state().held.insert(state().held.end(), this);
+  entry_ = state().held.insert(state().held.begin(), this);
 }
 
 HeldByGraph::~HeldByGraph() {
