@@ -95,7 +95,8 @@
     x: |
       lower = x ** (y - 1)
       where((y == 0) & ~isfinite(lower), 0, grad * y * lower)
-    y: where((x == 0) & (y >= 0), 0, grad * out * log(x))
+    y: where(((x == 0) & (y >= 0)) | ((x == inf) & (y < 0)), 0, grad * out * log(x))
+  overflows: true
   inplace: x
   dtypes: numbers
   amp: fp32
@@ -373,6 +374,7 @@
   elementwise: builtin
   backward:
     x: grad * out
+  overflows: true
   inplace: x
   dtypes: all -> float
   amp: fp32
@@ -386,6 +388,7 @@
   elementwise: builtin
   backward:
     x: grad * exp(x)
+  overflows: true
   inplace: x
   dtypes: all -> float
   amp: fp32
@@ -524,10 +527,10 @@
   backward:
     x: |
       radius = hypot(x, y)
-      where(radius == 0, 0, grad * (y / radius) / radius)
+      where((radius == 0) | ((radius == inf) & ~isnan(x + y)), 0, grad * (y / radius) / radius)
     y: |
       radius = hypot(x, y)
-      where(radius == 0, 0, -grad * (x / radius) / radius)
+      where((radius == 0) | ((radius == inf) & ~isnan(x + y)), 0, -grad * (x / radius) / radius)
   inplace: x
   dtypes: all -> float
   python: [top, method]
@@ -551,6 +554,7 @@
   elementwise: builtin
   backward:
     x: grad * cosh(x)
+  overflows: true
   inplace: x
   dtypes: all -> float
   amp: fp32
@@ -564,6 +568,7 @@
   elementwise: builtin
   backward:
     x: grad * sinh(x)
+  overflows: true
   inplace: x
   dtypes: all -> float
   amp: fp32
@@ -2969,6 +2974,16 @@
     - {x: [2, 1], y: [1, 3]}
     - {x: [2, 0], y: [0, 3]}
 
+- op: _broadcast_matmul
+  args: (Tensor x, Tensor y, bool transpose_x = False, bool transpose_y = False)
+  doc: '`_matmul`, arranged so that a repeated factor gets no gradient for each of its repeats.'
+  composite: builtin
+  dtypes: numbers
+  reference: (np.swapaxes(x, -1, -2) if transpose_x else x) @ (np.swapaxes(y, -1, -2) if transpose_y else y)
+  samples:
+    - {x: [2, 3], y: [2, 3, 2]}
+    - {x: [2, 1, 3, 2], y: [3, 2, 3], transpose_x: true, transpose_y: true}
+
 - op: linear
   args: (Tensor x, Tensor weight, Tensor? bias = None)
   doc: '`x @ weight + bias`, for a weight of shape [in, out] and a bias of shape [out].'
@@ -3002,7 +3017,10 @@
     flip_b = transpose_y and ndim(y) > 1
     # A batch times one matrix is one large product, and so is that matrix's gradient.
     folds = ndim(a) > 2 and ndim(b) == 2 and not flip_a and shape(a)[-1] == shape(b)[flip_b]
-    c = linear(a, t(b) if flip_b else b) if folds else _matmul(a, b, None, flip_a, flip_b)
+    paired = ndim(a) == ndim(b) and (ndim(a) == 2 or shape(a)[:-2] == shape(b)[:-2])
+    c = (linear(a, t(b) if flip_b else b) if folds
+         else _matmul(a, b, None, flip_a, flip_b) if paired
+         else _broadcast_matmul(a, b, flip_a, flip_b))
     d = squeeze(c, -2) if ndim(x) == 1 else c
     squeeze(d, -1) if ndim(y) == 1 else d
   inplace: x
@@ -5140,9 +5158,9 @@
   composite: |
     assert ndim(x) in (1, 2) and num_samples > 0, "needs a vector or a matrix, and a positive number of samples"
     given = cast(detach(x), "float64")
-    valid = _require(isfinite(given) & (given >= 0), "the probabilities must be finite and not negative")
-    enough = _require(count_nonzero(given, -1) >= (1 if replacement else num_samples),
-                      "a row has too few positive probabilities for this many samples")
+    _ = _require(isfinite(given) & (given >= 0), "the probabilities must be finite and not negative")
+    _ = _require(count_nonzero(given, -1) >= (1 if replacement else num_samples),
+                 "a row has too few positive probabilities for this many samples")
     weights = given / max(given, -1, True)
     # Without replacement, the draws are the first to finish of a race of exponential clocks.
     (_draw(weights, num_samples) if replacement or num_samples == 1

@@ -12,6 +12,7 @@
 #include "kernels/shapes/infer.h"
 #include "kernels/shapes/views.h"
 #include "runtime/autograd/rowwise_node.h"
+#include "runtime/autograd/underived.h"
 #include "runtime/autograd/view.h"
 #include "runtime/autograd/write.h"
 #include "runtime/core/dispatch.h"

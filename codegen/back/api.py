@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from ..expr import Expr, walk
-from ..model import ALL_DTYPES, Base, Body, Entry, Op, Param, Registry
+from ..model import ALL_DTYPES, LIBRARY, Base, Body, Entry, Op, Param, Registry
 from . import cpp
 from .composite import CompositeCode, composite_code
 from .functor import Functor
@@ -72,6 +72,16 @@ class OpCode:
         return (
             self.is_differentiable and bool(self.variants) and all(v.is_flat for v in self.variants)
         )
+
+    @property
+    def underived_bits(self) -> str:
+        """The inputs whose gradient a user's entry declares `none`. Empty if there are no such."""
+        entry = self.entry
+        if entry.registry == LIBRARY or entry.body is Body.VIEW:
+            return ""
+        declared = {name for name, rule in entry.backward.items() if rule is None}
+        lacking = [p for p in entry.inputs if not entry.has_gradient or p.name in declared]
+        return bin(sum(1 << entry.params.index(p) for p in lacking)) if lacking else ""
 
     @property
     def condition_bits(self) -> str:

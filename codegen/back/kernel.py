@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from ..expr import Expr, Formula, Kind
 from ..middle.needs import Needs, needs_of
-from ..model import Base, Devices, Entry, Op, Param
+from ..model import LIBRARY, Base, Devices, Entry, Op, Param
 from . import cpp
 from .host import Printer
 from .steps import (
@@ -63,6 +63,8 @@ def _rule(entry: Entry, param: Param, formula: Formula, needs: Needs) -> Rule:
         f"const {cpp.value_type(value.type)}& {printer.text(value)} = {_restored(entry, value)};"
         for value in (*needs.grads, *needs.values)
     ]
+    if entry.registry != LIBRARY:
+        lines.append("const UnderivedCalls underived_kept(this->site(), &info);")
     edges = edge_of(entry, param.name, _counts(entry))
     test = f"grads.wants({edges})"
     if param.type.base is Base.TENSORS:

@@ -75,6 +75,8 @@ class Lowering:
     # What `varies` has found, and has been told of the op's results and their gradients.
     varying: dict[Expr, bool] = field(default_factory=dict)
     calls: Iterator[int] = field(default_factory=count)
+    # In a gradient formula `none` would hide a term of the next order, so the body is used instead.
+    in_rule: bool = False
 
     def uncounted(self) -> Lowering:
         """For the guards of a gradient. The limit on calls is for what the formulas say."""
@@ -170,7 +172,8 @@ class Lowering:
                 typed = [self.spread(arg) if i in inputs else arg for i, arg in enumerate(typed)]
             elif callee.is_builtin:
                 return typed[:1]
-        if callee.is_builtin or callee.backward:
+        hides_term = self.in_rule and None in callee.backward.values()
+        if callee.is_builtin or (callee.backward and not hides_term):
             return [
                 self._simplified(
                     make(Kind.CALL, TENSOR, callee.name, *typed, index=i, callee=callee)
@@ -178,7 +181,7 @@ class Lowering:
                 for i in range(len(callee.outputs))
             ]
         results, _ = self.body(op, typed)
-        if callee.has_gradient:
+        if callee.has_gradient or self.in_rule:
             return results
         return [self.operator(language.DETACH, result) for result in results]
 

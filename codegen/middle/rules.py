@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from ..expr import ZERO, Expr, Kind, make
 from ..model import TENSOR
 from .lower import Lowering
@@ -31,5 +33,5 @@ def by_written_rule(lowering: Lowering, call: Expr, position: int, grad: Expr) -
         bindings[make(Kind.OUT, TENSOR, output.name, index=index)] = results[index]
         seed = make(Kind.GRAD, TENSOR, entry.grad_name(index), index=index)
         bindings[seed] = grad if index == call.index else ZERO
-    gradient = lowering.as_value(lowering.formula(rule, bindings))
+    gradient = lowering.as_value(replace(lowering, in_rule=True).formula(rule, bindings))
     return ZERO if is_zero(gradient) else gradient

@@ -10,6 +10,8 @@ namespace gs::composites {
 
 Tensor einsum(std::string_view equation, const TensorList& operands);
 
+Tensor _broadcast_matmul(const Tensor& x, const Tensor& y, bool transpose_x, bool transpose_y);
+
 Tensor _roll(const Tensor& x, const Ints& shifts, const Ints& axes);
 
 Tensor _conv_up(const Tensor& x, const Tensor& weight, const Tensor& bias, const Ints& stride,

@@ -36,7 +36,7 @@ def from_dlpack(
 
     It copies if `copy` is true, `device` is another place or the object's elements are unaligned,
     which `copy=False` refuses.
-    Autograd does not see the writes that the other library makes.
+    Backward raises if the other library has written to elements that an op saved.
     """
     _check_copy("from_dlpack", copy)
     wanted = None if device is None else _place.device_of("from_dlpack", device)

@@ -3,21 +3,42 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
-from . import _C, _place
+from . import _C, _place, _sampler_epochs
 
 _FIELDS = ("seed", "position")
+_EPOCHS = "sampler_epochs"
 
 
-def get_rng_state(device: _place.Place | str | None = None) -> list[dict[str, int]]:
-    """Where the stream of random numbers stands. All devices draw from that one stream."""
+def get_rng_state(device: _place.Place | str | None = None) -> list[dict[str, Any]]:
+    """Where the stream of random numbers stands. All devices draw from that one stream.
+
+    It also has the epoch of each `DistributedBatchSampler` that shuffles.
+    """
     if device is not None:
         _place.device_of("get_rng_state", device)
-    return [dict(zip(_FIELDS, _C._get_random_position(), strict=True))]
+    state: dict[str, Any] = dict(zip(_FIELDS, _C._get_random_position(), strict=True))
+    if epochs := _sampler_epochs.current():
+        state[_EPOCHS] = [[*sizes, epoch] for sizes, epoch in sorted(epochs.items())]
+    return [state]
+
+
+def _checked_epochs(rows: object) -> dict[_sampler_epochs.Sizes, int]:
+    epochs = {}
+    for row in rows if isinstance(rows, list) else [None]:
+        match row:
+            case [int(samples), int(batch_size), int(epoch)] if epoch >= 0:
+                epochs[_sampler_epochs.Sizes(samples, batch_size)] = epoch
+            case _:
+                raise TypeError(
+                    f"set_rng_state: {_EPOCHS!r} must be as get_rng_state gave it, got {rows!r:.80}"
+                )
+    return epochs
 
 
 def set_rng_state(
-    state_list: Sequence[Mapping[str, int]], device: _place.Place | str | None = None
+    state_list: Sequence[Mapping[str, Any]], device: _place.Place | str | None = None
 ) -> None:
     """Goes back to a result of `get_rng_state`, so that the numbers which followed it repeat."""
     if device is not None:
@@ -26,9 +47,11 @@ def set_rng_state(
         case [{"seed": int(seed), "position": int(position)}]:
             if not (0 <= seed < 2**64 and 0 <= position < 2**64):
                 raise ValueError("set_rng_state: the seed and position must be in [0, 2**64)")
+            epochs = _checked_epochs(state_list[0].get(_EPOCHS, []))
             if _C._recording_style() != "declare":
                 _C._give_up("set_rng_state()")
             _C._set_random_position(seed, position)
+            _sampler_epochs.restore(epochs)
         case _:
             raise TypeError(
                 f"set_rng_state: takes a result of get_rng_state, got {state_list!r:.80}"

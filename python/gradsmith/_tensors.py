@@ -34,7 +34,7 @@ def to_tensor(
 def from_numpy(ndarray: NDArray[Any]) -> Tensor:
     """A CPU tensor on the array's own memory, read-only if the array is.
 
-    Autograd does not see the writes that NumPy makes.
+    Backward raises if NumPy has written to elements that an op saved.
     """
     import numpy
 

@@ -68,8 +68,7 @@ PyObject* transfer_tensor(PyObject* tensor, PyObject* device, PyObject* dtype) {
 
 void replace_data(PyObject* target, PyObject* source) {
   not_repeated("a move to new memory", checked_tensor(source));
-  set_tensor(checked_tensor(target), checked_tensor(source), unwrap(source).place());
-  set_layout(unwrap(target), layout_of(unwrap(source)));
+  set_tensor_and_layout(checked_tensor(target), checked_tensor(source), unwrap(source).place());
 }
 
 PyObject* has_cuda() { return PyBool_FromLong(gpu::is_built()); }

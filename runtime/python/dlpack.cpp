@@ -5,6 +5,7 @@
 #include <cstring>
 #include <memory>
 
+#include "runtime/autograd/foreign_writes.h"
 #include "runtime/core/copy.h"
 #include "runtime/core/gpu.h"
 #include "runtime/core/interceptor.h"
@@ -61,7 +62,10 @@ template <class P>
 class Export {
  public:
   Export(const Array& array, ElementType element, [[maybe_unused]] bool copied)
-      : lent_(array.storage()), geometry_(array.geometry()), place_(array.place()) {
+      : lent_(array.storage()),
+        exposure_(array),
+        geometry_(array.geometry()),
+        place_(array.place()) {
     // PyTorch aborts at any negative stride, even one that leads nowhere.
     for (size_t axis = 0; axis < geometry_.shape.size(); ++axis) {
       int64_t& stride = geometry_.strides[axis];
@@ -103,6 +107,7 @@ class Export {
   }
 
   Lent lent_;
+  Exposure exposure_;
   Geometry geometry_;
   Place place_;
   P parcel_{};

@@ -43,6 +43,7 @@ void refuse_unstarted(const Tensor& tensor, const Recorder& recorder) {
 // The engine knows only the local parts of distributed tensors.
 TensorList run_unrecorded(const TensorList& outputs, const std::optional<TensorList>& inputs,
                           TensorList seeds, const BackwardOptions& options) {
+  agree_on_outputs(outputs);
   for (size_t i = 0; i < std::min(seeds.size(), outputs.size()); ++i) {
     seeds[i] = local_part(seeds[i], outputs[i]);
   }

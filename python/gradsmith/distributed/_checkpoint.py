@@ -11,11 +11,15 @@ import os
 import re
 from collections.abc import Callable, MutableMapping, Sequence
 from contextlib import suppress
+from functools import reduce
+from operator import getitem
 from typing import Any, TypeVar
 
 from .. import _C, _files
 from .._C import Tensor
 from ..autograd import no_grad
+from ..optimizer._names import NAMES
+from ..optimizer._state import OPTIONAL_KEYS
 from ._buffers import allocate
 from ._groups import Group, channel_of, get_rank, get_world_size, group_of, member_channel
 from ._mesh import Layout, along
@@ -279,6 +283,9 @@ class _Reader:
             raise self._lacks(path)
         return {key: self.whole((*path, key)) for key in dict.fromkeys(x[len(path)] for x in below)}
 
+    def has_value(self, path: Path) -> bool:
+        return path in self._values
+
     def check_length(self, path: Path, length: int) -> None:
         if (stored := self._sequences.get(path, {}).get("length", length)) != length:
             raise ValueError(f"load_state_dict: {shown(path)} has length {length}, got {stored}")
@@ -292,7 +299,13 @@ def _read(
     for path, facts in sequences(state).items():
         reader.check_length(path, facts["length"])
     loads = []
-    for path, value in entries(state).items():
+    wanted = entries(state)
+    # An optimizer's state takes the optional keys that were saved, whichever it has itself.
+    for path in [(*at[:-1], key) for at in wanted if at[-1] == NAMES for key in OPTIONAL_KEYS]:
+        wanted.pop(path, None)
+        if reader.has_value(path):
+            wanted[path] = None
+    for path, value in wanted.items():
         if isinstance(value, Tensor):
             loads.append((path, value, reader.part_for(path, value)))
         else:
@@ -342,4 +355,7 @@ def load_state_dict(
             else:
                 target.local_value().set_value(part)
                 marked(target, layout.made_by(caller, f"{ids[group.rank]} {key}"))
+    for at, value in values.items():
+        if at[-1] in OPTIONAL_KEYS:
+            reduce(getitem, at[:-1], state_dict).setdefault(at[-1], value)
     replaced(state_dict, values)

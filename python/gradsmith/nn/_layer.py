@@ -87,6 +87,8 @@ class Layer(Convertible):
 
     def __setattr__(self, name: str, value: object) -> None:
         if isinstance(value, Parameter):
+            if not value.is_leaf:  # As from `unshard_dtensor`. The layer trains it from here on.
+                value.detach_().stop_gradient = False
             self._forget_buffer(name)
         elif value is not None and isinstance(vars(self).get(name), Parameter):
             raise TypeError(
@@ -110,11 +112,13 @@ class Layer(Convertible):
     def __getstate__(self) -> object:
         # A tensor with a history cannot be copied, and the copy's next call gives these their own.
         values = {name: getattr(self, name).detach() for name in self._recomputed}
+        if "_buffer_persists" in vars(self):  # Or a shallow copy would share it.
+            values["_buffer_persists"] = dict(self._buffer_persists)
         return vars(self) | values if values else super().__getstate__()
 
     def _forget_buffer(self, name: str) -> None:
         if name in self._buffer_persists:
-            self._buffer_persists = {k: v for k, v in self._buffer_persists.items() if k != name}
+            del vars(self)["_buffer_persists"][name]
 
     @overload
     def create_parameter(
@@ -192,7 +196,7 @@ class Layer(Convertible):
         self._check_name(name)
         if name in vars(self) and name not in self._buffer_persists:
             raise KeyError(f"register_buffer: {name!r} is already an attribute, and no buffer")
-        self._buffer_persists = {**self._buffer_persists, name: bool(persistable)}
+        vars(self).setdefault("_buffer_persists", {})[name] = bool(persistable)
         setattr(self, name, tensor)
 
     def add_parameter(self, name: str, parameter: OptionalParameter) -> OptionalParameter:
@@ -339,7 +343,7 @@ class Layer(Convertible):
         """Copies in tensors or arrays, each of its target's shape and dtype: all or none.
 
         Without `use_structured_name`, a key is a tensor's own `name`. Returns the missing keys and
-        the unexpected ones, and warns if there are any.
+        the unexpected ones, and warns if there are any. It raises if no key matches.
         """
         targets = self.state_dict()
         return load_state(targets if use_structured_name else by_own_name(targets), state_dict)
