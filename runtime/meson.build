@@ -73,8 +73,10 @@ files_sources = files(
 program_sources = files(
   'program/arithmetic.cpp',
   'program/assignment.cpp',
+  'program/autograd_snapshot.cpp',
   'program/builtins.cpp',
   'program/bundle.cpp',
+  'program/custom_ops.cpp',
   'program/envelope.cpp',
   'program/guards.cpp',
   'program/json_reader.cpp',
@@ -85,6 +87,7 @@ program_sources = files(
   'program/recorder_calls.cpp',
   'program/runner.cpp',
   'program/saved_model.cpp',
+  'program/stand_ins.cpp',
   'program/undo_log.cpp',
 )
 
@@ -119,5 +122,6 @@ python_sources = files(
   'python/tensor_object.cpp',
   'python/tensor_values.cpp',
   'python/values.cpp',
+  'python/variables.cpp',
   'python/wrapper.cpp',
 )

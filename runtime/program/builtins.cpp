@@ -70,8 +70,7 @@ void check_strides(const Tensor& x, const Ints& expected) {
 }
 
 void check_flag(const Tensor& x, std::string_view name, bool flag) {
-  bool now = x.is_contiguous();
-  if (name != "is_contiguous") now = name == "is_leaf" ? is_leaf(x) : !requires_grad(x);
+  const bool now = flag_of(x, name);
   if (now != flag) fail<GuardFailure>("a tensor's {} is now {}", name, Scalar(now));
 }
 
@@ -258,6 +257,11 @@ bool is_guard(const OpInfo& op) {
   return std::find(kGuards.begin(), kGuards.end(), &op) != kGuards.end() ||
          std::any_of(op.outputs.begin(), op.outputs.end(),
                      [](const ArgInfo& each) { return each.type == ArgType::TensorList; });
+}
+
+bool flag_of(const Tensor& x, std::string_view name) {
+  if (name == "is_contiguous") return x.is_contiguous();
+  return name == "is_leaf" ? is_leaf(x) : !requires_grad(x);
 }
 
 bool is_literal(const OpInfo& op, size_t argument) {

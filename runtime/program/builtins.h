@@ -22,6 +22,9 @@ const OpInfo* find_builtin(std::string_view name);
 // Whether it may throw GuardFailure, or give another number of results than it did before.
 bool is_guard(const OpInfo& op);
 
+// What `builtins::expect_flag` tests.
+bool flag_of(const Tensor& x, std::string_view name);
+
 // Whether a tensor in this argument is part of the program, and not a value of a run.
 bool is_literal(const OpInfo& op, size_t argument);
 

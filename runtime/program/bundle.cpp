@@ -1,5 +1,6 @@
 #include "runtime/program/bundle.h"
 
+#include <filesystem>
 #include <nlohmann/json.hpp>
 
 #include "runtime/core/message.h"
@@ -33,12 +34,18 @@ std::string id_in(const std::string& content, const std::string& path) try {
 }
 
 std::optional<files::TensorFile> tensors_of(const std::string& prefix, const std::string& id) {
-  try {
-    files::TensorFile waiting(prefix + ".safetensors.new");
-    if (waiting.metadata("save_id") == id) return waiting;
-  } catch (const ValueError&) {  // NOLINT(bugprone-empty-catch): there seldom is one.
+  const std::string path = prefix + ".safetensors";
+  std::error_code unresolved;
+  // A file that waits lies beside the one that a link leads to.
+  const std::string target = std::filesystem::weakly_canonical(path, unresolved).string();
+  for (const std::string& beside : {target, path}) {
+    try {
+      files::TensorFile waiting(beside + ".new");
+      if (waiting.metadata("save_id") == id) return waiting;
+    } catch (const ValueError&) {  // NOLINT(bugprone-empty-catch): there seldom is one.
+    }
   }
-  files::TensorFile file(prefix + ".safetensors");
+  files::TensorFile file(path);
   if (file.metadata("save_id") == id) return file;
   return std::nullopt;
 }

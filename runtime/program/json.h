@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "runtime/program/custom_ops.h"
 #include "runtime/program/program.h"
 
 namespace gs::program {
@@ -13,7 +14,7 @@ inline constexpr size_t kMaxJsonDepth = 128;
 
 std::string to_json(const Program& program);
 // Throws ValueError for a text that is no sound program, or that needs an op which is not loaded.
-Program from_json(std::string_view text);
+Program from_json(std::string_view text, SameEntries same = nullptr);
 
 // `content` is a JSON text.
 std::string seal(std::string_view content);

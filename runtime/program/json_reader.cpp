@@ -77,25 +77,28 @@ LineId line_in(const std::string& text) {
   return intern_line(std::string_view(text).substr(0, colon), line);
 }
 
-// A registry's label changes with the compiler and the library, so the entry decides too.
-const OpInfo* find_custom(const Json& json) {
-  const std::string& name = text_in(json.at("name"));
-  const OpInfo* found = nullptr;
-  for (const OpInfo* op : ops_named(name)) {
-    if (op->entry != text_in(json.at("entry"))) continue;
-    if (found == nullptr || op->registry == text_in(json.at("registry"))) found = op;
-  }
-  return found;
+StoredOp stored_op(const Json& json) {
+  return {text_in(json.at("name")), text_in(json.at("entry"))};
+}
+
+std::vector<StoredOp> callees_in(const Json& json) {
+  std::vector<StoredOp> callees;
+  if (!json.contains("calls")) return callees;
+  for (const Json& each : list_in(json.at("calls"))) callees.push_back(stored_op(each));
+  return callees;
 }
 
 class Reader {
  public:
   explicit Reader(const Json& json) : json_(&json) {}
 
-  Program read() {
+  Program read(SameEntries same) {
     program_.slot_count = static_cast<Slot>(int_in(json_->at("slots"), 0, kMaxSlots));
     filled_.resize(program_.slot_count);
-    for (const Json& each : list_in(json_->at("custom_ops"))) custom_.push_back(find_custom(each));
+    for (const Json& each : list_in(json_->at("custom_ops"))) {
+      custom_.push_back(
+          find_custom(stored_op(each), callees_in(each), text_in(each.at("registry")), same));
+    }
     for (const Json& each : list_in(json_->at("inputs"))) program_.inputs.push_back(variable(each));
     for (const Json& each : list_in(json_->at("state"))) program_.state.push_back(variable(each));
     for (const Json& each : list_in(json_->at("modes"))) program_.modes.push_back(mode(each));
@@ -139,9 +142,11 @@ class Reader {
     if (!json.contains("custom") || json.contains("builtin")) {
       fail<ValueError>("it calls '{:.80}', which this gradsmith does not have", name);
     }
+    const Json& custom = json_->at("custom_ops").at(int_in(json.at("custom")));
+    std::string entries = stored_op(custom).entry;
+    for (const StoredOp& each : callees_in(custom)) entries += each.entry;
     fail<ValueError>("it calls the op '{:.80}'; first give load_ops a file with this entry:\n{}",
-                     name,
-                     text_in(json_->at("custom_ops").at(int_in(json.at("custom"))).at("entry")));
+                     name, entries);
   }
 
   Mode mode(const Json& json) const {
@@ -224,10 +229,10 @@ class Reader {
 
 }  // namespace
 
-Program from_json(std::string_view text) try {
+Program from_json(std::string_view text, SameEntries same) try {
   check_depth(text);
   const Json json = Json::parse(text);
-  return Reader(json).read();
+  return Reader(json).read(same);
 } catch (const Json::exception& error) {
   fail<ValueError>("it is no sound program: {:.200}", error.what());
 }

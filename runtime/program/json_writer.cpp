@@ -59,6 +59,9 @@ Json encode(const std::vector<Variable>& variables) {
   return all;
 }
 
+// A stored program may be published, and its author's folders are nobody's concern.
+std::string without_folders(const std::string& line) { return line.substr(line.rfind('/') + 1); }
+
 class Writer {
  public:
   Json write(const Program& program) {
@@ -68,7 +71,11 @@ class Writer {
     for (const Instruction& each : program.instructions) instructions.push_back(write(each));
     Json custom = Json::array();
     for (const OpInfo* op : custom_) {
-      custom.push_back({{"name", op->name}, {"registry", op->registry}, {"entry", op->entry}});
+      Json stored{{"name", op->name}, {"registry", op->registry}, {"entry", op->entry}};
+      for (const OpInfo* callee : callees_of(*op)) {
+        stored["calls"].push_back({{"name", callee->name}, {"entry", callee->entry}});
+      }
+      custom.push_back(std::move(stored));
     }
     return {{"inputs", encode(program.inputs)}, {"state", encode(program.state)},
             {"custom_ops", std::move(custom)},  {"modes", std::move(modes)},
@@ -116,7 +123,7 @@ class Writer {
     if (instruction.writes) all["writes"] = true;
     if (instruction.is_final) all["final"] = true;
     if (instruction.trains) all["trains"] = true;
-    if (instruction.line != 0) all["line"] = describe_line(instruction.line);
+    if (instruction.line != 0) all["line"] = without_folders(describe_line(instruction.line));
     return all;
   }
 

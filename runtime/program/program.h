@@ -46,7 +46,7 @@ struct Instruction {
   uint32_t mode = 0;
   LineId line = 0;
   bool writes = false;    // To the memory of an argument.
-  bool is_final = false;  // It changes the caller's tensors in a way that cannot be undone.
+  bool is_final = false;  // It changes a gradient or a history of the caller's.
   bool trains = false;    // It is part of the backward pass or the update, which a test leaves out.
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/autograd/attachments.h"
 #include "runtime/autograd/history.h"
 #include "runtime/autograd/view.h"
 #include "runtime/core/copy.h"
@@ -12,10 +13,18 @@
 
 namespace gs::program {
 
+bool has_hooks(const Tensor& tensor) {
+  const Edge edge = gradient_edge(tensor);
+  if (!edge || edge.node->attachments() == nullptr) return false;
+  const auto& hooks = edge.node->attachments()->hooks;
+  return std::any_of(hooks.begin(), hooks.end(), [&](const auto& each) {
+    return each.output == edge.output && !each.item->is_removed();
+  });
+}
+
 Recorder::Recorder(Style style)
     : style_(style),
-      undo_log_([this](const Array& array) { return shares_storage(state_, array); }),
-      random_start_(random_state()) {
+      undo_log_([this](const Array& array) { return shares_storage(state_, array); }) {
   program_.modes.push_back(style == Style::Declare ? Mode{true, default_dtype()} : Mode::current());
 }
 
@@ -39,8 +48,7 @@ Recorder* Recorder::at_work() {
   // Recorders run first, and the newest of them hides the others.
   const Interceptors active = active_interceptors();
   auto* const first = active.empty() ? nullptr : dynamic_cast<Recorder*>(active[0].get());
-  if (first == nullptr || first->is_running_ || first->finished_) return nullptr;
-  return first->style_ == Style::Trace && !first->flaw_.empty() ? nullptr : first;
+  return first == nullptr || first->is_running_ || first->finished_ ? nullptr : first;
 }
 
 Recorder* Recorder::find_current() {
@@ -83,7 +91,7 @@ void Recorder::add_input(const Tensor& sample, std::string name, const Dims& sha
   known.is_shape_guarded = true;
   program_.inputs.emplace_back(variable_for(sample, known)).name = std::move(name);
   inputs_.push_back(sample);
-  if (style_ == Style::Declare) sample.array().storage().mark_as_placeholder();
+  if (style_ == Style::Declare) mark_variables({sample}, {});
 }
 
 void Recorder::add_constant(const Tensor& tensor) {
@@ -94,6 +102,10 @@ std::optional<Slot> Recorder::known_slot(const Tensor& tensor) const {
   const auto found = known_.find(tensor.impl());
   if (found == known_.end() || found->second.slot == kAbsent) return std::nullopt;
   return found->second.slot;
+}
+
+Tensor Recorder::present(const Tensor& tensor) {
+  return style_ == Style::Rehearse ? stand_ins_.of(know(tensor).tensor) : tensor;
 }
 
 bool Recorder::is_computed(const Tensor& tensor) const {
@@ -112,7 +124,7 @@ Recorder::Known& Recorder::know(const Tensor& tensor) {
   const Raised unseen(is_running_);
   const bool is_new = found == known_.end();
   // A stored program has no tensors that share memory, so it takes such a view anew in each run.
-  if (style_ != Style::Trace && is_new && !base_of(tensor).is(tensor) && !is_persistent(tensor) &&
+  if (is_new && !base_of(tensor).is(tensor) && !is_persistent(tensor) &&
       is_state(base_of(tensor))) {
     return know_as_view(tensor);
   }
@@ -122,6 +134,9 @@ Recorder::Known& Recorder::know(const Tensor& tensor) {
         "got a tensor, {}, whose history is from outside the program; compute it "
         "in forward, or detach it",
         Value(tensor));
+  }
+  if (is_constant && has_hooks(tensor)) {
+    give_up("a gradient hook on a tensor that is no parameter");
   }
   Known& known = bind(tensor, false);
   known.is_shape_guarded = true;
@@ -134,10 +149,7 @@ Recorder::Known& Recorder::know(const Tensor& tensor) {
   }
   program_.state.push_back(variable_for(tensor, known));
   state_.push_back(tensor);
-  if (style_ == Style::Rehearse && is_leaf(tensor)) {
-    stashed_.push_back({tensor, grad_of(tensor), !requires_grad(tensor)});
-    clear_grad(tensor, false);
-  }
+  if (style_ == Style::Rehearse) stand_ins_.add(tensor);
   return known;
 }
 
@@ -146,11 +158,19 @@ Recorder::Known& Recorder::know_as_view(const Tensor& view) {
   const Geometry geometry = geometry_in_base(view);
   Known& known = bind(view, false);
   known.is_shape_guarded = true;
-  add_silently({.op = find_op("_strided"),
-                .args = {{}, Ints(geometry.shape), Ints(geometry.strides), geometry.offset},
-                .uses = {{0, kWhole, base}},
-                .results = {known.slot}},
-               {requires_grad(view) || !requires_grad(base_of(view)), default_dtype()});
+  const Instruction taking{
+      .op = find_op("_strided"),
+      .args = {{}, Ints(geometry.shape), Ints(geometry.strides), geometry.offset},
+      .uses = {{0, kWhole, base}},
+      .results = {known.slot}};
+  const Mode mode{requires_grad(view) || !requires_grad(base_of(view)), default_dtype()};
+  add_silently(taking, mode);
+  if (style_ == Style::Rehearse) {
+    Values args = taking.args;
+    args[0] = stand_ins_.of(base_of(view));
+    const GradMode history(mode.records_history);
+    stand_ins_.add(view, taking.op->boxed(args)[0].as<Tensor>());
+  }
   return known;
 }
 
@@ -161,8 +181,7 @@ void Recorder::add_silently(Instruction instruction, const Mode& mode) {
 }
 
 bool Recorder::is_callers(const Array& array) const {
-  return shares_storage(state_, array) ||
-         (style_ == Style::Trace && shares_storage(inputs_, array));
+  return style_ == Style::Declare ? shares_storage(state_, array) : stand_ins_.hold(array);
 }
 
 uint32_t Recorder::index_of(const Mode& mode) {
@@ -181,29 +200,21 @@ void Recorder::forget_unused() {
 
 void Recorder::give_up(const std::string& reason) {
   const std::string text = message("{}, at {}", reason, describe_line(current_line()));
-  if (style_ != Style::Trace) fail<RuntimeError>("a program cannot record {}", text);
   if (flaw_.empty()) flaw_ = text;
+  fail<RuntimeError>("a program cannot record {}", text);
 }
 
 void Recorder::finish() {
   if (finished_) return;
   guard_notes();
   finished_ = true;
-  if (style_ == Style::Rehearse) {
-    undo_log_.undo();
-    set_random_state(random_start_);
-    for (const Array& written : std::exchange(written_state_, {})) {
-      const auto shares = [&](const Tensor& each) { return each.array().shares_storage(written); };
-      if (std::count_if(state_.begin(), state_.end(), shares) > 1) {
-        flaw_ = "a write to memory that two of the model's tensors share";
-      }
-    }
-    const NoGrad copies_plainly;
-    for (const Stashed& each : std::exchange(stashed_, {})) {
-      if (each.grad.defined() || grad_of(each.tensor).defined()) set_grad(each.tensor, each.grad);
-      set_stop_gradient(each.tensor, each.stop_gradient);
+  for (const Array& written : std::exchange(written_state_, {})) {
+    const auto shares = [&](const Tensor& each) { return each.array().shares_storage(written); };
+    if (std::count_if(state_.begin(), state_.end(), shares) > 1) {
+      flaw_ = "a write to memory that two of the model's tensors share";
     }
   }
+  stand_ins_ = {};
   known_.clear();
   inputs_.clear();
   state_.clear();

@@ -3,8 +3,8 @@
 
 #include <unordered_map>
 
-#include "runtime/core/random.h"
 #include "runtime/program/program.h"
+#include "runtime/program/stand_ins.h"
 #include "runtime/program/undo_log.h"
 
 namespace gs::program {
@@ -34,8 +34,7 @@ void append_items(const Values& results, std::vector<Item>& items);
 class Recorder : public Interceptor {
  public:
   enum class Style : uint8_t {
-    Trace,     // A real call, whose effects stay.
-    Rehearse,  // A call on samples, whose effects `finish` takes back.
+    Rehearse,  // A call on samples, with stand-ins for the tensors that existed before.
     Declare,   // Static mode: each op runs on samples, and its effects are taken back at once.
   };
 
@@ -64,6 +63,8 @@ class Recorder : public Interceptor {
   // Takes the tensor in if it is new.
   Slot slot_of(const Tensor& tensor);
   std::optional<Slot> known_slot(const Tensor& tensor) const;
+  // The tensor that has its present values and history: in a rehearsal, its stand-in.
+  Tensor present(const Tensor& tensor);
   // Whether a run makes the tensor anew.
   bool is_computed(const Tensor& tensor) const;
 
@@ -81,9 +82,9 @@ class Recorder : public Interceptor {
   bool compare(const Number& left, std::string_view relation, const Number& right);
   Number calculate(const Number& left, std::string_view operation, const Number& right);
 
-  // Something has happened that a run would not repeat. Throws unless the call is a real one.
-  void give_up(const std::string& reason);
-  // The first such thing, with its line.
+  // Something has happened that a run would not repeat. Throws RuntimeError.
+  [[noreturn]] void give_up(const std::string& reason);
+  // The first such thing, with its line, since the code may have caught the error.
   const std::string& flaw() const { return flaw_; }
   // Whether a backward pass has run since the last call.
   bool take_ran_backward() { return std::exchange(ran_backward_, false); }
@@ -104,6 +105,10 @@ class Recorder : public Interceptor {
   virtual bool is_persistent(const Tensor& /*tensor*/) { return false; }
   // Whether it leaves the present call alone.
   virtual bool is_idle() { return false; }
+  // These have just become variables of static mode.
+  virtual void see_variables(const TensorList& /*tensors*/) {}
+  // With kAnySize for each axis that may change.
+  const Dims& declared_shape(const Tensor& tensor) { return know(tensor).shape; }
 
  private:
   struct Known {
@@ -119,11 +124,6 @@ class Recorder : public Interceptor {
     bool is_variable = false;
     TensorList written;
   };
-  struct Stashed {
-    Tensor tensor;
-    Tensor grad;
-    bool stop_gradient;
-  };
 
   static Recorder* find_current();
   Known& know(const Tensor& tensor);
@@ -134,8 +134,10 @@ class Recorder : public Interceptor {
   bool is_callers(const Array& array) const;
   Instruction describe(const OpInfo& op, const Values& args, std::span<const Note> notes);
   Values run(Instruction& instruction, const Values& args, const std::function<Values()>& body);
+  void spare_originals(const Tensor& target);
   void note_writes(Instruction& instruction);
   void append(Instruction instruction, std::vector<Item>& items);
+  void mark_variables(const TensorList& results, const TensorList& written);
   uint32_t index_of(const Mode& mode);
   void forget_unused();
 
@@ -147,9 +149,9 @@ class Recorder : public Interceptor {
   std::vector<Note> notes_;
   Call call_;
   UndoLog undo_log_;
-  std::vector<Stashed> stashed_;
+  StandIns stand_ins_;
   ArrayList written_state_;
-  RandomState random_start_;
+  uint64_t draws_ = 0;
   std::string flaw_;
   int64_t weight_since_sweep_ = 0;
   bool is_running_ = false;
@@ -157,6 +159,9 @@ class Recorder : public Interceptor {
   bool ran_backward_ = false;
   bool finished_ = false;
 };
+
+// Whether a backward pass would run a gradient hook for it, which a copy does not have.
+bool has_hooks(const Tensor& tensor);
 
 inline bool is_recorder(const Interceptor& each) {
   return dynamic_cast<const Recorder*>(&each) != nullptr;

@@ -5,12 +5,16 @@
 #include "runtime/autograd/history.h"
 #include "runtime/autograd/view.h"
 #include "runtime/core/message.h"
+#include "runtime/core/random.h"
 #include "runtime/program/assignment.h"
 #include "runtime/program/builtins.h"
 #include "runtime/program/recorder_support.h"
 
 namespace gs::program {
 namespace {
+
+// The draws of one op that get numbers of their own, each from a stretch of 2^32 in a stream.
+constexpr uint64_t kDrawsOfAnOp = 8;
 
 // Takes the number that a note speaks of out of its argument. False if it is not there.
 bool clear_noted(Value& value, const Note& note) {
@@ -94,13 +98,16 @@ Instruction Recorder::describe(const OpInfo& op, const Values& args, std::span<c
 
 Values Recorder::run(Instruction& instruction, const Values& args,
                      const std::function<Values()>& body) {
-  const RandomState before = random_state();
+  // Samples take nothing from the process's stream, which other threads may be using.
+  std::vector<RandomState> starts;
+  for (uint64_t i = 1; i <= kDrawsOfAnOp; ++i) starts.push_back({0, (draws_ + i) << 32});
+  const RandomTape own_stream(starts, RandomTape::Mode::Replay);
+  std::vector<RandomState> drawn;
+  const RandomTape draws(drawn, RandomTape::Mode::Record);
   const auto take_back = [&] {
-    if (style_ != Style::Declare) return;
     undo_log_.undo();
-    if (random_state().position == before.position) return;
-    call_.is_variable = true;
-    set_random_state(before);
+    draws_ += drawn.size();
+    call_.is_variable = call_.is_variable || !drawn.empty();
   };
   try {
     const Raised inner_ops(is_running_);
@@ -122,6 +129,14 @@ Values Recorder::run(Instruction& instruction, const Values& args,
   }
 }
 
+void Recorder::spare_originals(const Tensor& target) {
+  if (!shares_storage(state_, target.array())) return;
+  written_state_.push_back(target.array());
+  TensorList others{target};
+  for (const auto& [impl, known] : known_) others.push_back(known.tensor);
+  stand_ins_.leave(target.array(), std::move(others));
+}
+
 void Recorder::note_writes(Instruction& instruction) {
   const OpInfo* const op = instruction.op;
   instruction.writes = !call_.written.empty();
@@ -130,9 +145,6 @@ void Recorder::note_writes(Instruction& instruction) {
   instruction.is_final =
       op == &builtins::backward || op == &builtins::clear_grad || op == &builtins::set_grad;
   for (const Tensor& target : call_.written) {
-    if (style_ == Style::Rehearse && is_callers(target.array())) {
-      written_state_.push_back(target.array());
-    }
     if (!is_callers(target.array()) || is_leaf(base_of(target))) continue;
     instruction.is_final = true;
     if (style_ == Style::Declare) {
@@ -143,12 +155,21 @@ void Recorder::note_writes(Instruction& instruction) {
   }
 }
 
-void Recorder::append(Instruction instruction, std::vector<Item>& items) {
-  const auto stands_in = [&](const Tensor& tensor) {
-    if (style_ == Style::Declare && call_.is_variable && !is_callers(tensor.array())) {
-      tensor.array().storage().mark_as_placeholder();
+void Recorder::mark_variables(const TensorList& results, const TensorList& written) {
+  TensorList marked = results;
+  for (const Tensor& target : written) {
+    if (target.array().storage().is_placeholder()) continue;
+    for (const auto& [impl, known] : known_) {
+      if (known.tensor.array().shares_storage(target.array())) marked.push_back(known.tensor);
     }
-  };
+  }
+  std::erase_if(marked, [&](const Tensor& each) { return is_callers(each.array()); });
+  for (const Tensor& each : marked) each.array().storage().mark_as_placeholder();
+  see_variables(marked);
+}
+
+void Recorder::append(Instruction instruction, std::vector<Item>& items) {
+  TensorList made;
   for (Item& item : items) {
     Slot& slot = instruction.results.emplace_back(kAbsent);
     if (item.is_number) slot = item.number.slot = program_.slot_count++;
@@ -156,18 +177,21 @@ void Recorder::append(Instruction instruction, std::vector<Item>& items) {
     const auto is_it = [&](const Tensor& each) { return each.is(item.tensor); };
     if (std::any_of(call_.written.begin(), call_.written.end(), is_it)) {
       slot = kSame;
+      item.tensor = Tensor(stand_ins_.original_of(item.tensor));
       continue;
     }
     // An op that gave back its argument may not do so at other sizes, so the two must differ.
-    if (known_.contains(item.tensor.impl()) && instruction.op != &builtins::get_grad) {
+    const bool is_known = known_.contains(stand_ins_.original_of(item.tensor).impl());
+    if (is_known && instruction.op != &builtins::get_grad) {
       const Raised unseen(is_running_);
       const GradMode keeps_history(true);
       item.tensor = ops::_index(item.tensor, {});
     }
     slot = bind(item.tensor, call_.is_dynamic).slot;
-    stands_in(item.tensor);
+    made.push_back(item.tensor);
   }
-  for (const Tensor& target : std::exchange(call_.written, {})) stands_in(target);
+  const TensorList written = std::exchange(call_.written, {});
+  if (style_ == Style::Declare && call_.is_variable) mark_variables(made, written);
   program_.instructions.push_back(std::move(instruction));
   forget_unused();
 }
@@ -175,8 +199,11 @@ void Recorder::append(Instruction instruction, std::vector<Item>& items) {
 Values Recorder::intercept(const OpInfo& op, Values args, const Continuation& next) {
   const auto proceed = [&](Values passed) {
     if (op.targets == 0 || !is_running_) return next(std::move(passed));
-    for (const Tensor& each : targets_of(op, passed)) call_.written.push_back(each);
-    if (style_ == Style::Trace) return next(std::move(passed));
+    for (const Tensor& each : targets_of(op, passed)) {
+      if (style_ == Style::Rehearse) spare_originals(each);
+      call_.written.push_back(each);
+    }
+    if (style_ == Style::Rehearse) return next(std::move(passed));
     return undo_log_.intercept(op, std::move(passed), next);
   };
   // Even an idle one must see an op on a variable, whose values are only samples.
@@ -187,6 +214,7 @@ Values Recorder::intercept(const OpInfo& op, Values args, const Continuation& ne
   };
   if (at_work() != this || (current() != this && !has_variable())) return proceed(std::move(args));
   Instruction instruction = describe(op, args, std::exchange(notes_, {}));
+  args = stand_ins_.substituted(std::move(args));
   Values results = run(instruction, args, [&] { return proceed(args); });
   std::vector<Item> items;
   append_items(results, items);
@@ -205,6 +233,7 @@ Values Recorder::intercept(const OpInfo& op, Values args, const Continuation& ne
 std::vector<Item> Recorder::perform(const OpInfo& builtin, Values args,
                                     std::span<const Note> notes) {
   Instruction instruction = describe(builtin, args, notes);
+  args = stand_ins_.substituted(std::move(args));
   std::vector<Item> items;
   append_items(run(instruction, args, [&] { return builtin.boxed(args); }), items);
   if (&builtin == &builtins::get_grad) call_.is_variable = true;

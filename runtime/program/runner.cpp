@@ -5,6 +5,8 @@
 #include "runtime/autograd/history.h"
 #include "runtime/core/message.h"
 #include "runtime/core/profiler.h"
+#include "runtime/core/random_mark.h"
+#include "runtime/program/autograd_snapshot.h"
 #include "runtime/program/builtins.h"
 #include "runtime/program/recorder.h"
 
@@ -27,16 +29,6 @@ void check_fit(const char* role, const std::vector<Variable>& variables, const T
              message("the {} '{}' must be {}, got {}", role, variable.name, describe_type(variable),
                      Value(given[i])));
   }
-}
-
-bool are_as_recorded(const std::vector<Variable>& variables, const TensorList& given) {
-  return std::equal(variables.begin(), variables.end(), given.begin(), given.end(),
-                    [](const Variable& variable, const Tensor& tensor) {
-                      return tensor.defined() && tensor.dtype() == variable.dtype &&
-                             tensor.place() == variable.place &&
-                             variable.takes_shape(tensor.shape()) &&
-                             requires_grad(tensor) != variable.stop_gradient;
-                    });
 }
 
 }  // namespace
@@ -63,14 +55,20 @@ class Runner::Run {
   }
 
   Values finish() {
-    const std::optional<RandomState> random =
-        runner_->guarded_ > 0 ? std::optional(random_state()) : std::nullopt;
+    std::optional<RandomMark> random;
+    if (runner_->guarded_ > 0) random.emplace();
+    // In a recording, the effects do not reach these tensors.
+    std::optional<AutogradSnapshot> autograd;
+    if (runner_->has_guarded_effects_ && recorder_ == nullptr) {
+      autograd.emplace(*inputs_, *state_, runner_->reaches_gradients_);
+    }
     try {
       const Suspension callers(is_auto_cast);
       while (next_ < program_->instructions.size()) run_in_one_mode();
     } catch (const GuardFailure& failure) {
       undo_log_.undo();
-      if (random) set_random_state(*random);
+      if (autograd) autograd->restore();
+      if (random) random->rewind();
       fail<GuardFailure>(
           "the program does not hold for this input: the code at {} depended on a size or a "
           "value, and {}",
@@ -148,7 +146,9 @@ class Runner::Run {
   void execute(const Instruction& instruction) {
     const OpInfo& op = *instruction.op;
     std::optional<InterceptorScope> undoable;
-    if (instruction.writes && next_ < runner_->guarded_) undoable.emplace(undo_log_);
+    if (instruction.writes && next_ < runner_->guarded_ && recorder_ == nullptr) {
+      undoable.emplace(undo_log_);
+    }
     items_.clear();
     if (recorder_ != nullptr && is_builtin(op)) {
       items_ = recorder_->perform(op, args_, std::exchange(notes_, {}));
@@ -211,10 +211,15 @@ Runner::Runner(Program program)
     };
     for (const Slot slot : instruction.results) ends_here(slot);
     for (const Use& use : instruction.uses) ends_here(use.slot);
-    if (guarded_ > 0 && instruction.is_final) can_back_out_ = false;
-    if (guarded_ == 0 && is_guard(*instruction.op)) guarded_ = i + 1;
-    differentiates_ = differentiates_ || instruction.op == &builtins::backward ||
-                      instruction.op == &builtins::grad;
+    const OpInfo* const op = instruction.op;
+    if (guarded_ > 0) {
+      has_guarded_effects_ = has_guarded_effects_ || instruction.writes || instruction.is_final ||
+                             op == &builtins::set_stop_gradient;
+      reaches_gradients_ =
+          reaches_gradients_ || op == &builtins::backward || op == &builtins::get_grad;
+    }
+    if (guarded_ == 0 && is_guard(*op)) guarded_ = i + 1;
+    differentiates_ = differentiates_ || op == &builtins::backward || op == &builtins::grad;
   }
 }
 
@@ -222,16 +227,6 @@ Values Runner::run(const TensorList& inputs, const TensorList& state) const {
   check_fit("input", program_.inputs, inputs);
   check_fit("state", program_.state, state);
   return Run(*this, inputs, state).finish();
-}
-
-bool Runner::has_effects() const {
-  return std::any_of(program_.instructions.begin(), program_.instructions.end(),
-                     [](const Instruction& each) { return each.writes || each.is_final; });
-}
-
-bool Runner::is_as_recorded(const TensorList& inputs, const TensorList& state) const {
-  return are_as_recorded(program_.inputs, inputs) && are_as_recorded(program_.state, state) &&
-         Mode::current() == program_.modes[0];
 }
 
 }  // namespace gs::program

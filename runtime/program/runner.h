@@ -15,15 +15,8 @@ class Runner {
 
   // Gives a tensor or a number for each output. Throws TypeError or ValueError for a tensor that
   // does not fit its variable, and GuardFailure. After that, the tensors and the random stream are
-  // as they were, if `can_back_out`.
+  // as they were.
   Values run(const TensorList& inputs, const TensorList& state) const;
-  bool can_back_out() const { return can_back_out_; }
-  // Whether it writes to any tensor, or changes a gradient.
-  bool has_effects() const;
-
-  // Whether this thread's mode and the tensors, with their places and their need of gradients, are
-  // like those of the recording.
-  bool is_as_recorded(const TensorList& inputs, const TensorList& state) const;
 
  private:
   class Run;
@@ -33,7 +26,8 @@ class Runner {
   std::vector<std::vector<Slot>> last_uses_;
   std::vector<std::shared_ptr<AutoCast>> auto_casts_;  // For each mode, or null.
   size_t guarded_ = 0;                                 // The instructions up to the last guard.
-  bool can_back_out_ = true;
+  bool has_guarded_effects_ = false;  // One of those changes a tensor that it is given.
+  bool reaches_gradients_ = false;    // One of those may write to a gradient's memory.
   bool differentiates_ = false;
 };
 

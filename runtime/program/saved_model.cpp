@@ -9,8 +9,16 @@
 #include "runtime/program/json.h"
 
 namespace gs {
+namespace {
 
 using Json = nlohmann::json;
+
+// Bit 0 is set if an input needs a gradient, and bit 1 if no history is being recorded.
+size_t case_for(const TensorList& inputs) {
+  return (detail::wants_gradient(inputs) ? 1 : 0) + (is_grad_enabled() ? 0 : 2);
+}
+
+}  // namespace
 
 SavedModel::SavedModel(const std::string& prefix, Place place) : place_(place) {
   program::Bundle bundle = program::open_bundle(prefix, place);
@@ -25,16 +33,23 @@ SavedModel::SavedModel(const std::string& prefix, Place place) : place_(place) {
     for (const Json& each : content.at("tensors")) {
       set_stop_gradient(stored(each.at("keys").at(0)), each.at("stop_gradient").get<bool>());
     }
+    const auto read = [&](const Json& json) {
+      Variant made{.error = json.value("error", "")};
+      if (json.contains("error")) return made;
+      const auto& runner = made.runner.emplace(program::from_json(json.at("program").dump()));
+      made.rebound = json.at("rebound").get<std::vector<std::string>>();
+      for (const program::Variable& each : runner.program().state) stored(each.name);
+      if (made.rebound.size() > runner.program().outputs.size()) {
+        fail<ValueError>("a method has too few outputs");
+      }
+      return made;
+    };
     for (const auto& [name, method] : content.at("methods").items()) {
       for (const auto& [mode, json] : method.at("variants").items()) {
-        Variant& made = methods_[name][mode];
-        made.error = json.value("error", "");
-        if (json.contains("error")) continue;
-        const auto& read = made.runner.emplace(program::from_json(json.at("program").dump()));
-        made.rebound = json.at("rebound").get<std::vector<std::string>>();
-        for (const program::Variable& each : read.program().state) stored(each.name);
-        if (made.rebound.size() > read.program().outputs.size()) {
-          fail<ValueError>("'{}' has too few outputs", name);
+        Cases& cases = methods_[name][mode];
+        cases.push_back(read(json));
+        for (const Json& each : json.value("cases", Json::array())) {
+          cases.push_back(each.is_number() ? Variant(cases.at(each.get<size_t>())) : read(each));
         }
       }
     }
@@ -43,24 +58,27 @@ SavedModel::SavedModel(const std::string& prefix, Place place) : place_(place) {
   }
 }
 
-const SavedModel::Variant& SavedModel::variant(const std::string& method) const {
+const SavedModel::Variant& SavedModel::variant(const std::string& method,
+                                               const TensorList& inputs) const {
   const auto found = methods_.find(method);
   if (found == methods_.end()) fail<ValueError>("the model has no method '{}'", method);
   // A method that ignores the mode has just one.
   const auto chosen = found->second.find(training_ ? "train" : "eval");
-  const Variant& made = (chosen != found->second.end() ? chosen : found->second.begin())->second;
+  const Cases& cases = (chosen != found->second.end() ? chosen : found->second.begin())->second;
+  const Variant& made = cases[case_for(inputs) % cases.size()];
   if (!made.runner) fail<RuntimeError>("{}", made.error);
   return made;
 }
 
 TensorList SavedModel::run(const TensorList& inputs, const std::string& method) {
-  const Variant& chosen = variant(method);
+  const Variant& chosen = variant(method, inputs);
+  const program::Runner& runner = *chosen.runner;  // NOLINT(bugprone-unchecked-optional-access)
   TensorList state;
-  for (const program::Variable& each : program(method).state) state.push_back(state_.at(each.name));
+  for (const program::Variable& each : runner.program().state)
+    state.push_back(state_.at(each.name));
   const PlaceScope scope(place_);
   TensorList results;
-  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): `variant` has checked.
-  for (const Value& each : chosen.runner->run(inputs, state)) {
+  for (const Value& each : runner.run(inputs, state)) {
     const auto* number = each.get_if<Scalar>();
     results.push_back(number != nullptr ? to_tensor({*number}, {}) : each.as<Tensor>());
   }
@@ -77,7 +95,7 @@ std::vector<std::string> SavedModel::methods() const {
 }
 
 const program::Program& SavedModel::program(const std::string& method) const {
-  return variant(method).runner->program();  // NOLINT(bugprone-unchecked-optional-access)
+  return variant(method, {}).runner->program();  // NOLINT(bugprone-unchecked-optional-access)
 }
 
 TensorList SavedModel::parameters() const {

@@ -35,12 +35,15 @@ class SavedModel {
     std::vector<std::string> rebound;  // The keys that take the last outputs as their tensors.
   };
 
-  const Variant& variant(const std::string& method) const;
+  // One, or four for code that asks about gradients: see `case_for`.
+  using Cases = std::vector<Variant>;
+
+  const Variant& variant(const std::string& method, const TensorList& inputs) const;
 
   Place place_;
   bool training_ = false;
   std::map<std::string, Tensor> state_;
-  std::map<std::string, std::map<std::string, Variant>> methods_;
+  std::map<std::string, std::map<std::string, Cases>> methods_;
 };
 
 }  // namespace gs

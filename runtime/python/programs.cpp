@@ -1,8 +1,6 @@
 #include "runtime/python/programs.h"
 
 #include "runtime/core/message.h"
-#include "runtime/core/random.h"
-#include "runtime/program/builtins.h"
 #include "runtime/program/bundle.h"
 #include "runtime/program/json.h"
 #include "runtime/program/runner.h"
@@ -58,6 +56,13 @@ std::string_view bytes_in(PyObject* bytes) {
   return {data, static_cast<size_t>(size)};
 }
 
+bool same_entries(std::string_view stored, std::string_view loaded) {
+  const Object same = import("gradsmith.jit._entries").attribute("compute_the_same");
+  const Object answer(PyObject_CallFunctionObjArgs(same.get(), Object(to_python(stored)).get(),
+                                                   Object(to_python(loaded)).get(), nullptr));
+  return answer.get() == Py_True;
+}
+
 }  // namespace
 
 PyObject* program_to_python(Program program) {
@@ -91,28 +96,6 @@ PyObject* run_program(PyObject* program, PyObject* inputs, PyObject* state, PyOb
   return outputs_to_python(runner_in(program).run(given, kept));
 }
 
-PyObject* try_program(PyObject* program, PyObject* inputs, PyObject* state) {
-  const Runner& runner = runner_in(program);
-  const auto given = read<TensorList>(inputs, "inputs");
-  const auto kept = read<TensorList>(state, "state");
-  if (!runner.is_as_recorded(given, kept) || has_distributed(given)) Py_RETURN_NONE;
-  const RandomState random = random_state();
-  try {
-    return outputs_to_python(runner.run(given, kept));
-  } catch (const program::GuardFailure&) {
-    Py_RETURN_FALSE;
-  } catch (const Error&) {
-    // The code itself may catch the error, and its traceback says more.
-    if (runner.has_effects()) throw;
-    set_random_state(random);
-    Py_RETURN_NONE;
-  }
-}
-
-PyObject* can_back_out(PyObject* program) {
-  return PyBool_FromLong(runner_in(program).can_back_out());
-}
-
 PyObject* program_text(PyObject* program) { return to_python(to_string(program_in(program))); }
 
 PyObject* describe_program(PyObject* program) {
@@ -142,7 +125,7 @@ PyObject* program_to_json(PyObject* program) {
 }
 
 PyObject* program_from_json(PyObject* text) {
-  return program_to_python(program::from_json(read<std::string_view>(text, "text")));
+  return program_to_python(program::from_json(read<std::string_view>(text, "text"), same_entries));
 }
 
 PyObject* seal_json(PyObject* content) {

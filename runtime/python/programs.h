@@ -13,10 +13,6 @@ void set_outputs(program::Program& program, PyObject* slots);
 // Gives a list of the outputs. Tensors are made at `home`: a device, a tensor's place, or with
 // None the default one.
 PyObject* run_program(PyObject* program, PyObject* inputs, PyObject* state, PyObject* home);
-// The same, or None if the call is not like the recorded one, or False if a guard fails.
-// An error in a program that has no effects gives None too.
-PyObject* try_program(PyObject* program, PyObject* inputs, PyObject* state);
-PyObject* can_back_out(PyObject* program);
 
 PyObject* program_text(PyObject* program);
 // The inputs and the state, as (name, slot, dtype, shape, stop_gradient), and the ops' names.

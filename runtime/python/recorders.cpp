@@ -11,11 +11,12 @@
 #include "runtime/python/recording.h"
 #include "runtime/python/tensor_object.h"
 #include "runtime/python/values.h"
+#include "runtime/python/variables.h"
 
 namespace gs::python {
 namespace {
 
-constexpr std::array<std::string_view, 3> kStyles{"trace", "rehearse", "declare"};
+constexpr std::array<std::string_view, 2> kStyles{"rehearse", "declare"};
 
 const Tensor& tensor_in(PyObject* object) {
   if (!is_tensor(object)) fail<TypeError>("takes a tensor, got {}", describe(object));
@@ -127,6 +128,7 @@ PyObject* slot_of(PyObject* recorder, PyObject* object, PyObject* takes_in) {
 PyObject* recorded_tensors(PyObject* recorder, PyObject* held_only) {
   const Recorder& owner = recorder_in(recorder);
   const bool held = read<bool>(held_only, "held_only");
+  release_new_variables();
   return PyTuple_Pack(3, by_slot(owner, owner.inputs(), held).get(),
                       by_slot(owner, owner.state(), held).get(),
                       by_slot(owner, owner.results(), held).get());
@@ -173,6 +175,10 @@ PyObject* without_gradient(PyObject* tensor, PyObject* sources, PyObject* name) 
 
 PyObject* is_variable(PyObject* tensor) {
   return PyBool_FromLong(tensor_in(tensor).array().storage().is_placeholder());
+}
+
+PyObject* has_gradient_hooks(PyObject* tensor) {
+  return PyBool_FromLong(program::has_hooks(tensor_in(tensor)));
 }
 
 }  // namespace gs::python

@@ -5,7 +5,7 @@
 
 namespace gs::python {
 
-// The style is "trace", "rehearse" or "declare".
+// The style is "rehearse" or "declare".
 PyObject* make_recorder(PyObject* style);
 PyObject* copy_recorder(PyObject* recorder, PyObject* for_test);
 // The style of the one that records on this thread, or None.
@@ -36,5 +36,6 @@ PyObject* follow_item(PyObject* tensor);
 // The tensor's values with a history that refuses a pass, since it comes from a PyLayer.
 PyObject* without_gradient(PyObject* tensor, PyObject* sources, PyObject* name);
 PyObject* is_variable(PyObject* tensor);
+PyObject* has_gradient_hooks(PyObject* tensor);
 
 }  // namespace gs::python

@@ -8,6 +8,7 @@
 #include "runtime/python/modes.h"
 #include "runtime/python/tensor_object.h"
 #include "runtime/python/values.h"
+#include "runtime/python/variables.h"
 
 namespace gs::python {
 namespace {
@@ -43,6 +44,8 @@ void refuse_unstarted(const Tensor& tensor, const Recorder& recorder) {
 // The engine knows only the local parts of distributed tensors.
 TensorList run_unrecorded(const TensorList& outputs, const std::optional<TensorList>& inputs,
                           TensorList seeds, const BackwardOptions& options) {
+  for (const Tensor& each : outputs) refuse_eager_variable(each);
+  for (const Tensor& each : seeds) refuse_eager_variable(each);
   agree_on_outputs(outputs);
   for (size_t i = 0; i < std::min(seeds.size(), outputs.size()); ++i) {
     seeds[i] = local_part(seeds[i], outputs[i]);
@@ -72,6 +75,11 @@ bool HostRecorder::is_persistent(const Tensor& tensor) {
 }
 
 bool HostRecorder::is_idle() { return declares(*this) && ask("runs_at_once", nullptr); }
+
+void HostRecorder::see_variables(const TensorList& tensors) {
+  release_new_variables();
+  for (const Tensor& each : tensors) make_variable(each, declared_shape(each));
+}
 
 Recorder& recorder_in(PyObject* capsule) {
   auto* const recorder = dynamic_cast<Recorder*>(mode_in(capsule).get());
@@ -152,18 +160,22 @@ void before_read(const Tensor& tensor) {
   Recorder* const recorder = Recorder::current();
   if (recorder == nullptr) return;
   if (declares(*recorder)) return refuse_unstarted(tensor, *recorder);
-  const Tensor values(clone(tensor.array(), tensor.dtype(), {}));
+  const Tensor values(clone(recorder->present(tensor).array(), tensor.dtype(), {}));
   recorder->perform(builtins::expect_values, {tensor, values});
+}
+
+Tensor as_recorded(const Tensor& tensor) {
+  Recorder* const recorder = Recorder::current();
+  return recorder != nullptr ? recorder->present(tensor) : tensor;
 }
 
 bool guarded_flag(const Tensor& tensor, std::string_view name, bool flag) {
   Recorder* const recorder = recorder_for(tensor);
-  // A stored program runs with history and without, which decides the other flags.
-  if (recorder != nullptr &&
-      (name == "is_contiguous" || recorder->style() == Recorder::Style::Trace)) {
-    recorder->perform(builtins::expect_flag, {tensor, name, flag});
-  }
-  return flag;
+  // In static mode, what needs a gradient is settled as the program is built.
+  if (recorder == nullptr || (declares(*recorder) && name != "is_contiguous")) return flag;
+  const bool present = program::flag_of(recorder->present(tensor), name);
+  recorder->perform(builtins::expect_flag, {tensor, name, present});
+  return present;
 }
 
 Recorder* recorder_for(const Tensor& tensor) {
@@ -188,6 +200,7 @@ void change(const OpInfo& builtin, const Values& args) {
     recorder->perform(builtin, args);
     return;
   }
+  for (const Tensor& each : tensors_in(args)) refuse_eager_variable(each);
   const Suspension unseen(program::is_recorder);
   builtin.boxed(args);
 }
@@ -206,6 +219,7 @@ TensorList run_pass(const TensorList& outputs, const std::optional<TensorList>& 
 }
 
 Tensor transfer_recorded(const Tensor& x, Place place, DType dtype) {
+  refuse_eager_variable(x);
   Recorder* const recorder = x.place() == place ? nullptr : Recorder::current();
   if (Layout* const layout = layout_of(x); layout != nullptr && x.place() != place) {
     const Locally locally;

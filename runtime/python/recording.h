@@ -20,6 +20,7 @@ class HostRecorder final : public Recorder, public std::enable_shared_from_this<
   bool is_state(const Tensor& tensor) override;
   bool is_persistent(const Tensor& tensor) override;
   bool is_idle() override;
+  void see_variables(const TensorList& tensors) override;
 };
 
 // The recorder in a capsule of modes.h.
@@ -44,12 +45,14 @@ PyObject* followed_size(const Tensor& tensor, Recorder& recorder);
 // The host has read the one element of a tensor, or only whether it is zero.
 void guard_item(PyObject* tensor, Recorder& recorder, bool truth_only);
 
+// The tensor whose values the host must read for this one: in a rehearsal, its stand-in.
+Tensor as_recorded(const Tensor& tensor);
 // Returns the flag, which is as for `builtins::expect_flag`.
 bool guarded_flag(const Tensor& tensor, std::string_view name, bool flag);
 
 // Before values go to the host. Throws for a variable of static mode, and guards those of others.
 void before_read(const Tensor& tensor);
-// Only the first half of that.
+// Throws for a variable of static mode.
 void refuse_variable(const Tensor& tensor);
 // The recorder that must repeat a change to this tensor, if any. In static mode, a change to a
 // tensor that is no variable happens at once.

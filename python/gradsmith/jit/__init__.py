@@ -1,4 +1,4 @@
-"""Recording functions and layers as programs, which replay in C++ and need no Python source."""
+"""Saving functions and layers as programs, which replay in C++ and need no Python source."""
 
 from ._function import StaticFunction, enable_to_static, not_to_static, to_static
 from ._loaded import TranslatedLayer, load

@@ -33,8 +33,9 @@ def checked_specs(caller: str, input_spec: object) -> list[Any] | None:
     return [map_leaves(each, described) for each in input_spec]
 
 
-def is_array(value: object) -> bool:
-    return type(value).__name__ == "ndarray"
+def is_array(value: Any) -> bool:
+    """Of numbers: one of strings or objects cannot be a tensor."""
+    return type(value).__name__ == "ndarray" and value.dtype.kind not in "OSUTMm"
 
 
 def as_tensor(value: object) -> object:
@@ -82,12 +83,10 @@ def _matched(value: Any, spec: Any, name: str) -> Iterator[tuple[Any, str, Input
 
 
 def matched(
-    function: Callable[..., Any], call: Call, specs: Sequence[Any] | None
+    names: Sequence[str], call: Call, specs: Sequence[Any]
 ) -> Iterator[tuple[Any, str, InputSpec | None]]:
     """Each tensor of a call, in the order of `form_of`, with its name and its spec."""
     args, keywords = call
-    specs = specs or ()
-    names = names_of(function, max(len(args), len(specs)))
     by_name = dict(zip(names, specs, strict=False))
     for name, value in [*zip(names, args, strict=False), *keywords.items()]:
         yield from _matched(value, by_name.get(name), name)

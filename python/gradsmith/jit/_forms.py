@@ -87,6 +87,12 @@ def objects_in(form: Form) -> list[object]:
     return [] if isinstance(form[0], str) else [x for each in form[2] for x in objects_in(each)]
 
 
+def map_objects(form: Form, change: Callable[[Any], object]) -> Form:
+    if isinstance(form[0], str):
+        return ("object", Identity(change(form[1].held))) if form[0] == "object" else form
+    return form[0], form[1], tuple([map_objects(each, change) for each in form[2]])
+
+
 def to_json(form: Form) -> Any:
     if form is LEAF:
         return "tensor"

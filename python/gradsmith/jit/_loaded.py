@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from operator import attrgetter
+from typing import Any, NoReturn
 
 from .. import _C
 from .._C import Tensor
-from ..nn import _watch
+from ..autograd import is_grad_enabled
 from ..nn._layer import Layer
 from ..nn._parameter import Parameter
 from ..static._program import Program
@@ -20,8 +21,15 @@ def _count_leaves(form: Form) -> int:
     return int(form is LEAF) if isinstance(form[0], str) else sum(map(_count_leaves, form[2]))
 
 
+def _getter(keys: list[str]) -> Callable[[Layer], Sequence[Tensor]]:
+    """`attrgetter` is fast, but gives a tuple only for several names."""
+    if len(keys) > 1:
+        return attrgetter(*keys)
+    return lambda layer: [attrgetter(key)(layer) for key in keys]
+
+
 class _Variant:
-    """A method, as it ran in one mode."""
+    """A method, as it ran in one mode and one case."""
 
     def __init__(self, stored: Mapping[str, Any], keys: set[str]) -> None:
         import json
@@ -34,8 +42,20 @@ class _Variant:
             raise ValueError(f"the tensors {sorted(missing)} are missing")
         if len(stored["program"]["outputs"]) != _count_leaves(self.form) + len(self.rebound):
             raise ValueError("a method's outputs do not fit its result")
-        # The layer's tensors, for as long as no layer changes.
-        self.found: tuple[object, list[Tensor]] = None, []
+        self.state_of = _getter(self.keys)
+
+
+def _cases_of(stored: Mapping[str, Any], keys: set[str]) -> list[_Variant | str]:
+    """One, or the four that `_saving._variant` describes. A str says why there is no program."""
+    cases: list[_Variant | str] = []
+    for each in (stored, *stored.get("cases", ())):
+        if isinstance(each, int):
+            cases.append(cases[each])
+        else:
+            cases.append(str(each["error"]) if "error" in each else _Variant(each, keys))
+    if len(cases) not in (1, 4):
+        raise ValueError("a method has neither one case nor four")
+    return cases
 
 
 def _take(form: Form, value: Any, name: str, tensors: list[Any]) -> None:
@@ -64,15 +84,20 @@ class _Method:
         self._forms = {key: from_json(form) for key, form in stored["arguments"]}
         self._required = set(stored.get("required", ()))
         self._is_flat = all(form is LEAF for form in self._forms.values())
-        variants = {
-            mode: str(each["error"]) if "error" in each else _Variant(each, set(layer._keys))
-            for mode, each in stored["variants"].items()
-        }
+        keys = set(layer._keys)
+        variants = {mode: _cases_of(each, keys) for mode, each in stored["variants"].items()}
         only = next(iter(variants.values()))
         self._variants = variants.get("eval", only), variants.get("train", only)
+        self._only = [
+            cases[0] if len(cases) == 1 and isinstance(cases[0], _Variant) else None
+            for cases in self._variants
+        ]
 
-    def variant(self) -> _Variant:
-        if isinstance(variant := self._variants[self._layer.training], str):
+    def variant(self, inputs: Sequence[Tensor] = ()) -> _Variant:
+        cases, index = self._variants[self._layer.training], 0
+        if len(cases) > 1:
+            index = any(not each.stop_gradient for each in inputs) + 2 * (not is_grad_enabled())
+        if isinstance(variant := cases[index], str):
             raise RuntimeError(variant)
         return variant
 
@@ -92,18 +117,15 @@ class _Method:
         return tensors
 
     def __call__(self, *args: Any, **keywords: Any) -> Any:
-        layer, variant = self._layer, self.variant()
-        if _watch.watchers:
-            for watch in tuple(_watch.watchers):
-                watch(layer)
+        layer = self._layer
+        if not layer._is_mode_checked[0]:
+            layer._check_mode()
         is_plain = self._is_flat and not keywords and len(args) == len(self._forms)
         for each in args:
             is_plain = is_plain and type(each) is Tensor
         inputs = args if is_plain else self._inputs(args, keywords)
-        epoch, state = variant.found
-        if epoch is not _watch.epoch:
-            state = [getattr(*layer._home_of(key)) for key in variant.keys]
-            variant.found = _watch.epoch, state
+        variant = self._only[layer.training] or self.variant(inputs)
+        state = variant.state_of(layer)
         first = state or inputs
         outputs = _C._run_program(variant.program, inputs, state, first[0] if first else None)
         if variant.rebound:
@@ -112,18 +134,45 @@ class _Method:
         return outputs[0] if variant.form is LEAF else filled(variant.form, iter(outputs))
 
 
-class TranslatedLayer(Layer):
+class _Holder(Layer):
+    """A loaded layer or a sublayer of one. They all share the list `_is_mode_checked`."""
+
+    _is_mode_checked: list[bool]
+
+    def __setattr__(self, name: str, value: object) -> None:
+        super().__setattr__(name, value)
+        if name == "training":
+            self._is_mode_checked[0] = False
+
+
+class _Part(_Holder):
+    """It only holds tensors, since the programs have its ops."""
+
+    def __init__(self, is_mode_checked: list[bool]) -> None:
+        super().__init__("layer")
+        self._is_mode_checked = is_mode_checked
+
+    def _refuse_hook(self, *args: Any, **keywords: Any) -> NoReturn:
+        raise RuntimeError(
+            "a sublayer of a loaded layer is never called, so its hook would not run; hook the "
+            "loaded layer, or the original before saving"
+        )
+
+    register_forward_pre_hook = register_forward_post_hook = register_forward_hook = _refuse_hook
+
+
+class TranslatedLayer(_Holder):
     """A layer whose methods replay saved programs, with the original's keys for its tensors."""
 
     def __init__(self, content: Mapping[str, Any], tensors: dict[str, Tensor]) -> None:
         super().__init__()
-        self._content = content
+        self._content, self._is_mode_checked = content, [False]
         self._keys = [key for facts in content["tensors"] for key in facts["keys"]]
         for facts in content["tensors"]:
             # One at a time, since a parameter is made as a copy.
             self._place_tensor(facts, tensors.pop(facts["keys"][0]))
         self._add_methods()
-        self.train(content["training"])
+        self.eval()
 
     def _add_methods(self) -> None:
         for name, stored in self._content["methods"].items():
@@ -142,11 +191,22 @@ class TranslatedLayer(Layer):
             owner: Layer = self
             *path, name = key.split(".")
             for part in path:
-                owner = vars(owner).get(part) or owner.add_sublayer(part, Layer())
+                owner = vars(owner).get(part) or owner.add_sublayer(
+                    part, _Part(self._is_mode_checked)
+                )
             if isinstance(tensor, Parameter):
                 owner.add_parameter(name, tensor)
             else:
                 owner.register_buffer(name, tensor, facts["role"] == "buffer")
+
+    def _check_mode(self) -> None:
+        for name, each in self.named_sublayers():
+            if isinstance(each, _Part) and each.training != self.training:
+                raise RuntimeError(
+                    f"a loaded layer trains or evaluates as a whole, and '{name}' is in the other "
+                    "mode; set the modes of the original's sublayers before saving"
+                )
+        self._is_mode_checked[0] = True
 
     def _home_of(self, key: str) -> tuple[Layer, str]:
         *path, name = key.split(".")
@@ -169,7 +229,7 @@ class TranslatedLayer(Layer):
         return {key: value for key, value in vars(self).items() if not isinstance(value, _Method)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        vars(self).update({"_is_mode_checked": [False]} | state)
         self._add_methods()
 
     def program(self, method_name: str = "forward") -> Program:
@@ -184,7 +244,7 @@ class TranslatedLayer(Layer):
 def load(path: Any) -> TranslatedLayer:
     """Reads what `jit.save` wrote, onto the place of `set_device`. It runs no code from the files.
 
-    The layer has the saved methods, is in the mode that the original was in, and can be trained.
+    The layer has the saved methods, starts in evaluation mode, and can be trained.
     """
     from .._files.bundle import checked_prefix, read_bundle, reading
 

@@ -1,35 +1,47 @@
-"""Calls a function once, with a recorder looking."""
+"""Records a function twice, and gives its program if the two calls agree."""
 
 from __future__ import annotations
 
-import gc
-from collections import OrderedDict
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
-from typing import Any
+import json
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import Any, NamedTuple
 
 from .. import _C
 from .._C import Tensor
 from .._scope import Intercepting
-from .._size import Size
+from ..autograd import enable_grad, no_grad
 from ..nn._layer import Layer
-from ._arguments import Call
-from ._forms import LEAF, form_of, objects_in
-from ._surroundings import Member, Surroundings
+from ..nn._parameter import Parameter
+from ..static._spec import ANY_SIZE, InputSpec
+from ._arguments import Call, matched, names_of
+from ._caches import constant_slots
+from ._forms import filled, form_of, objects_in
+from ._observer import Observer, draw_error, drift_error
+from ._private_layers import private_layers
+from ._python_state import PythonState
+
+# The size for each None, and the value for integers. A model may refuse the first ones.
+_SAMPLES = ((2, 0), (2, 1), (24, 0), (64, 0), (224, 0))
+# What `train()` and `eval()` may do to tensors, since no result depends on it.
+_OF_A_SWITCH = frozenset(["set_stop_gradient", "expect_flag", "clear_grad"])
 
 
-def _swapped(value: Any, by_id: Mapping[int, Tensor]) -> Any:
-    """Replaces tensors in lists and dicts in place, and in tuples in a copy."""
-    kind = type(value)
-    if kind in (list, dict, OrderedDict):
-        for key in range(len(value)) if kind is list else list(value):
-            value[key] = _swapped(value[key], by_id)
-        return value
-    if kind is tuple or (isinstance(value, tuple) and hasattr(value, "_make")):
-        items = [_swapped(each, by_id) for each in value]
-        is_same = all(new is old for new, old in zip(items, value, strict=True))
-        return value if is_same else getattr(kind, "_make", kind)(items)
-    return by_id.get(id(value), value)
+class Request(NamedTuple):
+    """What to record, and how."""
+
+    run: Callable[..., Any]
+    function: Callable[..., Any]  # It names the arguments.
+    call: Call  # With an InputSpec for each tensor.
+    layer: Layer | None = None
+    switch: Callable[[], object] | None = None  # Puts layers in another mode first.
+    inputs_need_grad: bool = False
+    grad_enabled: bool = True
+
+
+def is_spec(value: object) -> bool:
+    return isinstance(value, InputSpec)
 
 
 def _layout_of(value: object) -> tuple[object, list[int]]:
@@ -37,100 +49,166 @@ def _layout_of(value: object) -> tuple[object, list[int]]:
     return form_of(value, leaves), [id(each) for each in leaves]
 
 
-class Recording:
-    """`inputs` has each tensor of the call, with a name and a shape. A rehearsal has no effects.
+@contextmanager
+def _rehearsal() -> Iterator[_C._Mode]:
+    recorder = _C._make_recorder("rehearse")
+    try:
+        yield recorder
+    finally:
+        flaw = _C._finish_recorder(recorder)
+    if flaw:
+        raise RuntimeError(f"a program cannot repeat {flaw}")
 
-    Afterwards `outputs` has the leaves of the result, and then the value for each rebinding, whose
-    attribute has its old tensor again. `flaw` says why the program cannot stand for the function.
-    """
+
+class Recording:
+    """One call on samples. Its outputs are the result's leaves, and a value for each rebinding."""
 
     def __init__(
-        self,
-        function: Callable[..., Any],
-        call: Call,
-        inputs: Sequence[tuple[Tensor, str, list[int]]],
-        *,
-        rehearses: bool,
+        self, request: Request, sample: tuple[int, int], state: PythonState, observer: Observer
     ) -> None:
-        self.surroundings = Surroundings(function, objects_in(form_of(call, [])))
-        self.result_form = LEAF
-        self.changed: list[Member] = []  # Apart from the rebindings.
-        self._recorder = recorder = _C._make_recorder("rehearse" if rehearses else "trace")
-        try:
-            slots, plain = self._call(function, call, inputs, rehearses)
-            tensors = _C._recorded_tensors(recorder, False)
-            state = tensors[1] | self._held_state
-            self.state = list(state.values())
-            self.has_replaced_state = len(self._held_state) < len(state)
-            known = tensors[0] | state | tensors[2]
-            self.outputs = [plain[i] if i in plain else known[x] for i, x in enumerate(slots)]
-            self._slots = slots
-        except BaseException:
-            if rehearses:
-                around = self.surroundings
-                around.put_back(around.settle() + around.rebindings)
-            raise
-        finally:
-            self.flaw = _C._finish_recorder(recorder)
+        with _rehearsal() as recorder:
+            self._recorder = recorder
+            call = self._samples(request, sample)
+            before = _layout_of(call)
+            with Intercepting(recorder):
+                result = observer.call(partial(request.run, *call[0], **call[1]))
+            if _layout_of(call) != before:
+                raise RuntimeError(
+                    "the code changes a list or a dict among its arguments, which a program "
+                    "cannot do; return the new values"
+                )
+            leaves: list[Any] = []
+            self.result_form = form_of(result, leaves)
+            rebindings = state.rebindings()
+            state.put_back(rebindings)
+            self.rebound: list[Tensor] = [each.old for each in rebindings]
+            leaves += [each.new for each in rebindings]
+            slots = [_C._slot_of(recorder, each, True) for each in leaves]
+            if None in slots:
+                raise RuntimeError("the function returned a Size of another program")
+            self._slots = [slot for slot in slots if slot is not None]
+            self.state = list(_C._recorded_tensors(recorder, False)[1].values())
+            self._kept = _C._recorded_tensors(recorder, True)[2]
+        # What is carried from call to call starts afresh in a loaded layer.
+        carried = {id(x) for x in self.state if "persistable" in vars(x)} | {*map(id, self.rebound)}
+        self.cuts_history = any(not x.is_leaf and id(x) not in carried for x in self.state)
+        self.is_training = request.layer is not None and request.layer.training
+        self.asked_grad_mode = observer.asked_grad_mode
+        self.training_layers = [each for each in state.layers if each.training]
+
+    def _samples(self, request: Request, sample: tuple[int, int]) -> Call:
+        tensors = []
+        for spec, name in _specs_of(request):
+            tensors.append(tensor := spec._sample(*sample))
+            tensor.stop_gradient = not (request.inputs_need_grad and tensor.is_floating_point())
+            _C._add_input(self._recorder, tensor, name, list(spec.shape))
+        call: Call = filled(form_of(request.call, [], is_spec), iter(tensors))
+        return call
 
     def program(self, state_names: Sequence[str]) -> _C._Program:
         return _C._recorded_program(self._recorder, self._slots, state_names)
 
-    def _call(
-        self,
-        function: Callable[..., Any],
-        call: Call,
-        inputs: Sequence[tuple[Tensor, str, list[int]]],
-        rehearses: bool,
-    ) -> tuple[list[int], dict[int, Any]]:
-        """Gives the slots of the outputs, and by position the values of those that are numbers."""
-        import weakref
+    def as_json(self, state_names: Sequence[str]) -> dict[str, Any]:
+        stored: dict[str, Any] = json.loads(_C._program_to_json(self.program(state_names)))
+        return stored
 
-        recorder = self._recorder
-        with ExitStack() as stack:
-            twins: dict[int, Tensor] = {}
-            for tensor, name, shape in inputs:
-                if id(tensor) not in twins:
-                    twins[id(tensor)] = _C._lend(tensor)
-                    stack.callback(_C._take_back, tensor, twins[id(tensor)])
-                _C._add_input(recorder, twins[id(tensor)], name, shape)
-            watched = [weakref.ref(each) for each in twins.values()]
-            owners = {id(twins[id(tensor)]): tensor for tensor, _, _ in inputs}
-            # In the caller's own lists and dicts, since the function may change them.
-            args, keywords = _swapped(call, twins)
-            stack.callback(_swapped, call, owners)
-            before = _layout_of((args, keywords))
-            with self.surroundings.watching(), Intercepting(recorder):
-                result = function(*args, **keywords)
-            self.changes_arguments = _layout_of((args, keywords)) != before
-            slots, plain = self._take_outputs(result)
-            for member in self.changed:
-                if id(new := member.get()) in owners and isinstance(member.owner, Layer):
-                    setattr(member.owner, member.name, owners[id(new)])
-            new = None
-            del result, args, keywords, twins
-            # While the caller's objects still stand for what the recorder saw through them.
-            self._held_state = _C._recorded_tensors(recorder, True)[1]
+    def has_only_cached(self, tensors: list[Tensor]) -> bool:
+        """Whether any call would have made them with the same values."""
+        constant = constant_slots(self.as_json([""] * len(self.state)))
+        made = {id(tensor): slot for slot, tensor in self._kept.items()}
+        return all(made.get(id(each)) in constant for each in tensors)
 
-        def keeps_any() -> bool:
-            return bool(_C._recorded_tensors(recorder, True)[2]) or any(
-                each() is not None for each in watched
-            )
 
-        if not rehearses and keeps_any():
-            gc.collect()
-        self.keeps_results = keeps_any()
-        return slots, plain
+def _new_state(first: Recording, second: Recording) -> list[Tensor]:
+    known = set(map(id, first.state))
+    return [each for each in second.state if id(each) not in known]
 
-    def _take_outputs(self, result: object) -> tuple[list[int], dict[int, Any]]:
-        leaves: list[Any] = []
-        self.result_form = form_of(result, leaves)
-        self.changed = self.surroundings.settle()
-        rebindings = self.surroundings.rebindings
-        leaves += [getattr(owner, name) for owner, name in rebindings]
-        self.surroundings.put_back(rebindings)
-        slots = [_C._slot_of(self._recorder, each, True) for each in leaves]
-        if None in slots:
-            raise RuntimeError("the function returned a Size of another program")
-        plain = {i: each._value for i, each in enumerate(leaves) if isinstance(each, Size)}
-        return [slot for slot in slots if slot is not None], plain
+
+def _specs_of(request: Request) -> list[tuple[InputSpec, str]]:
+    args = request.call[0]
+    names = names_of(request.function, len(args))
+    return [(spec, name) for spec, name, _ in matched(names, request.call, args)]
+
+
+def _check_agreement(first: Recording, second: Recording) -> None:
+    if _new_state(first, second):
+        raise RuntimeError(
+            "the code keeps tensors from call to call, which a program can do only in buffers that "
+            "exist beforehand; hold them so, or return them, or fill a cache by one call first"
+        )
+    ones, twos = (x.as_json([str(id(t)) for t in x.state]) for x in (first, second))
+    for one, two in zip(ones.pop("instructions"), twos["instructions"], strict=False):
+        if one | {"line": ""} != two | {"line": ""}:
+            raise drift_error(f"what it does at {one.get('line', 'an unknown line')}")
+    lengths = {_C._recorded_length(each._recorder) for each in (first, second)}
+    rebound = {tuple(map(id, each.rebound)) for each in (first, second)}
+    if len(lengths) > 1 or len(rebound) > 1 or any(ones[key] != twos[key] for key in ones):
+        raise drift_error("its ops")
+    if first.result_form != second.result_form and not objects_in(first.result_form):
+        raise drift_error("a Python value in its result")
+
+
+def _switch_modes(switch: Callable[[], object], observer: Observer) -> None:
+    with _rehearsal() as recorder, Intercepting(recorder):
+        observer.call(switch)
+        count = len(_C._recorded_tensors(recorder, False)[1])
+        done = _C._describe_program(_C._recorded_program(recorder, [], [""] * count))[2]
+    if not _OF_A_SWITCH.issuperset(done):
+        raise RuntimeError("the change of mode computes with tensors; save the layer in that mode")
+
+
+def _checked(
+    request: Request, sample: tuple[int, int], state: PythonState, observer: Observer
+) -> Recording:
+    def once() -> Recording:
+        recording = Recording(request, sample, state, observer)
+        if source := state.drawn_from():
+            raise draw_error(source)
+        return recording
+
+    if request.switch is not None:
+        _switch_modes(request.switch, observer)
+    first = once()
+    for each in state.changes():
+        if isinstance(each.new, Parameter | Layer):
+            raise RuntimeError(f"the code makes '{each.label}'; call it once first")
+    moment = state.moment()
+    second = once()
+    if drift := state.drift_since(moment):
+        raise drift_error(f"'{drift.label}'")
+    # A cache outside the layers stays filled, so the second call is the one that will come again.
+    cached = _new_state(first, second)
+    if cached and first.has_only_cached(cached) and not state.has_changed_a_layer():
+        first, second = second, once()
+    _check_agreement(first, second)
+    return first
+
+
+def _recorded_on(request: Request, sample: tuple[int, int]) -> Recording:
+    state = PythonState([request.function, *objects_in(form_of(request.call, [], is_spec))])
+    known = [] if request.layer is None else request.layer.sublayers(include_self=True)
+    succeeded = False
+    with private_layers(known, state.add_layer):
+        try:
+            with enable_grad() if request.grad_enabled else no_grad():
+                recording = _checked(request, sample, state, Observer(state))
+            succeeded = True
+            return recording
+        finally:
+            # Outside the layers, what a call does stays, as a `print` does.
+            state.restore(only_of_layers=succeeded)
+
+
+def record(request: Request) -> Recording:
+    """Raises RuntimeError for code that one program cannot stand for. No layer is changed."""
+    specs = [spec for spec, _ in _specs_of(request)]
+    is_open = any(spec.example is None and ANY_SIZE in spec.shape for spec in specs)
+    first_error: Exception | None = None
+    for sample in _SAMPLES if is_open else _SAMPLES[:2]:
+        try:
+            return _C._unrecorded(partial(_recorded_on, request, sample))
+        except (IndexError, ValueError, ZeroDivisionError) as error:
+            first_error = first_error or error
+    assert first_error is not None
+    first_error.add_note("The inputs were made up; InputSpec(..., example=) gives real ones.")
+    raise first_error

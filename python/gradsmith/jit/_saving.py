@@ -2,27 +2,26 @@
 
 from __future__ import annotations
 
-import warnings
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from typing import Any
+import re
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 from .. import _C
 from .._C import Tensor
-from .._nesting import tensors_in
-from ..autograd import enable_grad
 from ..nn._layer import Layer
 from ..nn._parameter import Parameter
-from ..static._spec import ANY_SIZE, InputSpec
-from ._arguments import Call, checked_specs, defaults_of, matched, names_of
+from ._arguments import Call, checked_specs, defaults_of, names_of
 from ._attributes import attributes_of
-from ._forms import filled, form_of, same_constant, to_json
+from ._forms import form_of, same_constant, to_json
 from ._function import StaticFunction
 from ._loaded import TranslatedLayer
-from ._recording import Recording
 
-# The size for each None, and the value for integers. A model may refuse the first ones.
-_SAMPLES = ((2, 0), (2, 1), (24, 0), (64, 0), (224, 0))
+if TYPE_CHECKING:
+    from ._recording import Recording, Request
+
+# Those before a "file:line", in a message or by themselves.
+_FOLDERS = re.compile(r"(?:^|(?<= at )|(?<=[(']))[.\w-]*/(?:[^/:\n]*/)*(?=[^/:\n]*:\d)")
 
 
 class _Tensors:
@@ -63,88 +62,117 @@ class _Tensors:
         return list(found.values())
 
 
-def _is_spec(value: object) -> bool:
-    return isinstance(value, InputSpec)
-
-
-def _rehearsed(run: Callable[..., Any], named: Callable[..., Any], call: Call) -> Recording:
-    specs = list(matched(named, call, call[0]))
-    first_error: Exception | None = None
-    is_open = any(spec.example is None and ANY_SIZE in spec.shape for spec, _, _ in specs)
-    for size, value in _SAMPLES if is_open else _SAMPLES[:2]:
-        inputs = [(spec._sample(size, value), name, list(spec.shape)) for spec, name, _ in specs]
-        samples = filled(form_of(call, [], _is_spec), (tensor for tensor, _, _ in inputs))
-        try:
-            with enable_grad():
-                return Recording(run, samples, inputs, rehearses=True)
-        except (IndexError, ValueError, ZeroDivisionError) as error:
-            first_error = first_error or error
-    assert first_error is not None
-    first_error.add_note("jit.save made the inputs up; InputSpec(..., example=) gives real ones.")
-    raise first_error
-
-
-def _reads_again(rehearse: Callable[[], Recording], known: list[Tensor]) -> bool:
-    """Whether a second call uses a new tensor, which the first must have left behind."""
-    second = rehearse()
-    second.surroundings.put_back(second.changed)
-    return not set(map(id, known)).issuperset(map(id, second.state))
-
-
-def _variant(rehearse: Callable[[], Recording], tensors: _Tensors) -> dict[str, Any]:
-    import json
-
-    recording = rehearse()
-    around = recording.surroundings
-    changes = [(member, member.get(), around.before(member)) for member in recording.changed]
-    try:
-        kept = tensors_in([new for _, new, _ in changes if not isinstance(new, Parameter)])
-        remembers = bool(kept) and _reads_again(
-            rehearse, [*recording.state, *tensors.by_key.values()]
-        )
-    finally:
-        around.put_back(recording.changed)
-    for member, new, _ in changes:
-        if isinstance(new, Parameter | Layer):
-            raise RuntimeError(f"jit.save: the method makes {member}; call it once before saving")
-    if recording.flaw:
-        raise RuntimeError(f"jit.save: a program cannot repeat {recording.flaw}")
-    if remembers or recording.has_replaced_state or recording.changes_arguments:
-        raise RuntimeError(
-            "jit.save: the method keeps tensors from call to call, which a program can do only in "
-            "buffers that exist beforehand; hold them so, or return them"
-        )
-    # One that is only written, as a tensor that is kept for a look, is of no concern.
-    if counts := [member for member, _, old in changes if isinstance(old, int | float)]:
-        message = f"jit.save: the method changes {counts[0]}, whose present value the program keeps"
-        warnings.warn(message, RuntimeWarning, stacklevel=2)
-    result = to_json(recording.result_form)
-    program = recording.program([tensors.key_of(each) for each in recording.state])
+def _without_folders(stored: Any) -> Any:
+    """A file may be published, and the folders of its author's source are nobody's concern."""
+    if isinstance(stored, list):
+        return list(map(_without_folders, stored))
+    if not isinstance(stored, dict):
+        return stored
     return {
-        "program": json.loads(_C._program_to_json(program)),
-        "result": result,
-        "rebound": [tensors.key_of(around.before(each)) for each in around.rebindings],
+        key: _FOLDERS.sub("", value)
+        if key in ("line", "error") and isinstance(value, str)
+        else _without_folders(value)
+        for key, value in stored.items()
     }
 
 
-@contextmanager
-def _in_other_mode(layer: Layer) -> Iterator[None]:
-    before = [(each, each.training) for each in layer.sublayers(include_self=True)]
+def _stored(recording: Recording, tensors: _Tensors) -> dict[str, Any]:
+    result = to_json(recording.result_form)
+    return {
+        "program": recording.as_json([tensors.key_of(each) for each in recording.state]),
+        "result": result,
+        "rebound": [tensors.key_of(each) for each in recording.rebound],
+    }
+
+
+def _failure(name: str, mode: str, reason: object) -> dict[str, Any]:
+    text = f"'{name}' could not be saved for {mode}: {reason}"
+    return {"error": _FOLDERS.sub("", text)}
+
+
+def _asks_of_history(stored: dict[str, Any]) -> bool:
+    return any(
+        each.get("builtin") == "expect_flag" and each["args"]["name"] != "is_contiguous"
+        for each in stored.get("program", {}).get("instructions", ())
+    )
+
+
+def _variant(name: str, request: Request, first: Recording, tensors: _Tensors) -> dict[str, Any]:
+    """Code that asks for the grad mode, `stop_gradient` or `is_leaf` gets three more cases.
+
+    They are for inputs that need a gradient, for `no_grad`, and for both. A number stands for an
+    earlier case, whose guards raise where it does not hold.
+    """
+    from ._recording import record
+
+    if first.cuts_history and first.is_training:
+        reason = (
+            "it uses a tensor whose history is from before the call, and a program would pass no "
+            "gradient through that; compute it in the method, or detach it"
+        )
+        return _failure(name, "train()", reason)
+    cases: list[Any] = [_stored(first, tensors)]
+    if not first.asked_grad_mode and not _asks_of_history(cases[0]):
+        return dict(cases[0])
+    for needs_grad, grad_enabled in ((True, True), (False, False), (True, False)):
+        other = request._replace(inputs_need_grad=needs_grad, grad_enabled=grad_enabled)
+        before = cases[-1]
+        if needs_grad and not (isinstance(before, dict) and _asks_of_history(before)):
+            cases.append(len(cases) - 1)
+        else:
+            try:
+                cases.append(_stored(record(other), tensors))
+            except Exception as error:
+                if needs_grad or not first.asked_grad_mode:
+                    cases.append(len(cases) - 1 if needs_grad else 0)
+                else:
+                    cases.append(_failure(name, "no_grad", error))
+    return {**cases[0], "cases": cases[1:]}
+
+
+def _evaluate(layers: list[Layer]) -> None:
+    for each in layers:
+        each.eval()
+
+
+def _variants(name: str, request: Request, tensors: _Tensors) -> dict[str, Any]:
+    """By mode. A function has the mode of the layers that it uses."""
+    from ._recording import record
+
     try:
-        layer.eval() if layer.training else layer.train()
-        yield
-    finally:
-        for each, training in before:
-            each.training = training
+        first = record(request)
+    except RuntimeError as error:
+        error.add_note(f"jit.save was recording '{name}', and has written nothing.")
+        raise
+    switch: Callable[[], object] | None
+    if (layer := request.layer) is not None:
+        trains, switch = layer.training, layer.eval if layer.training else layer.train
+    else:
+        trains = bool(first.training_layers)
+        switch = partial(_evaluate, first.training_layers) if trains else None
+    mode, other = ("train", "eval") if trains else ("eval", "train")
+    variants = {mode: _variant(name, request, first, tensors)}
+    if switch is not None:
+        request = request._replace(switch=switch)
+        try:
+            variants[other] = _variant(name, request, record(request), tensors)
+        except Exception as error:
+            variants[other] = _failure(name, f"{other}()", error)
+        if variants[other] == variants[mode]:
+            del variants[other]
+    return variants
 
 
 def _method(
     layer: Layer | None, name: str, function: Any, specs: list[Any] | None, tensors: _Tensors
 ) -> dict[str, Any]:
+    from ._recording import Request, is_spec
+
     call: Call | None = None
     if isinstance(function, StaticFunction):
         specs = function._specs if specs is None else specs
-        call, function = function._last_call, function.dygraph_function
+        call = function._last_call() if specs is None else None
+        function = function.dygraph_function
     if specs is not None:
         call = tuple(specs), {}
     if call is None:
@@ -153,22 +181,9 @@ def _method(
         call = (), {}
     # Calling the layer takes its hooks in.
     run = layer if layer is not None and name == "forward" else function
-
-    def variant() -> dict[str, Any]:
-        return _variant(lambda: _rehearsed(run, function, call), tensors)
-
-    mode, other = ("train", "eval") if layer is not None and layer.training else ("eval", "train")
-    variants = {mode: variant()}
-    if layer is not None:
-        with _in_other_mode(layer):
-            try:
-                variants[other] = variant()
-            except Exception as error:
-                variants[other] = {"error": f"'{name}' could not be saved for {other}(): {error}"}
-        if variants[other] == variants[mode]:
-            del variants[other]
     arguments = [*zip(names_of(function, len(call[0])), call[0], strict=True), *call[1].items()]
-    forms = [[key, to_json(form_of(value, [], _is_spec))] for key, value in arguments]
+    forms = [[key, to_json(form_of(value, [], is_spec))] for key, value in arguments]
+    variants = _variants(name, Request(run, function, call, layer), tensors)
     # Leaving out a constant of the last call must not look like asking for the default.
     defaults = defaults_of(function)
     required = [k for k, v in arguments if k in defaults and not same_constant(v, defaults[k])]
@@ -194,7 +209,13 @@ def _save(layer: Any, prefix: str, specs: list[Any] | None, skips_forward: bool)
     from .._files.bundle import write_bundle
 
     if isinstance(layer, TranslatedLayer):
-        write_bundle(prefix, *layer._stored())
+        if layer._forward_hooks:
+            raise RuntimeError(
+                "jit.save: a loaded layer is saved with the programs that it has, which lack its "
+                "hooks; save nn.Sequential(layer), or remove them"
+            )
+        stored, held = layer._stored()
+        write_bundle(prefix, _without_folders(stored), held)
         return
     owner = layer
     if not isinstance(layer, Layer):
@@ -226,7 +247,8 @@ def save(
 
     It saves a function, or each method of a layer that `to_static` decorates, for training and for
     evaluation. `input_spec` is for `forward`, which then needs no decorator. The layer is left as
-    it was. All methods share one file of parameters, so the last two arguments have no effect.
+    it was. It raises for code that draws from `random` or NumPy, or whose Python state changes from
+    call to call. All methods share one file of tensors, so the last two arguments have no effect.
     """
     from .._files.bundle import checked_prefix
 

@@ -10,14 +10,12 @@ from typing import Any, Self, TypeVar, overload
 from .. import _C
 from .._C import Tensor
 from .._place import Place, device_of, from_device
-from . import _watch
 from ._conversion import Convertible, convert
 from ._hooks import ForwardHook, call_with_hooks
 from ._names import numbered, snake_case
 from ._param_attr import Attr, GivenAttr, as_param_attr, make_parameter
 from ._parameter import Parameter
 from ._state import by_own_name, load_state, mark_buffer
-from ._watch import watchers
 from .initializer import Initializer
 
 AnyLayer = TypeVar("AnyLayer", bound="Layer")
@@ -30,7 +28,11 @@ def _joined(prefix: str, name: str) -> str:
     return f"{prefix}.{name}" if prefix else name
 
 
-class Layer(Convertible):
+class Attributes:
+    """Where `jit.save` steps in, to keep what a recording does to a layer from other threads."""
+
+
+class Layer(Convertible, Attributes):
     """A callable with parameters. Subclasses define `forward`.
 
     Its parameters and sublayers are those of its attributes that are a `Parameter` or a `Layer`,
@@ -61,7 +63,7 @@ class Layer(Convertible):
         raise NotImplementedError(f"{type(self).__name__} must define forward()")
 
     def __call__(self, *inputs: Any, **keywords: Any) -> Any:
-        if self._forward_hooks or watchers:
+        if self._forward_hooks:
             return call_with_hooks(self, inputs, keywords)
         # Not copying an empty dict pays for the test above.
         return self.forward(*inputs, **keywords) if keywords else self.forward(*inputs)
@@ -102,11 +104,9 @@ class Layer(Convertible):
         elif name in self._buffer_persists and isinstance(value, Tensor):
             mark_buffer(self, name, value)
         super().__setattr__(name, value)
-        _watch.note_change()
 
     def __delattr__(self, name: str) -> None:
         super().__delattr__(name)
-        _watch.note_change()
         self._forget_buffer(name)
 
     def __getstate__(self) -> object:

@@ -76,6 +76,11 @@ class Executor:
         chosen, given = checked_scope("run", scope), feed or {}
         slots = tuple(program._slot_of(each) for each in fetch_list or ())
         if unknown := given.keys() - {each.name for each in program._contents().inputs}:
+            if computed := sorted(unknown & program._named_slots().keys()):
+                raise ValueError(
+                    f"run: {computed} are variables of the program, but no inputs, so they cannot "
+                    "be fed; declare an input with data(), or use set_value()"
+                )
             warnings.warn(
                 f"run: the program has no input {sorted(map(str, unknown))}", stacklevel=2
             )
@@ -108,6 +113,8 @@ class Executor:
             made[each.name] if each.name in made else scope._tensor("run", each.name)
             for each in contents.state
         ]
+        if contents.differentiates:
+            _check_hooks(contents, state)
         for name, optimizer in program._rates.items():
             scope._tensor("run", name).fill_(optimizer.get_lr())
         trained = state if "backward" in contents.op_names else []
@@ -119,6 +126,16 @@ class Executor:
             return [Tensor(each) for each in outputs]
         finally:
             _clear_gradients(trained)
+
+
+def _check_hooks(contents: Contents, state: list[Tensor]) -> None:
+    for variable, tensor in zip(contents.state, state, strict=True):
+        own = contents.own.get(variable.name, tensor)
+        if own is not tensor and _C._has_gradient_hooks(own):
+            raise RuntimeError(
+                f"run: {variable.name!r} has a gradient hook, which this scope's copy of it would "
+                "skip; run in the first global scope, or move the hook to get_value(scope)"
+            )
 
 
 def _clear_gradients(tensors: list[Tensor]) -> None:

@@ -37,6 +37,7 @@ class Contents:
     def __init__(self, core: _C._Program, parameters: set[str], own: dict[str, Tensor]) -> None:
         inputs, state, self.op_names = _C._describe_program(core)
         self.core, self.parameters = core, parameters
+        self.differentiates = not {"backward", "grad"}.isdisjoint(self.op_names)
         self.own = own  # The tensors that the state was recorded on, unless it was loaded.
         self.inputs = [Variable(*each) for each in inputs]
         self.state = [Variable(*each) for each in state]

@@ -133,13 +133,19 @@ def load_program_state(
 def set_program_state(program: Program, state_dict: Mapping[str, Any]) -> None:
     """Copies in arrays or tensors of the right shapes and dtypes: all or none.
 
-    It warns of a name that neither the program nor the scope has.
+    It raises if the program has none of the names. It warns of one that the scope lacks too.
     """
     contents = _checked_program("set_program_state", program)._contents()
     if not isinstance(state_dict, Mapping):
         raise TypeError(f"set_program_state: takes a dict, got {type(state_dict).__name__}")
     place = from_device(_C._get_device())
-    known = {each.name for each in contents.state} | global_scope()._tensors.keys()
+    own = [each.name for each in contents.state]
+    if state_dict and not state_dict.keys() & own:
+        raise ValueError(
+            f"set_program_state: none of the names, such as {next(iter(state_dict))!r}, is among "
+            f"the program's, such as {own[:1]}; build it under utils.unique_name.guard()"
+        )
+    known = {*own, *global_scope()._tensors}
     if unknown := [name for name in state_dict if name not in known]:
         warnings.warn(f"set_program_state: the program has no {unknown}", stacklevel=2)
     _C._unrecorded(lambda: _restore(program, program._completed(state_dict), place))

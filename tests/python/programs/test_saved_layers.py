@@ -1,6 +1,7 @@
 """`jit.save` and `jit.load`."""
 
 import copy
+import itertools
 
 import numpy as np
 import pytest
@@ -82,7 +83,7 @@ def test_it_trains_further_as_the_original_would(mode, saved):
     model = getattr(TwoMethods(), mode)()
     with gs.no_grad():
         loaded = saved(model)
-    assert loaded.training == model.training
+    assert not loaded.training
     for each in (model, loaded):
         gs.seed(1)
         optimizer = gs.optimizer.Adam(0.01, parameters=each.train().parameters())
@@ -266,22 +267,110 @@ def test_a_replay_that_fails_names_the_recorded_line(saved):
 
 
 def test_to_static_sees_the_mode_of_a_loaded_method(saved):
-    loaded, x = saved(nn.Dropout(1.0), [1]), gs.ones([1])
+    loaded, x = saved(nn.Dropout(1.0), [1]).train(), gs.ones([1])
     recorded = to_static(loaded.forward)
     assert [recorded(x).item(), loaded.eval() and recorded(x).item()] == [0, 1]
 
 
-def test_a_count_in_python_is_put_back_with_a_warning(saved):
-    class Counting(nn.Layer):
-        def forward(self, x):
-            self.calls += 1
-            return x * self.calls
+@pytest.mark.parametrize("as_function", [False, True])
+def test_a_model_that_was_saved_in_training_starts_in_evaluation(as_function, saved):
+    model, x = nn.Sequential(nn.Dropout(0.5), nn.Tanh()), gs.ones([100])
+    loaded = saved((lambda x: model(x)) if as_function else model, [None])
+    same(loaded(x), x.tanh())
+    assert not loaded.train()(x).all() and model.training
 
-    layer = Counting()
-    layer.calls = 4
-    with pytest.warns(RuntimeWarning, match="changes 'calls'"):
-        assert saved(layer, [1])(gs.ones([1])).item() == 5
-    assert layer.calls == 4
+
+def test_a_change_of_mode_that_writes_to_tensors_is_not_passed_over(saved):
+    class Merging(nn.Linear):
+        def eval(self):
+            self.weight.set_value(self.weight + 1)
+            return super().eval()
+
+    before = (layer := Merging(1, 1)).weight.item()
+    with pytest.raises(RuntimeError, match="save the layer in that mode"):
+        saved(layer, [1])(gs.ones([1]))
+    assert layer.weight.item() == before
+
+
+def test_what_a_loaded_layer_would_pass_over_raises(saved):
+    loaded, x = saved(nn.Sequential(nn.BatchNorm1D(1)), [None, 1]).train(), gs.randn([3, 1])
+    (norm,) = loaded.children()
+    loaded(x)
+    norm.eval()
+    with pytest.raises(RuntimeError, match="'0' is in the other mode"):
+        loaded(x)
+    same(loaded.apply(nn.Layer.eval)(x), copy.deepcopy(loaded)(x))
+    with pytest.raises(RuntimeError, match="its hook would not run"):
+        norm.register_forward_post_hook(print)
+    loaded.register_forward_post_hook(lambda layer, inputs, y: y * 0)
+    with pytest.raises(RuntimeError, match="lack its hooks"):
+        saved(loaded)
+    assert not saved(nn.Sequential(loaded), [None, 1])(x).any()
+
+
+def test_a_tensor_with_an_older_history_is_not_trained_as_a_constant(saved):
+    layer = nn.Linear(1, 1, nn.initializer.Constant(2))
+    layer.doubled = layer.weight * 2
+    layer.forward = lambda x: x @ layer.doubled
+    loaded = saved(layer, [1])
+    assert loaded(gs.ones([1])).item() == 4
+    with pytest.raises(RuntimeError, match="history is from before the call"):
+        loaded.train()(gs.ones([1]))
+
+
+def test_a_jacobian_inside_passes_its_gradient_on(saved, leaf):
+    loaded = saved(lambda x: gs.autograd.jacobian(gs.sin, x).sum() + x.sum(), [2])
+    loaded(x := leaf([0.5, 2.0], "float32")).backward()
+    np.testing.assert_allclose(x.grad, 1 - np.sin([0.5, 2]), 1e-5)
+
+
+ASKING = {
+    "hessian": lambda x: gs.autograd.hessian(lambda v: (v**4).sum(), x).sum(0),
+    "vjp": lambda x: gs.autograd.vjp(gs.sin, x)[1],
+    "stop_gradient": lambda x: x * (2 if x.stop_gradient else 3),
+    "of a result": lambda x: x * (2 if (x + 1).requires_grad else 3),
+    "is_leaf": lambda x: x * (2 if (x + 1).is_leaf else 3),
+    "grad mode": lambda x: x * (2 if gs.is_grad_enabled() else 3),
+}
+
+
+@pytest.mark.parametrize("question", ASKING)
+def test_code_that_asks_about_gradients_gets_the_present_answer(question, saved):
+    def outcome(function, needs_grad, mode):
+        x = gs.to_tensor([0.5, 2.0], stop_gradient=not needs_grad)
+        with mode():
+            y = function(x)
+        return y.tolist(), needs_grad and not y.stop_gradient and gs.grad(y, x)[0].tolist()
+
+    loaded = saved(ASKING[question], [2])
+    nested = saved(lambda x: loaded(x) * 1, [2])
+    for case in itertools.product([False, True], [gs.enable_grad, gs.no_grad]):
+        assert outcome(loaded, *case) == outcome(nested, *case) == outcome(ASKING[question], *case)
+
+
+def test_code_that_asked_about_a_parameter_raises_once_that_is_frozen(saved):
+    class Penalised(nn.Linear):
+        def forward(self, x):
+            return x + sum(each.sum() for each in self.parameters() if each.trainable)
+
+    loaded = saved(Penalised(1, 1), [1])
+    loaded.weight.stop_gradient = True
+    with pytest.raises(RuntimeError, match="stop_gradient is now True"):
+        loaded(gs.ones([1]))
+
+
+def test_the_code_reads_what_it_wrote_to_the_state(saved):
+    class Counting(nn.Layer):
+        def __init__(self):
+            super().__init__()
+            self.register_buffer("counts", gs.zeros([2]))
+
+        def forward(self, x):
+            first = self.counts[:1]
+            self.counts += 3
+            return x * first.item() * self.counts.tolist()[1]
+
+    assert saved(layer := Counting(), [1])(gs.ones([1])).item() == 9 and not layer.counts.any()
 
 
 class Lazy(nn.Layer):

@@ -3,6 +3,7 @@
 import math
 import operator
 import re
+import threading
 
 import numpy as np
 import pytest
@@ -123,7 +124,6 @@ def test_to_static_gives_what_the_function_does(case):
     recorded = gs.jit.to_static(function, [InputSpec([None, 3, 2])])
     for count in (2, 5, 2, 5):
         np.testing.assert_array_equal(recorded(rows(count)), function(rows(count)), strict=True)
-    assert recorded.program_count == (2 if case in GUARDED else 1)
 
 
 def test_a_comparison_holds_for_all_sizes_on_its_side(saved):
@@ -131,15 +131,15 @@ def test_a_comparison_holds_for_all_sizes_on_its_side(saved):
     np.testing.assert_array_equal(loaded(rows(9)), rows(9) + 1)
 
 
-def test_a_fixed_size_is_an_int_and_an_open_one_is_not():
+def test_a_fixed_size_is_an_int_and_an_open_one_is_not(saved):
     kinds = []
 
     def note(x):
-        kinds.extend(isinstance(size, int) for size in x.shape + (x + 1).shape[:1])
+        kinds.append([isinstance(size, int) for size in x.shape + (x + 1).shape[:1]])
 
-    gs.jit.to_static(note, [InputSpec([None, 3, 2])])(rows(2))
-    gs.jit.to_static(note)(rows(2))
-    assert kinds == [False, True, True, False] + [True] * 4
+    saved(note, [None, 3, 2])
+    saved(note, [2, 3, 2])
+    assert kinds == [[False, True, True, False]] * 2 + [[True] * 4] * 2
 
 
 def test_a_returned_size_is_a_number(saved):
@@ -148,9 +148,9 @@ def test_a_returned_size_is_a_number(saved):
     assert type(loaded(rows(5))["sizes"][0]) is int
 
 
-def test_a_size_that_outlives_its_recording_is_its_number():
+def test_a_size_that_outlives_its_recording_is_its_number(saved):
     kept = []
-    gs.jit.to_static(lambda x: kept.append(x.shape[0]), [InputSpec([None, 3, 2])])(rows(4))
+    saved(lambda x: kept.append(x.shape[0]), InputSpec([None, 3, 2], example=rows(4)))
     assert (kept[0] * 2, gs.ones([kept[0]]).shape, kept[0] == 4) == (8, [4], True)
 
 
@@ -164,16 +164,20 @@ def test_arithmetic_on_a_size_is_pythons(operation, number, value, reflected):
     def function(size):
         return operation(number, size - 4) if reflected else operation(size - 4, number)
 
-    recorded = gs.jit.to_static(lambda x: function(x.shape[0]), [InputSpec([None])])
+    def replayed():
+        spec = InputSpec([None], example=gs.ones([7]))
+        program = gs.jit.to_static(lambda x: function(x.shape[0]), [spec]).main_program
+        return gs._C._run_program(program._contents().core, [gs.ones([value + 4])], [], None)[0]
+
     try:
         expected = function(value + 4)
-        recorded(gs.ones([7]))
+        function(7)
     except ZeroDivisionError:
         with pytest.raises(ZeroDivisionError):
-            recorded(gs.ones([7])), recorded(gs.ones([value + 4]))
+            replayed()
         return
     if not isinstance(expected, complex):
-        assert repr(recorded(gs.ones([value + 4]))) == repr(expected)
+        assert repr(replayed()) == repr(expected)
 
 
 def test_a_failed_guard_leaves_the_state_and_the_random_stream_as_they_were(saved):
@@ -189,9 +193,79 @@ def test_a_failed_guard_leaves_the_state_and_the_random_stream_as_they_were(save
             y = F.dropout(self.norm(x))
             return y if x.shape[0] < 4 else -y
 
-    loaded, x = saved(Counting(), [None, 3, 2]), rows(6)
+    loaded, x = saved(Counting(), [None, 3, 2]).train(), rows(6)
     before = {key: each.tolist() for key, each in loaded.state_dict().items()}, gs.get_rng_state()
     with pytest.raises(RuntimeError, match="was True is now 6 < 4"):
         loaded(x)
     after = {key: each.tolist() for key, each in loaded.state_dict().items()}, gs.get_rng_state()
     assert after == before and x.tolist() == rows(6).tolist() and x.inplace_version == 0
+
+
+def set_gradient(w, x):
+    w.grad = gs.ones([2])
+    w.grad.add_(5)
+
+
+def scale_gradient(w, x):
+    (w * 1).sum().backward()
+    w.grad.scale_(10)
+
+
+EFFECTS = {
+    "assigned gradient": set_gradient,
+    "written gradient": scale_gradient,
+    "cleared gradient": lambda w, x: w.clear_grad(False),
+    "frozen parameter": lambda w, x: setattr(w, "stop_gradient", True),
+    "frozen input": lambda w, x: setattr(x, "stop_gradient", True),
+    "backward": lambda w, x: (w.sum() * x).sum().backward(retain_graph=True),
+    "write with a history": lambda w, x: x.multiply_(w.sum()),
+    "write to a view": lambda w, x: x[:1].multiply_(w.sum()),
+}
+
+
+@pytest.mark.parametrize("effect", EFFECTS)
+def test_a_failed_guard_takes_back_gradients_flags_and_histories(effect, saved, leaf):
+    class Changing(gs.nn.Layer):
+        def __init__(self):
+            super().__init__()
+            self.w = gs.nn.Parameter(gs.to_tensor([2.0, 3.0]))
+
+        def forward(self, x):
+            EFFECTS[effect](self.w, x)
+            return x * 1 if x.shape[0] < 3 else -x
+
+    loaded, source = saved(Changing(), [None]), leaf([1.0, 1.0, 1.0], "float32")
+    loaded.w.sum().backward()
+    x, gradient = source * 7, loaded.w.grad
+    with pytest.raises(RuntimeError, match="does not hold"):
+        loaded(x)
+    assert loaded.w.grad is gradient and gradient.tolist() == [1, 1] and source.grad is None
+    (x.sum() + loaded.w.sum()).backward()
+    assert (source.grad.tolist(), loaded.w.grad.tolist()) == ([7, 7, 7], [2, 2])
+
+
+def test_a_failed_guard_takes_back_that_an_input_became_a_leaf(saved):
+    def function(x):
+        x.stop_gradient = False
+        return x * len(x)
+
+    with pytest.raises(RuntimeError, match="does not hold"):
+        saved(function, [None])(x := gs.ones([3]))
+    assert x.stop_gradient
+
+
+def test_a_failed_guard_gives_no_thread_its_random_numbers_again(saved):
+    loaded = saved(lambda x: (x + gs.rand([300, 300])).sum() * len(x), [None, 1, 1])
+    stop, drawn = threading.Event(), []
+
+    def draw():
+        while not stop.is_set():
+            drawn.append(tuple(gs.rand([4]).tolist()))
+
+    (other := threading.Thread(target=draw)).start()
+    for _ in range(10):
+        with pytest.raises(RuntimeError, match="does not hold"):
+            loaded(gs.ones([3, 1, 1]))
+    stop.set()
+    other.join()
+    assert len(set(drawn)) == len(drawn)

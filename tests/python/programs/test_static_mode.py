@@ -1,5 +1,8 @@
 """Building programs in static mode, and running them."""
 
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
 import numpy as np
 import pytest
 from devices import DEVICE
@@ -262,6 +265,63 @@ def test_a_variable_has_no_values_to_read(read, eager):
     assert repr(total).startswith("Variable(")
 
 
+EAGER_USES = {
+    "op": lambda v: v * 2,
+    "method": lambda v: v.sum(),
+    "second argument": lambda v: gs.ones([2]) @ v,
+    "list": lambda v: gs.concat([v, v]),
+    "layer": lambda v: nn.Linear(2, 1)(v),
+    "item": lambda v: v[0],
+    "transpose": lambda v: v.T,
+    "index": lambda v: gs.ones([2])[v],
+    "assigned value": lambda v: gs.ones([2]).__setitem__(slice(None), v),
+    "write": lambda v: v.__iadd__(1),
+    "in-place method": lambda v: v.zero_(),
+    "backward": lambda v: v.backward(),
+    "grad": lambda v: gs.grad(v, v),
+    "in-place function": F.relu_,
+    "data": lambda v: v.data,
+    "count": lambda v: v.numel(),
+    "length": len,
+}
+
+
+@pytest.mark.parametrize("use", EAGER_USES)
+def test_a_variable_raises_in_eager_mode(use, eager):
+    x = static.data("x", [None])
+    for variable in (x, x * static.create_parameter([1], "float32")):
+        with pytest.raises(RuntimeError, match="no values until its program runs"):
+            eager(partial(EAGER_USES[use], variable))
+
+
+def test_a_variable_raises_on_another_thread_and_shows_its_open_sizes(eager):
+    x = static.data("x", [None, 3])
+    with ThreadPoolExecutor(1) as pool, pytest.raises(RuntimeError, match="no values"):
+        pool.submit(gs.sin, x + 1).result()
+    assert eager(lambda: x.shape) == [-1, 3]
+
+
+def test_a_parameters_hook_runs_or_raises(static_mode, eager):
+    weight = static.create_parameter([1], "float32", "w", is_bias=True)
+    handle = eager(lambda: weight.register_hook(lambda gradient: gradient * 5))
+    gs.optimizer.SGD(1.0).minimize(weight * 1)
+    start()
+    assert run(weight) == [-5]
+    with static.scope_guard(static.Scope()):
+        start()
+        with pytest.raises(RuntimeError, match="'w' has a gradient hook"):
+            run(weight)
+        handle.remove()
+        assert run(weight) == [-1]
+
+
+def test_a_hook_on_a_constant_raises(eager, leaf):
+    constant = eager(lambda: leaf([1.0], "float32"))
+    eager(lambda: constant.register_hook(lambda gradient: gradient * 5))
+    with pytest.raises(RuntimeError, match="a gradient hook"):
+        static.data("x", [1]) * constant
+
+
 def test_a_layer_may_take_variables_and_keep_views_as_it_is_made():
     class Keeping(nn.Layer):
         def __init__(self, given):
@@ -346,6 +406,12 @@ def test_mistakes_get_clear_errors(static_mode, eager):
         ),
         (ValueError, r"got float32\[3\]", lambda: run(y, x=[1, 2, 3])),
         (ValueError, "does not compute the variable 'q'", lambda: run("q", x=[[1, 2]])),
+        (ValueError, "no inputs", lambda: run(y, x=[[1, 2]], **{layer.bias.name: [1, 1]})),
+        (
+            ValueError,
+            "none of the names",
+            lambda: static.set_program_state(static_mode[0], {"q": 1}),
+        ),
         (TypeError, "a fetch must be", lambda: run([3])),
         (TypeError, "must be a Program", lambda: run(program="main")),
         (ValueError, "'all', 'param' or 'opt'", lambda: static_mode[0].state_dict("weights")),

@@ -57,6 +57,8 @@ def test_a_kill_at_any_step_leaves_one_program_with_its_own_parameters(prefix, r
             return gs.jit.load({str(prefix)!r})(gs.ones([1])).item()
 
         result()
+        # Or each child would import what a recording needs.
+        gs.jit.to_static(gs.sin, [gs.ones([1])]).main_program
         for steps in range(1, 1000):
             ended = save(-3, 7.0, steps)
             print(before := result())
@@ -127,6 +129,45 @@ def test_files_that_do_not_belong_together_or_are_newer_or_missing(prefix, tmp_p
         gs.jit.load(tmp_path / "absent")
     with pytest.raises(ValueError, match="must end in a prefix"):
         gs.jit.save(nn.Linear(1, 1), f"{tmp_path}/", [InputSpec([1])])
+
+
+def test_a_save_follows_links_and_keeps_permissions(prefix, tmp_path):
+    (links := tmp_path / "links").mkdir()
+    for suffix in (".json", ".safetensors"):
+        prefix.with_suffix(suffix).chmod(0o600)
+        (links / f"latest{suffix}").symlink_to(prefix.with_suffix(suffix))
+    for path, shift in ((links / "latest", 7), (prefix, 8)):
+        gs.jit.save(gs.ones([1]).scale(shift).add, path, [InputSpec([1])])
+        assert result_of(prefix) == result_of(links / "latest") == 1 + shift
+        assert [(x.is_symlink(), x.stat().st_mode & 0o777) for x in links.iterdir()] == [
+            (True, 0o600)
+        ] * 2
+
+
+def test_a_killed_save_through_a_link_is_found_under_both_names(prefix, tmp_path):
+    for suffix in (".json", ".safetensors"):
+        (tmp_path / f"latest{suffix}").symlink_to(prefix.with_suffix(suffix))
+    prefix.with_suffix(".safetensors").rename(prefix.with_suffix(".safetensors.new"))
+    prefix.with_suffix(".safetensors").write_bytes(b"older")
+    assert result_of(prefix) == result_of(tmp_path / "latest") == 3
+
+
+def test_the_json_names_no_folder_of_its_author(tmp_path):
+    class Seeding(nn.Layer):
+        def forward(self, x):
+            return gs.seed(1) if self.training else x + 1
+
+    gs.jit.save(Seeding().eval(), tmp_path / "m", [InputSpec([1])])
+    with static.program_guard(main := static.Program()):
+        static.data("x", [1]) + 1
+    text = (tmp_path / "m.json").read_text()
+    assert text.count("test_stored_programs.py:") == 2
+    assert "/" not in text + main.to_json()
+    # One that has them loses them when it is saved again.
+    content = gs._C._unseal_json(text).replace("test_stored", "/home/an author/test_stored")
+    (tmp_path / "m.json").write_text(gs._C._seal_json(content))
+    gs.jit.save(gs.jit.load(tmp_path / "m"), tmp_path / "again")
+    assert "/" not in (tmp_path / "again.json").read_text()
 
 
 def places_in(value, path=()):
@@ -236,3 +277,10 @@ def test_the_cpp_example_runs_a_saved_layer():
     ):
         assert (failed := run(*arguments)).returncode == 1 and text in failed.stderr
     assert "python" not in subprocess.check_output(["ldd", RUNNER], text=True)
+
+
+@pytest.mark.cpu_only("the example runs on the CPU")
+@pytest.mark.skipif(not RUNNER.exists(), reason="`tools/dev test` builds the example")
+def test_the_cpp_example_takes_the_case_for_no_grad(tmp_path):
+    gs.jit.save(lambda x: x * (2 + gs.is_grad_enabled()), tmp_path / "m", [InputSpec([None])])
+    assert float(subprocess.check_output([RUNNER, tmp_path / "m", "5"])) == 10

@@ -1,4 +1,4 @@
-"""A function of `to_static` does what the plain one does, whatever changes around it."""
+"""A function of `to_static` does what the plain one does, and so does its program."""
 
 import copy
 import gc
@@ -62,13 +62,17 @@ def both_histories(*arguments):
     found = []
     for kind in (Busy, Decorated):
         gs.seed(3)
-        found.append(history(model := kind(), *arguments))
+        found.append(history(kind(), *arguments))
     assert found[0] == found[1]
-    return model
 
 
-def test_training_is_the_same_bit_for_bit_with_one_program():
-    assert both_histories([3, 5, 2, 8, 3]).forward.program_count == 1
+def test_a_program_trains_the_same_bit_for_bit(saved):
+    model = Decorated()
+    found = []
+    for each in (saved(model).train(), model):
+        gs.seed(3)
+        found.append(history(each, [3, 5, 2, 8, 3]))
+    assert found[0] == found[1]
 
 
 CHANGES = {
@@ -89,15 +93,15 @@ def test_a_change_to_the_layer_is_followed(change):
     both_histories([3, 3, 3, 3, 3], lambda model, step: step == 2 and CHANGES[change](model))
 
 
-def test_python_runs_only_for_the_first_call():
+def test_python_runs_for_each_call():
     calls = []
     double = to_static(lambda x: calls.append(1) or x * 2, [InputSpec([None])])
     inputs = [gs.ones([size]) for size in (1, 2, 3)]
     assert [double(x).tolist() for x in inputs] == [[2], [2, 2], [2, 2, 2]]
-    assert calls == [1]
+    assert calls == [1, 1, 1]
 
 
-def test_another_shape_dtype_constant_or_mode_is_recorded_again():
+def test_another_shape_dtype_constant_or_mode_is_followed():
     def function(x, power=2, *, flags=(True, "a")):
         return (x**power if flags[0] and gs.is_grad_enabled() else -x) + gs.ones([len(x)])
 
@@ -108,10 +112,10 @@ def test_another_shape_dtype_constant_or_mode_is_recorded_again():
     with gs.no_grad():
         same(recorded(x), [0, -1])
     gs.set_default_dtype("float64")
-    assert recorded(x).dtype == "float64" and recorded.program_count == 8
+    assert recorded(x).dtype == "float64"
 
 
-def test_variables_that_the_function_names_and_layers_that_it_calls_are_watched():
+def test_variables_that_the_function_names_and_layers_that_it_calls_are_followed():
     scale, weight, layers = 2, gs.ones([2]), {"drop": nn.Dropout(1.0)}
     recorded = to_static(lambda x: layers["drop"](x) + weight * scale)
     x = gs.ones([2])
@@ -131,7 +135,7 @@ def test_an_argument_is_not_mistaken_for_the_same_tensor_reached_otherwise(leaf)
     for x, slope in ((held["weight"], 4), (leaf([5.0]), 9)):
         recorded(x).backward()
         assert held["weight"].grad.tolist() == [slope]
-    assert recorded.program_count == 1 and held["weight"].is_leaf
+    assert held["weight"].is_leaf
 
 
 def test_one_tensor_for_two_arguments_is_not_assumed_later():
@@ -139,32 +143,30 @@ def test_one_tensor_for_two_arguments_is_not_assumed_later():
     assert [recorded(x, x).item(), recorded(x, x * 2).item(), recorded(x, x).item()] == [-1, -3, -1]
 
 
-def test_writes_reach_the_arguments_and_a_constant_starts_afresh():
-    @to_static
+def test_writes_reach_the_arguments_and_a_constant_starts_afresh(saved):
     def function(x):
         total = gs.to_tensor([1.0, 2.0])
         total += x.add_(1)
         return x, total
 
-    x = gs.zeros([2])
+    x, loaded = gs.zeros([2]), saved(function, [2])
     for step in (1, 2, 3):
-        returned, total = function(x)
+        returned, total = loaded(x)
         assert returned is x and total.tolist() == [1 + step, 2 + step]
 
 
-def test_nested_arguments_and_results_keep_their_form():
+def test_nested_arguments_and_results_keep_their_form(saved):
     Pair = namedtuple("Pair", "low high")
     recorded = to_static(lambda a, b: [Pair(a["x"][0] - b, None), {"n": 3, "t": (a["x"][1],)}])
     for value in (1.0, 5.0):
-        x = gs.to_tensor(value)
-        pair, rest = recorded({"x": [x, x + 1]}, b=np.array(2, "float32"))
+        x, function = gs.to_tensor(value), recorded if value == 1 else saved(recorded)
+        pair, rest = function({"x": [x, x + 1]}, b=np.array(2, "float32"))
         assert (pair.low.item(), pair.high, rest["n"]) == (value - 2, None, 3)
         assert isinstance(rest["t"], tuple) and rest["t"][0].item() == value + 1
-    assert recorded.program_count == 1
 
 
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
-def test_auto_cast_inside_and_outside_is_replayed(dtype):
+def test_auto_cast_inside_is_replayed_and_outside_is_followed(dtype, saved):
     linear = nn.Linear(4, 4)
 
     def function(x):
@@ -173,7 +175,7 @@ def test_auto_cast_inside_and_outside_is_replayed(dtype):
             with gs.amp.auto_cast(False):
                 return low, linear(x), F.dropout(x, 0.0)
 
-    recorded, outer = to_static(function), to_static(lambda x: linear(x))
+    recorded, outer = saved(function, [3, 4]), to_static(lambda x: linear(x))
     for _ in range(2):
         x = gs.randn([3, 4])
         for actual, expected in zip(recorded(x), function(x), strict=True):
@@ -181,10 +183,9 @@ def test_auto_cast_inside_and_outside_is_replayed(dtype):
         with gs.amp.auto_cast(dtype=dtype):
             same(outer(x), linear(x), strict=True)
         same(outer(x), linear(x), strict=True)
-    assert (recorded.program_count, outer.program_count) == (1, 2)
 
 
-def test_gradients_taken_inside_can_be_differentiated(leaf):
+def test_gradients_taken_inside_can_be_differentiated(leaf, saved):
     w = leaf(3.0)
 
     @to_static(input_spec=[InputSpec([None], "float64")])
@@ -194,11 +195,11 @@ def test_gradients_taken_inside_can_be_differentiated(leaf):
             frozen = w * 1
         return gs.grad((w * x**3 * frozen).sum(), x, create_graph=True)[0]
 
+    (own,) = (loaded := saved(slope)).buffers()
     for values in ([1.0], [1.0, 2.0]):
-        w.clear_grad()
-        slope(gs.to_tensor(values, "float64")).sum().backward()
-        assert w.grad.item() == 9 * sum(each**2 for each in values)
-    assert slope.program_count == 1
+        own.clear_grad()
+        loaded(gs.to_tensor(values, "float64")).sum().backward()
+        assert own.grad.item() == 9 * sum(each**2 for each in values)
 
 
 def test_backward_inside_is_one_instruction(leaf):
@@ -206,8 +207,42 @@ def test_backward_inside_is_one_instruction(leaf):
     step = to_static(lambda x: (w * x).sum().backward(), [InputSpec([None, 2], "float64")])
     for count in (1, 4):
         step(gs.ones([count, 2], "float64"))
-    assert w.grad.tolist() == [5, 5]
     assert step.main_program.op_names() == ["multiply", "sum", "backward"]
+    assert w.grad.tolist() == [5, 5]
+
+
+def test_the_program_is_recorded_when_it_is_asked_for():
+    config = {"op": gs.sin}
+    marked = to_static(lambda x, times: config["op"](x) * times)
+    with pytest.raises(RuntimeError, match="needs an input_spec, or a call"):
+        str(marked.main_program)
+    marked(gs.ones([3]), 2)
+    config["op"] = gs.cos
+    assert marked.main_program.op_names() == ["cos", "multiply"]
+    assert "input x: float32[3]" in str(marked.main_program)
+    assert "batch_norm" in Decorated().forward.main_program.op_names()
+
+
+def test_the_last_call_keeps_no_tensor_alive(saved):
+    class Cache:
+        pass
+
+    marked, x, cache = to_static(lambda x, cache: x + 1), gs.ones([2]), Cache()
+    cache.held = x
+    marked(x, cache)
+    watched = weakref.ref(x)
+    del x, cache
+    assert watched() is None
+    with pytest.raises(TypeError, match="took an object"):
+        saved(marked)
+
+
+def test_a_shallow_copy_of_a_layer_runs_as_itself():
+    model, x = Decorated().eval(), gs.ones([2, 4])
+    model(x)
+    other = copy.copy(model)
+    other.last = lambda h: h * 0
+    assert not other(x).any()
 
 
 def test_an_input_must_fit_its_spec():
@@ -239,8 +274,8 @@ def test_a_layer_is_freed_with_its_programs():
     assert weight() is None
 
 
-def test_threads_share_a_program():
-    model = to_static(nn.Linear(300, 300), [InputSpec([None, 300])])
+def test_threads_share_a_program(saved):
+    model = saved(nn.Linear(300, 300), [None, 300])
     inputs = [gs.randn([220 + i, 300]) for i in range(8)]
     with ThreadPoolExecutor(4) as pool:
         for x, y in zip(inputs, pool.map(model, inputs), strict=True):
@@ -248,21 +283,20 @@ def test_threads_share_a_program():
 
 
 def test_it_can_be_turned_off():
-    recorded = to_static(lambda x: x + 1)
+    recorded = to_static(lambda x: x + 1, [InputSpec([5])])
     gs.jit.enable_to_static(False)
     try:
-        assert recorded(gs.ones([])).item() == 2 and recorded.program_count == 0
+        assert recorded(gs.ones([])).item() == 2
     finally:
         gs.jit.enable_to_static(True)
 
 
 @pytest.mark.cpu_only("it measures the memory of the process")
 @pytest.mark.unsanitized("it measures resident memory")
-def test_each_value_is_freed_after_its_last_use(run_python):
-    result = run_python("""
+def test_each_value_is_freed_after_its_last_use(run_python, tmp_path):
+    result = run_python(f"""
         import resource
 
-        @gs.jit.to_static
         def chain(x):
             for _ in range(40):
                 x = x + 1
@@ -270,7 +304,8 @@ def test_each_value_is_freed_after_its_last_use(run_python):
 
         x = gs.zeros([2**22])
         start = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-        assert chain(x)[0].item() == chain(x)[0].item() == 40 and chain.program_count == 1
+        gs.jit.save(chain, {str(tmp_path / "chain")!r}, [gs.static.InputSpec(x.shape)])
+        assert gs.jit.load({str(tmp_path / "chain")!r})(x)[0].item() == 40
         print((resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - start) * 1024 / (4 * 2**22))
     """)
     assert float(result.stdout) < 6

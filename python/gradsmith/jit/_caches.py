@@ -1,0 +1,33 @@
+"""Tells a tensor that code has cached, such as a table of positions, from one that it remembers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+
+def _slots_in(argument: object) -> Iterator[int]:
+    if isinstance(argument, dict) and "slot" in argument:
+        yield argument["slot"]
+    elif isinstance(argument, list):
+        for each in argument:
+            yield from _slots_in(each)
+
+
+def constant_slots(program: Mapping[str, Any]) -> set[int]:
+    """Those of a stored program that no input, no state and no unguarded size leads to."""
+    instructions = program["instructions"]
+    guarded = {
+        slot
+        for each in instructions
+        if each.get("builtin") == "expect" and each["args"]["relation"] == "is"
+        for slot in _slots_in(each["args"]["left"])
+    }
+    constant = set(guarded)
+    for each in instructions:
+        used = list(_slots_in(list(each["args"].values())))
+        if constant.issuperset(used):
+            constant.update(each["results"])
+        elif each.get("writes") and used[0] in constant:
+            return set()  # Any of them may be a view of the target.
+    return constant

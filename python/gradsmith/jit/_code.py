@@ -1,0 +1,44 @@
+"""What a function's bytecode says about the state that it can reach."""
+
+from __future__ import annotations
+
+import dis
+import functools
+import itertools
+import sys
+from types import CodeType
+from typing import NamedTuple
+
+_CHANGES = ("STORE_ATTR", "STORE_DEREF", "STORE_GLOBAL", "DELETE_ATTR", "DELETE_GLOBAL")
+_LOADS_OF_VARIABLES = ("LOAD_GLOBAL", "LOAD_DEREF")
+
+
+class Names(NamedTuple):
+    used: frozenset[str]
+    assigned: frozenset[str]
+
+
+@functools.lru_cache(maxsize=4096)
+def names_in(code: CodeType) -> Names:
+    """Of attributes, and of global and enclosing variables.
+
+    A variable that it only appends to is a log. Like a `print`, that has no part in the result.
+    """
+    used, assigned = set(), set()
+    for each, following in itertools.pairwise(dis.get_instructions(code)):
+        if each.opname in _LOADS_OF_VARIABLES and following.argval == "append":
+            continue
+        if each.opcode in dis.hasname or each.opname.endswith("_DEREF"):
+            used.add(each.argval)
+        if each.opname in _CHANGES:
+            assigned.add(each.argval)
+    texts = {each for each in code.co_consts if isinstance(each, str)}
+    if used & {"setattr", "__dict__", "vars", "globals"}:
+        assigned |= texts
+    return Names(frozenset(used | texts), frozenset(assigned))
+
+
+def is_users(module: object) -> bool:
+    """Whether the module of this name is none of Python's, NumPy's or ours."""
+    package = str(module).partition(".")[0]
+    return package not in sys.stdlib_module_names and package not in ("gradsmith", "numpy")

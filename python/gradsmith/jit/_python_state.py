@@ -1,0 +1,272 @@
+"""The Python state that recorded code can reach, to find what changes from call to call.
+
+Each function is announced before it runs, and only what some function names is followed: for
+`self.cfg.step += 1` that is `cfg` and `step`, and not the data set that `cfg` also holds. So the
+cost follows the code, and what other threads do to the rest is none of its business.
+"""
+
+from __future__ import annotations
+
+import io
+import random
+import threading
+from collections import Counter
+from collections.abc import Iterator
+from types import CellType, CodeType, FunctionType, ModuleType
+from typing import Any, NamedTuple
+
+import numpy
+
+from .._C import Tensor
+from .._size import Size
+from ..nn._layer import Layer
+from ..nn._parameter import Parameter
+from ._code import is_users, names_in
+from ._forms import is_constant, same_constant
+from ._holders import (
+    ABSENT,
+    GENERATORS,
+    Members,
+    has_attributes,
+    is_slot,
+    members_of,
+    parts_of,
+    put_back,
+)
+
+_PLAIN = frozenset([type(None), bool, int, float, str, bytes])
+
+
+class _Globals:
+    """Has a module's variables as its attributes."""
+
+    def __init__(self, variables: dict[str, Any]) -> None:
+        self.__dict__ = variables
+
+
+class _Path(NamedTuple):
+    name: str  # Of the nearest attribute or variable.
+    is_of_layer: bool
+
+
+class _Held(NamedTuple):
+    owner: Any
+    members: Members  # When it was first met.
+    path: _Path
+
+
+class Member(NamedTuple):
+    """An attribute, a variable or an item, which the code has changed."""
+
+    owner: Any
+    name: Any
+    label: str
+    old: Any
+    new: Any
+
+
+def _is_same(old: object, new: object) -> bool:
+    if isinstance(old, Size) and isinstance(new, Size):
+        old, new = old._value, new._value
+    return old is new or (
+        old == new if type(old) is bytes is type(new) else same_constant(old, new)
+    )
+
+
+class PythonState:
+    def __init__(self, roots: list[object]) -> None:
+        self.layers: list[Layer] = []
+        self.iterators: dict[str, object] = {}  # By the name that leads to each.
+        self._held: dict[int, _Held] = {}
+        self._met: dict[int, object] = {}
+        self._globals: dict[int, _Globals] = {}
+        # Variables count only for the user's code, and attributes for any.
+        self._named: set[tuple[bool, str]] = set()
+        self._assigned: set[str] = set()
+        self._waiting: dict[tuple[bool, str], list[tuple[object, _Path]]] = {}
+        # Generators whose draws count as this thread's only while there is no other.
+        self._while_alone: list[_Held] | None = [] if threading.active_count() == 1 else None
+        self._hold_while_alone(vars(numpy.random.mtrand)["_rand"], _Path("np.random", False))
+        self._hold_while_alone(vars(random)["_inst"], _Path("random", False))
+        self._follow([(each, _Path("an argument", False)) for each in (*roots, numpy)])
+
+    def _hold_while_alone(self, generator: object, path: _Path) -> None:
+        if self._while_alone is not None:
+            self._while_alone.append(_Held(generator, members_of(generator) or {}, path))
+
+    def add_thread(self) -> None:
+        self._while_alone = None
+
+    def add_layer(self, layer: Layer) -> None:
+        self.layers.append(layer)
+        self._follow([*self._hold(layer, _Path("", True)), (type(layer), _Path("", True))])
+
+    def add_code(self, code: CodeType, variables: dict[str, Any]) -> None:
+        names, is_own = names_in(code), is_users(variables.get("__name__"))
+        self._assigned |= names.assigned
+        keys = {(is_variable, name) for name in names.used for is_variable in {False, is_own}}
+        self._named |= keys
+        found = [each for key in keys for each in self._waiting.pop(key, ())]
+        self._follow(found + [(self._globals_in(variables), _Path("", False))] * is_own)
+
+    def _globals_in(self, variables: dict[str, Any]) -> _Globals:
+        return self._globals.setdefault(id(variables), _Globals(variables))
+
+    def _follow(self, pending: list[tuple[Any, _Path]]) -> None:
+        while pending:
+            value, path = pending.pop()
+            kind = type(value)
+            if issubclass(kind, Iterator) and not issubclass(kind, io.IOBase):
+                self.iterators[path.name] = value
+            if kind in _PLAIN or id(value) in self._met or issubclass(kind, Layer | Tensor):
+                continue
+            self._met[id(value)] = value
+            if issubclass(kind, ModuleType):
+                if is_users(value.__name__) or value in (numpy, numpy.random):
+                    pending.append(
+                        (self._globals_in(vars(value)), path._replace(is_of_layer=False))
+                    )
+                continue
+            if kind is FunctionType:
+                path = path._replace(is_of_layer=False)
+                for name, cell in zip(
+                    value.__code__.co_freevars, value.__closure__ or (), strict=True
+                ):
+                    pending += self._once_named(True, cell, _Path(name, False))
+            pending += [(each, path) for each in parts_of(value)]
+            if issubclass(kind, random.Random):  # The observer sees nearly all of its draws.
+                self._hold_while_alone(value, path)
+            else:
+                pending += self._hold(value, path)
+
+    def _once_named(self, is_variable: bool, value: object, path: _Path) -> list[Any]:
+        if (is_variable, path.name) in self._named:
+            return [(value, path)]
+        self._waiting.setdefault((is_variable, path.name), []).append((value, path))
+        return []
+
+    def _members_of(self, owner: object) -> Members | None:
+        return dict(vars(owner)) if type(owner) is _Globals else members_of(owner)
+
+    def _hold(self, owner: object, path: _Path) -> list[tuple[Any, _Path]]:
+        """Gives what is to be followed from it."""
+        if (members := self._members_of(owner)) is None:
+            return []
+        self._held[id(owner)] = _Held(owner, members, path)
+        return self._behind(owner, members, path)
+
+    def _behind(self, owner: object, members: Members, path: _Path) -> list[tuple[Any, _Path]]:
+        if not has_attributes(owner):
+            return [(each, path) for each in members.values() if type(each) not in _PLAIN]
+        found = []
+        for name, value in members.items():
+            if type(value) is FunctionType and isinstance(owner, type):
+                found.append((value, path))  # No code names `__call__`.
+            elif type(value) not in _PLAIN:
+                inner = _Path(name, path.is_of_layer)
+                found += self._once_named(type(owner) is _Globals, value, inner)
+        return found
+
+    def _differences(self, held: _Held, before: Members) -> Iterator[Member]:
+        owner, after = held.owner, self._members_of(held.owner) or {}
+        is_named = has_attributes(owner)
+        # Of an object that other threads share, only what this thread's code assigns.
+        is_shared = (is_named and not isinstance(owner, Layer)) or type(owner) is CellType
+        for name in before | after:
+            old, new = before.get(name, ABSENT), after.get(name, ABSENT)
+            label = name if is_named else held.path.name
+            if old is new or (is_shared and label not in self._assigned) or _is_same(old, new):
+                continue
+            yield Member(owner, name, label, old, new)
+
+    def changes(self) -> list[Member]:
+        """Since each object was first met."""
+        return [
+            x for held in list(self._held.values()) for x in self._differences(held, held.members)
+        ]
+
+    def has_changed_a_layer(self) -> bool:
+        return any(
+            self._held[id(each.owner)].path.is_of_layer and each.label != "training"
+            for each in self.changes()
+        )
+
+    def drawn_from(self) -> str | None:
+        """The name that leads to a generator of random numbers which has moved."""
+        for held in [*self._held.values(), *(self._while_alone or ())]:
+            if isinstance(held.owner, GENERATORS) and members_of(held.owner) != held.members:
+                return held.path.name
+        return None
+
+    def rebindings(self) -> list[Member]:
+        """The attributes that were the one home of a tensor, and now hold another."""
+        homes = Counter(id(x) for held in self._held.values() for x in self._tensors_in(held))
+        return [
+            each
+            for each in self.changes()
+            if isinstance(each.old, Tensor)
+            and isinstance(each.new, Tensor)
+            and not isinstance(each.new, Parameter)
+            and has_attributes(each.owner)
+            and not isinstance(each.owner, _Globals | type)
+            and homes[id(each.old)] == 1
+        ]
+
+    def _tensors_in(self, held: _Held) -> Iterator[Tensor]:
+        for name, value in held.members.items():
+            is_seen = type(held.owner) is not _Globals or (True, name) in self._named
+            if is_seen and issubclass(type(value), Tensor):
+                yield value
+
+    def put_back(self, members: list[Member]) -> None:
+        names: dict[int, list[Any]] = {}
+        for each in members:
+            names.setdefault(id(each.owner), []).append(each.name)
+        for key, own in names.items():
+            put_back(self._held[key].owner, self._held[key].members, own)
+
+    def restore(self, *, only_of_layers: bool) -> None:
+        for held in reversed(self._while_alone or ()):
+            put_back(held.owner, held.members, [])
+        self.put_back(
+            [
+                each
+                for each in self.changes()
+                if (not isinstance(each.owner, Layer) or is_slot(each.owner, each.name))
+                and (self._held[id(each.owner)].path.is_of_layer or not only_of_layers)
+            ]
+        )
+
+    def moment(self) -> dict[int, Members]:
+        """The state as it is, with the objects that the code has made."""
+        for each in self.changes():
+            path = self._held[id(each.owner)].path
+            self._follow([(each.new, _Path(each.label, path.is_of_layer))])
+        return {key: self._members_of(x.owner) or {} for key, x in list(self._held.items())}
+
+    def drift_since(self, moment: dict[int, Members]) -> Member | None:
+        """Something that one more call has left otherwise than the call before it did.
+
+        Each call may leave a tensor of its own in one place, as `self.attention = weights` does.
+        """
+        older = {id(x) for each in moment.values() for x in each.values() if isinstance(x, Tensor)}
+        compared: set[tuple[int, int]] = set()
+
+        def are_alike(old: Any, new: Any) -> bool:
+            if _is_same(old, new) or (id(old), id(new)) in compared:
+                return True
+            if type(old) is not type(new) or is_constant(old) or isinstance(old, Size):
+                return False
+            if isinstance(old, Tensor):
+                return id(new) not in older
+            compared.add((id(old), id(new)))
+            first, second = moment.get(id(old)) or members_of(old) or {}, members_of(new) or {}
+            return first.keys() == second.keys() and all(
+                are_alike(first[name], second[name]) for name in first
+            )
+
+        for key, before in moment.items():
+            for each in self._differences(self._held[key], before):
+                if not are_alike(each.old, each.new):
+                    return each
+        return None

@@ -1,0 +1,44 @@
+// Keeps the autograd state of the caller's tensors, so that a run can be taken back.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "runtime/autograd/history.h"
+
+namespace gs::program {
+
+// That is their histories, `stop_gradient`, and the gradients that a pass from them would add to.
+class AutogradSnapshot {
+ public:
+  // With `reaches_gradients`, the run may also write to the memory of those gradients.
+  AutogradSnapshot(const TensorList& inputs, const TensorList& state, bool reaches_gradients);
+  void restore() const;
+
+ private:
+  struct History {
+    Tensor tensor;
+    Edge edge;
+    bool stop_gradient;
+    bool owns_leaf;
+    bool cut_from_base;
+    uint64_t epoch;
+    Tensor base;
+    std::optional<Geometry> in_base;
+  };
+  struct Gradient {
+    Ref<Node> leaf;
+    Tensor tensor;
+    Array values;
+  };
+
+  void keep_history(const Tensor& tensor);
+  void keep_gradient(const Ref<Node>& leaf);
+  void keep_gradients_behind(std::vector<Ref<Node>> pending);
+
+  bool reaches_gradients_;
+  std::vector<History> histories_;
+  std::vector<Gradient> gradients_;
+};
+
+}  // namespace gs::program
