@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "runtime/core/fork_safe_mutex.h"
+#include "runtime/core/random_mark.h"
 
 namespace gs {
 namespace {
@@ -12,6 +13,7 @@ namespace {
 constinit ForkSafeMutex mutex;
 constinit std::optional<RandomState> stream;
 thread_local constinit RandomTape* innermost_tape = nullptr;
+thread_local constinit uint64_t drawn_by_thread = 0;
 
 RandomState advance_stream(uint64_t count) {
   const std::lock_guard lock(mutex);
@@ -21,6 +23,7 @@ RandomState advance_stream(uint64_t count) {
   }
   const RandomState start = *stream;
   stream->position += count;
+  drawn_by_thread += count;
   return start;
 }
 
@@ -39,6 +42,14 @@ void set_random_state(RandomState state) {
 }
 
 RandomState reserve_random(uint64_t count) { return RandomTape::reserve(innermost_tape, count); }
+
+RandomMark::RandomMark() : start_(random_state()), drawn_(drawn_by_thread) {}
+
+void RandomMark::rewind() const {
+  const std::lock_guard lock(mutex);
+  const uint64_t own_end = start_.position + (drawn_by_thread - drawn_);
+  if (stream && stream->seed == start_.seed && stream->position == own_end) stream = start_;
+}
 
 RandomTape::RandomTape(std::vector<RandomState>& starts, Mode mode)
     : starts_(&starts), mode_(mode), outer_(std::exchange(innermost_tape, this)) {}

@@ -7,6 +7,7 @@
 #include "runtime/python/errors.h"
 #include "runtime/python/numpy.h"
 #include "runtime/python/recording.h"
+#include "runtime/python/variables.h"
 
 namespace gs::python::detail {
 namespace {
@@ -64,7 +65,7 @@ void bind(const OpInfo& op, size_t required, PyObject* self, PyObject* const* ar
 
 const Tensor& read_tensor(PyObject* object, const ArgInfo& arg, Tensor& made, Slots all) {
   if (object == nullptr || (object == Py_None && arg.optional)) return made;
-  if (is_tensor(object)) return unwrap(object);
+  if (is_tensor(object)) return refuse_eager_variable(unwrap(object));
   if (!is_numpy_array(object)) {
     fail<TypeError>("'{}' must be a tensor, got {}", arg.name, describe(object));
   }
@@ -75,15 +76,19 @@ const Tensor& read_tensor(PyObject* object, const ArgInfo& arg, Tensor& made, Sl
 Operand read_operand(PyObject* object, const ArgInfo& arg, Tensor& made, Slots all) {
   if (object == nullptr || object == Py_None) return {};
   if (PyFloat_CheckExact(object)) return PyFloat_AS_DOUBLE(object);
-  if (is_tensor(object)) return unwrap(object);
+  if (is_tensor(object)) return refuse_eager_variable(unwrap(object));
   if (is_size(object)) return noted(object, arg.name, program::kWhole);
   if (const std::optional<Scalar> number = as_number(object)) return *number;
   if (is_numpy_array(object)) return read_tensor(object, arg, made, all);
   fail<TypeError>("'{}' must be a tensor or a number, got {}", arg.name, describe(object));
 }
 
-void refuse_target(PyObject* object, const ArgInfo& arg) {
-  fail<TypeError>("'{}' is written to, so it must be a tensor, got {}", arg.name, describe(object));
+void check_target(PyObject* object, const ArgInfo& arg) {
+  if (!is_tensor(object)) {
+    fail<TypeError>("'{}' is written to, so it must be a tensor, got {}", arg.name,
+                    describe(object));
+  }
+  refuse_eager_variable(unwrap(object));
 }
 
 }  // namespace gs::python::detail

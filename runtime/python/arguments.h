@@ -20,7 +20,7 @@ using Slots = std::span<PyObject* const>;
 // An array is copied into `made`, which then owns the result, beside the tensors among `all`.
 const Tensor& read_tensor(PyObject* object, const ArgInfo& arg, Tensor& made, Slots all);
 Operand read_operand(PyObject* object, const ArgInfo& arg, Tensor& made, Slots all);
-[[noreturn]] void refuse_target(PyObject* object, const ArgInfo& arg);
+void check_target(PyObject* object, const ArgInfo& arg);
 
 }  // namespace detail
 
@@ -56,7 +56,7 @@ class Arguments {
   }
   // What an in-place op overwrites. An array would not do: the write would go to a copy.
   const Tensor& target(size_t i) const {
-    if (!is_tensor(slots_[i])) detail::refuse_target(slots_[i], op_->args[i]);
+    if (!is_exact(i)) detail::check_target(slots_[i], op_->args[i]);
     return unwrap(slots_[i]);
   }
 

@@ -10,6 +10,7 @@
 #include "runtime/python/recording.h"
 #include "runtime/python/tensor_object.h"
 #include "runtime/python/values.h"
+#include "runtime/python/variables.h"
 
 namespace gs::python {
 namespace {
@@ -84,7 +85,7 @@ void Index::add(PyObject* item) {
     if (item == Py_Ellipsis) arrays_before_ellipsis_ = arrays_.size();
   } else if (is_tensor(item)) {
     // Iterating over a vector gives 0-d tensors, where NumPy gives numbers.
-    const Tensor& tensor = unwrap(item);
+    const Tensor& tensor = refuse_eager_variable(unwrap(item));
     if (recorder_ != nullptr) recorder_->guard_rank(tensor);
     const bool is_number = tensor.ndim() == 0 && kind_of(tensor.dtype()) == Kind::Integer;
     is_number ? add_integer(item) : add_array(whole(tensor));

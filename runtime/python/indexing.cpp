@@ -14,6 +14,7 @@
 #include "runtime/python/recording.h"
 #include "runtime/python/tensor_object.h"
 #include "runtime/python/values.h"
+#include "runtime/python/variables.h"
 
 namespace gs::python {
 namespace {
@@ -43,7 +44,7 @@ PyObject* get_item(PyObject* self, PyObject* key) {
 Tensor read_value(PyObject* value, DType dtype, Place place) {
   if (is_tensor(value)) {
     if (unwrap(value).place() != place) fail_mixed_places(place, unwrap(value).place());
-    return whole(unwrap(value));
+    return whole(refuse_eager_variable(unwrap(value)));
   }
   if (is_numpy_array(value)) return Tensor(placed_on(copy_from_numpy(value, dtype), place));
   return stack_from_python(value, dtype, place);

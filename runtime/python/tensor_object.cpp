@@ -8,7 +8,6 @@
 #include "runtime/python/devices.h"
 #include "runtime/python/errors.h"
 #include "runtime/python/from_python.h"
-#include "runtime/python/library_ops.h"
 #include "runtime/python/recording.h"
 #include "runtime/python/values.h"
 
@@ -93,26 +92,6 @@ PyObject* kept_by(PyObject* tensor) {
 PyObject* tensor_dict(PyObject* self, void* closure) {
   track(self);
   return PyObject_GenericGetDict(self, closure);
-}
-
-PyObject* lend(PyObject* owner) {
-  if (!is_tensor(owner)) throw TypeError("takes a tensor");
-  const Suspension unseen;
-  const GradMode keeps_history(true);
-  Tensor view = ops::_index(unwrap(owner), {});
-  Object attributes(tensor_dict(owner, nullptr));
-  PyObject* const twin = adopt(Py_TYPE(owner)->tp_alloc(Py_TYPE(owner), 0), unwrap(owner));
-  fields(twin).dict = attributes.release();
-  view.impl()->host_object = owner;
-  fields(owner).tensor = std::move(view);
-  return twin;
-}
-
-void take_back(PyObject* owner, PyObject* twin) {
-  if (!is_tensor(owner) || !is_tensor(twin)) throw TypeError("takes two tensors");
-  std::swap(fields(owner).tensor, fields(twin).tensor);
-  for (PyObject* each : {owner, twin}) unwrap(each).impl()->host_object = each;
-  Py_CLEAR(fields(twin).dict);
 }
 
 PyObject* to_python(Tensor tensor) {

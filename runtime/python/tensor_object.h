@@ -43,11 +43,6 @@ void track(PyObject* tensor);
 // The set of objects that a tracked tensor keeps alive, as a borrowed reference.
 PyObject* kept_by(PyObject* tensor);
 
-// Gives a second object for the tensor, and leaves the first with a view until `take_back` swaps
-// them. So a recorder can tell a function's argument from the same tensor reached in another way.
-PyObject* lend(PyObject* owner);
-void take_back(PyObject* owner, PyObject* twin);
-
 // The getter of `__dict__`.
 PyObject* tensor_dict(PyObject* self, void* closure);
 

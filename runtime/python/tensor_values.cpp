@@ -19,12 +19,12 @@ namespace {
 Array leaving(PyObject* self) {
   before_read(unwrap(self));
   report_host_read(unwrap(self));
-  return when_ready(whole(unwrap(self)));
+  return when_ready(whole(as_recorded(unwrap(self))));
 }
 
 // Nothing depends on more than whether it is zero if `truth_only`.
 Scalar number_in(PyObject* self, bool truth_only = false) {
-  const Tensor tensor = whole(unwrap(self));
+  const Tensor tensor = whole(as_recorded(unwrap(self)));
   refuse_variable(tensor);
   const Scalar number = tensor.place().is_cpu() ? item(tensor) : item(Tensor(when_ready(tensor)));
   if (Recorder* const recorder = Recorder::current()) guard_item(self, *recorder, truth_only);

@@ -12,6 +12,7 @@
 #include "runtime/python/numpy.h"
 #include "runtime/python/recording.h"
 #include "runtime/python/tensor_object.h"
+#include "runtime/python/variables.h"
 
 namespace gs::python {
 namespace {
@@ -194,7 +195,7 @@ TensorList read(PyObject* object, const char* name) {
     if (each != Py_None && !is_tensor(each)) {
       fail<TypeError>("'{}' must hold tensors, but item {} is {}", name, i, describe(each));
     }
-    tensors.push_back(each == Py_None ? Tensor() : unwrap(each));
+    tensors.push_back(each == Py_None ? Tensor() : refuse_eager_variable(unwrap(each)));
   }
   return tensors;
 }

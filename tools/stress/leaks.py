@@ -5,6 +5,7 @@ from __future__ import annotations
 import gc
 import io
 import sys
+import tempfile
 from collections.abc import Callable
 from typing import Any
 
@@ -50,7 +51,13 @@ class _Training:
         self.array = np.random.default_rng(0).normal(size=(16, 8)).astype("float32")
         self.labels = gs.arange(16) % 4
         self.shape, self.number = [7, -1], 12345.678
-        self.replayed = gs.jit.to_static(lambda h: (h * h).mean() + h[:, self.labels[:2]].sum() * 0)
+        with tempfile.TemporaryDirectory() as folder:
+            gs.jit.save(
+                lambda h: (h * h).mean() + h[:, self.labels[:2]].sum() * 0,
+                f"{folder}/model",
+                [gs.static.InputSpec([None, None])],
+            )
+            self.replayed = gs.jit.load(f"{folder}/model")
         gs.save(self.net.state_dict(), file := io.BytesIO())
         self.damaged = file.getvalue()[:-1] + b"\xff"
         self.failures = self._failures()

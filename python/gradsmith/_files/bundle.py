@@ -1,14 +1,17 @@
 """PREFIX.json and PREFIX.safetensors, which a save replaces together or not at all.
 
 The tensors go to PREFIX.safetensors.new, the JSON is replaced, and then the first is renamed. Both
-carry the id of the save, so a reader finds the JSON's own tensors under one of the two names.
+carry the id of the save, so a reader finds the JSON's own tensors under one of the two names. If
+PREFIX.safetensors is a link, the new file waits beside the one that it leads to, and replaces that.
 """
 
 from __future__ import annotations
 
+import errno
 import fcntl
 import json
 import os
+import stat
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -51,9 +54,8 @@ def _alone_in(folder: str) -> Iterator[None]:
         os.close(descriptor)
 
 
-def _settle(prefix: str) -> None:
+def _settle(prefix: str, waiting: str, target: str) -> None:
     """Finishes a save that got as far as its JSON, and clears away one that did not."""
-    waiting = f"{prefix}.safetensors.new"
     if not os.path.exists(waiting):
         return
     is_current = False
@@ -63,27 +65,44 @@ def _settle(prefix: str) -> None:
         with open(waiting, "rb") as file:
             is_current = Checkpoint(Input(file, waiting, is_whole=True)).metadata[_ID] == wanted
     if is_current:
-        os.replace(waiting, f"{prefix}.safetensors")
+        os.replace(waiting, target)
     else:
         os.unlink(waiting)
-    sync_folder(os.path.dirname(os.path.abspath(prefix)))
+    sync_folder(os.path.dirname(target))
+
+
+def _hand_mode_on(target: str, waiting: str) -> None:
+    """Makes an empty file, whose permissions `replacing` then keeps."""
+    if not os.path.exists(target):
+        return
+    if not os.access(target, os.W_OK):
+        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), target)
+    with open(waiting, "xb"), suppress(OSError):  # Not every file system has modes.
+        os.chmod(waiting, stat.S_IMODE(os.stat(target).st_mode))
 
 
 def write_bundle(prefix: str, content: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> None:
     save_id = os.urandom(8).hex()
     text = _C._seal_json(json.dumps({_ID: save_id, **content}, allow_nan=False))
     _C._unseal_json(text)  # Refuses what could not be read back.
-    if os.path.isdir(taken := f"{prefix}.safetensors"):
-        raise IsADirectoryError(f"{taken} is a folder")
-    with _alone_in(os.path.dirname(os.path.abspath(prefix))):
-        _settle(prefix)
+    path = f"{prefix}.safetensors"
+    target = os.path.realpath(path)
+    waiting = f"{target}.new"
+    if os.path.isdir(path):
+        raise IsADirectoryError(f"{path} is a folder")
+    if os.path.lexists(target) and not os.path.isfile(target):
+        raise OSError(f"{path} is no regular file, so it cannot be replaced along with the JSON")
+    with _alone_in(os.path.dirname(target)):
+        for left in (f"{path}.new", waiting):
+            _settle(prefix, left, target)
         try:
-            with replacing(f"{prefix}.safetensors.new") as file:
+            _hand_mode_on(target, waiting)
+            with replacing(waiting) as file:
                 write_checkpoint(dict(tensors), file, {_ID: save_id})
             with replacing(f"{prefix}.json") as file:
                 file.write(text.encode())
         finally:
-            _settle(prefix)
+            _settle(prefix, waiting, target)
 
 
 def read_bundle(caller: str, prefix: str, device: int) -> tuple[Any, dict[str, Tensor]]:

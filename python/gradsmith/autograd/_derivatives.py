@@ -265,10 +265,9 @@ def _call(
     if not callable(func):
         raise TypeError(f"{caller}: func must be callable, got {type(func).__name__}")
     # A stand-in for each position keeps its uses apart from other uses of the same tensor.
-    inputs = [
-        x.clone() if record and not x.stop_gradient else Tensor(x.detach(), stop_gradient=False)
-        for x in _floats(caller, "xs", xs)
-    ]
+    inputs = [x.clone() if record else Tensor(x.detach()) for x in _floats(caller, "xs", xs)]
+    for each in inputs:
+        each.stop_gradient = False  # A copy that has no history becomes a leaf.
     # `func` may write to its arguments, after which `grad` would be by their new values.
     ys = func(*(x.clone() for x in inputs))
     return ys, _floats(caller, "the function's result", ys), inputs

@@ -178,7 +178,7 @@ class PyLayer:
         for method in ("forward", "backward"):
             if not hasattr(cls, method):
                 raise NotImplementedError(f"{cls.__name__} must define a static {method}(ctx, ...)")
-        if _C._recording_style() == "trace":
-            _C._give_up(f"the PyLayer {cls.__name__}")
-        call = _Call(cls, args, keywords)
-        return call.run_forward_only() if _C._recording_style() else call.run()
+        if _C._recording_style():
+            # The program holds no backward, so it must not depend on which inputs need a gradient.
+            return _C._unrecorded(lambda: _Call(cls, args, keywords)).run_forward_only()
+        return _Call(cls, args, keywords).run()

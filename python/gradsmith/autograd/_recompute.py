@@ -30,8 +30,6 @@ def recompute(
     """
     if not callable(function):
         raise TypeError(f"recompute: 'function' must be callable, got {type(function).__name__}")
-    if _C._recording_style() == "trace" and _C._is_grad_enabled():
-        _C._give_up("recompute")  # Better slower than out of memory.
     if not _C._is_grad_enabled() or _C._recording_style():
         return function(*args, **keywords)
     precision = Intercepting(_C._current_auto_cast())

@@ -6,8 +6,6 @@ from collections import OrderedDict, deque
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from . import _watch
-
 if TYPE_CHECKING:
     from ._layer import Layer
 
@@ -30,14 +28,12 @@ class ForwardHook:
         self._among = vars(layer).setdefault("_forward_hooks", self._among)
         self._among[self] = None
         self._among.move_to_end(self, last=not prepend)
-        _watch.note_change()
         return self
 
     def remove(self) -> bool:
         """Ends the hook. False if it had been removed already."""
         if registered := self in self._among:
             del self._among[self]
-            _watch.note_change()
         return registered
 
     def _before(
@@ -65,8 +61,6 @@ class ForwardHook:
 
 def call_with_hooks(layer: Layer, inputs: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
     """A hook that is added or removed meanwhile counts from the next call."""
-    for watch in tuple(_watch.watchers):
-        watch(layer)
     before = [hook for hook in layer._forward_hooks if hook._is_pre]
     after = deque(hook for hook in layer._forward_hooks if not hook._is_pre)
     output = None

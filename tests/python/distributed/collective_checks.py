@@ -401,9 +401,10 @@ def check_a_collective_is_never_left_out_of_a_replay():
         dist.all_reduce(y := x * 2)
         return y
 
-    replayed = gs.jit.to_static(total)
-    with warns(RuntimeWarning, match="a collective"):
-        results = [replayed(gs.full([1], value)).item() for value in (1.0, 2.0, 3.0)]
+    marked = gs.jit.to_static(total)
+    results = [marked(gs.full([1], value)).item() for value in (1.0, 2.0, 3.0)]
+    with raises(RuntimeError, match="a collective"):
+        str(marked.main_program)
     assert results == [2 * SIZE, 4 * SIZE, 6 * SIZE]
 
 

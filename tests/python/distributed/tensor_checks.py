@@ -467,9 +467,7 @@ def check_mistakes():
         (lambda v: v * v.shape[0], x),
         (lambda v: x * x.shape[0] * v, gs.ones([])),
     ):
-        recorded = gs.jit.to_static(function)
-        with pytest.warns(RuntimeWarning, match="distributed tensor"):
-            same(recorded(given), values(4, 2) * 4)
+        same(gs.jit.to_static(function)(given), values(4, 2) * 4)
     if SIZE > 1:
         with pytest.raises(ValueError, match="two meshes"):
             x + spread(values(4, 2), 0, dist.ProcessMesh(range(SIZE)[::-1]))
