@@ -1835,6 +1835,21 @@
   reference: condition
   samples: {condition: {values: [1, 1]}, what: it must hold}
 
+- op: _in_domain
+  args: (Tensor x, float low, float high, str rule, bool ends_only = False)
+  doc: >-
+    A copy of `x`, whose values must lie from `low` to `high`, or with `ends_only` be one of the two.
+    Any other value but NaN raises ValueError with the `rule`. It does not wait for a GPU.
+  infer: same_as(x)
+  kernel: in_domain
+  backward:
+    x: grad
+  dtypes: float32, float64
+  amp: keep
+  shard: elementwise
+  reference: x
+  samples: {x: {range: [0.1, 0.9]}, low: 0, high: 1, rule: it must be a probability}
+
 - op: embedding
   args: >-
     (Tensor x, Tensor weight, int? padding_idx = None, float? max_norm = None, float norm_type =
@@ -2514,14 +2529,37 @@
     - {x: {shape: [3, 2], values: [0, 0, 0, 2, 1, 3]}, axis: 1}
     - {x: {values: [0, 1]}, keepdim: true}
 
+- op: _variance
+  args: (Tensor x, int[]? axis, float correction, bool root)
+  doc: >-
+    The kernel of `var`, and with `root` of `std`. It centres twice, since the first mean is rounded,
+    and scales values whose sum or squares would leave the range.
+  rowwise: |
+    top = detach(row_max(abs(x)))
+    shrink = where(top > 1e24, 2.0 ** -40, 1)  # A power of 2, so that it rounds nothing.
+    near = x * shrink - detach(row_mean(x * shrink))
+    centred = near - row_mean(near)
+    unit = where((top > 1e9) | ((top < 1e-9) & (top > 0)), top, 1)
+    scaled = centred / (unit * shrink)
+    count = row_length(x) - correction
+    spread = row_sum(scaled * scaled) / count
+    unit * (sqrt(spread) if root else unit * spread)
+  axis: axis
+  backward:
+    x: |
+      (scaled * where(spread == 0, 0, grad / (count * sqrt(where(spread == 0, 1, spread)))) if root
+       else centred * (grad * (2 / count) / shrink))
+  reference: (np.std if root else np.var)(x, axis, ddof=correction, keepdims=True)
+  samples:
+    - {x: [2, 3, 2], axis: [0, 1], correction: 0, root: false}
+    - {x: [2, 5], axis: 1, correction: 1, root: true}
+
 - op: var
   args: (Tensor x, int[]? axis = None, bool unbiased = True, bool keepdim = False)
   doc: The variance over the given axes, or over all. `unbiased` divides by one less than the count.
   composite: |
-    wide = _widen(x)
-    spread = _mean(square(wide - _mean(wide, axis, True)), axis, keepdim)
-    count = numel(x) / numel(spread)
-    _as(spread * (count / (count - 1)) if unbiased and numel(x) > 0 else spread, dtype(x))
+    kept = _variance(x, axis, 1.0 if unbiased and numel(x) > 0 else 0.0, False)
+    kept if keepdim else squeeze(kept, axis)
   amp: fp32
   python: [top, method]
   reference: np.var(x, axis, ddof=unbiased, keepdims=keepdim)
@@ -2533,8 +2571,8 @@
   args: (Tensor x, int[]? axis = None, bool unbiased = True, bool keepdim = False)
   doc: The square root of `var`. Its gradient is 0 where the values are all equal.
   composite: |
-    variance = var(_widen(x), axis, unbiased, keepdim)
-    _as(_flat_pow(variance, 0.5) if numel(x) > 0 else variance, dtype(x))
+    kept = _variance(x, axis, 1.0 if unbiased and numel(x) > 0 else 0.0, True)
+    kept if keepdim else squeeze(kept, axis)
   amp: fp32
   python: [top, method]
   reference: np.std(x, axis, ddof=unbiased, keepdims=keepdim)
@@ -3636,6 +3674,18 @@
     a, d = -0.75, np.abs(distance)
     np.where(d <= 1, (a + 2) * d**3 - (a + 3) * d**2 + 1, a * (d**3 - 5 * d**2 + 8 * d - 4))
 
+- op: _between
+  args: (Tensor x, Tensor y, Tensor x_share, Tensor y_share)
+  doc: The mix of two values by shares that add up to 1. Rounding never takes it beyond either.
+  elementwise: clip(_weigh(x_share, x) + _weigh(y_share, y), minimum(x, y), maximum(x, y))
+  backward:
+    x: grad * x_share
+    y: grad * y_share
+    x_share: none
+    y_share: none
+  reference: x_share * x + y_share * y
+  samples: {x_share: 0.25, y_share: 0.75}
+
 - op: _blend
   args: (Tensor x, int axis, Tensor at, bool cubic)
   doc: Interpolates along an axis at real positions, which pass no gradient. The edges go on.
@@ -3647,10 +3697,21 @@
     # A tap with no share reads the nearest value instead, so a NaN beside that stays out.
     read = cast(clip(where(shares == 0, round(spot), taps), 0, size - 1), "int64")
     weights = reshape(_as(shares, dtype(x)), shape(taps) + [1 for i in range(ndim(x) - axis - 1)])
-    _sum(_weigh(weights, _take(x, [read], [axis])), axis)
+    each = unbind(weights)
+    places = unbind(read)
+    (_sum(_weigh(weights, _take(x, [read], [axis])), axis) if cubic
+     else _between(_take(x, [places[0]], [axis]), _take(x, [places[1]], [axis]), each[0], each[1]))
   dtypes: float32, float64
   reference: np.reshape([np.interp(at, range(3), row) for row in x], (len(x), len(at)))
   samples: {x: [2, 3], axis: 1, at: {values: [-1, 0.25, 1, 1.5], dtype: float32}, cubic: false}
+
+- op: _snap
+  args: (Tensor at)
+  doc: Positions, with those that miss a whole number only by rounding, as `33 / 1.1` does, moved onto it.
+  elementwise: where(abs(at - round(at)) <= 2.0 ** -49 * (abs(at) + 1), round(at), at)
+  backward: none
+  dtypes: float64
+  reference: at
 
 - op: _resize
   args: (Tensor x, int axis, int size, float scale, str mode, bool align_corners, bool centred)
@@ -3661,9 +3722,9 @@
     steps = arange(0, size, 1, "float64")
     ratio = (((old - 1) / (size - 1) if size > 1 else 0.0) if align_corners
              else 1 / scale if scale > 0 else old / size)
-    (_take(x, [clip(cast(steps / scale if scale > 0 else steps * old / size, "int64"), 0, old - 1)], [axis])
+    (_take(x, [clip(cast(_snap(steps / scale) if scale > 0 else steps * old / size, "int64"), 0, old - 1)], [axis])
      if mode == "nearest"
-     else _blend(x, axis, (steps + 0.5) * ratio - 0.5 if centred else steps * ratio, mode == "bicubic"))
+     else _blend(x, axis, _snap((steps + 0.5) * ratio - 0.5 if centred else steps * ratio), mode == "bicubic"))
   dtypes: float32, float64
   reference: np.repeat(x, 2, axis)
   samples: {axis: 1, size: 6, scale: 0, mode: nearest, align_corners: false}
@@ -3775,12 +3836,24 @@
     - {}
     - {x: [2, 3, 2], axis: [0, 2]}
 
+- op: _inverse_root
+  args: (Tensor spread, float epsilon)
+  doc: The factor of a norm. A variance that overflowed gives NaN, since a factor of 0 would hide that.
+  elementwise: where(spread == inf, nan, rsqrt(spread + epsilon))
+  reference: 1 / np.sqrt(spread + epsilon)
+  samples: {spread: {range: [0.5, 2]}, epsilon: 0.25}
+
 - op: _rms_norm
   args: (Tensor x, Tensor? weight = None, float epsilon = 1e-5)
   doc: The kernel of `rms_norm`, over the last axis.
   rowwise: |
-    y = x * rsqrt(row_mean(x * x) + epsilon)
+    factor = _inverse_root(row_mean(x * x), epsilon)
+    y = x * factor
     y if weight is None else y * weight
+  backward:
+    x: |
+      g = grad if weight is None else grad * weight
+      (g - y * (row_mean(g * x) * factor)) * factor  # The chain rule's cube of the factor could underflow.
   reference: |
     y = x / np.sqrt(np.square(x).mean(-1, keepdims=True) + epsilon)
     y if weight is None else weight * y
@@ -3792,8 +3865,10 @@
   args: (Tensor input, int[] normalized_shape, Tensor? weight = None, float eps = 1e-5)
   doc: >-
     Divides the last axes, whose sizes are `normalized_shape`, by their root mean square. Then it
-    multiplies by `weight`, which has that shape or is flat.
+    multiplies by `weight`, which has that shape or is flat. A row whose sum of squares overflows
+    gives NaN.
   composite: |
+    assert eps >= 0, "eps must not be negative"
     axes = len(normalized_shape)
     assert axes > 0 and shape(input)[-axes:] == normalized_shape, "input must end in normalized_shape"
     rows = input if axes == 1 else flatten(input, -axes)
@@ -3816,8 +3891,7 @@
   args: (Tensor x, Tensor? weight = None, Tensor? bias = None, float epsilon = 1e-5)
   doc: The kernel of `layer_norm`, over the last axis.
   rowwise: |
-    centred = x - row_mean(x)
-    y = centred * rsqrt(row_mean(centred * centred) + epsilon)
+    y, _, _ = _standardise(x, 1, 0, -1, epsilon)
     scaled = y if weight is None else y * weight
     scaled if bias is None else scaled + bias
   reference: |
@@ -3835,8 +3909,10 @@
     1e-5)
   doc: >-
     Gives the last axes, whose sizes are `normalized_shape`, mean 0 and variance 1. Then it
-    multiplies by `weight` and adds `bias`, which have that shape or are flat.
+    multiplies by `weight` and adds `bias`, which have that shape or are flat. A row whose sum of
+    squared deviations overflows gives NaN.
   composite: |
+    assert epsilon >= 0, "epsilon must not be negative"
     axes = len(normalized_shape)
     assert axes > 0 and shape(x)[-axes:] == normalized_shape, "x must end in normalized_shape"
     rows = x if axes == 1 else flatten(x, -axes)
@@ -3884,6 +3960,7 @@
     or `inf`. A tensor of one axis takes the default `axis` too.
   composite: |
     assert p > 0, "p must be positive"
+    assert epsilon >= 0, "epsilon must not be negative"
     _normalize(x, p, 0 if ndim(x) == 1 and axis == 1 else axis, epsilon)
   amp: fp32
   python: [functional]
@@ -3906,13 +3983,27 @@
 - op: _standardise
   args: (Tensor x, Tensor weight, Tensor bias, int[] axes, float epsilon)
   output: (Tensor out, Tensor mean, Tensor variance)
-  doc: The kernel of the batch, instance and group norms.
+  doc: >-
+    The kernel of the layer, batch, instance and group norms. A mean is rounded, by more than a narrow
+    spread of large values, so the pass that sums the squares also finds what that mean missed.
   rowwise: |
-    centre = row_mean(x)
-    centred = x - centre
-    spread = row_mean(centred * centred)
-    centred * rsqrt(spread + epsilon) * weight + bias, centre, spread
+    rough = detach(row_mean(x))
+    near = x - rough
+    missed = row_mean(near)
+    shrink = where(abs(rough) > 1e18, 2.0 ** -50, 1)  # Or the square of that rounding could overflow.
+    squares = (row_mean(square(near * shrink)) - square(missed * shrink)) / shrink / shrink
+    spread = where(squares < 0, 0, squares)
+    factor = _inverse_root(spread, epsilon)
+    centred = near - missed
+    centred * factor * weight + bias, rough + missed, spread
   axis: axes
+  backward:
+    x: |
+      g = grad_out * weight
+      level = row_mean(g)
+      slope = (row_mean(g * near) - missed * level) * factor
+      ((g - level - centred * factor * slope) * factor
+       + grad_mean / row_length(x) + centred * (2 * grad_variance / row_length(x)))
   reference: |
     x = np.broadcast_arrays(x, weight, bias)[0]
     centre, spread = x.mean(axes, keepdims=True), x.var(axes, keepdims=True)
@@ -3924,6 +4015,7 @@
   output: (Tensor out, Tensor mean, Tensor variance)
   doc: '`_standardise`, with a weight and a bias for each channel, in the dtype of `x`.'
   composite: |
+    assert epsilon >= 0, "epsilon must not be negative"
     wide = compute_dtype(x)
     y, centre, spread = _standardise(
         _widen(x), ones([], wide) if weight is None else _per_channel(weight, x, data_format),
@@ -3943,20 +4035,37 @@
   inplace: [first, second]
   amp: keep
 
+- op: _moved_statistics
+  args: (Tensor old_mean, Tensor old_variance, Tensor mean, Tensor variance, float momentum)
+  output: (Tensor new_mean, Tensor new_variance)
+  doc: >-
+    Running statistics after one more batch. A channel whose own are not finite, and whose result
+    is therefore NaN, keeps the old ones.
+  elementwise: |
+    usable = isfinite(variance)
+    (where(usable, lerp(mean, old_mean, momentum), old_mean),
+     where(usable, lerp(variance, old_variance, momentum), old_variance))
+  backward: none
+  reference: |
+    np.broadcast_arrays(momentum * old_mean + (1 - momentum) * mean, momentum * old_variance + (1 - momentum) * variance)
+  samples: {momentum: 0.75}
+
 - op: _batch_norm_learning
   args: >-
     (Tensor x, Tensor running_mean, Tensor running_var, Tensor? weight, Tensor? bias, float
     momentum, float epsilon, str data_format)
   doc: '`batch_norm` by the statistics of the batch.'
   composite: |
+    assert 0 <= momentum <= 1, "momentum must be from 0 to 1"
     first = 0 if channels_last(data_format) else 1
     axes = [i if i < 1 else i + first for i in range(ndim(x) - 1)]
     y, centre, spread = _channel_norm(x, weight, bias, axes, epsilon, data_format)
     old_mean = detach(running_mean)
     old_var = detach(running_var)
-    _copy_pair_(old_mean, old_var,
-                _as(lerp(flatten(detach(centre)), _widen(old_mean), momentum), dtype(old_mean)),
-                _as(lerp(flatten(detach(spread)), _widen(old_var), momentum), dtype(old_var)))
+    # One value says nothing of the variance.
+    new_mean, new_var = _moved_statistics(_widen(old_mean), _widen(old_var), flatten(detach(centre)),
+                                          flatten(detach(spread)), momentum if numel(x) > numel(centre) else 1.0)
+    _copy_pair_(old_mean, old_var, _as(new_mean, dtype(old_mean)), _as(new_var, dtype(old_var)))
     y
   reference: (x - x.mean(0)) / np.sqrt(x.var(0) + epsilon)
   samples: {x: [3, 2], running_mean: [2], running_var: [2], weight: null, bias: null, momentum: 1, data_format: NC}
@@ -3975,16 +4084,18 @@
     Gives each channel mean 0 and variance 1, then multiplies by `weight` and adds `bias`. In
     `training` it uses the batch's mean and biased variance, and moves the running ones toward those
     in place, keeping the share `momentum`. Otherwise it uses the running ones. `use_global_stats`
-    overrides `training`.
+    overrides `training`. A batch with one value for each channel gives the bias, and leaves the
+    running statistics. A channel whose variance is not finite gives NaN, and leaves them too.
   composite: |
+    assert epsilon >= 0, "epsilon must not be negative"
     centre = _per_channel(running_mean, x, data_format)
     spread = _per_channel(running_var, x, data_format)
     learns = (training if use_global_stats is None else not use_global_stats) and numel(x) > 0
     # The graph gets a copy of the mean, which a later call in training moves.
     (_batch_norm_learning(x, running_mean, running_var, weight, bias, momentum, epsilon, data_format) if learns
      else _as(_rescale(_widen(x), assign(centre),
-                       rsqrt(spread + epsilon) if weight is None
-                       else rsqrt(spread + epsilon) * _per_channel(weight, x, data_format),
+                       _inverse_root(spread, epsilon) if weight is None
+                       else _inverse_root(spread, epsilon) * _per_channel(weight, x, data_format),
                        zeros([], dtype(centre)) if bias is None else _per_channel(bias, x, data_format)), dtype(x)))
   amp: keep
   python: [functional]
@@ -4029,6 +4140,7 @@
     by its `weight` and adds its `bias`.
   composite: |
     assert ndim(x) >= 2, "needs a batch axis and an axis of channels"
+    assert epsilon >= 0, "epsilon must not be negative"
     samples = _channels_first(_widen(x), data_format, ndim(x) - 2)
     assert num_groups > 0 and shape(samples)[1] % num_groups == 0, "num_groups must divide the channels"
     split = [num_groups, shape(samples)[1] // num_groups]
@@ -4049,15 +4161,36 @@
     - {x: [2, 4, 2], num_groups: 2, weight: [4], bias: [4], epsilon: 0.25}
     - {x: [1, 2, 4], num_groups: 2, data_format: NLC}
 
+- op: _cosine
+  args: (Tensor x, Tensor y, int axis, float epsilon)
+  doc: The kernel of `cosine_similarity`. It divides each row by its largest value, so no square overflows.
+  rowwise: |
+    x_top = detach(row_max(abs(x)))
+    y_top = detach(row_max(abs(y)))
+    x_unit = where(x_top > 0, x_top, 1)
+    y_unit = where(y_top > 0, y_top, 1)
+    a = x / x_unit
+    b = y / y_unit
+    lengths = _flat_pow(row_sum(a * a) * row_sum(b * b), 0.5)
+    cosine = _share(row_sum(a * b), maximum(lengths, epsilon / x_unit / y_unit))
+    cosine - detach(cosine - clip(cosine, -1, 1))  # What is cut off is rounding, so the derivatives stay.
+  axis: axis
+  reference: |
+    x, y = np.broadcast_arrays(x, y)
+    lengths = np.linalg.norm(x, None, axis, True) * np.linalg.norm(y, None, axis, True)
+    (x * y).sum(axis, keepdims=True) / np.maximum(lengths, epsilon)
+  samples:
+    - {axis: 1, epsilon: 1e-8}
+    - {axis: 0, epsilon: 100}
+
 - op: cosine_similarity
   args: (Tensor x1, Tensor x2, int axis = 1, float eps = 1e-8)
-  doc: The inner product along an axis, divided by the two norms, or by `eps` if that is larger.
+  doc: >-
+    The inner product along an axis, divided by the product of the two norms, or by `eps` if that is
+    larger. It lies from -1 to 1.
   composite: |
-    a = _widen(x1)
-    b = _widen(x2)
-    products = a * b
-    lengths = norm(expand_as(a, products), None, axis) * norm(expand_as(b, products), None, axis)
-    _as(_sum(products, axis) / clip(lengths, eps), dtype(x1))
+    assert eps >= 0, "eps must not be negative"
+    _as(squeeze(_cosine(_widen(x1), _widen(x2), axis, eps), axis), dtype(x1))
   amp: fp32
   python: [functional]
   reference: |
@@ -4160,6 +4293,7 @@
   backward:
     scores: out * (grad - row_sum(grad * out)) * scale
     bias: out * (grad - row_sum(grad * out))
+  amp: fp32
   reference: |
     terms = np.exp(scores * scale + bias)
     terms / terms.sum(-1, keepdims=True)
@@ -4387,11 +4521,29 @@
   reference: total / count
   samples: {count: {range: [1, 3]}}
 
+- op: _paired
+  args: (Tensor x, Tensor other)
+  doc: '`x` in the dtype that it computes in, once it or `other` is seen to broadcast to the larger of the two.'
+  composite: |
+    a = shape(x)
+    b = shape(other)
+    shared = len(a) if len(a) < len(b) else len(b)
+    x_grows = [1 if (i >= shared or a[-1 - i] == 1) and b[-1 - i] != 1 else 0 for i in range(len(b))]
+    other_grows = [1 if (i >= shared or b[-1 - i] == 1) and a[-1 - i] != 1 else 0 for i in range(len(a))]
+    nested = x_grows == [0 for i in range(len(b))] or other_grows == [0 for i in range(len(a))]
+    assert shape(x) == shape(other) or nested, "broadcasting would pair every value with every other, as for [N, 1] and [N]; give the arguments one shape"
+    _as(x, compute_dtype(x))
+  dtypes: numbers
+  reference: x
+  samples: {x: [3], other: [2, 3]}
+
 - op: mse_loss
   args: (Tensor input, Tensor label, str reduction = "mean")
-  doc: The squared difference, reduced by 'mean', 'sum' or 'none'.
+  doc: >-
+    The squared difference, reduced by 'mean', 'sum' or 'none'. One argument may broadcast to the
+    other. Shapes such as [N, 1] and [N], whose result would outgrow both, are refused.
   composite: |
-    loss = _reduce_loss(square(_widen(input) - _as(label, compute_dtype(label))), reduction)
+    loss = _reduce_loss(square(_widen(input) - _paired(label, input)), reduction)
     _as(loss, dtype(input)) if dtype(label) == dtype(input) or not is_float(label) else loss
   dtypes: {label: numbers}
   amp: fp32
@@ -4406,9 +4558,9 @@
 
 - op: l1_loss
   args: (Tensor input, Tensor label, str reduction = "mean")
-  doc: The absolute difference, reduced by 'mean', 'sum' or 'none'.
+  doc: The absolute difference, reduced by 'mean', 'sum' or 'none'. The shapes are as in `mse_loss`.
   composite: |
-    loss = _reduce_loss(abs(_widen(input) - _as(label, compute_dtype(label))), reduction)
+    loss = _reduce_loss(abs(_widen(input) - _paired(label, input)), reduction)
     _as(loss, dtype(input)) if dtype(label) == dtype(input) or not is_float(label) else loss
   dtypes: {label: numbers}
   amp: fp32
@@ -4481,14 +4633,14 @@
   doc: The cross-entropy with a distribution over the classes.
   composite: |
     assert shape(label) == shape(log_p) and is_float(label), "soft labels are floats shaped like the input"
-    given = _widen(label)
+    given = _in_domain(_widen(label), -1e-4, 1.0001, "soft labels must be probabilities, from 0 to 1")
     target = given if smoothing == 0 else (1 - smoothing) * given + smoothing / shape(label)[axis]
     plain = 0 - _sum(_weigh(target, log_p), axis, True)
     weights = None if weight is None else _sum(target * _per_class(weight, log_p, axis), axis, True)
     _reduce_loss(plain if weights is None else _weigh(weights, plain), reduction, weights)
   dtypes: {default: 'float32, float64', label: all, weight: floats}
   reference: -(label * log_p).sum(axis).mean()
-  samples: {weight: null, reduction: mean, axis: 1, smoothing: 0}
+  samples: {label: {range: [0.1, 0.9]}, weight: null, reduction: mean, axis: 1, smoothing: 0}
 
 - op: cross_entropy
   args: >-
@@ -4500,13 +4652,14 @@
     class indices, with or without an axis of size 1 for the classes, or with `soft_label`
     distributions; with `label_smoothing`, their dtype says which. `weight` has one value for each
     class. A mean leaves out ignored labels, divides by the sum of the weights, and is 0 if every
-    label is ignored.
+    label is ignored. Probabilities and soft labels outside 0 to 1 are refused.
   composite: |
     assert ndim(input) > 0, "the input needs an axis of classes"
     assert 0 <= label_smoothing <= 1, "label_smoothing must be from 0 to 1"
     soft = soft_label if label_smoothing == 0 else is_float(label)
     assert soft or not is_float(label), "labels are class indices, unless soft_label=True"
-    log_p = _log_softmax(_widen(input), axis) if use_softmax else _log_of_used(_widen(input))
+    log_p = (_log_softmax(_widen(input), axis) if use_softmax
+             else _log_of_used(_in_domain(_widen(input), 0, 1.0001, "without use_softmax the input must be probabilities, from 0 to 1")))
     loss = (_soft_label_loss(log_p, label, weight, reduction, axis, label_smoothing) if soft
             else _label_loss(log_p, label, weight, ignore_index, reduction, axis, label_smoothing))
     _as(loss, dtype(input))
@@ -4568,6 +4721,31 @@
   dtypes: {label: all}
   reference: label * 1.0
 
+- op: _binary_labels
+  args: (Tensor label, Tensor input, Tensor? weight = None)
+  doc: >-
+    `_label_like`, for labels from 0 to 1. They may miss that range by rounding, and be anything
+    where the weight is 0.
+  composite: |
+    given = _label_like(label, input)
+    used = given if weight is None else where(expand_as(weight, given) == 0, clip(given, 0, 1), given)
+    _in_domain(used, -1e-4, 1.0001, "the labels must be from 0 to 1; to leave one out, replace it and mask its loss")
+  dtypes: {label: all}
+  reference: label * 1.0
+  samples:
+    - {label: {range: [0.1, 0.9]}}
+    - {label: {range: [0.1, 0.9]}, weight: [3]}
+
+- op: _sign_labels
+  args: (Tensor label, Tensor input)
+  doc: Labels that must be 1 or -1, in the dtype that the input computes in.
+  composite: |
+    given = _as(label, compute_dtype(input))
+    _in_domain(given, -1, 1, "the labels must be 1 or -1; for labels of 1 and 0, give 2 * label - 1", True)
+  dtypes: {label: numbers}
+  reference: label * 1.0
+  samples: {label: {values: [1, -1], dtype: int64}, input: [2]}
+
 - op: _binary_entropy
   args: (Tensor p, Tensor label)
   doc: The kernel of `binary_cross_entropy`.
@@ -4581,8 +4759,11 @@
   args: (Tensor input, Tensor label, Tensor? weight = None, str reduction = "mean")
   doc: >-
     `-label * log(input) - (1 - label) * log(1 - input)`, times `weight`, for probabilities. Each
-    logarithm is at least -100.
-  composite: _as_loss(_binary_entropy(_widen(input), _label_like(label, input)), input, reduction, weight)
+    logarithm is at least -100. An input outside 0 to 1 is refused, and so is such a label unless
+    its weight is 0.
+  composite: |
+    p = _in_domain(_widen(input), 0, 1, "the input must be probabilities, from 0 to 1; for logits, use binary_cross_entropy_with_logits")
+    _as_loss(_binary_entropy(p, _binary_labels(label, input, weight)), input, reduction, weight)
   dtypes: {label: all}
   amp: fp32
   python: [functional]
@@ -4607,7 +4788,7 @@
     None)
   doc: '`binary_cross_entropy` of `sigmoid(logit)`, without overflow. `pos_weight` scales its first term.'
   composite: |
-    target = _label_like(label, logit)
+    target = _binary_labels(label, logit, weight)
     positive = target if pos_weight is None else target * expand_as(_widen(pos_weight), target)
     _as_loss(_logit_entropy(_widen(logit), positive, 1 - target), logit, reduction, weight)
   dtypes: {label: all}
@@ -4631,8 +4812,9 @@
     times `alpha` for a label of 1 and `1 - alpha` for 0, divided by `normalizer`.
   composite: |
     assert normalizer is None or numel(normalizer) == 1, "the normalizer is one number"
+    assert 0 <= alpha <= 1 and gamma >= 0, "alpha must be from 0 to 1, and gamma must not be negative"
     x = _widen(logit)
-    y = _label_like(label, logit)
+    y = _binary_labels(label, logit)
     mistaken = y * sigmoid(-x) + (1 - y) * sigmoid(x)
     plain = _logit_entropy(x, y, 1 - y) * (alpha * y + (1 - alpha) * (1 - y))
     losses = plain if gamma == 0 else plain * _flat_pow(mistaken, gamma)
@@ -4649,10 +4831,11 @@
 
 - op: log_loss
   args: (Tensor input, Tensor label, float epsilon = 1e-4)
-  doc: '`-label * log(input + epsilon) - (1 - label) * log(1 - input + epsilon)`.'
+  doc: '`-label * log(input + epsilon) - (1 - label) * log(1 - input + epsilon)`, for values from 0 to 1.'
   composite: |
-    p = _widen(input)
-    y = _label_like(label, input)
+    assert epsilon >= 0, "epsilon must not be negative"
+    p = _in_domain(_widen(input), 0, 1, "the input must be probabilities, from 0 to 1")
+    y = _binary_labels(label, input)
     _as(0 - y * log(p + epsilon) - (1 - y) * log(1 - p + epsilon), dtype(input))
   dtypes: {label: all}
   amp: fp32
@@ -4708,11 +4891,12 @@
   doc: >-
     `label * (log(label) - input)`, for an input of log-probabilities, and 0 for a label of 0. The
     reduction 'batchmean' divides the sum by the size of the first axis. With `log_target` the label
-    is a logarithm too.
+    is a logarithm too. Without it, a negative label is refused.
   composite: |
     assert reduction in ("mean", "batchmean", "sum", "none"), "reduction must be 'mean', 'batchmean', 'sum' or 'none'"
     y = _label_like(label, input)
-    losses = _relative_entropy(_widen(input), exp(y) if log_target else y)
+    p = exp(y) if log_target else _in_domain(y, -1e-4, inf, "the labels must not be negative; for logarithms, set log_target")
+    losses = _relative_entropy(_widen(input), p)
     (_as_loss(losses, input, reduction) if reduction != "batchmean"
      else _as(_sum(losses) / (shape(input)[0] if ndim(input) > 0 else 1), dtype(input)))
   amp: fp32
@@ -4727,21 +4911,25 @@
 
 - op: margin_ranking_loss
   args: (Tensor input, Tensor other, Tensor label, float margin = 0.0, str reduction = "mean")
-  doc: '`relu(margin - label * (input - other))`, for labels of 1 and -1.'
-  composite: _as_loss(relu(margin - _widen(label) * (_widen(input) - _widen(other))), input, reduction)
+  doc: '`relu(margin - label * (input - other))`, for labels of 1 and -1. All three broadcast to the largest.'
+  composite: |
+    larger = input if numel(input) >= numel(other) else other
+    whole = larger if numel(larger) >= numel(label) else label
+    gap = _paired(input, whole) - _paired(other, whole)
+    _as_loss(relu(margin - _sign_labels(_paired(label, whole), gap) * gap), input, reduction)
   dtypes: {label: numbers}
   amp: fp32
   python: [functional]
   reference: np.mean(np.maximum(0, margin - label * (input - other)))
-  samples: {margin: 0.5}
+  samples: {label: {values: [1, -1, 1], dtype: int64}, margin: 0.5}
 
 - op: hinge_embedding_loss
   args: (Tensor input, Tensor label, float margin = 1.0, str reduction = "mean")
-  doc: '`input` for a label of 1, `relu(margin - input)` for -1, and 0 for any other.'
+  doc: '`input` for a label of 1, and `relu(margin - input)` for -1. Other labels are refused.'
   composite: |
     x = _widen(input)
-    y = _label_like(label, input)
-    _as_loss(where(y == 1, x, where(y == -1, relu(margin - x), 0)), input, reduction)
+    y = _sign_labels(_label_like(label, input), input)
+    _as_loss(where(y == 1, x, where(y == -1, relu(margin - x), nan)), input, reduction)
   dtypes: {label: numbers}
   amp: fp32
   python: [functional]
@@ -4751,11 +4939,12 @@
 - op: soft_margin_loss
   args: (Tensor input, Tensor label, str reduction = "mean")
   doc: '`log(1 + exp(-label * input))`, for labels of 1 and -1.'
-  composite: _as_loss(0 - log_sigmoid(_widen(input) * _label_like(label, input)), input, reduction)
+  composite: _as_loss(0 - log_sigmoid(_widen(input) * _sign_labels(_label_like(label, input), input)), input, reduction)
   dtypes: {label: numbers}
   amp: fp32
   python: [functional]
   reference: np.mean(np.log1p(np.exp(-label * input)))
+  samples: {input: [4], label: {values: [1, -1, -1, 1], dtype: int64}}
 
 - op: cosine_embedding_loss
   args: (Tensor input1, Tensor input2, Tensor label, float margin = 0.0, str reduction = "mean")
@@ -4763,8 +4952,8 @@
   composite: |
     assert shape(input1) == shape(input2) and ndim(input1) in (1, 2), "needs vectors or matrices of one shape"
     cosine = flatten(cosine_similarity(_widen(input1), _widen(input2), -1, 1e-11))
-    y = _label_like(flatten(label), cosine)
-    _as_loss(where(y == 1, 1 - cosine, where(y == -1, relu(cosine - margin), 0)), input1, reduction)
+    y = _sign_labels(_label_like(flatten(label), cosine), cosine)
+    _as_loss(where(y == 1, 1 - cosine, where(y == -1, relu(cosine - margin), nan)), input1, reduction)
   dtypes: {label: numbers}
   amp: fp32
   python: [functional]
@@ -4782,6 +4971,7 @@
     `pairwise_distance`. With `swap`, `positive` must be as far from `negative`.
   composite: |
     assert shape(input) == shape(positive) == shape(negative), "the three must have one shape"
+    assert margin >= 0, "the margin must not be negative"
     a = _widen(input)
     b = _widen(positive)
     c = _widen(negative)
@@ -4804,10 +4994,12 @@
     reduction = "mean")
   doc: >-
     The negative log likelihood of counts, for a rate or its logarithm. `full` adds Stirling's
-    approximation of `log(label!)`.
+    approximation of `log(label!)`. A negative count or rate is refused.
   composite: |
-    x = _widen(input)
-    y = _label_like(label, input)
+    assert epsilon >= 0, "epsilon must not be negative"
+    x = (_widen(input) if log_input
+         else _in_domain(_widen(input), 0, inf, "the rates must not be negative; for logarithms, set log_input"))
+    y = _in_domain(_label_like(label, input), 0, inf, "the labels are counts, and must not be negative")
     losses = exp(x) - y * x if log_input else x - y * log(x + epsilon)
     _as_loss(losses + _stirling(y) if full else losses, input, reduction)
   dtypes: {label: numbers}
@@ -4835,11 +5027,14 @@
     (Tensor input, Tensor label, Tensor variance, bool full = False, float epsilon = 1e-6, str
     reduction = "mean")
   doc: >-
-    The negative log likelihood of `label` under normal distributions, whose variance is at least
-    `epsilon` and may lack the last axis. `full` adds the constant term.
+    The negative log likelihood of `label` under normal distributions. `variance` may lack the last
+    axis. A negative one is refused, and one below `epsilon` counts as that. `full` adds the constant
+    term.
   composite: |
+    assert epsilon >= 0, "epsilon must not be negative"
     given = unsqueeze(variance, -1) if ndim(variance) == ndim(input) - 1 else variance
-    spread = expand_as(clip(_widen(given), epsilon), input)
+    valid = _in_domain(_widen(given), 0, inf, "the variance must not be negative; for a logarithm, give its exp")
+    spread = expand_as(clip(valid, epsilon), input)
     losses = 0.5 * (log(spread) + square(_widen(input) - _label_like(label, input)) / spread)
     _as_loss(losses + 0.9189385332046727 if full else losses, input, reduction)
   amp: fp32
@@ -5031,7 +5226,7 @@
 - op: _gaussian
   args: (int[] shape, float mean, float std, DType? dtype)
   doc: Normal random floats.
-  infer: created_float(shape, dtype)
+  infer: created_normal(shape, dtype, mean, std)
   kernel: gaussian
   reference: none
 
@@ -5047,7 +5242,7 @@
   args: (float mean = 0.0, float std = 1.0, int[]? shape = None)
   doc: Normal random floats of the default dtype.
   composite: |
-    assert shape is not None and std >= 0, "needs a shape, and a std that is not negative"
+    assert shape is not None, "needs a shape"
     _gaussian(shape, mean, std, None)
   python: [top]
   reference: none
@@ -5081,10 +5276,13 @@
 
 - op: bernoulli
   args: (Tensor x)
-  doc: 1 with the probability that `x` gives, and else 0. Above 1 counts as 1, and NaN as 0.
-  composite: cast(rand(shape(x), compute_dtype(x)) < _widen(x), dtype(x))
+  doc: 1 with the probability that `x` gives, and else 0. A value outside 0 to 1 is refused, and NaN gives NaN.
+  composite: |
+    p = _in_domain(_widen(detach(x)), 0, 1, "the probabilities must be from 0 to 1")
+    _as(where(isnan(p), p, rand_like(p) < p), dtype(x))
   python: [top, method]
   reference: none
+  samples: {x: {range: [0.1, 0.9]}}
 
 - op: fill_uniform
   args: (Tensor x, float min = 0.0, float max = 1.0, int seed = 0)
@@ -5098,9 +5296,7 @@
 - op: fill_normal
   args: (Tensor x, float mean = 0.0, float std = 1.0)
   doc: Replaces the values of `x` with normal random ones.
-  composite: |
-    assert std >= 0, "std must not be negative"
-    _gaussian(shape(x), mean, std, dtype(x))
+  composite: _gaussian(shape(x), mean, std, dtype(x))
   inplace: x
   python: [top, method, inplace_only]
   aliases: [normal]
@@ -5133,9 +5329,7 @@
 - op: randint_like
   args: (Tensor x, int low = 0, int? high = None, DType? dtype = None)
   doc: '`randint`, with the shape and by default the dtype of `x`.'
-  composite: |
-    (randint(low, high, shape(x), dtype) if dtype is not None
-     else cast(randint(low, high, shape(x)), dtype(x)) if is_float(x) else randint(low, high, shape(x), dtype(x)))
+  composite: randint(low, high, shape(x), dtype(x) if dtype is None else dtype)
   dtypes: numbers
   reference: none
   samples: {low: 5}

@@ -1,5 +1,6 @@
 // Kernels that read, write and add at the places that index arrays and masks pick.
 #include <algorithm>
+#include <bit>
 #include <cstring>
 #include <functional>
 #include <span>
@@ -7,6 +8,7 @@
 
 #include "kernels/cpu/walk.h"
 #include "kernels/math/fault.h"
+#include "kernels/math/long_sums.h"
 #include "kernels/portable/put_values.h"
 #include "runtime/core/element.h"
 #include "runtime/core/thread_pool.h"
@@ -117,6 +119,16 @@ class Places {
       last[sorted[i].second] = repeats ? last[sorted[i + 1].second] : sorted[i].second;
     }
     return last;
+  }
+
+  // Whether some place may have more picks than this. Places that share a hash count as one.
+  bool may_repeat_over(int64_t most) const {
+    if (picks() <= most) return false;
+    const int bits = static_cast<int>(std::bit_width(static_cast<uint64_t>(picks() / most))) + 6;
+    std::vector<int64_t> counts(size_t{1} << bits);
+    return std::ranges::any_of(std::span(picks_.data<int64_t>(), picks()), [&](uint64_t offset) {
+      return ++counts[offset * 0x9E3779B97F4A7C15 >> (64 - bits)] > most;
+    });
   }
 
  private:
@@ -248,6 +260,12 @@ void take(const Array& x, const ArrayList& indices, const Ints& axes, bool in_fr
 void put(const Array& x, const ArrayList& indices, const Array& value, const Ints& axes,
          bool in_front, bool adds, bool keeps, const Array& out) {
   const Places places(out.geometry(), indices, axes, in_front);
+  if (adds && compute_dtype(out.dtype()) == DType::Float32 &&
+      places.may_repeat_over(kMostFloat32Terms)) {
+    const Array sums = clone(x, DType::Float64);
+    put(sums, indices, value, axes, in_front, adds, keeps, sums);
+    return copy_array(sums, out);
+  }
   const PutValues operands(value, places.shape(), adds ? compute_dtype(out.dtype()) : out.dtype());
   if (!x.is_same_as(out)) copy(x, out);
   adds ? add(operands, places, keeps, out) : write(operands, places, out);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <bit>
 #include <cstdlib>
 #include <string_view>
 
@@ -139,6 +140,9 @@ void Device::throw_reported(bool keeps_error) {
   const auto fault = static_cast<Fault>(found.fault);
   if (fault == Fault::Mismatch) throw RuntimeError(found.site.op);
   try {
+    if (fault == Fault::Domain) {
+      throw_outside_domain(found.rule, std::bit_cast<double>(found.value));
+    }
     throw_fault(fault, found.value, found.size);
   } catch (const Error& error) {
     if (is_blocking_) throw;

@@ -1,4 +1,4 @@
-// How a kernel tells the host of a bad index or divisor. An assert would end the CUDA context.
+// How a kernel tells the host of a bad value. An assert would end the CUDA context.
 #pragma once
 
 #include "kernels/math/fault.h"
@@ -10,8 +10,9 @@ namespace gs::cuda {
 struct FaultRecord {
   unsigned claimed;  // Set by the first thread to find something. The others keep quiet.
   unsigned fault;    // A Fault. It is written last.
-  int64_t value;
+  int64_t value;     // For Fault::Domain, the bits of a double.
   int64_t size;
+  const char* rule;  // For Fault::Domain.
   CallSite site;
 };
 

@@ -4,6 +4,7 @@
 #include "kernels/cuda/arrays.h"
 #include "kernels/cuda/elements.cuh"
 #include "kernels/cuda/places.cuh"
+#include "kernels/math/long_sums.h"
 #include "kernels/math/scalar.h"
 #include "kernels/portable/put_values.h"
 
@@ -31,6 +32,26 @@ __global__ void write_kernel(const __grid_constant__ PlaceTable places, const T*
       from[places.position_of(spot.pick, position, spot) * step];
 }
 
+// What the picks from `spot` to `last` bring to their one place.
+template <class T>
+struct Terms {
+  template <class Sum>
+  __device__ Sum added_to(Sum sum) const {
+    GS_UNROLL(8)
+    for (int64_t pick = spot.pick; pick <= last; ++pick) {
+      sum = math::add(sum, static_cast<Sum>(from[places.position_of(pick, position, spot) * step]));
+    }
+    return sum;
+  }
+
+  const PlaceTable& places;
+  int64_t position;
+  PlaceTable::Spot spot;
+  int64_t last;
+  const T* from;
+  int64_t step;
+};
+
 // The first pick of a place adds all that goes there, and rounds once.
 template <class T>
 __global__ void add_kernel(const __grid_constant__ PlaceTable places, const T* from, int64_t step,
@@ -47,12 +68,11 @@ __global__ void add_kernel(const __grid_constant__ PlaceTable places, const T* f
     const int64_t middle = last + (beyond - last) / 2;
     (places.keys[middle] == key ? last : beyond) = middle;
   }
-  T sum = keeps ? to.load<T>(spot.offset + key) : T{};
-  GS_UNROLL(8)
-  for (int64_t pick = spot.pick; pick <= last; ++pick) {
-    sum = math::add(sum, from[places.position_of(pick, position, spot) * step]);
-  }
-  to.store(spot.offset + key, sum);
+  const T start = keeps ? to.load<T>(spot.offset + key) : T{};
+  const Terms<T> terms{places, position, spot, last, from, step};
+  const bool is_long = std::same_as<T, float> && last - spot.pick >= kMostFloat32Terms;
+  to.store(spot.offset + key, is_long ? static_cast<T>(terms.added_to(static_cast<double>(start)))
+                                      : terms.added_to(start));
 }
 
 __global__ void survivors_kernel(const __grid_constant__ PlaceTable places, bool* out) {

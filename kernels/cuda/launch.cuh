@@ -41,11 +41,12 @@ __device__ inline int64_t thread_position() {
 }
 
 __device__ inline void report(const FaultSink& sink, Fault fault, int64_t value = 0,
-                              int64_t size = 0) {
+                              int64_t size = 0, const char* rule = nullptr) {
   volatile FaultRecord* const record = sink.record;
   if (record->claimed != 0 || atomicCAS(&sink.record->claimed, 0U, 1U) != 0) return;
   record->value = value;
   record->size = size;
+  record->rule = rule;
   record->site.op = sink.site.op;
   record->site.line = sink.site.line;
   __threadfence_system();

@@ -16,4 +16,8 @@ void throw_fault(Fault fault, int64_t value, int64_t size) {
   }
 }
 
+void throw_outside_domain(std::string_view rule, double value) {
+  fail<ValueError>("{}; got {:.9g}", rule, value);
+}
+
 }  // namespace gs

@@ -46,13 +46,13 @@ struct StepsUpTo {
 
 struct Uniform {
   GS_HOST_DEVICE double operator()(int64_t i) const {
-    // A value that rounds to the open end is drawn again, from a stream that its own bits key.
+    // A value that rounds out of the range is drawn again, from a stream that its own bits key.
     auto drawn = bits(i);
     for (int attempt = 0; attempt < 64; ++attempt, drawn = philox(drawn[0], drawn[1])) {
       const double value = min + (max - min) * unit_interval(drawn[0]);
       const double stored =
           visit_dtype(dtype, [&]<class T>(T) { return convert<double>(convert<T>(value)); });
-      if (stored < max) return value;
+      if (stored >= min && stored < max) return value;
     }
     return min;
   }

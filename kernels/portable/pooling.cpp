@@ -1,6 +1,9 @@
 // Pools and their transposes. They serve every device.
 #include "kernels/portable/pooling.h"
 
+#include <algorithm>
+
+#include "kernels/math/long_sums.h"
 #include "kernels/shapes/windows.h"
 #include "runtime/core/copy.h"
 
@@ -21,12 +24,24 @@ void pool(const Windows& windows, DType compute, const Array& out, const MakeJob
   result.finish();
 }
 
+// About how many windows cover one element.
+int64_t overlap(const Windows& windows) {
+  const auto along = [](const math::WindowAxis& axis) {
+    return axis.adaptive
+               ? math::WindowAxis::rounded_up(axis.count, axis.input)
+               : std::min(axis.count, math::WindowAxis::rounded_up(axis.size, axis.stride));
+  };
+  return along(windows.deep) * along(windows.down) * along(windows.across);
+}
+
 void unpool(const Array& values, const Array& x, math::Averaging averaging, const Windows& windows,
             DType compute, const Array& out) {
   static constinit const Kernel<UnpoolKernel> kernel(kUnpoolKey);
   if (out.numel() == 0) return;
+  if (overlap(windows) > kMostFloat32Terms) compute = DType::Float64;
   const Staged result(out, compute);
-  kernel.on(out.place())(dense(values, compute), x, averaging, windows, result.array());
+  kernel.on(out.place())(dense(values, compute), x.defined() ? dense(x, compute) : x, averaging,
+                         windows, result.array());
   result.finish();
 }
 

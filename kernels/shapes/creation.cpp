@@ -67,6 +67,15 @@ Meta created_uniform(const Ints& shape, const std::optional<DType>& dtype, doubl
   return created_float(shape, dtype);
 }
 
+Meta created_normal(const Ints& shape, const std::optional<DType>& dtype, double mean,
+                    double deviation) {
+  if (!std::isfinite(mean) || !std::isfinite(deviation) || deviation < 0) {
+    fail<ValueError>("needs a finite mean and a finite std that is not negative, got {} and {}",
+                     mean, deviation);
+  }
+  return created_float(shape, dtype);
+}
+
 Meta created_integers(const Ints& shape, const std::optional<DType>& dtype, int64_t low,
                       int64_t high) {
   Meta meta = created(shape, dtype.value_or(DType::Int64));

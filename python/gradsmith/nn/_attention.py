@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any, NamedTuple
 
 from .. import _C
@@ -17,7 +18,7 @@ _SWAP = (0, 2, 1, 3)
 
 
 def _additive_mask(mask: Tensor, queries: Tensor, keys: Tensor) -> Tensor:
-    """What to add to the scores, with their four axes and their dtype."""
+    """What to add to the scores, with their four axes and their dtype. `-inf` hides a key."""
     prefix = "MultiHeadAttention: 'attn_mask' must"
     if not isinstance(mask, Tensor):
         raise TypeError(f"{prefix} be a tensor, got {type(mask).__name__}")
@@ -31,9 +32,7 @@ def _additive_mask(mask: Tensor, queries: Tensor, keys: Tensor) -> Tensor:
     mask = mask.unsqueeze(list(range(4 - mask.ndim)))
     if "float" in mask.dtype.name:
         return mask if mask.dtype == queries.dtype else mask.astype(queries.dtype)
-    # Finite, as in Paddle, so that a query that may see no key does not give NaN.
-    hidden = -(2.0**15) if queries.dtype == "float16" else -1e9
-    return _C.zeros_like(mask, queries.dtype).masked_fill_(mask == 0, hidden)
+    return _C.zeros_like(mask, queries.dtype).masked_fill_(mask == 0, -math.inf)
 
 
 class MultiHeadAttention(Layer):
@@ -162,7 +161,7 @@ class MultiHeadAttention(Layer):
         cache: Cache | StaticCache | None = None,
     ) -> Any:
         """`key` and `value` default to `query`. False or 0 in a bool or integer mask hides a key,
-        and a float mask is added to the scores."""
+        and a float mask is added to the scores. A query that sees no key has weights of 0."""
         queries = self._heads("query", query, self.embed_dim, self.q_proj)
         key, value = query if key is None else key, query if value is None else value
         keys, values = self._keys_and_values(key, value, cache, query.shape[0])
@@ -171,7 +170,7 @@ class MultiHeadAttention(Layer):
         extras: list[object] = []
         if self.need_weights:
             scores = _C.matmul(queries * self.head_dim**-0.5, keys, False, True)
-            weights = _C.softmax(scores if mask is None else scores + mask)
+            weights = _C._attention_weights(scores, 0.0 if mask is None else mask, 1.0)
             if dropout:
                 weights = _C.dropout(weights, dropout)
             extras.append(weights)

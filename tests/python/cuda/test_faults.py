@@ -52,6 +52,7 @@ def test_any_wait_raises_it_once_and_says_where_it_happened(wait):
         (lambda: on_gpu([1] * 99) // on_gpu([1] * 98 + [0]), ZeroDivisionError, "by zero"),
         (lambda: on_gpu([[1, 2]]).T % on_gpu([0, 1]), ZeroDivisionError, "by zero"),
         (lambda: on_gpu([2]) ** -1, ValueError, "negative power"),
+        (lambda: gs.bernoulli(on_gpu([0.5, 2.5])), ValueError, r"from 0 to 1; got 2\.5.*bernoulli"),
     ],
 )
 def test_each_fault_has_the_error_that_the_cpu_gives(action, error, text):

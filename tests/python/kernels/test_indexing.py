@@ -267,3 +267,14 @@ def test_index_fill_refuses_a_number_that_does_not_fit():
 @pytest.mark.parametrize("dtype", ["int64", "float32", "float64"])
 def test_index_add_gives_a_float64_target_its_alpha_in_full(dtype):
     assert gs.index_add(T([0], "float64"), T([0]), 0, T([1], dtype), 0.1).tolist() == [0.1]
+
+
+def test_many_float32_terms_for_one_place_add_up_accurately(leaf):
+    count = 100_000
+    index, terms = gs.arange(count) % 2, gs.full([count], 0.1)
+    table = leaf([[0], [0], [0]], "float32")
+    (gradient,) = gs.grad(table[index], table, terms[:, None])
+    assert gs.bincount(index, terms).tolist() == [5000, 5000]
+    assert gradient.tolist() == [[5000], [5000], [0]]
+    assert gs.ones([6])[::2].index_add_(index, 0, terms).tolist() == [5001, 5001, 1]
+    assert gs.scatter(gs.ones([3]), index, terms, overwrite=False).tolist() == [5000, 5000, 1]

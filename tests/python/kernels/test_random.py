@@ -124,3 +124,8 @@ def test_random_integers_refuse_a_float_that_would_round_them():
     ):
         with pytest.raises(ValueError, match="cannot hold every integer"):
             call()
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+def test_narrow_uniform_values_do_not_round_below_the_low_end(dtype):
+    assert gs.uniform([9999], dtype, 1.0001, 1.1).min().item() >= 1.0001

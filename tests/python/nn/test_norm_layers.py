@@ -152,3 +152,10 @@ def test_the_state_has_paddles_keys_and_first_values(layer, state):
 def test_bad_input_is_refused(call, message):
     with pytest.raises(ValueError, match=f"^{message}"):
         call()
+
+
+@pytest.mark.parametrize("shape", [[1, 2], [1, 2, 1, 1]])
+def test_one_value_for_each_channel_leaves_the_running_statistics(shape):
+    layer = nn.BatchNorm(2)
+    assert not layer(gs.full(shape, 5)).any()
+    assert (layer._mean.tolist(), layer._variance.tolist()) == ([0, 0], [1, 1])

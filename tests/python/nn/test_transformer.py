@@ -294,3 +294,39 @@ def encoder(num_layers=2, **settings):
 def test_bad_arguments_are_named(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+def mask_of(kind, shown):
+    return gs.to_tensor(np.where(shown, 0, -np.inf) if kind == "float" else shown.astype(kind))
+
+
+@pytest.mark.parametrize("need_weights", [False, True])
+@pytest.mark.parametrize("kind", ["bool", "int64", "float"])
+@pytest.mark.parametrize(
+    ("dtype", "queries"), [("float64", 3), ("float64", 300), ("float16", 3), ("bfloat16", 3)]
+)
+def test_a_query_whose_keys_are_all_hidden_attends_to_nothing(
+    need_weights, kind, dtype, queries, leaf, rng
+):
+    layer = MultiHeadAttention(4, 2, need_weights=need_weights).astype(dtype)
+    query, memory = (leaf(rng.normal(size=(1, length, 4)), dtype) for length in (queries, 2))
+    shown = np.ones((queries, 2), bool)
+    shown[-1] = False
+    result = layer(query, memory, memory, mask_of(kind, shown))
+    output, *weights = result if need_weights else [result]
+    assert output[0, 0].any() and not output[0, -1].any()
+    assert not any(each[:, :, -1].any() for each in weights)
+    assert not gs.grad(output[0, -1], memory, retain_graph=True)[0].any()
+    first = gs.grad(output.square(), [query, memory], create_graph=True)
+    second = gs.grad(first[0].sum() + first[1].sum(), [query, memory])
+    assert all(each.isfinite().all() for each in first + second)
+    assert not first[0][0, -1].any()
+
+
+@pytest.mark.parametrize("kind", ["bool", "int32", "float"])
+def test_a_decoder_reads_nothing_of_a_memory_that_is_all_padding(kind, rng):
+    layer = nn.TransformerDecoderLayer(4, 2, 8, dropout=0.0)
+    target, *memories = map(gs.to_tensor, rng.normal(size=(3, 1, 3, 4)))
+    mask = mask_of(kind, np.zeros((1, 3), bool))
+    first, second = (layer(target, memory, memory_mask=mask) for memory in memories)
+    assert first.tolist() == second.tolist()

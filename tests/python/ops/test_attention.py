@@ -137,3 +137,12 @@ def test_memory_is_linear_in_the_length(run_python):
 def test_shapes_that_do_not_fit_are_refused(shapes, text):
     with pytest.raises(ValueError, match=text):
         attention(*map(gs.ones, shapes))
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32"])
+def test_left_padding_and_causality_together_may_hide_every_key(dtype, leaf, rng):
+    inputs = [leaf(each, dtype) for each in rng.normal(size=(3, 1, 300, 1, 2))]
+    y = attention(*inputs, gs.arange(300) >= 140, is_causal=True)
+    assert not y[:, :140].any() and y[:, 140].any()
+    for gradient in gs.grad(y, inputs):
+        assert gradient.isfinite().all() and not gradient[:, :140].any()

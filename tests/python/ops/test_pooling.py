@@ -1,5 +1,6 @@
 """Pools of random geometry against their windows written out, and resizing."""
 
+from fractions import Fraction
 from math import inf, nan
 
 import numpy as np
@@ -158,3 +159,26 @@ def test_resizing_to_the_same_size_keeps_special_values_in_their_places():
     a = np.array([[[[1, inf, 2, nan, 3]]]])
     for mode in ("bilinear", "bicubic"):
         assert_array_equal(F.interpolate(a, [1, 5], mode=mode).numpy(), a)
+
+
+@pytest.mark.parametrize("factor", ["1.1", "0.55", "1.35", "2.2", "0.07", "3"])
+def test_nearest_resizing_picks_the_index_of_exact_arithmetic(factor):
+    y = F.interpolate(gs.arange(100.0).reshape([1, 1, -1]), scale_factor=float(factor))
+    assert y.flatten().tolist() == [i // Fraction(factor) for i in range(y.size)]
+
+
+def test_a_sample_that_falls_on_an_element_takes_nothing_of_its_neighbour():
+    x = gs.to_tensor([[[nan, 7]]])
+    for size in range(2, 110):
+        assert F.interpolate(x, [size], mode="linear", align_corners=True)[0, 0, -1] == 7
+
+
+def test_linear_resizing_stays_between_its_samples():
+    y = F.interpolate(gs.full([1, 1, 7, 9], 255), [100, 101], mode="bilinear")
+    assert_array_equal(y.numpy(), 255)
+
+
+def test_the_gradient_from_many_windows_adds_up_accurately(leaf):
+    x = leaf([[[1]]], "float32")
+    y = F.adaptive_avg_pool1d(x, 50_000)
+    assert gs.grad(y, x, gs.full_like(y, 0.1))[0].item() == 5000

@@ -1,0 +1,20 @@
+// The values that an argument may have, such as those of a probability.
+#pragma once
+
+#include "runtime/core/element.h"
+
+namespace gs::math {
+
+template <class T>
+struct Domain {
+  // NaN is never refused. It flows on to the result, so that a GradScaler can skip that step.
+  GS_HOST_DEVICE bool refuses(T value) const {
+    return (value < low) | (value > high) | (ends_only & (value > low) & (value < high));
+  }
+
+  T low;
+  T high;
+  bool ends_only;
+};
+
+}  // namespace gs::math
