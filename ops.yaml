@@ -2547,8 +2547,8 @@
   axis: axis
   backward:
     x: |
-      (scaled * where(spread == 0, 0, grad / (count * sqrt(where(spread == 0, 1, spread)))) if root
-       else centred * (grad * (2 / count) / shrink))
+      (scaled * where(spread == 0, 0, 1 / (count * sqrt(where(spread == 0, 1, spread)))) * grad if root
+       else centred * (2 / count) * (grad / shrink))
   reference: (np.std if root else np.var)(x, axis, ddof=correction, keepdims=True)
   samples:
     - {x: [2, 3, 2], axis: [0, 1], correction: 0, root: false}

@@ -8,17 +8,29 @@
 #include "runtime/core/copy.h"
 
 namespace gs::cpu::kernels {
+namespace {
+
+constexpr size_t kBlock = 256;
+
+// The compiler vectorises a loop that has a fixed length and no exit.
+template <class T>
+bool refuses_any(math::Domain<T> domain, const T* block) {
+  int refused = 0;
+  for (size_t i = 0; i < kBlock; ++i) refused |= static_cast<int>(domain.refuses(block[i]));
+  return refused != 0;
+}
+
+}  // namespace
 
 void in_domain(const Array& x, double low, double high, std::string_view rule, bool ends_only,
                const Array& out) {
   copy_array(x, out);
   visit_float_compute(out.dtype(), [&]<class T>(T) {
     const math::Domain<T> domain{static_cast<T>(low), static_cast<T>(high), ends_only};
-    const std::span values(out.data<T>(), out.numel());
-    // A loop with no exit is vectorised.
-    int refused = 0;
-    for (const T value : values) refused |= static_cast<int>(domain.refuses(value));
-    if (refused == 0) return;
+    std::span<const T> values(out.data<T>(), out.numel());
+    while (values.size() >= kBlock && !refuses_any(domain, values.data())) {
+      values = values.subspan(kBlock);
+    }
     for (const T value : values) {
       if (domain.refuses(value)) throw_outside_domain(rule, value);
     }

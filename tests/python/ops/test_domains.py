@@ -145,3 +145,11 @@ def test_a_ranking_loss_takes_a_label_for_each_pair():
     scores = T([1.0, 3.0])
     loss = F.margin_ranking_loss(scores[:, None], scores, T([[1, 1], [1, 1]]), reduction="none")
     assert loss.tolist() == [[0, 2], [0, 0]]
+
+
+@pytest.mark.parametrize("position", [0, 255, 256, 700, 999])
+def test_one_bad_value_is_found_among_many(position):
+    x = gs.full([1000], 0.5)
+    x[position] = 2
+    with pytest.raises(ValueError, match="got 2"):
+        gs.bernoulli(x).numpy()
