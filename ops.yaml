@@ -5397,6 +5397,7 @@
   elementwise: param - learning_rate * (gradient if weight_decay == 0 else gradient + weight_decay * param)
   backward: none
   inplace: param
+  update: true
   reference: (1 - learning_rate * weight_decay) * param - learning_rate * gradient
   samples:
     - {learning_rate: 0.25, weight_decay: 0}
@@ -5417,6 +5418,7 @@
     shrink * param - rate * m / (sqrt(v) + epsilon * correction), m, v
   backward: none
   inplace: [param, moment1, moment2]
+  update: true
   reference: |
     g = gradient + weight_decay * param
     m, v = beta1 * moment1 + (1 - beta1) * g, beta2 * moment2 + (1 - beta2) * g**2
@@ -5442,6 +5444,7 @@
     shrink * param - rate * m / (sqrt(top) + epsilon * correction), m, v, top
   backward: none
   inplace: [param, moment1, moment2, moment2_max]
+  update: true
   reference: |
     g = gradient + weight_decay * param
     m, v = beta1 * moment1 + (1 - beta1) * g, beta2 * moment2 + (1 - beta2) * g**2
@@ -5462,6 +5465,7 @@
     param - learning_rate * (g + momentum * v if use_nesterov else v), v
   backward: none
   inplace: [param, velocity]
+  update: true
   reference: |
     g = gradient + weight_decay * param
     v = momentum * velocity + g
@@ -5485,6 +5489,7 @@
     param - move, squares, average, move
   backward: none
   inplace: [param, mean_square, mean_grad, moment]
+  update: true
   reference: |
     g = gradient + weight_decay * param
     squares = rho * mean_square + (1 - rho) * g**2
@@ -5507,6 +5512,7 @@
     param - learning_rate * g / (sqrt(squares) + epsilon), squares
   backward: none
   inplace: [param, moment]
+  update: true
   reference: |
     g = gradient + weight_decay * param
     param - learning_rate * g / (np.sqrt(moment + g**2) + epsilon), moment + g**2

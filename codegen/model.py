@@ -171,6 +171,7 @@ class Entry:
     has_gradient: bool = True
     surrogate: bool = False  # The gradient is not the derivative, on purpose.
     overflows: bool = False  # Its result and its slope overflow, for arguments of ordinary size.
+    update: bool = False  # The in-place variant is an optimizer's step.
     inplace: tuple[str, ...] = ()
     dtypes: DTypes = field(default_factory=DTypes)
     amp: str = "follow"

@@ -89,6 +89,7 @@ cuda_host_sources = files(
   'cuda/layout.cpp',
   'cuda/rowwise_plan.cpp',
   'cuda/status.cpp',
+  'cuda/update_gate.cpp',
   'cuda/uploader.cpp',
 )
 

@@ -53,6 +53,14 @@ def _overflows(entry: Entry, node: Node) -> Entry:
     return replace(entry, overflows=_flag(node, "overflows"))
 
 
+def _update(entry: Entry, node: Node) -> Entry:
+    update = _flag(node, "update")
+    fits = entry.body is Body.ELEMENTWISE and entry.inplace and not entry.dtypes.computes_integers
+    if update and not fits:
+        raise Mistake(node.location, "'update' goes with 'elementwise' on floats, and 'inplace'")
+    return replace(entry, update=update)
+
+
 def _axis(entry: Entry, node: Node) -> Entry:
     if entry.body is not Body.ROWWISE:
         raise Mistake(node.location, "'axis' goes with 'rowwise'")
@@ -192,6 +200,7 @@ _OPTIONAL_KEYS: dict[str, Callable[[Entry, Node], Entry]] = {
     "axis": _axis,
     "inplace": _inplace,
     "dtypes": _dtypes,
+    "update": _update,
     "amp": _amp,
     "shard": _shard,
     "python": _python,

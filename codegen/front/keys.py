@@ -41,6 +41,7 @@ KEYS: dict[str, tuple[str, Schema]] = {
     "surrogate": ("The gradient is not the true derivative, on purpose.", {"type": "boolean"}),
     "overflows": ("An infinite result is an overflow, as that of exp is.", {"type": "boolean"}),
     "inplace": ("The input that NAME_ overwrites; one for each result.", _one_or_more(_TEXT)),
+    "update": ("NAME_ is an optimizer's step: a GPU skips it after an error.", {"type": "boolean"}),
     "dtypes": (
         "The accepted dtypes, then perhaps `-> float`, `bool` or `first`; or a mapping by input.",
         {"anyOf": [_DTYPES, {"type": "object", "additionalProperties": _DTYPES}]},

@@ -10,6 +10,7 @@
 #include "runtime/autograd/history.h"
 #include "runtime/core/copy.h"
 #include "runtime/core/error.h"
+#include "runtime/core/gpu.h"
 #include "runtime/core/interceptor.h"
 
 namespace gs::optimizer {
@@ -134,6 +135,7 @@ class Adam : public Optimizer {
   void update(size_t index, const Tensor& parameter, const Tensor& gradient) final {
     static const OpInfo& op = *find_op("_adam_");
     Moments& moments = moments_[index];
+    if (moments.steps > 0) moments.steps -= gpu::take_skipped_updates(moments.second.array());
     fit(moments, parameter);
     call(op, {parameter, gradient, moments.first, moments.second, moments.steps + 1, get_lr(),
               beta1_, beta2_, epsilon_, penalty_, 1 - get_lr() * decay_});

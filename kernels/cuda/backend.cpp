@@ -45,6 +45,11 @@ class CudaDriver final : public gpu::Driver {
     check(cudaMemcpyPeerAsync(to, target.index, from, source.index, bytes, sender.stream()),
           "cudaMemcpyPeerAsync");
     receiver.follow(sender);
+    receiver.gate().refresh();
+  }
+
+  int64_t take_skipped_updates(const Storage& storage) override {
+    return Device::use(storage.place()).gate().take_skipped(storage.data());
   }
 
   gpu::MemoryStats memory_stats(int device) override {
@@ -67,7 +72,9 @@ void* allocate(size_t bytes, int index) {
 }
 
 void release(void* block, size_t bytes, int index) noexcept {
-  if (!is_forked()) Device::find(index)->allocator().release(block, bytes);
+  if (is_forked()) return;
+  Device::find(index)->gate().forget(block);
+  Device::find(index)->allocator().release(block, bytes);
 }
 
 constexpr Backend kBackend{

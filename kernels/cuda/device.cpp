@@ -70,15 +70,10 @@ Device::Device(int index)
       is_blocking_(is_blocking()),
       stream_(make_stream()),
       allocator_(index, stream_),
-      uploader_(stream_) {
+      uploader_(stream_),
+      gate_(stream_, *record_.on_host()) {
   check(cudaDeviceGetAttribute(&major_, cudaDevAttrComputeCapabilityMajor, index),
         "cudaDeviceGetAttribute");
-  void* host = nullptr;
-  void* mapped = nullptr;
-  check(cudaHostAlloc(&host, sizeof(FaultRecord), cudaHostAllocMapped), "cudaHostAlloc");
-  check(cudaHostGetDevicePointer(&mapped, host, 0), "cudaHostGetDevicePointer");
-  record_ = ::new (host) FaultRecord{};
-  mapped_record_ = static_cast<FaultRecord*>(mapped);
 }
 
 Device& Device::use(int index) {
@@ -111,7 +106,7 @@ std::vector<Device*> Device::all_in_use() {
 FaultSink Device::fault_sink(const char* op) {
   const CallSite site = current_site(op);
   // Asking the host may run its collector, which may free memory of another device.
-  return {use(index_).mapped_record_, site};
+  return {use(index_).record_.on_device(), site};
 }
 
 void Device::wait() { check(cudaStreamSynchronize(use(index_).stream_), "cudaStreamSynchronize"); }
@@ -124,18 +119,23 @@ void Device::synchronize(bool keeps_error) {
 }
 
 void Device::throw_reported(bool keeps_error) {
-  const std::atomic_ref<unsigned> reported(record_->fault);
+  FaultRecord& record = *record_.on_host();
+  const std::atomic_ref<unsigned> reported(record.fault);
   if (reported.load() == 0) return;
   wait();  // Or the other threads of that kernel would report it again.
   FaultRecord found{};
   {
     const std::lock_guard lock(record_mutex_);
     if (reported.load() == 0) return;
-    found = *record_;
+    found = record;
     if (!keeps_error) {
       reported.store(0);
-      std::atomic_ref<unsigned>(record_->claimed).store(0);
+      std::atomic_ref<unsigned>(record.claimed).store(0);
     }
+  }
+  if (!keeps_error) {
+    reopen_gates();
+    use(index_);
   }
   const auto fault = static_cast<Fault>(found.fault);
   if (fault == Fault::Mismatch) throw RuntimeError(found.site.op);
@@ -153,6 +153,21 @@ void Device::throw_reported(bool keeps_error) {
     if (!keeps_error) log::warn(text);
     throw_as(error.kind(), text);
   }
+}
+
+// A fault's results may have been copied to any device, so it may have shut every gate.
+void Device::reopen_gates() {
+  const std::vector<Device*> all = all_in_use();
+  bool another_is_pending = false;
+  for (Device* device : all) {
+    device->wait();
+    another_is_pending |= std::atomic_ref(device->record_.on_host()->fault).load() != 0;
+  }
+  for (Device* device : all) {
+    device->gate_.settle(another_is_pending);
+    use(device->index_).gate_.refresh();
+  }
+  gpu::count_raised_fault();
 }
 
 void Device::follow(Device& other) {

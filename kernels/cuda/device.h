@@ -6,6 +6,7 @@
 
 #include "kernels/cuda/allocator.h"
 #include "kernels/cuda/fault_record.h"
+#include "kernels/cuda/update_gate.h"
 #include "kernels/cuda/uploader.h"
 #include "runtime/core/array.h"
 
@@ -31,6 +32,7 @@ class Device {
   cudaStream_t stream() const { return stream_; }
   Allocator& allocator() { return allocator_; }
   Uploader& uploader() { return uploader_; }
+  UpdateGate& gate() { return gate_; }
 
   // `op` stands in if no outer call has a name. Call it only while holding the host's lock.
   FaultSink fault_sink(const char* op);
@@ -48,6 +50,7 @@ class Device {
   explicit Device(int index);
   void wait();
   void throw_reported(bool keeps_error);
+  static void reopen_gates();
 
   int index_;
   int major_ = 0;
@@ -56,8 +59,8 @@ class Device {
   Allocator allocator_;
   Uploader uploader_;
   std::mutex record_mutex_;
-  FaultRecord* record_ = nullptr;
-  FaultRecord* mapped_record_ = nullptr;
+  Mapped<FaultRecord> record_;
+  UpdateGate gate_;
 };
 
 // Every array reaches a kernel through this, so that a host pointer is an error and no crash.

@@ -50,8 +50,9 @@ struct Arguments {
   static constexpr size_t kInputs = Functor::kInputs;
   static constexpr size_t kOperands = kInputs + Functor::kResults;
 
-  Arguments(const ElementwiseTask& task, const ElementwisePlan& plan, const FaultSink& faults)
-      : count(task.numel), sink(faults) {
+  Arguments(const ElementwiseTask& task, const ElementwisePlan& plan, const FaultSink& faults,
+            const UpdateTicket& update)
+      : count(task.numel), sink(faults), ticket(update) {
     for (size_t i = 0; i < kOperands; ++i) {
       if (plan.array(i) != nullptr) {
         operands[i] = elements_of(*plan.array(i));
@@ -77,6 +78,7 @@ struct Arguments {
   std::array<T, kInputs> numbers{};
   uint32_t wanted = 0;
   FaultSink sink;
+  UpdateTicket ticket;
 };
 
 template <class T, class Functor>
@@ -84,7 +86,7 @@ __global__ void __launch_bounds__(kThreads)
     strided_kernel(const __grid_constant__ Arguments<T, Functor> args,
                    const __grid_constant__ Layout<Arguments<T, Functor>::kOperands> layout) {
   const int64_t position = thread_position();
-  if (position >= args.count) return;
+  if (position >= args.count || !may_write(args.ticket)) return;
   args.begin();
   const auto offsets = layout.offsets(position);
   Cursor<T, Functor> cursor{.wanted = args.wanted};
@@ -204,6 +206,7 @@ __global__ void __launch_bounds__(kThreads)
   const std::make_index_sequence<Functor::kInputs> inputs;
   const std::make_index_sequence<Functor::kResults> results;
   int64_t position = thread_position() * kWidth;
+  if (!may_write(args.ticket)) return;
   args.begin();
   if (position + kWidth <= args.count) {
     PackedWork<Functor, In, Out, kWidth>(args, rows, position).run(inputs, results);
@@ -221,7 +224,9 @@ template <class Functor>
 class ElementwiseLaunch {
  public:
   explicit ElementwiseLaunch(const ElementwiseTask& task)
-      : task_(task), plan_(task), device_(Device::use(plan_.place())) {}
+      : task_(task), plan_(task), device_(Device::use(plan_.place())) {
+    if (task.is_update) ticket_ = device_.gate().issue(task.outputs.back()->storage().data());
+  }
 
   DType leading_dtype() const {
     return plan_.leading_dtype(Functor::kBoolInputs, Functor::kBoolResults);
@@ -237,13 +242,14 @@ class ElementwiseLaunch {
       return false;
     }
     launch(device_, divide_up(task_.numel, kWidth), packed_kernel<Functor, In, Out>,
-           {task_, plan_, sink_}, Rows<Functor::kInputs + Functor::kResults>(plan_.axes()));
+           {task_, plan_, sink_, ticket_},
+           Rows<Functor::kInputs + Functor::kResults>(plan_.axes()));
     return true;
   }
 
   template <class T>
   void strided() const {
-    launch(device_, task_.numel, strided_kernel<T, Functor>, {task_, plan_, sink_},
+    launch(device_, task_.numel, strided_kernel<T, Functor>, {task_, plan_, sink_, ticket_},
            Layout<Functor::kInputs + Functor::kResults>(plan_.axes()));
   }
 
@@ -252,6 +258,7 @@ class ElementwiseLaunch {
   ElementwisePlan plan_;
   Device& device_;
   FaultSink sink_;
+  UpdateTicket ticket_;
 };
 
 template <class Functor>

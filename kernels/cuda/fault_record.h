@@ -14,6 +14,16 @@ struct FaultRecord {
   int64_t size;
   const char* rule;  // For Fault::Domain.
   CallSite site;
+  // The flags that a fault sets beside: see update_gate.h.
+  unsigned* gate;
+  unsigned* any_fault;
+};
+
+// The argument of an optimizer's kernel. Any other kernel has null pointers in it.
+struct UpdateTicket {
+  const unsigned* gate = nullptr;
+  uint64_t* last_applied = nullptr;
+  uint64_t number = 0;
 };
 
 // A kernel's argument.

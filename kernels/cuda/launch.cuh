@@ -49,8 +49,18 @@ __device__ inline void report(const FaultSink& sink, Fault fault, int64_t value 
   record->rule = rule;
   record->site.op = sink.site.op;
   record->site.line = sink.site.line;
+  *record->gate = 1;
+  *record->any_fault = 1;
   __threadfence_system();
   record->fault = static_cast<unsigned>(fault);
+}
+
+// False in an optimizer's kernel while a fault is pending.
+__device__ inline bool may_write(const UpdateTicket& ticket) {
+  if (ticket.gate == nullptr) return true;
+  if (*ticket.gate != 0) return false;
+  if (thread_position() == 0) *ticket.last_applied = ticket.number;
+  return true;
 }
 
 }  // namespace gs::cuda

@@ -126,9 +126,10 @@ Elementwise::Elementwise(const OpInfo& op, std::initializer_list<Operand> operan
 }
 
 void Elementwise::launch(const ElementwiseKernel& kernel, std::span<const Source> inputs,
-                         std::span<const Array* const> outputs) const {
-  launch_elementwise(kernel, place_,
-                     {compute_dtype(dtype_), &shape_, outputs[0]->numel(), inputs, outputs, op_});
+                         std::span<const Array* const> outputs, bool is_update) const {
+  launch_elementwise(
+      kernel, place_,
+      {compute_dtype(dtype_), &shape_, outputs[0]->numel(), inputs, outputs, op_, is_update});
 }
 
 void Elementwise::run(const ElementwiseKernel& kernel, std::initializer_list<Source> inputs,
@@ -145,7 +146,7 @@ void Elementwise::run(const ElementwiseKernel& kernel, std::initializer_list<Sou
 
 void Elementwise::run_in_place(const ElementwiseKernel& kernel,
                                std::initializer_list<Source> inputs,
-                               std::initializer_list<const Array*> outputs) const {
+                               std::initializer_list<const Array*> outputs, bool is_update) const {
   if (!is_float(dtype_)) {
     check_numbers();
     // An integer kernel may throw half way, on a zero divisor, and must then have written nothing.
@@ -168,7 +169,7 @@ void Elementwise::run_in_place(const ElementwiseKernel& kernel,
         input.array != nullptr && std::any_of(outputs.begin(), outputs.end(), clashes);
     safe.push_back(copy ? Source(copies.emplace_back(clone(*input.array))) : input);
   }
-  launch(kernel, {safe.data(), safe.size()}, outputs);
+  launch(kernel, {safe.data(), safe.size()}, outputs, is_update);
 }
 
 }  // namespace gs

@@ -34,6 +34,7 @@ struct ElementwiseTask {
   std::span<const Source> inputs;
   std::span<const Array* const> outputs;  // Null for a result that is not wanted.
   const char* op = "an elementwise op";   // For an error that a GPU reports after the call.
+  bool is_update = false;                 // A GPU skips it while such an error is pending.
 };
 
 using ElementwiseKernel = Kernel<void(const ElementwiseTask&)>;
@@ -59,7 +60,7 @@ class Elementwise {
            std::initializer_list<const Array*> outputs) const;
   // Writes to tensors that the inputs may overlap.
   void run_in_place(const ElementwiseKernel& kernel, std::initializer_list<Source> inputs,
-                    std::initializer_list<const Array*> outputs) const;
+                    std::initializer_list<const Array*> outputs, bool is_update = false) const;
 
  private:
   // Throws ValueError if a number would wrap in an integer result. It may still be compared.
@@ -69,7 +70,7 @@ class Elementwise {
     check_fits(greatest_number_, dtype_);
   }
   void launch(const ElementwiseKernel& kernel, std::span<const Source> inputs,
-              std::span<const Array* const> outputs) const;
+              std::span<const Array* const> outputs, bool is_update = false) const;
 
   const char* op_;
   Dims shape_;

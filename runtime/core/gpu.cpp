@@ -13,6 +13,7 @@ namespace gs::gpu {
 namespace {
 
 constinit std::atomic<Driver*> registered{nullptr};
+constinit std::atomic<int64_t> raised{0};
 
 const char* chosen_library() {
   const char* setting = std::getenv("GRADSMITH_CUDA_LIBRARY");
@@ -66,6 +67,14 @@ Place place(int64_t index) {
                      present == 1 ? "" : "s");
   }
   return {DeviceKind::Cuda, static_cast<uint8_t>(index)};
+}
+
+int64_t raised_faults() { return raised.load(); }
+
+void count_raised_fault() { ++raised; }
+
+int64_t take_skipped_updates(const Array& target) {
+  return target.place().is_cpu() ? 0 : driver().take_skipped_updates(target.storage());
 }
 
 }  // namespace gs::gpu

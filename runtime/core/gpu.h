@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <string>
 
+#include "runtime/core/array.h"
 #include "runtime/core/place.h"
 
 namespace gs::gpu {
@@ -47,6 +48,7 @@ class Driver {
   // Between two places, of which one may be the host. Only a copy to the host waits.
   virtual void transfer(const std::byte* from, Place source, std::byte* to, Place target,
                         size_t bytes) = 0;
+  virtual int64_t take_skipped_updates(const Storage& storage) = 0;
 
   virtual MemoryStats memory_stats(int device) = 0;
   virtual void reset_peak_allocated(int device) = 0;
@@ -68,5 +70,12 @@ bool is_built();
 int count();
 // Throws RuntimeError if there is no GPU, and ValueError if there is none with this index.
 Place place(int64_t index);
+
+// How many errors of kernels the waits of this process have raised.
+int64_t raised_faults();
+void count_raised_fault();
+// While such an error is pending, a GPU skips the ops whose entries say `update`. This is how many
+// it has skipped, since the last call, of those whose last result is `target`. Zero on the CPU.
+int64_t take_skipped_updates(const Array& target);
 
 }  // namespace gs::gpu

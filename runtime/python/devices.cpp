@@ -75,6 +75,12 @@ PyObject* has_cuda() { return PyBool_FromLong(gpu::is_built()); }
 
 PyObject* count_gpus() { return PyLong_FromLong(gpu::count()); }
 
+PyObject* raised_gpu_faults() { return PyLong_FromLongLong(gpu::raised_faults()); }
+
+PyObject* take_skipped_updates(PyObject* tensor) {
+  return PyLong_FromLongLong(gpu::take_skipped_updates(checked_tensor(tensor).array()));
+}
+
 PyObject* gpu_properties(PyObject* device) {
   const gpu::Properties found = gpu::driver().properties(read_gpu(device).index);
   return Py_BuildValue("siiLi", found.name.c_str(), found.major, found.minor,

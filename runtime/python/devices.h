@@ -26,6 +26,8 @@ void replace_data(PyObject* target, PyObject* source);
 
 PyObject* has_cuda();
 PyObject* count_gpus();
+PyObject* raised_gpu_faults();
+PyObject* take_skipped_updates(PyObject* tensor);
 PyObject* gpu_properties(PyObject* device);
 // None stands for every GPU that has been used.
 void synchronize(PyObject* device);

@@ -123,6 +123,8 @@ auto functions = std::to_array<PyMethodDef>({
     exposed<replace_data>("_replace_data"),
     exposed<has_cuda>("_has_cuda"),
     exposed<count_gpus>("_count_gpus"),
+    exposed<raised_gpu_faults>("_raised_gpu_faults"),
+    exposed<take_skipped_updates>("_take_skipped_updates"),
     exposed<gpu_properties>("_gpu_properties"),
     exposed<synchronize>("_synchronize"),
     exposed<memory_stats>("_memory_stats"),

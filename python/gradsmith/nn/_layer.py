@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from reprlib import recursive_repr
 from types import MappingProxyType
 from typing import Any, Self, TypeVar, overload
@@ -45,7 +45,7 @@ class Layer(Convertible, Attributes):
     _full_name = ""
     _parameter_counts: Mapping[str, int] = {}
     _buffer_persists: Mapping[str, bool] = {}
-    _forward_hooks: Sequence[ForwardHook] = ()
+    _forward_hooks: Iterable[ForwardHook] = ()
     # The names of the tensors that a pre-hook computes anew for each call.
     _recomputed: frozenset[str] = frozenset()
 

@@ -41,6 +41,8 @@ class Optimizer(ABC):
     _recorded_rate: Any = None
     # The constructor's rate is a setting, and one from `set_lr` is state.
     _rate_was_set = False
+    # How many errors of GPU kernels had been raised when the counts of steps were last put right.
+    _faults_seen = 0
 
     def __init__(
         self,
@@ -223,7 +225,19 @@ class Optimizer(ABC):
         _C._give_up("an optimizer's step, other than by minimize() in static mode")
         return self.get_lr()
 
+    def _uncount_skipped_steps(self) -> None:
+        """A GPU skips updates while an error is pending, but the host has counted them."""
+        self._faults_seen = _C._raised_gpu_faults()
+        for slot in self._slots:
+            if slot.steps and (skipped := _C._take_skipped_updates(slot.state[-1])):
+                slot.catch_up()
+                slot.steps = max(slot.steps - skipped, 0)
+                if slot.counters:
+                    self._counters(slot)
+
     def _step(self, slots: list[Slot]) -> None:
+        if _C._raised_gpu_faults() != self._faults_seen:
+            self._uncount_skipped_steps()
         for slot in slots:
             holder = slot.holder
             if not (
@@ -320,6 +334,7 @@ class Optimizer(ABC):
 
     def state_dict(self) -> dict[str, Any]:
         """The optimizer's own tensors under Paddle's keys, and its schedule or `set_lr`'s rate."""
+        self._uncount_skipped_steps()
         return _state.gather(self)
 
     def set_state_dict(self, state_dict: Mapping[str, Any]) -> tuple[list[str], list[str]]:
@@ -328,4 +343,5 @@ class Optimizer(ABC):
         Returns the missing and the unexpected keys, with a warning if there are any. It raises if
         no key matches, or if it cannot tell which parameter a state belongs to.
         """
+        self._uncount_skipped_steps()
         return _state.load(self, state_dict)

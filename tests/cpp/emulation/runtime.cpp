@@ -13,6 +13,7 @@ namespace {
 struct Machine {
   std::array<Memory, kDevices> memories;
   std::map<const std::byte*, size_t> pinned;
+  std::map<const void*, int> unpooled;  // The device of each block from cudaMalloc.
   std::vector<Stream*> streams;
   int64_t waits = 0;
   int64_t launches = 0;
@@ -241,6 +242,16 @@ cudaError_t cudaFreeAsync(void* block, cudaStream_t stream) {
   });
 }
 
+cudaError_t cudaMalloc(void** block, size_t bytes) {
+  return call([&] {
+    *block = std::malloc(bytes);
+    if (*block == nullptr) return cudaErrorMemoryAllocation;
+    std::memset(*block, 0xff, bytes);
+    machine.unpooled[*block] = current_device;
+    return cudaSuccess;
+  });
+}
+
 cudaError_t cudaHostAlloc(void** block, size_t bytes, unsigned /*flags*/) {
   return call([&] {
     *block = std::malloc(bytes);
@@ -258,7 +269,11 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpy
                             cudaStream_t stream) {
   return call([&] {
     const bool uploads = kind == cudaMemcpyHostToDevice;
-    if (!machine.memories[stream->device()].holds(uploads ? to : from, bytes)) return false;
+    const void* const block = uploads ? to : from;
+    const bool is_held = machine.unpooled.contains(block)
+                             ? machine.unpooled[block] == stream->device()
+                             : machine.memories[stream->device()].holds(block, bytes);
+    if (!is_held) return false;
     stream->push([=] { std::memcpy(to, from, bytes); });
     // CUDA may wait when the host's memory is pageable.
     if (!is_pinned(uploads ? from : to, bytes)) wait(stream, stream->queued());
