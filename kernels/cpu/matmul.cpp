@@ -3,6 +3,7 @@
 #include <concepts>
 
 #include "kernels/cpu/blas.h"
+#include "kernels/cpu/scratch.h"
 #include "kernels/cpu/walk.h"
 #include "kernels/portable/convolution.h"
 #include "runtime/core/copy.h"
@@ -52,6 +53,22 @@ void multiply(const Product<T>& p) {
   }
 }
 
+// A long sum is halved, so that its rounding error grows with the logarithm of its length. BLAS
+// adds up a thin product term by term, and a wide one in blocks.
+template <class T>
+void multiply_pairwise(const Product<T>& p) {
+  const int64_t longest = std::min(p.m, p.n) < kTileAlignment ? 1 << 13 : 1 << 17;
+  if (p.k <= longest) return multiply(p);
+  const int64_t half = p.k / 2 & -kTileAlignment;
+  multiply_pairwise<T>({p.a, p.b, p.c, p.m, p.n, half, p.start});
+  const Scratch<T> memory(p.m * p.n);
+  const Matrix<T> rest{memory.data(), p.n, 1};
+  multiply_pairwise<T>({p.a.from(0, half), p.b.from(half, 0), rest, p.m, p.n, p.k - half, {}});
+  for (int64_t i = 0; i < p.m; ++i) {
+    for (int64_t j = 0; j < p.n; ++j) p.c.at(i, j) += rest.at(i, j);
+  }
+}
+
 // Cuts along the longer side of the result, so that the smaller operand is the one packed twice.
 template <class T>
 void multiply_part(Product<T> p, int64_t tile, int64_t tiles) {
@@ -67,7 +84,7 @@ void multiply_part(Product<T> p, int64_t tile, int64_t tiles) {
   p.b = p.b.from(0, column);
   p.c = p.c.from(row, column);
   if (p.start.data != nullptr) p.start = p.start.from(row, column);
-  multiply(p);
+  multiply_pairwise(p);
 }
 
 }  // namespace

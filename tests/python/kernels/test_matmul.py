@@ -174,3 +174,24 @@ def test_a_large_broadcast_factor_gives_the_same_values_and_gradients(
     product.backward(gs.to_tensor(seed))
     assert_array_equal(flipped(x.grad.numpy(), flip_a), summed_to(seed @ b.mT, left))
     assert_array_equal(flipped(y.grad.numpy(), flip_b), summed_to(a.mT @ seed, right))
+
+
+@pytest.mark.cpu_only("cuBLAS chooses the order of its sums")
+def test_a_dot_product_does_not_stall_at_a_power_of_two():
+    ones = gs.ones([10**8])
+    assert gs.dot(ones, ones).item() == 1e8
+
+
+@pytest.mark.cpu_only("cuBLAS chooses the order of its sums")
+@pytest.mark.parametrize(("m", "n"), [(1, 1), (1, 3), (3, 1), (2, 2)])
+def test_long_float32_products_stay_accurate(m, n):
+    k = 2_000_003
+    x, y, bias = gs.full([m, k], 0.1), gs.full([k, n], 0.1), gs.full([n], 5000)
+    assert_allclose(F.linear(x, y, bias).numpy(), k / 100 + 5000, 2e-5)
+    assert_allclose(gs.einsum("ik,jk->ij", x, y.T.clone()).numpy(), k / 100, 2e-5)
+
+
+@pytest.mark.parametrize(("m", "k", "n"), [(1, 20_001, 5), (5, 20_001, 1), (17, 140_001, 16)])
+def test_a_long_product_counts_each_term_once(m, k, n, rng):
+    a, b = (np.float32(rng.integers(-2, 3, shape)) for shape in ((m, k), (k, n)))
+    assert_array_equal(gs.matmul(a, b).numpy(), a @ b)
