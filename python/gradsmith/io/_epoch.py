@@ -5,13 +5,21 @@ from __future__ import annotations
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from types import TracebackType
 from typing import Any
 
+from ._failure import Failure
 from ._random import draw_seed
 
 # Takes the requests and a seed, and gives a batch for each request, in order.
 Reader = Callable[[Iterator[Any], int], Generator[Any, None, None]]
+
+
+def _failure_of(error: BaseException) -> Failure:
+    if not isinstance(error, Exception):
+        error = RuntimeError(
+            f"DataLoader: this epoch was cut short by {type(error).__name__}; start another"
+        )
+    return Failure(error)
 
 
 class _Requests(Iterator[Any]):
@@ -24,7 +32,8 @@ class _Requests(Iterator[Any]):
         self._fresh = self._copies(sampler)
         self._open: deque[Any] = deque()
         self._again: deque[Any] = deque()
-        self.error: BaseException | None = None
+        self.error: Exception | None = None
+        self.failure: Failure | None = None
 
     @staticmethod
     def _copies(sampler: Iterable[Any]) -> Iterator[Any]:
@@ -38,12 +47,18 @@ class _Requests(Iterator[Any]):
         except StopIteration:
             raise
         except BaseException as error:
-            self.error = error
+            self.failure = _failure_of(error)
             if isinstance(error, Exception):
+                self.error = error
                 raise StopIteration from None
             raise
         self._open.append(request)
         return request
+
+    def take_error(self) -> Exception | None:
+        """Its traceback leads back here, so it is not kept for longer than it must be."""
+        error, self.error = self.error, None
+        return error
 
     def settle_oldest(self) -> None:
         if self._open:
@@ -69,7 +84,7 @@ class Epoch(Iterator[Any]):
         self._requests = _Requests(() if sampler is None else sampler)
         self._batches: Generator[Any, None, None] | None = None
         self._seed: int | None = None
-        self._failure: tuple[BaseException, TracebackType | None] | None = None
+        self._failure: Failure | None = None
         self._closed = False
         self._lock = threading.RLock()
 
@@ -81,9 +96,9 @@ class Epoch(Iterator[Any]):
                 try:
                     batch = next(self._running())
                 except StopIteration:
-                    if self._requests.error is None:
+                    self._failure = self._requests.failure
+                    if self._failure is None:
                         raise
-                    self._fail(self._requests.error)
                 except BaseException as error:
                     self._recover_from(error)
                     raise
@@ -91,7 +106,7 @@ class Epoch(Iterator[Any]):
                     self._requests.settle_oldest()
                     return batch
             assert self._failure is not None
-            raise self._failure[0].with_traceback(self._failure[1])
+            raise self._requests.take_error() or self._failure.rebuild("Earlier in this epoch")
 
     def _running(self) -> Iterator[Any]:
         if self._batches is None:
@@ -104,17 +119,10 @@ class Epoch(Iterator[Any]):
     def _recover_from(self, error: BaseException) -> None:
         self._batches = None
         if self._is_stream:
-            self._fail(error)
+            self._failure = _failure_of(error)
         elif isinstance(error, Exception):
             self._requests.settle_oldest()
         self._requests.rewind()
-
-    def _fail(self, error: BaseException) -> None:
-        if not isinstance(error, Exception):
-            error = RuntimeError(
-                f"DataLoader: this epoch was cut short by {type(error).__name__}; start another"
-            )
-        self._failure = error, error.__traceback__
 
     def __len__(self) -> int:
         return self._length()

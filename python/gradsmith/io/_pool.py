@@ -12,13 +12,14 @@ import time
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from itertools import islice
 from typing import Any
 
 from ._channel import connected_pair
+from ._failure import Failure
 from ._source import Source
-from ._worker import GRACE_SECONDS, EndOfStream, Failure, NewEpoch, Worker
+from ._worker import GRACE_SECONDS, EndOfStream, NewEpoch, Worker
 
 
 class _Link:
@@ -41,12 +42,15 @@ class _Link:
         finally:
             theirs.close()
 
-    @contextmanager
-    def _watch(self) -> Iterator[float | None]:
-        """Gives the deadline, and explains a failure of the channel."""
+    def _watched(self, use: Callable[[float | None], Any]) -> Any:
+        """Gives `use` the deadline, and explains a failure of the channel.
+
+        In a `contextmanager`, Python 3.12 would tie the error into a cycle with the callers'
+        frames, which would keep a dropped loader and its workers until a collection.
+        """
         name = f"DataLoader: worker {self._index} (pid {self.process.pid})"
         try:
-            yield time.monotonic() + self._timeout if self._timeout else None
+            return use(time.monotonic() + self._timeout if self._timeout else None)
         except TimeoutError:
             if not self._timeout:
                 raise  # From a signal handler of the caller's.
@@ -62,20 +66,23 @@ class _Link:
 
     def send(self, request: object) -> None:
         message = pickle.dumps(request)
-        # If it has died, `receive` says so once the batches before that are handed over.
-        with self._watch() as deadline, suppress(ConnectionError):
-            self.channel.send(message, deadline)
+
+        def write(deadline: float | None) -> None:
+            # If it has died, `receive` says so once the batches before that are handed over.
+            with suppress(ConnectionError):
+                self.channel.send(message, deadline)
+
+        self._watched(write)
         self.unanswered += not isinstance(request, NewEpoch)
 
     def read(self) -> bytearray:
-        with self._watch() as deadline:
-            message = self.channel.receive(deadline)
+        message: bytearray = self._watched(self.channel.receive)
         self.unanswered -= 1
         return message
 
     def receive(self) -> Any:
         if isinstance(reply := pickle.loads(self.read()), Failure):
-            raise reply.rebuild(self._index)
+            raise reply.rebuild(f"In DataLoader worker {self._index}")
         return reply
 
 

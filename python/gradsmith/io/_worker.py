@@ -14,7 +14,6 @@ import signal
 import sys
 import threading
 import time
-import traceback
 from collections.abc import Callable, Iterator
 from queue import SimpleQueue
 from typing import Any, NamedTuple
@@ -25,6 +24,7 @@ from . import _worker_info
 from ._channel import Channel
 from ._collate import as_arrays
 from ._datasets import IterableDataset
+from ._failure import Failure
 from ._random import seed_process
 from ._source import Source
 
@@ -38,24 +38,6 @@ class NewEpoch(NamedTuple):
 
 class EndOfStream:
     pass
-
-
-class Failure:
-    """An exception, in a form that is sure to reach the loader."""
-
-    def __init__(self, error: Exception) -> None:
-        self._summary = "".join(traceback.format_exception_only(error)).strip()
-        self._traceback = "".join(traceback.format_exception(error)).strip()
-        self._pickled = b""
-        with contextlib.suppress(Exception):
-            self._pickled = pickle.dumps(error)
-
-    def rebuild(self, worker: int) -> Exception:
-        error: Exception = RuntimeError(self._summary)
-        with contextlib.suppress(Exception):
-            error = pickle.loads(self._pickled)
-        error.add_note(f"In DataLoader worker {worker}:\n{self._traceback}")
-        return error
 
 
 class Worker:

@@ -1,6 +1,7 @@
 """Worker processes: their random numbers, their failures and their end."""
 
 import copy
+import gc
 import multiprocessing
 import os
 import random
@@ -195,6 +196,40 @@ def test_persistent_workers_are_replaced_after_a_death():
     with pytest.raises(RuntimeError, match="signal 9"):
         list(loader)
     assert len(list(loader)) == 8
+
+
+def two_batches_and_an_error():
+    yield from ([0], [1])
+    raise KeyError("no more")
+
+
+class Failing(io.IterableDataset):
+    def __iter__(self):
+        return two_batches_and_an_error()
+
+
+@pytest.mark.parametrize("failing", ["sampler", "stream", "worker"])
+def test_an_error_does_not_keep_a_dropped_loaders_workers_until_a_collection(failing):
+    def fail_and_drop():
+        settings = {"num_workers": 2, "persistent_workers": True, "timeout": PATIENCE}
+        if failing == "stream":
+            loader = io.DataLoader(Failing(), **settings)
+        else:
+            sampler = two_batches_and_an_error() if failing == "sampler" else [[0], [1]]
+            data = Calls(lambda index: os._exit(1) if index and failing == "worker" else index)
+            loader = io.DataLoader(data, batch_sampler=sampler, **settings)
+        with pytest.raises((KeyError, RuntimeError)):
+            list(loader)
+        if failing != "sampler":
+            next(iter(loader))
+
+    gc.disable()
+    try:
+        before = set(multiprocessing.active_children())
+        fail_and_drop()
+        assert set(multiprocessing.active_children()) <= before
+    finally:
+        gc.enable()
 
 
 @pytest.mark.parametrize("end", ["signal.raise_signal(signal.SIGKILL)", "pass"])
