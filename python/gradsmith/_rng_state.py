@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from . import _C, _place, _sampler_epochs
+from ._sampler_epochs import Saved, Sizes
 
 _FIELDS = ("seed", "position")
 _EPOCHS = "sampler_epochs"
@@ -20,16 +21,16 @@ def get_rng_state(device: _place.Place | str | None = None) -> list[dict[str, An
         _place.device_of("get_rng_state", device)
     state: dict[str, Any] = dict(zip(_FIELDS, _C._get_random_position(), strict=True))
     if epochs := _sampler_epochs.current():
-        state[_EPOCHS] = [[*sizes, epoch] for sizes, epoch in sorted(epochs.items())]
+        state[_EPOCHS] = [[*sizes, *each] for sizes in sorted(epochs) for each in epochs[sizes]]
     return [state]
 
 
-def _checked_epochs(rows: object) -> dict[_sampler_epochs.Sizes, int]:
-    epochs = {}
+def _checked_epochs(rows: object) -> dict[Sizes, list[Saved]]:
+    epochs: dict[Sizes, list[Saved]] = {}
     for row in rows if isinstance(rows, list) else [None]:
         match row:
-            case [int(samples), int(batch_size), int(epoch)] if epoch >= 0:
-                epochs[_sampler_epochs.Sizes(samples, batch_size)] = epoch
+            case [int(samples), int(batch_size), int(position), int(epoch)] if epoch >= 0:
+                epochs.setdefault(Sizes(samples, batch_size), []).append(Saved(position, epoch))
             case _:
                 raise TypeError(
                     f"set_rng_state: {_EPOCHS!r} must be as get_rng_state gave it, got {rows!r:.80}"

@@ -51,7 +51,7 @@ class DistributedBatchSampler(BatchSampler):
         """Chooses the order of the next pass."""
         self.epoch = checked_int(self, "epoch", epoch, least=0)
         if self.shuffle:
-            _sampler_epochs.note_use(self)
+            _sampler_epochs.note_use(self, by_hand=True)
 
     def __iter__(self) -> Iterator[list[int]]:
         import numpy

@@ -78,4 +78,35 @@ def test_restoring_the_random_state_does_not_move_a_sampler_that_is_in_use():
     gs.set_rng_state(state)
     assert (running.epoch, chosen.epoch) == (2, 7)
     with pytest.raises(TypeError, match="sampler_epochs"):
-        gs.set_rng_state([state[0] | {"sampler_epochs": [[20, 4, -1]]}])
+        gs.set_rng_state([state[0] | {"sampler_epochs": [[20, 4, 0, -1]]}])
+
+
+@pytest.mark.parametrize("made_first", [False, True])
+def test_samplers_of_the_same_sizes_each_resume_their_own_epoch(made_first):
+    def three():
+        return [io.DistributedBatchSampler(range(21), 3, shuffle=True) for _ in range(3)]
+
+    unbroken = three()
+    epochs(unbroken[1:2], 1), epochs(unbroken[:1], 4)
+    state, expected = gs.get_rng_state(), epochs(unbroken, 2)
+    resumed = three() if made_first else None
+    gs.set_rng_state(state)
+    assert epochs(resumed or three(), 2) == expected
+
+
+def test_a_look_at_one_batch_does_not_keep_a_sampler_from_resuming():
+    unbroken = shares(22, 2, 2, shuffle=True)
+    epochs(unbroken, 5)
+    state, expected = gs.get_rng_state(), epochs(unbroken, 1)
+    resumed = shares(22, 2, 2, shuffle=True)
+    for each in resumed:
+        next(iter(each))
+    gs.set_rng_state(state)
+    assert epochs(resumed, 1) == expected
+
+
+def test_a_rank_that_alone_puts_its_state_back_moves_no_sampler():
+    first, later = (io.DistributedBatchSampler(range(23), 3, shuffle=True) for _ in range(2))
+    epochs([first], 3)
+    gs.set_rng_state(gs.get_rng_state())
+    assert (first.epoch, later.epoch) == (3, 0)
