@@ -1,18 +1,34 @@
-"""Whether two entries of a registry compute the same. The reader of programs asks here."""
+"""Whether two entries of a registry compute the same. The reader of programs asks here.
+
+A saved program may hold an entry that the generator refuses. So each remedy that it names, and that
+keeps the results, leaves the entry's normal form as it is:
+
+    stored              loaded
+    unused = x * x      _ = x * x, or in a fused op no such line
+    x ^ y               logical_xor(x, y), in a fused op
+    max(x, 0)           max(x, axis=0)
+    out = 2 * x         twice = 2 * x
+"""
 
 from __future__ import annotations
 
 import ast
 import re
 import warnings
+from contextlib import suppress
 from typing import Any
 
 import yaml
 
-# These keys concern the documentation, the tests, Python's names and distributed tensors.
 _OF_NO_EFFECT = frozenset(
-    ["doc", "reference", "samples", "surrogate", "python", "aliases", "shard"]
+    [
+        *("doc", "reference", "samples", "surrogate", "python", "aliases", "shard"),
+        *("overflows", "update"),  # These act only in the place of a NaN, or after an error.
+    ]
 )
+_FUSED = ("elementwise", "rowwise")
+_BODIES = (*_FUSED, "composite")
+_LOGIC = {ast.BitAnd: "and", ast.BitOr: "or", ast.BitXor: "xor"}
 _TOKEN = re.compile(r""""[^"]*"|'[^']*'|[\w.]+|\S""")
 
 
@@ -24,6 +40,81 @@ class _Loader(yaml.BaseLoader):
         return super().compose_node(parent, index)
 
 
+class _Spelling(ast.NodeTransformer):
+    def __init__(self, is_fused: bool) -> None:
+        self._is_fused = is_fused
+
+    def visit(self, node: ast.AST) -> Any:
+        match node := self.generic_visit(node):
+            case ast.BinOp(left, op, right) if self._is_fused and type(op) in _LOGIC:
+                return ast.Call(
+                    ast.Name(f"logical_{_LOGIC[type(op)]}", ast.Load()), [left, right], []
+                )
+            case ast.UnaryOp(ast.Invert(), operand) if self._is_fused:
+                return ast.Call(ast.Name("logical_not", ast.Load()), [operand], [])
+            case ast.Call(ast.Name("max" | "min") as name, [x, axis], []):
+                return ast.Call(name, [x], [ast.keyword("axis", axis)])
+        return node
+
+
+def _parsed(text: str) -> ast.Module:
+    with warnings.catch_warnings(action="ignore"):
+        return ast.parse(text.strip())
+
+
+def _variables(tree: ast.AST, context: type[ast.expr_context]) -> list[ast.Name]:
+    called = {each.func for each in ast.walk(tree) if isinstance(each, ast.Call)}
+    names = (each for each in ast.walk(tree) if isinstance(each, ast.Name) and each not in called)
+    return [each for each in names if isinstance(each.ctx, context)]
+
+
+def _drop_unused(formula: ast.Module, used: set[str], is_fused: bool) -> None:
+    """Outside a fused op a call stays, since it may write or draw."""
+    kept: list[ast.stmt] = []
+    for line in reversed(formula.body):
+        if isinstance(line, ast.Assign):
+            targets = [name for each in line.targets for name in _variables(each, ast.Store)]
+            for each in targets:
+                each.id = each.id if each.id in used else "_"
+            has_call = any(isinstance(each, ast.Call) for each in ast.walk(line))
+            if all(each.id == "_" for each in targets) and (is_fused or not has_call):
+                continue
+        used = used | {each.id for each in _variables(line, ast.Load)}
+        kept.append(line)
+    formula.body = kept[::-1]
+
+
+def _rename(formula: ast.Module, names: dict[str, str]) -> None:
+    for each in _variables(formula, ast.expr_context):
+        each.id = names.get(each.id, each.id)
+
+
+def _formulas(entry: dict[str, Any]) -> dict[str, object]:
+    """The normal forms of the body and the gradient formulas."""
+    is_fused = not entry.keys().isdisjoint(_FUSED)
+    spelled = _Spelling(is_fused).visit
+    texts = entry["backward"] if isinstance(entry.get("backward"), dict) else {}
+    rules = {name: spelled(_parsed(text)) for name, text in texts.items()}
+    for rule in rules.values():
+        _drop_unused(rule, set(), is_fused)
+    # In a rule these win over the body's names.
+    outputs = re.findall(r"(\w+)\s*[,)]", entry.get("output", "(Tensor out)"))
+    taken = {"grad", *outputs, *(f"grad_{each}" for each in outputs)}
+    used = {each.id for rule in rules.values() for each in _variables(rule, ast.Load)} - taken
+    found: dict[str, object] = {}
+    for key in entry.keys() & _BODIES:
+        _drop_unused(body := spelled(_parsed(entry[key])), used, is_fused)
+        own = [each.id for each in _variables(body, ast.Store) if each.id != "_"]
+        numbers = {name: str(number) for number, name in enumerate(own)}
+        _rename(body, numbers)
+        for rule in rules.values():
+            _rename(rule, {name: numbers[name] for name in numbers.keys() - taken})
+        found[key] = ast.dump(body)
+    if rules:
+        found["backward"] = {name: ast.dump(rule) for name, rule in rules.items()}
+    return found
+
+
 def _meaning(value: Any) -> object:
     """Without comments, spacing, quotes and needless parentheses."""
     if isinstance(value, dict):
@@ -31,8 +122,7 @@ def _meaning(value: Any) -> object:
     if isinstance(value, list):
         return _meaning(value[0]) if len(value) == 1 else list(map(_meaning, value))
     try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.dump(ast.parse(value.strip()))
+        return ast.dump(_parsed(value))
     except SyntaxError:
         return _TOKEN.findall(value)
 
@@ -40,13 +130,18 @@ def _meaning(value: Any) -> object:
 def _facts(text: str) -> dict[str, object]:
     loaded = yaml.load(text.rstrip().removesuffix(","), _Loader)
     (entry,) = loaded if isinstance(loaded, list) else [loaded]
-    return {key: _meaning(value) for key, value in entry.items() if key not in _OF_NO_EFFECT}
+    if re.search(r"->\s*bool", str(entry.get("dtypes"))):
+        entry.pop("backward", None)
+    facts = {key: _meaning(value) for key, value in entry.items() if key not in _OF_NO_EFFECT}
+    with suppress(SyntaxError):  # A formula may be an alias.
+        facts |= _formulas(entry)
+    return facts
 
 
 def compute_the_same(stored: str, loaded: str) -> bool:
     try:
         old, new = _facts(stored), _facts(loaded)
-    except (AttributeError, MemoryError, RecursionError, ValueError, yaml.YAMLError):
+    except (AttributeError, MemoryError, RecursionError, TypeError, ValueError, yaml.YAMLError):
         return False
     if ("inplace" in old) != ("inplace" in new):  # That only adds an op, with a name of its own.
         old["inplace"] = new["inplace"] = None

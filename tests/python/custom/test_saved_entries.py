@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import gradsmith as gs
+from gradsmith.jit._entries import compute_the_same
 
 
 @pytest.fixture
@@ -66,3 +67,58 @@ def test_the_entries_that_it_calls_count_too(load_with):
     load_with(SWIGLU, of_callee=True)
     with pytest.raises(ValueError, match=r"- op: swiglu\n.*\n.*tanh"):
         load_with(SWIGLU.replace("sigmoid", "tanh"), of_callee=True)
+
+
+def test_a_stored_entry_may_have_a_name_that_the_generator_refuses(load_with):
+    load_with(
+        SWIGLU.replace("gate * sig", "|\n    unused = up * up\n    gate * sig"), of_callee=True
+    )
+
+
+def entry(key, body, rest=""):
+    lines = body.replace("; ", "\n    ")
+    return f"- op: f\n  args: (Tensor x, Tensor y, int n)\n  {key}: |\n    {lines}\n  {rest}\n"
+
+
+RULE = "backward: {x: grad * out * t}"
+
+
+@pytest.mark.parametrize(
+    ("key", "stored", "loaded", "rests"),
+    [
+        ("elementwise", "x * y", "_ = n; x * y", ("", "")),
+        ("elementwise", "a = sin(x); b = a * a; x * y", "x * y", ("", "")),
+        ("composite", "a = sin(x); x", "a = sin(x); _ = a; x", ("", "")),
+        ("composite", "a, b = topk(x, n); a", "a, _ = topk(x, n); a", ("", "")),
+        ("elementwise", "(x ^ y) & ~x", "logical_and(logical_xor(x, y), logical_not(x))", ("", "")),
+        ("composite", "max(x, 0)", "max(x, axis=0)", ("", "")),
+        ("elementwise", "t = y; out = 2 * x; out * t", "t = y; a = 2 * x; a * t", (RULE, RULE)),
+        ("elementwise", "x - y", "x - y", ("inplace: x", "inplace: x\n  update: true")),
+        ("elementwise", "t = y; exp(x)", "t = y; exp(x)", (RULE, RULE + "\n  overflows: true")),
+        (
+            "elementwise",
+            "x > y",
+            "x > y",
+            ("dtypes: all -> bool\n  " + RULE, "dtypes: all -> bool"),
+        ),
+    ],
+)
+def test_a_remedy_that_keeps_the_results_keeps_a_program_open(key, stored, loaded, rests):
+    assert compute_the_same(entry(key, stored, rests[0]), entry(key, loaded, rests[1]))
+
+
+@pytest.mark.parametrize(
+    ("key", "stored", "loaded", "rest"),
+    [
+        ("elementwise", "x ^ y", "x ** y", ""),
+        ("composite", "x ^ y", "logical_xor(x, y)", ""),
+        ("composite", "max(x, 0)", "maximum(x, 0)", ""),
+        ("composite", "a = add_(x, y); x", "x", ""),
+        ("composite", "a, b = topk(x, n); a", "a, b = topk(x, n); b", ""),
+        ("elementwise", "a = x * x; -0.5 * x", "x * x - 0.5 * x", ""),
+        ("elementwise", "t = y; x * y", "t = x; x * y", RULE),
+        ("elementwise", "t = y; a = x; t - a", "a = y; t = x; a - t", RULE),
+    ],
+)
+def test_a_remedy_that_changes_the_results_does_not(key, stored, loaded, rest):
+    assert not compute_the_same(entry(key, stored, rest), entry(key, loaded, rest))
