@@ -197,6 +197,11 @@ void Recorder::append(Instruction instruction, std::vector<Item>& items) {
 }
 
 Values Recorder::intercept(const OpInfo& op, Values args, const Continuation& next) {
+  // Samples are made up, so only a run can tell whether a probability or a label is valid.
+  static const OpInfo* const check_of_values = find_op("_in_domain");
+  if (&op == check_of_values && is_running_ && (style_ == Style::Rehearse || call_.is_variable)) {
+    return find_op("assign")->boxed({args[0]});
+  }
   const auto proceed = [&](Values passed) {
     if (op.targets == 0 || !is_running_) return next(std::move(passed));
     for (const Tensor& each : targets_of(op, passed)) {

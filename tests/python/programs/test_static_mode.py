@@ -441,3 +441,16 @@ def test_a_process_may_end_in_static_mode(run_python):
         print(gs.in_dynamic_mode(), executor.run(feed={"x": [[0, 0]]}, fetch_list=[y])[0])
     """)
     assert (result.stdout, result.stderr) == ("False [[0.]]\n", "")
+
+
+def test_labels_are_checked_in_a_run_and_not_on_the_samples(static_mode):
+    x, label = static.data("x", [None]), static.data("label", [None], "int64")
+    loss = nn.functional.soft_margin_loss(x, label)
+
+    def run(value):
+        feed = {"x": np.zeros(1, "float32"), "label": np.array([value])}
+        return static.Executor().run(static_mode[0], feed=feed, fetch_list=[loss])[0]
+
+    assert run(-1) == pytest.approx(np.log(2))
+    with pytest.raises(ValueError, match="must be 1 or -1"):
+        run(0)
