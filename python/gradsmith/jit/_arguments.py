@@ -42,6 +42,43 @@ def as_tensor(value: object) -> object:
     return Tensor(value) if is_array(value) else value
 
 
+def _items_of(container: Any) -> list[Any]:
+    return [*container, *container.values()] if isinstance(container, dict) else list(container)
+
+
+class Converted:
+    """A call with tensors for its arrays, and so with copies of the containers that hold any."""
+
+    def __init__(self, call: Call) -> None:
+        self.call: Call = map_leaves(call, as_tensor)
+        # By the id of what stands for each: that, the original, and what it held at first.
+        self._made: dict[int, tuple[Any, Any, list[Any]]] = {}
+        self._pair(self.call, call)
+
+    def _pair(self, made: Any, original: Any) -> None:
+        if made is not original:
+            items = [] if isinstance(made, Tensor) else _items_of(made)
+            self._made[id(made)] = made, original, items
+            for pair in zip(items, _items_of(original) if items else (), strict=True):
+                self._pair(*pair)
+
+    def _original_of(self, value: object) -> object:
+        return self._made[id(value)][1] if id(value) in self._made else value
+
+    def pass_on_changes(self) -> None:
+        """What the function has added to a copy, or taken from it, reaches the caller's own."""
+        for made, original, items in self._made.values():
+            if not isinstance(made, list | dict) or [*map(id, _items_of(made))] == [
+                *map(id, items)
+            ]:
+                continue
+            if isinstance(made, list):
+                original[:] = map(self._original_of, made)
+            else:
+                original.clear()
+                original.update({key: self._original_of(each) for key, each in made.items()})
+
+
 def names_of(function: Callable[..., Any], count: int) -> list[str]:
     """Those of the first positional arguments."""
     import inspect

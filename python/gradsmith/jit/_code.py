@@ -6,16 +6,18 @@ import dis
 import functools
 import itertools
 import sys
-from types import CodeType
+from types import CodeType, FrameType
 from typing import NamedTuple
 
 _CHANGES = ("STORE_ATTR", "STORE_DEREF", "STORE_GLOBAL", "DELETE_ATTR", "DELETE_GLOBAL")
+_CHANGES_OF_ITEMS = ("STORE_SUBSCR", "STORE_SLICE", "DELETE_SUBSCR")
 _LOADS_OF_VARIABLES = ("LOAD_GLOBAL", "LOAD_DEREF")
 
 
 class Names(NamedTuple):
     used: frozenset[str]
     assigned: frozenset[str]
+    assigns_items: bool
 
 
 @functools.lru_cache(maxsize=4096)
@@ -24,7 +26,7 @@ def names_in(code: CodeType) -> Names:
 
     A variable that it only appends to is a log. Like a `print`, that has no part in the result.
     """
-    used, assigned = set(), set()
+    used, assigned, assigns_items = set(), set(), False
     for each, following in itertools.pairwise(dis.get_instructions(code)):
         if each.opname in _LOADS_OF_VARIABLES and following.argval == "append":
             continue
@@ -32,10 +34,17 @@ def names_in(code: CodeType) -> Names:
             used.add(each.argval)
         if each.opname in _CHANGES:
             assigned.add(each.argval)
+        assigns_items |= each.opname in _CHANGES_OF_ITEMS
     texts = {each for each in code.co_consts if isinstance(each, str)}
     if used & {"setattr", "__dict__", "vars", "globals"}:
         assigned |= texts
-    return Names(frozenset(used | texts), frozenset(assigned))
+    return Names(frozenset(used | texts), frozenset(assigned), assigns_items)
+
+
+def passes_arguments(frame: FrameType) -> bool:
+    """Whether the call that the frame is in has any."""
+    begun = [each for each in dis.get_instructions(frame.f_code) if each.offset <= frame.f_lasti]
+    return bool(begun[-1].arg)
 
 
 def is_users(module: object) -> bool:

@@ -10,10 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 from .. import _C
 from .._C import Tensor
-from .._nesting import map_leaves
 from ..nn._layer import Layer
 from ..static._spec import InputSpec
-from ._arguments import Call, as_tensor, checked_specs, matched, names_of
+from ._arguments import Call, Converted, checked_specs, matched, names_of
 from ._forms import Form, filled, form_of, map_objects
 
 if TYPE_CHECKING:
@@ -84,7 +83,8 @@ class StaticFunction:
         bound = object.__new__(StaticFunction)
         function = self.dygraph_function.__get__(instance, owner)
         vars(bound).update(vars(self), dygraph_function=function, __wrapped__=function)
-        bound._method_of = instance, id(self)
+        if not isinstance(instance, type):  # As under `classmethod`.
+            bound._method_of = instance, id(self)
         return bound
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -101,9 +101,15 @@ class StaticFunction:
     def __call__(self, *args: Any, **keywords: Any) -> Any:
         if not _enabled:
             return self.dygraph_function(*args, **keywords)
-        is_flat = not keywords and set(map(type, args)) == {Tensor}
-        if not is_flat:
-            args, keywords = map_leaves((args, keywords), as_tensor)
+        if not keywords and set(map(type, args)) == {Tensor}:
+            return self._call(args, keywords, is_flat=True)
+        converted = Converted((args, keywords))
+        try:
+            return self._call(*converted.call, is_flat=False)
+        finally:
+            converted.pass_on_changes()
+
+    def _call(self, args: tuple[Any, ...], keywords: dict[str, Any], is_flat: bool) -> Any:
         # Inside a recording, its ops simply join that.
         if _C._recording_style():
             return self.dygraph_function(*args, **keywords)

@@ -2,18 +2,30 @@
 
 from __future__ import annotations
 
+import itertools
+import operator
 import pickle
 import random
+import threading
 from collections import deque
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
-from types import BuiltinMethodType, CellType, FunctionType, MemberDescriptorType, MethodType
+from types import (
+    BuiltinMethodType,
+    CellType,
+    FunctionType,
+    MemberDescriptorType,
+    MethodType,
+    MethodWrapperType,
+)
 from typing import Any
 
 import numpy
 from numpy.random import BitGenerator, Generator, RandomState
 
 from .._C import Tensor
+from ..nn._containers import _Container
 from ..nn._layer import Layer
 from ._code import is_users
 
@@ -22,13 +34,12 @@ Members = dict[Any, Any]
 ABSENT: Any = object()
 CONTAINERS = (dict, list, tuple, deque, set)
 GENERATORS = (random.Random, RandomState, BitGenerator)
+_WITH_ATTRIBUTES = (Layer, FunctionType, threading.local)
 # The objects of other modules, such as a lock or a logger, are no part of a model.
 _OF_MODELS = (
     *("types", "argparse", "collections"),
     *("gradsmith.metric", "gradsmith.nn.", "gradsmith.optimizer.lr"),
 )
-# A change to a larger array shows only where it changes the program.
-_MOST_BYTES = 1 << 24
 
 
 def _state_of(generator: Any) -> Any:
@@ -37,19 +48,37 @@ def _state_of(generator: Any) -> Any:
     return generator.get_state(False) if isinstance(generator, RandomState) else generator.state
 
 
-def _attributes_of(owner: object) -> Members:
-    found = dict(getattr(owner, "__dict__", {}))
-    for kind in type(owner).__mro__ if hasattr(type(owner), "__slots__") else ():
-        for name, slot in vars(kind).items():
-            if isinstance(slot, MemberDescriptorType) and hasattr(owner, name):
-                found[name] = getattr(owner, name)
+def _dict_of(owner: object) -> Members:
+    """Past `__getattr__`, which in a config object may raise anything."""
+    try:
+        found: Members = type(owner).__getattribute__(owner, "__dict__")
+    except AttributeError:
+        return {}
     return found
 
 
-def members_of(owner: Any) -> Members | None:
+def _attributes_of(owner: object) -> Members:
+    found = dict(_dict_of(owner))
+    for kind in type(owner).__mro__ if hasattr(type(owner), "__slots__") else ():
+        for name, slot in vars(kind).items():
+            if isinstance(slot, MemberDescriptorType) and kind is not _Container:
+                with suppress(AttributeError):
+                    found[name] = slot.__get__(owner)
+    return found
+
+
+def _bytes_of(array: numpy.ndarray[Any, Any], earlier: Members | None) -> Members:
+    """However large it is, an array that has not changed is copied once."""
+    present = array.ravel().view(numpy.uint8)
+    if earlier and len(earlier[0]) == len(present) and earlier[0].startswith(present):
+        return earlier
+    return {0: present.tobytes()}
+
+
+def members_of(owner: Any, earlier: Members | None = None) -> Members | None:
     """A shallow copy of what can change in it, or None for an object that is not looked into."""
     kind = type(owner)
-    if issubclass(kind, Layer | FunctionType):
+    if issubclass(kind, _WITH_ATTRIBUTES):
         return _attributes_of(owner)
     if issubclass(kind, dict):
         return dict.copy(owner)
@@ -58,7 +87,8 @@ def members_of(owner: Any) -> Members | None:
     if issubclass(kind, GENERATORS):
         return {0: pickle.dumps(_state_of(owner))}
     if kind is numpy.ndarray:
-        return None if owner.nbytes > _MOST_BYTES or owner.dtype.hasobject else {0: owner.tobytes()}
+        can_change = owner.flags.writeable and not owner.dtype.hasobject
+        return _bytes_of(owner, earlier) if can_change else None
     if kind is CellType:
         try:
             return {0: owner.cell_contents}
@@ -70,6 +100,13 @@ def members_of(owner: Any) -> Members | None:
     if issubclass(kind, Tensor) or not (is_users(module) or module.startswith(_OF_MODELS)):
         return None
     return _attributes_of(owner)
+
+
+def position_of(iterator: object) -> object:
+    """What changes when it is advanced, for those that show it."""
+    if isinstance(iterator, itertools.count):
+        return repr(iterator)
+    return operator.length_hint(iterator) if type(iterator).__module__ == "builtins" else None
 
 
 def has_attributes(owner: object) -> bool:
@@ -120,7 +157,7 @@ def put_back(owner: Any, members: Members, names: list[Any]) -> None:
 def parts_of(value: Any) -> Iterator[object]:
     """What it leads to for good, as a method does to its object."""
     kind = type(value)
-    if issubclass(kind, MethodType | BuiltinMethodType):
+    if issubclass(kind, MethodType | BuiltinMethodType | MethodWrapperType):
         yield value.__self__
     if issubclass(kind, MethodType | staticmethod | classmethod):
         yield value.__func__
@@ -136,5 +173,5 @@ def parts_of(value: Any) -> Iterator[object]:
         yield from value.__bases__
     elif is_users(kind.__module__):
         yield kind
-    if callable(value) and not issubclass(kind, Layer):
-        yield getattr(value, "__dict__", {}).get("__wrapped__")
+    if callable(value) and not issubclass(kind, Layer | type):
+        yield _dict_of(value).get("__wrapped__")

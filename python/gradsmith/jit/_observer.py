@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import inspect
+import io
 import os
 import random
 import sys
@@ -12,11 +14,12 @@ from typing import Any, NoReturn
 
 from ..autograd import is_grad_enabled
 from ..nn._layer import Layer
-from ._code import is_users, names_in
+from ._code import is_users, names_in, passes_arguments
 from ._python_state import PythonState
 
 # What these do, such as choosing a name for a file, has no part in a result.
 _ASIDE = ("importlib", "tempfile", "logging", "gradsmith._files")
+_READS_OF_FILES = ("read", "readline", "readinto")
 _BYPASSED = (
     "the code calls object.__setattr__ for a layer, which a recording could not take back; use "
     "super().__setattr__"
@@ -42,6 +45,21 @@ def _bypasses_layer(frame: FrameType) -> bool:
     if not code.co_argcount or not {"object", "__setattr__"}.issubset(code.co_names):
         return False
     return isinstance(frame.f_locals.get(code.co_varnames[0]), Layer)
+
+
+def iterator_error(name: str) -> RuntimeError:
+    return drift_error(f"the iterator '{name}'")
+
+
+def _is_discarded(frame: FrameType) -> bool:
+    """`np.random.RandomState(seed)` asks the system for a seed too, and then takes its own."""
+    caller = frame.f_back
+    return (
+        frame.f_code is random.SystemRandom.getrandbits.__code__
+        and caller is not None
+        and "RandomState" in caller.f_code.co_names
+        and passes_arguments(caller)
+    )
 
 
 class Observer:
@@ -94,6 +112,10 @@ class Observer:
             self._state.add_thread()
         if code is random.Random.__init__.__code__ and frame.f_locals["x"] is not None:
             self._seeded.append(frame.f_locals["self"])
+        if code.co_flags & inspect.CO_GENERATOR:
+            for name, each in self._state.iterators.items():
+                if type(each) is GeneratorType and each.gi_frame is frame:
+                    self._error = iterator_error(name)  # To raise in it would end it.
         if (key := (code, id(frame.f_globals))) not in self._seen and not self._is_aside(frame):
             self._seen.add(key)
             if _bypasses_layer(frame):
@@ -104,12 +126,17 @@ class Observer:
     def _see_builtin(self, frame: FrameType, builtin: Any) -> None:
         owner = getattr(builtin, "__self__", None)
         if builtin is os.urandom or issubclass(type(owner), random.Random):
-            is_own = any(each is owner for each in self._seeded)
+            is_own = any(each is owner for each in self._seeded) or _is_discarded(frame)
             if not is_own and builtin.__name__ != "getstate" and not self._is_aside(frame):
                 self._refuse(draw_error(builtin.__name__))
         elif builtin is next and is_users(frame.f_globals.get("__name__")):
             for name in names_in(frame.f_code).used & self._state.iterators.keys():
-                self._refuse(drift_error(f"the iterator '{name}'"))
-        elif type(owner) is GeneratorType:
+                if not isinstance(self._state.iterators[name], io.IOBase):  # It may be a log.
+                    self._refuse(iterator_error(name))
+        elif type(owner) is GeneratorType or (
+            issubclass(type(owner), io.IOBase) and builtin.__name__ in _READS_OF_FILES
+        ):
             for name in (name for name, each in self._state.iterators.items() if each is owner):
-                self._refuse(drift_error(f"the iterator '{name}'"))
+                self._refuse(iterator_error(name))
+        elif frame.f_globals.get("__package__") != __package__:
+            self._state.add_method_call(owner, builtin.__name__)

@@ -7,11 +7,12 @@ cost follows the code, and what other threads do to the rest is none of its busi
 
 from __future__ import annotations
 
-import io
 import random
 import threading
 from collections import Counter
 from collections.abc import Iterator
+from itertools import repeat
+from operator import is_
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
@@ -25,16 +26,20 @@ from ._code import is_users, names_in
 from ._forms import is_constant, same_constant
 from ._holders import (
     ABSENT,
+    CONTAINERS,
     GENERATORS,
     Members,
     has_attributes,
     is_slot,
     members_of,
     parts_of,
+    position_of,
     put_back,
 )
 
 _PLAIN = frozenset([type(None), bool, int, float, str, bytes])
+_OF_WRITERS = ("_heapq", "_bisect", "_operator", "_collections")  # They change their arguments.
+_READS = frozenset(["get", "keys", "values", "items", "copy", "index", "count"])
 
 
 class _Globals:
@@ -77,12 +82,15 @@ class PythonState:
     def __init__(self, roots: list[object]) -> None:
         self.layers: list[Layer] = []
         self.iterators: dict[str, object] = {}  # By the name that leads to each.
+        self._positions: list[tuple[object, str, object]] = []
         self._held: dict[int, _Held] = {}
         self._met: dict[int, object] = {}
         self._globals: dict[int, _Globals] = {}
         # Variables count only for the user's code, and attributes for any.
         self._named: set[tuple[bool, str]] = set()
         self._assigned: set[str] = set()
+        self._assigns_items = False
+        self._touched: set[int] = set()  # The containers that the code has called a method of.
         self._waiting: dict[tuple[bool, str], list[tuple[object, _Path]]] = {}
         # Generators whose draws count as this thread's only while there is no other.
         self._while_alone: list[_Held] | None = [] if threading.active_count() == 1 else None
@@ -97,6 +105,11 @@ class PythonState:
     def add_thread(self) -> None:
         self._while_alone = None
 
+    def add_method_call(self, owner: object, name: str) -> None:
+        if id(owner) in self._held and name not in _READS:
+            self._touched.add(id(owner))
+        self._assigns_items |= type(owner) is ModuleType and owner.__name__ in _OF_WRITERS
+
     def add_layer(self, layer: Layer) -> None:
         self.layers.append(layer)
         self._follow([*self._hold(layer, _Path("", True)), (type(layer), _Path("", True))])
@@ -104,6 +117,7 @@ class PythonState:
     def add_code(self, code: CodeType, variables: dict[str, Any]) -> None:
         names, is_own = names_in(code), is_users(variables.get("__name__"))
         self._assigned |= names.assigned
+        self._assigns_items |= names.assigns_items
         keys = {(is_variable, name) for name in names.used for is_variable in {False, is_own}}
         self._named |= keys
         found = [each for key in keys for each in self._waiting.pop(key, ())]
@@ -116,8 +130,9 @@ class PythonState:
         while pending:
             value, path = pending.pop()
             kind = type(value)
-            if issubclass(kind, Iterator) and not issubclass(kind, io.IOBase):
+            if issubclass(kind, Iterator):
                 self.iterators[path.name] = value
+                self._positions.append((value, path.name, position_of(value)))
             if kind in _PLAIN or id(value) in self._met or issubclass(kind, Layer | Tensor):
                 continue
             self._met[id(value)] = value
@@ -146,7 +161,10 @@ class PythonState:
         return []
 
     def _members_of(self, owner: object) -> Members | None:
-        return dict(vars(owner)) if type(owner) is _Globals else members_of(owner)
+        if type(owner) is _Globals:
+            return dict(vars(owner))
+        held = self._held.get(id(owner))
+        return members_of(owner, held and held.members)
 
     def _hold(self, owner: object, path: _Path) -> list[tuple[Any, _Path]]:
         """Gives what is to be followed from it."""
@@ -167,17 +185,32 @@ class PythonState:
                 found += self._once_named(type(owner) is _Globals, value, inner)
         return found
 
+    def _is_untouched(self, held: _Held) -> bool:
+        """Whether it is a container that only another thread can have changed."""
+        return (
+            self._while_alone is None
+            and issubclass(type(held.owner), CONTAINERS)
+            and not self._assigns_items
+            and id(held.owner) not in self._touched
+            and held.path.name not in self._assigned
+        )
+
     def _differences(self, held: _Held, before: Members) -> Iterator[Member]:
         owner, after = held.owner, self._members_of(held.owner) or {}
+        values = map(after.get, before, repeat(ABSENT))
+        if len(before) == len(after) and all(map(is_, before.values(), values)):
+            return
         is_named = has_attributes(owner)
         # Of an object that other threads share, only what this thread's code assigns.
         is_shared = (is_named and not isinstance(owner, Layer)) or type(owner) is CellType
+        is_untouched = self._is_untouched(held)
         for name in before | after:
             old, new = before.get(name, ABSENT), after.get(name, ABSENT)
             label = name if is_named else held.path.name
             if old is new or (is_shared and label not in self._assigned) or _is_same(old, new):
                 continue
-            yield Member(owner, name, label, old, new)
+            if not is_untouched or name in self._assigned:  # A key may serve as an attribute.
+                yield Member(owner, name, label, old, new)
 
     def changes(self) -> list[Member]:
         """Since each object was first met."""
@@ -197,6 +230,10 @@ class PythonState:
             if isinstance(held.owner, GENERATORS) and members_of(held.owner) != held.members:
                 return held.path.name
         return None
+
+    def advanced_iterator(self) -> str | None:
+        """The name that leads to one which has moved since it was met."""
+        return next((name for x, name, at in self._positions if position_of(x) != at), None)
 
     def rebindings(self) -> list[Member]:
         """The attributes that were the one home of a tensor, and now hold another."""

@@ -18,12 +18,13 @@ from ..static._spec import ANY_SIZE, InputSpec
 from ._arguments import Call, matched, names_of
 from ._caches import constant_slots
 from ._forms import filled, form_of, objects_in
-from ._observer import Observer, draw_error, drift_error
+from ._observer import Observer, draw_error, drift_error, iterator_error
 from ._private_layers import private_layers
 from ._python_state import PythonState
 
 # The size for each None, and the value for integers. A model may refuse the first ones.
 _SAMPLES = ((2, 0), (2, 1), (24, 0), (64, 0), (224, 0))
+_OF_BAD_SAMPLES = (IndexError, ValueError, ZeroDivisionError)
 # What `train()` and `eval()` may do to tensors, since no result depends on it.
 _OF_A_SWITCH = frozenset(["set_stop_gradient", "expect_flag", "clear_grad"])
 
@@ -164,6 +165,8 @@ def _checked(
         recording = Recording(request, sample, state, observer)
         if source := state.drawn_from():
             raise draw_error(source)
+        if name := state.advanced_iterator():
+            raise iterator_error(name)
         return recording
 
     if request.switch is not None:
@@ -173,7 +176,16 @@ def _checked(
         if isinstance(each.new, Parameter | Layer):
             raise RuntimeError(f"the code makes '{each.label}'; call it once first")
     moment = state.moment()
-    second = once()
+    try:
+        second = once()
+    except _OF_BAD_SAMPLES as error:
+        if not first.rebound:
+            raise
+        # Its tensor is back in its place, while the rest of what the first call changed is not.
+        raise RuntimeError(
+            "the code replaces a tensor on its first call only, as a cache that grows does; fill "
+            "it by one call first, with the largest input"
+        ) from error
     if drift := state.drift_since(moment):
         raise drift_error(f"'{drift.label}'")
     # A cache outside the layers stays filled, so the second call is the one that will come again.
@@ -207,7 +219,7 @@ def record(request: Request) -> Recording:
     for sample in _SAMPLES if is_open else _SAMPLES[:2]:
         try:
             return _C._unrecorded(partial(_recorded_on, request, sample))
-        except (IndexError, ValueError, ZeroDivisionError) as error:
+        except _OF_BAD_SAMPLES as error:
             first_error = first_error or error
     assert first_error is not None
     first_error.add_note("The inputs were made up; InputSpec(..., example=) gives real ones.")

@@ -215,7 +215,10 @@ def _save(layer: Any, prefix: str, specs: list[Any] | None, skips_forward: bool)
                 "hooks; save nn.Sequential(layer), or remove them"
             )
         stored, held = layer._stored()
-        write_bundle(prefix, _without_folders(stored), held)
+        added = _Tensors(layer)  # Such as a new head, which is kept though no program uses it.
+        added.by_key = {key: each for key, each in added.by_key.items() if key not in held}
+        stored["tensors"] += added.described()
+        write_bundle(prefix, _without_folders(stored), held | added.by_key)
         return
     owner = layer
     if not isinstance(layer, Layer):

@@ -11,15 +11,19 @@ from ._parameter import Parameter
 Member = TypeVar("Member", bound=Layer | Parameter)
 
 
+def _stamp(container: Layer) -> tuple[int, int]:
+    """Shows a change that bypassed an index, and the attributes that a recording has for itself."""
+    return id(vars(container)), len(vars(container))
+
+
 class _Index:
     """The names of a container's items in order, so that no look-up reads all its attributes."""
 
-    def __init__(self, names: Iterable[str], attributes: int) -> None:
+    def __init__(self, names: Iterable[str], stamp: tuple[int, int]) -> None:
         self.names: list[str] = []
         # Whether each name that is a number is known to be that of its position.
         self.is_numbered = True
-        # The container's count of attributes, which shows a change that bypassed this index.
-        self.attributes = attributes
+        self.stamp = stamp
         for name in names:
             self.append(name)
 
@@ -46,17 +50,17 @@ class _Container(Layer, Generic[Member]):
 
     def _indexed(self) -> _Index:
         index: _Index | None = getattr(self, "_Container__index", None)
-        if index is None or index.attributes != len(vars(self)):
-            self._keep_index(index := _Index(self._entries(), len(vars(self))))
+        if index is None or index.stamp != _stamp(self):
+            self._keep_index(index := _Index(self._entries(), _stamp(self)))
         return index
 
     def _keep_index(self, index: _Index | None) -> None:
-        object.__setattr__(self, "_Container__index", index)
+        super(Layer, self).__setattr__("_Container__index", index)
 
     def __setattr__(self, name: str, value: object) -> None:
         index, is_new, was_item = self._indexed(), name not in vars(self), self._has(name)
         super().__setattr__(name, value)
-        index.attributes = len(vars(self))
+        index.stamp = _stamp(self)
         if self._has(name) == was_item:
             return
         if is_new:
@@ -67,7 +71,7 @@ class _Container(Layer, Generic[Member]):
     def __delattr__(self, name: str) -> None:
         index, was_item = self._indexed(), self._has(name)
         super().__delattr__(name)
-        index.attributes = len(vars(self))
+        index.stamp = _stamp(self)
         if was_item:
             index.remove(name)
 

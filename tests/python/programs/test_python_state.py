@@ -1,7 +1,9 @@
 """The Python around the ops: `to_static` runs it, and `jit.save` refuses what it cannot keep."""
 
 import cProfile
+import io
 import itertools
+import queue
 import random
 import sys
 import threading
@@ -208,6 +210,7 @@ MOVES = {
     "Random": (lambda layer, x: layer.held.choice([1, 2]), lambda: random.Random(0)),
     "RandomState": (lambda layer, x: layer.held.randn(), lambda: np.random.RandomState(0)),
     "SystemRandom": (lambda layer, x: random.SystemRandom().random(), lambda: None),
+    "unseeded RandomState": (lambda layer, x: np.random.RandomState().rand(), lambda: None),
     "unseeded": (lambda layer, x: np.random.default_rng().random(), lambda: None),
 }
 
@@ -228,6 +231,86 @@ def test_state_that_reaches_no_op_yet_is_refused_and_put_back(kind, is_shared, s
         saved(layer, [1])
     assert shown(layer.held) == shown(make()) and Stateful.total == 0
     assert shared is None or layer.held is shared
+
+
+def test_a_large_array_is_put_back_too(saved):
+    def remember(layer, x):
+        layer.held[layer.count] = 7
+        layer.count += 1
+
+    layer = Stateful(remember, held=np.zeros(3_000_000), count=0)
+    with pytest.raises(RuntimeError, match="from call to call"):
+        saved(layer, [1])
+    assert not layer.held.any()
+
+
+def first_of(items):
+    for each in items:
+        return each
+
+
+ADVANCES = {
+    "count": (lambda layer, x: first_of(layer.held), itertools.count),
+    "bound": (lambda layer, x: layer.held(), lambda: itertools.count().__next__),
+    "list": (lambda layer, x: [*itertools.islice(layer.held, 1)], lambda: iter([0] * 99)),
+    "generator": (lambda layer, x: first_of(layer.held), lambda: (0 for _ in range(99))),
+    "file": (lambda layer, x: layer.held.readline(), lambda: io.StringIO("0\n" * 99)),
+}
+
+
+@pytest.mark.parametrize("kind", ADVANCES)
+def test_an_iterator_is_refused_however_it_is_advanced(kind, saved):
+    step, make = ADVANCES[kind]
+    with pytest.raises(RuntimeError, match="changes the iterator 'held'"):
+        saved(Stateful(step, held=make()), [1])
+
+
+def test_a_counter_of_the_thread_is_refused(saved):
+    (local := threading.local()).gain = 0
+    with pytest.raises(RuntimeError, match="changes 'gain'"):
+        saved(Stateful(count_in_object, held=local), [1])
+    assert local.gain == 0
+
+
+def test_a_cache_that_must_grow_asks_for_a_call(saved):
+    def grow(layer, x):
+        if layer.length < 4:
+            layer.length, layer.table = 4, gs.arange(4.0)
+        return x + layer.table
+
+    layer = Stateful(grow, length=2, table=gs.arange(2.0))
+    with pytest.raises(RuntimeError, match="by one call first"):
+        saved(layer, [4])
+    layer(gs.ones([4]))
+    saved(layer, [4])
+
+
+def test_a_config_object_may_raise_anything_for_a_name_that_it_lacks(saved):
+    class Config:
+        __slots__ = ("unset", "values")
+
+        def __getattr__(self, name):
+            return self.values[name]
+
+    (config := Config()).values = {"gain": 3}
+    assert saved(lambda x: x * config.gain, [1])(gs.ones([1])).item() == 3
+
+
+def test_containers_can_be_sliced_and_are_left_as_they_were(saved):
+    class Sliced(nn.Layer):
+        def __init__(self):
+            super().__init__()
+            self.blocks = nn.LayerList([nn.Tanh(), nn.Linear(2, 2), nn.Sigmoid()])
+
+        def forward(self, x):
+            assert len(self.blocks) == 3
+            (other := threading.Thread(target=len, args=[self.blocks])).start()
+            other.join()
+            return nn.Sequential(*self.blocks[1:])[:1](x)
+
+    layer, x = Sliced(), gs.randn([2])
+    assert saved(layer, [2])(x).tolist() == layer.blocks[1](x).tolist()
+    assert len(layer.blocks) == 3
 
 
 def test_a_draw_is_refused_where_the_code_catches_the_error(saved):
@@ -257,6 +340,7 @@ STEADY = {
     "an item": lambda layer, x: layer.held.update(last=x * 3),
     "a flag": lambda layer, x: setattr(layer, "was_called", True),
     "seeded in the call": lambda layer, x: np.random.default_rng(0).random(),
+    "a RandomState of the call": lambda layer, x: np.random.RandomState(0).rand(),
     "a Random of the call": lambda layer, x: random.Random(0).random(),
     "an iterator of the call": lambda layer, x: next(iter(layer.held), None),
     "a layer of the call": lambda layer, x: nn.Softmax()(x),
@@ -377,3 +461,30 @@ def test_what_another_thread_does_during_a_save_stays(saved, leaf):
     layer = Stateful(pause, config=config, steps=0)
     saved(layer, [1])
     assert (layer.steps, config.step, w.grad.item()) == (4, 4, 12)
+
+
+def test_what_another_thread_does_to_a_container_that_the_code_reads_stays(saved):
+    config = {"gain": 2, "step": 0, "losses": []}
+    asks, answers = queue.Queue(), queue.Queue()
+
+    def train():
+        while asks.get():
+            config["step"] += 1
+            config["losses"].append(0.5)
+            answers.put(None)
+
+    def scale(x):
+        asks.put(True), answers.get()
+        return x * config.get("gain")
+
+    (other := threading.Thread(target=train)).start()
+    try:
+        assert saved(scale, [1])(gs.ones([1])).item() == 2
+        assert (config["step"], config["losses"]) == (2, [0.5] * 2)
+        counts = {"n": 0}
+        for change in (lambda: config["losses"].insert(0, 1), lambda: bump(counts)):
+            with pytest.raises(RuntimeError, match="from call to call"):
+                saved(lambda x, change=change: change() or x, [1])
+    finally:
+        asks.put(False)
+        other.join()

@@ -428,3 +428,19 @@ def test_what_cannot_be_saved_raises_and_writes_nothing(make, error, text, saved
     with pytest.raises(error, match=text):
         saved(make(), [2])
     assert not list(tmp_path.iterdir())
+
+
+def test_what_was_added_to_a_loaded_layer_is_saved_with_it(saved):
+    loaded = saved(nn.Linear(2, 2), [None, 2])
+    loaded.head = nn.Linear(2, 1)
+    again = saved(loaded)
+    assert list(again.state_dict()) == list(loaded.state_dict())
+    assert again.head.weight.tolist() == loaded.head.weight.tolist()
+
+
+def test_made_up_samples_need_not_be_valid_probabilities(saved):
+    loaded = saved(lambda p, q, y: nn.functional.binary_cross_entropy(p + q, y), [1], [1], [1])
+    quarter, one = gs.full([1], 0.25), gs.ones([1])
+    assert loaded(quarter, quarter, one).item() == pytest.approx(np.log(2))
+    with pytest.raises(ValueError, match="must be probabilities"):
+        loaded(one, one, one).item()

@@ -309,3 +309,25 @@ def test_each_value_is_freed_after_its_last_use(run_python, tmp_path):
         print((resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - start) * 1024 / (4 * 2**22))
     """)
     assert float(result.stdout) < 6
+
+
+def test_a_list_or_dict_that_holds_arrays_gets_the_functions_changes():
+    @gs.jit.to_static
+    def step(x, history, *, best):
+        history.append(x.numpy())
+        best["count"] += 1
+        best["all"].append(best.pop("next", x).item())
+
+    history, best = [], {"count": 0, "first": (first := np.ones(1)), "next": np.ones(1), "all": []}
+    for value in (2.0, 3.0, 4.0):
+        step(gs.full([1], value), history, best=best)
+    assert [(type(each), each.item()) for each in history] == [(np.ndarray, v) for v in (2, 3, 4)]
+    assert best.pop("first") is first and best == {"count": 3, "all": [1, 3, 4]}
+
+
+def test_a_class_method_can_be_marked():
+    class Scaled:
+        gain = 3
+        apply = classmethod(gs.jit.to_static(lambda cls, x: x * cls.gain))
+
+    assert Scaled.apply(gs.ones([1])).item() == 3
