@@ -443,14 +443,14 @@ def test_a_process_may_end_in_static_mode(run_python):
     assert (result.stdout, result.stderr) == ("False [[0.]]\n", "")
 
 
-def test_labels_are_checked_in_a_run_and_not_on_the_samples(static_mode):
-    x, label = static.data("x", [None]), static.data("label", [None], "int64")
-    loss = nn.functional.soft_margin_loss(x, label)
+def test_probabilities_are_checked_in_a_run_and_not_on_the_samples(static_mode):
+    half, label = static.data("half", [None]), static.data("label", [None])
+    loss = F.binary_cross_entropy(2 * half, label)
 
     def run(value):
-        feed = {"x": np.zeros(1, "float32"), "label": np.array([value])}
+        feed = {"half": np.float32([value]), "label": np.float32([1])}
         return static.Executor().run(static_mode[0], feed=feed, fetch_list=[loss])[0]
 
-    assert run(-1) == pytest.approx(np.log(2))
-    with pytest.raises(ValueError, match="must be 1 or -1"):
-        run(0)
+    assert run(0.25) == pytest.approx(np.log(2))
+    with pytest.raises(ValueError, match="must be probabilities"):
+        run(1)
