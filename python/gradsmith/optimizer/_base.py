@@ -229,14 +229,14 @@ class Optimizer(ABC):
         """A GPU skips updates while an error is pending, but the host has counted them."""
         self._faults_seen = _C._raised_gpu_faults()
         for slot in self._slots:
-            if slot.steps and (skipped := _C._take_skipped_updates(slot.state[-1])):
+            if slot.state and (skipped := _C._take_skipped_updates(slot.state[-1])):
                 slot.catch_up()
                 slot.steps = max(slot.steps - skipped, 0)
                 if slot.counters:
                     self._counters(slot)
 
     def _step(self, slots: list[Slot]) -> None:
-        if _C._raised_gpu_faults() != self._faults_seen:
+        if _C._raised_gpu_faults() != self._faults_seen and not _C._recording_style():
             self._uncount_skipped_steps()
         for slot in slots:
             holder = slot.holder

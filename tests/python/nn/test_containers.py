@@ -1,6 +1,7 @@
 """`Sequential` and `LayerList`."""
 
 import copy
+import gc
 import pickle
 import random
 import sys
@@ -155,11 +156,13 @@ def lines_run_by(function):
         return trace
 
     before = sys.gettrace()
+    gc.disable()  # A collection runs Python code too.
     sys.settrace(trace)
     try:
         function()
     finally:
         sys.settrace(before)
+        gc.enable()
     return count
 
 
