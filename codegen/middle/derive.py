@@ -5,27 +5,16 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 
 from .. import language
-from ..expr import ZERO, Expr, Kind, substitute, walk
+from ..expr import ZERO, Expr, Kind, substitute
 from ..model import Op, Registry
 from .guards import Guard, differentiable_positions, gradient_order, selecting_edges
-from .lower import Lowering, is_rowwise, local
+from .lower import Lowering, derived_through, is_rowwise, local
 from .rules import by_written_rule
 
 
 def is_surrogate(op: Op, registry: Registry) -> bool:
     """Whether its gradient is not the derivative on purpose: by its entry, or by an op it calls."""
-
-    def callees(caller: Op) -> list[Op]:
-        entry = caller.entry
-        if caller.formula is None or all(param.name in entry.backward for param in entry.inputs):
-            return []
-        return [registry.callee(node) for node in walk(caller.formula.roots) if node.callee]
-
-    reached, pending = {op}, [op]
-    while pending:
-        pending += (new := set(callees(pending.pop())) - reached)
-        reached |= new
-    return any(each.entry.surrogate for each in reached)
+    return any(each.entry.surrogate for each in derived_through(op, registry))
 
 
 def _through_call(lowering: Lowering, call: Expr, position: int, grad: Expr) -> Expr:

@@ -66,6 +66,22 @@ def local(name: str, *, varies: bool) -> Expr:
     return make(Kind.LOCAL, TENSOR, name, index=int(varies))
 
 
+def derived_through(op: Op, registry: Registry) -> set[Op]:
+    """The op, and all those whose rules a derived gradient of it uses."""
+
+    def callees(caller: Op) -> list[Op]:
+        entry = caller.entry
+        if caller.formula is None or all(param.name in entry.backward for param in entry.inputs):
+            return []
+        return [registry.callee(node) for node in walk(caller.formula.roots) if node.callee]
+
+    reached, pending = {op}, [op]
+    while pending:
+        pending += (new := set(callees(pending.pop())) - reached)
+        reached |= new
+    return reached
+
+
 @dataclass(frozen=True)
 class Lowering:
     registry: Registry
@@ -172,7 +188,7 @@ class Lowering:
                 typed = [self.spread(arg) if i in inputs else arg for i, arg in enumerate(typed)]
             elif callee.is_builtin:
                 return typed[:1]
-        hides_term = self.in_rule and None in callee.backward.values()
+        hides_term = self.in_rule and self._hides_term(op)
         if callee.is_builtin or (callee.backward and not hides_term):
             return [
                 self._simplified(
@@ -184,6 +200,14 @@ class Lowering:
         if callee.has_gradient or self.in_rule:
             return results
         return [self.operator(language.DETACH, result) for result in results]
+
+    def _hides_term(self, op: Op) -> bool:
+        """Whether a gradient is `none`, in this op or in a user's through which one is derived."""
+        return any(
+            not each.entry.has_gradient or None in each.entry.backward.values()
+            for each in derived_through(op, self.registry)
+            if each is op or each.entry.registry != self.registry.library.name
+        )
 
     def body(self, op: Op, args: Sequence[Expr]) -> tuple[list[Expr], Bindings]:
         """An op's results for these arguments, and what each of its names stands for."""

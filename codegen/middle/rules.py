@@ -28,10 +28,11 @@ def by_written_rule(lowering: Lowering, call: Expr, position: int, grad: Expr) -
     if (rule := op.backward.get(entry.params[position].name)) is None:
         return None
     results = _results_of(call)
-    _, bindings = lowering.body(op, call.args)
+    in_rule = replace(lowering, in_rule=True)
+    _, bindings = in_rule.body(op, call.args)
     for index, output in enumerate(entry.outputs):
         bindings[make(Kind.OUT, TENSOR, output.name, index=index)] = results[index]
         seed = make(Kind.GRAD, TENSOR, entry.grad_name(index), index=index)
         bindings[seed] = grad if index == call.index else ZERO
-    gradient = lowering.as_value(replace(lowering, in_rule=True).formula(rule, bindings))
+    gradient = lowering.as_value(in_rule.formula(rule, bindings))
     return ZERO if is_zero(gradient) else gradient

@@ -34,6 +34,23 @@ REGISTRY = """
   args: (Tensor x)
   elementwise: x * x * x
   backward: {x: grad * fused_slope(x)}
+
+- op: cube_by_name
+  args: (Tensor x)
+  elementwise: |
+    steepness = fused_slope(x)
+    steepness * x / 3
+  backward: {x: grad * steepness}
+
+- op: partly_written
+  args: (Tensor x, Tensor seed)
+  elementwise: seed * fused_slope(x)
+  backward: {seed: grad * fused_slope(x)}
+
+- op: cube_indirect
+  args: (Tensor x)
+  elementwise: x * x * x
+  backward: {x: 'partly_written(x, grad)'}
 """
 GRADIENTS = {
     "cube_whole": "slope(x, grad)",
@@ -105,8 +122,10 @@ def test_a_pass_that_needs_only_the_derivatives_which_exist_runs(ops, leaf):
         jvp(ops.cube_whole, x)
 
 
-def test_a_fused_gradient_is_differentiated_through_the_formula_that_it_calls(ops, leaf):
-    assert hessian(lambda x: ops.cube_fused(x).sum(), leaf([1, 2])).tolist() == [[6, 0], [0, 12]]
+@pytest.mark.parametrize("name", ["cube_fused", "cube_by_name", "cube_indirect"])
+def test_a_fused_gradient_is_differentiated_through_the_formula_that_it_calls(ops, leaf, name):
+    cube = getattr(ops, name)
+    assert hessian(lambda x: cube(x).sum(), leaf([1, 2])).tolist() == [[6, 0], [0, 12]]
 
 
 def test_outside_a_gradient_such_an_op_gives_a_constant(ops, leaf):
