@@ -1,8 +1,8 @@
 // Kernels that read, write and add at the places that index arrays and masks pick.
 #include <algorithm>
-#include <bit>
 #include <cstring>
 #include <functional>
+#include <random>
 #include <span>
 #include <vector>
 
@@ -121,14 +121,27 @@ class Places {
     return last;
   }
 
-  // Whether some place may have more picks than this. Places that share a hash count as one.
-  bool may_repeat_over(int64_t most) const {
-    if (picks() <= most) return false;
-    const int bits = static_cast<int>(std::bit_width(static_cast<uint64_t>(picks() / most))) + 6;
-    std::vector<int64_t> counts(size_t{1} << bits);
-    return std::ranges::any_of(std::span(picks_.data<int64_t>(), picks()), [&](uint64_t offset) {
-      return ++counts[offset * 0x9E3779B97F4A7C15 >> (64 - bits)] > most;
-    });
+  int64_t offset_of(int64_t pick) const { return picks_.data<int64_t>()[pick]; }
+
+  // One pick of each place that a sample shows to have thousands, in the order of their offsets.
+  // The sample is uneven, so that a period in the indices hides no place.
+  Offsets frequent_picks() const {
+    constexpr int64_t kSpacing = 256;
+    constexpr int64_t kLeastSamples = kMostFloat32Terms / kSpacing / 2;
+    if (picks() <= kMostFloat32Terms) return {};
+    Offsets sample(picks() / kSpacing);
+    std::minstd_rand random;  // Always the same sequence, so that results repeat.
+    for (int64_t i = 0; i < std::ssize(sample); ++i) {
+      sample[i] = i * kSpacing + static_cast<int64_t>(random() % kSpacing);
+    }
+    const auto offset = [&](int64_t pick) { return offset_of(pick); };
+    std::ranges::sort(sample, {}, offset);
+    Offsets frequent;
+    for (int64_t first = 0, end = 0; first < std::ssize(sample); first = end) {
+      while (end < std::ssize(sample) && offset(sample[end]) == offset(sample[first])) ++end;
+      if (end - first >= kLeastSamples) frequent.push_back(sample[first]);
+    }
+    return frequent;
   }
 
  private:
@@ -208,8 +221,8 @@ void write(const PutValues& value, const Places& places, const Array& out) {
   });
 }
 
-template <class T>
-void add_run(const T* from, int64_t from_stride, T* to, int64_t to_stride, int64_t length) {
+template <class T, class Sum>
+void add_run(const T* from, int64_t from_stride, Sum* to, int64_t to_stride, int64_t length) {
   for (int64_t i = 0; i < length; ++i) to[i * to_stride] += from[i * from_stride];
 }
 
@@ -231,13 +244,50 @@ void add_staged(const PutValues& value, const Places& places, bool keeps, const 
   write({sums, places.shape(), out.dtype()}, places, out);
 }
 
-void add(const PutValues& value, const Places& places, bool keeps, const Array& out) {
+// What goes to a frequent place, such as a padding token's row, is added up apart, in float64.
+void add_float32(const PutValues& value, const Places& places, const Offsets& frequent,
+                 const Array& out) {
+  const float* const from = value.array.data<float>();
+  float* const to = start_of<float>(out);
+  const int64_t step = value.step;
+  const int64_t size = places.slab_size();
+  const auto offset = [&](int64_t pick) { return places.offset_of(pick); };
+  const auto add_slabs = [&](int64_t begin, int64_t end) {
+    places.for_runs(begin, end, [=](int64_t at, int64_t i, int64_t length, int64_t stride) {
+      add_run(from + i * step, step, to + at, stride, length);
+    });
+  };
+  for (int64_t first = 0; first < places.slabs(); first += places.picks()) {
+    std::vector<double> sums(frequent.size() * size);
+    int64_t done = first;
+    for (int64_t slab = first; slab < first + places.picks(); ++slab) {
+      const auto found = std::ranges::lower_bound(frequent, offset(slab - first), {}, offset);
+      if (found == frequent.end() || offset(*found) != offset(slab - first)) continue;
+      add_slabs(std::exchange(done, slab + 1), slab);
+      add_run(from + slab * size * step, step, &sums[(found - frequent.begin()) * size], 1, size);
+    }
+    add_slabs(done, first + places.picks());
+    const double* sum = sums.data();
+    for (const int64_t pick : frequent) {
+      places.for_runs(first + pick, first + pick + 1,
+                      [&](int64_t at, int64_t /*i*/, int64_t length, int64_t stride) {
+                        for (int64_t i = 0; i < length; ++i, ++sum) {
+                          to[at + i * stride] = static_cast<float>(to[at + i * stride] + *sum);
+                        }
+                      });
+    }
+  }
+}
+
+void add(const PutValues& value, const Places& places, const Offsets& frequent, bool keeps,
+         const Array& out) {
   if (out.dtype() != value.array.dtype()) return add_staged(value, places, keeps, out);
   if (!keeps) {
     const Array zero({}, out.dtype());
     fill(zero, 0);
     write({zero, places.shape(), out.dtype()}, places, out);
   }
+  if (!frequent.empty()) return add_float32(value, places, frequent, out);
   visit_compute(out.dtype(), [&]<class T>(T) {
     const T* const from = value.array.data<T>();
     const int64_t step = value.step;
@@ -260,15 +310,17 @@ void take(const Array& x, const ArrayList& indices, const Ints& axes, bool in_fr
 void put(const Array& x, const ArrayList& indices, const Array& value, const Ints& axes,
          bool in_front, bool adds, bool keeps, const Array& out) {
   const Places places(out.geometry(), indices, axes, in_front);
-  if (adds && compute_dtype(out.dtype()) == DType::Float32 &&
-      places.may_repeat_over(kMostFloat32Terms)) {
+  const bool may_stall = adds && compute_dtype(out.dtype()) == DType::Float32;
+  const Offsets frequent = may_stall ? places.frequent_picks() : Offsets();
+  // Widening the whole of a small result costs less than looking up each pick.
+  if (!frequent.empty() && (out.dtype() != DType::Float32 || out.numel() <= places.picks())) {
     const Array sums = clone(x, DType::Float64);
     put(sums, indices, value, axes, in_front, adds, keeps, sums);
     return copy_array(sums, out);
   }
   const PutValues operands(value, places.shape(), adds ? compute_dtype(out.dtype()) : out.dtype());
   if (!x.is_same_as(out)) copy(x, out);
-  adds ? add(operands, places, keeps, out) : write(operands, places, out);
+  adds ? add(operands, places, frequent, keeps, out) : write(operands, places, out);
 }
 
 void spread(const Array& values, const ArrayList& indices, const Ints& /*shape*/, const Ints& axes,

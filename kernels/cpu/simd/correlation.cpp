@@ -1,4 +1,7 @@
 // A weight's gradient as tiles of taps by filters, whose left factor is the spread input itself.
+#include <utility>
+#include <vector>
+
 #include "kernels/cpu/direct.h"
 #include "kernels/cpu/scratch.h"
 #include "kernels/cpu/simd/spread.h"
@@ -14,6 +17,33 @@ namespace {
 constexpr int64_t kMostSums = 16;
 constexpr int64_t kMostSumElements = 1 << 20;
 constexpr int64_t kTaskTaps = 16 * kTileRows;
+
+// Sums to which many parts are added. Now and then they move to totals in float64, so that their
+// rounding error does not grow with the number of parts.
+template <class T>
+class LongSums {
+ public:
+  LongSums(T* sums, int64_t size) : sums_(sums), size_(size) { std::fill_n(sums, size, T(0)); }
+
+  T* for_next_part() {
+    if (++parts_ % kMostParts == 0) {
+      totals_.resize(size_);
+      for (int64_t i = 0; i < size_; ++i) totals_[i] += std::exchange(sums_[i], T(0));
+    }
+    return sums_;
+  }
+  void finish() const {
+    for (size_t i = 0; i < totals_.size(); ++i) sums_[i] = static_cast<T>(totals_[i] + sums_[i]);
+  }
+
+ private:
+  static constexpr int64_t kMostParts = 256;
+
+  T* sums_;
+  int64_t size_;
+  int64_t parts_ = 0;
+  std::vector<double> totals_;
+};
 
 template <class T>
 class Correlator {
@@ -41,10 +71,9 @@ class Correlator {
         std::clamp<int64_t>(std::min(chunks, kMostSumElements / size), 1, kMostSums);
     const Scratch<T> sums(count * size);
     share_or_take_turns(count, [&](int64_t i) {
-      std::fill_n(sums.data() + i * size, size, T(0));
-      for (int64_t chunk = i; chunk < chunks; chunk += count) {
-        add_chunk(x, y, chunk * chunk_, sums.data() + i * size);
-      }
+      LongSums<T> own(sums.data() + i * size, size);
+      for (int64_t chunk = i; chunk < chunks; chunk += count) add_chunk(x, y, chunk * chunk_, own);
+      own.finish();
     });
     for (int64_t i = 1; i < count; ++i) {
       for (T* sum = sums.data(); sum < sums.data() + size; sum += Lanes<T>::kCount) {
@@ -57,7 +86,7 @@ class Correlator {
  private:
   int64_t sample_size() const { return sizes_.channels * spread_.plane(); }
 
-  void add_chunk(const T* x, const T* y, int64_t first, T* sums) const {
+  void add_chunk(const T* x, const T* y, int64_t first, LongSums<T>& sums) const {
     const int64_t samples = std::min(chunk_, sizes_.samples - first);
     const int64_t count = sizes_.windows.count();
     const Scratch<T> input(samples * sample_size());
@@ -81,7 +110,7 @@ class Correlator {
                     panel + i * count * panel_width(), panel_width());
         }
       }
-      add_part(input.data(), &places_[l], panels.data(), length, sums);
+      add_part(input.data(), &places_[l], panels.data(), length, sums.for_next_part());
     }
   }
 

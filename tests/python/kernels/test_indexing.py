@@ -278,3 +278,16 @@ def test_many_float32_terms_for_one_place_add_up_accurately(leaf):
     assert gradient.tolist() == [[5000], [5000], [0]]
     assert gs.ones([6])[::2].index_add_(index, 0, terms).tolist() == [5001, 5001, 1]
     assert gs.scatter(gs.ones([3]), index, terms, overwrite=False).tolist() == [5000, 5000, 1]
+
+
+@pytest.mark.parametrize("period", [2, 3, 4])
+def test_frequent_places_of_a_large_result_add_up_accurately_beside_rare_ones(period):
+    count = 60_000
+    index = np.arange(count) + 2
+    index[::period] = np.arange(count // period) % 2 * count if period == 2 else 1
+    terms = np.float32(0.1) * np.arange(1, 5, dtype="float32").reshape(2, 1, 2).repeat(count, 1)
+    expected = np.ones((2, count + 2, 2))
+    np.add.at(expected, (slice(None), index), terms.astype("float64"))
+    target = gs.ones([2, count + 2, 4])[..., ::2]
+    result = target.index_add_(T(index), 1, T(terms))
+    np.testing.assert_allclose(result.numpy(), expected, 2e-7)

@@ -179,3 +179,11 @@ def test_a_sample_that_is_cut_into_parts_gives_the_same_sums(
     assert (by_x.numpy() * other_x).sum() == (convolved(other_x, weight, *settings) * seed).sum()
     expected = (convolved(x, other_weight, *settings) * seed).sum()
     assert (by_weight.numpy() * other_weight).sum() == expected
+
+
+@pytest.mark.parametrize("filters", [1, 8])
+def test_the_weight_gradient_of_a_long_signal_is_accurate(filters, leaf):
+    count = 2_000_000
+    weight = leaf(np.ones((filters, 1, 3)), "float32")
+    F.conv1d(gs.full([1, 1, count + 2], 0.1), weight).backward()
+    np.testing.assert_allclose(weight.grad.numpy(), 0.1 * count, 1e-5)
