@@ -1,5 +1,6 @@
 // Kernels that read, write and add at the places that index arrays and masks pick.
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <functional>
 #include <random>
@@ -223,7 +224,15 @@ void write(const PutValues& value, const Places& places, const Array& out) {
 
 template <class T, class Sum>
 void add_run(const T* from, int64_t from_stride, Sum* to, int64_t to_stride, int64_t length) {
-  for (int64_t i = 0; i < length; ++i) to[i * to_stride] += from[i * from_stride];
+  // The compiler vectorises a loop that has a fixed length, and reads a copy.
+  constexpr int64_t kBlock = 4;
+  int64_t i = 0;
+  for (; from_stride == 1 && to_stride == 1 && i + kBlock <= length; i += kBlock) {
+    std::array<T, kBlock> terms;
+    std::memcpy(terms.data(), from + i, sizeof terms);
+    for (int64_t j = 0; j < kBlock; ++j) to[i + j] += terms[j];
+  }
+  for (; i < length; ++i) to[i * to_stride] += from[i * from_stride];
 }
 
 // A dtype that is only stored adds all that goes to one place in its compute dtype, and rounds

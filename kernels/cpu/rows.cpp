@@ -33,6 +33,7 @@ class Worker {
   const std::byte* next_to_fetch();
   void map(const RowStep& step);
   void repeat(size_t slot, bool by_row) const;
+  int64_t piece_length() const;
 
   const RowPlan& plan_;
   std::byte* memory_;
@@ -159,9 +160,17 @@ const std::byte* Worker::next_to_fetch() {
   return data_[slot] + rows_ * plan_.length * plan_.size;
 }
 
+// Rows that lie side by side run in pieces of this length, which all read the same repeats of the
+// rows' values. So those stay in the nearest cache.
+int64_t Worker::piece_length() const {
+  constexpr int64_t kPieceElements = 1024;
+  const int64_t lanes = plan_.program.lanes;
+  return std::min(plan_.length, std::max(lanes, kPieceElements / rows_ & -lanes));
+}
+
 void Worker::repeat(size_t slot, bool by_row) const {
   if (plan_.side_by_side) {
-    plan_.move.repeat_abreast(data_[slot], rows_, plan_.length, extra(slot));
+    plan_.move.repeat_abreast(data_[slot], rows_, piece_length(), extra(slot));
   } else {
     plan_.move.repeat(data_[slot], rows_, by_row ? plan_.program.lanes : plan_.length, extra(slot));
   }
@@ -172,40 +181,45 @@ void Worker::map(const RowStep& step) {
   const bool of_elements = step.kind == RowStep::Kind::Elements;
   const SlotBits of_rows = of_elements ? step.read & plan.repeated & ~plan.numbers : 0;
   const bool by_row = plan.loops_by_row && of_rows != 0;
-  const int64_t count = !of_elements ? rows_ : by_row ? plan.length : rows_ * plan.length;
-  if (count == 0) return;
+  int64_t left = of_elements ? rows_ * plan.length : rows_;
+  if (left == 0) return;
+  const bool by_piece = plan.side_by_side && of_rows != 0;
+  const int64_t each = by_row ? plan.length : by_piece ? rows_ * piece_length() : left;
   for_slots(of_rows & ~is_repeated_, [&](size_t slot) { repeat(slot, by_row); });
   is_repeated_ |= of_rows;
 
   Streams streams;
-  // How far each stream moves from one row to the next.
+  // How far each stream moves from one row or piece to the next.
   std::array<int64_t, kMaxSources> input_steps;
-  const int64_t row_bytes = plan.length * plan.size;
+  const int64_t row_step = by_row ? plan.program.lanes * plan.size : 0;
+  const int64_t bytes = each * plan.size;
   for (size_t i = 0; i < step.reads.size(); ++i) {
     const size_t slot = step.reads[i];
     const bool is_number = has(plan.numbers, slot);
     const bool of_row = has(of_rows, slot);
     streams.advance[i] = is_number || (of_row && by_row) ? 0 : -1;
     streams.inputs[i] = is_number || of_row ? extra(slot) : data_[slot];
-    input_steps[i] = is_number ? 0 : of_row ? plan.program.lanes * plan.size : row_bytes;
+    input_steps[i] = is_number ? 0 : of_row ? row_step : bytes;
   }
   for (size_t i = 0; i < step.writes.size(); ++i) {
     streams.outputs[i] = has(plan.live, step.writes[i]) ? data_[step.writes[i]] : nullptr;
   }
   streams.ahead = of_elements ? next_to_fetch() : nullptr;
   const BlockLoop loop{step.run, plan.program.lanes};
-  for (int64_t left = by_row ? rows_ : 1;;) {
+  while (true) {
+    const int64_t count = std::min(each, left);
     if ((count & (loop.lanes - 1)) == 0) {
       loop.run(streams, count);
     } else {
       run_streams(loop, streams, step.reads.size(), step.writes.size(), count, plan.task.compute);
     }
-    if (--left == 0) return;
+    left -= count;
+    if (left == 0) return;
     for (size_t i = 0; i < step.reads.size(); ++i) streams.inputs[i] += input_steps[i];
     for (size_t i = 0; i < step.writes.size(); ++i) {
-      if (streams.outputs[i] != nullptr) streams.outputs[i] += row_bytes;
+      if (streams.outputs[i] != nullptr) streams.outputs[i] += bytes;
     }
-    if (streams.ahead != nullptr) streams.ahead += row_bytes;
+    if (streams.ahead != nullptr) streams.ahead += bytes;
   }
 }
 
