@@ -1836,10 +1836,10 @@
   samples: {condition: {values: [1, 1]}, what: it must hold}
 
 - op: _in_domain
-  args: (Tensor x, float low, float high, str rule, bool ends_only = False)
+  args: (Tensor x, float low, float high, str rule)
   doc: >-
-    A copy of `x`, whose values must lie from `low` to `high`, or with `ends_only` be one of the two.
-    Any other value but NaN raises ValueError with the `rule`. It does not wait for a GPU.
+    A copy of `x`, whose values must lie from `low` to `high`. Any other value but NaN raises
+    ValueError with the `rule`. It does not wait for a GPU.
   infer: same_as(x)
   kernel: in_domain
   backward:
@@ -2535,20 +2535,23 @@
     The kernel of `var`, and with `root` of `std`. It centres twice, since the first mean is rounded,
     and scales values whose sum or squares would leave the range.
   rowwise: |
-    top = detach(row_max(abs(x)))
-    shrink = where(top > 1e24, 2.0 ** -40, 1)  # A power of 2, so that it rounds nothing.
-    near = x * shrink - detach(row_mean(x * shrink))
+    low = row_min(x)
+    high = row_max(x)
+    mean = row_mean(x)
+    rough = detach(0.5 * where(isnan(mean), high, clip(mean, low, high)))
+    extent = detach(0.5 * high - 0.5 * low)  # Halves, whose differences cannot overflow.
+    # Over the whole range of a dtype, neither this power nor the squares that it gives leave that range.
+    gain = where((extent > 1e9) | ((extent < 1e-9) & (extent > 0)), rsqrt(extent) * rsqrt(sqrt(extent)), 1)
+    near = (0.5 * x - rough) * gain
     centred = near - row_mean(near)
-    unit = where((top > 1e9) | ((top < 1e-9) & (top > 0)), top, 1)
-    scaled = centred / (unit * shrink)
     count = row_length(x) - correction
-    spread = row_sum(scaled * scaled) / count
-    unit * (sqrt(spread) if root else unit * spread)
+    spread = row_sum(centred * centred) / count
+    2 * (sqrt(spread) / gain) if root else 4 * (spread / gain / gain)
   axis: axis
   backward:
     x: |
-      (scaled * where(spread == 0, 0, 1 / (count * sqrt(where(spread == 0, 1, spread)))) * grad if root
-       else centred * (2 / count) * (grad / shrink))
+      (centred * where(spread == 0, 0, 1 / (count * sqrt(where(spread == 0, 1, spread)))) * grad if root
+       else centred * (4 / (count * gain)) * grad)
   reference: (np.std if root else np.var)(x, axis, ddof=correction, keepdims=True)
   samples:
     - {x: [2, 3, 2], axis: [0, 1], correction: 0, root: false}
@@ -3755,12 +3758,22 @@
     centred = not align_corners and (align_mode == 0 or mode == "bicubic")
     # A factor that changes no size moves no sample.
     factors = None if new == shape(samples)[2:] else scale_factor
+    outer_scale = 0.0 if factors is None else factors[0]
+    inner_scale = 0.0 if factors is None else factors[-2 % given]
+    old = shape(samples)[2:]
+    # An axis that shrinks goes before one that grows, so that no step outgrows the input and the result.
+    outer_first = axes == 3 and new[0] < old[0] and (new[1] > old[1] or new[2] > old[2])
+    inner_first = axes > 1 and new[-2] < old[-2] and new[-1] > old[-1]
+    thinner = (samples if not outer_first or mode == "area"
+               else _resize(samples, 2, new[0], outer_scale, mode, align_corners, centred))
+    thinnest = (thinner if not inner_first or mode == "area"
+                else _resize(thinner, axes, new[-2], inner_scale, mode, align_corners, centred))
     one = (_avg_pool(samples, new, 1, 0, "adaptive", True, 0) if mode == "area"
-           else _resize(samples, axes + 1, new[-1], 0.0 if factors is None else factors[-1], mode, align_corners, centred))
-    two = (one if axes < 2 or mode == "area"
-           else _resize(one, axes, new[-2], 0.0 if factors is None else factors[-2 % given], mode, align_corners, centred))
-    three = (two if axes < 3 or mode == "area"
-             else _resize(two, 2, new[0], 0.0 if factors is None else factors[0], mode, align_corners, centred))
+           else _resize(thinnest, axes + 1, new[-1], 0.0 if factors is None else factors[-1], mode, align_corners, centred))
+    two = (one if axes < 2 or inner_first or mode == "area"
+           else _resize(one, axes, new[-2], inner_scale, mode, align_corners, centred))
+    three = (two if axes < 3 or outer_first or mode == "area"
+             else _resize(two, 2, new[0], outer_scale, mode, align_corners, centred))
     _as_format(_as(three, dtype(x)), layout)
   python: [functional]
   aliases: [upsample]
@@ -3991,7 +4004,8 @@
     near = x - rough
     missed = row_mean(near)
     shrink = where(abs(rough) > 1e18, 2.0 ** -50, 1)  # Or the square of that rounding could overflow.
-    squares = (row_mean(square(near * shrink)) - square(missed * shrink)) / shrink / shrink
+    grow = where(abs(rough) > 1e18, 2.0 ** 100, 1)
+    squares = (row_mean(square(near * shrink)) - square(missed * shrink)) * grow
     spread = where(squares < 0, 0, squares)
     factor = _inverse_root(spread, epsilon)
     centred = near - missed
@@ -4628,12 +4642,22 @@
   samples: {log_p: [3, 4], label: {shape: [3, 1], values: [2, 1, 0]}, weight: null,
             ignore_index: -100, reduction: mean, axis: 1, smoothing: 0}
 
+- op: _labels_within
+  args: (Tensor label, float low, float high, str rule, str reduction)
+  doc: >-
+    Labels, checked unless the reduction is 'none', after which the caller can still mask the loss of
+    a padded one. They may miss the range by 0.01, which covers a step of bfloat16 at 1.
+  composite: label if reduction == "none" else _in_domain(label, low - 0.01, high + 0.01, rule)
+  dtypes: float32, float64
+  reference: label
+  samples: {label: {range: [0.1, 0.9]}, low: 0, high: 1, rule: it must be a probability, reduction: sum}
+
 - op: _soft_label_loss
   args: (Tensor log_p, Tensor label, Tensor? weight, str reduction, int axis, float smoothing)
   doc: The cross-entropy with a distribution over the classes.
   composite: |
     assert shape(label) == shape(log_p) and is_float(label), "soft labels are floats shaped like the input"
-    given = _in_domain(_widen(label), -1e-4, 1.0001, "soft labels must be probabilities, from 0 to 1")
+    given = _labels_within(_widen(label), 0, inf, "soft labels must not be negative", reduction)
     target = given if smoothing == 0 else (1 - smoothing) * given + smoothing / shape(label)[axis]
     plain = 0 - _sum(_weigh(target, log_p), axis, True)
     weights = None if weight is None else _sum(target * _per_class(weight, log_p, axis), axis, True)
@@ -4652,14 +4676,15 @@
     class indices, with or without an axis of size 1 for the classes, or with `soft_label`
     distributions; with `label_smoothing`, their dtype says which. `weight` has one value for each
     class. A mean leaves out ignored labels, divides by the sum of the weights, and is 0 if every
-    label is ignored. Probabilities and soft labels outside 0 to 1 are refused.
+    label is ignored. Probabilities outside 0 to 1 are refused, and a mean or sum refuses negative
+    soft labels.
   composite: |
     assert ndim(input) > 0, "the input needs an axis of classes"
     assert 0 <= label_smoothing <= 1, "label_smoothing must be from 0 to 1"
     soft = soft_label if label_smoothing == 0 else is_float(label)
     assert soft or not is_float(label), "labels are class indices, unless soft_label=True"
     log_p = (_log_softmax(_widen(input), axis) if use_softmax
-             else _log_of_used(_in_domain(_widen(input), 0, 1.0001, "without use_softmax the input must be probabilities, from 0 to 1")))
+             else _log_of_used(_in_domain(_widen(input), 0, 1.01, "without use_softmax the input must be probabilities, from 0 to 1")))
     loss = (_soft_label_loss(log_p, label, weight, reduction, axis, label_smoothing) if soft
             else _label_loss(log_p, label, weight, ignore_index, reduction, axis, label_smoothing))
     _as(loss, dtype(input))
@@ -4722,29 +4747,17 @@
   reference: label * 1.0
 
 - op: _binary_labels
-  args: (Tensor label, Tensor input, Tensor? weight = None)
-  doc: >-
-    `_label_like`, for labels from 0 to 1. They may miss that range by rounding, and be anything
-    where the weight is 0.
+  args: (Tensor label, Tensor input, str reduction, Tensor? weight = None)
+  doc: '`_label_like`, for labels from 0 to 1. They may be anything where the weight is 0.'
   composite: |
     given = _label_like(label, input)
     used = given if weight is None else where(expand_as(weight, given) == 0, clip(given, 0, 1), given)
-    _in_domain(used, -1e-4, 1.0001, "the labels must be from 0 to 1; to leave one out, replace it and mask its loss")
+    _labels_within(used, 0, 1, "the labels must be from 0 to 1; to leave one out, mask the losses of reduction='none'", reduction)
   dtypes: {label: all}
   reference: label * 1.0
   samples:
-    - {label: {range: [0.1, 0.9]}}
-    - {label: {range: [0.1, 0.9]}, weight: [3]}
-
-- op: _sign_labels
-  args: (Tensor label, Tensor input)
-  doc: Labels that must be 1 or -1, in the dtype that the input computes in.
-  composite: |
-    given = _as(label, compute_dtype(input))
-    _in_domain(given, -1, 1, "the labels must be 1 or -1; for labels of 1 and 0, give 2 * label - 1", True)
-  dtypes: {label: numbers}
-  reference: label * 1.0
-  samples: {label: {values: [1, -1], dtype: int64}, input: [2]}
+    - {label: {range: [0.1, 0.9]}, reduction: sum}
+    - {label: {range: [0.1, 0.9]}, reduction: none, weight: [3]}
 
 - op: _binary_entropy
   args: (Tensor p, Tensor label)
@@ -4759,11 +4772,11 @@
   args: (Tensor input, Tensor label, Tensor? weight = None, str reduction = "mean")
   doc: >-
     `-label * log(input) - (1 - label) * log(1 - input)`, times `weight`, for probabilities. Each
-    logarithm is at least -100. An input outside 0 to 1 is refused, and so is such a label unless
-    its weight is 0.
+    logarithm is at least -100. An input outside 0 to 1 is refused. A mean or sum refuses such a
+    label too, unless its weight is 0.
   composite: |
     p = _in_domain(_widen(input), 0, 1, "the input must be probabilities, from 0 to 1; for logits, use binary_cross_entropy_with_logits")
-    _as_loss(_binary_entropy(p, _binary_labels(label, input, weight)), input, reduction, weight)
+    _as_loss(_binary_entropy(p, _binary_labels(label, input, reduction, weight)), input, reduction, weight)
   dtypes: {label: all}
   amp: fp32
   python: [functional]
@@ -4788,7 +4801,7 @@
     None)
   doc: '`binary_cross_entropy` of `sigmoid(logit)`, without overflow. `pos_weight` scales its first term.'
   composite: |
-    target = _binary_labels(label, logit, weight)
+    target = _binary_labels(label, logit, reduction, weight)
     positive = target if pos_weight is None else target * expand_as(_widen(pos_weight), target)
     _as_loss(_logit_entropy(_widen(logit), positive, 1 - target), logit, reduction, weight)
   dtypes: {label: all}
@@ -4814,7 +4827,7 @@
     assert normalizer is None or numel(normalizer) == 1, "the normalizer is one number"
     assert 0 <= alpha <= 1 and gamma >= 0, "alpha must be from 0 to 1, and gamma must not be negative"
     x = _widen(logit)
-    y = _binary_labels(label, logit)
+    y = _binary_labels(label, logit, reduction)
     mistaken = y * sigmoid(-x) + (1 - y) * sigmoid(x)
     plain = _logit_entropy(x, y, 1 - y) * (alpha * y + (1 - alpha) * (1 - y))
     losses = plain if gamma == 0 else plain * _flat_pow(mistaken, gamma)
@@ -4834,8 +4847,8 @@
   doc: '`-label * log(input + epsilon) - (1 - label) * log(1 - input + epsilon)`, for values from 0 to 1.'
   composite: |
     assert epsilon >= 0, "epsilon must not be negative"
-    p = _in_domain(_widen(input), 0, 1, "the input must be probabilities, from 0 to 1")
-    y = _binary_labels(label, input)
+    p = _in_domain(_widen(input), -epsilon, 1 + epsilon, "the input must be probabilities, from 0 to 1")
+    y = _label_like(label, input)
     _as(0 - y * log(p + epsilon) - (1 - y) * log(1 - p + epsilon), dtype(input))
   dtypes: {label: all}
   amp: fp32
@@ -4891,11 +4904,11 @@
   doc: >-
     `label * (log(label) - input)`, for an input of log-probabilities, and 0 for a label of 0. The
     reduction 'batchmean' divides the sum by the size of the first axis. With `log_target` the label
-    is a logarithm too. Without it, a negative label is refused.
+    is a logarithm too. Without it, a mean or sum refuses a negative label.
   composite: |
     assert reduction in ("mean", "batchmean", "sum", "none"), "reduction must be 'mean', 'batchmean', 'sum' or 'none'"
     y = _label_like(label, input)
-    p = exp(y) if log_target else _in_domain(y, -1e-4, inf, "the labels must not be negative; for logarithms, set log_target")
+    p = exp(y) if log_target else _labels_within(y, 0, inf, "the labels must not be negative; for logarithms, set log_target", reduction)
     losses = _relative_entropy(_widen(input), p)
     (_as_loss(losses, input, reduction) if reduction != "batchmean"
      else _as(_sum(losses) / (shape(input)[0] if ndim(input) > 0 else 1), dtype(input)))
@@ -4911,12 +4924,12 @@
 
 - op: margin_ranking_loss
   args: (Tensor input, Tensor other, Tensor label, float margin = 0.0, str reduction = "mean")
-  doc: '`relu(margin - label * (input - other))`, for labels of 1 and -1. All three broadcast to the largest.'
+  doc: '`relu(margin - label * (input - other))`, for labels of 1, -1 and, in a tie, 0. All three broadcast to the largest.'
   composite: |
     larger = input if numel(input) >= numel(other) else other
     whole = larger if numel(larger) >= numel(label) else label
     gap = _paired(input, whole) - _paired(other, whole)
-    _as_loss(relu(margin - _sign_labels(_paired(label, whole), gap) * gap), input, reduction)
+    _as_loss(relu(margin - _paired(label, whole) * gap), input, reduction)
   dtypes: {label: numbers}
   amp: fp32
   python: [functional]
@@ -4925,11 +4938,11 @@
 
 - op: hinge_embedding_loss
   args: (Tensor input, Tensor label, float margin = 1.0, str reduction = "mean")
-  doc: '`input` for a label of 1, and `relu(margin - input)` for -1. Other labels are refused.'
+  doc: '`input` for a label of 1, `relu(margin - input)` for -1, and 0 for any other number.'
   composite: |
     x = _widen(input)
-    y = _sign_labels(_label_like(label, input), input)
-    _as_loss(where(y == 1, x, where(y == -1, relu(margin - x), nan)), input, reduction)
+    y = _label_like(label, input)
+    _as_loss(where(y == 1, x, where(y == -1, relu(margin - x), where(isnan(y), y, 0))), input, reduction)
   dtypes: {label: numbers}
   amp: fp32
   python: [functional]
@@ -4939,7 +4952,9 @@
 - op: soft_margin_loss
   args: (Tensor input, Tensor label, str reduction = "mean")
   doc: '`log(1 + exp(-label * input))`, for labels of 1 and -1.'
-  composite: _as_loss(0 - log_sigmoid(_widen(input) * _sign_labels(_label_like(label, input), input)), input, reduction)
+  composite: |
+    y = _labels_within(_label_like(label, input), -1, 1, "the labels must be from -1 to 1", reduction)
+    _as_loss(0 - log_sigmoid(_widen(input) * y), input, reduction)
   dtypes: {label: numbers}
   amp: fp32
   python: [functional]
@@ -4948,12 +4963,14 @@
 
 - op: cosine_embedding_loss
   args: (Tensor input1, Tensor input2, Tensor label, float margin = 0.0, str reduction = "mean")
-  doc: With the cosine of two rows, `1 - cosine` for a label of 1 and `relu(cosine - margin)` for -1.
+  doc: >-
+    With the cosine of two rows, `1 - cosine` for a label of 1, `relu(cosine - margin)` for -1, and 0
+    for any other number.
   composite: |
     assert shape(input1) == shape(input2) and ndim(input1) in (1, 2), "needs vectors or matrices of one shape"
     cosine = flatten(cosine_similarity(_widen(input1), _widen(input2), -1, 1e-11))
-    y = _sign_labels(_label_like(flatten(label), cosine), cosine)
-    _as_loss(where(y == 1, 1 - cosine, where(y == -1, relu(cosine - margin), nan)), input1, reduction)
+    y = _label_like(flatten(label), cosine)
+    _as_loss(where(y == 1, 1 - cosine, where(y == -1, relu(cosine - margin), where(isnan(y), y, 0))), input1, reduction)
   dtypes: {label: numbers}
   amp: fp32
   python: [functional]
@@ -4994,12 +5011,13 @@
     reduction = "mean")
   doc: >-
     The negative log likelihood of counts, for a rate or its logarithm. `full` adds Stirling's
-    approximation of `log(label!)`. A negative count or rate is refused.
+    approximation of `log(label!)`. A negative rate is refused, and a mean or sum refuses a
+    negative count.
   composite: |
     assert epsilon >= 0, "epsilon must not be negative"
     x = (_widen(input) if log_input
          else _in_domain(_widen(input), 0, inf, "the rates must not be negative; for logarithms, set log_input"))
-    y = _in_domain(_label_like(label, input), 0, inf, "the labels are counts, and must not be negative")
+    y = _labels_within(_label_like(label, input), 0, inf, "the labels are counts, and must not be negative", reduction)
     losses = exp(x) - y * x if log_input else x - y * log(x + epsilon)
     _as_loss(losses + _stirling(y) if full else losses, input, reduction)
   dtypes: {label: numbers}
@@ -5278,7 +5296,7 @@
   args: (Tensor x)
   doc: 1 with the probability that `x` gives, and else 0. A value outside 0 to 1 is refused, and NaN gives NaN.
   composite: |
-    p = _in_domain(_widen(detach(x)), 0, 1, "the probabilities must be from 0 to 1")
+    p = _in_domain(_widen(detach(x)), -1e-4, 1.0001, "the probabilities must be from 0 to 1")
     _as(where(isnan(p), p, rand_like(p) < p), dtype(x))
   python: [top, method]
   reference: none

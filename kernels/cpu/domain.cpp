@@ -22,11 +22,10 @@ bool refuses_any(math::Domain<T> domain, const T* block) {
 
 }  // namespace
 
-void in_domain(const Array& x, double low, double high, std::string_view rule, bool ends_only,
-               const Array& out) {
+void in_domain(const Array& x, double low, double high, std::string_view rule, const Array& out) {
   copy_array(x, out);
   visit_float_compute(out.dtype(), [&]<class T>(T) {
-    const math::Domain<T> domain{static_cast<T>(low), static_cast<T>(high), ends_only};
+    const math::Domain<T> domain{static_cast<T>(low), static_cast<T>(high)};
     std::span<const T> values(out.data<T>(), out.numel());
     while (values.size() >= kBlock && !refuses_any(domain, values.data())) {
       values = values.subspan(kBlock);

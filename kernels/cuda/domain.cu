@@ -20,13 +20,12 @@ __global__ void domain_kernel(const T* values, int64_t count, math::Domain<T> do
 
 }  // namespace
 
-void in_domain(const Array& x, double low, double high, std::string_view rule, bool ends_only,
-               const Array& out) {
+void in_domain(const Array& x, double low, double high, std::string_view rule, const Array& out) {
   copy_array(x, out);
   Device& device = Device::use(out.place());
   visit_float_compute(out.dtype(), [&]<class T>(T) {
     launch(device, out.numel(), domain_kernel<T>, pointer<const T>(out), out.numel(),
-           {static_cast<T>(low), static_cast<T>(high), ends_only}, device.fault_sink("a check"),
+           {static_cast<T>(low), static_cast<T>(high)}, device.fault_sink("a check"),
            intern_name(rule));
   });
 }

@@ -8,13 +8,10 @@ namespace gs::math {
 template <class T>
 struct Domain {
   // NaN is never refused. It flows on to the result, so that a GradScaler can skip that step.
-  GS_HOST_DEVICE bool refuses(T value) const {
-    return (value < low) | (value > high) | (ends_only & (value > low) & (value < high));
-  }
+  GS_HOST_DEVICE bool refuses(T value) const { return (value < low) | (value > high); }
 
   T low;
   T high;
-  bool ends_only;
 };
 
 }  // namespace gs::math

@@ -25,9 +25,9 @@ Meta created(const Ints& shape, const std::optional<DType>& dtype);
 Meta created_float(const Ints& shape, const std::optional<DType>& dtype);
 Meta created_full(const Ints& shape, Scalar value, const std::optional<DType>& dtype);
 Meta created_uniform(const Ints& shape, const std::optional<DType>& dtype, double low, double high);
-// Integers from `low` up to `high`, which the dtype must be able to hold.
 Meta created_normal(const Ints& shape, const std::optional<DType>& dtype, double mean,
                     double deviation);
+// Integers from `low` up to `high`, which the dtype must be able to hold.
 Meta created_integers(const Ints& shape, const std::optional<DType>& dtype, int64_t low,
                       int64_t high);
 Meta range(Scalar start, Scalar end, Scalar step, const std::optional<DType>& dtype);

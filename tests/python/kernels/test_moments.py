@@ -145,3 +145,14 @@ def test_a_cosine_with_zeros_is_zero(leaf):
     x = leaf([[0, 0]])
     result = F.cosine_similarity(x, T([[1, 2]], "float64"), eps=0.5)
     assert result.item() == 0 and gs.grad(result, x)[0].tolist() == [[2, 4]]
+
+
+def test_std_survives_an_outlier_among_values_whose_sum_overflows():
+    a = np.float32([3e38] * 5000 + [-3e38] + [2.9e38] * 5000)
+    assert_allclose(T(a).std(unbiased=False).item(), a.astype("float64").std(), 2e-6)
+
+
+@pytest.mark.parametrize("shape", [(150, 37), (700, 3), (33, 100)])
+def test_columns_longer_than_a_piece_keep_their_own_statistics(shape, rng):
+    a = rng.normal(size=shape) * np.arange(1, shape[1] + 1) + np.arange(shape[1])
+    assert_allclose(T(a).std(0).numpy(), a.std(0, ddof=1), 1e-12)

@@ -64,3 +64,12 @@ def test_an_expanded_factor_is_converted_once(peak_mib):
 )
 def test_a_convolution_with_a_long_filter_takes_little_memory(expression, x, y, peak_mib):
     assert peak_mib(expression, x, y) < 60
+
+
+# Widening an axis before the other has shrunk would take 256 MiB.
+@pytest.mark.parametrize(
+    ("x", "size"),
+    [([8192, 2], [2, 8192]), ([2, 8192], [8192, 2]), ([8192, 2, 2], [2, 8192, 2])],
+)
+def test_resizing_shrinks_before_it_grows(x, size, peak_mib):
+    assert peak_mib(f"F.interpolate(x, {size})", [1, 1, *x], [1]) < 60

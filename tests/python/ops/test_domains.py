@@ -22,8 +22,7 @@ CHECKS = {
     "logit label": (lambda y: nn.BCEWithLogitsLoss()(half(y), y), 0, [255, -1], "labels"),
     "focal label": (lambda y: F.sigmoid_focal_loss(half(y), y), 0, [2, -1], "labels"),
     "log_loss": (lambda x: F.log_loss(x, half(x)), 0, [2, -1], "probabilities"),
-    "log_loss label": (lambda y: F.log_loss(half(y), y), 0, [2, -1], "labels"),
-    "soft label": (lambda y: F.cross_entropy(half(y), y, soft_label=True), 0, [2, -1], "soft"),
+    "soft label": (lambda y: F.cross_entropy(half(y), y, soft_label=True), 0, [-1], "soft"),
     "no softmax": (
         lambda x: F.cross_entropy(x, T(1), use_softmax=False),
         1,
@@ -34,15 +33,7 @@ CHECKS = {
     "variance": (lambda v: F.gaussian_nll_loss(half(v), half(v), v), 0, [-1, -inf], "variance"),
     "rate": (lambda x: F.poisson_nll_loss(x, half(x), False), 0, [-1], "rates"),
     "count": (lambda y: F.poisson_nll_loss(half(y), y), 0, [-1], "counts"),
-    "hinge": (lambda y: F.hinge_embedding_loss(half(y), y), -1, [0, 2], "1 or -1"),
-    "soft margin": (lambda y: F.soft_margin_loss(half(y), y), -1, [0, -2], "1 or -1"),
-    "ranking": (lambda y: F.margin_ranking_loss(half(y), half(y), y), -1, [0, 2], "1 or -1"),
-    "cosine": (
-        lambda y: F.cosine_embedding_loss(gs.ones([2, 3]), gs.ones([2, 3]), y),
-        -1,
-        [0, 0.5],
-        "1 or -1",
-    ),
+    "soft margin": (lambda y: F.soft_margin_loss(half(y), y), -1, [2, -100], "-1 to 1"),
 }
 
 
@@ -85,6 +76,64 @@ def test_a_label_may_be_rounded_past_one_or_be_anything_under_a_weight_of_zero()
         gs.zeros([2]), T([1.0000002, -100]), T([1.0, 0.0]), "sum"
     )
     assert loss.item() == pytest.approx(0.693147)
+
+
+# A loss of an input and labels.
+MASKABLE = {
+    "bce": lambda x, y, **given: F.binary_cross_entropy(x.sigmoid(), y, **given),
+    "logits": F.binary_cross_entropy_with_logits,
+    "focal": F.sigmoid_focal_loss,
+    "soft": lambda x, y, **given: F.cross_entropy(x, y, soft_label=True, **given),
+    "kl_div": F.kl_div,
+    "poisson": F.poisson_nll_loss,
+    "soft margin": F.soft_margin_loss,
+}
+
+
+@pytest.mark.parametrize("name", MASKABLE)
+@pytest.mark.parametrize("padding", [-1, -100])
+def test_the_loss_of_a_padded_label_can_be_masked(name, padding, leaf):
+    x, labels = leaf([[0.5, -1], [2, 3]], "float32"), T([[1.0, 0], [padding] * 2])
+    losses = MASKABLE[name](x, labels, reduction="none").reshape([2, -1])
+    masked, alone = (
+        (losses * T([[1.0], [0]])).sum(),
+        MASKABLE[name](x[:1], labels[:1], reduction="sum"),
+    )
+    assert masked.item() == pytest.approx(alone.item())
+    assert gs.allclose(gs.grad(masked, x)[0], gs.grad(alone, x)[0])
+
+
+@pytest.mark.parametrize("name", MASKABLE)
+@pytest.mark.parametrize(("dtype", "step"), [("float16", 2**-10), ("bfloat16", 2**-7)])
+def test_half_precision_may_round_a_label_out_of_range(name, dtype, step):
+    x, labels = T([[0.5, -1]], dtype), T([[1 + step, -step]], dtype)
+    with gs.amp.auto_cast(dtype=dtype):
+        assert MASKABLE[name](x, labels).isfinite()
+
+
+def test_a_probability_may_be_rounded_out_of_range_where_the_result_is_right():
+    p = T([1.0000002, -1e-7])
+    assert gs.bernoulli(p).tolist() == [1, 0]
+    assert F.log_loss(p, T([1.0, 0])).tolist() == pytest.approx([-1e-4] * 2, abs=1e-6)
+
+
+def test_soft_labels_may_be_counts():
+    loss = F.cross_entropy(gs.zeros([1, 2]), T([[3.0, 1]]), soft_label=True)
+    assert loss.item() == pytest.approx(4 * 0.693147)
+
+
+def test_a_label_of_zero_is_a_tie_or_leaves_a_pair_out():
+    x, labels = T([0.5, 4]), T([1, 0])
+    assert F.margin_ranking_loss(x, 0 * x, labels, 1.0, "none").tolist() == [0.5, 1]
+    assert F.hinge_embedding_loss(x, labels).item() == 0.25
+    assert F.cosine_embedding_loss(gs.eye(2), 1 - gs.eye(2), labels).item() == 0.5
+    assert F.soft_margin_loss(0 * x, labels).item() == pytest.approx(0.693147)
+
+
+def test_a_label_that_is_nan_leaves_no_pair_out():
+    labels = T([1, nan])
+    assert F.hinge_embedding_loss(gs.ones([2]), labels).isnan()
+    assert F.cosine_embedding_loss(gs.eye(2), gs.eye(2), labels).isnan()
 
 
 @pytest.mark.parametrize(

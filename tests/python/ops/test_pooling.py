@@ -1,5 +1,6 @@
 """Pools of random geometry against their windows written out, and resizing."""
 
+import itertools
 from fractions import Fraction
 from math import inf, nan
 
@@ -182,3 +183,14 @@ def test_the_gradient_from_many_windows_adds_up_accurately(leaf):
     x = leaf([[[1]]], "float32")
     y = F.adaptive_avg_pool1d(x, 50_000)
     assert gs.grad(y, x, gs.full_like(y, 0.1))[0].item() == 5000
+
+
+@pytest.mark.parametrize("factors", list(itertools.product([0.6, 1.7], repeat=3)))
+def test_resizing_several_axes_is_resizing_each_in_turn(factors, rng):
+    x = expected = gs.to_tensor(rng.normal(size=(1, 1, 4, 5, 6)))
+    for axis, factor in enumerate(factors, 2):
+        lines = expected.moveaxis(axis, -1)
+        resized = F.interpolate(lines.flatten(1, 3), scale_factor=factor, mode="linear")
+        expected = resized.reshape([*lines.shape[:-1], -1]).moveaxis(-1, axis)
+    result = F.interpolate(x, scale_factor=factors, mode="trilinear")
+    np.testing.assert_allclose(result.numpy(), expected.numpy(), atol=1e-14)
