@@ -1,6 +1,7 @@
 autograd_sources = files(
   'autograd/attachments.cpp',
   'autograd/auto_cast.cpp',
+  'autograd/captures.cpp',
   'autograd/custom.cpp',
   'autograd/engine.cpp',
   'autograd/foreign_writes.cpp',

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "runtime/autograd/attachments.h"
+#include "runtime/autograd/captures.h"
 #include "runtime/autograd/engine_ops.h"
 #include "runtime/autograd/gradients.h"
 #include "runtime/autograd/refusal.h"
@@ -43,6 +44,12 @@ class MarkerNode final : public Node {
   void backward(Gradients& /*grads*/) override {}
 };
 
+// A tensor that forward used without taking it as an input, and the outputs that depend on it.
+struct Captured {
+  Edge edge;
+  std::vector<size_t> outputs;
+};
+
 class CustomNode final : public Node {
  public:
   CustomNode(const char* name, Ref<CustomFunction> function, bool zero_fills, bool keeps_unwatched)
@@ -53,6 +60,14 @@ class CustomNode final : public Node {
   void connect_inputs(const TensorList& inputs) {
     connect(inputs);
     for (const Tensor& input : inputs) places_.push_back(input.place());
+  }
+
+  // Their edges come after those of the inputs.
+  void connect_captured(std::vector<Captured> captured) {
+    for (Captured& each : captured) {
+      connect(std::move(each.edge));
+      captured_outputs_.push_back(std::move(each.outputs));
+    }
   }
 
   // `history` is that of a tensor which is neither an input nor an output.
@@ -74,6 +89,7 @@ class CustomNode final : public Node {
     check_saved();
     const Ref<Callback> held = attachments()->function;
     auto& function = static_cast<CustomFunction&>(*held);
+    const CapturedGradients captured(wanted_captures(grads));
     std::vector<Edge> sources{{Ref<Node>::share(this), 0}};
     TensorList received = take_gradients(grads, sources);
     const TensorList saved = restore_all(sources[0]);
@@ -89,12 +105,13 @@ class CustomNode final : public Node {
       }
       results = function.backward(std::move(received), saved);
     }
-    if (results.size() != edges().size()) {
+    if (results.size() != places_.size()) {
       fail<ValueError>(
           "backward must give a gradient or None for each of the {} tensors that forward "
           "takes, got {}",
-          edges().size(), results.size());
+          places_.size(), results.size());
     }
+    captured.check_given();
     for (size_t i = 0; i < results.size(); ++i) {
       if (!results[i].defined() || !grads.wants(i)) continue;
       const char* const flaw = unrecorded ? flaw_of(results[i], function, *unrecorded) : nullptr;
@@ -105,6 +122,18 @@ class CustomNode final : public Node {
   }
 
  private:
+  std::vector<Edge> wanted_captures(const Gradients& grads) const {
+    std::vector<Edge> wanted;
+    const auto is_used = [&](size_t output) { return grads.has_output(output); };
+    for (size_t i = 0; i < captured_outputs_.size(); ++i) {
+      const size_t position = places_.size() + i;
+      if (grads.wants(position) && std::ranges::any_of(captured_outputs_[i], is_used)) {
+        wanted.push_back(edges()[position]);
+      }
+    }
+    return wanted;
+  }
+
   TensorList take_gradients(Gradients& grads, std::vector<Edge>& sources) const {
     TensorList received(outputs().size());
     for (size_t i = 0; i < received.size(); ++i) {
@@ -174,6 +203,7 @@ class CustomNode final : public Node {
   // For each saved tensor: whether it was computed from the inputs, but not recorded.
   std::vector<bool> lacks_history_;
   SmallVector<Place, 4> places_;  // Of the inputs in forward. A leaf may have moved since.
+  std::vector<std::vector<size_t>> captured_outputs_;
 };
 
 bool lies_within(const Array& part, const Tensor& whole) {
@@ -236,24 +266,43 @@ Tensor separate(const Tensor& output, const TensorList& inputs, const TensorList
   return Tensor(aliases ? clone(output.array()) : output.array());
 }
 
+// Runs forward, and finds the captured tensors on which a differentiable output depends.
+CustomFunction::Results run_forward(CustomFunction& function, const TensorList& inputs,
+                                    Unrecorded& unrecorded, std::vector<Captured>& captured) {
+  CaptureTracker tracker(inputs);
+  const NoGrad no_grad;
+  const Suspension nested(Unrecorded::follows_backward);
+  const InterceptorScope following(unrecorded);
+  const InterceptorScope tracking(tracker);
+  CustomFunction::Results made = function.forward();
+  for (size_t i = 0; i < made.outputs.size(); ++i) {
+    if (is_among(made.constants, made.outputs[i])) continue;
+    for (const uint32_t source : tracker.sources_of(made.outputs[i])) {
+      captured.resize(tracker.edges().size());
+      captured[source].edge = tracker.edges()[source];
+      captured[source].outputs.push_back(i);
+    }
+  }
+  std::erase_if(captured, [](const Captured& each) { return !each.edge; });
+  return made;
+}
+
 }  // namespace
 
 TensorList apply_custom(const char* name, const Ref<CustomFunction>& function,
                         const TensorList& inputs) try {
   const profiler::Span forward_span(profiler::Phase::Forward, name);
-  if (!should_record(inputs)) {
-    const NoGrad no_grad;
+  if (!is_grad_enabled()) {
+    const NoGrad no_grad;  // Forward may leave another mode behind.
     return function->forward().outputs;
   }
+  const bool inputs_need_gradient = should_record(inputs);
   std::vector<Saved> before;
   for (const Tensor& input : inputs) before.emplace_back(Saved::Role::Input, before.size(), input);
   Unrecorded unrecorded(Unrecorded::Phase::Forward, inputs);
-  const CustomFunction::Results made = [&] {
-    const NoGrad no_grad;
-    const Suspension nested(Unrecorded::follows_backward);
-    const InterceptorScope scope(unrecorded);
-    return function->forward();
-  }();
+  std::vector<Captured> captured;
+  const CustomFunction::Results made = run_forward(*function, inputs, unrecorded, captured);
+  if (!inputs_need_gradient && captured.empty()) return made.outputs;
   const TensorList written = overwritten_inputs(inputs, before, made.outputs, unrecorded.writes());
   if (made.outputs.empty()) return {};
   std::vector<Write> writes;
@@ -263,6 +312,7 @@ TensorList apply_custom(const char* name, const Ref<CustomFunction>& function,
   const auto node = make_ref<CustomNode>(name, function, made.zero_fills,
                                          has_unwatched(made, inputs, unrecorded));
   node->connect_inputs(inputs);
+  node->connect_captured(std::move(captured));
   for (CustomFunction::Kept kept : made.saved) {
     const Tensor& tensor = kept.tensor;
     if (kept.is_scratch && !shares_memory(inputs, tensor)) kept.version = tensor.inplace_version();

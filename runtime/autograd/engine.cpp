@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/autograd/captures.h"
 #include "runtime/autograd/engine_ops.h"
 #include "runtime/autograd/history.h"
 #include "runtime/autograd/pass.h"
@@ -72,6 +73,7 @@ TensorList run_pass(const TensorList& outputs, const TensorList& seeds,
                        i);
     }
   }
+  CapturedGradients::note_pass(pass);
 
   const GradMode mode(options.create_graph);
   const Suspension suspension([](const Interceptor& each) { return !each.sees_backward(); });

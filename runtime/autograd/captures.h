@@ -1,0 +1,70 @@
+// Tensors that need a gradient, and that a custom function uses without taking them as inputs.
+//
+//   forward(x)     return x * w          w is captured
+//   backward(g)    return g * w          only x gets a gradient, so the pass raises
+//   backward(g)    (x * w).backward(g)   an inner pass reaches w, as in gradient checkpointing
+//
+// The node has an edge to each captured tensor, so a pass knows whether it needs that gradient.
+#pragma once
+
+#include <unordered_map>
+#include <vector>
+
+#include "runtime/autograd/node.h"
+#include "runtime/core/interceptor.h"
+
+namespace gs {
+
+class Pass;
+
+// Follows which captured tensors each result of a forward function depends on.
+class CaptureTracker final : public Interceptor {
+ public:
+  using Positions = std::vector<uint32_t>;  // In `edges()`, sorted.
+
+  explicit CaptureTracker(const TensorList& inputs);
+
+  Values intercept(const OpInfo& op, Values args, const Continuation& next) override;
+  Positions sources_of(const Tensor& tensor);
+  const std::vector<Edge>& edges() const { return edges_; }
+
+ private:
+  // By handle and not by storage, so that `detach` ends a dependence.
+  struct Dependent {
+    Tensor tensor;
+    Positions sources;
+  };
+
+  uint64_t start_ = 0;  // Later nodes belong to a graph that the function has made for itself.
+  std::vector<Edge> inputs_;
+  std::vector<Edge> edges_;
+  std::unordered_map<const TensorImpl*, Dependent> dependents_;
+};
+
+// Lasts while a backward function runs, which has to give these captured tensors their gradients.
+class CapturedGradients {
+ public:
+  // Throws RuntimeError if there are any and the pass is a `grad`, which an inner pass cannot
+  // serve.
+  explicit CapturedGradients(std::span<const Edge> captured);
+  CapturedGradients(const CapturedGradients&) = delete;
+  CapturedGradients& operator=(const CapturedGradients&) = delete;
+  ~CapturedGradients();
+
+  // For each pass that this thread starts.
+  static void note_pass(Pass& pass);
+  // Throws RuntimeError for a tensor that no inner pass has reached, unless its `grad` has changed.
+  void check_given() const;
+
+ private:
+  struct Awaited {
+    Edge edge;
+    Tensor grad;  // A leaf's, at the start.
+    uint64_t version;
+  };
+
+  std::vector<Awaited> awaited_;
+  CapturedGradients* outer_ = nullptr;
+};
+
+}  // namespace gs
