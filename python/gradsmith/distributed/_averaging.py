@@ -13,9 +13,9 @@ from .._C import Tensor
 from ._agreement import find_dispute
 from ._buckets import CALLER, Bucket
 from ._channel import Channel, digest_of
+from ._drift import DriftCheck
 from ._layer_state import LayerState
 from ._transfers import Transfer
-from ._write_counts import WriteCounts
 
 
 class Averaging:
@@ -49,7 +49,7 @@ class Averaging:
 
     def _begin_the_rest(self, has_failed: bool, has_changed: bool, writes: bytes) -> bytearray:
         """The ranks' reports: a failure, a changed buffer, which buckets are stale, which gradients
-        exist, and a digest of the writes to the parameters."""
+        exist, and the digest of the `DriftCheck`."""
         self._opening.wait(CALLER)
         if not self._is_agreed():
             raise find_dispute(CALLER, self._channel, self._description)
@@ -71,9 +71,9 @@ class Averaging:
         """Tells the others. It does not wait, since their pass may be waiting for this rank."""
         self._begin_the_rest(has_failed=True, has_changed=False, writes=digest_of(""))
 
-    def complete(self, state: LayerState, counts: WriteCounts) -> None:
+    def complete(self, state: LayerState, drift: DriftCheck) -> None:
         parameters = [each for bucket in self._buckets for each in bucket.parameters]
-        writes = counts.digest(parameters)
+        writes = drift.digest(parameters)
         reports = self._begin_the_rest(
             has_failed=False, has_changed=state.has_changed(), writes=writes
         )
@@ -94,5 +94,5 @@ class Averaging:
             state.synchronize(self._channel)
         ends = range(length, len(reports) + 1, length)
         if any(reports[end - len(writes) : end] != writes for end in ends):
-            counts.compare_values(self._channel)
-        counts.restart(parameters)
+            drift.compare_values(self._channel)
+        drift.advance(parameters)

@@ -20,9 +20,9 @@ from ._averaging import Averaging
 from ._buckets import CALLER, Bucket, buckets_for
 from ._buffers import checksum_of
 from ._channel import Channel
+from ._drift import DriftCheck
 from ._groups import Group, member_channel
 from ._layer_state import LayerState
-from ._write_counts import WriteCounts
 
 _numbers = itertools.count()
 _reached: dict[int, list[Reducer]] = {}  # By the pass of each thread.
@@ -76,7 +76,7 @@ class Reducer:
         self._facts: list[object] | None = None
         # By `id`, those that the ranks are known to have begun with the same values.
         self._alike: weakref.WeakValueDictionary[int, Tensor] = weakref.WeakValueDictionary()
-        self._state, self._counts = LayerState(layer), WriteCounts(layer)
+        self._state, self._drift = LayerState(layer), DriftCheck(layer)
         if is_alike:
             self._alike.update((id(each), each) for each in layer.parameters())
             self._state.mark_agreed()
@@ -179,7 +179,7 @@ class Reducer:
         assert averaging is not None
         self._abandoned = averaging
         if is_completed:
-            averaging.complete(self._state, self._counts)
+            averaging.complete(self._state, self._drift)
             self._abandoned = None
             self._alike.update((id(each), each) for _, each in self._new)
             self._new = ()

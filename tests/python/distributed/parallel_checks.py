@@ -367,6 +367,19 @@ def check_parameters_that_only_some_ranks_have_changed_raise():
     square_loss(wrapped, RANK).backward()
 
 
+def check_parameters_that_the_ranks_have_changed_differently_raise():
+    # The weights are compared one at a time.
+    layers = nn.Sequential(nn.Linear(4, 9000), nn.Linear(9000, 4), nn.Linear(4, 9000))
+    wrapped = gs.DataParallel(layers)
+    for name, parameter in layers.named_parameters() if SIZE > 1 else ():
+        square_loss(wrapped, RANK).backward()
+        parameter.detach().reshape([-1])[-1] += RANK
+        with pytest.raises(ValueError, match=rf"'{name}' with the checksum.*the same rates"):
+            for _ in range(4):
+                square_loss(wrapped, RANK).backward()
+        dist.broadcast(parameter.detach(), 0)
+
+
 def assert_same_on_all_ranks(tensors):
     dist.all_gather_object(everyones := [], [each.tolist() for each in tensors])
     assert everyones == everyones[:1] * SIZE
