@@ -291,6 +291,11 @@ class _Reader:
             raise ValueError(f"load_state_dict: {shown(path)} has length {length}, got {stored}")
 
 
+def _optional_paths(state: object) -> list[Path]:
+    """Where an optimizer's state is to have a key if one was saved, whether or not it has now."""
+    return [(*at[:-1], key) for at in entries(state) if at[-1] == NAMES for key in OPTIONAL_KEYS]
+
+
 def _read(
     reader: _Reader, state: object
 ) -> tuple[list[tuple[Path, Tensor, Tensor]], dict[Path, Any]]:
@@ -300,8 +305,7 @@ def _read(
         reader.check_length(path, facts["length"])
     loads = []
     wanted = entries(state)
-    # An optimizer's state takes the optional keys that were saved, whichever it has itself.
-    for path in [(*at[:-1], key) for at in wanted if at[-1] == NAMES for key in OPTIONAL_KEYS]:
+    for path in _optional_paths(state):
         wanted.pop(path, None)
         if reader.has_value(path):
             wanted[path] = None
@@ -355,7 +359,10 @@ def load_state_dict(
             else:
                 target.local_value().set_value(part)
                 marked(target, layout.made_by(caller, f"{ids[group.rank]} {key}"))
-    for at, value in values.items():
-        if at[-1] in OPTIONAL_KEYS:
-            reduce(getitem, at[:-1], state_dict).setdefault(at[-1], value)
+    for at in _optional_paths(state_dict):
+        holder = reduce(getitem, at[:-1], state_dict)
+        if at in values:
+            holder[at[-1]] = values[at]
+        else:
+            holder.pop(at[-1], None)
     replaced(state_dict, values)

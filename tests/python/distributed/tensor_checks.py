@@ -424,6 +424,24 @@ def check_a_checkpoint_has_lists_and_the_values_of_each_rank():
             dist.load_state_dict({"nets": [{"w": first}]}, folder)
 
 
+def check_a_run_that_goes_back_to_a_checkpoint_keeps_nothing_of_its_later_state():
+    used, idle = (nn.Parameter(np.ones(2)) for _ in range(2))
+    optimizer = gs.optimizer.AdamW(0.1, parameters=[used, idle], weight_decay=0.5)
+
+    def step(*parameters):
+        sum(parameters).backward()
+        optimizer.step()
+        optimizer.clear_grad()
+
+    with shared_folder() as folder:
+        dist.save_state_dict({"idle": idle, "optimizer": optimizer.state_dict()}, folder)
+        step(used, idle)
+        dist.load_state_dict(state := {"idle": idle, "optimizer": optimizer.state_dict()}, folder)
+    optimizer.set_state_dict(state["optimizer"])
+    step(used)
+    same(idle, [1, 1])
+
+
 def check_a_save_to_several_folders_is_refused_and_spares_the_checkpoint():
     group, x = dist.new_group([0]), spread(values(4), 0)
     if SIZE == 1:
