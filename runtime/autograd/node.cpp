@@ -25,10 +25,22 @@ const char* describe(Saved::Role role) {
   return role == Saved::Role::Input ? "its input" : "its result";
 }
 
+// For an array whose version has changed. Apart, so that the check of the others is inlined.
+[[gnu::cold, gnu::noinline]] void check_overwritten(const Saved& saved, const CallSite& site) {
+  if (was_last_write_foreign(saved.array.storage())) {
+    if (saved.has_checksum) return;
+    fail_foreign_write(saved, site);
+  }
+  fail<RuntimeError>(
+      "{} saved {} ({} {}) for backward, and {} has since overwritten it (inplace_version {}, "
+      "was {}); use an out-of-place op there, or write to a clone",
+      site, describe(saved.role), saved.array.dtype(), saved.array.shape(),
+      saved.array.storage().last_write(), saved.array.storage().version(), saved.version);
+}
+
 }  // namespace
 
-// On the path of every op that saves a tensor.
-[[gnu::always_inline]] inline void Saved::watch() {
+void Saved::watch() {
   Storage& storage = array.storage();
   version = storage.version();
   has_checksum = storage.is_borrowed() || storage.is_exposed();
@@ -117,7 +129,8 @@ bool Node::needs_any_grad(size_t first, size_t count) const {
   return std::any_of(some.begin(), some.end(), [](const Edge& edge) { return bool(edge); });
 }
 
-void Node::save_input(size_t input, const Operand& value) {
+// This and `save_output` are on the path of every op that saves a tensor, and so inline all.
+[[gnu::flatten]] void Node::save_input(size_t input, const Operand& value) {
   if (!value.defined()) return;
   saved_.reserve(std::min<size_t>(edges_.size(), 2));
   saved_.emplace_back(Saved::Role::Input, input, value);
@@ -127,7 +140,7 @@ void Node::save_inputs(size_t first, const TensorList& values) {
   for (const Tensor& value : values) save_input(first++, value);
 }
 
-void Node::save_output(size_t output, const Tensor& value) {
+[[gnu::flatten]] void Node::save_output(size_t output, const Tensor& value) {
   saved_.reserve(1);
   saved_.emplace_back(Saved::Role::Output, output, value);
 }
@@ -136,12 +149,12 @@ void Node::save_outputs(const TensorList& values) {
   for (size_t i = 0; i < values.size(); ++i) save_output(i, values[i]);
 }
 
-void Node::check_saved() const {
+[[gnu::flatten]] void Node::check_saved() const {
   for (const Saved& saved : saved_) check_fresh(saved, site_);
   if (attachments_ && attachments_->recomputation) attachments_->recomputation->check_arguments();
 }
 
-void Node::free_saved() {
+[[gnu::flatten]] void Node::free_saved() {
   for (Saved& saved : saved_) {
     if (saved.state == Saved::State::Number) continue;
     saved.array = Array();
@@ -150,7 +163,7 @@ void Node::free_saved() {
   if (attachments_ && !is_leaf()) attachments_->let_go();
 }
 
-const Saved* Node::find_saved(Saved::Role role, size_t index) const {
+[[gnu::flatten]] const Saved* Node::find_saved(Saved::Role role, size_t index) const {
   for (const Saved& saved : saved_) {
     if (saved.role == role && saved.index == index) {
       check_fresh(saved, site_);
@@ -202,15 +215,7 @@ void prefetch_older(const Node* node) {
 void check_fresh(const Saved& saved, const CallSite& site) {
   if (saved.state == Saved::State::Freed) fail_freed("the tensors saved by", site);
   if (saved.state == Saved::State::Array && saved.array.storage().version() != saved.version) {
-    if (was_last_write_foreign(saved.array.storage())) {
-      if (saved.has_checksum) return;
-      fail_foreign_write(saved, site);
-    }
-    fail<RuntimeError>(
-        "{} saved {} ({} {}) for backward, and {} has since overwritten it (inplace_version {}, "
-        "was {}); use an out-of-place op there, or write to a clone",
-        site, describe(saved.role), saved.array.dtype(), saved.array.shape(),
-        saved.array.storage().last_write(), saved.array.storage().version(), saved.version);
+    check_overwritten(saved, site);
   }
 }
 

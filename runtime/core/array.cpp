@@ -1,5 +1,6 @@
 #include "runtime/core/array.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace gs {
@@ -13,17 +14,18 @@ Extent addresses_of(const Array& array) {
   return {start + elements.low * size, start + (elements.high + 1) * size - 1};
 }
 
-Ref<Storage> storage_for(const Dims& shape, DType dtype, Place place) {
-  return Storage::allocate(static_cast<size_t>(checked_numel(shape) * item_size(dtype)), place);
-}
-
 }  // namespace
 
-Array::Array(const Dims& shape, DType dtype, Place place)
-    : storage_(storage_for(shape, dtype, place)),
-      geometry_(Geometry::contiguous(shape)),
-      numel_(numel_of(shape)),
-      dtype_(dtype) {}
+[[gnu::flatten]] Array::Array(const Dims& shape, DType dtype, Place place)
+    : geometry_{shape, shape, 0}, numel_(checked_numel(shape)), dtype_(dtype) {
+  // Not by `Geometry::contiguous`, whose call would cost every op as much as the loop does.
+  int64_t stride = 1;
+  for (size_t axis = shape.size(); axis-- > 0;) {
+    geometry_.strides[axis] = stride;
+    stride *= std::max<int64_t>(shape[axis], 1);
+  }
+  storage_ = Storage::allocate(static_cast<size_t>(numel_ * item_size(dtype)), place);
+}
 
 Array::Array(Ref<Storage> storage, Geometry geometry, DType dtype, bool read_only)
     : storage_(std::move(storage)),
@@ -33,7 +35,7 @@ Array::Array(Ref<Storage> storage, Geometry geometry, DType dtype, bool read_onl
       contiguous_(geometry_.is_contiguous()),
       read_only_(read_only) {}
 
-Array::Array(const Array& source, const Geometry& geometry)
+[[gnu::flatten]] Array::Array(const Array& source, const Geometry& geometry)
     : storage_(source.storage_),
       geometry_(geometry),
       numel_(numel_of(geometry.shape)),

@@ -125,6 +125,12 @@ Object call_with(const char* module, const char* name, const Tensors&... tensors
                                              Object(to_python(tensors)).get()..., nullptr));
 }
 
+// Apart from `whole`, which every assignment to a part of a tensor calls.
+[[gnu::noinline]] Tensor gathered(const Tensor& tensor) {
+  if (layout_of(tensor) == nullptr) return tensor;
+  return checked(call_with("_resharding", "as_plain", tensor).get());
+}
+
 }  // namespace
 
 Layout::Layout(PyObject* described, Dims whole_shape)
@@ -164,10 +170,7 @@ bool has_distributed(const TensorList& tensors) {
   return Layout::is_in_use() && std::any_of(tensors.begin(), tensors.end(), detail::find_layout);
 }
 
-Tensor whole(const Tensor& tensor) {
-  if (layout_of(tensor) == nullptr) return tensor;
-  return checked(call_with("_resharding", "as_plain", tensor).get());
-}
+Tensor whole(const Tensor& tensor) { return Layout::is_in_use() ? gathered(tensor) : tensor; }
 
 Tensor local_part(const Tensor& value, const Tensor& like) {
   if (layout_of(like) == nullptr || !value.defined()) return whole(value);
