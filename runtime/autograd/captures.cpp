@@ -1,7 +1,5 @@
 #include "runtime/autograd/captures.h"
 
-#include <algorithm>
-#include <iterator>
 #include <utility>
 
 #include "runtime/autograd/pass.h"
@@ -13,19 +11,6 @@ namespace gs {
 namespace {
 
 thread_local constinit CapturedGradients* innermost [[gnu::tls_model("initial-exec")]] = nullptr;
-
-uint32_t position_in(const std::vector<Edge>& edges, const Edge& edge) {
-  const auto found = std::find_if(edges.begin(), edges.end(), [&](const Edge& each) {
-    return each.node.get() == edge.node.get() && each.output == edge.output;
-  });
-  return static_cast<uint32_t>(found - edges.begin());
-}
-
-void merge_into(CaptureTracker::Positions& all, const CaptureTracker::Positions& more) {
-  CaptureTracker::Positions both;
-  std::set_union(all.begin(), all.end(), more.begin(), more.end(), std::back_inserter(both));
-  all = std::move(both);
-}
 
 Tensor grad_at(const Edge& edge) {
   return edge.node->is_leaf() ? static_cast<LeafNode&>(*edge.node).grad() : Tensor();
@@ -42,44 +27,63 @@ Tensor grad_at(const Edge& edge) {
 }  // namespace
 
 CaptureTracker::CaptureTracker(const TensorList& inputs) {
-  for (const Tensor& input : inputs) inputs_.push_back(gradient_edge(input));
+  for (const Tensor& input : inputs) {
+    const Edge edge = gradient_edge(input);
+    step_by_edge_[{edge.node.get(), edge.output}] = kInput;
+  }
   start_ = Node::next_sequence();
 }
 
-CaptureTracker::Positions CaptureTracker::sources_of(const Tensor& tensor) {
-  Positions sources;
+void CaptureTracker::add_steps_of(const Tensor& tensor, Steps& steps) {
   // A write to a view is noted at its base.
   for (const Tensor* each : {&tensor, &base_of(tensor)}) {
     const auto found = dependents_.find(each->impl());
-    if (found != dependents_.end()) merge_into(sources, found->second.sources);
+    if (found != dependents_.end()) steps.push_back(found->second.step);
   }
   const Edge edge = gradient_edge(tensor);
-  if (edge && edge.node->sequence() < start_ && position_in(inputs_, edge) == inputs_.size()) {
-    const uint32_t position = position_in(edges_, edge);
-    if (position == edges_.size()) edges_.push_back(edge);
-    merge_into(sources, {position});
-  }
-  return sources;
+  if (!edge || edge.node->sequence() >= start_) return;
+  const auto [known, is_new] =
+      step_by_edge_.try_emplace({edge.node.get(), edge.output}, steps_.size());
+  if (is_new) steps_.push_back({.captured = {edge}});
+  if (known->second != kInput) steps.push_back(known->second);
 }
 
 Values CaptureTracker::intercept(const OpInfo& op, Values args, const Continuation& next) {
   std::erase_if(dependents_,
                 [](const auto& each) { return each.second.tensor.impl()->use_count() == 1; });
-  Positions sources;
+  Steps earlier;
   // A composite's own ops say more. In place, it may end in a copy.
   if (op.differentiable && !op.flat && (op.body != Body::Composite || op.targets != 0)) {
-    for (const Tensor& input : tensors_in(args)) merge_into(sources, sources_of(input));
+    for (const Tensor& input : tensors_in(args)) add_steps_of(input, earlier);
   }
   Values results = next(std::move(args));
-  if (sources.empty()) return results;
+  if (earlier.empty()) return results;
+  steps_.push_back({.earlier = std::move(earlier)});
   for (const Tensor& result : tensors_in(results)) {
-    if (!is_float(result.dtype())) continue;
     const Tensor& made = op.targets != 0 ? base_of(result) : result;
-    Dependent& dependent = dependents_[made.impl()];
-    dependent.tensor = made;
-    merge_into(dependent.sources, sources);
+    if (is_float(made.dtype())) dependents_[made.impl()] = {made, steps_.size() - 1};
   }
   return results;
+}
+
+std::vector<Captured> CaptureTracker::captured_by(const TensorList& outputs) {
+  for (size_t output = 0; output < outputs.size(); ++output) {
+    Steps pending;
+    if (outputs[output].defined()) add_steps_of(outputs[output], pending);
+    while (!pending.empty()) {
+      Step& step = steps_[pending.back()];
+      pending.pop_back();
+      std::vector<size_t>& reached_from = step.captured.outputs;
+      if (!reached_from.empty() && reached_from.back() == output) continue;
+      reached_from.push_back(output);
+      pending.insert(pending.end(), step.earlier.begin(), step.earlier.end());
+    }
+  }
+  std::vector<Captured> found;
+  for (const Step& step : steps_) {
+    if (step.captured.edge && !step.captured.outputs.empty()) found.push_back(step.captured);
+  }
+  return found;
 }
 
 CapturedGradients::CapturedGradients(std::span<const Edge> captured) {

@@ -7,7 +7,9 @@
 // The node has an edge to each captured tensor, so a pass knows whether it needs that gradient.
 #pragma once
 
+#include <map>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "runtime/autograd/node.h"
@@ -17,27 +19,39 @@ namespace gs {
 
 class Pass;
 
-// Follows which captured tensors each result of a forward function depends on.
+struct Captured {
+  Edge edge;
+  std::vector<size_t> outputs;  // Those that depend on it.
+};
+
+// Follows what a forward function computes from captured tensors.
 class CaptureTracker final : public Interceptor {
  public:
-  using Positions = std::vector<uint32_t>;  // In `edges()`, sorted.
-
   explicit CaptureTracker(const TensorList& inputs);
 
   Values intercept(const OpInfo& op, Values args, const Continuation& next) override;
-  Positions sources_of(const Tensor& tensor);
-  const std::vector<Edge>& edges() const { return edges_; }
+  // Those on which some output depends. An undefined output is left out.
+  std::vector<Captured> captured_by(const TensorList& outputs);
 
  private:
+  using Steps = std::vector<size_t>;  // Positions in `steps_`.
+  // Either a captured tensor, or an op on the results of earlier steps.
+  struct Step {
+    Captured captured;
+    Steps earlier;
+  };
   // By handle and not by storage, so that `detach` ends a dependence.
   struct Dependent {
     Tensor tensor;
-    Positions sources;
+    size_t step = 0;
   };
+  static constexpr size_t kInput = SIZE_MAX;
+
+  void add_steps_of(const Tensor& tensor, Steps& steps);
 
   uint64_t start_ = 0;  // Later nodes belong to a graph that the function has made for itself.
-  std::vector<Edge> inputs_;
-  std::vector<Edge> edges_;
+  std::vector<Step> steps_;
+  std::map<std::pair<const Node*, uint32_t>, size_t> step_by_edge_;
   std::unordered_map<const TensorImpl*, Dependent> dependents_;
 };
 

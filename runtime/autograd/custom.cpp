@@ -44,12 +44,6 @@ class MarkerNode final : public Node {
   void backward(Gradients& /*grads*/) override {}
 };
 
-// A tensor that forward used without taking it as an input, and the outputs that depend on it.
-struct Captured {
-  Edge edge;
-  std::vector<size_t> outputs;
-};
-
 class CustomNode final : public Node {
  public:
   CustomNode(const char* name, Ref<CustomFunction> function, bool zero_fills, bool keeps_unwatched)
@@ -275,15 +269,11 @@ CustomFunction::Results run_forward(CustomFunction& function, const TensorList& 
   const InterceptorScope following(unrecorded);
   const InterceptorScope tracking(tracker);
   CustomFunction::Results made = function.forward();
-  for (size_t i = 0; i < made.outputs.size(); ++i) {
-    if (is_among(made.constants, made.outputs[i])) continue;
-    for (const uint32_t source : tracker.sources_of(made.outputs[i])) {
-      captured.resize(tracker.edges().size());
-      captured[source].edge = tracker.edges()[source];
-      captured[source].outputs.push_back(i);
-    }
+  TensorList outputs = made.outputs;
+  for (Tensor& output : outputs) {
+    if (is_among(made.constants, output)) output = Tensor();
   }
-  std::erase_if(captured, [](const Captured& each) { return !each.edge; });
+  captured = tracker.captured_by(outputs);
   return made;
 }
 

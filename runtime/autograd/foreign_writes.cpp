@@ -33,6 +33,12 @@ auto& open_exposures() {
   return *open;
 }
 
+void poll_exposures(const Storage& storage) {
+  // A copy, since other threads run while this one waits for a GPU.
+  const auto baselines = open_exposures().at(&storage);
+  for (const auto& baseline : baselines) baseline->poll();
+}
+
 // The same elements, each once and in the order of their addresses, which spares most copies.
 Geometry in_memory_order(const Geometry& geometry) {
   SmallVector<std::pair<int64_t, int64_t>, 6> axes;
@@ -99,6 +105,21 @@ bool was_last_write_foreign(const Storage& storage) {
   return storage.last_write().op == kForeignWrite.op;
 }
 
+std::optional<int64_t> watch_foreign_writes(const Array& array) {
+  Storage& storage = array.storage();
+  if (storage.is_borrowed() || storage.is_exposed()) return checksum_of(array);
+  storage.note_saved_unshared();
+  return std::nullopt;
+}
+
+void count_foreign_write(const Array& array, std::optional<int64_t> checksum) {
+  if (checksum) {
+    if (checksum_of(array) != *checksum) array.storage().note_write(kForeignWrite);
+  } else if (array.storage().is_exposed()) {
+    poll_exposures(array.storage());
+  }
+}
+
 void ForeignWriteCheck::compare(const Saved& saved, const CallSite& site) {
   if (saved.has_checksum) {
     if (checksum_of(saved.array) != saved.number.integer()) fail_foreign_write(saved, site);
@@ -108,9 +129,7 @@ void ForeignWriteCheck::compare(const Saved& saved, const CallSite& site) {
   const auto position = std::lower_bound(polled_.begin(), polled_.end(), storage);
   if (position == polled_.end() || *position != storage) {
     polled_.insert(position, storage);
-    // A copy, since other threads run while this one waits for a GPU.
-    const auto baselines = open_exposures().at(storage);
-    for (const auto& baseline : baselines) baseline->poll();
+    poll_exposures(*storage);
   }
   check_fresh(saved, site);
 }

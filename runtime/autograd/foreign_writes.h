@@ -14,6 +14,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "runtime/autograd/node.h"
@@ -40,6 +41,11 @@ class Exposure {
 // Whether the storage's last write is one that an Exposure found. That may have been made before
 // a tensor was saved, so it says nothing of a tensor that has a checksum of its own.
 bool was_last_write_foreign(const Storage& storage);
+
+// For an array that is kept for backward, but by no node. `watch_foreign_writes` gives its checksum
+// if it is shared. With that, `count_foreign_write` makes its version show such a write.
+std::optional<int64_t> watch_foreign_writes(const Array& array);
+void count_foreign_write(const Array& array, std::optional<int64_t> checksum);
 
 // One look at the shared memory that some nodes have saved.
 class ForeignWriteCheck {

@@ -1,6 +1,7 @@
 #include "runtime/python/callbacks.h"
 
 #include <optional>
+#include <unordered_map>
 
 #include "runtime/autograd/custom.h"
 #include "runtime/autograd/history.h"
@@ -116,6 +117,24 @@ class StaleReads final : public Interceptor {
   ArrayList stale_;
 };
 
+// Notes the tensors that need a gradient, and that ops would pass one to.
+class DifferentiatedOperands final : public Interceptor {
+ public:
+  bool has(const Tensor& tensor) const { return seen_.contains(tensor.impl()); }
+
+  Values intercept(const OpInfo& op, Values args, const Continuation& next) override {
+    if (op.differentiable && !op.flat) {
+      for (const Tensor& each : tensors_in(args)) {
+        if (requires_grad(each)) seen_.try_emplace(each.impl(), each);
+      }
+    }
+    return next(std::move(args));
+  }
+
+ private:
+  std::unordered_map<const TensorImpl*, Tensor> seen_;
+};
+
 class Layer final : public Holding<CustomFunction> {
  public:
   using Holding::Holding;
@@ -183,6 +202,22 @@ PyObject* apply_layer(PyObject* name, PyObject* call, PyObject* inputs) {
   }
   return to_tracked(apply_custom(intern_name(read<std::string_view>(name, "name")),
                                  make_ref<Layer>(call), read<TensorList>(inputs, "inputs")));
+}
+
+PyObject* operands_with_history(PyObject* function) {
+  Recorder* const recorder = Recorder::current();
+  if (recorder == nullptr) fail<RuntimeError>("no program is being recorded");
+  TensorList earlier = recorder->results();
+  DifferentiatedOperands operands;
+  const InterceptorScope scope(operands);
+  const Object none(PyObject_CallNoArgs(function));
+  // The recorder learns of a parameter only when an op uses it.
+  for (const TensorList* more : {&recorder->inputs(), &recorder->state()}) {
+    earlier.insert(earlier.end(), more->begin(), more->end());
+  }
+  std::erase_if(earlier,
+                [&](const Tensor& each) { return !operands.has(recorder->present(each)); });
+  return to_python(earlier);
 }
 
 PyObject* recompute(PyObject* function, PyObject* arguments, PyObject* replays_random) {

@@ -1,12 +1,19 @@
 #include "runtime/python/shared_memory.h"
 
+#include "runtime/autograd/foreign_writes.h"
 #include "runtime/core/message.h"
+#include "runtime/python/errors.h"
 #include "runtime/python/recording.h"
 #include "runtime/python/tensor_object.h"
 #include "runtime/python/values.h"
 
 namespace gs::python {
 namespace {
+
+const Array& array_in(PyObject* object) {
+  if (!is_tensor(object)) fail<TypeError>("takes a tensor, got {}", describe(object));
+  return unwrap(object).array();
+}
 
 // The buffer protocol's view of an array, with strides in bytes.
 class Exported {
@@ -80,6 +87,15 @@ Ref<Storage> storage_of(PyObject* array, PyObject* owner, const Extent& needed, 
 Lent::Table& Lent::all() {
   static auto* const table = new Table;
   return *table;
+}
+
+PyObject* watch_memory(PyObject* tensor) {
+  const std::optional<int64_t> checksum = watch_foreign_writes(array_in(tensor));
+  return checksum ? PyLong_FromLongLong(*checksum) : Py_NewRef(Py_None);
+}
+
+void check_memory(PyObject* tensor, PyObject* checksum) {
+  count_foreign_write(array_in(tensor), read<std::optional<int64_t>>(checksum, "checksum"));
 }
 
 Lent::Lent(Storage& storage)

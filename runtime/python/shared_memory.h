@@ -12,6 +12,10 @@ namespace gs::python {
 // share one storage, and so see each other's writes.
 PyObject* share_array(PyObject* array, PyObject* owner);
 
+// The functions of runtime/autograd/foreign_writes.h, for tensors. A checksum is an int or None.
+PyObject* watch_memory(PyObject* tensor);
+void check_memory(PyObject* tensor, PyObject* checksum);
+
 // Keeps a storage alive for another library. If that hands the memory back, the new tensor gets
 // the same storage, and so the same version. Use it only under the interpreter's lock.
 class Lent {

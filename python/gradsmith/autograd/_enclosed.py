@@ -12,10 +12,13 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from types import FrameType, FunctionType, ModuleType
 
+from .. import _C
 from .._C import Tensor
 
 # An object may lead to a whole data set, which is not to be searched in each call.
 _MOST_OBJECTS = 1024
+# Nor is it to be read for a checksum. A larger tensor gets one only if it is an argument.
+_MOST_ELEMENTS = 1 << 20
 # By id, the tensors that some `backward` has written to. They are its state, and no saved values.
 _state: weakref.WeakValueDictionary[int, Tensor] = weakref.WeakValueDictionary()
 
@@ -37,7 +40,8 @@ def _parts(value: object) -> Iterable[object]:
 class Enclosed:
     """The tensors within some objects, with the versions that they have now."""
 
-    def __init__(self, objects: list[object]) -> None:
+    def __init__(self, objects: list[object], arguments: set[int]) -> None:
+        """`arguments` has the ids of the layer's arguments."""
         found = {id(each): each for each in objects}
         pending = list(found.values())
         for value in pending:
@@ -47,16 +51,21 @@ class Enclosed:
                 if id(part) not in found and (gc.is_tracked(part) or isinstance(part, Tensor)):
                     found[id(part)] = part
                     pending.append(part)
-        self._versions = [
-            (weakref.ref(each), each.inplace_version)
-            for each in pending
-            if isinstance(each, Tensor)
-        ]
+        tensors = [each for each in pending if isinstance(each, Tensor)]
+        self._versions = [(weakref.ref(each), each.inplace_version) for each in tensors]
+        self._checksums = {
+            id(each): _C._watch_memory(each)
+            for each in tensors
+            if id(each) in arguments or each.size <= _MOST_ELEMENTS
+        }
 
     def _alive(self) -> list[tuple[Tensor, int]]:
         return [(each, version) for ref, version in self._versions if (each := ref()) is not None]
 
     def overwritten(self) -> list[Tensor]:
+        for each, version in self._alive():
+            if each.inplace_version == version:
+                _C._check_memory(each, self._checksums.get(id(each)))
         return [
             each
             for each, version in self._alive()

@@ -59,11 +59,17 @@ class _Call:
         name, (args, keywords) = self._layer.__name__, self._arguments
         inputs = tensors_in(self._arguments)
         versions = [each.inplace_version for each in inputs]
-        with no_grad():
-            result = self._layer.forward(self._context, *args, **keywords)
+
+        def forward() -> None:
+            with no_grad():
+                self._result = self._layer.forward(self._context, *args, **keywords)
+
+        given = set(map(id, inputs))
+        captured = [each for each in _C._operands_with_history(forward) if id(each) not in given]
         if versions != [each.inplace_version for each in inputs]:
             _C._give_up(f"the write of the PyLayer {name} to its input")
-        return map_tensors(result, lambda each: _C._without_gradient(each, inputs, name))
+        sources = inputs + captured
+        return map_tensors(self._result, lambda each: _C._without_gradient(each, sources, name))
 
     def forward(self) -> _Forward:
         (args, keywords), self._arguments = self._arguments, ((), {})
@@ -85,7 +91,7 @@ class _Call:
         ]
         keeps_objects = any(id(each) not in given for each in objects)
         if holders := [each for each in objects if not isinstance(each, float)]:
-            self._enclosed = Enclosed(holders)
+            self._enclosed = Enclosed(holders, given)
         outputs = tensors_in(self._result)
         if keeps_objects:
             known = given | set(map(id, self._attributes + constants))

@@ -140,3 +140,23 @@ def test_an_in_place_op_on_shared_memory_keeps_its_own_copy(leaf):
     array[:] = 0
     y.backward()
     assert w.grad.tolist() == [2, 3]
+
+
+@pytest.mark.parametrize("share", [*SHARINGS.values(), None], ids=[*SHARINGS, "later"])
+@pytest.mark.parametrize("writes", [False, True])
+def test_a_tensor_inside_an_object_of_a_py_layer_is_watched(share, writes, leaf, custom):
+    def forward(ctx, w):
+        ctx.scaled = lambda gradient: gradient * x
+        return w * x
+
+    x, array = share(np.ones(2)) if share else (gs.ones([2], "float64"), None)
+    w = leaf([1, 2])
+    y = custom(forward, lambda ctx, gradient: ctx.scaled(gradient))(w)
+    array = array if share else np.from_dlpack(x)
+    if writes:
+        array[1] = 3
+        with pytest.raises(RuntimeError, match="inside an object, and a write by another library"):
+            y.backward()
+    else:
+        y.backward()
+        assert w.grad.tolist() == [1, 1]

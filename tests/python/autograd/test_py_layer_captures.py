@@ -173,3 +173,21 @@ def test_a_captured_layer_is_found_under_auto_cast(custom):
         y = custom(lambda ctx, x: layer(x), lambda ctx, gradient: None)(T([[1.0, 2.0]]))
     with pytest.raises(RuntimeError, match=CAPTURED):
         y.backward()
+
+
+@pytest.mark.parametrize("has_history", [False, True])
+def test_a_saved_model_refuses_the_gradient_of_a_captured_tensor(has_history, tmp_path):
+    class Model(gs.nn.Layer):
+        def __init__(self):
+            super().__init__()
+            self.weight = gs.nn.Parameter(T([3.0]))
+
+        def forward(self, x):
+            factor = self.weight * 1 if has_history else self.weight
+            return Checkpoint.apply(lambda x: x * factor, x) + self.weight
+
+    gs.jit.save(Model(), tmp_path / "model", input_spec=[gs.static.InputSpec([1])])
+    result = gs.jit.load(tmp_path / "model")(T([2.0]))
+    assert result.item() == 9
+    with pytest.raises(RuntimeError, match="the PyLayer Checkpoint has its backward in Python"):
+        result.backward()
