@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 import os
 import re
-from collections.abc import Callable, MutableMapping, Sequence
+from collections.abc import Callable, Iterable, MutableMapping, Sequence
 from contextlib import suppress
 from functools import reduce
 from operator import getitem
@@ -18,6 +18,7 @@ from typing import Any, TypeVar
 from .. import _C, _files
 from .._C import Tensor
 from ..autograd import no_grad
+from ..nn._keys import matching_keys
 from ..optimizer._names import NAMES
 from ..optimizer._state import OPTIONAL_KEYS
 from ._buffers import allocate
@@ -207,6 +208,13 @@ def _read_index(folder: str) -> dict[str, Any]:
     return index
 
 
+def _keys_by_dict(paths: Iterable[Path]) -> dict[Path, dict[Any, None]]:
+    keys: dict[Path, dict[Any, None]] = {}
+    for path in paths:
+        keys.setdefault(path[:-1], {})[path[-1]] = None
+    return keys
+
+
 class _Reader:
     """The checkpoint in a folder. It changes nothing."""
 
@@ -253,6 +261,15 @@ class _Reader:
             for name, index, target in queue:
                 target.set_value(stored[name][index])
         self._queues, self._queued_bytes = {}, 0
+
+    def stored_paths(self, paths: Iterable[Path]) -> dict[Path, Path]:
+        """A layer's keys match with or without the `_layers.` of an inner `DataParallel`."""
+        own, stored = _keys_by_dict(paths), _keys_by_dict(self._tensors)
+        return {
+            (*at, key): (*at, found)
+            for at, keys in own.items()
+            for key, found in matching_keys(keys, stored.get(at, {})).items()
+        }
 
     def part_for(self, path: Path, target: Tensor) -> Tensor:
         if path not in self._tensors:
@@ -309,9 +326,10 @@ def _read(
         wanted.pop(path, None)
         if reader.has_value(path):
             wanted[path] = None
+    stored = reader.stored_paths(at for at, value in wanted.items() if isinstance(value, Tensor))
     for path, value in wanted.items():
         if isinstance(value, Tensor):
-            loads.append((path, value, reader.part_for(path, value)))
+            loads.append((path, value, reader.part_for(stored.get(path, path), value)))
         else:
             values[path] = reader.whole(path)
     reader.flush()

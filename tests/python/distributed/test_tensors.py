@@ -86,6 +86,15 @@ def test_a_checkpoint_of_version_1_opens():
     assert (state["net"]["whole"].item(), state["step"]) == (7, {"epoch": 2})
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_checkpoint_loads_across_an_inner_data_parallel(tmp_path, order):
+    parts = [gs.DataParallel(gs.nn.Linear(2, 2)), gs.nn.Linear(2, 2)]
+    source, target = (gs.nn.Sequential(each) for each in parts[::order])
+    dist.save_state_dict({"model": source.state_dict()}, tmp_path)
+    dist.load_state_dict({"model": target.state_dict()}, tmp_path)
+    assert target.parameters()[0].tolist() == source.parameters()[0].tolist()
+
+
 def test_two_values_for_a_tied_tensor_are_refused(tmp_path):
     dist.save_state_dict({"a": gs.ones([1]), "b": gs.ones([1]), "c": gs.zeros([1])}, tmp_path)
     tied = gs.full([1], 5.0)
