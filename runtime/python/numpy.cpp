@@ -55,6 +55,15 @@ Array copy_unsigned(PyObject* object, Kind wanted) {
   return array;
 }
 
+void refuse_masked_elements(PyObject* object) {
+  if (Py_IS_TYPE(object, numpy.array) || PyObject_HasAttrString(object, "mask") == 0) return;
+  const Object found(PyObject_CallMethod(import("numpy.ma").get(), "is_masked", "(O)", object));
+  if (found.get() == Py_True) {
+    fail<ValueError>(
+        "the array has masked elements, and a tensor has no mask; call filled() first");
+  }
+}
+
 }  // namespace
 
 bool is_numpy_array(PyObject* object) {
@@ -78,6 +87,7 @@ Object array_offered_by(PyObject* object) {
 }
 
 Array copy_from_numpy(PyObject* object, std::optional<DType> cast_to) {
+  refuse_masked_elements(object);
   Object source = Object::share(object).attribute("dtype");
   PyObject* known = PyDict_GetItem(numpy.known_dtypes, source.get());
   if (known == nullptr) {

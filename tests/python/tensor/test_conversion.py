@@ -231,3 +231,12 @@ def test_a_dtype_equals_its_name_and_its_numpy_twin(dtype):
     assert ours is gs.dtype(name) is gs.zeros([1], dtype).dtype
     assert ours == name and ours == dtype and ours == np.dtype(dtype) and {name: 1}[ours]
     assert ours != "other" and ours != 3
+
+
+@pytest.mark.parametrize(
+    "use", [gs.to_tensor, lambda a: gs.to_tensor([a])[0], lambda a: gs.zeros([2], "float64") + a]
+)
+def test_masked_elements_are_not_read_as_values(use):
+    with pytest.raises(ValueError, match=r"masked elements.*filled"):
+        use(np.ma.array([1.0, -999.0], mask=[False, True]))
+    assert use(np.ma.array([1.0, 2.0], mask=False)).tolist() == [1, 2]
