@@ -11,7 +11,7 @@ from .diagnostics import RegistryError, unknown
 from .driver import compile_registry, load_library
 from .front.natives import scan_natives
 from .front.signature import CPP_RESERVED
-from .model import LIBRARY
+from .ir.model import LIBRARY
 from .render import render, render_specimen, write_changed
 
 # Generated code names these namespaces without a qualifier.

@@ -9,8 +9,8 @@ from .back.api import OpCode, op_code
 from .diagnostics import Mistake, Report
 from .front.check import check_registry
 from .front.natives import Natives
+from .ir.model import LIBRARY, Registry
 from .middle.lower import TooLarge
-from .model import LIBRARY, Registry
 
 
 @dataclass(frozen=True)

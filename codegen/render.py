@@ -15,8 +15,8 @@ from .back import cases, cpp, python, references
 from .back.api import OpCode
 from .driver import Compiled
 from .front.keys import json_schema
+from .ir.model import LIBRARY, Registry
 from .middle.derive import is_surrogate
-from .model import LIBRARY, Registry
 
 # Each is rendered once for every shard, with the shard's number before the extension.
 SHARDED = ("ops.cpp", "functors.h", "cpu.cpp", "cuda.cu", "python.cpp", "tests.cpp")

@@ -20,6 +20,7 @@ foreach folder : [
   'utils',
   'back',
   'front',
+  'ir',
   'middle',
 ]
   skipped += folder / '__pycache__'

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from ..expr import Expr, walk
-from ..model import ALL_DTYPES, LIBRARY, Base, Body, Entry, Op, Param, Registry
+from ..ir.expr import Expr, walk
+from ..ir.model import ALL_DTYPES, LIBRARY, Base, Body, Entry, Op, Param, Registry
 from . import cpp
 from .composite import CompositeCode, composite_code
 from .functor import Functor

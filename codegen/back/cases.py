@@ -6,8 +6,8 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from ..expr import walk
-from ..model import (
+from ..ir.expr import walk
+from ..ir.model import (
     FLOATS,
     Base,
     Body,

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ..expr import Expr, Formula, Kind, walk
+from ..ir.expr import Expr, Formula, Kind, walk
+from ..ir.model import Entry
 from ..middle.needs import inspected_input
-from ..model import Entry
 from . import cpp
 from .host import Printer
 

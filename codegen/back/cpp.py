@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass
 
 from ..front.signature import CPP_RESERVED
-from ..model import DTYPE_GROUPS, Base, Entry, Literal, Param, Type
+from ..ir.model import DTYPE_GROUPS, Base, Entry, Literal, Param, Type
 
 WIDTH = 100
 

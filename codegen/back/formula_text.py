@@ -6,10 +6,10 @@ import ast
 import itertools
 from collections import Counter
 
-from .. import language
-from ..expr import Expr, Kind, walk
+from ..ir import language
+from ..ir.expr import Expr, Kind, walk
+from ..ir.model import Op
 from ..middle.lower import Lowering, is_reduction, is_tensor
-from ..model import Op
 from . import python
 
 _SYMBOLS = {name: symbol for symbol, name in language.BINARY.values()}

@@ -6,11 +6,11 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from ..expr import Expr, Kind, walk
-from ..language import INFIX
+from ..ir.expr import Expr, Kind, walk
+from ..ir.language import INFIX
+from ..ir.model import DTypes
 from ..middle.fusion import operands, sources
 from ..middle.lower import Lowering, is_tensor
-from ..model import DTypes
 from . import cpp
 
 # Longer expressions get a name, which keeps lines readable.

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import itertools
 
-from ..expr import ZERO, Expr, Kind, make, walk
+from ..ir.expr import ZERO, Expr, Kind, make, walk
+from ..ir.model import TENSOR, Base, Entry, Op, Registry
 from ..middle.fusion import Gradient, Variant, operands, plan_variants
 from ..middle.lower import is_reduction, is_rowwise, is_tensor, tensor_args
-from ..model import TENSOR, Base, Entry, Op, Registry
 from . import cpp
 from .functor import Functor, bits, make_functor
 from .host import Printer

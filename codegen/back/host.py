@@ -6,10 +6,10 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from ..expr import Assertion, Expr, Formula, Kind, walk
-from ..language import COMPARISONS
+from ..ir.expr import Assertion, Expr, Formula, Kind, walk
+from ..ir.language import COMPARISONS
+from ..ir.model import INT, NONE, Base, Type
 from ..middle.needs import inspected_input, inspected_output
-from ..model import INT, NONE, Base, Type
 from . import cpp
 
 _INFIX = {"and": "&&", "or": "||", **{s: s for s in ("+", "-", "*", "/", *COMPARISONS)}}

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from ..expr import Expr, Formula, Kind
+from ..ir.expr import Expr, Formula, Kind
+from ..ir.model import LIBRARY, Base, Devices, Entry, Op, Param
 from ..middle.needs import Needs, needs_of
-from ..model import LIBRARY, Base, Devices, Entry, Op, Param
 from . import cpp
 from .host import Printer
 from .steps import (

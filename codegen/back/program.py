@@ -6,12 +6,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from ..diagnostics import Mistake
-from ..expr import Expr
-from ..language import REDUCTIONS
+from ..ir.expr import Expr
+from ..ir.language import REDUCTIONS
+from ..ir.model import Entry
 from ..middle.fusion import MAX_RESULTS, MAX_SOURCES, sources
 from ..middle.lower import Lowering
 from ..middle.passes import Schedule, Step, schedule
-from ..model import Entry
 from .functor import Functor, bits, make_functor
 
 MAX_SLOTS = 64  # As in kernels/cpu/rows.h.

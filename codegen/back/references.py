@@ -8,10 +8,10 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from ..expr import Assignment, Expr, Kind, walk
 from ..front.check import takes_condition
-from ..language import ROW_LENGTH
-from ..model import TENSOR, Base, Body, Entry, Op, Registry
+from ..ir.expr import Assignment, Expr, Kind, walk
+from ..ir.language import ROW_LENGTH
+from ..ir.model import TENSOR, Base, Body, Entry, Op, Registry
 from . import python
 
 _SPELLINGS = {

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from ..expr import Expr, Kind
-from ..model import Base, Entry, Param
+from ..ir.expr import Expr, Kind
+from ..ir.model import Base, Entry, Param
 from . import cpp
 from .functor import Functor
 from .program import Program

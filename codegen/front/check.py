@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from .. import language
 from ..diagnostics import Location, Mistake, Report
-from ..expr import Assignment, Expr, Formula, Kind, make, walk
-from ..model import FLOATS, LIBRARY, TENSOR, Base, Body, Devices, Entry, Op, Registry
+from ..ir import language
+from ..ir.expr import Assignment, Expr, Formula, Kind, make, walk
+from ..ir.model import FLOATS, LIBRARY, TENSOR, Base, Body, Devices, Entry, Op, Registry
 from .entries import read_entries
 from .formulas import assigned_names, check_formula
 from .handwritten import (

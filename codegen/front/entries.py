@@ -7,8 +7,8 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from ..diagnostics import AlreadyReported, Mistake, Report, check_each, nearest, unknown
-from ..language import BUILTINS, PYTHON_OPERATORS
-from ..model import (
+from ..ir.language import BUILTINS, PYTHON_OPERATORS
+from ..ir.model import (
     ALL_DTYPES,
     DTYPE_GROUPS,
     TENSOR,

@@ -7,10 +7,10 @@ import re
 from dataclasses import replace
 from functools import reduce
 
-from .. import language
 from ..diagnostics import unknown
-from ..expr import Expr, Kind, LogicOperand, builtin, const, convert, make
-from ..model import (
+from ..ir import language
+from ..ir.expr import Expr, Kind, LogicOperand, builtin, const, convert, make
+from ..ir.model import (
     BOOL,
     FLOAT,
     INT,

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ..diagnostics import AlreadyReported, Mistake
-from ..expr import Assertion, Assignment, Expr, Formula, Kind, make, walk
-from ..language import BUILTINS
-from ..model import NONE, TENSOR, Base, Type
+from ..ir.expr import Assertion, Assignment, Expr, Formula, Kind, make, walk
+from ..ir.language import BUILTINS
+from ..ir.model import NONE, TENSOR, Base, Type
 from .expressions import check_condition, check_expression
 from .scope import Scope
 from .signature import check_name

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import ast
 
-from .. import language
 from ..diagnostics import nearest
-from ..expr import Expr, Kind, const, convert, substitute
-from ..model import Body, Entry
+from ..ir import language
+from ..ir.expr import Expr, Kind, const, convert, substitute
+from ..ir.model import Body, Entry
 from .scope import LAST_AXIS, Scope, converts, param_expr
 
 Argument = tuple[Expr, ast.expr]

@@ -5,9 +5,9 @@ from __future__ import annotations
 import ast
 
 from ..diagnostics import Mistake, unknown
-from ..expr import Expr, Formula, Kind, make, walk
-from ..language import REDUCTIONS
-from ..model import LIBRARY, NONE, TENSOR, Base, Body, Devices, Entry, Type
+from ..ir.expr import Expr, Formula, Kind, make, walk
+from ..ir.language import REDUCTIONS
+from ..ir.model import LIBRARY, NONE, TENSOR, Base, Body, Devices, Entry, Type
 from .expressions import check_expression
 from .natives import Native, Natives, Overloads
 from .scope import Scope, param_expr

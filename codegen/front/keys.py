@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from ..language import PYTHON_OPERATORS
-from ..model import Body
+from ..ir.language import PYTHON_OPERATORS
+from ..ir.model import Body
 
 AMP_CLASSES = ("follow", "low", "fp32", "keep")
 SHARD_RULES = ("elementwise", "matmul")

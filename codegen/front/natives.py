@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from ..model import (
+from ..ir.model import (
     BOOL,
     DTYPE,
     FLOAT,

@@ -6,10 +6,10 @@ import ast
 from collections.abc import Iterator
 from itertools import pairwise
 
-from .. import language
 from ..diagnostics import Mistake
-from ..expr import Assignment, Expr, Formula, Kind
-from ..model import INTEGERS, Base, Body, Entry, Op, Registry
+from ..ir import language
+from ..ir.expr import Assignment, Expr, Formula, Kind
+from ..ir.model import INTEGERS, Base, Body, Entry, Op, Registry
 from .source import Text
 from .syntax import locate, parse_statements
 

@@ -7,7 +7,7 @@ import builtins
 import warnings
 
 from ..diagnostics import Mistake, check_each, unknown
-from ..model import Entry
+from ..ir.model import Entry
 from .source import Text
 from .syntax import locate, parse_statements
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 import yaml
 
 from ..diagnostics import Mistake, check_each, unknown
-from ..model import ALL_DTYPES, Base, Entry, SampleValue, TensorSample, Type
+from ..ir.model import ALL_DTYPES, Base, Entry, SampleValue, TensorSample, Type
 from .signature import as_literal
 from .source import Node
 

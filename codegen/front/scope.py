@@ -8,9 +8,9 @@ from dataclasses import dataclass, field, replace
 from typing import NoReturn
 
 from ..diagnostics import AlreadyReported, Mistake, unknown
-from ..expr import Expr, Formula, Kind, LogicOperand, const, convert, make
-from ..language import BUILTINS, CONSTANTS
-from ..model import ALL_DTYPES, Base, Body, Entry, Param, Type
+from ..ir.expr import Expr, Formula, Kind, LogicOperand, const, convert, make
+from ..ir.language import BUILTINS, CONSTANTS
+from ..ir.model import ALL_DTYPES, Base, Body, Entry, Param, Type
 from .source import Text
 from .syntax import locate
 

@@ -11,7 +11,7 @@ from collections.abc import Collection
 from typing import TypeGuard
 
 from ..diagnostics import Location, Mistake, check_each, unknown
-from ..model import ALL_DTYPES, INTS, TENSORS, Base, Literal, Param, Type
+from ..ir.model import ALL_DTYPES, INTS, TENSORS, Base, Literal, Param, Type
 from .source import Text
 
 MAX_PARAMS = 64

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 
-from .. import language
-from ..expr import ZERO, Expr, Kind, substitute
-from ..model import Op, Registry
+from ..ir import language
+from ..ir.expr import ZERO, Expr, Kind, substitute
+from ..ir.model import Op, Registry
 from .guards import Guard, differentiable_positions, gradient_order, selecting_edges
 from .lower import Lowering, derived_through, is_rowwise, local
 from .rules import by_written_rule

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from ..diagnostics import Mistake
-from ..expr import Expr, Kind, builtin, const, make, substitute, walk
 from ..front.scope import param_expr, row_axis
-from ..model import BOOL, TENSOR, Base, Op, Registry
+from ..ir.expr import Expr, Kind, builtin, const, make, substitute, walk
+from ..ir.model import BOOL, TENSOR, Base, Op, Registry
 from .derive import backpropagate, is_surrogate
 from .guards import shielded
 from .lower import Lowering, Undecided, is_reduction, is_tensor, tensor_args

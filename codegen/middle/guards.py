@@ -12,8 +12,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from functools import partial, reduce
 
-from .. import language
-from ..expr import Expr, Kind, walk
+from ..ir import language
+from ..ir.expr import Expr, Kind, walk
 from .lower import Lowering, is_rowwise, is_tensor
 from .reach import reach_condition
 

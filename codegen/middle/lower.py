@@ -14,11 +14,11 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import count
 
-from .. import language
-from ..expr import ZERO, Assignment, Expr, Formula, Kind, const, convert, make, walk
 from ..front.check import takes_condition
 from ..front.scope import param_expr
-from ..model import INT, TENSOR, Base, Body, Entry, Op, Registry
+from ..ir import language
+from ..ir.expr import ZERO, Assignment, Expr, Formula, Kind, const, convert, make, walk
+from ..ir.model import INT, TENSOR, Base, Body, Entry, Op, Registry
 
 Bindings = dict[Expr, Expr]
 

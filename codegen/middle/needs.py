@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ..expr import Expr, Formula, Kind, walk
-from ..language import BUILTINS
-from ..model import TENSOR
+from ..ir.expr import Expr, Formula, Kind, walk
+from ..ir.language import BUILTINS
+from ..ir.model import TENSOR
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from .. import language
-from ..expr import Expr, Kind, substitute, walk
+from ..ir import language
+from ..ir.expr import Expr, Kind, substitute, walk
 from .fusion import operands, sources
 from .lower import Lowering, is_reduction, is_tensor, local
 

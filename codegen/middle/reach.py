@@ -17,8 +17,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial, reduce
 
-from .. import language
-from ..expr import Expr, Kind, const, walk
+from ..ir import language
+from ..ir.expr import Expr, Kind, const, walk
 from .lower import Lowering, is_reduction, is_tensor, local, tensor_args
 from .rules import by_written_rule, is_zero
 

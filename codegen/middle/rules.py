@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ..expr import ZERO, Expr, Kind, make
-from ..model import TENSOR
+from ..ir.expr import ZERO, Expr, Kind, make
+from ..ir.model import TENSOR
 from .lower import Lowering
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from codegen.front.keys import KEYS
-from codegen.language import BUILTINS
+from codegen.ir.language import BUILTINS
 
 ROOT = Path(__file__).parents[2]
 PAGE = (ROOT / "docs/registry.md").read_text(encoding="utf-8")

@@ -10,7 +10,7 @@ from random import Random
 from codegen.diagnostics import RegistryError
 from codegen.driver import compile_registry, load_library
 from codegen.front.natives import Natives, scan_natives
-from codegen.model import Registry
+from codegen.ir.model import Registry
 from codegen.render import render
 
 from .mutations import mutated_tokens

@@ -15,7 +15,7 @@ import numpy as np
 from .. import _C
 from .._C import Tensor
 from .._codegen.back.cases import cases
-from .._codegen.model import Op
+from .._codegen.ir.model import Op
 from .._extension.project import Project
 from .._settings import get_num_threads
 from .._tensors import to_tensor

@@ -10,7 +10,7 @@ from typing import Any
 from .. import _C
 from .._codegen.back import cases
 from .._codegen.diagnostics import unknown
-from .._codegen.model import LIBRARY, Entry, Op, Registry, SampleValue, TensorSample
+from .._codegen.ir.model import LIBRARY, Entry, Op, Registry, SampleValue, TensorSample
 from .._extension import load_ops
 from .._extension.generate import compile_project
 from .._extension.project import Project

@@ -8,10 +8,10 @@ from .._codegen.back.api import OpCode
 from .._codegen.back.formula_text import FormulaText
 from .._codegen.diagnostics import unknown
 from .._codegen.driver import Compiled
-from .._codegen.expr import Expr, Kind
+from .._codegen.ir.expr import Expr, Kind
+from .._codegen.ir.model import Body, Op, Registry
 from .._codegen.middle.fusion import Variant, plan_variants
 from .._codegen.middle.needs import needs_of
-from .._codegen.model import Body, Op, Registry
 from .._codegen.render import render_file
 
 _FILES = {

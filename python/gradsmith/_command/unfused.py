@@ -8,11 +8,11 @@ from typing import Any
 
 from .. import _C
 from .._C import Tensor
-from .._codegen.expr import FOLDS, Assignment, Expr, Kind
 from .._codegen.front.check import takes_condition
 from .._codegen.front.scope import param_expr
-from .._codegen.language import ROW_LENGTH
-from .._codegen.model import Base, Body, Op
+from .._codegen.ir.expr import FOLDS, Assignment, Expr, Kind
+from .._codegen.ir.language import ROW_LENGTH
+from .._codegen.ir.model import Base, Body, Op
 from .loaded import Loaded
 
 

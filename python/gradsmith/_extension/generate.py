@@ -10,7 +10,7 @@ from pathlib import Path
 from .._codegen.diagnostics import RegistryError
 from .._codegen.driver import Compiled, compile_registry, load_library
 from .._codegen.front.natives import Natives, scan_natives
-from .._codegen.model import LIBRARY, Registry
+from .._codegen.ir.model import LIBRARY, Registry
 from .installation import HEADERS, REGISTRY
 from .project import Project
 

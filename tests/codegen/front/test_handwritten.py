@@ -8,7 +8,7 @@ import pytest
 from codegen.diagnostics import Mistake
 from codegen.front.handwritten import check_kernel
 from codegen.front.natives import scan_natives
-from codegen.model import Devices
+from codegen.ir.model import Devices
 
 KERNELS = """
     namespace user::cpu::kernels {

@@ -10,7 +10,7 @@ from enum import Enum, auto
 from functools import cache
 from typing import Any
 
-from .diagnostics import Location
+from ..diagnostics import Location
 from .model import BOOL, FLOAT, INT, INTS, NONE, REALS, STR, TENSOR, Base, Entry, Literal, Type
 
 

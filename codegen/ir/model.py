@@ -7,11 +7,11 @@ from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import TYPE_CHECKING
 
-from .diagnostics import Location
+from ..diagnostics import Location
 
 if TYPE_CHECKING:
+    from ..front.source import Text
     from .expr import Expr, Formula
-    from .front.source import Text
 
 LIBRARY = "gs"
 

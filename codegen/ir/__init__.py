@@ -1,0 +1,1 @@
+"""The generator's intermediate representation: entries, ops and typed expressions."""
