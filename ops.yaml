@@ -318,11 +318,11 @@
   doc: The sum of some tensors of one shape.
   composite: |
     all_of = stack(inputs)
-    _as(_sum(all_of, 0), dtype(all_of))
+    _as_dtype(_sum(all_of, 0), dtype(all_of))
   dtypes: numbers
   reference: np.sum(inputs, 0)
 
-- op: _replace_special
+- op: _nan_to_num
   args: (Tensor x, float not_a_number, float high, float low)
   doc: The kernel of `nan_to_num`.
   elementwise: where(isnan(x), not_a_number, where(x == inf, high, where(x == -inf, low, x)))
@@ -334,7 +334,7 @@
   doc: Replaces NaN and the infinities, the latter by default with the dtype's finite extremes.
   composite: |
     top = largest(x)
-    _replace_special(x, nan, top if posinf is None else posinf, -top if neginf is None else neginf)
+    _nan_to_num(x, nan, top if posinf is None else posinf, -top if neginf is None else neginf)
   inplace: x
   shard: elementwise
   python: [top, method]
@@ -1107,7 +1107,7 @@
   composite: |
     wide = _widen(x)
     slope = reshape(_widen(weight), []) if numel(weight) == 1 else _per_channel(weight, x, data_format)
-    _as(where(wide > 0, wide, slope * wide), dtype(x))
+    _as_dtype(where(wide > 0, wide, slope * wide), dtype(x))
   python: [functional]
   reference: np.where(x > 0, x, x * (weight.reshape(()) if weight.size == 1 else weight[:, None]))
   samples:
@@ -1121,7 +1121,7 @@
     assert ndim(x) > 0 and shape(x)[axis_of(x, axis)] % 2 == 0, "the axis must have an even size"
     half = shape(x)[axis] // 2
     wide = _widen(x)
-    _as(narrow(wide, axis, 0, half) * sigmoid(narrow(wide, axis, half, half)), dtype(x))
+    _as_dtype(narrow(wide, axis, 0, half) * sigmoid(narrow(wide, axis, half, half)), dtype(x))
   python: [functional]
   reference: |
     first, second = np.split(x, 2, axis)
@@ -1185,7 +1185,7 @@
     - {dtype: int32}
     - {dtype: bool}
 
-- op: _as
+- op: _as_dtype
   args: (Tensor x, DType dtype)
   doc: '`x` itself if it has the dtype, and else a cast.'
   composite: x if dtype(x) == dtype else cast(x, dtype)
@@ -1195,7 +1195,7 @@
 - op: _widen
   args: (Tensor x)
   doc: A narrow float as float32, so that a chain of ops rounds only once. An integer as int64.
-  composite: _as(x, compute_dtype(x))
+  composite: _as_dtype(x, compute_dtype(x))
   dtypes: numbers
   reference: x
 
@@ -1401,10 +1401,10 @@
   reference: x.ravel()[offset + np.tensordot(strides, np.indices(shape), 1)]
   samples: {x: [3, 4], shape: [2, 3], strides: [-1, 4], offset: 2}
 
-- op: _unreduce
+- op: _expand_reduced
   args: (Tensor x, int[] shape, int[]? axis)
   doc: Repeats the result of a reduction back to the shape of its input.
-  view: unreduce(x, shape, axis)
+  view: expand_reduced(x, shape, axis)
   dtypes: all
   reference: np.broadcast_to(np.expand_dims(x, axis), shape)
   samples: {x: [2, 4], shape: [2, 3, 4], axis: [1]}
@@ -1490,7 +1490,7 @@
     - {x: [3, 2, 4], offset: -1, axis1: -1, axis2: 0}
     - {x: [2, 2], offset: 5}
 
-- op: _on_axis
+- op: _broadcast_on_axis
   args: (Tensor values, int axis, int rank)
   doc: A view of a vector that broadcasts along one of `rank` axes.
   composite: reshape(values, [numel(values) if i == axis else 1 for i in range(rank)])
@@ -1507,7 +1507,7 @@
   infer: taken(x, indices, axes, in_front)
   kernel: take
   backward:
-    x: _spread(_widen(grad), indices, shape(x), axes, in_front)
+    x: _scatter_add(_widen(grad), indices, shape(x), axes, in_front)
   dtypes: {default: all, indices: 'bool, integers'}
   amp: keep
   reference: x[:, indices[0], :, indices[1]] if in_front else x[(slice(None),) * axes[0] + tuple(indices)]
@@ -1517,11 +1517,11 @@
     - {x: [2, 3, 2, 2], indices: [{shape: [2, 1], values: [2, 0], dtype: int32},
        {values: [1, 0, 1], dtype: int64}], axes: [1, 3], in_front: true}
 
-- op: _spread
+- op: _scatter_add
   args: (Tensor values, Tensor[] indices, int[] shape, int[] axes, bool in_front = False)
   doc: Zeros, with the values added at the places that `_take` would read.
-  infer: spread(values, indices, shape, axes, in_front)
-  kernel: spread
+  infer: scatter_add(values, indices, shape, axes, in_front)
+  kernel: scatter_add
   backward:
     values: _take(grad, indices, axes, in_front)
   dtypes: {indices: 'bool, integers'}
@@ -1544,7 +1544,7 @@
     x: grad if adds and keeps else _put(grad, indices, zeros([], dtype(grad)), axes, in_front)
     value: |
       taken = _take(grad, indices, axes, in_front)
-      taken if adds else where(_survivors(indices, shape(x), axes, in_front), taken, 0)
+      taken if adds else where(_last_write_mask(indices, shape(x), axes, in_front), taken, 0)
   inplace: x
   dtypes: {default: all, indices: 'bool, integers'}
   amp: keep
@@ -1561,11 +1561,11 @@
     - {x: [2, 2], indices: [{shape: [2, 2], values: [1, 0, 1, 1], dtype: bool}], value: [], axes: [0],
        adds: true, keeps: true}
 
-- op: _survivors
+- op: _last_write_mask
   args: (Tensor[] indices, int[] shape, int[] axes, bool in_front = False)
   doc: Whether each write of `_put` is the last to its place.
   infer: per_pick(indices, shape, axes, in_front)
-  kernel: survivors
+  kernel: last_write_mask
   dtypes: bool, integers
   reference: |
     order = np.arange(np.zeros(shape[:1])[indices[0]].size).reshape(np.zeros(shape[:1])[indices[0]].shape)
@@ -1628,7 +1628,7 @@
   composite: |
     assert ndim(index) == 1 and ndim(value) == ndim(x), "needs a vector of indices, and a value with the axes of x"
     wide = compute_dtype(x) if is_float(x) else compute_dtype(value)
-    _put(x, [index], value if alpha == 1 else _as(value, wide) * alpha, [axis], False, True, True)
+    _put(x, [index], value if alpha == 1 else _as_dtype(value, wide) * alpha, [axis], False, True, True)
   inplace: x
   dtypes: {default: numbers, index: integers}
   amp: keep
@@ -1736,7 +1736,7 @@
     result
   samples: {index: {shape: [3, 2], values: [2, 1, 0, 0, 2, 1]}, updates: [3], shape: [3, 2]}
 
-- op: _coordinates
+- op: _along_axis_indices
   args: (Tensor x, Tensor indices, int axis, bool broadcast)
   output: (Tensor[] out)
   doc: The indices for one axis of `x`, and for each other its positions, or as many as they have.
@@ -1744,7 +1744,7 @@
     assert ndim(indices) == ndim(x) > 0, "the indices must have as many axes as the tensor"
     along = axis_of(x, axis)
     counts = shape(x) if broadcast else shape(indices)
-    [indices if i == along else _on_axis(arange(counts[i]), i, ndim(x)) for i in range(ndim(x))]
+    [indices if i == along else _broadcast_on_axis(arange(counts[i]), i, ndim(x)) for i in range(ndim(x))]
   dtypes: {default: all, indices: integers}
   amp: keep
   reference: '[np.arange(len(x))[:, None], indices]'
@@ -1755,7 +1755,7 @@
   doc: >-
     Reads each line of `arr` along an axis at the indices in the matching line. On the other axes
     the two broadcast; without `broadcast`, the indices may be shorter there.
-  composite: _take(arr, _coordinates(arr, indices, axis, broadcast), [0])
+  composite: _take(arr, _along_axis_indices(arr, indices, axis, broadcast), [0])
   dtypes: {default: all, indices: integers}
   amp: keep
   python: [top, method]
@@ -1774,7 +1774,7 @@
     added up, and with `include_self` so is what was there.
   composite: |
     assert reduce in ("assign", "add"), "reduce must be 'assign' or 'add'"
-    _put(arr, _coordinates(arr, indices, axis, broadcast), values, [0], False, reduce == "add", include_self)
+    _put(arr, _along_axis_indices(arr, indices, axis, broadcast), values, [0], False, reduce == "add", include_self)
   inplace: arr
   dtypes: {default: all, indices: integers}
   amp: keep
@@ -1810,18 +1810,18 @@
   composite: |
     mask = x != 0
     (zeros([numel(masked_select(mask, mask)), 0], "int64") if ndim(x) == 0
-     else stack([masked_select(_on_axis(arange(shape(x)[i]), i, ndim(x)), mask) for i in range(ndim(x))], 1))
+     else stack([masked_select(_broadcast_on_axis(arange(shape(x)[i]), i, ndim(x)), mask) for i in range(ndim(x))], 1))
   dtypes: all
   amp: keep
   python: [top, method]
   reference: np.argwhere(x)
   samples: {x: {shape: [2, 3], values: [0, 1, 2, 0, 0, 1]}}
 
-- op: _within
+- op: _check_indices
   args: (Tensor index, int size)
   doc: The indices as int64, once each is seen to be from 0 to below `size`.
   infer: with_dtype(index, "int64")
-  kernel: within
+  kernel: check_indices
   dtypes: integers
   reference: index
   samples: {index: {values: [2, 0, 1]}, size: 3}
@@ -1835,13 +1835,13 @@
   reference: condition
   samples: {condition: {values: [1, 1]}, what: it must hold}
 
-- op: _in_domain
+- op: _check_domain
   args: (Tensor x, float low, float high, str rule)
   doc: >-
     A copy of `x`, whose values must lie from `low` to `high`. Any other value but NaN raises
     ValueError with the `rule`. It does not wait for a GPU.
   infer: same_as(x)
-  kernel: in_domain
+  kernel: check_domain
   backward:
     x: grad
   dtypes: float32, float64
@@ -1862,7 +1862,7 @@
     assert max_norm is None and not scale_grad_by_freq, "max_norm and scale_grad_by_freq are not offered"
     count = shape(weight)[0]
     assert padding_idx is None or -count <= padding_idx < count, "padding_idx must name a row"
-    ids = _within(x, count)
+    ids = _check_indices(x, count)
     found = _take(weight, [ids], [0])
     found if padding_idx is None else masked_fill(found, unsqueeze(ids == padding_idx % count, -1), 0)
   dtypes: {x: integers}
@@ -1881,7 +1881,7 @@
   composite: |
     assert num_classes >= -1, "num_classes must not be negative"
     classes = _arange_to(max(_widen(x)) + 1) if num_classes == -1 else arange(num_classes)
-    (unsqueeze(_within(x, numel(classes)), -1) == classes) * 1.0
+    (unsqueeze(_check_indices(x, numel(classes)), -1) == classes) * 1.0
   dtypes: integers
   amp: keep
   python: [functional]
@@ -1896,7 +1896,7 @@
   composite: |
     assert maxlen is None or maxlen >= 0, "maxlen must not be negative"
     positions = _arange_to(max(x)) if maxlen is None else arange(maxlen)
-    _as(positions < unsqueeze(x, -1), dtype)
+    _as_dtype(positions < unsqueeze(x, -1), dtype)
   dtypes: integers
   python: [functional]
   reference: (np.arange(maxlen or x.max()) < x[..., None]).astype(dtype)
@@ -1912,7 +1912,7 @@
     assert weights is None or shape(weights) == shape(x), "needs one weight for each value"
     count = minlength if numel(x) == 0 else numel(_arange_to(maximum(max(_widen(x)) + 1, minlength)))
     terms = ones(shape(x), "int64") if weights is None else weights
-    index_add(zeros([count], dtype(terms)), _within(x, count), 0, terms)
+    index_add(zeros([count], dtype(terms)), _check_indices(x, count), 0, terms)
   dtypes: {default: numbers, x: integers}
   amp: keep
   python: [top, method]
@@ -2031,11 +2031,11 @@
     - {x: [2], repeat_times: [2, 1, 3]}
     - {x: [2, 1], repeat_times: [0, 2]}
 
-- op: _repeated_positions
+- op: _repeat_indices
   args: (int[] counts, int size)
   doc: Each integer below `size`, as often as its count says, or the one count.
   infer: repetitions(counts, size)
-  kernel: repeated_positions
+  kernel: repeat_indices
   reference: np.repeat(np.arange(size), counts)
   samples: {counts: [2, 0, 1], size: 3}
 
@@ -2047,7 +2047,7 @@
   composite: |
     source = flatten(x) if axis is None or ndim(x) == 0 else x
     along = 0 if axis is None else axis_of(x, axis)
-    _take(source, [_repeated_positions(repeats, shape(source)[along])], [along])
+    _take(source, [_repeat_indices(repeats, shape(source)[along])], [along])
   dtypes: all
   amp: keep
   python: [top, method]
@@ -2076,7 +2076,7 @@
     - {shifts: 2}
     - {x: [3, 4], shifts: [-1, 9], axis: [0, -1]}
 
-- op: _offsets
+- op: _diagonal_offsets
   args: (Tensor x)
   doc: How far above the main diagonal each element of a matrix of `x` is.
   composite: |
@@ -2088,7 +2088,7 @@
 - op: tril
   args: (Tensor x, int diagonal = 0)
   doc: Replaces what lies above a diagonal of each matrix with zero.
-  composite: masked_fill(x, _offsets(x) > diagonal, 0)
+  composite: masked_fill(x, _diagonal_offsets(x) > diagonal, 0)
   inplace: x
   dtypes: all
   amp: keep
@@ -2101,7 +2101,7 @@
 - op: triu
   args: (Tensor x, int diagonal = 0)
   doc: Replaces what lies below a diagonal of each matrix with zero.
-  composite: masked_fill(x, _offsets(x) < diagonal, 0)
+  composite: masked_fill(x, _diagonal_offsets(x) < diagonal, 0)
   inplace: x
   dtypes: all
   amp: keep
@@ -2161,7 +2161,7 @@
     flat = [0 if ndim(vectors[i]) <= 1 else 1 for i in range(count)]
     assert flat == [0 for i in range(count)], "needs vectors"
     grid = [numel(vectors[i]) for i in range(count)]
-    [assign(expand(_on_axis(vectors[i], i, count), grid)) for i in range(count)]
+    [assign(expand(_broadcast_on_axis(vectors[i], i, count), grid)) for i in range(count)]
   dtypes: all
   amp: keep
   reference: list(np.meshgrid(*vectors, indexing='ij'))
@@ -2261,7 +2261,7 @@
   reference: np.moveaxis(x, -1, 1)
   samples: {x: [2, 3, 2], data_format: NLC, axes: 1}
 
-- op: _as_format
+- op: _restore_format
   args: (Tensor x, str data_format)
   doc: Undoes `_channels_first`.
   composite: moveaxis(x, 1, -1) if channels_last(data_format) else x
@@ -2279,7 +2279,7 @@
     r = upscale_factor
     assert 0 < r < 2147483648 and s[1] % (r * r) == 0, "the square of the factor must divide the channels"
     moved = transpose(reshape(images, [s[0], s[1] // (r * r), r, r, s[2], s[3]]), [0, 1, 4, 2, 5, 3])
-    _as_format(reshape(assign(moved), [s[0], s[1] // (r * r), s[2] * r, s[3] * r]), data_format)
+    _restore_format(reshape(assign(moved), [s[0], s[1] // (r * r), s[2] * r, s[3] * r]), data_format)
   dtypes: all
   amp: keep
   python: [functional]
@@ -2297,7 +2297,7 @@
     r = downscale_factor
     assert r > 0 and s[2] % r == 0 and s[3] % r == 0, "the factor must divide the height and the width"
     moved = transpose(reshape(images, [s[0], s[1], s[2] // r, r, s[3] // r, r]), [0, 1, 3, 5, 2, 4])
-    _as_format(reshape(assign(moved), [s[0], s[1] * r * r, s[2] // r, s[3] // r]), data_format)
+    _restore_format(reshape(assign(moved), [s[0], s[1] * r * r, s[2] // r, s[3] // r]), data_format)
   dtypes: all
   amp: keep
   python: [functional]
@@ -2311,7 +2311,7 @@
     images = _channels_first(x, data_format, 2)
     assert groups > 0 and shape(images)[1] % groups == 0, "groups must divide the channels"
     grouped = unflatten(images, 1, [groups, shape(images)[1] // groups])
-    _as_format(flatten(assign(swapaxes(grouped, 1, 2)), 1, 2), data_format)
+    _restore_format(flatten(assign(swapaxes(grouped, 1, 2)), 1, 2), data_format)
   dtypes: all
   amp: keep
   python: [functional]
@@ -2326,7 +2326,7 @@
   infer: accumulated(x, axis, keepdim)
   kernel: sum
   backward:
-    x: _unreduce(grad, shape(x), axis)
+    x: _expand_reduced(grad, shape(x), axis)
   dtypes: all
   reference: np.sum(x, axis, keepdims=keepdim)
   samples:
@@ -2342,7 +2342,7 @@
   doc: >-
     The sum over the given axes, or over all. Bools and integers give int64. With `dtype`, `x` is
     cast to that first, and the result has it.
-  composite: _sum(x, axis, keepdim) if dtype is None else _as(_sum(_as(x, dtype), axis, keepdim), dtype)
+  composite: _sum(x, axis, keepdim) if dtype is None else _as_dtype(_sum(_as_dtype(x, dtype), axis, keepdim), dtype)
   dtypes: all
   amp: fp32
   python: [top, method]
@@ -2369,7 +2369,7 @@
   backward:
     x: |
       count = numel(x) / numel(grad) if numel(x) > 0 else 1
-      _unreduce(_widen(grad) / count, shape(x), axis)
+      _expand_reduced(_widen(grad) / count, shape(x), axis)
   reference: np.mean(x, axis, keepdims=keepdim)
   samples:
     - {x: [2, 3, 4]}
@@ -2384,7 +2384,7 @@
   doc: The mean over the given axes, or over all. Bools and integers give a float.
   composite: |
     (_mean(x, axis, keepdim) if is_float(x)
-     else _as(_mean(cast(x, "float64"), axis, keepdim), dtype(zeros([]))))
+     else _as_dtype(_mean(cast(x, "float64"), axis, keepdim), dtype(zeros([]))))
   dtypes: all
   amp: fp32
   python: [top, method]
@@ -2402,8 +2402,8 @@
     x: |
       wide = _widen(x)
       nothing = zeros_like(wide)
-      others = _recurrence(wide, nothing, 1, axis, False) * _recurrence(wide, nothing, 1, axis, True)
-      _unreduce(_widen(grad), shape(x), axis) * others
+      others = _linear_recurrence(wide, nothing, 1, axis, False) * _linear_recurrence(wide, nothing, 1, axis, True)
+      _expand_reduced(_widen(grad), shape(x), axis) * others
   dtypes: all
   reference: np.prod(x, axis, keepdims=keepdim)
   samples:
@@ -2415,7 +2415,7 @@
 - op: prod
   args: (Tensor x, int[]? axis = None, bool keepdim = False, DType? dtype = None)
   doc: The product over the given axes, or over all. `dtype` is as in `sum`.
-  composite: _prod(x, axis, keepdim) if dtype is None else _as(_prod(_as(x, dtype), axis, keepdim), dtype)
+  composite: _prod(x, axis, keepdim) if dtype is None else _as_dtype(_prod(_as_dtype(x, dtype), axis, keepdim), dtype)
   dtypes: all
   amp: fp32
   python: [top, method]
@@ -2424,14 +2424,14 @@
     - {axis: 1}
     - {dtype: float64, keepdim: true}
 
-- op: _recurrence
+- op: _linear_recurrence
   args: (Tensor factor, Tensor term, float initial, int[]? axis, bool reverse)
   doc: Runs `state = factor * state + term` along the axes, and gives the state before each step.
   infer: pair_along(factor, term, axis)
-  kernel: recurrence
+  kernel: linear_recurrence
   backward:
-    factor: _recurrence(factor, grad, 0, axis, not reverse) * out
-    term: _recurrence(factor, grad, 0, axis, not reverse)
+    factor: _linear_recurrence(factor, grad, 0, axis, not reverse) * out
+    term: _linear_recurrence(factor, grad, 0, axis, not reverse)
   reference: |
     states, state = np.empty_like(factor), initial
     for i in range(len(factor))[:: -1 if reverse else 1]:
@@ -2448,8 +2448,8 @@
   kernel: max
   backward:
     x: |
-      tied = (x == _unreduce(out, shape(x), axis)) | isnan(x)
-      where(tied, _unreduce(_widen(grad) / _sum(tied, axis, keepdim), shape(x), axis), 0)
+      tied = (x == _expand_reduced(out, shape(x), axis)) | isnan(x)
+      where(tied, _expand_reduced(_widen(grad) / _sum(tied, axis, keepdim), shape(x), axis), 0)
   dtypes: all
   python: [top, method]
   aliases: [amax]
@@ -2468,8 +2468,8 @@
   kernel: min
   backward:
     x: |
-      tied = (x == _unreduce(out, shape(x), axis)) | isnan(x)
-      where(tied, _unreduce(_widen(grad) / _sum(tied, axis, keepdim), shape(x), axis), 0)
+      tied = (x == _expand_reduced(out, shape(x), axis)) | isnan(x)
+      where(tied, _expand_reduced(_widen(grad) / _sum(tied, axis, keepdim), shape(x), axis), 0)
   dtypes: all
   python: [top, method]
   aliases: [amin]
@@ -2596,7 +2596,7 @@
     result = (_sum(abs(wide), axis, keepdim) if power == 1 or numel(x) == 0
               else max(abs(wide), axis, keepdim) if power == inf
               else _scaled_norm(wide, power, axis, keepdim))
-    _as(result, dtype(x))
+    _as_dtype(result, dtype(x))
   amp: fp32
   python: [top, method]
   reference: |
@@ -2616,19 +2616,19 @@
   composite: |
     top = max(abs(detach(x)), axis, keepdim)
     unit = where((top > 0) & isfinite(top), top, 1)
-    unit * _flat_pow(_sum(_size_pow(x / _unreduce(unit, shape(x), axis), p), axis, keepdim), 1 / p)
+    unit * _norm_pow(_sum(_abs_pow(x / _expand_reduced(unit, shape(x), axis), p), axis, keepdim), 1 / p)
   dtypes: float32, float64
   reference: (np.abs(x) ** p).sum(axis) ** (1 / p)
   samples: {p: 3, axis: 1, keepdim: false}
 
-- op: _size_pow
+- op: _abs_pow
   args: (Tensor x, float p)
   doc: '`abs(x) ** p`, with a gradient of 0 at 0. A square keeps its second derivative there.'
-  composite: square(x) if p == 2 else _flat_pow(abs(x), p)
+  composite: square(x) if p == 2 else _norm_pow(abs(x), p)
   dtypes: float32, float64
   reference: np.abs(x) ** p
 
-- op: _flat_pow
+- op: _norm_pow
   args: (Tensor x, float p)
   doc: A positive power, with a gradient of 0 at 0, as norms have.
   elementwise: where(x == 0, 0, sqrt(x) if p == 0.5 else x ** p)
@@ -2659,7 +2659,7 @@
 - op: nanmean
   args: (Tensor x, int[]? axis = None, bool keepdim = False)
   doc: As `mean`, leaving out NaN.
-  composite: _as(nansum(_widen(x), axis, None, keepdim) / _sum(~isnan(x), axis, keepdim), dtype(x))
+  composite: _as_dtype(nansum(_widen(x), axis, None, keepdim) / _sum(~isnan(x), axis, keepdim), dtype(x))
   amp: fp32
   python: [top, method]
   reference: np.nanmean(x, axis, keepdims=keepdim)
@@ -2694,9 +2694,9 @@
   args: (Tensor x, int? axis = None, DType? dtype = None)
   doc: The sums so far along an axis, or of the flattened tensor. `dtype` is as in `sum`.
   composite: |
-    source = x if dtype is None else _as(x, dtype)
+    source = x if dtype is None else _as_dtype(x, dtype)
     sums = _cumsum(flatten(source), 0, False) if axis is None else _cumsum(source, axis, False)
-    sums if dtype is None else _as(sums, dtype)
+    sums if dtype is None else _as_dtype(sums, dtype)
   inplace: x
   dtypes: all
   amp: fp32
@@ -2715,9 +2715,9 @@
   kernel: cumprod
   backward:
     x: |
-      wide = _as(x, "float64")
-      later = _recurrence(wide, wide * _widen(grad), 0, axis, True)
-      _recurrence(wide, zeros_like(wide), 1, axis, False) * (_widen(grad) + later)
+      wide = _as_dtype(x, "float64")
+      later = _linear_recurrence(wide, wide * _widen(grad), 0, axis, True)
+      _linear_recurrence(wide, zeros_like(wide), 1, axis, False) * (_widen(grad) + later)
   dtypes: all
   reference: x.cumprod(axis)
   samples:
@@ -2728,9 +2728,9 @@
   args: (Tensor x, int? dim = None, DType? dtype = None)
   doc: The products so far along an axis, or of the flattened tensor. `dtype` is as in `sum`.
   composite: |
-    source = x if dtype is None else _as(x, dtype)
+    source = x if dtype is None else _as_dtype(x, dtype)
     products = _cumprod(flatten(source), 0) if dim is None else _cumprod(source, dim)
-    products if dtype is None else _as(products, dtype)
+    products if dtype is None else _as_dtype(products, dtype)
   inplace: x
   dtypes: all
   amp: fp32
@@ -2740,11 +2740,11 @@
     - {dim: 0}
     - {dtype: float64}
 
-- op: _running_extreme
+- op: _cum_extreme_indices
   args: (Tensor x, int axis, bool largest)
   doc: Where the extreme so far is along an axis.
   infer: positions_along(x, axis, shape(x)[axis])
-  kernel: running_extreme
+  kernel: cum_extreme_indices
   backward: none
   dtypes: all
   reference: |
@@ -2754,13 +2754,13 @@
     - {x: [2, 4, 2], axis: 1, largest: true}
     - {axis: -1, largest: false}
 
-- op: _with_positions
+- op: _values_and_indices
   args: (Tensor x, Tensor positions, int axis, DType dtype = "int64")
   output: (Tensor values, Tensor indices)
   doc: The values at some positions along an axis, and those in the dtype that the caller wants.
   composite: |
     assert dtype in ("int32", "int64"), "the dtype of indices must be int32 or int64"
-    assign(x) if ndim(x) == 0 else take_along_axis(x, positions, axis), _as(positions, dtype)
+    assign(x) if ndim(x) == 0 else take_along_axis(x, positions, axis), _as_dtype(positions, dtype)
   dtypes: {default: all, positions: integers}
   reference: none
   samples: {positions: {shape: [2, 1], values: [2, 0]}}
@@ -2774,7 +2774,7 @@
   composite: |
     source = flatten(x) if axis is None or ndim(x) == 0 else x
     along = 0 if axis is None else axis_of(x, axis)
-    _with_positions(source, _running_extreme(source, along, True), along, dtype)
+    _values_and_indices(source, _cum_extreme_indices(source, along, True), along, dtype)
   dtypes: all
   python: [top, method]
   reference: |
@@ -2792,7 +2792,7 @@
   composite: |
     source = flatten(x) if axis is None or ndim(x) == 0 else x
     along = 0 if axis is None else axis_of(x, axis)
-    _with_positions(source, _running_extreme(source, along, False), along, dtype)
+    _values_and_indices(source, _cum_extreme_indices(source, along, False), along, dtype)
   dtypes: all
   python: [top, method]
   reference: |
@@ -2809,7 +2809,7 @@
     whole = front if append is None else concat([front, append], axis)
     wide = _widen(whole)
     once = slice(wide, axis, 1, numel(wide)) - slice(wide, axis, 0, -1)
-    _as(once if n == 1 else slice(once, axis, 1, numel(once)) - slice(once, axis, 0, -1), dtype(whole))
+    _as_dtype(once if n == 1 else slice(once, axis, 1, numel(once)) - slice(once, axis, 0, -1), dtype(whole))
   dtypes: numbers
   python: [top, method]
   reference: np.diff(x if prepend is None else np.concatenate([prepend, x, append], axis), n, axis)
@@ -2817,11 +2817,11 @@
     - {x: [2, 4]}
     - {x: [2, 2], n: 2, axis: 0, prepend: [1, 2], append: [2, 2]}
 
-- op: _ranking
+- op: _sort_indices
   args: (Tensor x, int axis, int count, bool descending)
   doc: Where the first values of a stable sort along an axis are. NaN is the largest.
   infer: positions_along(x, axis, count)
-  kernel: ranking
+  kernel: sort_indices
   backward: none
   dtypes: all
   reference: np.take(np.argsort(-(x * 1.0) if descending else x, axis, stable=True), range(count), axis)
@@ -2834,7 +2834,7 @@
   doc: >-
     The indices that sort each line along an axis. NaN is the largest value. Equal values always
     keep their order, whatever `stable` says.
-  composite: _ranking(x, axis, 1 if ndim(x) == 0 else shape(x)[axis_of(x, axis)], descending)
+  composite: _sort_indices(x, axis, 1 if ndim(x) == 0 else shape(x)[axis_of(x, axis)], descending)
   dtypes: all
   amp: keep
   python: [top, method]
@@ -2847,7 +2847,7 @@
   args: (Tensor x, int axis = -1, bool descending = False, bool stable = False)
   doc: Sorts each line along an axis, in the order of `argsort`.
   composite: |
-    values, _ = _with_positions(x, argsort(x, axis, descending), axis)
+    values, _ = _values_and_indices(x, argsort(x, axis, descending), axis)
     values
   dtypes: all
   python: [top, method]
@@ -2864,7 +2864,7 @@
     are always sorted, as by `argsort`.
   composite: |
     along = -1 if axis is None else axis
-    _with_positions(x, _ranking(x, along, k, largest), along)
+    _values_and_indices(x, _sort_indices(x, along, k, largest), along)
   dtypes: all
   python: [top, method]
   reference: |
@@ -2882,8 +2882,8 @@
   composite: |
     assert k > 0, "k counts from 1"
     along = -1 if axis is None else axis
-    first = _ranking(x, along, k, False)
-    found, at = _with_positions(x, first if ndim(x) == 0 else assign(narrow(first, along, k - 1, 1)), along)
+    first = _sort_indices(x, along, k, False)
+    found, at = _values_and_indices(x, first if ndim(x) == 0 else assign(narrow(first, along, k - 1, 1)), along)
     (found, at) if keepdim else (squeeze(found, along), squeeze(at, along))
   dtypes: all
   python: [top, method]
@@ -2916,7 +2916,7 @@
     - {x: [2, 3], keepdim: true}
     - {x: [3, 2], axis: 0}
 
-- op: _search
+- op: _searchsorted
   args: (Tensor sorted, Tensor values, bool right)
   doc: The kernel of `searchsorted`.
   infer: insertions(sorted, values)
@@ -2932,7 +2932,7 @@
     Where each value would go in an ascending vector, or in the matching row of several: before its
     equals, or with `right` after them.
   composite: |
-    found = _search(sorted_sequence, values, right)
+    found = _searchsorted(sorted_sequence, values, right)
     cast(found, "int32") if out_int32 else found
   dtypes: numbers
   amp: keep
@@ -2971,10 +2971,10 @@
     ordered = _take(detach(flat), [order], [0])
     is_new = (ordered != roll(ordered, 1)) | (arange(count) == 0)
     starts = masked_select(arange(count), is_new)
-    values, first = _with_positions(flat, _take(order, [starts], [0]), 0, dtype)
+    values, first = _values_and_indices(flat, _take(order, [starts], [0]), 0, dtype)
     (values, first if return_index else None,
-     _as(index_put(order, [order], cumsum(is_new) - 1), dtype) if return_inverse else None,
-     _as(diff(starts, 1, 0, None, full([1], count, "int64")), dtype) if return_counts else None)
+     _as_dtype(index_put(order, [order], cumsum(is_new) - 1), dtype) if return_inverse else None,
+     _as_dtype(diff(starts, 1, 0, None, full([1], count, "int64")), dtype) if return_counts else None)
   dtypes: all
   amp: keep
   python: [top, method]
@@ -3146,7 +3146,7 @@
   composite: |
     assert ndim(x) == ndim(y) == 2, "needs two matrices"
     (_matmul(x, y, input) if alpha == beta == 1
-     else _as(_matmul(alpha * _widen(x), _widen(y), beta * _widen(input)), dtype(x)))
+     else _as_dtype(_matmul(alpha * _widen(x), _widen(y), beta * _widen(input)), dtype(x)))
   inplace: input
   amp: low
   python: [top, method]
@@ -3163,7 +3163,7 @@
     assert shape(weight)[1:] == [shape(x1)[1], shape(x2)[1]], "the weight must be [outputs, width of x1, width of x2]"
     assert bias is None or numel(bias) == shape(weight)[0], "needs one bias for each output"
     product = einsum("ni,kij,nj->nk", [_widen(x1), _widen(weight), _widen(x2)])
-    _as(product if bias is None else product + flatten(_widen(bias)), dtype(x1))
+    _as_dtype(product if bias is None else product + flatten(_widen(bias)), dtype(x1))
   amp: low
   python: [functional]
   reference: ((x1 @ weight) * x2).sum(-1).T + bias
@@ -3194,13 +3194,13 @@
   infer: convolved(x, weight, bias, stride, padding, dilation, groups)
   kernel: convolve
   backward:
-    x: _conv_back(grad, weight, shape(x)[2:], 0, stride, padding, dilation, groups)
-    weight: _correlate(x, grad, shape(weight)[2:], stride, padding, dilation, groups)
+    x: _conv_input_grad(grad, weight, shape(x)[2:], 0, stride, padding, dilation, groups)
+    weight: _conv_weight_grad(x, grad, shape(weight)[2:], stride, padding, dilation, groups)
     bias: _sum(grad, [0] + [i + 2 for i in range(ndim(grad) - 2)])
   reference: np.einsum('nckp,ock->nop', np.stack([x[..., :-1], x[..., 1:]], 2), weight) + bias[:, None]
   samples: {x: [2, 2, 3], weight: [3, 2, 2], bias: [3], stride: 1, padding: 0, dilation: 1, groups: 1}
 
-- op: _conv_back
+- op: _conv_input_grad
   args: >-
     (Tensor y, Tensor weight, int[]? size, int[] extra, int[] stride, Padding padding, int[]
     dilation, int groups)
@@ -3208,29 +3208,29 @@
     The transpose of `_conv` in its input, which has this size, or else the least that fits plus
     `extra`.
   infer: unconvolved(y, weight, size, extra, stride, padding, dilation, groups)
-  kernel: convolve_back
+  kernel: conv_input_grad
   backward:
     y: _conv(grad, weight, None, stride, padding, dilation, groups)
-    weight: _correlate(grad, y, shape(weight)[2:], stride, padding, dilation, groups)
+    weight: _conv_weight_grad(grad, y, shape(weight)[2:], stride, padding, dilation, groups)
   reference: np.einsum('nop,ock->ncpk', y, weight).reshape(len(y), 1, 4)
   samples: {y: [2, 3, 2], weight: [3, 1, 2], size: null, extra: 0, stride: 2, padding: 0, dilation: 1, groups: 1}
 
-- op: _correlate
+- op: _conv_weight_grad
   args: (Tensor x, Tensor y, int[] size, int[] stride, Padding padding, int[] dilation, int groups)
   doc: The transpose of `_conv` in its weight.
   infer: filters(x, y, size, stride, padding, dilation, groups)
-  kernel: correlate
+  kernel: conv_weight_grad
   backward:
-    x: _conv_back(y, grad, shape(x)[2:], 0, stride, padding, dilation, groups)
+    x: _conv_input_grad(y, grad, shape(x)[2:], 0, stride, padding, dilation, groups)
     y: _conv(x, grad, None, stride, padding, dilation, groups)
   reference: np.einsum('nop,ncpk->ock', y, x.reshape(len(x), 2, 2, 2))
   samples: {x: [2, 2, 4], y: [2, 3, 2], size: 2, stride: 2, padding: 0, dilation: 1, groups: 1}
 
-- op: _conv_up
+- op: _conv_transpose_padded
   args: >-
     (Tensor x, Tensor weight, Tensor? bias, int[] stride, Padding padding, int[] extra, int[]
     dilation, int groups, int[]? size)
-  doc: '`_conv_back` with a bias, and with "SAME" padding that follows `x`.'
+  doc: '`_conv_input_grad` with a bias, and with "SAME" padding that follows `x`.'
   composite: builtin
   reference: np.einsum('nop,ock->ncpk', x, weight).reshape(len(x), 1, 4)
   samples: {x: [2, 3, 2], weight: [3, 1, 2], bias: null, stride: 2, padding: 0, extra: 0, dilation: 1,
@@ -3244,7 +3244,7 @@
   composite: |
     unpadded = output_padding == [0 for i in range(len(output_padding))]
     assert output_size is None or unpadded, "give output_size or output_padding, not both"
-    _conv_up(x, weight, bias, stride, padding, output_padding, dilation, groups, output_size)
+    _conv_transpose_padded(x, weight, bias, stride, padding, output_padding, dilation, groups, output_size)
   reference: np.einsum('nop,ock->ncpk', x, weight).reshape(len(x), 1, 4) + bias
   samples: {x: [2, 3, 2], weight: [3, 1, 2], bias: [1], stride: 2, padding: 0, output_padding: 0,
             dilation: 1, groups: 1, output_size: null}
@@ -3264,7 +3264,7 @@
   doc: As `conv2d`, for one spatial axis.
   composite: |
     samples = _channels_first(x, data_format, 1)
-    _as_format(_conv(samples, weight, bias, stride, padding, dilation, groups), data_format)
+    _restore_format(_conv(samples, weight, bias, stride, padding, dilation, groups), data_format)
   amp: low
   python: [functional]
   reference: |
@@ -3285,7 +3285,7 @@
     width]. `padding` is one amount, one or two for each axis, 'SAME' or 'VALID'.
   composite: |
     samples = _channels_first(x, data_format, 2)
-    _as_format(_conv(samples, weight, bias, stride, padding, dilation, groups), data_format)
+    _restore_format(_conv(samples, weight, bias, stride, padding, dilation, groups), data_format)
   amp: low
   python: [functional]
   reference: |
@@ -3304,7 +3304,7 @@
   doc: As `conv2d`, for three spatial axes.
   composite: |
     samples = _channels_first(x, data_format, 3)
-    _as_format(_conv(samples, weight, bias, stride, padding, dilation, groups), data_format)
+    _restore_format(_conv(samples, weight, bias, stride, padding, dilation, groups), data_format)
   amp: low
   python: [functional]
   reference: |
@@ -3322,7 +3322,7 @@
   composite: |
     samples = _channels_first(x, data_format, 1)
     y = _conv_transpose(samples, weight, bias, stride, padding, output_padding, dilation, groups, output_size)
-    _as_format(y, data_format)
+    _restore_format(y, data_format)
   amp: low
   python: [functional]
   reference: |
@@ -3344,7 +3344,7 @@
   composite: |
     samples = _channels_first(x, data_format, 2)
     y = _conv_transpose(samples, weight, bias, stride, padding, output_padding, dilation, groups, output_size)
-    _as_format(y, data_format)
+    _restore_format(y, data_format)
   amp: low
   python: [functional]
   reference: |
@@ -3364,7 +3364,7 @@
   composite: |
     samples = _channels_first(x, data_format, 3)
     y = _conv_transpose(samples, weight, bias, stride, padding, output_padding, dilation, groups, output_size)
-    _as_format(y, data_format)
+    _restore_format(y, data_format)
   amp: low
   python: [functional]
   reference: |
@@ -3431,42 +3431,42 @@
   infer: pooled(x, size, stride, padding, rule)
   kernel: max_pool
   backward:
-    x: _to_peaks(grad, x, size, stride, padding, rule)
+    x: _max_pool_backward(grad, x, size, stride, padding, rule)
   reference: np.maximum(x[..., ::2], x[..., 1::2])
   samples: {x: [2, 2, 4], size: 2, stride: 2, padding: 0, rule: floor}
 
-- op: _to_peaks
+- op: _max_pool_backward
   args: (Tensor values, Tensor x, int[] size, int[] stride, Padding padding, str rule)
   doc: Shares each window's value out among the largest elements of `x` in it.
   infer: unpooled(values, shape(x), size, stride, padding, rule)
-  kernel: to_peaks
+  kernel: max_pool_backward
   backward:
-    values: _at_peaks(grad, x, size, stride, padding, rule)
+    values: _max_pool_gather(grad, x, size, stride, padding, rule)
     x: none
   reference: values * np.array([0, 0.5, 0.5])
   samples: {values: [1, 1, 1], x: {shape: [1, 1, 3], values: [1, 2, 2]}, size: 3, stride: 1, padding: 0, rule: floor}
 
-- op: _at_peaks
+- op: _max_pool_gather
   args: (Tensor values, Tensor x, int[] size, int[] stride, Padding padding, str rule)
   doc: The mean of the values at the largest elements of `x` in each window.
   infer: pooled_beside(values, x, size, stride, padding, rule)
-  kernel: at_peaks
+  kernel: max_pool_gather
   backward:
-    values: _to_peaks(grad, x, size, stride, padding, rule)
+    values: _max_pool_backward(grad, x, size, stride, padding, rule)
     x: none
   reference: values[..., 1:].mean(-1, keepdims=True)
   samples: {values: [1, 1, 3], x: {shape: [1, 1, 3], values: [1, 2, 2]}, size: 3, stride: 1, padding: 0, rule: floor}
 
-- op: _peak_positions
+- op: _max_pool_indices
   args: (Tensor x, int[] size, int[] stride, Padding padding, str rule)
   doc: Where in its plane the first largest element of each window is.
   infer: pooled_positions(x, size, stride, padding, rule)
-  kernel: peak_positions
+  kernel: max_pool_indices
   backward: none
   reference: (x[..., ::2] < x[..., 1::2]) + np.array([0, 2])
   samples: {x: [2, 2, 4], size: 2, stride: 2, padding: 0, rule: floor}
 
-- op: _max_pool_of
+- op: _max_pool_nd
   args: >-
     (Tensor x, int axes, str data_format, int[] size, int[]? stride, Padding padding, str rule, bool
     return_mask)
@@ -3475,8 +3475,8 @@
   composite: |
     samples = _channels_first(x, data_format, axes)
     step = size if stride is None else stride
-    (_as_format(_max_pool(samples, size, step, padding, rule), data_format),
-     _as_format(_peak_positions(samples, size, step, padding, rule), data_format) if return_mask else None)
+    (_restore_format(_max_pool(samples, size, step, padding, rule), data_format),
+     _restore_format(_max_pool_indices(samples, size, step, padding, rule), data_format) if return_mask else None)
   reference: np.maximum(x[:, ::2], x[:, 1::2])
   samples: {x: [1, 4, 2], axes: 1, data_format: NLC, size: 2, stride: null, padding: 0, rule: floor, return_mask: false}
 
@@ -3488,7 +3488,7 @@
   doc: As `max_pool2d`, for one spatial axis.
   composite: |
     rule = "ceil" if ceil_mode else "floor"
-    _max_pool_of(x, 1, "NCL", kernel_size, stride, padding, rule, return_mask)
+    _max_pool_nd(x, 1, "NCL", kernel_size, stride, padding, rule, return_mask)
   python: [functional]
   reference: |
     x = np.pad(x, [(0, 0), (0, 0), (0, 1)], constant_values=-inf).reshape(*x.shape[:2], 3, 2)
@@ -3507,7 +3507,7 @@
     value is.
   composite: |
     rule = "ceil" if ceil_mode else "floor"
-    _max_pool_of(x, 2, data_format, kernel_size, stride, padding, rule, return_mask)
+    _max_pool_nd(x, 2, data_format, kernel_size, stride, padding, rule, return_mask)
   python: [functional]
   reference: |
     x = np.pad(x, [(0, 0), (0, 0), (1, 1), (1, 1)], constant_values=-inf)
@@ -3522,7 +3522,7 @@
   doc: As `max_pool2d`, for three spatial axes.
   composite: |
     rule = "ceil" if ceil_mode else "floor"
-    _max_pool_of(x, 3, data_format, kernel_size, stride, padding, rule, return_mask)
+    _max_pool_nd(x, 3, data_format, kernel_size, stride, padding, rule, return_mask)
   python: [functional]
   reference: |
     np.maximum(x[:, :-1], x[:, 1:]).max(3, keepdims=True)
@@ -3532,7 +3532,7 @@
   args: (Tensor x, int[] output_size, bool return_mask = False)
   output: (Tensor out, Tensor? mask)
   doc: As `adaptive_max_pool2d`, for one spatial axis.
-  composite: _max_pool_of(x, 1, "NCL", output_size, None, 0, "adaptive", return_mask)
+  composite: _max_pool_nd(x, 1, "NCL", output_size, None, 0, "adaptive", return_mask)
   python: [functional]
   reference: np.stack([x[..., :3].max(-1), x[..., 2:].max(-1)], -1)
   samples: {x: [1, 2, 5], output_size: 2}
@@ -3541,7 +3541,7 @@
   args: (Tensor x, int[] output_size, bool return_mask = False)
   output: (Tensor out, Tensor? mask)
   doc: As `max_pool2d`, with the windows of `adaptive_avg_pool2d`.
-  composite: _max_pool_of(x, 2, "NCHW", output_size, None, 0, "adaptive", return_mask)
+  composite: _max_pool_nd(x, 2, "NCHW", output_size, None, 0, "adaptive", return_mask)
   python: [functional]
   reference: np.stack([x[..., :2].max((2, 3)), x[..., 1:].max((2, 3))], -1)[:, :, None]
   samples: {x: [2, 1, 2, 3], output_size: [1, 2]}
@@ -3550,7 +3550,7 @@
   args: (Tensor x, int[] output_size, bool return_mask = False)
   output: (Tensor out, Tensor? mask)
   doc: As `adaptive_max_pool2d`, for three spatial axes.
-  composite: _max_pool_of(x, 3, "NCDHW", output_size, None, 0, "adaptive", return_mask)
+  composite: _max_pool_nd(x, 3, "NCDHW", output_size, None, 0, "adaptive", return_mask)
   python: [functional]
   reference: x.max((2, 3, 4), keepdims=True)
   samples: {x: [1, 2, 2, 1, 3], output_size: 1}
@@ -3561,23 +3561,23 @@
   infer: pooled(x, size, stride, padding, rule)
   kernel: average_pool
   backward:
-    x: _avg_pool_back(grad, shape(x), size, stride, padding, rule, exclusive, divisor)
+    x: _avg_pool_backward(grad, shape(x), size, stride, padding, rule, exclusive, divisor)
   reference: (x[..., ::2] + x[..., 1::2]) / 2
   samples: {x: [2, 2, 4], size: 2, stride: 2, padding: 0, rule: floor, divisor: 0}
 
-- op: _avg_pool_back
+- op: _avg_pool_backward
   args: >-
     (Tensor values, int[] shape, int[] size, int[] stride, Padding padding, str rule, bool
     exclusive, float divisor)
   doc: The transpose of `_avg_pool`.
   infer: unpooled(values, shape, size, stride, padding, rule)
-  kernel: average_back
+  kernel: average_pool_backward
   backward:
     values: _avg_pool(grad, size, stride, padding, rule, exclusive, divisor)
   reference: np.repeat(values, 2, -1) / divisor
   samples: {values: [2, 1, 2], shape: [2, 1, 4], size: 2, stride: 2, padding: 0, rule: floor, divisor: 4}
 
-- op: _avg_pool_of
+- op: _avg_pool_nd
   args: >-
     (Tensor x, int axes, str data_format, int[] size, int[]? stride, Padding padding, str rule, bool
     exclusive = True, float? divisor = None)
@@ -3586,7 +3586,7 @@
     assert divisor is None or divisor > 0, "divisor_override must be positive"
     samples = _channels_first(x, data_format, axes)
     whole = rule == "adaptive" and numel(x) > 0 and size in ([1], [1 for i in range(axes)])
-    _as_format(_mean(samples, [i + 2 for i in range(axes)], True) if whole
+    _restore_format(_mean(samples, [i + 2 for i in range(axes)], True) if whole
                else _avg_pool(samples, size, size if stride is None else stride, padding, rule, exclusive,
                               0.0 if divisor is None else divisor), data_format)
   reference: (x[:, ::2] + x[:, 1::2]) / 2
@@ -3599,7 +3599,7 @@
   doc: As `avg_pool2d`, for one spatial axis.
   composite: |
     rule = "ceil" if ceil_mode else "floor"
-    _avg_pool_of(x, 1, "NCL", kernel_size, stride, padding, rule, exclusive)
+    _avg_pool_nd(x, 1, "NCL", kernel_size, stride, padding, rule, exclusive)
   python: [functional]
   reference: |
     sums = np.pad(x, [(0, 0), (0, 0), (1, 4)]).reshape(*x.shape[:2], 3, 3).sum(-1)[..., :2]
@@ -3617,7 +3617,7 @@
     With `divisor_override`, each sum is divided by that.
   composite: |
     rule = "ceil" if ceil_mode else "floor"
-    _avg_pool_of(x, 2, data_format, kernel_size, stride, padding, rule, exclusive, divisor_override)
+    _avg_pool_nd(x, 2, data_format, kernel_size, stride, padding, rule, exclusive, divisor_override)
   python: [functional]
   reference: |
     x = np.pad(x, [(0, 0), (0, 0), (1, 1), (1, 1)], constant_values=nan)
@@ -3634,7 +3634,7 @@
   doc: As `avg_pool2d`, for three spatial axes.
   composite: |
     rule = "ceil" if ceil_mode else "floor"
-    _avg_pool_of(x, 3, data_format, kernel_size, stride, padding, rule, exclusive, divisor_override)
+    _avg_pool_nd(x, 3, data_format, kernel_size, stride, padding, rule, exclusive, divisor_override)
   python: [functional]
   reference: |
     (x[:, :-1] + x[:, 1:]).mean(3, keepdims=True) / 2
@@ -3643,7 +3643,7 @@
 - op: adaptive_avg_pool1d
   args: (Tensor x, int[] output_size)
   doc: As `adaptive_avg_pool2d`, for one spatial axis.
-  composite: _avg_pool_of(x, 1, "NCL", output_size, None, 0, "adaptive")
+  composite: _avg_pool_nd(x, 1, "NCL", output_size, None, 0, "adaptive")
   python: [functional]
   reference: np.stack([x[..., :3].mean(-1), x[..., 2:].mean(-1)], -1)
   samples: {x: [1, 2, 5], output_size: 2}
@@ -3653,7 +3653,7 @@
   doc: >-
     The means of `output_size` windows. Of `n` along an axis, window `i` covers all that lies from
     `i / n` to `(i + 1) / n` of it.
-  composite: _avg_pool_of(x, 2, data_format, output_size, None, 0, "adaptive")
+  composite: _avg_pool_nd(x, 2, data_format, output_size, None, 0, "adaptive")
   python: [functional]
   reference: np.stack([x[..., :2].mean((2, 3)), x[..., 1:].mean((2, 3))], -1)[:, :, None]
   samples: {x: [2, 1, 2, 3], output_size: [1, 2]}
@@ -3661,12 +3661,12 @@
 - op: adaptive_avg_pool3d
   args: (Tensor x, int[] output_size, str data_format = "NCDHW")
   doc: As `adaptive_avg_pool2d`, for three spatial axes.
-  composite: _avg_pool_of(x, 3, data_format, output_size, None, 0, "adaptive")
+  composite: _avg_pool_nd(x, 3, data_format, output_size, None, 0, "adaptive")
   python: [functional]
   reference: x.mean((2, 3, 4), keepdims=True)
   samples: {x: [1, 2, 2, 1, 3], output_size: 1}
 
-- op: _cubic
+- op: _cubic_weight
   args: (Tensor distance)
   doc: The weight of a sample in cubic convolution, with the slope of -0.75 that is usual.
   composite: |
@@ -3677,10 +3677,10 @@
     a, d = -0.75, np.abs(distance)
     np.where(d <= 1, (a + 2) * d**3 - (a + 3) * d**2 + 1, a * (d**3 - 5 * d**2 + 8 * d - 4))
 
-- op: _between
+- op: _bounded_lerp
   args: (Tensor x, Tensor y, Tensor x_share, Tensor y_share)
   doc: The mix of two values by shares that add up to 1. Rounding never takes it beyond either.
-  elementwise: clip(_weigh(x_share, x) + _weigh(y_share, y), minimum(x, y), maximum(x, y))
+  elementwise: clip(_multiply_no_nan(x_share, x) + _multiply_no_nan(y_share, y), minimum(x, y), maximum(x, y))
   backward:
     x: grad * x_share
     y: grad * y_share
@@ -3689,26 +3689,26 @@
   reference: x_share * x + y_share * y
   samples: {x_share: 0.25, y_share: 0.75}
 
-- op: _blend
+- op: _interpolate_axis
   args: (Tensor x, int axis, Tensor at, bool cubic)
   doc: Interpolates along an axis at real positions, which pass no gradient. The edges go on.
   composite: |
     size = shape(x)[axis]
     spot = detach(at) if cubic else clip(detach(at), 0, size - 1)
     taps = floor(spot) + unsqueeze(arange(-1, 3) if cubic else arange(2), 1)
-    shares = _cubic(taps - spot) if cubic else 1 - abs(taps - spot)
+    shares = _cubic_weight(taps - spot) if cubic else 1 - abs(taps - spot)
     # A tap with no share reads the nearest value instead, so a NaN beside that stays out.
     read = cast(clip(where(shares == 0, round(spot), taps), 0, size - 1), "int64")
-    weights = reshape(_as(shares, dtype(x)), shape(taps) + [1 for i in range(ndim(x) - axis - 1)])
+    weights = reshape(_as_dtype(shares, dtype(x)), shape(taps) + [1 for i in range(ndim(x) - axis - 1)])
     each = unbind(weights)
     places = unbind(read)
-    (_sum(_weigh(weights, _take(x, [read], [axis])), axis) if cubic
-     else _between(_take(x, [places[0]], [axis]), _take(x, [places[1]], [axis]), each[0], each[1]))
+    (_sum(_multiply_no_nan(weights, _take(x, [read], [axis])), axis) if cubic
+     else _bounded_lerp(_take(x, [places[0]], [axis]), _take(x, [places[1]], [axis]), each[0], each[1]))
   dtypes: float32, float64
   reference: np.reshape([np.interp(at, range(3), row) for row in x], (len(x), len(at)))
   samples: {x: [2, 3], axis: 1, at: {values: [-1, 0.25, 1, 1.5], dtype: float32}, cubic: false}
 
-- op: _snap
+- op: _snap_to_integer
   args: (Tensor at)
   doc: Positions, with those that miss a whole number only by rounding, as `33 / 1.1` does, moved onto it.
   elementwise: where(abs(at - round(at)) <= 2.0 ** -49 * (abs(at) + 1), round(at), at)
@@ -3716,7 +3716,7 @@
   dtypes: float64
   reference: at
 
-- op: _resize
+- op: _resize_axis
   args: (Tensor x, int axis, int size, float scale, str mode, bool align_corners, bool centred)
   doc: Resizes one axis. A scale of 0 stands for the ratio of the sizes.
   composite: |
@@ -3725,9 +3725,9 @@
     steps = arange(0, size, 1, "float64")
     ratio = (((old - 1) / (size - 1) if size > 1 else 0.0) if align_corners
              else 1 / scale if scale > 0 else old / size)
-    (_take(x, [clip(cast(_snap(steps / scale) if scale > 0 else steps * old / size, "int64"), 0, old - 1)], [axis])
+    (_take(x, [clip(cast(_snap_to_integer(steps / scale) if scale > 0 else steps * old / size, "int64"), 0, old - 1)], [axis])
      if mode == "nearest"
-     else _blend(x, axis, _snap((steps + 0.5) * ratio - 0.5 if centred else steps * ratio), mode == "bicubic"))
+     else _interpolate_axis(x, axis, _snap_to_integer((steps + 0.5) * ratio - 0.5 if centred else steps * ratio), mode == "bicubic"))
   dtypes: float32, float64
   reference: np.repeat(x, 2, axis)
   samples: {axis: 1, size: 6, scale: 0, mode: nearest, align_corners: false}
@@ -3765,16 +3765,16 @@
     outer_first = axes == 3 and new[0] < old[0] and (new[1] > old[1] or new[2] > old[2])
     inner_first = axes > 1 and new[-2] < old[-2] and new[-1] > old[-1]
     thinner = (samples if not outer_first or mode == "area"
-               else _resize(samples, 2, new[0], outer_scale, mode, align_corners, centred))
+               else _resize_axis(samples, 2, new[0], outer_scale, mode, align_corners, centred))
     thinnest = (thinner if not inner_first or mode == "area"
-                else _resize(thinner, axes, new[-2], inner_scale, mode, align_corners, centred))
+                else _resize_axis(thinner, axes, new[-2], inner_scale, mode, align_corners, centred))
     one = (_avg_pool(samples, new, 1, 0, "adaptive", True, 0) if mode == "area"
-           else _resize(thinnest, axes + 1, new[-1], 0.0 if factors is None else factors[-1], mode, align_corners, centred))
+           else _resize_axis(thinnest, axes + 1, new[-1], 0.0 if factors is None else factors[-1], mode, align_corners, centred))
     two = (one if axes < 2 or inner_first or mode == "area"
-           else _resize(one, axes, new[-2], inner_scale, mode, align_corners, centred))
+           else _resize_axis(one, axes, new[-2], inner_scale, mode, align_corners, centred))
     three = (two if axes < 3 or outer_first or mode == "area"
-             else _resize(two, 2, new[0], outer_scale, mode, align_corners, centred))
-    _as_format(_as(three, dtype(x)), layout)
+             else _resize_axis(two, 2, new[0], outer_scale, mode, align_corners, centred))
+    _restore_format(_as_dtype(three, dtype(x)), layout)
   python: [functional]
   aliases: [upsample]
   reference: |
@@ -3849,7 +3849,7 @@
     - {}
     - {x: [2, 3, 2], axis: [0, 2]}
 
-- op: _inverse_root
+- op: _inverse_std
   args: (Tensor spread, float epsilon)
   doc: The factor of a norm. A variance that overflowed gives NaN, since a factor of 0 would hide that.
   elementwise: where(spread == inf, nan, rsqrt(spread + epsilon))
@@ -3860,7 +3860,7 @@
   args: (Tensor x, Tensor? weight = None, float epsilon = 1e-5)
   doc: The kernel of `rms_norm`, over the last axis.
   rowwise: |
-    factor = _inverse_root(row_mean(x * x), epsilon)
+    factor = _inverse_std(row_mean(x * x), epsilon)
     y = x * factor
     y if weight is None else y * weight
   backward:
@@ -3989,7 +3989,7 @@
     assert ndim(x) >= 2, "needs a batch axis and an axis of channels"
     axis = ndim(x) - 1 if channels_last(data_format) else 1
     assert shape(values) == [shape(x)[axis]], "needs one value for each channel"
-    _on_axis(_widen(values), axis, ndim(x))
+    _broadcast_on_axis(_widen(values), axis, ndim(x))
   reference: values[None, :, None]
   samples: {values: [3], x: [2, 3, 2], data_format: NCL}
 
@@ -4007,7 +4007,7 @@
     grow = where(abs(rough) > 1e18, 2.0 ** 100, 1)
     squares = (row_mean(square(near * shrink)) - square(missed * shrink)) * grow
     spread = where(squares < 0, 0, squares)
-    factor = _inverse_root(spread, epsilon)
+    factor = _inverse_std(spread, epsilon)
     centred = near - missed
     centred * factor * weight + bias, rough + missed, spread
   axis: axes
@@ -4034,7 +4034,7 @@
     y, centre, spread = _standardise(
         _widen(x), ones([], wide) if weight is None else _per_channel(weight, x, data_format),
         zeros([], wide) if bias is None else _per_channel(bias, x, data_format), axes, epsilon)
-    _as(y, dtype(x)), centre, spread
+    _as_dtype(y, dtype(x)), centre, spread
   reference: |
     centre, spread = x.mean(axes, keepdims=True), x.var(axes, keepdims=True)
     (x - centre) / np.sqrt(spread + epsilon) * weight, centre, spread
@@ -4049,7 +4049,7 @@
   inplace: [first, second]
   amp: keep
 
-- op: _moved_statistics
+- op: _update_running_stats
   args: (Tensor old_mean, Tensor old_variance, Tensor mean, Tensor variance, float momentum)
   output: (Tensor new_mean, Tensor new_variance)
   doc: >-
@@ -4064,7 +4064,7 @@
     np.broadcast_arrays(momentum * old_mean + (1 - momentum) * mean, momentum * old_variance + (1 - momentum) * variance)
   samples: {momentum: 0.75}
 
-- op: _batch_norm_learning
+- op: _batch_norm_train
   args: >-
     (Tensor x, Tensor running_mean, Tensor running_var, Tensor? weight, Tensor? bias, float
     momentum, float epsilon, str data_format)
@@ -4077,14 +4077,14 @@
     old_mean = detach(running_mean)
     old_var = detach(running_var)
     # One value says nothing of the variance.
-    new_mean, new_var = _moved_statistics(_widen(old_mean), _widen(old_var), flatten(detach(centre)),
+    new_mean, new_var = _update_running_stats(_widen(old_mean), _widen(old_var), flatten(detach(centre)),
                                           flatten(detach(spread)), momentum if numel(x) > numel(centre) else 1.0)
-    _copy_pair_(old_mean, old_var, _as(new_mean, dtype(old_mean)), _as(new_var, dtype(old_var)))
+    _copy_pair_(old_mean, old_var, _as_dtype(new_mean, dtype(old_mean)), _as_dtype(new_var, dtype(old_var)))
     y
   reference: (x - x.mean(0)) / np.sqrt(x.var(0) + epsilon)
   samples: {x: [3, 2], running_mean: [2], running_var: [2], weight: null, bias: null, momentum: 1, data_format: NC}
 
-- op: _rescale
+- op: _batch_norm_infer
   args: (Tensor x, Tensor centre, Tensor factor, Tensor bias)
   doc: The kernel of `batch_norm` with known statistics.
   elementwise: (x - centre) * factor + bias
@@ -4106,10 +4106,10 @@
     spread = _per_channel(running_var, x, data_format)
     learns = (training if use_global_stats is None else not use_global_stats) and numel(x) > 0
     # The graph gets a copy of the mean, which a later call in training moves.
-    (_batch_norm_learning(x, running_mean, running_var, weight, bias, momentum, epsilon, data_format) if learns
-     else _as(_rescale(_widen(x), assign(centre),
-                       _inverse_root(spread, epsilon) if weight is None
-                       else _inverse_root(spread, epsilon) * _per_channel(weight, x, data_format),
+    (_batch_norm_train(x, running_mean, running_var, weight, bias, momentum, epsilon, data_format) if learns
+     else _as_dtype(_batch_norm_infer(_widen(x), assign(centre),
+                       _inverse_std(spread, epsilon) if weight is None
+                       else _inverse_std(spread, epsilon) * _per_channel(weight, x, data_format),
                        zeros([], dtype(centre)) if bias is None else _per_channel(bias, x, data_format)), dtype(x)))
   amp: keep
   python: [functional]
@@ -4163,7 +4163,7 @@
         ones([], dtype(samples)) if weight is None else unflatten(_per_channel(weight, samples, "NC"), 1, split),
         zeros([], dtype(samples)) if bias is None else unflatten(_per_channel(bias, samples, "NC"), 1, split),
         [i + 2 for i in range(ndim(x) - 1)], epsilon)
-    _as_format(_as(flatten(y, 1, 2), dtype(x)), data_format)
+    _restore_format(_as_dtype(flatten(y, 1, 2), dtype(x)), data_format)
   amp: keep
   python: [functional]
   reference: |
@@ -4175,7 +4175,7 @@
     - {x: [2, 4, 2], num_groups: 2, weight: [4], bias: [4], epsilon: 0.25}
     - {x: [1, 2, 4], num_groups: 2, data_format: NLC}
 
-- op: _cosine
+- op: _cosine_similarity
   args: (Tensor x, Tensor y, int axis, float epsilon)
   doc: The kernel of `cosine_similarity`. It divides each row by its largest value, so no square overflows.
   rowwise: |
@@ -4185,8 +4185,8 @@
     y_unit = where(y_top > 0, y_top, 1)
     a = x / x_unit
     b = y / y_unit
-    lengths = _flat_pow(row_sum(a * a) * row_sum(b * b), 0.5)
-    cosine = _share(row_sum(a * b), maximum(lengths, epsilon / x_unit / y_unit))
+    lengths = _norm_pow(row_sum(a * a) * row_sum(b * b), 0.5)
+    cosine = _divide_or_zero(row_sum(a * b), maximum(lengths, epsilon / x_unit / y_unit))
     cosine - detach(cosine - clip(cosine, -1, 1))  # What is cut off is rounding, so the derivatives stay.
   axis: axis
   reference: |
@@ -4204,7 +4204,7 @@
     larger. It lies from -1 to 1.
   composite: |
     assert eps >= 0, "eps must not be negative"
-    _as(squeeze(_cosine(_widen(x1), _widen(x2), axis, eps), axis), dtype(x1))
+    _as_dtype(squeeze(_cosine_similarity(_widen(x1), _widen(x2), axis, eps), axis), dtype(x1))
   amp: fp32
   python: [functional]
   reference: |
@@ -4217,7 +4217,7 @@
 - op: pairwise_distance
   args: (Tensor x, Tensor y, float p = 2.0, float epsilon = 1e-6, bool keepdim = False)
   doc: The `p`-norm of `x - y + epsilon` along the last axis.
-  composite: _as(norm(_widen(x) - _widen(y) + epsilon, p, -1, keepdim), dtype(x))
+  composite: _as_dtype(norm(_widen(x) - _widen(y) + epsilon, p, -1, keepdim), dtype(x))
   amp: fp32
   python: [functional]
   reference: np.linalg.norm(x - y + epsilon, p, -1, keepdim)
@@ -4227,14 +4227,14 @@
 
 # ---- Dropout and attention --------------------------------------------------------------------------
 
-- op: _coins
+- op: _bernoulli_mask
   args: (int[] shape, float probability)
   doc: Random bools.
   infer: created(shape, "bool")
-  kernel: coins
+  kernel: bernoulli_mask
   reference: none
 
-- op: _keep
+- op: _apply_dropout_mask
   args: (Tensor x, Tensor kept, float factor, float dropped = 0.0)
   doc: '`x * factor` where it is kept, and else one value.'
   elementwise: where(kept, x * factor, dropped)
@@ -4254,7 +4254,7 @@
     upscales = mode == "upscale_in_train"
     idle = p == 0 or (upscales and not training)
     y = (x if idle else x * (1 - p) if not training
-         else _keep(x, _coins(shape(x) if axis is None else sizes_on(x, axis), 1 - p),
+         else _apply_dropout_mask(x, _bernoulli_mask(shape(x) if axis is None else sizes_on(x, axis), 1 - p),
                     1 / (1 - p) if upscales and p < 1 else 1.0))
     copy_(x, y) if inplace and not idle else y
   python: [functional]
@@ -4267,7 +4267,7 @@
 - op: dropout2d
   args: (Tensor x, float p = 0.5, bool training = True, str data_format = "NCHW")
   doc: '`dropout` of whole channels of images.'
-  composite: _as_format(dropout(_channels_first(x, data_format, 2), p, [0, 1], training), data_format)
+  composite: _restore_format(dropout(_channels_first(x, data_format, 2), p, [0, 1], training), data_format)
   python: [functional]
   reference: none
   samples: {x: [2, 3, 1, 2]}
@@ -4275,7 +4275,7 @@
 - op: dropout3d
   args: (Tensor x, float p = 0.5, bool training = True, str data_format = "NCDHW")
   doc: '`dropout` of whole channels of volumes.'
-  composite: _as_format(dropout(_channels_first(x, data_format, 3), p, [0, 1], training), data_format)
+  composite: _restore_format(dropout(_channels_first(x, data_format, 3), p, [0, 1], training), data_format)
   python: [functional]
   reference: none
   samples: {x: [2, 3, 1, 1, 2]}
@@ -4290,7 +4290,7 @@
     limit = -1.7580993408473766
     factor = ((1 - p) * (1 + p * limit * limit)) ** -0.5 if p < 1 else 0.0
     (x if p == 0 or not training
-     else _as(_keep(_widen(x), _coins(shape(x), 1 - p), factor, factor * limit) - factor * limit * p, dtype(x)))
+     else _as_dtype(_apply_dropout_mask(_widen(x), _bernoulli_mask(shape(x), 1 - p), factor, factor * limit) - factor * limit * p, dtype(x)))
   python: [functional]
   reference: none
   samples: {x: [3, 4]}
@@ -4312,7 +4312,7 @@
     terms = np.exp(scores * scale + bias)
     terms / terms.sum(-1, keepdims=True)
 
-- op: _attend
+- op: _attention_block
   args: >-
     (Tensor query, Tensor key, Tensor value, Tensor? mask, float dropout_p, int? diagonal, float
     scale)
@@ -4320,8 +4320,8 @@
   composite: |
     scores = _matmul(query, key, None, False, True)
     nothing = zeros([], dtype(scores))
-    given = nothing if mask is None else _as(mask, dtype(scores)) if is_float(mask) else where(mask, nothing, -inf)
-    bias = given if diagonal is None else where(_offsets(scores) > diagonal, -inf, given)
+    given = nothing if mask is None else _as_dtype(mask, dtype(scores)) if is_float(mask) else where(mask, nothing, -inf)
+    bias = given if diagonal is None else where(_diagonal_offsets(scores) > diagonal, -inf, given)
     _matmul(dropout(_attention_weights(scores, bias, scale), dropout_p), value)
   dtypes: {default: 'float32, float64', mask: 'bool, floats'}
   reference: |
@@ -4331,7 +4331,7 @@
 
 - op: _attention
   args: (Tensor query, Tensor key, Tensor value, Tensor? mask, float dropout_p, bool causal, float scale)
-  doc: '`_attend` a block at a time, over [batch, heads, length, depth].'
+  doc: '`_attention_block` a block at a time, over [batch, heads, length, depth].'
   composite: builtin
   dtypes: {default: 'float32, float64', mask: 'bool, floats'}
   reference: |
@@ -4375,7 +4375,7 @@
     attended = _attention(_heads_first(query, q[2]), _heads_first(key, q[2]), _heads_first(value, q[2]), mask,
                           dropout_p if training else 0.0, is_causal,
                           scale if scale is not None else q[3] ** -0.5 if q[3] > 0 else 1.0)
-    _as(swapaxes(attended, 1, 2), dtype(query))
+    _as_dtype(swapaxes(attended, 1, 2), dtype(query))
   dtypes: {attn_mask: 'bool, floats'}
   amp: low
   python: [functional]
@@ -4412,7 +4412,7 @@
 - op: softmax
   args: (Tensor x, int axis = -1, DType? dtype = None)
   doc: '`exp(x)`, scaled to sum to 1 along an axis. With `dtype`, `x` is cast to that first.'
-  composite: _softmax(x if dtype is None else _as(x, dtype), axis)
+  composite: _softmax(x if dtype is None else _as_dtype(x, dtype), axis)
   inplace: x
   amp: fp32
   python: [top, functional, method]
@@ -4443,7 +4443,7 @@
 - op: log_softmax
   args: (Tensor x, int axis = -1, DType? dtype = None)
   doc: The logarithm of `softmax`, without overflow or underflow.
-  composite: _log_softmax(x if dtype is None else _as(x, dtype), axis)
+  composite: _log_softmax(x if dtype is None else _as_dtype(x, dtype), axis)
   inplace: x
   amp: fp32
   python: [functional]
@@ -4485,26 +4485,26 @@
   reference: np.log(np.exp(x).sum(axis, keepdims=True))
   samples: {x: [2, 3, 2], axis: [0, 2]}
 
-- op: _pick
+- op: _gather_label
   args: (Tensor x, Tensor label, int axis, int ignore_index)
   doc: The element that each label names along the axis, or 0 for an ignored label.
   infer: picked(x, label, axis)
-  kernel: pick
+  kernel: gather_label
   backward:
-    x: _place(grad, label, shape(x), axis, ignore_index)
+    x: _scatter_label(grad, label, shape(x), axis, ignore_index)
   dtypes: {label: integers}
   reference: np.where(label == ignore_index, 0, np.take_along_axis(x, label, axis))
   samples:
     - {x: [3, 4], label: {shape: [3, 1], values: [2, 1, 0]}, axis: 1, ignore_index: 1}
     - {x: [3, 2], label: {shape: [1, 2], values: [2, 1]}, axis: 0, ignore_index: -100}
 
-- op: _place
+- op: _scatter_label
   args: (Tensor values, Tensor label, int[] shape, int axis, int ignore_index)
   doc: Zeros, with each value at the place that its label names.
   infer: placed(values, label, shape, axis)
-  kernel: place
+  kernel: scatter_label
   backward:
-    values: _pick(grad, label, axis, ignore_index)
+    values: _gather_label(grad, label, axis, ignore_index)
   dtypes: {label: integers}
   reference: np.where((label == np.arange(shape[axis])) & (label != ignore_index), values, 0)
   samples: {values: [3, 1], label: {shape: [3, 1], values: [2, 1, 0]}, shape: [3, 4], axis: 1, ignore_index: 1}
@@ -4517,7 +4517,7 @@
     (losses if reduction == "none"
      else _sum(losses) if reduction == "sum"
      else _mean(losses) if weights is None
-     else _share(_sum(losses), _sum(weights)))
+     else _divide_or_zero(_sum(losses), _sum(weights)))
   dtypes: {weights: all}
   reference: |
     count = losses.size if weights is None else weights.sum()
@@ -4528,14 +4528,14 @@
     - {reduction: none}
     - {reduction: mean, weights: {range: [1, 2]}}
 
-- op: _share
+- op: _divide_or_zero
   args: (Tensor total, Tensor count)
   doc: '`total / count`, and 0 for a count of 0.'
   elementwise: where(count == 0, 0, total / count)
   reference: total / count
   samples: {count: {range: [1, 3]}}
 
-- op: _paired
+- op: _check_loss_operand
   args: (Tensor x, Tensor other)
   doc: '`x` in the dtype that it computes in, once it or `other` is seen to broadcast to the larger of the two.'
   composite: |
@@ -4546,7 +4546,7 @@
     other_grows = [1 if (i >= shared or b[-1 - i] == 1) and a[-1 - i] != 1 else 0 for i in range(len(a))]
     nested = x_grows == [0 for i in range(len(b))] or other_grows == [0 for i in range(len(a))]
     assert shape(x) == shape(other) or nested, "broadcasting would pair every value with every other, as for [N, 1] and [N]; give the arguments one shape"
-    _as(x, compute_dtype(x))
+    _as_dtype(x, compute_dtype(x))
   dtypes: numbers
   reference: x
   samples: {x: [3], other: [2, 3]}
@@ -4557,8 +4557,8 @@
     The squared difference, reduced by 'mean', 'sum' or 'none'. One argument may broadcast to the
     other. Shapes such as [N, 1] and [N], whose result would outgrow both, are refused.
   composite: |
-    loss = _reduce_loss(square(_widen(input) - _paired(label, input)), reduction)
-    _as(loss, dtype(input)) if dtype(label) == dtype(input) or not is_float(label) else loss
+    loss = _reduce_loss(square(_widen(input) - _check_loss_operand(label, input)), reduction)
+    _as_dtype(loss, dtype(input)) if dtype(label) == dtype(input) or not is_float(label) else loss
   dtypes: {label: numbers}
   amp: fp32
   python: [functional]
@@ -4574,8 +4574,8 @@
   args: (Tensor input, Tensor label, str reduction = "mean")
   doc: The absolute difference, reduced by 'mean', 'sum' or 'none'. The shapes are as in `mse_loss`.
   composite: |
-    loss = _reduce_loss(abs(_widen(input) - _paired(label, input)), reduction)
-    _as(loss, dtype(input)) if dtype(label) == dtype(input) or not is_float(label) else loss
+    loss = _reduce_loss(abs(_widen(input) - _check_loss_operand(label, input)), reduction)
+    _as_dtype(loss, dtype(input)) if dtype(label) == dtype(input) or not is_float(label) else loss
   dtypes: {label: numbers}
   amp: fp32
   python: [functional]
@@ -4587,7 +4587,7 @@
     - {reduction: sum}
     - {reduction: none}
 
-- op: _log_of_used
+- op: _safe_log
   args: (Tensor x)
   doc: The logarithm, whose gradient at 0 is 0 if nothing used the result.
   elementwise: log(x)
@@ -4596,7 +4596,7 @@
   reference: np.log(x)
   samples: {x: {range: [0.5, 2]}}
 
-- op: _weigh
+- op: _multiply_no_nan
   args: (Tensor weight, Tensor x)
   doc: '`weight * x`, where a weight of 0 cancels an infinity.'
   elementwise: where((weight == 0) & isinf(x), 0, weight * x)
@@ -4611,11 +4611,11 @@
   reference: np.broadcast_to(weight[:, None], x.shape)
   samples: {weight: [2], x: [2, 3], axis: 0}
 
-- op: _expected
+- op: _smoothed_gather
   args: (Tensor x, Tensor label, int axis, int ignore_index, float smoothing)
   doc: The value of `x` at each label, mixed with its mean over the classes by `smoothing`.
   composite: |
-    at_label = _pick(x, label, axis, ignore_index)
+    at_label = _gather_label(x, label, axis, ignore_index)
     (at_label if smoothing == 0
      else where(label == ignore_index, 0, (1 - smoothing) * at_label + smoothing * _mean(x, axis, True)))
   dtypes: {default: 'float32, float64', label: integers}
@@ -4624,17 +4624,17 @@
     np.where(label == ignore_index, 0, mixed)
   samples: {x: [3, 4], label: {shape: [3, 1], values: [2, 1, 0]}, axis: 1, ignore_index: 1, smoothing: 0.25}
 
-- op: _label_loss
+- op: _class_nll
   args: >-
     (Tensor log_p, Tensor label, Tensor? weight, int ignore_index, str reduction, int axis, float
     smoothing)
   doc: The negative log likelihood of class labels.
   composite: |
     column = label if ndim(label) == ndim(log_p) else unsqueeze(label, axis)
-    plain = 0 - _expected(log_p, column, axis, ignore_index, smoothing)
+    plain = 0 - _smoothed_gather(log_p, column, axis, ignore_index, smoothing)
     weights = (column != ignore_index if weight is None
-               else _expected(_per_class(weight, log_p, axis), column, axis, ignore_index, smoothing))
-    losses = plain if weight is None else _weigh(weights, plain)
+               else _smoothed_gather(_per_class(weight, log_p, axis), column, axis, ignore_index, smoothing))
+    losses = plain if weight is None else _multiply_no_nan(weights, plain)
     drops_axis = reduction == "none" and ndim(label) < ndim(log_p)
     _reduce_loss(squeeze(losses, axis) if drops_axis else losses, reduction, weights)
   dtypes: {default: 'float32, float64', label: integers, weight: floats}
@@ -4642,12 +4642,12 @@
   samples: {log_p: [3, 4], label: {shape: [3, 1], values: [2, 1, 0]}, weight: null,
             ignore_index: -100, reduction: mean, axis: 1, smoothing: 0}
 
-- op: _labels_within
+- op: _check_label_range
   args: (Tensor label, float low, float high, str rule, str reduction)
   doc: >-
     Labels, checked unless the reduction is 'none', after which the caller can still mask the loss of
     a padded one. They may miss the range by 0.01, which covers a step of bfloat16 at 1.
-  composite: label if reduction == "none" else _in_domain(label, low - 0.01, high + 0.01, rule)
+  composite: label if reduction == "none" else _check_domain(label, low - 0.01, high + 0.01, rule)
   dtypes: float32, float64
   reference: label
   samples: {label: {range: [0.1, 0.9]}, low: 0, high: 1, rule: it must be a probability, reduction: sum}
@@ -4657,11 +4657,11 @@
   doc: The cross-entropy with a distribution over the classes.
   composite: |
     assert shape(label) == shape(log_p) and is_float(label), "soft labels are floats shaped like the input"
-    given = _labels_within(_widen(label), 0, inf, "soft labels must not be negative", reduction)
+    given = _check_label_range(_widen(label), 0, inf, "soft labels must not be negative", reduction)
     target = given if smoothing == 0 else (1 - smoothing) * given + smoothing / shape(label)[axis]
-    plain = 0 - _sum(_weigh(target, log_p), axis, True)
+    plain = 0 - _sum(_multiply_no_nan(target, log_p), axis, True)
     weights = None if weight is None else _sum(target * _per_class(weight, log_p, axis), axis, True)
-    _reduce_loss(plain if weights is None else _weigh(weights, plain), reduction, weights)
+    _reduce_loss(plain if weights is None else _multiply_no_nan(weights, plain), reduction, weights)
   dtypes: {default: 'float32, float64', label: all, weight: floats}
   reference: -(label * log_p).sum(axis).mean()
   samples: {label: {range: [0.1, 0.9]}, weight: null, reduction: mean, axis: 1, smoothing: 0}
@@ -4684,10 +4684,10 @@
     soft = soft_label if label_smoothing == 0 else is_float(label)
     assert soft or not is_float(label), "labels are class indices, unless soft_label=True"
     log_p = (_log_softmax(_widen(input), axis) if use_softmax
-             else _log_of_used(_in_domain(_widen(input), 0, 1.01, "without use_softmax the input must be probabilities, from 0 to 1")))
+             else _safe_log(_check_domain(_widen(input), 0, 1.01, "without use_softmax the input must be probabilities, from 0 to 1")))
     loss = (_soft_label_loss(log_p, label, weight, reduction, axis, label_smoothing) if soft
-            else _label_loss(log_p, label, weight, ignore_index, reduction, axis, label_smoothing))
-    _as(loss, dtype(input))
+            else _class_nll(log_p, label, weight, ignore_index, reduction, axis, label_smoothing))
+    _as_dtype(loss, dtype(input))
   dtypes: {label: numbers}
   amp: fp32
   python: [functional]
@@ -4720,19 +4720,19 @@
   doc: As `cross_entropy`, for an input of log-probabilities with the classes on axis 1.
   composite: |
     assert ndim(input) > 1, "the input needs a batch axis and an axis of classes"
-    _as(_label_loss(_widen(input), label, weight, ignore_index, reduction, 1, 0), dtype(input))
+    _as_dtype(_class_nll(_widen(input), label, weight, ignore_index, reduction, 1, 0), dtype(input))
   dtypes: {label: integers}
   amp: fp32
   python: [functional]
   reference: -input[np.arange(len(label)), label].sum()
   samples: {input: [3, 4], label: {values: [2, 1, 0]}, reduction: sum}
 
-- op: _as_loss
+- op: _finish_loss
   args: (Tensor losses, Tensor input, str reduction, Tensor? weight = None)
   doc: Weighs losses, applies the reduction, and gives the dtype of the input.
   composite: |
     weighed = losses if weight is None else losses * expand_as(_widen(weight), losses)
-    _as(_reduce_loss(weighed, reduction), dtype(input))
+    _as_dtype(_reduce_loss(weighed, reduction), dtype(input))
   dtypes: {losses: 'float32, float64', default: floats}
   reference: (losses * weight).mean()
   samples: {losses: {dtype: float64}, reduction: mean, weight: [3]}
@@ -4742,7 +4742,7 @@
   doc: Labels, which must not broadcast against the input, in the dtype that it computes in.
   composite: |
     assert shape(label) == shape(input), "the labels must have the shape of the input"
-    _as(label, compute_dtype(input))
+    _as_dtype(label, compute_dtype(input))
   dtypes: {label: all}
   reference: label * 1.0
 
@@ -4752,14 +4752,14 @@
   composite: |
     given = _label_like(label, input)
     used = given if weight is None else where(expand_as(weight, given) == 0, clip(given, 0, 1), given)
-    _labels_within(used, 0, 1, "the labels must be from 0 to 1; to leave one out, mask the losses of reduction='none'", reduction)
+    _check_label_range(used, 0, 1, "the labels must be from 0 to 1; to leave one out, mask the losses of reduction='none'", reduction)
   dtypes: {label: all}
   reference: label * 1.0
   samples:
     - {label: {range: [0.1, 0.9]}, reduction: sum}
     - {label: {range: [0.1, 0.9]}, reduction: none, weight: [3]}
 
-- op: _binary_entropy
+- op: _binary_cross_entropy
   args: (Tensor p, Tensor label)
   doc: The kernel of `binary_cross_entropy`.
   elementwise: -(label * maximum(log(p), -100) + (1 - label) * maximum(log1p(-p), -100))
@@ -4775,8 +4775,8 @@
     logarithm is at least -100. An input outside 0 to 1 is refused. A mean or sum refuses such a
     label too, unless its weight is 0.
   composite: |
-    p = _in_domain(_widen(input), 0, 1, "the input must be probabilities, from 0 to 1; for logits, use binary_cross_entropy_with_logits")
-    _as_loss(_binary_entropy(p, _binary_labels(label, input, reduction, weight)), input, reduction, weight)
+    p = _check_domain(_widen(input), 0, 1, "the input must be probabilities, from 0 to 1; for logits, use binary_cross_entropy_with_logits")
+    _finish_loss(_binary_cross_entropy(p, _binary_labels(label, input, reduction, weight)), input, reduction, weight)
   dtypes: {label: all}
   amp: fp32
   python: [functional]
@@ -4787,10 +4787,10 @@
     - {input: {range: [0.1, 0.9]}, label: {range: [0, 1]}}
     - {input: {range: [0.1, 0.9]}, label: {range: [0, 1]}, weight: [3], reduction: none}
 
-- op: _logit_entropy
+- op: _bce_with_logits
   args: (Tensor logit, Tensor positive, Tensor negative)
   doc: The cross-entropy of a logit, with a weight for each of the two outcomes.
-  elementwise: -(_weigh(positive, log_sigmoid(logit)) + _weigh(negative, log_sigmoid(-logit)))
+  elementwise: -(_multiply_no_nan(positive, log_sigmoid(logit)) + _multiply_no_nan(negative, log_sigmoid(-logit)))
   backward:
     logit: grad * (negative * sigmoid(logit) - positive * sigmoid(-logit))
   reference: positive * np.logaddexp(0, -logit) + negative * np.logaddexp(0, logit)
@@ -4803,7 +4803,7 @@
   composite: |
     target = _binary_labels(label, logit, reduction, weight)
     positive = target if pos_weight is None else target * expand_as(_widen(pos_weight), target)
-    _as_loss(_logit_entropy(_widen(logit), positive, 1 - target), logit, reduction, weight)
+    _finish_loss(_bce_with_logits(_widen(logit), positive, 1 - target), logit, reduction, weight)
   dtypes: {label: all}
   amp: fp32
   python: [functional]
@@ -4829,9 +4829,9 @@
     x = _widen(logit)
     y = _binary_labels(label, logit, reduction)
     mistaken = y * sigmoid(-x) + (1 - y) * sigmoid(x)
-    plain = _logit_entropy(x, y, 1 - y) * (alpha * y + (1 - alpha) * (1 - y))
-    losses = plain if gamma == 0 else plain * _flat_pow(mistaken, gamma)
-    _as_loss(losses if normalizer is None else losses / reshape(_widen(normalizer), []), logit, reduction)
+    plain = _bce_with_logits(x, y, 1 - y) * (alpha * y + (1 - alpha) * (1 - y))
+    losses = plain if gamma == 0 else plain * _norm_pow(mistaken, gamma)
+    _finish_loss(losses if normalizer is None else losses / reshape(_widen(normalizer), []), logit, reduction)
   dtypes: {label: all}
   amp: fp32
   python: [functional]
@@ -4847,9 +4847,9 @@
   doc: '`-label * log(input + epsilon) - (1 - label) * log(1 - input + epsilon)`, for values from 0 to 1.'
   composite: |
     assert epsilon >= 0, "epsilon must not be negative"
-    p = _in_domain(_widen(input), -epsilon, 1 + epsilon, "the input must be probabilities, from 0 to 1")
+    p = _check_domain(_widen(input), -epsilon, 1 + epsilon, "the input must be probabilities, from 0 to 1")
     y = _label_like(label, input)
-    _as(0 - y * log(p + epsilon) - (1 - y) * log(1 - p + epsilon), dtype(input))
+    _as_dtype(0 - y * log(p + epsilon) - (1 - y) * log(1 - p + epsilon), dtype(input))
   dtypes: {label: all}
   amp: fp32
   python: [functional]
@@ -4880,7 +4880,7 @@
   composite: |
     assert delta > 0, "delta must be positive"
     losses = _huber(_widen(input) - _label_like(label, input), delta)
-    _as_loss(losses if is_huber else losses / delta, input, reduction)
+    _finish_loss(losses if is_huber else losses / delta, input, reduction)
   dtypes: {label: numbers}
   amp: fp32
   python: [functional]
@@ -4892,7 +4892,7 @@
     - {}
     - {delta: 1.5, is_huber: false, reduction: none}
 
-- op: _relative_entropy
+- op: _kl_div
   args: (Tensor log_q, Tensor p)
   doc: '`p * (log(p) - log_q)`, and 0 where `p` is not positive.'
   elementwise: where(p <= 0, 0, p * (log(p) - log_q))
@@ -4908,10 +4908,10 @@
   composite: |
     assert reduction in ("mean", "batchmean", "sum", "none"), "reduction must be 'mean', 'batchmean', 'sum' or 'none'"
     y = _label_like(label, input)
-    p = exp(y) if log_target else _labels_within(y, 0, inf, "the labels must not be negative; for logarithms, set log_target", reduction)
-    losses = _relative_entropy(_widen(input), p)
-    (_as_loss(losses, input, reduction) if reduction != "batchmean"
-     else _as(_sum(losses) / (shape(input)[0] if ndim(input) > 0 else 1), dtype(input)))
+    p = exp(y) if log_target else _check_label_range(y, 0, inf, "the labels must not be negative; for logarithms, set log_target", reduction)
+    losses = _kl_div(_widen(input), p)
+    (_finish_loss(losses, input, reduction) if reduction != "batchmean"
+     else _as_dtype(_sum(losses) / (shape(input)[0] if ndim(input) > 0 else 1), dtype(input)))
   amp: fp32
   python: [functional]
   reference: |
@@ -4928,8 +4928,8 @@
   composite: |
     larger = input if numel(input) >= numel(other) else other
     whole = larger if numel(larger) >= numel(label) else label
-    gap = _paired(input, whole) - _paired(other, whole)
-    _as_loss(relu(margin - _paired(label, whole) * gap), input, reduction)
+    gap = _check_loss_operand(input, whole) - _check_loss_operand(other, whole)
+    _finish_loss(relu(margin - _check_loss_operand(label, whole) * gap), input, reduction)
   dtypes: {label: numbers}
   amp: fp32
   python: [functional]
@@ -4942,7 +4942,7 @@
   composite: |
     x = _widen(input)
     y = _label_like(label, input)
-    _as_loss(where(y == 1, x, where(y == -1, relu(margin - x), where(isnan(y), y, 0))), input, reduction)
+    _finish_loss(where(y == 1, x, where(y == -1, relu(margin - x), where(isnan(y), y, 0))), input, reduction)
   dtypes: {label: numbers}
   amp: fp32
   python: [functional]
@@ -4953,8 +4953,8 @@
   args: (Tensor input, Tensor label, str reduction = "mean")
   doc: '`log(1 + exp(-label * input))`, for labels of 1 and -1.'
   composite: |
-    y = _labels_within(_label_like(label, input), -1, 1, "the labels must be from -1 to 1", reduction)
-    _as_loss(0 - log_sigmoid(_widen(input) * y), input, reduction)
+    y = _check_label_range(_label_like(label, input), -1, 1, "the labels must be from -1 to 1", reduction)
+    _finish_loss(0 - log_sigmoid(_widen(input) * y), input, reduction)
   dtypes: {label: numbers}
   amp: fp32
   python: [functional]
@@ -4970,7 +4970,7 @@
     assert shape(input1) == shape(input2) and ndim(input1) in (1, 2), "needs vectors or matrices of one shape"
     cosine = flatten(cosine_similarity(_widen(input1), _widen(input2), -1, 1e-11))
     y = _label_like(flatten(label), cosine)
-    _as_loss(where(y == 1, 1 - cosine, where(y == -1, relu(cosine - margin), where(isnan(y), y, 0))), input1, reduction)
+    _finish_loss(where(y == 1, 1 - cosine, where(y == -1, relu(cosine - margin), where(isnan(y), y, 0))), input1, reduction)
   dtypes: {label: numbers}
   amp: fp32
   python: [functional]
@@ -4994,7 +4994,7 @@
     c = _widen(negative)
     far = pairwise_distance(a, c, p, epsilon)
     least = minimum(far, pairwise_distance(b, c, p, epsilon)) if swap else far
-    _as_loss(relu(pairwise_distance(a, b, p, epsilon) - least + margin), input, reduction)
+    _finish_loss(relu(pairwise_distance(a, b, p, epsilon) - least + margin), input, reduction)
   amp: fp32
   python: [functional]
   reference: |
@@ -5016,10 +5016,10 @@
   composite: |
     assert epsilon >= 0, "epsilon must not be negative"
     x = (_widen(input) if log_input
-         else _in_domain(_widen(input), 0, inf, "the rates must not be negative; for logarithms, set log_input"))
-    y = _labels_within(_label_like(label, input), 0, inf, "the labels are counts, and must not be negative", reduction)
+         else _check_domain(_widen(input), 0, inf, "the rates must not be negative; for logarithms, set log_input"))
+    y = _check_label_range(_label_like(label, input), 0, inf, "the labels are counts, and must not be negative", reduction)
     losses = exp(x) - y * x if log_input else x - y * log(x + epsilon)
-    _as_loss(losses + _stirling(y) if full else losses, input, reduction)
+    _finish_loss(losses + _stirling(y) if full else losses, input, reduction)
   dtypes: {label: numbers}
   amp: fp32
   python: [functional]
@@ -5051,10 +5051,10 @@
   composite: |
     assert epsilon >= 0, "epsilon must not be negative"
     given = unsqueeze(variance, -1) if ndim(variance) == ndim(input) - 1 else variance
-    valid = _in_domain(_widen(given), 0, inf, "the variance must not be negative; for a logarithm, give its exp")
+    valid = _check_domain(_widen(given), 0, inf, "the variance must not be negative; for a logarithm, give its exp")
     spread = expand_as(clip(valid, epsilon), input)
     losses = 0.5 * (log(spread) + square(_widen(input) - _label_like(label, input)) / spread)
-    _as_loss(losses + 0.9189385332046727 if full else losses, input, reduction)
+    _finish_loss(losses + 0.9189385332046727 if full else losses, input, reduction)
   amp: fp32
   python: [functional]
   reference: |
@@ -5070,7 +5070,7 @@
   composite: |
     assert 0 <= epsilon <= 1, "epsilon must be from 0 to 1"
     kept = (1 - epsilon) * _widen(label)
-    _as(kept + epsilon / row_length(label) if prior_dist is None
+    _as_dtype(kept + epsilon / row_length(label) if prior_dist is None
         else kept + epsilon * expand_as(_widen(prior_dist), label), dtype(label))
   python: [functional]
   reference: (1 - epsilon) * label + epsilon * (1 / label.shape[-1] if prior_dist is None else prior_dist)
@@ -5296,8 +5296,8 @@
   args: (Tensor x)
   doc: 1 with the probability that `x` gives, and else 0. A value outside 0 to 1 is refused, and NaN gives NaN.
   composite: |
-    p = _in_domain(_widen(detach(x)), -1e-4, 1.0001, "the probabilities must be from 0 to 1")
-    _as(where(isnan(p), p, rand_like(p) < p), dtype(x))
+    p = _check_domain(_widen(detach(x)), -1e-4, 1.0001, "the probabilities must be from 0 to 1")
+    _as_dtype(where(isnan(p), p, rand_like(p) < p), dtype(x))
   python: [top, method]
   reference: none
   samples: {x: {range: [0.1, 0.9]}}
@@ -5352,7 +5352,7 @@
   reference: none
   samples: {low: 5}
 
-- op: _draw
+- op: _sample_with_replacement
   args: (Tensor weights, int count)
   doc: Draws with replacement from each row.
   composite: |
@@ -5375,8 +5375,8 @@
                  "a row has too few positive probabilities for this many samples")
     weights = given / max(given, -1, True)
     # Without replacement, the draws are the first to finish of a race of exponential clocks.
-    (_draw(weights, num_samples) if replacement or num_samples == 1
-     else _ranking(where(given > 0, weights / -log1p(-rand_like(given)), -1), -1, num_samples, True))
+    (_sample_with_replacement(weights, num_samples) if replacement or num_samples == 1
+     else _sort_indices(where(given > 0, weights / -log1p(-rand_like(given)), -1), -1, num_samples, True))
   amp: keep
   python: [top, method]
   reference: none
@@ -5398,10 +5398,10 @@
     and the gradient is still that of the softmax.
   composite: |
     assert temperature > 0, "the temperature must be positive"
-    noise = _as(-log(-log(clip(rand(shape(x), "float64"), 1e-300))), compute_dtype(x))
+    noise = _as_dtype(-log(-log(clip(rand(shape(x), "float64"), 1e-300))), compute_dtype(x))
     soft = _softmax((_widen(x) + noise) / temperature, axis)
     along = axis_of(x, axis)
-    _as(_straight_through(soft, cast(argmax(soft, axis, True) == _on_axis(arange(shape(x)[along]), along, ndim(x)), dtype(soft)))
+    _as_dtype(_straight_through(soft, cast(argmax(soft, axis, True) == _broadcast_on_axis(arange(shape(x)[along]), along, ndim(x)), dtype(soft)))
         if hard else soft, dtype(x))
   amp: fp32
   python: [functional]

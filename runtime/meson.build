@@ -86,6 +86,7 @@ program_sources = files(
   'program/program.cpp',
   'program/recorder.cpp',
   'program/recorder_calls.cpp',
+  'program/renamed_ops.cpp',
   'program/runner.cpp',
   'program/saved_model.cpp',
   'program/stand_ins.cpp',

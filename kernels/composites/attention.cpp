@@ -36,10 +36,10 @@ struct Problem {
                  : x;
     };
     const bool hides_any = causal && first + 1 < seen;
-    return ops::_attend(cut(query, 2, queries(), first, count), cut(key, 2, keys(), 0, seen),
-                        cut(value, 2, keys(), 0, seen),
-                        cut(cut(mask, 2, queries(), first, count), 3, keys(), 0, seen), dropout,
-                        hides_any ? std::optional(first) : std::nullopt, scale);
+    return ops::_attention_block(cut(query, 2, queries(), first, count),
+                                 cut(key, 2, keys(), 0, seen), cut(value, 2, keys(), 0, seen),
+                                 cut(cut(mask, 2, queries(), first, count), 3, keys(), 0, seen),
+                                 dropout, hides_any ? std::optional(first) : std::nullopt, scale);
   }
 };
 

@@ -14,9 +14,10 @@ Tensor _broadcast_matmul(const Tensor& x, const Tensor& y, bool transpose_x, boo
 
 Tensor _roll(const Tensor& x, const Ints& shifts, const Ints& axes);
 
-Tensor _conv_up(const Tensor& x, const Tensor& weight, const Tensor& bias, const Ints& stride,
-                const Padding& padding, const Ints& extra, const Ints& dilation, int64_t groups,
-                const std::optional<Ints>& size);
+Tensor _conv_transpose_padded(const Tensor& x, const Tensor& weight, const Tensor& bias,
+                              const Ints& stride, const Padding& padding, const Ints& extra,
+                              const Ints& dilation, int64_t groups,
+                              const std::optional<Ints>& size);
 
 Tensor _attention(const Tensor& query, const Tensor& key, const Tensor& value, const Tensor& mask,
                   double dropout, bool causal, double scale);

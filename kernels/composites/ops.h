@@ -13,12 +13,13 @@ Tensor reshape(const Tensor& x, const Ints& shape);
 Tensor squeeze(const Tensor& x, const std::optional<Ints>& axis);
 Tensor transpose(const Tensor& x, const Ints& perm);
 Tensor _add_per_channel(const Tensor& x, const Tensor& bias);
-Tensor _as(const Tensor& x, DType dtype);
-Tensor _attend(const Tensor& query, const Tensor& key, const Tensor& value, const Tensor& mask,
-               double dropout, const std::optional<int64_t>& diagonal, double scale);
-Tensor _conv_back(const Tensor& y, const Tensor& weight, const std::optional<Ints>& size,
-                  const Ints& extra, const Ints& stride, const Padding& padding,
-                  const Ints& dilation, int64_t groups);
+Tensor _as_dtype(const Tensor& x, DType dtype);
+Tensor _attention_block(const Tensor& query, const Tensor& key, const Tensor& value,
+                        const Tensor& mask, double dropout, const std::optional<int64_t>& diagonal,
+                        double scale);
+Tensor _conv_input_grad(const Tensor& y, const Tensor& weight, const std::optional<Ints>& size,
+                        const Ints& extra, const Ints& stride, const Padding& padding,
+                        const Ints& dilation, int64_t groups);
 Tensor _matmul(const Tensor& x, const Tensor& y, const Tensor& bias, bool transpose_x,
                bool transpose_y);
 Tensor _sum(const Tensor& x, const std::optional<Ints>& axis, bool keepdim);

@@ -22,7 +22,8 @@ bool refuses_any(math::Domain<T> domain, const T* block) {
 
 }  // namespace
 
-void in_domain(const Array& x, double low, double high, std::string_view rule, const Array& out) {
+void check_domain(const Array& x, double low, double high, std::string_view rule,
+                  const Array& out) {
   copy_array(x, out);
   visit_float_compute(out.dtype(), [&]<class T>(T) {
     const math::Domain<T> domain{static_cast<T>(low), static_cast<T>(high)};

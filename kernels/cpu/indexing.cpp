@@ -332,14 +332,14 @@ void put(const Array& x, const ArrayList& indices, const Array& value, const Int
   adds ? add(operands, places, frequent, keeps, out) : write(operands, places, out);
 }
 
-void spread(const Array& values, const ArrayList& indices, const Ints& /*shape*/, const Ints& axes,
-            bool in_front, const Array& out) {
+void scatter_add(const Array& values, const ArrayList& indices, const Ints& /*shape*/,
+                 const Ints& axes, bool in_front, const Array& out) {
   fill(out, 0);
   put(out, indices, values, axes, in_front, true, true, out);
 }
 
-void survivors(const ArrayList& indices, const Ints& shape, const Ints& axes, bool in_front,
-               const Array& out) {
+void last_write_mask(const ArrayList& indices, const Ints& shape, const Ints& axes, bool in_front,
+                     const Array& out) {
   const Places places(Geometry::contiguous(shape), indices, axes, in_front);
   fill(out, false);
   if (places.picks() == 0) return;

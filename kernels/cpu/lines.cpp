@@ -36,7 +36,7 @@ void sort_first(std::vector<Ranked>& items, int64_t count) {
 
 }  // namespace
 
-void ranking(const Array& x, int64_t axis, int64_t count, bool descending, const Array& out) {
+void sort_indices(const Array& x, int64_t axis, int64_t count, bool descending, const Array& out) {
   if (out.numel() == 0) return;
   const AxisSet axes = normalize_axes(Ints(axis), x.ndim());
   const Fold fold(x.shape(), axes, true);

@@ -6,8 +6,8 @@
 
 namespace gs::cpu::kernels {
 
-void recurrence(const Array& factor, const Array& term, double initial,
-                const std::optional<Ints>& axis, bool reverse, const Array& out) {
+void linear_recurrence(const Array& factor, const Array& term, double initial,
+                       const std::optional<Ints>& axis, bool reverse, const Array& out) {
   if (out.numel() == 0) return;
   const DType compute = compute_dtype(out.dtype());
   const Fold fold(out.shape(), normalize_axes(axis, out.ndim()), true);

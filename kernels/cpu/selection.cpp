@@ -52,8 +52,8 @@ void find_extreme(const Array& x, const std::optional<int64_t>& axis, const Arra
 
 }  // namespace
 
-void pick(const Array& x, const Array& label, int64_t axis, int64_t ignore_index,
-          const Array& out) {
+void gather_label(const Array& x, const Array& label, int64_t axis, int64_t ignore_index,
+                  const Array& out) {
   const Array input = dense(x, compute_dtype(x.dtype()));
   const Staged result(out, input.dtype());
   fill(result.array(), 0);
@@ -64,8 +64,8 @@ void pick(const Array& x, const Array& label, int64_t axis, int64_t ignore_index
   result.finish();
 }
 
-void place(const Array& values, const Array& label, const Ints& shape, int64_t axis,
-           int64_t ignore_index, const Array& out) {
+void scatter_label(const Array& values, const Array& label, const Ints& shape, int64_t axis,
+                   int64_t ignore_index, const Array& out) {
   const Array input = dense(values, compute_dtype(values.dtype()));
   const Staged result(out, input.dtype());
   fill(result.array(), 0);
@@ -76,7 +76,7 @@ void place(const Array& values, const Array& label, const Ints& shape, int64_t a
   result.finish();
 }
 
-void within(const Array& index, int64_t size, const Array& out) {
+void check_indices(const Array& index, int64_t size, const Array& out) {
   copy_array(index, out);
   for (const int64_t each : std::span(out.data<int64_t>(), out.numel())) {
     if (each < 0 || each >= size) throw_fault(Fault::Index, each, size);

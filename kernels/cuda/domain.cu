@@ -20,7 +20,8 @@ __global__ void domain_kernel(const T* values, int64_t count, math::Domain<T> do
 
 }  // namespace
 
-void in_domain(const Array& x, double low, double high, std::string_view rule, const Array& out) {
+void check_domain(const Array& x, double low, double high, std::string_view rule,
+                  const Array& out) {
   copy_array(x, out);
   Device& device = Device::use(out.place());
   visit_float_compute(out.dtype(), [&]<class T>(T) {

@@ -43,7 +43,7 @@ __global__ void first_kernel(const int64_t* order, const int64_t* by_row, int64_
 }  // namespace
 
 // Sorts all the values at once, and then, stably, by their rows.
-void ranking(const Array& x, int64_t axis, int64_t count, bool descending, const Array& out) {
+void sort_indices(const Array& x, int64_t axis, int64_t count, bool descending, const Array& out) {
   if (out.numel() == 0) return;
   const AxisSet axes = normalize_axes(Ints(axis), x.ndim());
   const Fold fold(x.shape(), axes, true);

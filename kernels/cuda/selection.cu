@@ -87,8 +87,8 @@ void find_extreme(const Array& x, const std::optional<int64_t>& axis, const Arra
 
 }  // namespace
 
-void pick(const Array& x, const Array& label, int64_t axis, int64_t ignore_index,
-          const Array& out) {
+void gather_label(const Array& x, const Array& label, int64_t axis, int64_t ignore_index,
+                  const Array& out) {
   const Array input = dense(x, x.dtype());
   const Array chosen = dense(label, label.dtype());
   const Labels labels = labels_of(chosen, x.shape(), axis, ignore_index);
@@ -98,8 +98,8 @@ void pick(const Array& x, const Array& label, int64_t axis, int64_t ignore_index
   });
 }
 
-void place(const Array& values, const Array& label, const Ints& shape, int64_t axis,
-           int64_t ignore_index, const Array& out) {
+void scatter_label(const Array& values, const Array& label, const Ints& shape, int64_t axis,
+                   int64_t ignore_index, const Array& out) {
   const Array input = dense(values, values.dtype());
   const Array chosen = dense(label, label.dtype());
   const Labels labels = labels_of(chosen, shape, axis, ignore_index);
@@ -110,7 +110,7 @@ void place(const Array& values, const Array& label, const Ints& shape, int64_t a
   });
 }
 
-void within(const Array& index, int64_t size, const Array& out) {
+void check_indices(const Array& index, int64_t size, const Array& out) {
   copy_array(index, out);
   Device& device = Device::use(out.place());
   launch(device, out.numel(), within_kernel, out.numel(), size, device.fault_sink("an index"),

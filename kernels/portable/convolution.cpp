@@ -202,9 +202,9 @@ void convolve(const Array& x, const Array& weight, const Array& bias, const Ints
   });
 }
 
-void convolve_back(const Array& y, const Array& weight, const std::optional<Ints>& /*size*/,
-                   const Ints& /*extra*/, const Ints& stride, const Padding& padding,
-                   const Ints& dilation, int64_t groups, const Array& out) {
+void conv_input_grad(const Array& y, const Array& weight, const std::optional<Ints>& /*size*/,
+                     const Ints& /*extra*/, const Ints& stride, const Padding& padding,
+                     const Ints& dilation, int64_t groups, const Array& out) {
   if (out.numel() == 0 || y.numel() == 0) return fill_array(out, 0);
   const Chunks chunks(out.shape(), weight.shape(), stride, padding, dilation, groups, out);
   if (chunks.run_directly(kConvolveBack, y, weight, {}, out)) return;
@@ -224,8 +224,9 @@ void convolve_back(const Array& y, const Array& weight, const std::optional<Ints
   });
 }
 
-void correlate(const Array& x, const Array& y, const Ints& /*size*/, const Ints& stride,
-               const Padding& padding, const Ints& dilation, int64_t groups, const Array& out) {
+void conv_weight_grad(const Array& x, const Array& y, const Ints& /*size*/, const Ints& stride,
+                      const Padding& padding, const Ints& dilation, int64_t groups,
+                      const Array& out) {
   if (x.numel() == 0 || y.numel() == 0) return fill_array(out, 0);
   const Chunks chunks(x.shape(), out.shape(), stride, padding, dilation, groups, out);
   if (chunks.run_directly(kCorrelate, x, y, {}, out)) return;

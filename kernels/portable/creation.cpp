@@ -31,7 +31,7 @@ void arange_to(const Array& /*end*/, const Array& out) {
   generate(out, math::Steps<int64_t>{0, 1});
 }
 
-void repeated_positions(const Ints& counts, int64_t size, const Array& out) {
+void repeat_indices(const Ints& counts, int64_t size, const Array& out) {
   if (out.numel() == 0) return;
   const Array positions = out.place().is_cpu() ? out : Array(out.shape(), DType::Int64);
   auto* next = positions.data<int64_t>();
@@ -55,7 +55,7 @@ void gaussian(const Ints& /*shape*/, double mean, double deviation, const MaybeD
   generate(out, math::Gaussian{RandomBits(out.numel()), mean, deviation});
 }
 
-void coins(const Ints& /*shape*/, double probability, const Array& out) {
+void bernoulli_mask(const Ints& /*shape*/, double probability, const Array& out) {
   generate(out, math::Coins(out.numel(), probability > 0 ? std::min(probability, 1.0) : 0.0));
 }
 

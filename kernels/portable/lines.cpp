@@ -31,7 +31,7 @@ void cumprod(const Array& x, int64_t axis, const Array& out) {
   accumulate(x, axis, true, false, out);
 }
 
-void running_extreme(const Array& x, int64_t axis, bool largest, const Array& out) {
+void cum_extreme_indices(const Array& x, int64_t axis, bool largest, const Array& out) {
   if (out.numel() == 0) return;
   const Fold fold(x.shape(), normalize_axes(Ints(axis), x.ndim()), false);
   const Array input = fold.input(x, compute_dtype(x.dtype()));

@@ -59,15 +59,15 @@ void max_pool(const Array& x, const Ints& size, const Ints& stride, const Paddin
        [&]<class T>(T) { return math::Largest<T>{input.data<T>()}; });
 }
 
-void peak_positions(const Array& x, const Ints& size, const Ints& stride, const Padding& padding,
-                    std::string_view rule, const Array& out) {
+void max_pool_indices(const Array& x, const Ints& size, const Ints& stride, const Padding& padding,
+                      std::string_view rule, const Array& out) {
   const Array input = dense(x, compute_dtype(x.dtype()));
   pool(pool_windows(x.shape(), size, stride, padding, rule), input.dtype(), out,
        [&]<class T>(T) { return math::FirstPeak<T>{input.data<T>()}; });
 }
 
-void at_peaks(const Array& values, const Array& x, const Ints& size, const Ints& stride,
-              const Padding& padding, std::string_view rule, const Array& out) {
+void max_pool_gather(const Array& values, const Array& x, const Ints& size, const Ints& stride,
+                     const Padding& padding, std::string_view rule, const Array& out) {
   const Array input = dense(x, common_compute(values, x));
   const Array read = dense(values, input.dtype());
   pool(pool_windows(x.shape(), size, stride, padding, rule), input.dtype(), out, [&]<class T>(T) {
@@ -75,8 +75,8 @@ void at_peaks(const Array& values, const Array& x, const Ints& size, const Ints&
   });
 }
 
-void to_peaks(const Array& values, const Array& x, const Ints& size, const Ints& stride,
-              const Padding& padding, std::string_view rule, const Array& out) {
+void max_pool_backward(const Array& values, const Array& x, const Ints& size, const Ints& stride,
+                       const Padding& padding, std::string_view rule, const Array& out) {
   const Array input = dense(x, common_compute(values, x));
   unpool(values, input, {}, pool_windows(x.shape(), size, stride, padding, rule), input.dtype(),
          out);
@@ -90,9 +90,9 @@ void average_pool(const Array& x, const Ints& size, const Ints& stride, const Pa
   });
 }
 
-void average_back(const Array& values, const Ints& shape, const Ints& size, const Ints& stride,
-                  const Padding& padding, std::string_view rule, bool exclusive, double divisor,
-                  const Array& out) {
+void average_pool_backward(const Array& values, const Ints& shape, const Ints& size,
+                           const Ints& stride, const Padding& padding, std::string_view rule,
+                           bool exclusive, double divisor, const Array& out) {
   unpool(values, {}, {exclusive, divisor}, pool_windows(shape, size, stride, padding, rule),
          compute_dtype(out.dtype()), out);
 }

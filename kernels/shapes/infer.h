@@ -93,8 +93,8 @@ Meta placed(const Tensor& values, const Tensor& label, const Ints& shape, int64_
 Meta taken(const Tensor& x, const TensorList& indices, const Ints& axes, bool in_front);
 Update put(const Tensor& x, const TensorList& indices, const Tensor& value, const Ints& axes,
            bool in_front, bool adds);
-Meta spread(const Tensor& values, const TensorList& indices, const Ints& shape, const Ints& axes,
-            bool in_front);
+Meta scatter_add(const Tensor& values, const TensorList& indices, const Ints& shape,
+                 const Ints& axes, bool in_front);
 // A bool for each pick, shaped so that it broadcasts to the selection.
 Meta per_pick(const TensorList& indices, const Ints& shape, const Ints& axes, bool in_front);
 

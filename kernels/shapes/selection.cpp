@@ -90,8 +90,8 @@ Update put(const Tensor& x, const TensorList& indices, const Tensor& value, cons
   return {same_as(x), numel_of(shape) > 0};
 }
 
-Meta spread(const Tensor& values, const TensorList& indices, const Ints& shape, const Ints& axes,
-            bool in_front) {
+Meta scatter_add(const Tensor& values, const TensorList& indices, const Ints& shape,
+                 const Ints& axes, bool in_front) {
   check_broadcasts(values.shape(), select(shape, indices, axes, in_front).shape());
   return {shape, values.dtype()};
 }

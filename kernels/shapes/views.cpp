@@ -191,7 +191,7 @@ Geometry diagonal(const Geometry& x, int64_t offset, int64_t axis1, int64_t axis
   return result;
 }
 
-Geometry unreduce(const Geometry& x, const Ints& shape, const std::optional<Ints>& axis) {
+Geometry expand_reduced(const Geometry& x, const Ints& shape, const std::optional<Ints>& axis) {
   checked_numel(shape);
   if (x.shape.size() == shape.size() || !axis || shape.empty()) return expand(x, shape);
   return expand(unsqueeze(x, *axis), shape);

@@ -22,7 +22,7 @@ Geometry flip(const Geometry& x, const Ints& axis);
 // Without the two axes, and with their diagonal as the last.
 Geometry diagonal(const Geometry& x, int64_t offset, int64_t axis1, int64_t axis2);
 // Repeats the result of a reduction, with or without its axes kept, back to the input's shape.
-Geometry unreduce(const Geometry& x, const Ints& shape, const std::optional<Ints>& axis);
+Geometry expand_reduced(const Geometry& x, const Ints& shape, const std::optional<Ints>& axis);
 // Any layout within a contiguous tensor, whose elements only a zero stride may repeat.
 std::optional<Geometry> strided(const Geometry& x, const Ints& shape, const Ints& strides,
                                 int64_t offset);

@@ -6,6 +6,7 @@
 #include "runtime/core/message.h"
 #include "runtime/program/builtins.h"
 #include "runtime/program/json.h"
+#include "runtime/program/renamed_ops.h"
 
 namespace gs::program {
 namespace {
@@ -132,7 +133,7 @@ class Reader {
 
   const OpInfo* find(const Json& json) const {
     if (json.contains("builtin")) return find_builtin(text_in(json.at("builtin")));
-    if (!json.contains("custom")) return find_op(text_in(json.at("op")));
+    if (!json.contains("custom")) return find_op(current_op_name(text_in(json.at("op"))));
     return custom_[int_in(json.at("custom"), 0, std::ssize(custom_) - 1)];
   }
 

@@ -254,12 +254,23 @@ def test_a_static_program_of_version_1_opens():
     np.testing.assert_allclose(weight, [1.2, 0.8], 1e-5)
 
 
-def test_every_op_of_version_1_keeps_its_arguments():
+def name_read_for(stored_name):
+    """The op that the reader finds. It says so when it refuses a call with too many arguments."""
+    program = json.loads((VERSION_1 / "static.json").read_text())["content"]["program"]
+    program["instructions"][0] = {"op": stored_name, "args": dict.fromkeys(map(str, range(99)))}
+    with pytest.raises(ValueError, match="arguments, got 99") as refusal:
+        gs._C._program_from_json(json.dumps(program))
+    return str(refusal.value).split()[0]
+
+
+def test_every_op_of_version_1_is_found_and_keeps_its_arguments():
     """A stored program names them. To change one, teach the reader to convert the old call."""
     now = {info["name"]: info["args"] for info in gs._C._op_table("gs")}
     for line in (VERSION_1 / "signatures.txt").read_text().splitlines():
         name, *arguments = line.split()
-        assert [f"{key}:{kind}" for key, kind in now[name].items()] == arguments, name
+        current = name_read_for(name)
+        assert current == name or name not in now
+        assert [f"{key}:{kind}" for key, kind in now[current].items()] == arguments, name
 
 
 @pytest.mark.cpu_only("the example runs on the CPU")
