@@ -96,8 +96,7 @@ checksum_avx2 = static_library(
 
 libgradsmith = shared_library(
   'gradsmith',
-  [core_sources, autograd_sources, shape_sources, portable_sources, composite_sources, cpu_sources, generated['ops']],
-  [files_sources, program_sources],
+  [runtime_sources, kernel_sources, generated['ops']],
   cpp_args: blas_args,
   link_whole: checksum_avx2,
   dependencies: common,
@@ -134,24 +133,9 @@ foreach isa, flags : instruction_sets
   )
 endforeach
 
-subdir('kernels' / 'cuda')
-
-# A user's ops link to this module and to the libraries. They find each by its soname, already loaded.
-python_exports = meson.current_source_dir() / 'runtime' / 'python' / 'exports.map'
-py.extension_module(
-  '_C',
-  [python_sources, generated['python']],
-  cpp_args: '-DGS_VERSION="@0@"'.format(meson.project_version()),
-  dependencies: gradsmith,
-  gnu_symbol_visibility: 'default',
-  link_args: ['-Wl,--version-script=' + python_exports, '-Wl,-Bsymbolic', '-Wl,-soname,gradsmith._C'],
-  link_depends: python_exports,
-  install: true,
-  install_rpath: '$ORIGIN/lib',
-  subdir: 'gradsmith',
-)
-
-subdir('include')
+subdir('kernels' / 'devices' / 'cuda')
+subdir('python' / 'native')
+subdir('runtime' / 'include')
 subdir('python')
 if get_option('tests')
   subdir('tests' / 'cpp')

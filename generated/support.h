@@ -7,14 +7,14 @@
 #include <string>
 #include <string_view>
 
-#include "kernels/composites/composites.h"
 #include "kernels/math/scalar.h"
+#include "kernels/shapes/composites.h"
 #include "kernels/shapes/infer.h"
-#include "kernels/shapes/views.h"
-#include "runtime/autograd/rowwise_node.h"
-#include "runtime/autograd/underived.h"
-#include "runtime/autograd/view.h"
-#include "runtime/autograd/write.h"
-#include "runtime/core/dispatch.h"
-#include "runtime/core/formula.h"
-#include "runtime/core/launch.h"
+#include "kernels/view/views.h"
+#include "runtime/autograd/hooks/underived.h"
+#include "runtime/autograd/nodes/rowwise_node.h"
+#include "runtime/autograd/views/view.h"
+#include "runtime/autograd/writes/write.h"
+#include "runtime/dispatch/dispatch.h"
+#include "runtime/dispatch/formula.h"
+#include "runtime/dispatch/launch.h"

@@ -1,103 +1,100 @@
-shape_sources = files(
-  'shapes/creation.cpp',
-  'shapes/index.cpp',
-  'shapes/joining.cpp',
-  'shapes/reduction.cpp',
-  'shapes/lines.cpp',
-  'shapes/selection.cpp',
-  'shapes/views.cpp',
-  'shapes/windows.cpp',
-)
+# The sources of the kernels, by subject. A file's name says how it is compiled: see below.
+kernel_files = {
+  'math': ['fault.cpp'],
+  'devices/cpu': [
+    'backend.cpp',
+    'blas.cpp',
+    'checksum.cpp',
+    'strided_access.cpp',
+    'transpose_simd.cpp',
+    'transposing_copy.cpp',
+  ],
+  'devices/cuda': [
+    'allocator.cpp',
+    'backend.cpp',
+    'blas.cpp',
+    'cub.cu',
+    'device.cpp',
+    'indexer.cpp',
+    'status.cpp',
+    'update_gate.cpp',
+    'uploader.cpp',
+  ],
+  'loops': ['fold.cpp'],
+  'loops/cpu': [
+    'convert_simd.cpp',
+    'elementwise.cpp',
+    'rowwise.cpp',
+    'rowwise_plan.cpp',
+    'rowwise_simd.cpp',
+  ],
+  'loops/cuda': ['elementwise_plan.cpp', 'rowwise_plan.cpp'],
+  'shapes': ['windows.cpp'],
+  'view': ['views.cpp'],
+  'index': [
+    'basic_index.cpp',
+    'index.cu',
+    'index_cpu.cpp',
+    'labels.cu',
+    'labels_cpu.cpp',
+    'offsets.cu',
+    'selection.cpp',
+  ],
+  'copy': ['copy.cpp', 'copy.cu', 'roll.cpp', 'shapes.cpp'],
+  'creation': ['creation.cpp', 'shapes.cpp'],
+  'random': ['random.cu', 'random_cpu.cpp'],
+  'checks': ['domain.cu', 'domain_cpu.cpp'],
+  'reduce': ['checksum.cu', 'reduce.cu', 'reduce_simd.cpp', 'shapes.cpp'],
+  'scan': ['scan.cpp', 'scan.cu', 'scan_cpu.cpp'],
+  'sort': ['shapes.cpp', 'sort.cu', 'sort_cpu.cpp'],
+  'matmul': [
+    'broadcast_matmul.cpp',
+    'einsum.cpp',
+    'matmul.cu',
+    'matmul_cpu.cpp',
+    'matmul_simd.cpp',
+    'tile_simd.cpp',
+  ],
+  'conv': [
+    'conv.cpp',
+    'conv.cu',
+    'conv_transpose.cpp',
+    'direct_simd.cpp',
+    'im2col_cpu.cpp',
+    'padded_input_simd.cpp',
+    'weight_grad_simd.cpp',
+  ],
+  'pool': ['max_pool_simd.cpp', 'pool.cpp', 'pool.cu', 'pool_cpu.cpp'],
+}
 
-# One kernel for all devices, made of the back ends' copies and fills.
-portable_sources = files(
-  'math/fault.cpp',
-  'portable/convolution.cpp',
-  'portable/copying.cpp',
-  'portable/creation.cpp',
-  'portable/fold.cpp',
-  'portable/lines.cpp',
-  'portable/pooling.cpp',
-)
-
-# The composites whose bodies a formula cannot express.
-composite_sources = files(
-  'composites/attention.cpp',
-  'composites/broadcast_matmul.cpp',
-  'composites/conv_transpose.cpp',
-  'composites/einsum.cpp',
-  'composites/roll.cpp',
-)
-
-cpu_sources = files(
-  'cpu/backend.cpp',
-  'cpu/blas.cpp',
-  'cpu/blocks.cpp',
-  'cpu/checksum.cpp',
-  'cpu/columns.cpp',
-  'cpu/creation.cpp',
-  'cpu/domain.cpp',
-  'cpu/indexing.cpp',
-  'cpu/lines.cpp',
-  'cpu/matmul.cpp',
-  'cpu/pooling.cpp',
-  'cpu/row_plan.cpp',
-  'cpu/rows.cpp',
-  'cpu/scan.cpp',
-  'cpu/selection.cpp',
-  'cpu/transposing.cpp',
-  'cpu/walk.cpp',
-)
-
-# These are compiled once for each instruction set.
-simd_sources = files(
-  'cpu/simd/convolution.cpp',
-  'cpu/simd/correlation.cpp',
-  'cpu/simd/peaks.cpp',
-  'cpu/simd/product.cpp',
-  'cpu/simd/reduce.cpp',
-  'cpu/simd/row_movers.cpp',
-  'cpu/simd/spread.cpp',
-  'cpu/simd/tile.cpp',
-  'cpu/simd/transpose.cpp',
-)
-mover_sources = files('cpu/simd/movers.cpp')
-
-# nvcc compiles the kernels, and the C++ compiler the rest.
-cuda_kernel_sources = files(
-  'cuda/checksum.cu',
-  'cuda/columns.cu',
-  'cuda/copying.cu',
-  'cuda/creation.cu',
-  'cuda/domain.cu',
-  'cuda/indexing.cu',
-  'cuda/lines.cu',
-  'cuda/matmul.cu',
-  'cuda/places.cu',
-  'cuda/pooling.cu',
-  'cuda/reduce.cu',
-  'cuda/scan.cu',
-  'cuda/selection.cu',
-  'cuda/sorting.cu',
-)
-cuda_host_sources = files(
-  'cuda/allocator.cpp',
-  'cuda/backend.cpp',
-  'cuda/blas.cpp',
-  'cuda/device.cpp',
-  'cuda/elementwise_plan.cpp',
-  'cuda/layout.cpp',
-  'cuda/rowwise_plan.cpp',
-  'cuda/status.cpp',
-  'cuda/update_gate.cpp',
-  'cuda/uploader.cpp',
-)
+kernel_sources = []  # In libgradsmith: shape rules, and kernels for every device or for the CPU.
+simd_sources = []  # Once for each instruction set, in a module of its own.
+mover_sources = []  # The same, at -O3.
+cuda_kernel_sources = []  # By nvcc.
+cuda_host_sources = []  # In the CUDA back end, by the C++ compiler.
+cuda_kernel_paths = []
+foreach folder, names : kernel_files
+  foreach name : names
+    source = files(folder / name)
+    if name.endswith('.cu')
+      cuda_kernel_sources += source
+      cuda_kernel_paths += 'kernels' / folder / name
+    elif folder.endswith('/cuda')
+      cuda_host_sources += source
+    elif name == 'convert_simd.cpp'
+      mover_sources += source
+    elif name.endswith('_simd.cpp')
+      simd_sources += source
+    else
+      kernel_sources += source
+    endif
+  endforeach
+endforeach
 
 # The files whose functions an entry may name.
 native_sources = [
-  files('math/scalar.h', 'shapes/infer.h', 'shapes/views.h'),
-  portable_sources,
-  cpu_sources,
+  files('math/scalar.h', 'shapes/infer.h', 'view/views.h'),
+  kernel_sources,
   simd_sources,
   cuda_kernel_sources,
 ]

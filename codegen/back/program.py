@@ -14,7 +14,7 @@ from ..middle.lower import Lowering
 from ..middle.passes import Schedule, Step, schedule
 from .functor import Functor, bits, make_functor
 
-MAX_SLOTS = 64  # As in kernels/cpu/rows.h.
+MAX_SLOTS = 64  # As in kernels/loops/cpu/rowwise.h.
 
 
 @dataclass(frozen=True)

@@ -104,7 +104,7 @@ def _check_in_library(entry: Entry) -> None:
 
 
 def check_builtin_composite(entry: Entry) -> Formula:
-    """A call of the function of the op's name in kernels/composites/."""
+    """A call of the function of the op's name in the namespace `gs::composites`."""
     _check_in_library(entry)
     arguments = map(param_expr, entry.params)
     return Formula((), make(Kind.NATIVE, entry.result_type, entry.name, *arguments))

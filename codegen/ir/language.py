@@ -56,7 +56,7 @@ PAIRWISE = {"max": "maximum", "min": "minimum"}
 
 CONSTANTS = {"pi": math.pi, "inf": math.inf, "nan": math.nan}
 
-# Name -> (parameter types, result type). They read metadata only: runtime/core/formula.h.
+# Name -> (parameter types, result type). They read metadata only: runtime/dispatch/formula.h.
 BUILTINS: dict[str, tuple[tuple[Type, ...], Type]] = {
     "shape": ((TENSOR,), INTS),
     "numel": ((TENSOR,), INT),

@@ -14,7 +14,7 @@ from .guards import shielded
 from .lower import Lowering, Undecided, is_reduction, is_tensor, tensor_args
 
 MAX_VARIANTS = 16
-# As in runtime/core/elementwise.h.
+# As in runtime/dispatch/elementwise.h.
 MAX_SOURCES = 24
 MAX_RESULTS = 12
 

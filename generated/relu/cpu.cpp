@@ -1,5 +1,5 @@
 // Generated from the op registry. Do not edit. Compiled once for each instruction set.
-#include "kernels/cpu/simd/loop.h"
+#include "kernels/loops/cpu/elementwise_simd.h"
 
 #include "functors.h"
 

@@ -1,5 +1,5 @@
 // Generated from the op registry. Do not edit.
-#include "kernels/cuda/elementwise.cuh"
+#include "kernels/loops/cuda/elementwise.cuh"
 
 #include "functors.h"
 

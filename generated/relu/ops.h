@@ -7,7 +7,7 @@
 #include <optional>
 #include <string_view>
 
-#include "runtime/core/tensor.h"
+#include "runtime/tensor/tensor.h"
 
 namespace gs::ops {
 

@@ -1,5 +1,5 @@
 // Generated from the op registry. Do not edit.
-#include "runtime/python/wrapper.h"
+#include "python/native/ops/wrapper.h"
 
 namespace gs::ops {
 Tensor relu(const Operand& x);

@@ -1,6 +1,6 @@
 #include "kernels/math/fault.h"
 
-#include "runtime/core/message.h"
+#include "runtime/base/message.h"
 
 namespace gs {
 

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "runtime/core/element.h"
+#include "runtime/tensor/element.h"
 
 namespace gs {
 

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <cstdint>
 
-#include "runtime/core/element.h"
+#include "runtime/tensor/element.h"
 
 namespace gs::math {
 

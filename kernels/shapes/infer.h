@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "runtime/core/tensor.h"
+#include "runtime/tensor/tensor.h"
 
 namespace gs::shapes {
 

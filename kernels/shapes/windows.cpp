@@ -1,7 +1,7 @@
 #include "kernels/shapes/windows.h"
 
 #include "kernels/shapes/infer.h"
-#include "runtime/core/message.h"
+#include "runtime/base/message.h"
 
 namespace gs::shapes {
 namespace {

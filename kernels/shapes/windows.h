@@ -5,8 +5,8 @@
 #include <string_view>
 
 #include "kernels/math/windows.h"
-#include "runtime/core/shape.h"
-#include "runtime/core/tensor.h"
+#include "runtime/tensor/shape.h"
+#include "runtime/tensor/tensor.h"
 
 namespace gs::shapes {
 

@@ -5,7 +5,7 @@
 
 #include <bit>
 
-#include "runtime/core/message.h"
+#include "runtime/base/message.h"
 
 namespace gs::files {
 

@@ -7,7 +7,7 @@
 #include <nlohmann/json.hpp>
 #include <unordered_set>
 
-#include "runtime/core/message.h"
+#include "runtime/base/message.h"
 #include "runtime/files/checksum.h"
 
 namespace gs::files {

@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
-#include "runtime/core/shape.h"
 #include "runtime/files/source.h"
+#include "runtime/tensor/shape.h"
 
 namespace gs::files {
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "runtime/core/copy.h"
-#include "runtime/core/message.h"
+#include "runtime/base/message.h"
+#include "runtime/tensor/copy.h"
 
 namespace gs::files {
 namespace {

@@ -3,8 +3,8 @@
 
 #include <span>
 
-#include "runtime/core/array.h"
 #include "runtime/files/checksum.h"
+#include "runtime/tensor/array.h"
 
 namespace gs::files {
 

@@ -7,7 +7,7 @@
 #include <cerrno>
 #include <system_error>
 
-#include "runtime/core/message.h"
+#include "runtime/base/message.h"
 
 namespace gs::files {
 namespace {

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "runtime/core/copy.h"
-#include "runtime/core/host.h"
-#include "runtime/core/message.h"
-#include "runtime/core/thread_pool.h"
+#include "runtime/base/embedder.h"
+#include "runtime/base/message.h"
+#include "runtime/base/thread_pool.h"
 #include "runtime/files/checksum.h"
 #include "runtime/files/ranges.h"
+#include "runtime/tensor/copy.h"
 
 namespace gs::files {
 namespace {

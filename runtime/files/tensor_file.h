@@ -3,8 +3,8 @@
 
 #include <unordered_map>
 
-#include "runtime/core/tensor.h"
 #include "runtime/files/header.h"
+#include "runtime/tensor/tensor.h"
 
 namespace gs::files {
 

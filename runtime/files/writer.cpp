@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
-#include "runtime/core/host.h"
-#include "runtime/core/message.h"
+#include "runtime/base/embedder.h"
+#include "runtime/base/message.h"
 #include "runtime/files/checksum.h"
 #include "runtime/files/ranges.h"
 

@@ -1,8 +1,8 @@
 // Writes tensors as a safetensors file with gradsmith's version and checksums.
 #pragma once
 
-#include "runtime/core/array.h"
 #include "runtime/files/header.h"
+#include "runtime/tensor/array.h"
 
 namespace gs::files {
 

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <compare>
 
-#include "runtime/core/message.h"
+#include "runtime/base/message.h"
 
 namespace gs::program {
 namespace {

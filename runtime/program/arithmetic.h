@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include "runtime/core/scalar.h"
+#include "runtime/tensor/scalar.h"
 
 namespace gs::program {
 

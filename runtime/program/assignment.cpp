@@ -1,10 +1,10 @@
 #include "runtime/program/assignment.h"
 
+#include "kernels/index/selection.h"
 #include "kernels/shapes/infer.h"
-#include "kernels/shapes/selection.h"
-#include "kernels/shapes/views.h"
-#include "runtime/autograd/engine_ops.h"
-#include "runtime/autograd/history.h"
+#include "kernels/view/views.h"
+#include "runtime/autograd/nodes/history.h"
+#include "runtime/dispatch/engine_ops.h"
 
 namespace gs::ops {
 Tensor _put_(const Tensor& x, const TensorList& indices, const Tensor& value, const Ints& axes,

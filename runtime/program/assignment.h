@@ -1,7 +1,7 @@
 // `x[index] = value`. The ops that it takes depend on the shapes, so a program has it as one step.
 #pragma once
 
-#include "runtime/core/tensor.h"
+#include "runtime/tensor/tensor.h"
 
 namespace gs::ops {
 Tensor _index(const Tensor& x, const Ints& items);

@@ -2,8 +2,8 @@
 
 #include <unordered_set>
 
-#include "runtime/autograd/view.h"
-#include "runtime/core/copy.h"
+#include "runtime/autograd/views/view.h"
+#include "runtime/tensor/copy.h"
 
 namespace gs::program {
 

@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "runtime/autograd/history.h"
+#include "runtime/autograd/nodes/history.h"
 
 namespace gs::program {
 

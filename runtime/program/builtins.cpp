@@ -4,19 +4,19 @@
 #include <charconv>
 #include <cstring>
 
-#include "runtime/autograd/engine.h"
-#include "runtime/autograd/history.h"
-#include "runtime/autograd/hooks.h"
-#include "runtime/autograd/refusal.h"
-#include "runtime/autograd/setters.h"
-#include "runtime/autograd/transfer.h"
-#include "runtime/core/dispatch.h"
-#include "runtime/core/gpu.h"
-#include "runtime/core/message.h"
-#include "runtime/core/numbers.h"
+#include "runtime/autograd/engine/engine.h"
+#include "runtime/autograd/hooks/hooks.h"
+#include "runtime/autograd/nodes/error_node.h"
+#include "runtime/autograd/nodes/history.h"
+#include "runtime/autograd/writes/setters.h"
+#include "runtime/autograd/writes/transfer.h"
+#include "runtime/base/message.h"
+#include "runtime/dispatch/dispatch.h"
 #include "runtime/program/arithmetic.h"
 #include "runtime/program/assignment.h"
 #include "runtime/program/program.h"
+#include "runtime/tensor/gpu.h"
+#include "runtime/tensor/numbers.h"
 
 namespace gs::program {
 namespace {

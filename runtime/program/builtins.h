@@ -2,8 +2,8 @@
 // Stored programs hold their names and those of their arguments.
 #pragma once
 
-#include "runtime/core/error.h"
-#include "runtime/core/op.h"
+#include "runtime/base/error.h"
+#include "runtime/dispatch/op.h"
 
 namespace gs::program {
 

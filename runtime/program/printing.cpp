@@ -1,7 +1,7 @@
 // The text that a program prints as.
 #include <map>
 
-#include "runtime/core/message.h"
+#include "runtime/base/message.h"
 #include "runtime/program/program.h"
 
 namespace gs::program {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "runtime/autograd/grad_mode.h"
-#include "runtime/core/message.h"
+#include "runtime/autograd/nodes/grad_mode.h"
+#include "runtime/base/message.h"
 
 namespace gs::program {
 namespace {

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "runtime/autograd/auto_cast.h"
-#include "runtime/core/op.h"
+#include "runtime/dispatch/auto_cast.h"
+#include "runtime/dispatch/op.h"
 
 namespace gs::program {
 

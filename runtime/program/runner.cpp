@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "runtime/autograd/history.h"
-#include "runtime/core/message.h"
-#include "runtime/core/profiler.h"
-#include "runtime/core/random_mark.h"
+#include "runtime/autograd/nodes/history.h"
+#include "runtime/base/message.h"
+#include "runtime/dispatch/profiler.h"
 #include "runtime/program/autograd_snapshot.h"
 #include "runtime/program/builtins.h"
-#include "runtime/program/recorder.h"
+#include "runtime/program/tracing/recorder.h"
+#include "runtime/tensor/random_mark.h"
 
 namespace gs::program {
 namespace {

@@ -1,8 +1,8 @@
 #include "runtime/program/undo_log.h"
 
-#include "runtime/autograd/history.h"
-#include "runtime/autograd/view.h"
-#include "runtime/core/copy.h"
+#include "runtime/autograd/nodes/history.h"
+#include "runtime/autograd/views/view.h"
+#include "runtime/tensor/copy.h"
 
 namespace gs::program {
 

@@ -4,7 +4,7 @@
 #include <functional>
 #include <vector>
 
-#include "runtime/core/interceptor.h"
+#include "runtime/dispatch/interceptor.h"
 
 namespace gs::program {
 

@@ -14,7 +14,7 @@ from codegen.front.natives import scan_natives
 from codegen.render import render
 
 ROOT = Path(__file__).parents[2]
-HEADERS = ("math/scalar.h", "shapes/infer.h", "shapes/views.h")
+HEADERS = ("math/scalar.h", "shapes/infer.h", "view/views.h")
 # In a test's registry, this stands just before each character that an error must point at.
 CARET = "‸"
 

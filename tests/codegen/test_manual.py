@@ -16,7 +16,7 @@ EXAMPLES = re.findall(r"^```yaml\n(.*?)^```", PAGE, re.MULTILINE | re.DOTALL)
 def test_every_example_passes_the_generator(generate):
     names = re.findall(r"^- op: (\w+)", PAGE, re.MULTILINE)
     (signature,) = re.findall(r"`(void .*?)`", PAGE)
-    kernels = "".join(path.read_text("utf-8") for path in ROOT.glob("kernels/cpu/**/*.cpp"))
+    kernels = "".join(path.read_text("utf-8") for path in ROOT.glob("kernels/*/*.cpp"))
     assert signature in kernels
     cpp = f"namespace user::cpu::kernels {{\n{signature};\n}}\n"
     code = generate("\n".join(EXAMPLES), cpp=cpp)["ops_0.cpp"]

@@ -20,7 +20,7 @@ harness = declare_dependency(
   dependencies: [gradsmith, catch2],
 )
 
-public_headers = include_directories('..' / '..' / 'include')
+public_headers = include_directories('..' / '..' / 'runtime' / 'include')
 cpp_tests = []
 cpp_tests += executable(
   'library_tests',
@@ -29,18 +29,18 @@ cpp_tests += executable(
     generated['header'],
     'autograd/callbacks_test.cpp',
     'autograd/engine_test.cpp',
-    'core/allocator_test.cpp',
-    'core/interceptor_test.cpp',
-    'core/layout_test.cpp',
-    files('..' / '..' / 'kernels' / 'cuda' / 'layout.cpp'),
-    'core/segments_test.cpp',
-    'core/shape_test.cpp',
-    'core/slabs_test.cpp',
-    'core/small_vector_test.cpp',
-    'core/thread_pool_test.cpp',
+    'base/allocator_test.cpp',
+    'base/segments_test.cpp',
+    'base/slabs_test.cpp',
+    'base/small_vector_test.cpp',
+    'base/thread_pool_test.cpp',
+    'dispatch/interceptor_test.cpp',
     'files/tensor_file_test.cpp',
     'interface/optimizer_test.cpp',
     'interface/tensors_test.cpp',
+    'kernels/indexer_test.cpp',
+    'tensor/shape_test.cpp',
+    files('..' / '..' / 'kernels' / 'devices' / 'cuda' / 'indexer.cpp'),
   ],
   include_directories: public_headers,
   dependencies: harness,

@@ -81,6 +81,8 @@ def test_integers_wrap_on_the_device(tmp_path):
         }}"""
     source = tmp_path / "probes.cu"
     probes = "".join(probe.format(i) for i in range(len(formulas)))
-    source.write_text(f'#include "kernels/cuda/elementwise.cuh"\n#include "functors_0.h"{probes}')
+    source.write_text(
+        f'#include "kernels/loops/cuda/elementwise.cuh"\n#include "functors_0.h"{probes}'
+    )
     kernels = kernels_in("scan.cu", tmp_path, instead=source)
     assert [each for i, each in enumerate(formulas) if "ld.global" not in kernels[f"case{i}"]] == []

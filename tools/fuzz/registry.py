@@ -34,7 +34,7 @@ _STRAYS = (
 
 @cache
 def _library() -> tuple[Registry, Natives]:
-    headers = ("math/scalar.h", "shapes/infer.h", "shapes/views.h")
+    headers = ("math/scalar.h", "shapes/infer.h", "view/views.h")
     natives = scan_natives([ROOT / "kernels" / each for each in headers], "user")
     return load_library(ROOT / "ops.yaml"), natives
 

@@ -30,7 +30,12 @@ _LIBRARIES = {
     "libgradsmith_python.so": Path(_C.__file__).absolute(),
     "libgradsmith_cuda.so": installation.CUDA_LIBRARY,
 }
-_INCLUDES = ["-I../include", "-I../include/gradsmith", "-isystem../third_party", "-I../python"]
+_INCLUDES = [
+    "-I../include",
+    "-I../include/gradsmith/internal",
+    "-isystem../third_party",
+    "-I../python",
+]
 # What compiles the generated files. Meson can so be set up while they are being written.
 _UNITS = {
     "host.cpp": ("ops.cpp", "python.cpp"),

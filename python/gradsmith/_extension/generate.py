@@ -16,7 +16,8 @@ from .project import Project
 
 NAMESPACE = "user"
 _NATIVES = [
-    HEADERS / "kernels" / name for name in ("math/scalar.h", "shapes/infer.h", "shapes/views.h")
+    HEADERS / "internal/kernels" / name
+    for name in ("math/scalar.h", "shapes/infer.h", "view/views.h")
 ]
 _DEFINES_ADD = re.compile(rb"^- op: add\r?\n(?:  .*\n)*?  elementwise: builtin", re.MULTILINE)
 

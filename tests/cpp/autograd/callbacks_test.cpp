@@ -3,7 +3,7 @@
 
 #include <cmath>
 
-#include "runtime/autograd/ownership.h"
+#include "runtime/autograd/nodes/ownership.h"
 #include "tests/cpp/harness/calculus.h"
 #include "tests/cpp/harness/catch.h"
 

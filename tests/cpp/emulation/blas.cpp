@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "runtime/core/element.h"
+#include "runtime/tensor/element.h"
 #include "tests/cpp/emulation/machine.h"
 
 namespace emulation {

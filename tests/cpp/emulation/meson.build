@@ -14,11 +14,11 @@ emulated = declare_dependency(
 )
 
 as_host = []
-foreach source : cuda_kernel_sources
+foreach source : cuda_kernel_paths
   as_host += configure_file(
     input: 'as_host.cpp.in',
     output: fs.name(source) + '.cpp',
-    configuration: {'source': 'kernels/cuda' / fs.name(source)},
+    configuration: {'source': source},
   )
 endforeach
 foreach shard : range(shards)

@@ -6,7 +6,7 @@
 #include <fstream>
 #include <numeric>
 
-#include "runtime/core/error.h"
+#include "runtime/base/error.h"
 #include "runtime/files/checksum.h"
 #include "runtime/files/ranges.h"
 #include "runtime/files/writer.h"

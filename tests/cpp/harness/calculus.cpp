@@ -5,11 +5,11 @@
 #include <numeric>
 #include <random>
 
-#include "runtime/autograd/engine.h"
-#include "runtime/autograd/engine_ops.h"
-#include "runtime/autograd/history.h"
-#include "runtime/core/copy.h"
-#include "runtime/core/numbers.h"
+#include "runtime/autograd/engine/engine.h"
+#include "runtime/autograd/nodes/history.h"
+#include "runtime/dispatch/engine_ops.h"
+#include "runtime/tensor/copy.h"
+#include "runtime/tensor/numbers.h"
 #include "tests/cpp/harness/catch.h"
 
 namespace gs::testing {

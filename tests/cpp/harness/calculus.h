@@ -4,7 +4,7 @@
 #include <functional>
 #include <vector>
 
-#include "runtime/core/tensor.h"
+#include "runtime/tensor/tensor.h"
 
 namespace gs::testing {
 

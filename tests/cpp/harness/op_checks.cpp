@@ -6,14 +6,14 @@
 #include <cstdlib>
 #include <string>
 
-#include "kernels/shapes/views.h"
-#include "runtime/autograd/engine_ops.h"
-#include "runtime/core/copy.h"
-#include "runtime/core/error.h"
-#include "runtime/core/gpu.h"
-#include "runtime/core/interceptor.h"
-#include "runtime/core/numbers.h"
-#include "runtime/core/random.h"
+#include "kernels/view/views.h"
+#include "runtime/base/error.h"
+#include "runtime/dispatch/engine_ops.h"
+#include "runtime/dispatch/interceptor.h"
+#include "runtime/tensor/copy.h"
+#include "runtime/tensor/gpu.h"
+#include "runtime/tensor/numbers.h"
+#include "runtime/tensor/random.h"
 #include "tests/cpp/harness/calculus.h"
 
 namespace gs::testing {

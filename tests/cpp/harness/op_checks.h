@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "runtime/core/op.h"
+#include "runtime/dispatch/op.h"
 #include "tests/cpp/harness/catch.h"
 
 namespace gs::testing {

@@ -1,7 +1,7 @@
 // Stands in for CUDA's bfloat16 conversions.
 #pragma once
 
-#include "runtime/core/element.h"
+#include "runtime/tensor/element.h"
 
 // NOLINTBEGIN(bugprone-reserved-identifier): they are CUDA's names.
 inline uint16_t __bfloat16_as_ushort(gs::BFloat16 value) { return value.bits; }

@@ -1,7 +1,7 @@
 // Stands in for CUDA's float16 conversions.
 #pragma once
 
-#include "runtime/core/element.h"
+#include "runtime/tensor/element.h"
 
 // NOLINTBEGIN(bugprone-reserved-identifier): they are CUDA's names.
 inline gs::Float16 __ushort_as_half(uint16_t bits) { return {bits}; }

@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "ops.h"
-#include "runtime/autograd/engine.h"
+#include "runtime/autograd/engine/engine.h"
 #include "tests/cpp/harness/calculus.h"
 #include "tests/cpp/harness/catch.h"
 

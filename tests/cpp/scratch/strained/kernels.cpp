@@ -1,5 +1,5 @@
 // The hand-written kernel of ops.yaml.
-#include "kernels/cpu/walk.h"
+#include "kernels/devices/cpu/strided_access.h"
 
 namespace strained::cpu::kernels {
 

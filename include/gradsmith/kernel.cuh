@@ -1,9 +1,0 @@
-// For the hand-written CUDA kernels of a registry that `load_ops` builds.
-#pragma once
-
-#include "gradsmith/kernel.h"
-#include "kernels/cuda/elements.cuh"
-
-namespace user::cuda {
-using namespace ::gs::cuda;
-}

@@ -1,0 +1,277 @@
+// Convolution and its two transposes as matrix products, a chunk of windows at a time, on every
+// device.
+#include "kernels/conv/conv.h"
+
+#include <algorithm>
+#include <array>
+#include <optional>
+
+#include "kernels/conv/direct.h"
+#include "kernels/shapes/windows.h"
+#include "kernels/view/views.h"
+#include "runtime/base/thread_pool.h"
+#include "runtime/tensor/copy.h"
+
+namespace gs::portable::kernels {
+namespace {
+
+using math::Span;
+using math::WindowAxis;
+using math::Windows;
+
+constinit const Kernel<ColumnKernel> kToColumns(kToColumnsKey);
+constinit const Kernel<ColumnKernel> kFromColumns(kFromColumnsKey);
+constinit const Kernel<ProductKernel> kProduct(kProductKey);
+constinit const Kernel<cpu::DirectKernel> kConvolve(cpu::kConvolveKey);
+constinit const Kernel<cpu::DirectKernel> kConvolveBack(cpu::kConvolveBackKey);
+constinit const Kernel<cpu::DirectKernel> kCorrelate(cpu::kCorrelateKey);
+
+// The elements of a chunk's columns: a core's share of the cache, or enough to fill a GPU.
+constexpr int64_t kCpuChunk = int64_t{1} << 17;
+constexpr int64_t kGpuChunk = int64_t{1} << 26;
+// A sample whose columns would have more elements than this is cut into parts of half as many.
+constexpr int64_t kMostCpuColumns = int64_t{1} << 21;
+constexpr int64_t kMostGpuColumns = 2 * kGpuChunk;
+// A narrower product spends its time on reading the weight.
+constexpr int64_t kLeastColumns = 256;
+// Partial sums of a weight's gradient. The thread count does not change their number, nor the sum.
+constexpr int64_t kLanes = 16;
+constexpr int64_t kMostLaneElements = int64_t{1} << 24;  // In all of them together.
+
+// Of a contiguous array.
+Array shaped(const Array& array, const Dims& shape) {
+  Geometry geometry = Geometry::contiguous(shape);
+  geometry.offset = array.geometry().offset;
+  return array.with_geometry(geometry);
+}
+
+Array part(const Array& array, int64_t begin, int64_t end) {
+  return array.with_geometry(views::sliced(array.geometry(), 0, begin, end, 1));
+}
+
+Array swapped(const Array& array) {
+  return array.with_geometry(views::move_axes(array.geometry(), 0, 1));
+}
+
+// Some samples, and a box of the windows of each.
+struct Chunk {
+  Span samples;
+  std::array<Span, 3> box;
+  Windows windows;  // Those of the box alone, over the whole plane.
+
+  int64_t width() const { return samples.size() * windows.count(); }
+  Array of_input(const Array& input) const { return part(input, samples.begin, samples.end); }
+  // With its channels first.
+  Array of_output(const Array& output) const {
+    Geometry geometry = of_input(output).geometry();
+    for (size_t axis = 2; axis < output.ndim(); ++axis) {
+      const Span span = box[axis + box.size() - output.ndim()];
+      geometry = views::sliced(geometry, axis, span.begin, span.end, 1);
+    }
+    return swapped(output.with_geometry(geometry));
+  }
+};
+
+// The convolution from an input of one shape to an output of another, cut into chunks whose columns
+// take little memory. Each run of samples has the same boxes: one, unless a sample is too large.
+class Chunks {
+ public:
+  Chunks(const Dims& input, const Dims& weight, const Ints& stride, const Padding& padding,
+         const Ints& dilation, int64_t groups, const Array& out)
+      : windows_(
+            shapes::sliding_windows(input, shapes::spatial(weight), stride, padding, dilation)),
+        samples_(input[0]),
+        groups_(groups),
+        filters_(weight[0] / groups),
+        depth_(weight[1] * windows_.taps()),
+        dtype_(compute_dtype(out.dtype())),
+        place_(out.place()) {
+    const int64_t height = std::max<int64_t>(checked_numel({groups, depth_}), 1);
+    const int64_t fitting = (place_.is_cpu() ? kMostCpuColumns : kMostGpuColumns) / height;
+    // So few columns are no larger than the weight.
+    const int64_t least = std::clamp<int64_t>(filters_, 1, kLeastColumns);
+    const int64_t widest = std::max(fitting, least);
+    const int64_t count = windows_.count();
+    run_length_ = std::max({(place_.is_cpu() ? kCpuChunk : kGpuChunk) / height / count,
+                            std::min(kLeastColumns, widest) / count, int64_t{1}});
+    int64_t room = count <= widest ? count : std::max(fitting / 2, least);
+    for (size_t i = box_.size(); i-- > 0;) {
+      const int64_t length = (windows_.*kAxes[i]).count;
+      box_[i] = std::clamp<int64_t>(room, 1, length);
+      room /= length;
+      boxes_ *= parts_along(i);
+    }
+  }
+
+  // Whether the CPU could do without columns, and has done so.
+  bool run_directly(const Kernel<cpu::DirectKernel>& kernel, const Array& first,
+                    const Array& second, const Array& bias, const Array& out) const {
+    return place_.is_cpu() &&
+           kernel.on(place_)({windows_, samples_, groups_, depth_ / windows_.taps(), filters_},
+                             first, second, bias, out);
+  }
+
+  DType dtype() const { return dtype_; }
+  int64_t runs() const { return (samples_ + run_length_ - 1) / run_length_; }
+  int64_t boxes() const { return boxes_; }
+  int64_t count() const { return runs() * boxes_; }
+  // The boxes of one run follow each other.
+  Chunk operator[](int64_t index) const {
+    Chunk chunk{{}, {}, windows_};
+    for (size_t i = box_.size(); i-- > 0; index /= parts_along(i)) {
+      WindowAxis& axis = chunk.windows.*kAxes[i];
+      const int64_t begin = index % parts_along(i) * box_[i];
+      axis.count = std::min(box_[i], axis.count - begin);
+      axis.before -= begin * axis.stride;
+      chunk.box[i] = {begin, begin + axis.count};
+    }
+    chunk.samples = {index * run_length_, std::min(samples_, (index + 1) * run_length_)};
+    return chunk;
+  }
+
+  // A task that is alone has the pool to itself. A GPU's are only queued.
+  template <class Task>
+  void run(int64_t tasks, const Task& task) const {
+    if (place_.is_cpu()) return parallel_tasks(tasks, task);
+    for (int64_t i = 0; i < tasks; ++i) task(i);
+  }
+
+  // The three factors are batches of one matrix for each group.
+  Dims weight_shape() const { return {groups_, filters_, depth_}; }
+  Array new_columns(const Chunk& chunk) const {
+    return {{groups_, depth_, chunk.width()}, dtype_, place_};
+  }
+  Array columns(const Array& input, const Chunk& chunk) const {
+    Array result = new_columns(chunk);
+    kToColumns.on(place_)(dense(chunk.of_input(input), dtype_), chunk.windows, result);
+    return result;
+  }
+  // From a chunk's output, once that is contiguous.
+  Array rows(const Array& by_channel, const Chunk& chunk) const {
+    return shaped(by_channel, {groups_, filters_, chunk.width()});
+  }
+  Array rows_of(const Array& output, const Chunk& chunk) const {
+    return rows(dense(chunk.of_output(output), dtype_), chunk);
+  }
+  // Each box reads the whole of its samples, which are not to be converted again for each.
+  Array prepared(const Array& input) const { return boxes_ > 1 ? dense(input, dtype_) : input; }
+
+ private:
+  static constexpr std::array kAxes{&Windows::deep, &Windows::down, &Windows::across};
+
+  int64_t parts_along(size_t i) const {
+    return ((windows_.*kAxes[i]).count + box_[i] - 1) / box_[i];
+  }
+
+  Windows windows_;
+  int64_t samples_;
+  int64_t groups_;
+  int64_t filters_;     // In one group.
+  int64_t depth_;       // The elements of one filter.
+  int64_t run_length_;  // In samples.
+  std::array<int64_t, 3> box_{};
+  int64_t boxes_ = 1;
+  DType dtype_;
+  Place place_;
+};
+
+}  // namespace
+
+void convolve(const Array& x, const Array& weight, const Array& bias, const Ints& stride,
+              const Padding& padding, const Ints& dilation, int64_t groups, const Array& out) {
+  if (out.numel() == 0) return;
+  const Chunks chunks(x.shape(), weight.shape(), stride, padding, dilation, groups, out);
+  const Array start = bias.defined()
+                          ? shaped(dense(bias, chunks.dtype()), {groups, bias.numel() / groups, 1})
+                          : bias;
+  if (x.numel() == 0) {
+    if (!bias.defined()) return fill_array(out, 0);
+    Dims shape(out.ndim() - 1, 1);
+    shape[0] = bias.numel();
+    return copy_array(shaped(start, shape), out);
+  }
+  if (chunks.run_directly(kConvolve, x, weight, start, out)) return;
+  const Array filters = shaped(dense(weight, chunks.dtype()), chunks.weight_shape());
+  const Array input = chunks.prepared(x);
+  chunks.run(chunks.count(), [&](int64_t index) {
+    const Chunk chunk = chunks[index];
+    const Staged result(chunk.of_output(out), chunks.dtype());
+    kProduct.on(out.place())(filters, chunks.columns(input, chunk), start, false, false,
+                             chunks.rows(result.array(), chunk));
+    result.finish();
+  });
+}
+
+void conv_input_grad(const Array& y, const Array& weight, const std::optional<Ints>& /*size*/,
+                     const Ints& /*extra*/, const Ints& stride, const Padding& padding,
+                     const Ints& dilation, int64_t groups, const Array& out) {
+  if (out.numel() == 0 || y.numel() == 0) return fill_array(out, 0);
+  const Chunks chunks(out.shape(), weight.shape(), stride, padding, dilation, groups, out);
+  if (chunks.run_directly(kConvolveBack, y, weight, {}, out)) return;
+  const Array filters = shaped(dense(weight, chunks.dtype()), chunks.weight_shape());
+  // The boxes of a sample add to the same planes, so they take turns.
+  chunks.run(chunks.runs(), [&](int64_t run) {
+    const int64_t first = run * chunks.boxes();
+    const Staged planes(chunks[first].of_input(out), chunks.dtype());
+    fill_array(planes.array(), 0);
+    for (int64_t index = first; index < first + chunks.boxes(); ++index) {
+      const Chunk chunk = chunks[index];
+      const Array columns = chunks.new_columns(chunk);
+      kProduct.on(out.place())(filters, chunks.rows_of(y, chunk), {}, true, false, columns);
+      kFromColumns.on(out.place())(planes.array(), chunk.windows, columns);
+    }
+    planes.finish();
+  });
+}
+
+void conv_weight_grad(const Array& x, const Array& y, const Ints& /*size*/, const Ints& stride,
+                      const Padding& padding, const Ints& dilation, int64_t groups,
+                      const Array& out) {
+  if (x.numel() == 0 || y.numel() == 0) return fill_array(out, 0);
+  const Chunks chunks(x.shape(), out.shape(), stride, padding, dilation, groups, out);
+  if (chunks.run_directly(kCorrelate, x, y, {}, out)) return;
+  ProductKernel* const multiply = kProduct.on(out.place());
+  // Adding up a lane costs as much as a narrow product, so each has at least two chunks.
+  const int64_t most = out.place().is_cpu() ? std::min(kLanes, kMostLaneElements / out.numel()) : 1;
+  const int64_t lanes = std::max<int64_t>(std::min(chunks.count() / 2, most), 1);
+  const Staged result(out, chunks.dtype());
+  const Array sums = lanes == 1 ? shaped(result.array(), {1, out.numel()})
+                                : Array({lanes, out.numel()}, chunks.dtype());
+  const Array input = chunks.prepared(x);
+  chunks.run(lanes, [&](int64_t lane) {
+    const Array sum = shaped(part(sums, lane, lane + 1), chunks.weight_shape());
+    for (int64_t index = lane; index < chunks.count(); index += lanes) {
+      const Chunk chunk = chunks[index];
+      multiply(chunks.rows_of(y, chunk), chunks.columns(input, chunk),
+               index == lane ? Array() : sum, false, true, sum);
+    }
+  });
+  if (lanes > 1) {
+    const Array ones({1, lanes}, chunks.dtype());
+    fill_array(ones, 1);
+    multiply(ones, sums, {}, false, false, shaped(result.array(), {1, out.numel()}));
+  }
+  result.finish();
+}
+
+void unfold(const Array& x, const Ints& size, const Ints& stride, const Padding& padding,
+            const Ints& dilation, const Array& out) {
+  if (x.numel() == 0) return fill_array(out, 0);
+  const Windows windows = shapes::sliding_windows(x.shape(), size, stride, padding, dilation);
+  const Staged result(swapped(out), compute_dtype(out.dtype()));
+  kToColumns.on(out.place())(dense(x, result.array().dtype()), windows, result.array());
+  result.finish();
+}
+
+void fold(const Array& columns, const Ints& /*input*/, const Ints& size, const Ints& stride,
+          const Padding& padding, const Ints& dilation, const Array& out) {
+  if (out.numel() == 0) return;
+  const Windows windows = shapes::sliding_windows(out.shape(), size, stride, padding, dilation);
+  const Staged result(out, compute_dtype(out.dtype()));
+  fill_array(result.array(), 0);
+  kFromColumns.on(out.place())(result.array(), windows,
+                               dense(swapped(columns), result.array().dtype()));
+  result.finish();
+}
+
+}  // namespace gs::portable::kernels

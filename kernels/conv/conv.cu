@@ -1,0 +1,140 @@
+// Copies the windows of a convolution out as columns, and adds such columns up again. One thread
+// makes each sum, so there are no atomics, and its order is the CPU's.
+#include <numeric>
+
+#include "kernels/conv/conv.h"
+#include "kernels/devices/cuda/launch.cuh"
+
+namespace gs::cuda {
+namespace {
+
+using math::Point;
+using math::WindowAxis;
+using math::Windows;
+
+struct Batch {
+  int64_t samples;
+  int64_t channels;
+};
+
+__device__ bool is_inside(const WindowAxis& axis, int64_t position) {
+  return position >= 0 && position < axis.input;
+}
+
+// A thread has one window of one plane, and goes through its taps.
+template <class T>
+__global__ void to_columns_kernel(const T* __restrict__ planes, Batch batch, Windows windows,
+                                  T* __restrict__ columns) {
+  const int64_t i = thread_position();
+  const int64_t row_length = batch.samples * windows.count();
+  if (i >= batch.channels * row_length) return;
+  const int64_t channel = i / row_length;
+  const int64_t column = i % row_length;
+  const T* const plane =
+      planes + (column / windows.count() * batch.channels + channel) * windows.plane();
+  const Point at = windows.window(column % windows.count());
+  T* to = columns + channel * windows.taps() * row_length + column;
+  for (int64_t a = 0; a < windows.deep.size; ++a) {
+    const int64_t z = windows.deep.position(at.deep, a);
+    for (int64_t b = 0; b < windows.down.size; ++b) {
+      const int64_t y = windows.down.position(at.down, b);
+      for (int64_t c = 0; c < windows.across.size; ++c, to += row_length) {
+        const int64_t x = windows.across.position(at.across, c);
+        const bool reads = is_inside(windows.deep, z) && is_inside(windows.down, y) &&
+                           is_inside(windows.across, x);
+        *to = reads ? plane[(z * windows.down.input + y) * windows.across.input + x] : T(0);
+      }
+    }
+  }
+}
+
+// The taps that read a position in some window.
+struct Readers {
+  __device__ Readers(const WindowAxis& axis, int64_t position, int64_t period)
+      : axis(axis), position(position), period(period) {
+    const int64_t reach = position + axis.before;
+    const int64_t last_start = (axis.count - 1) * axis.stride;
+    taps = WindowAxis::clipped({WindowAxis::rounded_up(reach - last_start, axis.dilation),
+                                WindowAxis::rounded_up(reach + 1, axis.dilation)},
+                               axis.size);
+    while (taps.begin < taps.end && distance(taps.begin) % axis.stride != 0) ++taps.begin;
+  }
+
+  __device__ int64_t distance(int64_t tap) const { return position - axis.position(0, tap); }
+  // Calls `visit(tap, window)`.
+  template <class Visit>
+  __device__ void each(const Visit& visit) const {
+    for (int64_t tap = taps.begin; tap < taps.end; tap += period) {
+      visit(tap, axis.stride == 1 ? distance(tap) : distance(tap) / axis.stride);
+    }
+  }
+
+  const WindowAxis& axis;
+  int64_t position;
+  int64_t period;  // From one such tap to the next.
+  math::Span taps{};
+};
+
+int64_t period_of(const WindowAxis& axis) {
+  return axis.stride / std::gcd(axis.stride, axis.dilation);
+}
+
+// The positions from the first that a window reads to the last.
+math::Span reach_of(const WindowAxis& axis) {
+  return WindowAxis::clipped(
+      {axis.position(0, 0), axis.position(axis.count - 1, axis.size - 1) + 1}, axis.input);
+}
+
+// A thread has one element of one plane, within the box that the windows reach.
+template <class T>
+__global__ void from_columns_kernel(const T* __restrict__ columns, Batch batch, Windows windows,
+                                    math::Box reach, Point periods, T* __restrict__ planes) {
+  const int64_t i = thread_position();
+  if (i >= batch.samples * batch.channels * reach.size()) return;
+  const int64_t plane = i / reach.size();
+  const int64_t row_length = batch.samples * windows.count();
+  const Point at = Windows::point(i % reach.size(), reach.down.size(), reach.across.size());
+  const Readers deep(windows.deep, reach.deep.begin + at.deep, periods.deep);
+  const Readers down(windows.down, reach.down.begin + at.down, periods.down);
+  const Readers across(windows.across, reach.across.begin + at.across, periods.across);
+  const T* const from = columns + plane % batch.channels * windows.taps() * row_length +
+                        plane / batch.channels * windows.count();
+  const int64_t row = deep.position * windows.down.input + down.position;
+  T& element = planes[plane * windows.plane() + row * windows.across.input + across.position];
+  T sum = element;
+  deep.each([&](int64_t a, int64_t z) {
+    down.each([&](int64_t b, int64_t y) {
+      across.each([&](int64_t c, int64_t x) {
+        const int64_t tap = (a * windows.down.size + b) * windows.across.size + c;
+        sum += from[tap * row_length + (z * windows.down.count + y) * windows.across.count + x];
+      });
+    });
+  });
+  element = sum;
+}
+
+void to_columns(const Array& planes, const Windows& windows, const Array& columns) {
+  visit_float_compute(planes.dtype(), [&]<class T>(T) {
+    launch(Device::use(columns.place()), columns.numel() / windows.taps(), to_columns_kernel<T>,
+           pointer<const T>(planes), Batch{planes.shape()[0], planes.shape()[1]}, windows,
+           pointer<T>(columns));
+  });
+}
+
+void from_columns(const Array& planes, const Windows& windows, const Array& columns) {
+  const Batch batch{planes.shape()[0], planes.shape()[1]};
+  const math::Box reach{reach_of(windows.deep), reach_of(windows.down), reach_of(windows.across)};
+  if (reach.size() == 0) return;
+  const Point periods{period_of(windows.deep), period_of(windows.down), period_of(windows.across)};
+  visit_float_compute(planes.dtype(), [&]<class T>(T) {
+    launch(Device::use(planes.place()), batch.samples * batch.channels * reach.size(),
+           from_columns_kernel<T>, pointer<const T>(columns), batch, windows, reach, periods,
+           pointer<T>(planes));
+  });
+}
+
+const KernelRegistration registration(DeviceKind::Cuda, {{kToColumnsKey, to_columns},
+                                                         {kFromColumnsKey, from_columns}});
+
+}  // namespace
+}  // namespace gs::cuda

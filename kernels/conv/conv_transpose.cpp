@@ -1,0 +1,22 @@
+// A transposed convolution. "SAME" padding here follows the input, whereas in the gradient of a
+// convolution, which the same kernel computes, it follows the result.
+#include "kernels/shapes/composite_ops.h"
+#include "kernels/shapes/composites.h"
+#include "kernels/shapes/windows.h"
+
+namespace gs::composites {
+
+Tensor _conv_transpose_padded(const Tensor& x, const Tensor& weight, const Tensor& bias,
+                              const Ints& stride, const Padding& padding, const Ints& extra,
+                              const Ints& dilation, int64_t groups,
+                              const std::optional<Ints>& size) {
+  const Ints amounts = shapes::padding_amounts(x, weight, stride, padding, dilation, groups);
+  if (!bias.defined())
+    return ops::_conv_input_grad(x, weight, size, extra, stride, amounts, dilation, groups);
+  const Tensor wide = ops::_conv_input_grad(ops::_widen(x), ops::_widen(weight), size, extra,
+                                            stride, amounts, dilation, groups);
+  return ops::_as_dtype(ops::_add_per_channel(wide, bias),
+                        promote_types(promote_types(x.dtype(), weight.dtype()), bias.dtype()));
+}
+
+}  // namespace gs::composites

@@ -1,0 +1,120 @@
+// Copies the windows of a convolution out as columns, and adds such columns up again.
+#include <algorithm>
+#include <cstring>
+
+#include "kernels/conv/conv.h"
+#include "runtime/base/thread_pool.h"
+
+namespace gs::cpu {
+namespace {
+
+using math::Box;
+using math::Windows;
+
+// The windows in which one tap reads the input, and where it does so.
+class Tap {
+ public:
+  Tap(const Windows& windows, int64_t index)
+      : windows_(&windows),
+        at_(windows.tap(index)),
+        box_{windows.deep.reading(at_.deep), windows.down.reading(at_.down),
+             windows.across.reading(at_.across)} {}
+
+  bool reads_padding() const { return box_.size() < windows_->count(); }
+
+  // Calls `visit(element, window, length)` for each run of windows along the last axis.
+  template <class Visit>
+  void for_runs(const Visit& visit) const {
+    const auto [deep, down, across] = *windows_;
+    const int64_t length = box_.across.size();
+    if (length == 0) return;
+    const int64_t first = across.position(box_.across.begin, at_.across);
+    for (int64_t z = box_.deep.begin; z < box_.deep.end; ++z) {
+      for (int64_t y = box_.down.begin; y < box_.down.end; ++y) {
+        const int64_t row = deep.position(z, at_.deep) * down.input + down.position(y, at_.down);
+        visit(row * across.input + first, (z * down.count + y) * across.count + box_.across.begin,
+              length);
+      }
+    }
+  }
+
+ private:
+  const Windows* windows_;
+  math::Point at_;
+  Box box_;
+};
+
+// Runs are short, so these take 16 bytes at a time inline, where a call would cost more.
+template <class T>
+constexpr int64_t kLanes = 16 / sizeof(T);
+
+template <class T>
+void copy_run(const T* from, int64_t stride, int64_t length, T* to) {
+  if (stride != 1 || length < kLanes<T>) {
+    for (int64_t i = 0; i < length; ++i) to[i] = from[i * stride];
+    return;
+  }
+  const int64_t last = length - kLanes<T>;
+  for (int64_t i = 0; i < last; i += kLanes<T>) std::memcpy(to + i, from + i, 16);
+  std::memcpy(to + last, from + last, 16);
+}
+
+template <class T>
+void add_run(const T* __restrict__ from, int64_t length, T* __restrict__ to, int64_t stride) {
+  int64_t i = 0;
+  for (; stride == 1 && i + kLanes<T> <= length; i += kLanes<T>) {
+    for (int64_t lane = 0; lane < kLanes<T>; ++lane) to[i + lane] += from[i + lane];
+  }
+  for (; i < length; ++i) to[i * stride] += from[i];
+}
+
+// Calls `visit(tap, plane, column)` for each tap of each plane. One thread has all of a channel.
+template <class T, class Visit>
+void for_taps(const Array& planes, const Windows& windows, const Array& columns,
+              const Visit& visit) {
+  const int64_t samples = planes.shape()[0];
+  const int64_t channels = planes.shape()[1];
+  parallel_for(
+      channels, kTaskElements / (columns.numel() / channels), [&](int64_t begin, int64_t end) {
+        for (int64_t index = 0; index < windows.taps(); ++index) {
+          const Tap tap(windows, index);
+          for (int64_t channel = begin; channel < end; ++channel) {
+            T* const row =
+                columns.data<T>() + (channel * windows.taps() + index) * samples * windows.count();
+            for (int64_t sample = 0; sample < samples; ++sample) {
+              visit(tap, planes.data<T>() + (sample * channels + channel) * windows.plane(),
+                    row + sample * windows.count());
+            }
+          }
+        }
+      });
+}
+
+void to_columns(const Array& planes, const Windows& windows, const Array& columns) {
+  const int64_t stride = windows.across.stride;
+  visit_float_compute(planes.dtype(), [&]<class T>(T) {
+    for_taps<T>(planes, windows, columns, [&](const Tap& tap, const T* plane, T* column) {
+      if (tap.reads_padding()) std::memset(column, 0, windows.count() * sizeof(T));
+      tap.for_runs([=](int64_t element, int64_t window, int64_t length) {
+        copy_run(plane + element, stride, length, column + window);
+      });
+    });
+  });
+}
+
+void from_columns(const Array& planes, const Windows& windows, const Array& columns) {
+  const int64_t stride = windows.across.stride;
+  visit_float_compute(planes.dtype(), [&]<class T>(T) {
+    for_taps<T>(planes, windows, columns, [&](const Tap& tap, T* plane, const T* column) {
+      tap.for_runs([=](int64_t element, int64_t window, int64_t length) {
+        add_run(column + window, length, plane + element, stride);
+      });
+    });
+  });
+}
+
+const KernelRegistration registration(DeviceKind::Cpu, {{kToColumnsKey, to_columns},
+                                                        {kFromColumnsKey, from_columns}});
+
+}  // namespace
+}  // namespace gs::cpu

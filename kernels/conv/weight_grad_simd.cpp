@@ -1,0 +1,168 @@
+// A weight's gradient as tiles of taps by filters, whose left factor is the spread input itself.
+#include <utility>
+#include <vector>
+
+#include "kernels/conv/direct.h"
+#include "kernels/conv/padded_input_simd.h"
+#include "kernels/devices/cpu/scratch.h"
+#include "kernels/devices/cpu/transpose_simd.h"
+#include "kernels/matmul/tile_simd.h"
+#include "runtime/tensor/copy.h"
+#include "runtime/tensor/element.h"
+
+namespace gs::cpu {
+namespace {
+
+// Partial sums. The thread count does not change their number, nor the result.
+constexpr int64_t kMostSums = 16;
+constexpr int64_t kMostSumElements = 1 << 20;
+constexpr int64_t kTaskTaps = 16 * kTileRows;
+
+// Sums to which many parts are added. Now and then they move to totals in float64, so that their
+// rounding error does not grow with the number of parts.
+template <class T>
+class LongSums {
+ public:
+  LongSums(T* sums, int64_t size) : sums_(sums), size_(size) { std::fill_n(sums, size, T(0)); }
+
+  T* for_next_part() {
+    if (++parts_ % kMostParts == 0) {
+      totals_.resize(size_);
+      for (int64_t i = 0; i < size_; ++i) totals_[i] += std::exchange(sums_[i], T(0));
+    }
+    return sums_;
+  }
+  void finish() const {
+    for (size_t i = 0; i < totals_.size(); ++i) sums_[i] = static_cast<T>(totals_[i] + sums_[i]);
+  }
+
+ private:
+  static constexpr int64_t kMostParts = 256;
+
+  T* sums_;
+  int64_t size_;
+  int64_t parts_ = 0;
+  std::vector<double> totals_;
+};
+
+template <class T>
+class Correlator {
+ public:
+  explicit Correlator(const Convolution& sizes)
+      : sizes_(sizes),
+        spread_(sizes.windows),
+        taps_(spread_.tap_offsets(sizes.channels)),
+        width_((sizes.filters + Lanes<T>::kCount - 1) & -Lanes<T>::kCount),
+        chunk_(std::clamp<int64_t>(kTileDepth / sizes.windows.count(), 1, sizes.samples)) {
+    const math::Windows& windows = sizes.windows;
+    for (int64_t sample = 0; sample < chunk_; ++sample) {
+      for (int64_t i = 0; i < windows.count(); i += windows.across.count) {
+        const int64_t row = sample * sample_size() + spread_.window_offset(windows.window(i));
+        for (int64_t j = 0; j < windows.across.count; ++j) places_.push_back(row + j);
+      }
+    }
+  }
+
+  // `x` and `y` start at one group of the first sample.
+  void run(const T* x, const T* y, T* out) const {
+    const int64_t chunks = (sizes_.samples + chunk_ - 1) / chunk_;
+    const int64_t size = sizes_.depth() * width_;
+    const int64_t count =
+        std::clamp<int64_t>(std::min(chunks, kMostSumElements / size), 1, kMostSums);
+    const Scratch<T> sums(count * size);
+    share_or_take_turns(count, [&](int64_t i) {
+      LongSums<T> own(sums.data() + i * size, size);
+      for (int64_t chunk = i; chunk < chunks; chunk += count) add_chunk(x, y, chunk * chunk_, own);
+      own.finish();
+    });
+    for (int64_t i = 1; i < count; ++i) {
+      for (T* sum = sums.data(); sum < sums.data() + size; sum += Lanes<T>::kCount) {
+        Lanes<T>::store(sum, Lanes<T>::load(sum) + Lanes<T>::load(sum + i * size));
+      }
+    }
+    transpose(sums.data(), width_, sizes_.depth(), sizes_.filters, out, sizes_.depth());
+  }
+
+ private:
+  int64_t sample_size() const { return sizes_.channels * spread_.plane(); }
+
+  void add_chunk(const T* x, const T* y, int64_t first, LongSums<T>& sums) const {
+    const int64_t samples = std::min(chunk_, sizes_.samples - first);
+    const int64_t count = sizes_.windows.count();
+    const Scratch<T> input(samples * sample_size());
+    for (int64_t i = 0; i < samples; ++i) {
+      spread_.fill(x + (first + i) * sizes_.groups * sizes_.channels * sizes_.windows.plane(),
+                   sizes_.channels, input.data() + i * sample_size());
+    }
+    // A part is either some of the windows of one sample, or all those of several.
+    const int64_t part = even_part(samples * count, kTileDepth);
+    const Scratch<T> panels(part * ((width_ + kTileColumns<T> - 1) & -kTileColumns<T>));
+    for (int64_t l = 0; l < samples * count; l += part) {
+      const int64_t length = std::min(part, samples * count - l);
+      for (int64_t j = 0; j < width_; j += kTileColumns<T>) {
+        T* const panel = panels.data() + j * length;
+        if (sizes_.filters < std::min(width_, j + kTileColumns<T>)) {
+          std::fill_n(panel, length * panel_width(), T(0));
+        }
+        for (int64_t i = 0; i < samples; ++i) {
+          transpose(y + ((first + i) * sizes_.groups * sizes_.filters + j) * count + l, count,
+                    std::min(kTileColumns<T>, sizes_.filters - j), length / samples,
+                    panel + i * count * panel_width(), panel_width());
+        }
+      }
+      add_part(input.data(), &places_[l], panels.data(), length, sums.for_next_part());
+    }
+  }
+
+  int64_t panel_width() const { return std::min(width_, kTileColumns<T>); }
+
+  void add_part(const T* input, const int64_t* places, const T* panels, int64_t length,
+                T* sums) const {
+    TileOffsets rows;
+    multiples(panel_width(), length, rows);
+    parallel_for(sizes_.depth(), kTaskTaps, [&](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; i += kTileRows) {
+        for (int64_t j = 0; j < width_; j += kTileColumns<T>) {
+          T* const c = sums + i * width_ + j;
+          multiply_tile({input, &taps_[i], places, panels + j * length, rows.data(), length, c,
+                         width_, c, width_},
+                        std::min(kTileRows, end - i), std::min(kTileColumns<T>, width_ - j));
+        }
+      }
+    });
+  }
+
+  Convolution sizes_;
+  Spread spread_;
+  std::vector<int64_t> taps_;
+  std::vector<int64_t> places_;  // Of each window of a chunk.
+  int64_t width_;                // The filters, in whole vectors.
+  int64_t chunk_;                // The samples that are spread at once.
+};
+
+bool correlate_directly(const Convolution& sizes, const Array& x, const Array& y,
+                        const Array& /*bias*/, const Array& out) {
+  if (!kTilesAreFused || sizes.filters < Lanes<float>::kCount / 2 ||
+      !Spread::suits(sizes.windows)) {
+    return false;
+  }
+  const DType compute = compute_dtype(out.dtype());
+  const Array input = dense(x, compute);
+  const Array output = dense(y, compute);
+  const Staged result(out, compute);
+  visit_float_compute(compute, [&]<class T>(T) {
+    const Correlator<T> correlator(sizes);
+    share_or_take_turns(sizes.groups, [&](int64_t group) {
+      correlator.run(input.data<T>() + group * sizes.channels * sizes.windows.plane(),
+                     output.data<T>() + group * sizes.filters * sizes.windows.count(),
+                     result.data<T>() + group * sizes.filters * sizes.depth());
+    });
+  });
+  result.finish();
+  return true;
+}
+
+const KernelRegistration registration(DeviceKind::Cpu, {{kCorrelateKey, correlate_directly}});
+
+}  // namespace
+}  // namespace gs::cpu

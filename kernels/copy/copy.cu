@@ -1,0 +1,80 @@
+// Copies, casts and fills, on the elementwise skeletons.
+#include <cstring>
+
+#include "kernels/devices/cuda/backend.h"
+#include "kernels/loops/cuda/elementwise.cuh"
+
+namespace gs::cuda {
+namespace {
+
+struct Identity {
+  static constexpr size_t kInputs = 1;
+  static constexpr size_t kResults = 1;
+  static constexpr uint32_t kBoolInputs = 0;
+  static constexpr uint32_t kBoolResults = 0;
+
+  __device__ static void apply(const auto& io) { io.store(0, io.load(0)); }
+};
+
+// The same memory as integers, which keep every bit.
+Array as_bits(const Array& array) {
+  const int64_t size = item_size(array.dtype());
+  const DType dtype = size == 1   ? DType::Int8
+                      : size == 2 ? DType::Int16
+                      : size == 4 ? DType::Int32
+                                  : DType::Int64;
+  return {Ref<Storage>::share(&array.storage()), array.geometry(), dtype};
+}
+
+// `packed(call)` may take the task in packs.
+template <class Packed>
+void move(const Source& from, const Array& to, DType compute, const Packed& packed) {
+  if (to.numel() == 0) return;
+  const Array* const result = &to;
+  const ElementwiseTask task{compute, &to.shape(), to.numel(), {&from, 1}, {&result, 1}};
+  const ElementwiseLaunch<Identity> call(task);
+  if (!packed(call)) visit_compute(compute, [&]<class T>(T) { call.template strided<T>(); });
+}
+
+void move_bits(const Source& from, const Array& to) {
+  move(from, to, DType::Int64, [dtype = to.dtype()](const ElementwiseLaunch<Identity>& call) {
+    if (dtype == DType::Int8) return call.packed<int8_t>(dtype, dtype);
+    if (dtype == DType::Int16) return call.packed<int16_t>(dtype, dtype);
+    if (dtype == DType::Int32) return call.packed<int32_t>(dtype, dtype);
+    return call.packed<int64_t>(dtype, dtype);
+  });
+}
+
+// The source's compute dtype holds each of its values exactly. Casts from and to float32 go in
+// packs.
+void cast(const Array& from, const Array& to) {
+  const DType source = from.dtype();
+  const DType target = to.dtype();
+  move(from, to, compute_dtype(source), [&](const ElementwiseLaunch<Identity>& call) {
+    if (source == DType::Float32) {
+      return visit_stored(target,
+                          [&]<class S>(S) { return call.packed<float, S>(source, target); });
+    }
+    return target == DType::Float32 &&
+           visit_stored(source, [&]<class S>(S) { return call.packed<S, float>(source, target); });
+  });
+}
+
+}  // namespace
+
+void copy(const Array& from, const Array& to) {
+  from.dtype() == to.dtype() ? move_bits(as_bits(from), as_bits(to)) : cast(from, to);
+}
+
+void fill(const Array& to, Scalar value) {
+  const int64_t bits = visit_dtype(to.dtype(), [&]<class T>(T) {
+    const T element =
+        value.kind() == Kind::Float ? convert<T>(value.real()) : convert<T>(value.integer());
+    int64_t low_bytes = 0;
+    std::memcpy(&low_bytes, &element, sizeof element);
+    return low_bytes;
+  });
+  move_bits(Scalar(bits), as_bits(to));
+}
+
+}  // namespace gs::cuda

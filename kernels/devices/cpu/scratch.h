@@ -1,0 +1,33 @@
+// Working memory that a kernel needs until it returns.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "runtime/base/allocator.h"
+
+namespace gs::cpu {
+
+// Aligned for any vector, and not cleared. A small one is on the stack.
+template <class T>
+class Scratch {
+ public:
+  explicit Scratch(int64_t count)
+      : bytes_(count * sizeof(T)),
+        data_(bytes_ <= sizeof nearby_ ? nearby_.data()
+                                       : static_cast<T*>(host_memory::allocate(bytes_))) {}
+  Scratch(const Scratch&) = delete;
+  Scratch& operator=(const Scratch&) = delete;
+  ~Scratch() {
+    if (data_ != nearby_.data()) host_memory::release(data_, bytes_);
+  }
+
+  T* data() const { return data_; }
+
+ private:
+  alignas(64) std::array<T, 16384 / sizeof(T)> nearby_;
+  size_t bytes_;
+  T* data_;
+};
+
+}  // namespace gs::cpu

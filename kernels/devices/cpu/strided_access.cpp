@@ -1,0 +1,108 @@
+#include "kernels/devices/cpu/strided_access.h"
+
+#include "kernels/devices/cpu/transposing_copy.h"
+#include "runtime/base/thread_pool.h"
+
+namespace gs::cpu {
+
+const Movers& movers() {
+  static const Movers* const table = Kernel<MoversKernel>(kMoversKey).on(Place())();
+  return *table;
+}
+
+Walk::Walk(const Array& array, const Dims& shape) : data_(array.bytes()), dtype_(array.dtype()) {
+  const size_t lead = shape.size() - array.ndim();
+  for (size_t axis = shape.size(); axis-- > 0;) {
+    if (shape[axis] == 1) continue;
+    const bool repeats = axis < lead || array.shape()[axis - lead] == 1;
+    const int64_t stride = repeats ? 0 : array.strides()[axis - lead];
+    if (rank_ > 0 && stride == strides_[rank_ - 1] * sizes_[rank_ - 1]) {
+      sizes_[rank_ - 1] *= shape[axis];
+    } else {
+      sizes_[rank_] = shape[axis];
+      strides_[rank_++] = stride;
+    }
+  }
+  if (rank_ == 0) {
+    sizes_[0] = strides_[0] = 1;
+    rank_ = 1;
+  }
+}
+
+int64_t Walk::locate(int64_t position, int64_t* index) const {
+  int64_t offset = 0;
+  for (size_t axis = 0; axis < rank_; ++axis) {
+    const bool carries = position >= sizes_[axis];
+    index[axis] = carries ? position % sizes_[axis] : position;
+    position = carries ? position / sizes_[axis] : 0;
+    offset += index[axis] * strides_[axis];
+  }
+  return offset;
+}
+
+Walk::Run Walk::run_at(int64_t position) const {
+  std::array<int64_t, kMaxRank> index;
+  index[0] = 0;
+  const int64_t offset = locate(position, index.data());
+  return {data_ + offset * item_size(dtype_), strides_[0], sizes_[0] - index[0]};
+}
+
+void Walk::read(int64_t position, int64_t count, std::byte* buffer, DType buffer_dtype) const {
+  const Converter convert = converter(dtype_, buffer_dtype);
+  for_runs(position, count, [&](const Run& run) {
+    convert(run.data, run.stride, buffer, 1, run.length);
+    buffer += run.length * item_size(buffer_dtype);
+  });
+}
+
+void Walk::write(int64_t position, int64_t count, const std::byte* buffer,
+                 DType buffer_dtype) const {
+  const Converter convert = converter(buffer_dtype, dtype_);
+  for_runs(position, count, [&](const Run& run) {
+    convert(buffer, 1, run.data, run.stride, run.length);
+    buffer += run.length * item_size(buffer_dtype);
+  });
+}
+
+void copy(const Array& from, const Array& to) {
+  if (to.numel() == 0) return;
+  if (!(from.is_contiguous() && to.is_contiguous()) && copy_by_transposing(from, to)) return;
+  const Walk source(from, to.shape());
+  const Walk target(to, to.shape());
+  const bool direct = converter(from.dtype(), to.dtype()) != nullptr;
+  const bool source_is_dense = from.is_contiguous() && from.numel() == to.numel();
+  parallel_for(to.numel(), 4 * kTaskElements, [&](int64_t begin, int64_t end) {
+    if (direct && to.is_contiguous()) {
+      return source.read(begin, end - begin, to.bytes() + begin * item_size(to.dtype()),
+                         to.dtype());
+    }
+    if (direct && source_is_dense) {
+      return target.write(begin, end - begin, from.bytes() + begin * item_size(from.dtype()),
+                          from.dtype());
+    }
+    // The source's compute dtype holds each of its values exactly.
+    const DType between = direct ? from.dtype() : compute_dtype(from.dtype());
+    const int64_t block = kBlockBytes / item_size(between);
+    alignas(64) std::array<std::byte, kBlockBytes> buffer;
+    for (int64_t at = begin; at < end; at += block) {
+      source.read(at, std::min(block, end - at), buffer.data(), between);
+      target.write(at, std::min(block, end - at), buffer.data(), between);
+    }
+  });
+}
+
+void fill(const Array& to, Scalar value) {
+  if (to.numel() == 0) return;
+  alignas(8) std::array<std::byte, 8> element{};
+  converter(value.data_dtype(), to.dtype())(static_cast<const std::byte*>(value.data()), 1,
+                                            element.data(), 1, 1);
+  const Converter repeat = converter(to.dtype(), to.dtype());
+  const Walk target(to, to.shape());
+  parallel_for(to.numel(), 4 * kTaskElements, [&](int64_t begin, int64_t end) {
+    target.for_runs(begin, end - begin, [&](const Walk::Run& run) {
+      repeat(element.data(), 0, run.data, run.stride, run.length);
+    });
+  });
+}
+
+}  // namespace gs::cpu

@@ -1,0 +1,21 @@
+#include "kernels/devices/cpu/transpose_simd.h"
+
+#include "kernels/devices/cpu/transposing_copy.h"
+#include "runtime/tensor/device.h"
+
+namespace gs::cpu {
+namespace {
+
+void transpose_items(int64_t item_size, const std::byte* from, int64_t from_stride, int64_t rows,
+                     int64_t columns, std::byte* to, int64_t to_stride) {
+  const auto run = [&]<class T>(T) {
+    transpose(reinterpret_cast<const T*>(from), from_stride, rows, columns,
+              reinterpret_cast<T*>(to), to_stride);
+  };
+  item_size == sizeof(float) ? run(float{}) : run(double{});
+}
+
+const KernelRegistration registration(DeviceKind::Cpu, {{kTransposeKey, transpose_items}});
+
+}  // namespace
+}  // namespace gs::cpu

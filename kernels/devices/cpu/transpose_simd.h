@@ -1,0 +1,77 @@
+// Turns the rows of a matrix into columns, a square of vectors at a time.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <utility>
+
+#include "kernels/math/simd/batch.h"
+
+namespace gs::cpu {
+namespace detail {
+
+// The compiler's own vectors, since xsimd's shuffles differ between its versions.
+template <class T, size_t Count>
+struct Square {
+  using Row [[gnu::vector_size(Count * sizeof(T))]] = T;
+
+  // Exchanges the blocks of `Size` lanes that lie off the diagonal.
+  template <size_t Size, size_t... Lane>
+  [[gnu::always_inline]] static void exchange(Row& a, Row& b, std::index_sequence<Lane...>) {
+    const Row upper = __builtin_shufflevector(a, b, (Lane & Size ? Count + Lane - Size : Lane)...);
+    b = __builtin_shufflevector(a, b, (Lane & Size ? Count + Lane : Lane + Size)...);
+    a = upper;
+  }
+
+  template <size_t Size>
+  [[gnu::always_inline]] static void turn(Row* rows) {
+#pragma GCC unroll 16
+    for (size_t i = 0; i < Count; ++i) {
+      if ((i & Size) == 0)
+        exchange<Size>(rows[i], rows[i | Size], std::make_index_sequence<Count>());
+    }
+    if constexpr (Size > 1) turn<Size / 2>(rows);
+  }
+
+  static void move(const T* from, int64_t from_stride, T* to, int64_t to_stride) {
+    Row rows[Count];  // NOLINT(*-avoid-c-arrays): a template argument would lose the attribute.
+#pragma GCC unroll 16
+    for (size_t i = 0; i < Count; ++i, from += from_stride)
+      std::memcpy(&rows[i], from, sizeof(Row));
+    turn<Count / 2>(rows);
+#pragma GCC unroll 16
+    for (size_t i = 0; i < Count; ++i, to += to_stride) std::memcpy(to, &rows[i], sizeof(Row));
+  }
+};
+
+}  // namespace detail
+
+// to[column][row] = from[row][column]. The two must not overlap.
+template <class T, int64_t Count = Lanes<T>::kCount>
+void transpose(const T* from, int64_t from_stride, int64_t rows, int64_t columns, T* to,
+               int64_t to_stride) {
+  if constexpr (Count * sizeof(T) < 16) {
+    for (int64_t i = 0; i < rows; ++i) {
+      for (int64_t j = 0; j < columns; ++j) to[j * to_stride + i] = from[i * from_stride + j];
+    }
+  } else if (rows < Count || columns < Count) {
+    transpose<T, Count / 2>(from, from_stride, rows, columns, to, to_stride);
+  } else {
+    // Squares one above the other fill whole lines of the cache before they go on.
+    constexpr int64_t kBand = std::max<int64_t>(64 / sizeof(T), Count);
+    for (int64_t band = 0; band < rows; band += kBand) {
+      for (int64_t j = 0; j < columns; j += Count) {
+        for (int64_t i = band; i < std::min(rows, band + kBand); i += Count) {
+          // The last square of a side goes back over the one before it.
+          const int64_t row = std::min(i, rows - Count);
+          const int64_t column = std::min(j, columns - Count);
+          detail::Square<T, Count>::move(from + row * from_stride + column, from_stride,
+                                         to + column * to_stride + row, to_stride);
+        }
+      }
+    }
+  }
+}
+
+}  // namespace gs::cpu

@@ -1,0 +1,96 @@
+// Registers the GPUs as devices when this library is opened. That calls nothing in CUDA.
+#include "kernels/devices/cuda/backend.h"
+#include "kernels/devices/cuda/device.h"
+
+namespace gs::cuda {
+namespace {
+
+class CudaDriver final : public gpu::Driver {
+ public:
+  int count() override { return count_devices(); }
+
+  gpu::Properties properties(int device) override {
+    cudaDeviceProp found{};
+    check(cudaGetDeviceProperties(&found, device), "cudaGetDeviceProperties");
+    return {found.name, found.major, found.minor, static_cast<int64_t>(found.totalGlobalMem),
+            found.multiProcessorCount};
+  }
+
+  void synchronize(int device, bool keeps_error) override {
+    Device::use(device).synchronize(keeps_error);
+  }
+
+  void synchronize_all() override {
+    for (Device* device : Device::all_in_use()) device->synchronize();
+  }
+
+  void wait_for_all_streams(int device) override {
+    Device::use(device);
+    check(cudaDeviceSynchronize(), "cudaDeviceSynchronize");
+  }
+
+  void transfer(const std::byte* from, Place source, std::byte* to, Place target,
+                size_t bytes) override {
+    if (bytes == 0) return;
+    if (source.is_cpu()) return Device::use(target).uploader().upload(from, to, bytes);
+    Device& sender = Device::use(source);
+    if (target.is_cpu()) {
+      check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToHost, sender.stream()),
+            "cudaMemcpyAsync");
+      return sender.synchronize();
+    }
+    // The receiver's earlier kernels may still be using the block that it is about to get.
+    Device& receiver = Device::use(target);
+    sender.follow(receiver);
+    check(cudaMemcpyPeerAsync(to, target.index, from, source.index, bytes, sender.stream()),
+          "cudaMemcpyPeerAsync");
+    receiver.follow(sender);
+    receiver.gate().refresh();
+  }
+
+  int64_t take_skipped_updates(const Storage& storage) override {
+    return Device::use(storage.place()).gate().take_skipped(storage.data());
+  }
+
+  gpu::MemoryStats memory_stats(int device) override {
+    return Device::find(device) != nullptr ? allocator(device).stats() : gpu::MemoryStats{};
+  }
+  void reset_peak_allocated(int device) override { allocator(device).reset_peak_allocated(); }
+  void reset_peak_reserved(int device) override { allocator(device).reset_peak_reserved(); }
+  void empty_cache() override {
+    for (Device* device : Device::all_in_use()) allocator(device->index()).empty_cache();
+  }
+
+ private:
+  static Allocator& allocator(int device) { return Device::use(device).allocator(); }
+};
+
+void* allocate(size_t bytes, int index) {
+  // A listed block needs no call of CUDA, and so no current device.
+  Device* const known = is_forked() ? nullptr : Device::find(index);
+  return (known != nullptr ? *known : Device::use(index)).allocator().allocate(bytes);
+}
+
+void release(void* block, size_t bytes, int index) noexcept {
+  if (is_forked()) return;
+  Device::find(index)->gate().forget(block);
+  Device::find(index)->allocator().release(block, bytes);
+}
+
+constexpr Backend kBackend{
+    .allocate = allocate,
+    .release = release,
+    .copy = copy,
+    .fill = fill,
+    .count_set = count_set,
+    .checksum = checksum,
+    .expect_same = expect_same,
+    // Another thread may still be opening this library, and registering its kernels.
+    .load_kernels = [] { gpu::driver(); },
+};
+
+[[maybe_unused]] const bool registered =
+    (gpu::register_driver(*new CudaDriver), register_backend(DeviceKind::Cuda, kBackend), true);
+
+}  // namespace
+}  // namespace gs::cuda

@@ -1,0 +1,14 @@
+// The kernels behind the entries of `Backend`, which runtime/tensor/device.h describes.
+#pragma once
+
+#include "runtime/tensor/array.h"
+
+namespace gs::cuda {
+
+void copy(const Array& from, const Array& to);
+void fill(const Array& to, Scalar value);
+int64_t count_set(const Array& mask);
+Array checksum(const Storage& storage);
+void expect_same(const Array& a, const Array& b, const std::function<std::string()>& complaint);
+
+}  // namespace gs::cuda

@@ -1,0 +1,123 @@
+// How kernels read and write elements: 16 bytes of a known type, or one element of any dtype.
+#pragma once
+
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+
+#include "kernels/devices/cuda/launch.cuh"
+
+namespace gs::cuda {
+
+// A stored bool. One that came from NumPy's memory may have any byte for true.
+struct Flag {
+  uint8_t byte;
+};
+
+template <class Stored>
+using ComputeType = std::conditional_t<std::floating_point<Stored>, Stored,
+                                       std::conditional_t<Narrow<Stored>, float, int64_t>>;
+
+// The same as `convert`, but for the payload of a NaN. The 16-bit floats have instructions.
+template <class To, class From>
+__device__ __forceinline__ To converted(From value) {
+  if constexpr (std::same_as<From, Flag>) {
+    return converted<To>(value.byte != 0);
+  } else if constexpr (std::same_as<To, Flag>) {
+    return {converted<bool>(value)};
+  } else if constexpr (std::same_as<From, Float16> && std::same_as<To, float>) {
+    return __half2float(__ushort_as_half(value.bits));
+  } else if constexpr (std::same_as<From, BFloat16> && std::same_as<To, float>) {
+    return std::bit_cast<float>(uint32_t{value.bits} << 16);
+  } else if constexpr (std::same_as<From, float> && std::same_as<To, Float16>) {
+    return {__half_as_ushort(__float2half_rn(value))};
+  } else if constexpr (std::same_as<From, float> && std::same_as<To, BFloat16>) {
+    return {__bfloat16_as_ushort(__float2bfloat16_rn(value))};
+  } else {
+    return convert<To>(value);
+  }
+}
+
+// Calls `visitor(Stored{})`.
+template <class Visitor>
+constexpr decltype(auto) visit_stored(DType dtype, const Visitor& visitor) {
+  return visit_dtype(dtype, [&]<class T>(T) {
+    return visitor(std::conditional_t<std::same_as<T, bool>, Flag, T>{});
+  });
+}
+
+template <class T>
+inline constexpr DType kDTypeOf = std::same_as<T, float>    ? DType::Float32
+                                  : std::same_as<T, double> ? DType::Float64
+                                                            : DType::Int64;
+
+namespace detail {
+
+// Out of line, or each kernel would hold every conversion once for each operand.
+template <class T>
+__device__ __noinline__ T load_other(const void* data, DType dtype, int64_t at) {
+  return visit_stored(dtype,
+                      [&]<class S>(S) { return converted<T>(static_cast<const S*>(data)[at]); });
+}
+
+template <class T>
+__device__ __noinline__ void store_other(void* data, DType dtype, int64_t at, T value) {
+  visit_stored(dtype, [&]<class S>(S) { static_cast<S*>(data)[at] = converted<S>(value); });
+}
+
+}  // namespace detail
+
+// Elements whose dtype is known only at run time, seen as a compute type.
+struct Elements {
+  template <class T>
+  __device__ T load(int64_t at) const {
+    return dtype == kDTypeOf<T> ? static_cast<const T*>(data)[at]
+                                : detail::load_other<T>(data, dtype, at);
+  }
+  template <class T>
+  __device__ void store(int64_t at, T value) const {
+    if (dtype != kDTypeOf<T>) return detail::store_other(data, dtype, at, value);
+    static_cast<T*>(data)[at] = value;
+  }
+
+  void* data;
+  DType dtype;
+};
+
+inline Elements elements_of(const Array& array) { return {pointer<void>(array), array.dtype()}; }
+
+inline constexpr int kPackBytes = 16;
+template <class Stored>
+inline constexpr int kLanes = kPackBytes / sizeof(Stored);
+
+GS_HOST_DEVICE inline bool is_aligned(const void* address, size_t bytes) {
+  return reinterpret_cast<uintptr_t>(address) % bytes == 0;
+}
+
+// Its alignment makes a copy of it one instruction.
+template <class Stored, int Lanes>
+struct alignas(sizeof(Stored) * Lanes) Pack {
+  __device__ static Pack load(const Stored* from) { return *reinterpret_cast<const Pack*>(from); }
+  __device__ void store(Stored* to) const { *reinterpret_cast<Pack*>(to) = *this; }
+
+  // These take any address, and touch only the first `count` elements.
+  __device__ __forceinline__ static Pack load_first(const Stored* from, int count) {
+    if (count == Lanes && is_aligned(from, sizeof(Pack))) return load(from);
+    Pack pack{};
+    GS_UNROLL(64)
+    for (int lane = 0; lane < Lanes; ++lane) {
+      if (lane < count) pack.lanes[lane] = from[lane];
+    }
+    return pack;
+  }
+  __device__ __forceinline__ void store_first(Stored* to, int count) const {
+    if (count == Lanes && is_aligned(to, sizeof(Pack))) return store(to);
+    GS_UNROLL(64)
+    for (int lane = 0; lane < Lanes; ++lane) {
+      if (lane < count) to[lane] = lanes[lane];
+    }
+  }
+
+  std::array<Stored, Lanes> lanes;
+};
+
+}  // namespace gs::cuda

@@ -1,0 +1,100 @@
+// From the flat position of a thread to its offset in each of some strided, broadcast arrays.
+#pragma once
+
+#include <array>
+#include <span>
+
+#include "runtime/tensor/element.h"
+#include "runtime/tensor/shape.h"
+
+// An array stays in registers only if every index into it is a constant.
+#if defined(__NVCC__) && defined(__CUDA_ARCH__)
+#define GS_PRAGMA(text) _Pragma(#text)
+#define GS_UNROLL(limit) GS_PRAGMA(unroll limit)
+#else
+#define GS_UNROLL(limit)
+#endif
+
+namespace gs::cuda {
+
+// A GPU has no instruction that divides. While both numbers fit in 32 bits, the upper half of one
+// product is the quotient (Lemire, Kaser and Kurz, 2019). Beyond that, it divides in 64 bits.
+class Divisor {
+ public:
+  Divisor() = default;
+  // For dividends from 0 to below `limit`.
+  Divisor(int64_t value, int64_t limit)
+      : value_(value),
+        inverse_(value > 1 && value <= kNarrow && limit <= kNarrow ? UINT64_MAX / value + 1 : 0) {}
+
+  GS_HOST_DEVICE int64_t value() const { return value_; }
+  GS_HOST_DEVICE int64_t quotient(int64_t dividend) const {
+    if (inverse_ == 0) return dividend / value_;
+    const uint64_t narrow = static_cast<uint32_t>(dividend);
+    const uint64_t carry = narrow * static_cast<uint32_t>(inverse_) >> 32;
+    return static_cast<int64_t>((narrow * (inverse_ >> 32) + carry) >> 32);
+  }
+
+ private:
+  static constexpr int64_t kNarrow = UINT32_MAX;
+
+  int64_t value_ = 1;
+  uint64_t inverse_ = 0;
+};
+
+// The axes of a shape, innermost first, merged wherever the strides of all operands allow.
+class MergedAxes {
+ public:
+  // Each operand broadcasts to the shape. A null one has only zeros for strides.
+  MergedAxes(const Dims& shape, std::span<const Geometry* const> operands);
+
+  size_t rank() const { return sizes_.size(); }
+  int64_t numel() const { return numel_of(sizes_); }
+  // Beyond the rank, the size is 1 and the strides are 0.
+  int64_t size(size_t axis) const { return axis < rank() ? sizes_[axis] : 1; }
+  int64_t stride(size_t axis, size_t operand) const {
+    return axis < rank() ? strides_[axis * operands_ + operand] : 0;
+  }
+
+ private:
+  size_t operands_;
+  Dims sizes_;
+  SmallVector<int64_t, 32> strides_;
+};
+
+// The same as a kernel's argument.
+template <size_t Operands>
+class Layout {
+ public:
+  using Offsets = std::array<int64_t, Operands>;
+
+  explicit Layout(const MergedAxes& axes) : rank_(static_cast<int>(axes.rank())) {
+    for (size_t axis = 0; axis < axes.rank(); ++axis) {
+      sizes_[axis] = Divisor(axes.size(axis), axes.numel());
+      for (size_t i = 0; i < Operands; ++i) strides_[axis][i] = axes.stride(axis, i);
+    }
+  }
+  Layout(const Dims& shape, const std::array<const Geometry*, Operands>& operands)
+      : Layout(MergedAxes(shape, operands)) {}
+
+  // In elements, from each operand's first.
+  GS_HOST_DEVICE Offsets offsets(int64_t position) const {
+    Offsets sums{};
+    GS_UNROLL(1)
+    for (int axis = 0; axis < rank_; ++axis) {
+      const int64_t outer = axis + 1 < rank_ ? sizes_[axis].quotient(position) : 0;
+      const int64_t index = position - outer * sizes_[axis].value();
+      GS_UNROLL(64)
+      for (size_t i = 0; i < Operands; ++i) sums[i] += index * strides_[axis][i];
+      position = outer;
+    }
+    return sums;
+  }
+
+ private:
+  int rank_;
+  std::array<Divisor, kMaxRank> sizes_{};
+  std::array<Offsets, kMaxRank> strides_{};
+};
+
+}  // namespace gs::cuda

@@ -1,0 +1,32 @@
+// A value in pinned host memory, which every GPU can read and write too.
+#pragma once
+
+#include <new>
+
+#include "kernels/devices/cuda/status.h"
+
+namespace gs::cuda {
+
+// It starts as zero, and lasts as long as the process. All GPUs see it at one address.
+template <class T>
+class Mapped {
+ public:
+  Mapped() {
+    void* host = nullptr;
+    void* device = nullptr;
+    check(cudaHostAlloc(&host, sizeof(T), cudaHostAllocMapped | cudaHostAllocPortable),
+          "cudaHostAlloc");
+    check(cudaHostGetDevicePointer(&device, host, 0), "cudaHostGetDevicePointer");
+    host_ = ::new (host) T{};
+    device_ = static_cast<T*>(device);
+  }
+
+  T* on_host() const { return host_; }
+  T* on_device() const { return device_; }
+
+ private:
+  T* host_ = nullptr;
+  T* device_ = nullptr;
+};
+
+}  // namespace gs::cuda

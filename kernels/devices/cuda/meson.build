@@ -1,0 +1,89 @@
+# The CUDA back end: a library that libgradsmith opens on first use.
+present_archs = []
+nvidia_smi = find_program('nvidia-smi', required: false)
+if nvidia_smi.found()
+  query = run_command(nvidia_smi, '--query-gpu=compute_cap', '--format=csv,noheader', check: false)
+  foreach capability : query.returncode() == 0 ? query.stdout().split() : []
+    if capability.replace('.', '') not in present_archs
+      present_archs += capability.replace('.', '')
+    endif
+  endforeach
+endif
+
+wanted = get_option('cuda').disable_auto_if(present_archs.length() == 0)
+has_cuda = add_languages('cuda', required: wanted, native: false)
+if has_cuda
+  toolkit = dependency('cuda', version: '>=13', include_type: 'system', required: wanted)
+  has_cuda = toolkit.found()
+endif
+if has_cuda
+  nvcc = find_program(meson.get_compiler('cuda').cmd_array()[-1])
+  search = run_command(py, meson.project_source_root() / 'tools' / 'find_cublas.py', nvcc.full_path(), check: false)
+  has_cuda = wanted.require(search.returncode() == 0, error_message: search.stderr().strip()).allowed()
+endif
+if not has_cuda
+  summary('CUDA back end', 'not built')
+  subdir_done()
+endif
+
+archs = get_option('gpu_archs')
+if archs.length() == 0
+  archs = present_archs.length() > 0 ? present_archs : ['80']
+endif
+summary('CUDA back end', 'for sm_' + ', sm_'.join(archs))
+
+shared_nvcc_args = [
+  # Kernels use std::array and std::bit_cast.
+  '--expt-relaxed-constexpr',
+  # As on the CPU, nothing fuses a multiply-add on its own.
+  '--fmad=false',
+  '-Xfatbin=-compress-all',
+  # It does not know the tls_model attribute, which is only a hint.
+  '--diag-suppress=1835',
+  '-Xcompiler=-fwrapv,-ffp-contract=off,-Wno-missing-field-initializers',
+]
+foreach arch : archs
+  # With PTX, which the driver compiles for any later GPU.
+  shared_nvcc_args += f'-gencode=arch=compute_@arch@,code=[sm_@arch@,compute_@arch@]'
+endforeach
+nvcc_args = shared_nvcc_args
+if get_option('werror')
+  nvcc_args += ['--Werror=all-warnings', '-Xcompiler=-Werror']
+endif
+
+with_nvcc = {
+  'cuda_args': nvcc_args,
+  'include_directories': root_headers,
+  'implicit_include_directories': false,
+  'override_options': ['cuda_std=c++20'],
+  'pic': true,
+}
+
+cuda_kernels = static_library(
+  'cuda_kernels',
+  [cuda_kernel_sources, generated['cuda'], generated['functors']],
+  kwargs: with_nvcc,
+)
+cublas_headers = search.stdout().splitlines()[0]
+cublas_library = search.stdout().splitlines()[1]
+# After all others, so that a wheel's copies of the toolkit's headers are never used.
+cublas = declare_dependency(compile_args: '-idirafter' + cublas_headers, link_args: cublas_library)
+cuda_exports = meson.current_source_dir() / 'exports.map'
+cuda_module = shared_module(
+  'gradsmith_cuda',
+  cuda_host_sources,
+  dependencies: [gradsmith, toolkit, cublas],
+  link_whole: cuda_kernels,
+  link_language: 'cpp',
+  link_args: [
+    '-Wl,--version-script=' + cuda_exports,
+    '-Wl,--no-undefined',
+    '-Wl,-soname,libgradsmith_cuda.so',
+  ],
+  link_depends: cuda_exports,
+  install: true,
+  install_dir: package_dir / 'lib',
+  # So cuBLAS is found whether or not the system's loader knows of it.
+  install_rpath: ':'.join('$ORIGIN', fs.parent(cublas_library)),
+  install_tag: 'runtime',
+)

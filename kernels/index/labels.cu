@@ -1,0 +1,130 @@
+// Kernels that choose one element along an axis: by label, or as the extreme.
+#include <optional>
+
+#include "kernels/devices/cuda/backend.h"
+#include "kernels/loops/cuda/reduce.cuh"
+#include "kernels/math/combine.h"
+
+namespace gs::cuda::kernels {
+namespace {
+
+struct Labels {
+  // The offset of the class of label i. It is negative if that is ignored or out of range.
+  __device__ int64_t offset(int64_t i) const {
+    const auto chosen = labels.load<int64_t>(i);
+    if (chosen == ignored) return -1;
+    if (chosen < 0 || chosen >= classes) return report(sink, Fault::Label, chosen, classes), -1;
+    const int64_t row = inner.value() == 1 ? i : inner.quotient(i);
+    return (row * (classes - 1) + chosen) * inner.value() + i;
+  }
+
+  Elements labels;
+  int64_t count;
+  int64_t classes;
+  Divisor inner;
+  int64_t ignored;
+  FaultSink sink;
+};
+
+Labels labels_of(const Array& label, const Dims& shape, int64_t axis, int64_t ignore_index) {
+  const size_t along = normalize_axis(axis, shape.size());
+  const int64_t inner = numel_of({shape.begin() + along + 1, shape.end()});
+  return {elements_of(label), label.numel(),
+          shape[along],       Divisor(inner, label.numel()),
+          ignore_index,       Device::use(label.place()).fault_sink("a loss")};
+}
+
+template <class T>
+__global__ void pick_kernel(Labels labels, Elements from, Elements to) {
+  const int64_t i = thread_position();
+  if (i >= labels.count) return;
+  const int64_t offset = labels.offset(i);
+  to.store(i, offset < 0 ? T(0) : from.load<T>(offset));
+}
+
+template <class T>
+__global__ void place_kernel(Labels labels, Elements from, Elements to) {
+  const int64_t i = thread_position();
+  if (i >= labels.count) return;
+  if (const int64_t offset = labels.offset(i); offset >= 0) to.store(offset, from.load<T>(i));
+}
+
+__global__ void within_kernel(int64_t count, int64_t size, FaultSink sink, int64_t* index) {
+  const int64_t i = thread_position();
+  if (i >= count || (index[i] >= 0 && index[i] < size)) return;
+  report(sink, Fault::Index, index[i], size);
+}
+
+template <class T>
+struct alignas(16) Candidate {
+  T value;
+  int64_t index;
+};
+
+// The first extreme wins, and NaN counts as the most extreme value.
+template <class Op, class T>
+struct Position {
+  using State = Candidate<T>;
+
+  __device__ static State identity() { return {Op::template kIdentity<T>, INT64_MAX}; }
+  __device__ static State lift(T value, int64_t index) { return {value, index}; }
+  __device__ static State combine(State a, State b) {
+    const T best = Op::combine(a.value, b.value);
+    const bool a_is_best = a.value == best || a.value != a.value;
+    const bool b_is_best = b.value == best || b.value != b.value;
+    return a_is_best && (!b_is_best || a.index < b.index) ? a : b;
+  }
+  __device__ int64_t finish(State state) const { return state.index; }
+};
+
+template <class Op>
+void find_extreme(const Array& x, const std::optional<int64_t>& axis, const Array& out) {
+  const AxisSet axes = normalize_axes(axis ? std::optional<Ints>(*axis) : std::nullopt, x.ndim());
+  visit_rows(x.dtype(), [&]<class Stored>(Stored, DType dtype) {
+    reduce_axes<Stored>(Position<Op, ComputeType<Stored>>(), x, dtype, axes, out);
+  });
+}
+
+}  // namespace
+
+void gather_label(const Array& x, const Array& label, int64_t axis, int64_t ignore_index,
+                  const Array& out) {
+  const Array input = dense(x, x.dtype());
+  const Array chosen = dense(label, label.dtype());
+  const Labels labels = labels_of(chosen, x.shape(), axis, ignore_index);
+  visit_float_compute(x.dtype(), [&]<class T>(T) {
+    launch(Device::use(out.place()), labels.count, pick_kernel<T>, labels, elements_of(input),
+           elements_of(out));
+  });
+}
+
+void scatter_label(const Array& values, const Array& label, const Ints& shape, int64_t axis,
+                   int64_t ignore_index, const Array& out) {
+  const Array input = dense(values, values.dtype());
+  const Array chosen = dense(label, label.dtype());
+  const Labels labels = labels_of(chosen, shape, axis, ignore_index);
+  fill(out, 0);
+  visit_float_compute(values.dtype(), [&]<class T>(T) {
+    launch(Device::use(out.place()), labels.count, place_kernel<T>, labels, elements_of(input),
+           elements_of(out));
+  });
+}
+
+void check_indices(const Array& index, int64_t size, const Array& out) {
+  copy_array(index, out);
+  Device& device = Device::use(out.place());
+  launch(device, out.numel(), within_kernel, out.numel(), size, device.fault_sink("an index"),
+         pointer<int64_t>(out));
+}
+
+void argmax(const Array& x, const std::optional<int64_t>& axis, bool /*keepdim*/, DType /*dtype*/,
+            const Array& out) {
+  find_extreme<Max>(x, axis, out);
+}
+
+void argmin(const Array& x, const std::optional<int64_t>& axis, bool /*keepdim*/, DType /*dtype*/,
+            const Array& out) {
+  find_extreme<Min>(x, axis, out);
+}
+
+}  // namespace gs::cuda::kernels

@@ -1,0 +1,180 @@
+#include "kernels/loops/cpu/elementwise.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "kernels/devices/cpu/strided_access.h"
+#include "runtime/base/thread_pool.h"
+#include "runtime/tensor/element.h"
+
+// The buffers here are not cleared: that would cost more than a small op.
+namespace gs::cpu {
+namespace {
+
+struct alignas(kMaxVectorBytes) Vector {
+  std::array<std::byte, kMaxVectorBytes> bytes;
+};
+struct alignas(kMaxVectorBytes) Block {
+  std::array<std::byte, kBlockBytes> bytes;
+};
+
+// Spare lanes hold ones, which send no function down a slow path.
+const std::byte* padding_for(DType compute) {
+  alignas(kMaxVectorBytes) static constexpr std::array<float, 16> kFloats{1, 1, 1, 1, 1, 1, 1, 1,
+                                                                          1, 1, 1, 1, 1, 1, 1, 1};
+  alignas(kMaxVectorBytes) static constexpr std::array<double, 8> kDoubles{1, 1, 1, 1, 1, 1, 1, 1};
+  return compute == DType::Float32 ? reinterpret_cast<const std::byte*>(kFloats.data())
+                                   : reinterpret_cast<const std::byte*>(kDoubles.data());
+}
+
+bool is_plain(const ElementwiseTask& task) {
+  const auto plain = [&](const Array* array) {
+    return array == nullptr || (array->dtype() == task.compute && array->is_contiguous() &&
+                                array->numel() == task.numel);
+  };
+  return std::all_of(task.outputs.begin(), task.outputs.end(), plain) &&
+         std::all_of(task.inputs.begin(), task.inputs.end(),
+                     [&](const Source& input) { return plain(input.array); });
+}
+
+// Every array is contiguous, full-sized and of the compute dtype, so the loop works on it directly.
+void run_plain(const ElementwiseTask& task, BlockLoop loop, int64_t begin, int64_t end) {
+  const int64_t size = item_size(task.compute);
+  std::array<Vector, kMaxSources> in;
+  Streams streams;
+  for (size_t i = 0; i < task.inputs.size(); ++i) {
+    const Source& input = task.inputs[i];
+    if (input.array == nullptr) splat(input.number, task.compute, in[i].bytes.data());
+    streams.inputs[i] = input.array ? input.array->bytes() + begin * size : in[i].bytes.data();
+    streams.advance[i] = input.array ? -1 : 0;
+  }
+  for (size_t i = 0; i < task.outputs.size(); ++i) {
+    streams.outputs[i] = task.outputs[i] ? task.outputs[i]->bytes() + begin * size : nullptr;
+  }
+  run_streams(loop, streams, task.inputs.size(), task.outputs.size(), end - begin, task.compute);
+}
+
+// Any layout and dtype, a block at a time. An array goes through a buffer only where it must.
+class GeneralLoop {
+ public:
+  GeneralLoop(const ElementwiseTask& task, BlockLoop loop) : task_(task), loop_(loop) {
+    for (size_t i = 0; i < task.inputs.size(); ++i) {
+      const Source& input = task.inputs[i];
+      if (input.array != nullptr) {
+        inputs_.emplace_back(i, Walk(*input.array, *task.shape));
+      } else {
+        splat(input.number, task.compute, in_[i].bytes.data());
+        streams_.inputs[i] = in_[i].bytes.data();
+        streams_.advance[i] = 0;
+      }
+    }
+    for (size_t i = 0; i < task.outputs.size(); ++i) {
+      streams_.outputs[i] = nullptr;
+      if (task.outputs[i] != nullptr) outputs_.emplace_back(i, Walk(*task.outputs[i], *task.shape));
+    }
+  }
+
+  void run(int64_t begin, int64_t end) {
+    const int64_t block = kBlockBytes / item_size(task_.compute);
+    for (int64_t at = begin; at < end; at += block) {
+      const int64_t count = std::min(block, end - at);
+      const int64_t padded = (count + loop_.lanes - 1) & -loop_.lanes;
+      for (const auto& [i, walk] : inputs_) prepare_input(i, walk, at, count, padded);
+      for (const auto& [i, walk] : outputs_) {
+        const Walk::Run run = walk.run_at(at);
+        const bool direct = count == padded && is_direct(walk, run, count);
+        streams_.outputs[i] = direct ? run.data : out_[i].bytes.data();
+      }
+      loop_.run(streams_, padded);
+      for (const auto& [i, walk] : outputs_) {
+        std::byte* const buffer = out_[i].bytes.data();
+        if (streams_.outputs[i] == buffer) walk.write(at, count, buffer, task_.compute);
+      }
+    }
+  }
+
+ private:
+  bool is_direct(const Walk& walk, const Walk::Run& run, int64_t count) const {
+    return walk.dtype() == task_.compute && run.stride == 1 && run.length >= count;
+  }
+
+  void prepare_input(size_t i, const Walk& walk, int64_t at, int64_t count, int64_t padded) {
+    const Walk::Run run = walk.run_at(at);
+    std::byte* const buffer = in_[i].bytes.data();
+    streams_.inputs[i] = buffer;
+    streams_.advance[i] = -1;
+    if (run.stride == 0 && run.length >= count) {
+      converter(walk.dtype(), task_.compute)(run.data, 0, buffer, 1, loop_.lanes);
+      streams_.advance[i] = 0;
+    } else if (count == padded && is_direct(walk, run, count)) {
+      streams_.inputs[i] = run.data;
+    } else {
+      const int64_t size = item_size(task_.compute);
+      walk.read(at, count, buffer, task_.compute);
+      std::memcpy(buffer + count * size, padding_for(task_.compute), (padded - count) * size);
+    }
+  }
+
+  std::array<Block, kMaxSources> in_;
+  std::array<Block, kMaxResults> out_;
+  const ElementwiseTask& task_;
+  BlockLoop loop_;
+  SmallVector<std::pair<size_t, Walk>, kMaxSources> inputs_;
+  SmallVector<std::pair<size_t, Walk>, kMaxResults> outputs_;
+  Streams streams_;
+};
+
+[[gnu::noinline]] void run_general(const ElementwiseTask& task, BlockLoop loop, int64_t begin,
+                                   int64_t end) {
+  GeneralLoop(task, loop).run(begin, end);
+}
+
+}  // namespace
+
+void splat(const Scalar& number, DType compute, std::byte* vector) {
+  visit_compute(compute, [&]<class T>(T) {
+    const T value =
+        number.kind() == Kind::Float ? convert<T>(number.real()) : convert<T>(number.integer());
+    std::array<T, kMaxVectorBytes / sizeof(T)> lanes;
+    lanes.fill(value);
+    std::memcpy(vector, lanes.data(), kMaxVectorBytes);
+  });
+}
+
+void run_streams(BlockLoop loop, const Streams& streams, size_t inputs, size_t outputs,
+                 int64_t count, DType compute) {
+  const int64_t whole = count & -loop.lanes;
+  if (whole > 0) loop.run(streams, whole);
+  if (whole == count) return;
+
+  const int64_t done_bytes = whole * item_size(compute);
+  const int64_t tail_bytes = (count - whole) * item_size(compute);
+  const Movers& move = movers();
+  Streams tail;
+  std::array<Vector, kMaxSources> in;
+  for (size_t i = 0; i < inputs; ++i) {
+    tail.advance[i] = streams.advance[i];
+    tail.inputs[i] = streams.advance[i] == 0 ? streams.inputs[i] : in[i].bytes.data();
+    if (streams.advance[i] == 0) continue;
+    move.load_partial(streams.inputs[i] + done_bytes, tail_bytes, padding_for(compute),
+                      in[i].bytes.data());
+  }
+  std::array<Vector, kMaxResults> out;
+  for (size_t i = 0; i < outputs; ++i) {
+    tail.outputs[i] = streams.outputs[i] != nullptr ? out[i].bytes.data() : nullptr;
+  }
+  loop.run(tail, loop.lanes);
+  for (size_t i = 0; i < outputs; ++i) {
+    if (streams.outputs[i] == nullptr) continue;
+    move.store_partial(out[i].bytes.data(), tail_bytes, streams.outputs[i] + done_bytes);
+  }
+}
+
+void run_blocks(const ElementwiseTask& task, BlockLoop loop) {
+  const auto run = is_plain(task) ? run_plain : run_general;
+  if (task.numel <= kTaskElements) return run(task, loop, 0, task.numel);
+  parallel_for(task.numel, kTaskElements,
+               [&](int64_t begin, int64_t end) { run(task, loop, begin, end); });
+}
+
+}  // namespace gs::cpu

@@ -1,0 +1,58 @@
+// The CPU skeleton of an elementwise kernel: one contiguous loop around a generated functor.
+#pragma once
+
+#include <array>
+
+#include "kernels/loops/cpu/elementwise.h"
+#include "kernels/math/simd/erf.h"
+#include "kernels/math/simd/exp.h"
+
+namespace gs::cpu {
+
+// What a functor sees of one position. Every device gives its functors this interface.
+template <class T, class Functor>
+struct Cursor {
+  using Value = typename Lanes<T>::Value;
+
+  static Value constant(auto number) { return Value(static_cast<T>(number)); }
+  Value load(size_t input) const { return Lanes<T>::load(inputs[input] + (at & advance[input])); }
+  bool wants(size_t result) const { return outputs[result] != nullptr; }
+  void store(size_t result, Value value) const { Lanes<T>::store(outputs[result] + at, value); }
+
+  std::array<const T*, Functor::kInputs> inputs;
+  std::array<int64_t, Functor::kInputs> advance;
+  std::array<T*, Functor::kResults> outputs;
+  int64_t at;
+};
+
+template <class T, class Functor, bool Fetches = false>
+[[gnu::flatten]] void block_loop(const Streams& streams, int64_t count) {
+  Cursor<T, Functor> cursor{};
+#pragma GCC unroll 32
+  for (size_t i = 0; i < Functor::kInputs; ++i) {
+    cursor.inputs[i] = reinterpret_cast<const T*>(streams.inputs[i]);
+    cursor.advance[i] = streams.advance[i];
+  }
+#pragma GCC unroll 32
+  for (size_t i = 0; i < Functor::kResults; ++i) {
+    cursor.outputs[i] = reinterpret_cast<T*>(streams.outputs[i]);
+  }
+  const T* const ahead = reinterpret_cast<const T*>(streams.ahead);
+  for (; cursor.at < count; cursor.at += Lanes<T>::kCount) {
+    if (Fetches && ahead != nullptr) __builtin_prefetch(ahead + cursor.at, 0, 2);
+    Functor::apply(cursor);
+  }
+}
+
+template <class Functor>
+void elementwise(const ElementwiseTask& task) {
+  const auto run = [&]<class T>(T) {
+    run_blocks(task, {block_loop<T, Functor>, Lanes<T>::kCount});
+  };
+  if constexpr (Functor::kIntegers) {
+    if (task.compute == DType::Int64) return run(int64_t{});
+  }
+  if constexpr (Functor::kFloats) visit_float_compute(task.compute, run);
+}
+
+}  // namespace gs::cpu

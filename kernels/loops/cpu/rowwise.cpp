@@ -1,0 +1,238 @@
+#include "kernels/loops/cpu/rowwise.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "kernels/loops/cpu/rowwise_plan.h"
+#include "runtime/base/allocator.h"
+#include "runtime/base/thread_pool.h"
+
+// The buffers here are not cleared: that would cost more than a small op.
+namespace gs::cpu {
+namespace {
+
+// Takes some rows through every step, a group at a time.
+class Worker {
+ public:
+  explicit Worker(const RowPlan& plan);
+  Worker(const Worker&) = delete;
+  Worker& operator=(const Worker&) = delete;
+  ~Worker() {
+    if (memory_ != nearby_.data()) host_memory::release(memory_, plan_.bytes);
+  }
+
+  void run(int64_t begin, int64_t end);
+
+ private:
+  std::byte* buffer(size_t slot) const { return memory_ + plan_.buffer_at[slot]; }
+  std::byte* extra(size_t slot) const { return memory_ + plan_.extra_at[slot]; }
+  std::byte* locate(const RowPlan::Place& place) const;
+  void transfer(const RowPlan::Place& place, bool reads) const;
+  void run_step(const RowStep& step);
+  void reduce(RowStep::Kind kind, size_t slot, std::byte* to) const;
+  const std::byte* next_to_fetch();
+  void map(const RowStep& step);
+  void repeat(size_t slot, bool by_row) const;
+  int64_t piece_length() const;
+
+  const RowPlan& plan_;
+  std::byte* memory_;
+  // The present group.
+  int64_t first_ = 0;
+  int64_t rows_ = 0;
+  std::array<std::byte*, kMaxSlots> data_;
+  SlotBits is_repeated_ = 0;
+  SlotBits unfetched_ = 0;
+  alignas(kMaxVectorBytes) std::array<std::byte, 8192> nearby_;
+};
+
+Worker::Worker(const RowPlan& plan) : plan_(plan) {
+  const bool fits = plan.bytes <= nearby_.size();
+  memory_ = fits ? nearby_.data() : static_cast<std::byte*>(host_memory::allocate(plan.bytes));
+  for_slots(plan.live & ~plan.plain, [&](size_t slot) { data_[slot] = buffer(slot); });
+  for_slots(plan.numbers, [&](size_t slot) {
+    splat(plan.task.inputs[slot].number, plan.task.compute, extra(slot));
+  });
+}
+
+std::byte* Worker::locate(const RowPlan::Place& place) const {
+  const auto& [slot, walk] = place;
+  const bool is_abreast = plan_.side_by_side && !plan_.is_per_row(slot);
+  const int64_t each = is_abreast ? 1 : plan_.count(slot, 1);
+  const Walk::Run run = walk.run_at(first_ * each);
+  bool is_direct =
+      walk.dtype() == plan_.task.compute && run.stride == 1 && run.length >= rows_ * each;
+  if (is_direct && is_abreast) {
+    const Walk::Run along_row = Walk(*plan_.array(slot), plan_.task.rows->one_row()).run_at(0);
+    is_direct = along_row.stride == rows_ && along_row.length == plan_.length;
+  }
+  return is_direct ? run.data : buffer(slot);
+}
+
+void Worker::transfer(const RowPlan::Place& place, bool reads) const {
+  const auto& [slot, walk] = place;
+  std::byte* values = buffer(slot);
+  if (data_[slot] != values) return;
+  const DType compute = plan_.task.compute;
+  if (!plan_.side_by_side || plan_.is_per_row(slot)) {
+    const int64_t at = plan_.count(slot, first_);
+    const int64_t count = plan_.count(slot, rows_);
+    return reads ? walk.read(at, count, values, compute) : walk.write(at, count, values, compute);
+  }
+  const Array& array = *plan_.array(slot);
+  const Walk along_row(array, plan_.task.rows->one_row());
+  const DType stored = array.dtype();
+  const Converter convert = reads ? converter(stored, compute) : converter(compute, stored);
+  walk.for_runs(first_, rows_, [&](const Walk::Run& starts) {
+    std::byte* held = values;
+    along_row.for_runs(0, plan_.length, [&](const Walk::Run& run) {
+      std::byte* elements = starts.data + (run.data - array.bytes());
+      const bool is_one_piece = starts.length == rows_ && run.stride == rows_ * starts.stride;
+      const int64_t step = is_one_piece ? run.length : 1;
+      for (int64_t i = 0; i < run.length; i += step) {
+        if (reads) {
+          convert(elements, starts.stride, held, 1, step * starts.length);
+        } else {
+          convert(held, 1, elements, starts.stride, step * starts.length);
+        }
+        elements += run.stride * item_size(stored);
+        held += step * rows_ * plan_.size;
+      }
+    });
+    values += starts.length * plan_.size;
+  });
+}
+
+void Worker::run(int64_t begin, int64_t end) {
+  const RowPlan& plan = plan_;
+  const int64_t row_bytes = plan.length * plan.size;
+  for_slots(plan.summed, [&](size_t slot) { std::memset(extra(slot), 0, plan.group * row_bytes); });
+  for (first_ = begin; first_ < end; first_ += plan.group) {
+    rows_ = std::min(plan.group, end - first_);
+    for_slots(plan.plain, [&](size_t slot) {
+      data_[slot] = plan.array(slot)->bytes() + plan.count(slot, first_) * plan.size;
+    });
+    for (const RowPlan::Place& input : plan.inputs) {
+      if (first_ != begin && has(plan.unchanging, input.slot)) continue;
+      data_[input.slot] = locate(input);
+      transfer(input, true);
+    }
+    for (const RowPlan::Place& output : plan.outputs) data_[output.slot] = locate(output);
+    is_repeated_ = 0;
+    unfetched_ = first_ + 2 * rows_ <= plan.task.rows->count() ? plan.fetched : 0;
+    for (const RowStep& step : plan.program.steps) {
+      if ((step.written & plan.live) != 0) run_step(step);
+    }
+    for (const RowPlan::Place& output : plan.outputs) transfer(output, false);
+    for_slots(plan.totalled, [&](size_t slot) {
+      reduce(RowStep::Kind::Sum, slot, plan.array(slot)->bytes() + first_ * plan.size);
+    });
+    for_slots(plan.summed, [&](size_t slot) {
+      plan.move.add(data_[slot], 1, rows_ * plan.length, extra(slot));
+    });
+  }
+  for_slots(plan.summed, [&](size_t slot) {
+    std::byte* const sum = plan.array(slot)->bytes() + begin / plan.task.rows_per_sum * row_bytes;
+    std::memcpy(sum, extra(slot), row_bytes);
+    plan.move.add(extra(slot) + row_bytes, plan.group - 1, plan.length, sum);
+  });
+}
+
+void Worker::run_step(const RowStep& step) {
+  if (step.run != nullptr) return map(step);
+  const size_t from = step.reads[0];
+  if (has(plan_.numbers, from))
+    plan_.move.repeat(extra(from), 1, rows_ * plan_.length, data_[from]);
+  reduce(step.kind, from, data_[step.writes[0]]);
+}
+
+void Worker::reduce(RowStep::Kind kind, size_t slot, std::byte* to) const {
+  const auto& by_kind = plan_.side_by_side ? plan_.move.reduce_abreast : plan_.move.reduce;
+  by_kind[static_cast<size_t>(kind)](data_[slot], rows_, plan_.length, to);
+}
+
+// Each step reads or writes few of the large arrays, and so would leave the memory idle for part of
+// the time. So they take turns to fetch the next group's part of one.
+const std::byte* Worker::next_to_fetch() {
+  if (unfetched_ == 0) return nullptr;
+  const size_t slot = std::countr_zero(unfetched_);
+  unfetched_ &= unfetched_ - 1;
+  return data_[slot] + rows_ * plan_.length * plan_.size;
+}
+
+// Rows that lie side by side run in pieces of this length, which all read the same repeats of the
+// rows' values. So those stay in the nearest cache.
+int64_t Worker::piece_length() const {
+  constexpr int64_t kPieceElements = 1024;
+  const int64_t lanes = plan_.program.lanes;
+  return std::min(plan_.length, std::max(lanes, kPieceElements / rows_ & -lanes));
+}
+
+void Worker::repeat(size_t slot, bool by_row) const {
+  if (plan_.side_by_side) {
+    plan_.move.repeat_abreast(data_[slot], rows_, piece_length(), extra(slot));
+  } else {
+    plan_.move.repeat(data_[slot], rows_, by_row ? plan_.program.lanes : plan_.length, extra(slot));
+  }
+}
+
+void Worker::map(const RowStep& step) {
+  const RowPlan& plan = plan_;
+  const bool of_elements = step.kind == RowStep::Kind::Elements;
+  const SlotBits of_rows = of_elements ? step.read & plan.repeated & ~plan.numbers : 0;
+  const bool by_row = plan.loops_by_row && of_rows != 0;
+  int64_t left = of_elements ? rows_ * plan.length : rows_;
+  if (left == 0) return;
+  const bool by_piece = plan.side_by_side && of_rows != 0;
+  const int64_t each = by_row ? plan.length : by_piece ? rows_ * piece_length() : left;
+  for_slots(of_rows & ~is_repeated_, [&](size_t slot) { repeat(slot, by_row); });
+  is_repeated_ |= of_rows;
+
+  Streams streams;
+  // How far each stream moves from one row or piece to the next.
+  std::array<int64_t, kMaxSources> input_steps;
+  const int64_t row_step = by_row ? plan.program.lanes * plan.size : 0;
+  const int64_t bytes = each * plan.size;
+  for (size_t i = 0; i < step.reads.size(); ++i) {
+    const size_t slot = step.reads[i];
+    const bool is_number = has(plan.numbers, slot);
+    const bool of_row = has(of_rows, slot);
+    streams.advance[i] = is_number || (of_row && by_row) ? 0 : -1;
+    streams.inputs[i] = is_number || of_row ? extra(slot) : data_[slot];
+    input_steps[i] = is_number ? 0 : of_row ? row_step : bytes;
+  }
+  for (size_t i = 0; i < step.writes.size(); ++i) {
+    streams.outputs[i] = has(plan.live, step.writes[i]) ? data_[step.writes[i]] : nullptr;
+  }
+  streams.ahead = of_elements ? next_to_fetch() : nullptr;
+  const BlockLoop loop{step.run, plan.program.lanes};
+  while (true) {
+    const int64_t count = std::min(each, left);
+    if ((count & (loop.lanes - 1)) == 0) {
+      loop.run(streams, count);
+    } else {
+      run_streams(loop, streams, step.reads.size(), step.writes.size(), count, plan.task.compute);
+    }
+    left -= count;
+    if (left == 0) return;
+    for (size_t i = 0; i < step.reads.size(); ++i) streams.inputs[i] += input_steps[i];
+    for (size_t i = 0; i < step.writes.size(); ++i) {
+      if (streams.outputs[i] != nullptr) streams.outputs[i] += bytes;
+    }
+    if (streams.ahead != nullptr) streams.ahead += bytes;
+  }
+}
+
+}  // namespace
+
+void run_rows(const RowwiseTask& task, const RowProgram& program) {
+  const RowPlan plan(task, program);
+  const auto run = [&](int64_t begin, int64_t end) { Worker(plan).run(begin, end); };
+  const int64_t count = task.rows->count();
+  if (task.summed != 0) return parallel_for(count, task.rows_per_sum, run);
+  if (count == plan.group) return run(0, count);
+  const int64_t per_task = kTaskElements / 2 / std::max<int64_t>(plan.length, 1);
+  parallel_for(count, std::max<int64_t>(per_task / plan.group, 1) * plan.group, run);
+}
+
+}  // namespace gs::cpu

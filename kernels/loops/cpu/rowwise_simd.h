@@ -1,0 +1,69 @@
+// The CPU skeleton of a rowwise kernel: a table of its steps, each of them one contiguous loop.
+#pragma once
+
+#include <algorithm>
+
+#include "kernels/loops/cpu/elementwise_simd.h"
+#include "kernels/loops/cpu/rowwise.h"
+#include "kernels/math/passes.h"
+
+namespace gs::cpu {
+namespace detail {
+
+template <size_t... Numbers>
+inline constexpr std::array<uint8_t, sizeof...(Numbers)> kSlots{Numbers...};
+template <size_t... Numbers>
+inline constexpr uint64_t kBits = (uint64_t{0} | ... | (uint64_t{1} << Numbers));
+
+template <class T>
+constexpr RowStep step_of(RowStep::Kind /*kind*/, rowwise::Skip /*step*/) {
+  return {RowStep::Kind::Skip};
+}
+
+template <class T, class Functor, size_t... Reads, size_t... Writes>
+constexpr RowStep step_of(
+    RowStep::Kind kind,
+    rowwise::Map<Functor, rowwise::Slots<Reads...>, rowwise::Slots<Writes...>> /*step*/) {
+  return {kind,
+          kSlots<Reads...>,
+          kSlots<Writes...>,
+          kBits<Reads...>,
+          kBits<Writes...>,
+          block_loop<T, Functor, true>};
+}
+
+template <class Op, size_t From, size_t To>
+constexpr RowStep step_of(rowwise::Reduce<Op, From, To> /*step*/) {
+  using Kind = RowStep::Kind;
+  const Kind kind = std::same_as<Op, Sum>   ? Kind::Sum
+                    : std::same_as<Op, Max> ? Kind::Max
+                                            : Kind::Min;
+  return {kind, kSlots<From>, kSlots<To>, kBits<From>, kBits<To>};
+}
+
+template <class T, class OfRow, class OfElements, class... Reductions>
+constexpr auto steps_of(rowwise::Pass<OfRow, OfElements, Reductions...> /*pass*/) {
+  return std::array{step_of<T>(RowStep::Kind::Rows, OfRow()),
+                    step_of<T>(RowStep::Kind::Elements, OfElements()), step_of(Reductions())...};
+}
+
+template <class T, class... Each>
+constexpr auto steps_of(rowwise::Passes<Each...> /*passes*/) {
+  std::array<RowStep, (steps_of<T>(Each()).size() + ...)> steps{};
+  auto next = steps.begin();
+  const auto append = [&](const auto& more) { next = std::copy(more.begin(), more.end(), next); };
+  (append(steps_of<T>(Each())), ...);
+  return steps;
+}
+
+}  // namespace detail
+
+template <class Program>
+void by_rows(const RowwiseTask& task) {
+  visit_float_compute(task.compute, [&]<class T>(T) {
+    static constexpr auto kSteps = detail::steps_of<T>(typename Program::Passes());
+    run_rows(task, {kSteps, Program::kPerRow, Lanes<T>::kCount});
+  });
+}
+
+}  // namespace gs::cpu

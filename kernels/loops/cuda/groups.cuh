@@ -1,0 +1,120 @@
+// A group of threads that reduces one row together.
+//
+// A reducer has a `State`, its `identity()`, `lift(value, index)` for one element, an associative
+// and commutative `combine(a, b)`, and `finish(state)` for the result.
+#pragma once
+
+#include <bit>
+#include <cstring>
+
+#include "kernels/devices/cuda/elements.cuh"
+
+namespace gs::cuda {
+
+// What an earlier round has stored is a state already.
+template <class Reducer, class Stored>
+__device__ __forceinline__ typename Reducer::State lifted(Stored element, int64_t index) {
+  if constexpr (std::same_as<Stored, typename Reducer::State>) {
+    return element;
+  } else {
+    return Reducer::lift(converted<ComputeType<Stored>>(element), index);
+  }
+}
+
+// A power of two. Beyond a warp, each thread has some packs to load at once.
+template <class Stored>
+int group_width(int64_t length) {
+  const int64_t packs = divide_up(length, kLanes<Stored>);
+  const int64_t threads = packs <= kWarp ? packs : std::clamp<int64_t>(packs / 4, kWarp, kThreads);
+  return static_cast<int>(std::bit_ceil(static_cast<uint64_t>(threads)));
+}
+
+// Calls `visitor(Stored{}, dtype)` with the type in which kernels along an axis read a float dtype.
+template <class Visitor>
+void visit_float_rows(DType dtype, const Visitor& visitor) {
+  if (dtype == DType::Float16) return visitor(Float16{}, dtype);
+  if (dtype == DType::BFloat16) return visitor(BFloat16{}, dtype);
+  dtype == DType::Float64 ? visitor(double{}, dtype) : visitor(float{}, DType::Float32);
+}
+
+class Group {
+ public:
+  __device__ explicit Group(int width) : width_(width), member_(threadIdx.x & (width - 1)) {}
+
+  __device__ int64_t index() const { return thread_position() >> (__ffs(width_) - 1); }
+  __device__ int width() const { return width_; }
+  __device__ int member() const { return member_; }
+
+  // Every thread of the block must call it, and gets its group's result. The order of the
+  // operations does not depend on the alignment.
+  template <class Reducer, class Stored>
+  __device__ typename Reducer::State reduce(const Stored* row, int64_t begin, int64_t end) const {
+    return combined<Reducer>(own_share<Reducer>(row, begin, end));
+  }
+
+  // The same for states that the threads have worked out themselves.
+  template <class Reducer, class State>
+  __device__ State combined(State state) const {
+    for (int distance = (width_ < kWarp ? width_ : kWarp) / 2; distance > 0; distance /= 2) {
+      state = Reducer::combine(state, from_partner(state, distance));
+    }
+    if (width_ <= kWarp) return state;
+    __shared__ std::array<State, kThreads / kWarp> of_warps;
+    if (threadIdx.x % kWarp == 0) of_warps[threadIdx.x / kWarp] = state;
+    __syncthreads();
+    const int first = (static_cast<int>(threadIdx.x) - member_) / kWarp;
+    state = of_warps[first];
+    for (int i = 1; i < width_ / kWarp; ++i) state = Reducer::combine(state, of_warps[first + i]);
+    __syncthreads();  // The next call writes there again.
+    return state;
+  }
+
+ private:
+  template <class Reducer, class Stored>
+  __device__ typename Reducer::State own_share(const Stored* row, int64_t begin,
+                                               int64_t end) const {
+    constexpr int kWidth = kLanes<Stored>;
+    constexpr int kAtOnce = 4;
+    using Packed = Pack<Stored, kWidth>;
+    auto state = Reducer::identity();
+    const auto absorb = [&](const Packed& pack, int64_t first) {
+      auto part = lifted<Reducer>(pack.lanes[0], first);
+      GS_UNROLL(64)
+      for (int lane = 1; lane < kWidth; ++lane) {
+        part = Reducer::combine(part, lifted<Reducer>(pack.lanes[lane], first + lane));
+      }
+      state = Reducer::combine(state, part);
+    };
+    const bool aligned = is_aligned(row + begin, kPackBytes);
+    const int64_t step = int64_t{width_} * kWidth;
+    int64_t at = begin + int64_t{member_} * kWidth;
+    GS_UNROLL(1)
+    for (; aligned && at + (kAtOnce - 1) * step + kWidth <= end; at += kAtOnce * step) {
+      std::array<Packed, kAtOnce> packs;
+      GS_UNROLL(64)
+      for (int i = 0; i < kAtOnce; ++i) packs[i] = Packed::load(row + at + i * step);
+      GS_UNROLL(64)
+      for (int i = 0; i < kAtOnce; ++i) absorb(packs[i], at + i * step);
+    }
+    GS_UNROLL(1)
+    for (; at + kWidth <= end; at += step) absorb(Packed::load_first(row + at, kWidth), at);
+    GS_UNROLL(1)
+    for (; at < end; ++at) state = Reducer::combine(state, lifted<Reducer>(row[at], at));
+    return state;
+  }
+
+  template <class State>
+  __device__ static State from_partner(State state, int distance) {
+    std::array<unsigned, sizeof(State) / sizeof(unsigned)> words;
+    memcpy(&words, &state, sizeof state);
+    GS_UNROLL(64)
+    for (size_t i = 0; i < words.size(); ++i) words[i] = __shfl_xor_sync(~0U, words[i], distance);
+    memcpy(&state, &words, sizeof state);
+    return state;
+  }
+
+  int width_;
+  int member_;
+};
+
+}  // namespace gs::cuda

@@ -1,0 +1,165 @@
+// Reduces dense [outer, length, inner] data. A long axis is cut into chunks, whose states a further
+// round reduces. There are no atomics, so the order of the operations depends on the shape alone.
+#pragma once
+
+#include "kernels/loops/cuda/groups.cuh"
+#include "kernels/loops/fold.h"
+
+namespace gs::cuda {
+
+struct Extents {
+  int64_t outer;
+  int64_t length;
+  int64_t inner;
+};
+
+// Where a round puts its states: in [outer, chunks, inner], or finished in the result.
+template <class Reducer>
+struct Destination {
+  __device__ void put(int64_t at, typename Reducer::State state) const {
+    if (states == nullptr) return result.store(at, reducer.finish(state));
+    states[at] = state;
+  }
+
+  typename Reducer::State* states;
+  Elements result;
+  Reducer reducer;
+};
+
+// For inner == 1. A group of threads takes one chunk of one row.
+template <class Reducer, class Stored>
+__global__ void __launch_bounds__(kThreads)
+    reduce_rows(const Stored* from, Extents extents, int64_t chunk, Divisor chunks, int width,
+                Destination<Reducer> to) {
+  const Group group(width);
+  const int64_t row = chunks.value() == 1 ? group.index() : chunks.quotient(group.index());
+  const bool has_work = row < extents.outer;
+  const int64_t begin = has_work ? (group.index() - row * chunks.value()) * chunk : 0;
+  const int64_t end = !has_work                        ? 0
+                      : begin + chunk < extents.length ? begin + chunk
+                                                       : extents.length;
+  const auto state =
+      group.reduce<Reducer>(from + (has_work ? row * extents.length : 0), begin, end);
+  if (has_work && group.member() == 0) to.put(group.index(), state);
+}
+
+// A block is `across` threads, each with its own columns, times `down` that share them.
+struct Tiling {
+  int across;
+  int down;
+  int64_t tiles;  // Blocks side by side.
+  int64_t chunk;
+  int64_t chunks;
+};
+
+template <class Reducer, class Stored, int Lanes>
+__global__ void __launch_bounds__(kThreads)
+    reduce_columns(const Stored* from, Extents extents, Tiling tiling, Destination<Reducer> to) {
+  using State = typename Reducer::State;
+  const int x = static_cast<int>(threadIdx.x) % tiling.across;
+  const int y = static_cast<int>(threadIdx.x) / tiling.across;
+  const int64_t piece = blockIdx.x / tiling.tiles;
+  const int64_t column = (blockIdx.x % tiling.tiles * tiling.across + x) * Lanes;
+  const int64_t begin = piece % tiling.chunks * tiling.chunk;
+  const int64_t end = begin + tiling.chunk < extents.length ? begin + tiling.chunk : extents.length;
+  const int rows = column < extents.inner ? static_cast<int>(end - begin) : 0;
+  const int64_t first = (piece / tiling.chunks * extents.length + begin) * extents.inner + column;
+
+  std::array<State, Lanes> states;
+  GS_UNROLL(64)
+  for (int lane = 0; lane < Lanes; ++lane) states[lane] = Reducer::identity();
+  GS_UNROLL(4)
+  for (int row = y; row < rows; row += tiling.down) {
+    const auto pack = Pack<Stored, Lanes>::load(from + first + row * extents.inner);
+    GS_UNROLL(64)
+    for (int lane = 0; lane < Lanes; ++lane) {
+      states[lane] = Reducer::combine(states[lane], lifted<Reducer>(pack.lanes[lane], begin + row));
+    }
+  }
+
+  __shared__ std::array<std::array<State, kThreads>, Lanes> shared;
+  GS_UNROLL(64)
+  for (int lane = 0; lane < Lanes; ++lane) shared[lane][threadIdx.x] = states[lane];
+  __syncthreads();
+  // Neighbouring threads now finish neighbouring columns.
+  const int64_t start = column - x * Lanes;
+  for (int i = threadIdx.x; i < tiling.across * Lanes && start + i < extents.inner;
+       i += blockDim.x) {
+    const std::array<State, kThreads>& lane = shared[i % Lanes];
+    State state = lane[i / Lanes];
+    for (int below = 1; below < tiling.down; ++below) {
+      state = Reducer::combine(state, lane[below * tiling.across + i / Lanes]);
+    }
+    to.put(piece * extents.inner + start + i, state);
+  }
+}
+
+// It does not depend on how many lanes a thread takes, nor therefore on the alignment.
+inline int threads_down(const Extents& extents) {
+  const auto columns = std::bit_ceil(static_cast<uint64_t>(divide_up(extents.inner, 4)));
+  const auto wanted = std::bit_ceil(static_cast<uint64_t>(divide_up(extents.length, 8)));
+  return static_cast<int>(std::min(wanted, kThreads / std::min<uint64_t>(columns, kWarp)));
+}
+
+template <class Reducer, class Stored, int Lanes>
+void launch_columns(Device& device, const Stored* from, const Extents& extents, int64_t chunk,
+                    int64_t chunks, const Destination<Reducer>& to) {
+  const int64_t packs = extents.inner / Lanes;
+  const int down = threads_down(extents);
+  const auto across = static_cast<int>(std::min<int64_t>(packs, kThreads / down));
+  const Tiling tiling{across, down, divide_up(packs, across), chunk, chunks};
+  launch_blocks(device, extents.outer * chunks * tiling.tiles, across * down,
+                reduce_columns<Reducer, Stored, Lanes>, from, extents, tiling, to);
+}
+
+template <class Reducer, class Stored>
+void reduce_dense(const Reducer& reducer, const Stored* from, const Extents& extents,
+                  const Array& out) {
+  using State = typename Reducer::State;
+  // No thread adds more than this many packs in a row, which bounds the rounding error.
+  constexpr int64_t kSteps = 32;
+  const bool by_rows = extents.inner == 1;
+  const int64_t chunk = kSteps * (by_rows ? kThreads * kLanes<Stored> : threads_down(extents));
+  const int64_t chunks = std::max<int64_t>(divide_up(extents.length, chunk), 1);
+  const int64_t pieces = extents.outer * chunks;
+  const Array states = chunks == 1 ? Array()
+                                   : Array({pieces, extents.inner, int64_t{sizeof(State)}},
+                                           DType::UInt8, out.place());
+  const Destination<Reducer> to{chunks == 1 ? nullptr : pointer<State>(states), elements_of(out),
+                                reducer};
+  Device& device = Device::use(out.place());
+  constexpr int kWidth = std::min(kLanes<Stored>, 8);  // More would not fit in shared memory.
+  if (by_rows) {
+    const int width = group_width<Stored>(std::min(extents.length, chunk));
+    launch(device, pieces * width, reduce_rows<Reducer, Stored>, from, extents, chunk,
+           Divisor(chunks, pieces + kThreads), width, to);
+  } else if (extents.inner % kWidth == 0 && is_aligned(from, kWidth * sizeof(Stored))) {
+    launch_columns<Reducer, Stored, kWidth>(device, from, extents, chunk, chunks, to);
+  } else {
+    launch_columns<Reducer, Stored, 1>(device, from, extents, chunk, chunks, to);
+  }
+  if (chunks > 1) {
+    reduce_dense<Reducer, State>(reducer, to.states, {extents.outer, chunks, extents.inner}, out);
+  }
+}
+
+// As `visit_float_rows`, for any dtype.
+template <class Visitor>
+void visit_rows(DType dtype, const Visitor& visitor) {
+  if (is_float(dtype)) return visit_float_rows(dtype, visitor);
+  if (dtype == DType::Bool) return visitor(Flag{}, dtype);
+  dtype == DType::Int64 ? visitor(int64_t{}, dtype) : visitor(int32_t{}, DType::Int32);
+}
+
+// `out` is contiguous, and `dtype` is that of `Stored`.
+template <class Stored, class Reducer>
+void reduce_axes(const Reducer& reducer, const Array& x, DType dtype, AxisSet axes,
+                 const Array& out) {
+  if (out.numel() == 0) return;
+  const Fold fold(x.shape(), axes, false);
+  const Array input = fold.input(x, dtype);
+  reduce_dense(reducer, pointer<const Stored>(input), {fold.outer(), fold.length(), fold.inner()},
+               out);
+}
+
+}  // namespace gs::cuda

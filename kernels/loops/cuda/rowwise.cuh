@@ -1,0 +1,314 @@
+// The CUDA skeleton of a rowwise kernel. A group of threads takes a row through every pass.
+//
+// A thread keeps nothing of an element from one pass to the next. It reads the element again, from
+// the cache, and repeats the earlier steps, of which the compiler drops what goes unused.
+#pragma once
+
+#include "kernels/loops/cuda/elementwise.cuh"
+#include "kernels/loops/cuda/groups.cuh"
+#include "kernels/loops/cuda/rowwise_plan.h"
+#include "kernels/math/passes.h"
+
+namespace gs::cuda {
+
+template <class T, class Program>
+struct RowArguments {
+  static constexpr size_t kOperands = Program::kInputs + Program::kResults;
+
+  RowArguments(const RowwiseTask& task, const RowwisePlan& plan)
+      : rows(task.rows->count()),
+        length(task.rows->length()),
+        rows_per_group(task.rows_per_sum),
+        chunk(length),
+        dense(plan.dense()),
+        summed(uint64_t{task.summed} << Program::kInputs),
+        starts(plan.row_starts()) {
+    for (size_t i = 0; i < kOperands; ++i) {
+      if (plan.array(i).defined()) {
+        operands[i] = elements_of(plan.array(i));
+      } else if (i < Program::kInputs) {
+        numbers[i] = number_as<T>(task.inputs[i].number);
+      }
+    }
+  }
+
+  int64_t rows;
+  int64_t length;
+  int64_t rows_per_group;
+  int width = 1;
+  // A long row is cut into chunks, each for a group of its own. A launch then ends with its `pass`,
+  // whose reductions it leaves in `partials`, as [slot, row, chunk].
+  int64_t chunk;
+  int chunks = 1;
+  size_t pass = 0;
+  T* partials = nullptr;
+  uint64_t dense;
+  uint64_t summed;
+  std::array<Elements, kOperands> operands{};  // With no data for a number or an unwanted result.
+  std::array<T, kOperands> numbers{};
+  Layout<kOperands> starts;
+};
+
+// The reductions of one pass, as one reducer.
+template <class T, class... Reductions>
+struct Together;
+
+template <class T, class... Op, size_t... From, size_t... To>
+struct Together<T, rowwise::Reduce<Op, From, To>...> {
+  using State = std::array<T, sizeof...(Op)>;
+
+  __device__ static State identity() { return {Op::template kIdentity<T>...}; }
+  __device__ static State lift(const auto& slots) { return {slots[From]...}; }
+  __device__ static State combine(const State& a, const State& b) {
+    return combine(a, b, std::index_sequence_for<Op...>());
+  }
+  // Calls `visit(slot, value)` for each result.
+  __device__ static void for_each(State& state, const auto& visit) {
+    size_t i = 0;
+    (visit(To, state[i++]), ...);
+  }
+
+ private:
+  template <size_t... I>
+  __device__ static State combine(const State& a, const State& b, std::index_sequence<I...>) {
+    return {Op::combine(a[I], b[I])...};
+  }
+};
+
+// One thread's share of one row. A thread beyond the last row still joins in its block's barriers.
+template <class Program, class Stored>
+class RowWork {
+ public:
+  using T = ComputeType<Stored>;
+  using Args = RowArguments<T, Program>;
+
+  __device__ __forceinline__ RowWork(const Args& args, const Group& group, int64_t bundle,
+                                     int piece, int64_t turn)
+      : args_(args),
+        group_(group),
+        bundle_(bundle),
+        row_(bundle * args.rows_per_group + turn),
+        piece_(piece),
+        has_row_(row_ < args.rows),
+        adds_(turn > 0),
+        starts_(args.starts.offsets(has_row_ ? row_ : 0)) {
+    GS_UNROLL(64)
+    for (size_t i = 0; i != Program::kInputs; ++i) {
+      const Elements& input = args.operands[i];
+      const bool reads = input.data != nullptr && !is_dense(i);
+      of_row_[i] = reads ? input.load<T>(starts_[i]) : args.numbers[i];
+    }
+  }
+
+  template <class... Each>
+  __device__ __forceinline__ void run(rowwise::Passes<Each...> /*passes*/) {
+    run_from(rowwise::Passes<>(), Each()...);
+  }
+
+ private:
+  static constexpr int kWidth = kLanes<Stored>;
+  using Values = std::array<T, Program::kSlots>;
+  using Lanes = std::array<Values, kWidth>;
+  template <size_t I>
+  using Held = std::conditional_t<(Program::kBools >> I & 1) != 0, Flag, Stored>;
+
+  __device__ static constexpr bool is_per_row(size_t slot) {
+    return (Program::kPerRow >> slot & 1) != 0;
+  }
+  __device__ bool is_dense(size_t i) const { return !is_per_row(i) && (args_.dense >> i & 1) != 0; }
+
+  template <class... Done, class OfRow, class OfElements, class... Reductions, class... Later>
+  __device__ __forceinline__ void run_from(rowwise::Passes<Done...> /*done*/,
+                                           rowwise::Pass<OfRow, OfElements, Reductions...> /*pass*/,
+                                           Later... later) {
+    using Steps = rowwise::Passes<Done..., OfElements>;
+    apply(OfRow(), of_row_);
+    if constexpr (sizeof...(Later) > 0) {
+      if (!reduce<Together<T, Reductions...>>(Steps(), sizeof...(Done))) return;
+      run_from(Steps(), later...);
+    } else {
+      const std::make_index_sequence<Program::kResults> results;
+      if (has_row_ && piece_ == 0 && group_.member() == 0) store_row(results);
+      if constexpr (!std::same_as<OfElements, rowwise::Skip>) {
+        sweep(Steps(), [&](const Lanes& lanes, int64_t at, int count) {
+          store_elements(results, lanes, at, count);
+        });
+      }
+    }
+  }
+
+  // Returns false if the launch ends here.
+  template <class Reducer>
+  __device__ __forceinline__ bool reduce(auto steps, size_t pass) {
+    auto state = Reducer::identity();
+    const auto partials = [&](size_t slot) {
+      return args_.partials + (slot * args_.rows + row_) * args_.chunks;
+    };
+    const bool is_split = args_.chunks > 1;
+    if (is_split && pass < args_.pass) {
+      for (int i = group_.member(); has_row_ && i < args_.chunks; i += group_.width()) {
+        auto part = Reducer::identity();
+        Reducer::for_each(part, [&](size_t slot, T& value) { value = partials(slot)[i]; });
+        state = Reducer::combine(state, part);
+      }
+    } else {
+      sweep(steps, [&](const Lanes& lanes, int64_t /*at*/, int count) {
+        auto part = Reducer::lift(lanes[0]);
+        GS_UNROLL(64)
+        for (int lane = 1; lane < kWidth; ++lane) {
+          if (lane < count) part = Reducer::combine(part, Reducer::lift(lanes[lane]));
+        }
+        state = Reducer::combine(state, part);
+      });
+    }
+    state = group_.template combined<Reducer>(state);
+    const bool ends = is_split && pass == args_.pass;
+    Reducer::for_each(state, [&](size_t slot, T& value) {
+      of_row_[slot] = value;
+      if (ends && has_row_ && group_.member() == 0) partials(slot)[piece_] = value;
+    });
+    return !ends;
+  }
+
+  // Calls `visit(lanes, at, count)` for each of this thread's packs, after the steps.
+  template <class... Steps>
+  __device__ __forceinline__ void sweep(rowwise::Passes<Steps...> /*steps*/,
+                                        const auto& visit) const {
+    const int64_t begin = piece_ * args_.chunk;
+    const int64_t last = begin + args_.chunk < args_.length ? begin + args_.chunk : args_.length;
+    const int64_t end = has_row_ ? last : 0;
+    GS_UNROLL(1)
+    for (int64_t at = begin + group_.member() * kWidth; at < end; at += group_.width() * kWidth) {
+      const int count = end - at < kWidth ? static_cast<int>(end - at) : kWidth;
+      Lanes lanes;
+      GS_UNROLL(64)
+      for (int lane = 0; lane < kWidth; ++lane) lanes[lane] = of_row_;
+      load(std::make_index_sequence<Program::kInputs>(), lanes, at, count);
+      GS_UNROLL(64)
+      for (int lane = 0; lane < kWidth; ++lane) (apply(Steps(), lanes[lane]), ...);
+      visit(lanes, at, count);
+    }
+  }
+
+  __device__ void apply(rowwise::Skip /*step*/, Values& /*values*/) const {}
+
+  template <class Functor, size_t... Reads, size_t... Writes>
+  __device__ __forceinline__ void apply(
+      rowwise::Map<Functor, rowwise::Slots<Reads...>, rowwise::Slots<Writes...>> /*step*/,
+      Values& values) const {
+    const Cursor<T, Functor> cursor{{values[Reads]...}, {}, ~0U};
+    Functor::apply(cursor);
+    size_t i = 0;
+    ((values[Writes] = cursor.results[i++]), ...);
+  }
+
+  template <size_t... I>
+  __device__ __forceinline__ void load(std::index_sequence<I...> /*inputs*/,
+                                       [[maybe_unused]] Lanes& lanes, [[maybe_unused]] int64_t at,
+                                       [[maybe_unused]] int count) const {
+    (load<I>(lanes, at, count), ...);
+  }
+
+  template <size_t I>
+  __device__ __forceinline__ void load(Lanes& lanes, int64_t at, int count) const {
+    if (!is_dense(I)) return;
+    const auto* const from = static_cast<const Held<I>*>(args_.operands[I].data) + starts_[I] + at;
+    const auto pack = Pack<Held<I>, kWidth>::load_first(from, count);
+    GS_UNROLL(64)
+    for (int lane = 0; lane < kWidth; ++lane) lanes[lane][I] = converted<T>(pack.lanes[lane]);
+  }
+
+  template <size_t... R>
+  __device__ __forceinline__ void store_row(std::index_sequence<R...> /*results*/) const {
+    const auto store = [&](size_t i) {
+      if (is_per_row(i) && args_.operands[i].data != nullptr) {
+        args_.operands[i].store(starts_[i], of_row_[i]);
+      }
+    };
+    (store(Program::kInputs + R), ...);
+  }
+
+  template <size_t... R>
+  __device__ __forceinline__ void store_elements(std::index_sequence<R...> /*results*/,
+                                                 const Lanes& lanes, int64_t at, int count) const {
+    (store<Program::kInputs + R>(lanes, at, count), ...);
+  }
+
+  template <size_t I>
+  __device__ __forceinline__ void store(const Lanes& lanes, int64_t at, int count) const {
+    const Elements& result = args_.operands[I];
+    if (is_per_row(I) || result.data == nullptr) return;
+    if (is_dense(I)) {
+      Pack<Held<I>, kWidth> pack;
+      GS_UNROLL(64)
+      for (int lane = 0; lane < kWidth; ++lane)
+        pack.lanes[lane] = converted<Held<I>>(lanes[lane][I]);
+      pack.store_first(static_cast<Held<I>*>(result.data) + starts_[I] + at, count);
+    } else if ((args_.summed >> I & 1) != 0) {
+      // In every row of its bundle, a thread has the same columns.
+      T* const sums = static_cast<T*>(result.data) + bundle_ * args_.length + at;
+      GS_UNROLL(64)
+      for (int lane = 0; lane < kWidth; ++lane) {
+        if (lane < count) sums[lane] = adds_ ? sums[lane] + lanes[lane][I] : lanes[lane][I];
+      }
+    } else if (at == 0) {
+      result.store(starts_[I], lanes[0][I]);
+    }
+  }
+
+  const Args& args_;
+  const Group& group_;
+  int64_t bundle_;  // The rows that one group takes in turn.
+  int64_t row_;
+  int piece_;
+  bool has_row_;
+  bool adds_;
+  std::array<int64_t, Args::kOperands> starts_;
+  Values of_row_{};
+};
+
+template <class Program, class Stored>
+__global__ void __launch_bounds__(kThreads)
+    rowwise_kernel(const __grid_constant__ RowArguments<ComputeType<Stored>, Program> args) {
+  const Group group(args.width);
+  const int64_t bundle = args.chunks == 1 ? group.index() : group.index() / args.chunks;
+  const auto piece = static_cast<int>(group.index() - bundle * args.chunks);
+  GS_UNROLL(1)
+  for (int64_t turn = 0; turn < args.rows_per_group; ++turn) {
+    RowWork<Program, Stored>(args, group, bundle, piece, turn).run(typename Program::Passes());
+  }
+}
+
+template <class Program, class Stored, class... Each>
+void launch_rows(const RowwiseTask& task, const RowwisePlan& plan,
+                 rowwise::Passes<Each...> /*passes*/) {
+  using T = ComputeType<Stored>;
+  // Rows are cut only if they are too few to fill the device, or too long to add up accurately.
+  constexpr int64_t kLeastChunk = int64_t{32} * kThreads * kLanes<Stored>;
+  constexpr int64_t kMostChunks = 1024;
+  RowArguments<T, Program> args(task, plan);
+  Array partials;
+  if (args.length > kLeastChunk * (args.rows < 512 ? 1 : 32)) {
+    args.chunk = divide_up(args.length, kMostChunks * kLeastChunk) * kLeastChunk;
+    args.chunks = static_cast<int>(divide_up(args.length, args.chunk));
+    partials = Array({Program::kSlots, args.rows, args.chunks}, task.compute, plan.place());
+    args.partials = pointer<T>(partials);
+  }
+  args.width = group_width<Stored>(args.chunk);
+  Device& device = Device::use(plan.place());
+  const int64_t groups = divide_up(args.rows, args.rows_per_group) * args.chunks;
+  for (; args.pass < (args.chunks > 1 ? sizeof...(Each) : 1); ++args.pass) {
+    launch(device, groups * args.width, rowwise_kernel<Program, Stored>, args);
+  }
+}
+
+template <class Program>
+void by_rows(const RowwiseTask& task) {
+  const RowwisePlan plan(task, Program::kPerRow, Program::kBools);
+  visit_float_rows(plan.stored(), [&]<class Stored>(Stored, DType /*dtype*/) {
+    launch_rows<Program, Stored>(task, plan, typename Program::Passes());
+  });
+  plan.finish();
+}
+
+}  // namespace gs::cuda

@@ -1,0 +1,40 @@
+// `erf` on batches. xsimd's takes several times as long in float32, and is inexact in float64.
+#pragma once
+
+#include "kernels/math/simd/batch.h"
+
+namespace gs::math {
+namespace detail {
+
+inline Batch<float> polynomial(Batch<float> x, float first, auto... others) {
+  if constexpr (sizeof...(others) == 0) {
+    return Batch<float>(first);
+  } else {
+    return multiply_add(polynomial(x, others...), x, Batch<float>(first));
+  }
+}
+
+}  // namespace detail
+
+// Minimax fits, within 2 ulp: of erf(x) / x - 1 up to 1, and of the fourth root of erfc from there
+// to 4, where the result has long been 1.
+template <class T>
+inline Batch<T> erf(Batch<T> x) {
+  if constexpr (std::same_as<T, float>) {
+    const Batch<T> size = abs(x);
+    const Batch<T> one(1.0F);
+    const Batch<T> limit(4.0F);
+    const Batch<T> near = detail::polynomial(x * x, 0.128379121F, -0.37612325F, 0.112801798F,
+                                             -0.0267113F, 0.00491753593F, -0.000563135371F);
+    const Batch<T> root = detail::polynomial(
+        where(limit < size, limit, size) - one, 0.629769564F, -0.415488213F, 0.00436466141F,
+        0.0505907647F, -0.00316804904F, -0.0062369667F, 0.00185198581F, -0.000161690696F);
+    const Batch<T> squared = root * root;
+    const Batch<T> far = multiply_add(neg(squared), squared, one);
+    return where(size < one, multiply_add(near, size, size), far) | (x ^ size);
+  } else {
+    return detail::each_lane<T>(erf<T>, x);
+  }
+}
+
+}  // namespace gs::math

@@ -1,0 +1,144 @@
+// The batched matrix product: broadcasts the batch, and cuts the work into tiles for the pool.
+#include <algorithm>
+#include <concepts>
+
+#include "kernels/conv/conv.h"
+#include "kernels/devices/cpu/blas.h"
+#include "kernels/devices/cpu/scratch.h"
+#include "kernels/devices/cpu/strided_access.h"
+#include "runtime/base/thread_pool.h"
+#include "runtime/tensor/copy.h"
+#include "runtime/tensor/element.h"
+
+namespace gs::cpu::kernels {
+namespace {
+
+// Multiply-adds that make a task worth handing to another core.
+constexpr double kTaskWork = 1 << 20;
+constexpr int64_t kTileAlignment = 16;
+
+Array readable(const Array& x, DType compute) {
+  const size_t rows = x.ndim() - 2;
+  const bool fits = x.dtype() == compute && has_blas_layout(x.shape()[rows], x.shape().back(),
+                                                            x.strides()[rows], x.strides().back());
+  return fits ? x : clone(without_repeated_matrices(x), compute);
+}
+
+// The matrix that `x` broadcasts to one position of the result's batch.
+template <class T>
+Matrix<T> matrix_at(const Array& x, const Dims& result_shape, int64_t batch, bool transpose) {
+  int64_t offset = 0;
+  for (size_t back = 3; back <= x.ndim(); ++back) {
+    const int64_t size = result_shape[result_shape.size() - back];
+    if (x.shape()[x.ndim() - back] != 1) offset += batch % size * x.strides()[x.ndim() - back];
+    batch /= size;
+  }
+  const Matrix<T> matrix{x.data<T>() + offset, x.strides()[x.ndim() - 2], x.strides().back()};
+  return transpose ? matrix.transposed() : matrix;
+}
+
+template <class T>
+void multiply(const Product<T>& p) {
+  if constexpr (std::floating_point<T>) {
+    static constinit const Kernel<TiledProduct<T>> tiled(kTiledProductKey<T>);
+    if (tiled.on({})(p) || blas_multiply(p)) return;
+  }
+  using Sum = std::conditional_t<std::floating_point<T>, double, T>;
+  for (int64_t i = 0; i < p.m; ++i) {
+    for (int64_t j = 0; j < p.n; ++j) {
+      Sum sum = p.start.data != nullptr ? p.start.at(i, j) : 0;
+      for (int64_t l = 0; l < p.k; ++l) sum += Sum{p.a.at(i, l)} * p.b.at(l, j);
+      p.c.at(i, j) = static_cast<T>(sum);
+    }
+  }
+}
+
+// A long sum is halved, so that its rounding error grows with the logarithm of its length. BLAS
+// adds up a thin product term by term, and a wide one in blocks.
+template <class T>
+void multiply_pairwise(const Product<T>& p) {
+  const int64_t longest = std::min(p.m, p.n) < kTileAlignment ? 1 << 13 : 1 << 17;
+  if (p.k <= longest) return multiply(p);
+  const int64_t half = p.k / 2 & -kTileAlignment;
+  multiply_pairwise<T>({p.a, p.b, p.c, p.m, p.n, half, p.start});
+  const Scratch<T> memory(p.m * p.n);
+  const Matrix<T> rest{memory.data(), p.n, 1};
+  multiply_pairwise<T>({p.a.from(0, half), p.b.from(half, 0), rest, p.m, p.n, p.k - half, {}});
+  for (int64_t i = 0; i < p.m; ++i) {
+    for (int64_t j = 0; j < p.n; ++j) p.c.at(i, j) += rest.at(i, j);
+  }
+}
+
+// Cuts along the longer side of the result, so that the smaller operand is the one packed twice.
+template <class T>
+void multiply_part(Product<T> p, int64_t tile, int64_t tiles) {
+  const bool by_rows = p.m >= p.n;
+  int64_t& side = by_rows ? p.m : p.n;
+  const int64_t step = ((side + tiles - 1) / tiles + kTileAlignment - 1) & -kTileAlignment;
+  const int64_t start = tile * step;
+  if (start >= side) return;
+  side = std::min(step, side - start);
+  const int64_t row = by_rows ? start : 0;
+  const int64_t column = by_rows ? 0 : start;
+  p.a = p.a.from(row, 0);
+  p.b = p.b.from(0, column);
+  p.c = p.c.from(row, column);
+  if (p.start.data != nullptr) p.start = p.start.from(row, column);
+  multiply_pairwise(p);
+}
+
+}  // namespace
+
+void matmul(const Array& x, const Array& y, const Array& bias, bool transpose_x, bool transpose_y,
+            const Array& out) {
+  if (out.numel() == 0) return;
+  const DType compute = compute_dtype(out.dtype());
+  const int64_t m = out.shape()[out.ndim() - 2];
+  const int64_t n = out.shape().back();
+  const int64_t k = x.shape()[x.ndim() - (transpose_x ? 2 : 1)];
+  const Staged result(out, compute);
+  const bool is_one_row = bias.defined() && k > 0 && bias.dtype() == compute && bias.ndim() == 1 &&
+                          bias.numel() == n && bias.is_contiguous();
+  if (bias.defined()) {
+    if (!is_one_row) copy_array(bias, result.array());
+  } else if (k == 0) {
+    fill(result.array(), 0);
+  }
+  if (k == 0) return result.finish();
+
+  const Array a = readable(x, compute);
+  const Array b = readable(y, compute);
+  const int64_t batches = out.numel() / (m * n);
+  const double tasks_each = static_cast<double>(m * n) * static_cast<double>(k) / kTaskWork;
+  const int64_t threads_each = (get_num_threads() + batches - 1) / batches;
+  const auto tiles =
+      static_cast<int64_t>(std::clamp(tasks_each, 1.0, static_cast<double>(threads_each)));
+  visit_compute(compute, [&]<class T>(T) {
+    const auto grain = static_cast<int64_t>(1 / tasks_each);
+    parallel_for(batches * tiles, grain, [&](int64_t begin, int64_t end) {
+      for (int64_t task = begin; task < end; ++task) {
+        const int64_t batch = task / tiles;
+        T* const c = result.data<T>() + batch * m * n;
+        const Matrix<const T> start{is_one_row       ? bias.data<T>()
+                                    : bias.defined() ? c
+                                                     : nullptr,
+                                    is_one_row ? 0 : n, 1};
+        multiply_part<T>({matrix_at<const T>(a, out.shape(), batch, transpose_x),
+                          matrix_at<const T>(b, out.shape(), batch, transpose_y),
+                          {c, n, 1},
+                          m,
+                          n,
+                          k,
+                          start},
+                         task % tiles, tiles);
+      }
+    });
+  });
+  result.finish();
+}
+
+namespace {
+const KernelRegistration registration(DeviceKind::Cpu, {{kProductKey, matmul}});
+}
+
+}  // namespace gs::cpu::kernels

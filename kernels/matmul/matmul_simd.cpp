@@ -1,0 +1,162 @@
+// The matrix product from tiles. A block of `b` stays in the second-level cache, in panels as wide
+// as a tile, and passes under a few rows of `a` at a time.
+#include "kernels/devices/cpu/product.h"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+#include "kernels/devices/cpu/scratch.h"
+#include "kernels/devices/cpu/transpose_simd.h"
+#include "kernels/matmul/tile_simd.h"
+#include "runtime/tensor/device.h"
+
+namespace gs::cpu {
+namespace {
+
+constexpr int64_t kBlockRowBytes = 1536;
+constexpr int64_t kFirstLevelBytes = 32 << 10;
+// The rows of a transposed `a` that are turned at once: whole tiles, and whole vectors.
+constexpr int64_t kStripRows = 48;
+// Not a multiple of a page, which would put the rows in the same sets of the cache.
+constexpr int64_t kStripStride = kTileDepth + 16;
+
+template <class T>
+void pack(Matrix<const T> b, int64_t depth, int64_t width, T* panels) {
+  using L = Lanes<T>;
+  constexpr int64_t kWidth = kTileColumns<T>;
+  const int64_t whole = width / kWidth * kWidth;
+  if (width % L::kCount != 0) {
+    T* const last = panels + whole * depth + (width - whole) / L::kCount * L::kCount;
+    for (int64_t l = 0; l < depth; ++l) L::store(last + l * kWidth, typename L::Value(T(0)));
+  }
+  if (b.column_stride != 1) {
+    for (int64_t j = 0; j < width; j += kWidth) {
+      transpose(&b.at(0, j), b.column_stride, std::min(kWidth, width - j), depth,
+                panels + j * depth, kWidth);
+    }
+    return;
+  }
+  // Eight rows at a time: the reads are a few streams, and the writes whole stretches.
+  for (int64_t first = 0; first < depth; first += 8) {
+    const int64_t end = std::min(depth, first + 8);
+    for (int64_t j = 0; j < whole; j += kWidth) {
+      for (int64_t l = first; l < end; ++l) {
+#pragma GCC unroll 4
+        for (int64_t i = 0; i < kWidth; i += L::kCount) {
+          L::store(panels + j * depth + l * kWidth + i, L::load(&b.at(l, j + i)));
+        }
+      }
+    }
+    for (int64_t l = first; l < end && whole < width; ++l) {
+      std::copy_n(&b.at(l, whole), width - whole, panels + whole * depth + l * kWidth);
+    }
+  }
+}
+
+// Where the tiles find a block of `b`: the panel from column j on starts at `data + j * spacing`.
+template <class T>
+struct Panels {
+  const T* data;
+  int64_t spacing;
+  const int64_t* rows;
+};
+
+// While some rows are at work, each of their tiles fetches its share of the next ones.
+template <class T>
+void fetch_rows(Matrix<const T> a, int64_t first, int64_t end, int64_t step, int64_t depth) {
+  for (int64_t i = first; i < end; i += step) {
+    for (int64_t l = 0; l < depth; l += 64 / sizeof(T)) __builtin_prefetch(&a.at(i, l), 0, 2);
+  }
+}
+
+template <class T>
+void multiply_strip(const Product<T>& p, const Panels<T>& panels, const int64_t* a_columns,
+                    bool fetches) {
+  std::array<int64_t, kTileRows> a_rows;
+  for (int64_t i = 0; i < kTileRows; ++i) a_rows[i] = i * p.a.row_stride;
+  const int64_t count = (p.n + kTileColumns<T> - 1) / kTileColumns<T>;
+  Tile<T> tile{nullptr, a_rows.data(), a_columns,          nullptr, panels.rows,
+               p.k,     nullptr,       p.start.row_stride, nullptr, p.c.row_stride};
+  for (int64_t i = 0; i < p.m; i += kTileRows) {
+    tile.a = &p.a.at(i, 0);
+    for (int64_t panel = 0; panel < count; ++panel) {
+      const int64_t j = panel * kTileColumns<T>;
+      if (fetches) {
+        fetch_rows(p.a, i + kTileRows + panel, std::min(p.m, i + 2 * kTileRows), count, p.k);
+      }
+      tile.b = panels.data + j * panels.spacing;
+      tile.c = &p.c.at(i, j);
+      if (p.start.data != nullptr) tile.start = &p.start.at(i, j);
+      multiply_tile(tile, std::min(kTileRows, p.m - i), std::min(kTileColumns<T>, p.n - j));
+    }
+  }
+}
+
+template <class T>
+void multiply_block(const Product<T>& p, const Panels<T>& panels) {
+  const int64_t a_bytes = p.m * p.k * static_cast<int64_t>(sizeof(T));
+  if (p.a.column_stride == 1) {
+    const bool fetches = a_bytes > 16 * kFirstLevelBytes && p.n > 2 * kTileColumns<T>;
+    return multiply_strip(p, panels, kMultiples<1>.data(), fetches);
+  }
+  if (a_bytes <= kFirstLevelBytes || p.a.row_stride != 1) {
+    TileOffsets columns;
+    return multiply_strip(p, panels, multiples(p.a.column_stride, p.k, columns), false);
+  }
+  const Scratch<T> strip(kStripRows * kStripStride);
+  for (int64_t i = 0; i < p.m; i += kStripRows) {
+    Product<T> part = p;
+    part.m = std::min(kStripRows, p.m - i);
+    transpose(&p.a.at(i, 0), p.a.column_stride, p.k, part.m, strip.data(), kStripStride);
+    part.a = {strip.data(), kStripStride, 1};
+    part.c = p.c.from(i, 0);
+    if (p.start.data != nullptr) part.start = p.start.from(i, 0);
+    multiply_strip(part, panels, kMultiples<1>.data(), false);
+  }
+}
+
+template <class T>
+bool is_ahead_of_blas(const Product<T>& p) {
+  if (p.m == 1 || p.n == 1 || (p.b.column_stride != 1 && p.b.row_stride != 1)) return false;
+  // OpenBLAS has good kernels for AVX2, but copies both factors first.
+  return kTilesAreFused && (Lanes<float>::kCount == 16 || p.k <= 128);
+}
+
+template <class T>
+bool multiply(const Product<T>& p) {
+  if (!is_ahead_of_blas(p)) return false;
+  const int64_t depth = even_part(p.k, kTileDepth);
+  const int64_t width = even_part(p.n, kBlockRowBytes / sizeof(T), kTileColumns<T>);
+  const int64_t b_bytes = p.k * p.b.row_stride * static_cast<int64_t>(sizeof(T));
+  const bool reads_in_place = p.b.column_stride == 1 && p.n % Lanes<T>::kCount == 0 &&
+                              b_bytes <= (p.m <= 32 ? 8 : 1) * kFirstLevelBytes;
+  const Scratch<T> packed(reads_in_place ? 0 : depth * width);
+  TileOffsets rows;
+  if (reads_in_place) multiples(p.b.row_stride, depth, rows);
+  for (int64_t l = 0; l < p.k; l += depth) {
+    for (int64_t j = 0; j < p.n; j += width) {
+      Product<T> block{p.a.from(0, l),           p.b.from(l, j),           p.c.from(0, j), p.m,
+                       std::min(width, p.n - j), std::min(depth, p.k - l), p.start};
+      if (l > 0) {
+        block.start = {block.c.data, block.c.row_stride, 1};
+      } else if (p.start.data != nullptr) {
+        block.start = p.start.from(0, j);
+      }
+      if (reads_in_place) {
+        multiply_block(block, {block.b.data, 1, rows.data()});
+      } else {
+        pack(block.b, block.k, block.n, packed.data());
+        multiply_block(block, {packed.data(), block.k, kMultiples<kTileColumns<T>>.data()});
+      }
+    }
+  }
+  return true;
+}
+
+const KernelRegistration registration(DeviceKind::Cpu,
+                                      {{kTiledProductKey<float>, multiply<float>},
+                                       {kTiledProductKey<double>, multiply<double>}});
+
+}  // namespace
+}  // namespace gs::cpu

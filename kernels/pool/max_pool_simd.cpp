@@ -1,0 +1,99 @@
+// The results are those of `peak_of` and `is_peak` in kernels/math/windows.h, bit for bit.
+#include "kernels/pool/max_pool_simd.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "kernels/devices/cpu/scratch.h"
+#include "kernels/devices/cpu/transpose_simd.h"
+#include "runtime/base/thread_pool.h"
+#include "runtime/tensor/device.h"
+
+namespace gs::cpu {
+namespace {
+
+// Some planes side by side. The spare lanes hold zeros.
+template <class T>
+class Abreast {
+ public:
+  using L = Lanes<T>;
+
+  Abreast(const T* from, int64_t planes, int64_t size)
+      : planes_(planes), size_(size), memory_(size * L::kCount) {
+    if (from == nullptr || planes < L::kCount) std::fill_n(memory_.data(), size * L::kCount, T(0));
+    if (from != nullptr) transpose(from, size, planes, size, memory_.data(), L::kCount);
+  }
+
+  typename L::Value at(int64_t i) const { return L::load(memory_.data() + i * L::kCount); }
+  void set(int64_t i, typename L::Value value) { L::store(memory_.data() + i * L::kCount, value); }
+  void write(T* to) const { transpose(memory_.data(), L::kCount, size_, planes_, to, size_); }
+
+ private:
+  int64_t planes_;
+  int64_t size_;
+  Scratch<T> memory_;
+};
+
+template <class T>
+[[gnu::flatten]] void pool_group(const T* x, const T* values, int64_t planes,
+                                 const math::Windows& windows, const math::Span* across, T* out) {
+  using Value = math::Batch<T>;
+  const Value zero(T(0));
+  const Abreast<T> input(x, planes, windows.plane());
+  const Abreast<T> given(values, planes, values != nullptr ? windows.count() : 0);
+  Abreast<T> result(nullptr, planes, values != nullptr ? windows.plane() : windows.count());
+  const auto visit = [&](int64_t index, const math::Box& box) {
+    Value peak(-std::numeric_limits<T>::infinity());
+    windows.over_elements(box, [&](int64_t i) {
+      const Value value = input.at(i);
+      peak = math::where((peak < value) | math::not_equal(value, value), value, peak);
+    });
+    if (values == nullptr) return result.set(index, math::where(peak == peak, peak, Value(T(NAN))));
+    const auto is_peak = [&](int64_t i) {
+      return (input.at(i) == peak) | math::not_equal(input.at(i), input.at(i));
+    };
+    Value count = zero;
+    windows.over_elements(box,
+                          [&](int64_t i) { count += math::where(is_peak(i), Value(T(1)), zero); });
+    const Value share = given.at(index) / count;
+    windows.over_elements(box, [&](int64_t i) {
+      result.set(i, result.at(i) + math::where(is_peak(i), share, zero));
+    });
+  };
+  int64_t index = 0;
+  for (int64_t z = 0; z < windows.deep.count; ++z) {
+    for (int64_t y = 0; y < windows.down.count; ++y) {
+      math::Box box{windows.deep.covered(z), windows.down.covered(y), {}};
+      for (int64_t i = 0; i < windows.across.count; ++i) {
+        box.across = across[i];
+        visit(index++, box);
+      }
+    }
+  }
+  result.write(out);
+}
+
+template <class T>
+bool peaks(const T* x, const T* values, int64_t planes, const math::Windows& windows, T* out) {
+  constexpr int64_t kCount = Lanes<T>::kCount;
+  // A float32 counts the peaks of a window exactly only up to 2^24.
+  if (planes < kCount / 2 || windows.plane() > 1 << 24) return false;
+  std::vector<math::Span> across;
+  for (int64_t i = 0; i < windows.across.count; ++i) across.push_back(windows.across.covered(i));
+  const int64_t each = values != nullptr ? windows.plane() : windows.count();
+  const int64_t grain = std::max<int64_t>(kTaskElements / kCount / windows.plane(), 1) * kCount;
+  parallel_for(planes, grain, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; i += kCount) {
+      pool_group(x + i * windows.plane(),
+                 values != nullptr ? values + i * windows.count() : nullptr,
+                 std::min(kCount, end - i), windows, across.data(), out + i * each);
+    }
+  });
+  return true;
+}
+
+const KernelRegistration registration(DeviceKind::Cpu, {{kPeaksKey<float>, peaks<float>},
+                                                        {kPeaksKey<double>, peaks<double>}});
+
+}  // namespace
+}  // namespace gs::cpu

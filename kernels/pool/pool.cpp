@@ -1,0 +1,100 @@
+// Pools and their transposes. They serve every device.
+#include "kernels/pool/pool.h"
+
+#include <algorithm>
+
+#include "kernels/math/long_sums.h"
+#include "kernels/shapes/windows.h"
+#include "runtime/tensor/copy.h"
+
+namespace gs::portable::kernels {
+namespace {
+
+using math::Windows;
+using shapes::pool_windows;
+
+// `make_job` takes a zero of the type that `compute` names.
+template <class MakeJob>
+void pool(const Windows& windows, DType compute, const Array& out, const MakeJob& make_job) {
+  static constinit const Kernel<PoolKernel> kernel(kPoolKey);
+  if (out.numel() == 0) return;
+  const Staged result(out, is_float(out.dtype()) ? compute : out.dtype());
+  visit_float_compute(
+      compute, [&](auto zero) { kernel.on(out.place())(make_job(zero), windows, result.array()); });
+  result.finish();
+}
+
+// About how many windows cover one element.
+int64_t overlap(const Windows& windows) {
+  const auto along = [](const math::WindowAxis& axis) {
+    return axis.adaptive
+               ? math::WindowAxis::rounded_up(axis.count, axis.input)
+               : std::min(axis.count, math::WindowAxis::rounded_up(axis.size, axis.stride));
+  };
+  return along(windows.deep) * along(windows.down) * along(windows.across);
+}
+
+void unpool(const Array& values, const Array& x, math::Averaging averaging, const Windows& windows,
+            DType compute, const Array& out) {
+  static constinit const Kernel<UnpoolKernel> kernel(kUnpoolKey);
+  if (out.numel() == 0) return;
+  if (overlap(windows) > kMostFloat32Terms) compute = DType::Float64;
+  const Staged result(out, compute);
+  kernel.on(out.place())(dense(values, compute), x.defined() ? dense(x, compute) : x, averaging,
+                         windows, result.array());
+  result.finish();
+}
+
+// In a narrower one, values of `x` that differ could tie.
+DType common_compute(const Array& values, const Array& x) {
+  return promote_types(compute_dtype(values.dtype()), compute_dtype(x.dtype()));
+}
+
+}  // namespace
+
+void max_pool(const Array& x, const Ints& size, const Ints& stride, const Padding& padding,
+              std::string_view rule, const Array& out) {
+  const Array input = dense(x, compute_dtype(x.dtype()));
+  pool(pool_windows(x.shape(), size, stride, padding, rule), input.dtype(), out,
+       [&]<class T>(T) { return math::Largest<T>{input.data<T>()}; });
+}
+
+void max_pool_indices(const Array& x, const Ints& size, const Ints& stride, const Padding& padding,
+                      std::string_view rule, const Array& out) {
+  const Array input = dense(x, compute_dtype(x.dtype()));
+  pool(pool_windows(x.shape(), size, stride, padding, rule), input.dtype(), out,
+       [&]<class T>(T) { return math::FirstPeak<T>{input.data<T>()}; });
+}
+
+void max_pool_gather(const Array& values, const Array& x, const Ints& size, const Ints& stride,
+                     const Padding& padding, std::string_view rule, const Array& out) {
+  const Array input = dense(x, common_compute(values, x));
+  const Array read = dense(values, input.dtype());
+  pool(pool_windows(x.shape(), size, stride, padding, rule), input.dtype(), out, [&]<class T>(T) {
+    return math::MeanAtPeaks<T>{input.data<T>(), read.data<T>()};
+  });
+}
+
+void max_pool_backward(const Array& values, const Array& x, const Ints& size, const Ints& stride,
+                       const Padding& padding, std::string_view rule, const Array& out) {
+  const Array input = dense(x, common_compute(values, x));
+  unpool(values, input, {}, pool_windows(x.shape(), size, stride, padding, rule), input.dtype(),
+         out);
+}
+
+void average_pool(const Array& x, const Ints& size, const Ints& stride, const Padding& padding,
+                  std::string_view rule, bool exclusive, double divisor, const Array& out) {
+  const Array input = dense(x, compute_dtype(x.dtype()));
+  pool(pool_windows(x.shape(), size, stride, padding, rule), input.dtype(), out, [&]<class T>(T) {
+    return math::Average<T>{input.data<T>(), {exclusive, divisor}};
+  });
+}
+
+void average_pool_backward(const Array& values, const Ints& shape, const Ints& size,
+                           const Ints& stride, const Padding& padding, std::string_view rule,
+                           bool exclusive, double divisor, const Array& out) {
+  unpool(values, {}, {exclusive, divisor}, pool_windows(shape, size, stride, padding, rule),
+         compute_dtype(out.dtype()), out);
+}
+
+}  // namespace gs::portable::kernels

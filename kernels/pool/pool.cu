@@ -1,0 +1,84 @@
+// Goes through the windows of pools. One thread makes each sum, so there are no atomics.
+#include "kernels/devices/cuda/launch.cuh"
+#include "kernels/pool/pool.h"
+
+namespace gs::cuda {
+namespace {
+
+using math::Box;
+using math::Point;
+using math::Windows;
+
+template <class Job, class Result>
+__global__ void pool_kernel(Job job, Windows windows, int64_t count, Result* out) {
+  const int64_t i = thread_position();
+  if (i >= count) return;
+  const Point at = windows.window(i % windows.count());
+  out[i] = job(windows, i / windows.count() * windows.plane(), at, windows.covered(at));
+}
+
+void pool(const PoolJob& job, const Windows& windows, const Array& out) {
+  std::visit(
+      [&]<class Job>(const Job& each) {
+        using Result = decltype(each(windows, 0, {}, {}));
+        launch(Device::use(out.place()), out.numel(), pool_kernel<Job, Result>, each, windows,
+               out.numel(), pointer<Result>(out));
+      },
+      job);
+}
+
+// What a window gives to each element that gets a share, and its peak if `x` is not null.
+template <class T>
+struct Shares {
+  const T* x;
+  T* amounts;
+  T* peaks;
+};
+
+template <class T>
+__global__ void share_kernel(const T* values, math::Averaging averaging, Windows windows,
+                             int64_t count, Shares<T> shares) {
+  const int64_t i = thread_position();
+  if (i >= count) return;
+  const Point at = windows.window(i % windows.count());
+  const Box box = windows.covered(at);
+  if (shares.x == nullptr) {
+    shares.amounts[i] = static_cast<T>(values[i] / averaging.divisor(windows, at, box));
+    return;
+  }
+  const T* const plane = shares.x + i / windows.count() * windows.plane();
+  const T peak = shares.peaks[i] = math::peak_of(windows, box, plane);
+  shares.amounts[i] = values[i] / math::count_peaks(windows, box, plane, peak);
+}
+
+template <class T>
+__global__ void collect_kernel(Shares<T> shares, Windows windows, int64_t count, T* out) {
+  const int64_t i = thread_position();
+  if (i >= count) return;
+  const int64_t first = i / windows.plane() * windows.count();
+  T sum = 0;
+  windows.over_windows(windows.covering(windows.element(i % windows.plane())), [&](int64_t window) {
+    if (shares.x == nullptr || math::is_peak(shares.x[i], shares.peaks[first + window])) {
+      sum += shares.amounts[first + window];
+    }
+  });
+  out[i] = sum;
+}
+
+void unpool(const Array& values, const Array& x, math::Averaging averaging, const Windows& windows,
+            const Array& out) {
+  const Array scratch({x.defined() ? 2 : 1, values.numel()}, out.dtype(), out.place());
+  visit_float_compute(out.dtype(), [&]<class T>(T) {
+    const Shares<T> shares{x.defined() ? pointer<const T>(x) : nullptr, pointer<T>(scratch),
+                           pointer<T>(scratch) + values.numel()};
+    Device& device = Device::use(out.place());
+    launch(device, values.numel(), share_kernel<T>, pointer<const T>(values), averaging, windows,
+           values.numel(), shares);
+    launch(device, out.numel(), collect_kernel<T>, shares, windows, out.numel(), pointer<T>(out));
+  });
+}
+
+const KernelRegistration registration(DeviceKind::Cuda, {{kPoolKey, pool}, {kUnpoolKey, unpool}});
+
+}  // namespace
+}  // namespace gs::cuda

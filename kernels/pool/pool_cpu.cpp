@@ -1,0 +1,91 @@
+// Goes through the windows of pools, a plane at a time.
+#include "kernels/pool/pool.h"
+
+#include <array>
+#include <vector>
+
+#include "kernels/pool/max_pool_simd.h"
+#include "runtime/base/thread_pool.h"
+
+namespace gs::cpu {
+namespace {
+
+using math::Box;
+using math::Point;
+using math::Span;
+using math::Windows;
+
+// Calls `visit(start, index, point, box)` for each window of each plane, with where that plane
+// starts and the window's index among all. One thread has all of a plane.
+template <class Visit>
+void for_windows(const Windows& windows, int64_t planes, const Visit& visit) {
+  std::vector<Span> across;
+  for (int64_t x = 0; x < windows.across.count; ++x) across.push_back(windows.across.covered(x));
+  parallel_for(planes, kTaskElements / windows.plane(), [&](int64_t begin, int64_t end) {
+    int64_t index = begin * windows.count();
+    for (int64_t start = begin * windows.plane(); start < end * windows.plane();
+         start += windows.plane()) {
+      for (int64_t z = 0; z < windows.deep.count; ++z) {
+        for (int64_t y = 0; y < windows.down.count; ++y) {
+          Box box{windows.deep.covered(z), windows.down.covered(y), {}};
+          for (int64_t x = 0; x < windows.across.count; ++x, ++index) {
+            box.across = across[x];
+            visit(start, index, Point{z, y, x}, box);
+          }
+        }
+      }
+    }
+  });
+}
+
+template <class T>
+constinit const Kernel<PeaksKernel<T>> kPeaks(kPeaksKey<T>);
+
+void pool(const PoolJob& job, const Windows& windows, const Array& out) {
+  const int64_t planes = out.numel() / windows.count();
+  std::visit(
+      [&]<class Job>(const Job& each) {
+        using T = decltype(each(windows, 0, {}, {}));
+        T* const results = out.data<T>();
+        if constexpr (std::same_as<Job, math::Largest<T>>) {
+          if (kPeaks<T>.on({})(each.x, nullptr, planes, windows, results)) return;
+        }
+        for_windows(windows, planes, [&](int64_t start, int64_t index, Point at, const Box& box) {
+          results[index] = each(windows, start, at, box);
+        });
+      },
+      job);
+}
+
+void unpool(const Array& values, const Array& x, math::Averaging averaging, const Windows& windows,
+            const Array& out) {
+  const int64_t planes = out.numel() / windows.plane();
+  visit_float_compute(out.dtype(), [&]<class T>(T) {
+    const T* const given = values.data<T>();
+    T* const sums = out.data<T>();
+    if (x.defined() && kPeaks<T>.on({})(x.data<T>(), given, planes, windows, sums)) return;
+    backend(DeviceKind::Cpu).fill(out, 0);
+    if (!x.defined()) {
+      return for_windows(
+          windows, planes, [&](int64_t start, int64_t index, Point at, const Box& box) {
+            const auto share = static_cast<T>(given[index] / averaging.divisor(windows, at, box));
+            windows.over_elements(box, [&](int64_t i) { sums[start + i] += share; });
+          });
+    }
+    const T* const input = x.data<T>();
+    for_windows(windows, planes, [&](int64_t start, int64_t index, Point, const Box& box) {
+      const T peak = math::peak_of(windows, box, input + start);
+      // Looked up, since a branch on random data is mispredicted.
+      const std::array<T, 2> shares{
+          0, given[index] / math::count_peaks(windows, box, input + start, peak)};
+      windows.over_elements(box, [&](int64_t i) {
+        sums[start + i] += shares[math::is_peak(input[start + i], peak)];
+      });
+    });
+  });
+}
+
+const KernelRegistration registration(DeviceKind::Cpu, {{kPoolKey, pool}, {kUnpoolKey, unpool}});
+
+}  // namespace
+}  // namespace gs::cpu

@@ -1,0 +1,105 @@
+// Element i of each tensor that is made from numbers alone. All devices share these, so one seed
+// gives the same random numbers everywhere.
+#pragma once
+
+#include <cmath>
+#include <numbers>
+
+#include "kernels/random/philox.h"
+#include "runtime/tensor/random.h"
+
+namespace gs::math {
+
+// 128 random bits for each element.
+struct RandomBits {
+  // A seed other than zero leaves the global stream alone.
+  explicit RandomBits(int64_t count, int64_t seed = 0)
+      : start(seed == 0 ? reserve_random(count) : RandomState{static_cast<uint64_t>(seed), 0}) {}
+
+  GS_HOST_DEVICE std::array<uint64_t, 2> operator()(int64_t i) const {
+    return philox(start.seed, start.position + i);
+  }
+  GS_HOST_DEVICE uint64_t below(uint64_t bound, int64_t i) const {
+    const std::array<uint64_t, 2> bits = (*this)(i);
+    return static_cast<uint64_t>((__uint128_t{bits[1]} << 64 | bits[0]) % bound);
+  }
+
+  RandomState start;
+};
+
+template <class T>
+struct Steps {
+  GS_HOST_DEVICE T operator()(int64_t i) const { return start + static_cast<T>(i) * step; }
+
+  T start;
+  T step;
+};
+
+// The last one is exact.
+struct StepsUpTo {
+  GS_HOST_DEVICE double operator()(int64_t i) const { return i > 0 && i == last ? stop : steps(i); }
+
+  Steps<double> steps;
+  int64_t last;
+  double stop;
+};
+
+struct Uniform {
+  GS_HOST_DEVICE double operator()(int64_t i) const {
+    // A value that rounds out of the range is drawn again, from a stream that its own bits key.
+    auto drawn = bits(i);
+    for (int attempt = 0; attempt < 64; ++attempt, drawn = philox(drawn[0], drawn[1])) {
+      const double value = min + (max - min) * unit_interval(drawn[0]);
+      const double stored =
+          visit_dtype(dtype, [&]<class T>(T) { return convert<double>(convert<T>(value)); });
+      if (stored >= min && stored < max) return value;
+    }
+    return min;
+  }
+
+  RandomBits bits;
+  double min;
+  double max;
+  DType dtype;
+};
+
+struct Gaussian {
+  GS_HOST_DEVICE double operator()(int64_t i) const {
+    const std::array<uint64_t, 2> drawn = bits(i);
+    const double radius = std::sqrt(-2 * std::log(1 - unit_interval(drawn[0])));
+    return mean + deviation * radius * std::cos(2 * std::numbers::pi * unit_interval(drawn[1]));
+  }
+
+  RandomBits bits;
+  double mean;
+  double deviation;
+};
+
+// 1 with a probability, and else 0. Four of them share one draw.
+struct Coins {
+  static constexpr int64_t kShare = 4;
+
+  Coins(int64_t count, double probability)
+      : bits((count + kShare - 1) / kShare),
+        threshold(static_cast<uint64_t>(std::round(probability * 0x1p32))) {}
+
+  GS_HOST_DEVICE int64_t toss(const std::array<uint64_t, 2>& drawn, int64_t which) const {
+    return static_cast<uint32_t>((which < 2 ? drawn[0] : drawn[1]) >> which % 2 * 32) < threshold;
+  }
+  GS_HOST_DEVICE int64_t operator()(int64_t i) const { return toss(bits(i / kShare), i % kShare); }
+
+  RandomBits bits;
+  uint64_t threshold;
+};
+
+struct UniformIntegers {
+  GS_HOST_DEVICE int64_t operator()(int64_t i) const {
+    return static_cast<int64_t>(low + bits.below(span, i));
+  }
+
+  RandomBits bits;
+  int64_t low;
+  uint64_t span;
+};
+
+}  // namespace gs::math

@@ -1,0 +1,30 @@
+// Philox4x32-10 (Salmon et al., 2011): random bits as a pure function of a key and a counter,
+// so results do not depend on the thread count or the device.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "runtime/tensor/element.h"
+
+namespace gs::math {
+
+GS_HOST_DEVICE inline std::array<uint64_t, 2> philox(uint64_t key, uint64_t counter) {
+  auto k0 = static_cast<uint32_t>(key);
+  auto k1 = static_cast<uint32_t>(key >> 32);
+  std::array<uint32_t, 4> c{static_cast<uint32_t>(counter), static_cast<uint32_t>(counter >> 32)};
+  for (int round = 0; round < 10; ++round, k0 += 0x9E3779B9, k1 += 0xBB67AE85) {
+    const uint64_t p0 = uint64_t{0xD2511F53} * c[0];
+    const uint64_t p1 = uint64_t{0xCD9E8D57} * c[2];
+    c = {static_cast<uint32_t>(p1 >> 32) ^ c[1] ^ k0, static_cast<uint32_t>(p1),
+         static_cast<uint32_t>(p0 >> 32) ^ c[3] ^ k1, static_cast<uint32_t>(p0)};
+  }
+  return {uint64_t{c[1]} << 32 | c[0], uint64_t{c[3]} << 32 | c[2]};
+}
+
+// In [0, 1).
+GS_HOST_DEVICE inline double unit_interval(uint64_t bits) {
+  return static_cast<double>(bits >> 11) * 0x1p-53;
+}
+
+}  // namespace gs::math

@@ -1,0 +1,61 @@
+// Scans and searches. They serve every device.
+#include "kernels/scan/scan.h"
+
+#include "kernels/loops/fold.h"
+
+namespace gs::portable::kernels {
+namespace {
+
+constinit const Kernel<LineKernel> kRun(kLineKey);
+
+void accumulate(const Array& x, int64_t axis, bool multiplies, bool reverse, const Array& out) {
+  if (out.numel() == 0) return;
+  const Fold fold(x.shape(), normalize_axes(Ints(axis), x.ndim()), false);
+  const Array input = fold.input(x, compute_dtype(x.dtype()));
+  const Staged result = fold.output(out, input.dtype());
+  visit_compute(x.dtype(), [&]<class T>(T) {
+    const math::Running<T> job{
+        {fold.length(), fold.inner()}, multiplies, reverse, input.data<T>(), result.data<T>()};
+    kRun.on(out.place())(job, fold.outer() * fold.inner(), fold.length(), out.place());
+  });
+  result.finish();
+}
+
+}  // namespace
+
+void cumsum(const Array& x, int64_t axis, bool reverse, const Array& out) {
+  accumulate(x, axis, false, reverse, out);
+}
+
+void cumprod(const Array& x, int64_t axis, const Array& out) {
+  accumulate(x, axis, true, false, out);
+}
+
+void cum_extreme_indices(const Array& x, int64_t axis, bool largest, const Array& out) {
+  if (out.numel() == 0) return;
+  const Fold fold(x.shape(), normalize_axes(Ints(axis), x.ndim()), false);
+  const Array input = fold.input(x, compute_dtype(x.dtype()));
+  const Staged result = fold.output(out, DType::Int64);
+  visit_compute(x.dtype(), [&]<class T>(T) {
+    const math::RunningExtreme<T> job{
+        {fold.length(), fold.inner()}, largest, input.data<T>(), result.data<int64_t>()};
+    kRun.on(out.place())(job, fold.outer() * fold.inner(), fold.length(), out.place());
+  });
+  result.finish();
+}
+
+void search_sorted(const Array& sorted, const Array& values, bool right, const Array& out) {
+  if (out.numel() == 0) return;
+  const auto search = [&]<class T>(T, DType dtype) {
+    const Array rows = dense(sorted, dtype);
+    const Array sought = dense(values, dtype);
+    const int64_t per_row = sorted.ndim() == 1 ? values.numel() : values.shape().back();
+    const math::Search<T> job{sorted.shape().back(), per_row,          right,
+                              rows.data<T>(),        sought.data<T>(), out.data<int64_t>()};
+    kRun.on(out.place())(job, out.numel(), 32, out.place());
+  };
+  if (is_float(sorted.dtype()) || is_float(values.dtype())) return search(double{}, DType::Float64);
+  search(int64_t{}, DType::Int64);
+}
+
+}  // namespace gs::portable::kernels

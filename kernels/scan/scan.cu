@@ -1,0 +1,42 @@
+// The linear recurrence. A thread takes a whole row: a parallel scan would multiply the factors
+// first, and overflow where the recurrence does not.
+#include <optional>
+
+#include "kernels/devices/cuda/elements.cuh"
+#include "kernels/loops/fold.h"
+
+namespace gs::cuda::kernels {
+namespace {
+
+template <class T>
+__global__ void recurrence_kernel(const T* __restrict__ factors, const T* __restrict__ terms,
+                                  int64_t rows, int64_t length, double state, bool reverse,
+                                  T* __restrict__ out) {
+  const int64_t row = thread_position();
+  if (row >= rows) return;
+  for (int64_t i = 0; i < length; ++i) {
+    const int64_t at = row * length + (reverse ? length - 1 - i : i);
+    out[at] = static_cast<T>(state);
+    state = factors[at] * state + terms[at];
+  }
+}
+
+}  // namespace
+
+void linear_recurrence(const Array& factor, const Array& term, double initial,
+                       const std::optional<Ints>& axis, bool reverse, const Array& out) {
+  if (out.numel() == 0) return;
+  const DType compute = compute_dtype(out.dtype());
+  const Fold fold(out.shape(), normalize_axes(axis, out.ndim()), true);
+  const Array factors = fold.input(factor, compute);
+  const Array terms = fold.input(term, compute);
+  const Staged result = fold.output(out, compute);
+  visit_float_compute(compute, [&]<class T>(T) {
+    launch(Device::use(out.place()), fold.outer(), recurrence_kernel<T>, pointer<const T>(factors),
+           pointer<const T>(terms), fold.outer(), fold.length(), initial, reverse,
+           pointer<T>(result.array()));
+  });
+  result.finish();
+}
+
+}  // namespace gs::cuda::kernels

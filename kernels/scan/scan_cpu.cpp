@@ -1,0 +1,30 @@
+// The linear recurrence, whose gradient is itself. Products get exact derivatives at zeros from it.
+#include <optional>
+
+#include "kernels/loops/fold.h"
+#include "runtime/tensor/element.h"
+
+namespace gs::cpu::kernels {
+
+void linear_recurrence(const Array& factor, const Array& term, double initial,
+                       const std::optional<Ints>& axis, bool reverse, const Array& out) {
+  if (out.numel() == 0) return;
+  const DType compute = compute_dtype(out.dtype());
+  const Fold fold(out.shape(), normalize_axes(axis, out.ndim()), true);
+  const Array factors = fold.input(factor, compute);
+  const Array terms = fold.input(term, compute);
+  const Staged result = fold.output(out, compute);
+  visit_float_compute(compute, [&]<class T>(T) {
+    for (int64_t row = 0; row < fold.outer(); ++row) {
+      double state = initial;
+      for (int64_t i = 0; i < fold.length(); ++i) {
+        const int64_t at = row * fold.length() + (reverse ? fold.length() - 1 - i : i);
+        result.data<T>()[at] = static_cast<T>(state);
+        state = factors.data<T>()[at] * state + terms.data<T>()[at];
+      }
+    }
+  });
+  result.finish();
+}
+
+}  // namespace gs::cpu::kernels

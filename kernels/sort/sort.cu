@@ -1,0 +1,70 @@
+// Runs the jobs on lines, a thread to each, and sorts.
+#include "kernels/devices/cuda/cub.h"
+#include "kernels/devices/cuda/launch.cuh"
+#include "kernels/loops/fold.h"
+#include "kernels/scan/scan.h"
+
+namespace gs::cuda::kernels {
+namespace {
+
+template <class Job>
+__global__ void line_kernel(Job job, int64_t count) {
+  if (const int64_t i = thread_position(); i < count) job(i);
+}
+
+void run_lines(const LineJob& job, int64_t count, int64_t /*cost*/, Place place) {
+  std::visit(
+      [&]<class Job>(const Job& each) {
+        launch(Device::use(place), count, line_kernel<Job>, each, count);
+      },
+      job);
+}
+
+const KernelRegistration registration(DeviceKind::Cuda, {{kLineKey, run_lines}});
+
+template <class T>
+__global__ void key_kernel(const T* x, int64_t count, uint64_t flip, uint64_t* keys) {
+  if (const int64_t i = thread_position(); i < count) keys[i] = math::sort_key(x[i]) ^ flip;
+}
+
+__global__ void row_kernel(const int64_t* order, int64_t count, int64_t length, int64_t* rows) {
+  if (const int64_t i = thread_position(); i < count) rows[i] = order[i] / length;
+}
+
+// `by_row` is null if there is one row.
+__global__ void first_kernel(const int64_t* order, const int64_t* by_row, int64_t total,
+                             int64_t count, int64_t length, int64_t* out) {
+  const int64_t i = thread_position();
+  if (i >= total) return;
+  const int64_t rank = i / count * length + i % count;
+  out[i] = order[by_row != nullptr ? by_row[rank] : rank] % length;
+}
+
+}  // namespace
+
+// Sorts all the values at once, and then, stably, by their rows.
+void sort_indices(const Array& x, int64_t axis, int64_t count, bool descending, const Array& out) {
+  if (out.numel() == 0) return;
+  const AxisSet axes = normalize_axes(Ints(axis), x.ndim());
+  const Fold fold(x.shape(), axes, true);
+  const Array input = fold.input(x, compute_dtype(x.dtype()));
+  const Staged result = Fold(out.shape(), axes, true).output(out, DType::Int64);
+  const Array keys({x.numel()}, DType::Int64, out.place());
+  visit_compute(x.dtype(), [&]<class T>(T) {
+    launch(Device::use(out.place()), x.numel(), key_kernel<T>, pointer<const T>(input), x.numel(),
+           descending ? UINT64_MAX : 0, pointer<uint64_t>(keys));
+  });
+  const Array order = sort_keys(keys, -1).order;
+  Array by_row;
+  if (fold.outer() > 1) {
+    launch(Device::use(out.place()), x.numel(), row_kernel, pointer<const int64_t>(order),
+           x.numel(), fold.length(), pointer<int64_t>(keys));
+    by_row = sort_keys(keys, fold.outer() - 1).order;
+  }
+  launch(Device::use(out.place()), out.numel(), first_kernel, pointer<const int64_t>(order),
+         by_row.defined() ? pointer<const int64_t>(by_row) : nullptr, out.numel(), count,
+         fold.length(), pointer<int64_t>(result.array()));
+  result.finish();
+}
+
+}  // namespace gs::cuda::kernels

@@ -1,0 +1,62 @@
+// Runs the jobs on lines, and sorts.
+#include "kernels/scan/scan.h"
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "kernels/loops/fold.h"
+#include "runtime/base/thread_pool.h"
+
+namespace gs::cpu::kernels {
+namespace {
+
+void run_lines(const LineJob& job, int64_t count, int64_t cost, Place /*place*/) {
+  std::visit(
+      [&](const auto& each) {
+        parallel_for(count, kTaskElements / cost, [&](int64_t begin, int64_t end) {
+          for (int64_t i = begin; i < end; ++i) each(i);
+        });
+      },
+      job);
+}
+
+const KernelRegistration registration(DeviceKind::Cpu, {{kLineKey, run_lines}});
+
+// The position breaks ties, which makes any way of sorting stable.
+using Ranked = std::pair<uint64_t, int64_t>;
+
+void sort_first(std::vector<Ranked>& items, int64_t count) {
+  const auto last = items.begin() + count;
+  // A heap of a few looks at most items once.
+  if (count * 16 < std::ssize(items)) return std::partial_sort(items.begin(), last, items.end());
+  if (last != items.end()) std::nth_element(items.begin(), last, items.end());
+  std::sort(items.begin(), last);
+}
+
+}  // namespace
+
+void sort_indices(const Array& x, int64_t axis, int64_t count, bool descending, const Array& out) {
+  if (out.numel() == 0) return;
+  const AxisSet axes = normalize_axes(Ints(axis), x.ndim());
+  const Fold fold(x.shape(), axes, true);
+  const Array input = fold.input(x, compute_dtype(x.dtype()));
+  const Staged result = Fold(out.shape(), axes, true).output(out, DType::Int64);
+  const uint64_t flip = descending ? UINT64_MAX : 0;
+  visit_compute(x.dtype(), [&]<class T>(T) {
+    parallel_for(fold.outer(), kTaskElements / 8 / fold.length(), [&](int64_t begin, int64_t end) {
+      std::vector<Ranked> items(fold.length());
+      for (int64_t row = begin; row < end; ++row) {
+        const T* const values = input.data<T>() + row * fold.length();
+        for (int64_t i = 0; i < fold.length(); ++i)
+          items[i] = {math::sort_key(values[i]) ^ flip, i};
+        sort_first(items, count);
+        for (int64_t i = 0; i < count; ++i)
+          result.data<int64_t>()[row * count + i] = items[i].second;
+      }
+    });
+  });
+  result.finish();
+}
+
+}  // namespace gs::cpu::kernels

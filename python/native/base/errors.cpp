@@ -1,0 +1,68 @@
+#include "python/native/base/errors.h"
+
+#include <cstring>
+#include <new>
+#include <stdexcept>
+
+#include "python/native/programs/traced_reads.h"
+#include "python/native/tensor/tensor_object.h"
+#include "runtime/base/message.h"
+#include "runtime/dispatch/value.h"
+
+namespace gs::python {
+namespace {
+
+PyObject* python_class(ErrorKind kind) {
+  switch (kind) {
+    case ErrorKind::Type: return PyExc_TypeError;
+    case ErrorKind::Value: return PyExc_ValueError;
+    case ErrorKind::Index: return PyExc_IndexError;
+    case ErrorKind::Memory: return PyExc_MemoryError;
+    case ErrorKind::ZeroDivision: return PyExc_ZeroDivisionError;
+    case ErrorKind::Runtime: break;
+  }
+  return PyExc_RuntimeError;
+}
+
+// A message may quote a file name that is not valid UTF-8.
+void set_error(PyObject* type, const char* text) {
+  const auto size = static_cast<Py_ssize_t>(std::strlen(text));
+  if (PyObject* value = PyUnicode_DecodeUTF8(text, size, "replace")) {
+    PyErr_SetObject(type, value);
+    Py_DECREF(value);
+  }
+}
+
+}  // namespace
+
+PyObject* raise_current(const char* name) {
+  // They were meant for an op that will not be called now.
+  if (Recorder* const recorder = Recorder::at_work()) recorder->guard_notes();
+  try {
+    throw;
+  } catch (const PythonError&) {
+    return nullptr;
+  } catch (Error& error) {
+    if (name != nullptr) error.attribute_to(name);
+    set_error(python_class(error.kind()), error.what());
+  } catch (const std::bad_alloc&) {
+    PyErr_NoMemory();
+  } catch (const std::length_error&) {
+    PyErr_NoMemory();
+  } catch (const std::exception& error) {
+    set_error(PyExc_RuntimeError, error.what());
+  }
+  return nullptr;
+}
+
+std::string describe(PyObject* object) {
+  if (object == Py_None) return "None";
+  if (is_tensor(object)) return message("a tensor, {}", Value(unwrap(object)));
+  const char* type = Py_TYPE(object)->tp_name;
+  const bool is_short = PyFloat_CheckExact(object) || PyBool_Check(object) ||
+                        (PyUnicode_CheckExact(object) && PyUnicode_GET_LENGTH(object) <= 40);
+  if (is_short) return message("{} {}", type, text_of(Object(PyObject_ASCII(object)).get()));
+  return type;
+}
+
+}  // namespace gs::python

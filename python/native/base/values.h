@@ -1,0 +1,55 @@
+// Converts the values that are not tensors: numbers, lists of ints, strings and dtypes.
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "python/native/base/object.h"
+#include "runtime/tensor/tensor.h"
+
+namespace gs::python {
+
+// Fetches the objects in gradsmith._dtype. Call it once, before the rest.
+void load_dtypes();
+
+inline bool is_plain_sequence(PyObject* object) {
+  return PyList_Check(object) || PyTuple_Check(object) || PyRange_Check(object);
+}
+
+// A Python or NumPy number. An int beyond 64 bits throws.
+std::optional<Scalar> as_number(PyObject* object);
+
+// Reads the argument called `name`, and throws TypeError if it is no T.
+template <class T>
+T read(PyObject* object, const char* name) {
+  return object == Py_None ? T() : T(read<typename T::value_type>(object, name));
+}
+template <>
+Scalar read(PyObject* object, const char* name);
+template <>
+double read(PyObject* object, const char* name);
+template <>
+int64_t read(PyObject* object, const char* name);
+template <>
+bool read(PyObject* object, const char* name);
+template <>
+std::string_view read(PyObject* object, const char* name);
+template <>
+Ints read(PyObject* object, const char* name);
+template <>
+Floats read(PyObject* object, const char* name);
+template <>
+Padding read(PyObject* object, const char* name);
+template <>
+DType read(PyObject* object, const char* name);
+// A None in the list gives an undefined tensor.
+template <>
+TensorList read(PyObject* object, const char* name);
+
+// These return a new reference, or throw.
+PyObject* to_python(Scalar number);
+PyObject* to_python(const Dims& dims);
+PyObject* to_python(DType dtype);
+PyObject* to_python(std::string_view text);
+
+}  // namespace gs::python

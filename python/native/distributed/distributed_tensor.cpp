@@ -1,0 +1,243 @@
+#include "python/native/distributed/distributed_tensor.h"
+
+#include <algorithm>
+
+#include "python/native/base/errors.h"
+#include "python/native/base/values.h"
+#include "python/native/ops/library_ops.h"
+#include "python/native/tensor/tensor_object.h"
+#include "runtime/autograd/nodes/history.h"
+#include "runtime/autograd/writes/setters.h"
+#include "runtime/base/message.h"
+#include "runtime/dispatch/interceptor.h"
+#include "runtime/program/undo_log.h"
+
+namespace gs::python {
+namespace {
+
+thread_local constinit bool is_local = false;
+
+Object from_package(const char* module, const char* name) {
+  return import(message("gradsmith.distributed.{}", module).c_str()).attribute(name);
+}
+
+const Tensor& checked(PyObject* object) {
+  if (!is_tensor(object)) fail<TypeError>("takes a tensor, got {}", describe(object));
+  return unwrap(object);
+}
+
+// Any argument but a tensor or a number is only compared between the ranks, so its text will do.
+Object object_for(const Value& value) {
+  if (const auto* tensor = value.get_if<Tensor>()) return Object(to_python(*tensor));
+  if (const auto* tensors = value.get_if<TensorList>()) return Object(to_python(*tensors));
+  if (const auto* number = value.get_if<Scalar>()) return Object(to_python(*number));
+  if (value.is_none()) return Object::share(Py_None);
+  return Object(to_python(std::string_view(to_string(value))));
+}
+
+Object list_of(const Values& values) {
+  Object list(PyList_New(0));
+  for (const Value& value : values) check(PyList_Append(list.get(), object_for(value).get()));
+  return list;
+}
+
+void take_tensors(const Object& list, Values& values) {
+  for (Py_ssize_t i = 0; i < std::ssize(values); ++i) {
+    const Object item(PySequence_GetItem(list.get(), i));
+    if (values[i].get_if<TensorList>() != nullptr) {
+      values[i] = read<TensorList>(item.get(), "tensors");
+    } else if (values[i].get_if<Tensor>() != nullptr) {
+      values[i] = item.get() == Py_None ? Tensor() : checked(item.get());
+    }
+  }
+}
+
+Layout* stored_layout(const Tensor& tensor) {
+  const AutogradMeta* const meta = tensor.defined() ? autograd_of(tensor) : nullptr;
+  return meta != nullptr && meta->rare ? static_cast<Layout*>(meta->rare->layout.get()) : nullptr;
+}
+
+void store_layout(const Tensor& tensor, Ref<Callback> layout) {
+  ensure_autograd(tensor).ensure_rare().layout = std::move(layout);
+}
+
+void count_write(const char* op, const Tensor& target) {
+  const Layout* const layout = stored_layout(target);
+  if (layout == nullptr || target.numel() > 0 || numel_of(layout->shape()) == 0) return;
+  target.array().storage().note_write({op, current_line()});
+}
+
+Object derived(const Layout& layout, const char* how) {
+  return Object(PyObject_CallMethod(layout.described(), "derived", "s", how));
+}
+
+class Redistribution final : public Interceptor {
+ public:
+  Values intercept(const OpInfo& op, Values args, const Continuation& next) override {
+    if (!has_distributed(tensors_in(args))) return proceed(op, std::move(args), next);
+    const TensorList targets = program::targets_of(op, args);
+    const Locally locally;
+    const Object call = prepare(op, args);
+    Values results = proceed(op, std::move(args), next);
+    for (const Tensor& target : targets) count_write(op.name, target);
+    const Suspension unseen;
+    take_tensors(Object(PyObject_CallMethod(call.get(), "finish", "(O)", list_of(results).get())),
+                 results);
+    return results;
+  }
+
+  // The process has one place for an interceptor, which the log may have taken.
+  void install() { inner_ = gs::detail::process_interceptor.exchange(this); }
+  void remove() { set_process_interceptor(inner_); }
+
+ private:
+  static Object prepare(const OpInfo& op, Values& args) {
+    const Suspension unseen;
+    const Object names(PyList_New(0));
+    for (const ArgInfo& arg : op.args) {
+      check(PyList_Append(names.get(), Object(to_python(arg.name)).get()));
+    }
+    const char* const rule = op.body == Body::Elementwise ? "elementwise" : op.shard;
+    Object call(PyObject_CallFunction(
+        from_package("_dispatch", "Call").get(), "ssOKO", op.name, rule, names.get(),
+        static_cast<unsigned long long>(op.targets), list_of(args).get()));
+    take_tensors(call.attribute("arguments"), args);
+    return call;
+  }
+
+  Values proceed(const OpInfo& op, Values args, const Continuation& next) const {
+    return inner_ != nullptr ? inner_->intercept(op, std::move(args), next) : next(std::move(args));
+  }
+
+  Interceptor* inner_ = nullptr;
+};
+
+Redistribution& redistribution() {
+  static auto* const instance = new Redistribution;
+  return *instance;
+}
+
+template <class... Tensors>
+Object call_with(const char* module, const char* name, const Tensors&... tensors) {
+  const Locally locally;
+  const Suspension unseen;
+  return Object(PyObject_CallFunctionObjArgs(from_package(module, name).get(),
+                                             Object(to_python(tensors)).get()..., nullptr));
+}
+
+// Apart from `whole`, which every assignment to a part of a tensor calls.
+[[gnu::noinline]] Tensor gathered(const Tensor& tensor) {
+  if (layout_of(tensor) == nullptr) return tensor;
+  return checked(call_with("_resharding", "as_plain", tensor).get());
+}
+
+}  // namespace
+
+Layout::Layout(PyObject* described, Dims whole_shape)
+    : described_(Object::share(described)), shape_(std::move(whole_shape)) {
+  if (count_++ == 0) redistribution().install();
+}
+
+Layout::~Layout() {
+  if (--count_ == 0) redistribution().remove();
+}
+
+void Layout::change(PyObject* described, Dims whole_shape) {
+  described_ = Object::share(described);
+  shape_ = std::move(whole_shape);
+}
+
+Locally::Locally() : outer_(std::exchange(is_local, true)) {}
+
+Locally::~Locally() { is_local = outer_; }
+
+Layout* detail::find_layout(const Tensor& tensor) {
+  return is_local ? nullptr : stored_layout(tensor);
+}
+
+void note_write_elsewhere(const char* op, const Tensor& target) {
+  count_write(op, target);
+  if (Layout* const layout = stored_layout(target)) {
+    layout->change(derived(*layout, op).get(), layout->shape());
+  }
+}
+
+void agree_on_outputs(const TensorList& outputs) {
+  if (has_distributed(outputs)) call_with("_operands", "agree_on_outputs", outputs);
+}
+
+bool has_distributed(const TensorList& tensors) {
+  return Layout::is_in_use() && std::any_of(tensors.begin(), tensors.end(), detail::find_layout);
+}
+
+Tensor whole(const Tensor& tensor) { return Layout::is_in_use() ? gathered(tensor) : tensor; }
+
+Tensor local_part(const Tensor& value, const Tensor& like) {
+  if (layout_of(like) == nullptr || !value.defined()) return whole(value);
+  return checked(call_with("_resharding", "part_for", value, like).get());
+}
+
+Tensor with_layout(const Tensor& local, Layout* layout) {
+  if (layout == nullptr || !local.defined()) return local;
+  const Locally locally;
+  const Suspension unseen;
+  const GradMode keeps_history(true);
+  Tensor view = ops::_index(local, {});
+  store_layout(view,
+               make_ref<Layout>(derived(*layout, "a gradient or copy").get(), layout->shape()));
+  return view;
+}
+
+void set_layout(const Tensor& tensor, Layout* layout) {
+  if (layout != nullptr) {
+    store_layout(tensor, make_ref<Layout>(layout->described(), layout->shape()));
+  } else if (stored_layout(tensor) != nullptr) {
+    store_layout(tensor, {});
+  }
+}
+
+void set_tensor_and_layout(const Tensor& target, const Tensor& source, std::optional<Place> place) {
+  if ((layout_of(target) == nullptr) != (layout_of(source) == nullptr)) {
+    fail<TypeError>("only one of the two tensors is distributed; set_value takes both kinds");
+  }
+  if (layout_of(target) == nullptr) return set_tensor(target, source, place);
+  const auto old = Ref<Layout>::share(layout_of(target));
+  const auto given = Ref<Layout>::share(layout_of(source));
+  const bool keeps_hooks = is_leaf(target);
+  if (check(PyObject_RichCompareBool(old->described(), given->described(), Py_NE)) != 0) {
+    // A local part of the same shape would stand for other elements. Going by way of an empty one
+    // parts a leaf from its `grad` and its older graphs on every rank.
+    set_tensor(target, Tensor(Array(Dims{0}, source.dtype())));
+  }
+  set_tensor(target, source, place);
+  if (!keeps_hooks) return set_layout(target, given.get());
+  old->change(given->described(), given->shape());
+  store_layout(target, Ref<Callback>::share(old.get()));
+}
+
+PyObject* get_layout(PyObject* tensor) {
+  const Layout* const layout = stored_layout(checked(tensor));
+  return Py_NewRef(layout != nullptr ? layout->described() : Py_None);
+}
+
+void attach_layout(PyObject* tensor, PyObject* described, PyObject* shape) {
+  const Dims sizes = read<Ints>(shape, "shape");
+  if (Layout* const own = stored_layout(checked(tensor))) return own->change(described, sizes);
+  store_layout(checked(tensor), make_ref<Layout>(described, sizes));
+}
+
+PyObject* call_locally(PyObject* function) {
+  const Locally locally;
+  const Suspension unseen;
+  return PyObject_CallNoArgs(function);
+}
+
+void protect_if_shared(PyObject* tensor, PyObject* others) {
+  Array& array = checked(tensor).impl()->array;
+  for (const Tensor& other : read<TensorList>(others, "others")) {
+    if (!other.defined() || !array.shares_storage(other.array())) continue;
+    array = Array(Ref<Storage>::share(&array.storage()), array.geometry(), array.dtype(), true);
+  }
+}
+
+}  // namespace gs::python

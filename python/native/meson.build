@@ -1,0 +1,46 @@
+# The extension module `gradsmith._C`.
+native_files = {
+  '.': ['module.cpp'],
+  'base': ['errors.cpp', 'interpreter.cpp', 'values.cpp'],
+  'tensor': [
+    'devices.cpp',
+    'dropped_gradients.cpp',
+    'from_python.cpp',
+    'tensor_members.cpp',
+    'tensor_object.cpp',
+    'tensor_values.cpp',
+  ],
+  'ops': ['arguments.cpp', 'modes.cpp', 'op_table.cpp', 'operators.cpp', 'wrapper.cpp'],
+  'indexing': ['parsed_index.cpp', 'subscript.cpp'],
+  'autograd': ['callbacks.cpp', 'garbage_collection.cpp', 'inspection.cpp'],
+  'exchange': ['dlpack.cpp', 'files.cpp', 'numpy.cpp', 'shared_memory.cpp'],
+  'programs': [
+    'program_bindings.cpp',
+    'recorder_bindings.cpp',
+    'static_variables.cpp',
+    'traced_reads.cpp',
+  ],
+  'distributed': ['collectives.cpp', 'distributed_tensor.cpp'],
+}
+
+python_sources = []
+foreach folder, names : native_files
+  foreach name : names
+    python_sources += files(folder / name)
+  endforeach
+endforeach
+
+# A user's ops link to this module and to the libraries. They find each by its soname, already loaded.
+python_exports = meson.current_source_dir() / 'exports.map'
+py.extension_module(
+  '_C',
+  [python_sources, generated['python']],
+  cpp_args: '-DGS_VERSION="@0@"'.format(meson.project_version()),
+  dependencies: gradsmith,
+  gnu_symbol_visibility: 'default',
+  link_args: ['-Wl,--version-script=' + python_exports, '-Wl,-Bsymbolic', '-Wl,-soname,gradsmith._C'],
+  link_depends: python_exports,
+  install: true,
+  install_rpath: '$ORIGIN/lib',
+  subdir: 'gradsmith',
+)

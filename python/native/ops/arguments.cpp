@@ -1,0 +1,116 @@
+#include "python/native/ops/arguments.h"
+
+#include <algorithm>
+
+#include "python/native/base/errors.h"
+#include "python/native/exchange/numpy.h"
+#include "python/native/programs/static_variables.h"
+#include "python/native/programs/traced_reads.h"
+#include "runtime/base/message.h"
+#include "runtime/tensor/copy.h"
+
+namespace gs::python::detail {
+namespace {
+
+void check_name(PyObject* name) {
+  if (name == Py_None || PyUnicode_Check(name)) return;
+  fail<TypeError>("'name' must be a str, got {}", describe(name));
+}
+
+// `name` is keyword-only, or an argument that Paddle has and we lack would be ignored with it.
+[[noreturn]] void refuse_count(const OpInfo& op, size_t count) {
+  const bool ends_in_list = !op.args.empty() && op.args.back().type == ArgType::Ints;
+  fail<TypeError>("takes {} arguments, got {}{}", op.args.size(), count,
+                  ends_in_list ? message("; give '{}' as one list", op.args.back().name) : "");
+}
+
+[[noreturn]] void refuse_keyword(const OpInfo& op, std::string_view keyword) {
+  std::string names;
+  for (const ArgInfo& arg : op.args) names += message("{}{}, ", arg.variadic ? "*" : "", arg.name);
+  fail<TypeError>("has no argument '{}'; it takes: {}name", keyword, names);
+}
+
+Place place_among(Slots all) {
+  for (PyObject* object : all) {
+    if (object != nullptr && is_tensor(object)) return unwrap(object).place();
+  }
+  return default_place();
+}
+
+}  // namespace
+
+void bind(const OpInfo& op, size_t required, PyObject* self, PyObject* const* args,
+          Py_ssize_t count, PyObject* keywords, PyObject** slots) {
+  size_t next = 0;
+  if (self != nullptr) slots[next++] = self;
+  const bool is_variadic = !op.args.empty() && op.args.back().variadic;
+  const auto named = op.args.first(op.args.size() - (is_variadic ? 1 : 0));
+  if (next + count > named.size() && !is_variadic) refuse_count(op, next + count);
+  std::copy_n(args, std::min<size_t>(count, op.args.size() - next), slots + next);
+  for (Py_ssize_t i = 0; keywords != nullptr && i < PyTuple_GET_SIZE(keywords); ++i) {
+    const std::string_view keyword = text_of(PyTuple_GET_ITEM(keywords, i));
+    const auto found = std::find_if(named.begin(), named.end(),
+                                    [&](const ArgInfo& arg) { return keyword == arg.name; });
+    if (found == named.end()) {
+      if (keyword != "name") refuse_keyword(op, keyword);
+      check_name(args[count + i]);
+    } else if (std::exchange(slots[found - named.begin()], args[count + i]) != nullptr) {
+      fail<TypeError>("got '{}' twice", keyword);
+    }
+  }
+  for (size_t i = 0; i < std::min(required, named.size()); ++i) {
+    if (slots[i] == nullptr) fail<TypeError>("needs the argument '{}'", op.args[i].name);
+  }
+}
+
+const Tensor& read_tensor(PyObject* object, const ArgInfo& arg, Tensor& made, Slots all) {
+  if (object == nullptr || (object == Py_None && arg.optional)) return made;
+  if (is_tensor(object)) return refuse_eager_variable(unwrap(object));
+  if (!is_numpy_array(object)) {
+    fail<TypeError>("'{}' must be a tensor, got {}", arg.name, describe(object));
+  }
+  made = Tensor(placed_on(copy_from_numpy(object), place_among(all)));
+  return made;
+}
+
+Operand read_operand(PyObject* object, const ArgInfo& arg, Tensor& made, Slots all) {
+  if (object == nullptr || object == Py_None) return {};
+  if (PyFloat_CheckExact(object)) return PyFloat_AS_DOUBLE(object);
+  if (is_tensor(object)) return refuse_eager_variable(unwrap(object));
+  if (is_size(object)) return noted(object, arg.name, program::kWhole);
+  if (const std::optional<Scalar> number = as_number(object)) return *number;
+  if (is_numpy_array(object)) return read_tensor(object, arg, made, all);
+  fail<TypeError>("'{}' must be a tensor or a number, got {}", arg.name, describe(object));
+}
+
+void check_target(PyObject* object, const ArgInfo& arg) {
+  if (!is_tensor(object)) {
+    fail<TypeError>("'{}' is written to, so it must be a tensor, got {}", arg.name,
+                    describe(object));
+  }
+  refuse_eager_variable(unwrap(object));
+}
+
+}  // namespace gs::python::detail
+
+namespace gs::python {
+
+TensorList gather_tensors(const OpInfo& op, PyObject* self, PyObject* const* args,
+                          Py_ssize_t count) {
+  const Py_ssize_t first = std::min(std::ssize(op.args) - (self != nullptr ? 2 : 1), count);
+  const char* const name = op.args.back().name;
+  if (count == first + 1 && is_plain_sequence(args[first]))
+    return read<TensorList>(args[first], name);
+  const Object items(PyTuple_New(count - first));
+  for (Py_ssize_t i = first; i < count; ++i)
+    PyTuple_SET_ITEM(items.get(), i - first, Py_NewRef(args[i]));
+  return read<TensorList>(items.get(), name);
+}
+
+PyObject* to_python_present(std::span<const Tensor> results) {
+  TensorList present(results.begin(), results.end());
+  std::erase_if(present, [](const Tensor& each) { return !each.defined(); });
+  return present.size() == 1 ? to_python(present[0]) : to_python_tuple(present);
+}
+
+}  // namespace gs::python

@@ -1,0 +1,339 @@
+// The attributes and methods of Tensor that are not ops.
+#include <array>
+
+#include "python/native/autograd/callbacks.h"
+#include "python/native/base/errors.h"
+#include "python/native/base/keywords.h"
+#include "python/native/base/values.h"
+#include "python/native/distributed/distributed_tensor.h"
+#include "python/native/exchange/numpy.h"
+#include "python/native/ops/library_ops.h"
+#include "python/native/programs/traced_reads.h"
+#include "python/native/tensor/devices.h"
+#include "python/native/tensor/dropped_gradients.h"
+#include "python/native/tensor/tensor_object.h"
+#include "python/native/tensor/tensor_values.h"
+#include "runtime/autograd/engine/engine.h"
+#include "runtime/autograd/hooks/hooks.h"
+#include "runtime/autograd/nodes/history.h"
+#include "runtime/autograd/nodes/leaf.h"
+#include "runtime/autograd/writes/setters.h"
+#include "runtime/base/message.h"
+#include "runtime/dispatch/interceptor.h"
+#include "runtime/tensor/numbers.h"
+
+namespace gs::python {
+namespace {
+
+// Serves as a getter, and as a method with no arguments.
+template <auto Get, class Unused>
+PyObject* get(PyObject* self, Unused* /*unused*/) {
+  return guarded(nullptr, [&] { return to_python(Get(unwrap(self))); });
+}
+
+template <auto Get>
+constexpr PyGetSetDef attribute(const char* name, const char* doc, setter set = nullptr) {
+  return {name, get<Get, void>, set, doc, nullptr};
+}
+
+Tensor optional_tensor(PyObject* object, const char* name) {
+  if (object == nullptr || object == Py_None) return {};
+  if (!is_tensor(object))
+    fail<TypeError>("'{}' must be a tensor or None, got {}", name, describe(object));
+  return unwrap(object);
+}
+
+PyObject* call_in_package(const char* module, const char* function, PyObject* argument) {
+  return guarded(nullptr, [&] {
+    return PyObject_CallOneArg(import(module).attribute(function).get(), argument);
+  });
+}
+
+// A method that the package has as a function of this name.
+template <const auto& Name>
+PyObject* moving_method(PyObject* self, PyObject* args, PyObject* keywords) {
+  return guarded(nullptr, [&] {
+    const Object method(
+        PyMethod_New(import("gradsmith._moving").attribute(Name.data()).get(), self));
+    return PyObject_Call(method.get(), args, keywords);
+  });
+}
+constexpr std::array kTo = std::to_array("to");
+constexpr std::array kCuda = std::to_array("cuda");
+constexpr std::array kCpu = std::to_array("cpu");
+
+int assign_stop_gradient(PyObject* self, PyObject* value, void* /*closure*/) {
+  return guarded(nullptr, [&] {
+    change_stop_gradient(unwrap(self),
+                         read<bool>(value != nullptr ? value : Py_None, "stop_gradient"));
+    return 0;
+  });
+}
+
+int assign_requires_grad(PyObject* self, PyObject* value, void* /*closure*/) {
+  return guarded(nullptr, [&] {
+    change_stop_gradient(unwrap(self),
+                         !read<bool>(value != nullptr ? value : Py_None, "requires_grad"));
+    return 0;
+  });
+}
+
+void set_value_from(PyObject* self, PyObject* value) {
+  if (!is_tensor(value) && !is_numpy_array(value)) {
+    fail<TypeError>("'value' must be a tensor or an array, got {}", describe(value));
+  }
+  Tensor source = is_tensor(value) ? unwrap(value) : Tensor(copy_from_numpy(value));
+  if (has_distributed({unwrap(self), source})) {
+    if (whole_shape(source) != whole_shape(unwrap(self))) {
+      fail<ValueError>("the tensor has shape {}, got {}", whole_shape(unwrap(self)),
+                       whole_shape(source));
+    }
+    source = local_part(source, unwrap(self));
+    const Locally locally;
+    set_value(unwrap(self), source);
+    return note_write_elsewhere("set_value", unwrap(self));
+  }
+  if (Recorder* const recorder =
+          source.array().storage().is_placeholder() ? recorder_for(source) : nullptr) {
+    recorder->perform(builtins::set_value, {unwrap(self), source});
+    return;
+  }
+  refuse_variable(source);
+  change(builtins::set_value, {unwrap(self), source});
+}
+
+int assign_data(PyObject* self, PyObject* value, void* /*closure*/) {
+  return guarded("data", [&] {
+    const NoGrad keeps_history;
+    set_value_from(self, value != nullptr ? value : Py_None);
+    return 0;
+  });
+}
+
+int assign_grad(PyObject* self, PyObject* value, void* /*closure*/) {
+  return guarded(nullptr, [&] {
+    const Tensor local = local_part(optional_tensor(value, "grad"), unwrap(self));
+    change(builtins::set_grad, {unwrap(self), local});
+    return 0;
+  });
+}
+
+PyObject* run_backward(PyObject* self, PyObject* args, PyObject* keywords) {
+  return guarded("backward", [&] {
+    PyObject* seed = Py_None;
+    PyObject* retain = Py_None;
+    PyObject* create = Py_False;
+    parse(args, keywords, "|OO$O:backward", {"grad_tensor", "retain_graph", "create_graph"}, &seed,
+          &retain, &create);
+    run_pass({unwrap(self)}, {}, {optional_tensor(seed, "grad_tensor")},
+             {.retain_graph = read<std::optional<bool>>(retain, "retain_graph"),
+              .create_graph = read<bool>(create, "create_graph")});
+    Py_RETURN_NONE;
+  });
+}
+
+PyObject* run_clear_grad(PyObject* self, PyObject* const* args, Py_ssize_t count,
+                         PyObject* keywords) {
+  return guarded("clear_grad", [&] {
+    const Py_ssize_t named = keywords != nullptr ? PyTuple_GET_SIZE(keywords) : 0;
+    if (count + named > 1 ||
+        (named == 1 && text_of(PyTuple_GET_ITEM(keywords, 0)) != "set_to_zero")) {
+      fail<TypeError>("takes only the argument 'set_to_zero'");
+    }
+    const bool to_zeros = count + named == 0 || read<bool>(args[0], "set_to_zero");
+    if (Recorder* const recorder = Recorder::current()) {
+      recorder->perform(builtins::clear_grad, {unwrap(self), to_zeros});
+    } else {
+      clear_grad(unwrap(self), to_zeros);
+    }
+    Py_RETURN_NONE;
+  });
+}
+
+PyObject* run_set_value(PyObject* self, PyObject* args, PyObject* keywords) {
+  return guarded("set_value", [&] {
+    PyObject* value = nullptr;
+    PyObject* scope = Py_None;
+    parse(args, keywords, "O|O:set_value", {"value", "scope"}, &value, &scope);
+    const Recorder* const recorder = Recorder::at_work();
+    if (scope != Py_None ||
+        (recorder != nullptr && recorder->style() == Recorder::Style::Declare)) {
+      const Object set = import("gradsmith.static._scope").attribute("set_value");
+      const Object is_done(PyObject_CallFunctionObjArgs(set.get(), self, value, scope, nullptr));
+      if (is_done.get() == Py_True) Py_RETURN_NONE;
+    }
+    set_value_from(self, value);
+    Py_RETURN_NONE;
+  });
+}
+
+PyObject* run_set_tensor(PyObject* self, PyObject* args, PyObject* keywords) {
+  return guarded("set_tensor", [&] {
+    PyObject* value = nullptr;
+    parse(args, keywords, "O:set_tensor", {"value"}, &value);
+    if (!is_tensor(value)) fail<TypeError>("'value' must be a tensor, got {}", describe(value));
+    not_repeated("set_tensor", unwrap(self));
+    refuse_variable(unwrap(value));
+    set_tensor_and_layout(unwrap(self), unwrap(value));
+    Py_RETURN_NONE;
+  });
+}
+
+PyObject* run_register_hook(PyObject* self, PyObject* args, PyObject* keywords) {
+  return guarded(nullptr, [&] {
+    PyObject* hook = nullptr;
+    parse(args, keywords, "O:register_hook", {"hook"}, &hook);
+    Object handle(call_in_package("gradsmith.autograd._hooks", "HookHandle", hook));
+    register_python_hook(self, handle.get());
+    return handle.release();
+  });
+}
+
+PyObject* run_retain_grads(PyObject* self, PyObject* /*unused*/) {
+  return guarded(nullptr, [&] {
+    change(builtins::retain_grads, {unwrap(self)});
+    Py_RETURN_NONE;
+  });
+}
+
+PyObject* get_shape(PyObject* self, void* /*closure*/) {
+  return guarded(nullptr, [&] {
+    Recorder* const recorder = Recorder::current();
+    return recorder != nullptr && layout_of(unwrap(self)) == nullptr
+               ? followed_shape(unwrap(self), *recorder)
+               : to_python(whole_shape(unwrap(self)));
+  });
+}
+
+template <class Unused>
+PyObject* get_size(PyObject* self, Unused* /*unused*/) {
+  return guarded(nullptr, [&] {
+    Recorder* const recorder = Recorder::current();
+    return recorder != nullptr && layout_of(unwrap(self)) == nullptr
+               ? followed_size(unwrap(self), *recorder)
+               : to_python(Scalar(numel_of(whole_shape(unwrap(self)))));
+  });
+}
+
+Dims strides_of(const Tensor& x) {
+  if (Recorder* const recorder = recorder_for(x)) {
+    recorder->perform(builtins::expect_strides, {x, Ints(x.strides())});
+  }
+  return x.strides();
+}
+
+Scalar ndim_of(const Tensor& x) {
+  if (Recorder* const recorder = Recorder::current()) recorder->guard_rank(x);
+  return x.ndim();
+}
+
+Tensor gradient_of(const Tensor& x) {
+  Recorder* const recorder = Recorder::current();
+  if (recorder != nullptr) return recorder->perform(builtins::get_grad, {x})[0].tensor;
+  Layout* const layout = layout_of(x);
+  return layout != nullptr ? with_layout(grad_of(x), layout) : grad_of(x);
+}
+
+DType dtype_of(const Tensor& x) { return x.dtype(); }
+Place place_of(const Tensor& x) { return x.place(); }
+Scalar address_of(const Tensor& x) { return reinterpret_cast<intptr_t>(x.array().bytes()); }
+Scalar version_of(const Tensor& x) { return x.inplace_version(); }
+Scalar stops_gradient(const Tensor& x) {
+  return guarded_flag(x, "stop_gradient", !requires_grad(x));
+}
+Scalar needs_gradient(const Tensor& x) { return stops_gradient(x).integer() == 0; }
+Scalar leaf_flag(const Tensor& x) { return guarded_flag(x, "is_leaf", is_leaf(x)); }
+Scalar contiguous_flag(const Tensor& x) {
+  return guarded_flag(x, "is_contiguous", x.is_contiguous());
+}
+Scalar gradient_flag(const Tensor& x) { return has_gradient_to_lose(x); }
+// Above an array's, so that `array + tensor` comes to the tensor and keeps the gradient.
+Scalar array_priority(const Tensor& /*x*/) { return 100; }
+
+auto attributes = std::to_array<PyGetSetDef>({
+    {"shape", get_shape, nullptr, "The size of each axis, as a list."},
+    attribute<strides_of>("strides", "The step along each axis, in elements."),
+    attribute<dtype_of>("dtype", "The element type."),
+    attribute<ndim_of>("ndim", "The number of axes."),
+    {"size", get_size<void>, nullptr, "The number of elements."},
+    attribute<ops::_reverse_axes>("T", "A view with the axes in reverse order."),
+    attribute<version_of>("inplace_version", "How often its memory has been written to."),
+    attribute<leaf_flag>("is_leaf", "Whether no recorded op made it."),
+    attribute<stops_gradient>("stop_gradient", "False if it needs a gradient.",
+                              assign_stop_gradient),
+    attribute<needs_gradient>("requires_grad", "The opposite of `stop_gradient`.",
+                              assign_requires_grad),
+    attribute<ops::detach>("data", "Reads as `detach()`. Assigning is `set_value` under `no_grad`.",
+                           assign_data),
+    attribute<gradient_of>("grad", "The accumulated gradient, or None.", assign_grad),
+    attribute<array_priority>("__array_priority__", nullptr),
+    attribute<place_of>("place", "The device that holds it."),
+    {"__dict__", tensor_dict},
+    {},
+});
+
+constexpr int kKeywords = METH_VARARGS | METH_KEYWORDS;
+
+auto methods = std::to_array<PyMethodDef>({
+    {"backward", as_method(run_backward), kKeywords,
+     "backward($self, /, grad_tensor=None, retain_graph=None, *, create_graph=False)\n--\n\n"
+     "Adds to `grad` of each leaf that this tensor depends on. The seed defaults to ones."},
+    {"clear_grad", as_method(run_clear_grad), METH_FASTCALL | METH_KEYWORDS,
+     "clear_grad($self, /, set_to_zero=True)\n--\n\nMakes `grad` read as zeros, or as None."},
+    {"clear_gradient", as_method(run_clear_grad), METH_FASTCALL | METH_KEYWORDS,
+     "clear_gradient($self, /, set_to_zero=True)\n--\n\nThe same as `clear_grad`."},
+    {"set_value", as_method(run_set_value), kKeywords,
+     "set_value($self, /, value, scope=None)\n--\n\n"
+     "Copies in a tensor or array of the same shape and dtype. It may write to a trainable leaf.\n"
+     "With a `scope`, it writes to the tensor that has this one's name there."},
+    {"set_tensor", as_method(run_set_tensor), kKeywords,
+     "set_tensor($self, /, value)\n--\n\n"
+     "Moves to new memory with the values, shape and dtype of a tensor. Views keep the old "
+     "memory."},
+    {"register_hook", as_method(run_register_hook), kKeywords,
+     "register_hook($self, /, hook)\n--\n\n"
+     "Calls `hook(gradient)` in each pass, and goes on with its result unless that is None.\n"
+     "Returns a handle whose `remove()` ends that."},
+    {"retain_grads", run_retain_grads, METH_NOARGS,
+     "retain_grads($self, /)\n--\n\nMakes `backward` add to `grad` although this is no leaf."},
+    {"retain_grad", run_retain_grads, METH_NOARGS,
+     "retain_grad($self, /)\n--\n\nThe same as `retain_grads`."},
+    {"to", as_method(moving_method<kTo>), kKeywords,
+     "to($self, /, *args, **kwargs)\n--\n\n"
+     "Takes a place, a dtype, both, or a tensor to be like. Gives a differentiable copy,\n"
+     "or this tensor if nothing would change."},
+    {"cuda", as_method(moving_method<kCuda>), kKeywords,
+     "cuda($self, /, device_id=None, blocking=True)\n--\n\n"
+     "`to` a GPU: by default the one that it is on, else the default place, else the first."},
+    {"cpu", as_method(moving_method<kCpu>), kKeywords, "cpu($self, /)\n--\n\n`to` the CPU."},
+    {"numpy", to_numpy, METH_NOARGS, "numpy($self, /)\n--\n\nA copy as a NumPy array."},
+    {"to_numpy", to_numpy, METH_NOARGS,
+     "to_numpy($self, /)\n--\n\nThe same as `numpy`, under the name that matplotlib looks for."},
+    {"tolist", to_list, METH_NOARGS, "tolist($self, /)\n--\n\nThe values as nested lists."},
+    {"item", to_item, METH_VARARGS,
+     "item($self, /, *index)\n--\n\n"
+     "A Python number: its one element, or that at a row-major position or an int for each axis."},
+    {"data_ptr", get<address_of, PyObject>, METH_NOARGS,
+     "data_ptr($self, /)\n--\n\nThe address of the first element, on its device."},
+    {"numel", get_size<PyObject>, METH_NOARGS, "numel($self, /)\n--\n\nThe same as `size`."},
+    {"dim", get<ndim_of, PyObject>, METH_NOARGS, "dim($self, /)\n--\n\nThe same as `ndim`."},
+    {"is_contiguous", get<contiguous_flag, PyObject>, METH_NOARGS,
+     "is_contiguous($self, /)\n--\n\nWhether the elements lie densely, in row-major order."},
+    {"_has_gradient_to_lose", get<gradient_flag, PyObject>, METH_NOARGS},
+    {"__array__", as_method(as_array), kKeywords},
+    {"__format__", format, METH_O},
+    {},
+});
+
+}  // namespace
+
+void define_tensor_members(PyTypeObject& type) {
+  static PyNumberMethods numbers{
+      .nb_bool = to_bool, .nb_int = to_int, .nb_float = to_float, .nb_index = to_index};
+  type.tp_as_number = &numbers;
+  type.tp_getset = attributes.data();
+  type.tp_methods = methods.data();
+  type.tp_repr = represent;
+}
+
+}  // namespace gs::python

@@ -1,0 +1,49 @@
+// The Python object of a tensor. Each tensor has at most one at a time.
+#pragma once
+
+#include <array>
+#include <span>
+
+#include "python/native/base/object.h"
+#include "runtime/tensor/tensor.h"
+
+namespace gs::python {
+
+struct TensorObject {
+  PyObject head;
+  Tensor tensor;
+  PyObject* dict;
+  PyObject* kept;  // A set, or null.
+  PyObject* weak_references;
+};
+
+extern PyTypeObject tensor_type;
+
+inline bool is_tensor(PyObject* object) { return PyObject_TypeCheck(object, &tensor_type) != 0; }
+inline const Tensor& unwrap(PyObject* object) {
+  return reinterpret_cast<TensorObject*>(object)->tensor;
+}
+
+// These return a new reference, or throw. An undefined tensor gives None.
+PyObject* to_python(Tensor tensor);
+PyObject* to_python(const TensorList& tensors);
+PyObject* to_python_tuple(std::span<const Tensor> tensors);
+template <size_t N>
+PyObject* to_python(const std::array<Tensor, N>& tensors) {
+  return to_python_tuple(tensors);
+}
+
+// Fills in the slots that make and free the object. The other parts of the type add theirs.
+void define_tensor_object(PyTypeObject& type);
+void define_tensor_members(PyTypeObject& type);
+void define_tensor_indexing(PyTypeObject& type);
+
+// An op's result refers to no Python object, so the collector hears of it only once it may.
+void track(PyObject* tensor);
+// The set of objects that a tracked tensor keeps alive, as a borrowed reference.
+PyObject* kept_by(PyObject* tensor);
+
+// The getter of `__dict__`.
+PyObject* tensor_dict(PyObject* self, void* closure);
+
+}  // namespace gs::python

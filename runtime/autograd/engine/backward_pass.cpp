@@ -1,0 +1,167 @@
+#include "runtime/autograd/engine/backward_pass.h"
+
+#include <algorithm>
+#include <numeric>
+#include <queue>
+
+#include "runtime/autograd/nodes/attachments.h"
+#include "runtime/autograd/writes/foreign_writes.h"
+#include "runtime/base/message.h"
+#include "runtime/dispatch/profiler.h"
+
+namespace gs {
+namespace {
+
+uint64_t oldest_of(std::span<const Edge> targets) {
+  uint64_t oldest = targets.empty() ? 0 : UINT64_MAX;
+  for (const Edge& target : targets) {
+    if (target) oldest = std::min(oldest, target.node->sequence());
+  }
+  return oldest;
+}
+
+const GradientSum* address_of(const GradientSum& sum) { return &sum; }
+const GradientSum* address_of(const GradientSum* sum) { return sum; }
+
+TensorList values_of(const auto& sums) {
+  TensorList values;
+  for (const auto& each : sums) {
+    const GradientSum* sum = address_of(each);
+    if (sum != nullptr && sum->value.defined()) values.push_back(sum->value);
+  }
+  return values;
+}
+
+}  // namespace
+
+Pass::Pass(std::span<const Edge> roots, std::span<const Edge> targets,
+           std::span<const Edge> blocked)
+    : graph_(roots, oldest_of(targets), blocked),
+      fills_grads_(targets.empty()),
+      states_(graph_.size(), {.runs = targets.empty()}) {
+  if (!targets.empty()) prune(targets);
+  sums_.reserve(graph_.size());
+  ForeignWriteCheck check_shared;
+  for (uint32_t index = 0; index < graph_.size(); ++index) {
+    graph_.look_ahead(index, false);
+    Node& node = graph_.node(index);
+    State& state = states_[index];
+    state.first_sum = static_cast<uint32_t>(sums_.size());
+    state.priority = node.is_leaf() ? UINT64_MAX : node.sequence();
+    for (const Output& meta : node.outputs()) sums_.push_back({Tensor(), &meta});
+    if (state.runs) {
+      node.check_saved();
+      for (const Saved& saved : node.saved()) check_shared(saved, node.site());
+      for (const uint32_t next : graph_.successors(index)) {
+        if (receives(next)) ++states_[next].waiting;
+      }
+    }
+    if (node.attachments() != nullptr && receives(index))
+      node.attachments()->check_hooks(node.site());
+  }
+  for (const auto& each : active_interceptors(true)) {
+    if (auto watcher = std::dynamic_pointer_cast<GradientObserver>(each)) {
+      watcher->begin_pass(fills_grads_);
+      observers_.push_back(std::move(watcher));
+    }
+  }
+}
+
+GradientSum* Pass::sum_at(const Edge& edge) {
+  const uint32_t index = graph_.find(edge.node.get());
+  return receives(index) ? &sums_[states_[index].first_sum + edge.output] : nullptr;
+}
+
+void Pass::prune(std::span<const Edge> targets) {
+  for (const Edge& target : targets) {
+    const uint32_t index = graph_.find(target.node.get());
+    if (index != Graph::kAbsent) states_[index].is_target = true;
+  }
+  std::vector<uint32_t> oldest_first(graph_.size());
+  std::iota(oldest_first.begin(), oldest_first.end(), 0);
+  std::sort(oldest_first.begin(), oldest_first.end(), [&](uint32_t a, uint32_t b) {
+    return graph_.node(a).sequence() < graph_.node(b).sequence();
+  });
+  for (const uint32_t index : oldest_first) {
+    for (const uint32_t next : graph_.successors(index)) states_[index].runs |= receives(next);
+  }
+}
+
+// Newest node first, which lets a write hand its buffer on before reads add to it. Leaves go as
+// soon as they are complete.
+void Pass::run(bool retain_graph) {
+  std::priority_queue<std::pair<uint64_t, uint32_t>> ready;
+  const auto schedule = [&](uint32_t index) { ready.emplace(states_[index].priority, index); };
+  for (uint32_t index = 0; index < graph_.size(); ++index) {
+    if (receives(index) && states_[index].waiting == 0) schedule(index);
+  }
+  while (!ready.empty()) {
+    poll_host();
+    const uint32_t index = ready.top().second;
+    ready.pop();
+    graph_.look_ahead(index, true);
+    visit(index);
+    if (borrowed_.defined()) give_back_seed();
+    if (!states_[index].runs) continue;
+    if (!retain_graph) graph_.node(index).free_saved();
+    for (const uint32_t next : graph_.successors(index)) {
+      if (receives(next) && --states_[next].waiting == 0) schedule(next);
+    }
+  }
+}
+
+void Pass::give_back_seed() {
+  const Tensor seed = std::exchange(borrowed_, Tensor());
+  for (GradientSum& sum : sums_) {
+    if (sum.value.defined() && sum.value.array().shares_storage(seed.array())) sum.make_writable();
+  }
+}
+
+void Pass::visit(uint32_t index) {
+  Node& node = graph_.node(index);
+  const std::span<GradientSum> outputs(&sums_[states_[index].first_sum], node.outputs().size());
+  if (std::none_of(outputs.begin(), outputs.end(),
+                   [](const GradientSum& sum) { return sum.value.defined(); })) {
+    return;
+  }
+  if (node.attachments() != nullptr) {
+    has_called_back_ = true;
+    run_hooks(node, outputs);
+    if (fills_grads_) keep_retained(node, outputs);
+  }
+  for (const auto& observer : observers_)
+    observer->before_gradient(node.site(), values_of(outputs));
+  if (!states_[index].runs) return;
+  if (has_called_back_) {
+    for (const Saved& saved : node.saved()) ForeignWriteCheck()(saved, node.site());
+  }
+
+  const profiler::Span span(profiler::Phase::Backward, node.site().op);
+  const Recomputed::Loan loan(recomputed_, node);
+  if (!states_[index].is_target) return run_node(index, outputs);
+  // Its sums are results, so the node gets second handles.
+  std::vector<GradientSum> borrowed(outputs.begin(), outputs.end());
+  run_node(index, borrowed);
+}
+
+void Pass::run_node(uint32_t index, std::span<GradientSum> outputs) {
+  Node& node = graph_.node(index);
+  SmallVector<GradientSum*, 4> inputs;
+  const auto successors = graph_.successors(index);
+  for (size_t i = 0; i < successors.size(); ++i) {
+    const uint32_t next = successors[i];
+    inputs.push_back(receives(next) ? &sums_[states_[next].first_sum + node.edges()[i].output]
+                                    : nullptr);
+  }
+  try {
+    Gradients grads(outputs, {inputs.data(), inputs.size()});
+    node.backward(grads);
+  } catch (Error& error) {
+    error.add_context(message("in the gradient of {}", node.site()));
+    throw;
+  }
+  for (GradientSum& sum : outputs) sum.value = Tensor();
+  for (const auto& observer : observers_) observer->after_gradient(node.site(), values_of(inputs));
+}
+
+}  // namespace gs

@@ -1,0 +1,220 @@
+#include "runtime/autograd/hooks/recompute.h"
+
+#include <algorithm>
+#include <optional>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "runtime/autograd/engine/engine.h"
+#include "runtime/autograd/engine/graph.h"
+#include "runtime/autograd/nodes/attachments.h"
+#include "runtime/autograd/nodes/history.h"
+#include "runtime/autograd/writes/foreign_writes.h"
+#include "runtime/base/message.h"
+#include "runtime/dispatch/interceptor.h"
+
+namespace gs {
+namespace {
+
+// Hashes each storage once.
+class Checksums {
+ public:
+  const Array& of(const Storage& storage) {
+    Array& known = known_[&storage];
+    if (!known.defined()) known = backend(storage.place().kind).checksum(storage);
+    return known;
+  }
+
+ private:
+  std::unordered_map<const Storage*, Array> known_;
+};
+
+// Notes the first thing that a function does to what was there before it.
+class SideEffects final : public Interceptor, public GradientObserver {
+ public:
+  explicit SideEffects(std::string& first) : first_(&first) {}
+
+  Values intercept(const OpInfo& op, Values args, const Continuation& next) override {
+    Values results = next(std::move(args));
+    for (const Tensor& result : tensors_in(results)) {
+      const Storage* const storage = &result.array().storage();
+      if (op.targets == 0) {
+        if (is_fused(op.body) || op.body == Body::Kernel) fresh_.insert(storage);
+      } else if (first_->empty() && !fresh_.contains(storage)) {
+        *first_ =
+            message("{} writes to a tensor that no op of the function made", current_site(op.name));
+      }
+    }
+    return results;
+  }
+  bool sees_backward() const override { return false; }
+  void begin_pass(bool fills_grads) override {
+    if (fills_grads && first_->empty()) *first_ = "it calls backward";
+  }
+
+ private:
+  std::string* first_;
+  std::unordered_set<const Storage*> fresh_;  // An older storage cannot have had such an address.
+};
+
+thread_local constinit uint64_t replay_start = 0;
+
+class Replaying {
+ public:
+  explicit Replaying(uint64_t oldest) : outer_(std::exchange(replay_start, oldest)) {}
+  Replaying(const Replaying&) = delete;
+  Replaying& operator=(const Replaying&) = delete;
+  ~Replaying() { replay_start = outer_; }
+
+ private:
+  uint64_t outer_;
+};
+
+// The nodes behind the results that were made since `oldest` and saved something, oldest first.
+std::vector<Node*> saving_nodes(const TensorList& results, uint64_t oldest) {
+  std::vector<Edge> roots;
+  for (const Tensor& result : results) roots.push_back(gradient_edge(result));
+  const Graph graph(roots, oldest);
+  std::vector<Node*> nodes;
+  for (uint32_t index = 0; index < graph.size(); ++index) {
+    Node& node = graph.node(index);
+    if (node.sequence() >= oldest && !node.saved().empty()) nodes.push_back(&node);
+  }
+  std::sort(nodes.begin(), nodes.end(),
+            [](const Node* a, const Node* b) { return a->sequence() < b->sequence(); });
+  return nodes;
+}
+
+bool is_current(const Saved& saved) {
+  return saved.state == Saved::State::Array && saved.array.storage().version() == saved.version;
+}
+
+// The nodes of an inner recomputation stay with that one.
+bool is_taken(const Node& node) {
+  return node.attachments() != nullptr && node.attachments()->recomputation;
+}
+
+}  // namespace
+
+TensorList Recomputation::start(const TensorList& arguments, bool replays_random) {
+  site_ = current_site("recompute");
+  replays_random_ = replays_random;
+  for (const Tensor& each : arguments) arguments_.emplace_back(Saved::Role::Input, 0, each);
+  const uint64_t oldest = Node::next_sequence();
+  TensorList results;
+  {
+    const RandomTape tape(random_, RandomTape::Mode::Record);
+    SideEffects effects(side_effect_);
+    const InterceptorScope scope(effects);
+    results = run();
+  }
+  if (side_effect_.empty()) open_gaps(saving_nodes(results, oldest));
+  return results;
+}
+
+bool Recomputation::is_replaying_after(const Node& node) { return node.sequence() < replay_start; }
+
+void Recomputation::check_arguments() const {
+  for (const Saved& argument : arguments_) check_fresh(argument, site_);
+}
+
+void Recomputation::open_gaps(const std::vector<Node*>& nodes) {
+  // Parameters, arguments and results stay: dropping them would free nothing.
+  std::unordered_map<const Storage*, uint32_t> holders;
+  for (Node* node : nodes) {
+    for (const Saved& saved : node->saved()) {
+      if (!is_taken(*node) && is_current(saved)) ++holders[&saved.array.storage()];
+    }
+  }
+  std::erase_if(holders, [](const auto& each) {
+    return each.first->use_count() != each.second || each.first->is_borrowed();
+  });
+
+  Checksums checksums;
+  for (Node* node : nodes) {
+    Step& step = steps_.emplace_back(Step{node->site().op, {}});
+    for (uint32_t position = 0; position < node->saved().size(); ++position) {
+      Saved& saved = node->saved()[position];
+      if (!is_current(saved) || !holders.contains(&saved.array.storage())) continue;
+      step.gaps.push_back({position, saved.array.geometry(), saved.array.dtype(),
+                           checksums.of(saved.array.storage())});
+      saved.array = Array();
+      saved.state = Saved::State::Dropped;
+    }
+    if (step.gaps.empty()) continue;
+    node->ensure_attachments().recomputation = Ref<Recomputation>::share(this);
+    node->attachments()->ordinal = static_cast<uint32_t>(steps_.size() - 1);
+  }
+}
+
+Recomputation::Arrays Recomputation::run_again() {
+  const auto complaint = [&](const std::string& difference) {
+    return message(
+        "the function given to {} ran differently the second time ({}); nothing that it reads may "
+        "change before backward, stop_gradient included, and its random numbers must be "
+        "gradsmith's, with preserve_rng_state=True",
+        site_, difference);
+  };
+  check_arguments();
+  ForeignWriteCheck check_shared;
+  for (const Saved& argument : arguments_) check_shared(argument, site_);
+  const GradMode recording(true);
+  const uint64_t oldest = Node::next_sequence();
+  const Replaying replaying(oldest);
+  std::optional<RandomTape> tape;
+  if (replays_random_) tape.emplace(random_, RandomTape::Mode::Replay);
+  const TensorList results = run();
+  const std::vector<Node*> nodes = saving_nodes(results, oldest);
+  if (nodes.size() != steps_.size()) {
+    throw RuntimeError(
+        complaint(message("{} ops saved something, and at first {}", nodes.size(), steps_.size())));
+  }
+  Checksums checksums;
+  Arrays arrays(steps_.size());
+  for (size_t i = 0; i < steps_.size(); ++i) {
+    for (const Gap& gap : steps_[i].gaps) {
+      const std::span<const Saved> all = nodes[i]->saved();
+      const Saved* saved = gap.position < all.size() ? &all[gap.position] : nullptr;
+      const auto differs = [&] {
+        return complaint(
+            message("{} saved other values than {} did", nodes[i]->site(), steps_[i].op));
+      };
+      const Place place = gap.checksum.place();
+      if (saved == nullptr || !is_current(*saved) || saved->array.geometry() != gap.geometry ||
+          saved->array.dtype() != gap.dtype || saved->array.place() != place) {
+        throw RuntimeError(differs());
+      }
+      backend(place.kind).expect_same(checksums.of(saved->array.storage()), gap.checksum, differs);
+      arrays[i].push_back(all[gap.position].array);
+    }
+  }
+  return arrays;
+}
+
+void Recomputed::Loan::borrow(Recomputed& source, Node& node) {
+  Attachments& attached = *node.attachments();
+  const Ref<Recomputation> recomputation = attached.recomputation;
+  if (!recomputation) return;
+  Recomputation::Arrays& all = source.arrays_[recomputation.get()];
+  if (all.empty()) all = recomputation->run_again();
+  ArrayList arrays = std::move(all[attached.ordinal]);
+  const auto& gaps = recomputation->steps_[attached.ordinal].gaps;
+  for (size_t i = 0; i < gaps.size(); ++i) {
+    Saved& saved = node.saved()[gaps[i].position];
+    if (saved.state != Saved::State::Dropped) continue;  // Another pass has filled or freed it.
+    saved.hold(std::move(arrays[i]));
+  }
+  ++attached.borrowers;
+  node_ = &node;
+}
+
+void Recomputed::Loan::give_back() noexcept {
+  Attachments& attached = *node_->attachments();
+  if (--attached.borrowers > 0 || !attached.recomputation) return;
+  for (const auto& gap : attached.recomputation->steps_[attached.ordinal].gaps) {
+    node_->saved()[gap.position].array = Array();
+    node_->saved()[gap.position].state = Saved::State::Dropped;
+  }
+}
+
+}  // namespace gs

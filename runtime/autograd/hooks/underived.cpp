@@ -1,0 +1,55 @@
+#include "runtime/autograd/hooks/underived.h"
+
+#include "runtime/autograd/nodes/error_node.h"
+#include "runtime/autograd/nodes/history.h"
+#include "runtime/base/message.h"
+#include "runtime/dispatch/engine_ops.h"
+
+namespace gs {
+
+UnderivedCalls::UnderivedCalls(const CallSite& site, const OpInfo* own)
+    : site_(site), own_(own), is_active_(is_grad_enabled()) {
+  if (is_active_) activate({std::shared_ptr<void>(), this});
+}
+
+UnderivedCalls::~UnderivedCalls() {
+  if (is_active_) deactivate(*this);
+}
+
+Values UnderivedCalls::intercept(const OpInfo& op, Values args, const Continuation& next) {
+  if (op.underived == 0 || &op == own_ || !is_grad_enabled()) return next(std::move(args));
+  std::vector<Edge> lost;
+  std::string names;
+  for (size_t i = 0; i < args.size(); ++i) {
+    if ((op.underived >> i & 1) == 0) continue;
+    const size_t before = lost.size();
+    for (const Tensor& input : tensors_in({&args[i], 1})) {
+      if (requires_grad(input)) lost.push_back(gradient_edge(input));
+    }
+    if (lost.size() > before) names += message("{}'{}'", before > 0 ? ", " : "", op.args[i].name);
+  }
+  Values results = next(std::move(args));
+  if (lost.empty()) return results;
+
+  const std::string reason = message(
+      "{} has no second derivative: its gradient calls {}, whose 'backward' is none for {}; write "
+      "that formula, or detach the argument if the derivative by it is zero",
+      site_, op.name, names);
+  // A term of its own leaves the result its history through the other arguments.
+  const auto add_refusal = [&](Tensor& result) {
+    if (!result.defined() || !is_float(result.dtype())) return;
+    const PlaceScope scope(result.place());
+    const Tensor zero = ops::full({}, -0.0, result.dtype());
+    set_history(zero, refusing_edge(zero, lost, reason));
+    result = op.targets != 0 ? ops::add_(result, zero) : ops::add(result, zero);
+  };
+  for (Value& result : results) {
+    if (auto* const tensor = result.get_if<Tensor>()) add_refusal(*tensor);
+    if (auto* const list = result.get_if<TensorList>()) {
+      for (Tensor& each : *list) add_refusal(each);
+    }
+  }
+  return results;
+}
+
+}  // namespace gs

@@ -1,0 +1,60 @@
+#include "runtime/autograd/nodes/fused_node.h"
+
+#include "runtime/dispatch/engine_ops.h"
+
+namespace gs {
+
+Source FusedNode::source(Saved::Role role, size_t index) const {
+  const Saved* saved = find_saved(role, index);
+  if (saved == nullptr) return Scalar();
+  return saved->state == Saved::State::Array ? Source(saved->array) : Source(saved->number);
+}
+
+void FusedNode::run(const ElementwiseKernel& kernel, Gradients& grads,
+                    std::initializer_list<Source> sources,
+                    std::initializer_list<size_t> results) const {
+  const Dims& shape = outputs()[0].shape;
+  const Place place = outputs()[0].place;
+  const DType compute = compute_dtype(dtype_);
+  const int64_t numel = numel_of(shape);
+  SmallVector<Tensor, 4> gradients;
+  SmallVector<const Array*, 4> destinations;
+  bool wanted = false;
+  for (const size_t input : results) {
+    if (grads.wants(input)) {
+      // Terms that the engine will add up may not fit a narrow float, although their sum does.
+      const bool is_final = dtype_ == compute || numel_of(grads.input_shape(input)) == numel;
+      destinations.push_back(
+          &gradients.emplace_back(Tensor::allocate(shape, is_final ? dtype_ : compute, place))
+               .array());
+      wanted = true;
+    } else {
+      gradients.emplace_back();
+      destinations.push_back(nullptr);
+    }
+  }
+  if (!wanted) return;
+  launch_elementwise(
+      kernel, place,
+      {compute, &shape, numel, sources, std::span(destinations.data(), destinations.size())});
+  Tensor* gradient = gradients.begin();
+  for (const size_t input : results) grads.give(input, std::move(*gradient++));
+}
+
+Tensor FusedNode::widen(const Operand& value) const {
+  const DType compute = compute_dtype(dtype_);
+  if (!value.is_tensor()) return ops::full({}, value.scalar(), compute);
+  return value.tensor().dtype() == compute ? value.tensor() : ops::cast(value.tensor(), compute);
+}
+
+Tensor FusedNode::input_value(size_t input) {
+  const Source saved = input_source(input);
+  return saved.array != nullptr ? widen(saved_input(input)) : widen(saved.number);
+}
+
+Tensor FusedNode::input_condition(size_t input) {
+  const Source saved = input_source(input);
+  return saved.array != nullptr ? saved_input(input) : ops::full({}, saved.number, DType::Bool);
+}
+
+}  // namespace gs

@@ -1,0 +1,159 @@
+#include "runtime/autograd/nodes/gradients.h"
+
+#include <algorithm>
+
+#include "runtime/autograd/nodes/history.h"
+#include "runtime/autograd/writes/transfer.h"
+#include "runtime/base/message.h"
+#include "runtime/base/prefetch.h"
+#include "runtime/dispatch/engine_ops.h"
+
+namespace gs {
+namespace {
+
+bool is_writable(const Tensor& tensor) {
+  return is_unshared(tensor) && tensor.is_contiguous() &&
+         (!requires_grad(tensor) || (is_grad_enabled() && !is_leaf(tensor)));
+}
+
+// Before a second term is added: in bfloat16, a sum of ones would stop at 256.
+void widen(Tensor& sum) {
+  const DType compute = compute_dtype(sum.dtype());
+  if (sum.dtype() != compute) sum = ops::cast(sum, compute);
+}
+
+}  // namespace
+
+bool is_unshared(const Tensor& tensor) {
+  const Storage& storage = tensor.array().storage();
+  return tensor.impl()->use_count() == 1 && storage.use_count() == 1 && !storage.is_borrowed();
+}
+
+Tensor filled_like(const Output& meta, Scalar value) {
+  const PlaceScope scope(meta.place);
+  return ops::full(meta.shape, value, meta.dtype);
+}
+
+void GradientSum::add(Tensor gradient) {
+  if (gradient.shape() != meta->shape) {
+    if (!broadcasts_to(meta->shape, gradient.shape())) {
+      fail<RuntimeError>("got a gradient of shape {} for an input of shape {}", gradient.shape(),
+                         meta->shape);
+    }
+    // Widened first, so that the sum is not rounded to, or out of the range of, a narrower dtype.
+    if (item_size(gradient.dtype()) < item_size(meta->dtype)) {
+      gradient = ops::cast(gradient, meta->dtype);
+    }
+    gradient = ops::_sum_to(gradient, meta->shape);
+  }
+  if (gradient.dtype() != meta->dtype && gradient.dtype() != compute_dtype(meta->dtype)) {
+    gradient = ops::cast(gradient, compute_dtype(meta->dtype));
+  }
+  if (gradient.place() != meta->place) gradient = transfer(gradient, meta->place);
+
+  if (!value.defined()) {
+    value = std::move(gradient);
+    return;
+  }
+  widen(value);
+  if (is_float8(gradient.dtype())) widen(gradient);
+  if (is_writable(value)) {
+    ops::add_(value, gradient);
+  } else {
+    value = ops::add(value, gradient);
+  }
+}
+
+void GradientSum::add(const Geometry& view, Tensor gradient) {
+  // An expanded axis names the same elements many times: sum over it first.
+  Geometry distinct = view;
+  for (size_t axis = 0; axis < view.shape.size(); ++axis) {
+    if (view.strides[axis] == 0 && view.shape[axis] > 1) distinct.shape[axis] = 1;
+  }
+  if (distinct.shape != view.shape) gradient = ops::_sum_to(gradient, distinct.shape);
+  if (gradient.place() != meta->place) gradient = transfer(gradient, meta->place);
+
+  const bool covers_all = gradient.numel() == numel_of(meta->shape);
+  if (covers_all && distinct.is_contiguous() && gradient.is_contiguous() && !is_grad_enabled()) {
+    Geometry reshaped = Geometry::contiguous(meta->shape);
+    reshaped.offset = gradient.array().geometry().offset;
+    return add(Tensor(gradient.array(), reshaped));
+  }
+  const auto region = [&] {
+    return ops::_strided(value, distinct.shape, distinct.strides, distinct.offset);
+  };
+  if (covers_all && !value.defined()) {
+    value = Tensor::allocate(meta->shape, meta->dtype, gradient.place());
+    ops::copy_(region(), gradient, true);
+  } else {
+    if (value.defined()) widen(value);
+    make_writable();
+    if (gradient.dtype() != value.dtype()) {  // Float8 never promotes.
+      if (is_float8(gradient.dtype())) widen(gradient);
+      if (is_float8(value.dtype())) widen(value);
+    }
+    const Tensor part = region();
+    prefetch_next_part(part.array(), false);
+    ops::add_(part, gradient);
+  }
+}
+
+void GradientSum::make_writable() {
+  if (!value.defined()) {
+    value = zeros_for(*meta);
+  } else if (!is_writable(value)) {
+    value = ops::assign(value);
+  }
+}
+
+void GradientSum::settle() {
+  if (value.defined() && value.dtype() != meta->dtype) value = ops::cast(value, meta->dtype);
+}
+
+bool Gradients::has_output(size_t index) const {
+  return outputs_[index].value.defined() &&
+         std::find(zero_filled_.begin(), zero_filled_.end(), index) == zero_filled_.end();
+}
+
+const Tensor& Gradients::output(size_t index) {
+  GradientSum& sum = outputs_[index];
+  if (!sum.value.defined()) {
+    sum.value = zeros_for(*sum.meta);
+    zero_filled_.push_back(index);
+  }
+  sum.settle();
+  return sum.value;
+}
+
+TensorList Gradients::outputs() {
+  TensorList all;
+  for (size_t i = 0; i < outputs_.size(); ++i) all.push_back(output(i));
+  return all;
+}
+
+Tensor Gradients::take_writable(size_t index) {
+  outputs_[index].make_writable();
+  return std::move(outputs_[index].value);
+}
+
+bool Gradients::wants_any(size_t first, size_t count) const {
+  const auto some = inputs_.subspan(first, count);
+  return std::any_of(some.begin(), some.end(), [](const auto* sum) { return sum != nullptr; });
+}
+
+void Gradients::give(size_t input, Tensor gradient) {
+  if (wants(input)) inputs_[input]->add(std::move(gradient));
+}
+
+void Gradients::give(size_t first, size_t count, TensorList gradients) {
+  if (gradients.size() != count) {
+    fail<RuntimeError>("got {} gradients for {} inputs", gradients.size(), count);
+  }
+  for (Tensor& gradient : gradients) give(first++, std::move(gradient));
+}
+
+void Gradients::give_view(size_t input, const Geometry& view, Tensor gradient) {
+  if (wants(input)) inputs_[input]->add(view, std::move(gradient));
+}
+
+}  // namespace gs

@@ -1,0 +1,123 @@
+#include "runtime/autograd/nodes/history.h"
+
+#include <algorithm>
+#include <iterator>
+
+#include "runtime/autograd/nodes/attachments.h"
+#include "runtime/base/message.h"
+
+namespace gs {
+
+thread_local constinit bool detail::records_history [[gnu::tls_model("initial-exec")]] = true;
+
+namespace {
+
+void retire_leaf(AutogradMeta& meta) {
+  if (std::exchange(meta.owns_leaf, false)) static_cast<LeafNode&>(*meta.edge.node).retire();
+}
+
+void move_keeper(const Ref<LeafNode>& keeper, const Edge& from, const Edge& to) {
+  if (from && from.node->attachments() != nullptr) {
+    std::erase_if(from.node->attachments()->keepers,
+                  [&](const auto& each) { return each.item.get() == keeper.get(); });
+  }
+  if (to) to.node->ensure_attachments().keepers.push_back({to.output, keeper});
+}
+
+}  // namespace
+
+AutogradMeta::~AutogradMeta() {
+  retire_leaf(*this);
+  if (rare && rare->keeper) rare->keeper->retire();
+  if (AutogradMeta* viewed = base.defined() ? autograd_of(base) : nullptr; viewed && viewed->rare) {
+    viewed->forget_former_selves();
+  }
+}
+
+void AutogradMeta::forget_former_selves() {
+  // A view that has adopted one holds both its memory and its handle, and any other only the
+  // memory.
+  TensorList& selves = rare->former_selves;
+  const auto unwanted = std::partition(selves.begin(), selves.end(), [](const Tensor& each) {
+    return each.array().storage().use_count() > each.impl()->use_count();
+  });
+  const TensorList freed_last(std::make_move_iterator(unwanted),
+                              std::make_move_iterator(selves.end()));
+  selves.erase(unwanted, selves.end());
+}
+
+RareAutogradMeta& AutogradMeta::ensure_rare() {
+  if (!rare) rare = std::make_unique<RareAutogradMeta>();
+  return *rare;
+}
+
+void AutogradMeta::set_edge(Edge next) {
+  if (rare && rare->keeper) [[unlikely]]
+    move_keeper(rare->keeper, edge, next);
+  std::swap(edge, next);
+}
+
+AutogradMeta& ensure_autograd(const Tensor& tensor) {
+  auto& slot = tensor.impl()->autograd;
+  if (!slot) slot = std::make_unique<AutogradMeta>();
+  return static_cast<AutogradMeta&>(*slot);
+}
+
+bool detail::wants_gradient(const TensorList& inputs) {
+  return std::any_of(inputs.begin(), inputs.end(), requires_grad);
+}
+
+Edge gradient_edge(const Tensor& tensor) {
+  return requires_grad(tensor) ? autograd_of(tensor)->edge : Edge();
+}
+
+void set_history(const Tensor& tensor, Edge edge) {
+  AutogradMeta& meta = ensure_autograd(tensor);
+  retire_leaf(meta);
+  meta.stop_gradient = !edge;
+  meta.set_edge(std::move(edge));
+}
+
+void attach(Node& node, const Tensor& result) {
+  Edge edge = node.add_output(result);
+  if (is_float(result.dtype())) set_history(result, std::move(edge));
+}
+
+void attach(Node& node, const TensorList& results) {
+  for (const Tensor& result : results) attach(node, result);
+}
+
+bool is_leaf(const Tensor& tensor) {
+  return !requires_grad(tensor) || autograd_of(tensor)->edge.node->is_leaf();
+}
+
+bool is_trainable_leaf(const Tensor& tensor) { return requires_grad(tensor) && is_leaf(tensor); }
+
+void set_stop_gradient(const Tensor& tensor, bool stop) {
+  if (requires_grad(tensor) == !stop) {
+    // A view of a constant would otherwise gain the history that a write gives its base.
+    AutogradMeta* meta = autograd_of(tensor);
+    if (stop && meta != nullptr && meta->base.defined()) meta->cut_from_base = true;
+    return;
+  }
+  if (!is_float(tensor.dtype())) {
+    fail<TypeError>("stop_gradient: only a float tensor can have a gradient, and this one is {}",
+                    tensor.dtype());
+  }
+  AutogradMeta& meta = ensure_autograd(tensor);
+  if (!meta.edge) {
+    meta.edge = make_ref<LeafNode>()->add_output(tensor);
+    meta.owns_leaf = true;
+    // A leaf stands for itself, even if it began as a view.
+    meta.base = Tensor();
+    if (meta.rare) {
+      meta.rare->in_base.reset();
+      if (meta.rare->keeper) std::exchange(meta.rare->keeper, {})->retire();
+    }
+  }
+  if (meta.owns_leaf) static_cast<LeafNode&>(*meta.edge.node).set_frozen(stop);
+  meta.stop_gradient = stop;
+  meta.cut_from_base = stop && meta.base.defined();
+}
+
+}  // namespace gs

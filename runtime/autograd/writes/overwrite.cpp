@@ -1,0 +1,88 @@
+#include "runtime/autograd/writes/overwrite.h"
+
+#include <typeinfo>
+
+#include "runtime/autograd/nodes/gradients.h"
+#include "runtime/autograd/nodes/history.h"
+#include "runtime/base/prefetch.h"
+#include "runtime/dispatch/engine_ops.h"
+
+namespace gs {
+namespace {
+
+// Edge 0 leads to the old base, edge 1 to the new values.
+class OverwriteNode final : public Node {
+ public:
+  OverwriteNode(const char* op, const Tensor& base, Geometry region)
+      : Node(op),
+        region_(std::move(region)),
+        storage_(&base.array().storage()),
+        previous_(latest_of(base)),
+        run_{1, region_.extent(), previous_} {
+    const OverwriteNode* further = previous_ != nullptr ? previous_->run_.before : nullptr;
+    if (further == nullptr || further->run_.length != previous_->run_.length) return;
+    run_ = {2 * further->run_.length + 1,
+            run_.extent.with(previous_->run_.extent).with(further->run_.extent),
+            further->run_.before};
+  }
+
+  // Null unless the last thing to happen to the base was such a write.
+  static const OverwriteNode* latest_of(const Tensor& base) {
+    const Node* node = requires_grad(base) ? autograd_of(base)->edge.node.get() : nullptr;
+    if (node == nullptr || typeid(*node) != typeid(OverwriteNode)) return nullptr;
+    const auto* write = static_cast<const OverwriteNode*>(node);
+    return write->storage_ == &base.array().storage() ? write : nullptr;
+  }
+
+  static bool all_miss(const OverwriteNode* write, uint64_t count, const Geometry& region) {
+    const Extent extent = region.extent();
+    for (uint64_t seen = 0; seen < count;) {
+      if (write == nullptr || write->region_.may_overlap(region)) return false;
+      const bool skips = !write->run_.extent.meets(extent);
+      seen += skips ? write->run_.length : 1;
+      write = skips ? write->run_.before : write->previous_;
+    }
+    return true;
+  }
+
+  // It edits the gradient in place, so a loop of writes to rows stays linear.
+  void backward(Gradients& grads) override {
+    Tensor whole = grads.take_writable(0);
+    {
+      const Tensor part = ops::_strided(whole, region_.shape, region_.strides, region_.offset);
+      prefetch_next_part(part.array(), false);
+      if (grads.wants(1)) grads.give(1, ops::assign(part));
+      if (grads.wants(0)) ops::fill_(part, 0);
+    }
+    grads.give(0, std::move(whole));
+  }
+
+ private:
+  // The writes that end with this one. Two runs of one length merge, which makes a skip list: an
+  // old view gets past a loop over the other rows in logarithmic time.
+  struct Run {
+    uint64_t length;
+    Extent extent;
+    const OverwriteNode* before;
+  };
+
+  Geometry region_;
+  const Storage* storage_;         // Only compared.
+  const OverwriteNode* previous_;  // Edge 0 keeps it alive.
+  Run run_;
+};
+
+}  // namespace
+
+Edge overwritten(const char* op, const Tensor& base, Geometry region, Edge source) {
+  const auto node = make_ref<OverwriteNode>(op, base, std::move(region));
+  node->connect(base);
+  node->connect(std::move(source));
+  return node->add_output(base);
+}
+
+bool writes_missed(const Tensor& base, uint64_t count, const Geometry& region) {
+  return OverwriteNode::all_miss(OverwriteNode::latest_of(base), count, region);
+}
+
+}  // namespace gs

@@ -1,0 +1,91 @@
+#include "runtime/autograd/writes/setters.h"
+
+#include "runtime/autograd/nodes/attachments.h"
+#include "runtime/autograd/views/view.h"
+#include "runtime/base/message.h"
+#include "runtime/dispatch/engine_ops.h"
+#include "runtime/dispatch/interceptor.h"
+#include "runtime/tensor/copy.h"
+
+namespace gs {
+namespace {
+
+// Leaves a stand-in with the old memory and history, which the target's views adopt as their base.
+TensorList former_selves_of(const Tensor& target) {
+  AutogradMeta& meta = ensure_autograd(target);
+  TensorList selves = meta.rare ? std::move(meta.rare->former_selves) : TensorList();
+  if (target.impl()->use_count() == 1) return {};  // Each view holds a handle.
+  if (meta.base.defined()) return selves;
+  AutogradMeta& former = ensure_autograd(selves.emplace_back(target.array()));
+  former.edge = meta.edge;
+  former.stop_gradient = meta.stop_gradient;
+  former.epoch = meta.epoch;
+  if (meta.rare) former.ensure_rare().severed_epoch = meta.rare->severed_epoch;
+  return selves;
+}
+
+// Older graphs lead to the old node, so the target keeps that unless their gradients cannot fit.
+void pass_on_leaf(AutogradMeta& from, const Tensor& target) {
+  auto& old = static_cast<LeafNode&>(*from.edge.node);
+  const Dims& shape = old.outputs()[0].shape;
+  if (shape == target.shape()) {
+    AutogradMeta& meta = ensure_autograd(target);
+    meta.edge = from.edge;
+    meta.stop_gradient = from.stop_gradient;
+    meta.owns_leaf = std::exchange(from.owns_leaf, false);
+    return old.follow(target);
+  }
+  if (!from.stop_gradient) {
+    old.refuse(message(
+        "the graph used a leaf of shape {}, and {} has since given it the shape {}, which its "
+        "gradient does not fit; run backward before that, or run forward again",
+        shape, target.array().storage().last_write(), target.shape()));
+  }
+  set_stop_gradient(target, false);
+  if (Attachments* attached = old.attachments()) {
+    gradient_edge(target).node->ensure_attachments().hooks = std::exchange(attached->hooks, {});
+  }
+  set_stop_gradient(target, from.stop_gradient);
+}
+
+}  // namespace
+
+void set_value(const Tensor& target, const Tensor& source) try {
+  if (source.shape() != target.shape()) {
+    fail<ValueError>("the tensor has shape {}, got {}", target.shape(), source.shape());
+  }
+  if (source.dtype() != target.dtype()) {
+    fail<TypeError>("the tensor is {}, got {}", target.dtype(), source.dtype());
+  }
+  const OuterCall outer("set_value");
+  const GradMode mode(is_grad_enabled() && !is_trainable_leaf(base_of(target)));
+  ops::copy_(target, Tensor(source.array()), true);
+} catch (Error& error) {
+  error.attribute_to("set_value");
+  throw;
+}
+
+void set_tensor(const Tensor& target, const Tensor& source, std::optional<Place> place) try {
+  if (is_trainable_leaf(target) && !is_float(source.dtype())) {
+    fail<TypeError>("a tensor that needs a gradient must stay a float, got {}", source.dtype());
+  }
+  report_host_read(source);
+  Array moved = clone(source.array(), source.dtype(), place.value_or(target.place()));
+  moved.storage().continue_from(target.array().storage());
+  moved.storage().note_write(current_site("set_tensor"));
+
+  TensorList selves = former_selves_of(target);
+  target.impl()->array = std::move(moved);
+  const std::unique_ptr<AutogradBase> old_state = std::move(target.impl()->autograd);
+  if (!selves.empty()) {
+    ensure_autograd(target).ensure_rare().former_selves = std::move(selves);
+    autograd_of(target)->forget_former_selves();
+  }
+  auto& old = static_cast<AutogradMeta&>(*old_state);
+  if (old.owns_leaf && is_float(target.dtype())) pass_on_leaf(old, target);
+} catch (Error& error) {
+  error.attribute_to("set_tensor");
+  throw;
+}
+
+}  // namespace gs

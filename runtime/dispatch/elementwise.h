@@ -1,0 +1,83 @@
+// The device-neutral part of an elementwise op: promotion, broadcasting and the launch.
+#pragma once
+
+#include <initializer_list>
+#include <span>
+
+#include "runtime/dispatch/op.h"
+#include "runtime/tensor/numbers.h"
+
+namespace gs {
+
+// A kernel input: an array, which is broadcast and converted as it is read, or one number.
+struct Source {
+  Source(const Array& array) : array(&array) {}
+  Source(const Tensor& tensor) : array(&tensor.array()) {}
+  Source(const Operand& operand)
+      : array(operand.is_tensor() ? &operand.tensor().array() : nullptr),
+        number(operand.scalar()) {}
+  Source(Scalar number) : number(number) {}
+
+  const Array* array = nullptr;
+  Scalar number;
+};
+
+// The generator refuses a formula that needs more.
+inline constexpr size_t kMaxSources = 24;
+inline constexpr size_t kMaxResults = 12;
+
+// An input either is the same array as an output or does not overlap any.
+struct ElementwiseTask {
+  DType compute;
+  const Dims* shape;
+  int64_t numel;
+  std::span<const Source> inputs;
+  std::span<const Array* const> outputs;  // Null for a result that is not wanted.
+  const char* op = "an elementwise op";   // For an error that a GPU reports after the call.
+  bool is_update = false;                 // A GPU skips it while such an error is pending.
+};
+
+using ElementwiseKernel = Kernel<void(const ElementwiseTask&)>;
+
+void launch_elementwise(const ElementwiseKernel& kernel, Place place, const ElementwiseTask& task);
+
+// One call of an elementwise op, once its operands have been checked.
+class Elementwise {
+ public:
+  // Takes the op's Tensor and Scalar arguments, in order.
+  Elementwise(const OpInfo& op, std::initializer_list<Operand> operands);
+
+  const Dims& shape() const { return shape_; }
+  DType dtype() const { return dtype_; }
+  Place place() const { return place_; }
+  Tensor allocate(DType dtype) const {
+    if (dtype != DType::Bool) check_numbers();
+    return Tensor::allocate(shape_, dtype, place_);
+  }
+
+  // Writes to results from `allocate`.
+  void run(const ElementwiseKernel& kernel, std::initializer_list<Source> inputs,
+           std::initializer_list<const Array*> outputs) const;
+  // Writes to tensors that the inputs may overlap.
+  void run_in_place(const ElementwiseKernel& kernel, std::initializer_list<Source> inputs,
+                    std::initializer_list<const Array*> outputs, bool is_update = false) const;
+
+ private:
+  // Throws ValueError if a number would wrap in an integer result. It may still be compared.
+  void check_numbers() const {
+    if (kind_of(dtype_) != Kind::Integer) return;
+    check_fits(least_number_, dtype_);
+    check_fits(greatest_number_, dtype_);
+  }
+  void launch(const ElementwiseKernel& kernel, std::span<const Source> inputs,
+              std::span<const Array* const> outputs, bool is_update = false) const;
+
+  const char* op_;
+  Dims shape_;
+  DType dtype_ = DType::Bool;
+  Place place_;
+  int64_t least_number_ = 0;
+  int64_t greatest_number_ = 0;
+};
+
+}  // namespace gs

@@ -1,0 +1,52 @@
+// Launches a hand-written kernel: the op's arguments in order, then its results.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <vector>
+
+#include "runtime/tensor/tensor.h"
+
+namespace gs {
+
+// Gives a kernel arrays of its own, since other threads may run meanwhile, and finds their place.
+class Launch {
+ public:
+  // Takes what shape inference gave.
+  explicit Launch(const auto& /*inferred*/) {}
+  explicit Launch(const Crossing& inferred) : place_(inferred.place), crosses_(true) {}
+
+  // An undefined tensor gives an undefined array.
+  Array hold(const Tensor& tensor);
+  ArrayList hold(const TensorList& tensors);
+  // A copy instead, if the tensor shares elements with a target of an in-place op.
+  Array hold_apart(const Tensor& tensor, std::initializer_list<Operand> targets);
+  ArrayList hold_apart(const TensorList& tensors, std::initializer_list<Operand> targets);
+
+  // On the place of the inputs held so far, or else on the default one.
+  Tensor allocate(const Meta& meta) const;
+  TensorList allocate(const std::vector<Meta>& metas) const;
+  template <size_t N>
+  std::array<Tensor, N> allocate(const std::array<Meta, N>& metas) const {
+    std::array<Tensor, N> tensors;
+    for (size_t i = 0; i < N; ++i) tensors[i] = allocate(metas[i]);
+    return tensors;
+  }
+
+  template <class Signature, class... Args>
+  void run(const Kernel<Signature>& kernel, const Args&... args) const {
+    Signature* const function = kernel.on(place());
+    // A GPU's kernels are only queued.
+    const HostUnlock unlock(place().is_cpu() ? elements_ : 0);
+    function(args...);
+  }
+
+ private:
+  Place place() const { return place_ ? *place_ : default_place(); }
+
+  std::optional<Place> place_;
+  bool crosses_ = false;
+  int64_t elements_ = 0;
+};
+
+}  // namespace gs

@@ -1,0 +1,84 @@
+// Op descriptors, which hold the facts of a registry entry, and the table of all ops.
+#pragma once
+
+#include <initializer_list>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "runtime/dispatch/value.h"
+
+namespace gs {
+
+enum class ArgType : uint8_t {
+  Tensor,
+  TensorList,
+  Scalar,
+  Float,
+  Int,
+  Bool,
+  Str,
+  Ints,
+  Floats,
+  Padding,
+  DType
+};
+enum class Body : uint8_t { Elementwise, Rowwise, Composite, Kernel, View };
+enum class Amp : uint8_t { Follow, Low, Fp32, Keep };
+
+// Such an op promotes and broadcasts its inputs together.
+constexpr bool is_fused(Body body) { return body == Body::Elementwise || body == Body::Rowwise; }
+
+struct ArgInfo {
+  const char* name;
+  ArgType type;
+  bool optional = false;
+  bool variadic = false;  // Python gives the tensors of this list one by one.
+  // Fused ops check the promoted dtype against OpInfo::dtypes instead, but for conditions.
+  DTypeSet dtypes = kAllDTypes;
+};
+
+struct OpInfo {
+  const char* name;
+  std::string_view registry;  // The label of the registry that defines the op.
+  Body body;
+  std::span<const ArgInfo> args;
+  std::span<const ArgInfo> outputs;
+  DTypeSet dtypes;
+  bool computes_in_float;  // Integer inputs give a float result.
+  bool keeps_first_dtype;  // The other inputs are cast to it, and do not promote it.
+  // Bit k is set if the k-th Tensor or Scalar argument of a fused op is a condition.
+  uint32_t conditions;
+  uint64_t targets;  // Bit k is set if the op overwrites its k-th argument.
+  bool differentiable;
+  bool flat;  // It has gradients, and they are all zero.
+  // Bit k is set if a user's entry gives `none` as the gradient of its k-th argument. The library's
+  // entries say that only where the derivative is zero, or is meant to be.
+  uint64_t underived = 0;
+  Amp amp;
+  const char* shard;    // The rule by which it keeps distributed tensors sharded, or "".
+  const char* aliases;  // Its other names in Python, with spaces between them.
+  const char* entry;    // The YAML text.
+  // Runs the op past all interceptors. Use gs::call to go through them.
+  Values (*boxed)(const Values& args);
+};
+
+// Adds ops to the table when the shared library that holds them is loaded.
+struct OpRegistration {
+  OpRegistration(std::initializer_list<const OpInfo*> ops);
+};
+
+inline constexpr std::string_view kLibraryRegistry = "gs";
+
+// Null if there is no such op. In-place variants have descriptors of their own ("relu_").
+const OpInfo* find_op(std::string_view name, std::string_view registry = kLibraryRegistry);
+// Those of that name in any registry.
+std::vector<const OpInfo*> ops_named(std::string_view name);
+// Sorted by name.
+std::vector<const OpInfo*> all_ops(std::string_view registry = kLibraryRegistry);
+
+// Throws TypeError if a required tensor is missing or its dtype is not accepted.
+void check_input(const OpInfo& op, size_t index, const Tensor& tensor);
+void check_input(const OpInfo& op, size_t index, const TensorList& tensors);
+
+}  // namespace gs

@@ -1,0 +1,28 @@
+// What the recorder's source files share.
+#pragma once
+
+#include <algorithm>
+#include <utility>
+
+#include "runtime/program/tracing/recorder.h"
+
+namespace gs::program {
+
+class Raised {
+ public:
+  explicit Raised(bool& flag) : flag_(&flag), before_(std::exchange(flag, true)) {}
+  Raised(const Raised&) = delete;
+  Raised& operator=(const Raised&) = delete;
+  ~Raised() { *flag_ = before_; }
+
+ private:
+  bool* flag_;
+  bool before_;
+};
+
+inline bool shares_storage(const TensorList& tensors, const Array& array) {
+  return std::any_of(tensors.begin(), tensors.end(),
+                     [&](const Tensor& each) { return each.array().shares_storage(array); });
+}
+
+}  // namespace gs::program

@@ -1,0 +1,89 @@
+// The tables through which a back end supplies memory and kernels.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <initializer_list>
+#include <string>
+#include <typeinfo>
+
+#include "runtime/tensor/place.h"
+#include "runtime/tensor/scalar.h"
+
+namespace gs {
+
+class Array;
+class Storage;
+
+// What a kind of device provides beside its kernels.
+struct Backend {
+  void* (*allocate)(size_t bytes, int device);
+  void (*release)(void* data, size_t bytes, int device) noexcept;
+  // Broadcasts and converts. The two arrays are on this device and do not overlap.
+  void (*copy)(const Array& from, const Array& to);
+  void (*fill)(const Array& to, Scalar value);
+  // How many elements of a mask are true. It waits for the device.
+  int64_t (*count_set)(const Array& mask);
+  // A hash of all its bytes, as an int64 that stays on the device.
+  Array (*checksum)(const Storage& storage);
+  // Throws RuntimeError with the complaint if two of those differ: on a GPU, at its next wait.
+  void (*expect_same)(const Array& a, const Array& b,
+                      const std::function<std::string()>& complaint);
+  // Opens the module that holds the kernels. Called before each look-up in the kernel table.
+  void (*load_kernels)();
+};
+
+void register_backend(DeviceKind kind, const Backend& backend);
+// Opens the CUDA back end on its first use, and throws RuntimeError if that fails.
+const Backend& backend(DeviceKind kind);
+
+// The path of a file that is installed beside the library.
+std::string beside_library(const std::string& file_name);
+
+using ErasedKernel = void (*)();
+
+struct KernelEntry {
+  template <class Signature>
+  KernelEntry(const char* key, Signature* kernel)
+      : key(key), function(reinterpret_cast<ErasedKernel>(kernel)), type(&typeid(Signature)) {}
+
+  const char* key;
+  ErasedKernel function;
+  const std::type_info* type;
+};
+
+// Adds kernels to a device's table when the shared library that holds them is loaded.
+struct KernelRegistration {
+  KernelRegistration(DeviceKind kind, std::initializer_list<KernelEntry> kernels);
+};
+
+// A caller's handle on one kernel. It searches each device's table once.
+class KernelSlot {
+ public:
+  constexpr KernelSlot(const char* key, const std::type_info& type) : key_(key), type_(&type) {}
+
+ protected:
+  ErasedKernel find(DeviceKind kind) const {
+    const ErasedKernel known = found_[static_cast<size_t>(kind)].load(std::memory_order_acquire);
+    return known != nullptr ? known : search(kind);
+  }
+
+ private:
+  ErasedKernel search(DeviceKind kind) const;
+
+  const char* key_;
+  const std::type_info* type_;
+  mutable std::array<std::atomic<ErasedKernel>, kDeviceKinds> found_{};
+};
+
+template <class Signature>
+class Kernel : public KernelSlot {
+ public:
+  constexpr explicit Kernel(const char* key) : KernelSlot(key, typeid(Signature)) {}
+  Signature* on(Place place) const { return reinterpret_cast<Signature*>(find(place.kind)); }
+};
+
+}  // namespace gs

@@ -1,0 +1,45 @@
+// A number that has a kind (bool, integer or float) but no dtype, as Python's numbers do.
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <string>
+
+#include "runtime/tensor/dtype.h"
+
+namespace gs {
+
+class Scalar {
+ public:
+  constexpr Scalar() : integer_(0), kind_(Kind::Integer) {}
+  template <std::integral T>
+  constexpr Scalar(T value)
+      : integer_(static_cast<int64_t>(value)),
+        kind_(std::same_as<T, bool> ? Kind::Bool : Kind::Integer) {}
+  template <std::floating_point T>
+  constexpr Scalar(T value) : real_(static_cast<double>(value)), kind_(Kind::Float) {}
+
+  constexpr Kind kind() const { return kind_; }
+  constexpr double real() const {
+    return kind_ == Kind::Float ? real_ : static_cast<double>(integer_);
+  }
+  // Only for the bool and integer kinds.
+  constexpr int64_t integer() const { return integer_; }
+
+  // The value as it is stored: eight bytes of the dtype below.
+  const void* data() const { return &integer_; }
+  constexpr DType data_dtype() const {
+    return kind_ == Kind::Float ? DType::Float64 : DType::Int64;
+  }
+
+ private:
+  union {
+    int64_t integer_;
+    double real_;
+  };
+  Kind kind_;
+};
+
+std::string to_string(Scalar value);
+
+}  // namespace gs

@@ -1,0 +1,127 @@
+// Shapes, axes and strided layouts.
+#pragma once
+
+#include <algorithm>
+#include <bitset>
+#include <concepts>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "runtime/base/small_vector.h"
+#include "runtime/tensor/dtype.h"
+#include "runtime/tensor/place.h"
+
+namespace gs {
+
+inline constexpr size_t kMaxRank = 16;
+
+using Dims = SmallVector<int64_t, 5>;
+
+// An `int[]` argument. It remembers whether the caller gave a bare integer instead of a list.
+class Ints : public Dims {
+ public:
+  Ints() = default;
+  Ints(std::initializer_list<int64_t> items) : Dims(items) {}
+  Ints(const Dims& items) : Dims(items) {}
+  template <std::integral T>
+  Ints(T item) : Dims{static_cast<int64_t>(item)}, bare_(true) {}
+
+  bool is_bare() const { return bare_; }
+
+ private:
+  bool bare_ = false;
+};
+
+using Floats = SmallVector<double, 3>;
+
+// How far the windows of a convolution or a pool reach beyond their input: one amount, one for each
+// axis, or two for each. "SAME" is what it takes to have a window for each stride, and "VALID" is
+// 0.
+class Padding {
+ public:
+  Padding(const Ints& amounts) : amounts_(amounts) {}
+  Padding(std::initializer_list<int64_t> amounts) : amounts_(amounts) {}
+  template <std::integral T>
+  Padding(T amount) : amounts_(amount) {}
+  // Takes either word, in any case.
+  explicit Padding(std::string_view word);
+  template <size_t N>
+  Padding(const char (&word)[N]) : Padding(std::string_view(word)) {}  // NOLINT(*-c-arrays)
+
+  bool is_same() const { return same_; }
+  const Ints& amounts() const { return amounts_; }
+
+ private:
+  Ints amounts_ = 0;
+  bool same_ = false;
+};
+
+// The lowest and highest of some offsets. By default there are none.
+struct Extent {
+  int64_t low = INT64_MAX;
+  int64_t high = INT64_MIN;
+
+  bool meets(const Extent& other) const {
+    return std::max(low, other.low) <= std::min(high, other.high);
+  }
+  Extent with(const Extent& other) const {
+    return {std::min(low, other.low), std::max(high, other.high)};
+  }
+};
+
+// Where the elements of a tensor lie in its storage, counted in elements.
+struct Geometry {
+  Dims shape;
+  Dims strides;
+  int64_t offset = 0;
+
+  static Geometry contiguous(const Dims& shape);
+  bool is_contiguous() const;
+  Extent extent() const;
+  // Conservative: true unless the strides prove that all elements are distinct.
+  bool may_overlap_itself() const;
+  // Exact, unless the layouts are so unlike that a search of some thousand steps cannot tell.
+  bool may_overlap(const Geometry& other) const;
+  bool operator==(const Geometry&) const = default;
+};
+
+// What shape inference gives: a tensor without its data.
+struct Meta {
+  Dims shape;
+  DType dtype;
+};
+
+// What it gives for an op that writes to a part of its target, which may be empty.
+struct Update : Meta {
+  bool writes_any;
+};
+
+// What it gives for an op that takes inputs from any place, and writes to this one.
+struct Crossing : Meta {
+  Place place;
+};
+
+std::string to_string(const Dims& dims);
+
+// Throws ValueError for a negative size, too many axes, or a count that overflows.
+int64_t checked_numel(const Dims& shape);
+
+inline int64_t numel_of(const Dims& shape) {
+  int64_t count = 1;
+  for (const int64_t size : shape) count *= size;
+  return count;
+}
+
+Dims broadcast_shapes(const Dims& a, const Dims& b);
+bool broadcasts_to(const Dims& from, const Dims& to);
+
+// Counts a negative axis from the end. A 0-d tensor takes axis 0 and -1.
+size_t normalize_axis(int64_t axis, size_t rank);
+
+using AxisSet = std::bitset<kMaxRank>;
+// All axes for nullopt. Throws for an axis that is out of range or repeated.
+AxisSet normalize_axes(const std::optional<Ints>& axes, size_t rank);
+
+}  // namespace gs
