@@ -7,9 +7,18 @@
 #include <string>
 #include <string_view>
 
+#include "kernels/conv/shapes.h"
+#include "kernels/copy/shapes.h"
+#include "kernels/creation/shapes.h"
+#include "kernels/index/shapes.h"
 #include "kernels/math/scalar.h"
+#include "kernels/matmul/shapes.h"
+#include "kernels/pool/shapes.h"
+#include "kernels/random/shapes.h"
+#include "kernels/reduce/shapes.h"
+#include "kernels/scan/shapes.h"
 #include "kernels/shapes/composites.h"
-#include "kernels/shapes/infer.h"
+#include "kernels/sort/shapes.h"
 #include "kernels/view/views.h"
 #include "runtime/autograd/hooks/underived.h"
 #include "runtime/autograd/nodes/rowwise_node.h"

@@ -1,6 +1,8 @@
 # The sources of the kernels, by subject. A file's name says how it is compiled: see below.
 kernel_files = {
   'math': ['fault.cpp'],
+  'shapes': ['common.cpp', 'windows.cpp'],
+  'view': ['views.cpp'],
   'devices/cpu': [
     'backend.cpp',
     'blas.cpp',
@@ -29,8 +31,10 @@ kernel_files = {
     'rowwise_simd.cpp',
   ],
   'loops/cuda': ['elementwise_plan.cpp', 'rowwise_plan.cpp'],
-  'shapes': ['windows.cpp'],
-  'view': ['views.cpp'],
+  'copy': ['copy.cpp', 'copy.cu', 'roll.cpp', 'shapes.cpp'],
+  'creation': ['creation.cpp', 'creation.cu', 'creation_cpu.cpp', 'shapes.cpp'],
+  'random': ['random.cpp', 'random.cu', 'random_cpu.cpp', 'shapes.cpp'],
+  'checks': ['domain.cu', 'domain_cpu.cpp'],
   'index': [
     'basic_index.cpp',
     'index.cu',
@@ -39,20 +43,18 @@ kernel_files = {
     'labels_cpu.cpp',
     'offsets.cu',
     'selection.cpp',
+    'shapes.cpp',
   ],
-  'copy': ['copy.cpp', 'copy.cu', 'roll.cpp', 'shapes.cpp'],
-  'creation': ['creation.cpp', 'shapes.cpp'],
-  'random': ['random.cu', 'random_cpu.cpp'],
-  'checks': ['domain.cu', 'domain_cpu.cpp'],
-  'reduce': ['checksum.cu', 'reduce.cu', 'reduce_simd.cpp', 'shapes.cpp'],
-  'scan': ['scan.cpp', 'scan.cu', 'scan_cpu.cpp'],
-  'sort': ['shapes.cpp', 'sort.cu', 'sort_cpu.cpp'],
+  'reduce': ['argmax_cpu.cpp', 'checksum.cu', 'reduce.cu', 'reduce_simd.cpp', 'shapes.cpp'],
+  'scan': ['scan.cpp', 'scan.cu', 'scan_cpu.cpp', 'shapes.cpp'],
+  'sort': ['shapes.cpp', 'sort.cpp', 'sort.cu', 'sort_cpu.cpp'],
   'matmul': [
     'broadcast_matmul.cpp',
     'einsum.cpp',
     'matmul.cu',
     'matmul_cpu.cpp',
     'matmul_simd.cpp',
+    'shapes.cpp',
     'tile_simd.cpp',
   ],
   'conv': [
@@ -62,9 +64,10 @@ kernel_files = {
     'direct_simd.cpp',
     'im2col_cpu.cpp',
     'padded_input_simd.cpp',
+    'shapes.cpp',
     'weight_grad_simd.cpp',
   ],
-  'pool': ['max_pool_simd.cpp', 'pool.cpp', 'pool.cu', 'pool_cpu.cpp'],
+  'pool': ['max_pool_simd.cpp', 'pool.cpp', 'pool.cu', 'pool_cpu.cpp', 'shapes.cpp'],
 }
 
 kernel_sources = []  # In libgradsmith: shape rules, and kernels for every device or for the CPU.
@@ -93,11 +96,16 @@ endforeach
 
 # The files whose functions an entry may name.
 native_sources = [
-  files('math/scalar.h', 'shapes/infer.h', 'view/views.h'),
+  files('math/scalar.h', 'shapes/common.h', 'view/views.h'),
   kernel_sources,
   simd_sources,
   cuda_kernel_sources,
 ]
+foreach folder, names : kernel_files
+  if 'shapes.cpp' in names
+    native_sources += files(folder / 'shapes.h')
+  endif
+endforeach
 
 instruction_sets = {'baseline': []}
 if host_machine.cpu_family() == 'x86_64'

@@ -35,6 +35,7 @@ runtime_files = {
     'launch.cpp',
     'nan_check.cpp',
     'op.cpp',
+    'op_log.cpp',
     'profiler.cpp',
     'rowwise.cpp',
     'value.cpp',

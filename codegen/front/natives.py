@@ -122,6 +122,12 @@ def _roles(names: list[str]) -> list[str]:
     return names[1:] if names[1:] in (["shapes"], ["views"], ["math"]) else []
 
 
+def library_headers(kernels: Path) -> list[Path]:
+    """The headers in the library's `kernels` folder that declare what any entry may call."""
+    shared = ("math/scalar.h", "shapes/common.h", "view/views.h")
+    return [*(kernels / name for name in shared), *sorted(kernels.glob("*/shapes.h"))]
+
+
 def scan_natives(paths: Iterable[Path], registry: str) -> Natives:
     """Reads C++ sources, and takes each function's role from its namespace."""
     found: dict[str, dict[str, list[Native]]] = {}

@@ -7,7 +7,8 @@
 #include <optional>
 
 #include "kernels/conv/direct.h"
-#include "kernels/shapes/windows.h"
+#include "kernels/conv/shapes.h"
+#include "kernels/matmul/matmul.h"
 #include "kernels/view/views.h"
 #include "runtime/base/thread_pool.h"
 #include "runtime/tensor/copy.h"
@@ -22,9 +23,9 @@ using math::Windows;
 constinit const Kernel<ColumnKernel> kToColumns(kToColumnsKey);
 constinit const Kernel<ColumnKernel> kFromColumns(kFromColumnsKey);
 constinit const Kernel<ProductKernel> kProduct(kProductKey);
-constinit const Kernel<cpu::DirectKernel> kConvolve(cpu::kConvolveKey);
-constinit const Kernel<cpu::DirectKernel> kConvolveBack(cpu::kConvolveBackKey);
-constinit const Kernel<cpu::DirectKernel> kCorrelate(cpu::kCorrelateKey);
+constinit const Kernel<DirectKernel> kConvolve(kConvolveKey);
+constinit const Kernel<DirectKernel> kConvolveBack(kConvolveBackKey);
+constinit const Kernel<DirectKernel> kCorrelate(kCorrelateKey);
 
 // The elements of a chunk's columns: a core's share of the cache, or enough to fill a GPU.
 constexpr int64_t kCpuChunk = int64_t{1} << 17;
@@ -104,8 +105,8 @@ class Chunks {
   }
 
   // Whether the CPU could do without columns, and has done so.
-  bool run_directly(const Kernel<cpu::DirectKernel>& kernel, const Array& first,
-                    const Array& second, const Array& bias, const Array& out) const {
+  bool run_directly(const Kernel<DirectKernel>& kernel, const Array& first, const Array& second,
+                    const Array& bias, const Array& out) const {
     return place_.is_cpu() &&
            kernel.on(place_)({windows_, samples_, groups_, depth_ / windows_.taps(), filters_},
                              first, second, bias, out);

@@ -1,8 +1,8 @@
 // A transposed convolution. "SAME" padding here follows the input, whereas in the gradient of a
 // convolution, which the same kernel computes, it follows the result.
+#include "kernels/conv/shapes.h"
 #include "kernels/shapes/composite_ops.h"
 #include "kernels/shapes/composites.h"
-#include "kernels/shapes/windows.h"
 
 namespace gs::composites {
 

@@ -8,6 +8,7 @@
 
 #include "kernels/math/simd/batch.h"
 #include "kernels/math/windows.h"
+#include "runtime/base/thread_pool.h"
 
 namespace gs::cpu {
 
@@ -64,5 +65,12 @@ class Spread {
   int64_t plane_ = 1;
   std::vector<Row> rows_;
 };
+
+// For tasks that are parallel inside too: too few for the pool take it in turn.
+template <class Task>
+void share_or_take_turns(int64_t count, const Task& task) {
+  if (count >= int64_t{2} * get_num_threads()) return parallel_tasks(count, task);
+  for (int64_t i = 0; i < count; ++i) task(i);
+}
 
 }  // namespace gs::cpu

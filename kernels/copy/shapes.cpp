@@ -1,6 +1,6 @@
-// Shape inference for ops that join tensors or cut one apart.
-#include "kernels/shapes/infer.h"
+#include "kernels/copy/shapes.h"
 #include "runtime/base/message.h"
+#include "runtime/tensor/numbers.h"
 
 namespace gs::shapes {
 namespace {
@@ -100,6 +100,16 @@ std::vector<Meta> unstacked(const Tensor& x, int64_t axis) {
   Meta piece{{x.shape().begin(), along}, x.dtype()};
   piece.shape.append(along + 1, x.shape().end());
   return repeated(piece, *along);
+}
+
+Crossing overwritten(const Tensor& x, const Tensor& value) {
+  check_broadcasts(value.shape(), x.shape());
+  return {same_as(x), x.place()};
+}
+
+Meta filled(const Tensor& x, Scalar value) {
+  check_fits(value, x.dtype());
+  return same_as(x);
 }
 
 }  // namespace gs::shapes

@@ -1,11 +1,8 @@
-// Shape inference for ops that make, copy or fill a tensor.
 #include <cmath>
 
-#include "kernels/index/selection.h"
-#include "kernels/shapes/infer.h"
+#include "kernels/creation/shapes.h"
 #include "runtime/base/message.h"
 #include "runtime/dispatch/interceptor.h"
-#include "runtime/tensor/element.h"
 #include "runtime/tensor/numbers.h"
 
 namespace gs::shapes {
@@ -29,70 +26,9 @@ int64_t range_length(Scalar start, Scalar end, Scalar step, bool is_real) {
 
 }  // namespace
 
-Meta same_as(const Tensor& x) { return {x.shape(), x.dtype()}; }
-
-Meta with_dtype(const Tensor& x, DType dtype) { return {x.shape(), dtype}; }
-
-Crossing overwritten(const Tensor& x, const Tensor& value) {
-  check_broadcasts(value.shape(), x.shape());
-  return {same_as(x), x.place()};
-}
-
-Meta filled(const Tensor& x, Scalar value) {
-  check_fits(value, x.dtype());
-  return same_as(x);
-}
-
-Meta created(const Ints& shape, const std::optional<DType>& dtype) {
-  checked_numel(shape);
-  return {shape, dtype.value_or(default_dtype())};
-}
-
-Meta created_float(const Ints& shape, const std::optional<DType>& dtype) {
-  if (dtype && !is_float(*dtype)) fail<TypeError>("'dtype' must be a float, got {}", *dtype);
-  return created(shape, dtype);
-}
-
 Meta created_full(const Ints& shape, Scalar value, const std::optional<DType>& dtype) {
   Meta meta = created(shape, !dtype && value.kind() == Kind::Bool ? DType::Bool : dtype);
   check_fits(value, meta.dtype);
-  return meta;
-}
-
-Meta created_uniform(const Ints& shape, const std::optional<DType>& dtype, double low,
-                     double high) {
-  if (!(low <= high) || std::isinf(high - low)) {
-    fail<ValueError>("needs finite bounds with min <= max, got {} and {}", low, high);
-  }
-  return created_float(shape, dtype);
-}
-
-Meta created_normal(const Ints& shape, const std::optional<DType>& dtype, double mean,
-                    double deviation) {
-  if (!std::isfinite(mean) || !std::isfinite(deviation) || deviation < 0) {
-    fail<ValueError>("needs a finite mean and a finite std that is not negative, got {} and {}",
-                     mean, deviation);
-  }
-  return created_float(shape, dtype);
-}
-
-Meta created_integers(const Ints& shape, const std::optional<DType>& dtype, int64_t low,
-                      int64_t high) {
-  Meta meta = created(shape, dtype.value_or(DType::Int64));
-  if (meta.dtype == DType::Bool) fail<TypeError>("'dtype' must be a number, got bool");
-  if (low < high) {
-    check_fits(low, meta.dtype);
-    check_fits(high - 1, meta.dtype);
-    // A float's gaps grow outwards, so two neighbours at each end tell.
-    const auto is_exact = [&](int64_t value) {
-      return visit_dtype(meta.dtype,
-                         [&]<class T>(T) { return convert<int64_t>(convert<T>(value)) == value; });
-    };
-    if (!is_exact(low) || !is_exact(high - 1) || !is_exact(std::min(low + 1, high - 1)) ||
-        !is_exact(std::max(high - 2, low))) {
-      fail<ValueError>("{} cannot hold every integer from {} to {}", meta.dtype, low, high - 1);
-    }
-  }
   return meta;
 }
 

@@ -1,9 +1,7 @@
-// Kernels that choose one element along an axis: by label, or as the extreme.
-#include <optional>
-
+// Reads and writes the element that a class label names, and checks indices, on CUDA.
 #include "kernels/devices/cuda/backend.h"
-#include "kernels/loops/cuda/reduce.cuh"
-#include "kernels/math/combine.h"
+#include "kernels/devices/cuda/elements.cuh"
+#include "runtime/tensor/copy.h"
 
 namespace gs::cuda::kernels {
 namespace {
@@ -55,36 +53,6 @@ __global__ void within_kernel(int64_t count, int64_t size, FaultSink sink, int64
   report(sink, Fault::Index, index[i], size);
 }
 
-template <class T>
-struct alignas(16) Candidate {
-  T value;
-  int64_t index;
-};
-
-// The first extreme wins, and NaN counts as the most extreme value.
-template <class Op, class T>
-struct Position {
-  using State = Candidate<T>;
-
-  __device__ static State identity() { return {Op::template kIdentity<T>, INT64_MAX}; }
-  __device__ static State lift(T value, int64_t index) { return {value, index}; }
-  __device__ static State combine(State a, State b) {
-    const T best = Op::combine(a.value, b.value);
-    const bool a_is_best = a.value == best || a.value != a.value;
-    const bool b_is_best = b.value == best || b.value != b.value;
-    return a_is_best && (!b_is_best || a.index < b.index) ? a : b;
-  }
-  __device__ int64_t finish(State state) const { return state.index; }
-};
-
-template <class Op>
-void find_extreme(const Array& x, const std::optional<int64_t>& axis, const Array& out) {
-  const AxisSet axes = normalize_axes(axis ? std::optional<Ints>(*axis) : std::nullopt, x.ndim());
-  visit_rows(x.dtype(), [&]<class Stored>(Stored, DType dtype) {
-    reduce_axes<Stored>(Position<Op, ComputeType<Stored>>(), x, dtype, axes, out);
-  });
-}
-
 }  // namespace
 
 void gather_label(const Array& x, const Array& label, int64_t axis, int64_t ignore_index,
@@ -115,16 +83,6 @@ void check_indices(const Array& index, int64_t size, const Array& out) {
   Device& device = Device::use(out.place());
   launch(device, out.numel(), within_kernel, out.numel(), size, device.fault_sink("an index"),
          pointer<int64_t>(out));
-}
-
-void argmax(const Array& x, const std::optional<int64_t>& axis, bool /*keepdim*/, DType /*dtype*/,
-            const Array& out) {
-  find_extreme<Max>(x, axis, out);
-}
-
-void argmin(const Array& x, const std::optional<int64_t>& axis, bool /*keepdim*/, DType /*dtype*/,
-            const Array& out) {
-  find_extreme<Min>(x, axis, out);
 }
 
 }  // namespace gs::cuda::kernels

@@ -1,11 +1,9 @@
-// Kernels that choose one element along an axis: by label, or as the extreme.
-#include <optional>
+// Reads and writes the element that a class label names, and checks indices, on the CPU.
 #include <span>
 
 #include "kernels/devices/cpu/strided_access.h"
-#include "kernels/loops/fold.h"
 #include "kernels/math/fault.h"
-#include "runtime/base/thread_pool.h"
+#include "runtime/tensor/copy.h"
 #include "runtime/tensor/element.h"
 
 namespace gs::cpu::kernels {
@@ -26,28 +24,6 @@ void for_labels(const Dims& shape, const Array& label, int64_t axis, int64_t ign
     visit(i,
           inner == 1 ? i * classes + chosen : (i / inner * classes + chosen) * inner + i % inner);
   }
-}
-
-// The first extreme wins, and NaN counts as the most extreme value.
-template <bool Largest>
-void find_extreme(const Array& x, const std::optional<int64_t>& axis, const Array& out) {
-  const auto axes = axis ? std::optional<Ints>(*axis) : std::nullopt;
-  const Fold fold(x.shape(), normalize_axes(axes, x.ndim()), true);
-  const Array input = fold.input(x, compute_dtype(x.dtype()));
-  const Staged result(out, DType::Int64);
-  visit_compute(x.dtype(), [&]<class T>(T) {
-    parallel_for(fold.outer(), kTaskElements / fold.length(), [&](int64_t begin, int64_t end) {
-      for (int64_t r = begin; r < end; ++r) {
-        const T* const row = input.data<T>() + r * fold.length();
-        int64_t best = 0;
-        for (int64_t i = 1; i < fold.length() && row[best] == row[best]; ++i) {
-          if (!(Largest ? row[i] <= row[best] : row[i] >= row[best])) best = i;
-        }
-        result.data<int64_t>()[r] = best;
-      }
-    });
-  });
-  result.finish();
 }
 
 }  // namespace
@@ -81,16 +57,6 @@ void check_indices(const Array& index, int64_t size, const Array& out) {
   for (const int64_t each : std::span(out.data<int64_t>(), out.numel())) {
     if (each < 0 || each >= size) throw_fault(Fault::Index, each, size);
   }
-}
-
-void argmax(const Array& x, const std::optional<int64_t>& axis, bool /*keepdim*/, DType /*dtype*/,
-            const Array& out) {
-  find_extreme<true>(x, axis, out);
-}
-
-void argmin(const Array& x, const std::optional<int64_t>& axis, bool /*keepdim*/, DType /*dtype*/,
-            const Array& out) {
-  find_extreme<false>(x, axis, out);
 }
 
 }  // namespace gs::cpu::kernels

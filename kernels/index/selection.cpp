@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "kernels/shapes/infer.h"
 #include "runtime/base/message.h"
 #include "runtime/dispatch/interceptor.h"
 
@@ -18,13 +17,6 @@ Dims broadcast_picks(const Dims& a, const Dims& b) try {
   return broadcast_shapes(a, b);
 } catch (const ValueError&) {
   fail<IndexError>("indices of shapes {} and {} do not broadcast", a, b);
-}
-
-Selection select(const Dims& shape, const TensorList& indices, const Ints& axes, bool in_front) {
-  checked_numel(shape);
-  ArrayList arrays;
-  for (const Tensor& index : indices) arrays.push_back(index.array());
-  return {Geometry::contiguous(shape), arrays, axes, in_front};
 }
 
 }  // namespace
@@ -68,39 +60,6 @@ Dims Selection::shape() const {
 
 void expect_same_masks(bool agrees) {
   if (!agrees) fail<RuntimeError>("a mask was written to while it was being used as an index");
-}
-
-void check_broadcasts(const Dims& value, const Dims& selection) {
-  if (!broadcasts_to(value, selection)) {
-    fail<ValueError>("a value of shape {} does not broadcast to shape {}", value, selection);
-  }
-}
-
-Meta taken(const Tensor& x, const TensorList& indices, const Ints& axes, bool in_front) {
-  return {select(x.shape(), indices, axes, in_front).shape(), x.dtype()};
-}
-
-Update put(const Tensor& x, const TensorList& indices, const Tensor& value, const Ints& axes,
-           bool in_front, bool adds) {
-  if (adds && kind_of(value.dtype()) > kind_of(x.dtype())) {
-    fail<TypeError>("cannot add values of {} to a tensor of {}", value.dtype(), x.dtype());
-  }
-  const Dims shape = taken(x, indices, axes, in_front).shape;
-  check_broadcasts(value.shape(), shape);
-  return {same_as(x), numel_of(shape) > 0};
-}
-
-Meta scatter_add(const Tensor& values, const TensorList& indices, const Ints& shape,
-                 const Ints& axes, bool in_front) {
-  check_broadcasts(values.shape(), select(shape, indices, axes, in_front).shape());
-  return {shape, values.dtype()};
-}
-
-Meta per_pick(const TensorList& indices, const Ints& shape, const Ints& axes, bool in_front) {
-  const Selection selection = select(shape, indices, axes, in_front);
-  Meta meta{selection.picks, DType::Bool};
-  for (size_t i = 0; i < selection.after.shape.size(); ++i) meta.shape.push_back(1);
-  return meta;
 }
 
 }  // namespace gs::shapes

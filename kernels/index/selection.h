@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "kernels/shapes/common.h"
 #include "runtime/tensor/array.h"
 
 namespace gs::shapes {
@@ -25,8 +26,5 @@ struct Selection {
 
 // For a kernel: inference saw the same masks, unless another thread has written to one since.
 void expect_same_masks(bool agrees);
-
-// Throws ValueError unless a value of this shape can be written to a selection of that one.
-void check_broadcasts(const Dims& value, const Dims& selection);
 
 }  // namespace gs::shapes

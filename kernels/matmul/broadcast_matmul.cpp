@@ -5,9 +5,9 @@
 //   [M, K] @ [B, K, N]   becomes   [M, K] @ [K, B * N]
 #include <algorithm>
 
+#include "kernels/matmul/shapes.h"
 #include "kernels/shapes/composite_ops.h"
 #include "kernels/shapes/composites.h"
-#include "kernels/shapes/infer.h"
 
 namespace gs::composites {
 namespace {

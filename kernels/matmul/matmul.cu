@@ -1,8 +1,8 @@
 // The batched matrix product: brings the operands to a form that one call of cuBLAS takes.
-#include "kernels/conv/conv.h"
 #include "kernels/devices/cuda/backend.h"
 #include "kernels/devices/cuda/blas.h"
 #include "kernels/devices/cuda/launch.cuh"
+#include "kernels/matmul/matmul.h"
 #include "runtime/tensor/copy.h"
 
 namespace gs::cuda::kernels {

@@ -2,10 +2,10 @@
 #include <algorithm>
 #include <concepts>
 
-#include "kernels/conv/conv.h"
 #include "kernels/devices/cpu/blas.h"
 #include "kernels/devices/cpu/scratch.h"
 #include "kernels/devices/cpu/strided_access.h"
+#include "kernels/matmul/matmul.h"
 #include "runtime/base/thread_pool.h"
 #include "runtime/tensor/copy.h"
 #include "runtime/tensor/element.h"

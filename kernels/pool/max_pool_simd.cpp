@@ -1,4 +1,4 @@
-// The results are those of `peak_of` and `is_peak` in kernels/math/windows.h, bit for bit.
+// The results are those of `peak_of` and `is_peak` in kernels/pool/pool_math.h, bit for bit.
 #include "kernels/pool/max_pool_simd.h"
 
 #include <algorithm>

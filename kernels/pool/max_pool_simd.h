@@ -1,7 +1,7 @@
 // Max pools in the instruction set's module, where a vector holds one element of several planes.
 #pragma once
 
-#include "kernels/math/windows.h"
+#include "kernels/pool/pool_math.h"
 
 namespace gs::cpu {
 

@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "kernels/math/long_sums.h"
-#include "kernels/shapes/windows.h"
+#include "kernels/pool/shapes.h"
 #include "runtime/tensor/copy.h"
 
 namespace gs::portable::kernels {

@@ -3,7 +3,7 @@
 
 #include <variant>
 
-#include "kernels/math/windows.h"
+#include "kernels/pool/pool_math.h"
 #include "runtime/tensor/array.h"
 
 namespace gs {

@@ -1,5 +1,5 @@
-// Element i of each tensor that is made from numbers alone. All devices share these, so one seed
-// gives the same random numbers everywhere.
+// Random distributions, each as a function that gives element i of a tensor. All devices share
+// them, so one seed gives the same random numbers everywhere.
 #pragma once
 
 #include <cmath>
@@ -25,23 +25,6 @@ struct RandomBits {
   }
 
   RandomState start;
-};
-
-template <class T>
-struct Steps {
-  GS_HOST_DEVICE T operator()(int64_t i) const { return start + static_cast<T>(i) * step; }
-
-  T start;
-  T step;
-};
-
-// The last one is exact.
-struct StepsUpTo {
-  GS_HOST_DEVICE double operator()(int64_t i) const { return i > 0 && i == last ? stop : steps(i); }
-
-  Steps<double> steps;
-  int64_t last;
-  double stop;
 };
 
 struct Uniform {

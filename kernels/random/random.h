@@ -1,4 +1,4 @@
-// How a device fills a tensor from one of the sequences in kernels/random/distributions.h.
+// The kernel that each device has for filling a tensor with random numbers.
 #pragma once
 
 #include <variant>
@@ -8,11 +8,11 @@
 
 namespace gs {
 
-using Sequence = std::variant<math::Steps<int64_t>, math::Steps<double>, math::StepsUpTo,
-                              math::Uniform, math::Gaussian, math::Coins, math::UniformIntegers>;
+using Distribution =
+    std::variant<math::Uniform, math::Gaussian, math::Coins, math::UniformIntegers>;
 
-// Sets element i of a contiguous array that is not empty to `sequence(i)`, converted.
-using GenerateKernel = void(const Sequence& sequence, const Array& out);
-inline constexpr const char* kGenerateKey = "generate";
+// Sets element i of a contiguous array that is not empty to `distribution(i)`, converted.
+using RandomKernel = void(const Distribution& distribution, const Array& out);
+inline constexpr const char* kRandomKey = "random";
 
 }  // namespace gs

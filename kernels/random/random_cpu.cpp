@@ -1,45 +1,30 @@
-// Fills a tensor from a sequence.
-#include "kernels/devices/cpu/strided_access.h"
+// Fills a tensor with random numbers on the CPU.
+#include "kernels/loops/cpu/generate.h"
 #include "kernels/random/random.h"
-#include "runtime/base/thread_pool.h"
 
 namespace gs::cpu {
 namespace {
 
-template <class Element, class T>
-void fill_block(const Element& element, int64_t at, int64_t count, T* block) {
-  for (int64_t i = 0; i < count; ++i) block[i] = element(at + i);
-}
+using cpu::generate;
 
-// Blocks start, and could end, where a draw does.
-void fill_block(const math::Coins& coins, int64_t at, int64_t count, int64_t* block) {
+// Four elements share one draw. Each block starts at a draw's first, and has room for its last.
+void generate(const math::Coins& coins, const Array& out) {
   constexpr int64_t kShare = math::Coins::kShare;
-  for (int64_t i = 0; i < count; i += kShare) {
-    const auto drawn = coins.bits((at + i) / kShare);
+  const auto fill_block = [&](int64_t at, int64_t count, int64_t* block) {
+    for (int64_t i = 0; i < count; i += kShare) {
+      const auto drawn = coins.bits((at + i) / kShare);
 #pragma GCC unroll 4
-    for (int64_t which = 0; which < kShare; ++which) block[i + which] = coins.toss(drawn, which);
-  }
-}
-
-template <class Element>
-void generate_from(const Element& element, const Array& out) {
-  using T = decltype(element(int64_t{}));
-  const Walk target(out, out.shape());
-  parallel_for(out.numel(), kTaskElements / 8, [&](int64_t begin, int64_t end) {
-    std::array<T, kBlockBytes / sizeof(T)> block;
-    for (int64_t at = begin; at < end; at += std::ssize(block)) {
-      const int64_t count = std::min<int64_t>(block.size(), end - at);
-      fill_block(element, at, count, block.data());
-      target.write(at, count, reinterpret_cast<std::byte*>(block.data()), Scalar(T{}).data_dtype());
+      for (int64_t which = 0; which < kShare; ++which) block[i + which] = coins.toss(drawn, which);
     }
-  });
+  };
+  generate_blocks<int64_t>(fill_block, out);
 }
 
-void generate(const Sequence& sequence, const Array& out) {
-  std::visit([&](const auto& element) { generate_from(element, out); }, sequence);
+void fill_random(const Distribution& distribution, const Array& out) {
+  std::visit([&](const auto& element) { generate(element, out); }, distribution);
 }
 
-const KernelRegistration registration(DeviceKind::Cpu, {{kGenerateKey, generate}});
+const KernelRegistration registration(DeviceKind::Cpu, {{kRandomKey, fill_random}});
 
 }  // namespace
 }  // namespace gs::cpu

@@ -1,4 +1,4 @@
-// Sums, products and extremes.
+// Sums, products, extremes, `argmax` and `argmin` on CUDA.
 #include <optional>
 
 #include "kernels/devices/cuda/backend.h"
@@ -34,6 +34,36 @@ void reduce(const Array& x, AxisSet axes, const Array& out, int64_t divisor = 1)
   });
 }
 
+template <class T>
+struct alignas(16) Candidate {
+  T value;
+  int64_t index;
+};
+
+// The first extreme wins, and NaN counts as the most extreme value.
+template <class Op, class T>
+struct Position {
+  using State = Candidate<T>;
+
+  __device__ static State identity() { return {Op::template kIdentity<T>, INT64_MAX}; }
+  __device__ static State lift(T value, int64_t index) { return {value, index}; }
+  __device__ static State combine(State a, State b) {
+    const T best = Op::combine(a.value, b.value);
+    const bool a_is_best = a.value == best || a.value != a.value;
+    const bool b_is_best = b.value == best || b.value != b.value;
+    return a_is_best && (!b_is_best || a.index < b.index) ? a : b;
+  }
+  __device__ int64_t finish(State state) const { return state.index; }
+};
+
+template <class Op>
+void find_extreme(const Array& x, const std::optional<int64_t>& axis, const Array& out) {
+  const AxisSet axes = normalize_axes(axis ? std::optional<Ints>(*axis) : std::nullopt, x.ndim());
+  visit_rows(x.dtype(), [&]<class Stored>(Stored, DType dtype) {
+    reduce_axes<Stored>(Position<Op, ComputeType<Stored>>(), x, dtype, axes, out);
+  });
+}
+
 }  // namespace
 
 void sum(const Array& x, const Axes& axis, bool /*keepdim*/, const Array& out) {
@@ -59,6 +89,16 @@ void min(const Array& x, const Axes& axis, bool /*keepdim*/, const Array& out) {
 
 void sum_to(const Array& x, const Ints& shape, const Array& out) {
   reduce<Sum>(x, broadcast_axes(shape, x.ndim()), out);
+}
+
+void argmax(const Array& x, const std::optional<int64_t>& axis, bool /*keepdim*/, DType /*dtype*/,
+            const Array& out) {
+  find_extreme<Max>(x, axis, out);
+}
+
+void argmin(const Array& x, const std::optional<int64_t>& axis, bool /*keepdim*/, DType /*dtype*/,
+            const Array& out) {
+  find_extreme<Min>(x, axis, out);
 }
 
 }  // namespace gs::cuda::kernels

@@ -1,4 +1,4 @@
-// Scans and searches. They serve every device.
+// The kernels of `cumsum`, `cumprod`, `cummax` and `cummin`. They serve every device.
 #include "kernels/scan/scan.h"
 
 #include "kernels/loops/fold.h"
@@ -6,7 +6,7 @@
 namespace gs::portable::kernels {
 namespace {
 
-constinit const Kernel<LineKernel> kRun(kLineKey);
+constinit const Kernel<ScanKernel> kRun(kScanKey);
 
 void accumulate(const Array& x, int64_t axis, bool multiplies, bool reverse, const Array& out) {
   if (out.numel() == 0) return;
@@ -42,20 +42,6 @@ void cum_extreme_indices(const Array& x, int64_t axis, bool largest, const Array
     kRun.on(out.place())(job, fold.outer() * fold.inner(), fold.length(), out.place());
   });
   result.finish();
-}
-
-void search_sorted(const Array& sorted, const Array& values, bool right, const Array& out) {
-  if (out.numel() == 0) return;
-  const auto search = [&]<class T>(T, DType dtype) {
-    const Array rows = dense(sorted, dtype);
-    const Array sought = dense(values, dtype);
-    const int64_t per_row = sorted.ndim() == 1 ? values.numel() : values.shape().back();
-    const math::Search<T> job{sorted.shape().back(), per_row,          right,
-                              rows.data<T>(),        sought.data<T>(), out.data<int64_t>()};
-    kRun.on(out.place())(job, out.numel(), 32, out.place());
-  };
-  if (is_float(sorted.dtype()) || is_float(values.dtype())) return search(double{}, DType::Float64);
-  search(int64_t{}, DType::Int64);
 }
 
 }  // namespace gs::portable::kernels

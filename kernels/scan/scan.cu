@@ -3,7 +3,9 @@
 #include <optional>
 
 #include "kernels/devices/cuda/elements.cuh"
+#include "kernels/loops/cuda/for_each.cuh"
 #include "kernels/loops/fold.h"
+#include "kernels/scan/scan.h"
 
 namespace gs::cuda::kernels {
 namespace {
@@ -20,6 +22,8 @@ __global__ void recurrence_kernel(const T* __restrict__ factors, const T* __rest
     state = factors[at] * state + terms[at];
   }
 }
+
+const KernelRegistration registration(DeviceKind::Cuda, {{kScanKey, for_each_index<ScanJob>}});
 
 }  // namespace
 

@@ -1,4 +1,4 @@
-// How a device runs one of the jobs in kernels/scan/scan_math.h.
+// The kernel that each device has for running the scans of scan_math.h.
 #pragma once
 
 #include <variant>
@@ -8,13 +8,12 @@
 
 namespace gs {
 
-using LineJob =
-    std::variant<math::Running<float>, math::Running<double>, math::Running<int64_t>,
-                 math::RunningExtreme<float>, math::RunningExtreme<double>,
-                 math::RunningExtreme<int64_t>, math::Search<double>, math::Search<int64_t>>;
+using ScanJob = std::variant<math::Running<float>, math::Running<double>, math::Running<int64_t>,
+                             math::RunningExtreme<float>, math::RunningExtreme<double>,
+                             math::RunningExtreme<int64_t>>;
 
 // Calls `job(i)` for each i below `count`. One call touches about `cost` elements.
-using LineKernel = void(const LineJob& job, int64_t count, int64_t cost, Place place);
-inline constexpr const char* kLineKey = "lines";
+using ScanKernel = void(const ScanJob& job, int64_t count, int64_t cost, Place place);
+inline constexpr const char* kScanKey = "scan";
 
 }  // namespace gs

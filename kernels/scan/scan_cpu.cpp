@@ -1,10 +1,17 @@
 // The linear recurrence, whose gradient is itself. Products get exact derivatives at zeros from it.
 #include <optional>
 
+#include "kernels/loops/cpu/for_each.h"
 #include "kernels/loops/fold.h"
+#include "kernels/scan/scan.h"
 #include "runtime/tensor/element.h"
 
 namespace gs::cpu::kernels {
+namespace {
+
+const KernelRegistration registration(DeviceKind::Cpu, {{kScanKey, for_each_index<ScanJob>}});
+
+}  // namespace
 
 void linear_recurrence(const Array& factor, const Array& term, double initial,
                        const std::optional<Ints>& axis, bool reverse, const Array& out) {

@@ -1,13 +1,7 @@
-// Shape inference for scans, sorts and searches.
-#include "kernels/shapes/infer.h"
+#include "kernels/sort/shapes.h"
 #include "runtime/base/message.h"
 
 namespace gs::shapes {
-
-Meta running(const Tensor& x, int64_t axis) {
-  normalize_axis(axis, x.ndim());
-  return {x.shape(), is_float(x.dtype()) ? x.dtype() : DType::Int64};
-}
 
 Meta positions_along(const Tensor& x, int64_t axis, int64_t count) {
   const size_t along = normalize_axis(axis, x.ndim());

@@ -1,26 +1,11 @@
-// Runs the jobs on lines, a thread to each, and sorts.
+// Sorts and searches on CUDA.
 #include "kernels/devices/cuda/cub.h"
-#include "kernels/devices/cuda/launch.cuh"
+#include "kernels/loops/cuda/for_each.cuh"
 #include "kernels/loops/fold.h"
-#include "kernels/scan/scan.h"
+#include "kernels/sort/sort.h"
 
 namespace gs::cuda::kernels {
 namespace {
-
-template <class Job>
-__global__ void line_kernel(Job job, int64_t count) {
-  if (const int64_t i = thread_position(); i < count) job(i);
-}
-
-void run_lines(const LineJob& job, int64_t count, int64_t /*cost*/, Place place) {
-  std::visit(
-      [&]<class Job>(const Job& each) {
-        launch(Device::use(place), count, line_kernel<Job>, each, count);
-      },
-      job);
-}
-
-const KernelRegistration registration(DeviceKind::Cuda, {{kLineKey, run_lines}});
 
 template <class T>
 __global__ void key_kernel(const T* x, int64_t count, uint64_t flip, uint64_t* keys) {
@@ -39,6 +24,8 @@ __global__ void first_kernel(const int64_t* order, const int64_t* by_row, int64_
   const int64_t rank = i / count * length + i % count;
   out[i] = order[by_row != nullptr ? by_row[rank] : rank] % length;
 }
+
+const KernelRegistration registration(DeviceKind::Cuda, {{kSearchKey, for_each_index<SearchJob>}});
 
 }  // namespace
 

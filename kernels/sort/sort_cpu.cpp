@@ -1,27 +1,14 @@
-// Runs the jobs on lines, and sorts.
-#include "kernels/scan/scan.h"
-
+// Sorts and searches on the CPU.
 #include <algorithm>
 #include <utility>
 #include <vector>
 
+#include "kernels/loops/cpu/for_each.h"
 #include "kernels/loops/fold.h"
-#include "runtime/base/thread_pool.h"
+#include "kernels/sort/sort.h"
 
 namespace gs::cpu::kernels {
 namespace {
-
-void run_lines(const LineJob& job, int64_t count, int64_t cost, Place /*place*/) {
-  std::visit(
-      [&](const auto& each) {
-        parallel_for(count, kTaskElements / cost, [&](int64_t begin, int64_t end) {
-          for (int64_t i = begin; i < end; ++i) each(i);
-        });
-      },
-      job);
-}
-
-const KernelRegistration registration(DeviceKind::Cpu, {{kLineKey, run_lines}});
 
 // The position breaks ties, which makes any way of sorting stable.
 using Ranked = std::pair<uint64_t, int64_t>;
@@ -33,6 +20,8 @@ void sort_first(std::vector<Ranked>& items, int64_t count) {
   if (last != items.end()) std::nth_element(items.begin(), last, items.end());
   std::sort(items.begin(), last);
 }
+
+const KernelRegistration registration(DeviceKind::Cpu, {{kSearchKey, for_each_index<SearchJob>}});
 
 }  // namespace
 

@@ -2,7 +2,7 @@
 #include <array>
 #include <utility>
 
-#include "kernels/devices/cpu/isa.h"
+#include "kernels/devices/instruction_sets.h"
 #include "python/native/autograd/callbacks.h"
 #include "python/native/autograd/inspection.h"
 #include "python/native/base/interpreter.h"

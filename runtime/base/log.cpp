@@ -12,8 +12,6 @@
 #include <cstdlib>
 #include <memory>
 
-#include "runtime/dispatch/interceptor.h"
-
 namespace gs::log {
 namespace {
 
@@ -37,28 +35,10 @@ spdlog::logger& logger() {
   return *instance;
 }
 
-class OpTrace final : public Interceptor {
- public:
-  Values intercept(const OpInfo& op, Values args, const Continuation& next) override {
-    std::string text = std::string(op.name) + "(";
-    for (size_t i = 0; i < args.size(); ++i) {
-      text += std::string(i > 0 ? ", " : "") + op.args[i].name + "=" + to_string(args[i]);
-    }
-    text += ")";
-    if (const LineId line = current_line(); line != 0) text += " at " + describe_line(line);
-    logger().debug(text);
-    return next(std::move(args));
-  }
-};
-
-[[maybe_unused]] const bool tracing = [] {
-  if (!logger().should_log(spdlog::level::debug)) return false;
-  set_process_interceptor(new OpTrace);
-  return true;
-}();
-
 }  // namespace
 
+bool is_debug_on() { return logger().should_log(spdlog::level::debug); }
+void debug(std::string_view text) { logger().debug(std::string(text)); }
 void info(std::string_view text) { logger().info(std::string(text)); }
 void warn(std::string_view text) { logger().warn(std::string(text)); }
 

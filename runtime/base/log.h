@@ -5,6 +5,8 @@
 
 namespace gs::log {
 
+bool is_debug_on();
+void debug(std::string_view text);
 void info(std::string_view text);
 void warn(std::string_view text);
 

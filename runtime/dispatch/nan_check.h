@@ -1,7 +1,7 @@
 // Stops at the first op that gives a NaN, forward or backward.
 #pragma once
 
-#include "runtime/autograd/engine/engine.h"
+#include "runtime/dispatch/gradient_observer.h"
 #include "runtime/dispatch/interceptor.h"
 
 namespace gs {

@@ -1,7 +1,7 @@
 #include "runtime/program/assignment.h"
 
 #include "kernels/index/selection.h"
-#include "kernels/shapes/infer.h"
+#include "kernels/index/shapes.h"
 #include "kernels/view/views.h"
 #include "runtime/autograd/nodes/history.h"
 #include "runtime/dispatch/engine_ops.h"

@@ -10,11 +10,10 @@ import pytest
 
 from codegen.diagnostics import RegistryError
 from codegen.driver import compile_registry, load_library
-from codegen.front.natives import scan_natives
+from codegen.front.natives import library_headers, scan_natives
 from codegen.render import render
 
 ROOT = Path(__file__).parents[2]
-HEADERS = ("math/scalar.h", "shapes/infer.h", "view/views.h")
 # In a test's registry, this stands just before each character that an error must point at.
 CARET = "‸"
 
@@ -41,7 +40,7 @@ def compile_text(library, registry_file):
     def run(text, *, cpp=None, as_library=False):
         data = text if isinstance(text, bytes) else textwrap.dedent(text).lstrip("\n").encode()
         registry_file.write_bytes(data)
-        sources = [ROOT / "kernels" / header for header in HEADERS]
+        sources = library_headers(ROOT / "kernels")
         if cpp is not None:
             sources.append(registry_file.with_name("kernels.cpp"))
             sources[-1].write_text(textwrap.dedent(cpp))

@@ -9,7 +9,7 @@ from random import Random
 
 from codegen.diagnostics import RegistryError
 from codegen.driver import compile_registry, load_library
-from codegen.front.natives import Natives, scan_natives
+from codegen.front.natives import Natives, library_headers, scan_natives
 from codegen.ir.model import Registry
 from codegen.render import render
 
@@ -34,8 +34,7 @@ _STRAYS = (
 
 @cache
 def _library() -> tuple[Registry, Natives]:
-    headers = ("math/scalar.h", "shapes/infer.h", "view/views.h")
-    natives = scan_natives([ROOT / "kernels" / each for each in headers], "user")
+    natives = scan_natives(library_headers(ROOT / "kernels"), "user")
     return load_library(ROOT / "ops.yaml"), natives
 
 

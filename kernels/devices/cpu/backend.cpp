@@ -6,8 +6,8 @@
 #include <cstdlib>
 
 #include "kernels/devices/cpu/checksum.h"
-#include "kernels/devices/cpu/isa.h"
 #include "kernels/devices/cpu/strided_access.h"
+#include "kernels/devices/instruction_sets.h"
 #include "kernels/math/scalar.h"
 #include "runtime/base/allocator.h"
 #include "runtime/base/log.h"

@@ -4,8 +4,9 @@
 #include <bit>
 #include <utility>
 
-#include "kernels/math/combine.h"
 #include "kernels/math/simd/batch.h"
+// After batch.h, because it calls the overloads for batches that are declared there.
+#include "kernels/math/combine.h"
 
 namespace gs::cpu {
 

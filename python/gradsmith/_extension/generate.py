@@ -9,16 +9,13 @@ from pathlib import Path
 
 from .._codegen.diagnostics import RegistryError
 from .._codegen.driver import Compiled, compile_registry, load_library
-from .._codegen.front.natives import Natives, scan_natives
+from .._codegen.front.natives import Natives, library_headers, scan_natives
 from .._codegen.ir.model import LIBRARY, Registry
 from .installation import HEADERS, REGISTRY
 from .project import Project
 
 NAMESPACE = "user"
-_NATIVES = [
-    HEADERS / "internal/kernels" / name
-    for name in ("math/scalar.h", "shapes/infer.h", "view/views.h")
-]
+_NATIVES = library_headers(HEADERS / "internal" / "kernels")
 _DEFINES_ADD = re.compile(rb"^- op: add\r?\n(?:  .*\n)*?  elementwise: builtin", re.MULTILINE)
 
 

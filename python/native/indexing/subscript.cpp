@@ -11,10 +11,10 @@
 #include "python/native/tensor/from_python.h"
 #include "python/native/tensor/tensor_object.h"
 #include "runtime/base/message.h"
-#include "runtime/base/prefetch.h"
 #include "runtime/dispatch/engine_ops.h"
 #include "runtime/dispatch/profiler.h"
 #include "runtime/tensor/copy.h"
+#include "runtime/tensor/prefetch_array.h"
 
 namespace gs::python {
 namespace {

@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "runtime/dispatch/gradient_observer.h"
 #include "runtime/tensor/tensor.h"
 
 namespace gs {
@@ -16,20 +17,6 @@ struct BackwardOptions {
   bool allow_unused = false;
   // Tensors that count as constants: no gradient goes to them, or through them.
   TensorList no_grad_vars = {};
-};
-
-// An active interceptor that is also one of these is told of each node that a pass runs.
-class GradientObserver {
- public:
-  // True for `backward`, and false for `grad`.
-  virtual void begin_pass(bool /*fills_grads*/) {}
-  // The complete gradients of the op's results.
-  virtual void before_gradient(const CallSite& /*site*/, const TensorList& /*received*/) {}
-  // The sums so far for the op's inputs.
-  virtual void after_gradient(const CallSite& /*site*/, const TensorList& /*sums*/) {}
-
- protected:
-  ~GradientObserver() = default;
 };
 
 // Adds to the gradient of every leaf that the outputs depend on. A missing or undefined seed

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "runtime/base/prefetch.h"
+#include "runtime/tensor/prefetch_array.h"
 
 namespace gs {
 

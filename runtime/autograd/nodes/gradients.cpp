@@ -5,8 +5,8 @@
 #include "runtime/autograd/nodes/history.h"
 #include "runtime/autograd/writes/transfer.h"
 #include "runtime/base/message.h"
-#include "runtime/base/prefetch.h"
 #include "runtime/dispatch/engine_ops.h"
+#include "runtime/tensor/prefetch_array.h"
 
 namespace gs {
 namespace {

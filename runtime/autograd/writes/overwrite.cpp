@@ -4,8 +4,8 @@
 
 #include "runtime/autograd/nodes/gradients.h"
 #include "runtime/autograd/nodes/history.h"
-#include "runtime/base/prefetch.h"
 #include "runtime/dispatch/engine_ops.h"
+#include "runtime/tensor/prefetch_array.h"
 
 namespace gs {
 namespace {

@@ -1,0 +1,65 @@
+#include "kernels/index/shapes.h"
+#include "kernels/index/selection.h"
+#include "runtime/base/message.h"
+
+namespace gs::shapes {
+namespace {
+
+Selection select(const Dims& shape, const TensorList& indices, const Ints& axes, bool in_front) {
+  checked_numel(shape);
+  ArrayList arrays;
+  for (const Tensor& index : indices) arrays.push_back(index.array());
+  return {Geometry::contiguous(shape), arrays, axes, in_front};
+}
+
+void check_labels(const Dims& shape, const Tensor& label, int64_t axis) {
+  if (shape.empty()) fail<ValueError>("the input needs an axis of classes, but is 0-d");
+  Dims expected = shape;
+  expected[normalize_axis(axis, shape.size())] = 1;
+  if (label.shape() != expected) {
+    fail<ValueError>("labels of shape {} do not fit an input of shape {} with classes on axis {}",
+                     label.shape(), shape, axis);
+  }
+}
+
+}  // namespace
+
+Meta taken(const Tensor& x, const TensorList& indices, const Ints& axes, bool in_front) {
+  return {select(x.shape(), indices, axes, in_front).shape(), x.dtype()};
+}
+
+Update put(const Tensor& x, const TensorList& indices, const Tensor& value, const Ints& axes,
+           bool in_front, bool adds) {
+  if (adds && kind_of(value.dtype()) > kind_of(x.dtype())) {
+    fail<TypeError>("cannot add values of {} to a tensor of {}", value.dtype(), x.dtype());
+  }
+  const Dims shape = taken(x, indices, axes, in_front).shape;
+  check_broadcasts(value.shape(), shape);
+  return {same_as(x), numel_of(shape) > 0};
+}
+
+Meta scatter_add(const Tensor& values, const TensorList& indices, const Ints& shape,
+                 const Ints& axes, bool in_front) {
+  check_broadcasts(values.shape(), select(shape, indices, axes, in_front).shape());
+  return {shape, values.dtype()};
+}
+
+Meta per_pick(const TensorList& indices, const Ints& shape, const Ints& axes, bool in_front) {
+  const Selection selection = select(shape, indices, axes, in_front);
+  Meta meta{selection.picks, DType::Bool};
+  for (size_t i = 0; i < selection.after.shape.size(); ++i) meta.shape.push_back(1);
+  return meta;
+}
+
+Meta picked(const Tensor& x, const Tensor& label, int64_t axis) {
+  check_labels(x.shape(), label, axis);
+  return {label.shape(), x.dtype()};
+}
+
+Meta placed(const Tensor& values, const Tensor& label, const Ints& shape, int64_t axis) {
+  check_labels(shape, label, axis);
+  pair_along(values, label, axis);
+  return created(shape, values.dtype());
+}
+
+}  // namespace gs::shapes

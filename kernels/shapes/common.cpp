@@ -1,0 +1,33 @@
+#include "kernels/shapes/common.h"
+#include "runtime/base/message.h"
+
+namespace gs::shapes {
+
+Meta same_as(const Tensor& x) { return {x.shape(), x.dtype()}; }
+
+Meta with_dtype(const Tensor& x, DType dtype) { return {x.shape(), dtype}; }
+
+Meta along(const Tensor& x, const std::optional<Ints>& axis) {
+  normalize_axes(axis, x.ndim());
+  return same_as(x);
+}
+
+Meta pair_along(const Tensor& x, const Tensor& other, const std::optional<Ints>& axis) {
+  if (x.shape() != other.shape()) {
+    fail<ValueError>("shapes {} and {} differ", x.shape(), other.shape());
+  }
+  return along(x, axis);
+}
+
+Meta created(const Ints& shape, const std::optional<DType>& dtype) {
+  checked_numel(shape);
+  return {shape, dtype.value_or(default_dtype())};
+}
+
+void check_broadcasts(const Dims& value, const Dims& selection) {
+  if (!broadcasts_to(value, selection)) {
+    fail<ValueError>("a value of shape {} does not broadcast to shape {}", value, selection);
+  }
+}
+
+}  // namespace gs::shapes

@@ -1,0 +1,22 @@
+// Asks the processor to load an array's memory before it is needed.
+#pragma once
+
+#include "runtime/base/prefetch.h"
+#include "runtime/tensor/array.h"
+
+namespace gs {
+
+// Of a dense host array, or of the memory that lies `steps` of its size away.
+inline void prefetch_host(const Array& array, ptrdiff_t steps) {
+  if (!array.is_contiguous() || array.place() != Place()) return;
+  const int64_t bytes = array.numel() * item_size(array.dtype());
+  prefetch(array.bytes(), bytes, steps * bytes);
+}
+
+// For a part of an array that is too large for the cache, in a loop that goes this way.
+inline void prefetch_next_part(const Array& part, bool forwards) {
+  constexpr size_t kLarge = size_t{2} << 20;
+  if (part.storage().bytes() >= kLarge) prefetch_host(part, forwards ? 2 : -2);
+}
+
+}  // namespace gs

@@ -1,0 +1,115 @@
+"""The C++ layers include only downwards, and the installed headers are those that users need."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+PUBLIC = "runtime/include"
+# From the lowest layer to the highest. A folder may include itself and the folders before it.
+LAYERS = [
+    "runtime/base",
+    "runtime/tensor",
+    "runtime/dispatch",
+    "kernels/math",
+    "kernels/shapes",
+    "kernels/view",
+    "kernels/devices",
+    "kernels/loops",
+    "kernels/copy",
+    "kernels/creation",
+    "kernels/random",
+    "kernels/checks",
+    "kernels/index",
+    "kernels/reduce",
+    "kernels/scan",
+    "kernels/sort",
+    "kernels/matmul",
+    "kernels/conv",
+    "kernels/pool",
+    "runtime/autograd",
+    "runtime/composites",
+    "runtime/files",
+    "runtime/program",
+    PUBLIC,
+    "python/native",
+]
+# What the code that `load_ops` generates includes.
+USED_BY_GENERATED_CODE = [
+    "generated/support.h",
+    "python/native/ops/wrapper.h",
+    "kernels/loops/cpu/rowwise_simd.h",
+    "kernels/loops/cuda/rowwise.cuh",
+]
+SOURCES = sorted(
+    path.relative_to(ROOT).as_posix()
+    for folder in ("runtime", "kernels", "python/native")
+    for path in (ROOT / folder).rglob("*")
+    if path.suffix in (".h", ".cpp", ".cuh", ".cu")
+)
+
+
+def includes_of(source):
+    """The hand-written files that it includes, as paths from the root."""
+    names = re.findall(r'^#include "(.*)"', (ROOT / source).read_text(), re.MULTILINE)
+    paths = [f"{PUBLIC}/{name}" if name.startswith("gradsmith/") else name for name in names]
+    return [path for path in paths if (ROOT / path).exists()]
+
+
+def layer_of(path):
+    (index,) = (i for i, folder in enumerate(LAYERS) if path.startswith(folder + "/"))
+    return index
+
+
+def device_of(path):
+    if re.search(r"/cuda/|\.cuh?$", path):
+        return "CUDA"
+    return "CPU" if re.search(r"/(cpu|simd)/|_(cpu|simd)\.", path) else None
+
+
+def breach(source, header):
+    if layer_of(header) > layer_of(source):
+        return "a higher layer"
+    if source.startswith("runtime/autograd/") and header.startswith("kernels/"):
+        return "a kernel, which autograd reaches only through ops"
+    if device_of(header) not in (None, device_of(source)):
+        return f"a header for the {device_of(header)} only"
+    return None
+
+
+def test_includes_point_downwards():
+    found = [
+        f"{source} includes {header}, {reason}"
+        for source in SOURCES
+        for header in includes_of(source)
+        if (reason := breach(source, header))
+    ]
+    assert not found, "\n".join(found)
+
+
+@pytest.mark.parametrize(
+    ("source", "header"),
+    [
+        ("runtime/base/log.cpp", "runtime/dispatch/interceptor.h"),
+        ("kernels/matmul/einsum.cpp", "runtime/autograd/engine/engine.h"),
+        ("runtime/autograd/nodes/node.cpp", "kernels/math/scalar.h"),
+        ("kernels/conv/conv.cpp", "kernels/devices/cpu/scratch.h"),
+        ("kernels/conv/conv.cu", "kernels/matmul/tile_simd.h"),
+    ],
+)
+def test_a_breach_is_seen(source, header):
+    assert breach(source, header)
+
+
+def test_only_the_bindings_include_python():
+    users = [each for each in SOURCES if "<Python.h>" in (ROOT / each).read_text()]
+    assert users and all(each.startswith("python/native/") for each in users)
+
+
+def test_the_installed_internal_headers_are_those_that_are_needed():
+    needed = [each for each in SOURCES if each.startswith(PUBLIC)] + USED_BY_GENERATED_CODE
+    for header in needed:
+        needed += [each for each in includes_of(header) if each not in needed]
+    listed = (ROOT / PUBLIC / "internal_headers.txt").read_text().split()
+    assert listed == sorted({each for each in needed if not each.startswith(PUBLIC)})
