@@ -1,25 +1,16 @@
-// The C++ interface: tensors, every public op, autograd, optimizers and saved models.
+// The C++ API: tensors, every public op, autograd, optimizers, files and saved models.
+//
+// The API is what the headers in this folder define, or list with a `using` declaration. Whatever
+// else they bring in from `internal/` may change in any release.
 #pragma once
 
+#include "gradsmith/autograd.h"
 #include "gradsmith/containers.h"
+#include "gradsmith/files.h"
+#include "gradsmith/interceptor.h"
 #include "gradsmith/operators.h"
 #include "gradsmith/optimizer.h"
 #include "gradsmith/printing.h"
+#include "gradsmith/saved_model.h"
+#include "gradsmith/tensor.h"
 #include "ops.h"
-#include "runtime/autograd/engine/engine.h"
-#include "runtime/autograd/hooks/custom_function.h"
-#include "runtime/autograd/hooks/hooks.h"
-#include "runtime/autograd/hooks/recompute.h"
-#include "runtime/autograd/nodes/history.h"
-#include "runtime/autograd/nodes/leaf.h"
-#include "runtime/autograd/writes/setters.h"
-#include "runtime/autograd/writes/transfer.h"
-#include "runtime/base/error.h"
-#include "runtime/base/thread_pool.h"
-#include "runtime/dispatch/auto_cast.h"
-#include "runtime/dispatch/interceptor.h"
-#include "runtime/dispatch/nan_check.h"
-#include "runtime/program/serialization/saved_model.h"
-#include "runtime/tensor/gpu.h"
-#include "runtime/tensor/numbers.h"
-#include "runtime/tensor/random.h"
