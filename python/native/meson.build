@@ -30,13 +30,23 @@ foreach folder, names : native_files
   endforeach
 endforeach
 
+# DLPack's header comes from the kit, from a Python package, from the system, or from the wrap.
+packaged = run_command(py, meson.project_source_root() / 'tools' / 'find_dlpack.py', check: false)
+if kit != ''
+  dlpack = kit_headers
+elif packaged.returncode() == 0
+  dlpack = declare_dependency(compile_args: '-isystem' + packaged.stdout().strip())
+else
+  dlpack = dependency('dlpack', version: '>=1.1', include_type: 'system')
+endif
+
 # A user's ops link to this module and to the libraries. They find each by its soname, already loaded.
 python_exports = meson.current_source_dir() / 'exports.map'
 py.extension_module(
   '_C',
   [python_sources, generated['python']],
   cpp_args: '-DGS_VERSION="@0@"'.format(meson.project_version()),
-  dependencies: gradsmith,
+  dependencies: [gradsmith, dlpack],
   gnu_symbol_visibility: 'default',
   link_args: ['-Wl,--version-script=' + python_exports, '-Wl,-Bsymbolic', '-Wl,-soname,gradsmith._C'],
   link_depends: python_exports,

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from tools.find_dlpack import dlpack_include_folder
 from tools.find_openblas import openblas_files
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -24,7 +25,7 @@ OPENBLAS = ("openblas.so", "OpenBLAS.txt")
 
 
 def missing_from(kit: Path) -> list[str]:
-    names = [*(f"include/{name}" for name in HEADERS.values()), *OPENBLAS]
+    names = [*(f"include/{name}" for name in (*HEADERS.values(), "dlpack")), *OPENBLAS]
     return [name for name in names if not (kit / name).exists()]
 
 
@@ -44,7 +45,7 @@ def gather(kit: Path) -> int:
         sys.exit("gpu-kit: it needs Catch2 2, which is only headers, and this machine has 3")
     shutil.rmtree(kit, ignore_errors=True)
     (kit / "include").mkdir(parents=True)
-    for path in headers.values():
+    for path in (*headers.values(), dlpack_include_folder() / "dlpack"):
         if path.is_dir():
             shutil.copytree(path, kit / "include" / path.name)
         else:
