@@ -51,8 +51,8 @@ from ._queries import (
     shape,
     tolist,
 )
+from ._random.state import get_rng_state, set_rng_state
 from ._registry import OpInfo, op_info, op_names
-from ._rng_state import get_rng_state, set_rng_state
 from ._settings import (
     get_available_cpu_isas,
     get_cpu_isa,

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from . import _C, _sampler_epochs
+from . import _C
+from ._random import sampler_epochs
 
 # Whether the program has set the count, which the ranks of a machine then leave alone.
 threads_are_chosen = False
@@ -11,7 +12,7 @@ threads_are_chosen = False
 def seed(seed: int) -> None:
     """Restarts the stream of random numbers, which does not depend on the thread count."""
     _C._seed(seed)
-    _sampler_epochs.forget_earlier_runs()
+    sampler_epochs.forget_earlier_runs()
 
 
 def set_num_threads(count: int) -> None:

@@ -6,8 +6,8 @@ from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING
 
 from . import _C
+from ._argument_checks import checked_int
 from ._C import Tensor
-from ._checked_settings import checked_int
 from .amp import auto_cast
 
 if TYPE_CHECKING:

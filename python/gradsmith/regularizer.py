@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ._checked_settings import checked_number
+from ._argument_checks import checked_number
 
 __all__ = ["L1Decay", "L2Decay"]
 

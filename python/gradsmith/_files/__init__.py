@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import IO, Any, TypeAlias
 
 from .. import _C, _place
-from .._checked_settings import checked_flag
+from .._argument_checks import checked_flag
 
 _Path: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 _PADDLE_SUFFIXES = (".pdparams", ".pdopt")

@@ -1,7 +1,7 @@
 """Training in mixed precision."""
 
+from .._modes.auto_cast import auto_cast
 from . import debugging
-from ._auto_cast import auto_cast
 from ._decorate import decorate
 from ._scaler import GradScaler
 from ._support import is_bfloat16_supported, is_float16_supported

@@ -7,11 +7,11 @@ from typing import Any, Literal, TypeAlias, TypeVar, overload
 
 from .. import _C, _dtype
 from .._C import Tensor
+from .._modes.auto_cast import auto_cast, checked_level
 from ..nn import Layer
 from ..nn._conversion import convert, float_dtype
 from ..nn._norm import Norm
 from ..optimizer import Optimizer
-from ._auto_cast import auto_cast, checked_level
 
 Models = TypeVar("Models", bound=Layer | Sequence[Layer])
 Optimizers = TypeVar("Optimizers", bound=Optimizer | Sequence[Optimizer])

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from functools import partial
 
 from .._C import Tensor, stack
+from .._modes.auto_cast import auto_cast
 from .._place import Place
 from ..autograd import no_grad
 from ..autograd._hooks import HookHandle
 from ..optimizer import Optimizer
 from ..optimizer._precision import ExactGradient, is_float8, is_narrow
-from ._auto_cast import auto_cast
 
 
 def _are_finite(tensors: Sequence[Tensor]) -> list[bool]:

@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from .. import _C
+from .._argument_checks import checked_flag
 from .._C import Tensor
-from .._checked_settings import checked_flag
+from .._modes.auto_cast import auto_cast
 from ..optimizer import Optimizer
-from ._auto_cast import auto_cast
 from ._iteration import Iteration
 from ._schedule import Schedule, checked_setting
 

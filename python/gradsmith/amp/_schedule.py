@@ -8,7 +8,7 @@ from numbers import Integral, Real
 from types import SimpleNamespace
 from typing import Any
 
-from .._checked_settings import checked_flag
+from .._argument_checks import checked_flag
 
 # The least float16, below which a gradient of 1 vanishes, and float32's greatest power of two.
 LEAST_SCALE = 2.0**-24

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from .. import _C
 from .._dtype import BY_NAME
-from .._scope import Intercepting
+from .._modes.context import Intercepting
 
 __all__ = ["collect_operator_stats"]
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from .. import _C
-from .._scope import Intercepting
+from .._modes.context import Intercepting
 
 
 class detect_nan(Intercepting):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from .. import _C
-from .._scope import Function, Scope
+from .._modes.context import Function, Scope
 
 
 def is_grad_enabled() -> bool:

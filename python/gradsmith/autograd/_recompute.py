@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 
 from .. import _C
 from .._C import Tensor
+from .._modes.context import Intercepting
 from .._nesting import copy_containers, tensors_in
-from .._scope import Intercepting
 
 Result = TypeVar("Result")
 

@@ -18,7 +18,7 @@ from typing import Any, TypeVar
 from .. import _C, _files
 from .._C import Tensor
 from ..autograd import no_grad
-from ..nn._keys import matching_keys
+from ..nn._state_dict.keys import matching_keys
 from ..optimizer._names import NAMES
 from ..optimizer._state import OPTIONAL_KEYS
 from ._buffers import allocate

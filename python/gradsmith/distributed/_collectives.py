@@ -6,8 +6,8 @@ import math
 from collections.abc import Sequence
 
 from .. import _C
+from .._argument_checks import checked_flag
 from .._C import Tensor
-from .._checked_settings import checked_flag
 from ._agreement import Agreement, described
 from ._buffers import Target, allocate, checked_parts, checked_tensor, readable
 from ._groups import Group, channel_of, member_channel, place_in

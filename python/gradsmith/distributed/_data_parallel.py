@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from typing import Any
 
 from .. import _C
+from .._argument_checks import checked_flag, checked_positive
 from .._C import Tensor
-from .._checked_settings import checked_flag, checked_positive
 from ..autograd import no_grad
 from ..nn import Layer
 from ._agreement import Agreement, described

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import Any, Self
 
 from .. import _C
-from .._checked_settings import checked_int
+from .._argument_checks import checked_int
 from ._channel import Channel
 from ._world import rank_and_size, started, world
 

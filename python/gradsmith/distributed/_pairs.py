@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from .._argument_checks import checked_flag
 from .._C import Tensor
-from .._checked_settings import checked_flag
 from ._agreement import described
 from ._buffers import Target, checked_tensor, copy_of, readable
 from ._channel import DATA, HEADER, Channel, size_of

@@ -11,7 +11,7 @@ from itertools import accumulate, chain
 from numbers import Integral
 from typing import Any, Generic, TypeVar
 
-from .._checked_settings import checked_fraction, checked_int
+from .._argument_checks import checked_fraction, checked_int
 from ._random import draw_generator
 
 Sample = TypeVar("Sample", covariant=True)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sized
 
-from .. import _sampler_epochs
-from .._checked_settings import checked_int
+from .._argument_checks import checked_int
+from .._random import sampler_epochs
 from ..distributed import get_rank, get_world_size
 from ._samplers import BatchSampler, in_batches
 
@@ -37,10 +37,10 @@ class DistributedBatchSampler(BatchSampler):
                 f"DistributedBatchSampler: 'rank' must be below {count}, got {self.local_rank}"
             )
         if self.shuffle:
-            _sampler_epochs.note_new(self)
+            sampler_epochs.note_new(self)
 
-    def _sizes(self) -> _sampler_epochs.Sizes:
-        return _sampler_epochs.Sizes(len(self.dataset), self.batch_size * self.nranks)
+    def _sizes(self) -> sampler_epochs.Sizes:
+        return sampler_epochs.Sizes(len(self.dataset), self.batch_size * self.nranks)
 
     @property
     def num_samples(self) -> int:
@@ -51,7 +51,7 @@ class DistributedBatchSampler(BatchSampler):
         """Chooses the order of the next pass."""
         self.epoch = checked_int(self, "epoch", epoch, least=0)
         if self.shuffle:
-            _sampler_epochs.note_use(self, by_hand=True)
+            sampler_epochs.note_use(self, by_hand=True)
 
     def __iter__(self) -> Iterator[list[int]]:
         import numpy
@@ -60,7 +60,7 @@ class DistributedBatchSampler(BatchSampler):
         if self.shuffle:
             numpy.random.RandomState(self.epoch).shuffle(order)
             self.epoch += 1
-            _sampler_epochs.note_use(self)
+            sampler_epochs.note_use(self)
         padded: list[int] = numpy.resize(order, self.num_samples * self.nranks).tolist()
         return map(self._part_of, in_batches(padded, self.batch_size * self.nranks, self.drop_last))
 

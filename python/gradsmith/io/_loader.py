@@ -8,7 +8,7 @@ from itertools import repeat
 from typing import TYPE_CHECKING, Any
 
 from .. import _C
-from .._checked_settings import checked_flag, checked_int, checked_number, optional_function
+from .._argument_checks import checked_flag, checked_int, checked_number, optional_function
 from .._place import Place, device_of, from_device
 from ._collate import as_tensors, default_collate_fn
 from ._datasets import IterableDataset, check_indexable

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence, Sized
 from itertools import islice
 from typing import Any, Generic, TypeVar
 
-from .._checked_settings import checked_flag, checked_int
+from .._argument_checks import checked_flag, checked_int
 from ._datasets import IterableDataset, listed_indices
 from ._random import draw_generator
 

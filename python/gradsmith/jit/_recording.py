@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from .. import _C
 from .._C import Tensor
-from .._scope import Intercepting
+from .._modes.context import Intercepting
 from ..autograd import enable_grad, no_grad
 from ..nn._layer import Layer
 from ..nn._parameter import Parameter

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from .. import _C
+from .._argument_checks import checked_choice
 from .._C import Tensor
-from .._checked_settings import checked_choice
 from ._arguments import LAYOUTS, positive_int
 from ._layer import Layer
 from ._op_layers import OneInput

@@ -6,8 +6,8 @@ import math
 from typing import Any, NamedTuple
 
 from .. import _C
+from .._argument_checks import checked_flag, checked_fraction
 from .._C import Tensor
-from .._checked_settings import checked_flag, checked_fraction
 from ._arguments import positive_int
 from ._layer import Layer
 from ._linear import Linear

@@ -6,8 +6,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 
 from .. import _C
+from .._argument_checks import checked_flag, checked_positive, checked_real
 from .._C import Tensor
-from .._checked_settings import checked_flag, checked_positive, checked_real
 from ..autograd import no_grad
 
 

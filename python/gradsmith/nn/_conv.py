@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from typing import ClassVar, TypeAlias
 
 from .. import _C
+from .._argument_checks import checked_choice
 from .._C import Tensor
-from .._checked_settings import checked_choice
 from .._place import Place
 from ._arguments import LAYOUTS, an_int, positive_int, positive_ints
 from ._layer import Layer

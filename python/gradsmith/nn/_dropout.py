@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from .. import _C
+from .._argument_checks import checked_choice
 from .._C import Tensor
-from .._checked_settings import checked_choice
 from ._arguments import LAYOUTS
 from ._layer import Layer
 

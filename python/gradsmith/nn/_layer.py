@@ -10,12 +10,12 @@ from typing import Any, Self, TypeVar, overload
 from .. import _C
 from .._C import Tensor
 from .._place import Place, device_of, from_device
+from .._unique_names import numbered, snake_case
 from ._conversion import Convertible, convert
 from ._hooks import ForwardHook, call_with_hooks
-from ._names import numbered, snake_case
 from ._param_attr import Attr, GivenAttr, as_param_attr, make_parameter
 from ._parameter import Parameter
-from ._state import by_own_name, load_state, mark_buffer
+from ._state_dict.loading import by_own_name, load_state, mark_buffer
 from .initializer import Initializer
 
 AnyLayer = TypeVar("AnyLayer", bound="Layer")

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from .. import _C, _functional
+from .._argument_checks import checked_choice
 from .._C import Tensor
-from .._checked_settings import checked_choice
 from .._place import Place
 from ._arguments import LAYOUTS, check_rank, positive_int, positive_ints
 from ._layer import Layer

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 from .. import _C
-from ._names import numbered
+from .._unique_names import numbered
 from ._parameter import Parameter
 from .initializer import Constant, Initializer, XavierUniform, _global_initializer
 

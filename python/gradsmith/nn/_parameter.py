@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, Self
 
 from .._C import Tensor
-from ._names import numbered
+from .._unique_names import numbered
 
 
 class Parameter(Tensor):

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from .. import _C
+from .._argument_checks import checked_choice
 from .._C import Tensor
-from .._checked_settings import checked_choice
 from ._arguments import LAYOUTS, an_int, check_rank
 from ._layer import Layer
 from ._op_layers import OneInput

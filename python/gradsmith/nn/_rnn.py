@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from .. import _C
+from .._argument_checks import checked_choice, checked_flag, checked_fraction
 from .._C import Tensor
-from .._checked_settings import checked_choice, checked_flag, checked_fraction
 from ._arguments import positive_int
 from ._containers import LayerList
 from ._param_attr import Attr

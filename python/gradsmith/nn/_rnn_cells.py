@@ -6,8 +6,8 @@ import math
 from collections.abc import Mapping, Sequence
 
 from .. import _C
+from .._argument_checks import checked_choice
 from .._C import Tensor
-from .._checked_settings import checked_choice
 from ._arguments import an_int, check_rank, positive_int
 from ._layer import Layer
 from ._param_attr import Attr, ParamAttr

@@ -7,8 +7,8 @@ from functools import partial
 from typing import Any
 
 from .. import _C
+from .._argument_checks import checked_flag
 from .._C import Tensor
-from .._checked_settings import checked_flag
 from ._layer import Layer
 from ._rnn_cells import BuiltInCell
 from ._rnn_nests import Nest, leaves, map_leaves

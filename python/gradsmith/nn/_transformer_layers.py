@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, TypeAlias
 
+from .._argument_checks import checked_flag, checked_fraction
 from .._C import Tensor
-from .._checked_settings import checked_flag, checked_fraction
 from . import functional
 from ._arguments import positive_int
 from ._attention import MultiHeadAttention

@@ -6,8 +6,8 @@ import math
 from collections.abc import Callable, Mapping
 
 from .. import _C
+from .._argument_checks import checked_flag, checked_int, checked_number, optional_function
 from .._C import Tensor
-from .._checked_settings import checked_flag, checked_int, checked_number, optional_function
 from ..nn._clip import GradientClip
 from ._base import Optimizer
 from ._groups import COMMON_CHECKS, Group, Parameters, WeightDecay, below_one, not_offered

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from .. import _C
+from .._argument_checks import checked_flag, checked_fraction, checked_number
 from .._C import Tensor
-from .._checked_settings import checked_flag, checked_fraction, checked_number
 from ..nn._clip import GradientClip
 from ._base import Optimizer
 from ._groups import COMMON_CHECKS, Parameters, WeightDecay

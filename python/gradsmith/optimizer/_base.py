@@ -9,8 +9,8 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from .. import _C
+from .._argument_checks import checked_flag, checked_number, checked_real
 from .._C import Tensor
-from .._checked_settings import checked_flag, checked_number, checked_real
 from ..nn._clip import GradientClip
 from . import _state
 from ._groups import COMMON_CHECKS, Check, Group, Parameters, WeightDecay, read_groups

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable, Mapping, Set
 from typing import Any, NamedTuple, TypeAlias
 
+from .._argument_checks import checked_flag, checked_number
 from .._C import Tensor
-from .._checked_settings import checked_flag, checked_number
 from ..nn._clip import GradientClip
 from ..regularizer import L1Decay, L2Decay
 

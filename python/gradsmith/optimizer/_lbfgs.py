@@ -9,10 +9,10 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple, NoReturn, SupportsFloat, TypeVar
 
 from .. import _C
+from .._argument_checks import checked_choice, checked_function, checked_int, checked_number
 from .._C import Tensor
-from .._checked_settings import checked_choice, checked_function, checked_int, checked_number
 from ..autograd import enable_grad, no_grad
-from ..nn._keys import refuse_unmatched, warn_of_keys
+from ..nn._state_dict.keys import refuse_unmatched, warn_of_keys
 from ._base import Optimizer
 from ._groups import Parameters
 from ._line_search import Trial, strong_wolfe

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from .. import _C
+from .._argument_checks import checked_number
 from .._C import Tensor
-from .._checked_settings import checked_number
 from ..regularizer import L1Decay, L2Decay
 from ._groups import checked_decay
 from ._precision import MasterWeight, wide_dtype

@@ -10,10 +10,10 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .. import _C
+from .._argument_checks import checked_number
 from .._C import Tensor
-from .._checked_settings import checked_number
 from .._tensors import checked_state
-from ..nn._keys import check_numbering, refuse_unmatched, warn_of_keys
+from ..nn._state_dict.keys import check_numbering, refuse_unmatched, warn_of_keys
 from ._names import NAMES, own_names, stored_names
 from ._precision import wide_dtype
 from ._slot import Slot

@@ -24,7 +24,7 @@ _AT_ONCE = tuple(
     os.path.join(_PACKAGE, *path.split("/"))
     for path in (
         *("_files/", "_pickling.py", "amp/_decorate.py", "io/", "nn/_conversion.py"),
-        *("nn/_param_attr.py", "nn/_parameter.py", "nn/_state.py", "nn/_summary.py"),
+        *("nn/_param_attr.py", "nn/_parameter.py", "nn/_state_dict/", "nn/_summary.py"),
         *("nn/initializer.py", "optimizer/_state.py"),
     )
 )

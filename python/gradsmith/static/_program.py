@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .. import _C, _dtype
 from .._C import Tensor
-from .._scope import Intercepting
+from .._modes.context import Intercepting
 from ..autograd import no_grad
 from ..nn._parameter import Parameter
-from ..nn._state import load_state
+from ..nn._state_dict.loading import load_state
 from ._scope import Scope, checked_scope, global_scope
 from ._spec import InputSpec
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from .. import _C
 from .._C import Tensor
-from ..nn._names import numbered
+from .._unique_names import numbered
 from ..optimizer._slot import UNFITTED, Slot
 from ._building import default_main_program, holds_state, program_guard
 from ._executor import STAYS_ON_HOST

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 from .. import _C
 from .._C import Tensor
+from .._unique_names import numbered
 from ..autograd import grad
 from ..nn import _param_attr
-from ..nn._names import numbered
 from ..nn._parameter import Parameter
 from ..nn.initializer import Initializer
 from ._building import default_main_program, in_dynamic_mode

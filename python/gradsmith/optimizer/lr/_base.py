@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from ..._checked_settings import checked_flag, checked_int, checked_number, checked_real
+from ..._argument_checks import checked_flag, checked_int, checked_number, checked_real
 
 
 class LRScheduler:

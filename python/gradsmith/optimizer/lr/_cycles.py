@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
-from ..._checked_settings import (
+from ..._argument_checks import (
     checked_choice,
     checked_flag,
     checked_fraction,

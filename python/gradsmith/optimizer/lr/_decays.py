@@ -6,7 +6,7 @@ import math
 from bisect import bisect_right
 from collections.abc import Callable, Iterable
 
-from ..._checked_settings import (
+from ..._argument_checks import (
     checked_flag,
     checked_fraction,
     checked_function,

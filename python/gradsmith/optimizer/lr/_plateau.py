@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from numbers import Real
 from typing import Any
 
-from ..._checked_settings import checked_choice, checked_int, checked_number
+from ..._argument_checks import checked_choice, checked_int, checked_number
 from ._base import LRScheduler
 
 

@@ -6,7 +6,7 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from ..._checked_settings import checked_fraction, checked_int, checked_number, checked_positive
+from ..._argument_checks import checked_fraction, checked_int, checked_number, checked_positive
 from ._base import LRScheduler
 from ._plateau import ReduceOnPlateau
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from . import _C, _place, _sampler_epochs
-from ._sampler_epochs import Saved, Sizes
+from .. import _C, _place
+from . import sampler_epochs
+from .sampler_epochs import Saved, Sizes
 
 _FIELDS = ("seed", "position")
 _EPOCHS = "sampler_epochs"
@@ -20,7 +21,7 @@ def get_rng_state(device: _place.Place | str | None = None) -> list[dict[str, An
     if device is not None:
         _place.device_of("get_rng_state", device)
     state: dict[str, Any] = dict(zip(_FIELDS, _C._get_random_position(), strict=True))
-    if epochs := _sampler_epochs.current():
+    if epochs := sampler_epochs.current():
         state[_EPOCHS] = [[*sizes, *each] for sizes in sorted(epochs) for each in epochs[sizes]]
     return [state]
 
@@ -52,7 +53,7 @@ def set_rng_state(
             if _C._recording_style() != "declare":
                 _C._give_up("set_rng_state()")
             _C._set_random_position(seed, position)
-            _sampler_epochs.restore(epochs)
+            sampler_epochs.restore(epochs)
         case _:
             raise TypeError(
                 f"set_rng_state: takes a result of get_rng_state, got {state_list!r:.80}"

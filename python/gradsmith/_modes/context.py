@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator
 from typing import Any, TypeVar, cast
 
-from . import _C
+from .. import _C
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

@@ -6,14 +6,14 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
-from .. import _C
-from .._C import Tensor
-from .._tensors import checked_state
-from ._keys import check_numbering, matching_keys, refuse_unmatched, warn_of_keys
-from ._parameter import Parameter
+from ... import _C
+from ..._C import Tensor
+from ..._tensors import checked_state
+from .._parameter import Parameter
+from .keys import check_numbering, matching_keys, refuse_unmatched, warn_of_keys
 
 if TYPE_CHECKING:
-    from ._layer import Layer
+    from .._layer import Layer
 
 
 def _same_values(first: Tensor, second: Tensor) -> bool:

@@ -8,7 +8,7 @@ from functools import cache
 
 from .. import _C
 from .._registry import LIBRARY, loaded, op_info, op_names
-from .._scope import Intercepting
+from .context import Intercepting
 
 
 def checked_level(owner: str, level: object) -> str:

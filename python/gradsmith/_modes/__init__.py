@@ -1,0 +1,1 @@
+"""Context managers that change how the ops of one thread run."""
