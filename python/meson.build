@@ -1,30 +1,18 @@
 # Installs what the wheel holds beside its binaries.
-skipped = ['__pycache__']
-foreach folder : [
-  '_command',
-  '_extension',
-  '_files',
-  '_testing',
-  'amp',
-  'autograd',
-  'device',
-  'distributed',
-  'io',
-  'jit',
-  'nn',
-  'nn/utils',
-  'optimizer',
-  'optimizer/lr',
-  'profiler',
-  'static',
-  'utils',
-  'back',
-  'front',
-  'ir',
-  'middle',
-]
-  skipped += folder / '__pycache__'
-endforeach
+
+# Meson takes no pattern for what to leave out, so this names the bytecode cache of every folder.
+list_caches = '''
+import os, sys
+for root in sys.argv[1:]:
+    for folder, _, _ in os.walk(root):
+        print(os.path.relpath(os.path.join(folder, "__pycache__"), root))
+'''
+here = meson.current_source_dir()
+skipped = run_command(
+  py,
+  ['-c', list_caches, here / 'gradsmith', here / '..' / 'codegen'],
+  check: true,
+).stdout().splitlines()
 
 install_subdir(
   'gradsmith',
