@@ -13,6 +13,9 @@ from ._C import Tensor
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
+# Each is called with a variable of static mode whose automatic name is read. `static` adds one.
+variable_name_hooks: list[Callable[[Tensor], None]] = []
+
 
 def item_at(tensor: Tensor, index: tuple[Any, ...]) -> Any:
     """What `item` gives when it has arguments."""
@@ -154,9 +157,8 @@ class _Name:
         if tensor is None:
             return self
         if _C._is_variable(tensor):
-            from .static._building import keep_named
-
-            keep_named(tensor)
+            for hook in variable_name_hooks:
+                hook(tensor)
         return vars(tensor).setdefault("name", f"generated_tensor_{next(self._numbers)}")
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from . import _C
 from ._argument_checks import checked_int
 from ._C import Tensor
-from .amp import auto_cast
+from ._modes.auto_cast import auto_cast
 
 if TYPE_CHECKING:
     from collections.abc import Sequence

@@ -9,6 +9,7 @@ labels start with it, and the one that serves is the one whose dependencies are 
 
 from __future__ import annotations
 
+import copyreg
 import fcntl
 import os
 import shutil
@@ -168,3 +169,7 @@ def restore(origin: Origin) -> OpsModule:
             "the op again"
         )
     return load(project, Toolchain.find(gpu=None if origin.gpu else False))
+
+
+# Stored pickles name `restore`, so it must keep its name and its module.
+copyreg.pickle(OpsModule, lambda module: (restore, (module.__origin__,)))

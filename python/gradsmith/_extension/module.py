@@ -27,11 +27,6 @@ class OpsModule(ModuleType):
 
     __origin__: Origin
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        from .cache import restore
-
-        return restore, (self.__origin__,)
-
     def __copy__(self) -> OpsModule:
         return self
 

@@ -8,9 +8,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import PathLike
 from .installation import digest
 
+_Path = str | os.PathLike[str]
 _CPP = (".cpp", ".cc", ".cxx")
 _HEADERS = (".h", ".hpp", ".cuh")
 _INCLUDE = re.compile(rb'^[ \t]*#[ \t]*include[ \t]*"([^"\n\0]+)"', re.MULTILINE)
@@ -33,7 +33,7 @@ class Project:
     sources: tuple[Path, ...]
 
     @staticmethod
-    def of(path: PathLike, sources: PathLike | Iterable[PathLike] | None) -> Project:
+    def of(path: _Path, sources: _Path | Iterable[_Path] | None) -> Project:
         registry = _file(path, "the registry")
         if isinstance(sources, str | bytes) or not isinstance(sources, Iterable | None):
             sources = [sources]

@@ -7,7 +7,6 @@ is a list that starts with a tag.
 from __future__ import annotations
 
 import base64
-import importlib
 import json
 import math
 from collections import OrderedDict
@@ -18,11 +17,8 @@ from .. import _dtype
 from .._C import Tensor
 from ..nn._parameter import Parameter
 from .outline import MAX_DEPTH, UNSIGNED, Unparsed, Unread
+from .text_readers import TEXT_READERS
 from .walk import Walk, is_array, is_numpy_scalar
-
-# An object whose `_stored_text()` gives (kind, text) is stored as those. Each kind has here the
-# module and the name of the function that makes the object from the text.
-TEXT_READERS = {"program": ("gradsmith.static._program", "from_json")}
 
 _SEQUENCES: dict[str, Any] = {"list": list, "tuple": tuple, "set": set, "frozenset": frozenset}
 _MAPPINGS: dict[str, Any] = {"dict": dict, "ordered_dict": OrderedDict}
@@ -150,9 +146,8 @@ _LEAVES: dict[str, Callable[..., object]] = {
 def _parse_text(kind: str, text: str, file_name: str) -> object:
     if kind not in TEXT_READERS:
         raise ValueError(f"load: {file_name} holds a {kind!r}, which this gradsmith cannot read")
-    module, function = TEXT_READERS[kind]
     try:
-        return getattr(importlib.import_module(module), function)(text)
+        return TEXT_READERS[kind](text)
     except ValueError as error:
         raise ValueError(f"load: {file_name}: {error}") from None
 

@@ -8,9 +8,10 @@ from __future__ import annotations
 
 import gc
 import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from types import FrameType, FunctionType, ModuleType
+from typing import Any
 
 from .. import _C
 from .._C import Tensor
@@ -21,13 +22,14 @@ _MOST_OBJECTS = 1024
 _MOST_ELEMENTS = 1 << 20
 # By id, the tensors that some `backward` has written to. They are its state, and no saved values.
 _state: weakref.WeakValueDictionary[int, Tensor] = weakref.WeakValueDictionary()
+# For types of which only some attributes are to be searched. `nn` adds an entry for `Layer`.
+PARTS_BY_TYPE: dict[type, Callable[[Any], Iterable[object]]] = {}
 
 
 def _parts(value: object) -> Iterable[object]:
-    from ..nn import Layer
-
-    if isinstance(value, Layer):
-        return value.parameters()  # Its buffers change with each call.
+    for kind, parts_of in PARTS_BY_TYPE.items():
+        if isinstance(value, kind):
+            return parts_of(value)
     if isinstance(value, FunctionType):
         return value.__closure__ or ()
     if isinstance(value, Tensor | type | ModuleType | FrameType):

@@ -7,6 +7,7 @@ from typing import Any
 
 from .. import _C
 from .._C import Tensor
+from .._modes.auto_cast import auto_cast
 from .._place import Place
 from ._worker_info import get_worker_info
 
@@ -142,8 +143,6 @@ def default_collate_fn(batch: Sequence[Any]) -> Any:
     Tensors give a tensor, and arrays or numbers an array. Dicts give a dict, lists and tuples a
     list, and strings stay a list. No value is rounded: Python's floats give float64.
     """
-    from ..amp import auto_cast
-
     if len(batch) == 0:
         raise ValueError("default_collate_fn: the batch is empty")
     with auto_cast(enable=False):

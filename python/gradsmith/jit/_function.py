@@ -6,17 +6,15 @@ import functools
 import weakref
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from .. import _C
 from .._C import Tensor
 from ..nn._layer import Layer
+from ..static._program import Program
 from ..static._spec import InputSpec
 from ._arguments import Call, Converted, checked_specs, matched, names_of
 from ._forms import Form, filled, form_of, map_objects
-
-if TYPE_CHECKING:
-    from ..static._program import Program
 
 # The attribute in which an object keeps what its methods know of their calls.
 _BOUND = "_static_functions"
@@ -164,7 +162,6 @@ class StaticFunction:
     @property
     def main_program(self) -> Program:
         """Records it now, as `jit.save` would, for its last call or else its `input_spec`."""
-        from ..static._program import Program
         from ._recording import Request, record
 
         call = self._last_call() or (None if self._specs is None else (tuple(self._specs), {}))

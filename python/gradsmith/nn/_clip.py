@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from .. import _C
 from .._argument_checks import checked_flag, checked_positive, checked_real
 from .._C import Tensor
+from .._modes.auto_cast import auto_cast
 from ..autograd import no_grad
 
 
@@ -30,8 +31,6 @@ class GradientClip(ABC):
 
         Pairs with no gradient are left out.
         """
-        from ..amp import auto_cast  # That package imports this one.
-
         pairs = [(each, gradient) for each, gradient in params_grads if gradient is not None]
         chosen = [i for i, (each, _) in enumerate(pairs) if getattr(each, "need_clip", True)]
         if chosen:

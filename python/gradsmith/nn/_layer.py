@@ -11,6 +11,7 @@ from .. import _C
 from .._C import Tensor
 from .._place import Place, device_of, from_device
 from .._unique_names import numbered, snake_case
+from ..autograd._enclosed import PARTS_BY_TYPE
 from ._conversion import Convertible, convert
 from ._hooks import ForwardHook, call_with_hooks
 from ._param_attr import Attr, GivenAttr, as_param_attr, make_parameter
@@ -392,3 +393,7 @@ class Layer(Convertible, Attributes):
         return (
             f"{type(self).__name__}({self.extra_repr()}{''.join(lines)}" + "\n" * bool(lines) + ")"
         )
+
+
+# A `PyLayer` that keeps a layer checks its parameters for writes. Buffers change with each call.
+PARTS_BY_TYPE[Layer] = lambda layer: layer.parameters()

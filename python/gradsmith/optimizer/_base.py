@@ -5,21 +5,19 @@ from __future__ import annotations
 import math
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any, ClassVar
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, ClassVar
 
 from .. import _C
 from .._argument_checks import checked_flag, checked_number, checked_real
 from .._C import Tensor
+from .._modes.auto_cast import auto_cast
 from ..nn._clip import GradientClip
 from . import _state
 from ._groups import COMMON_CHECKS, Check, Group, Parameters, WeightDecay, read_groups
 from ._precision import ExactGradient, MasterWeight, is_float8, is_narrow, wide_dtype
 from ._slot import UNFITTED, Slot
 from .lr import LRScheduler
-
-if TYPE_CHECKING:
-    from ..static import Program
 
 
 class Optimizer(ABC):
@@ -35,6 +33,8 @@ class Optimizer(ABC):
     _CONSTANTS: ClassVar[tuple[str, ...]] = ()
     # Whether `weight_decay` is a penalty in the gradient.
     _PENALIZES: ClassVar[bool] = True
+    # `static` supplies this method, which adds the backward pass and the step to a program.
+    _minimize_in_static_mode: ClassVar[Callable[..., list[tuple[Tensor, Tensor]]]]
     # In static mode: the group that `minimize` fills if no parameters were given, and while that
     # records a step, the Size that stands for the learning rate.
     _open_group: Group | None = None
@@ -145,8 +145,6 @@ class Optimizer(ABC):
         if is_float8(gradient):
             gradient = gradient.astype("float32")
         if slot.l1:
-            from ..amp import auto_cast  # That package imports this one.
-
             with auto_cast(enable=False):
                 gradient = target.astype(wide_dtype(target)).sign().scale_(slot.l1).add_(gradient)
         self._update(slot, target, gradient, rate)
@@ -272,7 +270,7 @@ class Optimizer(ABC):
     def minimize(
         self,
         loss: Tensor,
-        startup_program: Program | None = None,
+        startup_program: object = None,
         parameters: Iterable[Tensor] | None = None,
         no_grad_set: Iterable[Tensor] | None = None,
     ) -> tuple[list[object], list[tuple[Tensor, Tensor]]]:
@@ -284,9 +282,7 @@ class Optimizer(ABC):
         if not isinstance(loss, Tensor):
             raise TypeError(f"minimize: 'loss' must be a tensor, got {type(loss).__name__}")
         if _C._recording_style() == "declare":
-            from ..static._training import minimize
-
-            return [], minimize(self, loss, startup_program, parameters, no_grad_set)
+            return [], self._minimize_in_static_mode(loss, startup_program, parameters, no_grad_set)
         if startup_program is not None or no_grad_set is not None:
             raise ValueError(
                 "minimize: 'startup_program' and 'no_grad_set' must be None in eager mode"

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, NoReturn, SupportsFloat, TypeVar
 from .. import _C
 from .._argument_checks import checked_choice, checked_function, checked_int, checked_number
 from .._C import Tensor
+from .._modes.auto_cast import auto_cast
 from ..autograd import enable_grad, no_grad
 from ..nn._state_dict.keys import refuse_unmatched, warn_of_keys
 from ._base import Optimizer
@@ -29,8 +30,6 @@ _TRAINED = "trained_parameters"
 @contextmanager
 def _plain_arithmetic() -> Iterator[None]:
     """For our own sums. The closure runs in the caller's `auto_cast`."""
-    from ..amp import auto_cast  # That package imports this one.
-
     with no_grad(), auto_cast(enable=False):
         yield
 

@@ -1,5 +1,6 @@
 """Static mode: ops build a program, which an executor then runs on the tensors of a scope."""
 
+from . import _training  # noqa: F401  (it lets optimizers minimize in static mode)
 from ._building import default_main_program, default_startup_program, program_guard
 from ._executor import Executor
 from ._program import Program

@@ -3,32 +3,18 @@
 from __future__ import annotations
 
 import atexit
-import os
-import sys
 from _thread import _local
 from collections.abc import Iterator
 from contextlib import contextmanager
-from types import FrameType
 
 from .. import _C
 from .._C import Tensor
-from ..nn._layer import Layer
+from .._members import variable_name_hooks
+from ..device import set_device
 from ..nn._parameter import Parameter
-from ..nn.utils import remove_weight_norm, weight_norm
+from ._call_stack import is_in_setup_code
 from ._program import Program, starting
 from ._scope import IN_SCOPE
-
-# The parts of the library that set things up or move data, and so never belong to a program.
-_PACKAGE = os.path.dirname(os.path.dirname(__file__))
-_AT_ONCE = tuple(
-    os.path.join(_PACKAGE, *path.split("/"))
-    for path in (
-        *("_files/", "_pickling.py", "amp/_decorate.py", "io/", "nn/_conversion.py"),
-        *("nn/_param_attr.py", "nn/_parameter.py", "nn/_state_dict/", "nn/_summary.py"),
-        *("nn/initializer.py", "optimizer/_state.py"),
-    )
-)
-_REWIRING = (weight_norm.__code__, remove_weight_norm.__code__)
 
 
 class _Thread(_local):
@@ -78,8 +64,6 @@ def enable_static() -> None:
 def disable_static(place: object = None) -> None:
     """Makes this thread's ops run as they are called, as they do at first."""
     if place is not None:
-        from ..device import set_device
-
         set_device(place)  # type: ignore[arg-type]
     if _thread.is_static:
         default_main_program()._drop_sample_gradients()
@@ -135,25 +119,9 @@ def keep_named(variable: Tensor) -> None:
         default_main_program()._held.append(variable)
 
 
-def _callers() -> Iterator[FrameType]:
-    """From the innermost, and only as far as a startup program that is recording itself."""
-    frame = sys._getframe().f_back
-    while frame is not None and frame.f_code is not Program._add_starts.__code__:
-        yield frame
-        frame = frame.f_back
-
-
-def _makes_layer(frame: FrameType) -> bool:
-    code = frame.f_code
-    if code.co_name == "__init__" and code.co_argcount:
-        return isinstance(frame.f_locals.get(code.co_varnames[0]), Layer)
-    return code in _REWIRING
-
-
-def makes_layer() -> bool:
-    return any(map(_makes_layer, _callers()))
-
-
 def runs_at_once() -> bool:
-    """Whether the present op is part of making a layer, or of the like."""
-    return any(x.f_code.co_filename.startswith(_AT_ONCE) or _makes_layer(x) for x in _callers())
+    """Whether the current op runs immediately, instead of being added to the program."""
+    return is_in_setup_code()
+
+
+variable_name_hooks.append(keep_named)

@@ -4,20 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from .. import _C, _dtype
 from .._C import Tensor
+from .._files.text_readers import TEXT_READERS
 from .._modes.context import Intercepting
 from ..autograd import no_grad
 from ..nn._parameter import Parameter
 from ..nn._state_dict.loading import load_state
+from ..optimizer import Optimizer
+from ._call_stack import call_as_outermost
 from ._scope import Scope, checked_scope, global_scope
 from ._spec import InputSpec
-
-if TYPE_CHECKING:
-    from ..optimizer import Optimizer
-
 
 # The ids of the tensors that a startup program is just taking in, which is no use of them.
 starting: set[int] = set()
@@ -95,7 +94,7 @@ class Program:
     def _contents(self) -> Contents:
         if (recorder := self._recorder) is not None:
             if self._waiting:
-                _C._unrecorded(lambda: self._add_starts(recorder))
+                _C._unrecorded(lambda: call_as_outermost(partial(self._add_starts, recorder)))
             length = _C._recorded_length(recorder)
             if self._cached is None or self._cached[0] != length:
                 state = list(_C._recorded_tensors(recorder, False)[1].values())
@@ -299,3 +298,6 @@ class Program:
 def from_json(text: str) -> Program:
     """Stored pickles name this function, so it must stay here."""
     return Program.from_json(text)
+
+
+TEXT_READERS["program"] = from_json

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from .. import _C
 from .._C import Tensor
+from ._call_stack import is_building_layer
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -107,10 +108,8 @@ def home_of(caller: str, variable: Tensor, scope: object) -> Tensor:
 
 def set_value(variable: Tensor, value: Any, scope: object) -> bool:
     """`Tensor.set_value` in static mode or with a scope. False leaves it to the plain method."""
-    from ._building import makes_layer
-
     if scope is None:
-        if (isinstance(value, Tensor) and _C._is_variable(value)) or makes_layer():
+        if (isinstance(value, Tensor) and _C._is_variable(value)) or is_building_layer():
             return False
         if vars(variable).get("name") not in global_scope()._tensors and not _C._is_variable(
             variable

@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from .. import _C
 from .._C import Tensor
 from .._unique_names import numbered
+from ..optimizer import Optimizer
 from ..optimizer._slot import UNFITTED, Slot
 from ._building import default_main_program, holds_state, program_guard
 from ._executor import STAYS_ON_HOST
 from ._program import Program
 from ._variables import current_recorder
-
-if TYPE_CHECKING:
-    from ..optimizer import Optimizer
 
 
 def _names(variables: Iterable[Tensor | str] | None) -> set[str]:
@@ -118,3 +116,6 @@ def minimize(
         gradient.name = f"{parameter.name}@GRAD"
         program._held.append(gradient)
     return pairs
+
+
+Optimizer._minimize_in_static_mode = minimize

@@ -5,6 +5,7 @@ import gzip
 import io
 import os
 import threading
+import urllib.parse
 
 import numpy as np
 import pytest
@@ -249,7 +250,7 @@ def test_an_object_may_be_stored_as_text(monkeypatch):
     with pytest.raises(ValueError, match="holds a 'quoted'"):
         gs.load(io.BytesIO(data))
     assert gs.load(io.BytesIO(data), keys=["other"]) == {"other": 1}
-    monkeypatch.setitem(structure.TEXT_READERS, "quoted", ("urllib.parse", "unquote"))
+    monkeypatch.setitem(structure.TEXT_READERS, "quoted", urllib.parse.unquote)
     assert gs.load(io.BytesIO(data)) == {"it": ["a b"], "other": 1}
 
 

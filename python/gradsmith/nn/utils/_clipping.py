@@ -7,8 +7,9 @@ from collections.abc import Iterable
 
 from ... import _C
 from ..._C import Tensor
+from ..._modes.auto_cast import auto_cast
 from ...autograd import no_grad
-from ._tensors import no_auto_cast, tensor_list, widened
+from ._tensors import tensor_list, widened
 
 
 def _gradients(caller: str, parameters: Tensor | Iterable[Tensor]) -> list[Tensor]:
@@ -40,7 +41,7 @@ def clip_grad_norm_(
     gradients = [each for each in _gradients("clip_grad_norm_", parameters) if each.size]
     if not gradients:
         return _C.zeros([])
-    with no_grad(), no_auto_cast():
+    with no_grad(), auto_cast(enable=False):
         place = gradients[0].place
         norms = [_C.norm(widened(each).flatten(), order).to(place) for each in gradients]
         total = _C.norm(_C.stack(norms), order)

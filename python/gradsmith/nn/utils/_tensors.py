@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from contextlib import AbstractContextManager
 
 from ..._C import Tensor
 
@@ -16,13 +15,6 @@ def tensor_list(caller: str, parameters: Tensor | Iterable[Tensor]) -> list[Tens
         if not isinstance(item, Tensor):
             raise TypeError(f"{caller}: 'parameters' must be tensors, got {type(item).__name__}")
     return items
-
-
-def no_auto_cast() -> AbstractContextManager[None]:
-    # `amp` imports `nn`.
-    from ...amp import auto_cast
-
-    return auto_cast(enable=False)
 
 
 def widened(tensor: Tensor) -> Tensor:

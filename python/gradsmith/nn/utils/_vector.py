@@ -6,14 +6,15 @@ from collections.abc import Iterable
 
 from ... import _C
 from ..._C import Tensor
-from ._tensors import no_auto_cast, tensor_list
+from ..._modes.auto_cast import auto_cast
+from ._tensors import tensor_list
 
 
 def parameters_to_vector(parameters: Iterable[Tensor], name: str | None = None) -> Tensor:
     """The flattened parameters one after another, as a differentiable copy."""
     if not (tensors := tensor_list("parameters_to_vector", parameters)):
         raise ValueError("parameters_to_vector: 'parameters' is empty")
-    with no_auto_cast():
+    with auto_cast(enable=False):
         return _C.concat([each.flatten() for each in tensors])
 
 

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from ... import _C
 from ..._C import Tensor
+from ..._modes.auto_cast import auto_cast
 from ...autograd import enable_grad, no_grad
 from .._layer import AnyLayer, Layer
 from .._parameter import Parameter
-from ._tensors import no_auto_cast, widened
+from ._tensors import widened
 
 
 class _Recomputation:
@@ -25,7 +26,7 @@ class _Recomputation:
     def weight(self, layer: Layer) -> Tensor:
         size, direction = (getattr(layer, f"{self.name}_{part}") for part in "gv")
         shape = [-1 if axis == self.axis else 1 for axis in range(direction.ndim)]
-        with no_auto_cast():
+        with auto_cast(enable=False):
             # A slice of zeros has no direction, and stays zero.
             norms = self.norms(direction)
             factor = widened(size) / _C.where(norms == 0, 1, norms)
@@ -62,7 +63,7 @@ def weight_norm(layer: AnyLayer, name: str = "weight", dim: int | None = 0) -> A
     if dim is not None and not -weight.ndim <= dim < weight.ndim:
         raise IndexError(f"weight_norm: 'dim' {dim} is out of range for shape {weight.shape}")
     hook = _Recomputation(name, None if dim is None or dim == -1 else dim % weight.ndim)
-    with no_grad(), no_auto_cast():
+    with no_grad(), auto_cast(enable=False):
         direction, size = (_derived(layer, each, weight) for each in (weight, hook.norms(weight)))
     layer.add_parameter(f"{name}_v", direction)
     layer.add_parameter(f"{name}_g", size)
