@@ -23,6 +23,7 @@ from typing import Any
 
 from . import _C
 from ._C import Tensor
+from ._nesting import leaves_of, map_leaves
 
 # Their floats are flat between steps, describe the bins of counts, or are an explicit copy.
 _WITHOUT_GRADIENT = frozenset(
@@ -69,24 +70,34 @@ def _refuse(name: str, tensors: Iterable[Tensor]) -> None:
         )
 
 
+def _is_sequence(value: object) -> bool:
+    return isinstance(value, list | tuple | deque)
+
+
 def _has_floats(result: Any) -> bool:
-    if isinstance(result, list | tuple):
-        return any(map(_has_floats, result))
-    name = result.dtype.name if hasattr(result, "dtype") else type(result).__name__
-    return "float" in name or "complex" in name
+    leaves = leaves_of(result, lambda each: isinstance(each, list | tuple))
+    names = (each.dtype.name if hasattr(each, "dtype") else type(each).__name__ for each in leaves)
+    return any("float" in name or "complex" in name for name in names)
 
 
 def _values(argument: Any, found: list[Tensor]) -> Any:
-    """The copies are read-only, since a write such as that to `out=` would be lost."""
-    if isinstance(argument, Tensor):
-        found.append(argument)
-        array = argument.__array__()
+    """Replaces each tensor in `argument` by a copy as an array, and appends the tensor to `found`.
+
+    The copies are read-only, because a write to one, as with `out=`, would be lost.
+    """
+
+    def convert(leaf: object) -> object:
+        if not isinstance(leaf, Tensor):
+            return leaf
+        found.append(leaf)
+        array = leaf.__array__()
         array.flags.writeable = False
         return array
-    if isinstance(argument, list | tuple | deque):
-        items = [_values(each, found) for each in argument]
-        return tuple(items) if isinstance(argument, tuple) else items
-    return argument
+
+    def rebuild(sequence: object, items: list[Any]) -> object:
+        return tuple(items) if isinstance(sequence, tuple) else items
+
+    return map_leaves(convert, argument, is_container=_is_sequence, rebuild=rebuild)
 
 
 def _array_function(

@@ -10,6 +10,7 @@ from typing import Any
 
 from .. import _C, _dtype
 from .._C import Tensor
+from .._nesting import map_leaves
 from .._place import Place
 from .._tensors import from_numpy
 from ..nn._parameter import Parameter
@@ -114,32 +115,23 @@ def _read(unread: Unread, wishes: Wishes, file_name: str) -> object:
     return tensor
 
 
-def _mapped(value: Any, change: Callable[[Any], object], done: dict[int, Any]) -> Any:
-    """Visits each container once: in a pickle they may be shared, to any degree."""
-    if not isinstance(value, list | tuple | dict | Unread | Unparsed | Unreadable):
-        return value
-    if id(value) not in done:
-        if isinstance(value, dict):
-            pairs = [(key, _mapped(item, change, done)) for key, item in value.items()]
-            done[id(value)] = type(value)(pairs)
-        elif isinstance(value, list | tuple):
-            done[id(value)] = type(value)([_mapped(item, change, done) for item in value])
-        else:
-            done[id(value)] = change(value)
-    return done[id(value)]
-
-
 def realize(outline: object, wishes: Wishes, file_name: str) -> Any:
-    leaves: list[Unread | Unparsed] = []
+    """Returns the outline with the value of each placeholder, read in the order of the file."""
+    values: dict[Unread | Unparsed, object] = {}
 
-    def note(leaf: Unread | Unparsed | Unreadable) -> None:
+    def note(leaf: object) -> object:
         if isinstance(leaf, Unreadable):
             raise leaf.error(file_name)
-        leaves.append(leaf)
+        if isinstance(leaf, Unread | Unparsed):
+            values[leaf] = None
+        return leaf
 
-    _mapped(outline, note, {})
-    values: dict[Unread | Unparsed, object] = {}
-    for leaf in sorted(leaves, key=lambda leaf: getattr(leaf, "position", 0)):
+    def value_of(leaf: object) -> object:
+        return values[leaf] if isinstance(leaf, Unread | Unparsed) else leaf
+
+    # A pickle may share its containers, so that a walk without a memo takes exponential time.
+    map_leaves(note, outline, memo={})
+    for leaf in sorted(values, key=lambda leaf: getattr(leaf, "position", 0)):
         try:
             if isinstance(leaf, Unparsed):
                 values[leaf] = leaf.parse()
@@ -147,7 +139,7 @@ def realize(outline: object, wishes: Wishes, file_name: str) -> Any:
                 values[leaf] = _read(leaf, wishes, file_name)
         except MemoryError as error:
             raise MemoryError(f"load: {file_name}: {error}") from None
-    return _mapped(outline, values.__getitem__, {})
+    return map_leaves(value_of, outline, memo={})
 
 
 def _child(value: object, step: str) -> Iterator[object]:

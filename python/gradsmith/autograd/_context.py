@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .._C import Tensor
-from .._nesting import leaves_of, map_leaves, map_tensors, tensors_in
+from .._nesting import copy_containers, leaves_of, map_leaves, map_tensors, tensors_in
 
 _HELD = object()  # Stands for a tensor that the graph holds.
 
@@ -28,7 +28,7 @@ class Notes:
 
     def take_saved(self) -> list[Tensor]:
         saved, self.saved = self.saved, None
-        self.pattern = map_tensors(saved, lambda _: _HELD)
+        self.pattern = map_tensors(lambda _: _HELD, saved)
         return tensors_in(saved)
 
     def other_saved(self) -> list[object]:
@@ -38,7 +38,7 @@ class Notes:
     def lending(self, tensors: list[Tensor]) -> Iterator[None]:
         supply = iter(tensors)
         stack = self.lent.setdefault(get_ident(), [])
-        stack.append(map_leaves(self.pattern, lambda leaf: next(supply) if leaf is _HELD else leaf))
+        stack.append(map_leaves(lambda leaf: next(supply) if leaf is _HELD else leaf, self.pattern))
         try:
             yield
         finally:
@@ -64,7 +64,7 @@ class PyLayerContext:
         """Keeps tensors, lists of them, and None. Backward raises if one is overwritten."""
         if self.__notes.saved is None:
             raise RuntimeError("save_for_backward: it can only be called in forward")
-        self.__notes.saved = map_leaves(tensors, lambda leaf: leaf, copies=True)
+        self.__notes.saved = copy_containers(tensors)
         self.__notes.versions = [each.inplace_version for each in tensors_in(tensors)]
 
     def saved_tensor(self) -> tuple[Any, ...]:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from .. import _C
 from .._C import Tensor
+from .._nesting import tensors_in
 from ._derivatives import Tensors, generic_seeds, pull_back
 from ._mode import enable_grad
 
@@ -85,7 +86,7 @@ def _leaves(arguments: dict[str, object]) -> _Named:
     """A copy of each argument to differentiate by."""
     leaves = {}
     for name, each in arguments.items():
-        if not _needs_gradient(each):
+        if all(tensor.stop_gradient for tensor in tensors_in(each)):
             continue
         if not isinstance(each, Tensor):
             raise TypeError(
@@ -101,14 +102,6 @@ def _leaves(arguments: dict[str, object]) -> _Named:
             "that has stop_gradient=False and is not empty"
         )
     return leaves
-
-
-def _needs_gradient(value: object) -> bool:
-    if isinstance(value, dict):
-        value = list(value.values())
-    if isinstance(value, list | tuple):
-        return any(map(_needs_gradient, value))
-    return isinstance(value, Tensor) and not value.stop_gradient
 
 
 def _on_leaves(func: Callable[..., Tensors], arguments: dict[str, object]) -> _Function:

@@ -52,7 +52,7 @@ class _Call:
     def run(self) -> Any:
         outputs = iter(_C._apply_layer(self._layer.__name__, self, tensors_in(self._arguments)))
         result, self._result = self._result, None
-        return map_tensors(result, lambda _: next(outputs))
+        return map_tensors(lambda _: next(outputs), result)
 
     def run_forward_only(self) -> Any:
         """For a program, which holds the ops of `forward` and refuses a pass through them."""
@@ -69,7 +69,7 @@ class _Call:
         if versions != [each.inplace_version for each in inputs]:
             _C._give_up(f"the write of the PyLayer {name} to its input")
         sources = inputs + captured
-        return map_tensors(self._result, lambda each: _C._without_gradient(each, sources, name))
+        return map_tensors(lambda each: _C._without_gradient(each, sources, name), self._result)
 
     def forward(self) -> _Forward:
         (args, keywords), self._arguments = self._arguments, ((), {})
@@ -165,7 +165,7 @@ def _per_tensor(result: object, counts: list[int]) -> list[object]:
 
 def _swap_tensors(attributes: dict[str, Any], pairs: list[tuple[Tensor, Tensor]]) -> None:
     if by_id := {id(old): new for old, new in pairs}:
-        attributes.update(map_tensors(attributes, lambda each: by_id.get(id(each), each)))
+        attributes.update(map_tensors(lambda each: by_id.get(id(each), each), attributes))
 
 
 class PyLayer:

@@ -17,6 +17,7 @@ from typing import Any, TypeVar
 
 from .. import _C, _files
 from .._C import Tensor
+from .._nesting import Path, flatten_with_paths, leaves_of, replace_at, walk
 from ..autograd import no_grad
 from ..nn._state_dict.keys import matching_keys
 from ..optimizer._names import NAMES
@@ -24,7 +25,6 @@ from ..optimizer._state import OPTIONAL_KEYS
 from ._buffers import allocate
 from ._groups import Group, channel_of, get_rank, get_world_size, group_of, member_channel
 from ._mesh import Layout, along
-from ._nests import Path, entries, replaced, sequences, shown
 from ._objects import gather_objects
 from ._operands import ADVICE
 from ._resharding import marked
@@ -36,6 +36,33 @@ _SHARDS = re.compile(r"shards-[0-9a-f]{16}-\d+\.safetensors")
 _UNFINISHED = re.compile(rf"\.{_SHARDS.pattern}\.\w+\.tmp")  # What a killed rank leaves.
 _VERSION = 1
 _BATCH = 64 << 20  # The bytes of shards that are read together, since each read parses a header.
+
+
+def _shown(path: Path) -> str:
+    return repr(".".join(map(str, path)))
+
+
+def _is_container(value: object) -> bool:
+    return isinstance(value, MutableMapping | list | tuple)
+
+
+def _holds_tensor(value: object) -> bool:
+    leaves = leaves_of(value, _is_container) if _is_container(value) else ()
+    return any(isinstance(each, Tensor) for each in leaves)
+
+
+def _entries(state: object) -> dict[Path, Any]:
+    """The values of a state by their paths. A container with no tensor in it is one value."""
+    return flatten_with_paths(state, lambda value: value is state or _holds_tensor(value))
+
+
+def _sequences(state: object) -> dict[Path, dict[str, Any]]:
+    """The length and the type of each list or tuple that holds a tensor, by its path."""
+    return {
+        path: {"length": len(value), "is_tuple": isinstance(value, tuple)}
+        for path, value in walk(state, _holds_tensor)
+        if isinstance(value, list | tuple) and _holds_tensor(value)
+    }
 
 
 def _together(caller: str, group: Group, work: Callable[[], Result]) -> list[Result]:
@@ -82,7 +109,7 @@ def _check_origins(origins: Sequence[dict[Path, tuple[object, str]]]) -> None:
         for path, (mesh, origin) in own.items():
             if known.setdefault((path, mesh), origin) != origin:
                 raise ValueError(
-                    f"save_state_dict: the ranks have different tensors as {shown(path)}; {ADVICE}"
+                    f"save_state_dict: the ranks have different tensors as {_shown(path)}; {ADVICE}"
                 )
 
 
@@ -94,7 +121,7 @@ def _plan(held: list[dict[Path, dict[str, Any]]]) -> dict[Path, dict[str, Any]]:
             start, stop = facts.pop("part")
             known = tensors.setdefault(path, facts | {"parts": []})
             if any(known[key] != value for key, value in facts.items()):
-                raise ValueError(f"save_state_dict: the ranks disagree on {shown(path)}")
+                raise ValueError(f"save_state_dict: the ranks disagree on {_shown(path)}")
             if stop > start and all(each[:2] != (start, stop) for each in known["parts"]):
                 known["parts"].append((start, stop, writer))
     for path, facts in tensors.items():
@@ -106,7 +133,7 @@ def _check_parts(complaint: str, path: Path, facts: dict[str, Any]) -> None:
     size = 1 if facts["axis"] is None else facts["shape"][facts["axis"]]
     parts = sorted(facts["parts"])
     if [0, *(stop for _, stop, _ in parts)] != [*(start for start, _, _ in parts), size]:
-        raise ValueError(f"{complaint} each part of {shown(path)} once")
+        raise ValueError(f"{complaint} each part of {_shown(path)} once")
 
 
 def _shards_in(folder: str, save_id: str, writer: int) -> str:
@@ -150,13 +177,13 @@ def save_state_dict(
     own: dict[Path, Any] = {}
 
     def describe() -> tuple[Any, ...]:
-        own.update(entries(state_dict))
+        own.update(_entries(state_dict))
         origins = {
             path: (layout.mesh, layout.origin)
             for path, value in own.items()
             if isinstance(value, Tensor) and (layout := _C._get_layout(value)) is not None
         }
-        return _describe(own), origins, list(own), sequences(state_dict), os.urandom(8).hex()
+        return _describe(own), origins, list(own), _sequences(state_dict), os.urandom(8).hex()
 
     held, origins, paths, lists, ids = zip(*_together(caller, group, describe), strict=True)
     _check_origins(origins)
@@ -229,7 +256,7 @@ class _Reader:
         self._queued_bytes = 0
 
     def _lacks(self, path: Path) -> KeyError:
-        return KeyError(f"load_state_dict: {self._folder} has no {shown(path)}")
+        return KeyError(f"load_state_dict: {self._folder} has no {_shown(path)}")
 
     def _part(self, path: Path, layout: Layout | None) -> Tensor:
         """This rank's part of one tensor, from the shards that meet it. `flush` fills it."""
@@ -275,7 +302,7 @@ class _Reader:
         if path not in self._tensors:
             raise self._lacks(path)
         shape, dtype = self._tensors[path]["shape"], self._tensors[path]["dtype"]
-        prefix = f"load_state_dict: {shown(path)}"
+        prefix = f"load_state_dict: {_shown(path)}"
         if shape != target.shape:
             raise ValueError(f"{prefix} has shape {target.shape}, got {shape}")
         if dtype != target.dtype.name:
@@ -283,7 +310,7 @@ class _Reader:
         try:
             _C._check_write("load_state_dict", target)
         except (RuntimeError, ValueError) as error:
-            raise type(error)(f"{error}, at {shown(path)}") from None
+            raise type(error)(f"{error}, at {_shown(path)}") from None
         return self._part(path, _C._get_layout(target))
 
     def whole(self, path: Path) -> Any:
@@ -305,12 +332,12 @@ class _Reader:
 
     def check_length(self, path: Path, length: int) -> None:
         if (stored := self._sequences.get(path, {}).get("length", length)) != length:
-            raise ValueError(f"load_state_dict: {shown(path)} has length {length}, got {stored}")
+            raise ValueError(f"load_state_dict: {_shown(path)} has length {length}, got {stored}")
 
 
 def _optional_paths(state: object) -> list[Path]:
     """Where an optimizer's state is to have a key if one was saved, whether or not it has now."""
-    return [(*at[:-1], key) for at in entries(state) if at[-1] == NAMES for key in OPTIONAL_KEYS]
+    return [(*at[:-1], key) for at in _entries(state) if at[-1] == NAMES for key in OPTIONAL_KEYS]
 
 
 def _read(
@@ -318,10 +345,10 @@ def _read(
 ) -> tuple[list[tuple[Path, Tensor, Tensor]], dict[Path, Any]]:
     """Each tensor of the state with its new part, and the other new values."""
     values = {}
-    for path, facts in sequences(state).items():
+    for path, facts in _sequences(state).items():
         reader.check_length(path, facts["length"])
     loads = []
-    wanted = entries(state)
+    wanted = _entries(state)
     for path in _optional_paths(state):
         wanted.pop(path, None)
         if reader.has_value(path):
@@ -338,7 +365,7 @@ def _read(
         first_path, _, first = parts.setdefault(id(value), (path, value, part))
         if first is not part and first.numpy().tobytes() != part.numpy().tobytes():
             raise ValueError(
-                f"load_state_dict: {shown(first_path)} and {shown(path)} are one tied tensor, "
+                f"load_state_dict: {_shown(first_path)} and {_shown(path)} are one tied tensor, "
                 "but were saved with different values"
             )
     return list(parts.values()), values
@@ -383,4 +410,5 @@ def load_state_dict(
             holder[at[-1]] = values[at]
         else:
             holder.pop(at[-1], None)
-    replaced(state_dict, values)
+    for at, value in values.items():
+        replace_at(state_dict, at, value)

@@ -64,7 +64,7 @@ class Call:
             self._compare(operands)
             parts = self._sharded(rule, operands) if rule else None
         rest = iter(parts or self._replicated())
-        self.arguments = map_tensors(arguments, lambda _: next(rest))
+        self.arguments = map_tensors(lambda _: next(rest), arguments)
         self._random = _C._get_random_position()
 
     def _compare(self, operands: dict[str, Any]) -> None:
@@ -188,7 +188,7 @@ class Call:
         for target, layout in self._written:
             self._mark(target, layout, layout.memory)
         finished: list[Any] = map_tensors(
-            results, lambda each: originals[id(each)] if id(each) in originals else self._of(each)
+            lambda each: originals[id(each)] if id(each) in originals else self._of(each), results
         )
         return finished
 

@@ -11,6 +11,7 @@ from collections.abc import Mapping
 
 from .. import _C
 from .._C import Tensor
+from .._nesting import map_leaves
 from ._agreement import Agreement, described
 from ._buffers import checksum_of
 from ._groups import member_channel
@@ -23,13 +24,21 @@ ADVICE = (
 
 
 def text_of(caller: str, value: object) -> str:
-    """For an argument of an op, an index, or a value to assign."""
+    """Describes an op's argument, an index or an assigned value, for the ranks to compare."""
+    text: str = map_leaves(
+        lambda leaf: _text_of_leaf(caller, leaf),
+        value,
+        is_container=lambda each: isinstance(each, list | tuple),
+        rebuild=lambda _, texts: f"[{', '.join(texts)}]",
+    )
+    return text
+
+
+def _text_of_leaf(caller: str, value: object) -> str:
     if isinstance(value, Tensor):
         if (layout := _C._get_layout(value)) is None:
             return f"a plain {described(value)} with the checksum {checksum_of(caller, value):08x}"
         return f"{value.dtype.name} {layout.describe()}"
-    if isinstance(value, list | tuple):
-        return f"[{', '.join(text_of(caller, each) for each in value)}]"
     if isinstance(value, slice):
         return ":".join(text_of(caller, each) for each in (value.start, value.stop, value.step))
     if value is None or value is ... or isinstance(value, int | float | str):

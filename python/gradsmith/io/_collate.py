@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence, Set
+from collections.abc import Mapping, Sequence, Set
+from functools import partial
 from typing import Any
 
 from .. import _C
 from .._C import Tensor
 from .._modes.auto_cast import auto_cast
+from .._nesting import is_list_tuple_or_mapping, map_leaves, rebuild_with_plain_dicts
 from .._place import Place
 from ._worker_info import get_worker_info
 
@@ -149,13 +151,14 @@ def default_collate_fn(batch: Sequence[Any]) -> Any:
         return _collate(batch, "")
 
 
-def _map_leaves(function: Callable[[Any], Any], batch: Any) -> Any:
-    if isinstance(batch, Mapping):
-        return {key: _map_leaves(function, value) for key, value in batch.items()}
-    if isinstance(batch, list | tuple):
-        fields = [_map_leaves(function, each) for each in batch]
-        return batch._make(fields) if hasattr(batch, "_make") else fields
-    return function(batch)
+def _rebuild_batch(container: object, fields: list[Any]) -> Any:
+    """A batch consists of dicts, named tuples and lists: any other tuple becomes a list."""
+    if isinstance(container, Mapping) or hasattr(container, "_make"):
+        return rebuild_with_plain_dicts(container, fields)
+    return fields
+
+
+_map_batch = partial(map_leaves, is_container=is_list_tuple_or_mapping, rebuild=_rebuild_batch)
 
 
 def as_arrays(batch: Any) -> Any:
@@ -165,7 +168,7 @@ def as_arrays(batch: Any) -> Any:
         _check_reachable(leaf)
         return leaf.numpy()
 
-    return _map_leaves(convert, batch)
+    return _map_batch(convert, batch)
 
 
 def as_tensors(batch: Any, place: Place) -> Any:
@@ -178,4 +181,4 @@ def as_tensors(batch: Any, place: Place) -> Any:
             _check_unmasked(leaf)
         return Tensor(leaf, place=place) if numeric or isinstance(leaf, Tensor) else leaf
 
-    return _map_leaves(convert, batch)
+    return _map_batch(convert, batch)

@@ -7,9 +7,9 @@ from typing import Any
 
 from .. import _C
 from .._C import Tensor
-from .._nesting import map_leaves
+from .._nesting import Path, map_leaves, rebuild_if_changed, walk
 from ..static._spec import InputSpec
-from ._forms import form_of
+from ._forms import is_container
 
 Call = tuple[tuple[Any, ...], dict[str, Any]]
 
@@ -30,7 +30,7 @@ def checked_specs(caller: str, input_spec: object) -> list[Any] | None:
         shape = _C._unrecorded(lambda: leaf.shape)
         return InputSpec(shape, leaf.dtype, example=leaf)
 
-    return [map_leaves(each, described) for each in input_spec]
+    return [map_leaves(described, each) for each in input_spec]
 
 
 def is_array(value: Any) -> bool:
@@ -50,17 +50,19 @@ class Converted:
     """A call with tensors for its arrays, and so with copies of the containers that hold any."""
 
     def __init__(self, call: Call) -> None:
-        self.call: Call = map_leaves(call, as_tensor)
         # By the id of what stands for each: that, the original, and what it held at first.
         self._made: dict[int, tuple[Any, Any, list[Any]]] = {}
-        self._pair(self.call, call)
+        self.call: Call = map_leaves(self._convert, call, rebuild=self._rebuild)
 
-    def _pair(self, made: Any, original: Any) -> None:
-        if made is not original:
-            items = [] if isinstance(made, Tensor) else _items_of(made)
-            self._made[id(made)] = made, original, items
-            for pair in zip(items, _items_of(original) if items else (), strict=True):
-                self._pair(*pair)
+    def _convert(self, leaf: object) -> object:
+        if (made := as_tensor(leaf)) is not leaf:
+            self._made[id(made)] = made, leaf, []
+        return made
+
+    def _rebuild(self, container: object, values: list[Any]) -> object:
+        if (made := rebuild_if_changed(container, values)) is not container:
+            self._made[id(made)] = made, container, _items_of(made)
+        return made
 
     def _original_of(self, value: object) -> object:
         return self._made[id(value)][1] if id(value) in self._made else value
@@ -101,22 +103,12 @@ def defaults_of(function: Callable[..., Any]) -> dict[str, Any]:
     return {each.name: each.default for each in parameters if each.default is not each.empty}
 
 
-def _matched(value: Any, spec: Any, name: str) -> Iterator[tuple[Any, str, InputSpec | None]]:
-    if isinstance(spec, InputSpec):
-        if not isinstance(value, Tensor | InputSpec):
-            raise TypeError(f"'{name}' must be a tensor, got {type(value).__name__}")
-        yield value, spec.name or name, spec
-        return
-    leaves: list[Any] = []
-    form = form_of(value, leaves, lambda each: isinstance(each, Tensor | InputSpec))
-    if isinstance(form[0], str):
-        yield from ((leaf, name, None) for leaf in leaves)
-        return
-    specs = spec if isinstance(spec, dict) else {}
-    if isinstance(spec, list | tuple):
-        specs = dict(enumerate(spec))
-    for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-        yield from _matched(item, specs.get(key), f"{name}[{key}]")
+def _spec_at(spec: Any, path: Path) -> InputSpec | None:
+    """The InputSpec at a path. A spec may leave out any part of the argument that it describes."""
+    for key in path:
+        specs = dict(enumerate(spec)) if isinstance(spec, list | tuple) else spec
+        spec = specs.get(key) if isinstance(specs, dict) else None
+    return spec if isinstance(spec, InputSpec) else None
 
 
 def matched(
@@ -126,4 +118,10 @@ def matched(
     args, keywords = call
     by_name = dict(zip(names, specs, strict=False))
     for name, value in [*zip(names, args, strict=False), *keywords.items()]:
-        yield from _matched(value, by_name.get(name), name)
+        for path, item in walk(value, is_container):
+            spec = _spec_at(by_name.get(name), path)
+            label = name + "".join([f"[{key}]" for key in path])
+            if isinstance(item, Tensor | InputSpec):
+                yield item, (spec.name if spec else None) or label, spec
+            elif spec is not None:
+                raise TypeError(f"'{label}' must be a tensor, got {type(item).__name__}")

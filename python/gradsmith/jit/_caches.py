@@ -5,13 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from .._nesting import leaves_of
+
 
 def _slots_in(argument: object) -> Iterator[int]:
-    if isinstance(argument, dict) and "slot" in argument:
-        yield argument["slot"]
-    elif isinstance(argument, list):
-        for each in argument:
-            yield from _slots_in(each)
+    leaves = leaves_of(argument, lambda each: isinstance(each, list))
+    return (each["slot"] for each in leaves if isinstance(each, dict) and "slot" in each)
 
 
 def constant_slots(program: Mapping[str, Any]) -> set[int]:

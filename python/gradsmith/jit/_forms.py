@@ -52,6 +52,13 @@ def _is_tensor(value: object) -> bool:
     return isinstance(value, Tensor | Size)
 
 
+def is_container(value: object) -> bool:
+    """Whether a program looks into it. Other subclasses of these types could not be rebuilt."""
+    return type(value) in (dict, OrderedDict, list, tuple) or (
+        isinstance(value, tuple) and hasattr(value, "_make")
+    )
+
+
 def form_of(value: Any, leaves: list[Any], is_leaf: Callable[[Any], bool] = _is_tensor) -> Form:
     """Appends the leaves, in order."""
     kind = type(value)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from .. import _C
 from .._C import Tensor
+from .._nesting import copy_containers, flatten_with_paths, replace_at
 from ..nn._layer import Layer
 from ..nn._parameter import Parameter
 from ._arguments import Call, checked_specs, defaults_of, names_of
@@ -64,16 +65,11 @@ class _Tensors:
 
 def _without_folders(stored: Any) -> Any:
     """A file may be published, and the folders of its author's source are nobody's concern."""
-    if isinstance(stored, list):
-        return list(map(_without_folders, stored))
-    if not isinstance(stored, dict):
-        return stored
-    return {
-        key: _FOLDERS.sub("", value)
-        if key in ("line", "error") and isinstance(value, str)
-        else _without_folders(value)
-        for key, value in stored.items()
-    }
+    stripped = copy_containers(stored)
+    for path, value in flatten_with_paths(stored).items():
+        if path[-1] in ("line", "error") and isinstance(value, str):
+            replace_at(stripped, path, _FOLDERS.sub("", value))
+    return stripped
 
 
 def _stored(recording: Recording, tensors: _Tensors) -> dict[str, Any]:

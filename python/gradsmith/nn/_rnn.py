@@ -7,12 +7,12 @@ from collections.abc import Callable, Sequence
 from .. import _C
 from .._argument_checks import checked_choice, checked_flag, checked_fraction
 from .._C import Tensor
+from .._nesting import Nest
 from ._arguments import positive_int
 from ._containers import LayerList
 from ._param_attr import Attr
-from ._rnn_cells import BuiltInCell, GRUCell, LSTMCell, SimpleRNNCell
+from ._rnn_cells import BuiltInCell, GRUCell, LSTMCell, SimpleRNNCell, cell_leaves
 from ._rnn_loops import RNN, BiRNN, real_steps
-from ._rnn_nests import Nest, leaves
 
 _KINDS = ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
 
@@ -84,8 +84,8 @@ class _Stack(LayerList):
         if initial_states is None:
             return [None] * count
         prefix = f"{type(self).__name__}: 'initial_states' must"
-        shapes = [[count, batch, width] for width in leaves(self._cells[0].state_shape)]
-        parts = list(leaves(initial_states))
+        shapes = [[count, batch, width] for width in cell_leaves(self._cells[0].state_shape)]
+        parts = list(cell_leaves(initial_states))
         if len(parts) != len(shapes) or not all(isinstance(each, Tensor) for each in parts):
             wanted = "a tensor" if len(shapes) == 1 else "a pair of tensors (h, c)"
             given = ", ".join(type(each).__name__ for each in parts)
@@ -118,7 +118,7 @@ class _Stack(LayerList):
             if depth and self.dropout and self.training:
                 inputs = _C.dropout(inputs, self.dropout)
             inputs, final = layer(inputs, start, sequence_length)
-            finals += leaves(final)
+            finals += cell_leaves(final)
         outputs = inputs if real is None else _C.where(real, inputs, 0)
         if len(finals) == len(self._cells):
             return outputs, _C.stack(finals)

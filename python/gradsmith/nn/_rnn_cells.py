@@ -4,16 +4,29 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 from .. import _C
 from .._argument_checks import checked_choice
 from .._C import Tensor
+from .._nesting import (
+    Nest,
+    is_list_tuple_or_mapping,
+    leaves_of,
+    map_leaves,
+    rebuild_with_plain_dicts,
+)
 from ._arguments import an_int, check_rank, positive_int
 from ._layer import Layer
 from ._param_attr import Attr, ParamAttr
 from ._parameter import Parameter
-from ._rnn_nests import Nest, leaves, map_leaves
 from .initializer import Constant, Uniform
+
+# The inputs, outputs and states of a cell are tensors in any nesting of tuples, lists and mappings.
+cell_leaves = partial(leaves_of, is_container=is_list_tuple_or_mapping)
+map_cell_leaves = partial(
+    map_leaves, is_container=is_list_tuple_or_mapping, rebuild=rebuild_with_plain_dicts
+)
 
 
 def _holds_shapes(nest: Nest) -> bool:
@@ -46,7 +59,7 @@ class RNNCellBase(Layer):
     ) -> Nest:
         """States filled with `init_value`, with the batch size and the place of `batch_ref`."""
         caller = "get_initial_states"
-        like = next(leaves(batch_ref), None)
+        like = next(cell_leaves(batch_ref), None)
         if not isinstance(like, Tensor):
             raise TypeError(f"{caller}: 'batch_ref' must hold a tensor, got {type(like).__name__}")
         if not -like.ndim <= batch_dim_idx < like.ndim:
@@ -64,9 +77,9 @@ class RNNCellBase(Layer):
 
         shapes = self.state_shape if shape is None else shape
         dtypes = self.state_dtype if dtype is None else dtype
-        if len(kinds := list(leaves(dtypes))) == 1:
-            dtypes = map_leaves(caller, lambda _: kinds[0], shapes, is_branch=_holds_shapes)
-        return map_leaves(caller, filled, shapes, dtypes, is_branch=_holds_shapes)
+        if len(kinds := list(cell_leaves(dtypes))) == 1:
+            dtypes = map_cell_leaves(lambda _: kinds[0], shapes, is_container=_holds_shapes)
+        return map_cell_leaves(filled, shapes, dtypes, is_container=_holds_shapes, caller=caller)
 
 
 class BuiltInCell(RNNCellBase):

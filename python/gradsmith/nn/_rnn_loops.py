@@ -9,9 +9,9 @@ from typing import Any
 from .. import _C
 from .._argument_checks import checked_flag
 from .._C import Tensor
+from .._nesting import Nest
 from ._layer import Layer
-from ._rnn_cells import BuiltInCell
-from ._rnn_nests import Nest, leaves, map_leaves
+from ._rnn_cells import BuiltInCell, cell_leaves, map_cell_leaves
 
 
 def real_steps(caller: Layer, sequence_length: Tensor, inputs: Tensor, time_axis: int) -> Tensor:
@@ -35,7 +35,7 @@ def real_steps(caller: Layer, sequence_length: Tensor, inputs: Tensor, time_axis
 
 
 def _first_input(caller: str, inputs: Nest, time_axis: int) -> Tensor:
-    tensors: list[Tensor] = list(leaves(inputs))
+    tensors: list[Tensor] = list(cell_leaves(inputs))
     for each in tensors or [inputs]:
         if not isinstance(each, Tensor):
             raise TypeError(f"{caller}: 'inputs' must be tensors, got {type(each).__name__}")
@@ -92,18 +92,18 @@ def _unroll(
         step, slices = cell._advance, list(_C.unbind(cell._project(inputs), time_axis))
     else:
         step = partial(cell, **keywords)
-        unbound = map_leaves(caller, lambda each: iter(_C.unbind(each, time_axis)), inputs)
-        slices = [map_leaves(caller, next, unbound) for _ in range(first.shape[time_axis])]
+        unbound = map_cell_leaves(lambda each: iter(_C.unbind(each, time_axis)), inputs)
+        slices = [map_cell_leaves(next, unbound) for _ in range(first.shape[time_axis])]
 
     outputs: list[Nest] = [None] * len(slices)
     for time in range(len(slices))[:: -1 if is_reverse else 1]:
         outputs[time], new = step(slices[time], states)
         if real is not None:
-            new = map_leaves(caller, partial(_held_at_padding, real[time]), new, states)
+            new = map_cell_leaves(partial(_held_at_padding, real[time]), new, states, caller=caller)
         states = new
     if all(type(each) is Tensor for each in outputs):
         return _C.stack(outputs, time_axis), states
-    return map_leaves(caller, lambda *each: _C.stack(each, time_axis), *outputs), states
+    return map_cell_leaves(lambda *each: _C.stack(each, time_axis), *outputs, caller=caller), states
 
 
 def _checked_cell(owner: Layer, argument: str, cell: Layer) -> Layer:
@@ -169,5 +169,7 @@ class BiRNN(Layer):
         backwards, first = _unroll(
             self, self.cell_bw, inputs, starts[1], sequence_length, axis, True, kwargs
         )
-        joined = map_leaves("BiRNN", lambda *pair: _C.concat(pair, -1), forwards, backwards)
+        joined = map_cell_leaves(
+            lambda *pair: _C.concat(pair, -1), forwards, backwards, caller="BiRNN"
+        )
         return joined, (last, first)
