@@ -11,8 +11,7 @@ from itertools import accumulate
 from typing import Any
 
 from .._C import Tensor
-from ._deadlocks import Debt
-from ._transfers import Transfer
+from ._transfers import PeerTransfer, Transfer
 from ._world import GREETING, World
 
 # MPI before version 4 counts in 32 bits.
@@ -70,8 +69,8 @@ class Channel:
                     world.control.Isend(own, rank, GREETING),
                     world.control.Irecv(heard, rank, GREETING),
                 ]
-                debt = Debt(("greeting", rank, world.rank), count, [rank], is_strict=True)
-                greetings.append((rank, heard, Transfer(world, requests, debt, (own, heard), True)))
+                peer = PeerTransfer(("greeting", rank, world.rank), count, [rank])
+                greetings.append((rank, heard, Transfer(world, requests, peer, (own, heard), True)))
         for rank, heard, transfer in greetings:
             transfer.wait(caller)
             if heard != own:
@@ -123,9 +122,8 @@ class Channel:
     ) -> Transfer:
         requests = begin() if self.size > 1 else []
         self.world.begun[self._key] += 1
-        # Those that idle bring a few bytes from every rank.
-        debt = Debt(self._key, self.world.begun[self._key], self.ranks, is_strict=idles)
-        return Transfer(self.world, requests, debt, memory, idles)
+        peer = PeerTransfer(self._key, self.world.begun[self._key], self.ranks)
+        return Transfer(self.world, requests, peer, memory, idles)
 
     def _send(self, memory: Memory, rank: int, tag: int) -> Any:
         with self._message(memory) as message:
@@ -140,8 +138,8 @@ class Channel:
         own: Hashable = (self._key, self.rank, rank, tag, sends)
         self.world.begun[own] += 1
         theirs = (self._key, rank, self.rank, tag, not sends)
-        debt = Debt(theirs, self.world.begun[own], [self.ranks[rank]], is_strict=not sends)
-        return Transfer(self.world, [request], debt, memory, tag == HEADER)
+        peer = PeerTransfer(theirs, self.world.begun[own], [self.ranks[rank]])
+        return Transfer(self.world, [request], peer, memory, tag == HEADER)
 
     def send(self, memory: Memory, rank: int, tag: int) -> Transfer:
         return self._paired(self._send(memory, rank, tag), memory, rank, tag, True)

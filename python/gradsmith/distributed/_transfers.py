@@ -5,15 +5,13 @@ from __future__ import annotations
 import os
 import threading
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-from ._deadlocks import Debt
 from ._world import World
 
 _PATIENCE = 0.02  # Seconds of waiting after which a rank looks for others that have exited.
-_LONG_WAIT = 2.0  # And after which it tells them what it is waiting for.
 _NAP = 0.0002
 
 # MPI uses a transfer's memory until it ends, even if an exception has ended the wait for it.
@@ -22,13 +20,33 @@ _sequels: dict[Hashable, deque[Sequel]] = {}
 _sequels_lock = threading.Lock()
 
 
+class PeerTransfer(NamedTuple):
+    """The transfer that the other `ranks` must begin for one of ours to end.
+
+    Every rank counts the transfers of each `kind` that it has begun, and this is the `number`-th.
+    """
+
+    kind: Hashable
+    number: int
+    ranks: Sequence[int]
+
+    def is_missing_from(self, rank: int, begun: Counter[Hashable]) -> bool:
+        """Whether `rank`, whose counts are `begun`, has to begin this transfer and has not."""
+        return rank in self.ranks and begun[self.kind] < self.number
+
+
 class Transfer:
     """Requests that have begun. One that `idles` moves next to no data, so its wait may sleep."""
 
     def __init__(
-        self, world: World, requests: list[Any], debt: Debt, memory: object, idles: bool = False
+        self,
+        world: World,
+        requests: list[Any],
+        peer: PeerTransfer,
+        memory: object,
+        idles: bool = False,
     ) -> None:
-        self._world, self._requests, self._debt, self._memory = world, requests, debt, memory
+        self._world, self._requests, self._peer, self._memory = world, requests, peer, memory
         self._idles = idles
         self._error: Exception | None = None
         while _in_flight and next(iter(_in_flight)).is_done():
@@ -53,26 +71,22 @@ class Transfer:
         # MPI's own wait is deaf to Ctrl-C, and holds on to a core that another rank may need.
         self._world.check_usable(caller)
         start = time.monotonic()
-        try:
-            while not self.is_done():
-                begin_sequels()  # The rank that this one waits for may be waiting for one.
-                os.sched_yield()
-                if (waited := time.monotonic() - start) > _PATIENCE:
-                    self._check_peers(caller, waited)
-                    if self._idles:
-                        time.sleep(_NAP)
-        finally:
-            self._world.resume()
+        while not self.is_done():
+            begin_sequels()  # The rank that this one waits for may be waiting for one.
+            os.sched_yield()
+            if (waited := time.monotonic() - start) > _PATIENCE:
+                self._check_peers(caller, waited)
+                if self._idles:
+                    time.sleep(_NAP)
         if self._error is not None:
             raise RuntimeError(f"{caller}: MPI failed: {self._error}") from self._error
 
     def _check_peers(self, caller: str, waited: float) -> None:
         for rank, begun in self._world.exited().items():
-            if self._debt.is_owed_by(rank, begun):
+            if self._peer.is_missing_from(rank, begun):
                 raise RuntimeError(f"{caller}: rank {rank} has exited without making this call")
-        # Another thread could still make the call that the others are waiting for.
-        if waited > _LONG_WAIT and self._debt.is_strict and threading.active_count() == 1:
-            self._world.stall(caller, self._debt)
+        if waited > self._world.timeout:
+            self._world.time_out(caller, self._peer.ranks)
 
 
 class Sequel:

@@ -4,35 +4,35 @@ from __future__ import annotations
 
 import atexit
 import contextlib
+import math
 import os
 import sys
 import time
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from types import TracebackType
-from typing import Any
+from typing import Any, NoReturn
 
 from .. import _C, _settings
 from . import _launcher
-from ._deadlocks import Debt, Stall, cycle_through
 
 _NOTICE, GREETING = 0, 1  # Tags on `World.control`.
+_DEFAULT_TIMEOUT = 1800  # In seconds.
 _IMPORTER = os.getpid()
 
 
 class World:
     """The processes of the job. Without MPI it is this one alone, and `mpi` is None."""
 
-    def __init__(self, mpi: Any = None, finalizes: bool = False) -> None:
+    def __init__(self, mpi: Any = None, finalizes: bool = False, timeout: float = math.inf) -> None:
         self.mpi = mpi
+        self.timeout = timeout  # The seconds that one transfer may wait for the other ranks.
         self.rank, self.size, self.local_rank = 0, 1, 0
         # How many transfers of each kind this rank has begun, and the same for those that have
         # exited. A transfer that such a rank never began can never end.
         self.begun: Counter[Hashable] = Counter()
         self._exited: dict[int, Counter[Hashable]] = {}
-        self._stalls: dict[int, Stall] = {}
-        self._deadlock = ""
-        self._notices: list[Any] = []  # The requests of those that are on their way.
+        self._timed_out = ""  # The description of the wait that timed out, if one has.
         self._process, self._finalizes, self._has_ended = os.getpid(), finalizes, False
         if mpi is None:
             return
@@ -48,8 +48,8 @@ class World:
         )
 
     def check_usable(self, caller: str) -> None:
-        if self._deadlock:
-            raise RuntimeError(f"{caller}: {self._deadlock}")
+        if self._timed_out:
+            raise RuntimeError(f"{caller}: the job cannot go on, because {self._timed_out}")
         if self.mpi is None or self.is_usable():
             return
         if os.getpid() != self._process:
@@ -59,36 +59,22 @@ class World:
     def exited(self) -> dict[int, Counter[Hashable]]:
         """The ranks that have exited, each with the transfers that it had begun."""
         while message := self.control.improbe(tag=_NOTICE):
-            rank, news = message.recv()
-            self._stalls.pop(rank, None)
-            if isinstance(news, Stall):
-                self._stalls[rank] = news
-            elif news is not None:
-                self._exited[rank] = news
+            rank, begun = message.recv()
+            self._exited[rank] = begun
         return self._exited
 
-    def _tell(self, news: Stall | Counter[Hashable] | None) -> None:
-        """Of a stall, of an exit after these transfers, or with None of the end of a stall."""
-        if self.mpi.Request.Testall(self._notices):
-            self._notices = []
-        others = (rank for rank in range(self.size) if rank != self.rank)
-        self._notices += [self.control.isend((self.rank, news), rank, _NOTICE) for rank in others]
+    def time_out(self, caller: str, ranks: Sequence[int]) -> NoReturn:
+        """Raises for a call that has waited too long for `ranks`, and makes each later call raise.
 
-    def stall(self, caller: str, debt: Debt) -> None:
-        """For a rank that goes on waiting. It raises if those that it waits for wait for it."""
-        if self.rank not in self._stalls:
-            self._stalls[self.rank] = own = Stall(caller, debt, self.begun)
-            self._tell(own)
-        if cycle := cycle_through(self.rank, self._stalls):
-            # For good, since a later call would be matched with one of those that are left open.
-            calls = ", ".join(f"rank {each} in {self._stalls[each].caller}" for each in cycle)
-            self._deadlock = f"the ranks wait for each other, and the job cannot go on: {calls}"
-            self.check_usable(caller)
-
-    def resume(self) -> None:
-        if self.rank in self._stalls and not self._deadlock:
-            del self._stalls[self.rank]
-            self._tell(None)
+        The call's requests stay open, so MPI would match a later call of another rank with them.
+        """
+        others = [rank for rank in ranks if rank != self.rank]
+        peers = f"rank {others[0]}" if len(others) == 1 else f"one or more of the ranks {others}"
+        self._timed_out = f"rank {self.rank} has waited {self.timeout:g} s in {caller} for {peers}"
+        raise RuntimeError(
+            f"{caller}: timed out: {self._timed_out}; all ranks must make the same calls in the "
+            "same order, and if one is only slow, raise GRADSMITH_TIMEOUT"
+        )
 
     def _share_machine(self) -> None:
         machine = self.control.Split_type(self.mpi.COMM_TYPE_SHARED)
@@ -117,8 +103,9 @@ class World:
         if not self.is_usable():
             return
         _flush()
-        self._tell(self.begun)
-        while len(self.exited()) < self.size - 1 or not self.mpi.Request.Testall(self._notices):
+        others = (rank for rank in range(self.size) if rank != self.rank)
+        notices = [self.control.isend((self.rank, self.begun), rank, _NOTICE) for rank in others]
+        while len(self.exited()) < self.size - 1 or not self.mpi.Request.Testall(notices):
             time.sleep(0.002)
         self._has_ended = True
         if self._finalizes:
@@ -166,6 +153,17 @@ def _wait_for_every_rank_to_start(caller: str) -> Any:
         faulthandler.cancel_dump_traceback_later()
 
 
+def _read_timeout(caller: str) -> float:
+    setting = os.environ.get("GRADSMITH_TIMEOUT") or _DEFAULT_TIMEOUT
+    with contextlib.suppress(ValueError):
+        if (seconds := float(setting)) > 0:
+            return seconds
+    raise ValueError(
+        f"{caller}: GRADSMITH_TIMEOUT must be a number of seconds above 0, or 'inf' for no limit, "
+        f"got {setting!r}"
+    )
+
+
 def _start(caller: str) -> World:
     is_loaded = "mpi4py.MPI" in sys.modules
     if not _launcher.may_have_peers():
@@ -174,6 +172,7 @@ def _start(caller: str) -> World:
             return World()
     elif os.getpid() != _IMPORTER:
         raise _forked(caller)
+    timeout = _read_timeout(caller)
     mpi = _wait_for_every_rank_to_start(caller)
     size, launch = mpi.COMM_WORLD.Get_size(), _launcher.announced()
     if size == 1 and _launcher.has_peers():
@@ -183,7 +182,7 @@ def _start(caller: str) -> World:
             f"{caller}: the launcher started {told} ranks, but MPI finds this one alone; start the "
             f"job with the mpiexec of the library that mpi4py uses ({library})"
         )
-    return World(mpi, finalizes=not is_loaded) if size > 1 else World()
+    return World(mpi, finalizes=not is_loaded, timeout=timeout) if size > 1 else World()
 
 
 _current: World | None = None

@@ -269,10 +269,9 @@ def check_a_new_parameter_must_have_the_same_values_on_all_ranks():
     assert_same_gradients(wrapped, plain)
 
 
-def check_ranks_that_are_slow_in_turn_are_no_deadlock():
+def check_ranks_that_are_slow_in_turn_are_waited_for():
     wrapped, plain = pair(network())
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(dist._transfers, "_LONG_WAIT", 0)
         patch.setattr(dist._transfers, "_PATIENCE", 0)
         for slow in range(SIZE):
             time.sleep(0.01 * (slow == RANK))
@@ -280,6 +279,10 @@ def check_ranks_that_are_slow_in_turn_are_no_deadlock():
             time.sleep(0.01 * (slow != RANK))
             dist.barrier()
     assert_same_gradients(wrapped, plain)
+
+
+def check_a_wait_has_a_limit_by_default():
+    assert SIZE == 1 or dist._world.world("a check").timeout == 1800
 
 
 def check_narrow_gradients_are_summed_in_float32():

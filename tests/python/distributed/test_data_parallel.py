@@ -15,7 +15,6 @@ FAILING_JOB = """
 import os, signal, sys
 
 folder, failure = sys.argv[1:]
-dist._transfers._LONG_WAIT = 0
 layer = gs.nn.Linear(1, 1, bias_attr=gs.nn.initializer.Constant(0))
 model, optimizer = gs.DataParallel(layer), gs.optimizer.SGD(1.0, layer.parameters())
 for step in range(10):
@@ -44,7 +43,10 @@ def test_on_each_rank(run_checks, count, name):
         ("raise KeyError('lost')", "KeyError: 'lost'"),
         ("layer.bias.register_hook(lambda _: 1 / 0)", "ZeroDivisionError"),
         # As an exception does that comes to a `finally` with a save in it.
-        ("dist.save_state_dict({}, folder)", "the ranks wait for each other"),
+        (
+            "dist._world.started().timeout = 0.1; dist.save_state_dict({}, folder)",
+            "rank 1 has waited 0.1 s in save_state_dict for rank 0",
+        ),
         ("sys.exit(0)", "rank 1 has exited"),
         ("os.kill(os.getpid(), signal.SIGKILL)", "Killed"),
     ],
@@ -67,6 +69,33 @@ def test_the_example_learns_and_resumes_on_another_number_of_ranks(run_ranks, tm
     alone = losses(1, "alone", 8)
     np.testing.assert_allclose(losses(2, "both", 4) + losses(3, "both", 8), alone, 1e-2)
     assert alone[-1] < alone[0] / 3
+
+
+def test_a_wait_for_a_rank_that_is_stuck_times_out_and_no_call_follows(run_ranks):
+    code = """
+    import time
+
+    dist.ParallelEnv().device_id  # Starts MPI.
+    if dist.get_rank() == 1:
+        time.sleep(1000)
+    try:
+        dist.barrier()
+    except RuntimeError as error:
+        print(error, flush=True)
+    dist.all_reduce(gs.ones([1]))
+    """
+    job = run_ranks(2, code, check=False, GRADSMITH_TIMEOUT="0.1")
+    wait = "rank 0 has waited 0.1 s in barrier for rank 1"
+    assert job.returncode != 0
+    assert f"barrier: timed out: {wait}" in job.stdout and "GRADSMITH_TIMEOUT" in job.stdout
+    assert f"all_reduce: the job cannot go on, because {wait}" in job.stderr
+
+
+@pytest.mark.parametrize("setting", ["0", "nan", "soon"])
+def test_a_timeout_must_be_a_positive_number(monkeypatch, setting):
+    monkeypatch.setenv("GRADSMITH_TIMEOUT", setting)
+    with pytest.raises(ValueError, match=f"barrier: GRADSMITH_TIMEOUT must be .* got '{setting}'"):
+        gs.distributed._world._read_timeout("barrier")
 
 
 def test_a_rank_that_never_starts_mpi_ends_the_job(run_ranks):
