@@ -108,8 +108,8 @@ def _copy_source(source: Path, copy: Path) -> None:
     """The compiler's messages still name the user's file."""
     path = source.absolute()
     spelt = "".join(f"\\{byte:03o}" for byte in os.fsencode(path))
-    text = source.read_bytes().removeprefix(b"\xef\xbb\xbf")
-    copy.write_bytes(f'#line 1 "{spelt}"\n'.encode() + text)
+    text = source.read_text("utf-8-sig", "surrogateescape")
+    copy.write_text(f'#line 1 "{spelt}"\n{text}', "utf-8", "surrogateescape")
     copy.with_name(f"beside_{copy.name}").symlink_to(path.parent)
 
 

@@ -16,7 +16,7 @@ from .project import Project
 
 NAMESPACE = "user"
 _NATIVES = library_headers(HEADERS / "internal" / "kernels")
-_DEFINES_ADD = re.compile(rb"^- op: add\r?\n(?:  .*\n)*?  elementwise: builtin", re.MULTILINE)
+_DEFINES_ADD = re.compile(r"^- op: add\n(?:  .*\n)*?  elementwise: builtin", re.MULTILINE)
 
 
 @cache
@@ -42,7 +42,8 @@ def compile_unlinked(project: Project) -> Compiled:
     """Where nothing is built, the sources may be left out, and the file be the library's."""
     if project.sources:
         return compile_project(project)
-    name = LIBRARY if _DEFINES_ADD.search(project.registry.read_bytes()) else NAMESPACE
+    text = project.registry.read_text("utf-8-sig", "replace")
+    name = LIBRARY if _DEFINES_ADD.search(text) else NAMESPACE
     return _compile(project, name, scan_natives(_NATIVES, name), name)
 
 

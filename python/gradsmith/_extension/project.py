@@ -13,7 +13,8 @@ from .installation import digest
 _Path = str | os.PathLike[str]
 _CPP = (".cpp", ".cc", ".cxx")
 _HEADERS = (".h", ".hpp", ".cuh")
-_INCLUDE = re.compile(rb'^[ \t]*#[ \t]*include[ \t]*"([^"\n\0]+)"', re.MULTILINE)
+# It also matches within comments, which at worst adds a header to the digest that no build reads.
+_INCLUDE = re.compile(rb'#[ \t]*include[ \t]*"([^"\n\0]+)"')
 
 
 def _file(path: object, what: str) -> Path:
@@ -79,7 +80,7 @@ class Project:
         files, seen = list(self.sources), {source.resolve() for source in self.sources}
         for file in files:
             parts += [file.suffix, text := file.read_bytes()]
-            for name in _INCLUDE.findall(text.removeprefix(b"\xef\xbb\xbf")):
+            for name in _INCLUDE.findall(text):
                 for folder in (file.parent, *(source.parent for source in self.sources)):
                     header = folder / os.fsdecode(name)
                     if os.path.isfile(header) and header.resolve() not in seen:

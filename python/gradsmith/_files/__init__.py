@@ -91,9 +91,9 @@ def load(
     """
     from contextlib import ExitStack
 
-    from .formats import outline_of
+    from .formats import has_known_start, outline_of
     from .outline import Wishes, realize, select
-    from .sharded import is_index, read_shards
+    from .sharded import read_shards
     from .streams import Input, name_of
 
     _check_flags(
@@ -128,6 +128,6 @@ def load(
             source = Input(path, name_of(path), is_whole=False)
         else:
             source = Input(stack.enter_context(open(own_path, "rb")), own_path, is_whole=True)
-        if is_index(source):
+        if not has_known_start(source):
             return read_shards(source, own_path or name_of(path), keys, read_shard)
         return read(source, keys)

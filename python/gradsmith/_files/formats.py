@@ -8,6 +8,17 @@ from .pdiparams import read_records
 from .streams import Input
 
 _PICKLE_STARTS = (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05", b"c", b"(")
+_ZIP_START = b"PK\x03\x04"
+_LFS_START = b"version h"
+
+
+def has_known_start(source: Input) -> bool:
+    """Whether `outline_of` recognizes the file. Any other file can only be a JSON index."""
+    start = source.peek(9)
+    # Safetensors begins with the length of its header, whose upper four bytes are zeros.
+    return not any(start[4:8]) or start.startswith(
+        (bytes(4), *_PICKLE_STARTS, _ZIP_START, _LFS_START)
+    )
 
 
 def outline_of(source: Input, names: list[str] | None, keep_name_table: bool) -> tuple[object, int]:
@@ -28,12 +39,12 @@ def outline_of(source: Input, names: list[str] | None, keep_name_table: bool) ->
     if start[4:] != b"\0\0\0\0{":
         if start.startswith(_PICKLE_STARTS):
             return read_paddle(source, keep_name_table), source.position
-        if start.startswith(b"PK\x03\x04"):
+        if start.startswith(_ZIP_START):
             raise ValueError(
                 f"load: {source.name} is a zip archive, as torch.save and numpy.savez write; "
                 "convert it to safetensors"
             )
-        if start == b"version h":
+        if start == _LFS_START:
             raise ValueError(
                 f"load: {source.name} is a Git LFS pointer, and no checkpoint; run git lfs pull"
             )

@@ -15,18 +15,13 @@ from .streams import Input
 _MAX_BYTES = 100_000_000
 
 
-def is_index(source: Input) -> bool:
-    """Whether it starts as JSON does. Safetensors has four zeros there, whatever comes before."""
-    start = source.peek(9)
-    text = start.decode(json.detect_encoding(start), "ignore")
-    return bool(text) and start[4:8] != bytes(4) and text.lstrip(" \t\r\n")[:1] in ("{", "")
-
-
 def _weight_map(source: Input) -> dict[str, str]:
     try:
         content = json.loads(source.peek(_MAX_BYTES))
     except (RecursionError, ValueError) as error:
-        raise source.damaged(f"it starts as JSON does, and is none ({error})") from None
+        raise source.damaged(
+            f"it is no checkpoint, and no JSON index of shards ({error})"
+        ) from None
     shards = content.get("weight_map") if isinstance(content, dict) else None
     if not isinstance(shards, dict):
         raise ValueError(

@@ -54,7 +54,7 @@ def test_the_files_may_be_links_into_a_cache(index, tmp_path):
     assert_same(gs.load(index, return_numpy=True), ARRAYS)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32"])
 @pytest.mark.parametrize("lead", ["", "\n" * 9])
 def test_an_index_may_come_from_a_windows_editor(index, encoding, lead):
     index.write_text(lead + text_of(SHARDS), encoding, newline="\r\n")
