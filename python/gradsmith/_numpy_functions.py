@@ -44,7 +44,7 @@ _WITHOUT_FLOATS = frozenset(
     }
 )
 # What these compute ends in a picture or an assertion.
-_ONLY_LOOKING = ("matplotlib.", "mpl_toolkits.", "numpy.testing.")
+_READ_ONLY_CALLERS = ("matplotlib.", "mpl_toolkits.", "numpy.testing.")
 
 
 def _module_of(frame: FrameType) -> str:
@@ -53,17 +53,19 @@ def _module_of(frame: FrameType) -> str:
 
 def _is_inside_numpy(frame: FrameType) -> bool:
     module = _module_of(frame)
-    return module.startswith(("numpy.", f"{__name__}.")) and not module.startswith(_ONLY_LOOKING)
+    return module.startswith(("numpy.", f"{__name__}.")) and not module.startswith(
+        _READ_ONLY_CALLERS
+    )
 
 
-def _refuse(name: str, tensors: Iterable[Tensor]) -> None:
+def _check_no_gradient_lost(name: str, tensors: Iterable[Tensor]) -> None:
     """Raises if a gradient would be lost. After a TypeError NumPy would call a hook again."""
     if name in _WITHOUT_GRADIENT or not any(each._has_gradient_to_lose() for each in tensors):
         return
     caller = sys._getframe()
     while _is_inside_numpy(caller) and caller.f_back is not None:
         caller = caller.f_back
-    if not _module_of(caller).startswith(_ONLY_LOOKING):
+    if not _module_of(caller).startswith(_READ_ONLY_CALLERS):
         raise RuntimeError(
             f"{name}: got a tensor that needs a gradient, which cannot pass through NumPy; "
             "use gradsmith's ops, or give it x.detach() or x.numpy() for the values alone"
@@ -80,7 +82,7 @@ def _has_floats(result: Any) -> bool:
     return any("float" in name or "complex" in name for name in names)
 
 
-def _values(argument: Any, found: list[Tensor]) -> Any:
+def _to_arrays(argument: Any, found: list[Tensor]) -> Any:
     """Replaces each tensor in `argument` by a copy as an array, and appends the tensor to `found`.
 
     The copies are read-only, because a write to one, as with `out=`, would be lost.
@@ -110,14 +112,14 @@ def _array_function(
     import numpy
 
     found: list[Tensor] = []
-    arrays = _values(list(args), found)
-    options = {key: _values(each, found) for key, each in kwargs.items()}
+    arrays = _to_arrays(list(args), found)
+    options = {key: _to_arrays(each, found) for key, each in kwargs.items()}
     if function.__name__.endswith("_like"):
         del found[:1]  # It gives only its shape and dtype.
     # Without its dispatch, or a tensor in some other container would lead back here.
     result = getattr(function, "__wrapped__", function)(*arrays, **options)
     if _has_floats(result):
-        _refuse(function.__name__, found)
+        _check_no_gradient_lost(function.__name__, found)
     is_frozen = isinstance(result, numpy.ndarray) and not result.flags.writeable
     return result.copy() if is_frozen else result
 
@@ -131,13 +133,17 @@ def _array_wrap(
     """Gets the result of a ufunc. One of its methods, such as `reduce`, gives no context."""
     name, operands = ("ufunc", [self]) if context is None else (context[0].__name__, context[1])
     if _has_floats(array):
-        _refuse(name, [each for each in operands if isinstance(each, Tensor)])
+        _check_no_gradient_lost(name, [each for each in operands if isinstance(each, Tensor)])
     # The tensor's priority has passed over the others, such as a masked array.
     others = [x for x in operands if hasattr(x, "__array_wrap__") and not isinstance(x, Tensor)]
-    heir = max(others, key=lambda each: getattr(each, "__array_priority__", 0), default=None)
-    if context is not None and heir is not None and getattr(heir, "__array_priority__", 0) > 0:
-        context = context[0], _values(tuple(operands), []), context[2]
-        return heir.__array_wrap__(array, context, return_scalar)
+    wrapper = max(others, key=lambda each: getattr(each, "__array_priority__", 0), default=None)
+    if (
+        context is not None
+        and wrapper is not None
+        and getattr(wrapper, "__array_priority__", 0) > 0
+    ):
+        context = context[0], _to_arrays(tuple(operands), []), context[2]
+        return wrapper.__array_wrap__(array, context, return_scalar)
     return array[()] if return_scalar else array
 
 
@@ -147,7 +153,7 @@ def check_conversion(tensor: Tensor) -> None:
     while frame is not None and _module_of(frame).startswith("numpy.") and _is_inside_numpy(frame):
         name, frame = frame.f_code.co_qualname, frame.f_back
     if name is not None and name not in _WITHOUT_FLOATS:
-        _refuse(name, [tensor])
+        _check_no_gradient_lost(name, [tensor])
 
 
 _C._add_member("__array_function__", _array_function)

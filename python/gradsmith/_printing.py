@@ -6,7 +6,7 @@ import math
 
 from . import _C
 
-_WHOLE_UP_TO = 1000
+_SUMMARY_THRESHOLD = 1000
 
 
 def format_tensor(tensor: _C.Tensor) -> str:
@@ -23,7 +23,7 @@ def format_tensor(tensor: _C.Tensor) -> str:
         )
     values = tensor.detach()
     edge = _edge_items(tensor.shape)
-    if tensor.size > _WHOLE_UP_TO:
+    if tensor.size > _SUMMARY_THRESHOLD:
         values = _edges(values, edge)
     if tensor.dtype.name.startswith(("bfloat", "float8")):
         values = values.astype("float32")
@@ -34,7 +34,7 @@ def format_tensor(tensor: _C.Tensor) -> str:
         separator=", ",
         prefix=indent,
         edgeitems=edge,
-        threshold=0 if tensor.size > _WHOLE_UP_TO else _WHOLE_UP_TO,
+        threshold=0 if tensor.size > _SUMMARY_THRESHOLD else _SUMMARY_THRESHOLD,
     )
     return (
         f"Tensor(shape={tensor.shape}, dtype={tensor.dtype.name}, place={tensor.place}, "

@@ -6,7 +6,7 @@ from . import _C
 from ._random import sampler_epochs
 
 # Whether the program has set the count, which the ranks of a machine then leave alone.
-threads_are_chosen = False
+user_set_num_threads = False
 
 
 def seed(seed: int) -> None:
@@ -17,9 +17,9 @@ def seed(seed: int) -> None:
 
 def set_num_threads(count: int) -> None:
     """Sets how many threads kernels may use."""
-    global threads_are_chosen
+    global user_set_num_threads
     _C._set_num_threads(count)
-    threads_are_chosen = True
+    user_set_num_threads = True
 
 
 def get_num_threads() -> int:

@@ -54,7 +54,7 @@ def _forward(function: Callable[..., Any], args: Arguments) -> Step:
     return no_grad()(partial(function, *args))
 
 
-def _both_ways(function: Callable[..., Any], args: Arguments) -> Step | None:
+def _forward_and_backward(function: Callable[..., Any], args: Arguments) -> Step | None:
     def results() -> list[Tensor]:
         return [y for y in listed(function(*args)) if isinstance(y, Tensor) and not y.stop_gradient]
 
@@ -92,7 +92,9 @@ def _rows(loaded: Loaded, op: Op, size: int) -> list[tuple[str, str]]:
         return [("", f"its first sample does not suit {dtype}")]
     args = mapped(lambda a: to_tensor(a, stop_gradient=not is_float(a.dtype)), np.ndarray, call[1])
     rows = [("forward", _compare(_forward(function, args), _forward(unfused, args)))]
-    if (fused := _both_ways(function, args)) and (stepwise := _both_ways(unfused, args)):
+    if (fused := _forward_and_backward(function, args)) and (
+        stepwise := _forward_and_backward(unfused, args)
+    ):
         rows.append(("and backward", _compare(fused, stepwise)))
     return rows
 

@@ -113,7 +113,7 @@ def _copy_source(source: Path, copy: Path) -> None:
     copy.with_name(f"beside_{copy.name}").symlink_to(path.parent)
 
 
-def _lay_out(project: Project, toolchain: Toolchain, work: Path) -> None:
+def _prepare_build_folder(project: Project, toolchain: Toolchain, work: Path) -> None:
     links = {name: installation.PACKAGE / name for name in ("include", "third_party")}
     for name, target in {**links, **_LIBRARIES, "python": _python_headers()}.items():
         (work / name).symlink_to(target)
@@ -178,7 +178,7 @@ def build(project: Project, toolchain: Toolchain, label: str, out: Path) -> Depe
         prefix="gradsmith-", dir=out.absolute() if is_plain else None, ignore_cleanup_errors=True
     ) as name:
         work = Path(name)
-        _lay_out(project, toolchain, work)
+        _prepare_build_folder(project, toolchain, work)
         setup = [sys.executable, "-P", "-m", "mesonbuild.mesonmain", "setup", "build"]
         failure = (
             f"Meson cannot set up a build with {shlex.join(toolchain.compiler)}; see that it "

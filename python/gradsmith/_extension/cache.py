@@ -82,7 +82,7 @@ class _Entry:
 
 
 @contextmanager
-def _turn_to_build(entry: Path) -> Iterator[None]:
+def _build_lock(entry: Path) -> Iterator[None]:
     """Waits for whoever is building the same. The system unlocks for a process that dies."""
     descriptor = os.open(entry.with_suffix(".lock"), os.O_RDWR | os.O_CREAT, 0o666)
     try:
@@ -98,10 +98,10 @@ def _turn_to_build(entry: Path) -> Iterator[None]:
         os.close(descriptor)
 
 
-def _stored(key: str, project: Project, toolchain: Toolchain) -> _Entry:
+def _find_or_build(key: str, project: Project, toolchain: Toolchain) -> _Entry:
     """Raises OSError if the cache cannot be written."""
     folder().mkdir(parents=True, exist_ok=True)
-    with _turn_to_build(folder() / key):
+    with _build_lock(folder() / key):
         if entry := _Entry.find(key, project):
             return entry
         partial = folder() / f"{key}.partial-{os.urandom(6).hex()}"
@@ -138,7 +138,7 @@ def load(project: Project, toolchain: Toolchain) -> OpsModule:
         return _opened(entry, Origin(project.absolute(), digest, entry.manifest.label, gpu))
 
     try:
-        entry = _Entry.find(key, project) or _stored(key, project, toolchain)
+        entry = _Entry.find(key, project) or _find_or_build(key, project, toolchain)
     except OSError as error:
         warnings.warn(
             f"load_ops: cannot write to the cache {folder()} ({error.strerror}), so every "

@@ -40,7 +40,7 @@ def _listed(build: Path) -> Iterator[str]:
         yield from re.findall(r"(?m)^(.*\.[ao]):$", os.fsdecode(rule.read_bytes()))
 
 
-def _rivals(names: Iterable[str]) -> Iterator[str]:
+def _shadowing_paths(names: Iterable[str]) -> Iterator[str]:
     """Where a new header would be found in place of one of these."""
     folders = Toolchain.include_folders()
     for name in names:
@@ -61,7 +61,7 @@ class Dependencies:
         names = {name for name in listed if name.startswith(("/", "../beside_"))}
         # A compiler cache may spell any path from the build's folder.
         names |= {os.path.realpath(work / "build" / n) for n in listed if n.startswith("../../")}
-        names |= set(_rivals(names))
+        names |= set(_shadowing_paths(names))
         found = {name: _content(name, folders) for name in sorted(names)}
         # Both times are the file system's, whose clock need not be this machine's.
         (end := work / "end").touch()

@@ -51,7 +51,7 @@ def save(
     `.pdopt` and `safetensors` is false. A path holds either its old file or all of the new one,
     whatever happens. `save_as_fp16` casts each float tensor and array. `protocol` has no effect.
     """
-    from .atomic import replacing
+    from .atomic import atomic_write
     from .checkpoint import write_checkpoint
     from .paddle_writer import write_paddle
     from .streams import name_of
@@ -61,12 +61,12 @@ def save(
         raise ValueError(f"save: 'protocol' must be 2, 3 or 4, got {protocol!r}")
     target = _path_in("save", path, "write")
     name = target if target is not None else name_of(path) or ""
-    is_paddles = name.endswith(_PADDLE_SUFFIXES) and not safetensors
-    write = write_paddle if is_paddles else write_checkpoint
+    is_paddle_format = name.endswith(_PADDLE_SUFFIXES) and not safetensors
+    write = write_paddle if is_paddle_format else write_checkpoint
     if target is None:
         write(obj, path, as_fp16=save_as_fp16)
     else:
-        with replacing(target) as file:
+        with atomic_write(target) as file:
             write(obj, file, as_fp16=save_as_fp16)
 
 
@@ -92,9 +92,9 @@ def load(
     from contextlib import ExitStack
 
     from .formats import has_known_start, outline_of
-    from .outline import Wishes, realize, select
+    from .outline import LoadOptions, materialize, select
     from .sharded import read_shards
-    from .streams import Input, name_of
+    from .streams import InputFile, name_of
 
     _check_flags(
         "load",
@@ -108,26 +108,26 @@ def load(
     device = _place.CPU if return_numpy else _C._get_device()
     if place is not None:
         device = _place.device_of("load", place, "place")
-    wishes = Wishes(_place.from_device(device), return_numpy, load_as_fp16)
+    options = LoadOptions(_place.from_device(device), return_numpy, load_as_fp16)
     keys, names = _listed("keys", keys), _listed("names", names)
 
-    def read(source: Input, wanted: list[Any] | None) -> Any:
+    def read(source: InputFile, wanted: list[Any] | None) -> Any:
         outline, end = outline_of(source, names, keep_name_table)
         if wanted is not None:
             outline = select(outline, wanted, source.name)
-        loaded = realize(outline, wishes, source.name)
+        loaded = materialize(outline, options, source.name)
         source.finish_at(end)
         return loaded
 
     def read_shard(shard: str, wanted: list[Any]) -> Any:
         with open(shard, "rb") as file:
-            return read(Input(file, shard, is_whole=True), wanted)
+            return read(InputFile(file, shard, is_whole=True), wanted)
 
     with ExitStack() as stack:
         if (own_path := _path_in("load", path, "read")) is None:
-            source = Input(path, name_of(path), is_whole=False)
+            source = InputFile(path, name_of(path), is_whole=False)
         else:
-            source = Input(stack.enter_context(open(own_path, "rb")), own_path, is_whole=True)
+            source = InputFile(stack.enter_context(open(own_path, "rb")), own_path, is_whole=True)
         if not has_known_start(source):
             return read_shards(source, own_path or name_of(path), keys, read_shard)
         return read(source, keys)

@@ -16,7 +16,7 @@ _DESCRIPTORS = "/proc/self/fd"
 _WRITEBACK_BYTES = 8 << 20
 
 
-class _EagerWriter(io.BufferedWriter):
+class _WritebackWriter(io.BufferedWriter):
     """Keeps the disk at work during the writes, which would else all wait for the last sync."""
 
     _waiting = 0
@@ -74,7 +74,7 @@ def _open_unnamed(folder: str) -> int | None:
 
 
 @contextmanager
-def _replacing_regular(path: str, old: os.stat_result | None) -> Iterator[BinaryIO]:
+def _atomic_write_regular(path: str, old: os.stat_result | None) -> Iterator[BinaryIO]:
     if old is not None and not os.access(path, os.W_OK):
         raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), path)
     target = os.path.realpath(path)
@@ -85,7 +85,7 @@ def _replacing_regular(path: str, old: os.stat_result | None) -> Iterator[Binary
         undo.callback(_remove, temporary)
         unnamed = _open_unnamed(folder)
         raw = io.FileIO(temporary, "x") if unnamed is None else io.FileIO(unnamed, "w")
-        with _EagerWriter(raw) as file:
+        with _WritebackWriter(raw) as file:
             if old is not None:
                 with suppress(OSError):  # Not every file system has modes.
                     os.fchmod(file.fileno(), stat.S_IMODE(old.st_mode))
@@ -101,7 +101,7 @@ def _replacing_regular(path: str, old: os.stat_result | None) -> Iterator[Binary
 
 
 @contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """Gives a new file, which is synced and takes the place of `path` if the block ends well.
 
     It makes missing folders, follows a symbolic link, and keeps the old file's permissions.
@@ -116,7 +116,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         old = None
     is_regular = old is None or stat.S_ISREG(old.st_mode)
     try:
-        with _replacing_regular(path, old) if is_regular else open(path, "wb") as file:
+        with _atomic_write_regular(path, old) if is_regular else open(path, "wb") as file:
             yield file
     except OSError as error:
         # A failed write names no file, and the temporary one means nothing to the user.

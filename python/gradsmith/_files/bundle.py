@@ -18,12 +18,12 @@ from typing import Any
 
 from .. import _C
 from .._C import Tensor
-from .atomic import replacing, sync_folder
+from .atomic import atomic_write, sync_folder
 from .checkpoint import Checkpoint, write_checkpoint
-from .streams import Input
+from .streams import InputFile
 
 _ID = "save_id"
-_OF_UNSOUND_CONTENT = (
+_INVALID_CONTENT_ERRORS = (
     AttributeError,
     LookupError,
     OverflowError,
@@ -42,7 +42,7 @@ def checked_prefix(caller: str, path: Any) -> str:
 
 
 @contextmanager
-def _alone_in(folder: str) -> Iterator[None]:
+def _folder_lock(folder: str) -> Iterator[None]:
     """Two saves must not share the waiting file. Some file systems have no locks."""
     os.makedirs(folder, exist_ok=True)
     descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
@@ -54,31 +54,31 @@ def _alone_in(folder: str) -> Iterator[None]:
         os.close(descriptor)
 
 
-def _settle(prefix: str, waiting: str, target: str) -> None:
+def _finish_pending_save(prefix: str, pending: str, target: str) -> None:
     """Finishes a save that got as far as its JSON, and clears away one that did not."""
-    if not os.path.exists(waiting):
+    if not os.path.exists(pending):
         return
     is_current = False
     with suppress(FileNotFoundError, KeyError, TypeError, ValueError):
         with open(f"{prefix}.json", encoding="utf-8") as text:
             wanted = json.loads(_C._unseal_json(text.read()))[_ID]
-        with open(waiting, "rb") as file:
-            is_current = Checkpoint(Input(file, waiting, is_whole=True)).metadata[_ID] == wanted
+        with open(pending, "rb") as file:
+            is_current = Checkpoint(InputFile(file, pending, is_whole=True)).metadata[_ID] == wanted
     if is_current:
-        os.replace(waiting, target)
+        os.replace(pending, target)
     else:
-        os.unlink(waiting)
+        os.unlink(pending)
     sync_folder(os.path.dirname(target))
 
 
-def _hand_mode_on(target: str, waiting: str) -> None:
-    """Makes an empty file, whose permissions `replacing` then keeps."""
+def _copy_permissions(target: str, pending: str) -> None:
+    """Makes an empty file, whose permissions `atomic_write` then keeps."""
     if not os.path.exists(target):
         return
     if not os.access(target, os.W_OK):
         raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), target)
-    with open(waiting, "xb"), suppress(OSError):  # Not every file system has modes.
-        os.chmod(waiting, stat.S_IMODE(os.stat(target).st_mode))
+    with open(pending, "xb"), suppress(OSError):  # Not every file system has modes.
+        os.chmod(pending, stat.S_IMODE(os.stat(target).st_mode))
 
 
 def write_bundle(prefix: str, content: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> None:
@@ -87,22 +87,22 @@ def write_bundle(prefix: str, content: Mapping[str, Any], tensors: Mapping[str, 
     _C._unseal_json(text)  # Refuses what could not be read back.
     path = f"{prefix}.safetensors"
     target = os.path.realpath(path)
-    waiting = f"{target}.new"
+    pending = f"{target}.new"
     if os.path.isdir(path):
         raise IsADirectoryError(f"{path} is a folder")
     if os.path.lexists(target) and not os.path.isfile(target):
         raise OSError(f"{path} is no regular file, so it cannot be replaced along with the JSON")
-    with _alone_in(os.path.dirname(target)):
-        for left in (f"{path}.new", waiting):
-            _settle(prefix, left, target)
+    with _folder_lock(os.path.dirname(target)):
+        for left in (f"{path}.new", pending):
+            _finish_pending_save(prefix, left, target)
         try:
-            _hand_mode_on(target, waiting)
-            with replacing(waiting) as file:
+            _copy_permissions(target, pending)
+            with atomic_write(pending) as file:
                 write_checkpoint(dict(tensors), file, {_ID: save_id})
-            with replacing(f"{prefix}.json") as file:
+            with atomic_write(f"{prefix}.json") as file:
                 file.write(text.encode())
         finally:
-            _settle(prefix, waiting, target)
+            _finish_pending_save(prefix, pending, target)
 
 
 def read_bundle(caller: str, prefix: str, device: int) -> tuple[Any, dict[str, Tensor]]:
@@ -112,16 +112,16 @@ def read_bundle(caller: str, prefix: str, device: int) -> tuple[Any, dict[str, T
     except ValueError as error:
         raise ValueError(f"{caller}: {error}") from None
     # The parser in C++ lets pass a byte-order mark, and whatever follows a NUL.
-    with reading(caller, f"{prefix}.json"):
+    with explain_invalid_content(caller, f"{prefix}.json"):
         return json.loads(content), tensors
 
 
 @contextmanager
-def reading(caller: str, name: str) -> Iterator[None]:
+def explain_invalid_content(caller: str, name: str) -> Iterator[None]:
     """For code that takes the content apart. Its checksum was right, so it was written wrongly."""
     try:
         yield
     except ValueError as error:
         raise ValueError(f"{caller}: {name}: {error}") from None
-    except _OF_UNSOUND_CONTENT as error:
+    except _INVALID_CONTENT_ERRORS as error:
         raise ValueError(f"{caller}: {name} has unsound content ({error!r})") from None

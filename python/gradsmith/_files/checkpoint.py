@@ -10,9 +10,9 @@ from typing import Any
 from .. import _C
 from .._C import Tensor
 from .array_types import BITS, is_size_of
-from .elements import check_shape
-from .outline import Unread, cast_dtype
-from .streams import Input, can_rewrite, write_all
+from .outline import LazyTensor, cast_dtype
+from .raw_data import check_shape
+from .streams import InputFile, can_rewrite, write_all
 from .structure import Encoder, decode
 
 _STRUCTURE = "gradsmith_structure"
@@ -44,7 +44,7 @@ _DTYPES = {stored: dtype for dtype, stored in _TYPES.items()} | {
 
 
 @contextmanager
-def _errors_of(caller: str) -> Iterator[None]:
+def _prefix_errors(caller: str) -> Iterator[None]:
     """Starts the messages of the compiled core with the caller's name."""
     try:
         yield
@@ -76,7 +76,7 @@ def write_checkpoint(
         write_all(file, header)
         file.seek(end)
 
-    with _errors_of("save"):
+    with _prefix_errors("save"):
         _C._write_stored(
             tensors,
             {**tied, **metadata, _STRUCTURE: encoded.text},
@@ -86,17 +86,17 @@ def write_checkpoint(
 
 
 class Checkpoint:
-    """A file whose header has been read and checked. `outline.realize` reads its tensors."""
+    """A file whose header has been read and checked. `outline.materialize` reads its tensors."""
 
-    def __init__(self, source: Input) -> None:
+    def __init__(self, source: InputFile) -> None:
         descriptor = source.descriptor()
-        with _errors_of("load"):
+        with _prefix_errors("load"):
             self._file = _C._open_tensor_file(
                 source.read_at if descriptor is None else descriptor, source.name
             )
         self.metadata, entries, self.size = _C._describe_tensor_file(self._file)
         tensors = {
-            name: Unread(
+            name: LazyTensor(
                 repr(name),
                 _DTYPES.get(stored, f"of type {stored.upper()}"),
                 shape,
@@ -119,5 +119,5 @@ class Checkpoint:
 
 
 def _fill(file: object, name: str, target: Tensor) -> None:
-    with _errors_of("load"):
+    with _prefix_errors("load"):
         _C._read_stored(file, name, target)

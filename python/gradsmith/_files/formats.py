@@ -5,14 +5,14 @@ from __future__ import annotations
 from .checkpoint import Checkpoint
 from .paddle_reader import read_paddle
 from .pdiparams import read_records
-from .streams import Input
+from .streams import InputFile
 
 _PICKLE_STARTS = (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05", b"c", b"(")
 _ZIP_START = b"PK\x03\x04"
 _LFS_START = b"version h"
 
 
-def has_known_start(source: Input) -> bool:
+def has_known_start(source: InputFile) -> bool:
     """Whether `outline_of` recognizes the file. Any other file can only be a JSON index."""
     start = source.peek(9)
     # Safetensors begins with the length of its header, whose upper four bytes are zeros.
@@ -21,7 +21,9 @@ def has_known_start(source: Input) -> bool:
     )
 
 
-def outline_of(source: Input, names: list[str] | None, keep_name_table: bool) -> tuple[object, int]:
+def outline_of(
+    source: InputFile, names: list[str] | None, keep_name_table: bool
+) -> tuple[object, int]:
     """Also gives the offset at which the stored object ends."""
     start = source.peek(9)
     if not start:

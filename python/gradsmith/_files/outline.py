@@ -32,7 +32,7 @@ def cast_dtype(dtype: str, as_fp16: bool) -> str:
 
 
 @dataclass(eq=False)
-class Unread:
+class LazyTensor:
     """A tensor or an array. One that appears twice in an outline is read once."""
 
     label: str
@@ -50,7 +50,7 @@ class Unread:
 
 
 @dataclass(eq=False)
-class Unparsed:
+class LazyObject:
     """An object that is stored as text."""
 
     parse: Callable[[], object]
@@ -69,74 +69,74 @@ class Unreadable:
 
 
 @dataclass(frozen=True)
-class Wishes:
+class LoadOptions:
     place: Place
     as_numpy: bool
     as_fp16: bool
 
 
-def _read_array(unread: Unread, dtype: str) -> object:
+def _read_array(lazy: LazyTensor, dtype: str) -> object:
     import numpy
 
     carrier = _dtype.dtype(UNSIGNED.get(dtype, dtype))._numpy()
-    array = numpy.empty(unread.shape, dtype if dtype in UNSIGNED else carrier)
-    unread.fill(from_numpy(array.view(carrier)))
+    array = numpy.empty(lazy.shape, dtype if dtype in UNSIGNED else carrier)
+    lazy.fill(from_numpy(array.view(carrier)))
     return array
 
 
-def _read_from_bytes(unread: Unread, dtype: str) -> object:
+def _read_from_bytes(lazy: LazyTensor, dtype: str) -> object:
     import numpy
 
-    data = numpy.empty(math.prod(unread.shape) * BITS[unread.dtype] // 8, "uint8")
-    unread.fill(from_numpy(data))
+    data = numpy.empty(math.prod(lazy.shape) * BITS[lazy.dtype] // 8, "uint8")
+    lazy.fill(from_numpy(data))
     with numpy.errstate(over="ignore"):
-        return array_on(data, unread.shape, unread.dtype).astype(dtype, copy=False)
+        return array_on(data, lazy.shape, lazy.dtype).astype(dtype, copy=False)
 
 
-def _read(unread: Unread, wishes: Wishes, file_name: str) -> object:
-    stored, dtype = unread.dtype, cast_dtype(unread.dtype, wishes.as_fp16)
+def _read(lazy: LazyTensor, options: LoadOptions, file_name: str) -> object:
+    stored, dtype = lazy.dtype, cast_dtype(lazy.dtype, options.as_fp16)
     is_known = stored in _dtype.BY_NAME or stored in UNSIGNED or stored in BITS
-    if is_known and (unread.is_array or wishes.as_numpy):
-        return (_read_from_bytes if stored in BITS else _read_array)(unread, dtype)
+    if is_known and (lazy.is_array or options.as_numpy):
+        return (_read_from_bytes if stored in BITS else _read_array)(lazy, dtype)
     if stored not in _dtype.BY_NAME:
-        way_out = "return_numpy=True reads it" if is_known else "keys= can leave it out"
+        remedy = "return_numpy=True reads it" if is_known else "keys= can leave it out"
         raise TypeError(
-            f"load: {file_name}: {unread.label} is {stored}, which tensors cannot be; {way_out}"
+            f"load: {file_name}: {lazy.label} is {stored}, which tensors cannot be; {remedy}"
         )
-    cls = Parameter if unread.is_parameter else Tensor
-    tensor = _C._allocate_tensor(cls, unread.shape, dtype, wishes.place)
-    unread.fill(tensor)
-    if not unread.stop_gradient:
+    cls = Parameter if lazy.is_parameter else Tensor
+    tensor = _C._allocate_tensor(cls, lazy.shape, dtype, options.place)
+    lazy.fill(tensor)
+    if not lazy.stop_gradient:
         tensor.stop_gradient = False
-    if unread.name is not None:
-        tensor.name = unread.name
+    if lazy.name is not None:
+        tensor.name = lazy.name
     if isinstance(tensor, Parameter):
         tensor.optimize_attr = {"learning_rate": 1.0}
     return tensor
 
 
-def realize(outline: object, wishes: Wishes, file_name: str) -> Any:
+def materialize(outline: object, options: LoadOptions, file_name: str) -> Any:
     """Returns the outline with the value of each placeholder, read in the order of the file."""
-    values: dict[Unread | Unparsed, object] = {}
+    values: dict[LazyTensor | LazyObject, object] = {}
 
     def note(leaf: object) -> object:
         if isinstance(leaf, Unreadable):
             raise leaf.error(file_name)
-        if isinstance(leaf, Unread | Unparsed):
+        if isinstance(leaf, LazyTensor | LazyObject):
             values[leaf] = None
         return leaf
 
     def value_of(leaf: object) -> object:
-        return values[leaf] if isinstance(leaf, Unread | Unparsed) else leaf
+        return values[leaf] if isinstance(leaf, LazyTensor | LazyObject) else leaf
 
     # A pickle may share its containers, so that a walk without a memo takes exponential time.
     map_leaves(note, outline, memo={})
     for leaf in sorted(values, key=lambda leaf: getattr(leaf, "position", 0)):
         try:
-            if isinstance(leaf, Unparsed):
+            if isinstance(leaf, LazyObject):
                 values[leaf] = leaf.parse()
             else:
-                values[leaf] = _read(leaf, wishes, file_name)
+                values[leaf] = _read(leaf, options, file_name)
         except MemoryError as error:
             raise MemoryError(f"load: {file_name}: {error}") from None
     return map_leaves(value_of, outline, memo={})

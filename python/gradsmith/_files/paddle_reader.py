@@ -8,11 +8,11 @@ from typing import Any
 
 from .._C import Tensor
 from .array_types import BITS
-from .elements import byte_count, fill
-from .outline import MAX_DEPTH, UNSIGNED, Unread, Unreadable
-from .pickled import READ_DTYPES, Latin1, PickledArray, PickledDType, look_up
-from .streams import Blob, Input
-from .unpickler import Invalid, LongText, StandIn, Unpickler, plain
+from .outline import MAX_DEPTH, UNSIGNED, LazyTensor, Unreadable
+from .raw_data import byte_count, fill
+from .safe_globals import READ_DTYPES, Latin1, PickledArray, PickledDType, look_up
+from .streams import InputFile, LazyBytes
+from .unpickler import InvalidPickle, LazyText, SafeConstructor, Unpickler, materialized
 
 NAME_TABLE = "StructuredToParameterName@@"
 SLICE_TABLE = "UnpackBigParamInfor@@"
@@ -22,29 +22,33 @@ def _join_slices(state: dict[Any, Any]) -> None:
     """Protocols 2 and 3 have an array of a gibibyte or more as several flat ones."""
     table = state.pop(SLICE_TABLE, {})
     if not isinstance(table, dict):
-        raise Invalid("its table of slices is invalid")
-    for key, facts in table.items():
-        match facts:
+        raise InvalidPickle("its table of slices is invalid")
+    for key, attributes in table.items():
+        match attributes:
             case {"OriginShape": tuple(shape), "slices": [_, *_] as names}:
                 parts = [state.pop(n, None) if isinstance(n, str) else None for n in names]
             case _:
-                raise Invalid("its table of slices is invalid")
+                raise InvalidPickle("its table of slices is invalid")
         arrays = [part for part in parts if isinstance(part, PickledArray)]
-        blobs = [array.data for array in arrays if array.data is not None]
-        if len(blobs) != len(parts) or any(vars(a.dtype) != vars(arrays[0].dtype) for a in arrays):
-            raise Invalid("a slice of a large array is missing, or of another dtype")
-        kind = Latin1 if any(isinstance(blob, Latin1) for blob in blobs) else Blob
-        data = kind(sum(blob.size for blob in blobs), partial(_chained, blobs))
+        contents = [array.data for array in arrays if array.data is not None]
+        if len(contents) != len(parts) or any(
+            vars(a.dtype) != vars(arrays[0].dtype) for a in arrays
+        ):
+            raise InvalidPickle("a slice of a large array is missing, or of another dtype")
+        kind = (
+            Latin1 if any(isinstance(lazy_bytes, Latin1) for lazy_bytes in contents) else LazyBytes
+        )
+        data = kind(sum(lazy_bytes.size for lazy_bytes in contents), partial(_chained, contents))
         state[key] = PickledArray()
         state[key].set_state((1, shape, arrays[0].dtype, False, data))
 
 
-def _chained(blobs: list[Blob]) -> Iterator[bytes]:
-    for blob in blobs:
-        yield from blob.pieces()
+def _chained(contents: list[LazyBytes]) -> Iterator[bytes]:
+    for lazy_bytes in contents:
+        yield from lazy_bytes.pieces()
 
 
-def _pieces(source: Input, array: PickledArray, data: Blob, dtype: str) -> Iterator[bytes]:
+def _pieces(source: InputFile, array: PickledArray, data: LazyBytes, dtype: str) -> Iterator[bytes]:
     """In our byte order and layout. An array in another is rare, and is converted whole."""
     import numpy
 
@@ -72,30 +76,30 @@ def _unreadable_in(key: object) -> Unreadable | None:
 class _Outliner:
     """Turns what the pickle built into an outline."""
 
-    def __init__(self, source: Input) -> None:
+    def __init__(self, source: InputFile) -> None:
         self._source = source
-        self.arrays: dict[PickledArray, Unread] = {}
+        self.arrays: dict[PickledArray, LazyTensor] = {}
         self.has_pairs = False
         # By id: the result, and how deep it is nested.
         self._done: dict[int, tuple[object, int]] = {}
 
-    def _unread(self, array: PickledArray) -> Unread:
+    def _lazy_tensor(self, array: PickledArray) -> LazyTensor:
         if array in self.arrays:
             return self.arrays[array]
         if (data := array.data) is None:
-            raise Invalid("an array has no data")
+            raise InvalidPickle("an array has no data")
         source, dtype = self._source, READ_DTYPES[array.dtype.code]
         size = byte_count(source, array.shape, dtype)
         if not size <= data.size <= size * (2 if isinstance(data, Latin1) else 1):
-            raise Invalid("an array's data does not match its shape")
+            raise InvalidPickle("an array's data does not match its shape")
 
         def read(target: Tensor) -> None:
-            fill(source, _pieces(source, array, data, unread.dtype), unread.dtype, target)
+            fill(source, _pieces(source, array, data, lazy.dtype), lazy.dtype, target)
 
         shape: Any = [array.shape[axis] for axis in array.axes or range(len(array.shape))]
-        unread = Unread("an array", dtype, shape, len(self.arrays), read, is_array=True)
-        self.arrays[array] = unread
-        return unread
+        lazy = LazyTensor("an array", dtype, shape, len(self.arrays), read, is_array=True)
+        self.arrays[array] = lazy
+        return lazy
 
     def outline(self, value: Any, depth: int = 0) -> tuple[Any, int]:
         match value:
@@ -104,13 +108,13 @@ class _Outliner:
             ):
                 return found, 0
             case PickledArray():
-                return self._unread(value), 0
+                return self._lazy_tensor(value), 0
             case tuple((str(name), PickledArray() as array)):
                 self.has_pairs = True
-                return _as_tensor(self._unread(array), name), 0
-            case PickledDType() | StandIn():
+                return _as_tensor(self._lazy_tensor(array), name), 0
+            case PickledDType() | SafeConstructor():
                 return Unreadable("holds a type or a function as a value"), 0
-        if not isinstance(value, dict | list | tuple | set | frozenset | Blob | LongText):
+        if not isinstance(value, dict | list | tuple | set | frozenset | LazyBytes | LazyText):
             return value, 0
         if id(value) not in self._done and depth <= MAX_DEPTH:
             self._done[id(value)] = self._outline_parts(value, depth)
@@ -120,8 +124,8 @@ class _Outliner:
         return self._done[id(value)]
 
     def _outline_parts(self, value: Any, depth: int) -> tuple[object, int]:
-        if isinstance(value, Blob | LongText):
-            return plain(value), 0
+        if isinstance(value, LazyBytes | LazyText):
+            return materialized(value), 0
         parts = [*value, *value.values()] if isinstance(value, dict) else value
         results = [self.outline(part, depth + 1) for part in parts]
         items = [item for item, _ in results]
@@ -135,15 +139,15 @@ class _Outliner:
         return type(value)(items), height
 
 
-def _as_tensor(unread: Unread, name: str | None) -> Unread:
-    if unread.dtype == "uint16":
-        unread.dtype = "bfloat16"
-    unread.is_array = unread.dtype in UNSIGNED or unread.dtype in BITS
-    unread.name = name
-    return unread
+def _as_tensor(lazy: LazyTensor, name: str | None) -> LazyTensor:
+    if lazy.dtype == "uint16":
+        lazy.dtype = "bfloat16"
+    lazy.is_array = lazy.dtype in UNSIGNED or lazy.dtype in BITS
+    lazy.name = name
+    return lazy
 
 
-def read_paddle(source: Input, keep_name_table: bool) -> object:
+def read_paddle(source: InputFile, keep_name_table: bool) -> object:
     """Arrays become tensors where Paddle's loader makes them so."""
     outliner, unpickler = _Outliner(source), Unpickler(source, look_up)
     try:
@@ -154,9 +158,9 @@ def read_paddle(source: Input, keep_name_table: bool) -> object:
         outline, _ = outliner.outline(stored)
         # Arrays that shared their bytes would each get a copy.
         if sum(array.data.size for array in outliner.arrays if array.data) > end:
-            raise Invalid("its arrays are larger than the file")
+            raise InvalidPickle("its arrays are larger than the file")
         source.move_to(end)
-    except (Invalid, UnicodeError) as error:
+    except (InvalidPickle, UnicodeError) as error:
         if (unknown := unpickler.unknown_name) is not None:
             raise ValueError(f"load: {source.name} {unknown.reason}; also, {error}") from None
         raise source.damaged(str(error)) from None
@@ -165,9 +169,9 @@ def read_paddle(source: Input, keep_name_table: bool) -> object:
         if not isinstance(table, dict) or not table.keys() <= outline.keys():
             raise source.damaged("its table of names does not match its keys")
         for key, name in table.items():
-            if isinstance(outline[key], Unread):
+            if isinstance(outline[key], LazyTensor):
                 _as_tensor(outline[key], name if isinstance(name, str) else None)
     elif not outliner.has_pairs:
-        for unread in outliner.arrays.values():
-            _as_tensor(unread, None)
+        for lazy in outliner.arrays.values():
+            _as_tensor(lazy, None)
     return outline

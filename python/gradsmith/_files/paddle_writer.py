@@ -16,9 +16,9 @@ from .. import _C
 from .._C import Tensor
 from .outline import UNSIGNED, cast_dtype, item_size
 from .paddle_reader import NAME_TABLE, SLICE_TABLE
-from .pickled import DTYPES
+from .safe_globals import DTYPES
 from .streams import PIECE_BYTES, write_all
-from .walk import Walk, is_array, is_numpy_scalar
+from .visitor import SaveVisitor, is_array, is_numpy_scalar
 
 _CODES = {dtype: code for code, dtype in DTYPES.items()} | {"bfloat16": "u2"}
 # NumPy 1 and 2 both know its reconstructors by this name.
@@ -75,7 +75,7 @@ def _numpy_dtype(dtype: str) -> bytes:
     return made + _atoms(3, order, None, None, None, -1, -1, 0) + pickle.BUILD
 
 
-class _Layout(Walk):
+class _OpcodeWriter(SaveVisitor):
     def __init__(self, obj: object, as_fp16: bool) -> None:
         super().__init__()
         # Opcodes, and tensors with the dtype of their bytes.
@@ -189,12 +189,12 @@ class _Layout(Walk):
         elif isinstance(value, frozenset):
             self._add_items(b"", value, pickle.FROZENSET)
         else:
-            raise self.refusal(value)
+            raise self.unsupported_type_error(value)
 
 
 def write_paddle(obj: object, file: Any, *, as_fp16: bool = False) -> None:
     opcodes = bytearray()
-    for part in _Layout(obj, as_fp16).parts:
+    for part in _OpcodeWriter(obj, as_fp16).parts:
         if isinstance(part, bytes):
             opcodes += part
             continue

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from .elements import byte_count, fill
-from .outline import Unread
-from .streams import Input
+from .outline import LazyTensor
+from .raw_data import byte_count, fill
+from .streams import InputFile
 
 _DTYPES = {
     0: "bool",
@@ -29,7 +29,7 @@ _DTYPE_TAG, _SIZE_TAG = 0x08, 0x10
 _MAX_DESCRIPTOR_BYTES = 256
 
 
-def _varints(source: Input, data: bytes) -> Iterator[int]:
+def _varints(source: InputFile, data: bytes) -> Iterator[int]:
     value, shift = 0, 0
     for byte in data:
         value, shift = value | (byte & 0x7F) << shift, shift + 7
@@ -40,7 +40,7 @@ def _varints(source: Input, data: bytes) -> Iterator[int]:
         raise source.damaged("a tensor's descriptor is cut short")
 
 
-def _read_descriptor(source: Input) -> tuple[str, list[int]]:
+def _read_descriptor(source: InputFile) -> tuple[str, list[int]]:
     if (length := source.number(4)) > _MAX_DESCRIPTOR_BYTES:
         raise source.damaged(f"a tensor's descriptor claims {length} bytes")
     numbers = list(_varints(source, source.read(length)))
@@ -52,12 +52,12 @@ def _read_descriptor(source: Input) -> tuple[str, list[int]]:
     return _DTYPES[values[0]], values[1:]
 
 
-def _read_version(source: Input) -> None:
+def _read_version(source: InputFile) -> None:
     if version := source.number(4):
         raise source.damaged(f"a record has version {version}, and only 0 is known")
 
 
-def _read_record(source: Input, name: str) -> Unread:
+def _read_record(source: InputFile, name: str) -> LazyTensor:
     _read_version(source)
     for _ in range(source.number(8)):  # Levels of sequence offsets, which parameters do not use.
         length = source.number(8)
@@ -65,8 +65,8 @@ def _read_record(source: Input, name: str) -> Unread:
     _read_version(source)
     dtype, shape = _read_descriptor(source)
     position = source.position
-    data = source.blob(byte_count(source, shape, dtype))
-    return Unread(
+    data = source.lazy_bytes(byte_count(source, shape, dtype))
+    return LazyTensor(
         repr(name),
         dtype,
         shape,
@@ -76,12 +76,12 @@ def _read_record(source: Input, name: str) -> Unread:
     )
 
 
-def read_records(source: Input, names: list[str]) -> dict[str, Unread]:
+def read_records(source: InputFile, names: list[str]) -> dict[str, LazyTensor]:
     if not all(isinstance(name, str) for name in names):
         raise TypeError(f"load: 'names' must be a list of strings, got {names!r}")
     if len(set(names)) != len(names):
         raise ValueError("load: 'names' has a name twice; a tied parameter is stored once")
-    records: dict[str, Unread] = {}
+    records: dict[str, LazyTensor] = {}
     for name in sorted(names):
         if not source.peek(1):
             raise ValueError(

@@ -10,12 +10,12 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from .outline import select
-from .streams import Input
+from .streams import InputFile
 
 _MAX_BYTES = 100_000_000
 
 
-def _weight_map(source: Input) -> dict[str, str]:
+def _weight_map(source: InputFile) -> dict[str, str]:
     try:
         content = json.loads(source.peek(_MAX_BYTES))
     except (RecursionError, ValueError) as error:
@@ -41,7 +41,7 @@ def _weight_map(source: Input) -> dict[str, str]:
 
 
 def read_shards(
-    source: Input,
+    source: InputFile,
     path: str | None,
     keys: list[Any] | None,
     read: Callable[[str, list[Any]], Mapping[object, object]],

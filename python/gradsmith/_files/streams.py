@@ -44,21 +44,21 @@ def can_rewrite(file: Any) -> bool:
 
 
 @dataclass(frozen=True)
-class Blob:
+class LazyBytes:
     """Bytes of a file that may not have been read yet."""
 
     size: int
     pieces: Callable[[], Iterator[bytes]]
 
     @staticmethod
-    def of(data: bytes) -> Blob:
-        return Blob(len(data), lambda: iter([data]))
+    def of(data: bytes) -> LazyBytes:
+        return LazyBytes(len(data), lambda: iter([data]))
 
     def whole(self) -> bytes:
         return b"".join(self.pieces())
 
 
-class Input:
+class InputFile:
     """A file, from the position at which it was given. It never reads past what is asked for."""
 
     def __init__(self, file: Any, name: str | None, *, is_whole: bool) -> None:
@@ -66,7 +66,7 @@ class Input:
         self.name = repr(name) if name else f"the {type(file).__name__}"
         self.position = 0
         self._file = file
-        self._ahead = b""
+        self._lookahead = b""
         self._is_whole = is_whole
         self._start: int | None = file.tell() if getattr(file, "seekable", bool)() else None
 
@@ -81,7 +81,7 @@ class Input:
 
     def peek(self, count: int) -> bytes:
         """Fewer bytes only at the end of the file."""
-        parts, size = [self._ahead] if self._ahead else [], len(self._ahead)
+        parts, size = [self._lookahead] if self._lookahead else [], len(self._lookahead)
         while size < count:
             # In pieces, because a damaged length may ask for more than memory holds.
             part = self._file.read(min(count - size, PIECE_BYTES))
@@ -93,13 +93,13 @@ class Input:
                 break
             parts.append(part)
             size += len(part)
-        self._ahead = b"".join(parts)
-        return self._ahead[:count]
+        self._lookahead = b"".join(parts)
+        return self._lookahead[:count]
 
     def read(self, count: int) -> bytes:
         if len(data := self.peek(count)) < count:
             raise self.damaged("it is truncated")
-        self._ahead = self._ahead[count:]
+        self._lookahead = self._lookahead[count:]
         self.position += count
         return data
 
@@ -120,7 +120,7 @@ class Input:
                 if error.errno != errno.EINVAL:  # Beyond the largest file of its file system.
                     raise
                 raise self.damaged("it is truncated") from None
-            self.position, self._ahead = last, b""
+            self.position, self._lookahead = last, b""
         if offset < self.position:
             raise io.UnsupportedOperation(f"load: {self.name} cannot seek")
         for _ in self._pieces(offset - self.position):
@@ -130,11 +130,11 @@ class Input:
         self.move_to(offset)
         return self.read(count)
 
-    def blob(self, size: int) -> Blob:
+    def lazy_bytes(self, size: int) -> LazyBytes:
         """Passes over the next bytes. A file that cannot come back to them has them kept."""
         if self._start is None:
             kept = list(self._pieces(size))
-            return Blob(size, lambda: iter(kept))
+            return LazyBytes(size, lambda: iter(kept))
         offset = self.position
         self.move_to(offset + size)
 
@@ -142,7 +142,7 @@ class Input:
             self.move_to(offset)
             return self._pieces(size)
 
-        return Blob(size, pieces)
+        return LazyBytes(size, pieces)
 
     def finish_at(self, end: int) -> None:
         """Leaves the file just past the object, where another may follow."""

@@ -16,9 +16,9 @@ from typing import Any
 from .. import _dtype
 from .._C import Tensor
 from ..nn._parameter import Parameter
-from .outline import MAX_DEPTH, UNSIGNED, Unparsed, Unread
+from .outline import MAX_DEPTH, UNSIGNED, LazyObject, LazyTensor
 from .text_readers import TEXT_READERS
-from .walk import Walk, is_array, is_numpy_scalar
+from .visitor import SaveVisitor, is_array, is_numpy_scalar
 
 _SEQUENCES: dict[str, Any] = {"list": list, "tuple": tuple, "set": set, "frozenset": frozenset}
 _MAPPINGS: dict[str, Any] = {"dict": dict, "ordered_dict": OrderedDict}
@@ -28,18 +28,18 @@ def _is_valid_name(name: str) -> bool:
     return name != "__metadata__" and name.encode(errors="replace").decode() == name
 
 
-class Encoder(Walk):
+class Encoder(SaveVisitor):
     def __init__(self, obj: object) -> None:
         super().__init__()
         # By the name in the file: the tensor, and the dtype of the value that it stands for.
         self.tensors: dict[str, tuple[Tensor, str]] = {}
         # The name in the file, by each later key of a state dict that holds the same tensor.
         self.tied: dict[str, str] = {}
-        self._facts: dict[str, dict[str, object]] = {}
+        self._attributes: dict[str, dict[str, object]] = {}
         # It holds the values too, so that their ids stay theirs.
         self._names: dict[int, tuple[str, object]] = {}
         self._top_keys = set(obj) if isinstance(obj, Mapping) else set()
-        structure = {"value": self._encode(obj), "tensors": self._facts}
+        structure = {"value": self._encode(obj), "tensors": self._attributes}
         self.text = json.dumps(structure, separators=(",", ":"), allow_nan=False)
 
     def _fresh_name(self) -> str:
@@ -61,18 +61,18 @@ class Encoder(Walk):
             name = self._fresh_name()
             self._names[id(value)] = name, value
             self.tensors[name] = self.as_tensor(value), self.dtype_of(value)
-            facts: dict[str, object] = {}
+            attributes: dict[str, object] = {}
             if not isinstance(value, Tensor):
-                facts["array"] = True
+                attributes["array"] = True
             else:
                 if isinstance(own_name := vars(value).get("name"), str):
-                    facts["name"] = own_name
+                    attributes["name"] = own_name
                 if not value.stop_gradient:
-                    facts["stop_gradient"] = False
+                    attributes["stop_gradient"] = False
                 if isinstance(value, Parameter):
-                    facts["parameter"] = True
-            if facts:
-                self._facts[name] = facts
+                    attributes["parameter"] = True
+            if attributes:
+                self._attributes[name] = attributes
         elif len(self.path) == 1 and isinstance(key := self.path[0], str) and _is_valid_name(key):
             self.tied[key] = self._names[id(value)][0]
         return ["tensor", self._names[id(value)][0]]
@@ -122,7 +122,7 @@ class Encoder(Walk):
             if isinstance(value, str):
                 return str(value)
             return ["scalar", self.dtype_of(value), value.tobytes().hex()]
-        raise self.refusal(value)
+        raise self.unsupported_type_error(value)
 
 
 def _scalar(dtype: str, digits: str) -> object:
@@ -155,26 +155,26 @@ def _parse_text(kind: str, text: str, file_name: str) -> object:
 def _hashable(items: list[object]) -> list[object]:
     """Only a value of a container is ever read, so no stand-in may be a key or in a set."""
     for item in items:
-        if isinstance(item, Unread | Unparsed):
+        if isinstance(item, LazyTensor | LazyObject):
             raise TypeError(item)
         if isinstance(item, tuple):
             _hashable(list(item))
     return items
 
 
-def _note_facts(unread: Unread, facts: dict[str, Any]) -> None:
-    unread.is_array = facts.get("array", False)
-    unread.name = facts.get("name")
-    unread.stop_gradient = facts.get("stop_gradient", True)
-    unread.is_parameter = facts.get("parameter", False)
-    flags = unread.is_array, unread.stop_gradient, unread.is_parameter
-    if not (isinstance(unread.name, str | None) and all(isinstance(x, bool) for x in flags)):
-        raise TypeError(facts)
-    if not (unread.stop_gradient or "float" in unread.dtype):
-        raise ValueError(facts)
+def _apply_attributes(lazy: LazyTensor, attributes: dict[str, Any]) -> None:
+    lazy.is_array = attributes.get("array", False)
+    lazy.name = attributes.get("name")
+    lazy.stop_gradient = attributes.get("stop_gradient", True)
+    lazy.is_parameter = attributes.get("parameter", False)
+    flags = lazy.is_array, lazy.stop_gradient, lazy.is_parameter
+    if not (isinstance(lazy.name, str | None) and all(isinstance(x, bool) for x in flags)):
+        raise TypeError(attributes)
+    if not (lazy.stop_gradient or "float" in lazy.dtype):
+        raise ValueError(attributes)
 
 
-def decode(text: str, tensors: Mapping[str, Unread], file_name: str) -> object:
+def decode(text: str, tensors: Mapping[str, LazyTensor], file_name: str) -> object:
     """Gives an outline, and notes on `tensors` what the structure says of them."""
 
     def value_of(node: Any, depth: int) -> object:
@@ -184,7 +184,7 @@ def decode(text: str, tensors: Mapping[str, Unread], file_name: str) -> object:
             case ["tensor", name]:
                 return tensors[name]
             case ["text", str(kind), str(stored)]:
-                return Unparsed(lambda: _parse_text(kind, stored, file_name))
+                return LazyObject(lambda: _parse_text(kind, stored, file_name))
             case [tag, *parts] if tag in _LEAVES:
                 return _LEAVES[tag](*parts)
             case [tag, *parts] if depth < MAX_DEPTH:
@@ -196,8 +196,8 @@ def decode(text: str, tensors: Mapping[str, Unread], file_name: str) -> object:
 
     try:
         structure = json.loads(text)
-        for name, facts in structure["tensors"].items():
-            _note_facts(tensors[name], facts)
+        for name, attributes in structure["tensors"].items():
+            _apply_attributes(tensors[name], attributes)
         return value_of(structure["value"], 0)
     except (AttributeError, LookupError, OverflowError, RecursionError, TypeError, ValueError):
         raise ValueError(

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from .outline import MAX_DEPTH, Unreadable
-from .streams import Blob, Input
+from .streams import InputFile, LazyBytes
 
 _LONG = 4096
 _MAX_KEY_PARTS = 1000
@@ -36,34 +36,34 @@ _CONSTANTS = {pickle.NONE: None, pickle.NEWTRUE: True, pickle.NEWFALSE: False}
 _EMPTIES = {pickle.EMPTY_LIST: list, pickle.EMPTY_DICT: dict, pickle.EMPTY_SET: set}
 
 
-class Invalid(Exception):
+class InvalidPickle(Exception):
     """The file is no valid pickle of data."""
 
 
 @dataclass(frozen=True)
-class LongText:
-    utf8: Blob
+class LazyText:
+    utf8: LazyBytes
 
 
 @dataclass(frozen=True)
-class StandIn:
+class SafeConstructor:
     """What a name in the file gives: a function of ours that checks its arguments."""
 
     make: Callable[..., object]
 
 
-class Built:
+class Stateful:
     """The base of the objects that take a state after they are made."""
 
     def set_state(self, state: object) -> None:
         raise NotImplementedError
 
 
-def plain(value: object) -> object:
+def materialized(value: object) -> object:
     """Reads a string or bytes that had stayed in the file."""
-    if isinstance(value, LongText):
+    if isinstance(value, LazyText):
         return value.utf8.whole().decode(errors="surrogatepass")
-    return value.whole() if isinstance(value, Blob) else value
+    return value.whole() if isinstance(value, LazyBytes) else value
 
 
 def checked_key(key: object) -> object:
@@ -72,22 +72,24 @@ def checked_key(key: object) -> object:
     while pending:
         part, depth = pending.pop()
         if (count := count + 1) > _MAX_KEY_PARTS or depth > MAX_DEPTH:
-            raise Invalid("a key is too large")
-        if isinstance(part, Built):
-            raise Invalid("an array is a key")
+            raise InvalidPickle("a key is too large")
+        if isinstance(part, Stateful):
+            raise InvalidPickle("an array is a key")
         if isinstance(part, tuple | frozenset):
             pending += [(each, depth + 1) for each in part]
     return key
 
 
 def _length(value: object) -> int:
-    if isinstance(value, LongText):
+    if isinstance(value, LazyText):
         return value.utf8.size
     return len(value) if isinstance(value, list | tuple | str) else 0
 
 
 class Unpickler:
-    def __init__(self, source: Input, look_up: Callable[[str, str], StandIn | Unreadable]) -> None:
+    def __init__(
+        self, source: InputFile, look_up: Callable[[str, str], SafeConstructor | Unreadable]
+    ) -> None:
         self._source = source
         self._look_up = look_up
         self._stack: list[Any] = []
@@ -102,9 +104,11 @@ class Unpickler:
             try:
                 self._step(opcode)
             except (LookupError, OverflowError, TypeError, UnicodeError):
-                raise Invalid(f"its pickle is invalid near byte {self._source.position}") from None
+                raise InvalidPickle(
+                    f"its pickle is invalid near byte {self._source.position}"
+                ) from None
         if len(self._stack) != 1 or self._outer_stacks:
-            raise Invalid("its pickle ends too early")
+            raise InvalidPickle("its pickle ends too early")
         return self._stack[0]
 
     def _step(self, opcode: bytes) -> None:
@@ -124,12 +128,12 @@ class Unpickler:
         elif opcode in _TEXTS:
             size = source.number(_TEXTS[opcode])
             if size >= _LONG:
-                push(LongText(source.blob(size)))
+                push(LazyText(source.lazy_bytes(size)))
             else:
                 push(source.read(size).decode(errors="surrogatepass"))
         elif opcode in _BYTES:
             size = source.number(_BYTES[opcode])
-            push(source.blob(size) if size >= _LONG else source.read(size))
+            push(source.lazy_bytes(size) if size >= _LONG else source.read(size))
         elif opcode in _CONSTANTS:
             push(_CONSTANTS[opcode])
         elif opcode == pickle.POP:
@@ -139,7 +143,7 @@ class Unpickler:
         elif opcode in _IGNORED:
             source.read(_IGNORED[opcode])
         elif not (self._step_in_containers(opcode) or self._step_in_objects(opcode)):
-            raise Invalid(
+            raise InvalidPickle(
                 f"byte {source.position - 1} of its pickle is {opcode!r}, which does not occur in "
                 "data of protocols 2 to 5"
             )
@@ -186,14 +190,16 @@ class Unpickler:
             self._stack.pop()
             self._copied += sum(map(_length, arguments))
             if self._copied > _MAX_COPIES_PER_BYTE * self._source.position:
-                raise Invalid("its pickle unfolds to far more than its size")
+                raise InvalidPickle("its pickle unfolds to far more than its size")
             unreadable = [x for x in (self._stack[-1], *arguments) if isinstance(x, Unreadable)]
-            self._stack[-1] = unreadable[0] if unreadable else self._top(StandIn).make(*arguments)
+            self._stack[-1] = (
+                unreadable[0] if unreadable else self._top(SafeConstructor).make(*arguments)
+            )
         elif opcode == pickle.BUILD:
             state = self._stack.pop()
             # The attributes of an OrderedDict, such as a state dict's `_metadata`, are no items.
             if not isinstance(self._stack[-1], Unreadable | OrderedDict):
-                self._top(Built).set_state(state)
+                self._top(Stateful).set_state(state)
         else:
             return False
         return True
@@ -218,5 +224,5 @@ class Unpickler:
         line = b""
         while (letter := self._source.read(1)) != b"\n":
             if len(line := line + letter) > _MAX_NAME_BYTES:
-                raise Invalid("a name in its pickle does not end")
+                raise InvalidPickle("a name in its pickle does not end")
         return line.decode()

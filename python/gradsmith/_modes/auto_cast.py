@@ -8,7 +8,7 @@ from functools import cache
 
 from .. import _C
 from .._registry import LIBRARY, loaded, op_info, op_names
-from .context import Intercepting
+from .context import InterceptorMode
 
 
 def checked_level(owner: str, level: object) -> str:
@@ -52,7 +52,7 @@ def _listed_ops(argument: str, names: Iterable[str] | None) -> set[tuple[str, st
     return found
 
 
-class auto_cast(Intercepting):
+class auto_cast(InterceptorMode):
     """Mixed precision on this thread, as a context manager or a decorator.
 
     The ops of class `low` and those in `custom_white_list` run in `dtype`; those of class `fp32`

@@ -13,7 +13,7 @@ from .. import _C
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-class Scope(ABC):
+class ThreadMode(ABC):
     """A context manager and decorator. One object may be nested, and shared by threads."""
 
     def __init__(self) -> None:
@@ -24,15 +24,15 @@ class Scope(ABC):
         """Makes the change, and returns what `_end` needs to undo it."""
 
     @abstractmethod
-    def _end(self, begun: Any) -> None: ...
+    def _end(self, token: Any) -> None: ...
 
     def __enter__(self) -> None:
         self._open.setdefault(get_ident(), []).append(self._begin())
 
     def __exit__(self, *exception: object) -> None:
         # A generator that is suspended inside the block may be closed on another thread.
-        if begun := self._open.get(get_ident()):
-            self._end(begun.pop())
+        if token := self._open.get(get_ident()):
+            self._end(token.pop())
 
     def __call__(self, function: Function) -> Function:
         import inspect
@@ -51,12 +51,12 @@ class Scope(ABC):
                 return function(*args, **keywords)
 
         def generate(*args: object, **keywords: object) -> Generator[object, object, object]:
-            return (yield from self._stepped(function(*args, **keywords)))
+            return (yield from self._run_generator(function(*args, **keywords)))
 
         wrapper = generate if inspect.isgeneratorfunction(function) else call
         return cast(Function, functools.wraps(function)(wrapper))
 
-    def _stepped(self, inner: Generator[Any, Any, Any]) -> Generator[object, object, object]:
+    def _run_generator(self, inner: Generator[Any, Any, Any]) -> Generator[object, object, object]:
         """Holds the mode while the generator runs, and not while its caller does."""
         resume: Callable[[Any], object] = inner.send
         value: object = None
@@ -72,7 +72,7 @@ class Scope(ABC):
                 resume, value = inner.throw, error
 
 
-class Intercepting(Scope):
+class InterceptorMode(ThreadMode):
     """Passes each op through one of the core's interceptors, or with None through none."""
 
     def __init__(self, mode: _C._Mode | None) -> None:
@@ -84,6 +84,6 @@ class Intercepting(Scope):
             _C._enter_mode(self._mode)
         return self._mode
 
-    def _end(self, begun: _C._Mode | None) -> None:
-        if begun is not None:
-            _C._leave_mode(begun)
+    def _end(self, token: _C._Mode | None) -> None:
+        if token is not None:
+            _C._leave_mode(token)

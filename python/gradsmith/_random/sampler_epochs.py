@@ -23,95 +23,95 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 
-class Sizes(NamedTuple):
+class SamplerKey(NamedTuple):
     """What a sampler has in common with the one that it resumes, on any number of ranks."""
 
     samples: int
     batch_size: int  # Over all ranks.
 
 
-class Saved(NamedTuple):
+class SavedEpoch(NamedTuple):
     position: int  # Among the samplers of its sizes, in the order in which they were made.
     epoch: int
 
 
-class Shuffler(Protocol):
+class ShufflingSampler(Protocol):
     epoch: int
     local_rank: int
 
-    def _sizes(self) -> Sizes: ...
+    def _key(self) -> SamplerKey: ...
 
 
 @dataclass
-class _Facts:
+class _Usage:
     used_at: int = 0
-    is_set_by_hand: bool = False
+    was_set_explicitly: bool = False
 
 
 _clock = itertools.count(1)
 # In the order in which they were made.
-_samplers: weakref.WeakKeyDictionary[Shuffler, _Facts] = weakref.WeakKeyDictionary()
+_samplers: weakref.WeakKeyDictionary[ShufflingSampler, _Usage] = weakref.WeakKeyDictionary()
 # The next epoch of the sampler of those sizes that was used last, which may be gone.
-_latest: dict[Sizes, tuple[int, weakref.ref[Shuffler]]] = {}
+_latest: dict[SamplerKey, tuple[int, weakref.ref[ShufflingSampler]]] = {}
 # What was restored, each with the ranks whose samplers have since been used.
-_restored: dict[Sizes, tuple[list[Saved], set[int]]] = {}
+_restored: dict[SamplerKey, tuple[list[SavedEpoch], set[int]]] = {}
 
 
-def _like(sampler: Shuffler) -> list[Shuffler]:
-    own = sampler._sizes(), sampler.local_rank
-    return [each for each in list(_samplers) if (each._sizes(), each.local_rank) == own]
+def _samplers_like(sampler: ShufflingSampler) -> list[ShufflingSampler]:
+    own = sampler._key(), sampler.local_rank
+    return [each for each in list(_samplers) if (each._key(), each.local_rank) == own]
 
 
-def _resume(samplers: list[Shuffler], saved: list[Saved]) -> None:
+def _resume(samplers: list[ShufflingSampler], saved: list[SavedEpoch]) -> None:
     """`saved` ends with the one that was used last, which also serves any further samplers."""
     epochs = (each.epoch for each in sorted(saved[-len(samplers) :]))
     for sampler in samplers:
-        facts, epoch = _samplers[sampler], next(epochs, saved[-1].epoch)
-        if not facts.is_set_by_hand:
-            sampler.epoch = max(sampler.epoch, epoch) if facts.used_at else epoch
+        usage, epoch = _samplers[sampler], next(epochs, saved[-1].epoch)
+        if not usage.was_set_explicitly:
+            sampler.epoch = max(sampler.epoch, epoch) if usage.used_at else epoch
 
 
-def _unused(samplers: Iterable[Shuffler]) -> list[Shuffler]:
+def _unused(samplers: Iterable[ShufflingSampler]) -> list[ShufflingSampler]:
     return [each for each in samplers if not _samplers[each].used_at]
 
 
-def note_new(sampler: Shuffler) -> None:
-    _samplers[sampler] = _Facts()
-    if _restored and (restored := _restored.get(sampler._sizes())):
+def register(sampler: ShufflingSampler) -> None:
+    _samplers[sampler] = _Usage()
+    if _restored and (restored := _restored.get(sampler._key())):
         saved, ranks = restored
         if sampler.local_rank not in ranks:
-            _resume(_unused(_like(sampler)), saved)
+            _resume(_unused(_samplers_like(sampler)), saved)
 
 
-def note_use(sampler: Shuffler, *, by_hand: bool = False) -> None:
-    facts = _samplers.setdefault(sampler, _Facts())  # A copy was never new.
-    facts.used_at, facts.is_set_by_hand = next(_clock), facts.is_set_by_hand or by_hand
-    _latest[sizes := sampler._sizes()] = sampler.epoch, weakref.ref(sampler)
-    if sizes in _restored:
-        _restored[sizes][1].add(sampler.local_rank)
+def record_use(sampler: ShufflingSampler, *, explicitly: bool = False) -> None:
+    usage = _samplers.setdefault(sampler, _Usage())  # A copy was never new.
+    usage.used_at, usage.was_set_explicitly = next(_clock), usage.was_set_explicitly or explicitly
+    _latest[key := sampler._key()] = sampler.epoch, weakref.ref(sampler)
+    if key in _restored:
+        _restored[key][1].add(sampler.local_rank)
 
 
-def _saved(sizes: Sizes) -> list[Saved]:
-    epoch, held = _latest[sizes]
-    if (last := held()) is None or last._sizes() != sizes:
-        return [Saved(0, epoch)]
-    by_use = sorted(enumerate(_like(last)), key=lambda each: _samplers[each[1]].used_at)
-    return [Saved(position, sampler.epoch) for position, sampler in by_use]
+def _saved(key: SamplerKey) -> list[SavedEpoch]:
+    epoch, held = _latest[key]
+    if (last := held()) is None or last._key() != key:
+        return [SavedEpoch(0, epoch)]
+    by_use = sorted(enumerate(_samplers_like(last)), key=lambda each: _samplers[each[1]].used_at)
+    return [SavedEpoch(position, sampler.epoch) for position, sampler in by_use]
 
 
-def current() -> dict[Sizes, list[Saved]]:
-    waiting = {sizes: saved for sizes, (saved, ranks) in _restored.items() if not ranks}
-    return {sizes: _saved(sizes) for sizes in _latest} | waiting
+def current() -> dict[SamplerKey, list[SavedEpoch]]:
+    waiting = {key: saved for key, (saved, ranks) in _restored.items() if not ranks}
+    return {key: _saved(key) for key in _latest} | waiting
 
 
-def restore(epochs: Mapping[Sizes, list[Saved]]) -> None:
+def restore(epochs: Mapping[SamplerKey, list[SavedEpoch]]) -> None:
     _restored.clear()
-    _restored.update({sizes: (saved, set()) for sizes, saved in epochs.items()})
+    _restored.update({key: (saved, set()) for key, saved in epochs.items()})
     groups = defaultdict(list)
     for sampler in list(_samplers) if epochs else ():
-        groups[sampler._sizes(), sampler.local_rank].append(sampler)
-    for (sizes, _), samplers in groups.items():
-        if saved := epochs.get(sizes):
+        groups[sampler._key(), sampler.local_rank].append(sampler)
+    for (key, _), samplers in groups.items():
+        if saved := epochs.get(key):
             is_whole = len(samplers) == len(saved)
             _resume(samplers if is_whole else _unused(samplers) or samplers[-len(saved) :], saved)
 
@@ -119,5 +119,5 @@ def restore(epochs: Mapping[Sizes, list[Saved]]) -> None:
 def forget_earlier_runs() -> None:
     """Keeps the epochs of the samplers that still exist, since a run may reseed at each step."""
     _restored.clear()
-    for sizes in [sizes for sizes, (_, sampler) in _latest.items() if sampler() is None]:
-        del _latest[sizes]
+    for key in [key for key, (_, sampler) in _latest.items() if sampler() is None]:
+        del _latest[key]

@@ -7,7 +7,7 @@ from typing import Any
 
 from .. import _C, _place
 from . import sampler_epochs
-from .sampler_epochs import Saved, Sizes
+from .sampler_epochs import SamplerKey, SavedEpoch
 
 _FIELDS = ("seed", "position")
 _EPOCHS = "sampler_epochs"
@@ -22,16 +22,18 @@ def get_rng_state(device: _place.Place | str | None = None) -> list[dict[str, An
         _place.device_of("get_rng_state", device)
     state: dict[str, Any] = dict(zip(_FIELDS, _C._get_random_position(), strict=True))
     if epochs := sampler_epochs.current():
-        state[_EPOCHS] = [[*sizes, *each] for sizes in sorted(epochs) for each in epochs[sizes]]
+        state[_EPOCHS] = [[*key, *each] for key in sorted(epochs) for each in epochs[key]]
     return [state]
 
 
-def _checked_epochs(rows: object) -> dict[Sizes, list[Saved]]:
-    epochs: dict[Sizes, list[Saved]] = {}
+def _checked_epochs(rows: object) -> dict[SamplerKey, list[SavedEpoch]]:
+    epochs: dict[SamplerKey, list[SavedEpoch]] = {}
     for row in rows if isinstance(rows, list) else [None]:
         match row:
             case [int(samples), int(batch_size), int(position), int(epoch)] if epoch >= 0:
-                epochs.setdefault(Sizes(samples, batch_size), []).append(Saved(position, epoch))
+                epochs.setdefault(SamplerKey(samples, batch_size), []).append(
+                    SavedEpoch(position, epoch)
+                )
             case _:
                 raise TypeError(
                     f"set_rng_state: {_EPOCHS!r} must be as get_rng_state gave it, got {rows!r:.80}"

@@ -36,7 +36,7 @@ class _Unscaled:
     def changed_gradient(self) -> Tensor | None:
         """It needs another look: clipping may have hidden an overflow, or made a NaN."""
         gradient = self.parameter.grad
-        if gradient is None or (self.exact and self.exact.stands_for(gradient)):
+        if gradient is None or (self.exact and self.exact.matches(gradient)):
             return None
         return gradient
 
@@ -93,7 +93,7 @@ class Iteration:
         for record in records:
             self._records[id(record.parameter)] = record
             # A later pass from a scaled loss may still reach the gradient.
-            record.hook = record.parameter.register_hook(partial(self._note_arrival, record))
+            record.hook = record.parameter.register_hook(partial(self._on_gradient, record))
         quotients = [values.divide_(self.scale) for _, _, values in divided]
         fits = _are_finite(quotients) if self.scale < 1 else [True] * len(divided)
         for (record, gradient, values), finite in zip(divided, fits, strict=True):
@@ -103,7 +103,7 @@ class Iteration:
                     gradient.copy_(values)
                 record.exact = ExactGradient(gradient, values)
 
-    def _note_arrival(self, record: _Unscaled, arriving: Tensor) -> None:
+    def _on_gradient(self, record: _Unscaled, arriving: Tensor) -> None:
         held = record.parameter.grad
         if held is not None and held.any():
             record.mixed = True

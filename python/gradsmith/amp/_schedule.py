@@ -14,7 +14,7 @@ from .._argument_checks import checked_flag
 LEAST_SCALE = 2.0**-24
 GREATEST_SCALE = 2.0**127
 # A fixed scale may overflow now and then, but so many skipped steps in a row mean no training.
-_PATIENCE = 20
+_MAX_SKIPPED_STEPS = 20
 
 _RULES: dict[str, tuple[type, str, Callable[[Any], bool]]] = {
     "scale": (float, "from 2**-24 to 2**127", lambda x: LEAST_SCALE <= x <= GREATEST_SCALE),
@@ -68,7 +68,7 @@ class Schedule(SimpleNamespace):
         self.incr_count = 0
         self.decr_count += 1
         dynamic = self.use_dynamic_loss_scaling
-        if self.decr_count < (self.decr_every_n_nan_or_inf if dynamic else _PATIENCE):
+        if self.decr_count < (self.decr_every_n_nan_or_inf if dynamic else _MAX_SKIPPED_STEPS):
             return
         self.decr_count = 0
         if dynamic and self.scale > LEAST_SCALE:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from .. import _C
 from .._dtype import BY_NAME
-from .._modes.context import Intercepting
+from .._modes.context import InterceptorMode
 
 __all__ = ["collect_operator_stats"]
 
@@ -30,6 +30,6 @@ def collect_operator_stats() -> Iterator[dict[str, dict[str, int]]]:
     `auto_cast` adds are counted; the ops inside another op or a backward pass are not.
     """
     counts: dict[str, dict[str, int]] = {}
-    with Intercepting(_C._make_op_counter(counts)):
+    with InterceptorMode(_C._make_op_counter(counts)):
         yield counts
     print(_table(counts) if counts else "No op was called.")

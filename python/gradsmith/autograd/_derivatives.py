@@ -31,7 +31,7 @@ def jacobian(ys: Tensors | Function, xs: Tensors, batch_axis: int | None = None)
     with enable_grad():
         ys, outputs, inputs = _graph("jacobian", ys, xs, record)
         batch = _batch_shape("jacobian", batch_axis, outputs + inputs)
-        _check_rows_apart("jacobian", outputs, inputs, batch)
+        _check_rows_independent("jacobian", outputs, inputs, batch)
         rows = [_blocks("jacobian", y, inputs, batch, record) for y in outputs]
     return _nested_like(ys, [_nested_like(xs, row) for row in rows])
 
@@ -52,9 +52,9 @@ def hessian(ys: Tensor | Function, xs: Tensors, batch_axis: int | None = None) -
         if any(size != 1 for size in y.shape[len(batch) :]):
             each = " for each row of the batch" if batch else ""
             raise ValueError(f"hessian: the output must be one number{each}, got shape {y.shape}")
-        slopes = pull_back([y], inputs, [_C.ones_like(y)], record=True)
-        _check_rows_apart("hessian", [y], inputs, batch)
-        rows = [_blocks("hessian", slope, inputs, batch, record) for slope in slopes]
+        vjps = pull_back([y], inputs, [_C.ones_like(y)], record=True)
+        _check_rows_independent("hessian", [y], inputs, batch)
+        rows = [_blocks("hessian", product, inputs, batch, record) for product in vjps]
     return _nested_like(xs, [_nested_like(xs, row) for row in rows])
 
 
@@ -82,9 +82,9 @@ def jvp(func: Function, xs: Tensors, v: Tensors | None = None) -> tuple[Any, Any
         tangents = _vectors("jvp", v, inputs, "input")
         # A backward pass is linear in its seed, so its derivative by the seed is the Jacobian.
         seeds = generic_seeds(outputs)
-        slopes = pull_back(outputs, inputs, seeds, record=True)
-        found = _gradients(slopes, seeds, tangents, record)
-        if _lost_history(outputs, inputs, seeds, slopes, tangents, found):
+        vjps = pull_back(outputs, inputs, seeds, record=True)
+        found = _gradients(vjps, seeds, tangents, record)
+        if _lost_history(outputs, inputs, seeds, vjps, tangents, found):
             raise RuntimeError(
                 "jvp: the backward pass of func is not differentiable, so the product would be "
                 "wrong; compute custom gradients and hooks with recorded ops, linear in the "
@@ -140,7 +140,7 @@ def _blocks(
     return blocks
 
 
-def _check_rows_apart(
+def _check_rows_independent(
     caller: str, outputs: list[Tensor], inputs: list[Tensor], batch: list[int]
 ) -> None:
     """If no row affects another, scaling a row of the seeds scales that row of the gradients.
@@ -195,14 +195,14 @@ def _lost_history(
     outputs: list[Tensor],
     inputs: list[Tensor],
     seeds: list[Tensor],
-    slopes: list[Tensor],
+    vjps: list[Tensor],
     tangents: list[Tensor],
     products: list[Tensor | None],
 ) -> bool:
     """Tests (u J) v = u (J v), which fails if a step of the backward pass recorded no history."""
     if all(each is None for each in products):
-        return any((_wide(slope) != 0).any().item() for slope in slopes)
-    gap, size = _gap(slopes, tangents, seeds, _or_zeros(products, seeds))
+        return any((_wide(product) != 0).any().item() for product in vjps)
+    gap, size = _dot_product_gap(vjps, tangents, seeds, _or_zeros(products, seeds))
     # Where terms of order 1 cancel, as in a saturated softmax, all of `size` may be rounding.
     noise = max(_NOISE.get(each.dtype.name, 1.0) for each in outputs + inputs)
     length = sum(_wide(each).square().sum().item() for each in tangents) ** 0.5
@@ -212,19 +212,19 @@ def _lost_history(
     # Larger terms may cancel too. Unlike their rounding, a missing term scales with u and v.
     for factor in (0.61, 0.83, 1.13, 1.39):
         u, v = ([each.detach() * factor for each in group] for group in (seeds, tangents))
-        slopes_again = pull_back(outputs, inputs, u, record=False)
-        again, _ = _gap(slopes_again, v, u, pull_back(slopes, seeds, v, record=False))
+        vjps_again = pull_back(outputs, inputs, u, record=False)
+        again, _ = _dot_product_gap(vjps_again, v, u, pull_back(vjps, seeds, v, record=False))
         if not abs(again / factor**2 - gap) < 0.03 * abs(gap):
             return False
     return True
 
 
-def _gap(
-    slopes: list[Tensor], tangents: list[Tensor], seeds: list[Tensor], products: list[Tensor]
+def _dot_product_gap(
+    vjps: list[Tensor], tangents: list[Tensor], seeds: list[Tensor], products: list[Tensor]
 ) -> tuple[float, float]:
     """slopes . tangents - seeds . products, and the norm of its terms."""
     gap = squares = 0.0
-    for sign, lefts, rights in ((1, slopes, tangents), (-1, seeds, products)):
+    for sign, lefts, rights in ((1, vjps, tangents), (-1, seeds, products)):
         for left, right in zip(lefts, rights, strict=True):
             terms = _wide(left) * _wide(right)
             gap += sign * terms.sum().item()

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from .. import _C
-from .._modes.context import Intercepting
+from .._modes.context import InterceptorMode
 
 
-class detect_nan(Intercepting):
+class detect_nan(InterceptorMode):
     """Raises RuntimeError at the first op whose result or gradient holds a NaN, with its line.
 
     A context manager and decorator, for this thread. To check a backward pass, it need not have

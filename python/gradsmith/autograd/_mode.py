@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from .. import _C
-from .._modes.context import Function, Scope
+from .._modes.context import Function, ThreadMode
 
 
 def is_grad_enabled() -> bool:
@@ -13,7 +13,7 @@ def is_grad_enabled() -> bool:
     return _C._is_grad_enabled()
 
 
-class _GradMode(Scope):
+class _GradMode(ThreadMode):
     def __init__(self, enabled: bool) -> None:
         super().__init__()
         self._enabled = enabled
@@ -21,8 +21,8 @@ class _GradMode(Scope):
     def _begin(self) -> bool:
         return _C._swap_grad_mode(self._enabled)
 
-    def _end(self, begun: bool) -> None:
-        _C._swap_grad_mode(begun)
+    def _end(self, token: bool) -> None:
+        _C._swap_grad_mode(token)
 
 
 class _FixedMode(_GradMode):

@@ -11,12 +11,12 @@ from .. import _C
 from .._C import Tensor
 from .._dtype import dtype
 from .._nesting import leaves_of, map_tensors, tensors_in
-from ._context import Notes, PyLayerContext
-from ._enclosed import Enclosed
+from ._context import ContextState, PyLayerContext
+from ._hidden_tensors import HiddenTensors
 from ._mode import no_grad
 
 
-class _Forward(NamedTuple):
+class _ForwardResult(NamedTuple):
     """What the core reads after a forward function has run."""
 
     outputs: list[Tensor]
@@ -41,13 +41,13 @@ class _Call:
         self._layer = layer
         self._arguments = args, keywords
         self._counts = list(map(len, groups))
-        self._notes = Notes()
-        self._context = PyLayerContext(self._notes, needs)
+        self._context_state = ContextState()
+        self._context = PyLayerContext(self._context_state, needs)
         self._result: Any = None
         self._attributes: list[Tensor] = []
         self._parameters: dict[int, Tensor] = {}  # By position among the saved tensors.
-        self._hideable: list[weakref.ref[Tensor]] = []
-        self._enclosed: Enclosed | None = None
+        self._output_references: list[weakref.ref[Tensor]] = []
+        self._hidden: HiddenTensors | None = None
 
     def run(self) -> Any:
         outputs = iter(_C._apply_layer(self._layer.__name__, self, tensors_in(self._arguments)))
@@ -71,42 +71,44 @@ class _Call:
         sources = inputs + captured
         return map_tensors(lambda each: _C._without_gradient(each, sources, name), self._result)
 
-    def forward(self) -> _Forward:
+    def forward(self) -> _ForwardResult:
         (args, keywords), self._arguments = self._arguments, ((), {})
         self._result = self._layer.forward(self._context, *args, **keywords)
-        notes, attributes = self._notes, vars(self._context)
-        saved = notes.take_saved()
+        state, attributes = self._context_state, vars(self._context)
+        saved = state.take_saved()
         self._parameters = {i: each for i, each in enumerate(saved) if _is_parameter(each)}
         # Tensors among the attributes count as saved too, so that they are checked.
         self._attributes = tensors_in(attributes)
-        versions = notes.versions + [
-            notes.assigned.get(id(each), each.inplace_version) for each in self._attributes
+        versions = state.versions + [
+            state.assigned.get(id(each), each.inplace_version) for each in self._attributes
         ]
-        constants, notes.constants = notes.constants, []
+        constants, state.constants = state.constants, []
         given = set(map(id, leaves_of((args, keywords))))
         objects = [
             leaf
-            for leaf in (*leaves_of(attributes), *notes.other_saved())
+            for leaf in (*leaves_of(attributes), *state.other_saved())
             if not isinstance(leaf, Tensor | int | str | dtype | None)
         ]
         keeps_objects = any(id(each) not in given for each in objects)
         if holders := [each for each in objects if not isinstance(each, float)]:
-            self._enclosed = Enclosed(holders, given)
+            self._hidden = HiddenTensors(holders, given)
         outputs = tensors_in(self._result)
         if keeps_objects:
             known = given | set(map(id, self._attributes + constants))
-            self._hideable = [weakref.ref(each) for each in outputs if id(each) not in known]
-        return _Forward(
-            outputs, saved, self._attributes, versions, constants, keeps_objects, notes.zero_fills
+            self._output_references = [
+                weakref.ref(each) for each in outputs if id(each) not in known
+            ]
+        return _ForwardResult(
+            outputs, saved, self._attributes, versions, constants, keeps_objects, state.zero_fills
         )
 
     def hides_output(self) -> bool:
         """The caller got new tensors, so one of forward's that is still alive is held elsewhere."""
-        return any(reference() is not None for reference in self._hideable)
+        return any(reference() is not None for reference in self._output_references)
 
     def overwritten(self) -> list[Tensor]:
         """The tensors inside the context's objects that `backward` must not read."""
-        return self._enclosed.overwritten() if self._enclosed else []
+        return self._hidden.overwritten() if self._hidden else []
 
     def backward(self, gradients: list[Tensor | None], saved: list[Tensor]) -> list[object]:
         for position, parameter in self._parameters.items():
@@ -123,8 +125,8 @@ class _Call:
         ]
         _swap_tensors(vars(self._context), pairs)
         try:
-            noting = self._enclosed.noting_state() if self._enclosed else nullcontext()
-            with self._notes.lending(saved), noting:
+            noting = self._hidden.tracking_writes() if self._hidden else nullcontext()
+            with self._context_state.exposing_saved(saved), noting:
                 results = _per_tensor(self._layer.backward(self._context, *gradients), self._counts)
         finally:
             _swap_tensors(vars(self._context), [(new, old) for old, new in pairs])

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from .. import _C
 from .._C import Tensor
-from .._modes.context import Intercepting
+from .._modes.context import InterceptorMode
 from .._nesting import copy_containers, tensors_in
 
 Result = TypeVar("Result")
@@ -32,7 +32,7 @@ def recompute(
         raise TypeError(f"recompute: 'function' must be callable, got {type(function).__name__}")
     if not _C._is_grad_enabled() or _C._recording_style():
         return function(*args, **keywords)
-    precision = Intercepting(_C._current_auto_cast())
+    precision = InterceptorMode(_C._current_auto_cast())
     arguments = copy_containers((args, keywords))  # The caller may change a list before backward.
     first: list[Callable[[], Result]] = [partial(function, *args, **keywords)]
     results: list[Result] = []

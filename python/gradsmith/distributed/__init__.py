@@ -24,7 +24,7 @@ from ._groups import (
 )
 from ._mesh import Placement, ProcessMesh, Replicate, Shard
 from ._objects import all_gather_object, broadcast_object_list
-from ._pairs import irecv, isend, recv, send
+from ._point_to_point import irecv, isend, recv, send
 from ._reductions import ReduceOp
 from ._tensors import reshard, shard_tensor, unshard_dtensor
 

@@ -10,17 +10,17 @@ from ._channel import Channel, digest_of
 _REFUSED = "refused: "
 
 
-def described(tensor: Tensor) -> str:
+def dtype_and_shape(tensor: Tensor) -> str:
     return f"{tensor.dtype.name} {[int(size) for size in tensor.shape]}"
 
 
 class Agreement:
-    """A block that checks a call's arguments and sets `terms` to what the ranks must have in
+    """A block that checks a call's arguments and sets `signature` to what the ranks must have in
     common. If it raises on one rank, or the terms differ, every rank raises at its end."""
 
     def __init__(self, caller: str, channel: Channel, advice: str = "") -> None:
         self._caller, self._channel, self._advice = caller, channel, advice
-        self.terms = ""
+        self.signature = ""
 
     def __enter__(self) -> Agreement:
         return self
@@ -30,17 +30,17 @@ class Agreement:
     ) -> None:
         if self._channel.size == 1 or not isinstance(error, Exception | None):
             return
-        text = f"{self._caller}({self.terms})" if error is None else f"{_REFUSED}{error}"
+        text = f"{self._caller}({self.signature})" if error is None else f"{_REFUSED}{error}"
         own = digest_of(text)
-        transfer, digests = self._channel.share(own)
+        transfer, digests = self._channel.all_gather_small(own)
         transfer.wait(self._caller)
         if digests != own * self._channel.size:
-            dispute = find_dispute(self._caller, self._channel, text, self._advice)
+            mismatch = mismatch_error(self._caller, self._channel, text, self._advice)
             if error is None:
-                raise dispute
+                raise mismatch
 
 
-def find_dispute(caller: str, channel: Channel, text: str, advice: str = "") -> Exception:
+def mismatch_error(caller: str, channel: Channel, text: str, advice: str = "") -> Exception:
     """A collective for ranks that all know that their texts differ."""
     gathered = channel.gather_bytes(caller, text.encode(errors="replace"))
     texts = dict(zip(channel.ranks, (each.decode() for each in gathered), strict=True))

@@ -10,10 +10,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from .._C import Tensor
-from ._agreement import find_dispute
+from ._agreement import mismatch_error
 from ._buckets import CALLER, Bucket
 from ._channel import Channel, digest_of
-from ._drift import DriftCheck
+from ._divergence import DivergenceCheck
 from ._layer_state import LayerState
 from ._transfers import Transfer
 
@@ -23,13 +23,13 @@ class Averaging:
         """`description` must be the same on all ranks, or else their buckets may not match."""
         self._channel, self._buckets, self._description = channel, buckets, description
         self._digest = digest_of(description)
-        self._opening, self._digests = channel.share(self._digest)
+        self._digest_transfer, self._digests = channel.all_gather_small(self._digest)
         self._awaited = [{id(each) for each in bucket.parameters} for bucket in buckets]
         self._arriving: Tensor | None = None
         self._transfers: list[Transfer] = []
         self._report: Transfer | None = None
 
-    def _is_agreed(self) -> bool:
+    def _digests_match(self) -> bool:
         return self._digests == self._digest * self._channel.size
 
     def _begin(self, bucket: Bucket) -> Transfer:
@@ -40,7 +40,7 @@ class Averaging:
         arrived, self._arriving = id(self._arriving), parameter
         for awaited in self._awaited[len(self._transfers) :]:
             awaited.discard(arrived)
-        if not (self._opening.is_done() and self._is_agreed()):
+        if not (self._digest_transfer.is_done() and self._digests_match()):
             return
         while (index := len(self._transfers)) < len(self._buckets) and not self._awaited[index]:
             self._transfers.append(self._begin(self._buckets[index]))
@@ -49,15 +49,15 @@ class Averaging:
 
     def _begin_the_rest(self, has_failed: bool, has_changed: bool, writes: bytes) -> bytearray:
         """The ranks' reports: a failure, a changed buffer, which buckets are stale, which gradients
-        exist, and the digest of the `DriftCheck`."""
-        self._opening.wait(CALLER)
-        if not self._is_agreed():
-            raise find_dispute(CALLER, self._channel, self._description)
+        exist, and the digest of the `DivergenceCheck`."""
+        self._digest_transfer.wait(CALLER)
+        if not self._digests_match():
+            raise mismatch_error(CALLER, self._channel, self._description)
         begun = len(self._transfers)
         stale = [index < begun and each.is_stale() for index, each in enumerate(self._buckets)]
         self._transfers += [self._begin(each) for each in self._buckets[begun:]]
         exist = [each.grad is not None for bucket in self._buckets for each in bucket.parameters]
-        self._report, reports = self._channel.share(
+        self._report, reports = self._channel.all_gather_small(
             bytes([has_failed, has_changed, *stale, *exist, *writes])
         )
         return reports
@@ -71,9 +71,9 @@ class Averaging:
         """Tells the others. It does not wait, since their pass may be waiting for this rank."""
         self._begin_the_rest(has_failed=True, has_changed=False, writes=digest_of(""))
 
-    def complete(self, state: LayerState, drift: DriftCheck) -> None:
+    def complete(self, state: LayerState, divergence: DivergenceCheck) -> None:
         parameters = [each for bucket in self._buckets for each in bucket.parameters]
-        writes = drift.digest(parameters)
+        writes = divergence.digest(parameters)
         reports = self._begin_the_rest(
             has_failed=False, has_changed=state.has_changed(), writes=writes
         )
@@ -94,5 +94,5 @@ class Averaging:
             state.synchronize(self._channel)
         ends = range(length, len(reports) + 1, length)
         if any(reports[end - len(writes) : end] != writes for end in ends):
-            drift.compare_values(self._channel)
-        drift.advance(parameters)
+            divergence.compare_values(self._channel)
+        divergence.advance(parameters)

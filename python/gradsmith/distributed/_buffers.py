@@ -10,9 +10,9 @@ from .. import _C
 from .._C import Tensor
 from .._place import CPUPlace, Place
 from ..autograd import is_grad_enabled, set_grad_enabled
-from ._agreement import described
+from ._agreement import dtype_and_shape
 
-HOST = CPUPlace()
+CPU_PLACE = CPUPlace()
 
 
 def checked_tensor(caller: str, name: str, value: object) -> Tensor:
@@ -31,15 +31,18 @@ def checked_parts(caller: str, name: str, parts: object, count: int, like: Tenso
     if len(parts) != count:
         raise ValueError(f"{caller}: '{name}' must have {count} tensors, got {len(parts)}")
     for index, part in enumerate(parts):
-        if described(checked_tensor(caller, f"{name}[{index}]", part)) != described(like):
+        if dtype_and_shape(checked_tensor(caller, f"{name}[{index}]", part)) != dtype_and_shape(
+            like
+        ):
             kind = ValueError if part.dtype == like.dtype else TypeError
             raise kind(
-                f"{caller}: '{name}[{index}]' must be {described(like)}, got {described(part)}"
+                f"{caller}: '{name}[{index}]' must be {dtype_and_shape(like)}, "
+                f"got {dtype_and_shape(part)}"
             )
     return list(parts)
 
 
-def allocate(shape: Sequence[int], dtype: str, place: Place = HOST) -> Tensor:
+def allocate(shape: Sequence[int], dtype: str, place: Place = CPU_PLACE) -> Tensor:
     return _C._allocate_tensor(Tensor, shape, dtype, place)
 
 
@@ -53,7 +56,7 @@ def copy_of(caller: str, tensor: Tensor, dtype: str | None = None) -> Tensor:
     return copy
 
 
-def readable(
+def send_buffer(
     caller: str,
     tensor: Tensor,
     dtype: str | None = None,
@@ -72,12 +75,12 @@ def readable(
 
 def checksum_of(caller: str, tensor: Tensor) -> int:
     """Of a plain tensor's values, whatever its strides and place."""
-    values = readable(caller, tensor)
+    values = send_buffer(caller, tensor)
     size = int(values.size) * values.itemsize
     return zlib.crc32((ctypes.c_char * size).from_address(values.data_ptr())) if size else 0
 
 
-class Target:
+class WriteTarget:
     """A tensor that a call writes. Nothing changes until `begin`."""
 
     def __init__(

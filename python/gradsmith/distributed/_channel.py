@@ -12,7 +12,7 @@ from typing import Any
 
 from .._C import Tensor
 from ._transfers import PeerTransfer, Transfer
-from ._world import GREETING, World
+from ._world import HANDSHAKE, World
 
 # MPI before version 4 counts in 32 bits.
 LARGEST_COUNT = 1 << 30
@@ -48,30 +48,32 @@ class Channel:
         self._mpi = world.mpi
         self._comm: Any = None
         if self.size > 1:
-            self._greet(caller, purpose)
+            self._handshake(caller, purpose)
             everyone = world.control.Get_group()
             members = everyone.Incl(ranks)
-            self._comm = world.control.Create_group(members, GREETING + 1)
+            self._comm = world.control.Create_group(members, HANDSHAKE + 1)
             members.Free()
             everyone.Free()
         _made[ranks] += 1
         self._key = (ranks, _made[ranks])
 
-    def _greet(self, caller: str, purpose: str) -> None:
+    def _handshake(self, caller: str, purpose: str) -> None:
         """MPI makes a communicator in a blocking call, so the members first show that they came."""
         world, own = self.world, digest_of(f"{purpose} {self.ranks}")
-        greetings = []
+        handshakes = []
         for rank in self.ranks:
             if rank != world.rank:
-                world.begun["greeting", world.rank, rank] += 1
-                count, heard = world.begun["greeting", world.rank, rank], bytearray(len(own))
+                world.begun["handshake", world.rank, rank] += 1
+                count, heard = world.begun["handshake", world.rank, rank], bytearray(len(own))
                 requests = [
-                    world.control.Isend(own, rank, GREETING),
-                    world.control.Irecv(heard, rank, GREETING),
+                    world.control.Isend(own, rank, HANDSHAKE),
+                    world.control.Irecv(heard, rank, HANDSHAKE),
                 ]
-                peer = PeerTransfer(("greeting", rank, world.rank), count, [rank])
-                greetings.append((rank, heard, Transfer(world, requests, peer, (own, heard), True)))
-        for rank, heard, transfer in greetings:
+                peer = PeerTransfer(("handshake", rank, world.rank), count, [rank])
+                handshakes.append(
+                    (rank, heard, Transfer(world, requests, peer, (own, heard), True))
+                )
+        for rank, heard, transfer in handshakes:
             transfer.wait(caller)
             if heard != own:
                 raise ValueError(
@@ -80,7 +82,7 @@ class Channel:
                 )
 
     @property
-    def clock(self) -> int:
+    def collective_count(self) -> int:
         """The number of collectives so far, which is the same on all ranks at the same call."""
         return self.world.begun[self._key]
 
@@ -118,12 +120,12 @@ class Channel:
             block.Free()
 
     def _collective(
-        self, begin: Callable[[], list[Any]], memory: object, idles: bool = False
+        self, begin: Callable[[], list[Any]], memory: object, may_sleep: bool = False
     ) -> Transfer:
         requests = begin() if self.size > 1 else []
         self.world.begun[self._key] += 1
         peer = PeerTransfer(self._key, self.world.begun[self._key], self.ranks)
-        return Transfer(self.world, requests, peer, memory, idles)
+        return Transfer(self.world, requests, peer, memory, may_sleep)
 
     def _send(self, memory: Memory, rank: int, tag: int) -> Any:
         with self._message(memory) as message:
@@ -182,7 +184,9 @@ class Channel:
 
         return self._collective(begin, values)
 
-    def join(self, memory: Tensor | bytearray, sizes: Sequence[int], idles: bool) -> Transfer:
+    def all_gather_in_place(
+        self, memory: Tensor | bytearray, sizes: Sequence[int], may_sleep: bool
+    ) -> Transfer:
         """Each rank has filled its own of the parts of these sizes, and gets the others."""
 
         def begin() -> list[Any]:
@@ -198,20 +202,20 @@ class Channel:
                 for at in range(starts[rank], end, LARGEST_COUNT)
             ]
 
-        return self._collective(begin, memory, idles)
+        return self._collective(begin, memory, may_sleep)
 
-    def share(self, own: bytes) -> tuple[Transfer, bytearray]:
+    def all_gather_small(self, own: bytes) -> tuple[Transfer, bytearray]:
         """Joins a few bytes of each rank's, equally many."""
         joined = bytearray(own * self.size)
-        return self.join(joined, [len(own)] * self.size, idles=True), joined
+        return self.all_gather_in_place(joined, [len(own)] * self.size, may_sleep=True), joined
 
     def gather_bytes(self, caller: str, own: bytes) -> list[bytes]:
-        transfer, counts = self.share(len(own).to_bytes(8, "little"))
+        transfer, counts = self.all_gather_small(len(own).to_bytes(8, "little"))
         transfer.wait(caller)
         sizes = [int.from_bytes(counts[at : at + 8], "little") for at in range(0, len(counts), 8)]
         starts = [0, *accumulate(sizes)]
         joined = bytearray(starts[-1])
         joined[starts[self.rank] : starts[self.rank + 1]] = own
-        self.join(joined, sizes, idles=False).wait(caller)
+        self.all_gather_in_place(joined, sizes, may_sleep=False).wait(caller)
         view = memoryview(joined)
         return [bytes(view[start : start + n]) for start, n in zip(starts, sizes, strict=False)]

@@ -24,10 +24,10 @@ from ..optimizer._names import NAMES
 from ..optimizer._state import OPTIONAL_KEYS
 from ._buffers import allocate
 from ._groups import Group, channel_of, get_rank, get_world_size, group_of, member_channel
-from ._mesh import Layout, along
+from ._mesh import DistributedLayout, along
 from ._objects import gather_objects
 from ._operands import ADVICE
-from ._resharding import marked
+from ._resharding import attach_layout
 
 Result = TypeVar("Result")
 
@@ -65,7 +65,7 @@ def _sequences(state: object) -> dict[Path, dict[str, Any]]:
     }
 
 
-def _together(caller: str, group: Group, work: Callable[[], Result]) -> list[Result]:
+def _run_on_all_ranks(caller: str, group: Group, work: Callable[[], Result]) -> list[Result]:
     """Each rank's result. If one raises, they all do, and so none waits for another."""
     outcomes: list[Any] = []
     try:
@@ -185,7 +185,7 @@ def save_state_dict(
         }
         return _describe(own), origins, list(own), _sequences(state_dict), os.urandom(8).hex()
 
-    held, origins, paths, lists, ids = zip(*_together(caller, group, describe), strict=True)
+    held, origins, paths, lists, ids = zip(*_run_on_all_ranks(caller, group, describe), strict=True)
     _check_origins(origins)
     tensors, save_id = _plan(list(held)), ids[0]
     numbers = {key: number for number, key in enumerate(tensors)}
@@ -217,13 +217,13 @@ def save_state_dict(
 
     try:
         with no_grad():
-            for others in _together(caller, group, write_shards):
+            for others in _run_on_all_ranks(caller, group, write_shards):
                 values.update(others)
-            _together(caller, group, write_index if group.rank == 0 else lambda: None)
+            _run_on_all_ranks(caller, group, write_index if group.rank == 0 else lambda: None)
     finally:
         if group.rank == 0:
             _remove_others(folder)
-    _together(caller, group, lambda: None)
+    _run_on_all_ranks(caller, group, lambda: None)
 
 
 def _read_index(folder: str) -> dict[str, Any]:
@@ -258,7 +258,7 @@ class _Reader:
     def _lacks(self, path: Path) -> KeyError:
         return KeyError(f"load_state_dict: {self._folder} has no {_shown(path)}")
 
-    def _part(self, path: Path, layout: Layout | None) -> Tensor:
+    def _part(self, path: Path, layout: DistributedLayout | None) -> Tensor:
         """This rank's part of one tensor, from the shards that meet it. `flush` fills it."""
         facts, name = self._tensors[path], self._numbers[path]
         _check_parts(f"load_state_dict: {self._folder} does not have", path, facts)
@@ -391,7 +391,7 @@ def load_state_dict(
         return str(reader.id) if any(target.is_dist() for _, target, _ in found[0][0]) else None
 
     with no_grad():
-        ids = _together(caller, group, read)
+        ids = _run_on_all_ranks(caller, group, read)
         if len(set(ids) - {None}) > 1:
             raise ValueError(
                 f"{caller}: the ranks have read different checkpoints; 'path' must be one folder "
@@ -403,7 +403,7 @@ def load_state_dict(
                 target.set_value(part)
             else:
                 target.local_value().set_value(part)
-                marked(target, layout.made_by(caller, f"{ids[group.rank]} {key}"))
+                attach_layout(target, layout.with_origin(caller, f"{ids[group.rank]} {key}"))
     for at in _optional_paths(state_dict):
         holder = reduce(getitem, at[:-1], state_dict)
         if at in values:

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from .. import _C
 from .._argument_checks import checked_flag
 from .._C import Tensor
-from ._agreement import Agreement, described
-from ._buffers import Target, allocate, checked_parts, checked_tensor, readable
-from ._groups import Group, channel_of, member_channel, place_in
+from ._agreement import Agreement, dtype_and_shape
+from ._buffers import WriteTarget, allocate, checked_parts, checked_tensor, send_buffer
+from ._groups import Group, channel_of, group_rank_of, member_channel
 from ._reductions import ReduceOp, Reduction, checked_op, working_dtype
 from ._transfers import Task
 
@@ -21,7 +21,7 @@ def _launched(task: Task, sync_op: bool) -> Task:
     return task
 
 
-def _reduced(caller: str, reductions: list[Reduction], own: Reduction, target: Target) -> Task:
+def _reduced(caller: str, reductions: list[Reduction], own: Reduction, target: WriteTarget) -> Task:
     def finish() -> None:
         own.finish()
         target.finish()
@@ -39,8 +39,8 @@ def all_reduce(
     with Agreement(caller, channel) as call:
         checked_flag(caller, "sync_op", sync_op)
         op = checked_op(caller, op, checked_tensor(caller, "tensor", tensor))
-        target = Target(caller, tensor, [tensor], working_dtype(tensor))
-        call.terms = f"{described(tensor)}, {op.name}"
+        target = WriteTarget(caller, tensor, [tensor], working_dtype(tensor))
+        call.signature = f"{dtype_and_shape(tensor)}, {op.name}"
     reduction = Reduction(channel, target.begin(tensor), op, None)
     return _launched(_reduced(caller, [reduction], reduction, target), sync_op)
 
@@ -59,10 +59,12 @@ def reduce(
     with Agreement(caller, channel) as call:
         checked_flag(caller, "sync_op", sync_op)
         op = checked_op(caller, op, checked_tensor(caller, "tensor", tensor))
-        root, dtype = place_in(caller, channel, "dst", dst), working_dtype(tensor)
-        target = Target(caller, tensor, [tensor], dtype) if root == channel.rank else None
-        values = readable(caller, tensor, dtype, waits=sync_op) if target is None else target.memory
-        call.terms = f"{described(tensor)}, dst={dst}, {op.name}"
+        root, dtype = group_rank_of(caller, channel, "dst", dst), working_dtype(tensor)
+        target = WriteTarget(caller, tensor, [tensor], dtype) if root == channel.rank else None
+        values = (
+            send_buffer(caller, tensor, dtype, waits=sync_op) if target is None else target.memory
+        )
+        call.signature = f"{dtype_and_shape(tensor)}, dst={dst}, {op.name}"
     if target is None:
         return _launched(Task(caller, Reduction(channel, values, op, root).transfers), sync_op)
     reduction = Reduction(channel, target.begin(tensor), op, root)
@@ -102,14 +104,14 @@ def reduce_scatter(
             tensor_list = _split_rows(caller, whole, channel.size, tensor)
         parts = checked_parts(caller, "tensor_list", tensor_list, channel.size, tensor)
         dtype = working_dtype(tensor)
-        target = Target(caller, tensor, parts, dtype)
+        target = WriteTarget(caller, tensor, parts, dtype)
         values = [
             target.memory
             if rank == channel.rank
-            else readable(caller, part, dtype, [tensor], sync_op)
+            else send_buffer(caller, part, dtype, [tensor], sync_op)
             for rank, part in enumerate(parts)
         ]
-        call.terms = f"{described(tensor)}, {op.name}"
+        call.signature = f"{dtype_and_shape(tensor)}, {op.name}"
     target.begin(parts[channel.rank])
     reductions = [Reduction(channel, each, op, root) for root, each in enumerate(values)]
     return _launched(_reduced(caller, reductions, reductions[channel.rank], target), sync_op)
@@ -123,10 +125,10 @@ def broadcast(tensor: Tensor, src: int, group: Group | None = None, sync_op: boo
     with Agreement(caller, channel) as call:
         checked_flag(caller, "sync_op", sync_op)
         checked_tensor(caller, "tensor", tensor)
-        root = place_in(caller, channel, "src", src)
-        target = None if root == channel.rank else Target(caller, tensor, [tensor])
-        values = readable(caller, tensor, waits=sync_op) if target is None else target.memory
-        call.terms = f"{described(tensor)}, src={src}"
+        root = group_rank_of(caller, channel, "src", src)
+        target = None if root == channel.rank else WriteTarget(caller, tensor, [tensor])
+        values = send_buffer(caller, tensor, waits=sync_op) if target is None else target.memory
+        call.signature = f"{dtype_and_shape(tensor)}, src={src}"
     if target is None:
         return _launched(Task(caller, [channel.broadcast(values, root)]), sync_op)
     transfer = channel.broadcast(target.begin(), root)
@@ -135,7 +137,7 @@ def broadcast(tensor: Tensor, src: int, group: Group | None = None, sync_op: boo
 
 def _gathering(
     caller: str, name: str, results: object, count: int, tensor: Tensor
-) -> tuple[list[Tensor], list[Target]]:
+) -> tuple[list[Tensor], list[WriteTarget]]:
     """The tensors that will hold the ranks' values: those in `results`, or new ones."""
     if not isinstance(results, list):
         raise TypeError(f"{caller}: '{name}' must be a list, got {type(results).__name__}")
@@ -145,10 +147,10 @@ def _gathering(
     for index, part in enumerate(parts):
         if any(_C._may_overlap(part, earlier) for earlier in parts[:index]):
             raise ValueError(f"{caller}: '{name}[{index}]' overlaps an earlier tensor of the list")
-    return parts, [Target(caller, part, [tensor]) for part in parts]
+    return parts, [WriteTarget(caller, part, [tensor]) for part in parts]
 
 
-def _finish_all(targets: list[Target]) -> None:
+def _finish_all(targets: list[WriteTarget]) -> None:
     for target in targets:
         target.finish()
 
@@ -162,7 +164,7 @@ def all_gather(
         return Task(caller)
     with Agreement(caller, channel) as call:
         checked_flag(caller, "sync_op", sync_op)
-        call.terms = described(checked_tensor(caller, "tensor", tensor))
+        call.signature = dtype_and_shape(checked_tensor(caller, "tensor", tensor))
         parts, targets = _gathering(caller, "tensor_list", tensor_list, channel.size, tensor)
     tensor_list[:] = parts
     targets[channel.rank].begin(tensor)
@@ -183,11 +185,11 @@ def gather(
         return Task(caller)
     with Agreement(caller, channel) as call:
         checked_flag(caller, "sync_op", sync_op)
-        call.terms = f"{described(checked_tensor(caller, 'tensor', tensor))}, dst={dst}"
-        if (root := place_in(caller, channel, "dst", dst)) == channel.rank:
+        call.signature = f"{dtype_and_shape(checked_tensor(caller, 'tensor', tensor))}, dst={dst}"
+        if (root := group_rank_of(caller, channel, "dst", dst)) == channel.rank:
             parts, targets = _gathering(caller, "gather_list", gather_list, channel.size, tensor)
         else:
-            values = readable(caller, tensor, waits=sync_op)
+            values = send_buffer(caller, tensor, waits=sync_op)
     if root != channel.rank:
         return _launched(Task(caller, [channel.exchange({root: values}, {})]), sync_op)
     if gather_list is not None:
@@ -211,13 +213,13 @@ def scatter(
         return Task(caller)
     with Agreement(caller, channel) as call:
         checked_flag(caller, "sync_op", sync_op)
-        call.terms = f"{described(checked_tensor(caller, 'tensor', tensor))}, src={src}"
+        call.signature = f"{dtype_and_shape(checked_tensor(caller, 'tensor', tensor))}, src={src}"
         parts: list[Tensor] = []
-        if (root := place_in(caller, channel, "src", src)) == channel.rank:
+        if (root := group_rank_of(caller, channel, "src", src)) == channel.rank:
             parts = checked_parts(caller, "tensor_list", tensor_list, channel.size, tensor)
-        target = Target(caller, tensor, parts)
+        target = WriteTarget(caller, tensor, parts)
         sent = {
-            rank: readable(caller, part, apart_from=[tensor], waits=sync_op)
+            rank: send_buffer(caller, part, apart_from=[tensor], waits=sync_op)
             for rank, part in enumerate(parts)
             if rank != root
         }
@@ -247,9 +249,11 @@ def gather_rows(
         if len(counts) != channel.size or min(counts) < 0 or shape[:1] != [counts[channel.rank]]:
             raise ValueError(f"{caller}: the counts {counts} do not fit the group or shape {shape}")
         joined = allocate([sum(counts), *shape[1:]], tensor.dtype.name)
-        call.terms = f"\n{identity}\n{described(joined)}, {counts}\n"
+        call.signature = f"\n{identity}\n{dtype_and_shape(joined)}, {counts}\n"
     start = sum(counts[: channel.rank])
     _C._store_values(caller, joined[start : start + shape[0]], tensor)
     row = math.prod(shape[1:]) * tensor.itemsize
-    channel.join(joined, [count * row for count in counts], idles=False).wait(caller)
+    channel.all_gather_in_place(joined, [count * row for count in counts], may_sleep=False).wait(
+        caller
+    )
     return joined if tensor.place.is_cpu_place() else joined.to(tensor.place)

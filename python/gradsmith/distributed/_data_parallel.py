@@ -11,9 +11,9 @@ from .._argument_checks import checked_flag, checked_positive
 from .._C import Tensor
 from ..autograd import no_grad
 from ..nn import Layer
-from ._agreement import Agreement, described
+from ._agreement import Agreement, dtype_and_shape
 from ._buckets import CALLER
-from ._buffers import Target, readable
+from ._buffers import WriteTarget, send_buffer
 from ._channel import Channel
 from ._groups import Group, member_channel
 from ._reducer import Reducer, refuse_distributed
@@ -40,12 +40,14 @@ def _copy_from_first_rank(channel: Channel, layer: Layer) -> None:
             for name, tensor in named:
                 refuse_distributed(name, tensor)
                 _C._check_write(CALLER, tensor)
-            call.terms = "".join(f"\n'{name}', {described(each)}" for name, each in named) + "\n"
+            call.signature = (
+                "".join(f"\n'{name}', {dtype_and_shape(each)}" for name, each in named) + "\n"
+            )
         for _, tensor in named:
             if channel.rank == 0:
-                channel.broadcast(readable(CALLER, tensor), 0).wait(CALLER)
+                channel.broadcast(send_buffer(CALLER, tensor), 0).wait(CALLER)
             else:
-                target = Target(CALLER, tensor)
+                target = WriteTarget(CALLER, tensor)
                 channel.broadcast(target.begin(), 0).wait(CALLER)
                 target.finish()
 

@@ -11,21 +11,21 @@ from typing import Any
 from .. import _C
 from .._C import Tensor
 from .._nesting import map_tensors, tensors_in
-from ._mesh import Layout, Memory
+from ._mesh import Aliasing, DistributedLayout
 from ._objects import gather_objects
-from ._operands import agree_on, terms_of
+from ._operands import agree_on, signature_of
 from ._reductions import is_narrow_float
 from ._resharding import (
-    add_up,
     as_plain,
+    attach_layout,
     gather,
-    marked,
-    moved,
+    redistribute,
     refuse_gathered,
-    share,
+    sum_gradient_over_ranks,
+    sum_over_ranks,
     write_back,
 )
-from ._rules import RULES, Label, Labels, sizes_of
+from ._sharding_rules import RULES, Label, Labels, sizes_of
 
 
 class Call:
@@ -46,11 +46,15 @@ class Call:
             for each in tensors_in(self._targets)
             if (layout := _C._get_layout(each)) is not None
         ]
-        self._terms = ""  # What the origins of the results are made of.
+        self._signature = ""  # What the origins of the results are made of.
         self._count = 0  # Of the results and targets that have got theirs.
-        self._result: Layout | None = None  # If the result is sharded, or a sum over the ranks.
+        self._result: DistributedLayout | None = (
+            None  # If the result is sharded, or a sum over the ranks.
+        )
         self._is_partial = False
-        self._is_cut_later = False  # The op runs on whole tensors, though its result is sharded.
+        self._is_sharded_afterwards = (
+            False  # The op runs on whole tensors, though its result is sharded.
+        )
         self._addend: Tensor | None = None
         self._narrow: str | None = None  # The dtype to which a result in float32 is rounded.
         # The sharded arguments that the op gets whole, each with its copy and that one's version.
@@ -77,12 +81,12 @@ class Call:
         is_sharded = any(each is not None and each.axis is not None for each in self._layouts)
         if (
             any(each is None for each in self._layouts)
-            or any(layout.memory is not Memory.OWN for _, layout in self._written)
+            or any(layout.aliasing is not Aliasing.OWN for _, layout in self._written)
             or (is_sharded and len(operands) > 1)
         ):
             agree_on(self._op, self._first, operands)
         else:
-            self._terms = terms_of(self._op, operands)
+            self._signature = signature_of(self._op, operands)
 
     def _label(self, labels: Labels, sizes: dict[Label, int]) -> Label | None:
         """The one along which the op stays sharded."""
@@ -118,40 +122,42 @@ class Call:
             return None
         mesh, is_partial = self._first.mesh, label not in labels.result
         axis = None if is_partial else labels.result.index(label)
-        result = Layout(mesh, axis, tuple(sizes[each] for each in labels.result))
-        cuts = [
-            Layout(mesh, own.index(label), shape)
+        result = DistributedLayout(mesh, axis, tuple(sizes[each] for each in labels.result))
+        shardings = [
+            DistributedLayout(mesh, own.index(label), shape)
             if label in own and shape[own.index(label)] == sizes[label]
             else None
             for own, shape in zip(labels.inputs, shapes, strict=True)
         ]
-        if narrow := self._summed_narrow(is_partial, cuts):
+        if narrow := self._summed_narrow(is_partial, shardings):
             if self._targets or any(x.dtype.name not in (narrow, "bool") for x in self._given):
                 # Only the op knows what these promote to.
                 if not (is_partial or self._targets):
-                    self._result, self._is_cut_later = result, True
+                    self._result, self._is_sharded_afterwards = result, True
                 return None
             self._narrow = narrow
         self._result, self._is_partial = result, is_partial
         parts: list[Tensor | None] = []
-        for position, (tensor, cut) in enumerate(zip(self._given, cuts, strict=True)):
-            part = moved(tensor, cut)
+        for position, (tensor, sharding) in enumerate(zip(self._given, shardings, strict=True)):
+            part = redistribute(tensor, sharding)
             if narrow and is_narrow_float(part):
                 part = part.astype("float32")
             if is_partial and position == labels.addend:
                 self._addend = part
                 parts.append(None)
             else:
-                parts.append(share(part, result) if cut is None else part)
+                parts.append(sum_gradient_over_ranks(part, result) if sharding is None else part)
         return parts
 
-    def _summed_narrow(self, is_partial: bool, cuts: list[Layout | None]) -> str | None:
+    def _summed_narrow(
+        self, is_partial: bool, shardings: list[DistributedLayout | None]
+    ) -> str | None:
         """The narrow dtype of a result or a gradient that is a sum over the ranks, if there is one.
 
         The op then runs in float32, as a rank's term may overflow or round where the sum does not.
         """
-        for tensor, cut in zip(self._given, cuts, strict=True):
-            is_summed = cut is None and not tensor.stop_gradient and _C._is_grad_enabled()
+        for tensor, sharding in zip(self._given, shardings, strict=True):
+            is_summed = sharding is None and not tensor.stop_gradient and _C._is_grad_enabled()
             if (is_partial or is_summed) and is_narrow_float(tensor):
                 return tensor.dtype.name
         return None
@@ -173,9 +179,11 @@ class Call:
                 "seed() with one value on all ranks of the mesh"
             )
 
-    def _mark(self, tensor: Tensor, layout: Layout, memory: Memory) -> Tensor:
+    def _mark(self, tensor: Tensor, layout: DistributedLayout, aliasing: Aliasing) -> Tensor:
         self._count += 1
-        return marked(tensor, layout.made_by(self._op, f"{self._count} {self._terms}", memory))
+        return attach_layout(
+            tensor, layout.with_origin(self._op, f"{self._count} {self._signature}", aliasing)
+        )
 
     def finish(self, results: list[Any]) -> list[Any]:
         if _C._get_random_position() != self._random:
@@ -186,7 +194,7 @@ class Call:
                 write_back(tensor, copy)
                 originals[id(copy)] = tensor
         for target, layout in self._written:
-            self._mark(target, layout, layout.memory)
+            self._mark(target, layout, layout.aliasing)
         finished: list[Any] = map_tensors(
             lambda each: originals[id(each)] if id(each) in originals else self._of(each), results
         )
@@ -197,27 +205,27 @@ class Call:
             return result
         if self._is_partial:
             assert self._result is not None
-            result = add_up(result, self._result)
+            result = sum_over_ranks(result, self._result)
             if self._addend is not None:
                 result = result + self._addend
-        elif self._is_cut_later:
-            result = moved(result, self._result)
+        elif self._is_sharded_afterwards:
+            result = redistribute(result, self._result)
         elif any(result is each for each in tensors_in(self.arguments)):
             result = result[...]
         if self._narrow and result.is_floating_point():
             result = result.astype(self._narrow)
         # A write to a view of a gathered copy would never reach the shards.
         _C._protect_if_shared(result, [copy for _, copy, _ in self._copies])
-        layout = self._result or Layout(self._first.mesh, None, tuple(result.shape))
-        return self._mark(result, layout, self._memory_of(result, layout))
+        layout = self._result or DistributedLayout(self._first.mesh, None, tuple(result.shape))
+        return self._mark(result, layout, self._aliasing_of(result, layout))
 
-    def _memory_of(self, result: Tensor, layout: Layout) -> Memory:
+    def _aliasing_of(self, result: Tensor, layout: DistributedLayout) -> Aliasing:
         if layout.axis is not None:
-            return Memory.SHARED
+            return Aliasing.SHARED
         if any(_C._may_overlap(result, copy) for _, copy, _ in self._copies):
-            return Memory.GATHERED
+            return Aliasing.GATHERED
         for tensor, own in zip(self._given, self._layouts, strict=True):
             if _C._may_overlap(result, tensor):
-                is_gathered = own is not None and own.memory is Memory.GATHERED
-                return Memory.GATHERED if is_gathered else Memory.SHARED
-        return Memory.OWN
+                is_gathered = own is not None and own.aliasing is Aliasing.GATHERED
+                return Aliasing.GATHERED if is_gathered else Aliasing.SHARED
+        return Aliasing.OWN

@@ -128,7 +128,7 @@ def member_channel(caller: str, group: Group | None) -> Channel:
     return channel
 
 
-def place_in(caller: str, channel: Channel, name: str, rank: object) -> int:
+def group_rank_of(caller: str, channel: Channel, name: str, rank: object) -> int:
     """The place in the channel of an argument that is a rank of the world."""
     if (number := checked_int(caller, name, rank, least=0)) not in channel.ranks:
         raise ValueError(f"{caller}: '{name}' must be one of {list(channel.ranks)}, got {number}")

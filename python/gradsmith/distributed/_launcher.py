@@ -17,7 +17,7 @@ _VARIABLES = (
     ("RANK", "WORLD_SIZE"),
 )
 # Launchers that leave the number of ranks for MPI to find.
-_SIGNS = ("PMIX_RANK", "PMI_RANK", "PMI_ID", "PALS_RANKID", "ALPS_APP_PE")
+_RANK_ONLY_VARIABLES = ("PMIX_RANK", "PMI_RANK", "PMI_ID", "PALS_RANKID", "ALPS_APP_PE")
 
 
 class Launch(NamedTuple):
@@ -26,7 +26,7 @@ class Launch(NamedTuple):
     variable: str
 
 
-def announced() -> Launch | None:
+def launch_from_environment() -> Launch | None:
     for rank_variable, size_variable in _VARIABLES:
         rank, size = os.environ.get(rank_variable, ""), os.environ.get(size_variable, "")
         if rank.isdecimal() and size.isdecimal() and int(rank) < int(size):
@@ -35,11 +35,19 @@ def announced() -> Launch | None:
 
 
 def may_have_peers() -> bool:
-    launch = announced()
-    return any(name in os.environ for name in _SIGNS) if launch is None else launch.size > 1
+    launch = launch_from_environment()
+    return (
+        any(name in os.environ for name in _RANK_ONLY_VARIABLES)
+        if launch is None
+        else launch.size > 1
+    )
 
 
 def has_peers() -> bool:
     """With no count to go by, a rank other than the first still shows that there are several."""
-    launch = announced()
-    return any(os.environ.get(n, "0") != "0" for n in _SIGNS) if launch is None else launch.size > 1
+    launch = launch_from_environment()
+    return (
+        any(os.environ.get(n, "0") != "0" for n in _RANK_ONLY_VARIABLES)
+        if launch is None
+        else launch.size > 1
+    )

@@ -10,9 +10,9 @@ from typing import NamedTuple
 from .._C import Tensor
 from ..autograd import no_grad
 from ..nn import Layer, Parameter
-from ._agreement import described
+from ._agreement import dtype_and_shape
 from ._buckets import CALLER
-from ._buffers import allocate, checksum_of, readable
+from ._buffers import allocate, checksum_of, send_buffer
 from ._channel import Channel
 
 
@@ -37,14 +37,14 @@ def _source_of(name: str, reports: list[_Report | None], ranks: tuple[int, ...])
     if len(set(kinds)) > 1:
         if not any(each.is_persistable for each in present):
             return None  # A cache that each rank sizes for its own inputs.
-        other = next(place for place, kind in enumerate(kinds) if kind != kinds[0])
+        other = next(index for index, kind in enumerate(kinds) if kind != kinds[0])
         raise ValueError(
             f"{CALLER}: '{name}' is {kinds[0]} on rank {ranks[0]}, but {kinds[other]} on rank "
             f"{ranks[other]}; keep what belongs to one rank in an attribute that is no buffer"
         )
     if len({each.checksum for each in present}) == 1:
         return None
-    return next(place for place, each in enumerate(present) if each.checksum is not None)
+    return next(index for index, each in enumerate(present) if each.checksum is not None)
 
 
 class LayerState:
@@ -83,9 +83,11 @@ class LayerState:
     def _report(self, name: str, member: _Member) -> _Report:
         owner, attribute, tensor = member
         checksum = checksum_of(CALLER, tensor) if self._is_changed(name, tensor) else None
-        return _Report(described(tensor), owner._buffer_persists.get(attribute, True), checksum)
+        return _Report(
+            dtype_and_shape(tensor), owner._buffer_persists.get(attribute, True), checksum
+        )
 
-    def _take(self, name: str, member: _Member, values: Tensor) -> None:
+    def _store_received(self, name: str, member: _Member, values: Tensor) -> None:
         """Into new memory, since a graph that is still to be used may have saved the old values."""
         owner, attribute, tensor = member
         if self._is_replaced(name, tensor) and not isinstance(tensor, Parameter):
@@ -112,7 +114,7 @@ class LayerState:
         for name, source in copies:
             tensor = members[name].tensor
             if source == channel.rank:
-                values = readable(CALLER, tensor)
+                values = send_buffer(CALLER, tensor)
             else:
                 values = allocate(tensor.shape, tensor.dtype.name)
             arriving.append((values, channel.broadcast(values, source)))
@@ -120,5 +122,5 @@ class LayerState:
             for (name, source), (values, transfer) in zip(copies, arriving, strict=True):
                 transfer.wait(CALLER)
                 if source != channel.rank:
-                    self._take(name, members[name], values)
+                    self._store_received(name, members[name], values)
         self.mark_agreed()

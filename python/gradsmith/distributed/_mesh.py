@@ -109,7 +109,7 @@ class Replicate(Placement):
         return "Replicate()"
 
 
-class Memory(Enum):
+class Aliasing(Enum):
     """What else a write to a distributed tensor concerns."""
 
     OWN = auto()  # Nothing: it is the replicated result of an op, in new memory.
@@ -118,7 +118,7 @@ class Memory(Enum):
 
 
 @dataclass(frozen=True, slots=True)
-class Layout:
+class DistributedLayout:
     """What a distributed tensor's local values are a part of.
 
     `origin` tells the ranks whether they hold parts of one tensor. It is a digest of the call that
@@ -132,18 +132,20 @@ class Layout:
     axis: int | None  # The one that is sharded, not negative.
     shape: tuple[int, ...]
     origin: str = field(default="", compare=False)
-    memory: Memory = field(default=Memory.SHARED, compare=False)
+    aliasing: Aliasing = field(default=Aliasing.SHARED, compare=False)
 
-    def made_by(self, caller: str, terms: str = "", memory: Memory = Memory.SHARED) -> Layout:
+    def with_origin(
+        self, caller: str, signature: str = "", aliasing: Aliasing = Aliasing.SHARED
+    ) -> DistributedLayout:
         """The same layout, for the values that a call with these terms has made or written."""
         channel = self.group._channel
         assert channel is not None
-        origin = f"{caller} ({digest_of(f'{caller} {channel.clock} {terms}').hex()})"
-        return Layout(self.mesh, self.axis, self.shape, origin, memory)
+        origin = f"{caller} ({digest_of(f'{caller} {channel.collective_count} {signature}').hex()})"
+        return DistributedLayout(self.mesh, self.axis, self.shape, origin, aliasing)
 
-    def derived(self, caller: str) -> Layout:
+    def derived(self, caller: str) -> DistributedLayout:
         """For values that go with these, such as their gradient. The compiled core calls this."""
-        return self.made_by(caller, self.origin)
+        return self.with_origin(caller, self.origin)
 
     def describe(self) -> str:
         return f"{list(self.shape)} in {self.placements} from {self.origin}"

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ._agreement import Agreement
-from ._groups import Group, channel_of, place_in
+from ._groups import Group, channel_of, group_rank_of
 
 
 def _check_list(caller: str, name: str, value: object) -> None:
@@ -38,9 +38,9 @@ def broadcast_object_list(object_list: list[Any], src: int, group: Group | None 
         return
     with Agreement(caller, channel) as call:
         _check_list(caller, "object_list", object_list)
-        root = place_in(caller, channel, "src", src)
+        root = group_rank_of(caller, channel, "src", src)
         own = pickle.dumps(object_list, pickle.HIGHEST_PROTOCOL) if root == channel.rank else b""
-        call.terms = f"src={src}"
+        call.signature = f"src={src}"
     gathered = channel.gather_bytes(caller, own)
     if root != channel.rank:
         object_list[:] = pickle.loads(gathered[root])

@@ -12,10 +12,10 @@ from collections.abc import Mapping
 from .. import _C
 from .._C import Tensor
 from .._nesting import map_leaves
-from ._agreement import Agreement, described
+from ._agreement import Agreement, dtype_and_shape
 from ._buffers import checksum_of
 from ._groups import member_channel
-from ._mesh import Layout
+from ._mesh import DistributedLayout
 
 ADVICE = (
     "every rank of the mesh must make the same calls on distributed tensors, with the same plain "
@@ -37,7 +37,8 @@ def text_of(caller: str, value: object) -> str:
 def _text_of_leaf(caller: str, value: object) -> str:
     if isinstance(value, Tensor):
         if (layout := _C._get_layout(value)) is None:
-            return f"a plain {described(value)} with the checksum {checksum_of(caller, value):08x}"
+            checksum = checksum_of(caller, value)
+            return f"a plain {dtype_and_shape(value)} with the checksum {checksum:08x}"
         return f"{value.dtype.name} {layout.describe()}"
     if isinstance(value, slice):
         return ":".join(text_of(caller, each) for each in (value.start, value.stop, value.step))
@@ -53,19 +54,19 @@ def _text_of_leaf(caller: str, value: object) -> str:
     return f"an array {list(array.shape)} with the checksum {zlib.crc32(array.tobytes()):08x}"
 
 
-def terms_of(caller: str, operands: Mapping[str, object]) -> str:
+def signature_of(caller: str, operands: Mapping[str, object]) -> str:
     """A line for each, so that an error shows only the one that differs."""
     return (
         "".join(f"\n'{name}' as {text_of(caller, each)}" for name, each in operands.items()) + "\n"
     )
 
 
-def agree_on(caller: str, layout: Layout, operands: Mapping[str, object]) -> None:
+def agree_on(caller: str, layout: DistributedLayout, operands: Mapping[str, object]) -> None:
     """A collective of the layout's mesh. If the operands differ, all of its ranks raise."""
     channel = member_channel(caller, layout.group)
     if channel.size > 1:
         with Agreement(caller, channel, ADVICE) as call:
-            call.terms = terms_of(caller, operands)
+            call.signature = signature_of(caller, operands)
 
 
 def agree_on_outputs(outputs: list[Tensor | None]) -> None:

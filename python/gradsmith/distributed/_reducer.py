@@ -15,12 +15,12 @@ from .._C import Tensor
 from .._nesting import tensors_in
 from ..nn import Layer
 from ..nn._hooks import ForwardHook
-from ._agreement import described
+from ._agreement import dtype_and_shape
 from ._averaging import Averaging
 from ._buckets import CALLER, Bucket, buckets_for
 from ._buffers import checksum_of
 from ._channel import Channel
-from ._drift import DriftCheck
+from ._divergence import DivergenceCheck
 from ._groups import Group, member_channel
 from ._layer_state import LayerState
 
@@ -51,7 +51,7 @@ class _OutputWatcher:
             self._reducer.watch([] if _C._recording_style() else tensors_in(outputs))
 
 
-def _as_new(name: str, parameter: Tensor) -> str:
+def _describe_new_parameter(name: str, parameter: Tensor) -> str:
     """Averaged gradients would never bring together copies that began apart."""
     checksum = checksum_of(CALLER, parameter)
     return f"\n'{name}' as a new parameter, whose values have the checksum {checksum:08x}"
@@ -73,10 +73,10 @@ class Reducer:
         self._averaging: Averaging | None = None
         self._abandoned: Averaging | None = None
         self._parameters: list[Tensor] = []
-        self._facts: list[object] | None = None
+        self._parameter_signature: list[object] | None = None
         # By `id`, those that the ranks are known to have begun with the same values.
         self._alike: weakref.WeakValueDictionary[int, Tensor] = weakref.WeakValueDictionary()
-        self._state, self._drift = LayerState(layer), DriftCheck(layer)
+        self._state, self._divergence = LayerState(layer), DivergenceCheck(layer)
         if is_alike:
             self._alike.update((id(each), each) for each in layer.parameters())
             self._state.mark_agreed()
@@ -110,7 +110,7 @@ class Reducer:
         _active.remove(self)
         self._watcher.remove()
         self._remove_hooks()
-        self._watcher, self._facts, self._buckets = None, None, []
+        self._watcher, self._parameter_signature, self._buckets = None, None, []
 
     def _remove_hooks(self) -> None:
         while self._handles:
@@ -128,12 +128,12 @@ class Reducer:
         """They may be frozen, thawed, converted or replaced between two passes."""
         named = [pair for pair in self._layer.named_parameters() if not pair[1].stop_gradient]
         facts: list[object] = [(id(each), each.dtype, each.shape) for _, each in named]
-        if facts == self._facts:
+        if facts == self._parameter_signature:
             return
         for name, parameter in named:
             refuse_distributed(name, parameter)
-        self._facts, self._parameters = facts, [each for _, each in named]
-        lines = [f"'{name}' to train, {described(each)}" for name, each in named]
+        self._parameter_signature, self._parameters = facts, [each for _, each in named]
+        lines = [f"'{name}' to train, {dtype_and_shape(each)}" for name, each in named]
         self._description = "\n".join([f"buckets of {self._limits} bytes", *lines])
         self._new = [(name, each) for name, each in named if id(each) not in self._alike]
         self._buckets = []
@@ -168,7 +168,9 @@ class Reducer:
             self._abandoned = None
         self._follow_parameters()
         self._buckets = self._buckets or buckets_for(self._parameters, *self._limits)
-        description = self._description + "".join(_as_new(*each) for each in self._new)
+        description = self._description + "".join(
+            _describe_new_parameter(*each) for each in self._new
+        )
         self._averaging = Averaging(channel, self._buckets, description)
         if not (reached := _reached.setdefault(threading.get_ident(), [])):
             _C._call_after_backward(_end_pass)
@@ -179,7 +181,7 @@ class Reducer:
         assert averaging is not None
         self._abandoned = averaging
         if is_completed:
-            averaging.complete(self._state, self._drift)
+            averaging.complete(self._state, self._divergence)
             self._abandoned = None
             self._alike.update((id(each), each) for _, each in self._new)
             self._new = ()

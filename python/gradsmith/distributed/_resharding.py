@@ -12,13 +12,13 @@ from .. import _C
 from .._C import Tensor
 from ..autograd import PyLayer, no_grad
 from ._collectives import all_reduce, gather_rows
-from ._mesh import Layout, Memory, along
+from ._mesh import Aliasing, DistributedLayout, along
 from ._operands import agree_on
 
 
 class Gather(PyLayer):
     @staticmethod
-    def forward(ctx: Any, part: Tensor, axis: int, layout: Layout) -> Tensor:
+    def forward(ctx: Any, part: Tensor, axis: int, layout: DistributedLayout) -> Tensor:
         ctx.layout = layout
         counts = [len(each) for each in layout.parts()]
         rows = gather_rows(part.detach().moveaxis(axis, 0), counts, layout.group, layout.describe())
@@ -31,7 +31,7 @@ class Gather(PyLayer):
 
 class Split(PyLayer):
     @staticmethod
-    def forward(ctx: Any, whole: Tensor, axis: int, layout: Layout) -> Tensor:
+    def forward(ctx: Any, whole: Tensor, axis: int, layout: DistributedLayout) -> Tensor:
         ctx.layout = layout
         return whole[along(axis, layout.own_part())].clone()
 
@@ -40,11 +40,11 @@ class Split(PyLayer):
         return gather(gradient, ctx.layout)
 
 
-class AddUp(PyLayer):
+class AllReduce(PyLayer):
     """From each rank's term to their sum, which is replicated."""
 
     @staticmethod
-    def forward(ctx: Any, term: Tensor, layout: Layout) -> Tensor:
+    def forward(ctx: Any, term: Tensor, layout: DistributedLayout) -> Tensor:
         ctx.layout = layout
         total = term.detach().clone()
         all_reduce(total, group=layout.group)
@@ -52,45 +52,45 @@ class AddUp(PyLayer):
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> Tensor:
-        return share(gradient, ctx.layout)
+        return sum_gradient_over_ranks(gradient, ctx.layout)
 
 
-class Share(PyLayer):
+class AllReduceGradient(PyLayer):
     """For a replicated tensor that each rank uses for its own part of a result."""
 
     @staticmethod
-    def forward(ctx: Any, whole: Tensor, layout: Layout) -> Tensor:
+    def forward(ctx: Any, whole: Tensor, layout: DistributedLayout) -> Tensor:
         ctx.layout = layout
         return whole.detach()
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> Tensor:
-        return add_up(gradient, ctx.layout)
+        return sum_over_ranks(gradient, ctx.layout)
 
 
-def gather(part: Tensor, layout: Layout) -> Tensor:
+def gather(part: Tensor, layout: DistributedLayout) -> Tensor:
     made: Tensor = Gather.apply(part, layout.axis, layout)
     return made
 
 
-def split(whole: Tensor, layout: Layout) -> Tensor:
+def split(whole: Tensor, layout: DistributedLayout) -> Tensor:
     made: Tensor = Split.apply(whole, layout.axis, layout)
     return made
 
 
-def add_up(term: Tensor, layout: Layout) -> Tensor:
-    made: Tensor = AddUp.apply(term, layout)
+def sum_over_ranks(term: Tensor, layout: DistributedLayout) -> Tensor:
+    made: Tensor = AllReduce.apply(term, layout)
     return made
 
 
-def share(whole: Tensor, layout: Layout) -> Tensor:
+def sum_gradient_over_ranks(whole: Tensor, layout: DistributedLayout) -> Tensor:
     if whole.stop_gradient or not _C._is_grad_enabled():
         return whole
-    made: Tensor = Share.apply(whole, layout)
+    made: Tensor = AllReduceGradient.apply(whole, layout)
     return made
 
 
-def moved(tensor: Tensor, layout: Layout | None) -> Tensor:
+def redistribute(tensor: Tensor, layout: DistributedLayout | None) -> Tensor:
     """The local part in another layout, where None is a replica. It may be the tensor itself."""
     own = _C._get_layout(tensor)
     if own == layout:
@@ -100,9 +100,9 @@ def moved(tensor: Tensor, layout: Layout | None) -> Tensor:
     return tensor if layout is None or layout.axis is None else split(tensor, layout)
 
 
-def plain_part(tensor: Tensor, layout: Layout | None) -> Tensor:
+def plain_part(tensor: Tensor, layout: DistributedLayout | None) -> Tensor:
     """The same as a plain tensor."""
-    part = moved(tensor, layout)
+    part = redistribute(tensor, layout)
     return part if _C._get_layout(part) is None else part[...]
 
 
@@ -129,7 +129,7 @@ def part_for(value: Tensor, like: Tensor) -> Tensor:
 
 def refuse_gathered(caller: str, target: Tensor) -> None:
     """Says why a view of a sharded tensor is read-only. A copy of such a view is not."""
-    if (layout := _C._get_layout(target)) is None or layout.memory is not Memory.GATHERED:
+    if (layout := _C._get_layout(target)) is None or layout.aliasing is not Aliasing.GATHERED:
         return
     try:
         with no_grad():
@@ -142,7 +142,7 @@ def refuse_gathered(caller: str, target: Tensor) -> None:
         ) from None
 
 
-def marked(part: Tensor, layout: Layout) -> Tensor:
+def attach_layout(part: Tensor, layout: DistributedLayout) -> Tensor:
     """Makes the tensor itself a distributed one."""
     _C._attach_layout(part, layout, layout.shape)
     return part
@@ -150,4 +150,4 @@ def marked(part: Tensor, layout: Layout) -> Tensor:
 
 def write_back(target: Tensor, whole: Tensor) -> None:
     """Gives a sharded tensor its part of a gathered copy that has been written to."""
-    target.copy_(moved(whole, _C._get_layout(target)))
+    target.copy_(redistribute(whole, _C._get_layout(target)))

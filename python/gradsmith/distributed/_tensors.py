@@ -10,15 +10,24 @@ from .. import _C
 from .._C import Tensor
 from .._place import Place
 from ..nn._parameter import Parameter
-from ._agreement import described
+from ._agreement import dtype_and_shape
 from ._collectives import broadcast
 from ._groups import get_rank, get_world_size
-from ._mesh import Layout, Placement, ProcessMesh
+from ._mesh import DistributedLayout, Placement, ProcessMesh
 from ._operands import agree_on
-from ._resharding import as_plain, marked, moved, plain_part, refuse_gathered, write_back
+from ._resharding import (
+    as_plain,
+    attach_layout,
+    plain_part,
+    redistribute,
+    refuse_gathered,
+    write_back,
+)
 
 
-def _checked_layout(caller: str, mesh: object, placements: object, shape: list[int]) -> Layout:
+def _checked_layout(
+    caller: str, mesh: object, placements: object, shape: list[int]
+) -> DistributedLayout:
     if not isinstance(mesh, ProcessMesh):
         raise TypeError(f"{caller}: 'mesh' must be a ProcessMesh, got {type(mesh).__name__}")
     if not isinstance(placements, list | tuple) or not all(
@@ -34,19 +43,21 @@ def _checked_layout(caller: str, mesh: object, placements: object, shape: list[i
             f"{caller}: this is rank {get_rank()} of {get_world_size()}, and cannot be in {mesh}"
         )
     if (axis := placements[0]._axis) is None:
-        return Layout(mesh, None, tuple(shape))
+        return DistributedLayout(mesh, None, tuple(shape))
     if not -len(shape) <= axis < len(shape):
         raise IndexError(f"{caller}: {placements[0]} is out of range for shape {shape}")
-    return Layout(mesh, axis % len(shape), tuple(shape))
+    return DistributedLayout(mesh, axis % len(shape), tuple(shape))
 
 
-def _agreed(caller: str, layout: Layout, operands: dict[str, object]) -> Layout:
+def _agreed(
+    caller: str, layout: DistributedLayout, operands: dict[str, object]
+) -> DistributedLayout:
     """The layout with its origin, once the ranks have compared it and the operands."""
     agree_on(caller, layout, {"placements": str(layout.placements), **operands})
-    return layout.made_by(caller)
+    return layout.with_origin(caller)
 
 
-def layout_of(caller: str, tensor: object) -> Layout:
+def layout_of(caller: str, tensor: object) -> DistributedLayout:
     if not isinstance(tensor, Tensor):
         raise TypeError(f"{caller}: takes a distributed tensor, got {type(tensor).__name__}")
     if (layout := _C._get_layout(tensor)) is None:
@@ -99,16 +110,16 @@ def shard_tensor(
         source = data.to(place, dtype)
         layout = _agreed("shard_tensor", layout, {"data": source})
         return _C._call_locally(
-            lambda: marked(_copy_with_history(data, moved(source, layout)), layout)
+            lambda: attach_layout(_copy_with_history(data, redistribute(source, layout)), layout)
         )
     whole = Tensor(data, dtype, place=place)
     layout = _checked_layout("shard_tensor", mesh, placements, whole.shape)
     if stop_gradient is None:
         stop_gradient = getattr(data, "stop_gradient", True) or not whole.is_floating_point()
-    layout = _agreed("shard_tensor", layout, {"data": described(whole)})
+    layout = _agreed("shard_tensor", layout, {"data": dtype_and_shape(whole)})
     broadcast(whole, mesh.process_ids[0], layout.group)
     return _C._call_locally(
-        lambda: marked(_like(data, moved(whole, layout), stop_gradient), layout)
+        lambda: attach_layout(_like(data, redistribute(whole, layout), stop_gradient), layout)
     )
 
 
@@ -118,17 +129,17 @@ def reshard(dist_tensor: Tensor, mesh: ProcessMesh, placements: Sequence[Placeme
     layout = _checked_layout("reshard", mesh, placements, dist_tensor.shape)
     if set(mesh.process_ids) != set(own.mesh.process_ids):
         raise ValueError(f"reshard: {mesh} has other ranks than the tensor's {own.mesh}")
-    terms = {
+    signature = {
         "dist_tensor": dist_tensor,
         "mesh": mesh.process_ids,
         "placements": str(layout.placements),
     }
-    agree_on("reshard", own, terms)
-    layout = layout.made_by("reshard", own.derived("reshard").origin)
+    agree_on("reshard", own, signature)
+    layout = layout.with_origin("reshard", own.derived("reshard").origin)
 
     def run() -> Tensor:
-        part = moved(dist_tensor, layout)
-        return marked(part.clone() if part is dist_tensor else part, layout)
+        part = redistribute(dist_tensor, layout)
+        return attach_layout(part.clone() if part is dist_tensor else part, layout)
 
     return _C._call_locally(run)
 
@@ -158,4 +169,4 @@ def assign(tensor: Tensor, index: Any, value: Any) -> None:
     whole[index] = value
     if layout.axis is not None:
         _C._call_locally(lambda: write_back(tensor, whole))
-    marked(tensor, layout.made_by("setitem"))
+    attach_layout(tensor, layout.with_origin("setitem"))

@@ -11,13 +11,15 @@ from typing import Any, NamedTuple
 
 from ._world import World
 
-_PATIENCE = 0.02  # Seconds of waiting after which a rank looks for others that have exited.
-_NAP = 0.0002
+_SECONDS_BEFORE_CHECKS = (
+    0.02  # Seconds of waiting after which a rank looks for others that have exited.
+)
+_SLEEP_SECONDS = 0.0002
 
 # MPI uses a transfer's memory until it ends, even if an exception has ended the wait for it.
 _in_flight: dict[Transfer, None] = {}
-_sequels: dict[Hashable, deque[Sequel]] = {}
-_sequels_lock = threading.Lock()
+_chained: dict[Hashable, deque[ChainedTransfer]] = {}
+_chained_lock = threading.Lock()
 
 
 class PeerTransfer(NamedTuple):
@@ -36,7 +38,7 @@ class PeerTransfer(NamedTuple):
 
 
 class Transfer:
-    """Requests that have begun. One that `idles` moves next to no data, so its wait may sleep."""
+    """MPI requests that have begun. With `may_sleep`, a long wait sleeps between its polls."""
 
     def __init__(
         self,
@@ -44,10 +46,10 @@ class Transfer:
         requests: list[Any],
         peer: PeerTransfer,
         memory: object,
-        idles: bool = False,
+        may_sleep: bool = False,
     ) -> None:
         self._world, self._requests, self._peer, self._memory = world, requests, peer, memory
-        self._idles = idles
+        self._may_sleep = may_sleep
         self._error: Exception | None = None
         while _in_flight and next(iter(_in_flight)).is_done():
             pass
@@ -72,12 +74,12 @@ class Transfer:
         self._world.check_usable(caller)
         start = time.monotonic()
         while not self.is_done():
-            begin_sequels()  # The rank that this one waits for may be waiting for one.
+            begin_chained_transfers()  # The rank that this one waits for may be waiting for one.
             os.sched_yield()
-            if (waited := time.monotonic() - start) > _PATIENCE:
+            if (waited := time.monotonic() - start) > _SECONDS_BEFORE_CHECKS:
                 self._check_peers(caller, waited)
-                if self._idles:
-                    time.sleep(_NAP)
+                if self._may_sleep:
+                    time.sleep(_SLEEP_SECONDS)
         if self._error is not None:
             raise RuntimeError(f"{caller}: MPI failed: {self._error}") from self._error
 
@@ -89,14 +91,14 @@ class Transfer:
             self._world.time_out(caller, self._peer.ranks)
 
 
-class Sequel:
+class ChainedTransfer:
     """A transfer that begins once another has ended, and after the earlier ones of its `queue`."""
 
     def __init__(self, queue: Hashable, first: Transfer, begin: Callable[[], Transfer]) -> None:
         self._first, self._begin = first, begin
         self._outcome: Transfer | Exception | None = None
-        with _sequels_lock:
-            _sequels.setdefault(queue, deque()).append(self)
+        with _chained_lock:
+            _chained.setdefault(queue, deque()).append(self)
 
     def try_to_begin(self) -> bool:
         if not self._first.is_done():
@@ -115,21 +117,21 @@ class Sequel:
     def wait(self, caller: str) -> None:
         self._first.wait(caller)
         while self._outcome is None:
-            begin_sequels()
+            begin_chained_transfers()
         if isinstance(self._outcome, Exception):
             raise self._outcome
         self._outcome.wait(caller)
 
 
-def begin_sequels() -> None:
-    if not _sequels:
+def begin_chained_transfers() -> None:
+    if not _chained:
         return
-    with _sequels_lock:
-        for key, queue in list(_sequels.items()):
+    with _chained_lock:
+        for key, queue in list(_chained.items()):
             while queue and queue[0].try_to_begin():
                 queue.popleft()
             if not queue:
-                del _sequels[key]
+                del _chained[key]
 
 
 class Task:
@@ -138,7 +140,7 @@ class Task:
     def __init__(
         self,
         caller: str,
-        transfers: Sequence[Transfer | Sequel] = (),
+        transfers: Sequence[Transfer | ChainedTransfer] = (),
         finish: Callable[[], None] | None = None,
     ) -> None:
         self._caller, self._transfers, self._finish = caller, transfers, finish
@@ -161,5 +163,5 @@ class Task:
 
     def is_completed(self) -> bool:
         """Whether the results are in place. It does not wait."""
-        begin_sequels()
+        begin_chained_transfers()
         return all(each.is_done() for each in self._transfers) and self.wait()

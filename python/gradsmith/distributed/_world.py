@@ -16,7 +16,7 @@ from typing import Any, NoReturn
 from .. import _C, _settings
 from . import _launcher
 
-_NOTICE, GREETING = 0, 1  # Tags on `World.control`.
+_NOTICE, HANDSHAKE = 0, 1  # Tags on `World.control`.
 _DEFAULT_TIMEOUT = 1800  # In seconds.
 _IMPORTER = os.getpid()
 
@@ -38,9 +38,9 @@ class World:
             return
         self.control = mpi.COMM_WORLD.Dup()
         self.rank, self.size = self.control.Get_rank(), self.control.Get_size()
-        self._share_machine()
+        self._divide_cpus()
         self._outer_hook, sys.excepthook = sys.excepthook, self._abort
-        atexit.register(self._leave)
+        atexit.register(self._announce_exit)
 
     def is_usable(self) -> bool:
         return self.mpi is not None and not (
@@ -76,13 +76,13 @@ class World:
             "same order, and if one is only slow, raise GRADSMITH_TIMEOUT"
         )
 
-    def _share_machine(self) -> None:
+    def _divide_cpus(self) -> None:
         machine = self.control.Split_type(self.mpi.COMM_TYPE_SHARED)
         self.local_rank = machine.Get_rank()
         cpus = os.sched_getaffinity(0)
         sharers = sum(not cpus.isdisjoint(each) for each in machine.allgather(cpus))
         machine.Free()
-        if not (_settings.threads_are_chosen or os.environ.get("OMP_NUM_THREADS")):
+        if not (_settings.user_set_num_threads or os.environ.get("OMP_NUM_THREADS")):
             _C._set_num_threads(max(1, len(cpus) // sharers))
 
     def _abort(
@@ -98,7 +98,7 @@ class World:
                 time.sleep(0.1)  # The launcher drops the output that it has not yet passed on.
                 self.mpi.COMM_WORLD.Abort(1)
 
-    def _leave(self) -> None:
+    def _announce_exit(self) -> None:
         """An exit handler cannot see the exit status, so the others judge if this is too early."""
         if not self.is_usable():
             return
@@ -174,7 +174,7 @@ def _start(caller: str) -> World:
         raise _forked(caller)
     timeout = _read_timeout(caller)
     mpi = _wait_for_every_rank_to_start(caller)
-    size, launch = mpi.COMM_WORLD.Get_size(), _launcher.announced()
+    size, launch = mpi.COMM_WORLD.Get_size(), _launcher.launch_from_environment()
     if size == 1 and _launcher.has_peers():
         told = "several" if launch is None else f"{launch.size} ({launch.variable})"
         library = " ".join(mpi.Get_library_version().splitlines()[0].split())
@@ -204,7 +204,7 @@ def world(caller: str) -> World:
 def rank_and_size(caller: str) -> tuple[int, int]:
     """It waits for nobody if it can, so that one rank alone, or a fork, may ask."""
     if _current is None and "mpi4py.MPI" not in sys.modules:
-        if (launch := _launcher.announced()) is not None:
+        if (launch := _launcher.launch_from_environment()) is not None:
             return launch.rank, launch.size
         if not _launcher.may_have_peers():
             return 0, 1

@@ -17,7 +17,7 @@ class Channel:
     def __init__(self, end: socket.socket) -> None:
         self._socket = end
         # The thread whose next fork is the process that this end is for.
-        self.bequeathed_by: int | None = None
+        self.forking_thread: int | None = None
         _open.add(self)
 
     def send(self, message: bytes, deadline: float | None = None) -> None:
@@ -55,9 +55,9 @@ def connected_pair() -> tuple[Channel, Channel]:
 def _close_inherited() -> None:
     """A copy of an end in a third process would hide the death of its owner."""
     for channel in list(_open):
-        if channel.bequeathed_by != threading.get_ident():
+        if channel.forking_thread != threading.get_ident():
             channel.close()
-        channel.bequeathed_by = None
+        channel.forking_thread = None
 
 
 _open: weakref.WeakSet[Channel] = weakref.WeakSet()

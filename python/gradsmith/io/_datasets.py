@@ -161,7 +161,7 @@ class Subset(Dataset[Sample]):
         return len(self.indices)
 
 
-def _sizes_of_shares(shares: Sequence[float], total: int) -> list[int]:
+def _sizes_of_fractions(shares: Sequence[float], total: int) -> list[int]:
     if not math.isclose(sum(checked_fraction("random_split", "lengths", x) for x in shares), 1):
         raise ValueError(f"random_split: fractions in 'lengths' must add up to 1, got {shares}")
     sizes = [math.floor(total * share) for share in shares]
@@ -184,7 +184,7 @@ def random_split(
     if all(isinstance(each, Integral) for each in lengths):
         sizes = [checked_int("random_split", "lengths", each, least=0) for each in lengths]
     else:
-        sizes = _sizes_of_shares(lengths, len(dataset))
+        sizes = _sizes_of_fractions(lengths, len(dataset))
     if sum(sizes) != len(dataset):
         raise ValueError(f"random_split: 'lengths' must add up to {len(dataset)}, got {sizes}")
     order = draw_generator().permutation(len(dataset)).tolist()

@@ -37,10 +37,10 @@ class DistributedBatchSampler(BatchSampler):
                 f"DistributedBatchSampler: 'rank' must be below {count}, got {self.local_rank}"
             )
         if self.shuffle:
-            sampler_epochs.note_new(self)
+            sampler_epochs.register(self)
 
-    def _sizes(self) -> sampler_epochs.Sizes:
-        return sampler_epochs.Sizes(len(self.dataset), self.batch_size * self.nranks)
+    def _key(self) -> sampler_epochs.SamplerKey:
+        return sampler_epochs.SamplerKey(len(self.dataset), self.batch_size * self.nranks)
 
     @property
     def num_samples(self) -> int:
@@ -51,7 +51,7 @@ class DistributedBatchSampler(BatchSampler):
         """Chooses the order of the next pass."""
         self.epoch = checked_int(self, "epoch", epoch, least=0)
         if self.shuffle:
-            sampler_epochs.note_use(self, by_hand=True)
+            sampler_epochs.record_use(self, explicitly=True)
 
     def __iter__(self) -> Iterator[list[int]]:
         import numpy
@@ -60,7 +60,7 @@ class DistributedBatchSampler(BatchSampler):
         if self.shuffle:
             numpy.random.RandomState(self.epoch).shuffle(order)
             self.epoch += 1
-            sampler_epochs.note_use(self)
+            sampler_epochs.record_use(self)
         padded: list[int] = numpy.resize(order, self.num_samples * self.nranks).tolist()
         return map(self._part_of, in_batches(padded, self.batch_size * self.nranks, self.drop_last))
 

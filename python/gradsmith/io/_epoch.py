@@ -7,19 +7,19 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from typing import Any
 
-from ._failure import Failure
+from ._failure import ExceptionWrapper
 from ._random import draw_seed
 
 # Takes the requests and a seed, and gives a batch for each request, in order.
 Reader = Callable[[Iterator[Any], int], Generator[Any, None, None]]
 
 
-def _failure_of(error: BaseException) -> Failure:
+def _failure_of(error: BaseException) -> ExceptionWrapper:
     if not isinstance(error, Exception):
         error = RuntimeError(
             f"DataLoader: this epoch was cut short by {type(error).__name__}; start another"
         )
-    return Failure(error)
+    return ExceptionWrapper(error)
 
 
 class _Requests(Iterator[Any]):
@@ -33,7 +33,7 @@ class _Requests(Iterator[Any]):
         self._open: deque[Any] = deque()
         self._again: deque[Any] = deque()
         self.error: Exception | None = None
-        self.failure: Failure | None = None
+        self.failure: ExceptionWrapper | None = None
 
     @staticmethod
     def _copies(sampler: Iterable[Any]) -> Iterator[Any]:
@@ -60,7 +60,7 @@ class _Requests(Iterator[Any]):
         error, self.error = self.error, None
         return error
 
-    def settle_oldest(self) -> None:
+    def mark_oldest_done(self) -> None:
         if self._open:
             self._open.popleft()
 
@@ -69,7 +69,7 @@ class _Requests(Iterator[Any]):
         self._open.clear()
 
 
-class Epoch(Iterator[Any]):
+class EpochIterator(Iterator[Any]):
     """After an error in a batch it goes on with the next, and after Ctrl-C with the same one.
 
     A stream, for which `sampler` is None, or a sampler that has raised cannot go on. Each later
@@ -84,7 +84,7 @@ class Epoch(Iterator[Any]):
         self._requests = _Requests(() if sampler is None else sampler)
         self._batches: Generator[Any, None, None] | None = None
         self._seed: int | None = None
-        self._failure: Failure | None = None
+        self._failure: ExceptionWrapper | None = None
         self._closed = False
         self._lock = threading.RLock()
 
@@ -103,7 +103,7 @@ class Epoch(Iterator[Any]):
                     self._recover_from(error)
                     raise
                 else:
-                    self._requests.settle_oldest()
+                    self._requests.mark_oldest_done()
                     return batch
             assert self._failure is not None
             raise self._requests.take_error() or self._failure.rebuild("Earlier in this epoch")
@@ -121,7 +121,7 @@ class Epoch(Iterator[Any]):
         if self._is_stream:
             self._failure = _failure_of(error)
         elif isinstance(error, Exception):
-            self._requests.settle_oldest()
+            self._requests.mark_oldest_done()
         self._requests.rewind()
 
     def __len__(self) -> int:

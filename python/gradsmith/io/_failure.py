@@ -7,7 +7,7 @@ import pickle
 import traceback
 
 
-class Failure:
+class ExceptionWrapper:
     """It holds no frames, which would keep a loader and its workers alive."""
 
     def __init__(self, error: Exception) -> None:

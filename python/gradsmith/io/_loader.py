@@ -12,9 +12,9 @@ from .._argument_checks import checked_flag, checked_int, checked_number, option
 from .._place import Place, device_of, from_device
 from ._collate import as_tensors, default_collate_fn
 from ._datasets import IterableDataset, check_indexable
-from ._epoch import Epoch
+from ._epoch import EpochIterator
+from ._fetcher import Fetcher
 from ._samplers import BatchSampler, RandomSampler, SequenceSampler
-from ._source import Source
 
 if TYPE_CHECKING:
     from ._pool import Pool
@@ -122,7 +122,7 @@ class DataLoader:
 
     def __iter__(self) -> Iterator[Any]:
         sampler = None if isinstance(self.dataset, IterableDataset) else self._requests()
-        return Epoch(self._batches, sampler, self.__len__, self.num_workers)
+        return EpochIterator(self._batches, sampler, self.__len__, self.num_workers)
 
     def __getstate__(self) -> object:
         # A copy starts workers of its own.
@@ -132,18 +132,18 @@ class DataLoader:
         place = self._place or from_device(_C._get_device())
         batched = self.batch_sampler is not None or self.batch_size is not None
         collate = self.collate_fn or (default_collate_fn if batched else None)
-        source = Source(self.dataset, collate, batched, self.batch_size or 1, self.drop_last)
+        fetcher = Fetcher(self.dataset, collate, batched, self.batch_size or 1, self.drop_last)
         is_stream = isinstance(self.dataset, IterableDataset)
         if self.num_workers:
             yield from self._from_workers(
-                source, repeat(None) if is_stream else requests, seed, place
+                fetcher, repeat(None) if is_stream else requests, seed, place
             )
         elif is_stream:
-            for batch in source.stream():
+            for batch in fetcher.stream():
                 yield as_tensors(batch, place)
         else:
             for indices in requests:
-                yield as_tensors(source.fetch(indices), place)
+                yield as_tensors(fetcher.fetch(indices), place)
 
     def _requests(self) -> Iterator[Any]:
         sampler: Iterable[Any] | None = self.batch_sampler
@@ -164,24 +164,24 @@ class DataLoader:
             )
 
     def _from_workers(
-        self, source: Source, requests: Iterator[Any], seed: int, place: Place
+        self, fetcher: Fetcher, requests: Iterator[Any], seed: int, place: Place
     ) -> Iterator[Any]:
         from ._pool import Pool
 
         # An epoch has its pool to itself, so that two can run at once.
         pool, self._idle = self._idle, None
         if pool is None or pool.owner != os.getpid():
-            pool = Pool(source, self.num_workers, self.worker_init_fn, self.timeout)
-        sound = False
+            pool = Pool(fetcher, self.num_workers, self.worker_init_fn, self.timeout)
+        is_reusable = False
         try:
             for batch in pool.epoch(requests, seed, self.prefetch_factor):
                 yield as_tensors(batch, place)
-            sound = True
+            is_reusable = True
         except GeneratorExit:
-            sound = True
+            is_reusable = True
             raise
         finally:
-            if sound and self._persistent and self._idle is None:
+            if is_reusable and self._persistent and self._idle is None:
                 self._idle = pool
             else:
                 pool.close()

@@ -17,19 +17,19 @@ from itertools import islice
 from typing import Any
 
 from ._channel import connected_pair
-from ._failure import Failure
-from ._source import Source
+from ._failure import ExceptionWrapper
+from ._fetcher import Fetcher
 from ._worker import GRACE_SECONDS, EndOfStream, NewEpoch, Worker
 
 
-class _Link:
+class _WorkerHandle:
     """One process, which replies in the order in which it was asked."""
 
     def __init__(self, worker: Worker, index: int, timeout: float) -> None:
         self._index, self._timeout = index, timeout
         self.unanswered = 0
         self.channel, theirs = connected_pair()
-        theirs.bequeathed_by = threading.get_ident()
+        theirs.forking_thread = threading.get_ident()
         # A fork needs no pickling of the data set, and no guard around the script's top level.
         self.process = multiprocessing.get_context("fork").Process(
             target=worker.run, args=(theirs,), name=f"DataLoader worker {index}", daemon=True
@@ -42,7 +42,7 @@ class _Link:
         finally:
             theirs.close()
 
-    def _watched(self, use: Callable[[float | None], Any]) -> Any:
+    def _with_deadline(self, use: Callable[[float | None], Any]) -> Any:
         """Gives `use` the deadline, and explains a failure of the channel.
 
         In a `contextmanager`, Python 3.12 would tie the error into a cycle with the callers'
@@ -72,68 +72,70 @@ class _Link:
             with suppress(ConnectionError):
                 self.channel.send(message, deadline)
 
-        self._watched(write)
+        self._with_deadline(write)
         self.unanswered += not isinstance(request, NewEpoch)
 
     def read(self) -> bytearray:
-        message: bytearray = self._watched(self.channel.receive)
+        message: bytearray = self._with_deadline(self.channel.receive)
         self.unanswered -= 1
         return message
 
     def receive(self) -> Any:
-        if isinstance(reply := pickle.loads(self.read()), Failure):
+        if isinstance(reply := pickle.loads(self.read()), ExceptionWrapper):
             raise reply.rebuild(f"In DataLoader worker {self._index}")
         return reply
 
 
-def _stop(links: list[_Link], owner: int) -> None:
+def _stop(handles: list[_WorkerHandle], owner: int) -> None:
     if os.getpid() != owner:
         return
-    for link in links:
-        link.channel.close()
+    for handle in handles:
+        handle.channel.close()
     deadline = time.monotonic() + 2 * GRACE_SECONDS
-    for link in links:
-        link.process.join(max(deadline - time.monotonic(), 0))
-        if link.process.is_alive():
-            link.process.kill()
-            link.process.join()
+    for handle in handles:
+        handle.process.join(max(deadline - time.monotonic(), 0))
+        if handle.process.is_alive():
+            handle.process.kill()
+            handle.process.join()
 
 
 class Pool:
     """The processes end with `close`, when the pool is freed, or when their parent does."""
 
     def __init__(
-        self, source: Source, count: int, init: Callable[[int], object] | None, timeout: float
+        self, fetcher: Fetcher, count: int, init: Callable[[int], object] | None, timeout: float
     ) -> None:
         # Once here, and not again in each worker of each epoch.
         importlib.import_module("numpy.random")
         self.owner = os.getpid()
-        self._links: list[_Link] = []
-        self.close = weakref.finalize(self, _stop, self._links, self.owner)
+        self._handles: list[_WorkerHandle] = []
+        self.close = weakref.finalize(self, _stop, self._handles, self.owner)
         try:
             for index in range(count):
-                self._links.append(_Link(Worker(source, index, count, init), index, timeout))
+                self._handles.append(
+                    _WorkerHandle(Worker(fetcher, index, count, init), index, timeout)
+                )
         except BaseException:
             self.close()
             raise
 
     def epoch(self, requests: Iterator[Any], seed: int, prefetch: int) -> Iterator[Any]:
         """The workers take turns, so which one makes a batch does not depend on their speed."""
-        for link in self._links:
-            while link.unanswered:  # From an epoch that was left early.
-                link.read()
-            link.send(NewEpoch(seed))
-        turns: deque[_Link] = deque()
+        for handle in self._handles:
+            while handle.unanswered:  # From an epoch that was left early.
+                handle.read()
+            handle.send(NewEpoch(seed))
+        turns: deque[_WorkerHandle] = deque()
 
-        def ask(link: _Link) -> None:
+        def ask(handle: _WorkerHandle) -> None:
             for request in islice(requests, 1):
-                link.send(request)
-                turns.append(link)
+                handle.send(request)
+                turns.append(handle)
 
-        for link in self._links * prefetch:
-            ask(link)
+        for handle in self._handles * prefetch:
+            ask(handle)
         while turns:
-            link = turns.popleft()
-            if not isinstance(batch := link.receive(), EndOfStream):
-                ask(link)
+            handle = turns.popleft()
+            if not isinstance(batch := handle.receive(), EndOfStream):
+                ask(handle)
                 yield batch

@@ -1,7 +1,7 @@
 """The program of a worker process.
 
 It takes a `NewEpoch`, which has no reply, or the indices of a batch, which have exactly one: the
-batch, a `Failure` or `EndOfStream`.
+batch, a `ExceptionWrapper` or `EndOfStream`.
 """
 
 from __future__ import annotations
@@ -24,9 +24,9 @@ from . import _worker_info
 from ._channel import Channel
 from ._collate import as_arrays
 from ._datasets import IterableDataset
-from ._failure import Failure
+from ._failure import ExceptionWrapper
+from ._fetcher import Fetcher
 from ._random import seed_process
-from ._source import Source
 
 # How long a worker that is no longer wanted has to finish its batch and clean up.
 GRACE_SECONDS = 0.5
@@ -44,12 +44,12 @@ class Worker:
     """Threads do its reading and writing, so that the loader never waits for it to listen."""
 
     def __init__(
-        self, source: Source, index: int, count: int, init: Callable[[int], object] | None
+        self, fetcher: Fetcher, index: int, count: int, init: Callable[[int], object] | None
     ) -> None:
-        self._source, self._index, self._count, self._init = source, index, count, init
+        self._fetcher, self._index, self._count, self._init = fetcher, index, count, init
         self._stream: Iterator[Any] | None = None
-        self._init_failure: Failure | None = None
-        self._dismissed = False
+        self._init_failure: ExceptionWrapper | None = None
+        self._loader_has_closed = False
 
     def run(self, channel: Channel) -> None:
         # Inherited garbage may hold GPU memory, and a collection would also copy every page.
@@ -63,7 +63,7 @@ class Worker:
         replies: SimpleQueue[bytes] = SimpleQueue()
         threading.Thread(target=self._listen, args=(channel, requests), daemon=True).start()
         threading.Thread(target=self._answer, args=(channel, replies), daemon=True).start()
-        while (message := requests.get()) and not self._dismissed:
+        while (message := requests.get()) and not self._loader_has_closed:
             if isinstance(request := pickle.loads(message), NewEpoch):
                 self._begin(request.seed + self._index)
             else:
@@ -75,7 +75,7 @@ class Worker:
             with contextlib.suppress(EOFError, OSError):
                 while True:
                     requests.put(channel.receive())
-            self._dismissed = True
+            self._loader_has_closed = True
             requests.put(bytearray())
             time.sleep(GRACE_SECONDS)
         finally:
@@ -87,7 +87,7 @@ class Worker:
                 channel.send(replies.get())
 
     def _begin(self, seed: int) -> None:
-        dataset = self._source.dataset
+        dataset = self._fetcher.dataset
         _worker_info.current = _worker_info.WorkerInfo(self._index, self._count, dataset, seed)
         seed_process(seed)
         init, self._init = self._init, None
@@ -95,21 +95,21 @@ class Worker:
             if init is not None:
                 init(self._index)
         except Exception as error:
-            self._init_failure = Failure(error)
+            self._init_failure = ExceptionWrapper(error)
         if isinstance(dataset, IterableDataset):
-            self._stream = self._source.stream()
+            self._stream = self._fetcher.stream()
 
     def _reply(self, indices: object) -> bytes:
         if self._init_failure is not None:
             return pickle.dumps(self._init_failure)
         try:
             if self._stream is None:
-                batch = self._source.fetch(indices)
+                batch = self._fetcher.fetch(indices)
             else:
                 batch = next(self._stream, EndOfStream())
             return pickle.dumps(as_arrays(batch), pickle.HIGHEST_PROTOCOL)
         except Exception as error:
-            return pickle.dumps(Failure(error))
+            return pickle.dumps(ExceptionWrapper(error))
         finally:
             # The process may end without the chance.
             with contextlib.suppress(Exception):

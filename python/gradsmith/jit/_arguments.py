@@ -9,7 +9,7 @@ from .. import _C
 from .._C import Tensor
 from .._nesting import Path, map_leaves, rebuild_if_changed, walk
 from ..static._spec import InputSpec
-from ._forms import is_container
+from ._tree_spec import is_container
 
 Call = tuple[tuple[Any, ...], dict[str, Any]]
 
@@ -46,7 +46,7 @@ def _items_of(container: Any) -> list[Any]:
     return [*container, *container.values()] if isinstance(container, dict) else list(container)
 
 
-class Converted:
+class ConvertedCall:
     """A call with tensors for its arrays, and so with copies of the containers that hold any."""
 
     def __init__(self, call: Call) -> None:
@@ -114,7 +114,7 @@ def _spec_at(spec: Any, path: Path) -> InputSpec | None:
 def matched(
     names: Sequence[str], call: Call, specs: Sequence[Any]
 ) -> Iterator[tuple[Any, str, InputSpec | None]]:
-    """Each tensor of a call, in the order of `form_of`, with its name and its spec."""
+    """Each tensor of a call, in the order of `flatten_tree`, with its name and its spec."""
     args, keywords = call
     by_name = dict(zip(names, specs, strict=False))
     for name, value in [*zip(names, args, strict=False), *keywords.items()]:

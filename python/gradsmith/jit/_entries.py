@@ -20,7 +20,7 @@ from typing import Any
 
 import yaml
 
-_OF_NO_EFFECT = frozenset(
+_KEYS_WITHOUT_EFFECT = frozenset(
     [
         *("doc", "reference", "samples", "surrogate", "python", "aliases", "shard"),
         *("overflows", "update"),  # These act only in the place of a NaN, or after an error.
@@ -132,7 +132,9 @@ def _facts(text: str) -> dict[str, object]:
     (entry,) = loaded if isinstance(loaded, list) else [loaded]
     if re.search(r"->\s*bool", str(entry.get("dtypes"))):
         entry.pop("backward", None)
-    facts = {key: _meaning(value) for key, value in entry.items() if key not in _OF_NO_EFFECT}
+    facts = {
+        key: _meaning(value) for key, value in entry.items() if key not in _KEYS_WITHOUT_EFFECT
+    }
     with suppress(SyntaxError):  # A formula may be an alias.
         facts |= _formulas(entry)
     return facts

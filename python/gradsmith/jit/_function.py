@@ -13,8 +13,8 @@ from .._C import Tensor
 from ..nn._layer import Layer
 from ..static._program import Program
 from ..static._spec import InputSpec
-from ._arguments import Call, Converted, checked_specs, matched, names_of
-from ._forms import Form, filled, form_of, map_objects
+from ._arguments import Call, ConvertedCall, checked_specs, matched, names_of
+from ._tree_spec import TreeSpec, flatten_tree, map_objects, unflatten_tree
 
 # The attribute in which an object keeps what its methods know of their calls.
 _BOUND = "_static_functions"
@@ -46,10 +46,10 @@ class _Calls:
     def __init__(self) -> None:
         self.names: list[str] = []  # Of the positional arguments.
         # Its form, and for each tensor an InputSpec, or else the shape and the dtype.
-        self.last: tuple[Form, list[Any]] | None = None
+        self.last: tuple[TreeSpec, list[Any]] | None = None
 
 
-def _weakly(value: object) -> object:
+def _weak_reference(value: object) -> object:
     """An object among the arguments may hold tensors, which must not outlive their use."""
     with suppress(TypeError):
         return weakref.ref(value)
@@ -61,9 +61,9 @@ def _is_tensor(value: object) -> bool:
 
 
 @functools.cache
-def _flat_form(count: int) -> Form:
+def _flat_tree(count: int) -> TreeSpec:
     """That of the usual call, which has only tensors, and no keywords."""
-    return form_of(((None,) * count, {}), [], lambda each: each is None)
+    return flatten_tree(((None,) * count, {}), [], lambda each: each is None)
 
 
 class StaticFunction:
@@ -101,7 +101,7 @@ class StaticFunction:
             return self.dygraph_function(*args, **keywords)
         if not keywords and set(map(type, args)) == {Tensor}:
             return self._call(args, keywords, is_flat=True)
-        converted = Converted((args, keywords))
+        converted = ConvertedCall((args, keywords))
         try:
             return self._call(*converted.call, is_flat=False)
         finally:
@@ -113,22 +113,22 @@ class StaticFunction:
             return self.dygraph_function(*args, **keywords)
         calls = self._calls(adds=True)
         if is_flat and self._specs is None:
-            described = _flat_form(len(args)), [(each.shape, each.dtype) for each in args]
+            described = _flat_tree(len(args)), [(each.shape, each.dtype) for each in args]
         else:
             described = self._described((args, keywords), calls, is_flat)
         result = self.dygraph_function(*args, **keywords)
         calls.last = described
         return result
 
-    def _described(self, call: Call, calls: _Calls, is_flat: bool) -> tuple[Form, list[Any]]:
+    def _described(self, call: Call, calls: _Calls, is_flat: bool) -> tuple[TreeSpec, list[Any]]:
         """Raises for a tensor that does not fit its spec."""
         tensors: list[Tensor] = []
         if is_flat:
-            form = _flat_form(len(call[0]))
+            tree = _flat_tree(len(call[0]))
         else:
-            form = map_objects(form_of(call, tensors, _is_tensor), _weakly)
+            tree = map_objects(flatten_tree(call, tensors, _is_tensor), _weak_reference)
         if self._specs is None:
-            return form, [(each.shape, each.dtype) for each in tensors]
+            return tree, [(each.shape, each.dtype) for each in tensors]
         if len(calls.names) < (count := max(len(call[0]), len(self._specs))):
             calls.names = names_of(self.dygraph_function, count)
         found: list[Any] = []
@@ -136,7 +136,7 @@ class StaticFunction:
             if spec is not None:
                 spec.check(tensor, f"{self._label()}: '{name}'")
             found.append(spec or (tensor.shape, tensor.dtype))
-        return form, found
+        return tree, found
 
     def _last_call(self) -> Call | None:
         """With an InputSpec for each tensor."""
@@ -153,7 +153,7 @@ class StaticFunction:
             return value
 
         specs = (each if isinstance(each, InputSpec) else InputSpec(*each) for each in last[1])
-        call: Call = filled(map_objects(last[0], revived), specs)
+        call: Call = unflatten_tree(map_objects(last[0], revived), specs)
         return call
 
     def _label(self) -> str:
@@ -172,7 +172,7 @@ class StaticFunction:
             Request(function, function, call, owner if isinstance(owner, Layer) else None)
         )
         names = [vars(each).get("name", "") for each in recording.state]
-        return Program._around(recording.program(names))
+        return Program._from_core(recording.program(names))
 
 
 def to_static(

@@ -13,12 +13,12 @@ from ..nn._layer import Layer
 from ..nn._parameter import Parameter
 from ..static._program import Program
 from ._arguments import as_tensor
-from ._attributes import attributes_of, set_attributes
-from ._forms import LEAF, Form, filled, from_json, same_constant
+from ._parameter_attributes import attributes_of, set_attributes
+from ._tree_spec import LEAF, TreeSpec, from_json, same_constant, unflatten_tree
 
 
-def _count_leaves(form: Form) -> int:
-    return int(form is LEAF) if isinstance(form[0], str) else sum(map(_count_leaves, form[2]))
+def _count_leaves(tree: TreeSpec) -> int:
+    return int(tree is LEAF) if isinstance(tree[0], str) else sum(map(_count_leaves, tree[2]))
 
 
 def _getter(keys: list[str]) -> Callable[[Layer], Sequence[Tensor]]:
@@ -35,12 +35,12 @@ class _Variant:
         import json
 
         self.program = _C._program_from_json(json.dumps(stored["program"]))
-        self.form = from_json(stored["result"])
+        self.tree = from_json(stored["result"])
         self.rebound: list[str] = stored["rebound"]
         self.keys = [name for name, *_ in _C._describe_program(self.program)[1]]
         if missing := {*self.keys, *self.rebound} - keys:
             raise ValueError(f"the tensors {sorted(missing)} are missing")
-        if len(stored["program"]["outputs"]) != _count_leaves(self.form) + len(self.rebound):
+        if len(stored["program"]["outputs"]) != _count_leaves(self.tree) + len(self.rebound):
             raise ValueError("a method's outputs do not fit its result")
         self.state_of = _getter(self.keys)
 
@@ -58,22 +58,22 @@ def _cases_of(stored: Mapping[str, Any], keys: set[str]) -> list[_Variant | str]
     return cases
 
 
-def _take(form: Form, value: Any, name: str, tensors: list[Any]) -> None:
-    if form is LEAF:
+def _take(tree: TreeSpec, value: Any, name: str, tensors: list[Any]) -> None:
+    if tree is LEAF:
         if not isinstance(value := as_tensor(value), Tensor):
             raise TypeError(f"'{name}' must be a tensor, got {type(value).__name__}")
         tensors.append(value)
-    elif isinstance(form[0], str):
-        if not same_constant(form[1].held, value):
-            raise ValueError(f"'{name}' was saved as {form[1].held!r}, got {value!r}")
+    elif isinstance(tree[0], str):
+        if not same_constant(tree[1].held, value):
+            raise ValueError(f"'{name}' was saved as {tree[1].held!r}, got {value!r}")
     else:
-        keys = range(len(form[2])) if form[1] is None else form[1]
-        kind = list | tuple if form[1] is None else dict
+        keys = range(len(tree[2])) if tree[1] is None else tree[1]
+        kind = list | tuple if tree[1] is None else dict
         if not isinstance(value, kind) or len(value) != len(keys):
-            wanted = f"a list of {len(keys)}" if form[1] is None else f"a dict of {list(keys)}"
+            wanted = f"a list of {len(keys)}" if tree[1] is None else f"a dict of {list(keys)}"
             raise TypeError(f"'{name}' must be {wanted}, got {value!r:.60}")
-        for key, each in zip(keys, form[2], strict=True):
-            if form[1] is not None and key not in value:
+        for key, each in zip(keys, tree[2], strict=True):
+            if tree[1] is not None and key not in value:
                 raise TypeError(f"'{name}' lacks the key {key!r}")
             _take(each, value[key], f"{name}[{key!r}]", tensors)
 
@@ -81,9 +81,9 @@ def _take(form: Form, value: Any, name: str, tensors: list[Any]) -> None:
 class _Method:
     def __init__(self, layer: TranslatedLayer, name: str, stored: Mapping[str, Any]) -> None:
         self._layer, self.__name__ = layer, name
-        self._forms = {key: from_json(form) for key, form in stored["arguments"]}
+        self._trees = {key: from_json(tree) for key, tree in stored["arguments"]}
         self._required = set(stored.get("required", ()))
-        self._is_flat = all(form is LEAF for form in self._forms.values())
+        self._is_flat = all(tree is LEAF for tree in self._trees.values())
         keys = set(layer._keys)
         variants = {mode: _cases_of(each, keys) for mode, each in stored["variants"].items()}
         only = next(iter(variants.values()))
@@ -102,17 +102,17 @@ class _Method:
         return variant
 
     def _inputs(self, args: tuple[Any, ...], keywords: dict[str, Any]) -> list[Any]:
-        given = dict(zip(self._forms, args, strict=False))
+        given = dict(zip(self._trees, args, strict=False))
         if len(args) > len(given) or any(
-            key in given or key not in self._forms for key in keywords
+            key in given or key not in self._trees for key in keywords
         ):
-            raise TypeError(f"{self.__name__}: takes the arguments {list(self._forms)}, each once")
+            raise TypeError(f"{self.__name__}: takes the arguments {list(self._trees)}, each once")
         given |= keywords
         tensors: list[Any] = []
-        for name, form in self._forms.items():
+        for name, tree in self._trees.items():
             if name in given:
-                _take(form, given[name], name, tensors)
-            elif _count_leaves(form) or name in self._required:
+                _take(tree, given[name], name, tensors)
+            elif _count_leaves(tree) or name in self._required:
                 raise TypeError(f"{self.__name__}: needs the argument '{name}'")
         return tensors
 
@@ -120,7 +120,7 @@ class _Method:
         layer = self._layer
         if not layer._is_mode_checked[0]:
             layer._check_mode()
-        is_plain = self._is_flat and not keywords and len(args) == len(self._forms)
+        is_plain = self._is_flat and not keywords and len(args) == len(self._trees)
         for each in args:
             is_plain = is_plain and type(each) is Tensor
         inputs = args if is_plain else self._inputs(args, keywords)
@@ -130,11 +130,11 @@ class _Method:
         outputs = _C._run_program(variant.program, inputs, state, first[0] if first else None)
         if variant.rebound:
             for key, value in zip(variant.rebound, outputs[-len(variant.rebound) :], strict=True):
-                setattr(*layer._home_of(key), value)
-        return outputs[0] if variant.form is LEAF else filled(variant.form, iter(outputs))
+                setattr(*layer._owner_of(key), value)
+        return outputs[0] if variant.tree is LEAF else unflatten_tree(variant.tree, iter(outputs))
 
 
-class _Holder(Layer):
+class _LoadedLayer(Layer):
     """A loaded layer or a sublayer of one. They all share the list `_is_mode_checked`."""
 
     _is_mode_checked: list[bool]
@@ -145,7 +145,7 @@ class _Holder(Layer):
             self._is_mode_checked[0] = False
 
 
-class _Part(_Holder):
+class _Part(_LoadedLayer):
     """It only holds tensors, since the programs have its ops."""
 
     def __init__(self, is_mode_checked: list[bool]) -> None:
@@ -161,7 +161,7 @@ class _Part(_Holder):
     register_forward_pre_hook = register_forward_post_hook = register_forward_hook = _refuse_hook
 
 
-class TranslatedLayer(_Holder):
+class TranslatedLayer(_LoadedLayer):
     """A layer whose methods replay saved programs, with the original's keys for its tensors."""
 
     def __init__(self, content: Mapping[str, Any], tensors: dict[str, Tensor]) -> None:
@@ -170,7 +170,7 @@ class TranslatedLayer(_Holder):
         self._keys = [key for facts in content["tensors"] for key in facts["keys"]]
         for facts in content["tensors"]:
             # One at a time, since a parameter is made as a copy.
-            self._place_tensor(facts, tensors.pop(facts["keys"][0]))
+            self._attach_tensor(facts, tensors.pop(facts["keys"][0]))
         self._add_methods()
         self.eval()
 
@@ -180,7 +180,7 @@ class TranslatedLayer(_Holder):
                 raise ValueError(f"a method cannot be called '{name}'")
             vars(self)[name] = _Method(self, name, stored)
 
-    def _place_tensor(self, facts: Mapping[str, Any], tensor: Tensor) -> None:
+    def _attach_tensor(self, facts: Mapping[str, Any], tensor: Tensor) -> None:
         if facts["role"] == "parameter":
             tensor = Parameter(tensor, False)
             set_attributes(tensor, facts.get("attributes", {}))
@@ -208,7 +208,7 @@ class TranslatedLayer(_Holder):
                 )
         self._is_mode_checked[0] = True
 
-    def _home_of(self, key: str) -> tuple[Layer, str]:
+    def _owner_of(self, key: str) -> tuple[Layer, str]:
         *path, name = key.split(".")
         owner = self
         for part in path:
@@ -216,7 +216,7 @@ class TranslatedLayer(_Holder):
         return owner, name
 
     def _stored(self) -> tuple[dict[str, Any], dict[str, Tensor]]:
-        tensors = {key: getattr(*self._home_of(key)) for key in self._keys}
+        tensors = {key: getattr(*self._owner_of(key)) for key in self._keys}
         described = []
         for facts in self._content["tensors"]:
             tensor = tensors[facts["keys"][0]]
@@ -238,7 +238,7 @@ class TranslatedLayer(_Holder):
             saved = list(self._content["methods"])
             raise ValueError(f"program: there is no method {method_name!r} among {saved}")
         method = vars(self)[method_name]
-        return Program._around(getattr(method, "dygraph_function", method).variant().program)
+        return Program._from_core(getattr(method, "dygraph_function", method).variant().program)
 
 
 def load(path: Any) -> TranslatedLayer:
@@ -246,11 +246,11 @@ def load(path: Any) -> TranslatedLayer:
 
     The layer has the saved methods, starts in evaluation mode, and can be trained.
     """
-    from .._files.bundle import checked_prefix, read_bundle, reading
+    from .._files.bundle import checked_prefix, explain_invalid_content, read_bundle
 
     prefix = checked_prefix("jit.load", path)
     content, tensors = read_bundle("jit.load", prefix, _C._get_device())
-    with reading("jit.load", f"{prefix}.json"):
+    with explain_invalid_content("jit.load", f"{prefix}.json"):
         if "methods" not in content:
             raise ValueError("it was written by static.save, and static.load reads it")
         return _C._unrecorded(lambda: TranslatedLayer(content, tensors))

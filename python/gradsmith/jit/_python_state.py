@@ -22,9 +22,8 @@ from .._C import Tensor
 from .._size import Size
 from ..nn._layer import Layer
 from ..nn._parameter import Parameter
-from ._code import is_users, names_in
-from ._forms import is_constant, same_constant
-from ._holders import (
+from ._bytecode import is_user_module, names_in
+from ._object_state import (
     ABSENT,
     CONTAINERS,
     GENERATORS,
@@ -32,13 +31,19 @@ from ._holders import (
     has_attributes,
     is_slot,
     members_of,
-    parts_of,
     position_of,
-    put_back,
+    referents_of,
+    restore_members,
 )
+from ._tree_spec import is_constant, same_constant
 
 _PLAIN = frozenset([type(None), bool, int, float, str, bytes])
-_OF_WRITERS = ("_heapq", "_bisect", "_operator", "_collections")  # They change their arguments.
+_MUTATING_MODULES = (
+    "_heapq",
+    "_bisect",
+    "_operator",
+    "_collections",
+)  # They change their arguments.
 _READS = frozenset(["get", "keys", "values", "items", "copy", "index", "count"])
 
 
@@ -54,7 +59,7 @@ class _Path(NamedTuple):
     is_of_layer: bool
 
 
-class _Held(NamedTuple):
+class _Tracked(NamedTuple):
     owner: Any
     members: Members  # When it was first met.
     path: _Path
@@ -83,8 +88,8 @@ class PythonState:
         self.layers: list[Layer] = []
         self.iterators: dict[str, object] = {}  # By the name that leads to each.
         self._positions: list[tuple[object, str, object]] = []
-        self._held: dict[int, _Held] = {}
-        self._met: dict[int, object] = {}
+        self._tracked: dict[int, _Tracked] = {}
+        self._visited: dict[int, object] = {}
         self._globals: dict[int, _Globals] = {}
         # Variables count only for the user's code, and attributes for any.
         self._named: set[tuple[bool, str]] = set()
@@ -93,29 +98,31 @@ class PythonState:
         self._touched: set[int] = set()  # The containers that the code has called a method of.
         self._waiting: dict[tuple[bool, str], list[tuple[object, _Path]]] = {}
         # Generators whose draws count as this thread's only while there is no other.
-        self._while_alone: list[_Held] | None = [] if threading.active_count() == 1 else None
-        self._hold_while_alone(vars(numpy.random.mtrand)["_rand"], _Path("np.random", False))
-        self._hold_while_alone(vars(random)["_inst"], _Path("random", False))
+        self._shared_generators: list[_Tracked] | None = (
+            [] if threading.active_count() == 1 else None
+        )
+        self._track_shared_generator(vars(numpy.random.mtrand)["_rand"], _Path("np.random", False))
+        self._track_shared_generator(vars(random)["_inst"], _Path("random", False))
         self._follow([(each, _Path("an argument", False)) for each in (*roots, numpy)])
 
-    def _hold_while_alone(self, generator: object, path: _Path) -> None:
-        if self._while_alone is not None:
-            self._while_alone.append(_Held(generator, members_of(generator) or {}, path))
+    def _track_shared_generator(self, generator: object, path: _Path) -> None:
+        if self._shared_generators is not None:
+            self._shared_generators.append(_Tracked(generator, members_of(generator) or {}, path))
 
     def add_thread(self) -> None:
-        self._while_alone = None
+        self._shared_generators = None
 
     def add_method_call(self, owner: object, name: str) -> None:
-        if id(owner) in self._held and name not in _READS:
+        if id(owner) in self._tracked and name not in _READS:
             self._touched.add(id(owner))
-        self._assigns_items |= type(owner) is ModuleType and owner.__name__ in _OF_WRITERS
+        self._assigns_items |= type(owner) is ModuleType and owner.__name__ in _MUTATING_MODULES
 
     def add_layer(self, layer: Layer) -> None:
         self.layers.append(layer)
-        self._follow([*self._hold(layer, _Path("", True)), (type(layer), _Path("", True))])
+        self._follow([*self._track(layer, _Path("", True)), (type(layer), _Path("", True))])
 
     def add_code(self, code: CodeType, variables: dict[str, Any]) -> None:
-        names, is_own = names_in(code), is_users(variables.get("__name__"))
+        names, is_own = names_in(code), is_user_module(variables.get("__name__"))
         self._assigned |= names.assigned
         self._assigns_items |= names.assigns_items
         keys = {(is_variable, name) for name in names.used for is_variable in {False, is_own}}
@@ -133,11 +140,11 @@ class PythonState:
             if issubclass(kind, Iterator):
                 self.iterators[path.name] = value
                 self._positions.append((value, path.name, position_of(value)))
-            if kind in _PLAIN or id(value) in self._met or issubclass(kind, Layer | Tensor):
+            if kind in _PLAIN or id(value) in self._visited or issubclass(kind, Layer | Tensor):
                 continue
-            self._met[id(value)] = value
+            self._visited[id(value)] = value
             if issubclass(kind, ModuleType):
-                if is_users(value.__name__) or value in (numpy, numpy.random):
+                if is_user_module(value.__name__) or value in (numpy, numpy.random):
                     pending.append(
                         (self._globals_in(vars(value)), path._replace(is_of_layer=False))
                     )
@@ -147,14 +154,14 @@ class PythonState:
                 for name, cell in zip(
                     value.__code__.co_freevars, value.__closure__ or (), strict=True
                 ):
-                    pending += self._once_named(True, cell, _Path(name, False))
-            pending += [(each, path) for each in parts_of(value)]
+                    pending += self._follow_when_named(True, cell, _Path(name, False))
+            pending += [(each, path) for each in referents_of(value)]
             if issubclass(kind, random.Random):  # The observer sees nearly all of its draws.
-                self._hold_while_alone(value, path)
+                self._track_shared_generator(value, path)
             else:
-                pending += self._hold(value, path)
+                pending += self._track(value, path)
 
-    def _once_named(self, is_variable: bool, value: object, path: _Path) -> list[Any]:
+    def _follow_when_named(self, is_variable: bool, value: object, path: _Path) -> list[Any]:
         if (is_variable, path.name) in self._named:
             return [(value, path)]
         self._waiting.setdefault((is_variable, path.name), []).append((value, path))
@@ -163,17 +170,19 @@ class PythonState:
     def _members_of(self, owner: object) -> Members | None:
         if type(owner) is _Globals:
             return dict(vars(owner))
-        held = self._held.get(id(owner))
-        return members_of(owner, held and held.members)
+        tracked = self._tracked.get(id(owner))
+        return members_of(owner, tracked and tracked.members)
 
-    def _hold(self, owner: object, path: _Path) -> list[tuple[Any, _Path]]:
+    def _track(self, owner: object, path: _Path) -> list[tuple[Any, _Path]]:
         """Gives what is to be followed from it."""
         if (members := self._members_of(owner)) is None:
             return []
-        self._held[id(owner)] = _Held(owner, members, path)
-        return self._behind(owner, members, path)
+        self._tracked[id(owner)] = _Tracked(owner, members, path)
+        return self._reachable_from(owner, members, path)
 
-    def _behind(self, owner: object, members: Members, path: _Path) -> list[tuple[Any, _Path]]:
+    def _reachable_from(
+        self, owner: object, members: Members, path: _Path
+    ) -> list[tuple[Any, _Path]]:
         if not has_attributes(owner):
             return [(each, path) for each in members.values() if type(each) not in _PLAIN]
         found = []
@@ -182,31 +191,31 @@ class PythonState:
                 found.append((value, path))  # No code names `__call__`.
             elif type(value) not in _PLAIN:
                 inner = _Path(name, path.is_of_layer)
-                found += self._once_named(type(owner) is _Globals, value, inner)
+                found += self._follow_when_named(type(owner) is _Globals, value, inner)
         return found
 
-    def _is_untouched(self, held: _Held) -> bool:
+    def _is_untouched(self, tracked: _Tracked) -> bool:
         """Whether it is a container that only another thread can have changed."""
         return (
-            self._while_alone is None
-            and issubclass(type(held.owner), CONTAINERS)
+            self._shared_generators is None
+            and issubclass(type(tracked.owner), CONTAINERS)
             and not self._assigns_items
-            and id(held.owner) not in self._touched
-            and held.path.name not in self._assigned
+            and id(tracked.owner) not in self._touched
+            and tracked.path.name not in self._assigned
         )
 
-    def _differences(self, held: _Held, before: Members) -> Iterator[Member]:
-        owner, after = held.owner, self._members_of(held.owner) or {}
+    def _differences(self, tracked: _Tracked, before: Members) -> Iterator[Member]:
+        owner, after = tracked.owner, self._members_of(tracked.owner) or {}
         values = map(after.get, before, repeat(ABSENT))
         if len(before) == len(after) and all(map(is_, before.values(), values)):
             return
         is_named = has_attributes(owner)
         # Of an object that other threads share, only what this thread's code assigns.
         is_shared = (is_named and not isinstance(owner, Layer)) or type(owner) is CellType
-        is_untouched = self._is_untouched(held)
+        is_untouched = self._is_untouched(tracked)
         for name in before | after:
             old, new = before.get(name, ABSENT), after.get(name, ABSENT)
-            label = name if is_named else held.path.name
+            label = name if is_named else tracked.path.name
             if old is new or (is_shared and label not in self._assigned) or _is_same(old, new):
                 continue
             if not is_untouched or name in self._assigned:  # A key may serve as an attribute.
@@ -215,20 +224,25 @@ class PythonState:
     def changes(self) -> list[Member]:
         """Since each object was first met."""
         return [
-            x for held in list(self._held.values()) for x in self._differences(held, held.members)
+            x
+            for tracked in list(self._tracked.values())
+            for x in self._differences(tracked, tracked.members)
         ]
 
     def has_changed_a_layer(self) -> bool:
         return any(
-            self._held[id(each.owner)].path.is_of_layer and each.label != "training"
+            self._tracked[id(each.owner)].path.is_of_layer and each.label != "training"
             for each in self.changes()
         )
 
-    def drawn_from(self) -> str | None:
+    def advanced_generator(self) -> str | None:
         """The name that leads to a generator of random numbers which has moved."""
-        for held in [*self._held.values(), *(self._while_alone or ())]:
-            if isinstance(held.owner, GENERATORS) and members_of(held.owner) != held.members:
-                return held.path.name
+        for tracked in [*self._tracked.values(), *(self._shared_generators or ())]:
+            if (
+                isinstance(tracked.owner, GENERATORS)
+                and members_of(tracked.owner) != tracked.members
+            ):
+                return tracked.path.name
         return None
 
     def advanced_iterator(self) -> str | None:
@@ -237,7 +251,9 @@ class PythonState:
 
     def rebindings(self) -> list[Member]:
         """The attributes that were the one home of a tensor, and now hold another."""
-        homes = Counter(id(x) for held in self._held.values() for x in self._tensors_in(held))
+        homes = Counter(
+            id(x) for tracked in self._tracked.values() for x in self._tensors_in(tracked)
+        )
         return [
             each
             for each in self.changes()
@@ -249,44 +265,46 @@ class PythonState:
             and homes[id(each.old)] == 1
         ]
 
-    def _tensors_in(self, held: _Held) -> Iterator[Tensor]:
-        for name, value in held.members.items():
-            is_seen = type(held.owner) is not _Globals or (True, name) in self._named
+    def _tensors_in(self, tracked: _Tracked) -> Iterator[Tensor]:
+        for name, value in tracked.members.items():
+            is_seen = type(tracked.owner) is not _Globals or (True, name) in self._named
             if is_seen and issubclass(type(value), Tensor):
                 yield value
 
-    def put_back(self, members: list[Member]) -> None:
+    def restore_members(self, members: list[Member]) -> None:
         names: dict[int, list[Any]] = {}
         for each in members:
             names.setdefault(id(each.owner), []).append(each.name)
         for key, own in names.items():
-            put_back(self._held[key].owner, self._held[key].members, own)
+            restore_members(self._tracked[key].owner, self._tracked[key].members, own)
 
     def restore(self, *, only_of_layers: bool) -> None:
-        for held in reversed(self._while_alone or ()):
-            put_back(held.owner, held.members, [])
-        self.put_back(
+        for tracked in reversed(self._shared_generators or ()):
+            restore_members(tracked.owner, tracked.members, [])
+        self.restore_members(
             [
                 each
                 for each in self.changes()
                 if (not isinstance(each.owner, Layer) or is_slot(each.owner, each.name))
-                and (self._held[id(each.owner)].path.is_of_layer or not only_of_layers)
+                and (self._tracked[id(each.owner)].path.is_of_layer or not only_of_layers)
             ]
         )
 
-    def moment(self) -> dict[int, Members]:
+    def snapshot(self) -> dict[int, Members]:
         """The state as it is, with the objects that the code has made."""
         for each in self.changes():
-            path = self._held[id(each.owner)].path
+            path = self._tracked[id(each.owner)].path
             self._follow([(each.new, _Path(each.label, path.is_of_layer))])
-        return {key: self._members_of(x.owner) or {} for key, x in list(self._held.items())}
+        return {key: self._members_of(x.owner) or {} for key, x in list(self._tracked.items())}
 
-    def drift_since(self, moment: dict[int, Members]) -> Member | None:
+    def change_since(self, snapshot: dict[int, Members]) -> Member | None:
         """Something that one more call has left otherwise than the call before it did.
 
         Each call may leave a tensor of its own in one place, as `self.attention = weights` does.
         """
-        older = {id(x) for each in moment.values() for x in each.values() if isinstance(x, Tensor)}
+        older = {
+            id(x) for each in snapshot.values() for x in each.values() if isinstance(x, Tensor)
+        }
         compared: set[tuple[int, int]] = set()
 
         def are_alike(old: Any, new: Any) -> bool:
@@ -297,13 +315,13 @@ class PythonState:
             if isinstance(old, Tensor):
                 return id(new) not in older
             compared.add((id(old), id(new)))
-            first, second = moment.get(id(old)) or members_of(old) or {}, members_of(new) or {}
+            first, second = snapshot.get(id(old)) or members_of(old) or {}, members_of(new) or {}
             return first.keys() == second.keys() and all(
                 are_alike(first[name], second[name]) for name in first
             )
 
-        for key, before in moment.items():
-            for each in self._differences(self._held[key], before):
+        for key, before in snapshot.items():
+            for each in self._differences(self._tracked[key], before):
                 if not are_alike(each.old, each.new):
                     return each
         return None

@@ -10,23 +10,23 @@ from typing import Any, NamedTuple
 
 from .. import _C
 from .._C import Tensor
-from .._modes.context import Intercepting
+from .._modes.context import InterceptorMode
 from ..autograd import enable_grad, no_grad
 from ..nn._layer import Layer
 from ..nn._parameter import Parameter
 from ..static._spec import ANY_SIZE, InputSpec
 from ._arguments import Call, matched, names_of
-from ._caches import constant_slots
-from ._forms import filled, form_of, objects_in
-from ._observer import Observer, draw_error, drift_error, iterator_error
-from ._private_layers import private_layers
+from ._call_monitor import CallMonitor, changing_state_error, iterator_error, python_random_error
+from ._constant_slots import constant_slots
 from ._python_state import PythonState
+from ._thread_local_layers import thread_local_layers
+from ._tree_spec import flatten_tree, objects_in, unflatten_tree
 
 # The size for each None, and the value for integers. A model may refuse the first ones.
 _SAMPLES = ((2, 0), (2, 1), (24, 0), (64, 0), (224, 0))
-_OF_BAD_SAMPLES = (IndexError, ValueError, ZeroDivisionError)
+_BAD_SAMPLE_ERRORS = (IndexError, ValueError, ZeroDivisionError)
 # What `train()` and `eval()` may do to tensors, since no result depends on it.
-_OF_A_SWITCH = frozenset(["set_stop_gradient", "expect_flag", "clear_grad"])
+_MODE_SWITCH_OPS = frozenset(["set_stop_gradient", "expect_flag", "clear_grad"])
 
 
 class Request(NamedTuple):
@@ -45,13 +45,13 @@ def is_spec(value: object) -> bool:
     return isinstance(value, InputSpec)
 
 
-def _layout_of(value: object) -> tuple[object, list[int]]:
+def _structure_of(value: object) -> tuple[object, list[int]]:
     leaves: list[Tensor] = []
-    return form_of(value, leaves), [id(each) for each in leaves]
+    return flatten_tree(value, leaves), [id(each) for each in leaves]
 
 
 @contextmanager
-def _rehearsal() -> Iterator[_C._Mode]:
+def _trial_recorder() -> Iterator[_C._Mode]:
     recorder = _C._make_recorder("rehearse")
     try:
         yield recorder
@@ -65,23 +65,23 @@ class Recording:
     """One call on samples. Its outputs are the result's leaves, and a value for each rebinding."""
 
     def __init__(
-        self, request: Request, sample: tuple[int, int], state: PythonState, observer: Observer
+        self, request: Request, sample: tuple[int, int], state: PythonState, monitor: CallMonitor
     ) -> None:
-        with _rehearsal() as recorder:
+        with _trial_recorder() as recorder:
             self._recorder = recorder
             call = self._samples(request, sample)
-            before = _layout_of(call)
-            with Intercepting(recorder):
-                result = observer.call(partial(request.run, *call[0], **call[1]))
-            if _layout_of(call) != before:
+            before = _structure_of(call)
+            with InterceptorMode(recorder):
+                result = monitor.call(partial(request.run, *call[0], **call[1]))
+            if _structure_of(call) != before:
                 raise RuntimeError(
                     "the code changes a list or a dict among its arguments, which a program "
                     "cannot do; return the new values"
                 )
             leaves: list[Any] = []
-            self.result_form = form_of(result, leaves)
+            self.result_tree = flatten_tree(result, leaves)
             rebindings = state.rebindings()
-            state.put_back(rebindings)
+            state.restore_members(rebindings)
             self.rebound: list[Tensor] = [each.old for each in rebindings]
             leaves += [each.new for each in rebindings]
             slots = [_C._slot_of(recorder, each, True) for each in leaves]
@@ -94,7 +94,7 @@ class Recording:
         carried = {id(x) for x in self.state if "persistable" in vars(x)} | {*map(id, self.rebound)}
         self.cuts_history = any(not x.is_leaf and id(x) not in carried for x in self.state)
         self.is_training = request.layer is not None and request.layer.training
-        self.asked_grad_mode = observer.asked_grad_mode
+        self.asked_grad_mode = monitor.asked_grad_mode
         self.training_layers = [each for each in state.layers if each.training]
 
     def _samples(self, request: Request, sample: tuple[int, int]) -> Call:
@@ -103,7 +103,7 @@ class Recording:
             tensors.append(tensor := spec._sample(*sample))
             tensor.stop_gradient = not (request.inputs_need_grad and tensor.is_floating_point())
             _C._add_input(self._recorder, tensor, name, list(spec.shape))
-        call: Call = filled(form_of(request.call, [], is_spec), iter(tensors))
+        call: Call = unflatten_tree(flatten_tree(request.call, [], is_spec), iter(tensors))
         return call
 
     def program(self, state_names: Sequence[str]) -> _C._Program:
@@ -140,45 +140,45 @@ def _check_agreement(first: Recording, second: Recording) -> None:
     ones, twos = (x.as_json([str(id(t)) for t in x.state]) for x in (first, second))
     for one, two in zip(ones.pop("instructions"), twos["instructions"], strict=False):
         if one | {"line": ""} != two | {"line": ""}:
-            raise drift_error(f"what it does at {one.get('line', 'an unknown line')}")
+            raise changing_state_error(f"what it does at {one.get('line', 'an unknown line')}")
     lengths = {_C._recorded_length(each._recorder) for each in (first, second)}
     rebound = {tuple(map(id, each.rebound)) for each in (first, second)}
     if len(lengths) > 1 or len(rebound) > 1 or any(ones[key] != twos[key] for key in ones):
-        raise drift_error("its ops")
-    if first.result_form != second.result_form and not objects_in(first.result_form):
-        raise drift_error("a Python value in its result")
+        raise changing_state_error("its ops")
+    if first.result_tree != second.result_tree and not objects_in(first.result_tree):
+        raise changing_state_error("a Python value in its result")
 
 
-def _switch_modes(switch: Callable[[], object], observer: Observer) -> None:
-    with _rehearsal() as recorder, Intercepting(recorder):
-        observer.call(switch)
+def _switch_modes(switch: Callable[[], object], monitor: CallMonitor) -> None:
+    with _trial_recorder() as recorder, InterceptorMode(recorder):
+        monitor.call(switch)
         count = len(_C._recorded_tensors(recorder, False)[1])
         done = _C._describe_program(_C._recorded_program(recorder, [], [""] * count))[2]
-    if not _OF_A_SWITCH.issuperset(done):
+    if not _MODE_SWITCH_OPS.issuperset(done):
         raise RuntimeError("the change of mode computes with tensors; save the layer in that mode")
 
 
 def _checked(
-    request: Request, sample: tuple[int, int], state: PythonState, observer: Observer
+    request: Request, sample: tuple[int, int], state: PythonState, monitor: CallMonitor
 ) -> Recording:
     def once() -> Recording:
-        recording = Recording(request, sample, state, observer)
-        if source := state.drawn_from():
-            raise draw_error(source)
+        recording = Recording(request, sample, state, monitor)
+        if source := state.advanced_generator():
+            raise python_random_error(source)
         if name := state.advanced_iterator():
             raise iterator_error(name)
         return recording
 
     if request.switch is not None:
-        _switch_modes(request.switch, observer)
+        _switch_modes(request.switch, monitor)
     first = once()
     for each in state.changes():
         if isinstance(each.new, Parameter | Layer):
             raise RuntimeError(f"the code makes '{each.label}'; call it once first")
-    moment = state.moment()
+    snapshot = state.snapshot()
     try:
         second = once()
-    except _OF_BAD_SAMPLES as error:
+    except _BAD_SAMPLE_ERRORS as error:
         if not first.rebound:
             raise
         # Its tensor is back in its place, while the rest of what the first call changed is not.
@@ -186,8 +186,8 @@ def _checked(
             "the code replaces a tensor on its first call only, as a cache that grows does; fill "
             "it by one call first, with the largest input"
         ) from error
-    if drift := state.drift_since(moment):
-        raise drift_error(f"'{drift.label}'")
+    if change := state.change_since(snapshot):
+        raise changing_state_error(f"'{change.label}'")
     # A cache outside the layers stays filled, so the second call is the one that will come again.
     cached = _new_state(first, second)
     if cached and first.has_only_cached(cached) and not state.has_changed_a_layer():
@@ -197,13 +197,13 @@ def _checked(
 
 
 def _recorded_on(request: Request, sample: tuple[int, int]) -> Recording:
-    state = PythonState([request.function, *objects_in(form_of(request.call, [], is_spec))])
+    state = PythonState([request.function, *objects_in(flatten_tree(request.call, [], is_spec))])
     known = [] if request.layer is None else request.layer.sublayers(include_self=True)
     succeeded = False
-    with private_layers(known, state.add_layer):
+    with thread_local_layers(known, state.add_layer):
         try:
             with enable_grad() if request.grad_enabled else no_grad():
-                recording = _checked(request, sample, state, Observer(state))
+                recording = _checked(request, sample, state, CallMonitor(state))
             succeeded = True
             return recording
         finally:
@@ -219,7 +219,7 @@ def record(request: Request) -> Recording:
     for sample in _SAMPLES if is_open else _SAMPLES[:2]:
         try:
             return _C._unrecorded(partial(_recorded_on, request, sample))
-        except _OF_BAD_SAMPLES as error:
+        except _BAD_SAMPLE_ERRORS as error:
             first_error = first_error or error
     assert first_error is not None
     first_error.add_note("The inputs were made up; InputSpec(..., example=) gives real ones.")

@@ -13,10 +13,10 @@ from .._nesting import copy_containers, flatten_with_paths, replace_at
 from ..nn._layer import Layer
 from ..nn._parameter import Parameter
 from ._arguments import Call, checked_specs, defaults_of, names_of
-from ._attributes import attributes_of
-from ._forms import form_of, same_constant, to_json
 from ._function import StaticFunction
 from ._loaded import TranslatedLayer
+from ._parameter_attributes import attributes_of
+from ._tree_spec import flatten_tree, same_constant, to_json
 
 if TYPE_CHECKING:
     from ._recording import Recording, Request
@@ -73,7 +73,7 @@ def _without_folders(stored: Any) -> Any:
 
 
 def _stored(recording: Recording, tensors: _Tensors) -> dict[str, Any]:
-    result = to_json(recording.result_form)
+    result = to_json(recording.result_tree)
     return {
         "program": recording.as_json([tensors.key_of(each) for each in recording.state]),
         "result": result,
@@ -86,7 +86,7 @@ def _failure(name: str, mode: str, reason: object) -> dict[str, Any]:
     return {"error": _FOLDERS.sub("", text)}
 
 
-def _asks_of_history(stored: dict[str, Any]) -> bool:
+def _reads_autograd_flags(stored: dict[str, Any]) -> bool:
     return any(
         each.get("builtin") == "expect_flag" and each["args"]["name"] != "is_contiguous"
         for each in stored.get("program", {}).get("instructions", ())
@@ -108,12 +108,12 @@ def _variant(name: str, request: Request, first: Recording, tensors: _Tensors) -
         )
         return _failure(name, "train()", reason)
     cases: list[Any] = [_stored(first, tensors)]
-    if not first.asked_grad_mode and not _asks_of_history(cases[0]):
+    if not first.asked_grad_mode and not _reads_autograd_flags(cases[0]):
         return dict(cases[0])
     for needs_grad, grad_enabled in ((True, True), (False, False), (True, False)):
         other = request._replace(inputs_need_grad=needs_grad, grad_enabled=grad_enabled)
         before = cases[-1]
-        if needs_grad and not (isinstance(before, dict) and _asks_of_history(before)):
+        if needs_grad and not (isinstance(before, dict) and _reads_autograd_flags(before)):
             cases.append(len(cases) - 1)
         else:
             try:
@@ -178,12 +178,12 @@ def _method(
     # Calling the layer takes its hooks in.
     run = layer if layer is not None and name == "forward" else function
     arguments = [*zip(names_of(function, len(call[0])), call[0], strict=True), *call[1].items()]
-    forms = [[key, to_json(form_of(value, [], is_spec))] for key, value in arguments]
+    trees = [[key, to_json(flatten_tree(value, [], is_spec))] for key, value in arguments]
     variants = _variants(name, Request(run, function, call, layer), tensors)
     # Leaving out a constant of the last call must not look like asking for the default.
     defaults = defaults_of(function)
     required = [k for k, v in arguments if k in defaults and not same_constant(v, defaults[k])]
-    return {"arguments": forms, "required": required if specs is None else [], "variants": variants}
+    return {"arguments": trees, "required": required if specs is None else [], "variants": variants}
 
 
 def _methods_of(layer: Layer, has_specs: bool) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from typing import Any
 from .._C import Tensor
 
 # By the number of spatial axes: channels first, and channels last.
-LAYOUTS = {1: ("NCL", "NLC"), 2: ("NCHW", "NHWC"), 3: ("NCDHW", "NDHWC")}
+DATA_FORMATS = {1: ("NCL", "NLC"), 2: ("NCHW", "NHWC"), 3: ("NCDHW", "NDHWC")}
 
 
 def check_rank(layer: object, input: object, ranks: Sequence[int]) -> None:
@@ -22,14 +22,14 @@ def check_rank(layer: object, input: object, ranks: Sequence[int]) -> None:
         )
 
 
-def an_int(layer: object, argument: str, value: Any) -> int:
+def checked_integer(layer: object, argument: str, value: Any) -> int:
     if isinstance(value, bool) or not hasattr(value, "__index__"):
         raise TypeError(f"{type(layer).__name__}: '{argument}' must be an int, got {value!r}")
     return operator.index(value)
 
 
 def positive_int(layer: object, argument: str, value: object) -> int:
-    if (number := an_int(layer, argument, value)) < 1:
+    if (number := checked_integer(layer, argument, value)) < 1:
         raise ValueError(f"{type(layer).__name__}: '{argument}' must be positive, got {number}")
     return number
 

@@ -16,7 +16,7 @@ def _wide(gradient: Tensor) -> Tensor:
     return gradient if gradient.dtype == "float64" else gradient.astype("float32")
 
 
-def _excess(norm: Tensor, limit: float) -> Tensor:
+def _clip_divisor(norm: Tensor, limit: float) -> Tensor:
     """The divisor that brings a norm down to the limit."""
     return _C.clip(norm / limit, min=1)
 
@@ -70,7 +70,7 @@ class ClipGradByNorm(GradientClip):
 
     def _clip(self, gradients: list[Tensor]) -> list[Tensor]:
         return [
-            (wide / _excess(_C.norm(wide), self.clip_norm)).astype(gradient.dtype)
+            (wide / _clip_divisor(_C.norm(wide), self.clip_norm)).astype(gradient.dtype)
             for gradient, wide in zip(gradients, map(_wide, gradients), strict=True)
         ]
 
@@ -95,7 +95,9 @@ class ClipGradByGlobalNorm(GradientClip):
         place = gradients[0].place
         norms = [_C.norm(_wide(each)).to(place) for each in gradients]
         dtype = "float64" if any(each.dtype == "float64" for each in norms) else "float32"
-        excess = _excess(_C.norm(_C.stack([each.astype(dtype) for each in norms])), self.clip_norm)
+        excess = _clip_divisor(
+            _C.norm(_C.stack([each.astype(dtype) for each in norms])), self.clip_norm
+        )
         # Two parameters may have been given one tensor as their gradient.
         for gradient in {id(each): each for each in gradients}.values():
             wide = _wide(gradient)

@@ -11,7 +11,7 @@ from ._parameter import Parameter
 Member = TypeVar("Member", bound=Layer | Parameter)
 
 
-def _stamp(container: Layer) -> tuple[int, int]:
+def _fingerprint(container: Layer) -> tuple[int, int]:
     """Shows a change that bypassed an index, and the attributes that a recording has for itself."""
     return id(vars(container)), len(vars(container))
 
@@ -50,8 +50,8 @@ class _Container(Layer, Generic[Member]):
 
     def _indexed(self) -> _Index:
         index: _Index | None = getattr(self, "_Container__index", None)
-        if index is None or index.stamp != _stamp(self):
-            self._keep_index(index := _Index(self._entries(), _stamp(self)))
+        if index is None or index.stamp != _fingerprint(self):
+            self._keep_index(index := _Index(self._entries(), _fingerprint(self)))
         return index
 
     def _keep_index(self, index: _Index | None) -> None:
@@ -60,7 +60,7 @@ class _Container(Layer, Generic[Member]):
     def __setattr__(self, name: str, value: object) -> None:
         index, is_new, was_item = self._indexed(), name not in vars(self), self._has(name)
         super().__setattr__(name, value)
-        index.stamp = _stamp(self)
+        index.stamp = _fingerprint(self)
         if self._has(name) == was_item:
             return
         if is_new:
@@ -71,7 +71,7 @@ class _Container(Layer, Generic[Member]):
     def __delattr__(self, name: str) -> None:
         index, was_item = self._indexed(), self._has(name)
         super().__delattr__(name)
-        index.stamp = _stamp(self)
+        index.stamp = _fingerprint(self)
         if was_item:
             index.remove(name)
 
@@ -107,7 +107,7 @@ class _Container(Layer, Generic[Member]):
                 )
 
 
-class _Ordered(_Container[Member]):
+class _SequenceContainer(_Container[Member]):
     def __iter__(self) -> Iterator[Member]:
         return iter(self._entries().values())
 
@@ -117,8 +117,8 @@ class _Ordered(_Container[Member]):
     @overload
     def __getitem__(self, key: int | str) -> Member: ...
     @overload
-    def __getitem__(self, key: slice) -> _Ordered[Member]: ...
-    def __getitem__(self, key: int | str | slice) -> Member | _Ordered[Member]:
+    def __getitem__(self, key: slice) -> _SequenceContainer[Member]: ...
+    def __getitem__(self, key: int | str | slice) -> Member | _SequenceContainer[Member]:
         if isinstance(key, slice):
             return self._part(self._items_in(key))
         return self._item(self._name_at(key))
@@ -136,7 +136,7 @@ class _Ordered(_Container[Member]):
             )
         return names[key]
 
-    def _part(self, members: list[tuple[str, Member]]) -> _Ordered[Member]:
+    def _part(self, members: list[tuple[str, Member]]) -> _SequenceContainer[Member]:
         """A slice is a plain container, since a subclass's constructor may need arguments."""
         raise NotImplementedError
 
@@ -180,7 +180,7 @@ class _Ordered(_Container[Member]):
     def __iadd__(self, sublayers: Iterable[Member]) -> Self:
         return self.extend(sublayers)
 
-    def __add__(self, sublayers: Iterable[Member]) -> _Ordered[Member]:
+    def __add__(self, sublayers: Iterable[Member]) -> _SequenceContainer[Member]:
         return self[:].extend(sublayers)
 
     def insert(self, index: int, sublayer: Member) -> Self:
@@ -199,7 +199,7 @@ class _Ordered(_Container[Member]):
         return member
 
 
-class LayerList(_Ordered[Layer]):
+class LayerList(_SequenceContainer[Layer]):
     """A list whose layers count as sublayers, which those in a plain list do not."""
 
     def __init__(self, sublayers: Iterable[Layer] | None = None) -> None:
@@ -210,7 +210,7 @@ class LayerList(_Ordered[Layer]):
         return LayerList(layer for _, layer in members)
 
 
-class ParameterList(_Ordered[Parameter]):
+class ParameterList(_SequenceContainer[Parameter]):
     """A list whose parameters count as the layer's, which those in a plain list do not."""
 
     _kind = Parameter
@@ -226,7 +226,7 @@ class ParameterList(_Ordered[Parameter]):
         return self.extend([parameter])
 
 
-class Sequential(_Ordered[Layer]):
+class Sequential(_SequenceContainer[Layer]):
     """Calls each layer on the result of the one before. Takes layers or (name, layer) pairs."""
 
     def __init__(self, *layers: Layer | tuple[str, Layer] | Mapping[str, Layer]) -> None:
@@ -254,7 +254,7 @@ class Sequential(_Ordered[Layer]):
         return input
 
 
-class _Named(_Container[Member]):
+class _MappingContainer(_Container[Member]):
     def __getitem__(self, key: str) -> Member:
         return self._item(key)
 
@@ -303,7 +303,7 @@ class _Named(_Container[Member]):
             setattr(self, name, member)
 
 
-class LayerDict(_Named[Layer]):
+class LayerDict(_MappingContainer[Layer]):
     """A dict whose layers count as sublayers, in the order in which they were added."""
 
     def __init__(
@@ -313,7 +313,7 @@ class LayerDict(_Named[Layer]):
         self.update(() if sublayers is None else sublayers)
 
 
-class ParameterDict(_Named[Parameter]):
+class ParameterDict(_MappingContainer[Parameter]):
     """A dict whose parameters count as the layer's, in the order in which they were added."""
 
     _kind = Parameter

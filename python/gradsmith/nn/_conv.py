@@ -10,7 +10,7 @@ from .. import _C
 from .._argument_checks import checked_choice
 from .._C import Tensor
 from .._place import Place
-from ._arguments import LAYOUTS, an_int, positive_int, positive_ints
+from ._arguments import DATA_FORMATS, checked_integer, positive_int, positive_ints
 from ._layer import Layer
 from ._param_attr import Attr
 from .initializer import Normal
@@ -19,7 +19,7 @@ Sizes: TypeAlias = int | Sequence[int]
 Padding: TypeAlias = str | int | Sequence[int] | Sequence[Sequence[int]]
 
 
-class _Window(Layer):
+class _ConvBase(Layer):
     _axes: ClassVar[int]
 
     def _set_geometry(
@@ -44,8 +44,8 @@ class _Window(Layer):
         self._kernel_size = positive_ints(self, "kernel_size", kernel_size, self._axes)
         self._stride = positive_ints(self, "stride", stride, self._axes)
         self._dilation = positive_ints(self, "dilation", dilation, self._axes)
-        self._data_format = LAYOUTS[self._axes][0] if data_format is None else data_format
-        checked_choice(self, "data_format", self._data_format, *LAYOUTS[self._axes])
+        self._data_format = DATA_FORMATS[self._axes][0] if data_format is None else data_format
+        checked_choice(self, "data_format", self._data_format, *DATA_FORMATS[self._axes])
         self._padding = self._flat_padding(padding)
 
     def _flat_padding(self, padding: Padding) -> str | list[int]:
@@ -60,7 +60,8 @@ class _Window(Layer):
             if channels == pairs.pop(0) == [0, 0]:
                 items = [side for pair in pairs for side in pair]
         sides = [
-            -1 if isinstance(each, Sequence) else an_int(self, "padding", each) for each in items
+            -1 if isinstance(each, Sequence) else checked_integer(self, "padding", each)
+            for each in items
         ]
         if len(sides) not in (1, self._axes, 2 * self._axes) or min(sides) < 0:
             raise ValueError(
@@ -78,13 +79,13 @@ class _Window(Layer):
             ("padding", self._padding, [0] * self._axes),
             ("dilation", self._dilation, ones),
             ("groups", self._groups, 1),
-            ("data_format", self._data_format, LAYOUTS[self._axes][0]),
+            ("data_format", self._data_format, DATA_FORMATS[self._axes][0]),
         ]
         shown = "".join(f", {name}={value!r}" for name, value, usual in settings if value != usual)
         return f"{self._in_channels}, {self._out_channels}{shown}"
 
 
-class _Conv(_Window):
+class _Conv(_ConvBase):
     def __init__(
         self,
         in_channels: int,
@@ -168,7 +169,7 @@ class Conv3D(_Conv):
     _axes = 3
 
 
-class _ConvTranspose(_Window):
+class _ConvTranspose(_ConvBase):
     def __init__(
         self,
         in_channels: int,

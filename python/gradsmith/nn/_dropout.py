@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from .. import _C
 from .._argument_checks import checked_choice
 from .._C import Tensor
-from ._arguments import LAYOUTS
+from ._arguments import DATA_FORMATS
 from ._layer import Layer
 
 
@@ -55,7 +55,7 @@ class Dropout2D(_Dropout):
 
     def __init__(self, p: float = 0.5, data_format: str = "NCHW", name: str | None = None) -> None:
         super().__init__(p)
-        checked_choice(self, "data_format", data_format, *LAYOUTS[2])
+        checked_choice(self, "data_format", data_format, *DATA_FORMATS[2])
         self.data_format = data_format
 
     def forward(self, input: Tensor) -> Tensor:
@@ -67,7 +67,7 @@ class Dropout3D(_Dropout):
 
     def __init__(self, p: float = 0.5, data_format: str = "NCDHW", name: str | None = None) -> None:
         super().__init__(p)
-        checked_choice(self, "data_format", data_format, *LAYOUTS[3])
+        checked_choice(self, "data_format", data_format, *DATA_FORMATS[3])
         self.data_format = data_format
 
     def forward(self, input: Tensor) -> Tensor:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from .. import _C
 from .._C import Tensor
 from .._place import Place
-from ._arguments import an_int, positive_int
+from ._arguments import checked_integer, positive_int
 from ._layer import Layer
 from ._param_attr import Attr
 
@@ -38,7 +38,10 @@ class Embedding(Layer):
             )
         rows = self._num_embeddings = positive_int(self, "num_embeddings", num_embeddings)
         self._embedding_dim = positive_int(self, "embedding_dim", embedding_dim)
-        if padding_idx is not None and not -rows <= an_int(self, "padding_idx", padding_idx) < rows:
+        if (
+            padding_idx is not None
+            and not -rows <= checked_integer(self, "padding_idx", padding_idx) < rows
+        ):
             raise ValueError(
                 f"Embedding: 'padding_idx' must be from {-rows} to {rows - 1}, got {padding_idx}"
             )

@@ -11,7 +11,7 @@ from .. import _C
 from .._C import Tensor
 from .._place import Place, device_of, from_device
 from .._unique_names import numbered, snake_case
-from ..autograd._enclosed import PARTS_BY_TYPE
+from ..autograd._hidden_tensors import PARTS_BY_TYPE
 from ._conversion import Convertible, convert
 from ._hooks import ForwardHook, call_with_hooks
 from ._param_attr import Attr, GivenAttr, as_param_attr, make_parameter
@@ -29,11 +29,11 @@ def _joined(prefix: str, name: str) -> str:
     return f"{prefix}.{name}" if prefix else name
 
 
-class Attributes:
+class AttributeAccess:
     """Where `jit.save` steps in, to keep what a recording does to a layer from other threads."""
 
 
-class Layer(Convertible, Attributes):
+class Layer(Convertible, AttributeAccess):
     """A callable with parameters. Subclasses define `forward`.
 
     Its parameters and sublayers are those of its attributes that are a `Parameter` or a `Layer`,
@@ -229,14 +229,14 @@ class Layer(Convertible, Attributes):
         buffers = ((name, vars(self).get(name)) for name in self._buffer_persists)
         return [(name, each) for name, each in buffers if each is not None]
 
-    def _members(self) -> list[tuple[str, Layer]]:
+    def _own_sublayers(self) -> list[tuple[str, Layer]]:
         """The direct sublayers, with a shared one under each of its names."""
         return [(name, value) for name, value in vars(self).items() if isinstance(value, Layer)]
 
     # Paddle's scripts read these three. A write would be lost, so they refuse it.
     @property
     def _sub_layers(self) -> Mapping[str, Layer]:
-        return MappingProxyType(dict(self._members()))
+        return MappingProxyType(dict(self._own_sublayers()))
 
     @property
     def _parameters(self) -> Mapping[str, Parameter]:
@@ -249,7 +249,7 @@ class Layer(Convertible, Attributes):
     def named_children(self) -> Iterator[tuple[str, Layer]]:
         """Each direct sublayer once."""
         seen: set[int] = set()
-        for name, layer in self._members():
+        for name, layer in self._own_sublayers():
             if id(layer) not in seen:
                 seen.add(id(layer))
                 yield name, layer
@@ -270,7 +270,9 @@ class Layer(Convertible, Attributes):
             seen.add(id(layer))
             if include_self or layer is not self:
                 yield path, layer
-            pending += [(_joined(path, name), each) for name, each in reversed(layer._members())]
+            pending += [
+                (_joined(path, name), each) for name, each in reversed(layer._own_sublayers())
+            ]
 
     def sublayers(self, include_self: bool = False) -> list[Layer]:
         return [layer for _, layer in self.named_sublayers(include_self=include_self)]
@@ -331,7 +333,7 @@ class Layer(Convertible, Attributes):
                 if state.setdefault(key, value) is not value:
                     raise ValueError(f"state_dict: a name with a dot gives two tensors key {key!r}")
             above |= {id(layer)}
-            members = layer._members() if include_sublayers else []
+            members = layer._own_sublayers() if include_sublayers else []
             pending += [(_joined(path, name), each, above) for name, each in members[::-1]]
         if destination is None:
             return state
@@ -389,7 +391,9 @@ class Layer(Convertible, Attributes):
 
     @recursive_repr()
     def __repr__(self) -> str:
-        lines = [f"\n({name}): {layer!r}".replace("\n", "\n  ") for name, layer in self._members()]
+        lines = [
+            f"\n({name}): {layer!r}".replace("\n", "\n  ") for name, layer in self._own_sublayers()
+        ]
         return (
             f"{type(self).__name__}({self.extra_repr()}{''.join(lines)}" + "\n" * bool(lines) + ")"
         )

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from .. import _C
 from .._C import Tensor
-from ._arguments import an_int
+from ._arguments import checked_integer
 from ._layer import Layer
 from ._param_attr import Attr
 
@@ -78,8 +78,8 @@ class Unflatten(Layer):
 
     def __init__(self, axis: int, shape: Sequence[int] | Tensor, name: str | None = None) -> None:
         super().__init__()
-        self.axis = an_int(self, "axis", axis)
-        self.shape = [an_int(self, "shape", size) for size in shape]
+        self.axis = checked_integer(self, "axis", axis)
+        self.shape = [checked_integer(self, "shape", size) for size in shape]
 
     def forward(self, input: Tensor) -> Tensor:
         sizes = input.shape

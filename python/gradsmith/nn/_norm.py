@@ -10,7 +10,7 @@ from .. import _C, _functional
 from .._argument_checks import checked_choice
 from .._C import Tensor
 from .._place import Place
-from ._arguments import LAYOUTS, check_rank, positive_int, positive_ints
+from ._arguments import DATA_FORMATS, check_rank, positive_int, positive_ints
 from ._layer import Layer
 from ._param_attr import Attr, ParamAttr
 from ._parameter import Parameter
@@ -47,7 +47,13 @@ class _BatchNorm(Norm):
             dtype = "float32"
         super().__init__(dtype=dtype)
         checked_choice(
-            self, "data_format", data_format, "NC", *LAYOUTS[1], *LAYOUTS[2], *LAYOUTS[3]
+            self,
+            "data_format",
+            data_format,
+            "NC",
+            *DATA_FORMATS[1],
+            *DATA_FORMATS[2],
+            *DATA_FORMATS[3],
         )
         self._num_features = positive_int(self, "num_features", num_features)
         self._momentum, self._epsilon = momentum, epsilon
@@ -71,7 +77,7 @@ class _BatchNorm(Norm):
             self.training,
             self._momentum,
             self._epsilon,
-            LAYOUTS[input.ndim - 2][channels_last] if input.ndim > 2 else "NC",
+            DATA_FORMATS[input.ndim - 2][channels_last] if input.ndim > 2 else "NC",
             None if self._use_global_stats is None else bool(self._use_global_stats),
         )
 
@@ -209,8 +215,8 @@ class _InstanceNorm(Norm):
         super().__init__()
         self._num_features = positive_int(self, "num_features", num_features)
         self._epsilon = epsilon
-        self._data_format = LAYOUTS[self._axes][0] if data_format is None else data_format
-        checked_choice(self, "data_format", self._data_format, *LAYOUTS[self._axes])
+        self._data_format = DATA_FORMATS[self._axes][0] if data_format is None else data_format
+        checked_choice(self, "data_format", self._data_format, *DATA_FORMATS[self._axes])
         self.scale, self.bias = self._create_affine(num_features, weight_attr, bias_attr)
 
     def forward(self, input: Tensor) -> Tensor:
@@ -272,7 +278,9 @@ class GroupNorm(Norm):
             raise ValueError(
                 f"GroupNorm: 'num_groups' must divide the {num_channels} channels, got {num_groups}"
             )
-        checked_choice(self, "data_format", data_format, *LAYOUTS[1], *LAYOUTS[2], *LAYOUTS[3])
+        checked_choice(
+            self, "data_format", data_format, *DATA_FORMATS[1], *DATA_FORMATS[2], *DATA_FORMATS[3]
+        )
         self._epsilon, self._data_format = epsilon, data_format
         attrs = (weight_attr, bias_attr) if affine else (False, False)
         self.weight, self.bias = self._create_affine(num_channels, *attrs, device)

@@ -27,7 +27,7 @@ def _signature(
     return whole.replace(parameters=list(rest.values())), whole.replace(parameters=list(taken))
 
 
-class _ShownSignature:
+class _LazySignature:
     """What `help` shows. It is made on demand, since `inspect` is slow to import."""
 
     def __get__(self, layer: object, owner: type[OpLayer]) -> Signature | None:
@@ -48,7 +48,7 @@ class OpLayer(Layer):
     _takes: ClassVar[tuple[str, ...] | None]
     _fixed: ClassVar[Mapping[str, object]]
     _positions: Mapping[str, int] = {}
-    __signature__ = _ShownSignature()
+    __signature__ = _LazySignature()
 
     def __init_subclass__(
         cls,
@@ -94,7 +94,7 @@ class OpLayer(Layer):
         return ", ".join(f"{key}={getattr(self, key)!r}" for key in self._shown)
 
 
-class OneInput(OpLayer):
+class UnaryOpLayer(OpLayer):
     _inputs = 1
 
     def forward(self, x: Tensor) -> Tensor:

@@ -8,33 +8,33 @@ from typing import ClassVar
 from .. import _C
 from .._argument_checks import checked_choice
 from .._C import Tensor
-from ._arguments import LAYOUTS, an_int, check_rank
+from ._arguments import DATA_FORMATS, check_rank, checked_integer
 from ._layer import Layer
-from ._op_layers import OneInput
+from ._op_layers import UnaryOpLayer
 
 _WINDOW = "kernel_sizes", "dilations", "paddings", "strides"
 
 
-class ChannelShuffle(OneInput, op=_C.channel_shuffle): ...
+class ChannelShuffle(UnaryOpLayer, op=_C.channel_shuffle): ...
 
 
-class Fold(OneInput, op=_C.fold, takes=("output_sizes", *_WINDOW)): ...
+class Fold(UnaryOpLayer, op=_C.fold, takes=("output_sizes", *_WINDOW)): ...
 
 
-class PixelShuffle(OneInput, op=_C.pixel_shuffle): ...
+class PixelShuffle(UnaryOpLayer, op=_C.pixel_shuffle): ...
 
 
-class PixelUnshuffle(OneInput, op=_C.pixel_unshuffle): ...
+class PixelUnshuffle(UnaryOpLayer, op=_C.pixel_unshuffle): ...
 
 
-class Unfold(OneInput, op=_C.unfold, takes=_WINDOW): ...
+class Unfold(UnaryOpLayer, op=_C.unfold, takes=_WINDOW): ...
 
 
-class Upsample(OneInput, op=_C.interpolate): ...
+class Upsample(UnaryOpLayer, op=_C.interpolate): ...
 
 
 class UpsamplingBilinear2D(
-    OneInput,
+    UnaryOpLayer,
     op=_C.interpolate,
     takes=("size", "scale_factor", "data_format"),
     fixed={"mode": "bilinear", "align_corners": True},
@@ -43,7 +43,7 @@ class UpsamplingBilinear2D(
 
 
 class UpsamplingNearest2D(
-    OneInput,
+    UnaryOpLayer,
     op=_C.interpolate,
     takes=("size", "scale_factor", "data_format"),
     fixed={"mode": "nearest"},
@@ -71,11 +71,11 @@ class _Pad(Layer):
                 f"{type(self).__name__}: 'padding' must be an int or {2 * self._axes} of them, "
                 f"got {sides}"
             )
-        self._pad = [an_int(self, "padding", side) for side in sides]
+        self._pad = [checked_integer(self, "padding", side) for side in sides]
         checked_choice(self, "mode", mode, "constant", "reflect", "replicate", "circular")
         self._mode, self._value = mode, value
-        self._data_format = LAYOUTS[self._axes][0] if data_format is None else data_format
-        checked_choice(self, "data_format", self._data_format, *LAYOUTS[self._axes])
+        self._data_format = DATA_FORMATS[self._axes][0] if data_format is None else data_format
+        checked_choice(self, "data_format", self._data_format, *DATA_FORMATS[self._axes])
 
     def forward(self, x: Tensor) -> Tensor:
         # With fewer axes, `pad` may read the same numbers as starting at the first axis.

@@ -12,12 +12,12 @@ from ._arguments import positive_int
 from ._containers import LayerList
 from ._param_attr import Attr
 from ._rnn_cells import BuiltInCell, GRUCell, LSTMCell, SimpleRNNCell, cell_leaves
-from ._rnn_loops import RNN, BiRNN, real_steps
+from ._rnn_loops import RNN, BiRNN, valid_step_mask
 
 _KINDS = ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
 
 
-class _Stack(LayerList):
+class _RNNStack(LayerList):
     """A list of `RNN` or `BiRNN` layers, whose parameters have a second, flat name here."""
 
     def __init__(
@@ -108,18 +108,18 @@ class _Stack(LayerList):
         starts = self._states_by_cell(initial_states, inputs.shape[1 - time_axis])
         if self.num_directions == 2:
             starts = list(zip(starts[::2], starts[1::2], strict=True))
-        real = None
+        is_step = None
         if sequence_length is not None:
-            real = real_steps(self, sequence_length, inputs, time_axis).unsqueeze(2)
+            is_step = valid_step_mask(self, sequence_length, inputs, time_axis).unsqueeze(2)
             # A NaN in the padding would reach the weights' gradients, though multiplied by 0.
-            inputs = _C.where(real, inputs, 0)
+            inputs = _C.where(is_step, inputs, 0)
         finals: list[Tensor] = []
         for depth, (layer, start) in enumerate(zip(self, starts, strict=True)):
             if depth and self.dropout and self.training:
                 inputs = _C.dropout(inputs, self.dropout)
             inputs, final = layer(inputs, start, sequence_length)
             finals += cell_leaves(final)
-        outputs = inputs if real is None else _C.where(real, inputs, 0)
+        outputs = inputs if is_step is None else _C.where(is_step, inputs, 0)
         if len(finals) == len(self._cells):
             return outputs, _C.stack(finals)
         return outputs, (_C.stack(finals[::2]), _C.stack(finals[1::2]))
@@ -131,7 +131,7 @@ class _Stack(LayerList):
         return f"{self.input_size}, {self.hidden_size}{settings}"
 
 
-class SimpleRNN(_Stack):
+class SimpleRNN(_RNNStack):
     """Layers of `SimpleRNNCell`. Returns `(outputs, h)`, with shapes as for `LSTM`."""
 
     def __init__(
@@ -161,7 +161,7 @@ class SimpleRNN(_Stack):
         self.activation = activation
 
 
-class LSTM(_Stack):
+class LSTM(_RNNStack):
     """Layers of `LSTMCell`, with `dropout` between them. Returns `(outputs, (h, c))`.
 
     The inputs are [batch, time, input_size], the outputs [batch, time, directions * width] and the
@@ -202,7 +202,7 @@ class LSTM(_Stack):
         )
 
 
-class GRU(_Stack):
+class GRU(_RNNStack):
     """Layers of `GRUCell`. Returns `(outputs, h)`, with shapes as for `LSTM`."""
 
     def __init__(

@@ -16,7 +16,7 @@ from .._nesting import (
     map_leaves,
     rebuild_with_plain_dicts,
 )
-from ._arguments import an_int, check_rank, positive_int
+from ._arguments import check_rank, checked_integer, positive_int
 from ._layer import Layer
 from ._param_attr import Attr, ParamAttr
 from ._parameter import Parameter
@@ -91,7 +91,7 @@ class BuiltInCell(RNNCellBase):
         super().__init__()
         self.input_size = positive_int(self, "input_size", input_size)
         self.hidden_size = positive_int(self, "hidden_size", hidden_size)
-        if not 0 <= an_int(self, "proj_size", proj_size) < hidden_size:
+        if not 0 <= checked_integer(self, "proj_size", proj_size) < hidden_size:
             raise ValueError(
                 f"{type(self).__name__}: 'proj_size' must be at least 0 and less than "
                 f"'hidden_size', which is {hidden_size}, got {proj_size}"
@@ -119,11 +119,11 @@ class BuiltInCell(RNNCellBase):
     def state_dtype(self) -> Nest:
         return self.weight_hh.dtype
 
-    def _project(self, inputs: Tensor) -> Tensor:
+    def _project_inputs(self, inputs: Tensor) -> Tensor:
         """The part of the gates that does not depend on the states, for any leading axes."""
         return _C.linear(inputs, self.weight_ih.T, self.bias_ih + self.bias_hh)
 
-    def _advance(self, projected: Tensor, states: Nest) -> tuple[Tensor, Nest]:
+    def _update_states(self, projected: Tensor, states: Nest) -> tuple[Tensor, Nest]:
         raise NotImplementedError
 
     def _check_inputs(self, caller: Layer, inputs: Tensor, rank: int) -> None:
@@ -152,7 +152,7 @@ class BuiltInCell(RNNCellBase):
         if states is None:
             states = self.get_initial_states(inputs)
         self._check_states(self, states, inputs.shape[0])
-        return self._advance(self._project(inputs), states)
+        return self._update_states(self._project_inputs(inputs), states)
 
     def extra_repr(self) -> str:
         return f"{self.input_size}, {self.hidden_size}"
@@ -177,7 +177,7 @@ class SimpleRNNCell(BuiltInCell):
         super().__init__(input_size, hidden_size, 1, attrs, 0)
         self.activation = activation
 
-    def _advance(self, projected: Tensor, states: Tensor) -> tuple[Tensor, Tensor]:
+    def _update_states(self, projected: Tensor, states: Tensor) -> tuple[Tensor, Tensor]:
         total = projected + _C.matmul(states, self.weight_hh, False, True)
         hidden = _C.tanh(total) if self.activation == "tanh" else _C.relu(total)
         return hidden, hidden
@@ -214,7 +214,7 @@ class LSTMCell(BuiltInCell):
     def state_shape(self) -> Nest:
         return (self.proj_size or self.hidden_size,), (self.hidden_size,)
 
-    def _advance(self, projected: Tensor, states: Sequence[Tensor]) -> tuple[Tensor, Nest]:
+    def _update_states(self, projected: Tensor, states: Sequence[Tensor]) -> tuple[Tensor, Nest]:
         hidden, cell = states
         i, f, g, o = _C.chunk(projected + _C.matmul(hidden, self.weight_hh, False, True), 4, 1)
         hidden, cell = _C._lstm_gates(i, f, g, o, cell)
@@ -243,10 +243,10 @@ class GRUCell(BuiltInCell):
         attrs = weight_ih_attr, weight_hh_attr, bias_ih_attr, bias_hh_attr
         super().__init__(input_size, hidden_size, 3, attrs, 0)
 
-    def _project(self, inputs: Tensor) -> Tensor:
+    def _project_inputs(self, inputs: Tensor) -> Tensor:
         return _C.linear(inputs, self.weight_ih.T, self.bias_ih)
 
-    def _advance(self, projected: Tensor, states: Tensor) -> tuple[Tensor, Tensor]:
+    def _update_states(self, projected: Tensor, states: Tensor) -> tuple[Tensor, Tensor]:
         xr, xz, xc = _C.chunk(projected, 3, 1)
         hr, hz, hc = _C.chunk(_C.linear(states, self.weight_hh.T, self.bias_hh), 3, 1)
         hidden = _C._gru_gates(xr, xz, xc, hr, hz, hc, states)

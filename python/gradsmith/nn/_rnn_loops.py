@@ -14,7 +14,9 @@ from ._layer import Layer
 from ._rnn_cells import BuiltInCell, cell_leaves, map_cell_leaves
 
 
-def real_steps(caller: Layer, sequence_length: Tensor, inputs: Tensor, time_axis: int) -> Tensor:
+def valid_step_mask(
+    caller: Layer, sequence_length: Tensor, inputs: Tensor, time_axis: int
+) -> Tensor:
     """False at the padding, with the shape of the first two axes of `inputs`."""
     prefix = f"{type(caller).__name__}: 'sequence_length' must"
     steps, batch = inputs.shape[time_axis], inputs.shape[1 - time_axis]
@@ -52,8 +54,8 @@ def _first_input(caller: str, inputs: Nest, time_axis: int) -> Tensor:
     return tensors[0]
 
 
-def _held_at_padding(real: Tensor, new: Tensor, old: Tensor) -> Tensor:
-    return _C.where(real.unsqueeze(list(range(1, new.ndim))), new, old)
+def _keep_old_at_padding(is_step: Tensor, new: Tensor, old: Tensor) -> Tensor:
+    return _C.where(is_step.unsqueeze(list(range(1, new.ndim))), new, old)
 
 
 def _is_unmodified(cell: BuiltInCell) -> bool:
@@ -75,9 +77,9 @@ def _unroll(
 ) -> tuple[Nest, Nest]:
     caller = type(owner).__name__
     first = _first_input(caller, inputs, time_axis)
-    real = None
+    is_step = None
     if sequence_length is not None:
-        real = _C.unbind(real_steps(owner, sequence_length, first, time_axis), time_axis)
+        is_step = _C.unbind(valid_step_mask(owner, sequence_length, first, time_axis), time_axis)
     if states is None:
         if (make_states := getattr(cell, "get_initial_states", None)) is None:
             raise TypeError(
@@ -89,7 +91,7 @@ def _unroll(
     if isinstance(cell, BuiltInCell) and not keywords and _is_unmodified(cell):
         cell._check_inputs(owner, inputs, 3)
         cell._check_states(owner, states, first.shape[1 - time_axis])
-        step, slices = cell._advance, list(_C.unbind(cell._project(inputs), time_axis))
+        step, slices = cell._update_states, list(_C.unbind(cell._project_inputs(inputs), time_axis))
     else:
         step = partial(cell, **keywords)
         unbound = map_cell_leaves(lambda each: iter(_C.unbind(each, time_axis)), inputs)
@@ -98,8 +100,10 @@ def _unroll(
     outputs: list[Nest] = [None] * len(slices)
     for time in range(len(slices))[:: -1 if is_reverse else 1]:
         outputs[time], new = step(slices[time], states)
-        if real is not None:
-            new = map_cell_leaves(partial(_held_at_padding, real[time]), new, states, caller=caller)
+        if is_step is not None:
+            new = map_cell_leaves(
+                partial(_keep_old_at_padding, is_step[time]), new, states, caller=caller
+            )
         states = new
     if all(type(each) is Tensor for each in outputs):
         return _C.stack(outputs, time_axis), states

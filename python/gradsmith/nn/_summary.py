@@ -52,7 +52,7 @@ def _restore(layer: Layer, name: str, tensor: Tensor, values: Tensor, version: i
 
 
 @contextmanager
-def _trial(layers: Iterable[Layer]) -> Iterator[None]:
+def _temporary_eval_mode(layers: Iterable[Layer]) -> Iterator[None]:
     """`eval` mode for a while. A layer may write to its statistics or buffers even there."""
     with ExitStack() as undo, no_grad():
         for layer in layers:
@@ -91,7 +91,7 @@ def _rows(net: Layer, inputs: Sequence[Any], keywords: dict[str, Any]) -> list[t
                 (name, _shown((inputs, keywords)), _shown(output), f"{_count(parameters):,}")
             )
 
-    with ExitStack() as undo, _trial(layer for _, layer in layers):
+    with ExitStack() as undo, _temporary_eval_mode(layer for _, layer in layers):
         for _, layer in layers:
             undo.callback(layer.register_forward_post_hook(record, with_kwargs=True).remove)
         net(*inputs, **keywords)

@@ -8,7 +8,7 @@ from typing import Any
 
 from .. import _C
 from .._C import Tensor
-from ._arguments import an_int, positive_int
+from ._arguments import checked_integer, positive_int
 from ._containers import LayerList
 from ._layer import Layer
 from ._norm import LayerNorm
@@ -21,7 +21,7 @@ from ._transformer_layers import (
 )
 
 
-class _Stack(Layer):
+class _TransformerStack(Layer):
     def __init__(self, argument: str, first: Layer, num_layers: int, norm: Layer | None) -> None:
         super().__init__()
         prefix = type(self).__name__
@@ -60,7 +60,7 @@ class _Stack(Layer):
         return [layer.gen_cache(like) for layer in layers]
 
 
-class TransformerEncoder(_Stack):
+class TransformerEncoder(_TransformerStack):
     """`encoder_layer`, then new layers with its settings and weights of their own, then `norm`."""
 
     def __init__(self, encoder_layer: Layer, num_layers: int, norm: Layer | None = None) -> None:
@@ -77,7 +77,7 @@ class TransformerEncoder(_Stack):
         return self._caches(src)
 
 
-class TransformerDecoder(_Stack):
+class TransformerDecoder(_TransformerStack):
     """`decoder_layer`, then new layers with its settings and weights of their own, then `norm`."""
 
     def __init__(self, decoder_layer: Layer, num_layers: int, norm: Layer | None = None) -> None:
@@ -171,7 +171,7 @@ class Transformer(Layer):
 
     def generate_square_subsequent_mask(self, length: int | Tensor) -> Tensor:
         """A float mask that hides later positions: `-inf` above the diagonal, and 0 elsewhere."""
-        if (size := an_int(self, "length", length)) < 0:
+        if (size := checked_integer(self, "length", length)) < 0:
             raise ValueError(f"Transformer: 'length' must not be negative, got {size}")
         mask = _C.triu(_C.full([size, size], -math.inf), 1)
         parameters = self.parameters()

@@ -32,7 +32,7 @@ def _one_for_each(layer: Layer, argument: str, attrs: Attrs, count: int) -> Sequ
     return attrs
 
 
-class _Branches(Layer):
+class _TransformerLayer(Layer):
     """Residual branches: the attentions, and then a feed-forward network.
 
     Branch `n` has the members `normN` and `dropoutN`.
@@ -96,29 +96,29 @@ class _Branches(Layer):
         for number in range(1, count + 1):
             self.add_sublayer(f"dropout{number}", Dropout(dropout))
 
-    def _enter(self, number: int, stream: Tensor) -> Tensor:
+    def _branch_input(self, number: int, stream: Tensor) -> Tensor:
         return getattr(self, f"norm{number}")(stream) if self.normalize_before else stream
 
-    def _leave(self, number: int, stream: Tensor, change: Tensor) -> Tensor:
+    def _add_residual(self, number: int, stream: Tensor, change: Tensor) -> Tensor:
         total: Tensor = stream + getattr(self, f"dropout{number}")(change)
         return total if self.normalize_before else getattr(self, f"norm{number}")(total)
 
     def _attend(
         self, number: int, stream: Tensor, memory: Tensor | None, mask: Tensor | None, cache: object
     ) -> tuple[Tensor, Any]:
-        query = self._enter(number, stream)
+        query = self._branch_input(number, stream)
         source = query if memory is None else memory
         result = getattr(self, self._ATTENTIONS[number - 1])(query, source, source, mask, cache)
         # A tuple may have the weights in the middle, if `need_weights` was set for a hook to read.
         change, *extras = result if isinstance(result, tuple) else [result]
-        return self._leave(number, stream, change), None if cache is None else extras[-1]
+        return self._add_residual(number, stream, change), None if cache is None else extras[-1]
 
     def _feed_forward(self, number: int, stream: Tensor) -> Tensor:
-        hidden = self.activation(self.linear1(self._enter(number, stream)))
-        return self._leave(number, stream, self.linear2(self.dropout(hidden)))
+        hidden = self.activation(self.linear1(self._branch_input(number, stream)))
+        return self._add_residual(number, stream, self.linear2(self.dropout(hidden)))
 
 
-class TransformerEncoderLayer(_Branches):
+class TransformerEncoderLayer(_TransformerLayer):
     """Self-attention and a feed-forward network, each added to its input.
 
     A layer norm follows each sum, or with `normalize_before` starts each branch. `attn_dropout` and
@@ -142,7 +142,7 @@ class TransformerEncoderLayer(_Branches):
         return cache
 
 
-class TransformerDecoderLayer(_Branches):
+class TransformerDecoderLayer(_TransformerLayer):
     """As `TransformerEncoderLayer`, with attention to `memory` as a second of three branches."""
 
     _ATTENTIONS = ("self_attn", "cross_attn")

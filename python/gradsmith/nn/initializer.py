@@ -32,10 +32,10 @@ class Initializer(ABC):
     """Calling one on a parameter overwrites its values."""
 
     @abstractmethod
-    def _draw(self, shape: Sequence[int], dtype: _C._DTypeLike) -> Tensor: ...
+    def _generate(self, shape: Sequence[int], dtype: _C._DTypeLike) -> Tensor: ...
 
     def __call__(self, param: Tensor) -> None:
-        param.set_value(self._draw(param.shape, param.dtype))
+        param.set_value(self._generate(param.shape, param.dtype))
 
 
 class Constant(Initializer):
@@ -44,7 +44,7 @@ class Constant(Initializer):
     def __init__(self, value: float = 0.0) -> None:
         self._value = value
 
-    def _draw(self, shape: Sequence[int], dtype: _C._DTypeLike) -> Tensor:
+    def _generate(self, shape: Sequence[int], dtype: _C._DTypeLike) -> Tensor:
         return _C.full(shape, self._value, dtype)
 
 
@@ -54,7 +54,7 @@ class Uniform(Initializer):
     def __init__(self, low: float = -1.0, high: float = 1.0, name: str | None = None) -> None:
         self._low, self._high = low, high
 
-    def _draw(self, shape: Sequence[int], dtype: _C._DTypeLike) -> Tensor:
+    def _generate(self, shape: Sequence[int], dtype: _C._DTypeLike) -> Tensor:
         return _C.uniform(shape, dtype, self._low, self._high)
 
 
@@ -64,7 +64,7 @@ class Normal(Initializer):
     def __init__(self, mean: float = 0.0, std: float = 1.0, name: str | None = None) -> None:
         self._mean, self._std = mean, std
 
-    def _draw(self, shape: Sequence[int], dtype: _C._DTypeLike) -> Tensor:
+    def _generate(self, shape: Sequence[int], dtype: _C._DTypeLike) -> Tensor:
         return _C._gaussian(shape, self._mean, self._std, dtype)
 
 
@@ -90,7 +90,7 @@ class TruncatedNormal(Initializer):
                 f"from 'a' = {a} to 'b' = {b}"
             )
 
-    def _draw(self, shape: Sequence[int], dtype: _C._DTypeLike) -> Tensor:
+    def _generate(self, shape: Sequence[int], dtype: _C._DTypeLike) -> Tensor:
         values = _C.erfinv(_C.uniform(shape, "float64", self._low, self._high))
         return values.scale_(self._width, self._mean).clip_(self._a, self._b).astype(dtype)
 
@@ -106,7 +106,7 @@ class Assign(Initializer):
         # An array keeps all the digits of Python's floats.
         self._value = Tensor(numpy.asarray(value), place="cpu")
 
-    def _draw(self, shape: Sequence[int], dtype: _C._DTypeLike) -> Tensor:
+    def _generate(self, shape: Sequence[int], dtype: _C._DTypeLike) -> Tensor:
         if self._value.shape not in (list(shape), [math.prod(shape)]):
             raise ValueError(f"Assign: 'value' must have shape {shape}, got {self._value.shape}")
         return self._value.reshape(shape).astype(dtype)
@@ -121,7 +121,7 @@ class Orthogonal(Initializer):
     def __init__(self, gain: float = 1.0, name: str | None = None) -> None:
         self._gain = gain
 
-    def _draw(self, shape: Sequence[int], dtype: _C._DTypeLike) -> Tensor:
+    def _generate(self, shape: Sequence[int], dtype: _C._DTypeLike) -> Tensor:
         import numpy
 
         if len(shape) < 2:
@@ -141,7 +141,7 @@ class Dirac(Initializer):
             raise ValueError(f"Dirac: 'groups' must be a positive int, got {groups!r}")
         self._groups = groups
 
-    def _draw(self, shape: Sequence[int], dtype: _C._DTypeLike) -> Tensor:
+    def _generate(self, shape: Sequence[int], dtype: _C._DTypeLike) -> Tensor:
         if len(shape) not in (3, 4, 5) or shape[0] % self._groups:
             raise ValueError(
                 f"Dirac: needs a parameter with 3 to 5 axes, the first a multiple of 'groups' = "
@@ -200,14 +200,14 @@ class _Xavier(Initializer):
 class XavierUniform(_Xavier):
     """Uniform random values within `gain * sqrt(6 / (fan_in + fan_out))` of zero."""
 
-    def _draw(self, shape: Sequence[int], dtype: _C._DTypeLike) -> Tensor:
+    def _generate(self, shape: Sequence[int], dtype: _C._DTypeLike) -> Tensor:
         return _uniform(shape, dtype, self._gain, self._fan(shape))
 
 
 class XavierNormal(_Xavier):
     """Normal random values with a deviation of `gain * sqrt(2 / (fan_in + fan_out))`."""
 
-    def _draw(self, shape: Sequence[int], dtype: _C._DTypeLike) -> Tensor:
+    def _generate(self, shape: Sequence[int], dtype: _C._DTypeLike) -> Tensor:
         return _normal(shape, dtype, self._gain, self._fan(shape))
 
 
@@ -238,7 +238,7 @@ class KaimingUniform(_Kaiming):
     The gain is `calculate_gain(nonlinearity, negative_slope)`, and `mode` picks the fan.
     """
 
-    def _draw(self, shape: Sequence[int], dtype: _C._DTypeLike) -> Tensor:
+    def _generate(self, shape: Sequence[int], dtype: _C._DTypeLike) -> Tensor:
         return _uniform(shape, dtype, self._gain, self._fan(shape))
 
 
@@ -248,7 +248,7 @@ class KaimingNormal(_Kaiming):
     The gain is `calculate_gain(nonlinearity, negative_slope)`, and `mode` picks the fan.
     """
 
-    def _draw(self, shape: Sequence[int], dtype: _C._DTypeLike) -> Tensor:
+    def _generate(self, shape: Sequence[int], dtype: _C._DTypeLike) -> Tensor:
         return _normal(shape, dtype, self._gain, self._fan(shape))
 
 

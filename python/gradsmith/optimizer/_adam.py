@@ -10,7 +10,14 @@ from .._argument_checks import checked_flag, checked_int, checked_number, option
 from .._C import Tensor
 from ..nn._clip import GradientClip
 from ._base import Optimizer
-from ._groups import COMMON_CHECKS, Group, Parameters, WeightDecay, below_one, not_offered
+from ._groups import (
+    COMMON_CHECKS,
+    Group,
+    Parameters,
+    WeightDecay,
+    checked_below_one,
+    checked_unsupported,
+)
 from ._slot import Slot
 from .lr import LRScheduler
 
@@ -21,10 +28,10 @@ _LEAST_FLOAT32 = 2.0**-149
 
 class _AdamRule(Optimizer):
     _CHECKS = COMMON_CHECKS | {
-        "beta1": below_one,
-        "beta2": below_one,
+        "beta1": checked_below_one,
+        "beta2": checked_below_one,
         "epsilon": checked_number,
-        "lazy_mode": not_offered,
+        "lazy_mode": checked_unsupported,
     }
     _CONSTANTS = ("beta1", "beta2", "epsilon")
     _amsgrad: bool
@@ -33,7 +40,7 @@ class _AdamRule(Optimizer):
         return {"moment1": 0, "moment2": 0} | ({"moment2_max": 0} if self._amsgrad else {})
 
     def _counters(self, slot: Slot) -> dict[str, Tensor]:
-        slot.catch_up()
+        slot.sync_step_count()
         if not slot.counters:
             slot.counters = {kind: Tensor([0], "float32", place="cpu") for kind in _POWERS}
             slot.counters["step"] = Tensor([0], "int64", place="cpu")
@@ -47,7 +54,7 @@ class _AdamRule(Optimizer):
             return checked_int("set_state_dict", "step", counters["step"].item(), least=0)
         # The larger beta's power is the last to underflow, and by then neither matters.
         beta, kind = max((slot.settings[_POWERS[kind]], kind) for kind in counters)
-        power = below_one("set_state_dict", kind, counters[kind].item())
+        power = checked_below_one("set_state_dict", kind, counters[kind].item())
         # Paddle multiplies by beta in the dtype of the power.
         beta = Tensor(beta, counters[kind].dtype, place="cpu").item()
         if not 0 < beta < 1:
@@ -57,7 +64,7 @@ class _AdamRule(Optimizer):
     def _update(
         self, slot: Slot, target: Tensor, gradient: Tensor, rate: float, shrink: float = 1.0
     ) -> None:
-        slot.catch_up()
+        slot.sync_step_count()
         step = slot.steps + 1
         beta1, beta2, epsilon = slot.constants
         if self._amsgrad:
@@ -119,7 +126,7 @@ class Adam(_AdamRule):
             if parameter.stop_gradient or (gradient := parameter.grad) is None:
                 continue
             if parameter.inplace_version != slot.version:
-                self._update_with_care(slot, gradient, rate * slot.scale)
+                self._update_slow_path(slot, gradient, rate * slot.scale)
                 continue
             if slot.counters:
                 self._update(slot, parameter, gradient, rate * slot.scale)
@@ -160,7 +167,7 @@ class AdamW(_AdamRule):
         amsgrad: bool = False,
         name: str | None = None,
     ) -> None:
-        not_offered(self, "use_lowprecision_moment", use_lowprecision_moment)
+        checked_unsupported(self, "use_lowprecision_moment", use_lowprecision_moment)
         self._amsgrad = checked_flag(self, "amsgrad", amsgrad)
         self._lr_ratio = optional_function(self, "lr_ratio", lr_ratio)
         self._decays = optional_function(self, "apply_decay_param_fun", apply_decay_param_fun)
@@ -183,7 +190,7 @@ class AdamW(_AdamRule):
         self._weight_decays.append(group.settings["weight_decay"])
         return super()._add_slot(parameter, group)
 
-    def _ask_about(self, slot: Slot) -> None:
+    def _query_callbacks(self, slot: Slot) -> None:
         parameter = slot.parameter
         if self._lr_ratio is not None:
             self._ratios[slot.index] = checked_number(self, "lr_ratio()", self._lr_ratio(parameter))
@@ -196,7 +203,7 @@ class AdamW(_AdamRule):
         if self._lr_ratio is not None or self._decays is not None:
             for slot in slots:
                 if not slot.parameter.stop_gradient and slot.parameter.grad is not None:
-                    self._ask_about(slot)
+                    self._query_callbacks(slot)
         super()._step(slots)
 
     def _update(

@@ -16,7 +16,7 @@ from ..nn._clip import GradientClip
 from . import _state
 from ._groups import COMMON_CHECKS, Check, Group, Parameters, WeightDecay, read_groups
 from ._precision import ExactGradient, MasterWeight, is_float8, is_narrow, wide_dtype
-from ._slot import UNFITTED, Slot
+from ._slot import NO_VERSION, Slot
 from .lr import LRScheduler
 
 
@@ -134,9 +134,9 @@ class Optimizer(ABC):
     def _update(self, slot: Slot, target: Tensor, gradient: Tensor, rate: float) -> None:
         """Writes once to `target`, which is the parameter or its float32 values."""
 
-    def _update_with_care(self, slot: Slot, gradient: Tensor, rate: float) -> None:
+    def _update_slow_path(self, slot: Slot, gradient: Tensor, rate: float) -> None:
         parameter = target = slot.parameter
-        slot.fit(self._initial_state(slot))
+        slot.ensure_state(self._initial_state(slot))
         if master := self._master_of(slot):
             master.follow(parameter)
             target = master.values
@@ -154,7 +154,7 @@ class Optimizer(ABC):
             parameter.copy_(target)
         # A step on an empty tensor does not count as a write.
         plain = target is parameter and not slot.l1 and parameter.size
-        slot.version = parameter.inplace_version if plain else UNFITTED
+        slot.version = parameter.inplace_version if plain else NO_VERSION
 
     def _update_all(self, slots: list[Slot], rate: float) -> None:
         """By `grad` as it is."""
@@ -166,7 +166,7 @@ class Optimizer(ABC):
                 self._update(slot, parameter, gradient, rate * slot.scale)
                 slot.version += 1
             else:
-                self._update_with_care(slot, gradient, rate * slot.scale)
+                self._update_slow_path(slot, gradient, rate * slot.scale)
 
     def _keeps_master(self, slot: Slot) -> bool:
         return self._multi_precision and is_narrow(slot.parameter)
@@ -182,19 +182,19 @@ class Optimizer(ABC):
         """`originals` has, by `id`, the values of parameters from before they were rounded."""
         self._multi_precision = enabled
         for slot in self._slots:
-            slot.version = UNFITTED
+            slot.version = NO_VERSION
             if not enabled:
                 slot.master = None
             elif id(slot.parameter) in originals:
                 slot.master = MasterWeight(slot.parameter, originals[id(slot.parameter)])
 
-    def _stand_ins(self, slots: list[Slot]) -> dict[Slot, Tensor]:
+    def _effective_gradients(self, slots: list[Slot]) -> dict[Slot, Tensor]:
         """What the step uses in place of `grad`: unrounded, or clipped."""
         gradients: dict[Slot, Tensor] = {}
         for slot in slots:
             if not slot.parameter.stop_gradient and (held := slot.parameter.grad) is not None:
                 exact = self._exact_gradients.get(slot.index)
-                gradients[slot] = exact.values if exact and exact.stands_for(held) else held
+                gradients[slot] = exact.values if exact and exact.matches(held) else held
         for clip, members in self._clips:
             chosen = [slot for slot in members if slot in gradients]
             # Clipped in its own dtype, a narrow gradient could round to zero.
@@ -209,7 +209,7 @@ class Optimizer(ABC):
                     held.copy_(before)
         return gradients
 
-    def _review(self, slot: Slot) -> None:
+    def _refresh_settings(self, slot: Slot) -> None:
         if not slot.parameter.is_leaf:
             raise RuntimeError(
                 f"{type(self).__name__}: parameter {slot.index} gets no gradient, because an "
@@ -228,7 +228,7 @@ class Optimizer(ABC):
         self._faults_seen = _C._raised_gpu_faults()
         for slot in self._slots:
             if slot.state and (skipped := _C._take_skipped_updates(slot.state[-1])):
-                slot.catch_up()
+                slot.sync_step_count()
                 slot.steps = max(slot.steps - skipped, 0)
                 if slot.counters:
                     self._counters(slot)
@@ -243,7 +243,7 @@ class Optimizer(ABC):
                 and holder.optimize_attr == slot.optimize_attr
                 and slot.parameter.is_leaf
             ):
-                self._review(slot)
+                self._refresh_settings(slot)
         rate = self._learning_rate
         if _C._recording_style():
             rate = self._rate_to_record()
@@ -254,12 +254,12 @@ class Optimizer(ABC):
             if not (self._clips or self._exact_gradients):
                 self._update_all(slots, rate)
                 return
-            for slot, gradient in self._stand_ins(slots).items():
+            for slot, gradient in self._effective_gradients(slots).items():
                 if slot.parameter.inplace_version == slot.version:
                     self._update(slot, slot.parameter, gradient, rate * slot.scale)
                     slot.version += 1
                 else:
-                    self._update_with_care(slot, gradient, rate * slot.scale)
+                    self._update_slow_path(slot, gradient, rate * slot.scale)
         finally:
             _C._swap_grad_mode(recording)
 

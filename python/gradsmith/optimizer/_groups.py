@@ -30,11 +30,11 @@ def _checked_clip(owner: object, name: str, value: object) -> GradientClip | Non
     )
 
 
-def below_one(owner: object, name: str, value: object) -> float:
+def checked_below_one(owner: object, name: str, value: object) -> float:
     return checked_number(owner, name, value, below=1)
 
 
-def not_offered(owner: object, name: str, value: object) -> bool:
+def checked_unsupported(owner: object, name: str, value: object) -> bool:
     if checked_flag(owner, name, value):
         raise ValueError(f"{type(owner).__name__}: '{name}' is not supported, and must be False")
     return False

@@ -28,7 +28,7 @@ _TRAINED = "trained_parameters"
 
 
 @contextmanager
-def _plain_arithmetic() -> Iterator[None]:
+def _no_grad_or_auto_cast() -> Iterator[None]:
     """For our own sums. The closure runs in the caller's `auto_cast`."""
     with no_grad(), auto_cast(enable=False):
         yield
@@ -38,8 +38,8 @@ def _dot(a: Tensor, b: Tensor) -> float:
     return float(_C.dot(a, b))
 
 
-def _largest(vector: Tensor) -> float:
-    with _plain_arithmetic():
+def _max_abs(vector: Tensor) -> float:
+    with _no_grad_or_auto_cast():
         return float(vector.abs().max())
 
 
@@ -67,11 +67,13 @@ class _Objective:
         self.calls = 0
 
     def position(self) -> Tensor:
-        with _plain_arithmetic():
+        with _no_grad_or_auto_cast():
             return _C.concat([each.flatten() for each in self._parameters])
 
-    def place(self, origin: Tensor, direction: Tensor | None = None, length: float = 0) -> None:
-        with _plain_arithmetic():
+    def set_position(
+        self, origin: Tensor, direction: Tensor | None = None, length: float = 0
+    ) -> None:
+        with _no_grad_or_auto_cast():
             position = origin + direction * length if direction is not None and length else origin
             start = 0
             for each in self._parameters:
@@ -87,7 +89,7 @@ class _Objective:
             raise TypeError(f"LBFGS: 'closure' must return the loss, got {type(loss).__name__}")
         if all(each.grad is None for each in self._parameters):
             raise RuntimeError("LBFGS: no parameter has a gradient; 'closure' must call backward()")
-        with _plain_arithmetic():
+        with _no_grad_or_auto_cast():
             parts = [_C.zeros_like(p) if p.grad is None else p.grad for p in self._parameters]
             return loss, _C.concat([each.flatten() for each in parts])
 
@@ -96,15 +98,15 @@ class _Objective:
         origin, found = self.position(), start
 
         def attempt(distance: float) -> Trial:
-            self.place(origin, direction, distance)
+            self.set_position(origin, direction, distance)
             loss, gradient = self.evaluate()
-            with _plain_arithmetic():
+            with _no_grad_or_auto_cast():
                 return Trial(distance, float(loss), _dot(gradient, direction), gradient)
 
         try:
             found = strong_wolfe(attempt, start, length, resolution)
         finally:
-            self.place(origin, direction, found.length)
+            self.set_position(origin, direction, found.length)
         return found
 
 
@@ -141,11 +143,11 @@ class LBFGS(Optimizer):
         self._pairs: deque[_Pair] = deque(maxlen=checked_int(self, "history_size", history_size))
         self._last: _Move | None = None
         self._iterations = self._evaluations = 0
-        self._layout = self._layout_of(self._trained())
+        self._layout = self._signature_of(self._trained())
 
     def _trained(self) -> list[Slot]:
         for slot in self._slots:
-            self._review(slot)
+            self._refresh_settings(slot)
         slots = [slot for slot in self._slots if not slot.parameter.stop_gradient]
         # Any of these would make the step disagree with the loss that the closure reports.
         if self._clips or any(slot.l1 or slot.l2 or slot.scale != 1 for slot in slots):
@@ -161,18 +163,18 @@ class LBFGS(Optimizer):
         return slots
 
     @staticmethod
-    def _layout_of(slots: Sequence[Slot]) -> list[object]:
+    def _signature_of(slots: Sequence[Slot]) -> list[object]:
         return [(s.index, s.parameter.shape, s.parameter.dtype, s.parameter.place) for s in slots]
 
-    def _follow(self) -> list[Tensor]:
+    def _trained_parameters(self) -> list[Tensor]:
         """The trained parameters. The history is dropped once they are others, or have moved."""
         slots = self._trained()
-        if (layout := self._layout_of(slots)) != self._layout:
+        if (layout := self._signature_of(slots)) != self._layout:
             self._layout, self._last = layout, None
             self._pairs.clear()
         return [slot.parameter for slot in slots]
 
-    def _learn(self, gradient: Tensor) -> None:
+    def _update_history(self, gradient: Tensor) -> None:
         if (last := self._last) is None:
             return
         self._last = None
@@ -199,10 +201,10 @@ class LBFGS(Optimizer):
     def _iterate(self, objective: _Objective, loss: float, gradient: Tensor) -> None:
         tolerance = self._tolerance_change
         for left in reversed(range(self._max_iter)):
-            if _largest(gradient) <= self._tolerance_grad:
+            if _max_abs(gradient) <= self._tolerance_grad:
                 return
-            with _plain_arithmetic():
-                self._learn(gradient)
+            with _no_grad_or_auto_cast():
+                self._update_history(gradient)
                 direction = self._direction(gradient)
                 slope, length = _dot(gradient, direction), self.get_lr()
                 if not self._pairs:
@@ -211,7 +213,7 @@ class LBFGS(Optimizer):
                 raise FloatingPointError(f"LBFGS: the loss ({loss}) or its gradient is not finite")
             if slope >= -tolerance or length == 0:
                 return
-            reach, before, gradient_before = _largest(direction), loss, gradient
+            reach, before, gradient_before = _max_abs(direction), loss, gradient
             if self._searches:
                 start = Trial(0.0, loss, slope, gradient)
                 found = objective.search(direction, start, length, tolerance / reach)
@@ -220,13 +222,13 @@ class LBFGS(Optimizer):
                     # Or each later step would try the same direction.
                     self._pairs.clear()
             else:
-                objective.place(objective.position(), direction, length)
+                objective.set_position(objective.position(), direction, length)
             self._last = _Move(direction, length, gradient_before)
             self._iterations += 1
             if self._searches:
                 # Now, while both gradients are of one loss: the next closure may use other data.
-                with _plain_arithmetic():
-                    self._learn(gradient)
+                with _no_grad_or_auto_cast():
+                    self._update_history(gradient)
             elif left:
                 value, gradient = objective.evaluate()
                 loss = float(value)
@@ -240,7 +242,9 @@ class LBFGS(Optimizer):
         `closure` clears the gradients, computes the loss, calls `backward` and returns the loss.
         """
         _C._give_up("a step of LBFGS")
-        objective = _Objective(checked_function(self, "closure", closure), self._follow())
+        objective = _Objective(
+            checked_function(self, "closure", closure), self._trained_parameters()
+        )
         first: Loss
         try:
             first, gradient = objective.evaluate()
@@ -259,7 +263,7 @@ class LBFGS(Optimizer):
 
     def state_dict(self) -> dict[str, Any]:
         """The counts and the history under "state", with Paddle's keys, and the rate's state."""
-        self._follow()
+        self._trained_parameters()
         state: dict[str, Any] = {
             "func_evals": self._evaluations,
             "n_iter": self._iterations,
@@ -295,7 +299,7 @@ class LBFGS(Optimizer):
         if not state.keys() & {"n_iter", "func_evals", "old_sk", "old_yk", "d"}:
             refuse_unmatched(["n_iter", "old_sk", "old_yk"], list(state))
         self._check_order(state_dict)
-        like = _Objective(lambda: None, self._follow()).position()
+        like = _Objective(lambda: None, self._trained_parameters()).position()
 
         def vector(key: str, value: object) -> Tensor:
             if (shape := getattr(value, "shape", None)) is None or list(shape) != like.shape:
@@ -303,7 +307,7 @@ class LBFGS(Optimizer):
             return Tensor(value, like.dtype, place=like.place)
 
         moves, changes = ([vector(k, v) for v in state.get(k, ())] for k in ("old_sk", "old_yk"))
-        with _plain_arithmetic():
+        with _no_grad_or_auto_cast():
             pairs = [_Pair(s, y, _dot(s, y)) for s, y in zip(moves, changes, strict=False)]
         if len(moves) != len(changes) or not all(pair.curvature > 0 for pair in pairs):
             raise ValueError("set_state_dict: 'old_sk' and 'old_yk' do not belong together")

@@ -13,7 +13,7 @@ from .._C import Tensor
 
 _DECREASE = 1e-4
 _CURVATURE = 0.9
-_MOST_TRIALS = 25
+_MAX_TRIALS = 25
 
 
 class Trial(NamedTuple):
@@ -48,7 +48,7 @@ def strong_wolfe(
     best = start
     # Once known, a minimum lies between this and `best`.
     bound: Trial | None = None
-    for _ in range(_MOST_TRIALS):
+    for _ in range(_MAX_TRIALS):
         trial, earlier = evaluate(length), best
         enough = start.loss + _DECREASE * length * start.slope
         if not (math.isfinite(trial.loss + trial.slope) and trial.loss <= min(enough, best.loss)):

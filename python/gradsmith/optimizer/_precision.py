@@ -62,7 +62,7 @@ class ExactGradient:
         self._rounded = rounded
         self._version = rounded.inplace_version
 
-    def stands_for(self, gradient: Tensor) -> bool:
+    def matches(self, gradient: Tensor) -> bool:
         # Each read of a distributed tensor's `grad` gives a new view.
         is_same = gradient is self._rounded or (
             gradient.is_dist() and gradient.data_ptr() == self._rounded.data_ptr()

@@ -13,7 +13,7 @@ from ._groups import checked_decay
 from ._precision import MasterWeight, wide_dtype
 
 # No tensor has this version.
-UNFITTED = -1
+NO_VERSION = -1
 
 
 class _Optional:
@@ -52,15 +52,17 @@ class Slot:
         self.state: list[Tensor] = []
         self.steps = 0
         self.counters: dict[str, Tensor] = {}
-        self.counted = UNFITTED  # The version of `counters["step"]` when it was last set from here.
+        self.counted = (
+            NO_VERSION  # The version of `counters["step"]` when it was last set from here.
+        )
         self.master: MasterWeight | None = None
         # While the parameter has this version, the state fits it and the kernel is all it needs.
-        self.version = UNFITTED
+        self.version = NO_VERSION
 
     def set_decay(self, decay: L1Decay | L2Decay | None) -> None:
         self.l1 = decay._coeff if isinstance(decay, L1Decay) else 0.0
         self.l2 = decay._coeff if isinstance(decay, L2Decay) else 0.0
-        self.version = UNFITTED
+        self.version = NO_VERSION
 
     def read_attributes(self, owner: object) -> None:
         """Takes over those of the parameter's own settings that have changed."""
@@ -74,12 +76,12 @@ class Slot:
             self.set_decay(checked_decay(owner, "regularizer", regularizer) or self.default_decay)
             self.regularizer = regularizer
 
-    def catch_up(self) -> None:
+    def sync_step_count(self) -> None:
         """With a count that a program, or a load in place, has written to the live tensor."""
         if self.counters and (version := self.counters["step"].inplace_version) != self.counted:
             self.steps, self.counted = max(self.counters["step"].item(), 0), version
 
-    def fit(self, initial: Mapping[str, float]) -> None:
+    def ensure_state(self, initial: Mapping[str, float]) -> None:
         """Follows a change of dtype or place, and starts again after a change of shape.
 
         Narrow floats keep their state in float32, where squares do not vanish.

@@ -76,7 +76,7 @@ def gather(optimizer: Optimizer) -> dict[str, Any]:
     masters = {}
     for name, slot in zip(names, optimizer._slots, strict=True):
         if _has_state(slot):
-            slot.fit(kinds := optimizer._initial_state(slot))
+            slot.ensure_state(kinds := optimizer._initial_state(slot))
             tensors = dict(zip(kinds, slot.state, strict=True)) | optimizer._counters(slot)
             state |= {_key(name, kind): tensor for kind, tensor in tensors.items()}
         if _has_master(optimizer, slot) and (master := optimizer._master_of(slot)):
@@ -160,12 +160,12 @@ class _Reader:
 
 def _write(optimizer: Optimizer, slot: Slot, load: _Load) -> None:
     if load.tensors or load.steps is not None:
-        slot.fit(kinds := optimizer._initial_state(slot))
+        slot.ensure_state(kinds := optimizer._initial_state(slot))
         for kind, tensor in zip(kinds, slot.state, strict=True):
             if kind in load.tensors:
                 tensor.set_value(load.tensors[kind])
         if load.steps is not None:
-            slot.catch_up()
+            slot.sync_step_count()
             slot.steps = load.steps
         optimizer._counters(slot)
     if load.master is not None and (master := optimizer._master_of(slot)):

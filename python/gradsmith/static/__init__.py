@@ -2,12 +2,12 @@
 
 from . import _training  # noqa: F401  (it lets optimizers minimize in static mode)
 from ._building import default_main_program, default_startup_program, program_guard
+from ._declarations import create_global_var, create_parameter, data, gradients
 from ._executor import Executor
 from ._program import Program
 from ._saving import load, load_program_state, save, set_program_state
 from ._scope import Scope, global_scope, scope_guard
 from ._spec import InputSpec
-from ._variables import create_global_var, create_parameter, data, gradients
 
 __all__ = [
     "Executor",

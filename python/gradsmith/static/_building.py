@@ -13,7 +13,7 @@ from .._members import variable_name_hooks
 from ..device import set_device
 from ..nn._parameter import Parameter
 from ._call_stack import is_in_setup_code
-from ._program import Program, starting
+from ._program import Program, being_initialized
 from ._scope import IN_SCOPE
 
 
@@ -102,9 +102,9 @@ def holds_state(tensor: Tensor) -> bool:
 
 def takes_as_state(tensor: Tensor) -> bool:
     """For a tensor that a program meets for the first time. Tells the startup program of it."""
-    if holds_state(tensor) and id(tensor) not in starting:
-        default_main_program()._held.append(tensor)
-        default_startup_program()._start_with(tensor)
+    if holds_state(tensor) and id(tensor) not in being_initialized:
+        default_main_program()._named_variables.append(tensor)
+        default_startup_program()._add_initializer(tensor)
     return holds_state(tensor)
 
 
@@ -116,7 +116,7 @@ def awaits_values(tensor: Tensor) -> bool:
 def keep_named(variable: Tensor) -> None:
     """It may be fetched by its name, when nothing else refers to it any more."""
     if _thread.is_static:
-        default_main_program()._held.append(variable)
+        default_main_program()._named_variables.append(variable)
 
 
 def runs_at_once() -> bool:

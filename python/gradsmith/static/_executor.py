@@ -12,17 +12,17 @@ from .._place import CPUPlace, CUDAPlace, Place, device_of, from_device
 from ..autograd import no_grad
 from ..nn._parameter import Parameter
 from ._building import default_main_program
-from ._program import Contents, Program, Variable
+from ._program import Contents, Program, VariableInfo
 from ._scope import ROOT, Scope, checked_scope
 
 # The attribute of a tensor whose values the program reads as numbers, such as a count of steps.
-STAYS_ON_HOST = "_stays_on_host"
+STAYS_ON_CPU = "_stays_on_host"
 
 
-def new_tensor(variable: Variable, contents: Contents, scope: Scope, place: Place) -> Tensor:
+def new_tensor(variable: VariableInfo, contents: Contents, scope: Scope, place: Place) -> Tensor:
     """For a variable that is about to get its values."""
     own = contents.own.get(variable.name)
-    if own is not None and STAYS_ON_HOST in vars(own):
+    if own is not None and STAYS_ON_CPU in vars(own):
         place = CPUPlace()
     if own is not None and scope is ROOT:
         if own.place != place:
@@ -87,7 +87,7 @@ class Executor:
         outputs = _C._unrecorded(lambda: self._run(program, given, slots, chosen))
         return [each.numpy() for each in outputs] if return_numpy else outputs
 
-    def _fed(self, variable: Variable, value: Any) -> Tensor:
+    def _input_tensor(self, variable: VariableInfo, value: Any) -> Tensor:
         """A copy, since the program may write to it. Arrays and tensors must have its dtype."""
         try:
             dtype = None if hasattr(value, "dtype") else variable.dtype
@@ -103,11 +103,11 @@ class Executor:
         names = tuple(each.name for each in fed)
         if (core := contents.runs.get((names, slots))) is None:
             core = contents.runs[names, slots] = _C._program_for_run(contents.core, names, slots)
-        inputs = [self._fed(each, feed[each.name]) for each in fed]
+        inputs = [self._input_tensor(each, feed[each.name]) for each in fed]
         made = {
             each.name: new_tensor(each, contents, scope, self.get_place())
             for each in contents.state
-            if each.name in program._starts
+            if each.name in program._initialized_names
         }
         state = [
             made[each.name] if each.name in made else scope._tensor("run", each.name)
@@ -115,7 +115,7 @@ class Executor:
         ]
         if contents.differentiates:
             _check_hooks(contents, state)
-        for name, optimizer in program._rates.items():
+        for name, optimizer in program._optimizers_by_rate.items():
             scope._tensor("run", name).fill_(optimizer.get_lr())
         trained = state if "backward" in contents.op_names else []
         try:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from .. import _C, _dtype
 from .._C import Tensor
 from .._files.text_readers import TEXT_READERS
-from .._modes.context import Intercepting
+from .._modes.context import InterceptorMode
 from ..autograd import no_grad
 from ..nn._parameter import Parameter
 from ..nn._state_dict.loading import load_state
@@ -19,10 +19,10 @@ from ._scope import Scope, checked_scope, global_scope
 from ._spec import InputSpec
 
 # The ids of the tensors that a startup program is just taking in, which is no use of them.
-starting: set[int] = set()
+being_initialized: set[int] = set()
 
 
-class Variable(NamedTuple):
+class VariableInfo(NamedTuple):
     name: str
     slot: int
     dtype: _dtype.dtype
@@ -38,8 +38,8 @@ class Contents:
         self.core, self.parameters = core, parameters
         self.differentiates = not {"backward", "grad"}.isdisjoint(self.op_names)
         self.own = own  # The tensors that the state was recorded on, unless it was loaded.
-        self.inputs = [Variable(*each) for each in inputs]
-        self.state = [Variable(*each) for each in state]
+        self.inputs = [VariableInfo(*each) for each in inputs]
+        self.state = [VariableInfo(*each) for each in state]
         # What an executor has made of it, for each choice of inputs and outputs.
         self.runs: dict[object, _C._Program] = {}
 
@@ -51,14 +51,22 @@ class Program:
         self._recorder: _C._Mode | None = _C._make_recorder("declare")
         self._cached: tuple[int, Contents] | None = None
         self._slots: dict[str, int] = {}  # Of the variables whose names are known.
-        self._held: list[Tensor] = []  # Variables with names, which only their objects know.
-        self._rates: dict[str, Optimizer] = {}  # Whose learning rate a variable follows.
-        self._starts: dict[str, None] = {}  # The variables to which it gives first values.
-        self._started: dict[str, Tensor] = {}  # The same, unless it was loaded.
-        self._waiting: dict[int, Tensor] = {}  # More of those, whose ops are still to be added.
+        self._named_variables: list[
+            Tensor
+        ] = []  # Variables with names, which only their objects know.
+        self._optimizers_by_rate: dict[
+            str, Optimizer
+        ] = {}  # Whose learning rate a variable follows.
+        self._initialized_names: dict[
+            str, None
+        ] = {}  # The variables to which it gives first values.
+        self._initialized_tensors: dict[str, Tensor] = {}  # The same, unless it was loaded.
+        self._pending_initializers: dict[
+            int, Tensor
+        ] = {}  # More of those, whose ops are still to be added.
 
     @classmethod
-    def _around(cls, core: _C._Program, parameters: set[str] | None = None) -> Program:
+    def _from_core(cls, core: _C._Program, parameters: set[str] | None = None) -> Program:
         program = cls()
         contents = Contents(core, parameters or set(), {})
         if parameters is None:
@@ -66,35 +74,37 @@ class Program:
         program._recorder, program._cached = None, (0, contents)
         return program
 
-    def _start_with(self, tensor: Tensor) -> None:
-        if self._recorder is not None and self._started.get(tensor.name) is not tensor:
-            self._waiting[id(tensor)] = tensor
+    def _add_initializer(self, tensor: Tensor) -> None:
+        if self._recorder is not None and self._initialized_tensors.get(tensor.name) is not tensor:
+            self._pending_initializers[id(tensor)] = tensor
 
-    def _add_starts(self, recorder: _C._Mode) -> None:
+    def _record_initializers(self, recorder: _C._Mode) -> None:
         """As late as possible, so that the values include what was set after a layer was made."""
-        waiting, self._waiting = self._waiting, {}
+        waiting, self._pending_initializers = self._pending_initializers, {}
         for tensor in waiting.values():
             first = Tensor(tensor)
             # A name is one variable, whichever program has it, and the last first value counts.
-            tensor = self._started.setdefault(tensor.name, tensor)
+            tensor = self._initialized_tensors.setdefault(tensor.name, tensor)
             if (tensor.shape, tensor.dtype) != (first.shape, first.dtype):
                 raise ValueError(
                     f"the startup program has two variables {tensor.name!r} that differ in shape "
                     "or dtype; give each model a startup program of its own"
                 )
-            self._starts[tensor.name] = None
+            self._initialized_names[tensor.name] = None
             is_zero = not first.numpy().tobytes().strip(b"\0")
-            starting.add(id(tensor))
+            being_initialized.add(id(tensor))
             try:
-                with Intercepting(recorder), no_grad():
+                with InterceptorMode(recorder), no_grad():
                     tensor.fill_(0) if is_zero else tensor.copy_(first)
             finally:
-                starting.discard(id(tensor))
+                being_initialized.discard(id(tensor))
 
     def _contents(self) -> Contents:
         if (recorder := self._recorder) is not None:
-            if self._waiting:
-                _C._unrecorded(lambda: call_as_outermost(partial(self._add_starts, recorder)))
+            if self._pending_initializers:
+                _C._unrecorded(
+                    lambda: call_as_outermost(partial(self._record_initializers, recorder))
+                )
             length = _C._recorded_length(recorder)
             if self._cached is None or self._cached[0] != length:
                 state = list(_C._recorded_tensors(recorder, False)[1].values())
@@ -145,7 +155,7 @@ class Program:
         """The op of each instruction, in order."""
         return list(self._contents().op_names)
 
-    def _stand_in(self, variable: Variable, contents: Contents) -> Tensor:
+    def _placeholder(self, variable: VariableInfo, contents: Contents) -> Tensor:
         """For a program that was loaded: a variable with no values of its own."""
         is_state = variable in contents.state
         if is_state and (found := global_scope().find_var(variable.name)) is not None:
@@ -162,7 +172,7 @@ class Program:
         contents = self._contents()
         if self._recorder is None:
             variables = contents.inputs + contents.state
-            return _C._unrecorded(lambda: [self._stand_in(each, contents) for each in variables])
+            return _C._unrecorded(lambda: [self._placeholder(each, contents) for each in variables])
         inputs = _C._recorded_tensors(self._recorder, False)[0]
         results = _C._recorded_tensors(self._recorder, True)[2]
         return [*inputs.values(), *contents.own.values(), *results.values()]
@@ -185,13 +195,16 @@ class Program:
         contents = self._contents()
         if self._recorder is None:
             core = _C._program_for_test(contents.core) if for_test else contents.core
-            copy = Program._around(core, contents.parameters)
+            copy = Program._from_core(core, contents.parameters)
         else:
             copy = Program()
             copy._recorder = _C._copy_recorder(self._recorder, for_test)
-        copy._slots, copy._starts = dict(self._slots), dict(self._starts)
-        copy._held, copy._started = list(self._held), dict(self._started)
-        copy._rates = {} if for_test else dict(self._rates)
+        copy._slots, copy._initialized_names = dict(self._slots), dict(self._initialized_names)
+        copy._named_variables, copy._initialized_tensors = (
+            list(self._named_variables),
+            dict(self._initialized_tensors),
+        )
+        copy._optimizers_by_rate = {} if for_test else dict(self._optimizers_by_rate)
         return copy
 
     def state_dict(self, mode: str = "all", scope: Scope | None = None) -> dict[str, Tensor]:
@@ -214,14 +227,14 @@ class Program:
         chosen = checked_scope("set_state_dict", scope)
         for name in state_dict:
             chosen._tensor("set_state_dict", name)
-        _C._unrecorded(lambda: self._load({}, self._completed(state_dict), chosen))
+        _C._unrecorded(lambda: self._load({}, self._adapt_paddle_state(state_dict), chosen))
 
-    def _completed(self, state: Mapping[str, Any]) -> dict[str, Any]:
+    def _adapt_paddle_state(self, state: Mapping[str, Any]) -> dict[str, Any]:
         """Paddle stores a rate with no axis, and no count of Adam's steps but the betas' powers."""
         import numpy
 
         completed = dict(state)
-        for name, optimizer in self._rates.items():
+        for name, optimizer in self._optimizers_by_rate.items():
             if getattr(state.get(name), "ndim", None) == 0:
                 completed[name] = numpy.array([_C._unrecorded(state[name].item)], "float64")
             for slot in optimizer._slots:
@@ -237,7 +250,7 @@ class Program:
         targets = {k: v for k, v in scope._tensors.items() if k in state} | targets
         load_state(targets, {name: state[name] for name in targets})
         scope._take(targets)
-        for name, optimizer in self._rates.items():
+        for name, optimizer in self._optimizers_by_rate.items():
             # Each run takes the optimizer's rate, which would undo the restored one.
             if name in targets and isinstance(optimizer._learning_rate, float):
                 optimizer.set_lr(targets[name].item())
@@ -249,7 +262,7 @@ class Program:
         return {
             "program": json.loads(_C._program_to_json(contents.core)),
             "parameters": sorted(contents.parameters),
-            "starts": list(self._starts),
+            "starts": list(self._initialized_names),
             "names": self._named_slots(),
         }
 
@@ -264,15 +277,15 @@ class Program:
         """The inverse of `to_json`. The result can be run and cloned, but not extended."""
         import json
 
-        from .._files.bundle import reading
+        from .._files.bundle import explain_invalid_content
 
         if not isinstance(text, str):
             raise TypeError(f"from_json: takes a str, got {type(text).__name__}")
-        with reading("from_json", "the program"):
+        with explain_invalid_content("from_json", "the program"):
             content = json.loads(_C._unseal_json(text))
             core = _C._program_from_json(json.dumps(content["program"]))
-            program = Program._around(core, set(content["parameters"]))
-            program._starts = dict.fromkeys(content["starts"])
+            program = Program._from_core(core, set(content["parameters"]))
+            program._initialized_names = dict.fromkeys(content["starts"])
             program._slots = {name: int(slot) for name, slot in content["names"].items()}
         return program
 

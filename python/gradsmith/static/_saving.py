@@ -24,7 +24,9 @@ def _checked_program(caller: str, program: object) -> Program:
 
 
 def _schedules(program: Program) -> dict[str, LRScheduler]:
-    rates = {name: optimizer._learning_rate for name, optimizer in program._rates.items()}
+    rates = {
+        name: optimizer._learning_rate for name, optimizer in program._optimizers_by_rate.items()
+    }
     return {name: each for name, each in rates.items() if isinstance(each, LRScheduler)}
 
 
@@ -48,7 +50,7 @@ def save(program: Program, model_path: Any, protocol: int = 4) -> None:
 
     prefix = checked_prefix("static.save", model_path)
     state = _checked_program("static.save", program).state_dict()
-    for name, optimizer in program._rates.items():
+    for name, optimizer in program._optimizers_by_rate.items():
         _C._unrecorded(partial(state[name].fill_, optimizer.get_lr()))
     schedules = {name: each.state_dict() for name, each in _schedules(program).items()}
     content = program._as_json() | {"schedules": Encoder(schedules).text}
@@ -57,17 +59,21 @@ def save(program: Program, model_path: Any, protocol: int = 4) -> None:
 
 def _read(caller: str, model_path: Any) -> tuple[dict[str, Any], Any]:
     """The tensors by name, and the states of the schedules."""
-    from .._files.bundle import checked_prefix, read_bundle, reading
+    from .._files.bundle import checked_prefix, explain_invalid_content, read_bundle
     from .._files.structure import decode
 
     prefix = checked_prefix(caller, model_path)
     for suffix in (".safetensors", ".pdparams", ".pdopt", ".pdmodel", ".json"):
         prefix = prefix.removesuffix(suffix) if not os.path.exists(f"{prefix}.json") else prefix
-    paddles = [path for kind in ("pdparams", "pdopt") if os.path.exists(path := f"{prefix}.{kind}")]
-    if paddles and not os.path.exists(f"{prefix}.safetensors"):
-        return {k: v for path in paddles for k, v in _files.load(path, place="cpu").items()}, {}
+    paddle_files = [
+        path for kind in ("pdparams", "pdopt") if os.path.exists(path := f"{prefix}.{kind}")
+    ]
+    if paddle_files and not os.path.exists(f"{prefix}.safetensors"):
+        return {
+            k: v for path in paddle_files for k, v in _files.load(path, place="cpu").items()
+        }, {}
     content, tensors = read_bundle(caller, prefix, CPU)
-    with reading(caller, f"{prefix}.json"):
+    with explain_invalid_content(caller, f"{prefix}.json"):
         if "methods" in content:
             return {
                 x["name"] or x["keys"][0]: tensors[x["keys"][0]] for x in content["tensors"]
@@ -102,7 +108,7 @@ def load(
         raise TypeError(f"static.load: 'executor' must be an Executor, got {executor!r}")
     names = known if var_list is None else _names_in("static.load", var_list) or []
     state, schedules = _C._unrecorded(lambda: _read("static.load", model_path))
-    state = _C._unrecorded(lambda: program._completed(state))
+    state = _C._unrecorded(lambda: program._adapt_paddle_state(state))
     if var_list is None:  # Paddle has none of these for a schedule.
         names = [name for name in names if name in state or name not in _schedules(program)]
     for lacking, holder in ((known, "the program"), (state, f"{model_path}")):
@@ -148,4 +154,4 @@ def set_program_state(program: Program, state_dict: Mapping[str, Any]) -> None:
     known = {*own, *global_scope()._tensors}
     if unknown := [name for name in state_dict if name not in known]:
         warnings.warn(f"set_program_state: the program has no {unknown}", stacklevel=2)
-    _C._unrecorded(lambda: _restore(program, program._completed(state_dict), place))
+    _C._unrecorded(lambda: _restore(program, program._adapt_paddle_state(state_dict), place))

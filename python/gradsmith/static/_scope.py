@@ -95,7 +95,7 @@ def scope_guard(scope: Scope) -> Iterator[None]:
         _thread.scope = before
 
 
-def home_of(caller: str, variable: Tensor, scope: object) -> Tensor:
+def tensor_in_scope(caller: str, variable: Tensor, scope: object) -> Tensor:
     """The tensor that has the variable's values."""
     chosen = checked_scope(caller, scope)
     name = vars(variable).get("name", "")
@@ -115,16 +115,16 @@ def set_value(variable: Tensor, value: Any, scope: object) -> bool:
             variable
         ):
             return False
-    if (home := home_of("set_value", variable, scope)) is variable:
+    if (stored := tensor_in_scope("set_value", variable, scope)) is variable:
         return False
-    ScopeVariable(home).set(value)
+    ScopeVariable(stored).set(value)
     # One that no scope holds has the values that the startup program is still to take.
     return IN_SCOPE in vars(variable) or _C._is_variable(variable) or scope is not None
 
 
 def get_value(self: Tensor, scope: Scope | None = None) -> Tensor:
     """The tensor that has this variable's values in a scope of static mode."""
-    return home_of("get_value", self, scope)
+    return tensor_in_scope("get_value", self, scope)
 
 
 _C._add_member("get_value", get_value)

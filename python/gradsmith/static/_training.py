@@ -9,11 +9,11 @@ from .. import _C
 from .._C import Tensor
 from .._unique_names import numbered
 from ..optimizer import Optimizer
-from ..optimizer._slot import UNFITTED, Slot
+from ..optimizer._slot import NO_VERSION, Slot
 from ._building import default_main_program, holds_state, program_guard
-from ._executor import STAYS_ON_HOST
+from ._declarations import current_recorder
+from ._executor import STAYS_ON_CPU
 from ._program import Program
-from ._variables import current_recorder
 
 
 def _names(variables: Iterable[Tensor | str] | None) -> set[str]:
@@ -41,31 +41,31 @@ def _chosen_slots(
     ]
 
 
-def _persist(tensor: Tensor, name: str, *, on_host: bool = False) -> Tensor:
+def _persist(tensor: Tensor, name: str, *, on_cpu: bool = False) -> Tensor:
     tensor.name, tensor.persistable = name, True
-    if on_host:
-        setattr(tensor, STAYS_ON_HOST, True)
+    if on_cpu:
+        setattr(tensor, STAYS_ON_CPU, True)
     return tensor
 
 
 def _prepare(optimizer: Optimizer, slot: Slot) -> None:
     """Makes the tensors that the first eager step would, under the keys of `state_dict`."""
     name = slot.parameter.name
-    slot.fit(kinds := optimizer._initial_state(slot))
+    slot.ensure_state(kinds := optimizer._initial_state(slot))
     for kind, tensor in zip(kinds, slot.state, strict=True):
         _persist(tensor, f"{name}_{kind}_0")
     for kind, tensor in optimizer._counters(slot).items():
-        _persist(tensor, f"{name}_{kind}_0", on_host=True)
+        _persist(tensor, f"{name}_{kind}_0", on_cpu=True)
     if master := optimizer._master_of(slot):
         master.restore(_persist(master.values, f"{name}_fp32_master_0"))
-    slot.version = UNFITTED
+    slot.version = NO_VERSION
 
 
 def _record_update(optimizer: Optimizer, slots: list[Slot], program: Program) -> None:
     for slot in slots:
         _C._unrecorded(lambda: _prepare(optimizer, slot))  # noqa: B023
     rate = _C._unrecorded(lambda: Tensor([optimizer.get_lr()], "float64", place="cpu"))
-    _persist(rate, numbered("learning_rate"), on_host=True)
+    _persist(rate, numbered("learning_rate"), on_cpu=True)
     counts = [slot.steps for slot in slots]
     try:
         optimizer._recorded_rate = _C._follow_item(rate)
@@ -76,8 +76,8 @@ def _record_update(optimizer: Optimizer, slots: list[Slot], program: Program) ->
     finally:
         optimizer._recorded_rate = None
         for slot, count in zip(slots, counts, strict=True):
-            slot.steps, slot.version = count, UNFITTED
-    program._rates[rate.name] = optimizer
+            slot.steps, slot.version = count, NO_VERSION
+    program._optimizers_by_rate[rate.name] = optimizer
 
 
 def minimize(
@@ -114,7 +114,7 @@ def minimize(
     pairs = [pair for pair in pairs if pair[1] is not None]
     for parameter, gradient in pairs:
         gradient.name = f"{parameter.name}@GRAD"
-        program._held.append(gradient)
+        program._named_variables.append(gradient)
     return pairs
 
 

@@ -272,7 +272,7 @@ def check_a_new_parameter_must_have_the_same_values_on_all_ranks():
 def check_ranks_that_are_slow_in_turn_are_waited_for():
     wrapped, plain = pair(network())
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(dist._transfers, "_PATIENCE", 0)
+        patch.setattr(dist._transfers, "_SECONDS_BEFORE_CHECKS", 0)
         for slow in range(SIZE):
             time.sleep(0.01 * (slow == RANK))
             run_both(wrapped, plain, square_loss)

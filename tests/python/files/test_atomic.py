@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import gradsmith as gs
-from gradsmith._files import atomic, walk
+from gradsmith._files import atomic, visitor
 
 
 @pytest.fixture(params=["old.gs", "old.pdparams"])
@@ -47,7 +47,7 @@ def loop():
         (lambda: {gs.ones([1])}, TypeError, "in a set"),
         (loop, ValueError, "contains itself"),
         (lambda: nested(100), ValueError, "more than 100 deep"),
-        (lambda: [0] * walk.MAX_VALUES, ValueError, "more than 5000000 values"),
+        (lambda: [0] * visitor.MAX_VALUES, ValueError, "more than 5000000 values"),
     ],
 )
 def test_a_value_that_cannot_be_stored(path, make, error, text):
@@ -124,7 +124,7 @@ def test_the_file_is_synced_before_its_rename_and_the_folder_after(path, monkeyp
 
 
 def test_an_interrupt_leaves_nothing_behind(path):
-    with pytest.raises(KeyboardInterrupt), atomic.replacing(path) as file:
+    with pytest.raises(KeyboardInterrupt), atomic.atomic_write(path) as file:
         file.write(b"half")
         raise KeyboardInterrupt
     assert_untouched(path)

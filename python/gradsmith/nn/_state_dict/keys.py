@@ -11,7 +11,7 @@ from typing import NoReturn
 _WRAPPED = "_layers"
 # A position in a container, as in `blocks.2.bias`, or the count in a name such as `linear_2.b_0`.
 _COUNT = re.compile(r"((?<![^.])\d+(?=\.|$)|(?<=_)\d+(?=\.[wb]_\d))")
-_KEYS_SHOWN = 3
+_MAX_KEYS_SHOWN = 3
 
 
 def _by_unwrapped_key(keys: Iterable[object]) -> dict[str, list[str]]:
@@ -68,8 +68,8 @@ def check_numbering(own: Collection[str], stored: Collection[object]) -> None:
 
 
 def _first_few(keys: Sequence[object]) -> str:
-    more = len(keys) - _KEYS_SHOWN
-    return f"{list(keys[:_KEYS_SHOWN])}" + (f" and {more} more" if more > 0 else "")
+    more = len(keys) - _MAX_KEYS_SHOWN
+    return f"{list(keys[:_MAX_KEYS_SHOWN])}" + (f" and {more} more" if more > 0 else "")
 
 
 def refuse_unmatched(missing: Sequence[object], unexpected: Sequence[object]) -> NoReturn:

@@ -17,11 +17,11 @@ from .. import _C
 from .._C import Tensor
 
 # An object may lead to a whole data set, which is not to be searched in each call.
-_MOST_OBJECTS = 1024
+_MAX_OBJECTS = 1024
 # Nor is it to be read for a checksum. A larger tensor gets one only if it is an argument.
-_MOST_ELEMENTS = 1 << 20
+_MAX_ELEMENTS = 1 << 20
 # By id, the tensors that some `backward` has written to. They are its state, and no saved values.
-_state: weakref.WeakValueDictionary[int, Tensor] = weakref.WeakValueDictionary()
+_written_by_backward: weakref.WeakValueDictionary[int, Tensor] = weakref.WeakValueDictionary()
 # For types of which only some attributes are to be searched. `nn` adds an entry for `Layer`.
 PARTS_BY_TYPE: dict[type, Callable[[Any], Iterable[object]]] = {}
 
@@ -34,12 +34,12 @@ def _parts(value: object) -> Iterable[object]:
         return value.__closure__ or ()
     if isinstance(value, Tensor | type | ModuleType | FrameType):
         return ()
-    if isinstance(value, list | tuple | dict | set) and len(value) > _MOST_OBJECTS:
+    if isinstance(value, list | tuple | dict | set) and len(value) > _MAX_OBJECTS:
         return ()
     return gc.get_referents(value)
 
 
-class Enclosed:
+class HiddenTensors:
     """The tensors within some objects, with the versions that they have now."""
 
     def __init__(self, objects: list[object], arguments: set[int]) -> None:
@@ -47,7 +47,7 @@ class Enclosed:
         found = {id(each): each for each in objects}
         pending = list(found.values())
         for value in pending:
-            if len(pending) > _MOST_OBJECTS:
+            if len(pending) > _MAX_OBJECTS:
                 break
             for part in _parts(value):
                 if id(part) not in found and (gc.is_tracked(part) or isinstance(part, Tensor)):
@@ -58,7 +58,7 @@ class Enclosed:
         self._checksums = {
             id(each): _C._watch_memory(each)
             for each in tensors
-            if id(each) in arguments or each.size <= _MOST_ELEMENTS
+            if id(each) in arguments or each.size <= _MAX_ELEMENTS
         }
 
     def _alive(self) -> list[tuple[Tensor, int]]:
@@ -71,12 +71,14 @@ class Enclosed:
         return [
             each
             for each, version in self._alive()
-            if each.inplace_version != version and id(each) not in _state
+            if each.inplace_version != version and id(each) not in _written_by_backward
         ]
 
     @contextmanager
-    def noting_state(self) -> Iterator[None]:
+    def tracking_writes(self) -> Iterator[None]:
         """For the call of `backward`."""
         before = [(each, each.inplace_version) for each, _ in self._alive()]
         yield
-        _state.update({id(each): each for each, was in before if each.inplace_version != was})
+        _written_by_backward.update(
+            {id(each): each for each, was in before if each.inplace_version != was}
+        )

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from .._argument_checks import checked_flag
 from .._C import Tensor
-from ._agreement import described
-from ._buffers import Target, checked_tensor, copy_of, readable
+from ._agreement import dtype_and_shape
+from ._buffers import WriteTarget, checked_tensor, copy_of, send_buffer
 from ._channel import DATA, HEADER, Channel, size_of
-from ._groups import Group, member_channel, place_in
-from ._transfers import Sequel, Task, Transfer
+from ._groups import Group, group_rank_of, member_channel
+from ._transfers import ChainedTransfer, Task, Transfer
 
 # A message is a header, with its size and then the dtype and shape as text, and then its data.
 _HEADER_BYTES = 384  # Room for 16 axes of any size.
@@ -16,7 +16,7 @@ _HEADER_BYTES = 384  # Room for 16 axes of any size.
 
 def _header_of(tensor: Tensor) -> bytes:
     size = size_of(tensor).to_bytes(8, "little")
-    return (size + described(tensor).encode()).ljust(_HEADER_BYTES)
+    return (size + dtype_and_shape(tensor).encode()).ljust(_HEADER_BYTES)
 
 
 def _check_fit(caller: str, src: int, header: bytes | bytearray, expected: bytes) -> None:
@@ -29,19 +29,19 @@ def _check_fit(caller: str, src: int, header: bytes | bytearray, expected: bytes
 
 def _send(caller: str, channel: Channel, tensor: Tensor, dst: int, waits: bool) -> Task:
     checked_tensor(caller, "tensor", tensor)
-    if (peer := place_in(caller, channel, "dst", dst)) == channel.rank:
+    if (peer := group_rank_of(caller, channel, "dst", dst)) == channel.rank:
         channel.sent_to_self.append(copy_of(caller, tensor))
         return Task(caller)
-    values = readable(caller, tensor, waits=waits)
+    values = send_buffer(caller, tensor, waits=waits)
     header = channel.send(_header_of(tensor), peer, HEADER)
     return Task(caller, [header, channel.send(values, peer, DATA)])
 
 
 def _receive(caller: str, channel: Channel, tensor: Tensor, src: int, waits: bool) -> Task:
     expected = _header_of(checked_tensor(caller, "tensor", tensor))
-    peer = place_in(caller, channel, "src", src)
+    peer = group_rank_of(caller, channel, "src", src)
     # Unless the call waits, the data may come at any time, and the tensor must not change then.
-    target = Target(caller, tensor, staged=not waits and peer != channel.rank)
+    target = WriteTarget(caller, tensor, staged=not waits and peer != channel.rank)
     if peer == channel.rank:
         return Task(caller, (), lambda: _take_own(caller, channel, target, expected))
     header = bytearray(_HEADER_BYTES)
@@ -57,11 +57,11 @@ def _receive(caller: str, channel: Channel, tensor: Tensor, src: int, waits: boo
         _check_fit(caller, src, header, expected)
         target.finish()
 
-    data = Sequel((channel, peer), channel.receive(header, peer, HEADER), receive_data)
+    data = ChainedTransfer((channel, peer), channel.receive(header, peer, HEADER), receive_data)
     return Task(caller, [data], finish)
 
 
-def _take_own(caller: str, channel: Channel, target: Target, expected: bytes) -> None:
+def _take_own(caller: str, channel: Channel, target: WriteTarget, expected: bytes) -> None:
     if not channel.sent_to_self:
         raise RuntimeError(f"{caller}: 'src' is this rank, which has sent itself nothing")
     values = channel.sent_to_self.popleft()

@@ -18,7 +18,7 @@ from contextlib import contextmanager
 from types import SimpleNamespace
 from typing import Any
 
-from ..nn._layer import Attributes, Layer
+from ..nn._layer import AttributeAccess, Layer
 
 _DICTS = (dict, OrderedDict, defaultdict, Counter)
 _ABSENT: Any = object()
@@ -29,7 +29,7 @@ def _references(holder: Any, key: object) -> int:
 
 
 # Those to an item that only a container and its copy hold.
-_OF_A_SOLE_OWNER = _references([object()] * 2, 0)
+_SOLE_OWNER_REFCOUNT = _references([object()] * 2, 0)
 
 
 def _is_copied(kind: type) -> bool:
@@ -43,7 +43,7 @@ def _copy_owned(holder: Any) -> None:
     is_dict = isinstance(holder, dict)
     kinds = set(filter(_is_copied, set(map(type, holder.values() if is_dict else holder))))
     for key in (list(holder) if is_dict else range(len(holder))) if kinds else ():
-        if type(holder[key]) in kinds and _references(holder, key) == _OF_A_SOLE_OWNER:
+        if type(holder[key]) in kinds and _references(holder, key) == _SOLE_OWNER_REFCOUNT:
             made = holder[key] = copy.copy(holder[key])
             if isinstance(made, dict | list | deque):
                 _copy_owned(made)
@@ -92,7 +92,7 @@ def _own(layer: Any, name: str) -> tuple[dict[str, Any] | None, Any]:
 def _get(layer: Any, name: str) -> Any:
     own, member = _own(layer, name)
     if own is None:
-        return super(Attributes, layer).__getattribute__(name)
+        return super(AttributeAccess, layer).__getattribute__(name)
     if name == "__dict__":
         return own
     if name in own:
@@ -105,14 +105,14 @@ def _get(layer: Any, name: str) -> Any:
 
 def _set(layer: Any, name: str, value: object) -> None:
     if (own := _own(layer, name)[0]) is None:
-        super(Attributes, layer).__setattr__(name, value)
+        super(AttributeAccess, layer).__setattr__(name, value)
     else:
         own[name] = value
 
 
 def _delete(layer: Any, name: str) -> None:
     if (own := _own(layer, name)[0]) is None:
-        super(Attributes, layer).__delattr__(name)
+        super(AttributeAccess, layer).__delattr__(name)
     elif own.pop(name, _ABSENT) is _ABSENT:
         raise AttributeError(name)
 
@@ -126,13 +126,15 @@ def _count_recordings(change: int) -> None:
         before, _recordings = _recordings, _recordings + change
         for name, method in _METHODS.items():
             if not before:
-                setattr(Attributes, name, method)
+                setattr(AttributeAccess, name, method)
             elif not _recordings:
-                delattr(Attributes, name)
+                delattr(AttributeAccess, name)
 
 
 @contextmanager
-def private_layers(known: list[Layer], on_first_use: Callable[[Layer], None]) -> Iterator[None]:
+def thread_local_layers(
+    known: list[Layer], on_first_use: Callable[[Layer], None]
+) -> Iterator[None]:
     """What this thread does to the attributes of layers in the block is dropped at its end."""
     before = _thread.copies
     _count_recordings(1)

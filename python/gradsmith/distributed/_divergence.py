@@ -24,7 +24,7 @@ _ADVICE = (
 _SAMPLE = 256 << 10
 
 
-class DriftCheck:
+class DivergenceCheck:
     def __init__(self, layer: Layer) -> None:
         self._layer = layer
         self._versions: dict[int, int] = {}  # By `id`, from when the ranks last had the same.
@@ -56,9 +56,9 @@ class DriftCheck:
     def compare_values(self, channel: Channel) -> None:
         """A collective, for ranks whose digests differ."""
         with Agreement(CALLER, channel, _ADVICE) as call:
-            call.terms = "".join(
+            call.signature = "".join(
                 f"\n'{name}' with the checksum {checksum_of(CALLER, each):08x}"
                 for name, each in self._layer.named_parameters()
                 if not each.stop_gradient
             )
-            call.terms += "\n"
+            call.signature += "\n"

@@ -47,7 +47,7 @@ def passes_arguments(frame: FrameType) -> bool:
     return bool(begun[-1].arg)
 
 
-def is_users(module: object) -> bool:
+def is_user_module(module: object) -> bool:
     """Whether the module of this name is none of Python's, NumPy's or ours."""
     package = str(module).partition(".")[0]
     return package not in sys.stdlib_module_names and package not in ("gradsmith", "numpy")

@@ -12,8 +12,8 @@ from .._place import Place
 from .._size import Size
 
 # LEAF; ("constant", Constant); ("object", Identity); or (container type, keys, forms).
-Form: TypeAlias = tuple[Any, ...]
-LEAF: Form = ("leaf",)
+TreeSpec: TypeAlias = tuple[Any, ...]
+LEAF: TreeSpec = ("leaf",)
 _IMMUTABLE = (type(None), bool, int, float, complex, str, bytes, dtype, Place, range, type(...))
 
 
@@ -59,53 +59,55 @@ def is_container(value: object) -> bool:
     )
 
 
-def form_of(value: Any, leaves: list[Any], is_leaf: Callable[[Any], bool] = _is_tensor) -> Form:
+def flatten_tree(
+    value: Any, leaves: list[Any], is_leaf: Callable[[Any], bool] = _is_tensor
+) -> TreeSpec:
     """Appends the leaves, in order."""
     kind = type(value)
     if is_leaf(value):
         leaves.append(value)
         return LEAF
     if kind is dict or kind is OrderedDict:
-        return kind, tuple(value), tuple([form_of(x, leaves, is_leaf) for x in value.values()])
+        return kind, tuple(value), tuple([flatten_tree(x, leaves, is_leaf) for x in value.values()])
     if kind is list or kind is tuple or (isinstance(value, tuple) and hasattr(value, "_make")):
-        return kind, None, tuple([form_of(each, leaves, is_leaf) for each in value])
+        return kind, None, tuple([flatten_tree(each, leaves, is_leaf) for each in value])
     if is_constant(value):
         return "constant", Constant(value)
     return "object", Identity(value)
 
 
-def filled(form: Form, leaves: Iterator[Any]) -> Any:
-    """The inverse of `form_of`."""
-    if form is LEAF:
+def unflatten_tree(tree: TreeSpec, leaves: Iterator[Any]) -> Any:
+    """The inverse of `flatten_tree`."""
+    if tree is LEAF:
         return next(leaves)
-    if isinstance(form[0], str):
-        return form[1].held
-    kind, keys, forms = form
-    items = [filled(each, leaves) for each in forms]
+    if isinstance(tree[0], str):
+        return tree[1].held
+    kind, keys, trees = tree
+    items = [unflatten_tree(each, leaves) for each in trees]
     if keys is not None:
         return kind(zip(keys, items, strict=True))
     return kind._make(items) if hasattr(kind, "_make") else kind(items)
 
 
-def objects_in(form: Form) -> list[object]:
+def objects_in(tree: TreeSpec) -> list[object]:
     """What is neither a leaf, a container nor a constant."""
-    if form[0] == "object":
-        return [form[1].held]
-    return [] if isinstance(form[0], str) else [x for each in form[2] for x in objects_in(each)]
+    if tree[0] == "object":
+        return [tree[1].held]
+    return [] if isinstance(tree[0], str) else [x for each in tree[2] for x in objects_in(each)]
 
 
-def map_objects(form: Form, change: Callable[[Any], object]) -> Form:
-    if isinstance(form[0], str):
-        return ("object", Identity(change(form[1].held))) if form[0] == "object" else form
-    return form[0], form[1], tuple([map_objects(each, change) for each in form[2]])
+def map_objects(tree: TreeSpec, change: Callable[[Any], object]) -> TreeSpec:
+    if isinstance(tree[0], str):
+        return ("object", Identity(change(tree[1].held))) if tree[0] == "object" else tree
+    return tree[0], tree[1], tuple([map_objects(each, change) for each in tree[2]])
 
 
-def to_json(form: Form) -> Any:
-    if form is LEAF:
+def to_json(tree: TreeSpec) -> Any:
+    if tree is LEAF:
         return "tensor"
-    if isinstance(form[0], str):
-        value = form[1].held
-        if type(value).__module__ == "numpy" and form[0] == "constant":
+    if isinstance(tree[0], str):
+        value = tree[1].held
+        if type(value).__module__ == "numpy" and tree[0] == "constant":
             value = value.item()
         if isinstance(value, float | dtype):
             return {"float": repr(value)} if isinstance(value, float) else {"dtype": value.name}
@@ -115,27 +117,27 @@ def to_json(form: Form) -> Any:
                 f"tuples and dicts; got {type(value).__name__}"
             )
         return {"value": value}
-    kind, keys, forms = form
-    items = [to_json(each) for each in forms]
+    kind, keys, trees = tree
+    items = [to_json(each) for each in trees]
     if keys is not None:
-        return {"dict": items, "keys": [to_json(form_of(key, [])) for key in keys]}
+        return {"dict": items, "keys": [to_json(flatten_tree(key, [])) for key in keys]}
     if hasattr(kind, "_fields"):
         return {"tuple": items, "name": kind.__name__, "fields": kind._fields}
     return {kind.__name__: items}
 
 
-def from_json(json: Any) -> Form:
+def from_json(json: Any) -> TreeSpec:
     match json:
         case "tensor":
             return LEAF
         case {"value": bool() | int() | str() | None as value}:
-            return form_of(value, [])
+            return flatten_tree(value, [])
         case {"float": str(text)}:
-            return form_of(float(text), [])
+            return flatten_tree(float(text), [])
         case {"dtype": str(name)}:
-            return form_of(dtype(name), [])
+            return flatten_tree(dtype(name), [])
         case {"dict": list(items), "keys": list(keys)} if len(items) == len(keys):
-            held = tuple(filled(from_json(key), iter(())) for key in keys)
+            held = tuple(unflatten_tree(from_json(key), iter(())) for key in keys)
             return dict, held, tuple(map(from_json, items))
         case {"tuple": list(items), "name": str(name), "fields": list(fields)}:
             return namedtuple(name, fields, rename=True), None, tuple(map(from_json, items))

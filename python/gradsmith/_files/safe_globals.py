@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from .outline import Unreadable
-from .streams import Blob
-from .unpickler import Built, Invalid, LongText, StandIn, checked_key
+from .streams import LazyBytes
+from .unpickler import InvalidPickle, LazyText, SafeConstructor, Stateful, checked_key
 
 DTYPES = {
     "b1": "bool",
@@ -33,11 +33,11 @@ READ_DTYPES = DTYPES | {"c8": "complex64", "c16": "complex128"}
 
 
 @dataclass(frozen=True)
-class Latin1(Blob):
+class Latin1(LazyBytes):
     """Bytes as protocol 2 has them. Its size is that of their UTF-8, and so may be up to double."""
 
 
-class PickledDType(Built):
+class PickledDType(Stateful):
     def __init__(self, code: str) -> None:
         self.code = code
         self.is_big_endian = False
@@ -47,7 +47,7 @@ class PickledDType(Built):
             case (3, "<" | "|" | ">" as order, None, None, None, *_):
                 self.is_big_endian = order == ">"
             case _:
-                raise Invalid("an array's dtype is invalid")
+                raise InvalidPickle("an array's dtype is invalid")
 
 
 def _dtype(code: object, align: object = False, copy: object = True) -> PickledDType | Unreadable:
@@ -58,25 +58,31 @@ def _dtype(code: object, align: object = False, copy: object = True) -> PickledD
     return PickledDType(code)
 
 
-class PickledArray(Built):
+class PickledArray(Stateful):
     dtype: PickledDType
     shape: tuple[object, ...]
     is_column_major: bool
     # If given, the array is that of `shape`, with its axes transposed to this order.
     axes: tuple[int, ...] | None = None
-    data: Blob | None = None
+    data: LazyBytes | None = None
     unreadable: Unreadable | None = None
 
     def set_state(self, state: object) -> None:
         match state:
-            case (1, tuple(shape), PickledDType() as dtype, bool(order), bytes() | Blob() as data):
+            case (
+                1,
+                tuple(shape),
+                PickledDType() as dtype,
+                bool(order),
+                bytes() | LazyBytes() as data,
+            ):
                 self.shape, self.dtype, self.is_column_major = shape, dtype, order
                 self.axes = None
-                self.data = Blob.of(data) if isinstance(data, bytes) else data
+                self.data = LazyBytes.of(data) if isinstance(data, bytes) else data
             case (1, tuple(), Unreadable() as dtype, bool(), _):
                 self.unreadable = dtype
             case _:
-                raise Invalid("an array's state is invalid")
+                raise InvalidPickle("an array's state is invalid")
 
 
 def _reconstruct(cls: object, shape: object, code: object) -> PickledArray:
@@ -94,7 +100,7 @@ def _from_buffer(
         if not isinstance(axes, tuple) or any(type(axis) is not int for axis in axes):
             raise TypeError
         if sorted(axes) != list(range(len(array.shape))):
-            raise Invalid("the order of an array's axes is invalid")
+            raise InvalidPickle("the order of an array's axes is invalid")
         array.axes = axes
     return array
 
@@ -105,12 +111,12 @@ def _scalar(dtype: object, data: object) -> object:
     if not (isinstance(dtype, PickledDType) and isinstance(data, bytes)):
         raise TypeError
     if len(data) != int(dtype.code[1:]):
-        raise Invalid("a number has the wrong size")
+        raise InvalidPickle("a number has the wrong size")
     return numpy.frombuffer(data, (">" if dtype.is_big_endian else "<") + dtype.code)[0]
 
 
 def _encode(text: object, encoding: object) -> bytes | Latin1:
-    if encoding != "latin1" or not isinstance(text, str | LongText):
+    if encoding != "latin1" or not isinstance(text, str | LazyText):
         raise TypeError
     if isinstance(text, str):
         return text.encode("latin1")
@@ -121,13 +127,15 @@ def _encode(text: object, encoding: object) -> bytes | Latin1:
     return Latin1(text.utf8.size, pieces)
 
 
-def _collection(kind: Callable[[Any], object], check: Callable[[object], object]) -> StandIn:
+def _collection(
+    kind: Callable[[Any], object], check: Callable[[object], object]
+) -> SafeConstructor:
     def make(items: object = ()) -> object:
         if not isinstance(items, list | tuple):
             raise TypeError
         return kind(map(check, items))
 
-    return StandIn(make)
+    return SafeConstructor(make)
 
 
 def _complex(real: object, imaginary: object) -> complex:
@@ -140,27 +148,27 @@ def _never_called() -> None:
     raise TypeError
 
 
-_STAND_INS = {
-    "numpy.ndarray": StandIn(_never_called),
-    "numpy.dtype": StandIn(_dtype),
-    "numpy.core.multiarray._reconstruct": StandIn(_reconstruct),
-    "numpy.core.multiarray.scalar": StandIn(_scalar),
-    "numpy.core.numeric._frombuffer": StandIn(_from_buffer),
-    "collections.OrderedDict": StandIn(lambda: OrderedDict()),
-    "_codecs.encode": StandIn(_encode),
-    "builtins.bytes": StandIn(lambda: b""),
-    "builtins.complex": StandIn(_complex),
+_SAFE_CONSTRUCTORS = {
+    "numpy.ndarray": SafeConstructor(_never_called),
+    "numpy.dtype": SafeConstructor(_dtype),
+    "numpy.core.multiarray._reconstruct": SafeConstructor(_reconstruct),
+    "numpy.core.multiarray.scalar": SafeConstructor(_scalar),
+    "numpy.core.numeric._frombuffer": SafeConstructor(_from_buffer),
+    "collections.OrderedDict": SafeConstructor(lambda: OrderedDict()),
+    "_codecs.encode": SafeConstructor(_encode),
+    "builtins.bytes": SafeConstructor(lambda: b""),
+    "builtins.complex": SafeConstructor(_complex),
     "builtins.tuple": _collection(tuple, lambda item: item),
     "builtins.set": _collection(set, checked_key),
     "builtins.frozenset": _collection(frozenset, checked_key),
 }
 
 
-def look_up(module: str, name: str) -> StandIn | Unreadable:
+def look_up(module: str, name: str) -> SafeConstructor | Unreadable:
     current = module.replace("numpy._core", "numpy.core").replace("__builtin__", "builtins")
-    if (stand_in := _STAND_INS.get(f"{current}.{name}")) is None:
+    if (constructor := _SAFE_CONSTRUCTORS.get(f"{current}.{name}")) is None:
         named = f"{module}.{name}"
         return Unreadable(
             f"is a pickle that names {named!r:.120}, and load runs no code from a file"
         )
-    return stand_in
+    return constructor

@@ -27,7 +27,7 @@ from numpy.random import BitGenerator, Generator, RandomState
 from .._C import Tensor
 from ..nn._containers import _Container
 from ..nn._layer import Layer
-from ._code import is_users
+from ._bytecode import is_user_module
 
 Members = dict[Any, Any]
 
@@ -36,7 +36,7 @@ CONTAINERS = (dict, list, tuple, deque, set)
 GENERATORS = (random.Random, RandomState, BitGenerator)
 _WITH_ATTRIBUTES = (Layer, FunctionType, threading.local)
 # The objects of other modules, such as a lock or a logger, are no part of a model.
-_OF_MODELS = (
+_MODEL_MODULES = (
     *("types", "argparse", "collections"),
     *("gradsmith.metric", "gradsmith.nn.", "gradsmith.optimizer.lr"),
 )
@@ -95,9 +95,11 @@ def members_of(owner: Any, earlier: Members | None = None) -> Members | None:
         except ValueError:
             return {}
     if issubclass(kind, type):
-        return dict(vars(owner)) if is_users(owner.__module__) else None
+        return dict(vars(owner)) if is_user_module(owner.__module__) else None
     module = str(kind.__module__)
-    if issubclass(kind, Tensor) or not (is_users(module) or module.startswith(_OF_MODELS)):
+    if issubclass(kind, Tensor) or not (
+        is_user_module(module) or module.startswith(_MODEL_MODULES)
+    ):
         return None
     return _attributes_of(owner)
 
@@ -129,7 +131,7 @@ def _set_attribute(owner: Any, name: str, value: object) -> None:
         vars(owner)[name] = value
 
 
-def put_back(owner: Any, members: Members, names: list[Any]) -> None:
+def restore_members(owner: Any, members: Members, names: list[Any]) -> None:
     """Makes those of its members what they were."""
     if has_attributes(owner):
         for name in names:
@@ -154,7 +156,7 @@ def put_back(owner: Any, members: Members, names: list[Any]) -> None:
         owner.cell_contents = members[0]
 
 
-def parts_of(value: Any) -> Iterator[object]:
+def referents_of(value: Any) -> Iterator[object]:
     """What it leads to for good, as a method does to its object."""
     kind = type(value)
     if issubclass(kind, MethodType | BuiltinMethodType | MethodWrapperType):
@@ -171,7 +173,7 @@ def parts_of(value: Any) -> Iterator[object]:
         yield from (value.__defaults__, value.__kwdefaults__)
     elif issubclass(kind, type):
         yield from value.__bases__
-    elif is_users(kind.__module__):
+    elif is_user_module(kind.__module__):
         yield kind
     if callable(value) and not issubclass(kind, Layer | type):
         yield _dict_of(value).get("__wrapped__")

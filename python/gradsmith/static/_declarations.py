@@ -55,7 +55,7 @@ def data(
     sample = spec._sample(_SAMPLE_SIZE, 0)
     _C._add_input(recorder, sample, name, spec.shape)
     sample.name = name
-    default_main_program()._held.append(sample)
+    default_main_program()._named_variables.append(sample)
     return sample
 
 

@@ -9,25 +9,25 @@ from .. import _C
 from .._C import Tensor
 from .array_types import BITS
 from .outline import UNSIGNED, item_size
-from .streams import Input
+from .streams import InputFile
 
 _MAX_RANK = 16
 _MAX_EXTENT = 2**58
 
 
-def check_shape(source: Input, shape: Sequence[object]) -> list[int]:
+def check_shape(source: InputFile, shape: Sequence[object]) -> list[int]:
     sizes = [size for size in shape[:_MAX_RANK] if type(size) is int and 0 <= size <= _MAX_EXTENT]
     if len(sizes) != len(shape) or math.prod(filter(None, sizes)) > _MAX_EXTENT:
         raise source.damaged(f"an array's shape is invalid, or has more than {_MAX_RANK} axes")
     return sizes
 
 
-def byte_count(source: Input, shape: Sequence[object], dtype: str) -> int:
+def byte_count(source: InputFile, shape: Sequence[object], dtype: str) -> int:
     """Checks the shape too."""
     return math.prod(check_shape(source, shape)) * item_size(dtype)
 
 
-def fill(source: Input, pieces: Iterable[bytes], dtype: str, target: Tensor) -> None:
+def fill(source: InputFile, pieces: Iterable[bytes], dtype: str, target: Tensor) -> None:
     """The pieces are little-endian and row-major, and may end in the middle of an element."""
     dtype = "uint8" if dtype in BITS else dtype
     size, done, rest = item_size(dtype), 0, b""

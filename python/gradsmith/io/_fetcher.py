@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from ._samplers import in_batches
 
 
-class Source(NamedTuple):
+class Fetcher(NamedTuple):
     dataset: Any
     collate: Callable[[Any], Any] | None
     batched: bool

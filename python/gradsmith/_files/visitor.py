@@ -27,7 +27,7 @@ def is_numpy_scalar(value: object) -> bool:
     return numpy is not None and isinstance(value, numpy.generic)
 
 
-class Walk:
+class SaveVisitor:
     """Knows where in the object it is, and says so in its errors."""
 
     def __init__(self) -> None:
@@ -52,7 +52,7 @@ class Walk:
         yield
         self.path.pop()
 
-    def refusal(self, value: object) -> TypeError:
+    def unsupported_type_error(self, value: object) -> TypeError:
         hint = "; save its state_dict()" if hasattr(value, "state_dict") else ""
         kind = type(value).__name__
         return TypeError(f"save: {self.where()} is of type {kind}, which cannot be stored{hint}")

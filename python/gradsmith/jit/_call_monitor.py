@@ -14,11 +14,11 @@ from typing import Any, NoReturn
 
 from ..autograd import is_grad_enabled
 from ..nn._layer import Layer
-from ._code import is_users, names_in, passes_arguments
+from ._bytecode import is_user_module, names_in, passes_arguments
 from ._python_state import PythonState
 
 # What these do, such as choosing a name for a file, has no part in a result.
-_ASIDE = ("importlib", "tempfile", "logging", "gradsmith._files")
+_IGNORED_MODULES = ("importlib", "tempfile", "logging", "gradsmith._files")
 _READS_OF_FILES = ("read", "readline", "readinto")
 _BYPASSED = (
     "the code calls object.__setattr__ for a layer, which a recording could not take back; use "
@@ -26,14 +26,14 @@ _BYPASSED = (
 )
 
 
-def draw_error(source: str) -> RuntimeError:
+def python_random_error(source: str) -> RuntimeError:
     return RuntimeError(
         f"the code draws random numbers from Python or NumPy ({source}), and a program would keep "
         "one draw for good; use gradsmith's own, as in gs.rand() and gs.where()"
     )
 
 
-def drift_error(what: str) -> RuntimeError:
+def changing_state_error(what: str) -> RuntimeError:
     return RuntimeError(
         f"the code changes {what} from call to call, which one program cannot stand for; keep such "
         "state in a buffer, or pass it as an argument"
@@ -48,7 +48,7 @@ def _bypasses_layer(frame: FrameType) -> bool:
 
 
 def iterator_error(name: str) -> RuntimeError:
-    return drift_error(f"the iterator '{name}'")
+    return changing_state_error(f"the iterator '{name}'")
 
 
 def _is_discarded(frame: FrameType) -> bool:
@@ -62,7 +62,7 @@ def _is_discarded(frame: FrameType) -> bool:
     )
 
 
-class Observer:
+class CallMonitor:
     """It stops the code ahead of a draw from `random`, so that no generator has to be set back."""
 
     def __init__(self, state: PythonState) -> None:
@@ -76,7 +76,7 @@ class Observer:
     def call(self, function: Callable[[], Any]) -> Any:
         before: Any = sys.getprofile()
         self._outermost, self._seeded = sys._getframe(), []
-        sys.setprofile(self._see)
+        sys.setprofile(self._on_event)
         try:
             result = function()
         finally:
@@ -87,9 +87,9 @@ class Observer:
             raise self._error
         return result
 
-    def _is_aside(self, frame: FrameType | None) -> bool:
+    def _is_ignored(self, frame: FrameType | None) -> bool:
         while frame is not None and frame is not self._outermost:
-            if str(frame.f_globals.get("__name__")).startswith(_ASIDE):
+            if str(frame.f_globals.get("__name__")).startswith(_IGNORED_MODULES):
                 return True
             frame = frame.f_back
         return False
@@ -98,13 +98,13 @@ class Observer:
         self._error = error
         raise error
 
-    def _see(self, frame: FrameType, event: str, builtin: Any) -> None:
+    def _on_event(self, frame: FrameType, event: str, builtin: Any) -> None:
         if event == "call":
-            self._see_function(frame)
+            self._on_function_call(frame)
         elif event == "c_call":
-            self._see_builtin(frame, builtin)
+            self._on_builtin_call(frame, builtin)
 
-    def _see_function(self, frame: FrameType) -> None:
+    def _on_function_call(self, frame: FrameType) -> None:
         code = frame.f_code
         if code is is_grad_enabled.__code__:
             self.asked_grad_mode = True
@@ -116,20 +116,20 @@ class Observer:
             for name, each in self._state.iterators.items():
                 if type(each) is GeneratorType and each.gi_frame is frame:
                     self._error = iterator_error(name)  # To raise in it would end it.
-        if (key := (code, id(frame.f_globals))) not in self._seen and not self._is_aside(frame):
+        if (key := (code, id(frame.f_globals))) not in self._seen and not self._is_ignored(frame):
             self._seen.add(key)
             if _bypasses_layer(frame):
                 self._refuse(RuntimeError(_BYPASSED))
             if frame.f_globals.get("__package__") != __package__:
                 self._state.add_code(code, frame.f_globals)
 
-    def _see_builtin(self, frame: FrameType, builtin: Any) -> None:
+    def _on_builtin_call(self, frame: FrameType, builtin: Any) -> None:
         owner = getattr(builtin, "__self__", None)
         if builtin is os.urandom or issubclass(type(owner), random.Random):
             is_own = any(each is owner for each in self._seeded) or _is_discarded(frame)
-            if not is_own and builtin.__name__ != "getstate" and not self._is_aside(frame):
-                self._refuse(draw_error(builtin.__name__))
-        elif builtin is next and is_users(frame.f_globals.get("__name__")):
+            if not is_own and builtin.__name__ != "getstate" and not self._is_ignored(frame):
+                self._refuse(python_random_error(builtin.__name__))
+        elif builtin is next and is_user_module(frame.f_globals.get("__name__")):
             for name in names_in(frame.f_code).used & self._state.iterators.keys():
                 if not isinstance(self._state.iterators[name], io.IOBase):  # It may be a log.
                     self._refuse(iterator_error(name))
