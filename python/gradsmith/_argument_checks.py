@@ -9,12 +9,12 @@ from typing import Any
 
 
 def _prefix(owner: object, name: str) -> str:
-    """`owner` is the name of a function, or the object that is being set up."""
+    """Starts an error message. `owner` is a function's name, or the object under construction."""
     return f"{owner if isinstance(owner, str) else type(owner).__name__}: '{name}' must be"
 
 
 def checked_real(owner: object, name: str, value: object) -> float:
-    """Any number but NaN."""
+    """Returns `value` as a float, and raises unless it is a number other than NaN."""
     if not isinstance(value, float | Real) or isinstance(value, bool):
         raise TypeError(f"{_prefix(owner, name)} a number, got {type(value).__name__}")
     if math.isnan(value):
@@ -23,7 +23,7 @@ def checked_real(owner: object, name: str, value: object) -> float:
 
 
 def checked_number(owner: object, name: str, value: object, below: float = math.inf) -> float:
-    """A number from 0 up to but without `below`."""
+    """Returns `value` as a float, and raises unless `0 <= value < below`."""
     if not 0 <= (number := checked_real(owner, name, value)) < below:
         raise ValueError(f"{_prefix(owner, name)} at least 0 and less than {below}, got {value}")
     return number

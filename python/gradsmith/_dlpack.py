@@ -59,7 +59,7 @@ def from_dlpack(
 
 
 def shared_array(tensor: Tensor, dtype: Any) -> NDArray[Any]:
-    """What `numpy.asarray(tensor, copy=False)` gives."""
+    """Implements `numpy.asarray(tensor, copy=False)`."""
     import numpy
 
     own = tensor.dtype._numpy()
@@ -102,7 +102,11 @@ def _is_array(value: object) -> bool:
 
 
 def _dl_device_for(source: Any, device: int | None) -> tuple[int, int] | None:
-    """Every producer can bring its data to the CPU, but many know no GPU, so we upload."""
+    """Chooses the `dl_device` to request from a producer.
+
+    Every producer can deliver to the CPU, but many have no GPU support. For those it returns None,
+    and the caller uploads the data.
+    """
     if device is None:
         return None
     if device == _place.CPU:
@@ -112,7 +116,7 @@ def _dl_device_for(source: Any, device: int | None) -> tuple[int, int] | None:
 
 
 def _ask_for_capsule(source: Any, device: int | None, copy: bool | None) -> tuple[object, bool]:
-    """Also says whether its memory is read-only, should the capsule be from before DLPack 1.0.
+    """Returns the capsule of `source`, and whether to treat it as read-only if it is unversioned.
 
     JAX knows the versioned kind and gives the old one, which cannot say that it is immutable.
     """
@@ -127,7 +131,7 @@ def _ask_for_capsule(source: Any, device: int | None, copy: bool | None) -> tupl
 
 
 def _from_array(array: Any, device: int | None, copy: bool | None) -> Tensor:
-    """An array says who owns its memory, so tensors on it can share a version."""
+    """Imports a NumPy array without a capsule, so that tensors on one array share a version."""
     if device not in (None, _place.CPU):
         raise ValueError("the memory is on Place(cpu), and copy=False forbids moving it")
     can_share = array.flags.aligned and array.dtype.isnative
@@ -148,7 +152,10 @@ def _refuse_reversed(caller: str) -> NoReturn:
 
 
 def _check_legacy_strides(caller: str, tensor: Tensor) -> None:
-    """Anyone may take such a capsule, and it cannot say that it holds a copy."""
+    """Refuses to export negative strides in an unversioned capsule if PyTorch is loaded.
+
+    Any library may consume such a capsule, and it has no flag to say that it holds a copy.
+    """
     if "torch" in sys.modules and _is_reversed(tensor):
         _refuse_reversed(caller)
 

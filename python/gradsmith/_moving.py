@@ -7,7 +7,10 @@ from ._C import Tensor
 
 
 def check_blocking(caller: str, blocking: object) -> None:
-    """It is only checked: a copy to a GPU never needs to wait, and one from a GPU always does."""
+    """Checks the type of `blocking`, which has no effect.
+
+    A copy to a GPU never needs to wait, and a copy from a GPU always does.
+    """
     if not isinstance(blocking, bool | None):
         raise TypeError(f"{caller}: 'blocking' must be a bool or None, got {blocking!r}")
 

@@ -25,7 +25,7 @@ from . import _C
 from ._C import Tensor
 from ._nesting import leaves_of, map_leaves
 
-# Their floats are flat between steps, describe the bins of counts, or are an explicit copy.
+# These may drop a gradient: they are step functions, explicit copies or histograms.
 _WITHOUT_GRADIENT = frozenset(
     {
         *("around", "ceil", "fix", "floor", "floor_divide", "rint", "round", "sign", "trunc"),
@@ -43,7 +43,7 @@ _WITHOUT_FLOATS = frozenset(
         *("save", "savetxt", "savez", "savez_compressed"),
     }
 )
-# What these compute ends in a picture or an assertion.
+# These modules only plot or check values, so they need no gradient.
 _READ_ONLY_CALLERS = ("matplotlib.", "mpl_toolkits.", "numpy.testing.")
 
 
@@ -59,7 +59,10 @@ def _is_inside_numpy(frame: FrameType) -> bool:
 
 
 def _check_no_gradient_lost(name: str, tensors: Iterable[Tensor]) -> None:
-    """Raises if a gradient would be lost. After a TypeError NumPy would call a hook again."""
+    """Raises if the NumPy function `name` would drop the gradient of one of `tensors`.
+
+    The error is a RuntimeError, because after a TypeError NumPy would call the hook again.
+    """
     if name in _WITHOUT_GRADIENT or not any(each._has_gradient_to_lose() for each in tensors):
         return
     caller = sys._getframe()
@@ -130,11 +133,11 @@ def _array_wrap(
     context: tuple[Any, Sequence[Any], int] | None = None,
     return_scalar: bool = False,
 ) -> Any:
-    """Gets the result of a ufunc. One of its methods, such as `reduce`, gives no context."""
+    """Checks the result of a ufunc. `context` is None for a ufunc's method, such as `reduce`."""
     name, operands = ("ufunc", [self]) if context is None else (context[0].__name__, context[1])
     if _has_floats(array):
         _check_no_gradient_lost(name, [each for each in operands if isinstance(each, Tensor)])
-    # The tensor's priority has passed over the others, such as a masked array.
+    # NumPy chose this hook by priority, so call the one that it skipped, such as a masked array's.
     others = [x for x in operands if hasattr(x, "__array_wrap__") and not isinstance(x, Tensor)]
     wrapper = max(others, key=lambda each: getattr(each, "__array_priority__", 0), default=None)
     if (
@@ -148,7 +151,10 @@ def _array_wrap(
 
 
 def check_conversion(tensor: Tensor) -> None:
-    """`numpy.asarray(x)` asks for the values alone. A conversion inside a function does not."""
+    """Raises if a NumPy function is converting a tensor internally and would drop its gradient.
+
+    An explicit `numpy.asarray(x)` passes, because its caller asks for the values alone.
+    """
     name, frame = None, sys._getframe().f_back
     while frame is not None and _module_of(frame).startswith("numpy.") and _is_inside_numpy(frame):
         name, frame = frame.f_code.co_qualname, frame.f_back

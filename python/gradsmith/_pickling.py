@@ -18,7 +18,7 @@ def _rebuild_tensor_v1(
     place: str,
     stop_gradient: bool,
 ) -> Tensor:
-    """`data` holds the elements in row-major order, little-endian."""
+    """Unpickles a tensor. `data` holds the elements in row-major order, little-endian."""
     import numpy
 
     element = _dtype.dtype(dtype)._numpy()

@@ -57,7 +57,7 @@ def from_device(device: int) -> CPUPlace | CUDAPlace:
 
 
 def default_gpu() -> int:
-    """The default place if it is a GPU, and else the first."""
+    """Returns the index of the default device if that is a GPU, and else 0."""
     return max(_C._get_device(), 0)
 
 
@@ -77,7 +77,7 @@ def is_name(text: str) -> bool:
 
 
 def device_of(caller: str, place: object, argument: str = "device") -> int:
-    """Takes a place, its name, or the text that it prints as."""
+    """Returns the core's device number for a place, its name, or the text that it prints as."""
     if isinstance(place, Place):
         return place._device
     if not isinstance(place, str):

@@ -42,7 +42,7 @@ def _on_value_reflected(function: Callable[[Any, Any], Any]) -> Callable[[Size, 
 
 
 class Size:
-    """What `shape` holds, while a program is recorded, for an axis that may differ in a run.
+    """A symbolic size: what `shape` holds for a dynamic axis while a program is recorded.
 
     Arithmetic on it is recorded, and ops and indices take it as a number. A comparison, or a
     conversion such as `int(n)` or `range(n)`, adds a guard. It is no `int`, since Python would

@@ -66,7 +66,9 @@ def _owner_of(array: NDArray[Any]) -> object:
 
 
 def checked_state(key: str, value: object, like: Tensor, dtype: str | None) -> Tensor:
-    """A value of a state dict, with the shape and place of `like`. With no dtype, any will do.
+    """Copies a value of a state dict to the device of `like`, after checking its shape and dtype.
+
+    With `dtype=None`, any dtype passes.
 
     It is a copy, because the value may be on the memory of a tensor that is written before it.
     """

@@ -9,12 +9,12 @@ _numbers: dict[str, Iterator[int]] = {}
 
 
 def numbered(prefix: str) -> str:
-    """Each prefix counts from 0, through the life of the process."""
+    """Returns `prefix` with its next number. Each prefix counts from 0 throughout the process."""
     return f"{prefix}_{next(_numbers.setdefault(prefix, count()))}"
 
 
 def snake_case(name: str) -> str:
-    """As Paddle spells it, oddities too: `conv2d_transpose`, `mse_loss`, `leaky_re_lu`."""
+    """Converts a class name as Paddle does: `conv2d_transpose`, `mse_loss`, `leaky_re_lu`."""
     parts = [name[:1]]
     for before, letter, after in zip(name, name[1:], name[2:] + " ", strict=False):
         starts_word = letter.isupper() and (before.islower() or after.islower())

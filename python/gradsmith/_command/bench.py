@@ -34,7 +34,10 @@ Step = Callable[[], object]
 
 
 def _enlarged(case: Case, size: int) -> Case:
-    """The first axis and the last grow. An input that was broadcast along one still is."""
+    """Grows the first and last axes of a case's inputs to give about `size` elements.
+
+    An input that was broadcast along one of those axes remains so.
+    """
     shape = np.broadcast_shapes(*(arg.shape for arg in case.args if isinstance(arg, Input)))
     last = min(size, _ROW) if len(shape) > 1 else size
     first = max(size // (last * max(math.prod(shape[1:-1]), 1)), 1)
@@ -73,7 +76,7 @@ def _seconds(step: Step, calls: int) -> float:
 
 
 def _compare(fused: Step, unfused: Step) -> str:
-    """The two take turns, so that a slow spell of the machine hits both."""
+    """Times both steps and formats the result. They alternate, so that noise affects both alike."""
     steps = (fused, unfused)
     calls = [math.ceil(_SECONDS_PER_TURN / min(_seconds(s, 1), _seconds(s, 1))) for s in steps]
     rounds = [list(map(_seconds, steps, calls)) for _ in range(_ROUNDS)]

@@ -75,7 +75,10 @@ class _Run:
 
 
 def run_unfused(loaded: Loaded, op: Op, args: Sequence[Any]) -> Any:
-    """The file's own ops are taken apart too. Autograd follows the calls, and no `backward`."""
+    """Evaluates a fused op's formula op by op, including the fused ops of its file that it calls.
+
+    Autograd differentiates the calls, so the entry's `backward` is not used.
+    """
     assert op.formula is not None
     run = _Run(loaded, op, args)
     for step in op.formula.steps:

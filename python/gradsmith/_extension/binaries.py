@@ -39,7 +39,10 @@ class Manifest:
 
     @staticmethod
     def read(folder: Path) -> Manifest:
-        """Raises ImportError unless the folder is whole, and fits this library."""
+        """Reads a folder's manifest.
+
+        Raises ImportError if it is damaged or from another gradsmith.
+        """
         again = "run `gradsmith build` again with this gradsmith"
         try:
             fields = json.loads((folder / MANIFEST).read_bytes())

@@ -50,7 +50,10 @@ def _list(items: Iterable[str]) -> str:
 
 
 def _cuda_rules(project: Project) -> list[str]:
-    """nvcc links this module too, which gives it the CUDA runtime."""
+    """Returns the Meson lines that build the CUDA module.
+
+    nvcc links it, to add the CUDA runtime.
+    """
     common = [*installation.flags().nvcc, "-std=c++20", "-O2", "-DNDEBUG", "-Xcompiler=-fPIC"]
     includes = [each.replace("-isystem", "-I") for each in _INCLUDES]
     lines = ["nvcc = find_program('nvcc')", "objects = []"]
@@ -67,7 +70,10 @@ def _cuda_rules(project: Project) -> list[str]:
 
 
 def _description(project: Project, toolchain: Toolchain) -> str:
-    """Each instruction set has a module with everything in it, and only one of them is loaded."""
+    """Returns the text of meson.build.
+
+    It builds one complete module for each instruction set, of which a process loads only one.
+    """
     flags = installation.flags()
     options = ["cpp_std=c++20", "optimization=2", "debug=false", "b_ndebug=true", "warning_level=0"]
     link = [
@@ -105,7 +111,7 @@ def _python_headers() -> Path:
 
 
 def _copy_source(source: Path, copy: Path) -> None:
-    """The compiler's messages still name the user's file."""
+    """Copies a source into the build, with a `#line` so that errors name the user's file."""
     path = source.absolute()
     spelt = "".join(f"\\{byte:03o}" for byte in os.fsencode(path))
     text = source.read_text("utf-8-sig", "surrogateescape")

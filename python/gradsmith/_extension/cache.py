@@ -39,7 +39,7 @@ def folder() -> Path:
 
 
 def key_of(project: Project, toolchain: Toolchain) -> str:
-    """Of all that decides the binary, and is known before a compiler has run."""
+    """Returns the cache key: a digest of every input that is known before the compiler runs."""
     parts = [*installation.interface().values(), installation.generator_digest()]
     return "user_" + installation.digest([*parts, toolchain.digest(), project.digest()])[:24]
 
@@ -83,7 +83,10 @@ class _Entry:
 
 @contextmanager
 def _build_lock(entry: Path) -> Iterator[None]:
-    """Waits for whoever is building the same. The system unlocks for a process that dies."""
+    """Locks a cache entry, waiting for any other process that is building it.
+
+    The system releases the lock of a process that dies.
+    """
     descriptor = os.open(entry.with_suffix(".lock"), os.O_RDWR | os.O_CREAT, 0o666)
     try:
         with suppress(OSError):  # Some file systems have no locks.
@@ -99,7 +102,7 @@ def _build_lock(entry: Path) -> Iterator[None]:
 
 
 def _find_or_build(key: str, project: Project, toolchain: Toolchain) -> _Entry:
-    """Raises OSError if the cache cannot be written."""
+    """Returns the cache entry, building it if need be. Raises OSError if it cannot be written."""
     folder().mkdir(parents=True, exist_ok=True)
     with _build_lock(folder() / key):
         if entry := _Entry.find(key, project):

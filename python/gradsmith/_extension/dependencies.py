@@ -23,7 +23,7 @@ _MAKE_WORD = re.compile(r"(?:\\[ \t#]|\\(?!\n)|[^\s\\])+")
 
 
 def _content(name: str, folders: Mapping[str, Path]) -> str:
-    """A digest, which is empty if there is no such file."""
+    """Returns the digest of a dependency's content, or "" if the file cannot be read."""
     link, _, rest = name.removeprefix("../beside_").partition("/")
     try:
         return digest([Path(folders.get(link, "/"), rest).read_bytes()])
@@ -41,7 +41,7 @@ def _listed(build: Path) -> Iterator[str]:
 
 
 def _shadowing_paths(names: Iterable[str]) -> Iterator[str]:
-    """Where a new header would be found in place of one of these."""
+    """Yields the paths at which a new header would be found instead of one of `names`."""
     folders = Toolchain.include_folders()
     for name in names:
         for folder in folders:
@@ -55,7 +55,10 @@ class Dependencies:
 
     @staticmethod
     def of_build(project: Project, work: Path) -> Dependencies:
-        """Leaves out the build's own files and the library's, which the cache's key covers."""
+        """Collects the files that a finished build has read.
+
+        It leaves out the build's own files and the library's, which the cache key covers.
+        """
         folders = project.source_folders
         listed = set(_listed(work / "build"))
         names = {name for name in listed if name.startswith(("/", "../beside_"))}

@@ -33,13 +33,16 @@ def _compile(project: Project, name: str, natives: Natives, label: str) -> Compi
 
 
 def compile_project(project: Project, label: str = NAMESPACE) -> Compiled:
-    """Raises ValueError with every mistake."""
+    """Runs the generator on a project. Raises one ValueError that lists all of its mistakes."""
     natives = scan_natives([*_NATIVES, *project.sources], NAMESPACE)
     return _compile(project, NAMESPACE, replace(natives, kernels=natives.kernels or {}), label)
 
 
 def compile_unlinked(project: Project) -> Compiled:
-    """Where nothing is built, the sources may be left out, and the file be the library's."""
+    """Runs the generator for a command that builds nothing.
+
+    The sources may then be missing, and the registry may be the library's own.
+    """
     if project.sources:
         return compile_project(project)
     text = project.registry.read_text("utf-8-sig", "replace")
@@ -48,7 +51,7 @@ def compile_unlinked(project: Project) -> Compiled:
 
 
 def write_code(compiled: Compiled, folder: Path) -> list[str]:
-    """Returns the names of the public functions."""
+    """Writes the generated files to `folder`, and returns the names of the public functions."""
     from .._codegen.back.python import functions
     from .._codegen.render import render_file
 

@@ -23,7 +23,7 @@ _SETTINGS = PACKAGE / "share" / "build.json"
 
 @dataclass(frozen=True)
 class Flags:
-    """Those that the library was compiled with."""
+    """The compiler flags that the library was built with."""
 
     cpp: list[str]
     instruction_sets: dict[str, list[str]]
@@ -51,7 +51,10 @@ def _contents(folder: Path, *suffixes: str) -> list[bytes]:
 
 @cache
 def interface() -> dict[str, str]:
-    """What compiled ops depend on. They are loaded only where all of it is the same."""
+    """Describes this installation.
+
+    Compiled ops load only where all of these values are the same.
+    """
     return {
         "version": _C.__version__,
         "Python": f"{sys.version_info.major}.{sys.version_info.minor}{sys.abiflags}",
@@ -62,13 +65,16 @@ def interface() -> dict[str, str]:
 
 @cache
 def generator_digest() -> str:
-    """Of all else in the package that decides what a registry is compiled to."""
+    """Returns a digest of the generator and the build settings, which `interface` omits."""
     code = _contents(PACKAGE / "_codegen", ".py", ".j2") + _contents(Path(__file__).parent, ".py")
     return digest([_SETTINGS.read_bytes(), *code])
 
 
 def can_use_gpu() -> bool:
-    """Whether this machine has a GPU for the back end. Asking CUDA would spoil a later fork."""
+    """Whether this machine has a GPU driver.
+
+    It does not call CUDA, which would break later forks.
+    """
     has_driver = any(map(os.path.exists, ("/dev/nvidiactl", "/dev/dxg")))
     return has_driver and bool(flags().nvcc) and not is_back_end_replaced()
 

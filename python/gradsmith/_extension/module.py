@@ -23,7 +23,7 @@ class Origin:
 
 
 class OpsModule(ModuleType):
-    """Like any module it exists once, so a copy of it is itself."""
+    """The module that `load_ops` returns. As with any module, copying it gives the same object."""
 
     __origin__: Origin
 
@@ -41,7 +41,11 @@ def _reduce_function(function: BuiltinFunctionType) -> str | tuple[Any, ...]:
 
 
 def make_picklable(module: OpsModule, origin: Origin) -> None:
-    """Python pickles a built-in function as a name to import, and this module has none."""
+    """Makes the module's functions pickle as attributes of the module.
+
+    By default Python pickles a built-in function as a name to import, and this module cannot be
+    imported.
+    """
     module.__origin__ = origin
     functions = [each for each in vars(module).values() if isinstance(each, BuiltinFunctionType)]
     _owners.update(dict.fromkeys(functions, module))

@@ -36,7 +36,7 @@ def _check_replaceable(out: Path) -> None:
 
 
 def write_package(project: Project, toolchain: Toolchain, out: Path) -> None:
-    """An earlier package in that folder stays until the new one is whole."""
+    """Builds a project into the package `out`, and replaces an old one only if that succeeds."""
     out = out.resolve()
     _check_replaceable(out)
     out.parent.mkdir(parents=True, exist_ok=True)

@@ -72,7 +72,7 @@ class Project:
         return Project(self.registry.absolute(), tuple(each.absolute() for each in self.sources))
 
     def digest(self) -> str:
-        """Of the files, and of the headers that they include in quotes from their own folders.
+        """Returns a digest of the registry, the sources and the local headers that they include.
 
         No list of an earlier build's dependencies can have a header that has been put there since.
         """

@@ -70,7 +70,7 @@ class Toolchain:
 
     @staticmethod
     def include_folders() -> list[str]:
-        """Those in which the environment has the compilers look for headers."""
+        """Returns the include folders that environment variables add for the compilers."""
         flags = " ".join(os.environ.get(name, "") for name in ("CXX", *_VARIABLES))
         named = re.findall(r"""(?:^|\s)-(?:I|isystem|iquote)\s*("[^"]*"|'[^']*'|\S+)""", flags)
         paths = os.pathsep.join(
@@ -80,7 +80,10 @@ class Toolchain:
         return list(filter(os.path.isabs, folders))
 
     def digest(self) -> str:
-        """A program is known by its file, which an upgrade replaces."""
+        """Returns a digest of the compilers and their settings.
+
+        A compiler is identified by the path, size and time of its file, which an upgrade changes.
+        """
         parts = [*self.instruction_sets, *(os.environ.get(name, "") for name in _VARIABLES)]
         # An option such as @flags.txt stands for the options in that file.
         for word in " ".join([*parts, *self.compiler]).split():

@@ -14,7 +14,7 @@ _PADDLE_SUFFIXES = (".pdparams", ".pdopt")
 
 
 def _path_in(caller: str, path: object, method: str) -> str | None:
-    """None for a file object."""
+    """Returns `path` as a string, or None if it is a file object that has `method`."""
     import io
 
     if isinstance(path, str | bytes | os.PathLike):

@@ -22,7 +22,7 @@ def is_size_of(size: int, shape: Sequence[int], dtype: str) -> bool:
 
 
 def array_on(data: Any, shape: Sequence[int], dtype: str) -> Any:
-    """`data` is a vector of uint8 with the elements, little-endian and in row-major order."""
+    """Decodes `data`, a uint8 vector of little-endian elements in row-major order, as an array."""
     import ml_dtypes  # noqa: F401  (importing it teaches NumPy the names of the narrow floats)
     import numpy
 

@@ -17,7 +17,7 @@ _WRITEBACK_BYTES = 8 << 20
 
 
 class _WritebackWriter(io.BufferedWriter):
-    """Keeps the disk at work during the writes, which would else all wait for the last sync."""
+    """Starts writing to disk every few megabytes, so that the final sync has little left to do."""
 
     _waiting = 0
 
@@ -31,7 +31,7 @@ class _WritebackWriter(io.BufferedWriter):
 
 
 def sync_folder(folder: str) -> None:
-    """Makes the names in it durable, where its permissions and file system allow."""
+    """Syncs a folder's entries to disk, if its permissions and its file system allow that."""
     try:
         descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
     except PermissionError:
@@ -66,7 +66,7 @@ def _make_folders(folder: str, undo: ExitStack) -> None:
 
 
 def _open_unnamed(folder: str) -> int | None:
-    """A file with no name leaves nothing behind when the process is killed."""
+    """Opens a file with no name, which vanishes if the process is killed. None if unsupported."""
     if hasattr(os, "O_TMPFILE") and os.path.isdir(_DESCRIPTORS):
         with suppress(OSError):
             return os.open(folder, os.O_TMPFILE | os.O_WRONLY, 0o666)

@@ -2,7 +2,7 @@
 
 The tensors go to PREFIX.safetensors.new, the JSON is replaced, and then the first is renamed. Both
 carry the id of the save, so a reader finds the JSON's own tensors under one of the two names. If
-PREFIX.safetensors is a link, the new file waits beside the one that it leads to, and replaces that.
+PREFIX.safetensors is a link, the new file is written beside its target, and replaces that.
 """
 
 from __future__ import annotations
@@ -43,7 +43,7 @@ def checked_prefix(caller: str, path: Any) -> str:
 
 @contextmanager
 def _folder_lock(folder: str) -> Iterator[None]:
-    """Two saves must not share the waiting file. Some file systems have no locks."""
+    """Locks a folder, if its file system can, so that two saves do not share the pending file."""
     os.makedirs(folder, exist_ok=True)
     descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
     try:
@@ -72,7 +72,7 @@ def _finish_pending_save(prefix: str, pending: str, target: str) -> None:
 
 
 def _copy_permissions(target: str, pending: str) -> None:
-    """Makes an empty file, whose permissions `atomic_write` then keeps."""
+    """Creates the pending file with the target's permissions, which `atomic_write` then keeps."""
     if not os.path.exists(target):
         return
     if not os.access(target, os.W_OK):
@@ -118,7 +118,10 @@ def read_bundle(caller: str, prefix: str, device: int) -> tuple[Any, dict[str, T
 
 @contextmanager
 def explain_invalid_content(caller: str, name: str) -> Iterator[None]:
-    """For code that takes the content apart. Its checksum was right, so it was written wrongly."""
+    """Turns the errors of code that parses a file's content into a ValueError naming the file.
+
+    The checksum has passed by then, so such an error means that the file was written wrongly.
+    """
     try:
         yield
     except ValueError as error:

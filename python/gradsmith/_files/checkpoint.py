@@ -58,7 +58,7 @@ def _prefix_errors(caller: str) -> Iterator[None]:
 def write_checkpoint(
     obj: object, file: Any, metadata: Mapping[str, str] = {}, *, as_fp16: bool = False
 ) -> None:
-    """Writes at the file's position. The header's checksum covers `metadata` too."""
+    """Writes `obj` as safetensors at the file's position. The checksum covers `metadata` too."""
     if _STRUCTURE in metadata:
         raise ValueError(f"save: the metadata key {_STRUCTURE!r} is reserved")
     encoded = Encoder(obj)

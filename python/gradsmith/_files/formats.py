@@ -24,7 +24,7 @@ def has_known_start(source: InputFile) -> bool:
 def outline_of(
     source: InputFile, names: list[str] | None, keep_name_table: bool
 ) -> tuple[object, int]:
-    """Also gives the offset at which the stored object ends."""
+    """Reads a file's outline, and returns it with the offset at which the stored object ends."""
     start = source.peek(9)
     if not start:
         raise ValueError(f"load: {source.name} is empty, or is at its end")

@@ -1,4 +1,8 @@
-"""What a file holds, with stand-ins for its tensors, so that only those asked for are read."""
+"""The outline of a file: the stored object, with lazy placeholders for its tensors.
+
+`load` reads the outline first and selects the requested keys from it, so that it reads only the
+tensors that the caller asks for.
+"""
 
 from __future__ import annotations
 
@@ -33,15 +37,15 @@ def cast_dtype(dtype: str, as_fp16: bool) -> str:
 
 @dataclass(eq=False)
 class LazyTensor:
-    """A tensor or an array. One that appears twice in an outline is read once."""
+    """A tensor or an array that has not been read yet. It is read once, however often it occurs."""
 
     label: str
     dtype: str
     shape: list[int]
-    # A stream has to be read in this order.
+    # The order of the data in the file, in which a stream that cannot seek has to be read.
     position: int
-    # Takes a contiguous tensor of that shape, and converts to its dtype. For a dtype of
-    # `array_types`, it takes a vector of uint8 for the bytes.
+    # Reads the values into a contiguous tensor of that shape, converting them to its dtype. For a
+    # dtype of `array_types`, the tensor is a vector of uint8 that receives the bytes.
     fill: Callable[[Tensor], None]
     is_array: bool = False
     name: str | None = None
@@ -51,14 +55,14 @@ class LazyTensor:
 
 @dataclass(eq=False)
 class LazyObject:
-    """An object that is stored as text."""
+    """An object that is stored as text and has not been parsed yet."""
 
     parse: Callable[[], object]
 
 
 @dataclass(eq=False)
 class Unreadable:
-    """What a sound file holds and `load` cannot make. It is an error only if it is asked for."""
+    """A stored value that `load` cannot rebuild. It raises only if the caller asks for it."""
 
     reason: str
 
@@ -154,7 +158,7 @@ def _child(value: object, step: str) -> Iterator[object]:
 
 
 def _found_at(value: object, path: str) -> Iterator[object]:
-    """A key may have dots of its own, so any dot may be the one that ends it."""
+    """Yields the values at a dotted path. A key may contain dots, so every split is tried."""
     yield from _child(value, path)
     for end in (index for index, letter in enumerate(path) if letter == "."):
         for child in _child(value, path[:end]):

@@ -19,7 +19,7 @@ SLICE_TABLE = "UnpackBigParamInfor@@"
 
 
 def _join_slices(state: dict[Any, Any]) -> None:
-    """Protocols 2 and 3 have an array of a gibibyte or more as several flat ones."""
+    """Joins the flat slices in which protocols 2 and 3 store an array of a gibibyte or more."""
     table = state.pop(SLICE_TABLE, {})
     if not isinstance(table, dict):
         raise InvalidPickle("its table of slices is invalid")
@@ -49,7 +49,10 @@ def _chained(contents: list[LazyBytes]) -> Iterator[bytes]:
 
 
 def _pieces(source: InputFile, array: PickledArray, data: LazyBytes, dtype: str) -> Iterator[bytes]:
-    """In our byte order and layout. An array in another is rare, and is converted whole."""
+    """Yields an array's bytes in little-endian, row-major order.
+
+    An array that is stored in another order is rare, so it is converted in one piece.
+    """
     import numpy
 
     try:
@@ -148,7 +151,10 @@ def _as_tensor(lazy: LazyTensor, name: str | None) -> LazyTensor:
 
 
 def read_paddle(source: InputFile, keep_name_table: bool) -> object:
-    """Arrays become tensors where Paddle's loader makes them so."""
+    """Returns the outline of a Paddle pickle.
+
+    Arrays become tensors wherever Paddle makes them so.
+    """
     outliner, unpickler = _Outliner(source), Unpickler(source, look_up)
     try:
         stored = unpickler.run()

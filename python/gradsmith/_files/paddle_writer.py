@@ -81,7 +81,7 @@ class _OpcodeWriter(SaveVisitor):
         # Opcodes, and tensors with the dtype of their bytes.
         self.parts: list[bytes | tuple[Tensor, str]] = [pickle.PROTO + b"\x04"]
         self._as_fp16 = as_fp16
-        # It holds the values too, so that their ids stay theirs.
+        # It keeps the values alive too, so that no other object can reuse their ids.
         self._memo: dict[int, tuple[bytes, object]] = {}
         self._has_pairs = False
         if isinstance(obj, Mapping):
@@ -93,7 +93,11 @@ class _OpcodeWriter(SaveVisitor):
         self.parts.append(pickle.STOP)
 
     def _add_state(self, state: dict[object, object]) -> None:
-        """Paddle lists a flat dict's names in a table, and else pairs each tensor with its name."""
+        """Writes a top-level dict with the names of its tensors.
+
+        As in Paddle, a flat dict has them in a separate table, and a nested one stores each tensor
+        as a (name, array) pair.
+        """
         names = {key: value.name for key, value in state.items() if isinstance(value, Tensor)}
         self._add_mapping(state, bare_tensors=True)
         if self._has_pairs and names:

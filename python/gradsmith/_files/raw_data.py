@@ -23,12 +23,12 @@ def check_shape(source: InputFile, shape: Sequence[object]) -> list[int]:
 
 
 def byte_count(source: InputFile, shape: Sequence[object], dtype: str) -> int:
-    """Checks the shape too."""
+    """Checks the shape, and returns the number of bytes that such an array takes."""
     return math.prod(check_shape(source, shape)) * item_size(dtype)
 
 
 def fill(source: InputFile, pieces: Iterable[bytes], dtype: str, target: Tensor) -> None:
-    """The pieces are little-endian and row-major, and may end in the middle of an element."""
+    """Copies little-endian, row-major bytes into `target`. A piece may end within an element."""
     dtype = "uint8" if dtype in BITS else dtype
     size, done, rest = item_size(dtype), 0, b""
     for piece in pieces:

@@ -1,4 +1,4 @@
-"""The few names that a pickle may use, and what stands in for each.
+"""The few globals that a pickle may name, and the safe replacement of each.
 
 NumPy's own reconstructors trust their arguments, so one flipped bit could crash them.
 """
@@ -34,7 +34,7 @@ READ_DTYPES = DTYPES | {"c8": "complex64", "c16": "complex128"}
 
 @dataclass(frozen=True)
 class Latin1(LazyBytes):
-    """Bytes as protocol 2 has them. Its size is that of their UTF-8, and so may be up to double."""
+    """Bytes that protocol 2 stored as text. `size` counts the UTF-8, so it may be up to double."""
 
 
 class PickledDType(Stateful):

@@ -46,7 +46,10 @@ def read_shards(
     keys: list[Any] | None,
     read: Callable[[str, list[Any]], Mapping[object, object]],
 ) -> dict[object, object]:
-    """`read` gives some entries of one file. Only the shards that hold `keys` are opened."""
+    """Loads the entries `keys` of a sharded model, and opens only the shards that hold them.
+
+    `read(path, keys)` loads some entries of one shard.
+    """
     shards: Mapping[Any, Any] = _weight_map(source)
     if path is None:
         raise ValueError(

@@ -30,7 +30,11 @@ def write_all(file: Any, data: bytes) -> None:
 
 
 def can_rewrite(file: Any) -> bool:
-    """Not `seekable`: a compressor claims that too, and a file that appends ignores the seek."""
+    """Whether a write after seeking back overwrites the earlier bytes of the file.
+
+    `seekable` does not tell: a compressing file claims it too, and a file in append mode ignores
+    the seek.
+    """
     import fcntl
 
     if type(file) is io.BytesIO:
@@ -59,10 +63,10 @@ class LazyBytes:
 
 
 class InputFile:
-    """A file, from the position at which it was given. It never reads past what is asked for."""
+    """Reads a file from its current position, and never beyond the bytes that are asked for."""
 
     def __init__(self, file: Any, name: str | None, *, is_whole: bool) -> None:
-        """`is_whole` says that nothing may follow the stored object."""
+        """With `is_whole`, it is an error if any bytes follow the stored object."""
         self.name = repr(name) if name else f"the {type(file).__name__}"
         self.position = 0
         self._file = file
@@ -71,7 +75,7 @@ class InputFile:
         self._start: int | None = file.tell() if getattr(file, "seekable", bool)() else None
 
     def descriptor(self) -> int | None:
-        """That of a regular file which holds the object and nothing else."""
+        """Returns the file descriptor if this is a regular file with only one object, else None."""
         if self._is_whole and stat.S_ISREG(os.fstat(self._file.fileno()).st_mode):
             return int(self._file.fileno())
         return None
@@ -80,7 +84,7 @@ class InputFile:
         return ValueError(f"load: {self.name} is damaged: {reason}")
 
     def peek(self, count: int) -> bytes:
-        """Fewer bytes only at the end of the file."""
+        """Returns the next `count` bytes, or fewer at the end, without consuming them."""
         parts, size = [self._lookahead] if self._lookahead else [], len(self._lookahead)
         while size < count:
             # In pieces, because a damaged length may ask for more than memory holds.
@@ -111,7 +115,10 @@ class InputFile:
             yield self.read(min(PIECE_BYTES, count - done))
 
     def move_to(self, offset: int) -> None:
-        """Only forward, unless the file can seek. It finds out if the file ends earlier."""
+        """Moves to an offset, and raises if the file ends before it.
+
+        Going back needs a seekable file.
+        """
         if self._start is not None and not 0 <= offset - self.position <= io.DEFAULT_BUFFER_SIZE:
             last = max(offset - 1, 0)
             try:
@@ -131,7 +138,10 @@ class InputFile:
         return self.read(count)
 
     def lazy_bytes(self, size: int) -> LazyBytes:
-        """Passes over the next bytes. A file that cannot come back to them has them kept."""
+        """Skips `size` bytes, and returns a way to read them later.
+
+        If the file cannot seek, the bytes are kept in memory.
+        """
         if self._start is None:
             kept = list(self._pieces(size))
             return LazyBytes(size, lambda: iter(kept))

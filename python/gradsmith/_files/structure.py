@@ -36,14 +36,17 @@ class Encoder(SaveVisitor):
         # The name in the file, by each later key of a state dict that holds the same tensor.
         self.tied: dict[str, str] = {}
         self._attributes: dict[str, dict[str, object]] = {}
-        # It holds the values too, so that their ids stay theirs.
+        # It keeps the values alive too, so that no other object can reuse their ids.
         self._names: dict[int, tuple[str, object]] = {}
         self._top_keys = set(obj) if isinstance(obj, Mapping) else set()
         structure = {"value": self._encode(obj), "tensors": self._attributes}
         self.text = json.dumps(structure, separators=(",", ":"), allow_nan=False)
 
     def _fresh_name(self) -> str:
-        """The dotted path. Where two spell the same, a key of the outermost dict has the right."""
+        """Returns an unused name for the current tensor, which is its dotted path if possible.
+
+        If two paths have the same spelling, a key of the outermost dict keeps the name.
+        """
         path = ".".join(map(str, self.path)) if self.path else "tensor"
         is_top_key = self.path == [path]
         name, number = path, len(self.tensors)
@@ -153,7 +156,7 @@ def _parse_text(kind: str, text: str, file_name: str) -> object:
 
 
 def _hashable(items: list[object]) -> list[object]:
-    """Only a value of a container is ever read, so no stand-in may be a key or in a set."""
+    """Checks that keys or set members hold no lazy value, since only values are materialized."""
     for item in items:
         if isinstance(item, LazyTensor | LazyObject):
             raise TypeError(item)
@@ -175,7 +178,7 @@ def _apply_attributes(lazy: LazyTensor, attributes: dict[str, Any]) -> None:
 
 
 def decode(text: str, tensors: Mapping[str, LazyTensor], file_name: str) -> object:
-    """Gives an outline, and notes on `tensors` what the structure says of them."""
+    """Parses a structure into an outline, and sets the stored attributes on `tensors`."""
 
     def value_of(node: Any, depth: int) -> object:
         match node:

@@ -47,7 +47,7 @@ class LazyText:
 
 @dataclass(frozen=True)
 class SafeConstructor:
-    """What a name in the file gives: a function of ours that checks its arguments."""
+    """Replaces a global that a pickle names with a function of ours that checks its arguments."""
 
     make: Callable[..., object]
 
@@ -60,14 +60,18 @@ class Stateful:
 
 
 def materialized(value: object) -> object:
-    """Reads a string or bytes that had stayed in the file."""
+    """Reads a lazy string or lazy bytes from the file. Any other value is returned as it is."""
     if isinstance(value, LazyText):
         return value.utf8.whole().decode(errors="surrogatepass")
     return value.whole() if isinstance(value, LazyBytes) else value
 
 
 def checked_key(key: object) -> object:
-    """Hashing recurses without a limit, and visits a shared tuple each time it appears."""
+    """Returns a dict key or set member after checking that it is safe to hash.
+
+    Python hashes a tuple recursively with no limit, and visits a shared tuple each time that it
+    occurs.
+    """
     pending, count = [(key, 0)], 0
     while pending:
         part, depth = pending.pop()
@@ -210,11 +214,11 @@ class Unpickler:
         return self._stack[-1]
 
     def _container(self, kind: type) -> Any:
-        """The items of an unreadable one, such as a `defaultdict`, go nowhere."""
+        """Returns the container on top of the stack, or a dummy if that one is unreadable."""
         return kind() if isinstance(self._stack[-1], Unreadable) else self._top(kind)
 
     def _pop(self, count: int | None) -> list[Any]:
-        """With no count, all since the last mark."""
+        """Pops `count` items, or with None all the items since the last mark."""
         if count is not None:
             return [self._stack.pop() for _ in range(count)][::-1]
         items, self._stack = self._stack, self._outer_stacks.pop()

@@ -1,4 +1,4 @@
-"""What the writers of both formats share: the walk over an object, and its limits."""
+"""The base of the writers of both formats, with the limits on what `save` accepts."""
 
 from __future__ import annotations
 
@@ -12,12 +12,12 @@ from .._C import Tensor
 from .._tensors import from_numpy
 from .outline import MAX_DEPTH, UNSIGNED
 
-# A list that holds one list twice, and so on 60 times, is small in memory and endless in a file.
+# Lists that each hold the next one twice take little memory, but 60 of them expand to 2**60 values.
 MAX_VALUES = 5_000_000
 
 
 def is_array(value: object) -> bool:
-    """Other subclasses, such as masked arrays, have more to them than their elements."""
+    """Whether it is a plain NumPy array. A subclass such as a masked array would lose data."""
     numpy = sys.modules.get("numpy")
     return numpy is not None and type(value) in (numpy.ndarray, numpy.memmap)
 
@@ -28,7 +28,7 @@ def is_numpy_scalar(value: object) -> bool:
 
 
 class SaveVisitor:
-    """Knows where in the object it is, and says so in its errors."""
+    """The base of both writers. It tracks the path within the saved object, for error messages."""
 
     def __init__(self) -> None:
         self.path: list[object] = []
@@ -58,7 +58,7 @@ class SaveVisitor:
         return TypeError(f"save: {self.where()} is of type {kind}, which cannot be stored{hint}")
 
     def check_key(self, key: object, depth: int = 0) -> None:
-        """A tensor is hashed by its identity, which no file keeps."""
+        """Refuses a tensor or a program as a key, since a file cannot keep its identity."""
         if isinstance(key, tuple | frozenset) and depth < MAX_DEPTH:
             for part in key:
                 self.check_key(part, depth + 1)
@@ -73,7 +73,10 @@ class SaveVisitor:
         return name
 
     def as_tensor(self, value: Any) -> Tensor:
-        """An array's own memory, unless its elements are unaligned or of foreign byte order."""
+        """Returns a tensor for a tensor or an array.
+
+        It shares an array's memory, unless the elements are unaligned or in a foreign byte order.
+        """
         if isinstance(value, Tensor):
             if any(each.is_shard() for each in value.placements or ()):
                 raise TypeError(

@@ -19,7 +19,7 @@ def checked_level(owner: str, level: object) -> str:
 
 @cache
 def _main_names() -> dict[str, str]:
-    """Each name by which a list may call an op. Paddle's lists use those of its kernels."""
+    """Maps each accepted spelling of an op, including Paddle's kernel names, to its main name."""
     names: dict[str, str] = {}
     for info in map(op_info, op_names()):
         prefix = "elementwise_" if info["body"] == "elementwise" else "reduce_"
@@ -29,7 +29,7 @@ def _main_names() -> dict[str, str]:
 
 
 def _listed_ops(argument: str, names: Iterable[str] | None) -> set[tuple[str, str]]:
-    """Each as its registry's label and its name. A name stands for every op that has it."""
+    """Resolves a custom list to (registry label, op name) pairs, across all registries."""
     if isinstance(names, str) or not isinstance(names, Iterable | None):
         raise TypeError(f"auto_cast: '{argument}' must be a list of op names, got {names!r}")
     found = set()

@@ -1,4 +1,4 @@
-"""Settings of one thread that hold within a `with` block or a decorated function."""
+"""Thread-local settings that hold within a `with` block or a decorated function."""
 
 from __future__ import annotations
 
@@ -14,7 +14,10 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class ThreadMode(ABC):
-    """A context manager and decorator. One object may be nested, and shared by threads."""
+    """A thread-local setting, used as a context manager or a decorator.
+
+    One object may be entered several times, and by several threads.
+    """
 
     def __init__(self) -> None:
         self._open: dict[int, list[Any]] = {}
@@ -57,7 +60,7 @@ class ThreadMode(ABC):
         return cast(Function, functools.wraps(function)(wrapper))
 
     def _run_generator(self, inner: Generator[Any, Any, Any]) -> Generator[object, object, object]:
-        """Holds the mode while the generator runs, and not while its caller does."""
+        """Runs a generator with the mode on, and turns the mode off while it is suspended."""
         resume: Callable[[Any], object] = inner.send
         value: object = None
         while True:
@@ -73,7 +76,10 @@ class ThreadMode(ABC):
 
 
 class InterceptorMode(ThreadMode):
-    """Passes each op through one of the core's interceptors, or with None through none."""
+    """Passes this thread's ops through one of the core's interceptors.
+
+    With None it does nothing.
+    """
 
     def __init__(self, mode: _C._Mode | None) -> None:
         super().__init__()

@@ -63,7 +63,11 @@ def _samplers_like(sampler: ShufflingSampler) -> list[ShufflingSampler]:
 
 
 def _resume(samplers: list[ShufflingSampler], saved: list[SavedEpoch]) -> None:
-    """`saved` ends with the one that was used last, which also serves any further samplers."""
+    """Gives the samplers their saved epochs.
+
+    The last item of `saved` is of the sampler that was used last, and also serves any extra
+    samplers.
+    """
     epochs = (each.epoch for each in sorted(saved[-len(samplers) :]))
     for sampler in samplers:
         usage, epoch = _samplers[sampler], next(epochs, saved[-1].epoch)
@@ -117,7 +121,10 @@ def restore(epochs: Mapping[SamplerKey, list[SavedEpoch]]) -> None:
 
 
 def forget_earlier_runs() -> None:
-    """Keeps the epochs of the samplers that still exist, since a run may reseed at each step."""
+    """Drops the restored epochs, and those of samplers that no longer exist.
+
+    Live samplers keep theirs, because a run may reseed at each step.
+    """
     _restored.clear()
     for key in [key for key, (_, sampler) in _latest.items() if sampler() is None]:
         del _latest[key]

@@ -34,7 +34,7 @@ def _checked_list(argument: str, value: object, kind: Any) -> list[Any]:
 
 
 def _excluded_ids(models: list[Layer], excluded: Excluded) -> set[int]:
-    """Of the parameters in norms, and in the excluded layers at any depth."""
+    """Returns the ids of the parameters of norm layers and of excluded layers, at any depth."""
     layers = [layer for model in models for layer in model.sublayers(include_self=True)]
     chosen: list[Layer] = [layer for layer in layers if isinstance(layer, Norm)]
     known = set(map(id, layers))

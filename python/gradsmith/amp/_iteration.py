@@ -15,7 +15,7 @@ from ..optimizer._precision import ExactGradient, is_float8, is_narrow
 
 
 def _are_finite(tensors: Sequence[Tensor]) -> list[bool]:
-    """It waits once for each device, and not for each tensor."""
+    """Whether each tensor is finite throughout. It synchronizes once for each device."""
     counts: dict[Place, list[Tensor]] = {}
     for tensor in tensors:
         counts.setdefault(tensor.place, []).append(tensor.isfinite().sum())
@@ -34,7 +34,11 @@ class _Unscaled:
         self.mixed = False  # A scaled gradient has since been added to it.
 
     def changed_gradient(self) -> Tensor | None:
-        """It needs another look: clipping may have hidden an overflow, or made a NaN."""
+        """Returns the gradient if it has changed since it was unscaled, and else None.
+
+        A changed gradient has to be checked again, because clipping can hide an overflow or make a
+        NaN.
+        """
         gradient = self.parameter.grad
         if gradient is None or (self.exact and self.exact.matches(gradient)):
             return None

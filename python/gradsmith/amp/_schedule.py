@@ -28,7 +28,7 @@ _RULES: dict[str, tuple[type, str, Callable[[Any], bool]]] = {
 
 
 def checked_setting(caller: str, field: str, value: Any, argument: str | None = None) -> Any:
-    """A value for a field of `Schedule`, which the caller may know by another name."""
+    """Checks a value for a field of `Schedule`. Errors call it `argument`, if that is given."""
     if field == "use_dynamic_loss_scaling":
         return checked_flag(caller, field, value)
     kind, bounds, allows = _RULES[field]
@@ -43,7 +43,7 @@ def checked_setting(caller: str, field: str, value: Any, argument: str | None = 
 
 
 class Schedule(SimpleNamespace):
-    """The fields are the keys of `GradScaler.state_dict`."""
+    """The state of dynamic loss scaling. Its fields are the keys of `GradScaler.state_dict`."""
 
     scale: float
     incr_ratio: float

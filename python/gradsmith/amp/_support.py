@@ -6,7 +6,7 @@ from .._place import Place, device_of
 
 
 def _is_present(caller: str, device: object) -> bool:
-    """Kernels compute narrow floats in float32, so every device of this build has them."""
+    """Whether the device exists. Every device has the 16-bit floats, as kernels widen them."""
     try:
         device_of(caller, "cpu" if device is None else device)
     except (RuntimeError, ValueError):

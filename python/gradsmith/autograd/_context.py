@@ -16,7 +16,7 @@ _IN_GRAPH = object()  # Stands for a tensor that the graph holds.
 
 @dataclass
 class ContextState:
-    """What the context's methods have been told."""
+    """The private state of a `PyLayerContext`, such as the tensors saved for backward."""
 
     saved: tuple[Any, ...] | None = ()  # None once the graph has them.
     versions: list[int] = field(default_factory=list)

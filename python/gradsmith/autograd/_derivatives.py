@@ -97,7 +97,7 @@ def jvp(func: Function, xs: Tensors, v: Tensors | None = None) -> tuple[Any, Any
 def pull_back(
     outputs: Sequence[Tensor], inputs: Sequence[Tensor], seeds: Sequence[Tensor], record: bool
 ) -> list[Tensor]:
-    """`grad`, with zeros where there is no dependence. It keeps the graph."""
+    """Computes a vector-Jacobian product, with zeros for unused inputs, and keeps the graph."""
     return _or_zeros(_gradients(outputs, inputs, seeds, record), inputs)
 
 
@@ -118,7 +118,10 @@ def _or_zeros(gradients: Sequence[Tensor | None], inputs: Sequence[Tensor]) -> l
 def _blocks(
     caller: str, y: Tensor, inputs: Sequence[Tensor], batch: list[int], record: bool
 ) -> list[Tensor]:
-    """One output's Jacobian by each input. A pass finds one row of each, for the whole batch."""
+    """Returns the Jacobians of `y` by each input.
+
+    One backward pass gives one row of each Jacobian, for the whole batch.
+    """
     axis = len(batch)
     shapes = [y.shape + x.shape[axis:] for x in inputs]
     if (rank := max(map(len, shapes))) > _MAX_RANK:
@@ -143,7 +146,9 @@ def _blocks(
 def _check_rows_independent(
     caller: str, outputs: list[Tensor], inputs: list[Tensor], batch: list[int]
 ) -> None:
-    """If no row affects another, scaling a row of the seeds scales that row of the gradients.
+    """Raises if one row of the batch affects the outputs of another.
+
+    If the rows are independent, scaling a row of the seeds scales just that row of the gradients.
 
     The factors are powers of two, which add no rounding.
     """
@@ -180,7 +185,7 @@ def _check_rows_independent(
 
 
 def generic_seeds(outputs: Sequence[Tensor]) -> list[Tensor]:
-    """A leaf like each output, whose values are far from 0 and do not cancel each other.
+    """Returns a seed for each output, as a leaf with values that neither vanish nor cancel.
 
     A gradient formula may have a special case for a `grad` of 0, and ones turn into zeros behind
     a softmax. The values are the same at every call, and spare the library's random stream.
@@ -199,7 +204,10 @@ def _lost_history(
     tangents: list[Tensor],
     products: list[Tensor | None],
 ) -> bool:
-    """Tests (u J) v = u (J v), which fails if a step of the backward pass recorded no history."""
+    """Whether some step of the backward pass was not differentiable.
+
+    It tests the identity (u J) v = u (J v), which fails in that case.
+    """
     if all(each is None for each in products):
         return any((_wide(product) != 0).any().item() for product in vjps)
     gap, size = _dot_product_gap(vjps, tangents, seeds, _or_zeros(products, seeds))
@@ -222,7 +230,7 @@ def _lost_history(
 def _dot_product_gap(
     vjps: list[Tensor], tangents: list[Tensor], seeds: list[Tensor], products: list[Tensor]
 ) -> tuple[float, float]:
-    """slopes . tangents - seeds . products, and the norm of its terms."""
+    """Returns `dot(vjps, tangents) - dot(seeds, products)`, and the norm of that sum's terms."""
     gap = squares = 0.0
     for sign, lefts, rights in ((1, vjps, tangents), (-1, seeds, products)):
         for left, right in zip(lefts, rights, strict=True):
@@ -239,7 +247,7 @@ def _wide(tensor: Tensor) -> Tensor:
 def _graph(
     caller: str, ys: Tensors | Function, xs: Tensors, record: bool
 ) -> tuple[Tensors, list[Tensor], list[Tensor]]:
-    """The result, its tensors and those to differentiate by, for either form of `ys`."""
+    """Returns the result, its tensors and the inputs, whether `ys` is tensors or a function."""
     if callable(ys):
         return _call(caller, ys, xs, record)
     outputs, inputs = _floats(caller, "ys", ys), _floats(caller, "xs", xs)
@@ -261,10 +269,10 @@ def _graph(
 def _call(
     caller: str, func: Function, xs: Tensors, record: bool
 ) -> tuple[Tensors, list[Tensor], list[Tensor]]:
-    """Runs `func`. Returns its result, the tensors of that, and the stand-ins for `xs`."""
+    """Calls `func` on copies of `xs`. Returns its result, the result's tensors and the copies."""
     if not callable(func):
         raise TypeError(f"{caller}: func must be callable, got {type(func).__name__}")
-    # A stand-in for each position keeps its uses apart from other uses of the same tensor.
+    # A copy for each position keeps its uses apart from other uses of the same tensor.
     inputs = [x.clone() if record else Tensor(x.detach()) for x in _floats(caller, "xs", xs)]
     for each in inputs:
         each.stop_gradient = False  # A copy that has no history becomes a leaf.

@@ -83,7 +83,7 @@ def _arguments(inputs: object) -> dict[str, object]:
 
 
 def _leaves(arguments: dict[str, object]) -> _Named:
-    """A copy of each argument to differentiate by."""
+    """Returns a new leaf for each argument that needs a gradient."""
     leaves = {}
     for name, each in arguments.items():
         if all(tensor.stop_gradient for tensor in tensors_in(each)):
@@ -116,7 +116,9 @@ def _on_leaves(func: Callable[..., Tensors], arguments: dict[str, object]) -> _F
 
 
 def _copy_in_layout(values: Tensor, like: Tensor) -> Tensor:
-    """Keeps the order and direction of the axes, and has gaps if that alone would be contiguous.
+    """Copies `values` into memory with the axis order and stride signs of `like`.
+
+    If `like` is not contiguous, neither is the copy.
 
     A gradient may be wrong only for a strided input, which a plain copy would never show.
     """
@@ -230,7 +232,7 @@ def _by_differences(
 
 
 def _matrices(outputs: _Named, leaves: _Named) -> dict[tuple[str, str], NDArray[Any]]:
-    """Room for each pair's Jacobian, between the flattened tensors."""
+    """Allocates a Jacobian for each pair of a flattened output and a flattened input."""
     import numpy
 
     return {

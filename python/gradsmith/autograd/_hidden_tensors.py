@@ -16,9 +16,9 @@ from typing import Any
 from .. import _C
 from .._C import Tensor
 
-# An object may lead to a whole data set, which is not to be searched in each call.
+# The search is limited, because an object may lead to a whole data set.
 _MAX_OBJECTS = 1024
-# Nor is it to be read for a checksum. A larger tensor gets one only if it is an argument.
+# Checksums are limited too: a larger tensor gets one only if it is an argument.
 _MAX_ELEMENTS = 1 << 20
 # By id, the tensors that some `backward` has written to. They are its state, and no saved values.
 _written_by_backward: weakref.WeakValueDictionary[int, Tensor] = weakref.WeakValueDictionary()
@@ -40,10 +40,10 @@ def _parts(value: object) -> Iterable[object]:
 
 
 class HiddenTensors:
-    """The tensors within some objects, with the versions that they have now."""
+    """Finds the tensors that some objects lead to, and records their current versions."""
 
     def __init__(self, objects: list[object], arguments: set[int]) -> None:
-        """`arguments` has the ids of the layer's arguments."""
+        """`arguments` holds the ids of the `PyLayer`'s arguments, which always get a checksum."""
         found = {id(each): each for each in objects}
         pending = list(found.values())
         for value in pending:
@@ -76,7 +76,7 @@ class HiddenTensors:
 
     @contextmanager
     def tracking_writes(self) -> Iterator[None]:
-        """For the call of `backward`."""
+        """Wraps `backward`, and exempts the tensors that it writes from later checks."""
         before = [(each, each.inplace_version) for each, _ in self._alive()]
         yield
         _written_by_backward.update(

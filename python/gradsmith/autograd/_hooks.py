@@ -22,7 +22,7 @@ class HookHandle:
         self._among: weakref.ref[set[HookHandle]] | None = None
 
     def _join(self, handles: set[HookHandle]) -> None:
-        """`handles` are those that the tensor keeps alive."""
+        """Adds this handle to the set through which a tensor keeps its hooks alive."""
         handles.add(self)
         self._among = weakref.ref(handles)
 

@@ -26,7 +26,7 @@ class _GradMode(ThreadMode):
 
 
 class _FixedMode(_GradMode):
-    """Also decorates without parentheses."""
+    """A grad mode with no argument, so that it can also decorate without parentheses."""
 
     def __new__(cls, func: Any = None) -> Any:
         return super().__new__(cls) if func is None else cls()(func)

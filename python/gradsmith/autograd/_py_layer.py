@@ -22,14 +22,14 @@ class _ForwardResult(NamedTuple):
     outputs: list[Tensor]
     saved: list[Tensor]
     attributes: list[Tensor]
-    versions: list[int]  # Of those two.
+    versions: list[int]  # Those of `saved`, followed by those of `attributes`.
     constants: list[Tensor]
     keeps_objects: bool
     zero_fills: bool
 
 
 class _Call:
-    """One use of a layer. The graph holds it, so it lets go of what only `apply` needs."""
+    """One call of a `PyLayer`. The graph keeps it, so it releases the arguments after `forward`."""
 
     def __init__(
         self, layer: type[PyLayer], args: tuple[Any, ...], keywords: dict[str, Any]
@@ -55,7 +55,7 @@ class _Call:
         return map_tensors(lambda _: next(outputs), result)
 
     def run_forward_only(self) -> Any:
-        """For a program, which holds the ops of `forward` and refuses a pass through them."""
+        """Runs `forward` while a program is recorded. The program refuses gradients through it."""
         name, (args, keywords) = self._layer.__name__, self._arguments
         inputs = tensors_in(self._arguments)
         versions = [each.inplace_version for each in inputs]
@@ -103,7 +103,10 @@ class _Call:
         )
 
     def hides_output(self) -> bool:
-        """The caller got new tensors, so one of forward's that is still alive is held elsewhere."""
+        """Whether some object of the context keeps an output of `forward` alive.
+
+        The caller received new tensors, so an original that is still alive must be held elsewhere.
+        """
         return any(reference() is not None for reference in self._output_references)
 
     def overwritten(self) -> list[Tensor]:
@@ -112,9 +115,10 @@ class _Call:
 
     def backward(self, gradients: list[Tensor | None], saved: list[Tensor]) -> list[object]:
         for position, parameter in self._parameters.items():
-            if parameter.inplace_version == saved[position].inplace_version:  # Else it has moved.
+            # The versions differ if the parameter has been given new memory since.
+            if parameter.inplace_version == saved[position].inplace_version:
                 saved[position] = parameter
-        # An attribute may have moved too, and at higher orders it needs a history.
+        # An attribute may have new memory too, and for higher orders it needs its history.
         recording = _C._is_grad_enabled()
         restored = zip(self._attributes, saved[len(saved) - len(self._attributes) :], strict=True)
         pairs = [
@@ -149,12 +153,19 @@ def _in_parameter_order(forward: Callable[..., Any], keywords: dict[str, Any]) -
 
 
 def _is_parameter(tensor: Tensor) -> bool:
-    """Such a tensor lives on anyway, and backward may want its `grad` or its attributes."""
+    """Whether a saved tensor is a parameter, which `backward` receives as the same object.
+
+    A parameter stays alive anyway, and `backward` may want its `grad` or its attributes.
+    """
     return tensor.is_leaf and (not tensor.stop_gradient or type(tensor) is not Tensor)
 
 
 def _per_tensor(result: object, counts: list[int]) -> list[object]:
-    """Reads one gradient for each tensor, or for each argument with `counts` tensors in it."""
+    """Flattens the result of `backward` into one gradient for each input tensor.
+
+    The result may have an item for each tensor, or for each argument. `counts` gives the number of
+    tensors in each argument.
+    """
     items = list(result) if isinstance(result, list | tuple) else [result]
     for sizes in (counts, [count for count in counts if count]):
         if len(sizes) == len(items):

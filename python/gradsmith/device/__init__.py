@@ -61,6 +61,6 @@ def synchronize(device: Place | str | int | None = None) -> None:
 
 @atexit.register
 def _report_last_errors(importer: int = os.getpid()) -> None:
-    """A program may end without another wait, and an index out of range must not go unseen."""
+    """Waits for the GPUs at exit, so that a pending error such as a bad index is still reported."""
     if os.getpid() == importer:
         _C._synchronize(None)

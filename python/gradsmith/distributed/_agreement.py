@@ -15,8 +15,11 @@ def dtype_and_shape(tensor: Tensor) -> str:
 
 
 class Agreement:
-    """A block that checks a call's arguments and sets `signature` to what the ranks must have in
-    common. If it raises on one rank, or the terms differ, every rank raises at its end."""
+    """A `with` block at whose end the ranks check that they are making the same call.
+
+    The block checks the call's arguments, and sets `signature` to what the ranks must have in
+    common. If it raises on one rank, or the signatures differ, every rank raises.
+    """
 
     def __init__(self, caller: str, channel: Channel, advice: str = "") -> None:
         self._caller, self._channel, self._advice = caller, channel, advice
@@ -41,7 +44,7 @@ class Agreement:
 
 
 def mismatch_error(caller: str, channel: Channel, text: str, advice: str = "") -> Exception:
-    """A collective for ranks that all know that their texts differ."""
+    """Gathers the ranks' signatures, which all know to differ, and describes the difference."""
     gathered = channel.gather_bytes(caller, text.encode(errors="replace"))
     texts = dict(zip(channel.ranks, (each.decode() for each in gathered), strict=True))
     for rank, each in texts.items():

@@ -36,7 +36,10 @@ class Averaging:
         return self._channel.reduce(bucket.pack(), "SUM")
 
     def note_arrival(self, parameter: Tensor) -> None:
-        """A hook sees a gradient before `grad` has it, so this counts the one before."""
+        """Notes that a gradient is arriving, and starts to reduce the buckets that are complete.
+
+        A hook runs before `grad` is updated, so only the previous parameter counts as ready.
+        """
         arrived, self._arriving = id(self._arriving), parameter
         for awaited in self._awaited[len(self._transfers) :]:
             awaited.discard(arrived)
@@ -48,8 +51,11 @@ class Averaging:
             transfer.is_done()
 
     def _begin_the_rest(self, has_failed: bool, has_changed: bool, writes: bytes) -> bytearray:
-        """The ranks' reports: a failure, a changed buffer, which buckets are stale, which gradients
-        exist, and the digest of the `DivergenceCheck`."""
+        """Starts the remaining reductions, and an exchange of reports, whose buffer it returns.
+
+        A rank's report has flags for a failure, for a changed buffer, for each stale bucket and for
+        each gradient that exists. The digest of the `DivergenceCheck` follows them.
+        """
         self._digest_transfer.wait(CALLER)
         if not self._digests_match():
             raise mismatch_error(CALLER, self._channel, self._description)
@@ -68,7 +74,10 @@ class Averaging:
                 transfer.wait(CALLER)
 
     def abandon(self) -> None:
-        """Tells the others. It does not wait, since their pass may be waiting for this rank."""
+        """Tells the other ranks that this pass has failed.
+
+        It does not wait, because their passes may be waiting for this rank.
+        """
         self._begin_the_rest(has_failed=True, has_changed=False, writes=digest_of(""))
 
     def complete(self, state: LayerState, divergence: DivergenceCheck) -> None:

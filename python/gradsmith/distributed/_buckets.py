@@ -15,7 +15,7 @@ CALLER = "DataParallel"
 
 
 class Bucket:
-    """A slot for each parameter, all of one working dtype and on the host."""
+    """One flat CPU tensor that holds the gradients of several parameters in one dtype."""
 
     def __init__(self, parameters: Sequence[Tensor]) -> None:
         self.parameters = parameters
@@ -48,7 +48,7 @@ class Bucket:
         return any(old[0] is not new[0] or old[1] != new[1] for old, new in pairs)
 
     def unpack(self, divisor: int, wanted: Sequence[bool]) -> None:
-        """Makes the means of the sums in `memory` the gradients of the wanted parameters."""
+        """Divides the summed gradients by `divisor`, and stores the `wanted` ones in `grad`."""
         self._packed = []
         with no_grad():
             self.memory /= divisor
@@ -69,7 +69,9 @@ class Bucket:
 
 
 def buckets_for(parameters: Sequence[Tensor], limit: float, last_limit: float) -> list[Bucket]:
-    """In the order in which backward is likely to fill them. The limits are in bytes.
+    """Groups parameters into buckets, in the order in which backward is likely to fill them.
+
+    The limits are in bytes.
 
     Nothing overlaps the transfer of the last bucket, so that one has a limit of its own.
     """

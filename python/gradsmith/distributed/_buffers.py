@@ -1,4 +1,4 @@
-"""Tensors as MPI needs them: contiguous, on the host, and written by the library's rules."""
+"""Contiguous CPU buffers for MPI, whose writes update a tensor's version and history."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ CPU_PLACE = CPUPlace()
 
 
 def checked_tensor(caller: str, name: str, value: object) -> Tensor:
-    """Every tensor argument of a collective comes through here."""
+    """Returns a collective's argument, and raises unless it is a plain, undistributed tensor."""
     if not isinstance(value, Tensor):
         raise TypeError(f"{caller}: '{name}' must be a tensor, got {type(value).__name__}")
     if value.is_dist():
@@ -25,7 +25,7 @@ def checked_tensor(caller: str, name: str, value: object) -> Tensor:
 
 
 def checked_parts(caller: str, name: str, parts: object, count: int, like: Tensor) -> list[Tensor]:
-    """One tensor for each rank, with the shape and dtype of `like`."""
+    """Checks that `parts` has `count` tensors, each with the shape and dtype of `like`."""
     if not isinstance(parts, list | tuple):
         raise TypeError(f"{caller}: '{name}' must be a list of tensors, got {type(parts).__name__}")
     if len(parts) != count:
@@ -63,7 +63,7 @@ def send_buffer(
     apart_from: Sequence[Tensor] = (),
     waits: bool = True,
 ) -> Tensor:
-    """The values in memory that MPI can read, which is the tensor's own if possible.
+    """Returns the values in memory that MPI can read, which is the tensor's own if possible.
 
     Unless the call `waits`, the program may write to the tensor before MPI has read it.
     """
@@ -74,7 +74,7 @@ def send_buffer(
 
 
 def checksum_of(caller: str, tensor: Tensor) -> int:
-    """Of a plain tensor's values, whatever its strides and place."""
+    """Returns the CRC-32 of a plain tensor's values, whatever its strides and its device."""
     values = send_buffer(caller, tensor)
     size = int(values.size) * values.itemsize
     return zlib.crc32((ctypes.c_char * size).from_address(values.data_ptr())) if size else 0
@@ -100,7 +100,7 @@ class WriteTarget:
         self.memory = allocate(tensor.shape, dtype) if self._is_staged else self._alias
 
     def begin(self, values: Tensor | None = None) -> Tensor:
-        """The memory for MPI, holding `values` if they are given."""
+        """Returns the memory for MPI to write, filled with `values` if they are given."""
         if values is self._tensor and not self._is_staged:
             values = None
         # Counting a write now keeps a backward pass from reading half of it.

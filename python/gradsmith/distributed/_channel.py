@@ -39,7 +39,10 @@ def digest_of(text: str) -> bytes:
 
 
 class Channel:
-    """Making one waits for its members, and for no other rank. They must have one `purpose`."""
+    """An MPI communicator of some ranks.
+
+    Its constructor waits for those ranks and no others, and they must all give the same `purpose`.
+    """
 
     def __init__(self, caller: str, world: World, ranks: tuple[int, ...], purpose: str) -> None:
         self.world, self.ranks = world, ranks
@@ -58,7 +61,11 @@ class Channel:
         self._key = (ranks, _made[ranks])
 
     def _handshake(self, caller: str, purpose: str) -> None:
-        """MPI makes a communicator in a blocking call, so the members first show that they came."""
+        """Waits until all members have arrived.
+
+        MPI makes a communicator in a blocking call, which could neither time out nor notice a rank
+        that has exited.
+        """
         world, own = self.world, digest_of(f"{purpose} {self.ranks}")
         handshakes = []
         for rank in self.ranks:
@@ -103,7 +110,7 @@ class Channel:
 
     @contextmanager
     def _message(self, memory: Memory) -> Iterator[list[Any]]:
-        """All of the bytes as one message, however many there are."""
+        """Describes all of the memory as one MPI message, even beyond MPI's 32-bit counts."""
         buffer, byte = self._buffer(memory), self._mpi.BYTE
         if len(buffer) <= LARGEST_COUNT:
             yield [buffer, len(buffer), byte]
@@ -132,7 +139,7 @@ class Channel:
             return self._comm.Isend(message, rank, tag)
 
     def _receive(self, memory: Memory, rank: int, tag: int) -> Any:
-        """The message must be known to fit: Open MPI writes a longer one past the memory's end."""
+        """Starts a receive. The message must fit, because Open MPI writes past the buffer's end."""
         with self._message(memory) as message:
             return self._comm.Irecv(message, rank, tag)
 
@@ -166,7 +173,10 @@ class Channel:
         return self._collective(begin, (sent, received))
 
     def reduce(self, values: Tensor, op: str, root: int | None = None) -> Transfer:
-        """In place, on `root` or else on every rank. `op` is a name of MPI's."""
+        """Starts an in-place reduction to `root`, or to all ranks.
+
+        `op` is the name of an MPI op.
+        """
 
         def begin() -> list[Any]:
             mpi, comm, buffer = self._mpi, self._comm, self._buffer(values)
@@ -187,7 +197,10 @@ class Channel:
     def all_gather_in_place(
         self, memory: Tensor | bytearray, sizes: Sequence[int], may_sleep: bool
     ) -> Transfer:
-        """Each rank has filled its own of the parts of these sizes, and gets the others."""
+        """Starts an all-gather within `memory`.
+
+        Rank i has filled part i, which has `sizes[i]` bytes.
+        """
 
         def begin() -> list[Any]:
             mpi, buffer, starts = self._mpi, self._buffer(memory), [0, *accumulate(sizes)]
@@ -205,7 +218,10 @@ class Channel:
         return self._collective(begin, memory, may_sleep)
 
     def all_gather_small(self, own: bytes) -> tuple[Transfer, bytearray]:
-        """Joins a few bytes of each rank's, equally many."""
+        """Starts an all-gather of a few bytes.
+
+        Returns the transfer and the buffer for its result.
+        """
         joined = bytearray(own * self.size)
         return self.all_gather_in_place(joined, [len(own)] * self.size, may_sleep=True), joined
 

@@ -66,7 +66,7 @@ def _sequences(state: object) -> dict[Path, dict[str, Any]]:
 
 
 def _run_on_all_ranks(caller: str, group: Group, work: Callable[[], Result]) -> list[Result]:
-    """Each rank's result. If one raises, they all do, and so none waits for another."""
+    """Runs `work` on every rank and gathers the results. If one rank raises, they all do."""
     outcomes: list[Any] = []
     try:
         outcome = work(), None
@@ -90,7 +90,7 @@ def _checked(caller: str, state: object, path: Any, group: Group | None) -> tupl
 
 
 def _describe(own: dict[Path, Any]) -> dict[Path, dict[str, Any]]:
-    """What this rank has of each tensor: an axis and positions along it, or with None all of it."""
+    """Describes each tensor and this rank's part of it. The axis is None for a whole tensor."""
     described = {}
     for path, value in own.items():
         if isinstance(value, Tensor):
@@ -103,7 +103,7 @@ def _describe(own: dict[Path, Any]) -> dict[Path, dict[str, Any]]:
 
 
 def _check_origins(origins: Sequence[dict[Path, tuple[object, str]]]) -> None:
-    """Parts of different tensors would make one that no rank has had."""
+    """Raises if the ranks hold shards of different tensors under one path."""
     known: dict[tuple[Path, object], str] = {}
     for own in origins:
         for path, (mesh, origin) in own.items():
@@ -114,7 +114,10 @@ def _check_origins(origins: Sequence[dict[Path, tuple[object, str]]]) -> None:
 
 
 def _plan(held: list[dict[Path, dict[str, Any]]]) -> dict[Path, dict[str, Any]]:
-    """For each tensor, its parts as (start, stop, writer). The first rank with one writes it."""
+    """Lists each tensor's shards as (start, stop, writer).
+
+    The first rank with a shard writes it.
+    """
     tensors: dict[Path, dict[str, Any]] = {}
     for writer, described in enumerate(held):
         for path, facts in described.items():
@@ -141,7 +144,10 @@ def _shards_in(folder: str, save_id: str, writer: int) -> str:
 
 
 def _check_visible(folder: str, save_id: str, tensors: dict[Path, Any], group: Group) -> None:
-    """An index of shards that went to other folders would replace a checkpoint that loads."""
+    """Raises unless this rank sees every rank's file of shards.
+
+    Otherwise the new index would replace a good checkpoint with one that cannot be loaded.
+    """
     for writer in sorted({each for facts in tensors.values() for _, _, each in facts["parts"]}):
         if not os.path.exists(_shards_in(folder, save_id, writer)):
             raise ValueError(
@@ -151,7 +157,7 @@ def _check_visible(folder: str, save_id: str, tensors: dict[Path, Any], group: G
 
 
 def _remove_others(folder: str) -> None:
-    """Leaves only the files of the index that is there now."""
+    """Deletes the files of shards that do not belong to the folder's current index."""
     with suppress(OSError, ValueError):
         index = os.path.join(folder, _INDEX)
         kept = _files.load(index, keys=["id"])["id"] if os.path.exists(index) else "none"
@@ -243,7 +249,7 @@ def _keys_by_dict(paths: Iterable[Path]) -> dict[Path, dict[Any, None]]:
 
 
 class _Reader:
-    """The checkpoint in a folder. It changes nothing."""
+    """Reads the checkpoint in a folder, without changing any tensor of the caller's."""
 
     def __init__(self, folder: str) -> None:
         index = _read_index(folder)
@@ -259,7 +265,7 @@ class _Reader:
         return KeyError(f"load_state_dict: {self._folder} has no {_shown(path)}")
 
     def _part(self, path: Path, layout: DistributedLayout | None) -> Tensor:
-        """This rank's part of one tensor, from the shards that meet it. `flush` fills it."""
+        """Allocates this rank's part of a tensor, and queues its reads for `flush`."""
         facts, name = self._tensors[path], self._numbers[path]
         _check_parts(f"load_state_dict: {self._folder} does not have", path, facts)
         wanted = [range(size) for size in facts["shape"]]
@@ -290,7 +296,7 @@ class _Reader:
         self._queues, self._queued_bytes = {}, 0
 
     def stored_paths(self, paths: Iterable[Path]) -> dict[Path, Path]:
-        """A layer's keys match with or without the `_layers.` of an inner `DataParallel`."""
+        """Maps paths to stored paths, ignoring the `_layers.` that `DataParallel` adds."""
         own, stored = _keys_by_dict(paths), _keys_by_dict(self._tensors)
         return {
             (*at, key): (*at, found)
@@ -314,7 +320,7 @@ class _Reader:
         return self._part(path, _C._get_layout(target))
 
     def whole(self, path: Path) -> Any:
-        """All that was saved at a path, with plain tensors."""
+        """Returns everything that was saved at or below a path, with plain tensors."""
         if path in self._values:
             return self._values[path]
         if path in self._tensors:
@@ -336,14 +342,14 @@ class _Reader:
 
 
 def _optional_paths(state: object) -> list[Path]:
-    """Where an optimizer's state is to have a key if one was saved, whether or not it has now."""
+    """Returns the paths of the optimizer keys that are loaded whenever the checkpoint has them."""
     return [(*at[:-1], key) for at in _entries(state) if at[-1] == NAMES for key in OPTIONAL_KEYS]
 
 
 def _read(
     reader: _Reader, state: object
 ) -> tuple[list[tuple[Path, Tensor, Tensor]], dict[Path, Any]]:
-    """Each tensor of the state with its new part, and the other new values."""
+    """Returns (path, tensor, new part) for each tensor of the state, and the other new values."""
     values = {}
     for path, facts in _sequences(state).items():
         reader.check_length(path, facts["length"])

@@ -138,7 +138,7 @@ def broadcast(tensor: Tensor, src: int, group: Group | None = None, sync_op: boo
 def _gathering(
     caller: str, name: str, results: object, count: int, tensor: Tensor
 ) -> tuple[list[Tensor], list[WriteTarget]]:
-    """The tensors that will hold the ranks' values: those in `results`, or new ones."""
+    """Returns the tensors that receive a gather, from `results` or new, and their write targets."""
     if not isinstance(results, list):
         raise TypeError(f"{caller}: '{name}' must be a list, got {type(results).__name__}")
     if not results:
@@ -238,9 +238,11 @@ def barrier(group: Group | None = None) -> None:
 def gather_rows(
     tensor: Tensor, counts: Sequence[int], group: Group | None, identity: str = ""
 ) -> Tensor:
-    """The ranks' tensors joined along axis 0, where the group's i-th has `counts[i]` rows. The
-    result is new, has no history, and is on the tensor's place. `identity` says what the rows are
-    a part of, and must be the same on all ranks."""
+    """Concatenates the ranks' tensors along axis 0. The group's i-th rank has `counts[i]` rows.
+
+    The result is a new tensor with no history, on the device of `tensor`. `identity` describes the
+    whole tensor, and must be the same on all ranks.
+    """
     caller = "the gathering of a sharded tensor"
     channel = member_channel(caller, group)
     advice = "every rank of the mesh must ask for a sharded tensor's values, or use local_value()"

@@ -29,7 +29,10 @@ from ._sharding_rules import RULES, Label, Labels, sizes_of
 
 
 class Call:
-    """Bit k of `targets` is set if the op overwrites its k-th argument."""
+    """Prepares the local arguments of an op on distributed tensors, and labels its results.
+
+    Bit k of `targets` is set if the op overwrites its k-th argument.
+    """
 
     def __init__(
         self, op: str, rule: str, names: list[str], targets: int, arguments: list[Any]
@@ -46,8 +49,8 @@ class Call:
             for each in tensors_in(self._targets)
             if (layout := _C._get_layout(each)) is not None
         ]
-        self._signature = ""  # What the origins of the results are made of.
-        self._count = 0  # Of the results and targets that have got theirs.
+        self._signature = ""  # Describes the operands, for the results' origins.
+        self._count = 0  # The number of results and targets that have been given an origin.
         self._result: DistributedLayout | None = (
             None  # If the result is sharded, or a sum over the ranks.
         )
@@ -72,7 +75,7 @@ class Call:
         self._random = _C._get_random_position()
 
     def _compare(self, operands: dict[str, Any]) -> None:
-        """Has the ranks compare their operands, or leaves that to the origins of the results.
+        """Compares the operands between the ranks, or defers that by hashing them into the origins.
 
         The latter lets one rank alone compute with a replicated loss, to report it.
         """
@@ -89,7 +92,7 @@ class Call:
             self._signature = signature_of(self._op, operands)
 
     def _label(self, labels: Labels, sizes: dict[Label, int]) -> Label | None:
-        """The one along which the op stays sharded."""
+        """Returns the label of the axis along which the op can stay sharded, if there is one."""
 
         def sharded_label(position: int) -> Label | None:
             layout = self._layouts[position]
@@ -152,7 +155,7 @@ class Call:
     def _summed_narrow(
         self, is_partial: bool, shardings: list[DistributedLayout | None]
     ) -> str | None:
-        """The narrow dtype of a result or a gradient that is a sum over the ranks, if there is one.
+        """Returns the dtype below 32 bits of a result or gradient that is summed over the ranks.
 
         The op then runs in float32, as a rank's term may overflow or round where the sum does not.
         """

@@ -1,4 +1,4 @@
-"""Finds parameters whose copies on the ranks have come apart.
+"""Finds parameters whose replicas have diverged between the ranks.
 
 Averaged gradients keep the copies of a parameter the same only if all ranks take the same steps.
 Comparing all values in each pass would be slow. So the ranks compare how often they have written to
@@ -49,12 +49,15 @@ class DivergenceCheck:
         return sample
 
     def advance(self, parameters: Sequence[Tensor]) -> None:
-        """After a pass that all ranks have completed, and in which they were found alike."""
+        """Moves on to the next sample of parameters, after a pass in which the ranks agreed."""
         self._turn += len(self._sample(parameters))
         self._note_versions(parameters)
 
     def compare_values(self, channel: Channel) -> None:
-        """A collective, for ranks whose digests differ."""
+        """Compares the checksums of all parameters, and raises if they differ.
+
+        It is a collective.
+        """
         with Agreement(CALLER, channel, _ADVICE) as call:
             call.signature = "".join(
                 f"\n'{name}' with the checksum {checksum_of(CALLER, each):08x}"

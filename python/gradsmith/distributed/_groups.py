@@ -91,8 +91,11 @@ def _checked_group(caller: str, group: object) -> Group:
 
 
 def group_of(ranks: tuple[int, ...], caller: str = "a group") -> Group:
-    """The library's own group of these ranks, in this order. The first call waits for the members,
-    and for every rank if MPI has not started. Others get a group whose `rank` is -1."""
+    """Returns the library's internal group of these ranks, in this order.
+
+    The first call waits for the members, and for every rank if MPI has not started. A rank that is
+    no member gets a group whose `rank` is -1.
+    """
     if ranks not in _by_ranks:
         _by_ranks[ranks] = _make(
             caller, -1, _checked_ranks(caller, ranks), "a mesh or a checkpoint"
@@ -101,7 +104,7 @@ def group_of(ranks: tuple[int, ...], caller: str = "a group") -> Group:
 
 
 def _channel_in(caller: str, group: Group | None) -> Channel | None:
-    """Where every call that communicates begins."""
+    """Checks that a group can communicate, and returns its channel, or None for a non-member."""
     if _C._recording_style():
         _C._give_up("a collective")
     group = _whole(caller) if group is None else _checked_group(caller, group)
@@ -112,7 +115,7 @@ def _channel_in(caller: str, group: Group | None) -> Channel | None:
 
 
 def channel_of(caller: str, group: Group | None) -> Channel | None:
-    """For a call that concerns only the group's members. Any other rank gets a warning and None."""
+    """Returns the group's channel. A rank that is no member gets a warning and None."""
     if (channel := _channel_in(caller, group)) is None:
         text = f"{caller}: this rank is not in {group}, so the call does nothing"
         warnings.warn(text, RuntimeWarning, stacklevel=3)
@@ -120,7 +123,7 @@ def channel_of(caller: str, group: Group | None) -> Channel | None:
 
 
 def member_channel(caller: str, group: Group | None) -> Channel:
-    """For a call that would lose something if it did nothing."""
+    """Returns the group's channel, and raises on a rank that is no member."""
     if (channel := _channel_in(caller, group)) is None:
         raise ValueError(
             f"{caller}: this rank is not in {group}; make the call only where group.is_member()"
@@ -129,7 +132,7 @@ def member_channel(caller: str, group: Group | None) -> Channel:
 
 
 def group_rank_of(caller: str, channel: Channel, name: str, rank: object) -> int:
-    """The place in the channel of an argument that is a rank of the world."""
+    """Converts an argument that is a rank of the world to a rank within the channel."""
     if (number := checked_int(caller, name, rank, least=0)) not in channel.ranks:
         raise ValueError(f"{caller}: '{name}' must be one of {list(channel.ranks)}, got {number}")
     return channel.ranks.index(number)

@@ -44,7 +44,7 @@ def may_have_peers() -> bool:
 
 
 def has_peers() -> bool:
-    """With no count to go by, a rank other than the first still shows that there are several."""
+    """Whether the launcher certainly started several ranks, by its count or by a rank above 0."""
     launch = launch_from_environment()
     return (
         any(os.environ.get(n, "0") != "0" for n in _RANK_ONLY_VARIABLES)

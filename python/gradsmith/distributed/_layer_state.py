@@ -23,7 +23,7 @@ class _Member(NamedTuple):
 
 
 class _Report(NamedTuple):
-    """What one rank has under a name."""
+    """One rank's description of a buffer or an untrained parameter."""
 
     kind: str
     is_persistable: bool
@@ -31,7 +31,7 @@ class _Report(NamedTuple):
 
 
 def _source_of(name: str, reports: list[_Report | None], ranks: tuple[int, ...]) -> int | None:
-    """The first rank on which it has changed, or None if nothing is to be copied."""
+    """Returns the first rank on which a tensor has changed, or None if nothing is to be copied."""
     kinds = ["nothing" if each is None else each.kind for each in reports]
     present = [each for each in reports if each is not None]
     if len(set(kinds)) > 1:
@@ -88,7 +88,7 @@ class LayerState:
         )
 
     def _store_received(self, name: str, member: _Member, values: Tensor) -> None:
-        """Into new memory, since a graph that is still to be used may have saved the old values."""
+        """Stores received values in new memory, as a live graph may have saved the old."""
         owner, attribute, tensor = member
         if self._is_replaced(name, tensor) and not isinstance(tensor, Parameter):
             # What `forward` has assigned may be the caller's own tensor.
@@ -97,7 +97,10 @@ class LayerState:
             tensor.set_tensor(values)
 
     def synchronize(self, channel: Channel) -> None:
-        """A collective. Each tensor gets the values of the first rank on which it has changed."""
+        """Gives each tensor the values of the first rank on which it changed.
+
+        It is a collective.
+        """
         members = {
             name: each for name, each in self._members().items() if not each.tensor.is_dist()
         }

@@ -110,16 +110,16 @@ class Replicate(Placement):
 
 
 class Aliasing(Enum):
-    """What else a write to a distributed tensor concerns."""
+    """Which other tensors share the memory of a distributed tensor, and so see a write to it."""
 
-    OWN = auto()  # Nothing: it is the replicated result of an op, in new memory.
+    OWN = auto()  # None: it is the replicated result of an op, in new memory.
     SHARED = auto()  # Other ranks' shards, or a base, a parameter or a `grad` that outlives it.
     GATHERED = auto()  # It is a view of a copy of the shards, which no write would reach.
 
 
 @dataclass(frozen=True, slots=True)
 class DistributedLayout:
-    """What a distributed tensor's local values are a part of.
+    """The mesh, the sharded axis and the global shape of a distributed tensor.
 
     `origin` tells the ranks whether they hold parts of one tensor. It is a digest of the call that
     made or last wrote the values, of its operands' origins, and of the mesh's count of collectives.
@@ -137,14 +137,17 @@ class DistributedLayout:
     def with_origin(
         self, caller: str, signature: str = "", aliasing: Aliasing = Aliasing.SHARED
     ) -> DistributedLayout:
-        """The same layout, for the values that a call with these terms has made or written."""
+        """Returns this layout with the origin that a call with this signature gives."""
         channel = self.group._channel
         assert channel is not None
         origin = f"{caller} ({digest_of(f'{caller} {channel.collective_count} {signature}').hex()})"
         return DistributedLayout(self.mesh, self.axis, self.shape, origin, aliasing)
 
     def derived(self, caller: str) -> DistributedLayout:
-        """For values that go with these, such as their gradient. The compiled core calls this."""
+        """Returns the layout for related values, such as the gradient.
+
+        The compiled core calls this.
+        """
         return self.with_origin(caller, self.origin)
 
     def describe(self) -> str:

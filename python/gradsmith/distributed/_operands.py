@@ -55,14 +55,14 @@ def _text_of_leaf(caller: str, value: object) -> str:
 
 
 def signature_of(caller: str, operands: Mapping[str, object]) -> str:
-    """A line for each, so that an error shows only the one that differs."""
+    """Describes the operands with one line each, so that an error can show the one that differs."""
     return (
         "".join(f"\n'{name}' as {text_of(caller, each)}" for name, each in operands.items()) + "\n"
     )
 
 
 def agree_on(caller: str, layout: DistributedLayout, operands: Mapping[str, object]) -> None:
-    """A collective of the layout's mesh. If the operands differ, all of its ranks raise."""
+    """Compares the operands across the layout's mesh. If they differ, all of its ranks raise."""
     channel = member_channel(caller, layout.group)
     if channel.size > 1:
         with Agreement(caller, channel, ADVICE) as call:
@@ -70,7 +70,7 @@ def agree_on(caller: str, layout: DistributedLayout, operands: Mapping[str, obje
 
 
 def agree_on_outputs(outputs: list[Tensor | None]) -> None:
-    """Before a backward pass. The compiled core calls this."""
+    """Compares the outputs across their meshes before backward. The compiled core calls this."""
     for output in outputs:
         if output is not None and (layout := _C._get_layout(output)) is not None:
             agree_on("backward", layout, {"output": output})

@@ -25,7 +25,7 @@ from ._groups import Group, member_channel
 from ._layer_state import LayerState
 
 _numbers = itertools.count()
-_reached: dict[int, list[Reducer]] = {}  # By the pass of each thread.
+_reached: dict[int, list[Reducer]] = {}  # By thread, those that its pass has reached.
 _active: weakref.WeakSet[Reducer] = weakref.WeakSet()
 
 
@@ -52,13 +52,18 @@ class _OutputWatcher:
 
 
 def _describe_new_parameter(name: str, parameter: Tensor) -> str:
-    """Averaged gradients would never bring together copies that began apart."""
+    """Describes a new parameter with a checksum, so that the ranks notice different values.
+
+    Averaging the gradients would never make such copies equal.
+    """
     checksum = checksum_of(CALLER, parameter)
     return f"\n'{name}' as a new parameter, whose values have the checksum {checksum:08x}"
 
 
 class Reducer:
-    """It has a channel of its own, so that its transfers can begin between any others.
+    """Averages the gradients of one layer during each backward pass.
+
+    It has a channel of its own, so that its transfers can begin between any others.
 
     Its hooks keep it alive as long as the layer or a parameter lives, with or without a wrapper.
     `is_alike` says that the ranks are known to have the same values.
@@ -74,7 +79,7 @@ class Reducer:
         self._abandoned: Averaging | None = None
         self._parameters: list[Tensor] = []
         self._parameter_signature: list[object] | None = None
-        # By `id`, those that the ranks are known to have begun with the same values.
+        # By `id`, the parameters that are known to have had the same values on all ranks.
         self._alike: weakref.WeakValueDictionary[int, Tensor] = weakref.WeakValueDictionary()
         self._state, self._divergence = LayerState(layer), DivergenceCheck(layer)
         if is_alike:
@@ -96,7 +101,10 @@ class Reducer:
         return Reducer, (self._layer, self._group, self._limits, False)
 
     def activate(self) -> None:
-        """Of several wrappers of one layer, the one that was made or called last averages."""
+        """Installs this reducer's hooks, and removes those of any other reducer of the layer.
+
+        Thus the wrapper that was made or called last does the averaging.
+        """
         if self._watcher is not None:
             return
         self._follow_parameters()
@@ -117,7 +125,10 @@ class Reducer:
             self._handles.pop().remove()
 
     def connect(self) -> Channel:
-        """The first call waits for the other ranks. A copy puts that off until its first pass."""
+        """Returns the reducer's channel. The first call makes it, and waits for the other ranks.
+
+        A copy of a reducer makes that call in its first backward pass.
+        """
         shared = member_channel(CALLER, self._group)
         if self._channel is None:
             self._channel = Channel(CALLER, shared.world, shared.ranks, CALLER)
@@ -125,7 +136,7 @@ class Reducer:
         return self._channel
 
     def _follow_parameters(self) -> None:
-        """They may be frozen, thawed, converted or replaced between two passes."""
+        """Renews the hooks if parameters have been frozen, unfrozen, converted or replaced."""
         named = [pair for pair in self._layer.named_parameters() if not pair[1].stop_gradient]
         facts: list[object] = [(id(each), each.dtype, each.shape) for _, each in named]
         if facts == self._parameter_signature:
@@ -142,7 +153,7 @@ class Reducer:
             self._handles.append(each.register_hook(partial(self._note_gradient, index)))
 
     def watch(self, outputs: list[Tensor]) -> None:
-        """A rank whose pass reaches these, but none of the parameters, must still take part."""
+        """Hooks the layer's outputs, so that a pass which reaches no parameter still takes part."""
         results = [each for each in outputs if not (each.stop_gradient or each.is_leaf)]
         for result in results:
             result.register_hook(partial(self._note_gradient, None))

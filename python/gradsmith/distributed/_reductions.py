@@ -43,7 +43,10 @@ def checked_op(caller: str, op: object, tensor: Tensor) -> ReduceOp:
 
 
 class Reduction:
-    """Begins to reduce host memory of a working dtype in place, on `root` or on every rank."""
+    """Starts an in-place reduction to `root`, or to all ranks.
+
+    `values` is a CPU tensor in its working dtype.
+    """
 
     def __init__(self, channel: Channel, values: Tensor, op: ReduceOp, root: int | None) -> None:
         self._values, self._divisor = values, channel.size if op == ReduceOp.AVG else 1
@@ -59,7 +62,7 @@ class Reduction:
         self.transfers.append(channel.reduce(values, name, root))
 
     def finish(self) -> None:
-        """For a rank that gets the result, once the transfers have ended."""
+        """Completes the result, on a rank that receives it, after the transfers have ended."""
         with no_grad():
             if self._nans is not None and self._nans.any():
                 self._values.masked_fill_(self._nans, float("nan"))

@@ -1,7 +1,8 @@
-"""Differentiable moves between layouts. All of it runs where a tensor is only its local part.
+"""Differentiable changes of layout. In this module, ops see only the local part of a tensor.
 
 The gradient of a shard is that shard of the whole gradient, and the gradient of a replicated tensor
-is all of it, on every rank. So each move has another for its gradient, which gives every order.
+is all of it, on every rank.
+So the gradient of each change is another such change, which gives derivatives of every order.
 """
 
 from __future__ import annotations
@@ -41,7 +42,7 @@ class Split(PyLayer):
 
 
 class AllReduce(PyLayer):
-    """From each rank's term to their sum, which is replicated."""
+    """Sums the ranks' terms into a replicated tensor."""
 
     @staticmethod
     def forward(ctx: Any, term: Tensor, layout: DistributedLayout) -> Tensor:
@@ -56,7 +57,10 @@ class AllReduce(PyLayer):
 
 
 class AllReduceGradient(PyLayer):
-    """For a replicated tensor that each rank uses for its own part of a result."""
+    """The identity, whose backward sums the gradient over the ranks.
+
+    It wraps a replicated tensor from which each rank computes its own part of a result.
+    """
 
     @staticmethod
     def forward(ctx: Any, whole: Tensor, layout: DistributedLayout) -> Tensor:
@@ -91,7 +95,10 @@ def sum_gradient_over_ranks(whole: Tensor, layout: DistributedLayout) -> Tensor:
 
 
 def redistribute(tensor: Tensor, layout: DistributedLayout | None) -> Tensor:
-    """The local part in another layout, where None is a replica. It may be the tensor itself."""
+    """Returns the local part in another layout, where None means replicated.
+
+    The result may be the tensor itself.
+    """
     own = _C._get_layout(tensor)
     if own == layout:
         return tensor
@@ -101,13 +108,13 @@ def redistribute(tensor: Tensor, layout: DistributedLayout | None) -> Tensor:
 
 
 def plain_part(tensor: Tensor, layout: DistributedLayout | None) -> Tensor:
-    """The same as a plain tensor."""
+    """Like `redistribute`, but the result is always a plain tensor."""
     part = redistribute(tensor, layout)
     return part if _C._get_layout(part) is None else part[...]
 
 
 def as_plain(tensor: Tensor) -> Tensor:
-    """All values, for code that may differ between the ranks. The compiled core calls this."""
+    """Returns all of the values as a plain tensor. The compiled core calls this."""
     whole, layout = plain_part(tensor, None), _C._get_layout(tensor)
     if layout is not None and not whole.stop_gradient:
         # Each rank keeps only its own part of the gradient.
@@ -116,7 +123,10 @@ def as_plain(tensor: Tensor) -> Tensor:
 
 
 def part_for(value: Tensor, like: Tensor) -> Tensor:
-    """The plain part of a new value or gradient for `like`. The compiled core calls this."""
+    """Returns this rank's part of a new value or gradient for `like`.
+
+    The compiled core calls this.
+    """
     layout, own = _C._get_layout(like), _C._get_layout(value)
     assert layout is not None
     if value is not like:  # As from a hook that only looks, which one rank alone may have.
@@ -128,7 +138,7 @@ def part_for(value: Tensor, like: Tensor) -> Tensor:
 
 
 def refuse_gathered(caller: str, target: Tensor) -> None:
-    """Says why a view of a sharded tensor is read-only. A copy of such a view is not."""
+    """Raises with an explanation if the target is a read-only view of gathered shards."""
     if (layout := _C._get_layout(target)) is None or layout.aliasing is not Aliasing.GATHERED:
         return
     try:

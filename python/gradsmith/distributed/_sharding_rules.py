@@ -60,7 +60,7 @@ RULES: dict[str, Callable[[list[Shape], Mapping[str, object]], Labels | None]] =
 
 
 def sizes_of(labels: Labels, shapes: list[Shape]) -> dict[Label, int] | None:
-    """None if the shapes do not fit, which the op itself is best at saying."""
+    """Returns the size of each label, or None if the shapes conflict, which the op then reports."""
     sizes: dict[Label, int] = {}
     for position, (own, shape) in enumerate(zip(labels.inputs, shapes, strict=True)):
         for label, size in zip(own, shape, strict=True):

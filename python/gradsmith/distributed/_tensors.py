@@ -52,7 +52,7 @@ def _checked_layout(
 def _agreed(
     caller: str, layout: DistributedLayout, operands: dict[str, object]
 ) -> DistributedLayout:
-    """The layout with its origin, once the ranks have compared it and the operands."""
+    """Compares the placements and operands between the ranks, and gives the layout its origin."""
     agree_on(caller, layout, {"placements": str(layout.placements), **operands})
     return layout.with_origin(caller)
 
@@ -66,7 +66,10 @@ def layout_of(caller: str, tensor: object) -> DistributedLayout:
 
 
 def _like(original: object, values: Tensor, stop_gradient: bool) -> Tensor:
-    """A leaf, which is a parameter with the original's name and settings if that was one."""
+    """Makes `values` a leaf.
+
+    If `original` is a parameter, so is the leaf, with the same settings.
+    """
     if not isinstance(original, Parameter):
         values.stop_gradient = stop_gradient
         return values
@@ -76,7 +79,10 @@ def _like(original: object, values: Tensor, stop_gradient: bool) -> Tensor:
 
 
 def _copy_with_history(original: Tensor, values: Tensor) -> Tensor:
-    """Of a parameter it is a parameter, which passes its gradient on until a layer takes it."""
+    """Makes a differentiable copy of `values`, which is a parameter if `original` is one.
+
+    Such a parameter passes its gradient on until it is assigned to a layer.
+    """
     if not isinstance(original, Parameter):
         return values.clone()
     if values.stop_gradient or not _C._is_grad_enabled():
@@ -161,7 +167,7 @@ def unshard_dtensor(dist_tensor: Tensor) -> Tensor:
 
 
 def assign(tensor: Tensor, index: Any, value: Any) -> None:
-    """`tensor[index] = value`. The compiled core calls this."""
+    """Implements `tensor[index] = value` for a distributed tensor. The compiled core calls this."""
     layout = layout_of("setitem", tensor)
     refuse_gathered("setitem", tensor)
     agree_on("setitem", layout, {"tensor": tensor, "index": index, "value": value})

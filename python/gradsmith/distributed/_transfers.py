@@ -11,9 +11,7 @@ from typing import Any, NamedTuple
 
 from ._world import World
 
-_SECONDS_BEFORE_CHECKS = (
-    0.02  # Seconds of waiting after which a rank looks for others that have exited.
-)
+_SECONDS_BEFORE_CHECKS = 0.02  # A longer wait looks for ranks that have exited, and may time out.
 _SLEEP_SECONDS = 0.0002
 
 # MPI uses a transfer's memory until it ends, even if an exception has ended the wait for it.
@@ -57,7 +55,10 @@ class Transfer:
             _in_flight[self] = None
 
     def is_done(self) -> bool:
-        """MPI moves data only within its calls, so asking also helps the transfer along."""
+        """Polls the requests.
+
+        MPI moves data only within its calls, so polling also makes progress.
+        """
         if self._requests:
             try:
                 if not self._world.mpi.Request.Testall(self._requests):

@@ -22,7 +22,7 @@ _IMPORTER = os.getpid()
 
 
 class World:
-    """The processes of the job. Without MPI it is this one alone, and `mpi` is None."""
+    """All processes of the job. Without MPI there is only this one, and `mpi` is None."""
 
     def __init__(self, mpi: Any = None, finalizes: bool = False, timeout: float = math.inf) -> None:
         self.mpi = mpi
@@ -99,7 +99,11 @@ class World:
                 self.mpi.COMM_WORLD.Abort(1)
 
     def _announce_exit(self) -> None:
-        """An exit handler cannot see the exit status, so the others judge if this is too early."""
+        """Tells the other ranks that this one is exiting, and waits for them to exit too.
+
+        An exit handler cannot see the exit status. So the notice carries the counts of transfers,
+        and a rank that waits for one more raises.
+        """
         if not self.is_usable():
             return
         _flush()
@@ -193,7 +197,7 @@ def started() -> World | None:
 
 
 def world(caller: str) -> World:
-    """Starts MPI if need be, which waits for every rank."""
+    """Returns the world. The first call starts MPI, which waits for every rank."""
     global _current
     if _current is None:
         _current = _start(caller)
@@ -202,7 +206,10 @@ def world(caller: str) -> World:
 
 
 def rank_and_size(caller: str) -> tuple[int, int]:
-    """It waits for nobody if it can, so that one rank alone, or a fork, may ask."""
+    """Returns this rank and the number of ranks, if possible without starting MPI.
+
+    One rank alone, or a forked worker, can therefore ask.
+    """
     if _current is None and "mpi4py.MPI" not in sys.modules:
         if (launch := _launcher.launch_from_environment()) is not None:
             return launch.rank, launch.size

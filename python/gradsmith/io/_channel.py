@@ -53,7 +53,10 @@ def connected_pair() -> tuple[Channel, Channel]:
 
 
 def _close_inherited() -> None:
-    """A copy of an end in a third process would hide the death of its owner."""
+    """Closes a forked child's copies of all channels but its own.
+
+    An open copy in a third process would keep the peer from reading EOF when the owner dies.
+    """
     for channel in list(_open):
         if channel.forking_thread != threading.get_ident():
             channel.close()

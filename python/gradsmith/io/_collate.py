@@ -76,7 +76,7 @@ def _check_unmasked(array: object) -> None:
 
 
 def _common_dtype(arrays: Sequence[Any], where: str) -> Any:
-    """NumPy's promotion, if it changes no value."""
+    """Returns the dtype to which NumPy promotes the arrays, and raises if that changes a value."""
     import numpy
 
     dtypes = {each.dtype for each in arrays}
@@ -172,7 +172,7 @@ def as_arrays(batch: Any) -> Any:
 
 
 def as_tensors(batch: Any, place: Place) -> Any:
-    """Always copies, so that a write to a batch does not reach the data set."""
+    """Copies a batch's arrays and tensors to `place`, so that no write reaches the data set."""
     import numpy
 
     def convert(leaf: object) -> object:

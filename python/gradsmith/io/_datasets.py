@@ -55,7 +55,7 @@ def check_indexable(caller: str, name: str, dataset: object) -> None:
 
 
 def listed_indices(caller: str, indices: Sequence[int]) -> Sequence[int]:
-    """A tensor may be on a GPU, which a worker can't read."""
+    """Converts a tensor or an array of indices to a list, as a worker cannot read a GPU tensor."""
     listed: Sequence[int] = indices.tolist() if hasattr(indices, "tolist") else indices
     if isinstance(listed, list) and listed and isinstance(listed[0], bool):
         raise TypeError(

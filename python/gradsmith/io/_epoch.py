@@ -23,7 +23,7 @@ def _failure_of(error: BaseException) -> ExceptionWrapper:
 
 
 class _Requests(Iterator[Any]):
-    """What a sampler gives. Those whose batches have not been handed over can be given again.
+    """Iterates over a sampler, and can repeat the requests whose batches were not delivered.
 
     A sampler's error ends them and is kept, so that the batches before it arrive with workers too.
     """
@@ -56,7 +56,7 @@ class _Requests(Iterator[Any]):
         return request
 
     def take_error(self) -> Exception | None:
-        """Its traceback leads back here, so it is not kept for longer than it must be."""
+        """Returns the sampler's error and forgets it, as its traceback refers to this object."""
         error, self.error = self.error, None
         return error
 
@@ -70,7 +70,9 @@ class _Requests(Iterator[Any]):
 
 
 class EpochIterator(Iterator[Any]):
-    """After an error in a batch it goes on with the next, and after Ctrl-C with the same one.
+    """Yields the batches of one epoch.
+
+    After an error in a batch it goes on with the next batch, and after Ctrl-C with the same one.
 
     A stream, for which `sampler` is None, or a sampler that has raised cannot go on. Each later
     `next` then raises again.

@@ -8,7 +8,10 @@ import traceback
 
 
 class ExceptionWrapper:
-    """It holds no frames, which would keep a loader and its workers alive."""
+    """An exception as a pickle and text.
+
+    It holds no frames, which would keep a loader and its workers alive.
+    """
 
     def __init__(self, error: Exception) -> None:
         self._summary = "".join(traceback.format_exception_only(error)).strip()

@@ -23,7 +23,7 @@ from ._worker import GRACE_SECONDS, EndOfStream, NewEpoch, Worker
 
 
 class _WorkerHandle:
-    """One process, which replies in the order in which it was asked."""
+    """The loader's handle on one worker process, which answers requests in order."""
 
     def __init__(self, worker: Worker, index: int, timeout: float) -> None:
         self._index, self._timeout = index, timeout
@@ -43,7 +43,7 @@ class _WorkerHandle:
             theirs.close()
 
     def _with_deadline(self, use: Callable[[float | None], Any]) -> Any:
-        """Gives `use` the deadline, and explains a failure of the channel.
+        """Calls `use(deadline)`, and turns a failure of the channel into an error about the worker.
 
         In a `contextmanager`, Python 3.12 would tie the error into a cycle with the callers'
         frames, which would keep a dropped loader and its workers until a collection.
@@ -100,7 +100,10 @@ def _stop(handles: list[_WorkerHandle], owner: int) -> None:
 
 
 class Pool:
-    """The processes end with `close`, when the pool is freed, or when their parent does."""
+    """A loader's worker processes.
+
+    They end on `close`, when the pool is freed, or with the parent.
+    """
 
     def __init__(
         self, fetcher: Fetcher, count: int, init: Callable[[int], object] | None, timeout: float
@@ -120,7 +123,7 @@ class Pool:
             raise
 
     def epoch(self, requests: Iterator[Any], seed: int, prefetch: int) -> Iterator[Any]:
-        """The workers take turns, so which one makes a batch does not depend on their speed."""
+        """Yields the batches. Workers get requests round-robin, so their speed does not matter."""
         for handle in self._handles:
             while handle.unanswered:  # From an epoch that was left early.
                 handle.read()

@@ -15,7 +15,10 @@ def draw_seed() -> int:
 
 
 def draw_generator() -> Generator:
-    """One draw from gradsmith's stream, so that how far a loader reads ahead changes nothing."""
+    """Returns a NumPy generator that is seeded by one draw from gradsmith's generator.
+
+    How far a loader reads ahead then has no effect on gradsmith's later random numbers.
+    """
     import numpy
 
     return numpy.random.default_rng(draw_seed())

@@ -41,7 +41,10 @@ class EndOfStream:
 
 
 class Worker:
-    """Threads do its reading and writing, so that the loader never waits for it to listen."""
+    """The main loop of a worker process.
+
+    Threads do its I/O, so that the loader never blocks on it.
+    """
 
     def __init__(
         self, fetcher: Fetcher, index: int, count: int, init: Callable[[int], object] | None

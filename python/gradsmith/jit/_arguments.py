@@ -15,7 +15,7 @@ Call = tuple[tuple[Any, ...], dict[str, Any]]
 
 
 def checked_specs(caller: str, input_spec: object) -> list[Any] | None:
-    """A tensor in it stands for its own shape and dtype, and is the example."""
+    """Checks `input_spec`, and makes each tensor or array in it the example of an InputSpec."""
     if input_spec is None:
         return None
     if not isinstance(input_spec, list | tuple):
@@ -34,7 +34,7 @@ def checked_specs(caller: str, input_spec: object) -> list[Any] | None:
 
 
 def is_array(value: Any) -> bool:
-    """Of numbers: one of strings or objects cannot be a tensor."""
+    """Whether it is a NumPy array of numbers, which can become a tensor."""
     return type(value).__name__ == "ndarray" and value.dtype.kind not in "OSUTMm"
 
 
@@ -47,7 +47,7 @@ def _items_of(container: Any) -> list[Any]:
 
 
 class ConvertedCall:
-    """A call with tensors for its arrays, and so with copies of the containers that hold any."""
+    """A call's arguments with arrays converted to tensors, in copies of their containers."""
 
     def __init__(self, call: Call) -> None:
         # By the id of what stands for each: that, the original, and what it held at first.
@@ -68,7 +68,7 @@ class ConvertedCall:
         return self._made[id(value)][1] if id(value) in self._made else value
 
     def pass_on_changes(self) -> None:
-        """What the function has added to a copy, or taken from it, reaches the caller's own."""
+        """Makes the same changes to the caller's containers as the function made to the copies."""
         for made, original, items in self._made.values():
             if not isinstance(made, list | dict) or [*map(id, _items_of(made))] == [
                 *map(id, items)
@@ -82,7 +82,7 @@ class ConvertedCall:
 
 
 def names_of(function: Callable[..., Any], count: int) -> list[str]:
-    """Those of the first positional arguments."""
+    """Returns the names of a function's first `count` positional arguments."""
     import inspect
 
     try:

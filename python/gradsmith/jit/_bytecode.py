@@ -22,7 +22,7 @@ class Names(NamedTuple):
 
 @functools.lru_cache(maxsize=4096)
 def names_in(code: CodeType) -> Names:
-    """Of attributes, and of global and enclosing variables.
+    """Returns the attributes, globals and enclosing variables that the code uses or assigns.
 
     A variable that it only appends to is a log. Like a `print`, that has no part in the result.
     """
@@ -42,12 +42,12 @@ def names_in(code: CodeType) -> Names:
 
 
 def passes_arguments(frame: FrameType) -> bool:
-    """Whether the call that the frame is in has any."""
+    """Whether the call that the frame is executing has any arguments."""
     begun = [each for each in dis.get_instructions(frame.f_code) if each.offset <= frame.f_lasti]
     return bool(begun[-1].arg)
 
 
 def is_user_module(module: object) -> bool:
-    """Whether the module of this name is none of Python's, NumPy's or ours."""
+    """Whether the named module is outside the standard library, NumPy and gradsmith."""
     package = str(module).partition(".")[0]
     return package not in sys.stdlib_module_names and package not in ("gradsmith", "numpy")

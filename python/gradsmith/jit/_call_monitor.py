@@ -1,4 +1,4 @@
-"""Sees each function that this thread calls during a recording, before it runs."""
+"""Inspects each function that this thread calls during a recording, before it runs."""
 
 from __future__ import annotations
 
@@ -52,7 +52,7 @@ def iterator_error(name: str) -> RuntimeError:
 
 
 def _is_discarded(frame: FrameType) -> bool:
-    """`np.random.RandomState(seed)` asks the system for a seed too, and then takes its own."""
+    """Whether this is the system seed that `np.random.RandomState(seed)` draws and discards."""
     caller = frame.f_back
     return (
         frame.f_code is random.SystemRandom.getrandbits.__code__
@@ -63,7 +63,10 @@ def _is_discarded(frame: FrameType) -> bool:
 
 
 class CallMonitor:
-    """It stops the code ahead of a draw from `random`, so that no generator has to be set back."""
+    """A profile hook that reports the called code to `PythonState`, and refuses Python randomness.
+
+    It raises before a draw from `random` takes place, so no generator has to be restored.
+    """
 
     def __init__(self, state: PythonState) -> None:
         self.asked_grad_mode = False

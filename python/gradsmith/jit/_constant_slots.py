@@ -1,4 +1,4 @@
-"""Tells a tensor that code has cached, such as a table of positions, from one that it remembers."""
+"""Finds the constants of a program, to tell a cached table from state that calls carry on."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ def _slots_in(argument: object) -> Iterator[int]:
 
 
 def constant_slots(program: Mapping[str, Any]) -> set[int]:
-    """Those of a stored program that no input, no state and no unguarded size leads to."""
+    """Returns the slots of a program that depend on no input, no state and no unguarded size."""
     instructions = program["instructions"]
     guarded = {
         slot

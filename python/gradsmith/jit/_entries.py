@@ -34,7 +34,7 @@ _TOKEN = re.compile(r""""[^"]*"|'[^']*'|[\w.]+|\S""")
 
 class _Loader(yaml.BaseLoader):
     def compose_node(self, parent: Any, index: Any) -> Any:
-        """An alias stays a name, since its anchor may be in another entry."""
+        """Reads an alias as its name, because its anchor may be in another entry."""
         if self.check_event(yaml.AliasEvent):
             return yaml.ScalarNode("", f"*{self.get_event().anchor}")  # type: ignore[no-untyped-call]
         return super().compose_node(parent, index)
@@ -69,7 +69,10 @@ def _variables(tree: ast.AST, context: type[ast.expr_context]) -> list[ast.Name]
 
 
 def _drop_unused(formula: ast.Module, used: set[str], is_fused: bool) -> None:
-    """Outside a fused op a call stays, since it may write or draw."""
+    """Removes unused assignments.
+
+    Outside a fused op it keeps calls, which may have side effects.
+    """
     kept: list[ast.stmt] = []
     for line in reversed(formula.body):
         if isinstance(line, ast.Assign):
@@ -116,7 +119,7 @@ def _formulas(entry: dict[str, Any]) -> dict[str, object]:
 
 
 def _meaning(value: Any) -> object:
-    """Without comments, spacing, quotes and needless parentheses."""
+    """Normalizes a YAML value by dropping comments, spacing, quotes and needless parentheses."""
     if isinstance(value, dict):
         return {key: _meaning(each) for key, each in value.items()}
     if isinstance(value, list):

@@ -36,7 +36,7 @@ def not_to_static(func: Any = None) -> Any:
 
 
 class _Bound(dict[int, "_Calls"]):
-    """By function. A copy of the object starts without any."""
+    """The last calls of an object's static methods, by function. A copy of the object has none."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _Bound, ()
@@ -45,12 +45,15 @@ class _Bound(dict[int, "_Calls"]):
 class _Calls:
     def __init__(self) -> None:
         self.names: list[str] = []  # Of the positional arguments.
-        # Its form, and for each tensor an InputSpec, or else the shape and the dtype.
+        # The last call's tree, and for each tensor an InputSpec, or else its shape and dtype.
         self.last: tuple[TreeSpec, list[Any]] | None = None
 
 
 def _weak_reference(value: object) -> object:
-    """An object among the arguments may hold tensors, which must not outlive their use."""
+    """Returns a weak reference to an argument, or else the name of its type.
+
+    A strong reference would keep the object's tensors alive.
+    """
     with suppress(TypeError):
         return weakref.ref(value)
     return type(value).__name__
@@ -62,7 +65,7 @@ def _is_tensor(value: object) -> bool:
 
 @functools.cache
 def _flat_tree(count: int) -> TreeSpec:
-    """That of the usual call, which has only tensors, and no keywords."""
+    """Returns the tree of the usual call, with `count` positional tensors and no keywords."""
     return flatten_tree(((None,) * count, {}), [], lambda each: each is None)
 
 
@@ -121,7 +124,10 @@ class StaticFunction:
         return result
 
     def _described(self, call: Call, calls: _Calls, is_flat: bool) -> tuple[TreeSpec, list[Any]]:
-        """Raises for a tensor that does not fit its spec."""
+        """Returns a call's tree and the specs of its tensors.
+
+        Raises if one does not fit its spec.
+        """
         tensors: list[Tensor] = []
         if is_flat:
             tree = _flat_tree(len(call[0]))
@@ -139,7 +145,7 @@ class StaticFunction:
         return tree, found
 
     def _last_call(self) -> Call | None:
-        """With an InputSpec for each tensor."""
+        """Returns the arguments of the last call, with an InputSpec in place of each tensor."""
         if (last := self._calls(adds=False).last) is None:
             return None
 

@@ -22,14 +22,14 @@ def _count_leaves(tree: TreeSpec) -> int:
 
 
 def _getter(keys: list[str]) -> Callable[[Layer], Sequence[Tensor]]:
-    """`attrgetter` is fast, but gives a tuple only for several names."""
+    """Like `attrgetter`, which is fast, but returns a sequence for any number of keys."""
     if len(keys) > 1:
         return attrgetter(*keys)
     return lambda layer: [attrgetter(key)(layer) for key in keys]
 
 
 class _Variant:
-    """A method, as it ran in one mode and one case."""
+    """The program of a method for one mode, such as training, and one case of autograd's flags."""
 
     def __init__(self, stored: Mapping[str, Any], keys: set[str]) -> None:
         import json
@@ -46,7 +46,10 @@ class _Variant:
 
 
 def _cases_of(stored: Mapping[str, Any], keys: set[str]) -> list[_Variant | str]:
-    """One, or the four that `_saving._variant` describes. A str says why there is no program."""
+    """Reads a method's one case, or the four that `_saving._variant` describes.
+
+    A case that has no program is a string with the reason.
+    """
     cases: list[_Variant | str] = []
     for each in (stored, *stored.get("cases", ())):
         if isinstance(each, int):
@@ -146,7 +149,7 @@ class _LoadedLayer(Layer):
 
 
 class _Part(_LoadedLayer):
-    """It only holds tensors, since the programs have its ops."""
+    """A sublayer of a loaded layer. It only holds tensors, because the programs contain its ops."""
 
     def __init__(self, is_mode_checked: list[bool]) -> None:
         super().__init__("layer")

@@ -1,4 +1,4 @@
-"""Reading and writing what Python objects hold, in one form for all kinds of them."""
+"""Takes snapshots of the mutable state of Python objects of any kind, and restores them."""
 
 from __future__ import annotations
 
@@ -49,7 +49,7 @@ def _state_of(generator: Any) -> Any:
 
 
 def _dict_of(owner: object) -> Members:
-    """Past `__getattr__`, which in a config object may raise anything."""
+    """Returns an object's `__dict__` without calling `__getattr__`, which may raise anything."""
     try:
         found: Members = type(owner).__getattribute__(owner, "__dict__")
     except AttributeError:
@@ -68,7 +68,7 @@ def _attributes_of(owner: object) -> Members:
 
 
 def _bytes_of(array: numpy.ndarray[Any, Any], earlier: Members | None) -> Members:
-    """However large it is, an array that has not changed is copied once."""
+    """Returns a snapshot of an array's bytes. It reuses `earlier` if they have not changed."""
     present = array.ravel().view(numpy.uint8)
     if earlier and len(earlier[0]) == len(present) and earlier[0].startswith(present):
         return earlier
@@ -76,7 +76,7 @@ def _bytes_of(array: numpy.ndarray[Any, Any], earlier: Members | None) -> Member
 
 
 def members_of(owner: Any, earlier: Members | None = None) -> Members | None:
-    """A shallow copy of what can change in it, or None for an object that is not looked into."""
+    """Returns a shallow copy of an object's mutable state, or None if the object is not tracked."""
     kind = type(owner)
     if issubclass(kind, _WITH_ATTRIBUTES):
         return _attributes_of(owner)
@@ -105,7 +105,7 @@ def members_of(owner: Any, earlier: Members | None = None) -> Members | None:
 
 
 def position_of(iterator: object) -> object:
-    """What changes when it is advanced, for those that show it."""
+    """Returns a value that changes when the iterator advances, or None if it exposes none."""
     if isinstance(iterator, itertools.count):
         return repr(iterator)
     return operator.length_hint(iterator) if type(iterator).__module__ == "builtins" else None
@@ -122,7 +122,7 @@ def is_slot(owner: object, name: str) -> bool:
 
 
 def _set_attribute(owner: Any, name: str, value: object) -> None:
-    """Past the class's own `__setattr__`, as it was read."""
+    """Sets or deletes an attribute without calling the class's own `__setattr__`."""
     if isinstance(owner, type) or is_slot(owner, name):
         delattr(owner, name) if value is ABSENT else setattr(owner, name, value)
     elif value is ABSENT:
@@ -132,7 +132,7 @@ def _set_attribute(owner: Any, name: str, value: object) -> None:
 
 
 def restore_members(owner: Any, members: Members, names: list[Any]) -> None:
-    """Makes those of its members what they were."""
+    """Restores the members `names` of an object from the snapshot `members`."""
     if has_attributes(owner):
         for name in names:
             _set_attribute(owner, name, members.get(name, ABSENT))
@@ -157,7 +157,7 @@ def restore_members(owner: Any, members: Members, names: list[Any]) -> None:
 
 
 def referents_of(value: Any) -> Iterator[object]:
-    """What it leads to for good, as a method does to its object."""
+    """Yields the objects that a value refers to permanently, such as a method's `self`."""
     kind = type(value)
     if issubclass(kind, MethodType | BuiltinMethodType | MethodWrapperType):
         yield value.__self__

@@ -2,7 +2,7 @@
 
 Each function is announced before it runs, and only what some function names is followed: for
 `self.cfg.step += 1` that is `cfg` and `step`, and not the data set that `cfg` also holds. So the
-cost follows the code, and what other threads do to the rest is none of its business.
+cost depends on the code alone, and what other threads do to the rest is ignored.
 """
 
 from __future__ import annotations
@@ -174,7 +174,7 @@ class PythonState:
         return members_of(owner, tracked and tracked.members)
 
     def _track(self, owner: object, path: _Path) -> list[tuple[Any, _Path]]:
-        """Gives what is to be followed from it."""
+        """Takes a snapshot of an object, and returns the objects to visit next."""
         if (members := self._members_of(owner)) is None:
             return []
         self._tracked[id(owner)] = _Tracked(owner, members, path)
@@ -222,7 +222,7 @@ class PythonState:
                 yield Member(owner, name, label, old, new)
 
     def changes(self) -> list[Member]:
-        """Since each object was first met."""
+        """Returns the members that have changed since their objects were first visited."""
         return [
             x
             for tracked in list(self._tracked.values())
@@ -236,7 +236,7 @@ class PythonState:
         )
 
     def advanced_generator(self) -> str | None:
-        """The name that leads to a generator of random numbers which has moved."""
+        """Returns the name of a random generator whose state has changed, if there is one."""
         for tracked in [*self._tracked.values(), *(self._shared_generators or ())]:
             if (
                 isinstance(tracked.owner, GENERATORS)
@@ -246,11 +246,11 @@ class PythonState:
         return None
 
     def advanced_iterator(self) -> str | None:
-        """The name that leads to one which has moved since it was met."""
+        """Returns the name of an iterator that has advanced since it was visited, if any."""
         return next((name for x, name, at in self._positions if position_of(x) != at), None)
 
     def rebindings(self) -> list[Member]:
-        """The attributes that were the one home of a tensor, and now hold another."""
+        """Returns the attributes that alone held a tensor, and now hold another one."""
         homes = Counter(
             id(x) for tracked in self._tracked.values() for x in self._tensors_in(tracked)
         )
@@ -291,14 +291,14 @@ class PythonState:
         )
 
     def snapshot(self) -> dict[int, Members]:
-        """The state as it is, with the objects that the code has made."""
+        """Returns the current state, including that of the objects which the code has made."""
         for each in self.changes():
             path = self._tracked[id(each.owner)].path
             self._follow([(each.new, _Path(each.label, path.is_of_layer))])
         return {key: self._members_of(x.owner) or {} for key, x in list(self._tracked.items())}
 
     def change_since(self, snapshot: dict[int, Members]) -> Member | None:
-        """Something that one more call has left otherwise than the call before it did.
+        """Returns a member that one more call has left different from the snapshot, if any.
 
         Each call may leave a tensor of its own in one place, as `self.attention = weights` does.
         """

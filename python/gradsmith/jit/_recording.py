@@ -22,7 +22,7 @@ from ._python_state import PythonState
 from ._thread_local_layers import thread_local_layers
 from ._tree_spec import flatten_tree, objects_in, unflatten_tree
 
-# The size for each None, and the value for integers. A model may refuse the first ones.
+# Pairs of a size for the dynamic axes and a value for integer inputs, tried until one works.
 _SAMPLES = ((2, 0), (2, 1), (24, 0), (64, 0), (224, 0))
 _BAD_SAMPLE_ERRORS = (IndexError, ValueError, ZeroDivisionError)
 # What `train()` and `eval()` may do to tensors, since no result depends on it.
@@ -62,7 +62,11 @@ def _trial_recorder() -> Iterator[_C._Mode]:
 
 
 class Recording:
-    """One call on samples. Its outputs are the result's leaves, and a value for each rebinding."""
+    """The trace of one call on sample inputs.
+
+    Its outputs are the leaves of the result, followed by the new value of each attribute that the
+    call rebinds.
+    """
 
     def __init__(
         self, request: Request, sample: tuple[int, int], state: PythonState, monitor: CallMonitor
@@ -114,7 +118,7 @@ class Recording:
         return stored
 
     def has_only_cached(self, tensors: list[Tensor]) -> bool:
-        """Whether any call would have made them with the same values."""
+        """Whether `tensors` are all constants, which any call would have made alike."""
         constant = constant_slots(self.as_json([""] * len(self.state)))
         made = {id(tensor): slot for slot, tensor in self._kept.items()}
         return all(made.get(id(each)) in constant for each in tensors)
@@ -212,7 +216,7 @@ def _recorded_on(request: Request, sample: tuple[int, int]) -> Recording:
 
 
 def record(request: Request) -> Recording:
-    """Raises RuntimeError for code that one program cannot stand for. No layer is changed."""
+    """Traces a call without changing any layer. Raises RuntimeError if no program can repeat it."""
     specs = [spec for spec, _ in _specs_of(request)]
     is_open = any(spec.example is None and ANY_SIZE in spec.shape for spec in specs)
     first_error: Exception | None = None

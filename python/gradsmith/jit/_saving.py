@@ -21,12 +21,12 @@ from ._tree_spec import flatten_tree, same_constant, to_json
 if TYPE_CHECKING:
     from ._recording import Recording, Request
 
-# Those before a "file:line", in a message or by themselves.
+# Matches the folders before a "file:line", which may stand alone or in a message.
 _FOLDERS = re.compile(r"(?:^|(?<= at )|(?<=[(']))[.\w-]*/(?:[^/:\n]*/)*(?=[^/:\n]*:\d)")
 
 
 class _Tensors:
-    """All that the programs use or the layer holds, by key."""
+    """The tensors to save, by key: those of the layer, and any others that the programs use."""
 
     def __init__(self, layer: Layer | None) -> None:
         self.by_key: dict[str, Tensor] = {}
@@ -64,7 +64,7 @@ class _Tensors:
 
 
 def _without_folders(stored: Any) -> Any:
-    """A file may be published, and the folders of its author's source are nobody's concern."""
+    """Strips the folders from source locations, so that a published file shows no private paths."""
     stripped = copy_containers(stored)
     for path, value in flatten_with_paths(stored).items():
         if path[-1] in ("line", "error") and isinstance(value, str):
@@ -94,7 +94,9 @@ def _reads_autograd_flags(stored: dict[str, Any]) -> bool:
 
 
 def _variant(name: str, request: Request, first: Recording, tensors: _Tensors) -> dict[str, Any]:
-    """Code that asks for the grad mode, `stop_gradient` or `is_leaf` gets three more cases.
+    """Returns the stored program of one mode, with more cases if autograd's flags affect it.
+
+    Code that reads the grad mode, `stop_gradient` or `is_leaf` gets three more cases.
 
     They are for inputs that need a gradient, for `no_grad`, and for both. A number stands for an
     earlier case, whose guards raise where it does not hold.
@@ -132,7 +134,10 @@ def _evaluate(layers: list[Layer]) -> None:
 
 
 def _variants(name: str, request: Request, tensors: _Tensors) -> dict[str, Any]:
-    """By mode. A function has the mode of the layers that it uses."""
+    """Records a method for training and for evaluation, and returns the programs by mode.
+
+    A plain function has the mode of the layers that it uses.
+    """
     from ._recording import record
 
     try:
@@ -175,7 +180,7 @@ def _method(
         if not names_of(function, 1)[0].startswith("argument_"):
             raise ValueError(f"jit.save: '{name}' needs an input_spec, or a call through to_static")
         call = (), {}
-    # Calling the layer takes its hooks in.
+    # Calling the layer itself, and not its `forward`, records its hooks too.
     run = layer if layer is not None and name == "forward" else function
     arguments = [*zip(names_of(function, len(call[0])), call[0], strict=True), *call[1].items()]
     trees = [[key, to_json(flatten_tree(value, [], is_spec))] for key, value in arguments]

@@ -2,7 +2,7 @@
 
 A recording calls `layer.eval()` and runs `self.calls += 1`, and no other thread may notice. A copy
 of the model would not do, since hooks, closures and globals still lead to the original. So the
-layers stay who they are, and for this thread `vars(layer)` is a copy, made when it is first used.
+layers keep their identity, and for this thread `vars(layer)` is a copy, made on first use.
 The methods that arrange it exist only during a recording, and cost nothing at other times.
 """
 
@@ -28,7 +28,7 @@ def _references(holder: Any, key: object) -> int:
     return sys.getrefcount(holder[key])
 
 
-# Those to an item that only a container and its copy hold.
+# The reference count of an item that only a container and its copy hold.
 _SOLE_OWNER_REFCOUNT = _references([object()] * 2, 0)
 
 
@@ -57,7 +57,10 @@ class _Copies:
         self._by_id: dict[int, tuple[Layer, dict[str, Any] | None]] = {}
 
     def of(self, layer: Any) -> dict[str, Any] | None:
-        """None for a layer that is just being made, which must keep what it gets."""
+        """Returns this thread's copy of a layer's attributes.
+
+        It is None for a layer under construction, whose assignments must last.
+        """
         if id(layer) not in self._by_id:
             self.add(layer, is_new=not object.__getattribute__(layer, "__dict__"))
         return self._by_id[id(layer)][1]
@@ -80,7 +83,10 @@ _recordings = 0
 
 
 def _own(layer: Any, name: str) -> tuple[dict[str, Any] | None, Any]:
-    """The thread's attributes, unless a property or a slot decides; and the class's member."""
+    """Returns this thread's attributes of a layer, and the class's member of that name.
+
+    The first is None where the normal lookup applies, as for a property or a slot.
+    """
     if _thread.copies is None or (own := _thread.copies.of(layer)) is None:
         return None, _ABSENT
     for kind in type(layer).__mro__ if name != "__dict__" else ():

@@ -1,4 +1,8 @@
-"""The form of a call's arguments or result: its nesting and constants, without its tensors."""
+"""The tree of a call's arguments or result: its nesting and constants, without its tensors.
+
+A tree is hashable and can be stored as JSON, so that a program can rebuild the value from new
+tensors. JAX calls such a description a treedef.
+"""
 
 from __future__ import annotations
 
@@ -18,7 +22,7 @@ _IMMUTABLE = (type(None), bool, int, float, complex, str, bytes, dtype, Place, r
 
 
 class Identity:
-    """Equal only to that of the same object."""
+    """Wraps an object so that it is compared and hashed by identity."""
 
     def __init__(self, held: object) -> None:
         self.held = held
@@ -36,7 +40,10 @@ def is_constant(value: object) -> bool:
 
 
 def same_constant(first: object, second: object) -> bool:
-    """Not 1 and 1.0, nor 0.0 and -0.0; but two NaNs."""
+    """Whether two constants are identical.
+
+    1 and 1.0 differ, as do 0.0 and -0.0; two NaNs do not.
+    """
     return type(first) is type(second) and is_constant(first) and repr(first) == repr(second)
 
 
@@ -62,7 +69,7 @@ def is_container(value: object) -> bool:
 def flatten_tree(
     value: Any, leaves: list[Any], is_leaf: Callable[[Any], bool] = _is_tensor
 ) -> TreeSpec:
-    """Appends the leaves, in order."""
+    """Returns the tree of a value, and appends its leaves to `leaves` in order."""
     kind = type(value)
     if is_leaf(value):
         leaves.append(value)
@@ -90,7 +97,7 @@ def unflatten_tree(tree: TreeSpec, leaves: Iterator[Any]) -> Any:
 
 
 def objects_in(tree: TreeSpec) -> list[object]:
-    """What is neither a leaf, a container nor a constant."""
+    """Returns the objects in a tree that are neither leaves, containers nor constants."""
     if tree[0] == "object":
         return [tree[1].held]
     return [] if isinstance(tree[0], str) else [x for each in tree[2] for x in objects_in(each)]

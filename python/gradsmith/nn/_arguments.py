@@ -37,7 +37,10 @@ def positive_int(layer: object, argument: str, value: object) -> int:
 def positive_ints(
     layer: object, argument: str, value: object, count: int | None = None
 ) -> list[int]:
-    """One int stands for `count` of them. With no `count`, a list may have any length."""
+    """Checks a list of `count` positive ints, or repeats one int.
+
+    With no `count`, any length passes.
+    """
     values = value if isinstance(value, list | tuple) else [value] * (count or 1)
     if not values or count not in (None, len(values)):
         raise ValueError(

@@ -18,7 +18,7 @@ _SWAP = (0, 2, 1, 3)
 
 
 def _additive_mask(mask: Tensor, queries: Tensor, keys: Tensor) -> Tensor:
-    """What to add to the scores, with their four axes and their dtype. `-inf` hides a key."""
+    """Converts a mask to a term for the scores, with their rank and dtype. `-inf` masks a key."""
     prefix = "MultiHeadAttention: 'attn_mask' must"
     if not isinstance(mask, Tensor):
         raise TypeError(f"{prefix} be a tensor, got {type(mask).__name__}")

@@ -12,7 +12,10 @@ Member = TypeVar("Member", bound=Layer | Parameter)
 
 
 def _fingerprint(container: Layer) -> tuple[int, int]:
-    """Shows a change that bypassed an index, and the attributes that a recording has for itself."""
+    """Returns a value that changes when the attributes change behind the index's back.
+
+    That includes a recording, during which `vars(container)` is a thread-local copy.
+    """
     return id(vars(container)), len(vars(container))
 
 
@@ -41,7 +44,7 @@ class _Index:
 
 
 class _Container(Layer, Generic[Member]):
-    """Its items are those of its attributes that are of `_kind`."""
+    """The base of the containers, whose items are the attributes that are instances of `_kind`."""
 
     # A slot, because the index is no state of the layer: a copy makes its own.
     __slots__ = ("__index",)
@@ -137,7 +140,7 @@ class _SequenceContainer(_Container[Member]):
         return names[key]
 
     def _part(self, members: list[tuple[str, Member]]) -> _SequenceContainer[Member]:
-        """A slice is a plain container, since a subclass's constructor may need arguments."""
+        """Makes a slice as a plain container, since a subclass may need other arguments."""
         raise NotImplementedError
 
     def __setitem__(self, key: int | str, member: Member) -> None:
@@ -157,7 +160,7 @@ class _SequenceContainer(_Container[Member]):
         self._arrange(start, [item for position, item in following if position not in positions])
 
     def _arrange(self, start: int, members: list[tuple[str, Member]]) -> None:
-        """Replaces the items from `start` on. One with a number for a name gets its position's."""
+        """Replaces the items from `start` on, and renumbers those whose names are numbers."""
         if not self._indexed().is_numbered:
             start, members = 0, self._items_in(slice(start)) + members
         for name in reversed(self._indexed().names[start:]):

@@ -49,7 +49,7 @@ class _ConvBase(Layer):
         self._padding = self._flat_padding(padding)
 
     def _flat_padding(self, padding: Padding) -> str | list[int]:
-        """A word, or one number for each spatial axis, or two."""
+        """Normalizes `padding` to "SAME", "VALID", or one or two numbers for each spatial axis."""
         if isinstance(padding, str):
             checked_choice(self, "padding", padding.upper(), "SAME", "VALID")
             return padding.upper()

@@ -22,7 +22,7 @@ def float_dtype(caller: str, dtype: object) -> _dtype.dtype:
 def convert(
     parameters: Iterable[Tensor], dtype: _dtype.dtype | None, place: Place | None = None
 ) -> None:
-    """Only floats take the dtype. A gradient is converted too, since the move would drop it."""
+    """Converts tensors and their gradients in place to `place`, and the floats to `dtype`."""
 
     def dtype_for(tensor: Tensor) -> _dtype.dtype:
         return dtype if dtype is not None and "float" in tensor.dtype.name else tensor.dtype

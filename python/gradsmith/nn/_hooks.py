@@ -60,7 +60,7 @@ class ForwardHook:
 
 
 def call_with_hooks(layer: Layer, inputs: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
-    """A hook that is added or removed meanwhile counts from the next call."""
+    """Calls `forward` with its hooks. Hooks added or removed meanwhile count from the next call."""
     before = [hook for hook in layer._forward_hooks if hook._is_pre]
     after = deque(hook for hook in layer._forward_hooks if not hook._is_pre)
     output = None

@@ -30,7 +30,7 @@ def _joined(prefix: str, name: str) -> str:
 
 
 class AttributeAccess:
-    """Where `jit.save` steps in, to keep what a recording does to a layer from other threads."""
+    """An empty base class, on which `jit.save` installs thread-local attribute access."""
 
 
 class Layer(Convertible, AttributeAccess):
@@ -178,7 +178,7 @@ class Layer(Convertible, AttributeAccess):
         default_initializer: Initializer | None = None,
         device: Place | str | None = None,
     ) -> Parameter:
-        """For a parameter that the layer cannot do without."""
+        """Like `create_parameter`, for a weight that is required, so `attr=False` is an error."""
         weight = self.create_parameter(shape, attr, None, False, default_initializer, device)
         if weight is None:
             raise ValueError(f"{type(self).__name__}: needs its weight, but 'weight_attr' is False")

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 def _signature(
     op: Callable[..., Any], inputs: int, takes: tuple[str, ...] | None
 ) -> tuple[Signature, Signature]:
-    """Those of the op after its inputs, and of the layer."""
+    """Returns the op's signature without its inputs, and that of the layer's constructor."""
     import inspect
 
     whole = inspect.signature(op)
@@ -28,7 +28,10 @@ def _signature(
 
 
 class _LazySignature:
-    """What `help` shows. It is made on demand, since `inspect` is slow to import."""
+    """The constructor's signature for `help`.
+
+    It is made on demand, as `inspect` is slow to import.
+    """
 
     def __get__(self, layer: object, owner: type[OpLayer]) -> Signature | None:
         if layer is None and hasattr(owner, "_op") and owner.__init__ is OpLayer.__init__:
@@ -37,7 +40,7 @@ class _LazySignature:
 
 
 class OpLayer(Layer):
-    """Its constructor takes the op's arguments after the inputs, so their defaults stand once.
+    """A layer that calls one op. Its constructor takes the op's other arguments and defaults.
 
     `takes` lists them where Paddle's layer has fewer or another order, and `fixed` sets others.
     Each is an attribute, which may be assigned to later.

@@ -80,7 +80,7 @@ def make_parameter(
     is_bias: bool,
     default: Initializer | None,
 ) -> Parameter:
-    """The caller gives it its name."""
+    """Makes and initializes a parameter. The caller sets its name."""
     _check(caller, "default_initializer", default, Initializer | None, "an initializer")
     zeros = _C.zeros(shape, dtype)
     parameter = Parameter(zeros, attr.trainable and "float" in zeros.dtype.name)

@@ -60,7 +60,7 @@ class _RNNStack(LayerList):
             for suffix in ("", "_reverse")[: self.num_directions]
             for kind in kinds
         ]
-        # Paddle deals the names out in order and has none for `weight_ho`, so that with a
+        # Paddle assigns the names in order and has none for `weight_ho`, so that with a
         # projection those after the first cell's are shifted. Its state dicts load only so.
         owned = [*_KINDS, "weight_ho"] if self.proj_size else kinds
         homes = [(cell, kind) for cell in self._cells for kind in owned]

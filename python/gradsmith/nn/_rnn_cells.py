@@ -30,7 +30,7 @@ map_cell_leaves = partial(
 
 
 def _holds_shapes(nest: Nest) -> bool:
-    """A sequence of ints is one shape."""
+    """Whether it is a container of shapes, as opposed to one shape, which is a sequence of ints."""
     if isinstance(nest, tuple | list):
         return not all(hasattr(each, "__index__") for each in nest)
     return isinstance(nest, Mapping)
@@ -83,7 +83,11 @@ class RNNCellBase(Layer):
 
 
 class BuiltInCell(RNNCellBase):
-    """A step has two halves, so that a loop can run the first for all time steps at once."""
+    """The base of the built-in cells.
+
+    A step is `_project_inputs` followed by `_update_states`, so that a loop can project the inputs
+    of all time steps at once.
+    """
 
     def __init__(
         self, input_size: int, hidden_size: int, gates: int, attrs: Sequence[Attr], proj_size: int

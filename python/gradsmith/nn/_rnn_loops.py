@@ -17,7 +17,7 @@ from ._rnn_cells import BuiltInCell, cell_leaves, map_cell_leaves
 def valid_step_mask(
     caller: Layer, sequence_length: Tensor, inputs: Tensor, time_axis: int
 ) -> Tensor:
-    """False at the padding, with the shape of the first two axes of `inputs`."""
+    """Returns a mask over the first two axes of `inputs` that is False at the padded steps."""
     prefix = f"{type(caller).__name__}: 'sequence_length' must"
     steps, batch = inputs.shape[time_axis], inputs.shape[1 - time_axis]
     if not isinstance(sequence_length, Tensor):
@@ -59,7 +59,7 @@ def _keep_old_at_padding(is_step: Tensor, new: Tensor, old: Tensor) -> Tensor:
 
 
 def _is_unmodified(cell: BuiltInCell) -> bool:
-    """A hook or another `forward` has to see each step."""
+    """Whether the cell has no hook or `forward` of its own, which would need to see each step."""
     return getattr(cell.forward, "__func__", None) is BuiltInCell.forward and (
         not cell._forward_hooks
     )

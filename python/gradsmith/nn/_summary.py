@@ -17,7 +17,7 @@ _HEADINGS = "Layer (type)", "Input shape", "Output shape", "Parameters"
 
 
 def _shapes(input_size: Any) -> list[list[int]]:
-    """An unknown size, None or -1, becomes 1."""
+    """Normalizes `input_size` to a list of shapes, in which None and -1 become 1."""
     several = isinstance(input_size, list | tuple) and any(
         isinstance(each, list | tuple) for each in input_size
     )
@@ -33,7 +33,7 @@ def _shapes(input_size: Any) -> list[list[int]]:
 
 
 def _zeros(net: Layer, input_size: Any, dtypes: Any) -> list[Tensor]:
-    """Zeros are valid indices too, and leave the random stream alone."""
+    """Makes inputs of zeros, which are valid as indices too and use no random numbers."""
     shapes, parameters = _shapes(input_size), net.parameters()
     if dtypes is None:
         dtypes = next((each.dtype for each in parameters if "float" in each.dtype.name), None)
@@ -53,7 +53,7 @@ def _restore(layer: Layer, name: str, tensor: Tensor, values: Tensor, version: i
 
 @contextmanager
 def _temporary_eval_mode(layers: Iterable[Layer]) -> Iterator[None]:
-    """`eval` mode for a while. A layer may write to its statistics or buffers even there."""
+    """Puts the layers in eval mode, and afterwards restores their modes, buffers and statistics."""
     with ExitStack() as undo, no_grad():
         for layer in layers:
             undo.callback(setattr, layer, "training", layer.training)
@@ -76,7 +76,7 @@ def _count(parameters: Iterable[Tensor]) -> int:
 
 
 def _rows(net: Layer, inputs: Sequence[Any], keywords: dict[str, Any]) -> list[tuple[str, ...]]:
-    """One for each call of a layer that calls no sublayer, or has parameters of its own."""
+    """Calls `net`, and returns a row for each call of an innermost layer or one with parameters."""
     layers = list(net.named_sublayers(include_self=True))
     paths = {id(layer): path for path, layer in layers}
     rows: list[tuple[str, ...]] = []

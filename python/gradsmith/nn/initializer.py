@@ -1,4 +1,4 @@
-"""The first values of parameters."""
+"""The initial values of parameters."""
 
 from __future__ import annotations
 
@@ -155,7 +155,7 @@ class Dirac(Initializer):
 
 
 def _fans(shape: Sequence[int]) -> tuple[int, int]:
-    """A matrix is [in, out], and a weight with more axes is [out, in, *window]."""
+    """Returns (fan_in, fan_out). A matrix is [in, out], and a larger weight [out, in, *window]."""
     if len(shape) < 2:
         return math.prod(shape), math.prod(shape)
     if len(shape) == 2:
@@ -165,7 +165,10 @@ def _fans(shape: Sequence[int]) -> tuple[int, int]:
 
 
 def _uniform(shape: Sequence[int], dtype: _C._DTypeLike, gain: float, fan: float) -> Tensor:
-    """With a variance of `gain**2 / fan`, as `_normal`. Only an empty shape has no fan."""
+    """Draws uniform values with the variance `gain**2 / fan`.
+
+    `fan` is 0 only for an empty shape.
+    """
     limit = abs(gain) * math.sqrt(3 / fan) if fan else 0.0
     return _C.uniform(shape, dtype, -limit, limit)
 

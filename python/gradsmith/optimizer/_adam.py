@@ -116,7 +116,7 @@ class Adam(_AdamRule):
         )
 
     def _update_all(self, slots: list[Slot], rate: float) -> None:
-        """With `_update` written out, since a call for each parameter slows a small model."""
+        """Inlines `_update` in the loop, because a call for each parameter slows a small model."""
         if self._amsgrad:
             super()._update_all(slots, rate)
             return

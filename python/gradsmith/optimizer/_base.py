@@ -86,7 +86,7 @@ class Optimizer(ABC):
 
     @property
     def _parameter_list(self) -> tuple[Tensor, ...]:
-        """Paddle's scripts read it."""
+        """The parameters, under the name that Paddle's scripts read."""
         return tuple(self._parameters)
 
     def _add_slot(self, parameter: Tensor, group: Group) -> Slot:
@@ -127,12 +127,12 @@ class Optimizer(ABC):
         return {}
 
     def _steps_of(self, slot: Slot, counters: Mapping[str, Tensor]) -> int:
-        """The count that some of the tensors of `_counters` stand for."""
+        """Returns the number of steps that some of the tensors of `_counters` imply."""
         return slot.steps
 
     @abstractmethod
     def _update(self, slot: Slot, target: Tensor, gradient: Tensor, rate: float) -> None:
-        """Writes once to `target`, which is the parameter or its float32 values."""
+        """Applies the rule with one write to `target`, the parameter or its float32 values."""
 
     def _update_slow_path(self, slot: Slot, gradient: Tensor, rate: float) -> None:
         parameter = target = slot.parameter
@@ -157,7 +157,7 @@ class Optimizer(ABC):
         slot.version = parameter.inplace_version if plain else NO_VERSION
 
     def _update_all(self, slots: list[Slot], rate: float) -> None:
-        """By `grad` as it is."""
+        """Updates the parameters from their own `grad`, with no clipping."""
         for slot in slots:
             parameter = slot.parameter
             if parameter.stop_gradient or (gradient := parameter.grad) is None:
@@ -179,7 +179,10 @@ class Optimizer(ABC):
         return slot.master
 
     def _use_masters(self, enabled: bool, originals: Mapping[int, Tensor]) -> None:
-        """`originals` has, by `id`, the values of parameters from before they were rounded."""
+        """Turns master weights on or off.
+
+        `originals` has the unrounded values by parameter `id`.
+        """
         self._multi_precision = enabled
         for slot in self._slots:
             slot.version = NO_VERSION
@@ -189,7 +192,7 @@ class Optimizer(ABC):
                 slot.master = MasterWeight(slot.parameter, originals[id(slot.parameter)])
 
     def _effective_gradients(self, slots: list[Slot]) -> dict[Slot, Tensor]:
-        """What the step uses in place of `grad`: unrounded, or clipped."""
+        """Returns the gradients to step with: unrounded if a scaler kept them, and clipped."""
         gradients: dict[Slot, Tensor] = {}
         for slot in slots:
             if not slot.parameter.stop_gradient and (held := slot.parameter.grad) is not None:
@@ -224,7 +227,7 @@ class Optimizer(ABC):
         return self.get_lr()
 
     def _uncount_skipped_steps(self) -> None:
-        """A GPU skips updates while an error is pending, but the host has counted them."""
+        """Corrects the step counts for updates that a GPU skipped while an error was pending."""
         self._faults_seen = _C._raised_gpu_faults()
         for slot in self._slots:
             if slot.state and (skipped := _C._take_skipped_updates(slot.state[-1])):

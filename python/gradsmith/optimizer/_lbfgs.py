@@ -29,7 +29,7 @@ _TRAINED = "trained_parameters"
 
 @contextmanager
 def _no_grad_or_auto_cast() -> Iterator[None]:
-    """For our own sums. The closure runs in the caller's `auto_cast`."""
+    """Turns off gradients and `auto_cast` for the optimizer's own arithmetic, not the closure's."""
     with no_grad(), auto_cast(enable=False):
         yield
 
@@ -94,7 +94,7 @@ class _Objective:
             return loss, _C.concat([each.flatten() for each in parts])
 
     def search(self, direction: Tensor, start: Trial, length: float, resolution: float) -> Trial:
-        """Leaves the parameters at the result, or where they were if the closure raises."""
+        """Runs the line search and moves the parameters to its result, unless it raises."""
         origin, found = self.position(), start
 
         def attempt(distance: float) -> Trial:
@@ -167,7 +167,10 @@ class LBFGS(Optimizer):
         return [(s.index, s.parameter.shape, s.parameter.dtype, s.parameter.place) for s in slots]
 
     def _trained_parameters(self) -> list[Tensor]:
-        """The trained parameters. The history is dropped once they are others, or have moved."""
+        """Returns the trainable parameters, and drops the history if they have changed.
+
+        They count as changed if their positions, shapes, dtypes or devices differ.
+        """
         slots = self._trained()
         if (layout := self._signature_of(slots)) != self._layout:
             self._layout, self._last = layout, None
@@ -276,7 +279,7 @@ class LBFGS(Optimizer):
         return {"state": state} | rate_state(self) | {NAMES: own_names(self._slots)}
 
     def _check_order(self, state_dict: Mapping[str, Any]) -> None:
-        """Each vector of the history holds the trained parameters one after another."""
+        """Raises unless the saved history is for the same trainable parameters, in order."""
         if NAMES not in state_dict or _TRAINED not in state_dict["state"]:
             return
         positions = {name: at for at, name in enumerate(state_dict[NAMES])}

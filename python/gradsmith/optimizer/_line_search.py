@@ -26,7 +26,7 @@ class Trial(NamedTuple):
 
 
 def _cubic_minimum(a: Trial, b: Trial) -> float:
-    """Of the cubic with the losses and slopes of both. NaN if it has none."""
+    """Returns the minimizer of the cubic that fits both trials, or NaN if it has none."""
     span = b.length - a.length
     mean = a.slope + b.slope - 3 * (b.loss - a.loss) / span
     if not (square := mean * mean - a.slope * b.slope) >= 0:
@@ -44,7 +44,10 @@ def _within(guess: float, one_end: float, other_end: float) -> float:
 def strong_wolfe(
     evaluate: Callable[[float], Trial], start: Trial, length: float, resolution: float
 ) -> Trial:
-    """Tries `length` first. If it runs out of trials or of `resolution`, it gives the best seen."""
+    """Searches from the step `length` for one that meets the strong Wolfe conditions.
+
+    If the trials run out, or the interval shrinks to `resolution`, it returns the best one so far.
+    """
     best = start
     # Once known, a minimum lies between this and `best`.
     bound: Trial | None = None

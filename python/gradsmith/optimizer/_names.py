@@ -27,7 +27,7 @@ _AUTOMATIC = re.compile(
 
 
 class _Automatic(NamedTuple):
-    """`linear_3.w_0` is of the kind `linear.w_0`, in which later parameters have higher counts."""
+    """A parsed automatic name: `linear_3.w_0` has the kind `linear.w_0` and the count 3."""
 
     kind: str
     counts: tuple[int, int]
@@ -41,7 +41,10 @@ def _parsed(name: str) -> _Automatic | None:
 
 
 def own_names(slots: Sequence[Slot]) -> list[str]:
-    """A plain tensor has no name until one is asked for, and a copied layer may repeat some."""
+    """Returns a unique name for each parameter.
+
+    A plain tensor may have no name, and a copied layer may repeat some.
+    """
     names: dict[str, None] = {}
     for slot in slots:
         name = vars(slot.parameter).get("name") or f"param_{slot.index}"

@@ -7,12 +7,12 @@ from .._C import Tensor
 
 
 def is_narrow(tensor: Tensor) -> bool:
-    """For a tensor of floats."""
+    """Whether a float tensor has fewer than 32 bits."""
     return tensor.dtype.name not in ("float32", "float64")
 
 
 def is_float8(tensor: Tensor) -> bool:
-    """Such a tensor does not promote, so it meets float32 only after a cast."""
+    """Whether it has a float8 dtype, which does not promote and so needs a cast to meet float32."""
     return tensor.dtype.name.startswith("float8")
 
 
@@ -28,7 +28,7 @@ class MasterWeight:
         self._version = parameter.inplace_version
 
     def follow(self, parameter: Tensor) -> None:
-        """Takes over the elements that something else has changed since `store`.
+        """Copies in the elements of the parameter that something else has changed since `store`.
 
         The others keep their precision, or clipping the weights at each step would undo the sum.
         """
@@ -45,7 +45,10 @@ class MasterWeight:
         self._version = parameter.inplace_version
 
     def restore(self, values: Tensor) -> None:
-        """The next `follow` keeps the elements that round to the parameter's."""
+        """Loads saved values.
+
+        The next `follow` keeps those that round to the parameter's elements.
+        """
         self.values.set_value(values)
         self._version = -1
 
@@ -55,7 +58,7 @@ class MasterWeight:
 
 
 class ExactGradient:
-    """The values that a parameter's `grad` holds rounded, for as long as nothing changes it."""
+    """The unrounded values of a parameter's `grad`, which are valid until `grad` changes."""
 
     def __init__(self, rounded: Tensor, values: Tensor) -> None:
         self.values = values

@@ -56,7 +56,7 @@ class Slot:
             NO_VERSION  # The version of `counters["step"]` when it was last set from here.
         )
         self.master: MasterWeight | None = None
-        # While the parameter has this version, the state fits it and the kernel is all it needs.
+        # While the parameter has this version, its state is up to date and a step is one kernel.
         self.version = NO_VERSION
 
     def set_decay(self, decay: L1Decay | L2Decay | None) -> None:
@@ -65,7 +65,7 @@ class Slot:
         self.version = NO_VERSION
 
     def read_attributes(self, owner: object) -> None:
-        """Takes over those of the parameter's own settings that have changed."""
+        """Reads the parameter's own learning rate and regularizer again, if they have changed."""
         attributes = self.holder.optimize_attr
         if attributes != self.optimize_attr:
             scale = (attributes or {}).get("learning_rate", 1.0)
@@ -77,12 +77,14 @@ class Slot:
             self.regularizer = regularizer
 
     def sync_step_count(self) -> None:
-        """With a count that a program, or a load in place, has written to the live tensor."""
+        """Updates `steps` if a program or an in-place load has written to the step tensor."""
         if self.counters and (version := self.counters["step"].inplace_version) != self.counted:
             self.steps, self.counted = max(self.counters["step"].item(), 0), version
 
     def ensure_state(self, initial: Mapping[str, float]) -> None:
-        """Follows a change of dtype or place, and starts again after a change of shape.
+        """Makes the state tensors, or converts them to the parameter's dtype and device.
+
+        A change of the parameter's shape resets them.
 
         Narrow floats keep their state in float32, where squares do not vanish.
         """

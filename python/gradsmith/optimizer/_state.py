@@ -35,7 +35,7 @@ def _key(name: str, kind: str) -> str:
 
 
 def _has_state(slot: Slot) -> bool:
-    """A parameter that has been frozen all along takes no memory."""
+    """Whether the slot needs state. A parameter that has always been frozen has none."""
     return bool(slot.state) or not slot.parameter.stop_gradient
 
 
@@ -57,7 +57,10 @@ def rate_keys(optimizer: Optimizer, state: Mapping[str, Any]) -> tuple[list[str]
 
 
 def load_rate(optimizer: Optimizer, state: Mapping[str, Any]) -> None:
-    """It must be the first of the writes, because it may still refuse."""
+    """Loads the learning rate or its schedule.
+
+    It can raise, so it must precede all other writes.
+    """
     if isinstance(optimizer._learning_rate, LRScheduler):
         if _SCHEDULE in state:
             optimizer._learning_rate.set_state_dict(state[_SCHEDULE])
@@ -66,7 +69,7 @@ def load_rate(optimizer: Optimizer, state: Mapping[str, Any]) -> None:
 
 
 def _trained(slots: list[Slot]) -> list[Slot]:
-    """Those whose gradients last from step to step, which they do not in a program."""
+    """Returns the trainable slots, or none in a program, where gradients do not outlast a step."""
     return [] if _C._recording_style() else [s for s in slots if not s.parameter.stop_gradient]
 
 
@@ -101,7 +104,11 @@ def _names_with_gradient(state: Mapping[str, Any]) -> set[str]:
 
 
 def _restore_cleared_gradient(parameter: Tensor, had_one: bool) -> None:
-    """If no pass reaches it, a parameter steps with a gradient of zeros, but not with None."""
+    """Restores whether a cleared gradient was zeros or None.
+
+    If no backward pass reaches a parameter, a step updates it in the first case and skips it in the
+    second.
+    """
     if had_one and parameter.grad is None:
         parameter.grad = _C.zeros_like(parameter)
         parameter.clear_grad()
@@ -173,7 +180,7 @@ def _write(optimizer: Optimizer, slot: Slot, load: _Load) -> None:
 
 
 def _check_rule_keys(optimizer: Optimizer, state: Mapping[str, Any]) -> None:
-    """For a state that is matched by name alone, as Paddle's is."""
+    """Checks the numbering of layers in a state that has no list of names, as Paddle's has none."""
     slots = optimizer._slots
     own = {
         _key(name, kind)

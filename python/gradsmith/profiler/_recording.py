@@ -17,7 +17,7 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 class Recording:
-    """Records on all threads from when it is made."""
+    """Collects the events of all threads, from its construction until `finish`."""
 
     current: Recording | None = None
 
@@ -28,7 +28,7 @@ class Recording:
         Recording.current = self
 
     def add(self, name: str, phase: str, begin: int) -> None:
-        """An event that ends now. One that began before the recording is left out."""
+        """Adds an event that ends now, unless it began before the recording did."""
         end = monotonic_ns()
         if begin >= self._begin:
             self._added.append((name, phase, get_native_id(), begin, end))

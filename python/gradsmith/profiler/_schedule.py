@@ -51,7 +51,7 @@ def make_scheduler(
 
 
 def scheduler_from(given: object) -> Scheduler:
-    """What `Profiler` makes of its argument."""
+    """Converts the `scheduler` argument of `Profiler` to a function of the step."""
     if given is None:
         return lambda step: ProfilerState.RECORD
     if callable(given):

@@ -52,7 +52,7 @@ _OWN_PHASES = ("user", "step")
 
 
 def check_options(sorted_by: object, time_unit: object, views: object) -> list[SummaryView]:
-    """Returns the views as a list."""
+    """Checks the arguments of `summary`, and returns the views as a list."""
     if not isinstance(sorted_by, SortedKeys):
         raise TypeError(f"summary: 'sorted_by' must be one of SortedKeys, got {sorted_by!r}")
     if sorted_by not in _ORDERS:
@@ -82,7 +82,7 @@ def outermost(events: list[Event]) -> list[Event]:
 
 
 def _with_own_times(events: list[Event]) -> Iterator[tuple[Event, int]]:
-    """Each event with the part of its time in which none of those inside it ran."""
+    """Yields each event with its self time, which excludes the events nested in it."""
     unclaimed: dict[int, list[Event]] = {}
     for event in events:
         _, _, thread, begin, end = event
@@ -112,7 +112,7 @@ def _table(title: str, rows: list[list[str]], text_columns: int) -> str:
 def tables(
     events: list[Event], sorted_by: SortedKeys, unit: str, views: list[SummaryView], suffix: str
 ) -> Iterator[str]:
-    """One for each view that has rows. `suffix` ends their titles."""
+    """Yields a table for each view that has rows, with `suffix` at the end of its title."""
     sums: dict[tuple[str, str], _Sum] = {}
     for (name, phase, _, begin, end), own in _with_own_times(events):
         if (found := sums.get((name, phase))) is None:

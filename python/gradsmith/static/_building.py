@@ -96,12 +96,15 @@ def program_guard(main_program: Program, startup_program: Program | None = None)
 
 
 def holds_state(tensor: Tensor) -> bool:
-    """A buffer that is not persistable still keeps its values from run to run."""
+    """Whether a tensor keeps its values between runs, as parameters and all buffers do."""
     return isinstance(tensor, Parameter) or "persistable" in vars(tensor)
 
 
 def takes_as_state(tensor: Tensor) -> bool:
-    """For a tensor that a program meets for the first time. Tells the startup program of it."""
+    """Whether a tensor that the program meets for the first time is state.
+
+    If so, the startup program gets an initializer for it. The compiled core calls this.
+    """
     if holds_state(tensor) and id(tensor) not in being_initialized:
         default_main_program()._named_variables.append(tensor)
         default_startup_program()._add_initializer(tensor)
@@ -114,7 +117,7 @@ def awaits_values(tensor: Tensor) -> bool:
 
 
 def keep_named(variable: Tensor) -> None:
-    """It may be fetched by its name, when nothing else refers to it any more."""
+    """Keeps a named variable alive, so that it can still be fetched by its name."""
     if _thread.is_static:
         default_main_program()._named_variables.append(variable)
 

@@ -20,7 +20,7 @@ STAYS_ON_CPU = "_stays_on_host"
 
 
 def new_tensor(variable: VariableInfo, contents: Contents, scope: Scope, place: Place) -> Tensor:
-    """For a variable that is about to get its values."""
+    """Returns the tensor that will hold a variable's values in `scope`."""
     own = contents.own.get(variable.name)
     if own is not None and STAYS_ON_CPU in vars(own):
         place = CPUPlace()
@@ -88,7 +88,10 @@ class Executor:
         return [each.numpy() for each in outputs] if return_numpy else outputs
 
     def _input_tensor(self, variable: VariableInfo, value: Any) -> Tensor:
-        """A copy, since the program may write to it. Arrays and tensors must have its dtype."""
+        """Copies a fed value, as the program may write to it.
+
+        An array or tensor keeps its dtype.
+        """
         try:
             dtype = None if hasattr(value, "dtype") else variable.dtype
             return Tensor(value, dtype, place=self.get_place())

@@ -18,7 +18,7 @@ from ._call_stack import call_as_outermost
 from ._scope import Scope, checked_scope, global_scope
 from ._spec import InputSpec
 
-# The ids of the tensors that a startup program is just taking in, which is no use of them.
+# The ids of the tensors whose initializers are being recorded, which does not count as a use.
 being_initialized: set[int] = set()
 
 
@@ -50,20 +50,12 @@ class Program:
     def __init__(self) -> None:
         self._recorder: _C._Mode | None = _C._make_recorder("declare")
         self._cached: tuple[int, Contents] | None = None
-        self._slots: dict[str, int] = {}  # Of the variables whose names are known.
-        self._named_variables: list[
-            Tensor
-        ] = []  # Variables with names, which only their objects know.
-        self._optimizers_by_rate: dict[
-            str, Optimizer
-        ] = {}  # Whose learning rate a variable follows.
-        self._initialized_names: dict[
-            str, None
-        ] = {}  # The variables to which it gives first values.
-        self._initialized_tensors: dict[str, Tensor] = {}  # The same, unless it was loaded.
-        self._pending_initializers: dict[
-            int, Tensor
-        ] = {}  # More of those, whose ops are still to be added.
+        self._slots: dict[str, int] = {}  # The slots of the named variables.
+        self._named_variables: list[Tensor] = []  # Kept alive for their names.
+        self._optimizers_by_rate: dict[str, Optimizer] = {}  # By the name of the rate variable.
+        self._initialized_names: dict[str, None] = {}  # The variables that it initializes.
+        self._initialized_tensors: dict[str, Tensor] = {}  # Their tensors, unless it was loaded.
+        self._pending_initializers: dict[int, Tensor] = {}  # By id, those still to be recorded.
 
     @classmethod
     def _from_core(cls, core: _C._Program, parameters: set[str] | None = None) -> Program:
@@ -79,11 +71,14 @@ class Program:
             self._pending_initializers[id(tensor)] = tensor
 
     def _record_initializers(self, recorder: _C._Mode) -> None:
-        """As late as possible, so that the values include what was set after a layer was made."""
+        """Adds the ops that initialize the pending variables.
+
+        This happens as late as possible, so that it includes values set after a layer was made.
+        """
         waiting, self._pending_initializers = self._pending_initializers, {}
         for tensor in waiting.values():
             first = Tensor(tensor)
-            # A name is one variable, whichever program has it, and the last first value counts.
+            # A name is one variable, whichever program has it, and the last initial value counts.
             tensor = self._initialized_tensors.setdefault(tensor.name, tensor)
             if (tensor.shape, tensor.dtype) != (first.shape, first.dtype):
                 raise ValueError(
@@ -119,7 +114,7 @@ class Program:
         return self._cached[1]
 
     def _drop_sample_gradients(self) -> None:
-        """A backward pass that was added to the program has also run on the samples."""
+        """Clears the gradients that recording a backward pass has left on the sample tensors."""
         if self._recorder is not None and _C._take_ran_backward(self._recorder):
             for tensor in _C._recorded_tensors(self._recorder, True)[1].values():
                 _C._unrecorded(partial(tensor.clear_grad, False))
@@ -156,7 +151,7 @@ class Program:
         return list(self._contents().op_names)
 
     def _placeholder(self, variable: VariableInfo, contents: Contents) -> Tensor:
-        """For a program that was loaded: a variable with no values of its own."""
+        """Returns a tensor that represents a variable of a loaded program."""
         is_state = variable in contents.state
         if is_state and (found := global_scope().find_var(variable.name)) is not None:
             return found.tensor
@@ -230,7 +225,11 @@ class Program:
         _C._unrecorded(lambda: self._load({}, self._adapt_paddle_state(state_dict), chosen))
 
     def _adapt_paddle_state(self, state: Mapping[str, Any]) -> dict[str, Any]:
-        """Paddle stores a rate with no axis, and no count of Adam's steps but the betas' powers."""
+        """Converts Paddle's optimizer state to ours.
+
+        Paddle stores the learning rate with no axis, and the powers of Adam's betas in place of a
+        step count.
+        """
         import numpy
 
         completed = dict(state)
@@ -309,7 +308,7 @@ class Program:
 
 
 def from_json(text: str) -> Program:
-    """Stored pickles name this function, so it must stay here."""
+    """Unpickles a program. Stored pickles name this function, so it must stay here."""
     return Program.from_json(text)
 
 

@@ -58,7 +58,7 @@ def save(program: Program, model_path: Any, protocol: int = 4) -> None:
 
 
 def _read(caller: str, model_path: Any) -> tuple[dict[str, Any], Any]:
-    """The tensors by name, and the states of the schedules."""
+    """Reads the saved tensors by name, and the states of the learning rate schedules."""
     from .._files.bundle import checked_prefix, explain_invalid_content, read_bundle
     from .._files.structure import decode
 

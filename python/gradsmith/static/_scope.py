@@ -107,7 +107,10 @@ def tensor_in_scope(caller: str, variable: Tensor, scope: object) -> Tensor:
 
 
 def set_value(variable: Tensor, value: Any, scope: object) -> bool:
-    """`Tensor.set_value` in static mode or with a scope. False leaves it to the plain method."""
+    """Implements `Tensor.set_value` for static mode and scopes.
+
+    It returns False if the ordinary method still has to run.
+    """
     if scope is None:
         if (isinstance(value, Tensor) and _C._is_variable(value)) or is_building_layer():
             return False

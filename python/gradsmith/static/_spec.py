@@ -88,7 +88,7 @@ class InputSpec:
             )
 
     def _sample(self, size: int, value: int = 1) -> Tensor:
-        """In new memory, on the default place."""
+        """Makes a sample input on the default device, with `size` for each dynamic axis."""
 
         def make() -> Tensor:
             if self.example is not None:

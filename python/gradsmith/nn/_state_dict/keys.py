@@ -24,7 +24,7 @@ def _by_unwrapped_key(keys: Iterable[object]) -> dict[str, list[str]]:
 
 
 def matching_keys(own: Collection[str], state: Mapping[str, object]) -> dict[str, str]:
-    """For each of `own` that the state has, its key there, whichever side has a `DataParallel`.
+    """Maps each key of `own` to its key in the state, ignoring a `DataParallel` on either side.
 
     A model may have an attribute `_layers` of its own, so several keys can be alike without it.
     Those pair up from the shortest to the longest, or else only if they are equal.
@@ -82,7 +82,7 @@ def refuse_unmatched(missing: Sequence[object], unexpected: Sequence[object]) ->
 def warn_of_keys(
     missing: Sequence[object], unexpected: Sequence[object], stacklevel: int = 4
 ) -> None:
-    """Call it before the writes, since a filter may turn the warning into an error."""
+    """Warns of missing and unexpected keys. Call it before any write, as the warning may raise."""
     kinds = {"missing": missing, "unexpected": unexpected}
     if listed := "; ".join(f"{kind} keys {keys}" for kind, keys in kinds.items() if keys):
         warnings.warn(f"set_state_dict: {listed}", stacklevel=stacklevel)

@@ -24,7 +24,10 @@ def _same_values(first: Tensor, second: Tensor) -> bool:
 
 
 def mark_buffer(layer: Layer, attribute: str, tensor: Tensor) -> None:
-    """Gives it the flag, and a name that is the same in each process, as static mode needs."""
+    """Sets a buffer's `persistable`, and gives it a name that is the same in every process.
+
+    Static mode finds variables by such names.
+    """
     if _C._is_variable(tensor):
         raise TypeError(
             f"'{attribute}' is a buffer, and a program cannot bind it anew in each run; "
@@ -71,7 +74,11 @@ def load_state(
 
 
 def _write(loads: list[tuple[str, Tensor, Tensor]]) -> None:
-    """A buffer may be read-only or overlap itself, so buffers go first, and can be put back."""
+    """Writes all of the values or none.
+
+    Only a write to a buffer can fail, if it is read-only or overlaps itself. So the buffers go
+    first, and are restored after a failure.
+    """
     with ExitStack() as undo:
         for key, target, value in loads:
             if not isinstance(target, Parameter):

@@ -12,7 +12,7 @@ from ._tensors import widened
 
 
 class _Recomputation:
-    """The forward pre-hook. It holds no layer, so that a copy of it serves a copy of the layer."""
+    """The pre-hook that recomputes the weight. It holds no layer, so it can be copied with one."""
 
     def __init__(self, name: str, axis: int | None) -> None:
         self.name, self.axis = name, axis

@@ -65,7 +65,10 @@ class LRScheduler:
         return {key: getattr(self, key) for key in self.keys if hasattr(self, key)}
 
     def _checked_state(self, state: Mapping[str, Any], *others: str) -> dict[str, Any]:
-        """The values of `keys`. The state must have `others` too."""
+        """Returns the state's values for `keys`.
+
+        It raises if one of those or of `others` is missing.
+        """
         caller = f"{type(self).__name__}.set_state_dict"
         if not isinstance(state, Mapping):
             raise TypeError(f"{caller}: takes a dict, got {type(state).__name__}")
