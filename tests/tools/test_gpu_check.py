@@ -102,7 +102,7 @@ def test_the_suites_import_only_what_the_manual_asks_of_the_machine(stage):
         files += [harness[name] for name in new & harness.keys()]
     own = {*harness, "gradsmith", "tools", "codegen", *sys.stdlib_module_names}
     assert "pytest" in imported and imported - own <= set(check.MODULES[stage])
-    page = (kit.ROOT / "docs/gpu.md").read_text(encoding="utf-8")
+    page = (kit.ROOT / "docs/gpu-testing.md").read_text(encoding="utf-8")
     asked = page.partition("## Checking on a GPU")[2].lower()
     assert [module for module in check.MODULES[stage] if module not in asked] == []
 
