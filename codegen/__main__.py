@@ -10,7 +10,7 @@ from pathlib import Path
 from .diagnostics import RegistryError, unknown
 from .driver import compile_registry, load_library
 from .front.natives import scan_natives
-from .front.signature import CPP_RESERVED
+from .ir.cpp_reserved import CPP_RESERVED
 from .ir.model import LIBRARY
 from .render import render, render_specimen, write_changed
 

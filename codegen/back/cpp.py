@@ -6,8 +6,9 @@ import math
 import re
 from dataclasses import dataclass
 
-from ..front.signature import CPP_RESERVED
-from ..ir.model import DTYPE_GROUPS, Base, Entry, Literal, Param, Type
+from ..ir.cpp_reserved import CPP_RESERVED
+from ..ir.dtypes import DTYPE_GROUPS
+from ..ir.model import Base, Entry, Literal, Param, Type
 
 WIDTH = 100
 

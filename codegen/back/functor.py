@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from ..ir.dtypes import DTypes
 from ..ir.expr import Expr, Kind, walk
 from ..ir.language import INFIX
-from ..ir.model import DTypes
 from ..middle.fusion import operands, sources
 from ..middle.lower import Lowering, is_tensor
 from . import cpp

@@ -6,8 +6,9 @@ import math
 import re
 from dataclasses import dataclass
 
+from ..ir.dtypes import DTYPE_GROUPS, DTypes
 from ..ir.language import PYTHON_ARITHMETIC, PYTHON_OPERATORS
-from ..ir.model import DTYPE_GROUPS, Base, DTypes, Entry, Literal, Param
+from ..ir.model import Base, Entry, Literal, Param
 from . import cpp
 
 # Stubs name builtins through their module, because ops hide names such as `bool` and `list`.

@@ -8,8 +8,10 @@ from pathlib import Path
 
 from ..diagnostics import Location, Mistake, Report
 from ..ir import language
-from ..ir.expr import Assignment, Expr, Formula, Kind, make, walk
-from ..ir.model import FLOATS, LIBRARY, TENSOR, Base, Body, Devices, Entry, Op, Registry
+from ..ir.dtypes import FLOATS
+from ..ir.expr import Assignment, Expr, Formula, Kind, make, param_expr, row_axis, walk
+from ..ir.model import LIBRARY, TENSOR, Base, Body, Devices, Entry, Op, Registry
+from ..ir.source_text import SourceText
 from .entries import read_entries
 from .formulas import assigned_names, check_formula
 from .handwritten import (
@@ -22,8 +24,7 @@ from .handwritten import (
 from .natives import Natives
 from .pitfalls import check_pitfalls
 from .reader import read_items
-from .scope import Callees, Scope, param_expr, row_axis
-from .source import Text
+from .scope import Callees, Scope
 
 MAX_CALL_DEPTH = 50
 
@@ -48,7 +49,7 @@ def _reads_grad(formula: Formula) -> bool:
     return any(node.kind is Kind.GRAD for node in nodes)
 
 
-def _check_rule(entry: Entry, name: str, text: Text, body: Scope) -> Formula:
+def _check_rule(entry: Entry, name: str, text: SourceText, body: Scope) -> Formula:
     names = dict(body.names)
     for index, output in enumerate(entry.outputs):
         names[output.name] = make(Kind.OUT, output.type, output.name, index=index)
@@ -163,12 +164,6 @@ def _callees_first(ops: Mapping[str, Op], registry: str, report: Report) -> list
     return list(order)
 
 
-def takes_condition(registry: Registry, callee: Entry, position: int) -> bool:
-    if callee.registry == registry.library.name and callee.name in language.LOGIC:
-        return True
-    return callee.params[position].name in registry.op_of(callee).conditions
-
-
 def _conditions(op: Op, registry: Registry) -> frozenset[str]:
     """The inputs declared bool, and those that the body uses as conditions and nothing else."""
     if not op.entry.body.is_fused:
@@ -185,7 +180,9 @@ def _conditions(op: Op, registry: Registry) -> frozenset[str]:
     for callee, position, arg in uses:
         value = arg.args[0] if arg.kind is Kind.CONVERT else arg
         if value.kind is Kind.PARAM and value.type.base is Base.TENSOR:
-            is_condition = callee is not None and takes_condition(registry, callee, position)
+            is_condition = callee is not None and language.takes_condition(
+                registry, callee, position
+            )
             (as_condition if is_condition else as_value).add(value.name)
     inferred = as_condition - as_value if as_value else set()
     return frozenset({*op.entry.dtypes.by_input, *inferred})

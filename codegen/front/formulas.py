@@ -11,10 +11,10 @@ from ..diagnostics import AlreadyReported, Mistake
 from ..ir.expr import Assertion, Assignment, Expr, Formula, Kind, make, walk
 from ..ir.language import BUILTINS
 from ..ir.model import NONE, TENSOR, Base, Type
+from ..ir.source_text import SourceText
 from .expressions import check_condition, check_expression
 from .scope import Scope
 from .signature import check_name
-from .source import Text
 from .syntax import locate, parse_statements
 
 
@@ -123,7 +123,7 @@ def _unknown_names(node: ast.AST, scope: Scope) -> Iterator[Mistake]:
         yield from _unknown_names(child, scope)
 
 
-def assigned_names(text: Text) -> frozenset[str]:
+def assigned_names(text: SourceText) -> frozenset[str]:
     """What a formula means to define, even if it does not parse."""
     targets = re.findall(r"^([\w, ()]+)=(?!=)", text.value, re.MULTILINE)
     return frozenset(re.findall(r"\w+", " ".join(targets)))

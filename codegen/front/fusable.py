@@ -6,9 +6,9 @@ import ast
 
 from ..diagnostics import nearest
 from ..ir import language
-from ..ir.expr import Expr, Kind, const, convert, substitute
+from ..ir.expr import LAST_AXIS, Expr, Kind, const, convert, param_expr, substitute
 from ..ir.model import Body, Entry
-from .scope import LAST_AXIS, Scope, converts, param_expr
+from .scope import Scope, converts
 
 Argument = tuple[Expr, ast.expr]
 Arguments = dict[str, Argument]

@@ -5,12 +5,12 @@ from __future__ import annotations
 import ast
 
 from ..diagnostics import Mistake, unknown
-from ..ir.expr import Expr, Formula, Kind, make, walk
+from ..ir.expr import Expr, Formula, Kind, make, param_expr, walk
 from ..ir.language import REDUCTIONS
 from ..ir.model import LIBRARY, NONE, TENSOR, Base, Body, Devices, Entry, Type
 from .expressions import check_expression
 from .natives import Native, Natives, Overloads
-from .scope import Scope, param_expr
+from .scope import Scope
 from .signature import check_name
 from .syntax import locate, parse_statements
 

@@ -8,9 +8,10 @@ from itertools import pairwise
 
 from ..diagnostics import Mistake
 from ..ir import language
+from ..ir.dtypes import INTEGERS
 from ..ir.expr import Assignment, Expr, Formula, Kind
-from ..ir.model import INTEGERS, Base, Body, Entry, Op, Registry
-from .source import Text
+from ..ir.model import Base, Body, Entry, Op, Registry
+from ..ir.source_text import SourceText
 from .syntax import locate, parse_statements
 
 
@@ -19,7 +20,7 @@ def _values(*formulas: Formula) -> dict[Expr | None, Expr]:
     return {step.local: step.value for step in steps if isinstance(step, Assignment)}
 
 
-def _read(*texts: Text | None) -> set[str]:
+def _read(*texts: SourceText | None) -> set[str]:
     """The variables that these formulas mention, even in a part that is folded to a constant."""
     lines = [line for text in texts if text for line in parse_statements(text)]
     nodes = [node for line in lines for node in ast.walk(line)]
@@ -33,7 +34,7 @@ def _targets(line: ast.stmt) -> list[ast.Name]:
     return [node for node in nodes if isinstance(node, ast.Name) and node.id != "_"]
 
 
-def _unused_names(text: Text, by_rules: set[str]) -> Iterator[Mistake]:
+def _unused_names(text: SourceText, by_rules: set[str]) -> Iterator[Mistake]:
     """A line that starts with a sign looks like the rest of the line before, and replaces it."""
     lines, own = parse_statements(text), _read(text)
     is_signed = text.value.split("\n")[lines[-1].lineno - 1].startswith(("-", "+"))

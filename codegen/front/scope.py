@@ -8,10 +8,11 @@ from dataclasses import dataclass, field, replace
 from typing import NoReturn
 
 from ..diagnostics import AlreadyReported, Mistake, unknown
-from ..ir.expr import Expr, Formula, Kind, LogicOperand, const, convert, make
+from ..ir.dtypes import ALL_DTYPES
+from ..ir.expr import Expr, Formula, Kind, LogicOperand, const, convert
 from ..ir.language import BUILTINS, CONSTANTS
-from ..ir.model import ALL_DTYPES, Base, Body, Entry, Param, Type
-from .source import Text
+from ..ir.model import Base, Entry, Type
+from ..ir.source_text import SourceText
 from .syntax import locate
 
 
@@ -24,20 +25,6 @@ class Callees:
     broken: frozenset[str]  # Ops too faulty to have an entry. Calling one is no second mistake.
     # The bodies of the library's composites, for a registry that extends it.
     composites: Mapping[Entry, Formula] = field(default_factory=dict)
-
-
-def param_expr(param: Param) -> Expr:
-    return make(Kind.PARAM, param.type, param.name)
-
-
-LAST_AXIS = const(-1)
-
-
-def row_axis(entry: Entry) -> Expr | None:
-    """What gives the axes of a row. None unless the op is rowwise."""
-    if entry.body is not Body.ROWWISE:
-        return None
-    return next((param_expr(p) for p in entry.params if p.name == entry.axis), LAST_AXIS)
 
 
 _WIDENINGS = {
@@ -65,7 +52,7 @@ def converts(value: Expr, target: Type) -> bool:
 
 @dataclass(frozen=True)
 class Scope:
-    text: Text
+    text: SourceText
     callees: Callees
     fused: bool  # In an elementwise or rowwise formula, where numbers and tensors mix freely.
     names: Mapping[str, Expr]

@@ -6,14 +6,14 @@ import ast
 import warnings
 
 from ..diagnostics import Location, Mistake
-from .source import Text
+from ..ir.source_text import SourceText
 
 MAX_FORMULA_LENGTH = 20_000
 # The passes that follow recurse over a formula.
 MAX_DEPTH = 100
 
 
-def _line_start(text: Text, line: int) -> int:
+def _line_start(text: SourceText, line: int) -> int:
     return sum(len(before) + 1 for before in text.value.split("\n")[: line - 1])
 
 
@@ -31,7 +31,7 @@ def _depth(statements: list[ast.stmt]) -> int:
     return deepest
 
 
-def parse_statements(text: Text) -> list[ast.stmt]:
+def parse_statements(text: SourceText) -> list[ast.stmt]:
     if len(text.value) > MAX_FORMULA_LENGTH:
         raise Mistake(text.at(), f"a formula has at most {MAX_FORMULA_LENGTH} characters")
     try:
@@ -50,17 +50,17 @@ def parse_statements(text: Text) -> list[ast.stmt]:
     return statements
 
 
-def _offset(text: Text, line: int, column: int) -> int:
+def _offset(text: SourceText, line: int, column: int) -> int:
     start = _line_start(text, line)
     # The parser counts columns in bytes.
     return start + len(text.value[start:].encode()[:column].decode())
 
 
-def locate(text: Text, node: ast.expr | ast.stmt | ast.keyword) -> Location:
+def locate(text: SourceText, node: ast.expr | ast.stmt | ast.keyword) -> Location:
     return text.at(_offset(text, node.lineno, node.col_offset))
 
 
-def is_in_parentheses(text: Text, node: ast.expr) -> bool:
+def is_in_parentheses(text: SourceText, node: ast.expr) -> bool:
     before = text.value[: _offset(text, node.lineno, node.col_offset)]
     after = text.value[_offset(text, node.end_lineno or 1, node.end_col_offset or 0) :]
     return before.rstrip().endswith("(") and after.lstrip().startswith(")")

@@ -11,7 +11,22 @@ from functools import cache
 from typing import Any
 
 from ..diagnostics import Location
-from .model import BOOL, FLOAT, INT, INTS, NONE, REALS, STR, TENSOR, Base, Entry, Literal, Type
+from .model import (
+    BOOL,
+    FLOAT,
+    INT,
+    INTS,
+    NONE,
+    REALS,
+    STR,
+    TENSOR,
+    Base,
+    Body,
+    Entry,
+    Literal,
+    Param,
+    Type,
+)
 
 
 class Kind(Enum):
@@ -190,3 +205,17 @@ def substitute(root: Expr, replacements: Mapping[Expr, Expr]) -> Expr:
         if node not in done:
             done[node] = node.with_args(done[arg] for arg in node.args)
     return done[root]
+
+
+def param_expr(param: Param) -> Expr:
+    return make(Kind.PARAM, param.type, param.name)
+
+
+LAST_AXIS = const(-1)
+
+
+def row_axis(entry: Entry) -> Expr | None:
+    """What gives the axes of a row. None unless the op is rowwise."""
+    if entry.body is not Body.ROWWISE:
+        return None
+    return next((param_expr(p) for p in entry.params if p.name == entry.axis), LAST_AXIS)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import math
 
-from .model import BOOL, DTYPE, FLOAT, INT, INTS, STR, TENSOR, TENSORS, Type
+from .model import BOOL, DTYPE, FLOAT, INT, INTS, STR, TENSOR, TENSORS, Entry, Registry, Type
 
 # Syntax -> (the operator on attributes, the op on tensors).
 BINARY: dict[type[ast.AST], tuple[str, str]] = {
@@ -88,3 +88,9 @@ PYTHON_OPERATORS = {
     **dict.fromkeys(("__lt__", "__le__", "__eq__", "__ne__", "__gt__", "__ge__"), 2),
     **dict.fromkeys(("__neg__", "__pos__", "__abs__", "__invert__"), 1),
 }
+
+
+def takes_condition(registry: Registry, callee: Entry, position: int) -> bool:
+    if callee.registry == registry.library.name and callee.name in LOGIC:
+        return True
+    return callee.params[position].name in registry.op_of(callee).conditions

@@ -8,24 +8,15 @@ from enum import Enum
 from typing import TYPE_CHECKING
 
 from ..diagnostics import Location
+from .dtypes import DTypes
+from .source_text import SourceText
 
 if TYPE_CHECKING:
-    from ..front.source import Text
     from .expr import Expr, Formula
 
 LIBRARY = "gs"
 
 Literal = None | bool | int | float | str | tuple[int, ...] | tuple[float, ...]
-
-INTEGERS = ("int8", "uint8", "int16", "int32", "int64")
-FLOATS = ("float8_e4m3fn", "float8_e5m2", "float16", "bfloat16", "float32", "float64")
-ALL_DTYPES: tuple[str, ...] = ("bool", *INTEGERS, *FLOATS)
-DTYPE_GROUPS = {
-    "all": ALL_DTYPES,
-    "numbers": (*INTEGERS, *FLOATS),
-    "integers": INTEGERS,
-    "floats": FLOATS,
-}
 
 
 class Base(Enum):
@@ -122,24 +113,6 @@ class Devices(Enum):
 
 
 @dataclass(frozen=True)
-class DTypes:
-    accepted: tuple[str, ...] = FLOATS
-    result: str = ""  # "float", "bool" or "first", where the result is not the promoted dtype.
-    by_input: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-
-    def of(self, name: str) -> tuple[str, ...]:
-        return self.by_input.get(name, self.accepted)
-
-    @property
-    def computes_integers(self) -> bool:
-        return self.result != "float" and any(name not in FLOATS for name in self.accepted)
-
-    @property
-    def computes_floats(self) -> bool:
-        return self.result == "float" or any(name in FLOATS for name in self.accepted)
-
-
-@dataclass(frozen=True)
 class TensorSample:
     """A test tensor. What is None here is left to the test harness."""
 
@@ -163,11 +136,11 @@ class Entry:
     params: tuple[Param, ...]
     outputs: tuple[Param, ...]
     body: Body
-    body_text: Text
-    infer: Text | None = None
+    body_text: SourceText
+    infer: SourceText | None = None
     axis: str | None = None  # The argument that says which elements form a row.
     # A formula for each input that has one, and None for an input marked `none`.
-    backward: Mapping[str, Text | None] = field(default_factory=dict)
+    backward: Mapping[str, SourceText | None] = field(default_factory=dict)
     has_gradient: bool = True
     surrogate: bool = False  # The gradient is not the derivative, on purpose.
     overflows: bool = False  # Its result and its slope overflow, for arguments of ordinary size.
@@ -179,7 +152,7 @@ class Entry:
     python: tuple[str, ...] = ()
     aliases: tuple[str, ...] = ()
     # Its aliases and operators as written. No other op may claim the same.
-    claims: tuple[Text, ...] = ()
+    claims: tuple[SourceText, ...] = ()
     doc: str = ""
     reference: str | None = None  # Empty for `none`.
     samples: tuple[Mapping[str, SampleValue], ...] = ()

@@ -6,8 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from ..diagnostics import Mistake
-from ..front.scope import param_expr, row_axis
-from ..ir.expr import Expr, Kind, builtin, const, make, substitute, walk
+from ..ir.expr import Expr, Kind, builtin, const, make, param_expr, row_axis, substitute, walk
 from ..ir.model import BOOL, TENSOR, Base, Op, Registry
 from .derive import backpropagate, is_surrogate
 from .guards import shielded

@@ -14,10 +14,9 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import count
 
-from ..front.check import takes_condition
-from ..front.scope import param_expr
 from ..ir import language
-from ..ir.expr import ZERO, Assignment, Expr, Formula, Kind, const, convert, make, walk
+from ..ir.expr import ZERO, Assignment, Expr, Formula, Kind, const, convert, make, param_expr, walk
+from ..ir.language import takes_condition
 from ..ir.model import INT, TENSOR, Base, Body, Entry, Op, Registry
 
 Bindings = dict[Expr, Expr]
