@@ -16,7 +16,7 @@ from .back.api import OpCode
 from .driver import Compiled
 from .front.keys import json_schema
 from .ir.model import LIBRARY, Registry
-from .middle.derive import is_surrogate
+from .middle.autodiff import is_surrogate
 
 # Each is rendered once for every shard, with the shard's number before the extension.
 SHARDED = ("ops.cpp", "functors.h", "cpu.cpp", "cuda.cu", "python.cpp", "tests.cpp")

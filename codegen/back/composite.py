@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ..ir.expr import Expr, Formula, Kind, walk
 from ..ir.model import Entry
-from ..middle.needs import inspected_input
+from ..ir.terms import Formula, Kind, Term, walk
+from ..middle.saving import inspected_input
 from . import cpp
-from .host import Printer
+from .unfused import UnfusedPrinter
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class CompositeCode:
     in_place_result: str = ""
 
 
-def _is_input(node: Expr, name: str) -> bool:
+def _is_input(node: Term, name: str) -> bool:
     return node.kind is Kind.PARAM and node.name == name
 
 
@@ -37,7 +37,7 @@ def _writes_through(entry: Entry, formula: Formula) -> bool:
 
 
 def composite_code(entry: Entry, formula: Formula) -> CompositeCode:
-    printer = Printer(entry.registry)
+    printer = UnfusedPrinter(entry.registry)
     statements, last = tuple(printer.statements(formula)), formula.result
     result = printer.text(last)
     if last.callee is None or not _writes_through(entry, formula):

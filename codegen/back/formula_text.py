@@ -7,8 +7,8 @@ import itertools
 from collections import Counter
 
 from ..ir import language
-from ..ir.expr import Expr, Kind, walk
 from ..ir.model import Op
+from ..ir.terms import Kind, Term, walk
 from ..middle.lower import Lowering, is_reduction, is_tensor
 from . import python
 
@@ -20,10 +20,10 @@ _LONGEST_INLINE = 60
 class FormulaText:
     """What is used twice, or is long, gets a name in `assignments`."""
 
-    def __init__(self, op: Op, lowering: Lowering, roots: list[Expr]) -> None:
+    def __init__(self, op: Op, lowering: Lowering, roots: list[Term]) -> None:
         self.lowering = lowering
         self.assignments: list[str] = []
-        self._texts: dict[Expr, str] = {}
+        self._texts: dict[Term, str] = {}
         nodes = walk(roots)
         uses = Counter(arg for node in nodes for arg in node.args) + Counter(roots)
         taken = {param.name for param in (*op.entry.params, *op.entry.outputs)}
@@ -35,18 +35,18 @@ class FormulaText:
                 self._texts[node] = next(names)
                 self.assignments.append(f"{self._texts[node]} = {text}")
 
-    def of(self, node: Expr) -> str:
+    def of(self, node: Term) -> str:
         if node not in self._texts:
             # Python knows which of the parentheses are needed.
             self._texts[node] = ast.unparse(ast.parse(self._spelt(node)))
         return self._texts[node]
 
-    def test(self, test: Expr, outcome: bool) -> str:
+    def test(self, test: Term, outcome: bool) -> str:
         if test.kind is Kind.BUILTIN and test.name == "is_none":
             return f"{self.of(test.args[0])} is {'None' if outcome else 'not None'}"
         return self.of(test) if outcome else f"not {self.of(test)}"
 
-    def _spelt(self, node: Expr) -> str:
+    def _spelt(self, node: Term) -> str:
         args = [f"({self.of(arg)})" for arg in (node.args[:1] if is_reduction(node) else node.args)]
         is_operator = node.kind is Kind.BUILTIN or self.lowering.is_operator(node, node.name)
         match node.kind:
@@ -56,11 +56,11 @@ class FormulaText:
                 return "0"
             case Kind.LENGTH:
                 return f"{language.ROW_LENGTH}(...)"
-            case Kind.USED:
+            case Kind.HAS_GRAD:
                 return f"is_used({node.name})"
             case Kind.CONVERT:
                 return args[0]
-            case Kind.SPREAD:
+            case Kind.BROADCAST:
                 return f"each_element{args[0]}"
             case Kind.LIST:
                 return f"[{', '.join(args)}]"

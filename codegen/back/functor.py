@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from ..ir.dtypes import DTypes
-from ..ir.expr import Expr, Kind, walk
 from ..ir.language import INFIX
+from ..ir.terms import Kind, Term, walk
 from ..middle.fusion import operands, sources
 from ..middle.lower import Lowering, is_tensor
 from . import cpp
@@ -20,7 +20,7 @@ _INLINE_LENGTH = 48
 @dataclass(frozen=True)
 class Functor:
     name: str
-    sources: tuple[Expr, ...]
+    sources: tuple[Term, ...]
     results: int
     # A bit for each that is always stored as bool.
     bool_inputs: str
@@ -35,11 +35,11 @@ def bits(flags: Iterable[bool]) -> str:
 
 
 class _Writer:
-    def __init__(self, lowering: Lowering, roots: list[Expr], *, integers: bool) -> None:
+    def __init__(self, lowering: Lowering, roots: list[Term], *, integers: bool) -> None:
         self.lowering = lowering
         # On a GPU, integers wrap only in the functions that stand for these operators.
         self.infix = {} if integers else INFIX
-        self.names: dict[Expr, str] = {}
+        self.names: dict[Term, str] = {}
         self.temporaries = 0
         self.uses = Counter(arg for node in walk(roots, operands) for arg in operands(node))
         self.uses.update(roots)
@@ -48,7 +48,7 @@ class _Writer:
         self.temporaries += 1
         return f"t{self.temporaries}"
 
-    def load(self, position: int, source: Expr) -> str:
+    def load(self, position: int, source: Term) -> str:
         named = is_tensor(source) or source.kind is Kind.PARAM
         name = self.names[source] = cpp.identifier(source.name) if named else self.fresh()
         value = f"io.load({position})"
@@ -56,7 +56,7 @@ class _Writer:
             value = f"math::not_equal({value}, io.constant(0))"
         return f"const auto {name} = {value};"
 
-    def text(self, node: Expr, *, nested: bool = False) -> str:
+    def text(self, node: Term, *, nested: bool = False) -> str:
         if node in self.names:
             return self.names[node]
         if node.kind is not Kind.CALL:
@@ -68,7 +68,7 @@ class _Writer:
         text = f"{left} {INFIX[node.name]} {right}"
         return f"({text})" if nested else text
 
-    def define(self, nodes: list[Expr]) -> list[str]:
+    def define(self, nodes: list[Term]) -> list[str]:
         lines = []
         for node in nodes:
             if node.kind is not Kind.CALL or node in self.names:
@@ -83,9 +83,9 @@ class _Writer:
 def make_functor(
     name: str,
     lowering: Lowering,
-    results: list[Expr],
+    results: list[Term],
     dtypes: DTypes,
-    first: Expr | None = None,
+    first: Term | None = None,
     *,
     optional: bool = False,
 ) -> Functor:

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import itertools
 
-from ..ir.expr import ZERO, Expr, Kind, make, walk
 from ..ir.model import TENSOR, Base, Entry, Op, Registry
+from ..ir.terms import ZERO, Kind, Term, make, walk
 from ..middle.fusion import Gradient, Variant, operands, plan_variants
 from ..middle.lower import is_reduction, is_rowwise, is_tensor, tensor_args
 from . import cpp
 from .functor import Functor, bits, make_functor
-from .host import Printer
-from .program import Program, make_program
-from .steps import NodeCode, Rule, VariantCode, attribute_members, connections, edge_of, saves
+from .grad_node import NodeCode, Rule, VariantCode, attribute_members, connections, edge_of, saves
+from .row_kernel import RowKernel, make_row_kernel
+from .unfused import UnfusedPrinter
 
 
 def _grad(variant: Variant, output: int) -> str:
@@ -21,8 +21,8 @@ def _grad(variant: Variant, output: int) -> str:
     return f"{'undivided' if variant.is_surrogate else 'element'}_grad(grads, {output})"
 
 
-def _source(entry: Entry, variant: Variant, leaf: Expr, *, in_node: bool) -> str:
-    text = Printer(entry.registry, in_node).text(leaf)
+def _source(entry: Entry, variant: Variant, leaf: Term, *, in_node: bool) -> str:
+    text = UnfusedPrinter(entry.registry, in_node).text(leaf)
     if not is_tensor(leaf):
         return text if leaf.type.base is Base.SCALAR else f"Scalar({text})"
     if not in_node:
@@ -32,7 +32,7 @@ def _source(entry: Entry, variant: Variant, leaf: Expr, *, in_node: bool) -> str
     return _grad(variant, leaf.index) if leaf.kind is Kind.GRAD else f"output_source({leaf.index})"
 
 
-def _leaf_value(op: Op, variant: Variant, leaf: Expr) -> str:
+def _leaf_value(op: Op, variant: Variant, leaf: Term) -> str:
     if leaf.kind is Kind.GRAD:
         return f"widen({_grad(variant, leaf.index)})"
     if leaf.kind is Kind.OUT:
@@ -41,7 +41,7 @@ def _leaf_value(op: Op, variant: Variant, leaf: Expr) -> str:
     return f"{getter}({edge_of(op.entry, leaf.name, {})})"
 
 
-def _stepwise_call(variant: Variant, node: Expr, printer: Printer) -> str:
+def _unfused_call(variant: Variant, node: Term, printer: UnfusedPrinter) -> str:
     assert node.callee is not None
     lowering = variant.lowering
     args = [printer.text(arg) for arg in node.args]
@@ -57,30 +57,30 @@ def _stepwise_call(variant: Variant, node: Expr, printer: Printer) -> str:
         args[values[0]] = f"widen({args[values[0]]})"
     # A term that varies need not have the whole shape: a weight has not.
     for position, arg in enumerate(node.args):
-        if is_rowwise(node) and lowering.varies(arg) and arg.kind is not Kind.SPREAD:
+        if is_rowwise(node) and lowering.varies(arg) and arg.kind is not Kind.BROADCAST:
             args[position] = f"spread({args[position]})"
     return printer.call(node, args)
 
 
-def _stepwise_rule(op: Op, variant: Variant, gradient: Gradient) -> Rule:
-    known: dict[Expr, str] = {}
-    printer = Printer(op.entry.registry, in_node=True, known=known)
+def _unfused_rule(op: Op, variant: Variant, gradient: Gradient) -> Rule:
+    known: dict[Term, str] = {}
+    printer = UnfusedPrinter(op.entry.registry, in_node=True, known=known)
     lines = []
     temporaries = (f"t{number}" for number in itertools.count(1))
-    for node in (n for n in walk([gradient.stepwise], tensor_args) if n is not ZERO):
-        if node.kind is Kind.SPREAD:
+    for node in (n for n in walk([gradient.unfused], tensor_args) if n is not ZERO):
+        if node.kind is Kind.BROADCAST:
             name, value = next(temporaries), f"spread({printer.text(node.args[0])})"
         elif node.callee is None:
             name, value = cpp.identifier(node.name), _leaf_value(op, variant, node)
         else:
-            name, value = next(temporaries), _stepwise_call(variant, node, printer)
+            name, value = next(temporaries), _unfused_call(variant, node, printer)
         lines.append(f"const Tensor {name} = {value};")
         known[node] = name
     edge = edge_of(op.entry, gradient.input, {})
     if variant.lowering.axis is None:
-        result = known.get(gradient.stepwise, "zeros_for(outputs()[0])")
+        result = known.get(gradient.unfused, "zeros_for(outputs()[0])")
     else:
-        result = f"spread({printer.text(gradient.stepwise)})"
+        result = f"spread({printer.text(gradient.unfused)})"
     return Rule(f"grads.wants({edge})", (*lines, f"grads.give({edge}, {result});"))
 
 
@@ -89,7 +89,7 @@ def _computed(variant: Variant) -> list[Gradient]:
     return [g for g in variant.gradients if variant.lowering.axis or not g.passes_through]
 
 
-def _node(op: Op, variant: Variant, backward: Functor | Program | None) -> NodeCode:
+def _node(op: Op, variant: Variant, backward: Functor | RowKernel | None) -> NodeCode:
     entry, computed = op.entry, _computed(variant)
     needs = {gradient.input: gradient.saved for gradient in variant.gradients}
     fused_call = ""
@@ -97,15 +97,15 @@ def _node(op: Op, variant: Variant, backward: Functor | Program | None) -> NodeC
         inputs = ", ".join(_source(entry, variant, leaf, in_node=True) for leaf in backward.sources)
         edges = ", ".join(edge_of(entry, gradient.input, {}) for gradient in computed)
         fused_call = f"run(grad_kernel, grads, {{{inputs}}}, {{{edges}}});"
-    used = walk(term for gradient in computed for term in (gradient.fused, gradient.stepwise))
+    used = walk(term for gradient in computed for term in (gradient.fused, gradient.unfused))
     return NodeCode(
         inputs=", ".join(map(cpp.identifier, needs)),
         members=tuple(attribute_members(entry, used)),
         connections=connections(entry, needs),
         saved_inputs=saves(entry, needs, Kind.PARAM),
         saved_outputs=saves(entry, needs, Kind.OUT),
-        rules=tuple(_stepwise_rule(op, variant, gradient) for gradient in computed),
-        passed_on=tuple(
+        rules=tuple(_unfused_rule(op, variant, gradient) for gradient in computed),
+        forwarded_gradients=tuple(
             f"grads.give({edge_of(entry, g.input, {})}, grads.output({g.fused.index}));"
             for g in variant.gradients
             if g not in computed
@@ -116,14 +116,16 @@ def _node(op: Op, variant: Variant, backward: Functor | Program | None) -> NodeC
 
 def _kernels(
     entry: Entry, variant: Variant, suffix: str
-) -> tuple[Functor | Program, Functor | Program | None]:
+) -> tuple[Functor | RowKernel, Functor | RowKernel | None]:
     lowering, results = variant.lowering, [*variant.results]
     terms = [gradient.fused for gradient in _computed(variant)]
     forward, backward = f"Forward{suffix}", f"Backward{suffix}"
     if lowering.axis is not None:
         return (
-            make_program(forward, entry, lowering, results, variant.varying),
-            make_program(backward, entry, lowering, terms, [True] * len(terms)) if terms else None,
+            make_row_kernel(forward, entry, lowering, results, variant.varying),
+            make_row_kernel(backward, entry, lowering, terms, [True] * len(terms))
+            if terms
+            else None,
         )
     grad = make(Kind.GRAD, TENSOR, entry.grad_name(0))
     return (
@@ -146,7 +148,7 @@ def _result_form(variant: Variant, index: int, names: list[str]) -> str:
 def _variant_code(op: Op, variant: Variant, label: str, namespace: str) -> VariantCode:
     entry, lowering = op.entry, variant.lowering
     forward, backward = _kernels(entry, variant, namespace.capitalize())
-    printer = Printer(entry.registry)
+    printer = UnfusedPrinter(entry.registry)
     tests = [
         printer.condition(test, outcome=outcome) for test, outcome in lowering.decisions.items()
     ]
@@ -171,7 +173,7 @@ def _variant_code(op: Op, variant: Variant, label: str, namespace: str) -> Varia
     )
 
 
-def fused_code(op: Op, registry: Registry) -> tuple[list[VariantCode], list[Expr]]:
+def fused_code(op: Op, registry: Registry) -> tuple[list[VariantCode], list[Term]]:
     """The op's variants, and the terms that its host code computes with other ops."""
     variants = plan_variants(op, registry)
     names = [f"variant{index}" for index in range(len(variants))] if len(variants) > 1 else [""]
@@ -179,4 +181,4 @@ def fused_code(op: Op, registry: Registry) -> tuple[list[VariantCode], list[Expr
         _variant_code(op, variant, registry.label, name)
         for variant, name in zip(variants, names, strict=True)
     ]
-    return code, [gradient.stepwise for variant in variants for gradient in variant.gradients]
+    return code, [gradient.unfused for variant in variants for gradient in variant.gradients]

@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from ..ir.expr import Expr, Formula, Kind
 from ..ir.model import LIBRARY, Base, Devices, Entry, Op, Param
-from ..middle.needs import Needs, needs_of
+from ..ir.terms import Formula, Kind, Term
+from ..middle.saving import ValuesToSave, values_to_save
 from . import cpp
-from .host import Printer
-from .steps import (
+from .grad_node import (
     Member,
     NodeCode,
     Rule,
@@ -20,6 +19,7 @@ from .steps import (
     result_names,
     saves,
 )
+from .unfused import UnfusedPrinter
 
 _NAMESPACES = {
     Devices.CPU: {"cpu": "cpu"},
@@ -45,7 +45,7 @@ def _counts(entry: Entry) -> dict[str, str]:
     return {param.name: cpp.member(param.name, "_count") for param in entry.inputs}
 
 
-def _restored(entry: Entry, value: Expr) -> str:
+def _restored(entry: Entry, value: Term) -> str:
     is_list = value.type.base is Base.TENSORS
     if value.kind is Kind.GRAD:
         return "grads.outputs()" if is_list else f"grads.output({value.index})"
@@ -57,8 +57,8 @@ def _restored(entry: Entry, value: Expr) -> str:
     return f"saved_input({edge})"
 
 
-def _rule(entry: Entry, param: Param, formula: Formula, needs: Needs) -> Rule:
-    printer = Printer(entry.registry, in_node=True)
+def _rule(entry: Entry, param: Param, formula: Formula, needs: ValuesToSave) -> Rule:
+    printer = UnfusedPrinter(entry.registry, in_node=True)
     lines = [
         f"const {cpp.value_type(value.type)}& {printer.text(value)} = {_restored(entry, value)};"
         for value in (*needs.grads, *needs.values)
@@ -74,7 +74,7 @@ def _rule(entry: Entry, param: Param, formula: Formula, needs: Needs) -> Rule:
     return Rule(test, (*lines, *printer.statements(formula), result))
 
 
-def _members(entry: Entry, needs: list[Needs]) -> list[Member]:
+def _members(entry: Entry, needs: list[ValuesToSave]) -> list[Member]:
     members = attribute_members(entry, (value for each in needs for value in each.attributes))
     for param in entry.inputs:
         name, is_list = cpp.identifier(param.name), param.type.base is Base.TENSORS
@@ -91,7 +91,7 @@ def _members(entry: Entry, needs: list[Needs]) -> list[Member]:
 def _node(op: Op) -> NodeCode:
     entry = op.entry
     params = [param for param in entry.inputs if param.name in op.backward]
-    needs = {param.name: needs_of(op.backward[param.name]) for param in params}
+    needs = {param.name: values_to_save(op.backward[param.name]) for param in params}
     values = {name: each.values for name, each in needs.items()}
     return NodeCode(
         inputs=", ".join(map(cpp.identifier, needs)),
@@ -119,7 +119,7 @@ def _hold(entry: Entry, param: Param, *, in_place: bool) -> str:
 def native_call(op: Op, namespace: str, first: str | None = None) -> str:
     """The call in `infer` or `view`, with its first argument replaced if one is given."""
     assert op.formula is not None
-    args = [Printer(op.entry.registry).text(arg) for arg in op.formula.result.args]
+    args = [UnfusedPrinter(op.entry.registry).text(arg) for arg in op.formula.result.args]
     args[:1] = [first] if first else args[:1]
     return f"{namespace}::{op.formula.result.name}({', '.join(args)})"
 

@@ -9,9 +9,9 @@ from pathlib import Path
 from ..diagnostics import Location, Mistake, Report
 from ..ir import language
 from ..ir.dtypes import FLOATS
-from ..ir.expr import Assignment, Expr, Formula, Kind, make, param_expr, row_axis, walk
 from ..ir.model import LIBRARY, TENSOR, Base, Body, Devices, Entry, Op, Registry
 from ..ir.source_text import SourceText
+from ..ir.terms import Assignment, Formula, Kind, Term, make, param_term, row_axis, walk
 from .entries import read_entries
 from .formulas import assigned_names, check_formula
 from .handwritten import (
@@ -78,7 +78,7 @@ def _check_rules_complete(entry: Entry) -> None:
 
 
 def _check_op(entry: Entry, callees: Callees, natives: Natives, report: Report) -> Op:
-    names = {param.name: param_expr(param) for param in entry.params}
+    names = {param.name: param_term(param) for param in entry.params}
     scope = Scope(entry.body_text, callees, entry.body.is_fused, names, row_axis(entry))
     formula = None
     rules: dict[str, Formula] = {}
@@ -135,7 +135,7 @@ def _check_core(entries: Mapping[str, Entry], start: Location, report: Report) -
             report.add(entry.location, name, f"the formula language needs this op to be {form}")
 
 
-def _body_calls(op: Op) -> list[Expr]:
+def _body_calls(op: Op) -> list[Term]:
     return [node for node in walk(op.formula.roots) if node.callee] if op.formula else []
 
 

@@ -9,7 +9,6 @@ from functools import reduce
 
 from ..diagnostics import unknown
 from ..ir import language
-from ..ir.expr import Expr, Kind, LogicOperand, builtin, const, convert, make
 from ..ir.model import (
     BOOL,
     FLOAT,
@@ -25,6 +24,7 @@ from ..ir.model import (
     Type,
     tuple_of,
 )
+from ..ir.terms import Kind, LogicOperand, Term, builtin, const, convert, make
 from .fusable import Argument, check_fusable, fused_call_behind, on_the_same_rows
 from .scope import Scope, converts
 from .signature import check_name
@@ -34,7 +34,7 @@ _ITEMS = {INTS: INT, REALS: FLOAT, TENSORS: TENSOR}
 _LOGIC_SYNTAX = (ast.BitAnd, ast.BitOr, ast.BitXor, ast.Invert)
 
 
-def check_expression(node: ast.expr, scope: Scope) -> Expr:
+def check_expression(node: ast.expr, scope: Scope) -> Term:
     match node:
         case ast.Constant(value=None | bool() | int() | float() | str() as value):
             if isinstance(value, int) and value >= 2**63:
@@ -72,11 +72,11 @@ def check_expression(node: ast.expr, scope: Scope) -> Expr:
     scope.fail(node, f"`{ast.unparse(node)}` is not part of the formula language")
 
 
-def check_as(node: ast.expr, target: Type, what: str, scope: Scope) -> Expr:
+def check_as(node: ast.expr, target: Type, what: str, scope: Scope) -> Term:
     return scope.coerce(check_expression(node, scope), target, node, what)
 
 
-def check_condition(node: ast.expr, scope: Scope) -> Expr:
+def check_condition(node: ast.expr, scope: Scope) -> Term:
     value = check_expression(node, scope)
     if value.type == TENSOR:
         scope.fail(node, "this condition depends on a tensor's values; use where(), &, | or ~")
@@ -87,14 +87,14 @@ def _argument(node: ast.expr, scope: Scope) -> Argument:
     return check_expression(node, scope), node
 
 
-def _as_tensor(argument: Argument, what: str, scope: Scope) -> Expr:
+def _as_tensor(argument: Argument, what: str, scope: Scope) -> Term:
     value, node = argument
     if scope.fused and value.type.is_number and not value.type.optional:
         return value
     return scope.coerce(value, TENSOR, node, what)
 
 
-def _tuple_item(node: ast.expr, scope: Scope) -> Expr:
+def _tuple_item(node: ast.expr, scope: Scope) -> Term:
     value = check_expression(node, scope)
     if value.type.base is Base.TENSOR and not scope.fused:
         return value
@@ -103,7 +103,7 @@ def _tuple_item(node: ast.expr, scope: Scope) -> Expr:
 
 def _apply(
     entry: Entry, name: str, given: dict[str, Argument], node: ast.expr, scope: Scope
-) -> Expr:
+) -> Term:
     if scope.fused:
         if behind := fused_call_behind(entry, name, given, node, scope):
             return _apply(behind[0], behind[0].name, behind[1], node, scope)
@@ -127,7 +127,7 @@ def _apply(
     return make(Kind.CALL, entry.result_type, name, *args, callee=entry)
 
 
-def _operator(name: str, operands: list[Argument], node: ast.expr, scope: Scope) -> Expr:
+def _operator(name: str, operands: list[Argument], node: ast.expr, scope: Scope) -> Term:
     entry = scope.op(node, name, is_operator=True)
     given = {param.name: operand for param, operand in zip(entry.params, operands, strict=False)}
     return _apply(entry, name, given, node, scope)
@@ -151,7 +151,7 @@ def _check_not_pairwise(node: ast.Call, name: str, scope: Scope) -> None:
         scope.fail(node, f"{cause}, or `{pairwise}` to compare each element")
 
 
-def _call(node: ast.Call, name: str, scope: Scope) -> Expr:
+def _call(node: ast.Call, name: str, scope: Scope) -> Term:
     if name in language.BUILTINS:
         return _builtin_call(node, name, scope)
     entry = scope.op(node, name)
@@ -170,7 +170,7 @@ def _call(node: ast.Call, name: str, scope: Scope) -> Expr:
     return _apply(entry, name, given, node, scope)
 
 
-def _builtin_call(node: ast.Call, name: str, scope: Scope) -> Expr:
+def _builtin_call(node: ast.Call, name: str, scope: Scope) -> Term:
     types, result = language.BUILTINS[name]
     if scope.fused and scope.axis is None:
         scope.fail(node, f"an elementwise formula sees one element, so it cannot use {name}()")
@@ -191,7 +191,7 @@ def _note_logic(symbol: str, name: str, operands: list[Argument], scope: Scope) 
         scope.logic.append(LogicOperand(value, symbol, name, locate(scope.text, node)))
 
 
-def _binary(op: ast.AST, left: Argument, right: Argument, scope: Scope) -> Expr:
+def _binary(op: ast.AST, left: Argument, right: Argument, scope: Scope) -> Term:
     symbol, name = language.BINARY[type(op)]
     (a, node), (b, _) = left, right
     if name in language.LOGIC:
@@ -223,7 +223,7 @@ def _binary(op: ast.AST, left: Argument, right: Argument, scope: Scope) -> Expr:
     scope.fail(node, f"'{symbol}' does not apply to {a.type} and {b.type}")
 
 
-def _unary(node: ast.UnaryOp, scope: Scope) -> Expr:
+def _unary(node: ast.UnaryOp, scope: Scope) -> Term:
     if isinstance(node.op, ast.Not):
         return builtin("not", BOOL, check_condition(node.operand, scope))
     value, where = operand = _argument(node.operand, scope)
@@ -240,7 +240,7 @@ def _unary(node: ast.UnaryOp, scope: Scope) -> Expr:
     return _operator(language.NEGATE, [operand], node, scope)
 
 
-def _compare_pair(left: ast.expr, op: ast.cmpop, right: ast.expr, scope: Scope) -> Expr:
+def _compare_pair(left: ast.expr, op: ast.cmpop, right: ast.expr, scope: Scope) -> Term:
     first = _argument(left, scope)
     if isinstance(op, ast.Is | ast.IsNot):
         if check_expression(right, scope).type != NONE:
@@ -256,8 +256,8 @@ def _compare_pair(left: ast.expr, op: ast.cmpop, right: ast.expr, scope: Scope) 
     return result if isinstance(op, ast.Is | ast.In) else builtin("not", BOOL, result)
 
 
-def _comparison(node: ast.Compare, scope: Scope) -> Expr:
-    def both(a: Expr, b: Expr) -> Expr:
+def _comparison(node: ast.Compare, scope: Scope) -> Term:
+    def both(a: Term, b: Term) -> Term:
         if a.type == b.type == BOOL:
             return builtin("and", BOOL, a, b)
         return _operator(language.AND, [(a, node), (b, node)], node, scope)
@@ -273,7 +273,7 @@ def _comparison(node: ast.Compare, scope: Scope) -> Expr:
     return result
 
 
-def _short_circuit(node: ast.BoolOp, scope: Scope) -> Expr:
+def _short_circuit(node: ast.BoolOp, scope: Scope) -> Term:
     is_and = isinstance(node.op, ast.And)
     parts = []
     for part in node.values:
@@ -282,7 +282,7 @@ def _short_circuit(node: ast.BoolOp, scope: Scope) -> Expr:
     return reduce(lambda a, b: builtin("and" if is_and else "or", BOOL, a, b), parts)
 
 
-def _choice(node: ast.IfExp, scope: Scope) -> Expr:
+def _choice(node: ast.IfExp, scope: Scope) -> Term:
     test = check_condition(node.test, scope)
     a = check_expression(node.body, scope.assuming(node.test, True))
     b = check_expression(node.orelse, scope.assuming(node.test, False))
@@ -301,14 +301,14 @@ def _choice(node: ast.IfExp, scope: Scope) -> Expr:
     scope.fail(node, f"the two branches are {a.type} and {b.type}")
 
 
-def _list(node: ast.List, scope: Scope) -> Expr:
+def _list(node: ast.List, scope: Scope) -> Term:
     of_tensors = any(check_expression(e, scope).type.base is Base.TENSOR for e in node.elts[:1])
     item_type, list_type = (TENSOR, TENSORS) if of_tensors else (INT, INTS)
     items = [check_as(element, item_type, "this item", scope) for element in node.elts]
     return make(Kind.LIST, list_type, "", *items)
 
 
-def _comprehension(node: ast.ListComp, scope: Scope) -> Expr:
+def _comprehension(node: ast.ListComp, scope: Scope) -> Term:
     match node.generators:
         case [
             ast.comprehension(
@@ -329,7 +329,7 @@ def _comprehension(node: ast.ListComp, scope: Scope) -> Expr:
     scope.fail(node, "a comprehension has the form [ITEM for NAME in range(COUNT)]")
 
 
-def _subscript(node: ast.Subscript, scope: Scope) -> Expr:
+def _subscript(node: ast.Subscript, scope: Scope) -> Term:
     items = check_expression(node.value, scope)
     index = node.slice
     if not isinstance(index, ast.Slice) and items.type in _ITEMS:

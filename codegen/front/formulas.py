@@ -8,17 +8,17 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ..diagnostics import AlreadyReported, Mistake
-from ..ir.expr import Assertion, Assignment, Expr, Formula, Kind, make, walk
 from ..ir.language import BUILTINS
 from ..ir.model import NONE, TENSOR, Base, Type
 from ..ir.source_text import SourceText
+from ..ir.terms import Assertion, Assignment, Formula, Kind, Term, make, walk
 from .expressions import check_condition, check_expression
 from .scope import Scope
 from .signature import check_name
 from .syntax import locate, parse_statements
 
 
-def _bind(target: ast.expr, type_: Type, scope: Scope) -> tuple[Expr, Scope]:
+def _bind(target: ast.expr, type_: Type, scope: Scope) -> tuple[Term, Scope]:
     if not isinstance(target, ast.Name):
         scope.fail(target, "only names can be assigned to")
     check_name(target.id, locate(scope.text, target), "variable name")
@@ -53,7 +53,7 @@ def _assign(node: ast.Assign, scope: Scope) -> tuple[list[Assignment], Scope]:
     return steps, scope
 
 
-def _shown(node: ast.AST, scope: Scope) -> dict[str, Expr]:
+def _shown(node: ast.AST, scope: Scope) -> dict[str, Term]:
     """The variables in a condition, to be quoted if it fails. A tensor shows shape and dtype."""
     if isinstance(node, ast.Name):
         value = scope.names.get(node.id)

@@ -6,15 +6,15 @@ import ast
 
 from ..diagnostics import nearest
 from ..ir import language
-from ..ir.expr import LAST_AXIS, Expr, Kind, const, convert, param_expr, substitute
 from ..ir.model import Body, Entry
+from ..ir.terms import LAST_AXIS, Kind, Term, const, convert, param_term, substitute
 from .scope import Scope, converts
 
-Argument = tuple[Expr, ast.expr]
+Argument = tuple[Term, ast.expr]
 Arguments = dict[str, Argument]
 
 
-def _unconverted(value: Expr) -> Expr:
+def _unconverted(value: Term) -> Term:
     while value.kind is Kind.CONVERT:
         value = value.args[0]
     return value
@@ -36,7 +36,7 @@ def fused_call_behind(
         value = given[param.name][0] if param.name in given else const(param.default)
         if not converts(value, param.type):
             return None
-        values[param_expr(param)] = convert(value, param.type)
+        values[param_term(param)] = convert(value, param.type)
     call = formula.result
     while (
         call.kind is Kind.CHOICE and (test := substitute(call.args[0], values)).kind is Kind.CONST

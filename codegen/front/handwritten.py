@@ -5,9 +5,9 @@ from __future__ import annotations
 import ast
 
 from ..diagnostics import Mistake, unknown
-from ..ir.expr import Expr, Formula, Kind, make, param_expr, walk
 from ..ir.language import REDUCTIONS
 from ..ir.model import LIBRARY, NONE, TENSOR, Base, Body, Devices, Entry, Type
+from ..ir.terms import Formula, Kind, Term, make, param_term, walk
 from .expressions import check_expression
 from .natives import Native, Natives, Overloads
 from .scope import Scope
@@ -15,7 +15,7 @@ from .signature import check_name
 from .syntax import locate, parse_statements
 
 
-def _argument(node: ast.expr, target: Type | None, what: str, scope: Scope) -> Expr:
+def _argument(node: ast.expr, target: Type | None, what: str, scope: Scope) -> Term:
     value = check_expression(node, scope)
     if target is None or (target == TENSOR and value.type.base is Base.TENSOR):
         return value
@@ -26,7 +26,7 @@ def _argument(node: ast.expr, target: Type | None, what: str, scope: Scope) -> E
     return value if is_implicit else converted
 
 
-def _arguments(call: ast.Call, name: str, native: Native, result: Type, scope: Scope) -> list[Expr]:
+def _arguments(call: ast.Call, name: str, native: Native, result: Type, scope: Scope) -> list[Term]:
     if not native.required <= len(call.args) <= len(native.params):
         scope.fail(call, f"{name}() takes {native}")
     if native.result is not None and native.result.required != result:
@@ -57,7 +57,7 @@ def check_native_call(entry: Entry, scope: Scope, what: str, known: Overloads | 
 def check_view(entry: Entry, scope: Scope, known: Overloads | None) -> Formula:
     formula = check_native_call(entry, scope, "view function", known)
     source, *rest = formula.result.args or [formula.result]
-    if source is not param_expr(entry.inputs[0]) or source in walk(rest):
+    if source is not param_term(entry.inputs[0]) or source in walk(rest):
         raise Mistake(scope.text.at(), "a view function takes the tensor first, and only there")
     return formula
 
@@ -106,7 +106,7 @@ def _check_in_library(entry: Entry) -> None:
 def check_builtin_composite(entry: Entry) -> Formula:
     """A call of the function of the op's name in the namespace `gs::composites`."""
     _check_in_library(entry)
-    arguments = map(param_expr, entry.params)
+    arguments = map(param_term, entry.params)
     return Formula((), make(Kind.NATIVE, entry.result_type, entry.name, *arguments))
 
 

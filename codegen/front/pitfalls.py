@@ -9,13 +9,13 @@ from itertools import pairwise
 from ..diagnostics import Mistake
 from ..ir import language
 from ..ir.dtypes import INTEGERS
-from ..ir.expr import Assignment, Expr, Formula, Kind
 from ..ir.model import Base, Body, Entry, Op, Registry
 from ..ir.source_text import SourceText
+from ..ir.terms import Assignment, Formula, Kind, Term
 from .syntax import locate, parse_statements
 
 
-def _values(*formulas: Formula) -> dict[Expr | None, Expr]:
+def _values(*formulas: Formula) -> dict[Term | None, Term]:
     steps = [step for formula in formulas for step in formula.steps]
     return {step.local: step.value for step in steps if isinstance(step, Assignment)}
 
@@ -78,7 +78,7 @@ def _hidden_names(entry: Entry, body: Formula) -> Iterator[Mistake]:
                 yield Mistake(locate(entry.body_text, name), f"{cause}; choose another name")
 
 
-def _is_condition(value: Expr, op: Op, registry: Registry) -> bool:
+def _is_condition(value: Term, op: Op, registry: Registry) -> bool:
     if value.kind is Kind.PARAM and value.type.base is Base.TENSOR:
         return value.name in op.conditions or op.entry.dtypes.accepted == ("bool",)
     if value.type.base not in (Base.TENSOR, Base.TUPLE):

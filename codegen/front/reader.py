@@ -92,7 +92,7 @@ def _compose(source: Source, start: int, end: int, anchors: dict[str, yaml.Node]
     return None if root is None else Node(root, source)
 
 
-def _salvage(source: Source, report: Report) -> list[Node]:
+def _read_items_separately(source: Source, report: Report) -> list[Node]:
     """Reads each item by itself, so that bad YAML in one hides no mistake in the others."""
     dashes = list(_ITEM.finditer(source.text))
     starts = [0, *(dash.start() for dash in dashes[1:] if dash[1] == dashes[0][1])]
@@ -140,7 +140,7 @@ def read_items(path: Path, report: Report) -> list[Node]:
         try:
             root = _compose(source, 0, len(source.text), {})
         except Mistake:
-            items = _salvage(source, report)
+            items = _read_items_separately(source, report)
             if not report.found:
                 raise
         else:

@@ -9,10 +9,10 @@ from typing import NoReturn
 
 from ..diagnostics import AlreadyReported, Mistake, unknown
 from ..ir.dtypes import ALL_DTYPES
-from ..ir.expr import Expr, Formula, Kind, LogicOperand, const, convert
 from ..ir.language import BUILTINS, CONSTANTS
 from ..ir.model import Base, Entry, Type
 from ..ir.source_text import SourceText
+from ..ir.terms import Formula, Kind, LogicOperand, Term, const, convert
 from .syntax import locate
 
 
@@ -36,7 +36,7 @@ _WIDENINGS = {
 }
 
 
-def converts(value: Expr, target: Type) -> bool:
+def converts(value: Term, target: Type) -> bool:
     source = value.type
     if source.base is Base.NONE:
         return target.optional
@@ -55,8 +55,8 @@ class Scope:
     text: SourceText
     callees: Callees
     fused: bool  # In an elementwise or rowwise formula, where numbers and tensors mix freely.
-    names: Mapping[str, Expr]
-    axis: Expr | None = None  # In a rowwise formula.
+    names: Mapping[str, Term]
+    axis: Term | None = None  # In a rowwise formula.
     present: frozenset[str] = field(default_factory=frozenset)  # Optionals known not to be None.
     broken: frozenset[str] = field(default_factory=frozenset)  # The names of a faulty body.
     logic: list[LogicOperand] = field(default_factory=list)  # Those met so far.
@@ -64,7 +64,7 @@ class Scope:
     def fail(self, node: ast.expr | ast.stmt | ast.keyword, cause: str) -> NoReturn:
         raise Mistake(locate(self.text, node), cause)
 
-    def variable(self, node: ast.Name) -> Expr:
+    def variable(self, node: ast.Name) -> Term:
         if value := self.names.get(node.id):
             return convert(value, value.type.required) if node.id in self.present else value
         if node.id in CONSTANTS:
@@ -83,7 +83,7 @@ class Scope:
             self.fail(node, unknown("op", name, [*table, *BUILTINS]))
         return table[name]
 
-    def coerce(self, value: Expr, target: Type, node: ast.expr, what: str) -> Expr:
+    def coerce(self, value: Term, target: Type, node: ast.expr, what: str) -> Term:
         if converts(value, target):
             return convert(value, target)
         is_operand = value.type.is_number and target.base is Base.TENSOR

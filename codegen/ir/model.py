@@ -12,7 +12,7 @@ from .dtypes import DTypes
 from .source_text import SourceText
 
 if TYPE_CHECKING:
-    from .expr import Expr, Formula
+    from .terms import Formula, Term
 
 LIBRARY = "gs"
 
@@ -220,6 +220,6 @@ class Registry:
             return self.base.op_of(entry)
         return self.ops[entry.name]
 
-    def callee(self, call: Expr) -> Op:
+    def callee(self, call: Term) -> Op:
         assert call.callee is not None
         return self.op_of(call.callee)

@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from ..diagnostics import Mistake
-from ..ir.expr import Expr, Kind, builtin, const, make, param_expr, row_axis, substitute, walk
 from ..ir.model import BOOL, TENSOR, Base, Op, Registry
-from .derive import backpropagate, is_surrogate
-from .guards import shielded
+from ..ir.terms import Kind, Term, builtin, const, make, param_term, row_axis, substitute, walk
+from .autodiff import backpropagate, is_surrogate
+from .guards import with_gradient_guards
 from .lower import Lowering, Undecided, is_reduction, is_tensor, tensor_args
 
 MAX_VARIANTS = 16
@@ -21,45 +21,45 @@ MAX_RESULTS = 12
 @dataclass(frozen=True)
 class Gradient:
     input: str
-    term: Expr  # As it was derived.
-    fused: Expr  # From builtins alone, for the backward kernel.
-    stepwise: Expr  # From differentiable ops, for create_graph.
+    term: Term  # As it was derived.
+    fused: Term  # From builtins alone, for the backward kernel.
+    unfused: Term  # From differentiable ops, for create_graph.
 
     @property
     def passes_through(self) -> bool:
-        return self.fused.kind is Kind.GRAD and self.stepwise.kind is Kind.GRAD
+        return self.fused.kind is Kind.GRAD and self.unfused.kind is Kind.GRAD
 
     @property
-    def saved(self) -> list[Expr]:
+    def saved(self) -> list[Term]:
         """The inputs or outputs that a node keeps for this gradient."""
-        leaves = walk([self.fused, self.stepwise], tensor_args)
+        leaves = walk([self.fused, self.unfused], tensor_args)
         return [leaf for leaf in leaves if is_tensor(leaf) and leaf.kind in (Kind.PARAM, Kind.OUT)]
 
 
 @dataclass(frozen=True)
 class Variant:
     lowering: Lowering
-    results: tuple[Expr, ...]  # From builtins alone.
+    results: tuple[Term, ...]  # From builtins alone.
     gradients: tuple[Gradient, ...]
     varying: tuple[bool, ...]  # Whether each result has a value for each element of a row.
     is_surrogate: bool
 
 
-def operands(term: Expr) -> tuple[Expr, ...]:
+def operands(term: Term) -> tuple[Term, ...]:
     """What a kernel computes a term from."""
     if term.kind is not Kind.CALL:
         return ()
     return term.args[:1] if is_reduction(term) else term.args
 
 
-def sources(roots: list[Expr]) -> list[Expr]:
+def sources(roots: list[Term]) -> list[Term]:
     """What a kernel reads: tensors, and numbers that the host works out from the attributes."""
     nodes = walk(roots, operands)
     leaves = [node for node in nodes if node.kind not in (Kind.CALL, Kind.CONST, Kind.ZERO)]
     return sorted(leaves, key=lambda leaf: (leaf.kind is not Kind.GRAD, not is_tensor(leaf)))
 
 
-def _from_outputs(gradient: Expr, results: list[Expr], op: Op, lowering: Lowering) -> Expr:
+def _from_outputs(gradient: Term, results: list[Term], op: Op, lowering: Lowering) -> Term:
     """Rewrites a gradient over the op's outputs if it then needs none of the inputs."""
     outputs = {
         result: make(Kind.OUT, TENSOR, op.entry.outputs[index].name, index=index)
@@ -75,7 +75,7 @@ def _variant(op: Op, lowering: Lowering) -> Variant:
     entry = op.entry
     args = []
     for param in entry.params:
-        value = param_expr(param)
+        value = param_term(param)
         if is_tensor(value):
             absent = lowering.decide(builtin("is_none", BOOL, value))
             value = const(None) if absent else make(Kind.PARAM, TENSOR, param.name)
@@ -90,14 +90,16 @@ def _variant(op: Op, lowering: Lowering) -> Variant:
         for leaf in (seeds[index][1], make(Kind.OUT, TENSOR, output.name, index=index)):
             lowering.varying[leaf] = varying[index]
     inputs = [arg for arg in args if is_tensor(arg) and not lowering.is_condition(arg)]
-    used = [make(Kind.USED, BOOL, each.name, index=i) for i, each in enumerate(entry.outputs)]
+    used = [make(Kind.HAS_GRAD, BOOL, each.name, index=i) for i, each in enumerate(entry.outputs)]
     guards = [(lowering.as_condition(each),) for each in used] if len(used) > 1 else []
     gradients = []
     if entry.dtypes.computes_floats:
         for node, term in backpropagate(lowering, seeds, inputs, guards).items():
             gradient = _from_outputs(term, results, op, lowering)
             fused = lowering.to_primitives(gradient)
-            gradients.append(Gradient(node.name, gradient, fused, shielded(lowering, gradient)))
+            gradients.append(
+                Gradient(node.name, gradient, fused, with_gradient_guards(lowering, gradient))
+            )
     primitives = tuple(map(lowering.to_primitives, results))
     surrogate = is_surrogate(op, lowering.registry)
     return Variant(lowering, primitives, tuple(gradients), varying, surrogate)
@@ -133,7 +135,7 @@ def _check_size(op: Op, variant: Variant) -> None:
 def plan_variants(op: Op, registry: Registry) -> list[Variant]:
     """One variant for each path through the tests of the attributes, in the order to try them."""
     variants: list[Variant] = []
-    pending: list[Mapping[Expr, bool]] = [{}]
+    pending: list[Mapping[Term, bool]] = [{}]
     while pending:
         decisions = pending.pop()
         try:

@@ -15,11 +15,11 @@ from functools import cache
 from itertools import count
 
 from ..ir import language
-from ..ir.expr import ZERO, Assignment, Expr, Formula, Kind, const, convert, make, param_expr, walk
 from ..ir.language import takes_condition
 from ..ir.model import INT, TENSOR, Base, Body, Entry, Op, Registry
+from ..ir.terms import ZERO, Assignment, Formula, Kind, Term, const, convert, make, param_term, walk
 
-Bindings = dict[Expr, Expr]
+Bindings = dict[Term, Term]
 
 # Thirty ops that each call the last one twice would never be done with.
 MAX_CALLS = 5_000
@@ -34,33 +34,33 @@ class TooLarge(Exception):
 class Undecided(Exception):
     """Lowering met a test of the attributes whose outcome has not been chosen yet."""
 
-    def __init__(self, test: Expr) -> None:
+    def __init__(self, test: Term) -> None:
         super().__init__()
         self.test = test
 
 
-def is_tensor(term: Expr) -> bool:
+def is_tensor(term: Term) -> bool:
     return term.type.base is Base.TENSOR
 
 
-def tensor_args(term: Expr) -> list[Expr]:
+def tensor_args(term: Term) -> list[Term]:
     return [arg for arg in term.args if is_tensor(arg)] if is_tensor(term) else []
 
 
-def is_rowwise(term: Expr) -> bool:
+def is_rowwise(term: Term) -> bool:
     return term.callee is not None and term.callee.body is Body.ROWWISE
 
 
-def is_reduction(term: Expr) -> bool:
+def is_reduction(term: Term) -> bool:
     return term.callee is not None and term.callee.is_builtin and is_rowwise(term)
 
 
 @cache
-def _printed_size(term: Expr) -> int:
+def _printed_size(term: Term) -> int:
     return 1 if is_tensor(term) else 1 + sum(map(_printed_size, term.args))
 
 
-def local(name: str, *, varies: bool) -> Expr:
+def local(name: str, *, varies: bool) -> Term:
     """A leaf that stands in for some other term."""
     return make(Kind.LOCAL, TENSOR, name, index=int(varies))
 
@@ -84,11 +84,11 @@ def derived_through(op: Op, registry: Registry) -> set[Op]:
 @dataclass(frozen=True)
 class Lowering:
     registry: Registry
-    decisions: Mapping[Expr, bool]
+    decisions: Mapping[Term, bool]
     conditions: frozenset[str]  # The inputs of the op being lowered that are conditions.
-    axis: Expr | None = None  # If that op is rowwise.
+    axis: Term | None = None  # If that op is rowwise.
     # What `varies` has found, and has been told of the op's results and their gradients.
-    varying: dict[Expr, bool] = field(default_factory=dict)
+    varying: dict[Term, bool] = field(default_factory=dict)
     calls: Iterator[int] = field(default_factory=count)
     # In a gradient formula `none` would hide a term of the next order, so the body is used instead.
     in_rule: bool = False
@@ -97,7 +97,7 @@ class Lowering:
         """For the guards of a gradient. The limit on calls is for what the formulas say."""
         return replace(self, calls=count())
 
-    def decide(self, test: Expr) -> bool:
+    def decide(self, test: Term) -> bool:
         if test.kind is Kind.CONST:
             return bool(test.value)
         if test.kind is Kind.BUILTIN and test.name == "not":
@@ -108,12 +108,12 @@ class Lowering:
             raise Undecided(test)
         return self.decisions[test]
 
-    def is_operator(self, term: Expr, *names: str) -> bool:
+    def is_operator(self, term: Term, *names: str) -> bool:
         callee = term.callee
         library = self.registry.library.name
         return callee is not None and callee.registry == library and callee.name in names
 
-    def varies(self, term: Expr) -> bool:
+    def varies(self, term: Term) -> bool:
         """Whether the term has a value for each element of a row."""
         if self.axis is None:
             return False
@@ -129,42 +129,42 @@ class Lowering:
             elif node.kind is Kind.LOCAL:
                 known[node] = bool(node.index)
             else:
-                is_source = node.kind in (Kind.PARAM, Kind.SPREAD)
+                is_source = node.kind in (Kind.PARAM, Kind.BROADCAST)
                 known[node] = is_source or any(known[arg] for arg in tensor_args(node))
         return known[term]
 
-    def spread(self, term: Expr) -> Expr:
+    def broadcast(self, term: Term) -> Term:
         if term is ZERO or term.type.base is Base.NONE or self.varies(term):
             return term
-        return make(Kind.SPREAD, TENSOR, "", term)
+        return make(Kind.BROADCAST, TENSOR, "", term)
 
-    def row_sum(self, term: Expr) -> Expr:
+    def row_sum(self, term: Term) -> Term:
         """Over the elements of a row, even if the term is the same at each."""
         assert self.axis is not None
         entry = self.registry.library.ops[language.ROW_SUM].entry
-        return self.call(entry, [self.spread(term), convert(self.axis, entry.params[1].type)])[0]
+        return self.call(entry, [self.broadcast(term), convert(self.axis, entry.params[1].type)])[0]
 
-    def is_condition(self, term: Expr) -> bool:
-        if term.kind is Kind.SPREAD:
+    def is_condition(self, term: Term) -> bool:
+        if term.kind is Kind.BROADCAST:
             return self.is_condition(term.args[0])
         if term.kind is Kind.PARAM:
             return term.name in self.conditions
         return term.callee is not None and term.callee.dtypes.result == "bool"
 
-    def operator(self, name: str, *args: Expr) -> Expr:
+    def operator(self, name: str, *args: Term) -> Term:
         return self.call(self.registry.library.ops[name].entry, args)[0]
 
-    def as_value(self, term: Expr) -> Expr:
+    def as_value(self, term: Term) -> Term:
         if self.is_condition(term):
             return self.operator(language.WHERE, term, const(1), const(0))
         return term
 
-    def as_condition(self, term: Expr) -> Expr:
+    def as_condition(self, term: Term) -> Term:
         if self.is_condition(term) or term.type.base is Base.NONE:
             return term
         return self.operator(language.NOT_EQUAL, term, const(0))
 
-    def call(self, callee: Entry, args: Sequence[Expr]) -> list[Expr]:
+    def call(self, callee: Entry, args: Sequence[Term]) -> list[Term]:
         """The term for each result of a call."""
         if next(self.calls) >= MAX_CALLS:
             raise TooLarge(f"inlining it and its gradient takes over {MAX_CALLS} calls")
@@ -184,7 +184,7 @@ class Lowering:
         if callee.body is Body.ROWWISE:
             inputs = [i for i, param in enumerate(callee.params) if param.type.holds_tensors]
             if any(self.varies(typed[i]) for i in inputs):
-                typed = [self.spread(arg) if i in inputs else arg for i, arg in enumerate(typed)]
+                typed = [self.broadcast(arg) if i in inputs else arg for i, arg in enumerate(typed)]
             elif callee.is_builtin:
                 return typed[:1]
         hides_term = self.in_rule and self._hides_term(op)
@@ -208,9 +208,9 @@ class Lowering:
             if each is op or each.entry.registry != self.registry.library.name
         )
 
-    def body(self, op: Op, args: Sequence[Expr]) -> tuple[list[Expr], Bindings]:
+    def body(self, op: Op, args: Sequence[Term]) -> tuple[list[Term], Bindings]:
         """An op's results for these arguments, and what each of its names stands for."""
-        bindings = {param_expr(p): arg for p, arg in zip(op.entry.params, args, strict=True)}
+        bindings = {param_term(p): arg for p, arg in zip(op.entry.params, args, strict=True)}
         if op.formula is None:
             return [], bindings
         result = self.formula(op.formula, bindings)
@@ -219,18 +219,18 @@ class Lowering:
             results = [self.as_condition(each) for each in results]
         return results, bindings
 
-    def formula(self, formula: Formula, bindings: Bindings) -> Expr:
+    def formula(self, formula: Formula, bindings: Bindings) -> Term:
         for step in formula.steps:
             if isinstance(step, Assignment) and step.local is not None:
                 bindings[step.local] = self._term(step.value, bindings)
         return self._term(formula.result, bindings)
 
-    def _term(self, node: Expr, bindings: Bindings) -> Expr:
+    def _term(self, node: Term, bindings: Bindings) -> Term:
         if _printed_size(term := self._unchecked_term(node, bindings)) > MAX_ATTRIBUTE_TERM:
             raise TooLarge(f"a term of its attributes has over {MAX_ATTRIBUTE_TERM} parts")
         return term
 
-    def _unchecked_term(self, node: Expr, bindings: Bindings) -> Expr:
+    def _unchecked_term(self, node: Term, bindings: Bindings) -> Term:
         if node.kind in (Kind.PARAM, Kind.LOCAL, Kind.OUT, Kind.GRAD):
             return bindings[node]
         if node.kind is Kind.CHOICE:
@@ -255,7 +255,7 @@ class Lowering:
             return args[0]
         return node.with_args(args)
 
-    def _simplified(self, call: Expr) -> Expr:
+    def _simplified(self, call: Term) -> Term:
         """Drops the terms that a zero gradient makes vanish, and double negations."""
         args = call.args
         if self.is_operator(call, language.NOT) and self.is_operator(args[0], language.NOT):
@@ -273,14 +273,14 @@ class Lowering:
         )
         return ZERO if vanishes else call
 
-    def to_primitives(self, root: Expr, known: Bindings | None = None) -> Expr:
+    def to_primitives(self, root: Term, known: Bindings | None = None) -> Term:
         """The same value from builtins alone, as a kernel computes it. Nothing is marked spread."""
         done = {} if known is None else known
         for node in walk([root], lambda node: () if node in done else tensor_args(node)):
             if node in done:
                 continue
             args = [done.get(arg, arg) for arg in node.args]
-            if node.kind is Kind.SPREAD:
+            if node.kind is Kind.BROADCAST:
                 done[node] = args[0]
             elif node.callee is None:
                 done[node] = node

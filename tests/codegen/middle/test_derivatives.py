@@ -6,7 +6,7 @@ import operator
 import numpy as np
 import pytest
 
-from codegen.ir.expr import Kind
+from codegen.ir.terms import Kind
 from codegen.middle.fusion import plan_variants
 
 FUNCTIONS = {

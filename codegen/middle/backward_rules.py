@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ..ir.expr import ZERO, Expr, Kind, make
 from ..ir.model import TENSOR
+from ..ir.terms import ZERO, Kind, Term, make
 from .lower import Lowering
 
 
-def _results_of(call: Expr) -> list[Expr]:
+def _results_of(call: Term) -> list[Term]:
     assert call.callee is not None
     return [
         make(Kind.CALL, TENSOR, call.name, *call.args, index=index, callee=call.callee)
@@ -17,11 +17,11 @@ def _results_of(call: Expr) -> list[Expr]:
     ]
 
 
-def is_zero(term: Expr) -> bool:
+def is_zero(term: Term) -> bool:
     return term is ZERO or (term.kind is Kind.CONST and term.value == 0)
 
 
-def by_written_rule(lowering: Lowering, call: Expr, position: int, grad: Expr) -> Expr | None:
+def apply_backward_rule(lowering: Lowering, call: Term, position: int, grad: Term) -> Term | None:
     """What an argument receives when the call's result has gradient `grad`, if a rule says so."""
     op = lowering.registry.callee(call)
     entry = op.entry

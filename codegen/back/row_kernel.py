@@ -1,4 +1,4 @@
-"""Prints the terms of a rowwise kernel as functors, and the passes that run them."""
+"""Prints the terms of a rowwise kernel as functors, and the sweeps that run them."""
 
 from __future__ import annotations
 
@@ -6,46 +6,46 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from ..diagnostics import Mistake
-from ..ir.expr import Expr
 from ..ir.language import REDUCTIONS
 from ..ir.model import Entry
+from ..ir.terms import Term
 from ..middle.fusion import MAX_RESULTS, MAX_SOURCES, sources
 from ..middle.lower import Lowering
-from ..middle.passes import Schedule, Step, schedule
+from ..middle.row_schedule import RowSchedule, Step, schedule_rows
 from .functor import Functor, bits, make_functor
 
 MAX_SLOTS = 64  # As in kernels/loops/cpu/rowwise.h.
 
 
 @dataclass(frozen=True)
-class Program:
+class RowKernel:
     name: str
-    sources: tuple[Expr, ...]
+    sources: tuple[Term, ...]
     results: int
     slots: int
     # A bit for each slot that holds one value for a row, and for each that is stored as bool.
     per_row: str
     bools: str
     functors: tuple[Functor, ...]
-    passes: tuple[tuple[str, ...], ...]  # The C++ types of the steps of each.
+    sweeps: tuple[tuple[str, ...], ...]  # The C++ types of the steps of each.
 
 
 def _slots(numbers: Iterable[int]) -> str:
     return f"rowwise::Slots<{', '.join(map(str, numbers))}>"
 
 
-def _fits(plan: Schedule) -> bool:
-    steps = [step for each in plan.passes for step in (each.of_row, each.of_elements)]
+def _fits(plan: RowSchedule) -> bool:
+    steps = [step for each in plan.sweeps for step in (each.per_row_step, each.per_element_step)]
     return len(plan.per_row) <= MAX_SLOTS and all(
         len(sources([*step.terms])) <= MAX_SOURCES and len(step.terms) <= MAX_RESULTS
         for step in steps
     )
 
 
-def make_program(
-    name: str, entry: Entry, lowering: Lowering, results: list[Expr], varying: Sequence[bool]
-) -> Program:
-    plans = (schedule(lowering, results, varying, keeps=keeps) for keeps in (True, False))
+def make_row_kernel(
+    name: str, entry: Entry, lowering: Lowering, results: list[Term], varying: Sequence[bool]
+) -> RowKernel:
+    plans = (schedule_rows(lowering, results, varying, caches=caches) for caches in (True, False))
     if (plan := next(filter(_fits, plans), None)) is None:
         cause = "its kernel, forward or backward, holds too many values at once; split the op"
         raise Mistake(entry.location, cause)
@@ -59,18 +59,18 @@ def make_program(
         reads = _slots(plan.slots[source] for source in functor.sources)
         return f"rowwise::Map<{functor.name}, {reads}, {_slots(step.writes)}>"
 
-    passes = tuple(
+    sweeps = tuple(
         (
-            mapping(each.of_row, f"Row{index}"),
-            mapping(each.of_elements, f"Elements{index}"),
+            mapping(each.per_row_step, f"Row{index}"),
+            mapping(each.per_element_step, f"Elements{index}"),
             *(
                 f"rowwise::Reduce<{REDUCTIONS[one.name]}, {one.source}, {one.target}>"
                 for one in each.reductions
             ),
         )
-        for index, each in enumerate(plan.passes)
+        for index, each in enumerate(plan.sweeps)
     )
-    return Program(
+    return RowKernel(
         name=name,
         sources=plan.inputs,
         results=len(results),
@@ -78,5 +78,5 @@ def make_program(
         per_row=bits(plan.per_row),
         bools=bits(map(lowering.is_condition, [*plan.inputs, *results])),
         functors=tuple(functors),
-        passes=passes,
+        sweeps=sweeps,
     )

@@ -18,9 +18,9 @@ from dataclasses import dataclass
 from functools import partial, reduce
 
 from ..ir import language
-from ..ir.expr import Expr, Kind, const, walk
+from ..ir.terms import Kind, Term, const, walk
+from .backward_rules import apply_backward_rule, is_zero
 from .lower import Lowering, is_reduction, is_tensor, local, tensor_args
-from .rules import by_written_rule, is_zero
 
 # Their results are infinite only by overflow, and never finite if a value that they use is not.
 _ARITHMETIC = (
@@ -29,7 +29,7 @@ _ARITHMETIC = (
 )
 
 
-def reach_condition(lowering: Lowering, call: Expr, position: int) -> Expr | None:
+def dependence_condition(lowering: Lowering, call: Term, position: int) -> Term | None:
     """None if the argument always reaches the result, or its gradient needs no guard."""
     return _Conditions(lowering.uncounted()).reaches(call, position)
 
@@ -38,7 +38,7 @@ def reach_condition(lowering: Lowering, call: Expr, position: int) -> Expr | Non
 class _Conditions:
     lowering: Lowering
 
-    def reaches(self, call: Expr, position: int) -> Expr | None:
+    def reaches(self, call: Term, position: int) -> Term | None:
         if self.lowering.is_operator(call, language.WHERE):
             return call.args[0] if position == 1 else self._not(call.args[0])
         if call.callee is None or call.callee.surrogate or self._is_arithmetic(call):
@@ -52,33 +52,33 @@ class _Conditions:
         overflowed = self._overflowed(call.args[position])
         return overflowed and self._any([self._not(overflowed), self._not_finite(call)])
 
-    def _not(self, condition: Expr) -> Expr:
+    def _not(self, condition: Term) -> Term:
         return self.lowering.operator(language.NOT, condition)
 
-    def _joined(self, name: str, conditions: Iterable[Expr | None]) -> Expr | None:
+    def _joined(self, name: str, conditions: Iterable[Term | None]) -> Term | None:
         given = [each for each in dict.fromkeys(conditions) if each is not None]
         return reduce(partial(self.lowering.operator, name), given) if given else None
 
-    def _any(self, conditions: Iterable[Expr | None]) -> Expr | None:
+    def _any(self, conditions: Iterable[Term | None]) -> Term | None:
         return self._joined(language.OR, conditions)
 
-    def _all(self, conditions: Iterable[Expr | None]) -> Expr | None:
+    def _all(self, conditions: Iterable[Term | None]) -> Term | None:
         return self._joined(language.AND, conditions)
 
-    def _not_finite(self, value: Expr) -> Expr:
+    def _not_finite(self, value: Term) -> Term:
         zero_or_nan = self.lowering.operator(language.MULTIPLY, value, const(0))
         return self.lowering.operator(language.NOT_EQUAL, zero_or_nan, const(0))
 
-    def _finite(self, value: Expr) -> Expr:
+    def _finite(self, value: Term) -> Term:
         return self._not(self._not_finite(value))
 
-    def _is_arithmetic(self, node: Expr) -> bool:
-        return node.kind is Kind.SPREAD or self.lowering.is_operator(node, *_ARITHMETIC)
+    def _is_arithmetic(self, node: Term) -> bool:
+        return node.kind is Kind.BROADCAST or self.lowering.is_operator(node, *_ARITHMETIC)
 
-    def _values(self, node: Expr) -> list[Expr]:
+    def _values(self, node: Term) -> list[Term]:
         return [arg for arg in tensor_args(node) if not self.lowering.is_condition(arg)]
 
-    def _has_fixed_slope(self, term: Expr) -> bool:
+    def _has_fixed_slope(self, term: Term) -> bool:
         """Whether it only adds and scales inputs, so that a gradient of 0 stays 0 in it."""
         return all(
             node.callee is None
@@ -87,10 +87,10 @@ class _Conditions:
             for node in walk([term], self._values)
         )
 
-    def _selected(self, call: Expr, position: int) -> Expr | None:
+    def _selected(self, call: Term, position: int) -> Term | None:
         """Where the callee's rule does not give 0, if values decide nothing else in that rule."""
         grad = local("gradient_", varies=self.lowering.varies(call))
-        rule = by_written_rule(self.lowering, call, position, grad)
+        rule = apply_backward_rule(self.lowering, call, position, grad)
         if rule is None:
             return None
         leaves = [node for node in walk([rule], self._values) if not node.args and is_tensor(node)]
@@ -99,7 +99,7 @@ class _Conditions:
         condition = self._not_zero(rule)
         return None if condition is None or grad in walk([condition]) else condition
 
-    def _not_zero(self, term: Expr) -> Expr | None:
+    def _not_zero(self, term: Term) -> Term | None:
         """Where the outermost calls of `where` take a branch that is not 0."""
         if not self.lowering.is_operator(term, language.WHERE):
             return None
@@ -115,16 +115,16 @@ class _Conditions:
             ]
         )
 
-    def _exponent(self, node: Expr) -> float | None:
+    def _exponent(self, node: Term) -> float | None:
         """That of a power, if it is a constant."""
         value = node.args[1].value if self.lowering.is_operator(node, language.POWER) else None
         return value if isinstance(value, int | float) else None
 
-    def _can_overflow(self, node: Expr) -> bool:
+    def _can_overflow(self, node: Term) -> bool:
         # A square is a product: its slope is finite wherever its argument is.
         return node.callee is not None and node.callee.overflows and self._exponent(node) != 2
 
-    def _divisor(self, node: Expr) -> Expr | None:
+    def _divisor(self, node: Term) -> Term | None:
         """The tensor at whose zeros a quotient or a power may have a pole."""
         if self.lowering.is_operator(node, language.DIVIDE):
             return node.args[1] if is_tensor(node.args[1]) else None
@@ -132,12 +132,12 @@ class _Conditions:
             return node.args[0] if is_tensor(node.args[0]) else None
         return None
 
-    def _infinite_with(self, node: Expr) -> list[Expr]:
+    def _infinite_with(self, node: Term) -> list[Term]:
         """The arguments that can hand an infinity on to the call's result."""
         is_quotient = self.lowering.is_operator(node, language.DIVIDE)
         return [arg for arg in self._values(node) if not is_quotient or arg is node.args[0]]
 
-    def _has_no_pole(self, term: Expr) -> bool:
+    def _has_no_pole(self, term: Term) -> bool:
         return all(
             node.callee is None
             or self._is_arithmetic(node)
@@ -149,7 +149,7 @@ class _Conditions:
             for node in walk([term], self._infinite_with)
         )
 
-    def _overflows_here(self, call: Expr) -> Expr:
+    def _overflows_here(self, call: Term) -> Term:
         doubtful = [arg for arg in self._values(call) if not self._has_no_pole(arg)]
         divisor = self._divisor(call)
         not_zero = divisor and self.lowering.as_condition(divisor)
@@ -157,7 +157,7 @@ class _Conditions:
         assert condition is not None
         return condition
 
-    def _overflowed(self, term: Expr) -> Expr | None:
+    def _overflowed(self, term: Term) -> Term | None:
         """Where the term is infinite by overflow. None if it never is."""
         origins = list(filter(self._can_overflow, walk([term], self._infinite_with)))
         if not origins:

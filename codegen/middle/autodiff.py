@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 
 from ..ir import language
-from ..ir.expr import ZERO, Expr, Kind, substitute
 from ..ir.model import Op, Registry
+from ..ir.terms import ZERO, Kind, Term, substitute
+from .backward_rules import apply_backward_rule
 from .guards import Guard, differentiable_positions, gradient_order, selecting_edges
 from .lower import Lowering, derived_through, is_rowwise, local
-from .rules import by_written_rule
 
 
 def is_surrogate(op: Op, registry: Registry) -> bool:
@@ -17,13 +17,13 @@ def is_surrogate(op: Op, registry: Registry) -> bool:
     return any(each.entry.surrogate for each in derived_through(op, registry))
 
 
-def _through_call(lowering: Lowering, call: Expr, position: int, grad: Expr) -> Expr:
+def _through_call(lowering: Lowering, call: Term, position: int, grad: Term) -> Term:
     """What one argument of a call receives when the call's result has gradient `grad`."""
-    if call.kind is Kind.SPREAD:
+    if call.kind is Kind.BROADCAST:
         return grad
     if is_rowwise(call) and lowering.varies(call):
-        grad = lowering.spread(grad)
-    if written := by_written_rule(lowering, call, position, grad):
+        grad = lowering.broadcast(grad)
+    if written := apply_backward_rule(lowering, call, position, grad):
         return written
     op = lowering.registry.callee(call)
     entry = op.entry
@@ -39,10 +39,10 @@ def _through_call(lowering: Lowering, call: Expr, position: int, grad: Expr) -> 
 
 def backpropagate(
     lowering: Lowering,
-    seeds: Sequence[tuple[Expr, Expr]],
-    inputs: Collection[Expr],
+    seeds: Sequence[tuple[Term, Term]],
+    inputs: Collection[Term],
     guards: Sequence[Guard] = (),
-) -> dict[Expr, Expr]:
+) -> dict[Term, Term]:
     """The gradients of those inputs that the (result, gradient) pairs depend on."""
     roots = [result for result, _ in seeds]
     order = gradient_order(lowering, roots)
@@ -51,9 +51,9 @@ def backpropagate(
         if any(node.args[p] in active for p in differentiable_positions(lowering, node)):
             active.add(node)
 
-    gradients: dict[Expr, Expr] = {}
+    gradients: dict[Term, Term] = {}
 
-    def add(node: Expr, gradient: Expr) -> None:
+    def add(node: Term, gradient: Term) -> None:
         gradients[node] = lowering.operator(language.ADD, gradients.get(node, ZERO), gradient)
 
     for result, seed in seeds:

@@ -4,21 +4,21 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ..ir.expr import Expr, Formula, Kind, walk
 from ..ir.language import BUILTINS
 from ..ir.model import TENSOR
+from ..ir.terms import Formula, Kind, Term, walk
 
 
 @dataclass(frozen=True)
-class Needs:
-    values: tuple[Expr, ...]  # Tensor inputs and outputs whose elements are read.
-    metadata: tuple[Expr, ...]  # Tensor inputs of which only shape and dtype are.
-    presence: tuple[Expr, ...]  # Optional tensor inputs that are tested for None.
-    attributes: tuple[Expr, ...]
-    grads: tuple[Expr, ...]
+class ValuesToSave:
+    values: tuple[Term, ...]  # Tensor inputs and outputs whose elements are read.
+    metadata: tuple[Term, ...]  # Tensor inputs of which only shape and dtype are.
+    presence: tuple[Term, ...]  # Optional tensor inputs that are tested for None.
+    attributes: tuple[Term, ...]
+    grads: tuple[Term, ...]
 
 
-def inspected_input(node: Expr) -> Expr | None:
+def inspected_input(node: Term) -> Term | None:
     """The tensor input whose metadata or presence this node reads, if that is what it does."""
     if node.kind is not Kind.BUILTIN or node.name not in (*BUILTINS, "is_none"):
         return None
@@ -26,20 +26,20 @@ def inspected_input(node: Expr) -> Expr | None:
     return subject if subject.kind is Kind.PARAM and subject.type.holds_tensors else None
 
 
-def inspected_output(node: Expr) -> Expr | None:
+def inspected_output(node: Term) -> Term | None:
     """The output whose metadata this node reads. Every node has that already."""
     if node.kind is not Kind.BUILTIN or node.name not in BUILTINS:
         return None
     return node.args[0] if node.args[0].kind is Kind.OUT and node.args[0].type == TENSOR else None
 
 
-def needs_of(formula: Formula) -> Needs:
+def values_to_save(formula: Formula) -> ValuesToSave:
     nodes = walk(
         formula.roots, lambda n: n.args[1:] if inspected_input(n) or inspected_output(n) else n.args
     )
     inspections = [(n.name, subject) for n in nodes if (subject := inspected_input(n))]
     leaves = [node for node in nodes if node.kind in (Kind.PARAM, Kind.OUT)]
-    return Needs(
+    return ValuesToSave(
         values=tuple(leaf for leaf in leaves if leaf.type.holds_tensors),
         metadata=tuple(subject for name, subject in inspections if name != "is_none"),
         presence=tuple(subject for name, subject in inspections if name == "is_none"),

@@ -37,9 +37,9 @@ class Kind(Enum):
     GRAD = auto()  # Its gradient.
     ZERO = auto()  # A gradient known to be zero, which unlike the number 0 absorbs NaN.
     CALL = auto()  # Of a registry op. Once lowered, `index` picks one of its results.
-    SPREAD = auto()  # In a lowered rowwise formula, a row's one value at each of its elements.
+    BROADCAST = auto()  # In a lowered rowwise formula, a row's one value at each of its elements.
     LENGTH = auto()  # In such a formula, how many elements a row has.
-    USED = auto()  # In a fused gradient, whether the pass has one for result `index`.
+    HAS_GRAD = auto()  # In a fused gradient, whether the pass has one for result `index`.
     NATIVE = auto()  # Of a hand-written shape or view function, or composite.
     BUILTIN = auto()  # A function or operator on attributes and metadata.
     CONVERT = auto()  # To `type`; from an optional value only where it is known to be present.
@@ -51,16 +51,16 @@ class Kind(Enum):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Expr:
+class Term:
     kind: Kind
     type: Type
     name: str
-    args: tuple[Expr, ...]
+    args: tuple[Term, ...]
     index: int
     callee: Entry | None
     value: Literal
 
-    def with_args(self, args: Iterable[Expr]) -> Expr:
+    def with_args(self, args: Iterable[Term]) -> Term:
         if self.kind is Kind.BUILTIN:
             return builtin(self.name, self.type, *args)
         if self.kind is Kind.CONVERT:
@@ -72,22 +72,22 @@ class Expr:
 
 @dataclass(frozen=True)
 class Assertion:
-    condition: Expr
+    condition: Term
     text: str
-    shown: tuple[tuple[str, Expr], ...]  # The values to quote when it fails.
+    shown: tuple[tuple[str, Term], ...]  # The values to quote when it fails.
 
 
 @dataclass(frozen=True)
 class Assignment:
-    local: Expr | None  # None for a call made only for its effect.
-    value: Expr
+    local: Term | None  # None for a call made only for its effect.
+    value: Term
 
 
 @dataclass(frozen=True)
 class LogicOperand:
     """An operand of `&`, `|`, `^` or `~` in a fused formula."""
 
-    operand: Expr
+    operand: Term
     symbol: str
     op: str
     location: Location
@@ -96,34 +96,34 @@ class LogicOperand:
 @dataclass(frozen=True)
 class Formula:
     steps: tuple[Assignment | Assertion, ...]
-    result: Expr
+    result: Term
     # Which inputs are conditions is known only once the whole formula is.
     logic: tuple[LogicOperand, ...] = ()
 
     @property
-    def roots(self) -> list[Expr]:
+    def roots(self) -> list[Term]:
         values = [s.value if isinstance(s, Assignment) else s.condition for s in self.steps]
         return [*values, self.result]
 
 
-_interned = cache(Expr)
+_interned = cache(Term)
 
 
 def make(
     kind: Kind,
     type_: Type,
     name: str = "",
-    *args: Expr,
+    *args: Term,
     index: int = 0,
     callee: Entry | None = None,
-) -> Expr:
+) -> Term:
     return _interned(kind, type_, name, args, index, callee, None)
 
 
 ZERO = make(Kind.ZERO, TENSOR)
 
 
-def const(value: Literal) -> Expr:
+def const(value: Literal) -> Term:
     if isinstance(value, tuple):
         has_floats = any(isinstance(item, float) for item in value)
         return make(Kind.LIST, REALS if has_floats else INTS, "", *map(const, value))
@@ -131,7 +131,7 @@ def const(value: Literal) -> Expr:
     return _interned(Kind.CONST, type_, repr(value), (), 0, None, value)
 
 
-def convert(value: Expr, type_: Type) -> Expr:
+def convert(value: Term, type_: Type) -> Term:
     if value.type == type_ or value.type == NONE:
         return value
     if value.kind is Kind.CONVERT and value.type.optional:
@@ -162,7 +162,7 @@ FOLDS: dict[str, Callable[..., Any]] = {
 }
 
 
-def builtin(name: str, type_: Type, *args: Expr) -> Expr:
+def builtin(name: str, type_: Type, *args: Term) -> Term:
     """A function of attributes, worked out now if it can be."""
     if name == "is_none":
         (value,) = args
@@ -182,11 +182,11 @@ def builtin(name: str, type_: Type, *args: Expr) -> Expr:
 
 
 def walk(
-    roots: Iterable[Expr], children: Callable[[Expr], Iterable[Expr]] = lambda node: node.args
-) -> list[Expr]:
+    roots: Iterable[Term], children: Callable[[Term], Iterable[Term]] = lambda node: node.args
+) -> list[Term]:
     """Each reachable node once, after its children."""
-    order: list[Expr] = []
-    seen: set[Expr] = set()
+    order: list[Term] = []
+    seen: set[Term] = set()
     stack = [(root, False) for root in reversed(list(roots))]
     while stack:
         node, finished = stack.pop()
@@ -199,7 +199,7 @@ def walk(
     return order
 
 
-def substitute(root: Expr, replacements: Mapping[Expr, Expr]) -> Expr:
+def substitute(root: Term, replacements: Mapping[Term, Term]) -> Term:
     done = dict(replacements)
     for node in walk([root], lambda node: () if node in replacements else node.args):
         if node not in done:
@@ -207,15 +207,15 @@ def substitute(root: Expr, replacements: Mapping[Expr, Expr]) -> Expr:
     return done[root]
 
 
-def param_expr(param: Param) -> Expr:
+def param_term(param: Param) -> Term:
     return make(Kind.PARAM, param.type, param.name)
 
 
 LAST_AXIS = const(-1)
 
 
-def row_axis(entry: Entry) -> Expr | None:
+def row_axis(entry: Entry) -> Term | None:
     """What gives the axes of a row. None unless the op is rowwise."""
     if entry.body is not Body.ROWWISE:
         return None
-    return next((param_expr(p) for p in entry.params if p.name == entry.axis), LAST_AXIS)
+    return next((param_term(p) for p in entry.params if p.name == entry.axis), LAST_AXIS)

@@ -1,4 +1,4 @@
-"""How a rowwise formula is cut into passes, what it saves, and what it may not do."""
+"""How a rowwise formula is cut into sweeps, what it saves, and what it may not do."""
 
 import re
 
@@ -10,7 +10,7 @@ def entry(formula, args=None, more=""):
     return f"- op: f\n  args: ({args})\n  rowwise: {formula}\n{more}"
 
 
-def forward_passes(generate, formula):
+def forward_sweeps(generate, formula):
     """The number of reductions in each."""
     code = generate(entry(formula))["functors_0.h"].partition("struct Backward {")[0]
     return [each.count("rowwise::Reduce<") for each in code.split("rowwise::Pass<")[1:]]
@@ -26,7 +26,7 @@ def forward_passes(generate, formula):
     ],
 )
 def test_each_reduction_runs_once_and_as_early_as_it_can(generate, formula, expected):
-    assert forward_passes(generate, formula) == expected
+    assert forward_sweeps(generate, formula) == expected
 
 
 def test_a_costly_term_is_kept_for_a_later_pass(generate):

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from ..ir.expr import Expr, Kind
 from ..ir.model import Base, Entry, Param
+from ..ir.terms import Kind, Term
 from . import cpp
 from .functor import Functor
-from .program import Program
+from .row_kernel import RowKernel
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class NodeCode:
     saved_inputs: tuple[str, ...]
     saved_outputs: tuple[str, ...]
     rules: tuple[Rule, ...]
-    passed_on: tuple[str, ...] = ()  # Gradients that need no kernel.
+    forwarded_gradients: tuple[str, ...] = ()  # Gradients that need no kernel.
     fused_call: str = ""
 
 
@@ -49,13 +49,13 @@ class VariantCode:
     result_dtypes: tuple[str, ...]
     # What `shape` and `allocate` take for each result, beside its dtype.
     result_forms: tuple[str, ...]
-    forward: Functor | Program
-    backward: Functor | Program | None
+    forward: Functor | RowKernel
+    backward: Functor | RowKernel | None
     node: NodeCode | None
     is_flat: bool  # Every gradient is zero.
 
     @property
-    def kernels(self) -> list[tuple[str, Functor | Program]]:
+    def kernels(self) -> list[tuple[str, Functor | RowKernel]]:
         """Each with its key."""
         backward = [(f"{self.key}::grad", self.backward)] if self.backward else []
         return [(self.key, self.forward), *backward]
@@ -83,11 +83,11 @@ def connections(entry: Entry, differentiable: Iterable[str]) -> tuple[str, ...]:
     return tuple(map(connect, entry.inputs))
 
 
-def saves(entry: Entry, needs: Mapping[str, Iterable[Expr]], kind: Kind) -> tuple[str, ...]:
+def saves(entry: Entry, needs: Mapping[str, Iterable[Term]], kind: Kind) -> tuple[str, ...]:
     """Saves each input, or each output, if some gradient that reads it is wanted."""
     counts = _list_counts(entry)
     types = {param.name: param.type.base for param in entry.inputs}
-    readers: dict[Expr, list[str]] = {}
+    readers: dict[Term, list[str]] = {}
     for name, values in needs.items():
         edge = edge_of(entry, name, counts)
         test = f"node->needs_grad({edge})"
@@ -115,7 +115,7 @@ def result_names(entry: Entry) -> list[str]:
     return ["result"] if count == 1 else [f"result[{index}]" for index in range(count)]
 
 
-def attribute_members(entry: Entry, used: Iterable[Expr]) -> list[Member]:
+def attribute_members(entry: Entry, used: Iterable[Term]) -> list[Member]:
     names = {node.name for node in used if node.kind is Kind.PARAM}
     members = []
     for param in entry.params:

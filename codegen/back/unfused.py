@@ -6,10 +6,10 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from ..ir.expr import Assertion, Expr, Formula, Kind, walk
 from ..ir.language import COMPARISONS
 from ..ir.model import INT, NONE, Base, Type
-from ..middle.needs import inspected_input, inspected_output
+from ..ir.terms import Assertion, Formula, Kind, Term, walk
+from ..middle.saving import inspected_input, inspected_output
 from . import cpp
 
 _INFIX = {"and": "&&", "or": "||", **{s: s for s in ("+", "-", "*", "/", *COMPARISONS)}}
@@ -22,11 +22,11 @@ _FUNCTIONS = {
 
 
 @dataclass(frozen=True)
-class Printer:
+class UnfusedPrinter:
     registry: str
     # In a grad node, attributes and metadata are members.
     in_node: bool = False
-    known: Mapping[Expr, str] = field(default_factory=dict)
+    known: Mapping[Term, str] = field(default_factory=dict)
 
     def statements(self, formula: Formula) -> list[str]:
         """Everything before the result line."""
@@ -47,7 +47,7 @@ class Printer:
                 lines.append(f"const {declared} = {self.text(step.value)};")
         return lines
 
-    def text(self, node: Expr) -> str:
+    def text(self, node: Term) -> str:
         if node in self.known:
             return self.known[node]
         match node.kind:
@@ -57,7 +57,7 @@ class Printer:
                 return cpp.literal(node.value, node.type)
             case Kind.ZERO:
                 return "0"
-            case Kind.USED:
+            case Kind.HAS_GRAD:
                 return f"grads.has_output({node.index})"
             case Kind.LENGTH:
                 return "rows().length()" if self.in_node else "call.rows().length()"
@@ -84,7 +84,7 @@ class Printer:
                 return f"{self.text(node.args[0])}[{node.index}]"
         return cpp.identifier(node.name)
 
-    def call(self, node: Expr, args: list[str]) -> str:
+    def call(self, node: Term, args: list[str]) -> str:
         callee = node.callee
         assert callee is not None
         for position, param in enumerate(callee.params):
@@ -95,19 +95,19 @@ class Printer:
         one_of_several = len(callee.outputs) > 1 and node.type.base is Base.TENSOR
         return f"{namespace}::{node.name}({', '.join(args)})" + f"[{node.index}]" * one_of_several
 
-    def condition(self, test: Expr, *, outcome: bool) -> str:
+    def condition(self, test: Term, *, outcome: bool) -> str:
         """True when the test has this outcome. It needs no parentheses beside `&&`."""
         if test.kind is Kind.BUILTIN and test.name == "is_none":
             return self.text(test) if outcome else self.text(test).removeprefix("!")
         return self._operand(test) if outcome else "!" + self._operand(test)
 
-    def _operand(self, node: Expr) -> str:
+    def _operand(self, node: Term) -> str:
         compound = node.kind is Kind.CHOICE or (
             node.kind is Kind.BUILTIN and node.name in (*_INFIX, "negative", "not", "is_none")
         )
         return f"({self.text(node)})" if compound else self.text(node)
 
-    def _typed(self, node: Expr, type_: Type) -> str:
+    def _typed(self, node: Term, type_: Type) -> str:
         """The expression with exactly this C++ type, as overloads and `?:` need."""
         if node.type == NONE:
             return f"{cpp.value_type(type_)}()"
@@ -116,7 +116,7 @@ class Printer:
             return f"{cpp.value_type(type_)}({self.text(node)})"
         return self._operand(node)
 
-    def _conversion(self, value: Expr, target: Type) -> str:
+    def _conversion(self, value: Term, target: Type) -> str:
         if target.base is Base.TENSOR:
             return "Tensor()" if value.type == NONE else self.text(value)
         if value.type.optional:
@@ -132,7 +132,7 @@ class Printer:
             text = f"{cpp.value_type(target.required)}({self.text(value)})"
         return f"{cpp.value_type(target)}({text})" if target.optional else text
 
-    def _builtin(self, node: Expr) -> str:
+    def _builtin(self, node: Term) -> str:
         name, first = node.name, node.args[0]
         subject = inspected_input(node) if self.in_node else None
         if name == "is_none":
