@@ -1,8 +1,9 @@
-"""Reads a registry file: its encoding, and its YAML as far as that is sound."""
+"""Reads the items of a registry file. Bad YAML in one item does not hide the other items."""
 
 from __future__ import annotations
 
-import codecs
+import io
+import json
 import re
 from itertools import chain
 from pathlib import Path
@@ -17,15 +18,14 @@ MAX_FILE_BYTES = 4 << 20
 MAX_ENTRY_LENGTH = 100_000
 MAX_NESTING = 20
 
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _ITEM = re.compile(r"^( *)-(?=\s)", re.MULTILINE)
 _NAME = re.compile(r"""^[ \t{-]*op:\s*["']?(\w+)""", re.MULTILINE)
-_NO_BREAK_SPACE = re.compile(r"^[ -]*(\w+:)?\xa0", re.MULTILINE)
+# An editor does not show these characters, so PyYAML's own message would not explain them.
+_INVISIBLE = {
+    "\xa0": "this is a no-break space (U+00A0); use an ordinary one",
+    "\ufeff": "this is a byte-order mark (U+FEFF), as joining two files leaves one; delete it",
+}
+_INVISIBLE_IN_SYNTAX = re.compile(rf"^[ -]*(\w+:)?[{''.join(_INVISIBLE)}]", re.MULTILINE)
 _REGISTRY = "a registry (`- op: NAME`, ...)"
 # By a part of PyYAML's message.
 _ADVICE = {
@@ -35,9 +35,9 @@ _ADVICE = {
 }
 
 
-def _plain(text: str) -> str:
-    # Joining files leaves a byte-order mark at the start of any line.
-    return re.sub(r"(?m)^\ufeff", "", text.replace("\r\n", "\n").replace("\r", "\n"))
+def _decode(data: bytes) -> str:
+    """Decodes UTF-8, UTF-16 or UTF-32, with or without a byte-order mark, and any line ending."""
+    return io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data)).read()
 
 
 def _read(path: Path) -> Source:
@@ -50,12 +50,11 @@ def _read(path: Path) -> Source:
     if len(data) > MAX_FILE_BYTES:
         cause = f"a registry has at most {MAX_FILE_BYTES >> 20} MiB; split it"
         raise Mistake(Location(str(path), 1, 1), cause)
-    encoding = next((name for mark, name in _BYTE_ORDER_MARKS if data.startswith(mark)), "utf-8")
     try:
-        return Source(str(path), _plain(data.decode(encoding)))
+        return Source(str(path), _decode(data))
     except UnicodeDecodeError as error:
-        before = _plain(data[: error.start].decode(encoding, errors="replace"))
-        cause = f"the file is not valid {encoding.upper()}; save it as UTF-8"
+        before = _decode(error.object[: error.start])
+        cause = f"the file is not valid {error.encoding.upper()}; save it as UTF-8"
         raise Mistake(Source(str(path), before).location(len(before)), cause) from None
 
 
@@ -81,10 +80,9 @@ def _compose(source: Source, start: int, end: int, anchors: dict[str, yaml.Node]
     try:
         root = loader.get_single_node()
     except yaml.MarkedYAMLError as error:
-        # It looks like a space, so the parser's own complaint would make no sense.
-        if pasted := _NO_BREAK_SPACE.search(source.text, start, end):
-            cause = "bad YAML: this is a no-break space (U+00A0); use an ordinary one"
-            raise Mistake(source.location(pasted.end() - 1), cause) from None
+        if invisible := _INVISIBLE_IN_SYNTAX.search(source.text, start, end):
+            cause = f"bad YAML: {_INVISIBLE[invisible[0][-1]]}"
+            raise Mistake(source.location(invisible.end() - 1), cause) from None
         raise _bad_yaml(error, source) from None
     except (ValueError, OverflowError):
         cause = "bad YAML: this number is out of range"

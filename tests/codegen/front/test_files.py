@@ -14,8 +14,11 @@ SAVED_AS = {
     "CR": lambda text: text.replace("\n", "\r").encode(),
     "mark": lambda text: codecs.BOM_UTF8 + text.encode(),
     "mark and CRLF": lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
-    "joined files": lambda text: text.replace("- op", "\ufeff- op").encode(),
     "UTF-16": lambda text: text.encode("utf-16"),
+    "UTF-16, big-endian, CRLF": lambda text: f"\ufeff{text}".replace("\n", "\r\n").encode(
+        "utf-16be"
+    ),
+    "UTF-32": lambda text: text.encode("utf-32"),
     "no last newline": lambda text: text.rstrip().encode(),
 }
 
@@ -111,3 +114,17 @@ def test_a_second_document_is_refused(errors):
 )
 def test_another_encoding_is_reported_at_its_first_bad_byte(errors, data, place):
     assert errors(data) == [f"{place}: error: the file is not valid UTF-8; save it as UTF-8"]
+
+
+def test_a_file_cut_in_the_middle_of_a_utf_16_character_is_reported_there(errors):
+    data = "- op: f\r\n  doc: é".encode("utf-16")[:-1]
+    assert errors(data) == ["2:8: error: the file is not valid UTF-16-LE; save it as UTF-8"]
+
+
+@pytest.mark.parametrize("first", ["# Notes\n", f"{HEAD}  composite: x\n"])
+@pytest.mark.parametrize("heading", ["", "# More\n"])
+def test_the_byte_order_mark_between_two_joined_files_is_named(errors, first, heading):
+    second = f"{heading}- op: g\n  args: (Tensor x)\n  composite: x\n"
+    (error,) = errors(first.encode("utf-8-sig") + second.encode("utf-8-sig"))
+    assert error.startswith(f"{len(first.splitlines()) + 1}:1: error: ")
+    assert "byte-order mark (U+FEFF), as joining two files leaves one; delete it" in error
