@@ -1,5 +1,8 @@
 // The CUDA skeletons of an elementwise kernel. One moves 16 bytes of each operand at a time, and
 // the other takes any layout and dtypes.
+//
+// Every functor gets up to ten kernels, so this file sets most of the back end's build time. Code
+// that does not call the functor must depend only on its `Arity`, which many functors share.
 #pragma once
 
 #include <utility>
@@ -26,16 +29,27 @@ GS_HOST_DEVICE inline void gs::math::report([[maybe_unused]] Fault fault) {
 
 namespace gs::cuda {
 
+// The numbers of a functor's inputs and results.
+template <size_t Inputs, size_t Results>
+struct Arity {
+  static constexpr size_t kInputs = Inputs;
+  static constexpr size_t kResults = Results;
+  static constexpr size_t kOperands = Inputs + Results;
+};
+
+template <class Functor>
+using ArityOf = Arity<Functor::kInputs, Functor::kResults>;
+
 // What a functor sees of one position.
-template <class T, class Functor>
+template <class T, class Counts>
 struct Cursor {
   __device__ static T constant(auto number) { return static_cast<T>(number); }
   __device__ T load(size_t input) const { return inputs[input]; }
   __device__ bool wants(size_t result) const { return (wanted >> result & 1) != 0; }
   __device__ void store(size_t result, T value) const { results[result] = value; }
 
-  std::array<T, Functor::kInputs> inputs;
-  mutable std::array<T, Functor::kResults> results;
+  std::array<T, Counts::kInputs> inputs;
+  mutable std::array<T, Counts::kResults> results;
   uint32_t wanted;
 };
 
@@ -45,10 +59,10 @@ T number_as(const Scalar& number) {
 }
 
 // What both kernels are given.
-template <class T, class Functor>
+template <class T, class Counts>
 struct Arguments {
-  static constexpr size_t kInputs = Functor::kInputs;
-  static constexpr size_t kOperands = kInputs + Functor::kResults;
+  static constexpr size_t kInputs = Counts::kInputs;
+  static constexpr size_t kOperands = Counts::kOperands;
 
   Arguments(const ElementwiseTask& task, const ElementwisePlan& plan, const FaultSink& faults,
             const UpdateTicket& update)
@@ -81,26 +95,40 @@ struct Arguments {
   UpdateTicket ticket;
 };
 
+template <class T, class Counts, size_t N>
+__device__ __forceinline__ Cursor<T, Counts> load_strided(const Arguments<T, Counts>& args,
+                                                          const std::array<int64_t, N>& offsets) {
+  Cursor<T, Counts> cursor{.wanted = args.wanted};
+  GS_UNROLL(64)
+  for (size_t i = 0; i != Counts::kInputs; ++i) {
+    const Elements& input = args.operands[i];
+    cursor.inputs[i] = input.data != nullptr ? input.load<T>(offsets[i]) : args.numbers[i];
+  }
+  return cursor;
+}
+
+template <class T, class Counts, size_t N>
+__device__ __forceinline__ void store_strided(const Arguments<T, Counts>& args,
+                                              const std::array<int64_t, N>& offsets,
+                                              const Cursor<T, Counts>& cursor) {
+  GS_UNROLL(64)
+  for (size_t i = 0; i != Counts::kResults; ++i) {
+    const size_t operand = Counts::kInputs + i;
+    if (cursor.wants(i)) args.operands[operand].store(offsets[operand], cursor.results[i]);
+  }
+}
+
 template <class T, class Functor>
 __global__ void __launch_bounds__(kThreads)
-    strided_kernel(const __grid_constant__ Arguments<T, Functor> args,
-                   const __grid_constant__ Layout<Arguments<T, Functor>::kOperands> layout) {
+    strided_kernel(const __grid_constant__ Arguments<T, ArityOf<Functor>> args,
+                   const __grid_constant__ Layout<ArityOf<Functor>::kOperands> layout) {
   const int64_t position = thread_position();
   if (position >= args.count || !may_write(args.ticket)) return;
   args.begin();
   const auto offsets = layout.offsets(position);
-  Cursor<T, Functor> cursor{.wanted = args.wanted};
-  GS_UNROLL(64)
-  for (size_t i = 0; i != Functor::kInputs; ++i) {
-    const Elements& input = args.operands[i];
-    cursor.inputs[i] = input.data != nullptr ? input.load<T>(offsets[i]) : args.numbers[i];
-  }
+  const auto cursor = load_strided(args, offsets);
   Functor::apply(cursor);
-  GS_UNROLL(64)
-  for (size_t i = 0; i != Functor::kResults; ++i) {
-    const size_t operand = Functor::kInputs + i;
-    if (cursor.wants(i)) args.operands[operand].store(offsets[operand], cursor.results[i]);
-  }
+  store_strided(args, offsets, cursor);
   args.end();
 }
 
@@ -121,76 +149,85 @@ struct Rows {
   std::array<int64_t, Operands> strides{};
 };
 
-// The work of one thread of the packed kernel, on `Lanes` elements from `position`.
-template <class Functor, class In, class Out, int Lanes>
-class PackedWork {
+// One thread's loads and stores in the packed kernel: `Lanes` elements of a row, from a column on.
+// `Bools` has a bit for each operand that is stored as bool, and not as `In` or `Out`.
+template <class Counts, uint64_t Bools, class In, class Out, int Lanes>
+class PackAccess {
  public:
   using T = ComputeType<In>;
-  using Args = Arguments<T, Functor>;
+  using Cursors = std::array<Cursor<T, Counts>, Lanes>;
 
-  __device__ __forceinline__ PackedWork(const Args& args, const Rows<Args::kOperands>& rows,
-                                        int64_t position)
-      : args_(args),
-        rows_(rows),
-        row_(rows.several ? rows.length.quotient(position) : 0),
-        column_(position - row_ * rows.length.value()) {}
+  __device__ __forceinline__ PackAccess(const Arguments<T, Counts>& args,
+                                        const Rows<Counts::kOperands>& rows, int64_t row,
+                                        int64_t column)
+      : args_(args), rows_(rows), row_(row), column_(column) {}
 
-  template <size_t... I, size_t... R>
-  __device__ __forceinline__ void run(std::index_sequence<I...>, std::index_sequence<R...>) const {
-    // All loads start before the first is needed.
-    compute(std::index_sequence<I...>(), std::index_sequence<R...>(), load<I>()...);
+  __device__ __forceinline__ Cursors load() const {
+    return load(std::make_index_sequence<Counts::kInputs>());
+  }
+  __device__ __forceinline__ void store(const Cursors& cursors) const {
+    store(cursors, std::make_index_sequence<Counts::kResults>());
   }
 
  private:
   template <size_t I>
-  using Input = std::conditional_t<(Functor::kBoolInputs >> I & 1) != 0, Flag, In>;
-  template <size_t R>
-  using Result = std::conditional_t<(Functor::kBoolResults >> R & 1) != 0, Flag, Out>;
+  using Stored = std::conditional_t<(Bools >> I & 1) != 0, Flag,
+                                    std::conditional_t<(I < Counts::kInputs), In, Out>>;
 
-  template <size_t... I, size_t... R>
-  __device__ __forceinline__ void compute(std::index_sequence<I...>, std::index_sequence<R...>,
-                                          const Pack<Input<I>, Lanes>&... packs) const {
-    std::array<std::array<T, Functor::kResults>, Lanes> results;
-    GS_UNROLL(64)
-    for (int lane = 0; lane < Lanes; ++lane) {
-      const Cursor<T, Functor> cursor{
-          {(args_.operands[I].data != nullptr ? converted<T>(packs.lanes[lane])
-                                              : args_.numbers[I])...},
-          {},
-          args_.wanted};
-      Functor::apply(cursor);
-      results[lane] = cursor.results;
-    }
-    (store<R>(results), ...);
+  template <size_t... I>
+  __device__ __forceinline__ Cursors load(std::index_sequence<I...> inputs) const {
+    // All loads start before the first is needed.
+    return unpack(inputs, load_input<I>()...);
   }
 
   template <size_t I>
-  __device__ __forceinline__ Pack<Input<I>, Lanes> load() const {
-    Pack<Input<I>, Lanes> pack{};
+  __device__ __forceinline__ Pack<Stored<I>, Lanes> load_input() const {
+    Pack<Stored<I>, Lanes> pack{};
     if (args_.operands[I].data == nullptr) return pack;
     const auto* const row =
-        static_cast<const Input<I>*>(args_.operands[I].data) + row_ * rows_.strides[I];
+        static_cast<const Stored<I>*>(args_.operands[I].data) + row_ * rows_.strides[I];
     if ((rows_.repeating >> I & 1) == 0) return pack.load(row + column_);
-    const Input<I> element = *row;
+    const Stored<I> element = *row;
     GS_UNROLL(64)
     for (int lane = 0; lane < Lanes; ++lane) pack.lanes[lane] = element;
     return pack;
   }
 
-  template <size_t R>
-  __device__ __forceinline__ void store(const auto& results) const {
-    constexpr size_t kOperand = Functor::kInputs + R;
-    if ((args_.wanted >> R & 1) == 0) return;
-    Pack<Result<R>, Lanes> pack;
+  template <size_t... I>
+  __device__ __forceinline__ Cursors unpack(std::index_sequence<I...> /*inputs*/,
+                                            const Pack<Stored<I>, Lanes>&... packs) const {
+    Cursors cursors;
     GS_UNROLL(64)
-    for (int lane = 0; lane < Lanes; ++lane)
-      pack.lanes[lane] = converted<Result<R>>(results[lane][R]);
-    pack.store(static_cast<Result<R>*>(args_.operands[kOperand].data) +
+    for (int lane = 0; lane < Lanes; ++lane) {
+      cursors[lane] = {{(args_.operands[I].data != nullptr ? converted<T>(packs.lanes[lane])
+                                                           : args_.numbers[I])...},
+                       {},
+                       args_.wanted};
+    }
+    return cursors;
+  }
+
+  template <size_t... R>
+  __device__ __forceinline__ void store(const Cursors& cursors,
+                                        std::index_sequence<R...> /*results*/) const {
+    (store_result<R>(cursors), ...);
+  }
+
+  template <size_t R>
+  __device__ __forceinline__ void store_result(const Cursors& cursors) const {
+    constexpr size_t kOperand = Counts::kInputs + R;
+    if ((args_.wanted >> R & 1) == 0) return;
+    Pack<Stored<kOperand>, Lanes> pack;
+    GS_UNROLL(64)
+    for (int lane = 0; lane < Lanes; ++lane) {
+      pack.lanes[lane] = converted<Stored<kOperand>>(cursors[lane].results[R]);
+    }
+    pack.store(static_cast<Stored<kOperand>*>(args_.operands[kOperand].data) +
                row_ * rows_.strides[kOperand] + column_);
   }
 
-  const Args& args_;
-  const Rows<Args::kOperands>& rows_;
+  const Arguments<T, Counts>& args_;
+  const Rows<Counts::kOperands>& rows_;
   int64_t row_;
   int64_t column_;
 };
@@ -200,57 +237,63 @@ inline constexpr int kSharedLanes = kLanes<In> < kLanes<Out> ? kLanes<In> : kLan
 
 template <class Functor, class In, class Out>
 __global__ void __launch_bounds__(kThreads)
-    packed_kernel(const __grid_constant__ Arguments<ComputeType<In>, Functor> args,
-                  const __grid_constant__ Rows<Functor::kInputs + Functor::kResults> rows) {
+    packed_kernel(const __grid_constant__ Arguments<ComputeType<In>, ArityOf<Functor>> args,
+                  const __grid_constant__ Rows<ArityOf<Functor>::kOperands> rows) {
   constexpr int kWidth = kSharedLanes<In, Out>;
-  const std::make_index_sequence<Functor::kInputs> inputs;
-  const std::make_index_sequence<Functor::kResults> results;
+  constexpr uint64_t kBools = Functor::kBoolInputs | uint64_t{Functor::kBoolResults}
+                                                         << Functor::kInputs;
   int64_t position = thread_position() * kWidth;
   if (!may_write(args.ticket)) return;
   args.begin();
   if (position + kWidth <= args.count) {
-    PackedWork<Functor, In, Out, kWidth>(args, rows, position).run(inputs, results);
+    const int64_t row = rows.several ? rows.length.quotient(position) : 0;
+    const PackAccess<ArityOf<Functor>, kBools, In, Out, kWidth> access(
+        args, rows, row, position - row * rows.length.value());
+    const auto cursors = access.load();
+    GS_UNROLL(64)
+    for (int lane = 0; lane < kWidth; ++lane) Functor::apply(cursors[lane]);
+    access.store(cursors);
   } else {
+    // Several rows are each a whole number of packs, so only a single row has a remainder.
     GS_UNROLL(1)
     for (; position < args.count; ++position) {
-      PackedWork<Functor, In, Out, 1>(args, rows, position).run(inputs, results);
+      const PackAccess<ArityOf<Functor>, kBools, In, Out, 1> access(args, rows, 0, position);
+      const auto cursors = access.load();
+      Functor::apply(cursors[0]);
+      access.store(cursors);
     }
   }
   args.end();
 }
 
-// One task on its device. The functor computes in the type that goes with the task's dtype.
-template <class Functor>
-class ElementwiseLaunch {
+// Launches kernels for one task. Its members stay out of line, so that functors share their code.
+class ElementwiseLauncher {
  public:
-  explicit ElementwiseLaunch(const ElementwiseTask& task)
+  [[gnu::noinline]] explicit ElementwiseLauncher(const ElementwiseTask& task)
       : task_(task), plan_(task), device_(Device::use(plan_.place())) {
     if (task.is_update) ticket_ = device_.gate().issue(task.outputs.back()->storage().data());
   }
+  ElementwiseLauncher(const ElementwiseLauncher&) = delete;
+  ElementwiseLauncher& operator=(const ElementwiseLauncher&) = delete;
+  [[gnu::noinline]] ~ElementwiseLauncher() = default;
 
-  DType leading_dtype() const {
-    return plan_.leading_dtype(Functor::kBoolInputs, Functor::kBoolResults);
-  }
   void expect_faults() { sink_ = device_.fault_sink(task_.op); }
 
-  // Returns false, having done nothing, unless the operands are laid out for it.
-  template <class In, class Out = In>
-  bool packed(DType input, DType result) const {
-    constexpr int kWidth = kSharedLanes<In, Out>;
-    if (task_.compute != kDTypeOf<ComputeType<In>> ||
-        !plan_.fits({input, result, kWidth, Functor::kBoolInputs, Functor::kBoolResults})) {
-      return false;
-    }
-    launch(device_, divide_up(task_.numel, kWidth), packed_kernel<Functor, In, Out>,
-           {task_, plan_, sink_, ticket_},
-           Rows<Functor::kInputs + Functor::kResults>(plan_.axes()));
+ protected:
+  const ElementwisePlan& plan() const { return plan_; }
+
+  template <class T, class Counts, size_t N>
+  [[gnu::noinline]] bool launch_packed(void (*kernel)(Arguments<T, Counts>, Rows<N>),
+                                       const PackFormat& format) const {
+    if (task_.compute != kDTypeOf<T> || !plan_.fits(format)) return false;
+    launch(device_, divide_up(task_.numel, format.lanes), kernel, {task_, plan_, sink_, ticket_},
+           Rows<N>(plan_.axes()));
     return true;
   }
 
-  template <class T>
-  void strided() const {
-    launch(device_, task_.numel, strided_kernel<T, Functor>, {task_, plan_, sink_, ticket_},
-           Layout<Functor::kInputs + Functor::kResults>(plan_.axes()));
+  template <class T, class Counts, size_t N>
+  [[gnu::noinline]] void launch_strided(void (*kernel)(Arguments<T, Counts>, Layout<N>)) const {
+    launch(device_, task_.numel, kernel, {task_, plan_, sink_, ticket_}, Layout<N>(plan_.axes()));
   }
 
  private:
@@ -259,6 +302,30 @@ class ElementwiseLaunch {
   Device& device_;
   FaultSink sink_;
   UpdateTicket ticket_;
+};
+
+// One task on its device. The functor computes in the type that goes with the task's dtype.
+template <class Functor>
+class ElementwiseLaunch : public ElementwiseLauncher {
+ public:
+  using ElementwiseLauncher::ElementwiseLauncher;
+
+  DType leading_dtype() const {
+    return plan().leading_dtype(Functor::kBoolInputs, Functor::kBoolResults);
+  }
+
+  // Returns false, having done nothing, unless the operands are laid out for it.
+  template <class In, class Out = In>
+  bool packed(DType input, DType result) const {
+    return launch_packed(
+        &packed_kernel<Functor, In, Out>,
+        {input, result, kSharedLanes<In, Out>, Functor::kBoolInputs, Functor::kBoolResults});
+  }
+
+  template <class T>
+  void strided() const {
+    launch_strided(&strided_kernel<T, Functor>);
+  }
 };
 
 template <class Functor>

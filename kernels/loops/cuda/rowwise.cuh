@@ -11,9 +11,9 @@
 
 namespace gs::cuda {
 
-template <class T, class Program>
+template <class T, class Counts>
 struct RowArguments {
-  static constexpr size_t kOperands = Program::kInputs + Program::kResults;
+  static constexpr size_t kOperands = Counts::kOperands;
 
   RowArguments(const RowwiseTask& task, const RowwisePlan& plan)
       : rows(task.rows->count()),
@@ -21,12 +21,12 @@ struct RowArguments {
         rows_per_group(task.rows_per_sum),
         chunk(length),
         dense(plan.dense()),
-        summed(uint64_t{task.summed} << Program::kInputs),
+        summed(uint64_t{task.summed} << Counts::kInputs),
         starts(plan.row_starts()) {
     for (size_t i = 0; i < kOperands; ++i) {
       if (plan.array(i).defined()) {
         operands[i] = elements_of(plan.array(i));
-      } else if (i < Program::kInputs) {
+      } else if (i < Counts::kInputs) {
         numbers[i] = number_as<T>(task.inputs[i].number);
       }
     }
@@ -80,7 +80,7 @@ template <class Program, class Stored>
 class RowWork {
  public:
   using T = ComputeType<Stored>;
-  using Args = RowArguments<T, Program>;
+  using Args = RowArguments<T, ArityOf<Program>>;
 
   __device__ __forceinline__ RowWork(const Args& args, const Group& group, int64_t bundle,
                                      int piece, int64_t turn)
@@ -196,7 +196,7 @@ class RowWork {
   __device__ __forceinline__ void apply(
       rowwise::Map<Functor, rowwise::Slots<Reads...>, rowwise::Slots<Writes...>> /*step*/,
       Values& values) const {
-    const Cursor<T, Functor> cursor{{values[Reads]...}, {}, ~0U};
+    const Cursor<T, ArityOf<Functor>> cursor{{values[Reads]...}, {}, ~0U};
     Functor::apply(cursor);
     size_t i = 0;
     ((values[Writes] = cursor.results[i++]), ...);
@@ -268,8 +268,8 @@ class RowWork {
 };
 
 template <class Program, class Stored>
-__global__ void __launch_bounds__(kThreads)
-    rowwise_kernel(const __grid_constant__ RowArguments<ComputeType<Stored>, Program> args) {
+__global__ void __launch_bounds__(kThreads) rowwise_kernel(
+    const __grid_constant__ RowArguments<ComputeType<Stored>, ArityOf<Program>> args) {
   const Group group(args.width);
   const int64_t bundle = args.chunks == 1 ? group.index() : group.index() / args.chunks;
   const auto piece = static_cast<int>(group.index() - bundle * args.chunks);
@@ -279,34 +279,40 @@ __global__ void __launch_bounds__(kThreads)
   }
 }
 
-template <class Program, class Stored, class... Each>
-void launch_rows(const RowwiseTask& task, const RowwisePlan& plan,
-                 rowwise::Passes<Each...> /*passes*/) {
-  using T = ComputeType<Stored>;
+// It stays out of line, so that all kernels of one arity share its code.
+template <class Stored, class T, class Counts>
+[[gnu::noinline]] void launch_rows(void (*kernel)(RowArguments<T, Counts>), const RowwiseTask& task,
+                                   const RowwisePlan& plan, int64_t slots, size_t passes) {
   // Rows are cut only if they are too few to fill the device, or too long to add up accurately.
   constexpr int64_t kLeastChunk = int64_t{32} * kThreads * kLanes<Stored>;
   constexpr int64_t kMostChunks = 1024;
-  RowArguments<T, Program> args(task, plan);
+  RowArguments<T, Counts> args(task, plan);
   Array partials;
   if (args.length > kLeastChunk * (args.rows < 512 ? 1 : 32)) {
     args.chunk = divide_up(args.length, kMostChunks * kLeastChunk) * kLeastChunk;
     args.chunks = static_cast<int>(divide_up(args.length, args.chunk));
-    partials = Array({Program::kSlots, args.rows, args.chunks}, task.compute, plan.place());
+    partials = Array({slots, args.rows, args.chunks}, task.compute, plan.place());
     args.partials = pointer<T>(partials);
   }
   args.width = group_width<Stored>(args.chunk);
   Device& device = Device::use(plan.place());
   const int64_t groups = divide_up(args.rows, args.rows_per_group) * args.chunks;
-  for (; args.pass < (args.chunks > 1 ? sizeof...(Each) : 1); ++args.pass) {
-    launch(device, groups * args.width, rowwise_kernel<Program, Stored>, args);
+  for (; args.pass < (args.chunks > 1 ? passes : 1); ++args.pass) {
+    launch(device, groups * args.width, kernel, args);
   }
+}
+
+template <class... Each>
+constexpr size_t count_of(rowwise::Passes<Each...> /*passes*/) {
+  return sizeof...(Each);
 }
 
 template <class Program>
 void by_rows(const RowwiseTask& task) {
   const RowwisePlan plan(task, Program::kPerRow, Program::kBools);
   visit_float_rows(plan.stored(), [&]<class Stored>(Stored, DType /*dtype*/) {
-    launch_rows<Program, Stored>(task, plan, typename Program::Passes());
+    launch_rows<Stored>(&rowwise_kernel<Program, Stored>, task, plan, Program::kSlots,
+                        count_of(typename Program::Passes()));
   });
   plan.finish();
 }
