@@ -12,7 +12,7 @@ from typing import TypeVar
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-# Each costs a search for the nearest valid name.
+# Each mistake costs a search for the nearest valid name, so one check reports at most this many.
 MAX_MISTAKES_AT_ONCE = 50
 
 
@@ -42,7 +42,7 @@ class Mistake(Exception):
 
 
 class AlreadyReported(Exception):
-    """The work depends on something whose own mistake has been reported."""
+    """Stops work that depends on something whose own mistake has already been reported."""
 
 
 class RegistryError(Exception):
@@ -69,7 +69,7 @@ class Report:
     """Collects mistakes, so that one run shows all of them."""
 
     found: list[tuple[Location, str]] = field(default_factory=list)
-    # The ops that later passes must leave alone.
+    # The ops that have a mistake. Later stages skip them.
     faulty: set[str] = field(default_factory=set)
 
     def add(self, location: Location, op: str, cause: str) -> None:
@@ -105,7 +105,7 @@ def nearest(name: str, valid: Iterable[str]) -> str | None:
 
 
 def unknown(what: str, name: str, valid: Iterable[str]) -> str:
-    """Says that a name is unknown, with the nearest valid one, or with all of a few."""
+    """The message for an unknown name. It suggests a valid one, or lists them if they are few."""
     names = sorted(valid)
     if meant := nearest(name, names):
         return f"unknown {what} '{name}'; did you mean '{meant}'?"

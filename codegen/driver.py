@@ -1,4 +1,4 @@
-"""Runs the passes in order, from a registry file to the code of each op."""
+"""Runs the generator's stages in order, from a registry file to the code of each op."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ class Compiled:
 
 
 def load_library(path: Path) -> Registry:
-    """The library's registry, for another to extend. Raises RegistryError."""
+    """Reads the library's registry, as the base of a user's. Raises RegistryError."""
     report = Report()
     registry = check_registry(path, LIBRARY, None, Natives(), report)
     report.raise_if_any()
@@ -30,7 +30,10 @@ def load_library(path: Path) -> Registry:
 def compile_registry(
     path: Path, name: str, base: Registry | None, natives: Natives, label: str | None = None
 ) -> Compiled:
-    """Raises RegistryError with all of the file's mistakes, also those that only inlining shows."""
+    """Checks a registry file, and prepares the code of each of its ops.
+
+    Raises RegistryError with all of the file's mistakes, including those that only inlining shows.
+    """
     report = Report()
     registry = replace(check_registry(path, name, base, natives, report), label=label or name)
     codes = []

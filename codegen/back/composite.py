@@ -15,7 +15,7 @@ from .unfused import UnfusedPrinter
 class CompositeCode:
     statements: tuple[str, ...]
     result: str
-    # Set if the in-place variant can end in that of the last op, and so copies nothing.
+    # Set if the op's in-place variant can end in its last op's in-place variant, with no copy.
     in_place_callee: cpp.Signature | None = None
     in_place_result: str = ""
 
@@ -25,7 +25,7 @@ def _is_input(node: Term, name: str) -> bool:
 
 
 def _writes_through(entry: Entry, formula: Formula) -> bool:
-    """Whether the last op can overwrite the target, and no other op reads its values."""
+    """Whether the in-place variant can call the last op's, as no other op reads the target."""
     last = formula.result
     if not entry.inplace or last.callee is None or len(last.callee.inplace) != 1:
         return False

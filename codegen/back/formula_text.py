@@ -18,7 +18,7 @@ _LONGEST_INLINE = 60
 
 
 class FormulaText:
-    """What is used twice, or is long, gets a name in `assignments`."""
+    """Prints terms. A subterm that is long or is used twice gets a name, in `assignments`."""
 
     def __init__(self, op: Op, lowering: Lowering, roots: list[Term]) -> None:
         self.lowering = lowering

@@ -22,7 +22,7 @@ class Functor:
     name: str
     sources: tuple[Term, ...]
     results: int
-    # A bit for each that is always stored as bool.
+    # A bit for each input, and for each result, that is always stored as bool.
     bool_inputs: str
     bool_results: str
     floats: bool
@@ -89,7 +89,11 @@ def make_functor(
     *,
     optional: bool = False,
 ) -> Functor:
-    """With `first`, a backward functor: that source leads. Optional results may be unwanted."""
+    """Prints a functor that computes these results.
+
+    A backward functor has `first`, the source that must be its first input. With `optional`, the
+    caller may not want every result, and the functor computes only those that it wants.
+    """
     roots = [lowering.as_value(result) for result in results]
     used = sources(roots)
     inputs = used if first is None or first in used else [first, *used]

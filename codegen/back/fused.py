@@ -55,7 +55,7 @@ def _unfused_call(variant: Variant, node: Term, printer: UnfusedPrinter) -> str:
     # Numbers alone would be computed in the default dtype.
     if values and not any(node.args[position] in printer.known for position in values):
         args[values[0]] = f"widen({args[values[0]]})"
-    # A term that varies need not have the whole shape: a weight has not.
+    # A term that varies along the row, such as a weight, may still lack the other axes.
     for position, arg in enumerate(node.args):
         if is_rowwise(node) and lowering.varies(arg) and arg.kind is not Kind.BROADCAST:
             args[position] = f"spread({args[position]})"
@@ -63,6 +63,7 @@ def _unfused_call(variant: Variant, node: Term, printer: UnfusedPrinter) -> str:
 
 
 def _unfused_rule(op: Op, variant: Variant, gradient: Gradient) -> Rule:
+    """The code that computes one gradient op by op, so that it can be differentiated again."""
     known: dict[Term, str] = {}
     printer = UnfusedPrinter(op.entry.registry, in_node=True, known=known)
     lines = []
@@ -85,7 +86,11 @@ def _unfused_rule(op: Op, variant: Variant, gradient: Gradient) -> Rule:
 
 
 def _computed(variant: Variant) -> list[Gradient]:
-    """The gradients that come from the backward kernel. A rowwise one also sums a bias's."""
+    """The gradients that the backward kernel computes.
+
+    An elementwise op hands an unchanged gradient on without it. A rowwise op's kernel takes those
+    too, because it sums a bias's gradient over the rows.
+    """
     return [g for g in variant.gradients if variant.lowering.axis or not g.passes_through]
 
 
@@ -137,7 +142,7 @@ def _kernels(
 
 
 def _result_form(variant: Variant, index: int, names: list[str]) -> str:
-    """A bit for each operand that reaches a rowwise result other than through a reduction."""
+    """A bit for each operand whose shape a rowwise result takes on: those outside reductions."""
     if variant.lowering.axis is None:
         return ""
     nodes = walk([variant.results[index]], lambda n: () if is_reduction(n) else operands(n))
@@ -174,7 +179,7 @@ def _variant_code(op: Op, variant: Variant, label: str, namespace: str) -> Varia
 
 
 def fused_code(op: Op, registry: Registry) -> tuple[list[VariantCode], list[Term]]:
-    """The op's variants, and the terms that its host code computes with other ops."""
+    """The code of the op's variants, and the terms that it computes by calling other ops."""
     variants = plan_variants(op, registry)
     names = [f"variant{index}" for index in range(len(variants))] if len(variants) > 1 else [""]
     code = [

@@ -1,4 +1,4 @@
-"""The pieces of an op's C++ that the templates lay out, whatever its body."""
+"""The parts of the C++ of a grad node, which fused ops and hand-written kernels share."""
 
 from __future__ import annotations
 
@@ -14,6 +14,8 @@ from .row_kernel import RowKernel
 
 @dataclass(frozen=True)
 class Member:
+    """A data member of a grad node."""
+
     type: str
     name: str
     initial: str  # In terms of the forward function's parameters.
@@ -29,20 +31,20 @@ class Rule:
 
 @dataclass(frozen=True)
 class NodeCode:
-    inputs: str  # The differentiable ones.
+    inputs: str  # The differentiable inputs, as a C++ argument list.
     members: tuple[Member, ...]
     connections: tuple[str, ...]
     saved_inputs: tuple[str, ...]
     saved_outputs: tuple[str, ...]
     rules: tuple[Rule, ...]
-    forwarded_gradients: tuple[str, ...] = ()  # Gradients that need no kernel.
+    forwarded_gradients: tuple[str, ...] = ()  # Statements for gradients that need no kernel.
     fused_call: str = ""
 
 
 @dataclass(frozen=True)
 class VariantCode:
     namespace: str
-    key: str  # Of its forward kernel, in the kernel table.
+    key: str  # The forward kernel's key in each device's table of kernels.
     test: str
     call_arguments: str
     sources: str
@@ -56,13 +58,13 @@ class VariantCode:
 
     @property
     def kernels(self) -> list[tuple[str, Functor | RowKernel]]:
-        """Each with its key."""
+        """The forward kernel, and the backward kernel if there is one, each with its key."""
         backward = [(f"{self.key}::grad", self.backward)] if self.backward else []
         return [(self.key, self.forward), *backward]
 
 
 def edge_of(entry: Entry, name: str, counts: Mapping[str, str]) -> str:
-    """The index of an input's first edge. `counts` spells the length of each list."""
+    """The C++ for the index of an input's first edge. `counts` has that for each list's size."""
     before = entry.inputs[: [param.name for param in entry.inputs].index(name)]
     fixed = sum(param.type.base is Base.TENSOR for param in before)
     lists = [counts[param.name] for param in before if param.type.base is Base.TENSORS]
@@ -74,6 +76,8 @@ def _list_counts(entry: Entry) -> dict[str, str]:
 
 
 def connections(entry: Entry, differentiable: Iterable[str]) -> tuple[str, ...]:
+    """The statements that add a node's edges: one for each input tensor, in order."""
+
     def connect(param: Param) -> str:
         if param.name in differentiable:
             return f"node->connect({cpp.identifier(param.name)});"
@@ -84,7 +88,7 @@ def connections(entry: Entry, differentiable: Iterable[str]) -> tuple[str, ...]:
 
 
 def saves(entry: Entry, needs: Mapping[str, Iterable[Term]], kind: Kind) -> tuple[str, ...]:
-    """Saves each input, or each output, if some gradient that reads it is wanted."""
+    """The statements that save inputs or results, each only if a wanted gradient reads it."""
     counts = _list_counts(entry)
     types = {param.name: param.type.base for param in entry.inputs}
     readers: dict[Term, list[str]] = {}

@@ -1,4 +1,4 @@
-"""Prints the terms of a rowwise kernel as functors, and the sweeps that run them."""
+"""Prints a rowwise kernel: a functor for each step, and the sweeps that run them."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ class RowKernel:
     per_row: str
     bools: str
     functors: tuple[Functor, ...]
-    sweeps: tuple[tuple[str, ...], ...]  # The C++ types of the steps of each.
+    sweeps: tuple[tuple[str, ...], ...]  # For each sweep, the C++ types of its steps.
 
 
 def _slots(numbers: Iterable[int]) -> str:
@@ -35,6 +35,7 @@ def _slots(numbers: Iterable[int]) -> str:
 
 
 def _fits(plan: RowSchedule) -> bool:
+    """Whether the schedule stays within the fixed sizes of the C++ loops."""
     steps = [step for each in plan.sweeps for step in (each.per_row_step, each.per_element_step)]
     return len(plan.per_row) <= MAX_SLOTS and all(
         len(sources([*step.terms])) <= MAX_SOURCES and len(step.terms) <= MAX_RESULTS

@@ -1,4 +1,8 @@
-"""Prints expressions as C++ that runs on the host and calls ops one by one."""
+"""Prints terms as unfused C++: scalar code for attributes, and a call for each op on tensors.
+
+This is the code of composites, of hand-written kernels' gradients, and of fused gradients under
+create_graph. functor.py prints the fused form.
+"""
 
 from __future__ import annotations
 
@@ -24,12 +28,12 @@ _FUNCTIONS = {
 @dataclass(frozen=True)
 class UnfusedPrinter:
     registry: str
-    # In a grad node, attributes and metadata are members.
+    # Set for the code of a grad node, which has the op's attributes and metadata as members.
     in_node: bool = False
     known: Mapping[Term, str] = field(default_factory=dict)
 
     def statements(self, formula: Formula) -> list[str]:
-        """Everything before the result line."""
+        """The statements for a formula's assignments and assertions, without its result."""
         lines = []
         used = set(walk(formula.roots))
         for step in formula.steps:
@@ -96,12 +100,13 @@ class UnfusedPrinter:
         return f"{namespace}::{node.name}({', '.join(args)})" + f"[{node.index}]" * one_of_several
 
     def condition(self, test: Term, *, outcome: bool) -> str:
-        """True when the test has this outcome. It needs no parentheses beside `&&`."""
+        """C++ that is true if the test has this outcome, and needs no parentheses beside `&&`."""
         if test.kind is Kind.BUILTIN and test.name == "is_none":
             return self.text(test) if outcome else self.text(test).removeprefix("!")
         return self._operand(test) if outcome else "!" + self._operand(test)
 
     def _operand(self, node: Term) -> str:
+        """The term's C++, in parentheses if an operator beside it needs them."""
         compound = node.kind is Kind.CHOICE or (
             node.kind is Kind.BUILTIN and node.name in (*_INFIX, "negative", "not", "is_none")
         )

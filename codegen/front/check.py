@@ -65,7 +65,7 @@ def _check_rule(entry: Entry, name: str, text: SourceText, body: Scope) -> Formu
 
 
 def _check_rules_complete(entry: Entry) -> None:
-    """Nothing can be derived for a kernel or a builtin, and a gap must not pass for zero."""
+    """Requires a rule for each input of a kernel or a builtin, whose gradient is not derived."""
     if not entry.has_gradient or entry.dtypes.result == "bool":
         return
     for param in entry.inputs:
@@ -102,14 +102,14 @@ def _check_op(entry: Entry, callees: Callees, natives: Natives, report: Report) 
 
 
 def _core_ops(entry: Entry) -> set[str]:
-    """Those that derivation may call of its own accord."""
+    """The library's ops that differentiating this entry may insert calls of."""
     if not entry.body.is_fused:
         return set()
     return {*language.CORE, language.DETACH, *[language.ROW_SUM] * (entry.body is Body.ROWWISE)}
 
 
 def _check_core(entries: Mapping[str, Entry], start: Location, report: Report) -> None:
-    """Derivation relies on the form of the ops that it calls."""
+    """Requires the ops that differentiation inserts to exist, in the form that it expects."""
     core = {name for entry in entries.values() for name in _core_ops(entry)} - report.faulty
     if missing := sorted(core - entries.keys()):
         cause = f"fused ops need the library's {', '.join(missing)}"
@@ -189,7 +189,7 @@ def _conditions(op: Op, registry: Registry) -> frozenset[str]:
 
 
 def _sound_ops(ops: Mapping[str, Op], registry: str, faulty: set[str]) -> dict[str, Op]:
-    """The ops that have no mistake, and call none that has."""
+    """The ops that have no mistake, and call no op that has one."""
     calls: dict[str, set[str]] = {}
     for name, op in ops.items():
         formulas = filter(None, [op.formula, *op.backward.values()])

@@ -103,7 +103,7 @@ def _check_statements(
 
 
 def _unknown_names(node: ast.AST, scope: Scope) -> Iterator[Mistake]:
-    """The mistakes that need no types to be seen."""
+    """Finds unknown variables and ops, which takes no types."""
     children = list(ast.iter_child_nodes(node))
     try:
         match node:
@@ -124,13 +124,13 @@ def _unknown_names(node: ast.AST, scope: Scope) -> Iterator[Mistake]:
 
 
 def assigned_names(text: SourceText) -> frozenset[str]:
-    """What a formula means to define, even if it does not parse."""
+    """The names that a formula assigns, found by pattern so that it need not parse."""
     targets = re.findall(r"^([\w, ()]+)=(?!=)", text.value, re.MULTILINE)
     return frozenset(re.findall(r"\w+", " ".join(targets)))
 
 
 def check_formula(scope: Scope, result_type: Type) -> tuple[Formula, Scope]:
-    """Also gives the scope of the result line, whose names a backward formula may use."""
+    """Type-checks a formula. Also returns its final scope, whose names a rule may use."""
     lines = parse_statements(scope.text)
     try:
         return _check_statements(lines, replace(scope, logic=[]), result_type)

@@ -27,7 +27,7 @@ def _fits(entry: Entry, scope: Scope) -> bool:
 def fused_call_behind(
     entry: Entry, name: str, given: Arguments, node: ast.expr, scope: Scope
 ) -> tuple[Entry, Arguments] | None:
-    """The fused op that a composite of the library only hands these arguments to, if it does."""
+    """If a library composite only forwards its arguments to a fused op, returns that call."""
     formula = scope.callees.composites.get(entry)
     if formula is None or formula.steps or name != entry.name:
         return None
@@ -73,7 +73,7 @@ def check_fusable(entry: Entry, name: str, node: ast.expr, scope: Scope) -> None
 
 
 def on_the_same_rows(entry: Entry, given: Arguments, node: ast.expr, scope: Scope) -> Arguments:
-    """Gives a rowwise callee the axis of the formula that calls it. One kernel has only one."""
+    """Gives a rowwise callee its caller's axis, since all reductions in a kernel share one."""
     if entry.body is not Body.ROWWISE or scope.axis is None:
         return given
     param = next((param for param in entry.params if param.name == entry.axis), None)

@@ -35,7 +35,10 @@ def _targets(line: ast.stmt) -> list[ast.Name]:
 
 
 def _unused_names(text: SourceText, by_rules: set[str]) -> Iterator[Mistake]:
-    """A line that starts with a sign looks like the rest of the line before, and replaces it."""
+    """Finds assignments whose value is never read, and would be lost.
+
+    One cause is a sum that is continued on a new line, which Python reads as a new statement.
+    """
     lines, own = parse_statements(text), _read(text)
     is_signed = text.value.split("\n")[lines[-1].lineno - 1].startswith(("-", "+"))
     for line, following in pairwise(lines):
@@ -49,7 +52,10 @@ def _unused_names(text: SourceText, by_rules: set[str]) -> Iterator[Mistake]:
 
 
 def _unused_attributes(entry: Entry) -> Iterator[Mistake]:
-    """A composite may ignore one, as it must to accept another library's calls."""
+    """Finds the attributes that a fused op never reads.
+
+    A composite may ignore an attribute, which it must do to accept another library's calls.
+    """
     used = _read(entry.body_text, *entry.backward.values()) | {entry.axis}
     for param in entry.params:
         if param.name in used or param.type.holds_tensors or not entry.body.is_fused:
@@ -63,7 +69,7 @@ def _unused_attributes(entry: Entry) -> Iterator[Mistake]:
 
 
 def _hidden_names(entry: Entry, body: Formula) -> Iterator[Mistake]:
-    """In a rule, the names of the outputs and their gradients win over those of the body."""
+    """Finds names in the body that a rule cannot see, as a result or a gradient hides them."""
     names = {output.name for output in entry.outputs}
     names |= {entry.grad_name(index) for index in range(len(entry.outputs))}
     read = names & _read(*entry.backward.values())
@@ -96,7 +102,7 @@ def _is_condition(value: Term, op: Op, registry: Registry) -> bool:
 
 
 def _logic_on_numbers(op: Op, formula: Formula, registry: Registry) -> Iterator[Mistake]:
-    """On floats, `^` is meant as a power. On integers, Python's operators work bit by bit."""
+    """Finds logical operators on numbers, where a power or a bitwise operation was meant."""
     takes_integers = any(dtype in INTEGERS for dtype in op.entry.dtypes.accepted)
     for use in formula.logic:
         if use.op != language.XOR and not takes_integers:
@@ -127,7 +133,7 @@ def _pitfalls(op: Op, registry: Registry) -> Iterator[Mistake]:
 
 
 def check_pitfalls(op: Op, registry: Registry) -> None:
-    """For an op that has no other mistake, and whose conditions are known."""
+    """Raises the op's pitfalls. It must have no other mistake, and its conditions be known."""
     pitfalls = _pitfalls(op, registry)
     if first := next(pitfalls, None):
         raise first.along_with(pitfalls)

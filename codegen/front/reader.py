@@ -14,7 +14,7 @@ from ..diagnostics import Location, Mistake, Report
 from .source import Node, Source
 
 MAX_FILE_BYTES = 4 << 20
-# With its aliases written out, since a few lines of those can stand for billions of values.
+# This counts aliases as written out, since a few lines of them can stand for billions of values.
 MAX_ENTRY_LENGTH = 100_000
 MAX_NESTING = 20
 
@@ -27,7 +27,7 @@ _INVISIBLE = {
 }
 _INVISIBLE_IN_SYNTAX = re.compile(rf"^[ -]*(\w+:)?[{''.join(_INVISIBLE)}]", re.MULTILINE)
 _REGISTRY = "a registry (`- op: NAME`, ...)"
-# By a part of PyYAML's message.
+# The advice to add to PyYAML's message, by a part of that message.
 _ADVICE = {
     "'\\t'": "indent with spaces, not tabs",
     "cannot start any token": "put the text in quotes",
@@ -105,7 +105,7 @@ def _read_items_separately(source: Source, report: Report) -> list[Node]:
 
 
 def _length(node: Node, depth: int, known: dict[tuple[yaml.Node, int], int]) -> int:
-    """The characters of its scalars, and one more for each value."""
+    """The node's size with its aliases written out: its characters, plus one for each value."""
     if node.is_scalar:
         return 1 + len(node.raw.value)
     if depth == MAX_NESTING:

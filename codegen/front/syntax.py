@@ -9,7 +9,7 @@ from ..diagnostics import Location, Mistake
 from ..ir.source_text import SourceText
 
 MAX_FORMULA_LENGTH = 20_000
-# The passes that follow recurse over a formula.
+# The later stages recurse over a formula.
 MAX_DEPTH = 100
 
 
@@ -18,7 +18,7 @@ def _line_start(text: SourceText, line: int) -> int:
 
 
 def _depth(statements: list[ast.stmt]) -> int:
-    """Counts `a and b and c` and `a < b < c` as the chains that they become."""
+    """How deeply a formula nests. `a and b and c` and `a < b < c` count as nested pairs."""
     deepest = 0
     pending: list[tuple[ast.AST, int]] = [(statement, 0) for statement in statements]
     while pending:

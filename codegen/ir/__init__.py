@@ -1,1 +1,1 @@
-"""The generator's intermediate representation: entries, ops and typed expressions."""
+"""The generator's intermediate representation: entries, ops, dtypes and typed terms."""

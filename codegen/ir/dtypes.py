@@ -18,6 +18,8 @@ DTYPE_GROUPS = {
 
 @dataclass(frozen=True)
 class DTypes:
+    """An entry's `dtypes` key: the dtypes that its inputs accept, and that of its result."""
+
     accepted: tuple[str, ...] = FLOATS
     result: str = ""  # "float", "bool" or "first", where the result is not the promoted dtype.
     by_input: Mapping[str, tuple[str, ...]] = field(default_factory=dict)

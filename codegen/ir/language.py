@@ -33,11 +33,11 @@ ARITHMETIC = ("+", "-", "*", "/", "//", "%", "**")
 ADD, SUBTRACT, MULTIPLY, DIVIDE, NEGATE = "add", "subtract", "multiply", "divide", "neg"
 AND, OR, XOR, NOT = "logical_and", "logical_or", "logical_xor", "logical_not"
 POWER, NOT_EQUAL, WHERE, DETACH = "pow", "not_equal", "where", "detach"
-# These take conditions, whatever dtypes their entries accept.
+# The operands of these ops are conditions, whatever dtypes their entries accept.
 LOGIC = (AND, OR, XOR, NOT)
-# What `&`, `|`, `^` and `~` are between whole tensors, as in Python. For bools the two agree.
+# In a composite, `&`, `|`, `^` and `~` are bitwise, as in Python. For bools that is the same.
 BITWISE = {AND: "bitwise_and", OR: "bitwise_or", XOR: "bitwise_xor", NOT: "bitwise_not"}
-# Derivation writes calls of these builtins, with this many tensors, whatever the formula says.
+# Differentiation inserts calls of these builtins into any formula. Each has this many operands.
 CORE = {
     **dict.fromkeys((NEGATE, NOT), 1),
     **dict.fromkeys((ADD, SUBTRACT, MULTIPLY, DIVIDE, AND, OR, XOR, NOT_EQUAL), 2),
@@ -91,6 +91,7 @@ PYTHON_OPERATORS = {
 
 
 def takes_condition(registry: Registry, callee: Entry, position: int) -> bool:
+    """Whether the callee's argument at this position is a bool condition, and not a value."""
     if callee.registry == registry.library.name and callee.name in LOGIC:
         return True
     return callee.params[position].name in registry.op_of(callee).conditions

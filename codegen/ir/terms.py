@@ -1,4 +1,8 @@
-"""Typed expressions. Equal ones are one object, which is what shares common subexpressions."""
+"""Terms: the typed expressions that formulas become, and that every later stage works on.
+
+Terms are interned, so two equal terms are one object. A formula is therefore a directed acyclic
+graph, `is` compares terms, and common subexpressions are shared without a search for them.
+"""
 
 from __future__ import annotations
 
@@ -33,16 +37,16 @@ class Kind(Enum):
     CONST = auto()
     PARAM = auto()
     LOCAL = auto()
-    OUT = auto()  # Output number `index` of the op being differentiated.
-    GRAD = auto()  # Its gradient.
-    ZERO = auto()  # A gradient known to be zero, which unlike the number 0 absorbs NaN.
-    CALL = auto()  # Of a registry op. Once lowered, `index` picks one of its results.
-    BROADCAST = auto()  # In a lowered rowwise formula, a row's one value at each of its elements.
-    LENGTH = auto()  # In such a formula, how many elements a row has.
-    HAS_GRAD = auto()  # In a fused gradient, whether the pass has one for result `index`.
-    NATIVE = auto()  # Of a hand-written shape or view function, or composite.
+    OUT = auto()  # Result number `index` of the op being differentiated.
+    GRAD = auto()  # The gradient of result number `index`.
+    ZERO = auto()  # A gradient known to be zero. ZERO * NaN is ZERO, whereas 0 * NaN is NaN.
+    CALL = auto()  # A call of a registry op. After lowering, `index` picks one of its results.
+    BROADCAST = auto()  # In a lowered rowwise formula: a per-row value, repeated along the row.
+    LENGTH = auto()  # In a lowered rowwise formula: the number of elements in a row.
+    HAS_GRAD = auto()  # Whether the backward pass has a gradient for result number `index`.
+    NATIVE = auto()  # A call of hand-written C++: a shape function, a view or a composite.
     BUILTIN = auto()  # A function or operator on attributes and metadata.
-    CONVERT = auto()  # To `type`; from an optional value only where it is known to be present.
+    CONVERT = auto()  # A conversion to `type`. An optional operand is known not to be None.
     CHOICE = auto()  # args[1] if args[0] else args[2]
     LIST = auto()
     EACH = auto()  # [args[1] for `name` in range(args[0])]
@@ -52,6 +56,8 @@ class Kind(Enum):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Term:
+    """One node of a formula's graph. Make one with `make`, `const`, `convert` or `builtin`."""
+
     kind: Kind
     type: Type
     name: str
@@ -95,9 +101,11 @@ class LogicOperand:
 
 @dataclass(frozen=True)
 class Formula:
+    """A type-checked formula: its assignments and assertions in order, then its result."""
+
     steps: tuple[Assignment | Assertion, ...]
     result: Term
-    # Which inputs are conditions is known only once the whole formula is.
+    # These are checked last: it takes the whole formula to tell which inputs are conditions.
     logic: tuple[LogicOperand, ...] = ()
 
     @property
@@ -163,7 +171,7 @@ FOLDS: dict[str, Callable[..., Any]] = {
 
 
 def builtin(name: str, type_: Type, *args: Term) -> Term:
-    """A function of attributes, worked out now if it can be."""
+    """A call of a built-in function or operator on attributes, with constants folded."""
     if name == "is_none":
         (value,) = args
         if value.kind is Kind.CONVERT and value.type.optional:
@@ -184,7 +192,7 @@ def builtin(name: str, type_: Type, *args: Term) -> Term:
 def walk(
     roots: Iterable[Term], children: Callable[[Term], Iterable[Term]] = lambda node: node.args
 ) -> list[Term]:
-    """Each reachable node once, after its children."""
+    """Lists each node that is reachable from the roots once, after its children."""
     order: list[Term] = []
     seen: set[Term] = set()
     stack = [(root, False) for root in reversed(list(roots))]
@@ -200,6 +208,7 @@ def walk(
 
 
 def substitute(root: Term, replacements: Mapping[Term, Term]) -> Term:
+    """Replaces the given subterms, and rebuilds the terms that contain them."""
     done = dict(replacements)
     for node in walk([root], lambda node: () if node in replacements else node.args):
         if node not in done:
@@ -208,6 +217,7 @@ def substitute(root: Term, replacements: Mapping[Term, Term]) -> Term:
 
 
 def param_term(param: Param) -> Term:
+    """The term that stands for an op's argument in its own formulas."""
     return make(Kind.PARAM, param.type, param.name)
 
 
@@ -215,7 +225,7 @@ LAST_AXIS = const(-1)
 
 
 def row_axis(entry: Entry) -> Term | None:
-    """What gives the axes of a row. None unless the op is rowwise."""
+    """The term that gives a rowwise op's axes: its `axis` argument, or -1. None for other ops."""
     if entry.body is not Body.ROWWISE:
         return None
     return next((param_term(p) for p in entry.params if p.name == entry.axis), LAST_AXIS)

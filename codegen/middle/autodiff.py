@@ -1,4 +1,7 @@
-"""Reverse-mode differentiation of terms, by the callees' own rules."""
+"""Reverse-mode differentiation of lowered terms.
+
+Each call is differentiated by its op's `backward` rule, or through its body if it has none.
+"""
 
 from __future__ import annotations
 
@@ -13,12 +16,12 @@ from .lower import Lowering, derived_through, is_rowwise, local
 
 
 def is_surrogate(op: Op, registry: Registry) -> bool:
-    """Whether its gradient is not the derivative on purpose: by its entry, or by an op it calls."""
+    """Whether the op's gradient is a surrogate, by its own entry or by that of an op it calls."""
     return any(each.entry.surrogate for each in derived_through(op, registry))
 
 
 def _through_call(lowering: Lowering, call: Term, position: int, grad: Term) -> Term:
-    """What one argument of a call receives when the call's result has gradient `grad`."""
+    """The gradient of a call's argument, given the gradient `grad` of the call's result."""
     if call.kind is Kind.BROADCAST:
         return grad
     if is_rowwise(call) and lowering.varies(call):
@@ -43,7 +46,11 @@ def backpropagate(
     inputs: Collection[Term],
     guards: Sequence[Guard] = (),
 ) -> dict[Term, Term]:
-    """The gradients of those inputs that the (result, gradient) pairs depend on."""
+    """Returns the gradient of each of the inputs on which a result depends.
+
+    `seeds` pairs each result with its gradient. `guards`, if given, has for each result the
+    condition under which it is used at all: see guards.py.
+    """
     roots = [result for result, _ in seeds]
     order = gradient_order(lowering, roots)
     active = set(inputs)
@@ -69,7 +76,7 @@ def backpropagate(
                 gradient = _through_call(lowering, node, position, gradient)
             if test := selecting.get((node, position)):
                 gradient = lowering.operator(language.WHERE, test, gradient, ZERO)
-            # A row's one value has been used at each of its elements.
+            # A per-row value that is used at every element gets the sum of their gradients.
             if lowering.varies(node) and not lowering.varies(node.args[position]):
                 gradient = lowering.row_sum(gradient)
             add(node.args[position], gradient)

@@ -10,6 +10,7 @@ from .lower import Lowering
 
 
 def _results_of(call: Term) -> list[Term]:
+    """The terms for all results of the call that gives this one."""
     assert call.callee is not None
     return [
         make(Kind.CALL, TENSOR, call.name, *call.args, index=index, callee=call.callee)
@@ -22,7 +23,10 @@ def is_zero(term: Term) -> bool:
 
 
 def apply_backward_rule(lowering: Lowering, call: Term, position: int, grad: Term) -> Term | None:
-    """What an argument receives when the call's result has gradient `grad`, if a rule says so."""
+    """The gradient of a call's argument by the callee's rule, or None if it has no rule.
+
+    `grad` is the gradient of the result that `call` stands for. Those of the others are zero.
+    """
     op = lowering.registry.callee(call)
     entry = op.entry
     if (rule := op.backward.get(entry.params[position].name)) is None:

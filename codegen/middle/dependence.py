@@ -1,4 +1,4 @@
-"""The condition under which an argument's value reaches the result of its call.
+"""The condition under which an argument affects the result of its call.
 
 Elsewhere the result does not depend on the argument. That happens in three ways:
 
@@ -22,7 +22,7 @@ from ..ir.terms import Kind, Term, const, walk
 from .backward_rules import apply_backward_rule, is_zero
 from .lower import Lowering, is_reduction, is_tensor, local, tensor_args
 
-# Their results are infinite only by overflow, and never finite if a value that they use is not.
+# These ops have no pole, and their result is never finite if a value that they use is not.
 _ARITHMETIC = (
     *(language.ADD, language.SUBTRACT, language.MULTIPLY, language.NEGATE),
     *(language.ROW_SUM, language.WHERE, language.DETACH),
@@ -30,15 +30,18 @@ _ARITHMETIC = (
 
 
 def dependence_condition(lowering: Lowering, call: Term, position: int) -> Term | None:
-    """None if the argument always reaches the result, or its gradient needs no guard."""
-    return _Conditions(lowering.uncounted()).reaches(call, position)
+    """The condition under which the call's result depends on its argument at `position`.
+
+    Returns None if it always does, or if the argument's gradient needs no guard.
+    """
+    return _Conditions(lowering.uncounted()).affects(call, position)
 
 
 @dataclass(frozen=True)
 class _Conditions:
     lowering: Lowering
 
-    def reaches(self, call: Term, position: int) -> Term | None:
+    def affects(self, call: Term, position: int) -> Term | None:
         if self.lowering.is_operator(call, language.WHERE):
             return call.args[0] if position == 1 else self._not(call.args[0])
         if call.callee is None or call.callee.surrogate or self._is_arithmetic(call):
@@ -79,7 +82,7 @@ class _Conditions:
         return [arg for arg in tensor_args(node) if not self.lowering.is_condition(arg)]
 
     def _has_fixed_slope(self, term: Term) -> bool:
-        """Whether it only adds and scales inputs, so that a gradient of 0 stays 0 in it."""
+        """Whether the term only adds and scales inputs, so that it cannot turn a 0 into a NaN."""
         return all(
             node.callee is None
             or self.lowering.is_operator(node, language.ADD, language.SUBTRACT, language.NEGATE)
@@ -88,7 +91,10 @@ class _Conditions:
         )
 
     def _selected(self, call: Term, position: int) -> Term | None:
-        """Where the callee's rule does not give 0, if values decide nothing else in that rule."""
+        """The condition under which the callee's rule hands `grad` on, if the rule only selects.
+
+        Returns None if the rule also computes with the values of its arguments.
+        """
         grad = local("gradient_", varies=self.lowering.varies(call))
         rule = apply_backward_rule(self.lowering, call, position, grad)
         if rule is None:
@@ -100,7 +106,7 @@ class _Conditions:
         return None if condition is None or grad in walk([condition]) else condition
 
     def _not_zero(self, term: Term) -> Term | None:
-        """Where the outermost calls of `where` take a branch that is not 0."""
+        """The condition under which the outermost calls of `where` take a branch other than 0."""
         if not self.lowering.is_operator(term, language.WHERE):
             return None
         test, first, second = term.args
@@ -116,7 +122,7 @@ class _Conditions:
         )
 
     def _exponent(self, node: Term) -> float | None:
-        """That of a power, if it is a constant."""
+        """The exponent, if the node is a power with a constant exponent."""
         value = node.args[1].value if self.lowering.is_operator(node, language.POWER) else None
         return value if isinstance(value, int | float) else None
 
@@ -150,6 +156,7 @@ class _Conditions:
         )
 
     def _overflows_here(self, call: Term) -> Term:
+        """The condition under which this call's own result overflows, and no pole is to blame."""
         doubtful = [arg for arg in self._values(call) if not self._has_no_pole(arg)]
         divisor = self._divisor(call)
         not_zero = divisor and self.lowering.as_condition(divisor)
@@ -158,7 +165,7 @@ class _Conditions:
         return condition
 
     def _overflowed(self, term: Term) -> Term | None:
-        """Where the term is infinite by overflow. None if it never is."""
+        """The condition under which the term is infinite by overflow. None if it never is."""
         origins = list(filter(self._can_overflow, walk([term], self._infinite_with)))
         if not origins:
             return None

@@ -1,4 +1,8 @@
-"""Plans a fused op: for each setting of its attributes, the kernels and what is saved."""
+"""Plans a fused op: the terms of its results and gradients, and the values that it saves.
+
+A formula can test its attributes, and whether an optional input is given. Each combination of
+outcomes is a variant, which gets its own forward and backward kernel.
+"""
 
 from __future__ import annotations
 
@@ -20,13 +24,16 @@ MAX_RESULTS = 12
 
 @dataclass(frozen=True)
 class Gradient:
+    """The gradient of one input, in three forms."""
+
     input: str
-    term: Term  # As it was derived.
-    fused: Term  # From builtins alone, for the backward kernel.
-    unfused: Term  # From differentiable ops, for create_graph.
+    term: Term  # As differentiation gave it.
+    fused: Term  # With only builtins, for the backward kernel.
+    unfused: Term  # With differentiable ops, which run one by one under create_graph.
 
     @property
     def passes_through(self) -> bool:
+        """Whether it is the gradient of a result, unchanged, so that it needs no kernel."""
         return self.fused.kind is Kind.GRAD and self.unfused.kind is Kind.GRAD
 
     @property
@@ -38,29 +45,34 @@ class Gradient:
 
 @dataclass(frozen=True)
 class Variant:
+    """A fused op, for one outcome of each test of its attributes."""
+
     lowering: Lowering
-    results: tuple[Term, ...]  # From builtins alone.
+    results: tuple[Term, ...]  # With only builtins.
     gradients: tuple[Gradient, ...]
     varying: tuple[bool, ...]  # Whether each result has a value for each element of a row.
     is_surrogate: bool
 
 
 def operands(term: Term) -> tuple[Term, ...]:
-    """What a kernel computes a term from."""
+    """The terms from which a kernel computes this one. A source or a constant has none."""
     if term.kind is not Kind.CALL:
         return ()
     return term.args[:1] if is_reduction(term) else term.args
 
 
 def sources(roots: list[Term]) -> list[Term]:
-    """What a kernel reads: tensors, and numbers that the host works out from the attributes."""
+    """A kernel's inputs: tensors, and numbers that the caller computes from the attributes."""
     nodes = walk(roots, operands)
     leaves = [node for node in nodes if node.kind not in (Kind.CALL, Kind.CONST, Kind.ZERO)]
     return sorted(leaves, key=lambda leaf: (leaf.kind is not Kind.GRAD, not is_tensor(leaf)))
 
 
 def _from_outputs(gradient: Term, results: list[Term], op: Op, lowering: Lowering) -> Term:
-    """Rewrites a gradient over the op's outputs if it then needs none of the inputs."""
+    """Rewrites a gradient in terms of the op's results, if it then needs none of the inputs.
+
+    The gradient of `exp(x)` becomes `grad * out`, for example, and the node need not save `x`.
+    """
     outputs = {
         result: make(Kind.OUT, TENSOR, op.entry.outputs[index].name, index=index)
         for index, result in enumerate(results)

@@ -1,10 +1,14 @@
-"""Keeps a NaN out of the gradient if it lies in an unused result, or in a value that has no effect.
+"""Keeps a NaN out of a gradient if it arises in an unused result, or in a value with no effect.
 
-A node's guard is the condition under which its value reaches the result: see dependence.py. Where
-the guard is false the node's gradient should be zero, but the chain rule may give 0 * NaN or 0 *
-inf. So wherever a guarded node feeds its gradient into one that is used more widely, that edge must
-select by the guard.
-What a whole row shares reaches the result if it does so at any of the row's elements.
+Take `where(x > 0, sqrt(x), 0)` at x = -1. The true gradient is 0, but the chain rule gives `0 *
+(0.5 / sqrt(-1))`, which is NaN.
+
+A node's guard is the condition under which its value affects the result: see dependence.py. Here
+the guard of `sqrt(x)` is `x > 0`, and that of `x` always holds. Wherever a gradient flows from a
+node into an argument whose guard is wider, that edge selects by the guard, as in `where(x > 0,
+gradient, 0)`.
+
+A per-row value affects the result if it does so at any of the row's elements.
 """
 
 from __future__ import annotations
@@ -22,6 +26,7 @@ Edge = tuple[Term, int]  # A call, and the position of one of its arguments.
 
 
 def differentiable_positions(lowering: Lowering, node: Term) -> list[int]:
+    """The positions of the node's arguments into which a gradient flows."""
     callee = node.callee
     if node.kind is Kind.BROADCAST:
         return [0] if is_tensor(node.args[0]) and not lowering.is_condition(node) else []
@@ -44,12 +49,14 @@ def gradient_order(lowering: Lowering, roots: Iterable[Term]) -> list[Term]:
 
 
 def _condition(lowering: Lowering, guard: Guard) -> Term:
-    # A row's own tests come first, so that a kernel keeps them as one value.
+    """The guard as a single term."""
+    # Per-row tests come first, so that their conjunction is a per-row value too.
     tests = sorted(guard, key=lowering.varies)
     return reduce(partial(lowering.uncounted().operator, language.AND), tests)
 
 
 def _disjunction(lowering: Lowering, guards: list[Guard]) -> Guard:
+    """A guard that holds where any of these does. `a & b | a & ~b` is simplified to `a`."""
     guards = list(dict.fromkeys(guards))
     guards = [g for g in guards if not any(g[:n] in guards for n in range(len(g)))]
     for guard in guards:
@@ -62,6 +69,7 @@ def _disjunction(lowering: Lowering, guards: list[Guard]) -> Guard:
 
 
 def _any_in_row(lowering: Lowering, guard: Guard) -> Guard:
+    """A per-row guard that holds if this one does at any element of the row."""
     varying = tuple(filter(lowering.varies, guard))
     if not varying:
         return guard
@@ -72,9 +80,9 @@ def _any_in_row(lowering: Lowering, guard: Guard) -> Guard:
 def selecting_edges(
     lowering: Lowering, roots: list[Term], wanted: Sequence[Guard] = ()
 ) -> dict[Edge, Term]:
-    """The edges whose gradient must be zeroed where a condition is false, with that condition.
+    """The edges whose gradient must be zeroed where a condition is false, each with its condition.
 
-    `wanted` has the guard of each root, unless they all always count.
+    `wanted` has a guard for each root. If it is empty, every root is always used.
     """
     uses: dict[Term, list[tuple[Guard, Edge | None]]] = {}
     for root, own in zip(roots, wanted or [()] * len(roots), strict=True):
@@ -99,7 +107,10 @@ def selecting_edges(
 
 
 def with_gradient_guards(lowering: Lowering, root: Term) -> Term:
-    """The same value, written so that autograd through its separate ops selects as we do."""
+    """The same value, written so that autograd guards its gradient when it runs op by op.
+
+    A guarded argument `a` becomes `where(guard, a, detach(a))`.
+    """
     selecting = selecting_edges(lowering, [root])
     done: dict[Term, Term] = {}
     for node in gradient_order(lowering, [root]):

@@ -1,10 +1,13 @@
-"""Lowers fused formulas to terms: graphs of calls with every choice made.
+"""Lowers a fused formula: inlines its calls, and decides its tests of the attributes.
 
-In a term, a call of an op with gradient rules of its own stays a call, so that those rules apply.
-All other calls are inlined. Conditions and values are told apart, with explicit conversions.
+A call of an op that has its own `backward` rules stays a call, so that differentiation can apply
+those rules. Every other call is inlined. Conditions (bools) and values (numbers) are kept apart,
+with an explicit conversion wherever one is used as the other.
 
-In a rowwise formula, a term either varies along the row or has one value for it. A reduction of the
-latter is that value, so a term that stands for each element, but has one value, is marked spread.
+In a rowwise formula, a term either varies along the row or has one value for the whole row. A
+reduction of a per-row value is that value: `row_sum(row_max(x))` is `row_max(x)`. Where a per-row
+value must count once for each element, as in the gradient of `x - row_max(x)`, it is wrapped in a
+BROADCAST term.
 """
 
 from __future__ import annotations
@@ -21,14 +24,14 @@ from ..ir.terms import ZERO, Assignment, Formula, Kind, Term, const, convert, ma
 
 Bindings = dict[Term, Term]
 
-# Thirty ops that each call the last one twice would never be done with.
+# Inlining can take exponential time: 30 ops that each call the one before twice make 2^30 calls.
 MAX_CALLS = 5_000
-# A term of attributes is printed as a tree, so thirty names that are each used twice would not be.
+# Terms of attributes are printed as trees, without sharing, so their text can grow in the same way.
 MAX_ATTRIBUTE_TERM = 1_000
 
 
 class TooLarge(Exception):
-    """Lowering is past one of its limits."""
+    """Lowering has exceeded MAX_CALLS or MAX_ATTRIBUTE_TERM."""
 
 
 class Undecided(Exception):
@@ -66,7 +69,7 @@ def local(name: str, *, varies: bool) -> Term:
 
 
 def derived_through(op: Op, registry: Registry) -> set[Op]:
-    """The op, and all those whose rules a derived gradient of it uses."""
+    """The op, and every op whose `backward` rules are used when its gradient is derived."""
 
     def callees(caller: Op) -> list[Op]:
         entry = caller.entry
@@ -83,18 +86,25 @@ def derived_through(op: Op, registry: Registry) -> set[Op]:
 
 @dataclass(frozen=True)
 class Lowering:
+    """Builds the lowered terms of one variant of one fused op.
+
+    `decisions` holds the outcome of each test of the attributes in this variant. A test that is not
+    there raises Undecided, and the caller starts again with each outcome.
+    """
+
     registry: Registry
     decisions: Mapping[Term, bool]
     conditions: frozenset[str]  # The inputs of the op being lowered that are conditions.
-    axis: Term | None = None  # If that op is rowwise.
-    # What `varies` has found, and has been told of the op's results and their gradients.
+    axis: Term | None = None  # The axes of a row. None unless that op is rowwise.
+    # The cache of `varies`. The caller also enters the op's results and their gradients here.
     varying: dict[Term, bool] = field(default_factory=dict)
     calls: Iterator[int] = field(default_factory=count)
-    # In a gradient formula `none` would hide a term of the next order, so the body is used instead.
+    # Set while a `backward` rule is lowered. A callee whose gradient is `none` is then inlined,
+    # because a call of it would drop a term from the second derivative.
     in_rule: bool = False
 
     def uncounted(self) -> Lowering:
-        """For the guards of a gradient. The limit on calls is for what the formulas say."""
+        """A copy with a fresh count of calls, so that gradient guards do not use up MAX_CALLS."""
         return replace(self, calls=count())
 
     def decide(self, test: Term) -> bool:
@@ -134,12 +144,13 @@ class Lowering:
         return known[term]
 
     def broadcast(self, term: Term) -> Term:
+        """The term as one that varies along the row. A per-row value is repeated."""
         if term is ZERO or term.type.base is Base.NONE or self.varies(term):
             return term
         return make(Kind.BROADCAST, TENSOR, "", term)
 
     def row_sum(self, term: Term) -> Term:
-        """Over the elements of a row, even if the term is the same at each."""
+        """The sum over a row's elements. A per-row value counts once for each element."""
         assert self.axis is not None
         entry = self.registry.library.ops[language.ROW_SUM].entry
         return self.call(entry, [self.broadcast(term), convert(self.axis, entry.params[1].type)])[0]
@@ -152,6 +163,7 @@ class Lowering:
         return term.callee is not None and term.callee.dtypes.result == "bool"
 
     def operator(self, name: str, *args: Term) -> Term:
+        """Lowers a call of one of the library's ops that has a single result."""
         return self.call(self.registry.library.ops[name].entry, args)[0]
 
     def as_value(self, term: Term) -> Term:
@@ -165,7 +177,7 @@ class Lowering:
         return self.operator(language.NOT_EQUAL, term, const(0))
 
     def call(self, callee: Entry, args: Sequence[Term]) -> list[Term]:
-        """The term for each result of a call."""
+        """Lowers a call of an op, and returns the term for each of its results."""
         if next(self.calls) >= MAX_CALLS:
             raise TooLarge(f"inlining it and its gradient takes over {MAX_CALLS} calls")
         op = self.registry.op_of(callee)
@@ -201,7 +213,11 @@ class Lowering:
         return [self.operator(language.DETACH, result) for result in results]
 
     def _hides_term(self, op: Op) -> bool:
-        """Whether a gradient is `none`, in this op or in a user's through which one is derived."""
+        """Whether applying the op's rules would drop a term of a higher derivative.
+
+        That is so if the op declares a gradient `none`, or is derived through a user's op that
+        does.
+        """
         return any(
             not each.entry.has_gradient or None in each.entry.backward.values()
             for each in derived_through(op, self.registry)
@@ -209,7 +225,7 @@ class Lowering:
         )
 
     def body(self, op: Op, args: Sequence[Term]) -> tuple[list[Term], Bindings]:
-        """An op's results for these arguments, and what each of its names stands for."""
+        """Inlines an op's body. Returns its results, and the term for each name in it."""
         bindings = {param_term(p): arg for p, arg in zip(op.entry.params, args, strict=True)}
         if op.formula is None:
             return [], bindings
@@ -274,7 +290,7 @@ class Lowering:
         return ZERO if vanishes else call
 
     def to_primitives(self, root: Term, known: Bindings | None = None) -> Term:
-        """The same value from builtins alone, as a kernel computes it. Nothing is marked spread."""
+        """Inlines every call but those of builtins, and drops BROADCAST, as a kernel needs."""
         done = {} if known is None else known
         for node in walk([root], lambda node: () if node in done else tensor_args(node)):
             if node in done:
@@ -289,7 +305,7 @@ class Lowering:
             elif node.callee.is_builtin:
                 done[node] = node.with_args(args)
             else:
-                # With the arguments as they were, since inlining may change which of them vary.
+                # This takes the original arguments, since inlining may change which of them vary.
                 result = self.body(self.registry.callee(node), node.args)[0][node.index]
                 inlined = self.to_primitives(result, done)
                 done[node] = inlined if self.is_condition(node) else self.as_value(inlined)

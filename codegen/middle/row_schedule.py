@@ -1,7 +1,15 @@
-"""Cuts the terms of a rowwise kernel into passes over a row: see kernels/math/passes.h.
+"""Schedules a rowwise kernel as sweeps over a row. kernels/math/passes.h is the C++ side.
 
-Each reduction runs in the first sweep that it can. The results are all written in the last one, so
-that a result may take the place of an input.
+A sweep computes per-row values, then per-element values, and then reduces some of the latter.
+`exp(x - row_max(x)) / row_sum(exp(x - row_max(x)))` takes three:
+
+    1. m = max(x)
+    2. e = exp(x - m), s = sum(e)
+    3. out = e / s
+
+Each reduction runs in the earliest sweep that it can. Results are written only in the last sweep,
+so that a result may overwrite an input. Values lie in numbered slots: first the inputs, then the
+results, then what one step leaves for a later one.
 """
 
 from __future__ import annotations
@@ -23,12 +31,16 @@ _MOST_REPEATED = 4
 
 @dataclass(frozen=True)
 class Step:
-    terms: tuple[Term, ...]  # Over inputs, and leaves that stand for other slots.
+    """Computes some terms, and writes each to a slot."""
+
+    terms: tuple[Term, ...]  # Their leaves are inputs, or stand for other slots.
     writes: tuple[int, ...]
 
 
 @dataclass(frozen=True)
 class Reduction:
+    """Reduces the per-element slot `source` into the per-row slot `target`."""
+
     name: str
     source: int
     target: int
@@ -45,8 +57,8 @@ class Sweep:
 class RowSchedule:
     inputs: tuple[Term, ...]
     sweeps: tuple[Sweep, ...]
-    slots: dict[Term, int]  # Of the leaves of the steps.
-    per_row: tuple[bool, ...]  # For each slot.
+    slots: dict[Term, int]  # The slot of each leaf of the steps' terms.
+    per_row: tuple[bool, ...]  # For each slot, whether it holds one value for the row.
 
 
 class _Scheduler:
@@ -86,6 +98,7 @@ class _Scheduler:
         return leaf
 
     def store(self, node: Term, sweep: int) -> None:
+        """Gives the term a slot, which a step of this sweep writes."""
         varies = self.lowering.varies(node)
         leaf = self.new_slot(varies=varies)
         self.stored[node] = sweep, leaf
@@ -110,6 +123,8 @@ class _Scheduler:
         return node in self.stored and self.stored[node][0] < sweep
 
     def is_costly(self, root: Term, sweep: int) -> bool:
+        """Whether computing the term again in this sweep costs more than storing it."""
+
         def is_work(node: Term) -> bool:
             is_call = node.kind is Kind.CALL and self.lowering.varies(node)
             return is_call and not self.is_stored_before(node, sweep)
@@ -119,7 +134,7 @@ class _Scheduler:
         return len(work) > _MOST_REPEATED or any(node.name not in _CHEAP for node in work)
 
     def find_reads(self, sweep: int, *, caches: bool) -> None:
-        """Has earlier steps store what this sweep's elements should not compute themselves."""
+        """Stores, in earlier steps, the terms that this sweep should read and not compute."""
 
         def computed_from(node: Term) -> tuple[Term, ...]:
             if node.kind is not Kind.CALL or not self.has_data[node]:
@@ -136,6 +151,7 @@ class _Scheduler:
         walk(list(self.per_element_step[sweep].values()), computed_from)
 
     def step(self, terms: dict[int, Term], sweep: int, *, per_element: bool) -> Step:
+        """The step that computes these terms, with each stored subterm read from its slot."""
         known = {}
         for node, (written, leaf) in self.stored.items():
             from_row_step = per_element and written == sweep and not self.lowering.varies(node)
@@ -148,9 +164,11 @@ class _Scheduler:
 def schedule_rows(
     lowering: Lowering, results: Sequence[Term], varying: Sequence[bool], *, caches: bool
 ) -> RowSchedule:
-    """`varying` says of each result whether it is written for each element, or once for a row.
+    """Schedules the terms of a kernel's results.
 
-    With `caches`, a costly term is kept for later sweeps. Otherwise each computes it again.
+    `varying` says of each result whether it has a value for each element, or one for the row. With
+    `caches`, a costly term is stored for later sweeps. Without it, each sweep computes the term
+    again, which takes fewer slots.
     """
     scheduler = _Scheduler(lowering, results, varying)
     for node in filter(is_reduction, scheduler.nodes):

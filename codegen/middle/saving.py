@@ -11,15 +11,17 @@ from ..ir.terms import Formula, Kind, Term, walk
 
 @dataclass(frozen=True)
 class ValuesToSave:
+    """What one backward formula reads, and its op's node must therefore keep."""
+
     values: tuple[Term, ...]  # Tensor inputs and outputs whose elements are read.
-    metadata: tuple[Term, ...]  # Tensor inputs of which only shape and dtype are.
+    metadata: tuple[Term, ...]  # Tensor inputs whose shape or dtype is read.
     presence: tuple[Term, ...]  # Optional tensor inputs that are tested for None.
     attributes: tuple[Term, ...]
     grads: tuple[Term, ...]
 
 
 def inspected_input(node: Term) -> Term | None:
-    """The tensor input whose metadata or presence this node reads, if that is what it does."""
+    """The tensor input whose metadata or presence this term reads, if any."""
     if node.kind is not Kind.BUILTIN or node.name not in (*BUILTINS, "is_none"):
         return None
     subject = node.args[0].args[0] if node.args[0].kind is Kind.CONVERT else node.args[0]
@@ -27,7 +29,7 @@ def inspected_input(node: Term) -> Term | None:
 
 
 def inspected_output(node: Term) -> Term | None:
-    """The output whose metadata this node reads. Every node has that already."""
+    """The result whose metadata this term reads, if any. Every grad node has that already."""
     if node.kind is not Kind.BUILTIN or node.name not in BUILTINS:
         return None
     return node.args[0] if node.args[0].kind is Kind.OUT and node.args[0].type == TENSOR else None
