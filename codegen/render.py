@@ -11,16 +11,25 @@ from pathlib import Path
 
 import jinja2
 
-from .back import cases, cpp, python, references
+from .back import cases, cpp, natives, python, references
 from .back.api import OpCode
+from .back.sharing import SharedKernels
 from .driver import Compiled
 from .front.keys import json_schema
-from .ir.model import LIBRARY, Registry
+from .ir.model import CPP_CALLERS, LIBRARY, Registry
 from .middle.autodiff import is_surrogate
 
-# Each is rendered once for every shard, with the shard's number before the extension.
+# These templates are rendered once for each shard, with its number before the file's extension.
 SHARDED = ("ops.cpp", "functors.h", "cpu.cpp", "cuda.cu", "python.cpp", "tests.cpp")
-WHOLE = ("ops.h", "_top.py", "_functional.py", "_op_stubs.pyi", "test_ops.py", "ops.md")
+WHOLE = (
+    "ops.h",
+    "wrappers.cpp",
+    "_top.py",
+    "_functional.py",
+    "_op_stubs.pyi",
+    "test_ops.py",
+    "ops.md",
+)
 
 
 @cache
@@ -34,6 +43,7 @@ def _environment() -> jinja2.Environment:
     )
     environment.globals.update(
         cpp=cpp,
+        natives=natives,
         python=python,
         cases=cases,
         references=references,
@@ -44,46 +54,67 @@ def _environment() -> jinja2.Environment:
 
 
 def shard_of(name: str, shards: int) -> int:
-    """By a stable hash, so that adding an op changes one shard."""
+    """The shard of an op. The hash is stable, so adding an op changes only its own shard."""
     return zlib.crc32(name.encode()) % shards
 
 
 def _declarations(signatures: Iterable[cpp.Signature]) -> dict[str, list[str]]:
-    """Prototypes by registry. Shards declare what they call, and include no list of all ops."""
+    """The ops' prototypes, by registry. A shard declares what it calls, and includes no ops.h."""
     found: dict[str, set[str]] = {}
     for signature in signatures:
         found.setdefault(signature.entry.registry, set()).add(signature.declaration)
     return {registry: sorted(found[registry]) for registry in sorted(found)}
 
 
-def render_file(template: str, registry: Registry, codes: list[OpCode], suffix: str = "") -> str:
+def _render(template: str, **context: object) -> str:
+    text = _environment().get_template(template + ".j2").render(context)
+    return cpp.wrap_lines(text) if template.endswith((".cpp", ".cu", ".h")) else text
+
+
+def render_file(
+    template: str,
+    registry: Registry,
+    codes: list[OpCode],
+    suffix: str = "",
+    shared: SharedKernels | None = None,
+) -> str:
+    """One file for these ops. Without `shared`, they share kernels only with each other."""
     own = [signature for code in codes for signature in code.signatures]
     called = [signature for code in codes for signature in code.callees]
-    text = (
-        _environment()
-        .get_template(template + ".j2")
-        .render(
-            registry=registry,
-            codes=codes,
-            suffix=suffix,
-            own_declarations=_declarations(own),
-            all_declarations=_declarations(own + called),
-            functions=[function for code in codes for function in python.functions(code.entry)],
-        )
+    functions = [function for code in codes for function in python.functions(code.entry)]
+    return _render(
+        template,
+        registry=registry,
+        codes=codes,
+        suffix=suffix,
+        shared=shared or SharedKernels.among(codes),
+        wrapped_declarations=_declarations(function.signature for function in functions),
+        all_declarations=_declarations(own + called),
+        functions=functions,
     )
-    return cpp.wrap_lines(text) if template.endswith((".cpp", ".cu", ".h")) else text
+
+
+def _header_for(caller: str, compiled: Compiled) -> str:
+    codes = [code for code in compiled.codes if caller in code.entry.called_from]
+    declarations = _declarations(signature for code in codes for signature in code.signatures)
+    return _render(
+        "called_ops.h", registry=compiled.registry, caller=caller, declarations=declarations
+    )
 
 
 def render(compiled: Compiled, shards: int) -> dict[str, str]:
     """The text of every generated file, by name."""
     registry = compiled.registry
+    shared = SharedKernels.among(compiled.codes)
     codes = sorted(compiled.codes, key=lambda code: code.entry.name)
-    files = {name: render_file(name, registry, codes) for name in WHOLE}
+    files = {name: render_file(name, registry, codes, shared=shared) for name in WHOLE}
     files["ops.schema.json"] = json.dumps(json_schema(), indent=2) + "\n"
+    if registry.name == LIBRARY:
+        files |= {f"ops_for_{caller}.h": _header_for(caller, compiled) for caller in CPP_CALLERS}
     for shard in range(shards):
         members = [code for code in codes if shard_of(code.entry.name, shards) == shard]
         for name in SHARDED:
-            text = render_file(name, registry, members, f"_{shard}")
+            text = render_file(name, registry, members, f"_{shard}", shared)
             files[name.replace(".", f"_{shard}.")] = text
     return files
 
@@ -95,7 +126,7 @@ def render_specimen(compiled: Compiled, name: str) -> dict[str, str]:
 
 
 def write_changed(files: Mapping[str, str], folder: Path) -> None:
-    """Leaves a file that is already right untouched, so that nothing is rebuilt for it."""
+    """Writes the files whose text differs. The others keep their time, and are not rebuilt."""
     folder.mkdir(parents=True, exist_ok=True)
     for name, text in files.items():
         path, data = folder / name, text.encode()

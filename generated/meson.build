@@ -24,7 +24,13 @@ foreach kind, extension : kinds
     install_dirs += false
   endforeach
 endforeach
-foreach name, folder : installed + {'test_ops.py': false}
+# Hand-written code includes these to call ops. Each lists the entries that name it in `called_from`.
+declarations = ['ops_for_runtime.h', 'ops_for_composites.h', 'ops_for_bindings.h']
+foreach name : declarations + ['wrappers.cpp', 'test_ops.py']
+  outputs += name
+  install_dirs += false
+endforeach
+foreach name, folder : installed
   outputs += name
   install_dirs += folder
 endforeach
@@ -41,14 +47,24 @@ generated_files = custom_target(
   install_tag: 'runtime',
 )
 
-generated = {}
-position = 0
+by_name = {}
+foreach position : range(outputs.length())
+  by_name += {outputs[position]: generated_files[position]}
+endforeach
+
+generated = {'header': by_name['ops.h'], 'declarations': []}
+foreach name : declarations
+  generated += {'declarations': generated['declarations'] + by_name[name]}
+endforeach
+# A target that lists a generated header compiles nothing until that header is written.
+companions = {
+  'ops': generated['declarations'],
+  'python': generated['declarations'] + by_name['wrappers.cpp'],
+}
 foreach kind, extension : kinds
-  members = []
+  members = companions.get(kind, [])
   foreach shard : range(shards)
-    members += generated_files[position]
-    position += 1
+    members += by_name[f'@kind@_@shard@@extension@']
   endforeach
   generated += {kind: members}
 endforeach
-generated += {'header': generated_files[outputs.length() - installed.keys().length() - 1]}

@@ -1,4 +1,5 @@
-// Everything that generated forward functions and grad nodes use.
+// The runtime that generated forward functions and grad nodes use. Every shard includes this, so it
+// has no list of ops or of their shape functions: a shard declares those that it calls.
 #pragma once
 
 #include <array>
@@ -7,19 +8,7 @@
 #include <string>
 #include <string_view>
 
-#include "kernels/conv/shapes.h"
-#include "kernels/copy/shapes.h"
-#include "kernels/creation/shapes.h"
-#include "kernels/index/shapes.h"
 #include "kernels/math/scalar.h"
-#include "kernels/matmul/shapes.h"
-#include "kernels/pool/shapes.h"
-#include "kernels/random/shapes.h"
-#include "kernels/reduce/shapes.h"
-#include "kernels/scan/shapes.h"
-#include "kernels/shapes/composites.h"
-#include "kernels/sort/shapes.h"
-#include "kernels/view/views.h"
 #include "runtime/autograd/hooks/underived.h"
 #include "runtime/autograd/nodes/rowwise_node.h"
 #include "runtime/autograd/views/view.h"

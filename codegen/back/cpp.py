@@ -26,7 +26,7 @@ _TYPES = {
     Base.DTYPE: "DType",
 }
 _GROUPS = {"all": "kAllDTypes", "numbers": "kNumbers", "integers": "kIntegers", "floats": "kFloats"}
-# What generated functions call their own variables and helpers. A registry's names give way.
+# The names that generated functions use themselves. An argument of such a name is renamed.
 _TAKEN = CPP_RESERVED | frozenset(
     """a args attach backward call check_input count dispatch element_grad forward geometry grads
     in_place in_place_info info inferred input_condition input_value io kernel keywords launch
@@ -37,7 +37,7 @@ _TAKEN = CPP_RESERVED | frozenset(
 
 
 def identifier(name: str) -> str:
-    """A variable's name. Capitals are kept clear of macros and types."""
+    """The C++ variable for a registry's name. One that could clash gets the suffix `_arg`."""
     clashes = name in _TAKEN or name != name.lower() or re.fullmatch(r"t\d+|.*_(write|kept)", name)
     return f"{name}_arg" if clashes or name.endswith("_arg") else name
 
@@ -62,7 +62,7 @@ def owned_type(type_: Type) -> str:
 
 
 def passed(name: str) -> str:
-    """How a value of this C++ type is passed."""
+    """The parameter type for a value of this C++ type: itself, or a const reference."""
     by_value = name in ("Scalar", "double", "int64_t", "bool", "std::string_view", "DType")
     return name if by_value else f"const {name}&"
 
@@ -121,6 +121,20 @@ def literal(value: Literal, type_: Type) -> str:
     return number(value)
 
 
+def default_value(param: Param) -> str | None:
+    """The initializer of an argument's `DefaultValue`. None for no default, or for None."""
+    value = param.default
+    if value is None:
+        return None
+    if isinstance(value, tuple):
+        kind = "floats" if param.type.base is Base.REALS else "ints"
+        return f"{{.is_list = true, .{kind} = {{{', '.join(map(number, value))}}}}}"
+    kind = (
+        "dtype" if param.type.base is Base.DTYPE else "text" if isinstance(value, str) else "number"
+    )
+    return f"{{.{kind} = {literal(value, param.type)}}}"
+
+
 def ops_namespace(registry: str) -> str:
     return f"{registry}::ops"
 
@@ -169,6 +183,11 @@ class Signature:
         )
 
     @property
+    def pointer_type(self) -> str:
+        """The type of a pointer to the function. Ops of one such type share a Python wrapper."""
+        return f"{self.result} (*)({', '.join(passed(self.type_of(p)) for p in self.entry.params)})"
+
+    @property
     def arguments(self) -> str:
         return ", ".join(identifier(param.name) for param in self.entry.params)
 
@@ -182,7 +201,7 @@ def signatures(entry: Entry) -> list[Signature]:
 
 
 def _break_position(line: str) -> int | None:
-    """The best place before the margin: outside strings, and within the fewest brackets."""
+    """Where to break a long line: before the margin, outside strings, in the fewest brackets."""
     best: tuple[int, int] | None = None
     depth = 0
     earliest = len(line) - len(line.lstrip()) + 24

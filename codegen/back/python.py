@@ -1,4 +1,4 @@
-"""An op as Python sees it: names, signatures, docstrings, and the arguments of its wrapper."""
+"""An op as Python sees it: names, signatures, docstrings, and type stubs."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from ..ir.dtypes import DTYPE_GROUPS, DTypes
 from ..ir.language import PYTHON_ARITHMETIC, PYTHON_OPERATORS
-from ..ir.model import Base, Entry, Literal, Param
+from ..ir.model import LIBRARY, Base, Entry, Literal, Param
 from . import cpp
 
 # Stubs name builtins through their module, because ops hide names such as `bool` and `list`.
@@ -128,28 +128,23 @@ class Function:
         return f"{self.name}({parameters})\n--\n\n{self.doc}"
 
 
+def wrapped_signatures(entry: Entry) -> list[cpp.Signature]:
+    """The op's C++ functions that get a Python wrapper.
+
+    A private op of the library gets one only if its entry says that Python calls it. Every op of a
+    user's registry gets one, since the user's own Python code may call it.
+    """
+    is_called = entry.is_public or "python" in entry.called_from or entry.registry != LIBRARY
+    return cpp.signatures(entry) if is_called else []
+
+
 def functions(entry: Entry) -> list[Function]:
+    """Every name under which Python can call the op or its in-place variant."""
     return [
         Function(signature, name)
-        for signature in cpp.signatures(entry)
+        for signature in wrapped_signatures(entry)
         for name in (signature.name, *signature.aliases)
     ]
-
-
-def wrapper_arguments(signature: cpp.Signature) -> list[str]:
-    """The statements that convert the Python arguments, in order."""
-    lines = []
-    for index, param in enumerate(signature.entry.params):
-        type_ = signature.type_of(param)
-        value = f"a.get<{type_}>({index})"
-        if type_ in ("Tensor", "Operand"):
-            value = f"a.{'target' if signature.is_target(param) else type_.lower()}({index})"
-        elif param.variadic:
-            value = f"python::gather_tensors({signature.info}, self, args, count)"
-        elif param.has_default and param.default is not None:
-            value = f"a.get<{type_}>({index}, {cpp.literal(param.default, param.type)})"
-        lines.append(f"const auto& {cpp.identifier(param.name)} = {value};")
-    return lines
 
 
 def dtype_summary(dtypes: DTypes) -> str:

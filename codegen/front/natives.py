@@ -1,4 +1,8 @@
-"""Finds the hand-written C++ functions that entries may name, so a slip is no compiler error."""
+"""Finds the hand-written C++ functions that entries may name.
+
+The generator checks each name and signature against them, so that a slip gets an error at the
+entry, and not from the C++ compiler. It also copies their prototypes into the generated code.
+"""
 
 from __future__ import annotations
 
@@ -63,7 +67,10 @@ Overloads = Mapping[str, list[Native]]
 
 @dataclass(frozen=True)
 class Natives:
-    """Functions by role. None where no source was given, which turns the check off."""
+    """The functions that were found, by role.
+
+    A role is None if no source had its namespace, and names in that role are then not checked.
+    """
 
     shapes: Overloads | None = None
     views: Overloads | None = None
@@ -72,7 +79,7 @@ class Natives:
     # Among `kernels` are the CPU's and those that serve every device. The latter are here too.
     portable_kernels: Overloads | None = None
     cuda_kernels: Overloads | None = None
-    # Of the shape and view functions in the registry's own namespace, unless that is the library's.
+    # The C++ that declares each shape or view function, by a name such as "gs::views::flip".
     prototypes: Mapping[str, list[str]] = field(default_factory=dict)
 
 
@@ -93,9 +100,9 @@ def _type(declaration: str, aliases: Mapping[str, str]) -> Type | None:
 
 
 def _statements(text: str) -> Iterator[tuple[list[str], str]]:
-    """What stands outside all braces but those of namespaces, up to a `;` or a body.
+    """Yields each declaration at namespace scope, up to its `;` or its body.
 
-    Each comes with the names of its namespaces. An unnamed one has an empty name.
+    Each comes with the names of its enclosing namespaces. An unnamed namespace has an empty name.
     """
     text = _NOISE.sub(" ", text)
     opened: list[list[str]] = []
@@ -150,11 +157,11 @@ def scan_natives(paths: Iterable[Path], registry: str) -> Natives:
                 table = (own if names[0] == registry else found).setdefault(role, {})
                 native = Native(_type(function[1], aliases), types, required)
                 table.setdefault(function[2], []).append(native)
-                if names[0] != LIBRARY and len(names) == 2:
+                if role in ("shapes", "views"):
                     used = [name for name in aliases if re.search(rf"\b{name}\b", function[0])]
                     known = [f"using {name} = {aliases[name]}" for name in used]
-                    lines = [*prototypes.get(role, []), *known, function[0]]
-                    prototypes[role] = list(dict.fromkeys(lines))
+                    qualified = "::".join([*names, function[2]])
+                    prototypes.setdefault(qualified, []).extend([*known, function[0]])
     tables = {role: functions | own.get(role, {}) for role, functions in found.items()}
     return Natives(
         shapes=tables.get("shapes"),

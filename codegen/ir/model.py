@@ -16,6 +16,11 @@ if TYPE_CHECKING:
 
 LIBRARY = "gs"
 
+# The parts of the library's hand-written C++ that call ops. Each gets a header that declares only
+# the ops that name it in `called_from`, so that other changes to the registry do not recompile it.
+CPP_CALLERS = ("runtime", "composites", "bindings")
+CALLERS = (*CPP_CALLERS, "python")
+
 Literal = None | bool | int | float | str | tuple[int, ...] | tuple[float, ...]
 
 
@@ -39,8 +44,8 @@ class Base(Enum):
 class Type:
     base: Base
     optional: bool = False
-    arity: int = 0  # Of a tuple, whose items are always tensors.
-    gaps: frozenset[int] = frozenset()  # Which of those may be None.
+    arity: int = 0  # The length of a tuple. Its items are always tensors.
+    gaps: frozenset[int] = frozenset()  # The positions in a tuple that may hold None.
 
     def __str__(self) -> str:
         if self.base is Base.TUPLE:
@@ -88,7 +93,7 @@ class Param:
     has_default: bool = False
     default: Literal = None
     variadic: bool = False  # Python gives its tensors one by one, after the other arguments.
-    location: Location | None = field(default=None, compare=False)  # Of its name, if written.
+    location: Location | None = field(default=None, compare=False)  # Where its name stands.
 
 
 class Body(Enum):
@@ -105,7 +110,7 @@ class Body(Enum):
 
 
 class Devices(Enum):
-    """Which functions there are of a hand-written kernel's name."""
+    """The devices for which a hand-written kernel has a function."""
 
     CPU = "one for the CPU"
     BOTH = "one for the CPU and one for CUDA"
@@ -151,7 +156,9 @@ class Entry:
     shard: str = ""
     python: tuple[str, ...] = ()
     aliases: tuple[str, ...] = ()
-    # Its aliases and operators as written. No other op may claim the same.
+    # The parts of the library whose hand-written code calls the op: see `CALLERS`.
+    called_from: tuple[str, ...] = ()
+    # Its aliases and Python operators, with their positions. No other op may have one of them.
     claims: tuple[SourceText, ...] = ()
     doc: str = ""
     reference: str | None = None  # Empty for `none`.
@@ -190,12 +197,12 @@ class Op:
     """An entry whose formulas have been type-checked."""
 
     entry: Entry
-    # The body; for a kernel the `infer` call; None for a builtin.
+    # The body. For a `kernel` entry it is the `infer` call, and for a builtin it is None.
     formula: Formula | None
     backward: Mapping[str, Formula]
     # The inputs of a fused op that are bool conditions and take no part in promotion.
     conditions: frozenset[str] = frozenset()
-    devices: Devices = Devices.CPU  # Of a hand-written kernel.
+    devices: Devices = Devices.CPU  # The devices that have its hand-written kernel.
 
 
 @dataclass(frozen=True, eq=False)
@@ -205,14 +212,14 @@ class Registry:
     name: str
     ops: Mapping[str, Op]
     base: Registry | None = None
-    # Its key in the runtime's tables. Versions of one file share a namespace, but not this.
+    # Its key in the runtime's tables. Two versions of one file share `name`, and differ in this.
     label: str = LIBRARY
-    # The C++ of its own shape and view functions, by namespace.
+    # The C++ that declares each shape or view function, by a name such as "gs::views::flip".
     prototypes: Mapping[str, list[str]] = field(default_factory=dict)
 
     @property
     def library(self) -> Registry:
-        """Where the formula language's operators are defined."""
+        """The library's registry, which defines the ops behind the formula language's operators."""
         return self.base.library if self.base else self
 
     def op_of(self, entry: Entry) -> Op:

@@ -1,8 +1,7 @@
 // A transposed convolution. "SAME" padding here follows the input, whereas in the gradient of a
 // convolution, which the same kernel computes, it follows the result.
+#include "generated/ops_for_composites.h"
 #include "kernels/conv/shapes.h"
-#include "kernels/shapes/composite_ops.h"
-#include "kernels/shapes/composites.h"
 
 namespace gs::composites {
 

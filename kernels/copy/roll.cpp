@@ -1,6 +1,5 @@
 // Rolls along each axis in turn.
-#include "kernels/shapes/composite_ops.h"
-#include "kernels/shapes/composites.h"
+#include "generated/ops_for_composites.h"
 #include "runtime/base/message.h"
 
 namespace gs::composites {

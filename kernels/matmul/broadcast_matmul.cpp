@@ -5,9 +5,8 @@
 //   [M, K] @ [B, K, N]   becomes   [M, K] @ [K, B * N]
 #include <algorithm>
 
+#include "generated/ops_for_composites.h"
 #include "kernels/matmul/shapes.h"
-#include "kernels/shapes/composite_ops.h"
-#include "kernels/shapes/composites.h"
 
 namespace gs::composites {
 namespace {

@@ -5,8 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "kernels/shapes/composite_ops.h"
-#include "kernels/shapes/composites.h"
+#include "generated/ops_for_composites.h"
 #include "runtime/base/message.h"
 
 namespace gs::composites {

@@ -2,8 +2,7 @@
 // are dropped, and computed again when a gradient needs them.
 #include <algorithm>
 
-#include "kernels/shapes/composite_ops.h"
-#include "kernels/shapes/composites.h"
+#include "generated/ops_for_composites.h"
 #include "runtime/autograd/hooks/recompute.h"
 #include "runtime/autograd/nodes/history.h"
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "generated/ops_for_runtime.h"
 #include "runtime/base/message.h"
-#include "runtime/dispatch/engine_ops.h"
 
 namespace gs {
 namespace {

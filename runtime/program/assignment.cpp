@@ -1,15 +1,10 @@
 #include "runtime/program/assignment.h"
 
+#include "generated/ops_for_runtime.h"
 #include "kernels/index/selection.h"
 #include "kernels/index/shapes.h"
 #include "kernels/view/views.h"
 #include "runtime/autograd/nodes/history.h"
-#include "runtime/dispatch/engine_ops.h"
-
-namespace gs::ops {
-Tensor _put_(const Tensor& x, const TensorList& indices, const Tensor& value, const Ints& axes,
-             bool in_front, bool adds, bool keeps);
-}
 
 namespace gs::program {
 namespace {

@@ -3,10 +3,6 @@
 
 #include "runtime/tensor/tensor.h"
 
-namespace gs::ops {
-Tensor _index(const Tensor& x, const Ints& items);
-}
-
 namespace gs::program {
 
 // Writes to all of a view.

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "generated/ops_for_bindings.h"
 #include "python/native/base/errors.h"
 #include "python/native/base/values.h"
-#include "python/native/ops/library_ops.h"
 #include "python/native/tensor/tensor_object.h"
 #include "runtime/autograd/nodes/history.h"
 #include "runtime/autograd/writes/setters.h"

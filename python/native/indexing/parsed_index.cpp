@@ -1,11 +1,11 @@
 #include "python/native/indexing/parsed_index.h"
 
+#include "generated/ops_for_bindings.h"
 #include "kernels/view/views.h"
 #include "python/native/base/errors.h"
 #include "python/native/base/values.h"
 #include "python/native/distributed/distributed_tensor.h"
 #include "python/native/exchange/numpy.h"
-#include "python/native/ops/library_ops.h"
 #include "python/native/programs/static_variables.h"
 #include "python/native/programs/traced_reads.h"
 #include "python/native/tensor/from_python.h"

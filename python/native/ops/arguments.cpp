@@ -39,8 +39,8 @@ Place place_among(Slots all) {
 
 }  // namespace
 
-void bind(const OpInfo& op, size_t required, PyObject* self, PyObject* const* args,
-          Py_ssize_t count, PyObject* keywords, PyObject** slots) {
+void bind(const OpInfo& op, PyObject* self, PyObject* const* args, Py_ssize_t count,
+          PyObject* keywords, PyObject** slots) {
   size_t next = 0;
   if (self != nullptr) slots[next++] = self;
   const bool is_variadic = !op.args.empty() && op.args.back().variadic;
@@ -58,56 +58,54 @@ void bind(const OpInfo& op, size_t required, PyObject* self, PyObject* const* ar
       fail<TypeError>("got '{}' twice", keyword);
     }
   }
-  for (size_t i = 0; i < std::min(required, named.size()); ++i) {
-    if (slots[i] == nullptr) fail<TypeError>("needs the argument '{}'", op.args[i].name);
+  for (size_t i = next + count; i < named.size() && !named[i].has_default; ++i) {
+    if (slots[i] == nullptr) fail<TypeError>("needs the argument '{}'", named[i].name);
   }
 }
 
-const Tensor& read_tensor(PyObject* object, const ArgInfo& arg, Tensor& made, Slots all) {
+const Tensor& read_tensor(const OpInfo& op, size_t i, Slots slots, Tensor& made) {
+  PyObject* const object = slots[i];
+  const ArgInfo& arg = op.args[i];
   if (object == nullptr || (object == Py_None && arg.optional)) return made;
   if (is_tensor(object)) return refuse_eager_variable(unwrap(object));
-  if (!is_numpy_array(object)) {
-    fail<TypeError>("'{}' must be a tensor, got {}", arg.name, describe(object));
-  }
-  made = Tensor(placed_on(copy_from_numpy(object), place_among(all)));
-  return made;
-}
-
-Operand read_operand(PyObject* object, const ArgInfo& arg, Tensor& made, Slots all) {
-  if (object == nullptr || object == Py_None) return {};
-  if (PyFloat_CheckExact(object)) return PyFloat_AS_DOUBLE(object);
-  if (is_tensor(object)) return refuse_eager_variable(unwrap(object));
-  if (is_size(object)) return noted(object, arg.name, program::kWhole);
-  if (const std::optional<Scalar> number = as_number(object)) return *number;
-  if (is_numpy_array(object)) return read_tensor(object, arg, made, all);
-  fail<TypeError>("'{}' must be a tensor or a number, got {}", arg.name, describe(object));
-}
-
-void check_target(PyObject* object, const ArgInfo& arg) {
-  if (!is_tensor(object)) {
+  // An array cannot be an in-place op's target: the write would go to a copy.
+  if ((op.targets >> i & 1) != 0) {
     fail<TypeError>("'{}' is written to, so it must be a tensor, got {}", arg.name,
                     describe(object));
   }
-  refuse_eager_variable(unwrap(object));
+  if (!is_numpy_array(object)) {
+    fail<TypeError>("'{}' must be a tensor, got {}", arg.name, describe(object));
+  }
+  made = Tensor(placed_on(copy_from_numpy(object), place_among(slots)));
+  return made;
+}
+
+Operand read_operand(const OpInfo& op, size_t i, Slots slots, Tensor& made) {
+  PyObject* const object = slots[i];
+  if (object == nullptr || object == Py_None) return {};
+  if (PyFloat_CheckExact(object)) return PyFloat_AS_DOUBLE(object);
+  if (is_tensor(object)) return refuse_eager_variable(unwrap(object));
+  const ArgInfo& arg = op.args[i];
+  if (is_size(object)) return noted(object, arg.name, program::kWhole);
+  if (const std::optional<Scalar> number = as_number(object)) return *number;
+  if (is_numpy_array(object)) return read_tensor(op, i, slots, made);
+  fail<TypeError>("'{}' must be a tensor or a number, got {}", arg.name, describe(object));
+}
+
+TensorList gather_tensors(const ArgInfo& arg, PyObject* const* first, PyObject* const* end) {
+  if (end == first + 1 && is_plain_sequence(*first)) return read<TensorList>(*first, arg.name);
+  const Object items(PyTuple_New(end - first));
+  for (Py_ssize_t i = 0; i < end - first; ++i)
+    PyTuple_SET_ITEM(items.get(), i, Py_NewRef(first[i]));
+  return read<TensorList>(items.get(), arg.name);
 }
 
 }  // namespace gs::python::detail
 
 namespace gs::python {
 
-TensorList gather_tensors(const OpInfo& op, PyObject* self, PyObject* const* args,
-                          Py_ssize_t count) {
-  const Py_ssize_t first = std::min(std::ssize(op.args) - (self != nullptr ? 2 : 1), count);
-  const char* const name = op.args.back().name;
-  if (count == first + 1 && is_plain_sequence(args[first]))
-    return read<TensorList>(args[first], name);
-  const Object items(PyTuple_New(count - first));
-  for (Py_ssize_t i = first; i < count; ++i)
-    PyTuple_SET_ITEM(items.get(), i - first, Py_NewRef(args[i]));
-  return read<TensorList>(items.get(), name);
-}
-
-PyObject* to_python_present(std::span<const Tensor> results) {
+PyObject* results_to_python(const OpInfo& op, std::span<const Tensor> results) {
+  if (std::ranges::none_of(op.outputs, &ArgInfo::optional)) return to_python_tuple(results);
   TensorList present(results.begin(), results.end());
   std::erase_if(present, [](const Tensor& each) { return !each.defined(); });
   return present.size() == 1 ? to_python(present[0]) : to_python_tuple(present);

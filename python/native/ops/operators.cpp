@@ -2,8 +2,11 @@
 
 #include <array>
 
+#include "python/native/base/errors.h"
+#include "python/native/base/values.h"
 #include "python/native/exchange/numpy.h"
 #include "python/native/programs/traced_reads.h"
+#include "python/native/tensor/tensor_object.h"
 #include "runtime/base/message.h"
 
 namespace gs::python {

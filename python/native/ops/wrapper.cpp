@@ -4,8 +4,10 @@
 #include <sstream>
 #include <vector>
 
+#include "python/native/ops/call_op.h"
 #include "python/native/ops/operators.h"
 #include "runtime/base/message.h"
+#include "runtime/dispatch/interceptor.h"
 
 namespace gs::python {
 namespace {
@@ -35,6 +37,48 @@ void add_all(PyObject* module, std::string_view registry) {
   }
 }
 
+template <class T>
+Value boxed_attribute(Arguments<kAnyCount>& arguments, const OpInfo& op, size_t i) {
+  return op.args[i].optional ? Value(arguments.get<std::optional<T>>(i))
+                             : Value(arguments.get<T>(i));
+}
+
+Value boxed_argument(Arguments<kAnyCount>& arguments, const OpInfo& op, size_t i) {
+  switch (op.args[i].type) {
+    case ArgType::Tensor:
+      if (is_fused(op.body) && (op.targets >> i & 1) == 0) return arguments.get<Operand>(i);
+      return arguments.get<Tensor>(i);
+    case ArgType::TensorList: return arguments.get<TensorList>(i);
+    case ArgType::Scalar: return boxed_attribute<Scalar>(arguments, op, i);
+    case ArgType::Float: return boxed_attribute<double>(arguments, op, i);
+    case ArgType::Int: return boxed_attribute<int64_t>(arguments, op, i);
+    case ArgType::Bool: return boxed_attribute<bool>(arguments, op, i);
+    case ArgType::Str: return boxed_attribute<std::string_view>(arguments, op, i);
+    case ArgType::Ints: return boxed_attribute<Ints>(arguments, op, i);
+    case ArgType::Floats: return boxed_attribute<Floats>(arguments, op, i);
+    case ArgType::Padding: return boxed_attribute<Padding>(arguments, op, i);
+    case ArgType::DType: break;
+  }
+  return boxed_attribute<DType>(arguments, op, i);
+}
+
+// The body of the functions that `op_function` makes. `capsule` holds the op's descriptor.
+PyObject* call_boxed(PyObject* capsule, PyObject* const* args, Py_ssize_t count,
+                     PyObject* keywords) {
+  const auto& op = *static_cast<const OpInfo*>(PyCapsule_GetPointer(capsule, nullptr));
+  return guarded(op.name, [&] {
+    const profiler::Span span(profiler::Phase::Wrapper, op.name);
+    Arguments<kAnyCount> arguments(op, nullptr, args, count, keywords);
+    Values values;
+    for (size_t i = 0; i < op.args.size(); ++i) values.push_back(boxed_argument(arguments, op, i));
+    const Values results = call(op, std::move(values));
+    if (const auto* const list = results[0].get_if<TensorList>()) return to_python(*list);
+    TensorList tensors;
+    for (const Value& result : results) tensors.push_back(result.as<Tensor>());
+    return tensors.size() == 1 ? to_python(tensors[0]) : results_to_python(op, tensors);
+  });
+}
+
 }  // namespace
 
 WrapperRegistration::WrapperRegistration(std::string_view registry,
@@ -44,6 +88,19 @@ WrapperRegistration::WrapperRegistration(std::string_view registry,
 
 void add_functions(PyObject* module, PyObject* registry) {
   add_all(module, read<std::string_view>(registry, "registry"));
+}
+
+PyObject* op_function(PyObject* name) {
+  const auto text = read<std::string_view>(name, "name");
+  const OpInfo* const op = find_op(text);
+  if (op == nullptr) fail<ValueError>("the library has no op '{}'", text);
+  if (std::ranges::any_of(wrappers(), [&](const Wrapper& each) { return each.name == text; })) {
+    return import("gradsmith._C").attribute(op->name).release();
+  }
+  static auto* const definitions = new std::map<const OpInfo*, PyMethodDef>;
+  const PyMethodDef definition{op->name, as_method(call_boxed), METH_FASTCALL | METH_KEYWORDS};
+  const Object capsule(PyCapsule_New(const_cast<OpInfo*>(op), nullptr, nullptr));
+  return PyCFunction_New(&definitions->try_emplace(op, definition).first->second, capsule.get());
 }
 
 void define_tensor_operators(PyTypeObject& type) {

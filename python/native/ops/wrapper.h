@@ -1,18 +1,29 @@
-// What generated wrappers use, and the table through which they reach the module.
+// The table of the ops' Python functions, which generated code fills and the module installs.
 #pragma once
 
-#include <cmath>
 #include <initializer_list>
 
-#include "python/native/base/errors.h"
-#include "python/native/ops/arguments.h"
-#include "runtime/dispatch/profiler.h"
+#include "python/native/base/object.h"
+#include "runtime/dispatch/op.h"
 
 namespace gs::python {
 
-// `self` is null when it is called as a function or an operator.
+// A function in CPython's vectorcall convention. `self` is null unless it is called as a method.
 using WrapperCall = PyObject* (*)(PyObject* self, PyObject* const* args, Py_ssize_t count,
                                   PyObject* keywords);
+
+// Converts the arguments, calls `function`, and converts its result or its exception.
+// call_op.h defines it, and the generated wrappers.cpp instantiates it once for each signature.
+template <class Result, class... Params>
+[[gnu::noinline]] PyObject* call_op(PyObject* self, PyObject* const* args, Py_ssize_t count,
+                                    PyObject* keywords, const OpInfo& op,
+                                    Result (*function)(Params...));
+
+// The wrapper of one op. It compiles to two loads and a jump.
+template <auto Function, const OpInfo& Op>
+PyObject* wrap(PyObject* self, PyObject* const* args, Py_ssize_t count, PyObject* keywords) {
+  return call_op(self, args, count, keywords, Op, Function);
+}
 
 struct Wrapper {
   const char* name;
@@ -30,9 +41,15 @@ struct WrapperRegistration {
 // Adds each wrapper of the registry that has this label to the module, as a function.
 void add_functions(PyObject* module, PyObject* registry);
 
-// Before the type is ready: gives it the operators that the library's wrappers claim.
+// A Python function for the library's op of this name. If the op has no wrapper, as most private
+// ops have none, the function makes a boxed call. That is slower, and behaves the same.
+PyObject* op_function(PyObject* name);
+
+// Gives the Tensor type the operators that the library's entries claim. Call it before
+// PyType_Ready.
 void define_tensor_operators(PyTypeObject& type);
-// After: adds each of those wrappers to the module, and the methods to the type.
+// Adds the library's wrappers to the module, and their methods to the Tensor type. Call it after
+// PyType_Ready.
 void install_wrappers(PyObject* module, PyTypeObject& type);
 
 }  // namespace gs::python

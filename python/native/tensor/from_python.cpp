@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <vector>
 
+#include "generated/ops_for_bindings.h"
 #include "kernels/view/views.h"
 #include "python/native/base/errors.h"
 #include "python/native/base/values.h"
 #include "python/native/distributed/distributed_tensor.h"
 #include "python/native/exchange/numpy.h"
-#include "python/native/ops/library_ops.h"
 #include "python/native/programs/traced_reads.h"
 #include "python/native/tensor/dropped_gradients.h"
 #include "python/native/tensor/tensor_object.h"

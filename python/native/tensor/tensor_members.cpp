@@ -1,13 +1,13 @@
 // The attributes and methods of Tensor that are not ops.
 #include <array>
 
+#include "generated/ops_for_bindings.h"
 #include "python/native/autograd/callbacks.h"
 #include "python/native/base/errors.h"
 #include "python/native/base/keywords.h"
 #include "python/native/base/values.h"
 #include "python/native/distributed/distributed_tensor.h"
 #include "python/native/exchange/numpy.h"
-#include "python/native/ops/library_ops.h"
 #include "python/native/programs/traced_reads.h"
 #include "python/native/tensor/devices.h"
 #include "python/native/tensor/dropped_gradients.h"

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
+#include "generated/ops_for_runtime.h"
 #include "runtime/autograd/engine/backward_pass.h"
 #include "runtime/autograd/engine/backward_scope.h"
 #include "runtime/autograd/hooks/captures.h"
 #include "runtime/autograd/nodes/history.h"
 #include "runtime/base/message.h"
-#include "runtime/dispatch/engine_ops.h"
 #include "runtime/dispatch/interceptor.h"
 #include "runtime/dispatch/profiler.h"
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "generated/ops_for_runtime.h"
 #include "runtime/autograd/hooks/captures.h"
 #include "runtime/autograd/hooks/underived.h"
 #include "runtime/autograd/hooks/unrecorded.h"
@@ -12,7 +13,6 @@
 #include "runtime/autograd/views/view.h"
 #include "runtime/autograd/writes/write.h"
 #include "runtime/base/message.h"
-#include "runtime/dispatch/engine_ops.h"
 #include "runtime/dispatch/interceptor.h"
 #include "runtime/dispatch/profiler.h"
 #include "runtime/tensor/copy.h"

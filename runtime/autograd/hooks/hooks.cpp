@@ -1,5 +1,6 @@
 #include "runtime/autograd/hooks/hooks.h"
 
+#include "generated/ops_for_runtime.h"
 #include "runtime/autograd/hooks/underived.h"
 #include "runtime/autograd/hooks/unrecorded.h"
 #include "runtime/autograd/nodes/attachments.h"
@@ -7,7 +8,6 @@
 #include "runtime/autograd/nodes/gradients.h"
 #include "runtime/autograd/nodes/history.h"
 #include "runtime/base/message.h"
-#include "runtime/dispatch/engine_ops.h"
 
 namespace gs {
 namespace {

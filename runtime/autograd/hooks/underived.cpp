@@ -1,9 +1,9 @@
 #include "runtime/autograd/hooks/underived.h"
 
+#include "generated/ops_for_runtime.h"
 #include "runtime/autograd/nodes/error_node.h"
 #include "runtime/autograd/nodes/history.h"
 #include "runtime/base/message.h"
-#include "runtime/dispatch/engine_ops.h"
 
 namespace gs {
 

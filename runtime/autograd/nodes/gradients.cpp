@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "generated/ops_for_runtime.h"
 #include "runtime/autograd/nodes/history.h"
 #include "runtime/autograd/writes/transfer.h"
 #include "runtime/base/message.h"
-#include "runtime/dispatch/engine_ops.h"
 #include "runtime/tensor/prefetch_array.h"
 
 namespace gs {

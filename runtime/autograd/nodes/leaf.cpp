@@ -1,9 +1,9 @@
 #include "runtime/autograd/nodes/leaf.h"
 
+#include "generated/ops_for_runtime.h"
 #include "runtime/autograd/nodes/gradients.h"
 #include "runtime/autograd/nodes/history.h"
 #include "runtime/base/message.h"
-#include "runtime/dispatch/engine_ops.h"
 
 namespace gs {
 namespace {

@@ -1,6 +1,6 @@
 #include "runtime/autograd/nodes/rowwise_node.h"
 
-#include "runtime/dispatch/engine_ops.h"
+#include "generated/ops_for_runtime.h"
 
 namespace gs {
 

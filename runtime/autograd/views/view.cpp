@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
+#include "generated/ops_for_runtime.h"
 #include "runtime/autograd/nodes/error_node.h"
 #include "runtime/autograd/nodes/gradients.h"
 #include "runtime/autograd/writes/overwrite.h"
 #include "runtime/base/message.h"
-#include "runtime/dispatch/engine_ops.h"
 #include "runtime/dispatch/profiler.h"
 
 namespace gs {

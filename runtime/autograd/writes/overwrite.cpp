@@ -2,9 +2,9 @@
 
 #include <typeinfo>
 
+#include "generated/ops_for_runtime.h"
 #include "runtime/autograd/nodes/gradients.h"
 #include "runtime/autograd/nodes/history.h"
-#include "runtime/dispatch/engine_ops.h"
 #include "runtime/tensor/prefetch_array.h"
 
 namespace gs {

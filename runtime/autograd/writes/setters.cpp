@@ -1,9 +1,9 @@
 #include "runtime/autograd/writes/setters.h"
 
+#include "generated/ops_for_runtime.h"
 #include "runtime/autograd/nodes/attachments.h"
 #include "runtime/autograd/views/view.h"
 #include "runtime/base/message.h"
-#include "runtime/dispatch/engine_ops.h"
 #include "runtime/dispatch/interceptor.h"
 #include "runtime/tensor/copy.h"
 

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "generated/ops_for_runtime.h"
 #include "runtime/autograd/views/view.h"
 #include "runtime/autograd/writes/overwrite.h"
 #include "runtime/base/message.h"
-#include "runtime/dispatch/engine_ops.h"
 #include "runtime/tensor/copy.h"
 
 namespace gs {

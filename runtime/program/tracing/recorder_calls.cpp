@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "generated/ops_for_runtime.h"
 #include "runtime/autograd/nodes/history.h"
 #include "runtime/autograd/views/view.h"
 #include "runtime/base/message.h"

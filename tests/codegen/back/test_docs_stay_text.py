@@ -24,7 +24,7 @@ LITERAL = r'"(?:\\.|[^"\\\n])*"'
 
 def literals_after(code, marker):
     """The value of the adjacent C++ string literals that follow the marker."""
-    run = re.search(rf"{re.escape(marker)}((?:\s*{LITERAL})+)[,;]", code)[1]
+    run = re.search(rf"{re.escape(marker)}((?:\s*{LITERAL})+)[,;}}]", code)[1]
     assert "??" not in run
     pieces = "".join(literal[1:-1] for literal in re.findall(LITERAL, run))
     escapes = {b"n": b"\n", b'"': b'"', b"\\": b"\\", b"?": b"?"}

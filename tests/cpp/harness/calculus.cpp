@@ -5,9 +5,9 @@
 #include <numeric>
 #include <random>
 
+#include "generated/ops_for_runtime.h"
 #include "runtime/autograd/engine/engine.h"
 #include "runtime/autograd/nodes/history.h"
-#include "runtime/dispatch/engine_ops.h"
 #include "runtime/tensor/copy.h"
 #include "runtime/tensor/numbers.h"
 #include "tests/cpp/harness/catch.h"

@@ -6,9 +6,9 @@
 #include <cstdlib>
 #include <string>
 
+#include "generated/ops_for_runtime.h"
 #include "kernels/view/views.h"
 #include "runtime/base/error.h"
-#include "runtime/dispatch/engine_ops.h"
 #include "runtime/dispatch/interceptor.h"
 #include "runtime/tensor/copy.h"
 #include "runtime/tensor/gpu.h"

@@ -1,0 +1,67 @@
+"""Finds the fused kernels that compute the same thing, so that each is compiled once.
+
+The gradients of `exp` and `scale` are both the product of two inputs, for example. The kernel of
+the op that comes first in the registry is compiled, and the other op looks it up by its key.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass, replace
+
+from .api import OpCode
+from .functor import Functor
+from .row_kernel import RowKernel
+
+
+def _renamed(lines: Iterable[str], names: Iterable[str]) -> tuple[str, ...]:
+    """Replaces each of the names with its position among them."""
+    positions = {name: f"${index}" for index, name in enumerate(names)}
+    unqualified_name = re.compile(r"(?<![\w:.])\w+(?![\w:.(])")
+    return tuple(unqualified_name.sub(lambda m: positions.get(m[0], m[0]), line) for line in lines)
+
+
+def _meaning(kernel: Functor | RowKernel) -> Hashable:
+    """A value that is equal for two kernels if their C++ differs only in its names."""
+    if isinstance(kernel, Functor):
+        variables = re.findall(r"const auto (\w+) =", "\n".join(kernel.lines))
+        lines = _renamed(kernel.lines, variables)
+        return replace(kernel, name="", sources=(), lines=lines), len(kernel.sources)
+    names = [functor.name for functor in kernel.functors]
+    sweeps = tuple(_renamed(steps, names) for steps in kernel.sweeps)
+    functors = tuple(map(_meaning, kernel.functors))
+    unnamed = replace(kernel, name="", sources=(), functors=(), sweeps=sweeps)
+    return unnamed, functors, len(kernel.sources)
+
+
+@dataclass(frozen=True)
+class SharedKernels:
+    # For the key of each kernel, the key of the first equal kernel. That is often the same key.
+    first_keys: Mapping[str, str]
+
+    @staticmethod
+    def among(codes: Iterable[OpCode]) -> SharedKernels:
+        first: dict[Hashable, str] = {}
+        kernels = [each for code in codes for each in code.fused_kernels]
+        return SharedKernels({key: first.setdefault(_meaning(each), key) for key, each in kernels})
+
+    def kernels(self, code: OpCode) -> list[tuple[str, Functor | RowKernel]]:
+        """The op's kernels that must be compiled, each with its key."""
+        return [(key, kernel) for key, kernel in code.fused_kernels if self.first_keys[key] == key]
+
+    def row_kernels(self, code: OpCode) -> list[RowKernel]:
+        return [kernel for _, kernel in self.kernels(code) if isinstance(kernel, RowKernel)]
+
+    def functors(self, code: OpCode) -> list[tuple[Functor, Functor]]:
+        """The functors of those kernels, each with the op's first functor that equals it.
+
+        The variants of a rowwise op have many equal steps. As aliases of one type, those steps
+        share their loop on the CPU.
+        """
+        first: dict[Hashable, Functor] = {}
+        return [
+            (functor, first.setdefault(_meaning(functor), functor))
+            for _, kernel in self.kernels(code)
+            for functor in (kernel.functors if isinstance(kernel, RowKernel) else [kernel])
+        ]
