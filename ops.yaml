@@ -12,6 +12,7 @@
   inplace: x
   dtypes: all
   python: [top, method, __add__]
+  called_from: runtime
   reference: x + y
 
 - op: subtract
@@ -38,6 +39,7 @@
   dtypes: all
   python: [top, method, __mul__]
   aliases: [mul]
+  called_from: composites
   reference: x * y
 
 - op: divide
@@ -51,6 +53,7 @@
   dtypes: all -> float
   python: [top, method, __truediv__]
   aliases: [div]
+  called_from: runtime
   reference: np.true_divide(x, y)
   samples:
     - {y: {range: [1, 3]}}
@@ -258,6 +261,7 @@
   inplace: x
   dtypes: {condition: bool, default: all}
   python: [top, method]
+  called_from: runtime
   reference: np.where(condition, x, y)
 
 - op: masked_fill
@@ -849,6 +853,7 @@
   elementwise: x != x
   dtypes: all -> bool
   python: [top, method]
+  called_from: runtime
   reference: np.isnan(x)
   samples: {x: {values: [0, -1.5, inf, -inf, nan]}}
 
@@ -1137,6 +1142,7 @@
   elementwise: |
     kept = sigmoid(f) * c + sigmoid(i) * tanh(g)
     sigmoid(o) * tanh(kept), kept
+  called_from: python
   reference: |
     kept = c / (1 + np.exp(-f)) + np.tanh(g) / (1 + np.exp(-i))
     np.broadcast_arrays(np.tanh(kept) / (1 + np.exp(-o)), kept)
@@ -1147,6 +1153,7 @@
   elementwise: |
     candidate = tanh(xc + sigmoid(xr + hr) * hc)
     candidate + sigmoid(xz + hz) * (h - candidate)
+  called_from: python
   reference: |
     reset, update = 1 / (1 + np.exp(-(xr + hr))), 1 / (1 + np.exp(-(xz + hz)))
     update * h + (1 - update) * np.tanh(xc + reset * hc)
@@ -1165,6 +1172,7 @@
   shard: elementwise
   python: [top, method]
   aliases: [clone]
+  called_from: [runtime, composites]
   reference: x
 
 - op: cast
@@ -1179,6 +1187,7 @@
   shard: elementwise
   python: [top, method]
   aliases: [astype]
+  called_from: runtime
   reference: np.asarray(x).astype(dtype)
   samples:
     - {dtype: float64}
@@ -1190,6 +1199,7 @@
   doc: '`x` itself if it has the dtype, and else a cast.'
   composite: x if dtype(x) == dtype else cast(x, dtype)
   dtypes: all
+  called_from: composites
   reference: np.asarray(x).astype(dtype)
 
 - op: _widen
@@ -1197,6 +1207,7 @@
   doc: A narrow float as float32, so that a chain of ops rounds only once. An integer as int64.
   composite: _as_dtype(x, compute_dtype(x))
   dtypes: numbers
+  called_from: composites
   reference: x
 
 - op: copy
@@ -1214,6 +1225,7 @@
   amp: keep
   shard: elementwise
   python: [method, inplace_only]
+  called_from: [runtime, bindings]
   reference: np.broadcast_to(value, x.shape)
   samples:
     - {x: [2, 3], value: [2, 3]}
@@ -1230,6 +1242,7 @@
   amp: keep
   shard: elementwise
   python: [method, inplace_only]
+  called_from: [runtime, bindings]
   reference: np.full_like(x, value)
 
 - op: zero
@@ -1252,6 +1265,7 @@
   dtypes: all
   shard: elementwise
   python: [method]
+  called_from: bindings
   reference: x
 
 - op: reshape
@@ -1262,6 +1276,7 @@
   view: reshape(x, shape)
   dtypes: all
   python: [top, method]
+  called_from: [composites, bindings]
   reference: x.reshape(shape)
   samples:
     - {x: [2, 3, 4], shape: [4, -1]}
@@ -1288,6 +1303,7 @@
   view: transpose(x, perm)
   dtypes: all
   python: [top, method]
+  called_from: composites
   reference: x.transpose(perm)
   samples:
     - {x: [2, 3, 4], perm: [2, 0, -2]}
@@ -1298,6 +1314,7 @@
   doc: 'A view with the axes in reverse order: `x.T`.'
   view: reverse_axes(x)
   dtypes: all
+  called_from: bindings
   reference: x.T
 
 - op: t
@@ -1329,6 +1346,7 @@
   dtypes: all
   python: [top, method]
   aliases: [broadcast_to]
+  called_from: runtime
   reference: np.broadcast_to(x, shape)
   samples:
     - {x: [3, 1], shape: [2, 3, 4]}
@@ -1350,6 +1368,7 @@
   view: squeeze(x, axis)
   dtypes: all
   python: [top, method]
+  called_from: composites
   reference: x.squeeze(None if axis is None else tuple(a for a in axis if x.shape[a] == 1))
   samples:
     - {x: [1, 3, 1]}
@@ -1390,6 +1409,7 @@
   doc: Basic indexing, in the encoding of `views::index`.
   view: index(x, items)
   dtypes: all
+  called_from: [runtime, bindings]
   reference: x[-1, None, ..., 3:0:-2]
   samples: {x: [2, 3, 4], items: [0, -1, 2, 3, 1, 3, 0, -2]}
 
@@ -1398,6 +1418,7 @@
   doc: The part of a gradient that belongs to a view.
   view: strided(x, shape, strides, offset)
   dtypes: all
+  called_from: runtime
   reference: x.ravel()[offset + np.tensordot(strides, np.indices(shape), 1)]
   samples: {x: [3, 4], shape: [2, 3], strides: [-1, 4], offset: 2}
 
@@ -1473,6 +1494,7 @@
   dtypes: all
   amp: keep
   python: [top, method]
+  called_from: composites
   reference: np.take(input, range(start, start + length), dim)
   samples: {input: [2, 4], dim: 1, start: -3, length: 2}
 
@@ -1484,6 +1506,7 @@
   view: diagonal(x, offset, axis1, axis2)
   dtypes: all
   python: [top, method]
+  called_from: composites
   reference: np.diagonal(x, offset, axis1, axis2)
   samples:
     - {x: [3, 4]}
@@ -1510,6 +1533,7 @@
     x: _scatter_add(_widen(grad), indices, shape(x), axes, in_front)
   dtypes: {default: all, indices: 'bool, integers'}
   amp: keep
+  called_from: bindings
   reference: x[:, indices[0], :, indices[1]] if in_front else x[(slice(None),) * axes[0] + tuple(indices)]
   samples:
     - {x: [3, 2], indices: [{values: [2, 0, -1, 2], dtype: int64}], axes: [0]}
@@ -1548,6 +1572,7 @@
   inplace: x
   dtypes: {default: all, indices: 'bool, integers'}
   amp: keep
+  called_from: runtime
   reference: |
     result, places = x.copy(), (slice(None),) * axes[0] + tuple(indices)
     if not (adds and keeps):
@@ -1832,6 +1857,7 @@
   infer: same_as(condition)
   kernel: require
   dtypes: bool
+  called_from: python
   reference: condition
   samples: {condition: {values: [1, 1]}, what: it must hold}
 
@@ -1932,6 +1958,7 @@
     x: split(grad, sizes(x, axis), axis)
   dtypes: all
   python: [top]
+  called_from: composites
   reference: np.concatenate(x, axis)
   samples:
     - {x: [[2, 3], [1, 3], [0, 3]]}
@@ -1946,6 +1973,7 @@
     x: unbind(grad, axis)
   dtypes: all
   python: [top]
+  called_from: bindings
   reference: np.stack(x, axis)
   samples:
     - {x: [[2, 3], [2, 3]]}
@@ -2328,6 +2356,7 @@
   backward:
     x: _expand_reduced(grad, shape(x), axis)
   dtypes: all
+  called_from: composites
   reference: np.sum(x, axis, keepdims=keepdim)
   samples:
     - {x: [2, 3, 4]}
@@ -2358,6 +2387,7 @@
   kernel: sum_to
   backward:
     x: expand(grad, shape(x))
+  called_from: runtime
   reference: x.sum((0, 2)).reshape(shape)
   samples: {x: [2, 3, 4], shape: [3, 1]}
 
@@ -2513,6 +2543,7 @@
   composite: _sum(x != 0, axis, keepdim) > 0
   dtypes: all
   python: [top, method]
+  called_from: runtime
   reference: np.any(x, axis, keepdims=keepdim)
   samples:
     - {x: {shape: [3, 2], values: [0, 0, 0, 2, 1, 3]}, axis: 1}
@@ -3001,6 +3032,7 @@
        else _matmul(x, grad, None, not transpose_x, False))
     bias: grad
   dtypes: numbers
+  called_from: composites
   reference: |
     a = np.swapaxes(x, -1, -2) if transpose_x and x.ndim > 1 else x
     b = np.swapaxes(y, -1, -2) if transpose_y and y.ndim > 1 else y
@@ -3212,6 +3244,7 @@
   backward:
     y: _conv(grad, weight, None, stride, padding, dilation, groups)
     weight: _conv_weight_grad(grad, y, shape(weight)[2:], stride, padding, dilation, groups)
+  called_from: composites
   reference: np.einsum('nop,ock->ncpk', y, weight).reshape(len(y), 1, 4)
   samples: {y: [2, 3, 2], weight: [3, 1, 2], size: null, extra: 0, stride: 2, padding: 0, dilation: 1, groups: 1}
 
@@ -3254,6 +3287,7 @@
   doc: Adds one value to each channel of [batch, channels, ...].
   composite: x + _per_channel(bias, x, "NCHW")
   dtypes: {default: 'float32, float64', bias: floats}
+  called_from: composites
   reference: x + bias
   samples: {bias: [3]}
 
@@ -4308,6 +4342,7 @@
     scores: out * (grad - row_sum(grad * out)) * scale
     bias: out * (grad - row_sum(grad * out))
   amp: fp32
+  called_from: python
   reference: |
     terms = np.exp(scores * scale + bias)
     terms / terms.sum(-1, keepdims=True)
@@ -4324,6 +4359,7 @@
     bias = given if diagonal is None else where(_diagonal_offsets(scores) > diagonal, -inf, given)
     _matmul(dropout(_attention_weights(scores, bias, scale), dropout_p), value)
   dtypes: {default: 'float32, float64', mask: 'bool, floats'}
+  called_from: composites
   reference: |
     terms = np.tril(np.exp(query @ key.T * scale + mask), diagonal)
     terms / terms.sum(-1, keepdims=True) @ value
@@ -5086,6 +5122,7 @@
   infer: created_full(shape, fill_value, dtype)
   kernel: full
   python: [top]
+  called_from: runtime
   reference: np.full(shape, fill_value, dtype or np.float32)
   samples:
     - {shape: [2, 3], fill_value: 7}
@@ -5246,6 +5283,7 @@
   doc: Normal random floats.
   infer: created_normal(shape, dtype, mean, std)
   kernel: gaussian
+  called_from: python
   reference: none
 
 - op: randn
@@ -5416,6 +5454,7 @@
   backward: none
   inplace: param
   update: true
+  called_from: python
   reference: (1 - learning_rate * weight_decay) * param - learning_rate * gradient
   samples:
     - {learning_rate: 0.25, weight_decay: 0}
@@ -5437,6 +5476,7 @@
   backward: none
   inplace: [param, moment1, moment2]
   update: true
+  called_from: python
   reference: |
     g = gradient + weight_decay * param
     m, v = beta1 * moment1 + (1 - beta1) * g, beta2 * moment2 + (1 - beta2) * g**2
@@ -5463,6 +5503,7 @@
   backward: none
   inplace: [param, moment1, moment2, moment2_max]
   update: true
+  called_from: python
   reference: |
     g = gradient + weight_decay * param
     m, v = beta1 * moment1 + (1 - beta1) * g, beta2 * moment2 + (1 - beta2) * g**2
@@ -5484,6 +5525,7 @@
   backward: none
   inplace: [param, velocity]
   update: true
+  called_from: python
   reference: |
     g = gradient + weight_decay * param
     v = momentum * velocity + g
@@ -5508,6 +5550,7 @@
   backward: none
   inplace: [param, mean_square, mean_grad, moment]
   update: true
+  called_from: python
   reference: |
     g = gradient + weight_decay * param
     squares = rho * mean_square + (1 - rho) * g**2
@@ -5531,6 +5574,7 @@
   backward: none
   inplace: [param, moment]
   update: true
+  called_from: python
   reference: |
     g = gradient + weight_decay * param
     param - learning_rate * g / (np.sqrt(moment + g**2) + epsilon), moment + g**2

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from ..ir.expr import Expr, walk
-from ..ir.model import ALL_DTYPES, LIBRARY, Base, Body, Entry, Op, Param, Registry
+from ..ir.dtypes import ALL_DTYPES
+from ..ir.model import LIBRARY, Base, Body, Entry, Op, Param, Registry
+from ..ir.terms import Term, walk
 from . import cpp
 from .composite import CompositeCode, composite_code
 from .functor import Functor
 from .fused import fused_code
+from .grad_node import VariantCode, result_names
 from .kernel import KernelCode, kernel_code, native_call
-from .program import Program
-from .steps import VariantCode, result_names
+from .row_kernel import RowKernel
 
 _ARG_TYPES = {Base.TENSORS: "TensorList", Base.REALS: "Floats", Base.DTYPE: "DType"}
 
@@ -47,17 +48,12 @@ class OpCode:
         return [cpp.identifier(name) for name in self.entry.inplace]
 
     @property
-    def fused_kernels(self) -> list[tuple[str, Functor | Program]]:
+    def fused_kernels(self) -> list[tuple[str, Functor | RowKernel]]:
         return [kernel for variant in self.variants for kernel in variant.kernels]
 
     @property
-    def programs(self) -> list[Program]:
-        return [kernel for _, kernel in self.fused_kernels if isinstance(kernel, Program)]
-
-    @property
-    def functors(self) -> list[Functor]:
-        whole = [kernel for _, kernel in self.fused_kernels if isinstance(kernel, Functor)]
-        return whole + [functor for program in self.programs for functor in program.functors]
+    def row_kernels(self) -> list[RowKernel]:
+        return [kernel for _, kernel in self.fused_kernels if isinstance(kernel, RowKernel)]
 
     @property
     def is_differentiable(self) -> bool:
@@ -106,6 +102,10 @@ class OpCode:
                 dtypes = self.entry.dtypes.of(param.name)
             if dtypes != ALL_DTYPES:
                 fields.append(f".dtypes = {cpp.dtype_set(dtypes)}")
+        if param.has_default:
+            fields.append(".has_default = true")
+        if param.default is not None:
+            fields.append(f".default_value = &kDefault{self.entry.params.index(param)}")
         return "{" + ", ".join(fields) + "}"
 
     def target_bits(self, signature: cpp.Signature) -> str:
@@ -125,7 +125,7 @@ class OpCode:
         )
 
 
-def _callees(roots: list[Expr]) -> tuple[cpp.Signature, ...]:
+def _callees(roots: list[Term]) -> tuple[cpp.Signature, ...]:
     return tuple(cpp.Signature(node.callee, node.name) for node in walk(roots) if node.callee)
 
 

@@ -6,18 +6,9 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from ..ir.expr import walk
-from ..ir.model import (
-    FLOATS,
-    Base,
-    Body,
-    Entry,
-    Literal,
-    Op,
-    Param,
-    SampleValue,
-    TensorSample,
-)
+from ..ir.dtypes import FLOATS
+from ..ir.model import Base, Body, Entry, Literal, Op, Param, SampleValue, TensorSample
+from ..ir.terms import walk
 from . import cpp, python
 
 _SHAPE = (2, 3)

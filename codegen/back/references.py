@@ -8,10 +8,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from ..front.check import takes_condition
-from ..ir.expr import Assignment, Expr, Kind, walk
-from ..ir.language import ROW_LENGTH
+from ..ir.language import ROW_LENGTH, takes_condition
 from ..ir.model import TENSOR, Base, Body, Entry, Op, Registry
+from ..ir.terms import Assignment, Kind, Term, walk
 from . import python
 
 _SPELLINGS = {
@@ -45,10 +44,10 @@ class _Writer:
     def __init__(self, op: Op, registry: Registry) -> None:
         self.op = op
         self.registry = registry
-        self.bools: set[Expr] = set()  # The variables that may hold them.
+        self.bools: set[Term] = set()  # The variables that may hold them.
         self.axis = op.entry.axis or "-1"
 
-    def text(self, node: Expr) -> str:
+    def text(self, node: Term) -> str:
         if node.callee is not None:
             args = [self._argument(node.callee, i, arg) for i, arg in enumerate(node.args)]
             return f"{reference_name(node.callee)}({', '.join(args)})"
@@ -72,12 +71,12 @@ class _Writer:
                 return _SPELLINGS.get(node.name, f"({{}} {node.name} {{}})").format(*args)
         return node.name
 
-    def _argument(self, callee: Entry, position: int, arg: Expr) -> str:
+    def _argument(self, callee: Entry, position: int, arg: Term) -> str:
         # NumPy's arithmetic on bools is not that on 0 and 1.
         as_number = self._may_be_bool(arg) and not takes_condition(self.registry, callee, position)
         return self.text(arg) + " * 1" * as_number
 
-    def _may_be_bool(self, node: Expr) -> bool:
+    def _may_be_bool(self, node: Term) -> bool:
         if node.type != TENSOR:
             return False
         if node.kind is Kind.PARAM:

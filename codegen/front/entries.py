@@ -7,18 +7,9 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from ..diagnostics import AlreadyReported, Mistake, Report, check_each, nearest, unknown
+from ..ir.dtypes import ALL_DTYPES, DTYPE_GROUPS, DTypes
 from ..ir.language import BUILTINS, PYTHON_OPERATORS
-from ..ir.model import (
-    ALL_DTYPES,
-    DTYPE_GROUPS,
-    TENSOR,
-    TENSORS,
-    Base,
-    Body,
-    DTypes,
-    Entry,
-    Param,
-)
+from ..ir.model import CALLERS, LIBRARY, TENSOR, TENSORS, Base, Body, Entry, Param
 from .keys import AMP_CLASSES, KEYS, PLACEMENTS, RESULT_DTYPES, SHARD_RULES
 from .reference import parse_reference
 from .samples import parse_samples
@@ -188,6 +179,19 @@ def _aliases(entry: Entry, node: Node) -> Entry:
     return replace(entry, aliases=tuple(text.value for text in texts), claims=entry.claims + texts)
 
 
+def _called_from(entry: Entry, node: Node) -> Entry:
+    if entry.registry != LIBRARY:
+        cause = "only the library's entries have 'called_from'; Python can call all of your ops"
+        raise Mistake(node.location, cause)
+    callers: list[str] = []
+    for text in node.one_or_more("'called_from'"):
+        check_key(text, CALLERS, callers, "caller")
+        if text.value == "python" and entry.is_public:
+            raise Mistake(text.at(), "Python can call every public op; delete 'python' here")
+        callers.append(text.value)
+    return replace(entry, called_from=tuple(callers))
+
+
 def _reference(entry: Entry, node: Node) -> Entry:
     return replace(entry, reference=parse_reference(node.text("'reference'"), entry))
 
@@ -205,6 +209,7 @@ _OPTIONAL_KEYS: dict[str, Callable[[Entry, Node], Entry]] = {
     "shard": _shard,
     "python": _python,
     "aliases": _aliases,
+    "called_from": _called_from,
     "reference": _reference,
     "samples": lambda entry, node: replace(entry, samples=parse_samples(node, entry)),
 }

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ..ir.language import PYTHON_OPERATORS
-from ..ir.model import Body
+from ..ir.model import CALLERS, Body
 
 AMP_CLASSES = ("follow", "low", "fp32", "keep")
 SHARD_RULES = ("elementwise", "matmul")
@@ -50,6 +50,10 @@ KEYS: dict[str, tuple[str, Schema]] = {
     "shard": ("The rule that keeps distributed tensors sharded.", {"enum": list(SHARD_RULES)}),
     "python": ("Where the op appears in Python.", _one_or_more({"enum": list(PLACEMENTS)})),
     "aliases": ("Further Python names for the op.", _one_or_more(_TEXT)),
+    "called_from": (
+        "Which parts of the library's hand-written code call the op.",
+        _one_or_more({"enum": list(CALLERS)}),
+    ),
     "reference": ("An independent NumPy expression for the tests, or `none`.", _TEXT),
     "samples": ("Shapes, ranges and attributes to test with.", _one_or_more({"type": "object"})),
 }

@@ -9,7 +9,8 @@ from dataclasses import replace
 import yaml
 
 from ..diagnostics import Mistake, check_each, unknown
-from ..ir.model import ALL_DTYPES, Base, Entry, SampleValue, TensorSample, Type
+from ..ir.dtypes import ALL_DTYPES
+from ..ir.model import Base, Entry, SampleValue, TensorSample, Type
 from .signature import as_literal
 from .source import Node
 

@@ -5,7 +5,9 @@
 #include "kernels/devices/instruction_sets.h"
 #include "python/native/autograd/callbacks.h"
 #include "python/native/autograd/inspection.h"
+#include "python/native/base/errors.h"
 #include "python/native/base/interpreter.h"
+#include "python/native/base/values.h"
 #include "python/native/distributed/collectives.h"
 #include "python/native/distributed/distributed_tensor.h"
 #include "python/native/exchange/dlpack.h"
@@ -18,10 +20,12 @@
 #include "python/native/programs/recorder_bindings.h"
 #include "python/native/programs/traced_reads.h"
 #include "python/native/tensor/devices.h"
+#include "python/native/tensor/tensor_object.h"
 #include "runtime/autograd/engine/engine.h"
 #include "runtime/autograd/nodes/grad_mode.h"
 #include "runtime/base/message.h"
 #include "runtime/base/thread_pool.h"
+#include "runtime/dispatch/profiler.h"
 #include "runtime/tensor/random.h"
 
 namespace gs::python {
@@ -134,6 +138,7 @@ auto functions = std::to_array<PyMethodDef>({
     exposed<swap_grad_mode>("_swap_grad_mode"),
     exposed<run_backward>("_run_backward"),
     exposed<describe_ops>("_op_table"),
+    exposed<op_function>("_op_function"),
     exposed<add_functions>("_add_functions"),
     exposed<add_member>("_add_member"),
     exposed<share_array>("_share_array"),

@@ -29,6 +29,18 @@ enum class Amp : uint8_t { Follow, Low, Fp32, Keep };
 // Such an op promotes and broadcasts its inputs together.
 constexpr bool is_fused(Body body) { return body == Body::Elementwise || body == Body::Rowwise; }
 
+// The default of an argument, unless that is None. The argument's type says which member holds it.
+struct DefaultValue {
+  Scalar number;  // Also a bool, or the one int that stands for a list.
+  std::string_view text;
+  DType dtype{};
+  bool is_list = false;
+  std::initializer_list<int64_t> ints;
+  std::initializer_list<double> floats;
+};
+
+inline constexpr size_t kMaxArgs = 64;  // As in codegen/front/signature.py.
+
 struct ArgInfo {
   const char* name;
   ArgType type;
@@ -36,6 +48,8 @@ struct ArgInfo {
   bool variadic = false;  // Python gives the tensors of this list one by one.
   // Fused ops check the promoted dtype against OpInfo::dtypes instead, but for conditions.
   DTypeSet dtypes = kAllDTypes;
+  bool has_default = false;
+  const DefaultValue* default_value = nullptr;  // Null for None.
 };
 
 struct OpInfo {

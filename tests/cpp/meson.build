@@ -12,7 +12,7 @@ unoptimized = ['optimization=0']
 harness = declare_dependency(
   link_whole: static_library(
     'harness',
-    harness_sources,
+    [harness_sources, generated['declarations']],
     dependencies: [gradsmith, catch2],
     override_options: unoptimized,
     build_by_default: false,

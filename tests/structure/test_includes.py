@@ -35,10 +35,11 @@ LAYERS = [
     PUBLIC,
     "python/native",
 ]
-# What the code that `load_ops` generates includes.
+# What the code that `load_ops` generates includes, and the view functions that its generator reads.
 USED_BY_GENERATED_CODE = [
     "generated/support.h",
-    "python/native/ops/wrapper.h",
+    "kernels/view/views.h",
+    "python/native/ops/call_op.h",
     "kernels/loops/cpu/rowwise_simd.h",
     "kernels/loops/cuda/rowwise.cuh",
 ]

@@ -149,24 +149,23 @@ struct Rows {
   std::array<int64_t, Operands> strides{};
 };
 
-// One thread's loads and stores in the packed kernel: `Lanes` elements of a row, from a column on.
+// One thread's work in the packed kernel: `Lanes` elements of a row, from a column on.
 // `Bools` has a bit for each operand that is stored as bool, and not as `In` or `Out`.
 template <class Counts, uint64_t Bools, class In, class Out, int Lanes>
-class PackAccess {
+class PackedWork {
  public:
   using T = ComputeType<In>;
-  using Cursors = std::array<Cursor<T, Counts>, Lanes>;
+  using Results = std::array<std::array<T, Counts::kResults>, Lanes>;
 
-  __device__ __forceinline__ PackAccess(const Arguments<T, Counts>& args,
+  __device__ __forceinline__ PackedWork(const Arguments<T, Counts>& args,
                                         const Rows<Counts::kOperands>& rows, int64_t row,
                                         int64_t column)
       : args_(args), rows_(rows), row_(row), column_(column) {}
 
-  __device__ __forceinline__ Cursors load() const {
-    return load(std::make_index_sequence<Counts::kInputs>());
-  }
-  __device__ __forceinline__ void store(const Cursors& cursors) const {
-    store(cursors, std::make_index_sequence<Counts::kResults>());
+  template <class Functor, size_t... I>
+  __device__ __forceinline__ void run(Functor /*functor*/, std::index_sequence<I...> inputs) const {
+    // All loads start before the first is needed.
+    compute<Functor>(inputs, load<I>()...);
   }
 
  private:
@@ -174,14 +173,29 @@ class PackAccess {
   using Stored = std::conditional_t<(Bools >> I & 1) != 0, Flag,
                                     std::conditional_t<(I < Counts::kInputs), In, Out>>;
 
+  template <class Functor, size_t... I>
+  __device__ __forceinline__ void compute(std::index_sequence<I...> inputs,
+                                          const Pack<Stored<I>, Lanes>&... packs) const {
+    Results results;
+    GS_UNROLL(64)
+    for (int lane = 0; lane < Lanes; ++lane) {
+      const Cursor<T, Counts> cursor = cursor_on(inputs, packs.lanes[lane]...);
+      Functor::apply(cursor);
+      results[lane] = cursor.results;
+    }
+    store(results, std::make_index_sequence<Counts::kResults>());
+  }
+
   template <size_t... I>
-  __device__ __forceinline__ Cursors load(std::index_sequence<I...> inputs) const {
-    // All loads start before the first is needed.
-    return unpack(inputs, load_input<I>()...);
+  __device__ __forceinline__ Cursor<T, Counts> cursor_on(std::index_sequence<I...> /*inputs*/,
+                                                         const Stored<I>&... elements) const {
+    return {{(args_.operands[I].data != nullptr ? converted<T>(elements) : args_.numbers[I])...},
+            {},
+            args_.wanted};
   }
 
   template <size_t I>
-  __device__ __forceinline__ Pack<Stored<I>, Lanes> load_input() const {
+  __device__ __forceinline__ Pack<Stored<I>, Lanes> load() const {
     Pack<Stored<I>, Lanes> pack{};
     if (args_.operands[I].data == nullptr) return pack;
     const auto* const row =
@@ -193,34 +207,20 @@ class PackAccess {
     return pack;
   }
 
-  template <size_t... I>
-  __device__ __forceinline__ Cursors unpack(std::index_sequence<I...> /*inputs*/,
-                                            const Pack<Stored<I>, Lanes>&... packs) const {
-    Cursors cursors;
-    GS_UNROLL(64)
-    for (int lane = 0; lane < Lanes; ++lane) {
-      cursors[lane] = {{(args_.operands[I].data != nullptr ? converted<T>(packs.lanes[lane])
-                                                           : args_.numbers[I])...},
-                       {},
-                       args_.wanted};
-    }
-    return cursors;
-  }
-
   template <size_t... R>
-  __device__ __forceinline__ void store(const Cursors& cursors,
+  __device__ __forceinline__ void store(const Results& results,
                                         std::index_sequence<R...> /*results*/) const {
-    (store_result<R>(cursors), ...);
+    (store_result<R>(results), ...);
   }
 
   template <size_t R>
-  __device__ __forceinline__ void store_result(const Cursors& cursors) const {
+  __device__ __forceinline__ void store_result(const Results& results) const {
     constexpr size_t kOperand = Counts::kInputs + R;
     if ((args_.wanted >> R & 1) == 0) return;
     Pack<Stored<kOperand>, Lanes> pack;
     GS_UNROLL(64)
     for (int lane = 0; lane < Lanes; ++lane) {
-      pack.lanes[lane] = converted<Stored<kOperand>>(cursors[lane].results[R]);
+      pack.lanes[lane] = converted<Stored<kOperand>>(results[lane][R]);
     }
     pack.store(static_cast<Stored<kOperand>*>(args_.operands[kOperand].data) +
                row_ * rows_.strides[kOperand] + column_);
@@ -242,25 +242,21 @@ __global__ void __launch_bounds__(kThreads)
   constexpr int kWidth = kSharedLanes<In, Out>;
   constexpr uint64_t kBools = Functor::kBoolInputs | uint64_t{Functor::kBoolResults}
                                                          << Functor::kInputs;
+  const std::make_index_sequence<Functor::kInputs> inputs;
   int64_t position = thread_position() * kWidth;
   if (!may_write(args.ticket)) return;
   args.begin();
   if (position + kWidth <= args.count) {
     const int64_t row = rows.several ? rows.length.quotient(position) : 0;
-    const PackAccess<ArityOf<Functor>, kBools, In, Out, kWidth> access(
-        args, rows, row, position - row * rows.length.value());
-    const auto cursors = access.load();
-    GS_UNROLL(64)
-    for (int lane = 0; lane < kWidth; ++lane) Functor::apply(cursors[lane]);
-    access.store(cursors);
+    const int64_t column = position - row * rows.length.value();
+    PackedWork<ArityOf<Functor>, kBools, In, Out, kWidth>(args, rows, row, column)
+        .run(Functor(), inputs);
   } else {
     // Several rows are each a whole number of packs, so only a single row has a remainder.
     GS_UNROLL(1)
     for (; position < args.count; ++position) {
-      const PackAccess<ArityOf<Functor>, kBools, In, Out, 1> access(args, rows, 0, position);
-      const auto cursors = access.load();
-      Functor::apply(cursors[0]);
-      access.store(cursors);
+      PackedWork<ArityOf<Functor>, kBools, In, Out, 1>(args, rows, 0, position)
+          .run(Functor(), inputs);
     }
   }
   args.end();

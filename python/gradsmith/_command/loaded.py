@@ -43,6 +43,7 @@ class Loaded:
         return Loaded(registry, load_ops(project.registry, project.sources), chosen)
 
     def function(self, entry: Entry, suffix: str = "") -> Callable[..., Any]:
-        owner = _C if entry.registry == LIBRARY else self.module
-        function: Callable[..., Any] = getattr(owner, entry.name + suffix)
+        if entry.registry == LIBRARY:
+            return _C._op_function(entry.name + suffix)
+        function: Callable[..., Any] = getattr(self.module, entry.name + suffix)
         return function

@@ -8,10 +8,10 @@ from .._codegen.back.api import OpCode
 from .._codegen.back.formula_text import FormulaText
 from .._codegen.diagnostics import unknown
 from .._codegen.driver import Compiled
-from .._codegen.ir.expr import Expr, Kind
 from .._codegen.ir.model import Body, Op, Registry
+from .._codegen.ir.terms import Kind, Term
 from .._codegen.middle.fusion import Variant, plan_variants
-from .._codegen.middle.needs import needs_of
+from .._codegen.middle.saving import values_to_save
 from .._codegen.render import render_file
 
 _FILES = {
@@ -21,7 +21,7 @@ _FILES = {
 }
 
 
-def _saves(name: str, values: list[Expr]) -> str:
+def _saves(name: str, values: list[Term]) -> str:
     names = [f"the result {v.name}" if v.kind is Kind.OUT else v.name for v in values]
     return f"  for the gradient of {name}: {', '.join(sorted(set(names))) or 'nothing'}"
 
@@ -54,7 +54,7 @@ def _gradient(code: OpCode, registry: Registry) -> list[str]:
     for name, rule in entry.backward.items():
         formula = textwrap.indent(rule.value.strip() if rule else "none", "    ").strip()
         lines.append(f"  {name}: {formula}")
-    saves = [_saves(name, [*needs_of(rule).values]) for name, rule in op.backward.items()]
+    saves = [_saves(name, [*values_to_save(rule).values]) for name, rule in op.backward.items()]
     return [*lines, "Saved, if that input needs a gradient:", *saves, ""]
 
 

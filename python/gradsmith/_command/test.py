@@ -12,7 +12,7 @@ import numpy as np
 
 from .._codegen.back import cases, references
 from .._codegen.ir.model import Op, Registry
-from .._codegen.middle.derive import is_surrogate
+from .._codegen.middle.autodiff import is_surrogate
 from .._extension.project import Project
 from .._testing import behaviour
 from .._testing.references import Reference, by_rows

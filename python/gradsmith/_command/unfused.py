@@ -8,27 +8,25 @@ from typing import Any
 
 from .. import _C
 from .._C import Tensor
-from .._codegen.front.check import takes_condition
-from .._codegen.front.scope import param_expr
-from .._codegen.ir.expr import FOLDS, Assignment, Expr, Kind
-from .._codegen.ir.language import ROW_LENGTH
+from .._codegen.ir.language import ROW_LENGTH, takes_condition
 from .._codegen.ir.model import Base, Body, Op
+from .._codegen.ir.terms import FOLDS, Assignment, Kind, Term, param_term
 from .loaded import Loaded
 
 
 class _Run:
     def __init__(self, loaded: Loaded, op: Op, args: Sequence[Any]) -> None:
         self.loaded, self.op = loaded, op
-        self.known = {param_expr(p): arg for p, arg in zip(op.entry.params, args, strict=True)}
+        self.known = {param_term(p): arg for p, arg in zip(op.entry.params, args, strict=True)}
         tensors = [arg for arg in args if isinstance(arg, Tensor) and arg.dtype != "bool"]
         self.dtype = tensors[0].dtype if tensors else None
 
-    def value(self, node: Expr) -> Any:
+    def value(self, node: Term) -> Any:
         if node not in self.known:
             self.known[node] = self._compute(node)
         return self.known[node]
 
-    def _compute(self, node: Expr) -> Any:
+    def _compute(self, node: Term) -> Any:
         if node.kind is Kind.CHOICE:
             return self.value(node.args[1 if self.value(node.args[0]) else 2])
         if node.kind is Kind.BUILTIN and node.name in ("and", "or"):
@@ -56,7 +54,7 @@ class _Run:
         chosen = range(tensor.ndim) if axes is None else axes if isinstance(axes, list) else [axes]
         return math.prod(tensor.shape[axis] for axis in chosen) if tensor.ndim else 1
 
-    def _call(self, node: Expr, args: list[Any]) -> Any:
+    def _call(self, node: Term, args: list[Any]) -> Any:
         callee = node.callee
         assert callee is not None
         for position, (param, arg) in enumerate(zip(callee.params, args, strict=True)):

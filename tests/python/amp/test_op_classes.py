@@ -26,7 +26,7 @@ ENTRIES = load_library(REGISTRY).ops
 
 
 def function_of(name):
-    return getattr(gs._C, name)
+    return gs._C._op_function(name)
 
 
 @functools.cache

@@ -52,7 +52,7 @@ for info in gs._C._op_table("gs"):
     name = info["name"]
     plain = name if f"cases_of_{name}" in generated else name[:-1]
     subject = Subject(
-        getattr(gs._C, plain if hasattr(gs._C, plain) else name),
+        gs._C._op_function(plain),
         None,
         generated[f"cases_of_{plain}"](),
     )
@@ -62,11 +62,11 @@ for info in gs._C._op_table("gs"):
     has_rule = info["body"] == "elementwise" or "\n  shard: " in info["entry"]
     for number, (_, args) in enumerate(subject.calls(dtype)):
         try:
-            expected = outcomes(getattr(gs._C, name), args, lambda tensor, _: tensor)
+            expected = outcomes(gs._C._op_function(name), args, lambda tensor, _: tensor)
         except (*REFUSALS, RuntimeError):
             continue
         for shift in range(3) if has_rule else [number]:
-            found = outcomes(getattr(gs._C, name), args, spreading(shift))
+            found = outcomes(gs._C._op_function(name), args, spreading(shift))
             for actual, wanted in zip(found, expected, strict=True):
                 assert (actual.dtype, actual.shape) == (wanted.dtype, wanted.shape), (name, args)
                 np.testing.assert_allclose(actual, wanted, 1e-6, 1e-9, err_msg=f"{name} {args}")

@@ -157,7 +157,8 @@ def fault_of(name, args):
     tensors = []
     arguments = made(args, tensors)
     try:
-        results = listed(getattr(gs._C, name)(*arguments))
+        function = getattr(gs._C, name, None) or gs._C._op_function(name)
+        results = listed(function(*arguments))
     except ORDINARY as error:
         if not str(error).startswith(f"{name}: "):
             return f"its error does not name it: {error!r}"

@@ -43,7 +43,7 @@ def _check_against_cpu(subject, args, dtype):
 
 
 def check_values(name, reference, dtype, cases):
-    subject = Subject(getattr(gs._C, name), reference, cases)
+    subject = Subject(gs._C._op_function(name), reference, cases)
     calls = list(subject.calls(dtype))
     if not calls:
         pytest.fail(f"no sample of {name} suits {dtype}")
@@ -67,7 +67,7 @@ def check_edge_values(name, reference, dtype):
     info = gs.op_info(name)
     values = _edge_values(dtype)
     args = list(np.array(list(itertools.product(values, repeat=len(info["args"])))).T)
-    actual = getattr(gs._C, name)(*map(gs.to_tensor, args)).numpy()
+    actual = gs._C._op_function(name)(*map(gs.to_tensor, args)).numpy()
     (expected,) = expected_results(reference, info, args)
     with np.errstate(all="ignore"):
         expected = expected.astype(actual.dtype)

@@ -47,7 +47,7 @@ def _check_call(name, args, prefix):
     """False if the op refuses the call, as an in-place variant may."""
 
     def call(*tensors):
-        return getattr(gs._C, name)(*_with_tensors(args, tensors))
+        return gs._C._op_function(name)(*_with_tensors(args, tensors))
 
     arrays = _arrays_in(args)
     differentiates = _tried(call, arrays, True) is not None
@@ -67,7 +67,7 @@ def _check_call(name, args, prefix):
 
 def check_replay(names, reference, dtypes, cases, folder):
     """Saves, loads and replays an op and its in-place variant, which must give the same bits."""
-    subject = Subject(getattr(gs._C, names[0]), reference, cases)
+    subject = Subject(gs._C._op_function(names[0]), reference, cases)
     ordered = sorted(dtypes, key=lambda dtype: (dtype != "float32", dtype != "int64"))
     calls = next(found for dtype in ordered if (found := list(subject.calls(dtype))))
     for name in names:

@@ -53,7 +53,7 @@ def test_a_weight_of_any_shape_that_broadcasts(leaf, rng, length, weights):
     shape = [length if size < 0 else size for size in weights]
     inputs = [leaf(rng.normal(size=each)) for each in ((4, 5, length), shape)]
     x, weight = inputs
-    fused = gs._C._rms_norm(x, weight, 1e-6)
+    fused = gs._C._op_function("_rms_norm")(x, weight, 1e-6)
     stepwise = x * gs.rsqrt((x * x).mean(-1, keepdim=True) + 1e-6) * weight
     seed = gs.randn(stepwise.shape, "float64")
     assert_allclose(fused.numpy(), stepwise.numpy(), 1e-12)
@@ -101,7 +101,9 @@ def test_every_layout_of_each_input(layouts, rng):
     expected = a / np.sqrt((a * a).mean(-1, keepdims=True) + 1e-6) * w
     for x in layouts(a):
         for weight in layouts(w):
-            assert_allclose(gs._C._rms_norm(x, weight, 1e-6).numpy(), expected, 1e-13)
+            assert_allclose(
+                gs._C._op_function("_rms_norm")(x, weight, 1e-6).numpy(), expected, 1e-13
+            )
 
 
 def test_a_large_mean_cancels_no_digits_of_the_variance(rng):
