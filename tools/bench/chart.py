@@ -1,50 +1,50 @@
-"""Draws gradsmith's ratio to the best peer in each headline row, with the row's target."""
+"""Draws gradsmith's ratio to the better peer in each row, grouped, and coloured by who wins."""
 
 import importlib.util
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
-from .definition import THREADED_FLOOR, Peers, is_headline
+from .definition import Peers
 from .errors import BenchError
+from .libraries import Column
 from .report import Report
+from .sections import in_sections
 from .tables import counted, format_ratio
 
 SUFFIXES = (".svg", ".png")
-MET, MISSED = "#2b6cb0", "#dd6b20"
+WIN, TIE, LOSS = "#2b6cb0", "#8a94a0", "#dd6b20"
+TIE_FACTOR = 1.05
 TICKS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50, 100)
-INCHES_PER_LINE = 0.2
-
-
-@dataclass(frozen=True)
-class Point:
-    ratio: float
-    target: float
-
-    @property
-    def colour(self) -> str:
-        return MET if self.ratio >= self.target else MISSED
+INCHES_PER_LINE = 0.175
 
 
 @dataclass(frozen=True)
 class Line:
     title: str
-    points: dict[int, Point] = field(default_factory=dict)
+    ratios: dict[int, float] = field(default_factory=dict)
     """By thread count."""
 
 
-def lines_of(report: Report) -> list[Line]:
-    """The headline rows in order, with each mean below the last of its rows."""
-    means = {m.workloads[-1]: (m, r) for m, r in report.mean_ratios() if is_headline(m.target)}
-    lines: dict[str, Line] = {}
-    for row in report.rows:
-        if row.target and is_headline(row.target):
-            line = lines.setdefault(row.name, Line(row.title))
-            line.points[row.threads] = Point(row.ratio(Peers.BEST), row.target.ratio)
-        if row.name in means:
-            mean, ratio = means[row.name]
-            title = f"geometric mean of {mean.title}"
-            lines[title] = Line(title, {1: Point(ratio, mean.target.ratio)})
-    return list(lines.values())
+def colour_of(ratio: float) -> str:
+    return WIN if ratio > TIE_FACTOR else LOSS if ratio < 1 / TIE_FACTOR else TIE
+
+
+def lines_of(report: Report) -> dict[str, list[Line]]:
+    """Returns a line for each row that has a peer, under the titles of the sections.
+
+    The rows that `torch.compile` ran too appear again, against it, in a group of their own.
+    """
+    groups: dict[str, dict[str, Line]] = {}
+    for section, rows in in_sections(row for row in report.rows if row.has_rival).items():
+        for row in rows:
+            opponents: dict[str, Column | Peers] = {section.title: Peers.BEST}
+            if Column.TORCH_COMPILE in row.samples:
+                opponents["The same, against torch.compile"] = Column.TORCH_COMPILE
+            for title, against in opponents.items():
+                line = groups.setdefault(title, {}).setdefault(row.name, Line(row.title))
+                line.ratios[row.threads] = row.ratio(against)
+    return {title: list(lines.values()) for title, lines in groups.items()}
 
 
 def check_destination(path: Path) -> None:
@@ -59,45 +59,62 @@ def draw(report: Report, path: Path) -> None:
     # Imported here, since a run without a chart does not need it.
     import matplotlib
     from matplotlib.figure import Figure
-    from matplotlib.lines import Line2D
 
-    if not (lines := lines_of(report)):
-        raise BenchError("the report has no headline row to draw")
-    figure = Figure(figsize=(9, 1.6 + INCHES_PER_LINE * len(lines)), layout="constrained")
+    if not (groups := lines_of(report)):
+        raise BenchError("the report has no row with a peer to draw")
+    lines = [line for group in groups.values() for line in group]
+    thread_counts = sorted({threads for line in lines for threads in line.ratios})
+    height = len(lines) + 1.6 * len(groups)
+    figure = Figure(figsize=(7.6, 1.5 + INCHES_PER_LINE * height))
+    figure.set_layout_engine("constrained", w_pad=0.15, h_pad=0.1)
     axes = figure.subplots()
-    for height, line in enumerate(lines):
-        for threads, point in line.points.items():
-            if threads == 1:
-                axes.barh(height, point.ratio - 1, 0.6, left=1, color=point.colour, alpha=0.75)
-                axes.plot(point.target, height, "k|", markersize=11, markeredgewidth=1.8)
-                beside = axes.get_yaxis_transform()
-                label = format_ratio(point.ratio)
-                axes.text(1.075, height, label, transform=beside, ha="right", va="center", size=8)
-            else:
-                axes.plot(point.ratio, height, "o", ms=4.5, mfc="white", mec=point.colour, mew=1.3)
+    beside = {"transform": axes.get_yaxis_transform(), "ha": "right", "va": "center"}
+    y = 0.0
+    for title, group in groups.items():
+        axes.axhline(y, color="0.75", linewidth=0.6)
+        axes.text(-0.02, y := y + 1, title, size=9, weight="bold", **beside)
+        for line in group:
+            axes.text(-0.02, y := y + 1, line.title, size=8, **beside)
+            for threads, ratio in line.ratios.items():
+                colour = colour_of(ratio)
+                if threads == thread_counts[0]:
+                    axes.barh(y, ratio - 1, 0.66, left=1, color=colour)
+                    axes.text(1.12, y, format_ratio(ratio), size=8, color=colour, **beside)
+                else:
+                    axes.plot(ratio, y, "o", ms=4, mfc="white", mec=colour, mew=1.1)
+        y += 0.6
     axes.axvline(1, color="black", linewidth=0.8)
 
-    values = [v for line in lines for p in line.points.values() for v in (p.ratio, p.target)]
+    ratios = [ratio for line in lines for ratio in line.ratios.values()]
     axes.set_xscale("log")
     axes.set_xticks(TICKS, [f"{tick:g}x" for tick in TICKS])
-    axes.set_yticks(range(len(lines)), [line.title for line in lines])
-    axes.set(xlim=(min(1, *values) / 1.25, max(1, *values) * 1.25), ylim=(len(lines) - 0.4, -0.6))
+    axes.set(xlim=(min(0.6, *ratios) / 1.25, max(2, *ratios) * 1.25), ylim=(y, 0), yticks=[])
     axes.minorticks_off()
-    axes.tick_params(labelsize=8, length=0)
+    axes.tick_params(labelsize=8, length=0, labeltop=True)
+    axes.spines[:].set_visible(False)
     axes.grid(color="0.92")
     axes.set_axisbelow(True)
-    axes.set_xlabel("times as fast, or as small, as the better of PyTorch and Paddle", size=9)
-    figure.suptitle(f"gradsmith on {report.cpu}, {counted(report.cores, 'core')}", size=10)
-
-    key = [
-        Line2D([], [], color=MET, linewidth=6, alpha=0.75, label="1 thread"),
-        Line2D([], [], color="black", ls="", marker="|", ms=11, mew=1.8, label="its target"),
-        Line2D([], [], color=MISSED, linewidth=6, alpha=0.75, label="under the target"),
-    ]
-    if more := sorted({threads for line in lines for threads in line.points} - {1}):
-        label = f"{', '.join(map(str, more))} threads, whose target is {THREADED_FLOOR.ratio:g}x"
-        key.insert(2, Line2D([], [], color=MET, ls="", marker="o", mfc="white", label=label))
-    figure.legend(handles=key, loc="outside lower center", ncols=4, frameon=False, fontsize=8)
+    figure.suptitle(
+        "How many times as fast, or as small, gradsmith is as the better of PyTorch and Paddle\n"
+        f"{report.cpu}, {counted(report.cores, 'core')}",
+        size=10,
+    )
+    key = _key(thread_counts)
+    figure.legend(handles=key, loc="outside lower center", ncols=5, frameon=False, fontsize=8)
     # With fixed ids and no date, the same report gives the same file.
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "gradsmith"}):
         figure.savefig(path, dpi=130, metadata={"Date": None})
+
+
+def _key(thread_counts: list[int]) -> list[Any]:
+    from matplotlib.lines import Line2D
+    from matplotlib.patches import Patch
+
+    first, *others = thread_counts
+    labels = {WIN: "gradsmith wins", TIE: f"within {TIE_FACTOR - 1:.0%}", LOSS: "gradsmith loses"}
+    key: list[Any] = [Patch(color=colour, label=label) for colour, label in labels.items()]
+    key.append(Patch(facecolor="white", edgecolor="black", label=counted(first, "thread")))
+    if others:
+        label = f"{', '.join(map(str, others))} threads"
+        key.append(Line2D([], [], color="black", ls="", marker="o", ms=4, mfc="white", label=label))
+    return key

@@ -24,6 +24,10 @@ class Row:
     def median(self, column: Column) -> float:
         return statistics.median(self.samples[column])
 
+    @property
+    def has_rival(self) -> bool:
+        return any(each in self.samples for each in RIVALS)
+
     def opponent(self, against: Column | Peers) -> Column:
         if isinstance(against, Column):
             return against

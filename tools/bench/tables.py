@@ -104,11 +104,11 @@ def _piped(grid: Grid) -> list[str]:
 def _cell(row: Row, column: Column) -> str:
     if column not in row.samples:
         return row.left_out.get(column, "-")
-    cost = _format_cost(row.median(column), row.unit)
+    cost = format_cost(row.median(column), row.unit)
     return cost if column is Column.GRADSMITH else f"{cost} ({format_ratio(row.ratio(column))})"
 
 
-def _format_cost(cost: float, unit: Unit) -> str:
+def format_cost(cost: float, unit: Unit) -> str:
     if unit is Unit.BYTES:
         return f"{cost / 2**20:.1f} MiB"
     if unit is Unit.SECONDS_PER_TOKEN:

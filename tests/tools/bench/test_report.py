@@ -170,13 +170,29 @@ def test_a_damaged_report_is_refused(source, damage):
         main(["--from", str(source)])
 
 
-def test_the_chart_has_the_headline_rows_and_their_mean():
-    found = [(line.title, line.points) for line in chart.lines_of(MIXED)]
-    assert found == [
-        ("tokens", {1: chart.Point(4, 2), 4: chart.Point(0.95, 0.9)}),
-        ("memory", {1: chart.Point(1, 2), 4: chart.Point(0.85, 0.9)}),
-        ("geometric mean of both", {1: chart.Point(pytest.approx(2), 1.5)}),
+def test_the_chart_groups_the_rows_that_have_a_peer_and_shows_fused_ops_twice():
+    fused = headline("swiglu", 1, 4, 3)
+    fused = dataclasses.replace(fused, samples={**fused.samples, Column.TORCH_COMPILE: [0.5]})
+    alone = Row("replay", "replay", 1, None, {GRADSMITH: [1]})
+    rows = [headline("new", 1, 2, 2), headline("add", 1, 5, 6), alone, fused]
+    report = dataclasses.replace(REPORT, rows=[*rows, headline("add", 1, 9, 7, threads=4)])
+    assert list(chart.lines_of(report).items()) == [
+        ("Your own fused ops", [chart.Line("swiglu", {1: 3})]),
+        ("The same, against torch.compile", [chart.Line("swiglu", {1: 0.5})]),
+        ("The cost of a call", [chart.Line("add", {1: 5, 4: 7})]),
+        ("Other rows", [chart.Line("new", {1: 2})]),
     ]
+
+
+@pytest.mark.parametrize(("ratio", "colour"), [(1.5, chart.WIN), (1, chart.TIE), (0.9, chart.LOSS)])
+def test_a_bar_is_coloured_by_who_wins_whatever_the_target(ratio, colour, tmp_path):
+    report = dataclasses.replace(REPORT, rows=[headline("add", 1, ratio, 9)])
+    chart.draw(report, tmp_path / "chart.svg")
+    # The key has each colour once.
+    assert (
+        max((chart.WIN, chart.TIE, chart.LOSS), key=(tmp_path / "chart.svg").read_text().count)
+        == colour
+    )
 
 
 def test_the_same_report_draws_the_same_chart(source, tmp_path):
@@ -184,7 +200,7 @@ def test_the_same_report_draws_the_same_chart(source, tmp_path):
         main(["--from", str(source), "--chart", str(tmp_path / name)])
     drawing = (tmp_path / "first.svg").read_text()
     assert drawing == (tmp_path / "second.svg").read_text()
-    assert all(text in drawing for text in ("Abacus", "tokens", "4.00x", chart.MISSED))
+    assert all(text in drawing for text in ("Abacus", "tokens", "4.00x", chart.LOSS))
 
 
 @pytest.mark.parametrize("name", ["chart.pdf", "absent/chart.svg"])
