@@ -68,7 +68,11 @@ def draw(report: Report, path: Path) -> None:
     figure = Figure(figsize=(7.6, 1.5 + INCHES_PER_LINE * height))
     figure.set_layout_engine("constrained", w_pad=0.15, h_pad=0.1)
     axes = figure.subplots()
-    beside = {"transform": axes.get_yaxis_transform(), "ha": "right", "va": "center"}
+    beside: dict[str, Any] = {
+        "transform": axes.get_yaxis_transform(),
+        "ha": "right",
+        "va": "center",
+    }
     y = 0.0
     for title, group in groups.items():
         axes.axhline(y, color="0.75", linewidth=0.6)

@@ -151,7 +151,8 @@ def _ranks(row: Row) -> str:
 
 def _title(row: Row) -> str:
     """A title that is an indexing expression, such as `x[3] = row, recorded`, is set as code."""
-    return re.sub(r"^(\w+\[.*?\](?: = [\w.()\[\]]+)?|nn\.\w+)", r"`\1`", row.title)
+    title = row.title.replace(" x ", "\N{MULTIPLICATION SIGN}")
+    return re.sub(r"^(\w+\[.*?\](?: = [\w.()\[\]]+)?|nn\.\w+)", r"`\1`", title)
 
 
 def _cost(row: Row, column: Column = Column.GRADSMITH) -> str:
