@@ -3,6 +3,9 @@
 import doctest
 import operator
 import re
+import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -15,22 +18,39 @@ TESTED_ELSEWHERE = {"add-an-op.md", "gpu.md"}
 PAGES = sorted(
     page.name
     for page in DOCS.glob("*.md")
-    if "\n```py" in page.read_text(encoding="utf-8") and page.name not in TESTED_ELSEWHERE
+    if re.search(r"^```(python|pycon)$", page.read_text(encoding="utf-8"), re.MULTILINE)
+    and page.name not in TESTED_ELSEWHERE
 )
+# A YAML block is a file if its first line is a comment with the file's name.
+BLOCK = re.compile(r"^```(python|pycon|console|yaml(?=\n# \S+\.yaml$))\n(.*?)^```", re.M | re.S)
+FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+
+
+def check_commands(session):
+    for line, shown in re.findall(r"^\$ gradsmith (.*)\n((?:[^$\n].*\n)*)", session, re.MULTILINE):
+        command = [sys.executable, "-m", "gradsmith", *shlex.split(line)]
+        result = subprocess.run(command, capture_output=True, text=True)
+        assert result.returncode == 0, result.stdout + result.stderr
+        assert doctest.OutputChecker().check_output(shown, result.stdout, FLAGS), result.stdout
 
 
 @pytest.mark.cpu_only("the examples print their place")
 @pytest.mark.parametrize("page", PAGES)
 def test_the_examples_of_a_page_hold(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("GRADSMITH_CACHE_DIR", str(tmp_path / "cache"))
     text, names = (DOCS / page).read_text(encoding="utf-8"), {}
-    blocks = list(re.finditer(r"^```(python|pycon)\n(.*?)^```", text, re.MULTILINE | re.DOTALL))
+    blocks = list(BLOCK.finditer(text))
     assert blocks
-    runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE)
+    runner = doctest.DocTestRunner(optionflags=FLAGS)
     for block in blocks:
         line = text.count("\n", 0, block.start(2))
         if block[1] == "python":
             exec(compile("\n" * line + block[2], page, "exec"), names)
+        elif block[1] == "yaml":
+            Path(block[2].split()[1]).write_text(block[2], encoding="utf-8")
+        elif block[1] == "console":
+            check_commands(block[2])
         else:
             session = doctest.DocTestParser().get_doctest(block[2], names, page, page, line)
             assert runner.run(session, clear_globs=False).failed == 0
@@ -47,8 +67,14 @@ def test_what_is_listed_as_missing_is_missing():
             operator.attrgetter(name)(gs)
 
 
+def test_the_contents_list_every_page():
+    index = (DOCS / "index.md").read_text(encoding="utf-8")
+    listed = re.findall(r"^\| \[.+?\]\(([\w-]+\.md)\)", index, re.MULTILINE)
+    assert sorted([*listed, "index.md"]) == sorted(page.name for page in DOCS.glob("*.md"))
+
+
 @pytest.mark.parametrize(
-    "page", [DOCS.parent / "README.md", *sorted(DOCS.glob("*.md"))], ids=lambda p: p.name
+    "page", sorted([*DOCS.parent.glob("*.md"), *DOCS.glob("*.md")]), ids=lambda p: p.name
 )
 def test_links_lead_somewhere(page):
     text = re.sub(r"(?s)```.*?```|`[^`\n]*`", "", page.read_text(encoding="utf-8"))
