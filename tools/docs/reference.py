@@ -7,7 +7,7 @@ the page of its section of ops.yaml, `Tensor` has a page, and the rest is on its
 import enum
 import inspect
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
@@ -115,6 +115,9 @@ class _Writer:
     def entry(self, export: Export) -> str:
         name, value = export.name, export.value
         if export.is_constant:
+            if id(type(value)) in self._homes:
+                body = f"A {_link(self._homes[id(type(value))].path)}."
+                return _directive("data", name, body, f":module: {export.module}")
             return _directive("data", name, "", f":module: {export.module}", f":value: {value!r}")
         kind, home = "class" if inspect.isclass(value) else "function", self._homes[id(value)]
         if home is not export:
@@ -131,29 +134,31 @@ class _Writer:
             f"It also has the members of its base class, {_link(public[0].path)}." if public else ""
         )
 
-    def _members(self, cls: type) -> Iterator[str]:
-        """Those of `cls` and of its private bases. A public base describes its own."""
+    def _members(self, cls: type) -> list[str]:
+        """Describes the members of `cls` and its private bases. A public base has its own."""
         if issubclass(cls, enum.Enum):
-            yield from (_directive("attribute", name, "") for name in cls.__members__)
-            return
+            return [_directive("attribute", name, "") for name in cls.__members__]
         public = [base for base in cls.__mro__[1:] if id(base) in self._homes]
         members: dict[str, Any] = {}
         for owner in reversed(cls.__mro__):
             is_ours = owner.__module__.partition(".")[0] == gs.__name__
             if is_ours and not any(issubclass(base, owner) for base in public):
                 members |= vars(owner)
+        properties, methods, ops = [], [], []
         for name, member in sorted(members.items()):
             if name.startswith("_"):
                 continue
             if hasattr(member, "__get__") and not callable(getattr(cls, name)):
-                yield _directive("property", name, as_markdown(member.__doc__))
+                properties.append(_directive("property", name, as_markdown(member.__doc__)))
             elif inspect.isroutine(member) and member.__doc__:
-                function = self._functions.get((name, summary(member.__doc__)))
-                if cls is gs.Tensor and function:
-                    body = f"{summary(member.__doc__)} See {{py:obj}}`{function.path}`."
+                signature, first = name + _signature(getattr(cls, name)), summary(member.__doc__)
+                if cls is gs.Tensor and (function := self._functions.get((name, first))):
+                    body = f"{first} See {{py:obj}}`{function.path}`."
+                    ops.append(_directive("method", signature, body))
                 else:
-                    body = as_markdown(getattr(cls, name).__doc__)
-                yield _directive("method", name + _signature(getattr(cls, name)), body)
+                    methods.append(_directive("method", signature, as_markdown(member.__doc__)))
+        heading = ["```{rubric} Functions that are also methods\n```"] if ops else []
+        return [*properties, *methods, *heading, *ops]
 
 
 def _ops_by_section(exports: Sequence[Export], registry: str) -> dict[str, list[Export]]:
