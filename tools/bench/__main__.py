@@ -130,7 +130,7 @@ def parse_arguments(words: Sequence[str] | None) -> argparse.Namespace:
     layout.add_argument("--json", action="store_true", help="print JSON, with every sample")
     layout.add_argument("--markdown", action="store_true", help="print the tables in Markdown")
     parser.add_argument(
-        "--chart", type=Path, metavar="FILE", help="also draw the headline rows, as .svg or .png"
+        "--chart", type=Path, metavar="FILE", help="also draw a chart, as .svg or .png"
     )
     return parser.parse_args(words)
 

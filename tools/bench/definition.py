@@ -75,7 +75,7 @@ class Scaling:
 
 
 def is_headline(target: Target | Growth | Scaling | None) -> bool:
-    """The headline rows, which the chart shows, are those held against the best peer."""
+    """The headline rows are those held against the best peer."""
     return isinstance(target, Target) and target.against is Peers.BEST
 
 

@@ -52,17 +52,17 @@ def _case(
     return Case("grad(f(*inputs), inputs, seed)", names, results)
 
 
-@workload("gelu", "tanh-GELU written out, 4M, both ways", columns=COLUMNS)
+@workload("gelu", "tanh-GELU, 4096 x 1024", columns=COLUMNS)
 def gelu(library: Library, random: Random) -> Case:
     return _case(library, random, _gelu, SHAPE)
 
 
-@workload("swiglu", "SwiGLU, 4M, both ways", columns=COLUMNS)
+@workload("swiglu", "SwiGLU, 4096 x 1024", columns=COLUMNS)
 def swiglu(library: Library, random: Random) -> Case:
     return _case(library, random, _swiglu, SHAPE, SHAPE)
 
 
-@workload("rms_norm", "RMSNorm written out, 4096 x 1024, both ways", columns=COLUMNS)
+@workload("rms_norm", "RMSNorm, 4096 x 1024", columns=COLUMNS)
 def rms_norm(library: Library, random: Random) -> Case:
     return _case(library, random, _rms_norm, SHAPE, SHAPE[1:])
 
