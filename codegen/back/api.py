@@ -1,4 +1,4 @@
-"""Everything that the C++ templates need to know of one op."""
+"""Everything that the templates need to know of one op."""
 
 from __future__ import annotations
 
@@ -26,6 +26,7 @@ class OpCode:
     kernel: KernelCode | None = None
     composite: CompositeCode | None = None
     geometry: str = ""  # Of a view.
+    example_results: tuple[object, ...] = ()  # NumPy arrays, once the example is evaluated.
 
     @property
     def entry(self) -> Entry:

@@ -9,7 +9,8 @@ from dataclasses import replace
 from ..diagnostics import AlreadyReported, Mistake, Report, check_each, nearest, unknown
 from ..ir.dtypes import ALL_DTYPES, DTYPE_GROUPS, DTypes
 from ..ir.language import BUILTINS, PYTHON_OPERATORS
-from ..ir.model import CALLERS, LIBRARY, TENSOR, TENSORS, Base, Body, Entry, Param
+from ..ir.model import CALLERS, LIBRARY, TENSOR, TENSORS, Base, Body, Entry, Param, Registry
+from . import documentation
 from .keys import AMP_CLASSES, KEYS, PLACEMENTS, RESULT_DTYPES, SHARD_RULES
 from .reference import parse_reference
 from .samples import parse_samples
@@ -198,6 +199,10 @@ def _reference(entry: Entry, node: Node) -> Entry:
 
 _OPTIONAL_KEYS: dict[str, Callable[[Entry, Node], Entry]] = {
     "doc": lambda entry, node: replace(entry, doc=node.text("'doc'").value.strip()),
+    "doc_like": documentation.read_doc_like,
+    "params": documentation.read_params,
+    "returns": documentation.read_returns,
+    "example": documentation.read_example,
     "backward": _backward,
     "surrogate": lambda entry, node: replace(entry, surrogate=_flag(node, "surrogate")),
     "overflows": _overflows,
@@ -325,7 +330,9 @@ def _claimed_names(entry: Entry, claim: str) -> list[str]:
     return [f"{claim}_"] if "inplace_only" in entry.python else [claim, f"{claim}_"]
 
 
-def read_entries(items: list[Node], registry: str, report: Report) -> dict[str, Entry]:
+def read_entries(
+    items: list[Node], registry: str, base: Registry | None, report: Report
+) -> dict[str, Entry]:
     """The entries whose name, signature and kind of body are sound."""
     entries: dict[str, Entry] = {}
     lines: dict[str, int] = {}
@@ -341,4 +348,5 @@ def read_entries(items: list[Node], registry: str, report: Report) -> dict[str, 
             if taken := next((name for name in names if name in owners), None):
                 report.add(claim.at(), entry.name, f"'{taken}' belongs to op '{owners[taken]}'")
             owners |= {name: entry.name for name in names if name not in owners}
-    return entries
+    library = {name: op.entry for name, op in base.ops.items()} if base else {}
+    return documentation.inherit_descriptions(entries, library, report)

@@ -26,7 +26,20 @@ KEYS: dict[str, tuple[str, Schema]] = {
     "op": ("The name. A leading underscore keeps the op out of the public API.", _TEXT),
     "args": ("The signature, as in (Tensor x, float alpha = 1.0).", _TEXT),
     "output": ("The results, if not one tensor: (Tensor h, Tensor c).", _TEXT),
-    "doc": ("The docstring.", _TEXT),
+    "doc": ("The start of the docstring: one sentence, and then any further paragraphs.", _TEXT),
+    "doc_like": (
+        "Ops whose `params` and `returns` fill in for those that this entry leaves out.",
+        _one_or_more(_TEXT),
+    ),
+    "params": (
+        "A description of each argument.",
+        {"type": "object", "additionalProperties": _TEXT},
+    ),
+    "returns": ("A description of the result.", _TEXT),
+    "example": (
+        "The arguments of the docstring's example, as in {x: [1, 2], axis: 0}, or a whole doctest.",
+        {"anyOf": [{"type": "object"}, {"type": "string", "pattern": r"^\s*>>> "}]},
+    ),
     "elementwise": ("A formula that becomes one fused kernel.", _FORMULA),
     "rowwise": ("The same with row_sum, row_mean, row_max and row_min.", _FORMULA),
     "axis": ("The argument that gives the axes of a row, if not the last.", _TEXT),
