@@ -4,7 +4,8 @@
 
 - op: add
   args: (Tensor x, Tensor y)
-  doc: Adds `x` and `y`.
+  doc: Computes `x + y` elementwise.
+  example: {x: [[1, 2], [3, 4]], y: [10, 20]}
   elementwise: builtin
   backward:
     x: grad
@@ -17,7 +18,8 @@
 
 - op: subtract
   args: (Tensor x, Tensor y)
-  doc: Subtracts `y` from `x`.
+  doc: Computes `x - y` elementwise.
+  example: {x: [[10, 20], [30, 40]], y: [1, 2]}
   elementwise: builtin
   backward:
     x: grad
@@ -30,7 +32,8 @@
 
 - op: multiply
   args: (Tensor x, Tensor y)
-  doc: Multiplies `x` and `y`.
+  doc: Computes `x * y` elementwise.
+  example: {x: [[1, 2], [3, 4]], y: [10, -1]}
   elementwise: builtin
   backward:
     x: grad * y
@@ -44,7 +47,14 @@
 
 - op: divide
   args: (Tensor x, Tensor y)
-  doc: Divides `x` by `y`. Integers give a float.
+  doc: |
+    Computes `x / y` elementwise.
+
+    This is true division, so integers give floats.
+  params:
+    x: The dividend.
+    y: The divisor.
+  example: {x: [1, 6, -9], y: [2, 3, 4]}
   elementwise: builtin
   backward:
     x: grad / y
@@ -61,7 +71,12 @@
 
 - op: floor_divide
   args: (Tensor x, Tensor y)
-  doc: Divides and rounds down, as Python's `//` does.
+  doc: |
+    Computes `floor(x / y)` elementwise, as Python's `//` does.
+
+    Integer division by zero raises `ZeroDivisionError`. The gradient is 0.
+  doc_like: divide
+  example: {x: [7, -7, 6], y: 2}
   elementwise: builtin
   backward:
     x: 0
@@ -76,7 +91,13 @@
 
 - op: remainder
   args: (Tensor x, Tensor y)
-  doc: The remainder of floor division, which has the sign of `y`.
+  doc: |
+    Computes `x - (x // y) * y` elementwise, as Python's `%` does.
+
+    The result has the sign of `y`, unlike that of C's `fmod`. Integer division by zero raises
+    `ZeroDivisionError`.
+  doc_like: divide
+  example: {x: [7, -7, 7], y: [3, 3, -3]}
   elementwise: builtin
   backward:
     x: grad
@@ -92,7 +113,14 @@
 
 - op: pow
   args: (Tensor x, Tensor y)
-  doc: Raises `x` to the power `y`. An integer cannot be raised to a negative power.
+  doc: |
+    Raises `x` to the power `y` elementwise.
+
+    An integer to a negative integer power raises `ValueError`, so cast it to a float first.
+  params:
+    x: The base.
+    y: The exponent.
+  example: {x: [1, 2, 3], y: 2}
   elementwise: builtin
   backward:
     x: |
@@ -113,7 +141,7 @@
 
 - op: neg
   args: (Tensor x)
-  doc: Negates `x`.
+  doc: Computes `-x` elementwise.
   elementwise: builtin
   backward:
     x: -grad
@@ -125,7 +153,8 @@
 
 - op: positive
   args: (Tensor x)
-  doc: A copy of `x`.
+  doc: Computes `+x`, which is a copy of `x`.
+  returns: A new tensor with the shape, dtype and values of `x`.
   composite: assign(x)
   dtypes: numbers
   shard: elementwise
@@ -134,7 +163,10 @@
 
 - op: abs
   args: (Tensor x)
-  doc: The absolute value. Its gradient at 0 is 0.
+  doc: |
+    Computes the absolute value of each element.
+
+    The gradient at 0 is 0.
   elementwise: builtin
   backward:
     x: grad * sign(x)
@@ -145,7 +177,11 @@
 
 - op: sign
   args: (Tensor x)
-  doc: -1, 0 or 1 by the sign of `x`, and NaN for NaN.
+  doc: |
+    Computes the sign of each element: -1, 0 or 1, and NaN for NaN.
+
+    The gradient is 0.
+  example: {x: [-2.5, 0, 4]}
   elementwise: where(x > 0, 1, where(x < 0, -1, x))
   backward:
     x: 0
@@ -156,7 +192,7 @@
 
 - op: square
   args: (Tensor x)
-  doc: The square of `x`.
+  doc: Computes `x * x` elementwise.
   elementwise: x * x
   backward:
     x: 2 * x * grad
@@ -168,7 +204,8 @@
 
 - op: reciprocal
   args: (Tensor x)
-  doc: One divided by `x`.
+  doc: Computes `1 / x` elementwise.
+  example: {x: [0.5, 2, -4]}
   elementwise: 1 / x
   backward:
     x: -grad * out * out
@@ -181,7 +218,12 @@
 
 - op: scale
   args: (Tensor x, Scalar scale = 1, Scalar bias = 0, bool bias_after_scale = True)
-  doc: '`x * scale + bias`, or `(x + bias) * scale` without `bias_after_scale`.'
+  doc: 'Multiplies `x` by a number and adds a number: `x * scale + bias`.'
+  params:
+    scale: The factor. It gets no gradient, so use `x * w` for a factor that is learned.
+    bias: The number to add.
+    bias_after_scale: If false, the op computes `(x + bias) * scale` instead.
+  example: {x: [1, 2, 3], scale: 10, bias: 1}
   elementwise: x * scale + bias if bias_after_scale else (x + bias) * scale
   inplace: x
   dtypes: numbers
@@ -193,7 +235,12 @@
 
 - op: lerp
   args: (Tensor x, Tensor y, Tensor weight)
-  doc: Interpolates from `x` to `y` by `weight`.
+  doc: 'Interpolates linearly from `x` to `y`: `x + weight * (y - x)`.'
+  params:
+    x: The start, which a weight of 0 gives.
+    y: The end, which a weight of 1 gives.
+    weight: How far to go from `x` to `y`. A value outside [0, 1] extrapolates.
+  example: {x: [0, 10], y: [4, 20], weight: 0.25}
   elementwise: where(weight < 0.5, x + weight * (y - x), y - (1 - weight) * (y - x))
   backward:
     x: grad * (1 - weight)
@@ -205,7 +252,11 @@
 
 - op: maximum
   args: (Tensor x, Tensor y)
-  doc: The larger of `x` and `y`. NaN wins, and ties share the gradient.
+  doc: |
+    Takes the larger of `x` and `y` elementwise.
+
+    The result is NaN if either is NaN. Where the two are equal, each gets half of the gradient.
+    To reduce one tensor, use `max`.
   elementwise: builtin
   backward:
     x: where(x == y, grad / 2, where(x < y, 0, grad))
@@ -217,7 +268,11 @@
 
 - op: minimum
   args: (Tensor x, Tensor y)
-  doc: The smaller of `x` and `y`. NaN wins, and ties share the gradient.
+  doc: |
+    Takes the smaller of `x` and `y` elementwise.
+
+    The result is NaN if either is NaN. Where the two are equal, each gets half of the gradient.
+    To reduce one tensor, use `min`.
   elementwise: builtin
   backward:
     x: where(x == y, grad / 2, where(x > y, 0, grad))
@@ -229,7 +284,16 @@
 
 - op: clip
   args: (Tensor x, Tensor? min = None, Tensor? max = None)
-  doc: Limits `x` to the range from `min` to `max`, which wins. Its gradient at a bound is 0.
+  doc: |
+    Limits each element of `x` to the range [min, max].
+
+    PyTorch calls this `clamp`. Where `min > max`, the result is `max`, as in NumPy. The
+    gradient of `x` is 0 at a bound and beyond it.
+  params:
+    x: The values to limit.
+    min: The lower bound. Without it, there is none.
+    max: The upper bound. Without it, there is none.
+  example: {x: [-2, 1, 5], min: 0, max: 3}
   elementwise: |
     raised = x if min is None else maximum(x, min)
     raised if max is None else minimum(raised, max)
@@ -253,7 +317,17 @@
 
 - op: where
   args: (Tensor condition, Tensor x, Tensor y)
-  doc: '`x` where `condition` holds, and `y` elsewhere.'
+  doc: |
+    Takes elements from `x` where `condition` is true, and from `y` elsewhere.
+
+    The branch that is not taken gets a gradient of 0. If the op that made that branch has a NaN
+    or infinite derivative there, its input still gets NaN, so mask that input instead. For the
+    indices of the true elements, use `nonzero`.
+  params:
+    condition: The choice between `x` and `y`.
+    x: The values where `condition` is true.
+    y: The values where `condition` is false.
+  example: {condition: [true, false, true], x: [1, 2, 3], y: [10, 20, 30]}
   elementwise: builtin
   backward:
     x: where(condition, grad, 0)
@@ -266,7 +340,12 @@
 
 - op: masked_fill
   args: (Tensor x, Tensor mask, Tensor value)
-  doc: '`value` where `mask` holds, and `x` elsewhere, in the dtype of `x`.'
+  doc: Replaces the elements of `x` with `value` where `mask` is true.
+  params:
+    x: The input.
+    mask: True at the elements to replace.
+    value: The replacement.
+  example: {x: [1, 2, 3], mask: [true, false, true], value: 0}
   elementwise: where(mask, value, x)
   inplace: x
   dtypes: all -> first
@@ -275,7 +354,10 @@
 
 - op: floor
   args: (Tensor x)
-  doc: Rounds down.
+  doc: |
+    Rounds each element down to a whole number.
+
+    The gradient is 0.
   elementwise: builtin
   backward:
     x: 0
@@ -286,7 +368,10 @@
 
 - op: ceil
   args: (Tensor x)
-  doc: Rounds up.
+  doc: |
+    Rounds each element up to a whole number.
+
+    The gradient is 0.
   elementwise: builtin
   backward:
     x: 0
@@ -297,7 +382,11 @@
 
 - op: round
   args: (Tensor x)
-  doc: Rounds to the nearest whole number, and halves to the even one.
+  doc: |
+    Rounds each element to the nearest whole number, and halves to the even one.
+
+    The gradient is 0.
+  example: {x: [-1.7, 0.5, 1.5, 2.5]}
   elementwise: builtin
   backward:
     x: 0
@@ -308,7 +397,10 @@
 
 - op: trunc
   args: (Tensor input)
-  doc: Rounds toward zero.
+  doc: |
+    Rounds each element toward zero to a whole number.
+
+    The gradient is 0.
   elementwise: builtin
   backward:
     input: 0
@@ -319,7 +411,11 @@
 
 - op: add_n
   args: (Tensor[] inputs)
-  doc: The sum of some tensors of one shape.
+  doc: Adds a list of tensors elementwise.
+  params:
+    inputs: The terms, which must all have the same shape.
+  returns: A tensor of that shape, in the dtype that the terms promote to.
+  example: {inputs: [[1, 2], [10, 20], [100, 200]]}
   composite: |
     all_of = stack(inputs)
     _as_dtype(_sum(all_of, 0), dtype(all_of))
@@ -328,14 +424,20 @@
 
 - op: _nan_to_num
   args: (Tensor x, float not_a_number, float high, float low)
-  doc: The kernel of `nan_to_num`.
+  doc: Implements `nan_to_num`, once all three replacement values are known.
   elementwise: where(isnan(x), not_a_number, where(x == inf, high, where(x == -inf, low, x)))
   reference: np.nan_to_num(x, nan=not_a_number, posinf=high, neginf=low)
   samples: {x: {values: [1.5, inf, -inf, nan]}, not_a_number: 2, high: 3, low: -4}
 
 - op: nan_to_num
   args: (Tensor x, float nan = 0.0, float? posinf = None, float? neginf = None)
-  doc: Replaces NaN and the infinities, the latter by default with the dtype's finite extremes.
+  doc: Replaces NaN and infinite elements with finite numbers.
+  params:
+    nan: The replacement for NaN.
+    posinf: The replacement for `inf`. The default is the largest finite value of the dtype.
+    neginf: The replacement for `-inf`. The default is the lowest finite value of the dtype.
+  returns: A tensor with the shape and dtype of `x`.
+  example: {x: [1.5, nan, inf], posinf: 100}
   composite: |
     top = largest(x)
     _nan_to_num(x, nan, top if posinf is None else posinf, -top if neginf is None else neginf)
@@ -349,7 +451,11 @@
 
 - op: sqrt
   args: (Tensor x)
-  doc: The square root.
+  doc: |
+    Computes the square root of each element.
+
+    A negative element gives NaN.
+  example: {x: [1, 2, 9]}
   elementwise: builtin
   backward:
     x: grad / (2 * out)
@@ -361,7 +467,8 @@
 
 - op: rsqrt
   args: (Tensor x)
-  doc: One divided by the square root.
+  doc: Computes the reciprocal square root, `1 / sqrt(x)`, of each element.
+  example: {x: [1, 2, 4]}
   elementwise: 1 / sqrt(x)
   backward:
     x: -0.5 * grad * out * out * out
@@ -374,7 +481,8 @@
 
 - op: exp
   args: (Tensor x)
-  doc: The exponential function.
+  doc: Computes the exponential, `e ** x`, of each element.
+  example: {x: [-1, 0, 1]}
   elementwise: builtin
   backward:
     x: grad * out
@@ -388,7 +496,8 @@
 
 - op: expm1
   args: (Tensor x)
-  doc: '`exp(x) - 1`, accurate near 0.'
+  doc: Computes `exp(x) - 1` elementwise, without losing precision for `x` near 0.
+  example: {x: [-1, 0, 1]}
   elementwise: builtin
   backward:
     x: grad * exp(x)
@@ -402,7 +511,11 @@
 
 - op: log
   args: (Tensor x)
-  doc: The natural logarithm.
+  doc: |
+    Computes the natural logarithm of each element.
+
+    An element of 0 gives `-inf`, and a negative one gives NaN.
+  example: {x: [0.5, 1, 10]}
   elementwise: builtin
   backward:
     x: grad / x
@@ -415,7 +528,8 @@
 
 - op: log1p
   args: (Tensor x)
-  doc: '`log(1 + x)`, accurate near 0.'
+  doc: Computes `log(1 + x)` elementwise, without losing precision for `x` near 0.
+  example: {x: [-0.5, 0, 1]}
   elementwise: builtin
   backward:
     x: grad / (1 + x)
@@ -428,7 +542,8 @@
 
 - op: log2
   args: (Tensor x)
-  doc: The logarithm to base 2.
+  doc: Computes the base-2 logarithm of each element.
+  example: {x: [0.5, 8, 10]}
   elementwise: builtin
   backward:
     x: grad / (x * 0.6931471805599453)
@@ -441,7 +556,8 @@
 
 - op: log10
   args: (Tensor x)
-  doc: The logarithm to base 10.
+  doc: Computes the base-10 logarithm of each element.
+  example: {x: [2, 10, 1000]}
   elementwise: builtin
   backward:
     x: grad / (x * 2.302585092994046)
@@ -454,7 +570,10 @@
 
 - op: sin
   args: (Tensor x)
-  doc: The sine.
+  doc: Computes the sine of each element.
+  params:
+    x: The angles, in radians.
+  example: {x: [0, 0.5236, 1.5708]}
   elementwise: builtin
   backward:
     x: grad * cos(x)
@@ -465,7 +584,9 @@
 
 - op: cos
   args: (Tensor x)
-  doc: The cosine.
+  doc: Computes the cosine of each element.
+  doc_like: sin
+  example: {x: [0, 1.0472, 3.1416]}
   elementwise: builtin
   backward:
     x: -grad * sin(x)
@@ -476,7 +597,9 @@
 
 - op: tan
   args: (Tensor x)
-  doc: The tangent.
+  doc: Computes the tangent of each element.
+  doc_like: sin
+  example: {x: [0, 0.5, 0.7854]}
   elementwise: builtin
   backward:
     x: grad * (1 + out * out)
@@ -489,7 +612,11 @@
 
 - op: asin
   args: (Tensor x)
-  doc: The inverse sine.
+  doc: |
+    Computes the inverse sine of each element, in radians from `-pi / 2` to `pi / 2`.
+
+    An element outside [-1, 1] gives NaN. NumPy calls this `arcsin`.
+  example: {x: [-1, 0, 0.5]}
   elementwise: builtin
   backward:
     x: grad * rsqrt((1 - x) * (1 + x))
@@ -502,7 +629,11 @@
 
 - op: acos
   args: (Tensor x)
-  doc: The inverse cosine.
+  doc: |
+    Computes the inverse cosine of each element, in radians from 0 to `pi`.
+
+    An element outside [-1, 1] gives NaN. NumPy calls this `arccos`.
+  example: {x: [-1, 0, 0.5]}
   elementwise: builtin
   backward:
     x: -grad * rsqrt((1 - x) * (1 + x))
@@ -515,7 +646,11 @@
 
 - op: atan
   args: (Tensor x)
-  doc: The inverse tangent.
+  doc: |
+    Computes the inverse tangent of each element, in radians from `-pi / 2` to `pi / 2`.
+
+    NumPy calls this `arctan`.
+  example: {x: [-1, 0, 10]}
   elementwise: builtin
   backward:
     x: grad / (1 + x * x)
@@ -526,7 +661,15 @@
 
 - op: atan2
   args: (Tensor x, Tensor y)
-  doc: The angle whose tangent is `x / y`, in the quadrant of the point (`y`, `x`).
+  doc: |
+    Computes `atan(x / y)` elementwise in the right quadrant, in radians from `-pi` to `pi`.
+
+    The first argument is the vertical coordinate, as in `numpy.arctan2`, although it is named
+    `x`. The gradient at the origin is 0.
+  params:
+    x: The vertical coordinate of each point.
+    y: The horizontal coordinate of each point.
+  example: {x: [1, 1, -1], y: [1, -1, 0]}
   elementwise: builtin
   backward:
     x: |
@@ -542,7 +685,11 @@
 
 - op: hypot
   args: (Tensor x, Tensor y)
-  doc: '`sqrt(x * x + y * y)`, without overflow. Its gradient at the origin is 0.'
+  doc: |
+    Computes `sqrt(x * x + y * y)` elementwise, without overflow in the squares.
+
+    The gradient at the origin is 0.
+  example: {x: [3, 1], y: [4, 1]}
   elementwise: builtin
   backward:
     x: where(out == 0, 0, grad * (x / out))
@@ -554,7 +701,8 @@
 
 - op: sinh
   args: (Tensor x)
-  doc: The hyperbolic sine.
+  doc: Computes the hyperbolic sine of each element.
+  example: {x: [-1, 0, 2]}
   elementwise: builtin
   backward:
     x: grad * cosh(x)
@@ -568,7 +716,8 @@
 
 - op: cosh
   args: (Tensor x)
-  doc: The hyperbolic cosine.
+  doc: Computes the hyperbolic cosine of each element.
+  example: {x: [-1, 0, 2]}
   elementwise: builtin
   backward:
     x: grad * sinh(x)
@@ -582,7 +731,7 @@
 
 - op: tanh
   args: (Tensor x)
-  doc: The hyperbolic tangent.
+  doc: Computes the hyperbolic tangent of each element, which lies between -1 and 1.
   elementwise: builtin
   backward:
     x: grad * (1 - out * out)
@@ -593,7 +742,10 @@
 
 - op: asinh
   args: (Tensor x)
-  doc: The inverse hyperbolic sine.
+  doc: |
+    Computes the inverse hyperbolic sine of each element.
+
+    NumPy calls this `arcsinh`.
   elementwise: builtin
   backward:
     x: grad / hypot(x, 1)
@@ -604,7 +756,10 @@
 
 - op: acosh
   args: (Tensor x)
-  doc: The inverse hyperbolic cosine.
+  doc: |
+    Computes the inverse hyperbolic cosine of each element.
+
+    NumPy calls this `arccosh`. An element below 1 gives NaN.
   elementwise: builtin
   backward:
     x: grad * rsqrt(x - 1) * rsqrt(x + 1)
@@ -616,7 +771,11 @@
 
 - op: atanh
   args: (Tensor x)
-  doc: The inverse hyperbolic tangent.
+  doc: |
+    Computes the inverse hyperbolic tangent of each element.
+
+    NumPy calls this `arctanh`. An element outside [-1, 1] gives NaN.
+  example: {x: [-0.5, 0, 0.9]}
   elementwise: builtin
   backward:
     x: grad / ((1 - x) * (1 + x))
@@ -628,7 +787,10 @@
 
 - op: erf
   args: (Tensor x)
-  doc: The error function.
+  doc: |
+    Computes the error function of each element.
+
+    `erf(x)` is `2 / sqrt(pi)` times the integral of `exp(-t * t)` from 0 to `x`.
   elementwise: builtin
   backward:
     x: grad * (2 / pi ** 0.5) * exp(-x * x)
@@ -639,7 +801,10 @@
 
 - op: erfc
   args: (Tensor x)
-  doc: '`1 - erf(x)`, accurate for large `x`.'
+  doc: |
+    Computes the complementary error function, `1 - erf(x)`, of each element.
+
+    It stays accurate for large `x`, where the subtraction would give 0.
   elementwise: builtin
   backward:
     x: grad * (-2 / pi ** 0.5) * exp(-x * x)
@@ -650,7 +815,11 @@
 
 - op: erfinv
   args: (Tensor x)
-  doc: The inverse of the error function.
+  doc: |
+    Computes the inverse of the error function `erf` for each element.
+
+    -1 and 1 give `-inf` and `inf`, and an element outside [-1, 1] gives NaN.
+  example: {x: [-0.5, 0, 0.9]}
   elementwise: |
     size = abs(x)
     lower = log1p(-size) + log1p(size)
@@ -669,7 +838,7 @@
 
 - op: _erfinv_step
   args: (Tensor y, Tensor x)
-  doc: One step of Halley's method toward the `y` whose `erf` is `x`.
+  doc: Improves an estimate `y` of `erfinv(x)` by one step of Halley's method.
   elementwise: |
     excess = where(x < 0.5, erf(y) - x, (1 - x) - erfc(y))
     y - excess / (2 / pi ** 0.5 * exp(-y * y) + y * excess)
@@ -678,7 +847,14 @@
 
 - op: logit
   args: (Tensor x, float? eps = None)
-  doc: '`log(x / (1 - x))`. With `eps`, `x` is first kept that far from 0 and 1.'
+  doc: |
+    Computes the log-odds, `log(x / (1 - x))`, of each element.
+
+    It is the inverse of `sigmoid`.
+  params:
+    x: The probabilities. Without `eps`, a value outside [0, 1] gives NaN.
+    eps: If given, `x` is first clipped to `[eps, 1 - eps]`.
+  example: {x: [0.1, 0.25, 0.9]}
   elementwise: |
     p = x if eps is None else clip(x, eps, 1 - eps)
     log(p) - log1p(-p)
@@ -694,7 +870,8 @@
 
 - op: logaddexp
   args: (Tensor x, Tensor y)
-  doc: '`log(exp(x) + exp(y))` without overflow.'
+  doc: Computes `log(exp(x) + exp(y))` elementwise, without overflow.
+  example: {x: [0, 100], y: [0, 100]}
   elementwise: |
     gap = where(isinf(x) & (x == y), 0, x - y)
     maximum(x, y) + log1p(exp(-abs(gap)))
@@ -710,7 +887,11 @@
 
 - op: equal
   args: (Tensor x, Tensor y)
-  doc: Whether `x` equals `y`.
+  doc: |
+    Tests `x == y` elementwise.
+
+    PyTorch calls this `eq`; for its `equal`, use `equal_all`.
+  example: {x: [1, 2, 3], y: [3, 2, 1]}
   elementwise: builtin
   inplace: x
   dtypes: all -> bool
@@ -720,7 +901,8 @@
 
 - op: not_equal
   args: (Tensor x, Tensor y)
-  doc: Whether `x` differs from `y`.
+  doc: Tests `x != y` elementwise.
+  example: {x: [1, 2, 3], y: [3, 2, 1]}
   elementwise: builtin
   inplace: x
   dtypes: all -> bool
@@ -730,7 +912,11 @@
 
 - op: less_than
   args: (Tensor x, Tensor y)
-  doc: Whether `x` is less than `y`.
+  doc: |
+    Tests `x < y` elementwise.
+
+    NumPy calls this `less`, and PyTorch `lt`.
+  example: {x: [1, 2, 3], y: 2}
   elementwise: builtin
   inplace: x
   dtypes: all -> bool
@@ -740,7 +926,8 @@
 
 - op: less_equal
   args: (Tensor x, Tensor y)
-  doc: Whether `x` is at most `y`.
+  doc: Tests `x <= y` elementwise.
+  example: {x: [1, 2, 3], y: 2}
   elementwise: builtin
   inplace: x
   dtypes: all -> bool
@@ -750,7 +937,11 @@
 
 - op: greater_than
   args: (Tensor x, Tensor y)
-  doc: Whether `x` is greater than `y`.
+  doc: |
+    Tests `x > y` elementwise.
+
+    NumPy calls this `greater`, and PyTorch `gt`.
+  example: {x: [1, 2, 3], y: 2}
   elementwise: builtin
   inplace: x
   dtypes: all -> bool
@@ -760,7 +951,8 @@
 
 - op: greater_equal
   args: (Tensor x, Tensor y)
-  doc: Whether `x` is at least `y`.
+  doc: Tests `x >= y` elementwise.
+  example: {x: [1, 2, 3], y: 2}
   elementwise: builtin
   inplace: x
   dtypes: all -> bool
@@ -770,7 +962,11 @@
 
 - op: logical_and
   args: (Tensor x, Tensor y)
-  doc: Whether both `x` and `y` are nonzero.
+  doc: |
+    Computes the logical AND elementwise.
+
+    Any nonzero value counts as true.
+  example: {x: [true, true, false], y: [true, false, false]}
   elementwise: builtin
   inplace: x
   dtypes: all -> bool
@@ -780,7 +976,11 @@
 
 - op: logical_or
   args: (Tensor x, Tensor y)
-  doc: Whether `x` or `y` is nonzero.
+  doc: |
+    Computes the logical OR elementwise.
+
+    Any nonzero value counts as true.
+  example: {x: [true, true, false], y: [true, false, false]}
   elementwise: builtin
   inplace: x
   dtypes: all -> bool
@@ -790,7 +990,11 @@
 
 - op: logical_xor
   args: (Tensor x, Tensor y)
-  doc: Whether exactly one of `x` and `y` is nonzero.
+  doc: |
+    Computes the logical exclusive OR elementwise.
+
+    Any nonzero value counts as true.
+  example: {x: [true, true, false], y: [true, false, false]}
   elementwise: builtin
   inplace: x
   dtypes: all -> bool
@@ -800,7 +1004,8 @@
 
 - op: logical_not
   args: (Tensor x)
-  doc: Whether `x` is zero.
+  doc: Computes the logical NOT elementwise, which is true where `x` is zero or false.
+  example: {x: [0, 1, 2]}
   elementwise: builtin
   inplace: x
   dtypes: all -> bool
@@ -810,7 +1015,8 @@
 
 - op: bitwise_and
   args: (Tensor x, Tensor y)
-  doc: The bitwise AND of integers or bools.
+  doc: Computes the bitwise AND of integers or bools elementwise.
+  example: {x: [12, 7], y: [10, 1]}
   elementwise: builtin
   inplace: x
   dtypes: bool, integers
@@ -819,7 +1025,8 @@
 
 - op: bitwise_or
   args: (Tensor x, Tensor y)
-  doc: The bitwise OR of integers or bools.
+  doc: Computes the bitwise OR of integers or bools elementwise.
+  example: {x: [12, 6], y: [10, 1]}
   elementwise: builtin
   inplace: x
   dtypes: bool, integers
@@ -828,7 +1035,8 @@
 
 - op: bitwise_xor
   args: (Tensor x, Tensor y)
-  doc: The bitwise exclusive OR of integers or bools.
+  doc: Computes the bitwise exclusive OR of integers or bools elementwise.
+  example: {x: [12, 7], y: [10, 1]}
   elementwise: builtin
   inplace: x
   dtypes: bool, integers
@@ -837,7 +1045,9 @@
 
 - op: bitwise_not
   args: (Tensor x)
-  doc: Flips every bit of an integer, or negates a bool.
+  doc: Inverts every bit of each integer, or negates each bool.
+  returns: A tensor with the shape and dtype of `x`.
+  example: {x: [0, 5, -1]}
   composite: |
     ones = 255 if dtype(x) == "uint8" else -1
     logical_not(x) if dtype(x) == "bool" else bitwise_xor(x, ones)
@@ -849,7 +1059,8 @@
 
 - op: isnan
   args: (Tensor x)
-  doc: Whether `x` is NaN.
+  doc: Tests whether each element is NaN.
+  example: {x: [1, inf, nan]}
   elementwise: x != x
   dtypes: all -> bool
   python: [top, method]
@@ -859,7 +1070,8 @@
 
 - op: isinf
   args: (Tensor x)
-  doc: Whether `x` is infinite.
+  doc: Tests whether each element is `inf` or `-inf`.
+  example: {x: [1, inf, nan]}
   elementwise: (x == x) & (x - x != 0)
   dtypes: all -> bool
   python: [top, method]
@@ -868,7 +1080,8 @@
 
 - op: isfinite
   args: (Tensor x)
-  doc: Whether `x` is neither infinite nor NaN.
+  doc: Tests whether each element is finite, that is, neither infinite nor NaN.
+  example: {x: [1, inf, nan]}
   elementwise: x - x == 0
   dtypes: all -> bool
   python: [top, method]
@@ -877,7 +1090,17 @@
 
 - op: isclose
   args: (Tensor x, Tensor y, float rtol = 1e-5, float atol = 1e-8, bool equal_nan = False)
-  doc: Whether `x` is within `atol + rtol * abs(y)` of `y`.
+  doc: |
+    Tests `abs(x - y) <= atol + rtol * abs(y)` elementwise.
+
+    An infinity is close only to an infinity of the same sign.
+  params:
+    x: The values to test.
+    y: The values to compare with, which scale the relative tolerance.
+    rtol: The relative tolerance.
+    atol: The absolute tolerance.
+    equal_nan: Whether two NaNs count as close.
+  example: {x: [1, 2], y: [1.001, 2.5], atol: 0.01}
   elementwise: |
     close = (x == y) | (isfinite(y) & (abs(x - y) <= atol + rtol * abs(y)))
     close | (isnan(x) & isnan(y)) if equal_nan else close
@@ -890,7 +1113,13 @@
 
 - op: allclose
   args: (Tensor x, Tensor y, float rtol = 1e-5, float atol = 1e-8, bool equal_nan = False)
-  doc: Whether `isclose` holds everywhere.
+  doc: |
+    Tests whether `abs(x - y) <= atol + rtol * abs(y)` holds for all elements.
+
+    It is `all(isclose(x, y))`, so `x` and `y` broadcast.
+  doc_like: isclose
+  returns: A 0-d bool tensor, where NumPy and PyTorch return a Python bool.
+  example: {x: [1, 2], y: [1.001, 2], atol: 0.01}
   composite: all(isclose(x, y, rtol, atol, equal_nan))
   python: [top, method]
   reference: np.allclose(x, y, rtol, atol, equal_nan)
@@ -900,7 +1129,15 @@
 
 - op: equal_all
   args: (Tensor x, Tensor y)
-  doc: Whether `x` and `y` have the same shape and values.
+  doc: |
+    Tests whether two tensors have the same shape and the same values.
+
+    NumPy calls this `array_equal`, and PyTorch `equal`. The dtypes may differ.
+  params:
+    x: The first tensor.
+    y: The second tensor. It is not broadcast.
+  returns: A 0-d bool tensor.
+  example: {x: [1, 2, 3], y: [1, 2, 4]}
   composite: all(x == y) if shape(x) == shape(y) else full([], False)
   dtypes: all
   python: [top, method]
@@ -924,7 +1161,8 @@
 
 - op: relu6
   args: (Tensor x)
-  doc: Limits `x` to the range from 0 to 6.
+  doc: Applies the ReLU6 activation, `min(max(x, 0), 6)`.
+  example: {x: [-1, 3, 8]}
   elementwise: clip(x, 0, 6)
   backward:
     x: where((out > 0) & (out < 6), grad, 0)
@@ -935,7 +1173,10 @@
 
 - op: leaky_relu
   args: (Tensor x, float negative_slope = 0.01)
-  doc: '`x` where it is positive, and `negative_slope * x` elsewhere.'
+  doc: 'Applies the leaky ReLU: `x` where `x > 0`, and `negative_slope * x` elsewhere.'
+  params:
+    negative_slope: The slope for negative inputs, which is also the gradient at 0.
+  example: {x: [-2, 0, 3], negative_slope: 0.25}
   elementwise: where(x > 0, x, negative_slope * x)
   inplace: x
   python: [functional]
@@ -944,7 +1185,10 @@
 
 - op: elu
   args: (Tensor x, float alpha = 1.0)
-  doc: '`x` where it is positive, and `alpha * (exp(x) - 1)` elsewhere.'
+  doc: 'Applies the exponential linear unit: `x` where `x > 0`, else `alpha * (exp(x) - 1)`.'
+  params:
+    alpha: The scale of the negative part, which tends to `-alpha`.
+  example: {x: [-1, 0, 2]}
   elementwise: where(x > 0, x, alpha * expm1(x))
   inplace: x
   python: [functional]
@@ -953,7 +1197,15 @@
 
 - op: selu
   args: (Tensor x, float scale = 1.0507009873554805, float alpha = 1.6732632423543772)
-  doc: '`scale * elu(x, alpha)`, which by default keeps a unit variance.'
+  doc: |
+    Applies the scaled exponential linear unit (SELU), `scale * elu(x, alpha)`.
+
+    With the default constants, an input of mean 0 and variance 1 keeps that mean and variance.
+    Use `alpha_dropout` with it.
+  params:
+    scale: The factor of the whole result.
+    alpha: The scale of the negative part, as in `elu`.
+  example: {x: [-1, 0, 2]}
   elementwise: scale * elu(x, alpha)
   inplace: x
   python: [functional]
@@ -961,7 +1213,12 @@
 
 - op: celu
   args: (Tensor x, float alpha = 1.0)
-  doc: '`x` where it is positive, and `alpha * (exp(x / alpha) - 1)` elsewhere.'
+  doc: |
+    Applies the continuously differentiable exponential linear unit (CELU).
+
+    The result is `x` where `x > 0`, and `alpha * (exp(x / alpha) - 1)` elsewhere.
+  doc_like: elu
+  example: {x: [-1, 0, 2], alpha: 2}
   elementwise: where(x > 0, x, alpha * expm1(x / alpha))
   inplace: x
   python: [functional]
@@ -970,7 +1227,8 @@
 
 - op: sigmoid
   args: (Tensor x)
-  doc: The logistic function, `1 / (1 + exp(-x))`.
+  doc: Applies the logistic function, `1 / (1 + exp(-x))`.
+  example: {x: [-2, 0, 2]}
   elementwise: 1 / (1 + exp(-x))
   backward:
     x: grad * out * (1 - out)
@@ -981,7 +1239,10 @@
 
 - op: log_sigmoid
   args: (Tensor x)
-  doc: The logarithm of `sigmoid(x)`, without overflow.
+  doc: |
+    Computes `log(sigmoid(x))` elementwise, without overflow.
+
+    PyTorch calls this `logsigmoid`.
   elementwise: minimum(x, 0) - log1p(exp(-abs(x)))
   backward:
     x: grad * sigmoid(-x)
@@ -991,7 +1252,7 @@
 
 - op: silu
   args: (Tensor x)
-  doc: '`x * sigmoid(x)`.'
+  doc: Applies the sigmoid linear unit (SiLU), `x * sigmoid(x)`.
   elementwise: x * sigmoid(x)
   inplace: x
   python: [functional]
@@ -1000,7 +1261,11 @@
 
 - op: gelu
   args: (Tensor x, bool approximate = False)
-  doc: '`x` times the standard normal distribution function, or its tanh approximation.'
+  doc: Applies the Gaussian error linear unit (GELU), `0.5 * x * (1 + erf(x / sqrt(2)))`.
+  params:
+    approximate: >-
+      If true, `tanh(sqrt(2 / pi) * (x + 0.044715 * x ** 3))` replaces the `erf` term, as with PyTorch's
+      `approximate="tanh"`.
   elementwise: |
     near = clip(x, -20, 20)  # Beyond that tanh is flat, and the cube could overflow.
     smooth = tanh((2 / pi) ** 0.5 * (near + 0.044715 * near * near * near))
@@ -1017,7 +1282,10 @@
 
 - op: softplus
   args: (Tensor x, float beta = 1.0, float threshold = 20.0)
-  doc: '`log(1 + exp(beta * x)) / beta`, and `x` itself where `beta * x` exceeds `threshold`.'
+  doc: Applies the softplus, `log(1 + exp(beta * x)) / beta`, which is a smooth ReLU.
+  params:
+    beta: The sharpness. A larger value is closer to `relu`.
+    threshold: Where `beta * x` exceeds this, the result is `x` itself.
   elementwise: |
     z = beta * x
     where(z > threshold, x, -log_sigmoid(-z) / beta)
@@ -1033,7 +1301,7 @@
 
 - op: mish
   args: (Tensor x)
-  doc: '`x * tanh(softplus(x))`.'
+  doc: Applies the Mish activation, `x * tanh(softplus(x))`.
   elementwise: x * tanh(softplus(x))
   inplace: x
   python: [functional]
@@ -1041,7 +1309,7 @@
 
 - op: softsign
   args: (Tensor x)
-  doc: '`x / (1 + abs(x))`.'
+  doc: Applies the softsign activation, `x / (1 + abs(x))`.
   elementwise: x / (1 + abs(x))
   backward:
     x: grad * square(reciprocal(1 + abs(x)))
@@ -1051,7 +1319,7 @@
 
 - op: tanhshrink
   args: (Tensor x)
-  doc: '`x - tanh(x)`.'
+  doc: Applies the tanh shrinkage function, `x - tanh(x)`.
   elementwise: x - tanh(x)
   inplace: x
   python: [functional]
@@ -1059,7 +1327,10 @@
 
 - op: hardtanh
   args: (Tensor x, float min = -1.0, float max = 1.0)
-  doc: Limits `x` to the range from `min` to `max`.
+  doc: Applies the hard tanh activation, which limits `x` to the range [min, max].
+  params:
+    min: The lower bound.
+    max: The upper bound.
   elementwise: clip(x, min, max)
   inplace: x
   python: [functional]
@@ -1067,7 +1338,11 @@
 
 - op: hardsigmoid
   args: (Tensor x, float slope = 0.1666667, float offset = 0.5)
-  doc: '`slope * x + offset`, limited to the range from 0 to 1.'
+  doc: Applies the hard sigmoid, `clip(slope * x + offset, 0, 1)`.
+  params:
+    slope: The slope of the linear part.
+    offset: The value at 0.
+  example: {x: [-4, 0, 1, 4]}
   elementwise: clip(slope * x + offset, 0, 1)
   inplace: x
   python: [functional]
@@ -1076,7 +1351,8 @@
 
 - op: hardswish
   args: (Tensor x)
-  doc: '`x * relu6(x + 3) / 6`.'
+  doc: Applies the hard swish activation, `x * relu6(x + 3) / 6`.
+  example: {x: [-1, 1, 4]}
   elementwise: x * (relu6(x + 3) / 6)
   inplace: x
   python: [functional]
@@ -1085,21 +1361,33 @@
 
 - op: hardshrink
   args: (Tensor x, float threshold = 0.5)
-  doc: 0 where `abs(x)` is at most `threshold`, and `x` elsewhere.
+  doc: 'Applies hard shrinkage: 0 where `abs(x) <= threshold`, and `x` elsewhere.'
+  params:
+    threshold: The largest magnitude that becomes 0. PyTorch calls it `lambd`.
+  example: {x: [-2, 0.25, 1]}
   elementwise: where(abs(x) <= threshold, 0, x)
   python: [functional]
   reference: x * (np.abs(x) > threshold)
 
 - op: softshrink
   args: (Tensor x, float threshold = 0.5)
-  doc: Moves `x` toward 0 by `threshold`, and no further.
+  doc: Applies soft shrinkage, `sign(x) * max(abs(x) - threshold, 0)`.
+  doc_like: hardshrink
+  example: {x: [-2, 0.25, 1]}
   elementwise: where(abs(x) <= threshold, 0, x - sign(x) * threshold)
   python: [functional]
   reference: np.sign(x) * np.maximum(np.abs(x) - threshold, 0)
 
 - op: thresholded_relu
   args: (Tensor x, float threshold = 1.0, float value = 0.0)
-  doc: '`value` where `x` is at most `threshold`, and `x` elsewhere.'
+  doc: |
+    Keeps `x` where `x > threshold`, and gives `value` elsewhere.
+
+    PyTorch calls this `threshold`.
+  params:
+    threshold: Elements up to and including this are replaced.
+    value: The replacement.
+  example: {x: [-1, 1, 1.5]}
   elementwise: where(x <= threshold, value, x)
   inplace: x
   python: [functional]
@@ -1108,7 +1396,18 @@
 
 - op: prelu
   args: (Tensor x, Tensor weight, str data_format = "NCHW")
-  doc: As `leaky_relu`, with a slope that is learned. There is one, or one for each channel.
+  doc: |
+    Applies the parametric ReLU: `x` where `x > 0`, and `weight * x` elsewhere.
+
+    It is `leaky_relu` with a slope that can be learned.
+  params:
+    x: The input. With a slope for each channel, it has a batch axis and an axis of C channels.
+    weight: The slopes, with shape [1] for one shared slope or [C] for one per channel.
+    data_format: >-
+      Where the channels are. A layout such as `"NCHW"` has them on axis 1, and one such as `"NHWC"` on the
+      last axis.
+  returns: A tensor with the shape and dtype of `x`.
+  example: {x: [[-4, -4], [2, 2]], weight: [0.25, 0.5]}
   composite: |
     wide = _widen(x)
     slope = reshape(_widen(weight), []) if numel(weight) == 1 else _per_channel(weight, x, data_format)
@@ -1121,7 +1420,11 @@
 
 - op: glu
   args: (Tensor x, int axis = -1)
-  doc: The first half of `x` along an axis, times the sigmoid of the second.
+  doc: Applies the gated linear unit, `a * sigmoid(b)`, to the two halves `a` and `b` of `x`.
+  params:
+    axis: The axis to halve, whose size must be even.
+  returns: A tensor with the shape of `x`, but half the size along `axis`.
+  example: {x: [1, 2, 0, 3]}
   composite: |
     assert ndim(x) > 0 and shape(x)[axis_of(x, axis)] % 2 == 0, "the axis must have an even size"
     half = shape(x)[axis] // 2
@@ -1138,7 +1441,7 @@
 - op: _lstm_gates
   args: (Tensor i, Tensor f, Tensor g, Tensor o, Tensor c)
   output: (Tensor hidden, Tensor cell)
-  doc: One step of an LSTM, from the gates before their activations.
+  doc: Computes an LSTM's next hidden and cell states from the cell state `c` and the gates' logits.
   elementwise: |
     kept = sigmoid(f) * c + sigmoid(i) * tanh(g)
     sigmoid(o) * tanh(kept), kept
@@ -1149,7 +1452,7 @@
 
 - op: _gru_gates
   args: (Tensor xr, Tensor xz, Tensor xc, Tensor hr, Tensor hz, Tensor hc, Tensor h)
-  doc: One step of a GRU, from what the input and the state give to each gate.
+  doc: Computes a GRU's next state from the state `h` and the gates' input (`x*`) and state (`h*`) terms.
   elementwise: |
     candidate = tanh(xc + sigmoid(xr + hr) * hc)
     candidate + sigmoid(xz + hz) * (h - candidate)
@@ -1162,7 +1465,12 @@
 
 - op: assign
   args: (Tensor x)
-  doc: A contiguous copy in new memory, through which gradients flow.
+  doc: |
+    Copies `x` to new, contiguous memory.
+
+    Gradients flow through the copy. For a copy without autograd history, use
+    `x.detach().clone()`.
+  returns: A new tensor with the shape, dtype and values of `x`.
   infer: same_as(x)
   kernel: assign
   backward:
@@ -1177,7 +1485,15 @@
 
 - op: cast
   args: (Tensor x, DType dtype)
-  doc: A copy in another dtype. Floats become integers by truncation.
+  doc: |
+    Converts `x` to another dtype.
+
+    It always copies, even if the dtype is the same. Floats become integers by truncation toward
+    zero, and NaN becomes 0. An integer that does not fit wraps around.
+  params:
+    dtype: The dtype of the result.
+  returns: A new tensor with the shape of `x`.
+  example: {x: [-1.7, 0.2, 2.9], dtype: int32}
   infer: with_dtype(x, dtype)
   kernel: cast
   backward:
@@ -1196,7 +1512,7 @@
 
 - op: _as_dtype
   args: (Tensor x, DType dtype)
-  doc: '`x` itself if it has the dtype, and else a cast.'
+  doc: Returns `x` itself if it already has `dtype`, and otherwise a cast copy.
   composite: x if dtype(x) == dtype else cast(x, dtype)
   dtypes: all
   called_from: composites
@@ -1204,7 +1520,7 @@
 
 - op: _widen
   args: (Tensor x)
-  doc: A narrow float as float32, so that a chain of ops rounds only once. An integer as int64.
+  doc: Casts a narrow float to float32, so that a chain of ops rounds only once, and an integer to int64.
   composite: _as_dtype(x, compute_dtype(x))
   dtypes: numbers
   called_from: composites
@@ -1212,9 +1528,14 @@
 
 - op: copy
   args: (Tensor x, Tensor value, bool blocking = True)
-  doc: >-
-    Replaces the values of `x` with `value`, broadcast and cast, which may be on another place.
-    Only a copy from a GPU to the CPU waits, whatever `blocking` says.
+  doc: Overwrites the elements of `x` with those of `value`.
+  params:
+    x: The tensor to overwrite.
+    value: >-
+      The new values. They are broadcast to the shape of `x` and cast to its dtype, and may be on another
+      device.
+    blocking: Ignored. A copy from a GPU to the CPU always waits, and no other copy does.
+  example: {x: [[0, 0], [0, 0]], value: [1, 2]}
   infer: overwritten(x, value)
   kernel: overwrite
   backward:
@@ -1233,7 +1554,11 @@
 
 - op: fill
   args: (Tensor x, Scalar value)
-  doc: Replaces every value of `x` with one number.
+  doc: Sets every element of `x` to one number.
+  params:
+    x: The tensor to overwrite.
+    value: The new value of every element.
+  example: {x: [1, 2, 3], value: 7}
   infer: filled(x, value)
   kernel: fill_with
   backward: none
@@ -1247,7 +1572,9 @@
 
 - op: zero
   args: (Tensor x)
-  doc: Replaces every value of `x` with zero.
+  doc: Sets every element of `x` to zero.
+  doc_like: fill
+  example: {x: [1, 2, 3]}
   composite: fill(x, 0)
   inplace: x
   dtypes: all
@@ -1259,7 +1586,17 @@
 
 - op: detach
   args: (Tensor x)
-  doc: The same memory and version counter, with no history.
+  doc: |
+    Returns a tensor that shares the memory of `x` but has no autograd history.
+
+    The two also share a version counter, so a backward pass that needs `x` notices a write
+    through either.
+  returns: A view with the shape and dtype of `x`, whose `stop_gradient` is true.
+  example: |
+    >>> x = gs.to_tensor([1.0, 2.0], stop_gradient=False)
+    >>> y = x.detach()
+    >>> y.tolist(), y.stop_gradient
+    ([1.0, 2.0], True)
   view: identity(x)
   backward: none
   dtypes: all
@@ -1270,9 +1607,13 @@
 
 - op: reshape
   args: (Tensor x, int[] shape)
-  doc: >-
-    The same values in another shape: a view where the strides allow, and else a copy. One size may
-    be -1, which is worked out, and a 0 keeps the size that `x` has on that axis.
+  doc: Gives the elements of `x` a new shape, in row-major order.
+  params:
+    shape: >-
+      The new shape, as one list. One size may be -1, which is inferred from the others. A 0 keeps the size
+      that `x` has on that axis, unlike in NumPy and PyTorch.
+  returns: A view of `x` if its strides allow one, and otherwise a copy.
+  example: {x: [1, 2, 3, 4, 5, 6], shape: [2, -1]}
   view: reshape(x, shape)
   dtypes: all
   python: [top, method]
@@ -1286,7 +1627,15 @@
 
 - op: flatten
   args: (Tensor x, int start_axis = 0, int stop_axis = -1)
-  doc: 'Merges the axes from `start_axis` to `stop_axis`: a view where the strides allow.'
+  doc: |
+    Merges a range of axes into one.
+
+    By default the result is a vector.
+  doc_like: reshape
+  params:
+    start_axis: The first axis to merge.
+    stop_axis: The last axis to merge, inclusive.
+  example: {x: [[[1, 2], [3, 4]], [[5, 6], [7, 8]]], start_axis: 1}
   view: flatten(x, start_axis, stop_axis)
   dtypes: all
   python: [top, method]
@@ -1299,7 +1648,14 @@
 
 - op: transpose
   args: (Tensor x, int[] perm)
-  doc: A view with the axes in the order `perm`.
+  doc: |
+    Reorders the axes of `x`, like `numpy.transpose` and PyTorch's `permute`.
+
+    For PyTorch's `transpose`, which swaps two axes, use `swapaxes`.
+  params:
+    perm: A permutation of all the axes. Axis `i` of the result is axis `perm[i]` of `x`.
+  returns: A view of `x`, which shares its memory.
+  example: {x: [[1, 2, 3], [4, 5, 6]], perm: [1, 0]}
   view: transpose(x, perm)
   dtypes: all
   python: [top, method]
@@ -1311,7 +1667,7 @@
 
 - op: _reverse_axes
   args: (Tensor x)
-  doc: 'A view with the axes in reverse order: `x.T`.'
+  doc: Returns a view with the axes in reverse order. It implements `x.T`.
   view: reverse_axes(x)
   dtypes: all
   called_from: bindings
@@ -1319,7 +1675,14 @@
 
 - op: t
   args: (Tensor input)
-  doc: A view of a matrix with its two axes swapped. Vectors and 0-d tensors stay as they are.
+  doc: |
+    Transposes a matrix.
+
+    A vector or a 0-d tensor stays as it is.
+  params:
+    input: The input, with at most two axes.
+  returns: A view of `input`, which shares its memory.
+  example: {input: [[1, 2, 3], [4, 5, 6]]}
   composite: |
     assert ndim(input) <= 2, "takes at most two axes; use transpose"
     _reverse_axes(input)
@@ -1330,7 +1693,15 @@
 
 - op: moveaxis
   args: (Tensor x, int[] source, int[] destination)
-  doc: A view with the axes in `source` moved to `destination`.
+  doc: |
+    Moves some axes to new positions.
+
+    The other axes keep their order.
+  doc_like: transpose
+  params:
+    source: The axes to move.
+    destination: The position of each of them in the result.
+  example: {x: [[[1, 2, 3], [4, 5, 6]]], source: 0, destination: -1}
   view: move_axes(x, source, destination)
   dtypes: all
   python: [top, method]
@@ -1341,7 +1712,12 @@
 
 - op: expand
   args: (Tensor x, int[] shape)
-  doc: A view that repeats `x` to a larger shape, in which -1 keeps a size.
+  doc: Broadcasts `x` to a larger shape without copying it.
+  params:
+    shape: >-
+      The new shape. It may enlarge axes of size 1 and add leading axes. A -1 keeps the size that `x` has.
+  returns: A view of `x`. It cannot be written to if it repeats elements.
+  example: {x: [1, 2, 3], shape: [2, 3]}
   view: expand(x, shape)
   dtypes: all
   python: [top, method]
@@ -1354,7 +1730,12 @@
 
 - op: expand_as
   args: (Tensor x, Tensor y)
-  doc: A view that repeats `x` to the shape of `y`.
+  doc: Broadcasts `x` to the shape of `y` without copying it.
+  doc_like: expand
+  params:
+    x: The tensor to broadcast.
+    y: The tensor whose shape the result gets. Its values are not read.
+  example: {x: [1, 2], y: [[0, 0], [0, 0]]}
   composite: expand(x, shape(y))
   dtypes: all
   amp: keep
@@ -1364,7 +1745,13 @@
 
 - op: squeeze
   args: (Tensor x, int[]? axis = None)
-  doc: A view without the given axes, or any axes, where their size is 1.
+  doc: Removes axes of size 1.
+  doc_like: transpose
+  params:
+    axis: >-
+      The axes to remove. The default is every axis of size 1. A listed axis of another size is kept, where
+      NumPy raises an error.
+  example: {x: [[[1], [2], [3]]]}
   view: squeeze(x, axis)
   dtypes: all
   python: [top, method]
@@ -1376,7 +1763,11 @@
 
 - op: unsqueeze
   args: (Tensor x, int[] axis)
-  doc: A view with axes of size 1 at these positions of the result.
+  doc: Inserts axes of size 1, like `numpy.expand_dims`.
+  doc_like: transpose
+  params:
+    axis: The positions of the new axes in the result.
+  example: {x: [1, 2, 3], axis: 1}
   view: unsqueeze(x, axis)
   dtypes: all
   python: [top, method]
@@ -1387,14 +1778,18 @@
 
 - op: _flip
   args: (Tensor x, int[] axis)
-  doc: A view with the given axes reversed.
+  doc: Returns a view with the order of the elements reversed along the given axes.
   view: flip(x, axis)
   dtypes: all
   reference: np.flip(x, axis)
 
 - op: flip
   args: (Tensor x, int[] axis)
-  doc: A copy with the given axes reversed.
+  doc: Reverses the order of the elements along some axes.
+  params:
+    axis: The axes to reverse.
+  returns: A copy with the shape of `x`, where NumPy returns a view.
+  example: {x: [[1, 2, 3], [4, 5, 6]], axis: 1}
   composite: assign(_flip(x, axis))
   inplace: x
   dtypes: all
@@ -1406,7 +1801,7 @@
 
 - op: _index
   args: (Tensor x, int[] items)
-  doc: Basic indexing, in the encoding of `views::index`.
+  doc: Implements indexing with ints, slices, `None` and `...`, which `items` encodes for `views::index`.
   view: index(x, items)
   dtypes: all
   called_from: [runtime, bindings]
@@ -1415,7 +1810,7 @@
 
 - op: _strided
   args: (Tensor x, int[] shape, int[] strides, int offset)
-  doc: The part of a gradient that belongs to a view.
+  doc: Returns the view with this shape, strides and offset. It extracts a view's part of a gradient.
   view: strided(x, shape, strides, offset)
   dtypes: all
   called_from: runtime
@@ -1424,7 +1819,7 @@
 
 - op: _expand_reduced
   args: (Tensor x, int[] shape, int[]? axis)
-  doc: Repeats the result of a reduction back to the shape of its input.
+  doc: Broadcasts the result of a reduction over `axis` back to `shape`, the shape of its input.
   view: expand_reduced(x, shape, axis)
   dtypes: all
   reference: np.broadcast_to(np.expand_dims(x, axis), shape)
@@ -1432,7 +1827,12 @@
 
 - op: contiguous
   args: (Tensor x)
-  doc: A view if `x` is dense and row-major, and else a copy that is.
+  doc: Returns the values of `x` in dense, row-major memory.
+  returns: A view of `x` if it already has that layout, and otherwise a copy.
+  example: |
+    >>> x = gs.to_tensor([[1, 2], [3, 4]]).t()
+    >>> x.is_contiguous(), x.contiguous().is_contiguous()
+    (False, True)
   view: contiguous(x)
   dtypes: all
   shard: elementwise
@@ -1441,7 +1841,12 @@
 
 - op: swapaxes
   args: (Tensor x, int axis0, int axis1)
-  doc: A view with two axes swapped.
+  doc: Swaps two axes, like PyTorch's `transpose`.
+  doc_like: transpose
+  params:
+    axis0: One of the axes.
+    axis1: The other axis.
+  example: {x: [[1, 2, 3], [4, 5, 6]], axis0: 0, axis1: 1}
   composite: |
     a = axis_of(x, axis0)
     b = axis_of(x, axis1)
@@ -1454,7 +1859,14 @@
 
 - op: unflatten
   args: (Tensor x, int axis, int[] shape)
-  doc: Splits one axis into several of these sizes, of which one may be -1.
+  doc: Splits one axis into several.
+  doc_like: reshape
+  params:
+    axis: The axis to split.
+    shape: >-
+      The sizes of the new axes, whose product is the size of `axis`. One may be -1, which is inferred from
+      the others.
+  example: {x: [[1, 2, 3, 4, 5, 6]], axis: 1, shape: [2, 3]}
   composite: |
     at = axis_of(x, axis)
     reshape(x, shape(x)[:at] + shape + shape(x)[at + 1:])
@@ -1466,7 +1878,14 @@
 
 - op: strided_slice
   args: (Tensor x, int[] axes, int[] starts, int[] ends, int[] strides)
-  doc: A view with Python's slice `start:end:stride` on each of the axes.
+  doc: Applies a Python slice, `start:end:stride`, to each of the listed axes.
+  doc_like: transpose
+  params:
+    axes: The axes to slice. The others stay whole.
+    starts: The first index on each of those axes. A negative one counts from the end.
+    ends: The index at which each slice stops, exclusive. It may lie beyond the axis.
+    strides: The step on each of those axes. A negative one goes backward.
+  example: {x: [0, 1, 2, 3, 4, 5], axes: [0], starts: [1], ends: [6], strides: [2]}
   view: sliced(x, axes, starts, ends, strides)
   dtypes: all
   python: [top, method]
@@ -1475,7 +1894,10 @@
 
 - op: slice
   args: (Tensor input, int[] axes, int[] starts, int[] ends)
-  doc: A view with Python's slice `start:end` on each of the axes.
+  doc: Applies a Python slice, `start:end`, to each of the listed axes.
+  doc_like: strided_slice
+  returns: A view of `input`, which shares its memory.
+  example: {input: [[1, 2, 3], [4, 5, 6]], axes: [1], starts: [0], ends: [2]}
   composite: strided_slice(input, axes, starts, ends, [1 for i in range(len(axes))])
   dtypes: all
   amp: keep
@@ -1485,7 +1907,16 @@
 
 - op: narrow
   args: (Tensor input, int dim, int start, int length)
-  doc: A view of `length` slices along an axis, from `start`, which may count from the end.
+  doc: |
+    Takes `length` consecutive slices along one axis.
+
+    Unlike a Python slice, the range must lie within the axis.
+  doc_like: slice
+  params:
+    dim: The axis.
+    start: The first index. A negative one counts from the end.
+    length: The size of the result along `dim`.
+  example: {input: [[1, 2, 3], [4, 5, 6]], dim: 1, start: 1, length: 2}
   composite: |
     size = shape(input)[axis_of(input, dim)]
     first = start + size if start < 0 else start
@@ -1500,9 +1931,14 @@
 
 - op: diagonal
   args: (Tensor x, int offset = 0, int axis1 = 0, int axis2 = 1)
-  doc: >-
-    A view without two axes, and with their diagonal as the last. A positive `offset` lies above
-    the main one.
+  doc: Takes a diagonal of a matrix, or of each matrix that two axes span.
+  params:
+    x: The input, with at least two axes.
+    offset: Which diagonal. 0 is the main one, a positive offset lies above it, and a negative one below.
+    axis1: The axis of the rows.
+    axis2: The axis of the columns.
+  returns: A view of `x` without `axis1` and `axis2`, and with the diagonal as its last axis.
+  example: {x: [[1, 2, 3], [4, 5, 6]], offset: 1}
   view: diagonal(x, offset, axis1, axis2)
   dtypes: all
   python: [top, method]
@@ -1515,7 +1951,7 @@
 
 - op: _broadcast_on_axis
   args: (Tensor values, int axis, int rank)
-  doc: A view of a vector that broadcasts along one of `rank` axes.
+  doc: Reshapes a vector to `rank` axes, all of size 1 except `axis`, so that it broadcasts along the rest.
   composite: reshape(values, [numel(values) if i == axis else 1 for i in range(rank)])
   dtypes: all
   amp: keep
@@ -1526,7 +1962,10 @@
 
 - op: _take
   args: (Tensor x, Tensor[] indices, int[] axes, bool in_front = False)
-  doc: Reads at integer indices and masks, which `shapes::Selection` places by `axes` and `in_front`.
+  doc: |
+    Implements NumPy's advanced indexing, which reads `x` at integer indices and masks.
+
+    `shapes::Selection` explains how `axes` and `in_front` place the indices.
   infer: taken(x, indices, axes, in_front)
   kernel: take
   backward:
@@ -1543,7 +1982,7 @@
 
 - op: _scatter_add
   args: (Tensor values, Tensor[] indices, int[] shape, int[] axes, bool in_front = False)
-  doc: Zeros, with the values added at the places that `_take` would read.
+  doc: Adds `values` into zeros of `shape` at the positions that `_take` reads. It is its gradient.
   infer: scatter_add(values, indices, shape, axes, in_front)
   kernel: scatter_add
   backward:
@@ -1559,9 +1998,11 @@
   args: >-
     (Tensor x, Tensor[] indices, Tensor value, int[] axes, bool in_front = False, bool adds = False,
     bool keeps = False)
-  doc: >-
-    Writes at the places that `_take` would read. Of several values for one place the last wins,
-    unless it `adds` them; then it `keeps` the old value as one more term, or not.
+  doc: |
+    Writes `value` at the positions that `_take` reads.
+
+    If a position repeats, the last value is written. With `adds`, the values are summed instead, and
+    with `keeps` that sum also includes the old element.
   infer: put(x, indices, value, axes, in_front, adds)
   kernel: put
   backward:
@@ -1588,7 +2029,7 @@
 
 - op: _last_write_mask
   args: (Tensor[] indices, int[] shape, int[] axes, bool in_front = False)
-  doc: Whether each write of `_put` is the last to its place.
+  doc: Marks each write of `_put` that no later write to the same position overwrites.
   infer: per_pick(indices, shape, axes, in_front)
   kernel: last_write_mask
   dtypes: bool, integers
@@ -1601,7 +2042,13 @@
 
 - op: index_select
   args: (Tensor x, Tensor index, int axis = 0)
-  doc: The slices of `x` along an axis that a vector of indices names.
+  doc: Selects whole slices of `x` along `axis`, like `numpy.take`.
+  params:
+    x: The tensor to select from.
+    index: The indices of the slices, with shape [N]. They may repeat, and a negative one counts from the end.
+    axis: The axis to index.
+  returns: A copy with the shape of `x`, but size N along `axis`.
+  example: {x: [[1, 2, 3], [4, 5, 6]], index: [2, 0], axis: 1}
   composite: |
     assert ndim(index) == 1, "the index must be a vector"
     _take(x, [index], [axis])
@@ -1613,7 +2060,12 @@
 
 - op: masked_select
   args: (Tensor x, Tensor mask)
-  doc: A vector of the elements of `x` where `mask` holds. The two broadcast.
+  doc: Selects the elements of `x` where `mask` is true.
+  doc_like: index_select
+  params:
+    mask: True at the elements to select. It and `x` broadcast together.
+  returns: A vector of the selected elements, in row-major order.
+  example: {x: [[1, 2], [3, 4]], mask: [[true, false], [true, true]]}
   composite: |
     both = mask if shape(mask) == shape(x) else mask & ones(shape(x), "bool")
     _take(expand(x, shape(both)), [both], [0])
@@ -1627,9 +2079,16 @@
 
 - op: index_put
   args: (Tensor x, Tensor[] indices, Tensor value, bool accumulate = False)
-  doc: >-
-    `x` with `x[indices] = value`, for integer indices or masks of its leading axes. With
-    `accumulate` the values are added, each time that an index repeats.
+  doc: Returns a copy of `x` after `x[indices] = value`.
+  params:
+    x: The tensor to start from.
+    indices: Integer indices or masks for the leading axes of `x`, as in NumPy's advanced indexing.
+    value: The values to write. They broadcast to the shape of `x[indices]`.
+    accumulate: >-
+      If true, the values are added to `x`, once for each time that an index occurs. Otherwise the last value
+      for a repeated index is written.
+  returns: A new tensor with the shape and dtype of `x`.
+  example: {x: [[0, 0], [0, 0]], indices: [[0, 1], [1, 0]], value: [5, 7]}
   composite: _put(x, indices, value, [0], False, accumulate, accumulate)
   inplace: x
   dtypes: {default: all, indices: 'bool, integers'}
@@ -1649,7 +2108,18 @@
 
 - op: index_add
   args: (Tensor x, Tensor index, int axis, Tensor value, Scalar alpha = 1)
-  doc: Adds `alpha` times each slice of `value` along an axis to the slice of `x` that `index` names.
+  doc: |
+    Adds `alpha * value` to the slices of `x` that `index` selects along `axis`.
+
+    For `axis=0` it computes `out[index[i]] += alpha * value[i]`. A repeated index adds each
+    time.
+  doc_like: index_put
+  params:
+    index: The indices of the slices, with shape [N].
+    axis: The axis to index.
+    value: The slices to add, with the shape of `x` but size N along `axis`.
+    alpha: The factor of `value`.
+  example: {x: [0, 0, 0], index: [2, 0, 2], axis: 0, value: [1, 10, 100]}
   composite: |
     assert ndim(index) == 1 and ndim(value) == ndim(x), "needs a vector of indices, and a value with the axes of x"
     wide = compute_dtype(x) if is_float(x) else compute_dtype(value)
@@ -1668,7 +2138,11 @@
 
 - op: index_fill
   args: (Tensor x, Tensor index, int axis, Scalar value)
-  doc: Replaces the slices of `x` along an axis that `index` names with one number.
+  doc: Fills the slices of `x` that `index` selects along `axis` with one number.
+  doc_like: index_add
+  params:
+    value: The number to write.
+  example: {x: [[1, 2, 3], [4, 5, 6]], index: [0, 2], axis: 1, value: 0}
   composite: |
     assert ndim(index) <= 1, "the index must be a vector"
     _put(x, [index], full([], value, dtype(x)), [axis])
@@ -1684,9 +2158,18 @@
 
 - op: scatter
   args: (Tensor x, Tensor index, Tensor updates, bool overwrite = True)
-  doc: >-
-    Replaces the rows of `x` that `index` names with those of `updates`. Where an index repeats the
-    last row wins, or without `overwrite` their sum.
+  doc: |
+    Replaces whole rows of `x`: `out[index[i]] = updates[i]`.
+
+    For PyTorch's `scatter`, which writes single elements, use `put_along_axis`.
+  doc_like: index_put
+  params:
+    index: The rows to replace, with shape [], [N] or [N, 1].
+    updates: The new rows, one for each index.
+    overwrite: >-
+      What a repeated index gets. If true, it gets the last of its rows. If false, it gets their sum, which
+      leaves out the old row of `x`.
+  example: {x: [[1, 1], [2, 2], [3, 3]], index: [2, 0], updates: [[7, 7], [9, 9]]}
   composite: |
     rows = squeeze(index, 1) if ndim(index) == 2 else index
     assert ndim(rows) <= 1, "the index must be a vector or a column"
@@ -1708,7 +2191,16 @@
 
 - op: gather
   args: (Tensor x, Tensor index, int? axis = None)
-  doc: The slices of `x` along an axis, by default the first, that a number, vector or column names.
+  doc: |
+    Selects whole slices of `x` along `axis`, like `numpy.take`.
+
+    For PyTorch's `gather`, which picks one element for each index, use `take_along_axis`.
+  doc_like: index_select
+  params:
+    index: The indices of the slices, with shape [], [N] or [N, 1]. A negative one counts from the end.
+    axis: The axis to index. The default is the first.
+  returns: A copy with the shape of `x`, but size N along `axis`. A 0-d index removes that axis.
+  example: {x: [[1, 2], [3, 4], [5, 6]], index: [2, 0]}
   composite: |
     chosen = squeeze(index, 1) if ndim(index) == 2 else index
     assert ndim(chosen) <= 1, "the index must be a vector or a column; see take_along_axis"
@@ -1723,7 +2215,13 @@
 
 - op: gather_nd
   args: (Tensor x, Tensor index)
-  doc: Reads `x` at the coordinates on the last axis of `index`, which name its leading axes.
+  doc: 'Selects elements or slices of `x` by their coordinates: `out[i] = x[tuple(index[i])]`.'
+  doc_like: index_select
+  params:
+    index: The coordinates, with shape [..., K]. Each row of K numbers indexes the first K axes of `x`.
+  returns: >-
+    A copy whose axes are those of `index` without the last, followed by those of `x` without the first K.
+  example: {x: [[1, 2], [3, 4]], index: [[0, 1], [1, 0]]}
   composite: |
     assert ndim(index) > 0 and row_length(index) > 0, "the index needs an axis of coordinates"
     _take(x, unbind(index, -1), [0])
@@ -1735,7 +2233,14 @@
 
 - op: scatter_nd_add
   args: (Tensor x, Tensor index, Tensor updates)
-  doc: Adds `updates` at the places that `gather_nd` would read.
+  doc: |
+    Adds `updates` to `x` at the given coordinates: `out[tuple(index[i])] += updates[i]`.
+
+    A repeated coordinate adds each time.
+  doc_like: [index_put, gather_nd]
+  params:
+    updates: The values to add, with shape `index.shape[:-1] + x.shape[K:]`.
+  example: {x: [[0, 0], [0, 0]], index: [[0, 1], [1, 0], [0, 1]], updates: [1, 10, 100]}
   composite: |
     assert ndim(index) > 0 and row_length(index) > 0, "the index needs an axis of coordinates"
     assert shape(updates) == shape(index)[:-1] + shape(x)[row_length(index):], "updates must have the shape of gather_nd's result"
@@ -1751,7 +2256,13 @@
 
 - op: scatter_nd
   args: (Tensor index, Tensor updates, int[] shape)
-  doc: '`scatter_nd_add` into zeros of this shape.'
+  doc: Adds `updates` into a tensor of zeros at the given coordinates, as `scatter_nd_add` does.
+  params:
+    index: The coordinates, with shape [..., K]. Each row of K numbers indexes the first K axes of the result.
+    updates: The values to add, with shape `index.shape[:-1] + shape[K:]`.
+    shape: The shape of the result.
+  returns: A tensor of that shape, with the dtype of `updates`.
+  example: {index: [[1], [3], [1]], updates: [1, 10, 100], shape: [4]}
   composite: scatter_nd_add(zeros(shape, dtype(updates)), index, updates)
   dtypes: {default: numbers, index: integers}
   amp: keep
@@ -1764,7 +2275,11 @@
 - op: _along_axis_indices
   args: (Tensor x, Tensor indices, int axis, bool broadcast)
   output: (Tensor[] out)
-  doc: The indices for one axis of `x`, and for each other its positions, or as many as they have.
+  doc: |
+    Builds the index tensors with which `_take` and `_put` work along one axis.
+
+    They are `indices` for `axis`, and a range for each other axis. That range has the size of `x` if
+    `broadcast` is true, and otherwise the size of `indices`.
   composite: |
     assert ndim(indices) == ndim(x) > 0, "the indices must have as many axes as the tensor"
     along = axis_of(x, axis)
@@ -1777,9 +2292,19 @@
 
 - op: take_along_axis
   args: (Tensor arr, Tensor indices, int axis, bool broadcast = True)
-  doc: >-
-    Reads each line of `arr` along an axis at the indices in the matching line. On the other axes
-    the two broadcast; without `broadcast`, the indices may be shorter there.
+  doc: |
+    Picks one element of `arr` along `axis` for each index, like PyTorch's `gather`.
+
+    For a matrix and `axis=1`, `out[i, j] = arr[i, indices[i, j]]`.
+  params:
+    arr: The tensor to pick from.
+    indices: The positions along `axis`, with as many axes as `arr`. A negative one counts from the end.
+    axis: The axis to index.
+    broadcast: >-
+      If true, `arr` and `indices` broadcast on the other axes, as in NumPy. If false, `indices` may be
+      smaller than `arr` there, as in PyTorch.
+  returns: A copy with the shape of `indices`, after any broadcasting.
+  example: {arr: [[10, 20, 30], [40, 50, 60]], indices: [[2, 0], [1, 1]], axis: 1}
   composite: _take(arr, _along_axis_indices(arr, indices, axis, broadcast), [0])
   dtypes: {default: all, indices: integers}
   amp: keep
@@ -1794,9 +2319,18 @@
   args: >-
     (Tensor arr, Tensor indices, Tensor values, int axis, str reduce = "assign", bool include_self =
     True, bool broadcast = True)
-  doc: >-
-    Writes `values` at the places that `take_along_axis` would read. With `reduce='add'` they are
-    added up, and with `include_self` so is what was there.
+  doc: |
+    Writes one element along `axis` for each index, like PyTorch's `scatter` and `scatter_add`.
+
+    For a matrix and `axis=1`, `out[i, indices[i, j]] = values[i, j]`.
+  doc_like: take_along_axis
+  params:
+    arr: The tensor to start from.
+    values: The values to write. They broadcast to the shape of `indices`.
+    reduce: '`"assign"` writes the values, and the last one for a repeated index. `"add"` sums them.'
+    include_self: Whether the sums of `"add"` include the old element of `arr`.
+  returns: A new tensor with the shape and dtype of `arr`.
+  example: {arr: [[0, 0, 0], [0, 0, 0]], indices: [[2], [0]], values: [[5], [7]], axis: 1}
   composite: |
     assert reduce in ("assign", "add"), "reduce must be 'assign' or 'add'"
     _put(arr, _along_axis_indices(arr, indices, axis, broadcast), values, [0], False, reduce == "add", include_self)
@@ -1819,7 +2353,15 @@
 
 - op: index_sample
   args: (Tensor x, Tensor index)
-  doc: Reads each row of a matrix at the indices in the same row of `index`.
+  doc: |
+    Picks elements from each row of a matrix: `out[i, j] = x[i, index[i, j]]`.
+
+    It is `take_along_axis(x, index, 1)`.
+  params:
+    x: The matrix, with shape [N, M].
+    index: The columns to pick from each row, with shape [N, K].
+  returns: A copy with shape [N, K].
+  example: {x: [[10, 20, 30], [40, 50, 60]], index: [[2, 0], [1, 1]]}
   composite: |
     assert ndim(x) == ndim(index) == 2 and shape(x)[0] == shape(index)[0], "needs two matrices of one height"
     take_along_axis(x, index, 1)
@@ -1831,7 +2373,11 @@
 
 - op: nonzero
   args: (Tensor x)
-  doc: The coordinates of the elements that are not zero, one row for each.
+  doc: Finds the coordinates of the nonzero elements, like `numpy.argwhere`.
+  returns: >-
+    An int64 tensor with shape `[count, x.ndim]`, which has a row for each nonzero element, in row-major
+    order.
+  example: {x: [[0, 5], [7, 0]]}
   composite: |
     mask = x != 0
     (zeros([numel(masked_select(mask, mask)), 0], "int64") if ndim(x) == 0
@@ -1844,7 +2390,7 @@
 
 - op: _check_indices
   args: (Tensor index, int size)
-  doc: The indices as int64, once each is seen to be from 0 to below `size`.
+  doc: Casts indices to int64, and raises `IndexError` unless `0 <= index < size`.
   infer: with_dtype(index, "int64")
   kernel: check_indices
   dtypes: integers
@@ -1853,7 +2399,7 @@
 
 - op: _require
   args: (Tensor condition, str what)
-  doc: Raises ValueError with the text unless the condition holds everywhere. It waits for a GPU.
+  doc: Raises `ValueError` with the message `what` unless all of `condition` is true. It waits for a GPU.
   infer: same_as(condition)
   kernel: require
   dtypes: bool
@@ -1863,9 +2409,11 @@
 
 - op: _check_domain
   args: (Tensor x, float low, float high, str rule)
-  doc: >-
-    A copy of `x`, whose values must lie from `low` to `high`. Any other value but NaN raises
-    ValueError with the `rule`. It does not wait for a GPU.
+  doc: |
+    Copies `x`, and checks that `low <= x <= high`.
+
+    Any other value except NaN raises `ValueError` with the message `rule`. The check does not wait for
+    a GPU.
   infer: same_as(x)
   kernel: check_domain
   backward:
@@ -1880,9 +2428,17 @@
   args: >-
     (Tensor x, Tensor weight, int? padding_idx = None, float? max_norm = None, float norm_type =
     2.0, bool sparse = False, bool scale_grad_by_freq = False)
-  doc: >-
-    The rows of `weight` that the ids in `x` name, and zeros for `padding_idx`. The gradient is
-    dense, whatever `sparse` says. `max_norm` and `scale_grad_by_freq` are refused.
+  doc: Looks up a row of `weight` for each id in `x`.
+  params:
+    x: The ids, from 0 to `V - 1`, in any shape. Any other id raises `IndexError`.
+    weight: The table of V embeddings of size D, with shape [V, D].
+    padding_idx: An id that gives zeros and sends no gradient to its row. A negative one counts from the end.
+    max_norm: Not supported. It must be `None`.
+    norm_type: Ignored, since it only applies to `max_norm`.
+    sparse: Ignored. The gradient of `weight` is always dense.
+    scale_grad_by_freq: Not supported. It must be false.
+  returns: A tensor with shape `x.shape + [D]` and the dtype of `weight`.
+  example: {x: [2, 0, 2], weight: [[1, 2], [3, 4], [5, 6]]}
   composite: |
     assert ndim(weight) == 2, "the weight must be a matrix"
     assert max_norm is None and not scale_grad_by_freq, "max_norm and scale_grad_by_freq are not offered"
@@ -1901,9 +2457,14 @@
 
 - op: one_hot
   args: (Tensor x, int num_classes = -1)
-  doc: >-
-    Floats with a further axis of classes, which are 1 at each label and else 0. By default the
-    largest label is the last class.
+  doc: Encodes class labels as one-hot vectors.
+  params:
+    x: The labels, from 0 to `num_classes - 1`.
+    num_classes: The number of classes. -1 stands for the largest label plus one.
+  returns: >-
+    A tensor with shape `x.shape + [num_classes]`, which is 1 at each label and 0 elsewhere. It has the
+    default float dtype, where PyTorch gives int64.
+  example: {x: [2, 0], num_classes: 3}
   composite: |
     assert num_classes >= -1, "num_classes must not be negative"
     classes = _arange_to(max(_widen(x)) + 1) if num_classes == -1 else arange(num_classes)
@@ -1918,7 +2479,13 @@
 
 - op: sequence_mask
   args: (Tensor x, int? maxlen = None, DType dtype = "int64")
-  doc: For each length in `x`, a row of that many ones and then zeros, by default as long as the longest.
+  doc: 'Makes a padding mask from sequence lengths: `out[..., j] = j < x[...]`.'
+  params:
+    x: The lengths.
+    maxlen: The size of the new last axis. The default is the largest length.
+    dtype: The dtype of the result.
+  returns: A tensor of ones and zeros with shape `x.shape + [maxlen]`.
+  example: {x: [2, 0, 3]}
   composite: |
     assert maxlen is None or maxlen >= 0, "maxlen must not be negative"
     positions = _arange_to(max(x)) if maxlen is None else arange(maxlen)
@@ -1932,7 +2499,13 @@
 
 - op: bincount
   args: (Tensor x, Tensor? weights = None, int minlength = 0)
-  doc: How often each integer from 0 is in a vector, or the sum of its weights.
+  doc: Counts how often each integer from 0 upward occurs in a vector.
+  params:
+    x: A vector of values that are not negative.
+    weights: One weight for each value. If given, the weights are summed instead of counting 1 for each.
+    minlength: The least number of bins.
+  returns: A vector of length `max(x.max() + 1, minlength)`. It is int64, or has the dtype of `weights`.
+  example: {x: [1, 3, 1, 0]}
   composite: |
     assert ndim(x) == 1 and minlength >= 0, "needs a vector, and a minlength that is not negative"
     assert weights is None or shape(weights) == shape(x), "needs one weight for each value"
@@ -1951,7 +2524,12 @@
 
 - op: concat
   args: (Tensor[] x, int axis = 0)
-  doc: Joins tensors along an axis that they have.
+  doc: Joins tensors along an existing axis, like `numpy.concatenate` and PyTorch's `cat`.
+  params:
+    x: The tensors to join. Their shapes must agree except along `axis`.
+    axis: The axis to join along.
+  returns: A new tensor, in the dtype that the inputs promote to.
+  example: {x: [[[1, 2]], [[3, 4], [5, 6]]]}
   infer: concatenated(x, axis)
   kernel: join
   backward:
@@ -1967,6 +2545,11 @@
 - op: stack
   args: (Tensor[] x, int axis = 0)
   doc: Joins tensors of one shape along a new axis.
+  doc_like: concat
+  params:
+    x: The tensors to join, which must all have the same shape.
+    axis: The position of the new axis in the result.
+  example: {x: [[1, 2, 3], [4, 5, 6]], axis: 1}
   infer: stacked(x, axis)
   kernel: join
   backward:
@@ -1982,9 +2565,18 @@
 - op: split
   args: (Tensor x, int[] num_or_sections, int axis = 0)
   output: (Tensor[] out)
-  doc: >-
-    Copies `x` into a number of equal parts, or into parts of the listed sizes, of which one may be
-    -1.
+  doc: |
+    Splits `x` into parts along an axis.
+
+    An int gives the number of parts, as in NumPy, whereas in PyTorch it gives their size. A
+    list gives their sizes, as in PyTorch, whereas in NumPy it gives the split points.
+  params:
+    num_or_sections: >-
+      The number of equal parts, which must divide the axis, or a list of the parts' sizes. One size may be
+      -1, which takes the rest.
+    axis: The axis to split.
+  returns: A list of the parts. They are copies, not views.
+  example: {x: [1, 2, 3, 4, 5], num_or_sections: [2, -1]}
   infer: pieces(x, num_or_sections, axis)
   kernel: split
   backward:
@@ -2002,7 +2594,11 @@
 - op: chunk
   args: (Tensor x, int chunks, int axis = 0)
   output: (Tensor[] out)
-  doc: Copies `x` into a number of equal parts.
+  doc: Splits `x` into equal parts along an axis.
+  doc_like: split
+  params:
+    chunks: The number of parts. Unlike in PyTorch, it must divide the size of the axis.
+  example: {x: [1, 2, 3, 4, 5, 6], chunks: 3}
   composite: split(x, chunks, axis)
   dtypes: all
   python: [top, method]
@@ -2012,7 +2608,14 @@
 - op: unbind
   args: (Tensor input, int axis = 0)
   output: (Tensor[] out)
-  doc: Copies out each slice along an axis, without that axis.
+  doc: |
+    Splits a tensor into its slices along an axis.
+
+    It is the inverse of `stack`.
+  params:
+    axis: The axis to remove.
+  returns: A list with one tensor for each index of `axis`, without that axis. They are copies, not views.
+  example: {input: [[1, 2, 3], [4, 5, 6]]}
   infer: unstacked(input, axis)
   kernel: unstack
   backward:
@@ -2027,7 +2630,11 @@
 - op: unstack
   args: (Tensor x, int axis = 0, int? num = None)
   output: (Tensor[] out)
-  doc: The same as `unbind`. `num`, if given, must be the size of the axis.
+  doc: Splits a tensor into its slices along an axis, as `unbind` does.
+  doc_like: unbind
+  params:
+    num: The expected number of slices. If given, it must equal the size of the axis.
+  example: {x: [[1, 2], [3, 4], [5, 6]], axis: 1}
   composite: |
     assert num is None or num == shape(x)[axis], "num must be the size of the axis"
     unbind(x, axis)
@@ -2040,7 +2647,13 @@
 
 - op: tile
   args: (Tensor x, int[] repeat_times)
-  doc: Repeats `x` as a whole along each of its last axes. It takes up to 8 axes.
+  doc: Repeats the whole of `x` along each axis, like `numpy.tile` and PyTorch's `repeat`.
+  params:
+    repeat_times: >-
+      The number of copies along each of the last axes. Counts beyond the axes of `x` add leading axes. The
+      result may have at most 8 axes.
+  returns: A new tensor, in which each size of `x` is multiplied by its count.
+  example: {x: [1, 2], repeat_times: [2, 3]}
   composite: |
     rank = ndim(x) if ndim(x) > len(repeat_times) else len(repeat_times)
     sizes = [1 for i in range(rank - ndim(x))] + shape(x)
@@ -2061,7 +2674,7 @@
 
 - op: _repeat_indices
   args: (int[] counts, int size)
-  doc: Each integer below `size`, as often as its count says, or the one count.
+  doc: Repeats each integer `i` in `range(size)` `counts[i]` times. A single count applies to all.
   infer: repetitions(counts, size)
   kernel: repeat_indices
   reference: np.repeat(np.arange(size), counts)
@@ -2069,9 +2682,12 @@
 
 - op: repeat_interleave
   args: (Tensor x, int[] repeats, int? axis = None)
-  doc: >-
-    Repeats each slice along an axis, or each element. `repeats` is one count, or a list or vector
-    of one for each.
+  doc: Repeats each element or slice of `x` consecutively, like `numpy.repeat`.
+  params:
+    repeats: One count for all slices, or a count for each, which may also be given as a tensor.
+    axis: The axis whose slices are repeated. By default, `x` is flattened first.
+  returns: A new tensor, whose size along `axis` is the total number of repeats.
+  example: {x: [1, 2, 3], repeats: [2, 0, 3]}
   composite: |
     source = flatten(x) if axis is None or ndim(x) == 0 else x
     along = 0 if axis is None else axis_of(x, axis)
@@ -2086,7 +2702,7 @@
 
 - op: _roll
   args: (Tensor x, int[] shifts, int[] axes)
-  doc: The body of `roll`.
+  doc: Implements `roll` for explicit axes.
   composite: builtin
   dtypes: all
   reference: np.roll(x, shifts, axes)
@@ -2094,7 +2710,17 @@
 
 - op: roll
   args: (Tensor x, int[] shifts, int[]? axis = None)
-  doc: Moves the values along each axis, or in the flattened tensor. Those that leave come round.
+  doc: |
+    Shifts elements along some axes.
+
+    Those that pass the end wrap around to the start.
+  params:
+    x: The input.
+    shifts: >-
+      The number of positions to shift, one for each axis. A positive shift moves elements to higher indices.
+    axis: The axes to shift along. By default, `x` is shifted as if it were flattened.
+  returns: A new tensor with the shape and dtype of `x`.
+  example: {x: [1, 2, 3, 4, 5], shifts: 2}
   composite: reshape(_roll(flatten(x), shifts, 0), shape(x)) if axis is None else _roll(x, shifts, axis)
   dtypes: all
   amp: keep
@@ -2106,7 +2732,7 @@
 
 - op: _diagonal_offsets
   args: (Tensor x)
-  doc: How far above the main diagonal each element of a matrix of `x` is.
+  doc: Returns the matrix of `column - row` for the last two axes of `x`.
   composite: |
     assert ndim(x) >= 2, "needs a matrix, or a batch of them"
     arange(shape(x)[-1]) - unsqueeze(arange(shape(x)[-2]), 1)
@@ -2115,7 +2741,12 @@
 
 - op: tril
   args: (Tensor x, int diagonal = 0)
-  doc: Replaces what lies above a diagonal of each matrix with zero.
+  doc: Keeps the lower triangle of each matrix, and sets the elements above it to zero.
+  params:
+    x: A matrix, or a batch of matrices on the last two axes.
+    diagonal: The highest diagonal to keep. 0 is the main one, and a positive one lies above it.
+  returns: A new tensor with the shape and dtype of `x`.
+  example: {x: [[1, 2, 3], [4, 5, 6], [7, 8, 9]]}
   composite: masked_fill(x, _diagonal_offsets(x) > diagonal, 0)
   inplace: x
   dtypes: all
@@ -2128,7 +2759,11 @@
 
 - op: triu
   args: (Tensor x, int diagonal = 0)
-  doc: Replaces what lies below a diagonal of each matrix with zero.
+  doc: Keeps the upper triangle of each matrix, and sets the elements below it to zero.
+  doc_like: tril
+  params:
+    diagonal: The lowest diagonal to keep. 0 is the main one, and a positive one lies above it.
+  example: {x: [[1, 2, 3], [4, 5, 6], [7, 8, 9]], diagonal: 1}
   composite: masked_fill(x, _diagonal_offsets(x) < diagonal, 0)
   inplace: x
   dtypes: all
@@ -2141,7 +2776,7 @@
 
 - op: _embed_diagonal
   args: (Tensor x, int offset, Scalar value)
-  doc: Square matrices of one value, with each row of `x` on a diagonal.
+  doc: Makes square matrices filled with `value`, with each row of `x` on the diagonal at `offset`.
   composite: |
     size = row_length(x) + (-offset if offset < 0 else offset)
     matrices = full(shape(x)[:-1] + [size, size], value, dtype(x))
@@ -2153,7 +2788,14 @@
 
 - op: diag
   args: (Tensor x, int offset = 0, Scalar padding_value = 0)
-  doc: A copy of a matrix's diagonal, or a square matrix with a vector on its diagonal.
+  doc: Builds a diagonal matrix from a vector, or extracts a diagonal of a matrix.
+  doc_like: diagonal
+  params:
+    x: A vector or a matrix.
+    padding_value: The value off the diagonal, when `x` is a vector.
+  returns: >-
+    For a vector of length N, a square matrix of size `N + abs(offset)`. For a matrix, a copy of its diagonal.
+  example: {x: [1, 2, 3]}
   composite: |
     assert ndim(x) in (1, 2), "needs a vector or a matrix"
     assign(diagonal(x, offset)) if ndim(x) == 2 else _embed_diagonal(x, offset, padding_value)
@@ -2167,7 +2809,14 @@
 
 - op: diag_embed
   args: (Tensor input, int offset = 0, int dim1 = -2, int dim2 = -1)
-  doc: Square matrices on two axes of the result, with each row of `input` on a diagonal.
+  doc: Builds a batch of diagonal matrices, one from each vector on the last axis of `input`.
+  doc_like: diagonal
+  params:
+    input: The diagonals, with shape [..., N].
+    dim1: The axis of the result that holds the rows.
+    dim2: The axis of the result that holds the columns.
+  returns: A tensor with one more axis than `input`, and size `N + abs(offset)` along `dim1` and `dim2`.
+  example: {input: [[1, 2], [3, 4]]}
   composite: |
     assert ndim(input) > 0, "needs an axis"
     moveaxis(_embed_diagonal(input, offset, 0), [-2, -1], [dim1, dim2])
@@ -2183,7 +2832,13 @@
 - op: meshgrid
   args: (Tensor[] *vectors)
   output: (Tensor[] out)
-  doc: For each of some vectors, a grid with an axis for each, which repeats it along the others.
+  doc: Makes coordinate grids from vectors, like `numpy.meshgrid` with `indexing="ij"`.
+  params:
+    vectors: The coordinates along each axis, as K vectors of lengths N1 to NK.
+  returns: >-
+    A list of K new tensors with shape [N1, ..., NK]. Grid `i` has vector `i` along axis `i`, repeated along
+    the others.
+  example: {vectors: [[1, 2], [10, 20, 30]]}
   composite: |
     count = len(vectors)
     flat = [0 if ndim(vectors[i]) <= 1 else 1 for i in range(count)]
@@ -2197,7 +2852,7 @@
 
 - op: _pad_constant
   args: (Tensor x, int[] amounts, Scalar value)
-  doc: Pads with one value, or cuts for a negative amount. There are two amounts for each axis.
+  doc: Pads with `value`. `amounts` holds (before, after) for every axis, and a negative amount crops.
   composite: |
     rank = ndim(x)
     axes = [i for i in range(rank)]
@@ -2216,7 +2871,7 @@
 
 - op: _pad_axis
   args: (Tensor x, int axis, int before, int after, str mode)
-  doc: Pads one axis with values of `x`.
+  doc: Pads one axis with elements of `x`, in the mode `"reflect"`, `"replicate"` or `"circular"`.
   composite: |
     size = shape(x)[axis]
     assert size > 0 and size + before + after >= 0, "the axis must have values, and keep a size"
@@ -2232,10 +2887,25 @@
   args: >-
     (Tensor x, int[] pad, str mode = "constant", Scalar value = 0.0, str? data_format = None, bool
     pad_from_left_axis = True)
-  doc: >-
-    Pads by 'constant', 'reflect', 'replicate' or 'circular'. `pad` holds the amounts before and
-    after each spatial axis, the last axis first. A constant padding may instead have two for every
-    axis, the first axis first unless `pad_from_left_axis` is off. A negative amount cuts.
+  doc: |
+    Pads the edges of a tensor.
+
+    `pad` normally lists a pair (before, after) for each spatial axis, starting from the last,
+    as in PyTorch. For images that is `[left, right, top, bottom]`. In the mode `"constant"`, a
+    list with a pair for every axis of `x` starts from the first axis instead, as in NumPy.
+  params:
+    pad: The amounts to add, in pairs. A negative amount crops.
+    mode: >-
+      `"constant"` fills with `value`. `"reflect"` mirrors `x` without repeating its edge, `"replicate"`
+      repeats the edge, and `"circular"` wraps around. These three pad one to three axes.
+    value: The fill value of the mode `"constant"`.
+    data_format: >-
+      The layout of `x`. With one that has the channels last, such as `"NHWC"`, the pairs start from the axis
+      before the channels.
+    pad_from_left_axis: >-
+      If false, a list with a pair for every axis also starts from the last axis, as in PyTorch.
+  returns: A new tensor with the dtype of `x`, in which each padded axis has grown by its two amounts.
+  example: {x: [[[1, 2, 3]]], pad: [2, 1], mode: reflect}
   composite: |
     assert mode in ("constant", "reflect", "replicate", "circular"), "mode must be 'constant', 'reflect', 'replicate' or 'circular'"
     rank = ndim(x)
@@ -2268,7 +2938,12 @@
 
 - op: zeropad2d
   args: (Tensor x, int[] padding, str data_format = "NCHW")
-  doc: Pads images with zeros on the left, the right, the top and the bottom.
+  doc: Pads a batch of images with zeros.
+  doc_like: conv2d
+  params:
+    padding: The four amounts `[left, right, top, bottom]`.
+  returns: A new tensor with height `H + top + bottom` and width `W + left + right`.
+  example: {x: [[[[1, 2], [3, 4]]]], padding: [1, 0, 0, 1]}
   composite: |
     assert ndim(x) == 4 and len(padding) == 4, "needs four axes and four amounts"
     pad(x, padding, "constant", 0, data_format)
@@ -2280,7 +2955,7 @@
 
 - op: _channels_first
   args: (Tensor x, str data_format, int axes)
-  doc: A view of samples with this many spatial axes, as [batch, channels, ...].
+  doc: Returns a view of `x` as [batch, channels, ...], and checks that it has `axes` spatial axes.
   composite: |
     assert ndim(x) == axes + 2, "needs a batch axis, channels, and as many spatial axes as the op has"
     moveaxis(x, -1, 1) if channels_last(data_format) else x
@@ -2291,7 +2966,7 @@
 
 - op: _restore_format
   args: (Tensor x, str data_format)
-  doc: Undoes `_channels_first`.
+  doc: Returns a view of [batch, channels, ...] in the layout `data_format`. It undoes `_channels_first`.
   composite: moveaxis(x, 1, -1) if channels_last(data_format) else x
   dtypes: all
   amp: keep
@@ -2300,7 +2975,12 @@
 
 - op: pixel_shuffle
   args: (Tensor x, int upscale_factor, str data_format = "NCHW")
-  doc: Spreads each `upscale_factor ** 2` channels over a square of pixels of one channel.
+  doc: Rearranges channels into blocks of pixels, which upscales images (depth to space).
+  doc_like: conv2d
+  params:
+    upscale_factor: The factor `r` by which the height and width grow. `r * r` must divide C.
+  returns: A new tensor with shape `[N, C / (r * r), H * r, W * r]`, in the layout of `x`.
+  example: {x: [[[[1]], [[2]], [[3]], [[4]]]], upscale_factor: 2}
   composite: |
     images = _channels_first(x, data_format, 2)
     s = shape(images)
@@ -2318,7 +2998,15 @@
 
 - op: pixel_unshuffle
   args: (Tensor x, int downscale_factor, str data_format = "NCHW")
-  doc: Undoes `pixel_shuffle`.
+  doc: |
+    Rearranges blocks of pixels into channels (space to depth).
+
+    It undoes `pixel_shuffle`.
+  doc_like: conv2d
+  params:
+    downscale_factor: The factor `r` by which the height and width shrink. It must divide both.
+  returns: A new tensor with shape `[N, C * r * r, H / r, W / r]`, in the layout of `x`.
+  example: {x: [[[[1, 2], [3, 4]]]], downscale_factor: 2}
   composite: |
     images = _channels_first(x, data_format, 2)
     s = shape(images)
@@ -2334,7 +3022,12 @@
 
 - op: channel_shuffle
   args: (Tensor x, int groups, str data_format = "NCHW")
-  doc: Cuts the channels into groups, and takes one from each group in turn.
+  doc: Splits the channels into groups and interleaves the groups, as ShuffleNet does.
+  doc_like: conv2d
+  params:
+    groups: The number of groups, which must divide C.
+  returns: A new tensor with the shape and dtype of `x`.
+  example: {x: [[[[1]], [[2]], [[3]], [[4]]]], groups: 2}
   composite: |
     images = _channels_first(x, data_format, 2)
     assert groups > 0 and shape(images)[1] % groups == 0, "groups must divide the channels"
@@ -2350,7 +3043,7 @@
 
 - op: _sum
   args: (Tensor x, int[]? axis = None, bool keepdim = False)
-  doc: The kernel of `sum`.
+  doc: Implements `sum` without its `dtype` argument.
   infer: accumulated(x, axis, keepdim)
   kernel: sum
   backward:
@@ -2368,9 +3061,15 @@
 
 - op: sum
   args: (Tensor x, int[]? axis = None, DType? dtype = None, bool keepdim = False)
-  doc: >-
-    The sum over the given axes, or over all. Bools and integers give int64. With `dtype`, `x` is
-    cast to that first, and the result has it.
+  doc: Sums the elements over some axes, or over all.
+  params:
+    axis: The axes to reduce. The default is all of them, and an empty list reduces none.
+    dtype: >-
+      If given, `x` is cast to this dtype first, and the result has it. Otherwise bools and integers give
+      int64, and floats keep their dtype.
+    keepdim: Whether the reduced axes stay in the result, with size 1.
+  returns: A tensor with the shape of `x` without the reduced axes, unless `keepdim` is true.
+  example: {x: [[1, 2, 3], [4, 5, 6]], axis: 1}
   composite: _sum(x, axis, keepdim) if dtype is None else _as_dtype(_sum(_as_dtype(x, dtype), axis, keepdim), dtype)
   dtypes: all
   amp: fp32
@@ -2382,7 +3081,7 @@
 
 - op: _sum_to
   args: (Tensor x, int[] shape)
-  doc: Undoes broadcasting by summing.
+  doc: Sums `x` down to `shape`, over the axes along which that shape was broadcast.
   infer: summed_to(x, shape)
   kernel: sum_to
   backward:
@@ -2393,7 +3092,7 @@
 
 - op: _mean
   args: (Tensor x, int[]? axis = None, bool keepdim = False)
-  doc: The kernel of `mean`.
+  doc: Implements `mean` for floats.
   infer: reduced(x, axis, keepdim)
   kernel: mean
   backward:
@@ -2411,7 +3110,12 @@
 
 - op: mean
   args: (Tensor x, int[]? axis = None, bool keepdim = False)
-  doc: The mean over the given axes, or over all. Bools and integers give a float.
+  doc: |
+    Computes the arithmetic mean over some axes, or over all.
+
+    Bools and integers give the default float dtype.
+  doc_like: sum
+  example: {x: [[1, 2], [4, 8]], axis: 0}
   composite: |
     (_mean(x, axis, keepdim) if is_float(x)
      else _as_dtype(_mean(cast(x, "float64"), axis, keepdim), dtype(zeros([]))))
@@ -2425,7 +3129,7 @@
 
 - op: _prod
   args: (Tensor x, int[]? axis = None, bool keepdim = False)
-  doc: The kernel of `prod`. Its gradient divides by nothing, so zeros are no special case.
+  doc: Implements `prod`. The gradient uses no division, so it is exact when `x` holds zeros.
   infer: accumulated(x, axis, keepdim)
   kernel: prod
   backward:
@@ -2444,7 +3148,9 @@
 
 - op: prod
   args: (Tensor x, int[]? axis = None, bool keepdim = False, DType? dtype = None)
-  doc: The product over the given axes, or over all. `dtype` is as in `sum`.
+  doc: Multiplies the elements over some axes, or over all.
+  doc_like: sum
+  example: {x: [[1, 2, 3], [4, 5, 6]], axis: 1}
   composite: _prod(x, axis, keepdim) if dtype is None else _as_dtype(_prod(_as_dtype(x, dtype), axis, keepdim), dtype)
   dtypes: all
   amp: fp32
@@ -2456,7 +3162,7 @@
 
 - op: _linear_recurrence
   args: (Tensor factor, Tensor term, float initial, int[]? axis, bool reverse)
-  doc: Runs `state = factor * state + term` along the axes, and gives the state before each step.
+  doc: Scans `state = factor * state + term` along the axes, and returns the state before each step.
   infer: pair_along(factor, term, axis)
   kernel: linear_recurrence
   backward:
@@ -2473,7 +3179,14 @@
 
 - op: max
   args: (Tensor x, int[]? axis = None, bool keepdim = False)
-  doc: The largest value over the given axes, or over all. NaN wins, and ties share the gradient.
+  doc: |
+    Finds the largest element over some axes, or over all.
+
+    It returns only the values, unlike PyTorch's `max` with `dim`; `argmax` gives the indices.
+    NaN propagates, and elements that tie share the gradient equally. To compare two tensors,
+    use `maximum`.
+  doc_like: sum
+  example: {x: [[1, 5, 3], [4, 2, 6]], axis: 1}
   infer: extremum(x, axis, keepdim)
   kernel: max
   backward:
@@ -2493,7 +3206,14 @@
 
 - op: min
   args: (Tensor x, int[]? axis = None, bool keepdim = False)
-  doc: The smallest value over the given axes, or over all. NaN wins, and ties share the gradient.
+  doc: |
+    Finds the smallest element over some axes, or over all.
+
+    It returns only the values, unlike PyTorch's `min` with `dim`; `argmin` gives the indices.
+    NaN propagates, and elements that tie share the gradient equally. To compare two tensors,
+    use `minimum`.
+  doc_like: sum
+  example: {x: [[1, 5, 3], [4, 2, 6]], axis: 1}
   infer: extremum(x, axis, keepdim)
   kernel: min
   backward:
@@ -2513,7 +3233,16 @@
 
 - op: argmax
   args: (Tensor x, int? axis = None, bool keepdim = False, DType dtype = "int64")
-  doc: The index of the first largest value along an axis, or in the flattened tensor. NaN wins.
+  doc: |
+    Finds the index of the largest element along an axis.
+
+    If several are equal, it gives the first. If there is a NaN, it gives the first NaN.
+  doc_like: sum
+  params:
+    axis: The axis to search. By default, the result is an index into the flattened `x`.
+    dtype: The dtype of the indices, int32 or int64.
+  returns: A tensor of indices with the shape of `x` without the reduced axes, unless `keepdim` is true.
+  example: {x: [[1, 5, 3], [4, 2, 6]], axis: 1}
   infer: extremum_index(x, axis, keepdim, dtype)
   kernel: argmax
   backward: none
@@ -2526,7 +3255,12 @@
 
 - op: argmin
   args: (Tensor x, int? axis = None, bool keepdim = False, DType dtype = "int64")
-  doc: The index of the first smallest value along an axis, or in the flattened tensor. NaN wins.
+  doc: |
+    Finds the index of the smallest element along an axis.
+
+    If several are equal, it gives the first. If there is a NaN, it gives the first NaN.
+  doc_like: argmax
+  example: {x: [[1, 5, 3], [4, 2, 6]], axis: 1}
   infer: extremum_index(x, axis, keepdim, dtype)
   kernel: argmin
   backward: none
@@ -2539,7 +3273,10 @@
 
 - op: any
   args: (Tensor x, int[]? axis = None, bool keepdim = False)
-  doc: Whether any value over the given axes, or over all, is nonzero.
+  doc: Tests whether any element is nonzero over some axes, or over all.
+  doc_like: sum
+  returns: A bool tensor with the shape of `x` without the reduced axes, unless `keepdim` is true.
+  example: {x: [[true, false], [false, false]], axis: 1}
   composite: _sum(x != 0, axis, keepdim) > 0
   dtypes: all
   python: [top, method]
@@ -2551,7 +3288,9 @@
 
 - op: all
   args: (Tensor x, int[]? axis = None, bool keepdim = False)
-  doc: Whether every value over the given axes, or over all, is nonzero.
+  doc: Tests whether every element is nonzero over some axes, or over all.
+  doc_like: any
+  example: {x: [[true, false], [true, true]], axis: 1}
   composite: _sum(x == 0, axis, keepdim) == 0
   dtypes: all
   python: [top, method]
@@ -2562,9 +3301,11 @@
 
 - op: _variance
   args: (Tensor x, int[]? axis, float correction, bool root)
-  doc: >-
-    The kernel of `var`, and with `root` of `std`. It centres twice, since the first mean is rounded,
-    and scales values whose sum or squares would leave the range.
+  doc: |
+    Implements `var`, or `std` if `root` is true, with the reduced axes kept.
+
+    It subtracts the mean twice, because the first mean is rounded. It also rescales values whose sum or
+    squares would overflow or underflow.
   rowwise: |
     low = row_min(x)
     high = row_max(x)
@@ -2590,7 +3331,16 @@
 
 - op: var
   args: (Tensor x, int[]? axis = None, bool unbiased = True, bool keepdim = False)
-  doc: The variance over the given axes, or over all. `unbiased` divides by one less than the count.
+  doc: |
+    Computes the variance over some axes, or over all.
+
+    For N elements it is `sum((x - mean(x)) ** 2) / (N - 1)` by default.
+  doc_like: sum
+  params:
+    unbiased: >-
+      Whether to divide by one less than the number of elements (Bessel's correction). If false, it divides by
+      that number, as NumPy does by default.
+  example: {x: [[1, 2, 3], [2, 4, 6]], axis: 1}
   composite: |
     kept = _variance(x, axis, 1.0 if unbiased and numel(x) > 0 else 0.0, False)
     kept if keepdim else squeeze(kept, axis)
@@ -2603,7 +3353,12 @@
 
 - op: std
   args: (Tensor x, int[]? axis = None, bool unbiased = True, bool keepdim = False)
-  doc: The square root of `var`. Its gradient is 0 where the values are all equal.
+  doc: |
+    Computes the standard deviation, the square root of `var`, over some axes, or over all.
+
+    The gradient is 0 where all the values are equal.
+  doc_like: var
+  example: {x: [[1, 2, 3], [2, 4, 8]], axis: 1}
   composite: |
     kept = _variance(x, axis, 1.0 if unbiased and numel(x) > 0 else 0.0, True)
     kept if keepdim else squeeze(kept, axis)
@@ -2616,9 +3371,16 @@
 
 - op: norm
   args: (Tensor x, float? p = None, int[]? axis = None, bool keepdim = False)
-  doc: >-
-    The `p`-norm of the values over an axis, or over all; by default the Euclidean one, which also
-    takes several axes. `p` is positive, or `inf`. Its gradient at 0 is 0.
+  doc: |
+    Computes the vector norm `sum(abs(x) ** p) ** (1 / p)` over an axis, or over all elements.
+
+    The gradient at the origin is 0. Of the matrix norms, only the Frobenius norm is available,
+    by giving two axes and no `p`.
+  doc_like: sum
+  params:
+    p: The order, which is positive, or `inf` for the largest magnitude. The default is 2, the Euclidean norm.
+    axis: The axes to reduce. The default is all of them. With `p`, at most one may be given.
+  example: {x: [[3, 4], [1, 1]], axis: 1}
   composite: |
     power = 2.0 if p is None else p
     assert power > 0, "p must be positive"
@@ -2643,7 +3405,7 @@
 
 - op: _scaled_norm
   args: (Tensor x, float p, int[]? axis, bool keepdim)
-  doc: The norm of values that are divided by the largest first, so that no power overflows.
+  doc: Computes the `p`-norm after dividing by the largest magnitude, so that no power overflows.
   composite: |
     top = max(abs(detach(x)), axis, keepdim)
     unit = where((top > 0) & isfinite(top), top, 1)
@@ -2654,14 +3416,14 @@
 
 - op: _abs_pow
   args: (Tensor x, float p)
-  doc: '`abs(x) ** p`, with a gradient of 0 at 0. A square keeps its second derivative there.'
+  doc: Computes `abs(x) ** p`, with a gradient of 0 at 0. For `p == 2` the second derivative there is kept.
   composite: square(x) if p == 2 else _norm_pow(abs(x), p)
   dtypes: float32, float64
   reference: np.abs(x) ** p
 
 - op: _norm_pow
   args: (Tensor x, float p)
-  doc: A positive power, with a gradient of 0 at 0, as norms have.
+  doc: Computes `x ** p` for a positive `p`, with the gradient of 0 at 0 that norms need.
   elementwise: where(x == 0, 0, sqrt(x) if p == 0.5 else x ** p)
   reference: x ** p
   samples:
@@ -2670,7 +3432,10 @@
 
 - op: count_nonzero
   args: (Tensor x, int[]? axis = None, bool keepdim = False)
-  doc: How many values over the given axes, or over all, are not zero.
+  doc: Counts the nonzero elements over some axes, or over all.
+  doc_like: sum
+  returns: An int64 tensor with the shape of `x` without the reduced axes, unless `keepdim` is true.
+  example: {x: [[0, 5, 3], [0, 0, 6]], axis: 1}
   composite: _sum(x != 0, axis, keepdim)
   dtypes: all
   python: [top, method]
@@ -2679,7 +3444,9 @@
 
 - op: nansum
   args: (Tensor x, int[]? axis = None, DType? dtype = None, bool keepdim = False)
-  doc: As `sum`, leaving out NaN.
+  doc: Sums the elements over some axes, or over all, and treats NaN as 0.
+  doc_like: sum
+  example: {x: [1, nan, 2]}
   composite: sum(masked_fill(x, isnan(x), 0), axis, dtype, keepdim)
   dtypes: all
   amp: fp32
@@ -2689,7 +3456,12 @@
 
 - op: nanmean
   args: (Tensor x, int[]? axis = None, bool keepdim = False)
-  doc: As `mean`, leaving out NaN.
+  doc: |
+    Computes the mean of the elements that are not NaN over some axes, or over all.
+
+    If they are all NaN, so is the result.
+  doc_like: sum
+  example: {x: [1, nan, 2]}
   composite: _as_dtype(nansum(_widen(x), axis, None, keepdim) / _sum(~isnan(x), axis, keepdim), dtype(x))
   amp: fp32
   python: [top, method]
@@ -2698,7 +3470,10 @@
 
 - op: trace
   args: (Tensor x, int offset = 0, int axis1 = 0, int axis2 = 1)
-  doc: The sum of a `diagonal`.
+  doc: Sums a diagonal of a matrix, or of each matrix that two axes span.
+  doc_like: diagonal
+  returns: A tensor with the shape of `x` without `axis1` and `axis2`. Integers give int64.
+  example: {x: [[1, 2], [3, 4]]}
   composite: _sum(diagonal(x, offset, axis1, axis2), -1)
   dtypes: numbers
   amp: fp32
@@ -2710,7 +3485,7 @@
 
 - op: _cumsum
   args: (Tensor x, int axis, bool reverse)
-  doc: The kernel of `cumsum`, which can also start from the end.
+  doc: Implements `cumsum` along one axis. With `reverse`, it accumulates from the end.
   infer: running(x, axis)
   kernel: cumsum
   backward:
@@ -2723,7 +3498,12 @@
 
 - op: cumsum
   args: (Tensor x, int? axis = None, DType? dtype = None)
-  doc: The sums so far along an axis, or of the flattened tensor. `dtype` is as in `sum`.
+  doc: Computes the cumulative sum along an axis.
+  doc_like: sum
+  params:
+    axis: The axis to accumulate along. By default, `x` is flattened first.
+  returns: A tensor with the shape of `x`, or a vector if no axis is given.
+  example: {x: [[1, 2, 3], [4, 5, 6]], axis: 1}
   composite: |
     source = x if dtype is None else _as_dtype(x, dtype)
     sums = _cumsum(flatten(source), 0, False) if axis is None else _cumsum(source, axis, False)
@@ -2739,9 +3519,11 @@
 
 - op: _cumprod
   args: (Tensor x, int axis)
-  doc: >-
-    The kernel of `cumprod`. Its gradient divides by nothing, so zeros are no special case, and has
-    the range of the forward pass, which is that of float64.
+  doc: |
+    Implements `cumprod` along one axis.
+
+    The gradient uses no division, so it is exact when `x` holds zeros. Like the forward pass, it is
+    computed in float64.
   infer: running(x, axis)
   kernel: cumprod
   backward:
@@ -2757,7 +3539,11 @@
 
 - op: cumprod
   args: (Tensor x, int? dim = None, DType? dtype = None)
-  doc: The products so far along an axis, or of the flattened tensor. `dtype` is as in `sum`.
+  doc: Computes the cumulative product along an axis.
+  doc_like: cumsum
+  params:
+    dim: The axis to accumulate along. By default, `x` is flattened first.
+  example: {x: [[1, 2, 3], [4, 5, 6]], dim: 1}
   composite: |
     source = x if dtype is None else _as_dtype(x, dtype)
     products = _cumprod(flatten(source), 0) if dim is None else _cumprod(source, dim)
@@ -2773,7 +3559,7 @@
 
 - op: _cum_extreme_indices
   args: (Tensor x, int axis, bool largest)
-  doc: Where the extreme so far is along an axis.
+  doc: Finds the index of the running maximum along an axis, or of the running minimum if not `largest`.
   infer: positions_along(x, axis, shape(x)[axis])
   kernel: cum_extreme_indices
   backward: none
@@ -2788,7 +3574,7 @@
 - op: _values_and_indices
   args: (Tensor x, Tensor positions, int axis, DType dtype = "int64")
   output: (Tensor values, Tensor indices)
-  doc: The values at some positions along an axis, and those in the dtype that the caller wants.
+  doc: Returns the elements of `x` at `positions` along an axis, and the positions cast to `dtype`.
   composite: |
     assert dtype in ("int32", "int64"), "the dtype of indices must be int32 or int64"
     assign(x) if ndim(x) == 0 else take_along_axis(x, positions, axis), _as_dtype(positions, dtype)
@@ -2799,9 +3585,15 @@
 - op: cummax
   args: (Tensor x, int? axis = None, DType dtype = "int64")
   output: (Tensor values, Tensor indices)
-  doc: >-
-    The largest values so far along an axis, or of the flattened tensor, and where they are. NaN
-    wins, and the last of equals, which gets the gradient.
+  doc: |
+    Computes the cumulative maximum along an axis, and the index of each maximum.
+
+    NaN propagates. Of equal elements the last is chosen, and it gets the gradient.
+  doc_like: cumsum
+  params:
+    dtype: The dtype of the indices, int32 or int64.
+  returns: A tuple `(values, indices)`. Both have the shape of `x`, or are vectors if no axis is given.
+  example: {x: [1, 3, 2, 5, 4]}
   composite: |
     source = flatten(x) if axis is None or ndim(x) == 0 else x
     along = 0 if axis is None else axis_of(x, axis)
@@ -2819,7 +3611,12 @@
 - op: cummin
   args: (Tensor x, int? axis = None, DType dtype = "int64")
   output: (Tensor values, Tensor indices)
-  doc: As `cummax`, for the smallest values.
+  doc: |
+    Computes the cumulative minimum along an axis, and the index of each minimum.
+
+    NaN propagates. Of equal elements the last is chosen, and it gets the gradient.
+  doc_like: cummax
+  example: {x: [4, 5, 2, 3, 1]}
   composite: |
     source = flatten(x) if axis is None or ndim(x) == 0 else x
     along = 0 if axis is None else axis_of(x, axis)
@@ -2833,7 +3630,15 @@
 
 - op: diff
   args: (Tensor x, int n = 1, int axis = -1, Tensor? prepend = None, Tensor? append = None)
-  doc: The differences of neighbours along an axis, after joining the ends on. `n` is 1 or 2.
+  doc: 'Computes the differences of neighbours along an axis: `out[i] = x[i + 1] - x[i]`.'
+  params:
+    x: The input.
+    n: How many times to take the difference, 1 or 2.
+    axis: The axis along which to take it.
+    prepend: Values to concatenate before `x` along `axis` first.
+    append: Values to concatenate after `x` along `axis` first.
+  returns: A tensor that is `n` shorter along `axis` than `x` with `prepend` and `append`.
+  example: {x: [1, 4, 9, 16]}
   composite: |
     assert n in (1, 2), "n must be 1 or 2"
     front = x if prepend is None else concat([prepend, x], axis)
@@ -2850,7 +3655,7 @@
 
 - op: _sort_indices
   args: (Tensor x, int axis, int count, bool descending)
-  doc: Where the first values of a stable sort along an axis are. NaN is the largest.
+  doc: Returns the first `count` indices of a stable sort along an axis. NaN counts as the largest value.
   infer: positions_along(x, axis, count)
   kernel: sort_indices
   backward: none
@@ -2862,9 +3667,16 @@
 
 - op: argsort
   args: (Tensor x, int axis = -1, bool descending = False, bool stable = False)
-  doc: >-
-    The indices that sort each line along an axis. NaN is the largest value. Equal values always
-    keep their order, whatever `stable` says.
+  doc: |
+    Finds the indices that sort `x` along an axis.
+
+    NaN counts as the largest value.
+  params:
+    axis: The axis to sort along.
+    descending: Whether the largest element comes first.
+    stable: Ignored. The sort is always stable, so equal elements keep their order.
+  returns: An int64 tensor with the shape of `x`.
+  example: {x: [30, 10, 20]}
   composite: _sort_indices(x, axis, 1 if ndim(x) == 0 else shape(x)[axis_of(x, axis)], descending)
   dtypes: all
   amp: keep
@@ -2876,7 +3688,14 @@
 
 - op: sort
   args: (Tensor x, int axis = -1, bool descending = False, bool stable = False)
-  doc: Sorts each line along an axis, in the order of `argsort`.
+  doc: |
+    Sorts `x` along an axis.
+
+    NaN counts as the largest value. It returns only the values, unlike PyTorch's `sort`;
+    `argsort` gives the indices.
+  doc_like: argsort
+  returns: A new tensor with the shape and dtype of `x`.
+  example: {x: [[3, 1, 2], [9, 7, 8]]}
   composite: |
     values, _ = _values_and_indices(x, argsort(x, axis, descending), axis)
     values
@@ -2890,9 +3709,18 @@
 - op: topk
   args: (Tensor x, int k, int? axis = None, bool largest = True, bool sorted = True)
   output: (Tensor values, Tensor indices)
-  doc: >-
-    The `k` largest or smallest values along an axis, by default the last, and their indices. They
-    are always sorted, as by `argsort`.
+  doc: |
+    Finds the `k` largest or smallest elements along an axis, and their indices.
+
+    NaN counts as the largest value, and equal elements keep their order.
+  params:
+    k: How many elements to take, at most the size of the axis.
+    axis: The axis to search. The default is the last.
+    largest: If false, the op takes the smallest elements.
+    sorted: Ignored. The result is always sorted, with the most extreme element first.
+  returns: >-
+    A tuple `(values, indices)`. Both have the shape of `x`, but size `k` along `axis`. The indices are int64.
+  example: {x: [10, 40, 20, 30], k: 2}
   composite: |
     along = -1 if axis is None else axis
     _values_and_indices(x, _sort_indices(x, along, k, largest), along)
@@ -2909,7 +3737,14 @@
 - op: kthvalue
   args: (Tensor x, int k, int? axis = None, bool keepdim = False)
   output: (Tensor values, Tensor indices)
-  doc: The `k`-th smallest value along an axis, by default the last, and its index. `k` counts from 1.
+  doc: Finds the `k`-th smallest element along an axis, and its index.
+  doc_like: [topk, sum]
+  params:
+    k: The rank of the element, counted from 1.
+  returns: >-
+    A tuple `(values, indices)`. Both have the shape of `x` without `axis`, unless `keepdim` is true. The
+    indices are int64.
+  example: {x: [10, 40, 20, 30], k: 2}
   composite: |
     assert k > 0, "k counts from 1"
     along = -1 if axis is None else axis
@@ -2927,7 +3762,15 @@
 
 - op: median
   args: (Tensor x, int? axis = None, bool keepdim = False)
-  doc: The middle value along an axis or of all, or the mean of the two middle ones. NaN wins.
+  doc: |
+    Computes the median along an axis, or of all elements.
+
+    For an even count it is the mean of the two middle values, as in NumPy, whereas PyTorch
+    takes the lower one. NaN propagates, and integers give the default float dtype.
+  doc_like: sum
+  params:
+    axis: The axis to reduce. The default is all of them.
+  example: {x: [[3, 1, 2, 10], [5, 5, 7, 9]], axis: 1}
   composite: |
     source = flatten(x) if axis is None or ndim(x) == 0 else x
     along = 0 if axis is None else axis_of(x, axis)
@@ -2949,7 +3792,7 @@
 
 - op: _searchsorted
   args: (Tensor sorted, Tensor values, bool right)
-  doc: The kernel of `searchsorted`.
+  doc: Implements `searchsorted` with int64 results.
   infer: insertions(sorted, values)
   kernel: search_sorted
   backward: none
@@ -2959,9 +3802,14 @@
 
 - op: searchsorted
   args: (Tensor sorted_sequence, Tensor values, bool out_int32 = False, bool right = False)
-  doc: >-
-    Where each value would go in an ascending vector, or in the matching row of several: before its
-    equals, or with `right` after them.
+  doc: Finds the index at which each value would be inserted to keep a sequence sorted.
+  params:
+    sorted_sequence: An ascending vector, or a batch of them on the last axis.
+    values: The values to place. For a batch of sequences, the leading axes must match theirs.
+    out_int32: Whether the result is int32 instead of int64.
+    right: If true, a value goes after the elements that equal it, and otherwise before them.
+  returns: A tensor of indices with the shape of `values`.
+  example: {sorted_sequence: [10, 20, 30], values: [5, 20, 25]}
   composite: |
     found = _searchsorted(sorted_sequence, values, right)
     cast(found, "int32") if out_int32 else found
@@ -2976,7 +3824,16 @@
 
 - op: bucketize
   args: (Tensor x, Tensor sorted_sequence, bool out_int32 = False, bool right = False)
-  doc: '`searchsorted` for the values of `x` among one vector of bounds.'
+  doc: |
+    Finds the bucket that each element of `x` falls into.
+
+    It is `searchsorted(sorted_sequence, x)`.
+  doc_like: searchsorted
+  params:
+    x: The values to place.
+    sorted_sequence: The boundaries of the buckets, as an ascending vector.
+  returns: A tensor of indices with the shape of `x`, from 0 to the number of boundaries.
+  example: {x: [5, 20, 25, 99], sorted_sequence: [10, 20, 30]}
   composite: |
     assert ndim(sorted_sequence) == 1, "the bounds must be a vector"
     searchsorted(sorted_sequence, x, out_int32, right)
@@ -2991,9 +3848,21 @@
     (Tensor x, bool return_index = False, bool return_inverse = False, bool return_counts = False,
     int? axis = None, DType dtype = "int64")
   output: (Tensor out, Tensor? index, Tensor? inverse, Tensor? counts)
-  doc: >-
-    The distinct values in ascending order, where each NaN is one. On request also where each is
-    first, which of them each element of the flattened `x` is, and their counts. `axis` is refused.
+  doc: |
+    Finds the distinct elements of `x`, in ascending order.
+
+    Every NaN counts as distinct.
+  params:
+    return_index: Whether to also return the index of each value's first occurrence in the flattened `x`.
+    return_inverse: >-
+      Whether to also return, for each element of the flattened `x`, its index among the distinct values.
+    return_counts: Whether to also return how often each value occurs.
+    axis: Not supported. It must be `None`.
+    dtype: The dtype of the indices and counts, int32 or int64.
+  returns: >-
+    A vector of the distinct values. If more is requested, a tuple of it and the requested vectors, in the
+    order index, inverse, counts.
+  example: {x: [30, 10, 30, 20, 30], return_counts: true}
   composite: |
     assert axis is None, "unique along an axis is not offered"
     flat = flatten(x)
@@ -3020,7 +3889,7 @@
 - op: _matmul
   args: >-
     (Tensor x, Tensor y, Tensor? bias = None, bool transpose_x = False, bool transpose_y = False)
-  doc: The batched product of matrices, plus a bias.
+  doc: Computes `x @ y + bias` for batches of matrices, each of which may be transposed first.
   infer: matrix_product(x, y, bias, transpose_x, transpose_y)
   kernel: matmul
   backward:
@@ -3049,7 +3918,7 @@
 
 - op: _broadcast_matmul
   args: (Tensor x, Tensor y, bool transpose_x = False, bool transpose_y = False)
-  doc: '`_matmul`, arranged so that a repeated factor gets no gradient for each of its repeats.'
+  doc: Computes `_matmul` so that a broadcast factor's gradient is never stored once for each repeat.
   composite: builtin
   dtypes: numbers
   reference: (np.swapaxes(x, -1, -2) if transpose_x else x) @ (np.swapaxes(y, -1, -2) if transpose_y else y)
@@ -3059,7 +3928,13 @@
 
 - op: linear
   args: (Tensor x, Tensor weight, Tensor? bias = None)
-  doc: '`x @ weight + bias`, for a weight of shape [in, out] and a bias of shape [out].'
+  doc: 'Applies an affine map to the last axis: `x @ weight + bias`.'
+  params:
+    x: The input, with shape [..., in_features].
+    weight: The matrix, with shape [in_features, out_features]. PyTorch stores its transpose.
+    bias: The vector to add, with shape [out_features].
+  returns: A tensor with shape [..., out_features].
+  example: {x: [[1, 2]], weight: [[1, 0, 1], [0, 1, 1]], bias: [10, 20, 30]}
   composite: |
     assert ndim(x) > 0 and ndim(weight) == 2, "needs an input with an axis, and a matrix of weights"
     assert shape(x)[-1] == shape(weight)[0], "the input's last axis must match the weight's first"
@@ -3079,9 +3954,18 @@
 
 - op: matmul
   args: (Tensor x, Tensor y, bool transpose_x = False, bool transpose_y = False)
-  doc: >-
-    The matrix product, by NumPy's rules: leading axes broadcast, and a vector is a row on the left
-    or a column on the right. The transposes swap the last two axes of a matrix first.
+  doc: |
+    Computes the matrix product `x @ y`, by the rules of `numpy.matmul`.
+
+    The last two axes hold the matrices, and the leading axes broadcast. A vector acts as a row
+    on the left and as a column on the right, and that axis is removed from the result.
+  params:
+    x: The left factor, with shape [..., M, K] or [K].
+    y: The right factor, with shape [..., K, N] or [K].
+    transpose_x: Whether to swap the last two axes of `x` first. A vector is unaffected.
+    transpose_y: Whether to swap the last two axes of `y` first. A vector is unaffected.
+  returns: A tensor with shape [..., M, N], without M if `x` is a vector, and without N if `y` is.
+  example: {x: [[1, 2], [3, 4]], y: [[1, 0], [10, 1]]}
   composite: |
     assert ndim(x) > 0 and ndim(y) > 0, "a 0-d tensor has no matrix product; use multiply"
     a = unsqueeze(x, 0) if ndim(x) == 1 else x
@@ -3116,7 +4000,15 @@
 
 - op: mm
   args: (Tensor input, Tensor mat2)
-  doc: The same as `matmul`.
+  doc: |
+    Computes the matrix product `input @ mat2`.
+
+    It is `matmul`, so unlike PyTorch's `mm` it also accepts vectors and batches.
+  params:
+    input: The left factor, with shape [M, K].
+    mat2: The right factor, with shape [K, N].
+  returns: A tensor with shape [M, N].
+  example: {input: [[1, 2], [3, 4]], mat2: [[1, 0], [10, 1]]}
   composite: matmul(input, mat2)
   dtypes: numbers
   amp: low
@@ -3127,7 +4019,15 @@
 
 - op: bmm
   args: (Tensor x, Tensor y)
-  doc: The products of two equally long batches of matrices.
+  doc: |
+    Multiplies two batches of matrices: `out[b] = x[b] @ y[b]`.
+
+    The batches do not broadcast.
+  params:
+    x: The left factors, with shape [B, M, K].
+    y: The right factors, with shape [B, K, N].
+  returns: A tensor with shape [B, M, N].
+  example: {x: [[[1, 2]], [[3, 4]]], y: [[[1], [1]], [[10], [1]]]}
   composite: |
     assert ndim(x) == ndim(y) == 3 and shape(x)[0] == shape(y)[0], "needs two equal batches"
     _matmul(x, y)
@@ -3140,7 +4040,15 @@
 
 - op: dot
   args: (Tensor x, Tensor y)
-  doc: The inner product of two vectors, or of the rows of two matrices.
+  doc: |
+    Computes the inner product of two vectors, or of each pair of rows of two matrices.
+
+    Unlike `numpy.dot`, it never computes a matrix product. Use `matmul` for that.
+  params:
+    x: A vector with shape [K], or a matrix with shape [N, K].
+    y: The other factor, with the same shape.
+  returns: A 0-d tensor for vectors, or a tensor with shape [N] for matrices.
+  example: {x: [1, 2, 3], y: [4, 5, 6]}
   composite: |
     assert shape(x) == shape(y) and ndim(x) in (1, 2), "needs vectors or matrices of one shape"
     squeeze(_matmul(unsqueeze(x, -2), unsqueeze(y, -1)), [-2, -1])
@@ -3153,7 +4061,12 @@
 
 - op: outer
   args: (Tensor x, Tensor y)
-  doc: The matrix of all products of an element of `x` and one of `y`.
+  doc: 'Computes the outer product of two vectors: `out[i, j] = x[i] * y[j]`.'
+  params:
+    x: The first factor, which is flattened to M elements.
+    y: The second factor, which is flattened to N elements.
+  returns: A matrix with shape [M, N].
+  example: {x: [1, 2], y: [1, 10, 100]}
   composite: unsqueeze(flatten(x), 1) * flatten(y)
   dtypes: numbers
   python: [top, method]
@@ -3162,7 +4075,12 @@
 
 - op: mv
   args: (Tensor x, Tensor vec)
-  doc: The product of a matrix and a vector.
+  doc: Computes the product of a matrix and a vector, `x @ vec`.
+  params:
+    x: The matrix, with shape [M, K].
+    vec: The vector, with shape [K].
+  returns: A vector with shape [M].
+  example: {x: [[1, 2], [3, 4]], vec: [10, 1]}
   composite: |
     assert ndim(x) == 2 and ndim(vec) == 1, "needs a matrix and a vector"
     matmul(x, vec)
@@ -3174,7 +4092,15 @@
 
 - op: addmm
   args: (Tensor input, Tensor x, Tensor y, float beta = 1.0, float alpha = 1.0)
-  doc: '`beta * input + alpha * (x @ y)`, for two matrices.'
+  doc: Computes `beta * input + alpha * (x @ y)` for matrices `x` and `y`.
+  doc_like: mm
+  params:
+    input: The term to add, which broadcasts to [M, N].
+    x: The left factor, with shape [M, K].
+    y: The right factor, with shape [K, N].
+    beta: The factor of `input`.
+    alpha: The factor of the product.
+  example: {input: [100, 200], x: [[1, 2], [3, 4]], y: [[1, 0], [0, 1]], alpha: 2}
   composite: |
     assert ndim(x) == ndim(y) == 2, "needs two matrices"
     (_matmul(x, y, input) if alpha == beta == 1
@@ -3189,7 +4115,14 @@
 
 - op: bilinear
   args: (Tensor x1, Tensor x2, Tensor weight, Tensor? bias = None)
-  doc: '`x1[n] @ weight[k] @ x2[n] + bias[k]` for each sample `n` and each output `k`.'
+  doc: 'Applies a bilinear map: `out[n, k] = x1[n] @ weight[k] @ x2[n] + bias[k]`.'
+  params:
+    x1: The first input, with shape [N, I].
+    x2: The second input, with shape [N, J].
+    weight: One matrix for each of the K outputs, with shape [K, I, J].
+    bias: The values to add, with shape [K] or [1, K].
+  returns: A tensor with shape [N, K].
+  example: {x1: [[1, 2]], x2: [[3, 4]], weight: [[[1, 0], [0, 1]], [[0, 1], [0, 0]]]}
   composite: |
     assert ndim(x1) == ndim(x2) == 2 and shape(x1)[0] == shape(x2)[0], "needs two matrices of one height"
     assert shape(weight)[1:] == [shape(x1)[1], shape(x2)[1]], "the weight must be [outputs, width of x1, width of x2]"
@@ -3203,9 +4136,19 @@
 
 - op: einsum
   args: (str equation, Tensor[] *operands)
-  doc: >-
-    Einstein summation, in NumPy's notation, as in `einsum('bij,bjk->bik', x, y)`. It is done as
-    matrix products of pairs, the pair with the smallest result first.
+  doc: |
+    Evaluates an Einstein summation in the notation of `numpy.einsum`.
+
+    It contracts the operands two at a time as matrix products, starting with the pair whose
+    result is smallest.
+  params:
+    equation: >-
+      The subscripts, such as `"bij,bjk->bik"`. A letter that the output lacks is summed over, and `...`
+      stands for the remaining axes. Without `->`, the output has the letters that occur once, in alphabetical
+      order with capitals first.
+    operands: One tensor for each term on the left of the equation.
+  returns: A tensor with the axes that the output's subscripts name.
+  example: {equation: 'ij,j->i', operands: [[[1, 2], [3, 4]], [10, 1]]}
   composite: builtin
   dtypes: numbers
   amp: low
@@ -3222,7 +4165,7 @@
   args: >-
     (Tensor x, Tensor weight, Tensor? bias, int[] stride, Padding padding, int[] dilation, int
     groups)
-  doc: The kernel of the convolutions, over [batch, channels, ...].
+  doc: Implements the convolutions for any number of spatial axes, over [batch, channels, ...].
   infer: convolved(x, weight, bias, stride, padding, dilation, groups)
   kernel: convolve
   backward:
@@ -3236,9 +4179,10 @@
   args: >-
     (Tensor y, Tensor weight, int[]? size, int[] extra, int[] stride, Padding padding, int[]
     dilation, int groups)
-  doc: >-
-    The transpose of `_conv` in its input, which has this size, or else the least that fits plus
-    `extra`.
+  doc: |
+    Computes the gradient of `_conv` with respect to its input, from that of its output, `y`.
+
+    The result has the spatial size `size`, or by default the smallest size that fits plus `extra`.
   infer: unconvolved(y, weight, size, extra, stride, padding, dilation, groups)
   kernel: conv_input_grad
   backward:
@@ -3250,7 +4194,7 @@
 
 - op: _conv_weight_grad
   args: (Tensor x, Tensor y, int[] size, int[] stride, Padding padding, int[] dilation, int groups)
-  doc: The transpose of `_conv` in its weight.
+  doc: Computes the gradient of `_conv` with respect to its weight, from that of its output, `y`.
   infer: filters(x, y, size, stride, padding, dilation, groups)
   kernel: conv_weight_grad
   backward:
@@ -3263,7 +4207,7 @@
   args: >-
     (Tensor x, Tensor weight, Tensor? bias, int[] stride, Padding padding, int[] extra, int[]
     dilation, int groups, int[]? size)
-  doc: '`_conv_input_grad` with a bias, and with "SAME" padding that follows `x`.'
+  doc: Computes `_conv_input_grad` plus a bias, with `"SAME"` padding resolved from the size of `x`.
   composite: builtin
   reference: np.einsum('nop,ock->ncpk', x, weight).reshape(len(x), 1, 4)
   samples: {x: [2, 3, 2], weight: [3, 1, 2], bias: null, stride: 2, padding: 0, extra: 0, dilation: 1,
@@ -3273,7 +4217,7 @@
   args: >-
     (Tensor x, Tensor weight, Tensor? bias, int[] stride, Padding padding, int[] output_padding,
     int[] dilation, int groups, int[]? output_size)
-  doc: The body of the transposed convolutions, over [batch, channels, ...].
+  doc: Implements the transposed convolutions, over [batch, channels, ...].
   composite: |
     unpadded = output_padding == [0 for i in range(len(output_padding))]
     assert output_size is None or unpadded, "give output_size or output_padding, not both"
@@ -3284,7 +4228,7 @@
 
 - op: _add_per_channel
   args: (Tensor x, Tensor bias)
-  doc: Adds one value to each channel of [batch, channels, ...].
+  doc: Adds `bias[c]` to channel `c` of [batch, channels, ...].
   composite: x + _per_channel(bias, x, "NCHW")
   dtypes: {default: 'float32, float64', bias: floats}
   called_from: composites
@@ -3295,7 +4239,17 @@
   args: >-
     (Tensor x, Tensor weight, Tensor? bias = None, int[] stride = 1, Padding padding = 0, int[]
     dilation = 1, int groups = 1, str data_format = "NCL")
-  doc: As `conv2d`, for one spatial axis.
+  doc: |
+    Applies a 1-D convolution to a batch of sequences.
+
+    It is a cross-correlation. See `conv2d` for the size of the output.
+  doc_like: conv2d
+  params:
+    x: The sequences, with shape [N, C, L], or with the channels last if `data_format` says so.
+    weight: The kernels, with shape [C_out, C / groups, kL].
+    data_format: The layout of `x` and of the result, `"NCL"` or `"NLC"`.
+  returns: A tensor with shape [N, C_out, L_out], in the layout of `x`.
+  example: {x: [[[1, 2, 4, 8]]], weight: [[[-1, 1]]]}
   composite: |
     samples = _channels_first(x, data_format, 1)
     _restore_format(_conv(samples, weight, bias, stride, padding, dilation, groups), data_format)
@@ -3314,9 +4268,29 @@
   args: >-
     (Tensor x, Tensor weight, Tensor? bias = None, int[] stride = 1, Padding padding = 0, int[]
     dilation = 1, int groups = 1, str data_format = "NCHW")
-  doc: >-
-    The cross-correlation of images with a weight of shape [outputs, channels / groups, height,
-    width]. `padding` is one amount, one or two for each axis, 'SAME' or 'VALID'.
+  doc: |
+    Applies a 2-D convolution to a batch of images.
+
+    As in other deep learning libraries, this is a cross-correlation: the kernel is not flipped.
+    Along each spatial axis, the output has the size
+    `(size + before + after - dilation * (kernel - 1) - 1) // stride + 1`, where `before` and
+    `after` are the padding.
+  params:
+    x: The images, with shape [N, C, H, W], or with the channels last if `data_format` says so.
+    weight: The kernels, with shape [C_out, C / groups, kH, kW].
+    bias: The value to add to each output channel, with shape [C_out].
+    stride: The step between windows, for all spatial axes or for each.
+    padding: >-
+      The zeros to add on both sides, as one amount, one for each spatial axis, or a flat list of (before,
+      after) for each. `"VALID"` adds none, and `"SAME"` adds enough for an output of size
+      `ceil(size / stride)`.
+    dilation: The spacing between the kernel's elements, for all spatial axes or for each.
+    groups: >-
+      The number of groups into which the input and output channels are split. Each output group sees only its
+      own input group, so `groups=C` is a depthwise convolution.
+    data_format: The layout of `x` and of the result, `"NCHW"` or `"NHWC"`.
+  returns: A tensor with shape [N, C_out, H_out, W_out], in the layout of `x`.
+  example: {x: [[[[1, 2, 3], [4, 5, 6], [7, 8, 9]]]], weight: [[[[1, 0], [0, 1]]]]}
   composite: |
     samples = _channels_first(x, data_format, 2)
     _restore_format(_conv(samples, weight, bias, stride, padding, dilation, groups), data_format)
@@ -3335,7 +4309,17 @@
   args: >-
     (Tensor x, Tensor weight, Tensor? bias = None, int[] stride = 1, Padding padding = 0, int[]
     dilation = 1, int groups = 1, str data_format = "NCDHW")
-  doc: As `conv2d`, for three spatial axes.
+  doc: |
+    Applies a 3-D convolution to a batch of volumes.
+
+    It is a cross-correlation. See `conv2d` for the size of the output.
+  doc_like: conv2d
+  params:
+    x: The volumes, with shape [N, C, D, H, W], or with the channels last if `data_format` says so.
+    weight: The kernels, with shape [C_out, C / groups, kD, kH, kW].
+    data_format: The layout of `x` and of the result, `"NCDHW"` or `"NDHWC"`.
+  returns: A tensor with shape [N, C_out, D_out, H_out, W_out], in the layout of `x`.
+  example: {x: [[[[[1, 2], [3, 4]], [[5, 6], [7, 8]]]]], weight: [[[[[1]], [[10]]]]]}
   composite: |
     samples = _channels_first(x, data_format, 3)
     _restore_format(_conv(samples, weight, bias, stride, padding, dilation, groups), data_format)
@@ -3352,7 +4336,17 @@
     (Tensor x, Tensor weight, Tensor? bias = None, int[] stride = 1, Padding padding = 0, int[]
     output_padding = 0, int groups = 1, int[] dilation = 1, int[]? output_size = None, str
     data_format = "NCL")
-  doc: As `conv2d_transpose`, for one spatial axis.
+  doc: |
+    Applies a 1-D transposed convolution, the gradient of `conv1d` with respect to its input.
+
+    See `conv2d_transpose` for the size of the output. PyTorch calls this `conv_transpose1d`.
+  doc_like: conv2d_transpose
+  params:
+    x: The sequences, with shape [N, C, L], or with the channels last if `data_format` says so.
+    weight: The kernels, with shape [C, C_out / groups, kL].
+    data_format: The layout of `x` and of the result, `"NCL"` or `"NLC"`.
+  returns: A tensor with shape [N, C_out, L_out], in the layout of `x`.
+  example: {x: [[[1, 2, 3]]], weight: [[[1, 10]]], stride: 2}
   composite: |
     samples = _channels_first(x, data_format, 1)
     y = _conv_transpose(samples, weight, bias, stride, padding, output_padding, dilation, groups, output_size)
@@ -3371,10 +4365,26 @@
     (Tensor x, Tensor weight, Tensor? bias = None, int[] stride = 1, Padding padding = 0, int[]
     output_padding = 0, int[] dilation = 1, int groups = 1, int[]? output_size = None, str
     data_format = "NCHW")
-  doc: >-
-    The transpose of `conv2d`, with a weight of shape [channels, outputs / groups, height, width]. A
-    stride leaves several sizes possible: the least is the default, to which `output_padding` adds,
-    or `output_size` names one.
+  doc: |
+    Applies a 2-D transposed convolution, the gradient of `conv2d` with respect to its input.
+
+    Each input element adds a scaled copy of the kernel to the output, so a stride upsamples.
+    Along each spatial axis, the output has the size
+    `(size - 1) * stride - before - after + dilation * (kernel - 1) + 1 + output_padding`, where
+    `before` and `after` are the padding. PyTorch calls this `conv_transpose2d`.
+  doc_like: conv2d
+  params:
+    weight: The kernels, with shape [C, C_out / groups, kH, kW].
+    stride: The step in the output between neighbouring input elements, for all spatial axes or for each.
+    padding: >-
+      The padding of the matching convolution, which is cropped from the output. It is one amount, one for
+      each spatial axis, or a flat list of (before, after) for each. `"VALID"` crops nothing, and `"SAME"`
+      gives an output of size `size * stride`.
+    output_padding: >-
+      The size to add at the end of each spatial axis. With a stride, a convolution maps several sizes to the
+      same one, and this chooses among them.
+    output_size: The spatial size of the result, as an alternative to `output_padding`.
+  example: {x: [[[[1, 10]]]], weight: [[[[1, 2], [3, 4]]]], stride: 2}
   composite: |
     samples = _channels_first(x, data_format, 2)
     y = _conv_transpose(samples, weight, bias, stride, padding, output_padding, dilation, groups, output_size)
@@ -3394,7 +4404,17 @@
     (Tensor x, Tensor weight, Tensor? bias = None, int[] stride = 1, Padding padding = 0, int[]
     output_padding = 0, int groups = 1, int[] dilation = 1, int[]? output_size = None, str
     data_format = "NCDHW")
-  doc: As `conv2d_transpose`, for three spatial axes.
+  doc: |
+    Applies a 3-D transposed convolution, the gradient of `conv3d` with respect to its input.
+
+    See `conv2d_transpose` for the size of the output. PyTorch calls this `conv_transpose3d`.
+  doc_like: conv2d_transpose
+  params:
+    x: The volumes, with shape [N, C, D, H, W], or with the channels last if `data_format` says so.
+    weight: The kernels, with shape [C, C_out / groups, kD, kH, kW].
+    data_format: The layout of `x` and of the result, `"NCDHW"` or `"NDHWC"`.
+  returns: A tensor with shape [N, C_out, D_out, H_out, W_out], in the layout of `x`.
+  example: {x: [[[[[1, 2]]]]], weight: [[[[[1]], [[10]]]]]}
   composite: |
     samples = _channels_first(x, data_format, 3)
     y = _conv_transpose(samples, weight, bias, stride, padding, output_padding, dilation, groups, output_size)
@@ -3407,7 +4427,7 @@
 
 - op: _unfold
   args: (Tensor x, int[] size, int[] stride, Padding padding, int[] dilation)
-  doc: The kernel of `unfold`.
+  doc: Implements `unfold` (im2col) for any number of spatial axes.
   infer: unfolded(x, size, stride, padding, dilation)
   kernel: unfold
   backward:
@@ -3417,7 +4437,7 @@
 
 - op: _fold
   args: (Tensor columns, int[] input, int[] size, int[] stride, Padding padding, int[] dilation)
-  doc: The kernel of `fold`.
+  doc: Implements `fold` (col2im) for any number of spatial axes. `input` is the result's spatial size.
   infer: folded(columns, input, size, stride, padding, dilation)
   kernel: fold
   backward:
@@ -3427,9 +4447,16 @@
 
 - op: unfold
   args: (Tensor x, int[] kernel_sizes, int[] strides = 1, int[] paddings = 0, int[] dilations = 1)
-  doc: >-
-    The windows of images, as [batch, channels * kernel elements, windows]. Four paddings are the
-    top, the left, the bottom and the right.
+  doc: Extracts the sliding windows of a batch of images as columns (im2col).
+  params:
+    x: The images, with shape [N, C, H, W].
+    kernel_sizes: The size of a window, as one number or `[kH, kW]`.
+    strides: The step between windows, for both axes or for each.
+    paddings: >-
+      The zeros to add on both sides, as one amount, one for each axis, or `[top, left, bottom, right]`.
+    dilations: The spacing between a window's elements, for both axes or for each.
+  returns: A tensor with shape `[N, C * kH * kW, L]`, which has a column for each of the L windows.
+  example: {x: [[[[1, 2, 3], [4, 5, 6]]]], kernel_sizes: 2}
   composite: |
     p = paddings
     _unfold(_channels_first(x, "NCHW", 2), kernel_sizes, strides, [p[0], p[2], p[1], p[3]] if len(p) == 4 else p, dilations)
@@ -3443,7 +4470,16 @@
   args: >-
     (Tensor x, int[] output_sizes, int[] kernel_sizes, int[] strides = 1, int[] paddings = 0, int[]
     dilations = 1)
-  doc: Adds windows, as `unfold` gives them, up into images.
+  doc: |
+    Assembles columns of sliding windows into images, and sums where they overlap (col2im).
+
+    It is the gradient of `unfold`, and its inverse only if the windows tile the image exactly.
+  doc_like: unfold
+  params:
+    x: The columns, with shape `[N, C * kH * kW, L]`, as `unfold` gives them.
+    output_sizes: The size of the images, as one number or `[H, W]`.
+  returns: A tensor with shape [N, C, H, W].
+  example: {x: [[[1, 1], [1, 1], [1, 1], [1, 1]]], output_sizes: [2, 3], kernel_sizes: 2}
   composite: |
     assert len(output_sizes) in (1, 2), "needs the height and the width"
     p = paddings
@@ -3461,7 +4497,7 @@
 
 - op: _max_pool
   args: (Tensor x, int[] size, int[] stride, Padding padding, str rule)
-  doc: The kernel of the max pools. `shapes::pool_windows` explains the arguments.
+  doc: Implements max pooling over [batch, channels, ...]. `shapes::pool_windows` explains the arguments.
   infer: pooled(x, size, stride, padding, rule)
   kernel: max_pool
   backward:
@@ -3471,7 +4507,7 @@
 
 - op: _max_pool_backward
   args: (Tensor values, Tensor x, int[] size, int[] stride, Padding padding, str rule)
-  doc: Shares each window's value out among the largest elements of `x` in it.
+  doc: 'Computes the gradient of `_max_pool`: it divides each of `values` among its window''s maxima in `x`.'
   infer: unpooled(values, shape(x), size, stride, padding, rule)
   kernel: max_pool_backward
   backward:
@@ -3482,7 +4518,7 @@
 
 - op: _max_pool_gather
   args: (Tensor values, Tensor x, int[] size, int[] stride, Padding padding, str rule)
-  doc: The mean of the values at the largest elements of `x` in each window.
+  doc: Averages `values` over each window's maxima in `x`. It is the gradient of `_max_pool_backward`.
   infer: pooled_beside(values, x, size, stride, padding, rule)
   kernel: max_pool_gather
   backward:
@@ -3493,7 +4529,7 @@
 
 - op: _max_pool_indices
   args: (Tensor x, int[] size, int[] stride, Padding padding, str rule)
-  doc: Where in its plane the first largest element of each window is.
+  doc: Finds the index of each window's first maximum, within the flattened spatial axes.
   infer: pooled_positions(x, size, stride, padding, rule)
   kernel: max_pool_indices
   backward: none
@@ -3505,7 +4541,7 @@
     (Tensor x, int axes, str data_format, int[] size, int[]? stride, Padding padding, str rule, bool
     return_mask)
   output: (Tensor out, Tensor? mask)
-  doc: The body of the max pools.
+  doc: Implements the public max pools, for `axes` spatial axes in either layout.
   composite: |
     samples = _channels_first(x, data_format, axes)
     step = size if stride is None else stride
@@ -3519,7 +4555,18 @@
     (Tensor x, int[] kernel_size, int[]? stride = None, Padding padding = 0, bool return_mask =
     False, bool ceil_mode = False)
   output: (Tensor out, Tensor? mask)
-  doc: As `max_pool2d`, for one spatial axis.
+  doc: |
+    Takes the largest element of each window of a batch of sequences.
+
+    NaN propagates, and elements that tie share the gradient equally. See `max_pool2d` for the
+    size of the output.
+  doc_like: max_pool2d
+  params:
+    x: The sequences, with shape [N, C, L].
+  returns: >-
+    A tensor with shape [N, C, L_out]. With `return_mask`, a tuple of it and the int64 indices, which have the
+    same shape.
+  example: {x: [[[1, 3, 4, 2]]], kernel_size: 2, return_mask: true}
   composite: |
     rule = "ceil" if ceil_mode else "floor"
     _max_pool_nd(x, 1, "NCL", kernel_size, stride, padding, rule, return_mask)
@@ -3534,11 +4581,30 @@
     (Tensor x, int[] kernel_size, int[]? stride = None, Padding padding = 0, bool return_mask =
     False, bool ceil_mode = False, str data_format = "NCHW")
   output: (Tensor out, Tensor? mask)
-  doc: >-
-    The largest value in each window. NaN wins, and ties share the gradient. `stride` is by default
-    the kernel size. `ceil_mode` adds a last window that reaches past the padding, if it holds some
-    of the input. With `return_mask` it also gives where in its plane each window's first largest
-    value is.
+  doc: |
+    Takes the largest element of each window of a batch of images.
+
+    NaN propagates, and elements that tie share the gradient equally. Along each spatial axis,
+    the output has the size `(size + before + after - kernel_size) // stride + 1`, where
+    `before` and `after` are the padding.
+  doc_like: conv2d
+  params:
+    kernel_size: The size of a window, for all spatial axes or for each.
+    stride: The step between windows, for all spatial axes or for each. The default is `kernel_size`.
+    padding: >-
+      The padding on both sides, as one amount, one for each spatial axis, or a flat list of (before, after)
+      for each. It must be less than `kernel_size`. `"VALID"` adds none, and `"SAME"` adds enough for an
+      output of size `ceil(size / stride)`.
+    return_mask: >-
+      Whether to also return the index of each window's first maximum, within the flattened spatial axes of
+      its channel. PyTorch calls this `return_indices`.
+    ceil_mode: >-
+      Whether to round the output size up, by adding a last window that reaches past the padding. That window
+      is added only if it holds some of the input.
+  returns: >-
+    A tensor with shape [N, C, H_out, W_out], in the layout of `x`. With `return_mask`, a tuple of it and the
+    int64 indices, which have the same shape.
+  example: {x: [[[[1, 2, 3, 4], [5, 6, 7, 8]]]], kernel_size: 2}
   composite: |
     rule = "ceil" if ceil_mode else "floor"
     _max_pool_nd(x, 2, data_format, kernel_size, stride, padding, rule, return_mask)
@@ -3553,7 +4619,19 @@
     (Tensor x, int[] kernel_size, int[]? stride = None, Padding padding = 0, bool return_mask =
     False, bool ceil_mode = False, str data_format = "NCDHW")
   output: (Tensor out, Tensor? mask)
-  doc: As `max_pool2d`, for three spatial axes.
+  doc: |
+    Takes the largest element of each window of a batch of volumes.
+
+    NaN propagates, and elements that tie share the gradient equally. See `max_pool2d` for the
+    size of the output.
+  doc_like: max_pool2d
+  params:
+    x: The volumes, with shape [N, C, D, H, W], or with the channels last if `data_format` says so.
+    data_format: The layout of `x` and of the result, `"NCDHW"` or `"NDHWC"`.
+  returns: >-
+    A tensor with shape [N, C, D_out, H_out, W_out], in the layout of `x`. With `return_mask`, a tuple of it
+    and the int64 indices, which have the same shape.
+  example: {x: [[[[[1, 2], [3, 4]], [[5, 6], [7, 8]]]]], kernel_size: [2, 1, 2]}
   composite: |
     rule = "ceil" if ceil_mode else "floor"
     _max_pool_nd(x, 3, data_format, kernel_size, stride, padding, rule, return_mask)
@@ -3565,7 +4643,18 @@
 - op: adaptive_max_pool1d
   args: (Tensor x, int[] output_size, bool return_mask = False)
   output: (Tensor out, Tensor? mask)
-  doc: As `adaptive_max_pool2d`, for one spatial axis.
+  doc: |
+    Applies max pooling to sequences, with windows chosen to give `output_size`.
+
+    The windows are those of `adaptive_avg_pool1d`. NaN propagates, and elements that tie share
+    the gradient equally.
+  doc_like: [adaptive_avg_pool1d, max_pool2d]
+  params:
+    x: The sequences, with shape [N, C, L].
+  returns: >-
+    A tensor with shape [N, C, L_out]. With `return_mask`, a tuple of it and the int64 indices, which have the
+    same shape.
+  example: {x: [[[1, 2, 3, 4, 5, 6]]], output_size: 3}
   composite: _max_pool_nd(x, 1, "NCL", output_size, None, 0, "adaptive", return_mask)
   python: [functional]
   reference: np.stack([x[..., :3].max(-1), x[..., 2:].max(-1)], -1)
@@ -3574,7 +4663,18 @@
 - op: adaptive_max_pool2d
   args: (Tensor x, int[] output_size, bool return_mask = False)
   output: (Tensor out, Tensor? mask)
-  doc: As `max_pool2d`, with the windows of `adaptive_avg_pool2d`.
+  doc: |
+    Applies max pooling to images, with windows chosen to give `output_size`.
+
+    The windows are those of `adaptive_avg_pool2d`. NaN propagates, and elements that tie share
+    the gradient equally.
+  doc_like: [adaptive_avg_pool2d, max_pool2d]
+  params:
+    x: The images, with shape [N, C, H, W].
+  returns: >-
+    A tensor with shape [N, C, H_out, W_out]. With `return_mask`, a tuple of it and the int64 indices, which
+    have the same shape.
+  example: {x: [[[[1, 2, 3, 4], [5, 6, 7, 8]]]], output_size: [1, 2]}
   composite: _max_pool_nd(x, 2, "NCHW", output_size, None, 0, "adaptive", return_mask)
   python: [functional]
   reference: np.stack([x[..., :2].max((2, 3)), x[..., 1:].max((2, 3))], -1)[:, :, None]
@@ -3583,7 +4683,18 @@
 - op: adaptive_max_pool3d
   args: (Tensor x, int[] output_size, bool return_mask = False)
   output: (Tensor out, Tensor? mask)
-  doc: As `adaptive_max_pool2d`, for three spatial axes.
+  doc: |
+    Applies max pooling to volumes, with windows chosen to give `output_size`.
+
+    The windows are those of `adaptive_avg_pool3d`. NaN propagates, and elements that tie share
+    the gradient equally.
+  doc_like: [adaptive_avg_pool3d, max_pool2d]
+  params:
+    x: The volumes, with shape [N, C, D, H, W].
+  returns: >-
+    A tensor with shape [N, C, D_out, H_out, W_out]. With `return_mask`, a tuple of it and the int64 indices,
+    which have the same shape.
+  example: {x: [[[[[1, 2], [3, 4]], [[5, 6], [7, 8]]]]], output_size: 1}
   composite: _max_pool_nd(x, 3, "NCDHW", output_size, None, 0, "adaptive", return_mask)
   python: [functional]
   reference: x.max((2, 3, 4), keepdims=True)
@@ -3591,7 +4702,7 @@
 
 - op: _avg_pool
   args: (Tensor x, int[] size, int[] stride, Padding padding, str rule, bool exclusive, float divisor)
-  doc: The kernel of the average pools. A divisor of 0 stands for the size of each window.
+  doc: Implements average pooling over [batch, channels, ...]. A `divisor` of 0 means each window's count.
   infer: pooled(x, size, stride, padding, rule)
   kernel: average_pool
   backward:
@@ -3603,7 +4714,7 @@
   args: >-
     (Tensor values, int[] shape, int[] size, int[] stride, Padding padding, str rule, bool
     exclusive, float divisor)
-  doc: The transpose of `_avg_pool`.
+  doc: Computes the gradient of `_avg_pool` for an input of `shape`, from that of its output, `values`.
   infer: unpooled(values, shape, size, stride, padding, rule)
   kernel: average_pool_backward
   backward:
@@ -3615,7 +4726,7 @@
   args: >-
     (Tensor x, int axes, str data_format, int[] size, int[]? stride, Padding padding, str rule, bool
     exclusive = True, float? divisor = None)
-  doc: The body of the average pools. One window for a whole plane is a plain mean.
+  doc: Implements the public average pools, for `axes` spatial axes. Global pooling becomes a plain mean.
   composite: |
     assert divisor is None or divisor > 0, "divisor_override must be positive"
     samples = _channels_first(x, data_format, axes)
@@ -3630,7 +4741,13 @@
   args: >-
     (Tensor x, int[] kernel_size, int[]? stride = None, Padding padding = 0, bool exclusive = True,
     bool ceil_mode = False)
-  doc: As `avg_pool2d`, for one spatial axis.
+  doc: |
+    Takes the mean of each window of a batch of sequences.
+
+    The windows and the size of the output are those of `max_pool1d`.
+  doc_like: [max_pool1d, avg_pool2d]
+  returns: A tensor with shape [N, C, L_out].
+  example: {x: [[[1, 3, 4, 8]]], kernel_size: 2}
   composite: |
     rule = "ceil" if ceil_mode else "floor"
     _avg_pool_nd(x, 1, "NCL", kernel_size, stride, padding, rule, exclusive)
@@ -3646,9 +4763,18 @@
   args: >-
     (Tensor x, int[] kernel_size, int[]? stride = None, Padding padding = 0, bool ceil_mode = False,
     bool exclusive = True, float? divisor_override = None, str data_format = "NCHW")
-  doc: >-
-    The mean of each window of `max_pool2d`. The padding counts as zeros, unless it is `exclusive`.
-    With `divisor_override`, each sum is divided by that.
+  doc: |
+    Takes the mean of each window of a batch of images.
+
+    The windows and the size of the output are those of `max_pool2d`.
+  doc_like: max_pool2d
+  params:
+    exclusive: >-
+      Whether the padding is left out of each mean. If false, it counts as zeros, as it does by default in
+      PyTorch (`count_include_pad=True`).
+    divisor_override: If given, each window's sum is divided by this positive number instead of by its count.
+  returns: A tensor with shape [N, C, H_out, W_out], in the layout of `x`.
+  example: {x: [[[[1, 2, 3, 4], [5, 6, 7, 8]]]], kernel_size: 2}
   composite: |
     rule = "ceil" if ceil_mode else "floor"
     _avg_pool_nd(x, 2, data_format, kernel_size, stride, padding, rule, exclusive, divisor_override)
@@ -3665,7 +4791,13 @@
   args: >-
     (Tensor x, int[] kernel_size, int[]? stride = None, Padding padding = 0, bool ceil_mode = False,
     bool exclusive = True, float? divisor_override = None, str data_format = "NCDHW")
-  doc: As `avg_pool2d`, for three spatial axes.
+  doc: |
+    Takes the mean of each window of a batch of volumes.
+
+    The windows and the size of the output are those of `max_pool3d`.
+  doc_like: [max_pool3d, avg_pool2d]
+  returns: A tensor with shape [N, C, D_out, H_out, W_out], in the layout of `x`.
+  example: {x: [[[[[1, 2], [3, 4]], [[5, 6], [7, 8]]]]], kernel_size: [2, 1, 2]}
   composite: |
     rule = "ceil" if ceil_mode else "floor"
     _avg_pool_nd(x, 3, data_format, kernel_size, stride, padding, rule, exclusive, divisor_override)
@@ -3676,7 +4808,16 @@
 
 - op: adaptive_avg_pool1d
   args: (Tensor x, int[] output_size)
-  doc: As `adaptive_avg_pool2d`, for one spatial axis.
+  doc: |
+    Applies average pooling to sequences, with windows chosen to give `output_size`.
+
+    Along an axis of length `size` with `n` outputs, window `i` covers the indices from
+    `floor(i * size / n)` up to, but not including, `ceil((i + 1) * size / n)`. An output size
+    of 1 is global average pooling.
+  doc_like: avg_pool1d
+  params:
+    output_size: The length of the result.
+  example: {x: [[[1, 2, 3, 4, 5, 6]]], output_size: 3}
   composite: _avg_pool_nd(x, 1, "NCL", output_size, None, 0, "adaptive")
   python: [functional]
   reference: np.stack([x[..., :3].mean(-1), x[..., 2:].mean(-1)], -1)
@@ -3684,9 +4825,16 @@
 
 - op: adaptive_avg_pool2d
   args: (Tensor x, int[] output_size, str data_format = "NCHW")
-  doc: >-
-    The means of `output_size` windows. Of `n` along an axis, window `i` covers all that lies from
-    `i / n` to `(i + 1) / n` of it.
+  doc: |
+    Applies average pooling to images, with windows chosen to give `output_size`.
+
+    Along an axis of length `size` with `n` outputs, window `i` covers the indices from
+    `floor(i * size / n)` up to, but not including, `ceil((i + 1) * size / n)`. An output size
+    of 1 is global average pooling.
+  doc_like: avg_pool2d
+  params:
+    output_size: The spatial size of the result, for all spatial axes or for each.
+  example: {x: [[[[1, 2, 3, 4], [5, 6, 7, 8]]]], output_size: [1, 2]}
   composite: _avg_pool_nd(x, 2, data_format, output_size, None, 0, "adaptive")
   python: [functional]
   reference: np.stack([x[..., :2].mean((2, 3)), x[..., 1:].mean((2, 3))], -1)[:, :, None]
@@ -3694,7 +4842,16 @@
 
 - op: adaptive_avg_pool3d
   args: (Tensor x, int[] output_size, str data_format = "NCDHW")
-  doc: As `adaptive_avg_pool2d`, for three spatial axes.
+  doc: |
+    Applies average pooling to volumes, with windows chosen to give `output_size`.
+
+    Along an axis of length `size` with `n` outputs, window `i` covers the indices from
+    `floor(i * size / n)` up to, but not including, `ceil((i + 1) * size / n)`. An output size
+    of 1 is global average pooling.
+  doc_like: avg_pool3d
+  params:
+    output_size: The spatial size of the result, for all spatial axes or for each.
+  example: {x: [[[[[1, 2], [3, 4]], [[5, 6], [7, 8]]]]], output_size: 1}
   composite: _avg_pool_nd(x, 3, data_format, output_size, None, 0, "adaptive")
   python: [functional]
   reference: x.mean((2, 3, 4), keepdims=True)
@@ -3702,7 +4859,7 @@
 
 - op: _cubic_weight
   args: (Tensor distance)
-  doc: The weight of a sample in cubic convolution, with the slope of -0.75 that is usual.
+  doc: Computes the weight of a sample at `distance` in cubic convolution, with the usual `a = -0.75`.
   composite: |
     d = abs(distance)
     where(d <= 1, (1.25 * d - 2.25) * d * d + 1, ((3.75 - 0.75 * d) * d - 6) * d + 3)
@@ -3713,7 +4870,7 @@
 
 - op: _bounded_lerp
   args: (Tensor x, Tensor y, Tensor x_share, Tensor y_share)
-  doc: The mix of two values by shares that add up to 1. Rounding never takes it beyond either.
+  doc: Computes `x_share * x + y_share * y` for shares that sum to 1, clipped to lie between `x` and `y`.
   elementwise: clip(_multiply_no_nan(x_share, x) + _multiply_no_nan(y_share, y), minimum(x, y), maximum(x, y))
   backward:
     x: grad * x_share
@@ -3725,7 +4882,10 @@
 
 - op: _interpolate_axis
   args: (Tensor x, int axis, Tensor at, bool cubic)
-  doc: Interpolates along an axis at real positions, which pass no gradient. The edges go on.
+  doc: |
+    Samples `x` along an axis at the fractional positions `at`, linearly or cubically.
+
+    The positions get no gradient. Beyond either end, the edge value repeats.
   composite: |
     size = shape(x)[axis]
     spot = detach(at) if cubic else clip(detach(at), 0, size - 1)
@@ -3744,7 +4904,7 @@
 
 - op: _snap_to_integer
   args: (Tensor at)
-  doc: Positions, with those that miss a whole number only by rounding, as `33 / 1.1` does, moved onto it.
+  doc: Rounds those positions that miss a whole number only by rounding error, as `33 / 1.1` does.
   elementwise: where(abs(at - round(at)) <= 2.0 ** -49 * (abs(at) + 1), round(at), at)
   backward: none
   dtypes: float64
@@ -3752,7 +4912,7 @@
 
 - op: _resize_axis
   args: (Tensor x, int axis, int size, float scale, str mode, bool align_corners, bool centred)
-  doc: Resizes one axis. A scale of 0 stands for the ratio of the sizes.
+  doc: Resizes one axis for `interpolate`. A `scale` of 0 means the ratio of the new size to the old.
   composite: |
     old = shape(x)[axis]
     assert size > 0 and old > 0, "the sizes must be positive"
@@ -3770,10 +4930,30 @@
   args: >-
     (Tensor x, int[]? size = None, float[]? scale_factor = None, str mode = "nearest", bool
     align_corners = False, int align_mode = 0, str? data_format = None)
-  doc: >-
-    Resizes the spatial axes to `size`, or by `scale_factor`. `mode` is 'nearest', 'area', 'linear',
-    'bilinear', 'trilinear' or 'bicubic'. Samples lie at the centres of their cells; with
-    `align_corners` the first and last ones coincide instead, and with `align_mode=1` the first.
+  doc: |
+    Resizes the spatial axes of a batch of sequences, images or volumes.
+
+    Give either `size` or `scale_factor`. By default the linear and cubic modes treat each
+    sample as the centre of its cell, so output index `i` reads the input at
+    `(i + 0.5) / scale - 0.5`. There is no antialiasing.
+  params:
+    x: >-
+      The input, with shape [N, C, ...] and one to three spatial axes, or with the channels last if
+      `data_format` says so.
+    size: The new size, for all spatial axes or for each.
+    scale_factor: The factor of the size, for all spatial axes or for each. The new size is rounded down.
+    mode: >-
+      `"nearest"` or `"area"` (adaptive average pooling) for any input, `"linear"` for one spatial axis,
+      `"bilinear"` or `"bicubic"` for two, and `"trilinear"` for three.
+    align_corners: >-
+      Whether the first and last samples of the input and the output coincide. It is for the linear and cubic
+      modes.
+    align_mode: >-
+      With 1, and without `align_corners`, the linear modes read the input at `i / scale`, so that only the
+      first samples coincide.
+    data_format: The layout of `x` and of the result, such as `"NHWC"`. By default the channels are on axis 1.
+  returns: A tensor with the dtype, batch size and channels of `x`, and the new spatial size.
+  example: {x: [[[0, 4]]], scale_factor: 2, mode: linear}
   composite: |
     axes = ndim(x) - 2
     assert 1 <= axes <= 3, "needs a batch axis, channels, and one to three spatial axes"
@@ -3829,7 +5009,15 @@
 
 - op: row_sum
   args: (Tensor x, int[]? axis = -1)
-  doc: The sum of each row, with the axis kept. A `rowwise` formula fuses it.
+  doc: |
+    Sums each row, and keeps the reduced axes with size 1.
+
+    It exists so that a `rowwise` formula in a registry can fuse it. Elsewhere it equals
+    `sum(x, axis, keepdim=True)`.
+  params:
+    axis: The axes that form a row. `None` stands for all of them.
+  returns: A tensor with the shape of `x`, but size 1 along `axis`.
+  example: {x: [[1, 2, 3], [4, 5, 6]]}
   rowwise: builtin
   axis: axis
   backward:
@@ -3842,7 +5030,13 @@
 
 - op: row_mean
   args: (Tensor x, int[]? axis = -1)
-  doc: The mean of each row, with the axis kept. A `rowwise` formula fuses it.
+  doc: |
+    Computes the mean of each row, and keeps the reduced axes with size 1.
+
+    It exists so that a `rowwise` formula in a registry can fuse it. Elsewhere it equals
+    `mean(x, axis, keepdim=True)`.
+  doc_like: row_sum
+  example: {x: [[1, 2], [4, 8]]}
   rowwise: row_sum(x) / row_length(x)
   axis: axis
   amp: fp32
@@ -3853,9 +5047,13 @@
 
 - op: row_max
   args: (Tensor x, int[]? axis = -1)
-  doc: >-
-    The largest value of each row, with the axis kept, and `-inf` for an empty row. NaN wins, and ties
-    share the gradient. A `rowwise` formula fuses it.
+  doc: |
+    Finds the largest element of each row, and keeps the reduced axes with size 1.
+
+    It exists so that a `rowwise` formula in a registry can fuse it. An empty row gives `-inf`.
+    NaN propagates, and elements that tie share the gradient equally.
+  doc_like: row_sum
+  example: {x: [[1, 5, 3], [4, 2, 6]]}
   rowwise: builtin
   axis: axis
   backward:
@@ -3869,9 +5067,13 @@
 
 - op: row_min
   args: (Tensor x, int[]? axis = -1)
-  doc: >-
-    The smallest value of each row, with the axis kept, and `inf` for an empty row. NaN wins, and ties
-    share the gradient. A `rowwise` formula fuses it.
+  doc: |
+    Finds the smallest element of each row, and keeps the reduced axes with size 1.
+
+    It exists so that a `rowwise` formula in a registry can fuse it. An empty row gives `inf`.
+    NaN propagates, and elements that tie share the gradient equally.
+  doc_like: row_sum
+  example: {x: [[1, 5, 3], [4, 2, 6]]}
   rowwise: builtin
   axis: axis
   backward:
@@ -3885,14 +5087,17 @@
 
 - op: _inverse_std
   args: (Tensor spread, float epsilon)
-  doc: The factor of a norm. A variance that overflowed gives NaN, since a factor of 0 would hide that.
+  doc: |
+    Computes `1 / sqrt(spread + epsilon)` for a variance `spread`.
+
+    A variance that has overflowed gives NaN, because a result of 0 would hide the overflow.
   elementwise: where(spread == inf, nan, rsqrt(spread + epsilon))
   reference: 1 / np.sqrt(spread + epsilon)
   samples: {spread: {range: [0.5, 2]}, epsilon: 0.25}
 
 - op: _rms_norm
   args: (Tensor x, Tensor? weight = None, float epsilon = 1e-5)
-  doc: The kernel of `rms_norm`, over the last axis.
+  doc: Implements `rms_norm` over the last axis.
   rowwise: |
     factor = _inverse_std(row_mean(x * x), epsilon)
     y = x * factor
@@ -3910,10 +5115,16 @@
 
 - op: rms_norm
   args: (Tensor input, int[] normalized_shape, Tensor? weight = None, float eps = 1e-5)
-  doc: >-
-    Divides the last axes, whose sizes are `normalized_shape`, by their root mean square. Then it
-    multiplies by `weight`, which has that shape or is flat. A row whose sum of squares overflows
-    gives NaN.
+  doc: |
+    Applies RMS normalization: `input / sqrt(mean(input ** 2) + eps) * weight`.
+
+    The mean is over the last axes. A row whose sum of squares overflows gives NaN.
+  doc_like: layer_norm
+  params:
+    input: The input, whose shape ends in `normalized_shape`.
+    eps: A small number that is added to the mean square, to avoid division by zero.
+  returns: A tensor with the shape of `input`.
+  example: {input: [[1, 2, 3], [10, 20, 30]], normalized_shape: [3]}
   composite: |
     assert eps >= 0, "eps must not be negative"
     axes = len(normalized_shape)
@@ -3936,7 +5147,7 @@
 
 - op: _layer_norm
   args: (Tensor x, Tensor? weight = None, Tensor? bias = None, float epsilon = 1e-5)
-  doc: The kernel of `layer_norm`, over the last axis.
+  doc: Implements `layer_norm` over the last axis.
   rowwise: |
     y, _, _ = _standardise(x, 1, 0, -1, epsilon)
     scaled = y if weight is None else y * weight
@@ -3954,10 +5165,19 @@
   args: >-
     (Tensor x, int[] normalized_shape, Tensor? weight = None, Tensor? bias = None, float epsilon =
     1e-5)
-  doc: >-
-    Gives the last axes, whose sizes are `normalized_shape`, mean 0 and variance 1. Then it
-    multiplies by `weight` and adds `bias`, which have that shape or are flat. A row whose sum of
-    squared deviations overflows gives NaN.
+  doc: |
+    Applies layer normalization: `(x - mean) / sqrt(variance + epsilon) * weight + bias`.
+
+    The mean and the biased variance are taken over the last axes. A row whose sum of squared
+    deviations overflows gives NaN.
+  params:
+    x: The input, whose shape ends in `normalized_shape`.
+    normalized_shape: The sizes of the last axes, which are normalized together.
+    weight: The scale, with the shape `normalized_shape` or flattened.
+    bias: The shift, with the shape `normalized_shape` or flattened.
+    epsilon: A small number that is added to the variance, to avoid division by zero.
+  returns: A tensor with the shape of `x`.
+  example: {x: [[1, 2, 6], [10, 20, 60]], normalized_shape: [3]}
   composite: |
     assert epsilon >= 0, "epsilon must not be negative"
     axes = len(normalized_shape)
@@ -3983,7 +5203,7 @@
 
 - op: _normalize
   args: (Tensor x, float p = 2.0, int axis = 1, float epsilon = 1e-12)
-  doc: The kernel of `normalize`. It divides by the largest value first, so no power overflows.
+  doc: Implements `normalize`. It divides by the largest magnitude first, so that no power overflows.
   rowwise: |
     top = row_max(abs(x))
     unit = detach(where((top > 0) & isfinite(top), top, 1))
@@ -4002,9 +5222,14 @@
 
 - op: normalize
   args: (Tensor x, float p = 2.0, int axis = 1, float epsilon = 1e-12)
-  doc: >-
-    Divides `x` by its `p`-norm along an axis, or by `epsilon` if that is larger. `p` is positive,
-    or `inf`. A tensor of one axis takes the default `axis` too.
+  doc: 'Scales `x` to unit norm along an axis: `x / max(norm(x, p, axis), epsilon)`.'
+  params:
+    x: The input.
+    p: The order of the norm, which is positive or `inf`.
+    axis: The axis along which the norm is taken. For a vector, the default means its only axis.
+    epsilon: The smallest divisor, which avoids division by zero.
+  returns: A tensor with the shape and dtype of `x`.
+  example: {x: [[3, 4], [0, 2]]}
   composite: |
     assert p > 0, "p must be positive"
     assert epsilon >= 0, "epsilon must not be negative"
@@ -4018,7 +5243,7 @@
 
 - op: _per_channel
   args: (Tensor values, Tensor x, str data_format)
-  doc: One value for each channel of `x`, widened, in a shape that broadcasts to it.
+  doc: Widens a vector with one value for each channel of `x`, and reshapes it to broadcast against `x`.
   composite: |
     assert ndim(x) >= 2, "needs a batch axis and an axis of channels"
     axis = ndim(x) - 1 if channels_last(data_format) else 1
@@ -4030,9 +5255,12 @@
 - op: _standardise
   args: (Tensor x, Tensor weight, Tensor bias, int[] axes, float epsilon)
   output: (Tensor out, Tensor mean, Tensor variance)
-  doc: >-
-    The kernel of the layer, batch, instance and group norms. A mean is rounded, by more than a narrow
-    spread of large values, so the pass that sums the squares also finds what that mean missed.
+  doc: |
+    Normalizes `x` over `axes` for the layer, batch, instance and group norms.
+
+    It also returns the mean and the biased variance. For large values that lie close together, the
+    rounding error of the mean can exceed their spread. So the pass that sums the squares also measures
+    that error, and corrects for it.
   rowwise: |
     rough = detach(row_mean(x))
     near = x - rough
@@ -4061,7 +5289,7 @@
 - op: _channel_norm
   args: (Tensor x, Tensor? weight, Tensor? bias, int[] axes, float epsilon, str data_format)
   output: (Tensor out, Tensor mean, Tensor variance)
-  doc: '`_standardise`, with a weight and a bias for each channel, in the dtype of `x`.'
+  doc: Applies `_standardise` with a weight and a bias for each channel, and keeps the dtype of `x`.
   composite: |
     assert epsilon >= 0, "epsilon must not be negative"
     wide = compute_dtype(x)
@@ -4077,7 +5305,7 @@
 - op: _copy_pair
   args: (Tensor first, Tensor second, Tensor new_first, Tensor new_second)
   output: (Tensor first_out, Tensor second_out)
-  doc: In place, two copies as one write, so that neither is made if the other is refused.
+  doc: Overwrites two tensors in one in-place op, so that neither changes if either write is refused.
   elementwise: new_first, new_second
   backward: none
   inplace: [first, second]
@@ -4086,9 +5314,10 @@
 - op: _update_running_stats
   args: (Tensor old_mean, Tensor old_variance, Tensor mean, Tensor variance, float momentum)
   output: (Tensor new_mean, Tensor new_variance)
-  doc: >-
-    Running statistics after one more batch. A channel whose own are not finite, and whose result
-    is therefore NaN, keeps the old ones.
+  doc: |
+    Computes `momentum * old + (1 - momentum) * new` for a batch norm's running mean and variance.
+
+    A channel whose batch variance is not finite keeps its old statistics.
   elementwise: |
     usable = isfinite(variance)
     (where(usable, lerp(mean, old_mean, momentum), old_mean),
@@ -4102,7 +5331,7 @@
   args: >-
     (Tensor x, Tensor running_mean, Tensor running_var, Tensor? weight, Tensor? bias, float
     momentum, float epsilon, str data_format)
-  doc: '`batch_norm` by the statistics of the batch.'
+  doc: Implements `batch_norm` with the batch's own statistics, and updates the running ones in place.
   composite: |
     assert 0 <= momentum <= 1, "momentum must be from 0 to 1"
     first = 0 if channels_last(data_format) else 1
@@ -4120,7 +5349,7 @@
 
 - op: _batch_norm_infer
   args: (Tensor x, Tensor centre, Tensor factor, Tensor bias)
-  doc: The kernel of `batch_norm` with known statistics.
+  doc: Implements `batch_norm` with known statistics, where `factor = weight / sqrt(variance + epsilon)`.
   elementwise: (x - centre) * factor + bias
 
 - op: batch_norm
@@ -4128,12 +5357,31 @@
     (Tensor x, Tensor running_mean, Tensor running_var, Tensor? weight = None, Tensor? bias = None,
     bool training = False, float momentum = 0.9, float epsilon = 1e-5, str data_format = "NCHW",
     bool? use_global_stats = None)
-  doc: >-
-    Gives each channel mean 0 and variance 1, then multiplies by `weight` and adds `bias`. In
-    `training` it uses the batch's mean and biased variance, and moves the running ones toward those
-    in place, keeping the share `momentum`. Otherwise it uses the running ones. `use_global_stats`
-    overrides `training`. A batch with one value for each channel gives the bias, and leaves the
-    running statistics. A channel whose variance is not finite gives NaN, and leaves them too.
+  doc: |
+    Applies batch normalization: `(x - mean) / sqrt(variance + epsilon) * weight + bias`.
+
+    In training, each channel uses its mean and biased variance over the batch and the spatial
+    axes, and the running statistics are updated in place as
+    `running = momentum * running + (1 - momentum) * batch`. Otherwise it uses the running
+    statistics.
+
+    In training, a batch with only one value for each channel gives the bias, and a channel
+    whose variance is not finite gives NaN. Neither changes the running statistics.
+  doc_like: layer_norm
+  params:
+    x: The input, with shape [N, C, ...], or with the channels last if `data_format` says so.
+    running_mean: The running mean, with shape [C].
+    running_var: The running variance, with shape [C]. It is biased, unlike PyTorch's.
+    weight: The scale of each channel, with shape [C].
+    bias: The shift of each channel, with shape [C].
+    training: Whether to use the batch's statistics and update the running ones.
+    momentum: The share of the old value in each update. PyTorch's `momentum` is 1 minus this.
+    data_format: >-
+      Where the channels are. A layout such as `"NCHW"` has them on axis 1, and one such as `"NHWC"` on the
+      last axis.
+    use_global_stats: >-
+      If given, it overrides `training`. True uses the running statistics, and false the batch's.
+  example: {x: [[1, 10], [2, 30], [6, 80]], running_mean: [0, 0], running_var: [1, 1], training: true}
   composite: |
     assert epsilon >= 0, "epsilon must not be negative"
     centre = _per_channel(running_mean, x, data_format)
@@ -4163,9 +5411,21 @@
     (Tensor x, Tensor? running_mean = None, Tensor? running_var = None, Tensor? weight = None,
     Tensor? bias = None, bool use_input_stats = True, float momentum = 0.9, float eps = 1e-5, str
     data_format = "NCHW")
-  doc: >-
-    Gives each channel of each sample mean 0 and variance 1, then multiplies by `weight` and adds
-    `bias`. Running statistics are refused.
+  doc: |
+    Applies instance normalization: `(x - mean) / sqrt(variance + eps) * weight + bias`.
+
+    Each channel of each sample uses its own mean and biased variance over the spatial axes.
+  doc_like: batch_norm
+  params:
+    x: >-
+      The input, with shape [N, C, ...] and at least one spatial axis, or with the channels last if
+      `data_format` says so.
+    running_mean: Not supported. It must be `None`.
+    running_var: Not supported. It must be `None`.
+    use_input_stats: It must be true, since running statistics are not supported.
+    momentum: Ignored, since it only applies to running statistics.
+    eps: A small number that is added to the variance, to avoid division by zero.
+  example: {x: [[[1, 2, 6], [10, 20, 60]]]}
   composite: |
     assert running_mean is None and running_var is None and use_input_stats, "running statistics are not offered"
     assert ndim(x) >= 3, "needs a batch axis, channels and a spatial axis"
@@ -4183,9 +5443,15 @@
   args: >-
     (Tensor x, int num_groups, float epsilon = 1e-5, Tensor? weight = None, Tensor? bias = None, str
     data_format = "NCHW")
-  doc: >-
-    Gives each group of channels of each sample mean 0 and variance 1, then multiplies each channel
-    by its `weight` and adds its `bias`.
+  doc: |
+    Applies group normalization: `(x - mean) / sqrt(variance + epsilon) * weight + bias`.
+
+    The channels of each sample are split into groups. Each group uses its own mean and biased
+    variance over its channels and the spatial axes.
+  doc_like: batch_norm
+  params:
+    num_groups: The number of groups, which must divide C.
+  example: {x: [[1, 2, 6, 10, 20, 60]], num_groups: 2}
   composite: |
     assert ndim(x) >= 2, "needs a batch axis and an axis of channels"
     assert epsilon >= 0, "epsilon must not be negative"
@@ -4211,7 +5477,9 @@
 
 - op: _cosine_similarity
   args: (Tensor x, Tensor y, int axis, float epsilon)
-  doc: The kernel of `cosine_similarity`. It divides each row by its largest value, so no square overflows.
+  doc: |
+    Implements `cosine_similarity`. It divides each row by its largest magnitude, so no square
+    overflows.
   rowwise: |
     x_top = detach(row_max(abs(x)))
     y_top = detach(row_max(abs(y)))
@@ -4233,9 +5501,17 @@
 
 - op: cosine_similarity
   args: (Tensor x1, Tensor x2, int axis = 1, float eps = 1e-8)
-  doc: >-
-    The inner product along an axis, divided by the product of the two norms, or by `eps` if that is
-    larger. It lies from -1 to 1.
+  doc: |
+    Computes the cosine similarity of vectors along an axis.
+
+    It is `sum(x1 * x2) / max(norm(x1) * norm(x2), eps)`.
+  params:
+    x1: The first vectors.
+    x2: The second vectors. They and `x1` broadcast together.
+    axis: The axis along which the vectors lie.
+    eps: The smallest divisor, which avoids division by zero.
+  returns: A tensor of values from -1 to 1, with the broadcast shape without `axis`.
+  example: {x1: [[1, 0], [1, 0]], x2: [[1, 1], [-2, 0]]}
   composite: |
     assert eps >= 0, "eps must not be negative"
     _as_dtype(squeeze(_cosine_similarity(_widen(x1), _widen(x2), axis, eps), axis), dtype(x1))
@@ -4250,7 +5526,15 @@
 
 - op: pairwise_distance
   args: (Tensor x, Tensor y, float p = 2.0, float epsilon = 1e-6, bool keepdim = False)
-  doc: The `p`-norm of `x - y + epsilon` along the last axis.
+  doc: Computes the distance between corresponding rows, `norm(x - y + epsilon, p, axis=-1)`.
+  params:
+    x: The first vectors, with shape [..., D].
+    y: The second vectors. They and `x` broadcast together.
+    p: The order of the norm, which is positive or `inf`.
+    epsilon: A small number that is added to each difference.
+    keepdim: Whether the last axis stays in the result, with size 1.
+  returns: A tensor with the broadcast shape without the last axis, unless `keepdim` is true.
+  example: {x: [[0, 0], [1, 1]], y: [[3, 4], [2, 2]]}
   composite: _as_dtype(norm(_widen(x) - _widen(y) + epsilon, p, -1, keepdim), dtype(x))
   amp: fp32
   python: [functional]
@@ -4263,14 +5547,14 @@
 
 - op: _bernoulli_mask
   args: (int[] shape, float probability)
-  doc: Random bools.
+  doc: Draws a tensor of bools, each of which is true with the given probability.
   infer: created(shape, "bool")
   kernel: bernoulli_mask
   reference: none
 
 - op: _apply_dropout_mask
   args: (Tensor x, Tensor kept, float factor, float dropped = 0.0)
-  doc: '`x * factor` where it is kept, and else one value.'
+  doc: Computes `x * factor` where `kept` is true, and gives `dropped` elsewhere.
   elementwise: where(kept, x * factor, dropped)
   reference: np.where(kept, x * factor, dropped)
 
@@ -4278,10 +5562,24 @@
   args: >-
     (Tensor x, float p = 0.5, int[]? axis = None, bool training = True, bool inplace = False, str
     mode = "upscale_in_train")
-  doc: >-
-    In `training`, replaces each value with zero with the probability `p`, and divides the rest by
-    `1 - p`. With `mode='downscale_in_infer'` it multiplies by `1 - p` outside training instead.
-    With `axis`, one draw serves all values that differ only on the other axes.
+  doc: Sets random elements to zero in training, and scales the rest by `1 / (1 - p)`.
+  params:
+    p: The probability that an element is dropped, from 0 to 1.
+    axis: >-
+      The axes along which the mask varies. Elements that differ only on the other axes are dropped together.
+      By default, each element is drawn separately.
+    training: Whether to drop elements. If false, the op returns `x` itself in the default mode.
+    inplace: Whether to write the result into `x`.
+    mode: >-
+      `"upscale_in_train"` scales as described. `"downscale_in_infer"` does not scale in training, and
+      multiplies by `1 - p` outside it.
+  returns: A tensor with the shape and dtype of `x`.
+  example: |
+    >>> x = gs.ones([1000])
+    >>> F.dropout(x, p=0.5).unique().tolist()
+    [0.0, 2.0]
+    >>> F.dropout(x, p=0.5, training=False).unique().tolist()
+    [1.0]
   composite: |
     assert 0 <= p <= 1, "p must be from 0 to 1"
     assert mode in ("upscale_in_train", "downscale_in_infer"), "mode must be 'upscale_in_train' or 'downscale_in_infer'"
@@ -4300,7 +5598,18 @@
 
 - op: dropout2d
   args: (Tensor x, float p = 0.5, bool training = True, str data_format = "NCHW")
-  doc: '`dropout` of whole channels of images.'
+  doc: |
+    Sets random whole channels of images to zero in training.
+
+    The other channels are scaled by `1 / (1 - p)`.
+  doc_like: [dropout, conv2d]
+  params:
+    p: The probability that a channel of a sample is dropped, from 0 to 1.
+    training: Whether to drop channels. If false, the values stay as they are.
+  example: |
+    >>> y = F.dropout2d(gs.ones([1, 100, 2, 2]), p=0.5)
+    >>> y.sum(axis=[2, 3]).unique().tolist()  # A channel is all 0 or all 2.
+    [0.0, 8.0]
   composite: _restore_format(dropout(_channels_first(x, data_format, 2), p, [0, 1], training), data_format)
   python: [functional]
   reference: none
@@ -4308,7 +5617,16 @@
 
 - op: dropout3d
   args: (Tensor x, float p = 0.5, bool training = True, str data_format = "NCDHW")
-  doc: '`dropout` of whole channels of volumes.'
+  doc: |
+    Sets random whole channels of volumes to zero in training.
+
+    The other channels are scaled by `1 / (1 - p)`.
+  doc_like: [conv3d, dropout2d]
+  returns: A tensor with the shape and dtype of `x`.
+  example: |
+    >>> y = F.dropout3d(gs.ones([1, 100, 2, 2, 2]), p=0.5)
+    >>> y.sum(axis=[2, 3, 4]).unique().tolist()  # A channel is all 0 or all 2.
+    [0.0, 16.0]
   composite: _restore_format(dropout(_channels_first(x, data_format, 3), p, [0, 1], training), data_format)
   python: [functional]
   reference: none
@@ -4316,9 +5634,18 @@
 
 - op: alpha_dropout
   args: (Tensor x, float p = 0.5, bool training = True)
-  doc: >-
-    The dropout for `selu`: dropped values become its lower limit, and a linear map then restores
-    mean 0 and variance 1.
+  doc: |
+    Applies the dropout for `selu` networks, which preserves a mean of 0 and a variance of 1.
+
+    Dropped elements are set to the lower limit of `selu`, about -1.758. An affine map of all
+    elements then restores the mean and the variance.
+  doc_like: dropout
+  params:
+    training: Whether to drop elements. If false, the op returns `x` itself.
+  example: |
+    >>> y = F.alpha_dropout(gs.randn([10000]), p=0.2)
+    >>> abs(y.mean().item()) < 0.1, abs(y.std().item() - 1) < 0.1
+    (True, True)
   composite: |
     assert 0 <= p <= 1, "p must be from 0 to 1"
     limit = -1.7580993408473766
@@ -4331,7 +5658,7 @@
 
 - op: _attention_weights
   args: (Tensor scores, Tensor bias, float scale)
-  doc: The softmax of `scores * scale + bias`. A bias of `-inf` hides a score, and a hidden row is 0.
+  doc: Computes `softmax(scores * scale + bias)`. A bias of `-inf` masks a score, and a masked row gives 0.
   rowwise: |
     z = where(bias == -inf, -inf, scores * scale + bias)
     peak = row_max(z)
@@ -4351,7 +5678,7 @@
   args: >-
     (Tensor query, Tensor key, Tensor value, Tensor? mask, float dropout_p, int? diagonal, float
     scale)
-  doc: Attention for one block of queries, which see no keys above the `diagonal`.
+  doc: Computes attention for one block of queries. Query `i` attends to no key beyond `i + diagonal`.
   composite: |
     scores = _matmul(query, key, None, False, True)
     nothing = zeros([], dtype(scores))
@@ -4367,7 +5694,7 @@
 
 - op: _attention
   args: (Tensor query, Tensor key, Tensor value, Tensor? mask, float dropout_p, bool causal, float scale)
-  doc: '`_attention_block` a block at a time, over [batch, heads, length, depth].'
+  doc: Computes attention over [batch, heads, length, depth], one block of queries at a time.
   composite: builtin
   dtypes: {default: 'float32, float64', mask: 'bool, floats'}
   reference: |
@@ -4377,7 +5704,10 @@
 
 - op: _heads_first
   args: (Tensor x, int heads)
-  doc: From [batch, length, heads, depth], widened, with each head repeated to make up `heads`.
+  doc: |
+    Converts [batch, length, heads, depth] to [batch, heads, length, depth], in the compute dtype.
+
+    For grouped-query attention, it repeats each head until there are `heads` of them.
   composite: |
     assert ndim(x) == 4 and shape(x)[2] > 0 and heads % shape(x)[2] == 0, "the heads of the keys must divide those of the queries"
     moved = swapaxes(_widen(x), 1, 2)
@@ -4390,13 +5720,31 @@
     (Tensor query, Tensor key, Tensor value, Tensor? attn_mask = None, float dropout_p = 0.0, bool
     is_causal = False, bool training = True, str? backend = None, float? scale = None, bool
     enable_gqa = True)
-  doc: >-
-    `softmax(query @ key.T * scale + attn_mask) @ value` for each head, over [batch, length, heads,
-    depth], in memory that is linear in the lengths. `scale` is by default `depth ** -0.5`. The mask
-    broadcasts to [batch, heads, queries, keys]; a bool one is true where a query may look. With
-    `is_causal`, query `i` sees the keys up to `i`, so a cache of earlier keys needs a mask instead.
-    A query that sees none gives 0. Several query heads may share a head of the keys. `backend` has
-    no effect.
+  doc: |
+    Computes attention, `softmax(query @ key.T * scale + attn_mask) @ value`, for each head.
+
+    The length comes before the heads in the shapes, unlike in PyTorch. The op works on blocks
+    of queries, so its memory is linear in the lengths. A query whose keys are all masked gives
+    zeros.
+  params:
+    query: The queries, with shape [batch, queries, heads, depth].
+    key: The keys, with shape [batch, keys, key_heads, depth].
+    value: The values, with shape [batch, keys, key_heads, value_depth].
+    attn_mask: >-
+      A mask that broadcasts to [batch, heads, queries, keys]. A float mask is added to the scores. A bool
+      mask is true where a query may attend to a key.
+    dropout_p: The probability of dropping each attention weight in training.
+    is_causal: >-
+      Whether query `i` attends only to keys 0 to `i`. It applies on top of `attn_mask`. With a cache of
+      earlier keys the positions are offset, so use a mask instead.
+    training: Whether to apply dropout.
+    backend: Ignored. There is one implementation.
+    scale: The factor of the scores. The default is `1 / sqrt(depth)`.
+    enable_gqa: >-
+      Whether to allow grouped-query attention, in which `key_heads` is a divisor of `heads`, and consecutive
+      query heads share one key head.
+  returns: A tensor with shape [batch, queries, heads, value_depth].
+  example: {query: [[[[1]], [[1]]]], key: [[[[0]], [[1]]]], value: [[[[1]], [[2]]]], is_causal: true}
   composite: |
     assert ndim(query) == ndim(key) == ndim(value) == 4, "needs [batch, length, heads, depth]"
     q = shape(query)
@@ -4432,7 +5780,7 @@
 
 - op: _softmax
   args: (Tensor x, int axis = -1)
-  doc: The kernel of `softmax`.
+  doc: Implements `softmax` without its `dtype` argument.
   rowwise: |
     terms = exp(x - row_max(x))
     terms / row_sum(terms)
@@ -4447,7 +5795,16 @@
 
 - op: softmax
   args: (Tensor x, int axis = -1, DType? dtype = None)
-  doc: '`exp(x)`, scaled to sum to 1 along an axis. With `dtype`, `x` is cast to that first.'
+  doc: |
+    Turns logits into probabilities along an axis: `exp(x) / sum(exp(x), axis)`.
+
+    It subtracts the maximum first, so large logits do not overflow.
+  params:
+    x: The logits.
+    axis: The axis along which the probabilities sum to 1.
+    dtype: If given, `x` is cast to this dtype first, and the result has it.
+  returns: A tensor with the shape of `x`.
+  example: {x: [1, 2, 3]}
   composite: _softmax(x if dtype is None else _as_dtype(x, dtype), axis)
   inplace: x
   amp: fp32
@@ -4461,7 +5818,7 @@
 
 - op: _log_softmax
   args: (Tensor x, int axis = -1)
-  doc: The kernel of `log_softmax`.
+  doc: Implements `log_softmax` without its `dtype` argument.
   rowwise: |
     shifted = x - row_max(x)
     shifted - log(row_sum(exp(shifted)))
@@ -4478,7 +5835,9 @@
 
 - op: log_softmax
   args: (Tensor x, int axis = -1, DType? dtype = None)
-  doc: The logarithm of `softmax`, without overflow or underflow.
+  doc: Computes `log(softmax(x))` as `x - logsumexp(x)`, without overflow or underflow.
+  doc_like: softmax
+  example: {x: [1, 2, 3]}
   composite: _log_softmax(x if dtype is None else _as_dtype(x, dtype), axis)
   inplace: x
   amp: fp32
@@ -4492,7 +5851,12 @@
 
 - op: logsumexp
   args: (Tensor x, int[]? axis = None, bool keepdim = False)
-  doc: '`log(sum(exp(x)))` without overflow. A row of `-inf` gives `-inf`, with a gradient of 0.'
+  doc: |
+    Computes `log(sum(exp(x)))` over some axes, or over all, without overflow.
+
+    If all the elements are `-inf`, the result is `-inf` and the gradient is 0.
+  doc_like: sum
+  example: {x: [[0, 0], [100, 100]], axis: 1}
   composite: _logsumexp(x, axis) if keepdim else squeeze(_logsumexp(x, axis), axis)
   amp: fp32
   python: [top, method]
@@ -4507,7 +5871,7 @@
 
 - op: _logsumexp
   args: (Tensor x, int[]? axis = None)
-  doc: The kernel of `logsumexp`. Infinite elements share the gradient.
+  doc: Implements `logsumexp` with the reduced axes kept. Elements of `inf` share the gradient equally.
   rowwise: |
     peak = detach(row_max(x))
     shift = where(isinf(peak), 0, peak)
@@ -4523,7 +5887,7 @@
 
 - op: _gather_label
   args: (Tensor x, Tensor label, int axis, int ignore_index)
-  doc: The element that each label names along the axis, or 0 for an ignored label.
+  doc: Picks the element of `x` at each class label along `axis`, and gives 0 for an ignored label.
   infer: picked(x, label, axis)
   kernel: gather_label
   backward:
@@ -4536,7 +5900,7 @@
 
 - op: _scatter_label
   args: (Tensor values, Tensor label, int[] shape, int axis, int ignore_index)
-  doc: Zeros, with each value at the place that its label names.
+  doc: Writes each value into zeros at its class label along `axis`. It is the gradient of `_gather_label`.
   infer: placed(values, label, shape, axis)
   kernel: scatter_label
   backward:
@@ -4547,7 +5911,7 @@
 
 - op: _reduce_loss
   args: (Tensor losses, str reduction, Tensor? weights = None)
-  doc: Applies a loss's `reduction`. A mean divides by the sum of the weights, and is 0 if that is.
+  doc: Applies a loss's `reduction`. With `weights`, a mean divides by their sum, and is 0 if that is 0.
   composite: |
     assert reduction in ("mean", "sum", "none"), "reduction must be 'mean', 'sum' or 'none'"
     (losses if reduction == "none"
@@ -4566,14 +5930,14 @@
 
 - op: _divide_or_zero
   args: (Tensor total, Tensor count)
-  doc: '`total / count`, and 0 for a count of 0.'
+  doc: Computes `total / count`, and gives 0 where `count` is 0.
   elementwise: where(count == 0, 0, total / count)
   reference: total / count
   samples: {count: {range: [1, 3]}}
 
 - op: _check_loss_operand
   args: (Tensor x, Tensor other)
-  doc: '`x` in the dtype that it computes in, once it or `other` is seen to broadcast to the larger of the two.'
+  doc: Casts `x` to its compute dtype, after checking that it or `other` has their broadcast shape.
   composite: |
     a = shape(x)
     b = shape(other)
@@ -4589,9 +5953,15 @@
 
 - op: mse_loss
   args: (Tensor input, Tensor label, str reduction = "mean")
-  doc: >-
-    The squared difference, reduced by 'mean', 'sum' or 'none'. One argument may broadcast to the
-    other. Shapes such as [N, 1] and [N], whose result would outgrow both, are refused.
+  doc: Computes the mean squared error, whose terms are `(input - label) ** 2`.
+  params:
+    input: The predictions.
+    label: >-
+      The targets. Either argument may broadcast to the other's shape. Shapes such as [N, 1] and [N], which
+      would broadcast to more than either, raise `ValueError`.
+    reduction: '`"mean"` averages the losses, `"sum"` adds them up, and `"none"` returns them all.'
+  returns: A 0-d tensor, or with `reduction="none"` the loss of each element.
+  example: {input: [1, 2], label: [1, 5]}
   composite: |
     loss = _reduce_loss(square(_widen(input) - _check_loss_operand(label, input)), reduction)
     _as_dtype(loss, dtype(input)) if dtype(label) == dtype(input) or not is_float(label) else loss
@@ -4608,7 +5978,9 @@
 
 - op: l1_loss
   args: (Tensor input, Tensor label, str reduction = "mean")
-  doc: The absolute difference, reduced by 'mean', 'sum' or 'none'. The shapes are as in `mse_loss`.
+  doc: Computes the mean absolute error, whose terms are `abs(input - label)`.
+  doc_like: mse_loss
+  example: {input: [1, 2], label: [1, 5]}
   composite: |
     loss = _reduce_loss(abs(_widen(input) - _check_loss_operand(label, input)), reduction)
     _as_dtype(loss, dtype(input)) if dtype(label) == dtype(input) or not is_float(label) else loss
@@ -4625,7 +5997,7 @@
 
 - op: _safe_log
   args: (Tensor x)
-  doc: The logarithm, whose gradient at 0 is 0 if nothing used the result.
+  doc: Computes `log(x)`. Where `x` and the incoming gradient are both 0, the gradient is 0 and not NaN.
   elementwise: log(x)
   backward:
     x: where((x == 0) & (grad == 0), 0, grad / x)
@@ -4634,13 +6006,13 @@
 
 - op: _multiply_no_nan
   args: (Tensor weight, Tensor x)
-  doc: '`weight * x`, where a weight of 0 cancels an infinity.'
+  doc: Computes `weight * x`, but gives 0 instead of NaN for a weight of 0 and an infinite `x`.
   elementwise: where((weight == 0) & isinf(x), 0, weight * x)
   reference: weight * x
 
 - op: _per_class
   args: (Tensor weight, Tensor x, int axis)
-  doc: A view that repeats one weight for each class to the shape of `x`.
+  doc: Broadcasts a vector of class weights to the shape of `x`, whose classes lie along `axis`.
   composite: |
     assert shape(weight) == [shape(x)[axis]], "needs one weight for each class"
     moveaxis(expand(_widen(weight), shape(moveaxis(x, axis, -1))), -1, axis)
@@ -4649,7 +6021,7 @@
 
 - op: _smoothed_gather
   args: (Tensor x, Tensor label, int axis, int ignore_index, float smoothing)
-  doc: The value of `x` at each label, mixed with its mean over the classes by `smoothing`.
+  doc: Computes `(1 - smoothing) * x[label] + smoothing * mean(x)` along `axis`, or 0 for an ignored label.
   composite: |
     at_label = _gather_label(x, label, axis, ignore_index)
     (at_label if smoothing == 0
@@ -4664,7 +6036,7 @@
   args: >-
     (Tensor log_p, Tensor label, Tensor? weight, int ignore_index, str reduction, int axis, float
     smoothing)
-  doc: The negative log likelihood of class labels.
+  doc: Computes the negative log-likelihood of class indices, from log-probabilities.
   composite: |
     column = label if ndim(label) == ndim(log_p) else unsqueeze(label, axis)
     plain = 0 - _smoothed_gather(log_p, column, axis, ignore_index, smoothing)
@@ -4680,9 +6052,11 @@
 
 - op: _check_label_range
   args: (Tensor label, float low, float high, str rule, str reduction)
-  doc: >-
-    Labels, checked unless the reduction is 'none', after which the caller can still mask the loss of
-    a padded one. They may miss the range by 0.01, which covers a step of bfloat16 at 1.
+  doc: |
+    Checks that labels lie from `low` to `high`, within 0.01, which covers a bfloat16 step at 1.
+
+    With the reduction `"none"` it checks nothing, since the caller can still mask the losses of padded
+    labels.
   composite: label if reduction == "none" else _check_domain(label, low - 0.01, high + 0.01, rule)
   dtypes: float32, float64
   reference: label
@@ -4690,7 +6064,7 @@
 
 - op: _soft_label_loss
   args: (Tensor log_p, Tensor label, Tensor? weight, str reduction, int axis, float smoothing)
-  doc: The cross-entropy with a distribution over the classes.
+  doc: Computes the cross-entropy with labels that are distributions, from log-probabilities.
   composite: |
     assert shape(label) == shape(log_p) and is_float(label), "soft labels are floats shaped like the input"
     given = _check_label_range(_widen(label), 0, inf, "soft labels must not be negative", reduction)
@@ -4707,13 +6081,29 @@
     (Tensor input, Tensor label, Tensor? weight = None, int ignore_index = -100, str reduction =
     "mean", bool soft_label = False, int axis = -1, bool use_softmax = True, float label_smoothing
     = 0.0)
-  doc: >-
-    The cross-entropy of logits (or, without `use_softmax`, probabilities) with labels. These are
-    class indices, with or without an axis of size 1 for the classes, or with `soft_label`
-    distributions; with `label_smoothing`, their dtype says which. `weight` has one value for each
-    class. A mean leaves out ignored labels, divides by the sum of the weights, and is 0 if every
-    label is ignored. Probabilities outside 0 to 1 are refused, and a mean or sum refuses negative
-    soft labels.
+  doc: |
+    Computes the cross-entropy loss of logits, `-log(softmax(input)[label])`.
+
+    With soft labels it is `-sum(label * log(softmax(input)))`. The mean leaves out ignored
+    labels, and with `weight` it divides by the sum of the labels' weights. It is 0 if every
+    label is ignored.
+  doc_like: mse_loss
+  params:
+    input: The logits, with the C classes along `axis`, as in shape [N, C].
+    label: >-
+      Integer class indices, with the shape of `input` without `axis` or with size 1 there. With `soft_label`,
+      float distributions with the shape of `input`; a mean or sum raises `ValueError` for a negative one.
+    weight: The weight of each class, with shape [C].
+    ignore_index: A class index whose samples have no loss and no gradient.
+    soft_label: >-
+      Whether `label` holds distributions. With `label_smoothing`, the dtype of `label` decides instead.
+    axis: The axis of the classes. The default is the last, whereas PyTorch uses axis 1.
+    use_softmax: If false, `input` holds probabilities, which must lie from 0 to 1.
+    label_smoothing: The share of the uniform distribution that is mixed into the labels, from 0 to 1.
+  returns: >-
+    A 0-d tensor, or with `reduction="none"` the loss of each sample. That has the shape of the class indices,
+    or for soft labels size 1 along `axis`.
+  example: {input: [[2, 0, 0], [0, 1, 3]], label: [0, 2]}
   composite: |
     assert ndim(input) > 0, "the input needs an axis of classes"
     assert 0 <= label_smoothing <= 1, "label_smoothing must be from 0 to 1"
@@ -4753,7 +6143,16 @@
   args: >-
     (Tensor input, Tensor label, Tensor? weight = None, int ignore_index = -100, str reduction =
     "mean")
-  doc: As `cross_entropy`, for an input of log-probabilities with the classes on axis 1.
+  doc: |
+    Computes the negative log-likelihood loss, `-input[n, label[n]]`, of log-probabilities.
+
+    After `log_softmax` it equals `cross_entropy`, and it takes its mean in the same way.
+  doc_like: cross_entropy
+  params:
+    input: The log-probabilities, with shape [N, C, ...].
+    label: The class indices, with the shape of `input` without axis 1 or with size 1 there.
+  returns: A 0-d tensor, or with `reduction="none"` the losses, in the shape of `label`.
+  example: {input: [[-0.25, -1.5], [-2, -0.125]], label: [0, 0]}
   composite: |
     assert ndim(input) > 1, "the input needs a batch axis and an axis of classes"
     _as_dtype(_class_nll(_widen(input), label, weight, ignore_index, reduction, 1, 0), dtype(input))
@@ -4765,7 +6164,7 @@
 
 - op: _finish_loss
   args: (Tensor losses, Tensor input, str reduction, Tensor? weight = None)
-  doc: Weighs losses, applies the reduction, and gives the dtype of the input.
+  doc: Multiplies losses by `weight`, applies the reduction, and casts to the dtype of `input`.
   composite: |
     weighed = losses if weight is None else losses * expand_as(_widen(weight), losses)
     _as_dtype(_reduce_loss(weighed, reduction), dtype(input))
@@ -4775,7 +6174,7 @@
 
 - op: _label_like
   args: (Tensor label, Tensor input)
-  doc: Labels, which must not broadcast against the input, in the dtype that it computes in.
+  doc: Casts labels to the compute dtype of `input`, after checking that the two have the same shape.
   composite: |
     assert shape(label) == shape(input), "the labels must have the shape of the input"
     _as_dtype(label, compute_dtype(input))
@@ -4784,7 +6183,7 @@
 
 - op: _binary_labels
   args: (Tensor label, Tensor input, str reduction, Tensor? weight = None)
-  doc: '`_label_like`, for labels from 0 to 1. They may be anything where the weight is 0.'
+  doc: Applies `_label_like`, and checks that the labels lie from 0 to 1 wherever `weight` is not 0.
   composite: |
     given = _label_like(label, input)
     used = given if weight is None else where(expand_as(weight, given) == 0, clip(given, 0, 1), given)
@@ -4797,7 +6196,7 @@
 
 - op: _binary_cross_entropy
   args: (Tensor p, Tensor label)
-  doc: The kernel of `binary_cross_entropy`.
+  doc: Computes the unreduced losses of `binary_cross_entropy`.
   elementwise: -(label * maximum(log(p), -100) + (1 - label) * maximum(log1p(-p), -100))
   backward:
     p: grad * ((1 - label) / maximum(1 - p, 1e-12) - label / maximum(p, 1e-12))
@@ -4806,10 +6205,19 @@
 
 - op: binary_cross_entropy
   args: (Tensor input, Tensor label, Tensor? weight = None, str reduction = "mean")
-  doc: >-
-    `-label * log(input) - (1 - label) * log(1 - input)`, times `weight`, for probabilities. Each
-    logarithm is at least -100. An input outside 0 to 1 is refused. A mean or sum refuses such a
-    label too, unless its weight is 0.
+  doc: |
+    Computes the binary cross-entropy of probabilities.
+
+    Each loss is `-(label * log(input) + (1 - label) * log(1 - input))`, with each logarithm
+    limited to at least -100. For logits, `binary_cross_entropy_with_logits` is more accurate.
+  doc_like: mse_loss
+  params:
+    input: The predicted probabilities. A value outside [0, 1] raises `ValueError`.
+    label: >-
+      The targets, from 0 to 1, with the shape of the predictions. A mean or sum raises `ValueError` for any
+      other value, unless its weight is 0.
+    weight: A factor for each loss, which broadcasts to the shape of `label`.
+  example: {input: [0.9, 0.2], label: [1.0, 0.0]}
   composite: |
     p = _check_domain(_widen(input), 0, 1, "the input must be probabilities, from 0 to 1; for logits, use binary_cross_entropy_with_logits")
     _finish_loss(_binary_cross_entropy(p, _binary_labels(label, input, reduction, weight)), input, reduction, weight)
@@ -4825,7 +6233,7 @@
 
 - op: _bce_with_logits
   args: (Tensor logit, Tensor positive, Tensor negative)
-  doc: The cross-entropy of a logit, with a weight for each of the two outcomes.
+  doc: Computes `-(positive * log(sigmoid(logit)) + negative * log(sigmoid(-logit)))`.
   elementwise: -(_multiply_no_nan(positive, log_sigmoid(logit)) + _multiply_no_nan(negative, log_sigmoid(-logit)))
   backward:
     logit: grad * (negative * sigmoid(logit) - positive * sigmoid(-logit))
@@ -4835,7 +6243,18 @@
   args: >-
     (Tensor logit, Tensor label, Tensor? weight = None, str reduction = "mean", Tensor? pos_weight =
     None)
-  doc: '`binary_cross_entropy` of `sigmoid(logit)`, without overflow. `pos_weight` scales its first term.'
+  doc: |
+    Computes the binary cross-entropy of logits, without overflow.
+
+    With `p = sigmoid(logit)`, each loss is
+    `-(pos_weight * label * log(p) + (1 - label) * log(1 - p))`.
+  doc_like: binary_cross_entropy
+  params:
+    logit: The predictions, before the sigmoid.
+    pos_weight: >-
+      A factor for the positive term, which broadcasts to the shape of `label`. It is usually one value for
+      each class.
+  example: {logit: [2, -1], label: [1.0, 0.0]}
   composite: |
     target = _binary_labels(label, logit, reduction, weight)
     positive = target if pos_weight is None else target * expand_as(_widen(pos_weight), target)
@@ -4856,9 +6275,19 @@
   args: >-
     (Tensor logit, Tensor label, Tensor? normalizer = None, float alpha = 0.25, float gamma = 2.0,
     str reduction = "sum")
-  doc: >-
-    `binary_cross_entropy_with_logits`, times the probability of a mistake to the power `gamma`,
-    times `alpha` for a label of 1 and `1 - alpha` for 0, divided by `normalizer`.
+  doc: |
+    Computes the focal loss, a binary cross-entropy that gives less weight to easy examples.
+
+    Each loss is `-a * (1 - p) ** gamma * log(p) / normalizer`. For a label of 1,
+    `p = sigmoid(logit)` and `a = alpha`. For a label of 0, `p = 1 - sigmoid(logit)` and
+    `a = 1 - alpha`.
+  doc_like: binary_cross_entropy_with_logits
+  params:
+    label: The targets, from 0 to 1, with the shape of `logit`.
+    normalizer: One number by which every loss is divided, such as the count of positive labels.
+    alpha: The weight of the positive class, from 0 to 1.
+    gamma: The focusing exponent, which must not be negative. With 0, easy examples keep their full weight.
+  example: {logit: [1, -2], label: [1, 1], reduction: none}
   composite: |
     assert normalizer is None or numel(normalizer) == 1, "the normalizer is one number"
     assert 0 <= alpha <= 1 and gamma >= 0, "alpha must be from 0 to 1, and gamma must not be negative"
@@ -4880,7 +6309,16 @@
 
 - op: log_loss
   args: (Tensor input, Tensor label, float epsilon = 1e-4)
-  doc: '`-label * log(input + epsilon) - (1 - label) * log(1 - input + epsilon)`, for values from 0 to 1.'
+  doc: |
+    Computes the binary cross-entropy of probabilities, with no reduction.
+
+    Each loss is `-label * log(input + epsilon) - (1 - label) * log(1 - input + epsilon)`.
+  params:
+    input: The predicted probabilities, from 0 to 1.
+    label: The targets, with the shape of `input`.
+    epsilon: A small number that keeps the logarithms finite.
+  returns: The loss of each element, with the shape of `input`.
+  example: {input: [0.9, 0.2], label: [1.0, 0.0]}
   composite: |
     assert epsilon >= 0, "epsilon must not be negative"
     p = _check_domain(_widen(input), -epsilon, 1 + epsilon, "the input must be probabilities, from 0 to 1")
@@ -4894,7 +6332,13 @@
 
 - op: square_error_cost
   args: (Tensor input, Tensor label)
-  doc: '`mse_loss` with no reduction.'
+  doc: |
+    Computes `(input - label) ** 2` elementwise.
+
+    It is `mse_loss` with no reduction.
+  doc_like: mse_loss
+  returns: The loss of each element, with the shape of the larger argument.
+  example: {input: [1, 2], label: [1, 5]}
   composite: mse_loss(input, label, "none")
   dtypes: {label: numbers}
   amp: fp32
@@ -4904,15 +6348,24 @@
 
 - op: _huber
   args: (Tensor x, float delta)
-  doc: '`x * x / 2` up to `delta` from 0, and from there on a straight line.'
+  doc: Computes `0.5 * x * x` where `abs(x) <= delta`, and `delta * (abs(x) - 0.5 * delta)` elsewhere.
   elementwise: where(abs(x) <= delta, 0.5 * x * x, delta * (abs(x) - 0.5 * delta))
   reference: np.minimum(np.abs(x), delta) * (np.abs(x) - np.minimum(np.abs(x), delta) / 2)
 
 - op: smooth_l1_loss
   args: (Tensor input, Tensor label, str reduction = "mean", float delta = 1.0, bool is_huber = True)
-  doc: >-
-    Half the squared difference up to `delta`, and from there on a straight line. Without `is_huber`
-    that is divided by `delta`, so the line's slope is 1.
+  doc: |
+    Computes the Huber loss, which is quadratic for small errors and linear for large ones.
+
+    With `d = abs(input - label)`, each loss is `0.5 * d * d` where `d <= delta`, and
+    `delta * (d - 0.5 * delta)` elsewhere. That is PyTorch's `huber_loss`.
+  doc_like: mse_loss
+  params:
+    label: The targets, with the shape of `input`.
+    delta: The positive error at which the loss becomes linear.
+    is_huber: >-
+      If false, the losses are divided by `delta`, which gives PyTorch's `smooth_l1_loss` with `beta=delta`.
+  example: {input: [0.5, 3], label: [0, 0], reduction: none}
   composite: |
     assert delta > 0, "delta must be positive"
     losses = _huber(_widen(input) - _label_like(label, input), delta)
@@ -4930,17 +6383,28 @@
 
 - op: _kl_div
   args: (Tensor log_q, Tensor p)
-  doc: '`p * (log(p) - log_q)`, and 0 where `p` is not positive.'
+  doc: Computes `p * (log(p) - log_q)`, and gives 0 where `p <= 0`.
   elementwise: where(p <= 0, 0, p * (log(p) - log_q))
   reference: p * (np.log(p) - log_q)
   samples: {p: {range: [0.2, 2]}}
 
 - op: kl_div
   args: (Tensor input, Tensor label, str reduction = "mean", bool log_target = False)
-  doc: >-
-    `label * (log(label) - input)`, for an input of log-probabilities, and 0 for a label of 0. The
-    reduction 'batchmean' divides the sum by the size of the first axis. With `log_target` the label
-    is a logarithm too. Without it, a mean or sum refuses a negative label.
+  doc: |
+    Computes the Kullback-Leibler divergence, whose terms are `label * (log(label) - input)`.
+
+    A label of 0 contributes 0.
+  doc_like: mse_loss
+  params:
+    input: The predicted log-probabilities.
+    label: >-
+      The target probabilities, with the shape of `input`. A mean or sum raises `ValueError` for a negative
+      one.
+    reduction: >-
+      `"batchmean"` divides the sum by the size of the first axis, which gives the mean divergence of a batch.
+      `"mean"` averages over all elements, `"sum"` adds them up, and `"none"` returns them all.
+    log_target: Whether `label` holds log-probabilities too.
+  example: {input: [[-0.6931, -0.6931]], label: [[0.9, 0.1]], reduction: batchmean}
   composite: |
     assert reduction in ("mean", "batchmean", "sum", "none"), "reduction must be 'mean', 'batchmean', 'sum' or 'none'"
     y = _label_like(label, input)
@@ -4960,7 +6424,17 @@
 
 - op: margin_ranking_loss
   args: (Tensor input, Tensor other, Tensor label, float margin = 0.0, str reduction = "mean")
-  doc: '`relu(margin - label * (input - other))`, for labels of 1, -1 and, in a tie, 0. All three broadcast to the largest.'
+  doc: |
+    Computes the margin ranking loss, `max(0, margin - label * (input - other))`.
+
+    The three tensors must broadcast to the shape of the largest of them.
+  doc_like: mse_loss
+  params:
+    input: The first scores.
+    other: The second scores.
+    label: 1 where `input` should be higher, -1 where `other` should be, and 0 for a tie.
+    margin: The lead beyond which there is no loss.
+  example: {input: [3, 1], other: [2, 2], label: [1, 1], margin: 0.5, reduction: none}
   composite: |
     larger = input if numel(input) >= numel(other) else other
     whole = larger if numel(larger) >= numel(label) else label
@@ -4974,7 +6448,17 @@
 
 - op: hinge_embedding_loss
   args: (Tensor input, Tensor label, float margin = 1.0, str reduction = "mean")
-  doc: '`input` for a label of 1, `relu(margin - input)` for -1, and 0 for any other number.'
+  doc: |
+    Computes the hinge embedding loss of distances between pairs.
+
+    Each loss is `input` for a label of 1, `max(0, margin - input)` for a label of -1, and 0 for
+    any other number.
+  doc_like: mse_loss
+  params:
+    input: The distances.
+    label: 1 for a similar pair and -1 for a dissimilar one, with the shape of `input`.
+    margin: The distance beyond which a dissimilar pair has no loss.
+  example: {input: [0.25, 0.25, 2], label: [1, -1, -1], reduction: none}
   composite: |
     x = _widen(input)
     y = _label_like(label, input)
@@ -4987,7 +6471,12 @@
 
 - op: soft_margin_loss
   args: (Tensor input, Tensor label, str reduction = "mean")
-  doc: '`log(1 + exp(-label * input))`, for labels of 1 and -1.'
+  doc: Computes the two-class logistic loss, `log(1 + exp(-label * input))`.
+  doc_like: mse_loss
+  params:
+    input: The logits.
+    label: 1 or -1 for each logit. A mean or sum raises `ValueError` for a value outside [-1, 1].
+  example: {input: [2, 2], label: [1, -1], reduction: none}
   composite: |
     y = _check_label_range(_label_like(label, input), -1, 1, "the labels must be from -1 to 1", reduction)
     _finish_loss(0 - log_sigmoid(_widen(input) * y), input, reduction)
@@ -4999,9 +6488,19 @@
 
 - op: cosine_embedding_loss
   args: (Tensor input1, Tensor input2, Tensor label, float margin = 0.0, str reduction = "mean")
-  doc: >-
-    With the cosine of two rows, `1 - cosine` for a label of 1, `relu(cosine - margin)` for -1, and 0
-    for any other number.
+  doc: |
+    Computes a loss on the cosine similarity `c` of pairs of vectors.
+
+    Each loss is `1 - c` for a label of 1, `max(0, c - margin)` for a label of -1, and 0 for any
+    other number.
+  doc_like: mse_loss
+  params:
+    input1: The first vectors, with shape [N, D] or [D].
+    input2: The second vectors, with the same shape.
+    label: 1 for each similar pair, and -1 for each dissimilar one.
+    margin: The similarity below which a dissimilar pair has no loss.
+  returns: A 0-d tensor, or with `reduction="none"` a vector with the loss of each pair.
+  example: {input1: [[1, 0], [1, 0]], input2: [[1, 1], [1, 1]], label: [1, -1], reduction: none}
   composite: |
     assert shape(input1) == shape(input2) and ndim(input1) in (1, 2), "needs vectors or matrices of one shape"
     cosine = flatten(cosine_similarity(_widen(input1), _widen(input2), -1, 1e-11))
@@ -5019,9 +6518,19 @@
   args: >-
     (Tensor input, Tensor positive, Tensor negative, float margin = 1.0, float p = 2.0, float
     epsilon = 1e-6, bool swap = False, str reduction = "mean")
-  doc: >-
-    By how much `input` fails to be nearer to `positive` than to `negative` by `margin`, in
-    `pairwise_distance`. With `swap`, `positive` must be as far from `negative`.
+  doc: |
+    Computes the triplet loss, `max(0, d(input, positive) - d(input, negative) + margin)`.
+
+    The distance `d` is `pairwise_distance`.
+  doc_like: [mse_loss, pairwise_distance]
+  params:
+    input: The anchors, with shape [..., D].
+    positive: The vectors that should be near the anchors, with the same shape.
+    negative: The vectors that should be far from the anchors, with the same shape.
+    margin: How much farther a negative must be than its positive to have no loss. It must not be negative.
+    swap: Whether to use `d(positive, negative)` in place of `d(input, negative)` where it is smaller.
+  returns: A 0-d tensor, or with `reduction="none"` the loss of each triplet.
+  example: {input: [[0, 0]], positive: [[1, 1]], negative: [[2, 0]]}
   composite: |
     assert shape(input) == shape(positive) == shape(negative), "the three must have one shape"
     assert margin >= 0, "the margin must not be negative"
@@ -5045,10 +6554,19 @@
   args: >-
     (Tensor input, Tensor label, bool log_input = True, bool full = False, float epsilon = 1e-8, str
     reduction = "mean")
-  doc: >-
-    The negative log likelihood of counts, for a rate or its logarithm. `full` adds Stirling's
-    approximation of `log(label!)`. A negative rate is refused, and a mean or sum refuses a
-    negative count.
+  doc: |
+    Computes the negative log-likelihood of counts under Poisson distributions.
+
+    Each loss is `exp(input) - label * input`, or without `log_input`,
+    `input - label * log(input + epsilon)`.
+  doc_like: mse_loss
+  params:
+    input: The logarithms of the rates, or without `log_input` the rates, which must not be negative.
+    label: The counts, with the shape of `input`. A mean or sum raises `ValueError` for a negative one.
+    log_input: Whether `input` holds logarithms.
+    full: Whether to add Stirling's approximation of `log(label!)` where `label > 1`.
+    epsilon: A small number that keeps the logarithm of a rate of 0 finite.
+  example: {input: [0, 1], label: [1, 3]}
   composite: |
     assert epsilon >= 0, "epsilon must not be negative"
     x = (_widen(input) if log_input
@@ -5068,7 +6586,7 @@
 
 - op: _stirling
   args: (Tensor n)
-  doc: Stirling's approximation of `log(n!)`, and 0 up to 1.
+  doc: Computes Stirling's approximation of `log(n!)`, and gives 0 where `n <= 1`.
   composite: |
     above = clip(n, 1)
     where(n > 1, above * log(above) - above + 0.5 * log(2 * pi * above), 0)
@@ -5080,10 +6598,20 @@
   args: >-
     (Tensor input, Tensor label, Tensor variance, bool full = False, float epsilon = 1e-6, str
     reduction = "mean")
-  doc: >-
-    The negative log likelihood of `label` under normal distributions. `variance` may lack the last
-    axis. A negative one is refused, and one below `epsilon` counts as that. `full` adds the constant
-    term.
+  doc: |
+    Computes the negative log-likelihood of `label` under normal distributions.
+
+    Each loss is `0.5 * (log(variance) + (input - label) ** 2 / variance)`.
+  doc_like: mse_loss
+  params:
+    input: The predicted means.
+    label: The observed values, with the shape of `input`.
+    variance: >-
+      The predicted variances, which broadcast to the shape of `input` or lack only its last axis. A negative
+      one raises `ValueError`.
+    full: Whether to add the constant term, `0.5 * log(2 * pi)`.
+    epsilon: The smallest variance. Smaller ones are raised to it.
+  example: {input: [0, 1], label: [1, 1], variance: [1, 4], reduction: none}
   composite: |
     assert epsilon >= 0, "epsilon must not be negative"
     given = unsqueeze(variance, -1) if ndim(variance) == ndim(input) - 1 else variance
@@ -5102,7 +6630,13 @@
 
 - op: label_smooth
   args: (Tensor label, Tensor? prior_dist = None, float epsilon = 0.1)
-  doc: Mixes a share `epsilon` of a prior, by default uniform, into distributions on the last axis.
+  doc: 'Smooths one-hot or soft labels: `(1 - epsilon) * label + epsilon * prior_dist`.'
+  params:
+    label: The distributions, with the C classes on the last axis.
+    prior_dist: The distribution to mix in, which broadcasts to `label`. The default is uniform, `1 / C`.
+    epsilon: The share of the prior, from 0 to 1.
+  returns: A tensor with the shape and dtype of `label`.
+  example: {label: [0, 1, 0, 0], epsilon: 0.2}
   composite: |
     assert 0 <= epsilon <= 1, "epsilon must be from 0 to 1"
     kept = (1 - epsilon) * _widen(label)
@@ -5118,7 +6652,15 @@
 
 - op: full
   args: (int[] shape, Scalar fill_value, DType? dtype = None)
-  doc: 'A tensor of one value: bool for a bool, and else of the default float dtype.'
+  doc: Creates a tensor filled with one value.
+  params:
+    shape: The shape of the result, as one list.
+    fill_value: The value of every element.
+    dtype: >-
+      The dtype of the result. Without it, a bool gives bool, and any other number, even an int, gives the
+      default float dtype.
+  returns: A new tensor of that shape on the default device.
+  example: {shape: [2, 3], fill_value: 7}
   infer: created_full(shape, fill_value, dtype)
   kernel: full
   python: [top]
@@ -5131,7 +6673,13 @@
 
 - op: full_like
   args: (Tensor x, Scalar fill_value, DType? dtype = None)
-  doc: A tensor of one value, with the shape and by default the dtype of `x`.
+  doc: Creates a tensor with the shape of `x`, filled with one value.
+  doc_like: full
+  params:
+    x: The tensor whose shape the result gets. Its values are not read.
+    dtype: The dtype of the result. The default is that of the input.
+  returns: A new tensor with the shape of the input, on the same device.
+  example: {x: [[1, 2], [3, 4]], fill_value: 7}
   composite: full(shape(x), fill_value, dtype(x) if dtype is None else dtype)
   dtypes: all
   shard: elementwise
@@ -5143,7 +6691,11 @@
 
 - op: zeros
   args: (int[] shape, DType? dtype = None)
-  doc: A tensor of zeros.
+  doc: Creates a tensor filled with zeros.
+  doc_like: full
+  params:
+    dtype: The dtype of the result. Without it, the result has the default float dtype.
+  example: {shape: [2, 3]}
   composite: full(shape, 0, dtype)
   python: [top]
   reference: np.zeros(shape, dtype or np.float32)
@@ -5153,7 +6705,9 @@
 
 - op: zeros_like
   args: (Tensor x, DType? dtype = None)
-  doc: A tensor of zeros, with the shape and by default the dtype of `x`.
+  doc: Creates a tensor of zeros with the shape of `x`.
+  doc_like: full_like
+  example: {x: [[1, 2], [3, 4]]}
   composite: full_like(x, 0, dtype)
   dtypes: all
   shard: elementwise
@@ -5165,7 +6719,9 @@
 
 - op: ones
   args: (int[] shape, DType? dtype = None)
-  doc: A tensor of ones.
+  doc: Creates a tensor filled with ones.
+  doc_like: zeros
+  example: {shape: [2, 3], dtype: int64}
   composite: full(shape, 1, dtype)
   python: [top]
   reference: np.ones(shape, dtype or np.float32)
@@ -5175,7 +6731,9 @@
 
 - op: ones_like
   args: (Tensor x, DType? dtype = None)
-  doc: A tensor of ones, with the shape and by default the dtype of `x`.
+  doc: Creates a tensor of ones with the shape of `x`.
+  doc_like: full_like
+  example: {x: [[1, 2], [3, 4]]}
   composite: full_like(x, 1, dtype)
   dtypes: all
   shard: elementwise
@@ -5187,14 +6745,22 @@
 
 - op: empty
   args: (int[] shape, DType? dtype = None)
-  doc: A tensor to be filled in. Do not rely on its values.
+  doc: Creates a tensor whose values are unspecified, for the caller to fill in.
+  doc_like: zeros
+  example: |
+    >>> gs.empty([2, 3]).shape
+    [2, 3]
   composite: zeros(shape, dtype)
   python: [top]
   reference: none
 
 - op: empty_like
   args: (Tensor x, DType? dtype = None)
-  doc: As `empty`, with the shape and by default the dtype of `x`.
+  doc: Creates a tensor with the shape of `x` whose values are unspecified.
+  doc_like: full_like
+  example: |
+    >>> gs.empty_like(gs.ones([2, 3])).shape
+    [2, 3]
   composite: zeros_like(x, dtype)
   dtypes: all
   shard: elementwise
@@ -5203,7 +6769,7 @@
 
 - op: _arange
   args: (Scalar start, Scalar end, Scalar step, DType? dtype)
-  doc: The kernel of `arange`.
+  doc: Implements `arange` with an explicit start and end.
   infer: range(start, end, step, dtype)
   kernel: arange
   reference: np.arange(start, end, step, dtype)
@@ -5213,9 +6779,14 @@
 
 - op: arange
   args: (Scalar start = 0, Scalar? end = None, Scalar step = 1, DType? dtype = None)
-  doc: >-
-    Evenly spaced values from `start` up to but without `end`, or from 0 if given one number.
-    Integers give int64.
+  doc: Creates a vector of evenly spaced values from `start` up to, but not including, `end`.
+  params:
+    start: The first value. If `end` is not given, this is the end, and the values start at 0.
+    end: The bound at which the values stop.
+    step: The difference between neighbours. It may be negative.
+    dtype: The dtype of the result. Without it, ints give int64, and any float gives the default float dtype.
+  returns: A vector of `ceil((end - start) / step)` values, or an empty one if that is negative.
+  example: {start: 1, end: 10, step: 3}
   composite: _arange(0, start, step, dtype) if end is None else _arange(start, end, step, dtype)
   python: [top]
   reference: |
@@ -5227,7 +6798,14 @@
 
 - op: linspace
   args: (float start, float stop, int num, DType? dtype = None)
-  doc: '`num` evenly spaced values from `start` to `stop`, with both ends.'
+  doc: Creates a vector of `num` evenly spaced values from `start` to `stop`, inclusive.
+  doc_like: zeros
+  params:
+    start: The first value.
+    stop: The last value.
+    num: The number of values.
+  returns: A vector with shape [num].
+  example: {start: 0, stop: 1, num: 5}
   infer: created([num], dtype)
   kernel: linspace
   python: [top]
@@ -5238,7 +6816,13 @@
 
 - op: eye
   args: (int num_rows, int? num_columns = None, DType? dtype = None)
-  doc: A matrix with ones on the diagonal and zeros elsewhere.
+  doc: Creates an identity matrix, with ones on the main diagonal and zeros elsewhere.
+  doc_like: zeros
+  params:
+    num_rows: The number of rows.
+    num_columns: The number of columns. The default is `num_rows`.
+  returns: A matrix with shape [num_rows, num_columns].
+  example: {num_rows: 2, num_columns: 3}
   composite: |
     columns = num_rows if num_columns is None else num_columns
     assert num_rows >= 0 and columns >= 0, "sizes must not be negative"
@@ -5252,7 +6836,7 @@
 
 - op: _arange_to
   args: (Tensor end)
-  doc: The integers from 0 to below the value of a tensor. It waits for a GPU.
+  doc: Computes `arange(end)` for an `end` that is a tensor. It waits for a GPU.
   infer: range_to(end)
   kernel: arange_to
   dtypes: integers
@@ -5263,9 +6847,18 @@
 
 - op: uniform
   args: (int[] shape, DType? dtype = None, float min = 0.0, float max = 1.0, int seed = 0)
-  doc: >-
-    Uniform random floats from `min` up to but without `max`. A `seed` other than 0 gives the same
-    values each time, and leaves the global stream alone.
+  doc: Draws floats from the uniform distribution on [min, max).
+  doc_like: zeros
+  params:
+    min: The lower bound.
+    max: The upper bound, which is excluded.
+    seed: >-
+      With 0, the values come from the global random stream, which `gs.seed` sets. Any other seed gives the
+      same values in every call, and does not advance that stream.
+  example: |
+    >>> x = gs.uniform([2, 3], min=-1.0, max=1.0)
+    >>> x.shape, ((x >= -1) & (x < 1)).all().item()
+    ([2, 3], True)
   infer: created_uniform(shape, dtype, min, max)
   kernel: uniform
   python: [top]
@@ -5273,14 +6866,19 @@
 
 - op: rand
   args: (int[] shape, DType? dtype = None)
-  doc: Uniform random floats from 0 up to but without 1.
+  doc: Draws floats from the uniform distribution on [0, 1).
+  doc_like: zeros
+  example: |
+    >>> x = gs.rand([2, 3])
+    >>> x.shape, ((x >= 0) & (x < 1)).all().item()
+    ([2, 3], True)
   composite: uniform(shape, dtype)
   python: [top]
   reference: none
 
 - op: _gaussian
   args: (int[] shape, float mean, float std, DType? dtype)
-  doc: Normal random floats.
+  doc: Draws floats from a normal distribution. It implements `randn`, `normal` and `normal_`.
   infer: created_normal(shape, dtype, mean, std)
   kernel: gaussian
   called_from: python
@@ -5288,7 +6886,12 @@
 
 - op: randn
   args: (int[] shape, DType? dtype = None)
-  doc: Standard normal random floats.
+  doc: Draws floats from the standard normal distribution, with mean 0 and variance 1.
+  doc_like: zeros
+  example: |
+    >>> x = gs.randn([100, 100])
+    >>> x.shape, round(x.std().item())
+    ([100, 100], 1)
   composite: _gaussian(shape, 0, 1, dtype)
   python: [top]
   aliases: [standard_normal]
@@ -5296,7 +6899,16 @@
 
 - op: normal
   args: (float mean = 0.0, float std = 1.0, int[]? shape = None)
-  doc: Normal random floats of the default dtype.
+  doc: Draws floats from a normal distribution.
+  params:
+    mean: The mean.
+    std: The standard deviation, which must not be negative.
+    shape: The shape of the result. It must be given.
+  returns: A new tensor of that shape, in the default float dtype.
+  example: |
+    >>> x = gs.normal(mean=5.0, std=2.0, shape=[10000])
+    >>> round(x.mean().item()), round(x.std().item())
+    (5, 2)
   composite: |
     assert shape is not None, "needs a shape"
     _gaussian(shape, mean, std, None)
@@ -5306,7 +6918,7 @@
 
 - op: _randint
   args: (int low, int high, int[] shape, DType? dtype)
-  doc: The kernel of `randint`.
+  doc: Implements `randint` with both bounds given.
   infer: created_integers(shape, dtype, low, high)
   kernel: randint
   reference: none
@@ -5314,7 +6926,15 @@
 
 - op: randint
   args: (int low = 0, int? high = None, int[] shape = [1], DType? dtype = None)
-  doc: Uniform random integers from `low` up to but without `high`, or from 0 if given one number.
+  doc: Draws integers uniformly from `low` up to, but not including, `high`.
+  doc_like: full
+  params:
+    low: The lowest value. If `high` is not given, this is the upper bound, and the values start at 0.
+    high: The upper bound, which is excluded.
+    dtype: The dtype of the result. The default is int64.
+  example: |
+    >>> gs.randint(1, 4, [1000]).unique().tolist()
+    [1, 2, 3]
   composite: |
     assert low > 0 if high is None else high > low, "the range is empty"
     _randint(0, low, shape, dtype) if high is None else _randint(low, high, shape, dtype)
@@ -5324,7 +6944,14 @@
 
 - op: randperm
   args: (int n, DType dtype = "int64")
-  doc: The integers from 0 to `n - 1` in random order.
+  doc: Draws a random permutation of the integers from 0 to `n - 1`.
+  params:
+    n: The number of integers.
+    dtype: The dtype of the result.
+  returns: A vector with shape [n].
+  example: |
+    >>> sorted(gs.randperm(5).tolist())
+    [0, 1, 2, 3, 4]
   infer: created_integers([n], dtype, 0, n)
   kernel: randperm
   python: [top]
@@ -5332,7 +6959,14 @@
 
 - op: bernoulli
   args: (Tensor x)
-  doc: 1 with the probability that `x` gives, and else 0. A value outside 0 to 1 is refused, and NaN gives NaN.
+  doc: Draws 1 with the probability that each element of `x` gives, and otherwise 0.
+  params:
+    x: The probabilities. A value outside [0, 1] raises `ValueError`, and NaN gives NaN.
+  returns: A tensor with the shape and dtype of `x`. It has no gradient.
+  example: |
+    >>> draws = gs.bernoulli(gs.full([10000], 0.3))
+    >>> draws.unique().tolist(), round(draws.mean().item(), 1)
+    ([0.0, 1.0], 0.3)
   composite: |
     p = _check_domain(_widen(detach(x)), -1e-4, 1.0001, "the probabilities must be from 0 to 1")
     _as_dtype(where(isnan(p), p, rand_like(p) < p), dtype(x))
@@ -5342,7 +6976,18 @@
 
 - op: fill_uniform
   args: (Tensor x, float min = 0.0, float max = 1.0, int seed = 0)
-  doc: Replaces the values of `x` with those of `uniform`.
+  doc: Overwrites `x` with floats drawn from the uniform distribution on [min, max).
+  params:
+    x: The tensor to overwrite.
+    min: The lower bound.
+    max: The upper bound, which is excluded.
+    seed: >-
+      With 0, the values come from the global random stream. Any other seed gives the same values in every
+      call, and does not advance that stream.
+  example: |
+    >>> x = gs.zeros([100]).uniform_(min=2.0, max=3.0)
+    >>> ((x >= 2) & (x < 3)).all().item()
+    True
   composite: uniform(shape(x), dtype(x), min, max, seed)
   inplace: x
   python: [method, inplace_only]
@@ -5351,7 +6996,15 @@
 
 - op: fill_normal
   args: (Tensor x, float mean = 0.0, float std = 1.0)
-  doc: Replaces the values of `x` with normal random ones.
+  doc: Overwrites `x` with floats drawn from a normal distribution.
+  params:
+    x: The tensor to overwrite.
+    mean: The mean.
+    std: The standard deviation, which must not be negative.
+  example: |
+    >>> x = gs.zeros([10000]).normal_(mean=5.0, std=2.0)
+    >>> round(x.mean().item()), round(x.std().item())
+    (5, 2)
   composite: _gaussian(shape(x), mean, std, dtype(x))
   inplace: x
   python: [top, method, inplace_only]
@@ -5360,7 +7013,14 @@
 
 - op: fill_bernoulli
   args: (Tensor x, float p = 0.5)
-  doc: Replaces each value of `x` with 1 with the probability `p`, and else with 0.
+  doc: Overwrites each element of `x` with 1 with probability `p`, and otherwise with 0.
+  doc_like: fill
+  params:
+    p: The probability of a 1, from 0 to 1.
+  example: |
+    >>> x = gs.zeros([10000]).bernoulli_(p=0.3)
+    >>> x.unique().tolist(), round(x.mean().item(), 1)
+    ([0.0, 1.0], 0.3)
   composite: |
     assert 0 <= p <= 1, "p must be from 0 to 1"
     cast(rand(shape(x), "float64") < p, dtype(x))
@@ -5372,19 +7032,36 @@
 
 - op: rand_like
   args: (Tensor input, DType? dtype = None)
-  doc: '`rand`, with the shape and by default the dtype of `input`.'
+  doc: Draws floats from the uniform distribution on [0, 1), in the shape of `input`.
+  doc_like: full_like
+  params:
+    input: The tensor whose shape the result gets. Its values are not read.
+  example: |
+    >>> x = gs.rand_like(gs.zeros([2, 3]))
+    >>> x.shape, ((x >= 0) & (x < 1)).all().item()
+    ([2, 3], True)
   composite: rand(shape(input), dtype(input) if dtype is None else dtype)
   reference: none
 
 - op: randn_like
   args: (Tensor x, DType? dtype = None)
-  doc: '`randn`, with the shape and by default the dtype of `x`.'
+  doc: Draws floats from the standard normal distribution, in the shape of `x`.
+  doc_like: full_like
+  example: |
+    >>> noise = gs.randn_like(gs.zeros([100, 100]))
+    >>> noise.shape, round(noise.std().item())
+    ([100, 100], 1)
   composite: randn(shape(x), dtype(x) if dtype is None else dtype)
   reference: none
 
 - op: randint_like
   args: (Tensor x, int low = 0, int? high = None, DType? dtype = None)
-  doc: '`randint`, with the shape and by default the dtype of `x`.'
+  doc: Draws integers uniformly from `low` up to, but not including, `high`, in the shape of `x`.
+  doc_like: [full_like, randint]
+  example: |
+    >>> x = gs.zeros([1000], "int32")
+    >>> gs.randint_like(x, 1, 4).unique().tolist()
+    [1, 2, 3]
   composite: randint(low, high, shape(x), dtype(x) if dtype is None else dtype)
   dtypes: numbers
   reference: none
@@ -5392,7 +7069,7 @@
 
 - op: _sample_with_replacement
   args: (Tensor weights, int count)
-  doc: Draws with replacement from each row.
+  doc: Draws `count` indices with replacement from each row of weights, by inverting their cumulative sums.
   composite: |
     sums = cumsum(detach(weights), -1)
     searchsorted(sums / narrow(sums, -1, -1, 1), rand(shape(weights)[:-1] + [count], "float64"), False, True)
@@ -5402,9 +7079,22 @@
 
 - op: multinomial
   args: (Tensor x, int num_samples = 1, bool replacement = False)
-  doc: >-
-    Draws indices from a vector, or from each row of a matrix, with probabilities in proportion to
-    the values. It waits for a GPU, to check those.
+  doc: |
+    Draws category indices with probabilities proportional to the weights in `x`.
+
+    On a GPU it waits for the device, in order to check the weights.
+  params:
+    x: >-
+      The weights of C categories, with shape [C] or [N, C]. They must be finite and not negative, and need
+      not sum to 1.
+    num_samples: The number of draws from each row.
+    replacement: >-
+      Whether a category can be drawn again. If false, each row needs at least `num_samples` positive weights.
+  returns: An int64 tensor with shape [num_samples] or [N, num_samples].
+  example: |
+    >>> weights = gs.to_tensor([0.0, 3.0, 0.0, 1.0])
+    >>> sorted(gs.multinomial(weights, num_samples=2).tolist())
+    [1, 3]
   composite: |
     assert ndim(x) in (1, 2) and num_samples > 0, "needs a vector or a matrix, and a positive number of samples"
     given = cast(detach(x), "float64")
@@ -5424,16 +7114,28 @@
 
 - op: _straight_through
   args: (Tensor soft, Tensor hard)
-  doc: The values of `hard`, with the gradient of `soft`.
+  doc: Returns the values of `hard` with the gradient of `soft` (the straight-through estimator).
   composite: detach(hard) + (soft - detach(soft))
   surrogate: true
   reference: hard
 
 - op: gumbel_softmax
   args: (Tensor x, float temperature = 1.0, bool hard = False, int axis = -1)
-  doc: >-
-    The softmax of `x` plus Gumbel noise, over `temperature`. With `hard` the values are one-hot,
-    and the gradient is still that of the softmax.
+  doc: |
+    Draws a differentiable sample of a categorical distribution (the Gumbel-softmax trick).
+
+    It computes `softmax((x + g) / temperature)`, where `g` is standard Gumbel noise.
+  doc_like: softmax
+  params:
+    temperature: >-
+      A positive number. A lower one gives samples that are closer to one-hot. PyTorch calls it `tau`.
+    hard: >-
+      Whether the result is exactly one-hot. The gradient is still that of the soft sample (the
+      straight-through estimator).
+  example: |
+    >>> logits = gs.to_tensor([1.0, 2.0, 3.0])
+    >>> sorted(F.gumbel_softmax(logits, hard=True).tolist())
+    [0.0, 0.0, 1.0]
   composite: |
     assert temperature > 0, "the temperature must be positive"
     noise = _as_dtype(-log(-log(clip(rand(shape(x), "float64"), 1e-300))), compute_dtype(x))
@@ -5449,7 +7151,7 @@
 
 - op: _sgd
   args: (Tensor param, Tensor gradient, float learning_rate, float weight_decay)
-  doc: One step of gradient descent.
+  doc: Takes one step of stochastic gradient descent, with L2 weight decay.
   elementwise: param - learning_rate * (gradient if weight_decay == 0 else gradient + weight_decay * param)
   backward: none
   inplace: param
@@ -5465,7 +7167,11 @@
     (Tensor param, Tensor gradient, Tensor moment1, Tensor moment2, int step, float learning_rate,
     float beta1, float beta2, float epsilon, float weight_decay, float shrink = 1.0)
   output: (Tensor param_out, Tensor moment1_out, Tensor moment2_out)
-  doc: Step number `step` of Adam, counted from 1. `shrink` is AdamW's decay of the parameter.
+  doc: |
+    Takes step number `step` of Adam, counted from 1.
+
+    `weight_decay` is L2 decay, which is added to the gradient. `shrink` multiplies the parameter, for
+    AdamW's decoupled decay.
   elementwise: |
     g = gradient if weight_decay == 0 else gradient + weight_decay * param
     m = beta1 * moment1 + (1 - beta1) * g
@@ -5493,7 +7199,7 @@
     float learning_rate, float beta1, float beta2, float epsilon, float weight_decay, float shrink =
     1.0)
   output: (Tensor param_out, Tensor moment1_out, Tensor moment2_out, Tensor moment2_max_out)
-  doc: As `_adam`, but it divides by the largest second moment so far.
+  doc: Takes one step of AMSGrad, which is `_adam` with the largest second moment so far as its divisor.
   elementwise: |
     _, m, v = _adam(param, gradient, moment1, moment2, step, learning_rate, beta1, beta2, epsilon, weight_decay)
     top = maximum(moment2_max, v)
@@ -5517,7 +7223,7 @@
     (Tensor param, Tensor gradient, Tensor velocity, float learning_rate, float momentum, bool
     use_nesterov, float weight_decay)
   output: (Tensor param_out, Tensor velocity_out)
-  doc: One step of gradient descent with momentum.
+  doc: Takes one step of gradient descent with classical or Nesterov momentum.
   elementwise: |
     g = gradient if weight_decay == 0 else gradient + weight_decay * param
     v = momentum * velocity + g
@@ -5539,7 +7245,7 @@
     (Tensor param, Tensor gradient, Tensor mean_square, Tensor mean_grad, Tensor moment, float
     learning_rate, float rho, float epsilon, float momentum, bool centered, float weight_decay)
   output: (Tensor param_out, Tensor mean_square_out, Tensor mean_grad_out, Tensor moment_out)
-  doc: One step of RMSProp. The mean gradient is kept only if it is `centered`.
+  doc: Takes one step of RMSProp. It updates and uses `mean_grad` only if `centered` is true.
   elementwise: |
     g = gradient if weight_decay == 0 else gradient + weight_decay * param
     squares = rho * mean_square + (1 - rho) * g * g
@@ -5566,7 +7272,7 @@
     (Tensor param, Tensor gradient, Tensor moment, float learning_rate, float epsilon, float
     weight_decay)
   output: (Tensor param_out, Tensor moment_out)
-  doc: One step of Adagrad.
+  doc: Takes one step of Adagrad. `moment` is the running sum of the squared gradients.
   elementwise: |
     g = gradient if weight_decay == 0 else gradient + weight_decay * param
     squares = moment + g * g
