@@ -2121,7 +2121,8 @@
     alpha: The factor of `value`.
   example: {x: [0, 0, 0], index: [2, 0, 2], axis: 0, value: [1, 10, 100]}
   composite: |
-    assert ndim(index) == 1 and ndim(value) == ndim(x), "needs a vector of indices, and a value with the axes of x"
+    assert ndim(index) == 1 and ndim(value) == ndim(x), (
+        "needs a vector of indices, and a value with the axes of x")
     wide = compute_dtype(x) if is_float(x) else compute_dtype(value)
     _put(x, [index], value if alpha == 1 else _as_dtype(value, wide) * alpha, [axis], False, True, True)
   inplace: x
@@ -2243,7 +2244,8 @@
   example: {x: [[0, 0], [0, 0]], index: [[0, 1], [1, 0], [0, 1]], updates: [1, 10, 100]}
   composite: |
     assert ndim(index) > 0 and row_length(index) > 0, "the index needs an axis of coordinates"
-    assert shape(updates) == shape(index)[:-1] + shape(x)[row_length(index):], "updates must have the shape of gather_nd's result"
+    assert shape(updates) == shape(index)[:-1] + shape(x)[row_length(index):], (
+        "updates must have the shape of gather_nd's result")
     _put(x, unbind(index, -1), updates, [0], False, True, True)
   dtypes: {default: numbers, index: integers}
   amp: keep
@@ -2333,7 +2335,8 @@
   example: {arr: [[0, 0, 0], [0, 0, 0]], indices: [[2], [0]], values: [[5], [7]], axis: 1}
   composite: |
     assert reduce in ("assign", "add"), "reduce must be 'assign' or 'add'"
-    _put(arr, _along_axis_indices(arr, indices, axis, broadcast), values, [0], False, reduce == "add", include_self)
+    _put(arr, _along_axis_indices(arr, indices, axis, broadcast), values, [0], False, reduce == "add",
+         include_self)
   inplace: arr
   dtypes: {default: all, indices: integers}
   amp: keep
@@ -2381,7 +2384,8 @@
   composite: |
     mask = x != 0
     (zeros([numel(masked_select(mask, mask)), 0], "int64") if ndim(x) == 0
-     else stack([masked_select(_broadcast_on_axis(arange(shape(x)[i]), i, ndim(x)), mask) for i in range(ndim(x))], 1))
+     else stack([masked_select(_broadcast_on_axis(arange(shape(x)[i]), i, ndim(x)), mask)
+                 for i in range(ndim(x))], 1))
   dtypes: all
   amp: keep
   python: [top, method]
@@ -2907,7 +2911,8 @@
   returns: A new tensor with the dtype of `x`, in which each padded axis has grown by its two amounts.
   example: {x: [[[1, 2, 3]]], pad: [2, 1], mode: reflect}
   composite: |
-    assert mode in ("constant", "reflect", "replicate", "circular"), "mode must be 'constant', 'reflect', 'replicate' or 'circular'"
+    assert mode in ("constant", "reflect", "replicate", "circular"), (
+        "mode must be 'constant', 'reflect', 'replicate' or 'circular'")
     rank = ndim(x)
     count = len(pad) // 2
     whole = mode == "constant" and count == rank
@@ -2915,7 +2920,8 @@
     assert len(pad) % 2 == 0 and count <= last + 1, "pad needs two amounts for each axis that it pads"
     assert mode == "constant" or 1 <= count <= 3, "this mode pads one to three axes"
     amounts = (pad if whole and pad_from_left_axis else
-               [pad[2 * (last - i // 2) + i % 2] if 0 <= last - i // 2 < count else 0 for i in range(2 * rank)])
+               [pad[2 * (last - i // 2) + i % 2] if 0 <= last - i // 2 < count else 0
+                for i in range(2 * rank)])
     one = _pad_constant(x, amounts, value) if mode == "constant" else _pad_axis(x, last, pad[0], pad[1], mode)
     two = one if mode == "constant" or count < 2 else _pad_axis(one, last - 1, pad[2], pad[3], mode)
     two if mode == "constant" or count < 3 else _pad_axis(two, last - 2, pad[4], pad[5], mode)
@@ -3070,7 +3076,8 @@
     keepdim: Whether the reduced axes stay in the result, with size 1.
   returns: A tensor with the shape of `x` without the reduced axes, unless `keepdim` is true.
   example: {x: [[1, 2, 3], [4, 5, 6]], axis: 1}
-  composite: _sum(x, axis, keepdim) if dtype is None else _as_dtype(_sum(_as_dtype(x, dtype), axis, keepdim), dtype)
+  composite: |
+    _sum(x, axis, keepdim) if dtype is None else _as_dtype(_sum(_as_dtype(x, dtype), axis, keepdim), dtype)
   dtypes: all
   amp: fp32
   python: [top, method]
@@ -3136,7 +3143,8 @@
     x: |
       wide = _widen(x)
       nothing = zeros_like(wide)
-      others = _linear_recurrence(wide, nothing, 1, axis, False) * _linear_recurrence(wide, nothing, 1, axis, True)
+      others = (_linear_recurrence(wide, nothing, 1, axis, False)
+                * _linear_recurrence(wide, nothing, 1, axis, True))
       _expand_reduced(_widen(grad), shape(x), axis) * others
   dtypes: all
   reference: np.prod(x, axis, keepdims=keepdim)
@@ -3151,7 +3159,8 @@
   doc: Multiplies the elements over some axes, or over all.
   doc_like: sum
   example: {x: [[1, 2, 3], [4, 5, 6]], axis: 1}
-  composite: _prod(x, axis, keepdim) if dtype is None else _as_dtype(_prod(_as_dtype(x, dtype), axis, keepdim), dtype)
+  composite: |
+    _prod(x, axis, keepdim) if dtype is None else _as_dtype(_prod(_as_dtype(x, dtype), axis, keepdim), dtype)
   dtypes: all
   amp: fp32
   python: [top, method]
@@ -3749,7 +3758,8 @@
     assert k > 0, "k counts from 1"
     along = -1 if axis is None else axis
     first = _sort_indices(x, along, k, False)
-    found, at = _values_and_indices(x, first if ndim(x) == 0 else assign(narrow(first, along, k - 1, 1)), along)
+    found, at = _values_and_indices(x, first if ndim(x) == 0 else assign(narrow(first, along, k - 1, 1)),
+                                    along)
     (found, at) if keepdim else (squeeze(found, along), squeeze(at, along))
   dtypes: all
   python: [top, method]
@@ -4125,7 +4135,8 @@
   example: {x1: [[1, 2]], x2: [[3, 4]], weight: [[[1, 0], [0, 1]], [[0, 1], [0, 0]]]}
   composite: |
     assert ndim(x1) == ndim(x2) == 2 and shape(x1)[0] == shape(x2)[0], "needs two matrices of one height"
-    assert shape(weight)[1:] == [shape(x1)[1], shape(x2)[1]], "the weight must be [outputs, width of x1, width of x2]"
+    assert shape(weight)[1:] == [shape(x1)[1], shape(x2)[1]], (
+        "the weight must be [outputs, width of x1, width of x2]")
     assert bias is None or numel(bias) == shape(weight)[0], "needs one bias for each output"
     product = einsum("ni,kij,nj->nk", [_widen(x1), _widen(weight), _widen(x2)])
     _as_dtype(product if bias is None else product + flatten(_widen(bias)), dtype(x1))
@@ -4459,7 +4470,8 @@
   example: {x: [[[[1, 2, 3], [4, 5, 6]]]], kernel_sizes: 2}
   composite: |
     p = paddings
-    _unfold(_channels_first(x, "NCHW", 2), kernel_sizes, strides, [p[0], p[2], p[1], p[3]] if len(p) == 4 else p, dilations)
+    _unfold(_channels_first(x, "NCHW", 2), kernel_sizes, strides,
+            [p[0], p[2], p[1], p[3]] if len(p) == 4 else p, dilations)
   python: [functional]
   reference: |
     windows = np.lib.stride_tricks.sliding_window_view(np.pad(x, [(0, 0), (0, 0), (1, 0), (0, 0)]), (2, 2), (2, 3))
@@ -4919,9 +4931,11 @@
     steps = arange(0, size, 1, "float64")
     ratio = (((old - 1) / (size - 1) if size > 1 else 0.0) if align_corners
              else 1 / scale if scale > 0 else old / size)
-    (_take(x, [clip(cast(_snap_to_integer(steps / scale) if scale > 0 else steps * old / size, "int64"), 0, old - 1)], [axis])
+    (_take(x, [clip(cast(_snap_to_integer(steps / scale) if scale > 0 else steps * old / size, "int64"), 0,
+                    old - 1)], [axis])
      if mode == "nearest"
-     else _interpolate_axis(x, axis, _snap_to_integer((steps + 0.5) * ratio - 0.5 if centred else steps * ratio), mode == "bicubic"))
+     else _interpolate_axis(x, axis,
+         _snap_to_integer((steps + 0.5) * ratio - 0.5 if centred else steps * ratio), mode == "bicubic"))
   dtypes: float32, float64
   reference: np.repeat(x, 2, axis)
   samples: {axis: 1, size: 6, scale: 0, mode: nearest, align_corners: false}
@@ -4957,8 +4971,10 @@
   composite: |
     axes = ndim(x) - 2
     assert 1 <= axes <= 3, "needs a batch axis, channels, and one to three spatial axes"
-    assert (mode in ("nearest", "area") or (mode == "linear" and axes == 1) or (mode == "trilinear" and axes == 3)
-            or (mode in ("bilinear", "bicubic") and axes == 2)), "mode must be 'nearest', 'area', or one for this many spatial axes"
+    assert (mode in ("nearest", "area") or (mode == "linear" and axes == 1)
+            or (mode == "trilinear" and axes == 3)
+            or (mode in ("bilinear", "bicubic") and axes == 2)), (
+        "mode must be 'nearest', 'area', or one for this many spatial axes")
     assert align_mode in (0, 1), "align_mode must be 0 or 1"
     assert not (align_corners and mode in ("nearest", "area")), "this mode has no align_corners"
     given = (len(size) if size is not None and scale_factor is None
@@ -4983,7 +4999,8 @@
     thinnest = (thinner if not inner_first or mode == "area"
                 else _resize_axis(thinner, axes, new[-2], inner_scale, mode, align_corners, centred))
     one = (_avg_pool(samples, new, 1, 0, "adaptive", True, 0) if mode == "area"
-           else _resize_axis(thinnest, axes + 1, new[-1], 0.0 if factors is None else factors[-1], mode, align_corners, centred))
+           else _resize_axis(thinnest, axes + 1, new[-1], 0.0 if factors is None else factors[-1], mode,
+                             align_corners, centred))
     two = (one if axes < 2 or inner_first or mode == "area"
            else _resize_axis(one, axes, new[-2], inner_scale, mode, align_corners, centred))
     three = (two if axes < 3 or outer_first or mode == "area"
@@ -5340,8 +5357,9 @@
     old_mean = detach(running_mean)
     old_var = detach(running_var)
     # One value says nothing of the variance.
-    new_mean, new_var = _update_running_stats(_widen(old_mean), _widen(old_var), flatten(detach(centre)),
-                                          flatten(detach(spread)), momentum if numel(x) > numel(centre) else 1.0)
+    new_mean, new_var = _update_running_stats(
+        _widen(old_mean), _widen(old_var), flatten(detach(centre)), flatten(detach(spread)),
+        momentum if numel(x) > numel(centre) else 1.0)
     _copy_pair_(old_mean, old_var, _as_dtype(new_mean, dtype(old_mean)), _as_dtype(new_var, dtype(old_var)))
     y
   reference: (x - x.mean(0)) / np.sqrt(x.var(0) + epsilon)
@@ -5392,7 +5410,8 @@
      else _as_dtype(_batch_norm_infer(_widen(x), assign(centre),
                        _inverse_std(spread, epsilon) if weight is None
                        else _inverse_std(spread, epsilon) * _per_channel(weight, x, data_format),
-                       zeros([], dtype(centre)) if bias is None else _per_channel(bias, x, data_format)), dtype(x)))
+                       zeros([], dtype(centre)) if bias is None else _per_channel(bias, x, data_format)),
+                    dtype(x)))
   amp: keep
   python: [functional]
   reference: |
@@ -5427,7 +5446,8 @@
     eps: A small number that is added to the variance, to avoid division by zero.
   example: {x: [[[1, 2, 6], [10, 20, 60]]]}
   composite: |
-    assert running_mean is None and running_var is None and use_input_stats, "running statistics are not offered"
+    assert running_mean is None and running_var is None and use_input_stats, (
+        "running statistics are not offered")
     assert ndim(x) >= 3, "needs a batch axis, channels and a spatial axis"
     first = 1 if channels_last(data_format) else 2
     y, _, _ = _channel_norm(x, weight, bias, [first + i for i in range(ndim(x) - 2)], eps, data_format)
@@ -5460,7 +5480,8 @@
     split = [num_groups, shape(samples)[1] // num_groups]
     y, _, _ = _standardise(
         unflatten(samples, 1, split),
-        ones([], dtype(samples)) if weight is None else unflatten(_per_channel(weight, samples, "NC"), 1, split),
+        ones([], dtype(samples)) if weight is None
+        else unflatten(_per_channel(weight, samples, "NC"), 1, split),
         zeros([], dtype(samples)) if bias is None else unflatten(_per_channel(bias, samples, "NC"), 1, split),
         [i + 2 for i in range(ndim(x) - 1)], epsilon)
     _restore_format(_as_dtype(flatten(y, 1, 2), dtype(x)), data_format)
@@ -5582,7 +5603,8 @@
     [1.0]
   composite: |
     assert 0 <= p <= 1, "p must be from 0 to 1"
-    assert mode in ("upscale_in_train", "downscale_in_infer"), "mode must be 'upscale_in_train' or 'downscale_in_infer'"
+    assert mode in ("upscale_in_train", "downscale_in_infer"), (
+        "mode must be 'upscale_in_train' or 'downscale_in_infer'")
     upscales = mode == "upscale_in_train"
     idle = p == 0 or (upscales and not training)
     y = (x if idle else x * (1 - p) if not training
@@ -5651,7 +5673,8 @@
     limit = -1.7580993408473766
     factor = ((1 - p) * (1 + p * limit * limit)) ** -0.5 if p < 1 else 0.0
     (x if p == 0 or not training
-     else _as_dtype(_apply_dropout_mask(_widen(x), _bernoulli_mask(shape(x), 1 - p), factor, factor * limit) - factor * limit * p, dtype(x)))
+     else _as_dtype(_apply_dropout_mask(_widen(x), _bernoulli_mask(shape(x), 1 - p), factor, factor * limit)
+                    - factor * limit * p, dtype(x)))
   python: [functional]
   reference: none
   samples: {x: [3, 4]}
@@ -5682,7 +5705,8 @@
   composite: |
     scores = _matmul(query, key, None, False, True)
     nothing = zeros([], dtype(scores))
-    given = nothing if mask is None else _as_dtype(mask, dtype(scores)) if is_float(mask) else where(mask, nothing, -inf)
+    given = (nothing if mask is None else _as_dtype(mask, dtype(scores)) if is_float(mask)
+             else where(mask, nothing, -inf))
     bias = given if diagonal is None else where(_diagonal_offsets(scores) > diagonal, -inf, given)
     _matmul(dropout(_attention_weights(scores, bias, scale), dropout_p), value)
   dtypes: {default: 'float32, float64', mask: 'bool, floats'}
@@ -5709,7 +5733,8 @@
 
     For grouped-query attention, it repeats each head until there are `heads` of them.
   composite: |
-    assert ndim(x) == 4 and shape(x)[2] > 0 and heads % shape(x)[2] == 0, "the heads of the keys must divide those of the queries"
+    assert ndim(x) == 4 and shape(x)[2] > 0 and heads % shape(x)[2] == 0, (
+        "the heads of the keys must divide those of the queries")
     moved = swapaxes(_widen(x), 1, 2)
     moved if shape(x)[2] == heads else repeat_interleave(moved, heads // shape(x)[2], 1)
   reference: np.repeat(x.swapaxes(1, 2), 2, 1)
@@ -5749,13 +5774,15 @@
     assert ndim(query) == ndim(key) == ndim(value) == 4, "needs [batch, length, heads, depth]"
     q = shape(query)
     k = shape(key)
-    assert q[0] == k[0] and q[3] == k[3] and k[:3] == shape(value)[:3], "the batch, the depth, and the length and heads of the keys and values must agree"
+    assert q[0] == k[0] and q[3] == k[3] and k[:3] == shape(value)[:3], (
+        "the batch, the depth, and the length and heads of the keys and values must agree")
     assert enable_gqa or q[2] == k[2], "without enable_gqa the heads must agree"
     assert 0 <= dropout_p <= 1, "dropout_p must be from 0 to 1"
     scores = [q[0], q[2], q[1], k[1]]
     assert attn_mask is None or ndim(attn_mask) <= 4, "the mask has at most four axes"
     mask = None if attn_mask is None else unsqueeze(attn_mask, [i for i in range(4 - ndim(attn_mask))])
-    assert mask is None or shape(expand(detach(mask), scores)) == scores, "the mask must broadcast to the scores"
+    assert mask is None or shape(expand(detach(mask), scores)) == scores, (
+        "the mask must broadcast to the scores")
     attended = _attention(_heads_first(query, q[2]), _heads_first(key, q[2]), _heads_first(value, q[2]), mask,
                           dropout_p if training else 0.0, is_causal,
                           scale if scale is not None else q[3] ** -0.5 if q[3] > 0 else 1.0)
@@ -5945,7 +5972,9 @@
     x_grows = [1 if (i >= shared or a[-1 - i] == 1) and b[-1 - i] != 1 else 0 for i in range(len(b))]
     other_grows = [1 if (i >= shared or b[-1 - i] == 1) and a[-1 - i] != 1 else 0 for i in range(len(a))]
     nested = x_grows == [0 for i in range(len(b))] or other_grows == [0 for i in range(len(a))]
-    assert shape(x) == shape(other) or nested, "broadcasting would pair every value with every other, as for [N, 1] and [N]; give the arguments one shape"
+    assert shape(x) == shape(other) or nested, (
+        "broadcasting would pair every value with every other, as for [N, 1] and [N]; "
+        "give the arguments one shape")
     _as_dtype(x, compute_dtype(x))
   dtypes: numbers
   reference: x
@@ -6110,7 +6139,8 @@
     soft = soft_label if label_smoothing == 0 else is_float(label)
     assert soft or not is_float(label), "labels are class indices, unless soft_label=True"
     log_p = (_log_softmax(_widen(input), axis) if use_softmax
-             else _safe_log(_check_domain(_widen(input), 0, 1.01, "without use_softmax the input must be probabilities, from 0 to 1")))
+             else _safe_log(_check_domain(_widen(input), 0, 1.01,
+                 "without use_softmax the input must be probabilities, from 0 to 1")))
     loss = (_soft_label_loss(log_p, label, weight, reduction, axis, label_smoothing) if soft
             else _class_nll(log_p, label, weight, ignore_index, reduction, axis, label_smoothing))
     _as_dtype(loss, dtype(input))
@@ -6187,7 +6217,8 @@
   composite: |
     given = _label_like(label, input)
     used = given if weight is None else where(expand_as(weight, given) == 0, clip(given, 0, 1), given)
-    _check_label_range(used, 0, 1, "the labels must be from 0 to 1; to leave one out, mask the losses of reduction='none'", reduction)
+    _check_label_range(used, 0, 1,
+        "the labels must be from 0 to 1; to leave one out, mask the losses of reduction='none'", reduction)
   dtypes: {label: all}
   reference: label * 1.0
   samples:
@@ -6219,8 +6250,10 @@
     weight: A factor for each loss, which broadcasts to the shape of `label`.
   example: {input: [0.9, 0.2], label: [1.0, 0.0]}
   composite: |
-    p = _check_domain(_widen(input), 0, 1, "the input must be probabilities, from 0 to 1; for logits, use binary_cross_entropy_with_logits")
-    _finish_loss(_binary_cross_entropy(p, _binary_labels(label, input, reduction, weight)), input, reduction, weight)
+    p = _check_domain(_widen(input), 0, 1,
+        "the input must be probabilities, from 0 to 1; for logits, use binary_cross_entropy_with_logits")
+    _finish_loss(_binary_cross_entropy(p, _binary_labels(label, input, reduction, weight)), input, reduction,
+                 weight)
   dtypes: {label: all}
   amp: fp32
   python: [functional]
@@ -6234,7 +6267,8 @@
 - op: _bce_with_logits
   args: (Tensor logit, Tensor positive, Tensor negative)
   doc: Computes `-(positive * log(sigmoid(logit)) + negative * log(sigmoid(-logit)))`.
-  elementwise: -(_multiply_no_nan(positive, log_sigmoid(logit)) + _multiply_no_nan(negative, log_sigmoid(-logit)))
+  elementwise: |
+    -(_multiply_no_nan(positive, log_sigmoid(logit)) + _multiply_no_nan(negative, log_sigmoid(-logit)))
   backward:
     logit: grad * (negative * sigmoid(logit) - positive * sigmoid(-logit))
   reference: positive * np.logaddexp(0, -logit) + negative * np.logaddexp(0, logit)
@@ -6406,9 +6440,12 @@
     log_target: Whether `label` holds log-probabilities too.
   example: {input: [[-0.6931, -0.6931]], label: [[0.9, 0.1]], reduction: batchmean}
   composite: |
-    assert reduction in ("mean", "batchmean", "sum", "none"), "reduction must be 'mean', 'batchmean', 'sum' or 'none'"
+    assert reduction in ("mean", "batchmean", "sum", "none"), (
+        "reduction must be 'mean', 'batchmean', 'sum' or 'none'")
     y = _label_like(label, input)
-    p = exp(y) if log_target else _check_label_range(y, 0, inf, "the labels must not be negative; for logarithms, set log_target", reduction)
+    p = (exp(y) if log_target
+         else _check_label_range(y, 0, inf, "the labels must not be negative; for logarithms, set log_target",
+                                 reduction))
     losses = _kl_div(_widen(input), p)
     (_finish_loss(losses, input, reduction) if reduction != "batchmean"
      else _as_dtype(_sum(losses) / (shape(input)[0] if ndim(input) > 0 else 1), dtype(input)))
@@ -6505,7 +6542,8 @@
     assert shape(input1) == shape(input2) and ndim(input1) in (1, 2), "needs vectors or matrices of one shape"
     cosine = flatten(cosine_similarity(_widen(input1), _widen(input2), -1, 1e-11))
     y = _label_like(flatten(label), cosine)
-    _finish_loss(where(y == 1, 1 - cosine, where(y == -1, relu(cosine - margin), where(isnan(y), y, 0))), input1, reduction)
+    _finish_loss(where(y == 1, 1 - cosine, where(y == -1, relu(cosine - margin), where(isnan(y), y, 0))),
+                 input1, reduction)
   dtypes: {label: numbers}
   amp: fp32
   python: [functional]
@@ -6570,8 +6608,10 @@
   composite: |
     assert epsilon >= 0, "epsilon must not be negative"
     x = (_widen(input) if log_input
-         else _check_domain(_widen(input), 0, inf, "the rates must not be negative; for logarithms, set log_input"))
-    y = _check_label_range(_label_like(label, input), 0, inf, "the labels are counts, and must not be negative", reduction)
+         else _check_domain(_widen(input), 0, inf,
+                            "the rates must not be negative; for logarithms, set log_input"))
+    y = _check_label_range(_label_like(label, input), 0, inf,
+                           "the labels are counts, and must not be negative", reduction)
     losses = exp(x) - y * x if log_input else x - y * log(x + epsilon)
     _finish_loss(losses + _stirling(y) if full else losses, input, reduction)
   dtypes: {label: numbers}
@@ -6615,7 +6655,8 @@
   composite: |
     assert epsilon >= 0, "epsilon must not be negative"
     given = unsqueeze(variance, -1) if ndim(variance) == ndim(input) - 1 else variance
-    valid = _check_domain(_widen(given), 0, inf, "the variance must not be negative; for a logarithm, give its exp")
+    valid = _check_domain(_widen(given), 0, inf,
+                          "the variance must not be negative; for a logarithm, give its exp")
     spread = expand_as(clip(valid, epsilon), input)
     losses = 0.5 * (log(spread) + square(_widen(input) - _label_like(label, input)) / spread)
     _finish_loss(losses + 0.9189385332046727 if full else losses, input, reduction)
@@ -7096,7 +7137,8 @@
     >>> sorted(gs.multinomial(weights, num_samples=2).tolist())
     [1, 3]
   composite: |
-    assert ndim(x) in (1, 2) and num_samples > 0, "needs a vector or a matrix, and a positive number of samples"
+    assert ndim(x) in (1, 2) and num_samples > 0, (
+        "needs a vector or a matrix, and a positive number of samples")
     given = cast(detach(x), "float64")
     _ = _require(isfinite(given) & (given >= 0), "the probabilities must be finite and not negative")
     _ = _require(count_nonzero(given, -1) >= (1 if replacement else num_samples),
@@ -7141,7 +7183,10 @@
     noise = _as_dtype(-log(-log(clip(rand(shape(x), "float64"), 1e-300))), compute_dtype(x))
     soft = _softmax((_widen(x) + noise) / temperature, axis)
     along = axis_of(x, axis)
-    _as_dtype(_straight_through(soft, cast(argmax(soft, axis, True) == _broadcast_on_axis(arange(shape(x)[along]), along, ndim(x)), dtype(soft)))
+    _as_dtype(
+        _straight_through(soft, cast(
+            argmax(soft, axis, True) == _broadcast_on_axis(arange(shape(x)[along]), along, ndim(x)),
+            dtype(soft)))
         if hard else soft, dtype(x))
   amp: fp32
   python: [functional]
@@ -7201,7 +7246,8 @@
   output: (Tensor param_out, Tensor moment1_out, Tensor moment2_out, Tensor moment2_max_out)
   doc: Takes one step of AMSGrad, which is `_adam` with the largest second moment so far as its divisor.
   elementwise: |
-    _, m, v = _adam(param, gradient, moment1, moment2, step, learning_rate, beta1, beta2, epsilon, weight_decay)
+    _, m, v = _adam(param, gradient, moment1, moment2, step, learning_rate, beta1, beta2, epsilon,
+                    weight_decay)
     top = maximum(moment2_max, v)
     correction = (1 - beta2 ** step) ** 0.5
     rate = learning_rate * correction / (1 - beta1 ** step)
