@@ -11,7 +11,7 @@ from pathlib import Path
 
 import jinja2
 
-from .back import cases, cpp, natives, python, references
+from .back import cases, cpp, docstrings, examples, natives, python, references
 from .back.api import OpCode
 from .back.sharing import SharedKernels
 from .driver import Compiled
@@ -46,6 +46,8 @@ def _environment() -> jinja2.Environment:
         natives=natives,
         python=python,
         cases=cases,
+        docstrings=docstrings,
+        examples=examples,
         references=references,
         is_surrogate=is_surrogate,
         LIBRARY=LIBRARY,
@@ -107,6 +109,7 @@ def render(compiled: Compiled, shards: int) -> dict[str, str]:
     registry = compiled.registry
     shared = SharedKernels.among(compiled.codes)
     codes = sorted(compiled.codes, key=lambda code: code.entry.name)
+    codes = examples.evaluate_examples(codes, registry)
     files = {name: render_file(name, registry, codes, shared=shared) for name in WHOLE}
     files["ops.schema.json"] = json.dumps(json_schema(), indent=2) + "\n"
     if registry.name == LIBRARY:
@@ -122,6 +125,7 @@ def render(compiled: Compiled, shards: int) -> dict[str, str]:
 def render_specimen(compiled: Compiled, name: str) -> dict[str, str]:
     """All that is generated for one op, as if it were alone in the registry."""
     codes = [code for code in compiled.codes if code.entry.name == name]
+    codes = examples.evaluate_examples(codes, compiled.registry)
     return {file: render_file(file, compiled.registry, codes) for file in (*SHARDED, *WHOLE)}
 
 

@@ -9,7 +9,8 @@ from __future__ import annotations
 import re
 import textwrap
 
-from ..ir.model import DTYPE_GROUPS, LIBRARY, Base, Body, Entry, Param
+from ..ir.dtypes import DTYPE_GROUPS
+from ..ir.model import LIBRARY, Base, Body, Entry, Param
 from . import python
 from .api import OpCode
 from .examples import example, operator_expression, source

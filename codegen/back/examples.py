@@ -22,8 +22,9 @@ from typing import Any
 
 from ..diagnostics import Mistake, Report
 from ..ir.documentation import ExampleCall, Value
+from ..ir.dtypes import FLOATS
 from ..ir.language import PYTHON_OPERATORS
-from ..ir.model import FLOATS, LIBRARY, Base, Entry, Op, Param, Registry, TensorSample
+from ..ir.model import LIBRARY, Base, Entry, Op, Param, Registry, TensorSample
 from ..reference import namespace
 from . import python, references
 from .api import OpCode

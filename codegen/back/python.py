@@ -1,4 +1,4 @@
-"""An op as Python sees it: names, signatures, docstrings, and type stubs."""
+"""An op as Python sees it: names, signatures, and type stubs."""
 
 from __future__ import annotations
 
@@ -86,15 +86,6 @@ class Function:
             )
         return methods
 
-    @property
-    def doc(self) -> str:
-        formula = self.entry.body_text.value.strip().split("\n")
-        doc = self.entry.doc or f"`{'; '.join(formula)}`"
-        if not self.signature.in_place:
-            return doc
-        targets = ", ".join(f"`{name}`" for name in self.entry.inplace)
-        return f"{doc}\n\nWrites the result into {targets}, and returns that."
-
     def _annotation(self, param: Param) -> str:
         required = Param(param.name, param.type.required)
         return _ANNOTATIONS[self.signature.type_of(required)] + " | None" * param.type.optional
@@ -121,11 +112,6 @@ class Function:
         if len(outputs) > 1:
             return f"builtins.tuple[{', '.join(['Tensor'] * len(outputs))}]"
         return "builtins.list[Tensor]" if outputs[0].type.base is Base.TENSORS else "Tensor"
-
-    def builtin_doc(self, *, method: bool = False) -> str:
-        """With the header from which CPython reads a built-in function's signature."""
-        parameters = "$self, /, " * method + self.parameters(method=method)
-        return f"{self.name}({parameters})\n--\n\n{self.doc}"
 
 
 def wrapped_signatures(entry: Entry) -> list[cpp.Signature]:

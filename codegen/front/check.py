@@ -212,7 +212,7 @@ def check_registry(
     path: Path, name: str, base: Registry | None, natives: Natives, report: Report
 ) -> Registry:
     """Reads a registry file and reports its mistakes. Gives the ops that they do not touch."""
-    entries = read_entries(read_items(path, report), name, report)
+    entries = read_entries(read_items(path, report), name, base, report)
     inherited = [op.entry for op in base.ops.values()] if base else []
     visible = [e for e in inherited if e.name not in entries] + [*entries.values()]
     operators = {n: op.entry for n, op in base.library.ops.items()} if base else entries

@@ -23,10 +23,10 @@ _WORDS: dict[str, object] = {
 }
 
 
-def _plain(node: Node) -> object:
+def plain_value(node: Node) -> object:
     """A sample's value, read as Python would read it: YAML 1.1 takes 1e-6 for text."""
     if not node.is_scalar:
-        return [_plain(item) for item in node.items("a sample value")]
+        return [plain_value(item) for item in node.items("a sample value")]
     text = node.text("a sample value").value
     if isinstance(node.raw, yaml.ScalarNode) and node.raw.style:
         return text
@@ -41,7 +41,7 @@ def _plain(node: Node) -> object:
 
 
 def _numbers(node: Node, what: str) -> tuple[float, ...]:
-    values = [_plain(item) for item in node.items(what)]
+    values = [plain_value(item) for item in node.items(what)]
     numbers = tuple(
         v for v in values if isinstance(v, int | float) and not 1e308 < abs(v) < math.inf
     )
@@ -90,7 +90,7 @@ def _value(node: Node, name: str, type_: Type, takes_numbers: bool) -> SampleVal
         return tuple(_tensor(item) for item in node.items(f"the sample for '{name}'"))
     as_number = takes_numbers and type_.base is Base.TENSOR
     suits, literal = as_literal(
-        _plain(node), replace(type_, base=Base.SCALAR) if as_number else type_
+        plain_value(node), replace(type_, base=Base.SCALAR) if as_number else type_
     )
     if not suits:
         hint = "; give a shape, as in [2, 3]" if type_.holds_tensors else ""

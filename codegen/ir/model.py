@@ -8,6 +8,7 @@ from enum import Enum
 from typing import TYPE_CHECKING
 
 from ..diagnostics import Location
+from .documentation import Documentation
 from .dtypes import DTypes
 from .source_text import SourceText
 
@@ -161,6 +162,9 @@ class Entry:
     # Its aliases and Python operators, with their positions. No other op may have one of them.
     claims: tuple[SourceText, ...] = ()
     doc: str = ""
+    documentation: Documentation = field(default_factory=Documentation)
+    # The ops whose descriptions fill in for those that it lacks.
+    doc_like: tuple[SourceText, ...] = ()
     reference: str | None = None  # Empty for `none`.
     samples: tuple[Mapping[str, SampleValue], ...] = ()
 

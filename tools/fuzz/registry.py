@@ -17,7 +17,7 @@ from .mutations import mutated_tokens
 from .target import ROOT
 
 _TOKEN = re.compile(rb"\w+|\s+|.")
-_ENTRY = re.compile(rb"^- op:.*\n(?: .*\n)+", re.MULTILINE)
+_ENTRY = re.compile(rb"^- op:.*\n(?:\n* .*\n)+", re.MULTILINE)
 _WORDS = (
     *("None", "none", "True", "grad", "out", "builtin", "inf", "nan", "0", "-1", "1e999", "9" * 30),
     *("Tensor", "Tensor?", "Tensor[]", "int[]", "float[]", "Scalar", "str", "bool", "int", "DType"),

@@ -22,7 +22,8 @@ import yaml
 
 _KEYS_WITHOUT_EFFECT = frozenset(
     [
-        *("doc", "reference", "samples", "surrogate", "python", "aliases", "shard"),
+        *("doc", "doc_like", "params", "returns", "example"),
+        *("reference", "samples", "surrogate", "python", "aliases", "shard"),
         *("overflows", "update"),  # These act only in the place of a NaN, or after an error.
     ]
 )
