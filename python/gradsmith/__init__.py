@@ -3,6 +3,7 @@
 from math import e, inf, nan, pi
 
 from . import (
+    _C,
     _top,
     amp,
     autograd,
@@ -74,6 +75,9 @@ if _clashes := [name for name in _top.__all__ if name in globals()]:
     raise ImportError(f"the registry's names {_clashes} already have a meaning in gradsmith")
 
 from ._top import *  # noqa: F403
+
+# Error messages name the first line of the call stack that lies outside this folder.
+_C._install_interpreter_hooks(f"{__path__[0]}/")  # noqa: F405
 
 newaxis = None
 

@@ -58,6 +58,7 @@ def from_dlpack(
     return made if place == made.place else Tensor(made, place=place)
 
 
+@_C._provide
 def shared_array(tensor: Tensor, dtype: Any) -> NDArray[Any]:
     """Implements `numpy.asarray(tensor, copy=False)`."""
     import numpy

@@ -6,6 +6,8 @@ import builtins
 import sys
 from typing import TYPE_CHECKING, Any
 
+from . import _C
+
 if TYPE_CHECKING:
     import numpy
 
@@ -79,3 +81,5 @@ float16 = _define("float16")
 bfloat16 = _define("bfloat16")
 float32 = _define("float32")
 float64 = _define("float64")
+
+_C._set_dtype_objects(BY_NAME, name_of)

@@ -7,7 +7,7 @@ import operator
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from . import _C, _moving
+from . import _C, _transfer
 from ._C import Tensor
 
 if TYPE_CHECKING:
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 variable_name_hooks: list[Callable[[Tensor], None]] = []
 
 
+@_C._provide
 def item_at(tensor: Tensor, index: tuple[Any, ...]) -> Any:
     """What `item` gives when it has arguments."""
     if any(isinstance(each, bool) or not hasattr(each, "__index__") for each in index):
@@ -76,7 +77,7 @@ def type_as(self: Tensor, other: Tensor) -> Tensor:
 
 def pin_memory(self: Tensor, blocking: bool = True) -> Tensor:
     """The same as `cpu`: every upload goes through pinned memory anyway."""
-    _moving.check_blocking("pin_memory", blocking)
+    _transfer.check_blocking("pin_memory", blocking)
     return self.cpu()
 
 
@@ -170,6 +171,9 @@ class _Persistable:
 
 
 _METHODS: list[Callable[..., object]] = [
+    _transfer.to,
+    _transfer.cuda,
+    _transfer.cpu,
     element_size,
     ndimension,
     stride,

@@ -150,6 +150,7 @@ def _array_wrap(
     return array[()] if return_scalar else array
 
 
+@_C._provide
 def check_conversion(tensor: Tensor) -> None:
     """Raises if a NumPy function is converting a tensor internally and would drop its gradient.
 

@@ -52,6 +52,7 @@ def name_of(device: int) -> str:
     return "cpu" if device == CPU else f"gpu:{device}"
 
 
+@_C._provide
 def from_device(device: int) -> CPUPlace | CUDAPlace:
     return CPUPlace() if device == CPU else CUDAPlace(device)
 
@@ -92,5 +93,6 @@ def device_of(caller: str, place: object, argument: str = "device") -> int:
     return checked_gpu(caller, int(gpu[1]) if gpu[1] else default_gpu())
 
 
+@_C._provide
 def device_for_to_tensor(place: object) -> int:
     return device_of("to_tensor", place, "place")

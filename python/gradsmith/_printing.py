@@ -9,6 +9,7 @@ from . import _C
 _SUMMARY_THRESHOLD = 1000
 
 
+@_C._provide
 def format_tensor(tensor: _C.Tensor) -> str:
     import numpy
 

@@ -41,6 +41,7 @@ def _on_value_reflected(function: Callable[[Any, Any], Any]) -> Callable[[Size, 
     return lambda self, other: function(other, self._read())
 
 
+@_C._provide
 class Size:
     """A symbolic size: what `shape` holds for a dynamic axis while a program is recorded.
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, TypeGuard
 
-from . import _members, _numpy_functions, _pickling  # noqa: F401  (they give Tensor members)
+# Importing these gives Tensor its members that are written in Python.
+from . import _members, _numpy_functions, _pickling, _printing, _size  # noqa: F401
 from ._C import Tensor, _get_device, _share_array
 from ._place import Place, from_device
 

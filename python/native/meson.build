@@ -1,7 +1,7 @@
 # The extension module `gradsmith._C`.
 native_files = {
   '.': ['module.cpp'],
-  'base': ['errors.cpp', 'interpreter.cpp', 'values.cpp'],
+  'base': ['errors.cpp', 'interpreter.cpp', 'provided.cpp', 'values.cpp'],
   'tensor': [
     'devices.cpp',
     'dropped_gradients.cpp',

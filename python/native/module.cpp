@@ -7,6 +7,7 @@
 #include "python/native/autograd/inspection.h"
 #include "python/native/base/errors.h"
 #include "python/native/base/interpreter.h"
+#include "python/native/base/provided.h"
 #include "python/native/base/values.h"
 #include "python/native/distributed/collectives.h"
 #include "python/native/distributed/distributed_tensor.h"
@@ -140,6 +141,9 @@ auto functions = std::to_array<PyMethodDef>({
     exposed<describe_ops>("_op_table"),
     exposed<op_function>("_op_function"),
     exposed<add_functions>("_add_functions"),
+    exposed<provide>("_provide"),
+    exposed<set_dtype_objects>("_set_dtype_objects"),
+    exposed<install_host_hooks>("_install_interpreter_hooks"),
     exposed<add_member>("_add_member"),
     exposed<share_array>("_share_array"),
     exposed<to_capsule>("_to_capsule"),
@@ -213,13 +217,7 @@ auto functions = std::to_array<PyMethodDef>({
 PyModuleDef definition{PyModuleDef_HEAD_INIT, "gradsmith._C", "The compiled core.", -1,
                        functions.data()};
 
-Object package_folder() {
-  const Object folders = import("gradsmith").attribute("__path__");
-  return Object(PyUnicode_FromFormat("%U/", Object(PySequence_GetItem(folders.get(), 0)).get()));
-}
-
 PyObject* create_module() {
-  load_dtypes();
   define_tensor_object(tensor_type);
   define_tensor_members(tensor_type);
   define_tensor_indexing(tensor_type);
@@ -228,7 +226,6 @@ PyObject* create_module() {
   check(PyModule_AddType(module.get(), &tensor_type));
   check(PyModule_AddStringConstant(module.get(), "__version__", GS_VERSION));
   install_wrappers(module.get(), tensor_type);
-  install_host_hooks(package_folder());
   return module.release();
 }
 

@@ -108,6 +108,13 @@ def test_only_the_bindings_include_python():
     assert users and all(each.startswith("python/native/") for each in users)
 
 
+def test_the_bindings_import_nothing_of_the_package():
+    """The package provides what they need: see python/native/base/provided.h."""
+    text = "".join((ROOT / each).read_text() for each in SOURCES)
+    imported = set(re.findall(r"\bimport\((?!const char\*)([^)]*)\)", text))
+    assert imported == {'"gc"', '"numpy"', '"numpy.ma"'}
+
+
 def test_the_installed_internal_headers_are_those_that_are_needed():
     needed = [each for each in SOURCES if each.startswith(PUBLIC)] + USED_BY_GENERATED_CODE
     for header in needed:

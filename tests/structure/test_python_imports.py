@@ -22,7 +22,7 @@ ORDER = [
     # The state of the process and of its threads.
     *("_modes", "_random", "_settings", "device", "profiler"),
     # The parts of `Tensor` that are written in Python, and functions of tensors.
-    *("_moving", "_members", "_numpy_functions", "_pickling", "_printing", "_tensors"),
+    *("_transfer", "_members", "_numpy_functions", "_pickling", "_printing", "_tensors"),
     *("_queries", "_dlpack", "linalg"),
     # Training.
     *("autograd", "metric", "regularizer", "nn", "optimizer", "amp"),

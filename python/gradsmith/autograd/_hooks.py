@@ -5,11 +5,13 @@ from __future__ import annotations
 import weakref
 from collections.abc import Callable
 
+from .. import _C
 from .._C import Tensor
 
 Hook = Callable[[Tensor], Tensor | None]
 
 
+@_C._provide
 class HookHandle:
     """Holds a hook for the graph. The hook stays registered if the handle is thrown away."""
 

@@ -1,5 +1,6 @@
 """Several processes that work together, through MPI. One process alone is a world of one."""
 
+from . import _dispatch  # noqa: F401  (it lets ops run on distributed tensors)
 from ._checkpoint import load_state_dict, save_state_dict
 from ._collectives import (
     all_gather,

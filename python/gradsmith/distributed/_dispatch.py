@@ -28,6 +28,7 @@ from ._resharding import (
 from ._sharding_rules import RULES, Label, Labels, sizes_of
 
 
+@_C._provide
 class Call:
     """Prepares the local arguments of an op on distributed tensors, and labels its results.
 

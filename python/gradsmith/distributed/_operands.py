@@ -69,6 +69,7 @@ def agree_on(caller: str, layout: DistributedLayout, operands: Mapping[str, obje
             call.signature = signature_of(caller, operands)
 
 
+@_C._provide
 def agree_on_outputs(outputs: list[Tensor | None]) -> None:
     """Compares the outputs across their meshes before backward. The compiled core calls this."""
     for output in outputs:

@@ -113,6 +113,7 @@ def plain_part(tensor: Tensor, layout: DistributedLayout | None) -> Tensor:
     return part if _C._get_layout(part) is None else part[...]
 
 
+@_C._provide
 def as_plain(tensor: Tensor) -> Tensor:
     """Returns all of the values as a plain tensor. The compiled core calls this."""
     whole, layout = plain_part(tensor, None), _C._get_layout(tensor)
@@ -122,6 +123,7 @@ def as_plain(tensor: Tensor) -> Tensor:
     return whole
 
 
+@_C._provide
 def part_for(value: Tensor, like: Tensor) -> Tensor:
     """Returns this rank's part of a new value or gradient for `like`.
 

@@ -166,6 +166,7 @@ def unshard_dtensor(dist_tensor: Tensor) -> Tensor:
     return _C._call_locally(run)
 
 
+@_C._provide
 def assign(tensor: Tensor, index: Any, value: Any) -> None:
     """Implements `tensor[index] = value` for a distributed tensor. The compiled core calls this."""
     layout = layout_of("setitem", tensor)

@@ -28,6 +28,14 @@ def _getter(keys: list[str]) -> Callable[[Layer], Sequence[Tensor]]:
     return lambda layer: [attrgetter(key)(layer) for key in keys]
 
 
+@_C._provide
+def compute_the_same(stored: str, loaded: str) -> bool:
+    """Whether a loaded op's entry can stand in for the entry that a stored program has."""
+    from . import _entries  # It imports PyYAML, which is slow.
+
+    return _entries.compute_the_same(stored, loaded)
+
+
 class _Variant:
     """The program of a method for one mode, such as training, and one case of autograd's flags."""
 

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Self
 from .. import _C, _dtype
 from .._C import Tensor, _replace_data
 from .._dtype import dtype as DType
-from .._moving import check_blocking
 from .._place import Place, checked_gpu, default_gpu, device_of, from_device
+from .._transfer import check_blocking
 
 
 def float_dtype(caller: str, dtype: object) -> _dtype.dtype:

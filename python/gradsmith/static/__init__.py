@@ -1,6 +1,7 @@
 """Static mode: ops build a program, which an executor then runs on the tensors of a scope."""
 
-from . import _training  # noqa: F401  (it lets optimizers minimize in static mode)
+# Importing these lets optimizers minimize in static mode, and gives variables their type.
+from . import _training, _variable_type  # noqa: F401
 from ._building import default_main_program, default_startup_program, program_guard
 from ._declarations import create_global_var, create_parameter, data, gradients
 from ._executor import Executor

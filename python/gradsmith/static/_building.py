@@ -95,11 +95,13 @@ def program_guard(main_program: Program, startup_program: Program | None = None)
         _switch()
 
 
+@_C._provide
 def holds_state(tensor: Tensor) -> bool:
     """Whether a tensor keeps its values between runs, as parameters and all buffers do."""
     return isinstance(tensor, Parameter) or "persistable" in vars(tensor)
 
 
+@_C._provide
 def takes_as_state(tensor: Tensor) -> bool:
     """Whether a tensor that the program meets for the first time is state.
 
@@ -111,6 +113,7 @@ def takes_as_state(tensor: Tensor) -> bool:
     return holds_state(tensor)
 
 
+@_C._provide
 def awaits_values(tensor: Tensor) -> bool:
     """Whether it is a persistent variable, and not the tensor that a scope has for one."""
     return holds_state(tensor) and IN_SCOPE not in vars(tensor)
@@ -122,6 +125,7 @@ def keep_named(variable: Tensor) -> None:
         default_main_program()._named_variables.append(variable)
 
 
+@_C._provide
 def runs_at_once() -> bool:
     """Whether the current op runs immediately, instead of being added to the program."""
     return is_in_setup_code()

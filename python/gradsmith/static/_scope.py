@@ -106,6 +106,7 @@ def tensor_in_scope(caller: str, variable: Tensor, scope: object) -> Tensor:
     return chosen._tensor(caller, name)
 
 
+@_C._provide
 def set_value(variable: Tensor, value: Any, scope: object) -> bool:
     """Implements `Tensor.set_value` for static mode and scopes.
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from .. import _C
 from .._C import Tensor
 from ._building import in_dynamic_mode
 from ._spec import ANY_SIZE
@@ -17,6 +18,7 @@ def _refuse(name: str) -> None:
     )
 
 
+@_C._provide
 class Variable(Tensor):
     """An input or a result of a program of static mode. Eager mode refuses to compute on it."""
 

@@ -64,8 +64,8 @@ void poll() {
 
 }  // namespace
 
-void install_host_hooks(Object package_folder) {
-  own_folder = package_folder.release();
+void install_host_hooks(PyObject* package_folder) {
+  own_folder = Py_NewRef(package_folder);
   host_hooks = {
       .current_line = find_line,
       .poll = poll,

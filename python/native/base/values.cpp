@@ -82,14 +82,12 @@ Ints follow_items(const Tensor& vector, const char* name, Recorder& recorder) {
 
 }  // namespace
 
-void load_dtypes() {
-  const Object module = import("gradsmith._dtype");
-  const Object by_name = module.attribute("BY_NAME");
+void set_dtype_objects(PyObject* by_name, PyObject* name_of) {
   for (size_t i = 0; i < kDTypeCount; ++i) {
     const std::string name = to_string(static_cast<DType>(i));
-    dtype_objects[i] = Object(PyMapping_GetItemString(by_name.get(), name.c_str())).release();
+    dtype_objects[i] = Object(PyMapping_GetItemString(by_name, name.c_str())).release();
   }
-  dtype_name_of = module.attribute("name_of").release();
+  dtype_name_of = Py_NewRef(name_of);
 }
 
 std::optional<Scalar> as_number(PyObject* object) {

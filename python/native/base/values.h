@@ -9,8 +9,8 @@
 
 namespace gs::python {
 
-// Fetches the objects in gradsmith._dtype. Call it once, before the rest.
-void load_dtypes();
+// Takes the Python objects that stand for the dtypes. The package calls it once, at import.
+void set_dtype_objects(PyObject* by_name, PyObject* name_of);
 
 inline bool is_plain_sequence(PyObject* object) {
   return PyList_Check(object) || PyTuple_Check(object) || PyRange_Check(object);

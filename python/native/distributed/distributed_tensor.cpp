@@ -4,6 +4,7 @@
 
 #include "generated/ops_for_bindings.h"
 #include "python/native/base/errors.h"
+#include "python/native/base/provided.h"
 #include "python/native/base/values.h"
 #include "python/native/tensor/tensor_object.h"
 #include "runtime/autograd/nodes/history.h"
@@ -16,10 +17,6 @@ namespace gs::python {
 namespace {
 
 thread_local constinit bool is_local = false;
-
-Object from_package(const char* module, const char* name) {
-  return import(message("gradsmith.distributed.{}", module).c_str()).attribute(name);
-}
 
 const Tensor& checked(PyObject* object) {
   if (!is_tensor(object)) fail<TypeError>("takes a tensor, got {}", describe(object));
@@ -98,9 +95,9 @@ class Redistribution final : public Interceptor {
       check(PyList_Append(names.get(), Object(to_python(arg.name)).get()));
     }
     const char* const rule = op.body == Body::Elementwise ? "elementwise" : op.shard;
-    Object call(PyObject_CallFunction(
-        from_package("_dispatch", "Call").get(), "ssOKO", op.name, rule, names.get(),
-        static_cast<unsigned long long>(op.targets), list_of(args).get()));
+    Object call(PyObject_CallFunction(provided("Call").get(), "ssOKO", op.name, rule, names.get(),
+                                      static_cast<unsigned long long>(op.targets),
+                                      list_of(args).get()));
     take_tensors(call.attribute("arguments"), args);
     return call;
   }
@@ -118,17 +115,17 @@ Redistribution& redistribution() {
 }
 
 template <class... Tensors>
-Object call_with(const char* module, const char* name, const Tensors&... tensors) {
+Object call_with(const char* name, const Tensors&... tensors) {
   const Locally locally;
   const Suspension unseen;
-  return Object(PyObject_CallFunctionObjArgs(from_package(module, name).get(),
+  return Object(PyObject_CallFunctionObjArgs(provided(name).get(),
                                              Object(to_python(tensors)).get()..., nullptr));
 }
 
 // Apart from `whole`, which every assignment to a part of a tensor calls.
 [[gnu::noinline]] Tensor gathered(const Tensor& tensor) {
   if (layout_of(tensor) == nullptr) return tensor;
-  return checked(call_with("_resharding", "as_plain", tensor).get());
+  return checked(call_with("as_plain", tensor).get());
 }
 
 }  // namespace
@@ -163,7 +160,7 @@ void note_write_elsewhere(const char* op, const Tensor& target) {
 }
 
 void agree_on_outputs(const TensorList& outputs) {
-  if (has_distributed(outputs)) call_with("_operands", "agree_on_outputs", outputs);
+  if (has_distributed(outputs)) call_with("agree_on_outputs", outputs);
 }
 
 bool has_distributed(const TensorList& tensors) {
@@ -174,7 +171,7 @@ Tensor whole(const Tensor& tensor) { return Layout::is_in_use() ? gathered(tenso
 
 Tensor local_part(const Tensor& value, const Tensor& like) {
   if (layout_of(like) == nullptr || !value.defined()) return whole(value);
-  return checked(call_with("_resharding", "part_for", value, like).get());
+  return checked(call_with("part_for", value, like).get());
 }
 
 Tensor with_layout(const Tensor& local, Layout* layout) {

@@ -2,6 +2,7 @@
 #include "generated/ops_for_bindings.h"
 #include "kernels/view/views.h"
 #include "python/native/base/errors.h"
+#include "python/native/base/provided.h"
 #include "python/native/base/values.h"
 #include "python/native/distributed/distributed_tensor.h"
 #include "python/native/exchange/numpy.h"
@@ -68,7 +69,7 @@ int set_item(PyObject* self, PyObject* key, PyObject* value) {
     const profiler::Span span(profiler::Phase::Wrapper, "setitem");
     if (value == nullptr) fail<TypeError>("a tensor's elements cannot be deleted");
     if (layout_of(unwrap(self)) != nullptr) {
-      const Object assign = import("gradsmith.distributed._tensors").attribute("assign");
+      const Object assign = provided("assign");
       const Object done(PyObject_CallFunctionObjArgs(assign.get(), self, key, value, nullptr));
       return 0;
     }

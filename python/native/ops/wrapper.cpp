@@ -12,6 +12,8 @@
 namespace gs::python {
 namespace {
 
+PyObject* core_module = nullptr;
+
 std::vector<Wrapper>& wrappers(std::string_view registry = kLibraryRegistry) {
   static auto* const all = new std::map<std::string, std::vector<Wrapper>>;
   return (*all)[std::string(registry)];
@@ -95,7 +97,7 @@ PyObject* op_function(PyObject* name) {
   const OpInfo* const op = find_op(text);
   if (op == nullptr) fail<ValueError>("the library has no op '{}'", text);
   if (std::ranges::any_of(wrappers(), [&](const Wrapper& each) { return each.name == text; })) {
-    return import("gradsmith._C").attribute(op->name).release();
+    return PyObject_GetAttrString(core_module, op->name);
   }
   static auto* const definitions = new std::map<const OpInfo*, PyMethodDef>;
   const PyMethodDef definition{op->name, as_method(call_boxed), METH_FASTCALL | METH_KEYWORDS};
@@ -112,6 +114,7 @@ void define_tensor_operators(PyTypeObject& type) {
 }
 
 void install_wrappers(PyObject* module, PyTypeObject& type) {
+  core_module = Py_NewRef(module);
   add_all(module, kLibraryRegistry);
   for (const Wrapper& wrapper : wrappers()) {
     if (wrapper.method_doc == nullptr) continue;

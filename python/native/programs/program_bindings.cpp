@@ -1,5 +1,6 @@
 #include "python/native/programs/program_bindings.h"
 
+#include "python/native/base/provided.h"
 #include "python/native/base/values.h"
 #include "python/native/distributed/distributed_tensor.h"
 #include "python/native/tensor/devices.h"
@@ -57,7 +58,7 @@ std::string_view bytes_in(PyObject* bytes) {
 }
 
 bool same_entries(std::string_view stored, std::string_view loaded) {
-  const Object same = import("gradsmith.jit._entries").attribute("compute_the_same");
+  const Object same = provided("compute_the_same");
   const Object answer(PyObject_CallFunctionObjArgs(same.get(), Object(to_python(stored)).get(),
                                                    Object(to_python(loaded)).get(), nullptr));
   return answer.get() == Py_True;

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "python/native/base/provided.h"
 #include "python/native/base/values.h"
 #include "python/native/tensor/tensor_object.h"
 #include "runtime/base/message.h"
@@ -19,7 +20,7 @@ std::vector<Object>& new_variables() {
 }  // namespace
 
 void make_variable(const Tensor& tensor, const Dims& shape) {
-  Object type = import("gradsmith.static._variable_type").attribute("Variable");
+  Object type = provided("Variable");
   Object object(to_python(tensor));
   if (Py_IS_TYPE(object.get(), &tensor_type)) {
     Py_SET_TYPE(object.get(), reinterpret_cast<PyTypeObject*>(type.release()));

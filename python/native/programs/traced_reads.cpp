@@ -1,6 +1,7 @@
 #include "python/native/programs/traced_reads.h"
 
 #include "python/native/base/errors.h"
+#include "python/native/base/provided.h"
 #include "python/native/base/values.h"
 #include "python/native/distributed/distributed_tensor.h"
 #include "python/native/ops/modes.h"
@@ -23,7 +24,7 @@ bool is_variable(const Tensor& tensor) {
 }
 
 bool ask(const char* question, PyObject* about) {
-  const Object function = import("gradsmith.static._building").attribute(question);
+  const Object function = provided(question);
   return Object(PyObject_CallFunctionObjArgs(function.get(), about, nullptr)).get() == Py_True;
 }
 
@@ -92,7 +93,7 @@ bool is_size(PyObject* object) { return reinterpret_cast<PyObject*>(Py_TYPE(obje
 PyObject* to_python(const Number& number, Recorder& recorder) {
   Object value(to_python(number.value));
   if (number.slot == program::kAbsent) return value.release();
-  if (size_type == nullptr) size_type = import("gradsmith._size").attribute("Size").release();
+  if (size_type == nullptr) size_type = provided("Size").release();
   const Object owner(mode_to_python(dynamic_cast<HostRecorder&>(recorder).shared_from_this()));
   return Object(PyObject_CallFunction(size_type, "OiO", value.get(), number.slot, owner.get()))
       .release();

@@ -1,6 +1,7 @@
 #include "python/native/tensor/devices.h"
 
 #include "python/native/base/errors.h"
+#include "python/native/base/provided.h"
 #include "python/native/base/values.h"
 #include "python/native/distributed/distributed_tensor.h"
 #include "python/native/programs/traced_reads.h"
@@ -17,8 +18,7 @@ Place read_gpu(PyObject* device) { return gpu::place(read<int64_t>(device, "devi
 PyObject* device_of(Place place) { return PyLong_FromLong(place.is_cpu() ? -1 : place.index); }
 
 Object call_in_places(const char* function, PyObject* argument) {
-  return Object(
-      PyObject_CallOneArg(import("gradsmith._place").attribute(function).get(), argument));
+  return Object(PyObject_CallOneArg(provided(function).get(), argument));
 }
 
 const Tensor& checked_tensor(PyObject* object) {

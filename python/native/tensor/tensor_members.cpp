@@ -5,6 +5,7 @@
 #include "python/native/autograd/callbacks.h"
 #include "python/native/base/errors.h"
 #include "python/native/base/keywords.h"
+#include "python/native/base/provided.h"
 #include "python/native/base/values.h"
 #include "python/native/distributed/distributed_tensor.h"
 #include "python/native/exchange/numpy.h"
@@ -42,25 +43,6 @@ Tensor optional_tensor(PyObject* object, const char* name) {
     fail<TypeError>("'{}' must be a tensor or None, got {}", name, describe(object));
   return unwrap(object);
 }
-
-PyObject* call_in_package(const char* module, const char* function, PyObject* argument) {
-  return guarded(nullptr, [&] {
-    return PyObject_CallOneArg(import(module).attribute(function).get(), argument);
-  });
-}
-
-// A method that the package has as a function of this name.
-template <const auto& Name>
-PyObject* moving_method(PyObject* self, PyObject* args, PyObject* keywords) {
-  return guarded(nullptr, [&] {
-    const Object method(
-        PyMethod_New(import("gradsmith._moving").attribute(Name.data()).get(), self));
-    return PyObject_Call(method.get(), args, keywords);
-  });
-}
-constexpr std::array kTo = std::to_array("to");
-constexpr std::array kCuda = std::to_array("cuda");
-constexpr std::array kCpu = std::to_array("cpu");
 
 int assign_stop_gradient(PyObject* self, PyObject* value, void* /*closure*/) {
   return guarded(nullptr, [&] {
@@ -158,7 +140,7 @@ PyObject* run_set_value(PyObject* self, PyObject* args, PyObject* keywords) {
     const Recorder* const recorder = Recorder::at_work();
     if (scope != Py_None ||
         (recorder != nullptr && recorder->style() == Recorder::Style::Declare)) {
-      const Object set = import("gradsmith.static._scope").attribute("set_value");
+      const Object set = provided("set_value");
       const Object is_done(PyObject_CallFunctionObjArgs(set.get(), self, value, scope, nullptr));
       if (is_done.get() == Py_True) Py_RETURN_NONE;
     }
@@ -183,7 +165,7 @@ PyObject* run_register_hook(PyObject* self, PyObject* args, PyObject* keywords) 
   return guarded(nullptr, [&] {
     PyObject* hook = nullptr;
     parse(args, keywords, "O:register_hook", {"hook"}, &hook);
-    Object handle(call_in_package("gradsmith.autograd._hooks", "HookHandle", hook));
+    Object handle(PyObject_CallOneArg(provided("HookHandle").get(), hook));
     register_python_hook(self, handle.get());
     return handle.release();
   });
@@ -298,14 +280,6 @@ auto methods = std::to_array<PyMethodDef>({
      "retain_grads($self, /)\n--\n\nMakes `backward` add to `grad` although this is no leaf."},
     {"retain_grad", run_retain_grads, METH_NOARGS,
      "retain_grad($self, /)\n--\n\nThe same as `retain_grads`."},
-    {"to", as_method(moving_method<kTo>), kKeywords,
-     "to($self, /, *args, **kwargs)\n--\n\n"
-     "Takes a place, a dtype, both, or a tensor to be like. Gives a differentiable copy,\n"
-     "or this tensor if nothing would change."},
-    {"cuda", as_method(moving_method<kCuda>), kKeywords,
-     "cuda($self, /, device_id=None, blocking=True)\n--\n\n"
-     "`to` a GPU: by default the one that it is on, else the default place, else the first."},
-    {"cpu", as_method(moving_method<kCpu>), kKeywords, "cpu($self, /)\n--\n\n`to` the CPU."},
     {"numpy", to_numpy, METH_NOARGS, "numpy($self, /)\n--\n\nA copy as a NumPy array."},
     {"to_numpy", to_numpy, METH_NOARGS,
      "to_numpy($self, /)\n--\n\nThe same as `numpy`, under the name that matplotlib looks for."},

@@ -3,6 +3,7 @@
 #include "python/native/autograd/callbacks.h"
 #include "python/native/base/errors.h"
 #include "python/native/base/keywords.h"
+#include "python/native/base/provided.h"
 #include "python/native/base/values.h"
 #include "python/native/distributed/distributed_tensor.h"
 #include "python/native/exchange/numpy.h"
@@ -56,11 +57,11 @@ PyObject* as_array(PyObject* self, PyObject* args, PyObject* keywords) {
     PyObject* copy = Py_None;
     parse(args, keywords, "|OO:__array__", {"dtype", "copy"}, &dtype, &copy);
     if (copy == Py_False) {
-      const Object share = import("gradsmith._dlpack").attribute("shared_array");
+      const Object share = provided("shared_array");
       return PyObject_CallFunctionObjArgs(share.get(), self, dtype, nullptr);
     }
     if (should_record(unwrap(self))) {
-      const Object checker = import("gradsmith._numpy_functions").attribute("check_conversion");
+      const Object checker = provided("check_conversion");
       const Object none(PyObject_CallOneArg(checker.get(), self));
     }
     when_ready(unwrap(self), true);
@@ -82,7 +83,7 @@ PyObject* to_list(PyObject* self, PyObject* /*unused*/) {
 PyObject* to_item(PyObject* self, PyObject* index) {
   return guarded("item", [&] {
     if (PyTuple_GET_SIZE(index) == 0) return to_python(number_leaving(self));
-    const Object pick = import("gradsmith._members").attribute("item_at");
+    const Object pick = provided("item_at");
     return PyObject_CallFunctionObjArgs(pick.get(), self, index, nullptr);
   });
 }
@@ -117,10 +118,8 @@ int to_bool(PyObject* self) {
 
 PyObject* represent(PyObject* self) {
   const Suspension unseen;  // Printing is not to be cast, counted or checked for NaN.
-  return guarded(nullptr, [&] {
-    return PyObject_CallOneArg(import("gradsmith._printing").attribute("format_tensor").get(),
-                               self);
-  });
+  return guarded(nullptr,
+                 [&] { return PyObject_CallOneArg(provided("format_tensor").get(), self); });
 }
 
 PyObject* format(PyObject* self, PyObject* specification) {

@@ -27,6 +27,7 @@ def _role(argument: object) -> str:
 
 
 def to(self: Tensor, /, *args: object, **kwargs: object) -> Tensor:
+    """Returns a differentiable copy on another place, or of another dtype, or both."""
     given = {name: value for name, value in kwargs.items() if value is not None}
     if unknown := set(kwargs) - {"device", "dtype", "blocking", "other"}:
         raise TypeError(
@@ -46,6 +47,7 @@ def to(self: Tensor, /, *args: object, **kwargs: object) -> Tensor:
 
 
 def cuda(self: Tensor, /, device_id: int | None = None, blocking: bool = True) -> Tensor:
+    """Returns the tensor on a GPU: by default its own, else the default place, else the first."""
     check_blocking("cuda", blocking)
     if device_id is None and self.place.is_gpu_place():
         return self
@@ -54,4 +56,5 @@ def cuda(self: Tensor, /, device_id: int | None = None, blocking: bool = True) -
 
 
 def cpu(self: Tensor, /) -> Tensor:
+    """Returns the tensor on the CPU."""
     return _C._transfer_tensor(self, _place.CPU, None)
