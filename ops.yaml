@@ -2420,6 +2420,7 @@
     a GPU.
   infer: same_as(x)
   kernel: check_domain
+  validates: true
   backward:
     x: grad
   dtypes: float32, float64

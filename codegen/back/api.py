@@ -97,6 +97,8 @@ class OpCode:
             fields.append(".optional = true")
         if param.variadic:
             fields.append(".variadic = true")
+        if param.name == self.entry.training_flag:
+            fields.append(".is_training_flag = true")
         if param in self.entry.inputs:
             dtypes = ("bool",) if param.name in self.op.conditions else ALL_DTYPES
             if not self.entry.body.is_fused:

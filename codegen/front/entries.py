@@ -9,13 +9,15 @@ from dataclasses import replace
 from ..diagnostics import AlreadyReported, Mistake, Report, check_each, nearest, unknown
 from ..ir.dtypes import ALL_DTYPES, DTYPE_GROUPS, DTypes
 from ..ir.language import BUILTINS, PYTHON_OPERATORS
-from ..ir.model import CALLERS, LIBRARY, TENSOR, TENSORS, Base, Body, Entry, Param, Registry
+from ..ir.model import BOOL, CALLERS, LIBRARY, TENSOR, TENSORS, Base, Body, Entry, Param, Registry
 from . import documentation
 from .keys import AMP_CLASSES, KEYS, PLACEMENTS, RESULT_DTYPES, SHARD_RULES
 from .reference import parse_reference
 from .samples import parse_samples
 from .signature import check_name, parse_params
 from .source import Node, Text, check_key
+
+_USUAL_TRAINING_FLAG = "training"  # The default of the key `training_flag`.
 
 
 def _backward(entry: Entry, node: Node) -> Entry:
@@ -51,6 +53,24 @@ def _update(entry: Entry, node: Node) -> Entry:
     if update and not fits:
         raise Mistake(node.location, "'update' goes with 'elementwise' on floats, and 'inplace'")
     return replace(entry, update=update)
+
+
+def _training_flag(entry: Entry, node: Node) -> Entry:
+    text = node.text("'training_flag'")
+    if text.value == "none":
+        return replace(entry, training_flag=None)
+    flags = [param.name for param in entry.params if param.type == BOOL]
+    if text.value not in flags:
+        raise Mistake(text.at(), unknown("bool argument", text.value, [*flags, "none"]))
+    return replace(entry, training_flag=text.value)
+
+
+def _validates(entry: Entry, node: Node) -> Entry:
+    types = [param.type for param in (*entry.params[:1], *entry.outputs)]
+    if entry.body is not Body.KERNEL or types != [TENSOR, TENSOR]:
+        cause = "'validates' goes with a 'kernel' whose one result is its first argument"
+        raise Mistake(node.location, cause)
+    return replace(entry, validates=_flag(node, "validates"))
 
 
 def _axis(entry: Entry, node: Node) -> Entry:
@@ -210,6 +230,8 @@ _OPTIONAL_KEYS: dict[str, Callable[[Entry, Node], Entry]] = {
     "inplace": _inplace,
     "dtypes": _dtypes,
     "update": _update,
+    "training_flag": _training_flag,
+    "validates": _validates,
     "amp": _amp,
     "shard": _shard,
     "python": _python,
@@ -272,6 +294,9 @@ def _essentials(name: str, item: Node, keys: dict[str, Node], registry: str) -> 
         body=body,
         body_text=keys[body.value].text(f"'{body.value}'"),
         infer=keys["infer"].text("'infer'") if "infer" in keys else None,
+        training_flag=next(
+            (p.name for p in params if (p.name, p.type) == (_USUAL_TRAINING_FLAG, BOOL)), None
+        ),
         python=() if name.startswith("_") else ("top",),
     )
 

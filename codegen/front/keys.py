@@ -55,6 +55,14 @@ KEYS: dict[str, tuple[str, Schema]] = {
     "overflows": ("An infinite result is an overflow, as that of exp is.", {"type": "boolean"}),
     "inplace": ("The input that NAME_ overwrites; one for each result.", _one_or_more(_TEXT)),
     "update": ("NAME_ is an optimizer's step: a GPU skips it after an error.", {"type": "boolean"}),
+    "training_flag": (
+        "The bool argument that an evaluation copy of a program sets to False, or `none`.",
+        _TEXT,
+    ),
+    "validates": (
+        "The op returns its first input, and only checks the values. Made-up samples skip it.",
+        {"type": "boolean"},
+    ),
     "dtypes": (
         "The accepted dtypes, then perhaps `-> float`, `bool` or `first`; or a mapping by input.",
         {"anyOf": [_DTYPES, {"type": "object", "additionalProperties": _DTYPES}]},

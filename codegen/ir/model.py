@@ -149,6 +149,9 @@ class Entry:
     backward: Mapping[str, SourceText | None] = field(default_factory=dict)
     has_gradient: bool = True
     surrogate: bool = False  # The gradient is not the derivative, on purpose.
+    # The bool argument that an evaluation copy of a program sets to False.
+    training_flag: str | None = None
+    validates: bool = False  # It only checks the values of its first input, which it returns.
     overflows: bool = False  # Its result and its slope overflow, for arguments of ordinary size.
     update: bool = False  # The in-place variant is an optimizer's step.
     inplace: tuple[str, ...] = ()

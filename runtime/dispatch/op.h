@@ -45,7 +45,8 @@ struct ArgInfo {
   const char* name;
   ArgType type;
   bool optional = false;
-  bool variadic = false;  // Python gives the tensors of this list one by one.
+  bool variadic = false;          // Python gives the tensors of this list one by one.
+  bool is_training_flag = false;  // An evaluation copy of a program sets it to false.
   // Fused ops check the promoted dtype against OpInfo::dtypes instead, but for conditions.
   DTypeSet dtypes = kAllDTypes;
   bool has_default = false;
@@ -65,7 +66,8 @@ struct OpInfo {
   uint32_t conditions;
   uint64_t targets;  // Bit k is set if the op overwrites its k-th argument.
   bool differentiable;
-  bool flat;  // It has gradients, and they are all zero.
+  bool flat;               // It has gradients, and they are all zero.
+  bool validates = false;  // It only checks the values of its first argument, and returns a copy.
   // Bit k is set if a user's entry gives `none` as the gradient of its k-th argument. The library's
   // entries say that only where the derivative is zero, or is meant to be.
   uint64_t underived = 0;

@@ -25,10 +25,7 @@ bool uses_any(const Instruction& instruction, const std::vector<bool>& marks) {
 
 void stop_training(Instruction& instruction) {
   for (size_t i = 0; i < instruction.args.size(); ++i) {
-    const ArgInfo& arg = instruction.op->args[i];
-    if (arg.type == ArgType::Bool && arg.name == std::string_view("training")) {
-      instruction.args[i] = false;
-    }
+    if (instruction.op->args[i].is_training_flag) instruction.args[i] = false;
   }
 }
 

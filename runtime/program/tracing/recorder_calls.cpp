@@ -199,8 +199,7 @@ void Recorder::append(Instruction instruction, std::vector<Item>& items) {
 
 Values Recorder::intercept(const OpInfo& op, Values args, const Continuation& next) {
   // Samples are made up, so only a run can tell whether a probability or a label is valid.
-  static const OpInfo* const check_of_values = find_op("_check_domain");
-  if (&op == check_of_values && is_running_ && (style_ == Style::Rehearse || call_.is_variable)) {
+  if (op.validates && is_running_ && (style_ == Style::Rehearse || call_.is_variable)) {
     return find_op("assign")->boxed({args[0]});
   }
   const auto proceed = [&](Values passed) {

@@ -23,6 +23,8 @@ GOOD = "- op: f\n  args: (Tensor x, float a = 1)\n  elementwise: a * x\n"
         ("inplace: ‸a", "unknown required tensor input 'a'; expected one of: x"),
         ("inplace: ‸[]", "one input for each Tensor result"),
         ("update: ‸true", "'update' goes with 'elementwise' on floats, and 'inplace'"),
+        ("training_flag: ‸a", "unknown bool argument 'a'; expected one of: none"),
+        ("validates: ‸true", "'validates' goes with a 'kernel'"),
         ("update: ‸maybe", "'update' is true or false"),
         ("overflows: ‸true", "'overflows' goes with 'elementwise' and 'backward'"),
         ("backward: ‸grad * a", "must be a mapping"),

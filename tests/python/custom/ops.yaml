@@ -89,3 +89,17 @@
 - op: _product
   args: (Tensor x, Tensor w)
   elementwise: x * w
+
+- op: _doubled_in_training
+  args: (Tensor x, bool training = True)
+  composite: x * (2 if training else 1)
+
+- op: _doubled_if_noisy
+  args: (Tensor x, bool noisy = True, bool training = True)
+  composite: x * (2 if noisy else 1) + (10 if training else 0)
+  training_flag: noisy
+
+- op: _doubled_for_training_data
+  args: (Tensor x, bool training = True)
+  composite: x * (2 if training else 1)
+  training_flag: none

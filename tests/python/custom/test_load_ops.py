@@ -274,3 +274,22 @@ def test_a_program_holds_it_and_asks_for_it_where_it_is_not_loaded(ops, tmp_path
         assert abs(result - gs.to_tensor({expected})).max() < 1e-6
     """)
     assert "first give load_ops a file with this entry:\n- op: relu" in result.stdout
+
+
+def test_an_evaluation_copy_clears_the_flag_that_the_entry_names(ops):
+    functions = [ops._doubled_in_training, ops._doubled_if_noisy, ops._doubled_for_training_data]
+    program = gs.static.Program()
+    gs.enable_static()
+    try:
+        with gs.static.program_guard(program):
+            x = gs.static.data("x", [1])
+            results = [function(x) for function in functions]
+    finally:
+        gs.disable_static()
+
+    def run(each):
+        found = gs.static.Executor().run(each, {"x": np.ones(1, "float32")}, results)
+        return [result.item() for result in found]
+
+    assert run(program) == [2, 12, 2]
+    assert run(program.clone(for_test=True)) == [1, 11, 2]
