@@ -8,11 +8,9 @@ import warnings
 
 from ..diagnostics import Mistake, check_each, unknown
 from ..ir.model import Entry
+from ..reference import NAMES
 from .source import Text
 from .syntax import locate, parse_statements
-
-# What the generated tests import.
-_IMPORTED = ("np", "math", "inf", "nan")
 
 
 def _bound_names(nodes: list[ast.AST]) -> set[str]:
@@ -37,7 +35,7 @@ def parse_reference(text: Text, entry: Entry) -> str:
         raise Mistake(locate(text, last), "the last line of 'reference' must be an expression")
     params = [param.name for param in entry.params]
     nodes = [node for statement in statements for node in ast.walk(statement)]
-    known = {*params, *_IMPORTED, *_bound_names(nodes)}
+    known = {*params, *NAMES, *_bound_names(nodes)}
 
     def check(node: ast.AST) -> None:
         if isinstance(node, ast.Name) and node.id not in known and not hasattr(builtins, node.id):

@@ -1,15 +1,13 @@
 """Each op against its reference, and replayed. Generated from the op registry; do not edit."""
 
-import math
-from math import inf, nan
-
-import numpy as np
 import pytest
 from op_checks import check_edge_values, check_values
 from replay_checks import check_replay
 
-from gradsmith._testing.references import by_rows as _by_rows
+from gradsmith._codegen.reference import namespace
 from gradsmith._testing.samples import Case, Input
+
+globals().update(namespace())
 
 
 def _gs_relu(x):

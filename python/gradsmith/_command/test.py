@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-import math
 import textwrap
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from .._codegen.back import cases, references
 from .._codegen.ir.model import Op, Registry
 from .._codegen.middle.autodiff import is_surrogate
+from .._codegen.reference import namespace
 from .._extension.project import Project
 from .._testing import behaviour
-from .._testing.references import Reference, by_rows
+from .._testing.references import Reference
 from .._testing.samples import REFUSALS, Arguments, Case, is_float, mapped
 from .._testing.values import Subject, check_call
 from .loaded import Loaded, runnable
@@ -28,8 +27,7 @@ Check = Callable[[Case, Arguments, str], bool | None]
 
 
 def _reference(op: Op, registry: Registry) -> Reference | None:
-    names: dict[str, Any] = {"np": np, "math": math, "inf": math.inf, "nan": math.nan}
-    names["_by_rows"] = by_rows
+    names = namespace()
     for each in references.references([op], registry):
         exec("\n    ".join([f"def {each.name}({each.parameters}):", *each.lines]), names)
     return names.get(references.reference_name(op.entry))

@@ -33,27 +33,3 @@ def expected_results(reference: Reference, info: OpInfo, args: Arguments) -> lis
     if any(result.dtype == np.float16 for result in results):  # NumPy's float for bools.
         return evaluate(lambda array: array.astype(float))
     return results
-
-
-def by_rows(formula: Reference, axis: int | tuple[int, ...] | None, *inputs: Any) -> Any:
-    """A rowwise formula, on inputs that are broadcast first. An absent one is None."""
-    shape = np.broadcast_shapes(*(np.shape(each) for each in inputs if each is not None))
-    per_row = np.broadcast_to(0, shape).sum(axis, keepdims=True).shape
-
-    def on(prepare: Callable[[Any], Array]) -> Any:
-        return formula(*(None if each is None else prepare(each) for each in inputs))
-
-    whole = on(lambda each: np.broadcast_to(each, shape))
-    # Without broadcasting, the formula shows which of its results vary along a row.
-    bare = on(lambda each: np.array(each, ndmin=len(shape)))
-    results = []
-    for values, narrow in zip(listed(whole), listed(bare), strict=True):
-        varies = np.broadcast_shapes(np.shape(narrow), per_row) != per_row
-        if not varies and 0 in per_row:
-            results.append(np.zeros(per_row, np.asarray(values).dtype))
-        elif varies or 0 in np.shape(values):
-            results.append(np.broadcast_to(values, np.broadcast_shapes(np.shape(values), per_row)))
-        else:
-            first = np.array(values, ndmin=len(shape))[tuple(map(slice, per_row))]
-            results.append(np.broadcast_to(first, per_row))
-    return tuple(results) if isinstance(whole, tuple) else results[0]
