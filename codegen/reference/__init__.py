@@ -4,6 +4,11 @@ A reference names a helper by its module, as in `pooling.max_pool(...)`. The hel
 mathematical definitions and share no code with the ops, so they are an independent check. They
 import only NumPy and the standard library. This file imports neither them nor NumPy until
 `namespace` is called, so the generator can check the names in a reference cheaply.
+
+A reference holds for every call that its op accepts. It has three ways to state an exception:
+`del NAME` for an argument that has no effect on the result, `assert` for a condition without which
+the op refuses the call, and a result of None for a call that has no defined value, such as a random
+one.
 """
 
 from __future__ import annotations
@@ -12,7 +17,22 @@ import importlib
 import math
 from typing import Any
 
-_SUBJECTS = ("rowwise",)
+_SUBJECTS = (
+    "attention",
+    "casts",
+    "convolution",
+    "formats",
+    "indexing",
+    "loss",
+    "norms",
+    "pads",
+    "pooling",
+    "resizing",
+    "rowwise",
+    "scans",
+    "shapes",
+    "windows",
+)
 
 # What a reference may name, besides its arguments and Python's builtins.
 NAMES = ("np", "math", "inf", "nan", *_SUBJECTS)
