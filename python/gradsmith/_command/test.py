@@ -1,4 +1,4 @@
-"""`gradsmith test`: the only place where a registry's `reference` is evaluated."""
+"""`gradsmith test`: the only command that evaluates a registry's `reference`."""
 
 from __future__ import annotations
 
@@ -6,36 +6,31 @@ import textwrap
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
-import numpy as np
-
-from .._codegen.back import cases, references
-from .._codegen.ir.model import Op, Registry
+from .._codegen.back import cases
+from .._codegen.ir.model import Op
 from .._codegen.middle.autodiff import is_surrogate
-from .._codegen.reference import namespace
 from .._extension.project import Project
 from .._testing import behaviour
-from .._testing.references import Reference
-from .._testing.samples import REFUSALS, Arguments, Case, is_float, mapped
+from .._testing.attributes import check_attributes
+from .._testing.references import reference_of
+from .._testing.samples import REFUSALS, Arguments, Case, is_float, spelt
 from .._testing.values import Subject, check_call
 from .loaded import Loaded, runnable
 
 # A user's formula may cancel digits, as the library's are written not to.
 _SLACK = 64
+# How many accepted calls `--vary` draws for each argument.
+_CALLS = 50
 
 # Makes one check of a call. False if the call does not suit it.
 Check = Callable[[Case, Arguments, str], bool | None]
 
 
-def _reference(op: Op, registry: Registry) -> Reference | None:
-    names = namespace()
-    for each in references.references([op], registry):
-        exec("\n    ".join([f"def {each.name}({each.parameters}):", *each.lines]), names)
-    return names.get(references.reference_name(op.entry))
-
-
 def _subject(op: Op, loaded: Loaded) -> Subject:
     """A call that we made up counts only if it lies within the formula's domain."""
-    bare = Subject(loaded.function(op.entry), _reference(op, loaded.registry), [], _SLACK)
+    bare = Subject(
+        loaded.function(op.entry), reference_of(op, loaded.registry), [], _SLACK, any_dtype=True
+    )
     widest = op.entry.dtypes.accepted[-1] if op.entry.inputs else "float32"
 
     def suits(case: Case) -> bool:
@@ -51,11 +46,6 @@ def _subject(op: Op, loaded: Loaded) -> Subject:
         if (case := runnable(op, each)) and (each.is_sample or suits(case))
     ]
     return replace(bare, cases=chosen)
-
-
-def _spelt(op: Op, args: Arguments) -> str:
-    texts = mapped(lambda array: f"{array.dtype}{list(array.shape)}", np.ndarray, args)
-    return ", ".join(f"{p.name}={text}" for p, text in zip(op.entry.params, texts, strict=True))
 
 
 def _checks(op: Op, loaded: Loaded, subject: Subject) -> Iterator[tuple[str, list[str], Check]]:
@@ -86,30 +76,50 @@ def _checks(op: Op, loaded: Loaded, subject: Subject) -> Iterator[tuple[str, lis
         yield "in place", widest, on_call(lambda call: behaviour.check_in_place(call, in_place))
 
 
-def _failure(op: Op, subject: Subject, dtypes: list[str], check: Check) -> str | None:
+def _described(error: Exception) -> str:
+    kind = "" if isinstance(error, AssertionError) else f"{type(error).__name__}: "
+    return "\n".join(line for line in f"{kind}{error}".splitlines() if line.strip())
+
+
+def _failure(subject: Subject, dtypes: list[str], check: Check) -> str | None:
     suited, where = False, "making its arguments; the entry may need `samples`"
     try:
         for dtype in dtypes:
             calls = list(subject.calls(dtype))
             for case, args in calls:
-                before, where = where, f"with {_spelt(op, args)}"
+                before, where = where, f"with {spelt(subject.info, args)}"
                 suited |= check(case, args, dtype) is not False
                 where = before
     except Exception as error:  # A reference may raise anything.
-        kind = "" if isinstance(error, AssertionError) else f"{type(error).__name__}: "
-        lines = [line for line in f"{kind}{error}".splitlines() if line.strip()]
-        return "\n".join([where, *lines])
+        return f"{where}\n{_described(error)}"
     return None if suited else "no sample suits this check; give the entry `samples`"
 
 
-def run_tests(project: Project, only: Sequence[str] | None) -> bool:
+def _failure_on_drawn_calls(op: Op, loaded: Loaded, subject: Subject) -> str | None:
+    samples = [runnable(op, case) for case in cases.cases(op) if case.is_sample]
+    try:
+        sampled = replace(subject, cases=samples)
+        check_attributes(op, loaded.registry, sampled, _CALLS, finite_only=True)
+    except Exception as error:  # A reference may raise anything.
+        return _described(error)
+    return None
+
+
+def _outcomes(op: Op, loaded: Loaded, vary: bool) -> Iterator[tuple[str, str | None]]:
+    """The title of each check, with what went wrong if it failed."""
+    subject = _subject(op, loaded)
+    for title, dtypes, check in _checks(op, loaded, subject):
+        yield title, _failure(subject, dtypes, check)
+    if vary and subject.reference:
+        yield "values on drawn arguments", _failure_on_drawn_calls(op, loaded, subject)
+
+
+def run_tests(project: Project, only: Sequence[str] | None, vary: bool = False) -> bool:
     """Prints a line for each check, and returns whether all passed."""
     loaded = Loaded.of(project, only)
     passed = failed = 0
     for op in loaded.chosen:
-        subject = _subject(op, loaded)
-        for title, dtypes, check in _checks(op, loaded, subject):
-            failure = _failure(op, subject, dtypes, check)
+        for title, failure in _outcomes(op, loaded, vary):
             print(f"{'FAILED' if failure else 'ok':6} {op.entry.name}: {title}", flush=True)
             if failure and op.entry.backward and "central differences" in failure:
                 failure += "\nIf that is on purpose, give the entry `surrogate: true`."

@@ -8,28 +8,40 @@ from typing import Any
 
 import numpy as np
 
+from .._codegen.back import references
+from .._codegen.ir.model import Op, Registry
+from .._codegen.reference import namespace
 from .._registry import OpInfo
 from .samples import Arguments, Array, is_float, listed, mapped
 
 Reference = Callable[..., Any]
 
 
+def reference_of(op: Op, registry: Registry) -> Reference | None:
+    """An op's written or derived reference, as a function of its arguments."""
+    names = namespace()
+    for each in references.references([op], registry):
+        exec("\n    ".join([f"def {each.name}({each.parameters}):", *each.lines]), names)
+    return names.get(references.reference_name(op.entry))
+
+
 def _widened(array: Array) -> Array:
     return array if array.dtype == bool else array.astype(float if is_float(array.dtype) else int)
 
 
-def expected_results(reference: Reference, info: OpInfo, args: Arguments) -> list[Array]:
-    """The reference's results, computed in 64 bits."""
+def expected_results(reference: Reference, info: OpInfo, args: Arguments) -> list[Array] | None:
+    """The reference's results, computed in 64 bits. None if it gives None, as for a random call."""
 
-    def evaluate(widen: Callable[[Array], Array]) -> list[Array]:
+    def evaluate(widen: Callable[[Array], Array]) -> list[Array] | None:
         wide = mapped(widen, np.ndarray, args)
         for position, type_ in enumerate(info["args"].values()):
             if type_.startswith("int[]") and isinstance(wide[position], list):
                 wide[position] = tuple(wide[position])
         with warnings.catch_warnings(action="ignore"):
-            return [np.asarray(result) for result in listed(reference(*wide))]
+            results = reference(*wide)
+        return None if results is None else [np.asarray(result) for result in listed(results)]
 
     results = evaluate(_widened)
-    if any(result.dtype == np.float16 for result in results):  # NumPy's float for bools.
+    if any(result.dtype == np.float16 for result in results or ()):  # NumPy's float for bools.
         return evaluate(lambda array: array.astype(float))
     return results

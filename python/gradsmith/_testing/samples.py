@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._registry import OpInfo
+
 Array = NDArray[Any]
 Arguments = list[Any]
 
@@ -54,6 +56,12 @@ def mapped(function: Callable[[Any], Any], kind: type, value: Any) -> Any:
 
 def listed(results: Any) -> list[Any]:
     return list(results) if isinstance(results, list | tuple) else [results]
+
+
+def spelt(info: OpInfo, args: Arguments) -> str:
+    """A call's arguments for a message, with each array as its dtype and shape."""
+    texts = mapped(lambda array: f"{array.dtype}{list(array.shape)}", np.ndarray, args)
+    return ", ".join(f"{name}={text}" for name, text in zip(info["args"], texts, strict=True))
 
 
 def _array(

@@ -29,6 +29,8 @@ class Subject:
     cases: Sequence[Case]
     # How many times the rounding of a short, stable formula is allowed.
     slack: int = 1
+    # Whether a result may have any dtype of the expected kind, as that of a user's op may.
+    any_dtype: bool = False
 
     @cached_property
     def info(self) -> OpInfo:
@@ -54,10 +56,9 @@ class Subject:
                 yield case, args
 
     def expected(self, args: Arguments) -> list[Array]:
-        """With no reference, what the op itself gives."""
-        if self.reference is not None:
-            return expected_results(self.reference, self.info, args)
-        return [result.numpy() for result in self.run(args)]
+        """Where no reference gives the results, what the op itself gives."""
+        results = expected_results(self.reference, self.info, args) if self.reference else None
+        return [result.numpy() for result in self.run(args)] if results is None else results
 
 
 def _limits(dtype: str) -> Any:
@@ -97,7 +98,7 @@ def _allowed_dtypes(info: OpInfo, args: Arguments, dtype: str, expected: Array) 
     if any(named):
         # Of several results, it may be for one alone.
         return {*named, dtype} if len(info["outputs"]) > 1 else set(named)
-    if expected.dtype == bool or not any("Tensor" in type_ for type_ in types):
+    if expected.dtype in (bool, np.int32) or not any("Tensor" in type_ for type_ in types):
         return {expected.dtype.name}
     if not is_float(expected.dtype):
         return {dtype, "int64"}
@@ -138,25 +139,24 @@ def _check_gradients(subject: Subject, args: Arguments, dtype: str) -> None:
 
 
 def check_call(subject: Subject, case: Case, args: Arguments, dtype: str) -> None:
-    """With no reference, checks only that the op repeats itself after the same seed."""
+    """Where no reference gives the results, checks only that they repeat after the same seed."""
     info, results = subject.info, [result.numpy() for result in subject.run(args)]
-    if subject.reference is None:
-        for result, again in zip(results, subject.run(args), strict=True):
-            if result.tobytes() != again.numpy().tobytes():
-                raise AssertionError("a second call gives another result")
-        return
     try:
-        references = expected_results(subject.reference, info, args)
+        references = expected_results(subject.reference, info, args) if subject.reference else None
     except REFUSALS:
         if case.may_refuse:  # NumPy has no axis 0 in a 0-d array, and we do.
             return
         raise
+    if references is None:
+        for result, again in zip(results, subject.run(args), strict=True):
+            if result.tobytes() != again.numpy().tobytes():
+                raise AssertionError("a second call gives another result")
+        return
     if len(references) != len(results):
         raise AssertionError(f"there are {len(results)} results, and {len(references)} references")
     for actual, expected in zip(results, references, strict=True):
         allowed = _allowed_dtypes(info, args, dtype, expected)
-        # A user's op may give what dtype it likes, within the kind.
-        is_of_kind = subject.slack > 1 and is_float(actual.dtype) >= is_float(expected.dtype)
+        is_of_kind = subject.any_dtype and is_float(actual.dtype) >= is_float(expected.dtype)
         if actual.dtype.name not in allowed and not is_of_kind:
             raise AssertionError(f"the result is {actual.dtype}, not {' or '.join(allowed)}")
         floats = [each for each in (dtype, actual.dtype.name) if is_float(each)]
