@@ -833,7 +833,9 @@
   python: [top, method]
   reference: |
     import statistics
-    np.vectorize(statistics.NormalDist().inv_cdf, otypes=[float])((x + 1) / 2) / math.sqrt(2)
+    inside = np.where(np.abs(x) < 1, x, 0)
+    y = np.vectorize(statistics.NormalDist().inv_cdf, otypes=[float])((inside + 1) / 2) / math.sqrt(2)
+    np.select([np.abs(x) < 1, np.abs(x) == 1], [y, x * inf], nan)
   samples: {x: {range: [-0.9, 0.9]}}
 
 - op: _erfinv_step
@@ -1222,7 +1224,7 @@
   elementwise: where(x > 0, x, alpha * expm1(x / alpha))
   inplace: x
   python: [functional]
-  reference: np.maximum(x, 0) + np.minimum(0, alpha * (np.exp(x / alpha) - 1))
+  reference: np.where(x > 0, x, alpha * np.expm1(x / alpha))
   samples: {alpha: 2}
 
 - op: sigmoid
@@ -1413,7 +1415,9 @@
     slope = reshape(_widen(weight), []) if numel(weight) == 1 else _per_channel(weight, x, data_format)
     _as_dtype(where(wide > 0, wide, slope * wide), dtype(x))
   python: [functional]
-  reference: np.where(x > 0, x, x * (weight.reshape(()) if weight.size == 1 else weight[:, None]))
+  reference: |
+    slope = weight.item() if weight.size == 1 else formats.per_channel(weight, x, data_format)
+    np.where(x > 0, x, slope * x)
   samples:
     - {x: [2, 3, 2], weight: [3]}
     - {x: [4], weight: [1]}
@@ -1504,7 +1508,7 @@
   python: [top, method]
   aliases: [astype]
   called_from: runtime
-  reference: np.asarray(x).astype(dtype)
+  reference: casts.cast(x, dtype)
   samples:
     - {dtype: float64}
     - {dtype: int32}
@@ -1516,7 +1520,7 @@
   composite: x if dtype(x) == dtype else cast(x, dtype)
   dtypes: all
   called_from: composites
-  reference: np.asarray(x).astype(dtype)
+  reference: casts.cast(x, dtype)
 
 - op: _widen
   args: (Tensor x)
@@ -1547,7 +1551,9 @@
   shard: elementwise
   python: [method, inplace_only]
   called_from: [runtime, bindings]
-  reference: np.broadcast_to(value, x.shape)
+  reference: |
+    del blocking  # The values are the same whether or not the call waits.
+    np.broadcast_to(value, x.shape)
   samples:
     - {x: [2, 3], value: [2, 3]}
     - {x: [2, 3], value: [3]}
@@ -1618,7 +1624,7 @@
   dtypes: all
   python: [top, method]
   called_from: [composites, bindings]
-  reference: x.reshape(shape)
+  reference: shapes.reshape(x, shape)
   samples:
     - {x: [2, 3, 4], shape: [4, -1]}
     - {x: [2, 3, 4], shape: [2, 1, 3, 2, 2]}
@@ -1723,7 +1729,7 @@
   python: [top, method]
   aliases: [broadcast_to]
   called_from: runtime
-  reference: np.broadcast_to(x, shape)
+  reference: shapes.expand(x, shape)
   samples:
     - {x: [3, 1], shape: [2, 3, 4]}
     - {x: [1], shape: [0]}
@@ -1756,7 +1762,8 @@
   dtypes: all
   python: [top, method]
   called_from: composites
-  reference: x.squeeze(None if axis is None else tuple(a for a in axis if x.shape[a] == 1))
+  reference: |
+    x.squeeze(None if axis is None else tuple(a for a in shapes.listed(axis) if x.shape[a] == 1))
   samples:
     - {x: [1, 3, 1]}
     - {x: [1, 3, 1], axis: [1, -1]}
@@ -1805,7 +1812,7 @@
   view: index(x, items)
   dtypes: all
   called_from: [runtime, bindings]
-  reference: x[-1, None, ..., 3:0:-2]
+  reference: x[indexing.basic_index(items)]
   samples: {x: [2, 3, 4], items: [0, -1, 2, 3, 1, 3, 0, -2]}
 
 - op: _strided
@@ -1814,7 +1821,8 @@
   view: strided(x, shape, strides, offset)
   dtypes: all
   called_from: runtime
-  reference: x.ravel()[offset + np.tensordot(strides, np.indices(shape), 1)]
+  reference: |
+    x.ravel()[offset + np.tensordot(np.array(strides, int, ndmin=1), np.indices(shapes.listed(shape)), 1)]
   samples: {x: [3, 4], shape: [2, 3], strides: [-1, 4], offset: 2}
 
 - op: _expand_reduced
@@ -1822,7 +1830,9 @@
   doc: Broadcasts the result of a reduction over `axis` back to `shape`, the shape of its input.
   view: expand_reduced(x, shape, axis)
   dtypes: all
-  reference: np.broadcast_to(np.expand_dims(x, axis), shape)
+  reference: |
+    sizes = shapes.listed(shape)
+    np.broadcast_to(x if x.ndim in (0, len(sizes)) or axis is None else np.expand_dims(x, axis), sizes)
   samples: {x: [2, 4], shape: [2, 3, 4], axis: [1]}
 
 - op: contiguous
@@ -1873,7 +1883,9 @@
   dtypes: all
   amp: keep
   python: [top, method]
-  reference: x.reshape(*x.shape[:axis], *shape, *x.shape[axis + 1:])
+  reference: |
+    axis %= x.ndim
+    shapes.reshape(x, x.shape[:axis] + shapes.listed(shape) + x.shape[axis + 1:])
   samples: {x: [2, 6, 2], axis: 1, shape: [2, -1]}
 
 - op: strided_slice
@@ -1889,7 +1901,7 @@
   view: sliced(x, axes, starts, ends, strides)
   dtypes: all
   python: [top, method]
-  reference: x[-1:0:-2, :, 1:9]
+  reference: indexing.sliced(x, axes, starts, ends, strides)
   samples: {x: [4, 2, 3], axes: [-1, 0], starts: [1, -1], ends: [9, 0], strides: [1, -2]}
 
 - op: slice
@@ -1902,7 +1914,7 @@
   dtypes: all
   amp: keep
   python: [top, method]
-  reference: input[1:3, :-1]
+  reference: indexing.sliced(input, axes, starts, ends)
   samples: {input: [4, 3], axes: [0, 1], starts: [1, 0], ends: [3, -1]}
 
 - op: narrow
@@ -1926,7 +1938,7 @@
   amp: keep
   python: [top, method]
   called_from: composites
-  reference: np.take(input, range(start, start + length), dim)
+  reference: np.take(input, np.arange(start, start + length), dim)
   samples: {input: [2, 4], dim: 1, start: -3, length: 2}
 
 - op: diagonal
@@ -1955,7 +1967,7 @@
   composite: reshape(values, [numel(values) if i == axis else 1 for i in range(rank)])
   dtypes: all
   amp: keep
-  reference: values[None, :, None]
+  reference: shapes.on_axis(values, axis, rank) if 0 <= axis < rank else None
   samples: {values: [3], axis: 1, rank: 3}
 
 # ---- Indexing with arrays -------------------------------------------------------------------------
@@ -1973,7 +1985,7 @@
   dtypes: {default: all, indices: 'bool, integers'}
   amp: keep
   called_from: bindings
-  reference: x[:, indices[0], :, indices[1]] if in_front else x[(slice(None),) * axes[0] + tuple(indices)]
+  reference: x.ravel()[indexing.positions(x.shape, indices, axes, in_front)]
   samples:
     - {x: [3, 2], indices: [{values: [2, 0, -1, 2], dtype: int64}], axes: [0]}
     - {x: [2, 2, 3], indices: [{shape: [2, 3], values: [1, 0, 1, 0, 0, 1], dtype: bool}], axes: [1]}
@@ -1988,11 +2000,10 @@
   backward:
     values: _take(grad, indices, axes, in_front)
   dtypes: {indices: 'bool, integers'}
-  reference: |
-    sums = np.zeros(shape)
-    np.add.at(sums, tuple(indices), values)
-    sums
-  samples: {values: [4, 2], indices: [{values: [2, 0, -1, 2], dtype: int64}], shape: [3, 2], axes: [0]}
+  reference: indexing.put(np.zeros(shape), indices, values, axes, in_front, adds=True)
+  samples:
+    - {values: [4, 2], indices: [{values: [2, 0, -1, 2], dtype: int64}], shape: [3, 2], axes: [0]}
+    - {values: [2, 2], indices: [{values: [2, 2], dtype: int64}], shape: [2, 3], axes: [1], in_front: True}
 
 - op: _put
   args: >-
@@ -2014,13 +2025,7 @@
   dtypes: {default: all, indices: 'bool, integers'}
   amp: keep
   called_from: runtime
-  reference: |
-    result, places = x.copy(), (slice(None),) * axes[0] + tuple(indices)
-    if not (adds and keeps):
-        result[places] = 0 if adds else value
-    if adds:
-        np.add.at(result, places, value)
-    result
+  reference: indexing.put(x, indices, value, axes, in_front, adds=adds, keeps=keeps)
   samples:
     - {x: [3, 2], indices: [{values: [2, 0, -1], dtype: int64}], value: [3, 2], axes: [0]}
     - {x: [2, 3], indices: [{values: [1, 1], dtype: int64}], value: [2], axes: [1], adds: true}
@@ -2033,11 +2038,7 @@
   infer: per_pick(indices, shape, axes, in_front)
   kernel: last_write_mask
   dtypes: bool, integers
-  reference: |
-    order = np.arange(np.zeros(shape[:1])[indices[0]].size).reshape(np.zeros(shape[:1])[indices[0]].shape)
-    last = np.zeros(shape[:1])
-    last[indices[0]] = order
-    (last[indices[0]] == order)[..., None]
+  reference: indexing.last_write_mask(indices, shape, axes, in_front) if np.prod(shape) else None
   samples: {indices: [{values: [2, 0, -1, 0, 1], dtype: int64}], shape: [3, 2], axes: [0]}
 
 - op: index_select
@@ -2094,13 +2095,7 @@
   dtypes: {default: all, indices: 'bool, integers'}
   amp: keep
   python: [top, method]
-  reference: |
-    result = x.copy()
-    if accumulate:
-        np.add.at(result, tuple(indices), value)
-    else:
-        result[tuple(indices)] = value
-    result
+  reference: indexing.put(x, indices, value, adds=accumulate)
   samples:
     - {x: [3, 2], indices: [{values: [2, 0, 2], dtype: int64}, {values: [1, 0, 1], dtype: int32}], value: [3]}
     - {x: [3, 2], indices: [{values: [2, 0, 2], dtype: int64}], value: [3, 2], accumulate: true}
@@ -2129,10 +2124,7 @@
   dtypes: {default: numbers, index: integers}
   amp: keep
   python: [top, method]
-  reference: |
-    result = x.copy()
-    np.add.at(result, (slice(None),) * (axis % x.ndim) + (index,), alpha * value)
-    result
+  reference: indexing.put(x, [index], alpha * value, axis, adds=True)
   samples:
     - {x: [3, 2], index: {values: [2, 0, 2]}, axis: 0, value: [3, 2]}
     - {x: [2, 3], index: {values: [1, 1]}, axis: -1, value: [2, 2], alpha: 2}
@@ -2151,10 +2143,7 @@
   dtypes: {default: all, index: integers}
   amp: keep
   python: [top, method]
-  reference: |
-    result = x.copy()
-    result[(slice(None),) * axis + (index,)] = value
-    result
+  reference: indexing.put(x, [index], value, axis)
   samples: {x: [2, 3], index: {values: [2, 0]}, axis: 1, value: 1}
 
 - op: scatter
@@ -2181,11 +2170,8 @@
   amp: keep
   python: [top, method]
   reference: |
-    result = x.copy()
-    result[index] = updates if overwrite else 0
-    if not overwrite:
-        np.add.at(result, index, updates)
-    result
+    rows = index[:, 0] if index.ndim == 2 else index
+    indexing.put(x, [rows], updates, adds=not overwrite, keeps=False)
   samples:
     - {x: [3, 2], index: {values: [2, 0, 2]}, updates: [3, 2]}
     - {x: [3, 2], index: {values: [2, 0, 2]}, updates: [3, 2], overwrite: false}
@@ -2250,10 +2236,7 @@
   dtypes: {default: numbers, index: integers}
   amp: keep
   python: [top, method]
-  reference: |
-    result = x.copy()
-    np.add.at(result, tuple(index.T), updates)
-    result
+  reference: indexing.put(x, np.unstack(index, axis=-1), updates, adds=True)
   samples: {x: [3, 2], index: {shape: [3, 1], values: [2, 0, 2]}, updates: [3, 2]}
 
 - op: scatter_nd
@@ -2269,9 +2252,7 @@
   dtypes: {default: numbers, index: integers}
   amp: keep
   reference: |
-    result = np.zeros(shape, updates.dtype)
-    np.add.at(result, tuple(index.T), updates)
-    result
+    indexing.put(np.zeros(shape, updates.dtype), np.unstack(index, axis=-1), updates, adds=True)
   samples: {index: {shape: [3, 2], values: [2, 1, 0, 0, 2, 1]}, updates: [3], shape: [3, 2]}
 
 - op: _along_axis_indices
@@ -2289,7 +2270,7 @@
     [indices if i == along else _broadcast_on_axis(arange(counts[i]), i, ndim(x)) for i in range(ndim(x))]
   dtypes: {default: all, indices: integers}
   amp: keep
-  reference: '[np.arange(len(x))[:, None], indices]'
+  reference: indexing.along_axis(x.shape, indices, axis, broadcast)
   samples: {x: [2, 3], indices: {shape: [1, 2], values: [2, 0]}, axis: 1, broadcast: true}
 
 - op: take_along_axis
@@ -2311,7 +2292,7 @@
   dtypes: {default: all, indices: integers}
   amp: keep
   python: [top, method]
-  reference: np.take_along_axis(arr if broadcast else arr[:len(indices)], indices, axis)
+  reference: arr[tuple(indexing.along_axis(arr.shape, indices, axis, broadcast))]
   samples:
     - {arr: [2, 3], indices: {shape: [2, 2], values: [2, 2, -1, 0]}, axis: 1}
     - {arr: [3, 2], indices: {shape: [2, 1], values: [2, 0]}, axis: 0}
@@ -2342,12 +2323,8 @@
   amp: keep
   python: [top, method]
   reference: |
-    result, places = arr.copy(), (np.arange(len(arr))[:, None], indices)
-    if reduce == 'assign' or not include_self:
-        result[places] = values if reduce == 'assign' else 0
-    if reduce == 'add':
-        np.add.at(result, places, values)
-    result
+    index = indexing.along_axis(arr.shape, indices, axis, broadcast)
+    indexing.put(arr, index, values, adds=reduce == 'add', keeps=include_self)
   samples:
     - {arr: [2, 3], indices: {shape: [2, 2], values: [2, 2, 1, 0]}, values: [2, 2], axis: 1}
     - {arr: [2, 3], indices: {shape: [2, 2], values: [2, 2, 1, 0]}, values: [], axis: 1, reduce: add}
@@ -2398,7 +2375,9 @@
   infer: with_dtype(index, "int64")
   kernel: check_indices
   dtypes: integers
-  reference: index
+  reference: |
+    assert np.all((0 <= index) & (index < size))
+    index
   samples: {index: {values: [2, 0, 1]}, size: 3}
 
 - op: _require
@@ -2408,7 +2387,9 @@
   kernel: require
   dtypes: bool
   called_from: python
-  reference: condition
+  reference: |
+    assert np.all(condition), what
+    condition
   samples: {condition: {values: [1, 1]}, what: it must hold}
 
 - op: _check_domain
@@ -2426,7 +2407,9 @@
   dtypes: float32, float64
   amp: keep
   shard: elementwise
-  reference: x
+  reference: |
+    assert not np.any((x < low) | (x > high)), rule
+    x
   samples: {x: {range: [0.1, 0.9]}, low: 0, high: 1, rule: it must be a probability}
 
 - op: embedding
@@ -2455,7 +2438,10 @@
   dtypes: {x: integers}
   amp: keep
   python: [functional]
-  reference: weight[x] * (x != (-1 if padding_idx is None else padding_idx % len(weight)))[..., None]
+  reference: |
+    assert max_norm is None and not scale_grad_by_freq
+    del norm_type, sparse  # The first belongs to max_norm, and the second has no effect.
+    weight[x] * (x != (-1 if padding_idx is None else padding_idx % len(weight)))[..., None]
   samples:
     - {x: {shape: [2, 2], values: [2, 0, 2, 1]}, weight: [3, 2]}
     - {x: {values: [2, 0, 1]}, weight: [3, 2], padding_idx: -1}
@@ -2477,7 +2463,7 @@
   dtypes: integers
   amp: keep
   python: [functional]
-  reference: np.eye(max(num_classes, x.max(initial=0) + 1))[x]
+  reference: np.eye(x.max() + 1 if num_classes == -1 else num_classes)[x]
   samples:
     - {x: {shape: [2, 2], values: [2, 0, 2, 1]}, num_classes: 4}
     - {x: {values: [2, 0]}}
@@ -2497,7 +2483,7 @@
     _as_dtype(positions < unsqueeze(x, -1), dtype)
   dtypes: integers
   python: [functional]
-  reference: (np.arange(maxlen or x.max()) < x[..., None]).astype(dtype)
+  reference: (np.arange(x.max() if maxlen is None else maxlen) < x[..., None]).astype(dtype)
   samples:
     - {x: {values: [2, 0, 3]}}
     - {x: {values: [2, 0, 3]}, maxlen: 2, dtype: bool}
@@ -2645,7 +2631,9 @@
     unbind(x, axis)
   dtypes: all
   python: [top, method]
-  reference: '[part[...] for part in np.moveaxis(x, axis, 0)]'
+  reference: |
+    assert num in (None, x.shape[axis])
+    np.unstack(x, axis=axis)
   samples: {axis: 1, num: 3}
 
 # ---- Rearranging and padding ------------------------------------------------------------------------
@@ -2788,7 +2776,7 @@
     copy_(diagonal(matrices, offset, -2, -1), x)
     matrices
   dtypes: all
-  reference: np.where(np.diag(np.ones(x.size), offset), np.diag(x.ravel(), offset), x.dtype.type(value))
+  reference: shapes.embed_diagonal(x, offset, value)
   samples: {x: [2], offset: -1, value: 1}
 
 - op: diag
@@ -2807,7 +2795,7 @@
   dtypes: all
   amp: keep
   python: [top, method]
-  reference: np.diag(x, offset)
+  reference: np.diag(x, offset) if x.ndim == 2 else shapes.embed_diagonal(x, offset, padding_value)
   samples:
     - {x: [3], offset: 1}
     - {x: [3, 4], offset: -1}
@@ -2828,10 +2816,7 @@
   dtypes: all
   amp: keep
   python: [top, method]
-  reference: |
-    size = input.shape[-1] + abs(offset)
-    matrices = np.reshape([np.diag(row, offset) for row in input], (-1, size, size))
-    np.moveaxis(matrices.astype(input.dtype), [-2, -1], [dim1, dim2])
+  reference: np.moveaxis(shapes.embed_diagonal(input, offset), [-2, -1], [dim1, dim2])
   samples: {input: [2, 2], offset: 1, dim1: 0}
 
 - op: meshgrid
@@ -2871,7 +2856,7 @@
                 [added[2 * i] + shape(kept)[i] for i in range(rank)]), kept)
     padded
   dtypes: all
-  reference: np.pad(x[:, :-1], [(0, 1), (2, 0)], constant_values=value)
+  reference: pads.pad_axes(x, range(x.ndim), shapes.listed(amounts)[:2 * x.ndim], 'constant', value)
   samples: {amounts: [0, 1, 2, -1], value: 1}
 
 - op: _pad_axis
@@ -2885,7 +2870,8 @@
     _take(x, [size - 1 - abs(size - 1 - abs(at)) if mode == "reflect"
               else at % size if mode == "circular" else clip(at, 0, size - 1)], [axis])
   dtypes: all
-  reference: np.pad(x, [(0, 0), (before, after)], 'edge')
+  reference: |
+    pads.pad_axis(x, axis, before, after, mode) if mode in ('reflect', 'replicate', 'circular') else None
   samples: {axis: 1, before: 2, after: 1, mode: replicate}
 
 - op: pad
@@ -2929,13 +2915,7 @@
   dtypes: all
   amp: keep
   python: [functional]
-  reference: |
-    pairs = np.reshape(pad, (-1, 2)).tolist()
-    if len(pairs) < x.ndim or not pad_from_left_axis:
-        tail = [[0, 0]] * (data_format == 'NHWC')
-        pairs = [[0, 0]] * (x.ndim - len(pairs) - len(tail)) + pairs[::-1] + tail
-    named = {'constant_values': value} if mode == 'constant' else {}
-    np.pad(x, pairs, {'replicate': 'edge', 'circular': 'wrap'}.get(mode, mode), **named)
+  reference: pads.pad(x, pad, mode, value, data_format, pad_from_left_axis)
   samples:
     - {x: [2, 3], pad: [1, 0, 0, 2], value: 1}
     - {x: [2, 3], pad: [1, 0, 0, 2], pad_from_left_axis: false}
@@ -2957,7 +2937,7 @@
   dtypes: all
   amp: keep
   python: [functional]
-  reference: np.pad(x, [(0, 0), (0, 0), padding[2:], padding[:2]])
+  reference: pads.pad(x, padding, 'constant', 0, data_format)
   samples: {x: [1, 1, 2, 2], padding: [1, 0, 0, 2]}
 
 - op: _channels_first
@@ -2968,7 +2948,9 @@
     moveaxis(x, -1, 1) if channels_last(data_format) else x
   dtypes: all
   amp: keep
-  reference: np.moveaxis(x, -1, 1)
+  reference: |
+    assert x.ndim == axes + 2
+    formats.channels_first(x, data_format) if axes >= 0 else None
   samples: {x: [2, 3, 2], data_format: NLC, axes: 1}
 
 - op: _restore_format
@@ -2977,7 +2959,7 @@
   composite: moveaxis(x, 1, -1) if channels_last(data_format) else x
   dtypes: all
   amp: keep
-  reference: np.moveaxis(x, 1, -1)
+  reference: formats.restore(x, data_format) if x.ndim > 1 else None
   samples: {x: [2, 3, 2], data_format: NLC}
 
 - op: pixel_shuffle
@@ -2998,9 +2980,7 @@
   dtypes: all
   amp: keep
   python: [functional]
-  reference: |
-    rows, columns = np.indices((2 * x.shape[2], 2 * x.shape[3]))
-    x[:, 4 * np.arange(2)[:, None, None] + rows % 2 * 2 + columns % 2, rows // 2, columns // 2]
+  reference: formats.pixel_shuffle(x, upscale_factor, data_format)
   samples: {x: [1, 8, 1, 2], upscale_factor: 2}
 
 - op: pixel_unshuffle
@@ -3024,7 +3004,7 @@
   dtypes: all
   amp: keep
   python: [functional]
-  reference: np.stack([x[:, c, i::2, j::2] for c, i, j in np.ndindex(2, 2, 2)], 1)
+  reference: formats.pixel_unshuffle(x, downscale_factor, data_format)
   samples: {x: [1, 2, 2, 4], downscale_factor: 2}
 
 - op: channel_shuffle
@@ -3043,7 +3023,7 @@
   dtypes: all
   amp: keep
   python: [functional]
-  reference: x[..., [0, 3, 1, 4, 2, 5]]
+  reference: formats.channel_shuffle(x, groups, data_format)
   samples: {x: [1, 1, 2, 6], groups: 2, data_format: NHWC}
 
 # ---- Reductions -----------------------------------------------------------------------------------
@@ -3082,7 +3062,7 @@
   dtypes: all
   amp: fp32
   python: [top, method]
-  reference: np.sum(x, axis, dtype, keepdims=keepdim)
+  reference: casts.in_dtype(dtype, np.sum, x, axis, keepdims=keepdim)
   samples:
     - {axis: 1}
     - {dtype: float64, keepdim: true}
@@ -3095,7 +3075,7 @@
   backward:
     x: expand(grad, shape(x))
   called_from: runtime
-  reference: x.sum((0, 2)).reshape(shape)
+  reference: shapes.sum_to(x, shape)
   samples: {x: [2, 3, 4], shape: [3, 1]}
 
 - op: _mean
@@ -3165,7 +3145,7 @@
   dtypes: all
   amp: fp32
   python: [top, method]
-  reference: np.prod(x, axis, dtype, keepdims=keepdim)
+  reference: casts.in_dtype(dtype, np.prod, x, axis, keepdims=keepdim)
   samples:
     - {axis: 1}
     - {dtype: float64, keepdim: true}
@@ -3178,11 +3158,7 @@
   backward:
     factor: _linear_recurrence(factor, grad, 0, axis, not reverse) * out
     term: _linear_recurrence(factor, grad, 0, axis, not reverse)
-  reference: |
-    states, state = np.empty_like(factor), initial
-    for i in range(len(factor))[:: -1 if reverse else 1]:
-        states[i], state = state, factor[i] * state + term[i]
-    states
+  reference: scans.linear_recurrence(factor, term, initial, axis, reverse)
   samples:
     - {factor: [4, 2], term: [4, 2], initial: 0.5, axis: 0, reverse: false}
     - {factor: [3], term: [3], initial: 1, axis: null, reverse: true}
@@ -3334,7 +3310,10 @@
     x: |
       (centred * where(spread == 0, 0, 1 / (count * sqrt(where(spread == 0, 1, spread)))) * grad if root
        else centred * (4 / (count * gain)) * grad)
-  reference: (np.std if root else np.var)(x, axis, ddof=correction, keepdims=True)
+  reference: |
+    squares = np.square(x - np.mean(x, axis, keepdims=True))
+    variance = squares.sum(axis, keepdims=True) / (np.ones_like(x).sum(axis, keepdims=True) - correction)
+    np.sqrt(variance) if root else variance
   samples:
     - {x: [2, 3, 2], axis: [0, 1], correction: 0, root: false}
     - {x: [2, 5], axis: 1, correction: 1, root: true}
@@ -3402,10 +3381,7 @@
     _as_dtype(result, dtype(x))
   amp: fp32
   python: [top, method]
-  reference: |
-    power = 2 if p is None else p
-    (np.abs(x).max(axis, keepdims=keepdim) if p == np.inf
-     else (np.abs(x) ** power).sum(axis, keepdims=keepdim) ** (1 / power))
+  reference: norms.p_norm(x, 2 if p is None else p, axis, keepdim)
   samples:
     - {x: [3, 4]}
     - {x: [2, 3, 2], axis: [0, 2], keepdim: true}
@@ -3421,7 +3397,7 @@
     unit = where((top > 0) & isfinite(top), top, 1)
     unit * _norm_pow(_sum(_abs_pow(x / _expand_reduced(unit, shape(x), axis), p), axis, keepdim), 1 / p)
   dtypes: float32, float64
-  reference: (np.abs(x) ** p).sum(axis) ** (1 / p)
+  reference: norms.p_norm(x, p, axis, keepdim) if p > 0 else None
   samples: {p: 3, axis: 1, keepdim: false}
 
 - op: _abs_pow
@@ -3429,13 +3405,13 @@
   doc: Computes `abs(x) ** p`, with a gradient of 0 at 0. For `p == 2` the second derivative there is kept.
   composite: square(x) if p == 2 else _norm_pow(abs(x), p)
   dtypes: float32, float64
-  reference: np.abs(x) ** p
+  reference: np.abs(x) ** p if p > 0 else None
 
 - op: _norm_pow
   args: (Tensor x, float p)
   doc: Computes `x ** p` for a positive `p`, with the gradient of 0 at 0 that norms need.
   elementwise: where(x == 0, 0, sqrt(x) if p == 0.5 else x ** p)
-  reference: x ** p
+  reference: x ** p if p > 0 else None
   samples:
     - {x: {range: [0.5, 4]}, p: 0.5}
     - {x: {range: [0.5, 2]}, p: 0.75}
@@ -3461,7 +3437,8 @@
   dtypes: all
   amp: fp32
   python: [top, method]
-  reference: np.nansum(x, axis, keepdims=keepdim)
+  reference: |
+    casts.in_dtype(dtype, np.sum, np.where(np.isnan(x), np.zeros_like(x), x), axis, keepdims=keepdim)
   samples: {x: {shape: [2, 2], values: [1, nan, 2, 3]}, axis: 1}
 
 - op: nanmean
@@ -3522,7 +3499,7 @@
   dtypes: all
   amp: fp32
   python: [top, method]
-  reference: np.cumsum(x, axis, dtype).reshape(-1 if axis is None else x.shape)
+  reference: casts.in_dtype(dtype, np.cumsum, x, axis).reshape(-1 if axis is None else x.shape)
   samples:
     - {axis: 0}
     - {dtype: float64}
@@ -3562,7 +3539,7 @@
   dtypes: all
   amp: fp32
   python: [top, method]
-  reference: np.cumprod(x, dim, dtype).reshape(-1 if dim is None else x.shape)
+  reference: casts.in_dtype(dtype, np.cumprod, x, dim).reshape(-1 if dim is None else x.shape)
   samples:
     - {dim: 0}
     - {dtype: float64}
@@ -3574,9 +3551,7 @@
   kernel: cum_extreme_indices
   backward: none
   dtypes: all
-  reference: |
-    best = (np.maximum if largest else np.minimum).accumulate(x, axis)
-    np.maximum.accumulate((x == best) * np.indices(x.shape)[axis], axis)
+  reference: scans.running_extreme(x, axis, largest)[1]
   samples:
     - {x: [2, 4, 2], axis: 1, largest: true}
     - {axis: -1, largest: false}
@@ -3589,7 +3564,7 @@
     assert dtype in ("int32", "int64"), "the dtype of indices must be int32 or int64"
     assign(x) if ndim(x) == 0 else take_along_axis(x, positions, axis), _as_dtype(positions, dtype)
   dtypes: {default: all, positions: integers}
-  reference: none
+  reference: np.take_along_axis(x, positions, axis), positions.astype(dtype)
   samples: {positions: {shape: [2, 1], values: [2, 0]}}
 
 - op: cummax
@@ -3611,9 +3586,8 @@
   dtypes: all
   python: [top, method]
   reference: |
-    x = x.ravel() if axis is None else x
-    best = np.maximum.accumulate(x, axis or 0)
-    best, np.maximum.accumulate((x == best) * np.indices(x.shape)[axis or 0], axis or 0)
+    values, indices = scans.running_extreme(x, axis, largest=True)
+    values, indices.astype(dtype)
   samples:
     - {axis: 1}
     - {}
@@ -3634,8 +3608,8 @@
   dtypes: all
   python: [top, method]
   reference: |
-    best = np.minimum.accumulate(x, axis)
-    best, np.maximum.accumulate((x == best) * np.indices(x.shape)[axis], axis)
+    values, indices = scans.running_extreme(x, axis, largest=False)
+    values, indices.astype(dtype)
   samples: {x: [4, 2], axis: 0}
 
 - op: diff
@@ -3658,7 +3632,8 @@
     _as_dtype(once if n == 1 else slice(once, axis, 1, numel(once)) - slice(once, axis, 0, -1), dtype(whole))
   dtypes: numbers
   python: [top, method]
-  reference: np.diff(x if prepend is None else np.concatenate([prepend, x, append], axis), n, axis)
+  reference: |
+    np.diff(np.concatenate([each for each in (prepend, x, append) if each is not None], axis), n, axis)
   samples:
     - {x: [2, 4]}
     - {x: [2, 2], n: 2, axis: 0, prepend: [1, 2], append: [2, 2]}
@@ -3691,7 +3666,9 @@
   dtypes: all
   amp: keep
   python: [top, method]
-  reference: np.argsort(-(x * 1.0) if descending else x, axis, stable=True) if x.ndim else 0
+  reference: |
+    del stable  # The sort is always stable.
+    np.argsort(-(x * 1.0) if descending else x, axis, stable=True) if x.ndim else 0
   samples:
     - {x: [2, 5]}
     - {x: [4, 2], axis: 0, descending: true}
@@ -3711,7 +3688,9 @@
     values
   dtypes: all
   python: [top, method]
-  reference: np.flip(np.sort(x, axis), axis) if descending else np.sort(x, axis)
+  reference: |
+    del stable  # The sort is always stable.
+    np.flip(np.sort(x, axis), axis) if descending else np.sort(x, axis)
   samples:
     - {x: [2, 5]}
     - {x: [4, 2], axis: 0, descending: true}
@@ -3737,8 +3716,9 @@
   dtypes: all
   python: [top, method]
   reference: |
+    del sorted  # The values are always sorted.
     axis = -1 if axis is None else axis
-    order = np.take(np.argsort(-(x * 1.0) if largest else x, axis, stable=True), range(k), axis)
+    order = np.take(np.argsort(-(x * 1.0) if largest else x, axis, stable=True), np.arange(k), axis)
     np.take_along_axis(x, order, axis), order
   samples:
     - {x: [2, 5], k: 2}
@@ -3808,7 +3788,9 @@
   kernel: search_sorted
   backward: none
   dtypes: numbers
-  reference: np.searchsorted(sorted.ravel(), values, 'right' if right else 'left')
+  reference: |
+    below = (np.less_equal if right else np.less)(sorted[..., None, :], values[..., None])
+    below.sum(-1).reshape(values.shape)
   samples: {sorted: {values: [0, 1, 1, 3]}, values: {values: [0.5, 2, 4]}, right: false}
 
 - op: searchsorted
@@ -3827,8 +3809,8 @@
   dtypes: numbers
   amp: keep
   reference: |
-    below = np.less_equal if right else np.less
-    below(sorted_sequence[..., None, :], values[..., None]).sum(-1)
+    below = (np.less_equal if right else np.less)(sorted_sequence[..., None, :], values[..., None])
+    below.sum(-1).reshape(values.shape).astype(np.int32 if out_int32 else np.int64)
   samples:
     - {sorted_sequence: {shape: [2, 3], values: [0, 1, 1, 2, 3, 4]}, values: {shape: [2, 2], values: [1, 2, 3, 0]}}
     - {sorted_sequence: {values: [0, 1, 1, 3]}, values: {values: [1, 4]}, right: true}
@@ -3851,7 +3833,9 @@
   dtypes: numbers
   amp: keep
   python: [top, method]
-  reference: np.digitize(x, sorted_sequence, not right)
+  reference: |
+    found = np.searchsorted(sorted_sequence, x, 'right' if right else 'left')
+    found.astype(np.int32 if out_int32 else np.int64)
   samples: {sorted_sequence: {values: [0, 1, 3]}}
 
 - op: unique
@@ -3889,7 +3873,11 @@
   dtypes: all
   amp: keep
   python: [top, method]
-  reference: np.unique(x.ravel(), return_index, return_inverse, return_counts)
+  reference: |
+    assert axis is None
+    values, *others = np.unique(x.ravel(), True, True, True, equal_nan=False)
+    wanted = return_index, return_inverse, return_counts
+    values, *(each.astype(dtype) for each, is_wanted in zip(others, wanted) if is_wanted)
   samples:
     - {x: [2, 3]}
     - {x: [5], return_index: true, return_counts: true}
@@ -4143,7 +4131,7 @@
     _as_dtype(product if bias is None else product + flatten(_widen(bias)), dtype(x1))
   amp: low
   python: [functional]
-  reference: ((x1 @ weight) * x2).sum(-1).T + bias
+  reference: np.einsum('ni,kij,nj->nk', x1, weight, x2) + (0 if bias is None else bias.ravel())
   samples: {x1: [2, 3], x2: [2, 2], weight: [2, 3, 2], bias: [1, 2]}
 
 - op: einsum
@@ -4184,8 +4172,10 @@
     x: _conv_input_grad(grad, weight, shape(x)[2:], 0, stride, padding, dilation, groups)
     weight: _conv_weight_grad(x, grad, shape(weight)[2:], stride, padding, dilation, groups)
     bias: _sum(grad, [0] + [i + 2 for i in range(ndim(grad) - 2)])
-  reference: np.einsum('nckp,ock->nop', np.stack([x[..., :-1], x[..., 1:]], 2), weight) + bias[:, None]
-  samples: {x: [2, 2, 3], weight: [3, 2, 2], bias: [3], stride: 1, padding: 0, dilation: 1, groups: 1}
+  reference: convolution.conv(x, weight, bias, stride, padding, dilation, groups)
+  samples:
+    - {x: [2, 2, 3], weight: [3, 2, 2], bias: [3], stride: 1, padding: 0, dilation: 1, groups: 1}
+    - {x: [1, 2, 3], weight: [2, 1, 2], bias: null, stride: 1, padding: 0, dilation: 1, groups: 2}
 
 - op: _conv_input_grad
   args: >-
@@ -4201,7 +4191,7 @@
     y: _conv(grad, weight, None, stride, padding, dilation, groups)
     weight: _conv_weight_grad(grad, y, shape(weight)[2:], stride, padding, dilation, groups)
   called_from: composites
-  reference: np.einsum('nop,ock->ncpk', y, weight).reshape(len(y), 1, 4)
+  reference: convolution.input_grad(y, weight, size, extra, stride, padding, dilation, groups)
   samples: {y: [2, 3, 2], weight: [3, 1, 2], size: null, extra: 0, stride: 2, padding: 0, dilation: 1, groups: 1}
 
 - op: _conv_weight_grad
@@ -4212,7 +4202,7 @@
   backward:
     x: _conv_input_grad(y, grad, shape(x)[2:], 0, stride, padding, dilation, groups)
     y: _conv(x, grad, None, stride, padding, dilation, groups)
-  reference: np.einsum('nop,ncpk->ock', y, x.reshape(len(x), 2, 2, 2))
+  reference: convolution.weight_grad(x, y, size, stride, padding, dilation, groups)
   samples: {x: [2, 2, 4], y: [2, 3, 2], size: 2, stride: 2, padding: 0, dilation: 1, groups: 1}
 
 - op: _conv_transpose_padded
@@ -4221,7 +4211,8 @@
     dilation, int groups, int[]? size)
   doc: Computes `_conv_input_grad` plus a bias, with `"SAME"` padding resolved from the size of `x`.
   composite: builtin
-  reference: np.einsum('nop,ock->ncpk', x, weight).reshape(len(x), 1, 4)
+  reference: |
+    convolution.conv_transpose(x, weight, bias, stride, padding, extra, dilation, groups, size)
   samples: {x: [2, 3, 2], weight: [3, 1, 2], bias: null, stride: 2, padding: 0, extra: 0, dilation: 1,
             groups: 1, size: null}
 
@@ -4234,7 +4225,9 @@
     unpadded = output_padding == [0 for i in range(len(output_padding))]
     assert output_size is None or unpadded, "give output_size or output_padding, not both"
     _conv_transpose_padded(x, weight, bias, stride, padding, output_padding, dilation, groups, output_size)
-  reference: np.einsum('nop,ock->ncpk', x, weight).reshape(len(x), 1, 4) + bias
+  reference: |
+    convolution.conv_transpose(
+        x, weight, bias, stride, padding, output_padding, dilation, groups, output_size)
   samples: {x: [2, 3, 2], weight: [3, 1, 2], bias: [1], stride: 2, padding: 0, output_padding: 0,
             dilation: 1, groups: 1, output_size: null}
 
@@ -4244,7 +4237,7 @@
   composite: x + _per_channel(bias, x, "NCHW")
   dtypes: {default: 'float32, float64', bias: floats}
   called_from: composites
-  reference: x + bias
+  reference: x + formats.per_channel(bias, x)
   samples: {bias: [3]}
 
 - op: conv1d
@@ -4267,11 +4260,7 @@
     _restore_format(_conv(samples, weight, bias, stride, padding, dilation, groups), data_format)
   amp: low
   python: [functional]
-  reference: |
-    x = np.pad(x.swapaxes(1, 2) if data_format == 'NLC' else x, [(0, 0), (0, 0), padding])
-    windows = np.lib.stride_tricks.sliding_window_view(x, 2 * dilation + 1, 2)[:, :, ::stride, ::dilation]
-    y = np.einsum('ncpk,ock->nop', windows, weight) + (0 if bias is None else bias[:, None])
-    y.swapaxes(1, 2) if data_format == 'NLC' else y
+  reference: convolution.conv(x, weight, bias, stride, padding, dilation, groups, data_format)
   samples:
     - {x: [2, 2, 4], weight: [2, 2, 3], bias: [2], stride: 2, padding: [1, 2]}
     - {x: [1, 5, 2], weight: [1, 2, 3], padding: [0, 1], dilation: 2, data_format: NLC}
@@ -4308,11 +4297,7 @@
     _restore_format(_conv(samples, weight, bias, stride, padding, dilation, groups), data_format)
   amp: low
   python: [functional]
-  reference: |
-    x = np.pad(x, [(0, 0), (0, 0), *([(0, 1)] * 2 if padding == 'SAME' else zip(padding, padding))])
-    windows = np.lib.stride_tricks.sliding_window_view(x, (2, 2), (2, 3))[:, :, ::stride[0], ::stride[1]]
-    parts = zip(np.split(windows, groups, 1), np.split(weight, groups))
-    np.concatenate([np.einsum('nchwij,ocij->nohw', a, b) for a, b in parts], 1) + bias[:, None, None]
+  reference: convolution.conv(x, weight, bias, stride, padding, dilation, groups, data_format)
   samples:
     - {x: [2, 2, 2, 3], weight: [4, 1, 2, 2], bias: [4], stride: [2, 1], padding: [1, 0], groups: 2}
     - {x: [1, 2, 3, 2], weight: [1, 2, 2, 2], bias: [1], stride: [2, 1], padding: SAME}
@@ -4337,11 +4322,10 @@
     _restore_format(_conv(samples, weight, bias, stride, padding, dilation, groups), data_format)
   amp: low
   python: [functional]
-  reference: |
-    x = np.pad(x, [(0, 0), (0, 0), *zip(padding, padding)])
-    windows = np.lib.stride_tricks.sliding_window_view(x, (2, 1, 2), (2, 3, 4))
-    np.einsum('ncdhwijk,ocijk->nodhw', windows, weight)
-  samples: {x: [1, 2, 2, 2, 2], weight: [1, 2, 2, 1, 2], padding: [1, 0, 0]}
+  reference: convolution.conv(x, weight, bias, stride, padding, dilation, groups, data_format)
+  samples:
+    - {x: [1, 2, 2, 2, 2], weight: [1, 2, 2, 1, 2], padding: [1, 0, 0]}
+    - {x: [1, 2, 1, 1, 2], weight: [2, 1, 1, 1, 2], groups: 2}
 
 - op: conv1d_transpose
   args: >-
@@ -4366,10 +4350,8 @@
   amp: low
   python: [functional]
   reference: |
-    y = np.zeros((len(x), 2, 9))
-    for p, k in np.ndindex(x.shape[2], 2):
-        y[:, :, p * stride + k * dilation] += x[:, :, p] @ weight[:, :, k]
-    y[:, :, padding:padding + output_size] + bias[:, None]
+    convolution.conv_transpose(
+        x, weight, bias, stride, padding, output_padding, dilation, groups, output_size, data_format)
   samples: {x: [2, 1, 3], weight: [1, 2, 2], bias: [2], stride: 2, padding: 1, dilation: 2, output_size: 6}
 
 - op: conv2d_transpose
@@ -4404,12 +4386,12 @@
   amp: low
   python: [functional]
   reference: |
-    y = np.zeros((len(x), 2, 6, 3))
-    for h, w, i, j in np.ndindex(2, 2, 3, 2):
-        y[:, :, 2 * h + i, w + j] += x[:, :, h, w] * weight[:, 0, i, j]
-    y[:, :, 1:5]
-  samples: {x: [2, 2, 2, 2], weight: [2, 1, 3, 2], stride: [2, 1], padding: [1, 0],
-            output_padding: [1, 0], groups: 2}
+    convolution.conv_transpose(
+        x, weight, bias, stride, padding, output_padding, dilation, groups, output_size, data_format)
+  samples:
+    - {x: [2, 2, 2, 2], weight: [2, 1, 3, 2], stride: [2, 1], padding: [1, 0],
+       output_padding: [1, 0], groups: 2}
+    - {x: [1, 1, 2, 2], weight: [1, 1, 2, 2], stride: 2, output_size: [5, 4]}
 
 - op: conv3d_transpose
   args: >-
@@ -4434,8 +4416,11 @@
   amp: low
   python: [functional]
   reference: |
-    np.einsum('ncdhw,coijk->nodihjwk', x, weight).reshape(len(x), 1, 4, 2, 2)
-  samples: {x: [1, 2, 2, 1, 2], weight: [2, 1, 2, 2, 1], stride: [2, 2, 1]}
+    convolution.conv_transpose(
+        x, weight, bias, stride, padding, output_padding, dilation, groups, output_size, data_format)
+  samples:
+    - {x: [1, 2, 2, 1, 2], weight: [2, 1, 2, 2, 1], stride: [2, 2, 1]}
+    - {x: [1, 1, 1, 1, 2], weight: [1, 1, 1, 2, 2], stride: 2, output_size: [2, 2, 5]}
 
 - op: _unfold
   args: (Tensor x, int[] size, int[] stride, Padding padding, int[] dilation)
@@ -4444,7 +4429,7 @@
   kernel: unfold
   backward:
     x: _fold(grad, shape(x)[2:], size, stride, padding, dilation)
-  reference: np.stack([x[..., :-1], x[..., 1:]], 2).reshape(len(x), 4, 2)
+  reference: convolution.unfold(x, size, stride, padding, dilation)
   samples: {x: [2, 2, 3], size: 2, stride: 1, padding: 0, dilation: 1}
 
 - op: _fold
@@ -4454,7 +4439,7 @@
   kernel: fold
   backward:
     columns: _unfold(grad, size, stride, padding, dilation)
-  reference: np.pad(columns[:, ::2], [(0, 0), (0, 0), (0, 1)]) + np.pad(columns[:, 1::2], [(0, 0), (0, 0), (1, 0)])
+  reference: convolution.fold(columns, input, size, stride, padding, dilation)
   samples: {columns: [2, 4, 2], input: [3], size: 2, stride: 1, padding: 0, dilation: 1}
 
 - op: unfold
@@ -4475,8 +4460,7 @@
             [p[0], p[2], p[1], p[3]] if len(p) == 4 else p, dilations)
   python: [functional]
   reference: |
-    windows = np.lib.stride_tricks.sliding_window_view(np.pad(x, [(0, 0), (0, 0), (1, 0), (0, 0)]), (2, 2), (2, 3))
-    windows.transpose(0, 1, 4, 5, 2, 3).reshape(len(x), 8, 4)
+    convolution.unfold(x, kernel_sizes, strides, convolution.sides_by_axis(paddings), dilations)
   samples: {x: [1, 2, 2, 3], kernel_sizes: 2, paddings: [1, 0, 0, 0]}
 
 - op: fold
@@ -4500,11 +4484,11 @@
           [p[0], p[2], p[1], p[3]] if len(p) == 4 else p, dilations)
   python: [functional]
   reference: |
-    y = np.zeros((len(x), 1, 2, 3))
-    for w in range(2):
-        y[:, 0, :, w:w + 2] += x[:, :, w].reshape(-1, 2, 2)
-    y
-  samples: {x: [2, 4, 2], output_sizes: [2, 3], kernel_sizes: 2}
+    sizes, padding = shapes.per_axis(output_sizes, 2), convolution.sides_by_axis(paddings)
+    convolution.fold(x, sizes, kernel_sizes, strides, padding, dilations)
+  samples:
+    - {x: [2, 4, 2], output_sizes: [2, 3], kernel_sizes: 2}
+    - {x: [1, 2, 2], output_sizes: [1, 5], kernel_sizes: [1, 2], strides: 2, dilations: 2}
 
 # ---- Pooling and resizing ---------------------------------------------------------------------------
 
@@ -4515,8 +4499,11 @@
   kernel: max_pool
   backward:
     x: _max_pool_backward(grad, x, size, stride, padding, rule)
-  reference: np.maximum(x[..., ::2], x[..., 1::2])
-  samples: {x: [2, 2, 4], size: 2, stride: 2, padding: 0, rule: floor}
+  reference: pooling.max_pool(x, size, stride, padding, rule)
+  samples:
+    - {x: [2, 2, 4], size: 2, stride: 2, padding: 0, rule: floor}
+    - {x: [1, 1, 5], size: 2, stride: 2, padding: 0, rule: ceil}
+    - {x: [1, 1, 5], size: 3, stride: 1, padding: 0, rule: adaptive}
 
 - op: _max_pool_backward
   args: (Tensor values, Tensor x, int[] size, int[] stride, Padding padding, str rule)
@@ -4526,7 +4513,7 @@
   backward:
     values: _max_pool_gather(grad, x, size, stride, padding, rule)
     x: none
-  reference: values * np.array([0, 0.5, 0.5])
+  reference: pooling.max_pool_backward(values, x, size, stride, padding, rule)
   samples: {values: [1, 1, 1], x: {shape: [1, 1, 3], values: [1, 2, 2]}, size: 3, stride: 1, padding: 0, rule: floor}
 
 - op: _max_pool_gather
@@ -4537,7 +4524,7 @@
   backward:
     values: _max_pool_backward(grad, x, size, stride, padding, rule)
     x: none
-  reference: values[..., 1:].mean(-1, keepdims=True)
+  reference: pooling.max_pool_gather(values, x, size, stride, padding, rule)
   samples: {values: [1, 1, 3], x: {shape: [1, 1, 3], values: [1, 2, 2]}, size: 3, stride: 1, padding: 0, rule: floor}
 
 - op: _max_pool_indices
@@ -4546,7 +4533,7 @@
   infer: pooled_positions(x, size, stride, padding, rule)
   kernel: max_pool_indices
   backward: none
-  reference: (x[..., ::2] < x[..., 1::2]) + np.array([0, 2])
+  reference: pooling.max_pool_indices(x, size, stride, padding, rule)
   samples: {x: [2, 2, 4], size: 2, stride: 2, padding: 0, rule: floor}
 
 - op: _max_pool_nd
@@ -4560,7 +4547,9 @@
     step = size if stride is None else stride
     (_restore_format(_max_pool(samples, size, step, padding, rule), data_format),
      _restore_format(_max_pool_indices(samples, size, step, padding, rule), data_format) if return_mask else None)
-  reference: np.maximum(x[:, ::2], x[:, 1::2])
+  reference: |
+    assert x.ndim == axes + 2
+    pooling.max_pool(x, size, stride, padding, rule, return_mask, data_format)
   samples: {x: [1, 4, 2], axes: 1, data_format: NLC, size: 2, stride: null, padding: 0, rule: floor, return_mask: false}
 
 - op: max_pool1d
@@ -4585,8 +4574,7 @@
     _max_pool_nd(x, 1, "NCL", kernel_size, stride, padding, rule, return_mask)
   python: [functional]
   reference: |
-    x = np.pad(x, [(0, 0), (0, 0), (0, 1)], constant_values=-inf).reshape(*x.shape[:2], 3, 2)
-    x.max(-1), x.argmax(-1) + [0, 2, 4]
+    pooling.max_pool(x, kernel_size, stride, padding, 'ceil' if ceil_mode else 'floor', return_mask)
   samples: {x: [1, 2, 5], kernel_size: 2, return_mask: true, ceil_mode: true}
 
 - op: max_pool2d
@@ -4623,8 +4611,8 @@
     _max_pool_nd(x, 2, data_format, kernel_size, stride, padding, rule, return_mask)
   python: [functional]
   reference: |
-    x = np.pad(x, [(0, 0), (0, 0), (1, 1), (1, 1)], constant_values=-inf)
-    np.lib.stride_tricks.sliding_window_view(x, (3, 3), (2, 3))[:, :, ::2, ::2].max((4, 5))
+    rule = 'ceil' if ceil_mode else 'floor'
+    pooling.max_pool(x, kernel_size, stride, padding, rule, return_mask, data_format)
   samples: {x: [1, 2, 3, 4], kernel_size: 3, stride: 2, padding: 1}
 
 - op: max_pool3d
@@ -4650,7 +4638,8 @@
     _max_pool_nd(x, 3, data_format, kernel_size, stride, padding, rule, return_mask)
   python: [functional]
   reference: |
-    np.maximum(x[:, :-1], x[:, 1:]).max(3, keepdims=True)
+    rule = 'ceil' if ceil_mode else 'floor'
+    pooling.max_pool(x, kernel_size, stride, padding, rule, return_mask, data_format)
   samples: {x: [1, 3, 2, 2, 1], kernel_size: [2, 1, 2], stride: 1, data_format: NDHWC}
 
 - op: adaptive_max_pool1d
@@ -4670,7 +4659,7 @@
   example: {x: [[[1, 2, 3, 4, 5, 6]]], output_size: 3}
   composite: _max_pool_nd(x, 1, "NCL", output_size, None, 0, "adaptive", return_mask)
   python: [functional]
-  reference: np.stack([x[..., :3].max(-1), x[..., 2:].max(-1)], -1)
+  reference: pooling.max_pool(x, output_size, None, 0, 'adaptive', return_mask)
   samples: {x: [1, 2, 5], output_size: 2}
 
 - op: adaptive_max_pool2d
@@ -4690,7 +4679,7 @@
   example: {x: [[[[1, 2, 3, 4], [5, 6, 7, 8]]]], output_size: [1, 2]}
   composite: _max_pool_nd(x, 2, "NCHW", output_size, None, 0, "adaptive", return_mask)
   python: [functional]
-  reference: np.stack([x[..., :2].max((2, 3)), x[..., 1:].max((2, 3))], -1)[:, :, None]
+  reference: pooling.max_pool(x, output_size, None, 0, 'adaptive', return_mask)
   samples: {x: [2, 1, 2, 3], output_size: [1, 2]}
 
 - op: adaptive_max_pool3d
@@ -4710,7 +4699,7 @@
   example: {x: [[[[[1, 2], [3, 4]], [[5, 6], [7, 8]]]]], output_size: 1}
   composite: _max_pool_nd(x, 3, "NCDHW", output_size, None, 0, "adaptive", return_mask)
   python: [functional]
-  reference: x.max((2, 3, 4), keepdims=True)
+  reference: pooling.max_pool(x, output_size, None, 0, 'adaptive', return_mask)
   samples: {x: [1, 2, 2, 1, 3], output_size: 1}
 
 - op: _avg_pool
@@ -4720,7 +4709,7 @@
   kernel: average_pool
   backward:
     x: _avg_pool_backward(grad, shape(x), size, stride, padding, rule, exclusive, divisor)
-  reference: (x[..., ::2] + x[..., 1::2]) / 2
+  reference: pooling.avg_pool(x, size, stride, padding, rule, exclusive, divisor)
   samples: {x: [2, 2, 4], size: 2, stride: 2, padding: 0, rule: floor, divisor: 0}
 
 - op: _avg_pool_backward
@@ -4732,8 +4721,11 @@
   kernel: average_pool_backward
   backward:
     values: _avg_pool(grad, size, stride, padding, rule, exclusive, divisor)
-  reference: np.repeat(values, 2, -1) / divisor
-  samples: {values: [2, 1, 2], shape: [2, 1, 4], size: 2, stride: 2, padding: 0, rule: floor, divisor: 4}
+  reference: |
+    pooling.avg_pool_backward(values, shape, size, stride, padding, rule, exclusive, divisor)
+  samples:
+    - {values: [2, 1, 2], shape: [2, 1, 4], size: 2, stride: 2, padding: 0, rule: floor, divisor: 4}
+    - {values: [1, 1, 2], shape: [1, 1, 3], size: 2, stride: 2, padding: 1, rule: floor, divisor: 0}
 
 - op: _avg_pool_nd
   args: >-
@@ -4747,7 +4739,11 @@
     _restore_format(_mean(samples, [i + 2 for i in range(axes)], True) if whole
                else _avg_pool(samples, size, size if stride is None else stride, padding, rule, exclusive,
                               0.0 if divisor is None else divisor), data_format)
-  reference: (x[:, ::2] + x[:, 1::2]) / 2
+  reference: |
+    assert x.ndim == axes + 2
+    if rule == 'adaptive' and divisor:
+        return None  # No adaptive pool takes a divisor.
+    pooling.avg_pool(x, size, stride, padding, rule, exclusive, divisor, data_format)
   samples: {x: [1, 4, 2], axes: 1, data_format: NLC, size: 2, stride: null, padding: 0, rule: floor}
 
 - op: avg_pool1d
@@ -4766,8 +4762,7 @@
     _avg_pool_nd(x, 1, "NCL", kernel_size, stride, padding, rule, exclusive)
   python: [functional]
   reference: |
-    sums = np.pad(x, [(0, 0), (0, 0), (1, 4)]).reshape(*x.shape[:2], 3, 3).sum(-1)[..., :2]
-    sums / ([2, 2] if exclusive else [3, 3])
+    pooling.avg_pool(x, kernel_size, stride, padding, 'ceil' if ceil_mode else 'floor', exclusive)
   samples:
     - {x: [1, 2, 4], kernel_size: 3, padding: 1}
     - {x: [1, 2, 4], kernel_size: 3, padding: 1, exclusive: false, ceil_mode: true}
@@ -4793,9 +4788,8 @@
     _avg_pool_nd(x, 2, data_format, kernel_size, stride, padding, rule, exclusive, divisor_override)
   python: [functional]
   reference: |
-    x = np.pad(x, [(0, 0), (0, 0), (1, 1), (1, 1)], constant_values=nan)
-    windows = np.lib.stride_tricks.sliding_window_view(x, (3, 3), (2, 3))[:, :, ::2, ::2]
-    np.nanmean(windows, (4, 5)) if divisor_override is None else np.nansum(windows, (4, 5)) / divisor_override
+    rule = 'ceil' if ceil_mode else 'floor'
+    pooling.avg_pool(x, kernel_size, stride, padding, rule, exclusive, divisor_override, data_format)
   samples:
     - {x: [1, 2, 3, 4], kernel_size: 3, stride: 2, padding: 1}
     - {x: [1, 1, 3, 3], kernel_size: 3, stride: 2, padding: 1, divisor_override: 5}
@@ -4816,7 +4810,8 @@
     _avg_pool_nd(x, 3, data_format, kernel_size, stride, padding, rule, exclusive, divisor_override)
   python: [functional]
   reference: |
-    (x[:, :-1] + x[:, 1:]).mean(3, keepdims=True) / 2
+    rule = 'ceil' if ceil_mode else 'floor'
+    pooling.avg_pool(x, kernel_size, stride, padding, rule, exclusive, divisor_override, data_format)
   samples: {x: [1, 3, 2, 2, 1], kernel_size: [2, 1, 2], stride: 1, data_format: NDHWC}
 
 - op: adaptive_avg_pool1d
@@ -4833,7 +4828,7 @@
   example: {x: [[[1, 2, 3, 4, 5, 6]]], output_size: 3}
   composite: _avg_pool_nd(x, 1, "NCL", output_size, None, 0, "adaptive")
   python: [functional]
-  reference: np.stack([x[..., :3].mean(-1), x[..., 2:].mean(-1)], -1)
+  reference: pooling.avg_pool(x, output_size, None, 0, 'adaptive')
   samples: {x: [1, 2, 5], output_size: 2}
 
 - op: adaptive_avg_pool2d
@@ -4850,7 +4845,7 @@
   example: {x: [[[[1, 2, 3, 4], [5, 6, 7, 8]]]], output_size: [1, 2]}
   composite: _avg_pool_nd(x, 2, data_format, output_size, None, 0, "adaptive")
   python: [functional]
-  reference: np.stack([x[..., :2].mean((2, 3)), x[..., 1:].mean((2, 3))], -1)[:, :, None]
+  reference: pooling.avg_pool(x, output_size, None, 0, 'adaptive', data_format=data_format)
   samples: {x: [2, 1, 2, 3], output_size: [1, 2]}
 
 - op: adaptive_avg_pool3d
@@ -4867,7 +4862,7 @@
   example: {x: [[[[[1, 2], [3, 4]], [[5, 6], [7, 8]]]]], output_size: 1}
   composite: _avg_pool_nd(x, 3, data_format, output_size, None, 0, "adaptive")
   python: [functional]
-  reference: x.mean((2, 3, 4), keepdims=True)
+  reference: pooling.avg_pool(x, output_size, None, 0, 'adaptive', data_format=data_format)
   samples: {x: [1, 2, 2, 1, 3], output_size: 1}
 
 - op: _cubic_weight
@@ -4877,9 +4872,7 @@
     d = abs(distance)
     where(d <= 1, (1.25 * d - 2.25) * d * d + 1, ((3.75 - 0.75 * d) * d - 6) * d + 3)
   dtypes: float32, float64
-  reference: |
-    a, d = -0.75, np.abs(distance)
-    np.where(d <= 1, (a + 2) * d**3 - (a + 3) * d**2 + 1, a * (d**3 - 5 * d**2 + 8 * d - 4))
+  reference: resizing.cubic_weight(distance)
 
 - op: _bounded_lerp
   args: (Tensor x, Tensor y, Tensor x_share, Tensor y_share)
@@ -4890,7 +4883,7 @@
     y: grad * y_share
     x_share: none
     y_share: none
-  reference: x_share * x + y_share * y
+  reference: np.clip(x_share * x + y_share * y, np.minimum(x, y), np.maximum(x, y))
   samples: {x_share: 0.25, y_share: 0.75}
 
 - op: _interpolate_axis
@@ -4912,7 +4905,7 @@
     (_sum(_multiply_no_nan(weights, _take(x, [read], [axis])), axis) if cubic
      else _bounded_lerp(_take(x, [places[0]], [axis]), _take(x, [places[1]], [axis]), each[0], each[1]))
   dtypes: float32, float64
-  reference: np.reshape([np.interp(at, range(3), row) for row in x], (len(x), len(at)))
+  reference: resizing.interpolate_axis(x, axis, at, cubic) if axis >= 0 and at.ndim == 1 else None
   samples: {x: [2, 3], axis: 1, at: {values: [-1, 0.25, 1, 1.5], dtype: float32}, cubic: false}
 
 - op: _snap_to_integer
@@ -4938,7 +4931,8 @@
      else _interpolate_axis(x, axis,
          _snap_to_integer((steps + 0.5) * ratio - 0.5 if centred else steps * ratio), mode == "bicubic"))
   dtypes: float32, float64
-  reference: np.repeat(x, 2, axis)
+  reference: |
+    resizing.resize_axis(x, axis, size, scale, mode, align_corners, centred) if axis >= 0 else None
   samples: {axis: 1, size: 6, scale: 0, mode: nearest, align_corners: false}
 
 - op: interpolate
@@ -5010,13 +5004,7 @@
   python: [functional]
   aliases: [upsample]
   reference: |
-    for axis, new in enumerate(size or np.multiply(x.shape[2:], scale_factor).astype(int), 2):
-        old = x.shape[axis]
-        at = np.linspace(0, old - 1, new) if align_corners else (np.arange(new) + 0.5) * old / new - 0.5
-        at = np.arange(new) * old // new if mode == 'nearest' else at
-        matrix = np.array([np.interp(at, np.arange(old), row) for row in np.eye(old)])
-        x = np.moveaxis(np.moveaxis(x, axis, -1) @ matrix, -1, axis)
-    x
+    resizing.interpolate(x, size, scale_factor, mode, align_corners, align_mode, data_format)
   samples:
     - {x: [1, 2, 2, 3], scale_factor: [2]}
     - {x: [1, 1, 3, 2], size: [2, 5], mode: bilinear}
@@ -5155,9 +5143,9 @@
   amp: fp32
   python: [functional]
   reference: |
-    axes = tuple(range(-len(normalized_shape), 0))
-    y = input / np.sqrt(np.square(input).mean(axes, keepdims=True) + eps)
-    y if weight is None else y * weight.reshape(normalized_shape)
+    sizes = shapes.listed(normalized_shape)
+    y = input / np.sqrt(np.square(input).mean(tuple(range(-len(sizes), 0)), keepdims=True) + eps)
+    y if weight is None else y * weight.reshape(sizes)
   samples:
     - {input: [2, 5], normalized_shape: [5], weight: [5]}
     - {input: [2, 2, 3], normalized_shape: [2, 3], weight: [2, 3], eps: 0.5}
@@ -5171,7 +5159,7 @@
     scaled = y if weight is None else y * weight
     scaled if bias is None else scaled + bias
   reference: |
-    y = (x - x.mean(-1, keepdims=True)) / np.sqrt(x.var(-1, keepdims=True) + epsilon)
+    y, _, _ = norms.standardize(x, -1, epsilon)
     y * (1 if weight is None else weight) + (0 if bias is None else bias)
   samples:
     - {x: [2, 5], weight: [5], bias: [5], epsilon: 0.5}
@@ -5210,10 +5198,10 @@
   amp: fp32
   python: [functional]
   reference: |
-    axes = tuple(range(-len(normalized_shape), 0))
-    y = (x - x.mean(axes, keepdims=True)) / np.sqrt(x.var(axes, keepdims=True) + epsilon)
-    y = y if weight is None else y * weight.reshape(normalized_shape)
-    y if bias is None else y + bias.reshape(normalized_shape)
+    sizes = shapes.listed(normalized_shape)
+    y, _, _ = norms.standardize(x, tuple(range(-len(sizes), 0)), epsilon)
+    y = y if weight is None else y * weight.reshape(sizes)
+    y if bias is None else y + bias.reshape(sizes)
   samples:
     - {x: [2, 5], normalized_shape: [5], weight: [5], bias: [5]}
     - {x: [2, 2, 3], normalized_shape: [2, 3], weight: [6], bias: [2, 3], epsilon: 0.5}
@@ -5230,7 +5218,7 @@
     root = top if p == inf else where(total == 0, 0, sqrt(total) if p == 2 else total ** (1 / p))
     x / maximum(top, epsilon) if p == inf else scaled / maximum(root, epsilon / unit)
   axis: axis
-  reference: x / np.maximum(np.linalg.norm(x, p, axis, keepdims=True), epsilon)
+  reference: x / np.maximum(norms.p_norm(x, p, axis, keepdim=True), epsilon) if p > 0 else None
   samples:
     - {x: [2, 3, 2]}
     - {p: 1, axis: 0}
@@ -5267,7 +5255,7 @@
     axis = ndim(x) - 1 if channels_last(data_format) else 1
     assert shape(values) == [shape(x)[axis]], "needs one value for each channel"
     _broadcast_on_axis(_widen(values), axis, ndim(x))
-  reference: values[None, :, None]
+  reference: formats.per_channel(values, x, data_format)
   samples: {values: [3], x: [2, 3, 2], data_format: NCL}
 
 - op: _standardise
@@ -5299,9 +5287,8 @@
       ((g - level - centred * factor * slope) * factor
        + grad_mean / row_length(x) + centred * (2 * grad_variance / row_length(x)))
   reference: |
-    x = np.broadcast_arrays(x, weight, bias)[0]
-    centre, spread = x.mean(axes, keepdims=True), x.var(axes, keepdims=True)
-    (x - centre) / np.sqrt(spread + epsilon) * weight + bias, centre, spread
+    y, mean, variance = norms.standardize(np.broadcast_arrays(x, weight, bias)[0], axes, epsilon)
+    y * weight + bias, mean, variance
   samples: {x: [2, 2, 3], weight: [2, 1], bias: [2, 1], axes: [0, 2], epsilon: 0.5}
 
 - op: _channel_norm
@@ -5316,8 +5303,8 @@
         zeros([], wide) if bias is None else _per_channel(bias, x, data_format), axes, epsilon)
     _as_dtype(y, dtype(x)), centre, spread
   reference: |
-    centre, spread = x.mean(axes, keepdims=True), x.var(axes, keepdims=True)
-    (x - centre) / np.sqrt(spread + epsilon) * weight, centre, spread
+    y, mean, variance = norms.standardize(x, axes, epsilon)
+    norms.channel_affine(y, weight, bias, data_format), mean, variance
   samples: {x: [3, 2], weight: [2], bias: null, axes: [0], data_format: NC}
 
 - op: _copy_pair
@@ -5363,7 +5350,9 @@
         momentum if numel(x) > numel(centre) else 1.0)
     _copy_pair_(old_mean, old_var, _as_dtype(new_mean, dtype(old_mean)), _as_dtype(new_var, dtype(old_var)))
     y
-  reference: (x - x.mean(0)) / np.sqrt(x.var(0) + epsilon)
+  reference: |
+    del running_mean, running_var, momentum  # The op updates these statistics, and does not use them.
+    norms.batch_norm(x, None, weight, bias, epsilon, data_format) if x.ndim > 1 else None
   samples: {x: [3, 2], running_mean: [2], running_var: [2], weight: null, bias: null, momentum: 1, data_format: NC}
 
 - op: _batch_norm_infer
@@ -5416,11 +5405,10 @@
   amp: keep
   python: [functional]
   reference: |
-    axis = -1 if data_format == 'NLC' else 1
-    x = np.moveaxis(x, axis, -1)
-    centre, spread = (x.mean((0, 1)), x.var((0, 1))) if training else (running_mean, running_var)
-    y = (x - centre) / np.sqrt(spread + epsilon)
-    np.moveaxis(y if weight is None else y * weight + bias, -1, axis)
+    del momentum  # It changes only the running statistics.
+    uses_batch = training if use_global_stats is None else not use_global_stats
+    statistics = None if uses_batch else (running_mean, running_var)
+    norms.batch_norm(x, statistics, weight, bias, epsilon, data_format)
   samples:
     - {x: [2, 2, 3], running_mean: [2], running_var: {shape: [2], range: [1, 2]}, weight: [2], bias: [2]}
     - {x: [2, 2, 3], running_mean: [2], running_var: [2], weight: [2], bias: [2], training: true, momentum: 1}
@@ -5456,8 +5444,9 @@
   amp: keep
   python: [functional]
   reference: |
-    y = (x - x.mean(2, keepdims=True)) / np.sqrt(x.var(2, keepdims=True) + eps)
-    y * weight[:, None] + bias[:, None]
+    assert running_mean is None and running_var is None and use_input_stats
+    del momentum  # It belongs to the running statistics.
+    norms.group_norm(x, None, weight, bias, eps, data_format)
   samples: {x: [2, 2, 4], weight: [2], bias: [2], eps: 0.25}
 
 - op: group_norm
@@ -5488,11 +5477,7 @@
     _restore_format(_as_dtype(flatten(y, 1, 2), dtype(x)), data_format)
   amp: keep
   python: [functional]
-  reference: |
-    x = x.swapaxes(1, 2) if data_format == 'NLC' else x
-    rows = x.reshape(len(x), num_groups, 4)
-    y = ((rows - rows.mean(2)[..., None]) / np.sqrt(rows.var(2)[..., None] + epsilon)).reshape(x.shape)
-    y.swapaxes(1, 2) if data_format == 'NLC' else y * weight[:, None] + bias[:, None]
+  reference: norms.group_norm(x, num_groups, weight, bias, epsilon, data_format)
   samples:
     - {x: [2, 4, 2], num_groups: 2, weight: [4], bias: [4], epsilon: 0.25}
     - {x: [1, 2, 4], num_groups: 2, data_format: NLC}
@@ -5513,10 +5498,7 @@
     cosine = _divide_or_zero(row_sum(a * b), maximum(lengths, epsilon / x_unit / y_unit))
     cosine - detach(cosine - clip(cosine, -1, 1))  # What is cut off is rounding, so the derivatives stay.
   axis: axis
-  reference: |
-    x, y = np.broadcast_arrays(x, y)
-    lengths = np.linalg.norm(x, None, axis, True) * np.linalg.norm(y, None, axis, True)
-    (x * y).sum(axis, keepdims=True) / np.maximum(lengths, epsilon)
+  reference: norms.cosine(x, y, axis, epsilon, keepdim=True)
   samples:
     - {axis: 1, epsilon: 1e-8}
     - {axis: 0, epsilon: 100}
@@ -5539,9 +5521,7 @@
     _as_dtype(squeeze(_cosine_similarity(_widen(x1), _widen(x2), axis, eps), axis), dtype(x1))
   amp: fp32
   python: [functional]
-  reference: |
-    x1, x2 = np.broadcast_arrays(x1, x2)
-    (x1 * x2).sum(axis) / np.sqrt(np.square(x1).sum(axis) * np.square(x2).sum(axis))
+  reference: norms.cosine(x1, x2, axis, eps)
   samples:
     - {}
     - {x2: [2, 1], axis: 0}
@@ -5694,9 +5674,7 @@
     bias: out * (grad - row_sum(grad * out))
   amp: fp32
   called_from: python
-  reference: |
-    terms = np.exp(scores * scale + bias)
-    terms / terms.sum(-1, keepdims=True)
+  reference: attention.weights(scores * scale + bias)
 
 - op: _attention_block
   args: >-
@@ -5712,9 +5690,7 @@
     _matmul(dropout(_attention_weights(scores, bias, scale), dropout_p), value)
   dtypes: {default: 'float32, float64', mask: 'bool, floats'}
   called_from: composites
-  reference: |
-    terms = np.tril(np.exp(query @ key.T * scale + mask), diagonal)
-    terms / terms.sum(-1, keepdims=True) @ value
+  reference: None if dropout_p else attention.attend(query, key, value, mask, diagonal, scale)
   samples: {query: [2, 2], key: [3, 2], value: [3, 1], mask: [2, 3], dropout_p: 0, diagonal: 1}
 
 - op: _attention
@@ -5723,8 +5699,9 @@
   composite: builtin
   dtypes: {default: 'float32, float64', mask: 'bool, floats'}
   reference: |
-    terms = np.tril(np.exp(query @ key.swapaxes(2, 3) * scale))
-    terms / terms.sum(-1, keepdims=True) @ value
+    if dropout_p or not (query.ndim == key.ndim == 4 and key.shape[:-1] == value.shape[:-1]):
+        return None
+    attention.attend(query, key, value, mask, 0 if causal else None, scale)
   samples: {query: [1, 1, 2, 2], key: [1, 1, 2, 2], value: [1, 1, 2, 1], mask: null, dropout_p: 0}
 
 - op: _heads_first
@@ -5738,7 +5715,7 @@
         "the heads of the keys must divide those of the queries")
     moved = swapaxes(_widen(x), 1, 2)
     moved if shape(x)[2] == heads else repeat_interleave(moved, heads // shape(x)[2], 1)
-  reference: np.repeat(x.swapaxes(1, 2), 2, 1)
+  reference: attention.heads_first(x, heads)
   samples: {x: [1, 2, 2, 1], heads: 4}
 
 - op: scaled_dot_product_attention
@@ -5792,12 +5769,12 @@
   amp: low
   python: [functional]
   reference: |
-    key, value = (np.repeat(each, query.shape[2] // key.shape[2], 2) for each in (key, value))
-    terms = np.exp(np.einsum('bqhd,bkhd->bhqk', query, key) * (scale or query.shape[3] ** -0.5))
-    if attn_mask is not None:
-        terms = terms * (attn_mask if attn_mask.dtype == bool else np.exp(attn_mask))
-    terms = np.tril(terms) if is_causal else terms
-    np.einsum('bhqk,bkhd->bqhd', terms / np.maximum(terms.sum(-1, keepdims=True), 1e-300), value)
+    assert enable_gqa or key.shape[2] == query.shape[2]
+    del backend  # It has no effect.
+    q, k, v = (attention.heads_first(each, query.shape[2]) for each in (query, key, value))
+    scale = query.shape[3] ** -0.5 if scale is None else scale
+    out = attention.attend(q, k, v, attn_mask, 0 if is_causal else None, scale).swapaxes(1, 2)
+    None if training and dropout_p else out
   samples:
     - {query: [1, 2, 2, 2], key: [1, 3, 1, 2], value: [1, 3, 1, 1], is_causal: true}
     - {query: [2, 2, 1, 1], key: [2, 2, 1, 1], value: [2, 2, 1, 2], attn_mask: [2, 1, 1, 2], scale: 0.5}
@@ -5838,8 +5815,7 @@
   amp: fp32
   python: [top, functional, method]
   reference: |
-    x = x if dtype is None else x.astype(dtype)
-    np.exp(x) / np.exp(x).sum(axis, keepdims=True)
+    casts.in_dtype(dtype, lambda x: np.exp(x) / np.exp(x).sum(axis, keepdims=True), x)
   samples:
     - {}
     - {axis: 0, dtype: float64}
@@ -5871,8 +5847,7 @@
   amp: fp32
   python: [functional]
   reference: |
-    x = x if dtype is None else x.astype(dtype)
-    np.log(np.exp(x) / np.exp(x).sum(axis, keepdims=True))
+    casts.in_dtype(dtype, lambda x: x - np.log(np.exp(x).sum(axis, keepdims=True)), x)
   samples:
     - {}
     - {axis: 0, dtype: float64}
@@ -5921,7 +5896,7 @@
   backward:
     x: _scatter_label(grad, label, shape(x), axis, ignore_index)
   dtypes: {label: integers}
-  reference: np.where(label == ignore_index, 0, np.take_along_axis(x, label, axis))
+  reference: loss.at_label(x, label, axis, ignore_index)
   samples:
     - {x: [3, 4], label: {shape: [3, 1], values: [2, 1, 0]}, axis: 1, ignore_index: 1}
     - {x: [3, 2], label: {shape: [1, 2], values: [2, 1]}, axis: 0, ignore_index: -100}
@@ -5934,8 +5909,12 @@
   backward:
     values: _gather_label(grad, label, axis, ignore_index)
   dtypes: {label: integers}
-  reference: np.where((label == np.arange(shape[axis])) & (label != ignore_index), values, 0)
-  samples: {values: [3, 1], label: {shape: [3, 1], values: [2, 1, 0]}, shape: [3, 4], axis: 1, ignore_index: 1}
+  reference: |
+    classes = shapes.on_axis(np.arange(shapes.listed(shape)[axis]), axis, label.ndim)
+    np.where((label == classes) & (label != ignore_index), values, 0)
+  samples:
+    - {values: [3, 1], label: {shape: [3, 1], values: [2, 1, 0]}, shape: [3, 4], axis: 1, ignore_index: 1}
+    - {values: [1, 2], label: {shape: [1, 2], values: [2, 1]}, shape: [3, 2], axis: 0, ignore_index: -100}
 
 - op: _reduce_loss
   args: (Tensor losses, str reduction, Tensor? weights = None)
@@ -5947,9 +5926,7 @@
      else _mean(losses) if weights is None
      else _divide_or_zero(_sum(losses), _sum(weights)))
   dtypes: {weights: all}
-  reference: |
-    count = losses.size if weights is None else weights.sum()
-    {'none': losses, 'sum': losses.sum(), 'mean': losses.sum() / count}[reduction]
+  reference: loss.reduce(losses, reduction, weights)
   samples:
     - {reduction: mean}
     - {reduction: sum}
@@ -5960,7 +5937,7 @@
   args: (Tensor total, Tensor count)
   doc: Computes `total / count`, and gives 0 where `count` is 0.
   elementwise: where(count == 0, 0, total / count)
-  reference: total / count
+  reference: np.where(count == 0, 0, np.divide(total, count))
   samples: {count: {range: [1, 3]}}
 
 - op: _check_loss_operand
@@ -5978,7 +5955,9 @@
         "give the arguments one shape")
     _as_dtype(x, compute_dtype(x))
   dtypes: numbers
-  reference: x
+  reference: |
+    del other  # It decides only whether the call is refused.
+    x
   samples: {x: [3], other: [2, 3]}
 
 - op: mse_loss
@@ -5998,9 +5977,7 @@
   dtypes: {label: numbers}
   amp: fp32
   python: [functional]
-  reference: |
-    losses = np.square(input - label)
-    {'none': losses, 'sum': losses.sum(), 'mean': np.mean(losses)}[reduction]
+  reference: loss.reduce(np.square(input - label), reduction)
   samples:
     - {}
     - {reduction: sum}
@@ -6017,9 +5994,7 @@
   dtypes: {label: numbers}
   amp: fp32
   python: [functional]
-  reference: |
-    losses = np.abs(input - label)
-    {'none': losses, 'sum': losses.sum(), 'mean': np.mean(losses)}[reduction]
+  reference: loss.reduce(np.abs(input - label), reduction)
   samples:
     - {}
     - {reduction: sum}
@@ -6038,7 +6013,7 @@
   args: (Tensor weight, Tensor x)
   doc: Computes `weight * x`, but gives 0 instead of NaN for a weight of 0 and an infinite `x`.
   elementwise: where((weight == 0) & isinf(x), 0, weight * x)
-  reference: weight * x
+  reference: np.where((weight == 0) & np.isinf(x), 0, weight * x)
 
 - op: _per_class
   args: (Tensor weight, Tensor x, int axis)
@@ -6046,7 +6021,7 @@
   composite: |
     assert shape(weight) == [shape(x)[axis]], "needs one weight for each class"
     moveaxis(expand(_widen(weight), shape(moveaxis(x, axis, -1))), -1, axis)
-  reference: np.broadcast_to(weight[:, None], x.shape)
+  reference: np.broadcast_to(shapes.on_axis(weight, axis, x.ndim), x.shape)
   samples: {weight: [2], x: [2, 3], axis: 0}
 
 - op: _smoothed_gather
@@ -6057,9 +6032,7 @@
     (at_label if smoothing == 0
      else where(label == ignore_index, 0, (1 - smoothing) * at_label + smoothing * _mean(x, axis, True)))
   dtypes: {default: 'float32, float64', label: integers}
-  reference: |
-    mixed = (1 - smoothing) * np.take_along_axis(x, label, axis) + smoothing * x.mean(axis)[:, None]
-    np.where(label == ignore_index, 0, mixed)
+  reference: loss.at_label(x, label, axis, ignore_index, smoothing)
   samples: {x: [3, 4], label: {shape: [3, 1], values: [2, 1, 0]}, axis: 1, ignore_index: 1, smoothing: 0.25}
 
 - op: _class_nll
@@ -6076,7 +6049,7 @@
     drops_axis = reduction == "none" and ndim(label) < ndim(log_p)
     _reduce_loss(squeeze(losses, axis) if drops_axis else losses, reduction, weights)
   dtypes: {default: 'float32, float64', label: integers, weight: floats}
-  reference: -np.take_along_axis(log_p, label, axis).sum() / max(label.size, 1)
+  reference: loss.class_nll(log_p, label, weight, ignore_index, reduction, axis, smoothing)
   samples: {log_p: [3, 4], label: {shape: [3, 1], values: [2, 1, 0]}, weight: null,
             ignore_index: -100, reduction: mean, axis: 1, smoothing: 0}
 
@@ -6089,7 +6062,9 @@
     labels.
   composite: label if reduction == "none" else _check_domain(label, low - 0.01, high + 0.01, rule)
   dtypes: float32, float64
-  reference: label
+  reference: |
+    assert reduction == 'none' or not np.any((label < low - 0.01) | (label > high + 0.01)), rule
+    label
   samples: {label: {range: [0.1, 0.9]}, low: 0, high: 1, rule: it must be a probability, reduction: sum}
 
 - op: _soft_label_loss
@@ -6103,7 +6078,7 @@
     weights = None if weight is None else _sum(target * _per_class(weight, log_p, axis), axis, True)
     _reduce_loss(plain if weights is None else _multiply_no_nan(weights, plain), reduction, weights)
   dtypes: {default: 'float32, float64', label: all, weight: floats}
-  reference: -(label * log_p).sum(axis).mean()
+  reference: loss.soft_nll(log_p, label, weight, reduction, axis, smoothing)
   samples: {label: {range: [0.1, 0.9]}, weight: null, reduction: mean, axis: 1, smoothing: 0}
 
 - op: cross_entropy
@@ -6149,16 +6124,10 @@
   amp: fp32
   python: [functional]
   reference: |
-    x = np.moveaxis(input, axis, -1)
-    log_p = x - np.log(np.exp(x).sum(-1, keepdims=True)) if use_softmax else np.log(x)
-    index = label if soft_label else label.reshape(*x.shape[:-1], 1)
-    target = np.moveaxis(label, axis, -1) if soft_label else index == np.arange(x.shape[-1])
-    target = (1 - label_smoothing) * target + label_smoothing / x.shape[-1]
-    counted = np.ones(x.shape[:-1]) if soft_label else index[..., 0] != ignore_index
-    shares = counted * (1 if weight is None else target @ weight)
-    losses = -(target * log_p).sum(-1) * shares
-    mean = losses.sum() / shares.sum() if shares.sum() or soft_label else 0.0
-    {'none': losses, 'sum': losses.sum(), 'mean': mean}[reduction]
+    log_p = input - np.log(np.exp(input).sum(axis, keepdims=True)) if use_softmax else np.log(input)
+    is_soft = label.dtype.kind == 'f' if label_smoothing else soft_label
+    (loss.soft_nll(log_p, label, weight, reduction, axis, label_smoothing) if is_soft
+     else loss.class_nll(log_p, label, weight, ignore_index, reduction, axis, label_smoothing))
   samples:
     - {input: [3, 4], label: {values: [2, 1, 0], dtype: int64}}
     - {input: [3, 4], label: {values: [2, 1, 0], dtype: int64}, ignore_index: 1, reduction: none}
@@ -6190,7 +6159,7 @@
   dtypes: {label: integers}
   amp: fp32
   python: [functional]
-  reference: -input[np.arange(len(label)), label].sum()
+  reference: loss.class_nll(input, label, weight, ignore_index, reduction, axis=1)
   samples: {input: [3, 4], label: {values: [2, 1, 0]}, reduction: sum}
 
 - op: _finish_loss
@@ -6200,7 +6169,9 @@
     weighed = losses if weight is None else losses * expand_as(_widen(weight), losses)
     _as_dtype(_reduce_loss(weighed, reduction), dtype(input))
   dtypes: {losses: 'float32, float64', default: floats}
-  reference: (losses * weight).mean()
+  reference: |
+    del input  # It gives only the dtype.
+    loss.reduce(losses if weight is None else losses * weight, reduction)
   samples: {losses: {dtype: float64}, reduction: mean, weight: [3]}
 
 - op: _label_like
@@ -6210,7 +6181,9 @@
     assert shape(label) == shape(input), "the labels must have the shape of the input"
     _as_dtype(label, compute_dtype(input))
   dtypes: {label: all}
-  reference: label * 1.0
+  reference: |
+    assert label.shape == input.shape
+    label * 1.0
 
 - op: _binary_labels
   args: (Tensor label, Tensor input, str reduction, Tensor? weight = None)
@@ -6221,10 +6194,14 @@
     _check_label_range(used, 0, 1,
         "the labels must be from 0 to 1; to leave one out, mask the losses of reduction='none'", reduction)
   dtypes: {label: all}
-  reference: label * 1.0
+  reference: |
+    assert label.shape == input.shape
+    del reduction  # It decides only whether the labels are checked.
+    np.where(weight == 0, np.clip(label, 0, 1), label) * 1.0
   samples:
     - {label: {range: [0.1, 0.9]}, reduction: sum}
     - {label: {range: [0.1, 0.9]}, reduction: none, weight: [3]}
+    - {label: {range: [1.5, 2.5]}, reduction: none, weight: [3]}
 
 - op: _binary_cross_entropy
   args: (Tensor p, Tensor label)
@@ -6232,7 +6209,7 @@
   elementwise: -(label * maximum(log(p), -100) + (1 - label) * maximum(log1p(-p), -100))
   backward:
     p: grad * ((1 - label) / maximum(1 - p, 1e-12) - label / maximum(p, 1e-12))
-  reference: -label * np.log(p) - (1 - label) * np.log(1 - p)
+  reference: -label * np.maximum(np.log(p), -100) - (1 - label) * np.maximum(np.log(1 - p), -100)
   samples: {p: {range: [0.1, 0.9]}}
 
 - op: binary_cross_entropy
@@ -6259,8 +6236,8 @@
   amp: fp32
   python: [functional]
   reference: |
-    losses = -(label * np.log(input) + (1 - label) * np.log(1 - input)) * (1 if weight is None else weight)
-    {'none': losses, 'sum': losses.sum(), 'mean': np.mean(losses)}[reduction]
+    losses = -label * np.maximum(np.log(input), -100) - (1 - label) * np.maximum(np.log(1 - input), -100)
+    loss.reduce(losses if weight is None else losses * weight, reduction)
   samples:
     - {input: {range: [0.1, 0.9]}, label: {range: [0, 1]}}
     - {input: {range: [0.1, 0.9]}, label: {range: [0, 1]}, weight: [3], reduction: none}
@@ -6300,8 +6277,7 @@
   reference: |
     p = 1 / (1 + np.exp(-logit))
     losses = -(1 if pos_weight is None else pos_weight) * label * np.log(p) - (1 - label) * np.log(1 - p)
-    losses = losses if weight is None else losses * weight
-    {'none': losses, 'sum': losses.sum(), 'mean': np.mean(losses)}[reduction]
+    loss.reduce(losses if weight is None else losses * weight, reduction)
   samples:
     - {label: {range: [0, 1]}}
     - {label: {range: [0, 1]}, weight: [2, 1], pos_weight: [3], reduction: sum}
@@ -6339,7 +6315,8 @@
     p = 1 / (1 + np.exp(-logit))
     entropy = -label * np.log(p) - (1 - label) * np.log(1 - p)
     right = p * label + (1 - p) * (1 - label)
-    (entropy * (1 - right) ** gamma * (alpha * label + (1 - alpha) * (1 - label)) / normalizer).sum()
+    losses = entropy * (1 - right) ** gamma * (alpha * label + (1 - alpha) * (1 - label))
+    loss.reduce(losses if normalizer is None else losses / normalizer.item(), reduction)
   samples: {label: {range: [0, 1]}, normalizer: {shape: [1], range: [1, 2]}}
 
 - op: log_loss
@@ -6410,8 +6387,8 @@
   python: [functional]
   reference: |
     gap = np.abs(input - label)
-    losses = np.where(gap < delta, gap**2 / 2, delta * gap - delta**2 / 2) / (1 if is_huber else delta)
-    {'none': losses, 'sum': losses.sum(), 'mean': np.mean(losses)}[reduction]
+    losses = np.where(gap < delta, gap**2 / 2, delta * gap - delta**2 / 2)
+    loss.reduce(losses if is_huber else losses / delta, reduction)
   samples:
     - {}
     - {delta: 1.5, is_huber: false, reduction: none}
@@ -6420,7 +6397,7 @@
   args: (Tensor log_q, Tensor p)
   doc: Computes `p * (log(p) - log_q)`, and gives 0 where `p <= 0`.
   elementwise: where(p <= 0, 0, p * (log(p) - log_q))
-  reference: p * (np.log(p) - log_q)
+  reference: np.where(p <= 0, 0, p * (np.log(p) - log_q))
   samples: {p: {range: [0.2, 2]}}
 
 - op: kl_div
@@ -6454,8 +6431,8 @@
   python: [functional]
   reference: |
     p = np.exp(label) if log_target else label
-    losses = p * (np.log(p) - input)
-    losses.sum() / len(losses) if reduction == 'batchmean' else np.mean(losses)
+    losses = np.where(p <= 0, 0, p * (np.log(p) - input))
+    losses.sum() / len(losses) if reduction == 'batchmean' else loss.reduce(losses, reduction)
   samples:
     - {label: {range: [0.2, 1]}}
     - {label: {range: [-2, 0]}, reduction: batchmean, log_target: true}
@@ -6481,7 +6458,7 @@
   dtypes: {label: numbers}
   amp: fp32
   python: [functional]
-  reference: np.mean(np.maximum(0, margin - label * (input - other)))
+  reference: loss.reduce(np.maximum(0, margin - label * (input - other)), reduction)
   samples: {label: {values: [1, -1, 1], dtype: int64}, margin: 0.5}
 
 - op: hinge_embedding_loss
@@ -6504,7 +6481,8 @@
   dtypes: {label: numbers}
   amp: fp32
   python: [functional]
-  reference: np.mean(np.where(label == 1, input, np.maximum(0, margin - input)))
+  reference: |
+    loss.reduce(np.select([label == 1, label == -1], [input, np.maximum(0, margin - input)]), reduction)
   samples: {input: [4], label: {values: [1, -1, -1, 1], dtype: int64}}
 
 - op: soft_margin_loss
@@ -6521,7 +6499,7 @@
   dtypes: {label: numbers}
   amp: fp32
   python: [functional]
-  reference: np.mean(np.log1p(np.exp(-label * input)))
+  reference: loss.reduce(np.log1p(np.exp(-label * input)), reduction)
   samples: {input: [4], label: {values: [1, -1, -1, 1], dtype: int64}}
 
 - op: cosine_embedding_loss
@@ -6549,8 +6527,8 @@
   amp: fp32
   python: [functional]
   reference: |
-    cosine = (input1 * input2).sum(1) / np.linalg.norm(input1, axis=1) / np.linalg.norm(input2, axis=1)
-    np.mean(np.where(label == 1, 1 - cosine, np.maximum(0, cosine - margin)))
+    cosine, label = norms.cosine(input1, input2, -1, 1e-11).ravel(), label.ravel()
+    loss.reduce(np.select([label == 1, label == -1], [1 - cosine, np.maximum(0, cosine - margin)]), reduction)
   samples: {label: {values: [1, -1], dtype: int64}, margin: -0.9}
 
 - op: triplet_margin_loss
@@ -6582,9 +6560,9 @@
   amp: fp32
   python: [functional]
   reference: |
-    near, far, across = (np.linalg.norm(a - b + epsilon, p, -1) for a, b in
+    near, far, across = (norms.p_norm(a - b + epsilon, p, -1) for a, b in
                          [(input, positive), (input, negative), (positive, negative)])
-    np.mean(np.maximum(0, near - (np.minimum(far, across) if swap else far) + margin))
+    loss.reduce(np.maximum(0, near - (np.minimum(far, across) if swap else far) + margin), reduction)
   samples:
     - {margin: 3}
     - {margin: 3, swap: true}
@@ -6620,7 +6598,8 @@
   python: [functional]
   reference: |
     losses = np.exp(input) - label * input if log_input else input - label * np.log(input + epsilon)
-    np.mean(losses + full * (label > 1) * (label * np.log(label) - label + np.log(2 * np.pi * label) / 2))
+    stirling = np.where(label > 1, label * np.log(label) - label + np.log(2 * np.pi * label) / 2, 0)
+    loss.reduce(losses + stirling if full else losses, reduction)
   samples:
     - {label: {range: [0.5, 3]}}
     - {input: {range: [0.5, 2]}, label: {range: [0.5, 3]}, log_input: false, full: true}
@@ -6632,7 +6611,7 @@
     above = clip(n, 1)
     where(n > 1, above * log(above) - above + 0.5 * log(2 * pi * above), 0)
   dtypes: float32, float64
-  reference: np.log(np.sqrt(2 * np.pi * n) * (n / np.e) ** n)
+  reference: np.where(n > 1, np.log(np.sqrt(2 * np.pi * n) * (n / np.e) ** n), 0)
   samples: {n: {range: [2, 4]}}
 
 - op: gaussian_nll_loss
@@ -6664,8 +6643,9 @@
   amp: fp32
   python: [functional]
   reference: |
-    variance = variance if variance.ndim == input.ndim else variance[..., None]
-    np.mean(np.log(variance * (2 * np.pi if full else 1)) + (input - label) ** 2 / variance) / 2
+    variance = np.maximum(variance[..., None] if variance.ndim == input.ndim - 1 else variance, epsilon)
+    losses = (np.log(variance * (2 * np.pi if full else 1)) + (input - label) ** 2 / variance) / 2
+    loss.reduce(losses, reduction)
   samples:
     - {variance: {range: [0.5, 2]}}
     - {variance: {shape: [2], range: [0.5, 2]}, full: true}
@@ -6707,7 +6687,8 @@
   kernel: full
   python: [top]
   called_from: runtime
-  reference: np.full(shape, fill_value, dtype or np.float32)
+  reference: |
+    casts.cast(np.full(shape, fill_value), dtype or (bool if isinstance(fill_value, bool) else np.float32))
   samples:
     - {shape: [2, 3], fill_value: 7}
     - {shape: [], fill_value: -2.5, dtype: int8}
@@ -6726,7 +6707,7 @@
   dtypes: all
   shard: elementwise
   python: [top]
-  reference: np.full_like(x, fill_value, dtype)
+  reference: casts.cast(np.full(x.shape, fill_value), dtype or x.dtype)
   samples:
     - {}
     - {dtype: int32}
@@ -6814,7 +6795,9 @@
   doc: Implements `arange` with an explicit start and end.
   infer: range(start, end, step, dtype)
   kernel: arange
-  reference: np.arange(start, end, step, dtype)
+  reference: |
+    values = np.arange(start, end, step)
+    casts.cast(values, dtype or (np.float32 if values.dtype == float else np.int64))
   samples:
     - {start: 7, end: -3, step: -2, dtype: int16}
     - {start: 3, end: 1, step: 1, dtype: float64}
@@ -6832,8 +6815,8 @@
   composite: _arange(0, start, step, dtype) if end is None else _arange(start, end, step, dtype)
   python: [top]
   reference: |
-    values = np.arange(start) if end is None else np.arange(start, end, step)
-    values.astype(np.float32 if values.dtype == float else np.int64)
+    values = np.arange(0, start, step) if end is None else np.arange(start, end, step)
+    casts.cast(values, dtype or (np.float32 if values.dtype == float else np.int64))
   samples:
     - {start: 5}
     - {start: 0.5, end: 2, step: 0.25}
@@ -6851,7 +6834,7 @@
   infer: created([num], dtype)
   kernel: linspace
   python: [top]
-  reference: np.linspace(start, stop, num, dtype=dtype or np.float32)
+  reference: casts.cast(np.linspace(start, stop, num), dtype or np.float32)
   samples:
     - {start: -1, stop: 2, num: 7}
     - {start: 3, stop: 4, num: 1, dtype: float64}
@@ -7160,7 +7143,7 @@
   doc: Returns the values of `hard` with the gradient of `soft` (the straight-through estimator).
   composite: detach(hard) + (soft - detach(soft))
   surrogate: true
-  reference: hard
+  reference: np.broadcast_arrays(hard, soft)[0]
 
 - op: gumbel_softmax
   args: (Tensor x, float temperature = 1.0, bool hard = False, int axis = -1)
@@ -7230,10 +7213,12 @@
   update: true
   called_from: python
   reference: |
+    if step < 1 or not (0 <= beta1 < 1 and 0 <= beta2 < 1):
+        return None
     g = gradient + weight_decay * param
     m, v = beta1 * moment1 + (1 - beta1) * g, beta2 * moment2 + (1 - beta2) * g**2
     m_hat, v_hat = m / (1 - beta1**step), v / (1 - beta2**step)
-    shrink * param - learning_rate * m_hat / (np.sqrt(v_hat) + epsilon), m, v
+    np.broadcast_arrays(shrink * param - learning_rate * m_hat / (np.sqrt(v_hat) + epsilon), m, v)
   samples:
     - {moment2: {range: [0.5, 2]}, step: 3, learning_rate: 0.5, beta1: 0.9, beta2: 0.99,
        epsilon: 0.01, weight_decay: 0}
@@ -7258,6 +7243,8 @@
   update: true
   called_from: python
   reference: |
+    if step < 1 or not (0 <= beta1 < 1 and 0 <= beta2 < 1):
+        return None
     g = gradient + weight_decay * param
     m, v = beta1 * moment1 + (1 - beta1) * g, beta2 * moment2 + (1 - beta2) * g**2
     top = np.maximum(moment2_max, v)
@@ -7308,7 +7295,8 @@
     g = gradient + weight_decay * param
     squares = rho * mean_square + (1 - rho) * g**2
     average = rho * mean_grad + (1 - rho) * g if centered else mean_grad
-    move = momentum * moment + learning_rate * g / np.sqrt(squares - centered * average**2 + epsilon)
+    variance = np.maximum(squares - average**2, 0) if centered else squares
+    move = momentum * moment + learning_rate * g / np.sqrt(variance + epsilon)
     np.broadcast_arrays(param - move, squares, average, move)
   samples:
     - {mean_square: {range: [1, 2]}, centered: false, weight_decay: 0}

@@ -13,20 +13,56 @@ __all__ = [
 ]
 
 def relu(x: _Operand, *, name: builtins.str | None = None) -> Tensor:
-    """Replaces negative values with zero."""
+    """Replaces negative values with zero.
+
+    It is available as `gs.nn.functional.relu` and `Tensor.relu`. The in-place variant `relu_`
+    writes the result into `x`.
+
+    Args:
+        x: The input. A tensor of floats.
+        name: Ignored. It is accepted for compatibility with Paddle.
+
+    Returns:
+        A tensor with the shape and dtype of `x`.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> import gradsmith.nn.functional as F
+        >>> x = gs.to_tensor([-1.5, 0.5, 2.0])
+        >>> F.relu(x).tolist()
+        [0.0, 0.5, 2.0]"""
 
 def relu_(x: Tensor, *, name: builtins.str | None = None) -> Tensor:
     """Replaces negative values with zero.
 
-    Writes the result into `x`, and returns that."""
+    It works in place: it writes the result into `x` and returns it. See `gs.nn.functional.relu`
+    for the full description."""
 
 class _OpMethods:
     """The methods that Tensor gets from the registry."""
 
     def relu(self, *, name: builtins.str | None = None) -> Tensor:
-        """Replaces negative values with zero."""
+        """Replaces negative values with zero.
+
+        The tensor that the method is called on is `x`: the input.
+
+        It is available as `gs.nn.functional.relu` and `Tensor.relu`. The in-place variant `relu_`
+        writes the result into `x`.
+
+        Args:
+            name: Ignored. It is accepted for compatibility with Paddle.
+
+        Returns:
+            A tensor with the shape and dtype of `x`.
+
+        Examples:
+            >>> import gradsmith as gs
+            >>> x = gs.to_tensor([-1.5, 0.5, 2.0])
+            >>> x.relu().tolist()
+            [0.0, 0.5, 2.0]"""
 
     def relu_(self, *, name: builtins.str | None = None) -> Tensor:
         """Replaces negative values with zero.
 
-        Writes the result into `x`, and returns that."""
+        It works in place: it writes the result into `x` and returns it. See `gs.nn.functional.relu`
+        for the full description."""

@@ -14,11 +14,67 @@ namespace {
 
 const python::WrapperRegistration wrappers("gs", std::initializer_list<python::Wrapper>{
     {.name = "relu", .call = python::wrap<ops::relu, op_relu::info>,
-     .doc = "relu(x, *, name=None)\n--\n\nReplaces negative values with zero.",
-     .method_doc = "relu($self, /, *, name=None)\n--\n\nReplaces negative values with zero."},
+     .doc = "relu(x, *, name=None)\n"
+            "--\n"
+            "\n"
+            "Replaces negative values with zero.\n"
+            "\n"
+            "It is available as `gs.nn.functional.relu` and `Tensor.relu`. The in-place variant `"
+            "relu_`\n"
+            "writes the result into `x`.\n"
+            "\n"
+            "Args:\n"
+            "    x: The input. A tensor of floats.\n"
+            "    name: Ignored. It is accepted for compatibility with Paddle.\n"
+            "\n"
+            "Returns:\n"
+            "    A tensor with the shape and dtype of `x`.\n"
+            "\n"
+            "Examples:\n"
+            "    >>> import gradsmith as gs\n"
+            "    >>> import gradsmith.nn.functional as F\n"
+            "    >>> x = gs.to_tensor([-1.5, 0.5, 2.0])\n"
+            "    >>> F.relu(x).tolist()\n"
+            "    [0.0, 0.5, 2.0]",
+     .method_doc = "relu($self, /, *, name=None)\n"
+                   "--\n"
+                   "\n"
+                   "Replaces negative values with zero.\n"
+                   "\n"
+                   "The tensor that the method is called on is `x`: the input.\n"
+                   "\n"
+                   "It is available as `gs.nn.functional.relu` and `Tensor.relu`. The in-place variant `"
+                   "relu_`\n"
+                   "writes the result into `x`.\n"
+                   "\n"
+                   "Args:\n"
+                   "    name: Ignored. It is accepted for compatibility with Paddle.\n"
+                   "\n"
+                   "Returns:\n"
+                   "    A tensor with the shape and dtype of `x`.\n"
+                   "\n"
+                   "Examples:\n"
+                   "    >>> import gradsmith as gs\n"
+                   "    >>> x = gs.to_tensor([-1.5, 0.5, 2.0])\n"
+                   "    >>> x.relu().tolist()\n"
+                   "    [0.0, 0.5, 2.0]"},
     {.name = "relu_", .call = python::wrap<ops::relu_, op_relu::in_place_info>,
-     .doc = "relu_(x, *, name=None)\n--\n\nReplaces negative values with zero.\n\nWrites the result into `x`, and returns that.",
-     .method_doc = "relu_($self, /, *, name=None)\n--\n\nReplaces negative values with zero.\n\nWrites the result into `x`, and returns that."},
+     .doc = "relu_(x, *, name=None)\n"
+            "--\n"
+            "\n"
+            "Replaces negative values with zero.\n"
+            "\n"
+            "It works in place: it writes the result into `x` and returns it. See `gs.nn.function"
+            "al.relu`\n"
+            "for the full description.",
+     .method_doc = "relu_($self, /, *, name=None)\n"
+                   "--\n"
+                   "\n"
+                   "Replaces negative values with zero.\n"
+                   "\n"
+                   "It works in place: it writes the result into `x` and returns it. See `gs.nn.function"
+                   "al.relu`\n"
+                   "for the full description."},
 });
 
 }  // namespace

@@ -46,7 +46,7 @@ def _show(options: Options) -> int:
 def _test(options: Options) -> int:
     from .test import run_tests
 
-    return 0 if run_tests(_project(options), options.only) else 1
+    return 0 if run_tests(_project(options), options.only, options.vary) else 1
 
 
 def _bench(options: Options) -> int:
@@ -105,6 +105,11 @@ def _parser() -> argparse.ArgumentParser:
     show.add_argument("op", metavar="OP")
     show.add_argument("--no-code", action="store_true", help="leave out the generated code")
     test = add("test", _test, "test the ops; this evaluates each `reference` as Python", _TEST)
+    test.add_argument(
+        "--vary",
+        action="store_true",
+        help="also compare with each `reference` on randomly drawn attributes and shapes",
+    )
     bench = add("bench", _bench, "time each fused op against its formula run op by op")
     bench.add_argument("--size", type=_count, default=1 << 22, help="elements (default: 4M)")
     for command in (test, bench):
