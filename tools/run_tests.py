@@ -5,6 +5,7 @@ import os
 import shlex
 import subprocess
 import sys
+import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -12,48 +13,73 @@ from pathlib import Path
 import gradsmith as gs
 
 from . import sanitize
-from .suites import CUDA_TESTS, EMULATION, PYTEST, Suite, api_suite, cast_suite, counts, op_suites
+from .suites import (
+    CUDA_TESTS,
+    EMULATION,
+    PYTEST,
+    Suite,
+    api_suite,
+    cast_suite,
+    counts,
+    exact_blocks_on,
+    op_suites,
+)
 
 BUILD = Path("build")
 STRAINED = BUILD / "tests/cpp/scratch/strained"
+STRAINED_TESTS = str(STRAINED / "strained_tests")
+KERNEL_TESTS = "tests/python/kernels"
+# Each of these gets a process of its own, so that they can run beside the rest.
+LONG_FOLDERS = (
+    "tests/python/packaging",
+    "tests/python/custom",
+    "tests/tools",
+    "tests/python/distributed",
+)
+GPU = 1  # The second emulated device, since code that forgets the device lands on the first.
 
 
-def cpu_suites(quick: bool) -> Iterator[Suite]:
-    """The longest comes first, so that the others run beside it."""
-    elsewhere = ["--ignore=tests/python/kernels", f"--ignore={CUDA_TESTS}"]
-    yield Suite("most of pytest", [*PYTEST, *elsewhere, *(["-m", "not slow"] if quick else [])], {})
+def op_suites_for(isa: str, *, replays: bool) -> Iterator[Suite]:
+    chosen = {"GRADSMITH_ISA": isa}
+    yield Suite("C++", [str(BUILD / "tests/cpp/library_tests")], chosen)
+    ops = [str(BUILD / "generated/test_ops.py"), KERNEL_TESTS]
+    options = [] if replays else ["-k", "not test_replay_of"]
+    yield Suite("ops and kernels", [*PYTEST, *ops, *options], chosen)
+
+
+def emulated(suite: Suite, library: Path = BUILD / EMULATION) -> Suite:
+    environment = {**suite.environment, "GRADSMITH_CUDA_LIBRARY": str(library.resolve())}
+    return Suite(f"{suite.name}, on emulated CUDA", suite.command, environment)
+
+
+def default_suites() -> Iterator[Suite]:
+    """Every op and every feature once. The longest come first, so that no core ends up idle."""
+    elsewhere = [f"--ignore={folder}" for folder in (*LONG_FOLDERS, KERNEL_TESTS, CUDA_TESTS)]
+    yield Suite("most of pytest", [*PYTEST, *elsewhere], {})
+    for folder in LONG_FOLDERS:
+        yield Suite(Path(folder).name, [*PYTEST, folder], {})
+    yield from op_suites_for(gs.get_cpu_isa(), replays=True)
+    yield from map(emulated, op_suites(BUILD, GPU, "[generated],[gpu]"))
+    yield emulated(Suite("CUDA", [*PYTEST, CUDA_TESTS], {}))
+    yield Suite("odd entries", [STRAINED_TESTS], {})
+
+
+def further_suites() -> Iterator[Suite]:
+    """What `--full` adds: the same tests on the other instruction sets, and on the emulation."""
+    yield emulated(api_suite(GPU, "kernels", "ops", "tensor", "autograd", "amp", "nn", "optimizer"))
+    yield emulated(api_suite(GPU, "files/test_round_trip.py", "programs"))
+    yield emulated(cast_suite(GPU))
+    # The hand-written kernel of `running_sum` is for the CPU only.
+    odd = Suite("odd entries", [STRAINED_TESTS, "[generated]~running_sum*"], exact_blocks_on(GPU))
+    yield emulated(odd, STRAINED / "libstrained_emulated.so")
     for isa in gs.get_available_cpu_isas():
-        chosen = {"GRADSMITH_ISA": isa}
-        yield Suite("C++", [str(BUILD / "tests/cpp/library_tests")], chosen)
-        ops = [str(BUILD / "generated/test_ops.py"), "tests/python/kernels"]
-        if isa != gs.get_cpu_isa():  # A replay runs the same kernels as the op.
-            ops += ["-k", "not test_replay_of"]
-        yield Suite("ops and kernels", [*PYTEST, *ops], chosen)
-    yield Suite("odd entries", [str(STRAINED / "strained_tests")], {})
-
-
-def emulated_suites(quick: bool) -> Iterator[Suite]:
-    """On the second device where they can, since a slip is likely to land on the first."""
-    suites = [*op_suites(BUILD, 1, "[generated],[gpu]"), Suite("CUDA", [*PYTEST, CUDA_TESTS], {})]
-    if not quick:
-        suites.append(cast_suite(1))
-        suites.append(api_suite(1, "files/test_round_trip.py", "programs"))
-        suites.append(
-            api_suite(1, "kernels", "ops", "tensor", "autograd", "amp", "nn", "optimizer")
-        )
-    # Its hand-written kernel is for the CPU only.
-    odd = [str(STRAINED / "strained_tests"), "[generated]~running_sum*"]
-    own = {"GRADSMITH_CUDA_LIBRARY": str((STRAINED / "libstrained_emulated.so").resolve())}
-    suites.append(Suite("odd entries", odd, {**suites[0].environment, **own}))
-    library = {"GRADSMITH_CUDA_LIBRARY": str((BUILD / EMULATION).resolve())}
-    for suite in suites:
-        yield Suite(
-            f"{suite.name}, on emulated CUDA", suite.command, {**library, **suite.environment}
-        )
+        if isa != gs.get_cpu_isa():
+            yield from op_suites_for(isa, replays=False)  # A replay runs the op's own kernels.
 
 
 def run(suite: Suite) -> tuple[int, int]:
     settings = [f"{name}={value}" for name, value in suite.environment.items()]
+    start = time.monotonic()
     process = subprocess.run(
         suite.command,
         env={**os.environ, **suite.environment},
@@ -63,15 +89,25 @@ def run(suite: Suite) -> tuple[int, int]:
         errors="replace",
     )
     command = shlex.join([*settings, *suite.command])
-    print(f"\n== {suite.name}: {command}\n{process.stdout}", end="", flush=True)
+    seconds = time.monotonic() - start
+    print(f"\n== {suite.name} ({seconds:.0f} s): {command}\n{process.stdout}", end="", flush=True)
     passed, failed = counts(process.stdout)
     # A crash, or a suite that ran nothing, is a failure too.
     return passed, max(failed, process.returncode != 0 or passed == 0)
 
 
+def build(*targets: str) -> None:
+    if subprocess.run(["ninja", "-C", BUILD, *targets], stdout=sys.stderr).returncode != 0:
+        sys.exit("error: the test programs did not build")
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(prog="tools/dev test")
-    parser.add_argument("--quick", action="store_true", help="skip the slowest suites")
+    parser.add_argument(
+        "--full",
+        action="store_true",
+        help="add the other instruction sets, and the long suites on emulated CUDA",
+    )
     parser.add_argument(
         "--sanitize",
         nargs="*",
@@ -81,7 +117,8 @@ def main() -> int:
     )
     options = parser.parse_args()
     if options.sanitize is None:
-        suites = [*cpu_suites(options.quick), *emulated_suites(options.quick)]
+        build("cpp_tests", *["full_cpp_tests"] * options.full)
+        suites = [*(further_suites() if options.full else ()), *default_suites()]
     else:
         kinds = options.sanitize or sanitize.SUITES
         suites = [suite for kind in kinds for suite in sanitize.SUITES[kind]()]

@@ -19,9 +19,14 @@ class Suite:
     environment: Mapping[str, str]
 
 
+def exact_blocks_on(gpu: int) -> dict[str, str]:
+    """Runs tests on this GPU. Each tensor has a block of its own size, to show overruns."""
+    return {"GRADSMITH_TEST_GPU": str(gpu), "GRADSMITH_CUDA_CACHE": "0"}
+
+
 def op_suites(build: Path, gpu: int, cpp_filter: str) -> list[Suite]:
-    """Every op's generated tests. Each tensor has a block of its own size, to show overruns."""
-    environment = {"GRADSMITH_TEST_GPU": str(gpu), "GRADSMITH_CUDA_CACHE": "0"}
+    """Every op's generated tests."""
+    environment = exact_blocks_on(gpu)
     return [
         Suite("ops in C++", [str(build / "tests/cpp/library_tests"), cpp_filter], environment),
         Suite("ops in Python", [*PYTEST, str(build / "generated/test_ops.py")], environment),

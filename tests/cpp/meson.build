@@ -22,6 +22,7 @@ harness = declare_dependency(
 
 public_headers = include_directories('..' / '..' / 'runtime' / 'include')
 cpp_tests = []
+full_cpp_tests = []  # What only `tools/dev test --full` needs.
 cpp_tests += executable(
   'library_tests',
   [
@@ -63,3 +64,4 @@ subdir('emulation')
 subdir('scratch')
 
 alias_target('cpp_tests', cpp_tests)
+alias_target('full_cpp_tests', full_cpp_tests)

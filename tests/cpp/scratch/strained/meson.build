@@ -18,7 +18,7 @@ as_host = configure_file(
   output: 'cuda_0.cu.cpp',
   configuration: {'source': 'cuda_0.cu'},
 )
-cpp_tests += shared_module('strained_emulated', [as_host, code[3]], kwargs: emulated_back_end)
+full_cpp_tests += shared_module('strained_emulated', [as_host, code[3]], kwargs: emulated_back_end)
 if has_cuda
-  cpp_tests += static_library('strained_cuda', code[6], code[3], kwargs: with_nvcc, build_by_default: false)
+  full_cpp_tests += static_library('strained_cuda', code[6], code[3], kwargs: with_nvcc, build_by_default: false)
 endif
