@@ -42,10 +42,13 @@ class Channel:
     """An MPI communicator of some ranks.
 
     Its constructor waits for those ranks and no others, and they must all give the same `purpose`.
+    Its transfers may then wait for `timeout` seconds, or for the world's timeout if that is None.
     """
 
-    def __init__(self, caller: str, world: World, ranks: tuple[int, ...], purpose: str) -> None:
-        self.world, self.ranks = world, ranks
+    def __init__(
+        self, caller: str, world: World, ranks: tuple[int, ...], purpose: str, timeout: float | None
+    ) -> None:
+        self.world, self.ranks, self.timeout = world, ranks, timeout
         self.rank, self.size = ranks.index(world.rank), len(ranks)
         self.sent_to_self: deque[Tensor] = deque()
         self._mpi = world.mpi
@@ -132,7 +135,7 @@ class Channel:
         requests = begin() if self.size > 1 else []
         self.world.begun[self._key] += 1
         peer = PeerTransfer(self._key, self.world.begun[self._key], self.ranks)
-        return Transfer(self.world, requests, peer, memory, may_sleep)
+        return Transfer(self.world, requests, peer, memory, may_sleep, self.timeout)
 
     def _send(self, memory: Memory, rank: int, tag: int) -> Any:
         with self._message(memory) as message:
@@ -148,7 +151,7 @@ class Channel:
         self.world.begun[own] += 1
         theirs = (self._key, rank, self.rank, tag, not sends)
         peer = PeerTransfer(theirs, self.world.begun[own], [self.ranks[rank]])
-        return Transfer(self.world, [request], peer, memory, tag == HEADER)
+        return Transfer(self.world, [request], peer, memory, tag == HEADER, self.timeout)
 
     def send(self, memory: Memory, rank: int, tag: int) -> Transfer:
         return self._paired(self._send(memory, rank, tag), memory, rank, tag, True)

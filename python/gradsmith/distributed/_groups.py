@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Iterable
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from .. import _C
-from .._argument_checks import checked_int
+from .._argument_checks import checked_int, checked_positive
 from ._channel import Channel
 from ._world import rank_and_size, started, world
+
+if TYPE_CHECKING:
+    from datetime import timedelta
 
 
 class Group:
@@ -60,10 +63,14 @@ _by_ranks: dict[tuple[int, ...], Group] = {}
 _last_id = 0
 
 
-def _make(caller: str, id: int, ranks: tuple[int, ...], purpose: str) -> Group:
+def _make(
+    caller: str, id: int, ranks: tuple[int, ...], purpose: str, timeout: float | None = None
+) -> Group:
     everyone = world(caller)
     is_member = everyone.rank in ranks
-    return Group(id, ranks, Channel(caller, everyone, ranks, purpose) if is_member else None)
+    return Group(
+        id, ranks, Channel(caller, everyone, ranks, purpose, timeout) if is_member else None
+    )
 
 
 def _whole(caller: str) -> Group:
@@ -161,16 +168,23 @@ def get_world_size(group: Group | None = None) -> int:
 
 
 def new_group(
-    ranks: Iterable[int] | None = None, backend: str | None = None, timeout: object = None
+    ranks: Iterable[int] | None = None,
+    backend: str | None = None,
+    timeout: timedelta | float | None = None,
 ) -> Group:
     """A group of these ranks, in rising order; by default of all. It waits for the members.
 
     MPI serves whatever `backend` says, and `timeout` has no effect.
     """
+    from datetime import timedelta
+
     global _last_id
+    if isinstance(timeout, timedelta):
+        timeout = timeout.total_seconds()
+    seconds = None if timeout is None else checked_positive("new_group", "timeout", timeout)
     whole = _whole("new_group")
     members = sorted(_checked_ranks("new_group", whole.ranks if ranks is None else ranks))
-    group = _make("new_group", _last_id + 1, tuple(members), "new_group")
+    group = _make("new_group", _last_id + 1, tuple(members), "new_group", seconds)
     _by_id[group.id], _last_id = group, group.id
     return group
 

@@ -131,7 +131,7 @@ class Reducer:
         """
         shared = member_channel(CALLER, self._group)
         if self._channel is None:
-            self._channel = Channel(CALLER, shared.world, shared.ranks, CALLER)
+            self._channel = Channel(CALLER, shared.world, shared.ranks, CALLER, shared.timeout)
             weakref.finalize(self, self._channel.close).atexit = False
         return self._channel
 

@@ -36,7 +36,11 @@ class PeerTransfer(NamedTuple):
 
 
 class Transfer:
-    """MPI requests that have begun. With `may_sleep`, a long wait sleeps between its polls."""
+    """MPI requests that have begun.
+
+    With `may_sleep`, a long wait sleeps between its polls. A wait raises an error after `timeout`
+    seconds, or after the world's timeout if that is None.
+    """
 
     def __init__(
         self,
@@ -45,9 +49,10 @@ class Transfer:
         peer: PeerTransfer,
         memory: object,
         may_sleep: bool = False,
+        timeout: float | None = None,
     ) -> None:
         self._world, self._requests, self._peer, self._memory = world, requests, peer, memory
-        self._may_sleep = may_sleep
+        self._may_sleep, self._timeout = may_sleep, timeout
         self._error: Exception | None = None
         while _in_flight and next(iter(_in_flight)).is_done():
             pass
@@ -88,8 +93,8 @@ class Transfer:
         for rank, begun in self._world.exited().items():
             if self._peer.is_missing_from(rank, begun):
                 raise RuntimeError(f"{caller}: rank {rank} has exited without making this call")
-        if waited > self._world.timeout:
-            self._world.time_out(caller, self._peer.ranks)
+        if waited > (self._timeout or self._world.timeout):
+            self._world.time_out(caller, self._peer.ranks, self._timeout)
 
 
 class ChainedTransfer:

@@ -26,7 +26,7 @@ class World:
 
     def __init__(self, mpi: Any = None, finalizes: bool = False, timeout: float = math.inf) -> None:
         self.mpi = mpi
-        self.timeout = timeout  # The seconds that one transfer may wait for the other ranks.
+        self.timeout = timeout  # The seconds that a transfer may wait, unless its group says.
         self.rank, self.size, self.local_rank = 0, 1, 0
         # How many transfers of each kind this rank has begun, and the same for those that have
         # exited. A transfer that such a rank never began can never end.
@@ -63,17 +63,19 @@ class World:
             self._exited[rank] = begun
         return self._exited
 
-    def time_out(self, caller: str, ranks: Sequence[int]) -> NoReturn:
+    def time_out(self, caller: str, ranks: Sequence[int], group_timeout: float | None) -> NoReturn:
         """Raises for a call that has waited too long for `ranks`, and makes each later call raise.
 
         The call's requests stay open, so MPI would match a later call of another rank with them.
         """
         others = [rank for rank in ranks if rank != self.rank]
         peers = f"rank {others[0]}" if len(others) == 1 else f"one or more of the ranks {others}"
-        self._timed_out = f"rank {self.rank} has waited {self.timeout:g} s in {caller} for {peers}"
+        seconds = group_timeout or self.timeout
+        setting = "the 'timeout' of new_group" if group_timeout else "GRADSMITH_TIMEOUT"
+        self._timed_out = f"rank {self.rank} has waited {seconds:g} s in {caller} for {peers}"
         raise RuntimeError(
             f"{caller}: timed out: {self._timed_out}; all ranks must make the same calls in the "
-            "same order, and if one is only slow, raise GRADSMITH_TIMEOUT"
+            f"same order, and if one is only slow, raise {setting}"
         )
 
     def _divide_cpus(self) -> None:

@@ -1,5 +1,6 @@
 """DataParallel on real ranks, and what becomes of a job when one of them fails."""
 
+from datetime import timedelta
 from pathlib import Path
 
 import numpy as np
@@ -89,6 +90,39 @@ def test_a_wait_for_a_rank_that_is_stuck_times_out_and_no_call_follows(run_ranks
     assert job.returncode != 0
     assert f"barrier: timed out: {wait}" in job.stdout and "GRADSMITH_TIMEOUT" in job.stdout
     assert f"all_reduce: the job cannot go on, because {wait}" in job.stderr
+
+
+def test_a_groups_timeout_replaces_that_of_the_job(run_ranks):
+    code = """
+    import datetime, time
+
+    patient = dist.new_group(timeout=float("inf"))
+    hasty = dist.new_group(timeout=datetime.timedelta(milliseconds=50))
+    model = gs.DataParallel(gs.nn.Linear(1, 1), group=patient)
+    dist._world.started().timeout = 0.001
+    x = gs.ones([1])
+    for call in (
+        lambda: dist.barrier(patient),
+        lambda: (dist.send if dist.get_rank() else dist.recv)(x, 1 - dist.get_rank(), patient),
+        lambda: model(x).sum().backward(),
+    ):
+        time.sleep(0.1 * dist.get_rank())
+        call()
+    time.sleep(1000 * dist.get_rank())
+    dist.all_reduce(x, group=hasty)
+    """
+    job = run_ranks(2, code, check=False)
+    assert job.returncode != 0
+    assert "rank 0 has waited 0.05 s in all_reduce for rank 1" in job.stderr
+    assert "raise the 'timeout' of new_group" in job.stderr
+
+
+@pytest.mark.parametrize(
+    ("timeout", "error"), [(0, ValueError), (timedelta(seconds=-1), ValueError), ("1", TypeError)]
+)
+def test_a_groups_timeout_must_be_a_positive_time(timeout, error):
+    with pytest.raises(error, match="new_group: 'timeout' must be"):
+        gs.distributed.new_group(timeout=timeout)
 
 
 @pytest.mark.parametrize("setting", ["0", "nan", "soon"])
