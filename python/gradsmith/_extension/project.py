@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from .._files.missing import missing_file_error
 from .installation import digest
 
 _Path = str | os.PathLike[str]
@@ -17,14 +18,16 @@ _HEADERS = (".h", ".hpp", ".cuh")
 _INCLUDE = re.compile(rb'#[ \t]*include[ \t]*"([^"\n\0]+)"')
 
 
-def _file(path: object, what: str) -> Path:
+def _file(path: object, what: str, suffixes: Iterable[str] = ()) -> Path:
+    """Checks that `path` names a file. If not, the error suggests one with any of `suffixes`."""
     if not isinstance(path, str | os.PathLike) or not isinstance(os.fspath(path), str):
         raise TypeError(f"load_ops: {what} must be a path, got {path!r}")
     file = Path(path)
     if file.is_dir():
         raise IsADirectoryError(f"load_ops: {what} is the folder {file}; name a file")
     if not file.is_file():
-        raise FileNotFoundError(f"load_ops: {what} is {file}, but there is no {file.absolute()}")
+        spellings = [str(file.with_suffix(each)) for each in suffixes]
+        raise missing_file_error(f"load_ops: {what}", str(file), spellings)
     return file
 
 
@@ -35,7 +38,7 @@ class Project:
 
     @staticmethod
     def of(path: _Path, sources: _Path | Iterable[_Path] | None) -> Project:
-        registry = _file(path, "the registry")
+        registry = _file(path, "the registry", (".yaml", ".yml"))
         if isinstance(sources, str | bytes) or not isinstance(sources, Iterable | None):
             sources = [sources]
         files = {

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import errno
 import os
 from collections.abc import Iterable
 from typing import IO, Any, TypeAlias
 
 from .. import _C, _place
 from .._argument_checks import checked_flag
+from .._foreign_names import explain_keywords
 
 _Path: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 _PADDLE_SUFFIXES = (".pdparams", ".pdopt")
@@ -37,6 +39,25 @@ def _listed(name: str, items: Iterable[Any] | None) -> list[Any] | None:
     return None if items is None else list(items)
 
 
+def _open_for_load(path: str) -> IO[bytes]:
+    try:
+        return open(path, "rb")
+    except FileNotFoundError:
+        from .missing import missing_file_error
+
+        stem = os.path.splitext(path)[0]
+        suffixes = (".safetensors", ".safetensors.index.json", *_PADDLE_SUFFIXES)
+        spellings = [start + suffix for start in (path, stem) for suffix in suffixes]
+        raise missing_file_error("load: the path", path, spellings) from None
+    except IsADirectoryError:
+        reason = (
+            "load: the path is a directory; name a file in it, or use distributed.load_state_dict "
+            "for a distributed checkpoint"
+        )
+        raise IsADirectoryError(errno.EISDIR, reason, os.path.abspath(path)) from None
+
+
+@explain_keywords(f="write path=", pickle_protocol="leave it out")
 def save(
     obj: object,
     path: _Path | IO[bytes],
@@ -70,6 +91,12 @@ def save(
             write(obj, file, as_fp16=save_as_fp16)
 
 
+@explain_keywords(
+    map_location="write place=, as in place='cpu'",
+    weights_only="leave it out, because load never runs code from a file",
+    mmap="leave it out, or pass keys= to read only some entries",
+    f="write path=",
+)
 def load(
     path: _Path | IO[bytes],
     *,
@@ -127,7 +154,9 @@ def load(
         if (own_path := _path_in("load", path, "read")) is None:
             source = InputFile(path, name_of(path), is_whole=False)
         else:
-            source = InputFile(stack.enter_context(open(own_path, "rb")), own_path, is_whole=True)
+            source = InputFile(
+                stack.enter_context(_open_for_load(own_path)), own_path, is_whole=True
+            )
         if not has_known_start(source):
             return read_shards(source, own_path or name_of(path), keys, read_shard)
         return read(source, keys)

@@ -114,6 +114,12 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         old = os.stat(path)
     except FileNotFoundError:
         old = None
+    except NotADirectoryError:
+        reason = "save: the path leads through a file as if that were a directory"
+        raise NotADirectoryError(errno.ENOTDIR, reason, os.path.abspath(path)) from None
+    if old is not None and stat.S_ISDIR(old.st_mode):
+        reason = "save: the path is a directory; add the name of a file to it"
+        raise IsADirectoryError(errno.EISDIR, reason, os.path.abspath(path))
     is_regular = old is None or stat.S_ISREG(old.st_mode)
     try:
         with _atomic_write_regular(path, old) if is_regular else open(path, "wb") as file:

@@ -20,6 +20,7 @@ from .. import _C
 from .._C import Tensor
 from .atomic import atomic_write, sync_folder
 from .checkpoint import Checkpoint, write_checkpoint
+from .missing import missing_file_error
 from .streams import InputFile
 
 _ID = "save_id"
@@ -106,11 +107,22 @@ def write_bundle(prefix: str, content: Mapping[str, Any], tensors: Mapping[str, 
 
 
 def read_bundle(caller: str, prefix: str, device: int) -> tuple[Any, dict[str, Tensor]]:
-    os.stat(f"{prefix}.json")  # For a FileNotFoundError.
+    try:
+        os.stat(f"{prefix}.json")
+    except FileNotFoundError:
+        advice = "give the same path as to jit.save or static.save"
+        if os.path.isfile(prefix):
+            advice = "if the path is that of a checkpoint, read it with gradsmith.load"
+        spellings = [os.path.splitext(prefix)[0]]
+        raise missing_file_error(
+            f"{caller}: the path", prefix, spellings, suffix=".json", advice=advice
+        ) from None
     try:
         content, tensors = _C._open_bundle(os.fsencode(prefix), device)
     except ValueError as error:
-        raise ValueError(f"{caller}: {error}") from None
+        tensors_file = os.path.abspath(f"{prefix}.safetensors")
+        remedy = "" if os.path.exists(tensors_file) else f"; its tensors must be in {tensors_file}"
+        raise ValueError(f"{caller}: {error}{remedy}") from None
     # The parser in C++ lets pass a byte-order mark, and whatever follows a NUL.
     with explain_invalid_content(caller, f"{prefix}.json"):
         return json.loads(content), tensors

@@ -4,8 +4,12 @@ from __future__ import annotations
 
 import atexit
 import os
+import sys
+from types import ModuleType
+from typing import NoReturn
 
 from .. import _C, _place
+from .._foreign_names import explain_attributes
 from .._place import CPUPlace, CUDAPlace, Place
 from . import cuda
 from .cuda import (
@@ -64,3 +68,22 @@ def _report_last_errors(importer: int = os.getpid()) -> None:
     """Waits for the GPUs at exit, so that a pending error such as a bad index is still reported."""
     if os.getpid() == importer:
         _C._synchronize(None)
+
+
+class _DeviceModule(ModuleType):
+    """The type of this module, which explains a call that is meant for PyTorch's `device` class."""
+
+    def __call__(self, *args: object, **keywords: object) -> NoReturn:
+        raise TypeError(
+            "gradsmith.device is a module; for a device, write its name, such as 'cpu' or 'gpu:0', "
+            "or CPUPlace() or CUDAPlace(0)"
+        )
+
+
+sys.modules[__name__].__class__ = _DeviceModule
+
+explain_attributes(
+    __name__,
+    is_available="write device.cuda.device_count() > 0",
+    device_count="write device.cuda.device_count()",
+)

@@ -17,6 +17,7 @@ from typing import Any, TypeVar
 
 from .. import _C, _files
 from .._C import Tensor
+from .._foreign_names import explain_keywords
 from .._nesting import Path, flatten_with_paths, leaves_of, replace_at, walk
 from ..autograd import no_grad
 from ..nn._state_dict.keys import matching_keys
@@ -167,6 +168,7 @@ def _remove_others(folder: str) -> None:
                 os.unlink(os.path.join(folder, name))
 
 
+@explain_keywords(checkpoint_id="write path=")
 def save_state_dict(
     state_dict: MutableMapping[Any, Any], path: Any, process_group: Group | None = None
 ) -> None:
@@ -233,7 +235,15 @@ def save_state_dict(
 
 
 def _read_index(folder: str) -> dict[str, Any]:
-    index = _files.load(path := os.path.join(folder, _INDEX), place="cpu")
+    from .._files.missing import missing_file_error
+
+    try:
+        index = _files.load(path := os.path.join(folder, _INDEX), place="cpu")
+    except (FileNotFoundError, NotADirectoryError):
+        advice = "give the folder that save_state_dict wrote"
+        raise missing_file_error(
+            "load_state_dict: the path", folder, suffix=os.sep + _INDEX, advice=advice
+        ) from None
     if not isinstance(index, dict) or not isinstance(index.get("distributed_format"), int):
         raise ValueError(f"load_state_dict: {path} was not written by save_state_dict")
     if index["distributed_format"] > _VERSION:
@@ -377,6 +387,7 @@ def _read(
     return list(parts.values()), values
 
 
+@explain_keywords(checkpoint_id="write path=")
 def load_state_dict(
     state_dict: MutableMapping[Any, Any], path: Any, process_group: Group | None = None
 ) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 from .. import _C
 from .._argument_checks import checked_flag, checked_positive
 from .._C import Tensor
+from .._foreign_names import explain_keywords
 from ..autograd import no_grad
 from ..nn import Layer
 from ._agreement import Agreement, dtype_and_shape
@@ -63,6 +64,12 @@ class DataParallel(Layer):
     has `strategy`.
     """
 
+    @explain_keywords(
+        device_ids="start one process for each device, and move the layer there with to()",
+        output_device="leave it out",
+        process_group="write group=",
+        bucket_cap_mb="write comm_buffer_size=",
+    )
     def __init__(
         self,
         layers: Layer,

@@ -125,7 +125,8 @@ def channel_of(caller: str, group: Group | None) -> Channel | None:
     """Returns the group's channel. A rank that is no member gets a warning and None."""
     if (channel := _channel_in(caller, group)) is None:
         text = f"{caller}: this rank is not in {group}, so the call does nothing"
-        warnings.warn(text, RuntimeWarning, stacklevel=3)
+        # Each public function calls this one through a decorator or a helper, which adds a frame.
+        warnings.warn(text, RuntimeWarning, stacklevel=4)
     return channel
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from .._foreign_names import explain_keywords
 from ._agreement import Agreement
 from ._groups import Group, channel_of, group_rank_of
 
@@ -29,6 +30,7 @@ def gather_objects(caller: str, object_list: list[Any], obj: object, group: Grou
     object_list[:] = [pickle.loads(each) for each in channel.gather_bytes(caller, own)]
 
 
+@explain_keywords(device="leave it out")
 def broadcast_object_list(object_list: list[Any], src: int, group: Group | None = None) -> None:
     """Makes every rank's `object_list` a copy of that of `src`, whatever its length was."""
     import pickle

@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 
 from .. import _C
 from .._C import Tensor
+from .._foreign_names import explain_keywords
 from ..autograd import is_grad_enabled
 from ..nn._layer import Layer
 from ..nn._parameter import Parameter
@@ -252,6 +253,7 @@ class TranslatedLayer(_LoadedLayer):
         return Program._from_core(getattr(method, "dygraph_function", method).variant().program)
 
 
+@explain_keywords(map_location="call set_device first, or to() on the loaded layer")
 def load(path: Any) -> TranslatedLayer:
     """Reads what `jit.save` wrote, onto the place of `set_device`. It runs no code from the files.
 
