@@ -19,9 +19,24 @@ _NO_WAIT = -1
 
 
 def to_dlpack(x: Tensor) -> object:
-    """A DLPack capsule on the tensor's memory, for one use. No gradient passes through it.
+    """Exports a tensor as a DLPack capsule, through which another library shares its memory.
 
-    Most libraries also take the tensor itself, as in `numpy.from_dlpack(x)`.
+    Most libraries also take the tensor itself, as in `numpy.from_dlpack(x)`, so a capsule is needed
+    only for one that does not. No gradient passes between the libraries.
+
+    Args:
+        x: The tensor to share. If it is on a GPU, the call waits for that GPU.
+
+    Returns:
+        A capsule, which can be consumed only once.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> x = gs.zeros([2])
+        >>> shared = gs.from_dlpack(gs.to_dlpack(x))
+        >>> x[0] = 5
+        >>> shared.tolist()
+        [5.0, 0.0]
     """
     if not isinstance(x, Tensor):
         raise TypeError(f"to_dlpack: 'x' must be a tensor, got {type(x).__name__}")
@@ -32,11 +47,29 @@ def to_dlpack(x: Tensor) -> object:
 def from_dlpack(
     dlpack: object, *, device: _place.Place | str | None = None, copy: bool | None = None
 ) -> Tensor:
-    """A tensor on the memory of an object with `__dlpack__`, or of a DLPack capsule.
+    """Makes a tensor that shares the memory of another library's array, through DLPack.
 
-    It copies if `copy` is true, `device` is another place or the object's elements are unaligned,
-    which `copy=False` refuses.
-    Backward raises if the other library has written to elements that an op saved.
+    Each side sees the other's writes, and no gradient passes between them. If the other library
+    overwrites values that an op has saved for its gradient, `backward` raises an error.
+
+    Args:
+        dlpack: An object with a `__dlpack__` method, such as an array of NumPy or JAX or a tensor
+            of PyTorch, or else a DLPack capsule.
+        device: The device of the result. By default it is that of the data.
+        copy: True always copies. None copies only if `device` is another device, or if an array's
+            elements are unaligned or byte-swapped. False raises an error in those cases.
+
+    Returns:
+        A tensor with the shape and dtype of the data.
+
+    Examples:
+        >>> import numpy as np
+        >>> import gradsmith as gs
+        >>> array = np.zeros(2, "float32")
+        >>> x = gs.from_dlpack(array)
+        >>> array[0] = 5
+        >>> x.tolist()
+        [5.0, 0.0]
     """
     _check_copy("from_dlpack", copy)
     wanted = None if device is None else _place.device_of("from_dlpack", device)

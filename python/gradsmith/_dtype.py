@@ -15,7 +15,23 @@ BY_NAME: dict[str, dtype] = {}
 
 
 class dtype:
-    """An element type. There is one object for each, and it equals its own name."""
+    """The type of a tensor's elements, such as `gradsmith.float32`.
+
+    There is one object for each type. It equals its own name and the matching NumPy dtype, and a
+    function that takes a dtype accepts either of those too.
+
+    Args:
+        name: One of "bool", "int8", "uint8", "int16", "int32", "int64", "float8_e4m3fn",
+            "float8_e5m2", "float16", "bfloat16", "float32" and "float64".
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> x = gs.to_tensor([1.5])
+        >>> x.dtype, x.dtype == "float32"
+        (gradsmith.float32, True)
+        >>> gs.dtype("int64") is gs.int64
+        True
+    """
 
     __slots__ = ("_name",)
     _name: str
@@ -27,6 +43,7 @@ class dtype:
 
     @property
     def name(self) -> str:
+        """The name of the type, such as "float32"."""
         return self._name
 
     def __repr__(self) -> str:

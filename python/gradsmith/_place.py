@@ -12,7 +12,7 @@ CPU = -1
 
 
 class Place:
-    """The base of `CPUPlace` and `CUDAPlace`."""
+    """A device that can hold tensors: the base of `CPUPlace` and `CUDAPlace`."""
 
     _device = CPU
 
@@ -26,23 +26,48 @@ class Place:
         return hash((Place, self._device))
 
     def is_cpu_place(self) -> bool:
+        """Returns whether this is the CPU."""
         return self._device == CPU
 
     def is_gpu_place(self) -> bool:
+        """Returns whether this is a GPU."""
         return self._device != CPU
 
 
 class CPUPlace(Place):
-    """The host's memory."""
+    """The CPU as the device of a tensor, like PyTorch's `device("cpu")`.
+
+    A function that takes a place also takes the name "cpu". A tensor's device is its `place`.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> x = gs.to_tensor([1.0], place=gs.CPUPlace())
+        >>> x.place, x.place.is_cpu_place()
+        (Place(cpu), True)
+    """
 
 
 class CUDAPlace(Place):
-    """The memory of one NVIDIA GPU, which must be there."""
+    """One NVIDIA GPU as the device of a tensor, like PyTorch's `device("cuda", id)`.
+
+    A function that takes a place also takes a name such as "gpu:0" or "cuda:0". Unlike in PyTorch,
+    the constructor raises an error if that GPU cannot be used, and the error says why.
+
+    Args:
+        id: The index of the GPU, from 0 to `device.cuda.device_count() - 1`.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> place = gs.CUDAPlace(0) if gs.device.cuda.device_count() else gs.CPUPlace()
+        >>> gs.to_tensor([1.0], place=place).place == place
+        True
+    """
 
     def __init__(self, id: int) -> None:
         self._device = checked_gpu("CUDAPlace", id)
 
     def get_device_id(self) -> int:
+        """Returns the index of the GPU."""
         return self._device
 
     gpu_device_id = get_device_id

@@ -11,7 +11,26 @@ from . import _C, _functional, _top
 
 
 class OpInfo(TypedDict):
-    """What `op_info` returns."""
+    """The type of the dict that `op_info` returns.
+
+    Attributes:
+        name: The op's main name.
+        aliases: Its other names.
+        body: How it is implemented: "elementwise", "rowwise", "composite", "kernel" or "view".
+        args: The type of each argument by name, in order.
+        outputs: The type of each result by name, in order.
+        dtypes: The names of the dtypes that it accepts.
+        targets: The arguments that an in-place variant overwrites.
+        differentiable: Whether it has a gradient.
+        amp: Its class under mixed precision, which tells `auto_cast` how to cast its inputs.
+        entry: The YAML text of its registry entry.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> info: gs.OpInfo = gs.op_info("relu")
+        >>> info["body"], info["differentiable"]
+        ('elementwise', True)
+    """
 
     name: str
     aliases: list[str]
@@ -43,16 +62,36 @@ def add_loaded(label: str, functions: ModuleType) -> None:
 
 
 def op_names() -> list[str]:
-    """The names of the public ops and their in-place variants, sorted."""
+    """Lists the library's public ops and their in-place variants.
+
+    Returns:
+        Their main names, sorted. Aliases and the ops of `load_ops` are not among them.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> [name for name in gs.op_names() if name in ("relu", "relu_", "silu", "swish")]
+        ['relu', 'relu_', 'silu']
+    """
     # Some entries, such as `fill`, reach Python only as their in-place variant.
     offered = {*_top.__all__, *_functional.__all__, *vars(_C.Tensor)}
     return [name for name in _table() if name in offered and not name.startswith("_")]
 
 
 def op_info(name: str | Callable[..., object]) -> OpInfo:
-    """Describes an op, or an in-place variant such as "relu_", by its name or its function.
+    """Describes an op, with the facts from its registry entry.
 
-    An op from `load_ops` is known by its function only.
+    Args:
+        name: The main name of an op or of an in-place variant, such as "relu_", or its function.
+            For an op from `load_ops` it must be the function.
+
+    Returns:
+        A new dict, with the keys that `OpInfo` describes.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> info = gs.op_info("leaky_relu_")
+        >>> info["args"], info["targets"]
+        ({'x': 'Tensor', 'negative_slope': 'float'}, ['x'])
     """
     import copy
 

@@ -12,12 +12,38 @@ PathLike = str | os.PathLike[str]
 def load_ops(
     path: PathLike, sources: PathLike | Iterable[PathLike] | None = None, *, gpu: bool | None = None
 ) -> ModuleType:
-    """Builds the ops of a registry file, or finds them in the cache, and gives them as a module.
+    """Compiles the custom ops of a registry file, and returns them as a module.
 
-    `sources` are the `.cpp` and `.cu` files that hold its hand-written kernels. With `gpu`, the
-    CUDA kernels are built too; by default they are where there are both a GPU and nvcc.
+    A registry is a YAML list of ops. From an op's formula, gradsmith generates a fused kernel and
+    derives the gradient. This does the job of a C++ or CUDA extension in PyTorch.
 
-    A mistake in the registry raises ValueError, and a build that fails RuntimeError.
+    The first call needs some seconds and a C++20 compiler. Later calls, in any process, find the
+    result in the cache, which is the folder `GRADSMITH_CACHE_DIR` or else `~/.cache/gradsmith`. A
+    mistake in the registry raises `ValueError`, and a build that fails raises `RuntimeError`.
+
+    Args:
+        path: The registry file. A relative path starts at the working directory, and not at the
+            folder of your script.
+        sources: The `.cpp` and `.cu` files with the registry's hand-written kernels, if it has any.
+        gpu: Whether to build CUDA kernels too. By default they are built if there are both a GPU
+            and nvcc.
+
+    Returns:
+        A module with a function for each op, for each in-place variant and for each alias.
+
+    Examples:
+        >>> import pathlib
+        >>> import tempfile
+        >>> import gradsmith as gs
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     path = pathlib.Path(folder, "my_ops.yaml")
+        ...     _ = path.write_text("- {op: cube, args: (Tensor x), elementwise: x * x * x}")
+        ...     ops = gs.load_ops(path)
+        >>> x = gs.to_tensor(2.0, stop_gradient=False)
+        >>> y = ops.cube(x)
+        >>> y.backward()
+        >>> y.item(), x.grad.item()
+        (8.0, 12.0)
     """
     from . import cache
     from .project import Project

@@ -66,11 +66,31 @@ def save(
     save_as_fp16: bool = False,
     safetensors: bool = False,
 ) -> None:
-    """Stores tensors, arrays and plain values, in any nesting of dicts, lists and tuples.
+    """Writes a checkpoint: tensors, arrays and plain values, in nested dicts, lists and tuples.
 
-    The file is safetensors with checksums, or Paddle's pickle if its name ends in `.pdparams` or
-    `.pdopt` and `safetensors` is false. A path holds either its old file or all of the new one,
-    whatever happens. `save_as_fp16` casts each float tensor and array. `protocol` has no effect.
+    The file is in the safetensors format, with checksums. It replaces an older file atomically, so
+    that file stays intact if the process is killed or the disk fills up.
+
+    Unlike `torch.save`, it does not pickle arbitrary objects. Save the `state_dict()` of a layer or
+    an optimizer, or use `jit.save` for a model that has to run without its source.
+
+    Args:
+        obj: The value to store. If a part of it cannot be stored, a `TypeError` says which.
+        path: A path, whose missing folders are created, or a binary file object. A name that ends
+            in `.pdparams` or `.pdopt` selects Paddle's format.
+        protocol: Has no effect. It accepts 2, 3 or 4, as in Paddle.
+        save_as_fp16: Whether to cast every float tensor and array to half precision.
+        safetensors: Whether to write the safetensors format even under one of Paddle's names.
+
+    Examples:
+        >>> import tempfile
+        >>> import gradsmith as gs
+        >>> model = gs.nn.Linear(2, 3)
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     gs.save({"model": model.state_dict(), "epoch": 3}, f"{folder}/last.safetensors")
+        ...     state = gs.load(f"{folder}/last.safetensors")
+        >>> list(state["model"]), state["epoch"]
+        (['weight', 'bias'], 3)
     """
     from .atomic import atomic_write
     from .checkpoint import write_checkpoint
@@ -108,13 +128,38 @@ def load(
     keep_name_table: bool = False,
     safetensors: bool = False,
 ) -> Any:
-    """Reads a file of `save`, of the `safetensors` package or of Paddle. It runs no code from it.
+    """Reads a checkpoint that `save`, the `safetensors` package or Paddle has written.
 
-    Given the `*.index.json` of a sharded model, it reads the shards into one dict.
-    Tensors go to `place`, or else to that of `set_device`, or become arrays with `return_numpy`.
-    `load_as_fp16` casts each float tensor and array. `keys` gives a dict of just those entries,
-    which may be dotted paths, and reads no others. A `.pdiparams` file needs the `names` of its
-    parameters. The content tells the format, so `safetensors` has no effect.
+    It recognizes the format from the contents, and raises `ValueError` if it finds the file
+    damaged. It never runs code from a file, so it needs nothing like PyTorch's `weights_only`. It
+    cannot read the files of `torch.save`: convert those to safetensors.
+
+    Args:
+        path: A path, or a binary file object. The path of a sharded model's `*.index.json` reads
+            all of the shards into one dict.
+        place: The device that the tensors go to, like PyTorch's `map_location`. By default it is
+            the one from `set_device`, wherever the tensors were when they were saved.
+        return_numpy: Whether to return NumPy arrays in place of tensors.
+        load_as_fp16: Whether to cast every float tensor and array to half precision.
+        keys: The entries to read, as keys of the outermost dict or as dotted paths such as
+            "model.weight". No other tensor is read. By default it reads everything.
+        names: The names of the parameters in a `.pdiparams` file, which stores none itself.
+        keep_name_table: Whether to keep the entry `StructuredToParameterName@@` of a file in
+            Paddle's format.
+        safetensors: Has no effect. It is accepted as in Paddle.
+
+    Returns:
+        The object that was saved. With `keys`, it is a dict of just those entries.
+
+    Examples:
+        >>> import tempfile
+        >>> import gradsmith as gs
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     path = f"{folder}/last.safetensors"
+        ...     gs.save({"model": {"weight": gs.ones([2])}, "epoch": 3}, path)
+        ...     state, part = gs.load(path, place="cpu"), gs.load(path, keys=["epoch"])
+        >>> state["model"]["weight"].tolist(), part
+        ([1.0, 1.0], {'epoch': 3})
     """
     from contextlib import ExitStack
 

@@ -39,7 +39,7 @@ def missing_file_error(
     may have meant. If the file of one of them exists, here or beside the calling script, the
     message says what to write. Otherwise it ends with `advice`.
     """
-    text = f"{subject} is {path}, but there is no file {os.path.abspath(path + suffix)}"
+    text = f"{subject} is {path or 'empty'}, but there is no file {os.path.abspath(path + suffix)}"
     if not os.path.isabs(path):
         text += f" (a relative path starts at the working directory, {os.getcwd()})"
     if remedy := _remedy(path, spellings, suffix) or advice:

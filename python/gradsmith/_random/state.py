@@ -14,9 +14,25 @@ _EPOCHS = "sampler_epochs"
 
 
 def get_rng_state(device: _place.Place | str | None = None) -> list[dict[str, Any]]:
-    """Where the stream of random numbers stands. All devices draw from that one stream.
+    """Returns the state of the random number generator, so that you can save it with a checkpoint.
 
-    It also has the epoch of each `DistributedBatchSampler` that shuffles.
+    The state also has the epoch of each `DistributedBatchSampler` that shuffles. It does not cover
+    the generators of NumPy and `random`.
+
+    Args:
+        device: A place or its name. It does not change the result, because unlike in PyTorch all
+            devices draw from one generator.
+
+    Returns:
+        A list with one dict of plain values, which `save` can store and `set_rng_state` takes.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> state = gs.get_rng_state()
+        >>> first = gs.rand([3])
+        >>> gs.set_rng_state(state)
+        >>> gs.rand([3]).tolist() == first.tolist()
+        True
     """
     if device is not None:
         _place.device_of("get_rng_state", device)
@@ -44,7 +60,22 @@ def _checked_epochs(rows: object) -> dict[SamplerKey, list[SavedEpoch]]:
 def set_rng_state(
     state_list: Sequence[Mapping[str, Any]], device: _place.Place | str | None = None
 ) -> None:
-    """Goes back to a result of `get_rng_state`, so that the numbers which followed it repeat."""
+    """Restores the random number generator, so that it repeats the numbers that followed a state.
+
+    To resume training, call it after you have built the model, because initializers draw numbers.
+
+    Args:
+        state_list: A result of `get_rng_state`, from this process or another.
+        device: A place or its name. It changes nothing, because all devices share one generator.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> state = gs.get_rng_state()
+        >>> order = gs.randperm(5)
+        >>> gs.set_rng_state(state)
+        >>> gs.randperm(5).tolist() == order.tolist()
+        True
+    """
     if device is not None:
         _place.device_of("set_rng_state", device)
     match state_list:

@@ -1,4 +1,8 @@
-"""The default place, and waiting for GPUs. `device.cuda` has the rest about them."""
+"""The default device, and waiting for GPUs. `device.cuda` describes GPUs and their memory.
+
+A device is also called a place. Write one as `CPUPlace()` or `CUDAPlace(0)`, or as a name such as
+"cpu" or "gpu:0".
+"""
 
 from __future__ import annotations
 
@@ -39,24 +43,81 @@ __all__ = [
 
 
 def set_device(device: Place | str) -> CPUPlace | CUDAPlace:
-    """Sets, for all threads, where creation ops, `to_tensor` and new layers put their tensors."""
+    """Sets the default device, on which creation ops, `to_tensor` and new layers put their tensors.
+
+    The setting applies to all threads, and starts as the CPU. It moves no existing tensor. It
+    corresponds to PyTorch's `set_default_device`.
+
+    Args:
+        device: A place, or one of the names "cpu", "gpu" and "gpu:N". "cuda" is the same as "gpu".
+            A GPU that is not there is an error.
+
+    Returns:
+        The device, as a place.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> place = gs.set_device("gpu" if gs.device.cuda.device_count() else "cpu")
+        >>> gs.zeros([2]).place == place
+        True
+        >>> gs.set_device("cpu")
+        Place(cpu)
+    """
     chosen = _place.device_of("set_device", device)
     _C._set_device(chosen)
     return _place.from_device(chosen)
 
 
 def get_device() -> str:
-    """The name of the default place: "cpu" unless it was changed."""
+    """Returns the name of the default device, which `set_device` sets.
+
+    Returns:
+        "cpu", or a name such as "gpu:0".
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> gs.get_device()
+        'cpu'
+    """
     return _place.name_of(_C._get_device())
 
 
 def is_compiled_with_cuda() -> bool:
-    """Whether this build has the CUDA back end. `cuda.device_count` tells if there is a GPU."""
+    """Tests whether this build of gradsmith has the CUDA back end.
+
+    It does not look for a GPU. For PyTorch's `cuda.is_available()`, write
+    `device.cuda.device_count() > 0`.
+
+    Returns:
+        True if the back end was built.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> has_gpu = gs.is_compiled_with_cuda() and gs.device.cuda.device_count() > 0
+        >>> gs.to_tensor([1, 2], place="gpu" if has_gpu else "cpu").tolist()
+        [1, 2]
+    """
     return _C._has_cuda()
 
 
 def synchronize(device: Place | str | int | None = None) -> None:
-    """Waits for a device, or for every GPU in use, and raises what its kernels have found wrong."""
+    """Waits until a device has finished the kernels that are queued on it.
+
+    Ops on a GPU are asynchronous, so call this before you read a clock. It also raises any error
+    that a kernel has found in the values, such as an index that is out of range.
+
+    Args:
+        device: A place, its name, or the index of a GPU. None means every GPU in use. For the CPU
+            the call does nothing.
+
+    Examples:
+        >>> import time
+        >>> import gradsmith as gs
+        >>> start = time.perf_counter()
+        >>> product = gs.ones([8, 8]) @ gs.ones([8, 8])
+        >>> gs.device.synchronize()
+        >>> seconds = time.perf_counter() - start
+    """
     if device is None:
         return _C._synchronize(None)
     if not isinstance(device, Place | str) or _place.device_of("synchronize", device) != _place.CPU:

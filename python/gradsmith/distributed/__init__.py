@@ -1,4 +1,8 @@
-"""Several processes that work together, through MPI. One process alone is a world of one."""
+"""Data parallel and tensor parallel training on several processes, through MPI.
+
+Start a job with `mpiexec -n N python SCRIPT`. Each of its processes is called a rank. A process
+that no launcher started is a job of one rank and needs no MPI, so the same script also runs alone.
+"""
 
 from .._foreign_names import explain_attributes as _explain_attributes
 from . import _dispatch  # noqa: F401  (it lets ops run on distributed tensors)

@@ -172,11 +172,30 @@ def _remove_others(folder: str) -> None:
 def save_state_dict(
     state_dict: MutableMapping[Any, Any], path: Any, process_group: Group | None = None
 ) -> None:
-    """Writes nested dicts and lists to a folder that all ranks share, each its own shards.
+    """Writes a sharded checkpoint to a folder, with each rank writing its own shards.
 
-    All ranks of the group, by default all there are, must call it. A tensor that several hold
-    whole, and any other value, is taken from the first. The folder keeps its old checkpoint until
-    the new one is complete.
+    It corresponds to PyTorch's `distributed.checkpoint.save`. All ranks of the group must call it.
+    A value that several ranks hold whole is taken from the first of them. The folder keeps its old
+    checkpoint until the new one is complete, even if a rank is killed.
+
+    Args:
+        state_dict: A dict with any nesting of dicts, lists and tuples. It may hold distributed
+            tensors, and anything that `gradsmith.save` stores.
+        path: A folder that all ranks see. It is created if it is missing.
+        process_group: The ranks that take part. By default they are all ranks of the job.
+
+    Examples:
+        >>> import tempfile
+        >>> import gradsmith as gs
+        >>> import gradsmith.distributed as dist
+        >>> model, state = gs.nn.Linear(2, 3), {"epoch": None}
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     shared = [folder]
+        ...     dist.broadcast_object_list(shared, src=0)  # All ranks use the folder of rank 0.
+        ...     dist.save_state_dict({"model": model.state_dict(), "epoch": 3}, shared[0])
+        ...     dist.load_state_dict(state, shared[0])
+        >>> state
+        {'epoch': 3}
     """
     caller = "save_state_dict"
     folder, group = _checked(caller, state_dict, path, process_group)
@@ -391,11 +410,33 @@ def _read(
 def load_state_dict(
     state_dict: MutableMapping[Any, Any], path: Any, process_group: Group | None = None
 ) -> None:
-    """Fills the tensors of nested dicts and lists in place, each in its layout: all or none.
+    """Reads a checkpoint of `save_state_dict` into the tensors of a dict, in place.
 
-    A value with no tensor in it is replaced by all that was saved in its place. All ranks of the
-    group must call it, and their number need not be that of the save. The checkpoint may have more
-    keys than the dict.
+    It corresponds to PyTorch's `distributed.checkpoint.load`. All ranks of the group must call it,
+    and their number may differ from that of the save. If a key is missing, or a shape or a dtype
+    differs, all ranks raise an error and nothing has changed.
+
+    Args:
+        state_dict: A dict that is nested like the saved one, though it may have fewer keys. Each
+            tensor is overwritten, and keeps its own placement. A value with no tensor in it, such
+            as None, is replaced by whatever was saved under its key.
+        path: The folder of the checkpoint, which all ranks must see.
+        process_group: The ranks that take part. By default they are all ranks of the job.
+
+    Examples:
+        >>> import tempfile
+        >>> import gradsmith as gs
+        >>> import gradsmith.distributed as dist
+        >>> mesh = dist.ProcessMesh(range(dist.get_world_size()))
+        >>> sharded = dist.shard_tensor(gs.arange(4.0), mesh, [dist.Shard(0)])
+        >>> plain = gs.zeros([4])
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     shared = [folder]
+        ...     dist.broadcast_object_list(shared, src=0)  # All ranks use the folder of rank 0.
+        ...     dist.save_state_dict({"w": sharded}, shared[0])
+        ...     dist.load_state_dict({"w": plain}, shared[0])
+        >>> plain.tolist()  # Every rank has read all of the shards.
+        [0.0, 1.0, 2.0, 3.0]
     """
     caller = "load_state_dict"
     folder, group = _checked(caller, state_dict, path, process_group)

@@ -36,7 +36,28 @@ def _reduced(caller: str, reductions: list[Reduction], own: Reduction, target: W
 def all_reduce(
     tensor: Tensor, op: ReduceOp = ReduceOp.SUM, group: Group | None = None, sync_op: bool = True
 ) -> Task:
-    """Combines the ranks' tensors, in place on every rank."""
+    """Combines the ranks' tensors element by element, and writes the result to all of them.
+
+    Like every collective, it must be called by all ranks of the group, in the same order. If their
+    shapes, dtypes or arguments differ, all of them raise an error. The write has no gradient.
+
+    Args:
+        tensor: This rank's values, which the result overwrites.
+        op: The `ReduceOp` that combines the values.
+        group: The ranks that take part. By default they are all ranks of the job.
+        sync_op: Whether to wait for the result. False is PyTorch's `async_op=True`.
+
+    Returns:
+        A task. With `sync_op=False`, the result is in place once its `wait()` returns.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> import gradsmith.distributed as dist
+        >>> loss = gs.to_tensor([1.0, 2.0])
+        >>> task = dist.all_reduce(loss)  # Three ranks get [3.0, 6.0].
+        >>> (loss / dist.get_world_size()).tolist()
+        [1.0, 2.0]
+    """
     caller = "all_reduce"
     if (channel := channel_of(caller, group)) is None:
         return Task(caller)
@@ -57,7 +78,27 @@ def reduce(
     group: Group | None = None,
     sync_op: bool = True,
 ) -> Task:
-    """Combines the ranks' tensors into that of `dst`. The others stay as they are."""
+    """Combines the ranks' tensors element by element, and writes the result to one of them.
+
+    Args:
+        tensor: This rank's values, with the same shape and dtype on all ranks. The result
+            overwrites it on `dst`, and the other ranks keep their values.
+        dst: The rank that gets the result, counted in the whole job and not in the group.
+        op: The `ReduceOp` that combines the values.
+        group: The ranks that take part. By default they are all ranks of the job.
+        sync_op: Whether to wait for the result. False is PyTorch's `async_op=True`.
+
+    Returns:
+        A task. With `sync_op=False`, the result is in place once its `wait()` returns.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> import gradsmith.distributed as dist
+        >>> correct = gs.to_tensor([7])
+        >>> task = dist.reduce(correct, dst=0)  # Of three ranks, the first gets 21.
+        >>> correct.item() == (7 * dist.get_world_size() if dist.get_rank() == 0 else 7)
+        True
+    """
     caller = "reduce"
     if (channel := channel_of(caller, group)) is None:
         return Task(caller)
@@ -95,9 +136,30 @@ def reduce_scatter(
     group: Group | None = None,
     sync_op: bool = True,
 ) -> Task:
-    """The `tensor` of the group's i-th rank becomes the ranks' `tensor_list[i]`, combined.
+    """Combines the ranks' lists of tensors, and gives each rank one tensor of the result.
 
-    `tensor_list` may be one tensor too, with the parts along its first axis.
+    On the group's i-th rank, `tensor` becomes the combination of all ranks' `tensor_list[i]`.
+
+    Args:
+        tensor: The tensor that receives this rank's result.
+        tensor_list: One part for each rank of the group, with the shape and dtype of `tensor`. It
+            may also be one tensor that has the parts stacked or concatenated along its first axis,
+            as in PyTorch's `reduce_scatter_tensor`.
+        op: The `ReduceOp` that combines the values.
+        group: The ranks that take part. By default they are all ranks of the job.
+        sync_op: Whether to wait for the result. False is PyTorch's `async_op=True`.
+
+    Returns:
+        A task. With `sync_op=False`, the result is in place once its `wait()` returns.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> import gradsmith.distributed as dist
+        >>> size = dist.get_world_size()
+        >>> parts, own = [gs.full([2], i + 1.0) for i in range(size)], gs.zeros([2])
+        >>> task = dist.reduce_scatter(own, parts)  # Two ranks get [2.0, 2.0] and [4.0, 4.0].
+        >>> own.tolist() == [size * (dist.get_rank() + 1.0)] * 2
+        True
     """
     caller = "reduce_scatter"
     if (channel := channel_of(caller, group)) is None:
@@ -125,7 +187,26 @@ def reduce_scatter(
 
 @_explain_async_op
 def broadcast(tensor: Tensor, src: int, group: Group | None = None, sync_op: bool = True) -> Task:
-    """Gives every rank's `tensor` the values of that of `src`."""
+    """Copies one rank's tensor to all other ranks.
+
+    Args:
+        tensor: The values to send on `src`, and the tensor to overwrite on the other ranks. It has
+            the same shape and dtype on all.
+        src: The rank that sends, counted in the whole job and not in the group.
+        group: The ranks that take part. By default they are all ranks of the job.
+        sync_op: Whether to wait for the result. False is PyTorch's `async_op=True`.
+
+    Returns:
+        A task. With `sync_op=False`, the result is in place once its `wait()` returns.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> import gradsmith.distributed as dist
+        >>> x = gs.to_tensor([10 + dist.get_rank()])
+        >>> task = dist.broadcast(x, src=0)
+        >>> x.tolist()  # It is the same on every rank.
+        [10]
+    """
     caller = "broadcast"
     if (channel := channel_of(caller, group)) is None:
         return Task(caller)
@@ -166,7 +247,27 @@ def _finish_all(targets: list[WriteTarget]) -> None:
 def all_gather(
     tensor_list: list[Tensor], tensor: Tensor, group: Group | None = None, sync_op: bool = True
 ) -> Task:
-    """Puts the ranks' tensors in `tensor_list`: into its tensors, or as new ones if it is empty."""
+    """Gives every rank a copy of each rank's tensor.
+
+    Args:
+        tensor_list: The list that receives the tensors, in the order of the group's ranks. An empty
+            list is filled with new tensors. Otherwise it must hold one tensor for each rank, and
+            those are overwritten.
+        tensor: This rank's values, with the same shape and dtype on all ranks.
+        group: The ranks that take part. By default they are all ranks of the job.
+        sync_op: Whether to wait for the result. False is PyTorch's `async_op=True`.
+
+    Returns:
+        A task. With `sync_op=False`, the result is in place once its `wait()` returns.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> import gradsmith.distributed as dist
+        >>> parts = []
+        >>> task = dist.all_gather(parts, gs.to_tensor([dist.get_rank()]))
+        >>> gs.concat(parts).tolist() == list(range(dist.get_world_size()))  # [0, 1] on two ranks.
+        True
+    """
     caller = "all_gather"
     if (channel := channel_of(caller, group)) is None:
         return Task(caller)
@@ -188,7 +289,28 @@ def gather(
     group: Group | None = None,
     sync_op: bool = True,
 ) -> Task:
-    """As `all_gather`, for `dst` alone. The other ranks need no `gather_list`."""
+    """Gives one rank a copy of each rank's tensor.
+
+    Args:
+        tensor: This rank's values, with the same shape and dtype on all ranks.
+        gather_list: On `dst`, the list that receives the tensors, in the order of the group's
+            ranks. An empty list is filled with new tensors. Otherwise it must hold one tensor for
+            each rank, and those are overwritten. The other ranks ignore it.
+        dst: The rank that receives, counted in the whole job and not in the group.
+        group: The ranks that take part. By default they are all ranks of the job.
+        sync_op: Whether to wait for the result. False is PyTorch's `async_op=True`.
+
+    Returns:
+        A task. With `sync_op=False`, the result is in place once its `wait()` returns.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> import gradsmith.distributed as dist
+        >>> parts = []
+        >>> task = dist.gather(gs.to_tensor([dist.get_rank()]), parts, dst=0)
+        >>> if dist.get_rank() == 0:  # On the other ranks, the list stays empty.
+        ...     assert gs.concat(parts).tolist() == list(range(dist.get_world_size()))
+    """
     caller = "gather"
     if (channel := channel_of(caller, group)) is None:
         return Task(caller)
@@ -217,7 +339,28 @@ def scatter(
     group: Group | None = None,
     sync_op: bool = True,
 ) -> Task:
-    """The `tensor` of the group's i-th rank gets `tensor_list[i]` of `src`."""
+    """Sends each rank one tensor from a list that one rank holds.
+
+    Args:
+        tensor: The tensor that receives this rank's part. The group's i-th rank gets part i.
+        tensor_list: On `src`, one part for each rank of the group, with the shape and dtype of
+            `tensor`. The other ranks ignore it.
+        src: The rank that sends, counted in the whole job and not in the group.
+        group: The ranks that take part. By default they are all ranks of the job.
+        sync_op: Whether to wait for the result. False is PyTorch's `async_op=True`.
+
+    Returns:
+        A task. With `sync_op=False`, the result is in place once its `wait()` returns.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> import gradsmith.distributed as dist
+        >>> parts = [gs.to_tensor([10.0 + i]) for i in range(dist.get_world_size())]
+        >>> own = gs.zeros([1])
+        >>> task = dist.scatter(own, parts, src=0)  # Two ranks get [10.0] and [11.0].
+        >>> own.item() - dist.get_rank()
+        10.0
+    """
     caller = "scatter"
     if (channel := channel_of(caller, group)) is None:
         return Task(caller)
@@ -240,7 +383,15 @@ def scatter(
 
 @explain_keywords(async_op="a barrier always waits", device_ids="leave it out")
 def barrier(group: Group | None = None) -> None:
-    """Waits until every rank of the group has called it."""
+    """Waits until every rank of the group has called it.
+
+    Args:
+        group: The ranks that take part. By default they are all ranks of the job.
+
+    Examples:
+        >>> import gradsmith.distributed as dist
+        >>> dist.barrier()  # With one rank, it returns at once.
+    """
     if (channel := channel_of("barrier", group)) is not None:
         with Agreement("barrier", channel):
             pass

@@ -54,14 +54,37 @@ def _copy_from_first_rank(channel: Channel, layer: Layer) -> None:
 
 
 class DataParallel(Layer):
-    """Gives `layers` the first rank's parameters and buffers, and averages its gradients.
+    """Wraps a layer for data parallel training, in which the ranks average their gradients.
 
-    When `backward` returns, each `grad` is the mean of the ranks'. They travel during the pass, in
-    buckets of `comm_buffer_size` MiB. A buffer then has the values of the first rank on which it
-    changed. All this goes on for as long as `layers` lives, also without the wrapper.
+    It corresponds to PyTorch's `DistributedDataParallel` (DDP), with one process for each device,
+    and not to PyTorch's `DataParallel`. `forward` takes and returns what the wrapped layer does.
 
-    Unused parameters are always handled, so `find_unused_parameters` has no effect, and neither
-    has `strategy`.
+    The constructor copies the parameters and buffers of the group's first rank to the others. From
+    then on, when `backward` returns, each `grad` is the mean over the ranks, and each buffer has
+    the values of the first rank on which it changed. All ranks must run the same number of backward
+    passes. With one rank, the wrapper only calls the layer.
+
+    The averaging lasts as long as the layer lives, also if you call the layer directly. There is no
+    attribute `module`: keep a reference to the layer. `state_dict` has the layer's own keys.
+
+    Args:
+        layers: The `Layer` to wrap, which has the same structure on all ranks.
+        strategy: Has no effect. It is accepted as in Paddle.
+        comm_buffer_size: The size in MiB of the buckets in which gradients are sent while the
+            backward pass is still running. It is PyTorch's `bucket_cap_mb`.
+        last_comm_buffer_size: The size in MiB of the last bucket to be sent.
+        find_unused_parameters: Has no effect. A rank that has no gradient for a parameter always
+            contributes zero.
+        group: The ranks that take part. By default they are all ranks of the job.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> import gradsmith.distributed as dist
+        >>> layer = gs.nn.Linear(1, 1)
+        >>> model = gs.DataParallel(layer)
+        >>> model(gs.to_tensor([[2.0 * dist.get_rank() + 1]])).sum().backward()
+        >>> layer.weight.grad.item() == dist.get_world_size()  # The mean of 1, 3, 5 and so on.
+        True
     """
 
     @explain_keywords(
@@ -95,13 +118,39 @@ class DataParallel(Layer):
         self.training = layers.training
 
     def forward(self, *inputs: Any, **keywords: Any) -> Any:
+        """Calls the wrapped layer.
+
+        Args:
+            *inputs: The layer's positional arguments.
+            **keywords: The layer's keyword arguments.
+
+        Returns:
+            The layer's result.
+        """
         if self._reducer is not None and _C._is_grad_enabled():
             self._reducer.activate()
         return self._layers(*inputs, **keywords)
 
     @contextmanager
     def no_sync(self) -> Iterator[None]:
-        """A `backward` in this block only adds to `grad`. The next one outside averages the sum."""
+        """Turns the averaging off within a `with` block, for gradient accumulation.
+
+        A `backward` in the block only adds to this rank's `grad`. The next one outside the block
+        averages the accumulated sum.
+
+        Returns:
+            A context manager.
+
+        Examples:
+            >>> import gradsmith as gs
+            >>> layer = gs.nn.Linear(1, 1)
+            >>> model = gs.DataParallel(layer)
+            >>> with model.no_sync():
+            ...     model(gs.to_tensor([[1.0]])).sum().backward()
+            >>> model(gs.to_tensor([[2.0]])).sum().backward()  # Only this pass communicates.
+            >>> layer.weight.grad.item()
+            3.0
+        """
         if self._reducer is None:
             yield
             return
@@ -117,5 +166,15 @@ class DataParallel(Layer):
         include_sublayers: bool = True,
         structured_name_prefix: str = "",
     ) -> dict[str, Tensor]:
-        """That of the wrapped layer, so that a checkpoint loads with or without the wrapper."""
+        """Returns the wrapped layer's state dict, which loads with or without the wrapper.
+
+        Args:
+            destination: A dict to add the entries to. By default it is a new one.
+            include_sublayers: Whether to include the tensors of the wrapped layer's sublayers.
+            structured_name_prefix: Text to put before each key.
+
+        Returns:
+            The parameters and persistable buffers by key. Unlike in PyTorch, the wrapper adds no
+            prefix to the keys.
+        """
         return self._layers.state_dict(destination, include_sublayers, structured_name_prefix)

@@ -13,7 +13,21 @@ from ._groups import Group, group_of
 
 
 class ProcessMesh:
-    """The ranks over which a tensor is spread, in the order of its parts. It has one dimension."""
+    """The ranks that hold a distributed tensor, in the order of its shards.
+
+    It corresponds to PyTorch's `DeviceMesh`, but always has one dimension. Two meshes are equal if
+    they have the same ranks in the same order.
+
+    Args:
+        mesh: Distinct ranks of the job, as a list, a range or a one-dimensional array.
+        dim_names: A list with one name for the mesh's dimension. By default it is `["d0"]`.
+
+    Examples:
+        >>> import gradsmith.distributed as dist
+        >>> mesh = dist.ProcessMesh([0, 1], dim_names=["tp"])
+        >>> mesh.process_ids, mesh.shape, mesh.dim_names
+        ([0, 1], [2], ['tp'])
+    """
 
     def __init__(self, mesh: Sequence[int], dim_names: Sequence[str] | None = None) -> None:
         ranks: Any = mesh.tolist() if hasattr(mesh, "tolist") else mesh
@@ -33,22 +47,35 @@ class ProcessMesh:
 
     @property
     def process_ids(self) -> list[int]:
+        """The ranks, in the order of their shards."""
         return list(self._ranks)
 
     @property
     def shape(self) -> list[int]:
+        """A list whose one item is the number of ranks."""
         return [len(self._ranks)]
 
     @property
     def ndim(self) -> int:
+        """The number of the mesh's dimensions, which is always 1."""
         return 1
 
     @property
     def dim_names(self) -> list[str]:
+        """A list whose one item is the name of the mesh's dimension."""
         return [self._name]
 
     def get_group(self, dim_name: str | None = None) -> Group:
-        """For collectives among its ranks, each of which must ask at the same point."""
+        """Returns a group for collectives among the mesh's ranks.
+
+        The first call may wait for those ranks, so all of them must make it at the same point.
+
+        Args:
+            dim_name: The name of the mesh's dimension, or None.
+
+        Returns:
+            A `Group` of the ranks, in the mesh's order.
+        """
         if dim_name not in (None, self._name):
             raise ValueError(f"get_group: the mesh has no dimension {dim_name!r}")
         return group_of(self._ranks)
@@ -64,18 +91,33 @@ class ProcessMesh:
 
 
 class Placement:
-    """The base of `Shard` and `Replicate`."""
+    """How a distributed tensor is divided among its ranks: the base of `Shard` and `Replicate`.
+
+    Examples:
+        >>> import gradsmith.distributed as dist
+        >>> [(each.is_shard(), each.is_replicated()) for each in (dist.Shard(0), dist.Replicate())]
+        [(True, False), (False, True)]
+    """
 
     _axis: int | None = None
 
     def is_shard(self, dim: int | None = None) -> bool:
+        """Tests whether this is a `Shard`.
+
+        Args:
+            dim: The axis that it must split. By default any axis will do.
+
+        Returns:
+            True for a `Shard` of that axis.
+        """
         return self._axis is not None and dim in (None, self._axis)
 
     def is_replicated(self) -> bool:
+        """Returns whether every rank holds all of the values."""
         return self._axis is None
 
     def is_partial(self) -> bool:
-        """Never: a product's partial sums are added at once."""
+        """Returns False: no tensor holds partial sums, because a product adds them up at once."""
         return False
 
     def __eq__(self, other: object) -> bool:
@@ -86,7 +128,23 @@ class Placement:
 
 
 class Shard(Placement):
-    """Cuts an axis into parts of `ceil(size / ranks)`, so the last ones may be short or empty."""
+    """The placement that splits one axis of a tensor among the ranks, for tensor parallelism.
+
+    Each shard has `ceil(size / ranks)` positions of the axis, so the last shards may be short or
+    empty.
+
+    Args:
+        dim: The axis to split. A negative one counts from the end.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> import gradsmith.distributed as dist
+        >>> size = dist.get_world_size()
+        >>> mesh = dist.ProcessMesh(range(size))
+        >>> x = dist.shard_tensor(gs.ones([3, 2 * size]), mesh, [dist.Shard(1)])
+        >>> x.local_value().shape  # Each rank holds two columns.
+        [3, 2]
+    """
 
     _axis: int
 
@@ -96,6 +154,7 @@ class Shard(Placement):
         self._axis = operator.index(dim)
 
     def get_dim(self) -> int:
+        """Returns the axis that is split."""
         return self._axis
 
     def __repr__(self) -> str:
@@ -103,7 +162,16 @@ class Shard(Placement):
 
 
 class Replicate(Placement):
-    """Gives every rank all of the values."""
+    """The placement that gives every rank all of a tensor's values.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> import gradsmith.distributed as dist
+        >>> mesh = dist.ProcessMesh(range(dist.get_world_size()))
+        >>> x = dist.shard_tensor(gs.to_tensor([1, 2, 3]), mesh, [dist.Replicate()])
+        >>> x.local_value().tolist()  # It is the same on every rank.
+        [1, 2, 3]
+    """
 
     def __repr__(self) -> str:
         return "Replicate()"

@@ -15,7 +15,23 @@ def _check_list(caller: str, name: str, value: object) -> None:
 
 
 def all_gather_object(object_list: list[Any], obj: object, group: Group | None = None) -> None:
-    """Makes `object_list` a copy of each rank's `obj`, in the group's order."""
+    """Gives every rank a copy of each rank's Python object.
+
+    The objects are sent with pickle, which can run code, so the ranks must trust each other.
+
+    Args:
+        object_list: A list whose contents are replaced by the objects, in the order of the group's
+            ranks. Unlike in PyTorch, it may have any length beforehand.
+        obj: This rank's object, which must be picklable.
+        group: The ranks that take part. By default they are all ranks of the job.
+
+    Examples:
+        >>> import gradsmith.distributed as dist
+        >>> reports = []
+        >>> dist.all_gather_object(reports, {"rank": dist.get_rank()})
+        >>> reports[0], len(reports) == dist.get_world_size()
+        ({'rank': 0}, True)
+    """
     gather_objects("all_gather_object", object_list, obj, group)
 
 
@@ -32,7 +48,23 @@ def gather_objects(caller: str, object_list: list[Any], obj: object, group: Grou
 
 @explain_keywords(device="leave it out")
 def broadcast_object_list(object_list: list[Any], src: int, group: Group | None = None) -> None:
-    """Makes every rank's `object_list` a copy of that of `src`, whatever its length was."""
+    """Copies one rank's list of Python objects to all other ranks.
+
+    The objects are sent with pickle, which can run code, so the ranks must trust each other.
+
+    Args:
+        object_list: The objects to send on `src`. On the other ranks, a list whose contents are
+            replaced. Unlike in PyTorch, it may have any length there.
+        src: The rank that sends, counted in the whole job and not in the group.
+        group: The ranks that take part. By default they are all ranks of the job.
+
+    Examples:
+        >>> import gradsmith.distributed as dist
+        >>> settings = [{"epochs": 3}] if dist.get_rank() == 0 else []
+        >>> dist.broadcast_object_list(settings, src=0)
+        >>> settings  # It is the same on every rank.
+        [{'epochs': 3}]
+    """
     import pickle
 
     caller = "broadcast_object_list"

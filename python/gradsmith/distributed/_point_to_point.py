@@ -71,7 +71,30 @@ def _take_own(caller: str, channel: Channel, target: WriteTarget, expected: byte
 
 
 def send(tensor: Tensor, dst: int = 0, group: Group | None = None, sync_op: bool = True) -> Task:
-    """Sends a tensor's values to `dst`. It may wait until that rank receives them."""
+    """Sends a tensor's values to one rank, which takes them with `recv` or `irecv`.
+
+    The call may wait until that rank receives them. There are no tags: the messages between two
+    ranks of a group arrive in the order in which they were sent. A rank may send to itself.
+
+    Args:
+        tensor: The values to send.
+        dst: The rank that receives, counted in the whole job and not in the group.
+        group: A group that holds both ranks. By default it is the whole job.
+        sync_op: Whether to wait. With False, the call is the same as `isend`.
+
+    Returns:
+        A task, whose `wait()` returns once the values have been sent.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> import gradsmith.distributed as dist
+        >>> rank, size = dist.get_rank(), dist.get_world_size()
+        >>> inbox = gs.zeros([1], "int64")
+        >>> receiving = dist.irecv(inbox, src=(rank - 1) % size)
+        >>> task = dist.send(gs.to_tensor([rank]), dst=(rank + 1) % size)  # To the next in a ring.
+        >>> receiving.wait(), inbox.item() == (rank - 1) % size
+        (True, True)
+    """
     checked_flag("send", "sync_op", sync_op)
     task = _send("send", member_channel("send", group), tensor, dst, sync_op)
     if sync_op:
@@ -80,7 +103,29 @@ def send(tensor: Tensor, dst: int = 0, group: Group | None = None, sync_op: bool
 
 
 def recv(tensor: Tensor, src: int = 0, group: Group | None = None, sync_op: bool = True) -> Task:
-    """Writes the next message from `src` to a tensor of its shape and dtype."""
+    """Receives the next message from one rank into a tensor.
+
+    Args:
+        tensor: The tensor to overwrite. If the message has another shape or dtype, it is dropped,
+            and the call raises `ValueError`.
+        src: The rank that sends, counted in the whole job and not in the group. Unlike in PyTorch,
+            the default is rank 0, and there is no way to receive from any rank.
+        group: A group that holds both ranks. By default it is the whole job.
+        sync_op: Whether to wait. With False, the call is the same as `irecv`.
+
+    Returns:
+        A task. With `sync_op=False`, the result is in place once its `wait()` returns.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> import gradsmith.distributed as dist
+        >>> rank, size = dist.get_rank(), dist.get_world_size()
+        >>> sending = dist.isend(gs.to_tensor([rank]), dst=(rank + 1) % size)
+        >>> inbox = gs.zeros([1], "int64")
+        >>> task = dist.recv(inbox, src=(rank - 1) % size)  # From the previous rank in a ring.
+        >>> sending.wait(), inbox.item() == (rank - 1) % size
+        (True, True)
+    """
     checked_flag("recv", "sync_op", sync_op)
     task = _receive("recv", member_channel("recv", group), tensor, src, sync_op)
     if sync_op:
@@ -89,12 +134,53 @@ def recv(tensor: Tensor, src: int = 0, group: Group | None = None, sync_op: bool
 
 
 def isend(tensor: Tensor, dst: int, group: Group | None = None) -> Task:
-    """`send` without waiting. It sends the values that the tensor has at the call."""
+    """Starts to send a tensor's values to one rank, and returns without waiting.
+
+    Args:
+        tensor: The values to send. They are copied, so unlike in PyTorch you may write to the
+            tensor at once.
+        dst: The rank that receives, counted in the whole job and not in the group.
+        group: A group that holds both ranks. By default it is the whole job.
+
+    Returns:
+        A task, whose `wait()` returns once the values have been sent.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> import gradsmith.distributed as dist
+        >>> rank, size = dist.get_rank(), dist.get_world_size()
+        >>> x = gs.ones([2])
+        >>> sending = dist.isend(x, dst=(rank + 1) % size)  # To the next rank in a ring.
+        >>> x += 1
+        >>> task = dist.recv(x, src=(rank - 1) % size)
+        >>> sending.wait(), x.tolist()
+        (True, [1.0, 1.0])
+    """
     return _send("isend", member_channel("isend", group), tensor, dst, False)
 
 
 def irecv(tensor: Tensor, src: int | None = None, group: Group | None = None) -> Task:
-    """`recv` without waiting. `src` may be left out only where there is no choice."""
+    """Starts to receive the next message from one rank, and returns without waiting.
+
+    Args:
+        tensor: The tensor to overwrite, with the shape and dtype of the message.
+        src: The rank that sends, counted in the whole job and not in the group. In a group of one
+            or two ranks you may leave it out, and it is then this rank or the other one.
+        group: A group that holds both ranks. By default it is the whole job.
+
+    Returns:
+        A task. The tensor has the values once its `wait()` returns.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> import gradsmith.distributed as dist
+        >>> rank, size = dist.get_rank(), dist.get_world_size()
+        >>> inbox = gs.zeros([2])
+        >>> receiving = dist.irecv(inbox, src=(rank - 1) % size)  # From the previous in a ring.
+        >>> task = dist.send(gs.ones([2]), dst=(rank + 1) % size)
+        >>> receiving.wait(), inbox.tolist()
+        (True, [1.0, 1.0])
+    """
     channel = member_channel("irecv", group)
     if src is None:
         if channel.size > 2:

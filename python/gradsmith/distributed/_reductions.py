@@ -11,7 +11,20 @@ from ._transfers import Transfer
 
 
 class ReduceOp(IntEnum):
-    """The ways to combine the ranks' values, element by element."""
+    """The ways in which a collective combines the ranks' values, element by element.
+
+    `SUM`, `MAX`, `MIN` and `PROD`, which is PyTorch's `PRODUCT`, take every dtype. On bool tensors,
+    the first two are a logical or, and the other two a logical and. `AVG` is the mean, and takes
+    only floats. Floats narrower than float32 are combined in float32, and rounded once.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> import gradsmith.distributed as dist
+        >>> x = gs.to_tensor([5 + dist.get_rank()])
+        >>> task = dist.all_reduce(x, dist.ReduceOp.MIN)
+        >>> x.item()  # Every rank gets the value of rank 0, which is the smallest.
+        5
+    """
 
     SUM = 0
     MAX = 1

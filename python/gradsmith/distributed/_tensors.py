@@ -100,11 +100,35 @@ def shard_tensor(
     place: Place | str | None = None,
     stop_gradient: bool | None = None,
 ) -> Tensor:
-    """A distributed copy of the data, of which each rank of the mesh then holds only its part.
+    """Makes a distributed tensor, of which each rank holds only its shard.
 
-    Each passes data of the whole shape, and the first one's values count. A leaf gives a new leaf,
-    and a parameter a new parameter. The result of an op keeps its history, and raises unless it is
-    the same on all ranks.
+    This is the start of tensor parallel training, and corresponds to PyTorch's `distribute_tensor`.
+    The result is a `Tensor` with the shape of the whole, on which ops, autograd and optimizers work
+    as usual. All ranks of the mesh must make this call, and the same later calls on the result.
+
+    Args:
+        data: The whole tensor, or anything that `to_tensor` takes, with the same shape and dtype on
+            all ranks. The values of the mesh's first rank are used. But a tensor that has an
+            autograd history keeps it, and must then have the same values on all ranks.
+        mesh: The ranks that hold the result. This process must be one of them.
+        placements: A list with one `Shard` or `Replicate`.
+        dtype: The dtype of the result. By default it is that of `data`.
+        place: The device of this rank's shard, as in `to_tensor`.
+        stop_gradient: Whether the result needs no gradient. By default it is as for `data`.
+
+    Returns:
+        A distributed copy. A parameter gives a new parameter with the same name and settings, which
+        you assign to the layer before you create the optimizer.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> import gradsmith.distributed as dist
+        >>> mesh = dist.ProcessMesh(range(dist.get_world_size()))
+        >>> layer = gs.nn.Linear(4, 6, bias_attr=False)
+        >>> layer.weight = dist.shard_tensor(layer.weight, mesh, [dist.Shard(1)])
+        >>> y = layer(gs.ones([2, 4]))  # With two ranks, each computes three columns.
+        >>> y.shape, y.placements
+        ([2, 6], [Shard(dim=1)])
     """
     if isinstance(data, Tensor) and data.is_dist():
         raise TypeError(
@@ -130,7 +154,27 @@ def shard_tensor(
 
 
 def reshard(dist_tensor: Tensor, mesh: ProcessMesh, placements: Sequence[Placement]) -> Tensor:
-    """A differentiable copy in another layout, on a mesh of the same ranks."""
+    """Copies a distributed tensor to another placement, like PyTorch's `DTensor.redistribute`.
+
+    All ranks of the mesh must call it.
+
+    Args:
+        dist_tensor: A distributed tensor.
+        mesh: A mesh with the same ranks as the tensor's, in any order.
+        placements: A list with one `Shard` or `Replicate`.
+
+    Returns:
+        A differentiable copy with the same shape and values.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> import gradsmith.distributed as dist
+        >>> mesh = dist.ProcessMesh(range(dist.get_world_size()))
+        >>> rows = dist.shard_tensor(gs.to_tensor([[1, 2], [3, 4]]), mesh, [dist.Shard(0)])
+        >>> columns = dist.reshard(rows, mesh, [dist.Shard(1)])  # Two ranks hold one column each.
+        >>> columns.placements, columns.tolist()
+        ([Shard(dim=1)], [[1, 2], [3, 4]])
+    """
     own = layout_of("reshard", dist_tensor)
     layout = _checked_layout("reshard", mesh, placements, dist_tensor.shape)
     if set(mesh.process_ids) != set(own.mesh.process_ids):
@@ -151,10 +195,25 @@ def reshard(dist_tensor: Tensor, mesh: ProcessMesh, placements: Sequence[Placeme
 
 
 def unshard_dtensor(dist_tensor: Tensor) -> Tensor:
-    """All of the values as a plain tensor, on each rank of the mesh. They all must call it.
+    """Gathers a distributed tensor into a plain one, like PyTorch's `DTensor.full_tensor`.
 
-    It is a differentiable copy. That of a parameter is a parameter with the same name and settings,
-    which becomes a leaf when it is assigned to a layer.
+    All ranks of the mesh must call it.
+
+    Args:
+        dist_tensor: A distributed tensor.
+
+    Returns:
+        A differentiable copy with all of the values, on every rank. A parameter gives a parameter
+        with the same name and settings, which becomes a leaf when you assign it to a layer.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> import gradsmith.distributed as dist
+        >>> mesh = dist.ProcessMesh(range(dist.get_world_size()))
+        >>> x = dist.shard_tensor(gs.to_tensor([1, 2, 3, 4]), mesh, [dist.Shard(0)])
+        >>> whole = dist.unshard_dtensor(x)
+        >>> whole.is_dist(), whole.tolist()  # It is the same on every rank.
+        (False, [1, 2, 3, 4])
     """
     layout = layout_of("unshard_dtensor", dist_tensor)
 

@@ -153,7 +153,7 @@ class Task:
         self._error: Exception | None = None
 
     def wait(self) -> bool:
-        """Returns True once the results are in place."""
+        """Waits until the call's results are in place and returns True, or raises its error."""
         if self._error is not None:
             raise self._error
         for transfer in self._transfers:
@@ -168,6 +168,6 @@ class Task:
         return True
 
     def is_completed(self) -> bool:
-        """Whether the results are in place. It does not wait."""
+        """Returns whether the call's results are in place, without waiting."""
         begin_chained_transfers()
         return all(each.is_done() for each in self._transfers) and self.wait()

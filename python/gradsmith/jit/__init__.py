@@ -1,4 +1,8 @@
-"""Saving functions and layers as programs, which replay in C++ and need no Python source."""
+"""Traces layers and functions, and saves them as programs that run without their Python source.
+
+A program is the list of ops that a trace has recorded. `save` does the job of PyTorch's `jit.trace`
+and `export`, and `load` returns a layer that replays the program in C++.
+"""
 
 from .._foreign_names import explain_attributes as _explain_attributes
 from ._function import StaticFunction, enable_to_static, not_to_static, to_static

@@ -23,7 +23,23 @@ _enabled = True
 
 
 def enable_to_static(enable_to_static_bool: bool) -> None:
-    """With False, a function of `to_static` neither converts, checks nor notes its arguments."""
+    """Turns the wrappers that `to_static` makes on or off, for the whole process.
+
+    While they are off, a call goes straight to the undecorated function. Its arguments are not
+    converted, checked against the specs or remembered for `jit.save`.
+
+    Args:
+        enable_to_static_bool: False turns them off, and True turns them on again.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> from gradsmith.static import InputSpec
+        >>> double = gs.jit.to_static(lambda x: 2 * x, [InputSpec([4])])
+        >>> gs.jit.enable_to_static(False)
+        >>> double(gs.ones([2])).tolist()  # The shape is not checked.
+        [2.0, 2.0]
+        >>> gs.jit.enable_to_static(True)
+    """
     global _enabled
     if not isinstance(enable_to_static_bool, bool):
         raise TypeError(f"enable_to_static: takes a bool, got {enable_to_static_bool!r}")
@@ -31,7 +47,25 @@ def enable_to_static(enable_to_static_bool: bool) -> None:
 
 
 def not_to_static(func: Any = None) -> Any:
-    """Returns the function. Paddle does not translate such a one; here no source is translated."""
+    """Returns a function unchanged, so that code with Paddle's decorator of this name runs.
+
+    In Paddle it keeps a function's source from being translated. gradsmith translates no source,
+    and a trace records the ops of such a function like any others.
+
+    Args:
+        func: The function, or None when it is used as `@not_to_static()`.
+
+    Returns:
+        The function itself, or for None this decorator.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> @gs.jit.not_to_static
+        ... def double(x):
+        ...     return 2 * x
+        >>> double(gs.ones([2])).tolist()
+        [2.0, 2.0]
+    """
     return not_to_static if func is None else func
 
 
@@ -70,7 +104,24 @@ def _flat_tree(count: int) -> TreeSpec:
 
 
 class StaticFunction:
-    """What `to_static` gives. It runs the function, and knows the inputs to record it on."""
+    """The wrapper that `to_static` returns, which knows the inputs on which to trace a function.
+
+    A call runs the function eagerly and returns its result. The attribute `dygraph_function` is the
+    undecorated function. Create one with `to_static`, which also checks the specs.
+
+    Args:
+        function: The function or method to wrap.
+        input_spec: An `InputSpec` for each argument, or None to trace with the shapes of the last
+            call.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> double = gs.jit.to_static(lambda x: x + x)
+        >>> isinstance(double, gs.jit.StaticFunction), double(gs.ones([2])).tolist()
+        (True, [2.0, 2.0])
+        >>> double.main_program.op_names()
+        ['add']
+    """
 
     def __init__(self, function: Callable[..., Any], input_spec: list[Any] | None = None) -> None:
         functools.update_wrapper(self, function, updated=())
@@ -167,7 +218,10 @@ class StaticFunction:
 
     @property
     def main_program(self) -> Program:
-        """Records it now, as `jit.save` would, for its last call or else its `input_spec`."""
+        """The function's `Program`, for the arguments of its last call or else for `input_spec`.
+
+        Each read traces the function again, and raises an error where `jit.save` would.
+        """
         from ._recording import Request, record
 
         call = self._last_call() or (None if self._specs is None else (tuple(self._specs), {}))
@@ -188,10 +242,34 @@ def to_static(
     backend: object = None,
     full_graph: bool | None = None,
 ) -> Any:
-    """Marks a function, a method or a layer's `forward` for `jit.save`.
+    """Marks a function, a method or a layer's `forward` to be traced by `jit.save`.
 
-    Each call runs the function's own Python, with tensors for any arrays. `input_spec` has an
-    `InputSpec` for each argument, which the call must fit. The last three arguments have no effect.
+    Unlike `torch.compile`, it compiles nothing: every call runs the function's own Python, at the
+    speed of eager code. The wrapper converts NumPy arrays among the arguments to tensors, checks
+    them against `input_spec`, and remembers the shapes of the last call.
+
+    Args:
+        function: A function, a method or a `Layer`. Leave it out to get a decorator.
+        input_spec: An `InputSpec` for each argument, nested in lists and dicts as the argument is.
+            A call that does not fit raises an error. Without it, `jit.save` traces with the shapes
+            of the last call.
+        build_strategy: Has no effect. It is accepted as in Paddle.
+        backend: Has no effect. It is accepted as in Paddle.
+        full_graph: Has no effect. It is accepted as in Paddle.
+
+    Returns:
+        A `StaticFunction`. For a layer it returns the same layer, with its `forward` wrapped.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> from gradsmith.static import InputSpec
+        >>> @gs.jit.to_static(input_spec=[InputSpec([None, 2])])
+        ... def lengths(x):
+        ...     return (x * x).sum(axis=1).sqrt()
+        >>> lengths(gs.to_tensor([[3.0, 4.0]])).tolist()
+        [5.0]
+        >>> lengths.main_program.op_names()
+        ['multiply', 'sum', 'sqrt']
     """
     specs = checked_specs("to_static", input_spec)
     if function is None:

@@ -174,7 +174,29 @@ class _Part(_LoadedLayer):
 
 
 class TranslatedLayer(_LoadedLayer):
-    """A layer whose methods replay saved programs, with the original's keys for its tensors."""
+    """The layer that `jit.load` returns, whose methods replay traced programs.
+
+    It corresponds to PyTorch's `ScriptModule`. `forward` and the other saved methods take and
+    return what the original's did, and its parameters and buffers have the original's keys. You can
+    train it, copy it and save it again. `train()` and `eval()` work on the layer as a whole, and
+    not on single sublayers. Get one from `jit.load`, and do not construct it yourself.
+
+    Args:
+        content: The parsed content of the saved JSON file.
+        tensors: The saved tensors by key. The layer takes them out of this dict.
+
+    Examples:
+        >>> import tempfile
+        >>> import gradsmith as gs
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     gs.jit.save(gs.nn.Linear(2, 1), f"{folder}/model", [gs.ones([1, 2])])
+        ...     loaded = gs.jit.load(f"{folder}/model")
+        >>> isinstance(loaded, gs.jit.TranslatedLayer), list(loaded.state_dict())
+        (True, ['weight', 'bias'])
+        >>> loaded.train()(gs.to_tensor([[3.0, 4.0]])).sum().backward()
+        >>> loaded.weight.grad.tolist()
+        [[3.0], [4.0]]
+    """
 
     def __init__(self, content: Mapping[str, Any], tensors: dict[str, Tensor]) -> None:
         super().__init__()
@@ -245,7 +267,14 @@ class TranslatedLayer(_LoadedLayer):
         self._add_methods()
 
     def program(self, method_name: str = "forward") -> Program:
-        """That of a method, for the present mode."""
+        """Returns the program of a saved method, for the mode that the layer is in.
+
+        Args:
+            method_name: The name of the method. A saved function is called "forward".
+
+        Returns:
+            A `static.Program`, whose ops `print` shows.
+        """
         if method_name not in self._content["methods"]:
             saved = list(self._content["methods"])
             raise ValueError(f"program: there is no method {method_name!r} among {saved}")
@@ -255,9 +284,27 @@ class TranslatedLayer(_LoadedLayer):
 
 @explain_keywords(map_location="call set_device first, or to() on the loaded layer")
 def load(path: Any) -> TranslatedLayer:
-    """Reads what `jit.save` wrote, onto the place of `set_device`. It runs no code from the files.
+    """Reads a model that `jit.save` has traced. It needs none of the model's source.
 
-    The layer has the saved methods, starts in evaluation mode, and can be trained.
+    It never runs code from the files. If the model uses custom ops, call `load_ops` first. It
+    cannot read TorchScript files, or Paddle's programs.
+
+    Args:
+        path: The prefix that `jit.save` was given, without `.json` or `.safetensors`.
+
+    Returns:
+        A `TranslatedLayer` with the saved methods. It is in evaluation mode, on the device from
+        `set_device`, and can be trained.
+
+    Examples:
+        >>> import tempfile
+        >>> import gradsmith as gs
+        >>> from gradsmith.static import InputSpec
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     gs.jit.save(lambda x: x / x.shape[0], f"{folder}/share", [InputSpec([None])])
+        ...     share = gs.jit.load(f"{folder}/share")
+        >>> share(gs.ones([4])).tolist()
+        [0.25, 0.25, 0.25, 0.25]
     """
     from .._files.bundle import checked_prefix, explain_invalid_content, read_bundle
 

@@ -247,12 +247,41 @@ def save(
     combine_params: bool = False,
     clip_extra: bool = True,
 ) -> None:
-    """Writes PATH.json and PATH.safetensors, which `jit.load` and C++ run without the source.
+    """Traces a layer or a function, and writes it to files that run without its source.
 
-    It saves a function, or each method of a layer that `to_static` decorates, for training and for
-    evaluation. `input_spec` is for `forward`, which then needs no decorator. The layer is left as
-    it was. It raises for code that draws from `random` or NumPy, or whose Python state changes from
-    call to call. All methods share one file of tensors, so the last two arguments have no effect.
+    It does the job of PyTorch's `jit.trace` and `jit.save` together. It runs the code on sample
+    inputs and records the ops, in both training and evaluation mode. The layer is left as it was.
+    `jit.load` reads the files, and so does the C++ API.
+
+    A trace has no branches or loops. If a later input would have sent the code down another path,
+    the loaded program raises an error, and does not return a wrong result. Code that one trace
+    cannot represent raises `RuntimeError` here: for example, code that draws from `random` or
+    NumPy, or whose Python state changes from call to call.
+
+    Args:
+        layer: A `Layer` or a function. Of a layer, each method that `to_static` decorates is
+            saved. With `input_spec`, `forward` needs no decorator.
+        path: The prefix of the two files: `PATH.json` gets the programs, and `PATH.safetensors` the
+            tensors. Missing folders are created, and older files are replaced atomically.
+        input_spec: One item for each argument of `forward` or of the function. An item is an
+            `InputSpec`, a tensor that stands for its shape and dtype, a constant, or a list or dict
+            of these. Without it, the specs given to `to_static` apply, or else the shapes of the
+            last call through its wrapper.
+        skip_forward: Whether to leave `forward` out, and save only the other decorated methods.
+        combine_params: Has no effect, because all methods always share one file of tensors.
+        clip_extra: Has no effect. It is accepted as in Paddle.
+
+    Examples:
+        >>> import tempfile
+        >>> import gradsmith as gs
+        >>> from gradsmith.static import InputSpec
+        >>> model = gs.nn.Sequential(gs.nn.Linear(4, 8), gs.nn.ReLU(), gs.nn.Linear(8, 3))
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     gs.jit.save(model, f"{folder}/model", [InputSpec([None, 4])])  # Any batch size.
+        ...     loaded = gs.jit.load(f"{folder}/model")
+        >>> x = gs.randn([7, 4])
+        >>> loaded(x).tolist() == model(x).tolist()
+        True
     """
     from .._files.bundle import checked_prefix
 

@@ -1,4 +1,8 @@
-"""Static mode: ops build a program, which an executor then runs on the tensors of a scope."""
+"""Static mode, in which you first build a graph of ops, called a program, and then run it.
+
+It is there for scripts in Paddle's static-graph style, and PyTorch has nothing like it. To save an
+eager model, use `jit.save`, whose inputs this module's `InputSpec` describes.
+"""
 
 # Importing these lets optimizers minimize in static mode, and gives variables their type.
 from . import _training, _variable_type  # noqa: F401

@@ -34,12 +34,36 @@ def _default(index: int) -> Program:
 
 
 def default_main_program() -> Program:
-    """The program that ops go to: that of the innermost `program_guard`, or else a global one."""
+    """Returns the main program, to which this thread's ops are added in static mode.
+
+    Returns:
+        The main program of the innermost `program_guard`, or else a global one.
+
+    Examples:
+        >>> from gradsmith import static
+        >>> main = static.Program()
+        >>> with static.program_guard(main):
+        ...     static.default_main_program() is main
+        True
+    """
     return _thread.guards[-1][0] if _thread.guards else _default(0)
 
 
 def default_startup_program() -> Program:
-    """The program that gives the main one's persistent variables their first values."""
+    """Returns the startup program, which gives parameters and other variables their initial values.
+
+    Run it once with an `Executor`, before you run the main program.
+
+    Returns:
+        The startup program of the innermost `program_guard` that has one, or else a global one.
+
+    Examples:
+        >>> from gradsmith import static
+        >>> startup = static.Program()
+        >>> with static.program_guard(static.Program(), startup):
+        ...     static.default_startup_program() is startup
+        True
+    """
     given = [startup for _, startup in _thread.guards if startup is not None]
     return given[-1] if given else _default(1)
 
@@ -53,7 +77,19 @@ def _switch() -> None:
 
 
 def enable_static() -> None:
-    """From now on this thread's ops build `static.default_main_program()`."""
+    """Turns static mode on for this thread.
+
+    Ops are then added to `static.default_main_program()`, which a `static.Executor` runs later.
+    Their results are variables, whose values you cannot read. `static.program_guard` turns the
+    mode on for one block only.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> gs.enable_static()
+        >>> gs.in_dynamic_mode()
+        False
+        >>> gs.disable_static()
+    """
     # A thread's recorder must not outlive Python.
     atexit.unregister(disable_static)
     atexit.register(disable_static)
@@ -62,7 +98,18 @@ def enable_static() -> None:
 
 
 def disable_static(place: object = None) -> None:
-    """Makes this thread's ops run as they are called, as they do at first."""
+    """Turns static mode off for this thread, so that ops run eagerly, as they do by default.
+
+    Args:
+        place: A device to pass to `set_device`. None leaves the default device as it is.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> gs.enable_static()
+        >>> gs.disable_static()
+        >>> (gs.ones([2]) + 1).tolist()
+        [2.0, 2.0]
+    """
     if place is not None:
         set_device(place)  # type: ignore[arg-type]
     if _thread.is_static:
@@ -72,13 +119,42 @@ def disable_static(place: object = None) -> None:
 
 
 def in_dynamic_mode() -> bool:
-    """False between `enable_static` and `disable_static`."""
+    """Tests whether this thread is in eager mode, which Paddle calls dynamic mode.
+
+    Returns:
+        False after `enable_static` and within `static.program_guard`, and otherwise True.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> gs.in_dynamic_mode()
+        True
+        >>> with gs.static.program_guard(gs.static.Program()):
+        ...     gs.in_dynamic_mode()
+        False
+    """
     return not _thread.is_static
 
 
 @contextmanager
 def program_guard(main_program: Program, startup_program: Program | None = None) -> Iterator[None]:
-    """Makes these the default programs, and turns static mode on, within a `with` block."""
+    """Turns static mode on within a `with` block, and adds the block's ops to a program.
+
+    Args:
+        main_program: The program that gets the ops. It cannot be one that was loaded from a file.
+        startup_program: The program that gets the initial values of parameters and other persistent
+            variables. None keeps the present `default_startup_program()`.
+
+    Returns:
+        A context manager.
+
+    Examples:
+        >>> from gradsmith import static
+        >>> main = static.Program()
+        >>> with static.program_guard(main):
+        ...     y = static.data("x", [None]).exp().sum()
+        >>> main.op_names()
+        ['exp', 'sum']
+    """
     for name, program in (("main", main_program), ("startup", startup_program or main_program)):
         if not isinstance(program, Program):
             raise TypeError(f"program_guard: '{name}_program' must be a Program, got {program!r}")

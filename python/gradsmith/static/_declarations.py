@@ -37,10 +37,28 @@ def data(
     *,
     example: Tensor | NDArray[Any] | None = None,
 ) -> Tensor:
-    """An input of the main program, which `Executor.run` takes under this name.
+    """Declares an input of the main program. It works only in static mode.
 
-    A size of None or -1 stands for any. While the program is built, its ops run on `example`, or
-    else on ones (zeros for integers) with 2 for each such size.
+    Each op runs once on a sample of the input as you add it, so that a mistake raises an error at
+    its own line.
+
+    Args:
+        name: The key under which `Executor.run` takes the input's values in `feed`.
+        shape: The size of each axis. None or -1 makes an axis dynamic: it accepts any size.
+        dtype: The dtype of the input. By default it is the default float dtype.
+        lod_level: Must be 0. It is accepted as in Paddle.
+        example: The sample, for a model that needs realistic values. By default the sample holds
+            ones, or zeros for integers, with size 2 on each dynamic axis.
+
+    Returns:
+        A variable that stands for the input.
+
+    Examples:
+        >>> from gradsmith import static
+        >>> with static.program_guard(main := static.Program()):
+        ...     total = static.data("x", [None, 2]).sum(axis=0)
+        >>> static.Executor().run(main, {"x": [[1, 2], [3, 4]]}, [total])[0].tolist()
+        [4.0, 6.0]
     """
     recorder = current_recorder("data")
     if not isinstance(name, str) or not name:
@@ -67,7 +85,28 @@ def create_parameter(
     is_bias: bool = False,
     default_initializer: Initializer | None = None,
 ) -> Parameter:
-    """A parameter of the main program, initialised as by `Layer.create_parameter`."""
+    """Creates a parameter outside any layer. In static mode, it joins the main program.
+
+    Args:
+        shape: The size of each axis.
+        dtype: The dtype of the parameter.
+        name: Its name, unless `attr` has one. By default it gets an automatic name.
+        attr: A `ParamAttr` with its settings, such as an initializer or a regularizer.
+        is_bias: Whether it is a bias. If no initializer is given, a bias starts as zeros, and any
+            other parameter is drawn by `XavierUniform`.
+        default_initializer: The initializer to use if `attr` has none.
+
+    Returns:
+        The parameter, which the startup program initializes.
+
+    Examples:
+        >>> from gradsmith import static
+        >>> main, startup = static.Program(), static.Program()
+        >>> with static.program_guard(main, startup):
+        ...     weight = static.create_parameter([3, 2], "float32", name="weight")
+        >>> [(each.name, each.shape) for each in main.all_parameters()]
+        [('weight', [3, 2])]
+    """
     made = _param_attr.create_parameter(shape, dtype, name, attr, is_bias, default_initializer)
     if not in_dynamic_mode():
         _C._slot_of(current_recorder("create_parameter"), made, True)
@@ -82,7 +121,33 @@ def create_global_var(
     force_cpu: bool = False,
     name: str | None = None,
 ) -> Tensor:
-    """A variable that the startup program fills with `value`, and that outlives each run."""
+    """Creates a variable that keeps its values from run to run, and is not trained.
+
+    It works only in static mode. To update the variable, write to it in place.
+
+    Args:
+        shape: The size of each axis.
+        value: The number with which the startup program fills it.
+        dtype: The dtype of the variable.
+        persistable: The value of its attribute `persistable`. The variable is kept between runs,
+            and is saved, in either case.
+        force_cpu: Has no effect. It is accepted as in Paddle.
+        name: Its name. By default it gets an automatic one.
+
+    Returns:
+        The variable.
+
+    Examples:
+        >>> from gradsmith import static
+        >>> main, startup = static.Program(), static.Program()
+        >>> with static.program_guard(main, startup):
+        ...     runs = static.create_global_var([], 0, "int64")
+        ...     runs += 1
+        >>> executor, scope = static.Executor(), static.Scope()
+        >>> _ = executor.run(startup, scope=scope)
+        >>> [executor.run(main, fetch_list=[runs], scope=scope)[0].item() for _ in range(3)]
+        [1, 2, 3]
+    """
     recorder = current_recorder("create_global_var")
     made = _C._unrecorded(lambda: _C.full(shape, value, dtype))
     made.name, made.persistable = name or numbered("global_var"), persistable
@@ -96,7 +161,30 @@ def gradients(
     target_gradients: Tensor | Sequence[Tensor | None] | None = None,
     no_grad_set: Sequence[Tensor] | None = None,
 ) -> list[Tensor | None]:
-    """`grad`, with results that can be differentiated in turn, and None for an unused input."""
+    """Adds the computation of gradients to the main program.
+
+    It is `grad` with `create_graph=True` and `allow_unused=True`, so the results can be
+    differentiated again.
+
+    Args:
+        targets: The variable or variables to differentiate.
+        inputs: The variable or variables to differentiate with respect to. Each must have
+            `stop_gradient=False`.
+        target_gradients: The gradient of each target, with its shape. None stands for ones.
+        no_grad_set: Variables through which no gradient flows.
+
+    Returns:
+        A list with the gradient of each input, or None for one that the targets do not depend on.
+
+    Examples:
+        >>> from gradsmith import static
+        >>> with static.program_guard(main := static.Program()):
+        ...     x = static.data("x", [None])
+        ...     x.stop_gradient = False
+        ...     (slope,) = static.gradients(x * x, x)
+        >>> static.Executor().run(main, {"x": [1, 3]}, [slope])[0].tolist()
+        [2.0, 6.0]
+    """
     return grad(
         targets,
         inputs,

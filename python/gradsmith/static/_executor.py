@@ -36,19 +36,39 @@ def new_tensor(variable: VariableInfo, contents: Contents, scope: Scope, place: 
 
 
 class Executor:
-    """Runs programs on one place, by default that of `set_device`."""
+    """Runs the programs of static mode on one device.
+
+    Args:
+        place: The device, as a place or its name. By default it is the one from `set_device`.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> from gradsmith import nn, static
+        >>> main, startup = static.Program(), static.Program()
+        >>> with static.program_guard(main, startup):
+        ...     x, y = static.data("x", [None, 1]), static.data("y", [None, 1])
+        ...     loss = nn.functional.mse_loss(nn.Linear(1, 1)(x), y)
+        ...     _ = gs.optimizer.SGD(0.25).minimize(loss)
+        >>> executor = static.Executor("cpu")
+        >>> with static.scope_guard(static.Scope()):
+        ...     _ = executor.run(startup)  # This initializes the weights.
+        ...     for step in range(3):
+        ...         (error,) = executor.run(main, {"x": [[1.0]], "y": [[3.0]]}, [loss])
+        >>> round(error.item(), 6)
+        0.0
+    """
 
     def __init__(self, place: Place | str | None = None) -> None:
         self._device = _C._get_device() if place is None else device_of("Executor", place, "place")
 
     def get_place(self) -> CPUPlace | CUDAPlace:
-        """The place on which it runs programs, and makes their variables."""
+        """Returns the device on which it runs programs and creates their variables."""
         return from_device(self._device)
 
     place = property(get_place)
 
     def close(self) -> None:
-        """Does nothing: an executor holds no resources."""
+        """Does nothing, because an executor holds no resources. It exists as in Paddle."""
 
     def run(
         self,
@@ -61,10 +81,28 @@ class Executor:
         use_program_cache: bool = False,
         use_prune: bool = False,
     ) -> list[Any]:
-        """Runs the program, by default the main one, and gives a copy of each fetched variable.
+        """Runs a program once.
 
-        `feed` has a value for each input, by name. An input may be left out if nothing that is
-        fetched or changed depends on it. The last two arguments have no effect.
+        Args:
+            program: The program. By default it is `default_main_program()`.
+            feed: The value of each input by name, as a list, an array or a tensor. An array or a
+                tensor must have the input's dtype. You may leave out an input on which no fetched
+                variable and no side effect depends.
+            fetch_list: The variables whose values to return, or their names.
+            scope: The scope that holds the persistent variables. By default it is `global_scope()`.
+            return_numpy: Whether to return NumPy arrays. With False it returns tensors.
+            use_program_cache: Has no effect. It is accepted as in Paddle.
+            use_prune: Has no effect. It is accepted as in Paddle.
+
+        Returns:
+            A list with a copy of the value that each fetched variable has at the end of the run.
+
+        Examples:
+            >>> from gradsmith import static
+            >>> with static.program_guard(main := static.Program()):
+            ...     y = static.data("x", [None]) * 2
+            >>> static.Executor().run(main, feed={"x": [1, 2, 3]}, fetch_list=[y])
+            [array([2., 4., 6.], dtype=float32)]
         """
         program = default_main_program() if program is None else program
         if not isinstance(program, Program):

@@ -45,7 +45,21 @@ class Contents:
 
 
 class Program:
-    """A list of ops, with its inputs and its persistent variables. `print` shows it."""
+    """A graph of ops, kept as a list of instructions, with its inputs and persistent variables.
+
+    A new program is empty. Add ops to it under `program_guard`, run it with an `Executor`, and
+    `print` it to see its instructions. The persistent variables are its parameters, buffers and
+    optimizer state, whose values are in a `Scope`.
+
+    Examples:
+        >>> from gradsmith import static
+        >>> main = static.Program()
+        >>> with static.program_guard(main):
+        ...     y = static.data("x", [None, 2]).exp()
+        >>> print(main)
+        input x: float32[?, 2]
+        %1 = exp(x)
+    """
 
     def __init__(self) -> None:
         self._recorder: _C._Mode | None = _C._make_recorder("declare")
@@ -143,11 +157,11 @@ class Program:
         return self._slots[name]
 
     def num_ops(self) -> int:
-        """The number of its instructions."""
+        """Returns the number of the program's instructions."""
         return len(self._contents().op_names)
 
     def op_names(self) -> list[str]:
-        """The op of each instruction, in order."""
+        """Returns a list with the name of each instruction's op, in order."""
         return list(self._contents().op_names)
 
     def _placeholder(self, variable: VariableInfo, contents: Contents) -> Tensor:
@@ -163,7 +177,7 @@ class Program:
         return made
 
     def list_vars(self) -> list[Tensor]:
-        """Its inputs, its persistent variables, and the results that Python still holds."""
+        """Returns the inputs, the persistent variables, and the results that Python still holds."""
         contents = self._contents()
         if self._recorder is None:
             variables = contents.inputs + contents.state
@@ -173,19 +187,31 @@ class Program:
         return [*inputs.values(), *contents.own.values(), *results.values()]
 
     def all_parameters(self) -> list[Tensor]:
-        """Those of its variables that are parameters."""
+        """Returns a list of the program's parameters."""
         parameters = self._contents().parameters
         return [each for each in self.list_vars() if vars(each).get("name") in parameters]
 
     def global_block(self) -> Program:
-        """Itself: a program has no other block."""
+        """Returns the program itself. Unlike Paddle's programs, it is not divided into blocks."""
         return self
 
     def clone(self, for_test: bool = False) -> Program:
-        """A copy with the same variables.
+        """Copies the program. The copy uses the same variables.
 
-        With `for_test` it has no backward pass and no update, and every op that has an argument
-        `training`, as dropout and batch norm have, gets False for it.
+        Args:
+            for_test: Whether the copy is for evaluation. It then has no backward pass and no
+                optimizer step, and ops such as dropout and batch norm get `training=False`.
+
+        Returns:
+            A new `Program`.
+
+        Examples:
+            >>> from gradsmith import nn, static
+            >>> with static.program_guard(main := static.Program()):
+            ...     y = nn.functional.dropout(static.data("x", [None]), 0.5)
+            >>> test = main.clone(for_test=True)
+            >>> static.Executor().run(test, {"x": [1, 2, 3]}, [y])[0].tolist()
+            [1.0, 2.0, 3.0]
         """
         contents = self._contents()
         if self._recorder is None:
@@ -203,7 +229,15 @@ class Program:
         return copy
 
     def state_dict(self, mode: str = "all", scope: Scope | None = None) -> dict[str, Tensor]:
-        """The scope's own tensors, by name: "param" for the parameters, "opt" for the others."""
+        """Returns the values of the persistent variables, once the startup program has run.
+
+        Args:
+            mode: "param" selects the parameters, "opt" all other variables, and "all" both.
+            scope: The scope that holds the values. By default it is `global_scope()`.
+
+        Returns:
+            A dict of the scope's own tensors by name. They are not copies.
+        """
         if not isinstance(mode, str):
             raise TypeError(f"state_dict: 'mode' must be a str, got {type(mode).__name__}")
         if mode not in ("all", "param", "opt"):
@@ -216,7 +250,12 @@ class Program:
         }
 
     def set_state_dict(self, state_dict: Mapping[str, Any], scope: Scope | None = None) -> None:
-        """Copies tensors or arrays into the scope, which must have each name: all or none."""
+        """Copies values into the persistent variables. If it raises an error, nothing has changed.
+
+        Args:
+            state_dict: Tensors or arrays by name. The scope must already have each of the names.
+            scope: The scope that holds the variables. By default it is `global_scope()`.
+        """
         if not isinstance(state_dict, Mapping):
             raise TypeError(f"set_state_dict: takes a dict, got {type(state_dict).__name__}")
         chosen = checked_scope("set_state_dict", scope)
@@ -266,14 +305,21 @@ class Program:
         }
 
     def to_json(self) -> str:
-        """The program without the values of its variables, with a version and a checksum."""
+        """Returns the program as JSON text with a checksum, without the values of its variables."""
         import json
 
         return _C._seal_json(json.dumps(self._as_json()))
 
     @staticmethod
     def from_json(text: str) -> Program:
-        """The inverse of `to_json`. The result can be run and cloned, but not extended."""
+        """Reads a program from JSON text.
+
+        Args:
+            text: A result of `to_json`, unchanged.
+
+        Returns:
+            A program that you can run and clone, but cannot add ops to. Fetch from it by name.
+        """
         import json
 
         from .._files.bundle import explain_invalid_content

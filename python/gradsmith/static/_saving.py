@@ -41,9 +41,28 @@ def _names_in(caller: str, var_list: Iterable[Tensor | str] | None) -> list[str]
 
 
 def save(program: Program, model_path: Any, protocol: int = 4) -> None:
-    """Writes the program to PATH.json, and its variables in the global scope to PATH.safetensors.
+    """Writes a program, with the values that its variables have in the global scope.
 
-    The state of its learning rate's schedule goes along. `protocol` has no effect.
+    It also writes the state of the program's learning rate schedules. The startup program must have
+    run.
+
+    Args:
+        program: The main program.
+        model_path: The prefix of the two files: `PATH.json` gets the program, and
+            `PATH.safetensors` the values. Older files are replaced atomically.
+        protocol: Has no effect. It is accepted as in Paddle.
+
+    Examples:
+        >>> import tempfile
+        >>> from gradsmith import static
+        >>> main, startup = static.Program(), static.Program()
+        >>> with static.program_guard(main, startup):
+        ...     scale = static.create_global_var([2], 1.5, "float32", name="scale")
+        >>> with static.scope_guard(static.Scope()), tempfile.TemporaryDirectory() as folder:
+        ...     _ = static.Executor().run(startup)
+        ...     static.save(main, f"{folder}/model")
+        ...     static.load_program_state(f"{folder}/model")
+        {'scale': array([1.5, 1.5], dtype=float32)}
     """
     from .._files.bundle import checked_prefix, write_bundle
     from .._files.structure import Encoder
@@ -99,9 +118,33 @@ def load(
     executor: Executor | None = None,
     var_list: Iterable[Tensor | str] | None = None,
 ) -> None:
-    """Gives the program's variables, or those in `var_list`, their saved values: all or none.
+    """Restores a program's variables in the global scope, and its learning rate schedules.
 
-    It reads what `static.save` wrote, or Paddle's PATH.pdparams and PATH.pdopt.
+    The startup program need not have run. Variables are matched by name, so build the program under
+    `utils.unique_name.guard()` each time. If one is missing or does not fit, none is restored.
+
+    Args:
+        program: The program whose variables to restore.
+        model_path: The prefix that `static.save` was given, or that of Paddle's `PATH.pdparams` and
+            `PATH.pdopt`.
+        executor: The executor whose device gets the variables that the scope does not have yet. By
+            default they go to the device from `set_device`.
+        var_list: The variables to restore, or their names. By default they are all.
+
+    Examples:
+        >>> import tempfile
+        >>> from gradsmith import static
+        >>> main, startup = static.Program(), static.Program()
+        >>> with static.program_guard(main, startup):
+        ...     scale = static.create_global_var([2], 1.5, "float32", name="scale")
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     with static.scope_guard(static.Scope()):
+        ...         _ = static.Executor().run(startup)
+        ...         static.save(main, f"{folder}/model")
+        ...     with static.scope_guard(static.Scope()):  # This scope starts empty.
+        ...         static.load(main, f"{folder}/model")
+        ...         main.state_dict()["scale"].tolist()
+        [1.5, 1.5]
     """
     known = [each.name for each in _checked_program("static.load", program)._contents().state]
     if not isinstance(executor, Executor | None):
@@ -127,7 +170,29 @@ def load(
 def load_program_state(
     model_path: Any, var_list: Iterable[Tensor | str] | None = None
 ) -> dict[str, Any]:
-    """The saved variables, or those in `var_list`, as arrays by name."""
+    """Reads the values of saved variables, without a program to restore them to.
+
+    Args:
+        model_path: The prefix that `static.save` was given, or that of Paddle's `PATH.pdparams` and
+            `PATH.pdopt`.
+        var_list: The variables to return, or their names. By default they are all.
+
+    Returns:
+        A dict of NumPy arrays by name, which `set_program_state` takes.
+
+    Examples:
+        >>> import tempfile
+        >>> from gradsmith import static
+        >>> main, startup = static.Program(), static.Program()
+        >>> with static.program_guard(main, startup):
+        ...     weight = static.create_parameter([3, 2], "float32", name="weight")
+        >>> with static.scope_guard(static.Scope()), tempfile.TemporaryDirectory() as folder:
+        ...     _ = static.Executor().run(startup)
+        ...     static.save(main, f"{folder}/model")
+        ...     state = static.load_program_state(f"{folder}/model")
+        >>> {name: array.shape for name, array in state.items()}
+        {'weight': (3, 2)}
+    """
     names = _names_in("load_program_state", var_list)
     state = _C._unrecorded(lambda: _read("load_program_state", model_path))[0]
     if missing := [name for name in names or () if name not in state]:
@@ -137,9 +202,25 @@ def load_program_state(
 
 
 def set_program_state(program: Program, state_dict: Mapping[str, Any]) -> None:
-    """Copies in arrays or tensors of the right shapes and dtypes: all or none.
+    """Copies values into a program's variables in the global scope.
 
-    It raises if the program has none of the names. It warns of one that the scope lacks too.
+    If a shape or a dtype does not fit, it raises an error and nothing has changed.
+
+    Args:
+        program: The program whose variables to set. Its startup program need not have run.
+        state_dict: Arrays or tensors by name. It is an error if the program has none of the names.
+            A name that neither the program nor the scope has is skipped with a warning.
+
+    Examples:
+        >>> import numpy as np
+        >>> from gradsmith import static
+        >>> main, startup = static.Program(), static.Program()
+        >>> with static.program_guard(main, startup):
+        ...     total = static.create_parameter([2], "float32", name="weight").sum()
+        >>> with static.scope_guard(static.Scope()):
+        ...     static.set_program_state(main, {"weight": np.float32([1, 2])})
+        ...     static.Executor().run(main, fetch_list=[total])[0].item()
+        3.0
     """
     contents = _checked_program("set_program_state", program)._contents()
     if not isinstance(state_dict, Mapping):

@@ -26,13 +26,20 @@ class ScopeVariable:
         self.tensor = tensor
 
     def get_tensor(self) -> ScopeVariable:
+        """Returns this object itself, which `numpy.array` converts to the variable's values."""
         return self
 
     def set(self, value: Tensor | NDArray[Any], place: object = None) -> None:
-        """Copies in values of its shape and dtype. It stays on its place."""
+        """Overwrites the variable's values.
+
+        Args:
+            value: A tensor or an array with the variable's shape and dtype.
+            place: Has no effect. The variable stays on its device.
+        """
         _C._unrecorded(lambda: self.tensor.set_value(value))
 
     def shape(self) -> list[int]:
+        """Returns the variable's shape, as a list."""
         return _C._unrecorded(lambda: self.tensor.shape)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
@@ -40,16 +47,41 @@ class ScopeVariable:
 
 
 class Scope:
-    """One set of values for the persistent variables. A startup program fills it."""
+    """One set of values for the persistent variables of programs, such as parameters, by name.
+
+    A new scope is empty, and running a startup program in it fills it. With several scopes, one
+    program can train several sets of weights. They hold copies: only the scope that the process
+    starts with holds the layers' own tensors.
+
+    Examples:
+        >>> import numpy as np
+        >>> from gradsmith import static
+        >>> main, startup = static.Program(), static.Program()
+        >>> with static.program_guard(main, startup):
+        ...     scale = static.create_global_var([2], 1.5, "float32", name="scale")
+        >>> scope = static.Scope()
+        >>> _ = static.Executor().run(startup, scope=scope)
+        >>> np.array(scope.find_var("scale").get_tensor()).tolist()
+        [1.5, 1.5]
+    """
 
     def __init__(self) -> None:
         self._tensors: dict[str, Tensor] = {}
 
     def find_var(self, name: str) -> ScopeVariable | None:
-        """None if the scope has no such variable."""
+        """Looks a variable up by its name.
+
+        Args:
+            name: The name of the variable.
+
+        Returns:
+            None if the scope does not have it. Otherwise an object that `numpy.array` converts to
+            the variable's values, and whose method `set(value)` overwrites them.
+        """
         return ScopeVariable(self._tensors[name]) if name in self._tensors else None
 
     def local_var_names(self) -> list[str]:
+        """Returns a list of the names of the scope's variables."""
         return list(self._tensors)
 
     def _take(self, tensors: dict[str, Tensor]) -> None:
@@ -75,7 +107,18 @@ _thread = _Thread()
 
 
 def global_scope() -> Scope:
-    """That of the innermost `scope_guard`, or else the one that the process starts with."""
+    """Returns the scope in which this thread runs, saves and loads programs by default.
+
+    Returns:
+        The scope of the innermost `scope_guard`, or else the one that the process starts with.
+
+    Examples:
+        >>> from gradsmith import static
+        >>> scope = static.Scope()
+        >>> with static.scope_guard(scope):
+        ...     static.global_scope() is scope
+        True
+    """
     return _thread.scope
 
 
@@ -87,7 +130,24 @@ def checked_scope(caller: str, scope: object) -> Scope:
 
 @contextmanager
 def scope_guard(scope: Scope) -> Iterator[None]:
-    """Makes it the global scope of this thread, within a `with` block."""
+    """Replaces this thread's `global_scope()` within a `with` block.
+
+    Args:
+        scope: The scope in which the block runs, saves and loads programs.
+
+    Returns:
+        A context manager.
+
+    Examples:
+        >>> from gradsmith import static
+        >>> main, startup = static.Program(), static.Program()
+        >>> with static.program_guard(main, startup):
+        ...     steps = static.create_global_var([], 0, "int64", name="steps")
+        >>> with static.scope_guard(scope := static.Scope()):
+        ...     _ = static.Executor().run(startup)
+        >>> scope.local_var_names()
+        ['steps']
+    """
     before, _thread.scope = _thread.scope, checked_scope("scope_guard", scope)
     try:
         yield
@@ -127,7 +187,24 @@ def set_value(variable: Tensor, value: Any, scope: object) -> bool:
 
 
 def get_value(self: Tensor, scope: Scope | None = None) -> Tensor:
-    """The tensor that has this variable's values in a scope of static mode."""
+    """Returns the tensor that holds a persistent variable's values in a scope of static mode.
+
+    Args:
+        scope: The scope. By default it is `static.global_scope()`.
+
+    Returns:
+        The scope's own tensor of this name, and not a copy. Without `scope`, an ordinary eager
+        tensor gives itself.
+
+    Examples:
+        >>> from gradsmith import static
+        >>> main, startup = static.Program(), static.Program()
+        >>> with static.program_guard(main, startup):
+        ...     scale = static.create_global_var([2], 1.5, "float32")
+        >>> _ = static.Executor().run(startup, scope=(scope := static.Scope()))
+        >>> scale.get_value(scope).tolist()
+        [1.5, 1.5]
+    """
     return tensor_in_scope("get_value", self, scope)
 
 

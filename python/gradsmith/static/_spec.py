@@ -27,9 +27,23 @@ def _checked_shape(shape: object) -> tuple[int, ...]:
 
 
 class InputSpec:
-    """The shape and dtype of an input. A size of None or -1 stands for any.
+    """The shape and dtype of an input, from which `jit.save` makes a sample to trace with.
 
-    Where there is no real input, a program is recorded on `example`, or else on made-up values.
+    The arguments become attributes, and `shape` is then a tuple with -1 for each dynamic size.
+
+    Args:
+        shape: The size of each axis. None or -1 makes an axis dynamic: the traced program accepts
+            any size there.
+        dtype: The dtype of the input. None means the default float dtype.
+        name: The input's name in the program and in errors. By default it is the argument's name.
+        stop_gradient: Has no effect. It is accepted as in Paddle.
+        example: A tensor or an array to trace with, for code that needs realistic values. By
+            default the sample holds ones, or zeros for integers, with size 2 on each dynamic axis.
+
+    Examples:
+        >>> from gradsmith.static import InputSpec
+        >>> InputSpec([None, 128], "int64", "tokens")
+        InputSpec(shape=(-1, 128), dtype=int64, name=tokens)
     """
 
     def __init__(
@@ -53,30 +67,58 @@ class InputSpec:
 
     @classmethod
     def from_tensor(cls, tensor: Tensor, name: str | None = None) -> InputSpec:
-        """With the tensor's shape and dtype."""
+        """Makes a spec from a tensor.
+
+        Args:
+            tensor: The tensor to describe. Its values are not kept.
+            name: The name of the input. By default it is the tensor's name, if it has one.
+
+        Returns:
+            A spec with the tensor's shape and dtype, and no dynamic axis.
+        """
         if not isinstance(tensor, Tensor):
             raise TypeError(f"from_tensor: takes a tensor, got {type(tensor).__name__}")
         return cls(tensor.shape, tensor.dtype, name or vars(tensor).get("name"))
 
     @classmethod
     def from_numpy(cls, ndarray: NDArray[Any], name: str | None = None) -> InputSpec:
-        """With the array's shape and dtype."""
+        """Makes a spec from a NumPy array.
+
+        Args:
+            ndarray: The array to describe. Its values are not kept.
+            name: The name of the input.
+
+        Returns:
+            A spec with the array's shape and dtype, and no dynamic axis.
+        """
         return cls(ndarray.shape, ndarray.dtype, name)
 
     def batch(self, batch_size: int | None) -> InputSpec:
-        """Puts an axis in front."""
+        """Adds a batch axis in front of the others, in place, and drops the `example`.
+
+        Args:
+            batch_size: The size of the new axis, or None for a dynamic one.
+
+        Returns:
+            This spec.
+        """
         self.shape, self.example = _checked_shape([batch_size, *self.shape]), None
         return self
 
     def unbatch(self) -> InputSpec:
-        """Takes the first axis away."""
+        """Removes the first axis in place, drops the `example`, and returns this spec."""
         if not self.shape:
             raise ValueError("unbatch: the shape has no axis")
         self.shape, self.example = self.shape[1:], None
         return self
 
     def check(self, tensor: Tensor, what: str) -> None:
-        """Raises unless the tensor fits."""
+        """Raises `TypeError` if a tensor has another dtype, and `ValueError` for another shape.
+
+        Args:
+            tensor: The tensor that has to fit this spec.
+            what: How the error's message refers to the tensor.
+        """
         shape = _C._unrecorded(lambda: tensor.shape)
         fits = len(shape) == len(self.shape) and all(
             own in (size, ANY_SIZE) for own, size in zip(self.shape, shape, strict=True)

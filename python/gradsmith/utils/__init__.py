@@ -1,4 +1,4 @@
-"""What Paddle keeps under this name."""
+"""Utilities that Paddle keeps under this name: DLPack exchange, and automatic names."""
 
 from .._foreign_names import explain_attributes as _explain_attributes
 from . import dlpack, unique_name
