@@ -1,4 +1,4 @@
-// Checks the values of an argument, without waiting for the device.
+// Checks on CUDA that an argument's values lie in a range, without waiting for the device.
 #include <bit>
 #include <string_view>
 
@@ -9,7 +9,7 @@
 namespace gs::cuda::kernels {
 namespace {
 
-// `rule` is the host's memory, which the device only hands back.
+// `rule` points to host memory. The kernel only stores the pointer in the fault record.
 template <class T>
 __global__ void domain_kernel(const T* values, int64_t count, math::Domain<T> domain,
                               FaultSink sink, const char* rule) {

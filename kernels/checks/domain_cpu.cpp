@@ -1,4 +1,4 @@
-// Checks the values of an argument.
+// Checks on the CPU that an argument's values lie in a range.
 #include "kernels/checks/domain.h"
 
 #include <span>
@@ -12,7 +12,8 @@ namespace {
 
 constexpr size_t kBlock = 256;
 
-// The compiler vectorises a loop that has a fixed length and no exit.
+// Tests a whole block, because the compiler vectorizes a loop that has a fixed length and no early
+// exit.
 template <class T>
 bool refuses_any(math::Domain<T> domain, const T* block) {
   int refused = 0;

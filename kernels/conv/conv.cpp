@@ -1,5 +1,9 @@
-// Convolution and its two transposes as matrix products, a chunk of windows at a time, on every
-// device.
+// Convolution and its two gradients by im2col and GEMM, for every device. The work is cut into
+// chunks, so that the columns take little memory. For each group:
+//
+//   convolve           y = weight im2col(x)
+//   conv_input_grad    x = col2im(weight^T y)
+//   conv_weight_grad   weight = y im2col(x)^T
 #include "kernels/conv/conv.h"
 
 #include <algorithm>
@@ -27,42 +31,48 @@ constinit const Kernel<DirectKernel> kConvolve(kConvolveKey);
 constinit const Kernel<DirectKernel> kConvolveBack(kConvolveBackKey);
 constinit const Kernel<DirectKernel> kCorrelate(kCorrelateKey);
 
-// The elements of a chunk's columns: a core's share of the cache, or enough to fill a GPU.
+// The number of elements in a chunk's columns: a core's share of the cache, or enough to fill a
+// GPU.
 constexpr int64_t kCpuChunk = int64_t{1} << 17;
 constexpr int64_t kGpuChunk = int64_t{1} << 26;
-// A sample whose columns would have more elements than this is cut into parts of half as many.
+// If one sample's columns would have more elements than this, it is cut into boxes with half as
+// many.
 constexpr int64_t kMostCpuColumns = int64_t{1} << 21;
 constexpr int64_t kMostGpuColumns = 2 * kGpuChunk;
-// A narrower product spends its time on reading the weight.
+// A GEMM with fewer columns spends most of its time reading the weight.
 constexpr int64_t kLeastColumns = 256;
-// Partial sums of a weight's gradient. The thread count does not change their number, nor the sum.
+// The weight's gradient is accumulated in up to this many partial sums. Their number does not
+// depend on the thread count, so neither does the result.
 constexpr int64_t kLanes = 16;
-constexpr int64_t kMostLaneElements = int64_t{1} << 24;  // In all of them together.
+constexpr int64_t kMostLaneElements = int64_t{1} << 24;  // The limit for all of them together.
 
-// Of a contiguous array.
+// Reshapes a contiguous array.
 Array shaped(const Array& array, const Dims& shape) {
   Geometry geometry = Geometry::contiguous(shape);
   geometry.offset = array.geometry().offset;
   return array.with_geometry(geometry);
 }
 
+// Slices the first axis.
 Array part(const Array& array, int64_t begin, int64_t end) {
   return array.with_geometry(views::sliced(array.geometry(), 0, begin, end, 1));
 }
 
+// Swaps the first two axes.
 Array swapped(const Array& array) {
   return array.with_geometry(views::move_axes(array.geometry(), 0, 1));
 }
 
-// Some samples, and a box of the windows of each.
+// The work of one GEMM: a range of samples, and the same box of windows in each.
 struct Chunk {
   Span samples;
   std::array<Span, 3> box;
-  Windows windows;  // Those of the box alone, over the whole plane.
+  Windows windows;  // Only the windows of the box, positioned in the whole input plane.
 
+  // The number of columns.
   int64_t width() const { return samples.size() * windows.count(); }
   Array of_input(const Array& input) const { return part(input, samples.begin, samples.end); }
-  // With its channels first.
+  // Returns the chunk's part of the output, as [channels, samples, box...].
   Array of_output(const Array& output) const {
     Geometry geometry = of_input(output).geometry();
     for (size_t axis = 2; axis < output.ndim(); ++axis) {
@@ -73,8 +83,8 @@ struct Chunk {
   }
 };
 
-// The convolution from an input of one shape to an output of another, cut into chunks whose columns
-// take little memory. Each run of samples has the same boxes: one, unless a sample is too large.
+// Cuts a convolution into chunks. The samples are cut into runs, and each run is one chunk. If a
+// single sample's columns are too large, its windows are cut into boxes, and each box is a chunk.
 class Chunks {
  public:
   Chunks(const Dims& input, const Dims& weight, const Ints& stride, const Padding& padding,
@@ -89,7 +99,7 @@ class Chunks {
         place_(out.place()) {
     const int64_t height = std::max<int64_t>(checked_numel({groups, depth_}), 1);
     const int64_t fitting = (place_.is_cpu() ? kMostCpuColumns : kMostGpuColumns) / height;
-    // So few columns are no larger than the weight.
+    // This many columns take no more memory than the weight, so a chunk may always have them.
     const int64_t least = std::clamp<int64_t>(filters_, 1, kLeastColumns);
     const int64_t widest = std::max(fitting, least);
     const int64_t count = windows_.count();
@@ -104,7 +114,7 @@ class Chunks {
     }
   }
 
-  // Whether the CPU could do without columns, and has done so.
+  // Tries the CPU's direct kernel, and returns whether it did the work.
   bool run_directly(const Kernel<DirectKernel>& kernel, const Array& first, const Array& second,
                     const Array& bias, const Array& out) const {
     return place_.is_cpu() &&
@@ -116,7 +126,7 @@ class Chunks {
   int64_t runs() const { return (samples_ + run_length_ - 1) / run_length_; }
   int64_t boxes() const { return boxes_; }
   int64_t count() const { return runs() * boxes_; }
-  // The boxes of one run follow each other.
+  // Returns a chunk. The boxes of one run have consecutive indices.
   Chunk operator[](int64_t index) const {
     Chunk chunk{{}, {}, windows_};
     for (size_t i = box_.size(); i-- > 0; index /= parts_along(i)) {
@@ -130,14 +140,15 @@ class Chunks {
     return chunk;
   }
 
-  // A task that is alone has the pool to itself. A GPU's are only queued.
+  // Runs tasks on the thread pool for the CPU, where a single task can still use every thread. For
+  // a GPU, it runs them in order, since they only queue kernels.
   template <class Task>
   void run(int64_t tasks, const Task& task) const {
     if (place_.is_cpu()) return parallel_tasks(tasks, task);
     for (int64_t i = 0; i < tasks; ++i) task(i);
   }
 
-  // The three factors are batches of one matrix for each group.
+  // The weight, the columns and the output are each a batch with one matrix for each group.
   Dims weight_shape() const { return {groups_, filters_, depth_}; }
   Array new_columns(const Chunk& chunk) const {
     return {{groups_, depth_, chunk.width()}, dtype_, place_};
@@ -147,14 +158,15 @@ class Chunks {
     kToColumns.on(place_)(dense(chunk.of_input(input), dtype_), chunk.windows, result);
     return result;
   }
-  // From a chunk's output, once that is contiguous.
+  // Views a contiguous `Chunk::of_output` as the matrices of the GEMM.
   Array rows(const Array& by_channel, const Chunk& chunk) const {
     return shaped(by_channel, {groups_, filters_, chunk.width()});
   }
   Array rows_of(const Array& output, const Chunk& chunk) const {
     return rows(dense(chunk.of_output(output), dtype_), chunk);
   }
-  // Each box reads the whole of its samples, which are not to be converted again for each.
+  // Every box reads the whole of its samples, so with several boxes the input is converted once,
+  // here.
   Array prepared(const Array& input) const { return boxes_ > 1 ? dense(input, dtype_) : input; }
 
  private:
@@ -167,10 +179,10 @@ class Chunks {
   Windows windows_;
   int64_t samples_;
   int64_t groups_;
-  int64_t filters_;     // In one group.
-  int64_t depth_;       // The elements of one filter.
-  int64_t run_length_;  // In samples.
-  std::array<int64_t, 3> box_{};
+  int64_t filters_;               // The filters in one group.
+  int64_t depth_;                 // The weights in one filter.
+  int64_t run_length_;            // The samples in one run.
+  std::array<int64_t, 3> box_{};  // The windows in a box, along each axis.
   int64_t boxes_ = 1;
   DType dtype_;
   Place place_;
@@ -210,7 +222,7 @@ void conv_input_grad(const Array& y, const Array& weight, const std::optional<In
   const Chunks chunks(out.shape(), weight.shape(), stride, padding, dilation, groups, out);
   if (chunks.run_directly(kConvolveBack, y, weight, {}, out)) return;
   const Array filters = shaped(dense(weight, chunks.dtype()), chunks.weight_shape());
-  // The boxes of a sample add to the same planes, so they take turns.
+  // The boxes of a sample add into the same planes, so one task does them in order.
   chunks.run(chunks.runs(), [&](int64_t run) {
     const int64_t first = run * chunks.boxes();
     const Staged planes(chunks[first].of_input(out), chunks.dtype());
@@ -232,7 +244,7 @@ void conv_weight_grad(const Array& x, const Array& y, const Ints& /*size*/, cons
   const Chunks chunks(x.shape(), out.shape(), stride, padding, dilation, groups, out);
   if (chunks.run_directly(kCorrelate, x, y, {}, out)) return;
   ProductKernel* const multiply = kProduct.on(out.place());
-  // Adding up a lane costs as much as a narrow product, so each has at least two chunks.
+  // Adding up a partial sum costs as much as a narrow GEMM, so each covers at least two chunks.
   const int64_t most = out.place().is_cpu() ? std::min(kLanes, kMostLaneElements / out.numel()) : 1;
   const int64_t lanes = std::max<int64_t>(std::min(chunks.count() / 2, most), 1);
   const Staged result(out, chunks.dtype());

@@ -1,5 +1,5 @@
-// Copies the windows of a convolution out as columns, and adds such columns up again. One thread
-// makes each sum, so there are no atomics, and its order is the CPU's.
+// im2col and col2im on CUDA. col2im gathers: one thread computes each sum, so it needs no atomics
+// and adds in the same order as the CPU.
 #include <numeric>
 
 #include "kernels/conv/conv.h"
@@ -21,7 +21,7 @@ __device__ bool is_inside(const WindowAxis& axis, int64_t position) {
   return position >= 0 && position < axis.input;
 }
 
-// A thread has one window of one plane, and goes through its taps.
+// Each thread copies all the taps of one window of one plane.
 template <class T>
 __global__ void to_columns_kernel(const T* __restrict__ planes, Batch batch, Windows windows,
                                   T* __restrict__ columns) {
@@ -48,7 +48,7 @@ __global__ void to_columns_kernel(const T* __restrict__ planes, Batch batch, Win
   }
 }
 
-// The taps that read a position in some window.
+// The taps along one axis that read a given input position, each in a different window.
 struct Readers {
   __device__ Readers(const WindowAxis& axis, int64_t position, int64_t period)
       : axis(axis), position(position), period(period) {
@@ -61,7 +61,7 @@ struct Readers {
   }
 
   __device__ int64_t distance(int64_t tap) const { return position - axis.position(0, tap); }
-  // Calls `visit(tap, window)`.
+  // Calls `visit(tap, window)` for each of them.
   template <class Visit>
   __device__ void each(const Visit& visit) const {
     for (int64_t tap = taps.begin; tap < taps.end; tap += period) {
@@ -71,7 +71,7 @@ struct Readers {
 
   const WindowAxis& axis;
   int64_t position;
-  int64_t period;  // From one such tap to the next.
+  int64_t period;  // The distance from one such tap to the next.
   math::Span taps{};
 };
 
@@ -79,13 +79,13 @@ int64_t period_of(const WindowAxis& axis) {
   return axis.stride / std::gcd(axis.stride, axis.dilation);
 }
 
-// The positions from the first that a window reads to the last.
+// Returns the input positions from the first that any window reads to the last.
 math::Span reach_of(const WindowAxis& axis) {
   return WindowAxis::clipped(
       {axis.position(0, 0), axis.position(axis.count - 1, axis.size - 1) + 1}, axis.input);
 }
 
-// A thread has one element of one plane, within the box that the windows reach.
+// Each thread sums into one element of one plane, within the box `reach` that the windows cover.
 template <class T>
 __global__ void from_columns_kernel(const T* __restrict__ columns, Batch batch, Windows windows,
                                     math::Box reach, Point periods, T* __restrict__ planes) {

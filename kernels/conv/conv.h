@@ -1,4 +1,9 @@
-// What a convolution needs of a device.
+// The two kernels that a device supplies for convolutions: im2col and its transpose, col2im.
+//
+// conv.cpp computes a convolution and its two gradients from these and the matrix product, for
+// every device. im2col_cpu.cpp and conv.cu implement them. The CPU first tries direct convolution
+// (direct.h), which needs no columns. conv_transpose.cpp is the composite behind transposed
+// convolutions. The entries are under "Convolution" in ops.yaml.
 #pragma once
 
 #include "kernels/math/windows.h"
@@ -6,10 +11,10 @@
 
 namespace gs {
 
-// Between planes of shape [samples, channels, ...] and columns that hold, for each channel and tap,
-// what that tap reads in each window of each sample. Both are contiguous, of one float compute
-// dtype, and neither is empty. One kernel writes the columns, and the other adds them to the
-// planes.
+// `planes` has the shape [samples, channels, spatial axes...]. `columns` is the matrix [channels *
+// taps, samples * windows] of what each tap reads in each window, with zeros for padding. im2col
+// writes `columns` from `planes`, and col2im adds `columns` into `planes`. Both arrays are
+// contiguous, not empty, and of the same float compute dtype.
 using ColumnKernel = void(const Array& planes, const math::Windows& windows, const Array& columns);
 inline constexpr const char* kToColumnsKey = "to_columns";
 inline constexpr const char* kFromColumnsKey = "from_columns";

@@ -1,5 +1,6 @@
-// A transposed convolution. "SAME" padding here follows the input, whereas in the gradient of a
-// convolution, which the same kernel computes, it follows the result.
+// The composite behind transposed convolutions, which are a convolution's input gradient plus a
+// bias. It resolves "SAME" padding first, because here that depends on the size of the input,
+// whereas `_conv_input_grad` would work it out from the size of its result.
 #include "generated/ops_for_composites.h"
 #include "kernels/conv/shapes.h"
 

@@ -1,4 +1,5 @@
-// A convolution as tiles of filters by windows, whose right factor is the spread input itself.
+// Direct convolution and its input gradient on the CPU. The micro-kernel computes tiles of filters
+// by windows, with the weight as its left factor and the padded input itself as its right factor.
 #include "kernels/conv/direct.h"
 #include "kernels/conv/padded_input_simd.h"
 #include "kernels/devices/cpu/scratch.h"
@@ -9,12 +10,14 @@
 namespace gs::cpu {
 namespace {
 
-// A task takes some filters over a stretch of the input that stays in the second-level cache.
+// A task applies some filters to a segment: a range of window offsets whose input fits in the L2
+// cache.
 constexpr int64_t kStretchBytes = 384 << 10;
 constexpr int64_t kLongestStretch = 512;
 constexpr int64_t kTaskFilters = 8 * kTileRows;
 
-// From the first window's place in the spread plane to the last one's, with the gaps.
+// Returns the number of offsets from the first window of a padded plane to the last, including the
+// gaps.
 int64_t span_of(const math::Windows& windows, const Spread& spread) {
   return spread.window_offset(windows.window(windows.count() - 1)) + 1;
 }
@@ -37,7 +40,7 @@ class Convolver {
         even_part(span_, std::clamp(fitting, kTileColumns<T>, kLongestStretch), kTileColumns<T>);
   }
 
-  // For one group of one sample.
+  // Convolves one group of one sample.
   void run(const T* x, const T* weight, const T* bias, T* out) const {
     const int64_t size = sizes_.channels * spread_.plane();
     const Scratch<T> input(size + Lanes<T>::kCount);
@@ -60,6 +63,7 @@ class Convolver {
   }
 
  private:
+  // Applies up to kTileRows filters to the segment that starts at offset `begin`.
   void run_filters(const T* input, const T* weight, const T* bias, int64_t filters, int64_t begin,
                    T* out) const {
     constexpr int64_t kStride = kLongestStretch + 16;
@@ -83,7 +87,8 @@ class Convolver {
                       filters, std::min(kTileColumns<T>, width - j));
       }
     }
-    // The sums in the gaps are of no window, and are left behind.
+    // Copy the sums to the output, row by row. Those in the gaps belong to no window, and are
+    // dropped.
     const int64_t across = sizes_.windows.across.count;
     auto row = std::upper_bound(rows_.begin(), rows_.end(), begin - across);
     for (; row != rows_.end() && *row < end; ++row) {
@@ -99,12 +104,12 @@ class Convolver {
   Convolution sizes_;
   Spread spread_;
   std::vector<int64_t> taps_;
-  std::vector<int64_t> rows_;  // Where each row of windows starts.
+  std::vector<int64_t> rows_;  // The offset at which each row of windows starts.
   int64_t span_;
   int64_t stretch_;
 };
 
-// Fewer windows leave too much of a tile empty, and columns can join several samples.
+// With few windows, most of a tile would be empty. im2col does better then, since it joins samples.
 bool suits(const Convolution& sizes) {
   return kTilesAreFused && sizes.windows.count() >= 2 * Lanes<float>::kCount &&
          Spread::suits(sizes.windows);
@@ -131,7 +136,8 @@ bool convolve_directly(const Convolution& sizes, const Array& x, const Array& we
   return true;
 }
 
-// With a stride of 1, it is a convolution by the mirrored filters, with channels for filters.
+// At a stride of 1, the input gradient is a convolution of `y` with the flipped filters, in which
+// the input and output channels change roles.
 bool convolve_back_directly(const Convolution& sizes, const Array& y, const Array& weight,
                             const Array& bias, const Array& out) {
   Convolution back{sizes.windows, sizes.samples, sizes.groups, sizes.filters, sizes.channels};
@@ -140,9 +146,9 @@ bool convolve_back_directly(const Convolution& sizes, const Array& y, const Arra
     std::swap(axis->input, axis->count);
     axis->before = (axis->size - 1) * axis->dilation - axis->before;
   }
-  // Mirroring a weight costs as much as using it on some dozens of windows.
+  // Flipping the weight costs as much as applying it to some dozens of windows.
   if (!suits(back) || sizes.samples * back.windows.count() < 256) return false;
-  // If the filters are nearly as large as the input, most of the products would be with padding.
+  // If the filters are nearly as large as the input, most multiplications would be with padding.
   if (back.windows.count() > 4 * sizes.windows.count()) return false;
   const Array filters = dense(weight, compute_dtype(out.dtype()));
   const Array mirrored({filters.numel()}, filters.dtype());

@@ -1,4 +1,4 @@
-// Copies the windows of a convolution out as columns, and adds such columns up again.
+// im2col and col2im on the CPU.
 #include <algorithm>
 #include <cstring>
 
@@ -11,7 +11,7 @@ namespace {
 using math::Box;
 using math::Windows;
 
-// The windows in which one tap reads the input, and where it does so.
+// One tap: the box of windows in which it reads the input and not the padding.
 class Tap {
  public:
   Tap(const Windows& windows, int64_t index)
@@ -22,7 +22,8 @@ class Tap {
 
   bool reads_padding() const { return box_.size() < windows_->count(); }
 
-  // Calls `visit(element, window, length)` for each run of windows along the last axis.
+  // Calls `visit(element, window, length)` for each row of the box. `window` is the flat index of
+  // its first window, and `element` is that of the input element which the tap reads there.
   template <class Visit>
   void for_runs(const Visit& visit) const {
     const auto [deep, down, across] = *windows_;
@@ -44,7 +45,8 @@ class Tap {
   Box box_;
 };
 
-// Runs are short, so these take 16 bytes at a time inline, where a call would cost more.
+// Runs are too short for a call of memcpy to pay, so these functions move 16 bytes at a time
+// inline.
 template <class T>
 constexpr int64_t kLanes = 16 / sizeof(T);
 
@@ -68,7 +70,8 @@ void add_run(const T* __restrict__ from, int64_t length, T* __restrict__ to, int
   for (; i < length; ++i) to[i * stride] += from[i];
 }
 
-// Calls `visit(tap, plane, column)` for each tap of each plane. One thread has all of a channel.
+// Calls `visit(tap, plane, column)` for each tap of each plane, where `column` is that tap's part
+// of the columns. One thread does all of a channel, so col2im needs no locks.
 template <class T, class Visit>
 void for_taps(const Array& planes, const Windows& windows, const Array& columns,
               const Visit& visit) {

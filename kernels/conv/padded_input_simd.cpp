@@ -1,3 +1,4 @@
+// Works out the arrangement of direct convolution's padded input, and copies planes into it.
 #include "kernels/conv/padded_input_simd.h"
 
 #include <cstring>
@@ -13,6 +14,8 @@ std::array<WindowAxis, 3> axes_of(const math::Windows& windows) {
   return {windows.deep, windows.down, windows.across};
 }
 
+// Returns the size of a phase: one element for each window, and those that the last tap reads
+// beyond.
 int64_t extent_of(const WindowAxis& axis) {
   return axis.count + (axis.size - 1) * axis.dilation / axis.stride;
 }
@@ -44,7 +47,7 @@ Spread::Spread(const math::Windows& windows) : windows_(windows) {
 
 void Spread::list_rows() {
   const auto [deep, down, across] = windows_;
-  // The places of a part that lie in the input.
+  // Gives the positions of a phase that hold input and not padding.
   const auto inside = [](WindowAxis axis, int64_t extent, int64_t remainder) {
     axis.count = extent;
     axis.before -= remainder;

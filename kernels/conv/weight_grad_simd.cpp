@@ -1,4 +1,6 @@
-// A weight's gradient as tiles of taps by filters, whose left factor is the spread input itself.
+// The weight gradient of a direct convolution on the CPU. The micro-kernel computes tiles of taps
+// by filters, and sums over windows. Its left factor is the padded input itself, and its right
+// factor is the output gradient, packed into panels.
 #include <utility>
 #include <vector>
 
@@ -13,13 +15,14 @@
 namespace gs::cpu {
 namespace {
 
-// Partial sums. The thread count does not change their number, nor the result.
+// The gradient is accumulated in up to this many partial sums. Their number does not depend on the
+// thread count, so neither does the result.
 constexpr int64_t kMostSums = 16;
 constexpr int64_t kMostSumElements = 1 << 20;
 constexpr int64_t kTaskTaps = 16 * kTileRows;
 
-// Sums to which many parts are added. Now and then they move to totals in float64, so that their
-// rounding error does not grow with the number of parts.
+// Accumulators to which many parts are added. After every kMostParts parts they are flushed to
+// totals in float64, so that the rounding error does not grow with the number of parts.
 template <class T>
 class LongSums {
  public:
@@ -63,7 +66,8 @@ class Correlator {
     }
   }
 
-  // `x` and `y` start at one group of the first sample.
+  // Computes the gradient of one group's filters. `x` and `y` point to that group in the first
+  // sample.
   void run(const T* x, const T* y, T* out) const {
     const int64_t chunks = (sizes_.samples + chunk_ - 1) / chunk_;
     const int64_t size = sizes_.depth() * width_;
@@ -94,7 +98,8 @@ class Correlator {
       spread_.fill(x + (first + i) * sizes_.groups * sizes_.channels * sizes_.windows.plane(),
                    sizes_.channels, input.data() + i * sample_size());
     }
-    // A part is either some of the windows of one sample, or all those of several.
+    // A part is the inner axis of one GEMM: some of the windows of one sample, or all those of
+    // several.
     const int64_t part = even_part(samples * count, kTileDepth);
     const Scratch<T> panels(part * ((width_ + kTileColumns<T> - 1) & -kTileColumns<T>));
     for (int64_t l = 0; l < samples * count; l += part) {
@@ -135,9 +140,9 @@ class Correlator {
   Convolution sizes_;
   Spread spread_;
   std::vector<int64_t> taps_;
-  std::vector<int64_t> places_;  // Of each window of a chunk.
-  int64_t width_;                // The filters, in whole vectors.
-  int64_t chunk_;                // The samples that are spread at once.
+  std::vector<int64_t> places_;  // The offset of each window of a chunk.
+  int64_t width_;                // The number of filters, rounded up to whole vectors.
+  int64_t chunk_;                // The number of samples that are padded at once.
 };
 
 bool correlate_directly(const Convolution& sizes, const Array& x, const Array& y,

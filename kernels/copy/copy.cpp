@@ -1,4 +1,8 @@
-// Kernels that only move data: casts, fills, joins and cuts. They serve every device.
+// The kernels that only move data, such as casts, fills, `concat` and `split`, for every device.
+// They call the device's `copy` and `fill`, which are in copy.cu and
+// kernels/devices/cpu/strided_access.h.
+//
+// Their entries are under "Copies and casts" and "Joining and splitting" in ops.yaml.
 #include <optional>
 
 #include "kernels/view/views.h"
@@ -8,8 +12,8 @@
 namespace gs::portable::kernels {
 namespace {
 
-// Calls `visit(piece, region)` with the part of `whole` that each piece fills along the axis.
-// Pieces with one axis fewer than the whole are one element thick.
+// Calls `visit(piece, region)` for each piece, with the view of `whole` that it corresponds to
+// along the axis. A piece that lacks the axis, as in `stack`, corresponds to one position along it.
 template <class Visit>
 void for_regions(const Array& whole, const ArrayList& pieces, int64_t axis, const Visit& visit) {
   if (whole.numel() == 0) return;
@@ -40,7 +44,7 @@ void full(const Ints& /*shape*/, Scalar value, const std::optional<DType>& /*dty
   fill_array(out, value);
 }
 
-// It waits for the device.
+// Throws ValueError unless every element of `condition` is true. It synchronizes with the device.
 void require(const Array& condition, std::string_view what, const Array& out) {
   if (backend(condition.place().kind).count_set(condition) != condition.numel()) {
     throw ValueError(std::string(what));

@@ -1,4 +1,4 @@
-// Copies, casts and fills, on the elementwise skeletons.
+// The CUDA back end's `copy` and `fill`, as elementwise kernels with an identity functor.
 #include <cstring>
 
 #include "kernels/devices/cuda/backend.h"
@@ -16,7 +16,7 @@ struct Identity {
   __device__ static void apply(const auto& io) { io.store(0, io.load(0)); }
 };
 
-// The same memory as integers, which keep every bit.
+// Reinterprets an array as integers of the same size, so that copying it keeps every bit.
 Array as_bits(const Array& array) {
   const int64_t size = item_size(array.dtype());
   const DType dtype = size == 1   ? DType::Int8
@@ -26,7 +26,8 @@ Array as_bits(const Array& array) {
   return {Ref<Storage>::share(&array.storage()), array.geometry(), dtype};
 }
 
-// `packed(call)` may take the task in packs.
+// Runs the copy. `vectorized(call)` tries the vectorized kernel, and returns false if it does not
+// fit.
 template <class Packed>
 void move(const Source& from, const Array& to, DType compute, const Packed& packed) {
   if (to.numel() == 0) return;
@@ -45,8 +46,8 @@ void move_bits(const Source& from, const Array& to) {
   });
 }
 
-// The source's compute dtype holds each of its values exactly. Casts from and to float32 go in
-// packs.
+// Converts through the source's compute dtype, which holds each of its values exactly. Only casts
+// from and to float32 are vectorized.
 void cast(const Array& from, const Array& to) {
   const DType source = from.dtype();
   const DType target = to.dtype();

@@ -1,4 +1,5 @@
-// Rolls along each axis in turn.
+// The composite behind `roll`. For each axis in turn, it cuts the tensor in two and swaps the
+// parts.
 #include "generated/ops_for_composites.h"
 #include "runtime/base/message.h"
 

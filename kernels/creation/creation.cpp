@@ -1,4 +1,4 @@
-// The kernels of `arange`, `linspace` and the like. They serve every device.
+// The kernels of `arange`, `linspace` and `_repeat_indices`, for every device.
 #include <algorithm>
 #include <optional>
 

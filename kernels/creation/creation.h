@@ -1,5 +1,7 @@
-// The evenly spaced sequences of `arange` and `linspace`, and the kernel that each device has for
-// them.
+// The evenly spaced sequences of `arange` and `linspace`, as functions of the position.
+//
+// creation.cpp has the ops' kernels, which choose a sequence. creation_cpu.cpp and creation.cu fill
+// an array with it. The entries are under "Creation" in ops.yaml.
 #pragma once
 
 #include <variant>
@@ -11,6 +13,7 @@ namespace gs {
 
 namespace math {
 
+// Element i is start + i * step.
 template <class T>
 struct Steps {
   GS_HOST_DEVICE T operator()(int64_t i) const { return start + static_cast<T>(i) * step; }
@@ -19,7 +22,7 @@ struct Steps {
   T step;
 };
 
-// The last one is exact.
+// The same sequence, except that element `last` is exactly `stop`.
 struct StepsUpTo {
   GS_HOST_DEVICE double operator()(int64_t i) const { return i > 0 && i == last ? stop : steps(i); }
 
@@ -32,7 +35,8 @@ struct StepsUpTo {
 
 using Range = std::variant<math::Steps<int64_t>, math::Steps<double>, math::StepsUpTo>;
 
-// Sets element i of a contiguous array that is not empty to `range(i)`, converted.
+// Each device's kernel. It sets element i of `out` to `range(i)`, converted to its dtype. `out` is
+// contiguous and not empty.
 using RangeKernel = void(const Range& range, const Array& out);
 inline constexpr const char* kRangeKey = "range";
 

@@ -1,4 +1,5 @@
-// The choice of instruction set. Each is a module of its own, opened after a CPU check.
+// The choice of the CPU's instruction set (ISA). The kernels for each one are a separate shared
+// library, called a module, which is opened only if the CPU supports it.
 #pragma once
 
 #include <string>
@@ -6,10 +7,11 @@
 
 namespace gs::cpu {
 
-// Those that were built and that this CPU runs, slowest first.
+// Returns the instruction sets that were built and that this CPU supports, slowest first.
 std::vector<std::string> available_isas();
 
-// The one in use: GRADSMITH_ISA, or else the fastest available. Loads it if need be.
+// Returns the instruction set in use: GRADSMITH_ISA if that is set, or else the fastest available.
+// The first call loads its module.
 const std::string& active_isa();
 
 }  // namespace gs::cpu

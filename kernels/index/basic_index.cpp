@@ -1,4 +1,5 @@
-// The geometry of a basic index, by NumPy's rules.
+// The views of basic indexing (integers, slices, None and "..."), by NumPy's rules. They are
+// declared in kernels/view/views.h.
 #include <algorithm>
 
 #include "kernels/view/views.h"
@@ -7,13 +8,14 @@
 namespace gs::views {
 namespace {
 
+// Returns how many numbers an item with this tag takes up, including the tag.
 size_t item_length(int64_t tag) {
   if (tag < kInteger || tag > kEllipsis) fail<ValueError>("{} is not an index tag", tag);
   if (tag == kSlice) return 4;
   return tag == kInteger ? 2 : 1;
 }
 
-// How many axes of the input the index names.
+// Returns how many axes of the input the integers and slices consume.
 size_t count_named_axes(const Ints& items) {
   size_t named = 0;
   bool ellipsis = false;
@@ -32,6 +34,7 @@ struct Run {
   int64_t length;
 };
 
+// Clamps a slice to an axis of `size` elements, as Python's `slice.indices` does.
 Run resolve_slice(int64_t start, int64_t stop, int64_t step, int64_t size) {
   if (step == 0) fail<ValueError>("a slice's step must not be zero");
   const int64_t shift = step < 0 ? 1 : 0;

@@ -1,6 +1,6 @@
-// Kernels that read, write and add at the places that index arrays and masks pick. Writes sort the
-// picks and use no atomics, so they give the CPU's result. With an index out of range, a read
-// gives zero there and a write changes nothing.
+// Gather, scatter and scatter-add on CUDA. A scatter sorts the index tuples and uses no atomics, so
+// its result is deterministic, and duplicates take effect in the same order as on the CPU. If an
+// index is out of range, a gather gives zero there and a scatter changes nothing.
 #include "kernels/devices/cuda/backend.h"
 #include "kernels/devices/cuda/elements.cuh"
 #include "kernels/index/offsets.cuh"
@@ -20,7 +20,8 @@ __global__ void take_kernel(const __grid_constant__ PlaceTable places, const T* 
   to[position] = key == places.invalid ? T{} : from[spot.offset + key];
 }
 
-// `step` is 0 if one value goes to every place, and else 1.
+// Among tuples with the same key, only the last one writes. `step` is 0 if `from` is a single
+// value, and otherwise 1.
 template <class T>
 __global__ void write_kernel(const __grid_constant__ PlaceTable places, const T* from, int64_t step,
                              T* to) {
@@ -32,7 +33,7 @@ __global__ void write_kernel(const __grid_constant__ PlaceTable places, const T*
       from[places.position_of(spot.pick, position, spot) * step];
 }
 
-// What the picks from `spot` to `last` bring to their one place.
+// The values that the sorted tuples from `location.tuple` to `last` add to one element.
 template <class T>
 struct Terms {
   template <class Sum>
@@ -52,7 +53,7 @@ struct Terms {
   int64_t step;
 };
 
-// The first pick of a place adds all that goes there, and rounds once.
+// Among tuples with the same key, the thread of the first sums the values of all, and rounds once.
 template <class T>
 __global__ void add_kernel(const __grid_constant__ PlaceTable places, const T* from, int64_t step,
                            bool keeps, Elements to) {
@@ -61,7 +62,7 @@ __global__ void add_kernel(const __grid_constant__ PlaceTable places, const T* f
   const PlaceTable::Spot spot = places.spot(position);
   if (!places.is_first_at_its_place(spot.pick)) return;
   const int64_t key = places.keys[spot.pick];
-  // With the end of the run known, its loads need not wait for each other.
+  // A binary search finds the last tuple with this key, so that the loads of the sum can overlap.
   int64_t last = spot.pick;
   for (int64_t beyond = places.is_last_at_its_place(last) ? last + 1 : places.picks;
        beyond - last > 1;) {
@@ -75,13 +76,15 @@ __global__ void add_kernel(const __grid_constant__ PlaceTable places, const T* f
                                       : terms.added_to(start));
 }
 
+// Marks each tuple that no later tuple overwrites.
 __global__ void survivors_kernel(const __grid_constant__ PlaceTable places, bool* out) {
   const int64_t pick = thread_position();
   if (pick >= places.picks) return;
   out[places.order != nullptr ? places.order[pick] : pick] = places.is_last_at_its_place(pick);
 }
 
-// Offsets count from the start of the storage.
+// Returns an array that starts where the storage does, because the table's offsets count from
+// there.
 Array whole_storage(const Array& array) { return array.with_geometry(Geometry::contiguous({0})); }
 
 }  // namespace

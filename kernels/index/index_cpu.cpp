@@ -1,4 +1,4 @@
-// Kernels that read, write and add at the places that index arrays and masks pick.
+// Gather, scatter and scatter-add on the CPU. selection.h explains index tuples and slices.
 #include <algorithm>
 #include <array>
 #include <cstring>
@@ -19,7 +19,7 @@ namespace {
 
 using Offsets = std::vector<int64_t>;
 
-// In row-major order.
+// Returns the offset of every element of a geometry, in row-major order.
 Offsets offsets_of(const Geometry& geometry) {
   Offsets offsets(numel_of(geometry.shape), geometry.offset);
   int64_t done = 1;
@@ -31,13 +31,14 @@ Offsets offsets_of(const Geometry& geometry) {
   return offsets;
 }
 
+// Returns the offsets, within the axes that a mask indexes, of its true elements.
 Array offsets_of_mask(const Array& mask, const Geometry& axes) {
   const Array flags = dense(mask, DType::Bool);
   const auto* const flag = flags.data<uint8_t>();
   const int64_t count = flags.numel() - std::count(flag, flag + flags.numel(), 0);
   Array offsets({count}, DType::Int64);
   auto* const offset = offsets.data<int64_t>();
-  // Without a branch, which a random mask would mispredict half of the time.
+  // The loop body has no branch, which a random mask would mispredict half of the time.
   int64_t found = 0;
   for (int64_t i = 0; i < flags.numel() && found < count; ++i) {
     offset[found] = i;
@@ -55,6 +56,7 @@ Array offsets_of_mask(const Array& mask, const Geometry& axes) {
   return offsets;
 }
 
+// Checks that each index is in range, and returns its offset along the axis.
 Array offsets_of_integers(const Array& index, int64_t size, int64_t stride) {
   Array offsets = clone(index, DType::Int64);
   for (int64_t& at : std::span(offsets.data<int64_t>(), offsets.numel())) {
@@ -64,7 +66,7 @@ Array offsets_of_integers(const Array& index, int64_t size, int64_t stride) {
   return offsets;
 }
 
-// Where each element of a selection lies in the array. Making it checks every index.
+// Where each element of a selection lies in the indexed array. The constructor checks every index.
 class Places {
  public:
   Places(const Geometry& x, const ArrayList& indices, const Ints& axes, bool in_front)
@@ -84,12 +86,13 @@ class Places {
 
   const Dims& shape() const { return shape_; }
   int64_t picks() const { return picks_.defined() ? picks_.numel() : 0; }
-  // A slab is what one pick selects at one position of the axes before it.
+  // Slices are numbered in the order of the selection.
   int64_t slabs() const { return std::ssize(before_) * picks(); }
   int64_t slab_size() const { return std::ssize(runs_) * length_; }
 
-  // Calls `visit(offset, position, length, stride)` for the runs of some slabs, in order. The
-  // position counts elements of the selection.
+  // Calls `visit(offset, position, length, stride)` for each evenly strided run of the slices in
+  // [begin, end), in order. `offset` and `stride` refer to the storage, and `position` to the
+  // selection.
   template <class Visit>
   void for_runs(int64_t begin, int64_t end, const Visit& visit) const {
     const int64_t length = length_;
@@ -109,7 +112,7 @@ class Places {
     }
   }
 
-  // For each pick, the last one that names the same place.
+  // Returns, for each tuple, the last tuple that has the same offset.
   Offsets last_duplicates() const {
     std::vector<std::pair<int64_t, int64_t>> sorted(picks());
     for (int64_t i = 0; i < picks(); ++i) sorted[i] = {picks_.data<int64_t>()[i], i};
@@ -124,14 +127,15 @@ class Places {
 
   int64_t offset_of(int64_t pick) const { return picks_.data<int64_t>()[pick]; }
 
-  // One pick of each place that a sample shows to have thousands, in the order of their offsets.
-  // The sample is uneven, so that a period in the indices hides no place.
+  // Finds the offsets that thousands of tuples share, from a sample of the tuples. It returns one
+  // tuple for each, sorted by offset. The sample is jittered, so that periodic indices cannot hide
+  // one.
   Offsets frequent_picks() const {
     constexpr int64_t kSpacing = 256;
     constexpr int64_t kLeastSamples = kMostFloat32Terms / kSpacing / 2;
     if (picks() <= kMostFloat32Terms) return {};
     Offsets sample(picks() / kSpacing);
-    std::minstd_rand random;  // Always the same sequence, so that results repeat.
+    std::minstd_rand random;  // The seed is fixed, so that results are reproducible.
     for (int64_t i = 0; i < std::ssize(sample); ++i) {
       sample[i] = i * kSpacing + static_cast<int64_t>(random() % kSpacing);
     }
@@ -146,6 +150,7 @@ class Places {
   }
 
  private:
+  // Sums the offsets of the index arrays into one for each tuple, and finds the runs of a slice.
   void locate(const ArrayList& parts) {
     const auto spread = [&](const Array& part) {
       if (part.shape() == selection_.picks) return part;
@@ -170,9 +175,9 @@ class Places {
 
   shapes::Selection selection_;
   Dims shape_;
-  Offsets before_;
+  Offsets before_;  // The offset of each position along the axes before the tuples.
   Array picks_;
-  Offsets runs_;  // Within a slab. Each has `length_` elements that lie `stride_` apart.
+  Offsets runs_;  // The offsets of a slice's runs. Each has `length_` elements, `stride_` apart.
   int64_t length_ = 1;
   int64_t stride_ = 1;
 };
@@ -210,7 +215,7 @@ void read(const Array& x, const Places& places, const Array& out) {
   });
 }
 
-// In order and on one thread, so that the last of several writes to a place wins.
+// This runs in order on one thread, so that the last of several writes to an element wins.
 void write(const PutValues& value, const Places& places, const Array& out) {
   visit_size(out.dtype(), [&]<class T>(T) {
     const T* const from = value.array.data<T>();
@@ -224,7 +229,8 @@ void write(const PutValues& value, const Places& places, const Array& out) {
 
 template <class T, class Sum>
 void add_run(const T* from, int64_t from_stride, Sum* to, int64_t to_stride, int64_t length) {
-  // The compiler vectorises a loop that has a fixed length, and reads a copy.
+  // The compiler vectorizes a loop that has a fixed length and reads a local copy, which cannot
+  // alias.
   constexpr int64_t kBlock = 4;
   int64_t i = 0;
   for (; from_stride == 1 && to_stride == 1 && i + kBlock <= length; i += kBlock) {
@@ -235,8 +241,8 @@ void add_run(const T* from, int64_t from_stride, Sum* to, int64_t to_stride, int
   for (; i < length; ++i) to[i * to_stride] += from[i * from_stride];
 }
 
-// A dtype that is only stored adds all that goes to one place in its compute dtype, and rounds
-// once.
+// A scatter-add for a dtype that is not a compute dtype, such as float16. It sums all that goes to
+// one element in the compute dtype, and rounds once.
 void add_staged(const PutValues& value, const Places& places, bool keeps, const Array& out) {
   const Array stored(places.shape(), out.dtype());
   keeps ? read(out, places, stored) : fill(stored, 0);
@@ -253,7 +259,8 @@ void add_staged(const PutValues& value, const Places& places, bool keeps, const 
   write({sums, places.shape(), out.dtype()}, places, out);
 }
 
-// What goes to a frequent place, such as a padding token's row, is added up apart, in float64.
+// A scatter-add in float32. What goes to a frequent offset, such as the embedding of a padding
+// token, is summed separately in float64.
 void add_float32(const PutValues& value, const Places& places, const Offsets& frequent,
                  const Array& out) {
   const float* const from = value.array.data<float>();
@@ -321,7 +328,7 @@ void put(const Array& x, const ArrayList& indices, const Array& value, const Int
   const Places places(out.geometry(), indices, axes, in_front);
   const bool may_stall = adds && compute_dtype(out.dtype()) == DType::Float32;
   const Offsets frequent = may_stall ? places.frequent_picks() : Offsets();
-  // Widening the whole of a small result costs less than looking up each pick.
+  // If the result is small, converting all of it to float64 costs less than looking up each tuple.
   if (!frequent.empty() && (out.dtype() != DType::Float32 || out.numel() <= places.picks())) {
     const Array sums = clone(x, DType::Float64);
     put(sums, indices, value, axes, in_front, adds, keeps, sums);

@@ -1,4 +1,4 @@
-// Reads and writes the element that a class label names, and checks indices, on CUDA.
+// Gathers and scatters the element that a class label names, and checks indices, on CUDA.
 #include "kernels/devices/cuda/backend.h"
 #include "kernels/devices/cuda/elements.cuh"
 #include "runtime/tensor/copy.h"
@@ -6,8 +6,10 @@
 namespace gs::cuda::kernels {
 namespace {
 
+// The labels of a loss, as a kernel's argument. The classes are the middle axis of [outer, classes,
+// inner].
 struct Labels {
-  // The offset of the class of label i. It is negative if that is ignored or out of range.
+  // Returns the offset of the element that label i names, or -1 if it is ignored or out of range.
   __device__ int64_t offset(int64_t i) const {
     const auto chosen = labels.load<int64_t>(i);
     if (chosen == ignored) return -1;

@@ -1,4 +1,4 @@
-// Reads and writes the element that a class label names, and checks indices, on the CPU.
+// Gathers and scatters the element that a class label names, and checks indices, on the CPU.
 #include <span>
 
 #include "kernels/devices/cpu/strided_access.h"
@@ -9,7 +9,8 @@
 namespace gs::cpu::kernels {
 namespace {
 
-// Calls `visit(i, offset)` with each label's position and that of its class, unless it is ignored.
+// Calls `visit(i, offset)` for each label i that is not ignored, with the offset of the element
+// that it names.
 template <class Visit>
 void for_labels(const Dims& shape, const Array& label, int64_t axis, int64_t ignore_index,
                 const Visit& visit) {

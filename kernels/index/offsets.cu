@@ -1,3 +1,4 @@
+// The CUDA kernel that turns index tuples into keys, and checks their range.
 #include "kernels/index/offsets.cuh"
 
 #include "kernels/devices/cuda/cub.h"
@@ -6,7 +7,7 @@
 namespace gs::cuda {
 namespace {
 
-// The axes that one index addresses, as if they were flattened.
+// The axes that one index array indexes, flattened to a single axis of `size` elements.
 struct Addressed {
   Layout<1> layout;
   int64_t size;
@@ -17,7 +18,7 @@ Extent extent_of(const Geometry& axes) {
   return numel_of(axes.shape) == 0 ? Extent{0, 0} : axes.extent();
 }
 
-// Adds one index's part to the key of each pick.
+// Adds one index array's contribution to the key of each tuple.
 __global__ void locate_kernel(Elements index, const __grid_constant__ Layout<1> spread,
                               const __grid_constant__ Addressed axes, bool is_first,
                               int64_t invalid, FaultSink sink, int64_t picks, int64_t* keys) {
@@ -76,7 +77,8 @@ void Places::sort() {
 }
 
 PlaceTable Places::table() const {
-  // Both are over the selection, with its picks as one axis.
+  // Both geometries have the selection's shape, with the tuples as one axis. `in_array` gives an
+  // element's offset without its key, and `in_keys` gives the number of its tuple.
   Geometry in_array = selection_.before;
   const size_t along = in_array.shape.size();
   in_array.shape.push_back(keys_.numel());

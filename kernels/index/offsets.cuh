@@ -1,4 +1,5 @@
-// Where each element of a selection lies in the array that index arrays and masks pick from.
+// Computes on CUDA where each element of a selection lies in the indexed array. selection.h
+// explains index tuples and slices.
 #pragma once
 
 #include "kernels/devices/cuda/launch.cuh"
@@ -6,23 +7,27 @@
 
 namespace gs::cuda {
 
-// A kernel's view. A pick's key is its offset, counted from the lowest that any pick can have.
+// The offsets of a selection, as a kernel's argument. Each index tuple has a key, which is its
+// offset from the lowest one that any tuple could have. An element's offset in the storage is its
+// `Location::offset` plus the key of its tuple.
 struct PlaceTable {
   struct Spot {
-    int64_t offset;  // From the start of the storage, but for the pick's key.
+    int64_t offset;  // The offset from the start of the storage, without the tuple's key.
     int64_t pick;
   };
 
-  // Of a position in the selection.
+  // Splits a flat position in the selection into its tuple and its offset.
   __device__ Spot spot(int64_t position) const {
     const auto offsets = layout.offsets(position);
     return {origin + offsets[0], offsets[1]};
   }
-  // Once the keys are sorted, the pick that `spot` names is that many slabs from its own position.
+  // Undoes the sort. It returns the position in the selection that has the same offset as
+  // `location`, but belongs to the tuple whose key is `keys[tuple]`. `location` is that of
+  // `position`.
   __device__ int64_t position_of(int64_t pick, int64_t position, const Spot& spot) const {
     return order == nullptr ? position : position + (order[pick] - spot.pick) * slab;
   }
-  // The rest is for sorted keys.
+  // These three need sorted keys.
   __device__ bool are_all_valid() const { return keys[picks - 1] != invalid; }
   __device__ bool is_first_at_its_place(int64_t pick) const {
     return pick == 0 || keys[pick - 1] != keys[pick];
@@ -31,27 +36,31 @@ struct PlaceTable {
     return pick + 1 == picks || keys[pick + 1] != keys[pick];
   }
 
-  Layout<2> layout;
-  int64_t count;  // The selection's elements.
+  Layout<2> layout;  // It gives the two members of a `Location`.
+  int64_t count;     // The number of elements in the selection.
   int64_t picks;
-  int64_t slab;  // What one pick selects at one position of the axes before it.
+  int64_t slab;  // The number of elements in a slice.
   int64_t origin;
-  int64_t invalid;  // The key of an index that is out of range. It is above all others.
+  int64_t invalid;  // The key of a tuple with an index out of range. It sorts after all others.
   const int64_t* keys;
+  // The tuple that each sorted key came from, or null if they are not sorted.
   const int64_t* order;
 };
 
-// Making it queues the check of every index.
+// Owns the keys of a selection. Its constructor queues the kernels that compute them, which also
+// check that every index is in range.
 class Places {
  public:
   Places(const Geometry& x, const ArrayList& indices, const Ints& axes, bool in_front);
 
   Dims shape() const { return selection_.shape(); }
-  // Puts the picks that name one place side by side, in their order.
+  // Sorts the keys stably, so that tuples which name the same slice become neighbours, in their
+  // order.
   void sort();
   PlaceTable table() const;
 
  private:
+  // Queues the kernel that adds the offsets of index array number `which` to the keys.
   void locate(const Array& index, size_t which, const Array& keys, bool is_first) const;
 
   shapes::Selection selection_;

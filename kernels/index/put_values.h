@@ -1,4 +1,4 @@
-// What a write to a selection writes.
+// Prepares the values that a scatter writes, for every device.
 #pragma once
 
 #include "kernels/index/selection.h"
@@ -6,7 +6,8 @@
 
 namespace gs {
 
-// The value in a dtype, either as one element or densely in the selection's shape.
+// The values, converted to `dtype`. They are either a single element, or a contiguous array with
+// the selection's shape.
 struct PutValues {
   PutValues(const Array& value, const Dims& selection, DType dtype)
       : step(value.numel() == 1 ? 0 : 1) {
@@ -20,7 +21,7 @@ struct PutValues {
   }
 
   Array array;
-  int64_t step;
+  int64_t step;  // The stride through `array`: 0 for a single element, and otherwise 1.
 };
 
 }  // namespace gs

@@ -1,3 +1,4 @@
+// Works out and checks the shape of a selection.
 #include "kernels/index/selection.h"
 
 #include <algorithm>

@@ -1,4 +1,14 @@
-// Indexing with arrays of integers and with masks, by NumPy's rules.
+// Advanced indexing: selecting with integer arrays and masks, by NumPy's rules.
+//
+// The index arrays broadcast to one shape, and each position of that shape holds an index tuple. A
+// mask counts as the positions of its true elements. For `x[:, i, j]`, with `x` of shape [2, 5, 6,
+// 7] and `i` and `j` of shape [3], there are 3 tuples and the selection has the shape [2, 3, 7]. A
+// slice is what one tuple selects at one position of the axes before it: here, 7 elements.
+//
+// index_cpu.cpp and index.cu gather and scatter selections, the latter with the offsets of
+// offsets.cuh. The files labels* do the same for one class label per row, and basic_index.cpp makes
+// the views for integers and Python slices. Most entries are under "Indexing with arrays" in
+// ops.yaml.
 #pragma once
 
 #include <vector>
@@ -8,23 +18,26 @@
 
 namespace gs::shapes {
 
+// The shape of a selection, and the axes of `x` that its parts come from.
 struct Selection {
-  // An integer index addresses one axis, and a mask as many as it has. Each starts at its entry of
-  // `axes`, or else where the one before it ends. The shape to which the indices broadcast takes
-  // the place of the first, or goes `in_front`. This reads the masks, to count what they select.
+  // An integer array indexes one axis, and a mask indexes as many axes as it has. Index i starts at
+  // `axes[i]`, or, if `axes` is too short, where the previous index ends. The tuples' shape
+  // replaces the axes of the first index, or comes first if `in_front` is set. This reads the
+  // masks, to count their true elements.
   Selection(const Geometry& x, const ArrayList& indices, const Ints& axes, bool in_front);
 
-  // The axes before the picks, the picks, and the axes after them.
+  // Returns the shape of the selection: that of `before`, then `index_shape`, then that of `after`.
   Dims shape() const;
 
-  Geometry before;  // It has the offset.
-  Dims picks;
-  Geometry after;
-  std::vector<Geometry> addressed;  // The axes of each index.
-  std::vector<Dims> shapes;         // What each index picks, before broadcasting.
+  Geometry before;  // The axes that come before the tuples. It also has the offset of `x`.
+  Dims picks;       // The shape to which the indices broadcast.
+  Geometry after;   // The other axes that are not indexed.
+  std::vector<Geometry> addressed;  // For each index, the axes of `x` that it indexes.
+  std::vector<Dims> shapes;         // For each index, its shape. That of a mask is [true elements].
 };
 
-// For a kernel: inference saw the same masks, unless another thread has written to one since.
+// Throws RuntimeError unless `agrees`. A kernel uses it to check that it sees the masks that the
+// shape rule saw, since another thread may have written to one in between.
 void expect_same_masks(bool agrees);
 
 }  // namespace gs::shapes

@@ -1,3 +1,4 @@
+// Splits a shape into [outer, length, inner].
 #include "kernels/loops/fold.h"
 
 #include "kernels/view/views.h"

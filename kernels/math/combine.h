@@ -1,5 +1,7 @@
-// The operations that reductions combine elements with.
-// A device that has primitives of its own includes those first.
+// The binary operations of reductions, each with its identity element.
+//
+// They call the primitives by qualified name, so they see only the overloads that are declared
+// before this header. Code that reduces SIMD batches must include simd/batch.h first.
 #pragma once
 
 #include <limits>

@@ -1,3 +1,4 @@
+// The exceptions and messages of the faults that kernels report.
 #include "kernels/math/fault.h"
 
 #include "runtime/base/message.h"

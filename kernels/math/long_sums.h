@@ -1,12 +1,12 @@
-// When a kernel that adds term by term needs more than float32.
+// The length from which a sequential sum needs a float64 accumulator.
 #pragma once
 
 #include <cstdint>
 
 namespace gs {
 
-// More terms than this for one element are added in float64. In float32 the error would grow with
-// their number, until at 2^24 of them the sum stopped growing.
+// A kernel that adds more terms than this into one element accumulates in float64. In float32 the
+// rounding error grows with the number of terms, and a sum of ones stops growing at 2^24.
 inline constexpr int64_t kMostFloat32Terms = 1 << 13;
 
 }  // namespace gs

@@ -1,5 +1,5 @@
-// The formula language's primitives on single elements: float, double and int64_t.
-// Names are those of the `builtin` entries of the registry. Conditions are bools.
+// The formula language's primitives on single elements of float, double and int64_t, for every
+// device. Each has the name of its `builtin` entry in ops.yaml. Conditions are bools.
 #pragma once
 
 #include <cmath>
@@ -32,7 +32,8 @@ GS_HOST_DEVICE inline int64_t bitwise_and(int64_t x, int64_t y) { return x & y; 
 GS_HOST_DEVICE inline int64_t bitwise_or(int64_t x, int64_t y) { return x | y; }
 GS_HOST_DEVICE inline int64_t bitwise_xor(int64_t x, int64_t y) { return x ^ y; }
 
-// Integers wrap. nvcc has no -fwrapv for the device, so integer code calls these for + - *.
+// Integer arithmetic wraps. nvcc has no -fwrapv for device code, so integer formulas call these
+// functions, which compute in uint64_t, for +, - and *.
 template <class T> GS_HOST_DEVICE T add(T x, T y) { return x + y; }
 template <class T> GS_HOST_DEVICE T subtract(T x, T y) { return x - y; }
 template <class T> GS_HOST_DEVICE T multiply(T x, T y) { return x * y; }
@@ -42,7 +43,7 @@ GS_HOST_DEVICE inline int64_t multiply(int64_t x, int64_t y) { return int64_t(ui
 GS_HOST_DEVICE inline int64_t neg(int64_t x) { return int64_t(0 - uint64_t(x)); }
 
 template <Real T> GS_HOST_DEVICE T neg(T x) { return -x; }
-// In this order, only the test for NaN is a branch.
+// These propagate NaN. With the tests in this order, only the one for NaN compiles to a branch.
 template <Number T> GS_HOST_DEVICE T maximum(T x, T y) { return x != x ? x : x > y ? x : y; }
 template <Number T> GS_HOST_DEVICE T minimum(T x, T y) { return x != x ? x : x < y ? x : y; }
 GS_HOST_DEVICE inline int64_t abs(int64_t x) { return x < 0 ? neg(x) : x; }
@@ -81,7 +82,8 @@ template <Real T> GS_HOST_DEVICE T erf(T x) { return std::erf(x); }
 template <Real T> GS_HOST_DEVICE T erfc(T x) { return std::erfc(x); }
 // clang-format on
 
-// CUDA's may round up to infinity beside the largest number, where the other side adds nothing.
+// If one side is too small to change the result, this returns the other. Near the largest finite
+// number, CUDA's hypot may round that case up to infinity.
 template <Real T>
 GS_HOST_DEVICE T hypot(T x, T y) {
   const T larger = maximum(abs(x), abs(y));
@@ -97,7 +99,8 @@ GS_HOST_DEVICE T pow(T x, T y) {
 
 namespace detail {
 
-// Where the report does not throw, an in-place op leaves that element as it was.
+// Reports a fault and returns `x`. On a GPU, where reporting does not throw, an in-place op so
+// leaves the element unchanged.
 GS_HOST_DEVICE inline int64_t refuse(Fault fault, int64_t x) {
   report(fault);
   return x;

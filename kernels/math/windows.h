@@ -1,4 +1,7 @@
-// Where the windows of a convolution or a pool lie.
+// The geometry of the sliding windows of a convolution or a pool, for every device.
+//
+// A plane is one channel of one sample. Each window gives one element of the output plane, and a
+// tap is one position within a window, such as one of the nine of a 3x3 filter.
 #pragma once
 
 #include <cmath>
@@ -8,6 +11,7 @@
 
 namespace gs::math {
 
+// The half-open range [begin, end).
 struct Span {
   GS_HOST_DEVICE int64_t size() const { return end - begin; }
 
@@ -15,55 +19,59 @@ struct Span {
   int64_t end;
 };
 
-// The windows along one axis. The defaults stand for an axis that the input does not have.
+// The windows along one spatial axis. The defaults describe an axis that the input does not have.
 struct WindowAxis {
-  // For a dividend of any sign.
+  // Returns ceil(dividend / divisor), for a dividend of any sign and a positive divisor.
   GS_HOST_DEVICE static int64_t rounded_up(int64_t dividend, int64_t divisor) {
     return dividend > 0 ? (dividend + divisor - 1) / divisor : dividend / divisor;
   }
+  // Returns the part of `span` that lies within [0, length).
   GS_HOST_DEVICE static Span clipped(Span span, int64_t length) {
     const int64_t begin = span.begin < 0 ? 0 : span.begin > length ? length : span.begin;
     return {begin, span.end < begin ? begin : span.end > length ? length : span.end};
   }
 
-  // The position that one tap of a window reads, which may lie in the padding.
+  // Returns the input position that a tap of a window reads. In the padding it is outside [0,
+  // input).
   GS_HOST_DEVICE int64_t position(int64_t window, int64_t tap) const {
     return window * stride + tap * dilation - before;
   }
-  // The windows in which that tap reads the input.
+  // Returns the windows in which a tap reads the input and not the padding.
   GS_HOST_DEVICE Span reading(int64_t tap) const {
     const int64_t first = position(0, tap);
     return clipped({rounded_up(-first, stride), rounded_up(input - first, stride)}, count);
   }
 
-  // The rest is for pools, which have no dilation. The positions that a window covers:
+  // Returns the input positions that a window covers. This function and the next two are for pools,
+  // and ignore the dilation.
   GS_HOST_DEVICE Span covered(int64_t window) const {
     if (adaptive) return {window * input / count, rounded_up((window + 1) * input, count)};
     return clipped({position(window, 0), position(window, size)}, input);
   }
-  // How many those are with the padding.
+  // Returns how many positions a window covers, if those in the padding count too.
   GS_HOST_DEVICE int64_t padded_size(int64_t window) const {
     if (adaptive) return covered(window).size();
     const int64_t left = input + after - position(window, 0);
     return left < size ? left : size;
   }
-  // The windows that cover a position.
+  // Returns the windows that cover an input position.
   GS_HOST_DEVICE Span covering(int64_t at) const {
     if (adaptive) return {at * count / input, rounded_up((at + 1) * count, input)};
     return clipped({rounded_up(at + before - size + 1, stride), (at + before) / stride + 1}, count);
   }
 
-  int64_t input = 1;
-  int64_t count = 1;
-  int64_t size = 1;
+  int64_t input = 1;  // The size of the input.
+  int64_t count = 1;  // The number of windows, which is the size of the output.
+  int64_t size = 1;   // The number of taps in a window.
   int64_t stride = 1;
   int64_t dilation = 1;
-  int64_t before = 0;
-  int64_t after = 0;
-  bool adaptive = false;  // The windows share out the input, and only their count matters.
+  int64_t before = 0;  // The padding at the start.
+  int64_t after = 0;   // The padding at the end.
+  // An adaptive pool divides the input among `count` windows of nearly equal size.
+  bool adaptive = false;
 };
 
-// A part of a plane, which is one channel of one sample.
+// A rectangular part of a plane, or of the grid of windows.
 struct Box {
   GS_HOST_DEVICE int64_t size() const { return deep.size() * down.size() * across.size(); }
 
@@ -72,19 +80,21 @@ struct Box {
   Span across;
 };
 
+// The coordinates of an element, a window or a tap.
 struct Point {
   int64_t deep;
   int64_t down;
   int64_t across;
 };
 
-// Always three axes: an input with fewer has the defaults in front.
+// The windows along three spatial axes. For a 1-D or 2-D input, the leading axes have the defaults.
 struct Windows {
+  // The numbers of elements in an input plane, of windows in a plane, and of taps in a window.
   GS_HOST_DEVICE int64_t plane() const { return deep.input * down.input * across.input; }
   GS_HOST_DEVICE int64_t count() const { return deep.count * down.count * across.count; }
   GS_HOST_DEVICE int64_t taps() const { return deep.size * down.size * across.size; }
 
-  // From a flat index.
+  // These turn a row-major flat index into coordinates.
   GS_HOST_DEVICE static Point point(int64_t index, int64_t height, int64_t width) {
     return {index / width / height, index / width % height, index % width};
   }

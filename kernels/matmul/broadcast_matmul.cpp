@@ -1,6 +1,6 @@
-// A batched product in which a factor is repeated along axes of the batch. The gradient of that
-// factor would be one matrix for each position of the batch, to be summed afterwards. With those
-// axes folded into the other factor's rows or columns, the product itself does the summing:
+// A batched product in which a factor is broadcast along batch axes. Done directly, the gradient of
+// that factor would be one matrix for each position of the batch, to be summed afterwards. If those
+// axes are folded into the other factor's rows or columns, the gradient's GEMM does the summing:
 //
 //   [M, K] @ [B, K, N]   becomes   [M, K] @ [K, B * N]
 #include <algorithm>
@@ -11,7 +11,8 @@
 namespace gs::composites {
 namespace {
 
-// Folding copies the factors and the result, which pays only if it spares much more than those.
+// Folding copies the factors and the result, so it pays only if the gradients that it avoids are
+// much larger than those.
 bool is_worth_folding(const Tensor& x, const Tensor& y, const Dims& result) {
   constexpr double kNegligibleElements = 1 << 16;
   const auto size = [](auto begin, auto end) {
@@ -44,7 +45,8 @@ Ints sizes_on(const Dims& shape, const Ints& axes) {
   return sizes;
 }
 
-// One matrix for each position of the `shared` axes, made of all the others.
+// Reshapes `x` to one matrix for each position of the `shared` axes. The axes `down` become its
+// rows, and the axes `across` its columns.
 Tensor as_matrices(const Tensor& x, const Ints& shared, const Ints& down, const Ints& across) {
   Ints shape = sizes_on(x.shape(), shared);
   shape.push_back(numel_of(sizes_on(x.shape(), down)));

@@ -1,4 +1,5 @@
-// Einstein summation as matrix products of pairs, the pair with the smallest result first.
+// The composite behind `einsum`. It contracts two operands at a time with a matrix product, and
+// greedily takes the pair with the smallest result first.
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -11,10 +12,12 @@
 namespace gs::composites {
 namespace {
 
-// One character for each axis: its letter, or for the axes of "..." their distance from the end.
+// One character for each axis. A named axis has its letter, and the axes of "..." have the codes n,
+// ..., 2, 1, so that they line up from the end as in broadcasting.
 using Labels = std::string;
-using Sizes = std::array<int64_t, 128>;  // By label.
+using Sizes = std::array<int64_t, 128>;  // The size of each label.
 
+// An operand or an intermediate result, with the labels of its axes.
 struct Term {
   Tensor tensor;
   Labels labels;
@@ -70,6 +73,8 @@ std::vector<Term> read_terms(const std::string& inputs, const TensorList& operan
   return terms;
 }
 
+// Returns the labels of the result. With no "->", they are those of "...", and then the letters
+// that occur once, in alphabetical order.
 Labels read_output(const std::optional<std::string>& text, const std::vector<Term>& terms) {
   Labels all;
   for (const Term& term : terms) all += term.labels;
@@ -110,7 +115,8 @@ Sizes read_sizes(const std::vector<Term>& terms) {
   return sizes;
 }
 
-// Takes the diagonals of repeated labels, and drops the axes that only broadcast.
+// Takes the diagonal for each label that a term repeats, and drops the axes that are only
+// broadcast.
 Term simplified(Term term, const Sizes& sizes) {
   for (size_t axis = 0; axis < term.labels.size();) {
     const char label = term.labels[axis];
@@ -140,6 +146,7 @@ Dims shape_of(const Labels& labels, const Sizes& sizes) {
   return shape;
 }
 
+// Sums over the axes whose labels are not needed.
 Term summed_to(const Term& term, const Labels& needed) {
   const Labels spare = those(term.labels, [&](char c) { return !has(needed, c); });
   if (spare.empty()) return term;
@@ -147,6 +154,7 @@ Term summed_to(const Term& term, const Labels& needed) {
           those(term.labels, [&](char c) { return has(needed, c); })};
 }
 
+// Multiplies two terms, and sums over every label that is not needed, with one batched product.
 Term contracted(Term a, Term b, const Labels& needed, const Sizes& sizes) {
   a = summed_to(a, needed + b.labels);
   b = summed_to(b, needed + a.labels);

@@ -1,4 +1,5 @@
-// The batched matrix product: brings the operands to a form that one call of cuBLAS takes.
+// The batched matrix product on CUDA. It brings the operands into a form that one strided, batched
+// cuBLAS call accepts.
 #include "kernels/devices/cuda/backend.h"
 #include "kernels/devices/cuda/blas.h"
 #include "kernels/devices/cuda/launch.cuh"
@@ -8,7 +9,8 @@
 namespace gs::cuda::kernels {
 namespace {
 
-// One factor, with one stride from each matrix of the result's batch to the next.
+// One factor, with a single stride from each matrix of the batch to the next. It is copied only if
+// its dtype or strides require that.
 class Factor {
  public:
   Factor(const Array& x, bool transpose, const Dims& batch, DType dtype) : array_(x) {
@@ -50,7 +52,8 @@ class Factor {
   Matrices matrices_{};
 };
 
-// cuBLAS has no product of int64. Unsigned arithmetic wraps, as the CPU's does.
+// cuBLAS cannot multiply int64, so this naive kernel does. Unsigned arithmetic wraps, as on the
+// CPU.
 __global__ void integer_product(Product p) {
   const int64_t position = thread_position();
   if (position >= p.batches * p.m * p.n) return;
@@ -65,7 +68,8 @@ __global__ void integer_product(Product p) {
   result = sum;
 }
 
-// A batch of rows against one matrix is a single, taller product.
+// If all of the batch shares one `b`, and the matrices of `a` follow each other in memory, this
+// turns the batch into a single, taller GEMM.
 void merge_batch(Product& p) {
   const bool rows_go_on =
       p.a.column_stride == 1 && p.a.row_stride >= p.k && p.a.batch_stride == p.m * p.a.row_stride;

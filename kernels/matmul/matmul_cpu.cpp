@@ -1,4 +1,5 @@
-// The batched matrix product: broadcasts the batch, and cuts the work into tiles for the pool.
+// The batched matrix product on the CPU. It broadcasts the batch, and cuts the work into
+// single-threaded GEMMs for the thread pool.
 #include <algorithm>
 #include <concepts>
 
@@ -13,10 +14,11 @@
 namespace gs::cpu::kernels {
 namespace {
 
-// Multiply-adds that make a task worth handing to another core.
+// The number of multiply-adds that makes a task worth handing to another core.
 constexpr double kTaskWork = 1 << 20;
 constexpr int64_t kTileAlignment = 16;
 
+// Returns `x`, or a copy of it if BLAS cannot read its dtype or strides.
 Array readable(const Array& x, DType compute) {
   const size_t rows = x.ndim() - 2;
   const bool fits = x.dtype() == compute && has_blas_layout(x.shape()[rows], x.shape().back(),
@@ -24,7 +26,7 @@ Array readable(const Array& x, DType compute) {
   return fits ? x : clone(without_repeated_matrices(x), compute);
 }
 
-// The matrix that `x` broadcasts to one position of the result's batch.
+// Returns the matrix of `x` that is broadcast to position `batch` of the result's batch.
 template <class T>
 Matrix<T> matrix_at(const Array& x, const Dims& result_shape, int64_t batch, bool transpose) {
   int64_t offset = 0;
@@ -37,6 +39,7 @@ Matrix<T> matrix_at(const Array& x, const Dims& result_shape, int64_t batch, boo
   return transpose ? matrix.transposed() : matrix;
 }
 
+// Runs our own GEMM, or else BLAS, or else a naive loop, which integers always use.
 template <class T>
 void multiply(const Product<T>& p) {
   if constexpr (std::floating_point<T>) {
@@ -53,8 +56,9 @@ void multiply(const Product<T>& p) {
   }
 }
 
-// A long sum is halved, so that its rounding error grows with the logarithm of its length. BLAS
-// adds up a thin product term by term, and a wide one in blocks.
+// Splits a long inner axis in two (pairwise summation), so that the rounding error grows with the
+// logarithm of its length. The limit is lower for a thin product, which BLAS sums term by term,
+// than for a wide one, which it sums in blocks.
 template <class T>
 void multiply_pairwise(const Product<T>& p) {
   const int64_t longest = std::min(p.m, p.n) < kTileAlignment ? 1 << 13 : 1 << 17;
@@ -69,7 +73,8 @@ void multiply_pairwise(const Product<T>& p) {
   }
 }
 
-// Cuts along the longer side of the result, so that the smaller operand is the one packed twice.
+// Computes one of `parts` parts of a product. It cuts along the longer side of the result, so that
+// the operand which every part has to pack is the smaller one.
 template <class T>
 void multiply_part(Product<T> p, int64_t tile, int64_t tiles) {
   const bool by_rows = p.m >= p.n;

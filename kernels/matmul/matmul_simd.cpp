@@ -1,5 +1,5 @@
-// The matrix product from tiles. A block of `b` stays in the second-level cache, in panels as wide
-// as a tile, and passes under a few rows of `a` at a time.
+// The library's own single-threaded GEMM. A block of `b` is packed into panels as wide as a tile,
+// and stays in the L2 cache while the micro-kernel multiplies it by a few rows of `a` at a time.
 #include "kernels/devices/cpu/product.h"
 
 #include <algorithm>
@@ -16,11 +16,14 @@ namespace {
 
 constexpr int64_t kBlockRowBytes = 1536;
 constexpr int64_t kFirstLevelBytes = 32 << 10;
-// The rows of a transposed `a` that are turned at once: whole tiles, and whole vectors.
+// A column-major `a` is transposed in strips of this many rows, a multiple of both the tile's rows
+// and the vector's lanes.
 constexpr int64_t kStripRows = 48;
-// Not a multiple of a page, which would put the rows in the same sets of the cache.
+// The stride is padded, so that the rows of a strip do not map to the same cache sets.
 constexpr int64_t kStripStride = kTileDepth + 16;
 
+// Packs a `depth` by `width` block of `b` into panels, each a contiguous `depth` by kTileColumns
+// matrix. The last panel is padded with zeros to a whole number of vectors.
 template <class T>
 void pack(Matrix<const T> b, int64_t depth, int64_t width, T* panels) {
   using L = Lanes<T>;
@@ -37,7 +40,8 @@ void pack(Matrix<const T> b, int64_t depth, int64_t width, T* panels) {
     }
     return;
   }
-  // Eight rows at a time: the reads are a few streams, and the writes whole stretches.
+  // Copying eight rows at a time keeps the reads to a few sequential ones, and the writes
+  // contiguous.
   for (int64_t first = 0; first < depth; first += 8) {
     const int64_t end = std::min(depth, first + 8);
     for (int64_t j = 0; j < whole; j += kWidth) {
@@ -54,7 +58,8 @@ void pack(Matrix<const T> b, int64_t depth, int64_t width, T* panels) {
   }
 }
 
-// Where the tiles find a block of `b`: the panel from column j on starts at `data + j * spacing`.
+// A block of `b`, packed or not. The panel that begins with column j starts at `data + j *
+// spacing`, and `rows` has the offsets of its rows.
 template <class T>
 struct Panels {
   const T* data;
@@ -62,7 +67,8 @@ struct Panels {
   const int64_t* rows;
 };
 
-// While some rows are at work, each of their tiles fetches its share of the next ones.
+// Prefetches every `step`th row of `a`. Each tile of the current rows prefetches a share of the
+// next.
 template <class T>
 void fetch_rows(Matrix<const T> a, int64_t first, int64_t end, int64_t step, int64_t depth) {
   for (int64_t i = first; i < end; i += step) {
@@ -70,6 +76,7 @@ void fetch_rows(Matrix<const T> a, int64_t first, int64_t end, int64_t step, int
   }
 }
 
+// Runs the micro-kernel on every tile of `p.c`.
 template <class T>
 void multiply_strip(const Product<T>& p, const Panels<T>& panels, const int64_t* a_columns,
                     bool fetches) {
@@ -93,6 +100,7 @@ void multiply_strip(const Product<T>& p, const Panels<T>& panels, const int64_t*
   }
 }
 
+// Multiplies all rows of `a` by one block of `b`. A large column-major `a` is transposed first.
 template <class T>
 void multiply_block(const Product<T>& p, const Panels<T>& panels) {
   const int64_t a_bytes = p.m * p.k * static_cast<int64_t>(sizeof(T));
@@ -119,7 +127,8 @@ void multiply_block(const Product<T>& p, const Panels<T>& panels) {
 template <class T>
 bool is_ahead_of_blas(const Product<T>& p) {
   if (p.m == 1 || p.n == 1 || (p.b.column_stride != 1 && p.b.row_stride != 1)) return false;
-  // OpenBLAS has good kernels for AVX2, but copies both factors first.
+  // OpenBLAS has good AVX2 kernels, but it packs both factors, which costs more than it gains for a
+  // small k.
   return kTilesAreFused && (Lanes<float>::kCount == 16 || p.k <= 128);
 }
 

@@ -1,3 +1,4 @@
+// The GEMM micro-kernel, compiled for every tile size.
 #include "kernels/matmul/tile_simd.h"
 
 #include <algorithm>
@@ -26,11 +27,12 @@ void multiply(const Tile<T>& tile) {
   const int64_t* const a_columns = tile.a_columns + tile.depth;
   const int64_t* const b_rows = tile.b_rows + tile.depth;
   const T* const first = tile.b;
-  int64_t l = -tile.depth;  // Counting up to zero needs no comparison.
+  int64_t l = -tile.depth;  // Counting up to zero saves a comparison.
   do {
     const T* row = first + b_rows[l];
     int64_t column = a_columns[l];
-    asm("" : "+r"(row), "+r"(column));  // Or the compiler works out an address for each load.
+    // The empty asm keeps the compiler from computing a separate address for each load.
+    asm("" : "+r"(row), "+r"(column));
     std::array<Value, Vectors> b;
 #pragma GCC unroll 4
     for (int64_t j = 0; j < Vectors; ++j) b[j] = L::load(row + j * L::kCount);
@@ -61,11 +63,14 @@ void multiply(const Tile<T>& tile) {
   }
 }
 
+// Returns the table of the micro-kernels for all numbers of rows and vectors.
 template <class T, int64_t... Index>
 constexpr auto by_size(std::integer_sequence<int64_t, Index...> /*indices*/) {
   return std::array{multiply<T, Index / kTileVectors + 1, Index % kTileVectors + 1>...};
 }
 
+// Picks the micro-kernel for a tile's size. A tile that ends in a partial vector goes through a
+// buffer.
 template <class T>
 void multiply_any(const Tile<T>& tile, int64_t rows, int64_t columns) {
   static constexpr auto kBySize =

@@ -1,4 +1,5 @@
-// The innermost step of a matrix product or a convolution: a tile of sums that stays in registers.
+// The GEMM micro-kernel, which matrix products and direct convolutions share. It computes one tile:
+// a small block of the result whose accumulators stay in registers.
 #pragma once
 
 #include <array>
@@ -8,19 +9,22 @@
 
 namespace gs::cpu {
 
-// Without wide vectors and a fused multiply-add, tiles are no match for BLAS.
+// Without wide vectors and a fused multiply-add, the micro-kernel is slower than BLAS.
 inline constexpr bool kTilesAreFused = Lanes<float>::kCount >= 8;
 
-// With the vectors of one row of `b` and one number of `a`, these fill 32 registers, or 16.
+// A tile's accumulators, one row of `b` and one broadcast element of `a` together nearly fill the
+// registers: 6 * 4 + 4 + 1 of AVX-512's 32, or 6 * 2 + 2 + 1 of AVX2's 16.
 inline constexpr int64_t kTileRows = 6;
 inline constexpr int64_t kTileVectors = Lanes<float>::kCount == 16 ? 4 : 2;
 template <class T>
 inline constexpr int64_t kTileColumns = kTileVectors* Lanes<T>::kCount;
-// A longer sum is taken in parts, so that its operands stay in the cache and its error small.
+// The most terms that one call sums for an element. A longer sum is split, which keeps its operands
+// in the cache and its rounding error small.
 inline constexpr int64_t kTileDepth = 384;
 
 using TileOffsets = std::array<int64_t, kTileDepth>;
 
+// The offsets 0, Step, 2 * Step and so on.
 template <int64_t Step>
 inline constexpr TileOffsets kMultiples = [] {
   TileOffsets offsets{};
@@ -28,34 +32,40 @@ inline constexpr TileOffsets kMultiples = [] {
   return offsets;
 }();
 
+// Fills `offsets` with the first `count` multiples of `step`, and returns its data.
 inline const int64_t* multiples(int64_t step, int64_t count, TileOffsets& offsets) {
   for (int64_t i = 0; i < count; ++i) offsets[i] = i * step;
   return offsets.data();
 }
 
-// The size of the fewest equal parts that have at most `most` each, in multiples of `unit`.
+// Cuts `whole` into the fewest equal parts of at most `most`, and returns the size of a part,
+// rounded up to a multiple of `unit`.
 inline int64_t even_part(int64_t whole, int64_t most, int64_t unit = 1) {
   const int64_t parts = (whole + most - 1) / most;
   return ((whole + parts - 1) / parts + unit - 1) / unit * unit;
 }
 
-// c[i][j] = start[i][j] + the sum, over l, of a[a_rows[i] + a_columns[l]] * b[b_rows[l] + j].
-// The order of that sum is the same for every element, whatever tile it lies in.
+// The arguments of the micro-kernel, which computes
+//
+//   c[i][j] = start[i][j] + sum over l < depth of a[a_rows[i] + a_columns[l]] * b[b_rows[l] + j]
+//
+// The tables of offsets let a convolution read its input as a matrix without im2col. Every element
+// is summed in the same order, wherever it lies in a tile.
 template <class T>
 struct Tile {
   const T* a;
   const int64_t* a_rows;
   const int64_t* a_columns;
-  const T* b;  // Its rows are read in whole vectors.
+  const T* b;  // Its rows are read in whole vectors, so they may need padding.
   const int64_t* b_rows;
   int64_t depth;
-  const T* start;  // Null for zeros. It may be `c`.
+  const T* start;  // Null means zeros. It may be `c`.
   int64_t start_stride;
   T* c;
   int64_t c_stride;
 };
 
-// For at most kTileRows rows and kTileColumns columns.
+// Computes a tile of at most kTileRows rows and kTileColumns columns.
 void multiply_tile(const Tile<float>& tile, int64_t rows, int64_t columns);
 void multiply_tile(const Tile<double>& tile, int64_t rows, int64_t columns);
 

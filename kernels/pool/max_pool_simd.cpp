@@ -1,4 +1,4 @@
-// The results are those of `peak_of` and `is_peak` in kernels/pool/pool_math.h, bit for bit.
+// SIMD max pooling and its gradient. The results equal those of pool_math.h bit for bit.
 #include "kernels/pool/max_pool_simd.h"
 
 #include <algorithm>
@@ -12,7 +12,8 @@
 namespace gs::cpu {
 namespace {
 
-// Some planes side by side. The spare lanes hold zeros.
+// Up to one vector's worth of planes, transposed so that vector i holds element i of each. Unused
+// lanes hold zeros.
 template <class T>
 class Abreast {
  public:
@@ -34,6 +35,7 @@ class Abreast {
   Scratch<T> memory_;
 };
 
+// Pools up to one vector's worth of planes, or computes their gradient if `values` is not null.
 template <class T>
 [[gnu::flatten]] void pool_group(const T* x, const T* values, int64_t planes,
                                  const math::Windows& windows, const math::Span* across, T* out) {
@@ -76,7 +78,7 @@ template <class T>
 template <class T>
 bool peaks(const T* x, const T* values, int64_t planes, const math::Windows& windows, T* out) {
   constexpr int64_t kCount = Lanes<T>::kCount;
-  // A float32 counts the peaks of a window exactly only up to 2^24.
+  // The maxima of a window are counted in T, and float32 counts exactly only up to 2^24.
   if (planes < kCount / 2 || windows.plane() > 1 << 24) return false;
   std::vector<math::Span> across;
   for (int64_t i = 0; i < windows.across.count; ++i) across.push_back(windows.across.covered(i));

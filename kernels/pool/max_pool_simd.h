@@ -1,12 +1,14 @@
-// Max pools in the instruction set's module, where a vector holds one element of several planes.
+// Max pooling and its gradient in the instruction set's module. A vector holds the same element of
+// several planes, so any window shape is vectorized.
 #pragma once
 
 #include "kernels/pool/pool_math.h"
 
 namespace gs::cpu {
 
-// With no `values`, `out` gets each window's peak. With them it gets the shape of `x`, and the
-// peaks' shares of those values. False, with nothing done, if the planes are too few.
+// If `values` is null, this writes each window's maximum to `out`. Otherwise it computes the
+// gradient: `out` has the shape of `x`, and each of `values` is divided among its window's maxima.
+// It returns false and does nothing if the planes are too few or too large.
 template <class T>
 using PeaksKernel = bool(const T* x, const T* values, int64_t planes, const math::Windows& windows,
                          T* out);

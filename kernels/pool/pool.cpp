@@ -1,4 +1,4 @@
-// Pools and their transposes. They serve every device.
+// The kernels of the pools and their gradients, for every device.
 #include "kernels/pool/pool.h"
 
 #include <algorithm>
@@ -13,7 +13,7 @@ namespace {
 using math::Windows;
 using shapes::pool_windows;
 
-// `make_job` takes a zero of the type that `compute` names.
+// Runs a per-window functor. `make_job(T{})` makes it, for the C++ type T of the dtype `compute`.
 template <class MakeJob>
 void pool(const Windows& windows, DType compute, const Array& out, const MakeJob& make_job) {
   static constinit const Kernel<PoolKernel> kernel(kPoolKey);
@@ -24,7 +24,7 @@ void pool(const Windows& windows, DType compute, const Array& out, const MakeJob
   result.finish();
 }
 
-// About how many windows cover one element.
+// Estimates how many windows cover one element, which is how many terms its gradient sums.
 int64_t overlap(const Windows& windows) {
   const auto along = [](const math::WindowAxis& axis) {
     return axis.adaptive
@@ -45,7 +45,8 @@ void unpool(const Array& values, const Array& x, math::Averaging averaging, cons
   result.finish();
 }
 
-// In a narrower one, values of `x` that differ could tie.
+// Returns a dtype that is wide enough for both. In a narrower one, distinct values of `x` could
+// tie.
 DType common_compute(const Array& values, const Array& x) {
   return promote_types(compute_dtype(values.dtype()), compute_dtype(x.dtype()));
 }

@@ -1,4 +1,5 @@
-// Goes through the windows of pools. One thread makes each sum, so there are no atomics.
+// Pooling and its gradient on CUDA. The gradient gathers: one thread sums the shares that one input
+// element gets from the windows that cover it, so there are no atomics.
 #include "kernels/devices/cuda/launch.cuh"
 #include "kernels/pool/pool.h"
 
@@ -27,7 +28,8 @@ void pool(const PoolJob& job, const Windows& windows, const Array& out) {
       job);
 }
 
-// What a window gives to each element that gets a share, and its peak if `x` is not null.
+// For each window, the amount that it gives to each element that gets a share. For a max pool, `x`
+// is not null and `maxima` has the window's maximum.
 template <class T>
 struct Shares {
   const T* x;

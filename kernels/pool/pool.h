@@ -1,4 +1,9 @@
-// What the pooling kernels need of a device.
+// The two kernels that a device supplies for pooling.
+//
+// pool.cpp has the ops' kernels, which choose one of the per-window functors of pool_math.h.
+// pool_cpu.cpp and pool.cu run a functor on every window, and compute the gradients.
+// max_pool_simd.h is the CPU's fast path for max pools. The entries are under "Pooling and
+// resizing" in ops.yaml.
 #pragma once
 
 #include <variant>
@@ -13,12 +18,15 @@ using PoolJob =
                  math::FirstPeak<double>, math::MeanAtPeaks<float>, math::MeanAtPeaks<double>,
                  math::Average<float>, math::Average<double>>;
 
-// Sets each window's element of `out`, which is contiguous, not empty, and of the job's type.
+// Sets each element of `out` to the job's result for its window. `out` is contiguous, not empty,
+// and of the type that the job returns.
 using PoolKernel = void(const PoolJob& job, const math::Windows& windows, const Array& out);
 inline constexpr const char* kPoolKey = "pool";
 
-// Shares each window's value out, and sums the shares in `out`: among the peaks of `x` if that is
-// defined, and else as an average's gradient. All are contiguous, and of one float compute dtype.
+// Computes the gradient of a pool: it distributes each of `values` over its window, and writes the
+// sums to `out`. If `x` is defined, the window's maxima in `x` share the value equally, and
+// otherwise every element gets value / divisor. All arrays are contiguous, and of one float compute
+// dtype.
 using UnpoolKernel = void(const Array& values, const Array& x, math::Averaging averaging,
                           const math::Windows& windows, const Array& out);
 inline constexpr const char* kUnpoolKey = "unpool";

@@ -1,4 +1,4 @@
-// Goes through the windows of pools, a plane at a time.
+// Pooling and its gradient on the CPU, one plane at a time.
 #include "kernels/pool/pool.h"
 
 #include <array>
@@ -15,8 +15,9 @@ using math::Point;
 using math::Span;
 using math::Windows;
 
-// Calls `visit(start, index, point, box)` for each window of each plane, with where that plane
-// starts and the window's index among all. One thread has all of a plane.
+// Calls `visit(start, index, point, box)` for each window of each plane. `start` is the offset of
+// the plane, and `index` is the window's flat index in the whole output. One thread does all of a
+// plane.
 template <class Visit>
 void for_windows(const Windows& windows, int64_t planes, const Visit& visit) {
   std::vector<Span> across;
@@ -75,7 +76,7 @@ void unpool(const Array& values, const Array& x, math::Averaging averaging, cons
     const T* const input = x.data<T>();
     for_windows(windows, planes, [&](int64_t start, int64_t index, Point, const Box& box) {
       const T peak = math::peak_of(windows, box, input + start);
-      // Looked up, since a branch on random data is mispredicted.
+      // The share is looked up in a table, because a branch on random data would be mispredicted.
       const std::array<T, 2> shares{
           0, given[index] / math::count_peaks(windows, box, input + start, peak)};
       windows.over_elements(box, [&](int64_t i) {

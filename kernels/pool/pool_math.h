@@ -1,4 +1,4 @@
-// What a pool computes from one window, on any device.
+// What a pool computes from one window, for every device.
 #pragma once
 
 #include <cmath>
@@ -7,7 +7,7 @@
 
 namespace gs::math {
 
-// What an average divides by: `fixed` unless that is 0, or the window's size.
+// The divisor of an average pool. It is `fixed`, or the size of the window if `fixed` is 0.
 struct Averaging {
   GS_HOST_DEVICE double divisor(const Windows& windows, Point at, const Box& box) const {
     if (fixed != 0) return fixed;
@@ -17,11 +17,11 @@ struct Averaging {
            static_cast<double>(windows.across.padded_size(at.across));
   }
 
-  bool exclusive;  // Of the padding.
+  bool exclusive;  // Whether the size of a window leaves out the padding.
   double fixed;
 };
 
-// NaN counts as the largest value. A window is never empty.
+// Returns the maximum of a window, which is never empty. NaN counts as larger than any number.
 template <class T>
 GS_HOST_DEVICE T peak_of(const Windows& windows, const Box& box, const T* plane) {
   T peak = -T(INFINITY);
@@ -33,6 +33,7 @@ GS_HOST_DEVICE T peak_of(const Windows& windows, const Box& box, const T* plane)
   return has_nan ? T(NAN) : peak;
 }
 
+// Whether an element of a window is one of its maxima. If the window has a NaN, only NaNs are.
 template <class T>
 GS_HOST_DEVICE bool is_peak(T value, T peak) {
   return (value == peak) | (value != value);
@@ -45,7 +46,7 @@ GS_HOST_DEVICE T count_peaks(const Windows& windows, const Box& box, const T* pl
   return static_cast<T>(count);
 }
 
-// The kernels that give one value for each window. `start` is where its plane starts.
+// The functors from here on compute one value for a window. `start` is the offset of its plane.
 template <class T>
 struct Largest {
   GS_HOST_DEVICE T operator()(const Windows& windows, int64_t start, Point, const Box& box) const {
@@ -55,6 +56,7 @@ struct Largest {
   const T* x;
 };
 
+// Returns the flat index, within the plane, of the window's first maximum.
 template <class T>
 struct FirstPeak {
   GS_HOST_DEVICE int64_t operator()(const Windows& windows, int64_t start, Point,
@@ -70,6 +72,8 @@ struct FirstPeak {
   const T* x;
 };
 
+// Returns the mean of `values` at the window's maxima in `x`. It is the transpose of a max pool's
+// gradient.
 template <class T>
 struct MeanAtPeaks {
   GS_HOST_DEVICE T operator()(const Windows& windows, int64_t start, Point, const Box& box) const {

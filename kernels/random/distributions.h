@@ -1,5 +1,5 @@
-// Random distributions, each as a function that gives element i of a tensor. All devices share
-// them, so one seed gives the same random numbers everywhere.
+// Random distributions, each as a functor that returns element i of a tensor. All devices share
+// them, so a seed gives the same random numbers on each.
 #pragma once
 
 #include <cmath>
@@ -10,15 +10,16 @@
 
 namespace gs::math {
 
-// 128 random bits for each element.
+// Reserves `count` positions of the random stream, and gives 128 random bits for each.
 struct RandomBits {
-  // A seed other than zero leaves the global stream alone.
+  // A seed other than zero selects a stream of its own, and does not advance the global one.
   explicit RandomBits(int64_t count, int64_t seed = 0)
       : start(seed == 0 ? reserve_random(count) : RandomState{static_cast<uint64_t>(seed), 0}) {}
 
   GS_HOST_DEVICE std::array<uint64_t, 2> operator()(int64_t i) const {
     return philox(start.seed, start.position + i);
   }
+  // Returns an integer in [0, bound). With 128 bits, the bias of the modulo is negligible.
   GS_HOST_DEVICE uint64_t below(uint64_t bound, int64_t i) const {
     const std::array<uint64_t, 2> bits = (*this)(i);
     return static_cast<uint64_t>((__uint128_t{bits[1]} << 64 | bits[0]) % bound);
@@ -27,9 +28,10 @@ struct RandomBits {
   RandomState start;
 };
 
+// Uniform on [min, max), even after the value is rounded to `dtype`.
 struct Uniform {
   GS_HOST_DEVICE double operator()(int64_t i) const {
-    // A value that rounds out of the range is drawn again, from a stream that its own bits key.
+    // If rounding takes a value out of the range, it is drawn again, with its own bits as the key.
     auto drawn = bits(i);
     for (int attempt = 0; attempt < 64; ++attempt, drawn = philox(drawn[0], drawn[1])) {
       const double value = min + (max - min) * unit_interval(drawn[0]);
@@ -46,6 +48,7 @@ struct Uniform {
   DType dtype;
 };
 
+// The normal distribution, by the Box-Muller transform.
 struct Gaussian {
   GS_HOST_DEVICE double operator()(int64_t i) const {
     const std::array<uint64_t, 2> drawn = bits(i);
@@ -58,7 +61,7 @@ struct Gaussian {
   double deviation;
 };
 
-// 1 with a probability, and else 0. Four of them share one draw.
+// Gives 1 with a probability, and otherwise 0. Four consecutive elements share one 128-bit draw.
 struct Coins {
   static constexpr int64_t kShare = 4;
 
@@ -66,6 +69,7 @@ struct Coins {
       : bits((count + kShare - 1) / kShare),
         threshold(static_cast<uint64_t>(std::round(probability * 0x1p32))) {}
 
+  // Compares 32-bit word `which` of a draw with the threshold.
   GS_HOST_DEVICE int64_t toss(const std::array<uint64_t, 2>& drawn, int64_t which) const {
     return static_cast<uint32_t>((which < 2 ? drawn[0] : drawn[1]) >> which % 2 * 32) < threshold;
   }
@@ -75,6 +79,7 @@ struct Coins {
   uint64_t threshold;
 };
 
+// Uniform on the integers in [low, low + span).
 struct UniformIntegers {
   GS_HOST_DEVICE int64_t operator()(int64_t i) const {
     return static_cast<int64_t>(low + bits.below(span, i));

@@ -22,7 +22,7 @@ GS_HOST_DEVICE inline std::array<uint64_t, 2> philox(uint64_t key, uint64_t coun
   return {uint64_t{c[1]} << 32 | c[0], uint64_t{c[3]} << 32 | c[2]};
 }
 
-// In [0, 1).
+// Maps the upper 53 bits to a double in [0, 1).
 GS_HOST_DEVICE inline double unit_interval(uint64_t bits) {
   return static_cast<double>(bits >> 11) * 0x1p-53;
 }

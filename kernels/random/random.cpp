@@ -1,4 +1,4 @@
-// The kernels of the random ops. They serve every device.
+// The kernels of the random ops, for every device.
 #include <numeric>
 #include <optional>
 
@@ -38,7 +38,8 @@ void randint(int64_t low, int64_t high, const Ints& /*shape*/, const MaybeDType&
   generate(out, math::UniformIntegers{RandomBits(out.numel()), low, span});
 }
 
-// Each swap depends on those before it, so the host does them for every device.
+// A Fisher-Yates shuffle. Each swap depends on those before it, so the CPU does it for every
+// device.
 void randperm(int64_t n, DType /*dtype*/, const Array& out) {
   const RandomBits bits(n);
   const bool direct = out.place().is_cpu() && out.dtype() == DType::Int64;

@@ -1,4 +1,8 @@
-// The kernel that each device has for filling a tensor with random numbers.
+// The interface between the random ops and the devices.
+//
+// random.cpp has the ops' kernels, which choose one of the functors of distributions.h. Those take
+// their bits from philox.h. random_cpu.cpp and random.cu fill an array from a functor. The entries
+// are under "Random numbers" in ops.yaml, and dropout's mask is under "Dropout and attention".
 #pragma once
 
 #include <variant>
@@ -11,7 +15,8 @@ namespace gs {
 using Distribution =
     std::variant<math::Uniform, math::Gaussian, math::Coins, math::UniformIntegers>;
 
-// Sets element i of a contiguous array that is not empty to `distribution(i)`, converted.
+// Each device's kernel. It sets element i of `out` to `distribution(i)`, converted to its dtype.
+// `out` is contiguous and not empty.
 using RandomKernel = void(const Distribution& distribution, const Array& out);
 inline constexpr const char* kRandomKey = "random";
 

@@ -7,7 +7,8 @@ namespace {
 
 using cpu::generate;
 
-// Four elements share one draw. Each block starts at a draw's first, and has room for its last.
+// This overload computes each draw once for its four elements. A block starts at a multiple of four
+// and has room for a multiple of four, so the last draw may be written whole.
 void generate(const math::Coins& coins, const Array& out) {
   constexpr int64_t kShare = math::Coins::kShare;
   const auto fill_block = [&](int64_t at, int64_t count, int64_t* block) {

@@ -8,7 +8,7 @@
 namespace gs::cpu::kernels {
 namespace {
 
-// The first extreme wins, and NaN counts as the most extreme value.
+// Among equal extremes the first wins, and NaN counts as more extreme than any number.
 template <bool Largest>
 void find_extreme(const Array& x, const std::optional<int64_t>& axis, const Array& out) {
   const auto axes = axis ? std::optional<Ints>(*axis) : std::nullopt;

@@ -1,11 +1,12 @@
-// A hash of device memory, and a comparison of two that does not wait for the device.
+// The CUDA back end's checksum of a storage, and a comparison of two checksums that does not wait
+// for the device.
 #include "kernels/devices/cuda/backend.h"
 #include "kernels/loops/cuda/reduce.cuh"
 
 namespace gs::cuda {
 namespace {
 
-// The sum of a hash of each word and its position.
+// A reducer that hashes each word together with its position, and sums the hashes.
 struct Hash {
   struct State {
     uint64_t sum;

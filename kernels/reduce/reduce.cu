@@ -1,4 +1,5 @@
-// Sums, products, extremes, `argmax` and `argmin` on CUDA.
+// Sums, means, products, maxima, minima, `argmax` and `argmin` on CUDA, as reducers for
+// kernels/loops/cuda/reduce.cuh.
 #include <optional>
 
 #include "kernels/devices/cuda/backend.h"
@@ -11,6 +12,7 @@ namespace {
 
 using Axes = std::optional<Ints>;
 
+// Reduces the values with `Op`. A float result is then divided by `divisor`, which gives a mean.
 template <class Op, class T>
 struct Plain {
   using State = T;
@@ -40,7 +42,8 @@ struct alignas(16) Candidate {
   int64_t index;
 };
 
-// The first extreme wins, and NaN counts as the most extreme value.
+// The reducer of argmax and argmin. Among equal extremes the first wins, and NaN counts as more
+// extreme than any number.
 template <class Op, class T>
 struct Position {
   using State = Candidate<T>;

@@ -1,4 +1,5 @@
-// Reductions. The order of their operations depends on the shape alone, not on the thread count.
+// Sums, means, products, maxima and minima on the CPU. The order of the operations depends only on
+// the shape, so the thread count does not change a result.
 #include "kernels/loops/cpu/reduce_simd.h"
 
 #include <algorithm>
@@ -15,12 +16,12 @@ namespace {
 
 using Axes = std::optional<Ints>;
 
-// A task reduces at most this much of the axis; a second round combines the partial results.
+// A task reduces at most this much of the axis, and a further round combines the partial results.
 constexpr int64_t kChunkOfRow = kTaskElements;
 constexpr int64_t kChunkOfColumns = 128;
 constexpr int64_t kColumnsPerTask = 2048;
 
-// Of `Rows` values or vectors that lie `stride` apart, in pairs.
+// Reduces `Rows` values or vectors that lie `stride` apart, pairwise.
 template <class Op, int64_t Rows, class T>
 [[gnu::always_inline]] inline auto reduce_few(const auto& load, const T* from, int64_t stride) {
   if constexpr (Rows == 1) {
@@ -31,6 +32,7 @@ template <class Op, int64_t Rows, class T>
   }
 }
 
+// Combines the rows of a matrix into the row at `to`, `Rows` of them at a time.
 template <class Op, int64_t Rows, class T>
 void combine_rows(const T* from, int64_t rows, int64_t row_stride, int64_t width, T* to) {
   using L = Lanes<T>;
@@ -56,14 +58,16 @@ void reduce_columns(const T* from, int64_t rows, int64_t row_stride, int64_t wid
   combine_rows<Op, 1>(from + most * row_stride, rows - most, row_stride, width, to);
 }
 
-// Dense elements of any dtype. They are widened a task's share at a time, and never all at once.
+// Reads contiguous elements of any dtype as the compute type `T`. It converts only one task's part
+// at a time, so there is never a wide copy of the whole input.
 template <class T>
 struct Elements {
   const std::byte* data;
   int64_t size = sizeof(T);
   Converter widen = nullptr;
 
-  // Calls `visit(values, row_stride)` for a matrix of them.
+  // Calls `visit(values, row_stride)` with the `rows` by `width` matrix that starts at element
+  // `first`.
   void read(int64_t first, int64_t rows, int64_t row_stride, int64_t width,
             const auto& visit) const {
     const std::byte* const from = data + first * size;
@@ -78,6 +82,7 @@ struct Elements {
   }
 };
 
+// Reduces the middle axis of [outer, length, inner] data.
 template <class Op, class T>
 void reduce_dense(Elements<T> from, int64_t outer, int64_t length, int64_t inner, T* to) {
   if (inner == 1 && length <= kChunkOfRow) {

@@ -1,4 +1,7 @@
 // The shape rules of reductions.
+//
+// The kernels are in reduce_simd.cpp and argmax_cpu.cpp for the CPU, and in reduce.cu for CUDA.
+// Their entries are under "Reductions" in ops.yaml.
 #pragma once
 
 #include <optional>
@@ -7,12 +10,17 @@
 
 namespace gs::shapes {
 
+// Checks the axes, which default to all, and gives `x` without them, or with size 1 along them if
+// `keepdim` is set. The dtype is that of `x`.
 Meta reduced(const Tensor& x, const std::optional<Ints>& axis, bool keepdim);
-// Sums and products of bools and integers are int64.
+// Does the same as `reduced`, but gives int64 for bools and integers, as a sum or a product does.
 Meta accumulated(const Tensor& x, const std::optional<Ints>& axis, bool keepdim);
-// Refuses an empty axis, which has no maximum.
+// Does the same as `reduced`, and refuses an empty axis, which has no maximum or minimum.
 Meta extremum(const Tensor& x, const std::optional<Ints>& axis, bool keepdim);
+// Does the same as `extremum`, for an argmax or argmin. It gives `dtype`, which must be int32 or
+// int64 and able to hold the indices.
 Meta extremum_index(const Tensor& x, const std::optional<int64_t>& axis, bool keepdim, DType dtype);
+// Checks that `shape` broadcasts to that of `x`, and gives it with the dtype of `x`.
 Meta summed_to(const Tensor& x, const Ints& shape);
 
 }  // namespace gs::shapes

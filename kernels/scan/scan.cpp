@@ -1,4 +1,4 @@
-// The kernels of `cumsum`, `cumprod`, `cummax` and `cummin`. They serve every device.
+// The kernels of `cumsum`, `cumprod`, `cummax` and `cummin`, for every device.
 #include "kernels/scan/scan.h"
 
 #include "kernels/loops/fold.h"

@@ -1,5 +1,6 @@
-// The linear recurrence. A thread takes a whole row: a parallel scan would multiply the factors
-// first, and overflow where the recurrence does not.
+// Scans on CUDA, and the linear recurrence state = factor * state + term. One thread takes a whole
+// row of the recurrence, because a parallel scan would multiply the factors together first, and
+// could overflow where the recurrence does not.
 #include <optional>
 
 #include "kernels/devices/cuda/elements.cuh"

@@ -1,4 +1,8 @@
-// The kernel that each device has for running the scans of scan_math.h.
+// The interface between the scans (cumulative sums and the like) and the devices.
+//
+// scan.cpp has the ops' kernels, which choose one of the functors of scan_math.h. scan_cpu.cpp and
+// scan.cu run a functor on every line, and also have the linear recurrence. The entries are under
+// "Scans and sorting" in ops.yaml, and `_linear_recurrence` is under "Reductions".
 #pragma once
 
 #include <variant>
@@ -12,7 +16,8 @@ using ScanJob = std::variant<math::Running<float>, math::Running<double>, math::
                              math::RunningExtreme<float>, math::RunningExtreme<double>,
                              math::RunningExtreme<int64_t>>;
 
-// Calls `job(i)` for each i below `count`. One call touches about `cost` elements.
+// Each device's kernel. It calls `job(i)` for each i below `count`. One call touches about `cost`
+// elements.
 using ScanKernel = void(const ScanJob& job, int64_t count, int64_t cost, Place place);
 inline constexpr const char* kScanKey = "scan";
 

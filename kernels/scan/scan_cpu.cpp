@@ -1,4 +1,5 @@
-// The linear recurrence, whose gradient is itself. Products get exact derivatives at zeros from it.
+// Scans on the CPU, and the linear recurrence state = factor * state + term. The gradient of the
+// recurrence is the same recurrence in reverse. It gives products exact derivatives even at zeros.
 #include <optional>
 
 #include "kernels/loops/cpu/for_each.h"

@@ -1,5 +1,5 @@
-// Scans of dense [outer, length, inner] data, on any device. Each call scans one line: the `length`
-// elements at one position of `outer` and `inner`.
+// Sequential scans of contiguous [outer, length, inner] data, for every device. One call of a
+// functor scans one line, which is the `length` elements at one position of `outer` and `inner`.
 #pragma once
 
 #include <concepts>
@@ -9,6 +9,7 @@
 
 namespace gs::math {
 
+// Locates the lines. The elements of a line lie `inner` apart.
 struct Lines {
   GS_HOST_DEVICE int64_t start(int64_t line) const {
     return line / inner * length * inner + line % inner;
@@ -18,6 +19,7 @@ struct Lines {
   int64_t inner;
 };
 
+// A cumulative sum or product. Floats are accumulated in float64.
 template <class T>
 struct Running {
   GS_HOST_DEVICE void operator()(int64_t line) const {
@@ -39,7 +41,8 @@ struct Running {
   T* out;
 };
 
-// Where the extreme so far is. The last of equals wins, and NaN is the most extreme.
+// A cumulative argmax or argmin. Among equal extremes the last wins, and NaN counts as more extreme
+// than any number.
 template <class T>
 struct RunningExtreme {
   GS_HOST_DEVICE void operator()(int64_t line) const {

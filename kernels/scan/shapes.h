@@ -5,7 +5,8 @@
 
 namespace gs::shapes {
 
-// Sums and products so far: as `accumulated`, but of the same shape.
+// Checks the axis, and gives the shape of `x`. The dtype is int64 for bools and integers, as in a
+// cumulative sum or product, and otherwise that of `x`.
 Meta running(const Tensor& x, int64_t axis);
 
 }  // namespace gs::shapes

@@ -1,3 +1,4 @@
+// The shape rules that many ops share.
 #include "kernels/shapes/common.h"
 #include "runtime/base/message.h"
 

@@ -1,7 +1,8 @@
-// The shape rules that many ops share. A shape rule is a function that an entry's `infer` key
-// calls. It checks the arguments and gives the result's shape and dtype. Unless its comment says
-// otherwise, it reads no element, so one rule serves all devices. The others are in each subject's
-// shapes.h.
+// The shape rules that many ops share. The others are in each subject's shapes.h.
+//
+// A shape rule is a function that the `infer` key of an entry calls. It checks the arguments, and
+// returns the shape and dtype of the result. Unless its comment says otherwise it reads no element,
+// so one rule serves every device.
 #pragma once
 
 #include <optional>
@@ -10,16 +11,19 @@
 
 namespace gs::shapes {
 
+// Gives the shape and dtype of `x`.
 Meta same_as(const Tensor& x);
+// Gives the shape of `x`, with another dtype.
 Meta with_dtype(const Tensor& x, DType dtype);
-// Like `x`, after checking the axes.
+// Checks that the axes exist in `x`, and gives its shape and dtype.
 Meta along(const Tensor& x, const std::optional<Ints>& axis);
-// Like `x`, which `other` must match.
+// Does the same as `along`, and also checks that `other` has the shape of `x`.
 Meta pair_along(const Tensor& x, const Tensor& other, const std::optional<Ints>& axis);
-// With no dtype, the default float.
+// Checks that `shape` is a valid shape, and gives it with `dtype`, or else the default float dtype.
 Meta created(const Ints& shape, const std::optional<DType>& dtype);
 
-// Throws ValueError unless a value of this shape can be written to a selection of that one.
+// Throws ValueError unless the shape `value` broadcasts to the shape `selection` that it is written
+// to.
 void check_broadcasts(const Dims& value, const Dims& selection);
 
 }  // namespace gs::shapes

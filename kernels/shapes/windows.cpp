@@ -1,3 +1,5 @@
+// The arithmetic and the checks of sliding windows, which the shape rules of convolutions and pools
+// share.
 #include "kernels/shapes/windows.h"
 
 #include "runtime/base/message.h"
@@ -34,7 +36,6 @@ WindowAxis& axis_of(Windows& windows, size_t axis, size_t axes) {
 
 int64_t reach(const WindowAxis& axis) { return (axis.size - 1) * axis.dilation + 1; }
 
-// All but the counts.
 Windows arranged(const Dims& shape, const Ints& size, const Ints& stride, const Padding& padding,
                  const Ints& dilation) {
   const size_t axes = count_axes(shape);

@@ -1,5 +1,7 @@
-// Lays windows over the axes after the first two of a shape, and checks the arguments.
-// A size, stride or dilation is one number, or one for each of those axes.
+// Works out the sliding windows of a convolution or a pool from an op's arguments, and checks them.
+//
+// Shapes are [batch, channels, spatial axes...]. A size, stride or dilation is one number for all
+// spatial axes, or one for each. A padding may also have two numbers for each, or be "SAME".
 #pragma once
 
 #include "kernels/math/windows.h"
@@ -8,30 +10,35 @@
 
 namespace gs::shapes {
 
-// As many as fit in the padded input.
+// Checks the arguments, and returns all the windows that fit in the padded input.
 math::Windows sliding_windows(const Dims& shape, const Ints& size, const Ints& stride,
                               const Padding& padding, const Ints& dilation);
 
+// Returns the sizes of the spatial axes.
 inline Ints spatial(const Dims& shape) { return Dims(shape.begin() + 2, shape.end()); }
 
-// The steps that the shape rules of convolutions and pools share. They throw ValueError.
+// Helpers that the shape rules of convolutions and pools share. Their checks throw ValueError.
 namespace window_rules {
 
-// The number of spatial axes, which is 1, 2 or 3.
+// Returns the number of spatial axes, after checking that it is 1, 2 or 3.
 size_t count_axes(const Dims& shape);
-// One number for each spatial axis, from an argument that has one for each or one for all. By
-// default they are small enough that no product of two overflows.
+// Expands an argument to one number per spatial axis, and checks that each is within [least, most].
+// The default of `most` keeps the product of two such numbers from overflowing.
 Dims for_each_axis(const Ints& given, size_t axes, const char* name, int64_t least,
                    int64_t most = INT32_MAX);
+// Returns the windows along spatial axis `axis` of an input that has `axes` spatial axes.
 math::WindowAxis& axis_of(math::Windows& windows, size_t axis, size_t axes);
-// The distance from a window's first element to just past its last, with dilation.
+// Returns the number of input positions that a window spans: (size - 1) * dilation + 1.
 int64_t reach(const math::WindowAxis& axis);
-// The windows' sizes, strides, dilations and padding. `count_windows` then sets their number.
+// Returns windows with their sizes, strides, dilations and padding set, but not yet their counts.
 math::Windows arranged(const Dims& shape, const Ints& size, const Ints& stride,
                        const Padding& padding, const Ints& dilation);
+// Sets the number of windows along each axis. With `rounds_up` (a pool's `ceil_mode`), the last
+// window may reach past the padding, provided that it starts before the input ends.
 void count_windows(math::Windows& windows, const Dims& shape, bool rounds_up);
-// The shape [batch, channels, ...] with one element for each window.
+// Returns the shape [batch, channels, ...] that has one element for each window.
 Dims with_counts(int64_t batch, int64_t channels, const math::Windows& windows, size_t axes);
+// Throws unless the two shapes are equal.
 void check_same(const Dims& given, const Dims& expected);
 
 }  // namespace window_rules

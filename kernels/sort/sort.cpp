@@ -1,4 +1,4 @@
-// The kernel of `searchsorted`. It serves every device.
+// The kernel of `searchsorted`, for every device.
 #include "kernels/sort/sort.h"
 #include "runtime/tensor/copy.h"
 

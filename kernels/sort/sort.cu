@@ -12,11 +12,12 @@ __global__ void key_kernel(const T* x, int64_t count, uint64_t flip, uint64_t* k
   if (const int64_t i = thread_position(); i < count) keys[i] = math::sort_key(x[i]) ^ flip;
 }
 
+// Writes the row that each sorted value came from.
 __global__ void row_kernel(const int64_t* order, int64_t count, int64_t length, int64_t* rows) {
   if (const int64_t i = thread_position(); i < count) rows[i] = order[i] / length;
 }
 
-// `by_row` is null if there is one row.
+// Writes the first `count` indices of each sorted row. `by_row` is null if there is only one row.
 __global__ void first_kernel(const int64_t* order, const int64_t* by_row, int64_t total,
                              int64_t count, int64_t length, int64_t* out) {
   const int64_t i = thread_position();
@@ -29,7 +30,7 @@ const KernelRegistration registration(DeviceKind::Cuda, {{kSearchKey, for_each_i
 
 }  // namespace
 
-// Sorts all the values at once, and then, stably, by their rows.
+// A segmented sort: it sorts all the values at once, and then sorts them stably by their rows.
 void sort_indices(const Array& x, int64_t axis, int64_t count, bool descending, const Array& out) {
   if (out.numel() == 0) return;
   const AxisSet axes = normalize_axes(Ints(axis), x.ndim());

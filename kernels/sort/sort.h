@@ -1,4 +1,7 @@
-// The order that sorts use, and the binary search that each device runs for `searchsorted`.
+// The order in which sorts put values, and the binary search of `searchsorted`, for every device.
+//
+// sort_cpu.cpp and sort.cu compute the indices that sort an array, and sort.cpp has the kernel of
+// `searchsorted`. The entries are under "Scans and sorting" in ops.yaml.
 #pragma once
 
 #include <bit>
@@ -11,7 +14,7 @@ namespace gs {
 
 namespace math {
 
-// Unsigned numbers in the order of the values. NaN comes last, and the two zeros are equal.
+// These map values to unsigned keys that have the same order. NaN comes last, and -0.0 equals 0.0.
 GS_HOST_DEVICE inline uint64_t sort_key(int64_t value) {
   return static_cast<uint64_t>(value) ^ uint64_t { 1 } << 63;
 }
@@ -21,7 +24,8 @@ GS_HOST_DEVICE inline uint64_t sort_key(double value) {
   return bits >> 63 != 0 ? ~bits : bits | uint64_t{1} << 63;
 }
 
-// Where value i would go in its sorted row: before its equals, or to their `right`.
+// Finds where value i would be inserted in its sorted row: before any equal values, or after them
+// if `right` is set.
 template <class T>
 struct Search {
   GS_HOST_DEVICE void operator()(int64_t i) const {
@@ -40,8 +44,8 @@ struct Search {
     out[i] = low;
   }
 
-  int64_t length;
-  int64_t per_row;
+  int64_t length;   // The elements in a sorted row.
+  int64_t per_row;  // The number of values that are looked up in each row.
   bool right;
   const T* sorted;
   const T* values;
@@ -52,7 +56,8 @@ struct Search {
 
 using SearchJob = std::variant<math::Search<double>, math::Search<int64_t>>;
 
-// Calls `job(i)` for each i below `count`. One call touches about `cost` elements.
+// Each device's kernel. It calls `job(i)` for each i below `count`. One call touches about `cost`
+// elements.
 using SearchKernel = void(const SearchJob& job, int64_t count, int64_t cost, Place place);
 inline constexpr const char* kSearchKey = "search";
 

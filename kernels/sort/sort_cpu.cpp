@@ -10,12 +10,13 @@
 namespace gs::cpu::kernels {
 namespace {
 
-// The position breaks ties, which makes any way of sorting stable.
+// A sort key and its position. The position breaks ties, so any sorting algorithm is stable.
 using Ranked = std::pair<uint64_t, int64_t>;
 
+// Moves the `count` smallest items to the front, in order.
 void sort_first(std::vector<Ranked>& items, int64_t count) {
   const auto last = items.begin() + count;
-  // A heap of a few looks at most items once.
+  // For a small count, the heap of `partial_sort` rejects most items with one comparison.
   if (count * 16 < std::ssize(items)) return std::partial_sort(items.begin(), last, items.end());
   if (last != items.end()) std::nth_element(items.begin(), last, items.end());
   std::sort(items.begin(), last);

@@ -1,3 +1,4 @@
+// The geometry of views, apart from those of basic indexing.
 #include "kernels/view/views.h"
 
 #include <algorithm>
@@ -12,7 +13,8 @@ void append_axis(Geometry& geometry, int64_t size, int64_t stride) {
   geometry.strides.push_back(stride);
 }
 
-// Fills in a -1. A 0 copies the input's size on that axis, unless only a true zero makes it fit.
+// Replaces a -1 in `wanted` by the size that makes the number of elements match. A 0 becomes the
+// input's size on that axis, unless the input is empty and there is no -1.
 Dims resolve_shape(const Dims& from, const Ints& wanted) {
   const int64_t numel = numel_of(from);
   const bool open = std::find(wanted.begin(), wanted.end(), -1) != wanted.end();
@@ -35,7 +37,8 @@ Dims resolve_shape(const Dims& from, const Ints& wanted) {
   return shape;
 }
 
-// Works from the last axis, cutting each run of evenly strided input axes into the new axes.
+// Finds strides that show the elements of `x` in another shape, or nullopt if there are none. It
+// works from the last axis, and splits each run of evenly strided input axes into new axes.
 std::optional<Geometry> restride(const Geometry& x, const Dims& shape) {
   Geometry result = Geometry::contiguous(shape);
   result.offset = x.offset;

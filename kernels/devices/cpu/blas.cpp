@@ -1,3 +1,4 @@
+// Loads OpenBLAS and calls it, safely with many threads, across fork and at exit.
 #include "kernels/devices/cpu/blas.h"
 
 #include <dlfcn.h>
@@ -31,7 +32,8 @@ constexpr const char* kPrefix = "";
 std::string library_path() { return "libopenblas.so.0"; }
 #endif
 
-// OpenBLAS starts a spinning thread for each CPU that it sees while loading. We use none of them.
+// While it loads, OpenBLAS starts a spinning thread for each CPU that it may run on. We use none of
+// those threads, so this pins the caller to one CPU for the time of the dlopen.
 void* open_on_one_cpu(const std::string& path) {
   cpu_set_t all;
   cpu_set_t one;
@@ -55,9 +57,11 @@ Function* find(void* library, const std::string& name) {
   return reinterpret_cast<Function*>(symbol);
 }
 
-// The right to be inside OpenBLAS. It aborts when more threads call it than it has buffers for,
-// and at exit it frees those buffers even while a daemon thread computes in one. A child that is
-// forked while a thread is inside, or is loading it, inherits locks that nobody will release.
+// A thread holds one of these while it is inside OpenBLAS, which avoids three failures:
+// - OpenBLAS aborts if more threads call it than it has buffers for, so the guard limits them.
+// - At exit it frees its buffers, even under a daemon thread, so the exit waits for all guards.
+// - A child that is forked during a call or the loading inherits locks that nobody will release,
+//   so a fork waits for all guards too.
 class Admission {
  public:
   Admission() {
@@ -76,6 +80,7 @@ class Admission {
     if (inside.fetch_sub(1) >= kCapacity) inside.notify_all();
   }
 
+  // False once the process is exiting. The holder must then not call OpenBLAS.
   bool is_valid() const { return !closed.load(); }
 
   static void watch_exit() {
@@ -87,7 +92,8 @@ class Admission {
 
  private:
   static constexpr int kCapacity = 64;
-  static constexpr int kFork = 2 * kCapacity;  // What a fork adds to `inside`, to keep others out.
+  // A fork adds this to `inside`, to keep new callers out.
+  static constexpr int kFork = 2 * kCapacity;
 
   static void before_fork() {
     inside.fetch_add(kFork);
@@ -114,6 +120,7 @@ void* library() {
   return handle;
 }
 
+// How BLAS is told about a matrix: a transpose flag and a leading dimension.
 struct Layout {
   int order;
   int leading;
@@ -121,7 +128,7 @@ struct Layout {
 
 std::optional<Layout> layout_of(int64_t rows, int64_t columns, int64_t row_stride,
                                 int64_t column_stride) {
-  // The stride of an axis of size 1 means nothing.
+  // Gives the leading dimension, or 0 if there is none. The stride of an axis of size 1 is ignored.
   const auto leading = [](int64_t lines, int64_t length, int64_t between, int64_t within) {
     const int64_t size = lines == 1 ? length : between;
     return (within == 1 || length == 1) && size >= length && size <= INT_MAX ? int(size) : 0;
@@ -142,7 +149,9 @@ bool multiply(const Product<T>& p, const std::string& letter) {
   const auto b = layout_of(p.k, p.n, p.b.row_stride, p.b.column_stride);
   if (!a || !b || std::max({p.m, p.n, p.k, p.c.row_stride}) > INT_MAX) return false;
 #if defined(__GLIBC__) && __GLIBC__ == 2 && __GLIBC_MINOR__ < 36
-  library();  // There a fork that waited for the loading would hold a lock that the loading needs.
+  // Before glibc 2.36, a fork that waited for the loading would hold a lock that the loading needs.
+  // So the library is loaded outside the guard.
+  library();
 #endif
   const Admission admission;
   if (!admission.is_valid()) return false;

@@ -1,3 +1,4 @@
+// The CPU's checksum of a storage.
 #include "kernels/devices/cpu/checksum.h"
 
 #include <array>
@@ -14,7 +15,7 @@ uint64_t mix(uint64_t state, uint64_t word) {
 }  // namespace
 
 Array checksum(const Storage& storage) {
-  // Four chains, so that the multiplications overlap.
+  // There are four independent chains, so that their multiplications overlap in the pipeline.
   std::array<uint64_t, 4> chains{};
   const auto absorb = [&](size_t at, size_t count) {
     std::array<uint64_t, 4> words{};

@@ -1,10 +1,12 @@
-// One single-threaded matrix product, and the instruction set's own way to compute it.
+// The arguments of one single-threaded matrix product (GEMM) on the CPU, and the key under which
+// each instruction set's module registers its GEMM.
 #pragma once
 
 #include <cstdint>
 
 namespace gs::cpu {
 
+// A strided matrix that does not own its memory. The strides are in elements.
 template <class T>
 struct Matrix {
   T* data;
@@ -14,13 +16,14 @@ struct Matrix {
   T& at(int64_t row, int64_t column) const {
     return data[row * row_stride + column * column_stride];
   }
+  // Returns the submatrix that starts at (row, column).
   Matrix from(int64_t row, int64_t column) const {
     return {&at(row, column), row_stride, column_stride};
   }
   Matrix transposed() const { return {data, column_stride, row_stride}; }
 };
 
-// c = start + a b. `a` is m by k and `b` is k by n; no size is zero.
+// Describes c = start + a b, where `a` is m by k and `b` is k by n. No size is zero.
 template <class T>
 struct Product {
   Matrix<const T> a;
@@ -29,10 +32,10 @@ struct Product {
   int64_t m;
   int64_t n;
   int64_t k;
-  Matrix<const T> start;  // With no data for zeros. It may be `c`, and its column stride is 1.
+  Matrix<const T> start;  // Null data means zeros. It may be `c`. Its column stride is 1.
 };
 
-// False, with nothing done, for a product that is better left to BLAS.
+// The library's own GEMM. It returns false and does nothing if BLAS would be faster.
 template <class T>
 using TiledProduct = bool(const Product<T>& product);
 template <class T>

@@ -1,4 +1,4 @@
-// Working memory that a kernel needs until it returns.
+// Temporary memory for a CPU kernel.
 #pragma once
 
 #include <array>
@@ -8,7 +8,7 @@
 
 namespace gs::cpu {
 
-// Aligned for any vector, and not cleared. A small one is on the stack.
+// An uninitialised buffer that is aligned for any SIMD vector. Up to 16 KiB lie on the stack.
 template <class T>
 class Scratch {
  public:

@@ -1,3 +1,4 @@
+// Strided access to arrays on the CPU, and the CPU's `copy` and `fill`.
 #include "kernels/devices/cpu/strided_access.h"
 
 #include "kernels/devices/cpu/transposing_copy.h"
@@ -80,7 +81,8 @@ void copy(const Array& from, const Array& to) {
       return target.write(begin, end - begin, from.bytes() + begin * item_size(from.dtype()),
                           from.dtype());
     }
-    // The source's compute dtype holds each of its values exactly.
+    // With no direct converter, values go through the source's compute dtype, which holds them
+    // exactly.
     const DType between = direct ? from.dtype() : compute_dtype(from.dtype());
     const int64_t block = kBlockBytes / item_size(between);
     alignas(64) std::array<std::byte, kBlockBytes> buffer;

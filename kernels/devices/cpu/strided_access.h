@@ -1,5 +1,5 @@
-// Reads and writes a strided, broadcast array by flat position, converting on the way.
-// All CPU kernels share this, so none is compiled per layout or per stored dtype.
+// Reads and writes strided, broadcast arrays by flat position, and converts their dtype on the way.
+// All CPU kernels share this code, so none is compiled for each pattern of strides or stored dtype.
 #pragma once
 
 #include <algorithm>
@@ -12,17 +12,20 @@
 
 namespace gs::cpu {
 
-// Strides are in elements.
+// Copies `count` elements and converts them from one dtype to another. Strides are in elements.
 using Converter = void (*)(const std::byte* from, int64_t from_stride, std::byte* to,
                            int64_t to_stride, int64_t count);
 
-// Supplied by the instruction set's module.
+// The conversions and partial vector moves of the active instruction set, which
+// kernels/loops/cpu/convert_simd.cpp supplies.
 struct Movers {
-  // Indexed [from][to], and set where the two are equal or either is a compute dtype.
+  // Indexed as [from][to]. An entry is null unless the dtypes are equal or one is a compute dtype.
   std::array<std::array<Converter, kDTypeCount>, kDTypeCount> convert;
-  // Fills one vector from fewer bytes (a multiple of 4) and the rest of it from `padding`.
+  // Copies `bytes` bytes, a multiple of 4, to the vector at `to`, and fills the rest from
+  // `padding`.
   void (*load_partial)(const std::byte* from, int64_t bytes, const std::byte* padding,
                        std::byte* to);
+  // Copies the first `bytes` bytes of the vector at `from`.
   void (*store_partial)(const std::byte* from, int64_t bytes, std::byte* to);
 };
 using MoversKernel = const Movers*();
@@ -33,12 +36,13 @@ inline Converter converter(DType from, DType to) {
   return movers().convert[static_cast<size_t>(from)][static_cast<size_t>(to)];
 }
 
-// Blocks of this size stay in the first-level cache while a kernel works on them.
+// Blocks of this size stay in the L1 cache while a kernel works on them.
 inline constexpr int64_t kBlockBytes = 2048;
 
+// Addresses the elements of an array by their row-major position in a shape that it broadcasts to.
 class Walk {
  public:
-  // Elements that lie one stride apart.
+  // Consecutive elements that lie `stride` apart in memory.
   struct Run {
     std::byte* data;
     int64_t stride;
@@ -49,13 +53,14 @@ class Walk {
   Walk(const Array& array, const Dims& shape);
 
   DType dtype() const { return dtype_; }
-  // The run from a position to the end of its row.
+  // Returns the run from a position to the end of the innermost merged axis.
   Run run_at(int64_t position) const;
 
+  // These copy `count` elements to or from a contiguous buffer, and convert their dtype.
   void read(int64_t position, int64_t count, std::byte* buffer, DType buffer_dtype) const;
   void write(int64_t position, int64_t count, const std::byte* buffer, DType buffer_dtype) const;
 
-  // Calls `visit(run)` for the runs that make up `count` elements.
+  // Calls `visit(run)` for each of the runs that make up the `count` elements from `position` on.
   template <class Visit>
   void for_runs(int64_t position, int64_t count, const Visit& visit) const {
     std::array<int64_t, kMaxRank> index;
@@ -77,17 +82,18 @@ class Walk {
   }
 
  private:
+  // Returns the offset of a position, and writes its index along each merged axis to `index`.
   int64_t locate(int64_t position, int64_t* index) const;
 
   std::byte* data_;
   DType dtype_;
-  // Innermost first, with axes merged wherever their strides allow.
+  // The axes, innermost first. Neighbouring axes are merged wherever their strides allow.
   size_t rank_ = 0;
   std::array<int64_t, kMaxRank> sizes_;
   std::array<int64_t, kMaxRank> strides_;
 };
 
-// Broadcasts and converts. The two must not overlap.
+// Copies with broadcasting and dtype conversion. The two arrays must not overlap.
 void copy(const Array& from, const Array& to);
 void fill(const Array& to, Scalar value);
 

@@ -1,3 +1,4 @@
+// Registers the SIMD transpose of one instruction set.
 #include "kernels/devices/cpu/transpose_simd.h"
 
 #include "kernels/devices/cpu/transposing_copy.h"

@@ -1,4 +1,4 @@
-// Turns the rows of a matrix into columns, a square of vectors at a time.
+// A SIMD matrix transpose, which transposes one square block at a time in registers.
 #pragma once
 
 #include <algorithm>
@@ -11,12 +11,14 @@
 namespace gs::cpu {
 namespace detail {
 
-// The compiler's own vectors, since xsimd's shuffles differ between its versions.
+// Transposes a `Count` by `Count` block. It uses the compiler's vector extension, because xsimd's
+// shuffles differ between its versions.
 template <class T, size_t Count>
 struct Square {
   using Row [[gnu::vector_size(Count * sizeof(T))]] = T;
 
-  // Exchanges the blocks of `Size` lanes that lie off the diagonal.
+  // Treats two rows as 2 by 2 matrices of blocks of `Size` lanes, and swaps the off-diagonal
+  // blocks.
   template <size_t Size, size_t... Lane>
   [[gnu::always_inline]] static void exchange(Row& a, Row& b, std::index_sequence<Lane...>) {
     const Row upper = __builtin_shufflevector(a, b, (Lane & Size ? Count + Lane - Size : Lane)...);
@@ -47,7 +49,7 @@ struct Square {
 
 }  // namespace detail
 
-// to[column][row] = from[row][column]. The two must not overlap.
+// Sets to[column][row] = from[row][column]. The two matrices must not overlap.
 template <class T, int64_t Count = Lanes<T>::kCount>
 void transpose(const T* from, int64_t from_stride, int64_t rows, int64_t columns, T* to,
                int64_t to_stride) {
@@ -58,12 +60,12 @@ void transpose(const T* from, int64_t from_stride, int64_t rows, int64_t columns
   } else if (rows < Count || columns < Count) {
     transpose<T, Count / 2>(from, from_stride, rows, columns, to, to_stride);
   } else {
-    // Squares one above the other fill whole lines of the cache before they go on.
+    // The squares of a band together write whole cache lines of `to`.
     constexpr int64_t kBand = std::max<int64_t>(64 / sizeof(T), Count);
     for (int64_t band = 0; band < rows; band += kBand) {
       for (int64_t j = 0; j < columns; j += Count) {
         for (int64_t i = band; i < std::min(rows, band + kBand); i += Count) {
-          // The last square of a side goes back over the one before it.
+          // The last square along a side overlaps the one before it, so there is no remainder loop.
           const int64_t row = std::min(i, rows - Count);
           const int64_t column = std::min(j, columns - Count);
           detail::Square<T, Count>::move(from + row * from_stride + column, from_stride,

@@ -1,3 +1,4 @@
+// Cuts a transposing copy into 2-D blocks for the SIMD transpose.
 #include "kernels/devices/cpu/transposing_copy.h"
 
 #include <algorithm>
@@ -9,16 +10,16 @@ namespace gs::cpu {
 namespace {
 
 constexpr int64_t kLeastSide = 4;
-// A block reads and writes few enough pages for the processor to keep their addresses.
+// A block of this size touches few enough pages for all of them to stay in the TLB.
 constexpr int64_t kBlockSide = 128;
 
 struct Axis {
   int64_t size;
-  int64_t from;  // The strides.
-  int64_t to;
+  int64_t from;  // The stride in the source.
+  int64_t to;    // The stride in the target.
 };
 
-// Innermost first, and merged wherever both arrays allow it.
+// Returns the axes, innermost first. Neighbours are merged wherever both arrays allow it.
 SmallVector<Axis, kMaxRank> axes_of(const Array& from, const Array& to) {
   SmallVector<Axis, kMaxRank> axes;
   for (size_t i = to.ndim(); i-- > 0;) {

@@ -1,3 +1,4 @@
+// A GPU's caching allocator: free lists in front of a CUDA memory pool.
 #include "kernels/devices/cuda/allocator.h"
 
 #include <algorithm>
@@ -35,12 +36,14 @@ Allocator::Allocator(int device, cudaStream_t stream)
   properties.location.type = cudaMemLocationTypeDevice;
   properties.location.id = device;
   check(cudaMemPoolCreate(&pool_, &properties), "cudaMemPoolCreate");
-  uint64_t kept = UINT64_MAX;  // Or each wait would return the pool's spare memory to the system.
+  // Otherwise each synchronization would return the pool's free memory to the driver.
+  uint64_t kept = UINT64_MAX;
   check(cudaMemPoolSetAttribute(pool_, cudaMemPoolAttrReleaseThreshold, &kept),
         "cudaMemPoolSetAttribute");
 }
 
-// Eight sizes to each power of two, so that a listed block wastes an eighth at most.
+// Rounds up to one of eight sizes per power of two, so that a cached block wastes at most an
+// eighth.
 size_t Allocator::block_size(size_t bytes) const {
   if (!keeps_lists_ || bytes > kLargestListed) return bytes;
   const size_t step = std::max(kSmallestBlock, std::bit_floor(bytes) / 8);
@@ -71,7 +74,9 @@ void* Allocator::from_pool(size_t size) {
     const cudaError_t status = cudaMallocFromPoolAsync(&block, size, pool_, stream_);
     if (status != cudaErrorMemoryAllocation) return check(status, "cudaMallocFromPoolAsync"), block;
     static_cast<void>(cudaGetLastError());
-    trim();  // Also after the second: a failed attempt may leave the pool with all that it took.
+    // This follows the second attempt too, because a failed one may leave the pool holding all that
+    // it reserved.
+    trim();
   }
   size_t unused = 0;
   size_t total = 0;
@@ -110,7 +115,8 @@ void Allocator::drop_lists() noexcept {
   listed_ = 0;
 }
 
-// The pool keeps a block until the host has seen the stream get past its release.
+// The memory pool can give a block back only once the host has seen the stream get past its
+// release.
 void Allocator::trim() {
   drop_lists();
   check(cudaStreamSynchronize(stream_), "cudaStreamSynchronize");

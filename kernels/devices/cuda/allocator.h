@@ -1,5 +1,6 @@
-// One GPU's memory. It comes from a stream-ordered CUDA pool that keeps what is freed. Small blocks
-// stay in lists of our own, because a call of the pool costs about as much as a small launch.
+// The caching allocator of one GPU. Memory comes from a stream-ordered CUDA memory pool that keeps
+// what is freed. Small blocks are cached in free lists of our own, because a call of the memory
+// pool costs about as much as a small launch.
 #pragma once
 
 #include <mutex>
@@ -11,19 +12,21 @@
 
 namespace gs::cuda {
 
-// A block may be released while kernels that use it are queued: its next user is queued after them.
+// A block may be released while kernels that use it are still queued, because its next user is
+// queued after them on the same stream.
 class Allocator {
  public:
   Allocator(int device, cudaStream_t stream);
 
-  // Null for no bytes, and else aligned to 16 at least. Throws MemoryError and changes nothing.
+  // Returns memory that is aligned to at least 16 bytes, or null for a size of zero. If the GPU is
+  // full, it throws MemoryError and the live blocks stay as they were.
   void* allocate(size_t bytes);
   void release(void* block, size_t bytes) noexcept;
 
   gpu::MemoryStats stats();
   void reset_peak_allocated();
   void reset_peak_reserved();
-  // Waits for the stream.
+  // Returns all cached memory to the driver. It waits for the stream.
   void empty_cache();
 
  private:
@@ -38,11 +41,12 @@ class Allocator {
   cudaStream_t stream_;
   cudaMemPool_t pool_ = nullptr;
   size_t capacity_ = 0;
-  // GRADSMITH_CUDA_CACHE=0 gives each tensor a block of its exact size, for memory checkers.
+  // GRADSMITH_CUDA_CACHE=0 clears this. Each tensor then gets a block of its exact size, which lets
+  // memory checkers see overruns.
   bool keeps_lists_;
 
   std::mutex mutex_;
-  std::unordered_map<size_t, std::vector<void*>> lists_;  // By block size.
+  std::unordered_map<size_t, std::vector<void*>> lists_;  // The key is the block size.
   size_t listed_ = 0;
   size_t allocated_ = 0;
   size_t peak_allocated_ = 0;

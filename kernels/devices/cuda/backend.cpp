@@ -1,4 +1,4 @@
-// Registers the GPUs as devices when this library is opened. That calls nothing in CUDA.
+// Registers the GPUs as devices when this library is opened. Registering makes no CUDA call.
 #include "kernels/devices/cuda/backend.h"
 #include "kernels/devices/cuda/device.h"
 
@@ -39,7 +39,7 @@ class CudaDriver final : public gpu::Driver {
             "cudaMemcpyAsync");
       return sender.synchronize();
     }
-    // The receiver's earlier kernels may still be using the block that it is about to get.
+    // Kernels that are queued on the receiver may still be using the target block's memory.
     Device& receiver = Device::use(target);
     sender.follow(receiver);
     check(cudaMemcpyPeerAsync(to, target.index, from, source.index, bytes, sender.stream()),
@@ -66,7 +66,7 @@ class CudaDriver final : public gpu::Driver {
 };
 
 void* allocate(size_t bytes, int index) {
-  // A listed block needs no call of CUDA, and so no current device.
+  // A block from a free list needs no CUDA call, so the device need not be made current.
   Device* const known = is_forked() ? nullptr : Device::find(index);
   return (known != nullptr ? *known : Device::use(index)).allocator().allocate(bytes);
 }

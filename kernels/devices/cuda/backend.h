@@ -1,4 +1,5 @@
-// The kernels behind the entries of `Backend`, which runtime/tensor/device.h describes.
+// The CUDA kernels that implement `Backend`, whose functions runtime/tensor/device.h describes.
+// They are defined in kernels/copy and kernels/reduce.
 #pragma once
 
 #include "runtime/tensor/array.h"

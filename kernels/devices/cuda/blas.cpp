@@ -1,3 +1,4 @@
+// Calls cuBLAS for matrix products, with one handle for each GPU.
 #include "kernels/devices/cuda/blas.h"
 
 #include <cublas_v2.h>
@@ -18,17 +19,17 @@ void check_blas(cublasStatus_t status, const char* call) {
            message("{} failed: {}", call, cublasGetStatusString(status)));
 }
 
-// One for each device, made while that is current. Its calls must not overlap.
+// A GPU's cuBLAS handle. It must be made while that GPU is current, and used under the mutex.
 struct Handle {
   explicit Handle(Device& device) {
-    // Its workspace does not come from our pool, which may hold all the spare memory.
+    // cuBLAS allocates its workspace outside our memory pool, which may be holding all free memory.
     if (cublasCreate(&handle) != CUBLAS_STATUS_SUCCESS) {
       static_cast<void>(cudaGetLastError());
       device.allocator().empty_cache();
       check_blas(cublasCreate(&handle), "cublasCreate");
     }
     check_blas(cublasSetStream(handle, device.stream()), "cublasSetStream");
-    // Or partial sums of a split inner axis may be rounded to 16 bits.
+    // Without this, a split-K GEMM may round its partial sums to 16 bits.
     check_blas(cublasSetMathMode(handle, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION),
                "cublasSetMathMode");
   }
@@ -44,13 +45,15 @@ Handle& handle_for(Device& device) {
   return handles->try_emplace(device.index(), device).first->second;
 }
 
-// cuBLAS is column-major, so it sees dense rows as the transpose. That is what we want of it.
+// How cuBLAS is told about a matrix. It is column-major, so it reads a row-major matrix as its
+// transpose, which is what `multiply` needs.
 struct Operand {
   cublasOperation_t operation;
   int64_t leading;
 };
 
-// The leading dimension must span a stored line even if there is only one.
+// Describes the transpose of a matrix, or returns nullopt if cuBLAS cannot read it. The leading
+// dimension must be at least the length of a stored row or column, even if there is only one.
 std::optional<Operand> transpose_of(int64_t rows, int64_t columns, int64_t row_stride,
                                     int64_t column_stride) {
   if ((columns == 1 || column_stride == 1) && (rows == 1 || row_stride >= columns)) {
@@ -68,7 +71,8 @@ cudaDataType data_type(DType dtype) {
   return dtype == DType::Float32 ? CUDA_R_32F : CUDA_R_64F;
 }
 
-// The transpose of c is that of b times that of a. The two factors have the compute type.
+// Computes the row-major c = a b as the column-major c^T = b^T a^T. `Factor` is the type of alpha
+// and beta, which must match `compute`.
 template <class Factor>
 void multiply(cublasHandle_t handle, cudaDataType type, cublasComputeType_t compute,
               const Product& p) {
@@ -90,7 +94,7 @@ void multiply(cublasHandle_t handle, cudaDataType type, cublasComputeType_t comp
                     Size(a.leading), p.a.batch_stride, &beta, p.c, type, Size(p.n), p.m * p.n,
                     Size(p.batches), compute, CUBLAS_GEMM_DEFAULT);
   };
-  // The narrow one has overloads.
+  // The 32-bit function is overloaded, so it needs a lambda to be given as an argument.
   const auto narrow = [](auto... args) { return cublasGemmStridedBatchedEx(args...); };
   check_blas(is_wide ? batched(int64_t{}, cublasGemmStridedBatchedEx_64) : batched(int{}, narrow),
              "cublasGemmStridedBatchedEx");

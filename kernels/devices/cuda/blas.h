@@ -1,12 +1,13 @@
-// Batched matrix products of floats, by cuBLAS.
+// Batched floating-point matrix products (GEMM) by cuBLAS.
 #pragma once
 
 #include "kernels/devices/cuda/device.h"
 
 namespace gs::cuda {
 
-// Strides are in elements. A batch stride of 0 repeats one matrix. cuBLAS takes that for a factor,
-// as NVIDIA's MatX relies on, although its manual has asked for a stride that is not zero.
+// A batch of strided matrices, with strides in elements. A batch stride of 0 repeats one matrix.
+// cuBLAS accepts that for `a` and `b`, and NVIDIA's MatX relies on it, although the manual of
+// cuBLAS has asked for a stride that is not zero.
 struct Matrices {
   const void* data;
   int64_t row_stride;
@@ -14,8 +15,9 @@ struct Matrices {
   int64_t batch_stride;
 };
 
-// c = a b, or c += a b. `c` is contiguous [batches, m, n]. No size is zero. A view may start at any
-// element: these calls of cuBLAS ask for more alignment only when they compute in integers.
+// Describes c = a b, or c += a b if it `accumulates`. `c` is contiguous [batches, m, n], and no
+// size is zero. A matrix may start at any element, because the cuBLAS calls that we use need more
+// alignment only for integer types.
 struct Product {
   Matrices a;
   Matrices b;
@@ -27,13 +29,15 @@ struct Product {
   bool accumulates;
 };
 
-// Whether its rows or its columns are dense and lie apart, in ascending order.
+// Whether cuBLAS can read the matrix without a copy. Either its rows or its columns must be
+// contiguous, in ascending order and without overlap.
 bool has_blas_layout(int64_t rows, int64_t columns, int64_t row_stride, int64_t column_stride);
 
-// The dtype itself if cuBLAS multiplies it on this device, and else float32.
+// Returns `dtype` if cuBLAS can multiply it on this device, and otherwise float32.
 DType blas_dtype(const Device& device, DType dtype);
 
-// The 16-bit floats use tensor cores, and add in float32. float32 is never cut to TF32.
+// Queues the GEMM. The 16-bit floats use tensor cores and accumulate in float32. float32 is never
+// rounded to TF32.
 void blas_multiply(Device& device, DType dtype, const Product& product);
 
 }  // namespace gs::cuda

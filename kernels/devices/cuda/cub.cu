@@ -1,3 +1,4 @@
+// The calls of CUB: a radix sort, and the positions of a mask's true elements.
 #include "kernels/devices/cuda/cub.h"
 
 #include <thrust/iterator/counting_iterator.h>
@@ -12,7 +13,8 @@
 namespace gs::cuda {
 namespace {
 
-// Given no scratch memory, an algorithm only says how much it needs. So it must get some.
+// Runs a CUB algorithm twice: first with null scratch memory, which only asks how much it needs,
+// and then with that memory. It gets at least one byte, so that the second pointer is not null.
 template <class Algorithm>
 void run(Place place, const char* name, const Algorithm& algorithm) {
   size_t bytes = 0;
@@ -33,7 +35,7 @@ Sorted sort_keys(const Array& keys, int64_t greatest) {
   const Array unsorted({count}, DType::Int64, place);
   Sorted sorted{Array({count}, DType::Int64, place), Array({count}, DType::Int64, place)};
   launch(Device::use(place), count, count_up, count, pointer<int64_t>(unsorted));
-  // As unsigned keys, they need only as many passes as the greatest has digits.
+  // The sort looks only at the bits that the greatest key has, which saves rounds.
   const int bits = std::max(static_cast<int>(std::bit_width(static_cast<uint64_t>(greatest))), 1);
   run(place, "cub::DeviceRadixSort", [&](void* scratch, size_t& bytes, cudaStream_t stream) {
     return cub::DeviceRadixSort::SortPairs(

@@ -1,19 +1,22 @@
-// What CUB does for us. Only one file includes it, since that is slow to compile.
+// Sorting and stream compaction by CUB. Only cub.cu includes CUB, because it is slow to compile.
 #pragma once
 
 #include "runtime/tensor/array.h"
 
 namespace gs::cuda {
 
+// The result of a stable sort.
 struct Sorted {
   Array keys;
-  Array order;  // Where each key was. Equal keys stay in their order.
+  Array order;  // The position that each key had before the sort.
 };
 
-// The keys are contiguous int64, from 0 to `greatest`. With -1 they are any uint64.
+// Radix-sorts contiguous int64 keys that lie in [0, greatest]. If `greatest` is -1, it sorts the
+// keys as arbitrary uint64 values.
 Sorted sort_keys(const Array& keys, int64_t greatest);
 
-// The flat positions of the true elements, of which there are `count`, in ascending order.
+// Returns the flat positions of the true elements in ascending order. There must be `count` of
+// them.
 Array positions_set(const Array& mask, int64_t count);
 
 }  // namespace gs::cuda

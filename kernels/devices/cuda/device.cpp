@@ -1,3 +1,4 @@
+// Sets up each GPU on first use, and turns the faults that its kernels record into exceptions.
 #include "kernels/devices/cuda/device.h"
 
 #include <pthread.h>
@@ -48,7 +49,7 @@ bool is_blocking() {
   return setting != nullptr && std::string_view(setting) == "1";
 }
 
-// It does not wait for the legacy default stream, on which other libraries work.
+// The stream does not synchronize with the legacy default stream, which other libraries use.
 cudaStream_t make_stream() {
   cudaStream_t stream = nullptr;
   check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "cudaStreamCreateWithFlags");
@@ -80,7 +81,8 @@ Device& Device::use(int index) {
   check_not_forked();
   Device* device = find(index);
   if (device == nullptr) gpu::place(index);  // Throws if there is none.
-  // The former one is not restored: that would make a context on GPU 0 in every process.
+  // The previous device is never restored, since that would create a context on GPU 0 in every
+  // process.
   check(cudaSetDevice(index), "cudaSetDevice");
   if (device != nullptr) return *device;
   const std::lock_guard lock(setup_mutex);
@@ -105,7 +107,8 @@ std::vector<Device*> Device::all_in_use() {
 
 FaultSink Device::fault_sink(const char* op) {
   const CallSite site = current_site(op);
-  // Asking the host may run its collector, which may free memory of another device.
+  // Asking Python for the call site may run its garbage collector, which may free memory on another
+  // GPU and so change the current device.
   return {use(index_).record_.on_device(), site};
 }
 
@@ -122,7 +125,7 @@ void Device::throw_reported(bool keeps_error) {
   FaultRecord& record = *record_.on_host();
   const std::atomic_ref<unsigned> reported(record.fault);
   if (reported.load() == 0) return;
-  wait();  // Or the other threads of that kernel would report it again.
+  wait();  // Otherwise threads that are still running could report the fault again.
   FaultRecord found{};
   {
     const std::lock_guard lock(record_mutex_);
@@ -149,13 +152,14 @@ void Device::throw_reported(bool keeps_error) {
     const Place place{DeviceKind::Cuda, static_cast<uint8_t>(index_)};
     const std::string text =
         message("{}, in an earlier call on {}: {}", error.what(), place, found.site);
-    // It surfaces in unrelated code, where an IndexError may just end a loop over a data set.
+    // The fault surfaces in unrelated code, where an IndexError might silently end a loop over a
+    // dataset. So it is logged as well.
     if (!keeps_error) log::warn(text);
     throw_as(error.kind(), text);
   }
 }
 
-// A fault's results may have been copied to any device, so it may have shut every gate.
+// Corrupted values may have been copied to any GPU, so a fault may have closed every gate.
 void Device::reopen_gates() {
   const std::vector<Device*> all = all_in_use();
   bool another_is_pending = false;
@@ -171,7 +175,7 @@ void Device::reopen_gates() {
 }
 
 void Device::follow(Device& other) {
-  use(other.index_);  // An event is recorded on the device that made it.
+  use(other.index_);  // An event must be made on the device that records it.
   const Event reached;
   reached.record(other.stream_);
   check(cudaStreamWaitEvent(use(index_).stream_, reached.get(), 0), "cudaStreamWaitEvent");

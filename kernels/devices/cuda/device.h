@@ -1,4 +1,4 @@
-// What the back end keeps for each GPU. All of a GPU's work goes through its one stream, in order.
+// The state that the CUDA back end keeps for each GPU: its stream, allocator and fault record.
 #pragma once
 
 #include <mutex>
@@ -12,38 +12,44 @@
 
 namespace gs::cuda {
 
-// Throws RuntimeError, with the cause, instead of giving zero.
+// Returns the number of GPUs. If there is none, it throws a RuntimeError that names the cause.
 int count_devices();
 
-// A child of fork() inherits tensors, but cannot call CUDA.
+// Whether this process was forked from one that had used CUDA. It then cannot call CUDA, although
+// it has inherited tensors on the GPU.
 bool is_forked();
 
+// One GPU. All of its work goes through its one stream, and so runs in the order it was queued.
 class Device {
  public:
-  // Makes it this thread's current device. The first use sets it up, for the rest of the process.
+  // Makes a GPU this thread's current device, and returns it. The first use creates the `Device`,
+  // which lasts until the process ends.
   static Device& use(int index);
   static Device& use(Place place);
-  // Null if it has not been used.
+  // Returns the device without making it current, or null if it has not been used yet.
   static Device* find(int index);
   static std::vector<Device*> all_in_use();
 
   int index() const { return index_; }
-  int major() const { return major_; }  // Of its compute capability.
+  int major() const { return major_; }  // The major version of its compute capability.
   cudaStream_t stream() const { return stream_; }
   Allocator& allocator() { return allocator_; }
   Uploader& uploader() { return uploader_; }
   UpdateGate& gate() { return gate_; }
 
-  // `op` stands in if no outer call has a name. Call it only while holding the host's lock.
+  // Returns the argument through which a kernel reports a fault. The report names the outermost op
+  // call, or `op` if there is none. The caller must hold the embedder's lock (Python's GIL).
   FaultSink fault_sink(const char* op);
 
-  // Waits, and throws what a kernel has reported: on any device, since data moves between them.
+  // Waits for the stream, and then throws any fault that a kernel has reported. It looks at every
+  // GPU, because a bad value may have been copied here from another. With `keeps_error`, the fault
+  // stays pending and is thrown again by the next call.
   void synchronize(bool keeps_error = false);
-  // CUDA_LAUNCH_BLOCKING=1 makes the call that meets a fault raise it.
+  // With CUDA_LAUNCH_BLOCKING=1 this waits, so that a fault is thrown by the call that caused it.
   void after_launch() {
     if (is_blocking_) synchronize();
   }
-  // What is queued here from now on starts after all that `other` has queued so far.
+  // Makes all later work on this stream wait for the work that `other` has queued so far.
   void follow(Device& other);
 
  private:
@@ -63,7 +69,8 @@ class Device {
   UpdateGate gate_;
 };
 
-// Every array reaches a kernel through this, so that a host pointer is an error and no crash.
+// Returns an array's device pointer. Every array reaches a kernel through this function, so that an
+// array on the CPU causes an error instead of a crash.
 template <class T>
 T* pointer(const Array& array) {
   if (array.place().is_cpu()) [[unlikely]]

@@ -1,4 +1,5 @@
-// How kernels read and write elements: 16 bytes of a known type, or one element of any dtype.
+// How CUDA kernels read and write memory: by vectorized loads and stores of a type that is known at
+// compile time, or one element at a time of any dtype.
 #pragma once
 
 #include <cuda_bf16.h>
@@ -8,16 +9,19 @@
 
 namespace gs::cuda {
 
-// A stored bool. One that came from NumPy's memory may have any byte for true.
+// A bool in memory. It is not a C++ bool, because memory from NumPy may hold any nonzero byte for
+// true.
 struct Flag {
   uint8_t byte;
 };
 
+// The type in which kernels compute on elements that are stored as `Stored`.
 template <class Stored>
 using ComputeType = std::conditional_t<std::floating_point<Stored>, Stored,
                                        std::conditional_t<Narrow<Stored>, float, int64_t>>;
 
-// The same as `convert`, but for the payload of a NaN. The 16-bit floats have instructions.
+// Converts as `convert` does, but with the GPU's instructions for 16-bit floats. Only the payload
+// of a NaN can differ.
 template <class To, class From>
 __device__ __forceinline__ To converted(From value) {
   if constexpr (std::same_as<From, Flag>) {
@@ -37,7 +41,7 @@ __device__ __forceinline__ To converted(From value) {
   }
 }
 
-// Calls `visitor(Stored{})`.
+// Calls `visitor(Stored{})` with the type in which a dtype is stored.
 template <class Visitor>
 constexpr decltype(auto) visit_stored(DType dtype, const Visitor& visitor) {
   return visit_dtype(dtype, [&]<class T>(T) {
@@ -45,6 +49,7 @@ constexpr decltype(auto) visit_stored(DType dtype, const Visitor& visitor) {
   });
 }
 
+// The dtype of a compute type.
 template <class T>
 inline constexpr DType kDTypeOf = std::same_as<T, float>    ? DType::Float32
                                   : std::same_as<T, double> ? DType::Float64
@@ -52,7 +57,7 @@ inline constexpr DType kDTypeOf = std::same_as<T, float>    ? DType::Float32
 
 namespace detail {
 
-// Out of line, or each kernel would hold every conversion once for each operand.
+// These two are not inlined, or each kernel would contain every conversion once for each operand.
 template <class T>
 __device__ __noinline__ T load_other(const void* data, DType dtype, int64_t at) {
   return visit_stored(dtype,
@@ -66,7 +71,8 @@ __device__ __noinline__ void store_other(void* data, DType dtype, int64_t at, T 
 
 }  // namespace detail
 
-// Elements whose dtype is known only at run time, seen as a compute type.
+// Contiguous elements whose dtype is known only at run time. `load` and `store` convert them to and
+// from the compute type `T`.
 struct Elements {
   template <class T>
   __device__ T load(int64_t at) const {
@@ -85,7 +91,9 @@ struct Elements {
 
 inline Elements elements_of(const Array& array) { return {pointer<void>(array), array.dtype()}; }
 
+// The size of the widest load or store that a thread can issue.
 inline constexpr int kPackBytes = 16;
+// The number of elements in such a vector.
 template <class Stored>
 inline constexpr int kLanes = kPackBytes / sizeof(Stored);
 
@@ -93,13 +101,14 @@ GS_HOST_DEVICE inline bool is_aligned(const void* address, size_t bytes) {
   return reinterpret_cast<uintptr_t>(address) % bytes == 0;
 }
 
-// Its alignment makes a copy of it one instruction.
+// `Lanes` consecutive elements. The alignment lets the compiler move them with one vectorized load
+// or store, so the addresses given to `load` and `store` must have it too.
 template <class Stored, int Lanes>
 struct alignas(sizeof(Stored) * Lanes) Pack {
   __device__ static Pack load(const Stored* from) { return *reinterpret_cast<const Pack*>(from); }
   __device__ void store(Stored* to) const { *reinterpret_cast<Pack*>(to) = *this; }
 
-  // These take any address, and touch only the first `count` elements.
+  // These two accept any alignment, and touch only the first `count` elements.
   __device__ __forceinline__ static Pack load_first(const Stored* from, int count) {
     if (count == Lanes && is_aligned(from, sizeof(Pack))) return load(from);
     Pack pack{};

@@ -1,11 +1,12 @@
-// A mark in a stream.
+// An owning wrapper of a CUDA event, which marks a point in a stream.
 #pragma once
 
 #include "kernels/devices/cuda/status.h"
 
 namespace gs::cuda {
 
-// It belongs to the device that is current when it is made, and may go before it is reached.
+// An event belongs to the device that is current when it is made. It may be destroyed before the
+// stream has reached it.
 class Event {
  public:
   Event() {

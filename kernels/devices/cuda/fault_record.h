@@ -1,4 +1,5 @@
-// How a kernel tells the host of a bad value. An assert would end the CUDA context.
+// The structures through which a kernel tells the host about a bad value. A device-side assert is
+// not an option, because it would destroy the CUDA context.
 #pragma once
 
 #include "kernels/math/fault.h"
@@ -6,27 +7,29 @@
 
 namespace gs::cuda {
 
-// In host memory that the device can write, so that looking at it costs no copy.
+// The first fault on one GPU. It lies in mapped host memory, so the host can check it without a
+// copy.
 struct FaultRecord {
-  unsigned claimed;  // Set by the first thread to find something. The others keep quiet.
-  unsigned fault;    // A Fault. It is written last.
+  unsigned claimed;  // The first thread to find a fault sets it. Later ones report nothing.
+  unsigned fault;    // A `Fault`. It is written last, so the rest is valid once it is set.
   int64_t value;     // For Fault::Domain, the bits of a double.
   int64_t size;
   const char* rule;  // For Fault::Domain.
   CallSite site;
-  // The flags that a fault sets beside: see update_gate.h.
+  // A kernel that reports a fault also sets these two flags, which update_gate.h explains.
   unsigned* gate;
   unsigned* any_fault;
 };
 
-// The argument of an optimizer's kernel. Any other kernel has null pointers in it.
+// The argument through which an optimizer's kernel checks the update gate, and records that update
+// `number` was applied. In any other kernel its pointers are null.
 struct UpdateTicket {
   const unsigned* gate = nullptr;
   uint64_t* last_applied = nullptr;
   uint64_t number = 0;
 };
 
-// A kernel's argument.
+// The argument through which a kernel reports a fault: where to write it, and which call to blame.
 struct FaultSink {
   FaultRecord* record = nullptr;
   CallSite site;

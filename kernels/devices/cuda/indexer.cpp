@@ -1,9 +1,11 @@
+// Merges the axes of several operands, on the host.
 #include "kernels/devices/cuda/indexer.h"
 
 namespace gs::cuda {
 namespace {
 
-// Of the axis that lies `back` from the last.
+// Returns the stride of the axis that lies `back` before the last, or 0 where the operand is
+// broadcast.
 int64_t stride_of(const Geometry* operand, size_t back) {
   if (operand == nullptr || back >= operand->shape.size()) return 0;
   const size_t axis = operand->shape.size() - 1 - back;

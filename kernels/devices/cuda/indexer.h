@@ -1,4 +1,4 @@
-// From the flat position of a thread to its offset in each of some strided, broadcast arrays.
+// Maps a CUDA thread's flat position to its offset in each of several strided, broadcast arrays.
 #pragma once
 
 #include <array>
@@ -7,7 +7,8 @@
 #include "runtime/tensor/element.h"
 #include "runtime/tensor/shape.h"
 
-// An array stays in registers only if every index into it is a constant.
+// GS_UNROLL unrolls a loop in device code. A local array stays in registers only if every index
+// into it is a compile-time constant.
 #if defined(__NVCC__) && defined(__CUDA_ARCH__)
 #define GS_PRAGMA(text) _Pragma(#text)
 #define GS_UNROLL(limit) GS_PRAGMA(unroll limit)
@@ -17,12 +18,16 @@
 
 namespace gs::cuda {
 
-// A GPU has no instruction that divides. While both numbers fit in 32 bits, the upper half of one
-// product is the quotient (Lemire, Kaser and Kurz, 2019). Beyond that, it divides in 64 bits.
+// Divides by a number that is fixed for a launch, without the slow software division of a GPU.
+//
+// If n and d fit in 32 bits, then n / d = (n * M) >> 64 exactly, with M = ceil(2^64 / d) (Lemire,
+// Kaser and Kurz, 2019). For example, d = 3 has M = 0x5555555555555556, and 7 * M =
+// 0x2'555555555555555A, whose upper word is 7 / 3 = 2. Larger numbers, and d = 1, whose M needs 65
+// bits, fall back on a 64-bit division.
 class Divisor {
  public:
   Divisor() = default;
-  // For dividends from 0 to below `limit`.
+  // Every dividend must lie in [0, limit).
   Divisor(int64_t value, int64_t limit)
       : value_(value),
         inverse_(value > 1 && value <= kNarrow && limit <= kNarrow ? UINT64_MAX / value + 1 : 0) {}
@@ -39,13 +44,14 @@ class Divisor {
   static constexpr int64_t kNarrow = UINT32_MAX;
 
   int64_t value_ = 1;
-  uint64_t inverse_ = 0;
+  uint64_t inverse_ = 0;  // M, or 0 for the fallback.
 };
 
-// The axes of a shape, innermost first, merged wherever the strides of all operands allow.
+// The axes of a shape, innermost first. Axes of size 1 are dropped, and neighbouring axes are
+// merged wherever the strides of all operands allow. So contiguous operands leave a single axis.
 class MergedAxes {
  public:
-  // Each operand broadcasts to the shape. A null one has only zeros for strides.
+  // Each operand must broadcast to the shape. A null operand gets strides of zero.
   MergedAxes(const Dims& shape, std::span<const Geometry* const> operands);
 
   size_t rank() const { return sizes_.size(); }
@@ -62,7 +68,11 @@ class MergedAxes {
   SmallVector<int64_t, 32> strides_;
 };
 
-// The same as a kernel's argument.
+// `MergedAxes` in a form that can be a kernel's argument.
+//
+// For the shape [2, 3], a contiguous operand and a broadcast row of shape [3] have the strides {1,
+// 1} along the inner axis and {3, 0} along the outer one. Position 4 has the indices 4 % 3 = 1 and
+// 4 / 3 = 1, and so the offsets {4, 1}.
 template <size_t Operands>
 class Layout {
  public:
@@ -77,7 +87,7 @@ class Layout {
   Layout(const Dims& shape, const std::array<const Geometry*, Operands>& operands)
       : Layout(MergedAxes(shape, operands)) {}
 
-  // In elements, from each operand's first.
+  // Returns each operand's offset from its first element, in elements.
   GS_HOST_DEVICE Offsets offsets(int64_t position) const {
     Offsets sums{};
     GS_UNROLL(1)

@@ -1,4 +1,4 @@
-// Starts kernels, and gives their threads a position and a way to report a fault.
+// Launches CUDA kernels, and gives their threads a flat position and a way to report a fault.
 #pragma once
 
 #include <algorithm>
@@ -8,17 +8,19 @@
 
 namespace gs::cuda {
 
-inline constexpr int kWarp = 32;
-inline constexpr int kThreads = 256;  // The most that any of our blocks has.
+inline constexpr int kWarp = 32;      // The threads in a warp.
+inline constexpr int kThreads = 256;  // The most threads in any of our blocks.
 
 constexpr int64_t divide_up(int64_t count, int64_t size) { return (count + size - 1) / size; }
 
-// The device must be current, as `Device::use` leaves it.
+// Launches `blocks` blocks of `threads` threads on the device's stream. The device must be current,
+// as it is after `Device::use`.
 template <class... Params>
 void launch_blocks(Device& device, int64_t blocks, int threads, void (*kernel)(Params...),
                    const std::type_identity_t<Params>&... args) {
   if (blocks == 0) return;
-  // With full blocks that is over 5e11 threads, and none of our kernels has more than its data.
+  // That many full blocks are over 5e11 threads, and no kernel of ours has more threads than
+  // elements.
   if (blocks > INT32_MAX) fail_call(cudaErrorInvalidConfiguration, "a launch of over 2^31 blocks");
   cudaLaunchConfig_t config{};
   config.gridDim = dim3(static_cast<unsigned>(blocks));
@@ -28,7 +30,8 @@ void launch_blocks(Device& device, int64_t blocks, int threads, void (*kernel)(P
   device.after_launch();
 }
 
-// Starts at least `count` threads, in whole warps.
+// Launches at least `count` threads, in whole warps. The kernel must skip the positions from
+// `count` on.
 template <class... Params>
 void launch(Device& device, int64_t count, void (*kernel)(Params...),
             const std::type_identity_t<Params>&... args) {
@@ -36,10 +39,12 @@ void launch(Device& device, int64_t count, void (*kernel)(Params...),
   launch_blocks(device, divide_up(count, threads), static_cast<int>(threads), kernel, args...);
 }
 
+// Returns this thread's flat position in the grid.
 __device__ inline int64_t thread_position() {
   return int64_t{blockIdx.x} * blockDim.x + threadIdx.x;
 }
 
+// Records a fault unless an earlier one is pending, and closes the update gate. The kernel goes on.
 __device__ inline void report(const FaultSink& sink, Fault fault, int64_t value = 0,
                               int64_t size = 0, const char* rule = nullptr) {
   volatile FaultRecord* const record = sink.record;
@@ -55,7 +60,7 @@ __device__ inline void report(const FaultSink& sink, Fault fault, int64_t value 
   record->fault = static_cast<unsigned>(fault);
 }
 
-// False in an optimizer's kernel while a fault is pending.
+// Checks the update gate. It returns false in an optimizer's kernel while a fault is pending.
 __device__ inline bool may_write(const UpdateTicket& ticket) {
   if (ticket.gate == nullptr) return true;
   if (*ticket.gate != 0) return false;

@@ -1,4 +1,4 @@
-// A value in pinned host memory, which every GPU can read and write too.
+// A value in mapped, pinned host memory, which the host and every GPU can read and write.
 #pragma once
 
 #include <new>
@@ -7,7 +7,7 @@
 
 namespace gs::cuda {
 
-// It starts as zero, and lasts as long as the process. All GPUs see it at one address.
+// The value starts as zero and is never freed. All GPUs see it at the same address.
 template <class T>
 class Mapped {
  public:

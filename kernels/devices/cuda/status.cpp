@@ -1,3 +1,4 @@
+// The exceptions and log messages for CUDA calls that fail.
 #include "kernels/devices/cuda/status.h"
 
 #include "runtime/base/log.h"
@@ -6,7 +7,7 @@
 namespace gs::cuda {
 namespace {
 
-// CUB reports an error that an earlier call has left behind as its own, so this clears it.
+// Describes the error, and clears CUDA's last error, which CUB would otherwise report as its own.
 std::string take_error(cudaError_t status, const char* call) {
   static_cast<void>(cudaGetLastError());
   return message("{} failed: {} ({})", call, cudaGetErrorString(status), cudaGetErrorName(status));
@@ -24,7 +25,7 @@ void fail_call(cudaError_t status, const char* call) {
 }
 
 void check_quietly(cudaError_t status, const char* call) noexcept try {
-  // At exit the runtime may go before the last tensors do.
+  // At exit the CUDA runtime may be unloaded before the last tensors are freed.
   if (status != cudaSuccess && status != cudaErrorCudartUnloading)
     log::warn(take_error(status, call));
 } catch (const std::bad_alloc&) {

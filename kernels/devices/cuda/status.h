@@ -5,7 +5,7 @@
 
 namespace gs::cuda {
 
-// MemoryError if memory ran out, and else RuntimeError.
+// Throws MemoryError if the status says that memory ran out, and otherwise RuntimeError.
 [[noreturn]] void fail_call(cudaError_t status, const char* call);
 
 inline void check(cudaError_t status, const char* call) {
@@ -13,7 +13,7 @@ inline void check(cudaError_t status, const char* call) {
     fail_call(status, call);
 }
 
-// For a call that frees something, and so must not throw. It logs a failure.
+// Logs a failure instead of throwing it. It is for destructors and other calls that free something.
 void check_quietly(cudaError_t status, const char* call) noexcept;
 
 }  // namespace gs::cuda

@@ -1,3 +1,4 @@
+// The host's bookkeeping for the update gate: which updates were issued, applied and skipped.
 #include "kernels/devices/cuda/update_gate.h"
 
 #include <algorithm>
@@ -7,7 +8,7 @@
 namespace gs::cuda {
 namespace {
 
-// Whether a fault is pending on any device.
+// The flag that says whether a fault is pending on any GPU.
 const Mapped<unsigned>& any_fault() {
   static const Mapped<unsigned> flag;
   return flag;
@@ -44,7 +45,8 @@ void UpdateGate::forget(const void* block) noexcept {
 }
 
 void UpdateGate::refresh() {
-  // A copy from pinned memory reads it when the stream gets there, and not now.
+  // The source is pinned, so the copy reads the flag when the stream reaches it, and not at this
+  // call.
   check(cudaMemcpyAsync(is_shut_, any_fault().on_host(), sizeof(unsigned), cudaMemcpyHostToDevice,
                         stream_),
         "cudaMemcpyAsync");

@@ -1,12 +1,16 @@
-// Keeps an optimizer's kernels from applying gradients that a fault has spoilt.
+// The update gate, which keeps an optimizer from applying gradients that a fault has corrupted.
 //
-// On the CPU a bad label raises in the forward pass, so the step after it never runs. On a GPU the
-// host learns of the label only at its next wait, when the step has long been queued:
+// On the CPU a bad label throws during `forward`, so the optimizer's step never runs. On a GPU the
+// host learns of the label only at its next synchronization, when the step is already queued. So
+// each GPU has a flag, the gate, which a fault closes and which every update kernel checks:
 //
-//   update 7           writes, and notes "7" as the last update that was applied
-//   cross_entropy      meets the label, and shuts the gate
-//   updates 8 and 9    find it shut, and write nothing
-//   loss.item()        raises, counts the updates after 7 as skipped, and opens the gate
+//   update 7           finds the gate open, writes, and records 7 as the last update applied
+//   cross_entropy      meets the bad label, and closes the gate
+//   updates 8 and 9    find the gate closed, and write nothing
+//   loss.item()        throws, counts the updates after 7 as skipped, and opens the gate
+//
+// The optimizer can then ask how many of a tensor's updates were skipped, to correct its step
+// count.
 #pragma once
 
 #include <cstdint>
@@ -19,33 +23,37 @@
 
 namespace gs::cuda {
 
-// One for each device, made while that is current.
+// Each GPU has one gate, which must be constructed while that GPU is current.
 class UpdateGate {
  public:
-  // `record` is the device's, at its address on the host.
+  // `record` is the GPU's fault record, at its host address.
   UpdateGate(cudaStream_t stream, FaultRecord& record);
 
-  // For the next update of the memory at `block`.
+  // Numbers the next update of the memory at `block`, and returns the argument for its kernel.
   UpdateTicket issue(const void* block);
-  // How many updates of it were skipped, because of faults raised since this was last asked.
+  // Returns how many updates of `block` were skipped because of faults that were thrown since the
+  // last call for it.
   int64_t take_skipped(const void* block);
+  // Drops what is known about a block that is being freed.
   void forget(const void* block) noexcept;
 
-  // From here in the stream, the gate is shut exactly if a fault is pending on any device.
+  // Queues a write that closes the gate if a fault is pending on any GPU, and otherwise opens it.
   void refresh();
-  // For when a fault is raised, and the stream is idle. `refresh` must follow.
+  // Counts every update that was not applied as skipped. Call it when a fault is thrown and the
+  // stream is idle, and then call `refresh`.
   void settle(bool another_is_pending);
 
  private:
+  // What is known about the updates of one block.
   struct Target {
-    std::vector<uint64_t> unconfirmed;  // The numbers of its updates, until seen to be applied.
+    std::vector<uint64_t> unconfirmed;  // The updates that are not yet known to have been applied.
     int64_t skipped = 0;
   };
 
   void drop_applied(Target& target) const;
 
   cudaStream_t stream_;
-  // On the device, because every thread of an update reads it.
+  // The flag lies in device memory, because every thread of an update reads it.
   unsigned* is_shut_ = nullptr;
   Mapped<uint64_t> last_applied_;
 

@@ -1,3 +1,4 @@
+// The ring buffer of pinned memory through which uploads go.
 #include "kernels/devices/cuda/uploader.h"
 
 #include <algorithm>
@@ -6,7 +7,7 @@
 namespace gs::cuda {
 namespace {
 
-// One piece travels while the next is copied to the ring.
+// A large upload is cut into pieces, so that one is in flight while the next is copied to the ring.
 constexpr size_t kPieceBytes = size_t{4} << 20;
 constexpr size_t kAlignment = 256;
 
@@ -17,7 +18,8 @@ size_t Uploader::make_room(size_t bytes) {
     on_their_way_.pop_front();
   }
   for (; !on_their_way_.empty(); on_their_way_.pop_front()) {
-    // What is in use runs from the oldest piece to `next_`, perhaps around the end.
+    // The part in use runs from the oldest piece to `next_`, and may wrap around the end of the
+    // ring.
     const size_t oldest = on_their_way_.front().start;
     if (next_ + bytes <= (oldest < next_ ? kRingBytes : oldest)) return next_;
     if (oldest < next_ && bytes <= oldest) return 0;

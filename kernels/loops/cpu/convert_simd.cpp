@@ -14,7 +14,8 @@
 namespace gs::cpu {
 namespace {
 
-// Returns how many leading elements it converted.
+// Converts to or from float16 with the CPU's instructions, and returns how many leading elements it
+// converted. It returns 0 for other types.
 template <class From, class To>
 int64_t convert_in_hardware([[maybe_unused]] const From* from, [[maybe_unused]] To* to,
                             [[maybe_unused]] int64_t count) {
@@ -69,7 +70,8 @@ void convert_run(const std::byte* from_bytes, int64_t from_stride, std::byte* to
   }
 }
 
-// Memory that is shared with an array may hold any byte for true.
+// Converts from bool. Memory that is shared with another library may hold any nonzero byte for
+// true.
 template <class To>
 void convert_flags(const std::byte* from, int64_t from_stride, std::byte* to_bytes,
                    int64_t to_stride, int64_t count) {
@@ -101,7 +103,7 @@ constexpr Converter converter_for(DType from, DType to) {
   });
 }
 
-// Masked moves keep the whole vector in one store, which the kernel's load can then forward from.
+// A masked move writes the whole vector in one store, so the loop's load can use store forwarding.
 #if defined(__AVX512F__)
 __mmask16 first_words(int64_t bytes) { return static_cast<__mmask16>((1U << (bytes / 4)) - 1); }
 

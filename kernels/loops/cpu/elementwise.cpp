@@ -1,3 +1,4 @@
+// The driver of all elementwise kernels on the CPU. It feeds a functor's loop with contiguous data.
 #include "kernels/loops/cpu/elementwise.h"
 
 #include <algorithm>
@@ -7,7 +8,8 @@
 #include "runtime/base/thread_pool.h"
 #include "runtime/tensor/element.h"
 
-// The buffers here are not cleared: that would cost more than a small op.
+// The buffers in this file are left uninitialised, because clearing them would cost more than a
+// small op.
 namespace gs::cpu {
 namespace {
 
@@ -18,7 +20,8 @@ struct alignas(kMaxVectorBytes) Block {
   std::array<std::byte, kBlockBytes> bytes;
 };
 
-// Spare lanes hold ones, which send no function down a slow path.
+// Returns the padding for the unused lanes of a tail. It is ones, which send no function down a
+// slow path.
 const std::byte* padding_for(DType compute) {
   alignas(kMaxVectorBytes) static constexpr std::array<float, 16> kFloats{1, 1, 1, 1, 1, 1, 1, 1,
                                                                           1, 1, 1, 1, 1, 1, 1, 1};
@@ -37,7 +40,8 @@ bool is_plain(const ElementwiseTask& task) {
                      [&](const Source& input) { return plain(input.array); });
 }
 
-// Every array is contiguous, full-sized and of the compute dtype, so the loop works on it directly.
+// The fast path: every array is contiguous, of full size and of the compute dtype, so the loop
+// works on it directly.
 void run_plain(const ElementwiseTask& task, BlockLoop loop, int64_t begin, int64_t end) {
   const int64_t size = item_size(task.compute);
   std::array<Vector, kMaxSources> in;
@@ -54,7 +58,8 @@ void run_plain(const ElementwiseTask& task, BlockLoop loop, int64_t begin, int64
   run_streams(loop, streams, task.inputs.size(), task.outputs.size(), end - begin, task.compute);
 }
 
-// Any layout and dtype, a block at a time. An array goes through a buffer only where it must.
+// The path for any strides and dtypes, which works a block at a time. An array goes through a
+// buffer only in the blocks where the loop cannot use it directly.
 class GeneralLoop {
  public:
   GeneralLoop(const ElementwiseTask& task, BlockLoop loop) : task_(task), loop_(loop) {

@@ -1,4 +1,5 @@
-// Runs an elementwise task through a loop that knows only contiguous data of its compute type.
+// Runs an elementwise task on the CPU, through a loop that handles only contiguous data of its
+// compute type. This shared code deals with strides, broadcasting, other dtypes, tails and threads.
 #pragma once
 
 #include <array>
@@ -11,26 +12,32 @@ namespace gs::cpu {
 
 inline constexpr int64_t kMaxVectorBytes = 64;
 
+// The pointers that one call of a compiled loop works on.
 struct Streams {
   std::array<const std::byte*, kMaxSources> inputs;
-  // ANDed with the position: all ones for a stream that advances, zero for one repeated vector.
+  // A mask that is ANDed with the position. It is all ones for an input that advances, and zero for
+  // one that repeats a single vector.
   std::array<int64_t, kMaxSources> advance;
   std::array<std::byte*, kMaxResults> outputs;  // Null for a result that is not wanted.
-  // A loop over rows fetches as many bytes from here as a stream has, unless it is null.
+  // Unless this is null, a rowwise kernel's loop prefetches from here at the pace at which it
+  // reads.
   const std::byte* ahead = nullptr;
 };
 
+// A functor's compiled loop, and the number of lanes in its vectors.
 struct BlockLoop {
   void (*run)(const Streams& streams, int64_t count);  // `count` is a multiple of `lanes`.
   int64_t lanes;                                       // A power of two.
 };
 
-// Fills one vector with the number.
+// Converts a number to the compute dtype, and fills every lane of `vector` with it.
 void splat(const Scalar& number, DType compute, std::byte* vector);
-// Runs the loop on any count of elements, and touches none beyond them.
+// Runs the loop on any count of elements. The tail goes through a padded vector, so no memory
+// beyond the operands is touched.
 void run_streams(BlockLoop loop, const Streams& streams, size_t inputs, size_t outputs,
                  int64_t count, DType compute);
 
+// Runs a whole task, on the thread pool if it is large.
 void run_blocks(const ElementwiseTask& task, BlockLoop loop);
 
 }  // namespace gs::cpu

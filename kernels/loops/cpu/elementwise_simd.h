@@ -9,7 +9,8 @@
 
 namespace gs::cpu {
 
-// What a functor sees of one position. Every device gives its functors this interface.
+// The `io` argument of a functor, through which it loads the inputs and stores the results at one
+// position. Every device gives its functors this interface.
 template <class T, class Functor>
 struct Cursor {
   using Value = typename Lanes<T>::Value;
@@ -25,6 +26,7 @@ struct Cursor {
   int64_t at;
 };
 
+// Applies the functor to `count` contiguous elements, one vector at a time.
 template <class T, class Functor, bool Fetches = false>
 [[gnu::flatten]] void block_loop(const Streams& streams, int64_t count) {
   Cursor<T, Functor> cursor{};
@@ -44,6 +46,7 @@ template <class T, class Functor, bool Fetches = false>
   }
 }
 
+// The kernel that generated code registers for an elementwise functor.
 template <class Functor>
 void elementwise(const ElementwiseTask& task) {
   const auto run = [&]<class T>(T) {

@@ -8,7 +8,8 @@
 
 namespace gs::cpu {
 
-// `job` is a variant of functors. One call of it touches about `cost` elements.
+// Calls `job(i)` for each i below `count`, on the thread pool. `job` is a std::variant of functors,
+// and one call of it touches about `cost` elements.
 template <class Job>
 void for_each_index(const Job& job, int64_t count, int64_t cost, Place /*place*/) {
   std::visit(

@@ -6,7 +6,8 @@
 
 namespace gs::cpu {
 
-// `fill_block(at, count, block)` writes the `count` elements from position `at` to `block`.
+// Fills `out` a block at a time. `fill_block(at, count, block)` writes the `count` values from
+// position `at` on to `block`, and they are then converted to the dtype of `out`.
 template <class T, class FillBlock>
 void generate_blocks(const FillBlock& fill_block, const Array& out) {
   const Walk target(out, out.shape());
@@ -20,6 +21,7 @@ void generate_blocks(const FillBlock& fill_block, const Array& out) {
   });
 }
 
+// Sets element i of `out` to `element(i)`, converted to its dtype.
 template <class Element>
 void generate(const Element& element, const Array& out) {
   using T = decltype(element(int64_t{}));

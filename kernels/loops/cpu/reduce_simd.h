@@ -1,25 +1,27 @@
-// Reductions over contiguous rows.
+// SIMD reductions over contiguous rows, with pairwise summation.
 #pragma once
 
 #include <bit>
 #include <utility>
 
 #include "kernels/math/simd/batch.h"
-// After batch.h, because it calls the overloads for batches that are declared there.
+// This must come after batch.h, because it calls the overloads for batches that are declared there.
 #include "kernels/math/combine.h"
 
 namespace gs::cpu {
 
-// Longer rows are halved, so that rounding error grows with the logarithm of the length.
+// A longer row is split in two, so that the rounding error grows with the logarithm of its length.
 inline constexpr int64_t kPairwiseLength = 2048;
 
-// Combines each lane with the one half a vector away, then a quarter, and so on.
+// Reduces a vector to one value. It combines each lane with the one half a vector away, then with
+// the one a quarter away, and so on.
 template <class Op, class T, size_t Distance = Lanes<T>::kCount / 2>
 [[gnu::always_inline]] inline T reduce_lanes(typename Lanes<T>::Value value) {
   if constexpr (Lanes<T>::kCount == 1) {
     return value;
   } else {
-    // The compiler's own vector, since xsimd's shuffles differ between its versions.
+    // This uses the compiler's vector extension, because xsimd's shuffles differ between its
+    // versions.
     using Vector [[gnu::vector_size(sizeof value)]] = T;
     const auto lanes = std::bit_cast<Vector>(value);
     if constexpr (Distance == 0) {
@@ -35,6 +37,7 @@ template <class Op, class T, size_t Distance = Lanes<T>::kCount / 2>
   }
 }
 
+// Reduces a row with four vector accumulators, which hide the latency of the operation.
 template <class Op, class T>
 [[gnu::always_inline]] inline T reduce_short_row(const T* row, int64_t length) {
   using L = Lanes<T>;
@@ -62,6 +65,7 @@ template <class Op, class T>
   return result;
 }
 
+// Reduces a row of any length, pairwise.
 template <class Op, class T>
 T reduce_row(const T* row, int64_t length) {
   if (length <= kPairwiseLength) return reduce_short_row<Op>(row, length);
@@ -69,6 +73,7 @@ T reduce_row(const T* row, int64_t length) {
   return Op::combine(reduce_row<Op>(row, half), reduce_row<Op>(row + half, length - half));
 }
 
+// Reduces each of `rows` consecutive rows to one element of `to`.
 template <class Op, class T>
 void reduce_each_row(const T* from, int64_t rows, int64_t length, T* to) {
   for (int64_t i = 0; i < rows; ++i, from += length) {

@@ -1,3 +1,4 @@
+// The driver of all rowwise kernels on the CPU. It takes groups of rows through a schedule's steps.
 #include "kernels/loops/cpu/rowwise.h"
 
 #include <algorithm>
@@ -7,11 +8,12 @@
 #include "runtime/base/allocator.h"
 #include "runtime/base/thread_pool.h"
 
-// The buffers here are not cleared: that would cost more than a small op.
+// The buffers in this file are left uninitialised, because clearing them would cost more than a
+// small op.
 namespace gs::cpu {
 namespace {
 
-// Takes some rows through every step, a group at a time.
+// One thread's work: it takes a range of rows through every step, one group at a time.
 class Worker {
  public:
   explicit Worker(const RowPlan& plan);
@@ -26,18 +28,23 @@ class Worker {
  private:
   std::byte* buffer(size_t slot) const { return memory_ + plan_.buffer_at[slot]; }
   std::byte* extra(size_t slot) const { return memory_ + plan_.extra_at[slot]; }
+  // Returns the operand's own memory if the loops can use it for this group, and otherwise its
+  // buffer.
   std::byte* locate(const RowPlan::Place& place) const;
+  // Copies the group's part of an operand into its buffer or out of it, if it uses the buffer.
   void transfer(const RowPlan::Place& place, bool reads) const;
   void run_step(const RowStep& step);
   void reduce(RowStep::Kind kind, size_t slot, std::byte* to) const;
   const std::byte* next_to_fetch();
+  // Runs a step that applies a functor.
   void map(const RowStep& step);
+  // Broadcasts a per-row value, so that a loop over elements can read it like any other input.
   void repeat(size_t slot, bool by_row) const;
   int64_t piece_length() const;
 
   const RowPlan& plan_;
   std::byte* memory_;
-  // The present group.
+  // The state of the current group.
   int64_t first_ = 0;
   int64_t rows_ = 0;
   std::array<std::byte*, kMaxSlots> data_;
@@ -151,8 +158,9 @@ void Worker::reduce(RowStep::Kind kind, size_t slot, std::byte* to) const {
   by_kind[static_cast<size_t>(kind)](data_[slot], rows_, plan_.length, to);
 }
 
-// Each step reads or writes few of the large arrays, and so would leave the memory idle for part of
-// the time. So they take turns to fetch the next group's part of one.
+// Returns what the next step should prefetch. Most steps touch only buffers in the cache, and would
+// leave the memory bus idle. So each element step prefetches the next group's part of one large
+// array.
 const std::byte* Worker::next_to_fetch() {
   if (unfetched_ == 0) return nullptr;
   const size_t slot = std::countr_zero(unfetched_);
@@ -160,8 +168,8 @@ const std::byte* Worker::next_to_fetch() {
   return data_[slot] + rows_ * plan_.length * plan_.size;
 }
 
-// Rows that lie side by side run in pieces of this length, which all read the same repeats of the
-// rows' values. So those stay in the nearest cache.
+// Interleaved rows are run in pieces of this length. All pieces read the same broadcast copies of
+// the per-row values, which so stay in the L1 cache.
 int64_t Worker::piece_length() const {
   constexpr int64_t kPieceElements = 1024;
   const int64_t lanes = plan_.program.lanes;
@@ -189,7 +197,7 @@ void Worker::map(const RowStep& step) {
   is_repeated_ |= of_rows;
 
   Streams streams;
-  // How far each stream moves from one row or piece to the next.
+  // The bytes by which each input advances from one row or piece to the next.
   std::array<int64_t, kMaxSources> input_steps;
   const int64_t row_step = by_row ? plan.program.lanes * plan.size : 0;
   const int64_t bytes = each * plan.size;

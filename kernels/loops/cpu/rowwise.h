@@ -1,5 +1,9 @@
-// Runs a rowwise task through loops that know only contiguous data of their compute type. It takes
-// a few rows at a time, so that every step after the first finds its data in the cache.
+// Runs a rowwise task on the CPU, through loops that handle only contiguous data of their compute
+// type. It takes a small group of rows through every step before it starts the next group, so that
+// each step after the first finds its data in the cache.
+//
+// rowwise_simd.h turns a generated schedule into a table of steps, rowwise_plan.h decides where the
+// values of each slot lie, and rowwise.cpp runs the steps.
 #pragma once
 
 #include "kernels/loops/cpu/elementwise.h"
@@ -7,40 +11,46 @@
 
 namespace gs::cpu {
 
-// The generator refuses a formula that needs more.
+// The generator refuses a formula that needs more slots.
 inline constexpr size_t kMaxSlots = 64;
 
-// One step of a pass, as kernels/math/passes.h describes them.
+// One step of a sweep. kernels/math/row_schedule.h explains sweeps and slots.
 struct RowStep {
+  // The first three are reductions. `Rows` maps per-row values, and `Elements` maps per-element
+  // ones.
   enum class Kind : uint8_t { Sum, Max, Min, Rows, Elements, Skip };
 
   Kind kind;
   std::span<const uint8_t> reads;
   std::span<const uint8_t> writes;
-  // The same, with a bit for each slot.
+  // The same two lists of slots, as bit sets.
   uint64_t read = 0;
   uint64_t written = 0;
-  void (*run)(const Streams& streams, int64_t count) = nullptr;  // For Rows and Elements.
+  void (*run)(const Streams& streams, int64_t count) = nullptr;  // Only Rows and Elements have it.
 };
 
+// A kernel's steps, in order.
 struct RowProgram {
   std::span<const RowStep> steps;
   uint64_t per_row;  // A bit for each slot that holds one value for a row.
   int64_t lanes;
 };
 
+// Runs a whole task, on the thread pool if it is large.
 void run_rows(const RowwiseTask& task, const RowProgram& program);
 
-// Supplied by the instruction set's module, for a compute dtype.
+// The SIMD steps that all rowwise kernels share, for one compute dtype. The instruction set's
+// module supplies them.
 struct RowMovers {
   using Move = void (*)(const std::byte* from, int64_t rows, int64_t length, std::byte* to);
 
-  std::array<Move, 3> reduce;  // By RowStep::Kind.
-  // Fills each row with one value. It may write a vector past the end.
+  std::array<Move, 3> reduce;  // Reduces each row to one value. The index is a RowStep::Kind.
+  // Fills row i with value i of `from`. It may write up to one vector past the end.
   Move repeat;
-  // Adds every row to the one at `to`.
+  // Adds every row to the single row at `to`.
   Move add;
-  // For rows that lie side by side: the first element of each, then the second of each.
+  // The same for interleaved rows, which are stored as the first element of each row, then the
+  // second of each, and so on.
   std::array<Move, 3> reduce_abreast;
   Move repeat_abreast;
 };

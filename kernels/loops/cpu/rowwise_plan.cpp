@@ -1,3 +1,4 @@
+// Plans a rowwise task on the CPU.
 #include "kernels/loops/cpu/rowwise_plan.h"
 
 #include <algorithm>
@@ -5,13 +6,17 @@
 namespace gs::cpu {
 namespace {
 
+// The size of one slot's values for a group of rows.
 constexpr int64_t kGroupBytes = 8192;
-// Shorter rows run as one stream, which keeps the vectors full, with each row's values repeated.
+// Rows of this length get a call of the loop each. Shorter ones are run as one long sequence, with
+// their per-row values broadcast, which keeps the vectors full.
 constexpr int64_t kOwnLoopLength = 256;
-// Rows are taken side by side if this many are neighbours, and then twice as many at least.
+// Rows are interleaved if this many start at consecutive addresses. A group then has at least twice
+// as many.
 constexpr int64_t kLeastAbreast = 16;
-// Fewer neighbours form a group of their own, if they hold this many elements.
+// Fewer such rows are interleaved too, as a group of their own, if they have this many elements.
 constexpr int64_t kLeastGroup = 512;
+// Arrays of this many bytes are prefetched.
 constexpr int64_t kLeastFetched = 256 << 10;
 
 constinit const Kernel<RowMoversKernel> row_movers(kRowMoversKey);
@@ -65,6 +70,7 @@ void RowPlan::find_per_row() {
   }
 }
 
+// Finds the slots that the wanted results depend on, by going through the steps backwards.
 void RowPlan::find_live() {
   for (size_t i = 0; i < task.outputs.size(); ++i) {
     if (task.outputs[i] != nullptr) live |= SlotBits{1} << (task.inputs.size() + i);
@@ -80,7 +86,7 @@ void RowPlan::find_live() {
 int64_t RowPlan::count_neighbours() const {
   const RowShape& rows = *task.rows;
   if (summed != 0 || length < 2 || rows.count() < 2) return 1;
-  // The last array of the whole shape decides, which is a result if there is one.
+  // The last array that has the full shape decides. That is a result, if any result has that shape.
   const Array* whole = nullptr;
   for_slots(live & ~per_row, [&](size_t slot) {
     const Array* const given = array(slot);
@@ -113,7 +119,8 @@ void RowPlan::add_array(size_t slot, const Array& array) {
 }
 
 void RowPlan::lay_out() {
-  // The spare vector also keeps the buffers from falling on the same sets of the cache.
+  // Each buffer has a spare vector, for writes past its end. That also keeps the buffers from
+  // mapping to the same cache sets.
   const auto take = [&](int64_t values) {
     return std::exchange(bytes,
                          bytes + ((values * size + 2 * kMaxVectorBytes - 1) & -kMaxVectorBytes));

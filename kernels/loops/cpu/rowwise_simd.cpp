@@ -1,4 +1,4 @@
-// The steps that all rowwise kernels share, for one instruction set.
+// The SIMD reductions and broadcasts that all rowwise kernels share, for one instruction set.
 #include <algorithm>
 #include <cstring>
 
@@ -38,7 +38,7 @@ void add_rows(const std::byte* from_bytes, int64_t rows, int64_t length, std::by
   }
 }
 
-// Of values `stride` apart, or of vectors of them. As in a row, a long sum is halved.
+// Reduces `length` values or vectors that lie `stride` apart. A long column is reduced pairwise.
 template <class Op, class T>
 auto reduce_column(const auto& load, const T* from, int64_t length, int64_t stride)
     -> decltype(load(from)) {

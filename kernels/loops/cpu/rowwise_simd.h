@@ -1,4 +1,5 @@
-// The CPU skeleton of a rowwise kernel: a table of its steps, each of them one contiguous loop.
+// The CPU skeleton of a rowwise kernel. At compile time it turns a generated schedule into a table
+// of steps, in which each functor is one contiguous loop.
 #pragma once
 
 #include <algorithm>
@@ -58,6 +59,7 @@ constexpr auto steps_of(rowwise::Passes<Each...> /*passes*/) {
 
 }  // namespace detail
 
+// The kernel that generated code registers for a rowwise schedule.
 template <class Program>
 void by_rows(const RowwiseTask& task) {
   visit_float_compute(task.compute, [&]<class T>(T) {

@@ -1,3 +1,4 @@
+// Checks whether an elementwise task fits the vectorized CUDA kernel.
 #include "kernels/loops/cuda/elementwise_plan.h"
 
 namespace gs::cuda {

@@ -1,4 +1,5 @@
-// Decides whether an elementwise task can go in packs. It is shared, and not compiled for each op.
+// Decides on the host whether an elementwise task can use vectorized loads and stores. All ops
+// share this code, so it is compiled only once.
 #pragma once
 
 #include "kernels/devices/cuda/indexer.h"
@@ -6,28 +7,34 @@
 
 namespace gs::cuda {
 
-// Each thread of the packed kernel takes `lanes` neighbours of one row.
+// What one instantiation of the vectorized kernel expects. Each of its threads takes `lanes`
+// consecutive elements of one row.
 struct PackFormat {
   DType input;
   DType result;
   int lanes;
-  // A bit for each operand that is bool instead.
+  // These have a bit for each operand that is stored as bool, and not as `input` or `result`.
   uint32_t bool_inputs;
   uint32_t bool_results;
 };
 
+// The operands of a task, with their axes merged. It checks that they are all on one device.
 class ElementwisePlan {
  public:
   explicit ElementwisePlan(const ElementwiseTask& task);
 
-  // The inputs and then the results. Null for a number, and for a result that is not wanted.
+  // Operands are numbered with the inputs first. The array is null for a number or an unwanted
+  // result.
   const Array* array(size_t operand) const { return arrays_[operand]; }
   const MergedAxes& axes() const { return axes_; }
   Place place() const { return place_; }
 
-  // That of the first array outside the bits, or else bool.
+  // Returns the dtype of the first array whose bit is not set in the masks, or bool if there is
+  // none.
   DType leading_dtype(uint32_t bool_inputs, uint32_t bool_results) const;
-  // True for at most two axes, if each row is one element repeated or is aligned packs.
+  // Whether the vectorized kernel can run the task. The dtypes must match, and there may be at most
+  // two merged axes. Each row of an operand must be a run of aligned vectors or, in an input, one
+  // broadcast element.
   bool fits(const PackFormat& format) const;
 
  private:

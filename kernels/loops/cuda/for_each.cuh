@@ -12,7 +12,7 @@ __global__ void for_each_kernel(Job job, int64_t count) {
   if (const int64_t i = thread_position(); i < count) job(i);
 }
 
-// `job` is a variant of functors.
+// Launches the functor that the std::variant `job` holds, for each index below `count`.
 template <class Jobs>
 void for_each_index(const Jobs& job, int64_t count, int64_t /*cost*/, Place place) {
   std::visit(

@@ -11,6 +11,7 @@ __global__ void generate_kernel(Element element, int64_t count, Elements out) {
   if (position < count) out.store(position, element(position));
 }
 
+// Sets element i of `out` to `element(i)`, converted to its dtype.
 template <class Element>
 void generate(const Element& element, const Array& out) {
   launch(Device::use(out.place()), out.numel(), generate_kernel<Element>, element, out.numel(),

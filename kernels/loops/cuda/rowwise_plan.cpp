@@ -1,3 +1,4 @@
+// Plans a rowwise task on CUDA, and copies the operands that its kernel cannot use directly.
 #include "kernels/loops/cuda/rowwise_plan.h"
 
 #include <optional>
@@ -43,7 +44,8 @@ bool RowwisePlan::is_summed(size_t operand) const {
 }
 
 int64_t RowwisePlan::stride_along_row(const Array& array) const {
-  // Nothing of an empty row may be read, and a row of one element is as well read in a pack.
+  // Both count as dense: an empty row must not be read at all, and for one element it makes no
+  // difference.
   if (task_.rows->length() <= 1) return 1;
   const Geometry* const geometry = &array.geometry();
   const MergedAxes axes(task_.rows->one_row(), {&geometry, 1});

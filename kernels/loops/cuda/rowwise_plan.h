@@ -1,5 +1,5 @@
-// Brings the arrays of a rowwise task into the one form that its kernel reads and writes. It is
-// shared, and not compiled for each op.
+// Brings the arrays of a rowwise task into the form that the CUDA kernel reads and writes. All ops
+// share this host code, so it is compiled only once.
 #pragma once
 
 #include "kernels/devices/cuda/indexer.h"
@@ -7,27 +7,30 @@
 
 namespace gs::cuda {
 
-// An operand is either the same all along a row, in any dtype, or dense along it. The dense ones
-// are of one stored dtype, or bool. What is neither goes through a copy.
+// The kernel accepts two kinds of operand. One is constant along each row, and may have any dtype.
+// The other, called dense, is contiguous along each row. All dense operands have the dtype
+// `stored()`, or are bool. Any other operand goes through a temporary copy.
 class RowwisePlan {
  public:
-  // The masks have a bit for each operand: the inputs and then the results.
+  // `per_row` and `bools` have a bit for each operand, with the inputs first.
   RowwisePlan(const RowwiseTask& task, uint64_t per_row, uint64_t bools);
 
-  // Undefined for a number, and for a result that is not wanted.
+  // Returns the array that the kernel uses. It is undefined for a number or an unwanted result.
   const Array& array(size_t operand) const { return arrays_[operand]; }
+  // Returns a bit for each dense operand.
   uint64_t dense() const { return dense_; }
   DType stored() const { return stored_; }
   Place place() const { return place_; }
-  // From the number of a row to where each operand's starts.
+  // Returns the axes that map the number of a row to its offset in each operand.
   MergedAxes row_starts() const;
-  // After the launch: copies the results that could not be written directly.
+  // Copies the results that went to temporaries into their arrays. Call it after the launch.
   void finish() const;
 
  private:
   const Array* given(size_t operand) const;
   bool is_summed(size_t operand) const;
-  // 0 or 1, or else something that the kernel cannot use.
+  // Returns 0 if the array is constant along a row, and 1 if it is dense. Any other value means
+  // that it needs a copy.
   int64_t stride_along_row(const Array& array) const;
   Array dense_like(const Array& array, DType dtype) const;
 

@@ -1,6 +1,6 @@
-// The formula language's primitives on xsimd batches, for the instruction set being compiled.
-// Where xsimd is inexact or wrong at the edges, they guard it or call libm lane by lane.
-// `exp` and `tanh` are in exp.h, and `erf` in erf.h.
+// The formula language's primitives on xsimd batches (SIMD vectors), for the instruction set being
+// compiled. Where xsimd's function is inexact, or wrong for special values, ours falls back on libm
+// for those lanes. `exp` and `tanh` are in exp.h, and `erf` is in erf.h.
 #pragma once
 
 #include <array>
@@ -18,7 +18,7 @@ using Batch = xsimd::batch<T>;
 template <class T>
 using Mask = xsimd::batch_bool<T>;
 
-// x * y + z, in one instruction where there is one. xsimd 8 overlooks that of AVX-512.
+// Returns x * y + z, as one fused instruction where there is one. xsimd 8 does not use AVX-512's.
 template <class T>
 [[gnu::always_inline]] inline Batch<T> multiply_add(Batch<T> x, Batch<T> y, Batch<T> z) {
 #ifdef __AVX512F__
@@ -33,6 +33,7 @@ template <class T>
 
 namespace detail {
 
+// Applies a scalar function to each lane.
 template <class T>
 [[gnu::noinline]] Batch<T> each_lane(T (*function)(T), Batch<T> x) {
   std::array<T, Batch<T>::size> lanes{};
@@ -51,8 +52,8 @@ template <class T>
   return Batch<T>::load_unaligned(xs.data());
 }
 
-// Takes libm's answer in the lanes that `fast` cannot be trusted with. A lane's result never
-// depends on its neighbours.
+// Returns `fast`, but with `exact(x)` in the lanes where `suspect` is set. The choice is made for
+// each lane, so that a lane's result never depends on its neighbours.
 template <class T>
 [[gnu::always_inline]] inline Batch<T> patched(Batch<T> fast, Mask<T> suspect, T (*exact)(T),
                                                Batch<T> x) {
@@ -68,7 +69,8 @@ inline constexpr T kInverseFactorial = [] {
   return static_cast<T>(1 / factorial);
 }();
 
-// The sum of `Terms` terms (-1)^i squared^i / (first + 2i)!, as in the series of sin and cos.
+// Sums (-1)^i squared^i / (First + 2i)! for i below `Terms`, as in the Taylor series of sin and
+// cos.
 template <int First, int Terms, class T>
 [[gnu::always_inline]] inline Batch<T> alternating_series(Batch<T> squared) {
   constexpr T kCoefficient = kInverseFactorial<T, First>;
@@ -79,13 +81,13 @@ template <int First, int Terms, class T>
   }
 }
 
-// sin(x + quarters * pi / 2). xsimd's own picks its method by the largest lane, and loses the
-// last bits near a zero.
+// Computes sin(x + quarters * pi / 2) by Cody-Waite range reduction and a Taylor series. xsimd's
+// sine chooses its method by the largest lane, and loses the last bits near a root.
 template <class T>
 inline Batch<T> shifted_sine(Batch<T> x, T quarters, T (*exact)(T)) {
   using B = Batch<T>;
   constexpr bool kSingle = std::same_as<T, float>;
-  // pi / 2 in three parts. Below the limit, a multiple of either of the first two is exact.
+  // pi / 2 is split in three parts. Below the limit, k times either of the first two is exact.
   constexpr T kLimit = kSingle ? 0x1p12 : 0x1p19;
   constexpr T kHigh = kSingle ? 0x1.92p0 : 0x1.921fb544p0;
   constexpr T kMiddle = kSingle ? 0x1.fb4p-12 : 0x42d18469p-64;
@@ -101,19 +103,20 @@ inline Batch<T> shifted_sine(Batch<T> x, T quarters, T (*exact)(T)) {
   const B cosine = B(T(1)) - squared * alternating_series<2, kTerms>(squared);
 
   const B turns = (k + B(quarters)) * B(T(0.25));
-  const B phase = turns - nearest(turns);  // 0, 1/4, -1/4 or a half of either sign.
+  const B phase = turns - nearest(turns);  // It is 0, +-1/4 or +-1/2.
   const B size = xsimd::select(xsimd::abs(phase) == B(T(0.25)), cosine, sine);
   const B value = xsimd::select((phase < B(T(0))) | (phase == B(T(0.5))), -size, size);
   const Mask<T> cancelled = xsimd::abs(r) < xsimd::abs(x) * B(T(0x1p-21));
   return patched(value, cancelled | ~(xsimd::abs(x) < B(kLimit)), exact, x);
 }
 
-// For a function that maps each zero to itself, sign and all.
+// Returns `result`, but `x` itself where that is zero, so that f(-0.0) is -0.0.
 template <class T>
 inline Batch<T> with_zeros_of(Batch<T> x, Batch<T> result) {
   return xsimd::select(x == Batch<T>(T(0)), x, result);
 }
 
+// Up to this magnitude of x, exp(x) neither overflows nor is subnormal.
 template <class T>
 inline constexpr T kExpLimit = std::same_as<T, float> ? 87 : 708;
 
@@ -197,7 +200,7 @@ Batch<T> cos(Batch<T> x) {
   return detail::shifted_sine<T>(x, 1, cos<T>);
 }
 
-// The same results as the scalar version, without leaving the registers for small whole powers.
+// Gives the same results as the scalar `pow`, and stays vectorized for the exponents 1, 2 and 3.
 template <class T>
 inline Batch<T> pow(Batch<T> x, Batch<T> y) {
   if (xsimd::all(y == Batch<T>(T(2)))) return x * x;
@@ -210,7 +213,8 @@ inline Batch<T> pow(Batch<T> x, Batch<T> y) {
 
 namespace gs::cpu {
 
-// How a loop holds a compute type: floats in batches, integers one at a time.
+// The register type of a CPU loop over a compute type: a batch for floats, and a scalar for
+// int64_t. `kCount` is its number of lanes.
 template <class T>
 struct Lanes {
   using Value = math::Batch<T>;

@@ -1,4 +1,4 @@
-// `erf` on batches. xsimd's takes several times as long in float32, and is inexact in float64.
+// `erf` on batches. xsimd's version is several times slower in float32, and inexact in float64.
 #pragma once
 
 #include "kernels/math/simd/batch.h"
@@ -6,6 +6,7 @@
 namespace gs::math {
 namespace detail {
 
+// Evaluates a polynomial by Horner's rule. The coefficients start with the constant term.
 inline Batch<float> polynomial(Batch<float> x, float first, auto... others) {
   if constexpr (sizeof...(others) == 0) {
     return Batch<float>(first);
@@ -16,8 +17,8 @@ inline Batch<float> polynomial(Batch<float> x, float first, auto... others) {
 
 }  // namespace detail
 
-// Minimax fits, within 2 ulp: of erf(x) / x - 1 up to 1, and of the fourth root of erfc from there
-// to 4, where the result has long been 1.
+// In float32, two minimax polynomials give the result within 2 ulp. One fits erf(x) / x - 1 for |x|
+// < 1. The other fits the fourth root of erfc(|x|) from 1 to 4, beyond which erf rounds to 1.
 template <class T>
 inline Batch<T> erf(Batch<T> x) {
   if constexpr (std::same_as<T, float>) {

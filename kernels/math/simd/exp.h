@@ -1,5 +1,5 @@
-// `exp` and `tanh` on batches. xsimd's exp overflows early and flushes subnormal results, and its
-// tanh works out two approximations.
+// `exp` and `tanh` on batches. xsimd's exp overflows too early and flushes subnormal results to
+// zero, and its tanh evaluates two approximations for each element.
 #pragma once
 
 #include <bit>
@@ -10,7 +10,8 @@
 namespace gs::math {
 namespace detail {
 
-// The sum of `Terms` terms x^i / (first + i)!, taken two at a time to keep the chain short.
+// Sums x^i / (First + i)! for i below `Terms`. Taking two terms at a time halves the chain of
+// dependent instructions.
 template <int First, int Terms, class T>
 inline Batch<T> exp_series(Batch<T> x, Batch<T> squared) {
   const Batch<T> two = multiply_add(x, Batch<T>(kInverseFactorial<T, First + 1>),
@@ -22,16 +23,17 @@ inline Batch<T> exp_series(Batch<T> x, Batch<T> squared) {
   }
 }
 
-// The two parts of exp(x) = power * (1 + rest), for an x within the limit.
+// Returns {power, rest} such that exp(x) = power * (1 + rest), where `power` is a power of two. |x|
+// must be at most kExpLimit.
 template <class T>
 inline std::pair<Batch<T>, Batch<T>> exp_parts(Batch<T> x) {
   using B = Batch<T>;
   using Limits = std::numeric_limits<T>;
   constexpr bool kSingle = std::same_as<T, float>;
-  // log(2) in two parts. A multiple of the first is exact.
+  // log(2) is split in two parts, so that k times the first is exact.
   constexpr T kHigh = kSingle ? 0x1.62ep-1 : 0x1.62e42feep-1;
   constexpr T kLow = kSingle ? std::numbers::ln2 - kHigh : 0x1.a39ef35793c76p-33;
-  // Adding this rounds to an integer, and leaves its biased exponent in the last bits.
+  // Adding this rounds to an integer k, and leaves the biased exponent of 2^k in the lowest bits.
   const B shifter(T(1.5) / Limits::epsilon() + (Limits::max_exponent - 1));
   const B shifted = multiply_add(x, B(std::numbers::log2e_v<T>), shifter);
   const B k = shifted - shifter;
@@ -51,12 +53,12 @@ inline Batch<T> exp(Batch<T> x) {
   const Mask<T> beyond = Batch<T>(detail::kExpLimit<T>) < abs(x);
   if (!xsimd::any(beyond)) [[likely]]
     return within;
-  // Far below the subnormal numbers, where masked logits lie, zero is right.
+  // Masked logits lie so far down that the result is zero. They need not take the slow fallback.
   const Mask<T> is_zero = x < Batch<T>(std::same_as<T, float> ? -104 : -746);
   return detail::patched<T>(where(is_zero, Batch<T>(T(0)), within), beyond & ~is_zero, exp<T>, x);
 }
 
-// As expm1(2x) / (expm1(2x) + 2), in which no digits cancel.
+// Computes tanh(x) as expm1(2x) / (expm1(2x) + 2), which has no cancellation near zero.
 template <class T>
 inline Batch<T> tanh(Batch<T> x) {
   const Batch<T> size = abs(x);
