@@ -101,7 +101,7 @@ namespace detail {
 
 // Reports a fault and returns `x`. On a GPU, where reporting does not throw, an in-place op so
 // leaves the element unchanged.
-GS_HOST_DEVICE inline int64_t refuse(Fault fault, int64_t x) {
+GS_HOST_DEVICE inline int64_t report_and_keep(Fault fault, int64_t x) {
   report(fault);
   return x;
 }
@@ -109,7 +109,7 @@ GS_HOST_DEVICE inline int64_t refuse(Fault fault, int64_t x) {
 }  // namespace detail
 
 GS_HOST_DEVICE inline int64_t pow(int64_t x, int64_t y) {
-  if (y < 0) return detail::refuse(Fault::NegativePower, x);
+  if (y < 0) return detail::report_and_keep(Fault::NegativePower, x);
   uint64_t result = 1;
   for (auto base = static_cast<uint64_t>(x); y != 0; y >>= 1, base *= base) {
     if ((y & 1) != 0) result *= base;
@@ -134,13 +134,13 @@ GS_HOST_DEVICE T floor_divide(T x, T y) {
 }
 
 GS_HOST_DEVICE inline int64_t remainder(int64_t x, int64_t y) {
-  if (y == 0) return detail::refuse(Fault::ZeroDivision, x);
+  if (y == 0) return detail::report_and_keep(Fault::ZeroDivision, x);
   const int64_t rest = y == -1 ? 0 : x % y;
   return rest != 0 && (rest < 0) != (y < 0) ? rest + y : rest;
 }
 
 GS_HOST_DEVICE inline int64_t floor_divide(int64_t x, int64_t y) {
-  if (y == 0) return detail::refuse(Fault::ZeroDivision, x);
+  if (y == 0) return detail::report_and_keep(Fault::ZeroDivision, x);
   if (y == -1) return neg(x);
   return x / y - (x % y != 0 && (x < 0) != (y < 0) ? 1 : 0);
 }

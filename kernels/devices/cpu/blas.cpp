@@ -21,8 +21,8 @@ namespace {
 
 // The values of the CBLAS enumerations.
 constexpr int kRowMajor = 101;
-constexpr int kAsIs = 111;
-constexpr int kTransposed = 112;
+constexpr int kNoTrans = 111;
+constexpr int kTrans = 112;
 
 #ifdef GS_BUNDLED_BLAS
 constexpr const char* kPrefix = "scipy_";
@@ -62,9 +62,9 @@ Function* find(void* library, const std::string& name) {
 // - At exit it frees its buffers, even under a daemon thread, so the exit waits for all guards.
 // - A child that is forked during a call or the loading inherits locks that nobody will release,
 //   so a fork waits for all guards too.
-class Admission {
+class BlasGuard {
  public:
-  Admission() {
+  BlasGuard() {
     while (true) {
       int now = inside.load();
       if (now >= kCapacity) {
@@ -74,9 +74,9 @@ class Admission {
       }
     }
   }
-  Admission(const Admission&) = delete;
-  Admission& operator=(const Admission&) = delete;
-  ~Admission() {
+  BlasGuard(const BlasGuard&) = delete;
+  BlasGuard& operator=(const BlasGuard&) = delete;
+  ~BlasGuard() {
     if (inside.fetch_sub(1) >= kCapacity) inside.notify_all();
   }
 
@@ -114,36 +114,37 @@ void* library() {
   static void* const handle = [] {
     void* opened = open_on_one_cpu(library_path());
     find<void(int)>(opened, "openblas_set_num_threads")(1);
-    Admission::watch_exit();
+    BlasGuard::watch_exit();
     return opened;
   }();
   return handle;
 }
 
 // How BLAS is told about a matrix: a transpose flag and a leading dimension.
-struct Layout {
+struct BlasLayout {
   int order;
   int leading;
 };
 
-std::optional<Layout> layout_of(int64_t rows, int64_t columns, int64_t row_stride,
-                                int64_t column_stride) {
+std::optional<BlasLayout> layout_of(int64_t rows, int64_t columns, int64_t row_stride,
+                                    int64_t column_stride) {
   // Gives the leading dimension, or 0 if there is none. The stride of an axis of size 1 is ignored.
   const auto leading = [](int64_t lines, int64_t length, int64_t between, int64_t within) {
     const int64_t size = lines == 1 ? length : between;
     return (within == 1 || length == 1) && size >= length && size <= INT_MAX ? int(size) : 0;
   };
-  if (const int size = leading(rows, columns, row_stride, column_stride)) return {{kAsIs, size}};
+  if (const int size = leading(rows, columns, row_stride, column_stride)) return {{kNoTrans, size}};
   if (const int size = leading(columns, rows, column_stride, row_stride)) {
-    return {{kTransposed, size}};
+    return {{kTrans, size}};
   }
   return std::nullopt;
 }
 
 template <class T>
 bool multiply(const Product<T>& p, const std::string& letter) {
-  using Gemm = void(int, int, int, int, int, int, T, const T*, int, const T*, int, T, T*, int);
-  using Gemv = void(int, int, int, int, T, const T*, int, const T*, int, T, T*, int);
+  using GemmFunction =
+      void(int, int, int, int, int, int, T, const T*, int, const T*, int, T, T*, int);
+  using GemvFunction = void(int, int, int, int, T, const T*, int, const T*, int, T, T*, int);
 
   const auto a = layout_of(p.m, p.k, p.a.row_stride, p.a.column_stride);
   const auto b = layout_of(p.k, p.n, p.b.row_stride, p.b.column_stride);
@@ -153,10 +154,10 @@ bool multiply(const Product<T>& p, const std::string& letter) {
   // So the library is loaded outside the guard.
   library();
 #endif
-  const Admission admission;
-  if (!admission.is_valid()) return false;
-  static Gemm* const gemm = find<Gemm>(library(), "cblas_" + letter + "gemm");
-  static Gemv* const gemv = find<Gemv>(library(), "cblas_" + letter + "gemv");
+  const BlasGuard guard;
+  if (!guard.is_valid()) return false;
+  static GemmFunction* const gemm = find<GemmFunction>(library(), "cblas_" + letter + "gemm");
+  static GemvFunction* const gemv = find<GemvFunction>(library(), "cblas_" + letter + "gemv");
   const auto m = static_cast<int>(p.m);
   const auto n = static_cast<int>(p.n);
   const auto k = static_cast<int>(p.k);
@@ -168,11 +169,11 @@ bool multiply(const Product<T>& p, const std::string& letter) {
 
   // gemm is several times slower than gemv on a single row or column.
   if (m == 1 && k > 1) {
-    const bool as_is = b->order == kAsIs;
-    gemv(kRowMajor, as_is ? kTransposed : kAsIs, as_is ? k : n, as_is ? n : k, 1, p.b.data,
+    const bool as_is = b->order == kNoTrans;
+    gemv(kRowMajor, as_is ? kTrans : kNoTrans, as_is ? k : n, as_is ? n : k, 1, p.b.data,
          b->leading, p.a.data, static_cast<int>(p.a.column_stride), beta, p.c.data, 1);
   } else if (n == 1 && k > 1) {
-    const bool as_is = a->order == kAsIs;
+    const bool as_is = a->order == kNoTrans;
     gemv(kRowMajor, a->order, as_is ? m : k, as_is ? k : m, 1, p.a.data, a->leading, p.b.data,
          static_cast<int>(p.b.row_stride), beta, p.c.data, c_leading);
   } else {

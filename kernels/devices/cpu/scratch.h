@@ -14,18 +14,18 @@ class Scratch {
  public:
   explicit Scratch(int64_t count)
       : bytes_(count * sizeof(T)),
-        data_(bytes_ <= sizeof nearby_ ? nearby_.data()
-                                       : static_cast<T*>(host_memory::allocate(bytes_))) {}
+        data_(bytes_ <= sizeof on_stack_ ? on_stack_.data()
+                                         : static_cast<T*>(host_memory::allocate(bytes_))) {}
   Scratch(const Scratch&) = delete;
   Scratch& operator=(const Scratch&) = delete;
   ~Scratch() {
-    if (data_ != nearby_.data()) host_memory::release(data_, bytes_);
+    if (data_ != on_stack_.data()) host_memory::release(data_, bytes_);
   }
 
   T* data() const { return data_; }
 
  private:
-  alignas(64) std::array<T, 16384 / sizeof(T)> nearby_;
+  alignas(64) std::array<T, 16384 / sizeof(T)> on_stack_;
   size_t bytes_;
   T* data_;
 };

@@ -27,21 +27,21 @@ struct Square {
   }
 
   template <size_t Size>
-  [[gnu::always_inline]] static void turn(Row* rows) {
+  [[gnu::always_inline]] static void transpose_rows(Row* rows) {
 #pragma GCC unroll 16
     for (size_t i = 0; i < Count; ++i) {
       if ((i & Size) == 0)
         exchange<Size>(rows[i], rows[i | Size], std::make_index_sequence<Count>());
     }
-    if constexpr (Size > 1) turn<Size / 2>(rows);
+    if constexpr (Size > 1) transpose_rows<Size / 2>(rows);
   }
 
-  static void move(const T* from, int64_t from_stride, T* to, int64_t to_stride) {
+  static void copy_transposed(const T* from, int64_t from_stride, T* to, int64_t to_stride) {
     Row rows[Count];  // NOLINT(*-avoid-c-arrays): a template argument would lose the attribute.
 #pragma GCC unroll 16
     for (size_t i = 0; i < Count; ++i, from += from_stride)
       std::memcpy(&rows[i], from, sizeof(Row));
-    turn<Count / 2>(rows);
+    transpose_rows<Count / 2>(rows);
 #pragma GCC unroll 16
     for (size_t i = 0; i < Count; ++i, to += to_stride) std::memcpy(to, &rows[i], sizeof(Row));
   }
@@ -68,8 +68,8 @@ void transpose(const T* from, int64_t from_stride, int64_t rows, int64_t columns
           // The last square along a side overlaps the one before it, so there is no remainder loop.
           const int64_t row = std::min(i, rows - Count);
           const int64_t column = std::min(j, columns - Count);
-          detail::Square<T, Count>::move(from + row * from_stride + column, from_stride,
-                                         to + column * to_stride + row, to_stride);
+          detail::Square<T, Count>::copy_transposed(from + row * from_stride + column, from_stride,
+                                                    to + column * to_stride + row, to_stride);
         }
       }
     }

@@ -30,32 +30,32 @@ const std::byte* padding_for(DType compute) {
                                    : reinterpret_cast<const std::byte*>(kDoubles.data());
 }
 
-bool is_plain(const ElementwiseTask& task) {
-  const auto plain = [&](const Array* array) {
+bool all_contiguous(const ElementwiseTask& task) {
+  const auto contiguous = [&](const Array* array) {
     return array == nullptr || (array->dtype() == task.compute && array->is_contiguous() &&
                                 array->numel() == task.numel);
   };
-  return std::all_of(task.outputs.begin(), task.outputs.end(), plain) &&
+  return std::all_of(task.outputs.begin(), task.outputs.end(), contiguous) &&
          std::all_of(task.inputs.begin(), task.inputs.end(),
-                     [&](const Source& input) { return plain(input.array); });
+                     [&](const Source& input) { return contiguous(input.array); });
 }
 
 // The fast path: every array is contiguous, of full size and of the compute dtype, so the loop
 // works on it directly.
-void run_plain(const ElementwiseTask& task, BlockLoop loop, int64_t begin, int64_t end) {
+void run_contiguous(const ElementwiseTask& task, BlockLoop loop, int64_t begin, int64_t end) {
   const int64_t size = item_size(task.compute);
   std::array<Vector, kMaxSources> in;
-  Streams streams;
+  LoopOperands operands;
   for (size_t i = 0; i < task.inputs.size(); ++i) {
     const Source& input = task.inputs[i];
     if (input.array == nullptr) splat(input.number, task.compute, in[i].bytes.data());
-    streams.inputs[i] = input.array ? input.array->bytes() + begin * size : in[i].bytes.data();
-    streams.advance[i] = input.array ? -1 : 0;
+    operands.inputs[i] = input.array ? input.array->bytes() + begin * size : in[i].bytes.data();
+    operands.advance[i] = input.array ? -1 : 0;
   }
   for (size_t i = 0; i < task.outputs.size(); ++i) {
-    streams.outputs[i] = task.outputs[i] ? task.outputs[i]->bytes() + begin * size : nullptr;
+    operands.outputs[i] = task.outputs[i] ? task.outputs[i]->bytes() + begin * size : nullptr;
   }
-  run_streams(loop, streams, task.inputs.size(), task.outputs.size(), end - begin, task.compute);
+  run_with_tail(loop, operands, task.inputs.size(), task.outputs.size(), end - begin, task.compute);
 }
 
 // The path for any strides and dtypes, which works a block at a time. An array goes through a
@@ -69,12 +69,12 @@ class GeneralLoop {
         inputs_.emplace_back(i, Walk(*input.array, *task.shape));
       } else {
         splat(input.number, task.compute, in_[i].bytes.data());
-        streams_.inputs[i] = in_[i].bytes.data();
-        streams_.advance[i] = 0;
+        operands_.inputs[i] = in_[i].bytes.data();
+        operands_.advance[i] = 0;
       }
     }
     for (size_t i = 0; i < task.outputs.size(); ++i) {
-      streams_.outputs[i] = nullptr;
+      operands_.outputs[i] = nullptr;
       if (task.outputs[i] != nullptr) outputs_.emplace_back(i, Walk(*task.outputs[i], *task.shape));
     }
   }
@@ -88,12 +88,12 @@ class GeneralLoop {
       for (const auto& [i, walk] : outputs_) {
         const Walk::Run run = walk.run_at(at);
         const bool direct = count == padded && is_direct(walk, run, count);
-        streams_.outputs[i] = direct ? run.data : out_[i].bytes.data();
+        operands_.outputs[i] = direct ? run.data : out_[i].bytes.data();
       }
-      loop_.run(streams_, padded);
+      loop_.run(operands_, padded);
       for (const auto& [i, walk] : outputs_) {
         std::byte* const buffer = out_[i].bytes.data();
-        if (streams_.outputs[i] == buffer) walk.write(at, count, buffer, task_.compute);
+        if (operands_.outputs[i] == buffer) walk.write(at, count, buffer, task_.compute);
       }
     }
   }
@@ -106,13 +106,13 @@ class GeneralLoop {
   void prepare_input(size_t i, const Walk& walk, int64_t at, int64_t count, int64_t padded) {
     const Walk::Run run = walk.run_at(at);
     std::byte* const buffer = in_[i].bytes.data();
-    streams_.inputs[i] = buffer;
-    streams_.advance[i] = -1;
+    operands_.inputs[i] = buffer;
+    operands_.advance[i] = -1;
     if (run.stride == 0 && run.length >= count) {
       converter(walk.dtype(), task_.compute)(run.data, 0, buffer, 1, loop_.lanes);
-      streams_.advance[i] = 0;
+      operands_.advance[i] = 0;
     } else if (count == padded && is_direct(walk, run, count)) {
-      streams_.inputs[i] = run.data;
+      operands_.inputs[i] = run.data;
     } else {
       const int64_t size = item_size(task_.compute);
       walk.read(at, count, buffer, task_.compute);
@@ -126,7 +126,7 @@ class GeneralLoop {
   BlockLoop loop_;
   SmallVector<std::pair<size_t, Walk>, kMaxSources> inputs_;
   SmallVector<std::pair<size_t, Walk>, kMaxResults> outputs_;
-  Streams streams_;
+  LoopOperands operands_;
 };
 
 [[gnu::noinline]] void run_general(const ElementwiseTask& task, BlockLoop loop, int64_t begin,
@@ -146,37 +146,37 @@ void splat(const Scalar& number, DType compute, std::byte* vector) {
   });
 }
 
-void run_streams(BlockLoop loop, const Streams& streams, size_t inputs, size_t outputs,
-                 int64_t count, DType compute) {
+void run_with_tail(BlockLoop loop, const LoopOperands& operands, size_t inputs, size_t outputs,
+                   int64_t count, DType compute) {
   const int64_t whole = count & -loop.lanes;
-  if (whole > 0) loop.run(streams, whole);
+  if (whole > 0) loop.run(operands, whole);
   if (whole == count) return;
 
   const int64_t done_bytes = whole * item_size(compute);
   const int64_t tail_bytes = (count - whole) * item_size(compute);
   const Movers& move = movers();
-  Streams tail;
+  LoopOperands tail;
   std::array<Vector, kMaxSources> in;
   for (size_t i = 0; i < inputs; ++i) {
-    tail.advance[i] = streams.advance[i];
-    tail.inputs[i] = streams.advance[i] == 0 ? streams.inputs[i] : in[i].bytes.data();
-    if (streams.advance[i] == 0) continue;
-    move.load_partial(streams.inputs[i] + done_bytes, tail_bytes, padding_for(compute),
+    tail.advance[i] = operands.advance[i];
+    tail.inputs[i] = operands.advance[i] == 0 ? operands.inputs[i] : in[i].bytes.data();
+    if (operands.advance[i] == 0) continue;
+    move.load_partial(operands.inputs[i] + done_bytes, tail_bytes, padding_for(compute),
                       in[i].bytes.data());
   }
   std::array<Vector, kMaxResults> out;
   for (size_t i = 0; i < outputs; ++i) {
-    tail.outputs[i] = streams.outputs[i] != nullptr ? out[i].bytes.data() : nullptr;
+    tail.outputs[i] = operands.outputs[i] != nullptr ? out[i].bytes.data() : nullptr;
   }
   loop.run(tail, loop.lanes);
   for (size_t i = 0; i < outputs; ++i) {
-    if (streams.outputs[i] == nullptr) continue;
-    move.store_partial(out[i].bytes.data(), tail_bytes, streams.outputs[i] + done_bytes);
+    if (operands.outputs[i] == nullptr) continue;
+    move.store_partial(out[i].bytes.data(), tail_bytes, operands.outputs[i] + done_bytes);
   }
 }
 
 void run_blocks(const ElementwiseTask& task, BlockLoop loop) {
-  const auto run = is_plain(task) ? run_plain : run_general;
+  const auto run = all_contiguous(task) ? run_contiguous : run_general;
   if (task.numel <= kTaskElements) return run(task, loop, 0, task.numel);
   parallel_for(task.numel, kTaskElements,
                [&](int64_t begin, int64_t end) { run(task, loop, begin, end); });

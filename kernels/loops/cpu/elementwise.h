@@ -13,7 +13,7 @@ namespace gs::cpu {
 inline constexpr int64_t kMaxVectorBytes = 64;
 
 // The pointers that one call of a compiled loop works on.
-struct Streams {
+struct LoopOperands {
   std::array<const std::byte*, kMaxSources> inputs;
   // A mask that is ANDed with the position. It is all ones for an input that advances, and zero for
   // one that repeats a single vector.
@@ -21,21 +21,21 @@ struct Streams {
   std::array<std::byte*, kMaxResults> outputs;  // Null for a result that is not wanted.
   // Unless this is null, a rowwise kernel's loop prefetches from here at the pace at which it
   // reads.
-  const std::byte* ahead = nullptr;
+  const std::byte* prefetch = nullptr;
 };
 
 // A functor's compiled loop, and the number of lanes in its vectors.
 struct BlockLoop {
-  void (*run)(const Streams& streams, int64_t count);  // `count` is a multiple of `lanes`.
-  int64_t lanes;                                       // A power of two.
+  void (*run)(const LoopOperands& operands, int64_t count);  // `count` is a multiple of `lanes`.
+  int64_t lanes;                                             // A power of two.
 };
 
 // Converts a number to the compute dtype, and fills every lane of `vector` with it.
 void splat(const Scalar& number, DType compute, std::byte* vector);
 // Runs the loop on any count of elements. The tail goes through a padded vector, so no memory
 // beyond the operands is touched.
-void run_streams(BlockLoop loop, const Streams& streams, size_t inputs, size_t outputs,
-                 int64_t count, DType compute);
+void run_with_tail(BlockLoop loop, const LoopOperands& operands, size_t inputs, size_t outputs,
+                   int64_t count, DType compute);
 
 // Runs a whole task, on the thread pool if it is large.
 void run_blocks(const ElementwiseTask& task, BlockLoop loop);

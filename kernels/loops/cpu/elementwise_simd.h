@@ -27,21 +27,21 @@ struct Cursor {
 };
 
 // Applies the functor to `count` contiguous elements, one vector at a time.
-template <class T, class Functor, bool Fetches = false>
-[[gnu::flatten]] void block_loop(const Streams& streams, int64_t count) {
+template <class T, class Functor, bool Prefetches = false>
+[[gnu::flatten]] void block_loop(const LoopOperands& operands, int64_t count) {
   Cursor<T, Functor> cursor{};
 #pragma GCC unroll 32
   for (size_t i = 0; i < Functor::kInputs; ++i) {
-    cursor.inputs[i] = reinterpret_cast<const T*>(streams.inputs[i]);
-    cursor.advance[i] = streams.advance[i];
+    cursor.inputs[i] = reinterpret_cast<const T*>(operands.inputs[i]);
+    cursor.advance[i] = operands.advance[i];
   }
 #pragma GCC unroll 32
   for (size_t i = 0; i < Functor::kResults; ++i) {
-    cursor.outputs[i] = reinterpret_cast<T*>(streams.outputs[i]);
+    cursor.outputs[i] = reinterpret_cast<T*>(operands.outputs[i]);
   }
-  const T* const ahead = reinterpret_cast<const T*>(streams.ahead);
+  const T* const prefetch = reinterpret_cast<const T*>(operands.prefetch);
   for (; cursor.at < count; cursor.at += Lanes<T>::kCount) {
-    if (Fetches && ahead != nullptr) __builtin_prefetch(ahead + cursor.at, 0, 2);
+    if (Prefetches && prefetch != nullptr) __builtin_prefetch(prefetch + cursor.at, 0, 2);
     Functor::apply(cursor);
   }
 }

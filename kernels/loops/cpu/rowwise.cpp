@@ -20,7 +20,7 @@ class Worker {
   Worker(const Worker&) = delete;
   Worker& operator=(const Worker&) = delete;
   ~Worker() {
-    if (memory_ != nearby_.data()) host_memory::release(memory_, plan_.bytes);
+    if (memory_ != on_stack_.data()) host_memory::release(memory_, plan_.bytes);
   }
 
   void run(int64_t begin, int64_t end);
@@ -30,12 +30,12 @@ class Worker {
   std::byte* extra(size_t slot) const { return memory_ + plan_.extra_at[slot]; }
   // Returns the operand's own memory if the loops can use it for this group, and otherwise its
   // buffer.
-  std::byte* locate(const RowPlan::Place& place) const;
+  std::byte* locate(const RowPlan::BufferedOperand& operand) const;
   // Copies the group's part of an operand into its buffer or out of it, if it uses the buffer.
-  void transfer(const RowPlan::Place& place, bool reads) const;
+  void transfer(const RowPlan::BufferedOperand& operand, bool reads) const;
   void run_step(const RowStep& step);
   void reduce(RowStep::Kind kind, size_t slot, std::byte* to) const;
-  const std::byte* next_to_fetch();
+  const std::byte* next_prefetch();
   // Runs a step that applies a functor.
   void map(const RowStep& step);
   // Broadcasts a per-row value, so that a loop over elements can read it like any other input.
@@ -49,39 +49,39 @@ class Worker {
   int64_t rows_ = 0;
   std::array<std::byte*, kMaxSlots> data_;
   SlotBits is_repeated_ = 0;
-  SlotBits unfetched_ = 0;
-  alignas(kMaxVectorBytes) std::array<std::byte, 8192> nearby_;
+  SlotBits to_prefetch_ = 0;
+  alignas(kMaxVectorBytes) std::array<std::byte, 8192> on_stack_;
 };
 
 Worker::Worker(const RowPlan& plan) : plan_(plan) {
-  const bool fits = plan.bytes <= nearby_.size();
-  memory_ = fits ? nearby_.data() : static_cast<std::byte*>(host_memory::allocate(plan.bytes));
-  for_slots(plan.live & ~plan.plain, [&](size_t slot) { data_[slot] = buffer(slot); });
+  const bool fits = plan.bytes <= on_stack_.size();
+  memory_ = fits ? on_stack_.data() : static_cast<std::byte*>(host_memory::allocate(plan.bytes));
+  for_slots(plan.live & ~plan.contiguous, [&](size_t slot) { data_[slot] = buffer(slot); });
   for_slots(plan.numbers, [&](size_t slot) {
     splat(plan.task.inputs[slot].number, plan.task.compute, extra(slot));
   });
 }
 
-std::byte* Worker::locate(const RowPlan::Place& place) const {
-  const auto& [slot, walk] = place;
-  const bool is_abreast = plan_.side_by_side && !plan_.is_per_row(slot);
-  const int64_t each = is_abreast ? 1 : plan_.count(slot, 1);
+std::byte* Worker::locate(const RowPlan::BufferedOperand& operand) const {
+  const auto& [slot, walk] = operand;
+  const bool is_interleaved = plan_.interleaved && !plan_.is_per_row(slot);
+  const int64_t each = is_interleaved ? 1 : plan_.count(slot, 1);
   const Walk::Run run = walk.run_at(first_ * each);
   bool is_direct =
       walk.dtype() == plan_.task.compute && run.stride == 1 && run.length >= rows_ * each;
-  if (is_direct && is_abreast) {
+  if (is_direct && is_interleaved) {
     const Walk::Run along_row = Walk(*plan_.array(slot), plan_.task.rows->one_row()).run_at(0);
     is_direct = along_row.stride == rows_ && along_row.length == plan_.length;
   }
   return is_direct ? run.data : buffer(slot);
 }
 
-void Worker::transfer(const RowPlan::Place& place, bool reads) const {
-  const auto& [slot, walk] = place;
+void Worker::transfer(const RowPlan::BufferedOperand& operand, bool reads) const {
+  const auto& [slot, walk] = operand;
   std::byte* values = buffer(slot);
   if (data_[slot] != values) return;
   const DType compute = plan_.task.compute;
-  if (!plan_.side_by_side || plan_.is_per_row(slot)) {
+  if (!plan_.interleaved || plan_.is_per_row(slot)) {
     const int64_t at = plan_.count(slot, first_);
     const int64_t count = plan_.count(slot, rows_);
     return reads ? walk.read(at, count, values, compute) : walk.write(at, count, values, compute);
@@ -116,32 +116,32 @@ void Worker::run(int64_t begin, int64_t end) {
   for_slots(plan.summed, [&](size_t slot) { std::memset(extra(slot), 0, plan.group * row_bytes); });
   for (first_ = begin; first_ < end; first_ += plan.group) {
     rows_ = std::min(plan.group, end - first_);
-    for_slots(plan.plain, [&](size_t slot) {
+    for_slots(plan.contiguous, [&](size_t slot) {
       data_[slot] = plan.array(slot)->bytes() + plan.count(slot, first_) * plan.size;
     });
-    for (const RowPlan::Place& input : plan.inputs) {
-      if (first_ != begin && has(plan.unchanging, input.slot)) continue;
+    for (const RowPlan::BufferedOperand& input : plan.inputs) {
+      if (first_ != begin && has(plan.row_invariant, input.slot)) continue;
       data_[input.slot] = locate(input);
       transfer(input, true);
     }
-    for (const RowPlan::Place& output : plan.outputs) data_[output.slot] = locate(output);
+    for (const RowPlan::BufferedOperand& output : plan.outputs) data_[output.slot] = locate(output);
     is_repeated_ = 0;
-    unfetched_ = first_ + 2 * rows_ <= plan.task.rows->count() ? plan.fetched : 0;
-    for (const RowStep& step : plan.program.steps) {
+    to_prefetch_ = first_ + 2 * rows_ <= plan.task.rows->count() ? plan.prefetched : 0;
+    for (const RowStep& step : plan.schedule.steps) {
       if ((step.written & plan.live) != 0) run_step(step);
     }
-    for (const RowPlan::Place& output : plan.outputs) transfer(output, false);
+    for (const RowPlan::BufferedOperand& output : plan.outputs) transfer(output, false);
     for_slots(plan.totalled, [&](size_t slot) {
       reduce(RowStep::Kind::Sum, slot, plan.array(slot)->bytes() + first_ * plan.size);
     });
     for_slots(plan.summed, [&](size_t slot) {
-      plan.move.add(data_[slot], 1, rows_ * plan.length, extra(slot));
+      plan.primitives.add(data_[slot], 1, rows_ * plan.length, extra(slot));
     });
   }
   for_slots(plan.summed, [&](size_t slot) {
     std::byte* const sum = plan.array(slot)->bytes() + begin / plan.task.rows_per_sum * row_bytes;
     std::memcpy(sum, extra(slot), row_bytes);
-    plan.move.add(extra(slot) + row_bytes, plan.group - 1, plan.length, sum);
+    plan.primitives.add(extra(slot) + row_bytes, plan.group - 1, plan.length, sum);
   });
 }
 
@@ -149,22 +149,23 @@ void Worker::run_step(const RowStep& step) {
   if (step.run != nullptr) return map(step);
   const size_t from = step.reads[0];
   if (has(plan_.numbers, from))
-    plan_.move.repeat(extra(from), 1, rows_ * plan_.length, data_[from]);
+    plan_.primitives.repeat(extra(from), 1, rows_ * plan_.length, data_[from]);
   reduce(step.kind, from, data_[step.writes[0]]);
 }
 
 void Worker::reduce(RowStep::Kind kind, size_t slot, std::byte* to) const {
-  const auto& by_kind = plan_.side_by_side ? plan_.move.reduce_abreast : plan_.move.reduce;
+  const auto& by_kind =
+      plan_.interleaved ? plan_.primitives.reduce_interleaved : plan_.primitives.reduce;
   by_kind[static_cast<size_t>(kind)](data_[slot], rows_, plan_.length, to);
 }
 
 // Returns what the next step should prefetch. Most steps touch only buffers in the cache, and would
 // leave the memory bus idle. So each element step prefetches the next group's part of one large
 // array.
-const std::byte* Worker::next_to_fetch() {
-  if (unfetched_ == 0) return nullptr;
-  const size_t slot = std::countr_zero(unfetched_);
-  unfetched_ &= unfetched_ - 1;
+const std::byte* Worker::next_prefetch() {
+  if (to_prefetch_ == 0) return nullptr;
+  const size_t slot = std::countr_zero(to_prefetch_);
+  to_prefetch_ &= to_prefetch_ - 1;
   return data_[slot] + rows_ * plan_.length * plan_.size;
 }
 
@@ -172,15 +173,16 @@ const std::byte* Worker::next_to_fetch() {
 // the per-row values, which so stay in the L1 cache.
 int64_t Worker::piece_length() const {
   constexpr int64_t kPieceElements = 1024;
-  const int64_t lanes = plan_.program.lanes;
+  const int64_t lanes = plan_.schedule.lanes;
   return std::min(plan_.length, std::max(lanes, kPieceElements / rows_ & -lanes));
 }
 
 void Worker::repeat(size_t slot, bool by_row) const {
-  if (plan_.side_by_side) {
-    plan_.move.repeat_abreast(data_[slot], rows_, piece_length(), extra(slot));
+  if (plan_.interleaved) {
+    plan_.primitives.repeat_interleaved(data_[slot], rows_, piece_length(), extra(slot));
   } else {
-    plan_.move.repeat(data_[slot], rows_, by_row ? plan_.program.lanes : plan_.length, extra(slot));
+    plan_.primitives.repeat(data_[slot], rows_, by_row ? plan_.schedule.lanes : plan_.length,
+                            extra(slot));
   }
 }
 
@@ -191,50 +193,51 @@ void Worker::map(const RowStep& step) {
   const bool by_row = plan.loops_by_row && of_rows != 0;
   int64_t left = of_elements ? rows_ * plan.length : rows_;
   if (left == 0) return;
-  const bool by_piece = plan.side_by_side && of_rows != 0;
+  const bool by_piece = plan.interleaved && of_rows != 0;
   const int64_t each = by_row ? plan.length : by_piece ? rows_ * piece_length() : left;
   for_slots(of_rows & ~is_repeated_, [&](size_t slot) { repeat(slot, by_row); });
   is_repeated_ |= of_rows;
 
-  Streams streams;
+  LoopOperands operands;
   // The bytes by which each input advances from one row or piece to the next.
   std::array<int64_t, kMaxSources> input_steps;
-  const int64_t row_step = by_row ? plan.program.lanes * plan.size : 0;
+  const int64_t row_step = by_row ? plan.schedule.lanes * plan.size : 0;
   const int64_t bytes = each * plan.size;
   for (size_t i = 0; i < step.reads.size(); ++i) {
     const size_t slot = step.reads[i];
     const bool is_number = has(plan.numbers, slot);
     const bool of_row = has(of_rows, slot);
-    streams.advance[i] = is_number || (of_row && by_row) ? 0 : -1;
-    streams.inputs[i] = is_number || of_row ? extra(slot) : data_[slot];
+    operands.advance[i] = is_number || (of_row && by_row) ? 0 : -1;
+    operands.inputs[i] = is_number || of_row ? extra(slot) : data_[slot];
     input_steps[i] = is_number ? 0 : of_row ? row_step : bytes;
   }
   for (size_t i = 0; i < step.writes.size(); ++i) {
-    streams.outputs[i] = has(plan.live, step.writes[i]) ? data_[step.writes[i]] : nullptr;
+    operands.outputs[i] = has(plan.live, step.writes[i]) ? data_[step.writes[i]] : nullptr;
   }
-  streams.ahead = of_elements ? next_to_fetch() : nullptr;
-  const BlockLoop loop{step.run, plan.program.lanes};
+  operands.prefetch = of_elements ? next_prefetch() : nullptr;
+  const BlockLoop loop{step.run, plan.schedule.lanes};
   while (true) {
     const int64_t count = std::min(each, left);
     if ((count & (loop.lanes - 1)) == 0) {
-      loop.run(streams, count);
+      loop.run(operands, count);
     } else {
-      run_streams(loop, streams, step.reads.size(), step.writes.size(), count, plan.task.compute);
+      run_with_tail(loop, operands, step.reads.size(), step.writes.size(), count,
+                    plan.task.compute);
     }
     left -= count;
     if (left == 0) return;
-    for (size_t i = 0; i < step.reads.size(); ++i) streams.inputs[i] += input_steps[i];
+    for (size_t i = 0; i < step.reads.size(); ++i) operands.inputs[i] += input_steps[i];
     for (size_t i = 0; i < step.writes.size(); ++i) {
-      if (streams.outputs[i] != nullptr) streams.outputs[i] += bytes;
+      if (operands.outputs[i] != nullptr) operands.outputs[i] += bytes;
     }
-    if (streams.ahead != nullptr) streams.ahead += bytes;
+    if (operands.prefetch != nullptr) operands.prefetch += bytes;
   }
 }
 
 }  // namespace
 
-void run_rows(const RowwiseTask& task, const RowProgram& program) {
-  const RowPlan plan(task, program);
+void run_rows(const RowwiseTask& task, const RowSchedule& schedule) {
+  const RowPlan plan(task, schedule);
   const auto run = [&](int64_t begin, int64_t end) { Worker(plan).run(begin, end); };
   const int64_t count = task.rows->count();
   if (task.summed != 0) return parallel_for(count, task.rows_per_sum, run);

@@ -26,35 +26,36 @@ struct RowStep {
   // The same two lists of slots, as bit sets.
   uint64_t read = 0;
   uint64_t written = 0;
-  void (*run)(const Streams& streams, int64_t count) = nullptr;  // Only Rows and Elements have it.
+  void (*run)(const LoopOperands& operands,
+              int64_t count) = nullptr;  // Only Rows and Elements have it.
 };
 
 // A kernel's steps, in order.
-struct RowProgram {
+struct RowSchedule {
   std::span<const RowStep> steps;
   uint64_t per_row;  // A bit for each slot that holds one value for a row.
   int64_t lanes;
 };
 
 // Runs a whole task, on the thread pool if it is large.
-void run_rows(const RowwiseTask& task, const RowProgram& program);
+void run_rows(const RowwiseTask& task, const RowSchedule& schedule);
 
 // The SIMD steps that all rowwise kernels share, for one compute dtype. The instruction set's
 // module supplies them.
-struct RowMovers {
-  using Move = void (*)(const std::byte* from, int64_t rows, int64_t length, std::byte* to);
+struct RowPrimitives {
+  using Function = void (*)(const std::byte* from, int64_t rows, int64_t length, std::byte* to);
 
-  std::array<Move, 3> reduce;  // Reduces each row to one value. The index is a RowStep::Kind.
+  std::array<Function, 3> reduce;  // Reduces each row to one value. The index is a RowStep::Kind.
   // Fills row i with value i of `from`. It may write up to one vector past the end.
-  Move repeat;
+  Function repeat;
   // Adds every row to the single row at `to`.
-  Move add;
+  Function add;
   // The same for interleaved rows, which are stored as the first element of each row, then the
   // second of each, and so on.
-  std::array<Move, 3> reduce_abreast;
-  Move repeat_abreast;
+  std::array<Function, 3> reduce_interleaved;
+  Function repeat_interleaved;
 };
-using RowMoversKernel = const RowMovers*(DType compute);
-inline constexpr const char* kRowMoversKey = "cpu::row_movers";
+using GetRowPrimitives = const RowPrimitives*(DType compute);
+inline constexpr const char* kRowPrimitivesKey = "cpu::row_primitives";
 
 }  // namespace gs::cpu

@@ -20,7 +20,7 @@ void for_slots(SlotBits slots, const auto& visit) {
 
 // The decisions that hold for a whole task. All threads share one plan.
 struct RowPlan {
-  RowPlan(const RowwiseTask& task, const RowProgram& program);
+  RowPlan(const RowwiseTask& task, const RowSchedule& schedule);
 
   bool is_per_row(size_t slot) const { return has(per_row, slot); }
   // Returns the number of values that a slot holds for this many rows.
@@ -29,35 +29,36 @@ struct RowPlan {
   const Array* array(size_t slot) const;
 
   // An input or result whose strides or dtype may force it through a buffer.
-  struct Place {
-    Place(size_t slot, const Array& array, const Dims& shape) : slot(slot), walk(array, shape) {}
+  struct BufferedOperand {
+    BufferedOperand(size_t slot, const Array& array, const Dims& shape)
+        : slot(slot), walk(array, shape) {}
 
     size_t slot;
     Walk walk;  // With interleaved rows, it addresses the first element of each row.
   };
 
   const RowwiseTask& task;
-  const RowProgram& program;
-  const RowMovers& move;
+  const RowSchedule& schedule;
+  const RowPrimitives& primitives;
   int64_t size;    // The bytes in one value of the compute dtype.
   int64_t length;  // The elements in a row.
   int64_t group;   // The number of rows that are taken at a time.
   // This is set if neighbours in memory belong to different rows, as in a softmax over axis 0. A
   // buffer then holds the first element of each row of a group, then the second of each, and so on.
-  bool side_by_side = false;
+  bool interleaved = false;
   bool loops_by_row = false;  // Long rows get one call of a loop each. Short ones share a call.
 
-  SlotBits live = 0;        // The slots that a wanted result depends on.
-  SlotBits per_row;         // The schedule's, and the inputs that are constant along a row.
-  SlotBits numbers = 0;     // Inputs that are numbers and not arrays.
-  SlotBits plain = 0;       // Arrays that the loops work on directly, with no buffer.
-  SlotBits unchanging = 0;  // Inputs that are the same in every row.
+  SlotBits live = 0;           // The slots that a wanted result depends on.
+  SlotBits per_row;            // The schedule's, and the inputs that are constant along a row.
+  SlotBits numbers = 0;        // Inputs that are numbers and not arrays.
+  SlotBits contiguous = 0;     // Arrays that the loops work on directly, with no buffer.
+  SlotBits row_invariant = 0;  // Inputs that are the same in every row.
   SlotBits repeated = 0;    // Per-row values that an element step reads, and that are so broadcast.
   SlotBits summed;          // Results that are summed over rows: see RowwiseTask.
   SlotBits totalled;        // Results that are summed along each row.
-  SlotBits fetched = 0;     // Contiguous arrays that are too large to be in the cache.
-  SmallVector<Place, 4> inputs;
-  SmallVector<Place, 4> outputs;
+  SlotBits prefetched = 0;  // Contiguous arrays that are too large to be in the cache.
+  SmallVector<BufferedOperand, 4> inputs;
+  SmallVector<BufferedOperand, 4> outputs;
 
   // Offsets into a worker's memory, which has `bytes` bytes. `buffer_at` locates a slot's values.
   // `extra_at` locates the splatted vector of a number, the broadcast copies of a per-row value, or
@@ -72,7 +73,7 @@ struct RowPlan {
   // Returns how many rows start at consecutive addresses.
   int64_t count_neighbours() const;
   void add_array(size_t slot, const Array& array);
-  void lay_out();
+  void assign_buffers();
 };
 
 }  // namespace gs::cpu

@@ -58,8 +58,8 @@ auto reduce_column(const auto& load, const T* from, int64_t length, int64_t stri
 }
 
 template <class Op, class T>
-void reduce_abreast(const std::byte* from_bytes, int64_t rows, int64_t length,
-                    std::byte* to_bytes) {
+void reduce_interleaved(const std::byte* from_bytes, int64_t rows, int64_t length,
+                        std::byte* to_bytes) {
   using L = Lanes<T>;
   const auto* const from = reinterpret_cast<const T*>(from_bytes);
   auto* const to = reinterpret_cast<T*>(to_bytes);
@@ -73,7 +73,7 @@ void reduce_abreast(const std::byte* from_bytes, int64_t rows, int64_t length,
 }
 
 template <class T>
-void repeat_abreast(const std::byte* from, int64_t rows, int64_t length, std::byte* to) {
+void repeat_interleaved(const std::byte* from, int64_t rows, int64_t length, std::byte* to) {
   const size_t total = rows * length * sizeof(T);
   size_t done = rows * sizeof(T);
   std::memcpy(to, from, done);
@@ -81,19 +81,19 @@ void repeat_abreast(const std::byte* from, int64_t rows, int64_t length, std::by
 }
 
 template <class T>
-constexpr RowMovers kRowMovers{
+constexpr RowPrimitives kRowPrimitives{
     {reduce_rows<Sum, T>, reduce_rows<Max, T>, reduce_rows<Min, T>},
     repeat_rows<T>,
     add_rows<T>,
-    {reduce_abreast<Sum, T>, reduce_abreast<Max, T>, reduce_abreast<Min, T>},
-    repeat_abreast<T>,
+    {reduce_interleaved<Sum, T>, reduce_interleaved<Max, T>, reduce_interleaved<Min, T>},
+    repeat_interleaved<T>,
 };
 
-const RowMovers* row_movers(DType compute) {
-  return compute == DType::Float32 ? &kRowMovers<float> : &kRowMovers<double>;
+const RowPrimitives* row_primitives(DType compute) {
+  return compute == DType::Float32 ? &kRowPrimitives<float> : &kRowPrimitives<double>;
 }
 
-const KernelRegistration registration(DeviceKind::Cpu, {{kRowMoversKey, row_movers}});
+const KernelRegistration registration(DeviceKind::Cpu, {{kRowPrimitivesKey, row_primitives}});
 
 }  // namespace
 }  // namespace gs::cpu

@@ -35,7 +35,7 @@ namespace detail {
 
 // Applies a scalar function to each lane.
 template <class T>
-[[gnu::noinline]] Batch<T> each_lane(T (*function)(T), Batch<T> x) {
+[[gnu::noinline]] Batch<T> map_lanes(T (*function)(T), Batch<T> x) {
   std::array<T, Batch<T>::size> lanes{};
   x.store_unaligned(lanes.data());
   for (T& lane : lanes) lane = function(lane);
@@ -43,7 +43,7 @@ template <class T>
 }
 
 template <class T>
-[[gnu::noinline]] Batch<T> each_lane(T (*function)(T, T), Batch<T> x, Batch<T> y) {
+[[gnu::noinline]] Batch<T> map_lanes(T (*function)(T, T), Batch<T> x, Batch<T> y) {
   std::array<T, Batch<T>::size> xs{};
   std::array<T, Batch<T>::size> ys{};
   x.store_unaligned(xs.data());
@@ -55,11 +55,11 @@ template <class T>
 // Returns `fast`, but with `exact(x)` in the lanes where `suspect` is set. The choice is made for
 // each lane, so that a lane's result never depends on its neighbours.
 template <class T>
-[[gnu::always_inline]] inline Batch<T> patched(Batch<T> fast, Mask<T> suspect, T (*exact)(T),
-                                               Batch<T> x) {
+[[gnu::always_inline]] inline Batch<T> with_fallback(Batch<T> fast, Mask<T> suspect, T (*exact)(T),
+                                                     Batch<T> x) {
   if (!xsimd::any(suspect)) [[likely]]
     return fast;
-  return xsimd::select(suspect, each_lane(exact, x), fast);
+  return xsimd::select(suspect, map_lanes(exact, x), fast);
 }
 
 template <class T, int N>
@@ -107,12 +107,12 @@ inline Batch<T> shifted_sine(Batch<T> x, T quarters, T (*exact)(T)) {
   const B size = xsimd::select(xsimd::abs(phase) == B(T(0.25)), cosine, sine);
   const B value = xsimd::select((phase < B(T(0))) | (phase == B(T(0.5))), -size, size);
   const Mask<T> cancelled = xsimd::abs(r) < xsimd::abs(x) * B(T(0x1p-21));
-  return patched(value, cancelled | ~(xsimd::abs(x) < B(kLimit)), exact, x);
+  return with_fallback(value, cancelled | ~(xsimd::abs(x) < B(kLimit)), exact, x);
 }
 
 // Returns `result`, but `x` itself where that is zero, so that f(-0.0) is -0.0.
 template <class T>
-inline Batch<T> with_zeros_of(Batch<T> x, Batch<T> result) {
+inline Batch<T> keep_signed_zeros(Batch<T> x, Batch<T> result) {
   return xsimd::select(x == Batch<T>(T(0)), x, result);
 }
 
@@ -143,27 +143,27 @@ template <class T> inline Batch<T> abs(Batch<T> x) { return xsimd::abs(x); }
 template <class T> inline Batch<T> sqrt(Batch<T> x) { return xsimd::sqrt(x); }
 template <class T> inline Batch<T> atan(Batch<T> x) { return xsimd::atan(x); }
 
-template <class T> Batch<T> log2(Batch<T> x) { return detail::each_lane<T>(log2<T>, x); }
-template <class T> Batch<T> log10(Batch<T> x) { return detail::each_lane<T>(log10<T>, x); }
-template <class T> Batch<T> tan(Batch<T> x) { return detail::each_lane<T>(tan<T>, x); }
-template <class T> Batch<T> asin(Batch<T> x) { return detail::each_lane<T>(asin<T>, x); }
-template <class T> Batch<T> acos(Batch<T> x) { return detail::each_lane<T>(acos<T>, x); }
-template <class T> Batch<T> sinh(Batch<T> x) { return detail::each_lane<T>(sinh<T>, x); }
-template <class T> Batch<T> cosh(Batch<T> x) { return detail::each_lane<T>(cosh<T>, x); }
-template <class T> Batch<T> asinh(Batch<T> x) { return detail::each_lane<T>(asinh<T>, x); }
-template <class T> Batch<T> acosh(Batch<T> x) { return detail::each_lane<T>(acosh<T>, x); }
-template <class T> Batch<T> atanh(Batch<T> x) { return detail::each_lane<T>(atanh<T>, x); }
-template <class T> Batch<T> erfc(Batch<T> x) { return detail::each_lane<T>(erfc<T>, x); }
-template <class T> Batch<T> atan2(Batch<T> x, Batch<T> y) { return detail::each_lane<T>(atan2<T>, x, y); }
-template <class T> Batch<T> hypot(Batch<T> x, Batch<T> y) { return detail::each_lane<T>(hypot<T>, x, y); }
-template <class T> Batch<T> remainder(Batch<T> x, Batch<T> y) { return detail::each_lane<T>(remainder<T>, x, y); }
-template <class T> Batch<T> floor_divide(Batch<T> x, Batch<T> y) { return detail::each_lane<T>(floor_divide<T>, x, y); }
+template <class T> Batch<T> log2(Batch<T> x) { return detail::map_lanes<T>(log2<T>, x); }
+template <class T> Batch<T> log10(Batch<T> x) { return detail::map_lanes<T>(log10<T>, x); }
+template <class T> Batch<T> tan(Batch<T> x) { return detail::map_lanes<T>(tan<T>, x); }
+template <class T> Batch<T> asin(Batch<T> x) { return detail::map_lanes<T>(asin<T>, x); }
+template <class T> Batch<T> acos(Batch<T> x) { return detail::map_lanes<T>(acos<T>, x); }
+template <class T> Batch<T> sinh(Batch<T> x) { return detail::map_lanes<T>(sinh<T>, x); }
+template <class T> Batch<T> cosh(Batch<T> x) { return detail::map_lanes<T>(cosh<T>, x); }
+template <class T> Batch<T> asinh(Batch<T> x) { return detail::map_lanes<T>(asinh<T>, x); }
+template <class T> Batch<T> acosh(Batch<T> x) { return detail::map_lanes<T>(acosh<T>, x); }
+template <class T> Batch<T> atanh(Batch<T> x) { return detail::map_lanes<T>(atanh<T>, x); }
+template <class T> Batch<T> erfc(Batch<T> x) { return detail::map_lanes<T>(erfc<T>, x); }
+template <class T> Batch<T> atan2(Batch<T> x, Batch<T> y) { return detail::map_lanes<T>(atan2<T>, x, y); }
+template <class T> Batch<T> hypot(Batch<T> x, Batch<T> y) { return detail::map_lanes<T>(hypot<T>, x, y); }
+template <class T> Batch<T> remainder(Batch<T> x, Batch<T> y) { return detail::map_lanes<T>(remainder<T>, x, y); }
+template <class T> Batch<T> floor_divide(Batch<T> x, Batch<T> y) { return detail::map_lanes<T>(floor_divide<T>, x, y); }
 
 #if defined(__SSE2__) && !defined(__SSE4_1__)  // No rounding instructions.
-template <class T> Batch<T> floor(Batch<T> x) { return detail::each_lane<T>(floor<T>, x); }
-template <class T> Batch<T> ceil(Batch<T> x) { return detail::each_lane<T>(ceil<T>, x); }
-template <class T> Batch<T> round(Batch<T> x) { return detail::each_lane<T>(round<T>, x); }
-template <class T> Batch<T> trunc(Batch<T> x) { return detail::each_lane<T>(trunc<T>, x); }
+template <class T> Batch<T> floor(Batch<T> x) { return detail::map_lanes<T>(floor<T>, x); }
+template <class T> Batch<T> ceil(Batch<T> x) { return detail::map_lanes<T>(ceil<T>, x); }
+template <class T> Batch<T> round(Batch<T> x) { return detail::map_lanes<T>(round<T>, x); }
+template <class T> Batch<T> trunc(Batch<T> x) { return detail::map_lanes<T>(trunc<T>, x); }
 #else
 template <class T> inline Batch<T> floor(Batch<T> x) { return xsimd::floor(x); }
 template <class T> inline Batch<T> ceil(Batch<T> x) { return xsimd::ceil(x); }
@@ -174,25 +174,25 @@ template <class T> inline Batch<T> trunc(Batch<T> x) { return xsimd::trunc(x); }
 
 template <class T>
 inline Batch<T> expm1(Batch<T> x) {
-  const Batch<T> fast = detail::with_zeros_of(x, xsimd::expm1(x));
-  return detail::patched<T>(fast, ~(x < Batch<T>(detail::kExpLimit<T>)), expm1<T>, x);
+  const Batch<T> fast = detail::keep_signed_zeros(x, xsimd::expm1(x));
+  return detail::with_fallback<T>(fast, ~(x < Batch<T>(detail::kExpLimit<T>)), expm1<T>, x);
 }
 
 template <class T>
 inline Batch<T> log(Batch<T> x) {
   const Mask<T> normal = Batch<T>(std::numeric_limits<T>::min()) <= x;
-  return detail::patched<T>(xsimd::log(x), ~normal, log<T>, x);
+  return detail::with_fallback<T>(xsimd::log(x), ~normal, log<T>, x);
 }
 
 template <class T>
 inline Batch<T> log1p(Batch<T> x) {
-  const Batch<T> fast = detail::with_zeros_of(x, xsimd::log1p(x));
-  return detail::patched<T>(fast, ~(Batch<T>(T(-1)) < x), log1p<T>, x);
+  const Batch<T> fast = detail::keep_signed_zeros(x, xsimd::log1p(x));
+  return detail::with_fallback<T>(fast, ~(Batch<T>(T(-1)) < x), log1p<T>, x);
 }
 
 template <class T>
 Batch<T> sin(Batch<T> x) {
-  return detail::with_zeros_of(x, detail::shifted_sine<T>(x, 0, sin<T>));
+  return detail::keep_signed_zeros(x, detail::shifted_sine<T>(x, 0, sin<T>));
 }
 
 template <class T>
@@ -206,7 +206,7 @@ inline Batch<T> pow(Batch<T> x, Batch<T> y) {
   if (xsimd::all(y == Batch<T>(T(2)))) return x * x;
   if (xsimd::all(y == Batch<T>(T(1)))) return x;
   if (xsimd::all(y == Batch<T>(T(3)))) return x * x * x;
-  return detail::each_lane<T>(pow<T>, x, y);
+  return detail::map_lanes<T>(pow<T>, x, y);
 }
 
 }  // namespace gs::math

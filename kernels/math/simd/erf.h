@@ -34,7 +34,7 @@ inline Batch<T> erf(Batch<T> x) {
     const Batch<T> far = multiply_add(neg(squared), squared, one);
     return where(size < one, multiply_add(near, size, size), far) | (x ^ size);
   } else {
-    return detail::each_lane<T>(erf<T>, x);
+    return detail::map_lanes<T>(erf<T>, x);
   }
 }
 

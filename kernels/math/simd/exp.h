@@ -55,7 +55,8 @@ inline Batch<T> exp(Batch<T> x) {
     return within;
   // Masked logits lie so far down that the result is zero. They need not take the slow fallback.
   const Mask<T> is_zero = x < Batch<T>(std::same_as<T, float> ? -104 : -746);
-  return detail::patched<T>(where(is_zero, Batch<T>(T(0)), within), beyond & ~is_zero, exp<T>, x);
+  return detail::with_fallback<T>(where(is_zero, Batch<T>(T(0)), within), beyond & ~is_zero, exp<T>,
+                                  x);
 }
 
 // Computes tanh(x) as expm1(2x) / (expm1(2x) + 2), which has no cancellation near zero.
