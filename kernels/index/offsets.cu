@@ -50,7 +50,7 @@ Places::Places(const Geometry& x, const ArrayList& indices, const Ints& axes, bo
     const Array& index = indices[i];
     if (index.dtype() == DType::Bool) {
       if (keys_.numel() > 0)
-        locate(positions_set(index, selection_.shapes[i][0]), i, keys_, i == 0);
+        locate(nonzero_positions(index, selection_.shapes[i][0]), i, keys_, i == 0);
     } else if (keys_.numel() > 0) {
       locate(index, i, keys_, i == 0);
     } else if (index.ndim() == 0) {

@@ -12,8 +12,8 @@ namespace gs::cuda {
 namespace {
 
 constexpr size_t kSmallestBlock = 512;
-constexpr size_t kLargestListed = size_t{8} << 20;
-constexpr size_t kListLimit = size_t{256} << 20;
+constexpr size_t kLargestCached = size_t{8} << 20;
+constexpr size_t kCacheLimit = size_t{256} << 20;
 
 bool is_cache_on() {
   const char* setting = std::getenv("GRADSMITH_CUDA_CACHE");
@@ -23,7 +23,7 @@ bool is_cache_on() {
 }  // namespace
 
 Allocator::Allocator(int device, cudaStream_t stream)
-    : device_(device), stream_(stream), keeps_lists_(is_cache_on()) {
+    : device_(device), stream_(stream), is_caching_(is_cache_on()) {
   int has_pools = 0;
   check(cudaDeviceGetAttribute(&has_pools, cudaDevAttrMemoryPoolsSupported, device),
         "cudaDeviceGetAttribute");
@@ -45,7 +45,7 @@ Allocator::Allocator(int device, cudaStream_t stream)
 // Rounds up to one of eight sizes per power of two, so that a cached block wastes at most an
 // eighth.
 size_t Allocator::block_size(size_t bytes) const {
-  if (!keeps_lists_ || bytes > kLargestListed) return bytes;
+  if (!is_caching_ || bytes > kLargestCached) return bytes;
   const size_t step = std::max(kSmallestBlock, std::bit_floor(bytes) / 8);
   return (bytes + step - 1) & -step;
 }
@@ -55,10 +55,11 @@ void* Allocator::allocate(size_t bytes) {
   const size_t size = block_size(bytes);
   const std::lock_guard lock(mutex_);
   void* block = nullptr;
-  if (const auto list = lists_.find(size); list != lists_.end() && !list->second.empty()) {
+  if (const auto list = free_lists_.find(size);
+      list != free_lists_.end() && !list->second.empty()) {
     block = list->second.back();
     list->second.pop_back();
-    listed_ -= size;
+    cached_bytes_ -= size;
   } else {
     block = from_pool(size);
   }
@@ -92,33 +93,33 @@ void Allocator::release(void* block, size_t bytes) noexcept {
   const size_t size = block_size(bytes);
   const std::lock_guard lock(mutex_);
   allocated_ -= size;
-  if (!keeps_lists_ || size > kLargestListed) return to_pool(block);
-  if (listed_ + size > kListLimit) drop_lists();
+  if (!is_caching_ || size > kLargestCached) return to_pool(block);
+  if (cached_bytes_ + size > kCacheLimit) drop_free_lists();
   try {
-    lists_[size].push_back(block);
-    listed_ += size;
+    free_lists_[size].push_back(block);
+    cached_bytes_ += size;
   } catch (const std::bad_alloc&) {
     to_pool(block);
   }
 }
 
 void Allocator::to_pool(void* block) noexcept {
-  check_quietly(cudaSetDevice(device_), "cudaSetDevice");
-  check_quietly(cudaFreeAsync(block, stream_), "cudaFreeAsync");
+  check_or_log(cudaSetDevice(device_), "cudaSetDevice");
+  check_or_log(cudaFreeAsync(block, stream_), "cudaFreeAsync");
 }
 
-void Allocator::drop_lists() noexcept {
-  for (const auto& [size, blocks] : lists_) {
+void Allocator::drop_free_lists() noexcept {
+  for (const auto& [size, blocks] : free_lists_) {
     for (void* block : blocks) to_pool(block);
   }
-  lists_.clear();
-  listed_ = 0;
+  free_lists_.clear();
+  cached_bytes_ = 0;
 }
 
 // The memory pool can give a block back only once the host has seen the stream get past its
 // release.
 void Allocator::trim() {
-  drop_lists();
+  drop_free_lists();
   check(cudaStreamSynchronize(stream_), "cudaStreamSynchronize");
   check(cudaMemPoolTrimTo(pool_, 0), "cudaMemPoolTrimTo");
 }
@@ -128,7 +129,7 @@ void Allocator::empty_cache() {
   trim();
 }
 
-int64_t Allocator::pool_figure(cudaMemPoolAttr which) const {
+int64_t Allocator::pool_attribute(cudaMemPoolAttr which) const {
   uint64_t figure = 0;
   check(cudaMemPoolGetAttribute(pool_, which, &figure), "cudaMemPoolGetAttribute");
   return static_cast<int64_t>(figure);
@@ -136,9 +137,9 @@ int64_t Allocator::pool_figure(cudaMemPoolAttr which) const {
 
 gpu::MemoryStats Allocator::stats() {
   const std::lock_guard lock(mutex_);
-  const int64_t reserved = pool_figure(cudaMemPoolAttrReservedMemCurrent);
+  const int64_t reserved = pool_attribute(cudaMemPoolAttrReservedMemCurrent);
   return {static_cast<int64_t>(allocated_), static_cast<int64_t>(peak_allocated_), reserved,
-          std::max(reserved, pool_figure(cudaMemPoolAttrReservedMemHigh))};
+          std::max(reserved, pool_attribute(cudaMemPoolAttrReservedMemHigh))};
 }
 
 void Allocator::reset_peak_allocated() {

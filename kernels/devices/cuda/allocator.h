@@ -33,9 +33,9 @@ class Allocator {
   size_t block_size(size_t bytes) const;
   void* from_pool(size_t size);
   void to_pool(void* block) noexcept;
-  void drop_lists() noexcept;
+  void drop_free_lists() noexcept;
   void trim();
-  int64_t pool_figure(cudaMemPoolAttr which) const;
+  int64_t pool_attribute(cudaMemPoolAttr which) const;
 
   int device_;
   cudaStream_t stream_;
@@ -43,11 +43,11 @@ class Allocator {
   size_t capacity_ = 0;
   // GRADSMITH_CUDA_CACHE=0 clears this. Each tensor then gets a block of its exact size, which lets
   // memory checkers see overruns.
-  bool keeps_lists_;
+  bool is_caching_;
 
   std::mutex mutex_;
-  std::unordered_map<size_t, std::vector<void*>> lists_;  // The key is the block size.
-  size_t listed_ = 0;
+  std::unordered_map<size_t, std::vector<void*>> free_lists_;  // The key is the block size.
+  size_t cached_bytes_ = 0;
   size_t allocated_ = 0;
   size_t peak_allocated_ = 0;
 };

@@ -41,10 +41,10 @@ class CudaDriver final : public gpu::Driver {
     }
     // Kernels that are queued on the receiver may still be using the target block's memory.
     Device& receiver = Device::use(target);
-    sender.follow(receiver);
+    sender.wait_for(receiver);
     check(cudaMemcpyPeerAsync(to, target.index, from, source.index, bytes, sender.stream()),
           "cudaMemcpyPeerAsync");
-    receiver.follow(sender);
+    receiver.wait_for(sender);
     receiver.gate().refresh();
   }
 

@@ -23,7 +23,7 @@ void run(Place place, const char* name, const Algorithm& algorithm) {
   check(algorithm(pointer<void>(scratch), bytes, Device::use(place).stream()), name);
 }
 
-__global__ void count_up(int64_t count, int64_t* out) {
+__global__ void iota_kernel(int64_t count, int64_t* out) {
   if (const int64_t i = thread_position(); i < count) out[i] = i;
 }
 
@@ -34,7 +34,7 @@ Sorted sort_keys(const Array& keys, int64_t greatest) {
   const Place place = keys.place();
   const Array unsorted({count}, DType::Int64, place);
   Sorted sorted{Array({count}, DType::Int64, place), Array({count}, DType::Int64, place)};
-  launch(Device::use(place), count, count_up, count, pointer<int64_t>(unsorted));
+  launch(Device::use(place), count, iota_kernel, count, pointer<int64_t>(unsorted));
   // The sort looks only at the bits that the greatest key has, which saves rounds.
   const int bits = std::max(static_cast<int>(std::bit_width(static_cast<uint64_t>(greatest))), 1);
   run(place, "cub::DeviceRadixSort", [&](void* scratch, size_t& bytes, cudaStream_t stream) {
@@ -45,7 +45,7 @@ Sorted sort_keys(const Array& keys, int64_t greatest) {
   return sorted;
 }
 
-Array positions_set(const Array& mask, int64_t count) {
+Array nonzero_positions(const Array& mask, int64_t count) {
   Array positions({count}, DType::Int64, mask.place());
   if (count == 0) return positions;
   const Array flags = dense(mask, DType::Bool);

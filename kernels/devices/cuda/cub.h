@@ -17,6 +17,6 @@ Sorted sort_keys(const Array& keys, int64_t greatest);
 
 // Returns the flat positions of the true elements in ascending order. There must be `count` of
 // them.
-Array positions_set(const Array& mask, int64_t count);
+Array nonzero_positions(const Array& mask, int64_t count);
 
 }  // namespace gs::cuda

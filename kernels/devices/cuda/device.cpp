@@ -22,7 +22,7 @@ constinit std::array<std::atomic<Device*>, kMaxDevices> devices{};
 constinit std::mutex setup_mutex;
 constinit std::atomic<bool> forked{false};
 
-int ask_for_count() {
+int query_device_count() {
   int count = 0;
   const cudaError_t status = cudaGetDeviceCount(&count);
   if (status != cudaSuccess || count == 0) {
@@ -60,7 +60,7 @@ cudaStream_t make_stream() {
 
 int count_devices() {
   check_not_forked();
-  static const int count = ask_for_count();
+  static const int count = query_device_count();
   return count;
 }
 
@@ -174,7 +174,7 @@ void Device::reopen_gates() {
   gpu::count_raised_fault();
 }
 
-void Device::follow(Device& other) {
+void Device::wait_for(Device& other) {
   use(other.index_);  // An event must be made on the device that records it.
   const Event reached;
   reached.record(other.stream_);

@@ -50,7 +50,7 @@ class Device {
     if (is_blocking_) synchronize();
   }
   // Makes all later work on this stream wait for the work that `other` has queued so far.
-  void follow(Device& other);
+  void wait_for(Device& other);
 
  private:
   explicit Device(int index);

@@ -14,7 +14,7 @@ class Event {
   }
   Event(const Event&) = delete;
   Event& operator=(const Event&) = delete;
-  ~Event() { check_quietly(cudaEventDestroy(event_), "cudaEventDestroy"); }
+  ~Event() { check_or_log(cudaEventDestroy(event_), "cudaEventDestroy"); }
 
   cudaEvent_t get() const { return event_; }
   void record(cudaStream_t stream) const {

@@ -24,7 +24,7 @@ void fail_call(cudaError_t status, const char* call) {
   throw RuntimeError(text);
 }
 
-void check_quietly(cudaError_t status, const char* call) noexcept try {
+void check_or_log(cudaError_t status, const char* call) noexcept try {
   // At exit the CUDA runtime may be unloaded before the last tensors are freed.
   if (status != cudaSuccess && status != cudaErrorCudartUnloading)
     log::warn(take_error(status, call));

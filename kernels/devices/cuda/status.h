@@ -14,6 +14,6 @@ inline void check(cudaError_t status, const char* call) {
 }
 
 // Logs a failure instead of throwing it. It is for destructors and other calls that free something.
-void check_quietly(cudaError_t status, const char* call) noexcept;
+void check_or_log(cudaError_t status, const char* call) noexcept;
 
 }  // namespace gs::cuda

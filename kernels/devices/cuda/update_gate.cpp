@@ -19,8 +19,8 @@ const Mapped<unsigned>& any_fault() {
 UpdateGate::UpdateGate(cudaStream_t stream, FaultRecord& record) : stream_(stream) {
   void* flag = nullptr;
   check(cudaMalloc(&flag, sizeof(unsigned)), "cudaMalloc");
-  is_shut_ = static_cast<unsigned*>(flag);
-  record.gate = is_shut_;
+  is_closed_ = static_cast<unsigned*>(flag);
+  record.gate = is_closed_;
   record.any_fault = any_fault().on_device();
   refresh();
 }
@@ -30,7 +30,7 @@ UpdateTicket UpdateGate::issue(const void* block) {
   Target& target = targets_[block];
   drop_applied(target);
   target.unconfirmed.push_back(++issued_);
-  return {is_shut_, last_applied_.on_device(), issued_};
+  return {is_closed_, last_applied_.on_device(), issued_};
 }
 
 int64_t UpdateGate::take_skipped(const void* block) {
@@ -47,7 +47,7 @@ void UpdateGate::forget(const void* block) noexcept {
 void UpdateGate::refresh() {
   // The source is pinned, so the copy reads the flag when the stream reaches it, and not at this
   // call.
-  check(cudaMemcpyAsync(is_shut_, any_fault().on_host(), sizeof(unsigned), cudaMemcpyHostToDevice,
+  check(cudaMemcpyAsync(is_closed_, any_fault().on_host(), sizeof(unsigned), cudaMemcpyHostToDevice,
                         stream_),
         "cudaMemcpyAsync");
 }

@@ -54,7 +54,7 @@ class UpdateGate {
 
   cudaStream_t stream_;
   // The flag lies in device memory, because every thread of an update reads it.
-  unsigned* is_shut_ = nullptr;
+  unsigned* is_closed_ = nullptr;
   Mapped<uint64_t> last_applied_;
 
   std::mutex mutex_;

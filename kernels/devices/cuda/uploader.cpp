@@ -14,16 +14,16 @@ constexpr size_t kAlignment = 256;
 }  // namespace
 
 size_t Uploader::make_room(size_t bytes) {
-  while (!on_their_way_.empty() && on_their_way_.front().sent.is_reached()) {
-    on_their_way_.pop_front();
+  while (!in_flight_.empty() && in_flight_.front().sent.is_reached()) {
+    in_flight_.pop_front();
   }
-  for (; !on_their_way_.empty(); on_their_way_.pop_front()) {
+  for (; !in_flight_.empty(); in_flight_.pop_front()) {
     // The part in use runs from the oldest piece to `next_`, and may wrap around the end of the
     // ring.
-    const size_t oldest = on_their_way_.front().start;
+    const size_t oldest = in_flight_.front().start;
     if (next_ + bytes <= (oldest < next_ ? kRingBytes : oldest)) return next_;
     if (oldest < next_ && bytes <= oldest) return 0;
-    on_their_way_.front().sent.wait();
+    in_flight_.front().sent.wait();
   }
   return 0;
 }
@@ -39,7 +39,7 @@ void Uploader::upload(const std::byte* from, std::byte* to, size_t bytes) {
     const size_t size = std::min(kPieceBytes, bytes - done);
     const size_t room = (size + kAlignment - 1) & -kAlignment;
     const size_t start = make_room(room);
-    Piece& piece = on_their_way_.emplace_back();
+    Piece& piece = in_flight_.emplace_back();
     piece.start = start;
     next_ = start + room;
     std::memcpy(ring_ + start, from + done, size);

@@ -34,7 +34,7 @@ class Uploader {
   std::mutex mutex_;
   std::byte* ring_ = nullptr;
   size_t next_ = 0;
-  std::deque<Piece> on_their_way_;  // The oldest comes first.
+  std::deque<Piece> in_flight_;  // The oldest comes first.
 };
 
 }  // namespace gs::cuda
