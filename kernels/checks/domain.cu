@@ -14,7 +14,7 @@ template <class T>
 __global__ void domain_kernel(const T* values, int64_t count, math::Domain<T> domain,
                               FaultSink sink, const char* rule) {
   const int64_t i = thread_position();
-  if (i >= count || !domain.refuses(values[i])) return;
+  if (i >= count || !domain.excludes(values[i])) return;
   report(sink, Fault::Domain, std::bit_cast<int64_t>(static_cast<double>(values[i])), 0, rule);
 }
 

@@ -11,7 +11,7 @@ namespace gs::math {
 template <class T>
 struct Domain {
   // NaN is never excluded. It flows on to the result, so that a GradScaler can skip that step.
-  GS_HOST_DEVICE bool refuses(T value) const { return (value < low) | (value > high); }
+  GS_HOST_DEVICE bool excludes(T value) const { return (value < low) | (value > high); }
 
   T low;
   T high;

@@ -15,10 +15,10 @@ constexpr size_t kBlock = 256;
 // Tests a whole block, because the compiler vectorizes a loop that has a fixed length and no early
 // exit.
 template <class T>
-bool refuses_any(math::Domain<T> domain, const T* block) {
-  int refused = 0;
-  for (size_t i = 0; i < kBlock; ++i) refused |= static_cast<int>(domain.refuses(block[i]));
-  return refused != 0;
+bool excludes_any(math::Domain<T> domain, const T* block) {
+  int excluded = 0;
+  for (size_t i = 0; i < kBlock; ++i) excluded |= static_cast<int>(domain.excludes(block[i]));
+  return excluded != 0;
 }
 
 }  // namespace
@@ -29,11 +29,11 @@ void check_domain(const Array& x, double low, double high, std::string_view rule
   visit_float_compute(out.dtype(), [&]<class T>(T) {
     const math::Domain<T> domain{static_cast<T>(low), static_cast<T>(high)};
     std::span<const T> values(out.data<T>(), out.numel());
-    while (values.size() >= kBlock && !refuses_any(domain, values.data())) {
+    while (values.size() >= kBlock && !excludes_any(domain, values.data())) {
       values = values.subspan(kBlock);
     }
     for (const T value : values) {
-      if (domain.refuses(value)) throw_outside_domain(rule, value);
+      if (domain.excludes(value)) throw_outside_domain(rule, value);
     }
   });
 }

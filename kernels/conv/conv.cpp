@@ -24,12 +24,12 @@ using math::Span;
 using math::WindowAxis;
 using math::Windows;
 
-constinit const Kernel<ColumnKernel> kToColumns(kToColumnsKey);
-constinit const Kernel<ColumnKernel> kFromColumns(kFromColumnsKey);
-constinit const Kernel<ProductKernel> kProduct(kProductKey);
+constinit const Kernel<ColumnKernel> kIm2col(kIm2colKey);
+constinit const Kernel<ColumnKernel> kCol2im(kCol2imKey);
+constinit const Kernel<MatmulKernel> kMatmul(kMatmulKey);
 constinit const Kernel<DirectKernel> kConvolve(kConvolveKey);
-constinit const Kernel<DirectKernel> kConvolveBack(kConvolveBackKey);
-constinit const Kernel<DirectKernel> kCorrelate(kCorrelateKey);
+constinit const Kernel<DirectKernel> kInputGrad(kInputGradKey);
+constinit const Kernel<DirectKernel> kWeightGrad(kWeightGradKey);
 
 // The number of elements in a chunk's columns: a core's share of the cache, or enough to fill a
 // GPU.
@@ -43,8 +43,8 @@ constexpr int64_t kMostGpuColumns = 2 * kGpuChunk;
 constexpr int64_t kLeastColumns = 256;
 // The weight's gradient is accumulated in up to this many partial sums. Their number does not
 // depend on the thread count, so neither does the result.
-constexpr int64_t kLanes = 16;
-constexpr int64_t kMostLaneElements = int64_t{1} << 24;  // The limit for all of them together.
+constexpr int64_t kMostPartialSums = 16;
+constexpr int64_t kMostPartialElements = int64_t{1} << 24;  // The limit for all of them together.
 
 // Reshapes a contiguous array.
 Array shaped(const Array& array, const Dims& shape) {
@@ -94,10 +94,10 @@ class Chunks {
         samples_(input[0]),
         groups_(groups),
         filters_(weight[0] / groups),
-        depth_(weight[1] * windows_.taps()),
+        filter_size_(weight[1] * windows_.taps()),
         dtype_(compute_dtype(out.dtype())),
         place_(out.place()) {
-    const int64_t height = std::max<int64_t>(checked_numel({groups, depth_}), 1);
+    const int64_t height = std::max<int64_t>(checked_numel({groups, filter_size_}), 1);
     const int64_t fitting = (place_.is_cpu() ? kMostCpuColumns : kMostGpuColumns) / height;
     // This many columns take no more memory than the weight, so a chunk may always have them.
     const int64_t least = std::clamp<int64_t>(filters_, 1, kLeastColumns);
@@ -117,9 +117,9 @@ class Chunks {
   // Tries the CPU's direct kernel, and returns whether it did the work.
   bool run_directly(const Kernel<DirectKernel>& kernel, const Array& first, const Array& second,
                     const Array& bias, const Array& out) const {
-    return place_.is_cpu() &&
-           kernel.on(place_)({windows_, samples_, groups_, depth_ / windows_.taps(), filters_},
-                             first, second, bias, out);
+    return place_.is_cpu() && kernel.on(place_)({windows_, samples_, groups_,
+                                                 filter_size_ / windows_.taps(), filters_},
+                                                first, second, bias, out);
   }
 
   DType dtype() const { return dtype_; }
@@ -149,13 +149,13 @@ class Chunks {
   }
 
   // The weight, the columns and the output are each a batch with one matrix for each group.
-  Dims weight_shape() const { return {groups_, filters_, depth_}; }
+  Dims weight_shape() const { return {groups_, filters_, filter_size_}; }
   Array new_columns(const Chunk& chunk) const {
-    return {{groups_, depth_, chunk.width()}, dtype_, place_};
+    return {{groups_, filter_size_, chunk.width()}, dtype_, place_};
   }
   Array columns(const Array& input, const Chunk& chunk) const {
     Array result = new_columns(chunk);
-    kToColumns.on(place_)(dense(chunk.of_input(input), dtype_), chunk.windows, result);
+    kIm2col.on(place_)(dense(chunk.of_input(input), dtype_), chunk.windows, result);
     return result;
   }
   // Views a contiguous `Chunk::of_output` as the matrices of the GEMM.
@@ -180,7 +180,7 @@ class Chunks {
   int64_t samples_;
   int64_t groups_;
   int64_t filters_;               // The filters in one group.
-  int64_t depth_;                 // The weights in one filter.
+  int64_t filter_size_;           // The weights in one filter.
   int64_t run_length_;            // The samples in one run.
   std::array<int64_t, 3> box_{};  // The windows in a box, along each axis.
   int64_t boxes_ = 1;
@@ -209,8 +209,8 @@ void convolve(const Array& x, const Array& weight, const Array& bias, const Ints
   chunks.run(chunks.count(), [&](int64_t index) {
     const Chunk chunk = chunks[index];
     const Staged result(chunk.of_output(out), chunks.dtype());
-    kProduct.on(out.place())(filters, chunks.columns(input, chunk), start, false, false,
-                             chunks.rows(result.array(), chunk));
+    kMatmul.on(out.place())(filters, chunks.columns(input, chunk), start, false, false,
+                            chunks.rows(result.array(), chunk));
     result.finish();
   });
 }
@@ -220,7 +220,7 @@ void conv_input_grad(const Array& y, const Array& weight, const std::optional<In
                      const Ints& dilation, int64_t groups, const Array& out) {
   if (out.numel() == 0 || y.numel() == 0) return fill_array(out, 0);
   const Chunks chunks(out.shape(), weight.shape(), stride, padding, dilation, groups, out);
-  if (chunks.run_directly(kConvolveBack, y, weight, {}, out)) return;
+  if (chunks.run_directly(kInputGrad, y, weight, {}, out)) return;
   const Array filters = shaped(dense(weight, chunks.dtype()), chunks.weight_shape());
   // The boxes of a sample add into the same planes, so one task does them in order.
   chunks.run(chunks.runs(), [&](int64_t run) {
@@ -230,8 +230,8 @@ void conv_input_grad(const Array& y, const Array& weight, const std::optional<In
     for (int64_t index = first; index < first + chunks.boxes(); ++index) {
       const Chunk chunk = chunks[index];
       const Array columns = chunks.new_columns(chunk);
-      kProduct.on(out.place())(filters, chunks.rows_of(y, chunk), {}, true, false, columns);
-      kFromColumns.on(out.place())(planes.array(), chunk.windows, columns);
+      kMatmul.on(out.place())(filters, chunks.rows_of(y, chunk), {}, true, false, columns);
+      kCol2im.on(out.place())(planes.array(), chunk.windows, columns);
     }
     planes.finish();
   });
@@ -242,25 +242,26 @@ void conv_weight_grad(const Array& x, const Array& y, const Ints& /*size*/, cons
                       const Array& out) {
   if (x.numel() == 0 || y.numel() == 0) return fill_array(out, 0);
   const Chunks chunks(x.shape(), out.shape(), stride, padding, dilation, groups, out);
-  if (chunks.run_directly(kCorrelate, x, y, {}, out)) return;
-  ProductKernel* const multiply = kProduct.on(out.place());
+  if (chunks.run_directly(kWeightGrad, x, y, {}, out)) return;
+  MatmulKernel* const multiply = kMatmul.on(out.place());
   // Adding up a partial sum costs as much as a narrow GEMM, so each covers at least two chunks.
-  const int64_t most = out.place().is_cpu() ? std::min(kLanes, kMostLaneElements / out.numel()) : 1;
-  const int64_t lanes = std::max<int64_t>(std::min(chunks.count() / 2, most), 1);
+  const int64_t most =
+      out.place().is_cpu() ? std::min(kMostPartialSums, kMostPartialElements / out.numel()) : 1;
+  const int64_t partials = std::max<int64_t>(std::min(chunks.count() / 2, most), 1);
   const Staged result(out, chunks.dtype());
-  const Array sums = lanes == 1 ? shaped(result.array(), {1, out.numel()})
-                                : Array({lanes, out.numel()}, chunks.dtype());
+  const Array sums = partials == 1 ? shaped(result.array(), {1, out.numel()})
+                                   : Array({partials, out.numel()}, chunks.dtype());
   const Array input = chunks.prepared(x);
-  chunks.run(lanes, [&](int64_t lane) {
-    const Array sum = shaped(part(sums, lane, lane + 1), chunks.weight_shape());
-    for (int64_t index = lane; index < chunks.count(); index += lanes) {
+  chunks.run(partials, [&](int64_t partial) {
+    const Array sum = shaped(part(sums, partial, partial + 1), chunks.weight_shape());
+    for (int64_t index = partial; index < chunks.count(); index += partials) {
       const Chunk chunk = chunks[index];
       multiply(chunks.rows_of(y, chunk), chunks.columns(input, chunk),
-               index == lane ? Array() : sum, false, true, sum);
+               index == partial ? Array() : sum, false, true, sum);
     }
   });
-  if (lanes > 1) {
-    const Array ones({1, lanes}, chunks.dtype());
+  if (partials > 1) {
+    const Array ones({1, partials}, chunks.dtype());
     fill_array(ones, 1);
     multiply(ones, sums, {}, false, false, shaped(result.array(), {1, out.numel()}));
   }
@@ -272,7 +273,7 @@ void unfold(const Array& x, const Ints& size, const Ints& stride, const Padding&
   if (x.numel() == 0) return fill_array(out, 0);
   const Windows windows = shapes::sliding_windows(x.shape(), size, stride, padding, dilation);
   const Staged result(swapped(out), compute_dtype(out.dtype()));
-  kToColumns.on(out.place())(dense(x, result.array().dtype()), windows, result.array());
+  kIm2col.on(out.place())(dense(x, result.array().dtype()), windows, result.array());
   result.finish();
 }
 
@@ -282,8 +283,7 @@ void fold(const Array& columns, const Ints& /*input*/, const Ints& size, const I
   const Windows windows = shapes::sliding_windows(out.shape(), size, stride, padding, dilation);
   const Staged result(out, compute_dtype(out.dtype()));
   fill_array(result.array(), 0);
-  kFromColumns.on(out.place())(result.array(), windows,
-                               dense(swapped(columns), result.array().dtype()));
+  kCol2im.on(out.place())(result.array(), windows, dense(swapped(columns), result.array().dtype()));
   result.finish();
 }
 

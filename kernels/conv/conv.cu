@@ -23,8 +23,8 @@ __device__ bool is_inside(const WindowAxis& axis, int64_t position) {
 
 // Each thread copies all the taps of one window of one plane.
 template <class T>
-__global__ void to_columns_kernel(const T* __restrict__ planes, Batch batch, Windows windows,
-                                  T* __restrict__ columns) {
+__global__ void im2col_kernel(const T* __restrict__ planes, Batch batch, Windows windows,
+                              T* __restrict__ columns) {
   const int64_t i = thread_position();
   const int64_t row_length = batch.samples * windows.count();
   if (i >= batch.channels * row_length) return;
@@ -49,8 +49,8 @@ __global__ void to_columns_kernel(const T* __restrict__ planes, Batch batch, Win
 }
 
 // The taps along one axis that read a given input position, each in a different window.
-struct Readers {
-  __device__ Readers(const WindowAxis& axis, int64_t position, int64_t period)
+struct ReadingTaps {
+  __device__ ReadingTaps(const WindowAxis& axis, int64_t position, int64_t period)
       : axis(axis), position(position), period(period) {
     const int64_t reach = position + axis.before;
     const int64_t last_start = (axis.count - 1) * axis.stride;
@@ -87,16 +87,16 @@ math::Span reach_of(const WindowAxis& axis) {
 
 // Each thread sums into one element of one plane, within the box `reach` that the windows cover.
 template <class T>
-__global__ void from_columns_kernel(const T* __restrict__ columns, Batch batch, Windows windows,
-                                    math::Box reach, Point periods, T* __restrict__ planes) {
+__global__ void col2im_kernel(const T* __restrict__ columns, Batch batch, Windows windows,
+                              math::Box reach, Point periods, T* __restrict__ planes) {
   const int64_t i = thread_position();
   if (i >= batch.samples * batch.channels * reach.size()) return;
   const int64_t plane = i / reach.size();
   const int64_t row_length = batch.samples * windows.count();
   const Point at = Windows::point(i % reach.size(), reach.down.size(), reach.across.size());
-  const Readers deep(windows.deep, reach.deep.begin + at.deep, periods.deep);
-  const Readers down(windows.down, reach.down.begin + at.down, periods.down);
-  const Readers across(windows.across, reach.across.begin + at.across, periods.across);
+  const ReadingTaps deep(windows.deep, reach.deep.begin + at.deep, periods.deep);
+  const ReadingTaps down(windows.down, reach.down.begin + at.down, periods.down);
+  const ReadingTaps across(windows.across, reach.across.begin + at.across, periods.across);
   const T* const from = columns + plane % batch.channels * windows.taps() * row_length +
                         plane / batch.channels * windows.count();
   const int64_t row = deep.position * windows.down.input + down.position;
@@ -113,28 +113,28 @@ __global__ void from_columns_kernel(const T* __restrict__ columns, Batch batch, 
   element = sum;
 }
 
-void to_columns(const Array& planes, const Windows& windows, const Array& columns) {
+void im2col(const Array& planes, const Windows& windows, const Array& columns) {
   visit_float_compute(planes.dtype(), [&]<class T>(T) {
-    launch(Device::use(columns.place()), columns.numel() / windows.taps(), to_columns_kernel<T>,
+    launch(Device::use(columns.place()), columns.numel() / windows.taps(), im2col_kernel<T>,
            pointer<const T>(planes), Batch{planes.shape()[0], planes.shape()[1]}, windows,
            pointer<T>(columns));
   });
 }
 
-void from_columns(const Array& planes, const Windows& windows, const Array& columns) {
+void col2im(const Array& planes, const Windows& windows, const Array& columns) {
   const Batch batch{planes.shape()[0], planes.shape()[1]};
   const math::Box reach{reach_of(windows.deep), reach_of(windows.down), reach_of(windows.across)};
   if (reach.size() == 0) return;
   const Point periods{period_of(windows.deep), period_of(windows.down), period_of(windows.across)};
   visit_float_compute(planes.dtype(), [&]<class T>(T) {
     launch(Device::use(planes.place()), batch.samples * batch.channels * reach.size(),
-           from_columns_kernel<T>, pointer<const T>(columns), batch, windows, reach, periods,
+           col2im_kernel<T>, pointer<const T>(columns), batch, windows, reach, periods,
            pointer<T>(planes));
   });
 }
 
-const KernelRegistration registration(DeviceKind::Cuda, {{kToColumnsKey, to_columns},
-                                                         {kFromColumnsKey, from_columns}});
+const KernelRegistration registration(DeviceKind::Cuda,
+                                      {{kIm2colKey, im2col}, {kCol2imKey, col2im}});
 
 }  // namespace
 }  // namespace gs::cuda

@@ -16,7 +16,7 @@ namespace gs {
 // writes `columns` from `planes`, and col2im adds `columns` into `planes`. Both arrays are
 // contiguous, not empty, and of the same float compute dtype.
 using ColumnKernel = void(const Array& planes, const math::Windows& windows, const Array& columns);
-inline constexpr const char* kToColumnsKey = "to_columns";
-inline constexpr const char* kFromColumnsKey = "from_columns";
+inline constexpr const char* kIm2colKey = "im2col";
+inline constexpr const char* kCol2imKey = "col2im";
 
 }  // namespace gs

@@ -9,7 +9,7 @@
 namespace gs {
 
 // The sizes of a convolution, which also describe its two gradients.
-struct Convolution {
+struct ConvSizes {
   math::Windows windows;
   int64_t samples;
   int64_t groups;
@@ -17,16 +17,16 @@ struct Convolution {
   int64_t filters;   // The output channels in one group.
 
   // The number of weights in one filter.
-  int64_t depth() const { return channels * windows.taps(); }
+  int64_t filter_size() const { return channels * windows.taps(); }
 };
 
 // `first` and `second` are the op's two tensors, in its order, and are not empty. Only the
 // convolution itself may have a bias, which is contiguous and of the compute dtype. The kernel
 // returns false and does nothing if im2col would be faster.
-using DirectKernel = bool(const Convolution& sizes, const Array& first, const Array& second,
+using DirectKernel = bool(const ConvSizes& sizes, const Array& first, const Array& second,
                           const Array& bias, const Array& out);
 inline constexpr const char* kConvolveKey = "direct::convolve";
-inline constexpr const char* kConvolveBackKey = "direct::convolve_back";
-inline constexpr const char* kCorrelateKey = "direct::correlate";
+inline constexpr const char* kInputGradKey = "direct::input_grad";
+inline constexpr const char* kWeightGradKey = "direct::weight_grad";
 
 }  // namespace gs

@@ -12,51 +12,51 @@ namespace {
 
 // A task applies some filters to a segment: a range of window offsets whose input fits in the L2
 // cache.
-constexpr int64_t kStretchBytes = 384 << 10;
-constexpr int64_t kLongestStretch = 512;
+constexpr int64_t kSegmentBytes = 384 << 10;
+constexpr int64_t kLongestSegment = 512;
 constexpr int64_t kTaskFilters = 8 * kTileRows;
 
 // Returns the number of offsets from the first window of a padded plane to the last, including the
 // gaps.
-int64_t span_of(const math::Windows& windows, const Spread& spread) {
-  return spread.window_offset(windows.window(windows.count() - 1)) + 1;
+int64_t span_of(const math::Windows& windows, const PaddedInput& padded) {
+  return padded.window_offset(windows.window(windows.count() - 1)) + 1;
 }
 
 template <class T>
-class Convolver {
+class DirectConv {
  public:
-  explicit Convolver(const Convolution& sizes)
+  explicit DirectConv(const ConvSizes& sizes)
       : sizes_(sizes),
-        spread_(sizes.windows),
-        taps_(spread_.tap_offsets(sizes.channels)),
-        span_(span_of(sizes.windows, spread_)) {
+        padded_(sizes.windows),
+        taps_(padded_.tap_offsets(sizes.channels)),
+        span_(span_of(sizes.windows, padded_)) {
     const math::Windows& windows = sizes.windows;
     for (int64_t i = 0; i < windows.count(); i += windows.across.count) {
-      rows_.push_back(spread_.window_offset(windows.window(i)));
+      rows_.push_back(padded_.window_offset(windows.window(i)));
     }
-    const int64_t place_bytes = sizes.channels * (spread_.plane() / span_) * sizeof(T);
-    const int64_t fitting = kStretchBytes / place_bytes / kTileColumns<T> * kTileColumns<T>;
-    stretch_ =
-        even_part(span_, std::clamp(fitting, kTileColumns<T>, kLongestStretch), kTileColumns<T>);
+    const int64_t bytes_per_window = sizes.channels * (padded_.plane() / span_) * sizeof(T);
+    const int64_t fitting = kSegmentBytes / bytes_per_window / kTileColumns<T> * kTileColumns<T>;
+    segment_ =
+        even_part(span_, std::clamp(fitting, kTileColumns<T>, kLongestSegment), kTileColumns<T>);
   }
 
   // Convolves one group of one sample.
   void run(const T* x, const T* weight, const T* bias, T* out) const {
-    const int64_t size = sizes_.channels * spread_.plane();
+    const int64_t size = sizes_.channels * padded_.plane();
     const Scratch<T> input(size + Lanes<T>::kCount);
-    spread_.fill(x, sizes_.channels, input.data());
+    padded_.fill(x, sizes_.channels, input.data());
     std::fill_n(input.data() + size, Lanes<T>::kCount, T(0));
     const int64_t blocks = (sizes_.filters + kTaskFilters - 1) / kTaskFilters;
-    const int64_t work = std::min(kTaskFilters, sizes_.filters) * stretch_ * sizes_.depth();
-    const int64_t tasks = blocks * ((span_ + stretch_ - 1) / stretch_);
+    const int64_t work = std::min(kTaskFilters, sizes_.filters) * segment_ * sizes_.filter_size();
+    const int64_t tasks = blocks * ((span_ + segment_ - 1) / segment_);
     parallel_for(tasks, (1 << 20) / work, [&](int64_t begin, int64_t end) {
       for (int64_t task = begin; task < end; ++task) {
         const int64_t first = task % blocks * kTaskFilters;
         const int64_t last = std::min(sizes_.filters, first + kTaskFilters);
         for (int64_t i = first; i < last; i += kTileRows) {
-          run_filters(input.data(), weight + i * sizes_.depth(),
+          run_filters(input.data(), weight + i * sizes_.filter_size(),
                       bias != nullptr ? bias + i : nullptr, std::min(kTileRows, last - i),
-                      task / blocks * stretch_, out + i * sizes_.windows.count());
+                      task / blocks * segment_, out + i * sizes_.windows.count());
         }
       }
     });
@@ -66,25 +66,25 @@ class Convolver {
   // Applies up to kTileRows filters to the segment that starts at offset `begin`.
   void run_filters(const T* input, const T* weight, const T* bias, int64_t filters, int64_t begin,
                    T* out) const {
-    constexpr int64_t kStride = kLongestStretch + 16;
+    constexpr int64_t kStride = kLongestSegment + 16;
     alignas(64) std::array<T, kTileRows * kStride> sums;
-    const int64_t end = std::min(span_, begin + stretch_);
+    const int64_t end = std::min(span_, begin + segment_);
     const int64_t width = (end - begin + Lanes<T>::kCount - 1) & -Lanes<T>::kCount;
     std::array<int64_t, kTileRows> a_rows;
     for (int64_t i = 0; i < filters; ++i) {
-      a_rows[i] = i * sizes_.depth();
+      a_rows[i] = i * sizes_.filter_size();
       for (int64_t j = 0; bias != nullptr && j < width; j += Lanes<T>::kCount) {
         Lanes<T>::store(&sums[i * kStride + j], math::Batch<T>(bias[i]));
       }
     }
-    const int64_t depth = even_part(sizes_.depth(), kTileDepth);
-    for (int64_t l = 0; l < sizes_.depth(); l += depth) {
+    const int64_t depth = even_part(sizes_.filter_size(), kTileDepth);
+    for (int64_t l = 0; l < sizes_.filter_size(); l += depth) {
       for (int64_t j = 0; j < width; j += kTileColumns<T>) {
         T* const c = &sums[j];
-        multiply_tile({weight + l, a_rows.data(), kMultiples<1>.data(), input + begin + j,
-                       &taps_[l], std::min(depth, sizes_.depth() - l),
-                       l > 0 || bias != nullptr ? c : nullptr, kStride, c, kStride},
-                      filters, std::min(kTileColumns<T>, width - j));
+        micro_kernel({weight + l, a_rows.data(), kMultiples<1>.data(), input + begin + j, &taps_[l],
+                      std::min(depth, sizes_.filter_size() - l),
+                      l > 0 || bias != nullptr ? c : nullptr, kStride, c, kStride},
+                     filters, std::min(kTileColumns<T>, width - j));
       }
     }
     // Copy the sums to the output, row by row. Those in the gaps belong to no window, and are
@@ -101,35 +101,35 @@ class Convolver {
     }
   }
 
-  Convolution sizes_;
-  Spread spread_;
+  ConvSizes sizes_;
+  PaddedInput padded_;
   std::vector<int64_t> taps_;
   std::vector<int64_t> rows_;  // The offset at which each row of windows starts.
   int64_t span_;
-  int64_t stretch_;
+  int64_t segment_;
 };
 
 // With few windows, most of a tile would be empty. im2col does better then, since it joins samples.
-bool suits(const Convolution& sizes) {
-  return kTilesAreFused && sizes.windows.count() >= 2 * Lanes<float>::kCount &&
-         Spread::suits(sizes.windows);
+bool is_worthwhile(const ConvSizes& sizes) {
+  return kHasFastMicroKernel && sizes.windows.count() >= 2 * Lanes<float>::kCount &&
+         PaddedInput::is_worthwhile(sizes.windows);
 }
 
-bool convolve_directly(const Convolution& sizes, const Array& x, const Array& weight,
-                       const Array& bias, const Array& out) {
-  if (!suits(sizes)) return false;
+bool direct_conv(const ConvSizes& sizes, const Array& x, const Array& weight, const Array& bias,
+                 const Array& out) {
+  if (!is_worthwhile(sizes)) return false;
   const DType compute = compute_dtype(out.dtype());
   const Array input = dense(x, compute);
   const Array filters = dense(weight, compute);
   const Staged result(out, compute);
   visit_float_compute(compute, [&]<class T>(T) {
-    const Convolver<T> convolver(sizes);
-    share_or_take_turns(sizes.samples * sizes.groups, [&](int64_t i) {
+    const DirectConv<T> conv(sizes);
+    parallel_if_many(sizes.samples * sizes.groups, [&](int64_t i) {
       const int64_t first = i % sizes.groups * sizes.filters;
-      convolver.run(input.data<T>() + i * sizes.channels * sizes.windows.plane(),
-                    filters.data<T>() + first * sizes.depth(),
-                    bias.defined() ? bias.data<T>() + first : nullptr,
-                    result.data<T>() + i * sizes.filters * sizes.windows.count());
+      conv.run(input.data<T>() + i * sizes.channels * sizes.windows.plane(),
+               filters.data<T>() + first * sizes.filter_size(),
+               bias.defined() ? bias.data<T>() + first : nullptr,
+               result.data<T>() + i * sizes.filters * sizes.windows.count());
     });
   });
   result.finish();
@@ -138,40 +138,40 @@ bool convolve_directly(const Convolution& sizes, const Array& x, const Array& we
 
 // At a stride of 1, the input gradient is a convolution of `y` with the flipped filters, in which
 // the input and output channels change roles.
-bool convolve_back_directly(const Convolution& sizes, const Array& y, const Array& weight,
-                            const Array& bias, const Array& out) {
-  Convolution back{sizes.windows, sizes.samples, sizes.groups, sizes.filters, sizes.channels};
+bool direct_input_grad(const ConvSizes& sizes, const Array& y, const Array& weight,
+                       const Array& bias, const Array& out) {
+  ConvSizes back{sizes.windows, sizes.samples, sizes.groups, sizes.filters, sizes.channels};
   for (math::WindowAxis* axis : {&back.windows.deep, &back.windows.down, &back.windows.across}) {
     if (axis->stride != 1) return false;
     std::swap(axis->input, axis->count);
     axis->before = (axis->size - 1) * axis->dilation - axis->before;
   }
   // Flipping the weight costs as much as applying it to some dozens of windows.
-  if (!suits(back) || sizes.samples * back.windows.count() < 256) return false;
+  if (!is_worthwhile(back) || sizes.samples * back.windows.count() < 256) return false;
   // If the filters are nearly as large as the input, most multiplications would be with padding.
   if (back.windows.count() > 4 * sizes.windows.count()) return false;
   const Array filters = dense(weight, compute_dtype(out.dtype()));
   const Array mirrored({filters.numel()}, filters.dtype());
   const int64_t taps = sizes.windows.taps();
   visit_float_compute(filters.dtype(), [&]<class T>(T) {
-    parallel_for(
-        sizes.groups * back.filters, kTaskElements / back.depth(), [&](int64_t begin, int64_t end) {
-          for (int64_t i = begin; i < end; ++i) {
-            const T* from = filters.data<T>() + i / sizes.channels * sizes.filters * sizes.depth() +
-                            i % sizes.channels * taps;
-            T* to = mirrored.data<T>() + i * back.depth();
-            for (int64_t j = 0; j < sizes.filters; ++j, from += sizes.depth()) {
-              to = std::reverse_copy(from, from + taps, to);
-            }
-          }
-        });
+    parallel_for(sizes.groups * back.filters, kTaskElements / back.filter_size(),
+                 [&](int64_t begin, int64_t end) {
+                   for (int64_t i = begin; i < end; ++i) {
+                     const T* from = filters.data<T>() +
+                                     i / sizes.channels * sizes.filters * sizes.filter_size() +
+                                     i % sizes.channels * taps;
+                     T* to = mirrored.data<T>() + i * back.filter_size();
+                     for (int64_t j = 0; j < sizes.filters; ++j, from += sizes.filter_size()) {
+                       to = std::reverse_copy(from, from + taps, to);
+                     }
+                   }
+                 });
   });
-  return convolve_directly(back, y, mirrored, bias, out);
+  return direct_conv(back, y, mirrored, bias, out);
 }
 
-const KernelRegistration registration(DeviceKind::Cpu,
-                                      {{kConvolveKey, convolve_directly},
-                                       {kConvolveBackKey, convolve_back_directly}});
+const KernelRegistration registration(DeviceKind::Cpu, {{kConvolveKey, direct_conv},
+                                                        {kInputGradKey, direct_input_grad}});
 
 }  // namespace
 }  // namespace gs::cpu

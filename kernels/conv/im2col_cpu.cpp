@@ -93,7 +93,7 @@ void for_taps(const Array& planes, const Windows& windows, const Array& columns,
       });
 }
 
-void to_columns(const Array& planes, const Windows& windows, const Array& columns) {
+void im2col(const Array& planes, const Windows& windows, const Array& columns) {
   const int64_t stride = windows.across.stride;
   visit_float_compute(planes.dtype(), [&]<class T>(T) {
     for_taps<T>(planes, windows, columns, [&](const Tap& tap, const T* plane, T* column) {
@@ -105,7 +105,7 @@ void to_columns(const Array& planes, const Windows& windows, const Array& column
   });
 }
 
-void from_columns(const Array& planes, const Windows& windows, const Array& columns) {
+void col2im(const Array& planes, const Windows& windows, const Array& columns) {
   const int64_t stride = windows.across.stride;
   visit_float_compute(planes.dtype(), [&]<class T>(T) {
     for_taps<T>(planes, windows, columns, [&](const Tap& tap, T* plane, const T* column) {
@@ -116,8 +116,8 @@ void from_columns(const Array& planes, const Windows& windows, const Array& colu
   });
 }
 
-const KernelRegistration registration(DeviceKind::Cpu, {{kToColumnsKey, to_columns},
-                                                        {kFromColumnsKey, from_columns}});
+const KernelRegistration registration(DeviceKind::Cpu,
+                                      {{kIm2colKey, im2col}, {kCol2imKey, col2im}});
 
 }  // namespace
 }  // namespace gs::cpu

@@ -22,7 +22,7 @@ int64_t extent_of(const WindowAxis& axis) {
 
 }  // namespace
 
-bool Spread::suits(const math::Windows& windows) {
+bool PaddedInput::is_worthwhile(const math::Windows& windows) {
   double growth = 1;
   for (const WindowAxis& axis : axes_of(windows)) {
     growth *= static_cast<double>(extent_of(axis)) / static_cast<double>(axis.count);
@@ -30,7 +30,7 @@ bool Spread::suits(const math::Windows& windows) {
   return growth <= 2;
 }
 
-Spread::Spread(const math::Windows& windows) : windows_(windows) {
+PaddedInput::PaddedInput(const math::Windows& windows) : windows_(windows) {
   for (size_t i = 0; i < axes_.size(); ++i) {
     const WindowAxis axis = axes_of(windows)[i];
     axes_[i].extent = extent_of(axis);
@@ -39,13 +39,13 @@ Spread::Spread(const math::Windows& windows) : windows_(windows) {
     for (int64_t tap = 1; tap < axis.size && tap * axis.dilation % axis.stride != 0; ++tap) {
       axes_[i].remainders.push_back(tap * axis.dilation % axis.stride);
     }
-    part_ *= axes_[i].extent;
+    phase_size_ *= axes_[i].extent;
     plane_ *= axes_[i].extent * std::ssize(axes_[i].remainders);
   }
   list_rows();
 }
 
-void Spread::list_rows() {
+void PaddedInput::list_rows() {
   const auto [deep, down, across] = windows_;
   // Gives the positions of a phase that hold input and not padding.
   const auto inside = [](WindowAxis axis, int64_t extent, int64_t remainder) {
@@ -67,54 +67,54 @@ void Spread::list_rows() {
                              start + window_offset({z, y, xs.begin}), xs.size()});
           }
         }
-        start += part_;
+        start += phase_size_;
       }
     }
   }
 }
 
-std::vector<int64_t> Spread::tap_offsets(int64_t planes) const {
+std::vector<int64_t> PaddedInput::tap_offsets(int64_t planes) const {
   const std::array<WindowAxis, 3> axes = axes_of(windows_);
   const int64_t taps = windows_.taps();
   std::vector<int64_t> offsets(planes * taps);
   for (int64_t tap = 0; tap < taps; ++tap) {
     const math::Point at = windows_.tap(tap);
     std::array<int64_t, 3> steps{at.deep, at.down, at.across};
-    int64_t part = 0;
+    int64_t phase = 0;
     for (size_t i = 0; i < axes.size(); ++i) {
-      const int64_t parts = std::ssize(axes_[i].remainders);
-      part = part * parts + steps[i] % parts;
+      const int64_t phases = std::ssize(axes_[i].remainders);
+      phase = phase * phases + steps[i] % phases;
       steps[i] = steps[i] * axes[i].dilation / axes[i].stride;
     }
-    offsets[tap] = part * part_ + window_offset({steps[0], steps[1], steps[2]});
+    offsets[tap] = phase * phase_size_ + window_offset({steps[0], steps[1], steps[2]});
   }
   for (int64_t i = taps; i < planes * taps; ++i) offsets[i] = offsets[i - taps] + plane_;
   return offsets;
 }
 
 template <class T>
-void Spread::fill_any(const T* from, int64_t planes, T* to) const {
+void PaddedInput::fill_any(const T* from, int64_t planes, T* to) const {
   const int64_t stride = windows_.across.stride;
   parallel_for(planes, kTaskElements / plane_, [&](int64_t begin, int64_t end) {
     for (int64_t plane = begin; plane < end; ++plane) {
       const T* const source = from + plane * windows_.plane();
       T* const target = to + plane * plane_;
       std::memset(target, 0, plane_ * sizeof(T));
-      for (const auto [first, place, length] : rows_) {
+      for (const auto [first, offset, length] : rows_) {
         if (stride == 1) {
-          copy_row(source + first, length, target + place);
+          copy_row(source + first, length, target + offset);
         } else {
-          for (int64_t i = 0; i < length; ++i) target[place + i] = source[first + i * stride];
+          for (int64_t i = 0; i < length; ++i) target[offset + i] = source[first + i * stride];
         }
       }
     }
   });
 }
 
-void Spread::fill(const float* from, int64_t planes, float* to) const {
+void PaddedInput::fill(const float* from, int64_t planes, float* to) const {
   fill_any(from, planes, to);
 }
-void Spread::fill(const double* from, int64_t planes, double* to) const {
+void PaddedInput::fill(const double* from, int64_t planes, double* to) const {
   fill_any(from, planes, to);
 }
 

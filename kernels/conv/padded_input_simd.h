@@ -38,13 +38,13 @@ void copy_row(const T* from, int64_t length, T* to) {
 //
 // So tap t of window w lies at `tap_offsets(1)[t] + window_offset(w)`. A row of a phase can be
 // longer than a row of windows, which leaves a gap of offsets that belong to no window.
-class Spread {
+class PaddedInput {
  public:
-  explicit Spread(const math::Windows& windows);
+  explicit PaddedInput(const math::Windows& windows);
 
   // Whether the padding and the gaps make a phase at most twice as large as the output plane.
   // Construct a PaddedInput only if they do.
-  static bool suits(const math::Windows& windows);
+  static bool is_worthwhile(const math::Windows& windows);
 
   // The number of elements in one padded plane, with all of its phases.
   int64_t plane() const { return plane_; }
@@ -77,7 +77,7 @@ class Spread {
 
   math::Windows windows_;
   std::array<Axis, 3> axes_;
-  int64_t part_ = 1;
+  int64_t phase_size_ = 1;
   int64_t plane_ = 1;
   std::vector<Row> rows_;
 };
@@ -85,7 +85,7 @@ class Spread {
 // Runs tasks that use the thread pool themselves. If there are enough to occupy every thread, they
 // run in parallel. Otherwise they run one after another, and each has all the threads.
 template <class Task>
-void share_or_take_turns(int64_t count, const Task& task) {
+void parallel_if_many(int64_t count, const Task& task) {
   if (count >= int64_t{2} * get_num_threads()) return parallel_tasks(count, task);
   for (int64_t i = 0; i < count; ++i) task(i);
 }

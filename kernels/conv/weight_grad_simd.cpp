@@ -49,19 +49,19 @@ class LongSums {
 };
 
 template <class T>
-class Correlator {
+class DirectWeightGrad {
  public:
-  explicit Correlator(const Convolution& sizes)
+  explicit DirectWeightGrad(const ConvSizes& sizes)
       : sizes_(sizes),
-        spread_(sizes.windows),
-        taps_(spread_.tap_offsets(sizes.channels)),
+        padded_(sizes.windows),
+        taps_(padded_.tap_offsets(sizes.channels)),
         width_((sizes.filters + Lanes<T>::kCount - 1) & -Lanes<T>::kCount),
         chunk_(std::clamp<int64_t>(kTileDepth / sizes.windows.count(), 1, sizes.samples)) {
     const math::Windows& windows = sizes.windows;
     for (int64_t sample = 0; sample < chunk_; ++sample) {
       for (int64_t i = 0; i < windows.count(); i += windows.across.count) {
-        const int64_t row = sample * sample_size() + spread_.window_offset(windows.window(i));
-        for (int64_t j = 0; j < windows.across.count; ++j) places_.push_back(row + j);
+        const int64_t row = sample * sample_size() + padded_.window_offset(windows.window(i));
+        for (int64_t j = 0; j < windows.across.count; ++j) window_offsets_.push_back(row + j);
       }
     }
   }
@@ -70,11 +70,11 @@ class Correlator {
   // sample.
   void run(const T* x, const T* y, T* out) const {
     const int64_t chunks = (sizes_.samples + chunk_ - 1) / chunk_;
-    const int64_t size = sizes_.depth() * width_;
+    const int64_t size = sizes_.filter_size() * width_;
     const int64_t count =
         std::clamp<int64_t>(std::min(chunks, kMostSumElements / size), 1, kMostSums);
     const Scratch<T> sums(count * size);
-    share_or_take_turns(count, [&](int64_t i) {
+    parallel_if_many(count, [&](int64_t i) {
       LongSums<T> own(sums.data() + i * size, size);
       for (int64_t chunk = i; chunk < chunks; chunk += count) add_chunk(x, y, chunk * chunk_, own);
       own.finish();
@@ -84,18 +84,18 @@ class Correlator {
         Lanes<T>::store(sum, Lanes<T>::load(sum) + Lanes<T>::load(sum + i * size));
       }
     }
-    transpose(sums.data(), width_, sizes_.depth(), sizes_.filters, out, sizes_.depth());
+    transpose(sums.data(), width_, sizes_.filter_size(), sizes_.filters, out, sizes_.filter_size());
   }
 
  private:
-  int64_t sample_size() const { return sizes_.channels * spread_.plane(); }
+  int64_t sample_size() const { return sizes_.channels * padded_.plane(); }
 
   void add_chunk(const T* x, const T* y, int64_t first, LongSums<T>& sums) const {
     const int64_t samples = std::min(chunk_, sizes_.samples - first);
     const int64_t count = sizes_.windows.count();
     const Scratch<T> input(samples * sample_size());
     for (int64_t i = 0; i < samples; ++i) {
-      spread_.fill(x + (first + i) * sizes_.groups * sizes_.channels * sizes_.windows.plane(),
+      padded_.fill(x + (first + i) * sizes_.groups * sizes_.channels * sizes_.windows.plane(),
                    sizes_.channels, input.data() + i * sample_size());
     }
     // A part is the inner axis of one GEMM: some of the windows of one sample, or all those of
@@ -115,40 +115,40 @@ class Correlator {
                     panel + i * count * panel_width(), panel_width());
         }
       }
-      add_part(input.data(), &places_[l], panels.data(), length, sums.for_next_part());
+      add_part(input.data(), &window_offsets_[l], panels.data(), length, sums.for_next_part());
     }
   }
 
   int64_t panel_width() const { return std::min(width_, kTileColumns<T>); }
 
-  void add_part(const T* input, const int64_t* places, const T* panels, int64_t length,
+  void add_part(const T* input, const int64_t* window_offsets, const T* panels, int64_t length,
                 T* sums) const {
     TileOffsets rows;
     multiples(panel_width(), length, rows);
-    parallel_for(sizes_.depth(), kTaskTaps, [&](int64_t begin, int64_t end) {
+    parallel_for(sizes_.filter_size(), kTaskTaps, [&](int64_t begin, int64_t end) {
       for (int64_t i = begin; i < end; i += kTileRows) {
         for (int64_t j = 0; j < width_; j += kTileColumns<T>) {
           T* const c = sums + i * width_ + j;
-          multiply_tile({input, &taps_[i], places, panels + j * length, rows.data(), length, c,
-                         width_, c, width_},
-                        std::min(kTileRows, end - i), std::min(kTileColumns<T>, width_ - j));
+          micro_kernel({input, &taps_[i], window_offsets, panels + j * length, rows.data(), length,
+                        c, width_, c, width_},
+                       std::min(kTileRows, end - i), std::min(kTileColumns<T>, width_ - j));
         }
       }
     });
   }
 
-  Convolution sizes_;
-  Spread spread_;
+  ConvSizes sizes_;
+  PaddedInput padded_;
   std::vector<int64_t> taps_;
-  std::vector<int64_t> places_;  // The offset of each window of a chunk.
-  int64_t width_;                // The number of filters, rounded up to whole vectors.
-  int64_t chunk_;                // The number of samples that are padded at once.
+  std::vector<int64_t> window_offsets_;  // The offset of each window of a chunk.
+  int64_t width_;                        // The number of filters, rounded up to whole vectors.
+  int64_t chunk_;                        // The number of samples that are padded at once.
 };
 
-bool correlate_directly(const Convolution& sizes, const Array& x, const Array& y,
+bool direct_weight_grad(const ConvSizes& sizes, const Array& x, const Array& y,
                         const Array& /*bias*/, const Array& out) {
-  if (!kTilesAreFused || sizes.filters < Lanes<float>::kCount / 2 ||
-      !Spread::suits(sizes.windows)) {
+  if (!kHasFastMicroKernel || sizes.filters < Lanes<float>::kCount / 2 ||
+      !PaddedInput::is_worthwhile(sizes.windows)) {
     return false;
   }
   const DType compute = compute_dtype(out.dtype());
@@ -156,18 +156,18 @@ bool correlate_directly(const Convolution& sizes, const Array& x, const Array& y
   const Array output = dense(y, compute);
   const Staged result(out, compute);
   visit_float_compute(compute, [&]<class T>(T) {
-    const Correlator<T> correlator(sizes);
-    share_or_take_turns(sizes.groups, [&](int64_t group) {
-      correlator.run(input.data<T>() + group * sizes.channels * sizes.windows.plane(),
-                     output.data<T>() + group * sizes.filters * sizes.windows.count(),
-                     result.data<T>() + group * sizes.filters * sizes.depth());
+    const DirectWeightGrad<T> weight_grad(sizes);
+    parallel_if_many(sizes.groups, [&](int64_t group) {
+      weight_grad.run(input.data<T>() + group * sizes.channels * sizes.windows.plane(),
+                      output.data<T>() + group * sizes.filters * sizes.windows.count(),
+                      result.data<T>() + group * sizes.filters * sizes.filter_size());
     });
   });
   result.finish();
   return true;
 }
 
-const KernelRegistration registration(DeviceKind::Cpu, {{kCorrelateKey, correlate_directly}});
+const KernelRegistration registration(DeviceKind::Cpu, {{kWeightGradKey, direct_weight_grad}});
 
 }  // namespace
 }  // namespace gs::cpu

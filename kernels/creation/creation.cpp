@@ -20,14 +20,14 @@ void generate(const Array& out, const Range& range) {
 void arange(Scalar start, Scalar /*end*/, Scalar step, const MaybeDType& /*dtype*/,
             const Array& out) {
   if (start.kind() == Kind::Float || step.kind() == Kind::Float) {
-    generate(out, math::Steps<double>{start.real(), step.real()});
+    generate(out, math::Arange<double>{start.real(), step.real()});
   } else {
-    generate(out, math::Steps<int64_t>{start.integer(), step.integer()});
+    generate(out, math::Arange<int64_t>{start.integer(), step.integer()});
   }
 }
 
 void arange_to(const Array& /*end*/, const Array& out) {
-  generate(out, math::Steps<int64_t>{0, 1});
+  generate(out, math::Arange<int64_t>{0, 1});
 }
 
 void repeat_indices(const Ints& counts, int64_t size, const Array& out) {
@@ -41,7 +41,7 @@ void repeat_indices(const Ints& counts, int64_t size, const Array& out) {
 void linspace(double start, double stop, int64_t num, const MaybeDType& /*dtype*/,
               const Array& out) {
   const double step = (stop - start) / static_cast<double>(std::max<int64_t>(num - 1, 1));
-  generate(out, math::StepsUpTo{{start, step}, num - 1, stop});
+  generate(out, math::Linspace{{start, step}, num - 1, stop});
 }
 
 }  // namespace gs::portable::kernels

@@ -15,7 +15,7 @@ namespace math {
 
 // Element i is start + i * step.
 template <class T>
-struct Steps {
+struct Arange {
   GS_HOST_DEVICE T operator()(int64_t i) const { return start + static_cast<T>(i) * step; }
 
   T start;
@@ -23,17 +23,19 @@ struct Steps {
 };
 
 // The same sequence, except that element `last` is exactly `stop`.
-struct StepsUpTo {
-  GS_HOST_DEVICE double operator()(int64_t i) const { return i > 0 && i == last ? stop : steps(i); }
+struct Linspace {
+  GS_HOST_DEVICE double operator()(int64_t i) const {
+    return i > 0 && i == last ? stop : sequence(i);
+  }
 
-  Steps<double> steps;
+  Arange<double> sequence;
   int64_t last;
   double stop;
 };
 
 }  // namespace math
 
-using Range = std::variant<math::Steps<int64_t>, math::Steps<double>, math::StepsUpTo>;
+using Range = std::variant<math::Arange<int64_t>, math::Arange<double>, math::Linspace>;
 
 // Each device's kernel. It sets element i of `out` to `range(i)`, converted to its dtype. `out` is
 // contiguous and not empty.

@@ -67,9 +67,9 @@ Array offsets_of_integers(const Array& index, int64_t size, int64_t stride) {
 }
 
 // Where each element of a selection lies in the indexed array. The constructor checks every index.
-class Places {
+class SelectionOffsets {
  public:
-  Places(const Geometry& x, const ArrayList& indices, const Ints& axes, bool in_front)
+  SelectionOffsets(const Geometry& x, const ArrayList& indices, const Ints& axes, bool in_front)
       : selection_(x, indices, axes, in_front), shape_(selection_.shape()) {
     ArrayList parts;
     for (size_t i = 0; i < indices.size(); ++i) {
@@ -85,10 +85,10 @@ class Places {
   }
 
   const Dims& shape() const { return shape_; }
-  int64_t picks() const { return picks_.defined() ? picks_.numel() : 0; }
+  int64_t tuples() const { return tuple_offsets_.defined() ? tuple_offsets_.numel() : 0; }
   // Slices are numbered in the order of the selection.
-  int64_t slabs() const { return std::ssize(before_) * picks(); }
-  int64_t slab_size() const { return std::ssize(runs_) * length_; }
+  int64_t slices() const { return std::ssize(before_) * tuples(); }
+  int64_t slice_size() const { return std::ssize(runs_) * length_; }
 
   // Calls `visit(offset, position, length, stride)` for each evenly strided run of the slices in
   // [begin, end), in order. `offset` and `stride` refer to the storage, and `position` to the
@@ -97,16 +97,16 @@ class Places {
   void for_runs(int64_t begin, int64_t end, const Visit& visit) const {
     const int64_t length = length_;
     const int64_t stride = stride_;
-    const int64_t size = slab_size();
-    for (int64_t slab = begin; slab < end;) {
-      const int64_t base = before_[slab / picks()];
-      const int64_t* pick = picks_.data<int64_t>() + slab % picks();
-      const int64_t stop = std::min(end, slab + picks() - slab % picks());
-      for (; slab < stop && size == 1; ++slab) visit(base + *pick++, slab, 1, 1);
-      for (; slab < stop; ++slab, ++pick) {
-        int64_t position = slab * size;
+    const int64_t size = slice_size();
+    for (int64_t slice = begin; slice < end;) {
+      const int64_t base = before_[slice / tuples()];
+      const int64_t* tuple = tuple_offsets_.data<int64_t>() + slice % tuples();
+      const int64_t stop = std::min(end, slice + tuples() - slice % tuples());
+      for (; slice < stop && size == 1; ++slice) visit(base + *tuple++, slice, 1, 1);
+      for (; slice < stop; ++slice, ++tuple) {
+        int64_t position = slice * size;
         for (const int64_t run : runs_) {
-          visit(base + *pick + run, std::exchange(position, position + length), length, stride);
+          visit(base + *tuple + run, std::exchange(position, position + length), length, stride);
         }
       }
     }
@@ -114,32 +114,32 @@ class Places {
 
   // Returns, for each tuple, the last tuple that has the same offset.
   Offsets last_duplicates() const {
-    std::vector<std::pair<int64_t, int64_t>> sorted(picks());
-    for (int64_t i = 0; i < picks(); ++i) sorted[i] = {picks_.data<int64_t>()[i], i};
+    std::vector<std::pair<int64_t, int64_t>> sorted(tuples());
+    for (int64_t i = 0; i < tuples(); ++i) sorted[i] = {tuple_offsets_.data<int64_t>()[i], i};
     std::sort(sorted.begin(), sorted.end());
-    Offsets last(picks());
-    for (int64_t i = picks(); i-- > 0;) {
-      const bool repeats = i + 1 < picks() && sorted[i].first == sorted[i + 1].first;
+    Offsets last(tuples());
+    for (int64_t i = tuples(); i-- > 0;) {
+      const bool repeats = i + 1 < tuples() && sorted[i].first == sorted[i + 1].first;
       last[sorted[i].second] = repeats ? last[sorted[i + 1].second] : sorted[i].second;
     }
     return last;
   }
 
-  int64_t offset_of(int64_t pick) const { return picks_.data<int64_t>()[pick]; }
+  int64_t offset_of(int64_t tuple) const { return tuple_offsets_.data<int64_t>()[tuple]; }
 
   // Finds the offsets that thousands of tuples share, from a sample of the tuples. It returns one
   // tuple for each, sorted by offset. The sample is jittered, so that periodic indices cannot hide
   // one.
-  Offsets frequent_picks() const {
+  Offsets frequent_tuples() const {
     constexpr int64_t kSpacing = 256;
     constexpr int64_t kLeastSamples = kMostFloat32Terms / kSpacing / 2;
-    if (picks() <= kMostFloat32Terms) return {};
-    Offsets sample(picks() / kSpacing);
+    if (tuples() <= kMostFloat32Terms) return {};
+    Offsets sample(tuples() / kSpacing);
     std::minstd_rand random;  // The seed is fixed, so that results are reproducible.
     for (int64_t i = 0; i < std::ssize(sample); ++i) {
       sample[i] = i * kSpacing + static_cast<int64_t>(random() % kSpacing);
     }
-    const auto offset = [&](int64_t pick) { return offset_of(pick); };
+    const auto offset = [&](int64_t tuple) { return offset_of(tuple); };
     std::ranges::sort(sample, {}, offset);
     Offsets frequent;
     for (int64_t first = 0, end = 0; first < std::ssize(sample); first = end) {
@@ -152,16 +152,16 @@ class Places {
  private:
   // Sums the offsets of the index arrays into one for each tuple, and finds the runs of a slice.
   void locate(const ArrayList& parts) {
-    const auto spread = [&](const Array& part) {
+    const auto broadcast = [&](const Array& part) {
       if (part.shape() == selection_.picks) return part;
       Array whole(selection_.picks, DType::Int64);
       copy(part, whole);
       return whole;
     };
-    picks_ = spread(parts[0]);
-    auto* const sum = picks_.data<int64_t>();
+    tuple_offsets_ = broadcast(parts[0]);
+    auto* const sum = tuple_offsets_.data<int64_t>();
     for (size_t i = 1; i < parts.size(); ++i) {
-      std::transform(sum, sum + picks(), spread(parts[i]).data<int64_t>(), sum, std::plus());
+      std::transform(sum, sum + tuples(), broadcast(parts[i]).data<int64_t>(), sum, std::plus());
     }
     before_ = offsets_of(selection_.before);
     Geometry rest = selection_.after;
@@ -176,7 +176,7 @@ class Places {
   shapes::Selection selection_;
   Dims shape_;
   Offsets before_;  // The offset of each position along the axes before the tuples.
-  Array picks_;
+  Array tuple_offsets_;
   Offsets runs_;  // The offsets of a slice's runs. Each has `length_` elements, `stride_` apart.
   int64_t length_ = 1;
   int64_t stride_ = 1;
@@ -201,29 +201,31 @@ void move_run(const T* from, int64_t from_stride, T* to, int64_t to_stride, int6
   }
 }
 
-void read(const Array& x, const Places& places, const Array& out) {
+void gather(const Array& x, const SelectionOffsets& selection, const Array& out) {
   if (out.numel() == 0) return;
   visit_size(x.dtype(), [&]<class T>(T) {
     const T* const from = start_of<T>(x);
     T* const to = out.data<T>();
-    parallel_for(
-        places.slabs(), kTaskElements / places.slab_size(), [&](int64_t begin, int64_t end) {
-          places.for_runs(begin, end, [=](int64_t at, int64_t i, int64_t length, int64_t stride) {
-            move_run(from + at, stride, to + i, 1, length);
-          });
-        });
+    parallel_for(selection.slices(), kTaskElements / selection.slice_size(),
+                 [&](int64_t begin, int64_t end) {
+                   selection.for_runs(begin, end,
+                                      [=](int64_t at, int64_t i, int64_t length, int64_t stride) {
+                                        move_run(from + at, stride, to + i, 1, length);
+                                      });
+                 });
   });
 }
 
 // This runs in order on one thread, so that the last of several writes to an element wins.
-void write(const PutValues& value, const Places& places, const Array& out) {
+void scatter(const PutValues& value, const SelectionOffsets& selection, const Array& out) {
   visit_size(out.dtype(), [&]<class T>(T) {
     const T* const from = value.array.data<T>();
     const int64_t step = value.step;
     T* const to = start_of<T>(out);
-    places.for_runs(0, places.slabs(), [=](int64_t at, int64_t i, int64_t length, int64_t stride) {
-      move_run(from + i * step, step, to + at, stride, length);
-    });
+    selection.for_runs(0, selection.slices(),
+                       [=](int64_t at, int64_t i, int64_t length, int64_t stride) {
+                         move_run(from + i * step, step, to + at, stride, length);
+                       });
   });
 }
 
@@ -243,74 +245,76 @@ void add_run(const T* from, int64_t from_stride, Sum* to, int64_t to_stride, int
 
 // A scatter-add for a dtype that is not a compute dtype, such as float16. It sums all that goes to
 // one element in the compute dtype, and rounds once.
-void add_staged(const PutValues& value, const Places& places, bool keeps, const Array& out) {
-  const Array stored(places.shape(), out.dtype());
-  keeps ? read(out, places, stored) : fill(stored, 0);
+void accumulate_widened(const PutValues& value, const SelectionOffsets& selection, bool keeps,
+                        const Array& out) {
+  const Array stored(selection.shape(), out.dtype());
+  keeps ? gather(out, selection, stored) : fill(stored, 0);
   const Array sums = clone(stored, value.array.dtype());
-  const Offsets last = places.last_duplicates();
-  const int64_t size = places.slab_size();
+  const Offsets last = selection.last_duplicates();
+  const int64_t size = selection.slice_size();
   visit_compute(sums.dtype(), [&]<class T>(T) {
-    for (int64_t slab = 0; slab < places.slabs(); ++slab) {
-      const int64_t pick = slab % places.picks();
-      add_run(value.array.data<T>() + slab * size * value.step, value.step,
-              sums.data<T>() + (slab - pick + last[pick]) * size, 1, size);
+    for (int64_t slice = 0; slice < selection.slices(); ++slice) {
+      const int64_t tuple = slice % selection.tuples();
+      add_run(value.array.data<T>() + slice * size * value.step, value.step,
+              sums.data<T>() + (slice - tuple + last[tuple]) * size, 1, size);
     }
   });
-  write({sums, places.shape(), out.dtype()}, places, out);
+  scatter({sums, selection.shape(), out.dtype()}, selection, out);
 }
 
 // A scatter-add in float32. What goes to a frequent offset, such as the embedding of a padding
 // token, is summed separately in float64.
-void add_float32(const PutValues& value, const Places& places, const Offsets& frequent,
-                 const Array& out) {
+void accumulate_float32(const PutValues& value, const SelectionOffsets& selection,
+                        const Offsets& frequent, const Array& out) {
   const float* const from = value.array.data<float>();
   float* const to = start_of<float>(out);
   const int64_t step = value.step;
-  const int64_t size = places.slab_size();
-  const auto offset = [&](int64_t pick) { return places.offset_of(pick); };
-  const auto add_slabs = [&](int64_t begin, int64_t end) {
-    places.for_runs(begin, end, [=](int64_t at, int64_t i, int64_t length, int64_t stride) {
+  const int64_t size = selection.slice_size();
+  const auto offset = [&](int64_t tuple) { return selection.offset_of(tuple); };
+  const auto add_slices = [&](int64_t begin, int64_t end) {
+    selection.for_runs(begin, end, [=](int64_t at, int64_t i, int64_t length, int64_t stride) {
       add_run(from + i * step, step, to + at, stride, length);
     });
   };
-  for (int64_t first = 0; first < places.slabs(); first += places.picks()) {
+  for (int64_t first = 0; first < selection.slices(); first += selection.tuples()) {
     std::vector<double> sums(frequent.size() * size);
     int64_t done = first;
-    for (int64_t slab = first; slab < first + places.picks(); ++slab) {
-      const auto found = std::ranges::lower_bound(frequent, offset(slab - first), {}, offset);
-      if (found == frequent.end() || offset(*found) != offset(slab - first)) continue;
-      add_slabs(std::exchange(done, slab + 1), slab);
-      add_run(from + slab * size * step, step, &sums[(found - frequent.begin()) * size], 1, size);
+    for (int64_t slice = first; slice < first + selection.tuples(); ++slice) {
+      const auto found = std::ranges::lower_bound(frequent, offset(slice - first), {}, offset);
+      if (found == frequent.end() || offset(*found) != offset(slice - first)) continue;
+      add_slices(std::exchange(done, slice + 1), slice);
+      add_run(from + slice * size * step, step, &sums[(found - frequent.begin()) * size], 1, size);
     }
-    add_slabs(done, first + places.picks());
+    add_slices(done, first + selection.tuples());
     const double* sum = sums.data();
-    for (const int64_t pick : frequent) {
-      places.for_runs(first + pick, first + pick + 1,
-                      [&](int64_t at, int64_t /*i*/, int64_t length, int64_t stride) {
-                        for (int64_t i = 0; i < length; ++i, ++sum) {
-                          to[at + i * stride] = static_cast<float>(to[at + i * stride] + *sum);
-                        }
-                      });
+    for (const int64_t tuple : frequent) {
+      selection.for_runs(first + tuple, first + tuple + 1,
+                         [&](int64_t at, int64_t /*i*/, int64_t length, int64_t stride) {
+                           for (int64_t i = 0; i < length; ++i, ++sum) {
+                             to[at + i * stride] = static_cast<float>(to[at + i * stride] + *sum);
+                           }
+                         });
     }
   }
 }
 
-void add(const PutValues& value, const Places& places, const Offsets& frequent, bool keeps,
-         const Array& out) {
-  if (out.dtype() != value.array.dtype()) return add_staged(value, places, keeps, out);
+void accumulate(const PutValues& value, const SelectionOffsets& selection, const Offsets& frequent,
+                bool keeps, const Array& out) {
+  if (out.dtype() != value.array.dtype()) return accumulate_widened(value, selection, keeps, out);
   if (!keeps) {
     const Array zero({}, out.dtype());
     fill(zero, 0);
-    write({zero, places.shape(), out.dtype()}, places, out);
+    scatter({zero, selection.shape(), out.dtype()}, selection, out);
   }
-  if (!frequent.empty()) return add_float32(value, places, frequent, out);
+  if (!frequent.empty()) return accumulate_float32(value, selection, frequent, out);
   visit_compute(out.dtype(), [&]<class T>(T) {
     const T* const from = value.array.data<T>();
     const int64_t step = value.step;
     T* const to = start_of<T>(out);
-    places.for_runs(0, places.slabs(), [=](int64_t at, int64_t i, int64_t length, int64_t stride) {
-      add_run(from + i * step, step, to + at, stride, length);
-    });
+    selection.for_runs(0, selection.slices(),
+                       [=](int64_t at, int64_t i, int64_t length, int64_t stride) {
+                         add_run(from + i * step, step, to + at, stride, length);
+                       });
   });
 }
 
@@ -318,25 +322,26 @@ void add(const PutValues& value, const Places& places, const Offsets& frequent, 
 
 void take(const Array& x, const ArrayList& indices, const Ints& axes, bool in_front,
           const Array& out) {
-  const Places places(x.geometry(), indices, axes, in_front);
-  shapes::expect_same_masks(places.shape() == out.shape());
-  read(x, places, out);
+  const SelectionOffsets selection(x.geometry(), indices, axes, in_front);
+  shapes::expect_same_masks(selection.shape() == out.shape());
+  gather(x, selection, out);
 }
 
 void put(const Array& x, const ArrayList& indices, const Array& value, const Ints& axes,
          bool in_front, bool adds, bool keeps, const Array& out) {
-  const Places places(out.geometry(), indices, axes, in_front);
-  const bool may_stall = adds && compute_dtype(out.dtype()) == DType::Float32;
-  const Offsets frequent = may_stall ? places.frequent_picks() : Offsets();
+  const SelectionOffsets selection(out.geometry(), indices, axes, in_front);
+  const bool may_lose_precision = adds && compute_dtype(out.dtype()) == DType::Float32;
+  const Offsets frequent = may_lose_precision ? selection.frequent_tuples() : Offsets();
   // If the result is small, converting all of it to float64 costs less than looking up each tuple.
-  if (!frequent.empty() && (out.dtype() != DType::Float32 || out.numel() <= places.picks())) {
+  if (!frequent.empty() && (out.dtype() != DType::Float32 || out.numel() <= selection.tuples())) {
     const Array sums = clone(x, DType::Float64);
     put(sums, indices, value, axes, in_front, adds, keeps, sums);
     return copy_array(sums, out);
   }
-  const PutValues operands(value, places.shape(), adds ? compute_dtype(out.dtype()) : out.dtype());
+  const PutValues operands(value, selection.shape(),
+                           adds ? compute_dtype(out.dtype()) : out.dtype());
   if (!x.is_same_as(out)) copy(x, out);
-  adds ? add(operands, places, frequent, keeps, out) : write(operands, places, out);
+  adds ? accumulate(operands, selection, frequent, keeps, out) : scatter(operands, selection, out);
 }
 
 void scatter_add(const Array& values, const ArrayList& indices, const Ints& /*shape*/,
@@ -347,11 +352,11 @@ void scatter_add(const Array& values, const ArrayList& indices, const Ints& /*sh
 
 void last_write_mask(const ArrayList& indices, const Ints& shape, const Ints& axes, bool in_front,
                      const Array& out) {
-  const Places places(Geometry::contiguous(shape), indices, axes, in_front);
+  const SelectionOffsets selection(Geometry::contiguous(shape), indices, axes, in_front);
   fill(out, false);
-  if (places.picks() == 0) return;
-  shapes::expect_same_masks(places.picks() == out.numel());
-  for (const int64_t last : places.last_duplicates()) out.data<bool>()[last] = true;
+  if (selection.tuples() == 0) return;
+  shapes::expect_same_masks(selection.tuples() == out.numel());
+  for (const int64_t last : selection.last_duplicates()) out.data<bool>()[last] = true;
 }
 
 }  // namespace gs::cpu::kernels

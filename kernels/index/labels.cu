@@ -35,7 +35,7 @@ Labels labels_of(const Array& label, const Dims& shape, int64_t axis, int64_t ig
 }
 
 template <class T>
-__global__ void pick_kernel(Labels labels, Elements from, Elements to) {
+__global__ void gather_label_kernel(Labels labels, Elements from, Elements to) {
   const int64_t i = thread_position();
   if (i >= labels.count) return;
   const int64_t offset = labels.offset(i);
@@ -43,13 +43,13 @@ __global__ void pick_kernel(Labels labels, Elements from, Elements to) {
 }
 
 template <class T>
-__global__ void place_kernel(Labels labels, Elements from, Elements to) {
+__global__ void scatter_label_kernel(Labels labels, Elements from, Elements to) {
   const int64_t i = thread_position();
   if (i >= labels.count) return;
   if (const int64_t offset = labels.offset(i); offset >= 0) to.store(offset, from.load<T>(i));
 }
 
-__global__ void within_kernel(int64_t count, int64_t size, FaultSink sink, int64_t* index) {
+__global__ void check_indices_kernel(int64_t count, int64_t size, FaultSink sink, int64_t* index) {
   const int64_t i = thread_position();
   if (i >= count || (index[i] >= 0 && index[i] < size)) return;
   report(sink, Fault::Index, index[i], size);
@@ -63,8 +63,8 @@ void gather_label(const Array& x, const Array& label, int64_t axis, int64_t igno
   const Array chosen = dense(label, label.dtype());
   const Labels labels = labels_of(chosen, x.shape(), axis, ignore_index);
   visit_float_compute(x.dtype(), [&]<class T>(T) {
-    launch(Device::use(out.place()), labels.count, pick_kernel<T>, labels, elements_of(input),
-           elements_of(out));
+    launch(Device::use(out.place()), labels.count, gather_label_kernel<T>, labels,
+           elements_of(input), elements_of(out));
   });
 }
 
@@ -75,16 +75,16 @@ void scatter_label(const Array& values, const Array& label, const Ints& shape, i
   const Labels labels = labels_of(chosen, shape, axis, ignore_index);
   fill(out, 0);
   visit_float_compute(values.dtype(), [&]<class T>(T) {
-    launch(Device::use(out.place()), labels.count, place_kernel<T>, labels, elements_of(input),
-           elements_of(out));
+    launch(Device::use(out.place()), labels.count, scatter_label_kernel<T>, labels,
+           elements_of(input), elements_of(out));
   });
 }
 
 void check_indices(const Array& index, int64_t size, const Array& out) {
   copy_array(index, out);
   Device& device = Device::use(out.place());
-  launch(device, out.numel(), within_kernel, out.numel(), size, device.fault_sink("an index"),
-         pointer<int64_t>(out));
+  launch(device, out.numel(), check_indices_kernel, out.numel(), size,
+         device.fault_sink("an index"), pointer<int64_t>(out));
 }
 
 }  // namespace gs::cuda::kernels

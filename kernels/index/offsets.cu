@@ -19,24 +19,25 @@ Extent extent_of(const Geometry& axes) {
 }
 
 // Adds one index array's contribution to the key of each tuple.
-__global__ void locate_kernel(Elements index, const __grid_constant__ Layout<1> spread,
+__global__ void locate_kernel(Elements index, const __grid_constant__ Layout<1> broadcast,
                               const __grid_constant__ Addressed axes, bool is_first,
-                              int64_t invalid, FaultSink sink, int64_t picks, int64_t* keys) {
-  const int64_t pick = thread_position();
-  if (pick >= picks) return;
-  const auto at = index.load<int64_t>(spread.offsets(pick)[0]);
-  const int64_t before = is_first ? 0 : keys[pick];
+                              int64_t invalid, FaultSink sink, int64_t tuples, int64_t* keys) {
+  const int64_t tuple = thread_position();
+  if (tuple >= tuples) return;
+  const auto at = index.load<int64_t>(broadcast.offsets(tuple)[0]);
+  const int64_t before = is_first ? 0 : keys[tuple];
   if (at < -axes.size || at >= axes.size) {
     report(sink, Fault::Index, at, axes.size);
-    keys[pick] = invalid;
+    keys[tuple] = invalid;
   } else if (before != invalid) {
-    keys[pick] = before + axes.layout.offsets(at < 0 ? at + axes.size : at)[0] - axes.lowest;
+    keys[tuple] = before + axes.layout.offsets(at < 0 ? at + axes.size : at)[0] - axes.lowest;
   }
 }
 
 }  // namespace
 
-Places::Places(const Geometry& x, const ArrayList& indices, const Ints& axes, bool in_front)
+SelectionOffsets::SelectionOffsets(const Geometry& x, const ArrayList& indices, const Ints& axes,
+                                   bool in_front)
     : selection_(x, indices, axes, in_front),
       are_distinct_(numel_of(selection_.picks) <= 1 ||
                     (indices.size() == 1 && indices[0].dtype() == DType::Bool)),
@@ -60,7 +61,8 @@ Places::Places(const Geometry& x, const ArrayList& indices, const Ints& axes, bo
   }
 }
 
-void Places::locate(const Array& index, size_t which, const Array& keys, bool is_first) const {
+void SelectionOffsets::locate(const Array& index, size_t which, const Array& keys,
+                              bool is_first) const {
   const Geometry& own = selection_.addressed[which];
   const Addressed axes{{own.shape, {&own}}, numel_of(own.shape), extent_of(own).low};
   Device& device = Device::use(keys.place());
@@ -69,14 +71,14 @@ void Places::locate(const Array& index, size_t which, const Array& keys, bool is
          device.fault_sink("indexing"), keys.numel(), pointer<int64_t>(keys));
 }
 
-void Places::sort() {
+void SelectionOffsets::sort() {
   if (are_distinct_) return;
   Sorted sorted = sort_keys(keys_, invalid_);
   keys_ = std::move(sorted.keys);
   order_ = std::move(sorted.order);
 }
 
-PlaceTable Places::table() const {
+OffsetTable SelectionOffsets::table() const {
   // Both geometries have the selection's shape, with the tuples as one axis. `in_array` gives an
   // element's offset without its key, and `in_keys` gives the number of its tuple.
   Geometry in_array = selection_.before;
@@ -89,8 +91,8 @@ PlaceTable Places::table() const {
   for (size_t axis = 0; axis < in_keys.shape.size(); ++axis) in_keys.strides[axis] = axis == along;
   return {.layout = {in_array.shape, {&in_array, &in_keys}},
           .count = numel_of(in_array.shape),
-          .picks = keys_.numel(),
-          .slab = numel_of(selection_.after.shape),
+          .tuples = keys_.numel(),
+          .slice = numel_of(selection_.after.shape),
           .origin = selection_.before.offset + lowest_,
           .invalid = invalid_,
           .keys = pointer<const int64_t>(keys_),

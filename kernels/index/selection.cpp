@@ -14,7 +14,7 @@ void append_axes(Geometry& to, const Geometry& from, size_t first, size_t last) 
   to.strides.append(from.strides.begin() + first, from.strides.begin() + last);
 }
 
-Dims broadcast_picks(const Dims& a, const Dims& b) try {
+Dims broadcast_indices(const Dims& a, const Dims& b) try {
   return broadcast_shapes(a, b);
 } catch (const ValueError&) {
   fail<IndexError>("indices of shapes {} and {} do not broadcast", a, b);
@@ -46,7 +46,7 @@ Selection::Selection(const Geometry& x, const ArrayList& indices, const Ints& ax
     }
     if (is_mask) report_shape_from_values();
     shapes.push_back(is_mask ? Dims{backend(index.place().kind).count_set(index)} : index.shape());
-    picks = broadcast_picks(picks, shapes.back());
+    picks = broadcast_indices(picks, shapes.back());
   }
   append_axes(after, x, next, rank);
   checked_numel(shape());

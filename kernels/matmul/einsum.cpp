@@ -26,12 +26,12 @@ struct Term {
 bool has(const Labels& labels, char label) { return labels.find(label) != Labels::npos; }
 
 template <class Test>
-Labels those(Labels labels, const Test& test) {
+Labels filtered(Labels labels, const Test& test) {
   std::erase_if(labels, [&](char label) { return !test(label); });
   return labels;
 }
 
-Labels unnamed(size_t count) {
+Labels ellipsis_labels(size_t count) {
   Labels labels;
   for (size_t i = count; i > 0; --i) labels += static_cast<char>(i);
   return labels;
@@ -49,9 +49,9 @@ size_t count_letters(std::string_view text) {
   return text.size() - (dots == std::string_view::npos ? 0 : 3);
 }
 
-Labels spelt_out(Labels text, size_t dotted) {
+Labels expand_ellipsis(Labels text, size_t ellipsis_rank) {
   const size_t dots = text.find("...");
-  return dots == Labels::npos ? text : text.replace(dots, 3, unnamed(dotted));
+  return dots == Labels::npos ? text : text.replace(dots, 3, ellipsis_labels(ellipsis_rank));
 }
 
 std::vector<Term> read_terms(const std::string& inputs, const TensorList& operands) {
@@ -68,7 +68,7 @@ std::vector<Term> read_terms(const std::string& inputs, const TensorList& operan
     if (letters == text.size() ? letters != operand.ndim() : letters > operand.ndim()) {
       fail<ValueError>("'{}' does not fit an operand of shape {}", text, operand.shape());
     }
-    terms.push_back({operand, spelt_out(text, operand.ndim() - letters)});
+    terms.push_back({operand, expand_ellipsis(text, operand.ndim() - letters)});
   }
   return terms;
 }
@@ -78,16 +78,16 @@ std::vector<Term> read_terms(const std::string& inputs, const TensorList& operan
 Labels read_output(const std::optional<std::string>& text, const std::vector<Term>& terms) {
   Labels all;
   for (const Term& term : terms) all += term.labels;
-  size_t dotted = 0;
-  while (has(all, static_cast<char>(dotted + 1))) ++dotted;
+  size_t ellipsis_rank = 0;
+  while (has(all, static_cast<char>(ellipsis_rank + 1))) ++ellipsis_rank;
   if (!text) {
-    Labels once =
-        those(all, [&](char c) { return c >= 'A' && std::count(all.begin(), all.end(), c) == 1; });
+    Labels once = filtered(
+        all, [&](char c) { return c >= 'A' && std::count(all.begin(), all.end(), c) == 1; });
     std::sort(once.begin(), once.end());
-    return unnamed(dotted) + once;
+    return ellipsis_labels(ellipsis_rank) + once;
   }
   count_letters(*text);
-  Labels output = spelt_out(*text, dotted);
+  Labels output = expand_ellipsis(*text, ellipsis_rank);
   for (const char label : output) {
     if (!has(all, label) || std::count(output.begin(), output.end(), label) > 1) {
       fail<ValueError>("the result's '{}' must stand there once, and in an operand", label);
@@ -148,20 +148,21 @@ Dims shape_of(const Labels& labels, const Sizes& sizes) {
 
 // Sums over the axes whose labels are not needed.
 Term summed_to(const Term& term, const Labels& needed) {
-  const Labels spare = those(term.labels, [&](char c) { return !has(needed, c); });
+  const Labels spare = filtered(term.labels, [&](char c) { return !has(needed, c); });
   if (spare.empty()) return term;
   return {ops::_sum(term.tensor, positions(spare, term.labels), false),
-          those(term.labels, [&](char c) { return has(needed, c); })};
+          filtered(term.labels, [&](char c) { return has(needed, c); })};
 }
 
 // Multiplies two terms, and sums over every label that is not needed, with one batched product.
 Term contracted(Term a, Term b, const Labels& needed, const Sizes& sizes) {
   a = summed_to(a, needed + b.labels);
   b = summed_to(b, needed + a.labels);
-  const Labels batch = those(a.labels, [&](char c) { return has(b.labels, c) && has(needed, c); });
-  const Labels inner = those(a.labels, [&](char c) { return !has(needed, c); });
-  const Labels rows = those(a.labels, [&](char c) { return !has(b.labels, c); });
-  const Labels columns = those(b.labels, [&](char c) { return !has(a.labels, c); });
+  const Labels batch =
+      filtered(a.labels, [&](char c) { return has(b.labels, c) && has(needed, c); });
+  const Labels inner = filtered(a.labels, [&](char c) { return !has(needed, c); });
+  const Labels rows = filtered(a.labels, [&](char c) { return !has(b.labels, c); });
+  const Labels columns = filtered(b.labels, [&](char c) { return !has(a.labels, c); });
   const auto matrices = [&](const Term& term, const Labels& down, const Labels& across) {
     Dims shape = shape_of(batch, sizes);
     shape.push_back(numel_of(shape_of(down, sizes)));
@@ -193,7 +194,7 @@ void contract_best_pair(std::vector<Term>& terms, const Labels& output, const Si
       }
       const Labels& own = terms[first].labels;
       for (const char label :
-           own + those(terms[second].labels, [&](char c) { return !has(own, c); })) {
+           own + filtered(terms[second].labels, [&](char c) { return !has(own, c); })) {
         if (has(choice.needed, label)) choice.size *= static_cast<double>(sizes[label]);
       }
       if (!best || choice.size < best->size) best = choice;

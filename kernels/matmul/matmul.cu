@@ -54,7 +54,7 @@ class Factor {
 
 // cuBLAS cannot multiply int64, so this naive kernel does. Unsigned arithmetic wraps, as on the
 // CPU.
-__global__ void integer_product(Product p) {
+__global__ void integer_gemm_kernel(GemmArgs p) {
   const int64_t position = thread_position();
   if (position >= p.batches * p.m * p.n) return;
   const int64_t batch = position / p.n / p.m;
@@ -70,7 +70,7 @@ __global__ void integer_product(Product p) {
 
 // If all of the batch shares one `b`, and the matrices of `a` follow each other in memory, this
 // turns the batch into a single, taller GEMM.
-void merge_batch(Product& p) {
+void merge_batch(GemmArgs& p) {
   const bool rows_go_on =
       p.a.column_stride == 1 && p.a.row_stride >= p.k && p.a.batch_stride == p.m * p.a.row_stride;
   if (p.b.batch_stride == 0 && rows_go_on) p.m *= std::exchange(p.batches, 1);
@@ -95,25 +95,25 @@ void matmul(const Array& x, const Array& y, const Array& bias, bool transpose_x,
   const Dims batch(out.shape().begin(), out.shape().end() - 2);
   const Factor a(x, transpose_x, batch, dtype);
   const Factor b(y, transpose_y, batch, dtype);
-  Product product{.a = a.matrices(),
-                  .b = b.matrices(),
-                  .c = pointer<void>(result.array()),
-                  .batches = numel_of(batch),
-                  .m = out.shape()[out.ndim() - 2],
-                  .n = out.shape().back(),
-                  .k = k,
-                  .accumulates = bias.defined()};
+  GemmArgs product{.a = a.matrices(),
+                   .b = b.matrices(),
+                   .c = pointer<void>(result.array()),
+                   .batches = numel_of(batch),
+                   .m = out.shape()[out.ndim() - 2],
+                   .n = out.shape().back(),
+                   .k = k,
+                   .accumulates = bias.defined()};
   merge_batch(product);
   if (is_float(dtype)) {
     blas_multiply(device, dtype, product);
   } else {
-    launch(device, out.numel(), integer_product, product);
+    launch(device, out.numel(), integer_gemm_kernel, product);
   }
   result.finish();
 }
 
 namespace {
-const KernelRegistration registration(DeviceKind::Cuda, {{kProductKey, matmul}});
+const KernelRegistration registration(DeviceKind::Cuda, {{kMatmulKey, matmul}});
 }
 
 }  // namespace gs::cuda::kernels

@@ -12,9 +12,9 @@ namespace gs {
 
 // Computes out = x y + bias, with broadcast batch axes. `bias` may be undefined, or be `out`
 // itself.
-using ProductKernel = void(const Array& x, const Array& y, const Array& bias, bool transpose_x,
-                           bool transpose_y, const Array& out);
-inline constexpr const char* kProductKey = "product";
+using MatmulKernel = void(const Array& x, const Array& y, const Array& bias, bool transpose_x,
+                          bool transpose_y, const Array& out);
+inline constexpr const char* kMatmulKey = "product";
 
 // Shrinks each batch axis that has a stride of zero to size 1, so that a copy of the factor holds
 // each distinct matrix once. The product broadcasts those axes again.

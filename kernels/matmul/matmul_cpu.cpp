@@ -16,7 +16,7 @@ namespace {
 
 // The number of multiply-adds that makes a task worth handing to another core.
 constexpr double kTaskWork = 1 << 20;
-constexpr int64_t kTileAlignment = 16;
+constexpr int64_t kPartAlignment = 16;
 
 // Returns `x`, or a copy of it if BLAS cannot read its dtype or strides.
 Array readable(const Array& x, DType compute) {
@@ -41,10 +41,10 @@ Matrix<T> matrix_at(const Array& x, const Dims& result_shape, int64_t batch, boo
 
 // Runs our own GEMM, or else BLAS, or else a naive loop, which integers always use.
 template <class T>
-void multiply(const Product<T>& p) {
+void multiply(const GemmArgs<T>& p) {
   if constexpr (std::floating_point<T>) {
-    static constinit const Kernel<TiledProduct<T>> tiled(kTiledProductKey<T>);
-    if (tiled.on({})(p) || blas_multiply(p)) return;
+    static constinit const Kernel<GemmKernel<T>> gemm(kGemmKey<T>);
+    if (gemm.on({})(p) || blas_multiply(p)) return;
   }
   using Sum = std::conditional_t<std::floating_point<T>, double, T>;
   for (int64_t i = 0; i < p.m; ++i) {
@@ -60,10 +60,10 @@ void multiply(const Product<T>& p) {
 // logarithm of its length. The limit is lower for a thin product, which BLAS sums term by term,
 // than for a wide one, which it sums in blocks.
 template <class T>
-void multiply_pairwise(const Product<T>& p) {
-  const int64_t longest = std::min(p.m, p.n) < kTileAlignment ? 1 << 13 : 1 << 17;
+void multiply_pairwise(const GemmArgs<T>& p) {
+  const int64_t longest = std::min(p.m, p.n) < kPartAlignment ? 1 << 13 : 1 << 17;
   if (p.k <= longest) return multiply(p);
-  const int64_t half = p.k / 2 & -kTileAlignment;
+  const int64_t half = p.k / 2 & -kPartAlignment;
   multiply_pairwise<T>({p.a, p.b, p.c, p.m, p.n, half, p.start});
   const Scratch<T> memory(p.m * p.n);
   const Matrix<T> rest{memory.data(), p.n, 1};
@@ -76,11 +76,11 @@ void multiply_pairwise(const Product<T>& p) {
 // Computes one of `parts` parts of a product. It cuts along the longer side of the result, so that
 // the operand which every part has to pack is the smaller one.
 template <class T>
-void multiply_part(Product<T> p, int64_t tile, int64_t tiles) {
+void multiply_part(GemmArgs<T> p, int64_t part, int64_t parts) {
   const bool by_rows = p.m >= p.n;
   int64_t& side = by_rows ? p.m : p.n;
-  const int64_t step = ((side + tiles - 1) / tiles + kTileAlignment - 1) & -kTileAlignment;
-  const int64_t start = tile * step;
+  const int64_t step = ((side + parts - 1) / parts + kPartAlignment - 1) & -kPartAlignment;
+  const int64_t start = part * step;
   if (start >= side) return;
   side = std::min(step, side - start);
   const int64_t row = by_rows ? start : 0;
@@ -116,13 +116,13 @@ void matmul(const Array& x, const Array& y, const Array& bias, bool transpose_x,
   const int64_t batches = out.numel() / (m * n);
   const double tasks_each = static_cast<double>(m * n) * static_cast<double>(k) / kTaskWork;
   const int64_t threads_each = (get_num_threads() + batches - 1) / batches;
-  const auto tiles =
+  const auto parts =
       static_cast<int64_t>(std::clamp(tasks_each, 1.0, static_cast<double>(threads_each)));
   visit_compute(compute, [&]<class T>(T) {
     const auto grain = static_cast<int64_t>(1 / tasks_each);
-    parallel_for(batches * tiles, grain, [&](int64_t begin, int64_t end) {
+    parallel_for(batches * parts, grain, [&](int64_t begin, int64_t end) {
       for (int64_t task = begin; task < end; ++task) {
-        const int64_t batch = task / tiles;
+        const int64_t batch = task / parts;
         T* const c = result.data<T>() + batch * m * n;
         const Matrix<const T> start{is_one_row       ? bias.data<T>()
                                     : bias.defined() ? c
@@ -135,7 +135,7 @@ void matmul(const Array& x, const Array& y, const Array& bias, bool transpose_x,
                           n,
                           k,
                           start},
-                         task % tiles, tiles);
+                         task % parts, parts);
       }
     });
   });
@@ -143,7 +143,7 @@ void matmul(const Array& x, const Array& y, const Array& bias, bool transpose_x,
 }
 
 namespace {
-const KernelRegistration registration(DeviceKind::Cpu, {{kProductKey, matmul}});
+const KernelRegistration registration(DeviceKind::Cpu, {{kMatmulKey, matmul}});
 }
 
 }  // namespace gs::cpu::kernels

@@ -70,7 +70,7 @@ struct Panels {
 // Prefetches every `step`th row of `a`. Each tile of the current rows prefetches a share of the
 // next.
 template <class T>
-void fetch_rows(Matrix<const T> a, int64_t first, int64_t end, int64_t step, int64_t depth) {
+void prefetch_rows(Matrix<const T> a, int64_t first, int64_t end, int64_t step, int64_t depth) {
   for (int64_t i = first; i < end; i += step) {
     for (int64_t l = 0; l < depth; l += 64 / sizeof(T)) __builtin_prefetch(&a.at(i, l), 0, 2);
   }
@@ -78,8 +78,8 @@ void fetch_rows(Matrix<const T> a, int64_t first, int64_t end, int64_t step, int
 
 // Runs the micro-kernel on every tile of `p.c`.
 template <class T>
-void multiply_strip(const Product<T>& p, const Panels<T>& panels, const int64_t* a_columns,
-                    bool fetches) {
+void multiply_strip(const GemmArgs<T>& p, const Panels<T>& panels, const int64_t* a_columns,
+                    bool prefetches) {
   std::array<int64_t, kTileRows> a_rows;
   for (int64_t i = 0; i < kTileRows; ++i) a_rows[i] = i * p.a.row_stride;
   const int64_t count = (p.n + kTileColumns<T> - 1) / kTileColumns<T>;
@@ -89,24 +89,24 @@ void multiply_strip(const Product<T>& p, const Panels<T>& panels, const int64_t*
     tile.a = &p.a.at(i, 0);
     for (int64_t panel = 0; panel < count; ++panel) {
       const int64_t j = panel * kTileColumns<T>;
-      if (fetches) {
-        fetch_rows(p.a, i + kTileRows + panel, std::min(p.m, i + 2 * kTileRows), count, p.k);
+      if (prefetches) {
+        prefetch_rows(p.a, i + kTileRows + panel, std::min(p.m, i + 2 * kTileRows), count, p.k);
       }
       tile.b = panels.data + j * panels.spacing;
       tile.c = &p.c.at(i, j);
       if (p.start.data != nullptr) tile.start = &p.start.at(i, j);
-      multiply_tile(tile, std::min(kTileRows, p.m - i), std::min(kTileColumns<T>, p.n - j));
+      micro_kernel(tile, std::min(kTileRows, p.m - i), std::min(kTileColumns<T>, p.n - j));
     }
   }
 }
 
 // Multiplies all rows of `a` by one block of `b`. A large column-major `a` is transposed first.
 template <class T>
-void multiply_block(const Product<T>& p, const Panels<T>& panels) {
+void multiply_block(const GemmArgs<T>& p, const Panels<T>& panels) {
   const int64_t a_bytes = p.m * p.k * static_cast<int64_t>(sizeof(T));
   if (p.a.column_stride == 1) {
-    const bool fetches = a_bytes > 16 * kFirstLevelBytes && p.n > 2 * kTileColumns<T>;
-    return multiply_strip(p, panels, kMultiples<1>.data(), fetches);
+    const bool prefetches = a_bytes > 16 * kFirstLevelBytes && p.n > 2 * kTileColumns<T>;
+    return multiply_strip(p, panels, kMultiples<1>.data(), prefetches);
   }
   if (a_bytes <= kFirstLevelBytes || p.a.row_stride != 1) {
     TileOffsets columns;
@@ -114,7 +114,7 @@ void multiply_block(const Product<T>& p, const Panels<T>& panels) {
   }
   const Scratch<T> strip(kStripRows * kStripStride);
   for (int64_t i = 0; i < p.m; i += kStripRows) {
-    Product<T> part = p;
+    GemmArgs<T> part = p;
     part.m = std::min(kStripRows, p.m - i);
     transpose(&p.a.at(i, 0), p.a.column_stride, p.k, part.m, strip.data(), kStripStride);
     part.a = {strip.data(), kStripStride, 1};
@@ -125,16 +125,16 @@ void multiply_block(const Product<T>& p, const Panels<T>& panels) {
 }
 
 template <class T>
-bool is_ahead_of_blas(const Product<T>& p) {
+bool is_faster_than_blas(const GemmArgs<T>& p) {
   if (p.m == 1 || p.n == 1 || (p.b.column_stride != 1 && p.b.row_stride != 1)) return false;
   // OpenBLAS has good AVX2 kernels, but it packs both factors, which costs more than it gains for a
   // small k.
-  return kTilesAreFused && (Lanes<float>::kCount == 16 || p.k <= 128);
+  return kHasFastMicroKernel && (Lanes<float>::kCount == 16 || p.k <= 128);
 }
 
 template <class T>
-bool multiply(const Product<T>& p) {
-  if (!is_ahead_of_blas(p)) return false;
+bool multiply(const GemmArgs<T>& p) {
+  if (!is_faster_than_blas(p)) return false;
   const int64_t depth = even_part(p.k, kTileDepth);
   const int64_t width = even_part(p.n, kBlockRowBytes / sizeof(T), kTileColumns<T>);
   const int64_t b_bytes = p.k * p.b.row_stride * static_cast<int64_t>(sizeof(T));
@@ -145,8 +145,8 @@ bool multiply(const Product<T>& p) {
   if (reads_in_place) multiples(p.b.row_stride, depth, rows);
   for (int64_t l = 0; l < p.k; l += depth) {
     for (int64_t j = 0; j < p.n; j += width) {
-      Product<T> block{p.a.from(0, l),           p.b.from(l, j),           p.c.from(0, j), p.m,
-                       std::min(width, p.n - j), std::min(depth, p.k - l), p.start};
+      GemmArgs<T> block{p.a.from(0, l),           p.b.from(l, j),           p.c.from(0, j), p.m,
+                        std::min(width, p.n - j), std::min(depth, p.k - l), p.start};
       if (l > 0) {
         block.start = {block.c.data, block.c.row_stride, 1};
       } else if (p.start.data != nullptr) {
@@ -163,9 +163,8 @@ bool multiply(const Product<T>& p) {
   return true;
 }
 
-const KernelRegistration registration(DeviceKind::Cpu,
-                                      {{kTiledProductKey<float>, multiply<float>},
-                                       {kTiledProductKey<double>, multiply<double>}});
+const KernelRegistration registration(DeviceKind::Cpu, {{kGemmKey<float>, multiply<float>},
+                                                        {kGemmKey<double>, multiply<double>}});
 
 }  // namespace
 }  // namespace gs::cpu

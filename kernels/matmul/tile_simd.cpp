@@ -98,11 +98,11 @@ void multiply_any(const Tile<T>& tile, int64_t rows, int64_t columns) {
 
 }  // namespace
 
-void multiply_tile(const Tile<float>& tile, int64_t rows, int64_t columns) {
+void micro_kernel(const Tile<float>& tile, int64_t rows, int64_t columns) {
   multiply_any(tile, rows, columns);
 }
 
-void multiply_tile(const Tile<double>& tile, int64_t rows, int64_t columns) {
+void micro_kernel(const Tile<double>& tile, int64_t rows, int64_t columns) {
   multiply_any(tile, rows, columns);
 }
 

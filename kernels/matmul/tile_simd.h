@@ -10,7 +10,7 @@
 namespace gs::cpu {
 
 // Without wide vectors and a fused multiply-add, the micro-kernel is slower than BLAS.
-inline constexpr bool kTilesAreFused = Lanes<float>::kCount >= 8;
+inline constexpr bool kHasFastMicroKernel = Lanes<float>::kCount >= 8;
 
 // A tile's accumulators, one row of `b` and one broadcast element of `a` together nearly fill the
 // registers: 6 * 4 + 4 + 1 of AVX-512's 32, or 6 * 2 + 2 + 1 of AVX2's 16.
@@ -66,7 +66,7 @@ struct Tile {
 };
 
 // Computes a tile of at most kTileRows rows and kTileColumns columns.
-void multiply_tile(const Tile<float>& tile, int64_t rows, int64_t columns);
-void multiply_tile(const Tile<double>& tile, int64_t rows, int64_t columns);
+void micro_kernel(const Tile<float>& tile, int64_t rows, int64_t columns);
+void micro_kernel(const Tile<double>& tile, int64_t rows, int64_t columns);
 
 }  // namespace gs::cpu

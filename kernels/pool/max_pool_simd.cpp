@@ -15,11 +15,11 @@ namespace {
 // Up to one vector's worth of planes, transposed so that vector i holds element i of each. Unused
 // lanes hold zeros.
 template <class T>
-class Abreast {
+class InterleavedPlanes {
  public:
   using L = Lanes<T>;
 
-  Abreast(const T* from, int64_t planes, int64_t size)
+  InterleavedPlanes(const T* from, int64_t planes, int64_t size)
       : planes_(planes), size_(size), memory_(size * L::kCount) {
     if (from == nullptr || planes < L::kCount) std::fill_n(memory_.data(), size * L::kCount, T(0));
     if (from != nullptr) transpose(from, size, planes, size, memory_.data(), L::kCount);
@@ -41,26 +41,28 @@ template <class T>
                                  const math::Windows& windows, const math::Span* across, T* out) {
   using Value = math::Batch<T>;
   const Value zero(T(0));
-  const Abreast<T> input(x, planes, windows.plane());
-  const Abreast<T> given(values, planes, values != nullptr ? windows.count() : 0);
-  Abreast<T> result(nullptr, planes, values != nullptr ? windows.plane() : windows.count());
+  const InterleavedPlanes<T> input(x, planes, windows.plane());
+  const InterleavedPlanes<T> given(values, planes, values != nullptr ? windows.count() : 0);
+  InterleavedPlanes<T> result(nullptr, planes,
+                              values != nullptr ? windows.plane() : windows.count());
   const auto visit = [&](int64_t index, const math::Box& box) {
-    Value peak(-std::numeric_limits<T>::infinity());
+    Value max_value(-std::numeric_limits<T>::infinity());
     windows.over_elements(box, [&](int64_t i) {
       const Value value = input.at(i);
-      peak = math::where((peak < value) | math::not_equal(value, value), value, peak);
+      max_value =
+          math::where((max_value < value) | math::not_equal(value, value), value, max_value);
     });
-    if (values == nullptr) return result.set(index, math::where(peak == peak, peak, Value(T(NAN))));
-    const auto is_peak = [&](int64_t i) {
-      return (input.at(i) == peak) | math::not_equal(input.at(i), input.at(i));
+    if (values == nullptr)
+      return result.set(index, math::where(max_value == max_value, max_value, Value(T(NAN))));
+    const auto is_max = [&](int64_t i) {
+      return (input.at(i) == max_value) | math::not_equal(input.at(i), input.at(i));
     };
     Value count = zero;
     windows.over_elements(box,
-                          [&](int64_t i) { count += math::where(is_peak(i), Value(T(1)), zero); });
+                          [&](int64_t i) { count += math::where(is_max(i), Value(T(1)), zero); });
     const Value share = given.at(index) / count;
-    windows.over_elements(box, [&](int64_t i) {
-      result.set(i, result.at(i) + math::where(is_peak(i), share, zero));
-    });
+    windows.over_elements(
+        box, [&](int64_t i) { result.set(i, result.at(i) + math::where(is_max(i), share, zero)); });
   };
   int64_t index = 0;
   for (int64_t z = 0; z < windows.deep.count; ++z) {
@@ -76,7 +78,8 @@ template <class T>
 }
 
 template <class T>
-bool peaks(const T* x, const T* values, int64_t planes, const math::Windows& windows, T* out) {
+bool max_pool_planes(const T* x, const T* values, int64_t planes, const math::Windows& windows,
+                     T* out) {
   constexpr int64_t kCount = Lanes<T>::kCount;
   // The maxima of a window are counted in T, and float32 counts exactly only up to 2^24.
   if (planes < kCount / 2 || windows.plane() > 1 << 24) return false;
@@ -94,8 +97,9 @@ bool peaks(const T* x, const T* values, int64_t planes, const math::Windows& win
   return true;
 }
 
-const KernelRegistration registration(DeviceKind::Cpu, {{kPeaksKey<float>, peaks<float>},
-                                                        {kPeaksKey<double>, peaks<double>}});
+const KernelRegistration registration(DeviceKind::Cpu,
+                                      {{kMaxPoolKey<float>, max_pool_planes<float>},
+                                       {kMaxPoolKey<double>, max_pool_planes<double>}});
 
 }  // namespace
 }  // namespace gs::cpu

@@ -10,9 +10,10 @@ namespace gs::cpu {
 // gradient: `out` has the shape of `x`, and each of `values` is divided among its window's maxima.
 // It returns false and does nothing if the planes are too few or too large.
 template <class T>
-using PeaksKernel = bool(const T* x, const T* values, int64_t planes, const math::Windows& windows,
-                         T* out);
+using MaxPoolKernel = bool(const T* x, const T* values, int64_t planes,
+                           const math::Windows& windows, T* out);
 template <class T>
-inline constexpr const char* kPeaksKey = sizeof(T) == 4 ? "cpu::peaks32" : "cpu::peaks64";
+inline constexpr const char* kMaxPoolKey = sizeof(T) == 4 ? "cpu::max_pool_float32"
+                                                          : "cpu::max_pool_float64";
 
 }  // namespace gs::cpu

@@ -34,9 +34,9 @@ int64_t overlap(const Windows& windows) {
   return along(windows.deep) * along(windows.down) * along(windows.across);
 }
 
-void unpool(const Array& values, const Array& x, math::Averaging averaging, const Windows& windows,
-            DType compute, const Array& out) {
-  static constinit const Kernel<UnpoolKernel> kernel(kUnpoolKey);
+void pool_backward(const Array& values, const Array& x, math::Averaging averaging,
+                   const Windows& windows, DType compute, const Array& out) {
+  static constinit const Kernel<PoolBackwardKernel> kernel(kPoolBackwardKey);
   if (out.numel() == 0) return;
   if (overlap(windows) > kMostFloat32Terms) compute = DType::Float64;
   const Staged result(out, compute);
@@ -57,14 +57,14 @@ void max_pool(const Array& x, const Ints& size, const Ints& stride, const Paddin
               std::string_view rule, const Array& out) {
   const Array input = dense(x, compute_dtype(x.dtype()));
   pool(pool_windows(x.shape(), size, stride, padding, rule), input.dtype(), out,
-       [&]<class T>(T) { return math::Largest<T>{input.data<T>()}; });
+       [&]<class T>(T) { return math::WindowMax<T>{input.data<T>()}; });
 }
 
 void max_pool_indices(const Array& x, const Ints& size, const Ints& stride, const Padding& padding,
                       std::string_view rule, const Array& out) {
   const Array input = dense(x, compute_dtype(x.dtype()));
   pool(pool_windows(x.shape(), size, stride, padding, rule), input.dtype(), out,
-       [&]<class T>(T) { return math::FirstPeak<T>{input.data<T>()}; });
+       [&]<class T>(T) { return math::WindowArgmax<T>{input.data<T>()}; });
 }
 
 void max_pool_gather(const Array& values, const Array& x, const Ints& size, const Ints& stride,
@@ -72,30 +72,30 @@ void max_pool_gather(const Array& values, const Array& x, const Ints& size, cons
   const Array input = dense(x, common_compute(values, x));
   const Array read = dense(values, input.dtype());
   pool(pool_windows(x.shape(), size, stride, padding, rule), input.dtype(), out, [&]<class T>(T) {
-    return math::MeanAtPeaks<T>{input.data<T>(), read.data<T>()};
+    return math::MeanAtMaxima<T>{input.data<T>(), read.data<T>()};
   });
 }
 
 void max_pool_backward(const Array& values, const Array& x, const Ints& size, const Ints& stride,
                        const Padding& padding, std::string_view rule, const Array& out) {
   const Array input = dense(x, common_compute(values, x));
-  unpool(values, input, {}, pool_windows(x.shape(), size, stride, padding, rule), input.dtype(),
-         out);
+  pool_backward(values, input, {}, pool_windows(x.shape(), size, stride, padding, rule),
+                input.dtype(), out);
 }
 
 void average_pool(const Array& x, const Ints& size, const Ints& stride, const Padding& padding,
                   std::string_view rule, bool exclusive, double divisor, const Array& out) {
   const Array input = dense(x, compute_dtype(x.dtype()));
   pool(pool_windows(x.shape(), size, stride, padding, rule), input.dtype(), out, [&]<class T>(T) {
-    return math::Average<T>{input.data<T>(), {exclusive, divisor}};
+    return math::WindowMean<T>{input.data<T>(), {exclusive, divisor}};
   });
 }
 
 void average_pool_backward(const Array& values, const Ints& shape, const Ints& size,
                            const Ints& stride, const Padding& padding, std::string_view rule,
                            bool exclusive, double divisor, const Array& out) {
-  unpool(values, {}, {exclusive, divisor}, pool_windows(shape, size, stride, padding, rule),
-         compute_dtype(out.dtype()), out);
+  pool_backward(values, {}, {exclusive, divisor}, pool_windows(shape, size, stride, padding, rule),
+                compute_dtype(out.dtype()), out);
 }
 
 }  // namespace gs::portable::kernels

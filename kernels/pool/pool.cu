@@ -34,7 +34,7 @@ template <class T>
 struct Shares {
   const T* x;
   T* amounts;
-  T* peaks;
+  T* maxima;
 };
 
 template <class T>
@@ -49,8 +49,8 @@ __global__ void share_kernel(const T* values, math::Averaging averaging, Windows
     return;
   }
   const T* const plane = shares.x + i / windows.count() * windows.plane();
-  const T peak = shares.peaks[i] = math::peak_of(windows, box, plane);
-  shares.amounts[i] = values[i] / math::count_peaks(windows, box, plane, peak);
+  const T max_value = shares.maxima[i] = math::window_max(windows, box, plane);
+  shares.amounts[i] = values[i] / math::count_maxima(windows, box, plane, max_value);
 }
 
 template <class T>
@@ -60,15 +60,15 @@ __global__ void collect_kernel(Shares<T> shares, Windows windows, int64_t count,
   const int64_t first = i / windows.plane() * windows.count();
   T sum = 0;
   windows.over_windows(windows.covering(windows.element(i % windows.plane())), [&](int64_t window) {
-    if (shares.x == nullptr || math::is_peak(shares.x[i], shares.peaks[first + window])) {
+    if (shares.x == nullptr || math::is_max(shares.x[i], shares.maxima[first + window])) {
       sum += shares.amounts[first + window];
     }
   });
   out[i] = sum;
 }
 
-void unpool(const Array& values, const Array& x, math::Averaging averaging, const Windows& windows,
-            const Array& out) {
+void pool_backward(const Array& values, const Array& x, math::Averaging averaging,
+                   const Windows& windows, const Array& out) {
   const Array scratch({x.defined() ? 2 : 1, values.numel()}, out.dtype(), out.place());
   visit_float_compute(out.dtype(), [&]<class T>(T) {
     const Shares<T> shares{x.defined() ? pointer<const T>(x) : nullptr, pointer<T>(scratch),
@@ -80,7 +80,8 @@ void unpool(const Array& values, const Array& x, math::Averaging averaging, cons
   });
 }
 
-const KernelRegistration registration(DeviceKind::Cuda, {{kPoolKey, pool}, {kUnpoolKey, unpool}});
+const KernelRegistration registration(DeviceKind::Cuda,
+                                      {{kPoolKey, pool}, {kPoolBackwardKey, pool_backward}});
 
 }  // namespace
 }  // namespace gs::cuda

@@ -14,9 +14,9 @@
 namespace gs {
 
 using PoolJob =
-    std::variant<math::Largest<float>, math::Largest<double>, math::FirstPeak<float>,
-                 math::FirstPeak<double>, math::MeanAtPeaks<float>, math::MeanAtPeaks<double>,
-                 math::Average<float>, math::Average<double>>;
+    std::variant<math::WindowMax<float>, math::WindowMax<double>, math::WindowArgmax<float>,
+                 math::WindowArgmax<double>, math::MeanAtMaxima<float>, math::MeanAtMaxima<double>,
+                 math::WindowMean<float>, math::WindowMean<double>>;
 
 // Sets each element of `out` to the job's result for its window. `out` is contiguous, not empty,
 // and of the type that the job returns.
@@ -27,8 +27,8 @@ inline constexpr const char* kPoolKey = "pool";
 // sums to `out`. If `x` is defined, the window's maxima in `x` share the value equally, and
 // otherwise every element gets value / divisor. All arrays are contiguous, and of one float compute
 // dtype.
-using UnpoolKernel = void(const Array& values, const Array& x, math::Averaging averaging,
-                          const math::Windows& windows, const Array& out);
-inline constexpr const char* kUnpoolKey = "unpool";
+using PoolBackwardKernel = void(const Array& values, const Array& x, math::Averaging averaging,
+                                const math::Windows& windows, const Array& out);
+inline constexpr const char* kPoolBackwardKey = "pool_backward";
 
 }  // namespace gs

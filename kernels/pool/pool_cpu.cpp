@@ -40,7 +40,7 @@ void for_windows(const Windows& windows, int64_t planes, const Visit& visit) {
 }
 
 template <class T>
-constinit const Kernel<PeaksKernel<T>> kPeaks(kPeaksKey<T>);
+constinit const Kernel<MaxPoolKernel<T>> kMaxPool(kMaxPoolKey<T>);
 
 void pool(const PoolJob& job, const Windows& windows, const Array& out) {
   const int64_t planes = out.numel() / windows.count();
@@ -48,8 +48,8 @@ void pool(const PoolJob& job, const Windows& windows, const Array& out) {
       [&]<class Job>(const Job& each) {
         using T = decltype(each(windows, 0, {}, {}));
         T* const results = out.data<T>();
-        if constexpr (std::same_as<Job, math::Largest<T>>) {
-          if (kPeaks<T>.on({})(each.x, nullptr, planes, windows, results)) return;
+        if constexpr (std::same_as<Job, math::WindowMax<T>>) {
+          if (kMaxPool<T>.on({})(each.x, nullptr, planes, windows, results)) return;
         }
         for_windows(windows, planes, [&](int64_t start, int64_t index, Point at, const Box& box) {
           results[index] = each(windows, start, at, box);
@@ -58,13 +58,13 @@ void pool(const PoolJob& job, const Windows& windows, const Array& out) {
       job);
 }
 
-void unpool(const Array& values, const Array& x, math::Averaging averaging, const Windows& windows,
-            const Array& out) {
+void pool_backward(const Array& values, const Array& x, math::Averaging averaging,
+                   const Windows& windows, const Array& out) {
   const int64_t planes = out.numel() / windows.plane();
   visit_float_compute(out.dtype(), [&]<class T>(T) {
     const T* const given = values.data<T>();
     T* const sums = out.data<T>();
-    if (x.defined() && kPeaks<T>.on({})(x.data<T>(), given, planes, windows, sums)) return;
+    if (x.defined() && kMaxPool<T>.on({})(x.data<T>(), given, planes, windows, sums)) return;
     backend(DeviceKind::Cpu).fill(out, 0);
     if (!x.defined()) {
       return for_windows(
@@ -75,18 +75,19 @@ void unpool(const Array& values, const Array& x, math::Averaging averaging, cons
     }
     const T* const input = x.data<T>();
     for_windows(windows, planes, [&](int64_t start, int64_t index, Point, const Box& box) {
-      const T peak = math::peak_of(windows, box, input + start);
+      const T max_value = math::window_max(windows, box, input + start);
       // The share is looked up in a table, because a branch on random data would be mispredicted.
       const std::array<T, 2> shares{
-          0, given[index] / math::count_peaks(windows, box, input + start, peak)};
+          0, given[index] / math::count_maxima(windows, box, input + start, max_value)};
       windows.over_elements(box, [&](int64_t i) {
-        sums[start + i] += shares[math::is_peak(input[start + i], peak)];
+        sums[start + i] += shares[math::is_max(input[start + i], max_value)];
       });
     });
   });
 }
 
-const KernelRegistration registration(DeviceKind::Cpu, {{kPoolKey, pool}, {kUnpoolKey, unpool}});
+const KernelRegistration registration(DeviceKind::Cpu,
+                                      {{kPoolKey, pool}, {kPoolBackwardKey, pool_backward}});
 
 }  // namespace
 }  // namespace gs::cpu

@@ -23,34 +23,34 @@ struct Averaging {
 
 // Returns the maximum of a window, which is never empty. NaN counts as larger than any number.
 template <class T>
-GS_HOST_DEVICE T peak_of(const Windows& windows, const Box& box, const T* plane) {
-  T peak = -T(INFINITY);
+GS_HOST_DEVICE T window_max(const Windows& windows, const Box& box, const T* plane) {
+  T max_value = -T(INFINITY);
   bool has_nan = false;
   windows.over_elements(box, [&](int64_t i) {
-    peak = plane[i] > peak ? plane[i] : peak;
+    max_value = plane[i] > max_value ? plane[i] : max_value;
     has_nan |= plane[i] != plane[i];
   });
-  return has_nan ? T(NAN) : peak;
+  return has_nan ? T(NAN) : max_value;
 }
 
 // Whether an element of a window is one of its maxima. If the window has a NaN, only NaNs are.
 template <class T>
-GS_HOST_DEVICE bool is_peak(T value, T peak) {
-  return (value == peak) | (value != value);
+GS_HOST_DEVICE bool is_max(T value, T max_value) {
+  return (value == max_value) | (value != value);
 }
 
 template <class T>
-GS_HOST_DEVICE T count_peaks(const Windows& windows, const Box& box, const T* plane, T peak) {
+GS_HOST_DEVICE T count_maxima(const Windows& windows, const Box& box, const T* plane, T max_value) {
   int64_t count = 0;
-  windows.over_elements(box, [&](int64_t i) { count += is_peak(plane[i], peak); });
+  windows.over_elements(box, [&](int64_t i) { count += is_max(plane[i], max_value); });
   return static_cast<T>(count);
 }
 
 // The functors from here on compute one value for a window. `start` is the offset of its plane.
 template <class T>
-struct Largest {
+struct WindowMax {
   GS_HOST_DEVICE T operator()(const Windows& windows, int64_t start, Point, const Box& box) const {
-    return peak_of(windows, box, x + start);
+    return window_max(windows, box, x + start);
   }
 
   const T* x;
@@ -58,13 +58,13 @@ struct Largest {
 
 // Returns the flat index, within the plane, of the window's first maximum.
 template <class T>
-struct FirstPeak {
+struct WindowArgmax {
   GS_HOST_DEVICE int64_t operator()(const Windows& windows, int64_t start, Point,
                                     const Box& box) const {
-    const T peak = peak_of(windows, box, x + start);
+    const T max_value = window_max(windows, box, x + start);
     int64_t first = -1;
     windows.over_elements(box, [&](int64_t i) {
-      if (first < 0 && is_peak(x[start + i], peak)) first = i;
+      if (first < 0 && is_max(x[start + i], max_value)) first = i;
     });
     return first;
   }
@@ -75,14 +75,14 @@ struct FirstPeak {
 // Returns the mean of `values` at the window's maxima in `x`. It is the transpose of a max pool's
 // gradient.
 template <class T>
-struct MeanAtPeaks {
+struct MeanAtMaxima {
   GS_HOST_DEVICE T operator()(const Windows& windows, int64_t start, Point, const Box& box) const {
-    const T peak = peak_of(windows, box, x + start);
+    const T max_value = window_max(windows, box, x + start);
     T sum = 0;
     windows.over_elements(box, [&](int64_t i) {
-      if (is_peak(x[start + i], peak)) sum += values[start + i];
+      if (is_max(x[start + i], max_value)) sum += values[start + i];
     });
-    return sum / count_peaks(windows, box, x + start, peak);
+    return sum / count_maxima(windows, box, x + start, max_value);
   }
 
   const T* x;
@@ -90,7 +90,7 @@ struct MeanAtPeaks {
 };
 
 template <class T>
-struct Average {
+struct WindowMean {
   GS_HOST_DEVICE T operator()(const Windows& windows, int64_t start, Point at,
                               const Box& box) const {
     double sum = 0;

@@ -62,18 +62,20 @@ struct Gaussian {
 };
 
 // Gives 1 with a probability, and otherwise 0. Four consecutive elements share one 128-bit draw.
-struct Coins {
-  static constexpr int64_t kShare = 4;
+struct Bernoulli {
+  static constexpr int64_t kPerDraw = 4;
 
-  Coins(int64_t count, double probability)
-      : bits((count + kShare - 1) / kShare),
+  Bernoulli(int64_t count, double probability)
+      : bits((count + kPerDraw - 1) / kPerDraw),
         threshold(static_cast<uint64_t>(std::round(probability * 0x1p32))) {}
 
   // Compares 32-bit word `which` of a draw with the threshold.
-  GS_HOST_DEVICE int64_t toss(const std::array<uint64_t, 2>& drawn, int64_t which) const {
+  GS_HOST_DEVICE int64_t sample(const std::array<uint64_t, 2>& drawn, int64_t which) const {
     return static_cast<uint32_t>((which < 2 ? drawn[0] : drawn[1]) >> which % 2 * 32) < threshold;
   }
-  GS_HOST_DEVICE int64_t operator()(int64_t i) const { return toss(bits(i / kShare), i % kShare); }
+  GS_HOST_DEVICE int64_t operator()(int64_t i) const {
+    return sample(bits(i / kPerDraw), i % kPerDraw);
+  }
 
   RandomBits bits;
   uint64_t threshold;

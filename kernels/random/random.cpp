@@ -29,7 +29,7 @@ void gaussian(const Ints& /*shape*/, double mean, double deviation, const MaybeD
 }
 
 void bernoulli_mask(const Ints& /*shape*/, double probability, const Array& out) {
-  generate(out, math::Coins(out.numel(), probability > 0 ? std::min(probability, 1.0) : 0.0));
+  generate(out, math::Bernoulli(out.numel(), probability > 0 ? std::min(probability, 1.0) : 0.0));
 }
 
 void randint(int64_t low, int64_t high, const Ints& /*shape*/, const MaybeDType& /*dtype*/,

@@ -13,7 +13,7 @@
 namespace gs {
 
 using Distribution =
-    std::variant<math::Uniform, math::Gaussian, math::Coins, math::UniformIntegers>;
+    std::variant<math::Uniform, math::Gaussian, math::Bernoulli, math::UniformIntegers>;
 
 // Each device's kernel. It sets element i of `out` to `distribution(i)`, converted to its dtype.
 // `out` is contiguous and not empty.

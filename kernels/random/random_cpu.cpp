@@ -9,13 +9,14 @@ using cpu::generate;
 
 // This overload computes each draw once for its four elements. A block starts at a multiple of four
 // and has room for a multiple of four, so the last draw may be written whole.
-void generate(const math::Coins& coins, const Array& out) {
-  constexpr int64_t kShare = math::Coins::kShare;
+void generate(const math::Bernoulli& bernoulli, const Array& out) {
+  constexpr int64_t kPerDraw = math::Bernoulli::kPerDraw;
   const auto fill_block = [&](int64_t at, int64_t count, int64_t* block) {
-    for (int64_t i = 0; i < count; i += kShare) {
-      const auto drawn = coins.bits((at + i) / kShare);
+    for (int64_t i = 0; i < count; i += kPerDraw) {
+      const auto drawn = bernoulli.bits((at + i) / kPerDraw);
 #pragma GCC unroll 4
-      for (int64_t which = 0; which < kShare; ++which) block[i + which] = coins.toss(drawn, which);
+      for (int64_t which = 0; which < kPerDraw; ++which)
+        block[i + which] = bernoulli.sample(drawn, which);
     }
   };
   generate_blocks<int64_t>(fill_block, out);

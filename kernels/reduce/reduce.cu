@@ -14,7 +14,7 @@ using Axes = std::optional<Ints>;
 
 // Reduces the values with `Op`. A float result is then divided by `divisor`, which gives a mean.
 template <class Op, class T>
-struct Plain {
+struct ValueReducer {
   using State = T;
 
   __device__ static T identity() { return Op::template kIdentity<T>; }
@@ -32,7 +32,7 @@ template <class Op>
 void reduce(const Array& x, AxisSet axes, const Array& out, int64_t divisor = 1) {
   visit_rows(x.dtype(), [&]<class Stored>(Stored, DType dtype) {
     using T = ComputeType<Stored>;
-    reduce_axes<Stored>(Plain<Op, T>{static_cast<T>(divisor)}, x, dtype, axes, out);
+    reduce_axes<Stored>(ValueReducer<Op, T>{static_cast<T>(divisor)}, x, dtype, axes, out);
   });
 }
 
@@ -45,7 +45,7 @@ struct alignas(16) Candidate {
 // The reducer of argmax and argmin. Among equal extremes the first wins, and NaN counts as more
 // extreme than any number.
 template <class Op, class T>
-struct Position {
+struct ArgReducer {
   using State = Candidate<T>;
 
   __device__ static State identity() { return {Op::template kIdentity<T>, INT64_MAX}; }
@@ -63,7 +63,7 @@ template <class Op>
 void find_extreme(const Array& x, const std::optional<int64_t>& axis, const Array& out) {
   const AxisSet axes = normalize_axes(axis ? std::optional<Ints>(*axis) : std::nullopt, x.ndim());
   visit_rows(x.dtype(), [&]<class Stored>(Stored, DType dtype) {
-    reduce_axes<Stored>(Position<Op, ComputeType<Stored>>(), x, dtype, axes, out);
+    reduce_axes<Stored>(ArgReducer<Op, ComputeType<Stored>>(), x, dtype, axes, out);
   });
 }
 

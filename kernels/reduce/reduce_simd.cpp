@@ -61,7 +61,7 @@ void reduce_columns(const T* from, int64_t rows, int64_t row_stride, int64_t wid
 // Reads contiguous elements of any dtype as the compute type `T`. It converts only one task's part
 // at a time, so there is never a wide copy of the whole input.
 template <class T>
-struct Elements {
+struct WideningReader {
   const std::byte* data;
   int64_t size = sizeof(T);
   Converter widen = nullptr;
@@ -84,7 +84,7 @@ struct Elements {
 
 // Reduces the middle axis of [outer, length, inner] data.
 template <class Op, class T>
-void reduce_dense(Elements<T> from, int64_t outer, int64_t length, int64_t inner, T* to) {
+void reduce_dense(WideningReader<T> from, int64_t outer, int64_t length, int64_t inner, T* to) {
   if (inner == 1 && length <= kChunkOfRow) {
     const int64_t grain = kTaskElements / std::max<int64_t>(length, 1);
     return parallel_for(outer, grain, [&](int64_t begin, int64_t end) {

@@ -14,7 +14,7 @@ void accumulate(const Array& x, int64_t axis, bool multiplies, bool reverse, con
   const Array input = fold.input(x, compute_dtype(x.dtype()));
   const Staged result = fold.output(out, input.dtype());
   visit_compute(x.dtype(), [&]<class T>(T) {
-    const math::Running<T> job{
+    const math::Cumulative<T> job{
         {fold.length(), fold.inner()}, multiplies, reverse, input.data<T>(), result.data<T>()};
     kRun.on(out.place())(job, fold.outer() * fold.inner(), fold.length(), out.place());
   });
@@ -37,7 +37,7 @@ void cum_extreme_indices(const Array& x, int64_t axis, bool largest, const Array
   const Array input = fold.input(x, compute_dtype(x.dtype()));
   const Staged result = fold.output(out, DType::Int64);
   visit_compute(x.dtype(), [&]<class T>(T) {
-    const math::RunningExtreme<T> job{
+    const math::CumulativeArgExtreme<T> job{
         {fold.length(), fold.inner()}, largest, input.data<T>(), result.data<int64_t>()};
     kRun.on(out.place())(job, fold.outer() * fold.inner(), fold.length(), out.place());
   });

@@ -12,9 +12,10 @@
 
 namespace gs {
 
-using ScanJob = std::variant<math::Running<float>, math::Running<double>, math::Running<int64_t>,
-                             math::RunningExtreme<float>, math::RunningExtreme<double>,
-                             math::RunningExtreme<int64_t>>;
+using ScanJob =
+    std::variant<math::Cumulative<float>, math::Cumulative<double>, math::Cumulative<int64_t>,
+                 math::CumulativeArgExtreme<float>, math::CumulativeArgExtreme<double>,
+                 math::CumulativeArgExtreme<int64_t>>;
 
 // Each device's kernel. It calls `job(i)` for each i below `count`. One call touches about `cost`
 // elements.

@@ -21,7 +21,7 @@ struct Lines {
 
 // A cumulative sum or product. Floats are accumulated in float64.
 template <class T>
-struct Running {
+struct Cumulative {
   GS_HOST_DEVICE void operator()(int64_t line) const {
     // Unsigned arithmetic wraps on every device.
     using State = std::conditional_t<std::floating_point<T>, double, uint64_t>;
@@ -44,7 +44,7 @@ struct Running {
 // A cumulative argmax or argmin. Among equal extremes the last wins, and NaN counts as more extreme
 // than any number.
 template <class T>
-struct RunningExtreme {
+struct CumulativeArgExtreme {
   GS_HOST_DEVICE void operator()(int64_t line) const {
     const int64_t start = lines.start(line);
     T best = x[start];

@@ -18,8 +18,8 @@ __global__ void row_kernel(const int64_t* order, int64_t count, int64_t length, 
 }
 
 // Writes the first `count` indices of each sorted row. `by_row` is null if there is only one row.
-__global__ void first_kernel(const int64_t* order, const int64_t* by_row, int64_t total,
-                             int64_t count, int64_t length, int64_t* out) {
+__global__ void take_first_kernel(const int64_t* order, const int64_t* by_row, int64_t total,
+                                  int64_t count, int64_t length, int64_t* out) {
   const int64_t i = thread_position();
   if (i >= total) return;
   const int64_t rank = i / count * length + i % count;
@@ -49,7 +49,7 @@ void sort_indices(const Array& x, int64_t axis, int64_t count, bool descending, 
            x.numel(), fold.length(), pointer<int64_t>(keys));
     by_row = sort_keys(keys, fold.outer() - 1).order;
   }
-  launch(Device::use(out.place()), out.numel(), first_kernel, pointer<const int64_t>(order),
+  launch(Device::use(out.place()), out.numel(), take_first_kernel, pointer<const int64_t>(order),
          by_row.defined() ? pointer<const int64_t>(by_row) : nullptr, out.numel(), count,
          fold.length(), pointer<int64_t>(result.array()));
   result.finish();

@@ -141,7 +141,7 @@ std::optional<BlasLayout> layout_of(int64_t rows, int64_t columns, int64_t row_s
 }
 
 template <class T>
-bool multiply(const Product<T>& p, const std::string& letter) {
+bool multiply(const GemmArgs<T>& p, const std::string& letter) {
   using GemmFunction =
       void(int, int, int, int, int, int, T, const T*, int, const T*, int, T, T*, int);
   using GemvFunction = void(int, int, int, int, T, const T*, int, const T*, int, T, T*, int);
@@ -189,7 +189,7 @@ bool has_blas_layout(int64_t rows, int64_t columns, int64_t row_stride, int64_t 
   return layout_of(rows, columns, row_stride, column_stride).has_value();
 }
 
-bool blas_multiply(const Product<float>& product) { return multiply(product, "s"); }
-bool blas_multiply(const Product<double>& product) { return multiply(product, "d"); }
+bool blas_multiply(const GemmArgs<float>& product) { return multiply(product, "s"); }
+bool blas_multiply(const GemmArgs<double>& product) { return multiply(product, "d"); }
 
 }  // namespace gs::cpu

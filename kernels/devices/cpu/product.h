@@ -25,7 +25,7 @@ struct Matrix {
 
 // Describes c = start + a b, where `a` is m by k and `b` is k by n. No size is zero.
 template <class T>
-struct Product {
+struct GemmArgs {
   Matrix<const T> a;
   Matrix<const T> b;
   Matrix<T> c;  // Its column stride is 1.
@@ -37,9 +37,9 @@ struct Product {
 
 // The library's own GEMM. It returns false and does nothing if BLAS would be faster.
 template <class T>
-using TiledProduct = bool(const Product<T>& product);
+using GemmKernel = bool(const GemmArgs<T>& product);
 template <class T>
-inline constexpr const char* kTiledProductKey = sizeof(T) == 4 ? "cpu::tiled_float32"
-                                                               : "cpu::tiled_float64";
+inline constexpr const char* kGemmKey = sizeof(T) == 4 ? "cpu::tiled_float32"
+                                                       : "cpu::tiled_float64";
 
 }  // namespace gs::cpu

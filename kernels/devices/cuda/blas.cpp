@@ -75,7 +75,7 @@ cudaDataType data_type(DType dtype) {
 // and beta, which must match `compute`.
 template <class Factor>
 void multiply(cublasHandle_t handle, cudaDataType type, cublasComputeType_t compute,
-              const Product& p) {
+              const GemmArgs& p) {
   const Operand a = transpose_of(p.m, p.k, p.a.row_stride, p.a.column_stride).value();
   const Operand b = transpose_of(p.k, p.n, p.b.row_stride, p.b.column_stride).value();
   const Factor alpha = 1;
@@ -111,7 +111,7 @@ DType blas_dtype(const Device& device, DType dtype) {
   return lacks_it ? DType::Float32 : dtype;
 }
 
-void blas_multiply(Device& device, DType dtype, const Product& product) {
+void blas_multiply(Device& device, DType dtype, const GemmArgs& product) {
   Handle& own = handle_for(device);
   const std::lock_guard lock(own.mutex);
   if (dtype == DType::Float64) {

@@ -18,7 +18,7 @@ struct Matrices {
 // Describes c = a b, or c += a b if it `accumulates`. `c` is contiguous [batches, m, n], and no
 // size is zero. A matrix may start at any element, because the cuBLAS calls that we use need more
 // alignment only for integer types.
-struct Product {
+struct GemmArgs {
   Matrices a;
   Matrices b;
   void* c;
@@ -38,6 +38,6 @@ DType blas_dtype(const Device& device, DType dtype);
 
 // Queues the GEMM. The 16-bit floats use tensor cores and accumulate in float32. float32 is never
 // rounded to TF32.
-void blas_multiply(Device& device, DType dtype, const Product& product);
+void blas_multiply(Device& device, DType dtype, const GemmArgs& product);
 
 }  // namespace gs::cuda
