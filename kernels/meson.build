@@ -51,11 +51,11 @@ kernel_files = {
   'matmul': [
     'broadcast_matmul.cpp',
     'einsum.cpp',
+    'gemm_simd.cpp',
     'matmul.cu',
     'matmul_cpu.cpp',
-    'matmul_simd.cpp',
+    'micro_kernel_simd.cpp',
     'shapes.cpp',
-    'tile_simd.cpp',
   ],
   'conv': [
     'conv.cpp',

@@ -8,7 +8,7 @@
 #include "kernels/conv/padded_input_simd.h"
 #include "kernels/devices/cpu/scratch.h"
 #include "kernels/devices/cpu/transpose_simd.h"
-#include "kernels/matmul/tile_simd.h"
+#include "kernels/matmul/micro_kernel_simd.h"
 #include "runtime/tensor/copy.h"
 #include "runtime/tensor/element.h"
 

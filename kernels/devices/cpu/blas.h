@@ -1,7 +1,7 @@
 // A single-threaded GEMM by OpenBLAS, which is loaded on first use.
 #pragma once
 
-#include "kernels/devices/cpu/product.h"
+#include "kernels/devices/cpu/gemm.h"
 
 namespace gs::cpu {
 

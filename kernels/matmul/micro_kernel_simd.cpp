@@ -1,5 +1,5 @@
 // The GEMM micro-kernel, compiled for every tile size.
-#include "kernels/matmul/tile_simd.h"
+#include "kernels/matmul/micro_kernel_simd.h"
 
 #include <algorithm>
 #include <array>

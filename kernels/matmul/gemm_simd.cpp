@@ -1,6 +1,6 @@
 // The library's own single-threaded GEMM. A block of `b` is packed into panels as wide as a tile,
 // and stays in the L2 cache while the micro-kernel multiplies it by a few rows of `a` at a time.
-#include "kernels/devices/cpu/product.h"
+#include "kernels/devices/cpu/gemm.h"
 
 #include <algorithm>
 #include <array>
@@ -8,7 +8,7 @@
 
 #include "kernels/devices/cpu/scratch.h"
 #include "kernels/devices/cpu/transpose_simd.h"
-#include "kernels/matmul/tile_simd.h"
+#include "kernels/matmul/micro_kernel_simd.h"
 #include "runtime/tensor/device.h"
 
 namespace gs::cpu {
