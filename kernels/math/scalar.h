@@ -99,8 +99,8 @@ GS_HOST_DEVICE T pow(T x, T y) {
 
 namespace detail {
 
-// Reports a fault and returns `x`. On a GPU, where reporting does not throw, an in-place op so
-// leaves the element unchanged.
+// Reports a fault and returns `x`. On a GPU reporting does not throw, and this makes an in-place
+// op leave the element unchanged.
 GS_HOST_DEVICE inline int64_t report_and_keep(Fault fault, int64_t x) {
   report(fault);
   return x;

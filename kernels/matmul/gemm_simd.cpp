@@ -58,8 +58,8 @@ void pack(Matrix<const T> b, int64_t depth, int64_t width, T* panels) {
   }
 }
 
-// A block of `b`, packed or not. The panel that begins with column j starts at `data + j *
-// spacing`, and `rows` has the offsets of its rows.
+// A block of `b`, packed or not. The panel that begins with column j starts at
+// `data + j * spacing`, and `rows` has the offsets of its rows.
 template <class T>
 struct Panels {
   const T* data;

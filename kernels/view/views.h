@@ -45,8 +45,8 @@ Geometry expand_reduced(const Geometry& x, const Ints& shape, const std::optiona
 std::optional<Geometry> strided(const Geometry& x, const Ints& shape, const Ints& strides,
                                 int64_t offset);
 
-// A basic index is encoded as a flat list of tags, each followed by its numbers. For example, `x[2,
-// None, 1:5]` has the items {kInteger, 2, kNewAxis, kSlice, 1, 5, 1}.
+// A basic index is encoded as a flat list of tags, each followed by its numbers. For example,
+// `x[2, None, 1:5]` has the items {kInteger, 2, kNewAxis, kSlice, 1, 5, 1}.
 enum IndexTag : int64_t {
   kInteger = 0,  // The index follows.
   kSlice = 1,    // Start, stop and step follow. An open end is INT64_MIN or INT64_MAX.

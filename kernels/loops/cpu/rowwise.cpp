@@ -170,7 +170,7 @@ const std::byte* Worker::next_prefetch() {
 }
 
 // Interleaved rows are run in pieces of this length. All pieces read the same broadcast copies of
-// the per-row values, which so stay in the L1 cache.
+// the per-row values, which therefore stay in the L1 cache.
 int64_t Worker::piece_length() const {
   constexpr int64_t kPieceElements = 1024;
   const int64_t lanes = plan_.schedule.lanes;
