@@ -1,3 +1,4 @@
+// The shape rules of convolutions, `unfold` and `fold`.
 #include "kernels/conv/shapes.h"
 #include "runtime/base/message.h"
 

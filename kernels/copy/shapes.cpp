@@ -1,3 +1,4 @@
+// The shape rules of ops that copy, fill, join or split tensors.
 #include "kernels/copy/shapes.h"
 #include "runtime/base/message.h"
 #include "runtime/tensor/numbers.h"

@@ -1,3 +1,4 @@
+// The shape rules of ops that make a tensor from numbers alone.
 #include <cmath>
 
 #include "kernels/creation/shapes.h"

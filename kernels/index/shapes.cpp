@@ -1,3 +1,4 @@
+// The shape rules of ops that index with arrays, masks or class labels.
 #include "kernels/index/shapes.h"
 #include "kernels/index/selection.h"
 #include "runtime/base/message.h"

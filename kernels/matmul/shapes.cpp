@@ -1,3 +1,4 @@
+// The shape rules of matrix products.
 #include "kernels/matmul/shapes.h"
 #include "runtime/base/message.h"
 

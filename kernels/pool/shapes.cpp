@@ -1,3 +1,4 @@
+// The shape rules of max and average pools.
 #include "kernels/pool/shapes.h"
 #include "runtime/base/message.h"
 

@@ -1,3 +1,4 @@
+// The shape rules of ops that draw random numbers.
 #include <cmath>
 
 #include "kernels/random/shapes.h"

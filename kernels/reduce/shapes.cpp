@@ -1,3 +1,4 @@
+// The shape rules of reductions.
 #include "kernels/reduce/shapes.h"
 #include "runtime/base/message.h"
 

@@ -1,3 +1,4 @@
+// The shape rules of scans, such as cumulative sums.
 #include "kernels/scan/shapes.h"
 
 namespace gs::shapes {

@@ -1,3 +1,4 @@
+// The shape rules of sorts and searches.
 #include "kernels/sort/shapes.h"
 #include "runtime/base/message.h"
 

@@ -1,5 +1,6 @@
-// The CUDA skeletons of an elementwise kernel. One moves 16 bytes of each operand at a time, and
-// the other takes any layout and dtypes.
+// The CUDA skeletons of an elementwise kernel. The vectorized kernel loads and stores up to 16
+// bytes of each operand per thread. The strided kernel takes any strides and dtypes, one element
+// per thread.
 //
 // Every functor gets up to ten kernels, so this file sets most of the back end's build time. Code
 // that does not call the functor must depend only on its `Arity`, which many functors share.
@@ -13,7 +14,8 @@
 
 namespace gs::cuda {
 
-// A primitive has no argument through which to report, so each thread has a byte for it.
+// Returns this thread's byte of shared memory for a fault. A primitive has no argument through
+// which to report one, so it writes there, and the kernel reports it when the functor is done.
 __device__ inline Fault& pending_fault() {
   __shared__ std::array<Fault, kThreads> faults;
   return faults[threadIdx.x];
@@ -40,7 +42,8 @@ struct Arity {
 template <class Functor>
 using ArityOf = Arity<Functor::kInputs, Functor::kResults>;
 
-// What a functor sees of one position.
+// The `io` argument of a functor, through which it loads the inputs and stores the results at one
+// position. Here they are in registers.
 template <class T, class Counts>
 struct Cursor {
   __device__ static T constant(auto number) { return static_cast<T>(number); }
@@ -58,7 +61,7 @@ T number_as(const Scalar& number) {
   return number.kind() == Kind::Float ? convert<T>(number.real()) : convert<T>(number.integer());
 }
 
-// What both kernels are given.
+// The argument that the vectorized and the strided kernel share.
 template <class T, class Counts>
 struct Arguments {
   static constexpr size_t kInputs = Counts::kInputs;
@@ -77,7 +80,7 @@ struct Arguments {
     }
   }
 
-  // Only integer primitives report faults.
+  // A kernel calls these before and after the functor. Only integer primitives report faults.
   __device__ void begin() const {
     if constexpr (std::integral<T>) pending_fault() = Fault::None;
   }
@@ -88,7 +91,8 @@ struct Arguments {
   }
 
   int64_t count;
-  std::array<Elements, kOperands> operands{};  // With no data for a number or an unwanted result.
+  // The data is null for a number or an unwanted result.
+  std::array<Elements, kOperands> operands{};
   std::array<T, kInputs> numbers{};
   uint32_t wanted = 0;
   FaultSink sink;
@@ -132,7 +136,8 @@ __global__ void __launch_bounds__(kThreads)
   args.end();
 }
 
-// Where the rows of each operand start. In a repeating operand, a row is one element.
+// The vectorized kernel's view of the operands: rows of one length, with a stride for each operand.
+// An operand whose bit is set in `repeating` has one element per row, which is broadcast along it.
 template <size_t Operands>
 struct Rows {
   explicit Rows(const MergedAxes& axes)
@@ -149,8 +154,8 @@ struct Rows {
   std::array<int64_t, Operands> strides{};
 };
 
-// One thread's work in the packed kernel: `Lanes` elements of a row, from a column on.
-// `Bools` has a bit for each operand that is stored as bool, and not as `In` or `Out`.
+// One thread's work in the vectorized kernel: `Lanes` consecutive elements of a row. `Bools` has a
+// bit for each operand that is stored as bool, and not as `In` or `Out`.
 template <class Counts, uint64_t Bools, class In, class Out, int Lanes>
 class PackedWork {
  public:
@@ -164,7 +169,7 @@ class PackedWork {
 
   template <class Functor, size_t... I>
   __device__ __forceinline__ void run(Functor /*functor*/, std::index_sequence<I...> inputs) const {
-    // All loads start before the first is needed.
+    // All the loads are issued before the first value is used, so that their latencies overlap.
     compute<Functor>(inputs, load<I>()...);
   }
 
@@ -232,6 +237,7 @@ class PackedWork {
   int64_t column_;
 };
 
+// The elements that a thread takes: as many as fit in one vector of the wider type.
 template <class In, class Out>
 inline constexpr int kSharedLanes = kLanes<In> < kLanes<Out> ? kLanes<In> : kLanes<Out>;
 
@@ -252,7 +258,7 @@ __global__ void __launch_bounds__(kThreads)
     PackedWork<ArityOf<Functor>, kBools, In, Out, kWidth>(args, rows, row, column)
         .run(Functor(), inputs);
   } else {
-    // Several rows are each a whole number of packs, so only a single row has a remainder.
+    // With several rows, each is a whole number of vectors. So only a single row can have a tail.
     GS_UNROLL(1)
     for (; position < args.count; ++position) {
       PackedWork<ArityOf<Functor>, kBools, In, Out, 1>(args, rows, 0, position)
@@ -300,7 +306,7 @@ class ElementwiseLauncher {
   UpdateTicket ticket_;
 };
 
-// One task on its device. The functor computes in the type that goes with the task's dtype.
+// Launches a functor's kernels for one task. The functor computes in the task's compute dtype.
 template <class Functor>
 class ElementwiseLaunch : public ElementwiseLauncher {
  public:
@@ -310,7 +316,8 @@ class ElementwiseLaunch : public ElementwiseLauncher {
     return plan().leading_dtype(Functor::kBoolInputs, Functor::kBoolResults);
   }
 
-  // Returns false, having done nothing, unless the operands are laid out for it.
+  // Launches the vectorized kernel, or returns false and does nothing if the operands do not fit
+  // it.
   template <class In, class Out = In>
   bool packed(DType input, DType result) const {
     return launch_packed(
@@ -324,6 +331,7 @@ class ElementwiseLaunch : public ElementwiseLauncher {
   }
 };
 
+// The kernel that generated code registers for an elementwise functor.
 template <class Functor>
 void elementwise(const ElementwiseTask& task) {
   ElementwiseLaunch<Functor> call(task);

@@ -1,7 +1,11 @@
-// A group of threads that reduces one row together.
+// A group of threads, from part of a warp up to a whole block, that reduces one row together.
 //
-// A reducer has a `State`, its `identity()`, `lift(value, index)` for one element, an associative
-// and commutative `combine(a, b)`, and `finish(state)` for the result.
+// The reduction is given by a reducer type, which has:
+//   State                the accumulator's type
+//   identity()           the state of no elements
+//   lift(value, index)   the state of one element
+//   combine(a, b)        an associative and commutative merge of two states
+//   finish(state)        the result
 #pragma once
 
 #include <bit>
@@ -11,7 +15,7 @@
 
 namespace gs::cuda {
 
-// What an earlier round has stored is a state already.
+// Returns the state of one stored element. A partial result of an earlier round is a state already.
 template <class Reducer, class Stored>
 __device__ __forceinline__ typename Reducer::State lifted(Stored element, int64_t index) {
   if constexpr (std::same_as<Stored, typename Reducer::State>) {
@@ -21,7 +25,8 @@ __device__ __forceinline__ typename Reducer::State lifted(Stored element, int64_
   }
 }
 
-// A power of two. Beyond a warp, each thread has some packs to load at once.
+// Returns the number of threads for a row, which is a power of two. A group grows beyond a warp
+// only if each thread still has about four vectors to load.
 template <class Stored>
 int group_width(int64_t length) {
   const int64_t packs = divide_up(length, kLanes<Stored>);
@@ -29,7 +34,8 @@ int group_width(int64_t length) {
   return static_cast<int>(std::bit_ceil(static_cast<uint64_t>(threads)));
 }
 
-// Calls `visitor(Stored{}, dtype)` with the type in which kernels along an axis read a float dtype.
+// Calls `visitor(Stored{}, dtype)` with the type and dtype in which row kernels read a float dtype.
+// The 8-bit floats have no such kernels, and are read as float32 from a copy.
 template <class Visitor>
 void visit_float_rows(DType dtype, const Visitor& visitor) {
   if (dtype == DType::Float16) return visitor(Float16{}, dtype);
@@ -37,6 +43,8 @@ void visit_float_rows(DType dtype, const Visitor& visitor) {
   dtype == DType::Float64 ? visitor(double{}, dtype) : visitor(float{}, DType::Float32);
 }
 
+// `width` consecutive threads. `index()` numbers the groups of the grid, and `member()` numbers the
+// threads of a group.
 class Group {
  public:
   __device__ explicit Group(int width) : width_(width), member_(threadIdx.x & (width - 1)) {}
@@ -45,14 +53,15 @@ class Group {
   __device__ int width() const { return width_; }
   __device__ int member() const { return member_; }
 
-  // Every thread of the block must call it, and gets its group's result. The order of the
-  // operations does not depend on the alignment.
+  // Reduces row[begin, end), and returns the result to every thread of the group. All threads of
+  // the block must call it. The order of the operations does not depend on the row's alignment.
   template <class Reducer, class Stored>
   __device__ typename Reducer::State reduce(const Stored* row, int64_t begin, int64_t end) const {
     return combined<Reducer>(own_share<Reducer>(row, begin, end));
   }
 
-  // The same for states that the threads have worked out themselves.
+  // Combines one state from each thread of the group: by shuffles within a warp, and then through
+  // shared memory between warps. All threads of the block must call it.
   template <class Reducer, class State>
   __device__ State combined(State state) const {
     for (int distance = (width_ < kWarp ? width_ : kWarp) / 2; distance > 0; distance /= 2) {
@@ -65,11 +74,12 @@ class Group {
     const int first = (static_cast<int>(threadIdx.x) - member_) / kWarp;
     state = of_warps[first];
     for (int i = 1; i < width_ / kWarp; ++i) state = Reducer::combine(state, of_warps[first + i]);
-    __syncthreads();  // The next call writes there again.
+    __syncthreads();  // The next call overwrites the shared memory.
     return state;
   }
 
  private:
+  // Reduces this thread's vectors of the row. Where it can, it loads four before it uses any.
   template <class Reducer, class Stored>
   __device__ typename Reducer::State own_share(const Stored* row, int64_t begin,
                                                int64_t end) const {
@@ -103,6 +113,7 @@ class Group {
     return state;
   }
 
+  // Returns the state of the thread in this warp whose lane is this one's XOR `distance`.
   template <class State>
   __device__ static State from_partner(State state, int distance) {
     std::array<unsigned, sizeof(State) / sizeof(unsigned)> words;

@@ -1,5 +1,8 @@
-// Reduces dense [outer, length, inner] data. A long axis is cut into chunks, whose states a further
-// round reduces. There are no atomics, so the order of the operations depends on the shape alone.
+// The CUDA skeleton of a reduction over the middle axis of contiguous [outer, length, inner] data.
+// groups.cuh describes the reducers that it takes.
+//
+// A long axis is cut into chunks, and a further round reduces their partial results. There are no
+// atomics, so the order of the operations depends only on the shape.
 #pragma once
 
 #include "kernels/loops/cuda/groups.cuh"
@@ -13,7 +16,8 @@ struct Extents {
   int64_t inner;
 };
 
-// Where a round puts its states: in [outer, chunks, inner], or finished in the result.
+// Where a round writes. An earlier round writes its `states`, as [outer, chunks, inner]. In the
+// last round `states` is null, and the finished values go to `result`.
 template <class Reducer>
 struct Destination {
   __device__ void put(int64_t at, typename Reducer::State state) const {
@@ -26,7 +30,7 @@ struct Destination {
   Reducer reducer;
 };
 
-// For inner == 1. A group of threads takes one chunk of one row.
+// The kernel for inner == 1. A group of threads reduces one chunk of one row.
 template <class Reducer, class Stored>
 __global__ void __launch_bounds__(kThreads)
     reduce_rows(const Stored* from, Extents extents, int64_t chunk, Divisor chunks, int width,
@@ -43,15 +47,18 @@ __global__ void __launch_bounds__(kThreads)
   if (has_work && group.member() == 0) to.put(group.index(), state);
 }
 
-// A block is `across` threads, each with its own columns, times `down` that share them.
+// The shape of a block for inner > 1. It has `threads_x` threads that take different columns, times
+// `threads_y` threads that take different rows of the same columns.
 struct Tiling {
   int across;
   int down;
-  int64_t tiles;  // Blocks side by side.
+  int64_t tiles;  // The number of blocks that cover the inner axis.
   int64_t chunk;
   int64_t chunks;
 };
 
+// The kernel for inner > 1. A block reduces one chunk of some columns, and each thread loads
+// `Lanes` consecutive columns at a time.
 template <class Reducer, class Stored, int Lanes>
 __global__ void __launch_bounds__(kThreads)
     reduce_columns(const Stored* from, Extents extents, Tiling tiling, Destination<Reducer> to) {
@@ -81,7 +88,7 @@ __global__ void __launch_bounds__(kThreads)
   GS_UNROLL(64)
   for (int lane = 0; lane < Lanes; ++lane) shared[lane][threadIdx.x] = states[lane];
   __syncthreads();
-  // Neighbouring threads now finish neighbouring columns.
+  // Consecutive threads finish consecutive columns, so that their stores are coalesced.
   const int64_t start = column - x * Lanes;
   for (int i = threadIdx.x; i < tiling.across * Lanes && start + i < extents.inner;
        i += blockDim.x) {
@@ -94,7 +101,8 @@ __global__ void __launch_bounds__(kThreads)
   }
 }
 
-// It does not depend on how many lanes a thread takes, nor therefore on the alignment.
+// Returns `threads_y`. It does not depend on the width of the loads, so alignment cannot change the
+// order of a sum.
 inline int threads_down(const Extents& extents) {
   const auto columns = std::bit_ceil(static_cast<uint64_t>(divide_up(extents.inner, 4)));
   const auto wanted = std::bit_ceil(static_cast<uint64_t>(divide_up(extents.length, 8)));
@@ -112,11 +120,12 @@ void launch_columns(Device& device, const Stored* from, const Extents& extents, 
                 reduce_columns<Reducer, Stored, Lanes>, from, extents, tiling, to);
 }
 
+// Reduces `from` into `out`, in as many rounds as the length needs.
 template <class Reducer, class Stored>
 void reduce_dense(const Reducer& reducer, const Stored* from, const Extents& extents,
                   const Array& out) {
   using State = typename Reducer::State;
-  // No thread adds more than this many packs in a row, which bounds the rounding error.
+  // No thread adds more than this many vectors in sequence, which bounds the rounding error.
   constexpr int64_t kSteps = 32;
   const bool by_rows = extents.inner == 1;
   const int64_t chunk = kSteps * (by_rows ? kThreads * kLanes<Stored> : threads_down(extents));
@@ -143,7 +152,8 @@ void reduce_dense(const Reducer& reducer, const Stored* from, const Extents& ext
   }
 }
 
-// As `visit_float_rows`, for any dtype.
+// Does the same as `visit_float_rows`, for any dtype. Integers narrower than int32 are read as
+// int32.
 template <class Visitor>
 void visit_rows(DType dtype, const Visitor& visitor) {
   if (is_float(dtype)) return visit_float_rows(dtype, visitor);
@@ -151,7 +161,7 @@ void visit_rows(DType dtype, const Visitor& visitor) {
   dtype == DType::Int64 ? visitor(int64_t{}, dtype) : visitor(int32_t{}, DType::Int32);
 }
 
-// `out` is contiguous, and `dtype` is that of `Stored`.
+// Reduces `x` along `axes` into `out`, which is contiguous. `dtype` is the dtype of `Stored`.
 template <class Stored, class Reducer>
 void reduce_axes(const Reducer& reducer, const Array& x, DType dtype, AxisSet axes,
                  const Array& out) {

@@ -1,7 +1,9 @@
-// The CUDA skeleton of a rowwise kernel. A group of threads takes a row through every pass.
+// The CUDA skeleton of a rowwise kernel. A group of threads takes a row through every sweep of the
+// schedule, which kernels/math/row_schedule.h explains.
 //
-// A thread keeps nothing of an element from one pass to the next. It reads the element again, from
-// the cache, and repeats the earlier steps, of which the compiler drops what goes unused.
+// A thread keeps only per-row values from one sweep to the next. In each sweep it reads its
+// elements again, from the cache, and repeats the earlier element steps, of which the compiler
+// drops what is not used. So the last sweep of a softmax loads x again and recomputes exp(x - max).
 #pragma once
 
 #include "kernels/loops/cuda/elementwise.cuh"
@@ -11,6 +13,7 @@
 
 namespace gs::cuda {
 
+// The argument of a rowwise kernel.
 template <class T, class Counts>
 struct RowArguments {
   static constexpr size_t kOperands = Counts::kOperands;
@@ -35,21 +38,23 @@ struct RowArguments {
   int64_t rows;
   int64_t length;
   int64_t rows_per_group;
-  int width = 1;
-  // A long row is cut into chunks, each for a group of its own. A launch then ends with its `pass`,
-  // whose reductions it leaves in `partials`, as [slot, row, chunk].
+  int width = 1;  // The number of threads in a group.
+  // A long row is cut into chunks, each with a group of its own. Groups cannot wait for each other,
+  // so there is then one launch for each sweep. A launch stops after sweep number `sweep`, and
+  // leaves its reductions in `partials`, as [slot, row, chunk], for the later launches to combine.
   int64_t chunk;
   int chunks = 1;
   size_t pass = 0;
   T* partials = nullptr;
   uint64_t dense;
   uint64_t summed;
-  std::array<Elements, kOperands> operands{};  // With no data for a number or an unwanted result.
+  // The data is null for a number or an unwanted result.
+  std::array<Elements, kOperands> operands{};
   std::array<T, kOperands> numbers{};
-  Layout<kOperands> starts;
+  Layout<kOperands> starts;  // It maps the number of a row to its offset in each operand.
 };
 
-// The reductions of one pass, as one reducer.
+// Computes all the reductions of one sweep as a single reducer.
 template <class T, class... Reductions>
 struct Together;
 
@@ -75,7 +80,8 @@ struct Together<T, rowwise::Reduce<Op, From, To>...> {
   }
 };
 
-// One thread's share of one row. A thread beyond the last row still joins in its block's barriers.
+// One thread's share of one row. A thread beyond the last row does no work, but must still take
+// part in its block's barriers.
 template <class Program, class Stored>
 class RowWork {
  public:
@@ -117,6 +123,7 @@ class RowWork {
   }
   __device__ bool is_dense(size_t i) const { return !is_per_row(i) && (args_.dense >> i & 1) != 0; }
 
+  // Runs one sweep, and then the later ones. `Done` lists the element steps of the earlier sweeps.
   template <class... Done, class OfRow, class OfElements, class... Reductions, class... Later>
   __device__ __forceinline__ void run_from(rowwise::Passes<Done...> /*done*/,
                                            rowwise::Pass<OfRow, OfElements, Reductions...> /*pass*/,
@@ -137,7 +144,8 @@ class RowWork {
     }
   }
 
-  // Returns false if the launch ends here.
+  // Computes a sweep's reductions, or combines their partial results from an earlier launch. It
+  // returns false if this launch ends with this sweep.
   template <class Reducer>
   __device__ __forceinline__ bool reduce(auto steps, size_t pass) {
     auto state = Reducer::identity();
@@ -170,7 +178,8 @@ class RowWork {
     return !ends;
   }
 
-  // Calls `visit(lanes, at, count)` for each of this thread's packs, after the steps.
+  // Loads each of this thread's vectors, applies the element steps, and calls
+  // `visit(lanes, at, count)`.
   template <class... Steps>
   __device__ __forceinline__ void sweep(rowwise::Passes<Steps...> /*steps*/,
                                         const auto& visit) const {
@@ -245,7 +254,7 @@ class RowWork {
         pack.lanes[lane] = converted<Held<I>>(lanes[lane][I]);
       pack.store_first(static_cast<Held<I>*>(result.data) + starts_[I] + at, count);
     } else if ((args_.summed >> I & 1) != 0) {
-      // In every row of its bundle, a thread has the same columns.
+      // A thread has the same columns in every row of its batch, so the sums need no atomics.
       T* const sums = static_cast<T*>(result.data) + bundle_ * args_.length + at;
       GS_UNROLL(64)
       for (int lane = 0; lane < kWidth; ++lane) {
@@ -258,13 +267,13 @@ class RowWork {
 
   const Args& args_;
   const Group& group_;
-  int64_t bundle_;  // The rows that one group takes in turn.
+  int64_t bundle_;  // The number of the batch of rows that the group takes one after another.
   int64_t row_;
   int piece_;
   bool has_row_;
   bool adds_;
   std::array<int64_t, Args::kOperands> starts_;
-  Values of_row_{};
+  Values of_row_{};  // The values of the per-row slots.
 };
 
 template <class Program, class Stored>
@@ -279,11 +288,12 @@ __global__ void __launch_bounds__(kThreads) rowwise_kernel(
   }
 }
 
-// It stays out of line, so that all kernels of one arity share its code.
+// Chooses the chunks and the size of a group, and launches. It is not inlined, so that all kernels
+// of one arity share its code.
 template <class Stored, class T, class Counts>
 [[gnu::noinline]] void launch_rows(void (*kernel)(RowArguments<T, Counts>), const RowwiseTask& task,
                                    const RowwisePlan& plan, int64_t slots, size_t passes) {
-  // Rows are cut only if they are too few to fill the device, or too long to add up accurately.
+  // Rows are cut only if they are too few to fill the GPU, or too long to be summed accurately.
   constexpr int64_t kLeastChunk = int64_t{32} * kThreads * kLanes<Stored>;
   constexpr int64_t kMostChunks = 1024;
   RowArguments<T, Counts> args(task, plan);
@@ -307,6 +317,7 @@ constexpr size_t count_of(rowwise::Passes<Each...> /*passes*/) {
   return sizeof...(Each);
 }
 
+// The kernel that generated code registers for a rowwise schedule.
 template <class Program>
 void by_rows(const RowwiseTask& task) {
   const RowwisePlan plan(task, Program::kPerRow, Program::kBools);
