@@ -111,9 +111,9 @@ gradsmith = declare_dependency(link_with: libgradsmith, dependencies: common)
 cpu_modules = []
 foreach isa, flags : instruction_sets
   # The compiler vectorises the conversions itself, which takes -O3.
-  movers = static_library(
-    'movers_' + isa,
-    mover_sources,
+  conversions = static_library(
+    'conversions_' + isa,
+    conversion_sources,
     cpp_args: flags,
     override_options: get_option('optimization') == '2' ? ['optimization=3'] : [],
     dependencies: common,
@@ -123,7 +123,7 @@ foreach isa, flags : instruction_sets
     [simd_sources, generated['cpu'], generated['functors']],
     cpp_args: flags,
     dependencies: [gradsmith, xsimd],
-    link_whole: movers,
+    link_whole: conversions,
     link_args: ['-Wl,--version-script=' + no_exports, '-Wl,--no-undefined'],
     link_depends: no_exports,
     install: true,

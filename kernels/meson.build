@@ -22,7 +22,7 @@ kernel_files = {
     'update_gate.cpp',
     'uploader.cpp',
   ],
-  'loops': ['fold.cpp'],
+  'loops': ['axis_split.cpp'],
   'loops/cpu': [
     'convert_simd.cpp',
     'elementwise.cpp',
@@ -72,7 +72,7 @@ kernel_files = {
 
 kernel_sources = []  # In libgradsmith: shape rules, and kernels for every device or for the CPU.
 simd_sources = []  # Once for each instruction set, in a module of its own.
-mover_sources = []  # The same, at -O3.
+conversion_sources = []  # The same, at -O3.
 cuda_kernel_sources = []  # By nvcc.
 cuda_host_sources = []  # In the CUDA back end, by the C++ compiler.
 cuda_kernel_paths = []
@@ -85,7 +85,7 @@ foreach folder, names : kernel_files
     elif folder.endswith('/cuda')
       cuda_host_sources += source
     elif name == 'convert_simd.cpp'
-      mover_sources += source
+      conversion_sources += source
     elif name.endswith('_simd.cpp')
       simd_sources += source
     else

@@ -1,4 +1,4 @@
-"""Schedules a rowwise kernel as sweeps over a row. kernels/math/passes.h is the C++ side.
+"""Schedules a rowwise kernel as sweeps over a row. kernels/math/row_schedule.h is the C++ side.
 
 A sweep computes per-row values, then per-element values, and then reduces some of the latter.
 `exp(x - row_max(x)) / row_sum(exp(x - row_max(x)))` takes three:

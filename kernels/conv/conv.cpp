@@ -170,7 +170,7 @@ class Chunks {
   Array prepared(const Array& input) const { return boxes_ > 1 ? dense(input, dtype_) : input; }
 
  private:
-  static constexpr std::array kAxes{&Windows::deep, &Windows::down, &Windows::across};
+  static constexpr std::array kAxes{&Windows::depth, &Windows::height, &Windows::width};
 
   int64_t parts_along(size_t i) const {
     return ((windows_.*kAxes[i]).count + box_[i] - 1) / box_[i];

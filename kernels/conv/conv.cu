@@ -34,15 +34,15 @@ __global__ void im2col_kernel(const T* __restrict__ planes, Batch batch, Windows
       planes + (column / windows.count() * batch.channels + channel) * windows.plane();
   const Point at = windows.window(column % windows.count());
   T* to = columns + channel * windows.taps() * row_length + column;
-  for (int64_t a = 0; a < windows.deep.size; ++a) {
-    const int64_t z = windows.deep.position(at.deep, a);
-    for (int64_t b = 0; b < windows.down.size; ++b) {
-      const int64_t y = windows.down.position(at.down, b);
-      for (int64_t c = 0; c < windows.across.size; ++c, to += row_length) {
-        const int64_t x = windows.across.position(at.across, c);
-        const bool reads = is_inside(windows.deep, z) && is_inside(windows.down, y) &&
-                           is_inside(windows.across, x);
-        *to = reads ? plane[(z * windows.down.input + y) * windows.across.input + x] : T(0);
+  for (int64_t a = 0; a < windows.depth.size; ++a) {
+    const int64_t z = windows.depth.position(at.depth, a);
+    for (int64_t b = 0; b < windows.height.size; ++b) {
+      const int64_t y = windows.height.position(at.height, b);
+      for (int64_t c = 0; c < windows.width.size; ++c, to += row_length) {
+        const int64_t x = windows.width.position(at.width, c);
+        const bool reads = is_inside(windows.depth, z) && is_inside(windows.height, y) &&
+                           is_inside(windows.width, x);
+        *to = reads ? plane[(z * windows.height.input + y) * windows.width.input + x] : T(0);
       }
     }
   }
@@ -54,8 +54,8 @@ struct ReadingTaps {
       : axis(axis), position(position), period(period) {
     const int64_t reach = position + axis.before;
     const int64_t last_start = (axis.count - 1) * axis.stride;
-    taps = WindowAxis::clipped({WindowAxis::rounded_up(reach - last_start, axis.dilation),
-                                WindowAxis::rounded_up(reach + 1, axis.dilation)},
+    taps = WindowAxis::clipped({WindowAxis::ceil_div(reach - last_start, axis.dilation),
+                                WindowAxis::ceil_div(reach + 1, axis.dilation)},
                                axis.size);
     while (taps.begin < taps.end && distance(taps.begin) % axis.stride != 0) ++taps.begin;
   }
@@ -93,20 +93,20 @@ __global__ void col2im_kernel(const T* __restrict__ columns, Batch batch, Window
   if (i >= batch.samples * batch.channels * reach.size()) return;
   const int64_t plane = i / reach.size();
   const int64_t row_length = batch.samples * windows.count();
-  const Point at = Windows::point(i % reach.size(), reach.down.size(), reach.across.size());
-  const ReadingTaps deep(windows.deep, reach.deep.begin + at.deep, periods.deep);
-  const ReadingTaps down(windows.down, reach.down.begin + at.down, periods.down);
-  const ReadingTaps across(windows.across, reach.across.begin + at.across, periods.across);
+  const Point at = Windows::point(i % reach.size(), reach.height.size(), reach.width.size());
+  const ReadingTaps depth(windows.depth, reach.depth.begin + at.depth, periods.depth);
+  const ReadingTaps height(windows.height, reach.height.begin + at.height, periods.height);
+  const ReadingTaps width(windows.width, reach.width.begin + at.width, periods.width);
   const T* const from = columns + plane % batch.channels * windows.taps() * row_length +
                         plane / batch.channels * windows.count();
-  const int64_t row = deep.position * windows.down.input + down.position;
-  T& element = planes[plane * windows.plane() + row * windows.across.input + across.position];
+  const int64_t row = depth.position * windows.height.input + height.position;
+  T& element = planes[plane * windows.plane() + row * windows.width.input + width.position];
   T sum = element;
-  deep.each([&](int64_t a, int64_t z) {
-    down.each([&](int64_t b, int64_t y) {
-      across.each([&](int64_t c, int64_t x) {
-        const int64_t tap = (a * windows.down.size + b) * windows.across.size + c;
-        sum += from[tap * row_length + (z * windows.down.count + y) * windows.across.count + x];
+  depth.each([&](int64_t a, int64_t z) {
+    height.each([&](int64_t b, int64_t y) {
+      width.each([&](int64_t c, int64_t x) {
+        const int64_t tap = (a * windows.height.size + b) * windows.width.size + c;
+        sum += from[tap * row_length + (z * windows.height.count + y) * windows.width.count + x];
       });
     });
   });
@@ -123,9 +123,10 @@ void im2col(const Array& planes, const Windows& windows, const Array& columns) {
 
 void col2im(const Array& planes, const Windows& windows, const Array& columns) {
   const Batch batch{planes.shape()[0], planes.shape()[1]};
-  const math::Box reach{reach_of(windows.deep), reach_of(windows.down), reach_of(windows.across)};
+  const math::Box reach{reach_of(windows.depth), reach_of(windows.height), reach_of(windows.width)};
   if (reach.size() == 0) return;
-  const Point periods{period_of(windows.deep), period_of(windows.down), period_of(windows.across)};
+  const Point periods{period_of(windows.depth), period_of(windows.height),
+                      period_of(windows.width)};
   visit_float_compute(planes.dtype(), [&]<class T>(T) {
     launch(Device::use(planes.place()), batch.samples * batch.channels * reach.size(),
            col2im_kernel<T>, pointer<const T>(columns), batch, windows, reach, periods,

@@ -31,7 +31,7 @@ class DirectConv {
         taps_(padded_.tap_offsets(sizes.channels)),
         span_(span_of(sizes.windows, padded_)) {
     const math::Windows& windows = sizes.windows;
-    for (int64_t i = 0; i < windows.count(); i += windows.across.count) {
+    for (int64_t i = 0; i < windows.count(); i += windows.width.count) {
       rows_.push_back(padded_.window_offset(windows.window(i)));
     }
     const int64_t bytes_per_window = sizes.channels * (padded_.plane() / span_) * sizeof(T);
@@ -89,13 +89,13 @@ class DirectConv {
     }
     // Copy the sums to the output, row by row. Those in the gaps belong to no window, and are
     // dropped.
-    const int64_t across = sizes_.windows.across.count;
-    auto row = std::upper_bound(rows_.begin(), rows_.end(), begin - across);
+    const int64_t row_length = sizes_.windows.width.count;
+    auto row = std::upper_bound(rows_.begin(), rows_.end(), begin - row_length);
     for (; row != rows_.end() && *row < end; ++row) {
       const int64_t first = std::max(*row, begin);
-      T* const to = out + (row - rows_.begin()) * across + first - *row;
+      T* const to = out + (row - rows_.begin()) * row_length + first - *row;
       for (int64_t i = 0; i < filters; ++i) {
-        copy_row(&sums[i * kStride + first - begin], std::min(*row + across, end) - first,
+        copy_row(&sums[i * kStride + first - begin], std::min(*row + row_length, end) - first,
                  to + i * sizes_.windows.count());
       }
     }
@@ -141,7 +141,7 @@ bool direct_conv(const ConvSizes& sizes, const Array& x, const Array& weight, co
 bool direct_input_grad(const ConvSizes& sizes, const Array& y, const Array& weight,
                        const Array& bias, const Array& out) {
   ConvSizes back{sizes.windows, sizes.samples, sizes.groups, sizes.filters, sizes.channels};
-  for (math::WindowAxis* axis : {&back.windows.deep, &back.windows.down, &back.windows.across}) {
+  for (math::WindowAxis* axis : {&back.windows.depth, &back.windows.height, &back.windows.width}) {
     if (axis->stride != 1) return false;
     std::swap(axis->input, axis->count);
     axis->before = (axis->size - 1) * axis->dilation - axis->before;

@@ -17,8 +17,8 @@ class Tap {
   Tap(const Windows& windows, int64_t index)
       : windows_(&windows),
         at_(windows.tap(index)),
-        box_{windows.deep.reading(at_.deep), windows.down.reading(at_.down),
-             windows.across.reading(at_.across)} {}
+        box_{windows.depth.windows_reading(at_.depth), windows.height.windows_reading(at_.height),
+             windows.width.windows_reading(at_.width)} {}
 
   bool reads_padding() const { return box_.size() < windows_->count(); }
 
@@ -26,14 +26,15 @@ class Tap {
   // its first window, and `element` is that of the input element which the tap reads there.
   template <class Visit>
   void for_runs(const Visit& visit) const {
-    const auto [deep, down, across] = *windows_;
-    const int64_t length = box_.across.size();
+    const auto [depth, height, width] = *windows_;
+    const int64_t length = box_.width.size();
     if (length == 0) return;
-    const int64_t first = across.position(box_.across.begin, at_.across);
-    for (int64_t z = box_.deep.begin; z < box_.deep.end; ++z) {
-      for (int64_t y = box_.down.begin; y < box_.down.end; ++y) {
-        const int64_t row = deep.position(z, at_.deep) * down.input + down.position(y, at_.down);
-        visit(row * across.input + first, (z * down.count + y) * across.count + box_.across.begin,
+    const int64_t first = width.position(box_.width.begin, at_.width);
+    for (int64_t z = box_.depth.begin; z < box_.depth.end; ++z) {
+      for (int64_t y = box_.height.begin; y < box_.height.end; ++y) {
+        const int64_t row =
+            depth.position(z, at_.depth) * height.input + height.position(y, at_.height);
+        visit(row * width.input + first, (z * height.count + y) * width.count + box_.width.begin,
               length);
       }
     }
@@ -94,7 +95,7 @@ void for_taps(const Array& planes, const Windows& windows, const Array& columns,
 }
 
 void im2col(const Array& planes, const Windows& windows, const Array& columns) {
-  const int64_t stride = windows.across.stride;
+  const int64_t stride = windows.width.stride;
   visit_float_compute(planes.dtype(), [&]<class T>(T) {
     for_taps<T>(planes, windows, columns, [&](const Tap& tap, const T* plane, T* column) {
       if (tap.reads_padding()) std::memset(column, 0, windows.count() * sizeof(T));
@@ -106,7 +107,7 @@ void im2col(const Array& planes, const Windows& windows, const Array& columns) {
 }
 
 void col2im(const Array& planes, const Windows& windows, const Array& columns) {
-  const int64_t stride = windows.across.stride;
+  const int64_t stride = windows.width.stride;
   visit_float_compute(planes.dtype(), [&]<class T>(T) {
     for_taps<T>(planes, windows, columns, [&](const Tap& tap, T* plane, const T* column) {
       tap.for_runs([=](int64_t element, int64_t window, int64_t length) {

@@ -11,7 +11,7 @@ namespace {
 using math::WindowAxis;
 
 std::array<WindowAxis, 3> axes_of(const math::Windows& windows) {
-  return {windows.deep, windows.down, windows.across};
+  return {windows.depth, windows.height, windows.width};
 }
 
 // Returns the size of a phase: one element for each window, and those that the last tap reads
@@ -46,24 +46,25 @@ PaddedInput::PaddedInput(const math::Windows& windows) : windows_(windows) {
 }
 
 void PaddedInput::list_rows() {
-  const auto [deep, down, across] = windows_;
+  const auto [depth, height, width] = windows_;
   // Gives the positions of a phase that hold input and not padding.
   const auto inside = [](WindowAxis axis, int64_t extent, int64_t remainder) {
     axis.count = extent;
     axis.before -= remainder;
-    return axis.reading(0);
+    return axis.windows_reading(0);
   };
   int64_t start = 0;
   for (const int64_t rz : axes_[0].remainders) {
     for (const int64_t ry : axes_[1].remainders) {
       for (const int64_t rx : axes_[2].remainders) {
-        const math::Span xs = inside(across, axes_[2].extent, rx);
-        const math::Box box{inside(deep, axes_[0].extent, rz), inside(down, axes_[1].extent, ry),
+        const math::Span xs = inside(width, axes_[2].extent, rx);
+        const math::Box box{inside(depth, axes_[0].extent, rz), inside(height, axes_[1].extent, ry),
                             xs};
-        for (int64_t z = box.deep.begin; z < box.deep.end && xs.size() > 0; ++z) {
-          for (int64_t y = box.down.begin; y < box.down.end; ++y) {
-            const int64_t row = (deep.position(z, 0) + rz) * down.input + down.position(y, 0) + ry;
-            rows_.push_back({row * across.input + across.position(xs.begin, 0) + rx,
+        for (int64_t z = box.depth.begin; z < box.depth.end && xs.size() > 0; ++z) {
+          for (int64_t y = box.height.begin; y < box.height.end; ++y) {
+            const int64_t row =
+                (depth.position(z, 0) + rz) * height.input + height.position(y, 0) + ry;
+            rows_.push_back({row * width.input + width.position(xs.begin, 0) + rx,
                              start + window_offset({z, y, xs.begin}), xs.size()});
           }
         }
@@ -79,7 +80,7 @@ std::vector<int64_t> PaddedInput::tap_offsets(int64_t planes) const {
   std::vector<int64_t> offsets(planes * taps);
   for (int64_t tap = 0; tap < taps; ++tap) {
     const math::Point at = windows_.tap(tap);
-    std::array<int64_t, 3> steps{at.deep, at.down, at.across};
+    std::array<int64_t, 3> steps{at.depth, at.height, at.width};
     int64_t phase = 0;
     for (size_t i = 0; i < axes.size(); ++i) {
       const int64_t phases = std::ssize(axes_[i].remainders);
@@ -94,7 +95,7 @@ std::vector<int64_t> PaddedInput::tap_offsets(int64_t planes) const {
 
 template <class T>
 void PaddedInput::fill_any(const T* from, int64_t planes, T* to) const {
-  const int64_t stride = windows_.across.stride;
+  const int64_t stride = windows_.width.stride;
   parallel_for(planes, kTaskElements / plane_, [&](int64_t begin, int64_t end) {
     for (int64_t plane = begin; plane < end; ++plane) {
       const T* const source = from + plane * windows_.plane();

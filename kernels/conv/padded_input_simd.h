@@ -49,7 +49,7 @@ class PaddedInput {
   // The number of elements in one padded plane, with all of its phases.
   int64_t plane() const { return plane_; }
   int64_t window_offset(math::Point at) const {
-    return (at.deep * axes_[1].extent + at.down) * axes_[2].extent + at.across;
+    return (at.depth * axes_[1].extent + at.height) * axes_[2].extent + at.width;
   }
   // Returns the offset of each tap in each of `planes` consecutive padded planes.
   std::vector<int64_t> tap_offsets(int64_t planes) const;

@@ -10,7 +10,7 @@ using math::Windows;
 using namespace window_rules;
 
 void check_weight(const Tensor& x, const Tensor& weight, int64_t groups) {
-  count_axes(x.shape());
+  spatial_rank(x.shape());
   if (weight.ndim() != x.ndim()) {
     fail<ValueError>("the weight must have {} axes, got shape {}", x.ndim(), weight.shape());
   }
@@ -28,7 +28,7 @@ Ints padding_amounts(const Tensor& x, const Tensor& weight, const Ints& stride,
                      const Padding& padding, const Ints& dilation, int64_t groups) {
   if (!padding.is_same()) return padding.amounts();
   check_weight(x, weight, groups);
-  Windows windows = arranged(x.shape(), spatial(weight.shape()), stride, padding, dilation);
+  Windows windows = make_windows(x.shape(), spatial(weight.shape()), stride, padding, dilation);
   const size_t axes = x.ndim() - 2;
   Dims amounts;
   for (size_t i = 0; i < axes; ++i) {
@@ -54,7 +54,7 @@ Meta convolved(const Tensor& x, const Tensor& weight, const Tensor& bias, const 
     }
     dtype = promote_types(dtype, bias.dtype());
   }
-  return created(with_counts(x.shape()[0], weight.shape()[0], windows, x.ndim() - 2), dtype);
+  return created(output_shape(x.shape()[0], weight.shape()[0], windows, x.ndim() - 2), dtype);
 }
 
 Meta unconvolved(const Tensor& y, const Tensor& weight, const std::optional<Ints>& size,
@@ -67,14 +67,15 @@ Meta unconvolved(const Tensor& y, const Tensor& weight, const std::optional<Ints
   }
   const size_t axes = y.ndim() - 2;
   const Ints kernel = spatial(weight.shape());
-  const Dims extras = for_each_axis(extra, axes, "output padding", 0);
-  const Dims sizes = size ? for_each_axis(*size, axes, "output size", 0, INT64_MAX) : Dims();
-  Windows windows = arranged(y.shape(), kernel, stride, padding, dilation);
+  const Dims extras = per_axis(extra, axes, "output padding", 0);
+  const Dims sizes = size ? per_axis(*size, axes, "output size", 0, INT64_MAX) : Dims();
+  Windows windows = make_windows(y.shape(), kernel, stride, padding, dilation);
   Dims shape{y.shape()[0], checked_numel({weight.shape()[1], groups})};
   for (size_t i = 0; i < axes; ++i) {
     const WindowAxis& axis = axis_of(windows, i, axes);
     checked_numel({axis.input, axis.stride, 4});
-    const int64_t least = (axis.input - 1) * axis.stride + reach(axis) - axis.before - axis.after;
+    const int64_t least =
+        (axis.input - 1) * axis.stride + dilated_size(axis) - axis.before - axis.after;
     shape.push_back(size ? sizes[i] : least + extras[i]);
     if (!size && (shape.back() < 1 || extras[i] >= axis.stride)) {
       fail<ValueError>(
@@ -85,7 +86,7 @@ Meta unconvolved(const Tensor& y, const Tensor& weight, const std::optional<Ints
   }
   checked_numel(shape);
   windows = sliding_windows(shape, kernel, stride, padding, dilation);
-  if (const Dims back = with_counts(shape[0], y.shape()[1], windows, axes); back != y.shape()) {
+  if (const Dims back = output_shape(shape[0], y.shape()[1], windows, axes); back != y.shape()) {
     fail<ValueError>("an output of the sizes {} belongs to an input of {}, not of {}",
                      spatial(shape), spatial(back), spatial(y.shape()));
   }
@@ -95,14 +96,14 @@ Meta unconvolved(const Tensor& y, const Tensor& weight, const std::optional<Ints
 Meta filters(const Tensor& x, const Tensor& y, const Ints& size, const Ints& stride,
              const Padding& padding, const Ints& dilation, int64_t groups) {
   const Windows windows = sliding_windows(x.shape(), size, stride, padding, dilation);
-  count_axes(y.shape());
-  check_same(y.shape(), with_counts(x.shape()[0], y.shape()[1], windows, x.ndim() - 2));
+  spatial_rank(y.shape());
+  check_same(y.shape(), output_shape(x.shape()[0], y.shape()[1], windows, x.ndim() - 2));
   if (groups < 1 || x.shape()[1] % groups != 0 || y.shape()[1] % groups != 0) {
     fail<ValueError>("{} groups do not divide the channels of {} and {}", groups, x.shape(),
                      y.shape());
   }
   Dims shape{y.shape()[1], x.shape()[1] / groups};
-  const Dims sizes = for_each_axis(size, x.ndim() - 2, "kernel size", 1);
+  const Dims sizes = per_axis(size, x.ndim() - 2, "kernel size", 1);
   shape.append(sizes.begin(), sizes.end());
   return created(shape, promote_types(x.dtype(), y.dtype()));
 }

@@ -59,9 +59,9 @@ class DirectWeightGrad {
         chunk_(std::clamp<int64_t>(kTileDepth / sizes.windows.count(), 1, sizes.samples)) {
     const math::Windows& windows = sizes.windows;
     for (int64_t sample = 0; sample < chunk_; ++sample) {
-      for (int64_t i = 0; i < windows.count(); i += windows.across.count) {
+      for (int64_t i = 0; i < windows.count(); i += windows.width.count) {
         const int64_t row = sample * sample_size() + padded_.window_offset(windows.window(i));
-        for (int64_t j = 0; j < windows.across.count; ++j) window_offsets_.push_back(row + j);
+        for (int64_t j = 0; j < windows.width.count; ++j) window_offsets_.push_back(row + j);
       }
     }
   }

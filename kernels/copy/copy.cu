@@ -28,21 +28,21 @@ Array as_bits(const Array& array) {
 
 // Runs the copy. `vectorized(call)` tries the vectorized kernel, and returns false if it does not
 // fit.
-template <class Packed>
-void move(const Source& from, const Array& to, DType compute, const Packed& packed) {
+template <class Vectorized>
+void move(const Source& from, const Array& to, DType compute, const Vectorized& vectorized) {
   if (to.numel() == 0) return;
   const Array* const result = &to;
   const ElementwiseTask task{compute, &to.shape(), to.numel(), {&from, 1}, {&result, 1}};
   const ElementwiseLaunch<Identity> call(task);
-  if (!packed(call)) visit_compute(compute, [&]<class T>(T) { call.template strided<T>(); });
+  if (!vectorized(call)) visit_compute(compute, [&]<class T>(T) { call.template strided<T>(); });
 }
 
 void move_bits(const Source& from, const Array& to) {
   move(from, to, DType::Int64, [dtype = to.dtype()](const ElementwiseLaunch<Identity>& call) {
-    if (dtype == DType::Int8) return call.packed<int8_t>(dtype, dtype);
-    if (dtype == DType::Int16) return call.packed<int16_t>(dtype, dtype);
-    if (dtype == DType::Int32) return call.packed<int32_t>(dtype, dtype);
-    return call.packed<int64_t>(dtype, dtype);
+    if (dtype == DType::Int8) return call.vectorized<int8_t>(dtype, dtype);
+    if (dtype == DType::Int16) return call.vectorized<int16_t>(dtype, dtype);
+    if (dtype == DType::Int32) return call.vectorized<int32_t>(dtype, dtype);
+    return call.vectorized<int64_t>(dtype, dtype);
   });
 }
 
@@ -54,10 +54,11 @@ void cast(const Array& from, const Array& to) {
   move(from, to, compute_dtype(source), [&](const ElementwiseLaunch<Identity>& call) {
     if (source == DType::Float32) {
       return visit_stored(target,
-                          [&]<class S>(S) { return call.packed<float, S>(source, target); });
+                          [&]<class S>(S) { return call.vectorized<float, S>(source, target); });
     }
-    return target == DType::Float32 &&
-           visit_stored(source, [&]<class S>(S) { return call.packed<S, float>(source, target); });
+    return target == DType::Float32 && visit_stored(source, [&]<class S>(S) {
+             return call.vectorized<S, float>(source, target);
+           });
   });
 }
 

@@ -74,12 +74,12 @@ class SelectionOffsets {
     ArrayList parts;
     for (size_t i = 0; i < indices.size(); ++i) {
       // As in NumPy, an index that broadcasts to nothing may be out of range, unless it is 0-d.
-      if (numel_of(selection_.picks) == 0 && indices[i].ndim() > 0) continue;
+      if (numel_of(selection_.index_shape) == 0 && indices[i].ndim() > 0) continue;
       const Geometry& own = selection_.addressed[i];
       parts.push_back(indices[i].dtype() == DType::Bool
                           ? offsets_of_mask(indices[i], own)
                           : offsets_of_integers(indices[i], own.shape[0], own.strides[0]));
-      shapes::expect_same_masks(broadcasts_to(parts.back().shape(), selection_.picks));
+      shapes::expect_same_masks(broadcasts_to(parts.back().shape(), selection_.index_shape));
     }
     if (numel_of(shape_) > 0) locate(parts);
   }
@@ -153,8 +153,8 @@ class SelectionOffsets {
   // Sums the offsets of the index arrays into one for each tuple, and finds the runs of a slice.
   void locate(const ArrayList& parts) {
     const auto broadcast = [&](const Array& part) {
-      if (part.shape() == selection_.picks) return part;
-      Array whole(selection_.picks, DType::Int64);
+      if (part.shape() == selection_.index_shape) return part;
+      Array whole(selection_.index_shape, DType::Int64);
       copy(part, whole);
       return whole;
     };

@@ -21,7 +21,7 @@ struct Labels {
   Elements labels;
   int64_t count;
   int64_t classes;
-  Divisor inner;
+  FastDivisor inner;
   int64_t ignored;
   FaultSink sink;
 };
@@ -30,7 +30,7 @@ Labels labels_of(const Array& label, const Dims& shape, int64_t axis, int64_t ig
   const size_t along = normalize_axis(axis, shape.size());
   const int64_t inner = numel_of({shape.begin() + along + 1, shape.end()});
   return {elements_of(label), label.numel(),
-          shape[along],       Divisor(inner, label.numel()),
+          shape[along],       FastDivisor(inner, label.numel()),
           ignore_index,       Device::use(label.place()).fault_sink("a loss")};
 }
 

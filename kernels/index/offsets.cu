@@ -9,7 +9,7 @@ namespace {
 
 // The axes that one index array indexes, flattened to a single axis of `size` elements.
 struct Addressed {
-  Layout<1> layout;
+  Indexer<1> indexer;
   int64_t size;
   int64_t lowest;
 };
@@ -19,7 +19,7 @@ Extent extent_of(const Geometry& axes) {
 }
 
 // Adds one index array's contribution to the key of each tuple.
-__global__ void locate_kernel(Elements index, const __grid_constant__ Layout<1> broadcast,
+__global__ void locate_kernel(Elements index, const __grid_constant__ Indexer<1> broadcast,
                               const __grid_constant__ Addressed axes, bool is_first,
                               int64_t invalid, FaultSink sink, int64_t tuples, int64_t* keys) {
   const int64_t tuple = thread_position();
@@ -30,7 +30,7 @@ __global__ void locate_kernel(Elements index, const __grid_constant__ Layout<1> 
     report(sink, Fault::Index, at, axes.size);
     keys[tuple] = invalid;
   } else if (before != invalid) {
-    keys[tuple] = before + axes.layout.offsets(at < 0 ? at + axes.size : at)[0] - axes.lowest;
+    keys[tuple] = before + axes.indexer.offsets(at < 0 ? at + axes.size : at)[0] - axes.lowest;
   }
 }
 
@@ -39,9 +39,9 @@ __global__ void locate_kernel(Elements index, const __grid_constant__ Layout<1> 
 SelectionOffsets::SelectionOffsets(const Geometry& x, const ArrayList& indices, const Ints& axes,
                                    bool in_front)
     : selection_(x, indices, axes, in_front),
-      are_distinct_(numel_of(selection_.picks) <= 1 ||
+      are_distinct_(numel_of(selection_.index_shape) <= 1 ||
                     (indices.size() == 1 && indices[0].dtype() == DType::Bool)),
-      keys_(selection_.picks, DType::Int64, indices[0].place()) {
+      keys_(selection_.index_shape, DType::Int64, indices[0].place()) {
   for (const Geometry& each : selection_.addressed) {
     const Extent extent = extent_of(each);
     lowest_ += extent.low;
@@ -89,7 +89,7 @@ OffsetTable SelectionOffsets::table() const {
   in_array.strides.append(selection_.after.strides.begin(), selection_.after.strides.end());
   Geometry in_keys = in_array;
   for (size_t axis = 0; axis < in_keys.shape.size(); ++axis) in_keys.strides[axis] = axis == along;
-  return {.layout = {in_array.shape, {&in_array, &in_keys}},
+  return {.indexer = {in_array.shape, {&in_array, &in_keys}},
           .count = numel_of(in_array.shape),
           .tuples = keys_.numel(),
           .slice = numel_of(selection_.after.shape),

@@ -18,7 +18,7 @@ struct OffsetTable {
 
   // Splits a flat position in the selection into its tuple and its offset.
   __device__ Location location(int64_t position) const {
-    const auto offsets = layout.offsets(position);
+    const auto offsets = indexer.offsets(position);
     return {origin + offsets[0], offsets[1]};
   }
   // Undoes the sort. It returns the position in the selection that has the same offset as
@@ -36,8 +36,8 @@ struct OffsetTable {
     return tuple + 1 == tuples || keys[tuple + 1] != keys[tuple];
   }
 
-  Layout<2> layout;  // It gives the two members of a `Location`.
-  int64_t count;     // The number of elements in the selection.
+  Indexer<2> indexer;  // It gives the two members of a `Location`.
+  int64_t count;       // The number of elements in the selection.
   int64_t tuples;
   int64_t slice;  // The number of elements in a slice.
   int64_t origin;

@@ -46,7 +46,7 @@ Selection::Selection(const Geometry& x, const ArrayList& indices, const Ints& ax
     }
     if (is_mask) report_shape_from_values();
     shapes.push_back(is_mask ? Dims{backend(index.place().kind).count_set(index)} : index.shape());
-    picks = broadcast_indices(picks, shapes.back());
+    index_shape = broadcast_indices(index_shape, shapes.back());
   }
   append_axes(after, x, next, rank);
   checked_numel(shape());
@@ -54,7 +54,7 @@ Selection::Selection(const Geometry& x, const ArrayList& indices, const Ints& ax
 
 Dims Selection::shape() const {
   Dims all = before.shape;
-  all.append(picks.begin(), picks.end());
+  all.append(index_shape.begin(), index_shape.end());
   all.append(after.shape.begin(), after.shape.end());
   return all;
 }

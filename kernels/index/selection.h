@@ -29,9 +29,9 @@ struct Selection {
   // Returns the shape of the selection: that of `before`, then `index_shape`, then that of `after`.
   Dims shape() const;
 
-  Geometry before;  // The axes that come before the tuples. It also has the offset of `x`.
-  Dims picks;       // The shape to which the indices broadcast.
-  Geometry after;   // The other axes that are not indexed.
+  Geometry before;   // The axes that come before the tuples. It also has the offset of `x`.
+  Dims index_shape;  // The shape to which the indices broadcast.
+  Geometry after;    // The other axes that are not indexed.
   std::vector<Geometry> addressed;  // For each index, the axes of `x` that it indexes.
   std::vector<Dims> shapes;         // For each index, its shape. That of a mask is [true elements].
 };

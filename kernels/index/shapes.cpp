@@ -47,7 +47,7 @@ Meta scatter_add(const Tensor& values, const TensorList& indices, const Ints& sh
 
 Meta per_pick(const TensorList& indices, const Ints& shape, const Ints& axes, bool in_front) {
   const Selection selection = select(shape, indices, axes, in_front);
-  Meta meta{selection.picks, DType::Bool};
+  Meta meta{selection.index_shape, DType::Bool};
   for (size_t i = 0; i < selection.after.shape.size(); ++i) meta.shape.push_back(1);
   return meta;
 }

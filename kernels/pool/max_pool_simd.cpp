@@ -38,7 +38,8 @@ class InterleavedPlanes {
 // Pools up to one vector's worth of planes, or computes their gradient if `values` is not null.
 template <class T>
 [[gnu::flatten]] void pool_group(const T* x, const T* values, int64_t planes,
-                                 const math::Windows& windows, const math::Span* across, T* out) {
+                                 const math::Windows& windows, const math::Span* width_spans,
+                                 T* out) {
   using Value = math::Batch<T>;
   const Value zero(T(0));
   const InterleavedPlanes<T> input(x, planes, windows.plane());
@@ -65,11 +66,11 @@ template <class T>
         box, [&](int64_t i) { result.set(i, result.at(i) + math::where(is_max(i), share, zero)); });
   };
   int64_t index = 0;
-  for (int64_t z = 0; z < windows.deep.count; ++z) {
-    for (int64_t y = 0; y < windows.down.count; ++y) {
-      math::Box box{windows.deep.covered(z), windows.down.covered(y), {}};
-      for (int64_t i = 0; i < windows.across.count; ++i) {
-        box.across = across[i];
+  for (int64_t z = 0; z < windows.depth.count; ++z) {
+    for (int64_t y = 0; y < windows.height.count; ++y) {
+      math::Box box{windows.depth.covered(z), windows.height.covered(y), {}};
+      for (int64_t i = 0; i < windows.width.count; ++i) {
+        box.width = width_spans[i];
         visit(index++, box);
       }
     }
@@ -83,15 +84,15 @@ bool max_pool_planes(const T* x, const T* values, int64_t planes, const math::Wi
   constexpr int64_t kCount = Lanes<T>::kCount;
   // The maxima of a window are counted in T, and float32 counts exactly only up to 2^24.
   if (planes < kCount / 2 || windows.plane() > 1 << 24) return false;
-  std::vector<math::Span> across;
-  for (int64_t i = 0; i < windows.across.count; ++i) across.push_back(windows.across.covered(i));
+  std::vector<math::Span> width_spans;
+  for (int64_t i = 0; i < windows.width.count; ++i) width_spans.push_back(windows.width.covered(i));
   const int64_t each = values != nullptr ? windows.plane() : windows.count();
   const int64_t grain = std::max<int64_t>(kTaskElements / kCount / windows.plane(), 1) * kCount;
   parallel_for(planes, grain, [&](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; i += kCount) {
       pool_group(x + i * windows.plane(),
                  values != nullptr ? values + i * windows.count() : nullptr,
-                 std::min(kCount, end - i), windows, across.data(), out + i * each);
+                 std::min(kCount, end - i), windows, width_spans.data(), out + i * each);
     }
   });
   return true;

@@ -27,11 +27,10 @@ void pool(const Windows& windows, DType compute, const Array& out, const MakeJob
 // Estimates how many windows cover one element, which is how many terms its gradient sums.
 int64_t overlap(const Windows& windows) {
   const auto along = [](const math::WindowAxis& axis) {
-    return axis.adaptive
-               ? math::WindowAxis::rounded_up(axis.count, axis.input)
-               : std::min(axis.count, math::WindowAxis::rounded_up(axis.size, axis.stride));
+    return axis.adaptive ? math::WindowAxis::ceil_div(axis.count, axis.input)
+                         : std::min(axis.count, math::WindowAxis::ceil_div(axis.size, axis.stride));
   };
-  return along(windows.deep) * along(windows.down) * along(windows.across);
+  return along(windows.depth) * along(windows.height) * along(windows.width);
 }
 
 void pool_backward(const Array& values, const Array& x, math::Averaging averaging,

@@ -20,17 +20,17 @@ using math::Windows;
 // plane.
 template <class Visit>
 void for_windows(const Windows& windows, int64_t planes, const Visit& visit) {
-  std::vector<Span> across;
-  for (int64_t x = 0; x < windows.across.count; ++x) across.push_back(windows.across.covered(x));
+  std::vector<Span> width_spans;
+  for (int64_t x = 0; x < windows.width.count; ++x) width_spans.push_back(windows.width.covered(x));
   parallel_for(planes, kTaskElements / windows.plane(), [&](int64_t begin, int64_t end) {
     int64_t index = begin * windows.count();
     for (int64_t start = begin * windows.plane(); start < end * windows.plane();
          start += windows.plane()) {
-      for (int64_t z = 0; z < windows.deep.count; ++z) {
-        for (int64_t y = 0; y < windows.down.count; ++y) {
-          Box box{windows.deep.covered(z), windows.down.covered(y), {}};
-          for (int64_t x = 0; x < windows.across.count; ++x, ++index) {
-            box.across = across[x];
+      for (int64_t z = 0; z < windows.depth.count; ++z) {
+        for (int64_t y = 0; y < windows.height.count; ++y) {
+          Box box{windows.depth.covered(z), windows.height.covered(y), {}};
+          for (int64_t x = 0; x < windows.width.count; ++x, ++index) {
+            box.width = width_spans[x];
             visit(start, index, Point{z, y, x}, box);
           }
         }

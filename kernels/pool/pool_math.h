@@ -12,9 +12,9 @@ struct Averaging {
   GS_HOST_DEVICE double divisor(const Windows& windows, Point at, const Box& box) const {
     if (fixed != 0) return fixed;
     if (exclusive) return static_cast<double>(box.size());
-    return static_cast<double>(windows.deep.padded_size(at.deep)) *
-           static_cast<double>(windows.down.padded_size(at.down)) *
-           static_cast<double>(windows.across.padded_size(at.across));
+    return static_cast<double>(windows.depth.padded_size(at.depth)) *
+           static_cast<double>(windows.height.padded_size(at.height)) *
+           static_cast<double>(windows.width.padded_size(at.width));
   }
 
   bool exclusive;  // Whether the size of a window leaves out the padding.

@@ -13,11 +13,11 @@ using namespace window_rules;
 
 Windows pool_windows(const Dims& shape, const Ints& size, const Ints& stride,
                      const Padding& padding, std::string_view rule) {
-  const size_t axes = count_axes(shape);
+  const size_t axes = spatial_rank(shape);
   if (numel_of(spatial(shape)) == 0) fail<ValueError>("cannot pool the sizes {}", spatial(shape));
   Windows windows;
   if (rule == "adaptive") {
-    const Dims counts = for_each_axis(size, axes, "output size", 1);
+    const Dims counts = per_axis(size, axes, "output size", 1);
     for (size_t i = 0; i < axes; ++i) {
       checked_numel({shape[i + 2], counts[i], 2});
       axis_of(windows, i, axes) = {.input = shape[i + 2], .count = counts[i], .adaptive = true};
@@ -25,8 +25,8 @@ Windows pool_windows(const Dims& shape, const Ints& size, const Ints& stride,
     return windows;
   }
   if (rule != "floor" && rule != "ceil") fail<ValueError>("there is no rule '{}'", rule);
-  windows = arranged(shape, size, stride, padding, 1);
-  for (const WindowAxis& axis : {windows.deep, windows.down, windows.across}) {
+  windows = make_windows(shape, size, stride, padding, 1);
+  for (const WindowAxis& axis : {windows.depth, windows.height, windows.width}) {
     if (std::max(axis.before, axis.after) >= axis.size) {
       fail<ValueError>("the padding must be less than the kernel size, got {} and {}",
                        padding.amounts(), size);
@@ -39,7 +39,7 @@ Windows pool_windows(const Dims& shape, const Ints& size, const Ints& stride,
 Meta pooled(const Tensor& x, const Ints& size, const Ints& stride, const Padding& padding,
             std::string_view rule) {
   const Windows windows = pool_windows(x.shape(), size, stride, padding, rule);
-  return created(with_counts(x.shape()[0], x.shape()[1], windows, x.ndim() - 2), x.dtype());
+  return created(output_shape(x.shape()[0], x.shape()[1], windows, x.ndim() - 2), x.dtype());
 }
 
 Meta pooled_positions(const Tensor& x, const Ints& size, const Ints& stride, const Padding& padding,
@@ -57,7 +57,7 @@ Meta unpooled(const Tensor& values, const Ints& shape, const Ints& size, const I
               const Padding& padding, std::string_view rule) {
   checked_numel(shape);
   const Windows windows = pool_windows(shape, size, stride, padding, rule);
-  check_same(values.shape(), with_counts(shape[0], shape[1], windows, shape.size() - 2));
+  check_same(values.shape(), output_shape(shape[0], shape[1], windows, shape.size() - 2));
   return {shape, values.dtype()};
 }
 

@@ -1,7 +1,7 @@
 // `argmax` and `argmin` on the CPU.
 #include <optional>
 
-#include "kernels/loops/fold.h"
+#include "kernels/loops/axis_split.h"
 #include "runtime/base/thread_pool.h"
 #include "runtime/tensor/element.h"
 
@@ -12,15 +12,15 @@ namespace {
 template <bool Largest>
 void find_extreme(const Array& x, const std::optional<int64_t>& axis, const Array& out) {
   const auto axes = axis ? std::optional<Ints>(*axis) : std::nullopt;
-  const Fold fold(x.shape(), normalize_axes(axes, x.ndim()), true);
-  const Array input = fold.input(x, compute_dtype(x.dtype()));
+  const AxisSplit split(x.shape(), normalize_axes(axes, x.ndim()), true);
+  const Array input = split.input(x, compute_dtype(x.dtype()));
   const Staged result(out, DType::Int64);
   visit_compute(x.dtype(), [&]<class T>(T) {
-    parallel_for(fold.outer(), kTaskElements / fold.length(), [&](int64_t begin, int64_t end) {
+    parallel_for(split.outer(), kTaskElements / split.length(), [&](int64_t begin, int64_t end) {
       for (int64_t r = begin; r < end; ++r) {
-        const T* const row = input.data<T>() + r * fold.length();
+        const T* const row = input.data<T>() + r * split.length();
         int64_t best = 0;
-        for (int64_t i = 1; i < fold.length() && row[best] == row[best]; ++i) {
+        for (int64_t i = 1; i < split.length() && row[best] == row[best]; ++i) {
           if (!(Largest ? row[i] <= row[best] : row[i] >= row[best])) best = i;
         }
         result.data<int64_t>()[r] = best;

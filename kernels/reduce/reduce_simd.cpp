@@ -8,7 +8,7 @@
 
 #include "kernels/devices/cpu/scratch.h"
 #include "kernels/devices/cpu/strided_access.h"
-#include "kernels/loops/fold.h"
+#include "kernels/loops/axis_split.h"
 #include "runtime/base/thread_pool.h"
 
 namespace gs::cpu::kernels {
@@ -124,17 +124,17 @@ void reduce_dense(WideningReader<T> from, int64_t outer, int64_t length, int64_t
 template <class Op>
 void reduce(const Array& x, AxisSet axes, const Array& out, bool average = false) {
   if (out.numel() == 0) return;
-  const Fold fold(x.shape(), axes, false);
-  const Array input = fold.input(x, x.dtype());
+  const AxisSplit split(x.shape(), axes, false);
+  const Array input = split.input(x, x.dtype());
   const DType compute = compute_dtype(x.dtype());
   const Converter widen = compute != x.dtype() ? converter(x.dtype(), compute) : nullptr;
   const Staged result(out, compute);
   visit_compute(x.dtype(), [&]<class T>(T) {
     T* const values = result.data<T>();
-    reduce_dense<Op, T>({input.bytes(), item_size(x.dtype()), widen}, fold.outer(), fold.length(),
-                        fold.inner(), values);
+    reduce_dense<Op, T>({input.bytes(), item_size(x.dtype()), widen}, split.outer(), split.length(),
+                        split.inner(), values);
     if constexpr (std::floating_point<T>) {
-      const auto count = static_cast<T>(fold.length());
+      const auto count = static_cast<T>(split.length());
       for (int64_t i = 0; average && i < out.numel(); ++i) values[i] /= count;
     }
   });

@@ -1,7 +1,7 @@
 // The kernels of `cumsum`, `cumprod`, `cummax` and `cummin`, for every device.
 #include "kernels/scan/scan.h"
 
-#include "kernels/loops/fold.h"
+#include "kernels/loops/axis_split.h"
 
 namespace gs::portable::kernels {
 namespace {
@@ -10,13 +10,13 @@ constinit const Kernel<ScanKernel> kRun(kScanKey);
 
 void accumulate(const Array& x, int64_t axis, bool multiplies, bool reverse, const Array& out) {
   if (out.numel() == 0) return;
-  const Fold fold(x.shape(), normalize_axes(Ints(axis), x.ndim()), false);
-  const Array input = fold.input(x, compute_dtype(x.dtype()));
-  const Staged result = fold.output(out, input.dtype());
+  const AxisSplit split(x.shape(), normalize_axes(Ints(axis), x.ndim()), false);
+  const Array input = split.input(x, compute_dtype(x.dtype()));
+  const Staged result = split.output(out, input.dtype());
   visit_compute(x.dtype(), [&]<class T>(T) {
     const math::Cumulative<T> job{
-        {fold.length(), fold.inner()}, multiplies, reverse, input.data<T>(), result.data<T>()};
-    kRun.on(out.place())(job, fold.outer() * fold.inner(), fold.length(), out.place());
+        {split.length(), split.inner()}, multiplies, reverse, input.data<T>(), result.data<T>()};
+    kRun.on(out.place())(job, split.outer() * split.inner(), split.length(), out.place());
   });
   result.finish();
 }
@@ -33,13 +33,13 @@ void cumprod(const Array& x, int64_t axis, const Array& out) {
 
 void cum_extreme_indices(const Array& x, int64_t axis, bool largest, const Array& out) {
   if (out.numel() == 0) return;
-  const Fold fold(x.shape(), normalize_axes(Ints(axis), x.ndim()), false);
-  const Array input = fold.input(x, compute_dtype(x.dtype()));
-  const Staged result = fold.output(out, DType::Int64);
+  const AxisSplit split(x.shape(), normalize_axes(Ints(axis), x.ndim()), false);
+  const Array input = split.input(x, compute_dtype(x.dtype()));
+  const Staged result = split.output(out, DType::Int64);
   visit_compute(x.dtype(), [&]<class T>(T) {
     const math::CumulativeArgExtreme<T> job{
-        {fold.length(), fold.inner()}, largest, input.data<T>(), result.data<int64_t>()};
-    kRun.on(out.place())(job, fold.outer() * fold.inner(), fold.length(), out.place());
+        {split.length(), split.inner()}, largest, input.data<T>(), result.data<int64_t>()};
+    kRun.on(out.place())(job, split.outer() * split.inner(), split.length(), out.place());
   });
   result.finish();
 }

@@ -4,8 +4,8 @@
 #include <optional>
 
 #include "kernels/devices/cuda/elements.cuh"
+#include "kernels/loops/axis_split.h"
 #include "kernels/loops/cuda/for_each.cuh"
-#include "kernels/loops/fold.h"
 #include "kernels/scan/scan.h"
 
 namespace gs::cuda::kernels {
@@ -32,13 +32,13 @@ void linear_recurrence(const Array& factor, const Array& term, double initial,
                        const std::optional<Ints>& axis, bool reverse, const Array& out) {
   if (out.numel() == 0) return;
   const DType compute = compute_dtype(out.dtype());
-  const Fold fold(out.shape(), normalize_axes(axis, out.ndim()), true);
-  const Array factors = fold.input(factor, compute);
-  const Array terms = fold.input(term, compute);
-  const Staged result = fold.output(out, compute);
+  const AxisSplit split(out.shape(), normalize_axes(axis, out.ndim()), true);
+  const Array factors = split.input(factor, compute);
+  const Array terms = split.input(term, compute);
+  const Staged result = split.output(out, compute);
   visit_float_compute(compute, [&]<class T>(T) {
-    launch(Device::use(out.place()), fold.outer(), recurrence_kernel<T>, pointer<const T>(factors),
-           pointer<const T>(terms), fold.outer(), fold.length(), initial, reverse,
+    launch(Device::use(out.place()), split.outer(), recurrence_kernel<T>, pointer<const T>(factors),
+           pointer<const T>(terms), split.outer(), split.length(), initial, reverse,
            pointer<T>(result.array()));
   });
   result.finish();

@@ -1,7 +1,7 @@
 // Sorts and searches on CUDA.
 #include "kernels/devices/cuda/cub.h"
+#include "kernels/loops/axis_split.h"
 #include "kernels/loops/cuda/for_each.cuh"
-#include "kernels/loops/fold.h"
 #include "kernels/sort/sort.h"
 
 namespace gs::cuda::kernels {
@@ -34,9 +34,9 @@ const KernelRegistration registration(DeviceKind::Cuda, {{kSearchKey, for_each_i
 void sort_indices(const Array& x, int64_t axis, int64_t count, bool descending, const Array& out) {
   if (out.numel() == 0) return;
   const AxisSet axes = normalize_axes(Ints(axis), x.ndim());
-  const Fold fold(x.shape(), axes, true);
-  const Array input = fold.input(x, compute_dtype(x.dtype()));
-  const Staged result = Fold(out.shape(), axes, true).output(out, DType::Int64);
+  const AxisSplit split(x.shape(), axes, true);
+  const Array input = split.input(x, compute_dtype(x.dtype()));
+  const Staged result = AxisSplit(out.shape(), axes, true).output(out, DType::Int64);
   const Array keys({x.numel()}, DType::Int64, out.place());
   visit_compute(x.dtype(), [&]<class T>(T) {
     launch(Device::use(out.place()), x.numel(), key_kernel<T>, pointer<const T>(input), x.numel(),
@@ -44,14 +44,14 @@ void sort_indices(const Array& x, int64_t axis, int64_t count, bool descending, 
   });
   const Array order = sort_keys(keys, -1).order;
   Array by_row;
-  if (fold.outer() > 1) {
+  if (split.outer() > 1) {
     launch(Device::use(out.place()), x.numel(), row_kernel, pointer<const int64_t>(order),
-           x.numel(), fold.length(), pointer<int64_t>(keys));
-    by_row = sort_keys(keys, fold.outer() - 1).order;
+           x.numel(), split.length(), pointer<int64_t>(keys));
+    by_row = sort_keys(keys, split.outer() - 1).order;
   }
   launch(Device::use(out.place()), out.numel(), take_first_kernel, pointer<const int64_t>(order),
          by_row.defined() ? pointer<const int64_t>(by_row) : nullptr, out.numel(), count,
-         fold.length(), pointer<int64_t>(result.array()));
+         split.length(), pointer<int64_t>(result.array()));
   result.finish();
 }
 

@@ -3,8 +3,8 @@
 #include <utility>
 #include <vector>
 
+#include "kernels/loops/axis_split.h"
 #include "kernels/loops/cpu/for_each.h"
-#include "kernels/loops/fold.h"
 #include "kernels/sort/sort.h"
 
 namespace gs::cpu::kernels {
@@ -29,22 +29,23 @@ const KernelRegistration registration(DeviceKind::Cpu, {{kSearchKey, for_each_in
 void sort_indices(const Array& x, int64_t axis, int64_t count, bool descending, const Array& out) {
   if (out.numel() == 0) return;
   const AxisSet axes = normalize_axes(Ints(axis), x.ndim());
-  const Fold fold(x.shape(), axes, true);
-  const Array input = fold.input(x, compute_dtype(x.dtype()));
-  const Staged result = Fold(out.shape(), axes, true).output(out, DType::Int64);
+  const AxisSplit split(x.shape(), axes, true);
+  const Array input = split.input(x, compute_dtype(x.dtype()));
+  const Staged result = AxisSplit(out.shape(), axes, true).output(out, DType::Int64);
   const uint64_t flip = descending ? UINT64_MAX : 0;
   visit_compute(x.dtype(), [&]<class T>(T) {
-    parallel_for(fold.outer(), kTaskElements / 8 / fold.length(), [&](int64_t begin, int64_t end) {
-      std::vector<Ranked> items(fold.length());
-      for (int64_t row = begin; row < end; ++row) {
-        const T* const values = input.data<T>() + row * fold.length();
-        for (int64_t i = 0; i < fold.length(); ++i)
-          items[i] = {math::sort_key(values[i]) ^ flip, i};
-        sort_first(items, count);
-        for (int64_t i = 0; i < count; ++i)
-          result.data<int64_t>()[row * count + i] = items[i].second;
-      }
-    });
+    parallel_for(split.outer(), kTaskElements / 8 / split.length(),
+                 [&](int64_t begin, int64_t end) {
+                   std::vector<Ranked> items(split.length());
+                   for (int64_t row = begin; row < end; ++row) {
+                     const T* const values = input.data<T>() + row * split.length();
+                     for (int64_t i = 0; i < split.length(); ++i)
+                       items[i] = {math::sort_key(values[i]) ^ flip, i};
+                     sort_first(items, count);
+                     for (int64_t i = 0; i < count; ++i)
+                       result.data<int64_t>()[row * count + i] = items[i].second;
+                   }
+                 });
   });
   result.finish();
 }

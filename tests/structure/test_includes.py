@@ -96,7 +96,7 @@ def test_includes_point_downwards():
         ("kernels/matmul/einsum.cpp", "runtime/autograd/engine/engine.h"),
         ("runtime/autograd/nodes/node.cpp", "kernels/math/scalar.h"),
         ("kernels/conv/conv.cpp", "kernels/devices/cpu/scratch.h"),
-        ("kernels/conv/conv.cu", "kernels/matmul/tile_simd.h"),
+        ("kernels/conv/conv.cu", "kernels/matmul/micro_kernel_simd.h"),
     ],
 )
 def test_a_breach_is_seen(source, header):

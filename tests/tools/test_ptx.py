@@ -41,11 +41,11 @@ def moves_16_bytes(kernel, direction):
 
 def test_a_generated_kernel_moves_16_bytes_and_fuses_no_multiply_add(tmp_path):
     kernels = kernels_in(f"cuda_{shard_of('add', 16)}.cu", tmp_path)
-    packed = [text for name, text in kernels.items() if re.search("packed_kernel.*op_add7", name)]
-    assert len(packed) == 7
-    assert all(moves_16_bytes(each, "ld") and moves_16_bytes(each, "st") for each in packed)
+    adds = [text for name, text in kernels.items() if re.search("vectorized_kernel.*op_add7", name)]
+    assert len(adds) == 7
+    assert all(moves_16_bytes(each, "ld") and moves_16_bytes(each, "st") for each in adds)
     # Only with a rounding mode is an add kept from being fused later.
-    assert any("add.rn.f32" in each for each in packed)
+    assert any("add.rn.f32" in each for each in adds)
     # A call of host code can compile to a trap, with no warning.
     assert not any("trap;" in each for each in kernels.values())
 

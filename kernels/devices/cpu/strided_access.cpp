@@ -6,12 +6,13 @@
 
 namespace gs::cpu {
 
-const Movers& movers() {
-  static const Movers* const table = Kernel<MoversKernel>(kMoversKey).on(Place())();
+const Conversions& conversions() {
+  static const Conversions* const table = Kernel<GetConversions>(kConversionsKey).on(Place())();
   return *table;
 }
 
-Walk::Walk(const Array& array, const Dims& shape) : data_(array.bytes()), dtype_(array.dtype()) {
+StridedAccessor::StridedAccessor(const Array& array, const Dims& shape)
+    : data_(array.bytes()), dtype_(array.dtype()) {
   const size_t lead = shape.size() - array.ndim();
   for (size_t axis = shape.size(); axis-- > 0;) {
     if (shape[axis] == 1) continue;
@@ -30,7 +31,7 @@ Walk::Walk(const Array& array, const Dims& shape) : data_(array.bytes()), dtype_
   }
 }
 
-int64_t Walk::locate(int64_t position, int64_t* index) const {
+int64_t StridedAccessor::locate(int64_t position, int64_t* index) const {
   int64_t offset = 0;
   for (size_t axis = 0; axis < rank_; ++axis) {
     const bool carries = position >= sizes_[axis];
@@ -41,14 +42,15 @@ int64_t Walk::locate(int64_t position, int64_t* index) const {
   return offset;
 }
 
-Walk::Run Walk::run_at(int64_t position) const {
+StridedAccessor::Run StridedAccessor::run_at(int64_t position) const {
   std::array<int64_t, kMaxRank> index;
   index[0] = 0;
   const int64_t offset = locate(position, index.data());
   return {data_ + offset * item_size(dtype_), strides_[0], sizes_[0] - index[0]};
 }
 
-void Walk::read(int64_t position, int64_t count, std::byte* buffer, DType buffer_dtype) const {
+void StridedAccessor::read(int64_t position, int64_t count, std::byte* buffer,
+                           DType buffer_dtype) const {
   const Converter convert = converter(dtype_, buffer_dtype);
   for_runs(position, count, [&](const Run& run) {
     convert(run.data, run.stride, buffer, 1, run.length);
@@ -56,8 +58,8 @@ void Walk::read(int64_t position, int64_t count, std::byte* buffer, DType buffer
   });
 }
 
-void Walk::write(int64_t position, int64_t count, const std::byte* buffer,
-                 DType buffer_dtype) const {
+void StridedAccessor::write(int64_t position, int64_t count, const std::byte* buffer,
+                            DType buffer_dtype) const {
   const Converter convert = converter(buffer_dtype, dtype_);
   for_runs(position, count, [&](const Run& run) {
     convert(buffer, 1, run.data, run.stride, run.length);
@@ -68,8 +70,8 @@ void Walk::write(int64_t position, int64_t count, const std::byte* buffer,
 void copy(const Array& from, const Array& to) {
   if (to.numel() == 0) return;
   if (!(from.is_contiguous() && to.is_contiguous()) && copy_by_transposing(from, to)) return;
-  const Walk source(from, to.shape());
-  const Walk target(to, to.shape());
+  const StridedAccessor source(from, to.shape());
+  const StridedAccessor target(to, to.shape());
   const bool direct = converter(from.dtype(), to.dtype()) != nullptr;
   const bool source_is_dense = from.is_contiguous() && from.numel() == to.numel();
   parallel_for(to.numel(), 4 * kTaskElements, [&](int64_t begin, int64_t end) {
@@ -99,9 +101,9 @@ void fill(const Array& to, Scalar value) {
   converter(value.data_dtype(), to.dtype())(static_cast<const std::byte*>(value.data()), 1,
                                             element.data(), 1, 1);
   const Converter repeat = converter(to.dtype(), to.dtype());
-  const Walk target(to, to.shape());
+  const StridedAccessor target(to, to.shape());
   parallel_for(to.numel(), 4 * kTaskElements, [&](int64_t begin, int64_t end) {
-    target.for_runs(begin, end - begin, [&](const Walk::Run& run) {
+    target.for_runs(begin, end - begin, [&](const StridedAccessor::Run& run) {
       repeat(element.data(), 0, run.data, run.stride, run.length);
     });
   });

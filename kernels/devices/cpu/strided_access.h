@@ -18,7 +18,7 @@ using Converter = void (*)(const std::byte* from, int64_t from_stride, std::byte
 
 // The conversions and partial vector moves of the active instruction set, which
 // kernels/loops/cpu/convert_simd.cpp supplies.
-struct Movers {
+struct Conversions {
   // Indexed as [from][to]. An entry is null unless the dtypes are equal or one is a compute dtype.
   std::array<std::array<Converter, kDTypeCount>, kDTypeCount> convert;
   // Copies `bytes` bytes, a multiple of 4, to the vector at `to`, and fills the rest from
@@ -28,19 +28,19 @@ struct Movers {
   // Copies the first `bytes` bytes of the vector at `from`.
   void (*store_partial)(const std::byte* from, int64_t bytes, std::byte* to);
 };
-using MoversKernel = const Movers*();
-inline constexpr const char* kMoversKey = "cpu::movers";
+using GetConversions = const Conversions*();
+inline constexpr const char* kConversionsKey = "cpu::conversions";
 
-const Movers& movers();
+const Conversions& conversions();
 inline Converter converter(DType from, DType to) {
-  return movers().convert[static_cast<size_t>(from)][static_cast<size_t>(to)];
+  return conversions().convert[static_cast<size_t>(from)][static_cast<size_t>(to)];
 }
 
 // Blocks of this size stay in the L1 cache while a kernel works on them.
 inline constexpr int64_t kBlockBytes = 2048;
 
 // Addresses the elements of an array by their row-major position in a shape that it broadcasts to.
-class Walk {
+class StridedAccessor {
  public:
   // Consecutive elements that lie `stride` apart in memory.
   struct Run {
@@ -50,7 +50,7 @@ class Walk {
   };
 
   // `shape` must not be empty, and the array must broadcast to it.
-  Walk(const Array& array, const Dims& shape);
+  StridedAccessor(const Array& array, const Dims& shape);
 
   DType dtype() const { return dtype_; }
   // Returns the run from a position to the end of the innermost merged axis.

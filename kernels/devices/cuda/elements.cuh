@@ -11,7 +11,7 @@ namespace gs::cuda {
 
 // A bool in memory. It is not a C++ bool, because memory from NumPy may hold any nonzero byte for
 // true.
-struct Flag {
+struct StoredBool {
   uint8_t byte;
 };
 
@@ -24,9 +24,9 @@ using ComputeType = std::conditional_t<std::floating_point<Stored>, Stored,
 // of a NaN can differ.
 template <class To, class From>
 __device__ __forceinline__ To converted(From value) {
-  if constexpr (std::same_as<From, Flag>) {
+  if constexpr (std::same_as<From, StoredBool>) {
     return converted<To>(value.byte != 0);
-  } else if constexpr (std::same_as<To, Flag>) {
+  } else if constexpr (std::same_as<To, StoredBool>) {
     return {converted<bool>(value)};
   } else if constexpr (std::same_as<From, Float16> && std::same_as<To, float>) {
     return __half2float(__ushort_as_half(value.bits));
@@ -45,7 +45,7 @@ __device__ __forceinline__ To converted(From value) {
 template <class Visitor>
 constexpr decltype(auto) visit_stored(DType dtype, const Visitor& visitor) {
   return visit_dtype(dtype, [&]<class T>(T) {
-    return visitor(std::conditional_t<std::same_as<T, bool>, Flag, T>{});
+    return visitor(std::conditional_t<std::same_as<T, bool>, StoredBool, T>{});
   });
 }
 
@@ -92,10 +92,10 @@ struct Elements {
 inline Elements elements_of(const Array& array) { return {pointer<void>(array), array.dtype()}; }
 
 // The size of the widest load or store that a thread can issue.
-inline constexpr int kPackBytes = 16;
+inline constexpr int kVectorBytes = 16;
 // The number of elements in such a vector.
 template <class Stored>
-inline constexpr int kLanes = kPackBytes / sizeof(Stored);
+inline constexpr int kLanes = kVectorBytes / sizeof(Stored);
 
 GS_HOST_DEVICE inline bool is_aligned(const void* address, size_t bytes) {
   return reinterpret_cast<uintptr_t>(address) % bytes == 0;
@@ -104,22 +104,24 @@ GS_HOST_DEVICE inline bool is_aligned(const void* address, size_t bytes) {
 // `Lanes` consecutive elements. The alignment lets the compiler move them with one vectorized load
 // or store, so the addresses given to `load` and `store` must have it too.
 template <class Stored, int Lanes>
-struct alignas(sizeof(Stored) * Lanes) Pack {
-  __device__ static Pack load(const Stored* from) { return *reinterpret_cast<const Pack*>(from); }
-  __device__ void store(Stored* to) const { *reinterpret_cast<Pack*>(to) = *this; }
+struct alignas(sizeof(Stored) * Lanes) AlignedVector {
+  __device__ static AlignedVector load(const Stored* from) {
+    return *reinterpret_cast<const AlignedVector*>(from);
+  }
+  __device__ void store(Stored* to) const { *reinterpret_cast<AlignedVector*>(to) = *this; }
 
   // These two accept any alignment, and touch only the first `count` elements.
-  __device__ __forceinline__ static Pack load_first(const Stored* from, int count) {
-    if (count == Lanes && is_aligned(from, sizeof(Pack))) return load(from);
-    Pack pack{};
+  __device__ __forceinline__ static AlignedVector load_first(const Stored* from, int count) {
+    if (count == Lanes && is_aligned(from, sizeof(AlignedVector))) return load(from);
+    AlignedVector vec{};
     GS_UNROLL(64)
     for (int lane = 0; lane < Lanes; ++lane) {
-      if (lane < count) pack.lanes[lane] = from[lane];
+      if (lane < count) vec.lanes[lane] = from[lane];
     }
-    return pack;
+    return vec;
   }
   __device__ __forceinline__ void store_first(Stored* to, int count) const {
-    if (count == Lanes && is_aligned(to, sizeof(Pack))) return store(to);
+    if (count == Lanes && is_aligned(to, sizeof(AlignedVector))) return store(to);
     GS_UNROLL(64)
     for (int lane = 0; lane < Lanes; ++lane) {
       if (lane < count) to[lane] = lanes[lane];

@@ -24,11 +24,11 @@ namespace gs::cuda {
 // Kaser and Kurz, 2019). For example, d = 3 has M = 0x5555555555555556, and 7 * M =
 // 0x2'555555555555555A, whose upper word is 7 / 3 = 2. Larger numbers, and d = 1, whose M needs 65
 // bits, fall back on a 64-bit division.
-class Divisor {
+class FastDivisor {
  public:
-  Divisor() = default;
+  FastDivisor() = default;
   // Every dividend must lie in [0, limit).
-  Divisor(int64_t value, int64_t limit)
+  FastDivisor(int64_t value, int64_t limit)
       : value_(value),
         inverse_(value > 1 && value <= kNarrow && limit <= kNarrow ? UINT64_MAX / value + 1 : 0) {}
 
@@ -74,18 +74,18 @@ class MergedAxes {
 // 1} along the inner axis and {3, 0} along the outer one. Position 4 has the indices 4 % 3 = 1 and
 // 4 / 3 = 1, and so the offsets {4, 1}.
 template <size_t Operands>
-class Layout {
+class Indexer {
  public:
   using Offsets = std::array<int64_t, Operands>;
 
-  explicit Layout(const MergedAxes& axes) : rank_(static_cast<int>(axes.rank())) {
+  explicit Indexer(const MergedAxes& axes) : rank_(static_cast<int>(axes.rank())) {
     for (size_t axis = 0; axis < axes.rank(); ++axis) {
-      sizes_[axis] = Divisor(axes.size(axis), axes.numel());
+      sizes_[axis] = FastDivisor(axes.size(axis), axes.numel());
       for (size_t i = 0; i < Operands; ++i) strides_[axis][i] = axes.stride(axis, i);
     }
   }
-  Layout(const Dims& shape, const std::array<const Geometry*, Operands>& operands)
-      : Layout(MergedAxes(shape, operands)) {}
+  Indexer(const Dims& shape, const std::array<const Geometry*, Operands>& operands)
+      : Indexer(MergedAxes(shape, operands)) {}
 
   // Returns each operand's offset from its first element, in elements.
   GS_HOST_DEVICE Offsets offsets(int64_t position) const {
@@ -103,7 +103,7 @@ class Layout {
 
  private:
   int rank_;
-  std::array<Divisor, kMaxRank> sizes_{};
+  std::array<FastDivisor, kMaxRank> sizes_{};
   std::array<Offsets, kMaxRank> strides_{};
 };
 

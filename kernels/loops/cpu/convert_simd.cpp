@@ -126,8 +126,8 @@ void store_partial(const std::byte* from, int64_t bytes, std::byte* to) {
 }
 #endif
 
-constexpr Movers kMovers = [] {
-  Movers table{{}, load_partial, store_partial};
+constexpr Conversions kConversions = [] {
+  Conversions table{{}, load_partial, store_partial};
   for (size_t from = 0; from < kDTypeCount; ++from) {
     for (size_t to = 0; to < kDTypeCount; ++to) {
       table.convert[from][to] = converter_for(static_cast<DType>(from), static_cast<DType>(to));
@@ -136,9 +136,9 @@ constexpr Movers kMovers = [] {
   return table;
 }();
 
-const Movers* get_movers() { return &kMovers; }
+const Conversions* get_conversions() { return &kConversions; }
 
-const KernelRegistration registration(DeviceKind::Cpu, {{kMoversKey, get_movers}});
+const KernelRegistration registration(DeviceKind::Cpu, {{kConversionsKey, get_conversions}});
 
 }  // namespace
 }  // namespace gs::cpu

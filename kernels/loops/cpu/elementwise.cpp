@@ -66,7 +66,7 @@ class GeneralLoop {
     for (size_t i = 0; i < task.inputs.size(); ++i) {
       const Source& input = task.inputs[i];
       if (input.array != nullptr) {
-        inputs_.emplace_back(i, Walk(*input.array, *task.shape));
+        inputs_.emplace_back(i, StridedAccessor(*input.array, *task.shape));
       } else {
         splat(input.number, task.compute, in_[i].bytes.data());
         operands_.inputs[i] = in_[i].bytes.data();
@@ -75,7 +75,8 @@ class GeneralLoop {
     }
     for (size_t i = 0; i < task.outputs.size(); ++i) {
       operands_.outputs[i] = nullptr;
-      if (task.outputs[i] != nullptr) outputs_.emplace_back(i, Walk(*task.outputs[i], *task.shape));
+      if (task.outputs[i] != nullptr)
+        outputs_.emplace_back(i, StridedAccessor(*task.outputs[i], *task.shape));
     }
   }
 
@@ -84,38 +85,40 @@ class GeneralLoop {
     for (int64_t at = begin; at < end; at += block) {
       const int64_t count = std::min(block, end - at);
       const int64_t padded = (count + loop_.lanes - 1) & -loop_.lanes;
-      for (const auto& [i, walk] : inputs_) prepare_input(i, walk, at, count, padded);
-      for (const auto& [i, walk] : outputs_) {
-        const Walk::Run run = walk.run_at(at);
-        const bool direct = count == padded && is_direct(walk, run, count);
+      for (const auto& [i, accessor] : inputs_) prepare_input(i, accessor, at, count, padded);
+      for (const auto& [i, accessor] : outputs_) {
+        const StridedAccessor::Run run = accessor.run_at(at);
+        const bool direct = count == padded && is_direct(accessor, run, count);
         operands_.outputs[i] = direct ? run.data : out_[i].bytes.data();
       }
       loop_.run(operands_, padded);
-      for (const auto& [i, walk] : outputs_) {
+      for (const auto& [i, accessor] : outputs_) {
         std::byte* const buffer = out_[i].bytes.data();
-        if (operands_.outputs[i] == buffer) walk.write(at, count, buffer, task_.compute);
+        if (operands_.outputs[i] == buffer) accessor.write(at, count, buffer, task_.compute);
       }
     }
   }
 
  private:
-  bool is_direct(const Walk& walk, const Walk::Run& run, int64_t count) const {
-    return walk.dtype() == task_.compute && run.stride == 1 && run.length >= count;
+  bool is_direct(const StridedAccessor& accessor, const StridedAccessor::Run& run,
+                 int64_t count) const {
+    return accessor.dtype() == task_.compute && run.stride == 1 && run.length >= count;
   }
 
-  void prepare_input(size_t i, const Walk& walk, int64_t at, int64_t count, int64_t padded) {
-    const Walk::Run run = walk.run_at(at);
+  void prepare_input(size_t i, const StridedAccessor& accessor, int64_t at, int64_t count,
+                     int64_t padded) {
+    const StridedAccessor::Run run = accessor.run_at(at);
     std::byte* const buffer = in_[i].bytes.data();
     operands_.inputs[i] = buffer;
     operands_.advance[i] = -1;
     if (run.stride == 0 && run.length >= count) {
-      converter(walk.dtype(), task_.compute)(run.data, 0, buffer, 1, loop_.lanes);
+      converter(accessor.dtype(), task_.compute)(run.data, 0, buffer, 1, loop_.lanes);
       operands_.advance[i] = 0;
-    } else if (count == padded && is_direct(walk, run, count)) {
+    } else if (count == padded && is_direct(accessor, run, count)) {
       operands_.inputs[i] = run.data;
     } else {
       const int64_t size = item_size(task_.compute);
-      walk.read(at, count, buffer, task_.compute);
+      accessor.read(at, count, buffer, task_.compute);
       std::memcpy(buffer + count * size, padding_for(task_.compute), (padded - count) * size);
     }
   }
@@ -124,8 +127,8 @@ class GeneralLoop {
   std::array<Block, kMaxResults> out_;
   const ElementwiseTask& task_;
   BlockLoop loop_;
-  SmallVector<std::pair<size_t, Walk>, kMaxSources> inputs_;
-  SmallVector<std::pair<size_t, Walk>, kMaxResults> outputs_;
+  SmallVector<std::pair<size_t, StridedAccessor>, kMaxSources> inputs_;
+  SmallVector<std::pair<size_t, StridedAccessor>, kMaxResults> outputs_;
   LoopOperands operands_;
 };
 
@@ -154,15 +157,15 @@ void run_with_tail(BlockLoop loop, const LoopOperands& operands, size_t inputs, 
 
   const int64_t done_bytes = whole * item_size(compute);
   const int64_t tail_bytes = (count - whole) * item_size(compute);
-  const Movers& move = movers();
+  const Conversions& table = conversions();
   LoopOperands tail;
   std::array<Vector, kMaxSources> in;
   for (size_t i = 0; i < inputs; ++i) {
     tail.advance[i] = operands.advance[i];
     tail.inputs[i] = operands.advance[i] == 0 ? operands.inputs[i] : in[i].bytes.data();
     if (operands.advance[i] == 0) continue;
-    move.load_partial(operands.inputs[i] + done_bytes, tail_bytes, padding_for(compute),
-                      in[i].bytes.data());
+    table.load_partial(operands.inputs[i] + done_bytes, tail_bytes, padding_for(compute),
+                       in[i].bytes.data());
   }
   std::array<Vector, kMaxResults> out;
   for (size_t i = 0; i < outputs; ++i) {
@@ -171,7 +174,7 @@ void run_with_tail(BlockLoop loop, const LoopOperands& operands, size_t inputs, 
   loop.run(tail, loop.lanes);
   for (size_t i = 0; i < outputs; ++i) {
     if (operands.outputs[i] == nullptr) continue;
-    move.store_partial(out[i].bytes.data(), tail_bytes, operands.outputs[i] + done_bytes);
+    table.store_partial(out[i].bytes.data(), tail_bytes, operands.outputs[i] + done_bytes);
   }
 }
 

@@ -10,7 +10,7 @@ namespace gs::cpu {
 // position `at` on to `block`, and they are then converted to the dtype of `out`.
 template <class T, class FillBlock>
 void generate_blocks(const FillBlock& fill_block, const Array& out) {
-  const Walk target(out, out.shape());
+  const StridedAccessor target(out, out.shape());
   parallel_for(out.numel(), kTaskElements / 8, [&](int64_t begin, int64_t end) {
     std::array<T, kBlockBytes / sizeof(T)> block;
     for (int64_t at = begin; at < end; at += std::ssize(block)) {

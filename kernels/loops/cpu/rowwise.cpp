@@ -63,36 +63,38 @@ Worker::Worker(const RowPlan& plan) : plan_(plan) {
 }
 
 std::byte* Worker::locate(const RowPlan::BufferedOperand& operand) const {
-  const auto& [slot, walk] = operand;
+  const auto& [slot, accessor] = operand;
   const bool is_interleaved = plan_.interleaved && !plan_.is_per_row(slot);
   const int64_t each = is_interleaved ? 1 : plan_.count(slot, 1);
-  const Walk::Run run = walk.run_at(first_ * each);
+  const StridedAccessor::Run run = accessor.run_at(first_ * each);
   bool is_direct =
-      walk.dtype() == plan_.task.compute && run.stride == 1 && run.length >= rows_ * each;
+      accessor.dtype() == plan_.task.compute && run.stride == 1 && run.length >= rows_ * each;
   if (is_direct && is_interleaved) {
-    const Walk::Run along_row = Walk(*plan_.array(slot), plan_.task.rows->one_row()).run_at(0);
+    const StridedAccessor::Run along_row =
+        StridedAccessor(*plan_.array(slot), plan_.task.rows->one_row()).run_at(0);
     is_direct = along_row.stride == rows_ && along_row.length == plan_.length;
   }
   return is_direct ? run.data : buffer(slot);
 }
 
 void Worker::transfer(const RowPlan::BufferedOperand& operand, bool reads) const {
-  const auto& [slot, walk] = operand;
+  const auto& [slot, accessor] = operand;
   std::byte* values = buffer(slot);
   if (data_[slot] != values) return;
   const DType compute = plan_.task.compute;
   if (!plan_.interleaved || plan_.is_per_row(slot)) {
     const int64_t at = plan_.count(slot, first_);
     const int64_t count = plan_.count(slot, rows_);
-    return reads ? walk.read(at, count, values, compute) : walk.write(at, count, values, compute);
+    return reads ? accessor.read(at, count, values, compute)
+                 : accessor.write(at, count, values, compute);
   }
   const Array& array = *plan_.array(slot);
-  const Walk along_row(array, plan_.task.rows->one_row());
+  const StridedAccessor along_row(array, plan_.task.rows->one_row());
   const DType stored = array.dtype();
   const Converter convert = reads ? converter(stored, compute) : converter(compute, stored);
-  walk.for_runs(first_, rows_, [&](const Walk::Run& starts) {
+  accessor.for_runs(first_, rows_, [&](const StridedAccessor::Run& starts) {
     std::byte* held = values;
-    along_row.for_runs(0, plan_.length, [&](const Walk::Run& run) {
+    along_row.for_runs(0, plan_.length, [&](const StridedAccessor::Run& run) {
       std::byte* elements = starts.data + (run.data - array.bytes());
       const bool is_one_piece = starts.length == rows_ && run.stride == rows_ * starts.stride;
       const int64_t step = is_one_piece ? run.length : 1;

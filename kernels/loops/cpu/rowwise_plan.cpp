@@ -93,7 +93,7 @@ int64_t RowPlan::count_neighbours() const {
     if (given != nullptr && given->numel() == rows.count() * length) whole = given;
   });
   if (whole == nullptr || whole->is_contiguous()) return 1;
-  const Walk::Run neighbours = Walk(*whole, rows.per_row()).run_at(0);
+  const StridedAccessor::Run neighbours = StridedAccessor(*whole, rows.per_row()).run_at(0);
   return neighbours.stride == 1 ? neighbours.length : 1;
 }
 

@@ -31,10 +31,10 @@ struct RowPlan {
   // An input or result whose strides or dtype may force it through a buffer.
   struct BufferedOperand {
     BufferedOperand(size_t slot, const Array& array, const Dims& shape)
-        : slot(slot), walk(array, shape) {}
+        : slot(slot), accessor(array, shape) {}
 
     size_t slot;
-    Walk walk;  // With interleaved rows, it addresses the first element of each row.
+    StridedAccessor accessor;  // With interleaved rows, it addresses the first element of each row.
   };
 
   const RowwiseTask& task;

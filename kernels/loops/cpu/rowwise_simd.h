@@ -6,7 +6,7 @@
 
 #include "kernels/loops/cpu/elementwise_simd.h"
 #include "kernels/loops/cpu/rowwise.h"
-#include "kernels/math/passes.h"
+#include "kernels/math/row_schedule.h"
 
 namespace gs::cpu {
 namespace detail {
@@ -43,13 +43,13 @@ constexpr RowStep step_of(rowwise::Reduce<Op, From, To> /*step*/) {
 }
 
 template <class T, class OfRow, class OfElements, class... Reductions>
-constexpr auto steps_of(rowwise::Pass<OfRow, OfElements, Reductions...> /*pass*/) {
+constexpr auto steps_of(rowwise::Sweep<OfRow, OfElements, Reductions...> /*sweep*/) {
   return std::array{step_of<T>(RowStep::Kind::Rows, OfRow()),
                     step_of<T>(RowStep::Kind::Elements, OfElements()), step_of(Reductions())...};
 }
 
 template <class T, class... Each>
-constexpr auto steps_of(rowwise::Passes<Each...> /*passes*/) {
+constexpr auto steps_of(rowwise::Sweeps<Each...> /*sweeps*/) {
   std::array<RowStep, (steps_of<T>(Each()).size() + ...)> steps{};
   auto next = steps.begin();
   const auto append = [&](const auto& more) { next = std::copy(more.begin(), more.end(), next); };
@@ -60,11 +60,11 @@ constexpr auto steps_of(rowwise::Passes<Each...> /*passes*/) {
 }  // namespace detail
 
 // The kernel that generated code registers for a rowwise schedule.
-template <class Program>
+template <class Schedule>
 void by_rows(const RowwiseTask& task) {
   visit_float_compute(task.compute, [&]<class T>(T) {
-    static constexpr auto kSteps = detail::steps_of<T>(typename Program::Passes());
-    run_rows(task, {kSteps, Program::kPerRow, Lanes<T>::kCount});
+    static constexpr auto kSteps = detail::steps_of<T>(typename Schedule::Sweeps());
+    run_rows(task, {kSteps, Schedule::kPerRow, Lanes<T>::kCount});
   });
 }
 

@@ -125,11 +125,11 @@ __device__ __forceinline__ void store_strided(const Arguments<T, Counts>& args,
 template <class T, class Functor>
 __global__ void __launch_bounds__(kThreads)
     strided_kernel(const __grid_constant__ Arguments<T, ArityOf<Functor>> args,
-                   const __grid_constant__ Layout<ArityOf<Functor>::kOperands> layout) {
+                   const __grid_constant__ Indexer<ArityOf<Functor>::kOperands> indexer) {
   const int64_t position = thread_position();
   if (position >= args.count || !may_write(args.ticket)) return;
   args.begin();
-  const auto offsets = layout.offsets(position);
+  const auto offsets = indexer.offsets(position);
   const auto cursor = load_strided(args, offsets);
   Functor::apply(cursor);
   store_strided(args, offsets, cursor);
@@ -139,8 +139,8 @@ __global__ void __launch_bounds__(kThreads)
 // The vectorized kernel's view of the operands: rows of one length, with a stride for each operand.
 // An operand whose bit is set in `repeating` has one element per row, which is broadcast along it.
 template <size_t Operands>
-struct Rows {
-  explicit Rows(const MergedAxes& axes)
+struct RowStrides {
+  explicit RowStrides(const MergedAxes& axes)
       : length(axes.size(0), axes.numel()), several(axes.rank() > 1) {
     for (size_t i = 0; i < Operands; ++i) {
       strides[i] = axes.stride(1, i);
@@ -148,7 +148,7 @@ struct Rows {
     }
   }
 
-  Divisor length;
+  FastDivisor length;
   bool several;
   uint64_t repeating = 0;
   std::array<int64_t, Operands> strides{};
@@ -157,14 +157,14 @@ struct Rows {
 // One thread's work in the vectorized kernel: `Lanes` consecutive elements of a row. `Bools` has a
 // bit for each operand that is stored as bool, and not as `In` or `Out`.
 template <class Counts, uint64_t Bools, class In, class Out, int Lanes>
-class PackedWork {
+class VectorizedWork {
  public:
   using T = ComputeType<In>;
   using Results = std::array<std::array<T, Counts::kResults>, Lanes>;
 
-  __device__ __forceinline__ PackedWork(const Arguments<T, Counts>& args,
-                                        const Rows<Counts::kOperands>& rows, int64_t row,
-                                        int64_t column)
+  __device__ __forceinline__ VectorizedWork(const Arguments<T, Counts>& args,
+                                            const RowStrides<Counts::kOperands>& rows, int64_t row,
+                                            int64_t column)
       : args_(args), rows_(rows), row_(row), column_(column) {}
 
   template <class Functor, size_t... I>
@@ -175,16 +175,16 @@ class PackedWork {
 
  private:
   template <size_t I>
-  using Stored = std::conditional_t<(Bools >> I & 1) != 0, Flag,
+  using Stored = std::conditional_t<(Bools >> I & 1) != 0, StoredBool,
                                     std::conditional_t<(I < Counts::kInputs), In, Out>>;
 
   template <class Functor, size_t... I>
   __device__ __forceinline__ void compute(std::index_sequence<I...> inputs,
-                                          const Pack<Stored<I>, Lanes>&... packs) const {
+                                          const AlignedVector<Stored<I>, Lanes>&... vecs) const {
     Results results;
     GS_UNROLL(64)
     for (int lane = 0; lane < Lanes; ++lane) {
-      const Cursor<T, Counts> cursor = cursor_on(inputs, packs.lanes[lane]...);
+      const Cursor<T, Counts> cursor = cursor_on(inputs, vecs.lanes[lane]...);
       Functor::apply(cursor);
       results[lane] = cursor.results;
     }
@@ -200,16 +200,16 @@ class PackedWork {
   }
 
   template <size_t I>
-  __device__ __forceinline__ Pack<Stored<I>, Lanes> load() const {
-    Pack<Stored<I>, Lanes> pack{};
-    if (args_.operands[I].data == nullptr) return pack;
+  __device__ __forceinline__ AlignedVector<Stored<I>, Lanes> load() const {
+    AlignedVector<Stored<I>, Lanes> vec{};
+    if (args_.operands[I].data == nullptr) return vec;
     const auto* const row =
         static_cast<const Stored<I>*>(args_.operands[I].data) + row_ * rows_.strides[I];
-    if ((rows_.repeating >> I & 1) == 0) return pack.load(row + column_);
+    if ((rows_.repeating >> I & 1) == 0) return vec.load(row + column_);
     const Stored<I> element = *row;
     GS_UNROLL(64)
-    for (int lane = 0; lane < Lanes; ++lane) pack.lanes[lane] = element;
-    return pack;
+    for (int lane = 0; lane < Lanes; ++lane) vec.lanes[lane] = element;
+    return vec;
   }
 
   template <size_t... R>
@@ -222,17 +222,17 @@ class PackedWork {
   __device__ __forceinline__ void store_result(const Results& results) const {
     constexpr size_t kOperand = Counts::kInputs + R;
     if ((args_.wanted >> R & 1) == 0) return;
-    Pack<Stored<kOperand>, Lanes> pack;
+    AlignedVector<Stored<kOperand>, Lanes> vec;
     GS_UNROLL(64)
     for (int lane = 0; lane < Lanes; ++lane) {
-      pack.lanes[lane] = converted<Stored<kOperand>>(results[lane][R]);
+      vec.lanes[lane] = converted<Stored<kOperand>>(results[lane][R]);
     }
-    pack.store(static_cast<Stored<kOperand>*>(args_.operands[kOperand].data) +
-               row_ * rows_.strides[kOperand] + column_);
+    vec.store(static_cast<Stored<kOperand>*>(args_.operands[kOperand].data) +
+              row_ * rows_.strides[kOperand] + column_);
   }
 
   const Arguments<T, Counts>& args_;
-  const Rows<Counts::kOperands>& rows_;
+  const RowStrides<Counts::kOperands>& rows_;
   int64_t row_;
   int64_t column_;
 };
@@ -243,8 +243,8 @@ inline constexpr int kSharedLanes = kLanes<In> < kLanes<Out> ? kLanes<In> : kLan
 
 template <class Functor, class In, class Out>
 __global__ void __launch_bounds__(kThreads)
-    packed_kernel(const __grid_constant__ Arguments<ComputeType<In>, ArityOf<Functor>> args,
-                  const __grid_constant__ Rows<ArityOf<Functor>::kOperands> rows) {
+    vectorized_kernel(const __grid_constant__ Arguments<ComputeType<In>, ArityOf<Functor>> args,
+                      const __grid_constant__ RowStrides<ArityOf<Functor>::kOperands> rows) {
   constexpr int kWidth = kSharedLanes<In, Out>;
   constexpr uint64_t kBools = Functor::kBoolInputs | uint64_t{Functor::kBoolResults}
                                                          << Functor::kInputs;
@@ -255,13 +255,13 @@ __global__ void __launch_bounds__(kThreads)
   if (position + kWidth <= args.count) {
     const int64_t row = rows.several ? rows.length.quotient(position) : 0;
     const int64_t column = position - row * rows.length.value();
-    PackedWork<ArityOf<Functor>, kBools, In, Out, kWidth>(args, rows, row, column)
+    VectorizedWork<ArityOf<Functor>, kBools, In, Out, kWidth>(args, rows, row, column)
         .run(Functor(), inputs);
   } else {
     // With several rows, each is a whole number of vectors. So only a single row can have a tail.
     GS_UNROLL(1)
     for (; position < args.count; ++position) {
-      PackedWork<ArityOf<Functor>, kBools, In, Out, 1>(args, rows, 0, position)
+      VectorizedWork<ArityOf<Functor>, kBools, In, Out, 1>(args, rows, 0, position)
           .run(Functor(), inputs);
     }
   }
@@ -285,17 +285,17 @@ class ElementwiseLauncher {
   const ElementwisePlan& plan() const { return plan_; }
 
   template <class T, class Counts, size_t N>
-  [[gnu::noinline]] bool launch_packed(void (*kernel)(Arguments<T, Counts>, Rows<N>),
-                                       const PackFormat& format) const {
+  [[gnu::noinline]] bool launch_vectorized(void (*kernel)(Arguments<T, Counts>, RowStrides<N>),
+                                           const VectorFormat& format) const {
     if (task_.compute != kDTypeOf<T> || !plan_.fits(format)) return false;
     launch(device_, divide_up(task_.numel, format.lanes), kernel, {task_, plan_, sink_, ticket_},
-           Rows<N>(plan_.axes()));
+           RowStrides<N>(plan_.axes()));
     return true;
   }
 
   template <class T, class Counts, size_t N>
-  [[gnu::noinline]] void launch_strided(void (*kernel)(Arguments<T, Counts>, Layout<N>)) const {
-    launch(device_, task_.numel, kernel, {task_, plan_, sink_, ticket_}, Layout<N>(plan_.axes()));
+  [[gnu::noinline]] void launch_strided(void (*kernel)(Arguments<T, Counts>, Indexer<N>)) const {
+    launch(device_, task_.numel, kernel, {task_, plan_, sink_, ticket_}, Indexer<N>(plan_.axes()));
   }
 
  private:
@@ -319,9 +319,9 @@ class ElementwiseLaunch : public ElementwiseLauncher {
   // Launches the vectorized kernel, or returns false and does nothing if the operands do not fit
   // it.
   template <class In, class Out = In>
-  bool packed(DType input, DType result) const {
-    return launch_packed(
-        &packed_kernel<Functor, In, Out>,
+  bool vectorized(DType input, DType result) const {
+    return launch_vectorized(
+        &vectorized_kernel<Functor, In, Out>,
         {input, result, kSharedLanes<In, Out>, Functor::kBoolInputs, Functor::kBoolResults});
   }
 
@@ -339,17 +339,17 @@ void elementwise(const ElementwiseTask& task) {
   if constexpr (Functor::kIntegers) {
     if (task.compute == DType::Int64) {
       call.expect_faults();
-      if (dtype == DType::Int64 && call.template packed<int64_t>(dtype, dtype)) return;
-      if (dtype == DType::Int32 && call.template packed<int32_t>(dtype, dtype)) return;
-      if (dtype == DType::Bool && call.template packed<Flag>(dtype, dtype)) return;
+      if (dtype == DType::Int64 && call.template vectorized<int64_t>(dtype, dtype)) return;
+      if (dtype == DType::Int32 && call.template vectorized<int32_t>(dtype, dtype)) return;
+      if (dtype == DType::Bool && call.template vectorized<StoredBool>(dtype, dtype)) return;
       return call.template strided<int64_t>();
     }
   }
   if constexpr (Functor::kFloats) {
-    if (dtype == DType::Float32 && call.template packed<float>(dtype, dtype)) return;
-    if (dtype == DType::BFloat16 && call.template packed<BFloat16>(dtype, dtype)) return;
-    if (dtype == DType::Float16 && call.template packed<Float16>(dtype, dtype)) return;
-    if (dtype == DType::Float64 && call.template packed<double>(dtype, dtype)) return;
+    if (dtype == DType::Float32 && call.template vectorized<float>(dtype, dtype)) return;
+    if (dtype == DType::BFloat16 && call.template vectorized<BFloat16>(dtype, dtype)) return;
+    if (dtype == DType::Float16 && call.template vectorized<Float16>(dtype, dtype)) return;
+    if (dtype == DType::Float64 && call.template vectorized<double>(dtype, dtype)) return;
     visit_float_compute(task.compute, [&]<class T>(T) { call.template strided<T>(); });
   }
 }

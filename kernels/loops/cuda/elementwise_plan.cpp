@@ -37,7 +37,7 @@ DType ElementwisePlan::leading_dtype(uint32_t bool_inputs, uint32_t bool_results
   return DType::Bool;
 }
 
-bool ElementwisePlan::fits(const PackFormat& format) const {
+bool ElementwisePlan::fits(const VectorFormat& format) const {
   if (axes_.rank() > 2 || (axes_.rank() == 2 && axes_.size(0) % format.lanes != 0)) return false;
   for (size_t i = 0; i < arrays_.size(); ++i) {
     if (arrays_[i] == nullptr) continue;

@@ -9,7 +9,7 @@ namespace gs::cuda {
 
 // What one instantiation of the vectorized kernel expects. Each of its threads takes `lanes`
 // consecutive elements of one row.
-struct PackFormat {
+struct VectorFormat {
   DType input;
   DType result;
   int lanes;
@@ -35,7 +35,7 @@ class ElementwisePlan {
   // Whether the vectorized kernel can run the task. The dtypes must match, and there may be at most
   // two merged axes. Each row of an operand must be a run of aligned vectors or, in an input, one
   // broadcast element.
-  bool fits(const PackFormat& format) const;
+  bool fits(const VectorFormat& format) const;
 
  private:
   using Arrays = SmallVector<const Array*, kMaxSources + kMaxResults>;

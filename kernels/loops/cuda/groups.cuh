@@ -29,8 +29,8 @@ __device__ __forceinline__ typename Reducer::State lifted(Stored element, int64_
 // only if each thread still has about four vectors to load.
 template <class Stored>
 int group_width(int64_t length) {
-  const int64_t packs = divide_up(length, kLanes<Stored>);
-  const int64_t threads = packs <= kWarp ? packs : std::clamp<int64_t>(packs / 4, kWarp, kThreads);
+  const int64_t vecs = divide_up(length, kLanes<Stored>);
+  const int64_t threads = vecs <= kWarp ? vecs : std::clamp<int64_t>(vecs / 4, kWarp, kThreads);
   return static_cast<int>(std::bit_ceil(static_cast<uint64_t>(threads)));
 }
 
@@ -45,9 +45,9 @@ void visit_float_rows(DType dtype, const Visitor& visitor) {
 
 // `width` consecutive threads. `index()` numbers the groups of the grid, and `member()` numbers the
 // threads of a group.
-class Group {
+class ThreadGroup {
  public:
-  __device__ explicit Group(int width) : width_(width), member_(threadIdx.x & (width - 1)) {}
+  __device__ explicit ThreadGroup(int width) : width_(width), member_(threadIdx.x & (width - 1)) {}
 
   __device__ int64_t index() const { return thread_position() >> (__ffs(width_) - 1); }
   __device__ int width() const { return width_; }
@@ -57,7 +57,7 @@ class Group {
   // the block must call it. The order of the operations does not depend on the row's alignment.
   template <class Reducer, class Stored>
   __device__ typename Reducer::State reduce(const Stored* row, int64_t begin, int64_t end) const {
-    return combined<Reducer>(own_share<Reducer>(row, begin, end));
+    return combined<Reducer>(reduce_own_elements<Reducer>(row, begin, end));
   }
 
   // Combines one state from each thread of the group: by shuffles within a warp, and then through
@@ -65,7 +65,7 @@ class Group {
   template <class Reducer, class State>
   __device__ State combined(State state) const {
     for (int distance = (width_ < kWarp ? width_ : kWarp) / 2; distance > 0; distance /= 2) {
-      state = Reducer::combine(state, from_partner(state, distance));
+      state = Reducer::combine(state, shuffle_xor(state, distance));
     }
     if (width_ <= kWarp) return state;
     __shared__ std::array<State, kThreads / kWarp> of_warps;
@@ -81,33 +81,33 @@ class Group {
  private:
   // Reduces this thread's vectors of the row. Where it can, it loads four before it uses any.
   template <class Reducer, class Stored>
-  __device__ typename Reducer::State own_share(const Stored* row, int64_t begin,
-                                               int64_t end) const {
+  __device__ typename Reducer::State reduce_own_elements(const Stored* row, int64_t begin,
+                                                         int64_t end) const {
     constexpr int kWidth = kLanes<Stored>;
     constexpr int kAtOnce = 4;
-    using Packed = Pack<Stored, kWidth>;
+    using Vector = AlignedVector<Stored, kWidth>;
     auto state = Reducer::identity();
-    const auto absorb = [&](const Packed& pack, int64_t first) {
-      auto part = lifted<Reducer>(pack.lanes[0], first);
+    const auto absorb = [&](const Vector& vec, int64_t first) {
+      auto part = lifted<Reducer>(vec.lanes[0], first);
       GS_UNROLL(64)
       for (int lane = 1; lane < kWidth; ++lane) {
-        part = Reducer::combine(part, lifted<Reducer>(pack.lanes[lane], first + lane));
+        part = Reducer::combine(part, lifted<Reducer>(vec.lanes[lane], first + lane));
       }
       state = Reducer::combine(state, part);
     };
-    const bool aligned = is_aligned(row + begin, kPackBytes);
+    const bool aligned = is_aligned(row + begin, kVectorBytes);
     const int64_t step = int64_t{width_} * kWidth;
     int64_t at = begin + int64_t{member_} * kWidth;
     GS_UNROLL(1)
     for (; aligned && at + (kAtOnce - 1) * step + kWidth <= end; at += kAtOnce * step) {
-      std::array<Packed, kAtOnce> packs;
+      std::array<Vector, kAtOnce> vecs;
       GS_UNROLL(64)
-      for (int i = 0; i < kAtOnce; ++i) packs[i] = Packed::load(row + at + i * step);
+      for (int i = 0; i < kAtOnce; ++i) vecs[i] = Vector::load(row + at + i * step);
       GS_UNROLL(64)
-      for (int i = 0; i < kAtOnce; ++i) absorb(packs[i], at + i * step);
+      for (int i = 0; i < kAtOnce; ++i) absorb(vecs[i], at + i * step);
     }
     GS_UNROLL(1)
-    for (; at + kWidth <= end; at += step) absorb(Packed::load_first(row + at, kWidth), at);
+    for (; at + kWidth <= end; at += step) absorb(Vector::load_first(row + at, kWidth), at);
     GS_UNROLL(1)
     for (; at < end; ++at) state = Reducer::combine(state, lifted<Reducer>(row[at], at));
     return state;
@@ -115,7 +115,7 @@ class Group {
 
   // Returns the state of the thread in this warp whose lane is this one's XOR `distance`.
   template <class State>
-  __device__ static State from_partner(State state, int distance) {
+  __device__ static State shuffle_xor(State state, int distance) {
     std::array<unsigned, sizeof(State) / sizeof(unsigned)> words;
     memcpy(&words, &state, sizeof state);
     GS_UNROLL(64)

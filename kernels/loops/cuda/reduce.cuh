@@ -5,8 +5,8 @@
 // atomics, so the order of the operations depends only on the shape.
 #pragma once
 
+#include "kernels/loops/axis_split.h"
 #include "kernels/loops/cuda/groups.cuh"
-#include "kernels/loops/fold.h"
 
 namespace gs::cuda {
 
@@ -33,9 +33,9 @@ struct Destination {
 // The kernel for inner == 1. A group of threads reduces one chunk of one row.
 template <class Reducer, class Stored>
 __global__ void __launch_bounds__(kThreads)
-    reduce_rows(const Stored* from, Extents extents, int64_t chunk, Divisor chunks, int width,
+    reduce_rows(const Stored* from, Extents extents, int64_t chunk, FastDivisor chunks, int width,
                 Destination<Reducer> to) {
-  const Group group(width);
+  const ThreadGroup group(width);
   const int64_t row = chunks.value() == 1 ? group.index() : chunks.quotient(group.index());
   const bool has_work = row < extents.outer;
   const int64_t begin = has_work ? (group.index() - row * chunks.value()) * chunk : 0;
@@ -50,8 +50,8 @@ __global__ void __launch_bounds__(kThreads)
 // The shape of a block for inner > 1. It has `threads_x` threads that take different columns, times
 // `threads_y` threads that take different rows of the same columns.
 struct Tiling {
-  int across;
-  int down;
+  int threads_x;
+  int threads_y;
   int64_t tiles;  // The number of blocks that cover the inner axis.
   int64_t chunk;
   int64_t chunks;
@@ -63,10 +63,10 @@ template <class Reducer, class Stored, int Lanes>
 __global__ void __launch_bounds__(kThreads)
     reduce_columns(const Stored* from, Extents extents, Tiling tiling, Destination<Reducer> to) {
   using State = typename Reducer::State;
-  const int x = static_cast<int>(threadIdx.x) % tiling.across;
-  const int y = static_cast<int>(threadIdx.x) / tiling.across;
+  const int x = static_cast<int>(threadIdx.x) % tiling.threads_x;
+  const int y = static_cast<int>(threadIdx.x) / tiling.threads_x;
   const int64_t piece = blockIdx.x / tiling.tiles;
-  const int64_t column = (blockIdx.x % tiling.tiles * tiling.across + x) * Lanes;
+  const int64_t column = (blockIdx.x % tiling.tiles * tiling.threads_x + x) * Lanes;
   const int64_t begin = piece % tiling.chunks * tiling.chunk;
   const int64_t end = begin + tiling.chunk < extents.length ? begin + tiling.chunk : extents.length;
   const int rows = column < extents.inner ? static_cast<int>(end - begin) : 0;
@@ -76,11 +76,11 @@ __global__ void __launch_bounds__(kThreads)
   GS_UNROLL(64)
   for (int lane = 0; lane < Lanes; ++lane) states[lane] = Reducer::identity();
   GS_UNROLL(4)
-  for (int row = y; row < rows; row += tiling.down) {
-    const auto pack = Pack<Stored, Lanes>::load(from + first + row * extents.inner);
+  for (int row = y; row < rows; row += tiling.threads_y) {
+    const auto vec = AlignedVector<Stored, Lanes>::load(from + first + row * extents.inner);
     GS_UNROLL(64)
     for (int lane = 0; lane < Lanes; ++lane) {
-      states[lane] = Reducer::combine(states[lane], lifted<Reducer>(pack.lanes[lane], begin + row));
+      states[lane] = Reducer::combine(states[lane], lifted<Reducer>(vec.lanes[lane], begin + row));
     }
   }
 
@@ -90,12 +90,12 @@ __global__ void __launch_bounds__(kThreads)
   __syncthreads();
   // Consecutive threads finish consecutive columns, so that their stores are coalesced.
   const int64_t start = column - x * Lanes;
-  for (int i = threadIdx.x; i < tiling.across * Lanes && start + i < extents.inner;
+  for (int i = threadIdx.x; i < tiling.threads_x * Lanes && start + i < extents.inner;
        i += blockDim.x) {
     const std::array<State, kThreads>& lane = shared[i % Lanes];
     State state = lane[i / Lanes];
-    for (int below = 1; below < tiling.down; ++below) {
-      state = Reducer::combine(state, lane[below * tiling.across + i / Lanes]);
+    for (int below = 1; below < tiling.threads_y; ++below) {
+      state = Reducer::combine(state, lane[below * tiling.threads_x + i / Lanes]);
     }
     to.put(piece * extents.inner + start + i, state);
   }
@@ -103,7 +103,7 @@ __global__ void __launch_bounds__(kThreads)
 
 // Returns `threads_y`. It does not depend on the width of the loads, so alignment cannot change the
 // order of a sum.
-inline int threads_down(const Extents& extents) {
+inline int block_height(const Extents& extents) {
   const auto columns = std::bit_ceil(static_cast<uint64_t>(divide_up(extents.inner, 4)));
   const auto wanted = std::bit_ceil(static_cast<uint64_t>(divide_up(extents.length, 8)));
   return static_cast<int>(std::min(wanted, kThreads / std::min<uint64_t>(columns, kWarp)));
@@ -112,11 +112,11 @@ inline int threads_down(const Extents& extents) {
 template <class Reducer, class Stored, int Lanes>
 void launch_columns(Device& device, const Stored* from, const Extents& extents, int64_t chunk,
                     int64_t chunks, const Destination<Reducer>& to) {
-  const int64_t packs = extents.inner / Lanes;
-  const int down = threads_down(extents);
-  const auto across = static_cast<int>(std::min<int64_t>(packs, kThreads / down));
-  const Tiling tiling{across, down, divide_up(packs, across), chunk, chunks};
-  launch_blocks(device, extents.outer * chunks * tiling.tiles, across * down,
+  const int64_t vecs = extents.inner / Lanes;
+  const int threads_y = block_height(extents);
+  const auto threads_x = static_cast<int>(std::min<int64_t>(vecs, kThreads / threads_y));
+  const Tiling tiling{threads_x, threads_y, divide_up(vecs, threads_x), chunk, chunks};
+  launch_blocks(device, extents.outer * chunks * tiling.tiles, threads_x * threads_y,
                 reduce_columns<Reducer, Stored, Lanes>, from, extents, tiling, to);
 }
 
@@ -128,7 +128,7 @@ void reduce_dense(const Reducer& reducer, const Stored* from, const Extents& ext
   // No thread adds more than this many vectors in sequence, which bounds the rounding error.
   constexpr int64_t kSteps = 32;
   const bool by_rows = extents.inner == 1;
-  const int64_t chunk = kSteps * (by_rows ? kThreads * kLanes<Stored> : threads_down(extents));
+  const int64_t chunk = kSteps * (by_rows ? kThreads * kLanes<Stored> : block_height(extents));
   const int64_t chunks = std::max<int64_t>(divide_up(extents.length, chunk), 1);
   const int64_t pieces = extents.outer * chunks;
   const Array states = chunks == 1 ? Array()
@@ -141,7 +141,7 @@ void reduce_dense(const Reducer& reducer, const Stored* from, const Extents& ext
   if (by_rows) {
     const int width = group_width<Stored>(std::min(extents.length, chunk));
     launch(device, pieces * width, reduce_rows<Reducer, Stored>, from, extents, chunk,
-           Divisor(chunks, pieces + kThreads), width, to);
+           FastDivisor(chunks, pieces + kThreads), width, to);
   } else if (extents.inner % kWidth == 0 && is_aligned(from, kWidth * sizeof(Stored))) {
     launch_columns<Reducer, Stored, kWidth>(device, from, extents, chunk, chunks, to);
   } else {
@@ -157,7 +157,7 @@ void reduce_dense(const Reducer& reducer, const Stored* from, const Extents& ext
 template <class Visitor>
 void visit_rows(DType dtype, const Visitor& visitor) {
   if (is_float(dtype)) return visit_float_rows(dtype, visitor);
-  if (dtype == DType::Bool) return visitor(Flag{}, dtype);
+  if (dtype == DType::Bool) return visitor(StoredBool{}, dtype);
   dtype == DType::Int64 ? visitor(int64_t{}, dtype) : visitor(int32_t{}, DType::Int32);
 }
 
@@ -166,10 +166,10 @@ template <class Stored, class Reducer>
 void reduce_axes(const Reducer& reducer, const Array& x, DType dtype, AxisSet axes,
                  const Array& out) {
   if (out.numel() == 0) return;
-  const Fold fold(x.shape(), axes, false);
-  const Array input = fold.input(x, dtype);
-  reduce_dense(reducer, pointer<const Stored>(input), {fold.outer(), fold.length(), fold.inner()},
-               out);
+  const AxisSplit split(x.shape(), axes, false);
+  const Array input = split.input(x, dtype);
+  reduce_dense(reducer, pointer<const Stored>(input),
+               {split.outer(), split.length(), split.inner()}, out);
 }
 
 }  // namespace gs::cuda

@@ -13,7 +13,7 @@ def entry(formula, args=None, more=""):
 def forward_sweeps(generate, formula):
     """The number of reductions in each."""
     code = generate(entry(formula))["functors_0.h"].partition("struct Backward {")[0]
-    return [each.count("rowwise::Reduce<") for each in code.split("rowwise::Pass<")[1:]]
+    return [each.count("rowwise::Reduce<") for each in code.split("rowwise::Sweep<")[1:]]
 
 
 @pytest.mark.parametrize(

@@ -94,24 +94,24 @@ struct Differentiable {
   TensorList point;
 };
 
-enum class Layout { Transposed, Gapped, Reversed };
+enum class StridePattern { Transposed, Gapped, Reversed };
 
 // Where a tensor of this shape lies in a contiguous one of twice as many elements and one more.
-Geometry geometry_for(const Dims& shape, Layout layout) {
+Geometry geometry_for(const Dims& shape, StridePattern layout) {
   Geometry geometry = Geometry::contiguous(shape);
-  if (layout == Layout::Transposed) {
+  if (layout == StridePattern::Transposed) {
     geometry = views::reverse_axes(Geometry::contiguous(views::reverse_axes(geometry).shape));
   }
   for (size_t axis = 0; axis < shape.size(); ++axis) {
-    if (layout == Layout::Gapped) geometry.strides[axis] *= 2;
-    if (layout == Layout::Reversed) geometry = views::flip(geometry, Ints(axis));
+    if (layout == StridePattern::Gapped) geometry.strides[axis] *= 2;
+    if (layout == StridePattern::Reversed) geometry = views::flip(geometry, Ints(axis));
   }
   ++geometry.offset;
   return geometry;
 }
 
 // The same values and history, as a view of a larger tensor.
-Tensor laid_out(const Tensor& tensor, Layout layout) {
+Tensor laid_out(const Tensor& tensor, StridePattern layout) {
   const Geometry geometry = geometry_for(tensor.shape(), layout);
   const Tensor base = ops::full({2 * tensor.numel() + 1}, 1, tensor.dtype());
   return ops::copy_(ops::_strided(base, geometry.shape, geometry.strides, geometry.offset), tensor,
@@ -127,7 +127,8 @@ TensorList run_in_place(const OpInfo& op, Values args, bool through_view, bool a
   for (size_t i = 0; i < args.size(); ++i) {
     if (!is_target(op, i)) continue;
     const auto original = args[i].as<Tensor>();
-    const Tensor target = through_view ? laid_out(original, Layout::Gapped) : ops::assign(original);
+    const Tensor target =
+        through_view ? laid_out(original, StridePattern::Gapped) : ops::assign(original);
     args[i] = target;
     if (aliased) {
       args = map_tensors(
@@ -218,7 +219,8 @@ void OpUnderTest::check_layouts() const {
   for (const Values& args : calls()) {
     INFO(describe(op, args));
     const TensorList expected = Differentiable(op, args, constants_).derivatives(1);
-    for (const Layout layout : {Layout::Transposed, Layout::Gapped, Layout::Reversed}) {
+    for (const StridePattern layout :
+         {StridePattern::Transposed, StridePattern::Gapped, StridePattern::Reversed}) {
       INFO("layout " << static_cast<int>(layout));
       const Values moved = map_tensors(
           args, [&](size_t, const Tensor& each) { return Tensor(laid_out(each, layout).array()); });

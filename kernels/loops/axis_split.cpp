@@ -1,11 +1,11 @@
 // Splits a shape into [outer, length, inner].
-#include "kernels/loops/fold.h"
+#include "kernels/loops/axis_split.h"
 
 #include "kernels/view/views.h"
 
 namespace gs {
 
-Fold::Fold(const Dims& shape, AxisSet axes, bool rows) {
+AxisSplit::AxisSplit(const Dims& shape, AxisSet axes, bool rows) {
   bool scattered = false;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     if (shape[axis] == 1) continue;
@@ -25,7 +25,7 @@ Fold::Fold(const Dims& shape, AxisSet axes, bool rows) {
   }
 }
 
-Array Fold::arranged(const Array& array) const {
+Array AxisSplit::arranged(const Array& array) const {
   return order_.empty() ? array : array.with_geometry(views::transpose(array.geometry(), order_));
 }
 

@@ -36,10 +36,10 @@ struct Reduce {};
 // One sweep: it runs `RowStep` once per row, then `ElementStep` on each element, then the
 // reductions.
 template <class RowStep, class ElementStep, class... Reductions>
-struct Pass {};
+struct Sweep {};
 
 // All the sweeps of a kernel, in order.
 template <class... Each>
-struct Passes {};
+struct Sweeps {};
 
 }  // namespace gs::rowwise

@@ -9,10 +9,10 @@ namespace gs {
 // Splits a shape into the chosen axes (`length`), those before them (`outer`) and those after them
 // (`inner`). For the shape [2, 3, 4, 5], the axes {1, 2} give [2, 12, 5]. The axes {0, 2} are not
 // adjacent, so they are moved to the end, which gives [15, 8, 1] and costs a copy.
-class Fold {
+class AxisSplit {
  public:
   // With `rows`, the chosen axes are always moved to the end, so that inner() is 1.
-  Fold(const Dims& shape, AxisSet axes, bool rows);
+  AxisSplit(const Dims& shape, AxisSet axes, bool rows);
 
   int64_t outer() const { return outer_; }
   int64_t length() const { return length_; }
