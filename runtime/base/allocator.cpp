@@ -23,13 +23,15 @@ constexpr bool kCaching = true;
 constinit ForkSafeMutex mutex;
 constinit Segments segments;
 
-// Eight sizes to each power of two, so that few slabs are open and rounding wastes an eighth.
+// Rounds up to one of eight sizes for each power of two. Few slabs are then open, and rounding
+// wastes at most about an eighth.
 size_t slab_size(size_t bytes) {
   const size_t step = std::max(slabs::kGranule, std::bit_floor(bytes) / 8);
   return (std::max(bytes, 8 * slabs::kGranule + 1) + step - 1) & -step;
 }
 
-// Under a limit on addresses, the cache must leave room for the process's other allocators.
+// How much of the cache survives when memory is mapped. Under a limit on the address space, it must
+// leave room for the process's other allocators.
 size_t kept_while_growing() {
   rlimit addresses{RLIM_INFINITY, RLIM_INFINITY};
   getrlimit(RLIMIT_AS, &addresses);
@@ -65,7 +67,7 @@ void release(void* block, size_t bytes) noexcept {
   const std::lock_guard lock(mutex);
   segments.give_back(block);
   const size_t limit = kCacheLimit + segments.taken_bytes();
-  // Somewhat below it, so that the next release need not trim again.
+  // The cache is trimmed to somewhat below the limit, so that the next release need not trim again.
   if (segments.cached_bytes() > limit) segments.trim(limit - kCacheLimit / 8);
 }
 

@@ -5,12 +5,13 @@
 
 namespace gs::host_memory {
 
-// Freed blocks are kept for reuse up to this many bytes more than are in use, and up to this many
-// when the system is asked for more. Small ones come from slabs.
+// The cache of freed blocks may exceed the memory in use by this many bytes. Before more memory is
+// mapped, it is trimmed to this many. Small blocks come from slabs.h, and do not count.
 inline constexpr size_t kCacheLimit = size_t{512} << 20;
 
-// Aligned to 64 bytes. Throws MemoryError.
+// Returns memory that is aligned to 64 bytes, or throws MemoryError.
 void* allocate(size_t bytes);
+// `bytes` must be the size that was allocated.
 void release(void* block, size_t bytes) noexcept;
 
 size_t cached_bytes();

@@ -6,7 +6,7 @@
 
 namespace gs {
 
-// Only for objects with static lifetime, and never to be held while taking another one.
+// It must have static lifetime. Never take one while holding another, since `fork` takes them all.
 class ForkSafeMutex {
  public:
   constexpr ForkSafeMutex() = default;

@@ -1,4 +1,4 @@
-// Diagnostics on standard error. GRADSMITH_LOG sets the level; `debug` traces every op.
+// Diagnostics on standard error. GRADSMITH_LOG sets the level, and `debug` logs every op call.
 #pragma once
 
 #include <string_view>

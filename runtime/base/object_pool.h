@@ -11,12 +11,15 @@ inline constexpr size_t kGranule = 64;
 inline constexpr size_t kClasses = 12;
 inline constexpr size_t kMaxBytes = kGranule * kClasses;
 
+// One singly linked list of free blocks for each size class.
 struct FreeLists {
   std::array<void*, kClasses> head{};
-  // How many more blocks each list takes. Zero until the thread first allocates and after it exits.
+  // How many more blocks each list may take. It is zero before the thread's first allocation and
+  // after its exit, which sends releases down the slow path.
   std::array<uint16_t, kClasses> room{};
 };
-// Initial-exec makes a thread-local one load instead of a call into the dynamic linker.
+// The initial-exec model makes access to a thread-local one load, and not a call into the dynamic
+// linker.
 extern thread_local constinit FreeLists free_lists [[gnu::tls_model("initial-exec")]];
 
 void* allocate_slow(size_t bytes);
@@ -39,7 +42,7 @@ inline void release(void* block, size_t bytes) noexcept {
   --free_lists.room[index];
 }
 
-// Base of the classes that `new` takes from the pool.
+// A class that derives from this is allocated from the pool by `new`.
 struct Allocated {
   // NOLINTNEXTLINE(misc-new-delete-overloads): the sized delete below is its match.
   static void* operator new(size_t bytes) { return allocate(bytes); }

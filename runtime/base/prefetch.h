@@ -1,5 +1,5 @@
-// Hints to the processor. A loop over the rows of a large tensor touches a little new memory in
-// each of many places, which the processor does not foresee, and would mostly wait without them.
+// Software prefetching. A loop over the rows of a large tensor touches a little new memory at many
+// addresses. The processor cannot predict those, and would spend most of its time waiting.
 #pragma once
 
 #include <algorithm>
@@ -8,10 +8,10 @@
 
 namespace gs {
 
-// Beyond this, the processor has found the pattern for itself.
+// Only this much of a range is prefetched. The hardware prefetcher takes over from there.
 inline constexpr size_t kPrefetchBytes = 2048;
 
-// The address need not be valid.
+// Prefetches the range that starts `shift` bytes from `start`. The address need not be valid.
 inline void prefetch(const void* start, size_t bytes, ptrdiff_t shift = 0) {
   constexpr size_t kCacheLine = 64;
   const uintptr_t first = reinterpret_cast<uintptr_t>(start) + shift;
@@ -19,7 +19,8 @@ inline void prefetch(const void* start, size_t bytes, ptrdiff_t shift = 0) {
     // NOLINTNEXTLINE(performance-no-int-to-ptr): a pointer may not leave its array.
     __builtin_prefetch(reinterpret_cast<const void*>(first + at));
   }
-  asm volatile("");  // Or GCC finds that the function has no effect, and drops the calls.
+  // Without this, GCC finds that the function has no effect and drops its calls.
+  asm volatile("");
 }
 
 }  // namespace gs

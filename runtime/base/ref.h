@@ -8,6 +8,7 @@
 
 namespace gs {
 
+// The base class of objects that a `Ref` owns. A new object starts with one reference.
 class Counted {
  public:
   Counted() = default;
@@ -16,7 +17,8 @@ class Counted {
 
   uint32_t use_count() const noexcept { return count_.load(std::memory_order_acquire); }
   void retain() const noexcept { count_.fetch_add(1, std::memory_order_relaxed); }
-  // True if that was the last reference. A sole owner cannot race, and skips the locked update.
+  // Gives up a reference, and returns whether it was the last. A sole owner cannot race with
+  // anyone, so it skips the atomic update.
   bool drop() const noexcept {
     return use_count() == 1 || count_.fetch_sub(1, std::memory_order_acq_rel) == 1;
   }
@@ -28,7 +30,7 @@ class Counted {
   mutable std::atomic<uint32_t> count_{1};
 };
 
-// Owns one reference to a Counted object, which `T::destroy` frees.
+// Owns one reference to a RefCounted object. The last owner calls `T::destroy`.
 template <class T>
 class Ref {
  public:
@@ -47,11 +49,13 @@ class Ref {
     if (object_ != nullptr && object_->drop()) T::destroy(object_);
   }
 
+  // Takes over a reference that the caller owns.
   static Ref adopt(T* object) noexcept {
     Ref ref;
     ref.object_ = object;
     return ref;
   }
+  // Adds a reference to an object that something else owns.
   static Ref share(T* object) noexcept {
     if (object != nullptr) object->retain();
     return adopt(object);

@@ -12,13 +12,14 @@ namespace gs {
 namespace {
 
 constexpr size_t kHugePage = size_t{2} << 20;
-// The first segment starts with small pages, or a small program would pay for a huge one.
+// The first segment starts with this many bytes of small pages, so that a process which needs
+// little memory does not pay for a huge page.
 constexpr size_t kSmallPagedBytes = 4 * kHugePage;
 constexpr size_t kLargestRequest = size_t{1} << 56;
 // A shorter remainder stays with its block, since nothing would ask for it.
 constexpr size_t kSmallestRemainder = 4096;
-// A smaller free block keeps its addresses, and so does any once there are this many segments:
-// Linux allows a process about 65,000 mappings.
+// A free block stays mapped if it is smaller than this, or if unmapping it would exceed this many
+// segments. Linux allows a process about 65,000 mappings.
 constexpr size_t kSmallestUnmapped = size_t{256} << 10;
 constexpr size_t kMostSegments = 16384;
 
@@ -31,17 +32,20 @@ std::byte* page_start(std::byte* address) {
 
 std::byte* page_end(std::byte* address) { return page_start(address + sysconf(_SC_PAGESIZE) - 1); }
 
-// Whole kibibytes. A loop is up to three times as slow if, within a page, its output lies a cache
-// line or two past its input: the processor takes the loads to depend on the stores.
+// Blocks are whole kibibytes, to avoid 4K aliasing. If a loop's output lies a cache line or two
+// past its input, modulo the page size, the processor takes the loads to depend on the stores, and
+// the loop is up to three times as slow.
 size_t block_size(size_t bytes) { return round_up(Segments::kAlignment + bytes, 1024); }
 
 }  // namespace
 
-// Stands before its data. A segment ends with one of no bytes, which is never free.
+// The header that precedes a block's data. A segment ends with a sentinel header of zero bytes,
+// which is never free.
 struct alignas(Segments::kAlignment) Segments::Block {
-  size_t bytes;  // With this header.
+  size_t bytes;  // The size includes this header.
   Block* before;
-  size_t untouched = 0;  // Of a free block: how many of its last bytes have no pages.
+  // In a free block, the number of trailing bytes that have no pages.
+  size_t untouched = 0;
   bool is_free = false;
   Block* previous_listed = nullptr;
   Block* next_listed = nullptr;
@@ -81,7 +85,8 @@ void Segments::unlist(Block* block) {
   cached_ -= block->bytes - block->untouched;
 }
 
-// A few blocks of the same class are tried, and then any of the next class that has one.
+// This tries a few blocks of the request's own size class, and then takes one from the next class
+// that has any.
 Segments::Block* Segments::find(size_t bytes) const {
   const size_t own = class_of(bytes);
   Block* block = lists_[own];
@@ -105,7 +110,7 @@ void Segments::grow(size_t bytes) noexcept {
     const size_t usable = length - sizeof(Block);
     auto* const block = ::new (start) Block{usable, nullptr, usable};
     ::new (block->after()) Block{0, block};
-    // Only now, so that the headers take small pages.
+    // Huge pages are requested only after the headers are written, so that those take small pages.
     const size_t skipped = segments_++ == 0 ? std::min(length, kSmallPagedBytes) : 0;
     madvise(block->start() + skipped, length - skipped, MADV_HUGEPAGE);
     return list(block);
@@ -144,8 +149,8 @@ void Segments::give_back(void* data) noexcept {
   list(block);
 }
 
-// What lies before the block and what lies after it become segments of their own. Otherwise one
-// small tensor would hold on to all the addresses of a large segment.
+// Unmaps a free block. The parts before and after it become separate segments. Otherwise one small
+// tensor would keep all of a large segment mapped.
 bool Segments::unmap(Block* block) {
   Block* const before = block->before;
   Block* const after = block->after();

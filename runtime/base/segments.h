@@ -1,5 +1,6 @@
-// Large blocks, cut from mappings of the system's memory. Free neighbours merge, so what tensors of
-// one size give up serves those of another, and a model needs little more than it holds at once.
+// The allocator for large blocks, which it cuts from mapped segments. Adjacent free blocks merge,
+// so memory that tensors of one size free can serve those of another, and a model needs little more
+// than its peak use.
 #pragma once
 
 #include <array>
@@ -8,14 +9,16 @@
 
 namespace gs {
 
-// Not thread-safe. It keeps what is freed until trim(), and has no destructor to do that.
+// A segregated free-list allocator. It is not thread-safe. It keeps freed memory until `trim`, and
+// its destructor does not trim.
 class Segments {
  public:
   static constexpr size_t kAlignment = 64;
-  // Untouched pages cost nothing. A larger block gets a segment of its own size.
+  // The usual size of a segment, whose untouched pages cost nothing. A larger block gets a segment
+  // of its own size.
   static constexpr size_t kSegmentBytes = size_t{64} << 20;
 
-  // Null if no free block is large enough.
+  // Allocates from the free blocks, or returns null if none is large enough.
   void* take(size_t bytes) noexcept;
   // Adds a segment from which `bytes` can be taken, unless memory has run out.
   void grow(size_t bytes) noexcept;
@@ -24,8 +27,9 @@ class Segments {
   size_t taken_bytes() const { return taken_; }
   // The free bytes that may still be resident.
   size_t cached_bytes() const { return cached_; }
-  // Returns their pages to the system, from the largest block down, until at most `kept` are left.
-  // A large block's addresses go back too, and with a `kept` of 0, those of every large block.
+  // Returns free pages to the system, largest block first, until at most `kept` bytes are cached.
+  // Large blocks are unmapped too. A `kept` of 0 visits every block, even one with no resident
+  // pages.
   void trim(size_t kept) noexcept;
 
  private:

@@ -23,7 +23,8 @@ constexpr bool kUsesSlabs = false;  // They would hide overflows and reuse from 
 constexpr bool kUsesSlabs = true;
 #endif
 
-// Stands at the start of its memory, which is aligned to its size. Blocks of one size follow.
+// The header of a slab, which blocks of one size follow. A slab is aligned to its own size, so a
+// block's address gives its header.
 class alignas(kGranule) Slab {
  public:
   explicit Slab(size_t bytes)
@@ -71,7 +72,7 @@ class alignas(kGranule) Slab {
     resident_ = taken_;
   }
 
-  // Its neighbours in a list.
+  // These link it into a `SlabList`.
   Slab* previous = nullptr;
   Slab* next = nullptr;
 
@@ -81,8 +82,8 @@ class alignas(kGranule) Slab {
   uint32_t bytes_;
   uint32_t capacity_;
   uint32_t taken_ = 0;
-  uint32_t resident_ = 0;    // About as many blocks as lie in pages that have been used.
-  uint32_t first_open_ = 0;  // The words before it are full.
+  uint32_t resident_ = 0;    // An estimate of how many blocks lie in resident pages.
+  uint32_t first_open_ = 0;  // The words of `in_use_` before this index are full.
   std::array<uint64_t, kSlabBytes / kGranule / 64> in_use_{};
 };
 
@@ -101,7 +102,7 @@ struct SlabList {
 };
 
 struct SizeClass {
-  SlabList open;  // Those that are not full.
+  SlabList open;  // The slabs that are not full.
   size_t slabs = 0;
 };
 
@@ -110,7 +111,7 @@ constinit std::array<SizeClass, kMaxBytes / kGranule + 1> classes{};
 constinit SlabList spares;
 constinit size_t spare_count = 0;
 
-// A huge page is resident as a whole, so only a size that has filled a slab gets one.
+// A huge page is resident as a whole, so only a size class that has already filled a slab gets one.
 void* map_slab(bool huge) {
   void* const mapped =
       mmap(nullptr, 2 * kSlabBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -129,7 +130,8 @@ bool add_slab(SizeClass& size, size_t bytes) {
     spares.remove(*spares.first);
     --spare_count;
   } else {
-    // The process is about to grow, so a few blocks may not hold on to whole slabs of other sizes.
+    // The process is about to grow, so the sparsely used slabs of all sizes first return their free
+    // pages.
     for (const SizeClass& other : classes) {
       for (Slab* slab = other.open.first; slab != nullptr; slab = slab->next) slab->trim();
     }
@@ -164,8 +166,8 @@ void give_back(void* block) noexcept {
   SizeClass& size = classes[slab.block_bytes() / kGranule];
   if (slab.is_full()) size.open.push(slab);
   slab.give_back(block);
-  // A size keeps its last open slab, or one block that comes and goes would set up a slab each
-  // time.
+  // A size class keeps its last open slab. Otherwise, allocating and freeing one block in a loop
+  // would set up a slab each time.
   if (!slab.is_empty() || (slab.previous == nullptr && slab.next == nullptr)) return;
   size.open.remove(slab);
   --size.slabs;

@@ -1,5 +1,6 @@
-// Small blocks, handed out in the order of their addresses. A long graph then lies in memory as it
-// was recorded, and the processor reads ahead of a pass; on malloc's heap it waits for each node.
+// The allocator for small blocks, which it hands out in order of address. A long graph then lies in
+// memory in the order of recording, so the processor can read ahead during a backward pass. On
+// malloc's heap it would wait for each node.
 #pragma once
 
 #include <cstddef>
@@ -14,11 +15,12 @@ inline constexpr size_t kSlabBytes = size_t{2} << 20;
 // Empty slabs beyond this many go back to the system.
 inline constexpr size_t kSpareSlabs = 32;
 
-// Fills some leading part of `blocks` and returns its length, which is 0 if memory has run out.
+// Allocates up to `blocks.size()` blocks of this size, and returns how many. It returns 0 only if
+// memory has run out.
 size_t take(size_t bytes, std::span<void*> blocks) noexcept;
 void give_back(void* block) noexcept;
 
-// In use or spare.
+// The number of mapped slabs, whether in use or spare.
 size_t slab_count();
 
 }  // namespace gs::slabs

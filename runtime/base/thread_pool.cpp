@@ -18,7 +18,7 @@ namespace gs {
 namespace {
 
 constexpr int kMaxThreads = 1024;
-// Long enough to bridge the gap between two ops of a training step.
+// An idle worker spins for this long, which bridges the gap between two ops of a training step.
 constexpr std::chrono::microseconds kSpinTime{200};
 constexpr int kPollsPerYield = 128;
 
@@ -41,7 +41,8 @@ std::atomic<int>& thread_count() {
   return count;
 }
 
-// Cheaper than a yield, which is a system call and takes longer than the gap between two small ops.
+// Spins briefly, and returns whether the word changed. This is cheaper than a yield, which is a
+// system call and takes longer than the gap between two small ops.
 bool changes_soon(const std::atomic<int32_t>& word, int32_t old) {
   for (int poll = 0; poll < kPollsPerYield; ++poll) {
     if (word.load(std::memory_order_acquire) != old) return true;
@@ -65,14 +66,15 @@ struct Job {
   void (*task)(const void*, int64_t);
   const void* context;
   int64_t count;
-  int64_t batch;  // Tasks in one claim, which keeps the counters within 32 bits.
+  // A thread claims this many tasks at a time, which keeps the counters within 32 bits.
+  int64_t batch;
   std::atomic<bool> failed{false};
   std::exception_ptr error{};
 };
 
 class Pool {
  public:
-  // False if the pool is in use.
+  // Runs the job to its end, or returns false at once if the pool is in use.
   bool try_run(Job& job, int threads) {
     if (busy_.exchange(true, std::memory_order_acquire)) return false;
     hire(threads - 1);
@@ -92,7 +94,8 @@ class Pool {
   void hire(int wanted) {
     if (wanted_.exchange(wanted) != wanted) wanted_.notify_all();
     if (workers_ >= wanted) return;
-    // Workers inherit a full mask, so that signals reach the program's own threads.
+    // Workers inherit a mask that blocks all signals, so that signals reach the application's
+    // threads.
     sigset_t all;
     sigset_t old;
     sigfillset(&all);
@@ -115,7 +118,8 @@ class Pool {
     }
   }
 
-  // A claim keeps the job alive: its caller waits until every claim is finished.
+  // Claims and runs batches until none is left. The job stays alive during a claim, since its
+  // caller waits until every batch is finished.
   void work() {
     int32_t left = unclaimed_.load(std::memory_order_acquire);
     while (left > 0) {
@@ -144,7 +148,8 @@ class Pool {
   alignas(64) std::atomic<int32_t> finished_{0};
 };
 
-// Never freed: its workers outlive main. A forked child has none of them and starts afresh.
+// The pool is never freed, since its workers outlive main. A forked child has no workers, so it
+// gets a new pool.
 Pool* shared_pool = [] {
   pthread_atfork(nullptr, nullptr, [] { shared_pool = new Pool; });
   return new Pool;

@@ -6,7 +6,8 @@
 
 namespace gs {
 
-// Starts as OMP_NUM_THREADS, or else the number of CPUs that the process may use.
+// The number of threads that kernels use. It defaults to OMP_NUM_THREADS, or else to the number of
+// CPUs that the process may use.
 int get_num_threads();
 void set_num_threads(int64_t count);
 
@@ -15,9 +16,9 @@ void run_tasks(int64_t count, void (*task)(const void* context, int64_t index),
                const void* context);
 }
 
-// Calls `task(i)` for each i below `count`, on any threads, and rethrows the first exception.
-// The caller takes tasks too, so a worker that has no core delays nobody. While the pool is busy,
-// further calls, nested ones among them, run on their own thread.
+// Calls `task(i)` for each i below `count`, on any threads, and rethrows the first exception. The
+// calling thread runs tasks too, so a worker that gets no core delays nothing. While the pool is
+// busy, any further call, such as a nested one, runs serially on its own thread.
 template <class Task>
 void parallel_tasks(int64_t count, const Task& task) {
   if (count == 1) return task(int64_t{0});
@@ -26,7 +27,8 @@ void parallel_tasks(int64_t count, const Task& task) {
       &task);
 }
 
-// Elements in one task of a cheap loop: enough to be worth another core's attention.
+// The number of elements for one task of a cheap loop. Fewer would not repay handing it to a
+// thread.
 inline constexpr int64_t kTaskElements = int64_t{1} << 15;
 
 // Calls `body(begin, end)` on pieces of `grain` items. The pieces do not depend on the thread

@@ -1,5 +1,5 @@
-// Attention in memory that is linear in the lengths: a block of queries at a time, whose weights
-// are dropped, and computed again when a gradient needs them.
+// Attention in memory that is linear in the sequence lengths. It takes a block of queries at a
+// time, under gradient checkpointing, so the attention weights of only one block exist at once.
 #include <algorithm>
 
 #include "generated/ops_for_composites.h"
@@ -9,7 +9,7 @@
 namespace gs::composites {
 namespace {
 
-// Up to this many queries are one block, which keeps its weights.
+// Up to this many queries run as a single block, without checkpointing.
 constexpr int64_t kKept = 256;
 constexpr int64_t kBlock = 128;
 
@@ -25,7 +25,8 @@ struct Problem {
   int64_t queries() const { return query.shape()[2]; }
   int64_t keys() const { return key.shape()[2]; }
 
-  // Causal attention skips the keys that none of these queries sees.
+  // Computes attention for `count` queries from `first` on. If causal, it skips the keys that none
+  // of them attends to.
   Tensor attend(int64_t first, int64_t count) const {
     const int64_t seen = causal ? std::min(first + count, keys()) : keys();
     const auto cut = [](const Tensor& x, int64_t axis, int64_t whole, int64_t start,
@@ -65,7 +66,8 @@ Tensor _attention(const Tensor& query, const Tensor& key, const Tensor& value, c
   if (problem.queries() <= kKept || is_empty) return problem.attend(0, problem.queries());
 
   const bool recording = should_record(query, key, value, mask);
-  // Every block reads these, so they are made dense once. A graph must not hold the caller's own.
+  // Every block reads these, so they are made contiguous once. The copy also keeps the
+  // recomputation from holding the caller's own tensors.
   for (Tensor* each : {&problem.query, &problem.key, &problem.value}) *each = ops::assign(*each);
   TensorList blocks;
   for (int64_t first = 0; first < problem.queries(); first += kBlock) {

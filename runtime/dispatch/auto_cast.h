@@ -8,19 +8,21 @@
 
 namespace gs {
 
-// Only the newest one acts, so an inner one that is not enabled turns an outer one off.
+// The interceptor behind `auto_cast`. Only the innermost one acts, so an inner one that is not
+// enabled turns an outer one off.
 class AutoCast final : public Interceptor {
  public:
   struct Options {
     bool enabled = true;
-    DType dtype = DType::Float16;  // Or bfloat16.
+    DType dtype = DType::Float16;  // The low precision: float16 or bfloat16.
     // Whether the `follow` ops are left to promote their inputs. If not, they count as `low`.
     bool promotes = true;
-    std::map<const OpInfo*, Amp> classes = {};  // In place of the entries' own.
+    // These override the `amp` fields of the ops' entries.
+    std::map<const OpInfo*, Amp> classes = {};
   };
 
   explicit AutoCast(Options options);
-  // The one that acts on this thread, or null.
+  // Returns the innermost one on this thread, or null.
   static std::shared_ptr<AutoCast> current();
   const Options& options() const { return options_; }
 

@@ -53,6 +53,7 @@ auto dispatch(const OpInfo& op, const Args&... args) {
   }
 }
 
+// The boxed entry point, which unpacks the arguments and calls `Forward` past all interceptors.
 template <auto Forward>
 Values boxed(const Values& args) {
   return detail::call_unboxed(Forward, args);

@@ -40,13 +40,15 @@ void check_condition(const OpInfo& op, size_t position, const Operand& operand) 
   fail<TypeError>("cannot compute in {} (got {}); it takes: {}", dtype, received, op.dtypes);
 }
 
-// A float is not cast to bool this way: kernels would truncate it first.
+// Whether an operand of this kind is cast to the first operand's dtype instead of promoting it. A
+// float is never cast to bool this way, since kernels would truncate it first.
 bool is_cast_to_first(const OpInfo& op, std::span<const Operand> operands, Kind kind) {
   return op.keeps_first_dtype && operands[0].is_tensor() && (op.conditions & 1) == 0 &&
          (kind != Kind::Float || operands[0].tensor().dtype() != DType::Bool);
 }
 
-// So that `x == 0.1` finds what `x[i] = 0.1` stored. A number out of range stays as it is.
+// Rounds a number to a narrow float, so that `x == 0.1` finds what `x[i] = 0.1` stored. A number
+// that is out of range stays as it is.
 Scalar rounded_to(DType dtype, Scalar number) {
   return visit_dtype(dtype, [&]<class T>(T) -> Scalar {
     if constexpr (Narrow<T>) {

@@ -22,23 +22,27 @@ struct Source {
   Scalar number;
 };
 
-// The generator refuses a formula that needs more.
+// The most inputs and results that one kernel can have. The generator rejects a formula that needs
+// more.
 inline constexpr size_t kMaxSources = 24;
 inline constexpr size_t kMaxResults = 12;
 
-// An input either is the same array as an output or does not overlap any.
+// The arguments of an elementwise kernel. Each input is either the same array as an output, or
+// overlaps no output.
 struct ElementwiseTask {
   DType compute;
   const Dims* shape;
   int64_t numel;
   std::span<const Source> inputs;
   std::span<const Array* const> outputs;  // Null for a result that is not wanted.
-  const char* op = "an elementwise op";   // For an error that a GPU reports after the call.
-  bool is_update = false;                 // A GPU skips it while such an error is pending.
+  // This names the op in an error that a GPU reports after the call.
+  const char* op = "an elementwise op";
+  bool is_update = false;  // A GPU skips an update while such an error is pending.
 };
 
 using ElementwiseKernel = Kernel<void(const ElementwiseTask&)>;
 
+// Runs the kernel, and releases the interpreter's lock if it is a large one on the CPU.
 void launch_elementwise(const ElementwiseKernel& kernel, Place place, const ElementwiseTask& task);
 
 // One call of an elementwise op, once its operands have been checked.
@@ -55,15 +59,17 @@ class Elementwise {
     return Tensor::allocate(shape_, dtype, place_);
   }
 
-  // Writes to results from `allocate`.
+  // Runs the kernel on outputs that come from `allocate`, and so overlap no input.
   void run(const ElementwiseKernel& kernel, std::initializer_list<Source> inputs,
            std::initializer_list<const Array*> outputs) const;
-  // Writes to tensors that the inputs may overlap.
+  // Runs the kernel on existing tensors. It first copies any input that partly overlaps one of
+  // them.
   void run_in_place(const ElementwiseKernel& kernel, std::initializer_list<Source> inputs,
                     std::initializer_list<const Array*> outputs, bool is_update = false) const;
 
  private:
-  // Throws ValueError if a number would wrap in an integer result. It may still be compared.
+  // Throws ValueError if a plain number does not fit in the integer dtype of the result. A
+  // comparison skips this check, since it stores no such number.
   void check_numbers() const {
     if (kind_of(dtype_) != Kind::Integer) return;
     check_fits(least_number_, dtype_);

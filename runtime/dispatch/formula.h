@@ -9,8 +9,8 @@
 
 namespace gs::formula {
 
-// A node keeps only this of a tensor whose values its gradient does not read.
-// An absent optional input has no axes.
+// Returns the shape and dtype, which are all that a node keeps of a tensor whose values its
+// gradient does not read. An absent optional input gives a shape with no axes.
 Meta meta(const Tensor& tensor);
 std::vector<Meta> meta(const TensorList& tensors);
 
@@ -28,7 +28,7 @@ bool is_float(const auto& tensor) { return gs::is_float(dtype(tensor)); }
 int64_t axis_of(const auto& tensor, int64_t axis) {
   return static_cast<int64_t>(normalize_axis(axis, shape(tensor).size()));
 }
-// The shape, with 1 for the other axes.
+// The tensor's shape, with size 1 on every axis that is not in `axes`.
 Ints sizes_on(const auto& tensor, const Ints& axes) {
   Ints kept = shape(tensor);
   const AxisSet chosen = normalize_axes(axes, kept.size());
@@ -37,13 +37,14 @@ Ints sizes_on(const auto& tensor, const Ints& axes) {
 }
 double largest_finite(DType dtype);
 double largest(const auto& tensor) { return largest_finite(dtype(tensor)); }
-// Throws ValueError unless the text is a layout, such as "NCHW" or "NHWC".
+// Whether a data format, such as "NCHW" or "NHWC", has the channels last. Throws ValueError for an
+// unknown one.
 bool channels_last(std::string_view data_format);
-// Python's `int`. Throws ValueError for a number that int64 cannot hold.
+// Truncates like Python's `int`. Throws ValueError for a number that int64 cannot hold.
 int64_t truncated(double number);
 inline bool is_bare(const Ints& ints) { return ints.is_bare(); }
 
-// Where a composite makes its constants: beside the first tensor that it was given.
+// The place on which a composite op makes its constants: that of its first defined tensor.
 inline Place place_of() { return default_place(); }
 Place place_of(const TensorList& first, const auto&... rest);
 Place place_of(const Tensor& first, const auto&... rest) {
@@ -70,7 +71,8 @@ Ints slice(const Dims& list, int64_t start, int64_t stop);
 Ints join(const Dims& first, const Dims& second);
 TensorList join(const TensorList& first, const TensorList& second);
 
-// A comprehension. Its count may be an argument, so it has a limit.
+// `each` evaluates a list comprehension. Its length may come from the user, so `checked_count`
+// limits it.
 int64_t checked_count(int64_t count);
 template <class List>
 List each(int64_t count, const auto& item) {

@@ -5,14 +5,15 @@
 
 namespace gs {
 
-// An active interceptor that is also one of these is told of each node that a pass runs.
+// An active interceptor that also derives from this class is told of each node that a backward pass
+// runs.
 class GradientObserver {
  public:
-  // True for `backward`, and false for `grad`.
+  // Called before the first node. `fills_grads` is true for `backward`, and false for `grad`.
   virtual void begin_pass(bool /*fills_grads*/) {}
-  // The complete gradients of the op's results.
+  // Called before a node runs, with the complete gradients of its op's results.
   virtual void before_gradient(const CallSite& /*site*/, const TensorList& /*received*/) {}
-  // The sums so far for the op's inputs.
+  // Called after a node has run, with the gradients that its op's inputs have accumulated so far.
   virtual void after_gradient(const CallSite& /*site*/, const TensorList& /*sums*/) {}
 
  protected:

@@ -62,7 +62,8 @@ void deactivate(const Interceptor& interceptor) {
     return each.interceptor.get() == &interceptor;
   });
   if (found == active.end()) return;
-  const Activation ended = std::move(*found);  // Freed once the list is sound again.
+  // It is freed only after the list is consistent again.
+  const Activation ended = std::move(*found);
   active.erase(found);
   publish();
 }
@@ -95,7 +96,7 @@ Suspension::~Suspension() {
 }
 
 Values call(const OpInfo& op, Values args) try {
-  // A copy, because interceptors may come and go while the op runs.
+  // The list is copied, because interceptors may come and go while the op runs.
   const Interceptors held = active_interceptors();
   SmallVector<Interceptor*, 4> chain;
   for (const auto& each : held) chain.push_back(each.get());

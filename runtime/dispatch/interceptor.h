@@ -22,13 +22,14 @@ class Interceptor {
   virtual Values intercept(const OpInfo& op, Values args, const Continuation& next) = 0;
   // Whether it stays active for the ops that the autograd engine calls.
   virtual bool sees_backward() const { return true; }
-  // Those that change arguments run before those that only look, which so see the real call.
+  // Whether it changes arguments. Such interceptors run before those that only observe, so that the
+  // observers see the call that really runs.
   virtual bool changes_arguments() const { return false; }
-  // Whether it runs before both kinds, and so sees the call as it was written.
+  // Whether it runs before all other interceptors, and so sees the call as the user wrote it.
   virtual bool runs_first() const { return false; }
-  // The tensor's values are leaving as numbers or as a copy that no op made.
+  // Called when a tensor's values are read without an op, as plain numbers or as a copy.
   virtual void see_host_read(const Tensor& /*tensor*/) {}
-  // The op that is running takes the shape of a result from the values of an input.
+  // Called when the running op takes the shape of a result from the values of an input.
   virtual void see_shape_from_values() {}
 };
 
@@ -43,15 +44,16 @@ class Continuation {
   std::span<Interceptor* const> rest_;
 };
 
-// These concern the calling thread. Among those of one kind, the newest interceptor runs first.
+// Activates an interceptor on the calling thread. Among those of one kind, the newest runs first.
 void activate(std::shared_ptr<Interceptor> interceptor);
-// Does nothing if it is not active.
+// Deactivates an interceptor on the calling thread. It does nothing if that is not active.
 void deactivate(const Interceptor& interceptor);
 
 using Interceptors = SmallVector<std::shared_ptr<Interceptor>, 4>;
-// In the order in which they run.
+// The interceptors of the calling thread, in the order in which they run.
 Interceptors active_interceptors(bool with_suspended = false);
 
+// Activates an interceptor on this thread for as long as it lives, without owning it.
 class InterceptorScope {
  public:
   explicit InterceptorScope(Interceptor& interceptor) : interceptor_(&interceptor) {
@@ -70,7 +72,7 @@ class Suspension {
  public:
   using Choice = bool (*)(const Interceptor& interceptor);
 
-  // From all of them.
+  // The default constructor suspends all of them.
   Suspension() : Suspension([](const Interceptor&) { return true; }) {}
   explicit Suspension(Choice chosen) : Suspension(chosen, nullptr) {}
   explicit Suspension(const Interceptor& one) : Suspension(nullptr, &one) {}
@@ -94,12 +96,15 @@ inline void set_process_interceptor(Interceptor* interceptor) {
   detail::process_interceptor.store(interceptor);
 }
 
+// Whether any interceptor is active. Every op call tests this, so it has only one branch.
 inline bool intercepting() {
   return (uintptr_t{detail::thread_intercepts} |
           reinterpret_cast<uintptr_t>(
               detail::process_interceptor.load(std::memory_order_relaxed))) != 0;
 }
 
+// Tells the interceptors that a tensor's values are being read without an op, as by `item`. The
+// recorder and the checks of custom functions rely on every such read being reported.
 inline void report_host_read(const Tensor& tensor) {
   if (!detail::thread_intercepts) return;
   for (const auto& each : active_interceptors()) each->see_host_read(tensor);

@@ -9,21 +9,22 @@
 
 namespace gs {
 
-// Gives a kernel arrays of its own, since other threads may run meanwhile, and finds their place.
+// One call of a hand-written kernel. It finds the inputs' common place, and gives the kernel its
+// own Array objects, since other threads may change the tensors while it runs.
 class Launch {
  public:
-  // Takes what shape inference gave.
+  // Takes the result of the op's shape rule. Only a `Crossing` allows inputs on different places.
   explicit Launch(const auto& /*inferred*/) {}
   explicit Launch(const Crossing& inferred) : place_(inferred.place), crosses_(true) {}
 
-  // An undefined tensor gives an undefined array.
+  // Returns an input's array, and checks its place. An undefined tensor gives an undefined array.
   Array hold(const Tensor& tensor);
   ArrayList hold(const TensorList& tensors);
-  // A copy instead, if the tensor shares elements with a target of an in-place op.
+  // Like `hold`, but it returns a copy if the tensor overlaps a target of an in-place op.
   Array hold_apart(const Tensor& tensor, std::initializer_list<Operand> targets);
   ArrayList hold_apart(const TensorList& tensors, std::initializer_list<Operand> targets);
 
-  // On the place of the inputs held so far, or else on the default one.
+  // Allocates a result on the place of the inputs held so far, or else on the default place.
   Tensor allocate(const Meta& meta) const;
   TensorList allocate(const std::vector<Meta>& metas) const;
   template <size_t N>
@@ -36,7 +37,7 @@ class Launch {
   template <class Signature, class... Args>
   void run(const Kernel<Signature>& kernel, const Args&... args) const {
     Signature* const function = kernel.on(place());
-    // A GPU's kernels are only queued.
+    // A GPU's kernel is only queued, which is too quick to be worth releasing the lock.
     const HostUnlock unlock(place().is_cpu() ? elements_ : 0);
     function(args...);
   }

@@ -6,8 +6,8 @@
 
 namespace gs {
 
-// It looks only at what an op hands on: a composite or a gradient formula may mask a NaN of its
-// own.
+// The interceptor behind `detect_nan`. It checks only the results of an outermost op, since a
+// composite or a gradient formula may make a NaN and then mask it.
 class NanCheck final : public Interceptor, public GradientObserver {
  public:
   Values intercept(const OpInfo& op, Values args, const Continuation& next) override;

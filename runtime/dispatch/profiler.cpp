@@ -25,7 +25,7 @@ struct Recording {
 };
 
 constinit ForkSafeMutex mutex;
-// Never freed at exit, when other threads may still be running ops.
+// This is not freed at exit, when other threads may still be running ops.
 constinit Recording* current = nullptr;
 thread_local constinit int32_t thread_id = 0;
 
@@ -44,7 +44,8 @@ int64_t detail::now() noexcept {
 void detail::record(Phase phase, const char* name, int64_t begin) noexcept {
   const int64_t end = now();
   if (thread_id == 0) thread_id = gettid();
-  // A node goes by the op that the user called, here as in its backward event and in errors.
+  // A node is named after the op that the user called, as it is in its backward event and in
+  // errors.
   if (phase == Phase::Node && gs::detail::outer_op != nullptr) name = gs::detail::outer_op;
   const std::lock_guard lock(mutex);
   if (current == nullptr || begin < current->begin) return;

@@ -8,21 +8,23 @@
 
 namespace gs::profiler {
 
-// `Node` is the making of a grad node, `Backward` its run, and `Engine` a whole backward pass.
+// The step that an event times. `Wrapper` is a call from Python, `Forward` the op within it, `Node`
+// the making of its grad node, `Backward` that node's run, and `Engine` a whole backward pass.
 enum class Phase : uint8_t { Wrapper, Forward, Node, Backward, Engine };
 
 struct Event {
   const char* name;
   int64_t begin;  // In nanoseconds of the monotonic clock.
   int64_t end;
-  int32_t thread;  // The system's id.
+  int32_t thread;  // The operating system's id of the thread.
   Phase phase;
 };
 
-// Throws RuntimeError if a recording is under way. The child of a fork has none.
+// Starts recording, or throws RuntimeError if that has begun already. A forked child does not
+// inherit a recording.
 void start();
-// The events that began and ended since `start`, each thread's in the order of their ends.
-// Throws MemoryError if some had no room.
+// Stops recording, and returns the events that began and ended since `start`. Each thread's are in
+// order of their ends. Throws MemoryError if some could not be stored.
 std::deque<Event> stop();
 
 namespace detail {

@@ -9,7 +9,7 @@
 namespace gs {
 namespace {
 
-// The axes of the whole shape, those of a row last.
+// The permutation of the axes that puts those of a row last.
 Dims order_of(const RowShape& rows) {
   Dims order;
   for (const bool in_row : {false, true}) {
@@ -115,7 +115,8 @@ Rowwise::Rowwise(const OpInfo& op, std::initializer_list<Operand> operands,
 
 Dims Rowwise::shape(uint32_t operands) const {
   if ((operands & varying_) != 0) return rows_.whole();
-  // Such a result is still computed at each element.
+  // A result that reads an operand directly is computed at each element, so it needs a row that has
+  // some.
   if (operands != 0 && rows_.length() == 0 && rows_.count() != 0) {
     fail<ValueError>(
         "the rows of shape {} are empty, so an input with one value for each row is "

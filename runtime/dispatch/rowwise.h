@@ -7,20 +7,22 @@
 
 namespace gs {
 
-// A shape, of which some axes make up each row.
+// A shape that is divided into rows. A row extends along `axes`, and the other axes count the rows.
 class RowShape {
  public:
   RowShape(const Dims& shape, AxisSet axes);
 
   const Dims& whole() const { return shape_; }
-  // With size 1 along the axes of a row, or along the others.
+  // `per_row` is the shape of one value for each row, and `one_row` that of a single row. Both keep
+  // the rank, with size 1 on the other axes.
   Dims per_row() const { return keeping(~axes_); }
   Dims one_row() const { return keeping(axes_); }
   int64_t count() const { return count_; }
   int64_t length() const { return length_; }
   AxisSet axes() const { return axes_; }
 
-  // For a shape that broadcasts to the whole.
+  // Whether an operand of this shape, which must broadcast to `whole`, can differ within a row, or
+  // from row to row.
   bool varies_along_row(const Dims& shape) const { return spans(shape, axes_); }
   bool varies_by_row(const Dims& shape) const { return spans(shape, ~axes_); }
 
@@ -34,27 +36,29 @@ class RowShape {
   int64_t length_ = 1;
 };
 
-// Every array broadcasts to the shape, whose last axes are those of a row. An input either is the
-// same array as an output of the whole shape, or does not overlap any.
+// The arguments of a rowwise kernel. Every array broadcasts to the whole shape, whose last axes are
+// those of a row. Each input is either the same array as an output of the whole shape, or overlaps
+// no output.
 struct RowwiseTask {
   DType compute;
   const RowShape* rows;
   std::span<const Source> inputs;
   std::span<const Array* const> outputs;  // Null for a result that is not wanted.
-  // Bit k is set if output k is instead dense and of the compute dtype, and each of its rows takes
-  // the sum of `rows_per_sum` rows of the result.
+  // Bit k is set if output k is summed over rows, as a weight's gradient is. It is then contiguous
+  // and of the compute dtype, and each of its rows is the sum of `rows_per_sum` rows of the result.
   uint32_t summed = 0;
   int64_t rows_per_sum = 1;
-  // Likewise for an output that takes the sum along each row. Only the CPU has these.
+  // Bit k is set if output k is summed along each row. Only CPU kernels support this.
   uint32_t totalled = 0;
 };
 
 using RowwiseKernel = Kernel<void(const RowwiseTask&)>;
 
-// Enough to make the sums small beside the data, and few enough to keep the device busy.
+// How many rows go into one partial sum: enough that the sums are small beside the data, and few
+// enough that the device stays busy.
 int64_t rows_per_sum(const RowShape& rows, Place place);
 
-// Here the axes of a row may be anywhere.
+// Runs the kernel. In this `task` a row may have any axes, which are moved last for the kernel.
 void launch_rowwise(const RowwiseKernel& kernel, Place place, const RowwiseTask& task);
 
 // One call of a rowwise op, once its operands have been checked.
@@ -66,17 +70,18 @@ class Rowwise {
 
   const RowShape& rows() const { return rows_; }
   DType dtype() const { return promoted_.dtype(); }
-  // `operands` has a bit for each that reaches the result other than through a reduction. Unless
-  // one of those varies along a row, the result has one value for each row.
+  // The shape of a result. `operands` has a bit for each operand that reaches the result other than
+  // through a reduction. Unless one of those varies along a row, the result has one value for each
+  // row.
   Dims shape(uint32_t operands) const;
   Tensor allocate(DType dtype, uint32_t operands) const {
     return Tensor::allocate(shape(operands), dtype, promoted_.place());
   }
 
-  // Writes to results from `allocate`.
+  // Runs the kernel on outputs that come from `allocate`, and so overlap no input.
   void run(const RowwiseKernel& kernel, std::initializer_list<Source> inputs,
            std::initializer_list<const Array*> outputs) const;
-  // Writes to tensors that the inputs may overlap.
+  // Runs the kernel on existing tensors. It first copies any input that a write could corrupt.
   void run_in_place(const RowwiseKernel& kernel, std::initializer_list<Source> inputs,
                     std::initializer_list<const Array*> outputs) const;
 

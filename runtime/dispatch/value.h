@@ -13,8 +13,8 @@
 
 namespace gs {
 
-// Numbers and bools of every argument type are held as Scalar, and None as std::monostate.
-// The members are out of line because every generated op uses them.
+// An argument or result of any type. Numbers and bools are all held as Scalar, and None as
+// std::monostate. The members are defined out of line to keep the code of each generated op small.
 class Value {
  public:
   using Variant =
@@ -29,7 +29,7 @@ class Value {
   Value(const char* text) : Value(std::string_view(text)) {}
   Value(const Ints& ints);
   Value(const Floats& floats);
-  Value(const Padding& padding);  // As its word or its numbers.
+  Value(const Padding& padding);  // This holds "SAME" or the amounts.
   Value(DType dtype);
   template <class T>
   requires std::is_arithmetic_v<T> Value(T number) : Value(Scalar(number)) {}
@@ -53,7 +53,7 @@ class Value {
     return std::get_if<T>(&held_);
   }
 
-  // The value as an argument of type T, which may borrow from it. Throws TypeError.
+  // Converts the value to an argument of type T, or throws TypeError. The result may point into it.
   template <class T>
   T as() const {
     if constexpr (requires(T maybe) { maybe.has_value(); }) {
@@ -82,7 +82,7 @@ class Value {
 
 using Values = std::vector<Value>;
 
-// Tensors print as dtype and shape, the rest as in Python.
+// Prints a tensor as its dtype and shape, and any other value as Python would.
 std::string to_string(const Value& value);
 
 // The tensors among some values, those in lists too.

@@ -11,7 +11,7 @@ namespace gs::files {
 
 static_assert(std::endian::native == std::endian::little, "stored numbers are little-endian");
 
-// The same value, at more than twice the speed.
+// This gives the same value as the portable code, at more than twice the speed.
 uint64_t checksum_avx2(const void* data, size_t size);
 
 uint64_t checksum(std::span<const std::byte> bytes) {

@@ -8,13 +8,14 @@
 
 namespace gs::files {
 
-// XXH3's 64 bits, with no seed.
+// Returns the 64-bit XXH3 hash, with no seed.
 uint64_t checksum(std::span<const std::byte> bytes);
 
-// Sixteen lower-case hexadecimal digits.
+// Formats a checksum as sixteen lower-case hexadecimal digits.
 std::string checksum_text(uint64_t value);
 
-// A tensor's checksum is that of the checksums of its blocks, which threads so find side by side.
+// A tensor's checksum is the hash of the checksums of its blocks, so that threads can hash the
+// blocks in parallel.
 inline constexpr size_t kBlockBytes = size_t{1} << 20;
 
 constexpr size_t count_blocks(size_t bytes) { return (bytes + kBlockBytes - 1) / kBlockBytes; }

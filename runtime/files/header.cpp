@@ -19,18 +19,21 @@ constexpr std::array<std::string_view, kDTypeCount> kTypes{
     "BOOL", "I8", "U8", "I16", "I32", "I64", "F8_E4M3", "F8_E5M2", "F16", "BF16", "F32", "F64"};
 
 constexpr std::string_view kMetadataKey = "__metadata__";
-// Any one of these marks a file as ours, so no flipped bit makes it pass for an unchecked one.
+// Any one of these keys marks a file as gradsmith's, so one flipped bit cannot make it pass for a
+// file without checksums.
 constexpr std::string_view kHeaderSumKey = "gradsmith_header_checksum";
 constexpr std::string_view kVersionKey = "gradsmith_format";
 constexpr std::string_view kTensorSumsKey = "gradsmith_checksums";
 
-// The header's checksum has a fixed place, and covers all before the data, with itself as zeros.
+// The header's checksum is at a fixed offset. It covers all bytes before the data, with its own
+// digits taken as zeros.
 constexpr std::string_view kOpening = R"({"__metadata__":{"gradsmith_header_checksum":")";
 constexpr size_t kLengthBytes = 8;
 constexpr size_t kSumDigits = 16;
 constexpr size_t kSumOffset = kLengthBytes + kOpening.size();
 
-// It builds no tree, so it refuses what the format cannot hold at the first token that shows it.
+// A streaming parser for the header. It builds no tree, so it rejects an invalid header at the
+// first bad token.
 class Parser final : public nlohmann::json_sax<Json> {
  public:
   explicit Parser(const Source& source) : source_(&source) {}
@@ -144,7 +147,7 @@ std::string read_text(Source& source) {
     source.fail_truncated();
   }
   std::string text(reinterpret_cast<const char*>(&length), kLengthBytes);
-  // In growing pieces, since a stream may be far shorter than it claims.
+  // The buffer grows piece by piece, since a stream may be far shorter than its header claims.
   for (size_t done = kLengthBytes; done < kLengthBytes + length; done = text.size()) {
     text.resize(std::min<size_t>(kLengthBytes + length, 2 * done + (1 << 16)));
     source.read(done, std::as_writable_bytes(std::span(text)).subspan(done));
@@ -176,7 +179,7 @@ void check_seals(const Source& source, std::string text, Header& header) {
     const auto found = header.metadata.find(key);
     return found != header.metadata.end() ? std::string_view(found->second) : "";
   };
-  // First, since a later version may have other checksums.
+  // The version is checked first, since a later one may compute checksums differently.
   const uint64_t version = parse_number(value_of(kVersionKey), 10).value_or(0);
   if (version > kFormatVersion) {
     fail<ValueError>(
@@ -201,7 +204,8 @@ void check_seals(const Source& source, std::string text, Header& header) {
 bool has_its_size(const Entry& entry) {
   if (entry.end < entry.begin) return false;
   const std::optional<DType> dtype = carrier_of(entry.type);
-  // Only reading it is an error, so that the file's other tensors are still of use.
+  // An unknown type is an error only when that tensor is read, so the file's other tensors stay
+  // usable.
   if (!dtype) return true;
   try {
     const uint64_t bytes = entry.end - entry.begin;

@@ -1,4 +1,5 @@
-// The header of a safetensors file, and the entries by which gradsmith seals its own.
+// The header of a safetensors file, including the format version and checksums that gradsmith adds
+// to its metadata.
 #pragma once
 
 #include <map>
@@ -13,19 +14,20 @@
 namespace gs::files {
 
 inline constexpr int kFormatVersion = 1;
-// The limit of the `safetensors` package.
+// This is the same limit as the `safetensors` package has.
 inline constexpr uint64_t kMaxHeaderBytes = 100'000'000;
 
 using Metadata = std::map<std::string, std::string, std::less<>>;
 
+// The description of one stored tensor.
 struct Entry {
   std::string name;
   std::string type;  // As the format spells it: "F32", "BF16".
   Dims shape;
-  // Of its bytes, from the start of the data.
+  // The range of its bytes, counted from the start of the data.
   uint64_t begin = 0;
   uint64_t end = 0;
-  std::optional<uint64_t> checksum;  // Other programs' files have none.
+  std::optional<uint64_t> checksum;  // Files from other libraries have none.
 };
 
 struct Header {
@@ -35,15 +37,18 @@ struct Header {
   uint64_t data_bytes = 0;
 };
 
+// These convert between a dtype and the format's name for it.
 std::string_view type_of(DType dtype);
 std::optional<DType> dtype_of(std::string_view type);
-// The same, but the unsigned types that tensors lack give the signed dtype of their size.
+// Like `dtype_of`, but U16, U32 and U64, which tensors lack, give the signed dtype of their size.
 std::optional<DType> carrier_of(std::string_view type);
 
-// Checks the version, the header's checksum, and that the entries fill the data exactly.
+// Reads the header. It checks the version, the header's checksum, and that the entries fill the
+// data exactly.
 Header read_header(Source& source);
 
-// All that comes before the data. Its length does not depend on the checksums.
+// Returns all bytes that precede the data. Their count does not depend on the checksums' values, so
+// a writer can fill those in afterwards.
 std::string format_header(const std::vector<Entry>& entries, const Metadata& metadata);
 
 }  // namespace gs::files

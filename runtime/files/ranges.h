@@ -1,4 +1,4 @@
-// Runs of an array's elements in row-major order, by which it is moved in pieces of bounded size.
+// Ranges of an array's elements in row-major order, for reading and writing it in bounded pieces.
 #pragma once
 
 #include <span>
@@ -8,7 +8,7 @@
 
 namespace gs::files {
 
-// What is in memory beside the tensors, at most, when they need converting or moving.
+// The size of the buffer through which a tensor is converted, or moved between places.
 inline constexpr size_t kPieceBytes = 4 * kBlockBytes;
 
 // A 1-d view of some elements of a contiguous array.
@@ -19,13 +19,15 @@ inline std::span<std::byte> bytes_of(const Array& array) {
   return {array.bytes(), static_cast<size_t>(array.numel() * item_size(array.dtype()))};
 }
 
-// Fills the contiguous `into` with the elements from `first` on, of any layout, dtype and place.
+// Fills the contiguous array `into` with the elements of `from`, starting at element `first`.
+// `from` may have any strides, dtype and place.
 void copy_range(const Array& from, int64_t first, const Array& into);
 
-// Another program's file may hold any byte for true, and kernels count on 0 and 1.
+// Turns every nonzero byte into 1. Another library's file may hold any byte for true, and kernels
+// rely on 0 and 1.
 void normalize_bools(std::span<std::byte> bytes);
 
-// Throws RuntimeError for an array that only stands in for what a program will compute.
+// Throws RuntimeError for a variable of static mode, which has no values to store.
 void require_values(const Array& array, std::string_view name);
 
 }  // namespace gs::files

@@ -14,10 +14,11 @@ namespace {
 
 std::string last_error() { return std::generic_category().message(errno); }
 
-// Not mapped: a file that shrinks, or a disk that fails, would then end the process by a signal.
+// The file is read and not mapped. With a mapping, a file that shrinks or a disk that fails would
+// end the process with a signal.
 class RegularFile final : public Source {
  public:
-  // Takes over the result of a call that opens it.
+  // Takes ownership of `descriptor`, which may be the -1 of a failed `open`.
   RegularFile(std::string&& name, int descriptor)
       : Source(std::move(name)), descriptor_(descriptor) {
     if (descriptor < 0) fail<ValueError>("cannot open {}: {}", this->name(), last_error());

@@ -11,6 +11,7 @@
 
 namespace gs::files {
 
+// A file or a stream that can be read at an offset.
 class Source {
  public:
   explicit Source(std::string name) : name_(std::move(name)) {}
@@ -18,10 +19,10 @@ class Source {
   Source& operator=(const Source&) = delete;
   virtual ~Source() = default;
 
-  // What messages call it.
+  // The name that error messages use.
   const std::string& name() const { return name_; }
-  // A stream has none. It is read in order, on the caller's thread and under the host's lock.
-  // Anything else may be read by any number of threads at once.
+  // The size in bytes, or nullopt for a stream. A stream is read in order, on the caller's thread
+  // and under the interpreter's lock. Any other source may be read by several threads at once.
   virtual std::optional<uint64_t> size() const = 0;
   // Fills all of `into`, or throws.
   virtual void read(uint64_t offset, std::span<std::byte> into) = 0;
@@ -35,7 +36,7 @@ class Source {
 
 // These throw ValueError for anything but a regular file that can be read.
 std::unique_ptr<Source> open_source(const std::string& path);
-// The descriptor stays the caller's.
+// This duplicates the descriptor, so the caller still has to close its own.
 std::unique_ptr<Source> open_source(int descriptor, std::string name);
 
 }  // namespace gs::files

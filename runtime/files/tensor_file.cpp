@@ -12,7 +12,8 @@
 namespace gs::files {
 namespace {
 
-// A read straight into the tensor needs no buffer, and pauses only to hear of an interrupt.
+// A read straight into the tensor needs no buffer, so it is cut into pieces only to check for
+// Ctrl-C.
 constexpr size_t kDirectPieceBytes = 64 * kBlockBytes;
 
 }  // namespace

@@ -1,4 +1,4 @@
-// Reads the tensors of a safetensors file, gradsmith's own or another program's.
+// Reads the tensors of a safetensors file, whether gradsmith or another library wrote it.
 #pragma once
 
 #include <unordered_map>
@@ -8,8 +8,8 @@
 
 namespace gs::files {
 
-// It keeps the file open, so a save under the same name does not disturb it. Damage, and a newer
-// format version, throw a ValueError that names the file.
+// An open file of tensors. A later save under the same name does not disturb it. Damage, or a newer
+// format version, throws a ValueError that names the file.
 class TensorFile {
  public:
   // These read and check only the header.
@@ -18,14 +18,15 @@ class TensorFile {
 
   const Header& header() const { return header_; }
   std::optional<std::string> metadata(std::string_view key) const;
-  // In the order of the header. A tensor that was saved under several keys has only its first.
+  // The tensors' names, in the header's order. A tensor that was saved under several keys appears
+  // only under the first.
   std::vector<std::string> names() const;
 
-  // Checks that tensor's checksum, and reads no other. It converts to `dtype` piece by piece.
+  // Reads one tensor, and verifies its checksum. A conversion to `dtype` happens piece by piece.
   Tensor read(const std::string& name, Place place = {},
               std::optional<DType> dtype = std::nullopt) const;
-  // The same, into a contiguous array of its shape. Unsigned types arrive as `carrier_of` says.
-  // A type with no carrier arrives as its bytes, in a vector of uint8.
+  // Reads one tensor into a contiguous array of its shape. An unsigned type arrives as
+  // `storage_dtype_of` says. A type with no such dtype arrives as raw bytes, in a vector of uint8.
   void read_into(const std::string& name, const Array& target) const;
 
  private:

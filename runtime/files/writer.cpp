@@ -42,8 +42,9 @@ std::vector<Entry> lay_out(const std::vector<StoredTensor>& tensors,
   return entries;
 }
 
-// Returns the tensor's checksum, and writes it if there is a sink. Even a contiguous one is copied,
-// piece by piece, so that the checksum is of what was written though another thread changes it.
+// Returns the tensor's checksum, and writes the tensor if there is a sink. Even a contiguous tensor
+// is copied piece by piece, so that the checksum matches the bytes written if another thread
+// changes it.
 uint64_t pass_over(const StoredTensor& tensor, Sink* sink) {
   const DType dtype = stored_dtype(tensor);
   const int64_t count = tensor.array.numel();

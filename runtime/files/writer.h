@@ -6,6 +6,7 @@
 
 namespace gs::files {
 
+// The destination of a file's bytes.
 class Sink {
  public:
   Sink() = default;
@@ -14,19 +15,21 @@ class Sink {
   virtual ~Sink() = default;
 
   virtual void write(std::span<const std::byte> bytes) = 0;
-  // The checksums come before the data. If the start cannot be rewritten, tensors are read twice.
+  // Whether `rewrite_start` works. The checksums precede the data, so without it each tensor is
+  // read twice: once to hash it, and once to write it.
   virtual bool can_rewrite() const = 0;
   virtual void rewrite_start(std::span<const std::byte> bytes) = 0;
 };
 
+// A tensor to be written.
 struct StoredTensor {
   std::string name;
   Array array;
-  // The elements are converted to its `carrier_of`.
+  // The format's name of the type, such as "F32". The elements are converted to it.
   std::string type;
 };
 
-// A bad name, type or size throws before anything is written.
+// Writes a whole file to the sink. A bad name, type or size throws before anything is written.
 void write_tensors(const std::vector<StoredTensor>& tensors, const Metadata& metadata, Sink& sink);
 
 }  // namespace gs::files

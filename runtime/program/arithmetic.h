@@ -7,9 +7,11 @@
 
 namespace gs::program {
 
-// Takes + - * / // % and **. An int that leaves 64 bits is a ValueError.
+// `operation` is one of + - * / // % and **. An integer result that overflows 64 bits throws
+// ValueError.
 Scalar calculate(Scalar left, std::string_view operation, Scalar right);
-// Takes < <= == != > >=, and "is", for which a NaN is a NaN and 0.0 is not -0.0.
+// `relation` is one of < <= == != > >= and "is". Under "is", a NaN equals a NaN, and 0.0 differs
+// from -0.0.
 bool compare(Scalar left, std::string_view relation, Scalar right);
 
 }  // namespace gs::program

@@ -14,7 +14,8 @@ bool narrows_gradient(const Tensor& value, DType dtype) {
   return value.dtype() != dtype && is_float(dtype) && should_record(value);
 }
 
-// As in NumPy, the value may have more axes than its place, if their size is 1.
+// Adapts a value to the target's shape and dtype. As in NumPy, it may have extra leading axes of
+// size 1.
 Tensor fitted(Tensor value, const Dims& place, DType dtype) {
   while (value.ndim() > place.size() && value.shape()[0] == 1) {
     value = ops::_index(value, {views::kInteger, 0});
@@ -34,7 +35,7 @@ void assign(const Tensor& view, Tensor value) {
 
 void assign(const Tensor& view, const TensorList& arrays, const Ints& axes, bool in_front,
             Tensor value) {
-  // Finding the place means counting the masks, which most values can do without.
+  // Finding the target's shape means counting the masks' elements, so it is skipped unless needed.
   const bool needs_place =
       (value.ndim() > 0 && value.shape()[0] == 1) || narrows_gradient(value, view.dtype());
   const Dims place =

@@ -1,4 +1,5 @@
-// Keeps the autograd state of the caller's tensors, so that a run can be taken back.
+// A snapshot of the autograd state of the caller's tensors, so that a run of a program can be
+// undone when a guard fails. undo_log.h does the same for their values.
 #pragma once
 
 #include <optional>
@@ -8,10 +9,12 @@
 
 namespace gs::program {
 
-// That is their histories, `stop_gradient`, and the gradients that a pass from them would add to.
+// Saves the tensors' histories, their `stop_gradient`, and the gradients that a backward pass from
+// them would add to.
 class AutogradSnapshot {
  public:
-  // With `reaches_gradients`, the run may also write to the memory of those gradients.
+  // Set `reaches_gradients` if the run may write to those gradients in place. Their values are then
+  // copied too.
   AutogradSnapshot(const TensorList& inputs, const TensorList& state, bool reaches_gradients);
   void restore() const;
 

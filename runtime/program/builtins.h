@@ -1,5 +1,6 @@
-// The instructions that are no ops: what Python does with tensors and sizes between two ops.
-// Stored programs hold their names and those of their arguments.
+// Builtins: the instructions that are not ops, such as reading a size, a guard or `backward`. Each
+// has an op's descriptor. Stored programs hold their names and their arguments' names, so those
+// cannot change.
 #pragma once
 
 #include "runtime/base/error.h"
@@ -7,7 +8,8 @@
 
 namespace gs::program {
 
-// The program has met a size or a value for which the recorded code might have gone another way.
+// Thrown when a run meets a size or a value for which the traced code might have taken another
+// path.
 class GuardFailure : public RuntimeError {
  public:
   using RuntimeError::RuntimeError;
@@ -15,49 +17,54 @@ class GuardFailure : public RuntimeError {
 
 inline constexpr std::string_view kBuiltinRegistry = "program";
 
-// No registry has an entry for one.
+// A builtin is the only kind of descriptor without a registry entry.
 inline bool is_builtin(const OpInfo& op) { return op.entry == nullptr; }
-// Null if there is none.
+// Returns null if no builtin has this name.
 const OpInfo* find_builtin(std::string_view name);
-// Whether it may throw GuardFailure, or give another number of results than it did before.
+// Whether a run can fail a guard at this op: by GuardFailure, or by a changed number of results.
 bool is_guard(const OpInfo& op);
 
-// What `builtins::expect_flag` tests.
+// Reads the flag that `builtins::expect_flag` tests.
 bool flag_of(const Tensor& x, std::string_view name);
 
-// Whether a tensor in this argument is part of the program, and not a value of a run.
+// Whether a tensor in this argument is stored in the program itself, and not read from a slot.
 bool is_literal(const OpInfo& op, size_t argument);
 
-// A place as an argument, for which None stands for the default one at the time of the run.
+// Encodes a place as an argument. The default place becomes None, which means the default at the
+// time of the run.
 Value place_argument(Place place);
 
 namespace builtins {
 
-// (x): a number for each axis; for each element of an integer vector; for its one element.
+// These take (x) and return numbers: the size of each axis, the elements of an integer vector, and
+// the only element.
 extern const OpInfo sizes, items, item;
-// (left, operation, right)
+// Takes (left, operation, right), and returns what `calculate` does.
 extern const OpInfo number;
-// (left, relation, right, outcome)
+// Takes (left, relation, right, outcome), and guards that `compare` gives that outcome.
 extern const OpInfo expect;
-// (x, expected). A size may be kAnySize.
+// These take (x, expected), and guard that property of `x`. An expected size may be kAnySize.
 extern const OpInfo expect_shape, expect_strides, expect_values;
-// (x, name, flag), for "is_contiguous", "is_leaf" and "stop_gradient".
+// Takes (x, name, flag), and guards "is_contiguous", "is_leaf" or "stop_gradient".
 extern const OpInfo expect_flag;
 
-// (value, place, stop_gradient): a new copy in each run.
+// Takes (value, place, stop_gradient), and returns a new copy of the value in each run.
 extern const OpInfo constant;
-// (x, dtype, place): a copy without history; one with. The first has "" for the place of `x`.
+// These take (x, dtype, place). `to_tensor` copies without history, and takes "" for the place of
+// `x`. `to` is differentiable.
 extern const OpInfo to_tensor, to;
-// (x, value); (x, value, arrays, axes, in_front)
+// `set_value` takes (x, value), and `setitem` takes (x, value, arrays, axes, in_front).
 extern const OpInfo set_value, setitem;
 
-// (x); (x, flag); (x, grad)
+// The first two take (x), the next two (x, flag), and `set_grad` takes (x, grad).
 extern const OpInfo get_grad, retain_grads;
 extern const OpInfo set_stop_gradient, clear_grad;
 extern const OpInfo set_grad;
-// (outputs, seeds, retain_graph, create_graph), and then (inputs, allow_unused, no_grad_vars).
+// Both take (outputs, seeds, retain_graph, create_graph). `grad` then takes (inputs, allow_unused,
+// no_grad_vars).
 extern const OpInfo backward, grad;
-// (x, sources, name): a result of a PyLayer, whose gradient a program does not have.
+// Takes (x, sources, name), and copies the result of a PyLayer. A backward pass through the copy
+// throws, since a program cannot hold the layer's Python code.
 extern const OpInfo py_layer_result;
 
 }  // namespace builtins

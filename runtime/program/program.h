@@ -10,15 +10,17 @@
 
 namespace gs::program {
 
-// Holds a tensor or a number. One instruction, input or item of the state fills it, once.
+// The index of a register that holds a tensor or a number. Exactly one instruction, input or state
+// variable fills it.
 using Slot = int32_t;
-// Among the results of an instruction: one that was None, and one that is an argument again.
+// In an instruction's results, kAbsent marks one that was None, and kSame the target that an
+// in-place op returns.
 inline constexpr Slot kAbsent = -1;
 inline constexpr Slot kSame = -2;
 
-// In a shape, an axis of any size.
+// In a shape, this marks an axis of any size.
 inline constexpr int64_t kAnySize = -1;
-// As a position, the argument itself and not an item of it.
+// As a `Use::position`, this means the whole argument, and not one item of a list.
 inline constexpr int32_t kWhole = -1;
 
 // The settings of a thread that decide what an op does.
@@ -31,23 +33,25 @@ struct Mode {
   bool operator==(const Mode& other) const;
 };
 
-// Where the value of a slot goes among the arguments.
+// Says that an argument, or the item at `position` in it, is read from a slot.
 struct Use {
   uint32_t argument;
   int32_t position;
   Slot slot;
 };
 
+// One call of an op or a builtin.
 struct Instruction {
-  const OpInfo* op = nullptr;  // Of a registry, or a builtin.
-  Values args;                 // As they were written, with None or 0 in the place of each use.
+  const OpInfo* op = nullptr;  // An op of a registry, or a builtin.
+  Values args;                 // The arguments as written, with None or 0 for each use.
   std::vector<Use> uses;
-  std::vector<Slot> results;  // A list has one for each item.
+  std::vector<Slot> results;  // A result that is a list has one slot for each item.
   uint32_t mode = 0;
   LineId line = 0;
-  bool writes = false;    // To the memory of an argument.
+  bool writes = false;    // It writes to the memory of an argument.
   bool is_final = false;  // It changes a gradient or a history of the caller's.
-  bool trains = false;    // It is part of the backward pass or the update, which a test leaves out.
+  // It belongs to the backward pass or the update, which `for_test` removes.
+  bool trains = false;
 };
 
 // A tensor that the caller supplies.
@@ -64,23 +68,24 @@ struct Variable {
 
 struct Program {
   std::vector<Variable> inputs;
-  std::vector<Variable> state;  // What outlives a run: parameters, buffers, an optimizer's tensors.
-  std::vector<Mode> modes;      // The first is the one in which the recording began.
+  // The tensors that outlive a run: parameters, buffers and an optimizer's state.
+  std::vector<Variable> state;
+  std::vector<Mode> modes;  // The first is the one in which the recording began.
   std::vector<Instruction> instructions;
   std::vector<Slot> outputs;
   Slot slot_count = 0;
 };
 
-// One line for each variable and each instruction.
+// Prints one line for each variable and each instruction.
 std::string to_string(const Program& program);
-// Such as "float32[?, 4]".
+// Prints a variable's dtype and shape, such as "float32[?, 4]".
 std::string describe_type(const Variable& variable);
 
-// Without the instructions that train and the state that only they use, and with False for every
-// argument called `training`.
+// Returns the program for inference. It lacks the instructions that train and the state that only
+// they use, and passes False for every argument called `training`.
 Program for_test(Program program);
-// Without the inputs that are not `given`, and all that follows from them. Throws ValueError if
-// that would lose an output or an effect.
+// Returns the program without the inputs that are not `given`, and without all that depends on
+// them. Throws ValueError if that would lose an output or a side effect.
 Program with_inputs(Program program, const std::vector<bool>& given);
 // For each slot, whether something fills it.
 std::vector<bool> filled_slots(const Program& program);

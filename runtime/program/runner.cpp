@@ -57,7 +57,7 @@ class Runner::Run {
   Values finish() {
     std::optional<RandomMark> random;
     if (runner_->guarded_ > 0) random.emplace();
-    // In a recording, the effects do not reach these tensors.
+    // Under a recorder no snapshot is needed, since the side effects do not reach these tensors.
     std::optional<AutogradSnapshot> autograd;
     if (runner_->has_guarded_effects_ && recorder_ == nullptr) {
       autograd.emplace(*inputs_, *state_, runner_->reaches_gradients_);
@@ -189,7 +189,7 @@ class Runner::Run {
   const TensorList* state_;
   bool skips_history_;
   size_t next_ = 0;
-  // Those of the present instruction, kept for their memory.
+  // These belong to the current instruction. They are members so that their memory is reused.
   Values args_;
   std::vector<Note> notes_;
   std::vector<Item> items_;

@@ -7,27 +7,30 @@
 
 namespace gs::program {
 
-// Several threads may run one at a time. While a recording is under way, a run becomes part of it.
+// Owns a program and runs it. Several threads may call `run` at once. If the calling thread is
+// being traced, the run becomes part of that trace.
 class Runner {
  public:
   explicit Runner(Program program);
   const Program& program() const { return program_; }
 
-  // Gives a tensor or a number for each output. Throws TypeError or ValueError for a tensor that
-  // does not fit its variable, and GuardFailure. After that, the tensors and the random stream are
-  // as they were.
+  // Returns a tensor or a number for each output. Throws TypeError or ValueError for a tensor that
+  // does not fit its variable. If a guard fails, it restores the tensors and the random stream, and
+  // throws GuardFailure.
   Values run(const TensorList& inputs, const TensorList& state) const;
 
  private:
   class Run;
 
   Program program_;
-  // For each instruction, the slots that are of no use after it.
+  // For each instruction, the slots that can be freed after it.
   std::vector<std::vector<Slot>> last_uses_;
-  std::vector<std::shared_ptr<AutoCast>> auto_casts_;  // For each mode, or null.
-  size_t guarded_ = 0;                                 // The instructions up to the last guard.
-  bool has_guarded_effects_ = false;  // One of those changes a tensor that it is given.
-  bool reaches_gradients_ = false;    // One of those may write to a gradient's memory.
+  std::vector<std::shared_ptr<AutoCast>> auto_casts_;  // Each mode's interceptor, or null.
+  size_t guarded_ = 0;  // The number of instructions up to and including the last guard.
+  // A guarded instruction changes a tensor that it is given.
+  bool has_guarded_effects_ = false;
+  // A guarded instruction may write to a gradient's memory.
+  bool reaches_gradients_ = false;
   bool differentiates_ = false;
 };
 

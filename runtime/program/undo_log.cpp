@@ -26,7 +26,8 @@ Values UndoLog::intercept(const OpInfo& op, Values args, const Continuation& nex
   }
   const Suspension inner_ops(*this);
   Values results = next(std::move(args));
-  // Only now, since a target that the op refuses may be read-only.
+  // The entries are added only after the op has succeeded. A target that it rejected may be
+  // read-only, and `undo` must not write to that.
   entries_.insert(entries_.end(), made.begin(), made.end());
   return results;
 }

@@ -6,7 +6,7 @@
 namespace gs {
 namespace {
 
-// For an array that is not empty.
+// The addresses of the first and last byte of an array, which must not be empty.
 Extent addresses_of(const Array& array) {
   const auto start = reinterpret_cast<intptr_t>(array.storage().data());
   const Extent elements = array.geometry().extent();
@@ -18,7 +18,8 @@ Extent addresses_of(const Array& array) {
 
 [[gnu::flatten]] Array::Array(const Dims& shape, DType dtype, Place place)
     : geometry_{shape, shape, 0}, numel_(checked_numel(shape)), dtype_(dtype) {
-  // Not by `Geometry::contiguous`, whose call would cost every op as much as the loop does.
+  // This repeats `Geometry::contiguous`, since the call would cost every op as much as the loop
+  // does.
   int64_t stride = 1;
   for (size_t axis = shape.size(); axis-- > 0;) {
     geometry_.strides[axis] = stride;

@@ -9,15 +9,16 @@
 
 namespace gs {
 
+// A typed, strided window on a storage. Copies share the storage.
 class Array {
  public:
-  // An absent optional input.
+  // Makes an undefined array, which stands for an absent optional input.
   Array() noexcept {}  // NOLINT(modernize-use-equals-default): `= default` would zero-fill first.
-  // New contiguous memory, not initialised. Throws for an invalid shape.
+  // Allocates contiguous memory, and does not initialise it. Throws for an invalid shape.
   Array(const Dims& shape, DType dtype, Place place = {});
   // The geometry must lie within the storage.
   Array(Ref<Storage> storage, Geometry geometry, DType dtype, bool read_only = false);
-  // Another layout of the memory of `source`.
+  // Makes an array on the storage of `source`, with another geometry.
   Array(const Array& source, const Geometry& geometry);
 
   bool defined() const { return static_cast<bool>(storage_); }
@@ -44,7 +45,8 @@ class Array {
   bool is_same_as(const Array& other) const {
     return shares_storage(other) && dtype_ == other.dtype_ && geometry_ == other.geometry_;
   }
-  // Conservative. Two storages have memory in common only if one has borrowed it.
+  // Whether the two arrays may have an element in common. False is certain, and true is not.
+  // Different storages can overlap only if one of them is borrowed.
   bool may_overlap(const Array& other) const {
     return defined() && other.defined() &&
            (shares_storage(other) || storage_->is_borrowed() || other.storage_->is_borrowed()) &&

@@ -5,7 +5,7 @@
 namespace gs {
 namespace {
 
-// The elements travel once each, in the narrower of the two dtypes.
+// Copies between places. Each element is transferred once, in the narrower of the two dtypes.
 void copy_across(const Array& from, const Array& to) {
   const DType dtype = item_size(to.dtype()) < item_size(from.dtype()) ? to.dtype() : from.dtype();
   const Array sent = dense(from, dtype);

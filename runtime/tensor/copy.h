@@ -5,22 +5,24 @@
 
 namespace gs {
 
-// Broadcasts and converts, also from one place to another. A source that overlaps the destination
-// behaves as if copied first.
+// Copies `from` into `to`, broadcasting it and converting its dtype and place as needed. If the two
+// overlap, the result is as if `from` had been copied first.
 void copy_array(const Array& from, const Array& to);
 inline void fill_array(const Array& to, Scalar value) { backend(to.place().kind).fill(to, value); }
 
-// A contiguous copy in new memory.
+// These return a contiguous copy in new memory.
 Array clone(const Array& array);
 Array clone(const Array& array, DType dtype);
 Array clone(const Array& array, DType dtype, Place place);
 
-// The array itself if it is contiguous and of that dtype, else such a copy.
+// Returns the array itself if it is contiguous and has that dtype, and otherwise a copy that is and
+// has.
 Array dense(const Array& array, DType dtype);
-// The array itself if it is on that place, else a copy there.
+// Returns the array itself if it is on that place, and otherwise a copy there.
 Array placed_on(const Array& array, Place place);
 
-// Contiguous memory of a chosen dtype in which to compute a result: the result's own if possible.
+// A contiguous buffer of a chosen dtype in which a kernel computes a result. It is the result's own
+// memory if that qualifies. Otherwise it is a temporary, which `finish` copies to the result.
 class Staged {
  public:
   Staged(const Array& result, DType dtype);

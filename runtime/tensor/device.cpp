@@ -23,7 +23,8 @@ std::map<std::string, KernelEntry>& kernel_table(DeviceKind kind) {
 
 const char* name_of(DeviceKind kind) { return kind == DeviceKind::Cpu ? "CPU" : "CUDA"; }
 
-// Resolved at load, while a relative path still means what it meant to the loader.
+// The folder is resolved at load time, since a later change of directory would break a relative
+// path.
 const std::string library_folder = [] {
   Dl_info info{};
   dladdr(reinterpret_cast<void*>(&register_backend), &info);

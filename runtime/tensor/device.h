@@ -22,14 +22,15 @@ class Storage;
 struct Backend {
   void* (*allocate)(size_t bytes, int device);
   void (*release)(void* data, size_t bytes, int device) noexcept;
-  // Broadcasts and converts. The two arrays are on this device and do not overlap.
+  // Copies with broadcasting and conversion. Both arrays are on this device, and do not overlap.
   void (*copy)(const Array& from, const Array& to);
   void (*fill)(const Array& to, Scalar value);
-  // How many elements of a mask are true. It waits for the device.
+  // Counts the true elements of a mask. It waits for the device.
   int64_t (*count_set)(const Array& mask);
-  // A hash of all its bytes, as an int64 that stays on the device.
+  // Hashes all bytes of a storage into an int64, which stays on the device.
   Array (*checksum)(const Storage& storage);
-  // Throws RuntimeError with the complaint if two of those differ: on a GPU, at its next wait.
+  // Throws RuntimeError with the text of `complaint` if two checksums differ. A GPU throws at its
+  // next synchronization instead.
   void (*expect_same)(const Array& a, const Array& b,
                       const std::function<std::string()>& complaint);
   // Opens the module that holds the kernels. Called before each look-up in the kernel table.
@@ -45,6 +46,7 @@ std::string beside_library(const std::string& file_name);
 
 using ErasedKernel = void (*)();
 
+// One kernel in a device's table. Its type is kept, so that a look-up can check the signature.
 struct KernelEntry {
   template <class Signature>
   KernelEntry(const char* key, Signature* kernel)
@@ -60,7 +62,7 @@ struct KernelRegistration {
   KernelRegistration(DeviceKind kind, std::initializer_list<KernelEntry> kernels);
 };
 
-// A caller's handle on one kernel. It searches each device's table once.
+// A caller's handle on one kernel. It searches each device's table once, and caches the result.
 class KernelSlot {
  public:
   constexpr KernelSlot(const char* key, const std::type_info& type) : key_(key), type_(&type) {}
@@ -79,6 +81,8 @@ class KernelSlot {
   mutable std::array<std::atomic<ErasedKernel>, kDeviceKinds> found_{};
 };
 
+// A `KernelSlot` with a signature. `on` returns the function for a place, or throws RuntimeError if
+// that device has none.
 template <class Signature>
 class Kernel : public KernelSlot {
  public:

@@ -11,7 +11,7 @@
 
 namespace gs {
 
-// Ordered by kind (bool, integers, floats), then by size.
+// The dtypes are ordered by kind (bool, integer, float) and then by size. Promotion relies on that.
 enum class DType : uint8_t {
   Bool,
   Int8,
@@ -48,6 +48,7 @@ constexpr DType compute_dtype(DType dtype) {
   return dtype == DType::Float64 ? DType::Float64 : DType::Float32;
 }
 
+// A set of dtypes, such as those that an op accepts.
 class DTypeSet {
  public:
   constexpr DTypeSet(std::initializer_list<DType> members) {

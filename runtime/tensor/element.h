@@ -29,7 +29,7 @@ struct NarrowFloat {
       HasInfinity ? kTopExponent | 1U << (MantissaBits - 1) : kMagnitude;
   static constexpr uint32_t kRebias = uint32_t{127 - kBias} << 23;
   static constexpr uint32_t kFloatInfinity = 0x7F800000;
-  // A float32 whose last place is worth this type's smallest subnormal.
+  // The bits of the float32 whose unit in the last place equals this type's smallest subnormal.
   static constexpr uint32_t kSubnormalScale = kRebias + (uint32_t{kDropped + 1} << 23);
 
   // Rounds to nearest even. Finite overflow gives infinity in 16 bits and saturates in 8.
@@ -95,8 +95,8 @@ GS_HOST_DEVICE inline float round_to_odd(int64_t value) {
 
 }  // namespace detail
 
-// Floats become integers by truncation: NaN gives 0, and the value saturates in 64 bits and then
-// wraps, as integers do.
+// Converts one element as `cast` does. A float becomes an integer by truncation: NaN gives 0, and
+// any other value saturates to 64 bits and then wraps to the target's width.
 template <class To, class From>
 GS_HOST_DEVICE To convert(From value) {
   if constexpr (std::same_as<To, From>) {
@@ -139,7 +139,8 @@ constexpr decltype(auto) visit_dtype(DType dtype, Visitor&& visitor) {
   return visitor(double{});
 }
 
-// The same for the type that a float dtype computes in.
+// These call `visitor(T{})` with the type that a dtype is computed in. The first is only for
+// floats.
 template <class Visitor>
 decltype(auto) visit_float_compute(DType dtype, Visitor&& visitor) {
   return dtype == DType::Float64 ? visitor(double{}) : visitor(float{});
@@ -150,7 +151,8 @@ decltype(auto) visit_compute(DType dtype, Visitor&& visitor) {
   return is_float(dtype) ? visit_float_compute(dtype, visitor) : visitor(int64_t{});
 }
 
-// The same with an integer of its size, which is all that moving elements needs.
+// Calls `visitor(T{})` with an unsigned integer of the dtype's size, for code that only moves
+// elements.
 template <class Visitor>
 void visit_size(DType dtype, const Visitor& visitor) {
   switch (item_size(dtype)) {

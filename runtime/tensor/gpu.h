@@ -1,4 +1,4 @@
-// The GPUs of this machine. Their back end is a library of its own, which the first use opens.
+// Access to GPUs. The CUDA back end is a separate shared library, which is loaded on first use.
 #pragma once
 
 #include <cstddef>
@@ -10,7 +10,8 @@
 
 namespace gs::gpu {
 
-// In bytes. Tensors use the allocated memory, which is a part of what the process has reserved.
+// A device's memory use, in bytes. Tensors occupy the allocated memory, which is a part of what the
+// process has reserved.
 struct MemoryStats {
   int64_t allocated;
   int64_t peak_allocated;
@@ -34,18 +35,19 @@ class Driver {
   Driver& operator=(const Driver&) = delete;
   virtual ~Driver() = default;
 
-  // Throws RuntimeError, with the cause, instead of giving zero.
+  // The number of GPUs. If there is none, it throws a RuntimeError that gives the cause.
   virtual int count() = 0;
   virtual Properties properties(int device) = 0;
 
   // Waits for the device, and throws the first error that a kernel has met since the last wait.
   // With `keeps_error`, for a caller whose exception may be discarded, the next wait throws it too.
   virtual void synchronize(int device, bool keeps_error) = 0;
-  // The same for every device that this process has used.
+  // Synchronizes every device that this process has used.
   virtual void synchronize_all() = 0;
-  // Waits for the work of other libraries on the device too. It leaves a kernel's error for later.
+  // Waits for all work on the device, including that of other libraries. A kernel's error stays
+  // pending until the next `synchronize`.
   virtual void wait_for_all_streams(int device);
-  // Between two places, of which one may be the host. Only a copy to the host waits.
+  // Copies bytes between two places, of which one may be the host. Only a copy to the host waits.
   virtual void transfer(const std::byte* from, Place source, std::byte* to, Place target,
                         size_t bytes) = 0;
   virtual int64_t take_skipped_updates(const Storage& storage) = 0;
@@ -59,23 +61,25 @@ class Driver {
 
 void register_driver(Driver& driver);
 
-// Opens the back end if need be. Throws RuntimeError if the build or the machine has none.
+// Returns the driver, and loads the back end on first use. Throws RuntimeError if the build has no
+// back end, or it cannot be loaded.
 Driver& driver();
-// Null unless the back end is open already.
+// Returns the driver if the back end is already loaded, and otherwise null.
 Driver* loaded_driver();
 
-// Whether the back end's library is there. That does not open it.
+// Whether the back end's library file exists. This does not load it.
 bool is_built();
-// Zero where `driver` would throw.
+// The number of GPUs, or 0 if there is no usable back end.
 int count();
 // Throws RuntimeError if there is no GPU, and ValueError if there is none with this index.
 Place place(int64_t index);
 
-// How many errors of kernels the waits of this process have raised.
+// How many errors from GPU kernels this process has thrown so far.
 int64_t raised_faults();
 void count_raised_fault();
-// While such an error is pending, a GPU skips the ops whose entries say `update`. This is how many
-// it has skipped, since the last call, of those whose last result is `target`. Zero on the CPU.
+// While a kernel's error is pending, a GPU skips the ops whose entries say `update`, such as
+// optimizer steps. This returns how many of those it has skipped since the last call, counting the
+// ops whose last result is `target`. It is 0 on the CPU.
 int64_t take_skipped_updates(const Array& target);
 
 }  // namespace gs::gpu

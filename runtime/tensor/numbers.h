@@ -13,8 +13,8 @@ namespace gs {
 // Throws ValueError if an integer dtype would lose more of the number than its fraction.
 void check_fits(Scalar value, DType dtype);
 
-// On the host. The values are in row-major order. With no dtype, their highest kind decides, as in
-// Python.
+// Makes an array on the host from values in row-major order. With no dtype, it takes the default
+// dtype of the highest kind among the values.
 Array from_numbers(std::span<const Scalar> values, const Dims& shape,
                    std::optional<DType> dtype = std::nullopt);
 std::vector<Scalar> to_numbers(const Array& array);

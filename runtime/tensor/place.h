@@ -1,4 +1,4 @@
-// Places, and the one on which new tensors go when no input decides.
+// Places, which name devices, and the default place for a new tensor when no input decides it.
 #pragma once
 
 #include <atomic>
@@ -13,6 +13,7 @@ namespace gs {
 enum class DeviceKind : uint8_t { Cpu, Cuda };
 inline constexpr size_t kDeviceKinds = 2;
 
+// One device: the CPU, or the GPU with this index.
 struct alignas(2) Place {
   DeviceKind kind = DeviceKind::Cpu;
   uint8_t index = 0;
@@ -35,10 +36,11 @@ inline Place default_place() {
                                          : detail::process_place.load(std::memory_order_relaxed);
 }
 
-// For all threads. Throws RuntimeError or ValueError if there is no such device.
+// Sets the default for all threads. Throws RuntimeError or ValueError if there is no such device.
 void set_default_place(Place place);
 
-// Overrides the default on this thread, so that a formula's constants lie beside its inputs.
+// Overrides the default place on this thread, so that a formula makes its constants on the device
+// of its inputs.
 class PlaceScope {
  public:
   explicit PlaceScope(Place place)

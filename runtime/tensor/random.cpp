@@ -59,7 +59,7 @@ RandomTape::~RandomTape() { innermost_tape = outer_; }
 RandomState RandomTape::reserve(RandomTape* tape, uint64_t count) {
   if (tape == nullptr) return advance_stream(count);
   if (tape->mode_ == Mode::Record) return tape->starts_->emplace_back(reserve(tape->outer_, count));
-  // Code that draws more than it did the first time is no replay, as its caller will find.
+  // Code that draws more often than it did at first has diverged, which its caller will detect.
   return tape->next_ < tape->starts_->size() ? (*tape->starts_)[tape->next_++] : RandomState{};
 }
 

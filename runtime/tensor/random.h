@@ -15,15 +15,16 @@ struct RandomState {
 // Restarts the stream. A process that never calls it gets a seed from the system.
 void seed(uint64_t value);
 
-// Where the stream stands. Going back there repeats the numbers that followed.
+// The current state of the stream. Setting it again later repeats the numbers that followed.
 RandomState random_state();
 void set_random_state(RandomState state);
 
 // Sets `count` counters aside for one kernel and returns where they start.
 RandomState reserve_random(uint64_t count);
 
-// Notes where each kernel on this thread starts in the stream, or sends a second run of the same
-// code to those places. A replay leaves the stream alone, and other threads cannot disturb it.
+// While it lives, records the state at which each random kernel on this thread starts, or replays
+// those states for a second run of the same code. A replay does not advance the shared stream, and
+// other threads cannot disturb it.
 class RandomTape {
  public:
   enum class Mode { Record, Replay };

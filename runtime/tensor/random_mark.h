@@ -5,16 +5,17 @@
 
 namespace gs {
 
+// Remembers the state of the stream when it is constructed.
 class RandomMark {
  public:
   RandomMark();
-  // Returns to where the stream stood. It does nothing if another thread has drawn since, because
-  // that thread would get its numbers again.
+  // Resets the stream to the remembered state. It does nothing if another thread has drawn since,
+  // because that thread would get the same numbers again.
   void rewind() const;
 
  private:
   RandomState start_;
-  uint64_t drawn_;  // By this thread, before the mark.
+  uint64_t drawn_;  // How many counters this thread had drawn before the mark.
 };
 
 }  // namespace gs

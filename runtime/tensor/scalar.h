@@ -23,10 +23,10 @@ class Scalar {
   constexpr double real() const {
     return kind_ == Kind::Float ? real_ : static_cast<double>(integer_);
   }
-  // Only for the bool and integer kinds.
+  // This is valid only for the bool and integer kinds.
   constexpr int64_t integer() const { return integer_; }
 
-  // The value as it is stored: eight bytes of the dtype below.
+  // The address of the stored value, which is eight bytes of type `data_dtype()`.
   const void* data() const { return &integer_; }
   constexpr DType data_dtype() const {
     return kind_ == Kind::Float ? DType::Float64 : DType::Int64;

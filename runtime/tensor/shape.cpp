@@ -9,7 +9,8 @@
 namespace gs {
 namespace {
 
-// Whether some sum of steps, each taken up to `count` times, comes to exactly a given distance.
+// Decides whether a distance is a sum of strides, where each stride may be taken up to `count`
+// times.
 class StepSearch {
  public:
   void add_axes(const Geometry& geometry) {
@@ -40,10 +41,11 @@ class StepSearch {
     int64_t size;
     int64_t count = 0;
     int64_t smaller_reach = 0;  // How far the smaller steps go together.
-    int64_t divisor = 0;        // Of this step and the smaller ones.
+    int64_t divisor = 0;        // The greatest common divisor of this step and the smaller ones.
   };
 
-  // The largest step first: in nested layouts the smaller ones leave it one or two choices.
+  // The largest step is chosen first, since with nested strides the smaller ones leave it only one
+  // or two choices.
   bool search(size_t steps, int64_t distance) {
     if (steps == 0) return distance == 0;
     const Step& step = steps_[steps - 1];
@@ -105,7 +107,8 @@ bool Geometry::may_overlap(const Geometry& other) const {
   const Extent own = extent();
   const Extent others = other.extent();
   if (!own.meets(others)) return false;
-  // They meet if steps up from this one's lowest element and down from the other's highest do.
+  // They share an element if strides up from this geometry's lowest element, and down from the
+  // other's highest, add up to the distance between those two.
   StepSearch search;
   search.add_axes(*this);
   search.add_axes(other);

@@ -36,16 +36,15 @@ class Ints : public Dims {
 
 using Floats = SmallVector<double, 3>;
 
-// How far the windows of a convolution or a pool reach beyond their input: one amount, one for each
-// axis, or two for each. "SAME" is what it takes to have a window for each stride, and "VALID" is
-// 0.
+// The padding of a convolution or a pool. It is one amount, one for each axis, two for each axis,
+// or a word. "VALID" means 0, and "SAME" pads so that the output has size ceil(input / stride).
 class Padding {
  public:
   Padding(const Ints& amounts) : amounts_(amounts) {}
   Padding(std::initializer_list<int64_t> amounts) : amounts_(amounts) {}
   template <std::integral T>
   Padding(T amount) : amounts_(amount) {}
-  // Takes either word, in any case.
+  // Takes "SAME" or "VALID", in upper or lower case.
   explicit Padding(std::string_view word);
   template <size_t N>
   Padding(const char (&word)[N]) : Padding(std::string_view(word)) {}  // NOLINT(*-c-arrays)
@@ -58,7 +57,7 @@ class Padding {
   bool same_ = false;
 };
 
-// The lowest and highest of some offsets. By default there are none.
+// A closed interval of offsets. The default one is empty.
 struct Extent {
   int64_t low = INT64_MAX;
   int64_t high = INT64_MIN;
@@ -66,6 +65,7 @@ struct Extent {
   bool meets(const Extent& other) const {
     return std::max(low, other.low) <= std::min(high, other.high);
   }
+  // The smallest interval that contains both.
   Extent with(const Extent& other) const {
     return {std::min(low, other.low), std::max(high, other.high)};
   }
@@ -79,33 +79,38 @@ struct Geometry {
 
   static Geometry contiguous(const Dims& shape);
   bool is_contiguous() const;
+  // The interval from the lowest element's offset to the highest's.
   Extent extent() const;
-  // Conservative: true unless the strides prove that all elements are distinct.
+  // Whether two indices may address one element. It is true unless the strides prove otherwise.
   bool may_overlap_itself() const;
-  // Exact, unless the layouts are so unlike that a search of some thousand steps cannot tell.
+  // Whether the two geometries share an element. The answer is exact, except that it is true if a
+  // search of a few thousand steps cannot decide.
   bool may_overlap(const Geometry& other) const;
   bool operator==(const Geometry&) const = default;
 };
 
-// What shape inference gives: a tensor without its data.
+// What a shape rule returns: the shape and dtype of a result.
 struct Meta {
   Dims shape;
   DType dtype;
 };
 
-// What it gives for an op that writes to a part of its target, which may be empty.
+// What a shape rule returns for an op that writes to a part of its target. `writes_any` is false if
+// that part is empty.
 struct Update : Meta {
   bool writes_any;
 };
 
-// What it gives for an op that takes inputs from any place, and writes to this one.
+// What a shape rule returns for an op that accepts inputs on different places. The result goes on
+// `place`.
 struct Crossing : Meta {
   Place place;
 };
 
 std::string to_string(const Dims& dims);
 
-// Throws ValueError for a negative size, too many axes, or a count that overflows.
+// Returns the number of elements. Throws ValueError for a negative size, too many axes, or a count
+// that overflows.
 int64_t checked_numel(const Dims& shape);
 
 inline int64_t numel_of(const Dims& shape) {
@@ -117,11 +122,13 @@ inline int64_t numel_of(const Dims& shape) {
 Dims broadcast_shapes(const Dims& a, const Dims& b);
 bool broadcasts_to(const Dims& from, const Dims& to);
 
-// Counts a negative axis from the end. A 0-d tensor takes axis 0 and -1.
+// Returns the axis as an index from 0, or throws IndexError. A negative axis counts from the end. A
+// 0-d tensor accepts the axes 0 and -1.
 size_t normalize_axis(int64_t axis, size_t rank);
 
 using AxisSet = std::bitset<kMaxRank>;
-// All axes for nullopt. Throws for an axis that is out of range or repeated.
+// Returns the set of those axes, or of all axes for nullopt. Throws for an axis that is out of
+// range or repeated.
 AxisSet normalize_axes(const std::optional<Ints>& axes, size_t rank);
 
 }  // namespace gs

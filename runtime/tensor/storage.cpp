@@ -12,7 +12,7 @@ bool is_inline(size_t bytes, Place place) {
   return place.is_cpu() && bytes <= pool::kMaxBytes - sizeof(Storage);
 }
 
-// Follows the header of a borrowed storage.
+// How to release borrowed memory. It is stored directly after the Storage object.
 struct Loan {
   Storage::Release release;
   void* context;

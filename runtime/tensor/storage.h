@@ -11,11 +11,14 @@
 
 namespace gs {
 
+// Reference-counted memory on one place. It is either allocated here or borrowed from another
+// library.
 class alignas(16) Storage final : public Counted {
  public:
-  // The contents are not initialised.
+  // Allocates memory, and does not initialise it.
   static Ref<Storage> allocate(size_t bytes, Place place);
-  // Memory that another library owns. `release(context)` is called once it is unused.
+  // `borrow` wraps memory that another library owns, and calls `release(context)` once it is
+  // unused.
   using Release = void (*)(void* context) noexcept;
   static Ref<Storage> borrow(std::byte* data, size_t bytes, Release release, void* context,
                              Place place = {});
@@ -25,16 +28,19 @@ class alignas(16) Storage final : public Counted {
   size_t bytes() const { return bytes_; }
   Place place() const { return place_; }
   bool is_borrowed() const { return borrowed_; }
-  // Whether another library has been given memory of ours, and still has it.
+  // Whether the memory has been exported to another library, which can still write to it.
   bool is_exposed() const { return exposed_; }
   void set_exposed(bool exposed) { exposed_ = exposed; }
-  // Whether an op has saved this version for backward, with no checksum.
+  // Whether a node has saved this version without a checksum. An export must then take one: see
+  // autograd/writes/foreign_writes.h.
   bool was_saved_unshared() const { return saved_unshared_.load(std::memory_order_relaxed); }
   void note_saved_unshared() { saved_unshared_.store(true, std::memory_order_relaxed); }
-  // Its values only stand in for those that a program will compute, so nobody may read them.
+  // Whether this is the storage of a variable of static mode. Its values are only samples, so the
+  // user must never read them.
   bool is_placeholder() const { return placeholder_; }
   void mark_as_placeholder() { placeholder_ = true; }
 
+  // The number of writes so far. A node compares it to detect that a saved tensor was overwritten.
   uint64_t version() const { return version_; }
   const CallSite& last_write() const { return last_write_; }
   void note_write(const CallSite& site) {
@@ -42,14 +48,15 @@ class alignas(16) Storage final : public Counted {
     last_write_ = site;
     saved_unshared_.store(false, std::memory_order_relaxed);
   }
-  // For memory that takes the place of `earlier`, so that a tensor's version never goes back.
+  // Takes the version of a storage that this one replaces or backs up, so that a tensor's version
+  // does not restart when its memory changes.
   void continue_from(const Storage& earlier) { version_ = earlier.version_; }
 
  private:
   Storage(std::byte* data, size_t bytes, Place place) : place_(place), data_(data), bytes_(bytes) {}
 
   Place place_;
-  // One byte, so that the header and a few elements fit a cache line.
+  // The flags share one byte, so that the header and a few elements fit in a cache line.
   bool borrowed_ : 1 = false;
   bool exposed_ : 1 = false;
   bool placeholder_ : 1 = false;

@@ -10,7 +10,8 @@
 
 namespace gs {
 
-// Autograd's per-tensor state, which core only owns.
+// The base class of a tensor's autograd state. It lets a tensor own that state although this folder
+// does not depend on autograd.
 struct AutogradBase : pool::Allocated {
   AutogradBase() = default;
   AutogradBase(const AutogradBase&) = delete;
@@ -18,28 +19,33 @@ struct AutogradBase : pool::Allocated {
   virtual ~AutogradBase() = default;
 };
 
+// The object that all handles on one tensor share.
 struct TensorImpl final : Counted, pool::Allocated {
   explicit TensorImpl(Array data) : array(std::move(data)) {}
   TensorImpl(const Dims& shape, DType dtype, Place place) : array(shape, dtype, place) {}
   TensorImpl(const Array& source, const Geometry& geometry) : array(source, geometry) {}
   static void destroy(TensorImpl* impl) noexcept;
 
-  std::unique_ptr<AutogradBase> autograd;  // Freed after the array, whose other users it counts.
+  // This is declared first so that it is freed after the array, since its destructor counts the
+  // storage's remaining users.
+  std::unique_ptr<AutogradBase> autograd;
   Array array;
-  void* host_object = nullptr;  // The live Python object for this tensor, if any. Not owned.
+  // The tensor's Python object, if it has one. The pointer does not own it.
+  void* host_object = nullptr;
 };
 
-// Copies of a handle are the same tensor, so `const` does not protect the data.
-// A default-made handle stands for None.
+// A handle on a tensor. Copies of a handle are the same tensor, so `const` does not protect the
+// data. A default-constructed handle stands for None.
 class Tensor {
  public:
   Tensor() = default;
   explicit Tensor(Array array);
-  // Another layout of the memory of `source`, with no history and no base.
+  // Makes a tensor on the storage of `source`, with another geometry. It has no history and no
+  // base.
   Tensor(const Array& source, const Geometry& geometry);
-  // Another handle on a tensor that is still alive.
+  // Returns another handle on a tensor that is still alive.
   static Tensor share(TensorImpl& impl);
-  // New contiguous memory, not initialised.
+  // Allocates a contiguous tensor, and does not initialise it.
   static Tensor allocate(const Dims& shape, DType dtype, Place place = {});
 
   bool defined() const { return static_cast<bool>(impl_); }

@@ -19,6 +19,7 @@
 namespace gs::python {
 namespace {
 
+// Adds a Python object to a kind of callback, in a way that the garbage collector can see.
 template <class Base>
 class Holding : public Base {
  public:
@@ -33,7 +34,8 @@ class Holding : public Base {
   HeldByGraph held_;
 };
 
-// The collector may then find a cycle that goes through the graph behind them.
+// Converts tensors to a Python list, and has the garbage collector track them, so that it can find
+// a cycle through their graph.
 PyObject* to_tracked(const TensorList& tensors) {
   Object list(to_python(tensors));
   for (Py_ssize_t i = 0; i < PyList_GET_SIZE(list.get()); ++i)
@@ -59,7 +61,8 @@ class Hook final : public Holding<GradientHook> {
   }
   bool is_removed() const override { return check(PyObject_IsTrue(removed_.get())) != 0; }
 
-  // The tensor's object holds the handle too, where the collector can see it.
+  // A weak reference is enough from here on, since the tensor's Python object holds the handle too,
+  // where the collector can see it.
   void loosen() override {
     if (is_loose_ || is_removed()) return;
     Object weak(PyWeakref_NewRef(object().get(), nullptr));
@@ -87,7 +90,7 @@ class StaleReads final : public Interceptor {
   }
 
   Values intercept(const OpInfo& op, Values args, const Continuation& next) override {
-    // The others read nothing themselves.
+    // Views and composites read no values themselves.
     if (is_fused(op.body) || op.body == Body::Kernel) {
       for (size_t i = 0; i < args.size(); ++i) {
         for (const Tensor& input : tensors_in({&args[i], 1})) {
@@ -109,7 +112,7 @@ class StaleReads final : public Interceptor {
   }
 
  private:
-  // What backward writes to is state of its own, such as a running sum.
+  // A tensor that backward itself writes to is its own state, such as a running sum, and is exempt.
   void forget(const Tensor& target) {
     std::erase_if(stale_, [&](const Array& each) { return each.shares_storage(target.array()); });
   }

@@ -13,7 +13,7 @@ namespace gs::python {
 namespace {
 
 constexpr long kOldestGeneration = 2;
-// A collection of young objects must not cost as much as the whole heap.
+// These limit the search in a young collection, which must not cost as much as a full one.
 constexpr size_t kYoungReferences = 4096;
 constexpr size_t kReferencesPerYoungCallback = 64;
 
@@ -21,18 +21,18 @@ struct State {
   std::list<const HeldByGraph*> held;  // Newest first.
   size_t searches = 0;
   bool is_searching = false;
-  // A list of the group's tensors. Each of `members` owns a reference to it.
+  // The group is a Python list of its tensors. Each of `members` owns a reference to it.
   PyObject* group = nullptr;
   std::unordered_set<PyObject*> members;
 };
 
-// Never freed, since graphs may outlive static objects.
+// The state is never freed, since graphs may outlive static objects.
 State& state() {
   static auto* const state = new State;
   return *state;
 }
 
-// For `held`: a daemon thread that Python ends at exit frees its graphs without the lock.
+// This guards `held`. A daemon thread that Python ends at exit frees its graphs without the GIL.
 constinit ForkSafeMutex mutex;
 
 // Trial deletion, over Python's objects and the graph's together. An object with more references
@@ -41,7 +41,8 @@ constinit ForkSafeMutex mutex;
 class GarbageSearch {
  public:
   explicit GarbageSearch(bool is_full) : is_full_(is_full) {
-    // Every function leads to the globals of its module, and those to most of the heap.
+    // The search skips the globals of modules. Every function leads to them, and they lead to most
+    // of the heap.
     PyObject* module = nullptr;
     for (Py_ssize_t at = 0; PyDict_Next(PyImport_GetModuleDict(), &at, nullptr, &module) != 0;) {
       if (PyModule_Check(module)) globals_.insert(PyModule_GetDict(module));
@@ -142,7 +143,7 @@ class GarbageSearch {
   std::unordered_set<const PyObject*> globals_;
   std::unordered_map<const void*, size_t> indices_;
   std::vector<Vertex> vertices_;
-  // Those of vertex i run from first_reference_[i] to first_reference_[i + 1].
+  // The references of vertex i are those from first_reference_[i] up to first_reference_[i + 1].
   std::vector<size_t> references_;
   std::vector<size_t> first_reference_{0};
   std::vector<GraphObject> held_;
@@ -181,7 +182,7 @@ void form_group(bool is_full) {
   state().group = group.get();
   for (PyObject* const tensor : tensors) {
     Py_INCREF(group.get());
-    // Tracked anew, it is in the youngest generation, which every collection covers.
+    // Tracking it again moves it to the youngest generation, which every collection covers.
     PyObject_GC_UnTrack(tensor);
     PyObject_GC_Track(tensor);
   }
@@ -194,7 +195,7 @@ void dissolve_group() {
   }
 }
 
-// The signature of an item of `gc.callbacks`.
+// Python calls this before and after each collection, as an item of `gc.callbacks`.
 PyObject* around_collection(PyObject* /*unused*/, PyObject* args) {
   return guarded(nullptr, [&] {
     const char* phase = nullptr;
@@ -244,14 +245,14 @@ HeldByGraph::~HeldByGraph() {
 }
 
 int traverse_graph(PyObject* tensor, visitproc visit, void* arg) try {
-  if (state().is_searching) return 0;  // The search goes through the graph step by step.
+  if (state().is_searching) return 0;  // The search follows the graph itself, node by node.
   PyObject* const group = state().group;
   // The collector empties a group that it frees.
   const bool is_member =
       group != nullptr && PyList_GET_SIZE(group) > 0 && state().members.contains(tensor);
   if (is_member) {
     Py_VISIT(group);
-    if (tensor != PyList_GET_ITEM(group, 0)) return 0;  // The first reports for all.
+    if (tensor != PyList_GET_ITEM(group, 0)) return 0;  // The first member reports for all.
   }
   for (const Callback* callback :
        is_member ? callbacks_of_group(group) : callbacks_owned_by(unwrap(tensor))) {

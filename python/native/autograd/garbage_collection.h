@@ -1,15 +1,23 @@
-// Lets Python's collector free cycles that run through a graph and back by way of a callback.
+// Lets Python's garbage collector free cycles that run through a graph and back through a callback.
 //
-// A tensor reports the callbacks that it alone leads to. That is not enough here:
+// Python cannot see nodes, so a tensor's `tp_traverse` reports the callbacks that the tensor alone
+// leads to. That is not enough when two tensors share a node:
 //
 //   h.register_hook(self.hook)
 //   self.a, self.b = h + 1, h * 2      self -> a, b -> the node of h -> the hook -> self
 //
-// Neither `a` nor `b` may report the hook, since the other could outlive it. So before a
-// collection, a search from the callbacks finds the tensors that only garbage refers to. For that
-// collection they form a group: each reports the group, the group reports each, and together they
-// report the callbacks that they lead to. If any of them turns out to be alive, so are all of
-// those callbacks, and so a mistake of the search can only keep garbage.
+// Neither `a` nor `b` may report the hook as its own. If `a` did while the user still held `b`, the
+// collector would clear `self`, which a backward pass from `b` needs. But if neither does, the hook
+// looks as if something outside held it, and the cycle is never freed.
+//
+// So before a collection, a search from the callbacks finds the tensors that only garbage refers
+// to. For that one collection they form a group. Each member reports the group, the group reports
+// each member, and the first member reports the callbacks that they own together:
+//
+//   self -> a, b      a <-> group <-> b      a -> the hook -> self
+//
+// If any member turns out to be alive, then so are the group and all of those callbacks. A mistake
+// of the search can therefore keep garbage, but never free a live object.
 #pragma once
 
 #include <list>
@@ -18,7 +26,7 @@
 
 namespace gs::python {
 
-// The object that a callback of a graph holds. The search starts from all of these.
+// Owns the Python object of a callback in a graph. The search starts from all of these.
 class HeldByGraph {
  public:
   explicit HeldByGraph(PyObject* object);
@@ -28,7 +36,7 @@ class HeldByGraph {
 
   const Object& object() const { return object_; }
   void replace(Object object) { object_ = std::move(object); }
-  // The number of searches that had been made before it.
+  // How many searches had run when it was made. A young collection starts only from the newest.
   size_t birth() const { return birth_; }
 
  private:

@@ -46,7 +46,7 @@ std::string type_of(const Output& output) {
   return type_of(output.dtype, output.shape, output.place);
 }
 
-// Once the array is gone, only the graph may know what it was.
+// Describes a saved tensor. If its array has been freed or dropped, the type comes from the graph.
 std::string type_of(const Saved& saved, const Node& node) {
   if (const Array& array = saved.array; array.defined()) {
     return type_of(array.dtype(), array.shape(), array.place());
@@ -57,7 +57,7 @@ std::string type_of(const Saved& saved, const Node& node) {
   return type_of(edge.node->outputs()[edge.output]);
 }
 
-// (role, index, type, state, the write that made it stale)
+// Returns (role, index, type, state, the write that made it stale).
 PyObject* describe_saved(const Saved& saved, const Node& node) {
   const char* state = saved.state == Saved::State::Freed ? "freed" : "dropped";
   std::string write;
@@ -87,7 +87,7 @@ PyObject* describe_node(const Graph& graph, Node& node) {
 void start_profiler() { profiler::start(); }
 
 PyObject* stop_profiler() {
-  // Millions of events have only some hundred names.
+  // The strings are shared, since millions of events have only a few hundred names.
   std::unordered_map<const char*, Object> strings;
   const auto shared = [&](const char* text) {
     Object& known = strings[text];

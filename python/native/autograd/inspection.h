@@ -6,12 +6,12 @@
 namespace gs::python {
 
 void start_profiler();
-// A list of (name, phase, thread, begin, end).
+// Stops the profiler, and returns a list of (name, phase, thread, begin, end).
 PyObject* stop_profiler();
 
-// Gives (nodes, ends). The nodes are those that the roots lead to, each as (op, line, is_leaf,
-// outputs, edges, saved). There is an end for each of the `marked` tensors. Edges and ends are
-// (node, output), or None for what is not in the graph.
+// Returns (nodes, ends). `nodes` are those that the roots lead to, each as (op, line, is_leaf,
+// outputs, edges, saved). `ends` has the history of each of the `marked` tensors. An edge or an end
+// is (node, output), or None if it is not in the graph.
 PyObject* describe_graph(PyObject* roots, PyObject* marked);
 
 }  // namespace gs::python

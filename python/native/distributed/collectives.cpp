@@ -26,7 +26,8 @@ Write write_to(const char* name, const Tensor& target) try {
   throw;
 }
 
-// Puts Python's pending exception aside, so that Python code can run while one is on its way.
+// Saves and later restores Python's pending exception, so that Python code can run while it
+// propagates.
 class ErrorAside {
  public:
   ErrorAside() { PyErr_Fetch(&type_, &value_, &traceback_); }

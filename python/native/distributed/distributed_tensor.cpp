@@ -68,6 +68,8 @@ Object derived(const Layout& layout, const char* how) {
   return Object(PyObject_CallMethod(layout.described(), "derived", "s", how));
 }
 
+// The interceptor that runs an op on local parts. Python redistributes its arguments beforehand,
+// and gives its results their layouts afterwards.
 class Redistribution final : public Interceptor {
  public:
   Values intercept(const OpInfo& op, Values args, const Continuation& next) override {
@@ -83,7 +85,7 @@ class Redistribution final : public Interceptor {
     return results;
   }
 
-  // The process has one place for an interceptor, which the log may have taken.
+  // There is only one process-wide interceptor, which may already be the op log. This one wraps it.
   void install() { inner_ = gs::detail::process_interceptor.exchange(this); }
   void remove() { set_process_interceptor(inner_); }
 
@@ -122,7 +124,7 @@ Object call_with(const char* name, const Tensors&... tensors) {
                                              Object(to_python(tensors)).get()..., nullptr));
 }
 
-// Apart from `whole`, which every assignment to a part of a tensor calls.
+// This is out of line to keep `to_global` small, since every indexed assignment calls that.
 [[gnu::noinline]] Tensor gathered(const Tensor& tensor) {
   if (layout_of(tensor) == nullptr) return tensor;
   return checked(call_with("as_plain", tensor).get());
@@ -202,8 +204,9 @@ void set_tensor_and_layout(const Tensor& target, const Tensor& source, std::opti
   const auto given = Ref<Layout>::share(layout_of(source));
   const bool keeps_hooks = is_leaf(target);
   if (check(PyObject_RichCompareBool(old->described(), given->described(), Py_NE)) != 0) {
-    // A local part of the same shape would stand for other elements. Going by way of an empty one
-    // parts a leaf from its `grad` and its older graphs on every rank.
+    // Under another layout, a local part of the same shape would hold other elements. Setting an
+    // empty tensor first changes the shape on every rank, which separates a leaf from its `grad`
+    // and its older graphs.
     set_tensor(target, Tensor(Array(Dims{0}, source.dtype())));
   }
   set_tensor(target, source, place);

@@ -1,6 +1,6 @@
-// Distributed tensors. The tensor holds this rank's part, on which ops and autograd work as on any
-// other, and a layout says what it is a part of. An interceptor has Python redistribute the
-// arguments of each op that gets one.
+// Distributed tensors. The tensor holds this rank's local part, on which ops and autograd work as
+// usual, and its layout describes the global tensor. For each op that gets one, an interceptor
+// calls Python to redistribute the arguments.
 #pragma once
 
 #include <optional>
@@ -11,8 +11,9 @@
 
 namespace gs::python {
 
-// Each distributed tensor has one of its own, which its hooks share and so see changed. The
-// interceptor is active, on every thread, for as long as one of these lives.
+// The global shape of a distributed tensor, and the Python object that describes its distribution.
+// Each tensor has its own, which its hooks share so that they see changes. The interceptor is
+// active, on every thread, for as long as any of these lives.
 class Layout final : public Callback {
  public:
   Layout(PyObject* described, Dims whole_shape);
@@ -26,13 +27,13 @@ class Layout final : public Callback {
   static bool is_in_use() { return count_ > 0; }
 
  private:
-  static inline int64_t count_ = 0;  // Changes under the GIL.
+  static inline int64_t count_ = 0;  // The number of live layouts. The GIL guards it.
 
   Object described_;
   Dims shape_;
 };
 
-// Within it, a distributed tensor is just its local part.
+// While this lives, the thread treats each distributed tensor as just its local part.
 class Locally {
  public:
   Locally();
@@ -48,7 +49,7 @@ namespace detail {
 Layout* find_layout(const Tensor& tensor);
 }
 
-// Null for a tensor that is not distributed.
+// Returns null for a tensor that is not distributed, and within a `LocalScope`.
 inline Layout* layout_of(const Tensor& tensor) {
   return Layout::is_in_use() ? detail::find_layout(tensor) : nullptr;
 }
@@ -57,31 +58,34 @@ inline const Dims& whole_shape(const Tensor& tensor) {
   return layout != nullptr ? layout->shape() : tensor.shape();
 }
 bool has_distributed(const TensorList& tensors);
-// After a write: a rank whose part is empty counts it too, so that all ranks agree on the version.
-// The values get a new origin, which tells them from those of the target's copies.
+// Call this after a write that no op made. A rank whose part is empty increments the version too,
+// so that all ranks agree on it. The layout also gets a new origin, which is the tag by which ranks
+// tell the target's values from those of its copies.
 void note_write_elsewhere(const char* op, const Tensor& target);
 // Raises on all ranks unless they are starting a backward pass from the same distributed tensors.
 void agree_on_outputs(const TensorList& outputs);
 
-// All of these pass gradients on, and leave alone a tensor that is undefined or has no layout.
-// All values, as a plain tensor. Every rank of the mesh must ask for them.
+// Gathers the global values into a plain tensor. Every rank of the mesh must call it. This and the
+// next two functions are differentiable, and return a tensor unchanged if it is undefined or no
+// layout is involved.
 Tensor whole(const Tensor& tensor);
-// As a plain tensor, the part of `value` that matches the local part of `like`. Every rank of the
-// mesh must give the same value.
+// Returns the part of `value` that matches the local part of `like`, as a plain tensor. Every rank
+// of the mesh must give the same value.
 Tensor local_part(const Tensor& value, const Tensor& like);
-// A view of a local part, with the layout and an origin of its own.
+// Returns a view of a local part that has this layout, with a new origin.
 Tensor with_layout(const Tensor& local, Layout* layout);
-// Gives the tensor itself a copy of the layout, or none.
+// Gives the tensor a copy of the layout, or removes its layout if that is null.
 void set_layout(const Tensor& tensor, Layout* layout);
 
-// `set_tensor`, for two tensors of which both are distributed or neither is.
+// Calls `set_tensor`, and carries the layout over. Either both tensors are distributed, or neither
+// is.
 void set_tensor_and_layout(const Tensor& target, const Tensor& source,
                            std::optional<Place> place = {});
 
-// The module's functions.
+// The rest are functions of `gradsmith._C`.
 PyObject* get_layout(PyObject* tensor);
 void attach_layout(PyObject* tensor, PyObject* described, PyObject* shape);
-// Calls the function within `Locally`, and with no interceptor of this thread looking.
+// Calls the function within a `LocalScope`, with this thread's interceptors suspended.
 PyObject* call_locally(PyObject* function);
 // Makes the first tensor read-only if it is on the memory of one of the others.
 void protect_if_shared(PyObject* tensor, PyObject* others);

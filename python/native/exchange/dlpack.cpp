@@ -59,7 +59,8 @@ constexpr std::array<DLDataType, kDTypeCount> kElementTypes{{
   throw PythonError();
 }
 
-// The owner may use the memory again at once, while the borrower's kernels are still queued.
+// Waits for the GPU before shared memory goes back to its owner. The owner may reuse it at once,
+// while the borrower's kernels are still queued.
 void finish_before_return(Place place) noexcept try {
   if (!place.is_cpu()) gpu::driver().wait_for_all_streams(place.index);
 } catch (const std::exception& error) {
@@ -75,7 +76,7 @@ class Export {
         exposure_(array),
         geometry_(array.geometry()),
         place_(array.place()) {
-    // PyTorch aborts at any negative stride, even one that leads nowhere.
+    // PyTorch aborts at any negative stride, even on an axis where the stride has no effect.
     for (size_t axis = 0; axis < geometry_.shape.size(); ++axis) {
       int64_t& stride = geometry_.strides[axis];
       if (geometry_.shape[axis] == 1 || array.numel() == 0) stride = std::abs(stride);
@@ -140,7 +141,8 @@ struct Import {
     give_back(self->managed);
   }
 
-  // The deleter may run Python code, and a tensor may die while an exception is on its way.
+  // The deleter may run Python code, so an exception that is propagating is set aside during the
+  // call.
   static void give_back(Managed* managed) {
     if (managed->deleter == nullptr) return;
     PyObject* type = nullptr;
@@ -182,7 +184,7 @@ Place place_of(const DLTensor& source) {
                  static_cast<int>(source.device.device_type)));
 }
 
-// With its first element at offset zero.
+// Returns the capsule's geometry, with the first element at offset zero.
 Geometry geometry_of(const DLTensor& source) {
   if (source.ndim < 0 || source.ndim > static_cast<int32_t>(kMaxRank)) {
     fail<ValueError>("a tensor has at most {} axes, got {}", kMaxRank, source.ndim);
@@ -202,7 +204,8 @@ Geometry geometry_of(const DLTensor& source) {
   return geometry;
 }
 
-// `start` is the lowest address of the host's memory that the geometry reaches.
+// Copies unaligned elements on the host into an array. `start` is the lowest address that the
+// geometry reaches.
 Array aligned_copy(const std::byte* start, Geometry geometry, DType dtype) {
   const Extent extent = geometry.extent();
   const Array span({extent.high - extent.low + 1}, dtype);

@@ -5,12 +5,12 @@
 
 namespace gs::python {
 
-// With `as_bits` the elements pass as unsigned integers, for a consumer that lacks their type.
-// It does not wait for the tensor's device.
+// Exports a tensor's memory as a capsule, without waiting for its device. With `as_bits` the
+// elements are labelled as unsigned integers, for a consumer that lacks their type.
 PyObject* to_capsule(PyObject* tensor, PyObject* versioned, PyObject* copied, PyObject* as_bits);
-// Refuses memory that is not on `device`, unless that is None. A refused capsule stays unused.
-// With a `copy` of None it copies only unaligned elements. A capsule from before DLPack 1.0 cannot
-// say whether its memory may be written to, so `legacy_is_read_only` does.
+// Imports a capsule as a tensor. It raises for memory that is not on `device`, unless that is None,
+// and then leaves the capsule unused. If `copy` is None, it copies only unaligned elements. A
+// capsule from before DLPack 1.0 has no read-only flag, so `legacy_is_read_only` supplies it.
 PyObject* from_capsule(PyObject* capsule, PyObject* device, PyObject* copy,
                        PyObject* legacy_is_read_only);
 

@@ -28,7 +28,7 @@ std::span<const std::byte> contents_of(PyObject* bytes) {
   return std::as_bytes(std::span(data, size));
 }
 
-// A copy, since a file object may keep what it is given.
+// The bytes are copied, since a file object may keep what it is given.
 Object to_bytes(std::span<const std::byte> bytes) {
   return Object(
       PyBytes_FromStringAndSize(reinterpret_cast<const char*>(bytes.data()), std::ssize(bytes)));
@@ -163,7 +163,8 @@ void start_writeback(PyObject* descriptor) {
 PyObject* allocate_tensor(PyObject* type, PyObject* shape, PyObject* dtype, PyObject* place) {
   Array array(read<Ints>(shape, "shape"), read<DType>(dtype, "dtype"),
               read_place(place).value_or(default_place()));
-  // The constructor copies its data, so it is given next to none.
+  // The constructor copies its data, so it gets a single number, and the array is swapped in
+  // afterwards.
   const Object arguments(Py_BuildValue("Oi", type, 0));
   const Object keywords(Py_BuildValue("{ss}", "place", "cpu"));
   const Object create =

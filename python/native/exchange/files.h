@@ -5,17 +5,20 @@
 
 namespace gs::python {
 
-// `file` is a descriptor, or a function that gives the bytes of a stream from an offset and count.
+// Opens a file of tensors. `file` is a descriptor, or for a stream, a function that takes an offset
+// and a count and returns those bytes.
 PyObject* open_tensor_file(PyObject* file, PyObject* name);
 PyObject* describe_tensor_file(PyObject* file);
 void read_stored(PyObject* file, PyObject* name, PyObject* target);
 void write_stored(PyObject* tensors, PyObject* metadata, PyObject* write, PyObject* rewrite_start);
-// Only a hint: it does not wait for the disk, and leaves any error for `fsync` to report.
+// Asks the system to start writing a file to disk. It does not wait, and leaves any error for
+// `fsync` to report.
 void start_writeback(PyObject* descriptor);
 
-// An instance of Tensor or of a subclass, with memory that is not initialised.
+// Returns an instance of `type`, which is Tensor or a subclass, with uninitialised memory.
 PyObject* allocate_tensor(PyObject* type, PyObject* shape, PyObject* dtype, PyObject* place);
-// These move elements in row-major order, and `dtype` is that of the bytes. No version changes.
+// These read or write a range of elements, in row-major order, as bytes of `dtype`. The tensor's
+// version does not change.
 PyObject* range_bytes(PyObject* tensor, PyObject* first, PyObject* count, PyObject* dtype);
 void fill_range(PyObject* tensor, PyObject* first, PyObject* bytes, PyObject* dtype);
 

@@ -10,12 +10,13 @@
 namespace gs::python {
 namespace {
 
-// Never released, like the module.
+// These references are never released, since the module is never unloaded.
 struct {
   PyTypeObject* array = nullptr;
   PyTypeObject* scalar = nullptr;
   PyObject* as_array = nullptr;
-  PyObject* known_dtypes = nullptr;  // From NumPy's native dtypes to ours.
+  // A dict from NumPy's native-endian dtypes to gradsmith's.
+  PyObject* known_dtypes = nullptr;
 } numpy;
 
 bool numpy_is_loaded() {
@@ -31,7 +32,7 @@ bool numpy_is_loaded() {
 
 class Buffer {
  public:
-  // Asks for no format, which NumPy has none of for bfloat16 and float8.
+  // This requests no format string, since NumPy has none for bfloat16 and float8.
   Buffer(PyObject* owner, int flags) {
     check(PyObject_GetBuffer(owner, &view_, flags | PyBUF_C_CONTIGUOUS));
   }
@@ -76,12 +77,13 @@ bool is_numpy_scalar(PyObject* object) {
 
 Object array_offered_by(PyObject* object) {
   if (is_numpy_array(object) || is_numpy_scalar(object) || PyBytes_Check(object)) return {};
-  const bool offers =
-      PyObject_CheckBuffer(object) != 0 || PyObject_HasAttrString(object, "__array__") != 0 ||
-      // On the type too, since a property may be slow, or raise an error to pass on.
-      PyObject_HasAttrString(reinterpret_cast<PyObject*>(Py_TYPE(object)), "__array_interface__") !=
-          0 ||
-      PyObject_HasAttrString(object, "__array_interface__") != 0;
+  const bool offers = PyObject_CheckBuffer(object) != 0 ||
+                      PyObject_HasAttrString(object, "__array__") != 0 ||
+                      // The type is asked first, since evaluating a property may be slow, or raise
+                      // an error that the caller should see.
+                      PyObject_HasAttrString(reinterpret_cast<PyObject*>(Py_TYPE(object)),
+                                             "__array_interface__") != 0 ||
+                      PyObject_HasAttrString(object, "__array_interface__") != 0;
   if (!offers) return {};
   return Object(PyObject_CallOneArg(import("numpy").attribute("asarray").get(), object));
 }

@@ -8,16 +8,16 @@
 
 namespace gs::python {
 
-// These do not import NumPy: until the program has, nothing can be an array.
+// These do not import NumPy. Until the user's code has done so, no object can be an array.
 bool is_numpy_array(PyObject* object);
 bool is_numpy_scalar(PyObject* object);
 
-// The NumPy array that a pandas Series, a PIL image, another library's tensor or a buffer of
-// numbers offers. Null for any other object, and for what is an array or a NumPy scalar already.
+// Converts an array-like object to a NumPy array: a pandas Series, a PIL image, another library's
+// tensor or a buffer of numbers. Returns null for anything else, including a NumPy array or scalar.
 Object array_offered_by(PyObject* object);
 
-// From an array or a NumPy scalar. Throws TypeError for a dtype that the library lacks.
-// For values that are to be `cast_to` a dtype, NumPy's wider unsigned integers will do too.
+// Copies a NumPy array or scalar, or throws TypeError for a dtype that the library lacks. If the
+// values will be `cast_to` another dtype, uint16, uint32 and uint64 are accepted too.
 Array copy_from_numpy(PyObject* object, std::optional<DType> cast_to = std::nullopt);
 Object copy_to_numpy(const Array& array);
 

@@ -24,7 +24,7 @@ class Exported {
   ~Exported() { PyBuffer_Release(&view_); }
 
   bool is_read_only() const { return view_.readonly != 0; }
-  // Its offset is the address of the first element.
+  // The geometry in bytes. Its offset is the address of the first element.
   Geometry in_bytes() const {
     return {{view_.shape, view_.shape + view_.ndim},
             {view_.strides, view_.strides + view_.ndim},
@@ -40,17 +40,19 @@ class Exported {
   Py_buffer view_{};
 };
 
-// It keeps the memory alive, and its owner from being resized.
+// Holds NumPy's memory for a borrowed storage. It keeps the memory alive, and its owner from being
+// resized.
 struct Loan {
   using Key = std::pair<int64_t, int64_t>;
 
-  // Guarded by the interpreter's lock. Never freed, since tensors may outlive static objects.
+  // The borrowed storages by address range. The interpreter's lock guards the map, which is never
+  // freed, since tensors may outlive static objects.
   static std::map<Key, Storage*>& open() {
     static auto* const loans = new std::map<Key, Storage*>;
     return *loans;
   }
   static void end(void* context) noexcept {
-    if (PyGILState_Check() == 0) return;  // A daemon thread that is being ended.
+    if (PyGILState_Check() == 0) return;  // Python is ending this daemon thread.
     const std::unique_ptr<Loan> loan(static_cast<Loan*>(context));
     open().erase(loan->key);
   }

@@ -8,8 +8,8 @@
 
 namespace gs::python {
 
-// `owner` is the array or buffer at the root of the bases of `array`. Tensors with the same owner
-// share one storage, and so see each other's writes.
+// Returns a tensor on the memory of a NumPy array. `owner` is the object at the end of the array's
+// chain of `base` attributes. Tensors with the same owner share one storage, and so one version.
 PyObject* share_array(PyObject* array, PyObject* owner);
 
 // The functions of runtime/autograd/writes/foreign_writes.h, for tensors. A checksum is an int or
@@ -17,8 +17,9 @@ PyObject* share_array(PyObject* array, PyObject* owner);
 PyObject* watch_memory(PyObject* tensor);
 void check_memory(PyObject* tensor, PyObject* checksum);
 
-// Keeps a storage alive for another library. If that hands the memory back, the new tensor gets
-// the same storage, and so the same version. Use it only under the interpreter's lock.
+// Keeps a storage alive while another library uses it. If that library hands the memory back, the
+// new tensor gets the same storage, and so the same version. Use it only under the interpreter's
+// lock.
 class Lent {
  public:
   explicit Lent(Storage& storage);
@@ -26,7 +27,8 @@ class Lent {
   Lent& operator=(const Lent&) = delete;
   ~Lent();
 
-  // A lent storage that holds these bytes at a multiple of `step` from its start, or null.
+  // Returns the exported storage that contains these bytes at a multiple of `step` from its start,
+  // or null.
   static Ref<Storage> find(const std::byte* start, size_t bytes, size_t step, Place place);
 
  private:

@@ -7,25 +7,27 @@
 namespace gs::python {
 
 PyObject* program_to_python(program::Program program);
-// Takes a list of slots.
+// Makes a Python list of slots the program's outputs. Throws ValueError for a slot that nothing
+// fills.
 void set_outputs(program::Program& program, PyObject* slots);
 
-// Gives a list of the outputs. Tensors are made at `home`: a device, a tensor's place, or with
-// None the default one.
+// Runs a program, and returns a list of its outputs. `home` says where constants are made: it is a
+// device, a tensor whose place to use, or None for the default place.
 PyObject* run_program(PyObject* program, PyObject* inputs, PyObject* state, PyObject* home);
 
 PyObject* program_text(PyObject* program);
-// The inputs and the state, as (name, slot, dtype, shape, stop_gradient), and the ops' names.
+// Returns (inputs, state, the names of the ops). Each variable is (name, slot, dtype, shape,
+// stop_gradient).
 PyObject* describe_program(PyObject* program);
 PyObject* program_for_test(PyObject* program);
-// With other outputs, and without the inputs that are not in the list of names.
+// Returns a copy of the program that has these outputs, and only the inputs that `given` names.
 PyObject* program_for_run(PyObject* program, PyObject* given, PyObject* outputs);
 
 PyObject* program_to_json(PyObject* program);
 PyObject* program_from_json(PyObject* text);
 PyObject* seal_json(PyObject* content);
 PyObject* unseal_json(PyObject* text);
-// The content of PREFIX.json, and a dict of the tensors that were saved with it.
+// Returns the content of PREFIX.json, and a dict of the tensors that were saved with it.
 PyObject* open_bundle(PyObject* prefix, PyObject* device);
 
 }  // namespace gs::python

@@ -39,7 +39,7 @@ Object by_slot(const Recorder& recorder, const TensorList& tensors, bool held_on
   return all;
 }
 
-// Two numbers as the recorder of the Size among them knows them.
+// The operands of a binary operation, as traced by the recorder of the Size among them.
 struct Operands {
   Operands(PyObject* first, PyObject* second)
       : recorder(

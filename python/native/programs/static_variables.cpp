@@ -11,7 +11,7 @@
 namespace gs::python {
 namespace {
 
-// Never released, like the module.
+// The list is never freed, since the module is never unloaded.
 std::vector<Object>& new_variables() {
   static auto* const objects = new std::vector<Object>;
   return *objects;

@@ -6,16 +6,19 @@
 
 namespace gs::python {
 
-// Gives the tensor's object the type `Variable`. A wrapper takes only an exact `Tensor` unchecked,
-// so variables are found at no cost to other calls. The shape has -1 for each open size.
+// Changes the type of the tensor's Python object to `Variable`. An op's wrapper has a fast path
+// only for the exact type `Tensor`, so detecting variables costs other calls nothing. `shape` has
+// -1 for each size that may vary.
 void make_variable(const Tensor& tensor, const Dims& shape);
-// An object has to outlive its op to be the one that Python gets. This lets go of those so far.
+// `make_variable` keeps each object alive, so that the op returns that very object. This releases
+// the objects kept so far.
 void release_new_variables();
 
 [[noreturn]] void fail_eager_variable();
+// Whether a recorder on this thread can take an op on a variable.
 bool is_building();
 
-// Throws RuntimeError for a variable that no program is there to take.
+// Returns the tensor. Throws RuntimeError if it is a variable and no program is being built.
 inline const Tensor& refuse_eager_variable(const Tensor& tensor) {
   if (tensor.defined() && tensor.array().storage().is_placeholder() && !is_building()) {
     fail_eager_variable();

@@ -14,7 +14,8 @@
 namespace gs::python {
 namespace {
 
-// Null until the first Size is made. Never released, like the module.
+// This is null until the first Size is made. It is never released, since the module is never
+// unloaded.
 PyObject* size_type = nullptr;
 
 bool declares(const Recorder& recorder) { return recorder.style() == Recorder::Style::Declare; }
@@ -28,7 +29,8 @@ bool ask(const char* question, PyObject* about) {
   return Object(PyObject_CallFunctionObjArgs(function.get(), about, nullptr)).get() == Py_True;
 }
 
-// What Python reads of a persistent variable while a program is built would be fixed in it.
+// Throws for a persistent variable that the startup program has yet to initialise. What Python read
+// of it now would be baked into the program that is being built.
 void refuse_unstarted(const Tensor& tensor, const Recorder& recorder) {
   TensorList holders = recorder.state();
   holders.push_back(tensor);

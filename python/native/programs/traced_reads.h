@@ -1,4 +1,6 @@
-// What the Python layer tells a recorder, beyond op calls: the sizes and values that it reads.
+// What the Python bindings tell a recorder besides op calls: the sizes and values that Python
+// reads, and the changes that it makes. A `Size` is the Python object for a number that may differ
+// in a run.
 #pragma once
 
 #include "python/native/base/object.h"
@@ -12,6 +14,7 @@ using program::Number;
 using program::Recorder;
 namespace builtins = program::builtins;
 
+// The recorder that asks the Python package which tensors are state, and when static mode is idle.
 class HostRecorder final : public Recorder, public std::enable_shared_from_this<HostRecorder> {
  public:
   using Recorder::Recorder;
@@ -23,53 +26,60 @@ class HostRecorder final : public Recorder, public std::enable_shared_from_this<
   void see_variables(const TensorList& tensors) override;
 };
 
-// The recorder in a capsule of modes.h.
+// Returns the recorder in a mode's capsule (see python/native/ops/modes.h).
 Recorder& recorder_in(PyObject* capsule);
 
 bool is_size(PyObject* object);
-// A plain number if it has no slot, and else a Size.
+// Returns a plain Python number for a constant, and a Size for a number that has a slot.
 PyObject* to_python(const Number& number, Recorder& recorder);
-// The Size as the recorder knows it. For any other recorder, and for none, it is guarded.
+// Returns the traced number in a Size. If the Size belongs to a recorder other than `recorder`,
+// which may be null, its value is guarded there and returned as a constant.
 Number number_of(PyObject* size, const Recorder* recorder);
 // The recorder that a Size belongs to.
 Recorder& recorder_of(PyObject* size);
 
-// A Size or a tensor with one element, as a number that a run will find again.
+// Turns a Size, or a tensor with one element, into a number that each run computes afresh.
 Number follow(PyObject* object, Recorder& recorder);
-// Tells the recorder, if there is one, that an argument of the next op is this Size.
+// Returns a Size's value, and tells the recorder, if there is one, that this argument of the next
+// op comes from it.
 Scalar noted(PyObject* size, const char* argument, int32_t position);
 
-// `shape` and `size`, with a Size for what may differ in a run.
+// These return `Tensor.shape` and `Tensor.size`, with a Size for whatever may differ in a run.
 PyObject* followed_shape(const Tensor& tensor, Recorder& recorder);
 PyObject* followed_size(const Tensor& tensor, Recorder& recorder);
-// The host has read the one element of a tensor, or only whether it is zero.
+// Guards the only element of a tensor, which Python has read. With `truth_only`, the guard tests
+// only whether it is zero.
 void guard_item(PyObject* tensor, Recorder& recorder, bool truth_only);
 
-// The tensor whose values the host must read for this one: in a rehearsal, its stand-in.
+// Returns the tensor that Python must read in place of this one: its stand-in, if it has one.
 Tensor as_recorded(const Tensor& tensor);
-// Returns the flag, which is as for `builtins::expect_flag`.
+// Returns a flag that Python reads, and guards it if the tensor is being traced. `flag` is its
+// value on the tensor itself, and `name` is as for `builtins::expect_flag`.
 bool guarded_flag(const Tensor& tensor, std::string_view name, bool flag);
 
-// Before values go to the host. Throws for a variable of static mode, and guards those of others.
+// Call this before Python reads a tensor's values. It throws for a variable of static mode, and
+// guards the values of any other traced tensor.
 void before_read(const Tensor& tensor);
 // Throws for a variable of static mode.
 void refuse_variable(const Tensor& tensor);
-// The recorder that must repeat a change to this tensor, if any. In static mode, a change to a
-// tensor that is no variable happens at once.
+// Returns the recorder that must trace a change to this tensor, or null. In static mode, a change
+// to a tensor that is not a variable happens eagerly.
 Recorder* recorder_for(const Tensor& tensor);
-// Marks a tensor that was just made from data, and returns it.
+// Tells the recorder, if any, that a tensor was just made from data, and returns the tensor.
 Tensor as_constant(Tensor tensor);
-// A run would not repeat this. In static mode it just happens, unless it concerns a variable.
+// Throws if the thread is being traced, since a run could not repeat `what`. Static mode allows it
+// to happen eagerly, unless `tensor` is a variable.
 void not_repeated(const char* what, const Tensor& tensor = {});
-// Runs a builtin that changes its first argument, for the recorder to see if it must.
+// Runs a builtin that changes its first argument, and records it if that tensor is being traced.
 void change(const OpInfo& builtin, const Values& args);
 inline void change_stop_gradient(const Tensor& tensor, bool stop) {
   change(builtins::set_stop_gradient, {tensor, stop});
 }
-// `grad` if there are inputs, and else `backward`.
+// Runs `grad` if there are inputs, and otherwise `backward`. A recorder traces it as one
+// instruction.
 TensorList run_pass(const TensorList& outputs, const std::optional<TensorList>& inputs,
                     const TensorList& seeds, const BackwardOptions& options);
-// A differentiable copy, as `gs::transfer` makes.
+// Like `gs::transfer`, but a recorder traces it, and a distributed tensor keeps its layout.
 Tensor transfer_recorded(const Tensor& x, Place place, DType dtype);
 
 }  // namespace gs::python

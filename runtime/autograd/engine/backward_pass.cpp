@@ -87,8 +87,8 @@ void Pass::prune(std::span<const Edge> targets) {
   }
 }
 
-// Newest node first, which lets a write hand its buffer on before reads add to it. Leaves go as
-// soon as they are complete.
+// The newest ready node runs first, so that a write's node can pass its buffer on before the nodes
+// of earlier reads add to it. A leaf runs as soon as its gradient is complete.
 void Pass::run(bool retain_graph) {
   std::priority_queue<std::pair<uint64_t, uint32_t>> ready;
   const auto schedule = [&](uint32_t index) { ready.emplace(states_[index].priority, index); };
@@ -139,7 +139,8 @@ void Pass::visit(uint32_t index) {
   const profiler::Span span(profiler::Phase::Backward, node.site().op);
   const Recomputed::Loan loan(recomputed_, node);
   if (!states_[index].is_target) return run_node(index, outputs);
-  // Its sums are results, so the node gets second handles.
+  // A target's sums are results of the pass, so the node gets second handles and cannot consume
+  // them.
   std::vector<GradientSum> borrowed(outputs.begin(), outputs.end());
   run_node(index, borrowed);
 }

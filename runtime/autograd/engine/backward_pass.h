@@ -11,24 +11,30 @@
 
 namespace gs {
 
+// Plans a backward pass when it is constructed, and executes it in `run`. The caller seeds the
+// roots in between, through `sum_at`.
 class Pass {
  public:
-  // With no targets it runs every node, the leaves' accumulators too; with targets, only the nodes
-  // between them and the roots. Throws if one of those nodes cannot run.
+  // With no targets, as for `backward`, every node will run, including the leaves' accumulators.
+  // With targets, as for `grad`, only the nodes between them and the roots will. No gradient flows
+  // along a `blocked` edge. Throws if one of the nodes cannot run.
   Pass(std::span<const Edge> roots, std::span<const Edge> targets, std::span<const Edge> blocked);
 
-  // Null if the pass does not reach the edge.
+  // The gradient that has accumulated at this edge, or null if the pass does not reach the edge.
   GradientSum* sum_at(const Edge& edge);
-  // For the seed of an only root. Nothing can write to it before the first node has run, so the
-  // pass copies it only if that node hands it on.
+  // Uses the caller's seed without a copy, which is safe if there is only one root. Nothing can
+  // write to the seed before the first node has run, so it is copied only if that node passes it
+  // on.
   Tensor borrow(const Tensor& seed) { return borrowed_ = seed; }
   void run(bool retain_graph);
 
  private:
+  // What the pass knows about one node.
   struct State {
     uint64_t priority = 0;
     uint32_t first_sum = 0;
-    uint32_t waiting = 0;  // Edges into the node from nodes that have yet to run.
+    // The number of edges into the node from nodes that have yet to run.
+    uint32_t waiting = 0;
     bool runs = false;
     bool is_target = false;
   };

@@ -21,7 +21,7 @@ PassScope::~PassScope() {
     try {
       take_ending()(false);
     } catch (const std::exception& error) {
-      log::info(error.what());  // The error that stopped the pass is on its way.
+      log::info(error.what());  // The error that stopped the pass is already propagating.
     }
   }
 }

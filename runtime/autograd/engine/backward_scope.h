@@ -1,4 +1,5 @@
-// The passes that this thread is in, for a hook whose work ends only when `backward` does.
+// Tracks the backward passes that are running on this thread, so that a hook can defer work to the
+// end of `backward`.
 #pragma once
 
 #include <functional>
@@ -6,9 +7,10 @@
 
 namespace gs {
 
+// Lives for the length of one call of `backward` or `grad`.
 class PassScope {
  public:
-  // Is told whether the pass was completed. If it was not, what this throws is dropped.
+  // A deferred function. If the pass failed, `completed` is false and its exceptions are dropped.
   using Ending = std::function<void(bool completed)>;
 
   explicit PassScope(bool fills_grads);
@@ -18,9 +20,11 @@ class PassScope {
 
   // Whether the innermost pass is a `backward`, and not a `grad`.
   static bool fills_grads();
-  // For the end of the outermost `backward`, since a hook or a PyLayer may start an inner one.
+  // Defers a function to the end of the outermost `backward`, since a hook or a PyLayer may have
+  // started an inner one. Throws RuntimeError if none is running.
   static void after_backward(Ending ending);
 
+  // Runs the deferred functions after a pass that succeeded.
   void complete();
 
  private:

@@ -85,7 +85,8 @@ TensorList run_pass(const TensorList& outputs, const TensorList& seeds,
     } else if (roots.size() == 1 && !options.create_graph && !roots[i].node->attachments()) {
       sum->add(pass.borrow(seeds[i]));
     } else {
-      // It may be a leaf's gradient, which this pass adds to, or a hook may write to it.
+      // The seed is copied, since it may be a leaf's `grad`, which this pass adds to, or a hook may
+      // write to it.
       sum->add(ops::assign(seeds[i]));
     }
   }

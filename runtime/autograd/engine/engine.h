@@ -1,4 +1,4 @@
-// The backward pass.
+// The entry points of the backward pass: `backward` and `grad`.
 #pragma once
 
 #include <optional>
@@ -19,13 +19,14 @@ struct BackwardOptions {
   TensorList no_grad_vars = {};
 };
 
-// Adds to the gradient of every leaf that the outputs depend on. A missing or undefined seed
-// stands for ones. All saved tensors are checked first, so a refused pass changes nothing.
+// Adds to the gradient of every leaf that the outputs depend on. `seeds` are the gradients of the
+// outputs, and a missing or undefined one stands for ones. All saved tensors are checked before any
+// node runs, so a pass that fails that check changes nothing.
 void backward(const TensorList& outputs, const TensorList& seeds = {},
               const BackwardOptions& options = {});
 inline void backward(const Tensor& output) { backward(TensorList{output}); }
 
-// The gradients with respect to `inputs`, each in memory of its own. Leaves are left alone.
+// Returns the gradients with respect to `inputs`, each in its own memory. No leaf's `grad` changes.
 TensorList grad(const TensorList& outputs, const TensorList& inputs, const TensorList& seeds = {},
                 const BackwardOptions& options = {});
 

@@ -24,7 +24,7 @@ Graph::Graph(std::span<const Edge> roots, uint64_t oldest, std::span<const Edge>
   first_edge_.push_back(static_cast<uint32_t>(successors_.size()));
 }
 
-// In stages, since each address is read from what the stage before has fetched.
+// The prefetches form a pipeline, since each address is read from what the stage before fetched.
 void Graph::prefetch_after(uint32_t index, bool with_data) const {
   constexpr uint32_t kStage = 8;
   if (index + 4 * kStage >= size()) return;

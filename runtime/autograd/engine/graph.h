@@ -9,23 +9,26 @@
 
 namespace gs {
 
+// The nodes that some roots lead to, indexed in breadth-first order.
 class Graph {
  public:
   static constexpr uint32_t kAbsent = UINT32_MAX;
   static constexpr uint32_t kSmall = 32;  // A graph of this many nodes allocates nothing.
 
-  // The roots must outlive the graph. It leaves out the edges that are `blocked`, and those to
-  // nodes numbered below `oldest`.
+  // The roots must outlive the graph. It leaves out the `blocked` edges, and the edges to nodes
+  // whose sequence number is below `oldest`.
   Graph(std::span<const Edge> roots, uint64_t oldest, std::span<const Edge> blocked = {});
 
   uint32_t size() const { return static_cast<uint32_t>(nodes_.size()); }
   Node& node(uint32_t index) const { return *nodes_[index]; }
+  // Returns the node's index, or kAbsent.
   uint32_t find(const Node* node) const { return slots_[slot_of(node)]; }
   // For each edge of a node, the index of the node that it leads to, or kAbsent.
   std::span<const uint32_t> successors(uint32_t index) const {
     return {successors_.data() + first_edge_[index], successors_.data() + first_edge_[index + 1]};
   }
-  // For a loop over the nodes in about their order: brings those that come next into the cache.
+  // Prefetches the nodes after `index`, for a loop that visits them roughly in order. With
+  // `with_data` it prefetches their saved arrays too.
   void look_ahead(uint32_t index, bool with_data) const {
     if (size() > kFitsCache) prefetch_after(index, with_data);
   }

@@ -52,7 +52,8 @@ Values CaptureTracker::intercept(const OpInfo& op, Values args, const Continuati
   std::erase_if(dependents_,
                 [](const auto& each) { return each.second.tensor.impl()->use_count() == 1; });
   Steps earlier;
-  // A composite's own ops say more. In place, it may end in a copy.
+  // A composite is tracked through its inner ops, which is more precise. An in-place one is the
+  // exception, since it may end in a copy that is no op.
   if (op.differentiable && !op.flat && (op.body != Body::Composite || op.targets != 0)) {
     for (const Tensor& input : tensors_in(args)) add_steps_of(input, earlier);
   }

@@ -1,10 +1,12 @@
-// Tensors that need a gradient, and that a custom function uses without taking them as inputs.
+// Captured tensors: those that need a gradient, and that a custom function uses without taking them
+// as inputs.
 //
 //   forward(x)     return x * w          w is captured
-//   backward(g)    return g * w          only x gets a gradient, so the pass raises
+//   backward(g)    return g * w          only x gets a gradient, so the backward pass raises
 //   backward(g)    (x * w).backward(g)   an inner pass reaches w, as in gradient checkpointing
 //
-// The node has an edge to each captured tensor, so a pass knows whether it needs that gradient.
+// The node has an edge to each captured tensor, so a backward pass knows whether it needs that
+// tensor's gradient.
 #pragma once
 
 #include <map>
@@ -19,9 +21,11 @@ namespace gs {
 
 class Pass;
 
+// The history of one captured tensor.
 struct Captured {
   Edge edge;
-  std::vector<size_t> outputs;  // Those that depend on it.
+  // The positions of the function's outputs that depend on it.
+  std::vector<size_t> outputs;
 };
 
 // Follows what a forward function computes from captured tensors.
@@ -30,7 +34,7 @@ class CaptureTracker final : public Interceptor {
   explicit CaptureTracker(const TensorList& inputs);
 
   Values intercept(const OpInfo& op, Values args, const Continuation& next) override;
-  // Those on which some output depends. An undefined output is left out.
+  // Returns the captured tensors on which some output depends. Undefined outputs are skipped.
   std::vector<Captured> captured_by(const TensorList& outputs);
 
  private:
@@ -40,7 +44,8 @@ class CaptureTracker final : public Interceptor {
     Captured captured;
     Steps earlier;
   };
-  // By handle and not by storage, so that `detach` ends a dependence.
+  // A tensor that depends on a captured one. Dependence is tracked by handle and not by storage, so
+  // that `detach` ends it.
   struct Dependent {
     Tensor tensor;
     size_t step = 0;
@@ -49,23 +54,26 @@ class CaptureTracker final : public Interceptor {
 
   void add_steps_of(const Tensor& tensor, Steps& steps);
 
-  uint64_t start_ = 0;  // Later nodes belong to a graph that the function has made for itself.
+  // Nodes from this sequence number on were made by the function itself.
+  uint64_t start_ = 0;
   std::vector<Step> steps_;
   std::map<std::pair<const Node*, uint32_t>, size_t> step_by_edge_;
   std::unordered_map<const TensorImpl*, Dependent> dependents_;
 };
 
-// Lasts while a backward function runs, which has to give these captured tensors their gradients.
+// Checks that a custom backward function gives its captured tensors their gradients. It lives while
+// that function runs.
 class CapturedGradients {
  public:
-  // Throws RuntimeError if there are any and the pass is a `grad`, which an inner pass cannot
-  // serve.
+  // Throws RuntimeError if a tensor was captured and the running pass is a `grad`. An inner pass
+  // can only add to a leaf's `grad`, and cannot supply a result of the outer one.
   explicit CapturedGradients(std::span<const Edge> captured);
   CapturedGradients(const CapturedGradients&) = delete;
   CapturedGradients& operator=(const CapturedGradients&) = delete;
   ~CapturedGradients();
 
-  // For each pass that this thread starts.
+  // The engine calls this for each backward pass that the thread starts. It checks off the captured
+  // tensors that the pass reaches.
   static void note_pass(Pass& pass);
   // Throws RuntimeError for a tensor that no inner pass has reached, unless its `grad` has changed.
   void check_given() const;
@@ -73,7 +81,7 @@ class CapturedGradients {
  private:
   struct Awaited {
     Edge edge;
-    Tensor grad;  // A leaf's, at the start.
+    Tensor grad;  // The leaf's `grad` before the backward function ran.
     uint64_t version;
   };
 

@@ -37,7 +37,8 @@ bool shares_memory(const TensorList& tensors, const Tensor& tensor) {
   });
 }
 
-// Marks a gradient while the user's backward runs, to see whether its results come from it.
+// Gives a constant gradient a history while the user's backward runs. A result that then has no
+// history was not computed from that gradient by recorded ops.
 class MarkerNode final : public Node {
  public:
   MarkerNode() : Node("gradient") {}
@@ -56,7 +57,7 @@ class CustomNode final : public Node {
     for (const Tensor& input : inputs) places_.push_back(input.place());
   }
 
-  // Their edges come after those of the inputs.
+  // The edges of captured tensors come after those of the inputs.
   void connect_captured(std::vector<Captured> captured) {
     for (Captured& each : captured) {
       connect(std::move(each.edge));
@@ -64,7 +65,7 @@ class CustomNode final : public Node {
     }
   }
 
-  // `history` is that of a tensor which is neither an input nor an output.
+  // Saves a tensor. `history` is needed only for one that is neither an input nor an output.
   void keep(const CustomFunction::Kept& kept, Saved::Role role, size_t index, Edge history = {},
             bool lacks_history = false) {
     Saved saved(role, index, kept.tensor);
@@ -132,7 +133,7 @@ class CustomNode final : public Node {
     TensorList received(outputs().size());
     for (size_t i = 0; i < received.size(); ++i) {
       if (!zero_fills_ && !grads.has_output(i)) continue;
-      grads.output(i);  // Settles it.
+      grads.output(i);  // This casts the sum to the output's dtype.
       const Tensor& gradient = received[i] = grads.take_writable(i);
       if (!is_grad_enabled() || !is_float(gradient.dtype())) continue;
       if (!requires_grad(gradient)) attach(*make_ref<MarkerNode>(), gradient);
@@ -141,7 +142,8 @@ class CustomNode final : public Node {
     return received;
   }
 
-  // With history at any order, since a backward function may ask a saved input for stop_gradient.
+  // Restores the saved tensors with their history even without `create_graph`, since a backward
+  // function may read a saved input's `stop_gradient`.
   TensorList restore_all(const Edge& self) {
     TensorList tensors;
     for (size_t i = 0; i < saved().size(); ++i) {
@@ -163,7 +165,7 @@ class CustomNode final : public Node {
                                       message("{} has no second derivative: {}", site(), why)));
   }
 
-  // Why a gradient cannot be differentiated, or null.
+  // Returns the reason why a gradient cannot be differentiated again, or null if it can.
   const char* flaw_of(const Tensor& gradient, const CustomFunction& function,
                       const Unrecorded& unrecorded) const {
     if (!requires_grad(gradient) || unrecorded.covers(gradient)) {
@@ -196,7 +198,8 @@ class CustomNode final : public Node {
   bool keeps_unwatched_;
   // For each saved tensor: whether it was computed from the inputs, but not recorded.
   std::vector<bool> lacks_history_;
-  SmallVector<Place, 4> places_;  // Of the inputs in forward. A leaf may have moved since.
+  // The places of the inputs during forward. A leaf may have moved since.
+  SmallVector<Place, 4> places_;
   std::vector<std::vector<size_t>> captured_outputs_;
 };
 
@@ -237,7 +240,8 @@ TensorList overwritten_inputs(const TensorList& inputs, const std::vector<Saved>
   return written;
 }
 
-// Whether backward may get something computed from the inputs by a way that nothing watches.
+// Whether backward may receive something that was computed from the inputs in a way that the
+// tracker cannot follow.
 bool has_unwatched(const CustomFunction::Results& made, const TensorList& inputs,
                    const Unrecorded& unrecorded) {
   TensorList known = inputs;
@@ -253,7 +257,8 @@ bool has_unwatched(const CustomFunction::Results& made, const TensorList& inputs
          (made.keeps_objects && unrecorded.covers_more_than(known));
 }
 
-// A new tensor for an output. It is a copy if a later write to it would reach another's history.
+// Returns a new handle for an output. The data is copied if a later write to it would otherwise
+// change another tensor behind the back of that tensor's history.
 Tensor separate(const Tensor& output, const TensorList& inputs, const TensorList& earlier) {
   const bool aliases = requires_grad(base_of(output)) || requires_grad(output) ||
                        shares_memory(inputs, output) || shares_memory(earlier, output);

@@ -8,13 +8,16 @@
 
 namespace gs {
 
+// One call of a custom function. A subclass holds the arguments, and supplies both directions.
 class CustomFunction : public Callback {
  public:
+  // A tensor that `forward` saves for `backward`.
   struct Kept {
     Tensor tensor;
-    uint64_t version;         // When it was put aside for backward.
+    uint64_t version;         // Its `inplace_version` when it was saved.
     bool is_scratch = false;  // Forward may go on to write to it, unless it is part of an input.
   };
+  // What `forward` returns.
   struct Results {
     TensorList outputs;
     std::vector<Kept> saved;
@@ -23,11 +26,13 @@ class CustomFunction : public Callback {
     bool zero_fills = true;      // Whether an unused output's gradient is zeros, or undefined.
   };
 
-  // Runs without recording. It may overwrite an input, and must then return it.
+  // Computes the outputs, with no history recorded. It may overwrite an input, and must then return
+  // that input.
   virtual Results forward() = 0;
-  // From a gradient for each output, gives one for each input, where undefined stands for zeros.
+  // Takes a gradient for each output, and returns one for each input. An undefined one means zeros.
   virtual TensorList backward(TensorList gradients, const TensorList& saved) = 0;
-  // Whether backward may reach an output as forward made it, which has no history.
+  // Whether `backward` can reach an output other than through `saved`. It would see that output
+  // without its history, so a second derivative would be wrong.
   virtual bool hides_output() const { return false; }
 };
 

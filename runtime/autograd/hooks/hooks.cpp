@@ -24,7 +24,8 @@ void drop_removed_hooks(Attachments& attached) {
   std::erase_if(attached.hooks, [](const auto& each) { return each.item->is_removed(); });
 }
 
-// A hook that changes the gradient by way of plain numbers cannot be differentiated.
+// Runs a hook under `create_graph`. If it changes the gradient in a way that records no history, as
+// through plain numbers, the result gets an `error_edge`.
 void apply_recorded(GradientHook& hook, Tensor& gradient, const CallSite& site) {
   const Edge source = gradient_edge(gradient);
   const uint64_t version = gradient.inplace_version();
@@ -82,7 +83,8 @@ void register_hook(const Tensor& tensor, Ref<GradientHook> hook) {
   if (Recomputation::is_replaying_after(*edge.node)) return;  // The first run has registered it.
   Attachments& attached = edge.node->ensure_attachments();
   auto& hooks = attached.hooks;
-  // Only when the list is full, so that a registration takes constant time on average.
+  // Removed hooks are dropped only when the list is full, so registering takes amortized constant
+  // time.
   if (hooks.size() == hooks.capacity()) {
     drop_removed_hooks(attached);
     hooks.reserve(2 * hooks.size());
@@ -101,7 +103,8 @@ void retain_grads(const Tensor& tensor) {
 
 void run_hooks(const Node& node, std::span<GradientSum> sums) {
   drop_removed_hooks(*node.attachments());
-  const auto hooks = node.attachments()->hooks;  // A copy, since a hook may register others.
+  // The list is copied, since a hook may register others.
+  const auto hooks = node.attachments()->hooks;
   for (const auto& [output, hook] : hooks) {
     if (hook->is_lost()) fail_freed("the hooks on the result of", node.site());
     if (sums[output].value.defined() && !hook->is_removed())
@@ -113,7 +116,7 @@ void keep_retained(const Node& node, std::span<GradientSum> sums) {
   const auto keepers = node.attachments()->keepers;
   for (const auto& [output, keeper] : keepers) {
     if (!sums[output].value.defined() || keeper->keeping() == nullptr) continue;
-    // A view learns only now if a write to its base has given it another value.
+    // A write to its base may have given a view another value, and so another node.
     const Tensor tensor = Tensor::share(*keeper->keeping());
     if (autograd_of(tensor)->base.defined()) refresh_view(tensor);
     if (autograd_of(tensor)->edge.node.get() != &node) continue;

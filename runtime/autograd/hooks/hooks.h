@@ -1,4 +1,5 @@
-// Looking at, changing and keeping the gradient of any tensor on its way through a pass.
+// Gradient hooks and `retain_grads`: seeing, changing or keeping any tensor's gradient during a
+// backward pass.
 #pragma once
 
 #include <span>
@@ -10,25 +11,31 @@ namespace gs {
 
 struct GradientSum;
 
+// A function that a backward pass calls with the gradient of one tensor.
 class GradientHook : public Callback {
  public:
-  // Gets the complete gradient, in memory of its own. An undefined result keeps that gradient.
+  // Receives the complete gradient, in memory that it may overwrite. It returns a replacement, or
+  // an undefined tensor to keep that gradient.
   virtual Tensor apply(const Tensor& gradient) = 0;
+  // Whether the user has removed the hook, so that it must not run.
   virtual bool is_removed() const { return false; }
-  // A pass that does not retain the graph has run it. It need now live only as long as its tensor,
-  // which ends any cycle through the graph; after that it is lost.
+  // Called after a backward pass that does not retain the graph. From then on the hook may hold the
+  // user's code weakly, which breaks any reference cycle through the graph.
   virtual void loosen() {}
+  // Whether the weakly held code has been freed. A pass that needs the hook then throws.
   virtual bool is_lost() const { return false; }
 };
 
 // The hook belongs to the tensor's present value: a later write does not carry it over.
 void register_hook(const Tensor& tensor, Ref<GradientHook> hook);
 
-// Makes `backward` add to the `grad` of a tensor that is no leaf. That follows later writes.
+// Makes `backward` add to the `grad` of a tensor that is not a leaf. After an in-place write, that
+// is the gradient of the tensor's new value.
 void retain_grads(const Tensor& tensor);
 
-// For the engine: applies a node's hooks to the sums of its outputs, oldest hook first.
+// Applies a node's hooks to the gradients of its outputs, oldest hook first. The engine calls it.
 void run_hooks(const Node& node, std::span<GradientSum> sums);
+// Adds those gradients to the `grad` of each output on which `retain_grads` was called.
 void keep_retained(const Node& node, std::span<GradientSum> sums);
 
 }  // namespace gs

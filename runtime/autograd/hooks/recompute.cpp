@@ -29,7 +29,7 @@ class Checksums {
   std::unordered_map<const Storage*, Array> known_;
 };
 
-// Notes the first thing that a function does to what was there before it.
+// Records the first side effect of a function: a write to an older tensor, or a call of `backward`.
 class SideEffects final : public Interceptor, public GradientObserver {
  public:
   explicit SideEffects(std::string& first) : first_(&first) {}
@@ -54,7 +54,8 @@ class SideEffects final : public Interceptor, public GradientObserver {
 
  private:
   std::string* first_;
-  std::unordered_set<const Storage*> fresh_;  // An older storage cannot have had such an address.
+  // The storages that the function has made. One that predates it cannot have such an address.
+  std::unordered_set<const Storage*> fresh_;
 };
 
 thread_local constinit uint64_t replay_start = 0;
@@ -89,7 +90,7 @@ bool is_current(const Saved& saved) {
   return saved.state == Saved::State::Array && saved.array.storage().version() == saved.version;
 }
 
-// The nodes of an inner recomputation stay with that one.
+// Whether an inner recomputation owns the node already. The outer one leaves such a node alone.
 bool is_taken(const Node& node) {
   return node.attachments() != nullptr && node.attachments()->recomputation;
 }
@@ -119,7 +120,8 @@ void Recomputation::check_arguments() const {
 }
 
 void Recomputation::open_gaps(const std::vector<Node*>& nodes) {
-  // Parameters, arguments and results stay: dropping them would free nothing.
+  // A storage is dropped only if these nodes hold all references to it. Dropping a parameter, an
+  // argument or a result would free nothing.
   std::unordered_map<const Storage*, uint32_t> holders;
   for (Node* node : nodes) {
     for (const Saved& saved : node->saved()) {
@@ -201,7 +203,8 @@ void Recomputed::Loan::borrow(Recomputed& source, Node& node) {
   const auto& gaps = recomputation->steps_[attached.ordinal].gaps;
   for (size_t i = 0; i < gaps.size(); ++i) {
     Saved& saved = node.saved()[gaps[i].position];
-    if (saved.state != Saved::State::Dropped) continue;  // Another pass has filled or freed it.
+    // Another pass has restored or freed it.
+    if (saved.state != Saved::State::Dropped) continue;
     saved.hold(std::move(arrays[i]));
   }
   ++attached.borrowers;

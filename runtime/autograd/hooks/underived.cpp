@@ -35,7 +35,8 @@ Values UnderivedCalls::intercept(const OpInfo& op, Values args, const Continuati
       "{} has no second derivative: its gradient calls {}, whose 'backward' is none for {}; write "
       "that formula, or detach the argument if the derivative by it is zero",
       site_, op.name, names);
-  // A term of its own leaves the result its history through the other arguments.
+  // The error edge comes in through an added zero, so the result keeps its history through the
+  // other arguments.
   const auto add_refusal = [&](Tensor& result) {
     if (!result.defined() || !is_float(result.dtype())) return;
     const PlaceScope scope(result.place());

@@ -1,16 +1,19 @@
-// An op that is written to compute a gradient often has `backward: none` itself. Its result would
-// pass for a constant, and the next order of derivatives would lack a term.
+// Keeps a second derivative from silently losing a term.
+//
+// An op that is written to compute a gradient often has `backward: none` itself. Under
+// `create_graph` its result would pass for a constant, and the next derivative would be wrong.
 #pragma once
 
 #include "runtime/dispatch/interceptor.h"
 
 namespace gs {
 
-// For a scope that computes the gradient of the op at `site`. While that is recorded, the result
-// of such an op gets a history which refuses any pass that needs the missing derivative.
+// Lives while the gradient of the op at `site` is computed. If that is being recorded, the result
+// of any op with a missing gradient gets an `error_edge` to the arguments concerned.
 class UnderivedCalls final : public Interceptor {
  public:
-  // What `own` leaves out of its first derivative is left out of the higher ones on purpose.
+  // Calls of `own`, the op that is being differentiated, are exempt. An argument that it leaves out
+  // of its first derivative is left out of the higher ones on purpose.
   explicit UnderivedCalls(const CallSite& site, const OpInfo* own = nullptr);
   ~UnderivedCalls() override;
 

@@ -47,7 +47,8 @@ bool Unrecorded::loses_history(const Tensor& input) const {
 Values Unrecorded::intercept(const OpInfo& op, Values args, const Continuation& next) {
   std::erase_if(covered_, [](const auto& each) { return each->use_count() == 1; });
   const TensorList inputs = tensors_in(args);
-  // A composite's own ops say more: `zeros_like(x)` reads nothing. In place, it may end in a copy.
+  // A composite is tracked through its inner ops, which is more precise: `zeros_like(x)` reads no
+  // values. An in-place one is the exception, since it may end in a copy that is no op.
   const bool is_opaque = op.body != Body::Composite || op.targets != 0;
   const bool varies = (op.differentiable && !op.flat) || op.underived != 0;
   const bool depends = varies && is_opaque &&

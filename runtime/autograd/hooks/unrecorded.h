@@ -1,5 +1,6 @@
-// Follows what a custom function computes from its inputs without a record of it, so that a
-// second derivative that would miss such a step can be refused.
+// Taint tracking for custom functions and hooks. A storage is tainted if its values depend on a
+// tensor that needs a gradient, through a step that recorded no history. A second derivative
+// through such values would be wrong, so the caller makes it throw.
 #pragma once
 
 #include <vector>
@@ -8,21 +9,24 @@
 
 namespace gs {
 
+// Watches the ops of one call of the user's code, and keeps the set of tainted storages.
 class Unrecorded final : public Interceptor {
  public:
-  // Forward records nothing. Backward should record all, and a step under no_grad is the exception.
+  // A forward function records nothing, so all that it computes from the sources is tainted. A
+  // backward function does record, so only its steps under `no_grad` taint their results.
   enum class Phase { Forward, Backward };
 
-  // Of the `sources`, those that need a gradient count.
+  // Only the `sources` that need a gradient are tracked.
   Unrecorded(Phase phase, const TensorList& sources);
 
-  // A nested function answers for itself, so a backward function is not to see inside it.
+  // Whether the interceptor is a tracker in the `Backward` phase. Such trackers are suspended in a
+  // nested custom function, which has its own.
   static bool follows_backward(const Interceptor& interceptor);
 
   bool covers(const Tensor& tensor) const;
-  // Whether some covered memory is still in use, and is that of none of these.
+  // Whether some tainted storage is still in use, other than those of `tensors`.
   bool covers_more_than(const TensorList& tensors) const;
-  // Whether values that depend on the sources have left as numbers, beyond following.
+  // Whether values that depend on the sources were read as plain numbers, which cannot be tracked.
   bool has_escaped() const { return escaped_; }
   // The parts of the sources' memory that ops have written to.
   const ArrayList& writes() const { return writes_; }

@@ -1,4 +1,4 @@
-// What only some nodes have, kept apart so that the others stay small.
+// The parts of a node that few nodes have, such as hooks. They are separate to keep nodes small.
 #pragma once
 
 #include <vector>
@@ -9,26 +9,31 @@
 
 namespace gs {
 
+// The user's code that one node holds, and the state that goes with it.
 struct Attachments {
+  // An item that belongs to one output of the node.
   template <class T>
   struct OnOutput {
     uint32_t output;
     Ref<T> item;
   };
 
-  // After a pass that does not retain the graph. It ends cycles through what the user's code holds.
+  // Releases the user's code after a backward pass that does not retain the graph. This breaks any
+  // reference cycle through that code.
   void let_go();
-  // Throws RuntimeError if that has lost a hook.
+  // Throws RuntimeError if a hook has been freed since `release_callbacks`.
   void check_hooks(const CallSite& site) const;
 
   std::vector<OnOutput<GradientHook>> hooks;
-  std::vector<OnOutput<LeafNode>> keepers;  // The `grad` of results that retain it.
-  Ref<Callback> function;                   // Of a custom node.
-  // For each tensor that a custom node saved: its history, if it is neither input nor output.
+  // These accumulate the `grad` of the outputs on which `retain_grads` was called.
+  std::vector<OnOutput<LeafNode>> keepers;
+  Ref<Callback> function;  // The `CustomFunction` of a custom node.
+  // The history of each tensor that a custom node saved. It is empty for an input or an output.
   std::vector<Edge> saved_histories;
+  // The recomputation that can restore the arrays which this node has dropped.
   Ref<Recomputation> recomputation;
-  uint32_t ordinal = 0;    // The node's number in the recomputation.
-  uint32_t borrowers = 0;  // Passes that are using its recomputed arrays.
+  uint32_t ordinal = 0;    // The node's position among the steps of `recomputation`.
+  uint32_t borrowers = 0;  // How many backward passes are using the restored arrays.
 };
 
 }  // namespace gs

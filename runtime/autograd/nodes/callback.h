@@ -1,4 +1,4 @@
-// Base of the user's code that a graph holds: hooks, custom gradients, recomputed functions.
+// The base class of the user's code in a graph: hooks, custom functions and recomputed functions.
 #pragma once
 
 #include "runtime/base/ref.h"
@@ -10,7 +10,8 @@ class Callback : public Counted {
   virtual ~Callback() = default;
   static void destroy(Callback* callback) noexcept { delete callback; }
 
-  // The one object of the embedding language that it owns, for that language's collector.
+  // The one object of the embedder that this callback owns, or null. The embedder's garbage
+  // collector needs it to find cycles.
   virtual void* host_object() const { return nullptr; }
 };
 

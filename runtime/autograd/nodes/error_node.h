@@ -1,4 +1,5 @@
-// A history for a tensor whose true one is unknown. A pass that needs it is refused, not misled.
+// A node that throws, for a tensor whose true history is unknown. A backward pass that needs that
+// history then fails instead of giving a wrong gradient.
 #pragma once
 
 #include <span>
@@ -8,7 +9,8 @@
 
 namespace gs {
 
-// `sources` are what the tensor may depend on: a pass that wants none of them is not concerned.
+// Returns a history for `tensor` that throws RuntimeError with `reason`. `sources` are the
+// histories on which the tensor may depend. A `grad` that wants nothing behind them does not throw.
 Edge refusing_edge(const Tensor& tensor, std::span<const Edge> sources, std::string reason);
 
 }  // namespace gs

@@ -1,4 +1,4 @@
-// Base of the nodes of fused ops, whose gradients all come from one fused kernel.
+// The base class of the generated nodes of fused ops, whose gradients all come from one kernel.
 #pragma once
 
 #include <initializer_list>
@@ -14,15 +14,16 @@ class FusedNode : public Node {
 
  protected:
   DType dtype() const { return dtype_; }
-  // Kernel inputs. One that was not saved reads as zero: no wanted gradient depends on it.
+  // These return a saved value as an input of the kernel. A value that was not saved reads as zero,
+  // which is safe because no wanted gradient depends on it.
   Source input_source(size_t input) const { return source(Saved::Role::Input, input); }
   Source output_source(size_t output) const { return source(Saved::Role::Output, output); }
   // Runs the kernel, whose k-th result is the gradient of input `results[k]`.
   void run(const ElementwiseKernel& kernel, Gradients& grads, std::initializer_list<Source> sources,
            std::initializer_list<size_t> results) const;
 
-  // While recording, the formula runs op by op. These give its leaves in the dtype that the
-  // kernel would compute in, so that both ways agree.
+  // Under `create_graph` the formula runs op by op, and not as one kernel. These return its
+  // operands in the dtype that the kernel computes in, so that both paths give the same values.
   Tensor widen(const Operand& value) const;
   Tensor input_value(size_t input);
   Tensor input_condition(size_t input);
@@ -31,7 +32,7 @@ class FusedNode : public Node {
  private:
   Source source(Saved::Role role, size_t index) const;
 
-  DType dtype_;  // What the inputs promoted to.
+  DType dtype_;  // The dtype to which the inputs were promoted.
 };
 
 }  // namespace gs

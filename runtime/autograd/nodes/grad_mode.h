@@ -11,6 +11,7 @@ extern thread_local constinit bool records_history [[gnu::tls_model("initial-exe
 inline bool is_grad_enabled() { return detail::records_history; }
 inline void set_grad_enabled(bool enabled) { detail::records_history = enabled; }
 
+// Turns the recording of history on or off on this thread, for as long as it lives.
 class GradMode {
  public:
   explicit GradMode(bool enabled) : outer_(std::exchange(detail::records_history, enabled)) {}

@@ -16,7 +16,7 @@ bool is_writable(const Tensor& tensor) {
          (!requires_grad(tensor) || (is_grad_enabled() && !is_leaf(tensor)));
 }
 
-// Before a second term is added: in bfloat16, a sum of ones would stop at 256.
+// A sum is widened before it gets a second term. In bfloat16, a sum of ones would stop at 256.
 void widen(Tensor& sum) {
   const DType compute = compute_dtype(sum.dtype());
   if (sum.dtype() != compute) sum = ops::cast(sum, compute);
@@ -40,7 +40,8 @@ void GradientSum::add(Tensor gradient) {
       fail<RuntimeError>("got a gradient of shape {} for an input of shape {}", gradient.shape(),
                          meta->shape);
     }
-    // Widened first, so that the sum is not rounded to, or out of the range of, a narrower dtype.
+    // The gradient is widened first, so that the sum neither rounds nor overflows in a narrower
+    // dtype.
     if (item_size(gradient.dtype()) < item_size(meta->dtype)) {
       gradient = ops::cast(gradient, meta->dtype);
     }
@@ -65,7 +66,7 @@ void GradientSum::add(Tensor gradient) {
 }
 
 void GradientSum::add(const Geometry& view, Tensor gradient) {
-  // An expanded axis names the same elements many times: sum over it first.
+  // A broadcast axis addresses the same elements many times, so it is summed over first.
   Geometry distinct = view;
   for (size_t axis = 0; axis < view.shape.size(); ++axis) {
     if (view.strides[axis] == 0 && view.shape[axis] > 1) distinct.shape[axis] = 1;

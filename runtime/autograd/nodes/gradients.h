@@ -9,15 +9,16 @@ namespace gs {
 
 // The running sum of the gradients of one node output.
 struct GradientSum {
-  // Undefined stands for zeros. The sum for a narrow float is kept in float32 until `settle`.
+  // An undefined value stands for zeros. The sum for a narrow float is kept in float32 until
+  // `cast_to_output_dtype`.
   Tensor value;
   const Output* meta;
 
-  // The one place where broadcast gradients are reduced, mixed dtypes are cast, and those of a
-  // copy between places are sent back.
+  // Adds a term. Only this function sums a gradient over broadcast axes, casts it, and moves it to
+  // the output's place, so no node has to.
   void add(Tensor gradient);
-  // Adds the gradient of a view, given by its geometry in a contiguous tensor of this shape.
-  // The cost is that of the view, not of the whole.
+  // Adds the gradient of a view, where `view` is its geometry in a contiguous tensor of the
+  // output's shape. The cost is proportional to the view's size, and not to the output's.
   void add(const Geometry& view, Tensor gradient);
   // Makes `value` defined, contiguous and referred to by nothing else.
   void make_writable();
@@ -25,31 +26,35 @@ struct GradientSum {
   void settle();
 };
 
-// Whether this handle is the only way to the tensor's memory.
+// Whether nothing but this handle can reach the tensor's memory, so that it is safe to overwrite.
 bool is_unshared(const Tensor& tensor);
 Tensor filled_like(const Output& meta, Scalar value);
 inline Tensor zeros_for(const Output& meta) { return filled_like(meta, 0); }
 
+// The argument of `Node::backward`. The node reads its outputs' gradients from it, and gives it
+// those of its inputs.
 class Gradients {
  public:
   // `inputs` has an entry for each edge, null where this pass wants no gradient.
   Gradients(std::span<GradientSum> outputs, std::span<GradientSum* const> inputs)
       : outputs_(outputs), inputs_(inputs) {}
 
-  // Whether anything used the output.
+  // Whether any gradient has reached this output.
   bool has_output(size_t index) const;
-  // The gradient of an output: zeros if nothing used that output.
+  // The gradient of an output, or zeros if none has reached it.
   const Tensor& output(size_t index);
   TensorList outputs();
-  // The same, as a contiguous tensor that the node may change and pass on. It is not settled.
+  // Takes the gradient of an output as a contiguous tensor that the node may change and pass on.
+  // For a narrow float it may still be in float32.
   Tensor take_writable(size_t index);
 
+  // Whether this backward pass needs the gradient of that input.
   bool wants(size_t input) const { return inputs_[input] != nullptr; }
   bool wants_any(size_t first, size_t count) const;
-  // Of an input that is wanted.
+  // The input must be one that the pass `wants`.
   const Dims& input_shape(size_t input) const { return inputs_[input]->meta->shape; }
 
-  // These ignore an input that is not wanted.
+  // These add to the gradients of inputs. They ignore an input that the pass does not want.
   void give(size_t input, Tensor gradient);
   void give(size_t first, size_t count, TensorList gradients);
   void give_view(size_t input, const Geometry& view, Tensor gradient);

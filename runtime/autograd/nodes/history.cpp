@@ -35,8 +35,8 @@ AutogradMeta::~AutogradMeta() {
 }
 
 void AutogradMeta::forget_former_selves() {
-  // A view that has adopted one holds both its memory and its handle, and any other only the
-  // memory.
+  // A view that has adopted an old base holds both its storage and its handle. One that has yet to
+  // do so holds only the storage, and so makes the storage's count the greater.
   TensorList& selves = rare->former_selves;
   const auto unwanted = std::partition(selves.begin(), selves.end(), [](const Tensor& each) {
     return each.array().storage().use_count() > each.impl()->use_count();
@@ -95,7 +95,7 @@ bool is_trainable_leaf(const Tensor& tensor) { return requires_grad(tensor) && i
 
 void set_stop_gradient(const Tensor& tensor, bool stop) {
   if (requires_grad(tensor) == !stop) {
-    // A view of a constant would otherwise gain the history that a write gives its base.
+    // Without the flag, a view of a constant would gain the history that a write gives its base.
     AutogradMeta* meta = autograd_of(tensor);
     if (stop && meta != nullptr && meta->base.defined()) meta->cut_from_base = true;
     return;
@@ -108,7 +108,7 @@ void set_stop_gradient(const Tensor& tensor, bool stop) {
   if (!meta.edge) {
     meta.edge = make_ref<LeafNode>()->add_output(tensor);
     meta.owns_leaf = true;
-    // A leaf stands for itself, even if it began as a view.
+    // A leaf has no base, even if it began as a view.
     meta.base = Tensor();
     if (meta.rare) {
       meta.rare->in_base.reset();

@@ -1,4 +1,6 @@
-// A tensor's autograd state: whether it needs a gradient, and where that gradient goes.
+// A tensor's autograd state: whether it needs a gradient, and its history, which is the edge along
+// which that gradient goes. views/view.h has worked examples of `epoch`, `severed_epoch` and
+// `old_bases`.
 #pragma once
 
 #include <memory>
@@ -11,48 +13,60 @@
 
 namespace gs {
 
-// The parts of a tensor's state that few tensors have.
+// The autograd state that few tensors need. It is allocated separately to keep the rest small.
 struct RareAutogradMeta : pool::Allocated {
-  // The last write to a base that dropped a history which stop_gradient had put aside.
+  // The epoch of the last write that reached this base while `stop_gradient` hid its history. A
+  // view that has a history and an older epoch is severed.
   uint64_t severed_epoch = 0;
-  // A view's geometry in a contiguous tensor of the base's shape, if the base is not contiguous.
+  // Where a view would lie if its base were contiguous. It is set only if the base is not.
   std::optional<Geometry> in_base;
-  // Holds the `grad` of a tensor that is no leaf, but retains it.
+  // The node that accumulates the `grad` of a non-leaf tensor, after `retain_grads`.
   Ref<LeafNode> keeper;
-  // What a base was before each move to new storage, for the views that stayed behind.
+  // For each `set_tensor` that moved this base to new storage, a tensor with the old storage and
+  // history. The views that stayed on that storage adopt it as their base.
   std::vector<Tensor> former_selves;
-  // Of a distributed tensor: what its data are a part of. Only the embedding language reads it.
+  // The `DistributedLayout` of a distributed tensor. The runtime owns it, but only the embedder
+  // reads it.
   Ref<Callback> layout;
 };
 
+// The autograd state of one tensor. A tensor has none until something needs it.
 struct AutogradMeta final : AutogradBase {
   ~AutogradMeta() override;
 
   RareAutogradMeta& ensure_rare();
-  // Drops each former self that no view is still to adopt.
+  // Frees each of `old_bases` that no view is still waiting to adopt.
   void forget_former_selves();
-  // Takes a retained `grad` along.
+  // Replaces `edge`, and moves a retained `grad` from the old node to the new one.
   void set_edge(Edge next);
 
   Edge edge;  // The op that made the tensor, or a leaf's accumulator.
   bool stop_gradient = true;
-  bool owns_leaf = false;  // A restored saved tensor shares a leaf's edge without being the leaf.
-  // A view that was made under no_grad or marked stop_gradient does not follow its base.
+  // Whether this tensor is the leaf that `edge` leads to. A saved tensor that a node has restored
+  // shares a leaf's edge without being that leaf.
+  bool owns_leaf = false;
+  // Whether this view keeps `stop_gradient` when its base gains a history. That is so if it was
+  // made under `no_grad`, or was marked `stop_gradient`.
   bool cut_from_base = false;
-  // A base counts the writes that replaced its history. A view keeps the count that it last saw.
+  // In a base, this counts the writes that have replaced its history. In a view, it is the base's
+  // count when the view's history was last brought up to date.
   uint64_t epoch = 0;
-  Tensor base;  // Of a view. A base is never a view itself. Read it through `base_of`.
+  // The base of a view, which is never a view itself. Read it through `base_of`, since `set_tensor`
+  // may have moved it.
+  Tensor base;
   std::unique_ptr<RareAutogradMeta> rare;
 };
 
+// Returns null for a tensor that has no autograd state yet.
 inline AutogradMeta* autograd_of(const Tensor& tensor) {
   return static_cast<AutogradMeta*>(tensor.impl()->autograd.get());
 }
 AutogradMeta& ensure_autograd(const Tensor& tensor);
 
-// Gives a view the history that its base has now, if a write has replaced it.
+// Rebuilds a view's history from its base's, if a write has changed the view's elements since.
 void refresh_view(const Tensor& view);
 
+// Whether the tensor needs a gradient. For a view this calls `refresh_view`, which may make a node.
 inline bool requires_grad(const Tensor& tensor) {
   const AutogradMeta* meta = autograd_of(tensor);
   if (meta == nullptr) return false;
@@ -74,18 +88,20 @@ bool should_record(const Inputs&... inputs) {
   return is_grad_enabled() && (detail::wants_gradient(inputs) || ...);
 }
 
-// Empty if the tensor needs no gradient.
+// The edge along which the tensor's gradient goes. It is empty if the tensor needs no gradient.
 Edge gradient_edge(const Tensor& tensor);
+// Makes `edge` the tensor's history. An empty edge makes the tensor a constant.
 void set_history(const Tensor& tensor, Edge edge);
 
-// Makes a fresh tensor the node's next output.
+// Registers a new tensor as the node's next output. If it is a float, that becomes its history.
 void attach(Node& node, const Tensor& result);
 void attach(Node& node, const TensorList& results);
 
 // True for a tensor that no recorded op made.
 bool is_leaf(const Tensor& tensor);
 bool is_trainable_leaf(const Tensor& tensor);
-// Turning it off gives a tensor with history that history back, and makes any other a leaf.
+// Sets `stop_gradient`. True hides the tensor's history without dropping it. False brings that
+// history back, or makes the tensor a trainable leaf if it had none.
 void set_stop_gradient(const Tensor& tensor, bool stop);
 
 }  // namespace gs

@@ -30,7 +30,7 @@ void check_fit(const Tensor& grad, const Output& meta) {
 void LeafNode::backward(Gradients& grads) {
   check_saved();
   if (frozen_) return;
-  grads.output(0);  // Settles it.
+  grads.output(0);  // This casts the sum to the leaf's dtype.
   accumulate(grads.take_writable(0));
 }
 

@@ -9,11 +9,13 @@
 
 namespace gs {
 
-// It lives as long as its tensor, or any graph that used the tensor, and does not own the tensor.
+// The node that accumulates a leaf's `grad`. It lives as long as the tensor or any graph that used
+// the tensor, and does not own the tensor.
 class LeafNode final : public Node {
  public:
   LeafNode() : Node("leaf") {}
-  // For a tensor that retains its gradient. That is alive until the node is retired.
+  // Makes the accumulator of a non-leaf tensor that retains its gradient. That tensor calls
+  // `retire` before it dies, so the pointer is never used while it dangles.
   explicit LeafNode(TensorImpl& keeping) : Node("leaf"), keeping_(&keeping) {}
   TensorImpl* keeping() const { return frozen_ ? nullptr : keeping_; }
 
@@ -21,26 +23,31 @@ class LeafNode final : public Node {
   bool is_leaf() const override { return true; }
   void check_saved() const override;
 
-  // Takes over a tensor of the right shape and dtype that nothing else refers to.
+  // Adds `sum` to the gradient. It must have the right shape and dtype, and nothing else may refer
+  // to it, since it may become the gradient.
   void accumulate(Tensor sum);
   Tensor grad();
-  // Only while no other thread can run a pass.
+  // Reads the gradient without the lock. No other thread may be able to run a backward pass.
   const Tensor& peek_grad() const { return grad_; }
-  // With no tensor, the gradient reads as zeros or as absent.
+  // If `grad` is undefined, `reads_as_zeros` says whether `grad()` returns zeros or nothing.
   void set_grad(Tensor grad, bool reads_as_zeros);
   void clear_grad(bool to_zeros);
 
+  // A frozen leaf, which is one marked `stop_gradient`, discards the gradients that reach it.
   void set_frozen(bool frozen) { frozen_ = frozen; }
-  // The tensor has another dtype or place. Its gradient is dropped, and every graph, older ones
-  // too, gives the next one in that dtype and on that place.
+  // Adapts to a tensor that `set_tensor` has given another dtype or place. The gradient is dropped,
+  // and all graphs, older ones too, deliver the next one in that dtype and on that place.
   void follow(const Tensor& tensor);
-  // The tensor has another shape, and another node. A pass that would add to this one is refused.
+  // Makes any backward pass that would add to this node throw `reason`. It is for a tensor that has
+  // changed its shape, and so has a new node.
   void refuse(std::string reason) { refusal_ = std::make_unique<std::string>(std::move(reason)); }
-  // The tensor is gone. Dropping the gradient breaks the cycle that create_graph makes.
+  // Called when the tensor dies or stops being this leaf. It drops the gradient, which breaks the
+  // reference cycle that `create_graph` makes.
   void retire();
 
  private:
-  std::mutex mutex_;  // Never held across an op, which may let go of the host's lock.
+  // This is never held across an op, which may release the interpreter's lock.
+  std::mutex mutex_;
   Tensor grad_;
   TensorImpl* keeping_ = nullptr;
   std::unique_ptr<std::string> refusal_;
@@ -48,11 +55,12 @@ class LeafNode final : public Node {
   bool frozen_ = false;
 };
 
-// Undefined for a tensor that keeps no gradient, or that no backward pass has reached.
+// The tensor's `grad`. It is undefined if the tensor keeps none, or no backward pass has reached
+// it.
 Tensor grad_of(const Tensor& tensor);
 // Stores a copy, or removes the gradient if `grad` is undefined.
 void set_grad(const Tensor& tensor, const Tensor& grad);
-// Afterwards a gradient that existed reads as zeros, or is removed.
+// Frees the tensor's gradient. With `set_to_zero`, one that existed reads as zeros afterwards.
 void clear_grad(const Tensor& tensor, bool set_to_zero = true);
 
 }  // namespace gs

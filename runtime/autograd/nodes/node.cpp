@@ -14,6 +14,7 @@ namespace {
 
 constinit std::atomic<uint64_t> sequence_counter{1};
 
+// The nodes that this thread has yet to delete.
 struct Doomed {
   Node* first = nullptr;
   bool is_draining = false;
@@ -25,7 +26,7 @@ const char* describe(Saved::Role role) {
   return role == Saved::Role::Input ? "its input" : "its result";
 }
 
-// For an array whose version has changed. Apart, so that the check of the others is inlined.
+// Handles an array whose version has changed. It is out of line so that the usual check inlines.
 [[gnu::cold, gnu::noinline]] void check_overwritten(const Saved& saved, const CallSite& site) {
   if (was_last_write_foreign(saved.array.storage())) {
     if (saved.has_checksum) return;
@@ -78,14 +79,16 @@ Attachments& Node::ensure_attachments() {
 }
 
 void Node::destroy(Node* node) noexcept {
-  // A node's edges and callbacks lead back here, and then only add to the list.
+  // Deleting a node's edges and callbacks re-enters this function, which then only adds to the
+  // queue.
   node->next_doomed_ = std::exchange(doomed.first, node);
   if (std::exchange(doomed.is_draining, true)) return;
   while (doomed.first != nullptr) {
     Node* const next = doomed.first;
     doomed.first = next->next_doomed_;
     prefetch_older(next);
-    // The first edge is listed first, and so freed last: a loop's history goes step by step.
+    // The queue is last in, first out, so the first edge is freed last. That edge usually leads to
+    // a loop's earlier iterations, which are so freed one at a time.
     for (Edge& edge : next->edges_) edge = {};
     delete next;
   }
@@ -109,7 +112,8 @@ void Node::skip(size_t count) {
 }
 
 void Node::number_output(const Tensor& result) {
-  // Numbered only now, because connecting to a stale view creates a node.
+  // The node gets its sequence number only now, because connecting it to an out-of-date view makes
+  // another node, which must have a lower number.
   if (outputs_.empty()) sequence_ = sequence_counter.fetch_add(1, std::memory_order_relaxed);
   outputs_.emplace_back(result);
 }
@@ -129,7 +133,7 @@ bool Node::needs_any_grad(size_t first, size_t count) const {
   return std::any_of(some.begin(), some.end(), [](const Edge& edge) { return bool(edge); });
 }
 
-// This and `save_output` are on the path of every op that saves a tensor, and so inline all.
+// This and `save_output` are on the path of every op that saves a tensor, so they are flattened.
 [[gnu::flatten]] void Node::save_input(size_t input, const Operand& value) {
   if (!value.defined()) return;
   saved_.reserve(std::min<size_t>(edges_.size(), 2));
@@ -208,7 +212,8 @@ TensorList Node::saved_outputs() {
 }
 
 void prefetch_older(const Node* node) {
-  constexpr ptrdiff_t kDistance = 16 * sizeof(Node);  // Far enough that it arrives in time.
+  // This is far enough ahead for the memory to arrive in time.
+  constexpr ptrdiff_t kDistance = 16 * sizeof(Node);
   prefetch(node, 2 * sizeof(Node), -kDistance);
 }
 

@@ -21,7 +21,7 @@ struct Edge {
   explicit operator bool() const { return static_cast<bool>(node); }
 };
 
-// What a gradient of that output must be like.
+// The shape, dtype and place that the gradient of a node's output must have.
 struct Output : Meta {
   explicit Output(const Tensor& tensor)
       : Meta{tensor.shape(), tensor.dtype()}, place(tensor.place()) {}
@@ -29,18 +29,20 @@ struct Output : Meta {
   Place place;
 };
 
-// Holds data but no Tensor handle, which could close a cycle through the tensor's history.
+// A value that a node keeps for its backward function. It holds an array and never a Tensor handle,
+// which could form a reference cycle through the tensor's history.
 struct Saved {
   enum class Role : uint8_t { Input, Output, Other };
-  // A dropped array is computed again when a pass needs it.
+  // `Freed` means that a backward pass has released the array for good. `Dropped` means that a
+  // recomputation has released it, and will restore it when it is needed.
   enum class State : uint8_t { Number, Array, Freed, Dropped };
 
   Saved(Role role, size_t index, const Operand& value);
-  // Saves another array in its place, as that is now.
+  // Replaces the saved array with `other`, at its present version.
   void hold(Array other);
 
   Array array;
-  Scalar number;  // Or the array's checksum.
+  Scalar number;  // With `has_checksum`, this holds the array's checksum.
   uint64_t version = 0;
   uint32_t index;
   Role role;
@@ -51,27 +53,32 @@ struct Saved {
   void watch();
 };
 
-// Every tensor input has an edge, in the order of the signature. Edges never change once the
-// node has an output, and always lead to nodes with a lower sequence number.
+// One recorded op. Every tensor input has an edge, in the order of the op's signature. Edges never
+// change once the node has an output, and always lead to nodes with a lower sequence number.
 class Node : public Counted, public pool::Allocated {
  public:
   explicit Node(const char* op);
   virtual ~Node();
-  // Iterative, so that a graph of any depth can be freed.
+  // Frees the node, and those that only it holds. It uses a loop, so that a deep graph cannot
+  // overflow the stack.
   static void destroy(Node* node) noexcept;
   // No node made from now on has a lower sequence number.
   static uint64_t next_sequence();
 
+  // Reads the gradients of the outputs from `grads`, and gives it those of the inputs.
   virtual void backward(Gradients& grads) = 0;
   virtual bool is_leaf() const { return false; }
 
+  // These append the edge of the next input, or those of a list of inputs.
   void connect(const Operand& input);
   void connect(const TensorList& inputs);
   void connect(Edge edge) { edges_.emplace_back(std::move(edge)); }
-  // For inputs that get no gradient.
+  // Appends empty edges, for inputs that get no gradient.
   void skip(size_t count = 1);
+  // Registers the next output, and returns the edge that leads to it.
   Edge add_output(const Tensor& result);
-  // The same, for a caller that is done with the node. It saves a locked update of the count.
+  // Like `add_output`, for a node with one output. It takes over the caller's reference, which
+  // saves an atomic update of the count.
   static Edge only_output(Ref<Node> node, const Tensor& result);
 
   bool needs_grad(size_t input) const { return static_cast<bool>(edges_[input]); }
@@ -83,11 +90,11 @@ class Node : public Counted, public pool::Allocated {
   void save_outputs(const TensorList& values);
   // Throws RuntimeError if a saved tensor has been overwritten or freed.
   virtual void check_saved() const;
-  // Ends a pass that does not retain the graph.
+  // Releases the saved tensors and callbacks, in a backward pass that does not retain the graph.
   virtual void free_saved();
   std::span<Saved> saved() { return {saved_.data(), saved_.size()}; }
 
-  // Null for all but the few nodes that have hooks or the like.
+  // Returns null unless the node has hooks, a retained `grad` or other attachments.
   Attachments* attachments() const { return attachments_.get(); }
   Attachments& ensure_attachments();
 
@@ -99,14 +106,15 @@ class Node : public Counted, public pool::Allocated {
  protected:
   Output& output(size_t index) { return outputs_[index]; }
   void save(Saved saved) { saved_.push_back(std::move(saved)); }
-  // Null if it was not saved.
+  // Returns null if that value was not saved. Throws if it has been overwritten or freed.
   const Saved* find_saved(Saved::Role role, size_t index) const;
-  // A saved tensor again, with its history while recording. Undefined for an absent input.
+  // These rebuild a saved tensor, with its history if the backward pass is being recorded. An
+  // optional input that was absent comes back undefined.
   Tensor saved_input(size_t input);
   Tensor saved_output(size_t output);
   TensorList saved_inputs(size_t first, size_t count);
   TensorList saved_outputs();
-  // For a saved array, which it checks first.
+  // Rebuilds a tensor from a saved array. Throws if that has been overwritten or freed.
   Tensor restore(const Saved& saved, bool with_history);
 
  private:
@@ -116,21 +124,23 @@ class Node : public Counted, public pool::Allocated {
   CallSite site_;
   union {
     uint64_t sequence_ = 0;
-    Node* next_doomed_;  // Once the last reference is gone.
+    // This links the queue of `destroy`, once the last reference is gone.
+    Node* next_doomed_;
   };
   std::unique_ptr<Attachments> attachments_;
-  SmallVector<Saved, 0> saved_;  // Room for two inside would treble the size of every node.
+  SmallVector<Saved, 0> saved_;  // Inline room for two would treble the size of every node.
   SmallVector<Edge, 2> edges_;
   SmallVector<Output, 1> outputs_;
 };
 
-// For a walk back through a long graph: older nodes of the same size lie below this one.
+// Prefetches the nodes that were made shortly before this one, for a walk back through a long
+// graph. The allocator puts older nodes of the same size at lower addresses.
 void prefetch_older(const Node* node);
 
 // Throws RuntimeError if what the op at `site` saved has been overwritten or freed.
 void check_fresh(const Saved& saved, const CallSite& site);
 [[noreturn]] void fail_foreign_write(const Saved& saved, const CallSite& site);
-// For a pass that needs something which an earlier one has freed.
+// Throws the RuntimeError for a backward pass that needs what an earlier one has freed.
 [[noreturn]] void fail_freed(const char* what, const CallSite& site);
 
 }  // namespace gs

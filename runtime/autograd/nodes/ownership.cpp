@@ -19,7 +19,7 @@ void list_own(const TensorImpl& tensor, std::vector<GraphObject>& held) {
   if (meta == nullptr) return;
   add(held, meta->edge.node.get());
   add(held, meta->base.impl());
-  // A gradient goes with its tensor, whatever else holds the node that it is in.
+  // A leaf's gradient is freed with its tensor, even if a graph still holds the leaf's node.
   if (meta->owns_leaf) add(held, static_cast<const LeafNode&>(*meta->edge.node).peek_grad().impl());
   if (!meta->rare) return;
   if (meta->rare->keeper) add(held, meta->rare->keeper->peek_grad().impl());
@@ -47,7 +47,8 @@ void list_references(GraphObject holder, std::vector<GraphObject>& held) {
   if (const auto* const node = std::get_if<const Node*>(&holder)) list_own(**node, held);
 }
 
-// Counts the references that come from what is owned. An object is owned once all are found.
+// This counts the references that come from owned objects. An object is owned once that count
+// equals its reference count.
 std::vector<const Callback*> callbacks_owned_by(std::span<const TensorImpl* const> handles,
                                                 size_t most_objects) {
   std::vector<GraphObject> references(handles.begin(), handles.end());

@@ -1,4 +1,6 @@
-// Who holds what in a graph, for a host whose collector must see through it to the user's code.
+// Lists the references within a graph, so that the embedder's garbage collector can follow them
+// from a tensor to the user's code. python/native/autograd/garbage_collection.h has a worked
+// example.
 #pragma once
 
 #include <span>
@@ -14,14 +16,15 @@ namespace gs {
 using GraphObject = std::variant<const TensorImpl*, const Node*, const Callback*>;
 
 const Counted& counted(GraphObject object);
-// Appends an object once for each reference to it that ends when `holder` does.
+// Appends to `held` each object that `holder` owns a reference to, once for each reference.
 void list_references(GraphObject holder, std::vector<GraphObject>& held);
 
-// The callbacks that would be freed with these handles, because nothing else leads to them.
-// It gives up on what lies beyond `most_objects`.
+// The callbacks that would be freed with these handles, because nothing else leads to them. The
+// search stops after `most_objects` objects, so it may miss some but never reports too many.
 std::vector<const Callback*> callbacks_owned_by(std::span<const TensorImpl* const> handles,
                                                 size_t most_objects);
-// Looks only at the nearest nodes, or each run of a collector would walk the whole graph.
+// The callbacks that this tensor alone leads to. It searches only the nearest nodes, or else every
+// garbage collection would walk the whole graph.
 std::vector<const Callback*> callbacks_owned_by(const Tensor& tensor);
 
 }  // namespace gs

@@ -32,7 +32,8 @@ void RowwiseNode::run(const RowwiseKernel& kernel, Gradients& grads,
       destinations.push_back(nullptr);
       continue;
     }
-    // The gradient of a weight never takes the whole shape. The engine adds up the last few rows.
+    // An input that all rows share, such as a weight, never gets a gradient of the whole shape. The
+    // kernel sums groups of rows, and the engine adds up those few partial sums.
     if (rows_.count() > 1 && !rows_.varies_by_row(grads.input_shape(input)) &&
         rows_.whole().size() < kMaxRank) {
       task.summed |= 1U << destinations.size();

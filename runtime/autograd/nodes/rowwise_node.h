@@ -1,4 +1,5 @@
-// Base of the nodes of rowwise ops. Their kernel works out again what it needs of each row.
+// The base class of the generated nodes of rowwise ops. Their backward kernel recomputes the
+// reductions that it needs, so the forward call saves none.
 #pragma once
 
 #include "runtime/autograd/nodes/fused_node.h"
@@ -13,16 +14,17 @@ class RowwiseNode : public FusedNode {
 
  protected:
   const RowShape& rows() const { return rows_; }
-  // The gradient of a result that is computed at each element. If the call gave one value for each
-  // row, the row's elements share that value's gradient.
+  // The gradient of an output whose formula is evaluated at each element. If the call returned one
+  // value for each row, that value's gradient is divided evenly among the row's elements.
   Tensor element_grad(Gradients& grads, size_t output) const;
-  // The same for a surrogate's rule, which need not be linear: the first element gets all of it.
+  // Like `element_grad`, for a surrogate gradient. Its formula need not be linear in the gradient,
+  // so the first element of each row gets all of it.
   Tensor undivided_grad(Gradients& grads, size_t output) const;
   // Runs the kernel, whose k-th result is the gradient of input `results[k]`.
   void run(const RowwiseKernel& kernel, Gradients& grads, std::initializer_list<Source> sources,
            std::initializer_list<size_t> results) const;
 
-  // While recording: the value at every element.
+  // Broadcasts a value to the shape of all rows, for the op-by-op path of `create_graph`.
   Tensor spread(const Operand& value) const;
 
  private:

@@ -12,11 +12,13 @@
 namespace gs {
 namespace {
 
+// No base reaches this epoch, so a view that has it is never refreshed again.
 constexpr uint64_t kSeveredForGood = UINT64_MAX;
 
 class ViewNode final : public Node {
  public:
-  // The geometry lies in a contiguous tensor of the input's shape that starts at `origin`.
+  // `geometry` locates the view in a contiguous tensor of the input's shape, whose first element is
+  // at the offset `origin`.
   ViewNode(const char* op, const Geometry& geometry, int64_t origin = 0)
       : Node(op), geometry_(geometry) {
     geometry_.offset -= origin;
@@ -84,7 +86,8 @@ void refresh_view(const Tensor& view) {
 
   const uint64_t writes = epoch - std::exchange(meta.epoch, epoch);
   const Geometry region = geometry_in_base(view);
-  // Its value is the same, so it keeps its hooks, and its earlier uses still count as its own.
+  // A view that all the writes missed has the same values. It keeps its node, so that its hooks
+  // still run and its earlier uses still add to its gradient.
   if (meta.edge && writes_missed(meta.base, writes, region)) return;
   // What was done to the base after the write, such as freezing it, does not concern the view.
   const bool follows =

@@ -12,6 +12,7 @@
 
 namespace gs {
 
+// The state of an array when its Exposure began.
 struct Exposure::Baseline {
   // Counts a write if the elements have changed. After any write, the version alone shows that the
   // tensors saved before it are stale.
@@ -26,7 +27,8 @@ namespace {
 
 constexpr CallSite kForeignWrite{"a write by another library"};
 
-// Never freed, since another library may hold an array beyond static objects.
+// The live Exposures of each storage. The map is never freed, since another library may hold an
+// array after static objects are destroyed.
 auto& open_exposures() {
   static auto* const open =
       new std::map<const Storage*, std::set<std::shared_ptr<const Exposure::Baseline>>>;
@@ -34,12 +36,13 @@ auto& open_exposures() {
 }
 
 void poll_exposures(const Storage& storage) {
-  // A copy, since other threads run while this one waits for a GPU.
+  // The set is copied, since other threads may change it while this one waits for a GPU.
   const auto baselines = open_exposures().at(&storage);
   for (const auto& baseline : baselines) baseline->poll();
 }
 
-// The same elements, each once and in the order of their addresses, which spares most copies.
+// Reorders the axes by address and drops the broadcast ones, so that most arrays can be hashed
+// without a copy.
 Geometry in_memory_order(const Geometry& geometry) {
   SmallVector<std::pair<int64_t, int64_t>, 6> axes;
   for (size_t axis = 0; axis < geometry.shape.size(); ++axis) {
@@ -62,7 +65,7 @@ int64_t checksum_of(const Array& array) {
   if (array.numel() == 0) return 0;
   const Place place = array.place();
   Array elements = dense(array.with_geometry(in_memory_order(array.geometry())), array.dtype());
-  // A GPU reads whole words.
+  // The GPU's kernel reads whole words, so it needs an aligned start.
   if (!place.is_cpu() && reinterpret_cast<uintptr_t>(elements.bytes()) % sizeof(int64_t) != 0) {
     elements = clone(elements);
   }
@@ -92,7 +95,7 @@ Exposure::~Exposure() {
     baseline_->poll();
   } catch (const std::exception& error) {
     log::info(error.what());
-    storage.note_write(kForeignWrite);  // There may have been one.
+    storage.note_write(kForeignWrite);  // The check failed, so a write has to be assumed.
   }
   const auto open = open_exposures().find(&storage);
   open->second.erase(baseline_);

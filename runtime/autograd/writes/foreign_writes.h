@@ -1,16 +1,17 @@
-// Finds writes to saved tensors by other libraries, which no version counts.
+// Detects foreign writes: those that another library, such as NumPy, makes to memory that a node
+// has saved. They bypass the storage's version, so checksums have to find them.
 //
-// An array that is shared when an op saves it gets a checksum, which a pass compares. One that is
-// shared only afterwards has none:
+// An array that is already shared when an op saves it gets a checksum, which the backward pass
+// compares. An array that is shared only afterwards has none, so the export takes one:
 //
-//   y = x * w                       saves x, at version 0
-//   a = numpy.from_dlpack(x)        an Exposure takes the checksum instead
-//   a[0] = 5
-//   del a                           the Exposure ends, finds the change, and counts a write
-//   y.backward()                    version 1 is not 0
+//   y = x * w                   the node saves x, at version 0
+//   a = numpy.from_dlpack(x)    an Exposure starts, and takes a checksum of x
+//   a[0] = 5                    the version is still 0
+//   del a                       the Exposure ends, finds another checksum, and sets version 1
+//   y.backward()                raises RuntimeError, since the version is not 0
 //
-// If `a` still lived, the pass would ask the Exposure to look. Memory that is not shared is never
-// read for any of this.
+// If `a` were still alive, the backward pass would make the Exposure compare its checksum then.
+// Memory that is never shared is never hashed.
 #pragma once
 
 #include <memory>
@@ -21,10 +22,11 @@
 
 namespace gs {
 
-// A hash of the array's own elements. On a GPU it waits for the device.
+// Hashes the array's elements, and not the rest of its storage. On a GPU it waits for the device.
 int64_t checksum_of(const Array& array);
 
-// Lasts while another library can write to an array of ours. Use it only under the host's lock.
+// Marks the time during which another library can write to an array that gradsmith owns. Create and
+// destroy it only under the interpreter's lock.
 class Exposure {
  public:
   struct Baseline;
@@ -38,16 +40,18 @@ class Exposure {
   std::shared_ptr<Baseline> baseline_;
 };
 
-// Whether the storage's last write is one that an Exposure found. That may have been made before
-// a tensor was saved, so it says nothing of a tensor that has a checksum of its own.
+// Whether the storage's last write is one that an Exposure detected. The write itself may be older
+// than a saved tensor, so for a tensor that has its own checksum, only that checksum counts.
 bool was_last_write_foreign(const Storage& storage);
 
-// For an array that is kept for backward, but by no node. `watch_foreign_writes` gives its checksum
-// if it is shared. With that, `count_foreign_write` makes its version show such a write.
+// These two protect an array that is kept for backward outside any node, as on a PyLayer's context.
+// `watch_foreign_writes` returns its checksum if it is shared. Given that result later,
+// `count_foreign_write` increments the version if a foreign write has happened in between.
 std::optional<int64_t> watch_foreign_writes(const Array& array);
 void count_foreign_write(const Array& array, std::optional<int64_t> checksum);
 
-// One look at the shared memory that some nodes have saved.
+// Checks saved tensors for foreign writes. One object polls each exposed storage only once, so use
+// a new one after the user's code has run.
 class ForeignWriteCheck {
  public:
   // Throws RuntimeError if the elements are not those that the op at `site` saved.
@@ -59,7 +63,7 @@ class ForeignWriteCheck {
  private:
   void compare(const Saved& saved, const CallSite& site);
 
-  std::vector<const Storage*> polled_;  // Sorted.
+  std::vector<const Storage*> polled_;  // It is sorted by address.
 };
 
 }  // namespace gs

@@ -26,7 +26,7 @@ class OverwriteNode final : public Node {
             further->run_.before};
   }
 
-  // Null unless the last thing to happen to the base was such a write.
+  // The base's node, if that is an overwrite of its present storage, and otherwise null.
   static const OverwriteNode* latest_of(const Tensor& base) {
     const Node* node = requires_grad(base) ? autograd_of(base)->edge.node.get() : nullptr;
     if (node == nullptr || typeid(*node) != typeid(OverwriteNode)) return nullptr;
@@ -45,7 +45,7 @@ class OverwriteNode final : public Node {
     return true;
   }
 
-  // It edits the gradient in place, so a loop of writes to rows stays linear.
+  // This edits the gradient in place, so that a loop of writes to rows takes linear time.
   void backward(Gradients& grads) override {
     Tensor whole = grads.take_writable(0);
     {
@@ -58,8 +58,9 @@ class OverwriteNode final : public Node {
   }
 
  private:
-  // The writes that end with this one. Two runs of one length merge, which makes a skip list: an
-  // old view gets past a loop over the other rows in logarithmic time.
+  // A run of consecutive writes that ends with this one, and the extent that they cover together.
+  // Two runs of equal length merge, which forms a skip list. An old view can so check a long loop
+  // of writes to other rows in logarithmic time.
   struct Run {
     uint64_t length;
     Extent extent;
@@ -67,7 +68,7 @@ class OverwriteNode final : public Node {
   };
 
   Geometry region_;
-  const Storage* storage_;         // Only compared.
+  const Storage* storage_;         // This is only compared, and may dangle.
   const OverwriteNode* previous_;  // Edge 0 keeps it alive.
   Run run_;
 };

@@ -10,11 +10,13 @@
 namespace gs {
 namespace {
 
-// Leaves a stand-in with the old memory and history, which the target's views adopt as their base.
+// Returns the `old_bases` that the target has after a move. The new one among them keeps the old
+// storage and history, for the target's views to adopt as their base.
 TensorList former_selves_of(const Tensor& target) {
   AutogradMeta& meta = ensure_autograd(target);
   TensorList selves = meta.rare ? std::move(meta.rare->former_selves) : TensorList();
-  if (target.impl()->use_count() == 1) return {};  // Each view holds a handle.
+  // Each view holds a handle, so this tensor has none.
+  if (target.impl()->use_count() == 1) return {};
   if (meta.base.defined()) return selves;
   AutogradMeta& former = ensure_autograd(selves.emplace_back(target.array()));
   former.edge = meta.edge;
@@ -24,7 +26,8 @@ TensorList former_selves_of(const Tensor& target) {
   return selves;
 }
 
-// Older graphs lead to the old node, so the target keeps that unless their gradients cannot fit.
+// Keeps a moved tensor a leaf. Older graphs lead to its old node, so it keeps that node unless its
+// shape has changed and their gradients cannot fit.
 void pass_on_leaf(AutogradMeta& from, const Tensor& target) {
   auto& old = static_cast<LeafNode&>(*from.edge.node);
   const Dims& shape = old.outputs()[0].shape;

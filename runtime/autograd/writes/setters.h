@@ -1,4 +1,4 @@
-// Giving any tensor new values, a trainable leaf too. No gradient flows to the source.
+// Assigning new values to any tensor, even a trainable leaf. No gradient flows to the source.
 #pragma once
 
 #include "runtime/tensor/tensor.h"
@@ -8,10 +8,11 @@ namespace gs {
 // Copies values of the same shape and dtype into the target's memory.
 void set_value(const Tensor& target, const Tensor& source);
 
-// Moves the target to new memory with the source's values, shape and dtype. Views and saved tensors
-// keep the old memory. A leaf stays one, with its hooks, and with its `grad` if that still fits.
-// Older graphs still give it their gradients, or raise if its shape has changed. It stays on its
-// place unless it is given another.
+// Moves the target to new storage that has the source's values, shape and dtype, on `place` or else
+// on the target's own. Views and saved tensors keep the old storage (see views/view.h).
+//
+// A leaf stays a leaf. It keeps its hooks, and its `grad` if that still fits. Graphs from before
+// the move still give it their gradients, or throw if its shape has changed.
 void set_tensor(const Tensor& target, const Tensor& source, std::optional<Place> place = {});
 
 }  // namespace gs

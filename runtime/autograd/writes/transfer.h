@@ -5,7 +5,7 @@
 
 namespace gs {
 
-// The tensor itself if it is on that place and of that dtype already.
+// Copies `x` to that place and dtype, or returns `x` itself if it has both already.
 Tensor transfer(const Tensor& x, Place place, DType dtype);
 inline Tensor transfer(const Tensor& x, Place place) { return transfer(x, place, x.dtype()); }
 

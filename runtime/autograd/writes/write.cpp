@@ -148,7 +148,8 @@ void Write::record(Edge source) const {
   AutogradMeta& meta = *autograd_of(base);
   ++meta.epoch;
   if (was_frozen) meta.ensure_rare().severed_epoch = meta.epoch;
-  if (!base.is(target)) {  // Like any target, a view takes the history of what was written.
+  // The view is left out of date, so that its next use rebuilds its history from the base's.
+  if (!base.is(target)) {
     AutogradMeta& view = *autograd_of(target);
     view.cut_from_base = false;
     view.epoch = 0;

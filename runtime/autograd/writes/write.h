@@ -1,4 +1,22 @@
-// In-place writes: the checks before one, and the version and history updates after it.
+// In-place writes: the checks before one, and the updates of version and history after it.
+//
+// A write to a whole base simply makes the op's node the base's history. A write through a view
+// changes only a part of the base, so the base's new history has to merge two sources:
+//
+//   x, w = [1, 2, 3], 5         both are trainable leaves
+//   base = x * 1
+//   base[1:].multiply_(w)       base is [1, 10, 15]
+//   base.sum().backward()       x.grad is [1, 5, 5], and w.grad is 5
+//
+//   base -> overwrite --edge 0-----------------------> (x * 1) -> x
+//                    \--edge 1--> multiply_ -> view --/
+//                                          \-> w
+//
+// The overwrite node (overwrite.h) gets the gradient [1, 1, 1]. It sends the written region, [1,
+// 1], along edge 1, and the rest, [0, 1, 1], along edge 0. `multiply_` needs the old values [2, 3]
+// for the gradient of `w`, so `protect` copies them before the kernel runs. Afterwards the storage
+// has a new version, which invalidates what other nodes saved of it, and the base has a new epoch,
+// from which every view learns of the new history (views/view.h).
 #pragma once
 
 #include "runtime/autograd/nodes/history.h"
@@ -15,7 +33,8 @@ class Write {
 
   // Throws unless a result of this shape and dtype can be stored in the target.
   void check_result(const Dims& shape, DType dtype) const;
-  // The same for what shape inference gave, which may also say that nothing will be written.
+  // Calls `check_result` on what a shape rule returned. An `Update` may also say that no element
+  // will be written.
   void expect(const Meta& meta) const { check_result(meta.shape, meta.dtype); }
   void expect(const Update& update) {
     check_result(update.shape, update.dtype);
@@ -26,22 +45,25 @@ class Write {
 
   // Gives the node its own copy of each saved input that shares the target's storage.
   void protect(Node& node) const;
-  // The same for an input of a composite body, whose inner nodes save what they like.
+  // Returns a copy of an input that the write would change, if `recording`, and otherwise the
+  // input. A composite op needs this, since its inner nodes may save any input.
   Tensor protect(const Tensor& input, bool recording) const;
   TensorList protect(TensorList inputs, bool recording) const;
 
-  // Call it once the data is written. The target becomes the node's next output; with no node,
-  // the new values have no history.
+  // Increments the version and updates the history, after the kernel has written the data. The
+  // target becomes the node's next output. With a null node, the new values have no history.
   void commit(Node* node) const;
   // Checks a finished result, copies it to the target and commits, with the result's history.
   void store(const Tensor& result) const;
-  // Only the history's part of `commit`, for a write that other ops have made and counted.
+  // Makes `source` the history of the target's elements, and leaves the version alone. It is for a
+  // write that other ops have already made and counted.
   void record(Edge source) const;
 
  private:
   bool threatens(const Array& array) const;
   void check_unmoved() const;
-  // A write to no element leaves the version alone, and the history unless a value joins it.
+  // Whether `commit` has nothing to do: no element was written, and the node leads to nothing but
+  // the target's present history.
   bool is_idle(const Node* node) const;
   void count() const;
 

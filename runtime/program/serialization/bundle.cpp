@@ -36,7 +36,7 @@ std::string id_in(const std::string& content, const std::string& path) try {
 std::optional<files::TensorFile> tensors_of(const std::string& prefix, const std::string& id) {
   const std::string path = prefix + ".safetensors";
   std::error_code unresolved;
-  // A file that waits lies beside the one that a link leads to.
+  // If the path is a symbolic link, a pending ".new" file lies beside the link's target.
   const std::string target = std::filesystem::weakly_canonical(path, unresolved).string();
   for (const std::string& beside : {target, path}) {
     try {
@@ -55,7 +55,8 @@ std::optional<files::TensorFile> tensors_of(const std::string& prefix, const std
 Bundle open_bundle(const std::string& prefix, Place place) {
   const std::string path = prefix + ".json";
   Bundle bundle;
-  // A save may end between the two reads, which then start again.
+  // A save may finish between the reads of the two files, so they repeat until the JSON stays the
+  // same.
   for (std::string content; (content = content_of(path)) != bundle.content;) {
     bundle.content = content;
     const std::optional<files::TensorFile> file = tensors_of(prefix, id_in(content, path));

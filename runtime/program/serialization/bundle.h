@@ -1,4 +1,5 @@
-// PREFIX.json, which has programs, with the PREFIX.safetensors that was saved with it.
+// A bundle is a saved model's pair of files: PREFIX.json with its programs, and PREFIX.safetensors
+// with its tensors.
 #pragma once
 
 #include <map>
@@ -9,13 +10,15 @@
 namespace gs::program {
 
 struct Bundle {
-  std::string content;  // JSON.
+  std::string content;  // The JSON text, without its envelope.
   std::map<std::string, Tensor> tensors;
 };
 
-// A save writes the tensors to PREFIX.safetensors.new, replaces the JSON, and then renames the
-// first. Both carry the save's id, so one of the two names always has the JSON's own tensors.
-// Throws a ValueError that names the file.
+// Reads both files, or throws a ValueError that names the faulty one.
+//
+// A save writes PREFIX.safetensors.new, replaces the JSON, and then renames the first file. Both
+// carry the save's id. So even after an interrupted save, one of the two names holds the tensors
+// that match the JSON.
 Bundle open_bundle(const std::string& prefix, Place place);
 
 }  // namespace gs::program

@@ -13,12 +13,12 @@ inline constexpr int kFormatVersion = 1;
 inline constexpr size_t kMaxJsonDepth = 128;
 
 std::string to_json(const Program& program);
-// Throws ValueError for a text that is no sound program, or that needs an op which is not loaded.
+// Parses a program. Throws ValueError if the text is invalid, or needs an op that is not loaded.
 Program from_json(std::string_view text, SameEntries same = nullptr);
 
-// `content` is a JSON text.
+// Wraps a JSON text in the envelope.
 std::string seal(std::string_view content);
-// Gives the content back. Throws ValueError for damage, and for a newer version.
+// Returns the JSON text within an envelope. Throws ValueError for damage, and for a newer version.
 std::string_view unseal(std::string_view text);
 // Throws ValueError if a JSON text is nested more deeply than the limit.
 void check_depth(std::string_view text);

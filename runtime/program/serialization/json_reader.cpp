@@ -164,7 +164,7 @@ class Reader {
     return mode;
   }
 
-  // Notes the use, if the JSON is one.
+  // If the JSON refers to a slot, adds that use to the instruction and returns true.
   bool take_use(const Json& json, Instruction& instruction, int32_t position) const {
     if (!json.is_object() || !json.contains("slot")) return false;
     const auto argument = static_cast<uint32_t>(instruction.args.size());

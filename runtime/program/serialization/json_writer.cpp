@@ -59,7 +59,7 @@ Json encode(const std::vector<Variable>& variables) {
   return all;
 }
 
-// A stored program may be published, and its author's folders are nobody's concern.
+// Strips the folders from "path:line". A stored program may be published, and must not reveal them.
 std::string without_folders(const std::string& line) { return line.substr(line.rfind('/') + 1); }
 
 class Writer {

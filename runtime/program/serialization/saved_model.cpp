@@ -62,7 +62,7 @@ const SavedModel::Variant& SavedModel::variant(const std::string& method,
                                                const TensorList& inputs) const {
   const auto found = methods_.find(method);
   if (found == methods_.end()) fail<ValueError>("the model has no method '{}'", method);
-  // A method that ignores the mode has just one.
+  // A method that behaves the same in training and evaluation is stored for only one of them.
   const auto chosen = found->second.find(training_ ? "train" : "eval");
   const Cases& cases = (chosen != found->second.end() ? chosen : found->second.begin())->second;
   const Variant& made = cases[case_for(inputs) % cases.size()];

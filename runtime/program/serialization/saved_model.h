@@ -9,33 +9,35 @@
 
 namespace gs {
 
+// A loaded model: the traced programs of its methods, and its parameters and buffers.
 class SavedModel {
  public:
   // Reads PREFIX.json and PREFIX.safetensors. Throws a ValueError that names the file.
   explicit SavedModel(const std::string& prefix, Place place = default_place());
 
-  // Takes and gives the method's tensors in order, with any nesting flattened. A number among the
-  // results comes as a 0-d tensor.
+  // Runs a method. Inputs and results are flat lists of tensors, in order, with any nesting
+  // removed. A result that is a number comes as a 0-d tensor.
   TensorList run(const TensorList& inputs, const std::string& method = "forward");
-  // It starts in evaluation mode.
+  // Chooses training or evaluation mode. A model starts in evaluation mode.
   void train(bool training = true) { training_ = training; }
 
   std::vector<std::string> methods() const;
   const program::Program& program(const std::string& method = "forward") const;
-  // The parameters and buffers by key. A tied one has only its first.
+  // The parameters and buffers by key. A tied tensor appears only under its first key.
   const std::map<std::string, Tensor>& state() const { return state_; }
-  // Those that need a gradient, for an optimizer.
+  // The tensors of `state` that need a gradient, for an optimizer.
   TensorList parameters() const;
 
  private:
-  // A method, as it ran in one mode.
+  // One trace of a method.
   struct Variant {
     std::optional<program::Runner> runner;
-    std::string error;                 // Why there is none.
-    std::vector<std::string> rebound;  // The keys that take the last outputs as their tensors.
+    std::string error;  // Why the trace failed, if there is no runner.
+    // The keys of `state_` whose tensors the last outputs replace.
+    std::vector<std::string> rebound;
   };
 
-  // One, or four for code that asks about gradients: see `case_for`.
+  // A method has one trace in each mode, or four if its code asks about gradients: see `case_for`.
   using Cases = std::vector<Variant>;
 
   const Variant& variant(const std::string& method, const TensorList& inputs) const;

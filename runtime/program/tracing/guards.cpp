@@ -1,4 +1,4 @@
-// The part of the recorder that follows the sizes and numbers which the host reads.
+// The part of the recorder that traces or guards the sizes and numbers which the embedder reads.
 #include <algorithm>
 
 #include "runtime/program/arithmetic.h"
@@ -13,7 +13,8 @@ std::vector<Number> Recorder::sizes_of(const Tensor& tensor) {
   if (!known_slot(tensor) && !is_state(tensor)) return sizes;
   const Known& known = know(tensor);
   if (std::find(known.shape.begin(), known.shape.end(), kAnySize) == known.shape.end()) {
-    // A kernel from outside may take a shape from values, and not say so.
+    // The shape is guarded all the same, since a user's kernel may take a shape from values without
+    // reporting it.
     guard_rank(tensor);
     return sizes;
   }

@@ -123,7 +123,7 @@ Recorder::Known& Recorder::know(const Tensor& tensor) {
   }
   const Raised unseen(is_running_);
   const bool is_new = found == known_.end();
-  // A stored program has no tensors that share memory, so it takes such a view anew in each run.
+  // The tensors of a stored program never share memory, so each run takes a view of state afresh.
   if (is_new && !base_of(tensor).is(tensor) && !is_persistent(tensor) &&
       is_state(base_of(tensor))) {
     return know_as_view(tensor);
@@ -191,7 +191,8 @@ uint32_t Recorder::index_of(const Mode& mode) {
   return static_cast<uint32_t>(index);
 }
 
-// Often enough to free large tensors soon, and seldom enough to take linear time.
+// Forgets the tensors that only the recorder holds. The sweep runs often enough to free large
+// tensors soon, and seldom enough to take linear time in all.
 void Recorder::forget_unused() {
   if (weight_since_sweep_ < std::ssize(known_)) return;
   weight_since_sweep_ = 0;

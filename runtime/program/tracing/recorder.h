@@ -1,4 +1,6 @@
-// Makes a program of the op calls on a thread, while they run as usual.
+// The recorder traces the op calls of one thread into a `Program`, while those ops run on samples.
+//
+// Tracing must leave the model as it was. stand_ins.h and ../undo_log.h show how, by example.
 #pragma once
 
 #include <unordered_map>
@@ -9,43 +11,49 @@
 
 namespace gs::program {
 
-// A number with the slot in which a run will find it, or kAbsent if it is a constant.
+// A number that the traced code uses. `slot` is where a run of the program will find it, or kAbsent
+// if it is a constant.
 struct Number {
   Scalar value;
   Slot slot = kAbsent;
 };
 
-// Says that an argument of a call, or an item of it, is such a number.
+// Says that an argument of the next op call, or the item at `position` in it, is a traced number.
+// The op itself receives only the plain value.
 struct Note {
   std::string_view argument;
   int32_t position;
   Number number;
 };
 
-// One result of an instruction.
+// One result of an instruction: a tensor, a number or None.
 struct Item {
   Tensor tensor;
   Number number;
   bool is_number = false;
 };
-// Lists give an item for each of their members.
+// Flattens boxed results onto the end of `items`. A list gives one item for each of its members.
 void append_items(const Values& results, std::vector<Item>& items);
 
+// The interceptor that appends an instruction for each outermost op call. The embedder subclasses
+// it to say which tensors are state.
 class Recorder : public Interceptor {
  public:
   enum class Style : uint8_t {
-    Rehearse,  // A call on samples, with stand-ins for the tensors that existed before.
-    Declare,   // Static mode: each op runs on samples, and its effects are taken back at once.
+    // `jit.save`: ops run on samples, and on stand-ins for the tensors that existed before.
+    Rehearse,
+    Declare,  // Static mode: each op runs on samples, and its writes are undone at once.
   };
 
   explicit Recorder(Style style);
-  // Goes on from where another stands, with a program that has the same slots.
+  // Takes over what `other` knows of tensors, to extend `program`, which must have the same slots.
   void continue_from(const Recorder& other, Program program);
 
-  // The one that records on this thread, unless one of its ops is running.
+  // The recorder of this thread. It is null if there is none, if one of its ops is running, or if
+  // it `is_idle`.
   static Recorder* current() { return detail::thread_intercepts ? find_current() : nullptr; }
 
-  // The same, without asking the host whether it is idle.
+  // Like `current`, but it returns an idle recorder too, and so never calls the embedder.
   static Recorder* at_work();
 
   Style style() const { return style_; }
@@ -53,28 +61,31 @@ class Recorder : public Interceptor {
   // The tensors behind the program's inputs and state.
   const TensorList& inputs() const { return inputs_; }
   const TensorList& state() const { return state_; }
-  // The other tensors that it knows, and that may still be in use.
+  // The tensors that instructions have produced and that may still be in use, in order of slot.
   TensorList results() const;
 
-  // The shape has kAnySize for each axis that may change.
+  // Declares an input of the program. `shape` has kAnySize for each axis that may differ in a run.
   void add_input(const Tensor& sample, std::string name, const Dims& shape);
-  // A tensor that was just made from data. One that existed before counts as state.
+  // Marks a tensor that was just made from data as a constant. Without this it would count as
+  // state.
   void add_constant(const Tensor& tensor);
-  // Takes the tensor in if it is new.
+  // Returns the tensor's slot. A tensor that is new to the recorder becomes state or a constant.
   Slot slot_of(const Tensor& tensor);
   std::optional<Slot> known_slot(const Tensor& tensor) const;
-  // The tensor that has its present values and history: in a rehearsal, its stand-in.
+  // The tensor that holds this one's current values and history: its stand-in, if it has one.
   Tensor present(const Tensor& tensor);
-  // Whether a run makes the tensor anew.
+  // Whether the tensor has a slot and is not state, so that each run has its own value for it.
   bool is_computed(const Tensor& tensor) const;
 
-  // For the next op. A note that fits none of its arguments becomes a guard.
+  // Announces a traced argument of the next op. If it matches no argument, its value is guarded.
   void note(const Note& note) { notes_.push_back(note); }
+  // Guards the value of each announced argument that no op has taken.
   void guard_notes();
   // Runs a builtin and records it.
   std::vector<Item> perform(const OpInfo& builtin, Values args, std::span<const Note> notes = {});
 
-  // What the host reads is given a slot, or is guarded.
+  // These trace the sizes and numbers that the embedder reads. A value that may differ in a run
+  // either gets a slot, or gets a guard: an instruction that throws GuardFailure if it does differ.
   std::vector<Number> sizes_of(const Tensor& tensor);
   void guard_rank(const Tensor& tensor);
   void guard_shape(const Tensor& tensor);
@@ -82,14 +93,16 @@ class Recorder : public Interceptor {
   bool compare(const Number& left, std::string_view relation, const Number& right);
   Number calculate(const Number& left, std::string_view operation, const Number& right);
 
-  // Something has happened that a run would not repeat. Throws RuntimeError.
+  // Throws RuntimeError, because the traced code did something that a run could not repeat.
   [[noreturn]] void give_up(const std::string& reason);
-  // The first such thing, with its line, since the code may have caught the error.
+  // Why the trace is invalid, with the line, or empty. It is stored because the traced code may
+  // have caught the exception.
   const std::string& flaw() const { return flaw_; }
-  // Whether a backward pass has run since the last call.
+  // Whether a backward pass has been traced since the last call of this function.
   bool take_ran_backward() { return std::exchange(ran_backward_, false); }
+  // Sets `Instruction::trains` for the instructions that follow.
   void set_trains(bool trains) { trains_ = trains; }
-  // Ends the recording, and lets go of the tensors.
+  // Ends the recording, and releases the tensors.
   void finish();
   bool is_finished() const { return finished_; }
 
@@ -101,26 +114,29 @@ class Recorder : public Interceptor {
  protected:
   // Whether a tensor that it meets for the first time is state, and not a constant.
   virtual bool is_state(const Tensor& /*tensor*/) { return true; }
-  // Whether it is a parameter or a buffer.
+  // Whether the tensor is a parameter or a buffer.
   virtual bool is_persistent(const Tensor& /*tensor*/) { return false; }
-  // Whether it leaves the present call alone.
+  // Whether the present call should run eagerly, without being recorded.
   virtual bool is_idle() { return false; }
-  // These have just become variables of static mode.
+  // Tells the subclass that these tensors have just become variables of static mode.
   virtual void see_variables(const TensorList& /*tensors*/) {}
-  // With kAnySize for each axis that may change.
+  // The tensor's shape, with kAnySize for each axis that may differ in a run.
   const Dims& declared_shape(const Tensor& tensor) { return know(tensor).shape; }
 
  private:
+  // What the recorder knows about one tensor.
   struct Known {
-    Tensor tensor;  // Held, so that no other tensor gets its address.
+    Tensor tensor;  // The handle is held so that no other tensor can get its address.
     Slot slot = kAbsent;
-    Dims shape;  // With kAnySize where it depends on the program's inputs.
+    Dims shape;  // It has kAnySize where a size depends on the program's inputs.
     bool is_shape_guarded = false;
     std::vector<Number> sizes;
   };
-  // What is learnt of the instruction that is running.
+  // What the recorder has found out about the instruction that is running.
   struct Call {
+    // Whether the shapes of its results may differ in a run.
     bool is_dynamic = false;
+    // Whether its results may differ in a run, which makes them variables in static mode.
     bool is_variable = false;
     TensorList written;
   };
@@ -160,7 +176,7 @@ class Recorder : public Interceptor {
   bool finished_ = false;
 };
 
-// Whether a backward pass would run a gradient hook for it, which a copy does not have.
+// Whether the tensor has a gradient hook. A program's copy of the tensor would lack it.
 bool has_hooks(const Tensor& tensor);
 
 inline bool is_recorder(const Interceptor& each) {

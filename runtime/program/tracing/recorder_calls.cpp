@@ -1,4 +1,5 @@
-// How the recorder makes an instruction of a call. Its knowledge of tensors is in recorder.cpp.
+// The part of the recorder that turns a call into an instruction. recorder.cpp has the part that
+// keeps track of tensors.
 #include <algorithm>
 #include <cmath>
 
@@ -14,10 +15,11 @@
 namespace gs::program {
 namespace {
 
-// The draws of one op that get numbers of their own, each from a stretch of 2^32 in a stream.
+// This many random kernels within one op get distinct numbers, each from its own range of 2^32
+// counters.
 constexpr uint64_t kDrawsOfAnOp = 8;
 
-// Takes the number that a note speaks of out of its argument. False if it is not there.
+// Blanks out the traced number in a boxed argument. Returns false if the argument does not hold it.
 bool clear_noted(Value& value, const Note& note) {
   const auto is_noted = [&](Scalar found) {
     const double noted = note.number.value.real();
@@ -113,7 +115,7 @@ Values Recorder::run(Instruction& instruction, const Values& args,
   try {
     const Raised inner_ops(is_running_);
     Values results = body();
-    // What a composite writes to, it may have made itself.
+    // Only writes to the arguments count, since a composite may also write to its own temporaries.
     const TensorList given = tensors_in(args);
     std::erase_if(call_.written,
                   [&](const Tensor& each) { return !shares_storage(given, each.array()); });
@@ -181,7 +183,8 @@ void Recorder::append(Instruction instruction, std::vector<Item>& items) {
       item.tensor = Tensor(stand_ins_.original_of(item.tensor));
       continue;
     }
-    // An op that gave back its argument may not do so at other sizes, so the two must differ.
+    // An op that returned its own argument may not do so at other sizes, so the result needs its
+    // own handle and slot.
     const bool is_known = known_.contains(stand_ins_.original_of(item.tensor).impl());
     if (is_known && instruction.op != &builtins::get_grad) {
       const Raised unseen(is_running_);
@@ -211,7 +214,7 @@ Values Recorder::intercept(const OpInfo& op, Values args, const Continuation& ne
     if (style_ == Style::Rehearse) return next(std::move(passed));
     return undo_log_.intercept(op, std::move(passed), next);
   };
-  // Even an idle one must see an op on a variable, whose values are only samples.
+  // Even an idle recorder must record an op on a variable, whose values are only samples.
   const auto has_variable = [&] {
     const TensorList tensors = tensors_in(args);
     return std::any_of(tensors.begin(), tensors.end(),

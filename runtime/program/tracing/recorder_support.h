@@ -1,4 +1,4 @@
-// What the recorder's source files share.
+// Helpers that the recorder's source files share.
 #pragma once
 
 #include <algorithm>
@@ -8,6 +8,7 @@
 
 namespace gs::program {
 
+// Sets a flag for as long as it lives, and then restores it.
 class Raised {
  public:
   explicit Raised(bool& flag) : flag_(&flag), before_(std::exchange(flag, true)) {}

@@ -50,7 +50,8 @@ void StandIns::leave(Array memory, TensorList others) const {
   std::erase_if(others, [&](const Tensor& each) {
     return by_original_.contains(each.impl()) || !each.array().shares_storage(memory);
   });
-  // Found before any has moved, since a view whose base lies elsewhere counts as left behind.
+  // The bases are collected before any tensor moves, since `base_of` disowns a base that is on
+  // another storage than its view.
   for (size_t i = 0, count = others.size(); i < count; ++i) {
     others.push_back(Tensor(base_of(others[i])));
   }
