@@ -47,7 +47,7 @@ runtime_files = {
     'hooks.cpp',
     'recompute.cpp',
     'underived.cpp',
-    'unrecorded.cpp',
+    'taint_tracker.cpp',
   ],
   'autograd/nodes': [
     'attachments.cpp',

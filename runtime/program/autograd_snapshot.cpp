@@ -19,7 +19,8 @@ AutogradSnapshot::AutogradSnapshot(const TensorList& inputs, const TensorList& s
       if (!base_of(each).is(each)) keep_history(base_of(each));
       const AutogradMeta& meta = *autograd_of(each);
       if (meta.owns_leaf) keep_gradient(meta.edge.node);
-      if (meta.rare && meta.rare->keeper) keep_gradient(Ref<LeafNode>(meta.rare->keeper));
+      if (meta.rare && meta.rare->retained_grad)
+        keep_gradient(Ref<LeafNode>(meta.rare->retained_grad));
       if (has_history && reaches_gradients) results.push_back(meta.edge.node);
     }
   }

@@ -127,7 +127,7 @@ Values result_of_py_layer(const Tensor& x, const TensorList& sources, std::strin
   if (edges.empty() || !is_float(x.dtype())) return {result};
   const std::string reason =
       message("the PyLayer {} has its backward in Python, which a program does not hold", name);
-  set_history(result, refusing_edge(result, edges, reason));
+  set_history(result, error_edge(result, edges, reason));
   return {result};
 }
 

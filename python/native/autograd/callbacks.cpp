@@ -21,9 +21,9 @@ namespace {
 
 // Adds a Python object to a kind of callback, in a way that the garbage collector can see.
 template <class Base>
-class Holding : public Base {
+class PythonCallback : public Base {
  public:
-  explicit Holding(PyObject* object) : held_(object) {}
+  explicit PythonCallback(PyObject* object) : held_(object) {}
   void* host_object() const final { return object().get(); }
 
  protected:
@@ -43,10 +43,10 @@ PyObject* to_tracked(const TensorList& tensors) {
   return list.release();
 }
 
-class Hook final : public Holding<GradientHook> {
+class Hook final : public PythonCallback<GradientHook> {
  public:
   Hook(PyObject* handle, const Tensor& tensor)
-      : Holding(handle), removed_(Object::share(handle).attribute("_removed")) {
+      : PythonCallback(handle), removed_(Object::share(handle).attribute("_removed")) {
     if (Layout* const layout = layout_of(tensor)) layout_ = Ref<Layout>::share(layout);
   }
 
@@ -64,22 +64,22 @@ class Hook final : public Holding<GradientHook> {
   // A weak reference is enough from here on, since the tensor's Python object holds the handle too,
   // where the collector can see it.
   void loosen() override {
-    if (is_loose_ || is_removed()) return;
+    if (is_weak_ || is_removed()) return;
     Object weak(PyWeakref_NewRef(object().get(), nullptr));
-    is_loose_ = true;
+    is_weak_ = true;
     replace(std::move(weak));
   }
-  bool is_lost() const override { return is_loose_ && !is_removed() && handle().get() == Py_None; }
+  bool is_lost() const override { return is_weak_ && !is_removed() && handle().get() == Py_None; }
 
  private:
   Object handle() const {
-    return is_loose_ ? Object(PyObject_CallNoArgs(object().get())) : Object::share(object().get());
+    return is_weak_ ? Object(PyObject_CallNoArgs(object().get())) : Object::share(object().get());
   }
   Object function() const { return handle().attribute("_function"); }
 
   Object removed_;
   Ref<Layout> layout_;
-  bool is_loose_ = false;
+  bool is_weak_ = false;
 };
 
 // Refuses to let a backward function read tensors that have been overwritten since its forward.
@@ -138,9 +138,9 @@ class DifferentiatedOperands final : public Interceptor {
   std::unordered_map<const TensorImpl*, Tensor> seen_;
 };
 
-class Layer final : public Holding<CustomFunction> {
+class PyLayerCall final : public PythonCallback<CustomFunction> {
  public:
-  using Holding::Holding;
+  using PythonCallback::PythonCallback;
 
   Results forward() override {
     const Object made(PyObject_CallMethod(object().get(), "forward", nullptr));
@@ -165,9 +165,9 @@ class Layer final : public Holding<CustomFunction> {
   TensorList backward(TensorList gradients, const TensorList& saved) override {
     const auto stale = read<TensorList>(
         Object(PyObject_CallMethod(object().get(), "overwritten", nullptr)).get(), "overwritten");
-    StaleReads refusal(stale);
+    StaleReads stale_reads(stale);
     std::optional<InterceptorScope> scope;
-    if (!stale.empty()) scope.emplace(refusal);
+    if (!stale.empty()) scope.emplace(stale_reads);
     const Object received(to_python(std::exchange(gradients, {})));
     const Object results(PyObject_CallMethod(object().get(), "backward", "OO", received.get(),
                                              Object(to_python(saved)).get()));
@@ -179,9 +179,9 @@ class Layer final : public Holding<CustomFunction> {
   }
 };
 
-class Recomputing final : public Holding<Recomputation> {
+class PythonRecomputation final : public PythonCallback<Recomputation> {
  public:
-  using Holding::Holding;
+  using PythonCallback::PythonCallback;
 
  private:
   TensorList run() override {
@@ -204,7 +204,7 @@ PyObject* apply_layer(PyObject* name, PyObject* call, PyObject* inputs) {
     fail<TypeError>("a PyLayer takes no distributed tensor; use unshard_dtensor or local_value()");
   }
   return to_tracked(apply_custom(intern_name(read<std::string_view>(name, "name")),
-                                 make_ref<Layer>(call), read<TensorList>(inputs, "inputs")));
+                                 make_ref<PyLayerCall>(call), read<TensorList>(inputs, "inputs")));
 }
 
 PyObject* operands_with_history(PyObject* function) {
@@ -224,10 +224,10 @@ PyObject* operands_with_history(PyObject* function) {
 }
 
 PyObject* recompute(PyObject* function, PyObject* arguments, PyObject* replays_random) {
-  const auto recomputing = make_ref<Recomputing>(function);
-  const Object results(to_tracked(recomputing->start(
+  const auto recomputation = make_ref<PythonRecomputation>(function);
+  const Object results(to_tracked(recomputation->start(
       read<TensorList>(arguments, "arguments"), read<bool>(replays_random, "preserve_rng_state"))));
-  return to_python(recomputing->side_effect());
+  return to_python(recomputation->side_effect());
 }
 
 }  // namespace gs::python

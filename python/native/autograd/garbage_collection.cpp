@@ -130,7 +130,8 @@ class GarbageSearch {
   }
   void expand_one(GraphObject object) {
     if (const auto* const callback = std::get_if<const Callback*>(&object)) {
-      if (void* const host = (*callback)->host_object()) visit(static_cast<PyObject*>(host), this);
+      if (void* const held_object = (*callback)->host_object())
+        visit(static_cast<PyObject*>(held_object), this);
     }
     held_.clear();
     list_references(object, held_);

@@ -57,7 +57,7 @@ void record_write(PyObject* name, PyObject* target, PyObject* sources) {
   }
   write.commit(nullptr);
   if (edges.empty()) return;
-  write.record(refusing_edge(
+  write.record(error_edge(
       tensor, edges,
       message("{} has no gradient, as that would have to come from the other ranks too; give it a "
               "tensor from detach() if its result is to count as a constant",
@@ -74,13 +74,14 @@ PyObject* may_overlap(PyObject* first, PyObject* second) {
   return to_python(Scalar(tensor_in(first).array().may_overlap(tensor_in(second).array())));
 }
 
-PyObject* fills_grads() { return to_python(Scalar(PassScope::fills_grads())); }
+PyObject* fills_grads() { return to_python(Scalar(BackwardScope::fills_grads())); }
 
 void call_after_backward(PyObject* function) {
-  PassScope::after_backward([held = std::make_shared<Object>(Object::share(function))](bool done) {
-    const ErrorAside aside;
-    const Object result(PyObject_CallOneArg(held->get(), done ? Py_True : Py_False));
-  });
+  BackwardScope::after_backward(
+      [held = std::make_shared<Object>(Object::share(function))](bool done) {
+        const ErrorAside aside;
+        const Object result(PyObject_CallOneArg(held->get(), done ? Py_True : Py_False));
+      });
 }
 
 }  // namespace gs::python

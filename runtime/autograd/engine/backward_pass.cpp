@@ -34,8 +34,8 @@ TensorList values_of(const auto& sums) {
 
 }  // namespace
 
-Pass::Pass(std::span<const Edge> roots, std::span<const Edge> targets,
-           std::span<const Edge> blocked)
+BackwardPass::BackwardPass(std::span<const Edge> roots, std::span<const Edge> targets,
+                           std::span<const Edge> blocked)
     : graph_(roots, oldest_of(targets), blocked),
       fills_grads_(targets.empty()),
       states_(graph_.size(), {.runs = targets.empty()}) {
@@ -43,7 +43,7 @@ Pass::Pass(std::span<const Edge> roots, std::span<const Edge> targets,
   sums_.reserve(graph_.size());
   ForeignWriteCheck check_shared;
   for (uint32_t index = 0; index < graph_.size(); ++index) {
-    graph_.look_ahead(index, false);
+    graph_.prefetch_ahead(index, false);
     Node& node = graph_.node(index);
     State& state = states_[index];
     state.first_sum = static_cast<uint32_t>(sums_.size());
@@ -67,12 +67,12 @@ Pass::Pass(std::span<const Edge> roots, std::span<const Edge> targets,
   }
 }
 
-GradientSum* Pass::sum_at(const Edge& edge) {
+GradientSum* BackwardPass::sum_at(const Edge& edge) {
   const uint32_t index = graph_.find(edge.node.get());
   return receives(index) ? &sums_[states_[index].first_sum + edge.output] : nullptr;
 }
 
-void Pass::prune(std::span<const Edge> targets) {
+void BackwardPass::prune(std::span<const Edge> targets) {
   for (const Edge& target : targets) {
     const uint32_t index = graph_.find(target.node.get());
     if (index != Graph::kAbsent) states_[index].is_target = true;
@@ -89,7 +89,7 @@ void Pass::prune(std::span<const Edge> targets) {
 
 // The newest ready node runs first, so that a write's node can pass its buffer on before the nodes
 // of earlier reads add to it. A leaf runs as soon as its gradient is complete.
-void Pass::run(bool retain_graph) {
+void BackwardPass::run(bool retain_graph) {
   std::priority_queue<std::pair<uint64_t, uint32_t>> ready;
   const auto schedule = [&](uint32_t index) { ready.emplace(states_[index].priority, index); };
   for (uint32_t index = 0; index < graph_.size(); ++index) {
@@ -99,9 +99,9 @@ void Pass::run(bool retain_graph) {
     poll_host();
     const uint32_t index = ready.top().second;
     ready.pop();
-    graph_.look_ahead(index, true);
+    graph_.prefetch_ahead(index, true);
     visit(index);
-    if (borrowed_.defined()) give_back_seed();
+    if (borrowed_.defined()) unshare_seed();
     if (!states_[index].runs) continue;
     if (!retain_graph) graph_.node(index).free_saved();
     for (const uint32_t next : graph_.successors(index)) {
@@ -110,14 +110,14 @@ void Pass::run(bool retain_graph) {
   }
 }
 
-void Pass::give_back_seed() {
+void BackwardPass::unshare_seed() {
   const Tensor seed = std::exchange(borrowed_, Tensor());
   for (GradientSum& sum : sums_) {
     if (sum.value.defined() && sum.value.array().shares_storage(seed.array())) sum.make_writable();
   }
 }
 
-void Pass::visit(uint32_t index) {
+void BackwardPass::visit(uint32_t index) {
   Node& node = graph_.node(index);
   const std::span<GradientSum> outputs(&sums_[states_[index].first_sum], node.outputs().size());
   if (std::none_of(outputs.begin(), outputs.end(),
@@ -127,7 +127,7 @@ void Pass::visit(uint32_t index) {
   if (node.attachments() != nullptr) {
     has_called_back_ = true;
     run_hooks(node, outputs);
-    if (fills_grads_) keep_retained(node, outputs);
+    if (fills_grads_) accumulate_retained_grads(node, outputs);
   }
   for (const auto& observer : observers_)
     observer->before_gradient(node.site(), values_of(outputs));
@@ -137,7 +137,7 @@ void Pass::visit(uint32_t index) {
   }
 
   const profiler::Span span(profiler::Phase::Backward, node.site().op);
-  const Recomputed::Loan loan(recomputed_, node);
+  const RecomputedArrays::Scope restored(recomputed_, node);
   if (!states_[index].is_target) return run_node(index, outputs);
   // A target's sums are results of the pass, so the node gets second handles and cannot consume
   // them.
@@ -145,7 +145,7 @@ void Pass::visit(uint32_t index) {
   run_node(index, borrowed);
 }
 
-void Pass::run_node(uint32_t index, std::span<GradientSum> outputs) {
+void BackwardPass::run_node(uint32_t index, std::span<GradientSum> outputs) {
   Node& node = graph_.node(index);
   SmallVector<GradientSum*, 4> inputs;
   const auto successors = graph_.successors(index);

@@ -13,12 +13,13 @@ namespace gs {
 
 // Plans a backward pass when it is constructed, and executes it in `run`. The caller seeds the
 // roots in between, through `sum_at`.
-class Pass {
+class BackwardPass {
  public:
   // With no targets, as for `backward`, every node will run, including the leaves' accumulators.
   // With targets, as for `grad`, only the nodes between them and the roots will. No gradient flows
   // along a `blocked` edge. Throws if one of the nodes cannot run.
-  Pass(std::span<const Edge> roots, std::span<const Edge> targets, std::span<const Edge> blocked);
+  BackwardPass(std::span<const Edge> roots, std::span<const Edge> targets,
+               std::span<const Edge> blocked);
 
   // The gradient that has accumulated at this edge, or null if the pass does not reach the edge.
   GradientSum* sum_at(const Edge& edge);
@@ -45,7 +46,7 @@ class Pass {
   void prune(std::span<const Edge> targets);
   void visit(uint32_t index);
   void run_node(uint32_t index, std::span<GradientSum> outputs);
-  void give_back_seed();
+  void unshare_seed();
 
   Graph graph_;
   bool fills_grads_;
@@ -53,7 +54,7 @@ class Pass {
   SmallVector<State, Graph::kSmall> states_;
   SmallVector<GradientSum, Graph::kSmall> sums_;
   std::vector<std::shared_ptr<GradientObserver>> observers_;
-  Recomputed recomputed_;
+  RecomputedArrays recomputed_;
   Tensor borrowed_;
 };
 

@@ -8,14 +8,14 @@
 namespace gs {
 namespace {
 
-thread_local constinit PassScope* innermost = nullptr;
+thread_local constinit BackwardScope* innermost = nullptr;
 
 }  // namespace
 
-PassScope::PassScope(bool fills_grads)
+BackwardScope::BackwardScope(bool fills_grads)
     : outer_(std::exchange(innermost, this)), fills_grads_(fills_grads) {}
 
-PassScope::~PassScope() {
+BackwardScope::~BackwardScope() {
   innermost = outer_;
   while (!endings_.empty()) {
     try {
@@ -26,22 +26,22 @@ PassScope::~PassScope() {
   }
 }
 
-bool PassScope::fills_grads() { return innermost != nullptr && innermost->fills_grads_; }
+bool BackwardScope::fills_grads() { return innermost != nullptr && innermost->fills_grads_; }
 
-void PassScope::after_backward(Ending ending) {
-  PassScope* outermost = nullptr;
-  for (PassScope* each = innermost; each != nullptr; each = each->outer_) {
+void BackwardScope::after_backward(Ending ending) {
+  BackwardScope* outermost = nullptr;
+  for (BackwardScope* each = innermost; each != nullptr; each = each->outer_) {
     if (each->fills_grads_) outermost = each;
   }
   if (outermost == nullptr) fail<RuntimeError>("no backward pass is running");
   outermost->endings_.push_back(std::move(ending));
 }
 
-void PassScope::complete() {
+void BackwardScope::complete() {
   while (!endings_.empty()) take_ending()(true);
 }
 
-PassScope::Ending PassScope::take_ending() {
+BackwardScope::Ending BackwardScope::take_ending() {
   Ending first = std::move(endings_.front());
   endings_.erase(endings_.begin());
   return first;

@@ -8,15 +8,15 @@
 namespace gs {
 
 // Lives for the length of one call of `backward` or `grad`.
-class PassScope {
+class BackwardScope {
  public:
   // A deferred function. If the pass failed, `completed` is false and its exceptions are dropped.
   using Ending = std::function<void(bool completed)>;
 
-  explicit PassScope(bool fills_grads);
-  PassScope(const PassScope&) = delete;
-  PassScope& operator=(const PassScope&) = delete;
-  ~PassScope();
+  explicit BackwardScope(bool fills_grads);
+  BackwardScope(const BackwardScope&) = delete;
+  BackwardScope& operator=(const BackwardScope&) = delete;
+  ~BackwardScope();
 
   // Whether the innermost pass is a `backward`, and not a `grad`.
   static bool fills_grads();
@@ -30,7 +30,7 @@ class PassScope {
  private:
   Ending take_ending();
 
-  PassScope* outer_;
+  BackwardScope* outer_;
   bool fills_grads_;
   std::vector<Ending> endings_;
 };

@@ -66,7 +66,7 @@ TensorList run_pass(const TensorList& outputs, const TensorList& seeds,
   for (Edge& root : roots) {
     if (is_among(root, blocked)) root = {};
   }
-  Pass pass(roots, targets, blocked);
+  BackwardPass pass(roots, targets, blocked);
   for (size_t i = 0; i < targets.size() && !options.allow_unused; ++i) {
     if (pass.sum_at(targets[i]) == nullptr) {
       fail<ValueError>("the outputs do not depend on input {}; allow_unused=True gives None for it",
@@ -96,7 +96,7 @@ TensorList run_pass(const TensorList& outputs, const TensorList& seeds,
   for (const Edge& target : targets) {
     GradientSum* sum = pass.sum_at(target);
     if (sum != nullptr) {
-      sum->settle();
+      sum->cast_to_output_dtype();
       sum->make_writable();
     }
     results.push_back(sum != nullptr ? sum->value : Tensor());
@@ -108,7 +108,7 @@ TensorList run_pass(const TensorList& outputs, const TensorList& seeds,
 
 void backward(const TensorList& outputs, const TensorList& seeds,
               const BackwardOptions& options) try {
-  PassScope scope(true);
+  BackwardScope scope(true);
   run_pass(outputs, seeds, {}, options);
   scope.complete();
 } catch (Error& error) {
@@ -118,7 +118,7 @@ void backward(const TensorList& outputs, const TensorList& seeds,
 
 TensorList grad(const TensorList& outputs, const TensorList& inputs, const TensorList& seeds,
                 const BackwardOptions& options) try {
-  const PassScope scope(false);
+  const BackwardScope scope(false);
   return run_pass(outputs, seeds, edges_of(inputs, "input", options.allow_unused), options);
 } catch (Error& error) {
   error.attribute_to("grad");

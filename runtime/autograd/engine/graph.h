@@ -29,7 +29,7 @@ class Graph {
   }
   // Prefetches the nodes after `index`, for a loop that visits them roughly in order. With
   // `with_data` it prefetches their saved arrays too.
-  void look_ahead(uint32_t index, bool with_data) const {
+  void prefetch_ahead(uint32_t index, bool with_data) const {
     if (size() > kFitsCache) prefetch_after(index, with_data);
   }
 

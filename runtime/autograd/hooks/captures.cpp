@@ -89,7 +89,7 @@ std::vector<Captured> CaptureTracker::captured_by(const TensorList& outputs) {
 
 CapturedGradients::CapturedGradients(std::span<const Edge> captured) {
   for (const Edge& edge : captured) {
-    if (!PassScope::fills_grads()) fail_captured(edge, "grad needs that gradient");
+    if (!BackwardScope::fills_grads()) fail_captured(edge, "grad needs that gradient");
     const Tensor grad = grad_at(edge);
     awaited_.push_back({edge, grad, grad.defined() ? grad.inplace_version() : 0});
   }
@@ -98,7 +98,7 @@ CapturedGradients::CapturedGradients(std::span<const Edge> captured) {
 
 CapturedGradients::~CapturedGradients() { innermost = outer_; }
 
-void CapturedGradients::note_pass(Pass& pass) {
+void CapturedGradients::note_pass(BackwardPass& pass) {
   for (CapturedGradients* each = innermost; each != nullptr; each = each->outer_) {
     std::erase_if(each->awaited_,
                   [&](const Awaited& awaited) { return pass.sum_at(awaited.edge) != nullptr; });

@@ -19,7 +19,7 @@
 
 namespace gs {
 
-class Pass;
+class BackwardPass;
 
 // The history of one captured tensor.
 struct Captured {
@@ -74,7 +74,7 @@ class CapturedGradients {
 
   // The engine calls this for each backward pass that the thread starts. It checks off the captured
   // tensors that the pass reaches.
-  static void note_pass(Pass& pass);
+  static void note_pass(BackwardPass& pass);
   // Throws RuntimeError for a tensor that no inner pass has reached, unless its `grad` has changed.
   void check_given() const;
 

@@ -5,8 +5,8 @@
 
 #include "generated/ops_for_runtime.h"
 #include "runtime/autograd/hooks/captures.h"
+#include "runtime/autograd/hooks/taint_tracker.h"
 #include "runtime/autograd/hooks/underived.h"
-#include "runtime/autograd/hooks/unrecorded.h"
 #include "runtime/autograd/nodes/attachments.h"
 #include "runtime/autograd/nodes/error_node.h"
 #include "runtime/autograd/nodes/gradients.h"
@@ -47,8 +47,8 @@ class MarkerNode final : public Node {
 
 class CustomNode final : public Node {
  public:
-  CustomNode(const char* name, Ref<CustomFunction> function, bool zero_fills, bool keeps_unwatched)
-      : Node(name), zero_fills_(zero_fills), keeps_unwatched_(keeps_unwatched) {
+  CustomNode(const char* name, Ref<CustomFunction> function, bool zero_fills, bool keeps_untracked)
+      : Node(name), zero_fills_(zero_fills), keeps_untracked_(keeps_untracked) {
     ensure_attachments().function = std::move(function);
   }
 
@@ -88,7 +88,7 @@ class CustomNode final : public Node {
     std::vector<Edge> sources{{Ref<Node>::share(this), 0}};
     TensorList received = take_gradients(grads, sources);
     const TensorList saved = restore_all(sources[0]);
-    std::optional<Unrecorded> unrecorded;
+    std::optional<TaintTracker> taints;
     TensorList results;
     {
       const UnderivedCalls underived(site());
@@ -96,7 +96,7 @@ class CustomNode final : public Node {
       if (is_grad_enabled()) {
         TensorList live = saved;
         live.insert(live.end(), received.begin(), received.end());
-        scope.emplace(unrecorded.emplace(Unrecorded::Phase::Backward, live));
+        scope.emplace(taints.emplace(TaintTracker::Phase::Backward, live));
       }
       results = function.backward(std::move(received), saved);
     }
@@ -109,9 +109,10 @@ class CustomNode final : public Node {
     captured.check_given();
     for (size_t i = 0; i < results.size(); ++i) {
       if (!results[i].defined() || !grads.wants(i)) continue;
-      const char* const flaw = unrecorded ? flaw_of(results[i], function, *unrecorded) : nullptr;
-      Tensor gradient = accepted(std::move(results[i]), i);
-      if (flaw != nullptr) refuse_further_orders(gradient, sources, flaw);
+      const char* const problem =
+          taints ? why_not_differentiable(results[i], function, *taints) : nullptr;
+      Tensor gradient = checked_gradient(std::move(results[i]), i);
+      if (problem != nullptr) forbid_higher_orders(gradient, sources, problem);
       grads.give(i, std::move(gradient));
     }
   }
@@ -150,37 +151,37 @@ class CustomNode final : public Node {
       const Tensor& tensor = tensors.emplace_back(restore(saved()[i], true));
       if (const Edge& history = attachments()->saved_histories[i]) set_history(tensor, history);
       if (!lacks_history_[i] || !is_grad_enabled()) continue;
-      refuse_further_orders(tensor, {&self, 1},
-                            "its backward uses a tensor that forward computed from the inputs, and "
-                            "that has no history; compute it in backward from a saved input or "
-                            "output, or pass it to ctx.mark_non_differentiable if its derivative "
-                            "is zero");
+      forbid_higher_orders(tensor, {&self, 1},
+                           "its backward uses a tensor that forward computed from the inputs, and "
+                           "that has no history; compute it in backward from a saved input or "
+                           "output, or pass it to ctx.mark_non_differentiable if its derivative "
+                           "is zero");
     }
     return tensors;
   }
 
-  void refuse_further_orders(const Tensor& tensor, std::span<const Edge> sources,
-                             const char* why) const {
-    set_history(tensor, refusing_edge(tensor, sources,
-                                      message("{} has no second derivative: {}", site(), why)));
+  void forbid_higher_orders(const Tensor& tensor, std::span<const Edge> sources,
+                            const char* why) const {
+    set_history(tensor, error_edge(tensor, sources,
+                                   message("{} has no second derivative: {}", site(), why)));
   }
 
   // Returns the reason why a gradient cannot be differentiated again, or null if it can.
-  const char* flaw_of(const Tensor& gradient, const CustomFunction& function,
-                      const Unrecorded& unrecorded) const {
-    if (!requires_grad(gradient) || unrecorded.covers(gradient)) {
+  const char* why_not_differentiable(const Tensor& gradient, const CustomFunction& function,
+                                     const TaintTracker& taints) const {
+    if (!requires_grad(gradient) || taints.is_tainted(gradient)) {
       return "its backward did not compute a gradient by recorded ops from the one that it "
              "received; for a gradient of zero, return None";
     }
-    if (unrecorded.has_escaped()) {
+    if (taints.has_escaped()) {
       return "its backward reads values with numpy(), item() or the like, which keep no history";
     }
-    if (!keeps_unwatched_ && !function.hides_output()) return nullptr;
+    if (!keeps_untracked_ && !function.hides_output()) return nullptr;
     return "its forward keeps results that have no history, inside an object or after reading "
            "values with numpy(), item() or the like; compute them in backward instead";
   }
 
-  Tensor accepted(Tensor gradient, size_t input) const {
+  Tensor checked_gradient(Tensor gradient, size_t input) const {
     if (const Place place = places_[input]; gradient.place() != place) {
       fail<ValueError>("tensor {} is on {}, but its gradient is on {}", input, place,
                        gradient.place());
@@ -195,7 +196,7 @@ class CustomNode final : public Node {
   }
 
   bool zero_fills_;
-  bool keeps_unwatched_;
+  bool keeps_untracked_;
   // For each saved tensor: whether it was computed from the inputs, but not recorded.
   std::vector<bool> lacks_history_;
   // The places of the inputs during forward. A leaf may have moved since.
@@ -242,8 +243,8 @@ TensorList overwritten_inputs(const TensorList& inputs, const std::vector<Saved>
 
 // Whether backward may receive something that was computed from the inputs in a way that the
 // tracker cannot follow.
-bool has_unwatched(const CustomFunction::Results& made, const TensorList& inputs,
-                   const Unrecorded& unrecorded) {
+bool keeps_untracked_state(const CustomFunction::Results& made, const TensorList& inputs,
+                           const TaintTracker& taints) {
   TensorList known = inputs;
   for (const TensorList* more : {&made.outputs, &made.constants})
     known.insert(known.end(), more->begin(), more->end());
@@ -253,13 +254,13 @@ bool has_unwatched(const CustomFunction::Results& made, const TensorList& inputs
     known.push_back(kept.tensor);
     keeps_others = true;
   }
-  return (keeps_others && unrecorded.has_escaped()) ||
-         (made.keeps_objects && unrecorded.covers_more_than(known));
+  return (keeps_others && taints.has_escaped()) ||
+         (made.keeps_objects && taints.has_tainted_besides(known));
 }
 
 // Returns a new handle for an output. The data is copied if a later write to it would otherwise
 // change another tensor behind the back of that tensor's history.
-Tensor separate(const Tensor& output, const TensorList& inputs, const TensorList& earlier) {
+Tensor unaliased(const Tensor& output, const TensorList& inputs, const TensorList& earlier) {
   const bool aliases = requires_grad(base_of(output)) || requires_grad(output) ||
                        shares_memory(inputs, output) || shares_memory(earlier, output);
   return Tensor(aliases ? clone(output.array()) : output.array());
@@ -267,11 +268,11 @@ Tensor separate(const Tensor& output, const TensorList& inputs, const TensorList
 
 // Runs forward, and finds the captured tensors on which a differentiable output depends.
 CustomFunction::Results run_forward(CustomFunction& function, const TensorList& inputs,
-                                    Unrecorded& unrecorded, std::vector<Captured>& captured) {
+                                    TaintTracker& taints, std::vector<Captured>& captured) {
   CaptureTracker tracker(inputs);
   const NoGrad no_grad;
-  const Suspension nested(Unrecorded::follows_backward);
-  const InterceptorScope following(unrecorded);
+  const Suspension nested(TaintTracker::tracks_backward);
+  const InterceptorScope following(taints);
   const InterceptorScope tracking(tracker);
   CustomFunction::Results made = function.forward();
   TensorList outputs = made.outputs;
@@ -294,18 +295,18 @@ TensorList apply_custom(const char* name, const Ref<CustomFunction>& function,
   const bool inputs_need_gradient = should_record(inputs);
   std::vector<Saved> before;
   for (const Tensor& input : inputs) before.emplace_back(Saved::Role::Input, before.size(), input);
-  Unrecorded unrecorded(Unrecorded::Phase::Forward, inputs);
+  TaintTracker taints(TaintTracker::Phase::Forward, inputs);
   std::vector<Captured> captured;
-  const CustomFunction::Results made = run_forward(*function, inputs, unrecorded, captured);
+  const CustomFunction::Results made = run_forward(*function, inputs, taints, captured);
   if (!inputs_need_gradient && captured.empty()) return made.outputs;
-  const TensorList written = overwritten_inputs(inputs, before, made.outputs, unrecorded.writes());
+  const TensorList written = overwritten_inputs(inputs, before, made.outputs, taints.writes());
   if (made.outputs.empty()) return {};
   std::vector<Write> writes;
   for (const Tensor& target : written) writes.emplace_back(name, target);
 
   const profiler::Span node_span(profiler::Phase::Node, name);
   const auto node = make_ref<CustomNode>(name, function, made.zero_fills,
-                                         has_unwatched(made, inputs, unrecorded));
+                                         keeps_untracked_state(made, inputs, taints));
   node->connect_inputs(inputs);
   node->connect_captured(std::move(captured));
   for (CustomFunction::Kept kept : made.saved) {
@@ -318,7 +319,7 @@ TensorList apply_custom(const char* name, const Ref<CustomFunction>& function,
     } else if (is_among(made.outputs, tensor)) {
       node->keep(kept, Saved::Role::Output, position_in(made.outputs, tensor));
     } else {
-      const bool lacks_history = !requires_grad(tensor) && unrecorded.covers(tensor);
+      const bool lacks_history = !requires_grad(tensor) && taints.is_tainted(tensor);
       node->keep(kept, Saved::Role::Other, 0, gradient_edge(tensor), lacks_history);
     }
   }
@@ -330,7 +331,7 @@ TensorList apply_custom(const char* name, const Ref<CustomFunction>& function,
       writes[position_in(written, output)].record(std::move(edge));
       results.push_back(output);
     } else {
-      results.push_back(separate(output, inputs, results));
+      results.push_back(unaliased(output, inputs, results));
       if (edge) set_history(results.back(), std::move(edge));
     }
   }

@@ -1,8 +1,8 @@
 #include "runtime/autograd/hooks/hooks.h"
 
 #include "generated/ops_for_runtime.h"
+#include "runtime/autograd/hooks/taint_tracker.h"
 #include "runtime/autograd/hooks/underived.h"
-#include "runtime/autograd/hooks/unrecorded.h"
 #include "runtime/autograd/nodes/attachments.h"
 #include "runtime/autograd/nodes/error_node.h"
 #include "runtime/autograd/nodes/gradients.h"
@@ -29,11 +29,11 @@ void drop_removed_hooks(Attachments& attached) {
 void apply_recorded(GradientHook& hook, Tensor& gradient, const CallSite& site) {
   const Edge source = gradient_edge(gradient);
   const uint64_t version = gradient.inplace_version();
-  Unrecorded unrecorded(Unrecorded::Phase::Backward, {gradient});
+  TaintTracker taints(TaintTracker::Phase::Backward, {gradient});
   Tensor changed;
   {
     const UnderivedCalls underived(site);
-    const InterceptorScope scope(unrecorded);
+    const InterceptorScope scope(taints);
     changed = hook.apply(gradient);
   }
   if (changed.defined() && !changed.is(gradient)) {
@@ -41,19 +41,18 @@ void apply_recorded(GradientHook& hook, Tensor& gradient, const CallSite& site) 
   } else if (gradient.inplace_version() == version) {
     return;
   }
-  if (!is_float(gradient.dtype()) || !(unrecorded.has_escaped() || unrecorded.covers(gradient)))
-    return;
+  if (!is_float(gradient.dtype()) || !(taints.has_escaped() || taints.is_tainted(gradient))) return;
   gradient = ops::assign(gradient);
   set_history(gradient,
-              refusing_edge(gradient, {&source, 1},
-                            message("a hook on the result of {} has no derivative: it changes the "
-                                    "gradient under no_grad, or "
-                                    "after reading values with numpy(), item() or the like",
-                                    site)));
+              error_edge(gradient, {&source, 1},
+                         message("a hook on the result of {} has no derivative: it changes the "
+                                 "gradient under no_grad, or "
+                                 "after reading values with numpy(), item() or the like",
+                                 site)));
 }
 
 void apply(GradientHook& hook, GradientSum& sum, const CallSite& site) {
-  sum.settle();
+  sum.cast_to_output_dtype();
   sum.make_writable();
   if (is_grad_enabled() && requires_grad(sum.value)) {
     apply_recorded(hook, sum.value, site);
@@ -72,7 +71,7 @@ void apply(GradientHook& hook, GradientSum& sum, const CallSite& site) {
     fail<TypeError>("a hook on the result of {} gave a gradient of dtype {}, which is no float",
                     site, sum.value.dtype());
   }
-  sum.settle();
+  sum.cast_to_output_dtype();
   sum.make_writable();  // The hook may have kept it, and may write to it later.
 }
 
@@ -95,9 +94,9 @@ void register_hook(const Tensor& tensor, Ref<GradientHook> hook) {
 void retain_grads(const Tensor& tensor) {
   const Edge edge = edge_to_watch(tensor, "retain_grads");
   AutogradMeta& meta = *autograd_of(tensor);
-  if (meta.owns_leaf || meta.ensure_rare().keeper) return;
-  meta.rare->keeper = make_ref<LeafNode>(*tensor.impl());
-  meta.rare->keeper->add_output(tensor);
+  if (meta.owns_leaf || meta.ensure_rare().retained_grad) return;
+  meta.rare->retained_grad = make_ref<LeafNode>(*tensor.impl());
+  meta.rare->retained_grad->add_output(tensor);
   meta.set_edge(edge);
 }
 
@@ -112,15 +111,15 @@ void run_hooks(const Node& node, std::span<GradientSum> sums) {
   }
 }
 
-void keep_retained(const Node& node, std::span<GradientSum> sums) {
-  const auto keepers = node.attachments()->keepers;
-  for (const auto& [output, keeper] : keepers) {
-    if (!sums[output].value.defined() || keeper->keeping() == nullptr) continue;
+void accumulate_retained_grads(const Node& node, std::span<GradientSum> sums) {
+  const auto retained_grads = node.attachments()->retained_grads;
+  for (const auto& [output, retained_grad] : retained_grads) {
+    if (!sums[output].value.defined() || retained_grad->retaining_tensor() == nullptr) continue;
     // A write to its base may have given a view another value, and so another node.
-    const Tensor tensor = Tensor::share(*keeper->keeping());
+    const Tensor tensor = Tensor::share(*retained_grad->retaining_tensor());
     if (autograd_of(tensor)->base.defined()) refresh_view(tensor);
     if (autograd_of(tensor)->edge.node.get() != &node) continue;
-    keeper->accumulate(ops::cast(sums[output].value, sums[output].meta->dtype));
+    retained_grad->accumulate(ops::cast(sums[output].value, sums[output].meta->dtype));
   }
 }
 

@@ -36,6 +36,6 @@ void retain_grads(const Tensor& tensor);
 // Applies a node's hooks to the gradients of its outputs, oldest hook first. The engine calls it.
 void run_hooks(const Node& node, std::span<GradientSum> sums);
 // Adds those gradients to the `grad` of each output on which `retain_grads` was called.
-void keep_retained(const Node& node, std::span<GradientSum> sums);
+void accumulate_retained_grads(const Node& node, std::span<GradientSum> sums);
 
 }  // namespace gs

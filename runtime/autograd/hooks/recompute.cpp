@@ -91,7 +91,7 @@ bool is_current(const Saved& saved) {
 }
 
 // Whether an inner recomputation owns the node already. The outer one leaves such a node alone.
-bool is_taken(const Node& node) {
+bool has_recomputation(const Node& node) {
   return node.attachments() != nullptr && node.attachments()->recomputation;
 }
 
@@ -109,23 +109,23 @@ TensorList Recomputation::start(const TensorList& arguments, bool replays_random
     const InterceptorScope scope(effects);
     results = run();
   }
-  if (side_effect_.empty()) open_gaps(saving_nodes(results, oldest));
+  if (side_effect_.empty()) drop_saved_arrays(saving_nodes(results, oldest));
   return results;
 }
 
 bool Recomputation::is_replaying_after(const Node& node) { return node.sequence() < replay_start; }
 
 void Recomputation::check_arguments() const {
-  for (const Saved& argument : arguments_) check_fresh(argument, site_);
+  for (const Saved& argument : arguments_) check_unchanged(argument, site_);
 }
 
-void Recomputation::open_gaps(const std::vector<Node*>& nodes) {
+void Recomputation::drop_saved_arrays(const std::vector<Node*>& nodes) {
   // A storage is dropped only if these nodes hold all references to it. Dropping a parameter, an
   // argument or a result would free nothing.
   std::unordered_map<const Storage*, uint32_t> holders;
   for (Node* node : nodes) {
     for (const Saved& saved : node->saved()) {
-      if (!is_taken(*node) && is_current(saved)) ++holders[&saved.array.storage()];
+      if (!has_recomputation(*node) && is_current(saved)) ++holders[&saved.array.storage()];
     }
   }
   std::erase_if(holders, [](const auto& each) {
@@ -138,14 +138,14 @@ void Recomputation::open_gaps(const std::vector<Node*>& nodes) {
     for (uint32_t position = 0; position < node->saved().size(); ++position) {
       Saved& saved = node->saved()[position];
       if (!is_current(saved) || !holders.contains(&saved.array.storage())) continue;
-      step.gaps.push_back({position, saved.array.geometry(), saved.array.dtype(),
-                           checksums.of(saved.array.storage())});
+      step.dropped.push_back({position, saved.array.geometry(), saved.array.dtype(),
+                              checksums.of(saved.array.storage())});
       saved.array = Array();
       saved.state = Saved::State::Dropped;
     }
-    if (step.gaps.empty()) continue;
+    if (step.dropped.empty()) continue;
     node->ensure_attachments().recomputation = Ref<Recomputation>::share(this);
-    node->attachments()->ordinal = static_cast<uint32_t>(steps_.size() - 1);
+    node->attachments()->step_index = static_cast<uint32_t>(steps_.size() - 1);
   }
 }
 
@@ -174,49 +174,50 @@ Recomputation::Arrays Recomputation::run_again() {
   Checksums checksums;
   Arrays arrays(steps_.size());
   for (size_t i = 0; i < steps_.size(); ++i) {
-    for (const Gap& gap : steps_[i].gaps) {
+    for (const DroppedArray& entry : steps_[i].dropped) {
       const std::span<const Saved> all = nodes[i]->saved();
-      const Saved* saved = gap.position < all.size() ? &all[gap.position] : nullptr;
+      const Saved* saved = entry.position < all.size() ? &all[entry.position] : nullptr;
       const auto differs = [&] {
         return complaint(
             message("{} saved other values than {} did", nodes[i]->site(), steps_[i].op));
       };
-      const Place place = gap.checksum.place();
-      if (saved == nullptr || !is_current(*saved) || saved->array.geometry() != gap.geometry ||
-          saved->array.dtype() != gap.dtype || saved->array.place() != place) {
+      const Place place = entry.checksum.place();
+      if (saved == nullptr || !is_current(*saved) || saved->array.geometry() != entry.geometry ||
+          saved->array.dtype() != entry.dtype || saved->array.place() != place) {
         throw RuntimeError(differs());
       }
-      backend(place.kind).expect_same(checksums.of(saved->array.storage()), gap.checksum, differs);
-      arrays[i].push_back(all[gap.position].array);
+      backend(place.kind)
+          .expect_same(checksums.of(saved->array.storage()), entry.checksum, differs);
+      arrays[i].push_back(all[entry.position].array);
     }
   }
   return arrays;
 }
 
-void Recomputed::Loan::borrow(Recomputed& source, Node& node) {
+void RecomputedArrays::Scope::restore(RecomputedArrays& source, Node& node) {
   Attachments& attached = *node.attachments();
   const Ref<Recomputation> recomputation = attached.recomputation;
   if (!recomputation) return;
   Recomputation::Arrays& all = source.arrays_[recomputation.get()];
   if (all.empty()) all = recomputation->run_again();
-  ArrayList arrays = std::move(all[attached.ordinal]);
-  const auto& gaps = recomputation->steps_[attached.ordinal].gaps;
-  for (size_t i = 0; i < gaps.size(); ++i) {
-    Saved& saved = node.saved()[gaps[i].position];
+  ArrayList arrays = std::move(all[attached.step_index]);
+  const auto& dropped = recomputation->steps_[attached.step_index].dropped;
+  for (size_t i = 0; i < dropped.size(); ++i) {
+    Saved& saved = node.saved()[dropped[i].position];
     // Another pass has restored or freed it.
     if (saved.state != Saved::State::Dropped) continue;
     saved.hold(std::move(arrays[i]));
   }
-  ++attached.borrowers;
+  ++attached.active_passes;
   node_ = &node;
 }
 
-void Recomputed::Loan::give_back() noexcept {
+void RecomputedArrays::Scope::drop_again() noexcept {
   Attachments& attached = *node_->attachments();
-  if (--attached.borrowers > 0 || !attached.recomputation) return;
-  for (const auto& gap : attached.recomputation->steps_[attached.ordinal].gaps) {
-    node_->saved()[gap.position].array = Array();
-    node_->saved()[gap.position].state = Saved::State::Dropped;
+  if (--attached.active_passes > 0 || !attached.recomputation) return;
+  for (const auto& entry : attached.recomputation->steps_[attached.step_index].dropped) {
+    node_->saved()[entry.position].array = Array();
+    node_->saved()[entry.position].state = Saved::State::Dropped;
   }
 }
 

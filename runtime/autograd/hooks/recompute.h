@@ -44,10 +44,10 @@ class Recomputation : public Callback {
   virtual TensorList run() = 0;
 
  private:
-  friend class Recomputed;
+  friend class RecomputedArrays;
 
   // A saved array that was dropped. The checksum catches a second run that differs in any way.
-  struct Gap {
+  struct DroppedArray {
     uint32_t position;  // The index in the node's `saved()`.
     Geometry geometry;
     DType dtype;
@@ -56,12 +56,12 @@ class Recomputation : public Callback {
   // One node that saved something.
   struct Step {
     const char* op;
-    std::vector<Gap> gaps;
+    std::vector<DroppedArray> dropped;
   };
   // The recomputed arrays, indexed by step and then like that step's `dropped`.
   using Arrays = std::vector<ArrayList>;
 
-  void open_gaps(const std::vector<Node*>& nodes);
+  void drop_saved_arrays(const std::vector<Node*>& nodes);
   Arrays run_again();
 
   CallSite site_;
@@ -73,23 +73,23 @@ class Recomputation : public Callback {
 };
 
 // The arrays that one backward pass has recomputed and has yet to use.
-class Recomputed {
+class RecomputedArrays {
  public:
   // Restores a node's dropped arrays for as long as it lives, running the function again if needed.
-  class Loan {
+  class Scope {
    public:
-    Loan(Recomputed& source, Node& node) {
-      if (node.attachments() != nullptr) borrow(source, node);
+    Scope(RecomputedArrays& source, Node& node) {
+      if (node.attachments() != nullptr) restore(source, node);
     }
-    Loan(const Loan&) = delete;
-    Loan& operator=(const Loan&) = delete;
-    ~Loan() {
-      if (node_ != nullptr) give_back();
+    Scope(const Scope&) = delete;
+    Scope& operator=(const Scope&) = delete;
+    ~Scope() {
+      if (node_ != nullptr) drop_again();
     }
 
    private:
-    void borrow(Recomputed& source, Node& node);
-    void give_back() noexcept;
+    void restore(RecomputedArrays& source, Node& node);
+    void drop_again() noexcept;
 
     Node* node_ = nullptr;
   };

@@ -37,17 +37,17 @@ Values UnderivedCalls::intercept(const OpInfo& op, Values args, const Continuati
       site_, op.name, names);
   // The error edge comes in through an added zero, so the result keeps its history through the
   // other arguments.
-  const auto add_refusal = [&](Tensor& result) {
+  const auto add_error_edge = [&](Tensor& result) {
     if (!result.defined() || !is_float(result.dtype())) return;
     const PlaceScope scope(result.place());
     const Tensor zero = ops::full({}, -0.0, result.dtype());
-    set_history(zero, refusing_edge(zero, lost, reason));
+    set_history(zero, error_edge(zero, lost, reason));
     result = op.targets != 0 ? ops::add_(result, zero) : ops::add(result, zero);
   };
   for (Value& result : results) {
-    if (auto* const tensor = result.get_if<Tensor>()) add_refusal(*tensor);
+    if (auto* const tensor = result.get_if<Tensor>()) add_error_edge(*tensor);
     if (auto* const list = result.get_if<TensorList>()) {
-      for (Tensor& each : *list) add_refusal(each);
+      for (Tensor& each : *list) add_error_edge(each);
     }
   }
   return results;

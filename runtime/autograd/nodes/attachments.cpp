@@ -2,7 +2,7 @@
 
 namespace gs {
 
-void Attachments::let_go() {
+void Attachments::release_callbacks() {
   // The members are moved or copied out first, since freeing them may run the user's code.
   const auto old_function = std::move(function);
   const auto old_histories = std::move(saved_histories);

@@ -5,9 +5,9 @@
 namespace gs {
 namespace {
 
-class RefusingNode final : public Node {
+class ErrorNode final : public Node {
  public:
-  explicit RefusingNode(std::string reason) : Node("refusal"), reason_(std::move(reason)) {}
+  explicit ErrorNode(std::string reason) : Node("refusal"), reason_(std::move(reason)) {}
 
   void check_saved() const override { throw RuntimeError(reason_); }
   void backward(Gradients& /*grads*/) override { check_saved(); }
@@ -18,8 +18,8 @@ class RefusingNode final : public Node {
 
 }  // namespace
 
-Edge refusing_edge(const Tensor& tensor, std::span<const Edge> sources, std::string reason) {
-  const auto node = make_ref<RefusingNode>(std::move(reason));
+Edge error_edge(const Tensor& tensor, std::span<const Edge> sources, std::string reason) {
+  const auto node = make_ref<ErrorNode>(std::move(reason));
   for (const Edge& source : sources) node->connect(source);
   return node->add_output(tensor);
 }

@@ -11,6 +11,6 @@ namespace gs {
 
 // Returns a history for `tensor` that throws RuntimeError with `reason`. `sources` are the
 // histories on which the tensor may depend. A `grad` that wants nothing behind them does not throw.
-Edge refusing_edge(const Tensor& tensor, std::span<const Edge> sources, std::string reason);
+Edge error_edge(const Tensor& tensor, std::span<const Edge> sources, std::string reason);
 
 }  // namespace gs

@@ -107,7 +107,7 @@ void GradientSum::make_writable() {
   }
 }
 
-void GradientSum::settle() {
+void GradientSum::cast_to_output_dtype() {
   if (value.defined() && value.dtype() != meta->dtype) value = ops::cast(value, meta->dtype);
 }
 
@@ -122,7 +122,7 @@ const Tensor& Gradients::output(size_t index) {
     sum.value = zeros_for(*sum.meta);
     zero_filled_.push_back(index);
   }
-  sum.settle();
+  sum.cast_to_output_dtype();
   return sum.value;
 }
 

@@ -23,7 +23,7 @@ struct GradientSum {
   // Makes `value` defined, contiguous and referred to by nothing else.
   void make_writable();
   // Gives a defined `value` the output's own dtype.
-  void settle();
+  void cast_to_output_dtype();
 };
 
 // Whether nothing but this handle can reach the tensor's memory, so that it is safe to overwrite.

@@ -16,34 +16,34 @@ void retire_leaf(AutogradMeta& meta) {
   if (std::exchange(meta.owns_leaf, false)) static_cast<LeafNode&>(*meta.edge.node).retire();
 }
 
-void move_keeper(const Ref<LeafNode>& keeper, const Edge& from, const Edge& to) {
+void move_retained_grad(const Ref<LeafNode>& retained_grad, const Edge& from, const Edge& to) {
   if (from && from.node->attachments() != nullptr) {
-    std::erase_if(from.node->attachments()->keepers,
-                  [&](const auto& each) { return each.item.get() == keeper.get(); });
+    std::erase_if(from.node->attachments()->retained_grads,
+                  [&](const auto& each) { return each.item.get() == retained_grad.get(); });
   }
-  if (to) to.node->ensure_attachments().keepers.push_back({to.output, keeper});
+  if (to) to.node->ensure_attachments().retained_grads.push_back({to.output, retained_grad});
 }
 
 }  // namespace
 
 AutogradMeta::~AutogradMeta() {
   retire_leaf(*this);
-  if (rare && rare->keeper) rare->keeper->retire();
+  if (rare && rare->retained_grad) rare->retained_grad->retire();
   if (AutogradMeta* viewed = base.defined() ? autograd_of(base) : nullptr; viewed && viewed->rare) {
-    viewed->forget_former_selves();
+    viewed->drop_unused_old_bases();
   }
 }
 
-void AutogradMeta::forget_former_selves() {
+void AutogradMeta::drop_unused_old_bases() {
   // A view that has adopted an old base holds both its storage and its handle. One that has yet to
   // do so holds only the storage, and so makes the storage's count the greater.
-  TensorList& selves = rare->former_selves;
-  const auto unwanted = std::partition(selves.begin(), selves.end(), [](const Tensor& each) {
+  TensorList& old_bases = rare->old_bases;
+  const auto unwanted = std::partition(old_bases.begin(), old_bases.end(), [](const Tensor& each) {
     return each.array().storage().use_count() > each.impl()->use_count();
   });
   const TensorList freed_last(std::make_move_iterator(unwanted),
-                              std::make_move_iterator(selves.end()));
-  selves.erase(unwanted, selves.end());
+                              std::make_move_iterator(old_bases.end()));
+  old_bases.erase(unwanted, old_bases.end());
 }
 
 RareAutogradMeta& AutogradMeta::ensure_rare() {
@@ -52,8 +52,8 @@ RareAutogradMeta& AutogradMeta::ensure_rare() {
 }
 
 void AutogradMeta::set_edge(Edge next) {
-  if (rare && rare->keeper) [[unlikely]]
-    move_keeper(rare->keeper, edge, next);
+  if (rare && rare->retained_grad) [[unlikely]]
+    move_retained_grad(rare->retained_grad, edge, next);
   std::swap(edge, next);
 }
 
@@ -112,7 +112,7 @@ void set_stop_gradient(const Tensor& tensor, bool stop) {
     meta.base = Tensor();
     if (meta.rare) {
       meta.rare->in_base.reset();
-      if (meta.rare->keeper) std::exchange(meta.rare->keeper, {})->retire();
+      if (meta.rare->retained_grad) std::exchange(meta.rare->retained_grad, {})->retire();
     }
   }
   if (meta.owns_leaf) static_cast<LeafNode&>(*meta.edge.node).set_frozen(stop);

@@ -21,10 +21,10 @@ struct RareAutogradMeta : pool::Allocated {
   // Where a view would lie if its base were contiguous. It is set only if the base is not.
   std::optional<Geometry> in_base;
   // The node that accumulates the `grad` of a non-leaf tensor, after `retain_grads`.
-  Ref<LeafNode> keeper;
+  Ref<LeafNode> retained_grad;
   // For each `set_tensor` that moved this base to new storage, a tensor with the old storage and
   // history. The views that stayed on that storage adopt it as their base.
-  std::vector<Tensor> former_selves;
+  std::vector<Tensor> old_bases;
   // The `DistributedLayout` of a distributed tensor. The runtime owns it, but only the embedder
   // reads it.
   Ref<Callback> layout;
@@ -36,7 +36,7 @@ struct AutogradMeta final : AutogradBase {
 
   RareAutogradMeta& ensure_rare();
   // Frees each of `old_bases` that no view is still waiting to adopt.
-  void forget_former_selves();
+  void drop_unused_old_bases();
   // Replaces `edge`, and moves a retained `grad` from the old node to the new one.
   void set_edge(Edge next);
 

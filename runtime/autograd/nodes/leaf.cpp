@@ -12,7 +12,7 @@ LeafNode* leaf_of(const Tensor& tensor) {
   const AutogradMeta* meta = autograd_of(tensor);
   if (meta == nullptr) return nullptr;
   if (meta->owns_leaf) return static_cast<LeafNode*>(meta->edge.node.get());
-  return meta->rare ? meta->rare->keeper.get() : nullptr;
+  return meta->rare ? meta->rare->retained_grad.get() : nullptr;
 }
 
 void check_fit(const Tensor& grad, const Output& meta) {
@@ -35,10 +35,10 @@ void LeafNode::backward(Gradients& grads) {
 }
 
 void LeafNode::check_saved() const {
-  if (refusal_) throw RuntimeError(*refusal_);
+  if (error_message_) throw RuntimeError(*error_message_);
 }
 
-void LeafNode::follow(const Tensor& tensor) {
+void LeafNode::match_dtype_and_place(const Tensor& tensor) {
   if (output(0).dtype == tensor.dtype() && output(0).place == tensor.place()) return;
   output(0) = Output(tensor);
   clear_grad(false);

@@ -16,8 +16,9 @@ class LeafNode final : public Node {
   LeafNode() : Node("leaf") {}
   // Makes the accumulator of a non-leaf tensor that retains its gradient. That tensor calls
   // `retire` before it dies, so the pointer is never used while it dangles.
-  explicit LeafNode(TensorImpl& keeping) : Node("leaf"), keeping_(&keeping) {}
-  TensorImpl* keeping() const { return frozen_ ? nullptr : keeping_; }
+  explicit LeafNode(TensorImpl& retaining_tensor)
+      : Node("leaf"), retaining_tensor_(&retaining_tensor) {}
+  TensorImpl* retaining_tensor() const { return frozen_ ? nullptr : retaining_tensor_; }
 
   void backward(Gradients& grads) override;
   bool is_leaf() const override { return true; }
@@ -37,10 +38,12 @@ class LeafNode final : public Node {
   void set_frozen(bool frozen) { frozen_ = frozen; }
   // Adapts to a tensor that `set_tensor` has given another dtype or place. The gradient is dropped,
   // and all graphs, older ones too, deliver the next one in that dtype and on that place.
-  void follow(const Tensor& tensor);
+  void match_dtype_and_place(const Tensor& tensor);
   // Makes any backward pass that would add to this node throw `reason`. It is for a tensor that has
   // changed its shape, and so has a new node.
-  void refuse(std::string reason) { refusal_ = std::make_unique<std::string>(std::move(reason)); }
+  void invalidate(std::string reason) {
+    error_message_ = std::make_unique<std::string>(std::move(reason));
+  }
   // Called when the tensor dies or stops being this leaf. It drops the gradient, which breaks the
   // reference cycle that `create_graph` makes.
   void retire();
@@ -49,8 +52,8 @@ class LeafNode final : public Node {
   // This is never held across an op, which may release the interpreter's lock.
   std::mutex mutex_;
   Tensor grad_;
-  TensorImpl* keeping_ = nullptr;
-  std::unique_ptr<std::string> refusal_;
+  TensorImpl* retaining_tensor_ = nullptr;
+  std::unique_ptr<std::string> error_message_;
   bool reads_as_zeros_ = false;
   bool frozen_ = false;
 };

@@ -15,11 +15,11 @@ namespace {
 constinit std::atomic<uint64_t> sequence_counter{1};
 
 // The nodes that this thread has yet to delete.
-struct Doomed {
+struct DeletionQueue {
   Node* first = nullptr;
   bool is_draining = false;
 };
-thread_local constinit Doomed doomed [[gnu::tls_model("initial-exec")]];
+thread_local constinit DeletionQueue deletion_queue [[gnu::tls_model("initial-exec")]];
 
 const char* describe(Saved::Role role) {
   if (role == Saved::Role::Other) return "a tensor";
@@ -41,7 +41,7 @@ const char* describe(Saved::Role role) {
 
 }  // namespace
 
-void Saved::watch() {
+void Saved::record_version() {
   Storage& storage = array.storage();
   version = storage.version();
   has_checksum = storage.is_borrowed() || storage.is_exposed();
@@ -58,13 +58,13 @@ Saved::Saved(Role role, size_t index, const Operand& value)
       index(static_cast<uint32_t>(index)),
       role(role),
       state(value.is_tensor() ? State::Array : State::Number) {
-  if (value.is_tensor()) watch();
+  if (value.is_tensor()) record_version();
 }
 
 void Saved::hold(Array other) {
   array = std::move(other);
   state = State::Array;
-  watch();
+  record_version();
 }
 
 Node::Node(const char* op) : site_(current_site(op)) {}
@@ -81,18 +81,18 @@ Attachments& Node::ensure_attachments() {
 void Node::destroy(Node* node) noexcept {
   // Deleting a node's edges and callbacks re-enters this function, which then only adds to the
   // queue.
-  node->next_doomed_ = std::exchange(doomed.first, node);
-  if (std::exchange(doomed.is_draining, true)) return;
-  while (doomed.first != nullptr) {
-    Node* const next = doomed.first;
-    doomed.first = next->next_doomed_;
+  node->next_to_delete_ = std::exchange(deletion_queue.first, node);
+  if (std::exchange(deletion_queue.is_draining, true)) return;
+  while (deletion_queue.first != nullptr) {
+    Node* const next = deletion_queue.first;
+    deletion_queue.first = next->next_to_delete_;
     prefetch_older(next);
     // The queue is last in, first out, so the first edge is freed last. That edge usually leads to
     // a loop's earlier iterations, which are so freed one at a time.
     for (Edge& edge : next->edges_) edge = {};
     delete next;
   }
-  doomed.is_draining = false;
+  deletion_queue.is_draining = false;
 }
 
 void Node::connect(const Operand& input) {
@@ -154,7 +154,7 @@ void Node::save_outputs(const TensorList& values) {
 }
 
 [[gnu::flatten]] void Node::check_saved() const {
-  for (const Saved& saved : saved_) check_fresh(saved, site_);
+  for (const Saved& saved : saved_) check_unchanged(saved, site_);
   if (attachments_ && attachments_->recomputation) attachments_->recomputation->check_arguments();
 }
 
@@ -164,13 +164,13 @@ void Node::save_outputs(const TensorList& values) {
     saved.array = Array();
     saved.state = Saved::State::Freed;
   }
-  if (attachments_ && !is_leaf()) attachments_->let_go();
+  if (attachments_ && !is_leaf()) attachments_->release_callbacks();
 }
 
 [[gnu::flatten]] const Saved* Node::find_saved(Saved::Role role, size_t index) const {
   for (const Saved& saved : saved_) {
     if (saved.role == role && saved.index == index) {
-      check_fresh(saved, site_);
+      check_unchanged(saved, site_);
       return &saved;
     }
   }
@@ -178,7 +178,7 @@ void Node::save_outputs(const TensorList& values) {
 }
 
 Tensor Node::restore(const Saved& saved, bool with_history) {
-  check_fresh(saved, site_);
+  check_unchanged(saved, site_);
   Tensor tensor(saved.array);
   if (!with_history || !is_float(tensor.dtype())) return tensor;
   if (saved.role == Saved::Role::Output) {
@@ -217,7 +217,7 @@ void prefetch_older(const Node* node) {
   prefetch(node, 2 * sizeof(Node), -kDistance);
 }
 
-void check_fresh(const Saved& saved, const CallSite& site) {
+void check_unchanged(const Saved& saved, const CallSite& site) {
   if (saved.state == Saved::State::Freed) fail_freed("the tensors saved by", site);
   if (saved.state == Saved::State::Array && saved.array.storage().version() != saved.version) {
     check_overwritten(saved, site);

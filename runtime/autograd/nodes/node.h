@@ -50,7 +50,7 @@ struct Saved {
   bool has_checksum = false;  // The array was in memory that another library can write to.
 
  private:
-  void watch();
+  void record_version();
 };
 
 // One recorded op. Every tensor input has an edge, in the order of the op's signature. Edges never
@@ -125,7 +125,7 @@ class Node : public Counted, public pool::Allocated {
   union {
     uint64_t sequence_ = 0;
     // This links the queue of `destroy`, once the last reference is gone.
-    Node* next_doomed_;
+    Node* next_to_delete_;
   };
   std::unique_ptr<Attachments> attachments_;
   SmallVector<Saved, 0> saved_;  // Inline room for two would treble the size of every node.
@@ -138,7 +138,7 @@ class Node : public Counted, public pool::Allocated {
 void prefetch_older(const Node* node);
 
 // Throws RuntimeError if what the op at `site` saved has been overwritten or freed.
-void check_fresh(const Saved& saved, const CallSite& site);
+void check_unchanged(const Saved& saved, const CallSite& site);
 [[noreturn]] void fail_foreign_write(const Saved& saved, const CallSite& site);
 // Throws the RuntimeError for a backward pass that needs what an earlier one has freed.
 [[noreturn]] void fail_freed(const char* what, const CallSite& site);

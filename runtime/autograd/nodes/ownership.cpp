@@ -22,8 +22,8 @@ void list_own(const TensorImpl& tensor, std::vector<GraphObject>& held) {
   // A leaf's gradient is freed with its tensor, even if a graph still holds the leaf's node.
   if (meta->owns_leaf) add(held, static_cast<const LeafNode&>(*meta->edge.node).peek_grad().impl());
   if (!meta->rare) return;
-  if (meta->rare->keeper) add(held, meta->rare->keeper->peek_grad().impl());
-  for (const Tensor& former : meta->rare->former_selves) add(held, former.impl());
+  if (meta->rare->retained_grad) add(held, meta->rare->retained_grad->peek_grad().impl());
+  for (const Tensor& old_base : meta->rare->old_bases) add(held, old_base.impl());
 }
 
 void list_own(const Node& node, std::vector<GraphObject>& held) {

@@ -42,7 +42,7 @@ Geometry relative_to(const Tensor& contiguous, Geometry geometry) {
 
 void sever(const Tensor& view) {
   AutogradMeta& meta = *autograd_of(view);
-  meta.set_edge(refusing_edge(
+  meta.set_edge(error_edge(
       view, {&meta.edge, 1},
       message("a view was taken from a tensor that was then marked stop_gradient, and {} has since "
               "written to it; take the view again, or write to a clone",
@@ -61,11 +61,11 @@ const Tensor& base_of(const Tensor& tensor) {
   if (!holds_view(meta->base)) [[unlikely]] {
     const Tensor moved = std::move(meta->base);
     AutogradMeta& state = ensure_autograd(moved);
-    const TensorList& former = state.ensure_rare().former_selves;
-    const auto found = std::find_if(former.begin(), former.end(), holds_view);
-    if (found == former.end()) return tensor;
+    const TensorList& old_bases = state.ensure_rare().old_bases;
+    const auto found = std::find_if(old_bases.begin(), old_bases.end(), holds_view);
+    if (found == old_bases.end()) return tensor;
     meta->base = *found;
-    state.forget_former_selves();
+    state.drop_unused_old_bases();
   }
   return meta->base;
 }

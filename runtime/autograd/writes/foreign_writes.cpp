@@ -134,7 +134,7 @@ void ForeignWriteCheck::compare(const Saved& saved, const CallSite& site) {
     polled_.insert(position, storage);
     poll_exposures(*storage);
   }
-  check_fresh(saved, site);
+  check_unchanged(saved, site);
 }
 
 }  // namespace gs

@@ -12,23 +12,23 @@ namespace {
 
 // Returns the `old_bases` that the target has after a move. The new one among them keeps the old
 // storage and history, for the target's views to adopt as their base.
-TensorList former_selves_of(const Tensor& target) {
+TensorList old_bases_of(const Tensor& target) {
   AutogradMeta& meta = ensure_autograd(target);
-  TensorList selves = meta.rare ? std::move(meta.rare->former_selves) : TensorList();
+  TensorList old_bases = meta.rare ? std::move(meta.rare->old_bases) : TensorList();
   // Each view holds a handle, so this tensor has none.
   if (target.impl()->use_count() == 1) return {};
-  if (meta.base.defined()) return selves;
-  AutogradMeta& former = ensure_autograd(selves.emplace_back(target.array()));
-  former.edge = meta.edge;
-  former.stop_gradient = meta.stop_gradient;
-  former.epoch = meta.epoch;
-  if (meta.rare) former.ensure_rare().severed_epoch = meta.rare->severed_epoch;
-  return selves;
+  if (meta.base.defined()) return old_bases;
+  AutogradMeta& old_base = ensure_autograd(old_bases.emplace_back(target.array()));
+  old_base.edge = meta.edge;
+  old_base.stop_gradient = meta.stop_gradient;
+  old_base.epoch = meta.epoch;
+  if (meta.rare) old_base.ensure_rare().severed_epoch = meta.rare->severed_epoch;
+  return old_bases;
 }
 
 // Keeps a moved tensor a leaf. Older graphs lead to its old node, so it keeps that node unless its
 // shape has changed and their gradients cannot fit.
-void pass_on_leaf(AutogradMeta& from, const Tensor& target) {
+void transfer_leaf(AutogradMeta& from, const Tensor& target) {
   auto& old = static_cast<LeafNode&>(*from.edge.node);
   const Dims& shape = old.outputs()[0].shape;
   if (shape == target.shape()) {
@@ -36,10 +36,10 @@ void pass_on_leaf(AutogradMeta& from, const Tensor& target) {
     meta.edge = from.edge;
     meta.stop_gradient = from.stop_gradient;
     meta.owns_leaf = std::exchange(from.owns_leaf, false);
-    return old.follow(target);
+    return old.match_dtype_and_place(target);
   }
   if (!from.stop_gradient) {
-    old.refuse(message(
+    old.invalidate(message(
         "the graph used a leaf of shape {}, and {} has since given it the shape {}, which its "
         "gradient does not fit; run backward before that, or run forward again",
         shape, target.array().storage().last_write(), target.shape()));
@@ -77,15 +77,15 @@ void set_tensor(const Tensor& target, const Tensor& source, std::optional<Place>
   moved.storage().continue_from(target.array().storage());
   moved.storage().note_write(current_site("set_tensor"));
 
-  TensorList selves = former_selves_of(target);
+  TensorList old_bases = old_bases_of(target);
   target.impl()->array = std::move(moved);
   const std::unique_ptr<AutogradBase> old_state = std::move(target.impl()->autograd);
-  if (!selves.empty()) {
-    ensure_autograd(target).ensure_rare().former_selves = std::move(selves);
-    autograd_of(target)->forget_former_selves();
+  if (!old_bases.empty()) {
+    ensure_autograd(target).ensure_rare().old_bases = std::move(old_bases);
+    autograd_of(target)->drop_unused_old_bases();
   }
   auto& old = static_cast<AutogradMeta&>(*old_state);
-  if (old.owns_leaf && is_float(target.dtype())) pass_on_leaf(old, target);
+  if (old.owns_leaf && is_float(target.dtype())) transfer_leaf(old, target);
 } catch (Error& error) {
   error.attribute_to("set_tensor");
   throw;

@@ -64,7 +64,7 @@ void Write::check_apart_from(const Write& other) const {
   }
 }
 
-bool Write::threatens(const Array& array) const {
+bool Write::may_overwrite(const Array& array) const {
   return array.shares_storage(target_->array()) || array.may_overlap(target_->array());
 }
 
@@ -72,7 +72,7 @@ void Write::protect(Node& node) const {
   Array original;
   Array copy;
   for (Saved& saved : node.saved()) {
-    if (!threatens(saved.array)) continue;
+    if (!may_overwrite(saved.array)) continue;
     if (!saved.array.is_same_as(original)) {
       original = saved.array;
       copy = clone(original);
@@ -82,7 +82,7 @@ void Write::protect(Node& node) const {
 }
 
 Tensor Write::protect(const Tensor& input, bool recording) const {
-  return recording && input.defined() && threatens(input.array()) ? ops::assign(input) : input;
+  return recording && input.defined() && may_overwrite(input.array()) ? ops::assign(input) : input;
 }
 
 TensorList Write::protect(TensorList inputs, bool recording) const {
@@ -96,7 +96,7 @@ void Write::check_unmoved() const {
   }
 }
 
-bool Write::is_idle(const Node* node) const {
+bool Write::is_no_op(const Node* node) const {
   if (writes_any_ || node == nullptr) return !writes_any_;
   const auto is_set = [](const Edge& edge) { return static_cast<bool>(edge); };
   return requires_grad(*target_) &&
@@ -104,15 +104,15 @@ bool Write::is_idle(const Node* node) const {
          std::none_of(node->edges().begin() + 1, node->edges().end(), is_set);
 }
 
-void Write::count() const {
+void Write::bump_version() const {
   if (writes_any_) storage_->note_write(current_site(op_));
 }
 
 void Write::commit(Node* node) const {
   check_unmoved();
   Edge source = node != nullptr ? node->add_output(*target_) : Edge();
-  if (is_idle(node)) return;
-  count();
+  if (is_no_op(node)) return;
+  bump_version();
   record(std::move(source));
 }
 
@@ -124,7 +124,7 @@ void Write::store(const Tensor& result) const {
   Edge source = gradient_edge(stored);
   check_unmoved();
   copy_array(stored.array(), target_->array());
-  count();
+  bump_version();
   record(std::move(source));
 }
 

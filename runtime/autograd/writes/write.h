@@ -60,12 +60,12 @@ class Write {
   void record(Edge source) const;
 
  private:
-  bool threatens(const Array& array) const;
+  bool may_overwrite(const Array& array) const;
   void check_unmoved() const;
   // Whether `commit` has nothing to do: no element was written, and the node leads to nothing but
   // the target's present history.
-  bool is_idle(const Node* node) const;
-  void count() const;
+  bool is_no_op(const Node* node) const;
+  void bump_version() const;
 
   const char* op_;
   const Tensor* target_;

@@ -10,22 +10,22 @@
 namespace gs {
 
 // Watches the ops of one call of the user's code, and keeps the set of tainted storages.
-class Unrecorded final : public Interceptor {
+class TaintTracker final : public Interceptor {
  public:
   // A forward function records nothing, so all that it computes from the sources is tainted. A
   // backward function does record, so only its steps under `no_grad` taint their results.
   enum class Phase { Forward, Backward };
 
   // Only the `sources` that need a gradient are tracked.
-  Unrecorded(Phase phase, const TensorList& sources);
+  TaintTracker(Phase phase, const TensorList& sources);
 
   // Whether the interceptor is a tracker in the `Backward` phase. Such trackers are suspended in a
   // nested custom function, which has its own.
-  static bool follows_backward(const Interceptor& interceptor);
+  static bool tracks_backward(const Interceptor& interceptor);
 
-  bool covers(const Tensor& tensor) const;
+  bool is_tainted(const Tensor& tensor) const;
   // Whether some tainted storage is still in use, other than those of `tensors`.
-  bool covers_more_than(const TensorList& tensors) const;
+  bool has_tainted_besides(const TensorList& tensors) const;
   // Whether values that depend on the sources were read as plain numbers, which cannot be tracked.
   bool has_escaped() const { return escaped_; }
   // The parts of the sources' memory that ops have written to.
@@ -40,7 +40,7 @@ class Unrecorded final : public Interceptor {
 
   Phase phase_;
   ArrayList sources_;
-  std::vector<Ref<Storage>> covered_;
+  std::vector<Ref<Storage>> tainted_;
   ArrayList writes_;
   bool escaped_ = false;
 };

@@ -1,4 +1,4 @@
-#include "runtime/autograd/hooks/unrecorded.h"
+#include "runtime/autograd/hooks/taint_tracker.h"
 
 #include <algorithm>
 
@@ -6,28 +6,28 @@
 
 namespace gs {
 
-Unrecorded::Unrecorded(Phase phase, const TensorList& sources) : phase_(phase) {
+TaintTracker::TaintTracker(Phase phase, const TensorList& sources) : phase_(phase) {
   for (const Tensor& each : sources) {
     if (!each.defined() || !(requires_grad(each) || requires_grad(base_of(each)))) continue;
     sources_.push_back(each.array());
     if (phase == Phase::Forward && requires_grad(each)) {
-      covered_.push_back(Ref<Storage>::share(&each.array().storage()));
+      tainted_.push_back(Ref<Storage>::share(&each.array().storage()));
     }
   }
 }
 
-bool Unrecorded::follows_backward(const Interceptor& interceptor) {
-  const auto* self = dynamic_cast<const Unrecorded*>(&interceptor);
+bool TaintTracker::tracks_backward(const Interceptor& interceptor) {
+  const auto* self = dynamic_cast<const TaintTracker*>(&interceptor);
   return self != nullptr && self->phase_ == Phase::Backward;
 }
 
-bool Unrecorded::covers(const Tensor& tensor) const {
-  return std::any_of(covered_.begin(), covered_.end(),
+bool TaintTracker::is_tainted(const Tensor& tensor) const {
+  return std::any_of(tainted_.begin(), tainted_.end(),
                      [&](const auto& each) { return each.get() == &tensor.array().storage(); });
 }
 
-bool Unrecorded::covers_more_than(const TensorList& tensors) const {
-  return std::any_of(covered_.begin(), covered_.end(), [&](const auto& storage) {
+bool TaintTracker::has_tainted_besides(const TensorList& tensors) const {
+  return std::any_of(tainted_.begin(), tainted_.end(), [&](const auto& storage) {
     return storage->use_count() > 1 &&
            std::none_of(tensors.begin(), tensors.end(), [&](const Tensor& each) {
              return &each.array().storage() == storage.get();
@@ -35,17 +35,18 @@ bool Unrecorded::covers_more_than(const TensorList& tensors) const {
   });
 }
 
-bool Unrecorded::is_source(const Tensor& tensor) const {
+bool TaintTracker::is_source(const Tensor& tensor) const {
   return std::any_of(sources_.begin(), sources_.end(),
                      [&](const Array& each) { return each.shares_storage(tensor.array()); });
 }
 
-bool Unrecorded::loses_history(const Tensor& input) const {
-  return covers(input) || (phase_ == Phase::Backward && !is_grad_enabled() && requires_grad(input));
+bool TaintTracker::loses_history(const Tensor& input) const {
+  return is_tainted(input) ||
+         (phase_ == Phase::Backward && !is_grad_enabled() && requires_grad(input));
 }
 
-Values Unrecorded::intercept(const OpInfo& op, Values args, const Continuation& next) {
-  std::erase_if(covered_, [](const auto& each) { return each->use_count() == 1; });
+Values TaintTracker::intercept(const OpInfo& op, Values args, const Continuation& next) {
+  std::erase_if(tainted_, [](const auto& each) { return each->use_count() == 1; });
   const TensorList inputs = tensors_in(args);
   // A composite is tracked through its inner ops, which is more precise: `zeros_like(x)` reads no
   // values. An in-place one is the exception, since it may end in a copy that is no op.
@@ -57,16 +58,16 @@ Values Unrecorded::intercept(const OpInfo& op, Values args, const Continuation& 
   Values results = next(std::move(args));
   for (const Tensor& result : tensors_in(results)) {
     if (op.targets != 0 && is_source(result)) writes_.push_back(result.array());
-    if (depends && is_float(result.dtype()) && !covers(result)) {
-      covered_.push_back(Ref<Storage>::share(&result.array().storage()));
+    if (depends && is_float(result.dtype()) && !is_tainted(result)) {
+      tainted_.push_back(Ref<Storage>::share(&result.array().storage()));
     }
   }
   return results;
 }
 
-void Unrecorded::see_host_read(const Tensor& tensor) {
+void TaintTracker::see_host_read(const Tensor& tensor) {
   const bool is_live = phase_ == Phase::Backward && (requires_grad(tensor) || is_source(tensor));
-  escaped_ = escaped_ || is_live || covers(tensor);
+  escaped_ = escaped_ || is_live || is_tainted(tensor);
 }
 
 }  // namespace gs
