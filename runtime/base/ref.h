@@ -9,11 +9,11 @@
 namespace gs {
 
 // The base class of objects that a `Ref` owns. A new object starts with one reference.
-class Counted {
+class RefCounted {
  public:
-  Counted() = default;
-  Counted(const Counted&) = delete;
-  Counted& operator=(const Counted&) = delete;
+  RefCounted() = default;
+  RefCounted(const RefCounted&) = delete;
+  RefCounted& operator=(const RefCounted&) = delete;
 
   uint32_t use_count() const noexcept { return count_.load(std::memory_order_acquire); }
   void retain() const noexcept { count_.fetch_add(1, std::memory_order_relaxed); }
@@ -24,7 +24,7 @@ class Counted {
   }
 
  protected:
-  ~Counted() = default;
+  ~RefCounted() = default;
 
  private:
   mutable std::atomic<uint32_t> count_{1};

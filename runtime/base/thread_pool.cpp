@@ -77,21 +77,21 @@ class Pool {
   // Runs the job to its end, or returns false at once if the pool is in use.
   bool try_run(Job& job, int threads) {
     if (busy_.exchange(true, std::memory_order_acquire)) return false;
-    hire(threads - 1);
+    ensure_workers(threads - 1);
     claims_ = static_cast<int32_t>((job.count + job.batch - 1) / job.batch);
     job_ = &job;
     finished_.store(0, std::memory_order_relaxed);
     unclaimed_.store(claims_, std::memory_order_release);
     generation_.fetch_add(1);
     generation_.notify_all();
-    work();
+    run_batches();
     for (int32_t done = 0; (done = finished_.load()) != claims_;) await_change(finished_, done);
     busy_.store(false, std::memory_order_release);
     return true;
   }
 
  private:
-  void hire(int wanted) {
+  void ensure_workers(int wanted) {
     if (wanted_.exchange(wanted) != wanted) wanted_.notify_all();
     if (workers_ >= wanted) return;
     // Workers inherit a mask that blocks all signals, so that signals reach the application's
@@ -101,7 +101,8 @@ class Pool {
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &old);
     try {
-      for (; workers_ < wanted; ++workers_) std::thread(&Pool::serve, this, workers_).detach();
+      for (; workers_ < wanted; ++workers_)
+        std::thread(&Pool::worker_loop, this, workers_).detach();
     } catch (const std::exception& error) {
       log::warn(message("running on {} threads: {}", workers_ + 1, error.what()));
       thread_count().store(workers_ + 1);
@@ -109,18 +110,18 @@ class Pool {
     pthread_sigmask(SIG_SETMASK, &old, nullptr);
   }
 
-  [[noreturn]] void serve(int index) {
+  [[noreturn]] void worker_loop(int index) {
     while (true) {
       const int32_t seen = generation_.load();
       for (int wanted = 0; index >= (wanted = wanted_.load());) wanted_.wait(wanted);
-      work();
+      run_batches();
       await_change(generation_, seen);
     }
   }
 
   // Claims and runs batches until none is left. The job stays alive during a claim, since its
   // caller waits until every batch is finished.
-  void work() {
+  void run_batches() {
     int32_t left = unclaimed_.load(std::memory_order_acquire);
     while (left > 0) {
       if (!unclaimed_.compare_exchange_weak(left, left - 1, std::memory_order_acq_rel)) continue;

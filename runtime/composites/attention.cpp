@@ -10,7 +10,7 @@ namespace gs::composites {
 namespace {
 
 // Up to this many queries run as a single block, without checkpointing.
-constexpr int64_t kKept = 256;
+constexpr int64_t kMaxSingleBlock = 256;
 constexpr int64_t kBlock = 128;
 
 struct Problem {
@@ -63,7 +63,7 @@ Tensor _attention(const Tensor& query, const Tensor& key, const Tensor& value, c
   Problem problem{query, key, value, mask, dropout, causal, scale};
   // An empty tensor may have any length, and so any number of blocks.
   const bool is_empty = query.numel() == 0 || key.numel() == 0;
-  if (problem.queries() <= kKept || is_empty) return problem.attend(0, problem.queries());
+  if (problem.queries() <= kMaxSingleBlock || is_empty) return problem.attend(0, problem.queries());
 
   const bool recording = should_record(query, key, value, mask);
   // Every block reads these, so they are made contiguous once. The copy also keeps the

@@ -50,10 +50,10 @@ Values Continuation::operator()(Values args) const {
 }
 
 void activate(std::shared_ptr<Interceptor> interceptor) {
-  const auto place = std::find_if(active.begin(), active.end(), [&](const Activation& each) {
+  const auto position = std::find_if(active.begin(), active.end(), [&](const Activation& each) {
     return turn_of(*interceptor) <= turn_of(*each.interceptor);
   });
-  active.insert(place, {std::move(interceptor)});
+  active.insert(position, {std::move(interceptor)});
   publish();
 }
 

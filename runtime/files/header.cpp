@@ -162,19 +162,19 @@ std::optional<uint64_t> parse_number(std::string_view text, int base) {
   return value;
 }
 
-void seal(std::string& text) {
+void write_header_checksum(std::string& text) {
   text.replace(kSumOffset, kSumDigits, kSumDigits, '0');
   text.replace(kSumOffset, kSumDigits, checksum_text(checksum(std::as_bytes(std::span(text)))));
 }
 
-bool is_sealed(std::string text) {
+bool has_valid_checksum(std::string text) {
   if (text.size() < kSumOffset + kSumDigits) return false;
   const std::string stored = text.substr(kSumOffset, kSumDigits);
-  seal(text);
+  write_header_checksum(text);
   return text.compare(kSumOffset, kSumDigits, stored) == 0;
 }
 
-void check_seals(const Source& source, std::string text, Header& header) {
+void read_checksums(const Source& source, std::string text, Header& header) {
   const auto value_of = [&](std::string_view key) {
     const auto found = header.metadata.find(key);
     return found != header.metadata.end() ? std::string_view(found->second) : "";
@@ -187,7 +187,7 @@ void check_seals(const Source& source, std::string text, Header& header) {
         "newer one, unless it is damaged",
         source.name(), version, kFormatVersion);
   }
-  if (version == 0 || !is_sealed(std::move(text))) {
+  if (version == 0 || !has_valid_checksum(std::move(text))) {
     source.fail_damaged("its header does not match its checksum");
   }
   std::string_view sums = value_of(kTensorSumsKey);
@@ -203,7 +203,7 @@ void check_seals(const Source& source, std::string text, Header& header) {
 
 bool has_its_size(const Entry& entry) {
   if (entry.end < entry.begin) return false;
-  const std::optional<DType> dtype = carrier_of(entry.type);
+  const std::optional<DType> dtype = storage_dtype_of(entry.type);
   // An unknown type is an error only when that tensor is read, so the file's other tensors stay
   // usable.
   if (!dtype) return true;
@@ -242,7 +242,7 @@ std::string as_json(const std::string& text) {
   }
 }
 
-bool is_seal(std::string_view key) {
+bool is_reserved_key(std::string_view key) {
   return key == kHeaderSumKey || key == kVersionKey || key == kTensorSumsKey;
 }
 
@@ -256,7 +256,7 @@ std::optional<DType> dtype_of(std::string_view type) {
   return static_cast<DType>(found - kTypes.begin());
 }
 
-std::optional<DType> carrier_of(std::string_view type) {
+std::optional<DType> storage_dtype_of(std::string_view type) {
   if (type == "U16") return DType::Int16;
   if (type == "U32") return DType::Int32;
   if (type == "U64") return DType::Int64;
@@ -270,8 +270,8 @@ Header read_header(Source& source) {
   Header header = parser.take();
   header.data_start = text.size();
   if (std::any_of(header.metadata.begin(), header.metadata.end(),
-                  [](const auto& item) { return is_seal(item.first); })) {
-    check_seals(source, std::move(text), header);
+                  [](const auto& item) { return is_reserved_key(item.first); })) {
+    read_checksums(source, std::move(text), header);
   }
   header.data_bytes = checked_data_bytes(source, header.entries);
   const uint64_t end = header.data_start + header.data_bytes;
@@ -290,7 +290,7 @@ std::string format_header(const std::vector<Entry>& entries, const Metadata& met
   for (const Entry& entry : entries) text += checksum_text(entry.checksum.value_or(0));
   text += '"';
   for (const auto& [key, value] : metadata) {
-    if (is_seal(key)) fail<ValueError>("the metadata key '{}' is reserved", key);
+    if (is_reserved_key(key)) fail<ValueError>("the metadata key '{}' is reserved", key);
     text += message(",{}:{}", as_json(key), as_json(value));
   }
   text += '}';
@@ -314,7 +314,7 @@ std::string format_header(const std::vector<Entry>& entries, const Metadata& met
         length, kMaxHeaderBytes);
   }
   std::memcpy(text.data(), &length, kLengthBytes);
-  seal(text);
+  write_header_checksum(text);
   return text;
 }
 

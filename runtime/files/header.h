@@ -41,7 +41,7 @@ struct Header {
 std::string_view type_of(DType dtype);
 std::optional<DType> dtype_of(std::string_view type);
 // Like `dtype_of`, but U16, U32 and U64, which tensors lack, give the signed dtype of their size.
-std::optional<DType> carrier_of(std::string_view type);
+std::optional<DType> storage_dtype_of(std::string_view type);
 
 // Reads the header. It checks the version, the header's checksum, and that the entries fill the
 // data exactly.

@@ -58,10 +58,11 @@ Tensor TensorFile::read(const std::string& name, Place place, std::optional<DTyp
 
 void TensorFile::read_into(const std::string& name, const Array& target) const {
   const Entry& found = entry(name);
-  const std::optional<DType> carrier = carrier_of(found.type);
-  if (!carrier && target.dtype() != DType::UInt8) refuse_type(found);
-  const DType stored = carrier.value_or(DType::UInt8);
-  const Dims shape = carrier ? found.shape : Dims{static_cast<int64_t>(found.end - found.begin)};
+  const std::optional<DType> storage_dtype = storage_dtype_of(found.type);
+  if (!storage_dtype && target.dtype() != DType::UInt8) refuse_type(found);
+  const DType stored = storage_dtype.value_or(DType::UInt8);
+  const Dims shape =
+      storage_dtype ? found.shape : Dims{static_cast<int64_t>(found.end - found.begin)};
   if (target.shape() != shape || !target.is_contiguous() || target.is_read_only()) {
     fail<ValueError>("'{}' needs a writable, contiguous array of shape {}", name, shape);
   }

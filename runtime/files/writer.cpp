@@ -12,7 +12,7 @@ namespace gs::files {
 namespace {
 
 DType stored_dtype(const StoredTensor& tensor) {
-  const std::optional<DType> dtype = carrier_of(tensor.type);
+  const std::optional<DType> dtype = storage_dtype_of(tensor.type);
   if (!dtype) fail<TypeError>("'{}' cannot be stored as {}", tensor.name, tensor.type);
   return *dtype;
 }
@@ -45,7 +45,7 @@ std::vector<Entry> lay_out(const std::vector<StoredTensor>& tensors,
 // Returns the tensor's checksum, and writes the tensor if there is a sink. Even a contiguous tensor
 // is copied piece by piece, so that the checksum matches the bytes written if another thread
 // changes it.
-uint64_t pass_over(const StoredTensor& tensor, Sink* sink) {
+uint64_t hash_and_write(const StoredTensor& tensor, Sink* sink) {
   const DType dtype = stored_dtype(tensor);
   const int64_t count = tensor.array.numel();
   const int64_t step = static_cast<int64_t>(kPieceBytes) / item_size(dtype);
@@ -71,12 +71,12 @@ void write_tensors(const std::vector<StoredTensor>& tensors, const Metadata& met
   std::vector<Entry> entries = lay_out(tensors, order);
   const bool rewrites = sink.can_rewrite();
   if (!rewrites) {
-    for (const size_t i : order) entries[i].checksum = pass_over(tensors[i], nullptr);
+    for (const size_t i : order) entries[i].checksum = hash_and_write(tensors[i], nullptr);
   }
   std::string header = format_header(entries, metadata);
   sink.write(std::as_bytes(std::span(header)));
   for (const size_t i : order) {
-    const uint64_t written = pass_over(tensors[i], &sink);
+    const uint64_t written = hash_and_write(tensors[i], &sink);
     if (!rewrites && entries[i].checksum != written) {
       fail<RuntimeError>("'{}' changed while it was being written", tensors[i].name);
     }

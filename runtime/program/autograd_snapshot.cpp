@@ -40,7 +40,7 @@ void AutogradSnapshot::keep_gradient(const Ref<Node>& leaf) {
   if (!kept.tensor.defined() || !reaches_gradients_) return;
   keep_history(kept.tensor);
   kept.values = clone(kept.tensor.array());
-  kept.values.storage().continue_from(kept.tensor.array().storage());
+  kept.values.storage().take_version_of(kept.tensor.array().storage());
 }
 
 void AutogradSnapshot::keep_gradients_behind(std::vector<Ref<Node>> pending) {
@@ -72,7 +72,7 @@ void AutogradSnapshot::restore() const {
     Storage& storage = each.tensor.array().storage();
     if (storage.version() == each.values.storage().version()) continue;
     copy_array(each.values, each.tensor.array());
-    storage.continue_from(each.values.storage());
+    storage.take_version_of(each.values.storage());
   }
 }
 

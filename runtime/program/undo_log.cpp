@@ -22,7 +22,7 @@ Values UndoLog::intercept(const OpInfo& op, Values args, const Continuation& nex
     if (!chosen_(target.array())) continue;
     const Tensor base = base_of(target);
     made.push_back({target.array(), clone(target.array()), requires_grad(base) ? Tensor() : base});
-    made.back().before.storage().continue_from(target.array().storage());
+    made.back().before.storage().take_version_of(target.array().storage());
   }
   const Suspension inner_ops(*this);
   Values results = next(std::move(args));
@@ -36,7 +36,7 @@ void UndoLog::undo() {
   for (; !entries_.empty(); entries_.pop_back()) {
     const Entry& entry = entries_.back();
     copy_array(entry.before, entry.target);
-    entry.target.storage().continue_from(entry.before.storage());
+    entry.target.storage().take_version_of(entry.before.storage());
     if (entry.constant.defined() && !is_leaf(entry.constant)) {
       set_history(entry.constant, {});
       ++ensure_autograd(entry.constant).epoch;

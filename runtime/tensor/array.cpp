@@ -48,7 +48,7 @@ bool Array::overlaps_in_memory(const Array& other) const {
   if (numel_ == 0 || other.numel_ == 0) return false;
   if (shares_storage(other) && dtype_ == other.dtype_)
     return geometry_.may_overlap(other.geometry_);
-  return addresses_of(*this).meets(addresses_of(other));
+  return addresses_of(*this).intersects(addresses_of(other));
 }
 
 }  // namespace gs

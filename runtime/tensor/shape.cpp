@@ -106,7 +106,7 @@ Extent Geometry::extent() const {
 bool Geometry::may_overlap(const Geometry& other) const {
   const Extent own = extent();
   const Extent others = other.extent();
-  if (!own.meets(others)) return false;
+  if (!own.intersects(others)) return false;
   // They share an element if strides up from this geometry's lowest element, and down from the
   // other's highest, add up to the distance between those two.
   StepSearch search;

@@ -62,7 +62,7 @@ struct Extent {
   int64_t low = INT64_MAX;
   int64_t high = INT64_MIN;
 
-  bool meets(const Extent& other) const {
+  bool intersects(const Extent& other) const {
     return std::max(low, other.low) <= std::min(high, other.high);
   }
   // The smallest interval that contains both.

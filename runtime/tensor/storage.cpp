@@ -13,7 +13,7 @@ bool is_inline(size_t bytes, Place place) {
 }
 
 // How to release borrowed memory. It is stored directly after the Storage object.
-struct Loan {
+struct ExternalOwner {
   Storage::Release release;
   void* context;
 };
@@ -38,18 +38,18 @@ Ref<Storage> Storage::allocate(size_t bytes, Place place) {
 Ref<Storage> Storage::borrow(std::byte* data, size_t bytes, Release release, void* context,
                              Place place) {
   auto* storage =
-      ::new (pool::allocate(sizeof(Storage) + sizeof(Loan))) Storage(data, bytes, place);
+      ::new (pool::allocate(sizeof(Storage) + sizeof(ExternalOwner))) Storage(data, bytes, place);
   storage->borrowed_ = true;
-  ::new (static_cast<void*>(storage + 1)) Loan{release, context};
+  ::new (static_cast<void*>(storage + 1)) ExternalOwner{release, context};
   return Ref<Storage>::adopt(storage);
 }
 
 void Storage::destroy(Storage* storage) noexcept {
   if (storage->borrowed_) [[unlikely]] {
-    const Loan loan = *reinterpret_cast<const Loan*>(storage + 1);
+    const ExternalOwner owner = *reinterpret_cast<const ExternalOwner*>(storage + 1);
     storage->~Storage();
-    pool::release(storage, sizeof(Storage) + sizeof(Loan));
-    return loan.release(loan.context);
+    pool::release(storage, sizeof(Storage) + sizeof(ExternalOwner));
+    return owner.release(owner.context);
   }
   const Place place = storage->place_;
   const size_t bytes = storage->bytes_;

@@ -13,7 +13,7 @@ namespace gs {
 
 // Reference-counted memory on one place. It is either allocated here or borrowed from another
 // library.
-class alignas(16) Storage final : public Counted {
+class alignas(16) Storage final : public RefCounted {
  public:
   // Allocates memory, and does not initialise it.
   static Ref<Storage> allocate(size_t bytes, Place place);
@@ -33,8 +33,12 @@ class alignas(16) Storage final : public Counted {
   void set_exposed(bool exposed) { exposed_ = exposed; }
   // Whether a node has saved this version without a checksum. An export must then take one: see
   // autograd/writes/foreign_writes.h.
-  bool was_saved_unshared() const { return saved_unshared_.load(std::memory_order_relaxed); }
-  void note_saved_unshared() { saved_unshared_.store(true, std::memory_order_relaxed); }
+  bool was_saved_without_checksum() const {
+    return saved_without_checksum_.load(std::memory_order_relaxed);
+  }
+  void note_saved_without_checksum() {
+    saved_without_checksum_.store(true, std::memory_order_relaxed);
+  }
   // Whether this is the storage of a variable of static mode. Its values are only samples, so the
   // user must never read them.
   bool is_placeholder() const { return placeholder_; }
@@ -46,11 +50,11 @@ class alignas(16) Storage final : public Counted {
   void note_write(const CallSite& site) {
     ++version_;
     last_write_ = site;
-    saved_unshared_.store(false, std::memory_order_relaxed);
+    saved_without_checksum_.store(false, std::memory_order_relaxed);
   }
   // Takes the version of a storage that this one replaces or backs up, so that a tensor's version
   // does not restart when its memory changes.
-  void continue_from(const Storage& earlier) { version_ = earlier.version_; }
+  void take_version_of(const Storage& earlier) { version_ = earlier.version_; }
 
  private:
   Storage(std::byte* data, size_t bytes, Place place) : place_(place), data_(data), bytes_(bytes) {}
@@ -60,7 +64,7 @@ class alignas(16) Storage final : public Counted {
   bool borrowed_ : 1 = false;
   bool exposed_ : 1 = false;
   bool placeholder_ : 1 = false;
-  std::atomic<bool> saved_unshared_ = false;
+  std::atomic<bool> saved_without_checksum_ = false;
   std::byte* data_;
   size_t bytes_;
   uint64_t version_ = 0;

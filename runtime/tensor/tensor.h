@@ -20,7 +20,7 @@ struct AutogradBase : pool::Allocated {
 };
 
 // The object that all handles on one tensor share.
-struct TensorImpl final : Counted, pool::Allocated {
+struct TensorImpl final : RefCounted, pool::Allocated {
   explicit TensorImpl(Array data) : array(std::move(data)) {}
   TensorImpl(const Dims& shape, DType dtype, Place place) : array(shape, dtype, place) {}
   TensorImpl(const Array& source, const Geometry& geometry) : array(source, geometry) {}

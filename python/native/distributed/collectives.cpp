@@ -28,12 +28,12 @@ Write write_to(const char* name, const Tensor& target) try {
 
 // Saves and later restores Python's pending exception, so that Python code can run while it
 // propagates.
-class ErrorAside {
+class SavedPythonError {
  public:
-  ErrorAside() { PyErr_Fetch(&type_, &value_, &traceback_); }
-  ErrorAside(const ErrorAside&) = delete;
-  ErrorAside& operator=(const ErrorAside&) = delete;
-  ~ErrorAside() {
+  SavedPythonError() { PyErr_Fetch(&type_, &value_, &traceback_); }
+  SavedPythonError(const SavedPythonError&) = delete;
+  SavedPythonError& operator=(const SavedPythonError&) = delete;
+  ~SavedPythonError() {
     if (type_ != nullptr) PyErr_Restore(type_, value_, traceback_);
   }
 
@@ -79,7 +79,7 @@ PyObject* fills_grads() { return to_python(Scalar(BackwardScope::fills_grads()))
 void call_after_backward(PyObject* function) {
   BackwardScope::after_backward(
       [held = std::make_shared<Object>(Object::share(function))](bool done) {
-        const ErrorAside aside;
+        const SavedPythonError saved_error;
         const Object result(PyObject_CallOneArg(held->get(), done ? Py_True : Py_False));
       });
 }

@@ -65,7 +65,7 @@ void count_write(const char* op, const Tensor& target) {
 }
 
 Object derived(const Layout& layout, const char* how) {
-  return Object(PyObject_CallMethod(layout.described(), "derived", "s", how));
+  return Object(PyObject_CallMethod(layout.description(), "derived", "s", how));
 }
 
 // The interceptor that runs an op on local parts. Python redistributes its arguments beforehand,
@@ -132,8 +132,8 @@ Object call_with(const char* name, const Tensors&... tensors) {
 
 }  // namespace
 
-Layout::Layout(PyObject* described, Dims whole_shape)
-    : described_(Object::share(described)), shape_(std::move(whole_shape)) {
+Layout::Layout(PyObject* description, Dims whole_shape)
+    : description_(Object::share(description)), shape_(std::move(whole_shape)) {
   if (count_++ == 0) redistribution().install();
 }
 
@@ -141,8 +141,8 @@ Layout::~Layout() {
   if (--count_ == 0) redistribution().remove();
 }
 
-void Layout::change(PyObject* described, Dims whole_shape) {
-  described_ = Object::share(described);
+void Layout::change(PyObject* description, Dims whole_shape) {
+  description_ = Object::share(description);
   shape_ = std::move(whole_shape);
 }
 
@@ -189,7 +189,7 @@ Tensor with_layout(const Tensor& local, Layout* layout) {
 
 void set_layout(const Tensor& tensor, Layout* layout) {
   if (layout != nullptr) {
-    store_layout(tensor, make_ref<Layout>(layout->described(), layout->shape()));
+    store_layout(tensor, make_ref<Layout>(layout->description(), layout->shape()));
   } else if (stored_layout(tensor) != nullptr) {
     store_layout(tensor, {});
   }
@@ -203,7 +203,7 @@ void set_tensor_and_layout(const Tensor& target, const Tensor& source, std::opti
   const auto old = Ref<Layout>::share(layout_of(target));
   const auto given = Ref<Layout>::share(layout_of(source));
   const bool keeps_hooks = is_leaf(target);
-  if (check(PyObject_RichCompareBool(old->described(), given->described(), Py_NE)) != 0) {
+  if (check(PyObject_RichCompareBool(old->description(), given->description(), Py_NE)) != 0) {
     // Under another layout, a local part of the same shape would hold other elements. Setting an
     // empty tensor first changes the shape on every rank, which separates a leaf from its `grad`
     // and its older graphs.
@@ -211,19 +211,19 @@ void set_tensor_and_layout(const Tensor& target, const Tensor& source, std::opti
   }
   set_tensor(target, source, place);
   if (!keeps_hooks) return set_layout(target, given.get());
-  old->change(given->described(), given->shape());
+  old->change(given->description(), given->shape());
   store_layout(target, Ref<Callback>::share(old.get()));
 }
 
 PyObject* get_layout(PyObject* tensor) {
   const Layout* const layout = stored_layout(checked(tensor));
-  return Py_NewRef(layout != nullptr ? layout->described() : Py_None);
+  return Py_NewRef(layout != nullptr ? layout->description() : Py_None);
 }
 
-void attach_layout(PyObject* tensor, PyObject* described, PyObject* shape) {
+void attach_layout(PyObject* tensor, PyObject* description, PyObject* shape) {
   const Dims sizes = read<Ints>(shape, "shape");
-  if (Layout* const own = stored_layout(checked(tensor))) return own->change(described, sizes);
-  store_layout(checked(tensor), make_ref<Layout>(described, sizes));
+  if (Layout* const own = stored_layout(checked(tensor))) return own->change(description, sizes);
+  store_layout(checked(tensor), make_ref<Layout>(description, sizes));
 }
 
 PyObject* call_locally(PyObject* function) {

@@ -16,20 +16,20 @@ namespace gs::python {
 // active, on every thread, for as long as any of these lives.
 class Layout final : public Callback {
  public:
-  Layout(PyObject* described, Dims whole_shape);
+  Layout(PyObject* description, Dims whole_shape);
   ~Layout() override;
 
   const Dims& shape() const { return shape_; }
-  PyObject* described() const { return described_.get(); }
-  void* host_object() const override { return described_.get(); }
-  void change(PyObject* described, Dims whole_shape);
+  PyObject* description() const { return description_.get(); }
+  void* host_object() const override { return description_.get(); }
+  void change(PyObject* description, Dims whole_shape);
 
   static bool is_in_use() { return count_ > 0; }
 
  private:
   static inline int64_t count_ = 0;  // The number of live layouts. The GIL guards it.
 
-  Object described_;
+  Object description_;
   Dims shape_;
 };
 
@@ -84,7 +84,7 @@ void set_tensor_and_layout(const Tensor& target, const Tensor& source,
 
 // The rest are functions of `gradsmith._C`.
 PyObject* get_layout(PyObject* tensor);
-void attach_layout(PyObject* tensor, PyObject* described, PyObject* shape);
+void attach_layout(PyObject* tensor, PyObject* description, PyObject* shape);
 // Calls the function within a `LocalScope`, with this thread's interceptors suspended.
 PyObject* call_locally(PyObject* function);
 // Makes the first tensor read-only if it is on the memory of one of the others.

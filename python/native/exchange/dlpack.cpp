@@ -72,7 +72,7 @@ template <class Managed>
 class Export {
  public:
   Export(const Array& array, DLDataType element, [[maybe_unused]] bool copied)
-      : lent_(array.storage()),
+      : storage_(array.storage()),
         exposure_(array),
         geometry_(array.geometry()),
         place_(array.place()) {
@@ -118,7 +118,7 @@ class Export {
         static_cast<Managed*>(PyCapsule_GetPointer(capsule, kFreshName<Managed>))->manager_ctx);
   }
 
-  Lent lent_;
+  ExportedStorage storage_;
   Exposure exposure_;
   Geometry geometry_;
   Place place_;
@@ -253,7 +253,7 @@ PyObject* unpack(PyObject* capsule, std::optional<int64_t> device, std::optional
       owes_copy = false;
     } else {
       const size_t bytes = (extent.high - extent.low + 1) * size;
-      Ref<Storage> storage = Lent::find(start, bytes, size, place);
+      Ref<Storage> storage = ExportedStorage::find(start, bytes, size, place);
       if (!storage) {
         auto owned = std::make_unique<Import<Managed>>(Import<Managed>{place});
         storage = Storage::borrow(start, bytes, Import<Managed>::end, owned.get(), place);

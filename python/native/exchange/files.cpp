@@ -51,9 +51,9 @@ class Stream final : public files::Source {
   Object read_;
 };
 
-class Writers final : public files::Sink {
+class PythonSink final : public files::Sink {
  public:
-  Writers(PyObject* write, PyObject* rewrite) : write_(write), rewrite_(rewrite) {}
+  PythonSink(PyObject* write, PyObject* rewrite) : write_(write), rewrite_(rewrite) {}
 
   void write(std::span<const std::byte> bytes) override { call(write_, bytes); }
   bool can_rewrite() const override { return rewrite_ != Py_None; }
@@ -150,7 +150,7 @@ void write_stored(PyObject* tensors, PyObject* metadata, PyObject* write, PyObje
   for (Py_ssize_t position = 0; PyDict_Next(metadata, &position, &key, &value) != 0;) {
     texts[read_string(key)] = read_string(value);
   }
-  Writers sink(write, rewrite_start);
+  PythonSink sink(write, rewrite_start);
   files::write_tensors(stored, texts, sink);
 }
 

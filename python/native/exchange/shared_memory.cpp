@@ -16,12 +16,12 @@ const Array& array_in(PyObject* object) {
 }
 
 // The buffer protocol's view of an array, with strides in bytes.
-class Exported {
+class BufferView {
  public:
-  explicit Exported(PyObject* array) { check(PyObject_GetBuffer(array, &view_, PyBUF_STRIDES)); }
-  Exported(const Exported&) = delete;
-  Exported& operator=(const Exported&) = delete;
-  ~Exported() { PyBuffer_Release(&view_); }
+  explicit BufferView(PyObject* array) { check(PyObject_GetBuffer(array, &view_, PyBUF_STRIDES)); }
+  BufferView(const BufferView&) = delete;
+  BufferView& operator=(const BufferView&) = delete;
+  ~BufferView() { PyBuffer_Release(&view_); }
 
   bool is_read_only() const { return view_.readonly != 0; }
   // The geometry in bytes. Its offset is the address of the first element.
@@ -42,51 +42,53 @@ class Exported {
 
 // Holds NumPy's memory for a borrowed storage. It keeps the memory alive, and its owner from being
 // resized.
-struct Loan {
+struct ImportedBuffer {
   using Key = std::pair<int64_t, int64_t>;
 
   // The borrowed storages by address range. The interpreter's lock guards the map, which is never
   // freed, since tensors may outlive static objects.
   static std::map<Key, Storage*>& open() {
-    static auto* const loans = new std::map<Key, Storage*>;
-    return *loans;
+    static auto* const table = new std::map<Key, Storage*>;
+    return *table;
   }
   static void end(void* context) noexcept {
     if (PyGILState_Check() == 0) return;  // Python is ending this daemon thread.
-    const std::unique_ptr<Loan> loan(static_cast<Loan*>(context));
-    open().erase(loan->key);
+    const std::unique_ptr<ImportedBuffer> imported(static_cast<ImportedBuffer*>(context));
+    open().erase(imported->key);
   }
 
-  Loan(PyObject* array, PyObject* owner) : array(Object::share(array)), exported(owner) {}
+  ImportedBuffer(PyObject* array, PyObject* owner) : array(Object::share(array)), exported(owner) {}
 
   Object array;
-  Exported exported;
+  BufferView exported;
   Key key;
 };
 
 Ref<Storage> storage_of(PyObject* array, PyObject* owner, const Extent& needed, DType dtype) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr): as below.
   const auto* const lowest = reinterpret_cast<const std::byte*>(needed.low);
-  if (Ref<Storage> own = Lent::find(lowest, needed.high - needed.low + 1, item_size(dtype), {})) {
+  if (Ref<Storage> own =
+          ExportedStorage::find(lowest, needed.high - needed.low + 1, item_size(dtype), {})) {
     return own;
   }
-  auto loan = std::make_unique<Loan>(array, owner);
-  const Extent extent = loan->exported.addresses().with(needed);
-  loan->key = {extent.low, extent.high};
-  if (const auto found = Loan::open().find(loan->key); found != Loan::open().end()) {
+  auto imported = std::make_unique<ImportedBuffer>(array, owner);
+  const Extent extent = imported->exported.addresses().with(needed);
+  imported->key = {extent.low, extent.high};
+  if (const auto found = ImportedBuffer::open().find(imported->key);
+      found != ImportedBuffer::open().end()) {
     return Ref<Storage>::share(found->second);
   }
   // NOLINTNEXTLINE(performance-no-int-to-ptr): addresses were needed as numbers to compare them.
   auto* const start = reinterpret_cast<std::byte*>(extent.low);
   Ref<Storage> storage =
-      Storage::borrow(start, extent.high - extent.low + 1, Loan::end, loan.get());
-  Loan::open()[loan.release()->key] = storage.get();
+      Storage::borrow(start, extent.high - extent.low + 1, ImportedBuffer::end, imported.get());
+  ImportedBuffer::open()[imported.release()->key] = storage.get();
   return storage;
 }
 
 }  // namespace
 
-Lent::Table& Lent::all() {
+ExportedStorage::Table& ExportedStorage::all() {
   static auto* const table = new Table;
   return *table;
 }
@@ -100,13 +102,13 @@ void check_memory(PyObject* tensor, PyObject* checksum) {
   count_foreign_write(array_in(tensor), read<std::optional<int64_t>>(checksum, "checksum"));
 }
 
-Lent::Lent(Storage& storage)
+ExportedStorage::ExportedStorage(Storage& storage)
     : storage_(Ref<Storage>::share(&storage)),
       entry_(all().emplace(reinterpret_cast<uintptr_t>(storage.data()), &storage)) {}
 
-Lent::~Lent() { all().erase(entry_); }
+ExportedStorage::~ExportedStorage() { all().erase(entry_); }
 
-Ref<Storage> Lent::find(const std::byte* start, size_t bytes, size_t step, Place place) {
+Ref<Storage> ExportedStorage::find(const std::byte* start, size_t bytes, size_t step, Place place) {
   const auto address = reinterpret_cast<uintptr_t>(start);
   const auto above = all().upper_bound(address);
   if (above == all().begin()) return {};
@@ -119,7 +121,7 @@ Ref<Storage> Lent::find(const std::byte* start, size_t bytes, size_t step, Place
 
 PyObject* share_array(PyObject* array, PyObject* owner) {
   const auto dtype = read<DType>(Object::share(array).attribute("dtype").get(), "dtype");
-  const Exported exported(array);
+  const BufferView exported(array);
   Geometry geometry = exported.in_bytes();
   if (checked_numel(geometry.shape) == 0)
     return to_python(as_constant(Tensor::allocate(geometry.shape, dtype)));

@@ -20,12 +20,12 @@ void check_memory(PyObject* tensor, PyObject* checksum);
 // Keeps a storage alive while another library uses it. If that library hands the memory back, the
 // new tensor gets the same storage, and so the same version. Use it only under the interpreter's
 // lock.
-class Lent {
+class ExportedStorage {
  public:
-  explicit Lent(Storage& storage);
-  Lent(const Lent&) = delete;
-  Lent& operator=(const Lent&) = delete;
-  ~Lent();
+  explicit ExportedStorage(Storage& storage);
+  ExportedStorage(const ExportedStorage&) = delete;
+  ExportedStorage& operator=(const ExportedStorage&) = delete;
+  ~ExportedStorage();
 
   // Returns the exported storage that contains these bytes at a multiple of `step` from its start,
   // or null.

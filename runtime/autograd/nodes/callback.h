@@ -5,7 +5,7 @@
 
 namespace gs {
 
-class Callback : public Counted {
+class Callback : public RefCounted {
  public:
   virtual ~Callback() = default;
   static void destroy(Callback* callback) noexcept { delete callback; }

@@ -48,7 +48,7 @@ void Saved::record_version() {
   if (has_checksum) [[unlikely]] {
     number = checksum_of(array);
   } else {
-    storage.note_saved_unshared();
+    storage.note_saved_without_checksum();
   }
 }
 

@@ -55,7 +55,7 @@ struct Saved {
 
 // One recorded op. Every tensor input has an edge, in the order of the op's signature. Edges never
 // change once the node has an output, and always lead to nodes with a lower sequence number.
-class Node : public Counted, public pool::Allocated {
+class Node : public RefCounted, public pool::Allocated {
  public:
   explicit Node(const char* op);
   virtual ~Node();

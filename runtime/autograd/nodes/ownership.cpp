@@ -38,8 +38,8 @@ void list_own(const Node& node, std::vector<GraphObject>& held) {
 
 }  // namespace
 
-const Counted& counted(GraphObject object) {
-  return std::visit([](const auto* each) -> const Counted& { return *each; }, object);
+const RefCounted& counted(GraphObject object) {
+  return std::visit([](const auto* each) -> const RefCounted& { return *each; }, object);
 }
 
 void list_references(GraphObject holder, std::vector<GraphObject>& held) {
@@ -52,7 +52,7 @@ void list_references(GraphObject holder, std::vector<GraphObject>& held) {
 std::vector<const Callback*> callbacks_owned_by(std::span<const TensorImpl* const> handles,
                                                 size_t most_objects) {
   std::vector<GraphObject> references(handles.begin(), handles.end());
-  std::unordered_map<const Counted*, uint32_t> found;
+  std::unordered_map<const RefCounted*, uint32_t> found;
   std::vector<const Callback*> owned;
   for (size_t next = 0, opened = 0; next < references.size(); ++next) {
     const GraphObject object = references[next];

@@ -15,7 +15,7 @@ namespace gs {
 // The counted objects that can lie between a tensor and a callback.
 using GraphObject = std::variant<const TensorImpl*, const Node*, const Callback*>;
 
-const Counted& counted(GraphObject object);
+const RefCounted& counted(GraphObject object);
 // Appends to `held` each object that `holder` owns a reference to, once for each reference.
 void list_references(GraphObject holder, std::vector<GraphObject>& held);
 

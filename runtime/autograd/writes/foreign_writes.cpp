@@ -84,7 +84,7 @@ void Exposure::Baseline::poll() const {
 Exposure::Exposure(const Array& array)
     : baseline_(std::make_shared<Baseline>(Baseline{array, array.storage().version(), {}})) {
   Storage& storage = array.storage();
-  if (storage.was_saved_unshared()) baseline_->checksum = checksum_of(array);
+  if (storage.was_saved_without_checksum()) baseline_->checksum = checksum_of(array);
   open_exposures()[&storage].insert(baseline_);
   storage.set_exposed(true);
 }
@@ -111,7 +111,7 @@ bool was_last_write_foreign(const Storage& storage) {
 std::optional<int64_t> watch_foreign_writes(const Array& array) {
   Storage& storage = array.storage();
   if (storage.is_borrowed() || storage.is_exposed()) return checksum_of(array);
-  storage.note_saved_unshared();
+  storage.note_saved_without_checksum();
   return std::nullopt;
 }
 

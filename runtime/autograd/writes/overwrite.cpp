@@ -38,7 +38,7 @@ class OverwriteNode final : public Node {
     const Extent extent = region.extent();
     for (uint64_t seen = 0; seen < count;) {
       if (write == nullptr || write->region_.may_overlap(region)) return false;
-      const bool skips = !write->run_.extent.meets(extent);
+      const bool skips = !write->run_.extent.intersects(extent);
       seen += skips ? write->run_.length : 1;
       write = skips ? write->run_.before : write->previous_;
     }

@@ -74,7 +74,7 @@ void set_tensor(const Tensor& target, const Tensor& source, std::optional<Place>
   }
   report_host_read(source);
   Array moved = clone(source.array(), source.dtype(), place.value_or(target.place()));
-  moved.storage().continue_from(target.array().storage());
+  moved.storage().take_version_of(target.array().storage());
   moved.storage().note_write(current_site("set_tensor"));
 
   TensorList old_bases = old_bases_of(target);

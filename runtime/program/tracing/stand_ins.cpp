@@ -59,7 +59,7 @@ void StandIns::leave(Array memory, TensorList others) const {
   const Ref<Storage> copy = Storage::allocate(memory.storage().bytes(), memory.place());
   const Geometry whole = Geometry::contiguous({size});
   copy_array(memory.with_geometry(whole), Array(copy, whole, memory.dtype()));
-  copy->continue_from(memory.storage());
+  copy->take_version_of(memory.storage());
   for (const Tensor& each : others) {
     Array& array = each.impl()->array;
     array = Array(copy, array.geometry(), array.dtype(), array.is_read_only());
