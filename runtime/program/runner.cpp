@@ -40,7 +40,7 @@ class Runner::Run {
         program_(&runner.program_),
         slots_(program_->slot_count),
         recorder_(Recorder::current()),
-        undo_log_([this](const Array& array) { return is_callers(array); }),
+        undo_log_([this](const Array& array) { return belongs_to_caller(array); }),
         inputs_(&inputs),
         state_(&state),
         skips_history_(!is_grad_enabled() && program_->modes[0].records_history) {
@@ -87,7 +87,7 @@ class Runner::Run {
   }
 
  private:
-  bool is_callers(const Array& array) const {
+  bool belongs_to_caller(const Array& array) const {
     const auto shares = [&](const Tensor& each) { return each.array().shares_storage(array); };
     return std::any_of(inputs_->begin(), inputs_->end(), shares) ||
            std::any_of(state_->begin(), state_->end(), shares);

@@ -192,7 +192,7 @@ class PythonRecomputation final : public PythonCallback<Recomputation> {
 }  // namespace
 
 void register_python_hook(PyObject* tensor, PyObject* handle) {
-  if (Recorder* const recorder = Recorder::current()) recorder->give_up("a gradient hook");
+  if (Recorder* const recorder = Recorder::current()) recorder->fail_unsupported("a gradient hook");
   register_hook(unwrap(tensor), make_ref<Hook>(handle, unwrap(tensor)));
   track(tensor);
   if (is_leaf(unwrap(tensor))) return;
@@ -219,7 +219,7 @@ PyObject* operands_with_history(PyObject* function) {
     earlier.insert(earlier.end(), more->begin(), more->end());
   }
   std::erase_if(earlier,
-                [&](const Tensor& each) { return !operands.has(recorder->present(each)); });
+                [&](const Tensor& each) { return !operands.has(recorder->stand_in_for(each)); });
   return to_python(earlier);
 }
 

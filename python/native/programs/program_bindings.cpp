@@ -130,11 +130,11 @@ PyObject* program_from_json(PyObject* text) {
 }
 
 PyObject* seal_json(PyObject* content) {
-  return to_python(program::seal(read<std::string_view>(content, "content")));
+  return to_python(program::add_envelope(read<std::string_view>(content, "content")));
 }
 
 PyObject* unseal_json(PyObject* text) {
-  const std::string_view content = program::unseal(read<std::string_view>(text, "text"));
+  const std::string_view content = program::open_envelope(read<std::string_view>(text, "text"));
   program::check_depth(content);
   return to_python(content);
 }

@@ -64,12 +64,12 @@ PyObject* make_recorder(PyObject* style) {
   const auto* const found = std::find(kStyles.begin(), kStyles.end(), name);
   if (found == kStyles.end()) fail<ValueError>("there is no style '{}'", name);
   const auto chosen = static_cast<Recorder::Style>(found - kStyles.begin());
-  return mode_to_python(std::make_shared<HostRecorder>(chosen));
+  return mode_to_python(std::make_shared<PythonRecorder>(chosen));
 }
 
 PyObject* copy_recorder(PyObject* recorder, PyObject* for_test) {
   const Recorder& source = recorder_in(recorder);
-  const auto copy = std::make_shared<HostRecorder>(source.style());
+  const auto copy = std::make_shared<PythonRecorder>(source.style());
   copy->continue_from(source, read<bool>(for_test, "for_test") ? program::for_test(source.program())
                                                                : source.program());
   return mode_to_python(copy);
@@ -88,7 +88,7 @@ PyObject* unrecorded(PyObject* function) {
 
 void give_up(PyObject* reason) {
   if (Recorder* const recorder = Recorder::current()) {
-    recorder->give_up(std::string(read<std::string_view>(reason, "reason")));
+    recorder->fail_unsupported(std::string(read<std::string_view>(reason, "reason")));
   }
 }
 
@@ -102,7 +102,7 @@ PyObject* take_ran_backward(PyObject* recorder) {
 
 PyObject* finish_recorder(PyObject* recorder) {
   recorder_in(recorder).finish();
-  return to_python(recorder_in(recorder).flaw());
+  return to_python(recorder_in(recorder).failure());
 }
 
 void add_input(PyObject* recorder, PyObject* sample, PyObject* name, PyObject* shape) {

@@ -18,7 +18,7 @@ namespace {
 // unloaded.
 PyObject* size_type = nullptr;
 
-bool declares(const Recorder& recorder) { return recorder.style() == Recorder::Style::Declare; }
+bool is_static(const Recorder& recorder) { return recorder.style() == Recorder::Style::Declare; }
 
 bool is_variable(const Tensor& tensor) {
   return tensor.defined() && tensor.array().storage().is_placeholder();
@@ -31,7 +31,7 @@ bool ask(const char* question, PyObject* about) {
 
 // Throws for a persistent variable that the startup program has yet to initialise. What Python read
 // of it now would be baked into the program that is being built.
-void refuse_unstarted(const Tensor& tensor, const Recorder& recorder) {
+void refuse_uninitialised(const Tensor& tensor, const Recorder& recorder) {
   TensorList holders = recorder.state();
   holders.push_back(tensor);
   for (const Tensor& each : holders) {
@@ -66,20 +66,20 @@ TensorList run_unrecorded(const TensorList& outputs, const std::optional<TensorL
 
 }  // namespace
 
-bool HostRecorder::is_state(const Tensor& tensor) {
-  if (layout_of(tensor) != nullptr) give_up("a distributed tensor");
+bool PythonRecorder::is_state(const Tensor& tensor) {
+  if (layout_of(tensor) != nullptr) fail_unsupported("a distributed tensor");
   auto* const object = static_cast<PyObject*>(tensor.impl()->host_object);
-  return object != nullptr && (!declares(*this) || ask("takes_as_state", object));
+  return object != nullptr && (!is_static(*this) || ask("takes_as_state", object));
 }
 
-bool HostRecorder::is_persistent(const Tensor& tensor) {
+bool PythonRecorder::is_persistent(const Tensor& tensor) {
   auto* const object = static_cast<PyObject*>(tensor.impl()->host_object);
   return object != nullptr && ask("holds_state", object);
 }
 
-bool HostRecorder::is_idle() { return declares(*this) && ask("runs_at_once", nullptr); }
+bool PythonRecorder::is_idle() { return is_static(*this) && ask("runs_at_once", nullptr); }
 
-void HostRecorder::see_variables(const TensorList& tensors) {
+void PythonRecorder::see_variables(const TensorList& tensors) {
   release_new_variables();
   for (const Tensor& each : tensors) make_variable(each, declared_shape(each));
 }
@@ -96,7 +96,7 @@ PyObject* to_python(const Number& number, Recorder& recorder) {
   Object value(to_python(number.value));
   if (number.slot == program::kAbsent) return value.release();
   if (size_type == nullptr) size_type = provided("Size").release();
-  const Object owner(mode_to_python(dynamic_cast<HostRecorder&>(recorder).shared_from_this()));
+  const Object owner(mode_to_python(dynamic_cast<PythonRecorder&>(recorder).shared_from_this()));
   return Object(PyObject_CallFunction(size_type, "OiO", value.get(), number.slot, owner.get()))
       .release();
 }
@@ -112,7 +112,7 @@ Number number_of(PyObject* size, const Recorder* recorder) {
   const Number number{read<Scalar>(held.attribute("_value").get(), "value"), slot};
   Recorder& owner = recorder_of(size);
   if (&owner == recorder) return number;
-  if (recorder != nullptr && declares(owner)) {
+  if (recorder != nullptr && is_static(owner)) {
     fail<RuntimeError>("got a size of another program's variable; read the shape again");
   }
   owner.guard(number);
@@ -146,7 +146,7 @@ PyObject* followed_size(const Tensor& tensor, Recorder& recorder) {
 }
 
 void guard_item(PyObject* tensor, Recorder& recorder, bool truth_only) {
-  if (declares(recorder)) return refuse_unstarted(unwrap(tensor), recorder);
+  if (is_static(recorder)) return refuse_uninitialised(unwrap(tensor), recorder);
   const Number number = follow(tensor, recorder);
   truth_only ? void(recorder.compare(number, "!=", {0})) : recorder.guard(number);
 }
@@ -162,28 +162,28 @@ void before_read(const Tensor& tensor) {
   refuse_variable(tensor);
   Recorder* const recorder = Recorder::current();
   if (recorder == nullptr) return;
-  if (declares(*recorder)) return refuse_unstarted(tensor, *recorder);
-  const Tensor values(clone(recorder->present(tensor).array(), tensor.dtype(), {}));
+  if (is_static(*recorder)) return refuse_uninitialised(tensor, *recorder);
+  const Tensor values(clone(recorder->stand_in_for(tensor).array(), tensor.dtype(), {}));
   recorder->perform(builtins::expect_values, {tensor, values});
 }
 
 Tensor as_recorded(const Tensor& tensor) {
   Recorder* const recorder = Recorder::current();
-  return recorder != nullptr ? recorder->present(tensor) : tensor;
+  return recorder != nullptr ? recorder->stand_in_for(tensor) : tensor;
 }
 
 bool guarded_flag(const Tensor& tensor, std::string_view name, bool flag) {
   Recorder* const recorder = recorder_for(tensor);
   // In static mode, what needs a gradient is settled as the program is built.
-  if (recorder == nullptr || (declares(*recorder) && name != "is_contiguous")) return flag;
-  const bool present = program::flag_of(recorder->present(tensor), name);
+  if (recorder == nullptr || (is_static(*recorder) && name != "is_contiguous")) return flag;
+  const bool present = program::flag_of(recorder->stand_in_for(tensor), name);
   recorder->perform(builtins::expect_flag, {tensor, name, present});
   return present;
 }
 
 Recorder* recorder_for(const Tensor& tensor) {
   Recorder* const recorder = Recorder::current();
-  const bool repeats = recorder != nullptr && (!declares(*recorder) || is_variable(tensor) ||
+  const bool repeats = recorder != nullptr && (!is_static(*recorder) || is_variable(tensor) ||
                                                recorder->is_computed(tensor));
   return repeats ? recorder : nullptr;
 }
@@ -195,7 +195,8 @@ Tensor as_constant(Tensor tensor) {
 
 void not_repeated(const char* what, const Tensor& tensor) {
   Recorder* const recorder = Recorder::current();
-  if (recorder != nullptr && (!declares(*recorder) || is_variable(tensor))) recorder->give_up(what);
+  if (recorder != nullptr && (!is_static(*recorder) || is_variable(tensor)))
+    recorder->fail_unsupported(what);
 }
 
 void change(const OpInfo& builtin, const Values& args) {

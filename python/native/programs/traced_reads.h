@@ -15,7 +15,7 @@ using program::Recorder;
 namespace builtins = program::builtins;
 
 // The recorder that asks the Python package which tensors are state, and when static mode is idle.
-class HostRecorder final : public Recorder, public std::enable_shared_from_this<HostRecorder> {
+class PythonRecorder final : public Recorder, public std::enable_shared_from_this<PythonRecorder> {
  public:
   using Recorder::Recorder;
 

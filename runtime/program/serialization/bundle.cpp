@@ -19,7 +19,7 @@ std::string content_of(const std::string& path) {
   std::string text(size, 0);
   source->read(0, std::as_writable_bytes(std::span(text)));
   try {
-    const std::string_view content = unseal(text);
+    const std::string_view content = open_envelope(text);
     check_depth(content);
     return std::string(content);
   } catch (const ValueError& error) {

@@ -18,11 +18,11 @@ std::string head_for(std::string_view content) {
 
 }  // namespace
 
-std::string seal(std::string_view content) {
+std::string add_envelope(std::string_view content) {
   return head_for(content).append(content).append(kEnd);
 }
 
-std::string_view unseal(std::string_view text) {
+std::string_view open_envelope(std::string_view text) {
   if (!text.starts_with(kStart)) fail<ValueError>("it is damaged, or is no gradsmith program");
   int64_t version = 0;
   std::from_chars(text.data() + kStart.size(), text.data() + text.size(), version);

@@ -17,9 +17,9 @@ std::string to_json(const Program& program);
 Program from_json(std::string_view text, SameEntries same = nullptr);
 
 // Wraps a JSON text in the envelope.
-std::string seal(std::string_view content);
+std::string add_envelope(std::string_view content);
 // Returns the JSON text within an envelope. Throws ValueError for damage, and for a newer version.
-std::string_view unseal(std::string_view text);
+std::string_view open_envelope(std::string_view text);
 // Throws ValueError if a JSON text is nested more deeply than the limit.
 void check_depth(std::string_view text);
 

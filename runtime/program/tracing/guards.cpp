@@ -11,7 +11,7 @@ std::vector<Number> Recorder::sizes_of(const Tensor& tensor) {
   std::vector<Number> sizes;
   for (const int64_t size : tensor.shape()) sizes.push_back({size});
   if (!known_slot(tensor) && !is_state(tensor)) return sizes;
-  const Known& known = know(tensor);
+  const TracedTensor& known = trace_tensor(tensor);
   if (std::find(known.shape.begin(), known.shape.end(), kAnySize) == known.shape.end()) {
     // The shape is guarded all the same, since a user's kernel may take a shape from values without
     // reporting it.
@@ -23,15 +23,15 @@ std::vector<Number> Recorder::sizes_of(const Tensor& tensor) {
     for (size_t axis = 0; axis < sizes.size(); ++axis) {
       if (known.shape[axis] == kAnySize) sizes[axis] = items[axis].number;
     }
-    know(tensor).sizes = sizes;
-    know(tensor).is_shape_guarded = true;
+    trace_tensor(tensor).sizes = sizes;
+    trace_tensor(tensor).is_shape_guarded = true;
   }
   return known.sizes;
 }
 
 void Recorder::guard_rank(const Tensor& tensor) {
   if (!known_slot(tensor) && !is_state(tensor)) return;
-  Known& known = know(tensor);
+  TracedTensor& known = trace_tensor(tensor);
   if (std::exchange(known.is_shape_guarded, true)) return;
   perform(builtins::expect_shape, {tensor, Ints(known.shape)});
 }

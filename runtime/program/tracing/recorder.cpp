@@ -54,7 +54,7 @@ Recorder* Recorder::at_work() {
 Recorder* Recorder::find_current() {
   Recorder* const first = at_work();
   if (first == nullptr) return nullptr;
-  const Raised asking(first->is_running_);
+  const ScopedFlag asking(first->is_running_);
   return first->is_idle() ? nullptr : first;
 }
 
@@ -62,23 +62,23 @@ TensorList Recorder::results() const {
   std::vector<bool> is_given(program_.slot_count);
   for (const Variable& each : program_.inputs) is_given[each.slot] = true;
   for (const Variable& each : program_.state) is_given[each.slot] = true;
-  std::vector<const Known*> found;
+  std::vector<const TracedTensor*> found;
   for (const auto& [impl, known] : known_) {
     if (known.slot >= 0 && !is_given[known.slot]) found.push_back(&known);
   }
   std::sort(found.begin(), found.end(), [](auto* a, auto* b) { return a->slot < b->slot; });
   TensorList tensors;
-  for (const Known* each : found) tensors.push_back(each->tensor);
+  for (const TracedTensor* each : found) tensors.push_back(each->tensor);
   return tensors;
 }
 
-Recorder::Known& Recorder::bind(const Tensor& tensor, bool is_dynamic) {
+Recorder::TracedTensor& Recorder::bind(const Tensor& tensor, bool is_dynamic) {
   weight_since_sweep_ += 1 + tensor.numel() / 1024;
   const Dims shape = is_dynamic ? Dims(tensor.ndim(), kAnySize) : tensor.shape();
   return known_[tensor.impl()] = {tensor, program_.slot_count++, shape};
 }
 
-Variable Recorder::variable_for(const Tensor& tensor, const Known& known) const {
+Variable Recorder::variable_for(const Tensor& tensor, const TracedTensor& known) const {
   return {"", known.slot, tensor.dtype(), known.shape, !requires_grad(tensor), tensor.place()};
 }
 
@@ -86,7 +86,7 @@ void Recorder::add_input(const Tensor& sample, std::string name, const Dims& sha
   if (!Variable{.shape = shape}.takes_shape(sample.shape())) {
     fail<ValueError>("'{}' must have shape {}, got {}", name, shape, sample.shape());
   }
-  Known& known = bind(sample, false);
+  TracedTensor& known = bind(sample, false);
   known.shape = shape;
   known.is_shape_guarded = true;
   program_.inputs.emplace_back(variable_for(sample, known)).name = std::move(name);
@@ -95,7 +95,7 @@ void Recorder::add_input(const Tensor& sample, std::string name, const Dims& sha
 }
 
 void Recorder::add_constant(const Tensor& tensor) {
-  if (style_ != Style::Declare) known_.try_emplace(tensor.impl(), Known{tensor});
+  if (style_ != Style::Declare) known_.try_emplace(tensor.impl(), TracedTensor{tensor});
 }
 
 std::optional<Slot> Recorder::known_slot(const Tensor& tensor) const {
@@ -104,8 +104,8 @@ std::optional<Slot> Recorder::known_slot(const Tensor& tensor) const {
   return found->second.slot;
 }
 
-Tensor Recorder::present(const Tensor& tensor) {
-  return style_ == Style::Rehearse ? stand_ins_.of(know(tensor).tensor) : tensor;
+Tensor Recorder::stand_in_for(const Tensor& tensor) {
+  return style_ == Style::Rehearse ? stand_ins_.of(trace_tensor(tensor).tensor) : tensor;
 }
 
 bool Recorder::is_computed(const Tensor& tensor) const {
@@ -113,20 +113,20 @@ bool Recorder::is_computed(const Tensor& tensor) const {
                                             [&](const Tensor& each) { return each.is(tensor); });
 }
 
-Slot Recorder::slot_of(const Tensor& tensor) { return know(tensor).slot; }
+Slot Recorder::slot_of(const Tensor& tensor) { return trace_tensor(tensor).slot; }
 
-Recorder::Known& Recorder::know(const Tensor& tensor) {
+Recorder::TracedTensor& Recorder::trace_tensor(const Tensor& tensor) {
   const auto found = known_.find(tensor.impl());
   if (found != known_.end() && found->second.slot != kAbsent) return found->second;
   if (tensor.array().storage().is_placeholder()) {
     fail<RuntimeError>("got a variable of another program, {}", Value(tensor));
   }
-  const Raised unseen(is_running_);
+  const ScopedFlag unseen(is_running_);
   const bool is_new = found == known_.end();
   // The tensors of a stored program never share memory, so each run takes a view of state afresh.
   if (is_new && !base_of(tensor).is(tensor) && !is_persistent(tensor) &&
       is_state(base_of(tensor))) {
-    return know_as_view(tensor);
+    return trace_as_view(tensor);
   }
   const bool is_constant = !is_new || !is_state(tensor);
   if (is_constant && style_ == Style::Declare && !is_leaf(tensor)) {
@@ -136,15 +136,15 @@ Recorder::Known& Recorder::know(const Tensor& tensor) {
         Value(tensor));
   }
   if (is_constant && has_hooks(tensor)) {
-    give_up("a gradient hook on a tensor that is no parameter");
+    fail_unsupported("a gradient hook on a tensor that is no parameter");
   }
-  Known& known = bind(tensor, false);
+  TracedTensor& known = bind(tensor, false);
   known.is_shape_guarded = true;
   if (is_constant) {
     const Values args{Tensor(clone(tensor.array())), place_argument(tensor.place()),
                       !requires_grad(tensor)};
-    add_silently({.op = &builtins::constant, .args = args, .results = {known.slot}},
-                 Mode::current());
+    append_implicit({.op = &builtins::constant, .args = args, .results = {known.slot}},
+                    Mode::current());
     return known;
   }
   program_.state.push_back(variable_for(tensor, known));
@@ -153,10 +153,10 @@ Recorder::Known& Recorder::know(const Tensor& tensor) {
   return known;
 }
 
-Recorder::Known& Recorder::know_as_view(const Tensor& view) {
+Recorder::TracedTensor& Recorder::trace_as_view(const Tensor& view) {
   const Slot base = slot_of(base_of(view));
   const Geometry geometry = geometry_in_base(view);
-  Known& known = bind(view, false);
+  TracedTensor& known = bind(view, false);
   known.is_shape_guarded = true;
   const Instruction taking{
       .op = find_op("_strided"),
@@ -164,7 +164,7 @@ Recorder::Known& Recorder::know_as_view(const Tensor& view) {
       .uses = {{0, kWhole, base}},
       .results = {known.slot}};
   const Mode mode{requires_grad(view) || !requires_grad(base_of(view)), default_dtype()};
-  add_silently(taking, mode);
+  append_implicit(taking, mode);
   if (style_ == Style::Rehearse) {
     Values args = taking.args;
     args[0] = stand_ins_.of(base_of(view));
@@ -174,14 +174,15 @@ Recorder::Known& Recorder::know_as_view(const Tensor& view) {
   return known;
 }
 
-void Recorder::add_silently(Instruction instruction, const Mode& mode) {
+void Recorder::append_implicit(Instruction instruction, const Mode& mode) {
   instruction.mode = index_of(mode);
   instruction.line = current_line();
   program_.instructions.push_back(std::move(instruction));
 }
 
-bool Recorder::is_callers(const Array& array) const {
-  return style_ == Style::Declare ? shares_storage(state_, array) : stand_ins_.hold(array);
+bool Recorder::belongs_to_caller(const Array& array) const {
+  return style_ == Style::Declare ? shares_storage(state_, array)
+                                  : stand_ins_.use_storage_of(array);
 }
 
 uint32_t Recorder::index_of(const Mode& mode) {
@@ -199,9 +200,9 @@ void Recorder::forget_unused() {
   std::erase_if(known_, [](const auto& each) { return each.first->use_count() == 1; });
 }
 
-void Recorder::give_up(const std::string& reason) {
+void Recorder::fail_unsupported(const std::string& reason) {
   const std::string text = message("{}, at {}", reason, describe_line(current_line()));
-  if (flaw_.empty()) flaw_ = text;
+  if (failure_.empty()) failure_ = text;
   fail<RuntimeError>("a program cannot record {}", text);
 }
 
@@ -212,7 +213,7 @@ void Recorder::finish() {
   for (const Array& written : std::exchange(written_state_, {})) {
     const auto shares = [&](const Tensor& each) { return each.array().shares_storage(written); };
     if (std::count_if(state_.begin(), state_.end(), shares) > 1) {
-      flaw_ = "a write to memory that two of the model's tensors share";
+      failure_ = "a write to memory that two of the model's tensors share";
     }
   }
   stand_ins_ = {};

@@ -73,7 +73,7 @@ class Recorder : public Interceptor {
   Slot slot_of(const Tensor& tensor);
   std::optional<Slot> known_slot(const Tensor& tensor) const;
   // The tensor that holds this one's current values and history: its stand-in, if it has one.
-  Tensor present(const Tensor& tensor);
+  Tensor stand_in_for(const Tensor& tensor);
   // Whether the tensor has a slot and is not state, so that each run has its own value for it.
   bool is_computed(const Tensor& tensor) const;
 
@@ -94,10 +94,10 @@ class Recorder : public Interceptor {
   Number calculate(const Number& left, std::string_view operation, const Number& right);
 
   // Throws RuntimeError, because the traced code did something that a run could not repeat.
-  [[noreturn]] void give_up(const std::string& reason);
+  [[noreturn]] void fail_unsupported(const std::string& reason);
   // Why the trace is invalid, with the line, or empty. It is stored because the traced code may
   // have caught the exception.
-  const std::string& flaw() const { return flaw_; }
+  const std::string& failure() const { return failure_; }
   // Whether a backward pass has been traced since the last call of this function.
   bool take_ran_backward() { return std::exchange(ran_backward_, false); }
   // Sets `Instruction::trains` for the instructions that follow.
@@ -121,11 +121,11 @@ class Recorder : public Interceptor {
   // Tells the subclass that these tensors have just become variables of static mode.
   virtual void see_variables(const TensorList& /*tensors*/) {}
   // The tensor's shape, with kAnySize for each axis that may differ in a run.
-  const Dims& declared_shape(const Tensor& tensor) { return know(tensor).shape; }
+  const Dims& declared_shape(const Tensor& tensor) { return trace_tensor(tensor).shape; }
 
  private:
   // What the recorder knows about one tensor.
-  struct Known {
+  struct TracedTensor {
     Tensor tensor;  // The handle is held so that no other tensor can get its address.
     Slot slot = kAbsent;
     Dims shape;  // It has kAnySize where a size depends on the program's inputs.
@@ -142,15 +142,15 @@ class Recorder : public Interceptor {
   };
 
   static Recorder* find_current();
-  Known& know(const Tensor& tensor);
-  Known& know_as_view(const Tensor& view);
-  void add_silently(Instruction instruction, const Mode& mode);
-  Known& bind(const Tensor& tensor, bool is_dynamic);
-  Variable variable_for(const Tensor& tensor, const Known& known) const;
-  bool is_callers(const Array& array) const;
+  TracedTensor& trace_tensor(const Tensor& tensor);
+  TracedTensor& trace_as_view(const Tensor& view);
+  void append_implicit(Instruction instruction, const Mode& mode);
+  TracedTensor& bind(const Tensor& tensor, bool is_dynamic);
+  Variable variable_for(const Tensor& tensor, const TracedTensor& known) const;
+  bool belongs_to_caller(const Array& array) const;
   Instruction describe(const OpInfo& op, const Values& args, std::span<const Note> notes);
   Values run(Instruction& instruction, const Values& args, const std::function<Values()>& body);
-  void spare_originals(const Tensor& target);
+  void copy_before_write(const Tensor& target);
   void note_writes(Instruction& instruction);
   void append(Instruction instruction, std::vector<Item>& items);
   void mark_variables(const TensorList& results, const TensorList& written);
@@ -161,14 +161,14 @@ class Recorder : public Interceptor {
   Program program_;
   TensorList inputs_;
   TensorList state_;
-  std::unordered_map<const TensorImpl*, Known> known_;
+  std::unordered_map<const TensorImpl*, TracedTensor> known_;
   std::vector<Note> notes_;
   Call call_;
   UndoLog undo_log_;
   StandIns stand_ins_;
   ArrayList written_state_;
   uint64_t draws_ = 0;
-  std::string flaw_;
+  std::string failure_;
   int64_t weight_since_sweep_ = 0;
   bool is_running_ = false;
   bool trains_ = false;

@@ -79,11 +79,11 @@ Instruction Recorder::describe(const OpInfo& op, const Values& args, std::span<c
   for (uint32_t index = 0; index < args.size(); ++index) {
     const auto take = [&](Tensor& tensor, int32_t position) {
       if (!tensor.defined()) return;
-      const Known& known = know(tensor);
+      const TracedTensor& known = trace_tensor(tensor);
       instruction.uses.push_back({index, position, known.slot});
       call.is_dynamic = call.is_dynamic || has_any_size(known.shape);
       call.is_variable = call.is_variable || tensor.array().storage().is_placeholder() ||
-                         (style_ == Style::Declare && is_callers(tensor.array()));
+                         (style_ == Style::Declare && belongs_to_caller(tensor.array()));
       tensor = {};
     };
     Value& value = instruction.args[index];
@@ -113,7 +113,7 @@ Values Recorder::run(Instruction& instruction, const Values& args,
     call_.is_variable = call_.is_variable || !drawn.empty();
   };
   try {
-    const Raised inner_ops(is_running_);
+    const ScopedFlag inner_ops(is_running_);
     Values results = body();
     // Only writes to the arguments count, since a composite may also write to its own temporaries.
     const TensorList given = tensors_in(args);
@@ -124,20 +124,20 @@ Values Recorder::run(Instruction& instruction, const Values& args,
     return results;
   } catch (...) {
     take_back();
-    if (style_ != Style::Declare && flaw_.empty()) {
-      flaw_ = message("{} raised an error that the code went on from",
-                      CallSite{instruction.op->name, instruction.line});
+    if (style_ != Style::Declare && failure_.empty()) {
+      failure_ = message("{} raised an error that the code went on from",
+                         CallSite{instruction.op->name, instruction.line});
     }
     throw;
   }
 }
 
-void Recorder::spare_originals(const Tensor& target) {
+void Recorder::copy_before_write(const Tensor& target) {
   if (!shares_storage(state_, target.array())) return;
   written_state_.push_back(target.array());
   TensorList others{target};
   for (const auto& [impl, known] : known_) others.push_back(known.tensor);
-  stand_ins_.leave(target.array(), std::move(others));
+  stand_ins_.copy_on_write(target.array(), std::move(others));
 }
 
 void Recorder::note_writes(Instruction& instruction) {
@@ -148,7 +148,7 @@ void Recorder::note_writes(Instruction& instruction) {
   instruction.is_final =
       op == &builtins::backward || op == &builtins::clear_grad || op == &builtins::set_grad;
   for (const Tensor& target : call_.written) {
-    if (!is_callers(target.array()) || is_leaf(base_of(target))) continue;
+    if (!belongs_to_caller(target.array()) || is_leaf(base_of(target))) continue;
     instruction.is_final = true;
     if (style_ == Style::Declare) {
       fail<RuntimeError>(
@@ -166,7 +166,7 @@ void Recorder::mark_variables(const TensorList& results, const TensorList& writt
       if (known.tensor.array().shares_storage(target.array())) marked.push_back(known.tensor);
     }
   }
-  std::erase_if(marked, [&](const Tensor& each) { return is_callers(each.array()); });
+  std::erase_if(marked, [&](const Tensor& each) { return belongs_to_caller(each.array()); });
   for (const Tensor& each : marked) each.array().storage().mark_as_placeholder();
   see_variables(marked);
 }
@@ -187,7 +187,7 @@ void Recorder::append(Instruction instruction, std::vector<Item>& items) {
     // own handle and slot.
     const bool is_known = known_.contains(stand_ins_.original_of(item.tensor).impl());
     if (is_known && instruction.op != &builtins::get_grad) {
-      const Raised unseen(is_running_);
+      const ScopedFlag unseen(is_running_);
       const GradMode keeps_history(true);
       item.tensor = ops::_index(item.tensor, {});
     }
@@ -208,7 +208,7 @@ Values Recorder::intercept(const OpInfo& op, Values args, const Continuation& ne
   const auto proceed = [&](Values passed) {
     if (op.targets == 0 || !is_running_) return next(std::move(passed));
     for (const Tensor& each : targets_of(op, passed)) {
-      if (style_ == Style::Rehearse) spare_originals(each);
+      if (style_ == Style::Rehearse) copy_before_write(each);
       call_.written.push_back(each);
     }
     if (style_ == Style::Rehearse) return next(std::move(passed));

@@ -9,12 +9,12 @@
 namespace gs::program {
 
 // Sets a flag for as long as it lives, and then restores it.
-class Raised {
+class ScopedFlag {
  public:
-  explicit Raised(bool& flag) : flag_(&flag), before_(std::exchange(flag, true)) {}
-  Raised(const Raised&) = delete;
-  Raised& operator=(const Raised&) = delete;
-  ~Raised() { *flag_ = before_; }
+  explicit ScopedFlag(bool& flag) : flag_(&flag), before_(std::exchange(flag, true)) {}
+  ScopedFlag(const ScopedFlag&) = delete;
+  ScopedFlag& operator=(const ScopedFlag&) = delete;
+  ~ScopedFlag() { *flag_ = before_; }
 
  private:
   bool* flag_;

@@ -40,12 +40,12 @@ Values StandIns::substituted(Values args) const {
   return args;
 }
 
-bool StandIns::hold(const Array& array) const {
+bool StandIns::use_storage_of(const Array& array) const {
   return std::any_of(by_original_.begin(), by_original_.end(),
                      [&](const auto& each) { return each.second.array().shares_storage(array); });
 }
 
-void StandIns::leave(Array memory, TensorList others) const {
+void StandIns::copy_on_write(Array memory, TensorList others) const {
   for (const auto& [original, stand_in] : by_original_) others.push_back(stand_in);
   std::erase_if(others, [&](const Tensor& each) {
     return by_original_.contains(each.impl()) || !each.array().shares_storage(memory);

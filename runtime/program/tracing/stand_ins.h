@@ -35,10 +35,10 @@ class StandIns {
   Values substituted(Values args) const;
 
   // Whether some stand-in uses this array's storage.
-  bool hold(const Array& array) const;
+  bool use_storage_of(const Array& array) const;
   // Copies the storage of `memory`, and moves the stand-ins and `others` that use it to the copy.
   // The originals stay where they are.
-  void leave(Array memory, TensorList others) const;
+  void copy_on_write(Array memory, TensorList others) const;
 
  private:
   std::unordered_map<const TensorImpl*, Tensor> by_original_;
