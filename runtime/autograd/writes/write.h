@@ -12,11 +12,11 @@
 //                    \--edge 1--> multiply_ -> view --/
 //                                          \-> w
 //
-// The overwrite node (overwrite.h) gets the gradient [1, 1, 1]. It sends the written region, [1,
-// 1], along edge 1, and the rest, [0, 1, 1], along edge 0. `multiply_` needs the old values [2, 3]
-// for the gradient of `w`, so `protect` copies them before the kernel runs. Afterwards the storage
-// has a new version, which invalidates what other nodes saved of it, and the base has a new epoch,
-// from which every view learns of the new history (views/view.h).
+// The overwrite node (overwrite.h) gets the gradient [1, 1, 1]. Along edge 1 it sends the part for
+// the written region, [1, 1], and along edge 0 the rest, [0, 1, 1]. The gradient of `w` needs the
+// old values [2, 3], so `protect` copies them before the kernel runs. Afterwards the storage has a
+// new version, which invalidates what other nodes saved of it. The base has a new epoch, from which
+// every view learns of the new history (views/view.h).
 #pragma once
 
 #include "runtime/autograd/nodes/history.h"
