@@ -9,7 +9,7 @@
 #include <string_view>
 
 #include "kernels/math/scalar.h"
-#include "runtime/autograd/hooks/underived.h"
+#include "runtime/autograd/hooks/missing_gradients.h"
 #include "runtime/autograd/nodes/rowwise_node.h"
 #include "runtime/autograd/views/view.h"
 #include "runtime/autograd/writes/write.h"

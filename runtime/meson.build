@@ -46,7 +46,7 @@ runtime_files = {
     'custom_function.cpp',
     'hooks.cpp',
     'recompute.cpp',
-    'underived.cpp',
+    'missing_gradients.cpp',
     'taint_tracker.cpp',
   ],
   'autograd/nodes': [

@@ -71,7 +71,7 @@ class OpCode:
         )
 
     @property
-    def underived_bits(self) -> str:
+    def missing_gradient_bits(self) -> str:
         """The inputs whose gradient a user's entry declares `none`. Empty if there are no such."""
         entry = self.entry
         if entry.registry == LIBRARY or entry.body is Body.VIEW:

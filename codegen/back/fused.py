@@ -58,7 +58,7 @@ def _unfused_call(variant: Variant, node: Term, printer: UnfusedPrinter) -> str:
     # A term that varies along the row, such as a weight, may still lack the other axes.
     for position, arg in enumerate(node.args):
         if is_rowwise(node) and lowering.varies(arg) and arg.kind is not Kind.BROADCAST:
-            args[position] = f"spread({args[position]})"
+            args[position] = f"expand_to_rows({args[position]})"
     return printer.call(node, args)
 
 
@@ -70,7 +70,7 @@ def _unfused_rule(op: Op, variant: Variant, gradient: Gradient) -> Rule:
     temporaries = (f"t{number}" for number in itertools.count(1))
     for node in (n for n in walk([gradient.unfused], tensor_args) if n is not ZERO):
         if node.kind is Kind.BROADCAST:
-            name, value = next(temporaries), f"spread({printer.text(node.args[0])})"
+            name, value = next(temporaries), f"expand_to_rows({printer.text(node.args[0])})"
         elif node.callee is None:
             name, value = cpp.identifier(node.name), _leaf_value(op, variant, node)
         else:
@@ -81,7 +81,7 @@ def _unfused_rule(op: Op, variant: Variant, gradient: Gradient) -> Rule:
     if variant.lowering.axis is None:
         result = known.get(gradient.unfused, "zeros_for(outputs()[0])")
     else:
-        result = f"spread({printer.text(gradient.unfused)})"
+        result = f"expand_to_rows({printer.text(gradient.unfused)})"
     return Rule(f"grads.wants({edge})", (*lines, f"grads.give({edge}, {result});"))
 
 

@@ -64,7 +64,7 @@ def _rule(entry: Entry, param: Param, formula: Formula, needs: ValuesToSave) -> 
         for value in (*needs.grads, *needs.values)
     ]
     if entry.registry != LIBRARY:
-        lines.append("const UnderivedCalls underived_kept(this->site(), &info);")
+        lines.append("const MissingGradientGuard missing_gradient_guard(this->site(), &info);")
     edges = edge_of(entry, param.name, _counts(entry))
     test = f"grads.wants({edges})"
     if param.type.base is Base.TENSORS:

@@ -48,7 +48,7 @@ Meta range(Scalar start, Scalar end, Scalar step, const std::optional<DType>& dt
 }
 
 Meta range_to(const Tensor& end) {
-  report_host_read(end);
+  report_value_read(end);
   report_shape_from_values();
   return created({std::max<int64_t>(item(end).integer(), 0)}, DType::Int64);
 }

@@ -71,7 +71,7 @@ PyObject* strings(const std::vector<std::string>& texts) {
 }
 
 void set_seed(PyObject* value) {
-  not_repeated("seed()");
+  reject_if_tracing("seed()");
   seed(PyLong_AsUnsignedLongLongMask(Object(PyNumber_Index(value)).get()));
 }
 void set_threads(PyObject* count) { set_num_threads(read<int64_t>(count, "count")); }

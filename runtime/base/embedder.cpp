@@ -8,7 +8,7 @@
 
 namespace gs {
 
-constinit HostHooks host_hooks;
+constinit EmbedderHooks embedder_hooks;
 
 namespace {
 

@@ -77,7 +77,7 @@ void launch_elementwise(const ElementwiseKernel& kernel, Place place, const Elem
     outputs.push_back(output != nullptr ? &held.emplace_back(*output) : nullptr);
   }
   const Dims shape = *task.shape;
-  const HostUnlock unlock(task.numel);
+  const InterpreterUnlock unlock(task.numel);
   function({task.compute, &shape, task.numel, std::span(inputs.data(), inputs.size()),
             std::span(outputs.data(), outputs.size()), task.op});
 }

@@ -105,7 +105,7 @@ inline bool intercepting() {
 
 // Tells the interceptors that a tensor's values are being read without an op, as by `item`. The
 // recorder and the checks of custom functions rely on every such read being reported.
-inline void report_host_read(const Tensor& tensor) {
+inline void report_value_read(const Tensor& tensor) {
   if (!detail::thread_intercepts) return;
   for (const auto& each : active_interceptors()) each->see_host_read(tensor);
 }

@@ -38,7 +38,7 @@ class Launch {
   void run(const Kernel<Signature>& kernel, const Args&... args) const {
     Signature* const function = kernel.on(place());
     // A GPU's kernel is only queued, which is too quick to be worth releasing the lock.
-    const HostUnlock unlock(place().is_cpu() ? elements_ : 0);
+    const InterpreterUnlock unlock(place().is_cpu() ? elements_ : 0);
     function(args...);
   }
 

@@ -70,7 +70,7 @@ struct OpInfo {
   bool validates = false;  // It only checks the values of its first argument, and returns a copy.
   // Bit k is set if a user's entry gives `none` as the gradient of its k-th argument. The library's
   // entries say that only where the derivative is zero, or is meant to be.
-  uint64_t underived = 0;
+  uint64_t missing_gradients = 0;
   Amp amp;
   const char* shard;    // The rule by which it keeps distributed tensors sharded, or "".
   const char* aliases;  // Its other names in Python, with spaces between them.

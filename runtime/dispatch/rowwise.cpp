@@ -94,7 +94,7 @@ void launch_rowwise(const RowwiseKernel& kernel, Place place, const RowwiseTask&
                                         : &hold(*output));
   }
   const RowShape rows = arranged(*task.rows, order);
-  const HostUnlock unlock(elements);
+  const InterpreterUnlock unlock(elements);
   function({task.compute, &rows, std::span(inputs.data(), inputs.size()),
             std::span(outputs.data(), outputs.size()), task.summed, task.rows_per_sum,
             task.totalled});

@@ -72,7 +72,7 @@ void TensorFile::read_into(const std::string& name, const Array& target) const {
   const Array buffer = direct ? Array() : Array({std::min(step, target.numel())}, stored);
   std::vector<uint64_t> sums;
   for (int64_t first = 0; first < target.numel(); first += step) {
-    poll_host();
+    check_interrupt();
     const Array part = flat_range(target, first, std::min(step, target.numel() - first));
     const Array piece = direct ? part : flat_range(buffer, 0, part.numel());
     read_blocks(header_.data_start + found.begin + first * item, piece, sums);
@@ -98,7 +98,7 @@ void TensorFile::read_blocks(uint64_t offset, const Array& into,
     if (into.dtype() == DType::Bool) normalize_bools(block);
   };
   if (source_->size()) {
-    const HostUnlock unlock(into.numel());
+    const InterpreterUnlock unlock(into.numel());
     parallel_tasks(count, read_block);
   } else {
     for (int64_t i = 0; i < count; ++i) read_block(i);

@@ -52,7 +52,7 @@ uint64_t hash_and_write(const StoredTensor& tensor, Sink* sink) {
   const Array buffer({std::min(step, count)}, dtype);
   std::vector<uint64_t> sums;
   for (int64_t first = 0; first < count; first += step) {
-    poll_host();
+    check_interrupt();
     const Array piece = flat_range(buffer, 0, std::min(step, count - first));
     copy_range(tensor.array, first, piece);
     const std::span<const std::byte> bytes = bytes_of(piece);

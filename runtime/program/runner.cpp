@@ -93,7 +93,7 @@ class Runner::Run {
            std::any_of(state_->begin(), state_->end(), shares);
   }
 
-  Value output(const Item& item) const {
+  Value output(const SlotValue& item) const {
     if (item.is_number) {
       if (recorder_ != nullptr) recorder_->guard(item.number);
       return item.number.value;
@@ -112,7 +112,7 @@ class Runner::Run {
     std::optional<InterceptorScope> precision;
     if (const auto& auto_cast = runner_->auto_casts_[index]) precision.emplace(*auto_cast);
     for (; next_ < instructions.size() && instructions[next_].mode == index; ++next_) {
-      if (next_ % 256 == 255) poll_host();
+      if (next_ % 256 == 255) check_interrupt();
       fill_arguments(instructions[next_]);
       execute(instructions[next_]);
       args_.clear();
@@ -124,7 +124,7 @@ class Runner::Run {
   void fill_arguments(const Instruction& instruction) {
     args_ = instruction.args;
     for (const Use& use : instruction.uses) {
-      const Item& item = slots_[use.slot];
+      const SlotValue& item = slots_[use.slot];
       Value& value = args_[use.argument];
       if (use.position == kWhole) {
         value = item.is_number ? Value(item.number.value) : Value(item.tensor);
@@ -155,7 +155,7 @@ class Runner::Run {
     } else if (is_builtin(op)) {
       append_items(op.boxed(args_), items_);
     } else if (intercepting()) {
-      for (const Note& note : std::exchange(notes_, {})) recorder_->note(note);
+      for (const TracedArgument& note : std::exchange(notes_, {})) recorder_->note(note);
       append_items(call(op, std::move(args_)), items_);
     } else {
       const profiler::Span span(profiler::Phase::Forward, op.name);
@@ -182,7 +182,7 @@ class Runner::Run {
 
   const Runner* runner_;
   const Program* program_;
-  std::vector<Item> slots_;
+  std::vector<SlotValue> slots_;
   Recorder* recorder_;
   UndoLog undo_log_;
   const TensorList* inputs_;
@@ -191,8 +191,8 @@ class Runner::Run {
   size_t next_ = 0;
   // These belong to the current instruction. They are members so that their memory is reused.
   Values args_;
-  std::vector<Note> notes_;
-  std::vector<Item> items_;
+  std::vector<TracedArgument> notes_;
+  std::vector<SlotValue> items_;
 };
 
 Runner::Runner(Program program)

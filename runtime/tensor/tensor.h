@@ -31,7 +31,7 @@ struct TensorImpl final : RefCounted, pool::Allocated {
   std::unique_ptr<AutogradBase> autograd;
   Array array;
   // The tensor's Python object, if it has one. The pointer does not own it.
-  void* host_object = nullptr;
+  void* embedder_object = nullptr;
 };
 
 // A handle on a tensor. Copies of a handle are the same tensor, so `const` does not protect the

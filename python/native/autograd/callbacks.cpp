@@ -24,7 +24,7 @@ template <class Base>
 class PythonCallback : public Base {
  public:
   explicit PythonCallback(PyObject* object) : held_(object) {}
-  void* host_object() const final { return object().get(); }
+  void* embedder_object() const final { return object().get(); }
 
  protected:
   const Object& object() const { return held_.object(); }
@@ -47,7 +47,8 @@ class Hook final : public PythonCallback<GradientHook> {
  public:
   Hook(PyObject* handle, const Tensor& tensor)
       : PythonCallback(handle), removed_(Object::share(handle).attribute("_removed")) {
-    if (Layout* const layout = layout_of(tensor)) layout_ = Ref<Layout>::share(layout);
+    if (DistributedLayout* const layout = layout_of(tensor))
+      layout_ = Ref<DistributedLayout>::share(layout);
   }
 
   Tensor apply(const Tensor& local) override {
@@ -63,7 +64,7 @@ class Hook final : public PythonCallback<GradientHook> {
 
   // A weak reference is enough from here on, since the tensor's Python object holds the handle too,
   // where the collector can see it.
-  void loosen() override {
+  void hold_weakly() override {
     if (is_weak_ || is_removed()) return;
     Object weak(PyWeakref_NewRef(object().get(), nullptr));
     is_weak_ = true;
@@ -78,7 +79,7 @@ class Hook final : public PythonCallback<GradientHook> {
   Object function() const { return handle().attribute("_function"); }
 
   Object removed_;
-  Ref<Layout> layout_;
+  Ref<DistributedLayout> layout_;
   bool is_weak_ = false;
 };
 
@@ -200,7 +201,7 @@ void register_python_hook(PyObject* tensor, PyObject* handle) {
 }
 
 PyObject* apply_layer(PyObject* name, PyObject* call, PyObject* inputs) {
-  if (Layout::is_in_use() && has_distributed(read<TensorList>(inputs, "inputs"))) {
+  if (DistributedLayout::is_in_use() && has_distributed(read<TensorList>(inputs, "inputs"))) {
     fail<TypeError>("a PyLayer takes no distributed tensor; use unshard_dtensor or local_value()");
   }
   return to_tracked(apply_custom(intern_name(read<std::string_view>(name, "name")),

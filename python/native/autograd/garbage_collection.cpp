@@ -130,7 +130,7 @@ class GarbageSearch {
   }
   void expand_one(GraphObject object) {
     if (const auto* const callback = std::get_if<const Callback*>(&object)) {
-      if (void* const held_object = (*callback)->host_object())
+      if (void* const held_object = (*callback)->embedder_object())
         visit(static_cast<PyObject*>(held_object), this);
     }
     held_.clear();
@@ -257,7 +257,7 @@ int traverse_graph(PyObject* tensor, visitproc visit, void* arg) try {
   }
   for (const Callback* callback :
        is_member ? callbacks_of_group(group) : callbacks_owned_by(unwrap(tensor))) {
-    Py_VISIT(static_cast<PyObject*>(callback->host_object()));
+    Py_VISIT(static_cast<PyObject*>(callback->embedder_object()));
   }
   return 0;
 } catch (const std::bad_alloc&) {

@@ -109,7 +109,7 @@ PyObject* describe_graph(PyObject* roots, PyObject* marked) {
   const Graph graph(starts, 0);
   const Object nodes(PyList_New(0));
   for (uint32_t index = 0; index < graph.size(); ++index) {
-    poll_host();
+    check_interrupt();
     append(nodes, describe_node(graph, graph.node(index)));
   }
   return Py_BuildValue("OO", nodes.get(), describe_edges(graph, edges_of(marked)).get());

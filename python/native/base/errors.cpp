@@ -37,7 +37,7 @@ void set_error(PyObject* type, const char* text) {
 
 PyObject* raise_current(const char* name) {
   // They were meant for an op that will not be called now.
-  if (Recorder* const recorder = Recorder::at_work()) recorder->guard_notes();
+  if (Recorder* const recorder = Recorder::innermost()) recorder->guard_notes();
   try {
     throw;
   } catch (const PythonError&) {

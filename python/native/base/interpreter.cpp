@@ -66,7 +66,7 @@ void poll() {
 
 void install_host_hooks(PyObject* package_folder) {
   own_folder = Py_NewRef(package_folder);
-  host_hooks = {
+  embedder_hooks = {
       .current_line = find_line,
       .poll = poll,
       .unlock = []() -> void* { return PyGILState_Check() != 0 ? PyEval_SaveThread() : nullptr; },

@@ -34,24 +34,24 @@ int64_t int64_of(PyObject* integer) {
 
 // A number, or a tensor or array that holds just one.
 std::optional<Scalar> single_number(PyObject* object, const char* name, int32_t position) {
-  if (is_size(object)) return noted(object, name, position);
+  if (is_size(object)) return trace_size_argument(object, name, position);
   if (const std::optional<Scalar> number = as_number(object)) return number;
   if (is_numpy_array(object)) {
     const Array array = copy_from_numpy(object);
     return array.numel() == 1 ? std::optional(to_numbers(array)[0]) : std::nullopt;
   }
-  if (!is_tensor(object) || numel_of(whole_shape(unwrap(object))) != 1) return std::nullopt;
+  if (!is_tensor(object) || numel_of(global_shape(unwrap(object))) != 1) return std::nullopt;
   if (should_record(unwrap(object))) {
     fail<TypeError>("'{}' is a plain number, so it passes no gradient on; detach the tensor", name);
   }
-  report_host_read(unwrap(object));
+  report_value_read(unwrap(object));
   if (Recorder* const recorder = Recorder::current()) {
-    const Number number = follow(object, *recorder);
+    const Number number = trace_number(object, *recorder);
     recorder->note({name, position, number});
     return number.value;
   }
   refuse_variable(unwrap(object));
-  return item(whole(unwrap(object)));
+  return item(to_global(unwrap(object)));
 }
 
 // The position is that in a list which is the argument.
@@ -73,7 +73,7 @@ int64_t read_int(PyObject* object, const char* name, int32_t position) {
 
 Ints follow_items(const Tensor& vector, const char* name, Recorder& recorder) {
   Ints ints;
-  for (const program::Item& each : recorder.perform(builtins::items, {vector})) {
+  for (const program::SlotValue& each : recorder.perform(builtins::items, {vector})) {
     recorder.note({name, static_cast<int32_t>(ints.size()), each.number});
     ints.push_back(each.number.value.integer());
   }

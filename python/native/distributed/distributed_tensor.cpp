@@ -49,9 +49,10 @@ void take_tensors(const Object& list, Values& values) {
   }
 }
 
-Layout* stored_layout(const Tensor& tensor) {
+DistributedLayout* stored_layout(const Tensor& tensor) {
   const AutogradMeta* const meta = tensor.defined() ? autograd_of(tensor) : nullptr;
-  return meta != nullptr && meta->rare ? static_cast<Layout*>(meta->rare->layout.get()) : nullptr;
+  return meta != nullptr && meta->rare ? static_cast<DistributedLayout*>(meta->rare->layout.get())
+                                       : nullptr;
 }
 
 void store_layout(const Tensor& tensor, Ref<Callback> layout) {
@@ -59,12 +60,12 @@ void store_layout(const Tensor& tensor, Ref<Callback> layout) {
 }
 
 void count_write(const char* op, const Tensor& target) {
-  const Layout* const layout = stored_layout(target);
+  const DistributedLayout* const layout = stored_layout(target);
   if (layout == nullptr || target.numel() > 0 || numel_of(layout->shape()) == 0) return;
   target.array().storage().note_write({op, current_line()});
 }
 
-Object derived(const Layout& layout, const char* how) {
+Object derived(const DistributedLayout& layout, const char* how) {
   return Object(PyObject_CallMethod(layout.description(), "derived", "s", how));
 }
 
@@ -75,7 +76,7 @@ class Redistribution final : public Interceptor {
   Values intercept(const OpInfo& op, Values args, const Continuation& next) override {
     if (!has_distributed(tensors_in(args))) return proceed(op, std::move(args), next);
     const TensorList targets = program::targets_of(op, args);
-    const Locally locally;
+    const LocalScope local_scope;
     const Object call = prepare(op, args);
     Values results = proceed(op, std::move(args), next);
     for (const Tensor& target : targets) count_write(op.name, target);
@@ -118,7 +119,7 @@ Redistribution& redistribution() {
 
 template <class... Tensors>
 Object call_with(const char* name, const Tensors&... tensors) {
-  const Locally locally;
+  const LocalScope local_scope;
   const Suspension unseen;
   return Object(PyObject_CallFunctionObjArgs(provided(name).get(),
                                              Object(to_python(tensors)).get()..., nullptr));
@@ -132,31 +133,31 @@ Object call_with(const char* name, const Tensors&... tensors) {
 
 }  // namespace
 
-Layout::Layout(PyObject* description, Dims whole_shape)
-    : description_(Object::share(description)), shape_(std::move(whole_shape)) {
+DistributedLayout::DistributedLayout(PyObject* description, Dims global_shape)
+    : description_(Object::share(description)), shape_(std::move(global_shape)) {
   if (count_++ == 0) redistribution().install();
 }
 
-Layout::~Layout() {
+DistributedLayout::~DistributedLayout() {
   if (--count_ == 0) redistribution().remove();
 }
 
-void Layout::change(PyObject* description, Dims whole_shape) {
+void DistributedLayout::change(PyObject* description, Dims global_shape) {
   description_ = Object::share(description);
-  shape_ = std::move(whole_shape);
+  shape_ = std::move(global_shape);
 }
 
-Locally::Locally() : outer_(std::exchange(is_local, true)) {}
+LocalScope::LocalScope() : outer_(std::exchange(is_local, true)) {}
 
-Locally::~Locally() { is_local = outer_; }
+LocalScope::~LocalScope() { is_local = outer_; }
 
-Layout* detail::find_layout(const Tensor& tensor) {
+DistributedLayout* detail::find_layout(const Tensor& tensor) {
   return is_local ? nullptr : stored_layout(tensor);
 }
 
-void note_write_elsewhere(const char* op, const Tensor& target) {
+void note_distributed_write(const char* op, const Tensor& target) {
   count_write(op, target);
-  if (Layout* const layout = stored_layout(target)) {
+  if (DistributedLayout* const layout = stored_layout(target)) {
     layout->change(derived(*layout, op).get(), layout->shape());
   }
 }
@@ -166,30 +167,33 @@ void agree_on_outputs(const TensorList& outputs) {
 }
 
 bool has_distributed(const TensorList& tensors) {
-  return Layout::is_in_use() && std::any_of(tensors.begin(), tensors.end(), detail::find_layout);
+  return DistributedLayout::is_in_use() &&
+         std::any_of(tensors.begin(), tensors.end(), detail::find_layout);
 }
 
-Tensor whole(const Tensor& tensor) { return Layout::is_in_use() ? gathered(tensor) : tensor; }
+Tensor to_global(const Tensor& tensor) {
+  return DistributedLayout::is_in_use() ? gathered(tensor) : tensor;
+}
 
 Tensor local_part(const Tensor& value, const Tensor& like) {
-  if (layout_of(like) == nullptr || !value.defined()) return whole(value);
+  if (layout_of(like) == nullptr || !value.defined()) return to_global(value);
   return checked(call_with("part_for", value, like).get());
 }
 
-Tensor with_layout(const Tensor& local, Layout* layout) {
+Tensor with_layout(const Tensor& local, DistributedLayout* layout) {
   if (layout == nullptr || !local.defined()) return local;
-  const Locally locally;
+  const LocalScope local_scope;
   const Suspension unseen;
   const GradMode keeps_history(true);
   Tensor view = ops::_index(local, {});
-  store_layout(view,
-               make_ref<Layout>(derived(*layout, "a gradient or copy").get(), layout->shape()));
+  store_layout(view, make_ref<DistributedLayout>(derived(*layout, "a gradient or copy").get(),
+                                                 layout->shape()));
   return view;
 }
 
-void set_layout(const Tensor& tensor, Layout* layout) {
+void set_layout(const Tensor& tensor, DistributedLayout* layout) {
   if (layout != nullptr) {
-    store_layout(tensor, make_ref<Layout>(layout->description(), layout->shape()));
+    store_layout(tensor, make_ref<DistributedLayout>(layout->description(), layout->shape()));
   } else if (stored_layout(tensor) != nullptr) {
     store_layout(tensor, {});
   }
@@ -200,8 +204,8 @@ void set_tensor_and_layout(const Tensor& target, const Tensor& source, std::opti
     fail<TypeError>("only one of the two tensors is distributed; set_value takes both kinds");
   }
   if (layout_of(target) == nullptr) return set_tensor(target, source, place);
-  const auto old = Ref<Layout>::share(layout_of(target));
-  const auto given = Ref<Layout>::share(layout_of(source));
+  const auto old = Ref<DistributedLayout>::share(layout_of(target));
+  const auto given = Ref<DistributedLayout>::share(layout_of(source));
   const bool keeps_hooks = is_leaf(target);
   if (check(PyObject_RichCompareBool(old->description(), given->description(), Py_NE)) != 0) {
     // Under another layout, a local part of the same shape would hold other elements. Setting an
@@ -216,18 +220,19 @@ void set_tensor_and_layout(const Tensor& target, const Tensor& source, std::opti
 }
 
 PyObject* get_layout(PyObject* tensor) {
-  const Layout* const layout = stored_layout(checked(tensor));
+  const DistributedLayout* const layout = stored_layout(checked(tensor));
   return Py_NewRef(layout != nullptr ? layout->description() : Py_None);
 }
 
 void attach_layout(PyObject* tensor, PyObject* description, PyObject* shape) {
   const Dims sizes = read<Ints>(shape, "shape");
-  if (Layout* const own = stored_layout(checked(tensor))) return own->change(description, sizes);
-  store_layout(checked(tensor), make_ref<Layout>(description, sizes));
+  if (DistributedLayout* const own = stored_layout(checked(tensor)))
+    return own->change(description, sizes);
+  store_layout(checked(tensor), make_ref<DistributedLayout>(description, sizes));
 }
 
 PyObject* call_locally(PyObject* function) {
-  const Locally locally;
+  const LocalScope local_scope;
   const Suspension unseen;
   return PyObject_CallNoArgs(function);
 }

@@ -14,15 +14,15 @@ namespace gs::python {
 // The global shape of a distributed tensor, and the Python object that describes its distribution.
 // Each tensor has its own, which its hooks share so that they see changes. The interceptor is
 // active, on every thread, for as long as any of these lives.
-class Layout final : public Callback {
+class DistributedLayout final : public Callback {
  public:
-  Layout(PyObject* description, Dims whole_shape);
-  ~Layout() override;
+  DistributedLayout(PyObject* description, Dims global_shape);
+  ~DistributedLayout() override;
 
   const Dims& shape() const { return shape_; }
   PyObject* description() const { return description_.get(); }
-  void* host_object() const override { return description_.get(); }
-  void change(PyObject* description, Dims whole_shape);
+  void* embedder_object() const override { return description_.get(); }
+  void change(PyObject* description, Dims global_shape);
 
   static bool is_in_use() { return count_ > 0; }
 
@@ -34,48 +34,48 @@ class Layout final : public Callback {
 };
 
 // While this lives, the thread treats each distributed tensor as just its local part.
-class Locally {
+class LocalScope {
  public:
-  Locally();
-  Locally(const Locally&) = delete;
-  Locally& operator=(const Locally&) = delete;
-  ~Locally();
+  LocalScope();
+  LocalScope(const LocalScope&) = delete;
+  LocalScope& operator=(const LocalScope&) = delete;
+  ~LocalScope();
 
  private:
   bool outer_;
 };
 
 namespace detail {
-Layout* find_layout(const Tensor& tensor);
+DistributedLayout* find_layout(const Tensor& tensor);
 }
 
 // Returns null for a tensor that is not distributed, and within a `LocalScope`.
-inline Layout* layout_of(const Tensor& tensor) {
-  return Layout::is_in_use() ? detail::find_layout(tensor) : nullptr;
+inline DistributedLayout* layout_of(const Tensor& tensor) {
+  return DistributedLayout::is_in_use() ? detail::find_layout(tensor) : nullptr;
 }
-inline const Dims& whole_shape(const Tensor& tensor) {
-  const Layout* const layout = layout_of(tensor);
+inline const Dims& global_shape(const Tensor& tensor) {
+  const DistributedLayout* const layout = layout_of(tensor);
   return layout != nullptr ? layout->shape() : tensor.shape();
 }
 bool has_distributed(const TensorList& tensors);
 // Call this after a write that no op made. A rank whose part is empty increments the version too,
 // so that all ranks agree on it. The layout also gets a new origin, which is the tag by which ranks
 // tell the target's values from those of its copies.
-void note_write_elsewhere(const char* op, const Tensor& target);
+void note_distributed_write(const char* op, const Tensor& target);
 // Raises on all ranks unless they are starting a backward pass from the same distributed tensors.
 void agree_on_outputs(const TensorList& outputs);
 
 // Gathers the global values into a plain tensor. Every rank of the mesh must call it. This and the
 // next two functions are differentiable, and return a tensor unchanged if it is undefined or no
 // layout is involved.
-Tensor whole(const Tensor& tensor);
+Tensor to_global(const Tensor& tensor);
 // Returns the part of `value` that matches the local part of `like`, as a plain tensor. Every rank
 // of the mesh must give the same value.
 Tensor local_part(const Tensor& value, const Tensor& like);
 // Returns a view of a local part that has this layout, with a new origin.
-Tensor with_layout(const Tensor& local, Layout* layout);
+Tensor with_layout(const Tensor& local, DistributedLayout* layout);
 // Gives the tensor a copy of the layout, or removes its layout if that is null.
-void set_layout(const Tensor& tensor, Layout* layout);
+void set_layout(const Tensor& tensor, DistributedLayout* layout);
 
 // Calls `set_tensor`, and carries the layout over. Either both tensors are distributed, or neither
 // is.

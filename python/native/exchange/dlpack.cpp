@@ -279,8 +279,8 @@ PyObject* to_capsule(PyObject* tensor, PyObject* versioned, PyObject* copied, Py
   if (!is_tensor(tensor)) fail<TypeError>("takes a tensor, got {}", describe(tensor));
   if (layout_of(unwrap(tensor)) != nullptr) refuse("it is distributed; share its local_value()");
   refuse_variable(unwrap(tensor));
-  not_repeated("the sharing of memory with another library");
-  report_host_read(unwrap(tensor));
+  reject_if_tracing("the sharing of memory with another library");
+  report_value_read(unwrap(tensor));
   const Array array = unwrap(tensor).array();
   DLDataType element = kElementTypes[static_cast<size_t>(array.dtype())];
   if (read<bool>(as_bits, "as_bits")) element.code = kDLUInt;

@@ -156,7 +156,7 @@ void write_stored(PyObject* tensors, PyObject* metadata, PyObject* write, PyObje
 
 void start_writeback(PyObject* descriptor) {
   const auto file = static_cast<int>(read<int64_t>(descriptor, "descriptor"));
-  const HostUnlock unlock(kUnlockElements);
+  const InterpreterUnlock unlock(kUnlockElements);
   sync_file_range(file, 0, 0, SYNC_FILE_RANGE_WRITE);
 }
 

@@ -57,7 +57,7 @@ Index::Index(PyObject* index, Place place) : place_(place), recorder_(Recorder::
 }
 
 Tensor Index::view_of(const Tensor& x) const {
-  for (const program::Note& note : notes_) recorder_->note(note);
+  for (const program::TracedArgument& note : notes_) recorder_->note(note);
   return ops::_index(x, items_);
 }
 
@@ -88,7 +88,7 @@ void Index::add(PyObject* item) {
     const Tensor& tensor = refuse_eager_variable(unwrap(item));
     if (recorder_ != nullptr) recorder_->guard_rank(tensor);
     const bool is_number = tensor.ndim() == 0 && kind_of(tensor.dtype()) == Kind::Integer;
-    is_number ? add_integer(item) : add_array(whole(tensor));
+    is_number ? add_integer(item) : add_array(to_global(tensor));
   } else if (PyIndex_Check(item) != 0 && !PyBool_Check(item) && !is_numpy_array(item)) {
     add_integer(item);
   } else {
@@ -100,7 +100,7 @@ Object Index::followed(PyObject* number, size_t ahead) {
   const bool is_integer_tensor = is_tensor(number) && unwrap(number).numel() == 1 &&
                                  kind_of(unwrap(number).dtype()) == Kind::Integer;
   if (recorder_ == nullptr || !(is_integer_tensor || is_size(number))) return Object::share(number);
-  const Number found = follow(number, *recorder_);
+  const Number found = trace_number(number, *recorder_);
   notes_.push_back({"items", static_cast<int32_t>(items_.size() + ahead), found});
   keeps_all_ = false;
   return Object(to_python(found.value));

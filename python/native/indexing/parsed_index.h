@@ -32,7 +32,7 @@ class Index {
 
   Place place_;
   Recorder* recorder_;
-  std::vector<program::Note> notes_;
+  std::vector<program::TracedArgument> notes_;
   Ints items_;  // In the encoding of `views::index`.
   TensorList arrays_;
   Ints starts_;  // The first axis of each array in the view, if '...' stood for none.

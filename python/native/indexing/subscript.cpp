@@ -45,7 +45,7 @@ PyObject* get_item(PyObject* self, PyObject* key) {
 Tensor read_value(PyObject* value, DType dtype, Place place) {
   if (is_tensor(value)) {
     if (unwrap(value).place() != place) fail_mixed_places(place, unwrap(value).place());
-    return whole(refuse_eager_variable(unwrap(value)));
+    return to_global(refuse_eager_variable(unwrap(value)));
   }
   if (is_numpy_array(value)) return Tensor(placed_on(copy_from_numpy(value, dtype), place));
   return stack_from_python(value, dtype, place);
@@ -94,7 +94,7 @@ Py_ssize_t length(PyObject* self) {
     const Tensor& x = unwrap(self);
     if (x.ndim() == 0) fail<TypeError>("a 0-d tensor has no length, and cannot be iterated over");
     if (Recorder* const recorder = Recorder::current()) recorder->guard(recorder->sizes_of(x)[0]);
-    return whole_shape(x)[0];
+    return global_shape(x)[0];
   });
 }
 
@@ -103,7 +103,7 @@ PyObject* row(PyObject* self, Py_ssize_t index) {
     const profiler::Span span(profiler::Phase::Wrapper, "getitem");
     const OuterCall outer("getitem");
     // The error that ends a loop is no op's, since a recorder gives up on those.
-    if (unwrap(self).ndim() > 0 && index == whole_shape(unwrap(self))[0]) {
+    if (unwrap(self).ndim() > 0 && index == global_shape(unwrap(self))[0]) {
       fail<IndexError>("index {} is out of range for shape {}", index, unwrap(self).shape());
     }
     return to_python(with_prefetch(ops::_index(unwrap(self), {views::kInteger, index})));

@@ -86,7 +86,7 @@ Operand read_operand(const OpInfo& op, size_t i, Slots slots, Tensor& made) {
   if (PyFloat_CheckExact(object)) return PyFloat_AS_DOUBLE(object);
   if (is_tensor(object)) return refuse_eager_variable(unwrap(object));
   const ArgInfo& arg = op.args[i];
-  if (is_size(object)) return noted(object, arg.name, program::kWhole);
+  if (is_size(object)) return trace_size_argument(object, arg.name, program::kWhole);
   if (const std::optional<Scalar> number = as_number(object)) return *number;
   if (is_numpy_array(object)) return read_tensor(op, i, slots, made);
   fail<TypeError>("'{}' must be a tensor or a number, got {}", arg.name, describe(object));

@@ -32,7 +32,7 @@ Recorder& at_work() {
 Object by_slot(const Recorder& recorder, const TensorList& tensors, bool held_only) {
   Object all(PyDict_New());
   for (const Tensor& tensor : tensors) {
-    if (held_only && tensor.impl()->host_object == nullptr) continue;
+    if (held_only && tensor.impl()->embedder_object == nullptr) continue;
     const Object slot(PyLong_FromLong(recorder.known_slot(tensor).value_or(program::kAbsent)));
     check(PyDict_SetItem(all.get(), slot.get(), Object(to_python(tensor)).get()));
   }
@@ -164,7 +164,7 @@ PyObject* compare_size(PyObject* left, PyObject* relation, PyObject* right) {
 PyObject* follow_item(PyObject* tensor) {
   tensor_in(tensor);
   Recorder& recorder = at_work();
-  return to_python(follow(tensor, recorder), recorder);
+  return to_python(trace_number(tensor, recorder), recorder);
 }
 
 PyObject* without_gradient(PyObject* tensor, PyObject* sources, PyObject* name) {

@@ -31,7 +31,7 @@ void make_variable(const Tensor& tensor, const Dims& shape) {
 
 void release_new_variables() { const std::vector<Object> freed = std::move(new_variables()); }
 
-bool is_building() { return program::Recorder::at_work() != nullptr; }
+bool is_building() { return program::Recorder::innermost() != nullptr; }
 
 void fail_eager_variable() {
   fail<RuntimeError>(

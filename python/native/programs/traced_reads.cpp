@@ -18,7 +18,7 @@ namespace {
 // unloaded.
 PyObject* size_type = nullptr;
 
-bool is_static(const Recorder& recorder) { return recorder.style() == Recorder::Style::Declare; }
+bool is_static(const Recorder& recorder) { return recorder.style() == Recorder::Style::Static; }
 
 bool is_variable(const Tensor& tensor) {
   return tensor.defined() && tensor.array().storage().is_placeholder();
@@ -35,7 +35,7 @@ void refuse_uninitialised(const Tensor& tensor, const Recorder& recorder) {
   TensorList holders = recorder.state();
   holders.push_back(tensor);
   for (const Tensor& each : holders) {
-    auto* const object = static_cast<PyObject*>(each.impl()->host_object);
+    auto* const object = static_cast<PyObject*>(each.impl()->embedder_object);
     if (object == nullptr || !each.array().shares_storage(tensor.array())) continue;
     if (!ask("awaits_values", object)) continue;
     fail<RuntimeError>(
@@ -68,12 +68,12 @@ TensorList run_unrecorded(const TensorList& outputs, const std::optional<TensorL
 
 bool PythonRecorder::is_state(const Tensor& tensor) {
   if (layout_of(tensor) != nullptr) fail_unsupported("a distributed tensor");
-  auto* const object = static_cast<PyObject*>(tensor.impl()->host_object);
+  auto* const object = static_cast<PyObject*>(tensor.impl()->embedder_object);
   return object != nullptr && (!is_static(*this) || ask("takes_as_state", object));
 }
 
 bool PythonRecorder::is_persistent(const Tensor& tensor) {
-  auto* const object = static_cast<PyObject*>(tensor.impl()->host_object);
+  auto* const object = static_cast<PyObject*>(tensor.impl()->embedder_object);
   return object != nullptr && ask("holds_state", object);
 }
 
@@ -119,19 +119,19 @@ Number number_of(PyObject* size, const Recorder* recorder) {
   return {number.value};
 }
 
-Number follow(PyObject* object, Recorder& recorder) {
+Number trace_number(PyObject* object, Recorder& recorder) {
   if (is_size(object)) return number_of(object, &recorder);
   return recorder.perform(builtins::item, {unwrap(object)})[0].number;
 }
 
-Scalar noted(PyObject* size, const char* argument, int32_t position) {
+Scalar trace_size_argument(PyObject* size, const char* argument, int32_t position) {
   Recorder* const recorder = Recorder::current();
   const Number number = number_of(size, recorder);
   if (recorder != nullptr) recorder->note({argument, position, number});
   return number.value;
 }
 
-PyObject* followed_shape(const Tensor& tensor, Recorder& recorder) {
+PyObject* traced_shape(const Tensor& tensor, Recorder& recorder) {
   Object list(PyList_New(0));
   for (const Number& size : recorder.sizes_of(tensor)) {
     check(PyList_Append(list.get(), Object(to_python(size, recorder)).get()));
@@ -139,7 +139,7 @@ PyObject* followed_shape(const Tensor& tensor, Recorder& recorder) {
   return list.release();
 }
 
-PyObject* followed_size(const Tensor& tensor, Recorder& recorder) {
+PyObject* traced_size(const Tensor& tensor, Recorder& recorder) {
   Number count{1};
   for (const Number& size : recorder.sizes_of(tensor)) count = recorder.calculate(count, "*", size);
   return to_python(count, recorder);
@@ -147,7 +147,7 @@ PyObject* followed_size(const Tensor& tensor, Recorder& recorder) {
 
 void guard_item(PyObject* tensor, Recorder& recorder, bool truth_only) {
   if (is_static(recorder)) return refuse_uninitialised(unwrap(tensor), recorder);
-  const Number number = follow(tensor, recorder);
+  const Number number = trace_number(tensor, recorder);
   truth_only ? void(recorder.compare(number, "!=", {0})) : recorder.guard(number);
 }
 
@@ -158,7 +158,7 @@ void refuse_variable(const Tensor& tensor) {
       "Executor.run, and choose between tensors with where()");
 }
 
-void before_read(const Tensor& tensor) {
+void guard_value_read(const Tensor& tensor) {
   refuse_variable(tensor);
   Recorder* const recorder = Recorder::current();
   if (recorder == nullptr) return;
@@ -167,7 +167,7 @@ void before_read(const Tensor& tensor) {
   recorder->perform(builtins::expect_values, {tensor, values});
 }
 
-Tensor as_recorded(const Tensor& tensor) {
+Tensor traced_values_of(const Tensor& tensor) {
   Recorder* const recorder = Recorder::current();
   return recorder != nullptr ? recorder->stand_in_for(tensor) : tensor;
 }
@@ -193,13 +193,13 @@ Tensor as_constant(Tensor tensor) {
   return tensor;
 }
 
-void not_repeated(const char* what, const Tensor& tensor) {
+void reject_if_tracing(const char* what, const Tensor& tensor) {
   Recorder* const recorder = Recorder::current();
   if (recorder != nullptr && (!is_static(*recorder) || is_variable(tensor)))
     recorder->fail_unsupported(what);
 }
 
-void change(const OpInfo& builtin, const Values& args) {
+void run_mutating_builtin(const OpInfo& builtin, const Values& args) {
   if (Recorder* const recorder = recorder_for(args[0].as<Tensor>())) {
     recorder->perform(builtin, args);
     return;
@@ -225,8 +225,8 @@ TensorList run_pass(const TensorList& outputs, const std::optional<TensorList>& 
 Tensor transfer_recorded(const Tensor& x, Place place, DType dtype) {
   refuse_eager_variable(x);
   Recorder* const recorder = x.place() == place ? nullptr : Recorder::current();
-  if (Layout* const layout = layout_of(x); layout != nullptr && x.place() != place) {
-    const Locally locally;
+  if (DistributedLayout* const layout = layout_of(x); layout != nullptr && x.place() != place) {
+    const LocalScope local_scope;
     return with_layout(transfer(x, place, dtype), layout);
   }
   if (recorder == nullptr) return transfer(x, place, dtype);

@@ -39,27 +39,27 @@ Number number_of(PyObject* size, const Recorder* recorder);
 Recorder& recorder_of(PyObject* size);
 
 // Turns a Size, or a tensor with one element, into a number that each run computes afresh.
-Number follow(PyObject* object, Recorder& recorder);
+Number trace_number(PyObject* object, Recorder& recorder);
 // Returns a Size's value, and tells the recorder, if there is one, that this argument of the next
 // op comes from it.
-Scalar noted(PyObject* size, const char* argument, int32_t position);
+Scalar trace_size_argument(PyObject* size, const char* argument, int32_t position);
 
 // These return `Tensor.shape` and `Tensor.size`, with a Size for whatever may differ in a run.
-PyObject* followed_shape(const Tensor& tensor, Recorder& recorder);
-PyObject* followed_size(const Tensor& tensor, Recorder& recorder);
+PyObject* traced_shape(const Tensor& tensor, Recorder& recorder);
+PyObject* traced_size(const Tensor& tensor, Recorder& recorder);
 // Guards the only element of a tensor, which Python has read. With `truth_only`, the guard tests
 // only whether it is zero.
 void guard_item(PyObject* tensor, Recorder& recorder, bool truth_only);
 
 // Returns the tensor that Python must read in place of this one: its stand-in, if it has one.
-Tensor as_recorded(const Tensor& tensor);
+Tensor traced_values_of(const Tensor& tensor);
 // Returns a flag that Python reads, and guards it if the tensor is being traced. `flag` is its
 // value on the tensor itself, and `name` is as for `builtins::expect_flag`.
 bool guarded_flag(const Tensor& tensor, std::string_view name, bool flag);
 
 // Call this before Python reads a tensor's values. It throws for a variable of static mode, and
 // guards the values of any other traced tensor.
-void before_read(const Tensor& tensor);
+void guard_value_read(const Tensor& tensor);
 // Throws for a variable of static mode.
 void refuse_variable(const Tensor& tensor);
 // Returns the recorder that must trace a change to this tensor, or null. In static mode, a change
@@ -69,11 +69,11 @@ Recorder* recorder_for(const Tensor& tensor);
 Tensor as_constant(Tensor tensor);
 // Throws if the thread is being traced, since a run could not repeat `what`. Static mode allows it
 // to happen eagerly, unless `tensor` is a variable.
-void not_repeated(const char* what, const Tensor& tensor = {});
+void reject_if_tracing(const char* what, const Tensor& tensor = {});
 // Runs a builtin that changes its first argument, and records it if that tensor is being traced.
-void change(const OpInfo& builtin, const Values& args);
+void run_mutating_builtin(const OpInfo& builtin, const Values& args);
 inline void change_stop_gradient(const Tensor& tensor, bool stop) {
-  change(builtins::set_stop_gradient, {tensor, stop});
+  run_mutating_builtin(builtins::set_stop_gradient, {tensor, stop});
 }
 // Runs `grad` if there are inputs, and otherwise `backward`. A recorder traces it as one
 // instruction.

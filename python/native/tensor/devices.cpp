@@ -44,7 +44,7 @@ PyObject* to_python(Place place) {
 Array when_ready(const Tensor& tensor, bool keeps_error) {
   Array array = tensor.array();
   if (!array.place().is_cpu()) {
-    const HostUnlock unlock(kUnlockElements);
+    const InterpreterUnlock unlock(kUnlockElements);
     gpu::driver().synchronize(array.place().index, keeps_error);
   }
   return array;
@@ -67,7 +67,7 @@ PyObject* transfer_tensor(PyObject* tensor, PyObject* device, PyObject* dtype) {
 }
 
 void replace_data(PyObject* target, PyObject* source) {
-  not_repeated("a move to new memory", checked_tensor(source));
+  reject_if_tracing("a move to new memory", checked_tensor(source));
   set_tensor_and_layout(checked_tensor(target), checked_tensor(source), unwrap(source).place());
 }
 
@@ -91,7 +91,7 @@ void synchronize(PyObject* device) {
   const int index = device == Py_None ? -1 : read_gpu(device).index;
   gpu::Driver* const driver = gpu::loaded_driver();
   if (driver == nullptr) return;
-  const HostUnlock unlock(kUnlockElements);
+  const InterpreterUnlock unlock(kUnlockElements);
   index < 0 ? driver->synchronize_all() : driver->synchronize(index, false);
 }
 
@@ -109,7 +109,7 @@ void reset_peak(PyObject* device, PyObject* reserved) {
 
 void empty_cache() {
   if (gpu::Driver* const driver = gpu::loaded_driver()) {
-    const HostUnlock unlock(kUnlockElements);
+    const InterpreterUnlock unlock(kUnlockElements);
     driver->empty_cache();
   }
 }

@@ -68,7 +68,7 @@ class Collector {
       const int64_t count = is_size(part.get()) ? 1 : unwrap(part.get()).numel();
       const Tensor region = ops::_index(flat, {views::kSlice, offset, offset + count, 1});
       if (is_size(part.get())) {
-        ops::fill_(region, noted(part.get(), "value", program::kWhole));
+        ops::fill_(region, trace_size_argument(part.get(), "value", program::kWhole));
         continue;
       }
       recorder.guard_shape(unwrap(part.get()));
@@ -119,9 +119,9 @@ class Collector {
       for (Py_ssize_t i = 0; i < size; ++i) visit(PyTuple_GET_ITEM(items.get(), i), depth + 1);
     } else if (is_tensor(data)) {
       needs_gradient_ = needs_gradient_ || should_record(unwrap(data));
-      report_host_read(unwrap(data));
+      report_value_read(unwrap(data));
       live_.emplace_back(numbers_.size(), Object::share(data));
-      add_array(whole(unwrap(data)).array(), depth);
+      add_array(to_global(unwrap(data)).array(), depth);
     } else if (is_size(data)) {
       live_.emplace_back(numbers_.size(), Object::share(data));
       visit(Object::share(data).attribute("_value").get(), depth);
@@ -154,7 +154,7 @@ class Collector {
 };
 
 Tensor copy_of_tensor(const Tensor& x, std::optional<DType> wanted, std::optional<Place> place) {
-  report_host_read(x);
+  report_value_read(x);
   const DType dtype = wanted.value_or(x.dtype());
   if (Recorder* const recorder = Recorder::current()) {
     const Value home = !place || *place == x.place() ? "" : program::place_argument(*place);
@@ -197,7 +197,7 @@ Tensor copy_index_from_python(PyObject* data, Place place) {
 }
 
 Tensor stack_from_python(PyObject* data, DType dtype, Place place) {
-  if (is_tensor(data)) return transfer_recorded(whole(unwrap(data)), place, dtype);
+  if (is_tensor(data)) return transfer_recorded(to_global(unwrap(data)), place, dtype);
   const Collector collector = [&] {
     const Suspension unseen;  // The values of a tensor with history are not used from here.
     return Collector(data, dtype);

@@ -66,14 +66,14 @@ void set_value_from(PyObject* self, PyObject* value) {
   }
   Tensor source = is_tensor(value) ? unwrap(value) : Tensor(copy_from_numpy(value));
   if (has_distributed({unwrap(self), source})) {
-    if (whole_shape(source) != whole_shape(unwrap(self))) {
-      fail<ValueError>("the tensor has shape {}, got {}", whole_shape(unwrap(self)),
-                       whole_shape(source));
+    if (global_shape(source) != global_shape(unwrap(self))) {
+      fail<ValueError>("the tensor has shape {}, got {}", global_shape(unwrap(self)),
+                       global_shape(source));
     }
     source = local_part(source, unwrap(self));
-    const Locally locally;
+    const LocalScope local_scope;
     set_value(unwrap(self), source);
-    return note_write_elsewhere("set_value", unwrap(self));
+    return note_distributed_write("set_value", unwrap(self));
   }
   if (Recorder* const recorder =
           source.array().storage().is_placeholder() ? recorder_for(source) : nullptr) {
@@ -81,7 +81,7 @@ void set_value_from(PyObject* self, PyObject* value) {
     return;
   }
   refuse_variable(source);
-  change(builtins::set_value, {unwrap(self), source});
+  run_mutating_builtin(builtins::set_value, {unwrap(self), source});
 }
 
 int assign_data(PyObject* self, PyObject* value, void* /*closure*/) {
@@ -95,7 +95,7 @@ int assign_data(PyObject* self, PyObject* value, void* /*closure*/) {
 int assign_grad(PyObject* self, PyObject* value, void* /*closure*/) {
   return guarded(nullptr, [&] {
     const Tensor local = local_part(optional_tensor(value, "grad"), unwrap(self));
-    change(builtins::set_grad, {unwrap(self), local});
+    run_mutating_builtin(builtins::set_grad, {unwrap(self), local});
     return 0;
   });
 }
@@ -137,9 +137,8 @@ PyObject* run_set_value(PyObject* self, PyObject* args, PyObject* keywords) {
     PyObject* value = nullptr;
     PyObject* scope = Py_None;
     parse(args, keywords, "O|O:set_value", {"value", "scope"}, &value, &scope);
-    const Recorder* const recorder = Recorder::at_work();
-    if (scope != Py_None ||
-        (recorder != nullptr && recorder->style() == Recorder::Style::Declare)) {
+    const Recorder* const recorder = Recorder::innermost();
+    if (scope != Py_None || (recorder != nullptr && recorder->style() == Recorder::Style::Static)) {
       const Object set = provided("set_value");
       const Object is_done(PyObject_CallFunctionObjArgs(set.get(), self, value, scope, nullptr));
       if (is_done.get() == Py_True) Py_RETURN_NONE;
@@ -154,7 +153,7 @@ PyObject* run_set_tensor(PyObject* self, PyObject* args, PyObject* keywords) {
     PyObject* value = nullptr;
     parse(args, keywords, "O:set_tensor", {"value"}, &value);
     if (!is_tensor(value)) fail<TypeError>("'value' must be a tensor, got {}", describe(value));
-    not_repeated("set_tensor", unwrap(self));
+    reject_if_tracing("set_tensor", unwrap(self));
     refuse_variable(unwrap(value));
     set_tensor_and_layout(unwrap(self), unwrap(value));
     Py_RETURN_NONE;
@@ -173,7 +172,7 @@ PyObject* run_register_hook(PyObject* self, PyObject* args, PyObject* keywords) 
 
 PyObject* run_retain_grads(PyObject* self, PyObject* /*unused*/) {
   return guarded(nullptr, [&] {
-    change(builtins::retain_grads, {unwrap(self)});
+    run_mutating_builtin(builtins::retain_grads, {unwrap(self)});
     Py_RETURN_NONE;
   });
 }
@@ -182,8 +181,8 @@ PyObject* get_shape(PyObject* self, void* /*closure*/) {
   return guarded(nullptr, [&] {
     Recorder* const recorder = Recorder::current();
     return recorder != nullptr && layout_of(unwrap(self)) == nullptr
-               ? followed_shape(unwrap(self), *recorder)
-               : to_python(whole_shape(unwrap(self)));
+               ? traced_shape(unwrap(self), *recorder)
+               : to_python(global_shape(unwrap(self)));
   });
 }
 
@@ -192,8 +191,8 @@ PyObject* get_size(PyObject* self, Unused* /*unused*/) {
   return guarded(nullptr, [&] {
     Recorder* const recorder = Recorder::current();
     return recorder != nullptr && layout_of(unwrap(self)) == nullptr
-               ? followed_size(unwrap(self), *recorder)
-               : to_python(Scalar(numel_of(whole_shape(unwrap(self)))));
+               ? traced_size(unwrap(self), *recorder)
+               : to_python(Scalar(numel_of(global_shape(unwrap(self)))));
   });
 }
 
@@ -212,7 +211,7 @@ Scalar ndim_of(const Tensor& x) {
 Tensor gradient_of(const Tensor& x) {
   Recorder* const recorder = Recorder::current();
   if (recorder != nullptr) return recorder->perform(builtins::get_grad, {x})[0].tensor;
-  Layout* const layout = layout_of(x);
+  DistributedLayout* const layout = layout_of(x);
   return layout != nullptr ? with_layout(grad_of(x), layout) : grad_of(x);
 }
 

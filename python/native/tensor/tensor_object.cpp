@@ -21,7 +21,7 @@ TensorObject& fields(PyObject* self) { return *reinterpret_cast<TensorObject*>(s
 
 PyObject* adopt(PyObject* self, Tensor tensor) {
   if (self == nullptr) throw PythonError();
-  tensor.impl()->host_object = self;
+  tensor.impl()->embedder_object = self;
   ::new (&fields(self).tensor) Tensor(std::move(tensor));
   fields(self).dict = nullptr;
   fields(self).kept = nullptr;
@@ -52,7 +52,7 @@ PyObject* create(PyTypeObject* type, PyObject* args, PyObject* keywords) {
 void deallocate(PyObject* self) {
   PyObject_GC_UnTrack(self);
   TensorObject& object = fields(self);
-  void*& registered = object.tensor.impl()->host_object;
+  void*& registered = object.tensor.impl()->embedder_object;
   if (registered == self) registered = nullptr;
   if (object.weak_references != nullptr) PyObject_ClearWeakRefs(self);
   Py_CLEAR(object.dict);
@@ -97,7 +97,7 @@ PyObject* tensor_dict(PyObject* self, void* closure) {
 PyObject* to_python(Tensor tensor) {
   if (!tensor.defined()) Py_RETURN_NONE;
   // A subclass's object has a count of zero for a while before `deallocate` runs.
-  auto* const existing = static_cast<PyObject*>(tensor.impl()->host_object);
+  auto* const existing = static_cast<PyObject*>(tensor.impl()->embedder_object);
   if (existing != nullptr && Py_REFCNT(existing) > 0) return Py_NewRef(existing);
   return adopt(PyObject_GC_New(PyObject, &tensor_type), std::move(tensor));
 }

@@ -18,14 +18,14 @@ namespace gs::python {
 namespace {
 
 Array leaving(PyObject* self) {
-  before_read(unwrap(self));
-  report_host_read(unwrap(self));
-  return when_ready(whole(as_recorded(unwrap(self))));
+  guard_value_read(unwrap(self));
+  report_value_read(unwrap(self));
+  return when_ready(to_global(traced_values_of(unwrap(self))));
 }
 
 // Nothing depends on more than whether it is zero if `truth_only`.
 Scalar number_in(PyObject* self, bool truth_only = false) {
-  const Tensor tensor = whole(as_recorded(unwrap(self)));
+  const Tensor tensor = to_global(traced_values_of(unwrap(self)));
   refuse_variable(tensor);
   const Scalar number = tensor.place().is_cpu() ? item(tensor) : item(Tensor(when_ready(tensor)));
   if (Recorder* const recorder = Recorder::current()) guard_item(self, *recorder, truth_only);
@@ -33,7 +33,7 @@ Scalar number_in(PyObject* self, bool truth_only = false) {
 }
 
 Scalar number_leaving(PyObject* self) {
-  report_host_read(unwrap(self));
+  report_value_read(unwrap(self));
   return number_in(self);
 }
 
@@ -102,7 +102,7 @@ PyObject* to_int(PyObject* self) {
 
 PyObject* to_index(PyObject* self) {
   return guarded(nullptr, [&] {
-    if (numel_of(whole_shape(unwrap(self))) != 1 ||
+    if (numel_of(global_shape(unwrap(self))) != 1 ||
         kind_of(unwrap(self).dtype()) != Kind::Integer) {
       fail<TypeError>("only an integer tensor with one element is an index, got {}",
                       describe(self));

@@ -96,7 +96,7 @@ void BackwardPass::run(bool retain_graph) {
     if (receives(index) && states_[index].waiting == 0) schedule(index);
   }
   while (!ready.empty()) {
-    poll_host();
+    check_interrupt();
     const uint32_t index = ready.top().second;
     ready.pop();
     graph_.prefetch_ahead(index, true);

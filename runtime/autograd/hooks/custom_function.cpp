@@ -5,8 +5,8 @@
 
 #include "generated/ops_for_runtime.h"
 #include "runtime/autograd/hooks/captures.h"
+#include "runtime/autograd/hooks/missing_gradients.h"
 #include "runtime/autograd/hooks/taint_tracker.h"
-#include "runtime/autograd/hooks/underived.h"
 #include "runtime/autograd/nodes/attachments.h"
 #include "runtime/autograd/nodes/error_node.h"
 #include "runtime/autograd/nodes/gradients.h"
@@ -66,8 +66,8 @@ class CustomNode final : public Node {
   }
 
   // Saves a tensor. `history` is needed only for one that is neither an input nor an output.
-  void keep(const CustomFunction::Kept& kept, Saved::Role role, size_t index, Edge history = {},
-            bool lacks_history = false) {
+  void keep(const CustomFunction::SavedTensor& kept, Saved::Role role, size_t index,
+            Edge history = {}, bool lacks_history = false) {
     Saved saved(role, index, kept.tensor);
     saved.version = kept.version;
     save(std::move(saved));
@@ -91,7 +91,7 @@ class CustomNode final : public Node {
     std::optional<TaintTracker> taints;
     TensorList results;
     {
-      const UnderivedCalls underived(site());
+      const MissingGradientGuard guard(site());
       std::optional<InterceptorScope> scope;
       if (is_grad_enabled()) {
         TensorList live = saved;
@@ -249,7 +249,7 @@ bool keeps_untracked_state(const CustomFunction::Results& made, const TensorList
   for (const TensorList* more : {&made.outputs, &made.constants})
     known.insert(known.end(), more->begin(), more->end());
   bool keeps_others = made.keeps_objects;
-  for (const CustomFunction::Kept& kept : made.saved) {
+  for (const CustomFunction::SavedTensor& kept : made.saved) {
     if (!is_float(kept.tensor.dtype()) || is_among(known, kept.tensor)) continue;
     known.push_back(kept.tensor);
     keeps_others = true;
@@ -309,7 +309,7 @@ TensorList apply_custom(const char* name, const Ref<CustomFunction>& function,
                                          keeps_untracked_state(made, inputs, taints));
   node->connect_inputs(inputs);
   node->connect_captured(std::move(captured));
-  for (CustomFunction::Kept kept : made.saved) {
+  for (CustomFunction::SavedTensor kept : made.saved) {
     const Tensor& tensor = kept.tensor;
     if (kept.is_scratch && !shares_memory(inputs, tensor)) kept.version = tensor.inplace_version();
     if (is_among(inputs, tensor) && !is_among(written, tensor)) {

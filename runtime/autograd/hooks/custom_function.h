@@ -12,7 +12,7 @@ namespace gs {
 class CustomFunction : public Callback {
  public:
   // A tensor that `forward` saves for `backward`.
-  struct Kept {
+  struct SavedTensor {
     Tensor tensor;
     uint64_t version;         // Its `inplace_version` when it was saved.
     bool is_scratch = false;  // Forward may go on to write to it, unless it is part of an input.
@@ -20,7 +20,7 @@ class CustomFunction : public Callback {
   // What `forward` returns.
   struct Results {
     TensorList outputs;
-    std::vector<Kept> saved;
+    std::vector<SavedTensor> saved;
     TensorList constants;        // Outputs and saved tensors that have no gradient.
     bool keeps_objects = false;  // Whether backward also gets floats, arrays or opaque objects.
     bool zero_fills = true;      // Whether an unused output's gradient is zeros, or undefined.

@@ -1,8 +1,8 @@
 #include "runtime/autograd/hooks/hooks.h"
 
 #include "generated/ops_for_runtime.h"
+#include "runtime/autograd/hooks/missing_gradients.h"
 #include "runtime/autograd/hooks/taint_tracker.h"
-#include "runtime/autograd/hooks/underived.h"
 #include "runtime/autograd/nodes/attachments.h"
 #include "runtime/autograd/nodes/error_node.h"
 #include "runtime/autograd/nodes/gradients.h"
@@ -32,7 +32,7 @@ void apply_recorded(GradientHook& hook, Tensor& gradient, const CallSite& site) 
   TaintTracker taints(TaintTracker::Phase::Backward, {gradient});
   Tensor changed;
   {
-    const UnderivedCalls underived(site);
+    const MissingGradientGuard guard(site);
     const InterceptorScope scope(taints);
     changed = hook.apply(gradient);
   }

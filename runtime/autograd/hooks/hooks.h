@@ -21,7 +21,7 @@ class GradientHook : public Callback {
   virtual bool is_removed() const { return false; }
   // Called after a backward pass that does not retain the graph. From then on the hook may hold the
   // user's code weakly, which breaks any reference cycle through the graph.
-  virtual void loosen() {}
+  virtual void hold_weakly() {}
   // Whether the weakly held code has been freed. A pass that needs the hook then throws.
   virtual bool is_lost() const { return false; }
 };

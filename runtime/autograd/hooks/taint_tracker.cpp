@@ -51,7 +51,7 @@ Values TaintTracker::intercept(const OpInfo& op, Values args, const Continuation
   // A composite is tracked through its inner ops, which is more precise: `zeros_like(x)` reads no
   // values. An in-place one is the exception, since it may end in a copy that is no op.
   const bool is_opaque = op.body != Body::Composite || op.targets != 0;
-  const bool varies = (op.differentiable && !op.flat) || op.underived != 0;
+  const bool varies = (op.differentiable && !op.flat) || op.missing_gradients != 0;
   const bool depends = varies && is_opaque &&
                        std::any_of(inputs.begin(), inputs.end(),
                                    [&](const Tensor& each) { return loses_history(each); });

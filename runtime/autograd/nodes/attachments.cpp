@@ -8,7 +8,7 @@ void Attachments::release_callbacks() {
   const auto old_histories = std::move(saved_histories);
   const auto old_recomputation = std::move(recomputation);
   const auto all_hooks = hooks;
-  for (const auto& hook : all_hooks) hook.item->loosen();
+  for (const auto& hook : all_hooks) hook.item->hold_weakly();
 }
 
 void Attachments::check_hooks(const CallSite& site) const {

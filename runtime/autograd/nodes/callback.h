@@ -12,7 +12,7 @@ class Callback : public RefCounted {
 
   // The one object of the embedder that this callback owns, or null. The embedder's garbage
   // collector needs it to find cycles.
-  virtual void* host_object() const { return nullptr; }
+  virtual void* embedder_object() const { return nullptr; }
 };
 
 }  // namespace gs

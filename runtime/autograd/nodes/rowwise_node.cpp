@@ -58,7 +58,7 @@ void RowwiseNode::run(const RowwiseKernel& kernel, Gradients& grads,
   for (const size_t input : results) grads.give(input, std::move(*gradient++));
 }
 
-Tensor RowwiseNode::spread(const Operand& value) const {
+Tensor RowwiseNode::expand_to_rows(const Operand& value) const {
   const Tensor tensor = value.is_tensor() ? value.tensor() : widen(value);
   return tensor.shape() == rows_.whole() ? tensor : ops::expand(tensor, rows_.whole());
 }

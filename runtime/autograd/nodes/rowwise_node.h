@@ -25,7 +25,7 @@ class RowwiseNode : public FusedNode {
            std::initializer_list<size_t> results) const;
 
   // Broadcasts a value to the shape of all rows, for the op-by-op path of `create_graph`.
-  Tensor spread(const Operand& value) const;
+  Tensor expand_to_rows(const Operand& value) const;
 
  private:
   RowShape rows_;

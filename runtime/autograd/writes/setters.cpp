@@ -72,7 +72,7 @@ void set_tensor(const Tensor& target, const Tensor& source, std::optional<Place>
   if (is_trainable_leaf(target) && !is_float(source.dtype())) {
     fail<TypeError>("a tensor that needs a gradient must stay a float, got {}", source.dtype());
   }
-  report_host_read(source);
+  report_value_read(source);
   Array moved = clone(source.array(), source.dtype(), place.value_or(target.place()));
   moved.storage().take_version_of(target.array().storage());
   moved.storage().note_write(current_site("set_tensor"));

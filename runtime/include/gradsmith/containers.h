@@ -55,7 +55,7 @@ to_tensor(const Range& values, const Dims& shape, std::optional<DType> dtype = s
 template <detail::HasDType T>
 std::vector<T> to_vector(const Tensor& tensor) {
   if (!tensor.defined()) throw TypeError("to_vector: 'tensor' must be a tensor, got None");
-  report_host_read(tensor);
+  report_value_read(tensor);
   const Array host = dense(placed_on(tensor.array(), Place()), detail::kDTypeOf<T>);
   return std::vector<T>(host.data<T>(), host.data<T>() + host.numel());
 }

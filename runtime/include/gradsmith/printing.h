@@ -58,7 +58,7 @@ std::ostream& operator<<(std::ostream& out, const T& value) {
 // Floats follow the stream's precision. Of a large tensor, only the ends of each axis show.
 inline std::ostream& operator<<(std::ostream& out, const Tensor& tensor) {
   if (!tensor.defined()) return out << "None";
-  report_host_read(tensor);
+  report_value_read(tensor);
   out << "Tensor(shape=" << tensor.shape() << ", dtype=" << tensor.dtype()
       << ", place=" << tensor.place()
       << ", stop_gradient=" << (requires_grad(tensor) ? "False" : "True") << ",\n"

@@ -19,7 +19,7 @@ std::vector<Number> Recorder::sizes_of(const Tensor& tensor) {
     return sizes;
   }
   if (known.sizes.empty()) {
-    const std::vector<Item> items = perform(builtins::sizes, {tensor});
+    const std::vector<SlotValue> items = perform(builtins::sizes, {tensor});
     for (size_t axis = 0; axis < sizes.size(); ++axis) {
       if (known.shape[axis] == kAnySize) sizes[axis] = items[axis].number;
     }
@@ -43,7 +43,7 @@ void Recorder::guard_shape(const Tensor& tensor) {
 void Recorder::guard(const Number& number) { compare(number, "is", {number.value}); }
 
 void Recorder::guard_notes() {
-  for (const Note& each : std::exchange(notes_, {})) guard(each.number);
+  for (const TracedArgument& each : std::exchange(notes_, {})) guard(each.number);
 }
 
 bool Recorder::compare(const Number& left, std::string_view relation, const Number& right) {
@@ -52,7 +52,7 @@ bool Recorder::compare(const Number& left, std::string_view relation, const Numb
       left.slot == right.slot && (left.slot == kAbsent || left.value.kind() != Kind::Float);
   if (!is_settled && !finished_) {
     perform(builtins::expect, {left.value, relation, right.value, outcome},
-            std::array<Note, 2>{{{"left", kWhole, left}, {"right", kWhole, right}}});
+            std::array<TracedArgument, 2>{{{"left", kWhole, left}, {"right", kWhole, right}}});
   }
   return outcome;
 }
@@ -61,7 +61,7 @@ Number Recorder::calculate(const Number& left, std::string_view operation, const
   if ((left.slot == kAbsent && right.slot == kAbsent) || finished_) {
     return {program::calculate(left.value, operation, right.value)};
   }
-  const std::array<Note, 2> notes{{{"left", kWhole, left}, {"right", kWhole, right}}};
+  const std::array<TracedArgument, 2> notes{{{"left", kWhole, left}, {"right", kWhole, right}}};
   return perform(builtins::number, {left.value, operation, right.value}, notes)[0].number;
 }
 

@@ -25,7 +25,7 @@ bool has_hooks(const Tensor& tensor) {
 Recorder::Recorder(Style style)
     : style_(style),
       undo_log_([this](const Array& array) { return shares_storage(state_, array); }) {
-  program_.modes.push_back(style == Style::Declare ? Mode{true, default_dtype()} : Mode::current());
+  program_.modes.push_back(style == Style::Static ? Mode{true, default_dtype()} : Mode::current());
 }
 
 void Recorder::continue_from(const Recorder& other, Program program) {
@@ -43,7 +43,7 @@ void Recorder::continue_from(const Recorder& other, Program program) {
   std::erase_if(state_, [&](const Tensor& each) { return !known_.contains(each.impl()); });
 }
 
-Recorder* Recorder::at_work() {
+Recorder* Recorder::innermost() {
   if (!detail::thread_intercepts) return nullptr;
   // Recorders run first, and the newest of them hides the others.
   const Interceptors active = active_interceptors();
@@ -52,7 +52,7 @@ Recorder* Recorder::at_work() {
 }
 
 Recorder* Recorder::find_current() {
-  Recorder* const first = at_work();
+  Recorder* const first = innermost();
   if (first == nullptr) return nullptr;
   const ScopedFlag asking(first->is_running_);
   return first->is_idle() ? nullptr : first;
@@ -91,11 +91,11 @@ void Recorder::add_input(const Tensor& sample, std::string name, const Dims& sha
   known.is_shape_guarded = true;
   program_.inputs.emplace_back(variable_for(sample, known)).name = std::move(name);
   inputs_.push_back(sample);
-  if (style_ == Style::Declare) mark_variables({sample}, {});
+  if (style_ == Style::Static) mark_variables({sample}, {});
 }
 
 void Recorder::add_constant(const Tensor& tensor) {
-  if (style_ != Style::Declare) known_.try_emplace(tensor.impl(), TracedTensor{tensor});
+  if (style_ != Style::Static) known_.try_emplace(tensor.impl(), TracedTensor{tensor});
 }
 
 std::optional<Slot> Recorder::known_slot(const Tensor& tensor) const {
@@ -105,7 +105,7 @@ std::optional<Slot> Recorder::known_slot(const Tensor& tensor) const {
 }
 
 Tensor Recorder::stand_in_for(const Tensor& tensor) {
-  return style_ == Style::Rehearse ? stand_ins_.of(trace_tensor(tensor).tensor) : tensor;
+  return style_ == Style::Trace ? stand_ins_.of(trace_tensor(tensor).tensor) : tensor;
 }
 
 bool Recorder::is_computed(const Tensor& tensor) const {
@@ -129,7 +129,7 @@ Recorder::TracedTensor& Recorder::trace_tensor(const Tensor& tensor) {
     return trace_as_view(tensor);
   }
   const bool is_constant = !is_new || !is_state(tensor);
-  if (is_constant && style_ == Style::Declare && !is_leaf(tensor)) {
+  if (is_constant && style_ == Style::Static && !is_leaf(tensor)) {
     fail<RuntimeError>(
         "got a tensor, {}, whose history is from outside the program; compute it "
         "in forward, or detach it",
@@ -149,7 +149,7 @@ Recorder::TracedTensor& Recorder::trace_tensor(const Tensor& tensor) {
   }
   program_.state.push_back(variable_for(tensor, known));
   state_.push_back(tensor);
-  if (style_ == Style::Rehearse) stand_ins_.add(tensor);
+  if (style_ == Style::Trace) stand_ins_.add(tensor);
   return known;
 }
 
@@ -165,7 +165,7 @@ Recorder::TracedTensor& Recorder::trace_as_view(const Tensor& view) {
       .results = {known.slot}};
   const Mode mode{requires_grad(view) || !requires_grad(base_of(view)), default_dtype()};
   append_implicit(taking, mode);
-  if (style_ == Style::Rehearse) {
+  if (style_ == Style::Trace) {
     Values args = taking.args;
     args[0] = stand_ins_.of(base_of(view));
     const GradMode history(mode.records_history);
@@ -181,8 +181,7 @@ void Recorder::append_implicit(Instruction instruction, const Mode& mode) {
 }
 
 bool Recorder::belongs_to_caller(const Array& array) const {
-  return style_ == Style::Declare ? shares_storage(state_, array)
-                                  : stand_ins_.use_storage_of(array);
+  return style_ == Style::Static ? shares_storage(state_, array) : stand_ins_.use_storage_of(array);
 }
 
 uint32_t Recorder::index_of(const Mode& mode) {

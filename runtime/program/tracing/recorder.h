@@ -20,20 +20,20 @@ struct Number {
 
 // Says that an argument of the next op call, or the item at `position` in it, is a traced number.
 // The op itself receives only the plain value.
-struct Note {
+struct TracedArgument {
   std::string_view argument;
   int32_t position;
   Number number;
 };
 
 // One result of an instruction: a tensor, a number or None.
-struct Item {
+struct SlotValue {
   Tensor tensor;
   Number number;
   bool is_number = false;
 };
 // Flattens boxed results onto the end of `items`. A list gives one item for each of its members.
-void append_items(const Values& results, std::vector<Item>& items);
+void append_items(const Values& results, std::vector<SlotValue>& items);
 
 // The interceptor that appends an instruction for each outermost op call. The embedder subclasses
 // it to say which tensors are state.
@@ -41,8 +41,8 @@ class Recorder : public Interceptor {
  public:
   enum class Style : uint8_t {
     // `jit.save`: ops run on samples, and on stand-ins for the tensors that existed before.
-    Rehearse,
-    Declare,  // Static mode: each op runs on samples, and its writes are undone at once.
+    Trace,
+    Static,  // Static mode: each op runs on samples, and its writes are undone at once.
   };
 
   explicit Recorder(Style style);
@@ -54,7 +54,7 @@ class Recorder : public Interceptor {
   static Recorder* current() { return detail::thread_intercepts ? find_current() : nullptr; }
 
   // Like `current`, but it returns an idle recorder too, and so never calls the embedder.
-  static Recorder* at_work();
+  static Recorder* innermost();
 
   Style style() const { return style_; }
   const Program& program() const { return program_; }
@@ -78,11 +78,12 @@ class Recorder : public Interceptor {
   bool is_computed(const Tensor& tensor) const;
 
   // Announces a traced argument of the next op. If it matches no argument, its value is guarded.
-  void note(const Note& note) { notes_.push_back(note); }
+  void note(const TracedArgument& note) { notes_.push_back(note); }
   // Guards the value of each announced argument that no op has taken.
   void guard_notes();
   // Runs a builtin and records it.
-  std::vector<Item> perform(const OpInfo& builtin, Values args, std::span<const Note> notes = {});
+  std::vector<SlotValue> perform(const OpInfo& builtin, Values args,
+                                 std::span<const TracedArgument> notes = {});
 
   // These trace the sizes and numbers that the embedder reads. A value that may differ in a run
   // either gets a slot, or gets a guard: an instruction that throws GuardFailure if it does differ.
@@ -148,11 +149,11 @@ class Recorder : public Interceptor {
   TracedTensor& bind(const Tensor& tensor, bool is_dynamic);
   Variable variable_for(const Tensor& tensor, const TracedTensor& known) const;
   bool belongs_to_caller(const Array& array) const;
-  Instruction describe(const OpInfo& op, const Values& args, std::span<const Note> notes);
+  Instruction describe(const OpInfo& op, const Values& args, std::span<const TracedArgument> notes);
   Values run(Instruction& instruction, const Values& args, const std::function<Values()>& body);
   void copy_before_write(const Tensor& target);
   void note_writes(Instruction& instruction);
-  void append(Instruction instruction, std::vector<Item>& items);
+  void append(Instruction instruction, std::vector<SlotValue>& items);
   void mark_variables(const TensorList& results, const TensorList& written);
   uint32_t index_of(const Mode& mode);
   void forget_unused();
@@ -162,7 +163,7 @@ class Recorder : public Interceptor {
   TensorList inputs_;
   TensorList state_;
   std::unordered_map<const TensorImpl*, TracedTensor> known_;
-  std::vector<Note> notes_;
+  std::vector<TracedArgument> notes_;
   Call call_;
   UndoLog undo_log_;
   StandIns stand_ins_;

@@ -20,7 +20,7 @@ namespace {
 constexpr uint64_t kDrawsOfAnOp = 8;
 
 // Blanks out the traced number in a boxed argument. Returns false if the argument does not hold it.
-bool clear_noted(Value& value, const Note& note) {
+bool clear_noted(Value& value, const TracedArgument& note) {
   const auto is_noted = [&](Scalar found) {
     const double noted = note.number.value.real();
     return found.real() == noted || (std::isnan(found.real()) && std::isnan(noted));
@@ -45,7 +45,7 @@ bool has_any_size(const Dims& shape) {
 
 }  // namespace
 
-void append_items(const Values& results, std::vector<Item>& items) {
+void append_items(const Values& results, std::vector<SlotValue>& items) {
   for (const Value& value : results) {
     if (const auto* tensor = value.get_if<Tensor>()) {
       items.push_back({*tensor});
@@ -61,10 +61,11 @@ void append_items(const Values& results, std::vector<Item>& items) {
   }
 }
 
-Instruction Recorder::describe(const OpInfo& op, const Values& args, std::span<const Note> notes) {
+Instruction Recorder::describe(const OpInfo& op, const Values& args,
+                               std::span<const TracedArgument> notes) {
   Instruction instruction{.op = &op, .args = args, .line = current_line(), .trains = trains_};
   Call call;
-  for (const Note& note : notes) {
+  for (const TracedArgument& note : notes) {
     if (note.number.slot == kAbsent) continue;
     const auto arg = std::find_if(op.args.begin(), op.args.end(),
                                   [&](const ArgInfo& each) { return each.name == note.argument; });
@@ -83,7 +84,7 @@ Instruction Recorder::describe(const OpInfo& op, const Values& args, std::span<c
       instruction.uses.push_back({index, position, known.slot});
       call.is_dynamic = call.is_dynamic || has_any_size(known.shape);
       call.is_variable = call.is_variable || tensor.array().storage().is_placeholder() ||
-                         (style_ == Style::Declare && belongs_to_caller(tensor.array()));
+                         (style_ == Style::Static && belongs_to_caller(tensor.array()));
       tensor = {};
     };
     Value& value = instruction.args[index];
@@ -124,7 +125,7 @@ Values Recorder::run(Instruction& instruction, const Values& args,
     return results;
   } catch (...) {
     take_back();
-    if (style_ != Style::Declare && failure_.empty()) {
+    if (style_ != Style::Static && failure_.empty()) {
       failure_ = message("{} raised an error that the code went on from",
                          CallSite{instruction.op->name, instruction.line});
     }
@@ -150,7 +151,7 @@ void Recorder::note_writes(Instruction& instruction) {
   for (const Tensor& target : call_.written) {
     if (!belongs_to_caller(target.array()) || is_leaf(base_of(target))) continue;
     instruction.is_final = true;
-    if (style_ == Style::Declare) {
+    if (style_ == Style::Static) {
       fail<RuntimeError>(
           "a persistent variable would keep its history from run to run; detach "
           "the value that is written to it");
@@ -171,9 +172,9 @@ void Recorder::mark_variables(const TensorList& results, const TensorList& writt
   see_variables(marked);
 }
 
-void Recorder::append(Instruction instruction, std::vector<Item>& items) {
+void Recorder::append(Instruction instruction, std::vector<SlotValue>& items) {
   TensorList made;
-  for (Item& item : items) {
+  for (SlotValue& item : items) {
     Slot& slot = instruction.results.emplace_back(kAbsent);
     if (item.is_number) slot = item.number.slot = program_.slot_count++;
     if (!item.tensor.defined()) continue;
@@ -195,23 +196,23 @@ void Recorder::append(Instruction instruction, std::vector<Item>& items) {
     made.push_back(item.tensor);
   }
   const TensorList written = std::exchange(call_.written, {});
-  if (style_ == Style::Declare && call_.is_variable) mark_variables(made, written);
+  if (style_ == Style::Static && call_.is_variable) mark_variables(made, written);
   program_.instructions.push_back(std::move(instruction));
   forget_unused();
 }
 
 Values Recorder::intercept(const OpInfo& op, Values args, const Continuation& next) {
   // Samples are made up, so only a run can tell whether a probability or a label is valid.
-  if (op.validates && is_running_ && (style_ == Style::Rehearse || call_.is_variable)) {
+  if (op.validates && is_running_ && (style_ == Style::Trace || call_.is_variable)) {
     return find_op("assign")->boxed({args[0]});
   }
   const auto proceed = [&](Values passed) {
     if (op.targets == 0 || !is_running_) return next(std::move(passed));
     for (const Tensor& each : targets_of(op, passed)) {
-      if (style_ == Style::Rehearse) copy_before_write(each);
+      if (style_ == Style::Trace) copy_before_write(each);
       call_.written.push_back(each);
     }
-    if (style_ == Style::Rehearse) return next(std::move(passed));
+    if (style_ == Style::Trace) return next(std::move(passed));
     return undo_log_.intercept(op, std::move(passed), next);
   };
   // Even an idle recorder must record an op on a variable, whose values are only samples.
@@ -220,11 +221,12 @@ Values Recorder::intercept(const OpInfo& op, Values args, const Continuation& ne
     return std::any_of(tensors.begin(), tensors.end(),
                        [](const Tensor& each) { return each.array().storage().is_placeholder(); });
   };
-  if (at_work() != this || (current() != this && !has_variable())) return proceed(std::move(args));
+  if (innermost() != this || (current() != this && !has_variable()))
+    return proceed(std::move(args));
   Instruction instruction = describe(op, args, std::exchange(notes_, {}));
   args = stand_ins_.substituted(std::move(args));
   Values results = run(instruction, args, [&] { return proceed(args); });
-  std::vector<Item> items;
+  std::vector<SlotValue> items;
   append_items(results, items);
   append(std::move(instruction), items);
   auto item = items.begin();
@@ -238,11 +240,11 @@ Values Recorder::intercept(const OpInfo& op, Values args, const Continuation& ne
   return results;
 }
 
-std::vector<Item> Recorder::perform(const OpInfo& builtin, Values args,
-                                    std::span<const Note> notes) {
+std::vector<SlotValue> Recorder::perform(const OpInfo& builtin, Values args,
+                                         std::span<const TracedArgument> notes) {
   Instruction instruction = describe(builtin, args, notes);
   args = stand_ins_.substituted(std::move(args));
-  std::vector<Item> items;
+  std::vector<SlotValue> items;
   append_items(run(instruction, args, [&] { return builtin.boxed(args); }), items);
   if (&builtin == &builtins::get_grad) call_.is_variable = true;
   append(std::move(instruction), items);

@@ -10,12 +10,12 @@ namespace gs {
 
 // Lives while the gradient of the op at `site` is computed. If that is being recorded, the result
 // of any op with a missing gradient gets an `error_edge` to the arguments concerned.
-class UnderivedCalls final : public Interceptor {
+class MissingGradientGuard final : public Interceptor {
  public:
   // Calls of `own`, the op that is being differentiated, are exempt. An argument that it leaves out
   // of its first derivative is left out of the higher ones on purpose.
-  explicit UnderivedCalls(const CallSite& site, const OpInfo* own = nullptr);
-  ~UnderivedCalls() override;
+  explicit MissingGradientGuard(const CallSite& site, const OpInfo* own = nullptr);
+  ~MissingGradientGuard() override;
 
   Values intercept(const OpInfo& op, Values args, const Continuation& next) override;
 

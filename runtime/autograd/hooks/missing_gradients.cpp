@@ -1,4 +1,4 @@
-#include "runtime/autograd/hooks/underived.h"
+#include "runtime/autograd/hooks/missing_gradients.h"
 
 #include "generated/ops_for_runtime.h"
 #include "runtime/autograd/nodes/error_node.h"
@@ -7,21 +7,21 @@
 
 namespace gs {
 
-UnderivedCalls::UnderivedCalls(const CallSite& site, const OpInfo* own)
+MissingGradientGuard::MissingGradientGuard(const CallSite& site, const OpInfo* own)
     : site_(site), own_(own), is_active_(is_grad_enabled()) {
   if (is_active_) activate({std::shared_ptr<void>(), this});
 }
 
-UnderivedCalls::~UnderivedCalls() {
+MissingGradientGuard::~MissingGradientGuard() {
   if (is_active_) deactivate(*this);
 }
 
-Values UnderivedCalls::intercept(const OpInfo& op, Values args, const Continuation& next) {
-  if (op.underived == 0 || &op == own_ || !is_grad_enabled()) return next(std::move(args));
+Values MissingGradientGuard::intercept(const OpInfo& op, Values args, const Continuation& next) {
+  if (op.missing_gradients == 0 || &op == own_ || !is_grad_enabled()) return next(std::move(args));
   std::vector<Edge> lost;
   std::string names;
   for (size_t i = 0; i < args.size(); ++i) {
-    if ((op.underived >> i & 1) == 0) continue;
+    if ((op.missing_gradients >> i & 1) == 0) continue;
     const size_t before = lost.size();
     for (const Tensor& input : tensors_in({&args[i], 1})) {
       if (requires_grad(input)) lost.push_back(gradient_edge(input));
