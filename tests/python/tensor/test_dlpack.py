@@ -20,7 +20,7 @@ NARROW = [("bfloat16", 4, 16, 0x3FC0), ("float8_e4m3fn", 10, 8, 0x3C), ("float8_
 LAYOUTS = [np.s_[...], np.s_[::-1, ::-2], np.s_[1:, None, 2], np.s_[1, 2, ...], np.s_[:0]]
 
 
-class Parcel(ctypes.Structure):
+class ManagedTensor(ctypes.Structure):
     """What a versioned capsule points to."""
 
     _fields_ = (
@@ -42,10 +42,10 @@ class Parcel(ctypes.Structure):
     )
 
 
-def parcel_in(capsule):
+def managed_tensor_in(capsule):
     signature = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
     pointer_of = signature(("PyCapsule_GetPointer", ctypes.pythonapi))
-    return Parcel.from_address(pointer_of(capsule, b"dltensor_versioned"))
+    return ManagedTensor.from_address(pointer_of(capsule, b"dltensor_versioned"))
 
 
 def versioned(source, **options):
@@ -82,10 +82,10 @@ def test_every_dtype_of_numpy_passes_both_ways(dtype):
 @pytest.mark.parametrize(("dtype", "code", "bits", "pattern"), NARROW)
 def test_the_narrow_floats_have_their_type_codes(dtype, code, bits, pattern):
     capsule = versioned(gs.to_tensor([1.5], dtype))
-    parcel = parcel_in(capsule)
-    assert (parcel.code, parcel.bits, parcel.lanes) == (code, bits, 1)
+    managed = managed_tensor_in(capsule)
+    assert (managed.code, managed.bits, managed.lanes) == (code, bits, 1)
     capsule = versioned(np.array([pattern], f"uint{bits}"))
-    parcel_in(capsule).code = code
+    managed_tensor_in(capsule).code = code
     x = gs.from_dlpack(capsule)
     assert (x.dtype, x.tolist()) == (dtype, [1.5])
     assert gs.from_dlpack(x.numpy()).dtype == dtype
@@ -143,13 +143,13 @@ def test_a_tensors_memory_lives_as_long_as_its_taker_or_an_unused_capsule(take):
 def test_a_consumer_may_give_the_memory_back_on_another_thread_without_the_lock():
     x, alive = watched_tensor()
     capsule = versioned(x)
-    parcel, taken = parcel_in(capsule), b"used_dltensor_versioned"
+    managed, taken = managed_tensor_in(capsule), b"used_dltensor_versioned"
     signature = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.py_object, ctypes.c_char_p)
     signature(("PyCapsule_SetName", ctypes.pythonapi))(capsule, taken)
     del x, capsule
     assert alive() is not None
-    deleter = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(parcel.deleter)
-    thread = threading.Thread(target=deleter, args=(ctypes.addressof(parcel),))
+    deleter = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(managed.deleter)
+    thread = threading.Thread(target=deleter, args=(ctypes.addressof(managed),))
     thread.start()
     thread.join()
     assert alive() is None
@@ -187,8 +187,8 @@ def test_read_only_memory_stays_read_only_both_ways():
 def test_a_copy_is_made_and_flagged_only_on_request():
     x = gs.ones([2])
     shared, copied = versioned(x, copy=False, dl_device=(1, 0)), versioned(x, copy=True)
-    assert (parcel_in(shared).flags, parcel_in(shared).data) == (0, x.data_ptr())
-    assert parcel_in(copied).flags == 2 and parcel_in(copied).data != x.data_ptr()
+    assert (managed_tensor_in(shared).flags, parcel_in(shared).data) == (0, x.data_ptr())
+    assert managed_tensor_in(copied).flags == 2 and parcel_in(copied).data != x.data_ptr()
     assert gs.from_dlpack(x, device="cpu", copy=False).data_ptr() == x.data_ptr()
     own = gs.from_dlpack(x, copy=True)
     x += 1
@@ -232,7 +232,7 @@ class OnAnotherDevice(Foreign):
         if dl_device is not None and copy is False:
             raise BufferError("it has to be copied")
         capsule = versioned(self.source, copy=True)
-        parcel_in(capsule).device_type = 1 if dl_device == (1, 0) else 10
+        managed_tensor_in(capsule).device_type = 1 if dl_device == (1, 0) else 10
         return capsule
 
 
@@ -265,8 +265,8 @@ def test_memory_is_read_only_if_its_producer_declines_to_say():
 def test_a_consumer_that_asks_as_pytorch_does_gets_no_negative_stride():
     x = gs.arange(6.0).reshape([2, 3])
     for view, flags in ((x[::-1], 2), (x[:, ::-2], 2), (x[:1][::-1], 0), (x[::-1, :0], 0)):
-        parcel = parcel_in(capsule := versioned(view))
-        assert min(parcel.strides[:2]) >= 0 and parcel.flags == flags
+        managed = managed_tensor_in(capsule := versioned(view))
+        assert min(managed.strides[:2]) >= 0 and managed.flags == flags
         assert gs.from_dlpack(capsule).tolist() == view.tolist()
     with pytest.raises(BufferError, match=r"negative strides.*clone"):
         versioned(x[::-1], copy=False)
@@ -287,7 +287,7 @@ def test_the_consumers_version_chooses_the_capsule():
     for capsule in (x.__dlpack__(), x.__dlpack__(max_version=(0, 8)), gs.to_dlpack(x)):
         assert '"dltensor"' in repr(capsule)
     capsule = x.__dlpack__(max_version=(2, 0))
-    assert parcel_in(capsule).major == 1
+    assert managed_tensor_in(capsule).major == 1
 
 
 def test_a_tensor_that_needs_a_gradient_leaves_only_by_an_explicit_call(leaf):
@@ -333,7 +333,7 @@ def test_a_tensor_is_seen_to_overlap_with_its_memory_borrowed_by_address():
 
 def test_a_byte_offset_counts_and_absent_strides_mean_row_major():
     capsule = versioned(np.arange(8.0).reshape(4, 2)[:3])
-    parcel_in(capsule).byte_offset, parcel_in(capsule).strides = 16, None
+    managed_tensor_in(capsule).byte_offset, parcel_in(capsule).strides = 16, None
     assert gs.from_dlpack(capsule).tolist() == [[2, 3], [4, 5], [6, 7]]
 
 
@@ -352,11 +352,11 @@ def test_a_byte_offset_counts_and_absent_strides_mean_row_major():
 )
 def test_a_refused_capsule_stays_unused(field, value, error, text):
     capsule = versioned(np.arange(2.0))
-    before = getattr(parcel_in(capsule), field)
-    setattr(parcel_in(capsule), field, value)
+    before = getattr(managed_tensor_in(capsule), field)
+    setattr(managed_tensor_in(capsule), field, value)
     with pytest.raises(error, match=f"from_dlpack: .*{text}"):
         gs.from_dlpack(capsule)
-    setattr(parcel_in(capsule), field, before)
+    setattr(managed_tensor_in(capsule), field, before)
     assert gs.from_dlpack(capsule).tolist() == [0, 1]
     with pytest.raises(ValueError, match="only once"):
         gs.from_dlpack(capsule)
