@@ -30,7 +30,8 @@ AutogradSnapshot::AutogradSnapshot(const TensorList& inputs, const TensorList& s
 void AutogradSnapshot::keep_history(const Tensor& tensor) {
   const AutogradMeta& meta = ensure_autograd(tensor);
   histories_.push_back({tensor, meta.edge, meta.stop_gradient, meta.owns_leaf, meta.cut_from_base,
-                        meta.epoch, meta.base, meta.rare ? meta.rare->in_base : std::nullopt});
+                        meta.epoch, meta.rare ? meta.rare->severed_epoch : 0, meta.base,
+                        meta.rare ? meta.rare->in_base : std::nullopt});
 }
 
 void AutogradSnapshot::keep_gradient(const Ref<Node>& leaf) {
@@ -62,6 +63,7 @@ void AutogradSnapshot::restore() const {
     meta.owns_leaf = each.owns_leaf;
     meta.cut_from_base = each.cut_from_base;
     meta.epoch = each.epoch;
+    if (meta.rare) meta.rare->severed_epoch = each.severed_epoch;
     meta.base = each.base;
     if (each.in_base) meta.ensure_rare().in_base = each.in_base;
     if (each.owns_leaf) static_cast<LeafNode&>(*each.edge.node).set_frozen(each.stop_gradient);

@@ -26,6 +26,7 @@ class AutogradSnapshot {
     bool owns_leaf;
     bool cut_from_base;
     uint64_t epoch;
+    uint64_t severed_epoch;
     Tensor base;
     std::optional<Geometry> in_base;
   };

@@ -254,6 +254,22 @@ def test_a_failed_guard_takes_back_that_an_input_became_a_leaf(saved):
     assert x.stop_gradient
 
 
+def test_a_failed_guard_takes_back_that_a_write_severed_a_view(saved, leaf):
+    def function(h):
+        return h.scale_(2.0) * len(h)
+
+    x = leaf([1.0, 2.0, 3.0], "float32")
+    h = -x
+    view = h[:2]
+    h.stop_gradient = True
+    with pytest.raises(RuntimeError, match="does not hold"):
+        saved(function, [None])(h)
+    h.stop_gradient = False
+    h.scale_(10.0)
+    view.sum().backward()
+    assert x.grad.tolist() == [-10, -10, 0]
+
+
 def test_a_failed_guard_gives_no_thread_its_random_numbers_again(saved):
     loaded = saved(lambda x: (x + gs.rand([300, 300])).sum() * len(x), [None, 1, 1])
     stop, drawn = threading.Event(), []
