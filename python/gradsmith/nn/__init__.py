@@ -83,6 +83,7 @@ from ._pooling import (
     MaxPool2D,
     MaxPool3D,
 )
+from ._pytorch.hints import install_name_hints as _install_name_hints
 from ._resizing import (
     ChannelShuffle,
     Fold,
@@ -103,6 +104,24 @@ from ._rnn_loops import RNN, BiRNN
 from ._transformer import Transformer, TransformerDecoder, TransformerEncoder
 from ._transformer_layers import TransformerDecoderLayer, TransformerEncoderLayer
 
+# PyTorch's names that Paddle has too. `_pytorch/hints.py` answers the others.
+AdaptiveAvgPool1d = AdaptiveAvgPool1D
+AdaptiveAvgPool2d = AdaptiveAvgPool2D
+AdaptiveAvgPool3d = AdaptiveAvgPool3D
+AdaptiveMaxPool1d = AdaptiveMaxPool1D
+AdaptiveMaxPool2d = AdaptiveMaxPool2D
+AdaptiveMaxPool3d = AdaptiveMaxPool3D
+Conv1d = Conv1D
+Conv2d = Conv2D
+Conv3d = Conv3D
+Module = Layer
+ModuleDict = LayerDict
+ModuleList = LayerList
+SiLU = Silu
+UpsamplingBilinear2d = UpsamplingBilinear2D
+UpsamplingNearest2d = UpsamplingNearest2D
+ZeroPad2d = ZeroPad2D
+
 __all__ = [
     "CELU",
     "ELU",
@@ -113,11 +132,17 @@ __all__ = [
     "RNN",
     "SELU",
     "AdaptiveAvgPool1D",
+    "AdaptiveAvgPool1d",
     "AdaptiveAvgPool2D",
+    "AdaptiveAvgPool2d",
     "AdaptiveAvgPool3D",
+    "AdaptiveAvgPool3d",
     "AdaptiveMaxPool1D",
+    "AdaptiveMaxPool1d",
     "AdaptiveMaxPool2D",
+    "AdaptiveMaxPool2d",
     "AdaptiveMaxPool3D",
+    "AdaptiveMaxPool3d",
     "AlphaDropout",
     "AvgPool1D",
     "AvgPool2D",
@@ -136,10 +161,13 @@ __all__ = [
     "ClipGradByValue",
     "Conv1D",
     "Conv1DTranspose",
+    "Conv1d",
     "Conv2D",
     "Conv2DTranspose",
+    "Conv2d",
     "Conv3D",
     "Conv3DTranspose",
+    "Conv3d",
     "CosineEmbeddingLoss",
     "CosineSimilarity",
     "CrossEntropyLoss",
@@ -178,6 +206,9 @@ __all__ = [
     "MaxPool2D",
     "MaxPool3D",
     "Mish",
+    "Module",
+    "ModuleDict",
+    "ModuleList",
     "MultiHeadAttention",
     "NLLLoss",
     "PReLU",
@@ -196,6 +227,7 @@ __all__ = [
     "ReLU",
     "ReLU6",
     "Sequential",
+    "SiLU",
     "Sigmoid",
     "Silu",
     "SimpleRNN",
@@ -220,9 +252,14 @@ __all__ = [
     "Unfold",
     "Upsample",
     "UpsamplingBilinear2D",
+    "UpsamplingBilinear2d",
     "UpsamplingNearest2D",
+    "UpsamplingNearest2d",
     "ZeroPad2D",
+    "ZeroPad2d",
     "functional",
     "initializer",
     "utils",
 ]
+
+_install_name_hints(globals())

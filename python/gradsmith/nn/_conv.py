@@ -10,9 +10,17 @@ from .. import _C
 from .._argument_checks import checked_choice
 from .._C import Tensor
 from .._place import Place
-from ._arguments import DATA_FORMATS, checked_integer, positive_int, positive_ints
+from ._arguments import (
+    DATA_FORMATS,
+    check_channels,
+    check_rank,
+    checked_integer,
+    positive_int,
+    positive_ints,
+)
 from ._layer import Layer
 from ._param_attr import Attr
+from ._pytorch.hints import Renamed
 from .initializer import Normal
 
 Sizes: TypeAlias = int | Sequence[int]
@@ -21,6 +29,9 @@ Padding: TypeAlias = str | int | Sequence[int] | Sequence[Sequence[int]]
 
 class _ConvBase(Layer):
     _axes: ClassVar[int]
+    in_channels = Renamed("_in_channels")
+    out_channels = Renamed("_out_channels")
+    kernel_size = Renamed("_kernel_size")
 
     def _set_geometry(
         self,
@@ -70,6 +81,10 @@ class _ConvBase(Layer):
                 f"channels, got {padding!r}"
             )
         return sides * self._axes if len(sides) == 1 else sides
+
+    def _check_conv_input(self, x: Tensor) -> None:
+        check_rank(self, x, [self._axes + 2])
+        check_channels(self, x, self._data_format, "in_channels", self._in_channels)
 
     def extra_repr(self) -> str:
         ones = [1] * self._axes
@@ -133,18 +148,22 @@ class _Conv(_ConvBase):
         )
 
     def forward(self, x: Tensor) -> Tensor:
-        if self._border:
-            x = _C.pad(x, self._border, self._padding_mode, data_format=self._data_format)
-        return (_C.conv1d, _C.conv2d, _C.conv3d)[self._axes - 1](
-            x,
-            self.weight,
-            self.bias,
-            self._stride,
-            0 if self._border else self._padding,
-            self._dilation,
-            self._groups,
-            self._data_format,
-        )
+        try:
+            if self._border:
+                x = _C.pad(x, self._border, self._padding_mode, data_format=self._data_format)
+            return (_C.conv1d, _C.conv2d, _C.conv3d)[self._axes - 1](
+                x,
+                self.weight,
+                self.bias,
+                self._stride,
+                0 if self._border else self._padding,
+                self._dilation,
+                self._groups,
+                self._data_format,
+            )
+        except ValueError:
+            self._check_conv_input(x)
+            raise
 
     def extra_repr(self) -> str:
         mode = f", padding_mode={self._padding_mode!r}" if self._border else ""
@@ -195,18 +214,22 @@ class _ConvTranspose(_ConvBase):
 
     def forward(self, x: Tensor, output_size: Sizes | None = None) -> Tensor:
         """`output_size`, the spatial sizes of the result, replaces `output_padding`."""
-        return (_C.conv1d_transpose, _C.conv2d_transpose, _C.conv3d_transpose)[self._axes - 1](
-            x,
-            self.weight,
-            self.bias,
-            self._stride,
-            self._padding,
-            self.output_padding if output_size is None else 0,
-            dilation=self._dilation,
-            groups=self._groups,
-            output_size=output_size,
-            data_format=self._data_format,
-        )
+        try:
+            return (_C.conv1d_transpose, _C.conv2d_transpose, _C.conv3d_transpose)[self._axes - 1](
+                x,
+                self.weight,
+                self.bias,
+                self._stride,
+                self._padding,
+                self.output_padding if output_size is None else 0,
+                dilation=self._dilation,
+                groups=self._groups,
+                output_size=output_size,
+                data_format=self._data_format,
+            )
+        except ValueError:
+            self._check_conv_input(x)
+            raise
 
     def extra_repr(self) -> str:
         extra = f", output_padding={self.output_padding}" if self.output_padding else ""

@@ -57,16 +57,20 @@ class Convertible:
 
     def to(
         self,
-        device: Place | str | None = None,
+        device: Place | str | DType | None = None,
         dtype: _C._DTypeLike | None = None,
         blocking: bool | None = None,
+        non_blocking: bool | None = None,
     ) -> Self:
         """Moves the parameters, their gradients and the buffers, and converts the floats.
 
         They stay the same objects, so an optimizer follows them.
         """
+        if isinstance(device, DType) and dtype is None:
+            return self._convert(float_dtype("to", device))
         place = None if device is None else from_device(device_of("to", device))
         check_blocking("to", blocking)
+        check_blocking("to", non_blocking)
         return self._convert(None if dtype is None else float_dtype("to", dtype), place)
 
     def astype(self, dtype: _C._DTypeLike) -> Self:

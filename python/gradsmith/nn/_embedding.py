@@ -51,7 +51,14 @@ class Embedding(Layer):
             self.weight.detach()[padding_idx] = 0
 
     def forward(self, x: Tensor) -> Tensor:
-        return _C.embedding(x, self.weight, self._padding_idx)
+        try:
+            return _C.embedding(x, self.weight, self._padding_idx)
+        except IndexError as error:
+            cause = str(error).removeprefix("embedding: ")
+            raise IndexError(
+                f"Embedding: {cause}; the indices must be less than "
+                f"num_embeddings={self._num_embeddings}, and not negative"
+            ) from None
 
     def extra_repr(self) -> str:
         padding = "" if self._padding_idx is None else f", padding_idx={self._padding_idx}"

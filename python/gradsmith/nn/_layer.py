@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from reprlib import recursive_repr
 from types import MappingProxyType
-from typing import Any, Self, TypeVar, overload
+from typing import TYPE_CHECKING, Any, ParamSpec, Protocol, Self, TypeVar, overload
 
 from .. import _C
 from .._C import Tensor
@@ -13,9 +13,12 @@ from .._place import Place, device_of, from_device
 from .._unique_names import numbered, snake_case
 from ..autograd._hidden_tensors import PARTS_BY_TYPE
 from ._conversion import Convertible, convert
+from ._errors import name_layer
 from ._hooks import ForwardHook, call_with_hooks
 from ._param_attr import Attr, GivenAttr, as_param_attr, make_parameter
 from ._parameter import Parameter
+from ._pytorch.hints import with_keyword_hints
+from ._pytorch.methods import PyTorchMethods
 from ._state_dict.loading import by_own_name, load_state, mark_buffer
 from .initializer import Initializer
 
@@ -24,16 +27,31 @@ OptionalLayer = TypeVar("OptionalLayer", bound="Layer | None")
 OptionalParameter = TypeVar("OptionalParameter", bound=Parameter | None)
 AnyTensor = TypeVar("AnyTensor", bound=Tensor)
 
+if TYPE_CHECKING:
+    Arguments = ParamSpec("Arguments")
+    Result = TypeVar("Result", covariant=True)
+
+    class _HasForward(Protocol[Arguments, Result]):
+        """As the type of `self`, it gives `__call__` the signature of the subclass's `forward`."""
+
+        def forward(self, *inputs: Arguments.args, **keywords: Arguments.kwargs) -> Result: ...
+
 
 def _joined(prefix: str, name: str) -> str:
     return f"{prefix}.{name}" if prefix else name
+
+
+def is_taken(layer_class: type, name: str) -> bool:
+    """Whether a member with this name would hide an attribute that the class needs."""
+    is_optional = not name.startswith("_") and name in vars(PyTorchMethods)
+    return hasattr(layer_class, name) and not is_optional
 
 
 class AttributeAccess:
     """An empty base class, on which `jit.save` installs thread-local attribute access."""
 
 
-class Layer(Convertible, AttributeAccess):
+class Layer(Convertible, PyTorchMethods, AttributeAccess):
     """A callable with parameters. Subclasses define `forward`.
 
     Its parameters and sublayers are those of its attributes that are a `Parameter` or a `Layer`,
@@ -49,6 +67,13 @@ class Layer(Convertible, AttributeAccess):
     _forward_hooks: Iterable[ForwardHook] = ()
     # The names of the tensors that a pre-hook computes anew for each call.
     _recomputed: frozenset[str] = frozenset()
+    # The names of the parameters that `forward` updates itself, and that are never trained.
+    _running_statistics: tuple[str, ...] = ()
+
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        super().__init_subclass__(**keywords)
+        if cls.__module__.startswith(f"{__package__}.") and "__init__" in vars(cls):
+            cls.__init__ = with_keyword_hints(cls.__init__)  # type: ignore[method-assign]
 
     def __init__(self, name_scope: str | None = None, dtype: _C._DTypeLike | None = None) -> None:
         self._dtype = dtype
@@ -63,11 +88,25 @@ class Layer(Convertible, AttributeAccess):
     def forward(self, *inputs: Any, **keywords: Any) -> Any:
         raise NotImplementedError(f"{type(self).__name__} must define forward()")
 
-    def __call__(self, *inputs: Any, **keywords: Any) -> Any:
-        if self._forward_hooks:
-            return call_with_hooks(self, inputs, keywords)
-        # Not copying an empty dict pays for the test above.
-        return self.forward(*inputs, **keywords) if keywords else self.forward(*inputs)
+    if TYPE_CHECKING:
+
+        def __call__(
+            self: _HasForward[Arguments, Result],
+            *inputs: Arguments.args,
+            **keywords: Arguments.kwargs,
+        ) -> Result: ...
+
+    else:
+
+        def __call__(self, *inputs: Any, **keywords: Any) -> Any:
+            try:
+                if self._forward_hooks:
+                    return call_with_hooks(self, inputs, keywords)
+                # Not copying an empty dict pays for the test above.
+                return self.forward(*inputs, **keywords) if keywords else self.forward(*inputs)
+            except Exception as error:
+                name_layer(error, self, inputs, keywords)
+                raise
 
     def register_forward_pre_hook(
         self, hook: Callable[..., Any], *, prepend: bool = False, with_kwargs: bool = False
@@ -181,9 +220,13 @@ class Layer(Convertible, AttributeAccess):
         """Like `create_parameter`, for a weight that is required, so `attr=False` is an error."""
         weight = self.create_parameter(shape, attr, None, False, default_initializer, device)
         if weight is None:
-            raise ValueError(f"{type(self).__name__}: needs its weight, but 'weight_attr' is False")
+            raise ValueError(
+                f"{type(self).__name__}: needs its weight, but 'weight_attr' is False; to leave "
+                "out the bias, write bias_attr=False"
+            )
         return weight
 
+    @with_keyword_hints
     def register_buffer(self, name: str, tensor: Tensor | None, persistable: bool = True) -> None:
         """Adds an attribute that `to` moves and no optimizer trains.
 
@@ -219,7 +262,7 @@ class Layer(Convertible, AttributeAccess):
     def _check_name(self, name: str) -> None:
         if not isinstance(name, str):
             raise TypeError(f"a member's name must be a str, got {name!r}")
-        if not name or hasattr(type(self), name):
+        if not name or is_taken(type(self), name):
             raise ValueError(f"{name!r} cannot name a member: it is empty, or is taken")
 
     def _own_parameters(self) -> list[tuple[str, Parameter]]:
@@ -291,12 +334,14 @@ class Layer(Convertible, AttributeAccess):
                     seen.add(id(value))
                     yield _joined(path, name), value
 
+    @with_keyword_hints
     def named_parameters(
         self, prefix: str = "", include_sublayers: bool = True
     ) -> Iterator[tuple[str, Parameter]]:
         """Each parameter once, with its dotted name."""
         return self._named_tensors(Layer._own_parameters, prefix, include_sublayers)
 
+    @with_keyword_hints
     def parameters(self, include_sublayers: bool = True) -> list[Parameter]:
         return [parameter for _, parameter in self.named_parameters("", include_sublayers)]
 

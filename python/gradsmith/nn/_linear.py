@@ -7,7 +7,8 @@ from collections.abc import Sequence
 
 from .. import _C
 from .._C import Tensor
-from ._arguments import checked_integer
+from .._place import Place
+from ._arguments import check_size, checked_integer, checked_size
 from ._layer import Layer
 from ._param_attr import Attr
 
@@ -25,13 +26,25 @@ class Linear(Layer):
         weight_attr: Attr = None,
         bias_attr: Attr = None,
         name: str | None = None,
+        *,
+        bias: bool = True,
+        device: Place | str | None = None,
+        dtype: _C._DTypeLike | None = None,
     ) -> None:
-        super().__init__()
-        self.weight = self._create_weight([in_features, out_features], weight_attr)
-        self.bias = self.create_parameter([out_features], bias_attr, is_bias=True)
+        super().__init__(dtype=dtype)
+        self.in_features = checked_size(self, "in_features", in_features)
+        self.out_features = checked_size(self, "out_features", out_features)
+        self.weight = self._create_weight([in_features, out_features], weight_attr, device=device)
+        self.bias = self.create_parameter(
+            [out_features], bias_attr if bias else False, is_bias=True, device=device
+        )
 
     def forward(self, input: Tensor) -> Tensor:
-        return _C.linear(input, self.weight, self.bias)
+        try:
+            return _C.linear(input, self.weight, self.bias)
+        except ValueError:
+            check_size(self, input, -1, "in_features", self.weight.shape[0])
+            raise
 
     def extra_repr(self) -> str:
         rows, columns = self.weight.shape
@@ -51,11 +64,21 @@ class Bilinear(Layer):
         name: str | None = None,
     ) -> None:
         super().__init__()
-        self.weight = self._create_weight([out_features, in1_features, in2_features], weight_attr)
+        shape = [
+            checked_size(self, "out_features", out_features),
+            checked_size(self, "in1_features", in1_features),
+            checked_size(self, "in2_features", in2_features),
+        ]
+        self.weight = self._create_weight(shape, weight_attr)
         self.bias = self.create_parameter([1, out_features], bias_attr, is_bias=True)
 
     def forward(self, x1: Tensor, x2: Tensor) -> Tensor:
-        return _C.bilinear(x1, x2, self.weight, self.bias)
+        try:
+            return _C.bilinear(x1, x2, self.weight, self.bias)
+        except ValueError:
+            check_size(self, x1, -1, "in1_features", self.weight.shape[1], "x1")
+            check_size(self, x2, -1, "in2_features", self.weight.shape[2], "x2")
+            raise
 
     def extra_repr(self) -> str:
         outputs, first, second = self.weight.shape
@@ -71,6 +94,9 @@ class Flatten(Layer):
 
     def forward(self, input: Tensor) -> Tensor:
         return _C.flatten(input, self.start_axis, self.stop_axis)
+
+    def extra_repr(self) -> str:
+        return f"start_axis={self.start_axis}, stop_axis={self.stop_axis}"
 
 
 class Unflatten(Layer):

@@ -10,10 +10,11 @@ from .. import _C, _functional
 from .._argument_checks import checked_choice
 from .._C import Tensor
 from .._place import Place
-from ._arguments import DATA_FORMATS, check_rank, positive_int, positive_ints
+from ._arguments import DATA_FORMATS, check_channels, check_rank, positive_int, positive_ints
 from ._layer import Layer
 from ._param_attr import Attr, ParamAttr
 from ._parameter import Parameter
+from ._pytorch.hints import Renamed
 from .initializer import Constant
 
 
@@ -29,6 +30,9 @@ class Norm(Layer):
 
 class _BatchNorm(Norm):
     _ranks: ClassVar[tuple[int, ...]]
+    _running_statistics = ("_mean", "_variance")
+    running_mean = Renamed("_mean")
+    running_var = Renamed("_variance")
 
     def __init__(
         self,
@@ -67,19 +71,23 @@ class _BatchNorm(Norm):
     def forward(self, input: Tensor) -> Tensor:
         check_rank(self, input, self._ranks)
         channels_last = self._data_format[1] != "C"
-        return _C.batch_norm(
-            input,
-            # A script that unfreezes all of `parameters()` unfreezes these too.
-            self._mean.detach(),
-            self._variance.detach(),
-            self.weight,
-            self.bias,
-            self.training,
-            self._momentum,
-            self._epsilon,
-            DATA_FORMATS[input.ndim - 2][channels_last] if input.ndim > 2 else "NC",
-            None if self._use_global_stats is None else bool(self._use_global_stats),
-        )
+        try:
+            return _C.batch_norm(
+                input,
+                # A script that unfreezes all of `parameters()` unfreezes these too.
+                self._mean.detach(),
+                self._variance.detach(),
+                self.weight,
+                self.bias,
+                self.training,
+                self._momentum,
+                self._epsilon,
+                DATA_FORMATS[input.ndim - 2][channels_last] if input.ndim > 2 else "NC",
+                None if self._use_global_stats is None else bool(self._use_global_stats),
+            )
+        except ValueError:
+            check_channels(self, input, self._data_format, "num_features", self._num_features)
+            raise
 
     def extra_repr(self) -> str:
         return (
@@ -221,13 +229,17 @@ class _InstanceNorm(Norm):
 
     def forward(self, input: Tensor) -> Tensor:
         check_rank(self, input, [self._axes + 2])
-        return _C.instance_norm(
-            input,
-            weight=self.scale,
-            bias=self.bias,
-            eps=self._epsilon,
-            data_format=self._data_format,
-        )
+        try:
+            return _C.instance_norm(
+                input,
+                weight=self.scale,
+                bias=self.bias,
+                eps=self._epsilon,
+                data_format=self._data_format,
+            )
+        except ValueError:
+            check_channels(self, input, self._data_format, "num_features", self._num_features)
+            raise
 
     def extra_repr(self) -> str:
         return f"num_features={self._num_features}, epsilon={self._epsilon}"
@@ -286,9 +298,13 @@ class GroupNorm(Norm):
         self.weight, self.bias = self._create_affine(num_channels, *attrs, device)
 
     def forward(self, input: Tensor) -> Tensor:
-        return _C.group_norm(
-            input, self._num_groups, self._epsilon, self.weight, self.bias, self._data_format
-        )
+        try:
+            return _C.group_norm(
+                input, self._num_groups, self._epsilon, self.weight, self.bias, self._data_format
+            )
+        except ValueError:
+            check_channels(self, input, self._data_format, "num_channels", self._num_channels)
+            raise
 
     def extra_repr(self) -> str:
         return (
@@ -304,6 +320,13 @@ class _LastAxesNorm(Norm):
         super().__init__(dtype=dtype)
         self._normalized_shape = positive_ints(self, "normalized_shape", normalized_shape)
         self._epsilon = epsilon
+
+    def _check_last_axes(self, input: Tensor) -> None:
+        if input.shape[-len(self._normalized_shape) :] != self._normalized_shape:
+            raise ValueError(
+                f"{type(self).__name__}: the input's shape must end in "
+                f"normalized_shape={self._normalized_shape}, got shape {input.shape}"
+            ) from None
 
     def extra_repr(self) -> str:
         return f"normalized_shape={self._normalized_shape}, epsilon={self._epsilon}"
@@ -334,7 +357,13 @@ class LayerNorm(_LastAxesNorm):
         )
 
     def forward(self, input: Tensor) -> Tensor:
-        return _C.layer_norm(input, self._normalized_shape, self.weight, self.bias, self._epsilon)
+        try:
+            return _C.layer_norm(
+                input, self._normalized_shape, self.weight, self.bias, self._epsilon
+            )
+        except ValueError:
+            self._check_last_axes(input)
+            raise
 
 
 class RMSNorm(_LastAxesNorm):
@@ -355,4 +384,8 @@ class RMSNorm(_LastAxesNorm):
         self.weight, _ = self._create_affine(size, weight_attr, False, device)
 
     def forward(self, input: Tensor) -> Tensor:
-        return _C.rms_norm(input, self._normalized_shape, self.weight, self._epsilon)
+        try:
+            return _C.rms_norm(input, self._normalized_shape, self.weight, self._epsilon)
+        except ValueError:
+            self._check_last_axes(input)
+            raise

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from .._C import Tensor
 from ._layer import Layer
 from ._parameter import Parameter
+from ._pytorch.hints import keyword_hints
 
 if TYPE_CHECKING:
     from inspect import Signature
@@ -66,7 +67,6 @@ class OpLayer(Layer):
                 None if takes is None else tuple(takes),
                 fixed or {},
             )
-            cls.__doc__ = cls.__doc__ or f"`nn.functional.{op.__name__}` as a layer. {op.__doc__}"
 
     def __init__(self, *settings: object, **named: object) -> None:
         super().__init__()
@@ -74,7 +74,16 @@ class OpLayer(Layer):
         try:
             given = of_layer.bind(*settings, **named).arguments
         except TypeError as error:
-            raise TypeError(f"{type(self).__name__}: {error}") from None
+            cause = keyword_hints(of_layer, named) or f"{error}; it takes {of_layer}"
+            raise TypeError(f"{type(self).__name__}: {cause}") from None
+        for value, parameter in zip(settings, of_layer.parameters.values(), strict=False):
+            # Such as PyTorch's `SELU(True)`, where the argument in that position is `inplace`.
+            kinds = {type(value), type(parameter.default)}
+            if kinds in ({bool, int}, {bool, float}):
+                raise TypeError(
+                    f"{type(self).__name__}: got {value!r} in the position of '{parameter.name}', "
+                    f"which is of type {type(parameter.default).__name__}; it takes {of_layer}"
+                )
         if not isinstance(name := given.pop("name", None), str | None):
             raise TypeError(f"{type(self).__name__}: 'name' must be a str, got {name!r}")
         bound = of_op.bind(**given, **self._fixed)

@@ -33,6 +33,11 @@ class _RNNStack(LayerList):
         proj_size: int = 0,
     ) -> None:
         super().__init__()
+        if isinstance(direction, bool):
+            raise ValueError(
+                f"{type(self).__name__}: 'direction' must be 'forward' or 'bidirectional', got "
+                f"{direction}; the order of the arguments is not PyTorch's, so use keywords"
+            )
         checked_choice(self, "direction", direction, "forward", "bidirect", "bidirectional")
         self.input_size = positive_int(self, "input_size", input_size)
         self.hidden_size = positive_int(self, "hidden_size", hidden_size)

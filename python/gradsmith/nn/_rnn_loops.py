@@ -112,7 +112,10 @@ def _unroll(
 
 def _checked_cell(owner: Layer, argument: str, cell: Layer) -> Layer:
     if not isinstance(cell, Layer):
-        raise TypeError(f"{type(owner).__name__}: '{argument}' must be a Layer, got {cell!r}")
+        raise TypeError(
+            f"{type(owner).__name__}: '{argument}' must be a Layer, got {cell!r}; for PyTorch's "
+            "nn.RNN, write nn.SimpleRNN"
+        )
     return cell
 
 

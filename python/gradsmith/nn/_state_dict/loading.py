@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
@@ -46,8 +46,11 @@ def by_own_name(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
 
 
 def load_state(
-    parameters: Mapping[str, Tensor], state: Mapping[str, object]
+    parameters: Mapping[str, Tensor],
+    state: Mapping[str, object],
+    check_keys: Callable[[list[str], list[str]], None] = warn_of_keys,
 ) -> tuple[list[str], list[str]]:
+    """Loads `state`. `check_keys` gets the missing and the unexpected keys before any write."""
     if not isinstance(state, Mapping):
         raise TypeError(f"set_state_dict: takes a dict, got {type(state).__name__}")
     found = matching_keys(parameters, state)
@@ -68,7 +71,7 @@ def load_state(
                 f"set_state_dict: {first_key!r} and {key!r} are one tied parameter, "
                 "but were given different values"
             )
-    warn_of_keys(missing, unexpected)
+    check_keys(missing, unexpected)
     _write([(key, parameters[key], value) for key, value in loads.values()])
     return missing, unexpected
 

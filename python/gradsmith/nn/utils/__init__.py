@@ -1,5 +1,6 @@
-"""Functions over the parameters of a layer, under Paddle's name for them."""
+"""Gradient clipping, weight normalization, and parameters as one vector."""
 
+from .._pytorch.hints import install_name_hints as _install_name_hints
 from ._clipping import clip_grad_norm_, clip_grad_value_
 from ._vector import parameters_to_vector, vector_to_parameters
 from ._weight_norm import remove_weight_norm, weight_norm
@@ -12,3 +13,5 @@ __all__ = [
     "vector_to_parameters",
     "weight_norm",
 ]
+
+_install_name_hints(globals())

@@ -1,0 +1,1 @@
+"""What a PyTorch user types: the methods that work here, and hints for the rest."""
