@@ -46,9 +46,25 @@ def accuracy(
     total: Tensor | None = None,
     name: str | None = None,
 ) -> Tensor:
-    """The share of samples whose label is among the `k` best of `input`'s last axis, as float32.
+    """Computes the fraction of samples whose label is among the `k` highest scores.
 
-    The tensors `correct` and `total`, of one element, are overwritten with the two counts.
+    Args:
+        input: The scores, such as logits, with shape [..., classes].
+        label: Class indices with shape [...] or [..., 1], or one-hot labels with the shape of the
+            scores.
+        k: How many of the highest scores count, at most the number of classes.
+        correct: A tensor of one element to overwrite with the number of correct samples, or None.
+        total: A tensor of one element to overwrite with the number of samples, or None.
+        name: Has no effect. It is accepted because Paddle has it.
+
+    Returns:
+        A 0-d float32 tensor, which is 0 if there are no samples.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> scores = gs.to_tensor([[0.1, 0.9], [0.8, 0.2]])
+        >>> gs.metric.accuracy(scores, gs.to_tensor([1, 1])).item()
+        0.5
     """
     for argument, count in (("correct", correct), ("total", total)):
         if count is not None and not (isinstance(count, Tensor) and count.size == 1):
@@ -66,33 +82,80 @@ def accuracy(
 
 
 class Metric(ABC):
-    """For each batch call `update(compute(...))`, and then read `accumulate()`."""
+    """The base class of metrics, which accumulate a value over batches.
+
+    For each batch, pass the result of `compute` to `update`. Then read `accumulate()`, and call
+    `reset()` before the next epoch. A subclass defines `reset`, `update`, `accumulate` and `name`.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> class WorstError(gs.metric.Metric):
+        ...     worst = 0.0
+        ...     def reset(self):
+        ...         self.worst = 0.0
+        ...     def update(self, pred, label):
+        ...         self.worst = max(self.worst, (pred - label).abs().max().item())
+        ...     def accumulate(self):
+        ...         return self.worst
+        ...     def name(self):
+        ...         return "worst_error"
+        >>> metric = WorstError()
+        >>> metric.update(gs.to_tensor([1.0, 5.0]), gs.to_tensor([2.0, 2.0]))
+        >>> metric.accumulate()
+        3.0
+    """
 
     @abstractmethod
     def reset(self) -> None:
-        """Forgets the batches so far."""
+        """Forgets all batches so far."""
 
     @abstractmethod
     def update(self, *args: Any) -> Any:
-        """Adds one batch, given what `compute` made of it."""
+        """Adds one batch to the metric.
+
+        Args:
+            *args: What `compute` returned for the batch.
+
+        Returns:
+            Whatever the subclass chooses, such as the batch's own value.
+        """
 
     @abstractmethod
     def accumulate(self) -> Any:
-        """The value over the batches since `reset`."""
+        """Returns the value over all batches since the last `reset`."""
 
     @abstractmethod
     def name(self) -> Any:
-        """What to call the value in a report."""
+        """Returns the metric's name for reports, or a list of names if it has several values."""
 
     def compute(self, *args: Any) -> Any:
-        """The part of the work that runs on tensors. By default it returns its arguments."""
+        """Does the part of a batch's work that runs on tensors.
+
+        Args:
+            *args: The batch's predictions and labels.
+
+        Returns:
+            The input for `update`. By default, that is the tuple of the arguments.
+        """
         return args
 
 
 class Accuracy(Metric):
-    """The share of samples whose label is among the best `k` classes, for each `k` in `topk`.
+    """The top-k accuracy, accumulated over batches.
 
-    Values are floats, or lists of them if `topk` has several.
+    It is the fraction of samples whose label is among the `k` highest scores.
+
+    Args:
+        topk: The values of `k`, as a list or tuple.
+        name: The metric's name for reports. None means `"acc"`.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> metric = gs.metric.Accuracy(topk=(1, 2))
+        >>> scores = gs.to_tensor([[0.1, 0.7, 0.2], [0.5, 0.3, 0.2]])
+        >>> batch_values = metric.update(metric.compute(scores, gs.to_tensor([1, 1])))
+        >>> dict(zip(metric.name(), metric.accumulate()))
+        {'acc_top1': 0.5, 'acc_top2': 1.0}
     """
 
     def __init__(self, topk: Sequence[int] = (1,), name: str | None = None) -> None:
@@ -104,15 +167,35 @@ class Accuracy(Metric):
         self.reset()
 
     def reset(self) -> None:
+        """Forgets all batches so far."""
         self._hits = [0] * len(self.topk)
         self._samples = 0
 
     def compute(self, pred: Tensor, label: Tensor, *args: Any) -> Tensor:
-        """1 or 0 for each sample's best classes. `label` has class numbers, or is one-hot."""
+        """Compares each sample's highest-scoring classes with its label.
+
+        Args:
+            pred: The scores, with shape [..., classes].
+            label: Class indices with shape [...] or [..., 1], or one-hot labels with the shape of
+                the scores.
+            *args: Ignored.
+
+        Returns:
+            A float32 tensor of shape [..., min(max(topk), classes)], with the best class first. It
+            is 1 where the class is the label, and 0 elsewhere.
+        """
         return _matches("Accuracy", pred, label, self.maxk).astype("float32")
 
     def update(self, correct: Any, *args: Any) -> float | list[float]:
-        """Takes the result of `compute`, as a tensor or an array. Returns the batch's own value."""
+        """Adds one batch to the counts.
+
+        Args:
+            correct: The result of `compute`, as a tensor or an array.
+            *args: Ignored.
+
+        Returns:
+            The accuracy of this batch alone, or a list of them if `topk` has several values.
+        """
         import numpy
 
         marks = numpy.asarray(correct)
@@ -125,6 +208,11 @@ class Accuracy(Metric):
         return self._shares(hits, samples)
 
     def accumulate(self) -> float | list[float]:
+        """Computes the accuracy over all batches since the last `reset`.
+
+        Returns:
+            A float, or a list of them if `topk` has several values. Without samples, it is 0.
+        """
         return self._shares(self._hits, self._samples)
 
     def _shares(self, hits: list[int], samples: int) -> float | list[float]:
@@ -132,4 +220,5 @@ class Accuracy(Metric):
         return shares if len(shares) > 1 else shares[0]
 
     def name(self) -> list[str]:
+        """Returns a list of names for reports, such as `["acc"]` or `["acc_top1", "acc_top5"]`."""
         return [self._name] if self.maxk == 1 else [f"{self._name}_top{k}" for k in self.topk]

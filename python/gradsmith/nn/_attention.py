@@ -36,20 +36,59 @@ def _additive_mask(mask: Tensor, queries: Tensor, keys: Tensor) -> Tensor:
 
 
 class MultiHeadAttention(Layer):
-    """Projects queries, keys and values of [batch, length, width], and attends in each head.
+    """Multi-head attention, as in the transformer of Vaswani and others (2017).
 
-    Returns the output, or a tuple that adds the weights (with `need_weights`) and then the new
-    cache (if given one). Only `need_weights` makes it store a weight for each query and key.
+    It projects queries, keys and values, splits them into heads of size
+    `head_dim = embed_dim / num_heads`, and in each head computes
+
+        softmax(q @ k.T / sqrt(head_dim) + mask) @ v
+
+    It then concatenates the heads and projects the result, which has the shape of the queries,
+    [batch, queries, embed_dim]. The four projections are the `Linear` sublayers `q_proj`, `k_proj`,
+    `v_proj` and `out_proj`.
+
+    Unlike in PyTorch's `MultiheadAttention`, the batch axis comes first, a call returns only the
+    output by default, and True in a bool mask means that the query attends to the key.
+
+    Args:
+        embed_dim: The number of features of the queries and of the output.
+        num_heads: The number of heads, which must divide `embed_dim`.
+        dropout: The dropout probability for the attention weights, in training mode.
+        kdim: The number of features of the keys. None means `embed_dim`.
+        vdim: The number of features of the values. None means `embed_dim`.
+        need_weights: Whether to return the attention weights too, with shape
+            [batch, heads, queries, keys]. Without it, they are never stored.
+        weight_attr: A `gs.ParamAttr` or an initializer for the weights of the projections.
+        bias_attr: The same for their biases. False leaves them out.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> from gradsmith import nn
+        >>> attention = nn.MultiHeadAttention(8, num_heads=2, need_weights=True)
+        >>> causal = gs.ones([2, 2], "bool").tril()
+        >>> output, weights = attention(gs.zeros([1, 2, 8]), attn_mask=causal)
+        >>> output.shape, weights[0, 0].tolist()
+        ([1, 2, 8], [[1.0, 0.0], [0.5, 0.5]])
     """
 
     class Cache(NamedTuple):
-        """The keys and values so far, as [batch, heads, length, depth]. A call adds its own."""
+        """The projected keys and values of earlier positions. A call returns a longer cache.
+
+        Args:
+            k: The keys, with shape [batch, heads, length, head_dim].
+            v: The values, with the same shape.
+        """
 
         k: Tensor
         v: Tensor
 
     class StaticCache(NamedTuple):
-        """Projected keys and values, which a call uses in place of its `key` and `value`."""
+        """Projected keys and values, which a call uses in place of its `key` and `value`.
+
+        Args:
+            k: The keys, with shape [batch, heads, length, head_dim].
+            v: The values, with the same shape.
+        """
 
         k: Tensor
         v: Tensor
@@ -110,16 +149,41 @@ class MultiHeadAttention(Layer):
             )
 
     def compute_kv(self, key: Tensor, value: Tensor) -> tuple[Tensor, Tensor]:
-        """The projected keys and values, as [batch, heads, length, depth]."""
+        """Projects keys and values, and splits them into heads.
+
+        Args:
+            key: A tensor of shape [batch, keys, kdim].
+            value: A tensor of shape [batch, keys, vdim].
+
+        Returns:
+            The keys and the values, both with shape [batch, heads, keys, head_dim].
+        """
         keys = self._heads("key", key, self.kdim, self.k_proj)
         values = self._heads("value", value, self.vdim, self.v_proj)
         self._check_pair(keys, values, None)
         return keys, values
 
     def gen_cache(self, key: Tensor, value: Tensor | None = None, type: object = Cache) -> Any:
-        """A `StaticCache` of the projections of `key` and `value`, or a `Cache`.
+        """Makes a key-value cache, for decoding one position at a time.
 
-        A `Cache` holds `key` and `value` as they are, or with no `value` is empty.
+        Args:
+            key: For an empty `Cache`, any tensor with the batch's size, dtype and device. For a
+                `Cache` with `value`, keys from `compute_kv`. For a `StaticCache`, the keys to
+                project.
+            value: The values that belong to `key`, or None for an empty `Cache`.
+            type: `MultiHeadAttention.Cache` for self-attention, or `MultiHeadAttention.StaticCache`
+                for attention to a fixed sequence.
+
+        Returns:
+            A cache of that type.
+
+        Examples:
+            >>> import gradsmith as gs
+            >>> from gradsmith import nn
+            >>> attention, step = nn.MultiHeadAttention(8, 2), gs.ones([3, 1, 8])
+            >>> output, cache = attention(step, cache=attention.gen_cache(step))
+            >>> cache.k.shape
+            [3, 2, 1, 4]
         """
         if type is self.StaticCache:
             if value is None:
@@ -160,8 +224,21 @@ class MultiHeadAttention(Layer):
         attn_mask: Tensor | None = None,
         cache: Cache | StaticCache | None = None,
     ) -> Any:
-        """`key` and `value` default to `query`. False or 0 in a bool or integer mask hides a key,
-        and a float mask is added to the scores. A query that sees no key has weights of 0."""
+        """Lets each query attend to the keys.
+
+        Args:
+            query: A tensor of shape [batch, queries, embed_dim].
+            key: A tensor of shape [batch, keys, kdim]. None means `query`.
+            value: A tensor of shape [batch, keys, vdim]. None means `query`.
+            attn_mask: A mask that broadcasts to [batch, heads, queries, keys]. A query attends to a
+                key where a bool or integer mask is nonzero. A float mask is added to the scores. A
+                query whose keys are all masked out has weights of 0.
+            cache: A cache from `gen_cache` or from the previous call.
+
+        Returns:
+            The output, with the shape of `query`. With `need_weights` or a cache, a tuple of the
+            output, then the weights if they are needed, and then the new cache if there is one.
+        """
         queries = self._heads("query", query, self.embed_dim, self.q_proj)
         key, value = query if key is None else key, query if value is None else value
         keys, values = self._keys_and_values(key, value, cache, query.shape[0])

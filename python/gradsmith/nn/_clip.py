@@ -45,7 +45,24 @@ class GradientClip(ABC):
 
 
 class ClipGradByValue(GradientClip):
-    """Limits each element to the range from `min`, by default `-max`, to `max`."""
+    """Limits each element of the gradients to a range, as an optimizer's `grad_clip`.
+
+    The step uses `clip(gradient, min, max)`.
+
+    Args:
+        max: The upper limit.
+        min: The lower limit. None means `-max`.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> from gradsmith import nn
+        >>> p = nn.Parameter(gs.zeros([2]))
+        >>> optimizer = gs.optimizer.SGD(1.0, [p], grad_clip=nn.ClipGradByValue(1.0))
+        >>> p.grad = gs.to_tensor([0.5, -4.0])
+        >>> optimizer.step()
+        >>> p.tolist()
+        [-0.5, 1.0]
+    """
 
     def __init__(self, max: float, min: float | None = None) -> None:
         if min is None:
@@ -63,7 +80,23 @@ class ClipGradByValue(GradientClip):
 
 
 class ClipGradByNorm(GradientClip):
-    """Scales down each gradient whose own Euclidean norm is above `clip_norm`."""
+    """Limits the Euclidean norm of each gradient separately, as an optimizer's `grad_clip`.
+
+    The step uses `gradient / max(norm(gradient) / clip_norm, 1)`.
+
+    Args:
+        clip_norm: The largest norm, which must be positive.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> from gradsmith import nn
+        >>> p = nn.Parameter(gs.zeros([2]))
+        >>> optimizer = gs.optimizer.SGD(1.0, [p], grad_clip=nn.ClipGradByNorm(2.5))
+        >>> p.grad = gs.to_tensor([3.0, 4.0])
+        >>> optimizer.step()
+        >>> p.tolist()
+        [-1.5, -2.0]
+    """
 
     def __init__(self, clip_norm: float) -> None:
         self.clip_norm = checked_positive(self, "clip_norm", clip_norm)
@@ -79,9 +112,25 @@ class ClipGradByNorm(GradientClip):
 
 
 class ClipGradByGlobalNorm(GradientClip):
-    """Scales all gradients by one factor, in place, if their joint norm is above `clip_norm`.
+    """Limits the joint Euclidean norm of all gradients, as an optimizer's `grad_clip`.
 
-    `group_name` and `auto_skip_clip` have no effect on the result.
+    It divides each gradient in place by `max(global_norm / clip_norm, 1)`, where `global_norm` is
+    the norm of all of them as one vector. It does the work of PyTorch's `clip_grad_norm_`.
+
+    Args:
+        clip_norm: The largest joint norm, which must be positive.
+        group_name: Has no effect.
+        auto_skip_clip: Has no effect.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> from gradsmith import nn
+        >>> a, b = nn.Parameter(gs.zeros([1])), nn.Parameter(gs.zeros([1]))
+        >>> optimizer = gs.optimizer.SGD(1.0, [a, b], grad_clip=nn.ClipGradByGlobalNorm(2.5))
+        >>> (3 * a + 4 * b).backward()
+        >>> optimizer.step()
+        >>> a.item(), b.item()
+        (-1.5, -2.0)
     """
 
     def __init__(

@@ -169,9 +169,35 @@ class _SequenceContainer(_Container[Member]):
             setattr(self, str(position) if name.isdecimal() else name, member)
 
     def append(self, sublayer: Member) -> Self:
+        """Adds an item at the end.
+
+        Args:
+            sublayer: The layer to add.
+
+        Returns:
+            This container.
+
+        Examples:
+            >>> from gradsmith import nn
+            >>> len(nn.Sequential(nn.ReLU()).append(nn.Tanh()))
+            2
+        """
         return self.extend([sublayer])
 
     def extend(self, sublayers: Iterable[Member]) -> Self:
+        """Adds several items at the end.
+
+        Args:
+            sublayers: The layers to add, or for a `ParameterList` the parameters.
+
+        Returns:
+            This container.
+
+        Examples:
+            >>> from gradsmith import nn
+            >>> list(nn.LayerList().extend([nn.ReLU(), nn.Tanh()]))
+            [ReLU(), Tanh()]
+        """
         self._check_members(members := list(sublayers))
         number = len(self)
         for member in members:
@@ -187,7 +213,20 @@ class _SequenceContainer(_Container[Member]):
         return self[:].extend(sublayers)
 
     def insert(self, index: int, sublayer: Member) -> Self:
-        """Puts it before the item at `index`, and renumbers those that follow."""
+        """Inserts an item, and renumbers those after it, which changes their `state_dict` keys.
+
+        Args:
+            index: The position of the item before which to insert, or the length to append.
+            sublayer: The layer to insert, or for a `ParameterList` the parameter.
+
+        Returns:
+            This container.
+
+        Examples:
+            >>> from gradsmith import nn
+            >>> list(nn.Sequential(nn.ReLU()).insert(0, nn.Tanh()))
+            [Tanh(), ReLU()]
+        """
         self._check_members([sublayer])
         if index != len(self):
             self._name_at(index)
@@ -196,14 +235,39 @@ class _SequenceContainer(_Container[Member]):
         return self
 
     def pop(self, key: int | str = -1) -> Member:
-        """Removes and returns an item, and renumbers those that follow."""
+        """Removes an item, and renumbers those after it, which changes their `state_dict` keys.
+
+        Args:
+            key: The item's position or name.
+
+        Returns:
+            The item.
+
+        Examples:
+            >>> from gradsmith import nn
+            >>> nn.Sequential(nn.ReLU(), nn.Tanh()).pop()
+            Tanh()
+        """
         member = self[key]
         del self[key]
         return member
 
 
 class LayerList(_SequenceContainer[Layer]):
-    """A list whose layers count as sublayers, which those in a plain list do not."""
+    """A list of layers that registers them as sublayers, which a plain list does not.
+
+    It supports indexing, slicing, iteration, `len`, `del` and `+`, and has no `forward`. It is also
+    available under PyTorch's name, `nn.ModuleList`.
+
+    Args:
+        sublayers: The initial layers. None means an empty list.
+
+    Examples:
+        >>> from gradsmith import nn
+        >>> layers = nn.LayerList(nn.Linear(2, 2) for _ in range(2))
+        >>> list(layers.state_dict())
+        ['0.weight', '0.bias', '1.weight', '1.bias']
+    """
 
     def __init__(self, sublayers: Iterable[Layer] | None = None) -> None:
         super().__init__()
@@ -214,7 +278,20 @@ class LayerList(_SequenceContainer[Layer]):
 
 
 class ParameterList(_SequenceContainer[Parameter]):
-    """A list whose parameters count as the layer's, which those in a plain list do not."""
+    """A list of parameters that registers them with the layer, which a plain list does not.
+
+    It supports indexing, slicing, iteration, `len`, `del` and `+`.
+
+    Args:
+        parameters: The initial `Parameter`s. None means an empty list.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> from gradsmith import nn
+        >>> gains = nn.ParameterList(nn.Parameter(gs.ones([n])) for n in (2, 3))
+        >>> [p.shape for p in gains.parameters()]
+        [[2], [3]]
+    """
 
     _kind = Parameter
 
@@ -226,11 +303,33 @@ class ParameterList(_SequenceContainer[Parameter]):
         return ParameterList(parameter for _, parameter in members)
 
     def append(self, parameter: Parameter) -> Self:
+        """Adds a parameter at the end.
+
+        Args:
+            parameter: The `Parameter` to add.
+
+        Returns:
+            This list.
+        """
         return self.extend([parameter])
 
 
 class Sequential(_SequenceContainer[Layer]):
-    """Calls each layer on the result of the one before. Takes layers or (name, layer) pairs."""
+    """A chain of layers, each of which is called on the result of the one before.
+
+    It supports what a `LayerList` does, and indexing by name.
+
+    Args:
+        *layers: The layers in order. Each argument is a layer, which is named by its position, a
+            `(name, layer)` pair, or a dict of layers by name.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> from gradsmith import nn
+        >>> model = nn.Sequential(nn.Linear(4, 8), nn.ReLU(), ("head", nn.Linear(8, 2)))
+        >>> model(gs.ones([5, 4])).shape, model["head"] is model[-1]
+        ([5, 2], True)
+    """
 
     def __init__(self, *layers: Layer | tuple[str, Layer] | Mapping[str, Layer]) -> None:
         super().__init__()
@@ -251,6 +350,14 @@ class Sequential(_SequenceContainer[Layer]):
         return Sequential(*members)
 
     def forward(self, input: Any) -> Any:
+        """Calls the layers in order.
+
+        Args:
+            input: The one argument of the first layer.
+
+        Returns:
+            The result of the last layer, or `input` if there are no layers.
+        """
         for layer in self.__dict__.values():
             if isinstance(layer, Layer):
                 input = layer(input)
@@ -274,25 +381,41 @@ class _MappingContainer(_Container[Member]):
         return self._has(key)
 
     def keys(self) -> KeysView[str]:
+        """Returns a view of the names, in the order of insertion."""
         return KeysView(self)
 
     def values(self) -> ValuesView[Member]:
+        """Returns the items, in the order of insertion."""
         return self._entries().values()
 
     def items(self) -> ItemsView[str, Member]:
+        """Returns the `(name, item)` pairs, in the order of insertion."""
         return self._entries().items()
 
     def pop(self, key: str) -> Member:
+        """Removes an item, and raises `KeyError` if there is none.
+
+        Args:
+            key: The item's name.
+
+        Returns:
+            The item.
+        """
         member = self[key]
         delattr(self, key)
         return member
 
     def clear(self) -> None:
+        """Removes all items."""
         for key in self:
             delattr(self, key)
 
     def update(self, members: Mapping[str, Member] | Iterable[tuple[str, Member]]) -> None:
-        """Adds or replaces the items of a dict, or of (name, item) pairs: all or none."""
+        """Adds or replaces items. If one of them is refused, nothing changes.
+
+        Args:
+            members: A dict of items by name, or `(name, item)` pairs.
+        """
         try:
             entries = dict(members)
         except (TypeError, ValueError):
@@ -307,7 +430,21 @@ class _MappingContainer(_Container[Member]):
 
 
 class LayerDict(_MappingContainer[Layer]):
-    """A dict whose layers count as sublayers, in the order in which they were added."""
+    """A dict of layers that registers them as sublayers, which a plain dict does not.
+
+    It keeps the order of insertion, and has no `forward`. A key is a string, and cannot be the name
+    of a method such as `keys`. It is also available under PyTorch's name, `nn.ModuleDict`.
+
+    Args:
+        sublayers: The initial layers, as a dict or as `(name, layer)` pairs.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> from gradsmith import nn
+        >>> heads = nn.LayerDict({"color": nn.Linear(4, 3), "size": nn.Linear(4, 1)})
+        >>> {name: head(gs.ones([4])).shape for name, head in heads.items()}
+        {'color': [3], 'size': [1]}
+    """
 
     def __init__(
         self, sublayers: Mapping[str, Layer] | Iterable[tuple[str, Layer]] | None = None
@@ -317,7 +454,20 @@ class LayerDict(_MappingContainer[Layer]):
 
 
 class ParameterDict(_MappingContainer[Parameter]):
-    """A dict whose parameters count as the layer's, in the order in which they were added."""
+    """A dict of parameters that registers them with the layer, which a plain dict does not.
+
+    It keeps the order of insertion. A key is a string, and cannot be the name of a method such as
+    `keys`.
+
+    Args:
+        parameters: The initial `Parameter`s, as a dict or as `(name, parameter)` pairs.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> from gradsmith import nn
+        >>> list(nn.ParameterDict({"gain": nn.Parameter(gs.ones([2]))}).state_dict())
+        ['gain']
+    """
 
     _kind = Parameter
 

@@ -20,7 +20,6 @@ from ._arguments import (
 )
 from ._layer import Layer
 from ._param_attr import Attr
-from ._pytorch.hints import Renamed
 from .initializer import Normal
 
 Sizes: TypeAlias = int | Sequence[int]
@@ -29,9 +28,6 @@ Padding: TypeAlias = str | int | Sequence[int] | Sequence[Sequence[int]]
 
 class _ConvBase(Layer):
     _axes: ClassVar[int]
-    in_channels = Renamed("_in_channels")
-    out_channels = Renamed("_out_channels")
-    kernel_size = Renamed("_kernel_size")
 
     def _set_geometry(
         self,
@@ -58,6 +54,9 @@ class _ConvBase(Layer):
         self._data_format = DATA_FORMATS[self._axes][0] if data_format is None else data_format
         checked_choice(self, "data_format", self._data_format, *DATA_FORMATS[self._axes])
         self._padding = self._flat_padding(padding)
+        # PyTorch's names. Paddle's scripts read those with an underscore.
+        self.in_channels, self.out_channels = self._in_channels, self._out_channels
+        self.kernel_size = tuple(self._kernel_size)
 
     def _flat_padding(self, padding: Padding) -> str | list[int]:
         """Normalizes `padding` to "SAME", "VALID", or one or two numbers for each spatial axis."""
@@ -123,6 +122,11 @@ class _Conv(_ConvBase):
         self._set_geometry(
             in_channels, out_channels, kernel_size, stride, padding, dilation, groups, data_format
         )
+        if isinstance(padding_mode, bool):
+            raise ValueError(
+                f"{type(self).__name__}: 'padding_mode' must be a str, got {padding_mode}; PyTorch "
+                "has 'bias' in that position, so pass it by keyword"
+            )
         modes = ["zeros", "reflect", "replicate", "circular"]
         checked_choice(self, "padding_mode", padding_mode, *modes)
         self._padding_mode = padding_mode
@@ -171,19 +175,140 @@ class _Conv(_ConvBase):
 
 
 class Conv1D(_Conv):
-    """`nn.functional.conv1d` with a weight of shape [out, in / groups, length]."""
+    """A convolution over a batch of sequences.
+
+    It maps [N, in_channels, L] to [N, out_channels, L_out], where each spatial size becomes
+
+        (size + 2 * padding - dilation * (kernel_size - 1) - 1) // stride + 1
+
+    `weight` has the shape [out_channels, in_channels / groups, *kernel_size], as in PyTorch. Unlike
+    there, its initial values are normal with `std = sqrt(2 / (in_channels *
+    prod(kernel_size)))`, and `bias`, of shape [out_channels], starts at zero. The layer is also
+    available as `nn.Conv1d`.
+
+    Args:
+        in_channels: The number of channels of the input.
+        out_channels: The number of channels of the output.
+        kernel_size: The size of the kernel, as one int or one for each spatial axis.
+        stride: The step of the kernel, in the same form.
+        padding: The padding on both sides, as one int, one for each spatial axis, a flat list of
+            (before, after) for each, or such a pair for every axis of the input. `"VALID"` adds
+            none, and `"SAME"` adds enough for an output size of `ceil(size / stride)`.
+        dilation: The spacing of the kernel's elements, as one int or one for each spatial axis.
+        groups: The number of groups into which the channels are split, each with a convolution of
+            its own. It must divide both numbers of channels.
+        padding_mode: What the padding holds, which is `"zeros"`, `"reflect"`, `"replicate"` or
+            `"circular"`. With any but the first, `padding` must be numbers.
+        weight_attr: A `gs.ParamAttr`, an initializer or a name for the weight.
+        bias_attr: A `gs.ParamAttr`, an initializer or a name for the bias. False leaves the bias
+            out.
+        data_format: `"NCL"` for channels first, which is the default, or `"NLC"` for channels last.
+        bias: False leaves the bias out, as `bias_attr=False` does.
+        device: The device of the parameters, such as `"cpu"` or `"gpu:0"`. None means the current
+            one.
+        dtype: The dtype of the parameters. None means the default dtype.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> from gradsmith import nn
+        >>> conv = nn.Conv1D(3, 8, kernel_size=3, stride=2, padding=1)
+        >>> conv(gs.ones([4, 3, 10])).shape, conv.weight.shape
+        ([4, 8, 5], [8, 3, 3])
+    """
 
     _axes = 1
 
 
 class Conv2D(_Conv):
-    """`nn.functional.conv2d` with a weight of shape [out, in / groups, height, width]."""
+    """A convolution over a batch of images.
+
+    It maps [N, in_channels, H, W] to [N, out_channels, H_out, W_out], where each spatial size
+    becomes
+
+        (size + 2 * padding - dilation * (kernel_size - 1) - 1) // stride + 1
+
+    `weight` has the shape [out_channels, in_channels / groups, *kernel_size], as in PyTorch. Unlike
+    there, its initial values are normal with `std = sqrt(2 / (in_channels *
+    prod(kernel_size)))`, and `bias`, of shape [out_channels], starts at zero. The layer is also
+    available as `nn.Conv2d`.
+
+    Args:
+        in_channels: The number of channels of the input.
+        out_channels: The number of channels of the output.
+        kernel_size: The size of the kernel, as one int or one for each spatial axis.
+        stride: The step of the kernel, in the same form.
+        padding: The padding on both sides, as one int, one for each spatial axis, a flat list of
+            (before, after) for each, or such a pair for every axis of the input. `"VALID"` adds
+            none, and `"SAME"` adds enough for an output size of `ceil(size / stride)`.
+        dilation: The spacing of the kernel's elements, as one int or one for each spatial axis.
+        groups: The number of groups into which the channels are split, each with a convolution of
+            its own. It must divide both numbers of channels.
+        padding_mode: What the padding holds, which is `"zeros"`, `"reflect"`, `"replicate"` or
+            `"circular"`. With any but the first, `padding` must be numbers.
+        weight_attr: A `gs.ParamAttr`, an initializer or a name for the weight.
+        bias_attr: A `gs.ParamAttr`, an initializer or a name for the bias. False leaves the bias
+            out.
+        data_format: `"NCHW"` for channels first, which is the default, or `"NHWC"` for channels
+            last.
+        bias: False leaves the bias out, as `bias_attr=False` does.
+        device: The device of the parameters, such as `"cpu"` or `"gpu:0"`. None means the current
+            one.
+        dtype: The dtype of the parameters. None means the default dtype.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> from gradsmith import nn
+        >>> conv = nn.Conv2D(3, 8, kernel_size=3, stride=2, padding=1)
+        >>> conv(gs.ones([4, 3, 10, 10])).shape, conv.weight.shape
+        ([4, 8, 5, 5], [8, 3, 3, 3])
+    """
 
     _axes = 2
 
 
 class Conv3D(_Conv):
-    """`nn.functional.conv3d` with a weight of shape [out, in / groups, depth, height, width]."""
+    """A convolution over a batch of volumes.
+
+    It maps [N, in_channels, D, H, W] to [N, out_channels, D_out, H_out, W_out], where each spatial
+    size becomes
+
+        (size + 2 * padding - dilation * (kernel_size - 1) - 1) // stride + 1
+
+    `weight` has the shape [out_channels, in_channels / groups, *kernel_size], as in PyTorch. Unlike
+    there, its initial values are normal with `std = sqrt(2 / (in_channels *
+    prod(kernel_size)))`, and `bias`, of shape [out_channels], starts at zero. The layer is also
+    available as `nn.Conv3d`.
+
+    Args:
+        in_channels: The number of channels of the input.
+        out_channels: The number of channels of the output.
+        kernel_size: The size of the kernel, as one int or one for each spatial axis.
+        stride: The step of the kernel, in the same form.
+        padding: The padding on both sides, as one int, one for each spatial axis, a flat list of
+            (before, after) for each, or such a pair for every axis of the input. `"VALID"` adds
+            none, and `"SAME"` adds enough for an output size of `ceil(size / stride)`.
+        dilation: The spacing of the kernel's elements, as one int or one for each spatial axis.
+        groups: The number of groups into which the channels are split, each with a convolution of
+            its own. It must divide both numbers of channels.
+        padding_mode: What the padding holds, which is `"zeros"`, `"reflect"`, `"replicate"` or
+            `"circular"`. With any but the first, `padding` must be numbers.
+        weight_attr: A `gs.ParamAttr`, an initializer or a name for the weight.
+        bias_attr: A `gs.ParamAttr`, an initializer or a name for the bias. False leaves the bias
+            out.
+        data_format: `"NCDHW"` for channels first, which is the default, or `"NDHWC"` for channels
+            last.
+        bias: False leaves the bias out, as `bias_attr=False` does.
+        device: The device of the parameters, such as `"cpu"` or `"gpu:0"`. None means the current
+            one.
+        dtype: The dtype of the parameters. None means the default dtype.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> from gradsmith import nn
+        >>> conv = nn.Conv3D(3, 8, kernel_size=3, stride=2, padding=1)
+        >>> conv(gs.ones([4, 3, 10, 10, 10])).shape, conv.weight.shape
+        ([4, 8, 5, 5, 5], [8, 3, 3, 3, 3])
+    """
 
     _axes = 3
 
@@ -213,7 +338,15 @@ class _ConvTranspose(_ConvBase):
         self.bias = self.create_parameter([out_channels], bias_attr, is_bias=True)
 
     def forward(self, x: Tensor, output_size: Sizes | None = None) -> Tensor:
-        """`output_size`, the spatial sizes of the result, replaces `output_padding`."""
+        """Applies the transposed convolution.
+
+        Args:
+            x: The input, with a batch axis, channels and the spatial axes.
+            output_size: The spatial sizes of the result. If given, it replaces `output_padding`.
+
+        Returns:
+            A tensor with `out_channels` channels.
+        """
         try:
             return (_C.conv1d_transpose, _C.conv2d_transpose, _C.conv3d_transpose)[self._axes - 1](
                 x,
@@ -237,9 +370,40 @@ class _ConvTranspose(_ConvBase):
 
 
 class Conv1DTranspose(_ConvTranspose):
-    """`nn.functional.conv1d_transpose` with a weight of shape [in, out / groups, length].
+    """A transposed convolution, which is often used to enlarge sequences.
 
-    As in Paddle, it alone takes `groups` before `dilation`.
+    It maps [N, in_channels, L] to [N, out_channels, L_out], where each spatial size becomes
+
+        (size - 1) * stride - 2 * padding + dilation * (kernel_size - 1) + output_padding + 1
+
+    `weight` has the shape [in_channels, out_channels / groups, *kernel_size], and starts as
+    `XavierUniform`. `bias` has the shape [out_channels], and starts at zero. PyTorch calls this
+    layer `ConvTranspose1d`. As in Paddle, it takes `groups` before `dilation`, unlike the 2D and 3D
+    layers.
+
+    Args:
+        in_channels: The number of channels of the input.
+        out_channels: The number of channels of the output.
+        kernel_size: The size of the kernel, as one int or one for each spatial axis.
+        stride: The step of the kernel, in the same form.
+        padding: The amount to remove from both sides of the output, in any form that `Conv1D`
+            takes.
+        output_padding: An extra size at the end of each spatial axis of the output, as one int or
+            one for each.
+        groups: The number of groups into which the channels are split, each with a convolution of
+            its own. It must divide both numbers of channels.
+        dilation: The spacing of the kernel's elements, as one int or one for each spatial axis.
+        weight_attr: A `gs.ParamAttr`, an initializer or a name for the weight.
+        bias_attr: A `gs.ParamAttr`, an initializer or a name for the bias. False leaves the bias
+            out.
+        data_format: `"NCL"` for channels first, which is the default, or `"NLC"` for channels last.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> from gradsmith import nn
+        >>> conv = nn.Conv1DTranspose(3, 8, kernel_size=4, stride=2, padding=1)
+        >>> conv(gs.ones([1, 3, 10])).shape
+        [1, 8, 20]
     """
 
     _axes = 1
@@ -263,12 +427,82 @@ class Conv1DTranspose(_ConvTranspose):
 
 
 class Conv2DTranspose(_ConvTranspose):
-    """`nn.functional.conv2d_transpose` with a weight of shape [in, out / groups, *kernel_size]."""
+    """A transposed convolution, which is often used to enlarge images.
+
+    It maps [N, in_channels, H, W] to [N, out_channels, H_out, W_out], where each spatial size
+    becomes
+
+        (size - 1) * stride - 2 * padding + dilation * (kernel_size - 1) + output_padding + 1
+
+    `weight` has the shape [in_channels, out_channels / groups, *kernel_size], and starts as
+    `XavierUniform`. `bias` has the shape [out_channels], and starts at zero. PyTorch calls this
+    layer `ConvTranspose2d`. PyTorch takes `groups` before `dilation`, so pass them by keyword.
+
+    Args:
+        in_channels: The number of channels of the input.
+        out_channels: The number of channels of the output.
+        kernel_size: The size of the kernel, as one int or one for each spatial axis.
+        stride: The step of the kernel, in the same form.
+        padding: The amount to remove from both sides of the output, in any form that `Conv2D`
+            takes.
+        output_padding: An extra size at the end of each spatial axis of the output, as one int or
+            one for each.
+        dilation: The spacing of the kernel's elements, as one int or one for each spatial axis.
+        groups: The number of groups into which the channels are split, each with a convolution of
+            its own. It must divide both numbers of channels.
+        weight_attr: A `gs.ParamAttr`, an initializer or a name for the weight.
+        bias_attr: A `gs.ParamAttr`, an initializer or a name for the bias. False leaves the bias
+            out.
+        data_format: `"NCHW"` for channels first, which is the default, or `"NHWC"` for channels
+            last.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> from gradsmith import nn
+        >>> conv = nn.Conv2DTranspose(3, 8, kernel_size=4, stride=2, padding=1)
+        >>> conv(gs.ones([1, 3, 10, 10])).shape
+        [1, 8, 20, 20]
+    """
 
     _axes = 2
 
 
 class Conv3DTranspose(_ConvTranspose):
-    """`nn.functional.conv3d_transpose` with a weight of shape [in, out / groups, *kernel_size]."""
+    """A transposed convolution, which is often used to enlarge volumes.
+
+    It maps [N, in_channels, D, H, W] to [N, out_channels, D_out, H_out, W_out], where each spatial
+    size becomes
+
+        (size - 1) * stride - 2 * padding + dilation * (kernel_size - 1) + output_padding + 1
+
+    `weight` has the shape [in_channels, out_channels / groups, *kernel_size], and starts as
+    `XavierUniform`. `bias` has the shape [out_channels], and starts at zero. PyTorch calls this
+    layer `ConvTranspose3d`. PyTorch takes `groups` before `dilation`, so pass them by keyword.
+
+    Args:
+        in_channels: The number of channels of the input.
+        out_channels: The number of channels of the output.
+        kernel_size: The size of the kernel, as one int or one for each spatial axis.
+        stride: The step of the kernel, in the same form.
+        padding: The amount to remove from both sides of the output, in any form that `Conv3D`
+            takes.
+        output_padding: An extra size at the end of each spatial axis of the output, as one int or
+            one for each.
+        dilation: The spacing of the kernel's elements, as one int or one for each spatial axis.
+        groups: The number of groups into which the channels are split, each with a convolution of
+            its own. It must divide both numbers of channels.
+        weight_attr: A `gs.ParamAttr`, an initializer or a name for the weight.
+        bias_attr: A `gs.ParamAttr`, an initializer or a name for the bias. False leaves the bias
+            out.
+        data_format: `"NCDHW"` for channels first, which is the default, or `"NDHWC"` for channels
+            last.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> from gradsmith import nn
+        >>> conv = nn.Conv3DTranspose(3, 8, kernel_size=4, stride=2, padding=1)
+        >>> conv(gs.ones([1, 3, 10, 10, 10])).shape
+        [1, 8, 20, 20, 20]
+    """
 
     _axes = 3

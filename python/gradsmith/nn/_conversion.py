@@ -62,9 +62,25 @@ class Convertible:
         blocking: bool | None = None,
         non_blocking: bool | None = None,
     ) -> Self:
-        """Moves the parameters, their gradients and the buffers, and converts the floats.
+        """Moves the parameters, their gradients and the buffers, and converts the float ones.
 
-        They stay the same objects, so an optimizer follows them.
+        They remain the same objects, so an existing optimizer still updates them. A tensor in a
+        plain attribute is not a buffer, and stays as it is.
+
+        Args:
+            device: A place or its name, such as `"gpu:0"`, or None to stay. As in PyTorch, a dtype
+                object such as `gs.float16` may take this position.
+            dtype: A float dtype, or None to keep the dtypes.
+            blocking: Has no effect.
+            non_blocking: Has no effect.
+
+        Returns:
+            This layer.
+
+        Examples:
+            >>> from gradsmith import nn
+            >>> nn.Linear(3, 2).to("cpu", "float64").weight.dtype
+            gradsmith.float64
         """
         if isinstance(device, DType) and dtype is None:
             return self._convert(float_dtype("to", device))
@@ -74,19 +90,78 @@ class Convertible:
         return self._convert(None if dtype is None else float_dtype("to", dtype), place)
 
     def astype(self, dtype: _C._DTypeLike) -> Self:
-        """The same as `to(dtype=dtype)`: it changes this layer, and makes no copy."""
+        """Converts the float parameters and buffers in place, as `to(dtype=dtype)` does.
+
+        Args:
+            dtype: A float dtype.
+
+        Returns:
+            This layer, not a copy.
+
+        Examples:
+            >>> from gradsmith import nn
+            >>> nn.Linear(3, 2).astype("float16").weight.dtype
+            gradsmith.float16
+        """
         return self._convert(float_dtype("astype", dtype))
 
     def float(self) -> Self:
+        """Converts the float parameters and buffers to float32, in place.
+
+        Returns:
+            This layer.
+
+        Examples:
+            >>> from gradsmith import nn
+            >>> nn.Linear(3, 2, dtype="float64").float().weight.dtype
+            gradsmith.float32
+        """
         return self.astype("float32")
 
     def double(self) -> Self:
+        """Converts the float parameters and buffers to float64, in place.
+
+        Returns:
+            This layer.
+
+        Examples:
+            >>> from gradsmith import nn
+            >>> nn.Linear(3, 2).double().weight.dtype
+            gradsmith.float64
+        """
         return self.astype("float64")
 
     def cpu(self) -> Self:
+        """Moves the parameters, their gradients and the buffers to the CPU.
+
+        Returns:
+            This layer.
+
+        Examples:
+            >>> from gradsmith import nn
+            >>> nn.Linear(3, 2).cpu().weight.place
+            Place(cpu)
+        """
         return self.to("cpu")
 
     def cuda(self, device: int | None = None) -> Self:
+        """Moves the parameters, their gradients and the buffers to a GPU.
+
+        Args:
+            device: The GPU's index. None means the current GPU.
+
+        Returns:
+            This layer.
+
+        Examples:
+            >>> import gradsmith as gs
+            >>> from gradsmith import nn
+            >>> layer = nn.Linear(3, 2)
+            >>> if gs.device.cuda.device_count() > 0:
+            ...     layer = layer.cuda()
+            >>> layer(gs.ones([3]).to(layer.weight.place)).shape
+            [2]
+        """
         index = default_gpu() if device is None else device
         return self._convert(None, from_device(checked_gpu("cuda", index)))
 

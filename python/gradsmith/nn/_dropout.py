@@ -27,9 +27,26 @@ class _Dropout(Layer):
 
 
 class Dropout(_Dropout):
-    """Zeroes each value with probability `p`, or with `axis` each slice along those axes.
+    """Sets random elements to zero in training mode. The output has the input's shape.
 
-    `upscale_in_train` divides the rest by `1 - p`; `downscale_in_infer` multiplies by it in `eval`.
+    Args:
+        p: The probability of dropping, from 0 to 1.
+        inplace: Whether to overwrite the input.
+        axis: The axes along which the random mask varies. Whole slices along the other axes are
+            dropped together. None means all axes.
+        mode: `"upscale_in_train"` divides the kept elements by `1 - p` and does nothing in `eval`
+            mode, as PyTorch does. `"downscale_in_infer"` leaves them as they are, and multiplies
+            the input by `1 - p` in `eval` mode.
+        name: Has no effect. It is accepted because Paddle has it.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> from gradsmith import nn
+        >>> dropout = nn.Dropout(0.5)
+        >>> dropout(gs.ones([1000])).unique().tolist()
+        [0.0, 2.0]
+        >>> dropout.eval()(gs.ones([3])).tolist()
+        [1.0, 1.0, 1.0]
     """
 
     def __init__(
@@ -51,7 +68,23 @@ class Dropout(_Dropout):
 
 
 class Dropout2D(_Dropout):
-    """Zeroes each channel of each image with probability `p`, and divides the rest by `1 - p`."""
+    """Sets random channels of [N, C, H, W] to zero in training mode.
+
+    It draws once for each channel of each sample, and divides the kept channels by `1 - p`. In
+    `eval` mode it does nothing.
+
+    Args:
+        p: The probability of dropping, from 0 to 1.
+        data_format: `"NCHW"` for channels first, or `"NHWC"` for channels last.
+        name: Has no effect. It is accepted because Paddle has it.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> from gradsmith import nn
+        >>> output = nn.Dropout2D(0.5)(gs.ones([1, 100, 2, 2]))
+        >>> output.flatten(2).sum(2).unique().tolist()
+        [0.0, 8.0]
+    """
 
     def __init__(self, p: float = 0.5, data_format: str = "NCHW", name: str | None = None) -> None:
         super().__init__(p)
@@ -63,7 +96,23 @@ class Dropout2D(_Dropout):
 
 
 class Dropout3D(_Dropout):
-    """As `Dropout2D`, for volumes."""
+    """Sets random channels of [N, C, D, H, W] to zero in training mode.
+
+    It draws once for each channel of each sample, and divides the kept channels by `1 - p`. In
+    `eval` mode it does nothing.
+
+    Args:
+        p: The probability of dropping, from 0 to 1.
+        data_format: `"NCDHW"` for channels first, or `"NDHWC"` for channels last.
+        name: Has no effect. It is accepted because Paddle has it.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> from gradsmith import nn
+        >>> output = nn.Dropout3D(0.5)(gs.ones([1, 100, 2, 2, 1]))
+        >>> output.flatten(2).sum(2).unique().tolist()
+        [0.0, 8.0]
+    """
 
     def __init__(self, p: float = 0.5, data_format: str = "NCDHW", name: str | None = None) -> None:
         super().__init__(p)
@@ -75,7 +124,22 @@ class Dropout3D(_Dropout):
 
 
 class AlphaDropout(_Dropout):
-    """The dropout for `SELU`, which keeps a mean of 0 and a variance of 1."""
+    """The dropout for networks that use `SELU`.
+
+    In training mode, it sets random elements to the lowest value of `SELU`, and then scales and
+    shifts all elements so that a mean of 0 and a variance of 1 are preserved. In `eval` mode it
+    does nothing. The output has the input's shape.
+
+    Args:
+        p: The probability of dropping, from 0 to 1.
+        name: Has no effect. It is accepted because Paddle has it.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> from gradsmith import nn
+        >>> print(nn.AlphaDropout(0.5)(gs.zeros([1000])).unique().numpy().round(3))
+        [-0.779  0.779]
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         return _C.alpha_dropout(input, self.p, self.training)

@@ -11,9 +11,34 @@ from ._param_attr import Attr
 
 
 class Embedding(Layer):
-    """The rows of `weight` at integer indices. That at `padding_idx` gives zeros and never learns.
+    """A table of learned vectors, which are looked up by integer indices.
 
-    The gradient is dense whatever `sparse` says.
+    It maps indices of any shape [...] to [..., embedding_dim]. `weight` has the shape
+    [num_embeddings, embedding_dim]. It starts as `XavierUniform`, whereas PyTorch's starts as
+    standard normal values, which are much larger.
+
+    Args:
+        num_embeddings: The number of vectors. The indices run from 0 to `num_embeddings - 1`.
+        embedding_dim: The size of each vector.
+        padding_idx: An index that gives zeros and gets no gradient. A negative one counts from the
+            end.
+        max_norm: Is not supported, and must be None.
+        norm_type: Has no effect, because it belongs to `max_norm`.
+        scale_grad_by_freq: Is not supported, and must be False.
+        sparse: Has no effect. The gradient is always dense.
+        device: The device of the parameters, such as `"cpu"` or `"gpu:0"`. None means the current
+            one.
+        dtype: The dtype of the parameters. None means the default dtype.
+        weight_attr: A `gs.ParamAttr`, an initializer or a name for the weight.
+        name: Has no effect. It is accepted because Paddle has it.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> from gradsmith import nn
+        >>> embedding = nn.Embedding(10, 3, padding_idx=0)
+        >>> vectors = embedding(gs.to_tensor([[7, 2, 0, 0]]))
+        >>> vectors.shape, vectors[0, 3].tolist()
+        ([1, 4, 3], [0.0, 0.0, 0.0])
     """
 
     def __init__(

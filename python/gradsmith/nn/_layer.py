@@ -52,10 +52,33 @@ class AttributeAccess:
 
 
 class Layer(Convertible, PyTorchMethods, AttributeAccess):
-    """A callable with parameters. Subclasses define `forward`.
+    """The base class of models and their parts, which PyTorch calls `nn.Module`.
 
-    Its parameters and sublayers are those of its attributes that are a `Parameter` or a `Layer`,
-    in the order in which they were first assigned.
+    A subclass creates its parameters and sublayers in `__init__`, and defines `forward`. Calling
+    the layer runs `forward` and its hooks. An exception from the call names the layer's class and
+    its path in the model. The class is also available as `nn.Module`.
+
+    Each attribute that is a `Parameter` or a `Layer` belongs to the layer, in the order of first
+    assignment. Those in a plain list or dict do not, so use a container such as `LayerList`. The
+    attribute `training` is True until you call `eval`.
+
+    Args:
+        name_scope: The start of `full_name()`. None means the class's name in snake case.
+        dtype: The dtype of the parameters that `create_parameter` makes. None means the default
+            dtype.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> from gradsmith import nn
+        >>> class Residual(nn.Layer):
+        ...     def __init__(self, width):
+        ...         super().__init__()
+        ...         self.inner = nn.Linear(width, width)
+        ...     def forward(self, x):
+        ...         return x + self.inner(x).relu()
+        >>> model = Residual(4)
+        >>> model(gs.ones([2, 4])).shape, list(model.state_dict())
+        ([2, 4], ['inner.weight', 'inner.bias'])
     """
 
     # Defaults on the class, which are replaced and never changed, serve a subclass that skips
@@ -80,12 +103,42 @@ class Layer(Convertible, PyTorchMethods, AttributeAccess):
         self._full_name = numbered(name_scope or snake_case(type(self).__name__))
 
     def full_name(self) -> str:
-        """Such as `linear_0`: the class, or `name_scope`, and the number of those made before."""
+        """Returns the name that starts the `name` of each of the layer's parameters.
+
+        Returns:
+            A name such as `linear_0`. It consists of `name_scope` or the class's name, and the
+            number of such layers that were made before.
+
+        Examples:
+            >>> from gradsmith import nn
+            >>> nn.Layer(name_scope="stem").full_name().startswith("stem_")
+            True
+        """
         if not self._full_name:
             self._full_name = numbered(snake_case(type(self).__name__))
         return self._full_name
 
     def forward(self, *inputs: Any, **keywords: Any) -> Any:
+        """Computes the layer's result. A subclass defines it, with any signature.
+
+        Call the layer itself instead of this method, so that the hooks run.
+
+        Args:
+            *inputs: The positional arguments of the call.
+            **keywords: The keyword arguments of the call.
+
+        Returns:
+            Whatever the subclass computes.
+
+        Examples:
+            >>> import gradsmith as gs
+            >>> from gradsmith import nn
+            >>> class Double(nn.Layer):
+            ...     def forward(self, x):
+            ...         return 2 * x
+            >>> Double()(gs.ones([2])).tolist()
+            [2.0, 2.0]
+        """
         raise NotImplementedError(f"{type(self).__name__} must define forward()")
 
     if TYPE_CHECKING:
@@ -111,7 +164,26 @@ class Layer(Convertible, PyTorchMethods, AttributeAccess):
     def register_forward_pre_hook(
         self, hook: Callable[..., Any], *, prepend: bool = False, with_kwargs: bool = False
     ) -> ForwardHook:
-        """Runs `hook(layer, inputs)` before `forward`. A result replaces the inputs."""
+        """Registers a function that runs before each call of `forward`.
+
+        Args:
+            hook: A function `hook(layer, inputs)`, where `inputs` is the tuple of positional
+                arguments. A result other than None replaces them.
+            prepend: Whether to run the hook before those that are already registered.
+            with_kwargs: Whether to call `hook(layer, inputs, kwargs)`. It then returns None or the
+                pair `(inputs, kwargs)`.
+
+        Returns:
+            A handle whose `remove()` method removes the hook.
+
+        Examples:
+            >>> import gradsmith as gs
+            >>> from gradsmith import nn
+            >>> layer = nn.ReLU()
+            >>> handle = layer.register_forward_pre_hook(lambda layer, inputs: -inputs[0])
+            >>> layer(gs.to_tensor([-1.0, 2.0])).tolist()
+            [1.0, 0.0]
+        """
         return ForwardHook(hook, True, bool(with_kwargs), False)._join(self, prepend)
 
     def register_forward_post_hook(
@@ -122,7 +194,28 @@ class Layer(Convertible, PyTorchMethods, AttributeAccess):
         with_kwargs: bool = False,
         always_call: bool = False,
     ) -> ForwardHook:
-        """Runs `hook(layer, inputs, output)` after `forward`. A result replaces the output."""
+        """Registers a function that runs after each call of `forward`.
+
+        It is also available under PyTorch's name, `register_forward_hook`.
+
+        Args:
+            hook: A function `hook(layer, inputs, output)`. A result other than None replaces the
+                output.
+            prepend: Whether to run the hook before those that are already registered.
+            with_kwargs: Whether to call `hook(layer, inputs, kwargs, output)`.
+            always_call: Whether to run the hook even if `forward` raises an exception.
+
+        Returns:
+            A handle whose `remove()` method removes the hook.
+
+        Examples:
+            >>> import gradsmith as gs
+            >>> from gradsmith import nn
+            >>> layer = nn.ReLU()
+            >>> handle = layer.register_forward_post_hook(lambda _, inputs, output: output + 1)
+            >>> layer(gs.to_tensor([-1.0, 2.0])).tolist()
+            [1.0, 3.0]
+        """
         return ForwardHook(hook, False, bool(with_kwargs), always_call)._join(self, prepend)
 
     register_forward_hook = register_forward_post_hook
@@ -189,10 +282,28 @@ class Layer(Convertible, PyTorchMethods, AttributeAccess):
         default_initializer: Initializer | None = None,
         device: Place | str | None = None,
     ) -> Parameter | None:
-        """`attr` is a `ParamAttr`, or just its initializer or name. False gives None.
+        """Makes a parameter, which belongs to the layer once you assign it to an attribute.
 
-        The initializer is `attr`'s, else the global one, else `default_initializer`, else zeros for
-        a bias and `XavierUniform` for a weight.
+        The first of these that exists initializes it: the initializer of `attr`, the global one,
+        `default_initializer`, and then zeros for a bias or `XavierUniform` for a weight.
+
+        Args:
+            shape: The parameter's shape.
+            attr: A `gs.ParamAttr`, or only its initializer or name. False makes no parameter.
+            dtype: The parameter's dtype. None means the layer's.
+            is_bias: Whether it is a bias, which decides its default initializer and its name.
+            default_initializer: The initializer to use if no other is set.
+            device: The parameter's device, such as `"gpu:0"`. None means the current one.
+
+        Returns:
+            The `Parameter`, or None if `attr` is False.
+
+        Examples:
+            >>> from gradsmith import nn
+            >>> layer = nn.Layer()
+            >>> layer.gain = layer.create_parameter([2], nn.initializer.Constant(0.5))
+            >>> layer.state_dict()["gain"].tolist()
+            [0.5, 0.5]
         """
         if attr is False:
             return None
@@ -228,9 +339,22 @@ class Layer(Convertible, PyTorchMethods, AttributeAccess):
 
     @with_keyword_hints
     def register_buffer(self, name: str, tensor: Tensor | None, persistable: bool = True) -> None:
-        """Adds an attribute that `to` moves and no optimizer trains.
+        """Adds a buffer, which is a tensor attribute that `to` moves and no optimizer trains.
 
-        A persistable one is in `state_dict`. It stays a buffer when another tensor is assigned.
+        The attribute remains a buffer if you later assign another tensor or None to it.
+
+        Args:
+            name: The attribute's name.
+            tensor: A tensor that is not a `Parameter`, or None.
+            persistable: Whether `state_dict` includes it. PyTorch calls this `persistent`.
+
+        Examples:
+            >>> import gradsmith as gs
+            >>> from gradsmith import nn
+            >>> layer = nn.Layer()
+            >>> layer.register_buffer("steps", gs.zeros([1]))
+            >>> list(layer.state_dict()), layer.parameters()
+            (['steps'], [])
         """
         if not isinstance(tensor, Tensor | None) or isinstance(tensor, Parameter):
             raise TypeError(
@@ -244,12 +368,45 @@ class Layer(Convertible, PyTorchMethods, AttributeAccess):
         setattr(self, name, tensor)
 
     def add_parameter(self, name: str, parameter: OptionalParameter) -> OptionalParameter:
+        """Adds a parameter under a name, as assigning it to an attribute does.
+
+        Args:
+            name: The attribute's name, which may contain dots but must not be that of a method.
+            parameter: A `Parameter`, or None to only set the attribute.
+
+        Returns:
+            `parameter`.
+
+        Examples:
+            >>> import gradsmith as gs
+            >>> from gradsmith import nn
+            >>> layer = nn.Layer()
+            >>> gain = layer.add_parameter("gain", nn.Parameter(gs.ones([2])))
+            >>> list(layer.state_dict())
+            ['gain']
+        """
         if not isinstance(parameter, Parameter | None):
             raise TypeError(f"'{name}' must be a Parameter, got {type(parameter).__name__}")
         self._add(name, parameter)
         return parameter
 
     def add_sublayer(self, name: str, sublayer: OptionalLayer) -> OptionalLayer:
+        """Adds a sublayer under a name, as assigning it to an attribute does.
+
+        Args:
+            name: The attribute's name, which may contain dots but must not be that of a method.
+            sublayer: A `Layer`, or None to only set the attribute.
+
+        Returns:
+            `sublayer`.
+
+        Examples:
+            >>> from gradsmith import nn
+            >>> model = nn.Layer()
+            >>> head = model.add_sublayer("head", nn.Linear(2, 1))
+            >>> list(model.state_dict())
+            ['head.weight', 'head.bias']
+        """
         if not isinstance(sublayer, Layer | None):
             raise TypeError(f"'{name}' must be a Layer, got {sublayer!r}")
         self._add(name, sublayer)
@@ -290,7 +447,16 @@ class Layer(Convertible, PyTorchMethods, AttributeAccess):
         return MappingProxyType(dict(self._own_buffers()))
 
     def named_children(self) -> Iterator[tuple[str, Layer]]:
-        """Each direct sublayer once."""
+        """Iterates over the direct sublayers and their names. A shared one appears once.
+
+        Returns:
+            An iterator of `(name, layer)` pairs.
+
+        Examples:
+            >>> from gradsmith import nn
+            >>> dict(nn.Sequential(nn.ReLU(), nn.Tanh()).named_children())
+            {'0': ReLU(), '1': Tanh()}
+        """
         seen: set[int] = set()
         for name, layer in self._own_sublayers():
             if id(layer) not in seen:
@@ -298,12 +464,36 @@ class Layer(Convertible, PyTorchMethods, AttributeAccess):
                 yield name, layer
 
     def children(self) -> Iterator[Layer]:
+        """Iterates over the direct sublayers. A shared one appears once.
+
+        Returns:
+            An iterator of layers.
+
+        Examples:
+            >>> from gradsmith import nn
+            >>> list(nn.Sequential(nn.ReLU(), nn.Tanh()).children())
+            [ReLU(), Tanh()]
+        """
         return (layer for _, layer in self.named_children())
 
     def named_sublayers(
         self, prefix: str = "", include_self: bool = False
     ) -> Iterator[tuple[str, Layer]]:
-        """Each sublayer at any depth once, with its dotted name."""
+        """Iterates over the sublayers at any depth and their paths. A shared one appears once.
+
+        Args:
+            prefix: A name to put before each path, with a dot between them.
+            include_self: Whether to start with this layer itself.
+
+        Returns:
+            An iterator of `(path, layer)` pairs, in which a layer comes before its own sublayers.
+
+        Examples:
+            >>> from gradsmith import nn
+            >>> model = nn.Sequential(nn.Sequential(nn.ReLU()), nn.Tanh())
+            >>> [path for path, _ in model.named_sublayers()]
+            ['0', '0.0', '1']
+        """
         seen: set[int] = set()
         pending: list[tuple[str, Layer]] = [(prefix, self)]
         while pending:
@@ -318,6 +508,19 @@ class Layer(Convertible, PyTorchMethods, AttributeAccess):
             ]
 
     def sublayers(self, include_self: bool = False) -> list[Layer]:
+        """Lists the sublayers at any depth. A shared one appears once.
+
+        Args:
+            include_self: Whether to start with this layer itself.
+
+        Returns:
+            A list in which a layer comes before its own sublayers.
+
+        Examples:
+            >>> from gradsmith import nn
+            >>> nn.Sequential(nn.ReLU(), nn.Tanh()).sublayers()
+            [ReLU(), Tanh()]
+        """
         return [layer for _, layer in self.named_sublayers(include_self=include_self)]
 
     def _named_tensors(
@@ -338,20 +541,78 @@ class Layer(Convertible, PyTorchMethods, AttributeAccess):
     def named_parameters(
         self, prefix: str = "", include_sublayers: bool = True
     ) -> Iterator[tuple[str, Parameter]]:
-        """Each parameter once, with its dotted name."""
+        """Iterates over the parameters and their paths. A shared one appears once.
+
+        Args:
+            prefix: A name to put before each path, with a dot between them.
+            include_sublayers: Whether to include those of the sublayers, at any depth.
+
+        Returns:
+            An iterator of `(path, parameter)` pairs.
+
+        Examples:
+            >>> from gradsmith import nn
+            >>> {path: p.shape for path, p in nn.Sequential(nn.Linear(3, 2)).named_parameters()}
+            {'0.weight': [3, 2], '0.bias': [2]}
+        """
         return self._named_tensors(Layer._own_parameters, prefix, include_sublayers)
 
     @with_keyword_hints
     def parameters(self, include_sublayers: bool = True) -> list[Parameter]:
+        """Lists the parameters, including frozen ones. A shared one appears once.
+
+        Args:
+            include_sublayers: Whether to include those of the sublayers, at any depth.
+
+        Returns:
+            A list, where PyTorch returns an iterator. For the first one, write `parameters()[0]`.
+
+        Examples:
+            >>> from gradsmith import nn
+            >>> [p.shape for p in nn.Linear(3, 2).parameters()]
+            [[3, 2], [2]]
+        """
         return [parameter for _, parameter in self.named_parameters("", include_sublayers)]
 
     def named_buffers(
         self, prefix: str = "", include_sublayers: bool = True
     ) -> Iterator[tuple[str, Tensor]]:
-        """Each buffer once, persistable or not, with its dotted name."""
+        """Iterates over the buffers, persistable or not, and their paths.
+
+        Args:
+            prefix: A name to put before each path, with a dot between them.
+            include_sublayers: Whether to include those of the sublayers, at any depth.
+
+        Returns:
+            An iterator of `(path, tensor)` pairs, in which a shared buffer appears once.
+
+        Examples:
+            >>> import gradsmith as gs
+            >>> from gradsmith import nn
+            >>> model = nn.Sequential(nn.ReLU())
+            >>> model[0].register_buffer("steps", gs.zeros([1]))
+            >>> [path for path, _ in model.named_buffers()]
+            ['0.steps']
+        """
         return self._named_tensors(Layer._own_buffers, prefix, include_sublayers)
 
     def buffers(self, include_sublayers: bool = True) -> list[Tensor]:
+        """Lists the buffers, persistable or not.
+
+        Args:
+            include_sublayers: Whether to include those of the sublayers, at any depth.
+
+        Returns:
+            A list of tensors, in which a shared buffer appears once.
+
+        Examples:
+            >>> import gradsmith as gs
+            >>> from gradsmith import nn
+            >>> layer = nn.Layer()
+            >>> layer.register_buffer("mask", gs.ones([2]), persistable=False)
+            >>> [each.tolist() for each in layer.buffers()]
+            [[1.0, 1.0]]
+        """
         return [buffer for _, buffer in self.named_buffers("", include_sublayers)]
 
     def state_dict(
@@ -360,9 +621,21 @@ class Layer(Convertible, PyTorchMethods, AttributeAccess):
         include_sublayers: bool = True,
         structured_name_prefix: str = "",
     ) -> dict[str, Tensor]:
-        """The parameters and persistable buffers themselves, by dotted name.
+        """Returns the parameters and the persistable buffers by path, for `gs.save`.
 
-        A tied one is there under each of its names. They are added to `destination`, if given.
+        Args:
+            destination: A dict to which to add them. None means a new one.
+            include_sublayers: Whether to include those of the sublayers, at any depth.
+            structured_name_prefix: Text to put before each key. No dot is added.
+
+        Returns:
+            A dict of the layer's own tensors, not copies. A shared tensor appears under each of its
+            paths.
+
+        Examples:
+            >>> from gradsmith import nn
+            >>> list(nn.Sequential(nn.Linear(3, 2), nn.ReLU()).state_dict())
+            ['0.weight', '0.bias']
         """
         if not isinstance(destination, dict | None):
             raise TypeError(f"state_dict: 'destination' must be a dict, got {destination!r}")
@@ -388,10 +661,27 @@ class Layer(Convertible, PyTorchMethods, AttributeAccess):
     def set_state_dict(
         self, state_dict: Mapping[str, object], use_structured_name: bool = True
     ) -> tuple[list[str], list[str]]:
-        """Copies in tensors or arrays, each of its target's shape and dtype: all or none.
+        """Copies values into the parameters and buffers.
 
-        Without `use_structured_name`, a key is a tensor's own `name`. Returns the missing keys and
-        the unexpected ones, and warns if there are any. It raises if no key matches.
+        It checks all shapes and dtypes before it copies anything. It warns of missing and
+        unexpected keys, and raises `ValueError` if no key matches. It is also available as
+        `set_dict` and `load_dict`.
+
+        Args:
+            state_dict: Tensors or arrays by key, each with the shape and dtype of its target.
+            use_structured_name: Whether a key is a path, as in `state_dict()`. If False, it is a
+                tensor's own `name`, such as `linear_0.w_0`.
+
+        Returns:
+            The list of missing keys and the list of unexpected keys.
+
+        Examples:
+            >>> from gradsmith import nn
+            >>> trained, fresh = nn.Linear(3, 2), nn.Linear(3, 2)
+            >>> fresh.set_state_dict(trained.state_dict())
+            ([], [])
+            >>> fresh.weight.tolist() == trained.weight.tolist()
+            True
         """
         targets = self.state_dict()
         return load_state(targets if use_structured_name else by_own_name(targets), state_dict)
@@ -399,7 +689,22 @@ class Layer(Convertible, PyTorchMethods, AttributeAccess):
     set_dict = load_dict = set_state_dict
 
     def apply(self, fn: Callable[[Layer], object]) -> Self:
-        """Calls `fn` once on each sublayer, children first, and then on this layer."""
+        """Calls a function once on each sublayer, children first, and then on this layer.
+
+        Args:
+            fn: A function that takes a layer. Its result is ignored.
+
+        Returns:
+            This layer.
+
+        Examples:
+            >>> from gradsmith import nn
+            >>> def reset(layer):
+            ...     if isinstance(layer, nn.Linear):
+            ...         nn.initializer.Constant(0.5)(layer.weight)
+            >>> nn.Sequential(nn.Linear(1, 2), nn.ReLU()).apply(reset)[0].weight.tolist()
+            [[0.5, 0.5]]
+        """
         seen: set[int] = set()
 
         def visit(layer: Layer) -> None:
@@ -413,7 +718,22 @@ class Layer(Convertible, PyTorchMethods, AttributeAccess):
         return self
 
     def train(self, mode: bool = True) -> Self:
-        """Sets `training` to `mode` here and in each sublayer."""
+        """Sets `training` on this layer and all its sublayers.
+
+        The mode affects layers such as dropout and batch norm. It does not turn gradients on or
+        off.
+
+        Args:
+            mode: True for training mode, and False for `eval` mode.
+
+        Returns:
+            This layer.
+
+        Examples:
+            >>> from gradsmith import nn
+            >>> nn.Sequential(nn.Dropout()).eval().train()[0].training
+            True
+        """
         if not isinstance(mode, bool):
             raise TypeError(f"train: 'mode' must be a bool, got {mode!r}")
         for layer in self.sublayers(include_self=True):
@@ -421,17 +741,52 @@ class Layer(Convertible, PyTorchMethods, AttributeAccess):
         return self
 
     def eval(self) -> Self:
-        """Clears `training` here and in each sublayer. It does not stop gradients."""
+        """Sets `training` to False on this layer and all its sublayers.
+
+        It does not turn gradients off. Use `gs.no_grad` for that.
+
+        Returns:
+            This layer.
+
+        Examples:
+            >>> import gradsmith as gs
+            >>> from gradsmith import nn
+            >>> nn.Sequential(nn.Dropout()).eval()(gs.ones([3])).tolist()
+            [1.0, 1.0, 1.0]
+        """
         for layer in self.sublayers(include_self=True):
             layer.training = False
         return self
 
     def clear_gradients(self, set_to_zero: bool = True) -> None:
+        """Clears the gradients of all parameters, which otherwise add up over backward passes.
+
+        Args:
+            set_to_zero: Whether an existing gradient becomes zeros instead of None.
+
+        Examples:
+            >>> import gradsmith as gs
+            >>> from gradsmith import nn
+            >>> layer = nn.Linear(1, 2)
+            >>> layer(gs.ones([1])).sum().backward()
+            >>> layer.clear_gradients()
+            >>> layer.bias.grad.tolist()
+            [0.0, 0.0]
+        """
         for parameter in self.parameters():
             parameter.clear_grad(set_to_zero)
 
     def extra_repr(self) -> str:
-        """The settings that `repr` shows."""
+        """Describes the layer's settings for its `repr`. A subclass may override it.
+
+        Returns:
+            The text that follows the class's name in parentheses.
+
+        Examples:
+            >>> from gradsmith import nn
+            >>> nn.Dropout(0.25).extra_repr()
+            'p=0.25'
+        """
         return ""
 
     @recursive_repr()

@@ -14,9 +14,33 @@ from ._param_attr import Attr
 
 
 class Linear(Layer):
-    """`input @ weight + bias`, with a weight of shape [in_features, out_features].
+    """A fully connected layer, which computes `input @ weight + bias`.
 
-    `weight_attr` and `bias_attr` take a `ParamAttr`; `bias_attr=False` leaves the bias out.
+    It maps [..., in_features] to [..., out_features]. `weight` has the shape
+    [in_features, out_features], which is the transpose of PyTorch's, and starts as `XavierUniform`.
+    `bias` has the shape [out_features], and starts at zero.
+
+    Args:
+        in_features: The size of the input's last axis.
+        out_features: The size of the output's last axis.
+        weight_attr: A `gs.ParamAttr`, an initializer or a name for the weight. PyTorch has `bias`
+            in this position, and False here raises an error.
+        bias_attr: A `gs.ParamAttr`, an initializer or a name for the bias. False leaves the bias
+            out.
+        name: Has no effect. It is accepted because Paddle has it.
+        bias: False leaves the bias out, as `bias_attr=False` does.
+        device: The device of the parameters, such as `"cpu"` or `"gpu:0"`. None means the current
+            one.
+        dtype: The dtype of the parameters. None means the default dtype.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> from gradsmith import nn
+        >>> layer = nn.Linear(3, 2, weight_attr=nn.initializer.Constant(0.5))
+        >>> layer.weight.shape
+        [3, 2]
+        >>> layer(gs.to_tensor([[1.0, 2.0, 3.0]])).tolist()
+        [[3.0, 3.0]]
     """
 
     def __init__(
@@ -52,7 +76,31 @@ class Linear(Layer):
 
 
 class Bilinear(Layer):
-    """`x1 @ weight[k] @ x2 + bias[0, k]` for each sample and each of the `out_features`."""
+    """A layer that is linear in each of its two inputs.
+
+    `layer(x1, x2)` maps [N, in1_features] and [N, in2_features] to [N, out_features]:
+
+        output[n, k] = x1[n] @ weight[k] @ x2[n] + bias[0, k]
+
+    `weight` has the shape [out_features, in1_features, in2_features], and starts as
+    `XavierUniform`. `bias` starts at zero, and has the shape [1, out_features], where PyTorch's has
+    one axis.
+
+    Args:
+        in1_features: The size of the last axis of `x1`.
+        in2_features: The size of the last axis of `x2`.
+        out_features: The size of the output's last axis.
+        weight_attr: A `gs.ParamAttr`, an initializer or a name for the weight.
+        bias_attr: A `gs.ParamAttr`, an initializer or a name for the bias. False leaves the bias
+            out.
+        name: Has no effect. It is accepted because Paddle has it.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> from gradsmith import nn
+        >>> nn.Bilinear(3, 4, 2)(gs.ones([5, 3]), gs.ones([5, 4])).shape
+        [5, 2]
+    """
 
     def __init__(
         self,
@@ -86,7 +134,18 @@ class Bilinear(Layer):
 
 
 class Flatten(Layer):
-    """Merges the axes from `start_axis` to `stop_axis`."""
+    """Merges a range of axes into one. By default it keeps only the batch axis apart.
+
+    Args:
+        start_axis: The first axis to merge. PyTorch calls it `start_dim`.
+        stop_axis: The last axis to merge, which is included. PyTorch calls it `end_dim`.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> from gradsmith import nn
+        >>> nn.Flatten()(gs.ones([2, 3, 4])).shape
+        [2, 12]
+    """
 
     def __init__(self, start_axis: int = 1, stop_axis: int = -1) -> None:
         super().__init__()
@@ -100,7 +159,20 @@ class Flatten(Layer):
 
 
 class Unflatten(Layer):
-    """Splits `axis` into the sizes of `shape`, one of which may be -1."""
+    """Splits one axis into several.
+
+    Args:
+        axis: The axis to split. PyTorch calls it `dim`.
+        shape: The new sizes, whose product is the size of that axis. One may be -1, and is then
+            inferred.
+        name: Has no effect. It is accepted because Paddle has it.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> from gradsmith import nn
+        >>> nn.Unflatten(1, [3, -1])(gs.ones([2, 12])).shape
+        [2, 3, 4]
+    """
 
     def __init__(self, axis: int, shape: Sequence[int] | Tensor, name: str | None = None) -> None:
         super().__init__()
@@ -124,7 +196,18 @@ class Unflatten(Layer):
 
 
 class Identity(Layer):
-    """Returns its input. It takes any arguments, so that its class can stand in for another."""
+    """Returns its input, and so stands in for a layer that a model leaves out.
+
+    Args:
+        *args: Ignored, so that the class can be called like the one that it replaces.
+        **kwargs: Ignored, so that the class can be called like the one that it replaces.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> from gradsmith import nn
+        >>> nn.Identity(16)(gs.to_tensor([1.0, 2.0])).tolist()
+        [1.0, 2.0]
+    """
 
     def __init__(self, *args: object, **kwargs: object) -> None:
         super().__init__()

@@ -100,10 +100,42 @@ def _statistics_names(name: str | None) -> tuple[str | None, str | None]:
 
 
 class BatchNorm1D(_BatchNorm):
-    """Normalises each channel of [N, C] or [N, C, L] over the batch, and keeps running statistics.
+    """Batch normalization of an input of shape [N, C] or [N, C, L].
 
-    A call in training moves `_mean` and `_variance` by `1 - momentum` towards the batch's, and
-    `eval` uses them in its place. A bool for `use_global_stats` decides that whatever the mode.
+    For each channel it computes `(x - mean) / sqrt(variance + epsilon) * weight + bias`. In
+    training mode, it uses the statistics of the batch over all other axes, and updates its running
+    statistics, which it uses in `eval` mode:
+
+        _mean = momentum * _mean + (1 - momentum) * mean
+        _variance = momentum * _variance + (1 - momentum) * variance
+
+    All four parameters have the shape [C]. `weight` and `_variance` start at 1, and `bias` and
+    `_mean` at 0. Unlike in PyTorch, the running statistics are frozen parameters and not buffers,
+    the running variance is the biased one, and `momentum` comes before `epsilon`.
+
+    Args:
+        num_features: The number of channels, C.
+        momentum: The weight of the old running statistics in an update. It is 1 minus PyTorch's
+            `momentum`.
+        epsilon: A small number that is added to the variance. PyTorch calls it `eps`.
+        weight_attr: A `gs.ParamAttr`, an initializer or a name for the scale. False leaves the
+            scale out, but not the bias.
+        bias_attr: A `gs.ParamAttr`, an initializer or a name for the bias. False leaves the bias
+            out.
+        data_format: `"NCL"` for channels first, which is the default, or `"NLC"` for channels last.
+        use_global_stats: True normalizes with the running statistics in both modes, False with the
+            batch's, and None lets the mode decide.
+        name: A prefix for the `name` of the two running statistics.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> from gradsmith import nn
+        >>> norm = nn.BatchNorm1D(1)
+        >>> x = gs.to_tensor([1.0, 3.0]).reshape([2, 1])
+        >>> print(norm(x).flatten().numpy().round(3))
+        [-1.  1.]
+        >>> round(norm._mean.item(), 3)
+        0.2
     """
 
     _ranks = (2, 3)
@@ -124,7 +156,44 @@ class BatchNorm1D(_BatchNorm):
 
 
 class BatchNorm2D(_BatchNorm):
-    """As `BatchNorm1D`, for [N, C, H, W]."""
+    """Batch normalization of an input of shape [N, C, H, W].
+
+    For each channel it computes `(x - mean) / sqrt(variance + epsilon) * weight + bias`. In
+    training mode, it uses the statistics of the batch over all other axes, and updates its running
+    statistics, which it uses in `eval` mode:
+
+        _mean = momentum * _mean + (1 - momentum) * mean
+        _variance = momentum * _variance + (1 - momentum) * variance
+
+    All four parameters have the shape [C]. `weight` and `_variance` start at 1, and `bias` and
+    `_mean` at 0. Unlike in PyTorch, the running statistics are frozen parameters and not buffers,
+    the running variance is the biased one, and `momentum` comes before `epsilon`.
+
+    Args:
+        num_features: The number of channels, C.
+        momentum: The weight of the old running statistics in an update. It is 1 minus PyTorch's
+            `momentum`.
+        epsilon: A small number that is added to the variance. PyTorch calls it `eps`.
+        weight_attr: A `gs.ParamAttr`, an initializer or a name for the scale. False leaves the
+            scale out, but not the bias.
+        bias_attr: A `gs.ParamAttr`, an initializer or a name for the bias. False leaves the bias
+            out.
+        data_format: `"NCHW"` for channels first, which is the default, or `"NHWC"` for channels
+            last.
+        use_global_stats: True normalizes with the running statistics in both modes, False with the
+            batch's, and None lets the mode decide.
+        name: A prefix for the `name` of the two running statistics.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> from gradsmith import nn
+        >>> norm = nn.BatchNorm2D(1)
+        >>> x = gs.to_tensor([1.0, 3.0]).reshape([2, 1, 1, 1])
+        >>> print(norm(x).flatten().numpy().round(3))
+        [-1.  1.]
+        >>> round(norm._mean.item(), 3)
+        0.2
+    """
 
     _ranks = (4,)
 
@@ -144,7 +213,44 @@ class BatchNorm2D(_BatchNorm):
 
 
 class BatchNorm3D(_BatchNorm):
-    """As `BatchNorm1D`, for [N, C, D, H, W]."""
+    """Batch normalization of an input of shape [N, C, D, H, W].
+
+    For each channel it computes `(x - mean) / sqrt(variance + epsilon) * weight + bias`. In
+    training mode, it uses the statistics of the batch over all other axes, and updates its running
+    statistics, which it uses in `eval` mode:
+
+        _mean = momentum * _mean + (1 - momentum) * mean
+        _variance = momentum * _variance + (1 - momentum) * variance
+
+    All four parameters have the shape [C]. `weight` and `_variance` start at 1, and `bias` and
+    `_mean` at 0. Unlike in PyTorch, the running statistics are frozen parameters and not buffers,
+    the running variance is the biased one, and `momentum` comes before `epsilon`.
+
+    Args:
+        num_features: The number of channels, C.
+        momentum: The weight of the old running statistics in an update. It is 1 minus PyTorch's
+            `momentum`.
+        epsilon: A small number that is added to the variance. PyTorch calls it `eps`.
+        weight_attr: A `gs.ParamAttr`, an initializer or a name for the scale. False leaves the
+            scale out, but not the bias.
+        bias_attr: A `gs.ParamAttr`, an initializer or a name for the bias. False leaves the bias
+            out.
+        data_format: `"NCDHW"` for channels first, which is the default, or `"NDHWC"` for channels
+            last.
+        use_global_stats: True normalizes with the running statistics in both modes, False with the
+            batch's, and None lets the mode decide.
+        name: A prefix for the `name` of the two running statistics.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> from gradsmith import nn
+        >>> norm = nn.BatchNorm3D(1)
+        >>> x = gs.to_tensor([1.0, 3.0]).reshape([2, 1, 1, 1, 1])
+        >>> print(norm(x).flatten().numpy().round(3))
+        [-1.  1.]
+        >>> round(norm._mean.item(), 3)
+        0.2
+    """
 
     _ranks = (5,)
 
@@ -164,10 +270,40 @@ class BatchNorm3D(_BatchNorm):
 
 
 class BatchNorm(_BatchNorm):
-    """As `BatchNorm1D`, for 2 to 5 axes, followed by the activation that `act` names.
+    """Batch normalization of an input with 2 to 5 axes, followed by an optional activation.
 
-    Whatever the mode, `use_global_stats` picks the running statistics, else `trainable_statistics`
-    the batch's, else `is_test` the running ones.
+    It has the formula and the parameters of `BatchNorm2D`. Three flags override the mode's choice
+    of statistics. The first that is set, of `use_global_stats`, `trainable_statistics` and
+    `is_test`, decides.
+
+    Args:
+        num_channels: The number of channels, C.
+        act: The name of an activation in `nn.functional`, such as `"relu"`, or None.
+        is_test: Whether to use the running statistics in training mode too.
+        momentum: The weight of the old running statistics in an update. It is 1 minus PyTorch's
+            `momentum`.
+        epsilon: A small number that is added to the variance. PyTorch calls it `eps`.
+        param_attr: A `gs.ParamAttr`, an initializer or a name for the scale. False leaves the scale
+            out, but not the bias.
+        bias_attr: A `gs.ParamAttr`, an initializer or a name for the bias. False leaves the bias
+            out.
+        dtype: The dtype of the parameters. None means float32, or float64 if that is the default
+            dtype.
+        data_layout: `"NCHW"` for channels first, or `"NHWC"` for channels last, whatever the number
+            of axes.
+        in_place: Has no effect.
+        moving_mean_name: The `name` of the parameter `_mean`.
+        moving_variance_name: The `name` of the parameter `_variance`.
+        do_model_average_for_mean_and_var: Has no effect.
+        use_global_stats: Whether to use the running statistics in training mode too.
+        trainable_statistics: Whether to use the batch's statistics in `eval` mode too.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> from gradsmith import nn
+        >>> norm = nn.BatchNorm(1, act="relu")
+        >>> print(norm(gs.to_tensor([[1.0], [3.0]])).flatten().numpy().round(3))
+        [0. 1.]
     """
 
     _ranks = (2, 3, 4, 5)
@@ -246,28 +382,127 @@ class _InstanceNorm(Norm):
 
 
 class InstanceNorm1D(_InstanceNorm):
-    """Normalises each channel of each sample of [N, C, L], with parameters `scale` and `bias`.
+    """Normalizes each channel of each sample of [N, C, L] over its spatial extent.
 
-    It keeps no running statistics, so `momentum` has nothing to act on.
+    It computes `(x - mean) / sqrt(variance + epsilon) * scale +
+    bias`, in both modes. `scale` starts at 1 and `bias` at 0, and both have the shape [C].
+    PyTorch's layer has no parameters by default. To match it, pass `weight_attr=False` and
+    `bias_attr=False`.
+
+    Args:
+        num_features: The number of channels, C.
+        epsilon: A small number that is added to the variance. PyTorch calls it `eps`.
+        momentum: Has no effect, because the layer keeps no running statistics.
+        weight_attr: A `gs.ParamAttr`, an initializer or a name for the scale. False leaves the
+            scale out, but not the bias.
+        bias_attr: A `gs.ParamAttr`, an initializer or a name for the bias. False leaves the bias
+            out.
+        data_format: `"NCL"` for channels first, which is the default, or `"NLC"` for channels last.
+        name: Has no effect. It is accepted because Paddle has it.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> from gradsmith import nn
+        >>> x = gs.to_tensor([1.0, 3.0]).reshape([1, 1, 2])
+        >>> print(nn.InstanceNorm1D(1)(x).flatten().numpy().round(3))
+        [-1.  1.]
     """
 
     _axes = 1
 
 
 class InstanceNorm2D(_InstanceNorm):
-    """As `InstanceNorm1D`, for [N, C, H, W]."""
+    """Normalizes each channel of each sample of [N, C, H, W] over its spatial extent.
+
+    It computes `(x - mean) / sqrt(variance + epsilon) * scale +
+    bias`, in both modes. `scale` starts at 1 and `bias` at 0, and both have the shape [C].
+    PyTorch's layer has no parameters by default. To match it, pass `weight_attr=False` and
+    `bias_attr=False`.
+
+    Args:
+        num_features: The number of channels, C.
+        epsilon: A small number that is added to the variance. PyTorch calls it `eps`.
+        momentum: Has no effect, because the layer keeps no running statistics.
+        weight_attr: A `gs.ParamAttr`, an initializer or a name for the scale. False leaves the
+            scale out, but not the bias.
+        bias_attr: A `gs.ParamAttr`, an initializer or a name for the bias. False leaves the bias
+            out.
+        data_format: `"NCHW"` for channels first, which is the default, or `"NHWC"` for channels
+            last.
+        name: Has no effect. It is accepted because Paddle has it.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> from gradsmith import nn
+        >>> x = gs.to_tensor([1.0, 3.0]).reshape([1, 1, 1, 2])
+        >>> print(nn.InstanceNorm2D(1)(x).flatten().numpy().round(3))
+        [-1.  1.]
+    """
 
     _axes = 2
 
 
 class InstanceNorm3D(_InstanceNorm):
-    """As `InstanceNorm1D`, for [N, C, D, H, W]."""
+    """Normalizes each channel of each sample of [N, C, D, H, W] over its spatial extent.
+
+    It computes `(x - mean) / sqrt(variance + epsilon) * scale +
+    bias`, in both modes. `scale` starts at 1 and `bias` at 0, and both have the shape [C].
+    PyTorch's layer has no parameters by default. To match it, pass `weight_attr=False` and
+    `bias_attr=False`.
+
+    Args:
+        num_features: The number of channels, C.
+        epsilon: A small number that is added to the variance. PyTorch calls it `eps`.
+        momentum: Has no effect, because the layer keeps no running statistics.
+        weight_attr: A `gs.ParamAttr`, an initializer or a name for the scale. False leaves the
+            scale out, but not the bias.
+        bias_attr: A `gs.ParamAttr`, an initializer or a name for the bias. False leaves the bias
+            out.
+        data_format: `"NCDHW"` for channels first, which is the default, or `"NDHWC"` for channels
+            last.
+        name: Has no effect. It is accepted because Paddle has it.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> from gradsmith import nn
+        >>> x = gs.to_tensor([1.0, 3.0]).reshape([1, 1, 1, 1, 2])
+        >>> print(nn.InstanceNorm3D(1)(x).flatten().numpy().round(3))
+        [-1.  1.]
+    """
 
     _axes = 3
 
 
 class GroupNorm(Norm):
-    """Normalises each group of channels of each sample."""
+    """Normalizes each group of channels of each sample of [N, C, ...].
+
+    It computes `(x - mean) / sqrt(variance + epsilon) * weight + bias`, with the statistics of the
+    group's channels and all spatial positions. `weight` starts at 1 and `bias` at 0, and both have
+    the shape [C].
+
+    Args:
+        num_groups: The number of groups, which must divide `num_channels`.
+        num_channels: The number of channels, C.
+        epsilon: A small number that is added to the variance. PyTorch calls it `eps`.
+        weight_attr: A `gs.ParamAttr`, an initializer or a name for the scale. False leaves the
+            scale out, but not the bias.
+        bias_attr: A `gs.ParamAttr`, an initializer or a name for the bias. False leaves the bias
+            out.
+        data_format: `"NCL"`, `"NCHW"` or `"NCDHW"` for channels first, and `"NLC"`, `"NHWC"` or
+            `"NDHWC"` for channels last.
+        name: Has no effect. It is accepted because Paddle has it.
+        affine: False leaves out both parameters. Unlike in PyTorch, it must be passed by keyword.
+        device: The device of the parameters, such as `"cpu"` or `"gpu:0"`. None means the current
+            one.
+        dtype: The dtype of the parameters. None means the default dtype.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> from gradsmith import nn
+        >>> x = gs.to_tensor([1.0, 3.0, 10.0, 30.0]).reshape([1, 4, 1, 1])
+        >>> print(nn.GroupNorm(2, 4)(x).flatten().numpy().round(3))
+        [-1.  1. -1.  1.]
+    """
 
     def __init__(
         self,
@@ -333,7 +568,34 @@ class _LastAxesNorm(Norm):
 
 
 class LayerNorm(_LastAxesNorm):
-    """Normalises the last axes, whose sizes are `normalized_shape`. Its parameters are flat."""
+    """Normalizes the last axes of each sample.
+
+    It computes `(x - mean) / sqrt(variance + epsilon) * weight + bias` for an input of shape
+    [..., *normalized_shape]. `weight` starts at 1 and `bias` at 0. Both have the flat shape
+    [prod(normalized_shape)], whereas PyTorch's have `normalized_shape`.
+
+    Args:
+        normalized_shape: The sizes of the last axes, over which to normalize. An int stands for one
+            axis.
+        epsilon: A small number that is added to the variance. PyTorch calls it `eps`.
+        weight_attr: A `gs.ParamAttr`, an initializer or a name for the scale. False leaves the
+            scale out, but not the bias.
+        bias_attr: A `gs.ParamAttr`, an initializer or a name for the bias. False leaves the bias
+            out.
+        name: Has no effect. It is accepted because Paddle has it.
+        elementwise_affine: False leaves out both parameters. Unlike in PyTorch, it must be passed
+            by keyword.
+        bias: False leaves the bias out, as `bias_attr=False` does.
+        device: The device of the parameters, such as `"cpu"` or `"gpu:0"`. None means the current
+            one.
+        dtype: The dtype of the parameters. None means the default dtype.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> from gradsmith import nn
+        >>> print(nn.LayerNorm(3)(gs.to_tensor([[1.0, 2.0, 3.0]])).numpy().round(2))
+        [[-1.22  0.    1.22]]
+    """
 
     def __init__(
         self,
@@ -367,7 +629,28 @@ class LayerNorm(_LastAxesNorm):
 
 
 class RMSNorm(_LastAxesNorm):
-    """Divides the last axes by their root mean square, and multiplies by a flat `weight`."""
+    """Divides the last axes of each sample by their root mean square.
+
+    It computes `x / sqrt(mean(x**2) + epsilon) * weight` for an input of shape
+    [..., *normalized_shape]. `weight` starts at 1, and has the flat shape [prod(normalized_shape)].
+
+    Args:
+        normalized_shape: The sizes of the last axes, over which to normalize. An int stands for one
+            axis.
+        epsilon: A small number that is added to the mean square. PyTorch's `eps` defaults to the
+            dtype's machine epsilon instead.
+        weight_attr: A `gs.ParamAttr`, an initializer or a name for the weight. False leaves it out.
+        name: Has no effect. It is accepted because Paddle has it.
+        device: The device of the parameters, such as `"cpu"` or `"gpu:0"`. None means the current
+            one.
+        dtype: The dtype of the parameters. None means the default dtype.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> from gradsmith import nn
+        >>> print(nn.RMSNorm(2)(gs.to_tensor([[3.0, 4.0]])).numpy().round(3))
+        [[0.849 1.131]]
+    """
 
     def __init__(
         self,

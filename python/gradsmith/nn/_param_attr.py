@@ -18,10 +18,28 @@ def _check(caller: str, argument: str, value: object, kind: Any, wanted: str) ->
 
 
 class ParamAttr:
-    """The settings of one parameter, for a layer's `weight_attr` or `bias_attr`.
+    """The options of one parameter, for a layer's `weight_attr` or `bias_attr`.
 
-    `learning_rate` multiplies the optimizer's, `regularizer` replaces its `weight_decay`, and
-    `need_clip=False` keeps the gradient from its `grad_clip`.
+    If you need only an initializer or a name, you can pass that in its place.
+
+    Args:
+        name: The parameter's `name`. None gives one such as `linear_0.w_0`. Giving two parameters
+            the same name does not tie them.
+        initializer: An initializer from `nn.initializer`. None means the global one, or else the
+            layer's default.
+        learning_rate: A factor on the optimizer's learning rate.
+        regularizer: A penalty from `gs.regularizer`, which replaces the optimizer's `weight_decay`.
+        trainable: Whether the parameter gets a gradient.
+        do_model_average: Has no effect, because gradsmith has no model averaging.
+        need_clip: Whether the optimizer's `grad_clip` applies to the parameter.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> from gradsmith import nn
+        >>> options = gs.ParamAttr(initializer=nn.initializer.Constant(0.5), trainable=False)
+        >>> weight = nn.Linear(1, 2, weight_attr=options).weight
+        >>> weight.tolist(), weight.trainable
+        ([[0.5, 0.5]], False)
     """
 
     def __init__(
@@ -99,7 +117,27 @@ def create_parameter(
     is_bias: bool = False,
     default_initializer: Initializer | None = None,
 ) -> Parameter:
-    """A parameter outside any layer, initialised as by `Layer.create_parameter`."""
+    """Makes a parameter outside any layer.
+
+    The first of these that exists initializes it: the initializer of `attr`, the global one,
+    `default_initializer`, and then zeros for a bias or `XavierUniform` for a weight.
+
+    Args:
+        shape: The parameter's shape.
+        dtype: Its dtype. A parameter that is not a float is frozen.
+        name: Its `name`, unless `attr` has one. None gives a numbered one.
+        attr: A `ParamAttr`, or only its initializer or name.
+        is_bias: Whether it is a bias, which decides its default initializer and its name.
+        default_initializer: The initializer to use if no other is set.
+
+    Returns:
+        The `nn.Parameter`.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> gs.create_parameter([3], "float32", is_bias=True).tolist()
+        [0.0, 0.0, 0.0]
+    """
     _check("create_parameter", "name", name, str | None, "a str or None")
     settings = as_param_attr("create_parameter", attr)
     made = make_parameter("create_parameter", shape, dtype, settings, is_bias, default_initializer)

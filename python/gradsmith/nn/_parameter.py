@@ -9,9 +9,25 @@ from .._unique_names import numbered
 
 
 class Parameter(Tensor):
-    """A leaf that a layer lists in `parameters()` once it is one of the layer's attributes.
+    """A tensor that a layer learns.
 
-    Optimizers read `name`, `optimize_attr["learning_rate"]`, `regularizer` and `need_clip`.
+    It belongs to a layer once it is one of the layer's attributes. To change its values, use
+    `set_value`. Optimizers read its attributes `name`, `optimize_attr["learning_rate"]`,
+    `regularizer` and `need_clip`, which `gs.ParamAttr` describes.
+
+    Args:
+        data: The initial values, as a tensor, an array or nested lists. They are copied, whereas
+            PyTorch shares a tensor's memory.
+        requires_grad: Whether the parameter gets a gradient.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> from gradsmith import nn
+        >>> layer = nn.Layer()
+        >>> layer.gain = nn.Parameter(gs.ones([2]))
+        >>> (layer.gain * 3).sum().backward()
+        >>> layer.parameters()[0].grad.tolist()
+        [3.0, 3.0]
     """
 
     name: str
@@ -39,6 +55,10 @@ class Parameter(Tensor):
 
     @trainable.setter
     def trainable(self, value: bool) -> None:
+        """Whether the parameter gets a gradient. Set it to False to freeze the parameter.
+
+        It is the opposite of `stop_gradient`.
+        """
         self.stop_gradient = not value
 
     def __repr__(self) -> str:

@@ -82,7 +82,7 @@ class _RNNStack(LayerList):
                 )
 
     def flatten_parameters(self) -> None:
-        """Does nothing, as the parameters need not be neighbours in memory."""
+        """Does nothing, because the parameters need not be contiguous in memory."""
 
     def _states_by_cell(self, initial_states: Nest, batch: int) -> list[Nest]:
         count = len(self._cells)
@@ -107,6 +107,19 @@ class _RNNStack(LayerList):
     def forward(
         self, inputs: Tensor, initial_states: Nest = None, sequence_length: Tensor | None = None
     ) -> tuple[Tensor, Nest]:
+        """Runs the network over a batch of sequences.
+
+        Args:
+            inputs: A tensor of shape [batch, time, input_size], or with `time_major`
+                [time, batch, input_size].
+            initial_states: States in the form of the final ones. None means zeros.
+            sequence_length: The real length of each padded sample, as an integer tensor of shape
+                [batch]. Past its length, a sample's outputs are zero and its states do not change.
+
+        Returns:
+            A pair of the last layer's outputs and the final states, which are `h`, or `(h, c)` for
+            an LSTM.
+        """
         self._check_flat_names()
         self._cells[0]._check_inputs(self, inputs, 3)
         time_axis = 0 if self.time_major else 1
@@ -137,7 +150,41 @@ class _RNNStack(LayerList):
 
 
 class SimpleRNN(_RNNStack):
-    """Layers of `SimpleRNNCell`. Returns `(outputs, h)`, with shapes as for `LSTM`."""
+    """An Elman network, which PyTorch calls `RNN`, with one or more layers.
+
+    `layer(inputs, initial_states=None, sequence_length=None)` takes [batch, time, input_size], and
+    returns `(outputs, h)`. The outputs are those of the last layer, with shape [batch, time,
+    directions * hidden_size]. The final state has the shape [num_layers * directions, batch,
+    hidden_size].
+
+    `SimpleRNNCell` gives the formula, the parameters and their initial values. They are available
+    here under names such as `weight_ih_l0` and `bias_hh_l1_reverse`.
+
+    Args:
+        input_size: The number of features of each input step.
+        hidden_size: The number of features of the hidden state.
+        num_layers: The number of stacked layers. Each reads the outputs of the one before.
+        direction: `"forward"`, or `"bidirectional"` (also `"bidirect"`) to give each layer a second
+            cell that reads the sequence in reverse.
+        time_major: Whether the inputs and outputs start with [time, batch] instead of
+            [batch, time]. It is the opposite of PyTorch's `batch_first`, and the default layout
+            differs from PyTorch's.
+        dropout: The dropout probability between layers, in training mode.
+        activation: `"tanh"` or `"relu"`. PyTorch calls it `nonlinearity`.
+        weight_ih_attr: A `gs.ParamAttr` or an initializer for `weight_ih`. False gives frozen ones.
+        weight_hh_attr: The same for `weight_hh`.
+        bias_ih_attr: A `gs.ParamAttr` or an initializer for `bias_ih`. False gives frozen zeros.
+        bias_hh_attr: The same for `bias_hh`.
+        name: Has no effect. It is accepted because Paddle has it.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> from gradsmith import nn
+        >>> layer = nn.SimpleRNN(4, 8, num_layers=2, direction="bidirectional")
+        >>> outputs, h = layer(gs.ones([3, 5, 4]))
+        >>> outputs.shape, h.shape
+        ([3, 5, 16], [4, 3, 8])
+    """
 
     def __init__(
         self,
@@ -167,11 +214,42 @@ class SimpleRNN(_RNNStack):
 
 
 class LSTM(_RNNStack):
-    """Layers of `LSTMCell`, with `dropout` between them. Returns `(outputs, (h, c))`.
+    """A long short-term memory network with one or more layers.
 
-    The inputs are [batch, time, input_size], the outputs [batch, time, directions * width] and the
-    states [layers * directions, batch, width]. `time_major` swaps batch and time. From its
-    `sequence_length` on, a sample's outputs are zero and its states stay as they are.
+    `layer(inputs, initial_states=None, sequence_length=None)` takes [batch, time, input_size], and
+    returns `(outputs, (h, c))`. The outputs are those of the last layer, with shape [batch, time,
+    directions * hidden_size]. Each final state has the shape [num_layers * directions, batch,
+    hidden_size].
+
+    `LSTMCell` gives the formula, the parameters and their initial values. They are available here
+    under names such as `weight_ih_l0` and `bias_hh_l1_reverse`.
+
+    Args:
+        input_size: The number of features of each input step.
+        hidden_size: The number of features of the hidden state.
+        num_layers: The number of stacked layers. Each reads the outputs of the one before.
+        direction: `"forward"`, or `"bidirectional"` (also `"bidirect"`) to give each layer a second
+            cell that reads the sequence in reverse.
+        time_major: Whether the inputs and outputs start with [time, batch] instead of
+            [batch, time]. It is the opposite of PyTorch's `batch_first`, and the default layout
+            differs from PyTorch's.
+        dropout: The dropout probability between layers, in training mode.
+        weight_ih_attr: A `gs.ParamAttr` or an initializer for `weight_ih`. False gives frozen ones.
+        weight_hh_attr: The same for `weight_hh`.
+        bias_ih_attr: A `gs.ParamAttr` or an initializer for `bias_ih`. False gives frozen zeros.
+        bias_hh_attr: The same for `bias_hh`.
+        proj_size: If it is not 0, `h` is multiplied by a parameter `weight_ho` of shape
+            [hidden_size, proj_size], and has that many features. It must be less than
+            `hidden_size`.
+        name: Has no effect. It is accepted because Paddle has it.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> from gradsmith import nn
+        >>> layer = nn.LSTM(4, 8, num_layers=2, direction="bidirectional")
+        >>> outputs, (h, c) = layer(gs.ones([3, 5, 4]))
+        >>> outputs.shape, h.shape
+        ([3, 5, 16], [4, 3, 8])
     """
 
     def __init__(
@@ -208,7 +286,40 @@ class LSTM(_RNNStack):
 
 
 class GRU(_RNNStack):
-    """Layers of `GRUCell`. Returns `(outputs, h)`, with shapes as for `LSTM`."""
+    """A network of gated recurrent units with one or more layers.
+
+    `layer(inputs, initial_states=None, sequence_length=None)` takes [batch, time, input_size], and
+    returns `(outputs, h)`. The outputs are those of the last layer, with shape [batch, time,
+    directions * hidden_size]. The final state has the shape [num_layers * directions, batch,
+    hidden_size].
+
+    `GRUCell` gives the formula, the parameters and their initial values. They are available here
+    under names such as `weight_ih_l0` and `bias_hh_l1_reverse`.
+
+    Args:
+        input_size: The number of features of each input step.
+        hidden_size: The number of features of the hidden state.
+        num_layers: The number of stacked layers. Each reads the outputs of the one before.
+        direction: `"forward"`, or `"bidirectional"` (also `"bidirect"`) to give each layer a second
+            cell that reads the sequence in reverse.
+        time_major: Whether the inputs and outputs start with [time, batch] instead of
+            [batch, time]. It is the opposite of PyTorch's `batch_first`, and the default layout
+            differs from PyTorch's.
+        dropout: The dropout probability between layers, in training mode.
+        weight_ih_attr: A `gs.ParamAttr` or an initializer for `weight_ih`. False gives frozen ones.
+        weight_hh_attr: The same for `weight_hh`.
+        bias_ih_attr: A `gs.ParamAttr` or an initializer for `bias_ih`. False gives frozen zeros.
+        bias_hh_attr: The same for `bias_hh`.
+        name: Has no effect. It is accepted because Paddle has it.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> from gradsmith import nn
+        >>> layer = nn.GRU(4, 8, num_layers=2, direction="bidirectional")
+        >>> outputs, h = layer(gs.ones([3, 5, 4]))
+        >>> outputs.shape, h.shape
+        ([3, 5, 16], [4, 3, 8])
+    """
 
     def __init__(
         self,

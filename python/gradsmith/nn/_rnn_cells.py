@@ -37,7 +37,26 @@ def _holds_shapes(nest: Nest) -> bool:
 
 
 class RNNCellBase(Layer):
-    """A subclass defines `state_shape`, and `forward(inputs, states) -> (outputs, new_states)`."""
+    """The base class of recurrent cells, each of which computes one time step.
+
+    A subclass defines `state_shape`, and a method `forward(inputs, states)` that returns
+    `(outputs, new_states)`. `RNN` and `BiRNN` then run it over a sequence.
+
+    Args:
+        name_scope: The start of `full_name()`, as for `Layer`.
+        dtype: The dtype of the parameters. None means the default dtype.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> from gradsmith import nn
+        >>> class Total(nn.RNNCellBase):
+        ...     state_shape = [1]
+        ...     def forward(self, inputs, states):
+        ...         return states + inputs, states + inputs
+        >>> outputs, final = nn.RNN(Total())(gs.ones([1, 3, 1]))
+        >>> outputs.tolist()
+        [[[1.0], [2.0], [3.0]]]
+    """
 
     @property
     def state_shape(self) -> Nest:
@@ -57,7 +76,26 @@ class RNNCellBase(Layer):
         init_value: float = 0.0,
         batch_dim_idx: int = 0,
     ) -> Nest:
-        """States filled with `init_value`, with the batch size and the place of `batch_ref`."""
+        """Makes the states for the first time step of a batch.
+
+        Args:
+            batch_ref: A tensor, or a nest of tensors, whose first one gives the batch size and the
+                device.
+            shape: The shape of each state without the batch axis. None means `state_shape`.
+            dtype: One dtype, or one for each state. None means `state_dtype`.
+            init_value: The value that fills the states.
+            batch_dim_idx: The batch axis of `batch_ref`.
+
+        Returns:
+            Tensors of shape [batch, *shape], nested as `shape` is.
+
+        Examples:
+            >>> import gradsmith as gs
+            >>> from gradsmith import nn
+            >>> h, c = nn.LSTMCell(4, 8).get_initial_states(gs.ones([2, 4]))
+            >>> h.shape, c.shape
+            ([2, 8], [2, 8])
+        """
         caller = "get_initial_states"
         like = next(cell_leaves(batch_ref), None)
         if not isinstance(like, Tensor):
@@ -117,10 +155,12 @@ class BuiltInCell(RNNCellBase):
 
     @property
     def state_shape(self) -> Nest:
+        """The shape of the state `h`, without the batch axis."""
         return (self.hidden_size,)
 
     @property
     def state_dtype(self) -> Nest:
+        """The dtype of the states, which is that of the weights."""
         return self.weight_hh.dtype
 
     def _project_inputs(self, inputs: Tensor) -> Tensor:
@@ -152,6 +192,15 @@ class BuiltInCell(RNNCellBase):
                 raise ValueError(f"{prefix} need the shape {[batch, width]}, got {state.shape}")
 
     def forward(self, inputs: Tensor, states: Nest = None) -> tuple[Tensor, Nest]:
+        """Computes one time step.
+
+        Args:
+            inputs: A tensor of shape [batch, input_size].
+            states: The tensor `h`, or for an LSTM the pair `(h, c)`. None means zeros.
+
+        Returns:
+            A pair of the output, which is the new `h`, and the new states.
+        """
         self._check_inputs(self, inputs, 2)
         if states is None:
             states = self.get_initial_states(inputs)
@@ -163,7 +212,33 @@ class BuiltInCell(RNNCellBase):
 
 
 class SimpleRNNCell(BuiltInCell):
-    """`h = activation(x @ weight_ih.T + bias_ih + h @ weight_hh.T + bias_hh)`. Returns `(h, h)`."""
+    """One time step of an Elman network. PyTorch calls it `RNNCell`.
+
+    `cell(x, h)` takes [batch, input_size] and [batch, hidden_size], and returns `(h, h)`, where
+    PyTorch returns only `h`:
+
+        h = activation(x @ weight_ih.T + bias_ih + h @ weight_hh.T + bias_hh)
+
+    `weight_ih` has the shape [hidden_size, input_size], `weight_hh` [hidden_size, hidden_size], and
+    the biases [hidden_size]. All start uniform within `1 / sqrt(hidden_size)` of zero.
+
+    Args:
+        input_size: The number of features of each input step.
+        hidden_size: The number of features of the hidden state.
+        activation: `"tanh"` or `"relu"`. PyTorch calls it `nonlinearity`.
+        weight_ih_attr: A `gs.ParamAttr` or an initializer for `weight_ih`. False gives frozen ones.
+        weight_hh_attr: The same for `weight_hh`.
+        bias_ih_attr: A `gs.ParamAttr` or an initializer for `bias_ih`. False gives frozen zeros.
+        bias_hh_attr: The same for `bias_hh`.
+        name: Has no effect. It is accepted because Paddle has it.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> from gradsmith import nn
+        >>> output, h = nn.SimpleRNNCell(4, 8)(gs.ones([2, 4]))
+        >>> h.shape
+        [2, 8]
+    """
 
     def __init__(
         self,
@@ -191,10 +266,37 @@ class SimpleRNNCell(BuiltInCell):
 
 
 class LSTMCell(BuiltInCell):
-    """Long short-term memory. Returns `(h, (h, c))`.
+    """One time step of a long short-term memory network.
 
-    The rows of the weights hold the input, forget, candidate and output gates, in that order.
-    With `proj_size`, `h` is multiplied by `weight_ho`, and has that width.
+    `cell(x, (h, c))` takes [batch, input_size] and states of shape [batch, hidden_size]. It returns
+    `(h, (h, c))`, where PyTorch returns only `(h, c)`:
+
+        i, f, g, o = split(x @ weight_ih.T + bias_ih + h @ weight_hh.T + bias_hh, 4)
+        c = sigmoid(f) * c + sigmoid(i) * tanh(g)
+        h = sigmoid(o) * tanh(c)
+
+    The weights and biases have `4 * hidden_size` rows, and each weight has a column for each
+    feature that it multiplies. All start uniform within `1 / sqrt(hidden_size)` of zero.
+
+    Args:
+        input_size: The number of features of each input step.
+        hidden_size: The number of features of the hidden state.
+        weight_ih_attr: A `gs.ParamAttr` or an initializer for `weight_ih`. False gives frozen ones.
+        weight_hh_attr: The same for `weight_hh`.
+        bias_ih_attr: A `gs.ParamAttr` or an initializer for `bias_ih`. False gives frozen zeros.
+        bias_hh_attr: The same for `bias_hh`.
+        proj_size: If it is not 0, `h` is multiplied by a parameter `weight_ho` of shape
+            [hidden_size, proj_size], and has that many features. It must be less than
+            `hidden_size`.
+        name: Has no effect. It is accepted because Paddle has it.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> from gradsmith import nn
+        >>> cell = nn.LSTMCell(4, 8)
+        >>> output, (h, c) = cell(gs.ones([2, 4]))
+        >>> c.shape, cell.weight_ih.shape
+        ([2, 8], [32, 4])
     """
 
     def __init__(
@@ -216,6 +318,7 @@ class LSTMCell(BuiltInCell):
 
     @property
     def state_shape(self) -> Nest:
+        """The shapes of the states `h` and `c`, without the batch axis."""
         return (self.proj_size or self.hidden_size,), (self.hidden_size,)
 
     def _update_states(self, projected: Tensor, states: Sequence[Tensor]) -> tuple[Tensor, Nest]:
@@ -228,10 +331,35 @@ class LSTMCell(BuiltInCell):
 
 
 class GRUCell(BuiltInCell):
-    """A gated recurrent unit. Returns `(h, h)`.
+    """One time step of a gated recurrent unit.
 
-    The rows of the weights hold the reset, update and candidate gates, in that order. The reset
-    gate multiplies the candidate's `h @ weight_hh.T + bias_hh`.
+    `cell(x, h)` takes [batch, input_size] and [batch, hidden_size], and returns `(h, h)`, where
+    PyTorch returns only `h`:
+
+        xr, xz, xn = split(x @ weight_ih.T + bias_ih, 3)
+        hr, hz, hn = split(h @ weight_hh.T + bias_hh, 3)
+        r, z = sigmoid(xr + hr), sigmoid(xz + hz)
+        h = z * h + (1 - z) * tanh(xn + r * hn)
+
+    The weights and biases have `3 * hidden_size` rows, and each weight has a column for each
+    feature that it multiplies. All start uniform within `1 / sqrt(hidden_size)` of zero.
+
+    Args:
+        input_size: The number of features of each input step.
+        hidden_size: The number of features of the hidden state.
+        weight_ih_attr: A `gs.ParamAttr` or an initializer for `weight_ih`. False gives frozen ones.
+        weight_hh_attr: The same for `weight_hh`.
+        bias_ih_attr: A `gs.ParamAttr` or an initializer for `bias_ih`. False gives frozen zeros.
+        bias_hh_attr: The same for `bias_hh`.
+        name: Has no effect. It is accepted because Paddle has it.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> from gradsmith import nn
+        >>> cell = nn.GRUCell(4, 8)
+        >>> output, h = cell(gs.ones([2, 4]))
+        >>> h.shape, cell.weight_ih.shape
+        ([2, 8], [24, 4])
     """
 
     def __init__(

@@ -120,9 +120,26 @@ def _checked_cell(owner: Layer, argument: str, cell: Layer) -> Layer:
 
 
 class RNN(Layer):
-    """Runs `cell` over inputs of [batch, time, ...], and returns `(outputs, final_states)`.
+    """Runs a recurrent cell over the time steps of a batch.
 
-    From its `sequence_length` on, a sample's states stay as they are. Keywords go to the cell.
+    `layer(inputs)` takes [batch, time, ...], and returns `(outputs, final_states)`. For the layer
+    that PyTorch calls `RNN`, use `SimpleRNN`.
+
+    Args:
+        cell: A layer that maps `(inputs, states)` to `(outputs, new_states)`, usually an
+            `RNNCellBase`.
+        is_reverse: Whether to run from the last step to the first. The outputs keep the order of
+            the inputs.
+        time_major: Whether the inputs and outputs start with [time, batch] instead of
+            [batch, time]. It is the opposite of PyTorch's `batch_first`, and the default layout
+            differs from PyTorch's.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> from gradsmith import nn
+        >>> outputs, h = nn.RNN(nn.GRUCell(4, 8))(gs.ones([3, 5, 4]))
+        >>> outputs.shape, h.shape
+        ([3, 5, 8], [3, 8])
     """
 
     def __init__(self, cell: Layer, is_reverse: bool = False, time_major: bool = False) -> None:
@@ -138,6 +155,20 @@ class RNN(Layer):
         sequence_length: Tensor | None = None,
         **kwargs: Any,
     ) -> tuple[Nest, Nest]:
+        """Runs the cell over a batch of sequences.
+
+        Args:
+            inputs: A tensor of shape [batch, time, ...], or a nest of them. `time_major` swaps the
+                first two axes.
+            initial_states: The cell's states before the first step. None means those of its
+                `get_initial_states`.
+            sequence_length: The real length of each padded sample, as an integer tensor of shape
+                [batch]. Past its length, a sample's states do not change.
+            **kwargs: Keyword arguments for each call of a cell.
+
+        Returns:
+            A pair of the cell's outputs, stacked along the time axis, and its final states.
+        """
         axis = 0 if self.time_major else 1
         return _unroll(
             self, self.cell, inputs, initial_states, sequence_length, axis, self.is_reverse, kwargs
@@ -145,9 +176,25 @@ class RNN(Layer):
 
 
 class BiRNN(Layer):
-    """Runs one cell forwards and one backwards, and joins their outputs along the last axis.
+    """Runs one cell forward and another backward over the time steps of a batch.
 
-    The initial and the final states are pairs: those of `cell_fw`, and those of `cell_bw`.
+    `layer(inputs)` takes [batch, time, ...], and returns `(outputs, (states_fw, states_bw))`. The
+    outputs of the two cells are concatenated along the last axis.
+
+    Args:
+        cell_fw: The cell that starts at the first step.
+        cell_bw: The cell that starts at the last step.
+        time_major: Whether the inputs and outputs start with [time, batch] instead of
+            [batch, time]. It is the opposite of PyTorch's `batch_first`, and the default layout
+            differs from PyTorch's.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> from gradsmith import nn
+        >>> layer = nn.BiRNN(nn.GRUCell(4, 8), nn.GRUCell(4, 8))
+        >>> outputs, (h_fw, h_bw) = layer(gs.ones([3, 5, 4]))
+        >>> outputs.shape, h_bw.shape
+        ([3, 5, 16], [3, 8])
     """
 
     def __init__(self, cell_fw: Layer, cell_bw: Layer, time_major: bool = False) -> None:
@@ -166,6 +213,20 @@ class BiRNN(Layer):
         sequence_length: Tensor | None = None,
         **kwargs: Any,
     ) -> tuple[Nest, tuple[Nest, Nest]]:
+        """Runs both cells over a batch of sequences.
+
+        Args:
+            inputs: A tensor of shape [batch, time, ...], or a nest of them. `time_major` swaps the
+                first two axes.
+            initial_states: A pair with the states of `cell_fw` and of `cell_bw`. None means those
+                of their `get_initial_states`.
+            sequence_length: The real length of each padded sample, as an integer tensor of shape
+                [batch]. Past its length, a sample's states do not change.
+            **kwargs: Keyword arguments for each call of a cell.
+
+        Returns:
+            A pair of the concatenated outputs and the pair of the cells' final states.
+        """
         starts = (None, None) if initial_states is None else initial_states
         if not isinstance(starts, tuple | list | Tensor) or len(starts) != 2:
             raise ValueError("BiRNN: 'initial_states' must be a pair, with each cell's states")

@@ -113,11 +113,34 @@ def summary(
     dtypes: _C._DTypeLike | Sequence[_C._DTypeLike] | None = None,
     input: Any = None,
 ) -> dict[str, int]:
-    """Calls `net` once in `eval` mode, and prints the shapes and parameter counts of its layers.
+    """Runs a model once in `eval` mode, and prints its layers' shapes and parameter counts.
 
-    `input` is a tensor, a list of arguments or a dict of keywords. Without it, the inputs are zeros
-    of the shape or shapes `input_size`, batch axis included. Modes, statistics, buffers and hooks
-    stay as they were. Returns `total_params` and `trainable_params`.
+    The model's modes, running statistics, buffers and hooks stay as they were.
+
+    Args:
+        net: The model.
+        input_size: The input's shape including the batch axis, or a list of shapes, for which it
+            makes tensors of zeros. None and -1 in a shape stand for 1.
+        dtypes: The dtype of those tensors, or one for each. None means that of the model's first
+            float parameter.
+        input: What to call the model with instead, as a tensor, a list of positional arguments or a
+            dict of keyword arguments.
+
+    Returns:
+        A dict with the numbers of elements `total_params` and `trainable_params`.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> from gradsmith import nn
+        >>> counts = gs.summary(nn.Sequential(nn.Linear(4, 8), nn.ReLU()), (None, 4))
+        Layer (type)  Input shape  Output shape  Parameters
+        ---------------------------------------------------
+        0 (Linear)    [1, 4]       [1, 8]                40
+        1 (ReLU)      [1, 8]       [1, 8]                 0
+        ---------------------------------------------------
+        Total params: 40 (0.00 MiB)
+        Trainable params: 40
+        Non-trainable params: 0
     """
     if not isinstance(net, Layer):
         raise TypeError(f"summary: 'net' must be a Layer, got {type(net).__name__}")

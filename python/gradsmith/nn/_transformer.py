@@ -61,7 +61,23 @@ class _TransformerStack(Layer):
 
 
 class TransformerEncoder(_TransformerStack):
-    """`encoder_layer`, then new layers with its settings and weights of their own, then `norm`."""
+    """A stack of `TransformerEncoderLayer`s, which are held in `layers`.
+
+    The input and the output have the shape [batch, length, d_model].
+
+    Args:
+        encoder_layer: The first layer. The others get its settings and new initial weights, whereas
+            PyTorch copies its weights.
+        num_layers: The number of layers.
+        norm: A layer to apply to the last output, usually a `LayerNorm`, or None.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> from gradsmith import nn
+        >>> encoder = nn.TransformerEncoder(nn.TransformerEncoderLayer(8, 2, 16), num_layers=2)
+        >>> encoder(gs.ones([3, 5, 8])).shape
+        [3, 5, 8]
+    """
 
     def __init__(self, encoder_layer: Layer, num_layers: int, norm: Layer | None = None) -> None:
         super().__init__("encoder_layer", encoder_layer, num_layers, norm)
@@ -69,16 +85,50 @@ class TransformerEncoder(_TransformerStack):
     def forward(
         self, src: Tensor, src_mask: Tensor | None = None, cache: Sequence[Cache] | None = None
     ) -> Any:
-        """Returns the output, or if given a cache `(output, new_cache)`."""
+        """Applies the layers in order, and then `norm`.
+
+        Args:
+            src: The source sequences, with shape [batch, source_length, d_model].
+            src_mask: The `attn_mask` of the encoder's self-attention, as for `MultiHeadAttention`.
+                In a bool mask, True means that a query attends to a key.
+            cache: A cache from `gen_cache` or from the previous call.
+
+        Returns:
+            The output, with the shape of `src`, or with a cache `(output, new_cache)`.
+        """
         return self._run(src, cache, src_mask=src_mask)
 
     def gen_cache(self, src: Tensor) -> list[Cache]:
-        """An empty cache for each layer."""
+        """Makes the key-value caches for encoding one position at a time.
+
+        Args:
+            src: A tensor with the batch's size, dtype and device.
+
+        Returns:
+            A list with an empty cache for each layer.
+        """
         return self._caches(src)
 
 
 class TransformerDecoder(_TransformerStack):
-    """`decoder_layer`, then new layers with its settings and weights of their own, then `norm`."""
+    """A stack of `TransformerDecoderLayer`s, which are held in `layers`.
+
+    `layer(tgt, memory)` takes tensors of shape [batch, length, d_model], and returns the shape of
+    `tgt`.
+
+    Args:
+        decoder_layer: The first layer. The others get its settings and new initial weights, whereas
+            PyTorch copies its weights.
+        num_layers: The number of layers.
+        norm: A layer to apply to the last output, usually a `LayerNorm`, or None.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> from gradsmith import nn
+        >>> decoder = nn.TransformerDecoder(nn.TransformerDecoderLayer(8, 2, 16), num_layers=2)
+        >>> decoder(gs.ones([3, 4, 8]), memory=gs.ones([3, 5, 8])).shape
+        [3, 4, 8]
+    """
 
     def __init__(self, decoder_layer: Layer, num_layers: int, norm: Layer | None = None) -> None:
         super().__init__("decoder_layer", decoder_layer, num_layers, norm)
@@ -91,11 +141,32 @@ class TransformerDecoder(_TransformerStack):
         memory_mask: Tensor | None = None,
         cache: Sequence[DecoderCache] | None = None,
     ) -> Any:
-        """Returns the output, or if given a cache `(output, new_cache)`."""
+        """Applies the layers in order, and then `norm`.
+
+        Args:
+            tgt: The target sequences, with shape [batch, target_length, d_model].
+            memory: The encoder's output, with shape [batch, source_length, d_model].
+            tgt_mask: The `attn_mask` of the decoder's self-attention, usually a causal one. In a
+                bool mask, True means that a query attends to a key.
+            memory_mask: The `attn_mask` of the decoder's attention to the encoder's output.
+            cache: A cache from `gen_cache` or from the previous call.
+
+        Returns:
+            The output, with the shape of `tgt`, or with a cache `(output, new_cache)`.
+        """
         return self._run(tgt, cache, memory, tgt_mask=tgt_mask, memory_mask=memory_mask)
 
     def gen_cache(self, memory: Tensor, do_zip: bool = False) -> list[Any]:
-        """Each layer's pair of caches, or with `do_zip` all the first and all the second ones."""
+        """Makes the key-value caches for decoding one position at a time.
+
+        Args:
+            memory: The encoder's output, with shape [batch, source_length, d_model].
+            do_zip: Whether to group the caches by kind instead of by layer.
+
+        Returns:
+            A list with a `(Cache, StaticCache)` pair for each layer, which `forward` takes. With
+            `do_zip`, a list of two tuples, which hold all the first and all the second caches.
+        """
         pairs = self._caches(memory)
         return list(zip(*pairs, strict=True)) if do_zip else pairs
 
@@ -112,10 +183,39 @@ def _for_both_stacks(argument: str, attrs: Attrs) -> tuple[Attrs, Attrs]:
 
 
 class Transformer(Layer):
-    """An encoder, and a decoder that attends to its output. Each ends in a layer norm.
+    """An `encoder`, and a `decoder` that attends to the encoder's output.
 
-    An attr may be a list: [attention, feed-forward], or with the decoder's attention to the
-    encoder between them.
+    `layer(src, tgt)` takes tensors of shape [batch, length, d_model], and returns the shape of
+    `tgt`. Both stacks end with a `LayerNorm`. The model has no embeddings and no positional
+    encoding. Unlike in PyTorch, the batch axis comes first, and True in a bool mask means that the
+    query attends to the key.
+
+    Args:
+        d_model: The number of features of the inputs and the output.
+        nhead: The number of attention heads, which must divide `d_model`.
+        num_encoder_layers: The number of layers of the encoder.
+        num_decoder_layers: The number of layers of the decoder.
+        dim_feedforward: The number of hidden features of the feed-forward network.
+        dropout: The dropout probability for the result of each block, before the residual is added.
+        activation: The name of the feed-forward network's activation in `nn.functional`.
+        attn_dropout: The dropout probability for the attention weights. None means `dropout`.
+        act_dropout: The dropout probability after the activation. None means `dropout`.
+        normalize_before: Whether a block computes `x + block(norm(x))` instead of
+            `norm(x + block(x))`. PyTorch calls it `norm_first`.
+        weight_attr: A `gs.ParamAttr` or an initializer for the weights of the `Linear` sublayers.
+            It may be a list, for [attention, feed-forward] or for [self-attention, cross-attention,
+            feed-forward].
+        bias_attr: The same for their biases. False leaves them out.
+        custom_encoder: A layer to use as the encoder, or None.
+        custom_decoder: A layer to use as the decoder, or None.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> from gradsmith import nn
+        >>> model = nn.Transformer(8, 2, 1, 1, dim_feedforward=16)
+        >>> mask = model.generate_square_subsequent_mask(4)
+        >>> model(gs.ones([3, 5, 8]), gs.ones([3, 4, 8]), tgt_mask=mask).shape
+        [3, 4, 8]
     """
 
     def __init__(
@@ -166,11 +266,40 @@ class Transformer(Layer):
         tgt_mask: Tensor | None = None,
         memory_mask: Tensor | None = None,
     ) -> Any:
+        """Encodes `src`, and decodes `tgt` with attention to the result.
+
+        Args:
+            src: The source sequences, with shape [batch, source_length, d_model].
+            tgt: The target sequences, with shape [batch, target_length, d_model].
+            src_mask: The `attn_mask` of the encoder's self-attention, as for `MultiHeadAttention`.
+                In a bool mask, True means that a query attends to a key.
+            tgt_mask: The `attn_mask` of the decoder's self-attention, usually a causal one. In a
+                bool mask, True means that a query attends to a key.
+            memory_mask: The `attn_mask` of the decoder's attention to the encoder's output.
+
+        Returns:
+            The decoder's output, with the shape of `tgt`.
+        """
         memory = self.encoder(src, src_mask=src_mask)
         return self.decoder(tgt, memory, tgt_mask=tgt_mask, memory_mask=memory_mask)
 
     def generate_square_subsequent_mask(self, length: int | Tensor) -> Tensor:
-        """A float mask that hides later positions: `-inf` above the diagonal, and 0 elsewhere."""
+        """Makes a causal mask, with which no position attends to a later one.
+
+        Call it on a model. Unlike PyTorch's, it is not a static method.
+
+        Args:
+            length: The length of the sequences.
+
+        Returns:
+            A float tensor of shape [length, length], with `-inf` above the diagonal and 0
+            elsewhere.
+
+        Examples:
+            >>> from gradsmith import nn
+            >>> nn.Transformer(8, 2, 1, 1, 16).generate_square_subsequent_mask(2).tolist()
+            [[0.0, -inf], [0.0, 0.0]]
+        """
         if (size := checked_integer(self, "length", length)) < 0:
             raise ValueError(f"Transformer: 'length' must not be negative, got {size}")
         mask = _C.triu(_C.full([size, size], -math.inf), 1)

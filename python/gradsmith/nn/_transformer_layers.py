@@ -72,7 +72,7 @@ class _TransformerLayer(Layer):
         if activation not in functional.__all__:
             raise ValueError(
                 f"{type(self).__name__}: 'activation' must name a function of nn.functional, "
-                f"got {activation!r}"
+                f"such as 'gelu', got {activation!r}"
             )
         self.activation: Callable[[Tensor], Tensor] = getattr(functional, activation)
         self.normalize_before = checked_flag(self, "normalize_before", normalize_before)
@@ -119,10 +119,37 @@ class _TransformerLayer(Layer):
 
 
 class TransformerEncoderLayer(_TransformerLayer):
-    """Self-attention and a feed-forward network, each added to its input.
+    """One layer of a transformer's encoder.
 
-    A layer norm follows each sum, or with `normalize_before` starts each branch. `attn_dropout` and
-    `act_dropout` default to `dropout`. An attr may be a list, with one for each branch.
+    It has two residual blocks, each with a `LayerNorm`. The first is the `MultiHeadAttention`
+    `self_attn`, and the second is the feed-forward network `linear2(activation(linear1(x)))`. The
+    input and the output have the shape [batch, length, d_model].
+
+    Unlike in PyTorch, the batch axis comes first, `dim_feedforward` has no default, and True in a
+    bool mask means that the query attends to the key.
+
+    Args:
+        d_model: The number of features of the inputs and the output.
+        nhead: The number of attention heads, which must divide `d_model`.
+        dim_feedforward: The number of hidden features of the feed-forward network.
+        dropout: The dropout probability for the result of each block, before the residual is added.
+        activation: The name of the feed-forward network's activation in `nn.functional`.
+        attn_dropout: The dropout probability for the attention weights. None means `dropout`.
+            PyTorch has `layer_norm_eps` in this position.
+        act_dropout: The dropout probability after the activation. None means `dropout`.
+        normalize_before: Whether a block computes `x + block(norm(x))` instead of
+            `norm(x + block(x))`. PyTorch calls it `norm_first`.
+        weight_attr: A `gs.ParamAttr` or an initializer for the weights of the `Linear` sublayers,
+            or a list with one for each block.
+        bias_attr: The same for their biases. False leaves them out.
+        layer_norm_eps: The `epsilon` of the layer norms.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> from gradsmith import nn
+        >>> layer = nn.TransformerEncoderLayer(8, nhead=2, dim_feedforward=16)
+        >>> layer(gs.ones([3, 5, 8])).shape
+        [3, 5, 8]
     """
 
     _ATTENTIONS = ("self_attn",)
@@ -131,19 +158,68 @@ class TransformerEncoderLayer(_TransformerLayer):
     def forward(
         self, src: Tensor, src_mask: Tensor | None = None, cache: Cache | None = None
     ) -> Any:
-        """Returns the output, or if given a cache `(output, new_cache)`."""
+        """Applies the layer to a batch of sequences.
+
+        Args:
+            src: The source sequences, with shape [batch, source_length, d_model].
+            src_mask: The `attn_mask` of the encoder's self-attention, as for `MultiHeadAttention`.
+                In a bool mask, True means that a query attends to a key.
+            cache: A cache from `gen_cache` or from the previous call.
+
+        Returns:
+            The output, with the shape of `src`, or with a cache `(output, new_cache)`.
+        """
         stream, new_cache = self._attend(1, src, None, src_mask, cache)
         output = self._feed_forward(2, stream)
         return output if cache is None else (output, new_cache)
 
     def gen_cache(self, src: Tensor) -> Cache:
-        """An empty cache for a batch like `src`."""
+        """Makes an empty key-value cache for the self-attention.
+
+        Args:
+            src: A tensor with the batch's size, dtype and device.
+
+        Returns:
+            A `MultiHeadAttention.Cache`.
+        """
         cache: Cache = self.self_attn.gen_cache(src)
         return cache
 
 
 class TransformerDecoderLayer(_TransformerLayer):
-    """As `TransformerEncoderLayer`, with attention to `memory` as a second of three branches."""
+    """One layer of a transformer's decoder.
+
+    It has three residual blocks, each with a `LayerNorm`. They are the self-attention `self_attn`,
+    the attention `cross_attn` to the encoder's output, and the feed-forward network
+    `linear2(activation(linear1(x)))`. `layer(tgt, memory)` takes tensors of shape
+    [batch, length, d_model], and returns the shape of `tgt`.
+
+    Unlike in PyTorch, the batch axis comes first, `dim_feedforward` has no default, and True in a
+    bool mask means that the query attends to the key.
+
+    Args:
+        d_model: The number of features of the inputs and the output.
+        nhead: The number of attention heads, which must divide `d_model`.
+        dim_feedforward: The number of hidden features of the feed-forward network.
+        dropout: The dropout probability for the result of each block, before the residual is added.
+        activation: The name of the feed-forward network's activation in `nn.functional`.
+        attn_dropout: The dropout probability for the attention weights. None means `dropout`.
+            PyTorch has `layer_norm_eps` in this position.
+        act_dropout: The dropout probability after the activation. None means `dropout`.
+        normalize_before: Whether a block computes `x + block(norm(x))` instead of
+            `norm(x + block(x))`. PyTorch calls it `norm_first`.
+        weight_attr: A `gs.ParamAttr` or an initializer for the weights of the `Linear` sublayers,
+            or a list with one for each block.
+        bias_attr: The same for their biases. False leaves them out.
+        layer_norm_eps: The `epsilon` of the layer norms.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> from gradsmith import nn
+        >>> layer = nn.TransformerDecoderLayer(8, nhead=2, dim_feedforward=16)
+        >>> layer(gs.ones([3, 4, 8]), memory=gs.ones([3, 5, 8])).shape
+        [3, 4, 8]
+    """
 
     _ATTENTIONS = ("self_attn", "cross_attn")
     self_attn: MultiHeadAttention
@@ -157,7 +233,19 @@ class TransformerDecoderLayer(_TransformerLayer):
         memory_mask: Tensor | None = None,
         cache: DecoderCache | None = None,
     ) -> Any:
-        """Returns the output, or if given a cache `(output, new_cache)`."""
+        """Applies the layer to a batch of target sequences.
+
+        Args:
+            tgt: The target sequences, with shape [batch, target_length, d_model].
+            memory: The encoder's output, with shape [batch, source_length, d_model].
+            tgt_mask: The `attn_mask` of the decoder's self-attention, usually a causal one. In a
+                bool mask, True means that a query attends to a key.
+            memory_mask: The `attn_mask` of the decoder's attention to the encoder's output.
+            cache: A cache from `gen_cache` or from the previous call.
+
+        Returns:
+            The output, with the shape of `tgt`, or with a cache `(output, new_cache)`.
+        """
         prefix = type(self).__name__
         if cache is not None and (not isinstance(cache, tuple | list) or len(cache) != 2):
             raise TypeError(
@@ -172,6 +260,13 @@ class TransformerDecoderLayer(_TransformerLayer):
         return output if cache is None else (output, (own, static))
 
     def gen_cache(self, memory: Tensor) -> DecoderCache:
-        """An empty `Cache` for the self-attention, and the `StaticCache` of `memory`."""
+        """Makes the key-value caches for decoding one position at a time.
+
+        Args:
+            memory: The encoder's output, with shape [batch, source_length, d_model].
+
+        Returns:
+            A pair of an empty `Cache` for the self-attention and the `StaticCache` of `memory`.
+        """
         static = self.cross_attn.gen_cache(memory, memory, MultiHeadAttention.StaticCache)
         return self.self_attn.gen_cache(memory), static

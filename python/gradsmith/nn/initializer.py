@@ -9,6 +9,7 @@ from typing import Any
 
 from .. import _C
 from .._C import Tensor
+from ._pytorch.hints import install_name_hints as _install_name_hints
 
 __all__ = [
     "Assign",
@@ -26,20 +27,50 @@ __all__ = [
     "calculate_gain",
     "set_global_initializer",
 ]
+_install_name_hints(globals())
 
 
 class Initializer(ABC):
-    """Calling one on a parameter overwrites its values."""
+    """The base class of initializers, which set a parameter's values.
+
+    Pass one as a layer's `weight_attr` or `bias_attr`, or call it on an existing parameter to
+    overwrite that. They take the place of PyTorch's `nn.init` functions.
+
+    To compute `fan_in` and `fan_out`, an initializer reads a matrix as [in, out], the layout of
+    `Linear`, whereas PyTorch reads it as [out, in]. It reads a weight with more axes as
+    [out, in, *kernel], and multiplies both fans by the kernel's size.
+
+    Examples:
+        >>> from gradsmith import nn
+        >>> layer = nn.Linear(1, 2)
+        >>> nn.initializer.Constant(2.0)(layer.weight)
+        >>> layer.weight.tolist()
+        [[2.0, 2.0]]
+    """
 
     @abstractmethod
     def _generate(self, shape: Sequence[int], dtype: _C._DTypeLike) -> Tensor: ...
 
     def __call__(self, param: Tensor) -> None:
+        """Overwrites a parameter's values in place.
+
+        Args:
+            param: The parameter, which keeps its shape, dtype and device.
+        """
         param.set_value(self._generate(param.shape, param.dtype))
 
 
 class Constant(Initializer):
-    """One value everywhere."""
+    """Fills a parameter with one value.
+
+    Args:
+        value: The value.
+
+    Examples:
+        >>> from gradsmith import nn
+        >>> nn.Linear(1, 2, bias_attr=nn.initializer.Constant(0.5)).bias.tolist()
+        [0.5, 0.5]
+    """
 
     def __init__(self, value: float = 0.0) -> None:
         self._value = value
@@ -49,7 +80,19 @@ class Constant(Initializer):
 
 
 class Uniform(Initializer):
-    """Uniform random values from `low` up to `high`."""
+    """Draws a parameter's values from a uniform distribution.
+
+    Args:
+        low: The lower bound.
+        high: The upper bound.
+        name: Has no effect. It is accepted because Paddle has it.
+
+    Examples:
+        >>> from gradsmith import nn
+        >>> weight = nn.Linear(100, 100, nn.initializer.Uniform(0.0, 0.2)).weight
+        >>> round(weight.min().item(), 2), round(weight.max().item(), 2)
+        (0.0, 0.2)
+    """
 
     def __init__(self, low: float = -1.0, high: float = 1.0, name: str | None = None) -> None:
         self._low, self._high = low, high
@@ -59,7 +102,19 @@ class Uniform(Initializer):
 
 
 class Normal(Initializer):
-    """Normal random values."""
+    """Draws a parameter's values from a normal distribution.
+
+    Args:
+        mean: The mean.
+        std: The standard deviation.
+        name: Has no effect. It is accepted because Paddle has it.
+
+    Examples:
+        >>> from gradsmith import nn
+        >>> weight = nn.Linear(100, 100, nn.initializer.Normal(std=0.02)).weight
+        >>> round(weight.std().item(), 2)
+        0.02
+    """
 
     def __init__(self, mean: float = 0.0, std: float = 1.0, name: str | None = None) -> None:
         self._mean, self._std = mean, std
@@ -69,7 +124,21 @@ class Normal(Initializer):
 
 
 class TruncatedNormal(Initializer):
-    """Normal random values, given that they lie from `a` to `b`, which are not scaled by `std`."""
+    """Draws a parameter's values from a normal distribution that is restricted to a range.
+
+    Args:
+        mean: The mean before the restriction.
+        std: The standard deviation before the restriction.
+        a: The lower bound. It is an absolute value, and not a multiple of `std`.
+        b: The upper bound, in the same way.
+        name: Has no effect. It is accepted because Paddle has it.
+
+    Examples:
+        >>> from gradsmith import nn
+        >>> weight = nn.Linear(100, 100, nn.initializer.TruncatedNormal(a=-0.5, b=0.5)).weight
+        >>> round(weight.min().item(), 1), round(weight.max().item(), 1)
+        (-0.5, 0.5)
+    """
 
     def __init__(
         self,
@@ -96,7 +165,18 @@ class TruncatedNormal(Initializer):
 
 
 class Assign(Initializer):
-    """The values of a tensor, an array or nested lists, which have the shape or are flat."""
+    """Copies given values into a parameter.
+
+    Args:
+        value: A tensor, an array or nested lists, which have the parameter's shape or are flat.
+            They are converted to its dtype.
+        name: Has no effect. It is accepted because Paddle has it.
+
+    Examples:
+        >>> from gradsmith import nn
+        >>> nn.Linear(2, 2, nn.initializer.Assign([1, 2, 3, 4])).weight.tolist()
+        [[1.0, 2.0], [3.0, 4.0]]
+    """
 
     def __init__(
         self, value: Tensor | Sequence[Any] | _C._NumPyValue, name: str | None = None
@@ -113,9 +193,20 @@ class Assign(Initializer):
 
 
 class Orthogonal(Initializer):
-    """`gain` times a random matrix with orthonormal rows, or columns if those are fewer.
+    """Makes a parameter a random matrix with orthonormal rows, or columns if those are fewer.
 
-    The axes after the first count as one.
+    The parameter needs at least two axes. All axes after the first count as one.
+
+    Args:
+        gain: A factor for the matrix.
+        name: Has no effect. It is accepted because Paddle has it.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> from gradsmith import nn
+        >>> weight = nn.Linear(2, 5, nn.initializer.Orthogonal()).weight
+        >>> bool(gs.allclose(weight @ weight.T, gs.eye(2), atol=1e-5))
+        True
     """
 
     def __init__(self, gain: float = 1.0, name: str | None = None) -> None:
@@ -134,7 +225,21 @@ class Orthogonal(Initializer):
 
 
 class Dirac(Initializer):
-    """A convolution's weight that passes on the channels of each group, as far as they fit."""
+    """Makes a convolution's weight pass its input channels through unchanged.
+
+    The weight has 3 to 5 axes. In each group, output channel `i` copies input channel `i`, and any
+    further output channels are zero.
+
+    Args:
+        groups: The convolution's number of groups.
+        name: Has no effect. It is accepted because Paddle has it.
+
+    Examples:
+        >>> from gradsmith import nn
+        >>> conv = nn.Conv1D(1, 1, 3, padding=1, weight_attr=nn.initializer.Dirac())
+        >>> conv.weight.tolist()
+        [[[0.0, 1.0, 0.0]]]
+    """
 
     def __init__(self, groups: int = 1, name: str | None = None) -> None:
         if not isinstance(groups, int) or groups < 1:
@@ -201,14 +306,46 @@ class _Xavier(Initializer):
 
 
 class XavierUniform(_Xavier):
-    """Uniform random values within `gain * sqrt(6 / (fan_in + fan_out))` of zero."""
+    """Glorot initialization with a uniform distribution, which is the default for weights.
+
+    The values lie within `gain * sqrt(6 / (fan_in + fan_out))` of zero.
+
+    Args:
+        fan_in: The number of inputs of a unit. None means to read it from the shape, as
+            `Initializer` describes.
+        fan_out: The number of outputs, in the same way.
+        gain: A factor for the values, such as a result of `calculate_gain`.
+        name: Has no effect. It is accepted because Paddle has it.
+
+    Examples:
+        >>> from gradsmith import nn
+        >>> weight = nn.Linear(100, 50, nn.initializer.XavierUniform()).weight
+        >>> round(weight.abs().max().item(), 2)
+        0.2
+    """
 
     def _generate(self, shape: Sequence[int], dtype: _C._DTypeLike) -> Tensor:
         return _uniform(shape, dtype, self._gain, self._fan(shape))
 
 
 class XavierNormal(_Xavier):
-    """Normal random values with a deviation of `gain * sqrt(2 / (fan_in + fan_out))`."""
+    """Glorot initialization with a normal distribution.
+
+    The values have a mean of 0 and `std = gain * sqrt(2 / (fan_in + fan_out))`.
+
+    Args:
+        fan_in: The number of inputs of a unit. None means to read it from the shape, as
+            `Initializer` describes.
+        fan_out: The number of outputs, in the same way.
+        gain: A factor for the values, such as a result of `calculate_gain`.
+        name: Has no effect. It is accepted because Paddle has it.
+
+    Examples:
+        >>> from gradsmith import nn
+        >>> weight = nn.Linear(100, 100, nn.initializer.XavierNormal()).weight
+        >>> round(weight.std().item(), 2)
+        0.1
+    """
 
     def _generate(self, shape: Sequence[int], dtype: _C._DTypeLike) -> Tensor:
         return _normal(shape, dtype, self._gain, self._fan(shape))
@@ -236,9 +373,24 @@ class _Kaiming(Initializer):
 
 
 class KaimingUniform(_Kaiming):
-    """Uniform random values within `gain * sqrt(3 / fan)` of zero.
+    """He initialization with a uniform distribution, for layers that feed a ReLU.
 
-    The gain is `calculate_gain(nonlinearity, negative_slope)`, and `mode` picks the fan.
+    The values lie within `calculate_gain(nonlinearity, negative_slope) * sqrt(3 / fan)` of zero.
+
+    Args:
+        fan_in: The number of inputs of a unit. None means to read it from the shape, as
+            `Initializer` describes.
+        negative_slope: The slope of a leaky ReLU. It counts only with `nonlinearity="leaky_relu"`.
+            PyTorch calls it `a`.
+        nonlinearity: The activation that follows the layer, by a name that `calculate_gain` takes.
+        mode: Which fan to use. `"fan_in"` preserves the variance in the forward pass, and
+            `"fan_out"` in the backward pass.
+
+    Examples:
+        >>> from gradsmith import nn
+        >>> weight = nn.Linear(150, 50, nn.initializer.KaimingUniform()).weight
+        >>> round(weight.abs().max().item(), 2)
+        0.2
     """
 
     def _generate(self, shape: Sequence[int], dtype: _C._DTypeLike) -> Tensor:
@@ -246,9 +398,25 @@ class KaimingUniform(_Kaiming):
 
 
 class KaimingNormal(_Kaiming):
-    """Normal random values with a deviation of `gain / sqrt(fan)`.
+    """He initialization with a normal distribution, for layers that feed a ReLU.
 
-    The gain is `calculate_gain(nonlinearity, negative_slope)`, and `mode` picks the fan.
+    The values have a mean of 0 and `std = calculate_gain(nonlinearity, negative_slope) /
+    sqrt(fan)`.
+
+    Args:
+        fan_in: The number of inputs of a unit. None means to read it from the shape, as
+            `Initializer` describes.
+        negative_slope: The slope of a leaky ReLU. It counts only with `nonlinearity="leaky_relu"`.
+            PyTorch calls it `a`.
+        nonlinearity: The activation that follows the layer, by a name that `calculate_gain` takes.
+        mode: Which fan to use. `"fan_in"` preserves the variance in the forward pass, and
+            `"fan_out"` in the backward pass.
+
+    Examples:
+        >>> from gradsmith import nn
+        >>> weight = nn.Linear(200, 50, nn.initializer.KaimingNormal()).weight
+        >>> round(weight.std().item(), 2)
+        0.1
     """
 
     def _generate(self, shape: Sequence[int], dtype: _C._DTypeLike) -> Tensor:
@@ -256,7 +424,22 @@ class KaimingNormal(_Kaiming):
 
 
 def calculate_gain(nonlinearity: str, param: float | None = None) -> float:
-    """The usual factor for weights that feed `nonlinearity`. `param` is `leaky_relu`'s slope."""
+    """Returns the recommended factor for the initial weights of a layer that feeds an activation.
+
+    Args:
+        nonlinearity: `"relu"`, `"leaky_relu"`, `"tanh"`, `"selu"`, `"sigmoid"`, `"linear"`, or the
+            name of a convolution such as `"conv2d"`.
+        param: The negative slope of `"leaky_relu"`. None means 0.01.
+
+    Returns:
+        `sqrt(2)` for `"relu"`, `sqrt(2 / (1 + param**2))` for `"leaky_relu"`, `5 / 3` for `"tanh"`,
+        `3 / 4` for `"selu"`, and 1 for the others.
+
+    Examples:
+        >>> from gradsmith import nn
+        >>> round(nn.initializer.calculate_gain("relu"), 3)
+        1.414
+    """
     forms = "conv{}d", "conv{}d_transpose", "conv_transpose{}d"
     linear = ["linear", *(form.format(rank) for form in forms for rank in (1, 2, 3))]
     gains = {
@@ -281,7 +464,22 @@ _globals: list[Initializer | None] = [None, None]
 def set_global_initializer(
     weight_init: Initializer | None, bias_init: Initializer | None = None
 ) -> None:
-    """Replaces the defaults of all later parameters, norms' too. None brings a default back."""
+    """Replaces the default initializers of all parameters that are created afterwards.
+
+    That includes the scales of normalization layers. A parameter's own `ParamAttr` still takes
+    precedence.
+
+    Args:
+        weight_init: The initializer for weights. None restores each layer's default.
+        bias_init: The initializer for biases, in the same way.
+
+    Examples:
+        >>> from gradsmith import nn
+        >>> nn.initializer.set_global_initializer(nn.initializer.Constant(0.5))
+        >>> nn.Linear(1, 2).weight.tolist()
+        [[0.5, 0.5]]
+        >>> nn.initializer.set_global_initializer(None)
+    """
     for argument, value in {"weight_init": weight_init, "bias_init": bias_init}.items():
         if not isinstance(value, Initializer | None):
             raise TypeError(

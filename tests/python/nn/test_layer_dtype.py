@@ -64,7 +64,7 @@ def test_a_move_to_where_it_already_is_writes_nothing(args):
     ("args", "error", "message"),
     [
         (("xpu", "float16"), ValueError, "no place 'xpu'"),
-        ((gs.float16,), TypeError, "'device'"),
+        ((gs.float16, "float16"), TypeError, "'device'"),
         ((None, "int32"), TypeError, "'dtype' must be a float"),
         ((None, "float17"), TypeError, "'dtype' must be a float"),
         ((None, "float16", "yes"), TypeError, "'blocking'"),

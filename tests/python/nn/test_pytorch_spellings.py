@@ -70,6 +70,7 @@ def test_a_member_may_have_the_name_of_one_of_pytorchs_methods():
         (nn, "Dropout2d", "write Dropout2D"),
         (nn, "init", "nn.initializer"),
         (nn, "Nothing", "has no attribute 'Nothing'$"),
+        (nn.initializer, "xavier_uniform_", "call it on the parameter"),
         (nn.utils, "rnn", "sequence_length"),
         (F, "conv_transpose2d", "conv2d_transpose"),
         (F, "logsigmoid", "write log_sigmoid"),
@@ -104,3 +105,8 @@ def test_an_argument_of_pytorchs_says_what_to_write(call, hint):
 def test_a_users_forward_gets_no_hint_about_its_keywords():
     with pytest.raises(TypeError, match=r"unexpected keyword argument 'mask' \(in Net\)$"):
         Net()(None, mask=None)
+
+
+def test_classes_on_axis_1_get_a_hint():
+    with pytest.raises(ValueError, match="pass axis=1"):
+        nn.CrossEntropyLoss()(gs.ones([2, 5, 3]), gs.ones([2, 3], "int64"))

@@ -37,8 +37,12 @@ _NAMES = {
     "HuberLoss": "write nn.SmoothL1Loss(delta=...)",
     "Lazy(.+)": r"there are no lazy layers, so give \1 the size of its input",
     "DataParallel|parallel": "write gs.DataParallel, which is like DistributedDataParallel",
-    "init": "call an initializer on the parameter, as in "
-    "nn.initializer.XavierUniform()(layer.weight) or nn.initializer.Constant(0)(layer.bias)",
+    "Buffer": "write self.register_buffer(name, tensor)",
+    "Dropout1d": "write nn.Dropout(p, axis=[0, 1])",
+    "Threshold": "write nn.ThresholdedReLU",
+    "init|(xavier_|kaiming_|trunc_)?(uniform|normal)_|(constant|zeros|ones|orthogonal)_": "make an "
+    "initializer and call it on the parameter, as in nn.initializer.XavierUniform()(layer.weight) "
+    "or nn.initializer.Constant(0)(layer.bias)",
     r"conv_transpose([123])d": r"write conv\1d_transpose, and pass `groups` and `dilation` by "
     "keyword",
     "huber_loss": "write smooth_l1_loss(input, label, delta=...)",
@@ -57,7 +61,7 @@ _KEYWORDS = {
     "track_running_stats": "leave it out; a batch norm with use_global_stats=False always uses "
     "the batch's statistics, as an instance norm does",
     "device|dtype": "make the layer without it, and then call layer.to(device, dtype)",
-    "inplace": "leave it out",
+    "inplace|enable_nested_tensor": "leave it out",
     "batch_first": "leave out batch_first=True, since the batch axis comes first by default; for "
     "batch_first=False, give a recurrent layer time_major=True, and transpose the inputs of others",
     "bidirectional": "for bidirectional=True, write direction='bidirectional'",
@@ -68,6 +72,7 @@ _KEYWORDS = {
     "count_include_pad": "write `exclusive`, which is its opposite",
     "(kernel_size|stride|padding)": r"write `\1s`",
     "(min|max)_val": r"write `\1`",
+    "lambd": "write `threshold`",
     "beta": "write delta=beta and is_huber=False",
     "persistent": "write `persistable`",
     "recurse": "write `include_sublayers`",
@@ -117,7 +122,7 @@ def keyword_hints(callee: Callable[..., Any] | Signature, keywords: Collection[s
     if any(each.kind is each.VAR_KEYWORD for each in taken.values()):
         return ""
     hints = {name: _look_up(_KEYWORDS, name) for name in keywords if name not in taken}
-    return ". ".join(f"There is no argument '{key}': {hint}" for key, hint in hints.items() if hint)
+    return ". It ".join(f"has no argument '{key}': {hint}" for key, hint in hints.items() if hint)
 
 
 def with_keyword_hints(method: Method) -> Method:

@@ -31,9 +31,29 @@ def clip_grad_norm_(
     norm_type: float = 2.0,
     error_if_nonfinite: bool = False,
 ) -> Tensor:
-    """Scales the gradients by `max_norm / (norm + 1e-6)`, if that is less than 1.
+    """Scales gradients in place, so that their joint norm is at most `max_norm`.
 
-    Returns `norm`, that of all of them as one vector, from before.
+    It multiplies each by `min(max_norm / (norm + 1e-6), 1)`, where `norm` is that of all of them as
+    one vector. Call it between `backward` and the optimizer's `step`.
+
+    Args:
+        parameters: A tensor, or an iterable of them. Those without a gradient are skipped.
+        max_norm: The largest joint norm.
+        norm_type: The order of the norm, which is positive and may be `inf`.
+        error_if_nonfinite: Whether a norm that is NaN or infinite raises `RuntimeError`.
+
+    Returns:
+        The norm before clipping, as a 0-d tensor.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> from gradsmith import nn
+        >>> p = nn.Parameter(gs.zeros([2]))
+        >>> p.grad = gs.to_tensor([3.0, 4.0])
+        >>> nn.utils.clip_grad_norm_([p], max_norm=1.0).item()
+        5.0
+        >>> print(p.grad.numpy().round(3))
+        [0.6 0.8]
     """
     max_norm = _not_negative("clip_grad_norm_", "max_norm", max_norm)
     if (order := _not_negative("clip_grad_norm_", "norm_type", norm_type)) == 0:
@@ -55,7 +75,21 @@ def clip_grad_norm_(
 
 
 def clip_grad_value_(parameters: Tensor | Iterable[Tensor], clip_value: float) -> None:
-    """Limits each element of the gradients to within `clip_value` of zero."""
+    """Limits each element of the gradients in place, to within `clip_value` of zero.
+
+    Args:
+        parameters: A tensor, or an iterable of them. Those without a gradient are skipped.
+        clip_value: The largest magnitude.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> from gradsmith import nn
+        >>> p = nn.Parameter(gs.zeros([2]))
+        >>> p.grad = gs.to_tensor([0.5, -4.0])
+        >>> nn.utils.clip_grad_value_([p], 1.0)
+        >>> p.grad.tolist()
+        [0.5, -1.0]
+    """
     limit = _not_negative("clip_grad_value_", "clip_value", clip_value)
     with no_grad():
         for each in _gradients("clip_grad_value_", parameters):

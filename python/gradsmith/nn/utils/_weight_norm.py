@@ -50,9 +50,27 @@ def _check_layer(caller: str, layer: object) -> None:
 
 
 def weight_norm(layer: AnyLayer, name: str = "weight", dim: int | None = 0) -> AnyLayer:
-    """Replaces a parameter by `NAME_g * NAME_v / norm(NAME_v)`, computed before each call.
+    """Makes a layer learn the magnitude of a weight separately from its direction.
 
-    There is one norm for each index of the axis `dim`. None, and as in Paddle -1, give just one.
+    It replaces the parameter `weight` with `weight_g` and `weight_v`. Before each call, a hook
+    computes `weight = weight_g * weight_v / norm(weight_v)`. It works on a recurrent cell, but not
+    on an `LSTM`, `GRU` or `SimpleRNN`.
+
+    Args:
+        layer: The layer to change.
+        name: The name of the parameter.
+        dim: The axis for each of whose indices there is a separate norm. None and -1 both give one
+            norm for the whole tensor. The output axis of a `Linear` is 1, whereas in PyTorch it is
+            0.
+
+    Returns:
+        `layer`.
+
+    Examples:
+        >>> from gradsmith import nn
+        >>> layer = nn.utils.weight_norm(nn.Linear(3, 2), dim=1)
+        >>> {name: p.shape for name, p in layer.named_parameters()}
+        {'bias': [2], 'weight_v': [3, 2], 'weight_g': [2]}
     """
     _check_layer("weight_norm", layer)
     weight = vars(layer).get(name)
@@ -76,7 +94,21 @@ def weight_norm(layer: AnyLayer, name: str = "weight", dim: int | None = 0) -> A
 
 
 def remove_weight_norm(layer: AnyLayer, name: str = "weight") -> AnyLayer:
-    """Makes the weight one parameter again, with its present values."""
+    """Undoes `weight_norm`, so that the weight is one parameter with its current values.
+
+    Args:
+        layer: The layer to change.
+        name: The name of the parameter that was given to `weight_norm`.
+
+    Returns:
+        `layer`.
+
+    Examples:
+        >>> from gradsmith import nn
+        >>> layer = nn.utils.remove_weight_norm(nn.utils.weight_norm(nn.Linear(3, 2)))
+        >>> sorted(layer.state_dict())
+        ['bias', 'weight']
+    """
     _check_layer("remove_weight_norm", layer)
     for handle in layer._forward_hooks:
         if isinstance(hook := handle._function, _Recomputation) and hook.name == name:
