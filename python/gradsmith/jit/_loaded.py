@@ -10,7 +10,7 @@ from .. import _C
 from .._C import Tensor
 from .._foreign_names import explain_keywords
 from ..autograd import is_grad_enabled
-from ..nn._layer import Layer
+from ..nn._layer import Layer, is_taken
 from ..nn._parameter import Parameter
 from ..static._program import Program
 from ._arguments import as_tensor
@@ -210,7 +210,7 @@ class TranslatedLayer(_LoadedLayer):
 
     def _add_methods(self) -> None:
         for name, stored in self._content["methods"].items():
-            if name != "forward" and hasattr(Layer, name):
+            if name != "forward" and is_taken(Layer, name):
                 raise ValueError(f"a method cannot be called '{name}'")
             vars(self)[name] = _Method(self, name, stored)
 
