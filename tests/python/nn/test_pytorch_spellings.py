@@ -3,7 +3,6 @@
 import pytest
 
 import gradsmith as gs
-import gradsmith.nn.functional as F
 from gradsmith import nn
 
 
@@ -72,8 +71,6 @@ def test_a_member_may_have_the_name_of_one_of_pytorchs_methods():
         (nn, "Nothing", "has no attribute 'Nothing'$"),
         (nn.initializer, "xavier_uniform_", "call it on the parameter"),
         (nn.utils, "rnn", "sequence_length"),
-        (F, "conv_transpose2d", "conv2d_transpose"),
-        (F, "logsigmoid", "write log_sigmoid"),
         (nn.BatchNorm1D(1), "running_var", "write _variance"),
     ],
 )

@@ -43,11 +43,6 @@ _NAMES = {
     "init|(xavier_|kaiming_|trunc_)?(uniform|normal)_|(constant|zeros|ones|orthogonal)_": "make an "
     "initializer and call it on the parameter, as in nn.initializer.XavierUniform()(layer.weight) "
     "or nn.initializer.Constant(0)(layer.bias)",
-    r"conv_transpose([123])d": r"write conv\1d_transpose, and pass `groups` and `dilation` by "
-    "keyword",
-    "huber_loss": "write smooth_l1_loss(input, label, delta=...)",
-    "dropout1d": "write dropout(x, p, axis=[0, 1])",
-    "threshold": "write thresholded_relu",
     "rnn": "there are no packed sequences; pad the batch, and pass `sequence_length` to the layer",
 }
 
