@@ -8,6 +8,7 @@ from functools import cache
 
 from .. import _C
 from .._registry import LIBRARY, loaded, op_info, op_names
+from .._training_hints import with_hints
 from .context import InterceptorMode
 
 
@@ -48,16 +49,42 @@ def _listed_ops(argument: str, names: Iterable[str] | None) -> set[tuple[str, st
         # No error, since a script may list ops that only another library has.
         close = difflib.get_close_matches(name, op_names(), 1)
         hint = f"; did you mean {close[0]!r}?" if close else "; op_names() lists the ops"
-        warnings.warn(f"auto_cast: '{argument}' has {name!r}, which is no op{hint}", stacklevel=3)
+        warnings.warn(f"auto_cast: '{argument}' has {name!r}, which is no op{hint}", stacklevel=4)
     return found
 
 
+@with_hints
 class auto_cast(InterceptorMode):
-    """Mixed precision on this thread, as a context manager or a decorator.
+    """Turns mixed precision on for this thread, as a context manager or a decorator.
 
-    The ops of class `low` and those in `custom_white_list` run in `dtype`; those of class `fp32`
-    and in `custom_black_list` run in float32. The rest promote their inputs as always, except at O2
-    with `use_promote=False`, where they run in `dtype` too. O0 casts nothing.
+    Each op's float inputs are cast according to its precision class, `gs.op_info(op)["amp"]`. Ops
+    of the class "low", such as `matmul`, run in `dtype`. Ops of the class "fp32", such as `sum` and
+    `softmax`, run in float32. The other ops promote their inputs as usual. It never casts for a
+    view, an in-place op, an op with a float64 or float8 input, or a backward pass. If several are
+    nested, the innermost one applies.
+
+    Unlike PyTorch's `autocast`, it takes no device type: it applies to every device, and its
+    default dtype is float16 on the CPU too.
+
+    Args:
+        enable: Whether to cast. False turns an enclosing `auto_cast` off.
+        custom_white_list: The names of further ops to run in `dtype`. An unknown name gives a
+            warning.
+        custom_black_list: The names of further ops to run in float32.
+        level: "O1" for a model with float32 weights, "O2" for one whose weights `decorate` has
+            converted, or "O0" to cast nothing. O1 and O2 cast alike unless `use_promote` is False.
+        dtype: The half-precision dtype, float16 or bfloat16.
+        use_promote: If it is False at O2, differentiable ops of the class "follow", such as `add`,
+            run in `dtype` instead of promoting their inputs.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> x = gs.ones([2, 2])
+        >>> with gs.amp.auto_cast(dtype="bfloat16"):
+        ...     product = x @ x
+        ...     total = product.sum()
+        >>> product.dtype.name, total.dtype.name
+        ('bfloat16', 'float32')
     """
 
     def __init__(

@@ -1,5 +1,6 @@
-"""Training in mixed precision."""
+"""Automatic mixed precision (AMP): training with most ops in float16 or bfloat16."""
 
+from .. import _training_hints
 from .._modes.auto_cast import auto_cast
 from . import debugging
 from ._decorate import decorate
@@ -14,3 +15,5 @@ __all__ = [
     "is_bfloat16_supported",
     "is_float16_supported",
 ]
+
+_training_hints.add_module_hints(__name__)

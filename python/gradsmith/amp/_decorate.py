@@ -1,4 +1,4 @@
-"""Keeping a model's parameters in a narrow dtype."""
+"""Keeping a model's parameters in half precision."""
 
 from __future__ import annotations
 
@@ -97,12 +97,37 @@ def decorate(
     master_grad: Literal[False] = False,
     excluded_layers: Excluded = None,
 ) -> Models | tuple[Models, Optimizers]:
-    """At O2, moves the models' float32 parameters to `dtype`. The other levels change nothing.
+    """Prepares models and optimizers for mixed precision at level O2, in place.
 
-    The optimizers keep the float32 values as master weights, unless `master_weight` is False.
-    `excluded_layers` names layers, or classes of them, whose parameters stay as they are, as do
-    those of the built-in norms, and all buffers.
-    Returns `models`, or with optimizers `(models, optimizers)`: the objects that it was given.
+    At O2 it converts the models' float32 parameters to `dtype`, and raises ValueError if a value
+    would overflow. Buffers and the parameters of the built-in normalization layers stay in float32.
+    Load float32 weights before you call it. At the other levels it changes nothing, and the weights
+    stay in float32 as they do in PyTorch.
+
+    Args:
+        models: A layer, or a list of layers.
+        optimizers: An optimizer of the models' parameters, a list of them, or None.
+        level: "O0", "O1" or "O2".
+        dtype: The half-precision dtype, float16 or bfloat16.
+        master_weight: Whether the optimizers keep a float32 master weight for each converted
+            parameter, in which small updates add up. None means that they do. True also requires
+            that you pass `optimizers`.
+        save_dtype: Must be None. A `state_dict` has the parameters' own dtypes.
+        master_grad: Must be False. A gradient has the dtype of its parameter.
+        excluded_layers: A layer or a layer class, or a list of them, whose parameters stay in
+            float32.
+
+    Returns:
+        `models`, or the pair `(models, optimizers)` if you passed optimizers. These are the objects
+        that you passed.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> model = gs.nn.Sequential(gs.nn.Linear(4, 4), gs.nn.LayerNorm(4))
+        >>> optimizer = gs.optimizer.Adam(parameters=model.parameters())
+        >>> model, optimizer = gs.amp.decorate(model, optimizer, level="O2", dtype="bfloat16")
+        >>> [layer.weight.dtype.name for layer in model]
+        ['bfloat16', 'float32']
     """
     level = checked_level("decorate", level)
     dtype = float_dtype("decorate", dtype)

@@ -9,6 +9,7 @@ from .. import _C
 from .._argument_checks import checked_flag
 from .._C import Tensor
 from .._modes.auto_cast import auto_cast
+from .._training_hints import with_hints
 from ..optimizer import Optimizer
 from ._iteration import Iteration
 from ._schedule import Schedule, checked_setting
@@ -21,12 +22,45 @@ def _check_optimizer(caller: str, optimizer: object) -> None:
         raise TypeError(f"{caller}: takes an optimizer, got {type(optimizer).__name__}")
 
 
+@with_hints
 class GradScaler:
-    """Multiplies the loss by a scale, and divides the gradients by it before the step.
+    """Loss scaling, which keeps small float16 gradients from underflowing to zero.
 
-    An iteration is `scale(loss).backward()`, then `step` for each optimizer, then `update`.
-    The scale is multiplied by `decr_ratio` after `decr_every_n_nan_or_inf` iterations in a row
-    with a gradient that is not finite, and by `incr_ratio` after `incr_every_n_steps` without.
+    It multiplies the loss by a large factor, the scale, and divides the gradients by the scale
+    before the optimizer uses them. It skips a step whose gradients are not all finite. In each
+    iteration, call `scale(loss).backward()`, then `step` for each optimizer, and then `update`. A
+    call that is out of order raises RuntimeError. Training in bfloat16 needs no scaler.
+
+    The methods and the defaults are those of PyTorch's `GradScaler`, but the arguments have other
+    names, and there is no device argument.
+
+    Args:
+        enable: Whether to scale. If it is False, `scale` returns the loss itself, and `step` just
+            calls the optimizer's.
+        init_loss_scaling: The initial scale, from 2**-24 to 2**127. It is PyTorch's `init_scale`.
+        incr_ratio: The factor by which the scale grows, above 1. It is PyTorch's `growth_factor`.
+        decr_ratio: The factor by which the scale shrinks, between 0 and 1. It is PyTorch's
+            `backoff_factor`.
+        incr_every_n_steps: The number of consecutive iterations with finite gradients after which
+            the scale grows. It is PyTorch's `growth_interval`.
+        decr_every_n_nan_or_inf: The number of consecutive iterations with an infinite or NaN
+            gradient after which the scale shrinks.
+        use_dynamic_loss_scaling: Whether `update` changes the scale at all.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> p = gs.to_tensor([1.0, 2.0], stop_gradient=False)
+        >>> optimizer = gs.optimizer.SGD(0.25, parameters=[p])
+        >>> scaler = gs.amp.GradScaler(init_loss_scaling=1024.0)
+        >>> with gs.amp.auto_cast(dtype="float16"):
+        ...     loss = p @ p
+        >>> scaler.scale(loss).backward()
+        >>> p.grad.tolist()
+        [2048.0, 4096.0]
+        >>> scaler.step(optimizer)
+        >>> scaler.update()
+        >>> p.tolist()
+        [0.5, 1.0]
     """
 
     def __init__(
@@ -60,7 +94,17 @@ class GradScaler:
         self._iteration: Iteration | None = None
 
     def scale(self, var: Tensor) -> Tensor:
-        """The loss times the scale, in float32 or float64. One iteration has one scale."""
+        """Multiplies a loss by the scale, which is the same for all losses of an iteration.
+
+        For a float16 loss, the scale is first halved until it fits in float16.
+
+        Args:
+            var: The loss, a float tensor of 16 bits or more.
+
+        Returns:
+            The scaled loss, on which you call `backward`. It is float64 for a float64 loss, and
+            otherwise float32. A scaler that is disabled returns `var`.
+        """
         if not isinstance(var, Tensor):
             raise TypeError(f"scale: takes a tensor, got {type(var).__name__}")
         if var.dtype.name not in ("float16", "bfloat16", "float32", "float64"):
@@ -89,9 +133,23 @@ class GradScaler:
         return self._iteration
 
     def unscale_(self, optimizer: Optimizer) -> None:
-        """Divides the optimizer's gradients by the scale before `step`, to read or clip them.
+        """Divides the gradients by the scale before `step`, so that you can inspect or clip them.
 
-        The step uses a narrow gradient's float32 quotient, unless that `grad` is changed first.
+        Call it at most once for each optimizer in an iteration. A half-precision gradient is
+        divided in float32, and the step uses that result unless you write to `grad` first.
+
+        Args:
+            optimizer: The optimizer whose parameters' gradients are divided, in place.
+
+        Examples:
+            >>> import gradsmith as gs
+            >>> p = gs.to_tensor([1.0, 2.0], stop_gradient=False)
+            >>> optimizer = gs.optimizer.SGD(0.25, parameters=[p])
+            >>> scaler = gs.amp.GradScaler()
+            >>> scaler.scale((p * p).sum()).backward()
+            >>> scaler.unscale_(optimizer)
+            >>> p.grad.tolist()
+            [2.0, 4.0]
         """
         _check_optimizer("unscale_", optimizer)
         if not self._enabled:
@@ -102,7 +160,11 @@ class GradScaler:
         iteration.unscale("unscale_", optimizer)
 
     def step(self, optimizer: Optimizer) -> None:
-        """Unscales, and takes the optimizer's step unless one of its gradients is not finite."""
+        """Unscales the gradients unless `unscale_` has, and takes a step if they are all finite.
+
+        Args:
+            optimizer: The optimizer whose `step` it calls, once in an iteration.
+        """
         self._step("step", optimizer)
 
     def _step(self, caller: str, optimizer: Optimizer) -> None:
@@ -116,7 +178,19 @@ class GradScaler:
         iteration.stepped.append(optimizer)
 
     def update(self) -> None:
-        """Ends the iteration, and adjusts the scale."""
+        """Ends the iteration, and adjusts the scale for the next one.
+
+        Examples:
+            >>> import gradsmith as gs
+            >>> p = gs.to_tensor([0.0], stop_gradient=False)
+            >>> optimizer = gs.optimizer.SGD(0.1, parameters=[p])
+            >>> scaler = gs.amp.GradScaler(init_loss_scaling=1024.0)
+            >>> scaler.scale(p.sqrt()).backward()  # The gradient is infinite.
+            >>> scaler.step(optimizer)
+            >>> scaler.update()
+            >>> p.tolist(), scaler.state_dict()["scale"]
+            ([0.0], 512.0)
+        """
         self._update()
 
     def _update(self) -> None:
@@ -132,18 +206,32 @@ class GradScaler:
             self._schedule.note_finite()
 
     def minimize(self, optimizer: Optimizer, loss: Tensor | None = None) -> None:
-        """`step` and then `update`. As in Paddle, the caller has run backward from `loss`."""
+        """Calls `step` and then `update`. As in Paddle, you must run the backward pass first.
+
+        Args:
+            optimizer: The optimizer to step.
+            loss: The scaled loss, or None. It is not used.
+        """
         if not isinstance(loss, Tensor | None):
             raise TypeError(f"minimize: 'loss' must be a tensor, got {type(loss).__name__}")
         self._step("minimize", optimizer)
         self._update()
 
     def state_dict(self) -> dict[str, Any]:
-        """The current `scale`, the settings and the counts. Empty if the scaler is off."""
+        """Returns the state that is needed to resume training.
+
+        Returns:
+            A dict with the current scale under "scale", the settings, and the counts of consecutive
+            iterations. It is empty if the scaler is disabled.
+        """
         return dict(vars(self._schedule)) if self._enabled else {}
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
-        """Restores a `state_dict`. A scaler that is off ignores it."""
+        """Restores the scale, the settings and the counts. A disabled scaler ignores them.
+
+        Args:
+            state_dict: What `state_dict` returned for a scaler that was enabled.
+        """
         if not isinstance(state_dict, Mapping):
             raise TypeError(f"load_state_dict: takes a dict, got {type(state_dict).__name__}")
         if not self._enabled:
@@ -161,41 +249,71 @@ class GradScaler:
         setattr(self._schedule, field, checked_setting(f"set_{field}", field, value))
 
     def is_enable(self) -> bool:
+        """Returns whether the scaler is enabled."""
         return self._enabled
 
     def is_use_dynamic_loss_scaling(self) -> bool:
+        """Returns whether `update` changes the scale."""
         return self._schedule.use_dynamic_loss_scaling
 
     def get_init_loss_scaling(self) -> float:
-        """The scale at the start. The current one is in `state_dict`."""
+        """Returns the initial scale. The current one is `state_dict()["scale"]`."""
         return self._initial_scale
 
     def set_init_loss_scaling(self, new_init_loss_scaling: float) -> None:
-        """Sets the current scale too. An iteration that has begun keeps its own."""
+        """Sets the initial and the current scale. An iteration that has begun keeps its scale.
+
+        Args:
+            new_init_loss_scaling: The scale, from 2**-24 to 2**127.
+        """
         self._initial_scale = self._schedule.scale = checked_setting(
             "set_init_loss_scaling", "scale", new_init_loss_scaling, "init_loss_scaling"
         )
 
     def get_incr_ratio(self) -> float:
+        """Returns the factor by which the scale grows."""
         return self._schedule.incr_ratio
 
     def set_incr_ratio(self, new_incr_ratio: float) -> None:
+        """Sets the factor by which the scale grows.
+
+        Args:
+            new_incr_ratio: A finite number above 1.
+        """
         self._set("incr_ratio", new_incr_ratio)
 
     def get_decr_ratio(self) -> float:
+        """Returns the factor by which the scale shrinks."""
         return self._schedule.decr_ratio
 
     def set_decr_ratio(self, new_decr_ratio: float) -> None:
+        """Sets the factor by which the scale shrinks.
+
+        Args:
+            new_decr_ratio: A number above 0 and below 1.
+        """
         self._set("decr_ratio", new_decr_ratio)
 
     def get_incr_every_n_steps(self) -> int:
+        """Returns after how many consecutive iterations without overflow the scale grows."""
         return self._schedule.incr_every_n_steps
 
     def set_incr_every_n_steps(self, new_incr_every_n_steps: int) -> None:
+        """Sets after how many consecutive iterations without overflow the scale grows.
+
+        Args:
+            new_incr_every_n_steps: The number of iterations, at least 1.
+        """
         self._set("incr_every_n_steps", new_incr_every_n_steps)
 
     def get_decr_every_n_nan_or_inf(self) -> int:
+        """Returns after how many consecutive iterations with overflow the scale shrinks."""
         return self._schedule.decr_every_n_nan_or_inf
 
     def set_decr_every_n_nan_or_inf(self, new_decr_every_n_nan_or_inf: int) -> None:
+        """Sets after how many consecutive iterations with overflow the scale shrinks.
+
+        Args:
+            new_decr_every_n_nan_or_inf: The number of iterations, at least 1.
+        """
         self._set("decr_every_n_nan_or_inf", new_decr_every_n_nan_or_inf)

@@ -15,10 +15,38 @@ def _is_present(caller: str, device: object) -> bool:
 
 
 def is_float16_supported(device: Place | str | None = None) -> bool:
-    """Whether ops run in float16 on the device. False for one that is not there."""
+    """Returns whether ops can run in float16 on a device.
+
+    Every device that exists supports it. The CPU computes in float32, so it gains no speed.
+
+    Args:
+        device: A place, or a name such as "cpu" or "gpu:0". None means the CPU.
+
+    Returns:
+        True, or False if there is no such device.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> gs.amp.is_float16_supported("cpu")
+        True
+    """
     return _is_present("is_float16_supported", device)
 
 
 def is_bfloat16_supported(device: Place | str | None = None) -> bool:
-    """Whether ops run in bfloat16 on the device. False for one that is not there."""
+    """Returns whether ops can run in bfloat16 on a device.
+
+    Every device that exists supports it. The CPU computes in float32, so it gains no speed.
+
+    Args:
+        device: A place, or a name such as "cpu" or "gpu:0". None means the CPU.
+
+    Returns:
+        True, or False if there is no such device.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> gs.amp.is_bfloat16_supported("cpu")
+        True
+    """
     return _is_present("is_bfloat16_supported", device)

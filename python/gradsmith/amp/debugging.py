@@ -1,4 +1,4 @@
-"""Seeing in which dtypes ops run."""
+"""Tools that show in which dtypes ops run under mixed precision."""
 
 from __future__ import annotations
 
@@ -24,10 +24,25 @@ def _table(counts: dict[str, dict[str, int]]) -> str:
 
 @contextmanager
 def collect_operator_stats() -> Iterator[dict[str, dict[str, int]]]:
-    """Counts this thread's op calls as `{op: {dtype: count}}`, and prints them at the end.
+    """Counts this thread's op calls by dtype in a `with` block, and prints a table at its end.
 
-    The dtype is that of the op's inputs, after `auto_cast` and promotion. The casts that
-    `auto_cast` adds are counted; the ops inside another op or a backward pass are not.
+    The dtype is that of the op's inputs, after `auto_cast` and type promotion. The casts that
+    `auto_cast` adds are counted. The ops inside another op or in a backward pass are not.
+
+    Returns:
+        A context manager. Its `as` target is a dict of the form `{op: {dtype: count}}`.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> x = gs.ones([2, 2])
+        >>> with gs.amp.debugging.collect_operator_stats() as counts, gs.amp.auto_cast():
+        ...     y = (x @ x).sum()
+        op      float16  float32
+        cast          1        2
+        matmul        1        -
+        sum           -        1
+        >>> counts["matmul"]
+        {'float16': 1}
     """
     counts: dict[str, dict[str, int]] = {}
     with InterceptorMode(_C._make_op_counter(counts)):

@@ -1,5 +1,6 @@
-"""Backward passes, derivatives of functions, custom gradients, and the recording of history."""
+"""Backward passes, grad modes, custom backward functions, Jacobians and gradient checks."""
 
+from .. import _training_hints
 from ._context import PyLayerContext
 from ._derivatives import hessian, jacobian, jvp, vjp
 from ._detect_nan import detect_nan
@@ -10,7 +11,10 @@ from ._passes import backward, grad
 from ._py_layer import PyLayer
 from ._recompute import recompute
 
+Function = PyLayer
+
 __all__ = [
+    "Function",
     "PyLayer",
     "PyLayerContext",
     "backward",
@@ -28,3 +32,5 @@ __all__ = [
     "to_dot",
     "vjp",
 ]
+
+_training_hints.add_module_hints(__name__)

@@ -48,7 +48,35 @@ class ContextState:
 
 
 class PyLayerContext:
-    """Carries what `backward` needs from `forward`. It takes any further attribute."""
+    """The `ctx` argument of a `PyLayer`, which carries values from `forward` to `backward`.
+
+    `PyLayer.apply` creates it, so you never call the constructor. You can set any attribute on it.
+    Tensors in such attributes count as saved, so the backward pass raises an error if one of them
+    has been modified in place.
+
+    Args:
+        state: The private state, which `apply` supplies.
+        needs_input_grad: A bool for each argument of `forward`, which says whether that argument
+            needs a gradient. You can read it as the attribute of the same name.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> class Scale(gs.autograd.PyLayer):
+        ...     @staticmethod
+        ...     def forward(ctx, x, factor):
+        ...         print(ctx.needs_input_grad)
+        ...         ctx.factor = factor
+        ...         return x * factor
+        ...
+        ...     @staticmethod
+        ...     def backward(ctx, gradient):
+        ...         return gradient * ctx.factor, None
+        >>> x = gs.to_tensor([1.0, 2.0], stop_gradient=False)
+        >>> Scale.apply(x, 3).sum().backward()
+        (True, False)
+        >>> x.grad.tolist()
+        [3.0, 3.0]
+    """
 
     # The user's attributes are alone in `__dict__`.
     __slots__ = ("__dict__", "__state", "__weakref__", "needs_input_grad")
@@ -63,14 +91,24 @@ class PyLayerContext:
             self.__state.assigned[id(each)] = each.inplace_version
 
     def save_for_backward(self, *tensors: Any) -> None:
-        """Keeps tensors, lists of them, and None. Backward raises if one is overwritten."""
+        """Saves tensors for `backward`. Call it in `forward`; a second call replaces the first.
+
+        The backward pass raises an error if a saved tensor has been modified in place since.
+
+        Args:
+            *tensors: Tensors, lists of tensors, or None.
+        """
         if self.__state.saved is None:
             raise RuntimeError("save_for_backward: it can only be called in forward")
         self.__state.saved = copy_containers(tensors)
         self.__state.versions = [each.inplace_version for each in tensors_in(tensors)]
 
     def saved_tensor(self) -> tuple[Any, ...]:
-        """What `save_for_backward` was given."""
+        """Returns what was saved for `backward`. It works only inside `forward` and `backward`.
+
+        Returns:
+            A tuple of the arguments of `save_for_backward`.
+        """
         if stack := self.__state.exposed.get(get_ident()):
             return stack[-1]
         if self.__state.saved is None:
@@ -79,10 +117,15 @@ class PyLayerContext:
 
     @property
     def saved_tensors(self) -> tuple[Any, ...]:
+        """The result of `saved_tensor()`, as a property under PyTorch's name."""
         return self.saved_tensor()
 
     def mark_non_differentiable(self, *tensors: Tensor) -> None:
-        """Declares that these outputs, or saved tensors, have no gradient."""
+        """Declares that some tensors have no gradient. Call it in `forward`.
+
+        Args:
+            *tensors: Results of `forward`, or tensors that it saves.
+        """
         for each in tensors:
             if not isinstance(each, Tensor):
                 raise TypeError(
@@ -91,10 +134,18 @@ class PyLayerContext:
         self.__state.constants += tensors
 
     def set_materialize_grads(self, value: bool) -> None:
-        """With False, the gradient of an output that nothing used is None instead of zeros."""
+        """Chooses what `backward` receives for an unused result. Call it in `forward`.
+
+        Args:
+            value: True for a gradient of zeros, which is the default, or False for None.
+        """
         self.__state.zero_fills = bool(value)
 
     def mark_dirty(self, *tensors: Tensor) -> None:
-        """Not needed: the library sees for itself which inputs `forward` overwrites."""
+        """Does nothing, because gradsmith detects which arguments `forward` modifies in place.
+
+        Args:
+            *tensors: The tensors that PyTorch or Paddle would have to be told about.
+        """
 
     mark_not_inplace = mark_dirty

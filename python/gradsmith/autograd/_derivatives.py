@@ -21,11 +21,29 @@ _LEAST_NORMAL = {"float64": 3e-308, "float16": 7e-5, "float8_e5m2": 7e-5, "float
 
 
 def jacobian(ys: Tensors | Function, xs: Tensors, batch_axis: int | None = None) -> Any:
-    """The derivative of each element of `ys` by each of `xs`, with shape `y.shape + x.shape`.
+    """Computes the Jacobian: the derivative of each element of `ys` by each element of `xs`.
 
-    `ys` may be a function, which is called once on copies of `xs`. A sequence on either side gives
-    a tuple, and on both `result[i][j]` is for `ys[i]` and `xs[j]`. With `batch_axis=0` the first
-    axis appears once, in front, and rows of it that affect each other raise ValueError.
+    It runs one backward pass for each element of `ys`, and changes no `grad`. Unlike with PyTorch's
+    `autograd.functional.jacobian`, the result is differentiable unless recording is off.
+
+    Args:
+        ys: A float tensor that was computed from `xs`, or a sequence of them. It may instead be a
+            function that returns them, which is called once on copies of `xs`.
+        xs: A float tensor, or a sequence of them. They must need a gradient unless `ys` is a
+            function.
+        batch_axis: None, or 0 for one Jacobian for each sample along the first axis. Samples that
+            affect each other raise ValueError.
+
+    Returns:
+        A tensor of shape `y.shape + x.shape`, or with `batch_axis=0` of shape
+        `y.shape + x.shape[1:]`. A sequence on either side gives a tuple. With sequences on both
+        sides, `result[i][j]` is for `ys[i]` and `xs[j]`.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> x = gs.to_tensor([2.0, 3.0])
+        >>> gs.autograd.jacobian(lambda x: x * x[0], x).tolist()
+        [[4.0, 0.0], [3.0, 2.0]]
     """
     record = is_grad_enabled()
     with enable_grad():
@@ -37,11 +55,28 @@ def jacobian(ys: Tensors | Function, xs: Tensors, batch_axis: int | None = None)
 
 
 def hessian(ys: Tensor | Function, xs: Tensors, batch_axis: int | None = None) -> Any:
-    """The second derivatives of one number, with shape `x.shape + x.shape`.
+    """Computes the Hessian: the second derivatives of a scalar by each pair of input elements.
 
-    `ys` may be a function, which is called once on copies of `xs`. For a sequence, `result[i][j]`
-    is for `xs[i]` and `xs[j]`. With `batch_axis=0` there is one number for each row of the first
-    axis, which appears once, in front. Rows that affect each other raise ValueError.
+    It changes no `grad`. Unlike with PyTorch's `autograd.functional.hessian`, the result is
+    differentiable unless recording is off.
+
+    Args:
+        ys: A tensor with one element that was computed from `xs`. It may instead be a function that
+            returns one, which is called once on copies of `xs`.
+        xs: A float tensor, or a sequence of them. They must need a gradient unless `ys` is a
+            function.
+        batch_axis: None, or 0 for one Hessian for each sample along the first axis. `ys` then has
+            one element for each sample. Samples that affect each other raise ValueError.
+
+    Returns:
+        A tensor of shape `x.shape + x.shape`, or with `batch_axis=0` of shape
+        `x.shape + x.shape[1:]`. For a sequence, `result[i][j]` is for `xs[i]` and `xs[j]`.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> x = gs.to_tensor([1.0, 2.0])
+        >>> gs.autograd.hessian(lambda x: x[0] * x[1] * x[1], x).tolist()
+        [[0.0, 4.0], [4.0, 2.0]]
     """
     record = is_grad_enabled()
     with enable_grad():
@@ -59,9 +94,27 @@ def hessian(ys: Tensor | Function, xs: Tensors, batch_axis: int | None = None) -
 
 
 def vjp(func: Function, xs: Tensors, v: Tensors | None = None) -> tuple[Any, Any]:
-    """Returns `func(*xs)`, and `v` times its Jacobian: one product for each of `xs`.
+    """Computes a function's result and the vector-Jacobian product `v @ J`, in one backward pass.
 
-    `v` has the shapes of the outputs, and is ones by default. `func` gets copies of `xs`.
+    It changes no `grad`. Unlike with PyTorch's `autograd.functional.vjp`, the results are
+    differentiable unless recording is off.
+
+    Args:
+        func: A function that returns a float tensor or a sequence of them. It is called once, on
+            copies of `xs`.
+        xs: The argument of `func`, a float tensor, or a sequence of its arguments.
+        v: A tensor for each output, with that output's shape. The default is ones.
+
+    Returns:
+        The result of `func`, and the product. That has the shape of `xs`, and is a tuple if `xs` is
+        a sequence.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> x, v = gs.to_tensor([2.0, 3.0]), gs.to_tensor([0.0, 1.0])
+        >>> y, product = gs.autograd.vjp(lambda x: x * x[0], x, v)
+        >>> y.tolist(), product.tolist()  # The second row of the Jacobian.
+        ([4.0, 6.0], [3.0, 2.0])
     """
     record = is_grad_enabled()
     with enable_grad():
@@ -71,10 +124,28 @@ def vjp(func: Function, xs: Tensors, v: Tensors | None = None) -> tuple[Any, Any
 
 
 def jvp(func: Function, xs: Tensors, v: Tensors | None = None) -> tuple[Any, Any]:
-    """Returns `func(*xs)`, and its Jacobian times `v`: one product for each output.
+    """Computes a function's result and the Jacobian-vector product `J @ v`.
 
-    `v` has the shapes of `xs`, and is ones by default. `func` gets copies of `xs`. The product
-    comes from differentiating the backward pass, so that must be differentiable.
+    The product is the directional derivative along `v`. It comes from differentiating the backward
+    pass, so `func` must have second derivatives. No `grad` changes. Unlike with PyTorch's
+    `autograd.functional.jvp`, the results are differentiable unless recording is off.
+
+    Args:
+        func: A function that returns a float tensor or a sequence of them. It is called once, on
+            copies of `xs`.
+        xs: The argument of `func`, a float tensor, or a sequence of its arguments.
+        v: A tensor for each of `xs`, with its shape. The default is ones.
+
+    Returns:
+        The result of `func`, and the product. That has the shape of the result, and is a tuple if
+        the result is a sequence.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> x, v = gs.to_tensor([2.0, 3.0]), gs.to_tensor([0.0, 1.0])
+        >>> y, product = gs.autograd.jvp(lambda x: x * x[0], x, v)
+        >>> y.tolist(), product.tolist()  # The second column of the Jacobian.
+        ([4.0, 6.0], [0.0, 2.0])
     """
     record = is_grad_enabled()
     with enable_grad():

@@ -7,10 +7,23 @@ from .._modes.context import InterceptorMode
 
 
 class detect_nan(InterceptorMode):
-    """Raises RuntimeError at the first op whose result or gradient holds a NaN, with its line.
+    """Raises RuntimeError at the first op whose result or gradient contains a NaN.
 
-    A context manager and decorator, for this thread. To check a backward pass, it need not have
-    been on during the forward pass.
+    It is a context manager and a decorator for this thread, and the counterpart of PyTorch's
+    `detect_anomaly`. The error names the op and the line that called it. You can turn it on for a
+    backward pass alone. It reads every result, so it is slow, and it also raises for a NaN that an
+    op merely passes on.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> x = gs.to_tensor([0.0], stop_gradient=False)
+        >>> y = x.sqrt() * 0
+        >>> try:
+        ...     with gs.autograd.detect_nan():
+        ...         y.backward()
+        ... except RuntimeError as error:
+        ...     print(str(error).split(" at ")[0])  # The file and the line follow.
+        backward: detect_nan found a NaN in the gradient of sqrt
     """
 
     def __init__(self) -> None:

@@ -24,10 +24,28 @@ def to_dot(
     outputs: Tensor | Sequence[Tensor],
     names: Mapping[str, Tensor] | Iterable[tuple[str, Tensor]] | None = None,
 ) -> str:
-    """The graph behind a tensor, or several, as text for Graphviz's `dot`. It changes nothing.
+    """Describes the autograd graph that led to some tensors, in Graphviz's DOT language.
 
-    Each op shows its source line, its results and the tensors that it saved. `names` labels
-    leaves and results, as in `names=model.named_parameters()`.
+    The drawing shows each op with its source line, its results and the tensors that it saved. To
+    see it, write the text to `graph.dot` and run `dot -Tsvg graph.dot -o graph.svg`. The call does
+    not change the graph, and works both before and after `backward`.
+
+    Args:
+        outputs: A tensor that needs a gradient, or a list or tuple of them.
+        names: Labels for leaves and results: a dict from names to tensors, or such pairs as
+            `model.named_parameters()` gives.
+
+    Returns:
+        The text of a DOT file.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> x = gs.to_tensor([1.0, 2.0], stop_gradient=False)
+        >>> text = gs.autograd.to_dot(x.exp(), names={"my_input": x})
+        >>> text.splitlines()[0]
+        'digraph {'
+        >>> [label in text for label in ("my_input", "exp", "saved result 0")]
+        [True, True, True]
     """
     roots = _checked_outputs(outputs)
     named = _checked_names(names)

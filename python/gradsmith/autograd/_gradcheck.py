@@ -34,12 +34,33 @@ def gradcheck(
     order: int = 1,
     raise_exception: bool = True,
 ) -> bool:
-    """Compares the derivatives of `func(*inputs)`, up to `order`, with central differences.
+    """Checks a function's derivatives from autograd against central finite differences.
 
-    It checks each float output by each input with `stop_gradient=False`, and those must be
-    float64. A derivative passes if it is finite and within `atol + rtol * abs(difference)` of the
-    difference. Returns True; a mismatch raises RuntimeError, or without `raise_exception` gives
-    False. `func` gets copies of the tensors, and must give the same result at every call.
+    It checks each element of each float output by each element of each input that needs a gradient.
+    The difference is `d = (f(x + eps) - f(x - eps)) / (2 * eps)`, and a derivative passes if it is
+    finite and within `atol + rtol * abs(d)` of `d`.
+
+    Args:
+        func: A function that returns a tensor or a sequence of them, in which the floats are
+            float64. It receives copies of the tensors, and must give the same result at every call.
+        inputs: A tensor, or the sequence of arguments for `func`. The tensors with
+            `stop_gradient=False` are varied, and must be float64.
+        eps: The step of the finite differences, above 0.
+        atol: The absolute tolerance.
+        rtol: The relative tolerance.
+        order: The highest order of derivatives to check. 2 includes PyTorch's `gradgradcheck`.
+        raise_exception: Whether a mismatch raises a RuntimeError that names the element.
+
+    Returns:
+        True if all derivatives pass. Otherwise False, unless it raises.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> x = gs.to_tensor([0.5, 2.0], "float64", stop_gradient=False)
+        >>> gs.autograd.gradcheck(lambda x: x * x.sin(), x, order=2)
+        True
+        >>> gs.autograd.gradcheck(lambda x: x * x.detach(), x, raise_exception=False)
+        False
     """
     _check_settings(func, eps, atol, rtol, order)
     arguments = _arguments(inputs)

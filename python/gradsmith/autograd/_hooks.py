@@ -29,7 +29,11 @@ class HookHandle:
         self._among = weakref.ref(handles)
 
     def remove(self) -> bool:
-        """Ends the hook. False if it had been removed already."""
+        """Unregisters the hook.
+
+        Returns:
+            True, or False if the hook had been removed already.
+        """
         self._removed[:] = b"1"
         if self._among is not None and (handles := self._among()) is not None:
             handles.discard(self)

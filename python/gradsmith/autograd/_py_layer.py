@@ -182,18 +182,59 @@ def _swap_tensors(attributes: dict[str, Any], pairs: list[tuple[Tensor, Tensor]]
 
 
 class PyLayer:
-    """Subclass it with the static methods `forward(ctx, *args)` and `backward(ctx, *grads)`.
+    """The base class for a function with a custom backward pass, like PyTorch's `Function`.
 
-    `backward` gets a gradient for each tensor that `forward` returned, and returns a gradient or
-    None for each tensor that it took, or for each argument. Call the layer with `apply`.
+    `gs.autograd.Function` is another name for it. A subclass defines two static methods, and you
+    call it with `apply`. Both methods receive the same `PyLayerContext` as `ctx`; PyTorch's
+    separate `setup_context` is not supported.
+
+    - `forward(ctx, *args)` computes the result, with recording turned off. Its arguments and
+      results may be nested in lists, tuples and dicts.
+    - `backward(ctx, *gradients)` receives a gradient for each tensor that `forward` returned. It
+      returns one gradient for each tensor among the arguments, or one for each argument. None
+      stands for zeros.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> class Cube(gs.autograd.PyLayer):
+        ...     @staticmethod
+        ...     def forward(ctx, x):
+        ...         ctx.save_for_backward(x)
+        ...         return x * x * x
+        ...
+        ...     @staticmethod
+        ...     def backward(ctx, gradient):
+        ...         (x,) = ctx.saved_tensors
+        ...         return 3 * x * x * gradient
+        >>> x = gs.to_tensor([1.0, 2.0], stop_gradient=False)
+        >>> Cube.apply(x).sum().backward()
+        >>> x.grad.tolist()
+        [3.0, 12.0]
     """
 
     forward: ClassVar[Callable[..., Any]]
     backward: ClassVar[Callable[..., Any]]
 
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        super().__init_subclass__(**keywords)
+        # In PyTorch, this method means that `forward` takes no context.
+        if "setup_context" in vars(cls):
+            raise TypeError(
+                f"{cls.__name__}: PyTorch's setup_context is not supported; take ctx as the first "
+                "argument of forward, and save tensors there"
+            )
+
     @classmethod
     def apply(cls, *args: Any, **keywords: Any) -> Any:
-        """Runs `forward` without recording, and records the call as one op."""
+        """Runs `forward`, and records the call as one op whose gradient comes from `backward`.
+
+        Args:
+            *args: The positional arguments of `forward`, after `ctx`.
+            **keywords: The keyword arguments of `forward`.
+
+        Returns:
+            The result of `forward`, with its tensors connected to the autograd graph.
+        """
         for method in ("forward", "backward"):
             if not hasattr(cls, method):
                 raise NotImplementedError(f"{cls.__name__} must define a static {method}(ctx, ...)")

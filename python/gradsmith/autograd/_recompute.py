@@ -1,4 +1,4 @@
-"""Activation checkpointing: trading a second forward run for the memory of the first."""
+"""Gradient checkpointing, which saves memory by running a function again in the backward pass."""
 
 from __future__ import annotations
 
@@ -23,10 +23,39 @@ def recompute(
     use_reentrant: bool | None = None,
     **keywords: Any,
 ) -> Result:
-    """Calls `function(*args, **keywords)`, and frees what its ops saved for backward.
+    """Calls a function with gradient checkpointing, like PyTorch's `utils.checkpoint.checkpoint`.
 
-    A pass that needs those tensors calls the function again, with the same random numbers and the
-    same `auto_cast`, and raises if they come out differently. `use_reentrant` has no effect.
+    It frees the intermediate tensors that the function's ops saved. When a backward pass needs
+    them, it calls the function again under the same `auto_cast` settings, and raises an error if
+    they come out differently. `gs.grad`, hooks and higher-order derivatives all work.
+
+    A function cannot run twice if it calls `backward`, or writes to a tensor that its own ops did
+    not create. `recompute` then keeps the saved tensors, and gives a RuntimeWarning.
+
+    Args:
+        function: A function or a layer. The parameters that it uses get their gradients.
+        *args: The positional arguments of `function`. Do not modify their tensors in place before
+            the backward pass.
+        preserve_rng_state: Whether the second run draws the same random numbers as the first, as
+            dropout requires.
+        use_reentrant: Has no effect. It is accepted for compatibility with Paddle and PyTorch.
+        **keywords: The keyword arguments of `function`.
+
+    Returns:
+        The result of `function(*args, **keywords)`.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> x = gs.to_tensor([1.0, 2.0], stop_gradient=False)
+        >>> def block(x):
+        ...     print("block runs")
+        ...     return (x + 1) * (x + 2)
+        >>> y = gs.autograd.recompute(block, x)
+        block runs
+        >>> y.sum().backward()
+        block runs
+        >>> x.grad.tolist()
+        [5.0, 7.0]
     """
     if not callable(function):
         raise TypeError(f"recompute: 'function' must be callable, got {type(function).__name__}")

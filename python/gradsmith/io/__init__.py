@@ -1,5 +1,6 @@
-"""Data sets, the order in which they are read, and batches of them."""
+"""Datasets, samplers and the `DataLoader`, like PyTorch's `torch.utils.data`."""
 
+from .. import _training_hints
 from ._collate import default_collate_fn
 from ._datasets import (
     ChainDataset,
@@ -43,3 +44,5 @@ __all__ = [
     "get_worker_info",
     "random_split",
 ]
+
+_training_hints.add_module_hints(__name__)

@@ -140,10 +140,26 @@ def _stack(column: Sequence[Any], where: str) -> Any:
 
 
 def default_collate_fn(batch: Sequence[Any]) -> Any:
-    """Stacks a list of samples along a new first axis, field by field.
+    """Combines a list of samples into a batch, by stacking each field along a new first axis.
 
-    Tensors give a tensor, and arrays or numbers an array. Dicts give a dict, lists and tuples a
-    list, and strings stay a list. No value is rounded: Python's floats give float64.
+    A `DataLoader` calls it unless you pass a `collate_fn`, and then converts the arrays in the
+    result to tensors. PyTorch's `default_collate` does both steps.
+
+    Args:
+        batch: The samples, at least one. Each is a tensor, an array, a number or a string, or a
+            list, tuple or dict of such fields. All must have the same structure and shapes.
+
+    Returns:
+        A tensor for tensors, a NumPy array for arrays or numbers, and a list for strings. Dicts
+        give a dict, and lists or tuples give a list, in which each field is collated separately. No
+        value is rounded, so Python floats give float64.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> samples = [{"x": gs.zeros([3]), "y": 0.5}, {"x": gs.ones([3]), "y": 1.5}]
+        >>> batch = gs.io.default_collate_fn(samples)
+        >>> batch["x"].shape, batch["y"]
+        ([2, 3], array([0.5, 1.5]))
     """
     if len(batch) == 0:
         raise ValueError("default_collate_fn: the batch is empty")

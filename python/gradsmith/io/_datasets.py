@@ -1,4 +1,4 @@
-"""Data sets, and ways to cut and join them."""
+"""Datasets, and ways to split and join them."""
 
 from __future__ import annotations
 
@@ -12,13 +12,31 @@ from numbers import Integral
 from typing import Any, Generic, TypeVar
 
 from .._argument_checks import checked_fraction, checked_int
+from .._training_hints import with_hints
 from ._random import draw_generator
 
 Sample = TypeVar("Sample", covariant=True)
 
 
 class Dataset(Generic[Sample]):
-    """Samples by index. A subclass defines `__getitem__` and `__len__`."""
+    """The base class for a dataset whose samples are read by index.
+
+    A subclass defines `__getitem__`, which returns the sample at an index, and `__len__`. A
+    `DataLoader` also accepts any other object with these two methods, such as a list.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> class Squares(gs.io.Dataset):
+        ...     def __len__(self):
+        ...         return 4
+        ...
+        ...     def __getitem__(self, index):
+        ...         return index, index * index
+        >>> for x, y in gs.io.DataLoader(Squares(), batch_size=2):
+        ...     print(x.tolist(), y.tolist())
+        [0, 1] [0, 1]
+        [2, 3] [4, 9]
+    """
 
     def __getitem__(self, idx: int) -> Sample:
         raise NotImplementedError(f"{type(self).__name__}: a Dataset must define __getitem__")
@@ -28,9 +46,19 @@ class Dataset(Generic[Sample]):
 
 
 class IterableDataset(Dataset[Sample]):
-    """A stream of samples. A subclass defines `__iter__`.
+    """The base class for a dataset that is a stream of samples, without indices or a length.
 
-    Each worker of a loader runs the whole stream, unless it picks a share by `get_worker_info`.
+    A subclass defines `__iter__`. Each worker of a `DataLoader` iterates over the whole stream, so
+    every sample arrives once from each worker, unless `__iter__` picks the worker's share with
+    `get_worker_info`.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> class Countdown(gs.io.IterableDataset):
+        ...     def __iter__(self):
+        ...         yield from range(5, 0, -1)
+        >>> [batch.tolist() for batch in gs.io.DataLoader(Countdown(), batch_size=2)]
+        [[5, 4], [3, 2], [1]]
     """
 
     def __iter__(self) -> Iterator[Sample]:
@@ -83,8 +111,23 @@ def _checked_columns(caller: str, name: str, parts: Any) -> list[Any]:
     return listed
 
 
+@with_hints
 class TensorDataset(Dataset[tuple[Any, ...]]):
-    """A sample is the tuple of one row from each of a list of tensors or arrays."""
+    """A dataset whose sample `i` is a tuple of row `i` from each of several tensors.
+
+    It takes one list, `TensorDataset([x, y])`, where PyTorch's takes `TensorDataset(x, y)`.
+
+    Args:
+        tensors: A list of tensors or NumPy arrays whose first axes have the same size.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> features, labels = gs.to_tensor([[1.0, 2.0], [3.0, 4.0]]), gs.to_tensor([0, 1])
+        >>> dataset = gs.io.TensorDataset([features, labels])
+        >>> x, y = dataset[1]
+        >>> len(dataset), x.tolist(), y.item()
+        (2, [3.0, 4.0], 1)
+    """
 
     def __init__(self, tensors: Sequence[Any]) -> None:
         self.tensors = _checked_columns("TensorDataset", "tensors", tensors)
@@ -97,7 +140,20 @@ class TensorDataset(Dataset[tuple[Any, ...]]):
 
 
 class ComposeDataset(Dataset[tuple[Any, ...]]):
-    """Data sets of one length side by side: a sample has the fields of them all."""
+    """A dataset that joins several datasets side by side.
+
+    Sample `i` is one flat tuple with the fields of sample `i` from each dataset. A sample that is
+    not a tuple or a list counts as one field.
+
+    Args:
+        datasets: A list of indexed datasets of the same length.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> dataset = gs.io.ComposeDataset([[(1, 2), (3, 4)], ["cat", "dog"]])
+        >>> dataset[1]
+        (3, 4, 'dog')
+    """
 
     def __init__(self, datasets: Sequence[Dataset[Any]]) -> None:
         self.datasets = _checked_columns("ComposeDataset", "datasets", datasets)
@@ -111,7 +167,17 @@ class ComposeDataset(Dataset[tuple[Any, ...]]):
 
 
 class ConcatDataset(Dataset[Sample]):
-    """Data sets with indices, one after another."""
+    """A dataset that has the samples of several indexed datasets, one dataset after another.
+
+    Args:
+        datasets: A list of indexed datasets. For iterable datasets, use `ChainDataset`.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> dataset = gs.io.ConcatDataset([["a", "b"], ["c", "d", "e"]])
+        >>> len(dataset), dataset[2]
+        (5, 'c')
+    """
 
     def __init__(self, datasets: Iterable[Dataset[Sample]]) -> None:
         self.datasets: list[Dataset[Sample]] = _checked_parts("ConcatDataset", "datasets", datasets)
@@ -131,7 +197,19 @@ class ConcatDataset(Dataset[Sample]):
 
 
 class ChainDataset(IterableDataset[Any]):
-    """Streams, one after another."""
+    """An iterable dataset that yields the samples of several others, one dataset after another.
+
+    Args:
+        datasets: A list of `IterableDataset` objects. For indexed datasets, use `ConcatDataset`.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> class Pair(gs.io.IterableDataset):
+        ...     def __iter__(self):
+        ...         yield from (1, 2)
+        >>> list(gs.io.ChainDataset([Pair(), Pair()]))
+        [1, 2, 1, 2]
+    """
 
     def __init__(self, datasets: Sequence[IterableDataset[Any]]) -> None:
         self.datasets = _checked_parts("ChainDataset", "datasets", datasets)
@@ -147,7 +225,19 @@ class ChainDataset(IterableDataset[Any]):
 
 
 class Subset(Dataset[Sample]):
-    """The samples of a data set at the given indices."""
+    """A dataset whose sample `i` is `dataset[indices[i]]`.
+
+    Args:
+        dataset: An indexed dataset. It is not copied.
+        indices: The positions of the samples, as a sequence, an array or a tensor of integers. A
+            mask of bools raises TypeError.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> subset = gs.io.Subset(["a", "b", "c", "d"], [3, 0])
+        >>> len(subset), subset[0], subset[1]
+        (2, 'd', 'a')
+    """
 
     def __init__(self, dataset: Dataset[Sample], indices: Sequence[int]) -> None:
         check_indexable("Subset", "dataset", dataset)
@@ -176,7 +266,26 @@ def _sizes_of_fractions(shares: Sequence[float], total: int) -> list[int]:
 def random_split(
     dataset: Dataset[Sample], lengths: Sequence[float], generator: None = None
 ) -> list[Subset[Sample]]:
-    """Deals a data set out into parts of the given sizes, or fractions. It follows `gs.seed`."""
+    """Splits a dataset at random into subsets that do not overlap.
+
+    Args:
+        dataset: An indexed dataset.
+        lengths: The sizes of the subsets, as integers that add up to `len(dataset)`, or as
+            fractions that add up to 1. Sizes from fractions are rounded down, and the samples that
+            remain go to the subsets in turn.
+        generator: Must be None. To make the split reproducible, call `gs.seed`.
+
+    Returns:
+        A list with one `Subset` for each of `lengths`.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> train, test = gs.io.random_split(range(10), [0.8, 0.2])
+        >>> len(train), len(test)
+        (8, 2)
+        >>> sorted(train.indices + test.indices)
+        [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]
+    """
     if generator is not None:
         raise ValueError("random_split: 'generator' must be None; call gs.seed() instead")
     check_indexable("random_split", "dataset", dataset)

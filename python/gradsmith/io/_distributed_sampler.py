@@ -11,11 +11,31 @@ from ._samplers import BatchSampler, in_batches
 
 
 class DistributedBatchSampler(BatchSampler):
-    """Cuts the data into batches of `batch_size * num_replicas`, and gives this rank's part.
+    """A batch sampler for data-parallel training, which yields this rank's part of each batch.
 
-    The first indices are repeated until the ranks have equally many. A shuffled order depends on
-    the epoch alone, so that the ranks share it whatever their seeds; each pass counts one epoch.
-    `get_rng_state` includes that count, for the sampler of a run that resumes.
+    It cuts the indices into batches of `batch_size * num_replicas`, and gives each rank a
+    consecutive part of each. The first indices are repeated at the end until all ranks have equally
+    many. Pass it to a `DataLoader` as `batch_sampler`.
+
+    Unlike PyTorch's `DistributedSampler`, it yields whole batches, does not shuffle by default, and
+    advances its epoch by itself. `gs.get_rng_state` includes that epoch, so a resumed run continues
+    with the same orders.
+
+    Args:
+        dataset: The dataset, of which only the length is used.
+        batch_size: The number of indices in a batch on one rank.
+        num_replicas: The number of ranks, by default the world size.
+        rank: This process's rank among them, by default its global rank.
+        shuffle: Whether each epoch has a new order. The order depends only on the number of the
+            epoch, so that the ranks agree on it whatever their seeds are.
+        drop_last: Whether to drop a last batch that is smaller than `batch_size`.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> for rank in range(2):
+        ...     print(list(gs.io.DistributedBatchSampler(range(7), 2, num_replicas=2, rank=rank)))
+        [[0, 1], [4, 5]]
+        [[2, 3], [6, 0]]
     """
 
     def __init__(
@@ -44,11 +64,15 @@ class DistributedBatchSampler(BatchSampler):
 
     @property
     def num_samples(self) -> int:
-        """The number of indices for each rank, before `drop_last` takes any."""
+        """The number of indices for each rank in an epoch, before `drop_last` removes any."""
         return -(-len(self.dataset) // self.nranks)
 
     def set_epoch(self, epoch: int) -> None:
-        """Chooses the order of the next pass."""
+        """Sets the epoch, which determines the shuffled order of the next iteration.
+
+        Args:
+            epoch: The number of the epoch, from 0. It must be the same on all ranks.
+        """
         self.epoch = checked_int(self, "epoch", epoch, least=0)
         if self.shuffle:
             sampler_epochs.record_use(self, explicitly=True)

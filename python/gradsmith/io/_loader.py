@@ -1,4 +1,4 @@
-"""Batches of tensors from a data set."""
+"""Batches of tensors from a dataset."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from .. import _C
 from .._argument_checks import checked_flag, checked_int, checked_number, optional_function
 from .._place import Place, device_of, from_device
+from .._training_hints import with_hints
 from ._collate import as_tensors, default_collate_fn
 from ._datasets import IterableDataset, check_indexable
 from ._epoch import EpochIterator
@@ -28,13 +29,54 @@ def _checked_place(places: object) -> Place | None:
     return None if places is None else from_device(device_of("DataLoader", places, "places"))
 
 
+@with_hints
 class DataLoader:
-    """Iterating over it, or over what calling it returns, gives one epoch of batches.
+    """An iterable that reads a dataset in batches of tensors. Each loop over it is one epoch.
 
-    `collate_fn` joins a list of samples, and the arrays in its result become tensors on `places`,
-    by default the place of `set_device`. With `batch_size=None`, each sample is a batch.
-    `num_workers` forked processes make the batches, each up to `prefetch_factor` ahead, and
-    `timeout` limits the wait for one, in seconds. The order is the same for any number of workers.
+    It collates a list of samples into a batch, and converts the NumPy arrays in the batch to
+    tensors. A batch is a copy, and has no autograd history. `len(loader)` is the number of batches,
+    except over an `IterableDataset`, where it raises TypeError.
+
+    The arguments are in Paddle's order, so pass all but `dataset` by keyword. Unlike PyTorch's
+    loader, it puts the batches on the device for you, and has no `pin_memory` or `sampler`. For the
+    latter, pass `batch_sampler=BatchSampler(sampler=sampler, batch_size=...)`.
+
+    Args:
+        dataset: An `IterableDataset`, or any object with `__getitem__` and `__len__`.
+        feed_list: Must be None. Paddle uses it for static graphs.
+        places: The one device that the batches go to, by default that of `gs.set_device`.
+        return_list: Must be True. Paddle uses it for static graphs.
+        batch_sampler: An iterable that yields the list of indices for each batch, such as a
+            `BatchSampler`. It replaces `batch_size`, `shuffle` and `drop_last`.
+        batch_size: The number of samples in a batch. With None, each sample is a whole batch.
+        shuffle: Whether each epoch has a new random order, which `gs.seed` makes reproducible.
+        drop_last: Whether to drop a last batch that is smaller than `batch_size`.
+        collate_fn: A function that combines a list of samples into a batch, by default
+            `default_collate_fn`. With `batch_size=None`, it receives a single sample.
+        num_workers: The number of forked processes that prepare batches. With 0, this process does.
+            The batches of an indexed dataset have the same order for any number.
+        use_buffer_reader: Has no effect. It is accepted for compatibility with Paddle.
+        reader_buffer_size: Has no effect. It is accepted for compatibility with Paddle.
+        prefetch_factor: The number of batches that each worker may prepare in advance.
+        use_shared_memory: Has no effect. Workers send their batches through a socket.
+        timeout: The number of seconds to wait for a worker's batch before raising TimeoutError. 0
+            means no limit.
+        worker_init_fn: A function that each worker calls once with its number, after it has been
+            seeded, or None.
+        persistent_workers: Whether to keep the workers, with their copies of the dataset, from one
+            epoch to the next.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> dataset = gs.io.TensorDataset([gs.zeros([5, 3]), gs.arange(5)])
+        >>> loader = gs.io.DataLoader(dataset, batch_size=2)
+        >>> len(loader)
+        3
+        >>> for x, y in loader:
+        ...     print(x.shape, y.tolist())
+        [2, 3] [0, 1]
+        [2, 3] [2, 3]
+        [1, 3] [4]
     """
 
     def __init__(
@@ -118,6 +160,7 @@ class DataLoader:
         return isinstance(self.dataset, IterableDataset) or len(self) > 0
 
     def __call__(self) -> Iterator[Any]:
+        """Returns an iterator over one epoch, as `iter(loader)` does. Paddle's scripts use it."""
         return iter(self)
 
     def __iter__(self) -> Iterator[Any]:

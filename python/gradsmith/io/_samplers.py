@@ -1,4 +1,4 @@
-"""The order in which a loader reads a data set. The random ones follow `gs.seed`."""
+"""The order in which a loader reads a dataset. The random samplers follow `gs.seed`."""
 
 from __future__ import annotations
 
@@ -31,7 +31,24 @@ def _checked_sized(owner: object, name: str, value: object) -> Sized:
 
 
 class Sampler(Generic[Index]):
-    """A subclass defines `__iter__`, which gives indices, and `__len__` if it can."""
+    """The base class of the samplers, which choose the order in which samples are read.
+
+    A subclass defines `__iter__`, which yields indices, and `__len__` if it knows their number. To
+    use it in a `DataLoader`, wrap it in a `BatchSampler`.
+
+    Args:
+        data_source: The dataset, or None. It is stored as the attribute `data_source`.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> class Backwards(gs.io.Sampler):
+        ...     def __iter__(self):
+        ...         return reversed(range(len(self.data_source)))
+        >>> dataset = [10, 20, 30]
+        >>> batches = gs.io.BatchSampler(sampler=Backwards(dataset), batch_size=2)
+        >>> [batch.tolist() for batch in gs.io.DataLoader(dataset, batch_sampler=batches)]
+        [[30, 20], [10]]
+    """
 
     def __init__(self, data_source: Any = None) -> None:
         self.data_source = data_source
@@ -41,7 +58,16 @@ class Sampler(Generic[Index]):
 
 
 class SequenceSampler(Sampler[int]):
-    """The indices of a data set, in order."""
+    """A sampler that yields the indices of a dataset in order, like PyTorch's `SequentialSampler`.
+
+    Args:
+        data_source: The dataset, of which only the length is used.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> list(gs.io.SequenceSampler(["a", "b", "c"]))
+        [0, 1, 2]
+    """
 
     def __init__(self, data_source: Sized) -> None:
         super().__init__(_checked_sized(self, "data_source", data_source))
@@ -54,9 +80,23 @@ class SequenceSampler(Sampler[int]):
 
 
 class RandomSampler(Sampler[int]):
-    """`num_samples` random indices, by default as many as there are.
+    """A sampler that yields random indices of a dataset, which are drawn anew in each epoch.
 
-    A `generator` is an iterator from which it takes the indices instead.
+    Args:
+        data_source: The dataset, of which only the length is used.
+        replacement: Whether an index may be drawn more than once.
+        num_samples: The number of indices in an epoch, by default the length of the dataset. It may
+            exceed that length only with `replacement`.
+        generator: An iterator of indices to yield instead of random ones, or None. Unlike
+            PyTorch's, it is not a random number generator: `gs.seed` seeds the sampler.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> sampler = gs.io.RandomSampler(["a", "b", "c", "d"])
+        >>> sorted(sampler)  # Each index appears once.
+        [0, 1, 2, 3]
+        >>> len(gs.io.RandomSampler(["a", "b"], replacement=True, num_samples=10))
+        10
     """
 
     def __init__(
@@ -111,7 +151,21 @@ class RandomSampler(Sampler[int]):
 
 
 class WeightedRandomSampler(Sampler[int]):
-    """`num_samples` indices, each as likely as its weight. Rows of weights are drawn in turn."""
+    """A sampler that draws index `i` with the probability `weights[i] / sum(weights)`.
+
+    Args:
+        weights: A list, array or tensor with a finite weight of at least 0 for each sample. If it
+            has two axes, `num_samples` indices are drawn for each row in turn.
+        num_samples: The number of indices to draw in an epoch.
+        replacement: Whether an index may be drawn more than once. If not, at least `num_samples`
+            weights must be above 0.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> sampler = gs.io.WeightedRandomSampler([0, 3, 0, 1], num_samples=2, replacement=False)
+        >>> sorted(sampler)  # An index with a weight of 0 is never drawn.
+        [1, 3]
+    """
 
     def __init__(self, weights: Any, num_samples: int, replacement: bool = True) -> None:
         super().__init__()
@@ -147,7 +201,16 @@ class WeightedRandomSampler(Sampler[int]):
 
 
 class SubsetRandomSampler(Sampler[int]):
-    """The given indices, in random order."""
+    """A sampler that yields the given indices, in a new random order in each epoch.
+
+    Args:
+        indices: A sequence, an array or a tensor of integers.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> sorted(gs.io.SubsetRandomSampler([7, 2, 5]))
+        [2, 5, 7]
+    """
 
     def __init__(self, indices: Sequence[int]) -> None:
         super().__init__()
@@ -162,7 +225,26 @@ class SubsetRandomSampler(Sampler[int]):
 
 
 class BatchSampler(Sampler[list[int]]):
-    """Lists of `batch_size` indices, from either a `dataset` or a `sampler`."""
+    """A sampler that yields a list of indices for each batch, for a loader's `batch_sampler`.
+
+    Pass either `dataset` or `sampler`. In PyTorch the first argument is the sampler, so here pass a
+    sampler, or a list of indices, by keyword.
+
+    Args:
+        dataset: A dataset, all of whose indices are used.
+        sampler: A sampler, or any other iterable of indices.
+        shuffle: Whether to take the indices of `dataset` in a new random order in each epoch. It
+            must be False with a `sampler`.
+        batch_size: The number of indices in a batch.
+        drop_last: Whether to drop a last batch that is smaller than `batch_size`.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> list(gs.io.BatchSampler(dataset=["a", "b", "c", "d", "e"], batch_size=2))
+        [[0, 1], [2, 3], [4]]
+        >>> list(gs.io.BatchSampler(sampler=[4, 2, 0], batch_size=2, drop_last=True))
+        [[4, 2]]
+    """
 
     def __init__(
         self,
@@ -176,6 +258,12 @@ class BatchSampler(Sampler[list[int]]):
         self.shuffle = checked_flag(self, "shuffle", shuffle)
         self.batch_size = checked_int(self, "batch_size", batch_size)
         self.drop_last = checked_flag(self, "drop_last", drop_last)
+        # A sampler has a length too, so it would pass for a dataset and lose its order.
+        if isinstance(dataset, Sampler):
+            raise TypeError(
+                f"BatchSampler: the first argument is the dataset, got a {type(dataset).__name__}; "
+                "write BatchSampler(sampler=sampler, batch_size=...)"
+            )
         if (dataset is None) == (sampler is None):
             raise ValueError("BatchSampler: takes either a 'dataset' or a 'sampler'")
         if dataset is not None:

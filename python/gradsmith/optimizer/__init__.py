@@ -1,5 +1,9 @@
-"""Optimizers. Each updates a parameter with one fused kernel."""
+"""Optimizers, which update parameters from their gradients, like PyTorch's `torch.optim`.
 
+The learning rate schedulers are in `gs.optimizer.lr`.
+"""
+
+from .. import _training_hints
 from . import lr
 from ._adam import Adam, AdamW
 from ._adaptive import Adagrad, RMSProp
@@ -8,3 +12,5 @@ from ._lbfgs import LBFGS
 from ._sgd import SGD, Momentum
 
 __all__ = ["LBFGS", "SGD", "Adagrad", "Adam", "AdamW", "Momentum", "Optimizer", "RMSProp", "lr"]
+
+_training_hints.add_module_hints(__name__)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from .. import _C
 from .._argument_checks import checked_flag, checked_int, checked_number, optional_function
 from .._C import Tensor
+from .._training_hints import with_hints
 from ..nn._clip import GradientClip
 from ._base import Optimizer
 from ._groups import (
@@ -81,10 +82,48 @@ class _AdamRule(Optimizer):
             self._counters(slot)
 
 
+@with_hints
 class Adam(_AdamRule):
-    """Steps by the running mean of the gradient over the root of that of its square.
+    """The Adam optimizer.
 
-    With `amsgrad`, the greatest mean of the square so far takes the place of the current one.
+    For each parameter `p`, it keeps running means `m` of the gradient `g` and `v` of its square.
+    Both start at zero, and are corrected for that bias. At the parameter's step `t`, from 1:
+
+        m = beta1 * m + (1 - beta1) * g
+        v = beta2 * v + (1 - beta2) * g**2
+        m_hat = m / (1 - beta1**t)
+        v_hat = v / (1 - beta2**t)
+        p -= learning_rate * m_hat / (sqrt(v_hat) + epsilon)
+
+    The rule and its defaults are PyTorch's. Weight decay is added to `g`; for decoupled weight
+    decay, use `AdamW`.
+
+    Args:
+        learning_rate: A number that is at least 0, or a scheduler from `gs.optimizer.lr`.
+        beta1: The decay rate of `m`, at least 0 and below 1. It is PyTorch's `betas[0]`.
+        beta2: The decay rate of `v`, at least 0 and below 1. It is PyTorch's `betas[1]`.
+        epsilon: A small number that keeps the divisor above zero. It is PyTorch's `eps`.
+        parameters: The tensors to update, such as `model.parameters()`, or a list of parameter
+            groups as `Optimizer` describes them. It is required, except in static mode.
+        weight_decay: A number `c` or `L2Decay(c)` adds `c * p` to the gradient, and `L1Decay(c)`
+            adds `c * sign(p)`. None adds nothing.
+        grad_clip: An `nn.ClipGradByValue`, `nn.ClipGradByNorm` or `nn.ClipGradByGlobalNorm` that
+            clips the gradients before weight decay is added, or None.
+        lazy_mode: Must be False. Paddle's lazy updates of sparse gradients are not supported.
+        multi_precision: Whether to keep a float32 master weight for each low-precision parameter,
+            so that small updates add up instead of being rounded away.
+        use_multi_tensor: Has no effect. It is accepted for compatibility with Paddle.
+        amsgrad: Whether to compute `v_hat` from the largest `v` so far, as AMSGrad does.
+        name: Has no effect. It is accepted for compatibility with Paddle.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> p = gs.to_tensor([1.0, 2.0], stop_gradient=False)
+        >>> optimizer = gs.optimizer.Adam(learning_rate=0.1, parameters=[p])
+        >>> (p * p).sum().backward()
+        >>> optimizer.step()  # The first step has the size of the learning rate.
+        >>> [round(value, 4) for value in p.tolist()]
+        [0.9, 1.9]
     """
 
     def __init__(
@@ -140,11 +179,47 @@ class Adam(_AdamRule):
             slot.version += 1
 
 
+@with_hints
 class AdamW(_AdamRule):
-    """Adam, after multiplying the parameter by `1 - learning_rate * weight_decay`.
+    """The Adam optimizer with decoupled weight decay.
 
-    At each step `apply_decay_param_fun(parameter.name)` says whether a parameter decays, and
-    `lr_ratio(parameter)` multiplies its learning rate.
+    Instead of adding a term to the gradient, it shrinks each parameter `p` before it applies the
+    update of `Adam`, whose `m_hat` and `v_hat` these are:
+
+        p *= 1 - learning_rate * weight_decay
+        p -= learning_rate * m_hat / (sqrt(v_hat) + epsilon)
+
+    The rule and its defaults are PyTorch's.
+
+    Args:
+        learning_rate: A number that is at least 0, or a scheduler from `gs.optimizer.lr`.
+        beta1: The decay rate of `m`, at least 0 and below 1. It is PyTorch's `betas[0]`.
+        beta2: The decay rate of `v`, at least 0 and below 1. It is PyTorch's `betas[1]`.
+        epsilon: A small number that keeps the divisor above zero. It is PyTorch's `eps`.
+        parameters: The tensors to update, such as `model.parameters()`, or a list of parameter
+            groups as `Optimizer` describes them. It is required, except in static mode.
+        weight_decay: The coefficient of the decay. It must be a number, at least 0.
+        use_lowprecision_moment: Must be False. The running means have at least 32 bits.
+        lr_ratio: A function that takes a parameter and returns a factor for its learning rate, or
+            None. It is called at each step.
+        apply_decay_param_fun: A function that takes a parameter's `name` and returns whether that
+            parameter decays. It is called at each step. With None, all parameters decay.
+        grad_clip: An `nn.ClipGradByValue`, `nn.ClipGradByNorm` or `nn.ClipGradByGlobalNorm` that
+            clips the gradients before weight decay is added, or None.
+        lazy_mode: Must be False. Paddle's lazy updates of sparse gradients are not supported.
+        multi_precision: Whether to keep a float32 master weight for each low-precision parameter,
+            so that small updates add up instead of being rounded away.
+        amsgrad: Whether to compute `v_hat` from the largest `v` so far, as AMSGrad does.
+        name: Has no effect. It is accepted for compatibility with Paddle.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> p = gs.to_tensor([1.0, 2.0], stop_gradient=False)
+        >>> optimizer = gs.optimizer.AdamW(0.1, parameters=[p], weight_decay=0.5)
+        >>> (p * p).sum().backward()
+        >>> optimizer.step()  # It multiplies by 0.95, and then subtracts 0.1.
+        >>> [round(value, 4) for value in p.tolist()]
+        [0.85, 1.8]
     """
 
     _CHECKS = _AdamRule._CHECKS | {"weight_decay": checked_number}

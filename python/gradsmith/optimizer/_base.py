@@ -12,6 +12,7 @@ from .. import _C
 from .._argument_checks import checked_flag, checked_number, checked_real
 from .._C import Tensor
 from .._modes.auto_cast import auto_cast
+from .._training_hints import with_hints
 from ..nn._clip import GradientClip
 from . import _state
 from ._groups import COMMON_CHECKS, Check, Group, Parameters, WeightDecay, read_groups
@@ -20,11 +21,42 @@ from ._slot import NO_VERSION, Slot
 from .lr import LRScheduler
 
 
+@with_hints
 class Optimizer(ABC):
-    """`parameters` lists tensors, or groups: dicts with "params" and settings of their own.
+    """The base class of the optimizers, which has the methods that they share.
 
-    A step clips the gradients with `grad_clip`, adds the penalty of `weight_decay`, and updates.
-    With `multi_precision`, a narrow parameter is the rounded copy of a float32 master weight.
+    Create one of its subclasses, such as `SGD` or `Adam`. A step clips the gradients, adds the
+    weight decay term to them, and updates each parameter in place with one fused kernel. Unlike in
+    PyTorch, the learning rate is the first argument, so pass `parameters` by keyword.
+
+    A parameter group is a dict that has its tensors under "params". Its other keys, such as
+    "weight_decay", "grad_clip" or "beta1", replace the optimizer's settings for those tensors. The
+    exception is "learning_rate", which is a factor that multiplies the optimizer's rate, whereas
+    PyTorch's "lr" replaces it.
+
+    Args:
+        learning_rate: A number that is at least 0, or a scheduler from `gs.optimizer.lr`.
+        parameters: The leaf tensors to update, or a list of parameter groups. It is required,
+            except in static mode, where `minimize` finds the parameters.
+        weight_decay: A number `c` or `L2Decay(c)` adds `c * p` to the gradient, and `L1Decay(c)`
+            adds `c * sign(p)`. None adds nothing.
+        grad_clip: An `nn.ClipGradByValue`, `nn.ClipGradByNorm` or `nn.ClipGradByGlobalNorm` that
+            clips the gradients before weight decay is added, or None.
+        name: Has no effect. It is accepted for compatibility with Paddle.
+        multi_precision: Whether to keep a float32 master weight for each low-precision parameter,
+            so that small updates add up instead of being rounded away.
+        **settings: The settings of a subclass's update rule, such as `beta1`.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> a = gs.to_tensor(1.0, stop_gradient=False)
+        >>> b = gs.to_tensor(1.0, stop_gradient=False)
+        >>> groups = [{"params": [a]}, {"params": [b], "learning_rate": 0.5}]
+        >>> optimizer = gs.optimizer.SGD(0.5, parameters=groups)
+        >>> (a + b).backward()
+        >>> optimizer.step()
+        >>> a.item(), b.item()  # The learning rate of b is 0.5 * 0.5.
+        (0.5, 0.75)
     """
 
     # The settings that a group may have.
@@ -66,7 +98,10 @@ class Optimizer(ABC):
         is_open = parameters is None and _C._recording_style() == "declare"
         for group in read_groups(self, parameters, given, self._CHECKS, may_be_empty=is_open):
             self._open_group = group if is_open else None
-            slots = [self._add_slot(parameter, group) for parameter in group.parameters]
+            # A comprehension would shift the `stacklevel` of a warning, in Python 3.11 only.
+            slots = []
+            for parameter in group.parameters:
+                slots.append(self._add_slot(parameter, group))
             if (clip := group.settings["grad_clip"]) is not None:
                 clips.setdefault(id(clip), (clip, []))[1].extend(slots)
         self._clips = list(clips.values())
@@ -106,7 +141,7 @@ class Optimizer(ABC):
             warnings.warn(
                 f"{type(self).__name__}: the 'learning_rate' and 'weight_decay' that a group "
                 "sets replace those of its parameters' own ParamAttr",
-                stacklevel=4 + (type(self)._add_slot is not Optimizer._add_slot),
+                stacklevel=5 + (type(self)._add_slot is not Optimizer._add_slot),
             )
         self._slots.append(slot)
         return slot
@@ -267,7 +302,19 @@ class Optimizer(ABC):
             _C._swap_grad_mode(recording)
 
     def step(self) -> None:
-        """Updates each trainable parameter that has a gradient."""
+        """Updates each trainable parameter whose `grad` is not None, in place.
+
+        It does not clear the gradients, and does not advance a learning rate scheduler.
+
+        Examples:
+            >>> import gradsmith as gs
+            >>> p = gs.to_tensor([1.0, 2.0], stop_gradient=False)
+            >>> optimizer = gs.optimizer.SGD(0.25, parameters=[p])
+            >>> (p * p).sum().backward()
+            >>> optimizer.step()
+            >>> p.tolist()
+            [0.5, 1.0]
+        """
         self._step(self._slots)
 
     def minimize(
@@ -277,10 +324,31 @@ class Optimizer(ABC):
         parameters: Iterable[Tensor] | None = None,
         no_grad_set: Iterable[Tensor] | None = None,
     ) -> tuple[list[object], list[tuple[Tensor, Tensor]]]:
-        """A `step`, for all of the parameters or some. As in Paddle, it does not run backward.
+        """Takes a step, for all of the parameters or for some of them.
 
-        In static mode it adds the backward pass and the step to the main program.
-        Returns an empty list, and the (parameter, gradient) pairs.
+        As in Paddle, you must call `loss.backward()` first. In static mode, it instead adds the
+        backward pass and the step to the main program.
+
+        Args:
+            loss: The tensor to minimize. Only static mode uses it.
+            startup_program: The startup program in static mode. It must be None in eager mode.
+            parameters: The parameters to update, by default all of the optimizer's.
+            no_grad_set: In static mode, parameters to leave unchanged. It must be None in eager
+                mode.
+
+        Returns:
+            An empty list, where Paddle returns the ops that it added, and a list of the
+            `(parameter, gradient)` pairs that the step used.
+
+        Examples:
+            >>> import gradsmith as gs
+            >>> p = gs.to_tensor([1.0, 2.0], stop_gradient=False)
+            >>> optimizer = gs.optimizer.SGD(0.25, parameters=[p])
+            >>> loss = (p * p).sum()
+            >>> loss.backward()
+            >>> _, pairs = optimizer.minimize(loss)
+            >>> [(parameter.tolist(), gradient.tolist()) for parameter, gradient in pairs]
+            [([0.5, 1.0], [2.0, 4.0])]
         """
         if not isinstance(loss, Tensor):
             raise TypeError(f"minimize: 'loss' must be a tensor, got {type(loss).__name__}")
@@ -300,14 +368,53 @@ class Optimizer(ABC):
         return [], [(each, gradient) for each in trained if (gradient := each.grad) is not None]
 
     def clear_grad(self, set_to_zero: bool = True) -> None:
-        """Makes each gradient read as zeros, or as None, which `step` then skips."""
+        """Resets the gradients of all parameters, which backward passes would otherwise add to.
+
+        Args:
+            set_to_zero: Whether an existing gradient becomes zeros, instead of None. `step` skips a
+                parameter whose gradient is None, whereas momentum and weight decay still change one
+                whose gradient is zeros.
+
+        Examples:
+            >>> import gradsmith as gs
+            >>> p = gs.to_tensor([1.0, 2.0], stop_gradient=False)
+            >>> optimizer = gs.optimizer.SGD(0.25, parameters=[p])
+            >>> p.sum().backward()
+            >>> optimizer.clear_grad()
+            >>> p.grad.tolist()
+            [0.0, 0.0]
+        """
         for parameter in self._parameters:
             parameter.clear_grad(set_to_zero)
 
     clear_gradients = clear_grad
 
+    def zero_grad(self, set_to_none: bool = True) -> None:
+        """Resets the gradients of all parameters as PyTorch does, by default to None.
+
+        `clear_grad` does the same, but resets them to zeros by default.
+
+        Args:
+            set_to_none: Whether an existing gradient becomes None, instead of zeros. `step` skips a
+                parameter whose gradient is None.
+
+        Examples:
+            >>> import gradsmith as gs
+            >>> p = gs.to_tensor([1.0, 2.0], stop_gradient=False)
+            >>> optimizer = gs.optimizer.SGD(0.25, parameters=[p])
+            >>> p.sum().backward()
+            >>> optimizer.zero_grad()
+            >>> print(p.grad)
+            None
+        """
+        self.clear_grad(not set_to_none)
+
     def get_lr(self) -> float:
-        """The learning rate, before the scale of a group or a parameter."""
+        """Returns the current learning rate, which comes from the scheduler if there is one.
+
+        Returns:
+            The rate as a float, before the factor of a group or a parameter multiplies it.
+        """
         if isinstance(self._learning_rate, float):
             return self._learning_rate
         rate = checked_real(self._learning_rate, "last_lr", self._learning_rate())
@@ -316,7 +423,19 @@ class Optimizer(ABC):
         return rate
 
     def set_lr(self, value: float) -> None:
-        """Sets the learning rate of an optimizer that has no schedule."""
+        """Sets the learning rate. It raises RuntimeError if the optimizer has a scheduler.
+
+        Args:
+            value: The new rate, at least 0. `state_dict` includes it.
+
+        Examples:
+            >>> import gradsmith as gs
+            >>> p = gs.to_tensor([1.0, 2.0], stop_gradient=False)
+            >>> optimizer = gs.optimizer.SGD(0.5, parameters=[p])
+            >>> optimizer.set_lr(optimizer.get_lr() / 10)
+            >>> optimizer.get_lr()
+            0.05
+        """
         rate = checked_number(self, "learning_rate", value)
         if isinstance(self._learning_rate, LRScheduler):
             schedule = type(self._learning_rate).__name__
@@ -324,7 +443,11 @@ class Optimizer(ABC):
         self._learning_rate, self._rate_was_set = rate, True
 
     def set_lr_scheduler(self, scheduler: LRScheduler) -> None:
-        """Takes the learning rate from a schedule from now on."""
+        """Makes the optimizer take its learning rate from a scheduler.
+
+        Args:
+            scheduler: A scheduler from `gs.optimizer.lr`. You call its `step` yourself.
+        """
         if not isinstance(scheduler, LRScheduler):
             raise TypeError(
                 f"set_lr_scheduler: takes an LRScheduler, got {type(scheduler).__name__}"
@@ -332,15 +455,53 @@ class Optimizer(ABC):
         self._learning_rate = scheduler
 
     def state_dict(self) -> dict[str, Any]:
-        """The optimizer's own tensors under Paddle's keys, and its schedule or `set_lr`'s rate."""
+        """Returns the state that is needed to resume training, such as Adam's running means.
+
+        Unlike PyTorch's, it does not include the constructor's arguments.
+
+        Returns:
+            A dict of the optimizer's own tensors, not copies, under Paddle's keys, such as
+            "linear_0.w_0_moment1_0". It also has the names of the parameters, and the scheduler's
+            state or a rate from `set_lr`.
+
+        Examples:
+            >>> import gradsmith as gs
+            >>> p = gs.to_tensor([1.0, 2.0], stop_gradient=False)
+            >>> optimizer = gs.optimizer.Momentum(0.1, parameters=[p])
+            >>> (p * p).sum().backward()
+            >>> optimizer.step()
+            >>> optimizer.state_dict()["param_0_velocity_0"].tolist()
+            [2.0, 4.0]
+        """
         self._uncount_skipped_steps()
         return _state.gather(self)
 
     def set_state_dict(self, state_dict: Mapping[str, Any]) -> tuple[list[str], list[str]]:
-        """Copies in a `state_dict`, once all of it is seen to fit.
+        """Restores the state from a `state_dict`. It checks all of it before it copies anything.
 
-        Returns the missing and the unexpected keys, with a warning if there are any. It raises if
-        no key matches, or if it cannot tell which parameter a state belongs to.
+        It raises ValueError if no key matches, or if it cannot tell which parameter a saved tensor
+        belongs to.
+
+        Args:
+            state_dict: What `state_dict` returned, with tensors or NumPy arrays.
+
+        Returns:
+            The list of missing keys and the list of unexpected keys. It warns if there are any.
+
+        Examples:
+            >>> import gradsmith as gs
+            >>> p = gs.to_tensor([1.0, 2.0], stop_gradient=False)
+            >>> old = gs.optimizer.Adam(0.1, parameters=[p])
+            >>> old.set_lr(0.01)
+            >>> new = gs.optimizer.Adam(0.1, parameters=[p])
+            >>> new.set_state_dict(old.state_dict())
+            ([], [])
+            >>> new.get_lr()
+            0.01
         """
         self._uncount_skipped_steps()
         return _state.load(self, state_dict)
+
+    def load_state_dict(self, state_dict: Mapping[str, Any]) -> tuple[list[str], list[str]]:
+        """The same as `set_state_dict`, under PyTorch's name."""
+        return self.set_state_dict(state_dict)

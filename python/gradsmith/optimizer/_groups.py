@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from .._argument_checks import checked_flag, checked_number
 from .._C import Tensor
+from .._training_hints import group_key_hints
 from ..nn._clip import GradientClip
 from ..regularizer import L1Decay, L2Decay
 
@@ -95,7 +96,8 @@ def read_groups(
             raise ValueError(f"{prefix} the key 'params' is missing")
         keys = [key for key in group if key not in ("params", "name")]
         if unknown := [key for key in keys if key not in checks]:
-            raise ValueError(f"{prefix} the keys {unknown} are not among {list(checks)}")
+            hints = group_key_hints(unknown)
+            raise ValueError(f"{prefix} the keys {unknown} are not among {list(checks)}{hints}")
         held = group["params"]
         held = [held] if isinstance(held, Tensor) else _listed(prefix, "params", held)
         tensors = _checked_tensors(prefix, held)

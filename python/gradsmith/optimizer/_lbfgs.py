@@ -12,6 +12,7 @@ from .. import _C
 from .._argument_checks import checked_choice, checked_function, checked_int, checked_number
 from .._C import Tensor
 from .._modes.auto_cast import auto_cast
+from .._training_hints import with_hints
 from ..autograd import enable_grad, no_grad
 from ..nn._state_dict.keys import refuse_unmatched, warn_of_keys
 from ._base import Optimizer
@@ -110,11 +111,48 @@ class _Objective:
         return found
 
 
+@with_hints
 class LBFGS(Optimizer):
-    """A quasi-Newton method for a loss that is the same function at each call.
+    """The limited-memory BFGS optimizer, a quasi-Newton method.
 
-    It estimates the curvature from the last `history_size` moves. Each move is `learning_rate`
-    times the estimated Newton step. `line_search_fn="strong_wolfe"` starts a search from there.
+    It suits a loss that is the same function at every evaluation, as in full-batch training. It
+    treats all parameters as one vector `p` with the gradient `g`, and each iteration updates
+
+        p -= learning_rate * H @ g
+
+    `H` estimates the inverse Hessian from the changes of `p` and `g` in recent iterations. While
+    there are none, `H` is the identity divided by `max(1, sum(abs(g)))`. As in PyTorch, `step`
+    takes a function that computes the loss.
+
+    Args:
+        learning_rate: The step length, or with a line search the first length that it tries.
+        max_iter: The largest number of iterations in one call of `step`.
+        max_eval: A call of `step` starts no further iteration once it has evaluated the loss this
+            many times. The default is `max_iter * 5 // 4`.
+        tolerance_grad: A step ends once no element of the gradient exceeds this in magnitude.
+        tolerance_change: A step ends once an iteration changes the loss, or every element of the
+            parameters, by less than this.
+        history_size: The number of recent iterations from which `H` is estimated.
+        line_search_fn: "strong_wolfe" to search for a step length that meets the strong Wolfe
+            conditions, or None for a fixed length.
+        parameters: The float32 or float64 tensors to update. It is required.
+        weight_decay: Must be None. Add a penalty to the loss instead.
+        grad_clip: Must be None, because clipping would make a step inconsistent with the loss.
+        name: Has no effect. It is accepted for compatibility with Paddle.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> p = gs.to_tensor([0.0, 0.0], "float64", stop_gradient=False)
+        >>> optimizer = gs.optimizer.LBFGS(parameters=[p], line_search_fn="strong_wolfe")
+        >>> def closure():
+        ...     optimizer.clear_grad()
+        ...     loss = (p[0] - 3) ** 2 + 10 * (p[1] + 1) ** 2
+        ...     loss.backward()
+        ...     return loss
+        >>> optimizer.step(closure).item()  # The loss before the step.
+        19.0
+        >>> [round(value, 3) for value in p.tolist()]
+        [3.0, -1.0]
     """
 
     def __init__(
@@ -240,9 +278,14 @@ class LBFGS(Optimizer):
                 return
 
     def step(self, closure: Callable[[], Loss]) -> Loss:  # type: ignore[override]
-        """Makes up to `max_iter` moves, and returns the loss from before them.
+        """Runs up to `max_iter` iterations.
 
-        `closure` clears the gradients, computes the loss, calls `backward` and returns the loss.
+        Args:
+            closure: A function without arguments that clears the gradients, computes the loss,
+                calls `backward` and returns the loss. It is called several times.
+
+        Returns:
+            The result of the first call of `closure`, which is the loss before the step.
         """
         _C._give_up("a step of LBFGS")
         objective = _Objective(
@@ -261,11 +304,17 @@ class LBFGS(Optimizer):
         raise NotImplementedError("LBFGS: moves all the parameters at once; use step(closure)")
 
     def minimize(self, *arguments: object, **keywords: object) -> NoReturn:
-        """Not supported, because a step has to compute the loss again."""
+        """Raises NotImplementedError, because LBFGS must evaluate the loss again. Use `step`."""
         raise NotImplementedError("minimize: LBFGS needs a closure; use step(closure)")
 
     def state_dict(self) -> dict[str, Any]:
-        """The counts and the history under "state", with Paddle's keys, and the rate's state."""
+        """Returns the state that is needed to resume training.
+
+        Returns:
+            A dict that has the history and the counts of iterations and evaluations under "state",
+            with Paddle's keys. It also has the names of the parameters, and the scheduler's state
+            or a rate from `set_lr`.
+        """
         self._trained_parameters()
         state: dict[str, Any] = {
             "func_evals": self._evaluations,
@@ -292,9 +341,14 @@ class LBFGS(Optimizer):
             )
 
     def set_state_dict(self, state_dict: Mapping[str, Any]) -> tuple[list[str], list[str]]:
-        """Copies in a `state_dict`, once all of it is seen to fit.
+        """Restores the state from a `state_dict`. It checks all of it before it copies anything.
 
-        Returns the missing and the unexpected keys, with a warning if there are any.
+        Args:
+            state_dict: What `state_dict` returned, for the same trainable parameters in the same
+                order.
+
+        Returns:
+            The list of missing keys and the list of unexpected keys. It warns if there are any.
         """
         state = state_dict.get("state") if isinstance(state_dict, Mapping) else None
         if not isinstance(state, Mapping):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from .. import _C
 from .._argument_checks import checked_flag, checked_number
 from .._C import Tensor
+from .._training_hints import with_hints
 from ..nn._clip import GradientClip
 from ._base import Optimizer
 from ._groups import COMMON_CHECKS, Parameters, WeightDecay
@@ -13,8 +14,37 @@ from ._slot import Slot
 from .lr import LRScheduler
 
 
+@with_hints
 class SGD(Optimizer):
-    """Subtracts `learning_rate` times the gradient."""
+    """Stochastic gradient descent, which updates `p -= learning_rate * g`.
+
+    `p` is a parameter, and `g` is its gradient after clipping and weight decay. For PyTorch's
+    `SGD(momentum=...)`, use `Momentum`.
+
+    Args:
+        learning_rate: A number that is at least 0, or a scheduler from `gs.optimizer.lr`.
+        parameters: The tensors to update, such as `model.parameters()`, or a list of parameter
+            groups as `Optimizer` describes them. It is required, except in static mode.
+        weight_decay: A number `c` or `L2Decay(c)` adds `c * p` to the gradient, and `L1Decay(c)`
+            adds `c * sign(p)`. None adds nothing.
+        grad_clip: An `nn.ClipGradByValue`, `nn.ClipGradByNorm` or `nn.ClipGradByGlobalNorm` that
+            clips the gradients before weight decay is added, or None.
+        multi_precision: Whether to keep a float32 master weight for each low-precision parameter,
+            so that small updates add up instead of being rounded away.
+        name: Has no effect. It is accepted for compatibility with Paddle.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> p = gs.to_tensor([1.0, 2.0], stop_gradient=False)
+        >>> optimizer = gs.optimizer.SGD(learning_rate=0.25, parameters=[p])
+        >>> for _ in range(2):
+        ...     (p * p).sum().backward()
+        ...     optimizer.step()
+        ...     optimizer.clear_grad()
+        ...     print(p.tolist())
+        [0.5, 1.0]
+        [0.25, 0.5]
+    """
 
     def __init__(
         self,
@@ -33,10 +63,44 @@ class SGD(Optimizer):
         _C._sgd_(target, gradient, rate, slot.l2)
 
 
+@with_hints
 class Momentum(Optimizer):
-    """Steps by a velocity, which decays by `momentum` and gains the gradient.
+    """Stochastic gradient descent with momentum, like PyTorch's `SGD(momentum=...)`.
 
-    `rescale_grad` multiplies the gradient after clipping, and before an L2 penalty joins it.
+    For each parameter `p` with the gradient `g`, it keeps a velocity `v` that starts at zero:
+
+        v = momentum * v + g
+        p -= learning_rate * v                     # by default
+        p -= learning_rate * (g + momentum * v)    # with use_nesterov=True
+
+    Args:
+        learning_rate: A number that is at least 0, or a scheduler from `gs.optimizer.lr`.
+        momentum: The factor by which the velocity decays in each step, at least 0.
+        parameters: The tensors to update, such as `model.parameters()`, or a list of parameter
+            groups as `Optimizer` describes them. It is required, except in static mode.
+        use_nesterov: Whether to use Nesterov momentum. It is PyTorch's `nesterov`.
+        weight_decay: A number `c` or `L2Decay(c)` adds `c * p` to the gradient, and `L1Decay(c)`
+            adds `c * sign(p)`. None adds nothing.
+        grad_clip: An `nn.ClipGradByValue`, `nn.ClipGradByNorm` or `nn.ClipGradByGlobalNorm` that
+            clips the gradients before weight decay is added, or None.
+        multi_precision: Whether to keep a float32 master weight for each low-precision parameter,
+            so that small updates add up instead of being rounded away.
+        rescale_grad: A factor that multiplies the gradient after clipping, and before L2 weight
+            decay is added.
+        use_multi_tensor: Has no effect. It is accepted for compatibility with Paddle.
+        name: Has no effect. It is accepted for compatibility with Paddle.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> p = gs.to_tensor([1.0, 2.0], stop_gradient=False)
+        >>> optimizer = gs.optimizer.Momentum(0.25, momentum=0.5, parameters=[p])
+        >>> for _ in range(2):  # The gradient is always 1, so v is 1 and then 1.5.
+        ...     p.sum().backward()
+        ...     optimizer.step()
+        ...     optimizer.clear_grad()
+        ...     print(p.tolist())
+        [0.75, 1.75]
+        [0.375, 1.375]
     """
 
     _CHECKS = COMMON_CHECKS | {

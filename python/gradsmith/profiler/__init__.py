@@ -1,5 +1,6 @@
-"""Times the steps of each op and of each backward pass, for a table or a Chrome trace."""
+"""A profiler that times ops and backward passes, for a summary table or a Chrome trace."""
 
+from .. import _training_hints
 from ._profiler import Profiler, ProfilerTarget, export_chrome_tracing
 from ._recording import RecordEvent
 from ._schedule import ProfilerState, make_scheduler
@@ -15,3 +16,5 @@ __all__ = [
     "export_chrome_tracing",
     "make_scheduler",
 ]
+
+_training_hints.add_module_hints(__name__)

@@ -9,6 +9,7 @@ import warnings
 from collections.abc import Callable, Iterable, Sequence
 from typing import ClassVar, Self
 
+from .._training_hints import with_hints
 from . import _summary
 from ._recording import Event, Recording
 from ._schedule import ProfilerState, Scheduler, check_count, scheduler_from
@@ -18,18 +19,59 @@ _RECORDING = (ProfilerState.RECORD, ProfilerState.RECORD_AND_RETURN)
 
 
 class ProfilerTarget(enum.Enum):
-    """What to time. Only the host is timed, so `GPU` gives a warning."""
+    """What a `Profiler` times, like PyTorch's `ProfilerActivity`.
+
+    Attributes:
+        CPU: The host, which is always timed.
+        GPU: Records nothing more, and gives a warning that says so.
+
+    Examples:
+        >>> from gradsmith import profiler
+        >>> with profiler.Profiler(targets=[profiler.ProfilerTarget.CPU]) as run:
+        ...     print(run.current_state.name)
+        RECORD
+    """
 
     CPU = 0
     GPU = 1
 
 
+@with_hints
 class Profiler:
-    """Records the ops of all threads between `start` and `stop`, or in a `with` block.
+    """Records how long the ops of all threads take, in a `with` block or from `start` to `stop`.
 
-    `scheduler` chooses among the steps that `step` counts: it is a range `(start, end)`, or from
-    `make_scheduler`. `on_trace_ready(profiler)` is called as each recording ends. With
-    `timer_only` it records nothing, and serves `step_info`. The other arguments must stay off.
+    It is the counterpart of PyTorch's `profile`. Afterwards, `summary` prints tables and `export`
+    writes a Chrome trace. All times are wall-clock times on the host, so an op on a GPU shows the
+    time to queue its kernels. Only one profiler can run at a time.
+
+    Args:
+        targets: A list of `ProfilerTarget`, or None. The host is timed in any case.
+        scheduler: Which of the steps that `step` counts are recorded. None records all of them, and
+            `(start, end)` those from `start` up to but not including `end`. A function, such as one
+            from `make_scheduler`, takes the number of a step and returns a `ProfilerState`.
+        on_trace_ready: A function that is called with the profiler whenever a recording ends, such
+            as one from `export_chrome_tracing`, or None.
+        record_shapes: Must be False, because it is not supported.
+        profile_memory: Must be False, because it is not supported.
+        timer_only: Whether to record no events, and only time the steps for `step_info`.
+        emit_nvtx: Must be False, because it is not supported.
+        custom_device_types: Must be empty, because it is not supported.
+        with_flops: Must be False, because it is not supported.
+
+    Examples:
+        >>> import contextlib, io
+        >>> import gradsmith as gs
+        >>> x = gs.ones([8])
+        >>> with gs.profiler.Profiler(scheduler=(2, 5)) as run:  # It records steps 2, 3 and 4.
+        ...     for _ in range(6):
+        ...         y = x.tanh()
+        ...         run.step()
+        >>> with contextlib.redirect_stdout(io.StringIO()) as table:
+        ...     run.summary(views=gs.profiler.SummaryView.OperatorView)
+        >>> for row in table.getvalue().splitlines()[3:]:
+        ...     print(*row.split()[:3])  # The op, the phase and the calls. The times vary.
+        tanh wrapper 3
+        tanh forward 3
     """
 
     # The one that has started, for each process: a forked child is free to start its own.
@@ -79,7 +121,7 @@ class Profiler:
         self.stop()
 
     def start(self) -> None:
-        """Begins step 0, and forgets earlier results. One profiler can run at a time."""
+        """Begins step 0, and discards earlier results. It raises if a profiler is running."""
         if Profiler._running.setdefault(os.getpid(), self) is not self or self._step_begin:
             raise RuntimeError("Profiler.start: a profiler is running already; stop it first")
         try:
@@ -92,7 +134,11 @@ class Profiler:
         self._begin_step(state)
 
     def step(self, num_samples: int | None = None) -> None:
-        """Ends a step, in which `num_samples` were processed, and begins the next."""
+        """Ends the current step and begins the next. Call it once in each training iteration.
+
+        Args:
+            num_samples: The number of samples that the step processed, for `step_info`.
+        """
         if not self._is_running():
             raise RuntimeError("Profiler.step: the profiler is not running; start it first")
         if num_samples is not None:
@@ -112,16 +158,22 @@ class Profiler:
                 self._begin_step(state)
 
     def stop(self) -> None:
-        """Ends the recording, if there is one. It does nothing unless the profiler is running."""
+        """Stops the profiler and ends its recording. It does nothing if it is not running."""
         if self._is_running():
             del Profiler._running[os.getpid()]
             self.current_state, self._step_begin = ProfilerState.CLOSED, 0
             self._end_recording()
 
     def step_info(self, unit: str | None = None) -> str:
-        """The mean time and the throughput of the steps since the last call, or "" if none.
+        """Reports the mean time and the throughput of the steps since you last called it.
 
-        The throughput counts steps, unless `step` was told of samples, which `unit` names.
+        Args:
+            unit: The word for the samples that you passed to `step`, by default "samples". If you
+                passed none, the throughput is in steps.
+
+        Returns:
+            A line such as "batch_cost: 0.01250 s ips: 5120.000 samples/s", or "" if no step has
+            ended.
         """
         steps, samples = self._timed_steps, self._timed_samples
         seconds = max(self._timed_nanoseconds, 1) / 1e9
@@ -139,9 +191,15 @@ class Profiler:
         time_unit: str = "ms",
         views: SummaryView | Sequence[SummaryView] | None = None,
     ) -> None:
-        """Prints the calls and times of the last recording, with `thread_sep` for each thread.
+        """Prints tables of the calls and the times in the most recent finished recording.
 
-        Without `op_detail`, the ops that an op or a gradient calls count as its own time.
+        Args:
+            sorted_by: The column that orders the rows, one of the CPU members of `SortedKeys`.
+            op_detail: Whether to list the ops that run inside another op or its gradient. If not,
+                they count as that op's own time.
+            thread_sep: Whether to print separate tables for each thread.
+            time_unit: "s", "ms", "us" or "ns".
+            views: The `SummaryView` to print, or a list of them. None prints all.
         """
         chosen = _summary.check_options(sorted_by, time_unit, views)
         events = self._last_recording("summary")
@@ -158,7 +216,25 @@ class Profiler:
         print("\n\n".join(tables) or "No events were recorded.")
 
     def export(self, path: str | os.PathLike[str] = "", format: str = "json") -> None:
-        """Writes the last recording in Chrome's trace format."""
+        """Writes the most recent finished recording as a trace for `chrome://tracing` or Perfetto.
+
+        Args:
+            path: The file to write. It is required.
+            format: Must be "json".
+
+        Examples:
+            >>> import json, pathlib, tempfile
+            >>> import gradsmith as gs
+            >>> x = gs.ones([8])
+            >>> with gs.profiler.Profiler() as run:
+            ...     y = x.tanh()
+            >>> with tempfile.TemporaryDirectory() as folder:
+            ...     path = pathlib.Path(folder, "trace.json")
+            ...     run.export(path)
+            ...     trace = json.loads(path.read_text())
+            >>> [event["name"] for event in trace["traceEvents"]]
+            ['tanh wrapper', 'tanh forward']
+        """
         import json
 
         if format != "json":
@@ -225,16 +301,33 @@ def _check_targets(targets: object) -> None:
             "Profiler: only the host is timed, so an op on a GPU shows the time to queue its "
             "kernels; with CUDA_LAUNCH_BLOCKING=1 that includes their run",
             RuntimeWarning,
-            stacklevel=3,
+            stacklevel=4,
         )
 
 
 def export_chrome_tracing(
     dir_name: str | os.PathLike[str], worker_name: str | None = None
 ) -> Callable[[Profiler], None]:
-    """An `on_trace_ready` that exports each recording to a new file in this folder.
+    """Makes an `on_trace_ready` function that writes each recording to a new Chrome trace file.
 
-    The names start with `worker_name`, by default made of the host's name and the process's id.
+    Args:
+        dir_name: The folder for the files. It is created right away if it does not exist.
+        worker_name: The start of each file's name, by default the host name and the process id. The
+            time and ".trace.json" follow it.
+
+    Returns:
+        A function that takes a `Profiler`, and exports its most recent recording.
+
+    Examples:
+        >>> import os, tempfile
+        >>> import gradsmith as gs
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     export = gs.profiler.export_chrome_tracing(folder, worker_name="trainer")
+        ...     with gs.profiler.Profiler(on_trace_ready=export):
+        ...         y = gs.ones([8]).tanh()
+        ...     (name,) = os.listdir(folder)
+        >>> name.startswith("trainer_"), name.endswith(".trace.json")
+        (True, True)
     """
     if not isinstance(worker_name, str | None):
         raise TypeError(f"export_chrome_tracing: 'worker_name' must be a str, got {worker_name!r}")

@@ -45,9 +45,26 @@ os.register_at_fork(after_in_child=lambda: setattr(Recording, "current", None))
 
 
 class RecordEvent:
-    """Names a stretch of your own code, in whichever profiler is recording.
+    """Labels a region of your own code for the profiler, like PyTorch's `record_function`.
 
-    It is a context manager and a decorator, or call `begin` and `end` on one thread.
+    Use it as a context manager or a decorator, or call `begin` and `end` on one thread. It records
+    nothing unless a `Profiler` is recording.
+
+    Args:
+        name: The name of the event in a summary or a trace.
+        event_type: Must be None, because Paddle's event types are not supported.
+
+    Examples:
+        >>> import contextlib, io
+        >>> import gradsmith as gs
+        >>> with gs.profiler.Profiler() as run:
+        ...     for _ in range(2):
+        ...         with gs.profiler.RecordEvent("load"):
+        ...             batch = gs.ones([8])
+        >>> with contextlib.redirect_stdout(io.StringIO()) as table:
+        ...     run.summary(views=gs.profiler.SummaryView.UDFView)
+        >>> table.getvalue().splitlines()[-1].split()[:3]  # The name, the phase and the calls.
+        ['load', 'user', '2']
     """
 
     def __init__(self, name: str, event_type: None = None) -> None:

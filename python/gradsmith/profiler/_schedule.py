@@ -7,9 +7,24 @@ from collections.abc import Callable
 
 
 class ProfilerState(enum.Enum):
-    """What a profiler does in one step. `READY` records nothing, like `CLOSED`.
+    """What a `Profiler` does during one step. A scheduler function returns it.
 
-    `RECORD_AND_RETURN` is the last step of a recording.
+    Attributes:
+        CLOSED: The step is not recorded.
+        READY: The step is not recorded either. It stands for a warmup before a recording.
+        RECORD: The step is recorded.
+        RECORD_AND_RETURN: The step is recorded, and the recording ends with it.
+
+    Examples:
+        >>> from gradsmith.profiler import Profiler, ProfilerState
+        >>> def odd_steps(step):
+        ...     return ProfilerState.RECORD_AND_RETURN if step % 2 else ProfilerState.CLOSED
+        >>> with Profiler(scheduler=odd_steps) as run:
+        ...     for _ in range(2):
+        ...         print(run.current_state.name)
+        ...         run.step()
+        CLOSED
+        RECORD_AND_RETURN
     """
 
     CLOSED = 0
@@ -31,8 +46,27 @@ def check_count(caller: str, argument: str, value: object, least: int) -> None:
 def make_scheduler(
     *, closed: int, ready: int, record: int, repeat: int = 0, skip_first: int = 0
 ) -> Scheduler:
-    """After `skip_first` steps, cycles of `closed` and `ready` idle steps and `record` recorded
-    ones: `repeat` cycles, or with 0 no end of them."""
+    """Makes a `scheduler` for a `Profiler` that records steps in cycles.
+
+    Each cycle has `closed + ready` steps that are not recorded, followed by `record` steps that
+    are. PyTorch's `schedule` calls these three `wait`, `warmup` and `active`.
+
+    Args:
+        closed: The number of steps at the start of a cycle that are not recorded.
+        ready: The number of warmup steps after those, which are not recorded either.
+        record: The number of recorded steps in a cycle, at least 1.
+        repeat: The number of cycles. With 0, they never end.
+        skip_first: The number of steps before the first cycle.
+
+    Returns:
+        A function that takes the number of a step, from 0, and returns its `ProfilerState`.
+
+    Examples:
+        >>> from gradsmith import profiler
+        >>> scheduler = profiler.make_scheduler(closed=1, ready=1, record=2, repeat=1)
+        >>> [scheduler(step).name for step in range(5)]
+        ['CLOSED', 'READY', 'RECORD', 'RECORD_AND_RETURN', 'CLOSED']
+    """
     counts = {"closed": closed, "ready": ready, "repeat": repeat, "skip_first": skip_first}
     for argument, value in counts.items():
         check_count("make_scheduler", argument, value, 0)

@@ -10,9 +10,26 @@ from ._recording import Event
 
 
 class SortedKeys(enum.Enum):
-    """The column that orders a summary: the total, mean, longest or shortest time.
+    """The column by which `Profiler.summary` orders its rows.
 
-    There are no GPU times to sort by.
+    The members whose names start with GPU make `summary` raise ValueError, because only the host is
+    timed.
+
+    Attributes:
+        CPUTotal: The total time, longest first.
+        CPUAvg: The mean time of a call, longest first.
+        CPUMax: The time of the longest call, longest first.
+        CPUMin: The time of the shortest call, shortest first.
+
+    Examples:
+        >>> import contextlib, io
+        >>> from gradsmith.profiler import Profiler, RecordEvent, SortedKeys, SummaryView
+        >>> with Profiler() as run, RecordEvent("outer"), RecordEvent("inner"):
+        ...     total = sum(range(1000))
+        >>> with contextlib.redirect_stdout(io.StringIO()) as table:
+        ...     run.summary(sorted_by=SortedKeys.CPUMin, views=SummaryView.UDFView)
+        >>> [row.split()[0] for row in table.getvalue().splitlines()[3:]]
+        ['inner', 'outer']
     """
 
     CPUTotal = 0
@@ -26,7 +43,23 @@ class SortedKeys(enum.Enum):
 
 
 class SummaryView(enum.Enum):
-    """The tables of a summary: the time of each phase, the ops, and your own events."""
+    """A table that `Profiler.summary` can print.
+
+    Attributes:
+        OverView: The time in each phase of the work, such as forward and backward.
+        OperatorView: The calls and the times of each op.
+        UDFView: The calls and the times of each `RecordEvent`, and of the steps.
+
+    Examples:
+        >>> import contextlib, io
+        >>> import gradsmith as gs
+        >>> with gs.profiler.Profiler() as run:
+        ...     y = gs.ones([8]).tanh()
+        >>> with contextlib.redirect_stdout(io.StringIO()) as table:
+        ...     run.summary(views=gs.profiler.SummaryView.OverView)
+        >>> table.getvalue().splitlines()[0]
+        'Phases (ms)'
+    """
 
     OverView = 1
     OperatorView = 5

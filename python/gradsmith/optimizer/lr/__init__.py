@@ -1,5 +1,10 @@
-"""Schedules of the learning rate. Give one to an optimizer, and call its `step` yourself."""
+"""Learning rate schedulers.
 
+Pass a scheduler to an optimizer as its `learning_rate`, and call the scheduler's `step` once an
+epoch or once a batch. This is the reverse of PyTorch, where the scheduler takes the optimizer.
+"""
+
+from ... import _training_hints
 from ._base import LRScheduler
 from ._cycles import CosineAnnealingDecay, CosineAnnealingWarmRestarts, CyclicLR, OneCycleLR
 from ._decays import (
@@ -36,3 +41,5 @@ __all__ = [
     "ReduceOnPlateau",
     "StepDecay",
 ]
+
+_training_hints.add_module_hints(__name__)

@@ -6,12 +6,37 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..._argument_checks import checked_flag, checked_int, checked_number, checked_real
+from ..._training_hints import with_hints
 
 
+@with_hints
 class LRScheduler:
-    """A learning rate that depends on `last_epoch`, the number of calls to `step`.
+    """The base class of the learning rate schedulers.
 
-    A subclass defines `get_lr`, and sets what that needs before it calls this constructor.
+    Pass a scheduler to an optimizer as its `learning_rate`. The rate changes only when you call
+    `step`, and calling the scheduler itself returns the current rate.
+
+    To write your own, subclass it and define `get_lr`. There, `self.base_lr` is `learning_rate`,
+    and `self.last_epoch` is `t`, the number of calls of `step`. This constructor calls `get_lr`, so
+    a subclass must set its own attributes before it calls the constructor.
+
+    Args:
+        learning_rate: The initial learning rate, at least 0.
+        last_epoch: The scheduler starts at `t = last_epoch + 1`, so -1 starts from the beginning.
+        verbose: Whether to print the learning rate at each step.
+
+    Examples:
+        >>> from gradsmith.optimizer import lr
+        >>> class Harmonic(lr.LRScheduler):
+        ...     def get_lr(self):
+        ...         return self.base_lr / (self.last_epoch + 1)
+        >>> scheduler = Harmonic(0.6)
+        >>> rates = []
+        >>> for _ in range(6):
+        ...     rates.append(round(scheduler(), 4))
+        ...     scheduler.step()
+        >>> rates
+        [0.6, 0.3, 0.2, 0.15, 0.12, 0.1]
     """
 
     last_epoch: float
@@ -28,11 +53,15 @@ class LRScheduler:
         self.step()
 
     def __call__(self) -> float:
-        """The current learning rate."""
+        """Returns the current learning rate, which is also the attribute `last_lr`."""
         return self.last_lr
 
     def get_lr(self) -> float:
-        """Computes the rate at `last_epoch`."""
+        """Computes the learning rate for `last_epoch`. A subclass defines it, and `step` calls it.
+
+        Returns:
+            The rate as a float.
+        """
         raise NotImplementedError(f"{type(self).__name__}: a schedule must define get_lr()")
 
     def _epoch_after(self, epoch: float | None) -> float:
@@ -46,7 +75,23 @@ class LRScheduler:
             print(f"{type(self).__name__}: learning rate {self.last_lr} at epoch {self.last_epoch}")
 
     def step(self, epoch: float | None = None) -> None:
-        """Moves on by one epoch, or to the given one."""
+        """Advances the scheduler by one step, and computes the new learning rate.
+
+        Args:
+            epoch: The step to jump to instead, at least 0.
+
+        Examples:
+            >>> import gradsmith as gs
+            >>> model = gs.nn.Linear(2, 1)
+            >>> scheduler = gs.optimizer.lr.ExponentialDecay(0.1, gamma=0.5)
+            >>> optimizer = gs.optimizer.SGD(scheduler, parameters=model.parameters())
+            >>> scheduler.step()
+            >>> optimizer.get_lr()
+            0.05
+            >>> scheduler.step(3)
+            >>> optimizer.get_lr()
+            0.0125
+        """
         previous, self.last_epoch = self.last_epoch, self._epoch_after(epoch)
         try:
             self.last_lr = self.get_lr()
@@ -56,11 +101,26 @@ class LRScheduler:
         self._announce()
 
     def state_keys(self) -> None:
-        """Sets `keys`, the attributes in `state_dict`. A subclass may add to them."""
+        """Sets `self.keys` to the names of the attributes that `state_dict` saves.
+
+        A subclass with more state overrides it, calls it, and adds to that list.
+        """
         self.keys = ["last_epoch", "last_lr"]
 
     def state_dict(self) -> dict[str, Any]:
-        """Where the schedule stands. Its settings are not included."""
+        """Returns the scheduler's position. An optimizer's `state_dict` includes it.
+
+        Returns:
+            A dict with "last_epoch", "last_lr" and any further state of a subclass. It does not
+            include the constructor's arguments.
+
+        Examples:
+            >>> from gradsmith.optimizer import lr
+            >>> scheduler = lr.ExponentialDecay(0.1, gamma=0.5)
+            >>> scheduler.step()
+            >>> scheduler.state_dict()
+            {'last_epoch': 1, 'last_lr': 0.05}
+        """
         self.state_keys()
         return {key: getattr(self, key) for key in self.keys if hasattr(self, key)}
 
@@ -87,7 +147,12 @@ class LRScheduler:
         return {key: state[key] for key in self.keys}
 
     def set_state_dict(self, state_dict: Mapping[str, Any]) -> None:
-        """Restores a `state_dict`."""
+        """Restores the scheduler's position.
+
+        Args:
+            state_dict: What `state_dict` returned for a scheduler of the same kind. Missing or
+                unexpected keys raise ValueError.
+        """
         vars(self).update(self._checked_state(state_dict))
 
     def set_dict(self, state_dict: Mapping[str, Any]) -> None:

@@ -1,4 +1,4 @@
-"""Schedules that fall and rise."""
+"""Schedulers whose learning rate falls and rises."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from ..._argument_checks import (
     checked_positive,
     optional_function,
 )
+from ..._training_hints import with_hints
 from ._base import LRScheduler
 
 
@@ -21,8 +22,33 @@ def _along_cosine(start: float, end: float, done: float) -> float:
     return end + (start - end) * (1 + math.cos(math.pi * done)) / 2
 
 
+@with_hints
 class CosineAnnealingDecay(LRScheduler):
-    """Follows a cosine down to `eta_min` at `T_max`, and back up at twice that."""
+    """A scheduler that lowers the learning rate along half a cosine wave.
+
+    After `t` calls of `step`, the learning rate is
+
+        eta_min + (learning_rate - eta_min) * (1 + cos(pi * t / T_max)) / 2
+
+    After `T_max` steps it rises again. PyTorch calls it `CosineAnnealingLR`.
+
+    Args:
+        learning_rate: The initial learning rate, at least 0.
+        T_max: The number of steps after which the rate reaches `eta_min`.
+        eta_min: The lowest learning rate.
+        last_epoch: The scheduler starts at `t = last_epoch + 1`, so -1 starts from the beginning.
+        verbose: Whether to print the learning rate at each step.
+
+    Examples:
+        >>> from gradsmith.optimizer import lr
+        >>> scheduler = lr.CosineAnnealingDecay(1.0, T_max=4)
+        >>> rates = []
+        >>> for _ in range(6):
+        ...     rates.append(round(scheduler(), 4))
+        ...     scheduler.step()
+        >>> rates
+        [1.0, 0.8536, 0.5, 0.1464, 0.0, 0.1464]
+    """
 
     def __init__(
         self,
@@ -40,10 +66,33 @@ class CosineAnnealingDecay(LRScheduler):
         return _along_cosine(self.base_lr, self.eta_min, self.last_epoch / self.T_max)
 
 
+@with_hints
 class CosineAnnealingWarmRestarts(LRScheduler):
-    """Follows a cosine towards `eta_min` for `T_0` epochs, and starts again `T_mult` times slower.
+    """A scheduler that lowers the learning rate along a cosine, and restarts periodically (SGDR).
 
-    `step` takes fractions of an epoch too.
+    Period `i`, counted from 0, has `T = T_0 * T_mult ** i` steps. After `s` of them, the rate is
+
+        eta_min + (learning_rate - eta_min) * (1 + cos(pi * s / T)) / 2
+
+    `step` accepts fractions too, as in `step(epoch + batch / batches)`.
+
+    Args:
+        learning_rate: The learning rate at the start of each period, at least 0.
+        T_0: The number of steps in the first period.
+        T_mult: The integer by which each restart multiplies the length of the period, at least 1.
+        eta_min: The learning rate that each period falls towards.
+        last_epoch: The scheduler starts at `t = last_epoch + 1`, so -1 starts from the beginning.
+        verbose: Whether to print the learning rate at each step.
+
+    Examples:
+        >>> from gradsmith.optimizer import lr
+        >>> scheduler = lr.CosineAnnealingWarmRestarts(1.0, T_0=3)
+        >>> rates = []
+        >>> for _ in range(6):
+        ...     rates.append(round(scheduler(), 4))
+        ...     scheduler.step()
+        >>> rates
+        [1.0, 0.75, 0.25, 1.0, 0.75, 0.25]
     """
 
     def __init__(
@@ -67,11 +116,45 @@ class CosineAnnealingWarmRestarts(LRScheduler):
         return _along_cosine(self.base_lr, self.eta_min, position % length / length)
 
 
+@with_hints
 class OneCycleLR(LRScheduler):
-    """Rises from `max_learning_rate / divide_factor`, and then falls to `end_learning_rate`.
+    """The one-cycle scheduler, which raises the learning rate to a peak and then lowers it.
 
-    The rise takes `phase_pct` of `total_steps`. With `three_phase`, it is first undone at the same
-    pace. A step beyond `total_steps` is an error.
+    With `t` for the number of calls of `step`, the rate starts at
+    `max_learning_rate / divide_factor`, reaches `max_learning_rate` at
+    `t = phase_pct * total_steps - 1`, and reaches `end_learning_rate` at `t = total_steps - 1`.
+    Once the fraction `f` of a phase from the rate `a` to the rate `b` is done, the rate is
+
+        b + (a - b) * (1 + cos(pi * f)) / 2    # with anneal_strategy="cos"
+        a + (b - a) * f                        # with anneal_strategy="linear"
+
+    Unlike PyTorch's, it does not change the optimizer's momentum, and it takes the final rate
+    itself in place of `final_div_factor`.
+
+    Args:
+        max_learning_rate: The learning rate at the peak.
+        total_steps: The number of steps in the cycle. A step beyond it raises ValueError.
+        divide_factor: The ratio of the peak rate to the initial rate, above 0.
+        end_learning_rate: The final learning rate.
+        phase_pct: The fraction of the steps in which the rate rises, from 0 to 1. With
+            `three_phase`, it must be below 0.5.
+        anneal_strategy: The shape of each phase, "cos" or "linear".
+        three_phase: Whether the rate first falls back to the initial rate, in as many steps as it
+            took to rise, and only then to `end_learning_rate`.
+        last_epoch: The scheduler starts at `t = last_epoch + 1`, so -1 starts from the beginning.
+        verbose: Whether to print the learning rate at each step.
+
+    Examples:
+        >>> from gradsmith.optimizer import lr
+        >>> scheduler = lr.OneCycleLR(
+        ...     1.0, total_steps=6, divide_factor=5, end_learning_rate=0.1, phase_pct=0.5
+        ... )
+        >>> rates = []
+        >>> for _ in range(6):
+        ...     rates.append(round(scheduler(), 4))
+        ...     scheduler.step()
+        >>> rates
+        [0.2, 0.6, 1.0, 0.775, 0.325, 0.1]
     """
 
     def __init__(
@@ -115,12 +198,40 @@ class OneCycleLR(LRScheduler):
         return rate
 
 
+@with_hints
 class CyclicLR(LRScheduler):
-    """Rises in a line from `base_learning_rate` to `max_learning_rate`, falls, and repeats.
+    """A scheduler whose learning rate rises and falls linearly between two bounds, in cycles.
 
-    The height halves with each cycle in mode "triangular2", and is multiplied by `exp_gamma` with
-    each step in "exp_range". A `scale_fn` replaces the mode: it gives the share of the height for
-    the number of the "cycle", from 1, or of "iterations", as `scale_mode` says.
+    After `t` calls of `step`, the learning rate is
+
+        base_learning_rate + (max_learning_rate - base_learning_rate) * x * scale
+
+    In each cycle, `x` rises from 0 to 1 in `step_size_up` steps, and falls back to 0 in
+    `step_size_down` steps. Unlike PyTorch's, it does not change the optimizer's momentum.
+
+    Args:
+        base_learning_rate: The learning rate at the start and at the end of each cycle.
+        max_learning_rate: The learning rate at the peak of a cycle whose `scale` is 1.
+        step_size_up: The number of steps in which the rate rises.
+        step_size_down: The number of steps in which it falls, by default `step_size_up`.
+        mode: How `scale` changes. It is 1 for "triangular", halves with each cycle for
+            "triangular2", and is `exp_gamma ** t` for "exp_range".
+        exp_gamma: The base of the mode "exp_range".
+        scale_fn: A function that returns `scale`, in place of `mode`, or None.
+        scale_mode: What `scale_fn` receives: "cycle" for the number of the cycle, from 1, or
+            "iterations" for `t`.
+        last_epoch: The scheduler starts at `t = last_epoch + 1`, so -1 starts from the beginning.
+        verbose: Whether to print the learning rate at each step.
+
+    Examples:
+        >>> from gradsmith.optimizer import lr
+        >>> scheduler = lr.CyclicLR(0.1, 0.5, step_size_up=2)
+        >>> rates = []
+        >>> for _ in range(6):
+        ...     rates.append(round(scheduler(), 4))
+        ...     scheduler.step()
+        >>> rates
+        [0.1, 0.3, 0.5, 0.3, 0.1, 0.3]
     """
 
     def __init__(

@@ -1,4 +1,4 @@
-"""Schedules that lower the rate by a formula or a table. `t` stands for `last_epoch`."""
+"""Schedulers that lower the learning rate by a formula or a table."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from ..._argument_checks import (
     checked_number,
     checked_positive,
 )
+from ..._training_hints import with_hints
 from ._base import LRScheduler
 
 
@@ -30,8 +31,29 @@ def _checked_epochs(owner: object, name: str, values: object) -> list[float]:
     return epochs
 
 
+@with_hints
 class PiecewiseDecay(LRScheduler):
-    """`values[i]` until `t` reaches `boundaries[i]`, and the last value after them all."""
+    """A scheduler that takes the learning rate from a table of constant pieces.
+
+    After `t` calls of `step`, the rate is `values[i]` for the first `i` with `t < boundaries[i]`.
+    From the last boundary on, it is the last value.
+
+    Args:
+        boundaries: The steps at which the rate changes, in increasing order.
+        values: The learning rates, one more than there are boundaries.
+        last_epoch: The scheduler starts at `t = last_epoch + 1`, so -1 starts from the beginning.
+        verbose: Whether to print the learning rate at each step.
+
+    Examples:
+        >>> from gradsmith.optimizer import lr
+        >>> scheduler = lr.PiecewiseDecay(boundaries=[2, 5], values=[0.1, 0.05, 0.01])
+        >>> rates = []
+        >>> for _ in range(6):
+        ...     rates.append(round(scheduler(), 4))
+        ...     scheduler.step()
+        >>> rates
+        [0.1, 0.1, 0.05, 0.05, 0.05, 0.01]
+    """
 
     def __init__(
         self,
@@ -54,8 +76,28 @@ class PiecewiseDecay(LRScheduler):
         return self.values[passed if passed < len(self.boundaries) else -1]
 
 
+@with_hints
 class NaturalExpDecay(LRScheduler):
-    """`learning_rate * exp(-gamma * t)`."""
+    """A scheduler that lowers the learning rate exponentially, with the base e.
+
+    After `t` calls of `step`, the rate is `learning_rate * exp(-gamma * t)`.
+
+    Args:
+        learning_rate: The initial learning rate, at least 0.
+        gamma: The decay constant, at least 0.
+        last_epoch: The scheduler starts at `t = last_epoch + 1`, so -1 starts from the beginning.
+        verbose: Whether to print the learning rate at each step.
+
+    Examples:
+        >>> from gradsmith.optimizer import lr
+        >>> scheduler = lr.NaturalExpDecay(1.0, gamma=0.5)
+        >>> rates = []
+        >>> for _ in range(6):
+        ...     rates.append(round(scheduler(), 4))
+        ...     scheduler.step()
+        >>> rates
+        [1.0, 0.6065, 0.3679, 0.2231, 0.1353, 0.0821]
+    """
 
     def __init__(
         self, learning_rate: float, gamma: float, last_epoch: int = -1, verbose: bool = False
@@ -67,8 +109,28 @@ class NaturalExpDecay(LRScheduler):
         return self.base_lr * math.exp(-self.gamma * self.last_epoch)
 
 
+@with_hints
 class InverseTimeDecay(LRScheduler):
-    """`learning_rate / (1 + gamma * t)`."""
+    """A scheduler that lowers the learning rate in inverse proportion to time.
+
+    After `t` calls of `step`, the rate is `learning_rate / (1 + gamma * t)`.
+
+    Args:
+        learning_rate: The initial learning rate, at least 0.
+        gamma: The amount by which the divisor grows in each step, at least 0.
+        last_epoch: The scheduler starts at `t = last_epoch + 1`, so -1 starts from the beginning.
+        verbose: Whether to print the learning rate at each step.
+
+    Examples:
+        >>> from gradsmith.optimizer import lr
+        >>> scheduler = lr.InverseTimeDecay(0.6, gamma=1.0)
+        >>> rates = []
+        >>> for _ in range(6):
+        ...     rates.append(round(scheduler(), 4))
+        ...     scheduler.step()
+        >>> rates
+        [0.6, 0.3, 0.2, 0.15, 0.12, 0.1]
+    """
 
     def __init__(
         self, learning_rate: float, gamma: float, last_epoch: int = -1, verbose: bool = False
@@ -80,10 +142,35 @@ class InverseTimeDecay(LRScheduler):
         return self.base_lr / (1 + self.gamma * self.last_epoch)
 
 
+@with_hints
 class PolynomialDecay(LRScheduler):
-    """Falls to `end_lr` as `(1 - t / decay_steps) ** power`, and stays there.
+    """A scheduler that lowers the learning rate to a final value along a polynomial.
 
-    With `cycle`, the next multiple of `decay_steps` is the end instead, again and again.
+    After `t` calls of `step`, the learning rate is
+
+        end_lr + (learning_rate - end_lr) * max(1 - t / decay_steps, 0) ** power
+
+    With `end_lr=0` it is PyTorch's `PolynomialLR`.
+
+    Args:
+        learning_rate: The initial learning rate, at least 0.
+        decay_steps: The number of steps after which the rate reaches `end_lr`.
+        end_lr: The final learning rate.
+        power: The exponent, above 0. With 1, the decay is linear.
+        cycle: Whether to replace `decay_steps` by its next multiple whenever `t` passes it, so that
+            the rate jumps up and decays again.
+        last_epoch: The scheduler starts at `t = last_epoch + 1`, so -1 starts from the beginning.
+        verbose: Whether to print the learning rate at each step.
+
+    Examples:
+        >>> from gradsmith.optimizer import lr
+        >>> scheduler = lr.PolynomialDecay(0.5, decay_steps=4, end_lr=0.1)
+        >>> rates = []
+        >>> for _ in range(6):
+        ...     rates.append(round(scheduler(), 4))
+        ...     scheduler.step()
+        >>> rates
+        [0.5, 0.4, 0.3, 0.2, 0.1, 0.1]
     """
 
     def __init__(
@@ -108,8 +195,29 @@ class PolynomialDecay(LRScheduler):
         return self.end_lr + (self.base_lr - self.end_lr) * math.pow(left, self.power)
 
 
+@with_hints
 class ExponentialDecay(LRScheduler):
-    """`learning_rate * gamma ** t`."""
+    """A scheduler that multiplies the learning rate by `gamma` at every step.
+
+    After `t` calls of `step`, the rate is `learning_rate * gamma ** t`. PyTorch calls it
+    `ExponentialLR`.
+
+    Args:
+        learning_rate: The initial learning rate, at least 0.
+        gamma: The factor, from 0 to 1.
+        last_epoch: The scheduler starts at `t = last_epoch + 1`, so -1 starts from the beginning.
+        verbose: Whether to print the learning rate at each step.
+
+    Examples:
+        >>> from gradsmith.optimizer import lr
+        >>> scheduler = lr.ExponentialDecay(0.8, gamma=0.5)
+        >>> rates = []
+        >>> for _ in range(6):
+        ...     rates.append(round(scheduler(), 4))
+        ...     scheduler.step()
+        >>> rates
+        [0.8, 0.4, 0.2, 0.1, 0.05, 0.025]
+    """
 
     def __init__(
         self, learning_rate: float, gamma: float, last_epoch: int = -1, verbose: bool = False
@@ -121,8 +229,30 @@ class ExponentialDecay(LRScheduler):
         return self.base_lr * math.pow(self.gamma, self.last_epoch)
 
 
+@with_hints
 class MultiStepDecay(LRScheduler):
-    """Multiplies the rate by `gamma` at each of the `milestones`."""
+    """A scheduler that multiplies the learning rate by `gamma` at each milestone.
+
+    After `t` calls of `step`, the rate is `learning_rate * gamma ** n`, where `n` is the number of
+    milestones that are at most `t`. PyTorch calls it `MultiStepLR`.
+
+    Args:
+        learning_rate: The initial learning rate, at least 0.
+        milestones: The steps at which the rate drops, in increasing order.
+        gamma: The factor, from 0 to 1.
+        last_epoch: The scheduler starts at `t = last_epoch + 1`, so -1 starts from the beginning.
+        verbose: Whether to print the learning rate at each step.
+
+    Examples:
+        >>> from gradsmith.optimizer import lr
+        >>> scheduler = lr.MultiStepDecay(1.0, milestones=[1, 4], gamma=0.1)
+        >>> rates = []
+        >>> for _ in range(6):
+        ...     rates.append(round(scheduler(), 4))
+        ...     scheduler.step()
+        >>> rates
+        [1.0, 0.1, 0.1, 0.1, 0.01, 0.01]
+    """
 
     def __init__(
         self,
@@ -140,8 +270,30 @@ class MultiStepDecay(LRScheduler):
         return self.base_lr * self.gamma ** bisect_right(self.milestones, self.last_epoch)
 
 
+@with_hints
 class StepDecay(LRScheduler):
-    """Multiplies the rate by `gamma` every `step_size` epochs."""
+    """A scheduler that multiplies the learning rate by `gamma` every `step_size` steps.
+
+    After `t` calls of `step`, the rate is `learning_rate * gamma ** (t // step_size)`. PyTorch
+    calls it `StepLR`.
+
+    Args:
+        learning_rate: The initial learning rate, at least 0.
+        step_size: The number of steps between two drops, at least 1.
+        gamma: The factor, from 0 to 1.
+        last_epoch: The scheduler starts at `t = last_epoch + 1`, so -1 starts from the beginning.
+        verbose: Whether to print the learning rate at each step.
+
+    Examples:
+        >>> from gradsmith.optimizer import lr
+        >>> scheduler = lr.StepDecay(0.1, step_size=2, gamma=0.5)
+        >>> rates = []
+        >>> for _ in range(6):
+        ...     rates.append(round(scheduler(), 4))
+        ...     scheduler.step()
+        >>> rates
+        [0.1, 0.1, 0.05, 0.05, 0.025, 0.025]
+    """
 
     def __init__(
         self,
@@ -159,8 +311,29 @@ class StepDecay(LRScheduler):
         return self.base_lr * math.pow(self.gamma, self.last_epoch // self.step_size)
 
 
+@with_hints
 class LambdaDecay(LRScheduler):
-    """`learning_rate * lr_lambda(t)`."""
+    """A scheduler that multiplies the initial learning rate by a function of the step.
+
+    After `t` calls of `step`, the rate is `learning_rate * lr_lambda(t)`. PyTorch calls it
+    `LambdaLR`.
+
+    Args:
+        learning_rate: The learning rate that the factors multiply, at least 0.
+        lr_lambda: A function that takes `t` and returns the factor.
+        last_epoch: The scheduler starts at `t = last_epoch + 1`, so -1 starts from the beginning.
+        verbose: Whether to print the learning rate at each step.
+
+    Examples:
+        >>> from gradsmith.optimizer import lr
+        >>> scheduler = lr.LambdaDecay(0.4, lambda t: min((t + 1) / 4, 1))
+        >>> rates = []
+        >>> for _ in range(6):
+        ...     rates.append(round(scheduler(), 4))
+        ...     scheduler.step()
+        >>> rates
+        [0.1, 0.2, 0.3, 0.4, 0.4, 0.4]
+    """
 
     def __init__(
         self,
@@ -176,8 +349,29 @@ class LambdaDecay(LRScheduler):
         return self.base_lr * float(self.lr_lambda(self.last_epoch))
 
 
+@with_hints
 class MultiplicativeDecay(LRScheduler):
-    """`learning_rate * lr_lambda(1) * ... * lr_lambda(t)`."""
+    """A scheduler that multiplies the previous learning rate by a function of the step.
+
+    After `t` calls of `step`, the rate is `learning_rate * lr_lambda(1) * ... * lr_lambda(t)`.
+    PyTorch calls it `MultiplicativeLR`.
+
+    Args:
+        learning_rate: The initial learning rate, at least 0.
+        lr_lambda: A function that takes the number of a step, from 1, and returns its factor.
+        last_epoch: The scheduler starts at `t = last_epoch + 1`, so -1 starts from the beginning.
+        verbose: Whether to print the learning rate at each step.
+
+    Examples:
+        >>> from gradsmith.optimizer import lr
+        >>> scheduler = lr.MultiplicativeDecay(0.8, lambda t: 0.5 if t < 4 else 1.0)
+        >>> rates = []
+        >>> for _ in range(6):
+        ...     rates.append(round(scheduler(), 4))
+        ...     scheduler.step()
+        >>> rates
+        [0.8, 0.4, 0.2, 0.1, 0.1, 0.1]
+    """
 
     def __init__(
         self,

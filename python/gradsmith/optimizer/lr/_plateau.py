@@ -1,4 +1,4 @@
-"""The schedule that follows a metric."""
+"""The scheduler that follows a metric."""
 
 from __future__ import annotations
 
@@ -8,14 +8,43 @@ from numbers import Real
 from typing import Any
 
 from ..._argument_checks import checked_choice, checked_int, checked_number
+from ..._training_hints import with_hints
 from ._base import LRScheduler
 
 
+@with_hints
 class ReduceOnPlateau(LRScheduler):
-    """Multiplies the rate by `factor` once more than `patience` steps in a row bring no gain.
+    """A scheduler that lowers the learning rate when a metric has stopped improving.
 
-    A gain beats the best value by `threshold`, a share of it for "rel" and an amount for "abs".
-    After a cut it skips `cooldown` steps. It stops at `min_lr`, and makes no cut up to `epsilon`.
+    Pass the metric, such as the validation loss, to each `step`. Once it has failed to improve on
+    its best value in more than `patience` consecutive steps, the rate becomes
+    `max(rate * factor, min_lr)`.
+
+    PyTorch calls it `ReduceLROnPlateau`. Unlike that, it ignores the metric during a cooldown, so a
+    value from a cooldown never becomes the best one.
+
+    Args:
+        learning_rate: The initial learning rate, at least 0.
+        mode: "min" if a lower metric is better, or "max" if a higher one is.
+        factor: The factor that multiplies the rate, at least 0 and below 1.
+        patience: The number of consecutive steps without improvement that leave the rate as it is.
+        threshold: The margin by which a value must beat the best one to count as an improvement.
+        threshold_mode: "rel" for a margin of `threshold * abs(best)`, or "abs" for `threshold`.
+        cooldown: The number of steps to ignore after a reduction.
+        min_lr: The lowest rate to which it reduces.
+        epsilon: A reduction is skipped unless it lowers the rate by more than this.
+        verbose: Whether to print the learning rate at each reduction.
+
+    Examples:
+        >>> from gradsmith.optimizer import lr
+        >>> scheduler = lr.ReduceOnPlateau(0.1, factor=0.5, patience=1)
+        >>> for loss in [3.0, 2.0, 2.5, 2.1]:
+        ...     scheduler.step(loss)
+        ...     print(scheduler())
+        0.1
+        0.1
+        0.1
+        0.05
     """
 
     def __init__(
@@ -57,7 +86,13 @@ class ReduceOnPlateau(LRScheduler):
         return value < self.best - margin if self.mode == "min" else value > self.best + margin
 
     def step(self, metrics: Any, epoch: float | None = None) -> None:  # type: ignore[override]
-        """Takes the latest value: a number, or a tensor or array with one element."""
+        """Records the latest value of the metric, and lowers the learning rate on a plateau.
+
+        Args:
+            metrics: A number, or a tensor or array with one element.
+            epoch: The new value of `last_epoch`, which otherwise grows by 1. It does not affect the
+                learning rate.
+        """
         value = metrics.item() if getattr(metrics, "size", None) == 1 else metrics
         if not isinstance(value, Real):
             raise TypeError(f"ReduceOnPlateau: 'metrics' must be one number, got {metrics!r}")

@@ -1,4 +1,4 @@
-"""Schedules that start with a straight line. `t` stands for `last_epoch`."""
+"""Schedulers whose learning rate changes linearly at first."""
 
 from __future__ import annotations
 
@@ -7,14 +7,38 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..._argument_checks import checked_fraction, checked_int, checked_number, checked_positive
+from ..._training_hints import with_hints
 from ._base import LRScheduler
 from ._plateau import ReduceOnPlateau
 
 _INNER = "LinearWarmup_LR"
 
 
+@with_hints
 class NoamDecay(LRScheduler):
-    """`learning_rate * d_model ** -0.5 * min(t ** -0.5, t * warmup_steps ** -1.5)`."""
+    """The scheduler of the original Transformer: a linear warmup, then inverse square root decay.
+
+    After `t` calls of `step`, the learning rate is 0 for `t = 0`, and otherwise
+
+        learning_rate * d_model ** -0.5 * min(t ** -0.5, t * warmup_steps ** -1.5)
+
+    Args:
+        d_model: The number of features of the model, above 0.
+        warmup_steps: The step at which the rate peaks, above 0.
+        learning_rate: A factor that multiplies the whole schedule.
+        last_epoch: The scheduler starts at `t = last_epoch + 1`, so -1 starts from the beginning.
+        verbose: Whether to print the learning rate at each step.
+
+    Examples:
+        >>> from gradsmith.optimizer import lr
+        >>> scheduler = lr.NoamDecay(d_model=25, warmup_steps=4)
+        >>> rates = []
+        >>> for _ in range(6):
+        ...     rates.append(round(scheduler(), 4))
+        ...     scheduler.step()
+        >>> rates
+        [0.0, 0.025, 0.05, 0.075, 0.1, 0.0894]
+    """
 
     def __init__(
         self,
@@ -34,10 +58,36 @@ class NoamDecay(LRScheduler):
         return self.base_lr * ramp / math.sqrt(self.d_model * latest)
 
 
+@with_hints
 class LinearWarmup(LRScheduler):
-    """Goes from `start_lr` towards `end_lr` for `warmup_steps`, and is then `learning_rate`.
+    """A scheduler that raises the learning rate linearly before a constant or another scheduler.
 
-    If that is a schedule, this one steps it, from its epoch 0.
+    After `t` calls of `step`, and while `t < warmup_steps`, the rate is
+
+        start_lr + (end_lr - start_lr) * t / warmup_steps
+
+    From then on it is `learning_rate`. In PyTorch, this takes a `SequentialLR` that starts with a
+    `LinearLR`.
+
+    Args:
+        learning_rate: The rate after the warmup: a number, or any scheduler but `ReduceOnPlateau`.
+            This scheduler sets that one to its step `t - warmup_steps`, so do not step it yourself.
+        warmup_steps: The number of steps in the warmup, at least 0.
+        start_lr: The learning rate at the start of the warmup.
+        end_lr: The learning rate that the warmup rises towards, at least `start_lr`.
+        last_epoch: The scheduler starts at `t = last_epoch + 1`, so -1 starts from the beginning.
+        verbose: Whether to print the learning rate at each step.
+
+    Examples:
+        >>> from gradsmith.optimizer import lr
+        >>> decay = lr.ExponentialDecay(0.3, gamma=0.5)
+        >>> scheduler = lr.LinearWarmup(decay, warmup_steps=3, start_lr=0.0, end_lr=0.3)
+        >>> rates = []
+        >>> for _ in range(6):
+        ...     rates.append(round(scheduler(), 4))
+        ...     scheduler.step()
+        >>> rates
+        [0.0, 0.1, 0.2, 0.3, 0.15, 0.075]
     """
 
     def __init__(
@@ -88,8 +138,33 @@ class LinearWarmup(LRScheduler):
         vars(self).update(own)
 
 
+@with_hints
 class LinearLR(LRScheduler):
-    """`learning_rate` times a factor that goes from `start_factor` to `end_factor`, and stays."""
+    """A scheduler that multiplies the learning rate by a factor which changes linearly.
+
+    After `t` calls of `step`, the learning rate is
+
+        learning_rate * (start_factor + (end_factor - start_factor) * min(t / total_steps, 1))
+
+    Args:
+        learning_rate: The learning rate that the factor multiplies, at least 0.
+        total_steps: The number of steps after which the factor reaches `end_factor`. It is
+            PyTorch's `total_iters`.
+        start_factor: The initial factor, from 0 to 1.
+        end_factor: The final factor, from 0 to 1.
+        last_epoch: The scheduler starts at `t = last_epoch + 1`, so -1 starts from the beginning.
+        verbose: Whether to print the learning rate at each step.
+
+    Examples:
+        >>> from gradsmith.optimizer import lr
+        >>> scheduler = lr.LinearLR(0.4, total_steps=3, start_factor=0.25)
+        >>> rates = []
+        >>> for _ in range(6):
+        ...     rates.append(round(scheduler(), 4))
+        ...     scheduler.step()
+        >>> rates
+        [0.1, 0.2, 0.3, 0.4, 0.4, 0.4]
+    """
 
     def __init__(
         self,
