@@ -99,10 +99,14 @@ PyObject* op_function(PyObject* name) {
   if (std::ranges::any_of(wrappers(), [&](const Wrapper& each) { return each.name == text; })) {
     return PyObject_GetAttrString(core_module, op->name);
   }
-  static auto* const definitions = new std::map<const OpInfo*, PyMethodDef>;
-  const PyMethodDef definition{op->name, as_method(call_boxed), METH_FASTCALL | METH_KEYWORDS};
-  const Object capsule(PyCapsule_New(const_cast<OpInfo*>(op), nullptr, nullptr));
-  return PyCFunction_New(&definitions->try_emplace(op, definition).first->second, capsule.get());
+  // Like a wrapper, the function is made once and never freed.
+  static auto* const boxed = new std::map<const OpInfo*, Object>;
+  if (!boxed->contains(op)) {
+    const Object capsule(PyCapsule_New(const_cast<OpInfo*>(op), nullptr, nullptr));
+    const Wrapper wrapper{op->name, call_boxed};
+    boxed->emplace(op, Object(PyCFunction_New(define(wrapper, nullptr), capsule.get())));
+  }
+  return Py_NewRef(boxed->at(op).get());
 }
 
 void define_tensor_operators(PyTypeObject& type) {

@@ -13,6 +13,7 @@ def test_an_op_with_a_wrapper_gives_that_wrapper():
 
 def test_an_op_without_a_wrapper_takes_keywords_and_records_its_gradient():
     assert not hasattr(_C, "_sum")
+    assert gs.op_info(_C._op_function("_sum"))["name"] == "_sum"
     x = gs.to_tensor([[1.0, 2.0], [3.0, 4.0]], stop_gradient=False)
     sums = _C._op_function("_sum")(x, keepdim=True, axis=1)
     assert sums.tolist() == [[3.0], [7.0]]
