@@ -99,7 +99,8 @@ def op_info(name: str | Callable[..., object]) -> OpInfo:
         if name in loaded:
             return copy.deepcopy(loaded[name][1])
         own = getattr(name, "__name__", "")
-        for info in _table().values() if getattr(_C, own, None) is name else ():
+        function = _C._op_function(own) if own in _table() else getattr(_C, own, None)
+        for info in _table().values() if function is name else ():
             if own == info["name"] or own in info["aliases"]:
                 return copy.deepcopy(info)
         raise ValueError(f"op_info: {name!r} is not the function of an op")
