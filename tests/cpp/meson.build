@@ -60,6 +60,9 @@ foreach example : ['fit_line', 'run_saved', 'train_cnn']
     build_by_default: false,
   )
 endforeach
+if has_cuda
+  full_cpp_tests += optimized_cuda
+endif
 subdir('emulation')
 subdir('scratch')
 

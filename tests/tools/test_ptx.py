@@ -19,7 +19,8 @@ BUILD = Path(__file__).parents[2] / "build"
 def kernels_in(source, folder, instead=None):
     """The PTX of each kernel by name, compiled as the build compiles `source`."""
     entries = json.loads((BUILD / "compile_commands.json").read_text())
-    commands = [each["command"] for each in entries if each["file"].endswith(f"/{source}")]
+    optimized = [each for each in entries if "quick_cuda" not in each["output"]]
+    commands = [each["command"] for each in optimized if each["file"].endswith(f"/{source}")]
     if not commands:
         pytest.skip("this build has no CUDA back end")
     words = shlex.split(commands[0])

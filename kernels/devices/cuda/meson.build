@@ -42,28 +42,32 @@ shared_nvcc_args = [
   '--diag-suppress=1835',
   '-Xcompiler=-fwrapv,-ffp-contract=off,-Wno-missing-field-initializers',
 ]
+strict_args = get_option('werror') ? ['--Werror=all-warnings', '-Xcompiler=-Werror'] : []
+quick_args = [shared_nvcc_args, strict_args, '--Ofast-compile=max']
 foreach arch : archs
   # With PTX, which the driver compiles for any later GPU.
   shared_nvcc_args += f'-gencode=arch=compute_@arch@,code=[sm_@arch@,compute_@arch@]'
+  quick_args += f'-gencode=arch=compute_@arch@,code=compute_@arch@'
 endforeach
-nvcc_args = shared_nvcc_args
-if get_option('werror')
-  nvcc_args += ['--Werror=all-warnings', '-Xcompiler=-Werror']
-endif
 
 with_nvcc = {
-  'cuda_args': nvcc_args,
+  'cuda_args': [shared_nvcc_args, strict_args],
   'include_directories': root_headers,
   'implicit_include_directories': false,
   'override_options': ['cuda_std=c++20'],
   'pic': true,
 }
 
-cuda_kernels = static_library(
-  'cuda_kernels',
-  [cuda_kernel_sources, generated['cuda'], generated['functors']],
-  kwargs: with_nvcc,
-)
+cuda_kernels = static_library('cuda_kernels', cuda_kernel_sources, kwargs: with_nvcc)
+# With `quick_cuda`, only `tools/dev test --full` builds the optimized form.
+generated_cuda = [generated['cuda'], generated['functors']]
+optimized_cuda = static_library('generated_cuda', generated_cuda, kwargs: with_nvcc, build_by_default: false)
+linked_cuda = optimized_cuda
+if get_option('quick_cuda')
+  quick = {'cuda_args': quick_args, 'override_options': ['cuda_std=c++20', 'optimization=0']}
+  linked_cuda = static_library('quick_cuda', generated_cuda, kwargs: with_nvcc + quick)
+endif
+
 cublas_headers = search.stdout().splitlines()[0]
 cublas_library = search.stdout().splitlines()[1]
 # After all others, so that a wheel's copies of the toolkit's headers are never used.
@@ -73,7 +77,7 @@ cuda_module = shared_module(
   'gradsmith_cuda',
   cuda_host_sources,
   dependencies: [gradsmith, toolkit, cublas],
-  link_whole: cuda_kernels,
+  link_whole: [cuda_kernels, linked_cuda],
   link_language: 'cpp',
   link_args: [
     '-Wl,--version-script=' + cuda_exports,

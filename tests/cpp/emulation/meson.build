@@ -29,7 +29,7 @@ foreach shard : range(shards)
   )
 endforeach
 
-emulated_code = {'dependencies': emulated, 'override_options': ['optimization=1'], 'build_by_default': false}
+emulated_code = {'dependencies': emulated, 'override_options': ['optimization=g'], 'build_by_default': false}
 emulation_exports = meson.current_source_dir() / 'exports.map'
 emulated_back_end = emulated_code + {
   'link_whole': static_library(
