@@ -36,8 +36,12 @@ if kit != ''
   dlpack = kit_headers
 elif packaged.returncode() == 0
   dlpack = declare_dependency(compile_args: '-isystem' + packaged.stdout().strip())
+elif cpp.has_header_symbol('dlpack/dlpack.h', 'kDLFloat8_e4m3fn')
+  # That symbol came with version 1.1. DLPack's CMake package says 0.6 whatever its version is.
+  dlpack = declare_dependency()
 else
-  dlpack = dependency('dlpack', version: '>=1.1', include_type: 'system')
+  subproject('dlpack')
+  dlpack = dependency('dlpack', include_type: 'system')
 endif
 
 # A user's ops link to this module and to the libraries. They find each by its soname, already loaded.
