@@ -36,7 +36,8 @@ void set_error(PyObject* type, const char* text) {
 }  // namespace
 
 PyObject* raise_current(const char* name) {
-  // They were meant for an op that will not be called now.
+  // A tracing recorder may hold notes of symbolic sizes for the op that has just failed. They must
+  // not be matched to the next op's arguments, so they become guards.
   if (Recorder* const recorder = Recorder::innermost()) recorder->guard_notes();
   try {
     throw;

@@ -7,7 +7,8 @@
 
 namespace gs::python {
 
-// Call it in a catch block. The message starts with `name`, if there is one. Returns null.
+// Sets Python's error from the exception that is being handled, so call it in a catch block. The
+// message starts with `name`, unless that is null. It returns null, for the caller to pass on.
 PyObject* raise_current(const char* name);
 
 // Runs `body`, and reports an exception as the C API expects: by null, or by -1.
@@ -25,7 +26,7 @@ auto guarded(const char* name, const Body& body) -> decltype(body()) {
   }
 }
 
-// What an error message says was received: a type, and the value of a short one.
+// Describes an argument for an error message: its type, and its value too if that is short.
 std::string describe(PyObject* object);
 
 }  // namespace gs::python

@@ -1,4 +1,4 @@
-// Parses the arguments of a method that is not called often.
+// A throwing form of PyArg_ParseTupleAndKeywords, for methods whose speed does not matter.
 #pragma once
 
 #include <array>

@@ -26,7 +26,8 @@ class Object {
     std::swap(object_, other.object_);
     return *this;
   }
-  // A daemon thread that Python ends at exit unwinds without the lock, and must leave counts alone.
+  // When Python ends a daemon thread at exit, its stack unwinds without the GIL. The reference is
+  // then leaked, since changing its count would be a data race.
   ~Object() {
     if (object_ != nullptr && PyGILState_Check() != 0) Py_DECREF(object_);
   }
@@ -41,7 +42,7 @@ class Object {
   PyObject* object_ = nullptr;
 };
 
-// For the C API's functions that return a negative status.
+// Throws PythonError if a function of the C API has reported failure by a negative status.
 inline int check(int status) {
   if (status < 0) throw PythonError();
   return status;

@@ -17,7 +17,7 @@
 namespace gs::python {
 namespace {
 
-// Never released, like the module.
+// These references are never released, as the module is never unloaded.
 std::array<PyObject*, kDTypeCount> dtype_objects;
 PyObject* dtype_name_of;
 
@@ -32,7 +32,8 @@ int64_t int64_of(PyObject* integer) {
   return value;
 }
 
-// A number, or a tensor or array that holds just one.
+// Reads a number, or a tensor or array with one element. While a program is traced, it tells the
+// recorder which argument the number goes to: `position` is its index in a list, or `kWhole`.
 std::optional<Scalar> single_number(PyObject* object, const char* name, int32_t position) {
   if (is_size(object)) return trace_size_argument(object, name, position);
   if (const std::optional<Scalar> number = as_number(object)) return number;
@@ -54,7 +55,6 @@ std::optional<Scalar> single_number(PyObject* object, const char* name, int32_t 
   return item(to_global(unwrap(object)));
 }
 
-// The position is that in a list which is the argument.
 Scalar read_number(PyObject* object, const char* name, int32_t position) {
   const std::optional<Scalar> number = single_number(object, name, position);
   if (!number) refuse(object, name, "a number");
@@ -71,7 +71,7 @@ int64_t read_int(PyObject* object, const char* name, int32_t position) {
   return int64_of(Object(PyNumber_Index(object)).get());
 }
 
-Ints follow_items(const Tensor& vector, const char* name, Recorder& recorder) {
+Ints read_traced_ints(const Tensor& vector, const char* name, Recorder& recorder) {
   Ints ints;
   for (const program::SlotValue& each : recorder.perform(builtins::items, {vector})) {
     recorder.note({name, static_cast<int32_t>(ints.size()), each.number});
@@ -140,7 +140,7 @@ Ints read(PyObject* object, const char* name) {
     return read<int64_t>(object, name);
   }
   if (Recorder* const recorder = is_tensor(object) ? Recorder::current() : nullptr) {
-    return follow_items(unwrap(object), name, *recorder);
+    return read_traced_ints(unwrap(object), name, *recorder);
   }
   const Object items(PySequence_Tuple(object));
   Ints ints;

@@ -16,10 +16,12 @@ inline bool is_plain_sequence(PyObject* object) {
   return PyList_Check(object) || PyTuple_Check(object) || PyRange_Check(object);
 }
 
-// A Python or NumPy number. An int beyond 64 bits throws.
+// Reads a Python or NumPy number, and gives no value for anything else. It throws ValueError for an
+// int that does not fit in 64 bits.
 std::optional<Scalar> as_number(PyObject* object);
 
-// Reads the argument called `name`, and throws TypeError if it is no T.
+// Reads the argument called `name`, and throws TypeError if it is not a T. The primary template
+// serves `std::optional`, which is empty for None.
 template <class T>
 T read(PyObject* object, const char* name) {
   return object == Py_None ? T() : T(read<typename T::value_type>(object, name));

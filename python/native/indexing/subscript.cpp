@@ -20,7 +20,7 @@
 namespace gs::python {
 namespace {
 
-// What the arrays of an index pick from.
+// The tensor that the advanced part of an index selects from.
 Tensor view_for_arrays(const Tensor& x, const Index& index) {
   return index.keeps_all() ? x : index.view_of(x);
 }
@@ -102,7 +102,8 @@ PyObject* row(PyObject* self, Py_ssize_t index) {
   return guarded("getitem", [&] {
     const profiler::Span span(profiler::Phase::Wrapper, "getitem");
     const OuterCall outer("getitem");
-    // The error that ends a loop is no op's, since a recorder gives up on those.
+    // Python ends a loop over the rows with this IndexError. It must not come from the op, since a
+    // trace is abandoned when an op fails.
     if (unwrap(self).ndim() > 0 && index == global_shape(unwrap(self))[0]) {
       fail<IndexError>("index {} is out of range for shape {}", index, unwrap(self).shape());
     }

@@ -14,8 +14,9 @@ namespace {
 
 using Number = PyNumberMethods;
 
-// Anything else gets its own turn at the operator. Gives -1 after an error. A list counts, for the
-// wrapper to refuse: Python would call `x == [1, 2]` False, and repeat the list for `x * [1, 2]`.
+// Returns 1 if the op should handle this operand, 0 if the operator should return NotImplemented,
+// or -1 after an error. A list gives 1, so that the op raises TypeError for it. Otherwise Python
+// would answer False for `x == [1, 2]`, and repeat the list for `x * [1, 2]`.
 int is_operand(PyObject* object) {
   if (Py_IS_TYPE(object, &tensor_type) || PyFloat_CheckExact(object) || PyLong_Check(object))
     return 1;
@@ -35,7 +36,8 @@ PyObject* call_with(WrapperCall call, PyObject* left, PyObject* right) {
   return call(nullptr, args.data(), 2, nullptr);
 }
 
-// A slot takes no context, so each has a function and a variable of its own.
+// CPython passes no context to a slot function, so each slot gets its own instantiation, which
+// remembers the wrapper to call.
 template <auto Member>
 struct Slot {
   static inline WrapperCall call = nullptr;

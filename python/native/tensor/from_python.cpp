@@ -21,22 +21,23 @@
 namespace gs::python {
 namespace {
 
-// Flattens nested data. Each array in it stands for a run of placeholders among the numbers.
-class Collector {
+// Flattens nested data into one list of numbers, and finds their shape. An array or a tensor among
+// the data reserves a range of that list, into which `build` copies it.
+class Flattener {
  public:
-  Collector(PyObject* data, std::optional<DType> cast_to) : cast_to_(cast_to) { visit(data, 0); }
+  Flattener(PyObject* data, std::optional<DType> cast_to) : cast_to_(cast_to) { visit(data, 0); }
 
-  // Bool if there are no elements.
+  // The widest kind among the elements, or Bool if there are none.
   Kind kind() const {
     Kind kind = kind_;
     for (const auto& [offset, part] : arrays_) kind = std::max(kind, kind_of(part.dtype()));
     return kind;
   }
-  bool is_blank() const { return numbers_.empty() && arrays_.empty(); }
+  bool is_empty() const { return numbers_.empty() && arrays_.empty(); }
 
   bool needs_gradient() const { return needs_gradient_; }
   bool would_lose_gradient() const {
-    return needs_gradient_ && std::ranges::any_of(live_, [](const auto& each) {
+    return needs_gradient_ && std::ranges::any_of(traced_parts_, [](const auto& each) {
              return is_tensor(each.second.get()) && has_gradient_to_lose(unwrap(each.second.get()));
            });
   }
@@ -50,8 +51,8 @@ class Collector {
     }
     Tensor made(placed_on(all, place));
     Recorder* const recorder = Recorder::current();
-    if (recorder != nullptr && !live_.empty()) record_parts(made, *recorder);
-    for (const auto& [offset, part] : live_) {
+    if (recorder != nullptr && !traced_parts_.empty()) record_parts(made, *recorder);
+    for (const auto& [offset, part] : traced_parts_) {
       if (recorder != nullptr) break;
       is_size(part.get()) ? void(number_of(part.get(), nullptr))
                           : refuse_variable(unwrap(part.get()));
@@ -60,11 +61,12 @@ class Collector {
   }
 
  private:
-  // To a program, the data are a constant into which the tensors and sizes are then written.
+  // A traced program holds the data as a constant. This records the writes that put the tensors
+  // and symbolic sizes into it, so that a run uses their current values.
   void record_parts(const Tensor& made, Recorder& recorder) const {
     const NoGrad values_only;
     const Tensor flat = ops::reshape(made, {-1});
-    for (const auto& [offset, part] : live_) {
+    for (const auto& [offset, part] : traced_parts_) {
       const int64_t count = is_size(part.get()) ? 1 : unwrap(part.get()).numel();
       const Tensor region = ops::_index(flat, {views::kSlice, offset, offset + count, 1});
       if (is_size(part.get())) {
@@ -83,8 +85,8 @@ class Collector {
     return kind_ > kind_of(dtype) ? default_dtype(kind_) : dtype;
   }
 
-  // The first path down the data sets the shape, and the others must repeat it.
-  void meet_axis(size_t depth, int64_t size) {
+  // The first item at each depth sets the shape, and every later item must agree with it.
+  void check_axis(size_t depth, int64_t size) {
     if (!has_shape_) {
       shape_.push_back(size);
       checked_numel(shape_);
@@ -93,7 +95,7 @@ class Collector {
     }
   }
 
-  void meet_end(size_t depth) {
+  void check_depth(size_t depth) {
     has_shape_ = true;
     if (depth != shape_.size()) fail_ragged();
   }
@@ -103,8 +105,8 @@ class Collector {
   }
 
   void add_array(Array part, size_t depth) {
-    for (const int64_t size : part.shape()) meet_axis(depth++, size);
-    meet_end(depth);
+    for (const int64_t size : part.shape()) check_axis(depth++, size);
+    check_depth(depth);
     const size_t offset = numbers_.size();
     numbers_.resize(offset + part.numel(), Scalar(false));
     arrays_.emplace_back(offset, std::move(part));
@@ -114,16 +116,16 @@ class Collector {
     if (is_plain_sequence(data)) {
       const Object items(PySequence_Tuple(data));
       const Py_ssize_t size = PyTuple_GET_SIZE(items.get());
-      meet_axis(depth, size);
-      if (size == 0) meet_end(depth + 1);
+      check_axis(depth, size);
+      if (size == 0) check_depth(depth + 1);
       for (Py_ssize_t i = 0; i < size; ++i) visit(PyTuple_GET_ITEM(items.get(), i), depth + 1);
     } else if (is_tensor(data)) {
       needs_gradient_ = needs_gradient_ || should_record(unwrap(data));
       report_value_read(unwrap(data));
-      live_.emplace_back(numbers_.size(), Object::share(data));
+      traced_parts_.emplace_back(numbers_.size(), Object::share(data));
       add_array(to_global(unwrap(data)).array(), depth);
     } else if (is_size(data)) {
-      live_.emplace_back(numbers_.size(), Object::share(data));
+      traced_parts_.emplace_back(numbers_.size(), Object::share(data));
       visit(Object::share(data).attribute("_value").get(), depth);
     } else if (!PyFloat_CheckExact(data) && !PyLong_Check(data) &&
                (is_numpy_array(data) || is_numpy_scalar(data))) {
@@ -132,7 +134,7 @@ class Collector {
       if (is_number) check_fits(to_numbers(part)[0], *cast_to_);
       add_array(std::move(part), depth);
     } else if (const std::optional<Scalar> number = as_number(data)) {
-      meet_end(depth);
+      check_depth(depth);
       numbers_.push_back(*number);
       kind_ = std::max(kind_, number->kind());
     } else if (const Object offered = array_offered_by(data); offered.get() != nullptr) {
@@ -150,7 +152,7 @@ class Collector {
   Kind kind_ = Kind::Bool;
   std::vector<Scalar> numbers_;
   std::vector<std::pair<int64_t, Array>> arrays_;
-  std::vector<std::pair<int64_t, Object>> live_;  // The tensors and Sizes.
+  std::vector<std::pair<int64_t, Object>> traced_parts_;  // Tensors and symbolic sizes, by offset.
 };
 
 Tensor copy_of_tensor(const Tensor& x, std::optional<DType> wanted, std::optional<Place> place) {
@@ -177,13 +179,13 @@ Tensor copy_from_python(PyObject* data, std::optional<DType> dtype, std::optiona
     if (const Object offered = is_plain ? Object() : array_offered_by(data); offered.get()) {
       return copy_from_python(offered.get(), dtype, place);
     }
-    const Collector collector(data, dtype);
-    if (is_float(dtype.value_or(DType::Float32)) && collector.would_lose_gradient()) {
+    const Flattener flattener(data, dtype);
+    if (is_float(dtype.value_or(DType::Float32)) && flattener.would_lose_gradient()) {
       fail<RuntimeError>(
           "a tensor in the list needs a gradient, which the copy would drop; use stack to pass "
           "it on, or detach() the tensor for its values alone");
     }
-    return as_constant(collector.build(dtype, home));
+    return as_constant(flattener.build(dtype, home));
   }
   const Array array = copy_from_numpy(data);
   return as_constant(Tensor(placed_on(dense(array, dtype.value_or(array.dtype())), home)));
@@ -191,18 +193,18 @@ Tensor copy_from_python(PyObject* data, std::optional<DType> dtype, std::optiona
 
 Tensor copy_index_from_python(PyObject* data, Place place) {
   if (is_numpy_array(data)) return Tensor(placed_on(copy_from_numpy(data, DType::Int64), place));
-  const Collector collector(data, DType::Int64);
-  const bool is_integer = collector.is_blank() || collector.kind() == Kind::Integer;
-  return collector.build(is_integer ? DType::Int64 : default_dtype(collector.kind()), place);
+  const Flattener flattener(data, DType::Int64);
+  const bool is_integer = flattener.is_empty() || flattener.kind() == Kind::Integer;
+  return flattener.build(is_integer ? DType::Int64 : default_dtype(flattener.kind()), place);
 }
 
 Tensor stack_from_python(PyObject* data, DType dtype, Place place) {
   if (is_tensor(data)) return transfer_recorded(to_global(unwrap(data)), place, dtype);
-  const Collector collector = [&] {
+  const Flattener flattener = [&] {
     const Suspension unseen;  // The values of a tensor with history are not used from here.
-    return Collector(data, dtype);
+    return Flattener(data, dtype);
   }();
-  if (!collector.needs_gradient()) return collector.build(dtype, place);
+  if (!flattener.needs_gradient()) return flattener.build(dtype, place);
   const Object items(PySequence_Tuple(data));
   TensorList parts;
   for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(items.get()); ++i) {

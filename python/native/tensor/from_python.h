@@ -8,15 +8,15 @@
 
 namespace gs::python {
 
-// Always new memory. With no dtype, arrays and tensors keep theirs and numbers take the default.
-// With no place, a tensor keeps its own and all else goes to the default one.
-// It refuses a list that holds a tensor whose gradient would be lost.
+// Copies the data into new memory. Without `dtype`, arrays and tensors keep their dtype, and
+// numbers take the default one. Without `place`, a tensor keeps its place, and other data go to the
+// default. It refuses a list that holds a tensor whose gradient would be lost.
 Tensor copy_from_python(PyObject* data, std::optional<DType> dtype, std::optional<Place> place);
 
-// The same for an index: integers of any dtype, and a list without elements, give int64.
+// Copies the data of an index. Integers of any dtype, and an empty list, give int64.
 Tensor copy_index_from_python(PyObject* data, Place place);
 
-// A value to assign, with the history of the tensors among the data.
+// Converts the right side of `x[index] = data`. Tensors among the data keep their gradients.
 Tensor stack_from_python(PyObject* data, DType dtype, Place place);
 
 }  // namespace gs::python

@@ -17,14 +17,16 @@
 namespace gs::python {
 namespace {
 
-Array leaving(PyObject* self) {
+// The data, ready to be read on the CPU. Active modes are told that the values leave the graph.
+Array export_array(PyObject* self) {
   guard_value_read(unwrap(self));
   report_value_read(unwrap(self));
   return when_ready(to_global(traced_values_of(unwrap(self))));
 }
 
-// Nothing depends on more than whether it is zero if `truth_only`.
-Scalar number_in(PyObject* self, bool truth_only = false) {
+// Reads the only element. A trace gets a guard on its value, or with `truth_only` just on whether
+// it is zero.
+Scalar read_item(PyObject* self, bool truth_only = false) {
   const Tensor tensor = to_global(traced_values_of(unwrap(self)));
   refuse_variable(tensor);
   const Scalar number = tensor.place().is_cpu() ? item(tensor) : item(Tensor(when_ready(tensor)));
@@ -32,9 +34,9 @@ Scalar number_in(PyObject* self, bool truth_only = false) {
   return number;
 }
 
-Scalar number_leaving(PyObject* self) {
+Scalar export_number(PyObject* self) {
   report_value_read(unwrap(self));
-  return number_in(self);
+  return read_item(self);
 }
 
 PyObject* nest(const Dims& shape, size_t axis, const Scalar*& next) {
@@ -48,7 +50,7 @@ PyObject* nest(const Dims& shape, size_t axis, const Scalar*& next) {
 }  // namespace
 
 PyObject* to_numpy(PyObject* self, PyObject* /*unused*/) {
-  return guarded("numpy", [&] { return copy_to_numpy(leaving(self)).release(); });
+  return guarded("numpy", [&] { return copy_to_numpy(export_array(self)).release(); });
 }
 
 PyObject* as_array(PyObject* self, PyObject* args, PyObject* keywords) {
@@ -73,7 +75,7 @@ PyObject* as_array(PyObject* self, PyObject* args, PyObject* keywords) {
 
 PyObject* to_list(PyObject* self, PyObject* /*unused*/) {
   return guarded("tolist", [&] {
-    const Array array = leaving(self);
+    const Array array = export_array(self);
     const std::vector<Scalar> numbers = to_numbers(array);
     const Scalar* next = numbers.data();
     return nest(array.shape(), 0, next);
@@ -82,19 +84,19 @@ PyObject* to_list(PyObject* self, PyObject* /*unused*/) {
 
 PyObject* to_item(PyObject* self, PyObject* index) {
   return guarded("item", [&] {
-    if (PyTuple_GET_SIZE(index) == 0) return to_python(number_leaving(self));
+    if (PyTuple_GET_SIZE(index) == 0) return to_python(export_number(self));
     const Object pick = provided("item_at");
     return PyObject_CallFunctionObjArgs(pick.get(), self, index, nullptr);
   });
 }
 
 PyObject* to_float(PyObject* self) {
-  return guarded("float", [&] { return PyFloat_FromDouble(number_leaving(self).real()); });
+  return guarded("float", [&] { return PyFloat_FromDouble(export_number(self).real()); });
 }
 
 PyObject* to_int(PyObject* self) {
   return guarded("int", [&] {
-    const Scalar number = number_in(self);
+    const Scalar number = read_item(self);
     return number.kind() == Kind::Float ? PyLong_FromDouble(number.real())
                                         : PyLong_FromLongLong(number.integer());
   });
@@ -113,7 +115,7 @@ PyObject* to_index(PyObject* self) {
 }
 
 int to_bool(PyObject* self) {
-  return guarded("bool", [&]() -> int { return number_in(self, true).real() != 0; });
+  return guarded("bool", [&]() -> int { return read_item(self, true).real() != 0; });
 }
 
 PyObject* represent(PyObject* self) {
@@ -128,7 +130,7 @@ PyObject* format(PyObject* self, PyObject* specification) {
     return PyObject_Str(self);
   }
   return guarded("format", [&] {
-    return PyObject_Format(Object(to_python(number_in(self))).get(), specification);
+    return PyObject_Format(Object(to_python(read_item(self))).get(), specification);
   });
 }
 

@@ -1,4 +1,4 @@
-// The methods and slots by which a tensor's values leave it: as an array, numbers or text.
+// The methods and slots that convert a tensor's values to a NumPy array, Python numbers or text.
 #pragma once
 
 #include "python/native/tensor/tensor_object.h"
