@@ -132,6 +132,7 @@
   dtypes: numbers
   amp: fp32
   python: [top, method, __pow__]
+  arg_aliases: {y: exponent}
   reference: np.power(x, y)
   samples:
     - {x: {range: [0.5, 3]}, y: {range: [0, 3]}}
@@ -287,7 +288,7 @@
   doc: |
     Limits each element of `x` to the range [min, max].
 
-    PyTorch calls this `clamp`. Where `min > max`, the result is `max`, as in NumPy. The
+    Where `min > max`, the result is `max`, as in NumPy. The
     gradient of `x` is 0 at a bound and beyond it.
   params:
     x: The values to limit.
@@ -308,6 +309,7 @@
   inplace: x
   dtypes: numbers
   python: [top, method]
+  aliases: [clamp]
   reference: x if min is None and max is None else np.clip(x, min, max)
   samples:
     - {min: {range: [-1, 1]}, max: {range: [0, 2]}}
@@ -892,12 +894,15 @@
   doc: |
     Tests `x == y` elementwise.
 
-    PyTorch calls this `eq`; for its `equal`, use `equal_all`.
+    For PyTorch's `equal`, which gives one bool, use `equal_all`.
   example: {x: [1, 2, 3], y: [3, 2, 1]}
   elementwise: builtin
   inplace: x
   dtypes: all -> bool
   python: [top, method, __eq__]
+  aliases: [eq]
+  unlike_pytorch: >-
+    this op compares elementwise, with the arguments x and y; for PyTorch's equal, write equal_all
   reference: x == y
   samples: {x: {values: [-1, 0, 1, 2]}, y: {values: [-1, 1, 1, 0]}}
 
@@ -909,6 +914,7 @@
   inplace: x
   dtypes: all -> bool
   python: [top, method, __ne__]
+  aliases: [ne]
   reference: x != y
   samples: {x: {values: [-1, 0, 1, 2]}, y: {values: [-1, 1, 1, 0]}}
 
@@ -923,6 +929,7 @@
   inplace: x
   dtypes: all -> bool
   python: [top, method, __lt__]
+  aliases: [lt]
   reference: x < y
   samples: {x: {values: [-1, 0, 1, 2]}, y: {values: [-1, 1, 1, 0]}}
 
@@ -934,6 +941,7 @@
   inplace: x
   dtypes: all -> bool
   python: [top, method, __le__]
+  aliases: [le]
   reference: x <= y
   samples: {x: {values: [-1, 0, 1, 2]}, y: {values: [-1, 1, 1, 0]}}
 
@@ -948,6 +956,7 @@
   inplace: x
   dtypes: all -> bool
   python: [top, method, __gt__]
+  aliases: [gt]
   reference: x > y
   samples: {x: {values: [-1, 0, 1, 2]}, y: {values: [-1, 1, 1, 0]}}
 
@@ -959,6 +968,7 @@
   inplace: x
   dtypes: all -> bool
   python: [top, method, __ge__]
+  aliases: [ge]
   reference: x >= y
   samples: {x: {values: [-1, 0, 1, 2]}, y: {values: [-1, 1, 1, 0]}}
 
@@ -1158,7 +1168,7 @@
   backward:
     x: where(out > 0, grad, 0)
   inplace: x
-  python: [functional, method]
+  python: [top, functional, method]
   reference: np.maximum(x, 0)
 
 - op: relu6
@@ -1616,13 +1626,14 @@
   doc: Gives the elements of `x` a new shape, in row-major order.
   params:
     shape: >-
-      The new shape, as one list. One size may be -1, which is inferred from the others. A 0 keeps the size
+      The new shape. One size may be -1, which is inferred from the others. A 0 keeps the size
       that `x` has on that axis, unlike in NumPy and PyTorch.
   returns: A view of `x` if its strides allow one, and otherwise a copy.
   example: {x: [1, 2, 3, 4, 5, 6], shape: [2, -1]}
   view: reshape(x, shape)
   dtypes: all
   python: [top, method]
+  aliases: [view]
   called_from: [composites, bindings]
   reference: shapes.reshape(x, shape)
   samples:
@@ -1645,6 +1656,7 @@
   view: flatten(x, start_axis, stop_axis)
   dtypes: all
   python: [top, method]
+  arg_aliases: {start_axis: start_dim, stop_axis: end_dim}
   reference: |
     end = stop_axis % max(x.ndim, 1) + 1
     x.reshape(*x.shape[:start_axis], math.prod(x.shape[start_axis:end]), *x.shape[end:])
@@ -1657,7 +1669,7 @@
   doc: |
     Reorders the axes of `x`, like `numpy.transpose` and PyTorch's `permute`.
 
-    For PyTorch's `transpose`, which swaps two axes, use `swapaxes`.
+    Given two ints in place of the list, it swaps those two axes, as PyTorch's `transpose` does.
   params:
     perm: A permutation of all the axes. Axis `i` of the result is axis `perm[i]` of `x`.
   returns: A view of `x`, which shares its memory.
@@ -1665,6 +1677,7 @@
   view: transpose(x, perm)
   dtypes: all
   python: [top, method]
+  overload: swapaxes
   called_from: composites
   reference: x.transpose(perm)
   samples:
@@ -1801,6 +1814,7 @@
   inplace: x
   dtypes: all
   python: [top, method]
+  arg_aliases: {axis: dims}
   reference: np.flip(x, axis)
   samples:
     - {axis: 0}
@@ -1849,6 +1863,20 @@
   python: [method]
   reference: x
 
+- op: permute
+  args: (Tensor x, int[] dims)
+  doc: Reorders the axes of `x`. This is PyTorch's name for `transpose` with a list.
+  doc_like: transpose
+  params:
+    dims: A permutation of all the axes. Axis `i` of the result is axis `dims[i]` of `x`.
+  example: {x: [[1, 2, 3], [4, 5, 6]], dims: [1, 0]}
+  composite: transpose(x, dims)
+  dtypes: all
+  amp: keep
+  python: [top, method]
+  reference: x.transpose(dims)
+  samples: {x: [2, 3, 4], dims: [2, 0, 1]}
+
 - op: swapaxes
   args: (Tensor x, int axis0, int axis1)
   doc: Swaps two axes, like PyTorch's `transpose`.
@@ -1864,6 +1892,7 @@
   dtypes: all
   amp: keep
   python: [top, method]
+  arg_aliases: {axis0: dim0, axis1: dim1}
   reference: np.swapaxes(x, axis0, axis1)
   samples: {x: [2, 3, 4], axis0: 0, axis1: -1}
 
@@ -1954,6 +1983,7 @@
   view: diagonal(x, offset, axis1, axis2)
   dtypes: all
   python: [top, method]
+  arg_aliases: {axis1: dim1, axis2: dim2}
   called_from: composites
   reference: np.diagonal(x, offset, axis1, axis2)
   samples:
@@ -2169,6 +2199,9 @@
   dtypes: {default: all, index: integers}
   amp: keep
   python: [top, method]
+  unlike_pytorch: >-
+    for PyTorch's scatter(dim, index, src), write put_along_axis(index, src, dim, broadcast=False); this
+    scatter writes whole rows
   reference: |
     rows = index[:, 0] if index.ndim == 2 else index
     indexing.put(x, [rows], updates, adds=not overwrite, keeps=False)
@@ -2195,6 +2228,9 @@
   dtypes: {default: all, index: integers}
   amp: keep
   python: [top, method]
+  unlike_pytorch: >-
+    for PyTorch's gather(dim, index), write take_along_axis(index, dim, broadcast=False); this gather
+    selects whole slices
   reference: np.take(x, index.ravel() if index.ndim else index, axis or 0)
   samples:
     - {x: [3, 2], index: {values: [2, 0, 2]}}
@@ -2438,6 +2474,9 @@
   dtypes: {x: integers}
   amp: keep
   python: [functional]
+  unlike_pytorch: >-
+    with padding_idx, this op gives zeros where PyTorch's gives that row of the weight: write embedding(x,
+    weight)
   reference: |
     assert max_norm is None and not scale_grad_by_freq
     del norm_type, sparse  # The first belongs to max_norm, and the second has no effect.
@@ -2527,6 +2566,8 @@
     x: split(grad, sizes(x, axis), axis)
   dtypes: all
   python: [top]
+  aliases: [cat, concatenate]
+  arg_aliases: {x: tensors}
   called_from: composites
   reference: np.concatenate(x, axis)
   samples:
@@ -2547,6 +2588,7 @@
     x: unbind(grad, axis)
   dtypes: all
   python: [top]
+  arg_aliases: {x: tensors}
   called_from: bindings
   reference: np.stack(x, axis)
   samples:
@@ -2574,6 +2616,9 @@
     x: concat(grad, axis)
   dtypes: all
   python: [top, method]
+  unlike_pytorch: >-
+    PyTorch's split takes the size of a part, and this one their number or a list of sizes: write split(n
+    // size, axis=d) or split([size, ...], axis=d)
   reference: |
     sizes = np.array(num_or_sections)
     rest = x.shape[axis] - sizes.sum() - 1
@@ -2659,6 +2704,8 @@
   dtypes: all
   amp: keep
   python: [top, method]
+  aliases: [Tensor.repeat]
+  arg_aliases: {repeat_times: dims}
   reference: np.tile(x, repeat_times)
   samples:
     - {x: [2, 3], repeat_times: [2]}
@@ -2718,6 +2765,7 @@
   dtypes: all
   amp: keep
   python: [top, method]
+  arg_aliases: {axis: dims}
   reference: np.roll(x, shifts, axis)
   samples:
     - {shifts: 2}
@@ -2915,6 +2963,9 @@
   dtypes: all
   amp: keep
   python: [functional]
+  unlike_pytorch: >-
+    with amounts for every axis, this op starts at the first axis and PyTorch's at the last: write pad(x,
+    amounts, pad_from_left_axis=False)
   reference: pads.pad(x, pad, mode, value, data_format, pad_from_left_axis)
   samples:
     - {x: [2, 3], pad: [1, 0, 0, 2], value: 1}
@@ -3182,6 +3233,9 @@
   dtypes: all
   python: [top, method]
   aliases: [amax]
+  unlike_pytorch: >-
+    PyTorch's max(dim=d) also returns indices: write max(axis=d) for the values and argmax(axis=d) for the
+    indices, or maximum(x, y) for two tensors
   reference: np.max(x, axis, keepdims=keepdim)
   samples:
     - {x: [2, 3, 4]}
@@ -3209,6 +3263,9 @@
   dtypes: all
   python: [top, method]
   aliases: [amin]
+  unlike_pytorch: >-
+    PyTorch's min(dim=d) also returns indices: write min(axis=d) for the values and argmin(axis=d) for the
+    indices, or minimum(x, y) for two tensors
   reference: np.min(x, axis, keepdims=keepdim)
   samples:
     - {x: [2, 3, 4]}
@@ -3688,6 +3745,9 @@
     values
   dtypes: all
   python: [top, method]
+  unlike_pytorch: >-
+    PyTorch's sort also returns indices: write sort(axis=d) for the values and argsort(axis=d) for the
+    indices
   reference: |
     del stable  # The sort is always stable.
     np.flip(np.sort(x, axis), axis) if descending else np.sort(x, axis)
@@ -3776,6 +3836,9 @@
   dtypes: numbers
   amp: keep
   python: [top, method]
+  unlike_pytorch: >-
+    PyTorch's median takes the lower of two middle values and returns indices, as kthvalue((n + 1) // 2,
+    axis=d) does; median(axis=d) averages the two
   reference: np.median(x, axis, keepdims=keepdim)
   samples:
     - {x: [2, 3], keepdim: true}
@@ -3945,6 +4008,8 @@
   amp: low
   shard: matmul
   python: [functional]
+  unlike_pytorch: >-
+    PyTorch's weight is [out, in] and this one is [in, out]: write linear(x, weight.T, bias)
   reference: x @ weight + (0 if bias is None else bias)
   samples:
     - {x: [2, 3], weight: [3, 4], bias: [4]}
@@ -4034,6 +4099,7 @@
   amp: low
   shard: matmul
   python: [top, method]
+  arg_aliases: {y: mat2}
   reference: np.einsum('bij,bjk->bik', x, y)
   samples: {x: [2, 2, 3], y: [2, 3, 2]}
 
@@ -4761,6 +4827,8 @@
     rule = "ceil" if ceil_mode else "floor"
     _avg_pool_nd(x, 1, "NCL", kernel_size, stride, padding, rule, exclusive)
   python: [functional]
+  unlike_pytorch: >-
+    PyTorch counts the padding in the average, for which you pass exclusive=False here
   reference: |
     pooling.avg_pool(x, kernel_size, stride, padding, 'ceil' if ceil_mode else 'floor', exclusive)
   samples:
@@ -4787,6 +4855,8 @@
     rule = "ceil" if ceil_mode else "floor"
     _avg_pool_nd(x, 2, data_format, kernel_size, stride, padding, rule, exclusive, divisor_override)
   python: [functional]
+  unlike_pytorch: >-
+    PyTorch counts the padding in the average, for which you pass exclusive=False here
   reference: |
     rule = 'ceil' if ceil_mode else 'floor'
     pooling.avg_pool(x, kernel_size, stride, padding, rule, exclusive, divisor_override, data_format)
@@ -4809,6 +4879,8 @@
     rule = "ceil" if ceil_mode else "floor"
     _avg_pool_nd(x, 3, data_format, kernel_size, stride, padding, rule, exclusive, divisor_override)
   python: [functional]
+  unlike_pytorch: >-
+    PyTorch counts the padding in the average, for which you pass exclusive=False here
   reference: |
     rule = 'ceil' if ceil_mode else 'floor'
     pooling.avg_pool(x, kernel_size, stride, padding, rule, exclusive, divisor_override, data_format)
@@ -5253,7 +5325,7 @@
   composite: |
     assert ndim(x) >= 2, "needs a batch axis and an axis of channels"
     axis = ndim(x) - 1 if channels_last(data_format) else 1
-    assert shape(values) == [shape(x)[axis]], "needs one value for each channel"
+    assert shape(values) == [shape(x)[axis]], "a weight, bias or statistic needs one value for each channel"
     _broadcast_on_axis(_widen(values), axis, ndim(x))
   reference: formats.per_channel(values, x, data_format)
   samples: {values: [3], x: [2, 3, 2], data_format: NCL}
@@ -5404,6 +5476,8 @@
                     dtype(x)))
   amp: keep
   python: [functional]
+  unlike_pytorch: >-
+    momentum here is 1 minus PyTorch's, and eps is called epsilon
   reference: |
     del momentum  # It changes only the running statistics.
     uses_batch = training if use_global_stats is None else not use_global_stats
@@ -5845,7 +5919,7 @@
   composite: _log_softmax(x if dtype is None else _as_dtype(x, dtype), axis)
   inplace: x
   amp: fp32
-  python: [functional]
+  python: [top, functional, method]
   reference: |
     casts.in_dtype(dtype, lambda x: x - np.log(np.exp(x).sum(axis, keepdims=True)), x)
   samples:
@@ -6123,6 +6197,8 @@
   dtypes: {label: numbers}
   amp: fp32
   python: [functional]
+  unlike_pytorch: >-
+    PyTorch has the classes on axis 1 and this op on the last: write cross_entropy(input, label, axis=1)
   reference: |
     log_p = input - np.log(np.exp(input).sum(axis, keepdims=True)) if use_softmax else np.log(input)
     is_soft = label.dtype.kind == 'f' if label_smoothing else soft_label
@@ -6274,6 +6350,7 @@
   dtypes: {label: all}
   amp: fp32
   python: [functional]
+  arg_aliases: {logit: input}
   reference: |
     p = 1 / (1 + np.exp(-logit))
     losses = -(1 if pos_weight is None else pos_weight) * label * np.log(p) - (1 - label) * np.log(1 - p)
@@ -6707,6 +6784,7 @@
   dtypes: all
   shard: elementwise
   python: [top]
+  factory: true
   reference: casts.cast(np.full(x.shape, fill_value), dtype or x.dtype)
   samples:
     - {}
@@ -6735,6 +6813,7 @@
   dtypes: all
   shard: elementwise
   python: [top]
+  factory: true
   reference: np.zeros_like(x, dtype)
   samples:
     - {}
@@ -6761,6 +6840,7 @@
   dtypes: all
   shard: elementwise
   python: [top]
+  factory: true
   reference: np.ones_like(x, dtype)
   samples:
     - {}
@@ -6788,6 +6868,7 @@
   dtypes: all
   shard: elementwise
   python: [top]
+  factory: true
   reference: none
 
 - op: _arange
@@ -6834,6 +6915,7 @@
   infer: created([num], dtype)
   kernel: linspace
   python: [top]
+  arg_aliases: {stop: end, num: steps}
   reference: casts.cast(np.linspace(start, stop, num), dtype or np.float32)
   samples:
     - {start: -1, stop: 2, num: 7}
@@ -6854,6 +6936,7 @@
     diagonal = unsqueeze(arange(num_rows), 1) == arange(columns)
     diagonal * 1.0 if dtype is None else cast(diagonal, dtype)
   python: [top]
+  arg_aliases: {num_rows: n, num_columns: m}
   reference: np.eye(num_rows, num_columns, dtype=dtype or np.float32)
   samples:
     - {num_rows: 3}
@@ -7066,6 +7149,7 @@
     >>> x.shape, ((x >= 0) & (x < 1)).all().item()
     ([2, 3], True)
   composite: rand(shape(input), dtype(input) if dtype is None else dtype)
+  factory: true
   reference: none
 
 - op: randn_like
@@ -7077,6 +7161,7 @@
     >>> noise.shape, round(noise.std().item())
     ([100, 100], 1)
   composite: randn(shape(x), dtype(x) if dtype is None else dtype)
+  factory: true
   reference: none
 
 - op: randint_like
@@ -7089,6 +7174,7 @@
     [1, 2, 3]
   composite: randint(low, high, shape(x), dtype(x) if dtype is None else dtype)
   dtypes: numbers
+  factory: true
   reference: none
   samples: {low: 5}
 

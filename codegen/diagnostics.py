@@ -109,6 +109,6 @@ def unknown(what: str, name: str, valid: Iterable[str]) -> str:
     names = sorted(valid)
     if meant := nearest(name, names):
         return f"unknown {what} '{name}'; did you mean '{meant}'?"
-    if 0 < len(names) <= 32:
+    if 0 < len(names) <= 40:
         return f"unknown {what} '{name}'; expected one of: {', '.join(names)}"
     return f"unknown {what} '{name}'"

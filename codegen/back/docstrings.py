@@ -99,6 +99,22 @@ def arguments(code: OpCode) -> dict[str, str]:
     }
 
 
+def _other_forms(entry: Entry, *, method: bool) -> str:
+    """The forms of call that the signature does not show."""
+    spellings = entry.spellings
+    names = [param.name for param in entry.params[method:]]
+    pairs = [f"`{alias}` for `{own}`" for alias, own in spellings.keywords.items() if own in names]
+    sentences = [f"A keyword may be {_listed(pairs, 'or')}."] if pairs else []
+    if spellings.unpacked:
+        sentences.append(f"The ints of `{spellings.unpacked}` may be given one by one.")
+    if spellings.overload:
+        other = spellings.overload.value
+        sentences.append(f"With the arguments of `{other}`, it calls that op.")
+    if spellings.is_factory:
+        sentences.append("It also takes the keywords `device` and `requires_grad`.")
+    return " ".join(sentences)
+
+
 def returns(code: OpCode) -> str:
     """What the entry says of the result, or what follows from an elementwise body."""
     entry = code.entry
@@ -151,7 +167,8 @@ def _remarks(code: OpCode, function: python.Function) -> str:
     spellings += [operator_expression(name, operands) for name in function.operators]
     if len(spellings) > 1:
         sentences.append(f"It is available as {_quoted(spellings)}.")
-    if aliases := function.signature.aliases:
+    methods = entry.method_aliases
+    if aliases := ["Tensor." * (name in methods) + name for name in function.signature.aliases]:
         verb = "is an alias" if len(aliases) == 1 else "are aliases"
         sentences.append(f"{_quoted(aliases)} {verb}.")
     if entry.inplace and not function.signature.in_place:
@@ -169,11 +186,13 @@ def _full(code: OpCode, function: python.Function, prose: str, *, method: bool) 
     described.append(("name", "Ignored. It is accepted for compatibility with Paddle."))
     lines = [_wrapped(f"{name}: {text}", " " * 4, " " * 8) for name, text in described]
     remarks, result = _remarks(code, function), returns(code)
+    forms = _other_forms(code.entry, method=method)
     session = example(code, method=method)
     sections = [
         prose,
         _wrapped(_receiver(code.entry)) if method else "",
         remarks and _wrapped(remarks),
+        forms and _wrapped(forms),
         "\n".join(["Args:", *lines]),
         result and "Returns:\n" + _wrapped(result, " " * 4, " " * 4),
         session and "Examples:\n" + textwrap.indent(session, " " * 4),

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from ..ir.dtypes import DTYPE_GROUPS, DTypes
 from ..ir.language import PYTHON_ARITHMETIC, PYTHON_OPERATORS
-from ..ir.model import LIBRARY, Base, Entry, Literal, Param
+from ..ir.model import LIBRARY, Base, Entry, Literal, Param, Registry
 from . import cpp
 
 # Stubs name builtins through their module, because ops hide names such as `bool` and `list`.
@@ -63,6 +63,8 @@ class Function:
         return "inplace_only" in self.entry.python and not self.signature.in_place
 
     def is_in(self, place: str) -> bool:
+        if place != "method" and self.name.removesuffix("_") in self.entry.method_aliases:
+            return False
         return place in self.entry.python and not self.is_hidden
 
     @property
@@ -103,6 +105,62 @@ class Function:
                 parts[-1] = f"*{param.name}" + ": Tensor | Sequence[Tensor]" * typed
                 return ", ".join([*parts, name])
         return ", ".join([*parts, "*", name])
+
+    def _respelled(self, *, method: bool, unpacked: bool) -> str:
+        """Typed parameters that add the other keywords, and perhaps take a list's ints one by one.
+
+        An argument with an alias gets a default, since the caller may give the alias in its place.
+        """
+        spellings = self.entry.spellings
+        params = {param.name: param for param in self.entry.params[method:]}
+        parts, has_star, has_default = [], False, False
+        for param in params.values():
+            if unpacked and param.name == spellings.unpacked:
+                parts.append(f"*{param.name}: SupportsIndex")
+                has_star = True
+            elif param.variadic:
+                parts.append(f"*{param.name}: Tensor | Sequence[Tensor]")
+                has_star = True
+            else:
+                has_default |= param.has_default or param.name in spellings.keywords.values()
+                parts.append(f"{param.name}: {self._annotation(param)}" + " = ..." * has_default)
+        parts += [] if has_star else ["*"]
+        for alias, name in spellings.keywords.items():
+            if name in params and not (unpacked and name == spellings.unpacked):
+                parts.append(f"{alias}: {self._annotation(params[name])} = ...")
+        if spellings.is_factory:
+            parts.append("device: _PlaceLike | None = None, requires_grad: builtins.bool = False")
+        return ", ".join([*parts, "name: builtins.str | None = None"])
+
+    def other_forms(self, registry: Registry, *, method: bool = False) -> list[tuple[str, str]]:
+        """The typed parameters and the result of each form of call beyond the op's signature."""
+        spellings = self.entry.spellings
+        names = [param.name for param in self.entry.params[method:]]
+        forms = []
+        if spellings.is_factory or any(name in names for name in spellings.keywords.values()):
+            forms.append((self._respelled(method=method, unpacked=False), self.returns))
+        if spellings.unpacked:
+            forms.append((self._respelled(method=method, unpacked=True), self.returns))
+        if spellings.overload:
+            other = functions(registry.ops[spellings.overload.value].entry)[0]
+            forms.append((other._respelled(method=method, unpacked=False), other.returns))
+        return forms
+
+    @property
+    def spelling_fields(self) -> str:
+        """The C++ initializers of the wrapper's `Spellings`. Aliases share those of their op."""
+        spellings = self.entry.spellings
+        pairs = " ".join(f"{alias}={name}" for alias, name in spellings.keywords.items())
+        fields = {
+            "keywords": pairs and cpp.string(pairs),
+            "unpacked": spellings.unpacked and cpp.string(spellings.unpacked),
+            "is_factory": spellings.is_factory and "true",
+            "overload": spellings.overload and cpp.string(spellings.overload.value),
+            "unlike_pytorch": spellings.unlike_pytorch and cpp.string(spellings.unlike_pytorch),
+        }
+        if self.name != self.signature.name:
+            return ""
+        return ", ".join(f".{name} = {value}" for name, value in fields.items() if value)
 
     @property
     def returns(self) -> str:

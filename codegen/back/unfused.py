@@ -41,7 +41,7 @@ class UnfusedPrinter:
                 shown = ", ".join(f'{{"{name}", {self.text(value)}}}' for name, value in step.shown)
                 lines += [
                     f"if ({self.condition(step.condition, outcome=False)}) {{",
-                    f"  formula::fail_assert({cpp.string(step.text)}, {{{shown}}});",
+                    f"  formula::fail_assert(info, {cpp.string(step.text)}, {{{shown}}});",
                     "}",
                 ]
             elif step.local is None or step.local not in used:

@@ -10,7 +10,8 @@ from ..diagnostics import AlreadyReported, Mistake, Report, check_each, nearest,
 from ..ir.dtypes import ALL_DTYPES, DTYPE_GROUPS, DTypes
 from ..ir.language import BUILTINS, PYTHON_OPERATORS
 from ..ir.model import BOOL, CALLERS, LIBRARY, TENSOR, TENSORS, Base, Body, Entry, Param, Registry
-from . import documentation
+from ..ir.spellings import Spellings
+from . import documentation, spellings
 from .keys import AMP_CLASSES, KEYS, PLACEMENTS, RESULT_DTYPES, SHARD_RULES
 from .reference import parse_reference
 from .samples import parse_samples
@@ -196,8 +197,24 @@ def _python(entry: Entry, node: Node) -> Entry:
 
 def _aliases(entry: Entry, node: Node) -> Entry:
     texts = tuple(node.one_or_more("'aliases'"))
-    check_each(texts, lambda text: check_name(text.value, text.at(), "alias", is_op=True))
-    return replace(entry, aliases=tuple(text.value for text in texts), claims=entry.claims + texts)
+    names = tuple(replace(text, value=text.value.removeprefix("Tensor.")) for text in texts)
+    check_each(names, lambda name: check_name(name.value, name.at(), "alias", is_op=True))
+    methods = [name for name, text in zip(names, texts, strict=True) if name.value != text.value]
+    if methods and "method" not in entry.python:
+        raise Mistake(methods[0].at(), "an alias on 'Tensor' needs 'method' under 'python'")
+    return replace(
+        entry,
+        aliases=tuple(name.value for name in names),
+        method_aliases=tuple(name.value for name in methods),
+        claims=entry.claims + names,
+    )
+
+
+def _factory(entry: Entry, node: Node) -> Entry:
+    is_factory = _flag(node, "factory")
+    if is_factory and (entry.inplace or entry.result_type != TENSOR):
+        raise Mistake(node.location, "a 'factory' returns one new tensor, and has no 'inplace'")
+    return replace(entry, spellings=replace(entry.spellings, is_factory=is_factory))
 
 
 def _called_from(entry: Entry, node: Node) -> Entry:
@@ -236,6 +253,10 @@ _OPTIONAL_KEYS: dict[str, Callable[[Entry, Node], Entry]] = {
     "shard": _shard,
     "python": _python,
     "aliases": _aliases,
+    "unlike_pytorch": spellings.read_unlike_pytorch,
+    "arg_aliases": spellings.read_arg_aliases,
+    "overload": spellings.read_overload,
+    "factory": _factory,
     "called_from": _called_from,
     "reference": _reference,
     "samples": lambda entry, node: replace(entry, samples=parse_samples(node, entry)),
@@ -298,6 +319,9 @@ def _essentials(name: str, item: Node, keys: dict[str, Node], registry: str) -> 
             (p.name for p in params if (p.name, p.type) == (_USUAL_TRAINING_FLAG, BOOL)), None
         ),
         python=() if name.startswith("_") else ("top",),
+        spellings=Spellings()
+        if name.startswith("_")
+        else spellings.usual_spellings(params, outputs),
     )
 
 
@@ -373,5 +397,6 @@ def read_entries(
             if taken := next((name for name in names if name in owners), None):
                 report.add(claim.at(), entry.name, f"'{taken}' belongs to op '{owners[taken]}'")
             owners |= {name: entry.name for name in names if name not in owners}
+    spellings.check_overloads(entries, report)
     library = {name: op.entry for name, op in base.ops.items()} if base else {}
     return documentation.inherit_descriptions(entries, library, report)

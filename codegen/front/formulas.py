@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from ..diagnostics import AlreadyReported, Mistake
 from ..ir.language import BUILTINS
-from ..ir.model import NONE, TENSOR, Base, Type
+from ..ir.model import NONE, TENSOR, Type
 from ..ir.source_text import SourceText
 from ..ir.terms import Assertion, Assignment, Formula, Kind, Term, make, walk
 from .expressions import check_condition, check_expression
@@ -53,16 +53,23 @@ def _assign(node: ast.Assign, scope: Scope) -> tuple[list[Assignment], Scope]:
     return steps, scope
 
 
-def _shown(node: ast.AST, scope: Scope) -> dict[str, Term]:
-    """The variables in a condition, to be quoted if it fails. A tensor shows shape and dtype."""
-    if isinstance(node, ast.Name):
-        value = scope.names.get(node.id)
-        return {node.id: value} if value and value.type.base is not Base.TUPLE else {}
-    children = node.args if isinstance(node, ast.Call) else ast.iter_child_nodes(node)
-    return {name: value for child in children for name, value in _shown(child, scope).items()}
+def _shown(
+    condition: Term, steps: list[Assignment | Assertion], scope: Scope
+) -> tuple[tuple[str, Term], ...]:
+    """The op's arguments that a condition depends on, to be quoted if it fails.
+
+    A variable of the formula means nothing to the caller, so the arguments behind it stand in.
+    """
+    values = {step.local: step.value for step in steps if isinstance(step, Assignment)}
+    read = walk([condition], lambda node: (values[node],) if node in values else node.args)
+    return tuple(
+        (name, term)
+        for name, term in scope.names.items()
+        if term.kind is Kind.PARAM and term in read
+    )
 
 
-def _assert(node: ast.Assert, scope: Scope) -> Assertion:
+def _assert(node: ast.Assert, steps: list[Assignment | Assertion], scope: Scope) -> Assertion:
     if scope.fused:
         scope.fail(node, "a fused formula cannot assert; put a composite in front of it")
     if any(value.kind is Kind.GRAD for value in scope.names.values()):
@@ -70,9 +77,7 @@ def _assert(node: ast.Assert, scope: Scope) -> Assertion:
     match node.msg:
         case ast.Constant(value=str() as text) if text.isprintable():
             condition = check_condition(node.test, scope)
-            read = walk([condition])
-            shown = tuple(item for item in _shown(node.test, scope).items() if item[1] in read)
-            return Assertion(condition, text, shown)
+            return Assertion(condition, text, _shown(condition, steps, scope))
     scope.fail(node, 'write the assertion as `assert CONDITION, "what must hold"`')
 
 
@@ -87,7 +92,7 @@ def _check_statements(
                 assignments, scope = _assign(node, scope)
                 steps += assignments
             case ast.Assert():
-                steps.append(_assert(node, scope))
+                steps.append(_assert(node, steps, scope))
                 scope = scope.assuming(node.test, True)
             case ast.Expr(value=ast.Call(func=ast.Name(id=name))) if name.endswith("_"):
                 steps.append(Assignment(None, check_expression(node.value, scope)))

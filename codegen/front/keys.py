@@ -70,7 +70,20 @@ KEYS: dict[str, tuple[str, Schema]] = {
     "amp": ("The op's class under mixed precision.", {"enum": list(AMP_CLASSES)}),
     "shard": ("The rule that keeps distributed tensors sharded.", {"enum": list(SHARD_RULES)}),
     "python": ("Where the op appears in Python.", _one_or_more({"enum": list(PLACEMENTS)})),
-    "aliases": ("Further Python names for the op.", _one_or_more(_TEXT)),
+    "aliases": (
+        "Further Python names for the op. One written as Tensor.NAME is only a method.",
+        _one_or_more(_TEXT),
+    ),
+    "arg_aliases": (
+        "Further Python keywords for each argument, beyond the usual ones such as `dim`.",
+        {"type": "object", "additionalProperties": _one_or_more(_TEXT)},
+    ),
+    "overload": ("The op that takes a Python call which does not fit `args`.", _TEXT),
+    "factory": ("Python accepts `device` and `requires_grad`.", {"type": "boolean"}),
+    "unlike_pytorch": (
+        "What to write for PyTorch's op of this name, which has another meaning.",
+        _TEXT,
+    ),
     "called_from": (
         "Which parts of the library's hand-written code call the op.",
         _one_or_more({"enum": list(CALLERS)}),

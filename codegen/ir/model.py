@@ -11,6 +11,7 @@ from ..diagnostics import Location
 from .documentation import Documentation
 from .dtypes import DTypes
 from .source_text import SourceText
+from .spellings import Spellings
 
 if TYPE_CHECKING:
     from .terms import Formula, Term
@@ -160,6 +161,8 @@ class Entry:
     shard: str = ""
     python: tuple[str, ...] = ()
     aliases: tuple[str, ...] = ()
+    method_aliases: tuple[str, ...] = ()  # Those of the aliases that only `Tensor` gets.
+    spellings: Spellings = field(default_factory=Spellings)
     # The parts of the library whose hand-written code calls the op: see `CALLERS`.
     called_from: tuple[str, ...] = ()
     # Its aliases and Python operators, with their positions. No other op may have one of them.

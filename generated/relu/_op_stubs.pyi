@@ -3,8 +3,9 @@
 import builtins
 from collections.abc import Sequence
 from typing import Any, SupportsIndex
+from typing import overload as _overload
 
-from gradsmith._C import Tensor, _DTypeLike, _Ints, _Number, _Operand
+from gradsmith._C import Tensor, _DTypeLike, _Ints, _Number, _Operand, _PlaceLike
 
 __all__ = [
     "_OpMethods",
@@ -12,11 +13,14 @@ __all__ = [
     "relu_",
 ]
 
+@_overload
 def relu(x: _Operand, *, name: builtins.str | None = None) -> Tensor:
     """Replaces negative values with zero.
 
-    It is available as `gs.nn.functional.relu` and `Tensor.relu`. The in-place variant `relu_`
-    writes the result into `x`.
+    It is available as `gs.relu`, `gs.nn.functional.relu` and `Tensor.relu`. The in-place
+    variant `relu_` writes the result into `x`.
+
+    A keyword may be `input` for `x`.
 
     Args:
         x: The input. A tensor of floats.
@@ -27,16 +31,20 @@ def relu(x: _Operand, *, name: builtins.str | None = None) -> Tensor:
 
     Examples:
         >>> import gradsmith as gs
-        >>> import gradsmith.nn.functional as F
         >>> x = gs.to_tensor([-1.5, 0.5, 2.0])
-        >>> F.relu(x).tolist()
+        >>> gs.relu(x).tolist()
         [0.0, 0.5, 2.0]"""
+@_overload
+def relu(x: _Operand = ..., *, input: _Operand = ..., name: builtins.str | None = None) -> Tensor: ...
 
+@_overload
 def relu_(x: Tensor, *, name: builtins.str | None = None) -> Tensor:
     """Replaces negative values with zero.
 
-    It works in place: it writes the result into `x` and returns it. See `gs.nn.functional.relu`
-    for the full description."""
+    It works in place: it writes the result into `x` and returns it. See `gs.relu` for the full
+    description."""
+@_overload
+def relu_(x: Tensor = ..., *, input: Tensor = ..., name: builtins.str | None = None) -> Tensor: ...
 
 class _OpMethods:
     """The methods that Tensor gets from the registry."""
@@ -46,8 +54,8 @@ class _OpMethods:
 
         The tensor that the method is called on is `x`: the input.
 
-        It is available as `gs.nn.functional.relu` and `Tensor.relu`. The in-place variant `relu_`
-        writes the result into `x`.
+        It is available as `gs.relu`, `gs.nn.functional.relu` and `Tensor.relu`. The in-place
+        variant `relu_` writes the result into `x`.
 
         Args:
             name: Ignored. It is accepted for compatibility with Paddle.
@@ -64,5 +72,5 @@ class _OpMethods:
     def relu_(self, *, name: builtins.str | None = None) -> Tensor:
         """Replaces negative values with zero.
 
-        It works in place: it writes the result into `x` and returns it. See `gs.nn.functional.relu`
-        for the full description."""
+        It works in place: it writes the result into `x` and returns it. See `gs.relu` for the full
+        description."""

@@ -1,3 +1,9 @@
 """The ops at the top level. Generated from the op registry; do not edit."""
 
-__all__: list[str] = []
+from gradsmith._C import relu
+from gradsmith._C import relu_
+
+__all__ = [
+    "relu",
+    "relu_",
+]

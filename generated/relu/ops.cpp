@@ -94,7 +94,7 @@ constexpr const char* kEntry =
     "  backward:\n"
     "    x: where(out > 0, grad, 0)\n"
     "  inplace: x\n"
-    "  python: [functional, method]\n"
+    "  python: [top, functional, method]\n"
     "  reference: np.maximum(x, 0)\n";
 
 }  // namespace

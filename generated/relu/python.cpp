@@ -19,9 +19,11 @@ const python::WrapperRegistration wrappers("gs", std::initializer_list<python::W
             "\n"
             "Replaces negative values with zero.\n"
             "\n"
-            "It is available as `gs.nn.functional.relu` and `Tensor.relu`. The in-place variant `"
-            "relu_`\n"
-            "writes the result into `x`.\n"
+            "It is available as `gs.relu`, `gs.nn.functional.relu` and `Tensor.relu`. The in-plac"
+            "e\n"
+            "variant `relu_` writes the result into `x`.\n"
+            "\n"
+            "A keyword may be `input` for `x`.\n"
             "\n"
             "Args:\n"
             "    x: The input. A tensor of floats.\n"
@@ -32,9 +34,8 @@ const python::WrapperRegistration wrappers("gs", std::initializer_list<python::W
             "\n"
             "Examples:\n"
             "    >>> import gradsmith as gs\n"
-            "    >>> import gradsmith.nn.functional as F\n"
             "    >>> x = gs.to_tensor([-1.5, 0.5, 2.0])\n"
-            "    >>> F.relu(x).tolist()\n"
+            "    >>> gs.relu(x).tolist()\n"
             "    [0.0, 0.5, 2.0]",
      .method_doc = "relu($self, /, *, name=None)\n"
                    "--\n"
@@ -43,9 +44,9 @@ const python::WrapperRegistration wrappers("gs", std::initializer_list<python::W
                    "\n"
                    "The tensor that the method is called on is `x`: the input.\n"
                    "\n"
-                   "It is available as `gs.nn.functional.relu` and `Tensor.relu`. The in-place variant `"
-                   "relu_`\n"
-                   "writes the result into `x`.\n"
+                   "It is available as `gs.relu`, `gs.nn.functional.relu` and `Tensor.relu`. The in-plac"
+                   "e\n"
+                   "variant `relu_` writes the result into `x`.\n"
                    "\n"
                    "Args:\n"
                    "    name: Ignored. It is accepted for compatibility with Paddle.\n"
@@ -57,24 +58,26 @@ const python::WrapperRegistration wrappers("gs", std::initializer_list<python::W
                    "    >>> import gradsmith as gs\n"
                    "    >>> x = gs.to_tensor([-1.5, 0.5, 2.0])\n"
                    "    >>> x.relu().tolist()\n"
-                   "    [0.0, 0.5, 2.0]"},
+                   "    [0.0, 0.5, 2.0]",
+     .spellings = {.keywords = "input=x"}},
     {.name = "relu_", .call = python::wrap<ops::relu_, op_relu::in_place_info>,
      .doc = "relu_(x, *, name=None)\n"
             "--\n"
             "\n"
             "Replaces negative values with zero.\n"
             "\n"
-            "It works in place: it writes the result into `x` and returns it. See `gs.nn.function"
-            "al.relu`\n"
-            "for the full description.",
+            "It works in place: it writes the result into `x` and returns it. See `gs.relu` for t"
+            "he full\n"
+            "description.",
      .method_doc = "relu_($self, /, *, name=None)\n"
                    "--\n"
                    "\n"
                    "Replaces negative values with zero.\n"
                    "\n"
-                   "It works in place: it writes the result into `x` and returns it. See `gs.nn.function"
-                   "al.relu`\n"
-                   "for the full description."},
+                   "It works in place: it writes the result into `x` and returns it. See `gs.relu` for t"
+                   "he full\n"
+                   "description.",
+     .spellings = {.keywords = "input=x"}},
 });
 
 }  // namespace

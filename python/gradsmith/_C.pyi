@@ -1,4 +1,8 @@
-"""The types of the compiled core. Those of the ops are generated."""
+"""The types of the compiled core. Those of the ops are generated.
+
+The docstrings of `Tensor` and its members are written only here, also for the members that are
+implemented in Python. The build copies them into the compiled module, where `help` finds them.
+"""
 
 import builtins
 from collections.abc import Callable, Iterator, Sequence
@@ -9,6 +13,7 @@ import numpy
 from numpy.typing import NDArray
 
 from . import _dtype
+from ._element_count import ElementCount
 from ._op_stubs import *  # noqa: F403
 from ._op_stubs import _OpMethods
 from ._place import CPUPlace, CUDAPlace, Place
@@ -16,13 +21,16 @@ from ._registry import OpInfo
 from .autograd._hooks import Hook, HookHandle
 from .distributed._mesh import DistributedLayout, Placement, ProcessMesh
 from .static._scope import Scope
+from .static._scope import get_value as _get_value
 
-# An array or a NumPy scalar. Their own types claim `array < tensor`, which the tensor handles.
+# A NumPy array or scalar. With NumPy's own types here, a type checker would take the result of
+# `array < tensor` for an array, although the tensor handles that operator.
 class _NumPyValue(Protocol):
     def __array__(self) -> NDArray[Any]: ...
     def tobytes(self) -> bytes: ...
 
 _DTypeLike: TypeAlias = _dtype.dtype | str | numpy.dtype[Any] | type
+_PlaceLike: TypeAlias = Place | str
 _Number: TypeAlias = float | numpy.number[Any] | numpy.bool_ | Tensor
 _Operand: TypeAlias = float | Tensor | _NumPyValue
 _Ints: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
@@ -45,25 +53,185 @@ _NodeDescription: TypeAlias = tuple[
     str, str, builtins.bool, list[str], list[_End], list[_SavedDescription]
 ]
 
-# Apart from Tensor, in whose body their names would hide the types.
+# These are not in the body of Tensor, where their names would hide the built-in types.
 class _Conversions:
-    def bool(self) -> Tensor: ...
-    def int(self) -> Tensor: ...
-    def long(self) -> Tensor: ...
-    def half(self) -> Tensor: ...
-    def bfloat16(self) -> Tensor: ...
-    def float(self) -> Tensor: ...
-    def double(self) -> Tensor: ...
+    def bool(self) -> Tensor:
+        """Converts the tensor to bool, as `to("bool")` does.
+
+        Returns:
+            A copy, or the tensor itself if it has that dtype.
+
+        Examples:
+            >>> import gradsmith as gs
+            >>> gs.to_tensor([0, 2], "int8").bool().dtype
+            gradsmith.bool
+        """
+    def int(self) -> Tensor:
+        """Converts the tensor to int32, as `to("int32")` does.
+
+        Returns:
+            A copy, or the tensor itself if it has that dtype.
+
+        Examples:
+            >>> import gradsmith as gs
+            >>> gs.to_tensor([0, 2], "int8").int().dtype
+            gradsmith.int32
+        """
+    def long(self) -> Tensor:
+        """Converts the tensor to int64, as `to("int64")` does.
+
+        Returns:
+            A copy, or the tensor itself if it has that dtype.
+
+        Examples:
+            >>> import gradsmith as gs
+            >>> gs.to_tensor([0, 2], "int8").long().dtype
+            gradsmith.int64
+        """
+    def half(self) -> Tensor:
+        """Converts the tensor to float16, as `to("float16")` does.
+
+        Returns:
+            A copy, or the tensor itself if it has that dtype.
+
+        Examples:
+            >>> import gradsmith as gs
+            >>> gs.to_tensor([0, 2], "int8").half().dtype
+            gradsmith.float16
+        """
+    def bfloat16(self) -> Tensor:
+        """Converts the tensor to bfloat16, as `to("bfloat16")` does.
+
+        Returns:
+            A copy, or the tensor itself if it has that dtype.
+
+        Examples:
+            >>> import gradsmith as gs
+            >>> gs.to_tensor([0, 2], "int8").bfloat16().dtype
+            gradsmith.bfloat16
+        """
+    def float(self) -> Tensor:
+        """Converts the tensor to float32, as `to("float32")` does.
+
+        Returns:
+            A copy, or the tensor itself if it has that dtype.
+
+        Examples:
+            >>> import gradsmith as gs
+            >>> gs.to_tensor([0, 2], "int8").float().dtype
+            gradsmith.float32
+        """
+    def double(self) -> Tensor:
+        """Converts the tensor to float64, as `to("float64")` does.
+
+        Returns:
+            A copy, or the tensor itself if it has that dtype.
+
+        Examples:
+            >>> import gradsmith as gs
+            >>> gs.to_tensor([0, 2], "int8").double().dtype
+            gradsmith.float64
+        """
 
 __version__: str
 
 class Tensor(_OpMethods, _Conversions):
+    """An n-dimensional array on a CPU or a GPU, which records how it was computed.
+
+    Most ops are also its methods, so `x.sum()` is `gs.sum(x)`. It supports Python's arithmetic
+    and comparison operators, and NumPy's indexing.
+
+    The constructor copies its data as `gs.to_tensor` does, except that the copy of a tensor
+    stays on that tensor's device by default.
+
+    Args:
+        data: A number, a NumPy array, a tensor, or nested lists of these.
+        dtype: The dtype of the result. By default, arrays and tensors keep theirs, Python's
+            floats take the default dtype, and its ints int64.
+        stop_gradient: False makes it a leaf that needs a gradient.
+        place: The device, as a place or a name such as "gpu:0".
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> x = gs.Tensor([1.0, 2.0], stop_gradient=False)
+        >>> (x * x).sum().backward()
+        >>> x.shape, x.grad.tolist()
+        ([2], [2.0, 4.0])
+    """
+
     name: str
+    """A label that you may set.
+
+    A tensor without one gets a numbered name when this is first read.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> x = gs.zeros([2, 3])
+        >>> x.name = "images"
+        >>> x.name
+        'images'
+    """
     persistable: builtins.bool
+    """Whether a program of static mode keeps the tensor's values in a scope between runs.
+
+    It is true for a parameter.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> gs.zeros([2]).persistable, gs.nn.Linear(2, 2).weight.persistable
+        (False, True)
+    """
     stop_gradient: builtins.bool
+    """False if the tensor needs a gradient, and True otherwise.
+
+    It is the opposite of `requires_grad`. Setting it to True freezes a parameter. Only a tensor
+    of floats can need a gradient.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> x = gs.ones([2])
+        >>> x.stop_gradient = False
+        >>> (x * 3).stop_gradient
+        False
+    """
     requires_grad: builtins.bool
+    """Whether the tensor needs a gradient.
+
+    It is the opposite of `stop_gradient`, and can be set too.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> x = gs.ones([2])
+        >>> x.requires_grad = True
+        >>> (x * 3).requires_grad, x.stop_gradient
+        (True, False)
+    """
     data: Tensor
+    """A view of the tensor that is cut off from autograd, as `detach()` returns.
+
+    Assigning to it calls `set_value` under `no_grad`, so the value must have the tensor's shape
+    and dtype.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> x = gs.to_tensor([1.0, 2.0], stop_gradient=False)
+        >>> x.data -= 0.5
+        >>> x.tolist(), x.data.requires_grad
+        ([0.5, 1.5], False)
+    """
     grad: Tensor | None
+    """The gradient that `backward` has accumulated, or None before the first one.
+
+    Only a leaf gets one, unless `retain_grads` was called. You can assign a tensor of the same
+    shape and dtype, or None.
+
+    Examples:
+        >>> import gradsmith as gs
+        >>> x = gs.to_tensor([1.0, 2.0], stop_gradient=False)
+        >>> (x * 3).sum().backward()
+        >>> x.grad.tolist()
+        [3.0, 3.0]
+    """
     def __new__(
         cls,
         data: object,
@@ -73,44 +241,239 @@ class Tensor(_OpMethods, _Conversions):
         place: Place | str | None = None,
     ) -> Self: ...
     @property
-    def shape(self) -> list[int]: ...
+    def shape(self) -> list[int]:
+        """The size of each axis, as a list of ints.
+
+        While a program is traced, a size that may differ between runs is symbolic.
+
+        Examples:
+            >>> import gradsmith as gs
+            >>> gs.zeros([2, 3]).shape
+            [2, 3]
+        """
     @property
-    def strides(self) -> list[int]: ...
+    def strides(self) -> list[int]:
+        """The step in memory along each axis, as a list of ints.
+
+        It counts elements, not bytes as NumPy does. A stride can be zero or negative.
+
+        Examples:
+            >>> import gradsmith as gs
+            >>> x = gs.zeros([2, 3])
+            >>> x.strides, x.T.strides
+            ([3, 1], [1, 3])
+        """
     @property
-    def dtype(self) -> _dtype.dtype: ...
+    def dtype(self) -> _dtype.dtype:
+        """The type of the elements.
+
+        A dtype also compares equal to its name.
+
+        Examples:
+            >>> import gradsmith as gs
+            >>> gs.to_tensor([1, 2]).dtype
+            gradsmith.int64
+        """
     @property
-    def ndim(self) -> int: ...
+    def ndim(self) -> int:
+        """The number of axes.
+
+        Examples:
+            >>> import gradsmith as gs
+            >>> gs.zeros([2, 3]).ndim
+            2
+        """
     @property
-    def size(self) -> int: ...
+    def size(self) -> ElementCount:
+        """The number of elements, as an int.
+
+        That int can also be called like PyTorch's method: `x.size()` gives the shape as a tuple,
+        and `x.size(axis)` the size of one axis. `numel()` returns a plain `int`.
+
+        Examples:
+            >>> import gradsmith as gs
+            >>> x = gs.zeros([2, 3])
+            >>> x.size, x.size(), x.size(-1)
+            (6, (2, 3), 3)
+        """
     @property
-    def place(self) -> CPUPlace | CUDAPlace: ...
+    def device(self) -> CPUPlace | CUDAPlace:
+        """The same as `place`, under PyTorch's name."""
     @property
-    def T(self) -> Tensor: ...
+    def place(self) -> CPUPlace | CUDAPlace:
+        """The device that holds the elements, as a `CPUPlace` or a `CUDAPlace`.
+
+        Examples:
+            >>> import gradsmith as gs
+            >>> gs.to_tensor([1], place="cpu").place
+            Place(cpu)
+        """
     @property
-    def mT(self) -> Tensor: ...
+    def T(self) -> Tensor:
+        """A view with the axes in reverse order.
+
+        Examples:
+            >>> import gradsmith as gs
+            >>> gs.zeros([2, 3, 4]).T.shape
+            [4, 3, 2]
+        """
     @property
-    def itemsize(self) -> int: ...
+    def mT(self) -> Tensor:
+        """A view with the last two axes swapped, which transposes each matrix of a batch.
+
+        Examples:
+            >>> import gradsmith as gs
+            >>> gs.zeros([2, 3, 4]).mT.shape
+            [2, 4, 3]
+        """
     @property
-    def is_cuda(self) -> builtins.bool: ...
+    def itemsize(self) -> int:
+        """The number of bytes in one element.
+
+        Examples:
+            >>> import gradsmith as gs
+            >>> gs.zeros([2], "float16").itemsize
+            2
+        """
     @property
-    def inplace_version(self) -> int: ...
+    def is_cuda(self) -> builtins.bool:
+        """Whether the tensor is on a GPU.
+
+        Examples:
+            >>> import gradsmith as gs
+            >>> gs.to_tensor([1], place="cpu").is_cuda
+            False
+        """
     @property
-    def is_leaf(self) -> builtins.bool: ...
+    def inplace_version(self) -> int:
+        """The number of in-place writes to the tensor's memory, through it or any view.
+
+        Autograd uses it to detect that a tensor which was saved for `backward` has changed.
+
+        Examples:
+            >>> import gradsmith as gs
+            >>> x = gs.zeros([2, 3])
+            >>> x[0] = 1
+            >>> x.inplace_version
+            1
+        """
+    @property
+    def is_leaf(self) -> builtins.bool:
+        """Whether the tensor has no autograd history, because no recorded op produced it.
+
+        Examples:
+            >>> import gradsmith as gs
+            >>> x = gs.to_tensor([1.0, 2.0], stop_gradient=False)
+            >>> x.is_leaf, (x * 2).is_leaf
+            (True, False)
+        """
     def backward(
         self,
         grad_tensor: Tensor | None = None,
         retain_graph: builtins.bool | None = None,
         *,
         create_graph: builtins.bool = False,
-    ) -> None: ...
-    def clear_grad(self, set_to_zero: builtins.bool = True) -> None: ...
-    def clear_gradient(self, set_to_zero: builtins.bool = True) -> None: ...
-    def set_value(self, value: Tensor | NDArray[Any], scope: Scope | None = None) -> None: ...
-    def get_value(self, scope: Scope | None = None) -> Tensor: ...
-    def set_tensor(self, value: Tensor) -> None: ...
-    def register_hook(self, hook: Hook) -> HookHandle: ...
-    def retain_grads(self) -> None: ...
-    def retain_grad(self) -> None: ...
+    ) -> None:
+        """Computes the gradient of this tensor, and adds it to `grad` of each leaf that needs one.
+
+        It raises `RuntimeError` if the tensor has no autograd history.
+
+        Args:
+            grad_tensor: The gradient with respect to this tensor, in its shape. By default it is
+                all ones, which differentiates the sum of the elements.
+            retain_graph: Whether to keep the saved tensors for another backward pass. By default it
+                is the same as `create_graph`.
+            create_graph: Whether to record the backward pass, so that the gradients can be
+                differentiated in turn.
+
+        Examples:
+            >>> import gradsmith as gs
+            >>> x = gs.to_tensor([1.0, 2.0], stop_gradient=False)
+            >>> (x * x).sum().backward()
+            >>> x.grad.tolist()
+            [2.0, 4.0]
+        """
+    def clear_grad(self, set_to_zero: builtins.bool = True) -> None:
+        """Resets `grad`, so that the next backward pass does not add to the old gradient.
+
+        Args:
+            set_to_zero: True makes an existing gradient zeros, and False makes it None.
+
+        Examples:
+            >>> import gradsmith as gs
+            >>> x = gs.to_tensor([1.0, 2.0], stop_gradient=False)
+            >>> x.sum().backward()
+            >>> x.clear_grad()
+            >>> x.grad.tolist()
+            [0.0, 0.0]
+        """
+    def clear_gradient(self, set_to_zero: builtins.bool = True) -> None:
+        """The same as `clear_grad`."""
+    def set_value(self, value: Tensor | NDArray[Any], scope: Scope | None = None) -> None:
+        """Copies values into the tensor's memory.
+
+        It may write to a parameter without `no_grad`. No gradient flows to `value`, and the result
+        of an op loses its autograd history.
+
+        Args:
+            value: A tensor or a NumPy array with this tensor's shape and dtype.
+            scope: A scope of static mode. The values then go to the tensor of this name in it.
+
+        Examples:
+            >>> import gradsmith as gs
+            >>> x = gs.to_tensor([1.0, 2.0], stop_gradient=False)
+            >>> x.set_value(gs.to_tensor([5.0, 6.0]))
+            >>> x.tolist()
+            [5.0, 6.0]
+        """
+    get_value = _get_value
+    def set_tensor(self, value: Tensor) -> None:
+        """Moves the tensor to new memory, with the values, shape and dtype of another.
+
+        Existing views keep the old memory. No gradient flows to `value`.
+
+        Args:
+            value: The tensor to copy.
+
+        Examples:
+            >>> import gradsmith as gs
+            >>> x = gs.zeros([2])
+            >>> x.set_tensor(gs.to_tensor([1, 2, 3]))
+            >>> x.tolist()
+            [1, 2, 3]
+        """
+    def register_hook(self, hook: Hook) -> HookHandle:
+        """Registers a function that every backward pass calls with this tensor's gradient.
+
+        Args:
+            hook: It is called as `hook(gradient)`, and returns a replacement for the gradient, or
+                None to keep it.
+
+        Returns:
+            A handle whose `remove()` unregisters the hook.
+
+        Examples:
+            >>> import gradsmith as gs
+            >>> x = gs.to_tensor([1.0, 2.0], stop_gradient=False)
+            >>> handle = x.register_hook(lambda gradient: gradient * 10)
+            >>> x.sum().backward()
+            >>> x.grad.tolist()
+            [10.0, 10.0]
+        """
+    def retain_grads(self) -> None:
+        """Makes `backward` fill `grad` of this tensor although it is not a leaf.
+
+        Examples:
+            >>> import gradsmith as gs
+            >>> x = gs.to_tensor([1.0, 2.0], stop_gradient=False)
+            >>> h = x * 2
+            >>> h.retain_grads()
+            >>> (h * h).sum().backward()
+            >>> h.grad.tolist()
+            [4.0, 8.0]
+        """
+    def retain_grad(self) -> None:
+        """The same as `retain_grads`."""
     def to(
         self,
         *args: Place | _DTypeLike | Tensor | builtins.bool | None,
@@ -118,36 +481,321 @@ class Tensor(_OpMethods, _Conversions):
         dtype: _DTypeLike | None = None,
         blocking: builtins.bool | None = None,
         other: Tensor | None = None,
-    ) -> Tensor: ...
-    def cuda(self, device_id: int | None = None, blocking: builtins.bool = True) -> Tensor: ...
-    def cpu(self) -> Tensor: ...
-    def numpy(self) -> NDArray[Any]: ...
-    def to_numpy(self) -> NDArray[Any]: ...
-    def tolist(self) -> Any: ...
-    def item(self, *index: SupportsIndex) -> Any: ...
+        non_blocking: builtins.bool | None = None,
+    ) -> Tensor:
+        """Converts the tensor to another device, another dtype, or both.
+
+        The conversion is differentiable.
+
+        Args:
+            *args: Any of `device`, `dtype`, `blocking` and `other`, in any order.
+            device: A place, or a name such as "cpu", "gpu:0" or "cuda".
+            dtype: A dtype or its name.
+            blocking: Ignored. A copy to a GPU never needs to wait, and a copy from one always does.
+            other: A tensor whose device and dtype to take.
+            non_blocking: Ignored, like `blocking`.
+
+        Returns:
+            A copy, or the tensor itself if nothing has to change.
+
+        Examples:
+            >>> import gradsmith as gs
+            >>> gs.to_tensor([1, 2]).to("cpu", gs.float32).tolist()
+            [1.0, 2.0]
+        """
+    def cuda(
+        self,
+        device_id: int | None = None,
+        blocking: builtins.bool = True,
+        *,
+        non_blocking: builtins.bool = False,
+    ) -> Tensor:
+        """Copies the tensor to a GPU, differentiably.
+
+        Args:
+            device_id: The index of the GPU. By default it is the tensor's own GPU, or else the
+                default device if that is a GPU, or else the first.
+            blocking: Ignored. A copy to a GPU never needs to wait, and a copy from one always does.
+            non_blocking: Ignored, like `blocking`.
+
+        Returns:
+            A copy, or the tensor itself if it is already there.
+
+        Examples:
+            >>> import gradsmith as gs
+            >>> x = gs.to_tensor([1, 2])
+            >>> (x.cuda() if gs.cuda.is_available() else x).tolist()
+            [1, 2]
+        """
+    def cpu(self) -> Tensor:
+        """Copies the tensor to the CPU, differentiably.
+
+        Returns:
+            A copy, or the tensor itself if it is already there.
+
+        Examples:
+            >>> import gradsmith as gs
+            >>> gs.to_tensor([1, 2]).cpu().place
+            Place(cpu)
+        """
+    def numpy(self) -> NDArray[Any]:
+        """Copies the values into a NumPy array.
+
+        It works on any device, and on a tensor that needs a gradient. Unlike in PyTorch, the array
+        never shares the tensor's memory.
+
+        Returns:
+            An array of the same shape and dtype. bfloat16 and float8 use the dtypes of `ml_dtypes`.
+
+        Examples:
+            >>> import gradsmith as gs
+            >>> gs.to_tensor([1, 2]).numpy()
+            array([1, 2])
+        """
+    def to_numpy(self) -> NDArray[Any]:
+        """The same as `numpy`, under the name that matplotlib looks for."""
+    def tolist(self) -> Any:
+        """Copies the values into Python lists.
+
+        Returns:
+            Nested lists of numbers, or one number for a 0-d tensor.
+
+        Examples:
+            >>> import gradsmith as gs
+            >>> gs.arange(4).reshape([2, 2]).tolist()
+            [[0, 1], [2, 3]]
+        """
+    def item(self, *index: SupportsIndex) -> Any:
+        """Reads one element as a Python number.
+
+        Args:
+            *index: Nothing for a tensor with one element. Otherwise one int for each axis, or a
+                single position in row-major order.
+
+        Returns:
+            A bool, an int or a float.
+
+        Examples:
+            >>> import gradsmith as gs
+            >>> x = gs.to_tensor([[1, 2], [3, 4]])
+            >>> x.sum().item(), x.item(1, 0), x.item(3)
+            (10, 3, 4)
+        """
     @property
-    def placements(self) -> list[Placement] | None: ...
+    def placements(self) -> list[Placement] | None:
+        """How a distributed tensor is divided along each axis of its mesh, or else None.
+
+        Examples:
+            >>> import gradsmith as gs
+            >>> gs.zeros([2]).placements is None
+            True
+        """
     @property
-    def process_mesh(self) -> ProcessMesh | None: ...
-    def is_dist(self) -> builtins.bool: ...
-    def local_value(self) -> Tensor: ...
-    def data_ptr(self) -> int: ...
-    def element_size(self) -> int: ...
-    def ndimension(self) -> int: ...
+    def process_mesh(self) -> ProcessMesh | None:
+        """The mesh of ranks that hold a distributed tensor, or None for any other tensor.
+
+        Examples:
+            >>> import gradsmith as gs
+            >>> gs.zeros([2]).process_mesh is None
+            True
+        """
+    def is_dist(self) -> builtins.bool:
+        """Tests whether this is a distributed tensor, as `distributed.shard_tensor` makes.
+
+        Returns:
+            A bool.
+
+        Examples:
+            >>> import gradsmith as gs
+            >>> gs.zeros([2]).is_dist()
+            False
+        """
+    def local_value(self) -> Tensor:
+        """Gives this rank's shard of a distributed tensor.
+
+        It raises `TypeError` for any other tensor.
+
+        Returns:
+            An ordinary tensor that is a view of the shard.
+
+        Examples:
+            >>> import gradsmith as gs
+            >>> import gradsmith.distributed as dist
+            >>> x = dist.shard_tensor(gs.arange(4), dist.ProcessMesh([0]), [dist.Shard(0)])
+            >>> x.local_value().tolist()
+            [0, 1, 2, 3]
+        """
+    def data_ptr(self) -> int:
+        """Gives the address of the first element, in the memory of the tensor's device.
+
+        Returns:
+            The address as an int.
+
+        Examples:
+            >>> import gradsmith as gs
+            >>> x = gs.zeros([4], "float32")
+            >>> x[1:].data_ptr() - x.data_ptr()
+            4
+        """
+    def element_size(self) -> int:
+        """Gives the size of one element, as `itemsize` does.
+
+        Returns:
+            The number of bytes.
+
+        Examples:
+            >>> import gradsmith as gs
+            >>> gs.zeros([2], "float64").element_size()
+            8
+        """
+    def ndimension(self) -> int:
+        """The same as `dim`."""
     @overload
-    def stride(self, dim: None = None) -> list[int]: ...
+    def stride(self, dim: None = None) -> list[int]:
+        """Gives the step in memory along one axis or all of them, counted in elements.
+
+        Args:
+            dim: An axis, or None for all.
+
+        Returns:
+            An int for one axis, and otherwise the list `strides`.
+
+        Examples:
+            >>> import gradsmith as gs
+            >>> x = gs.zeros([2, 3])
+            >>> x.stride(), x.stride(0)
+            ([3, 1], 3)
+        """
     @overload
     def stride(self, dim: int) -> int: ...
-    def is_floating_point(self) -> builtins.bool: ...
-    def is_integer(self) -> builtins.bool: ...
-    def type_as(self, other: Tensor) -> Tensor: ...
-    def pin_memory(self, blocking: builtins.bool = True) -> Tensor: ...
-    def gradient(self) -> NDArray[Any] | None: ...
-    def requires_grad_(self, requires_grad: builtins.bool = True) -> Self: ...
-    def detach_(self) -> Self: ...
-    def numel(self) -> int: ...
-    def dim(self) -> int: ...
-    def is_contiguous(self) -> builtins.bool: ...
+    def is_floating_point(self) -> builtins.bool:
+        """Tests whether the dtype is a float.
+
+        Returns:
+            A bool.
+
+        Examples:
+            >>> import gradsmith as gs
+            >>> gs.to_tensor(1.0).is_floating_point(), gs.to_tensor(1).is_floating_point()
+            (True, False)
+        """
+    def is_integer(self) -> builtins.bool:
+        """Tests whether the dtype is an integer. The dtype bool is not one.
+
+        Returns:
+            A bool.
+
+        Examples:
+            >>> import gradsmith as gs
+            >>> gs.to_tensor(1).is_integer(), gs.to_tensor(True).is_integer()
+            (True, False)
+        """
+    def type_as(self, other: Tensor) -> Tensor:
+        """Converts the tensor to the dtype of another, as `to(other.dtype)` does.
+
+        Args:
+            other: The tensor whose dtype to take.
+
+        Returns:
+            A copy, or the tensor itself if it has that dtype.
+
+        Examples:
+            >>> import gradsmith as gs
+            >>> gs.to_tensor([1, 2]).type_as(gs.ones([1])).tolist()
+            [1.0, 2.0]
+        """
+    def pin_memory(self, blocking: builtins.bool = True) -> Tensor:
+        """Returns the tensor on the CPU, as `cpu` does.
+
+        There is nothing to pin, because every copy to a GPU goes through a pinned buffer.
+
+        Args:
+            blocking: Ignored.
+
+        Returns:
+            A copy, or the tensor itself if it is on the CPU.
+
+        Examples:
+            >>> import gradsmith as gs
+            >>> gs.to_tensor([1, 2]).pin_memory().place
+            Place(cpu)
+        """
+    def gradient(self) -> NDArray[Any] | None:
+        """Copies `grad` into a NumPy array.
+
+        Returns:
+            The array, or None if there is no gradient.
+
+        Examples:
+            >>> import gradsmith as gs
+            >>> x = gs.to_tensor([1.0, 2.0], stop_gradient=False)
+            >>> x.sum().backward()
+            >>> x.gradient().tolist()
+            [1.0, 1.0]
+        """
+    def requires_grad_(self, requires_grad: builtins.bool = True) -> Self:
+        """Sets whether the tensor needs a gradient.
+
+        Args:
+            requires_grad: The new value of `requires_grad`.
+
+        Returns:
+            This tensor.
+
+        Examples:
+            >>> import gradsmith as gs
+            >>> gs.ones([2]).requires_grad_().stop_gradient
+            False
+        """
+    def detach_(self) -> Self:
+        """Drops the tensor's autograd history for good, and sets `stop_gradient`.
+
+        The result of an op moves to new memory, so that its existing views keep their history.
+
+        Returns:
+            This tensor.
+
+        Examples:
+            >>> import gradsmith as gs
+            >>> x = gs.to_tensor([1.0, 2.0], stop_gradient=False)
+            >>> h = (x * 2).detach_()
+            >>> h.is_leaf, h.stop_gradient
+            (True, True)
+        """
+    def numel(self) -> int:
+        """Counts the elements.
+
+        Returns:
+            The product of the sizes, as an int.
+
+        Examples:
+            >>> import gradsmith as gs
+            >>> gs.zeros([2, 3]).numel()
+            6
+        """
+    def dim(self) -> int:
+        """Counts the axes, as `ndim` does.
+
+        Returns:
+            The number of axes.
+
+        Examples:
+            >>> import gradsmith as gs
+            >>> gs.zeros([2, 3]).dim()
+            2
+        """
+    def is_contiguous(self) -> builtins.bool:
+        """Tests whether the elements lie in memory in row-major order, without gaps.
+
+        Returns:
+            A bool.
+
+        Examples:
+            >>> import gradsmith as gs
+            >>> x = gs.zeros([2, 3])
+            >>> x.is_contiguous(), x.T.is_contiguous()
+            (True, False)
+        """
     def __array__(self, dtype: Any = None, copy: builtins.bool | None = None) -> NDArray[Any]: ...
     def _has_gradient_to_lose(self) -> builtins.bool: ...
     def __array_wrap__(
@@ -187,6 +835,7 @@ def _get_device() -> int: ...
 def _set_device(device: int, /) -> None: ...
 def _check_device(device: int, /) -> None: ...
 def _transfer_tensor(tensor: Tensor, device: int, dtype: object, /) -> Tensor: ...
+def _call_on_device(device: int, function: Callable[[], _Result], /) -> _Result: ...
 def _replace_data(target: Tensor, source: Tensor, /) -> None: ...
 def _has_cuda() -> builtins.bool: ...
 def _count_gpus() -> int: ...
@@ -216,6 +865,7 @@ def _provide(function_or_class: _Result, /) -> _Result: ...
 def _set_dtype_objects(by_name: object, name_of: object, /) -> None: ...
 def _install_interpreter_hooks(package_folder: str, /) -> None: ...
 def _add_member(name: str, member: object, /) -> None: ...
+def _add_missing_member(name: str, member: object, /) -> None: ...
 def _share_array(array: NDArray[Any], owner: object, /) -> Tensor: ...
 def _to_capsule(
     tensor: Tensor, versioned: builtins.bool, copied: builtins.bool, as_bits: builtins.bool, /

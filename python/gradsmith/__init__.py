@@ -1,12 +1,15 @@
 """An eager autograd library whose ops are written once, in a registry."""
 
+import sys as _sys
 from math import e, inf, nan, pi
 
 from . import (
     _C,
+    _composite_errors,  # noqa: F401
     _top,
     amp,
     autograd,
+    cuda,
     device,
     distributed,
     io,
@@ -40,6 +43,7 @@ from ._dtype import (
 from ._extension import load_ops
 from ._files import load, save
 from ._place import CPUPlace, CUDAPlace
+from ._pytorch import calls as _calls  # noqa: F401
 from ._queries import (
     broadcast_shape,
     finfo,
@@ -63,7 +67,7 @@ from ._settings import (
     set_default_dtype,
     set_num_threads,
 )
-from ._tensors import from_numpy, is_tensor, to_tensor
+from ._tensors import as_tensor, from_numpy, is_tensor, tensor, to_tensor
 from .autograd import enable_grad, grad, is_grad_enabled, no_grad, set_grad_enabled
 from .device import get_device, is_compiled_with_cuda, set_device
 from .distributed._data_parallel import DataParallel
@@ -81,6 +85,15 @@ _C._install_interpreter_hooks(f"{__path__[0]}/")  # noqa: F405
 
 newaxis = None
 
+# PyTorch's names. There is no `__getattr__` with hints for its others, because Python would then
+# look up every op in this module more slowly.
+manual_seed = seed
+optim = optimizer
+_sys.modules[f"{__name__}.optim"] = optimizer
+double, half, long, short = float64, float16, int64, int16
+# These two are not in `__all__`, or `import *` would hide Python's own types.
+float, int = float32, int32
+
 __all__ = [
     "CPUPlace",
     "CUDAPlace",
@@ -90,14 +103,17 @@ __all__ = [
     "Tensor",
     "__version__",
     "amp",
+    "as_tensor",
     "autograd",
     "bfloat16",
     "bool",
     "broadcast_shape",
     "create_parameter",
+    "cuda",
     "device",
     "disable_static",
     "distributed",
+    "double",
     "dtype",
     "e",
     "enable_grad",
@@ -117,6 +133,7 @@ __all__ = [
     "get_num_threads",
     "get_rng_state",
     "grad",
+    "half",
     "iinfo",
     "in_dynamic_mode",
     "inf",
@@ -135,6 +152,8 @@ __all__ = [
     "linalg",
     "load",
     "load_ops",
+    "long",
+    "manual_seed",
     "metric",
     "nan",
     "newaxis",
@@ -143,6 +162,7 @@ __all__ = [
     "numel",
     "op_info",
     "op_names",
+    "optim",
     "optimizer",
     "pi",
     "profiler",
@@ -156,8 +176,10 @@ __all__ = [
     "set_num_threads",
     "set_rng_state",
     "shape",
+    "short",
     "static",
     "summary",
+    "tensor",
     "to_dlpack",
     "to_tensor",
     "tolist",

@@ -1,4 +1,7 @@
-"""The small members of `Tensor` that are written in terms of its others."""
+"""The members of `Tensor` that are written in terms of its other members.
+
+Their docstrings are in `_C.pyi`, from which `_C._add_member` takes them.
+"""
 
 from __future__ import annotations
 
@@ -13,13 +16,14 @@ from ._C import Tensor
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-# Each is called with a variable of static mode whose automatic name is read. `static` adds one.
+# These are called with a variable of static mode before it gets an automatic name.
+# The package `static` registers one.
 variable_name_hooks: list[Callable[[Tensor], None]] = []
 
 
 @_C._provide
 def item_at(tensor: Tensor, index: tuple[Any, ...]) -> Any:
-    """What `item` gives when it has arguments."""
+    """Implements `tensor.item(*index)` for an index that is not empty."""
     if any(isinstance(each, bool) or not hasattr(each, "__index__") for each in index):
         raise TypeError(f"item: takes ints, got {index!r}")
     positions = [operator.index(each) for each in index]
@@ -40,17 +44,14 @@ def item_at(tensor: Tensor, index: tuple[Any, ...]) -> Any:
 
 
 def element_size(self: Tensor) -> int:
-    """The number of bytes in one element."""
     return self.dtype._numpy().itemsize
 
 
 def ndimension(self: Tensor) -> int:
-    """The same as `ndim`."""
     return self.ndim
 
 
 def stride(self: Tensor, dim: int | None = None) -> list[int] | int:
-    """`strides`, or that of one axis."""
     if dim is None:
         return self.strides
     if not -self.ndim <= operator.index(dim) < self.ndim:
@@ -59,47 +60,38 @@ def stride(self: Tensor, dim: int | None = None) -> list[int] | int:
 
 
 def is_floating_point(self: Tensor) -> bool:
-    """Whether its dtype is a float."""
     return "float" in self.dtype.name
 
 
 def is_integer(self: Tensor) -> bool:
-    """Whether its dtype is an integer, which bool is not."""
     return "int" in self.dtype.name
 
 
 def type_as(self: Tensor, other: Tensor) -> Tensor:
-    """`to` the dtype of another tensor."""
     if not isinstance(other, Tensor):
         raise TypeError(f"type_as: 'other' must be a tensor, got {type(other).__name__}")
     return self.to(other.dtype)
 
 
 def pin_memory(self: Tensor, blocking: bool = True) -> Tensor:
-    """The same as `cpu`: every upload goes through pinned memory anyway."""
     _transfer.check_blocking("pin_memory", blocking)
     return self.cpu()
 
 
 def gradient(self: Tensor) -> NDArray[Any] | None:
-    """A copy of `grad` as a NumPy array, or None."""
     grad = self.grad
     return None if grad is None else grad.numpy()
 
 
 def requires_grad_(self: Tensor, requires_grad: bool = True) -> Tensor:
-    """Sets `requires_grad`, and returns this tensor."""
     self.requires_grad = requires_grad
     return self
 
 
 def detach_(self: Tensor) -> Tensor:
-    """Drops its history for good, sets `stop_gradient`, and returns this tensor.
-
-    The result of an op moves to new memory, so that its older views keep their history.
-    """
     if is_floating_point(self):
-        self.stop_gradient = False  # Brings back a history that had only been put aside.
+        # Setting `stop_gradient` only hides a history, so clear it to see whether there is one.
+        self.stop_gradient = False
         if not self.is_leaf:
             self.set_tensor(self)
     self.stop_gradient = True
@@ -107,34 +99,28 @@ def detach_(self: Tensor) -> Tensor:
 
 
 def is_dist(self: Tensor) -> bool:
-    """Whether it is a distributed tensor."""
     return _C._get_layout(self) is not None
 
 
 def local_value(self: Tensor) -> Tensor:
-    """This rank's part of a distributed tensor, as a plain view."""
     if not is_dist(self):
         raise TypeError("local_value: the tensor is not distributed")
     return _C._call_locally(lambda: self[...])
 
 
 def _placements(self: Tensor) -> object:
-    """How a distributed tensor is spread over its mesh. None for any other."""
     return None if (layout := _C._get_layout(self)) is None else layout.placements
 
 
 def _process_mesh(self: Tensor) -> object:
-    """The ranks that hold a distributed tensor. None for any other."""
     return None if (layout := _C._get_layout(self)) is None else layout.mesh
 
 
 def _is_cuda(self: Tensor) -> bool:
-    """Whether it is on a GPU."""
     return self.place.is_gpu_place()
 
 
 def _matrices_transposed(self: Tensor) -> Tensor:
-    """A view with the last two axes swapped."""
     if self.ndim < 2:
         raise ValueError(f"mT: needs at least 2 axes, got shape {self.shape}")
     return self.transpose([*range(self.ndim - 2), self.ndim - 1, self.ndim - 2])
@@ -145,12 +131,11 @@ def _conversion(name: str, dtype: str) -> Callable[[Tensor], Tensor]:
         return self.to(dtype)
 
     convert.__name__ = convert.__qualname__ = name
-    convert.__doc__ = f"The same as `to('{dtype}')`."
     return convert
 
 
 class _Name:
-    """A label that you may set. A tensor without one gets the next number when it is asked."""
+    """`Tensor.name`. It has no `__set__`, so an assigned name goes to the tensor's own dict."""
 
     _numbers = itertools.count()
 
@@ -164,7 +149,7 @@ class _Name:
 
 
 class _Persistable:
-    """Whether a program of static mode keeps its values in a scope, as it does a parameter's."""
+    """`Tensor.persistable`, which reads as False until it is assigned."""
 
     def __get__(self, tensor: Tensor | None, owner: type | None = None) -> Any:
         return self if tensor is None else False

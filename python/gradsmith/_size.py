@@ -1,4 +1,4 @@
-"""The sizes that a program finds only when it runs."""
+"""The symbolic size of a dynamic axis, whose value is known only when a traced program runs."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from . import _C
+from ._element_count import SizeMethod
 
 
 def _is_number(value: object) -> bool:
@@ -42,15 +43,15 @@ def _on_value_reflected(function: Callable[[Any, Any], Any]) -> Callable[[Size, 
 
 
 @_C._provide
-class Size:
+class Size(SizeMethod):
     """A symbolic size: what `shape` holds for a dynamic axis while a program is recorded.
 
     Arithmetic on it is recorded, and ops and indices take it as a number. A comparison, or a
-    conversion such as `int(n)` or `range(n)`, adds a guard. It is no `int`, since Python would
-    read one of those unseen.
+    conversion such as `int(n)` or `range(n)`, adds a guard. It is not a subclass of `int`,
+    because Python would then read its value without calling any method, and so without a guard.
     """
 
-    __slots__ = ("_recorder", "_slot", "_value")
+    __slots__ = ("_recorder", "_shape", "_slot", "_value")
 
     def __init__(self, value: int | float, slot: int, recorder: _C._Mode) -> None:
         self._value, self._slot, self._recorder = value, slot, recorder

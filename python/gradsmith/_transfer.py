@@ -1,4 +1,4 @@
-"""The methods of `Tensor` that copy it to another place."""
+"""The methods of `Tensor` that copy it to another device. Their docstrings are in `_C.pyi`."""
 
 from __future__ import annotations
 
@@ -6,16 +6,17 @@ from . import _C, _place
 from ._C import Tensor
 
 
-def check_blocking(caller: str, blocking: object) -> None:
+def check_blocking(caller: str, blocking: object, name: str = "blocking") -> None:
     """Checks the type of `blocking`, which has no effect.
 
     A copy to a GPU never needs to wait, and a copy from a GPU always does.
     """
     if not isinstance(blocking, bool | None):
-        raise TypeError(f"{caller}: 'blocking' must be a bool or None, got {blocking!r}")
+        raise TypeError(f"{caller}: '{name}' must be a bool or None, got {blocking!r}")
 
 
 def _role(argument: object) -> str:
+    """Returns the name of the parameter of `to` that a positional argument is meant for."""
     if isinstance(argument, Tensor):
         return "other"
     if isinstance(argument, bool):
@@ -26,13 +27,19 @@ def _role(argument: object) -> str:
     return "device" if is_place else "dtype"
 
 
-def to(self: Tensor, /, *args: object, **kwargs: object) -> Tensor:
-    """Returns a differentiable copy on another place, or of another dtype, or both."""
-    given = {name: value for name, value in kwargs.items() if value is not None}
-    if unknown := set(kwargs) - {"device", "dtype", "blocking", "other"}:
-        raise TypeError(
-            f"to: has no argument {min(unknown)!r}; it takes: device, dtype, blocking, other"
-        )
+def to(
+    self: Tensor,
+    /,
+    *args: object,
+    device: object = None,
+    dtype: object = None,
+    blocking: object = None,
+    other: object = None,
+    non_blocking: object = None,
+) -> Tensor:
+    check_blocking("to", non_blocking, "non_blocking")
+    named = {"device": device, "dtype": dtype, "blocking": blocking, "other": other}
+    given = {name: value for name, value in named.items() if value is not None}
     for argument in (each for each in args if each is not None):
         if (role := _role(argument)) in given:
             raise TypeError(f"to: got '{role}' twice")
@@ -42,13 +49,20 @@ def to(self: Tensor, /, *args: object, **kwargs: object) -> Tensor:
         if not isinstance(other, Tensor) or "device" in given or "dtype" in given:
             raise TypeError("to: 'other' must be a tensor, and stands for both device and dtype")
         given |= {"device": other.place, "dtype": other.dtype}
-    device = _place.device_of("to", given.get("device", self.place))
-    return _C._transfer_tensor(self, device, given.get("dtype"))
+    target = _place.device_of("to", given.get("device", self.place))
+    return _C._transfer_tensor(self, target, given.get("dtype"))
 
 
-def cuda(self: Tensor, /, device_id: int | None = None, blocking: bool = True) -> Tensor:
-    """Returns the tensor on a GPU: by default its own, else the default place, else the first."""
+def cuda(
+    self: Tensor,
+    /,
+    device_id: int | None = None,
+    blocking: bool = True,
+    *,
+    non_blocking: bool = False,
+) -> Tensor:
     check_blocking("cuda", blocking)
+    check_blocking("cuda", non_blocking, "non_blocking")
     if device_id is None and self.place.is_gpu_place():
         return self
     index = _place.default_gpu() if device_id is None else device_id
@@ -56,5 +70,4 @@ def cuda(self: Tensor, /, device_id: int | None = None, blocking: bool = True) -
 
 
 def cpu(self: Tensor, /) -> Tensor:
-    """Returns the tensor on the CPU."""
     return _C._transfer_tensor(self, _place.CPU, None)

@@ -1,4 +1,4 @@
-"""Those of the ops that Paddle also lists under `linalg`. There are no factorisations."""
+"""The ops that Paddle also lists under `linalg`. There are no factorisations or solvers."""
 
 from ._C import diagonal, matmul, norm
 

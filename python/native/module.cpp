@@ -21,6 +21,7 @@
 #include "python/native/programs/recorder_bindings.h"
 #include "python/native/programs/traced_reads.h"
 #include "python/native/tensor/devices.h"
+#include "python/native/tensor/member_docs.h"
 #include "python/native/tensor/tensor_object.h"
 #include "runtime/autograd/engine/engine.h"
 #include "runtime/autograd/nodes/grad_mode.h"
@@ -32,7 +33,8 @@
 namespace gs::python {
 namespace {
 
-// The package's typed functions stand in front of these, and give the messages their names.
+// Adapts a C++ function of PyObject pointers to CPython's calling convention. Its errors carry no
+// name, since users reach it only through a function of the package, which adds its own.
 template <auto Function>
 struct Exposed;
 
@@ -88,7 +90,7 @@ PyObject* swap_grad_mode(PyObject* enabled) {
   return to_python(Scalar(before));
 }
 
-// With no inputs it is `backward`, and else `grad`.
+// Implements `backward` if `inputs` is None, and otherwise `grad`.
 PyObject* run_backward(PyObject* outputs, PyObject* inputs, PyObject* seeds, PyObject* retain,
                        PyObject* create, PyObject* unused, PyObject* constants) {
   return guarded(inputs == Py_None ? "backward" : "grad", [&] {
@@ -103,14 +105,18 @@ PyObject* run_backward(PyObject* outputs, PyObject* inputs, PyObject* seeds, PyO
   });
 }
 
-// For the members of Tensor that are written in Python. The type refuses assignment.
+// Python cannot assign to an attribute of a static type, so the package adds its members this way.
+template <PyTypeObject& Type>
 void add_member(PyObject* name, PyObject* member) {
   const std::string_view text = read<std::string_view>(name, "name");
-  if (check(PyDict_Contains(tensor_type.tp_dict, name)) != 0) {
+  if (check(PyDict_Contains(Type.tp_dict, name)) != 0) {
     fail<RuntimeError>("Tensor already has a member '{}'", text);
   }
-  check(PyDict_SetItem(tensor_type.tp_dict, name, member));
-  PyType_Modified(&tensor_type);
+  if (const MemberDoc* const doc = find_member_doc(text)) {
+    check(PyObject_SetAttrString(member, "__doc__", Object(to_python(doc->text)).get()));
+  }
+  check(PyDict_SetItem(Type.tp_dict, name, member));
+  PyType_Modified(&Type);
 }
 
 auto functions = std::to_array<PyMethodDef>({
@@ -125,6 +131,7 @@ auto functions = std::to_array<PyMethodDef>({
     exposed<set_device>("_set_device"),
     exposed<check_device>("_check_device"),
     exposed<transfer_tensor>("_transfer_tensor"),
+    exposed<call_on_device>("_call_on_device"),
     exposed<replace_data>("_replace_data"),
     exposed<has_cuda>("_has_cuda"),
     exposed<count_gpus>("_count_gpus"),
@@ -143,8 +150,9 @@ auto functions = std::to_array<PyMethodDef>({
     exposed<add_functions>("_add_functions"),
     exposed<provide>("_provide"),
     exposed<set_dtype_objects>("_set_dtype_objects"),
-    exposed<install_host_hooks>("_install_interpreter_hooks"),
-    exposed<add_member>("_add_member"),
+    exposed<install_interpreter_hooks>("_install_interpreter_hooks"),
+    exposed<add_member<tensor_type>>("_add_member"),
+    exposed<add_member<tensor_base_type>>("_add_missing_member"),
     exposed<share_array>("_share_array"),
     exposed<to_capsule>("_to_capsule"),
     exposed<from_capsule>("_from_capsule"),

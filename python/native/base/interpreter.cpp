@@ -9,18 +9,19 @@
 namespace gs::python {
 namespace {
 
-// One instruction of one function. It owns the code object, whose address so stays unique.
-struct KnownLine {
+// An entry of the cache from bytecode instructions to source lines. It holds a reference to the
+// code object, so that no other code object can take its address.
+struct CachedLine {
   PyCodeObject* code = nullptr;
   int instruction = 0;
   LineId line = 0;  // Zero inside the package.
 };
 
-std::array<KnownLine, 2048> known_lines;
-PyObject* own_folder;
+std::array<CachedLine, 2048> line_cache;
+PyObject* package_prefix;
 
 LineId describe_instruction(PyCodeObject* code, int instruction) {
-  if (PyUnicode_Tailmatch(code->co_filename, own_folder, 0, PY_SSIZE_T_MAX, -1) == 1) return 0;
+  if (PyUnicode_Tailmatch(code->co_filename, package_prefix, 0, PY_SSIZE_T_MAX, -1) == 1) return 0;
   const Object file(PyUnicode_AsEncodedString(code->co_filename, "utf-8", "backslashreplace"));
   return intern_line(PyBytes_AS_STRING(file.get()), PyCode_Addr2Line(code, instruction));
 }
@@ -30,7 +31,7 @@ LineId line_of(PyFrameObject* frame) {
   Py_DECREF(code);  // The frame keeps it alive.
   const int instruction = PyFrame_GetLasti(frame);
   const uintptr_t hash = (reinterpret_cast<uintptr_t>(code) >> 4) * 31 + (instruction >> 1);
-  KnownLine& known = known_lines[hash % known_lines.size()];
+  CachedLine& known = line_cache[hash % line_cache.size()];
   if (known.code == code && known.instruction == instruction) return known.line;
   const LineId line = describe_instruction(code, instruction);
   Py_INCREF(code);
@@ -48,8 +49,9 @@ LineId find_line() {
   return 0;
 }
 
-// A pass of small nodes never lets go of the lock otherwise. The pause is longer than Python's
-// switch interval, after which a waiting thread has asked for the lock and is sure to get it.
+// Checks for signals such as Ctrl-C, and lets other threads run. A backward pass of small nodes
+// would otherwise never release the GIL. It does so only every 10 ms, which is longer than Python's
+// switch interval: by then a waiting thread has requested the GIL, and is sure to get it.
 void poll() {
   using Clock = std::chrono::steady_clock;
   static uint8_t calls = 0;
@@ -64,8 +66,8 @@ void poll() {
 
 }  // namespace
 
-void install_host_hooks(PyObject* package_folder) {
-  own_folder = Py_NewRef(package_folder);
+void install_interpreter_hooks(PyObject* package_folder) {
+  package_prefix = Py_NewRef(package_folder);
   embedder_hooks = {
       .current_line = find_line,
       .poll = poll,

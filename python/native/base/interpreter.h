@@ -6,6 +6,6 @@
 namespace gs::python {
 
 // Frames whose file name starts with `package_folder` are the library's own, and are skipped.
-void install_host_hooks(PyObject* package_folder);
+void install_interpreter_hooks(PyObject* package_folder);
 
 }  // namespace gs::python

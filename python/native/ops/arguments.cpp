@@ -4,6 +4,7 @@
 
 #include "python/native/base/errors.h"
 #include "python/native/exchange/numpy.h"
+#include "python/native/ops/failed_calls.h"
 #include "python/native/programs/static_variables.h"
 #include "python/native/programs/traced_reads.h"
 #include "runtime/base/message.h"
@@ -17,17 +18,37 @@ void check_name(PyObject* name) {
   fail<TypeError>("'name' must be a str, got {}", describe(name));
 }
 
-// `name` is keyword-only, or an argument that Paddle has and we lack would be ignored with it.
-[[noreturn]] void refuse_count(const OpInfo& op, size_t count) {
+// `name` is not counted. As a positional argument, it would swallow one that only Paddle has.
+[[noreturn]] void refuse_count(const OpInfo& op, size_t count, const VectorCall& call) {
   const bool ends_in_list = !op.args.empty() && op.args.back().type == ArgType::Ints;
-  fail<TypeError>("takes {} arguments, got {}{}", op.args.size(), count,
-                  ends_in_list ? message("; give '{}' as one list", op.args.back().name) : "");
+  const auto remedy = ends_in_list ? message("; give '{}' as one list", op.args.back().name) : "";
+  throw UnmatchedCall(message("takes {} arguments, got {}{}", op.args.size(), count, remedy), call);
 }
 
-[[noreturn]] void refuse_keyword(const OpInfo& op, std::string_view keyword) {
+[[noreturn]] void refuse_keyword(const OpInfo& op, std::string_view word, const VectorCall& call) {
   std::string names;
   for (const ArgInfo& arg : op.args) names += message("{}{}, ", arg.variadic ? "*" : "", arg.name);
-  fail<TypeError>("has no argument '{}'; it takes: {}name", keyword, names);
+  throw UnmatchedCall(message("has no argument '{}'; it takes: {}name", word, names), call);
+}
+
+[[noreturn]] void refuse_repeat(const char* name, const VectorCall& call) {
+  throw UnmatchedCall(message("got '{}' twice", name), call);
+}
+
+// Handles keyword number `i` of a call, if it is not the name of a parameter with an empty slot.
+[[gnu::cold, gnu::noinline]] void bind_other_keyword(const OpInfo& op, const VectorCall& call,
+                                                     Py_ssize_t i, PyObject** slots) {
+  const std::string_view keyword = text_of(PyTuple_GET_ITEM(call.keywords, i));
+  PyObject* const value = call.args[call.count + i];
+  if (keyword == "name") return check_name(value);
+  const std::string_view aliased = aliased_parameter(op, keyword);
+  const auto found = std::ranges::find_if(op.args, [&](const ArgInfo& arg) {
+    return !arg.variadic && (keyword == arg.name || aliased == arg.name);
+  });
+  if (found == op.args.end()) refuse_keyword(op, keyword, call);
+  PyObject*& slot = slots[found - op.args.begin()];
+  if (slot != nullptr) refuse_repeat(found->name, call);
+  slot = value;
 }
 
 Place place_among(Slots all) {
@@ -45,17 +66,18 @@ void bind(const OpInfo& op, PyObject* self, PyObject* const* args, Py_ssize_t co
   if (self != nullptr) slots[next++] = self;
   const bool is_variadic = !op.args.empty() && op.args.back().variadic;
   const auto named = op.args.first(op.args.size() - (is_variadic ? 1 : 0));
-  if (next + count > named.size() && !is_variadic) refuse_count(op, next + count);
+  if (next + count > named.size() && !is_variadic) {
+    refuse_count(op, next + count, {self, args, count, keywords});
+  }
   std::copy_n(args, std::min<size_t>(count, op.args.size() - next), slots + next);
   for (Py_ssize_t i = 0; keywords != nullptr && i < PyTuple_GET_SIZE(keywords); ++i) {
     const std::string_view keyword = text_of(PyTuple_GET_ITEM(keywords, i));
     const auto found = std::find_if(named.begin(), named.end(),
                                     [&](const ArgInfo& arg) { return keyword == arg.name; });
-    if (found == named.end()) {
-      if (keyword != "name") refuse_keyword(op, keyword);
-      check_name(args[count + i]);
-    } else if (std::exchange(slots[found - named.begin()], args[count + i]) != nullptr) {
-      fail<TypeError>("got '{}' twice", keyword);
+    if (found != named.end() && slots[found - named.begin()] == nullptr) {
+      slots[found - named.begin()] = args[count + i];
+    } else {
+      bind_other_keyword(op, {next > 0 ? slots[0] : nullptr, args, count, keywords}, i, slots);
     }
   }
   for (size_t i = next + count; i < named.size() && !named[i].has_default; ++i) {

@@ -19,6 +19,13 @@ void bind(const OpInfo& op, PyObject* self, PyObject* const* args, Py_ssize_t co
 
 using Slots = std::span<PyObject* const>;
 
+// A wrapper returns one of these from its catch block, for an exception from `bind` or for a later
+// one. Each gives the result of the call in another spelling, or raises: see failed_calls.h.
+// `positional` has the arguments from parameter number `first` on that came without a keyword.
+[[gnu::cold]] PyObject* after_failed_binding(const OpInfo& op, const std::exception& failure);
+[[gnu::cold]] PyObject* after_failed_call(const OpInfo& op, const std::exception& failure,
+                                          Slots slots, size_t first, Slots positional);
+
 // These read the op's argument number `i`. A NumPy array is copied into `made`, on the place of the
 // first tensor among the slots, and the result then refers to `made`.
 const Tensor& read_tensor(const OpInfo& op, size_t i, Slots slots, Tensor& made);
@@ -86,6 +93,11 @@ class Arguments {
     } else {
       return attribute<T>(i);
     }
+  }
+
+  // It is out of line so that a wrapper keeps nothing in registers for it.
+  [[gnu::cold, gnu::noinline]] PyObject* after_failure(const std::exception& failure) const {
+    return detail::after_failed_call(*op_, failure, slots_, first_, {args_, count_});
   }
 
  private:

@@ -43,9 +43,13 @@ PyObject* call_op(PyObject* self, PyObject* const* args, Py_ssize_t count, PyObj
                   const OpInfo& op, Result (*function)(Params...)) try {
   const profiler::Span span(profiler::Phase::Wrapper, op.name);
   Arguments<sizeof...(Params)> arguments(op, self, args, count, keywords);
-  return detail::convert_and_call(arguments, std::index_sequence_for<Params...>(), op, function);
-} catch (const std::exception&) {
-  return raise_current(op.name);
+  try {
+    return detail::convert_and_call(arguments, std::index_sequence_for<Params...>(), op, function);
+  } catch (const std::exception& failure) {
+    return arguments.after_failure(failure);
+  }
+} catch (const std::exception& failure) {
+  return detail::after_failed_binding(op, failure);
 }
 
 }  // namespace gs::python

@@ -88,6 +88,17 @@ WrapperRegistration::WrapperRegistration(std::string_view registry,
   wrappers(registry).insert(wrappers(registry).end(), added);
 }
 
+const Wrapper* find_wrapper(std::string_view registry, std::string_view name) {
+  const std::vector<Wrapper>& all = wrappers(registry);
+  const auto found =
+      std::ranges::find_if(all, [&](const Wrapper& each) { return each.name == name; });
+  return found != all.end() ? &*found : nullptr;
+}
+
+Object function_of(const Wrapper& wrapper) {
+  return Object(PyCFunction_New(define(wrapper, wrapper.doc), nullptr));
+}
+
 void add_functions(PyObject* module, PyObject* registry) {
   add_all(module, read<std::string_view>(registry, "registry"));
 }
@@ -96,7 +107,7 @@ PyObject* op_function(PyObject* name) {
   const auto text = read<std::string_view>(name, "name");
   const OpInfo* const op = find_op(text);
   if (op == nullptr) fail<ValueError>("the library has no op '{}'", text);
-  if (std::ranges::any_of(wrappers(), [&](const Wrapper& each) { return each.name == text; })) {
+  if (find_wrapper(kLibraryRegistry, text) != nullptr) {
     return PyObject_GetAttrString(core_module, op->name);
   }
   // Like a wrapper, the function is made once and never freed.

@@ -25,18 +25,33 @@ PyObject* wrap(PyObject* self, PyObject* const* args, Py_ssize_t count, PyObject
   return call_op(self, args, count, keywords, Op, Function);
 }
 
+// The forms of call that an op accepts beyond its signature. See codegen/ir/spellings.py.
+struct Spellings {
+  const char* keywords = "";        // Pairs such as "dim=axis", with spaces between them.
+  const char* unpacked = "";        // The `int[]` argument whose ints may be given one by one.
+  bool is_factory = false;          // It takes `device` and `requires_grad`.
+  const char* overload = "";        // The op that takes a call which does not fit this one.
+  const char* unlike_pytorch = "";  // What to write for PyTorch's op of the same name.
+};
+
 struct Wrapper {
   const char* name;
   WrapperCall call;
   const char* doc;
   const char* method_doc = nullptr;  // Set if it is a method of Tensor too.
   const char* operators = "";        // Special methods, with spaces between them.
+  Spellings spellings{};             // Set only under the op's own name, not under an alias.
 };
 
 // Adds wrappers to a registry's table when the shared library that holds them is loaded.
 struct WrapperRegistration {
   WrapperRegistration(std::string_view registry, std::initializer_list<Wrapper> added);
 };
+
+// Null if the registry with this label has no wrapper of that name.
+const Wrapper* find_wrapper(std::string_view registry, std::string_view name);
+// A new Python function that calls the wrapper, and belongs to no module.
+Object function_of(const Wrapper& wrapper);
 
 // Adds each wrapper of the registry that has this label to the module, as a function.
 void add_functions(PyObject* module, PyObject* registry);

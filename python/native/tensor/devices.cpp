@@ -17,7 +17,7 @@ Place read_gpu(PyObject* device) { return gpu::place(read<int64_t>(device, "devi
 
 PyObject* device_of(Place place) { return PyLong_FromLong(place.is_cpu() ? -1 : place.index); }
 
-Object call_in_places(const char* function, PyObject* argument) {
+Object call_provided(const char* function, PyObject* argument) {
   return Object(PyObject_CallOneArg(provided(function).get(), argument));
 }
 
@@ -34,11 +34,11 @@ Place read_device(PyObject* device) {
 
 std::optional<Place> read_place(PyObject* object) {
   if (object == Py_None) return std::nullopt;
-  return read_device(call_in_places("device_for_to_tensor", object).get());
+  return read_device(call_provided("device_for_to_tensor", object).get());
 }
 
 PyObject* to_python(Place place) {
-  return call_in_places("from_device", Object(device_of(place)).get()).release();
+  return call_provided("from_device", Object(device_of(place)).get()).release();
 }
 
 Array when_ready(const Tensor& tensor, bool keeps_error) {
@@ -64,6 +64,11 @@ PyObject* transfer_tensor(PyObject* tensor, PyObject* device, PyObject* dtype) {
     const OuterCall outer("to");
     return to_python(transfer_recorded(x, place, wanted.value_or(x.dtype())));
   });
+}
+
+PyObject* call_on_device(PyObject* device, PyObject* function) {
+  const PlaceScope scope(read_device(device));
+  return PyObject_CallNoArgs(function);
 }
 
 void replace_data(PyObject* target, PyObject* source) {

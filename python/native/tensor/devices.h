@@ -8,20 +8,23 @@
 
 namespace gs::python {
 
-// Takes a place, its name or None.
+// Reads a Python place or its name. None gives no value.
 std::optional<Place> read_place(PyObject* object);
 PyObject* to_python(Place place);
 
-// The tensor's data, once its device has finished. Other threads run during the wait.
-// A conversion that NumPy only tries, and whose exception it may discard, `keeps_error`.
+// Waits until the tensor's device has finished its kernels, and returns the tensor's data. Other
+// threads run during the wait, which raises any error that a kernel has found. With `keeps_error`,
+// the next wait raises that error again. Pass it where NumPy may swallow the exception.
 Array when_ready(const Tensor& tensor, bool keeps_error = false);
 
-// In these a device is the index of a GPU, or -1 for the CPU.
+// In the functions below, `device` is a Python int: the index of a GPU, or -1 for the CPU.
 Place read_device(PyObject* device);
 PyObject* get_device();
 void set_device(PyObject* device);
 void check_device(PyObject* device);
 PyObject* transfer_tensor(PyObject* tensor, PyObject* device, PyObject* dtype);
+// Calls `function()` with this device as the default one of the calling thread.
+PyObject* call_on_device(PyObject* device, PyObject* function);
 void replace_data(PyObject* target, PyObject* source);
 
 PyObject* has_cuda();
@@ -29,7 +32,7 @@ PyObject* count_gpus();
 PyObject* raised_gpu_faults();
 PyObject* take_skipped_updates(PyObject* tensor);
 PyObject* gpu_properties(PyObject* device);
-// None stands for every GPU that has been used.
+// Waits for one GPU, or with None for every GPU that has been used.
 void synchronize(PyObject* device);
 PyObject* memory_stats(PyObject* device);
 void reset_peak(PyObject* device, PyObject* reserved);

@@ -12,6 +12,7 @@
 #include "python/native/programs/traced_reads.h"
 #include "python/native/tensor/devices.h"
 #include "python/native/tensor/dropped_gradients.h"
+#include "python/native/tensor/member_docs.h"
 #include "python/native/tensor/tensor_object.h"
 #include "python/native/tensor/tensor_values.h"
 #include "runtime/autograd/engine/engine.h"
@@ -26,15 +27,16 @@
 namespace gs::python {
 namespace {
 
-// Serves as a getter, and as a method with no arguments.
+// Returns `Get(tensor)` to Python. It fits the C API's types of both a getter and a method without
+// arguments, whose second parameters differ.
 template <auto Get, class Unused>
 PyObject* get(PyObject* self, Unused* /*unused*/) {
   return guarded(nullptr, [&] { return to_python(Get(unwrap(self))); });
 }
 
 template <auto Get>
-constexpr PyGetSetDef attribute(const char* name, const char* doc, setter set = nullptr) {
-  return {name, get<Get, void>, set, doc, nullptr};
+constexpr PyGetSetDef attribute(const char* name, setter set = nullptr) {
+  return {name, get<Get, void>, set, nullptr, nullptr};
 }
 
 Tensor optional_tensor(PyObject* object, const char* name) {
@@ -105,6 +107,9 @@ PyObject* run_backward(PyObject* self, PyObject* args, PyObject* keywords) {
     PyObject* seed = Py_None;
     PyObject* retain = Py_None;
     PyObject* create = Py_False;
+    if (keywords != nullptr && PyDict_GetItemString(keywords, "gradient") != nullptr) {
+      fail<TypeError>("has no argument 'gradient'; write grad_tensor=");
+    }
     parse(args, keywords, "|OO$O:backward", {"grad_tensor", "retain_graph", "create_graph"}, &seed,
           &retain, &create);
     run_pass({unwrap(self)}, {}, {optional_tensor(seed, "grad_tensor")},
@@ -186,8 +191,7 @@ PyObject* get_shape(PyObject* self, void* /*closure*/) {
   });
 }
 
-template <class Unused>
-PyObject* get_size(PyObject* self, Unused* /*unused*/) {
+PyObject* count_elements(PyObject* self, PyObject* /*unused*/) {
   return guarded(nullptr, [&] {
     Recorder* const recorder = Recorder::current();
     return recorder != nullptr && layout_of(unwrap(self)) == nullptr
@@ -228,27 +232,26 @@ Scalar contiguous_flag(const Tensor& x) {
   return guarded_flag(x, "is_contiguous", x.is_contiguous());
 }
 Scalar gradient_flag(const Tensor& x) { return has_gradient_to_lose(x); }
-// Above an array's, so that `array + tensor` comes to the tensor and keeps the gradient.
+// It is higher than a NumPy array's priority, so NumPy leaves `array + tensor` to the tensor, and
+// the result keeps its gradient.
 Scalar array_priority(const Tensor& /*x*/) { return 100; }
 
+// `define_tensor_members` fills in the docstrings of both tables.
 auto attributes = std::to_array<PyGetSetDef>({
-    {"shape", get_shape, nullptr, "The size of each axis, as a list."},
-    attribute<strides_of>("strides", "The step along each axis, in elements."),
-    attribute<dtype_of>("dtype", "The element type."),
-    attribute<ndim_of>("ndim", "The number of axes."),
-    {"size", get_size<void>, nullptr, "The number of elements."},
-    attribute<ops::_reverse_axes>("T", "A view with the axes in reverse order."),
-    attribute<version_of>("inplace_version", "How often its memory has been written to."),
-    attribute<leaf_flag>("is_leaf", "Whether no recorded op made it."),
-    attribute<stops_gradient>("stop_gradient", "False if it needs a gradient.",
-                              assign_stop_gradient),
-    attribute<needs_gradient>("requires_grad", "The opposite of `stop_gradient`.",
-                              assign_requires_grad),
-    attribute<ops::detach>("data", "Reads as `detach()`. Assigning is `set_value` under `no_grad`.",
-                           assign_data),
-    attribute<gradient_of>("grad", "The accumulated gradient, or None.", assign_grad),
-    attribute<array_priority>("__array_priority__", nullptr),
-    attribute<place_of>("place", "The device that holds it."),
+    {"shape", get_shape},
+    attribute<strides_of>("strides"),
+    attribute<dtype_of>("dtype"),
+    attribute<ndim_of>("ndim"),
+    attribute<ops::_reverse_axes>("T"),
+    attribute<version_of>("inplace_version"),
+    attribute<leaf_flag>("is_leaf"),
+    attribute<stops_gradient>("stop_gradient", assign_stop_gradient),
+    attribute<needs_gradient>("requires_grad", assign_requires_grad),
+    attribute<ops::detach>("data", assign_data),
+    attribute<gradient_of>("grad", assign_grad),
+    attribute<array_priority>("__array_priority__"),
+    attribute<place_of>("place"),
+    attribute<place_of>("device"),
     {"__dict__", tensor_dict},
     {},
 });
@@ -256,42 +259,22 @@ auto attributes = std::to_array<PyGetSetDef>({
 constexpr int kKeywords = METH_VARARGS | METH_KEYWORDS;
 
 auto methods = std::to_array<PyMethodDef>({
-    {"backward", as_method(run_backward), kKeywords,
-     "backward($self, /, grad_tensor=None, retain_graph=None, *, create_graph=False)\n--\n\n"
-     "Adds to `grad` of each leaf that this tensor depends on. The seed defaults to ones."},
-    {"clear_grad", as_method(run_clear_grad), METH_FASTCALL | METH_KEYWORDS,
-     "clear_grad($self, /, set_to_zero=True)\n--\n\nMakes `grad` read as zeros, or as None."},
-    {"clear_gradient", as_method(run_clear_grad), METH_FASTCALL | METH_KEYWORDS,
-     "clear_gradient($self, /, set_to_zero=True)\n--\n\nThe same as `clear_grad`."},
-    {"set_value", as_method(run_set_value), kKeywords,
-     "set_value($self, /, value, scope=None)\n--\n\n"
-     "Copies in a tensor or array of the same shape and dtype. It may write to a trainable leaf.\n"
-     "With a `scope`, it writes to the tensor that has this one's name there."},
-    {"set_tensor", as_method(run_set_tensor), kKeywords,
-     "set_tensor($self, /, value)\n--\n\n"
-     "Moves to new memory with the values, shape and dtype of a tensor. Views keep the old "
-     "memory."},
-    {"register_hook", as_method(run_register_hook), kKeywords,
-     "register_hook($self, /, hook)\n--\n\n"
-     "Calls `hook(gradient)` in each pass, and goes on with its result unless that is None.\n"
-     "Returns a handle whose `remove()` ends that."},
-    {"retain_grads", run_retain_grads, METH_NOARGS,
-     "retain_grads($self, /)\n--\n\nMakes `backward` add to `grad` although this is no leaf."},
-    {"retain_grad", run_retain_grads, METH_NOARGS,
-     "retain_grad($self, /)\n--\n\nThe same as `retain_grads`."},
-    {"numpy", to_numpy, METH_NOARGS, "numpy($self, /)\n--\n\nA copy as a NumPy array."},
-    {"to_numpy", to_numpy, METH_NOARGS,
-     "to_numpy($self, /)\n--\n\nThe same as `numpy`, under the name that matplotlib looks for."},
-    {"tolist", to_list, METH_NOARGS, "tolist($self, /)\n--\n\nThe values as nested lists."},
-    {"item", to_item, METH_VARARGS,
-     "item($self, /, *index)\n--\n\n"
-     "A Python number: its one element, or that at a row-major position or an int for each axis."},
-    {"data_ptr", get<address_of, PyObject>, METH_NOARGS,
-     "data_ptr($self, /)\n--\n\nThe address of the first element, on its device."},
-    {"numel", get_size<PyObject>, METH_NOARGS, "numel($self, /)\n--\n\nThe same as `size`."},
-    {"dim", get<ndim_of, PyObject>, METH_NOARGS, "dim($self, /)\n--\n\nThe same as `ndim`."},
-    {"is_contiguous", get<contiguous_flag, PyObject>, METH_NOARGS,
-     "is_contiguous($self, /)\n--\n\nWhether the elements lie densely, in row-major order."},
+    {"backward", as_method(run_backward), kKeywords},
+    {"clear_grad", as_method(run_clear_grad), METH_FASTCALL | METH_KEYWORDS},
+    {"clear_gradient", as_method(run_clear_grad), METH_FASTCALL | METH_KEYWORDS},
+    {"set_value", as_method(run_set_value), kKeywords},
+    {"set_tensor", as_method(run_set_tensor), kKeywords},
+    {"register_hook", as_method(run_register_hook), kKeywords},
+    {"retain_grads", run_retain_grads, METH_NOARGS},
+    {"retain_grad", run_retain_grads, METH_NOARGS},
+    {"numpy", to_numpy, METH_NOARGS},
+    {"to_numpy", to_numpy, METH_NOARGS},
+    {"tolist", to_list, METH_NOARGS},
+    {"item", to_item, METH_VARARGS},
+    {"data_ptr", get<address_of, PyObject>, METH_NOARGS},
+    {"numel", count_elements, METH_NOARGS},
+    {"dim", get<ndim_of, PyObject>, METH_NOARGS},
+    {"is_contiguous", get<contiguous_flag, PyObject>, METH_NOARGS},
     {"_has_gradient_to_lose", get<gradient_flag, PyObject>, METH_NOARGS},
     {"__array__", as_method(as_array), kKeywords},
     {"__format__", format, METH_O},
@@ -303,6 +286,12 @@ auto methods = std::to_array<PyMethodDef>({
 void define_tensor_members(PyTypeObject& type) {
   static PyNumberMethods numbers{
       .nb_bool = to_bool, .nb_int = to_int, .nb_float = to_float, .nb_index = to_index};
+  for (PyGetSetDef& each : attributes) {
+    if (each.name != nullptr) each.doc = builtin_doc(each.name);
+  }
+  for (PyMethodDef& each : methods) {
+    if (each.ml_name != nullptr) each.ml_doc = builtin_doc(each.ml_name);
+  }
   type.tp_as_number = &numbers;
   type.tp_getset = attributes.data();
   type.tp_methods = methods.data();

@@ -9,16 +9,20 @@
 #include "python/native/programs/traced_reads.h"
 #include "python/native/tensor/devices.h"
 #include "python/native/tensor/from_python.h"
+#include "python/native/tensor/member_docs.h"
 #include "runtime/autograd/nodes/history.h"
+#include "runtime/base/message.h"
 
 namespace gs::python {
 
 PyTypeObject tensor_type{PyVarObject_HEAD_INIT(nullptr, 0)};
+PyTypeObject tensor_base_type{PyVarObject_HEAD_INIT(nullptr, 0)};
 
 namespace {
 
 TensorObject& fields(PyObject* self) { return *reinterpret_cast<TensorObject*>(self); }
 
+// Initializes a newly allocated Python object, and makes it the tensor's own.
 PyObject* adopt(PyObject* self, Tensor tensor) {
   if (self == nullptr) throw PythonError();
   tensor.impl()->embedder_object = self;
@@ -40,6 +44,9 @@ PyObject* create(PyTypeObject* type, PyObject* args, PyObject* keywords) {
                                     const_cast<char**>(names.data()), &data, &dtype, &stop_gradient,
                                     &place) == 0) {
       throw PythonError();
+    }
+    if (PyLong_Check(data) && PyLong_Check(dtype)) {
+      fail<TypeError>("takes data and not sizes; for PyTorch's Tensor(2, 3), write empty(2, 3)");
     }
     const bool trainable = !read<bool>(stop_gradient, "stop_gradient");
     Tensor tensor =
@@ -96,7 +103,8 @@ PyObject* tensor_dict(PyObject* self, void* closure) {
 
 PyObject* to_python(Tensor tensor) {
   if (!tensor.defined()) Py_RETURN_NONE;
-  // A subclass's object has a count of zero for a while before `deallocate` runs.
+  // An instance of a subclass runs Python code between its last reference and `deallocate`. Its
+  // count is zero then, and it must not be revived.
   auto* const existing = static_cast<PyObject*>(tensor.impl()->embedder_object);
   if (existing != nullptr && Py_REFCNT(existing) > 0) return Py_NewRef(existing);
   return adopt(PyObject_GC_New(PyObject, &tensor_type), std::move(tensor));
@@ -119,11 +127,12 @@ PyObject* to_python_tuple(std::span<const Tensor> tensors) {
 }
 
 void define_tensor_object(PyTypeObject& type) {
+  tensor_base_type.tp_name = "gradsmith._C._TensorBase";
+  tensor_base_type.tp_basicsize = sizeof(PyObject);
+  tensor_base_type.tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE;
   type.tp_name = "gradsmith.Tensor";
-  type.tp_doc =
-      "Tensor(data, dtype=None, stop_gradient=True, *, place=None)\n--\n\n"
-      "A strided array that records how it was computed. The constructor copies, as to_tensor "
-      "does,\nbut leaves the copy of a tensor on that tensor's place.";
+  type.tp_doc = builtin_doc("Tensor");
+  type.tp_base = &tensor_base_type;
   type.tp_basicsize = sizeof(TensorObject);
   type.tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_HAVE_GC;
   type.tp_dictoffset = offsetof(TensorObject, dict);

@@ -13,11 +13,14 @@ struct TensorObject {
   PyObject head;
   Tensor tensor;
   PyObject* dict;
-  PyObject* kept;  // A set, or null.
+  PyObject* kept;  // The set that `kept_by` returns, or null until it is needed.
   PyObject* weak_references;
 };
 
 extern PyTypeObject tensor_type;
+// Its base class. That holds only the descriptors that explain a missing attribute, such as
+// PyTorch's `grad_fn`, which thus stay out of `vars(Tensor)` and slow no other attribute down.
+extern PyTypeObject tensor_base_type;
 
 inline bool is_tensor(PyObject* object) { return PyObject_TypeCheck(object, &tensor_type) != 0; }
 inline const Tensor& unwrap(PyObject* object) {
@@ -33,12 +36,14 @@ PyObject* to_python(const std::array<Tensor, N>& tensors) {
   return to_python_tuple(tensors);
 }
 
-// Fills in the slots that make and free the object. The other parts of the type add theirs.
+// Each of these fills in some slots of the type, before PyType_Ready: those that create and free
+// an object, the attributes and methods that are not ops, and indexing and iteration.
 void define_tensor_object(PyTypeObject& type);
 void define_tensor_members(PyTypeObject& type);
 void define_tensor_indexing(PyTypeObject& type);
 
-// An op's result refers to no Python object, so the collector hears of it only once it may.
+// Registers a tensor with Python's cycle collector. An op's result starts untracked, as it refers
+// to no Python object. Call this before giving it such a reference.
 void track(PyObject* tensor);
 // The set of objects that a tracked tensor keeps alive, as a borrowed reference.
 PyObject* kept_by(PyObject* tensor);

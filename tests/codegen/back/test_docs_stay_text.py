@@ -56,7 +56,7 @@ def files(generate, entry):
 def test_the_stub_gives_the_doc_back(files, doc):
     nodes = ast.walk(ast.parse(files["_op_stubs.pyi"]))
     docs = [ast.get_docstring(node) for node in nodes if isinstance(node, ast.FunctionDef)]
-    assert docs == [doc, doc]
+    assert docs == [doc, None, doc]  # The function, its overload for `input=`, and the method.
 
 
 def test_the_cpp_strings_spell_the_doc_and_the_entry(files, doc, entry):

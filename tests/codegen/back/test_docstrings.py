@@ -15,12 +15,12 @@ from codegen.diagnostics import RegistryError
 
 
 def stub_docs(stub):
-    """The docstrings by name. A method's name starts with a dot."""
+    """The docstrings by name. A method's name starts with a dot. Of overloads, the first counts."""
     body = ast.parse(stub).body
     named = [("", node) for node in body] + [(".", node) for node in body[-1].body]
     return {
         prefix + node.name: ast.get_docstring(node)
-        for prefix, node in named
+        for prefix, node in reversed(named)
         if isinstance(node, ast.FunctionDef)
     }
 
@@ -77,6 +77,8 @@ def test_the_sections_follow_from_the_entry(generate):
         "Gates `x`.",
         "",
         "`g` is an alias. The in-place variant `f_` writes the result into `x`.",
+        "",
+        "A keyword may be `input` for `x`.",
         "",
         "Args:",
         "    x: The signal. A tensor of floats, or a number.",

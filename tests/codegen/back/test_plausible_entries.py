@@ -23,8 +23,8 @@ def references(files):
 
 
 def test_the_stub_has_the_arguments_and_defaults_as_written(files):
-    functions = {getattr(node, "name", ""): node for node in ast.parse(files["_op_stubs.pyi"]).body}
-    args = functions["same"].args
+    body = ast.parse(files["_op_stubs.pyi"]).body
+    args = next(node for node in body if getattr(node, "name", "") == "same").args
     assert [arg.arg for arg in args.args] == ["x", "unused", "label", "axes", "dtype"]
     assert [ast.literal_eval(each) for each in args.defaults] == [0, 'a"b??/', [0, 1], None]
 

@@ -10,7 +10,7 @@ GOOD = "- op: f\n  args: (Tensor x, float a = 1)\n  elementwise: a * x\n"
     [
         ("‸inplce: x", "unknown key 'inplce'; did you mean 'inplace'?"),
         ("‸Doc: Text.", "did you mean 'doc'?"),
-        ("‸zzz: 1", "unknown key 'zzz'; expected one of: aliases, amp, args"),
+        ("‸zzz: 1", "unknown key 'zzz'; expected one of: aliases, amp, arg_aliases"),
         ("‸args: (Tensor y)", "duplicate key 'args'"),
         ("composite: ‸x", "needs exactly one of: elementwise, rowwise, composite, kernel, view"),
         ("infer: ‸same_as(x)", "'kernel' and 'infer' go together"),

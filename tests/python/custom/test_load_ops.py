@@ -139,6 +139,13 @@ def test_a_composite_takes_any_number_of_tensors_and_may_leave_a_result_out(ops)
         ops._weighted(3, x, x)
 
 
+def test_a_composites_error_quotes_its_own_arguments_under_their_own_names(ops):
+    with pytest.raises(
+        ValueError, match=r"^project: .*; called with x=float32\[2\], weight=float32\[3, 2\]$"
+    ):
+        ops.project(input=gs.ones([2]), weight=gs.ones([3, 2]))
+
+
 def test_the_in_place_variant_writes_and_a_spoilt_gradient_is_refused(ops, leaf):
     gate, up = leaf([1.0, 2.0]), gs.to_tensor([3.0, 4.0], "float64")
     expected = ops.swiglu(gate, up)

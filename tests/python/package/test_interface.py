@@ -27,7 +27,9 @@ def test_everything_public_has_a_docstring_and_a_signature(module):
 
 @pytest.mark.parametrize("module", PACKAGES)
 def test_a_package_shows_only_what_it_lists(module):
-    assert public(module) == set(module.__all__) - {"__version__"}
+    # With these in `__all__`, `from gradsmith import *` would hide Python's own types.
+    unlisted = {"float", "int"} if module is gs else set()
+    assert public(module) == (set(module.__all__) | unlisted) - {"__version__"}
 
 
 def test_every_member_of_tensor_is_documented():
