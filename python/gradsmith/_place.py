@@ -25,6 +25,11 @@ class Place:
     def __hash__(self) -> int:
         return hash((Place, self._device))
 
+    @property
+    def type(self) -> str:
+        """The kind of device under PyTorch's name: "cpu" or "cuda"."""
+        return "cpu" if self._device == CPU else "cuda"
+
     def is_cpu_place(self) -> bool:
         """Returns whether this is the CPU."""
         return self._device == CPU

@@ -6,11 +6,19 @@ native_files = {
     'devices.cpp',
     'dropped_gradients.cpp',
     'from_python.cpp',
+    'member_docs.cpp',
     'tensor_members.cpp',
     'tensor_object.cpp',
     'tensor_values.cpp',
   ],
-  'ops': ['arguments.cpp', 'modes.cpp', 'op_table.cpp', 'operators.cpp', 'wrapper.cpp'],
+  'ops': [
+    'arguments.cpp',
+    'failed_calls.cpp',
+    'modes.cpp',
+    'op_table.cpp',
+    'operators.cpp',
+    'wrapper.cpp',
+  ],
   'indexing': ['parsed_index.cpp', 'subscript.cpp'],
   'autograd': ['callbacks.cpp', 'garbage_collection.cpp', 'inspection.cpp'],
   'exchange': ['dlpack.cpp', 'files.cpp', 'numpy.cpp', 'shared_memory.cpp'],
@@ -29,6 +37,14 @@ foreach folder, names : native_files
     python_sources += files(folder / name)
   endforeach
 endforeach
+
+# The docstrings of Tensor's members come from the stub: see tensor/member_docs.h.
+python_sources += custom_target(
+  input: files('tensor' / 'extract_member_docs.py', '..' / 'gradsmith' / '_C.pyi'),
+  output: 'member_docs.inc',
+  command: [py, '@INPUT@'],
+  capture: true,
+)
 
 # DLPack's header comes from the kit, from a Python package, from the system, or from the wrap.
 packaged = run_command(py, meson.project_source_root() / 'tools' / 'find_dlpack.py', check: false)

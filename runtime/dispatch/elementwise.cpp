@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "runtime/base/message.h"
+#include "runtime/dispatch/inner_call.h"
 #include "runtime/tensor/copy.h"
 #include "runtime/tensor/element.h"
 
@@ -25,7 +26,8 @@ void check_condition(const OpInfo& op, size_t position, const Operand& operand) 
   const DType dtype =
       operand.is_tensor() ? operand.tensor().dtype() : default_dtype(operand.scalar().kind());
   if (dtype != DType::Bool) {
-    fail<TypeError>("'{}' is {}, but must be bool", operand_info(op, position).name, dtype);
+    fail<TypeError>("{} is {}, but must be bool", input_name(op, operand_info(op, position)),
+                    dtype);
   }
 }
 

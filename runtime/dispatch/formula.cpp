@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "runtime/base/message.h"
+#include "runtime/dispatch/inner_call.h"
 
 namespace gs::formula {
 
@@ -81,7 +82,9 @@ int64_t checked_count(int64_t count) {
   return count;
 }
 
-void fail_assert(const char* text, std::initializer_list<std::pair<const char*, Value>> received) {
+void fail_assert(const OpInfo& op, const char* text,
+                 std::initializer_list<std::pair<const char*, Value>> received) {
+  if (is_inner_call(op)) fail<ValueError>("{}", text);
   std::string values;
   for (const auto& [name, value] : received) {
     values += message("{}{}={}", values.empty() ? "; got " : ", ", name, value);

@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "runtime/dispatch/op.h"
 #include "runtime/dispatch/value.h"
 
 namespace gs::formula {
@@ -81,8 +82,9 @@ List each(int64_t count, const auto& item) {
   return list;
 }
 
-// Throws the ValueError of a failed `assert`, with the values that it looked at.
-[[noreturn]] void fail_assert(const char* text,
+// Throws the ValueError of a failed `assert`, with the arguments of `op` that it depends on. It
+// leaves them out if another op called `op`, since they are then not the user's arguments.
+[[noreturn]] void fail_assert(const OpInfo& op, const char* text,
                               std::initializer_list<std::pair<const char*, Value>> received);
 
 }  // namespace gs::formula

@@ -5,6 +5,7 @@
 
 #include "runtime/base/fork_safe_mutex.h"
 #include "runtime/base/message.h"
+#include "runtime/dispatch/inner_call.h"
 
 namespace gs {
 namespace {
@@ -54,7 +55,8 @@ void check_input(const OpInfo& op, size_t index, const Tensor& tensor) {
   if (!tensor.defined()) {
     if (!arg.optional) fail<TypeError>("'{}' must be a tensor, got None", arg.name);
   } else if (!arg.dtypes.contains(tensor.dtype())) {
-    fail<TypeError>("'{}' is {}, but must be one of: {}", arg.name, tensor.dtype(), arg.dtypes);
+    fail<TypeError>("{} is {}, but must be one of: {}", input_name(op, arg), tensor.dtype(),
+                    arg.dtypes);
   }
 }
 

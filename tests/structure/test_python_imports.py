@@ -18,13 +18,13 @@ BUILT = ["_C", "_top", "_functional", "_codegen"]
 ORDER = [
     *BUILT,
     # Types and utilities.
-    "_foreign_names",
+    *("_foreign_names", "_element_count"),
     *("_argument_checks", "_unique_names", "_dtype", "_place", "_size", "_nesting", "_registry"),
     # The state of the process and of its threads.
     *("_modes", "_random", "_settings", "device", "profiler"),
     # The parts of `Tensor` that are written in Python, and functions of tensors.
     *("_transfer", "_members", "_numpy_functions", "_pickling", "_printing", "_tensors"),
-    *("_queries", "_dlpack", "linalg"),
+    *("_queries", "_dlpack", "linalg", "cuda", "_pytorch", "_composite_errors"),
     # Training.
     *("autograd", "metric", "regularizer", "nn", "optimizer", "amp"),
     # Files, programs and several processes.

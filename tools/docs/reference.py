@@ -146,7 +146,8 @@ class _Writer:
                 members |= vars(owner)
         properties, methods, ops = [], [], []
         for name, member in sorted(members.items()):
-            if name.startswith("_"):
+            # A descriptor that raises AttributeError only gives a hint for a name of PyTorch's.
+            if name.startswith("_") or not hasattr(cls, name):
                 continue
             if hasattr(member, "__get__") and not callable(getattr(cls, name)):
                 properties.append(_directive("property", name, as_markdown(member.__doc__)))

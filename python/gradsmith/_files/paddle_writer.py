@@ -14,6 +14,7 @@ from typing import Any
 
 from .. import _C
 from .._C import Tensor
+from .._element_count import ElementCount
 from .outline import UNSIGNED, cast_dtype, item_size
 from .paddle_reader import NAME_TABLE, SLICE_TABLE
 from .safe_globals import DTYPES
@@ -42,7 +43,7 @@ def _atom(value: object) -> bytes | None:
         return pickle.NONE
     if type(value) is bool:
         return pickle.NEWTRUE if value else pickle.NEWFALSE
-    if type(value) is int:
+    if isinstance(value, int) and type(value) in (int, ElementCount):
         if -(2**31) <= value < 2**31:
             return pickle.BININT + struct.pack("<i", value)
         size = value.bit_length() // 8 + 1

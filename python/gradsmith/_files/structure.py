@@ -15,6 +15,7 @@ from typing import Any
 
 from .. import _dtype
 from .._C import Tensor
+from .._element_count import ElementCount
 from ..nn._parameter import Parameter
 from .outline import MAX_DEPTH, UNSIGNED, LazyObject, LazyTensor
 from .text_readers import TEXT_READERS
@@ -102,7 +103,7 @@ class Encoder(SaveVisitor):
         kind = type(value)
         if value is None or kind is bool or kind is str:
             return value
-        if kind is int:
+        if kind is int or kind is ElementCount:
             return value if abs(value) <= 2**53 else ["int", hex(value)]
         if kind is float:
             return value if math.isfinite(value) else ["float", repr(value)]

@@ -1,7 +1,7 @@
 """The default device, and waiting for GPUs. `device.cuda` describes GPUs and their memory.
 
 A device is also called a place. Write one as `CPUPlace()` or `CUDAPlace(0)`, or as a name such as
-"cpu" or "gpu:0".
+"cpu" or "gpu:0". Calling this module, as in PyTorch's `device("cuda:0")`, gives the place.
 """
 
 from __future__ import annotations
@@ -10,7 +10,6 @@ import atexit
 import os
 import sys
 from types import ModuleType
-from typing import NoReturn
 
 from .. import _C, _place
 from .._foreign_names import explain_attributes
@@ -85,8 +84,7 @@ def get_device() -> str:
 def is_compiled_with_cuda() -> bool:
     """Tests whether this build of gradsmith has the CUDA back end.
 
-    It does not look for a GPU. For PyTorch's `cuda.is_available()`, write
-    `device.cuda.device_count() > 0`.
+    It does not look for a GPU. `gs.cuda.is_available()` does.
 
     Returns:
         True if the back end was built.
@@ -132,13 +130,11 @@ def _report_last_errors(importer: int = os.getpid()) -> None:
 
 
 class _DeviceModule(ModuleType):
-    """The type of this module, which explains a call that is meant for PyTorch's `device` class."""
+    """The type of this module, which can be called like PyTorch's `device` class."""
 
-    def __call__(self, *args: object, **keywords: object) -> NoReturn:
-        raise TypeError(
-            "gradsmith.device is a module; for a device, write its name, such as 'cpu' or 'gpu:0', "
-            "or CPUPlace() or CUDAPlace(0)"
-        )
+    def __call__(self, type: Place | str, index: int | None = None) -> CPUPlace | CUDAPlace:
+        name = type if index is None or type == "cpu" else f"{type}:{index}"
+        return _place.from_device(_place.device_of("device", name))
 
 
 sys.modules[__name__].__class__ = _DeviceModule

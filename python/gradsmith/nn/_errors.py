@@ -84,7 +84,7 @@ def _is_built_in(frame: FrameType) -> bool:
 
 def _in_terms_of(layer: Layer, message: str, arguments: list[Any]) -> str:
     """Replaces the op's name and operands in its message with the layer's settings and inputs."""
-    if not (match := re.fullmatch(r"[a-z_]\w*: (.*?)(; got \w+=.*)?", message)):
+    if not (match := re.fullmatch(r"[a-z_]\w*: (.*?)(; (?:got|called with) \w+=.*)?", message)):
         return message
     given = ", ".join(
         f"{each.dtype.name}{each.shape}" if isinstance(each, Tensor) else type(each).__name__

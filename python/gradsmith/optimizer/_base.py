@@ -188,7 +188,7 @@ class Optimizer(ABC):
         elif target is not parameter:
             parameter.copy_(target)
         # A step on an empty tensor does not count as a write.
-        plain = target is parameter and not slot.l1 and parameter.size
+        plain = target is parameter and not slot.l1 and parameter.numel()
         slot.version = parameter.inplace_version if plain else NO_VERSION
 
     def _update_all(self, slots: list[Slot], rate: float) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 
 from .. import _C
 from .._C import Tensor
+from .._element_count import ElementCount
 from ._building import in_dynamic_mode
 from ._spec import ANY_SIZE
 
@@ -31,7 +32,7 @@ class Variable(Tensor):
         return list(self._declared_shape) if in_dynamic_mode() else super().shape
 
     @property
-    def size(self) -> int:
+    def size(self) -> ElementCount:
         if in_dynamic_mode() and ANY_SIZE in self._declared_shape:
             _refuse("size")
         return super().size

@@ -81,6 +81,8 @@ class Recorder : public Interceptor {
   void note(const TracedArgument& note) { notes_.push_back(note); }
   // Guards the value of each announced argument that no op has taken.
   void guard_notes();
+  // For a call that starts again with the same numbers, and so notes them again.
+  void drop_notes() { notes_.clear(); }
   // Runs a builtin and records it.
   std::vector<SlotValue> perform(const OpInfo& builtin, Values args,
                                  std::span<const TracedArgument> notes = {});

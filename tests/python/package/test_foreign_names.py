@@ -36,7 +36,6 @@ def test_an_attribute_that_only_pytorch_has_says_what_to_write(module, name, adv
         (lambda: dist.all_reduce(gs.ones([1]), async_op=True), "^all_reduce: .* sync_op=False"),
         (lambda: dist.load_state_dict({}, checkpoint_id="a"), "write path="),
         (lambda: gs.DataParallel(gs.nn.ReLU(), device_ids=[0]), "^DataParallel: .* 'device_ids'"),
-        (lambda: gs.device("cuda"), "write its name, such as 'cpu'"),
         (lambda: gs.load("a", other=1), "unexpected keyword argument 'other'"),
     ],
 )
