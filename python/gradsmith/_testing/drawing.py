@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from .._codegen.ir.expr import walk
-from .._codegen.ir.model import ALL_DTYPES, Base, Op, Param, Registry
+from .._codegen.ir.dtypes import ALL_DTYPES
+from .._codegen.ir.model import Base, Op, Param, Registry
+from .._codegen.ir.terms import walk
 from .samples import Arguments, Input, mapped
 
 _INTS = (-3, -2, -1, -1, 0, 0, 1, 1, 1, 2, 2, 2, 3, 3, 4, 5)
