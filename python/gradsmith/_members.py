@@ -10,7 +10,7 @@ import operator
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from . import _C, _transfer
+from . import _C, _hints, _transfer
 from ._C import Tensor
 
 if TYPE_CHECKING:
@@ -126,6 +126,12 @@ def _matrices_transposed(self: Tensor) -> Tensor:
     return self.transpose([*range(self.ndim - 2), self.ndim - 1, self.ndim - 2])
 
 
+def _dir(self: Tensor) -> list[str]:
+    """Lists the attributes of a tensor, without those that exist only to give a hint."""
+    missing = _hints.ATTRIBUTES["Tensor"]
+    return [name for name in object.__dir__(self) if name not in missing or hasattr(self, name)]
+
+
 def _conversion(name: str, dtype: str) -> Callable[[Tensor], Tensor]:
     def convert(self: Tensor) -> Tensor:
         return self.to(dtype)
@@ -189,3 +195,6 @@ _C._add_member("process_mesh", property(_process_mesh))
 _C._add_member("mT", property(_matrices_transposed))
 _C._add_member("name", _Name())
 _C._add_member("persistable", _Persistable())
+_C._add_member("__dir__", _dir)
+for _name, _hint in _hints.ATTRIBUTES["Tensor"].items():
+    _C._add_missing_member(_name, _hints.MissingAttribute(_name, _hint))

@@ -1,5 +1,6 @@
 """PyTorch's `cuda` module, as far as it has the same meaning here. See also `device.cuda`."""
 
+from . import _hints
 from .device.cuda import (
     device_count,
     empty_cache,
@@ -39,3 +40,6 @@ def is_available() -> bool:
         [1.0, 1.0]
     """
     return device_count() > 0
+
+
+_hints.explain_module(__name__)

@@ -18,7 +18,7 @@ BUILT = ["_C", "_top", "_functional", "_codegen"]
 ORDER = [
     *BUILT,
     # Types and utilities.
-    *("_foreign_names", "_element_count"),
+    *("_hints", "_element_count"),
     *("_argument_checks", "_unique_names", "_dtype", "_place", "_size", "_nesting", "_registry"),
     # The state of the process and of its threads.
     *("_modes", "_random", "_settings", "device", "profiler"),

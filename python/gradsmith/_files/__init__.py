@@ -9,7 +9,7 @@ from typing import IO, Any, TypeAlias
 
 from .. import _C, _place
 from .._argument_checks import checked_flag
-from .._foreign_names import explain_keywords
+from .._hints import explain_arguments
 
 _Path: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 _PADDLE_SUFFIXES = (".pdparams", ".pdopt")
@@ -57,7 +57,7 @@ def _open_for_load(path: str) -> IO[bytes]:
         raise IsADirectoryError(errno.EISDIR, reason, os.path.abspath(path)) from None
 
 
-@explain_keywords(f="write path=", pickle_protocol="leave it out")
+@explain_arguments("save")
 def save(
     obj: object,
     path: _Path | IO[bytes],
@@ -111,12 +111,7 @@ def save(
             write(obj, file, as_fp16=save_as_fp16)
 
 
-@explain_keywords(
-    map_location="write place=, as in place='cpu'",
-    weights_only="leave it out, because load never runs code from a file",
-    mmap="leave it out, or pass keys= to read only some entries",
-    f="write path=",
-)
+@explain_arguments("load")
 def load(
     path: _Path | IO[bytes],
     *,

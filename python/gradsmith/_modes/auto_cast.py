@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from functools import cache
 
 from .. import _C
+from .._hints import explain_constructor
 from .._registry import LIBRARY, loaded, op_info, op_names
-from .._training_hints import with_hints
 from .context import InterceptorMode
 
 
@@ -53,7 +53,7 @@ def _listed_ops(argument: str, names: Iterable[str] | None) -> set[tuple[str, st
     return found
 
 
-@with_hints
+@explain_constructor
 class auto_cast(InterceptorMode):
     """Turns mixed precision on for this thread, as a context manager or a decorator.
 

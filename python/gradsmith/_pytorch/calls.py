@@ -11,8 +11,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NoReturn
 
-from .. import _C, _place
-from . import hints
+from .. import _C, _hints, _place
 
 
 def _is_int(value: object) -> bool:
@@ -87,5 +86,5 @@ class Respeller:
         return result
 
     def _refuse(self, cause: str) -> NoReturn:
-        remedy = self._unlike_pytorch or hints.for_arguments(cause)
+        remedy = self._unlike_pytorch or _hints.look_up(_hints.tensors.OP_ARGUMENTS, cause)
         raise TypeError(f"{self._name}: {cause}" + f"; {remedy}" * bool(remedy)) from None

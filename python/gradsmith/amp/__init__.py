@@ -1,6 +1,6 @@
 """Automatic mixed precision (AMP): training with most ops in float16 or bfloat16."""
 
-from .. import _training_hints
+from .. import _hints
 from .._modes.auto_cast import auto_cast
 from . import debugging
 from ._decorate import decorate
@@ -16,4 +16,4 @@ __all__ = [
     "is_float16_supported",
 ]
 
-_training_hints.add_module_hints(__name__)
+_hints.explain_module(__name__)

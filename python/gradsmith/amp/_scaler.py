@@ -8,8 +8,8 @@ from typing import Any
 from .. import _C
 from .._argument_checks import checked_flag
 from .._C import Tensor
+from .._hints import explain_attributes, explain_constructor
 from .._modes.auto_cast import auto_cast
-from .._training_hints import with_hints
 from ..optimizer import Optimizer
 from ._iteration import Iteration
 from ._schedule import Schedule, checked_setting
@@ -22,7 +22,8 @@ def _check_optimizer(caller: str, optimizer: object) -> None:
         raise TypeError(f"{caller}: takes an optimizer, got {type(optimizer).__name__}")
 
 
-@with_hints
+@explain_attributes
+@explain_constructor
 class GradScaler:
     """Loss scaling, which keeps small float16 gradients from underflowing to zero.
 

@@ -1,6 +1,6 @@
 """Backward passes, grad modes, custom backward functions, Jacobians and gradient checks."""
 
-from .. import _training_hints
+from .. import _hints
 from ._context import PyLayerContext
 from ._derivatives import hessian, jacobian, jvp, vjp
 from ._detect_nan import detect_nan
@@ -33,4 +33,4 @@ __all__ = [
     "vjp",
 ]
 
-_training_hints.add_module_hints(__name__)
+_hints.explain_module(__name__)

@@ -11,8 +11,7 @@ import os
 import sys
 from types import ModuleType
 
-from .. import _C, _place
-from .._foreign_names import explain_attributes
+from .. import _C, _hints, _place
 from .._place import CPUPlace, CUDAPlace, Place
 from . import cuda
 from .cuda import (
@@ -139,8 +138,4 @@ class _DeviceModule(ModuleType):
 
 sys.modules[__name__].__class__ = _DeviceModule
 
-explain_attributes(
-    __name__,
-    is_available="write device.cuda.device_count() > 0",
-    device_count="write device.cuda.device_count()",
-)
+_hints.explain_module(__name__)

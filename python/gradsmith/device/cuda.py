@@ -8,8 +8,7 @@ from __future__ import annotations
 
 from typing import NamedTuple, TypeAlias
 
-from .. import _C, _place
-from .._foreign_names import explain_attributes
+from .. import _C, _hints, _place
 
 __all__ = [
     "DeviceProperties",
@@ -285,13 +284,4 @@ def empty_cache() -> None:
     _C._empty_cache()
 
 
-explain_attributes(
-    __name__,
-    is_available="write device_count() > 0",
-    set_device="write gradsmith.set_device('gpu:0')",
-    current_device="gradsmith.get_device() returns the name of the default device",
-    manual_seed="gradsmith.seed seeds all devices",
-    manual_seed_all="gradsmith.seed seeds all devices",
-    reset_peak_memory_stats="call reset_max_memory_allocated() and reset_max_memory_reserved()",
-    amp="auto_cast and GradScaler are in gradsmith.amp",
-)
+_hints.explain_module(__name__)

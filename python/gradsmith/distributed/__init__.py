@@ -4,7 +4,7 @@ Start a job with `mpiexec -n N python SCRIPT`. Each of its processes is called a
 that no launcher started is a job of one rank and needs no MPI, so the same script also runs alone.
 """
 
-from .._foreign_names import explain_attributes as _explain_attributes
+from .. import _hints
 from . import _dispatch  # noqa: F401  (it lets ops run on distributed tensors)
 from ._checkpoint import load_state_dict, save_state_dict
 from ._collectives import (
@@ -70,16 +70,4 @@ __all__ = [
     "unshard_dtensor",
 ]
 
-_explain_attributes(
-    __name__,
-    init_process_group="call init_parallel_env(), and start the job with mpiexec",
-    is_available="it always is; get_world_size() > 1 says whether there are several ranks",
-    get_backend="the backend is always MPI",
-    spawn="start the job with mpiexec -n N python SCRIPT",
-    all_gather_into_tensor="write all_gather(parts, tensor), and then concat(parts)",
-    reduce_scatter_tensor="write reduce_scatter, which also takes the parts as one tensor",
-    group="pass group=None for all ranks, or get_group(0)",
-    checkpoint="write distributed.save_state_dict and distributed.load_state_dict",
-    tensor="write distributed.shard_tensor(data, mesh, placements)",
-    device_mesh="write distributed.ProcessMesh(ranks)",
-)
+_hints.explain_module(__name__)

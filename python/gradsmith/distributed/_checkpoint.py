@@ -17,7 +17,7 @@ from typing import Any, TypeVar
 
 from .. import _C, _files
 from .._C import Tensor
-from .._foreign_names import explain_keywords
+from .._hints import explain_arguments
 from .._nesting import Path, flatten_with_paths, leaves_of, replace_at, walk
 from ..autograd import no_grad
 from ..nn._state_dict.keys import matching_keys
@@ -168,7 +168,7 @@ def _remove_others(folder: str) -> None:
                 os.unlink(os.path.join(folder, name))
 
 
-@explain_keywords(checkpoint_id="write path=")
+@explain_arguments("sharded checkpoint")
 def save_state_dict(
     state_dict: MutableMapping[Any, Any], path: Any, process_group: Group | None = None
 ) -> None:
@@ -406,7 +406,7 @@ def _read(
     return list(parts.values()), values
 
 
-@explain_keywords(checkpoint_id="write path=")
+@explain_arguments("sharded checkpoint")
 def load_state_dict(
     state_dict: MutableMapping[Any, Any], path: Any, process_group: Group | None = None
 ) -> None:

@@ -8,14 +8,12 @@ from collections.abc import Sequence
 from .. import _C
 from .._argument_checks import checked_flag
 from .._C import Tensor
-from .._foreign_names import explain_keywords
+from .._hints import explain_arguments
 from ._agreement import Agreement, dtype_and_shape
 from ._buffers import WriteTarget, allocate, checked_parts, checked_tensor, send_buffer
 from ._groups import Group, channel_of, group_rank_of, member_channel
 from ._reductions import ReduceOp, Reduction, checked_op, working_dtype
 from ._transfers import Task
-
-_explain_async_op = explain_keywords(async_op="for async_op=True, write sync_op=False")
 
 
 def _launched(task: Task, sync_op: bool) -> Task:
@@ -32,7 +30,7 @@ def _reduced(caller: str, reductions: list[Reduction], own: Reduction, target: W
     return Task(caller, [each for one in reductions for each in one.transfers], finish)
 
 
-@_explain_async_op
+@explain_arguments("collective")
 def all_reduce(
     tensor: Tensor, op: ReduceOp = ReduceOp.SUM, group: Group | None = None, sync_op: bool = True
 ) -> Task:
@@ -70,7 +68,7 @@ def all_reduce(
     return _launched(_reduced(caller, [reduction], reduction, target), sync_op)
 
 
-@_explain_async_op
+@explain_arguments("collective")
 def reduce(
     tensor: Tensor,
     dst: int,
@@ -128,7 +126,7 @@ def _split_rows(caller: str, whole: Tensor, count: int, like: Tensor) -> list[Te
     return list(whole.reshape([count, *shape]))
 
 
-@_explain_async_op
+@explain_arguments("collective")
 def reduce_scatter(
     tensor: Tensor,
     tensor_list: Sequence[Tensor] | Tensor,
@@ -185,7 +183,7 @@ def reduce_scatter(
     return _launched(_reduced(caller, reductions, reductions[channel.rank], target), sync_op)
 
 
-@_explain_async_op
+@explain_arguments("collective")
 def broadcast(tensor: Tensor, src: int, group: Group | None = None, sync_op: bool = True) -> Task:
     """Copies one rank's tensor to all other ranks.
 
@@ -243,7 +241,7 @@ def _finish_all(targets: list[WriteTarget]) -> None:
         target.finish()
 
 
-@_explain_async_op
+@explain_arguments("collective")
 def all_gather(
     tensor_list: list[Tensor], tensor: Tensor, group: Group | None = None, sync_op: bool = True
 ) -> Task:
@@ -281,7 +279,7 @@ def all_gather(
     return _launched(Task(caller, transfers, lambda: _finish_all(targets)), sync_op)
 
 
-@_explain_async_op
+@explain_arguments("collective")
 def gather(
     tensor: Tensor,
     gather_list: list[Tensor] | None = None,
@@ -331,7 +329,7 @@ def gather(
     return _launched(Task(caller, [transfer], lambda: _finish_all(targets)), sync_op)
 
 
-@_explain_async_op
+@explain_arguments("collective")
 def scatter(
     tensor: Tensor,
     tensor_list: Sequence[Tensor] | None = None,
@@ -381,7 +379,7 @@ def scatter(
     return _launched(Task(caller, [transfer], target.finish), sync_op)
 
 
-@explain_keywords(async_op="a barrier always waits", device_ids="leave it out")
+@explain_arguments("barrier")
 def barrier(group: Group | None = None) -> None:
     """Waits until every rank of the group has called it.
 

@@ -9,7 +9,7 @@ from typing import Any
 from .. import _C
 from .._argument_checks import checked_flag, checked_positive
 from .._C import Tensor
-from .._foreign_names import explain_keywords
+from .._hints import explain_arguments
 from ..autograd import no_grad
 from ..nn import Layer
 from ._agreement import Agreement, dtype_and_shape
@@ -87,12 +87,7 @@ class DataParallel(Layer):
         True
     """
 
-    @explain_keywords(
-        device_ids="start one process for each device, and move the layer there with to()",
-        output_device="leave it out",
-        process_group="write group=",
-        bucket_cap_mb="write comm_buffer_size=",
-    )
+    @explain_arguments("DataParallel")
     def __init__(
         self,
         layers: Layer,

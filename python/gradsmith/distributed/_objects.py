@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from .._foreign_names import explain_keywords
+from .._hints import explain_arguments
 from ._agreement import Agreement
 from ._groups import Group, channel_of, group_rank_of
 
@@ -46,7 +46,7 @@ def gather_objects(caller: str, object_list: list[Any], obj: object, group: Grou
     object_list[:] = [pickle.loads(each) for each in channel.gather_bytes(caller, own)]
 
 
-@explain_keywords(device="leave it out")
+@explain_arguments("broadcast_object_list")
 def broadcast_object_list(object_list: list[Any], src: int, group: Group | None = None) -> None:
     """Copies one rank's list of Python objects to all other ranks.
 

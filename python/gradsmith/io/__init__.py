@@ -1,6 +1,6 @@
 """Datasets, samplers and the `DataLoader`, like PyTorch's `torch.utils.data`."""
 
-from .. import _training_hints
+from .. import _hints
 from ._collate import default_collate_fn
 from ._datasets import (
     ChainDataset,
@@ -45,4 +45,4 @@ __all__ = [
     "random_split",
 ]
 
-_training_hints.add_module_hints(__name__)
+_hints.explain_module(__name__)

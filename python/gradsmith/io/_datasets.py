@@ -12,7 +12,7 @@ from numbers import Integral
 from typing import Any, Generic, TypeVar
 
 from .._argument_checks import checked_fraction, checked_int
-from .._training_hints import with_hints
+from .._hints import explain_constructor
 from ._random import draw_generator
 
 Sample = TypeVar("Sample", covariant=True)
@@ -111,7 +111,7 @@ def _checked_columns(caller: str, name: str, parts: Any) -> list[Any]:
     return listed
 
 
-@with_hints
+@explain_constructor
 class TensorDataset(Dataset[tuple[Any, ...]]):
     """A dataset whose sample `i` is a tuple of row `i` from each of several tensors.
 

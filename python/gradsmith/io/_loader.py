@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from .. import _C
 from .._argument_checks import checked_flag, checked_int, checked_number, optional_function
+from .._hints import explain_constructor
 from .._place import Place, device_of, from_device
-from .._training_hints import with_hints
 from ._collate import as_tensors, default_collate_fn
 from ._datasets import IterableDataset, check_indexable
 from ._epoch import EpochIterator
@@ -29,7 +29,7 @@ def _checked_place(places: object) -> Place | None:
     return None if places is None else from_device(device_of("DataLoader", places, "places"))
 
 
-@with_hints
+@explain_constructor
 class DataLoader:
     """An iterable that reads a dataset in batches of tensors. Each loop over it is one epoch.
 

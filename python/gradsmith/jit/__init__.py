@@ -4,7 +4,7 @@ A program is the list of ops that a trace has recorded. `save` does the job of P
 and `export`, and `load` returns a layer that replays the program in C++.
 """
 
-from .._foreign_names import explain_attributes as _explain_attributes
+from .. import _hints
 from ._function import StaticFunction, enable_to_static, not_to_static, to_static
 from ._loaded import TranslatedLayer, load
 from ._saving import save
@@ -19,10 +19,4 @@ __all__ = [
     "to_static",
 ]
 
-_explain_attributes(
-    __name__,
-    trace="jit.save(layer, path, input_spec=[x]) traces a layer, and jit.load(path) returns it",
-    script="no source is compiled; trace the layer with jit.save(layer, path, input_spec=[x])",
-    export="decorate the method with jit.to_static, so that jit.save traces it too",
-    ScriptModule="jit.load returns a jit.TranslatedLayer",
-)
+_hints.explain_module(__name__)

@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 from .. import _C
 from .._C import Tensor
-from .._foreign_names import explain_keywords
+from .._hints import explain_arguments
 from ..autograd import is_grad_enabled
 from ..nn._layer import Layer, is_taken
 from ..nn._parameter import Parameter
@@ -282,7 +282,7 @@ class TranslatedLayer(_LoadedLayer):
         return Program._from_core(getattr(method, "dygraph_function", method).variant().program)
 
 
-@explain_keywords(map_location="call set_device first, or to() on the loaded layer")
+@explain_arguments("jit.load")
 def load(path: Any) -> TranslatedLayer:
     """Reads a model that `jit.save` has traced. It needs none of the model's source.
 

@@ -1,5 +1,6 @@
 """Layers, and the functions that they are made of."""
 
+from .. import _hints
 from . import functional, initializer, utils
 from ._activations import (
     CELU,
@@ -83,7 +84,6 @@ from ._pooling import (
     MaxPool2D,
     MaxPool3D,
 )
-from ._pytorch.hints import install_name_hints as _install_name_hints
 from ._resizing import (
     ChannelShuffle,
     Fold,
@@ -104,7 +104,7 @@ from ._rnn_loops import RNN, BiRNN
 from ._transformer import Transformer, TransformerDecoder, TransformerEncoder
 from ._transformer_layers import TransformerDecoderLayer, TransformerEncoderLayer
 
-# PyTorch's names that Paddle has too. `_pytorch/hints.py` answers the others.
+# PyTorch's names that Paddle has too. `_hints/layers.py` answers the others.
 AdaptiveAvgPool1d = AdaptiveAvgPool1D
 AdaptiveAvgPool2d = AdaptiveAvgPool2D
 AdaptiveAvgPool3d = AdaptiveAvgPool3D
@@ -262,4 +262,4 @@ __all__ = [
     "utils",
 ]
 
-_install_name_hints(globals())
+_hints.explain_module(__name__)

@@ -14,7 +14,7 @@ from types import FrameType
 from typing import TYPE_CHECKING, Any
 
 from .._C import Tensor
-from ._pytorch.hints import keyword_hints
+from .._hints import keyword_hints
 
 if TYPE_CHECKING:
     from ._layer import Layer
@@ -35,8 +35,12 @@ def name_layer(
             return
         message = str(error)
         is_ours = str(getattr(layer.forward, "__module__", "")).startswith(f"{__package__}.")
-        if is_ours and not inner and (hints := keyword_hints(layer.forward, keywords)):
-            message = f"{kind}: {hints}"
+        if (
+            is_ours
+            and not inner
+            and (hints := keyword_hints(kind, layer.forward, keywords, "Layer"))
+        ):
+            message = "\n".join(hints)
         elif inner and _is_built_in(inner[-1]) and type(error) in _ARGUMENT_ERRORS:
             message = _in_terms_of(layer, message, [*inputs, *keywords.values()])
         if not message.startswith(f"{kind}:"):

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ParamSpec, Protocol, Self, TypeVar, overl
 
 from .. import _C
 from .._C import Tensor
+from .._hints import explain_arguments, explain_constructor
 from .._place import Place, device_of, from_device
 from .._unique_names import numbered, snake_case
 from ..autograd._hidden_tensors import PARTS_BY_TYPE
@@ -17,7 +18,6 @@ from ._errors import name_layer
 from ._hooks import ForwardHook, call_with_hooks
 from ._param_attr import Attr, GivenAttr, as_param_attr, make_parameter
 from ._parameter import Parameter
-from ._pytorch.hints import with_keyword_hints
 from ._pytorch.methods import PyTorchMethods
 from ._state_dict.loading import by_own_name, load_state, mark_buffer
 from .initializer import Initializer
@@ -96,7 +96,7 @@ class Layer(Convertible, PyTorchMethods, AttributeAccess):
     def __init_subclass__(cls, **keywords: Any) -> None:
         super().__init_subclass__(**keywords)
         if cls.__module__.startswith(f"{__package__}.") and "__init__" in vars(cls):
-            cls.__init__ = with_keyword_hints(cls.__init__)  # type: ignore[method-assign]
+            explain_constructor(cls)
 
     def __init__(self, name_scope: str | None = None, dtype: _C._DTypeLike | None = None) -> None:
         self._dtype = dtype
@@ -337,7 +337,7 @@ class Layer(Convertible, PyTorchMethods, AttributeAccess):
             )
         return weight
 
-    @with_keyword_hints
+    @explain_arguments("Layer")
     def register_buffer(self, name: str, tensor: Tensor | None, persistable: bool = True) -> None:
         """Adds a buffer, which is a tensor attribute that `to` moves and no optimizer trains.
 
@@ -537,7 +537,7 @@ class Layer(Convertible, PyTorchMethods, AttributeAccess):
                     seen.add(id(value))
                     yield _joined(path, name), value
 
-    @with_keyword_hints
+    @explain_arguments("Layer")
     def named_parameters(
         self, prefix: str = "", include_sublayers: bool = True
     ) -> Iterator[tuple[str, Parameter]]:
@@ -557,7 +557,7 @@ class Layer(Convertible, PyTorchMethods, AttributeAccess):
         """
         return self._named_tensors(Layer._own_parameters, prefix, include_sublayers)
 
-    @with_keyword_hints
+    @explain_arguments("Layer")
     def parameters(self, include_sublayers: bool = True) -> list[Parameter]:
         """Lists the parameters, including frozen ones. A shared one appears once.
 

@@ -9,12 +9,12 @@ from typing import ClassVar
 from .. import _C, _functional
 from .._argument_checks import checked_choice
 from .._C import Tensor
+from .._hints import explain_attributes
 from .._place import Place
 from ._arguments import DATA_FORMATS, check_channels, check_rank, positive_int, positive_ints
 from ._layer import Layer
 from ._param_attr import Attr, ParamAttr
 from ._parameter import Parameter
-from ._pytorch.hints import Renamed
 from .initializer import Constant
 
 
@@ -28,11 +28,10 @@ class Norm(Layer):
         return weight, self.create_parameter([size], bias_attr, None, True, None, device)
 
 
+@explain_attributes
 class _BatchNorm(Norm):
     _ranks: ClassVar[tuple[int, ...]]
     _running_statistics = ("_mean", "_variance")
-    running_mean = Renamed("_mean")
-    running_var = Renamed("_variance")
 
     def __init__(
         self,

@@ -7,9 +7,9 @@ from functools import cache
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from .._C import Tensor
+from .._hints import keyword_hints
 from ._layer import Layer
 from ._parameter import Parameter
-from ._pytorch.hints import keyword_hints
 
 if TYPE_CHECKING:
     from inspect import Signature
@@ -74,8 +74,9 @@ class OpLayer(Layer):
         try:
             given = of_layer.bind(*settings, **named).arguments
         except TypeError as error:
-            cause = keyword_hints(of_layer, named) or f"{error}; it takes {of_layer}"
-            raise TypeError(f"{type(self).__name__}: {cause}") from None
+            kind = type(self).__name__
+            hints = "\n".join(keyword_hints(kind, of_layer, named, "Layer"))
+            raise TypeError(hints or f"{kind}: {error}; it takes {of_layer}") from None
         for value, parameter in zip(settings, of_layer.parameters.values(), strict=False):
             # Such as PyTorch's `SELU(True)`, where the argument in that position is `inplace`.
             kinds = {type(value), type(parameter.default)}

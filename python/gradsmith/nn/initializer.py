@@ -7,9 +7,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
-from .. import _C
+from .. import _C, _hints
 from .._C import Tensor
-from ._pytorch.hints import install_name_hints as _install_name_hints
 
 __all__ = [
     "Assign",
@@ -27,7 +26,7 @@ __all__ = [
     "calculate_gain",
     "set_global_initializer",
 ]
-_install_name_hints(globals())
+_hints.explain_module(__name__)
 
 
 class Initializer(ABC):

@@ -3,7 +3,7 @@
 The learning rate schedulers are in `gs.optimizer.lr`.
 """
 
-from .. import _training_hints
+from .. import _hints
 from . import lr
 from ._adam import Adam, AdamW
 from ._adaptive import Adagrad, RMSProp
@@ -13,4 +13,4 @@ from ._sgd import SGD, Momentum
 
 __all__ = ["LBFGS", "SGD", "Adagrad", "Adam", "AdamW", "Momentum", "Optimizer", "RMSProp", "lr"]
 
-_training_hints.add_module_hints(__name__)
+_hints.explain_module(__name__)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from .. import _C
 from .._argument_checks import checked_flag, checked_int, checked_number, optional_function
 from .._C import Tensor
-from .._training_hints import with_hints
+from .._hints import explain_constructor
 from ..nn._clip import GradientClip
 from ._base import Optimizer
 from ._groups import (
@@ -82,7 +82,7 @@ class _AdamRule(Optimizer):
             self._counters(slot)
 
 
-@with_hints
+@explain_constructor
 class Adam(_AdamRule):
     """The Adam optimizer.
 
@@ -179,7 +179,7 @@ class Adam(_AdamRule):
             slot.version += 1
 
 
-@with_hints
+@explain_constructor
 class AdamW(_AdamRule):
     """The Adam optimizer with decoupled weight decay.
 

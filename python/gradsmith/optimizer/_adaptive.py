@@ -5,7 +5,7 @@ from __future__ import annotations
 from .. import _C
 from .._argument_checks import checked_flag, checked_fraction, checked_number
 from .._C import Tensor
-from .._training_hints import with_hints
+from .._hints import explain_constructor
 from ..nn._clip import GradientClip
 from ._base import Optimizer
 from ._groups import COMMON_CHECKS, Parameters, WeightDecay
@@ -13,7 +13,7 @@ from ._slot import Slot
 from .lr import LRScheduler
 
 
-@with_hints
+@explain_constructor
 class RMSProp(Optimizer):
     """The RMSProp optimizer, which divides the gradient by its running root mean square.
 
@@ -93,7 +93,7 @@ class RMSProp(Optimizer):
         )
 
 
-@with_hints
+@explain_constructor
 class Adagrad(Optimizer):
     """The Adagrad optimizer, which divides the gradient by the norm of all gradients so far.
 

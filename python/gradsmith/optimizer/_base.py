@@ -11,8 +11,8 @@ from typing import Any, ClassVar
 from .. import _C
 from .._argument_checks import checked_flag, checked_number, checked_real
 from .._C import Tensor
+from .._hints import explain_attributes
 from .._modes.auto_cast import auto_cast
-from .._training_hints import with_hints
 from ..nn._clip import GradientClip
 from . import _state
 from ._groups import COMMON_CHECKS, Check, Group, Parameters, WeightDecay, read_groups
@@ -21,7 +21,7 @@ from ._slot import NO_VERSION, Slot
 from .lr import LRScheduler
 
 
-@with_hints
+@explain_attributes
 class Optimizer(ABC):
     """The base class of the optimizers, which has the methods that they share.
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from .._argument_checks import checked_flag, checked_number
 from .._C import Tensor
-from .._training_hints import group_key_hints
+from .._hints.training import GROUP_KEYS
 from ..nn._clip import GradientClip
 from ..regularizer import L1Decay, L2Decay
 
@@ -96,7 +96,7 @@ def read_groups(
             raise ValueError(f"{prefix} the key 'params' is missing")
         keys = [key for key in group if key not in ("params", "name")]
         if unknown := [key for key in keys if key not in checks]:
-            hints = group_key_hints(unknown)
+            hints = "".join(f"; for '{k}', {GROUP_KEYS[k]}" for k in unknown if k in GROUP_KEYS)
             raise ValueError(f"{prefix} the keys {unknown} are not among {list(checks)}{hints}")
         held = group["params"]
         held = [held] if isinstance(held, Tensor) else _listed(prefix, "params", held)

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple, NoReturn, SupportsFloat, TypeVar
 from .. import _C
 from .._argument_checks import checked_choice, checked_function, checked_int, checked_number
 from .._C import Tensor
+from .._hints import explain_constructor
 from .._modes.auto_cast import auto_cast
-from .._training_hints import with_hints
 from ..autograd import enable_grad, no_grad
 from ..nn._state_dict.keys import refuse_unmatched, warn_of_keys
 from ._base import Optimizer
@@ -111,7 +111,7 @@ class _Objective:
         return found
 
 
-@with_hints
+@explain_constructor
 class LBFGS(Optimizer):
     """The limited-memory BFGS optimizer, a quasi-Newton method.
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from .. import _C
 from .._argument_checks import checked_flag, checked_number
 from .._C import Tensor
-from .._training_hints import with_hints
+from .._hints import explain_constructor
 from ..nn._clip import GradientClip
 from ._base import Optimizer
 from ._groups import COMMON_CHECKS, Parameters, WeightDecay
@@ -14,7 +14,7 @@ from ._slot import Slot
 from .lr import LRScheduler
 
 
-@with_hints
+@explain_constructor
 class SGD(Optimizer):
     """Stochastic gradient descent, which updates `p -= learning_rate * g`.
 
@@ -63,7 +63,7 @@ class SGD(Optimizer):
         _C._sgd_(target, gradient, rate, slot.l2)
 
 
-@with_hints
+@explain_constructor
 class Momentum(Optimizer):
     """Stochastic gradient descent with momentum, like PyTorch's `SGD(momentum=...)`.
 

@@ -1,6 +1,6 @@
 """A profiler that times ops and backward passes, for a summary table or a Chrome trace."""
 
-from .. import _training_hints
+from .. import _hints
 from ._profiler import Profiler, ProfilerTarget, export_chrome_tracing
 from ._recording import RecordEvent
 from ._schedule import ProfilerState, make_scheduler
@@ -17,4 +17,4 @@ __all__ = [
     "make_scheduler",
 ]
 
-_training_hints.add_module_hints(__name__)
+_hints.explain_module(__name__)

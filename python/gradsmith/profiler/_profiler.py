@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Callable, Iterable, Sequence
 from typing import ClassVar, Self
 
-from .._training_hints import with_hints
+from .._hints import explain_attributes, explain_constructor
 from . import _summary
 from ._recording import Event, Recording
 from ._schedule import ProfilerState, Scheduler, check_count, scheduler_from
@@ -36,7 +36,8 @@ class ProfilerTarget(enum.Enum):
     GPU = 1
 
 
-@with_hints
+@explain_attributes
+@explain_constructor
 class Profiler:
     """Records how long the ops of all threads take, in a `with` block or from `start` to `stop`.
 

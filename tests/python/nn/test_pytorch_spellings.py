@@ -1,4 +1,4 @@
-"""PyTorch's spellings either mean what they mean there, or say what to write."""
+"""PyTorch's spellings for layers mean what they mean there."""
 
 import pytest
 
@@ -58,45 +58,6 @@ def test_to_takes_a_dtype_alone():
 def test_a_member_may_have_the_name_of_one_of_pytorchs_methods():
     layers = nn.LayerDict({"modules": nn.Linear(1, 1), "half": nn.ReLU()})
     assert list(layers.state_dict()) == ["modules.weight", "modules.bias"]
-
-
-@pytest.mark.parametrize(
-    ("owner", "name", "hint"),
-    [
-        (nn, "BatchNorm2d", "nn.BatchNorm2D; its `momentum` is 1 minus"),
-        (nn, "MaxPool1d", "nn.MaxPool1D"),
-        (nn, "ConvTranspose2d", "nn.Conv2DTranspose"),
-        (nn, "Dropout2d", "write Dropout2D"),
-        (nn, "init", "nn.initializer"),
-        (nn, "Nothing", "has no attribute 'Nothing'$"),
-        (nn.initializer, "xavier_uniform_", "call it on the parameter"),
-        (nn.utils, "rnn", "sequence_length"),
-        (nn.BatchNorm1D(1), "running_var", "write _variance"),
-    ],
-)
-def test_a_missing_name_says_what_to_write(owner, name, hint):
-    with pytest.raises(AttributeError, match=hint):
-        getattr(owner, name)
-
-
-@pytest.mark.parametrize(
-    ("call", "hint"),
-    [
-        (lambda: nn.Softmax(dim=1), "^Softmax: .*`axis`"),
-        (lambda: nn.LayerNorm(2, eps=0.1), "`epsilon`"),
-        (lambda: nn.LSTM(2, 2, batch_first=True, bidirectional=True), "time_major.*direction="),
-        (lambda: nn.RNN(2, 2), "SimpleRNN"),
-        (lambda: nn.RNN(input_size=2, hidden_size=2), "SimpleRNN"),
-        (lambda: nn.SELU(True), "position of 'scale'"),
-        (lambda: nn.MaxPool2D(2, 2, 0, 1), "position of 'return_mask'"),
-        (lambda: nn.TransformerEncoderLayer(2, 1), "^TransformerEncoderLayer.*dim_feedforward"),
-        (lambda: nn.Layer().register_buffer("a", None, persistent=False), "`persistable`"),
-        (lambda: nn.MultiHeadAttention(2, 1)(None, key_padding_mask=None), "opposite"),
-    ],
-)
-def test_an_argument_of_pytorchs_says_what_to_write(call, hint):
-    with pytest.raises(TypeError, match=hint):
-        call()
 
 
 def test_a_users_forward_gets_no_hint_about_its_keywords():

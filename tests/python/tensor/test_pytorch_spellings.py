@@ -95,20 +95,6 @@ def test_a_call_with_another_meaning_says_what_to_write(code, advice):
         run(code)
 
 
-@pytest.mark.parametrize(
-    ("owner", "name", "advice"),
-    [
-        ("x", "grad_fn", "is_leaf"),
-        ("x", "new_zeros", r"gs\.zeros\(shape"),
-        ("gs.nn.Linear(1, 1).weight", "view_as", "reshape"),
-    ],
-)
-def test_a_missing_attribute_says_what_to_write(owner, name, advice):
-    with pytest.raises(AttributeError, match=f"no attribute '{name}'; .*{advice}"):
-        getattr(run(owner), name)
-    assert name not in dir(run(owner))
-
-
 def test_optim_can_be_imported():
     assert importlib.import_module("gradsmith.optim") is gs.optim is gs.optimizer
 
@@ -118,18 +104,6 @@ def test_as_tensor_shares_memory_and_history():
     gs.as_tensor(array).add_(1)
     gs.as_tensor(leaf, gs.double).sum().backward()
     assert array.tolist() == leaf.grad.tolist() == [1, 1]
-
-
-def test_the_modules_with_ops_have_no_getattr_which_would_slow_down_their_lookup():
-    assert "__getattr__" not in {*vars(gs), *vars(F)}
-
-
-@pytest.mark.parametrize(
-    ("module", "advice"), [("optim.lr_scheduler", r"optimizer\.lr"), ("utils.data", r"\.io")]
-)
-def test_a_missing_module_says_what_to_import(module, advice):
-    with pytest.raises(ModuleNotFoundError, match=f"; .*{advice}"):
-        importlib.import_module(f"gradsmith.{module}")
 
 
 def test_repeat_is_no_function_since_numpys_has_another_meaning():

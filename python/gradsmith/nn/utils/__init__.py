@@ -1,6 +1,6 @@
 """Gradient clipping, weight normalization, and parameters as one vector."""
 
-from .._pytorch.hints import install_name_hints as _install_name_hints
+from ... import _hints
 from ._clipping import clip_grad_norm_, clip_grad_value_
 from ._vector import parameters_to_vector, vector_to_parameters
 from ._weight_norm import remove_weight_norm, weight_norm
@@ -14,4 +14,4 @@ __all__ = [
     "weight_norm",
 ]
 
-_install_name_hints(globals())
+_hints.explain_module(__name__)

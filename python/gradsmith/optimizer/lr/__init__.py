@@ -4,7 +4,7 @@ Pass a scheduler to an optimizer as its `learning_rate`, and call the scheduler'
 epoch or once a batch. This is the reverse of PyTorch, where the scheduler takes the optimizer.
 """
 
-from ... import _training_hints
+from ... import _hints
 from ._base import LRScheduler
 from ._cycles import CosineAnnealingDecay, CosineAnnealingWarmRestarts, CyclicLR, OneCycleLR
 from ._decays import (
@@ -42,4 +42,4 @@ __all__ = [
     "StepDecay",
 ]
 
-_training_hints.add_module_hints(__name__)
+_hints.explain_module(__name__)

@@ -6,10 +6,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..._argument_checks import checked_flag, checked_int, checked_number, checked_real
-from ..._training_hints import with_hints
+from ..._hints import explain_attributes, explain_constructor
 
 
-@with_hints
+@explain_attributes
+@explain_constructor
 class LRScheduler:
     """The base class of the learning rate schedulers.
 

@@ -14,7 +14,7 @@ from ..._argument_checks import (
     checked_positive,
     optional_function,
 )
-from ..._training_hints import with_hints
+from ..._hints import explain_constructor
 from ._base import LRScheduler
 
 
@@ -22,7 +22,7 @@ def _along_cosine(start: float, end: float, done: float) -> float:
     return end + (start - end) * (1 + math.cos(math.pi * done)) / 2
 
 
-@with_hints
+@explain_constructor
 class CosineAnnealingDecay(LRScheduler):
     """A scheduler that lowers the learning rate along half a cosine wave.
 
@@ -66,7 +66,7 @@ class CosineAnnealingDecay(LRScheduler):
         return _along_cosine(self.base_lr, self.eta_min, self.last_epoch / self.T_max)
 
 
-@with_hints
+@explain_constructor
 class CosineAnnealingWarmRestarts(LRScheduler):
     """A scheduler that lowers the learning rate along a cosine, and restarts periodically (SGDR).
 
@@ -116,7 +116,7 @@ class CosineAnnealingWarmRestarts(LRScheduler):
         return _along_cosine(self.base_lr, self.eta_min, position % length / length)
 
 
-@with_hints
+@explain_constructor
 class OneCycleLR(LRScheduler):
     """The one-cycle scheduler, which raises the learning rate to a peak and then lowers it.
 
@@ -198,7 +198,7 @@ class OneCycleLR(LRScheduler):
         return rate
 
 
-@with_hints
+@explain_constructor
 class CyclicLR(LRScheduler):
     """A scheduler whose learning rate rises and falls linearly between two bounds, in cycles.
 

@@ -14,7 +14,7 @@ from ..._argument_checks import (
     checked_number,
     checked_positive,
 )
-from ..._training_hints import with_hints
+from ..._hints import explain_constructor
 from ._base import LRScheduler
 
 
@@ -31,7 +31,7 @@ def _checked_epochs(owner: object, name: str, values: object) -> list[float]:
     return epochs
 
 
-@with_hints
+@explain_constructor
 class PiecewiseDecay(LRScheduler):
     """A scheduler that takes the learning rate from a table of constant pieces.
 
@@ -76,7 +76,7 @@ class PiecewiseDecay(LRScheduler):
         return self.values[passed if passed < len(self.boundaries) else -1]
 
 
-@with_hints
+@explain_constructor
 class NaturalExpDecay(LRScheduler):
     """A scheduler that lowers the learning rate exponentially, with the base e.
 
@@ -109,7 +109,7 @@ class NaturalExpDecay(LRScheduler):
         return self.base_lr * math.exp(-self.gamma * self.last_epoch)
 
 
-@with_hints
+@explain_constructor
 class InverseTimeDecay(LRScheduler):
     """A scheduler that lowers the learning rate in inverse proportion to time.
 
@@ -142,7 +142,7 @@ class InverseTimeDecay(LRScheduler):
         return self.base_lr / (1 + self.gamma * self.last_epoch)
 
 
-@with_hints
+@explain_constructor
 class PolynomialDecay(LRScheduler):
     """A scheduler that lowers the learning rate to a final value along a polynomial.
 
@@ -195,7 +195,7 @@ class PolynomialDecay(LRScheduler):
         return self.end_lr + (self.base_lr - self.end_lr) * math.pow(left, self.power)
 
 
-@with_hints
+@explain_constructor
 class ExponentialDecay(LRScheduler):
     """A scheduler that multiplies the learning rate by `gamma` at every step.
 
@@ -229,7 +229,7 @@ class ExponentialDecay(LRScheduler):
         return self.base_lr * math.pow(self.gamma, self.last_epoch)
 
 
-@with_hints
+@explain_constructor
 class MultiStepDecay(LRScheduler):
     """A scheduler that multiplies the learning rate by `gamma` at each milestone.
 
@@ -270,7 +270,7 @@ class MultiStepDecay(LRScheduler):
         return self.base_lr * self.gamma ** bisect_right(self.milestones, self.last_epoch)
 
 
-@with_hints
+@explain_constructor
 class StepDecay(LRScheduler):
     """A scheduler that multiplies the learning rate by `gamma` every `step_size` steps.
 
@@ -311,7 +311,7 @@ class StepDecay(LRScheduler):
         return self.base_lr * math.pow(self.gamma, self.last_epoch // self.step_size)
 
 
-@with_hints
+@explain_constructor
 class LambdaDecay(LRScheduler):
     """A scheduler that multiplies the initial learning rate by a function of the step.
 
@@ -349,7 +349,7 @@ class LambdaDecay(LRScheduler):
         return self.base_lr * float(self.lr_lambda(self.last_epoch))
 
 
-@with_hints
+@explain_constructor
 class MultiplicativeDecay(LRScheduler):
     """A scheduler that multiplies the previous learning rate by a function of the step.
 

@@ -8,11 +8,11 @@ from numbers import Real
 from typing import Any
 
 from ..._argument_checks import checked_choice, checked_int, checked_number
-from ..._training_hints import with_hints
+from ..._hints import explain_constructor
 from ._base import LRScheduler
 
 
-@with_hints
+@explain_constructor
 class ReduceOnPlateau(LRScheduler):
     """A scheduler that lowers the learning rate when a metric has stopped improving.
 

@@ -7,14 +7,14 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..._argument_checks import checked_fraction, checked_int, checked_number, checked_positive
-from ..._training_hints import with_hints
+from ..._hints import explain_constructor
 from ._base import LRScheduler
 from ._plateau import ReduceOnPlateau
 
 _INNER = "LinearWarmup_LR"
 
 
-@with_hints
+@explain_constructor
 class NoamDecay(LRScheduler):
     """The scheduler of the original Transformer: a linear warmup, then inverse square root decay.
 
@@ -58,7 +58,7 @@ class NoamDecay(LRScheduler):
         return self.base_lr * ramp / math.sqrt(self.d_model * latest)
 
 
-@with_hints
+@explain_constructor
 class LinearWarmup(LRScheduler):
     """A scheduler that raises the learning rate linearly before a constant or another scheduler.
 
@@ -138,7 +138,7 @@ class LinearWarmup(LRScheduler):
         vars(self).update(own)
 
 
-@with_hints
+@explain_constructor
 class LinearLR(LRScheduler):
     """A scheduler that multiplies the learning rate by a factor which changes linearly.
 
