@@ -6,6 +6,7 @@ from math import e, inf, nan, pi
 from . import (
     _C,
     _composite_errors,  # noqa: F401
+    _op_spellings,  # noqa: F401
     _top,
     amp,
     autograd,
@@ -43,7 +44,6 @@ from ._dtype import (
 from ._extension import load_ops
 from ._files import load, save
 from ._place import CPUPlace, CUDAPlace
-from ._pytorch import calls as _calls  # noqa: F401
 from ._queries import (
     broadcast_shape,
     finfo,

@@ -18,7 +18,7 @@ from ._errors import name_layer
 from ._hooks import ForwardHook, call_with_hooks
 from ._param_attr import Attr, GivenAttr, as_param_attr, make_parameter
 from ._parameter import Parameter
-from ._pytorch.methods import PyTorchMethods
+from ._pytorch_methods import PyTorchMethods
 from ._state_dict.loading import by_own_name, load_state, mark_buffer
 from .initializer import Initializer
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
-from ..._argument_checks import checked_flag
-from .._state_dict.loading import load_state
+from .._argument_checks import checked_flag
+from ._state_dict.loading import load_state
 
 if TYPE_CHECKING:
-    from .._layer import Layer
-    from .._parameter import Parameter
+    from ._layer import Layer
+    from ._parameter import Parameter
 
 AnyLayer = TypeVar("AnyLayer", bound="Layer")
 

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NoReturn
 
-from .. import _C, _hints, _place
+from . import _C, _hints, _place
 
 
 def _is_int(value: object) -> bool:

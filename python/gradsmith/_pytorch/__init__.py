@@ -1,1 +1,0 @@
-"""The spellings of PyTorch for tensors and ops: the calls that work, and hints for the rest."""

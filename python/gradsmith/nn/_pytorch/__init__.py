@@ -1,1 +1,0 @@
-"""What a PyTorch user types: the methods that work here, and hints for the rest."""
