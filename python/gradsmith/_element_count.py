@@ -59,6 +59,11 @@ class ElementCount(SizeMethod, int):
     def __reduce__(self) -> tuple[Any, ...]:
         return int, (int(self),)
 
+    def __array_ufunc__(self, ufunc: object, method: str, *inputs: Any, **keywords: Any) -> Any:
+        """Passes a plain int to NumPy, which promotes float32 to float64 for a subclass of int."""
+        plain = (int(each) if isinstance(each, ElementCount) else each for each in inputs)
+        return getattr(ufunc, method)(*plain, **keywords)
+
 
 def _size(self: Tensor) -> Any:
     count: Any = Tensor.numel(self)

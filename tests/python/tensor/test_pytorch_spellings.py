@@ -122,6 +122,15 @@ def test_size_is_an_int():
     assert type(pickle.loads(pickle.dumps(size))) is type(copy.deepcopy(size)) is int
 
 
+def test_size_does_not_widen_a_numpy_dtype():
+    size = gs.zeros([2, 2]).size
+    for result in (A / size, size * A, np.float32(1) / size, np.minimum(A, size)):
+        assert result.dtype == np.float32
+    scaled = A.astype("int8")
+    scaled *= size
+    assert (scaled == 4 * A).all() and np.sqrt(size) == 2 and np.prod(size) == 4
+
+
 @pytest.mark.parametrize("name", ["a.safetensors", "a.pdparams"])
 def test_size_can_be_saved(name, tmp_path):
     x = gs.zeros([2, 3])
