@@ -98,7 +98,12 @@ class PyTorchMethods:
         """
         is_strict = checked_flag("load_state_dict", "strict", strict)
         check_keys = _refuse_keys if is_strict else lambda missing, unexpected: None
-        return IncompatibleKeys(*load_state(self.state_dict(), state_dict, check_keys))
+        try:
+            return IncompatibleKeys(*load_state(self.state_dict(), state_dict, check_keys))
+        except (TypeError, ValueError, RuntimeError) as error:
+            if str(error).startswith("set_state_dict:"):
+                error.args = (f"load{str(error).removeprefix('set')}",)
+            raise
 
     def modules(self: Layer) -> Iterator[Layer]:
         """Iterates over this layer and its sublayers at any depth.

@@ -51,6 +51,11 @@ def test_load_state_dict_is_strict_and_then_loads_nothing():
     assert layer.bias.item() == 1
 
 
+def test_an_error_of_load_state_dict_has_that_name():
+    with pytest.raises(ValueError, match=r"^load_state_dict: 'weight' has shape \[2, 3\]"):
+        nn.Linear(2, 3, bias=False).load_state_dict({"weight": gs.ones([3, 2])})
+
+
 def test_to_takes_a_dtype_alone():
     assert nn.Linear(1, 1).to(gs.float64).weight.dtype == "float64"
 

@@ -1,6 +1,5 @@
 """PyTorch's spellings for training mean what they mean there."""
 
-
 import pytest
 
 from gradsmith import optimizer

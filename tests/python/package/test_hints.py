@@ -163,6 +163,23 @@ def test_a_users_scheduler_that_is_given_the_optimizer_says_what_to_write(sgd):
         Mine(sgd)
 
 
+def test_every_table_of_keywords_is_installed_and_lists_no_real_argument():
+    classes = [*OPTIMIZERS, *SCHEDULERS, io.DataLoader, gs.DataParallel]
+    classes += [amp.auto_cast, amp.GradScaler, profiler.Profiler]
+    owners = [(base.__name__, each) for each in classes for base in each.__mro__]
+    functions = [gs.save, gs.load, dist.barrier, dist.broadcast_object_list]
+    owners += [(each.__name__, each) for each in functions]
+    owners += [("jit.load", gs.jit.load), ("collective", dist.all_gather)]
+    owners += [("sharded checkpoint", dist.save_state_dict)]
+    assert _hints.KEYWORDS.keys() <= dict(owners).keys()
+    for label, owner in owners:
+        # The layers share one table, of which each takes some keywords.
+        for name, hint in _hints.KEYWORDS.get(label, {}).items() if label != "Layer" else ():
+            with pytest.raises(TypeError) as caught:
+                owner(**{name: None})
+            assert str(caught.value) == f"{owner.__name__}: has no argument '{name}'; {hint}"
+
+
 def test_a_keyword_that_the_constructor_takes_gets_no_hint():
     with pytest.raises(TypeError, match=r"^Linear: has no argument 'eps'; write epsilon=$"):
         nn.Linear(1, 1, bias=False, device="cpu", eps=0.1)
