@@ -154,6 +154,13 @@ class _Name:
         return vars(tensor).setdefault("name", f"generated_tensor_{next(self._numbers)}")
 
 
+class _Device:
+    """`Tensor.device`. It has no `__set__`, so a program may keep an attribute of that name."""
+
+    def __get__(self, tensor: Tensor | None, owner: type | None = None) -> Any:
+        return self if tensor is None else tensor.place
+
+
 class _Persistable:
     """`Tensor.persistable`, which reads as False until it is assigned."""
 
@@ -193,6 +200,7 @@ _C._add_member("_local_value", local_value)
 _C._add_member("placements", property(_placements))
 _C._add_member("process_mesh", property(_process_mesh))
 _C._add_member("mT", property(_matrices_transposed))
+_C._add_member("device", _Device())
 _C._add_member("name", _Name())
 _C._add_member("persistable", _Persistable())
 _C._add_member("__dir__", _dir)

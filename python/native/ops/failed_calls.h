@@ -1,6 +1,6 @@
 // What a wrapper does once a call has failed. None of it runs for a call that succeeds.
 //
-// If the arguments do not fit the op's signature, the package's `_pytorch/calls.py` tries the op's
+// If the arguments do not fit the op's signature, the package's `_op_spellings.py` tries the op's
 // other spellings, such as `zeros(2, 3)`. If a composite fails, `_composite_errors.py` adds the
 // caller's arguments to the message. `arguments.h` declares the two entry points, for the wrappers.
 #pragma once

@@ -251,7 +251,6 @@ auto attributes = std::to_array<PyGetSetDef>({
     attribute<gradient_of>("grad", assign_grad),
     attribute<array_priority>("__array_priority__"),
     attribute<place_of>("place"),
-    attribute<place_of>("device"),
     {"__dict__", tensor_dict},
     {},
 });

@@ -115,6 +115,13 @@ def test_a_star_import_leaves_pythons_number_types_alone():
     assert not {"int", "float"} & set(gs.__all__)
 
 
+def test_a_tensor_may_have_an_attribute_of_its_own_called_device():
+    x = gs.ones([1])
+    assert x.device == x.place
+    x.device = "mine"
+    assert x.device == "mine" and x.place == gs.CPUPlace()
+
+
 def test_size_is_an_int():
     size = gs.zeros([2, 3]).size
     assert (size + 1, json.dumps(size), {6: "a"}[size], f"{size!r}") == (7, "6", "a", "6")
