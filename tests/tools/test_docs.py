@@ -11,6 +11,7 @@ import pytest
 
 import gradsmith as gs
 from tools.docs import pages
+from tools.docs.links import Linker
 
 ROOT = Path(__file__).parents[2]
 needs_packages = pytest.mark.skipif(
@@ -51,6 +52,16 @@ def test_the_navigation_follows_the_tables_of_the_index(collect):
     site = collect({"docs/index.md": index, "docs/a.md": "", "docs/b.md": ""})
     tree = "\n```{toctree}\n:hidden:\n:caption: Start\n\nFirst <a.md>\n```\n"
     assert site["index.md"] == index + tree
+
+
+def test_public_names_in_prose_link_to_the_reference():
+    link = Linker(["gradsmith.nn.functional.relu", "gradsmith.relu", "gradsmith.nn.Linear"])
+    assert link("`nn.Linear` calls `gs.relu()`. See `relu`.") == (
+        "{py:obj}`nn.Linear <gradsmith.nn.Linear>` calls {py:obj}`gs.relu() <gradsmith.relu>`. "
+        "See {py:obj}`relu <gradsmith.relu>`."
+    )
+    plain = "# `gs.relu`\n`relu`, `gs.Linear`, `gs.relu(x)`, [`gs.relu`](a.md)\n```\n`gs.relu`\n```"
+    assert link(plain) == plain
 
 
 @needs_packages

@@ -10,6 +10,7 @@ from pathlib import Path
 import gradsmith
 
 from . import pages, reference
+from .links import Linker
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -17,6 +18,9 @@ ROOT = Path(__file__).resolve().parents[2]
 def sources() -> dict[str, str | bytes]:
     """Returns everything that Sphinx reads, by its path in Sphinx's source folder."""
     found = pages.collect(ROOT)
+    link_names = Linker(each.path for each in reference.exports_of(gradsmith))
+    for page in (ROOT / "docs").glob("*.md"):
+        found[page.name] = link_names(str(found[page.name]))
     registry = (ROOT / "ops.yaml").read_text(encoding="utf-8")
     return found | reference.pages(gradsmith, registry, str(found["api.md"]))
 

@@ -15,8 +15,10 @@ from typing import Any
 import gradsmith as gs
 
 from .docstrings import as_markdown, summary
+from .links import Linker
 
 _SECTION_OR_OP = re.compile(r"^# -{4} (.+?) -+$|^- op: (\w+)", re.MULTILINE)
+_MOST_MEMBERS_WITHOUT_INDEX = 12
 
 
 @dataclass(frozen=True)
@@ -45,15 +47,19 @@ def public_modules(package: ModuleType) -> list[ModuleType]:
     return found
 
 
-def pages(package: ModuleType, registry: str, introduction: str) -> dict[str, str]:
-    """Returns the pages by their paths: api.md, which continues `introduction`, and api/*.md."""
-    modules = public_modules(package)
-    exports = [
+def exports_of(package: ModuleType) -> list[Export]:
+    """Returns every public name that is not a module."""
+    return [
         Export(module.__name__, name, getattr(module, name))
-        for module in modules
+        for module in public_modules(package)
         for name in sorted(module.__all__, key=str.lower)
         if not inspect.ismodule(getattr(module, name))
     ]
+
+
+def pages(package: ModuleType, registry: str, introduction: str) -> dict[str, str]:
+    """Returns the pages by their paths: api.md, which continues `introduction`, and api/*.md."""
+    modules, exports = public_modules(package), exports_of(package)
     writer, sections = _Writer(exports), _ops_by_section(exports, registry)
     tensor = next(each for each in exports if each.value is gs.Tensor)
     elsewhere = {tensor.path, *(each.path for ops in sections.values() for each in ops)}
@@ -69,7 +75,7 @@ def pages(package: ModuleType, registry: str, introduction: str) -> dict[str, st
         found[page] = _joined(
             f"# {module.__name__}",
             f"```{{py:module}} {module.__name__}\n```",
-            as_markdown(module.__doc__),
+            writer.docstring(module),
             writer.table([each for each in here if not each.is_constant]),
             *(["## Ops", links] if (links := _links_to_ops(own, sections)) else []),
             *(["## Descriptions"] if here else []),
@@ -78,6 +84,7 @@ def pages(package: ModuleType, registry: str, introduction: str) -> dict[str, st
     rows = [(f"[`{m.__name__}`]({page})", summary(m.__doc__)) for page, m in of_modules.items()]
     found["api/ops.md"] = _joined(
         "# Ops",
+        "An op's in-place variant, whose name ends in `_`, is on the same page as the op.",
         _links_to_ops(exports, sections),
         _toctree(map(_page_of, sections)),
     )
@@ -95,6 +102,7 @@ def pages(package: ModuleType, registry: str, introduction: str) -> dict[str, st
 
 class _Writer:
     def __init__(self, exports: Sequence[Export]) -> None:
+        self._link_names = Linker(each.path for each in exports)
         self._homes: dict[int, Export] = {}
         self._functions: dict[tuple[str, str], Export] = {}
         # Within a module, an object's own name comes before its aliases.
@@ -106,11 +114,16 @@ class _Writer:
             if inspect.isroutine(each.value):
                 self._functions.setdefault((each.name, summary(each.value.__doc__)), home)
 
+    def docstring(self, value: Any) -> str:
+        return self._link_names(as_markdown(value.__doc__))
+
     def table(self, exports: Sequence[Export]) -> str:
-        """A name that two modules export has one row."""
-        first = {each.name: each for each in reversed(exports)}
-        shown = [each for each in exports if first[each.name] is each]
-        return _table("Name", [(_link(each.path), summary(each.value.__doc__)) for each in shown])
+        """Names with the same summary, such as aliases and in-place variants, share a row."""
+        rows: dict[str, dict[str, str]] = {}
+        for each in exports:
+            row = rows.setdefault(summary(each.value.__doc__), {})
+            row.setdefault(each.name, _link(each.path))
+        return _table("Name", [(", ".join(row.values()), text) for text, row in rows.items()])
 
     def entry(self, export: Export) -> str:
         name, value = export.name, export.value
@@ -123,9 +136,9 @@ class _Writer:
         if home is not export:
             body = f"The same as {{py:obj}}`{home.path}`."
         elif inspect.isclass(value):
-            body = _joined(as_markdown(value.__doc__), self._bases(value), *self._members(value))
+            body = _joined(self.docstring(value), self._bases(value), *self._members(value))
         else:
-            body = as_markdown(value.__doc__)
+            body = self.docstring(value)
         return _directive(kind, name + _signature(value), body, f":module: {export.module}")
 
     def _bases(self, cls: type) -> str:
@@ -144,22 +157,27 @@ class _Writer:
             is_ours = owner.__module__.partition(".")[0] == gs.__name__
             if is_ours and not any(issubclass(base, owner) for base in public):
                 members |= vars(owner)
-        properties, methods, ops = [], [], []
+        properties, methods, ops = {}, {}, {}
         for name, member in sorted(members.items()):
             # A descriptor that raises AttributeError only gives a hint for a name of PyTorch's.
             if name.startswith("_") or not hasattr(cls, name):
                 continue
             if hasattr(member, "__get__") and not callable(getattr(cls, name)):
-                properties.append(_directive("property", name, as_markdown(member.__doc__)))
+                properties[name] = _directive("property", name, self.docstring(member))
             elif inspect.isroutine(member) and member.__doc__:
                 signature, first = name + _signature(getattr(cls, name)), summary(member.__doc__)
                 if cls is gs.Tensor and (function := self._functions.get((name, first))):
                     body = f"{first} See {{py:obj}}`{function.path}`."
-                    ops.append(_directive("method", signature, body))
+                    ops[name] = _directive("method", signature, body)
                 else:
-                    methods.append(_directive("method", signature, as_markdown(member.__doc__)))
-        heading = ["```{rubric} Functions that are also methods\n```"] if ops else []
-        return [*properties, *methods, *heading, *ops]
+                    methods[name] = _directive("method", signature, self.docstring(member))
+        path, index = self._homes[id(cls)].path, []
+        if len(properties) + len(methods) > _MOST_MEMBERS_WITHOUT_INDEX:
+            for title, names in {"Properties": properties, "Methods": methods}.items():
+                if names:
+                    index += [_rubric(title), ", ".join(_link(f"{path}.{name}") for name in names)]
+        heading = [_rubric("Functions that are also methods")] if ops else []
+        return [*index, *properties.values(), *methods.values(), *heading, *ops.values()]
 
 
 def _ops_by_section(exports: Sequence[Export], registry: str) -> dict[str, list[Export]]:
@@ -181,11 +199,12 @@ def _ops_by_section(exports: Sequence[Export], registry: str) -> dict[str, list[
 
 
 def _links_to_ops(exports: Sequence[Export], sections: dict[str, list[Export]]) -> str:
-    """Lists the ops among `exports` by section, each name once."""
+    """Lists the ops among `exports` by section, each name once, without in-place variants."""
     paths, lines = {each.path for each in exports}, []
     for title, section in sections.items():
         if ops := {each.name: each for each in reversed(section) if each.path in paths}:
-            links = ", ".join(_link(ops[name].path) for name in sorted(ops))
+            shown = [name for name in sorted(ops) if not (name.endswith("_") and name[:-1] in ops)]
+            links = ", ".join(_link(ops[name].path) for name in shown)
             lines.append(f"**[{title}]({_page_of(title)})**\n: {links}")
     return "\n\n".join(lines)
 
@@ -206,6 +225,10 @@ def _signature(value: Any) -> str:
 def _directive(kind: str, signature: str, body: str, *options: str) -> str:
     fence = "`" * max([2, *map(len, re.findall(r"^`{3,}", body, re.MULTILINE))]) + "`"
     return "\n".join([f"{fence}{{py:{kind}}} {signature}", *options, "", body, fence])
+
+
+def _rubric(title: str) -> str:
+    return f"```{{rubric}} {title}\n```"
 
 
 def _link(path: str) -> str:
