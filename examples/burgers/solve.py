@@ -21,7 +21,7 @@ from gradsmith import nn
 
 WIDTH = 20
 HIDDEN_LAYERS = 4
-MOVES_PER_ROUND = 500
+ITERATIONS_PER_ROUND = 500
 CANDIDATES_PER_POINT = 8
 
 Array = NDArray[np.float64]
@@ -69,7 +69,7 @@ def train(rounds: int, count: int, seed: int) -> Solution:
     random = np.random.default_rng(seed)
     u = Solution()
     optimizer = gs.optimizer.LBFGS(
-        max_iter=MOVES_PER_ROUND,
+        max_iter=ITERATIONS_PER_ROUND,
         tolerance_change=0,
         history_size=50,
         line_search_fn="strong_wolfe",
@@ -122,7 +122,7 @@ def parse_arguments() -> argparse.Namespace:
         "--rounds",
         type=int,
         default=16,
-        help=f"each draws new points and makes {MOVES_PER_ROUND} moves (default: %(default)s)",
+        help=f"each runs {ITERATIONS_PER_ROUND} iterations on new points (default: %(default)s)",
     )
     parser.add_argument("--points", type=int, default=2500, help="default: %(default)s")
     parser.add_argument("--seed", type=int, default=0, help="default: %(default)s")

@@ -60,7 +60,7 @@ def run(monkeypatch, tmp_path):
 
 
 def test_a_short_run_nears_the_solution_and_plots_it(run, monkeypatch, tmp_path, capsys):
-    monkeypatch.setattr(solve, "MOVES_PER_ROUND", 100)
+    monkeypatch.setattr(solve, "ITERATIONS_PER_ROUND", 100)
     # A short run cannot resolve the shock, and its error then turns on rounding. A thick fluid has
     # no shock: over ten seeds the error falls from 0.5 or more to 0.006 or less.
     monkeypatch.setattr(cole_hopf, "VISCOSITY", 0.1)
@@ -70,7 +70,7 @@ def test_a_short_run_nears_the_solution_and_plots_it(run, monkeypatch, tmp_path,
 
 
 def test_too_large_an_error_fails_the_run(run, monkeypatch):
-    monkeypatch.setattr(solve, "MOVES_PER_ROUND", 1)
+    monkeypatch.setattr(solve, "ITERATIONS_PER_ROUND", 1)
     monkeypatch.setattr(solve, "plot", lambda *arguments: None)
     with pytest.raises(SystemExit, match=r"is above 0\.01"):
         run("--rounds=1", "--points=10", "--max-error=0.01")

@@ -126,9 +126,9 @@ def parse_arguments(words: Sequence[str] | None) -> argparse.Namespace:
         help="thread counts, each a number or 'all' (default: 1 all)",
     )
     parser.add_argument("--quick", action="store_true", help="a few short rounds, for a rough look")
-    layout = parser.add_mutually_exclusive_group()
-    layout.add_argument("--json", action="store_true", help="print JSON, with every sample")
-    layout.add_argument("--markdown", action="store_true", help="print the tables in Markdown")
+    formats = parser.add_mutually_exclusive_group()
+    formats.add_argument("--json", action="store_true", help="print JSON, with every sample")
+    formats.add_argument("--markdown", action="store_true", help="print the tables in Markdown")
     parser.add_argument(
         "--chart", type=Path, metavar="FILE", help="also draw a chart, as .svg or .png"
     )
@@ -140,12 +140,12 @@ def main(words: Sequence[str] | None = None) -> None:
     if arguments.list:
         print(selection.listing())
         return
-    layout = saved.as_json if arguments.json else as_markdown if arguments.markdown else as_table
+    formatter = saved.as_json if arguments.json else as_markdown if arguments.markdown else as_table
     try:
         if arguments.chart:
             chart.check_destination(arguments.chart)
         report = saved.read(arguments.source) if arguments.source else run(arguments)
-        print(layout(report), flush=True)
+        print(formatter(report), flush=True)
         if arguments.chart:
             chart.draw(report, arguments.chart)
     except BenchError as error:

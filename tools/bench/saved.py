@@ -1,4 +1,4 @@
-"""Writes a report as JSON, and reads it back for another layout."""
+"""Writes a report as JSON, and reads it back for another format."""
 
 import json
 from pathlib import Path

@@ -52,7 +52,7 @@ def test_parameters_stay_the_same_objects_with_their_gradients(dtype):
     assert (tied.item(), tied.grad.item(), frozen.item(), frozen.grad.item()) == (1, 3, 3, 1)
 
 
-def test_only_float32_parameters_move():
+def test_only_float32_parameters_are_converted():
     model = nn.Sequential(*(Holder(1, dtype=each) for each in ("float64", "bfloat16", "float32")))
     model.table = nn.Parameter([1], requires_grad=False)
     decorate(model, level="O2")

@@ -38,7 +38,7 @@ def test_the_defaults_are_paddles():
     assert scaler.is_enable() and scaler.is_use_dynamic_loss_scaling()
 
 
-def test_the_scale_moves_only_after_enough_iterations_in_a_row():
+def test_the_scale_changes_only_after_enough_iterations_in_a_row():
     scaler = GradScaler(True, 8, 3, 0.25, 3, 2)
     assert scales(scaler, "..x...x.xxxx") == [8, 8, 8, 8, 8, 24, 24, 24, 24, 6, 6, 1.5]
     assert scaler.get_init_loss_scaling() == 8

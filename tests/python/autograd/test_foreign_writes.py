@@ -84,7 +84,7 @@ def test_sharing_without_a_write_changes_no_version(leaf):
     assert x.inplace_version == 0 and x.grad.tolist() == [2, 4]
 
 
-def test_a_write_that_spoils_an_older_graph_spares_a_newer_one(leaf):
+def test_a_write_that_invalidates_an_older_graph_leaves_a_newer_one_valid(leaf):
     x, w = gs.ones([2], "float64"), leaf([1, 1])
     older = x * w
     array = np.from_dlpack(x)

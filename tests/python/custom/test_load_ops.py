@@ -146,7 +146,7 @@ def test_a_composites_error_quotes_its_own_arguments_under_their_own_names(ops):
         ops.project(input=gs.ones([2]), weight=gs.ones([3, 2]))
 
 
-def test_the_in_place_variant_writes_and_a_spoilt_gradient_is_refused(ops, leaf):
+def test_the_in_place_variant_writes_and_a_stale_saved_tensor_is_refused(ops, leaf):
     gate, up = leaf([1.0, 2.0]), gs.to_tensor([3.0, 4.0], "float64")
     expected = ops.swiglu(gate, up)
     assert ops.swiglu_(gate, up) is up

@@ -102,7 +102,7 @@ def test_index_select_is_take(random):
 
 
 @given(RANDOMS)
-def test_masked_select_broadcasts_both_ways(random):
+def test_masked_select_broadcasts_the_tensor_and_the_mask(random):
     rng, shape = numpy_generator(random), random_shape(random)
     a = random_bits(rng, broadcastable_shape(random, shape), random.choice(DTYPES))
     mask = random_bits(rng, broadcastable_shape(random, shape), "bool")

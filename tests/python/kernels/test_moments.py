@@ -38,7 +38,7 @@ def by_formula(a, seed, centres=True):
 @pytest.mark.parametrize(
     "norm", [*CENTRING.values(), gs.std, gs.var], ids=[*CENTRING, "std", "var"]
 )
-def test_equal_values_have_no_spread(norm):
+def test_equal_values_have_zero_variance(norm):
     for dtype, value in [("float32", 54321.1), ("float32", -1e30), ("float64", 1.1e17 / 7)]:
         for count in (100, 1006, 70_002):
             assert not norm(gs.full([count], value, dtype)).any()

@@ -63,7 +63,7 @@ def test_masked_logits_get_no_weight_and_no_gradient(leaf):
     assert_allclose(F.log_softmax(x).numpy(), [-log(2), -inf, -log(2)], rtol=1e-6)
 
 
-def test_a_bad_row_spoils_no_other_row():
+def test_a_bad_row_affects_no_other_row():
     result = gs.to_tensor([[nan, 0], [1, 1], [-inf, -inf], [2, 2]]).softmax()
     assert_array_equal(result.numpy(), [[nan, nan], [0.5, 0.5], [nan, nan], [0.5, 0.5]])
 

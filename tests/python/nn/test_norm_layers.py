@@ -75,7 +75,7 @@ def test_the_plain_batch_norm_applies_its_activation(rng):
     assert_allclose(nn.BatchNorm(2, "tanh")(T(x)).numpy(), np.tanh(standardised(x, (0, 2))))
 
 
-def test_running_statistics_are_frozen_parameters_that_no_optimizer_moves():
+def test_running_statistics_are_frozen_parameters_that_no_optimizer_updates():
     layer = nn.BatchNorm1D(1)
     assert [each.trainable for each in layer.parameters()] == [True, True, False, False]
     for parameter in layer.parameters():
@@ -133,7 +133,7 @@ def test_layer_norm_and_rms_norm_treat_the_last_axes(rng):
         (nn.RMSNorm(2), {"weight": 1}),
     ],
 )
-def test_the_state_has_paddles_keys_and_first_values(layer, state):
+def test_the_state_has_paddles_keys_and_initial_values(layer, state):
     found = [(key, value.tolist()) for key, value in layer.state_dict().items()]
     assert found == [(key, [value] * 2) for key, value in state.items()]
 

@@ -192,7 +192,7 @@ def test_a_decoder_can_group_its_caches_by_kind():
     assert [each.k.shape for each in growing + static] == [[1, 2, 0, 2]] * 3 + [[1, 2, 5, 2]] * 3
 
 
-def test_the_causal_mask_hides_later_positions():
+def test_the_causal_mask_masks_out_later_positions():
     mask = nn.Transformer(2, 1, 1, 1, 2).generate_square_subsequent_mask(gs.to_tensor(2))
     assert mask.tolist() == [[0, -np.inf], [0, 0]]
 

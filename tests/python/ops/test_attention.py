@@ -73,7 +73,7 @@ def test_a_query_that_sees_nothing_gives_zeros_and_no_gradient(hidden, leaf):
     assert value.grad[0, :, 0].tolist() == [[1, 1], [0, 0]]
 
 
-def test_a_hidden_key_may_hold_anything():
+def test_a_masked_key_may_hold_anything():
     key = gs.to_tensor([1.0, nan]).reshape([1, 2, 1, 1])
     y = attention(gs.ones([1, 2, 1, 1]), key, gs.ones_like(key), is_causal=True)
     assert_array_equal(y.numpy().ravel(), [1, nan])
@@ -140,7 +140,7 @@ def test_shapes_that_do_not_fit_are_refused(shapes, text):
 
 
 @pytest.mark.parametrize("dtype", ["float16", "float32"])
-def test_left_padding_and_causality_together_may_hide_every_key(dtype, leaf, rng):
+def test_left_padding_and_causality_together_may_mask_every_key(dtype, leaf, rng):
     inputs = [leaf(each, dtype) for each in rng.normal(size=(3, 1, 300, 1, 2))]
     y = attention(*inputs, gs.arange(300) >= 140, is_causal=True)
     assert not y[:, :140].any() and y[:, 140].any()

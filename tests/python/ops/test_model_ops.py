@@ -12,7 +12,7 @@ import gradsmith.nn.functional as F
 
 
 @pytest.mark.parametrize(("data_format", "axes"), [("NCHW", (0, 2, 3)), ("NHWC", (0, 1, 2))])
-def test_batch_norm_moves_its_running_statistics(data_format, axes, leaf, rng):
+def test_batch_norm_updates_its_running_statistics(data_format, axes, leaf, rng):
     a = 3 + 2 * rng.normal(size=(9, 5, 70, 5))
     mean, variance = gs.ones([5], "float64"), gs.full([5], 2, "float64")
     y = F.batch_norm(leaf(a), mean, variance, training=True, momentum=0.75, data_format=data_format)

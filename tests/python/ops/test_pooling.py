@@ -57,7 +57,7 @@ def windows(spans):
 
 @settings(max_examples=80)
 @given(problems())
-def test_max_pools_find_each_peak_and_share_its_gradient(problem):
+def test_max_pools_find_each_maximum_and_share_its_gradient(problem):
     name, sizes, spans, options = problem
     random = np.random.default_rng(0)
     a = random.integers(-3, 3, (2, 2, *sizes)).astype(float)

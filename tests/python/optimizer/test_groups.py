@@ -114,7 +114,7 @@ def test_a_rate_of_zero_holds_a_parameter_still_in_any_group(kind, settings):
     assert layer.weight.item() == before and layer.bias.item() < 0
 
 
-def test_adamw_asks_which_parameters_decay_and_how_fast_they_move():
+def test_adamw_asks_for_each_parameters_decay_and_learning_rate():
     a, b, c = weights(2, 2, 2)
     a.name, b.name, c.name = "weight", "bias", "slow"
     optimizer = AdamW(

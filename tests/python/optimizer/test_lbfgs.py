@@ -46,7 +46,7 @@ def dense_bfgs(gradient_of, x, moves, rate, history):
 
 
 @pytest.mark.parametrize(("steps", "max_iter", "history"), [(1, 6, 10), (3, 2, 10), (6, 1, 2)])
-def test_the_moves_are_those_of_the_matrix_form(rng, leaf, steps, max_iter, history):
+def test_the_iterations_are_those_of_the_matrix_form(rng, leaf, steps, max_iter, history):
     root, start = rng.normal(size=(7, 7)), rng.normal(size=7)
     hessian = root @ root.T + np.eye(7)
     matrix, scalar = leaf(start[:6].reshape(2, 3)), leaf(start[6])

@@ -155,7 +155,7 @@ def test_to_static_runs_hooks_py_layers_and_optimizers_without_a_word(leaf):
 
 
 @pytest.mark.parametrize("reader", World.MOVING)
-def test_a_save_refuses_what_moves_and_leaves_it_where_it_was(reader, saved, tmp_path, monkeypatch):
+def test_a_save_refuses_changing_state_and_restores_it(reader, saved, tmp_path, monkeypatch):
     def results(saves):
         random.seed(1)
         np.random.seed(1)

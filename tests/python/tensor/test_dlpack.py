@@ -73,7 +73,7 @@ every_source = pytest.mark.parametrize(
 
 
 @pytest.mark.parametrize("dtype", NUMPY_DTYPES)
-def test_every_dtype_of_numpy_passes_both_ways(dtype):
+def test_every_dtype_of_numpy_is_imported_and_exported(dtype):
     array = np.array([1, 0, 3], dtype)
     np.testing.assert_array_equal(np.from_dlpack(gs.to_tensor(array)), array, strict=True)
     np.testing.assert_array_equal(gs.from_dlpack(Foreign(array)).numpy(), array, strict=True)
@@ -173,7 +173,7 @@ def test_set_tensor_leaves_a_consumer_the_old_memory():
     assert (array == 1).all()
 
 
-def test_read_only_memory_stays_read_only_both_ways():
+def test_read_only_memory_stays_read_only_on_import_and_export():
     x = gs.from_dlpack(Foreign(np.frombuffer(bytes(8), "float32")))
     with pytest.raises(ValueError, match="read-only"):
         x += 1
@@ -187,8 +187,8 @@ def test_read_only_memory_stays_read_only_both_ways():
 def test_a_copy_is_made_and_flagged_only_on_request():
     x = gs.ones([2])
     shared, copied = versioned(x, copy=False, dl_device=(1, 0)), versioned(x, copy=True)
-    assert (managed_tensor_in(shared).flags, parcel_in(shared).data) == (0, x.data_ptr())
-    assert managed_tensor_in(copied).flags == 2 and parcel_in(copied).data != x.data_ptr()
+    assert (managed_tensor_in(shared).flags, managed_tensor_in(shared).data) == (0, x.data_ptr())
+    assert managed_tensor_in(copied).flags == 2 and managed_tensor_in(copied).data != x.data_ptr()
     assert gs.from_dlpack(x, device="cpu", copy=False).data_ptr() == x.data_ptr()
     own = gs.from_dlpack(x, copy=True)
     x += 1
@@ -333,7 +333,7 @@ def test_a_tensor_is_seen_to_overlap_with_its_memory_borrowed_by_address():
 
 def test_a_byte_offset_counts_and_absent_strides_mean_row_major():
     capsule = versioned(np.arange(8.0).reshape(4, 2)[:3])
-    managed_tensor_in(capsule).byte_offset, parcel_in(capsule).strides = 16, None
+    managed_tensor_in(capsule).byte_offset, managed_tensor_in(capsule).strides = 16, None
     assert gs.from_dlpack(capsule).tolist() == [[2, 3], [4, 5], [6, 7]]
 
 
