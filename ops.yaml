@@ -288,8 +288,8 @@
   doc: |
     Limits each element of `x` to the range [min, max].
 
-    Where `min > max`, the result is `max`, as in NumPy. The
-    gradient of `x` is 0 at a bound and beyond it.
+    Where `min > max`, the result is `max`, as in NumPy. The gradient of `x` is 0 at a bound and
+    beyond it.
   params:
     x: The values to limit.
     min: The lower bound. Without it, there is none.
@@ -1598,7 +1598,7 @@
   python: [method, inplace_only]
   reference: np.zeros_like(x)
 
-# ---- Views ----------------------------------------------------------------------------------------
+# ---- Reshaping and views ---------------------------------------------------------------------------
 
 - op: detach
   args: (Tensor x)
@@ -5083,7 +5083,7 @@
     - {x: [2, 1, 3], size: [4], mode: linear, align_corners: true}
     - {x: [1, 1, 2, 2, 2], scale_factor: [1, 1.5, 0.5], mode: trilinear}
 
-# ---- Rows and normalisation ----------------------------------------------------------------------
+# ---- Row reductions and normalization --------------------------------------------------------------
 
 - op: row_sum
   args: (Tensor x, int[]? axis = -1)
@@ -5821,7 +5821,12 @@
       Whether to allow grouped-query attention, in which `key_heads` is a divisor of `heads`, and consecutive
       query heads share one key head.
   returns: A tensor with shape [batch, queries, heads, value_depth].
-  example: {query: [[[[1]], [[1]]]], key: [[[[0]], [[1]]]], value: [[[[1]], [[2]]]], is_causal: true}
+  example: |
+    >>> query = key = gs.ones([1, 3, 1, 4])  # Equal scores, so attention takes a mean.
+    >>> value = gs.to_tensor([2.0, 4.0, 12.0]).reshape([1, 3, 1, 1])
+    >>> out = F.scaled_dot_product_attention(query, key, value, is_causal=True)
+    >>> print(out.flatten().numpy().round(4))
+    [2. 3. 6.]
   composite: |
     assert ndim(query) == ndim(key) == ndim(value) == 4, "needs [batch, length, heads, depth]"
     q = shape(query)
@@ -6753,7 +6758,7 @@
   args: (int[] shape, Scalar fill_value, DType? dtype = None)
   doc: Creates a tensor filled with one value.
   params:
-    shape: The shape of the result, as one list.
+    shape: The shape of the result.
     fill_value: The value of every element.
     dtype: >-
       The dtype of the result. Without it, a bool gives bool, and any other number, even an int, gives the
