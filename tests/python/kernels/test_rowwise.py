@@ -11,7 +11,7 @@ import gradsmith.nn.functional as F
 
 # Rows shorter than a vector, around the length that gets a loop of its own, and beyond the cache.
 SHAPES = [(1, 5), (3001, 2), (700, 17), (130, 255), (67, 256), (41, 1031), (3, 40_001)]
-ABREAST = [(2, 16), (3, 70, 37), (200, 1000), (5, 3, 2, 50), (4, 300, 3), (999, 11)]
+ROWS_ACROSS_LANES = [(2, 16), (3, 70, 37), (200, 1000), (5, 3, 2, 50), (4, 300, 3), (999, 11)]
 
 
 def layer_norm_and_gradients(x, weight, bias, seed):
@@ -61,7 +61,7 @@ def test_a_weight_of_any_shape_that_broadcasts(leaf, rng, length, weights):
         assert_allclose(found.numpy(), wanted.numpy(), 1e-10, 1e-11, strict=True)
 
 
-@pytest.mark.parametrize("shape", ABREAST, ids=str)
+@pytest.mark.parametrize("shape", ROWS_ACROSS_LANES, ids=str)
 @pytest.mark.parametrize(("dtype", "tolerance"), [("float16", 2e-3), ("float64", 1e-13)])
 def test_rows_that_lie_side_by_side(leaf, rng, shape, dtype, tolerance):
     for axis in ([-2], list(range(len(shape) - 1))[::2]):
