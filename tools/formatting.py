@@ -36,7 +36,7 @@ def formatted(name: str, text: bytes) -> bytes:
 
 
 def check_staged() -> bool:
-    """Reads the index and not the files, since a commit may take only a part of a file's changes."""
+    """Reads the index and not the files, since a commit may take only some of a file's changes."""
     staged = _sources("diff", "--cached", "--name-only", "--diff-filter=d")
     unformatted = [
         name for name in staged if formatted(name, text := _git("show", f":{name}")) != text

@@ -117,11 +117,13 @@ def test_the_site_has_every_public_name_and_stands_alone(tmp_path):
     site = {path: path.read_text(encoding="utf-8") for path in tmp_path.rglob("*.html")}
 
     anchors = {name for text in site.values() for name in re.findall(r' id="([\w.]+)"', text)}
-    wanted = {f"gradsmith.Tensor.{name}" for name in dir(gs.Tensor) if not name.startswith("_")}
+    # `dir` also lists names of PyTorch's that only raise an AttributeError with a hint.
+    members = [name for name in dir(gs.Tensor) if hasattr(gs.Tensor, name)]
+    wanted = {f"gradsmith.Tensor.{name}" for name in members if not name.startswith("_")}
     for path, module in sys.modules.items():
         if path.partition(".")[0] == "gradsmith" and "._" not in path:
             names = [n for n in module.__all__ if not isinstance(getattr(module, n), type(gs))]
-            wanted |= {f"{path}.{name}" for name in names}
+            wanted |= {f"{module.__name__}.{name}" for name in names}
     assert len(wanted) > 900 and wanted <= anchors
     assert "conv2d" in (tmp_path / "searchindex.js").read_text(encoding="utf-8")
 
