@@ -216,6 +216,7 @@ auto functions = std::to_array<PyMethodDef>({
     exposed<program_for_run>("_program_for_run"),
     exposed<program_to_json>("_program_to_json"),
     exposed<program_from_json>("_program_from_json"),
+    exposed<current_op_name>("_current_op_name"),
     exposed<seal_json>("_seal_json"),
     exposed<unseal_json>("_unseal_json"),
     exposed<open_bundle>("_open_bundle"),

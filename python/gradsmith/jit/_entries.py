@@ -8,6 +8,7 @@ keeps the results, leaves the entry's normal form as it is:
     x ^ y               logical_xor(x, y), in a fused op
     max(x, 0)           max(x, axis=0)
     out = 2 * x         twice = 2 * x
+    _as(x, "int64")     _as_dtype(x, "int64"), and likewise for each renamed op of the library
 """
 
 from __future__ import annotations
@@ -20,6 +21,8 @@ from typing import Any
 
 import yaml
 
+from .. import _C
+
 _KEYS_WITHOUT_EFFECT = frozenset(
     [
         *("doc", "doc_like", "params", "returns", "example"),
@@ -29,6 +32,8 @@ _KEYS_WITHOUT_EFFECT = frozenset(
         *("overflows", "update"),  # These act only in the place of a NaN, or after an error.
     ]
 )
+# The stored and the current name of a shape rule and of a view, by the key that calls them.
+_RENAMED_NATIVES = {"infer": ("spread", "scatter_add"), "view": ("unreduce", "expand_reduced")}
 _FUSED = ("elementwise", "rowwise")
 _BODIES = (*_FUSED, "composite")
 _LOGIC = {ast.BitAnd: "and", ast.BitOr: "or", ast.BitXor: "xor"}
@@ -57,6 +62,8 @@ class _Spelling(ast.NodeTransformer):
                 return ast.Call(ast.Name("logical_not", ast.Load()), [operand], [])
             case ast.Call(ast.Name("max" | "min") as name, [x, axis], []):
                 return ast.Call(name, [x], [ast.keyword("axis", axis)])
+            case ast.Call(ast.Name() as function):
+                function.id = _C._current_op_name(function.id)
         return node
 
 
@@ -138,6 +145,9 @@ def _facts(text: str) -> dict[str, object]:
     (entry,) = loaded if isinstance(loaded, list) else [loaded]
     if re.search(r"->\s*bool", str(entry.get("dtypes"))):
         entry.pop("backward", None)
+    for key in entry.keys() & _RENAMED_NATIVES:
+        stored, current = _RENAMED_NATIVES[key]
+        entry[key] = re.sub(rf"^\s*{stored}\b", current, entry[key])
     facts = {
         key: _meaning(value) for key, value in entry.items() if key not in _KEYS_WITHOUT_EFFECT
     }

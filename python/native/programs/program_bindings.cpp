@@ -9,6 +9,7 @@
 #include "runtime/program/runner.h"
 #include "runtime/program/serialization/bundle.h"
 #include "runtime/program/serialization/json.h"
+#include "runtime/program/serialization/renamed_ops.h"
 
 namespace gs::python {
 namespace {
@@ -127,6 +128,10 @@ PyObject* program_to_json(PyObject* program) {
 
 PyObject* program_from_json(PyObject* text) {
   return program_to_python(program::from_json(read<std::string_view>(text, "text"), same_entries));
+}
+
+PyObject* current_op_name(PyObject* stored_name) {
+  return to_python(program::current_op_name(read<std::string_view>(stored_name, "stored_name")));
 }
 
 PyObject* seal_json(PyObject* content) {

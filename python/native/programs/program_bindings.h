@@ -25,6 +25,7 @@ PyObject* program_for_run(PyObject* program, PyObject* given, PyObject* outputs)
 
 PyObject* program_to_json(PyObject* program);
 PyObject* program_from_json(PyObject* text);
+PyObject* current_op_name(PyObject* stored_name);
 PyObject* seal_json(PyObject* content);
 PyObject* unseal_json(PyObject* text);
 // Returns the content of PREFIX.json, and a dict of the tensors that were saved with it.

@@ -122,3 +122,18 @@ def test_a_remedy_that_keeps_the_results_keeps_a_program_open(key, stored, loade
 )
 def test_a_remedy_that_changes_the_results_does_not(key, stored, loaded, rest):
     assert not compute_the_same(entry(key, stored, rest), entry(key, loaded, rest))
+
+
+@pytest.mark.parametrize(
+    ("lines", "stored", "renamed"),
+    [
+        ('composite: {}(x, "float64") * 2', "_as", "_as_dtype"),
+        ("elementwise: x * x\n  backward:\n    x: {}(grad, 2 * x)", "_weigh", "_multiply_no_nan"),
+        ("infer: {}(x, x, [2], [0])\n  kernel: f", "spread", "scatter_add"),
+        ("view: {}(x, [2, 3], 0, True)", "unreduce", "expand_reduced"),
+    ],
+)
+def test_a_call_may_follow_a_rename_in_the_library(lines, stored, renamed):
+    calling = f"- op: f\n  args: (Tensor x)\n  {lines}\n".format
+    assert compute_the_same(calling(stored), calling(renamed))
+    assert not compute_the_same(calling(stored), calling("_divide_or_zero"))
