@@ -25,7 +25,8 @@ struct Cumulative {
   GS_HOST_DEVICE void operator()(int64_t line) const {
     // Unsigned arithmetic wraps on every device.
     using State = std::conditional_t<std::floating_point<T>, double, uint64_t>;
-    State state = multiplies ? 1 : 0;
+    // The identity of float addition is -0, since 0 + -0 would lose the sign.
+    State state = multiplies ? State{1} : -State{0};
     const int64_t step = reverse ? -lines.inner : lines.inner;
     int64_t at = lines.start(line) + (reverse ? (lines.length - 1) * lines.inner : 0);
     for (int64_t i = 0; i < lines.length; ++i, at += step) {

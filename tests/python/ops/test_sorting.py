@@ -41,6 +41,13 @@ def test_a_long_float32_sum_does_not_drift():
     assert_allclose(sums, np.arange(1, 300_001) * float(np.float32(0.1)), 1e-7)
 
 
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+def test_cumsum_keeps_the_sign_of_zero_as_numpy_does(dtype):
+    values = np.array([[-0.0, -0.0, 0.0], [0.0, -0.0, -0.0]], dtype)
+    sums = gs.to_tensor(values).cumsum(1).numpy()
+    assert_array_equal(np.signbit(sums), np.signbit(values.cumsum(1)))
+
+
 def test_the_gradient_of_cumprod_outlasts_partial_products_beyond_float32(leaf):
     x = leaf([1e-30, 1e-30, 1e30, 1e30], "float32")
     x.cumprod(0)[-1].backward()
