@@ -13,6 +13,7 @@ import numpy as np
 from .._codegen.ir.dtypes import ALL_DTYPES
 from .._codegen.ir.model import Base, Op, Param, Registry
 from .._codegen.ir.terms import walk
+from .._nesting import leaves_of
 from .samples import Arguments, Input, mapped
 
 _INTS = (-3, -2, -1, -1, 0, 0, 1, 1, 1, 2, 2, 2, 3, 3, 4, 5)
@@ -46,9 +47,7 @@ def string_choices(op: Op, param: Param, registry: Registry) -> list[str]:
 
 
 def _inputs(args: Any) -> list[Input]:
-    found: list[Input] = []
-    mapped(found.append, Input, args)
-    return found
+    return [leaf for leaf in leaves_of(args) if isinstance(leaf, Input)]
 
 
 def _with_shape(tensor: Input, shape: tuple[int, ...]) -> Input:

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._nesting import map_leaves, rebuild_with_plain_dicts
 from .._registry import OpInfo
 
 Array = NDArray[Any]
@@ -48,10 +49,12 @@ def are_finite(arrays: list[Array]) -> bool:
 
 
 def mapped(function: Callable[[Any], Any], kind: type, value: Any) -> Any:
-    """Applies the function to each `kind` in nested lists."""
-    if isinstance(value, list):
-        return [mapped(function, kind, item) for item in value]
-    return function(value) if isinstance(value, kind) else value
+    """Returns a copy of a call's arguments, with `function` applied to each one of type `kind`."""
+    return map_leaves(
+        lambda leaf: function(leaf) if isinstance(leaf, kind) else leaf,
+        value,
+        rebuild=rebuild_with_plain_dicts,
+    )
 
 
 def listed(results: Any) -> list[Any]:

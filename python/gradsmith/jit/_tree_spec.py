@@ -76,7 +76,7 @@ def flatten_tree(
         return LEAF
     if kind is dict or kind is OrderedDict:
         return kind, tuple(value), tuple([flatten_tree(x, leaves, is_leaf) for x in value.values()])
-    if kind is list or kind is tuple or (isinstance(value, tuple) and hasattr(value, "_make")):
+    if is_container(value):
         return kind, None, tuple([flatten_tree(each, leaves, is_leaf) for each in value])
     if is_constant(value):
         return "constant", Constant(value)
