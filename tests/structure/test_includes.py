@@ -1,5 +1,6 @@
 """The C++ layers include only downwards, and the installed headers are those that users need."""
 
+import posixpath
 import re
 from pathlib import Path
 
@@ -51,11 +52,16 @@ SOURCES = sorted(
 )
 
 
+def includes_in(text, source):
+    """The hand-written files that a source's text includes, as paths from the root."""
+    names = re.findall(r'^\s*#\s*include\s*["<](.*?)[">]', text, re.MULTILINE)
+    folders = [posixpath.dirname(source), "", PUBLIC]
+    paths = {posixpath.normpath(posixpath.join(each, name)) for name in names for each in folders}
+    return sorted(path for path in paths if (ROOT / path).is_file())
+
+
 def includes_of(source):
-    """The hand-written files that it includes, as paths from the root."""
-    names = re.findall(r'^#include "(.*)"', (ROOT / source).read_text(), re.MULTILINE)
-    paths = [f"{PUBLIC}/{name}" if name.startswith("gradsmith/") else name for name in names]
-    return [path for path in paths if (ROOT / path).exists()]
+    return includes_in((ROOT / source).read_text(), source)
 
 
 def layer_of(path):
@@ -101,6 +107,19 @@ def test_includes_point_downwards():
 )
 def test_a_breach_is_seen(source, header):
     assert breach(source, header)
+
+
+@pytest.mark.parametrize(
+    ("line", "header"),
+    [
+        ('#include "runtime/files/writer.h"', "runtime/files/writer.h"),
+        ('#  include "../files/writer.h"', "runtime/files/writer.h"),
+        ("#include <runtime/files/writer.h>", "runtime/files/writer.h"),
+        ("#include <gradsmith/files.h>", f"{PUBLIC}/gradsmith/files.h"),
+    ],
+)
+def test_an_include_is_found_in_any_spelling(line, header):
+    assert includes_in(line, "runtime/base/log.cpp") == [header]
 
 
 def test_only_the_bindings_include_python():
