@@ -1,4 +1,4 @@
-"""Files go both ways with the `safetensors` package."""
+"""Files can be exchanged with the `safetensors` package, in both directions."""
 
 import io
 import struct

@@ -1,4 +1,4 @@
-"""Files go both ways with the `paddlepaddle` package, where `tools/dev bench` has installed it."""
+"""Files can be exchanged with `paddlepaddle`, where `tools/dev bench` has installed it."""
 
 import subprocess
 
