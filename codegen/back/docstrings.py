@@ -104,12 +104,12 @@ def _other_forms(entry: Entry, *, method: bool) -> str:
     spellings = entry.spellings
     names = [param.name for param in entry.params[method:]]
     pairs = [f"`{alias}` for `{own}`" for alias, own in spellings.keywords.items() if own in names]
-    sentences = [f"A keyword may be {_listed(pairs, 'or')}."] if pairs else []
+    sentences = [f"As a keyword, you may write {_listed(pairs, 'or')}."] if pairs else []
     if spellings.unpacked:
         sentences.append(f"The ints of `{spellings.unpacked}` may be given one by one.")
     if spellings.overload:
         other = spellings.overload.value
-        sentences.append(f"With the arguments of `{other}`, it calls that op.")
+        sentences.append(f"A call with the arguments of `{other}` runs that op instead.")
     if spellings.is_factory:
         sentences.append("It also takes the keywords `device` and `requires_grad`.")
     return " ".join(sentences)

@@ -20,7 +20,7 @@ def relu(x: _Operand, *, name: builtins.str | None = None) -> Tensor:
     It is available as `gs.relu`, `gs.nn.functional.relu` and `Tensor.relu`. The in-place
     variant `relu_` writes the result into `x`.
 
-    A keyword may be `input` for `x`.
+    As a keyword, you may write `input` for `x`.
 
     Args:
         x: The input. A tensor of floats.

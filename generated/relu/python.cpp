@@ -23,7 +23,7 @@ const python::WrapperRegistration wrappers("gs", std::initializer_list<python::W
             "e\n"
             "variant `relu_` writes the result into `x`.\n"
             "\n"
-            "A keyword may be `input` for `x`.\n"
+            "As a keyword, you may write `input` for `x`.\n"
             "\n"
             "Args:\n"
             "    x: The input. A tensor of floats.\n"

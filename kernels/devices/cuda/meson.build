@@ -40,6 +40,8 @@ shared_nvcc_args = [
   '-Xfatbin=-compress-all',
   # It does not know the tls_model attribute, which is only a hint.
   '--diag-suppress=1835',
+  # The public headers list their API with using-declarations, which nvcc calls redundant.
+  '--diag-suppress=737',
   '-Xcompiler=-fwrapv,-ffp-contract=off,-Wno-missing-field-initializers',
 ]
 strict_args = get_option('werror') ? ['--Werror=all-warnings', '-Xcompiler=-Werror'] : []

@@ -79,6 +79,8 @@ class DataLoader:
         [1, 3] [4]
     """
 
+    _has_sampled = False
+
     def __init__(
         self,
         dataset: Any,
@@ -121,7 +123,6 @@ class DataLoader:
         if batch_sampler is not None:
             self.batch_size = None
         self._idle: Pool | None = None
-        self._has_sampled = False
 
     def _checked_sampler(self, given: object) -> Iterable[Sequence[int]] | None:
         if self.drop_last and self.batch_size is None:

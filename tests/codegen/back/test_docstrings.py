@@ -78,7 +78,7 @@ def test_the_sections_follow_from_the_entry(generate):
         "",
         "`g` is an alias. The in-place variant `f_` writes the result into `x`.",
         "",
-        "A keyword may be `input` for `x`.",
+        "As a keyword, you may write `input` for `x`.",
         "",
         "Args:",
         "    x: The signal. A tensor of floats, or a number.",
