@@ -46,13 +46,15 @@ def _quotes_intermediates(message: str, described: Mapping[str, str]) -> bool:
 
 
 @_C._provide
-def composite_error(message: str, arguments: Mapping[str, object]) -> str:
-    """Returns the message to raise, given the core's and the call's arguments by name."""
+def composite_error(
+    message: str, arguments: Mapping[str, object], default_ints: Mapping[str, int]
+) -> str:
+    """Completes the core's message, given the call's arguments and the op's defaults."""
     if re.search(r"; got \w+=", message):
         return message  # The composite's own `assert` has failed, and has quoted its arguments.
     given = {name: value for name, value in arguments.items() if value is not None}
     described = _C._unrecorded(lambda: {name: _describe(value) for name, value in given.items()})
-    if _quotes_intermediates(message, described):
+    if _quotes_intermediates(message, {k: str(v) for k, v in default_ints.items()} | described):
         message += " (in an inner step, with its own shapes and axes)"
     call = ", ".join(f"{name}={text}" for name, text in described.items())
     return f"{message}; called with {call}" if call else message

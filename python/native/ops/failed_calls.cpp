@@ -67,6 +67,18 @@ bool is_about_arguments(const Error& error) {
   return kind == ErrorKind::Type || kind == ErrorKind::Value || kind == ErrorKind::Index;
 }
 
+// The defaults of the op's arguments that are single ints, such as `axis = -1`, by name.
+Object default_ints(const OpInfo& op) {
+  Object defaults(PyDict_New());
+  for (const ArgInfo& arg : op.args) {
+    const bool holds_ints = arg.type == ArgType::Int || arg.type == ArgType::Ints;
+    if (!holds_ints || arg.default_value == nullptr || arg.default_value->is_list) continue;
+    check(PyDict_SetItemString(defaults.get(), arg.name,
+                               Object(to_python(arg.default_value->number)).get()));
+  }
+  return defaults;
+}
+
 }  // namespace
 
 std::string_view aliased_parameter(const OpInfo& op, std::string_view keyword) {
@@ -120,8 +132,9 @@ PyObject* detail::after_failed_call(const OpInfo& op, const std::exception& fail
       check(PyDict_SetItemString(given.get(), op.args.back().name, items.get()));
     }
     if (Recorder* const recorder = Recorder::innermost()) recorder->guard_notes();
-    const Object text(PyObject_CallFunctionObjArgs(
-        provided("composite_error").get(), decoded(error->what()).get(), given.get(), nullptr));
+    const Object text(PyObject_CallFunctionObjArgs(provided("composite_error").get(),
+                                                   decoded(error->what()).get(), given.get(),
+                                                   default_ints(op).get(), nullptr));
     throw_as(error->kind(), std::string(text_of(text.get())));
     return static_cast<PyObject*>(nullptr);
   });

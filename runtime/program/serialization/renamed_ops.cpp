@@ -1,12 +1,13 @@
 #include "runtime/program/serialization/renamed_ops.h"
 
+#include <array>
 #include <utility>
 
 namespace gs::program {
 namespace {
 
 // A stored name can never be given to another op, since a file would then mean two things.
-constexpr std::pair<std::string_view, std::string_view> kStoredAndCurrent[] = {
+constexpr auto kStoredAndCurrent = std::to_array<std::pair<std::string_view, std::string_view>>({
     {"_as", "_as_dtype"},
     {"_as_format", "_restore_format"},
     {"_as_loss", "_finish_loss"},
@@ -54,7 +55,7 @@ constexpr std::pair<std::string_view, std::string_view> kStoredAndCurrent[] = {
     {"_weigh", "_multiply_no_nan"},
     {"_with_positions", "_values_and_indices"},
     {"_within", "_check_indices"},
-};
+});
 
 }  // namespace
 

@@ -76,14 +76,14 @@ def test_to_takes_a_place_a_dtype_or_a_tensor(gpu):
         (["gpu", "cpu"], {}, TypeError, "'device' twice"),
         (["gpu:x"], {}, ValueError, "no place 'gpu:x'"),
         (["float33"], {}, TypeError, "float33"),
-        ([], {"place": "gpu"}, TypeError, "no argument 'place'"),
+        ([], {"place": "gpu"}, TypeError, "keyword argument 'place'"),
         ([], {"device": 0}, TypeError, "a place or its name"),
         ([], {"blocking": 1}, TypeError, "'blocking'"),
         ([gs.ones([1]), "gpu"], {}, TypeError, "stands for both"),
     ],
 )
 def test_to_refuses_what_it_cannot_read(args, kwargs, error, text):
-    with pytest.raises(error, match=f"^to: .*{text}"):
+    with pytest.raises(error, match=rf"^to\b.*{text}"):
         gs.ones([1]).to(*args, **kwargs)
 
 

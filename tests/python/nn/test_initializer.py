@@ -1,4 +1,4 @@
-"""The first values of parameters."""
+"""The initial values of parameters."""
 
 import math
 

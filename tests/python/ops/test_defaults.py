@@ -27,7 +27,7 @@ def outcome(function, arguments):
             **{k: mapped(gs.to_tensor, np.ndarray, [v])[0] for k, v in arguments.items()}
         )
     except (TypeError, ValueError, IndexError) as error:
-        return str(error)
+        return str(error).partition("; called with")[0]  # That lists only the given arguments.
     found = found if isinstance(found, list | tuple) else [found]
     return [(each.dtype, each.shape, each.numpy().tobytes()) for each in found]
 

@@ -98,3 +98,9 @@ def test_an_assertion_quotes_arguments_in_place_of_its_variables():
 def test_every_tensor_of_a_variadic_op_is_shown():
     with pytest.raises(ValueError, match=r"operands=\[float32\[2\], float32\[3\]\]$"):
         gs.einsum("i,i", gs.ones([2]), gs.ones([3]))
+
+
+def test_a_default_axis_counts_as_the_callers_own():
+    with pytest.raises(ValueError, match="axis 0") as refusal:
+        gs.chunk(gs.ones([2, 6]), 3)
+    assert "inner step" not in str(refusal.value)

@@ -28,7 +28,7 @@ SLACK = 256
 
 def check(op, calls=8, seed=0):
     samples = [runnable(op, case) for case in cases(op) if case.is_sample]
-    subject = Subject(getattr(gs._C, op.entry.name), reference_of(op, LIBRARY), samples, SLACK)
+    subject = Subject(gs._C._op_function(op.entry.name), reference_of(op, LIBRARY), samples, SLACK)
     check_attributes(op, LIBRARY, subject, calls, seed)
 
 
