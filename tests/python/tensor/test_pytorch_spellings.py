@@ -101,7 +101,7 @@ def test_optim_can_be_imported():
 
 def test_as_tensor_shares_memory_and_history():
     array, leaf = np.zeros(2), gs.ones(2, requires_grad=True)
-    gs.as_tensor(array).add_(1)
+    gs.as_tensor(array, device="cpu").add_(1)
     gs.as_tensor(leaf, gs.double).sum().backward()
     assert array.tolist() == leaf.grad.tolist() == [1, 1]
 
@@ -117,9 +117,9 @@ def test_a_star_import_leaves_pythons_number_types_alone():
 
 def test_a_tensor_may_have_an_attribute_of_its_own_called_device():
     x = gs.ones([1])
-    assert x.device == x.place
+    assert x.device == (place := x.place)
     x.device = "mine"
-    assert x.device == "mine" and x.place == gs.CPUPlace()
+    assert x.device == "mine" and x.place == place
 
 
 def test_size_is_an_int():
