@@ -9,6 +9,7 @@ from .back.api import OpCode, op_code
 from .diagnostics import Mistake, Report
 from .front.check import check_registry
 from .front.natives import Natives
+from .front.reader import read_items, read_library_items
 from .ir.model import LIBRARY, Registry
 from .middle.lower import TooLarge
 
@@ -22,7 +23,9 @@ class Compiled:
 def load_library(path: Path) -> Registry:
     """Reads the library's registry, as the base of a user's. Raises RegistryError."""
     report = Report()
-    registry = check_registry(path, LIBRARY, None, Natives(), report)
+    registry = check_registry(
+        path, read_library_items(path, report), LIBRARY, None, Natives(), report
+    )
     report.raise_if_any()
     return registry
 
@@ -35,7 +38,10 @@ def compile_registry(
     Raises RegistryError with all of the file's mistakes, including those that only inlining shows.
     """
     report = Report()
-    registry = replace(check_registry(path, name, base, natives, report), label=label or name)
+    items = read_items(path, report)
+    registry = replace(
+        check_registry(path, items, name, base, natives, report), label=label or name
+    )
     codes = []
     for op in registry.ops.values():
         with report.catching(op.entry.name, op.entry.location):

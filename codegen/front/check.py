@@ -23,8 +23,8 @@ from .handwritten import (
 )
 from .natives import Natives
 from .pitfalls import check_pitfalls
-from .reader import read_items
 from .scope import Callees, Scope
+from .source import Node
 
 MAX_CALL_DEPTH = 50
 
@@ -209,10 +209,15 @@ def _sound_ops(ops: Mapping[str, Op], registry: str, faulty: set[str]) -> dict[s
 
 
 def check_registry(
-    path: Path, name: str, base: Registry | None, natives: Natives, report: Report
+    path: Path,
+    items: list[Node],
+    name: str,
+    base: Registry | None,
+    natives: Natives,
+    report: Report,
 ) -> Registry:
-    """Reads a registry file and reports its mistakes. Gives the ops that they do not touch."""
-    entries = read_entries(read_items(path, report), name, base, report)
+    """Reports the mistakes in a registry's items. Gives the ops that they do not touch."""
+    entries = read_entries(items, name, base, report)
     inherited = [op.entry for op in base.ops.values()] if base else []
     visible = [e for e in inherited if e.name not in entries] + [*entries.values()]
     operators = {n: op.entry for n, op in base.library.ops.items()} if base else entries

@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import json
 import re
+from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 
@@ -146,3 +147,15 @@ def read_items(path: Path, report: Report) -> list[Node]:
             if not items:
                 raise Mistake(start, "the registry is empty; an entry starts with `- op: NAME`")
     return _within_limits(items, report)
+
+
+def read_library_items(path: Path, report: Report) -> list[Node]:
+    """The same for the library's registry, which every build of a user's ops reads as its base.
+
+    libyaml parses it ten times as fast, but explains a mistake less well.
+    """
+    with suppress(Mistake, yaml.YAMLError):
+        source = _read(path)
+        if yaml.__with_libyaml__ and (root := yaml.compose(source.text, yaml.CSafeLoader)):
+            return Node(root, source).items(_REGISTRY)
+    return read_items(path, report)
