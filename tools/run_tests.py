@@ -72,6 +72,8 @@ def further_suites() -> Iterator[Suite]:
     # The hand-written kernel of `running_sum` is for the CPU only.
     odd = Suite("odd entries", [STRAINED_TESTS, "[generated]~running_sum*"], exact_blocks_on(GPU))
     yield emulated(odd, STRAINED / "libstrained_emulated.so")
+    formulas = [*PYTEST, "tests/python/custom/test_random_formulas.py"]
+    yield Suite("more random formulas", formulas, {"GRADSMITH_FORMULAS": "24:0"})
     for isa in gs.get_available_cpu_isas():
         if isa != gs.get_cpu_isa():
             yield from op_suites_for(isa, replays=False)  # A replay runs the op's own kernels.

@@ -38,7 +38,7 @@ def _flags_of(command: str) -> tuple[str, ...]:
 
 
 def batches_of(sources: list[Path], commands: dict[Path, str]) -> list[Batch]:
-    """Files go together if they share a folder and flags, and define no name in common."""
+    """Files go together if they share their flags, and define no name in common."""
     batches: list[Batch] = []
     for source in sources:
         text = source.read_text()
@@ -46,7 +46,7 @@ def batches_of(sources: list[Path], commands: dict[Path, str]) -> list[Batch]:
             text = Path(included[1]).read_text()
         flags, names = _flags_of(commands[source]), set(_DEFINED.findall(text))
         for batch in batches:
-            is_alike = batch.flags == flags and batch.sources[0].parent == source.parent
+            is_alike = batch.flags == flags
             if is_alike and len(batch.sources) < BATCH_SIZE and not batch.names & names:
                 break
         else:

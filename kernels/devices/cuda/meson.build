@@ -66,7 +66,9 @@ generated_cuda = [generated['cuda'], generated['functors']]
 optimized_cuda = static_library('generated_cuda', generated_cuda, kwargs: with_nvcc, build_by_default: false)
 linked_cuda = optimized_cuda
 if get_option('quick_cuda')
-  quick = {'cuda_args': quick_args, 'override_options': ['cuda_std=c++20', 'optimization=0']}
+  # nvcc takes seconds over the headers of each file, so four shards are compiled as one.
+  options = ['cuda_std=c++20', 'optimization=0', 'unity=on', 'unity_size=4']
+  quick = {'cuda_args': quick_args, 'override_options': options}
   linked_cuda = static_library('quick_cuda', generated_cuda, kwargs: with_nvcc + quick)
 endif
 

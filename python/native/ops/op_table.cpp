@@ -28,7 +28,7 @@ Object types_by_name(std::span<const ArgInfo> args) {
   return types;
 }
 
-PyObject* describe(const OpInfo& op) {
+PyObject* describe_op(const OpInfo& op) {
   const Object dtypes(PyList_New(0));
   for (size_t i = 0; i < kDTypeCount; ++i) {
     const auto dtype = static_cast<DType>(i);
@@ -53,7 +53,7 @@ PyObject* describe(const OpInfo& op) {
 PyObject* describe_ops(PyObject* registry) {
   Object list(PyList_New(0));
   for (const OpInfo* op : all_ops(read<std::string_view>(registry, "registry"))) {
-    append(list, describe(*op));
+    append(list, describe_op(*op));
   }
   return list.release();
 }

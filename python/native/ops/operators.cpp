@@ -12,7 +12,7 @@
 namespace gs::python {
 namespace {
 
-using Number = PyNumberMethods;
+using NumberSlots = PyNumberMethods;
 
 // Returns 1 if the op should handle this operand, 0 if the operator should return NotImplemented,
 // or -1 after an error. A list gives 1, so that the op raises TypeError for it. Otherwise Python
@@ -47,7 +47,7 @@ struct Slot {
   static PyObject* apply(PyObject* base, PyObject* power, PyObject* modulus) {
     return modulus == Py_None ? apply(base, power) : Py_NewRef(Py_NotImplemented);
   }
-  static void bind(Number& slots, WrapperCall wrapper) {
+  static void bind(NumberSlots& slots, WrapperCall wrapper) {
     call = wrapper;
     slots.*Member = apply;
   }
@@ -55,36 +55,36 @@ struct Slot {
 
 struct NumberSlot {
   std::string_view name;
-  void (*bind)(Number&, WrapperCall);
+  void (*bind)(NumberSlots&, WrapperCall);
 };
 
 constexpr auto kNumberSlots = std::to_array<NumberSlot>({
-    {"__add__", Slot<&Number::nb_add>::bind},
-    {"__sub__", Slot<&Number::nb_subtract>::bind},
-    {"__mul__", Slot<&Number::nb_multiply>::bind},
-    {"__truediv__", Slot<&Number::nb_true_divide>::bind},
-    {"__floordiv__", Slot<&Number::nb_floor_divide>::bind},
-    {"__mod__", Slot<&Number::nb_remainder>::bind},
-    {"__pow__", Slot<&Number::nb_power>::bind},
-    {"__matmul__", Slot<&Number::nb_matrix_multiply>::bind},
-    {"__and__", Slot<&Number::nb_and>::bind},
-    {"__or__", Slot<&Number::nb_or>::bind},
-    {"__xor__", Slot<&Number::nb_xor>::bind},
-    {"__iadd__", Slot<&Number::nb_inplace_add>::bind},
-    {"__isub__", Slot<&Number::nb_inplace_subtract>::bind},
-    {"__imul__", Slot<&Number::nb_inplace_multiply>::bind},
-    {"__itruediv__", Slot<&Number::nb_inplace_true_divide>::bind},
-    {"__ifloordiv__", Slot<&Number::nb_inplace_floor_divide>::bind},
-    {"__imod__", Slot<&Number::nb_inplace_remainder>::bind},
-    {"__ipow__", Slot<&Number::nb_inplace_power>::bind},
-    {"__imatmul__", Slot<&Number::nb_inplace_matrix_multiply>::bind},
-    {"__iand__", Slot<&Number::nb_inplace_and>::bind},
-    {"__ior__", Slot<&Number::nb_inplace_or>::bind},
-    {"__ixor__", Slot<&Number::nb_inplace_xor>::bind},
-    {"__neg__", Slot<&Number::nb_negative>::bind},
-    {"__pos__", Slot<&Number::nb_positive>::bind},
-    {"__abs__", Slot<&Number::nb_absolute>::bind},
-    {"__invert__", Slot<&Number::nb_invert>::bind},
+    {"__add__", Slot<&NumberSlots::nb_add>::bind},
+    {"__sub__", Slot<&NumberSlots::nb_subtract>::bind},
+    {"__mul__", Slot<&NumberSlots::nb_multiply>::bind},
+    {"__truediv__", Slot<&NumberSlots::nb_true_divide>::bind},
+    {"__floordiv__", Slot<&NumberSlots::nb_floor_divide>::bind},
+    {"__mod__", Slot<&NumberSlots::nb_remainder>::bind},
+    {"__pow__", Slot<&NumberSlots::nb_power>::bind},
+    {"__matmul__", Slot<&NumberSlots::nb_matrix_multiply>::bind},
+    {"__and__", Slot<&NumberSlots::nb_and>::bind},
+    {"__or__", Slot<&NumberSlots::nb_or>::bind},
+    {"__xor__", Slot<&NumberSlots::nb_xor>::bind},
+    {"__iadd__", Slot<&NumberSlots::nb_inplace_add>::bind},
+    {"__isub__", Slot<&NumberSlots::nb_inplace_subtract>::bind},
+    {"__imul__", Slot<&NumberSlots::nb_inplace_multiply>::bind},
+    {"__itruediv__", Slot<&NumberSlots::nb_inplace_true_divide>::bind},
+    {"__ifloordiv__", Slot<&NumberSlots::nb_inplace_floor_divide>::bind},
+    {"__imod__", Slot<&NumberSlots::nb_inplace_remainder>::bind},
+    {"__ipow__", Slot<&NumberSlots::nb_inplace_power>::bind},
+    {"__imatmul__", Slot<&NumberSlots::nb_inplace_matrix_multiply>::bind},
+    {"__iand__", Slot<&NumberSlots::nb_inplace_and>::bind},
+    {"__ior__", Slot<&NumberSlots::nb_inplace_or>::bind},
+    {"__ixor__", Slot<&NumberSlots::nb_inplace_xor>::bind},
+    {"__neg__", Slot<&NumberSlots::nb_negative>::bind},
+    {"__pos__", Slot<&NumberSlots::nb_positive>::bind},
+    {"__abs__", Slot<&NumberSlots::nb_absolute>::bind},
+    {"__invert__", Slot<&NumberSlots::nb_invert>::bind},
 });
 
 // In the order of Py_LT to Py_GE.

@@ -10,7 +10,8 @@
 namespace gs {
 namespace {
 
-thread_local constinit CapturedGradients* innermost [[gnu::tls_model("initial-exec")]] = nullptr;
+thread_local constinit CapturedGradients* innermost_capture [[gnu::tls_model("initial-exec")]] =
+    nullptr;
 
 Tensor grad_at(const Edge& edge) {
   return edge.node->is_leaf() ? static_cast<LeafNode&>(*edge.node).grad() : Tensor();
@@ -93,13 +94,13 @@ CapturedGradients::CapturedGradients(std::span<const Edge> captured) {
     const Tensor grad = grad_at(edge);
     awaited_.push_back({edge, grad, grad.defined() ? grad.inplace_version() : 0});
   }
-  outer_ = std::exchange(innermost, this);
+  outer_ = std::exchange(innermost_capture, this);
 }
 
-CapturedGradients::~CapturedGradients() { innermost = outer_; }
+CapturedGradients::~CapturedGradients() { innermost_capture = outer_; }
 
 void CapturedGradients::note_pass(BackwardPass& pass) {
-  for (CapturedGradients* each = innermost; each != nullptr; each = each->outer_) {
+  for (CapturedGradients* each = innermost_capture; each != nullptr; each = each->outer_) {
     std::erase_if(each->awaited_,
                   [&](const Awaited& awaited) { return pass.sum_at(awaited.edge) != nullptr; });
   }

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose
 
 import gradsmith as gs
 
-COUNT, SEED = map(int, os.environ.get("GRADSMITH_FORMULAS", "24:0").split(":"))
+COUNT, SEED = map(int, os.environ.get("GRADSMITH_FORMULAS", "8:0").split(":"))
 
 # Each is finite and of moderate slope everywhere. Kinks are too thin for a random point to hit.
 UNARY = [
