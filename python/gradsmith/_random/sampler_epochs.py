@@ -19,7 +19,6 @@ import itertools
 import weakref
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 
@@ -42,7 +41,6 @@ class ShufflingSampler(Protocol):
     def _key(self) -> SamplerKey: ...
 
 
-@dataclass
 class _Usage:
     used_at: int = 0
     was_set_explicitly: bool = False

@@ -5,7 +5,6 @@ from __future__ import annotations
 from _thread import get_ident
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from typing import Any
 
 from .._C import Tensor
@@ -14,17 +13,17 @@ from .._nesting import copy_containers, leaves_of, map_leaves, map_tensors, tens
 _IN_GRAPH = object()  # Stands for a tensor that the graph holds.
 
 
-@dataclass
 class ContextState:
     """The private state of a `PyLayerContext`, such as the tensors saved for backward."""
 
-    saved: tuple[Any, ...] | None = ()  # None once the graph has them.
-    versions: list[int] = field(default_factory=list)
-    assigned: dict[int, int] = field(default_factory=dict)  # Versions of attributes, by id.
-    constants: list[Tensor] = field(default_factory=list)
-    zero_fills: bool = True
-    pattern: tuple[Any, ...] = ()
-    exposed: dict[int, list[tuple[Any, ...]]] = field(default_factory=dict)  # By thread.
+    def __init__(self) -> None:
+        self.saved: tuple[Any, ...] | None = ()  # None once the graph has them.
+        self.versions: list[int] = []
+        self.assigned: dict[int, int] = {}  # Versions of attributes, by id.
+        self.constants: list[Tensor] = []
+        self.zero_fills = True
+        self.pattern: tuple[Any, ...] = ()
+        self.exposed: dict[int, list[tuple[Any, ...]]] = {}  # By thread.
 
     def take_saved(self) -> list[Tensor]:
         saved, self.saved = self.saved, None

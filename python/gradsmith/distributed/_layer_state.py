@@ -3,7 +3,6 @@ gradient, as a batch norm's running statistics are."""
 
 from __future__ import annotations
 
-import json
 import weakref
 from typing import NamedTuple
 
@@ -101,6 +100,8 @@ class LayerState:
 
         It is a collective.
         """
+        import json
+
         members = {
             name: each for name, each in self._members().items() if not each.tensor.is_dist()
         }

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from enum import Enum, auto
-from typing import Any
+from typing import Any, Final
 
 from ._channel import digest_of
 from ._groups import Group, group_of
@@ -185,7 +184,6 @@ class Aliasing(Enum):
     GATHERED = auto()  # It is a view of a copy of the shards, which no write would reach.
 
 
-@dataclass(frozen=True, slots=True)
 class DistributedLayout:
     """The mesh, the sharded axis and the global shape of a distributed tensor.
 
@@ -196,11 +194,30 @@ class DistributedLayout:
     on each rank, which the next collective that it takes part in finds.
     """
 
-    mesh: ProcessMesh
-    axis: int | None  # The one that is sharded, not negative.
-    shape: tuple[int, ...]
-    origin: str = field(default="", compare=False)
-    aliasing: Aliasing = field(default=Aliasing.SHARED, compare=False)
+    __slots__ = ("aliasing", "axis", "mesh", "origin", "shape")
+
+    def __init__(
+        self,
+        mesh: ProcessMesh,
+        axis: int | None,
+        shape: tuple[int, ...],
+        origin: str = "",
+        aliasing: Aliasing = Aliasing.SHARED,
+    ) -> None:
+        self.mesh: Final = mesh
+        self.axis: Final = axis  # The one that is sharded, not negative.
+        self.shape: Final = shape
+        self.origin: Final = origin
+        self.aliasing: Final = aliasing
+
+    def __eq__(self, other: object) -> bool:
+        """Compares how the values are distributed, whatever their origin."""
+        if not isinstance(other, DistributedLayout):
+            return NotImplemented
+        return (self.mesh, self.axis, self.shape) == (other.mesh, other.axis, other.shape)
+
+    def __hash__(self) -> int:
+        return hash((self.mesh, self.axis, self.shape))
 
     def with_origin(
         self, caller: str, signature: str = "", aliasing: Aliasing = Aliasing.SHARED

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import pickle
-import traceback
 
 
 class ExceptionWrapper:
@@ -14,6 +12,9 @@ class ExceptionWrapper:
     """
 
     def __init__(self, error: Exception) -> None:
+        import pickle
+        import traceback
+
         self._summary = "".join(traceback.format_exception_only(error)).strip()
         self._traceback = "".join(traceback.format_exception(error)).strip()
         self._pickled = b""
@@ -21,6 +22,8 @@ class ExceptionWrapper:
             self._pickled = pickle.dumps(error)
 
     def rebuild(self, where: str) -> Exception:
+        import pickle
+
         error: Exception = RuntimeError(self._summary)
         with contextlib.suppress(Exception):
             error = pickle.loads(self._pickled)

@@ -79,3 +79,9 @@ def test_op_names_lists_what_can_be_called():
     names = gs.op_names()
     assert names == sorted(names) and {"relu", "relu_", "fill_"} <= set(names)
     assert set(names) <= public(gs) | public(F) | public(gs.Tensor)
+
+
+def test_the_import_loads_no_slow_module(run_python):
+    """`dataclasses` is among them, because it imports `inspect`."""
+    loaded = run_python("import sys; print(*sys.modules)").stdout.split()
+    assert "gradsmith.nn" in loaded and not {"numpy", "yaml", "inspect"} & set(loaded)
