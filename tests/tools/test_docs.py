@@ -104,7 +104,8 @@ def test_a_docstring_keeps_all_its_text():
 
 @needs_packages
 @pytest.mark.slow
-def test_a_warning_fails_the_build(tmp_path, capsys):
+def test_a_warning_fails_the_build(tmp_path, capsys, monkeypatch):
+    monkeypatch.setenv("CI", "true")  # Sphinx takes it as a request for colour, even in a pipe.
     build = importlib.import_module("tools.docs.__main__").build
     assert build({"index.md": "# Top\n\n[Gone](absent.md)\n"}, tmp_path) != 0
     assert capsys.readouterr().err.startswith("docs/index.md:3: WARNING")

@@ -34,7 +34,7 @@ def build(files: Mapping[str, str | bytes], output: Path) -> int:
             (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
         command = [sys.executable, "-m", "sphinx", "--quiet", "--fail-on-warning", "--nitpicky"]
         command += ["--conf-dir", str(Path(__file__).parent), "--doctree-dir", f"{scratch}/cache"]
-        command += ["--define", f"release={gradsmith.__version__}", "--jobs", "auto"]
+        command += ["--define", f"release={gradsmith.__version__}", "--jobs", "auto", "--no-color"]
         result = subprocess.run([*command, folder, output], stderr=subprocess.PIPE, text=True)
         # Without the scratch folder, a warning names the page as the repository has it.
         print(result.stderr.replace(f"{scratch}/", ""), end="", file=sys.stderr)
