@@ -18,8 +18,11 @@ void check_labels(const Dims& shape, const Tensor& label, int64_t axis) {
   Dims expected = shape;
   expected[normalize_axis(axis, shape.size())] = 1;
   if (label.shape() != expected) {
-    fail<ValueError>("labels of shape {} do not fit an input of shape {} with classes on axis {}",
-                     label.shape(), shape, axis);
+    // The losses insert the axis into their labels, so this shape may not be the caller's.
+    fail<ValueError>(
+        "the labels do not fit an input of shape {} with classes on axis {}: they need its shape "
+        "without that axis, or with size 1 there",
+        shape, axis);
   }
 }
 

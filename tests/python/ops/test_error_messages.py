@@ -84,6 +84,14 @@ def test_an_error_from_an_inner_op_ends_with_the_callers_arguments():
         F.mse_loss(gs.ones([3, 1]), label=gs.ones([3]))
 
 
+@pytest.mark.parametrize("loss", [F.cross_entropy, F.nll_loss])
+@pytest.mark.parametrize("shape", [[5], [5, 1], [4, 2], [4, 1, 1]])
+def test_labels_that_do_not_fit_are_quoted_as_the_caller_gave_them(loss, shape):
+    with pytest.raises(ValueError, match="labels do not fit") as refusal:
+        loss(gs.ones([4, 3]), gs.zeros(shape, "int64"))
+    assert set(re.findall(r"\[.*?\]", str(refusal.value))) == {"[4, 3]", str(shape)}
+
+
 def test_a_shape_that_the_caller_never_had_is_marked():
     indices = gs.zeros([2, 2], "int64")
     with pytest.raises(IndexError, match=r"\[3, 1\].*inner step.*arr=float32\[3, 4\], .*axis=1$"):
