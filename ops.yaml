@@ -3232,7 +3232,6 @@
       where(tied, _expand_reduced(_widen(grad) / _sum(tied, axis, keepdim), shape(x), axis), 0)
   dtypes: all
   python: [top, method]
-  aliases: [amax]
   unlike_pytorch: >-
     PyTorch's max(dim=d) also returns indices: write max(axis=d) for the values and argmax(axis=d) for the
     indices, or maximum(x, y) for two tensors
@@ -3262,7 +3261,6 @@
       where(tied, _expand_reduced(_widen(grad) / _sum(tied, axis, keepdim), shape(x), axis), 0)
   dtypes: all
   python: [top, method]
-  aliases: [amin]
   unlike_pytorch: >-
     PyTorch's min(dim=d) also returns indices: write min(axis=d) for the values and argmin(axis=d) for the
     indices, or minimum(x, y) for two tensors
@@ -3273,6 +3271,34 @@
     - {x: [3, 19], axis: 0}
     - {x: [2, 19], axis: 1}
     - {x: [3, 0, 2], axis: 2}
+
+- op: amax
+  args: (Tensor x, int[]? axis = None, bool keepdim = False)
+  doc: |
+    Finds the largest element over some axes, or over all, as `max` does.
+
+    PyTorch's `amax` also returns only the values, so this op accepts `dim` for `axis`.
+  doc_like: max
+  example: {x: [[1, 5, 3], [4, 2, 6]], axis: 1}
+  composite: max(x, axis, keepdim)
+  dtypes: all
+  python: [top, method]
+  reference: np.max(x, axis, keepdims=keepdim)
+  samples: {x: [2, 3, 4], axis: [0, -1], keepdim: true}
+
+- op: amin
+  args: (Tensor x, int[]? axis = None, bool keepdim = False)
+  doc: |
+    Finds the smallest element over some axes, or over all, as `min` does.
+
+    PyTorch's `amin` also returns only the values, so this op accepts `dim` for `axis`.
+  doc_like: min
+  example: {x: [[1, 5, 3], [4, 2, 6]], axis: 1}
+  composite: min(x, axis, keepdim)
+  dtypes: all
+  python: [top, method]
+  reference: np.min(x, axis, keepdims=keepdim)
+  samples: {x: [2, 3, 4], axis: [0, -1], keepdim: true}
 
 - op: argmax
   args: (Tensor x, int? axis = None, bool keepdim = False, DType dtype = "int64")

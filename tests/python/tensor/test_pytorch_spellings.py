@@ -34,6 +34,7 @@ def run(code):
         ("x[:1].expand(5, -1, -1)", np.broadcast_to(A[:1], (5, 3, 4))),
         ("gs.cat((x, x), dim=1)", np.concatenate([A, A], 1)),
         ("gs.sum(input=x, dim=(0, 2), keepdims=True)", A.sum((0, 2), keepdims=True)),
+        ("x.amax(dim=1) + gs.amin(x, dim=1)", A.max(1) + A.min(1)),
         ("x.var(dim=1)", A.var(1, ddof=1)),
         ("x.flatten(start_dim=1)", A.reshape(2, -1)),
         ("x.clamp(min=3).clamp_(max=5)", A.clip(3, 5)),
