@@ -6,6 +6,7 @@ from math import e, inf, nan, pi
 from . import (
     _C,
     _composite_errors,  # noqa: F401
+    _moved_names,  # noqa: F401
     _op_spellings,  # noqa: F401
     _top,
     amp,

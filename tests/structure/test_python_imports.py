@@ -28,7 +28,7 @@ ORDER = [
     # Training.
     *("autograd", "metric", "regularizer", "nn", "optimizer", "amp"),
     # Files, programs and several processes.
-    *("_files", "static", "jit", "distributed", "io", "utils"),
+    *("_files", "static", "jit", "distributed", "io", "utils", "_moved_names"),
     # Users' own ops, and the entry points.
     *("_extension", "_testing", "_command", "__init__", "__main__"),
 ]

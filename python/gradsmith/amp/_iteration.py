@@ -97,7 +97,7 @@ class Iteration:
         for record in records:
             self._records[id(record.parameter)] = record
             # A later pass from a scaled loss may still reach the gradient.
-            record.hook = record.parameter.register_hook(partial(self._on_gradient, record))
+            record.hook = record.parameter.register_hook(partial(self._note_arrival, record))
         quotients = [values.divide_(self.scale) for _, _, values in divided]
         fits = _are_finite(quotients) if self.scale < 1 else [True] * len(divided)
         for (record, gradient, values), finite in zip(divided, fits, strict=True):
@@ -107,7 +107,8 @@ class Iteration:
                     gradient.copy_(values)
                 record.exact = ExactGradient(gradient, values)
 
-    def _on_gradient(self, record: _Unscaled, arriving: Tensor) -> None:
+    # The pickle of a scaler names this method.
+    def _note_arrival(self, record: _Unscaled, arriving: Tensor) -> None:
         held = record.parameter.grad
         if held is not None and held.any():
             record.mixed = True

@@ -23,6 +23,13 @@ class HookHandle:
         self._removed = bytearray()
         self._among: weakref.ref[set[HookHandle]] | None = None
 
+    def __getstate__(self) -> dict[str, Hook | None]:
+        # The copy of a tensor has no hooks, so the copy of a handle belongs to no tensor.
+        return {"_function": self._function}
+
+    def __setstate__(self, state: dict[str, Hook | None]) -> None:
+        self._function, self._removed, self._among = state["_function"], bytearray(), None
+
     def _join(self, handles: set[HookHandle]) -> None:
         """Adds this handle to the set through which a tensor keeps its hooks alive."""
         handles.add(self)

@@ -167,6 +167,8 @@ class WeightedRandomSampler(Sampler[int]):
         [1, 3]
     """
 
+    _rows = 0  # A pickled sampler of format version 1 has not counted the rows of its weights.
+
     def __init__(self, weights: Any, num_samples: int, replacement: bool = True) -> None:
         super().__init__()
         self.weights = weights
@@ -197,7 +199,7 @@ class WeightedRandomSampler(Sampler[int]):
         return (index for row in drawn for index in row.tolist())
 
     def __len__(self) -> int:
-        return self.num_samples * self._rows
+        return self.num_samples * (self._rows or len(self._probabilities()))
 
 
 class SubsetRandomSampler(Sampler[int]):

@@ -18,6 +18,7 @@ from ._arguments import (
     positive_int,
     positive_ints,
 )
+from ._derived_attribute import DerivedAttribute
 from ._layer import Layer
 from ._param_attr import Attr
 from .initializer import Normal
@@ -28,6 +29,11 @@ Padding: TypeAlias = str | int | Sequence[int] | Sequence[Sequence[int]]
 
 class _ConvBase(Layer):
     _axes: ClassVar[int]
+
+    # PyTorch's names. Paddle's scripts read those with an underscore.
+    in_channels = DerivedAttribute[int](lambda layer: layer._in_channels)
+    out_channels = DerivedAttribute[int](lambda layer: layer._out_channels)
+    kernel_size = DerivedAttribute[tuple[int, ...]](lambda layer: tuple(layer._kernel_size))
 
     def _set_geometry(
         self,
@@ -54,9 +60,6 @@ class _ConvBase(Layer):
         self._data_format = DATA_FORMATS[self._axes][0] if data_format is None else data_format
         checked_choice(self, "data_format", self._data_format, *DATA_FORMATS[self._axes])
         self._padding = self._flat_padding(padding)
-        # PyTorch's names. Paddle's scripts read those with an underscore.
-        self.in_channels, self.out_channels = self._in_channels, self._out_channels
-        self.kernel_size = tuple(self._kernel_size)
 
     def _flat_padding(self, padding: Padding) -> str | list[int]:
         """Normalizes `padding` to "SAME", "VALID", or one or two numbers for each spatial axis."""

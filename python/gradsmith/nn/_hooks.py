@@ -10,6 +10,21 @@ if TYPE_CHECKING:
     from ._layer import Layer
 
 
+class _HookList(OrderedDict["ForwardHook", None]):
+    """A layer's hooks in order, from which any one is removed in constant time.
+
+    Its methods are those of `list`, because a pickled layer of format version 1 holds a list.
+    """
+
+    def insert(self, index: int, hook: ForwardHook) -> None:
+        """Adds a hook at the front if `index` is 0, and otherwise at the end."""
+        self[hook] = None
+        self.move_to_end(hook, last=index > 0)
+
+    def remove(self, hook: ForwardHook) -> None:
+        del self[hook]
+
+
 class ForwardHook:
     """A hook and its handle. The hook stays registered if the handle is thrown away."""
 
@@ -21,19 +36,18 @@ class ForwardHook:
             raise TypeError(f"{caller}: 'hook' must be callable, got {type(function).__name__}")
         self._function, self._is_pre = function, is_pre
         self._with_kwargs, self._always_call = with_kwargs, always_call
-        # The layer's own ordered set, so that a handle keeps no layer alive.
-        self._among: OrderedDict[ForwardHook, None] = OrderedDict()
+        # The layer's own list, so that a handle keeps no layer alive.
+        self._among = _HookList()
 
     def _join(self, layer: Layer, prepend: bool) -> ForwardHook:
         self._among = vars(layer).setdefault("_forward_hooks", self._among)
-        self._among[self] = None
-        self._among.move_to_end(self, last=not prepend)
+        self._among.insert(0 if prepend else len(self._among), self)
         return self
 
     def remove(self) -> bool:
         """Ends the hook. False if it had been removed already."""
         if registered := self in self._among:
-            del self._among[self]
+            self._among.remove(self)
         return registered
 
     def _before(

@@ -14,6 +14,7 @@ from .._place import Place, device_of, from_device
 from .._unique_names import numbered, snake_case
 from ..autograd._hidden_tensors import PARTS_BY_TYPE
 from ._conversion import Convertible, convert
+from ._derived_attribute import DerivedAttribute
 from ._errors import name_layer
 from ._hooks import ForwardHook, call_with_hooks
 from ._param_attr import Attr, GivenAttr, as_param_attr, make_parameter
@@ -44,6 +45,7 @@ def _joined(prefix: str, name: str) -> str:
 def is_taken(layer_class: type, name: str) -> bool:
     """Whether a member with this name would hide an attribute that the class needs."""
     is_optional = not name.startswith("_") and name in vars(PyTorchMethods)
+    is_optional |= isinstance(getattr(layer_class, name, None), DerivedAttribute)
     return hasattr(layer_class, name) and not is_optional
 
 

@@ -9,6 +9,7 @@ from .. import _C
 from .._C import Tensor
 from .._place import Place
 from ._arguments import check_size, checked_integer, checked_size
+from ._derived_attribute import DerivedAttribute
 from ._layer import Layer
 from ._param_attr import Attr
 
@@ -43,6 +44,9 @@ class Linear(Layer):
         [[3.0, 3.0]]
     """
 
+    in_features = DerivedAttribute[int](lambda layer: layer.weight.shape[0])
+    out_features = DerivedAttribute[int](lambda layer: layer.weight.shape[1])
+
     def __init__(
         self,
         in_features: int,
@@ -56,8 +60,8 @@ class Linear(Layer):
         dtype: _C._DTypeLike | None = None,
     ) -> None:
         super().__init__(dtype=dtype)
-        self.in_features = checked_size(self, "in_features", in_features)
-        self.out_features = checked_size(self, "out_features", out_features)
+        checked_size(self, "in_features", in_features)
+        checked_size(self, "out_features", out_features)
         self.weight = self._create_weight([in_features, out_features], weight_attr, device=device)
         self.bias = self.create_parameter(
             [out_features], bias_attr if bias else False, is_bias=True, device=device
