@@ -15,6 +15,11 @@
 namespace gs::python {
 namespace {
 
+// `PyDict_SetItemString` would intern a short-lived key, which makes Python's table of them grow.
+void set_item(const Object& dict, const char* key, PyObject* value) {
+  check(PyDict_SetItem(dict.get(), Object(PyUnicode_FromString(key)).get(), value));
+}
+
 // A message may quote text that is not valid UTF-8.
 Object decoded(const char* text) {
   return Object(PyUnicode_DecodeUTF8(text, static_cast<Py_ssize_t>(std::strlen(text)), "replace"));
@@ -32,7 +37,7 @@ Object tuple_of(PyObject* first, PyObject* const* rest, size_t count) {
 Object by_name(const OpInfo& op, detail::Slots slots, size_t start) {
   Object dict(PyDict_New());
   for (size_t i = start; i < op.args.size(); ++i) {
-    if (slots[i] != nullptr) check(PyDict_SetItemString(dict.get(), op.args[i].name, slots[i]));
+    if (slots[i] != nullptr) set_item(dict, op.args[i].name, slots[i]);
   }
   return dict;
 }
@@ -73,8 +78,7 @@ Object default_ints(const OpInfo& op) {
   for (const ArgInfo& arg : op.args) {
     const bool holds_ints = arg.type == ArgType::Int || arg.type == ArgType::Ints;
     if (!holds_ints || arg.default_value == nullptr || arg.default_value->is_list) continue;
-    check(PyDict_SetItemString(defaults.get(), arg.name,
-                               Object(to_python(arg.default_value->number)).get()));
+    set_item(defaults, arg.name, Object(to_python(arg.default_value->number)).get());
   }
   return defaults;
 }
@@ -129,7 +133,7 @@ PyObject* detail::after_failed_call(const OpInfo& op, const std::exception& fail
     if (!op.args.empty() && op.args.back().variadic) {
       const auto start = static_cast<Py_ssize_t>(op.args.size() - 1);
       const Object items(PyTuple_GetSlice(args.get(), start, PY_SSIZE_T_MAX));
-      check(PyDict_SetItemString(given.get(), op.args.back().name, items.get()));
+      set_item(given, op.args.back().name, items.get());
     }
     if (Recorder* const recorder = Recorder::innermost()) recorder->guard_notes();
     const Object text(PyObject_CallFunctionObjArgs(provided("composite_error").get(),
