@@ -3,7 +3,7 @@
 import multiprocessing
 from concurrent.futures import ProcessPoolExecutor
 
-from tools.stress import leaks, threads
+from tools.stress import growth, leaks, threads
 
 
 def verdicts(findings):
@@ -18,3 +18,8 @@ def test_memory_and_references_stay_flat_over_training_with_failing_calls():
 
 def test_eight_threads_train_their_own_models_and_share_parameters():
     assert verdicts(threads.check(40)) == [True] * 2
+
+
+def test_the_registry_that_the_growth_check_copies_from_the_library_compiles(tmp_path):
+    prepare, _ = growth.WORKLOADS["entries of a registry"]
+    assert "op99" in str(prepare(100, tmp_path)())

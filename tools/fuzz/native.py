@@ -13,11 +13,13 @@ from pathlib import Path
 from .target import ROOT
 
 BUILD = ROOT / "build"
-_SOURCES = (
+_NAMES = (
     *(f"files/{name}" for name in ("header", "ranges", "source", "tensor_file")),
-    *(f"program/{name}" for name in ("bundle", "envelope", "json_reader", "json_writer")),
+    *(f"program/serialization/{name}" for name in ("bundle", "envelope", "renamed_ops")),
+    *(f"program/serialization/{name}" for name in ("json_reader", "json_writer")),
     *(f"program/{name}" for name in ("printing", "program", "runner")),
 )
+SOURCES = [(ROOT / "runtime" / f"{name}.cpp").resolve() for name in _NAMES]
 _FLAGS = ("-std=c++20", "-O1", "-g1", "-fPIC", "-w", "-fsanitize=address,fuzzer-no-link")
 
 
@@ -26,8 +28,7 @@ def instrumented_readers() -> Path:
     commands = {(BUILD / entry["file"]).resolve(): entry["command"] for entry in entries}
     (folder := BUILD / "fuzz/native").mkdir(parents=True, exist_ok=True)
     objects = []
-    for name in _SOURCES:
-        source = (ROOT / "runtime" / f"{name}.cpp").resolve()
+    for source in SOURCES:
         own = [x for x in shlex.split(commands[source]) if x.startswith(("-I", "-D", "-isystem"))]
         objects.append(folder / f"{source.stem}.o")
         command = ["ccache", "clang++", *_FLAGS, *own, "-c", str(source), "-o", str(objects[-1])]
