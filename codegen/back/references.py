@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from ..ir.language import ROW_LENGTH, takes_condition
+from ..ir.language import takes_condition
 from ..ir.model import TENSOR, Base, Body, Entry, Op, Registry
 from ..ir.terms import Assignment, Kind, Term, walk
 from . import python
@@ -65,8 +65,8 @@ class _Writer:
                 return f"{args[0]}[{node.index}]"
             case Kind.TUPLE | Kind.LIST:
                 return f"({', '.join(args)}{',' * (len(args) == 1)})"
-            case Kind.BUILTIN if node.name == ROW_LENGTH:
-                return f"np.ones_like({args[0]}).sum({self.axis}, keepdims=True)"
+            case Kind.LENGTH:
+                return f"np.ones_like({args[-1]}).sum({self.axis}, keepdims=True)"
             case Kind.BUILTIN:
                 return _SPELLINGS.get(node.name, f"({{}} {node.name} {{}})").format(*args)
         return node.name

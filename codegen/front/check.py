@@ -6,12 +6,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from ..diagnostics import Location, Mistake, Report
+from ..diagnostics import Location, Report
 from ..ir import language
-from ..ir.dtypes import FLOATS
 from ..ir.model import LIBRARY, TENSOR, Base, Body, Devices, Entry, Op, Registry
-from ..ir.source_text import SourceText
-from ..ir.terms import Assignment, Formula, Kind, Term, make, param_term, row_axis, walk
+from ..ir.terms import Formula, Kind, Term, param_term, row_axis, walk
 from .entries import read_entries
 from .formulas import assigned_names, check_formula
 from .handwritten import (
@@ -23,6 +21,7 @@ from .handwritten import (
 )
 from .natives import Natives
 from .pitfalls import check_pitfalls
+from .rules import check_rule, check_rules_complete
 from .scope import Callees, Scope
 from .source import Node
 
@@ -43,43 +42,10 @@ def _check_body(entry: Entry, scope: Scope, natives: Natives) -> tuple[Formula |
     return check_formula(scope, entry.result_type)
 
 
-def _reads_grad(formula: Formula) -> bool:
-    values = {step.local: step.value for step in formula.steps if isinstance(step, Assignment)}
-    nodes = walk([formula.result], lambda node: [values[node]] if node in values else node.args)
-    return any(node.kind is Kind.GRAD for node in nodes)
-
-
-def _check_rule(entry: Entry, name: str, text: SourceText, body: Scope) -> Formula:
-    names = dict(body.names)
-    for index, output in enumerate(entry.outputs):
-        names[output.name] = make(Kind.OUT, output.type, output.name, index=index)
-        grad = entry.grad_name(index)
-        names[grad] = make(Kind.GRAD, output.type, grad, index=index)
-    scope = replace(body, text=text, names=names, present=frozenset([name]))
-    formula, _ = check_formula(scope, names[name].type.required)
-    is_zero = formula.result.kind is Kind.CONST and formula.result.value == 0
-    if not is_zero and not _reads_grad(formula):
-        grads = " or ".join(f"'{entry.grad_name(i)}'" for i in range(len(entry.outputs)))
-        raise Mistake(text.at(), f"the gradient of '{name}' must use {grads}")
-    return formula
-
-
-def _check_rules_complete(entry: Entry) -> None:
-    """Requires a rule for each input of a kernel or a builtin, whose gradient is not derived."""
-    if not entry.has_gradient or entry.dtypes.result == "bool":
-        return
-    for param in entry.inputs:
-        takes_floats = any(dtype in FLOATS for dtype in entry.dtypes.of(param.name))
-        if takes_floats and param.name not in entry.backward:
-            cause = (
-                f"'backward' needs a formula for '{param.name}', or 'none' if it has no gradient"
-            )
-            raise Mistake(entry.location, cause)
-
-
 def _check_op(entry: Entry, callees: Callees, natives: Natives, report: Report) -> Op:
     names = {param.name: param_term(param) for param in entry.params}
     scope = Scope(entry.body_text, callees, entry.body.is_fused, names, row_axis(entry))
+    scope = replace(scope, named_axes=entry.named_axes if entry.shapes else None)
     formula = None
     rules: dict[str, Formula] = {}
     # Until the body is known to be sound, using one of its names is no second mistake.
@@ -89,11 +55,11 @@ def _check_op(entry: Entry, callees: Callees, natives: Natives, report: Report) 
     with report.catching(entry.name, entry.location):
         # A key that could not be read would look like a missing rule.
         if entry.name not in report.faulty and (entry.body is Body.KERNEL or entry.is_builtin):
-            _check_rules_complete(entry)
+            check_rules_complete(entry)
     for name, text in entry.backward.items():
         if text is not None:
             with report.catching(entry.name, entry.location):
-                rules[name] = _check_rule(entry, name, text, rule_scope)
+                rules[name] = check_rule(entry, name, text, rule_scope)
     devices = Devices.CPU
     with report.catching(entry.name, entry.location):
         if entry.body is Body.KERNEL:
@@ -185,7 +151,7 @@ def _conditions(op: Op, registry: Registry) -> frozenset[str]:
             )
             (as_condition if is_condition else as_value).add(value.name)
     inferred = as_condition - as_value if as_value else set()
-    return frozenset({*op.entry.dtypes.by_input, *inferred})
+    return frozenset(op.entry.dtypes.masks | inferred - op.entry.dtypes.integer_inputs)
 
 
 def _sound_ops(ops: Mapping[str, Op], registry: str, faulty: set[str]) -> dict[str, Op]:

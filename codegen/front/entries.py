@@ -2,36 +2,24 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable
 from dataclasses import replace
 
 from ..diagnostics import AlreadyReported, Mistake, Report, check_each, nearest, unknown
-from ..ir.dtypes import ALL_DTYPES, DTYPE_GROUPS, DTypes
 from ..ir.language import BUILTINS, PYTHON_OPERATORS
 from ..ir.model import BOOL, CALLERS, LIBRARY, TENSOR, TENSORS, Base, Body, Entry, Param, Registry
 from ..ir.spellings import Spellings
 from . import documentation, spellings
-from .keys import AMP_CLASSES, KEYS, PLACEMENTS, RESULT_DTYPES, SHARD_RULES
+from .dtypes import read_dtypes
+from .keys import AMP_CLASSES, KEYS, PLACEMENTS, SHARD_RULES
 from .reference import parse_reference
+from .rules import read_backward
 from .samples import parse_samples
+from .shapes import read_shapes
 from .signature import check_name, parse_params
 from .source import Node, Text, check_key
 
 _USUAL_TRAINING_FLAG = "training"  # The default of the key `training_flag`.
-
-
-def _backward(entry: Entry, node: Node) -> Entry:
-    if entry.body is Body.COMPOSITE:
-        raise Mistake(node.location, "a composite has no 'backward': autograd follows its body")
-    if node.is_scalar and node.text("'backward'").value == "none":
-        return replace(entry, has_gradient=False)
-    if entry.body is Body.VIEW:
-        raise Mistake(node.location, "a view's gradient is implied; 'backward' can only be 'none'")
-    inputs = [param.name for param in entry.inputs]
-    rules = node.mapping("'backward', unless it is 'none',", inputs, "tensor input")
-    texts = {name: rule.text("a formula") for name, rule in rules.items()}
-    return replace(entry, backward={k: None if t.value == "none" else t for k, t in texts.items()})
 
 
 def _flag(node: Node, key: str) -> bool:
@@ -77,6 +65,8 @@ def _validates(entry: Entry, node: Node) -> Entry:
 def _axis(entry: Entry, node: Node) -> Entry:
     if entry.body is not Body.ROWWISE:
         raise Mistake(node.location, "'axis' goes with 'rowwise'")
+    if entry.shapes:
+        raise Mistake(node.location, "with 'shapes' each call names its axis; delete 'axis'")
     text = node.text("'axis'")
     valid = [p.name for p in entry.params if p.type.base in (Base.INT, Base.INTS)]
     if text.value not in valid:
@@ -98,58 +88,6 @@ def _inplace(entry: Entry, node: Node) -> Entry:
     if len(targets) > 1 and entry.body is Body.COMPOSITE:
         raise Mistake(node.location, "a composite can overwrite only one input")
     return replace(entry, inplace=tuple(targets))
-
-
-def _dtype_names(node: Node, *, before_arrow: bool = False) -> tuple[str, ...]:
-    valid = (*DTYPE_GROUPS, *ALL_DTYPES)
-
-    def members(found: tuple[Text, re.Match[str]]) -> tuple[str, ...]:
-        text, word = found
-        if word[0] not in valid:
-            raise Mistake(text.at(word.start()), unknown("dtype", word[0], valid))
-        return DTYPE_GROUPS.get(word[0], (word[0],))
-
-    words = [
-        (text, word)
-        for text in node.one_or_more("'dtypes'")
-        for word in re.finditer(
-            r"[^\s,]+", text.value.partition("->")[0] if before_arrow else text.value
-        )
-    ]
-    names = {name for group in check_each(words, members) for name in group}
-    if not names:
-        raise Mistake(node.location, "name at least one dtype")
-    return tuple(name for name in ALL_DTYPES if name in names)
-
-
-def _default_dtypes(entry: Entry, node: Node) -> DTypes:
-    if not node.is_scalar:
-        return DTypes(_dtype_names(node))
-    text = node.text("'dtypes'")
-    accepted, arrow, result = text.value.partition("->")
-    if arrow and not entry.body.is_fused:
-        cause = "only an elementwise or rowwise op states its result dtype"
-        raise Mistake(text.at(len(accepted)), cause)
-    if arrow and result.strip() not in RESULT_DTYPES:
-        cause = unknown("result dtype", result.strip(), RESULT_DTYPES)
-        raise Mistake(text.at(len(accepted) + 2), cause)
-    return DTypes(_dtype_names(node, before_arrow=True), result.strip())
-
-
-def _dtypes(entry: Entry, node: Node) -> Entry:
-    keys = {"default": node}
-    if node.is_mapping:
-        keys = node.mapping("'dtypes'", ["default", *(p.name for p in entry.inputs)], "input")
-    dtypes = _default_dtypes(entry, keys.pop("default")) if "default" in keys else DTypes()
-    by_input = dict(zip(keys, check_each(keys.values(), _dtype_names), strict=True))
-    for name, names in by_input.items():
-        if entry.body.is_fused and names != ("bool",):
-            cause = "a fused op's inputs promote together; one can only be set to 'bool'"
-            raise Mistake(keys[name].location, cause)
-    if entry.body is Body.ROWWISE and dtypes.computes_integers:
-        cause = "a rowwise op computes in floats; accept only floats, or add `-> float`"
-        raise Mistake(node.location, cause)
-    return replace(entry, dtypes=replace(dtypes, by_input=by_input))
 
 
 def _amp(entry: Entry, node: Node) -> Entry:
@@ -240,12 +178,13 @@ _OPTIONAL_KEYS: dict[str, Callable[[Entry, Node], Entry]] = {
     "params": documentation.read_params,
     "returns": documentation.read_returns,
     "example": documentation.read_example,
-    "backward": _backward,
+    "shapes": read_shapes,
+    "backward": read_backward,
     "surrogate": lambda entry, node: replace(entry, surrogate=_flag(node, "surrogate")),
     "overflows": _overflows,
     "axis": _axis,
     "inplace": _inplace,
-    "dtypes": _dtypes,
+    "dtypes": read_dtypes,
     "update": _update,
     "training_flag": _training_flag,
     "validates": _validates,

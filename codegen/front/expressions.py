@@ -25,7 +25,8 @@ from ..ir.model import (
     tuple_of,
 )
 from ..ir.terms import Kind, LogicOperand, Term, builtin, const, convert, make
-from .fusable import Argument, check_fusable, fused_call_behind, on_the_same_rows
+from .axes import Argument, intrinsic_call, on_the_same_rows, with_named_axes
+from .fusable import check_fusable, fused_call_behind
 from .scope import Scope, converts
 from .signature import check_name
 from .syntax import is_in_parentheses, locate
@@ -105,6 +106,7 @@ def _apply(
     entry: Entry, name: str, given: dict[str, Argument], node: ast.expr, scope: Scope
 ) -> Term:
     if scope.fused:
+        given = with_named_axes(entry, given, scope)
         if behind := fused_call_behind(entry, name, given, node, scope):
             return _apply(behind[0], behind[0].name, behind[1], node, scope)
         check_fusable(entry, name, node, scope)
@@ -152,6 +154,8 @@ def _check_not_pairwise(node: ast.Call, name: str, scope: Scope) -> None:
 
 
 def _call(node: ast.Call, name: str, scope: Scope) -> Term:
+    if intrinsic := intrinsic_call(name, node, scope, lambda arg: check_expression(arg, scope)):
+        return intrinsic
     if name in language.BUILTINS:
         return _builtin_call(node, name, scope)
     entry = scope.op(node, name)
@@ -174,7 +178,7 @@ def _builtin_call(node: ast.Call, name: str, scope: Scope) -> Term:
     types, result = language.BUILTINS[name]
     if scope.fused and scope.axis is None:
         scope.fail(node, f"an elementwise formula sees one element, so it cannot use {name}()")
-    if scope.fused and name != language.ROW_LENGTH:
+    if scope.fused:
         scope.fail(node, f"a rowwise formula cannot use {name}(); it has {language.ROW_LENGTH}()")
     if node.keywords or len(node.args) != len(types):
         scope.fail(node, f"{name}() takes ({', '.join(map(str, types))})")

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ..diagnostics import AlreadyReported, Mistake
-from ..ir.language import BUILTINS
+from ..ir.language import BUILTINS, INTRINSICS
 from ..ir.model import NONE, TENSOR, Type
 from ..ir.source_text import SourceText
 from ..ir.terms import Assertion, Assignment, Formula, Kind, Term, make, walk
@@ -118,7 +118,7 @@ def _unknown_names(node: ast.AST, scope: Scope) -> Iterator[Mistake]:
                 scope.variable(node)
             case ast.Call(func=ast.Name(id=name)):
                 children.remove(node.func)
-                if name not in BUILTINS:
+                if name not in (*BUILTINS, *INTRINSICS):
                     scope.op(node, name)
     except Mistake as mistake:
         yield mistake

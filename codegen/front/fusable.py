@@ -7,17 +7,9 @@ import ast
 from ..diagnostics import nearest
 from ..ir import language
 from ..ir.model import Body, Entry
-from ..ir.terms import LAST_AXIS, Kind, Term, const, convert, param_term, substitute
+from ..ir.terms import LAST_AXIS, Kind, const, convert, param_term, substitute
+from .axes import Arguments, unconverted
 from .scope import Scope, converts
-
-Argument = tuple[Term, ast.expr]
-Arguments = dict[str, Argument]
-
-
-def _unconverted(value: Term) -> Term:
-    while value.kind is Kind.CONVERT:
-        value = value.args[0]
-    return value
 
 
 def _fits(entry: Entry, scope: Scope) -> bool:
@@ -50,15 +42,18 @@ def fused_call_behind(
             if (test := substitute(arg.args[0], values)).kind is not Kind.CONST:
                 return None
             arg = arg.args[1 if test.value else 2]
-        if (source := _unconverted(arg)) not in values:
+        if (source := unconverted(arg)) not in values:
             return None
-        value = _unconverted(values[source])
+        value = unconverted(values[source])
         if source.name in given or param.name != call.callee.axis or value is not LAST_AXIS:
             passed[param.name] = given.get(source.name, (value, node))
     return call.callee, passed
 
 
 def check_fusable(entry: Entry, name: str, node: ast.expr, scope: Scope) -> None:
+    if entry.shapes:
+        cause = f"'{name}' has shapes of its own, so it cannot be part of another kernel"
+        scope.fail(node, f"{cause}; use `composite`")
     is_detach = entry is scope.callees.operators.get(language.DETACH)
     if name == entry.name and (is_detach or _fits(entry, scope)):
         return
@@ -70,20 +65,3 @@ def check_fusable(entry: Entry, name: str, node: ast.expr, scope: Scope) -> None
     advice = f"did you mean '{meant}'?" if meant else "use `composite`"
     kinds = "elementwise" if scope.axis is None else "elementwise or rowwise"
     scope.fail(node, f"'{name}' is not {kinds}, so it cannot be fused; {advice}")
-
-
-def on_the_same_rows(entry: Entry, given: Arguments, node: ast.expr, scope: Scope) -> Arguments:
-    """Gives a rowwise callee its caller's axis, since all reductions in a kernel share one."""
-    if entry.body is not Body.ROWWISE or scope.axis is None:
-        return given
-    param = next((param for param in entry.params if param.name == entry.axis), None)
-    if param is not None and param.name not in given and param.default == -1:
-        return {**given, param.name: (scope.axis, node)}
-    value, where = LAST_AXIS, node
-    if param is not None:
-        value, where = given.get(param.name, (const(param.default), node))
-    if _unconverted(value) is not scope.axis:
-        rows = "the last axis" if scope.axis is LAST_AXIS else f"'{scope.axis.name}'"
-        cause = f"this formula's rows lie along {rows}, and so must those of '{entry.name}'"
-        scope.fail(where, f"{cause}; the key 'axis' can name an argument that sets them")
-    return given

@@ -43,6 +43,10 @@ KEYS: dict[str, tuple[str, Schema]] = {
     "elementwise": ("A formula that becomes one fused kernel.", _FORMULA),
     "rowwise": ("The same with row_sum, row_mean, row_max and row_min.", _FORMULA),
     "axis": ("The argument that gives the axes of a row, if not the last.", _TEXT),
+    "shapes": (
+        "A pattern of named axes for each tensor of a fused op, as in {x: ... t (2 h)}.",
+        {"type": "object"},
+    ),
     "composite": ("A formula that calls other ops, which autograd follows.", _TEXT),
     "kernel": ("The name of a hand-written kernel. Needs `infer`.", _TEXT),
     "view": ("A call of the function that gives the view's geometry.", _TEXT),

@@ -57,6 +57,7 @@ class Scope:
     fused: bool  # In an elementwise or rowwise formula, where numbers and tensors mix freely.
     names: Mapping[str, Term]
     axis: Term | None = None  # In a rowwise formula.
+    named_axes: tuple[str, ...] | None = None  # None unless the op has the key `shapes`.
     present: frozenset[str] = field(default_factory=frozenset)  # Optionals known not to be None.
     broken: frozenset[str] = field(default_factory=frozenset)  # The names of a faulty body.
     logic: list[LogicOperand] = field(default_factory=list)  # Those met so far.

@@ -23,6 +23,18 @@ class DTypes:
     accepted: tuple[str, ...] = FLOATS
     result: str = ""  # "float", "bool" or "first", where the result is not the promoted dtype.
     by_input: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    # For a fused op's result with a dtype of its own: that dtype, or the argument that gives it.
+    by_result: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def masks(self) -> frozenset[str]:
+        """The inputs that are declared bool."""
+        return frozenset(name for name, names in self.by_input.items() if names == ("bool",))
+
+    @property
+    def integer_inputs(self) -> frozenset[str]:
+        """The inputs of a fused op that are integers of their own, and are not promoted."""
+        return frozenset(self.by_input) - self.masks
 
     def of(self, name: str) -> tuple[str, ...]:
         return self.by_input.get(name, self.accepted)

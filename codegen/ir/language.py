@@ -49,7 +49,10 @@ INFIX = {ADD: "+", SUBTRACT: "-", MULTIPLY: "*"}
 # The builtins of a rowwise formula, and the operations that they combine elements with.
 ROW_SUM = "row_sum"
 REDUCTIONS = {ROW_SUM: "Sum", "row_max": "Max", "row_min": "Min"}
-ROW_LENGTH = "row_length"
+ROW_AT, ROW_SHIFT, ROW_SCAN = "row_at", "row_shift", "row_scan"
+ROW_LENGTH, ROW_INDEX, RAND_LIKE, CAST = "row_length", "row_index", "rand_like", "cast"
+# In a fused formula these are no calls of ops: see front/axes.py.
+INTRINSICS = (ROW_LENGTH, ROW_INDEX, RAND_LIKE, CAST, "int")
 
 # With two arguments, Python's functions of these names give what these ops do.
 PAIRWISE = {"max": "maximum", "min": "minimum"}

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from ..diagnostics import Location
 from .documentation import Documentation
 from .dtypes import DTypes
+from .patterns import Pattern
 from .source_text import SourceText
 from .spellings import Spellings
 
@@ -146,6 +147,8 @@ class Entry:
     body_text: SourceText
     infer: SourceText | None = None
     axis: str | None = None  # The argument that says which elements form a row.
+    # With the key `shapes`, the pattern of each input and then of each result, by name.
+    shapes: Mapping[str, Pattern] = field(default_factory=dict)
     # A formula for each input that has one, and None for an input marked `none`.
     backward: Mapping[str, SourceText | None] = field(default_factory=dict)
     has_gradient: bool = True
@@ -186,6 +189,11 @@ class Entry:
     @property
     def inputs(self) -> tuple[Param, ...]:
         return tuple(param for param in self.params if param.type.holds_tensors)
+
+    @property
+    def named_axes(self) -> tuple[str, ...]:
+        """The names in `shapes`, in the order of their first use."""
+        return tuple(dict.fromkeys(n for pattern in self.shapes.values() for n in pattern.names))
 
     @property
     def result_type(self) -> Type:

@@ -42,7 +42,13 @@ class Kind(Enum):
     ZERO = auto()  # A gradient known to be zero. ZERO * NaN is ZERO, whereas 0 * NaN is NaN.
     CALL = auto()  # A call of a registry op. After lowering, `index` picks one of its results.
     BROADCAST = auto()  # In a lowered rowwise formula: a per-row value, repeated along the row.
-    LENGTH = auto()  # In a lowered rowwise formula: the number of elements in a row.
+    AXIS = auto()  # The named axes in `name`, which has spaces between them.
+    # These two have the term of their axis as args[0]. Once lowered, they have its name instead.
+    LENGTH = auto()  # The size of an axis. With a tensor as args[1], 1 if that does not vary on it.
+    POSITION = auto()  # The index along an axis.
+    RANDOM = auto()  # Uniform numbers, one for each element of args[0].
+    RETYPE = auto()  # A value cut to an integer if `name` is "int", and else the reverse.
+    COMPONENT = auto()  # Component `index`, in row-major order, of a PARAM, an OUT or a GRAD.
     HAS_GRAD = auto()  # Whether the backward pass has a gradient for result number `index`.
     NATIVE = auto()  # A call of hand-written C++: a shape function, a view or a composite.
     BUILTIN = auto()  # A function or operator on attributes and metadata.

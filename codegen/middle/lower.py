@@ -263,8 +263,8 @@ class Lowering:
         if node.callee is not None:
             results = self.call(node.callee, args)
             return results[0] if len(results) == 1 else make(Kind.TUPLE, node.type, "", *results)
-        if node.kind is Kind.BUILTIN and node.name == language.ROW_LENGTH:
-            return make(Kind.LENGTH, INT) if self.varies(args[0]) else const(1)
+        if node.kind is Kind.LENGTH:
+            return make(Kind.LENGTH, INT) if all(map(self.varies, args[1:])) else const(1)
         if node.kind is Kind.ITEM:
             return args[0].args[node.index]
         if node.kind is Kind.CONVERT and is_tensor(node):

@@ -8,7 +8,7 @@ from typing import Any
 
 from .. import _C
 from .._C import Tensor
-from .._codegen.ir.language import ROW_LENGTH, takes_condition
+from .._codegen.ir.language import takes_condition
 from .._codegen.ir.model import Base, Body, Op
 from .._codegen.ir.terms import FOLDS, Assignment, Kind, Term, param_term
 from .loaded import Loaded
@@ -43,8 +43,8 @@ class _Run:
                 return args[0][node.index]
             case Kind.BUILTIN if node.name == "is_none":
                 return args[0] is None
-            case Kind.BUILTIN if node.name == ROW_LENGTH:
-                return self._row_length(args[0])
+            case Kind.LENGTH:
+                return self._row_length(args[-1])
             case Kind.BUILTIN:
                 return (FOLDS.get(node.name) or FOLDS["+"])(*args)
         return args
