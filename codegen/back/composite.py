@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from ..ir.formulas import Formula
 from ..ir.model import Entry
-from ..ir.terms import Formula, Kind, Term, walk
+from ..ir.terms import Kind, Term, walk
 from ..middle.saving import inspected_input
 from . import cpp
 from .unfused import UnfusedPrinter

@@ -10,11 +10,13 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from ..ir.formulas import Formula
 from ..ir.language import COMPARISONS
 from ..ir.model import INT, NONE, Base, Type
-from ..ir.terms import Assertion, Formula, Kind, Term, walk
+from ..ir.terms import Kind, Term
 from ..middle.saving import inspected_input, inspected_output
 from . import cpp
+from .statements import statements
 
 _INFIX = {"and": "&&", "or": "||", **{s: s for s in ("+", "-", "*", "/", *COMPARISONS)}}
 _FUNCTIONS = {
@@ -22,7 +24,10 @@ _FUNCTIONS = {
     "%": "math::remainder",
     "**": "std::pow",
     "int": "formula::truncated",
+    "least": "std::min",
 }
+# These take the type of the list that they make as a template argument.
+_LIST_MAKERS = ("strided", "replaced")
 
 
 @dataclass(frozen=True)
@@ -33,23 +38,8 @@ class UnfusedPrinter:
     known: Mapping[Term, str] = field(default_factory=dict)
 
     def statements(self, formula: Formula) -> list[str]:
-        """The statements for a formula's assignments and assertions, without its result."""
-        lines = []
-        used = set(walk(formula.roots))
-        for step in formula.steps:
-            if isinstance(step, Assertion):
-                shown = ", ".join(f'{{"{name}", {self.text(value)}}}' for name, value in step.shown)
-                lines += [
-                    f"if ({self.condition(step.condition, outcome=False)}) {{",
-                    f"  formula::fail_assert(info, {cpp.string(step.text)}, {{{shown}}});",
-                    "}",
-                ]
-            elif step.local is None or step.local not in used:
-                lines.append(f"static_cast<void>({self.text(step.value)});")
-            else:
-                declared = f"{cpp.value_type(step.local.type)} {self.text(step.local)}"
-                lines.append(f"const {declared} = {self.text(step.value)};")
-        return lines
+        """The statements for a formula's steps, without its result."""
+        return statements(formula, self)
 
     def text(self, node: Term) -> str:
         if node in self.known:
@@ -74,7 +64,7 @@ class UnfusedPrinter:
             case Kind.CONVERT:
                 return self._conversion(node.args[0], node.type)
             case Kind.CHOICE:
-                a, b = (self._typed(side, node.type) for side in node.args[1:])
+                a, b = (self.typed(side, node.type) for side in node.args[1:])
                 return f"{self._operand(node.args[0])} ? {a} : {b}"
             case Kind.LIST | Kind.TUPLE:
                 return f"{cpp.value_type(node.type)}{{{', '.join(map(self.text, node.args))}}}"
@@ -112,7 +102,7 @@ class UnfusedPrinter:
         )
         return f"({self.text(node)})" if compound else self.text(node)
 
-    def _typed(self, node: Term, type_: Type) -> str:
+    def typed(self, node: Term, type_: Type) -> str:
         """The expression with exactly this C++ type, as overloads and `?:` need."""
         if node.type == NONE:
             return f"{cpp.value_type(type_)}()"
@@ -151,11 +141,13 @@ class UnfusedPrinter:
             return ("!" if name == "not" else "-") + self._operand(first)
         if name in _INFIX:
             both_constant = all(arg.kind is Kind.CONST for arg in node.args)
-            left = self._typed(first, first.type) if both_constant else self._operand(first)
+            left = self.typed(first, first.type) if both_constant else self._operand(first)
             return f"{left} {_INFIX[name]} {self._operand(node.args[1])}"
-        args = [self._typed(a, INT) if a.type == INT else self.text(a) for a in node.args]
+        args = [self.typed(a, INT) if a.type == INT else self.text(a) for a in node.args]
         if subject is not None:
             args[0] = cpp.member(subject.name, "_meta")
         elif inspected_output(node):
             args[0] = f"outputs()[{first.index}]"
-        return f"{_FUNCTIONS.get(name, 'formula::' + name)}({', '.join(args)})"
+        function = _FUNCTIONS.get(name, f"formula::{name}")
+        function += f"<{cpp.value_type(node.type)}>" * (name in _LIST_MAKERS)
+        return f"{function}({', '.join(args)})"

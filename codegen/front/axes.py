@@ -64,9 +64,7 @@ def on_the_same_rows(entry: Entry, given: Arguments, node: ast.expr, scope: Scop
     param = next((param for param in entry.params if param.name == entry.axis), None)
     if scope.named_axes is not None:
         if param is None and len(scope.named_axes) != 1:
-            scope.fail(
-                node, f"'{entry.name}' takes no axis; give its entry the key 'axis'"
-            )
+            scope.fail(node, f"'{entry.name}' takes no axis; give its entry the key 'axis'")
         if param is None:
             return given
         if param.name not in given:

@@ -8,10 +8,11 @@ from pathlib import Path
 
 from ..diagnostics import Location, Report
 from ..ir import language
+from ..ir.formulas import Formula
 from ..ir.model import LIBRARY, TENSOR, Base, Body, Devices, Entry, Op, Registry
-from ..ir.terms import Formula, Kind, Term, param_term, row_axis, walk
+from ..ir.terms import Kind, Term, walk
 from .entries import read_entries
-from .formulas import assigned_names, check_formula
+from .formulas import assigned_names, body_scope, check_formula
 from .handwritten import (
     check_builtin,
     check_builtin_composite,
@@ -39,13 +40,11 @@ def _check_body(entry: Entry, scope: Scope, natives: Natives) -> tuple[Formula |
     if entry.infer is not None:
         infer_scope = replace(scope, text=entry.infer)
         return check_native_call(entry, infer_scope, "shape function", natives.shapes), scope
-    return check_formula(scope, entry.result_type)
+    return check_formula(scope, entry.result_type, [output.name for output in entry.outputs])
 
 
 def _check_op(entry: Entry, callees: Callees, natives: Natives, report: Report) -> Op:
-    names = {param.name: param_term(param) for param in entry.params}
-    scope = Scope(entry.body_text, callees, entry.body.is_fused, names, row_axis(entry))
-    scope = replace(scope, named_axes=entry.named_axes if entry.shapes else None)
+    scope = body_scope(entry, callees)
     formula = None
     rules: dict[str, Formula] = {}
     # Until the body is known to be sound, using one of its names is no second mistake.
@@ -174,6 +173,16 @@ def _sound_ops(ops: Mapping[str, Op], registry: str, faulty: set[str]) -> dict[s
     return {name: op for name, op in ops.items() if name not in unsound}
 
 
+def _aliases(entries: list[Entry]) -> dict[str, str]:
+    """The call name that each Python alias stands for."""
+    return {
+        alias + call.removeprefix(entry.name): call
+        for entry in entries
+        for alias in entry.aliases
+        for call in entry.call_names["inplace_only" in entry.python :]
+    }
+
+
 def check_registry(
     path: Path,
     items: list[Node],
@@ -198,6 +207,7 @@ def check_registry(
             for op in (base.ops.values() if base else ())
             if op.formula and op.entry.body is Body.COMPOSITE
         },
+        _aliases(visible),
     )
     ops = {each: _check_op(entry, callees, natives, report) for each, entry in entries.items()}
     order = _callees_first(ops, name, report)

@@ -1,146 +1,174 @@
-"""Type-checks a whole formula: assignments and assertions, then one result line."""
+"""Type-checks a whole formula: its statements, and that its result is the one that it must give."""
 
 from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from ..diagnostics import AlreadyReported, Mistake
-from ..ir.language import BUILTINS, INTRINSICS
-from ..ir.model import NONE, TENSOR, Type
+from ..ir.formulas import Formula, Step
+from ..ir.model import TENSOR, TENSORS, Base, Entry, Type, tuple_of
 from ..ir.source_text import SourceText
-from ..ir.terms import Assertion, Assignment, Formula, Kind, Term, make, walk
-from .expressions import check_condition, check_expression
-from .scope import Scope
-from .signature import check_name
-from .syntax import locate, parse_statements
+from ..ir.terms import Kind, Term, make, param_term, row_axis
+from .formula.calls import is_function
+from .formula.indexing import with_known_length
+from .formula.inlining import HelperMistake
+from .formula.statements import check_result, run
+from .formula.values import Items, Value, describe, leaves
+from .formula.variables import assigned
+from .scope import Callees, Draft, Scope
+from .syntax import parse_statements
 
 
-def _bind(target: ast.expr, type_: Type, scope: Scope) -> tuple[Term, Scope]:
-    if not isinstance(target, ast.Name):
-        scope.fail(target, "only names can be assigned to")
-    check_name(target.id, locate(scope.text, target), "variable name")
-    if target.id in scope.names:
-        scope.fail(target, f"'{target.id}' is already defined; a name keeps its first value")
-    local = make(Kind.LOCAL, type_, target.id)
-    return local, replace(scope, names={**scope.names, target.id: local})
-
-
-def _assign(node: ast.Assign, scope: Scope) -> tuple[list[Assignment], Scope]:
-    value = check_expression(node.value, scope)
-    target = node.targets[0]
-    if len(node.targets) > 1 or value.type == NONE:
-        scope.fail(node, "an assignment gives one name a value other than None")
-    if isinstance(target, ast.Name) and target.id == "_":
-        return [Assignment(None, value)], scope
-    if not isinstance(target, ast.Tuple):
-        local, scope = _bind(target, value.type, scope)
-        return [Assignment(local, value)], scope
-    if value.type.arity != len(target.elts):
-        scope.fail(node, f"cannot unpack {value.type} into {len(target.elts)} names")
-    whole = make(Kind.LOCAL, value.type, f"tuple{len(scope.names)}_")
-    steps = [Assignment(whole, value)]
-    if all(isinstance(element, ast.Name) and element.id == "_" for element in target.elts):
-        scope.fail(target, "name at least one of the results")
-    for index, element in enumerate(target.elts):
-        if isinstance(element, ast.Name) and element.id == "_":
-            continue
-        type_ = replace(TENSOR, optional=index in value.type.gaps)
-        local, scope = _bind(element, type_, scope)
-        steps.append(Assignment(local, make(Kind.ITEM, type_, "", whole, index=index)))
-    return steps, scope
-
-
-def _shown(
-    condition: Term, steps: list[Assignment | Assertion], scope: Scope
-) -> tuple[tuple[str, Term], ...]:
-    """The op's arguments that a condition depends on, to be quoted if it fails.
-
-    A variable of the formula means nothing to the caller, so the arguments behind it stand in.
-    """
-    values = {step.local: step.value for step in steps if isinstance(step, Assignment)}
-    read = walk([condition], lambda node: (values[node],) if node in values else node.args)
-    return tuple(
-        (name, term)
-        for name, term in scope.names.items()
-        if term.kind is Kind.PARAM and term in read
+def body_scope(entry: Entry, callees: Callees) -> Scope:
+    """The scope in which an entry's body starts."""
+    names = {param.name: param_term(param) for param in entry.params}
+    components = {name: each.components for name, each in entry.shapes.items() if each.components}
+    for index, output in enumerate(entry.outputs):
+        if output.name in components:
+            components[entry.grad_name(index)] = components[output.name]
+    return Scope(
+        entry.body_text,
+        callees,
+        entry.body.is_fused,
+        names,
+        Draft(run, tuple(names.values()), taken=set(names)),
+        row_axis(entry),
+        entry.named_axes if entry.shapes else None,
+        components,
     )
 
 
-def _assert(node: ast.Assert, steps: list[Assignment | Assertion], scope: Scope) -> Assertion:
-    if scope.fused:
-        scope.fail(node, "a fused formula cannot assert; put a composite in front of it")
-    if any(value.kind is Kind.GRAD for value in scope.names.values()):
-        scope.fail(node, "a gradient cannot assert; check the arguments on the way forward")
-    match node.msg:
-        case ast.Constant(value=str() as text) if text.isprintable():
-            condition = check_condition(node.test, scope)
-            return Assertion(condition, text, _shown(condition, steps, scope))
-    scope.fail(node, 'write the assertion as `assert CONDITION, "what must hold"`')
+def _element(value: Value, node: ast.expr, what: str, scope: Scope) -> Term:
+    if isinstance(value, Term) and value.type.is_number and not value.type.optional:
+        return value
+    if isinstance(value, Items) and not value.is_tuple:
+        advice = f"to give components, end its pattern under 'shapes' in {len(value.items)}"
+        scope.fail(node, f"{what} must be Tensor, not {describe(value)}; {advice}")
+    return scope.coerce(value, TENSOR, node, what)
 
 
-def _check_statements(
-    lines: list[ast.stmt], scope: Scope, result_type: Type
+def _components(
+    value: Value, lengths: tuple[int, ...], node: ast.expr, what: str, scope: Scope
+) -> Value:
+    """Checks that a value has these nested lengths."""
+    if not lengths:
+        return _element(value, node, what, scope)
+    if lengths[0] == 1 and not (isinstance(value, Items) and len(value.items) == 1):
+        value = Items((value,))
+    if not isinstance(value, Items) or len(value.items) != lengths[0]:
+        wanted = "a list of " + " lists of ".join(map(str, lengths))
+        scope.fail(node, f"by its pattern in 'shapes', {what} is {wanted}, not {describe(value)}")
+    part = f"each item of {what}"
+    return Items(tuple(_components(item, lengths[1:], node, part, scope) for item in value.items))
+
+
+def _fused_results(value: Value, names: Sequence[str], node: ast.expr, scope: Scope) -> Items:
+    """One value for each result, which is a nested list if the result has components."""
+    parts: Sequence[Value] = [value]
+    if len(names) > 1:
+        value = with_known_length(value, node, scope)
+        if not isinstance(value, Items) or len(value.items) != len(names):
+            wanted = tuple_of([TENSOR] * len(names))
+            scope.fail(node, f"the result must be {wanted}, not {describe(value)}")
+        parts = value.items
+    results = []
+    for name, part in zip(names, parts, strict=True):
+        lengths = scope.components.get(name, ())
+        if scope.draft.is_rule and isinstance(part, Term) and part.value == 0:
+            for length in reversed(lengths):
+                part = Items((part,) * length)
+        what = f"the result '{name}'" if len(names) > 1 and name else "the result"
+        results.append(_components(part, lengths, node, what, scope))
+    return Items(tuple(results))
+
+
+def _as_result(results: Value) -> Term:
+    """The flat LIST for each result that has components, in a TUPLE if there are several."""
+    assert isinstance(results, Items)
+    terms = [
+        part if isinstance(part, Term) else make(Kind.LIST, TENSORS, "", *leaves(part))
+        for part in results.items
+    ]
+    if len(terms) == 1:
+        return terms[0]
+    return make(Kind.TUPLE, tuple_of([TENSOR] * len(terms)), "", *terms)
+
+
+def _check(
+    lines: list[ast.stmt], scope: Scope, result_type: Type, names: Sequence[str]
 ) -> tuple[Formula, Scope]:
-    *statements, last = lines
-    steps: list[Assignment | Assertion] = []
-    for node in statements:
-        match node:
-            case ast.Assign():
-                assignments, scope = _assign(node, scope)
-                steps += assignments
-            case ast.Assert():
-                steps.append(_assert(node, steps, scope))
-                scope = scope.assuming(node.test, True)
-            case ast.Expr(value=ast.Call(func=ast.Name(id=name))) if name.endswith("_"):
-                steps.append(Assignment(None, check_expression(node.value, scope)))
-            case _:
-                scope.fail(node, "each line before the result must be an assignment")
-    if not isinstance(last, ast.Expr):
-        scope.fail(last, "the last line must be an expression: the result")
-    result = check_expression(last.value, scope)
-    is_number = scope.fused and result.type.is_number and not result.type.optional
-    if not (is_number and result_type == TENSOR):
-        result = scope.coerce(result, result_type, last.value, "the result")
-    return Formula(tuple(steps), result, tuple(scope.logic)), scope
+    def finish(value: Value, node: ast.expr, inner: Scope) -> Value:
+        if scope.fused:
+            return _fused_results(value, names, node, inner)
+        return inner.coerce(value, result_type, node, "the result")
+
+    steps: list[Step] = []
+    value, after = check_result(lines, finish, lines[-1], replace(scope, steps=steps))
+    if after.has_raised:
+        scope.fail(lines[-1], "every path through this formula raises an error")
+    result = _as_result(value) if scope.fused else value
+    assert isinstance(result, Term)
+    return Formula(tuple(steps), result, tuple(scope.draft.logic)), after
 
 
-def _unknown_names(node: ast.AST, scope: Scope) -> Iterator[Mistake]:
+def unknown_names(node: ast.AST, scope: Scope) -> Iterator[Mistake]:
     """Finds unknown variables and ops, which takes no types."""
     children = list(ast.iter_child_nodes(node))
     try:
         match node:
-            case ast.Attribute() | ast.Lambda() | ast.ListComp() | ast.GeneratorExp():
+            case ast.Attribute() | ast.Lambda() | ast.Raise() | ast.FunctionDef():
                 children = []
-            case ast.Name():
+            case ast.ListComp() | ast.GeneratorExp():
+                own = assigned(ast.Assign([head.target], head.iter) for head in node.generators)
+                scope = replace(scope, broken=scope.broken.union(own))
+            case ast.Name(ctx=ast.Load()):
                 scope.variable(node)
             case ast.Call(func=ast.Name(id=name)):
                 children.remove(node.func)
-                if name not in (*BUILTINS, *INTRINSICS):
+                if not is_function(name, scope):
                     scope.op(node, name)
     except Mistake as mistake:
         yield mistake
     except AlreadyReported:
         pass
     for child in children:
-        yield from _unknown_names(child, scope)
+        yield from unknown_names(child, scope)
 
 
 def assigned_names(text: SourceText) -> frozenset[str]:
     """The names that a formula assigns, found by pattern so that it need not parse."""
-    targets = re.findall(r"^([\w, ()]+)=(?!=)", text.value, re.MULTILINE)
-    return frozenset(re.findall(r"\w+", " ".join(targets)))
+    pattern = r"(?:^|[:;])([\w, ()\[\]*]+)[-+/]?=(?!=)|\bfor\b([\w, ()]+?)\bin\b"
+    targets = re.findall(pattern, text.value, re.MULTILINE)
+    return frozenset(re.findall(r"\w+", " ".join(map(" ".join, targets))))
 
 
-def check_formula(scope: Scope, result_type: Type) -> tuple[Formula, Scope]:
-    """Type-checks a formula. Also returns its final scope, whose names a rule may use."""
+def check_formula(
+    scope: Scope, result_type: Type, results: Sequence[str] = ()
+) -> tuple[Formula, Scope]:
+    """Type-checks a formula. Also returns the scope for a rule, with the body's last values.
+
+    `results` names the tensors under `shapes` whose components the formula's results must have.
+    """
     lines = parse_statements(scope.text)
+    arguments = scope.draft.arguments
+    draft = Draft(
+        run,
+        arguments,
+        is_rule=any(isinstance(v, Term) and v.kind is Kind.GRAD for v in scope.names.values()),
+        taken={*scope.draft.taken, *scope.names},
+    )
+    count = result_type.arity if result_type.base is Base.TUPLE else 1
     try:
-        return _check_statements(lines, replace(scope, logic=[]), result_type)
-    except Mistake as mistake:
-        lenient = replace(scope, broken=scope.broken | assigned_names(scope.text))
-        values = [line.value for line in lines if isinstance(line, ast.Assign | ast.Expr)]
-        mistake.along_with(each for value in values for each in _unknown_names(value, lenient))
+        formula, after = _check(
+            lines, replace(scope, draft=draft), result_type, results or [""] * count
+        )
+    except HelperMistake:
         raise
+    except Mistake as mistake:
+        lenient = replace(scope, broken=scope.broken.union(assigned(lines)))
+        mistake.along_with(each for line in lines for each in unknown_names(line, lenient))
+        raise
+    return formula, after.with_names({each.name: each for each in arguments})

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
-from itertools import pairwise
 
 from ..diagnostics import Mistake
 from ..ir import language
 from ..ir.dtypes import INTEGERS
+from ..ir.formulas import Assignment, Formula
 from ..ir.model import Base, Body, Entry, Op, Registry
 from ..ir.source_text import SourceText
-from ..ir.terms import Assignment, Formula, Kind, Term
+from ..ir.terms import Kind, Term
+from .formula.unused import live_before, unused_names
+from .formula.variables import all_lines, targets
 from .syntax import locate, parse_statements
 
 
@@ -21,34 +23,9 @@ def _values(*formulas: Formula) -> dict[Term | None, Term]:
 
 
 def _read(*texts: SourceText | None) -> set[str]:
-    """The variables that these formulas mention, even in a part that is folded to a constant."""
-    lines = [line for text in texts if text for line in parse_statements(text)]
-    nodes = [node for line in lines for node in ast.walk(line)]
-    called = {node.func for node in nodes if isinstance(node, ast.Call)}
-    names = [node for node in nodes if isinstance(node, ast.Name) and node not in called]
-    return {name.id for name in names if isinstance(name.ctx, ast.Load)}
-
-
-def _targets(line: ast.stmt) -> list[ast.Name]:
-    nodes = ast.walk(line.targets[0]) if isinstance(line, ast.Assign) else ()
-    return [node for node in nodes if isinstance(node, ast.Name) and node.id != "_"]
-
-
-def _unused_names(text: SourceText, by_rules: set[str]) -> Iterator[Mistake]:
-    """Finds assignments whose value is never read, and would be lost.
-
-    One cause is a sum that is continued on a new line, which Python reads as a new statement.
-    """
-    lines, own = parse_statements(text), _read(text)
-    is_signed = text.value.split("\n")[lines[-1].lineno - 1].startswith(("-", "+"))
-    for line, following in pairwise(lines):
-        is_cut_off = is_signed and following is lines[-1]
-        for name in _targets(line):
-            if name.id not in own and (is_cut_off or name.id not in by_rules):
-                advice = "use it, or write `_` in its place"
-                if is_cut_off:
-                    advice = "to continue a line on the next, put the expression in parentheses"
-                yield Mistake(locate(text, name), f"unused name '{name.id}'; {advice}")
+    """The variables whose values these formulas take from outside."""
+    formulas = [parse_statements(text) for text in texts if text]
+    return set().union(*(live_before(lines, set(), set(), set()) for lines in formulas))
 
 
 def _unused_attributes(entry: Entry) -> Iterator[Mistake]:
@@ -56,32 +33,36 @@ def _unused_attributes(entry: Entry) -> Iterator[Mistake]:
 
     A composite may ignore an attribute, which it must do to accept another library's calls.
     """
-    used = _read(entry.body_text, *entry.backward.values()) | {entry.axis}
+    if not entry.body.is_fused:
+        return
+    used = {*_read(entry.body_text, *entry.backward.values()), entry.axis, *entry.named_axes}
     for param in entry.params:
-        if param.name in used or param.type.holds_tensors or not entry.body.is_fused:
+        if param.name in used or param.type.holds_tensors:
             continue
         advice = f"use it, remove it, or add the line `_ = {param.name}` to ignore it"
         may_be_axis = entry.body is Body.ROWWISE and param.type.base in (Base.INT, Base.INTS)
-        if may_be_axis and entry.axis is None:
+        if may_be_axis and entry.axis is None and not entry.shapes:
             advice = f"to make it the axis of the rows, add the key `axis: {param.name}`"
         cause = f"unused attribute '{param.name}'; {advice}"
         yield Mistake(param.location or entry.location, cause)
 
 
-def _hidden_names(entry: Entry, body: Formula) -> Iterator[Mistake]:
-    """Finds names in the body that a rule cannot see, as a result or a gradient hides them."""
-    names = {output.name for output in entry.outputs}
-    names |= {entry.grad_name(index) for index in range(len(entry.outputs))}
-    read = names & _read(*entry.backward.values())
-    results = body.result.args if body.result.kind is Kind.TUPLE else [body.result]
+def _hidden_names(entry: Entry, lines: list[ast.stmt], by_rules: set[str]) -> Iterator[Mistake]:
+    """Finds names in the body that a rule cannot see, as it has its own meaning for them."""
+    meanings = {param.name: "the argument as it was passed" for param in entry.params}
+    for index, output in enumerate(entry.outputs):
+        for name in (output.name, entry.grad_name(index)):
+            meanings[name] = "the op's result or its gradient"
+    last = lines[-1].value if isinstance(lines[-1], ast.Expr | ast.Return) else None
+    is_several = isinstance(last, ast.Tuple) and len(entry.outputs) > 1
+    results = last.elts if is_several and isinstance(last, ast.Tuple) else [last]
     for output, result in zip(entry.outputs, results, strict=False):
-        if result.kind is Kind.LOCAL and result.name == output.name:
-            read.discard(output.name)
-    for line in parse_statements(entry.body_text):
-        for name in _targets(line):
-            if name.id in read:
-                cause = f"in 'backward', '{name.id}' is the op's result or its gradient, not this"
-                yield Mistake(locate(entry.body_text, name), f"{cause}; choose another name")
+        if isinstance(result, ast.Name) and result.id == output.name:
+            del meanings[output.name]
+    for target in (name for line in all_lines(lines) for name in targets(line)):
+        if target.id in by_rules and (meaning := meanings.pop(target.id, None)):
+            cause = f"in 'backward', '{target.id}' is {meaning}, not this"
+            yield Mistake(locate(entry.body_text, target), f"{cause}; choose another name")
 
 
 def _is_condition(value: Term, op: Op, registry: Registry) -> bool:
@@ -120,16 +101,18 @@ def _pitfalls(op: Op, registry: Registry) -> Iterator[Mistake]:
     for name, rule in op.backward.items():
         text = entry.backward[name]
         assert text is not None
-        yield from _unused_names(text, set())
+        yield from unused_names(parse_statements(text), text, set())
         yield from _logic_on_numbers(op, rule, registry)
         if entry.dtypes.result == "bool":
             cause = "a bool result has no gradient; leave `-> bool` out to give 0 and 1 as floats"
             yield Mistake(text.at(), cause)
     if body is not None and body.result.kind is not Kind.NATIVE:
-        yield from _unused_names(entry.body_text, _read(*entry.backward.values()))
+        lines = parse_statements(entry.body_text)
+        by_rules = _read(*entry.backward.values()) if entry.body.is_fused else set()
+        yield from unused_names(lines, entry.body_text, by_rules)
         yield from _logic_on_numbers(op, body, registry)
         yield from _unused_attributes(entry)
-        yield from _hidden_names(entry, body)
+        yield from _hidden_names(entry, lines, by_rules)
 
 
 def check_pitfalls(op: Op, registry: Registry) -> None:

@@ -26,9 +26,7 @@ def _factor(text: Text, token: re.Match[str], earlier: list[Factor]) -> Factor:
     if word.isascii() and word.isdigit():
         if not 0 < int(word[:9]) <= MAX_COMPONENTS:
             cause = f"a number is an axis of 1 to {MAX_COMPONENTS} components"
-            raise Mistake(
-                where, f"{cause}; give a longer axis a name"
-            )
+            raise Mistake(where, f"{cause}; give a longer axis a name")
         return int(word)
     if "*" in word:
         raise Mistake(where, "write an axis that is a product as its factors, as in (2 h)")

@@ -14,7 +14,6 @@ from enum import Enum, auto
 from functools import cache
 from typing import Any
 
-from ..diagnostics import Location
 from .model import (
     BOOL,
     FLOAT,
@@ -80,44 +79,6 @@ class Term:
         return _interned(
             self.kind, self.type, self.name, tuple(args), self.index, self.callee, self.value
         )
-
-
-@dataclass(frozen=True)
-class Assertion:
-    condition: Term
-    text: str
-    shown: tuple[tuple[str, Term], ...]  # The values to quote when it fails.
-
-
-@dataclass(frozen=True)
-class Assignment:
-    local: Term | None  # None for a call made only for its effect.
-    value: Term
-
-
-@dataclass(frozen=True)
-class LogicOperand:
-    """An operand of `&`, `|`, `^` or `~` in a fused formula."""
-
-    operand: Term
-    symbol: str
-    op: str
-    location: Location
-
-
-@dataclass(frozen=True)
-class Formula:
-    """A type-checked formula: its assignments and assertions in order, then its result."""
-
-    steps: tuple[Assignment | Assertion, ...]
-    result: Term
-    # These are checked last: it takes the whole formula to tell which inputs are conditions.
-    logic: tuple[LogicOperand, ...] = ()
-
-    @property
-    def roots(self) -> list[Term]:
-        values = [s.value if isinstance(s, Assignment) else s.condition for s in self.steps]
-        return [*values, self.result]
 
 
 _interned = cache(Term)

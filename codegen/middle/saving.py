@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from ..ir.formulas import Formula
 from ..ir.language import BUILTINS
 from ..ir.model import TENSOR
-from ..ir.terms import Formula, Kind, Term, walk
+from ..ir.terms import Kind, Term, walk
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,9 @@
 // The formula language's built-in functions over metadata and attributes, for generated code.
 #pragma once
 
+#include <algorithm>
 #include <initializer_list>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -71,6 +73,95 @@ auto item(const List& list, int64_t index) {
 Ints slice(const Dims& list, int64_t start, int64_t stop);
 Ints join(const Dims& first, const Dims& second);
 TensorList join(const TensorList& first, const TensorList& second);
+inline TensorList join(TensorList&& first, const TensorList& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return std::move(first);
+}
+inline Floats join(Floats first, const Floats& second) {
+  first.append(second.begin(), second.end());
+  return first;
+}
+
+// The length of Python's `range(start, stop, step)`. Throws ValueError if the step is 0.
+inline int64_t range_length(int64_t start, int64_t stop, int64_t step) {
+  if (step == 0) fail<ValueError>("the step of a range or a slice cannot be 0");
+  if (step > 0 ? start >= stop : start <= stop) return 0;
+  // The distance between two int64 values may not fit in one.
+  const auto distance =
+      static_cast<uint64_t>(std::max(start, stop)) - static_cast<uint64_t>(std::min(start, stop));
+  const auto stride = step > 0 ? static_cast<uint64_t>(step) : 0 - static_cast<uint64_t>(step);
+  return static_cast<int64_t>(std::min<uint64_t>((distance - 1) / stride + 1, INT64_MAX));
+}
+
+// `list[start:stop:step]`. An open end is the furthest integer on its side.
+template <class List>
+List strided(const auto& list, int64_t start, int64_t stop, int64_t step) {
+  const int64_t size = len(list);
+  const int64_t lowest = step < 0 ? -1 : 0;
+  const auto bound = [&](int64_t at) {
+    return std::clamp(at < 0 ? at + size : at, lowest, lowest + size);
+  };
+  List result;
+  for (int64_t i = 0, count = range_length(bound(start), bound(stop), step); i < count; ++i) {
+    result.push_back(list[static_cast<size_t>(bound(start) + i * step)]);
+  }
+  return result;
+}
+
+// A copy of the list, after `list[index] = item`.
+template <class List>
+List replaced(const auto& list, int64_t index, const auto& item) {
+  List result = strided<List>(list, 0, INT64_MAX, 1);
+  result[position(index, result.size())] = item;
+  return result;
+}
+
+inline bool contains(const Dims& list, int64_t item) {
+  return std::find(list.begin(), list.end(), item) != list.end();
+}
+
+// Python's `sum` and `math.prod` of a list. On ints they throw ValueError if int64 overflows.
+inline int64_t total(const Dims& list) {
+  int64_t result = 0;
+  for (const int64_t item : list) {
+    if (__builtin_add_overflow(result, item, &result)) fail<ValueError>("a sum overflows int64");
+  }
+  return result;
+}
+inline int64_t product(const Dims& list) {
+  int64_t result = 1;
+  for (const int64_t item : list) {
+    if (__builtin_mul_overflow(result, item, &result)) {
+      fail<ValueError>("a product overflows int64");
+    }
+  }
+  return result;
+}
+inline double total(const Floats& list) {
+  double result = 0;
+  for (const double item : list) result += item;
+  return result;
+}
+inline double product(const Floats& list) {
+  double result = 1;
+  for (const double item : list) result *= item;
+  return result;
+}
+
+// The integers from 0 up to a count, for a range-based `for`. It is its own iterator.
+class Range {
+ public:
+  explicit Range(int64_t count) : count_(count) {}
+  Range begin() const { return *this; }
+  int64_t end() const { return count_; }
+  int64_t operator*() const { return position_; }
+  void operator++() { ++position_; }
+  bool operator!=(int64_t end) const { return position_ < end; }
+
+ private:
+  int64_t count_;
+  int64_t position_ = 0;
+};
 
 // `each` evaluates a list comprehension. Its length may come from the user, so `checked_count`
 // limits it.

@@ -6,10 +6,6 @@ import pytest
 @pytest.mark.parametrize(
     ("formula", "message"),
     [
-        ("reshape(x, ‸[n for n in shape(x)])", "[ITEM for NAME in range(COUNT)]"),
-        ("reshape(x, ‸[i for i in range(1, 3)])", "[ITEM for NAME in range(COUNT)]"),
-        ("reshape(x, ‸[i for i in range(3) if i > 0])", "[ITEM for NAME in range(COUNT)]"),
-        ("reshape(x, [1 for ‸x in range(3)])", "'x' is already defined"),
         ("reshape(x, [‸i / 2 for i in range(3)])", "this item must be int, not float"),
         ("reshape(x, [i for i in range(‸0.5)])", "a count must be int, not float"),
         ("reshape(x, [1 for i in range(3)] + [‸i])", "unknown name 'i'"),

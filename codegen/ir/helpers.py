@@ -1,0 +1,32 @@
+"""A helper: a formula with a name, which is inlined into the formulas that call it."""
+
+from __future__ import annotations
+
+import ast
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from ..diagnostics import Location
+from .source_text import SourceText
+
+if TYPE_CHECKING:
+    from .model import Literal, Type
+
+
+@dataclass(frozen=True)
+class HelperParam:
+    name: str
+    type: Type | None  # None if it takes anything.
+    has_default: bool = False
+    default: Literal = None
+
+
+@dataclass(frozen=True, eq=False)
+class Helper:
+    name: str
+    registry: str
+    location: Location
+    yaml: str
+    params: tuple[HelperParam, ...]
+    text: SourceText
+    statements: list[ast.stmt]
