@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from ..ir.formulas import Formula
 from ..ir.model import LIBRARY, Base, Devices, Entry, Op, Param
-from ..ir.terms import Formula, Kind, Term
+from ..ir.terms import Kind, Term
 from ..middle.saving import ValuesToSave, values_to_save
 from . import cpp
 from .grad_node import (

@@ -8,9 +8,10 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from ..ir.formulas import Assignment
 from ..ir.language import takes_condition
 from ..ir.model import TENSOR, Base, Body, Entry, Op, Registry
-from ..ir.terms import Assignment, Kind, Term, walk
+from ..ir.terms import Kind, Term, walk
 from . import python
 
 _SPELLINGS = {

@@ -5,9 +5,10 @@ from __future__ import annotations
 import ast
 
 from ..diagnostics import Mistake, unknown
+from ..ir.formulas import Formula
 from ..ir.language import REDUCTIONS
 from ..ir.model import LIBRARY, NONE, TENSOR, Base, Body, Devices, Entry, Type
-from ..ir.terms import Formula, Kind, Term, make, param_term, walk
+from ..ir.terms import Kind, Term, make, param_term, walk
 from .expressions import check_expression
 from .natives import Native, Natives, Overloads
 from .scope import Scope

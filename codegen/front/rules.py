@@ -6,9 +6,10 @@ from dataclasses import replace
 
 from ..diagnostics import Mistake
 from ..ir.dtypes import FLOATS
+from ..ir.formulas import Formula, sources_of
 from ..ir.model import Body, Entry
 from ..ir.source_text import SourceText
-from ..ir.terms import Assignment, Formula, Kind, make, walk
+from ..ir.terms import Kind, make, walk
 from .formulas import check_formula
 from .scope import Scope
 from .source import Node
@@ -28,8 +29,8 @@ def read_backward(entry: Entry, node: Node) -> Entry:
 
 
 def _reads_grad(formula: Formula) -> bool:
-    values = {step.local: step.value for step in formula.steps if isinstance(step, Assignment)}
-    nodes = walk([formula.result], lambda node: [values[node]] if node in values else node.args)
+    sources = sources_of(formula.steps)
+    nodes = walk([formula.result], lambda node: sources.get(node, node.args))
     return any(node.kind is Kind.GRAD for node in nodes)
 
 
@@ -40,8 +41,10 @@ def check_rule(entry: Entry, name: str, text: SourceText, body: Scope) -> Formul
         grad = entry.grad_name(index)
         names[grad] = make(Kind.GRAD, output.type, grad, index=index)
     scope = replace(body, text=text, names=names, present=frozenset([name]))
-    formula, _ = check_formula(scope, names[name].type.required)
-    is_zero = formula.result.kind is Kind.CONST and formula.result.value == 0
+    (type_,) = (param.type.required for param in entry.params if param.name == name)
+    formula, _ = check_formula(scope, type_, [name])
+    parts = formula.result.args if formula.result.kind is Kind.LIST else [formula.result]
+    is_zero = all(part.kind is Kind.CONST and part.value == 0 for part in parts)
     if not is_zero and not _reads_grad(formula):
         grads = " or ".join(f"'{entry.grad_name(i)}'" for i in range(len(entry.outputs)))
         raise Mistake(text.at(), f"the gradient of '{name}' must use {grads}")

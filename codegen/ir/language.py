@@ -57,6 +57,19 @@ INTRINSICS = (ROW_LENGTH, ROW_INDEX, RAND_LIKE, CAST, "int")
 # With two arguments, Python's functions of these names give what these ops do.
 PAIRWISE = {"max": "maximum", "min": "minimum"}
 
+# Given a list, each of these combines its items with an op, and on numbers alone with an operator.
+ADD_N = "add_n"
+LIST_FOLDS: dict[str, ast.operator | str] = {
+    **dict.fromkeys(("sum", ADD_N), ast.Add()),
+    "prod": ast.Mult(),
+    **PAIRWISE,
+}
+# Python's functions that give something to loop over.
+ITERABLES = ("range", "zip", "enumerate", "reversed", "list", "tuple")
+# The views behind `x[...]` and `x.T`, and the built-in functions that `x.NAME` stands for.
+INDEX, REVERSE_AXES = "_index", "_reverse_axes"
+PROPERTIES = ("shape", "ndim", "dtype")
+
 CONSTANTS = {"pi": math.pi, "inf": math.inf, "nan": math.nan}
 
 # Name -> (parameter types, result type). They read metadata only: runtime/dispatch/formula.h.

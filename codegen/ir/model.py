@@ -15,7 +15,8 @@ from .source_text import SourceText
 from .spellings import Spellings
 
 if TYPE_CHECKING:
-    from .terms import Formula, Term
+    from .formulas import Formula
+    from .terms import Term
 
 LIBRARY = "gs"
 

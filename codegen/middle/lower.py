@@ -18,9 +18,10 @@ from functools import cache
 from itertools import count
 
 from ..ir import language
+from ..ir.formulas import Assignment, Formula
 from ..ir.language import takes_condition
 from ..ir.model import INT, TENSOR, Base, Body, Entry, Op, Registry
-from ..ir.terms import ZERO, Assignment, Formula, Kind, Term, const, convert, make, param_term, walk
+from ..ir.terms import ZERO, Kind, Term, const, convert, make, param_term, walk
 
 Bindings = dict[Term, Term]
 

@@ -8,9 +8,10 @@ from typing import Any
 
 from .. import _C
 from .._C import Tensor
+from .._codegen.ir.formulas import Assignment
 from .._codegen.ir.language import takes_condition
 from .._codegen.ir.model import Base, Body, Op
-from .._codegen.ir.terms import FOLDS, Assignment, Kind, Term, param_term
+from .._codegen.ir.terms import FOLDS, Kind, Term, param_term
 from .loaded import Loaded
 
 
