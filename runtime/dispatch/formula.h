@@ -84,7 +84,7 @@ inline Floats join(Floats first, const Floats& second) {
 
 // The length of Python's `range(start, stop, step)`. Throws ValueError if the step is 0.
 inline int64_t range_length(int64_t start, int64_t stop, int64_t step) {
-  if (step == 0) fail<ValueError>("the step of a range or a slice cannot be 0");
+  if (step == 0) throw ValueError("the step of a range or a slice cannot be 0");
   if (step > 0 ? start >= stop : start <= stop) return 0;
   // The distance between two int64 values may not fit in one.
   const auto distance =
@@ -124,7 +124,7 @@ inline bool contains(const Dims& list, int64_t item) {
 inline int64_t total(const Dims& list) {
   int64_t result = 0;
   for (const int64_t item : list) {
-    if (__builtin_add_overflow(result, item, &result)) fail<ValueError>("a sum overflows int64");
+    if (__builtin_add_overflow(result, item, &result)) throw ValueError("a sum overflows int64");
   }
   return result;
 }
@@ -132,7 +132,7 @@ inline int64_t product(const Dims& list) {
   int64_t result = 1;
   for (const int64_t item : list) {
     if (__builtin_mul_overflow(result, item, &result)) {
-      fail<ValueError>("a product overflows int64");
+      throw ValueError("a product overflows int64");
     }
   }
   return result;
