@@ -97,17 +97,38 @@ KEYS: dict[str, tuple[str, Schema]] = {
 }
 
 
+HELPER_KEYS: dict[str, tuple[str, Schema]] = {
+    "helper": ("The name of a formula that is inlined into its callers, and is no op.", _TEXT),
+    "args": ("Its arguments, with types as in (Tensor x, int n) or without, as in (x, n).", _TEXT),
+    "body": ("Its formula.", _FORMULA),
+    "doc": ("What it computes, for readers of the file.", _TEXT),
+}
+
+
 def json_schema() -> Schema:
+    helper = {
+        "properties": {
+            key: {"description": doc, **kind} for key, (doc, kind) in HELPER_KEYS.items()
+        },
+        "additionalProperties": False,
+        "required": ["helper", "args", "body"],
+    }
     return {
         "$schema": "http://json-schema.org/draft-07/schema#",
         "title": "gradsmith op registry",
         "type": "array",
         "items": {
             "type": "object",
-            "properties": {key: {"description": doc, **kind} for key, (doc, kind) in KEYS.items()},
-            "additionalProperties": False,
-            "required": ["op", "args"],
-            "oneOf": [{"required": [body.value]} for body in Body],
-            "dependencies": {"kernel": ["infer"], "infer": ["kernel"], "axis": ["rowwise"]},
+            "if": {"required": ["helper"]},
+            "then": helper,
+            "else": {
+                "properties": {
+                    key: {"description": doc, **kind} for key, (doc, kind) in KEYS.items()
+                },
+                "additionalProperties": False,
+                "required": ["op", "args"],
+                "oneOf": [{"required": [body.value]} for body in Body],
+                "dependencies": {"kernel": ["infer"], "infer": ["kernel"], "axis": ["rowwise"]},
+            },
         },
     }

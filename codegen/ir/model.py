@@ -16,6 +16,7 @@ from .spellings import Spellings
 
 if TYPE_CHECKING:
     from .formulas import Formula
+    from .helpers import Helper
     from .terms import Term
 
 LIBRARY = "gs"
@@ -235,6 +236,7 @@ class Registry:
     label: str = LIBRARY
     # The C++ that declares each shape or view function, by a name such as "gs::views::flip".
     prototypes: Mapping[str, list[str]] = field(default_factory=dict)
+    helpers: Mapping[str, Helper] = field(default_factory=dict)
 
     @property
     def library(self) -> Registry:
