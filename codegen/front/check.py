@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from ..diagnostics import Location, Report
+from ..diagnostics import AlreadyReported, Location, Report
 from ..ir import language
 from ..ir.formulas import Formula
+from ..ir.helpers import Helper
 from ..ir.model import LIBRARY, TENSOR, Base, Body, Devices, Entry, Op, Registry
 from ..ir.terms import Kind, Term, walk
 from .entries import read_entries
+from .formula.inlining import HelperMistake
 from .formulas import assigned_names, body_scope, check_formula
 from .handwritten import (
     check_builtin,
@@ -20,6 +23,7 @@ from .handwritten import (
     check_native_call,
     check_view,
 )
+from .helpers import check_all_used, is_helper, read_helpers, sound_helpers, with_helper_texts
 from .natives import Natives
 from .pitfalls import check_pitfalls
 from .rules import check_rule, check_rules_complete
@@ -43,13 +47,25 @@ def _check_body(entry: Entry, scope: Scope, natives: Natives) -> tuple[Formula |
     return check_formula(scope, entry.result_type, [output.name for output in entry.outputs])
 
 
+@contextmanager
+def _checking_formula(entry: Entry, report: Report) -> Iterator[None]:
+    """Reports a mistake in a helper only for the first op that meets it."""
+    with report.catching(entry.name, entry.location):
+        try:
+            yield
+        except HelperMistake as mistake:
+            for where in mistake.causes.keys() - {where for where, _ in report.found}:
+                report.add(where, "", mistake.causes[where])
+            raise AlreadyReported from None
+
+
 def _check_op(entry: Entry, callees: Callees, natives: Natives, report: Report) -> Op:
     scope = body_scope(entry, callees)
     formula = None
     rules: dict[str, Formula] = {}
     # Until the body is known to be sound, using one of its names is no second mistake.
     rule_scope = replace(scope, broken=assigned_names(entry.body_text))
-    with report.catching(entry.name, entry.location):
+    with _checking_formula(entry, report):
         formula, rule_scope = _check_body(entry, scope, natives)
     with report.catching(entry.name, entry.location):
         # A key that could not be read would look like a missing rule.
@@ -57,7 +73,7 @@ def _check_op(entry: Entry, callees: Callees, natives: Natives, report: Report) 
             check_rules_complete(entry)
     for name, text in entry.backward.items():
         if text is not None:
-            with report.catching(entry.name, entry.location):
+            with _checking_formula(entry, report):
                 rules[name] = check_rule(entry, name, text, rule_scope)
     devices = Devices.CPU
     with report.catching(entry.name, entry.location):
@@ -183,6 +199,32 @@ def _aliases(entries: list[Entry]) -> dict[str, str]:
     }
 
 
+def _callees(
+    entries: Mapping[str, Entry],
+    helpers: Mapping[str, Helper],
+    base: Registry | None,
+    faulty: set[str],
+) -> Callees:
+    """What a registry's formulas can name. Its own ops and helpers hide those of its base."""
+    broken = frozenset(faulty - entries.keys() - helpers.keys())
+    inherited = {name: op.entry for name, op in base.ops.items()} if base else {}
+    visible = [e for e in inherited.values() if e.name not in entries] + [*entries.values()]
+    ops = {call: entry for entry in visible for call in entry.call_names}
+    if base is None:
+        return Callees(ops, entries, broken, {}, _aliases(visible), helpers)
+    composites = {
+        op.entry: op.formula
+        for op in base.ops.values()
+        if op.formula and op.entry.body is Body.COMPOSITE
+    }
+    library = replace(_callees(inherited, base.helpers, None, set()), composites=composites)
+    shared = {n: each for n, each in base.helpers.items() if n not in ops and n not in broken}
+    operators = {name: op.entry for name, op in base.library.ops.items()}
+    return Callees(
+        ops, operators, broken, composites, _aliases(visible), {**shared, **helpers}, library
+    )
+
+
 def check_registry(
     path: Path,
     items: list[Node],
@@ -192,27 +234,20 @@ def check_registry(
     report: Report,
 ) -> Registry:
     """Reports the mistakes in a registry's items. Gives the ops that they do not touch."""
-    entries = read_entries(items, name, base, report)
-    inherited = [op.entry for op in base.ops.values()] if base else []
-    visible = [e for e in inherited if e.name not in entries] + [*entries.values()]
-    operators = {n: op.entry for n, op in base.library.ops.items()} if base else entries
+    entries = read_entries([item for item in items if not is_helper(item)], name, base, report)
+    helpers = read_helpers([item for item in items if is_helper(item)], name, entries, report)
+    entries = with_helper_texts(entries, helpers)
     if base is None:
         _check_core(entries, Location(str(path), 1, 1), report)
-    callees = Callees(
-        {call: entry for entry in visible for call in entry.call_names},
-        operators,
-        frozenset(report.faulty - entries.keys()),
-        {
-            op.entry: op.formula
-            for op in (base.ops.values() if base else ())
-            if op.formula and op.entry.body is Body.COMPOSITE
-        },
-        _aliases(visible),
-    )
+    callees = _callees(entries, helpers, base, report.faulty)
+    if len(sound := sound_helpers(helpers, callees, report)) < len(helpers):
+        callees = _callees(entries, {each: helpers[each] for each in sound}, base, report.faulty)
     ops = {each: _check_op(entry, callees, natives, report) for each, entry in entries.items()}
+    if not report.found:  # Otherwise the call may be in a formula that could not be read.
+        check_all_used(helpers, entries.values(), report)
     order = _callees_first(ops, name, report)
     ops = _sound_ops(ops, name, report.faulty)
-    registry = Registry(name, ops, base, name, natives.prototypes)
+    registry = Registry(name, ops, base, name, natives.prototypes, helpers)
     for each in order:
         if each in ops:
             ops[each] = replace(ops[each], conditions=_conditions(ops[each], registry))

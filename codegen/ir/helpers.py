@@ -4,13 +4,10 @@ from __future__ import annotations
 
 import ast
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from ..diagnostics import Location
+from .model import Literal, Type
 from .source_text import SourceText
-
-if TYPE_CHECKING:
-    from .model import Literal, Type
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,8 @@ keeps the results, leaves the entry's normal form as it is:
     max(x, 0)           max(x, axis=0)
     out = 2 * x         twice = 2 * x
     _as(x, "int64")     _as_dtype(x, "int64"), and likewise for each renamed op of the library
+
+The text of an entry is followed by that of each helper that it uses, after a line `---`.
 """
 
 from __future__ import annotations
@@ -78,19 +80,22 @@ def _variables(tree: ast.AST, context: type[ast.expr_context]) -> list[ast.Name]
     return [each for each in names if isinstance(each.ctx, context)]
 
 
-def _drop_unused(formula: ast.Module, used: set[str], is_fused: bool) -> None:
+def _drop_unused(formula: ast.Module, used: set[str], is_fused: bool, helpers: set[str]) -> None:
     """Removes unused assignments.
 
-    Outside a fused op it keeps calls, which may have side effects.
+    It keeps calls that may have side effects. In a fused op, a helper may assert, and a draw moves
+    the random stream on.
     """
     kept: list[ast.stmt] = []
     for line in reversed(formula.body):
-        if isinstance(line, ast.Assign):
+        if isinstance(line, ast.Assign) and not any(_variables(t, ast.Load) for t in line.targets):
             targets = [name for each in line.targets for name in _variables(each, ast.Store)]
             for each in targets:
                 each.id = each.id if each.id in used else "_"
-            has_call = any(isinstance(each, ast.Call) for each in ast.walk(line))
-            if all(each.id == "_" for each in targets) and (is_fused or not has_call):
+            calls = [each.func for each in ast.walk(line) if isinstance(each, ast.Call)]
+            names = {ast.unparse(each).rpartition(".")[2] for each in calls}
+            effects = names & {*helpers, "rand_like"} if is_fused else names
+            if all(each.id == "_" for each in targets) and not effects:
                 continue
         used = used | {each.id for each in _variables(line, ast.Load)}
         kept.append(line)
@@ -102,22 +107,30 @@ def _rename(formula: ast.Module, names: dict[str, str]) -> None:
         each.id = names.get(each.id, each.id)
 
 
-def _formulas(entry: dict[str, Any]) -> dict[str, object]:
+def _formulas(entry: dict[str, Any], helpers: set[str]) -> dict[str, object]:
     """The normal forms of the body and the gradient formulas."""
     is_fused = not entry.keys().isdisjoint(_FUSED)
     spelled = _Spelling(is_fused).visit
     texts = entry["backward"] if isinstance(entry.get("backward"), dict) else {}
     rules = {name: spelled(_parsed(text)) for name, text in texts.items()}
     for rule in rules.values():
-        _drop_unused(rule, set(), is_fused)
+        _drop_unused(rule, set(), is_fused, helpers)
     # In a rule these win over the body's names.
     outputs = re.findall(r"(\w+)\s*[,)]", entry.get("output", "(Tensor out)"))
     taken = {"grad", *outputs, *(f"grad_{each}" for each in outputs)}
     used = {each.id for rule in rules.values() for each in _variables(rule, ast.Load)} - taken
+    # These have a value before the body assigns them, so it matters which one it assigns.
+    fixed = {
+        "_",
+        "pi",
+        "inf",
+        "nan",
+        *re.findall(r"[\w?\]]\s*[\s*&]\s*(\w+)(?=\s*[,=)])", entry.get("args", "")),
+    }
     found: dict[str, object] = {}
     for key in entry.keys() & _BODIES:
-        _drop_unused(body := spelled(_parsed(entry[key])), used, is_fused)
-        own = [each.id for each in _variables(body, ast.Store) if each.id != "_"]
+        _drop_unused(body := spelled(_parsed(entry[key])), used, is_fused, helpers)
+        own = [each.id for each in _variables(body, ast.Store) if each.id not in fixed]
         numbers = {name: str(number) for number, name in enumerate(own)}
         _rename(body, numbers)
         for rule in rules.values():
@@ -137,12 +150,21 @@ def _meaning(value: Any) -> object:
     try:
         return ast.dump(_parsed(value))
     except SyntaxError:
-        return _TOKEN.findall(value)
+        if not re.search(r"^\s*(if|for)\b", value, re.MULTILINE):
+            return _TOKEN.findall(value)
+        lines = filter(str.strip, value.split("\n"))  # Indentation says where a block ends.
+        return [(len(line) - len(line.lstrip()), _TOKEN.findall(line)) for line in lines]
+
+
+def _item(text: str) -> dict[str, Any]:
+    loaded = yaml.load(text.rstrip().removesuffix(","), _Loader)
+    (item,) = loaded if isinstance(loaded, list) else [loaded]
+    return dict(item)
 
 
 def _facts(text: str) -> dict[str, object]:
-    loaded = yaml.load(text.rstrip().removesuffix(","), _Loader)
-    (entry,) = loaded if isinstance(loaded, list) else [loaded]
+    entry, *items = map(_item, re.split(r"^---\n", text, flags=re.MULTILINE))
+    helpers = {item.get("helper", ""): _meaning({**item, "doc": ""}) for item in items}
     if re.search(r"->\s*bool", str(entry.get("dtypes"))):
         entry.pop("backward", None)
     for key in entry.keys() & _RENAMED_NATIVES:
@@ -152,8 +174,8 @@ def _facts(text: str) -> dict[str, object]:
         key: _meaning(value) for key, value in entry.items() if key not in _KEYS_WITHOUT_EFFECT
     }
     with suppress(SyntaxError):  # A formula may be an alias.
-        facts |= _formulas(entry)
-    return facts
+        facts |= _formulas(entry, set(helpers))
+    return {**facts, "helpers": helpers}
 
 
 def compute_the_same(stored: str, loaded: str) -> bool:
