@@ -79,8 +79,8 @@ def fill(module: ModuleType, folder: Path, manifest: Manifest, *, gpu: bool) -> 
     # From two folders, the same ops would be registered twice.
     opened = _opened.setdefault(manifest.label, folder.absolute())
     try:
-        if gpu and "cuda" in manifest.digests and not installation.is_back_end_replaced():
-            _open(installation.CUDA_LIBRARY)
+        if gpu and "cuda" in manifest.digests and (back_end := installation.cuda_library()):
+            _open(back_end)
             _open(opened / manifest.file("cuda"))
         _open(opened / manifest.file(isa))
     except ImportError:

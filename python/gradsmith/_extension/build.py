@@ -28,7 +28,6 @@ from .toolchain import Toolchain
 _LIBRARIES = {
     "libgradsmith.so": installation.PACKAGE / "lib" / "libgradsmith.so",
     "libgradsmith_python.so": Path(_C.__file__).absolute(),
-    "libgradsmith_cuda.so": installation.CUDA_LIBRARY,
 }
 _INCLUDES = [
     "-I../include",
@@ -121,6 +120,8 @@ def _copy_source(source: Path, copy: Path) -> None:
 
 def _prepare_build_folder(project: Project, toolchain: Toolchain, work: Path) -> None:
     links = {name: installation.PACKAGE / name for name in ("include", "third_party")}
+    if back_end := installation.cuda_library():
+        links["libgradsmith_cuda.so"] = back_end
     for name, target in {**links, **_LIBRARIES, "python": _python_headers()}.items():
         (work / name).symlink_to(target)
     for unit, source in project.units.items():

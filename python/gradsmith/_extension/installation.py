@@ -17,7 +17,6 @@ from .. import _C
 PACKAGE = Path(__file__).absolute().parents[1]
 HEADERS = PACKAGE / "include" / "gradsmith"
 REGISTRY = PACKAGE / "share" / "ops.yaml"
-CUDA_LIBRARY = PACKAGE / "lib" / "libgradsmith_cuda.so"
 _SETTINGS = PACKAGE / "share" / "build.json"
 
 
@@ -70,14 +69,17 @@ def generator_digest() -> str:
     return digest([_SETTINGS.read_bytes(), *code])
 
 
+def cuda_library() -> Path | None:
+    """Returns the CUDA back end that the runtime opens, or None if there is none."""
+    if chosen := os.environ.get("GRADSMITH_CUDA_LIBRARY"):
+        return Path(chosen).absolute()
+    return PACKAGE / "lib" / "libgradsmith_cuda.so" if flags().nvcc else None
+
+
 def can_use_gpu() -> bool:
-    """Whether this machine has a GPU driver.
+    """Whether this machine has a GPU driver, or a back end was chosen that may need none.
 
     It does not call CUDA, which would break later forks.
     """
     has_driver = any(map(os.path.exists, ("/dev/nvidiactl", "/dev/dxg")))
-    return has_driver and bool(flags().nvcc) and not is_back_end_replaced()
-
-
-def is_back_end_replaced() -> bool:
-    return bool(os.environ.get("GRADSMITH_CUDA_LIBRARY"))
+    return bool(os.environ.get("GRADSMITH_CUDA_LIBRARY") or (has_driver and flags().nvcc))

@@ -48,7 +48,7 @@ def _nvcc(gpu: bool | None) -> str | None:
         raise TypeError(f"load_ops: 'gpu' must be True, False or None, got {gpu!r}")
     if not (installation.can_use_gpu() if gpu is None else gpu):
         return None
-    if not installation.flags().nvcc:
+    if not installation.cuda_library():
         raise RuntimeError("load_ops: gpu=True needs a gradsmith that was built with CUDA")
     toolkit = os.path.join(os.environ.get("CUDA_HOME", "/usr/local/cuda"), "bin")
     found = _which("nvcc") or _which("nvcc", toolkit)

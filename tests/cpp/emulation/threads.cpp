@@ -8,6 +8,10 @@
 
 #include "tests/cpp/emulation/machine.h"
 
+dim3 blockDim;
+dim3 blockIdx;
+dim3 threadIdx;
+
 namespace emulation {
 namespace {
 

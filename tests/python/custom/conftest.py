@@ -3,10 +3,8 @@
 import textwrap
 
 import pytest
-from devices import ON_GPU
 
 from gradsmith._command import main
-from gradsmith._extension.installation import is_back_end_replaced
 
 
 @pytest.fixture(scope="package", autouse=True)
@@ -15,11 +13,6 @@ def cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("GRADSMITH_CACHE_DIR", str(folder))
         yield folder
-
-
-def pytest_runtest_setup(item):
-    if ON_GPU and is_back_end_replaced():
-        pytest.skip("a user's ops are not built for the emulation")
 
 
 @pytest.fixture

@@ -136,9 +136,9 @@ cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(
 }
 
 // What a kernel sees. Grids and blocks have one axis.
-inline dim3 blockDim;
-inline dim3 blockIdx;
-inline dim3 threadIdx;
+extern dim3 blockDim;
+extern dim3 blockIdx;
+extern dim3 threadIdx;
 
 void __syncthreads();
 unsigned __shfl_xor_sync(unsigned mask, unsigned value, int distance);
