@@ -1634,7 +1634,7 @@
   dtypes: all
   python: [top, method]
   aliases: [view]
-  called_from: [composites, bindings]
+  called_from: [runtime, composites, bindings]
   reference: shapes.reshape(x, shape)
   samples:
     - {x: [2, 3, 4], shape: [4, -1]}
@@ -1678,7 +1678,7 @@
   dtypes: all
   python: [top, method]
   overload: swapaxes
-  called_from: composites
+  called_from: [runtime, composites]
   reference: x.transpose(perm)
   samples:
     - {x: [2, 3, 4], perm: [2, 0, -2]}
@@ -1861,6 +1861,7 @@
   dtypes: all
   shard: elementwise
   python: [method]
+  called_from: runtime
   reference: x
 
 - op: permute
@@ -2589,7 +2590,7 @@
   dtypes: all
   python: [top]
   arg_aliases: {x: tensors}
-  called_from: bindings
+  called_from: [runtime, bindings]
   reference: np.stack(x, axis)
   samples:
     - {x: [[2, 3], [2, 3]]}
@@ -2658,6 +2659,7 @@
     input: stack(grad, axis)
   dtypes: all
   python: [top, method]
+  called_from: runtime
   reference: '[part[...] for part in np.moveaxis(input, axis, 0)]'
   samples:
     - {input: [2, 3]}
@@ -5189,6 +5191,78 @@
     - {}
     - {x: [2, 3, 2], axis: [0, 2]}
 
+- op: row_at
+  args: (Tensor x, Tensor index, int axis = -1)
+  doc: |
+    Takes one element from each row, and keeps the axis with size 1.
+
+    It exists so that a `rowwise` formula in a registry can fuse it. An index outside 0 to the
+    length of a row raises `IndexError`. Elsewhere it is like `take_along_axis`.
+  params:
+    x: The rows.
+    index: The position in each row. It broadcasts against `x`, and has size 1 along `axis`.
+    axis: The axis along which the rows lie.
+  returns: A tensor with the broadcast shape, but size 1 along `axis`.
+  example: {x: [[1, 2, 3], [4, 5, 6]], index: [[2], [0]]}
+  rowwise: builtin
+  axis: axis
+  backward:
+    x: where(row_index() == index, grad, 0)
+  dtypes: {default: floats, index: integers}
+  reference: np.take_along_axis(x, np.take(index, [0], axis), axis) if np.ndim(x) else x
+  samples:
+    - {index: {shape: [2, 1], values: [2, 0]}}
+    - {x: [3, 2], index: {shape: [1, 2], values: [1, 2]}, axis: 0}
+
+- op: row_shift
+  args: (Tensor x, int n, int axis = -1, str edge = "zero")
+  doc: |
+    Shifts each row by `n` positions, so that `out[t] = x[t - n]`.
+
+    It exists so that a `rowwise` formula in a registry can fuse it.
+  params:
+    n: The number of positions. A negative one moves elements to lower indices.
+    axis: The axis along which the rows lie.
+    edge: What comes in from beyond the edge. That is 0 for `"zero"`, and the other end for `"wrap"`.
+  returns: A tensor with the shape of `x`.
+  example: {x: [1, 2, 3, 4], n: 1}
+  rowwise: builtin
+  axis: axis
+  backward:
+    x: row_shift(grad, -n, edge=edge)
+  reference: |
+    assert edge in ("zero", "wrap")
+    rowwise.shift(x, n, axis, edge)
+  samples:
+    - {n: 1}
+    - {x: [4, 2], n: -3, axis: 0, edge: wrap}
+
+- op: row_scan
+  args: (Tensor a, Tensor b, int axis = -1, bool reverse = False)
+  doc: |
+    Computes the linear recurrence `h[t] = a[t] * h[t - 1] + b[t]` along each row, starting from 0.
+
+    It exists so that a `rowwise` formula in a registry can fuse it. With `a = 1` it is `cumsum`.
+  params:
+    a: The factor that each step applies to the state before it.
+    b: The term that each step adds.
+    axis: The axis along which the rows lie.
+    reverse: Whether to go from the end, with `h[t] = a[t] * h[t + 1] + b[t]`.
+  returns: All the states `h`, with the shape that `a` and `b` broadcast to.
+  example: {a: [0.5, 0.5, 0.5], b: [8, 4, 2]}
+  rowwise: builtin
+  axis: axis
+  backward:
+    a: |
+      step = -1 if reverse else 1
+      row_scan(row_shift(a, -step), grad, reverse=not reverse) * row_shift(out, step)
+    b: row_scan(row_shift(a, 1 if reverse else -1), grad, reverse=not reverse)
+  amp: fp32
+  reference: rowwise.scan(a, b, axis, reverse)
+  samples:
+    - {}
+    - {a: [4, 2], b: [4, 2], axis: 0, reverse: true}
+
 - op: _inverse_std
   args: (Tensor spread, float epsilon)
   doc: |
@@ -6926,6 +7000,7 @@
   example: {start: 1, end: 10, step: 3}
   composite: _arange(0, start, step, dtype) if end is None else _arange(start, end, step, dtype)
   python: [top]
+  called_from: runtime
   reference: |
     values = np.arange(0, start, step) if end is None else np.arange(start, end, step)
     casts.cast(values, dtype or (np.float32 if values.dtype == float else np.int64))
@@ -7013,6 +7088,7 @@
     ([2, 3], True)
   composite: uniform(shape, dtype)
   python: [top]
+  called_from: runtime
   reference: none
 
 - op: _gaussian

@@ -11,7 +11,7 @@ from .front.check import check_registry
 from .front.natives import Natives
 from .front.reader import read_items, read_library_items
 from .ir.model import LIBRARY, Registry
-from .middle.lower import TooLarge
+from .middle.lower import Refused
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ def compile_registry(
         with report.catching(op.entry.name, op.entry.location):
             try:
                 codes.append(op_code(op, registry))
-            except TooLarge as error:
-                raise Mistake(op.entry.body_text.at(), f"{error}; split the op") from None
+            except Refused as error:
+                raise Mistake(op.entry.body_text.at(), str(error)) from None
     report.raise_if_any()
     return Compiled(registry, tuple(codes))

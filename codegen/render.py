@@ -88,6 +88,7 @@ def render_file(
         template,
         registry=registry,
         codes=codes,
+        loops={loop for code in codes for loop in code.loops},
         suffix=suffix,
         shared=shared or SharedKernels.among(codes),
         wrapped_declarations=_declarations(function.signature for function in functions),

@@ -22,7 +22,7 @@ kernel_files = {
     'update_gate.cpp',
     'uploader.cpp',
   ],
-  'loops': ['axis_split.cpp'],
+  'loops': ['axis_split.cpp', 'nest_builder.cpp', 'nest_plan.cpp'],
   'loops/cpu': [
     'convert_simd.cpp',
     'elementwise.cpp',
@@ -30,6 +30,7 @@ kernel_files = {
     'rowwise_plan.cpp',
     'rowwise_simd.cpp',
   ],
+  'loops/cpu/nest': ['access.cpp', 'primitives_simd.cpp', 'run.cpp', 'stage.cpp'],
   'loops/cuda': ['elementwise_plan.cpp', 'rowwise_plan.cpp'],
   'copy': ['copy.cpp', 'copy.cu', 'roll.cpp', 'shapes.cpp'],
   'creation': ['creation.cpp', 'creation.cu', 'creation_cpu.cpp', 'shapes.cpp'],

@@ -9,11 +9,10 @@ from ..ir.model import LIBRARY, Base, Body, Entry, Op, Param, Registry
 from ..ir.terms import Term, walk
 from . import cpp
 from .composite import CompositeCode, composite_code
-from .functor import Functor
 from .fused import fused_code
-from .grad_node import VariantCode, result_names
+from .fused_call import pattern_definitions
+from .grad_node import FusedKernel, VariantCode, result_names
 from .kernel import KernelCode, kernel_code, native_call
-from .row_kernel import RowKernel
 
 _ARG_TYPES = {Base.TENSORS: "TensorList", Base.REALS: "Floats", Base.DTYPE: "DType"}
 
@@ -49,12 +48,22 @@ class OpCode:
         return [cpp.identifier(name) for name in self.entry.inplace]
 
     @property
-    def fused_kernels(self) -> list[tuple[str, Functor | RowKernel]]:
+    def fused_kernels(self) -> list[tuple[str, FusedKernel]]:
         return [kernel for variant in self.variants for kernel in variant.kernels]
 
     @property
-    def row_kernels(self) -> list[RowKernel]:
-        return [kernel for _, kernel in self.fused_kernels if isinstance(kernel, RowKernel)]
+    def loops(self) -> set[str]:
+        """The kinds of its fused kernels."""
+        return {variant.loop for variant in self.variants}
+
+    @property
+    def pattern_definitions(self) -> list[str]:
+        return pattern_definitions(self.entry)
+
+    @property
+    def is_pointwise(self) -> bool:
+        is_local = self.entry.body is Body.ELEMENTWISE and not self.entry.shapes
+        return is_local and not any(variant.draws for variant in self.variants)
 
     @property
     def is_differentiable(self) -> bool:
@@ -81,9 +90,12 @@ class OpCode:
         return bin(sum(1 << entry.params.index(p) for p in lacking)) if lacking else ""
 
     @property
-    def condition_bits(self) -> str:
+    def integer_inputs(self) -> frozenset[str]:
+        return self.entry.dtypes.integer_inputs if self.entry.body.is_fused else frozenset()
+
+    def operand_bits(self, names: frozenset[str]) -> str:
         operands = [p for p in self.entry.params if p.type.base in (Base.TENSOR, Base.SCALAR)]
-        return bin(sum(1 << i for i, p in enumerate(operands) if p.name in self.op.conditions))
+        return bin(sum(1 << i for i, p in enumerate(operands) if p.name in names))
 
     @property
     def checked_inputs(self) -> list[tuple[int, str]]:
@@ -101,7 +113,7 @@ class OpCode:
             fields.append(".is_training_flag = true")
         if param in self.entry.inputs:
             dtypes = ("bool",) if param.name in self.op.conditions else ALL_DTYPES
-            if not self.entry.body.is_fused:
+            if not self.entry.body.is_fused or param.name in self.integer_inputs:
                 dtypes = self.entry.dtypes.of(param.name)
             if dtypes != ALL_DTYPES:
                 fields.append(f".dtypes = {cpp.dtype_set(dtypes)}")

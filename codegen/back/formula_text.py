@@ -7,9 +7,10 @@ import itertools
 from collections import Counter
 
 from ..ir import language
+from ..ir.kernel_terms import TO_INTEGER, is_integer_number, is_reduction, is_tensor
 from ..ir.model import Op
 from ..ir.terms import Kind, Term, walk
-from ..middle.lower import Lowering, is_reduction, is_tensor
+from ..middle.lower import Lowering
 from . import python
 
 _SYMBOLS = {name: symbol for symbol, name in language.BINARY.values()}
@@ -47,15 +48,26 @@ class FormulaText:
         return self.of(test) if outcome else f"not {self.of(test)}"
 
     def _spelt(self, node: Term) -> str:
-        args = [f"({self.of(arg)})" for arg in (node.args[:1] if is_reduction(node) else node.args)]
+        hides_axis = is_reduction(node) and not self.lowering.entry.shapes
+        args = [f"({self.of(arg)})" for arg in (node.args[:-1] if hides_axis else node.args)]
         is_operator = node.kind is Kind.BUILTIN or self.lowering.is_operator(node, node.name)
         match node.kind:
             case Kind.CONST:
                 return python.literal(node.value).replace("1e999", "inf")
             case Kind.ZERO:
                 return "0"
-            case Kind.LENGTH:
-                return f"{language.ROW_LENGTH}(...)"
+            case Kind.LENGTH | Kind.POSITION:
+                name = language.ROW_LENGTH if node.kind is Kind.LENGTH else language.ROW_INDEX
+                return f"{name}({repr(node.name) if self.lowering.entry.shapes else ''})"
+            case Kind.AXIS:
+                return repr(node.name)
+            case Kind.RANDOM:
+                return f"draw({node.index})"
+            case Kind.COMPONENT:
+                return f"{args[0]}[{node.index}]"
+            case Kind.RETYPE:
+                is_cut = node.name == TO_INTEGER and not is_integer_number(node)
+                return f"int{args[0]}" if is_cut else args[0]
             case Kind.HAS_GRAD:
                 return f"is_used({node.name})"
             case Kind.CONVERT:

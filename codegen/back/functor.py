@@ -3,22 +3,36 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
-from ..ir.dtypes import DTypes
+from ..ir.kernel_terms import (
+    CHECKED_INDEX,
+    TO_INTEGER,
+    TO_VALUE,
+    is_condition,
+    is_constant,
+    is_tensor,
+    operands,
+)
 from ..ir.language import INFIX
-from ..ir.terms import Kind, Term, walk
-from ..middle.fusion import operands, sources
-from ..middle.lower import Lowering, is_tensor
+from ..ir.terms import Kind, Sort, Term, walk
+from ..middle.fusion import sources
+from ..middle.lower import Lowering
 from . import cpp
 
+# Of an elementwise or rowwise kernel, as in runtime/dispatch/elementwise.h.
+MAX_SOURCES = 24
+MAX_RESULTS = 12
+_RETYPINGS = {TO_INTEGER: "to_integer", TO_VALUE: "to_value", CHECKED_INDEX: "checked_index"}
 # Longer expressions get a name, which keeps lines readable.
 _INLINE_LENGTH = 48
 
 
 @dataclass(frozen=True)
 class Functor:
+    skeleton: ClassVar[str] = "elementwise"  # The template with which each device runs it.
     name: str
     sources: tuple[Term, ...]
     results: int
@@ -32,6 +46,10 @@ class Functor:
 
 def bits(flags: Iterable[bool]) -> str:
     return bin(sum(1 << i for i, flag in enumerate(flags) if flag))
+
+
+def _suffix(term: Term) -> str:
+    return "_integer" * (term.sort is Sort.INTEGER)
 
 
 class _Writer:
@@ -51,18 +69,22 @@ class _Writer:
     def load(self, position: int, source: Term) -> str:
         named = is_tensor(source) or source.kind is Kind.PARAM
         name = self.names[source] = cpp.identifier(source.name) if named else self.fresh()
-        value = f"io.load({position})"
-        if self.lowering.is_condition(source):
+        value = f"io.load{_suffix(source)}({position})"
+        if is_condition(source):
             value = f"math::not_equal({value}, io.constant(0))"
         return f"const auto {name} = {value};"
 
     def text(self, node: Term, *, nested: bool = False) -> str:
         if node in self.names:
             return self.names[node]
-        if node.kind is not Kind.CALL:
+        if is_constant(node) and node.sort is Sort.INTEGER:
+            return f"io.integer({cpp.literal(node.args[0].value or 0, node.type)})"
+        if is_constant(node):
             value = 0 if node.kind is Kind.ZERO else node.value
             return f"io.constant({cpp.literal(value, node.type)})"
-        if not self.lowering.is_operator(node, *self.infix):
+        if node.kind is Kind.RETYPE:
+            return f"io.{_RETYPINGS[node.name]}({', '.join(map(self.text, node.args))})"
+        if node.sort is Sort.INTEGER or not self.lowering.is_operator(node, *self.infix):
             return f"math::{node.name}({', '.join(self.text(arg) for arg in node.args)})"
         left, right = (self.text(arg, nested=True) for arg in node.args)
         text = f"{left} {INFIX[node.name]} {right}"
@@ -71,7 +93,7 @@ class _Writer:
     def define(self, nodes: list[Term]) -> list[str]:
         lines = []
         for node in nodes:
-            if node.kind is not Kind.CALL or node in self.names:
+            if not operands(node) or node in self.names:
                 continue
             text = self.text(node)
             if self.uses[node] > 1 or len(text) > _INLINE_LENGTH:
@@ -84,22 +106,23 @@ def make_functor(
     name: str,
     lowering: Lowering,
     results: list[Term],
-    dtypes: DTypes,
-    first: Term | None = None,
+    inputs: Sequence[Term] | None = None,
     *,
     optional: bool = False,
 ) -> Functor:
-    """Prints a functor that computes these results.
+    """Prints a functor that computes these results, from `inputs` if those are given.
 
-    A backward functor has `first`, the source that must be its first input. With `optional`, the
-    caller may not want every result, and the functor computes only those that it wants.
+    With `optional`, it is a gradient or a part of a larger kernel. The caller may then not want
+    every result, and the functor computes only those that it wants.
     """
-    roots = [lowering.as_value(result) for result in results]
+    dtypes = lowering.entry.dtypes
+    roots = [lowering.as_value(each) if is_condition(each) else each for each in results]
     used = sources(roots)
-    inputs = used if first is None or first in used else [first, *used]
-    integers = dtypes.computes_integers and first is None
+    inputs = used if inputs is None else inputs
+    integers = dtypes.computes_integers and not optional
     writer = _Writer(lowering, roots, integers=integers)
     lines = [writer.load(i, source) for i, source in enumerate(inputs) if source in used]
+    bool_results = bits(map(is_condition, () if optional else results))
     optional = optional and len(roots) > 1
     reach = [walk([root], operands) for root in roots]
     needed_by = Counter(node for nodes in reach for node in nodes)
@@ -107,15 +130,15 @@ def make_functor(
     lines += writer.define(shared)
     for index, root in enumerate(roots):
         own = writer.define(reach[index])
-        own.append(f"io.store({index}, {writer.text(root)});")
+        own.append(f"io.store{_suffix(root)}({index}, {writer.text(root)});")
         lines += [f"if (io.wants({index})) {{", *(f"  {x}" for x in own), "}"] if optional else own
 
     return Functor(
         name=name,
         sources=tuple(inputs),
         results=len(roots),
-        bool_inputs=bits(map(lowering.is_condition, inputs)),
-        bool_results=bits(map(lowering.is_condition, results if first is None else ())),
+        bool_inputs=bits(map(is_condition, inputs)),
+        bool_results=bool_results,
         floats=dtypes.computes_floats,
         integers=integers,
         lines=tuple(lines),

@@ -1,106 +1,108 @@
-"""The C++ of an elementwise or rowwise op."""
+"""The C++ of an elementwise or rowwise op.
+
+Its kernels are of one of three kinds. The elementwise and the rowwise loops are the quickest to
+start, and serve every formula that they can. The rest become loop nests.
+"""
 
 from __future__ import annotations
 
-import itertools
-
-from ..ir.model import TENSOR, Base, Entry, Op, Registry
-from ..ir.terms import ZERO, Kind, Term, make, walk
-from ..middle.fusion import Gradient, Variant, operands, plan_variants
-from ..middle.lower import is_reduction, is_rowwise, is_tensor, tensor_args
+from ..diagnostics import Mistake
+from ..ir.kernel_terms import is_scan, is_shift
+from ..ir.model import Body, Op, Registry
+from ..ir.patterns import BATCH
+from ..ir.terms import ZERO, Kind, Sort, Term, walk
+from ..middle.fusion import Gradient, Variant, plan_variants, sources
+from ..middle.nest_schedule import Target
 from . import cpp
-from .functor import Functor, bits, make_functor
-from .grad_node import NodeCode, Rule, VariantCode, attribute_members, connections, edge_of, saves
-from .row_kernel import RowKernel, make_row_kernel
-from .unfused import UnfusedPrinter
+from .functor import MAX_RESULTS, MAX_SOURCES, make_functor
+from .fused_call import call_statements, result_dtype, result_form
+from .fused_operands import Operands
+from .grad_node import (
+    FusedKernel,
+    NodeCode,
+    VariantCode,
+    attribute_members,
+    connections,
+    edge_of,
+    saves,
+)
+from .nest_kernel import NestKernel, make_nest_kernel
+from .row_kernel import make_row_kernel
+from .stepwise import stepwise_gradients
 
-
-def _grad(variant: Variant, output: int) -> str:
-    if not variant.varying[output]:
-        return f"grads.output({output})"
-    return f"{'undivided' if variant.is_surrogate else 'element'}_grad(grads, {output})"
-
-
-def _source(entry: Entry, variant: Variant, leaf: Term, *, in_node: bool) -> str:
-    text = UnfusedPrinter(entry.registry, in_node).text(leaf)
-    if not is_tensor(leaf):
-        return text if leaf.type.base is Base.SCALAR else f"Scalar({text})"
-    if not in_node:
-        return text
-    if leaf.kind is Kind.PARAM:
-        return f"input_source({edge_of(entry, leaf.name, {})})"
-    return _grad(variant, leaf.index) if leaf.kind is Kind.GRAD else f"output_source({leaf.index})"
-
-
-def _leaf_value(op: Op, variant: Variant, leaf: Term) -> str:
-    if leaf.kind is Kind.GRAD:
-        return f"widen({_grad(variant, leaf.index)})"
-    if leaf.kind is Kind.OUT:
-        return f"output_value({leaf.index})"
-    getter = "input_condition" if leaf.name in op.conditions else "input_value"
-    return f"{getter}({edge_of(op.entry, leaf.name, {})})"
-
-
-def _unfused_call(variant: Variant, node: Term, printer: UnfusedPrinter) -> str:
-    assert node.callee is not None
-    lowering = variant.lowering
-    args = [printer.text(arg) for arg in node.args]
-    values = [
-        position
-        for position, (param, arg) in enumerate(zip(node.callee.params, node.args, strict=True))
-        if param.type.base is Base.TENSOR
-        and arg.type.base is not Base.NONE
-        and not lowering.is_condition(arg)
-    ]
-    # Numbers alone would be computed in the default dtype.
-    if values and not any(node.args[position] in printer.known for position in values):
-        args[values[0]] = f"widen({args[values[0]]})"
-    # A term that varies along the row, such as a weight, may still lack the other axes.
-    for position, arg in enumerate(node.args):
-        if is_rowwise(node) and lowering.varies(arg) and arg.kind is not Kind.BROADCAST:
-            args[position] = f"expand_to_rows({args[position]})"
-    return printer.call(node, args)
-
-
-def _unfused_rule(op: Op, variant: Variant, gradient: Gradient) -> Rule:
-    """The code that computes one gradient op by op, so that it can be differentiated again."""
-    known: dict[Term, str] = {}
-    printer = UnfusedPrinter(op.entry.registry, in_node=True, known=known)
-    lines = []
-    temporaries = (f"t{number}" for number in itertools.count(1))
-    for node in (n for n in walk([gradient.unfused], tensor_args) if n is not ZERO):
-        if node.kind is Kind.BROADCAST:
-            name, value = next(temporaries), f"expand_to_rows({printer.text(node.args[0])})"
-        elif node.callee is None:
-            name, value = cpp.identifier(node.name), _leaf_value(op, variant, node)
-        else:
-            name, value = next(temporaries), _unfused_call(variant, node, printer)
-        lines.append(f"const Tensor {name} = {value};")
-        known[node] = name
-    edge = edge_of(op.entry, gradient.input, {})
-    if variant.lowering.axis is None:
-        result = known.get(gradient.unfused, "zeros_for(outputs()[0])")
-    else:
-        result = f"expand_to_rows({printer.text(gradient.unfused)})"
-    return Rule(f"grads.wants({edge})", (*lines, f"grads.give({edge}, {result});"))
+Kernels = tuple[FusedKernel, FusedKernel | None]
 
 
 def _computed(variant: Variant) -> list[Gradient]:
     """The gradients that the backward kernel computes.
 
-    An elementwise op hands an unchanged gradient on without it. A rowwise op's kernel takes those
+    An elementwise op hands an unchanged gradient on without it. Any other op's kernel takes those
     too, because it sums a bias's gradient over the rows.
     """
-    return [g for g in variant.gradients if variant.lowering.axis or not g.passes_through]
+    entry = variant.lowering.entry
+    hands_on = entry.body is Body.ELEMENTWISE and not entry.shapes
+    return [each for each in variant.gradients if not (hands_on and each.passes_through)]
 
 
-def _node(op: Op, variant: Variant, backward: Functor | RowKernel | None) -> NodeCode:
-    entry, computed = op.entry, _computed(variant)
-    needs = {gradient.input: gradient.saved for gradient in variant.gradients}
+def _needs_nest(variant: Variant) -> bool:
+    entry = variant.lowering.entry
+    if entry.shapes or entry.dtypes.by_result or entry.dtypes.integer_inputs or variant.draws:
+        return True
+    terms = [*(each.term for each in variant.results), *(each.fused for each in variant.gradients)]
+    return any(node.sort is Sort.INTEGER or is_shift(node) or is_scan(node) for node in walk(terms))
+
+
+def _plain_kernels(variant: Variant, names: tuple[str, str]) -> Kernels | None:
+    """Elementwise or rowwise kernels. None if they would have too many operands."""
+    lowering = variant.lowering
+    results, terms = [each.term for each in variant.results], [g.fused for g in _computed(variant)]
+    if any(
+        len(sources(each)) >= MAX_SOURCES or len(each) > MAX_RESULTS for each in (results, terms)
+    ):
+        return None
+    if lowering.entry.body is Body.ELEMENTWISE:
+        forward = make_functor(names[0], lowering, results)
+        if not terms:
+            return forward, None
+        inputs = dict.fromkeys([variant.first_grad, *sources(terms)])
+        return forward, make_functor(names[1], lowering, terms, [*inputs], optional=True)
+    varying = list(map(variant.varies, range(len(results))))
+    rows = make_row_kernel(names[0], lowering, results, varying)
+    backward = make_row_kernel(names[1], lowering, terms, [True] * len(terms)) if terms else None
+    return (rows, backward) if rows and (backward or not terms) else None
+
+
+def _nest_kernels(variant: Variant, names: tuple[str, str]) -> Kernels:
+    lowering, entry = variant.lowering, variant.lowering.entry
+    if entry.dtypes.computes_integers:
+        cause = "an op that computes in integers has no 'shapes', no integers or dtypes apart, no "
+        cause += f"random numbers, and reads fewer than {MAX_SOURCES} values"
+        raise Mistake(entry.location, f"{cause}; accept only floats, or add `-> float` to 'dtypes'")
+    # A gradient of zero must not make a stage of its own, which would stop tiles from being cut.
+    shared = frozenset([BATCH, *entry.named_axes]) - lowering.summed
+    gradients = [
+        Target(each.fused, each.leaf.axes, True, shared if each.term is ZERO else each.term.axes)
+        for each in _computed(variant)
+    ]
+    forward = make_nest_kernel(
+        names[0], lowering, [Target(r.term, r.axes) for r in variant.results]
+    )
+    return forward, make_nest_kernel(names[1], lowering, gradients) if gradients else None
+
+
+def _node(operands: Operands, backward: FusedKernel | None) -> NodeCode:
+    entry, variant = operands.entry, operands.variant
+    computed = _computed(variant)
+    needs: dict[str, dict[Term, None]] = {}
+    for gradient in variant.gradients:
+        needs.setdefault(gradient.input, {}).update(dict.fromkeys(gradient.saved))
+    if isinstance(backward, NestKernel) and backward.may_fail:
+        # A value that was not saved reads as zero, which must not become a divisor.
+        needs = {name: {value: None for each in needs.values() for value in each} for name in needs}
     fused_call = ""
     if backward is not None:
-        inputs = ", ".join(_source(entry, variant, leaf, in_node=True) for leaf in backward.sources)
-        edges = ", ".join(edge_of(entry, gradient.input, {}) for gradient in computed)
+        inputs = ", ".join(map(operands.source, backward.sources))
+        edges = ", ".join(dict.fromkeys(edge_of(entry, each.input, {}) for each in computed))
         fused_call = f"run(grad_kernel, grads, {{{inputs}}}, {{{edges}}});"
     used = walk(term for gradient in computed for term in (gradient.fused, gradient.unfused))
     return NodeCode(
@@ -109,72 +111,38 @@ def _node(op: Op, variant: Variant, backward: Functor | RowKernel | None) -> Nod
         connections=connections(entry, needs),
         saved_inputs=saves(entry, needs, Kind.PARAM),
         saved_outputs=saves(entry, needs, Kind.OUT),
-        rules=tuple(_unfused_rule(op, variant, gradient) for gradient in computed),
         forwarded_gradients=tuple(
             f"grads.give({edge_of(entry, g.input, {})}, grads.output({g.fused.index}));"
             for g in variant.gradients
             if g not in computed
         ),
         fused_call=fused_call,
+        stepwise=tuple(stepwise_gradients(operands, computed)),
     )
 
 
-def _kernels(
-    entry: Entry, variant: Variant, suffix: str
-) -> tuple[Functor | RowKernel, Functor | RowKernel | None]:
-    lowering, results = variant.lowering, [*variant.results]
-    terms = [gradient.fused for gradient in _computed(variant)]
-    forward, backward = f"Forward{suffix}", f"Backward{suffix}"
-    if lowering.axis is not None:
-        return (
-            make_row_kernel(forward, entry, lowering, results, variant.varying),
-            make_row_kernel(backward, entry, lowering, terms, [True] * len(terms))
-            if terms
-            else None,
-        )
-    grad = make(Kind.GRAD, TENSOR, entry.grad_name(0))
-    return (
-        make_functor(forward, lowering, results, entry.dtypes),
-        make_functor(backward, lowering, terms, entry.dtypes, grad, optional=True)
-        if terms
-        else None,
-    )
-
-
-def _result_form(variant: Variant, index: int, names: list[str]) -> str:
-    """A bit for each operand whose shape a rowwise result takes on: those outside reductions."""
-    if variant.lowering.axis is None:
-        return ""
-    nodes = walk([variant.results[index]], lambda n: () if is_reduction(n) else operands(n))
-    direct = {node.name for node in nodes if node.kind is Kind.PARAM and is_tensor(node)}
-    return bits(variant.varying[index] and (name in direct or not direct) for name in names)
-
-
-def _variant_code(op: Op, variant: Variant, label: str, namespace: str) -> VariantCode:
-    entry, lowering = op.entry, variant.lowering
-    forward, backward = _kernels(entry, variant, namespace.capitalize())
-    printer = UnfusedPrinter(entry.registry)
-    tests = [
-        printer.condition(test, outcome=outcome) for test, outcome in lowering.decisions.items()
-    ]
-    names = [p.name for p in entry.params if p.type.base in (Base.TENSOR, Base.SCALAR)]
-    arguments = ["{" + ", ".join(map(cpp.identifier, names)) + "}"]
-    arguments += [printer.text(lowering.axis)] if lowering.axis else []
+def _variant_code(variant: Variant, label: str, namespace: str) -> VariantCode:
+    entry = variant.lowering.entry
+    names = f"Forward{namespace.capitalize()}", f"Backward{namespace.capitalize()}"
+    plain = None if _needs_nest(variant) else _plain_kernels(variant, names)
+    forward, backward = plain or _nest_kernels(variant, names)
+    operands = Operands(variant, is_nest=plain is None, in_node=False)
+    decisions = variant.lowering.decisions.items()
+    outputs = range(len(entry.outputs))
     return VariantCode(
         namespace=namespace,
         key="::".join(filter(None, [label, entry.name, namespace])),
-        test=" && ".join(tests),
-        call_arguments=", ".join(arguments),
-        sources=", ".join(_source(entry, variant, leaf, in_node=False) for leaf in forward.sources),
-        result_dtypes=tuple(
-            "DType::Bool" if lowering.is_condition(result) else "call.dtype()"
-            for result in variant.results
-        ),
-        result_forms=tuple(_result_form(variant, i, names) for i in range(len(variant.results))),
+        test=" && ".join(operands.printer().condition(t, outcome=each) for t, each in decisions),
+        loop=entry.body.value.capitalize() if plain else "Nest",
+        call_statements=tuple(call_statements(operands)),
+        sources=", ".join(map(operands.source, forward.sources)),
+        result_dtypes=tuple(result_dtype(operands, output) for output in outputs),
+        result_forms=tuple(result_form(operands, output) for output in outputs),
         forward=forward,
         backward=backward,
-        node=_node(op, variant, backward) if variant.gradients else None,
+        node=_node(Operands(variant, plain is None, True), backward) if variant.gradients else None,
         is_flat=all(gradient.fused is ZERO for gradient in variant.gradients),
+        draws=bool(variant.draws),
     )
 
 
@@ -183,7 +151,7 @@ def fused_code(op: Op, registry: Registry) -> tuple[list[VariantCode], list[Term
     variants = plan_variants(op, registry)
     names = [f"variant{index}" for index in range(len(variants))] if len(variants) > 1 else [""]
     code = [
-        _variant_code(op, variant, registry.label, name)
+        _variant_code(variant, registry.label, name)
         for variant, name in zip(variants, names, strict=True)
     ]
     return code, [gradient.unfused for variant in variants for gradient in variant.gradients]

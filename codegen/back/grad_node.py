@@ -9,7 +9,10 @@ from ..ir.model import Base, Entry, Param
 from ..ir.terms import Kind, Term
 from . import cpp
 from .functor import Functor
+from .nest_kernel import NestKernel
 from .row_kernel import RowKernel
+
+FusedKernel = Functor | RowKernel | NestKernel
 
 
 @dataclass(frozen=True)
@@ -36,9 +39,10 @@ class NodeCode:
     connections: tuple[str, ...]
     saved_inputs: tuple[str, ...]
     saved_outputs: tuple[str, ...]
-    rules: tuple[Rule, ...]
+    rules: tuple[Rule, ...] = ()
     forwarded_gradients: tuple[str, ...] = ()  # Statements for gradients that need no kernel.
     fused_call: str = ""
+    stepwise: tuple[str, ...] = ()  # What a fused op's node does under create_graph.
 
 
 @dataclass(frozen=True)
@@ -46,18 +50,28 @@ class VariantCode:
     namespace: str
     key: str  # The forward kernel's key in each device's table of kernels.
     test: str
-    call_arguments: str
+    loop: str  # The kind of its kernels: "Elementwise", "Rowwise" or "Nest".
+    call_statements: tuple[str, ...]
     sources: str
     result_dtypes: tuple[str, ...]
     # What `shape` and `allocate` take for each result, beside its dtype.
     result_forms: tuple[str, ...]
-    forward: Functor | RowKernel
-    backward: Functor | RowKernel | None
+    forward: FusedKernel
+    backward: FusedKernel | None
     node: NodeCode | None
     is_flat: bool  # Every gradient is zero.
+    draws: bool  # It draws random numbers.
 
     @property
-    def kernels(self) -> list[tuple[str, Functor | RowKernel]]:
+    def in_place_arguments(self) -> str:
+        """What `run_in_place` takes after its outputs."""
+        if not isinstance(self.forward, NestKernel):
+            return ""
+        writes = "InStep" if self.forward.is_in_step else "Anywhere"
+        return f", Nest::Writes::{'MayFail' if self.forward.may_fail else writes}"
+
+    @property
+    def kernels(self) -> list[tuple[str, FusedKernel]]:
         """The forward kernel, and the backward kernel if there is one, each with its key."""
         backward = [(f"{self.key}::grad", self.backward)] if self.backward else []
         return [(self.key, self.forward), *backward]

@@ -4,21 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
-from ..diagnostics import Mistake
+from ..ir.kernel_terms import is_condition
 from ..ir.language import REDUCTIONS
-from ..ir.model import Entry
 from ..ir.terms import Term
-from ..middle.fusion import MAX_RESULTS, MAX_SOURCES, sources
+from ..middle.fusion import sources
 from ..middle.lower import Lowering
 from ..middle.row_schedule import RowSchedule, Step, schedule_rows
-from .functor import Functor, bits, make_functor
+from .functor import MAX_RESULTS, MAX_SOURCES, Functor, bits, make_functor
 
 MAX_SLOTS = 64  # As in kernels/loops/cpu/rowwise.h.
 
 
 @dataclass(frozen=True)
 class RowKernel:
+    skeleton: ClassVar[str] = "by_rows"  # The template with which each device runs it.
     name: str
     sources: tuple[Term, ...]
     results: int
@@ -44,18 +45,18 @@ def _fits(plan: RowSchedule) -> bool:
 
 
 def make_row_kernel(
-    name: str, entry: Entry, lowering: Lowering, results: list[Term], varying: Sequence[bool]
-) -> RowKernel:
+    name: str, lowering: Lowering, results: list[Term], varying: Sequence[bool]
+) -> RowKernel | None:
+    """Returns None if the kernel would hold too many values at once."""
     plans = (schedule_rows(lowering, results, varying, caches=caches) for caches in (True, False))
     if (plan := next(filter(_fits, plans), None)) is None:
-        cause = "its kernel, forward or backward, holds too many values at once; split the op"
-        raise Mistake(entry.location, cause)
+        return None
     functors: list[Functor] = []
 
     def mapping(step: Step, suffix: str) -> str:
         if not step.terms:
             return "rowwise::Skip"
-        functor = make_functor(name + suffix, lowering, [*step.terms], entry.dtypes, optional=True)
+        functor = make_functor(name + suffix, lowering, [*step.terms], optional=True)
         functors.append(functor)
         reads = _slots(plan.slots[source] for source in functor.sources)
         return f"rowwise::Map<{functor.name}, {reads}, {_slots(step.writes)}>"
@@ -77,7 +78,7 @@ def make_row_kernel(
         results=len(results),
         slots=len(plan.per_row),
         per_row=bits(plan.per_row),
-        bools=bits(map(lowering.is_condition, [*plan.inputs, *results])),
+        bools=bits(map(is_condition, [*plan.inputs, *results])),
         functors=tuple(functors),
         sweeps=sweeps,
     )

@@ -12,6 +12,8 @@ from dataclasses import dataclass, replace
 
 from .api import OpCode
 from .functor import Functor
+from .grad_node import FusedKernel
+from .nest_kernel import NestKernel
 from .row_kernel import RowKernel
 
 
@@ -22,16 +24,19 @@ def _renamed(lines: Iterable[str], names: Iterable[str]) -> tuple[str, ...]:
     return tuple(unqualified_name.sub(lambda m: positions.get(m[0], m[0]), line) for line in lines)
 
 
-def _meaning(kernel: Functor | RowKernel) -> Hashable:
+def _meaning(kernel: FusedKernel) -> Hashable:
     """A value that is equal for two kernels if their C++ differs only in its names."""
     if isinstance(kernel, Functor):
         variables = re.findall(r"const auto (\w+) =", "\n".join(kernel.lines))
         lines = _renamed(kernel.lines, variables)
         return replace(kernel, name="", sources=(), lines=lines), len(kernel.sources)
     names = [functor.name for functor in kernel.functors]
-    sweeps = tuple(_renamed(steps, names) for steps in kernel.sweeps)
     functors = tuple(map(_meaning, kernel.functors))
-    unnamed = replace(kernel, name="", sources=(), functors=(), sweeps=sweeps)
+    unnamed = replace(kernel, name="", sources=(), functors=())
+    if isinstance(unnamed, NestKernel):
+        unnamed = replace(unnamed, stage_functors=_renamed(unnamed.stage_functors, names))
+    else:
+        unnamed = replace(unnamed, sweeps=tuple(_renamed(steps, names) for steps in unnamed.sweeps))
     return unnamed, functors, len(kernel.sources)
 
 
@@ -46,12 +51,15 @@ class SharedKernels:
         kernels = [each for code in codes for each in code.fused_kernels]
         return SharedKernels({key: first.setdefault(_meaning(each), key) for key, each in kernels})
 
-    def kernels(self, code: OpCode) -> list[tuple[str, Functor | RowKernel]]:
+    def kernels(self, code: OpCode) -> list[tuple[str, FusedKernel]]:
         """The op's kernels that must be compiled, each with its key."""
         return [(key, kernel) for key, kernel in code.fused_kernels if self.first_keys[key] == key]
 
     def row_kernels(self, code: OpCode) -> list[RowKernel]:
         return [kernel for _, kernel in self.kernels(code) if isinstance(kernel, RowKernel)]
+
+    def nest_kernels(self, code: OpCode) -> list[NestKernel]:
+        return [kernel for _, kernel in self.kernels(code) if isinstance(kernel, NestKernel)]
 
     def functors(self, code: OpCode) -> list[tuple[Functor, Functor]]:
         """The functors of those kernels, each with the op's first functor that equals it.
@@ -63,5 +71,5 @@ class SharedKernels:
         return [
             (functor, first.setdefault(_meaning(functor), functor))
             for _, kernel in self.kernels(code)
-            for functor in (kernel.functors if isinstance(kernel, RowKernel) else [kernel])
+            for functor in ([kernel] if isinstance(kernel, Functor) else kernel.functors)
         ]

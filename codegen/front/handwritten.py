@@ -6,7 +6,7 @@ import ast
 
 from ..diagnostics import Mistake, unknown
 from ..ir.formulas import Formula
-from ..ir.language import REDUCTIONS
+from ..ir.language import REDUCTIONS, ROW_BUILTINS
 from ..ir.model import LIBRARY, NONE, TENSOR, Base, Body, Devices, Entry, Type
 from ..ir.terms import Kind, Term, make, param_term, walk
 from .expressions import check_expression
@@ -115,8 +115,10 @@ def check_builtin(entry: Entry, known: Overloads | None) -> None:
     where = entry.body_text.at()
     _check_in_library(entry)
     if entry.body is Body.ROWWISE:
+        if entry.name not in ROW_BUILTINS:
+            raise Mistake(where, unknown("rowwise builtin", entry.name, ROW_BUILTINS))
         if entry.name not in REDUCTIONS:
-            raise Mistake(where, unknown("reduction", entry.name, REDUCTIONS))
+            return
         types = [param.type for param in entry.params]
         if types != [TENSOR, Type(Base.INTS, optional=True)] or len(entry.outputs) > 1:
             raise Mistake(where, "a reduction takes a Tensor and an int[]?, and gives one Tensor")

@@ -33,6 +33,8 @@ ARITHMETIC = ("+", "-", "*", "/", "//", "%", "**")
 ADD, SUBTRACT, MULTIPLY, DIVIDE, NEGATE = "add", "subtract", "multiply", "divide", "neg"
 AND, OR, XOR, NOT = "logical_and", "logical_or", "logical_xor", "logical_not"
 POWER, NOT_EQUAL, WHERE, DETACH = "pow", "not_equal", "where", "detach"
+EQUAL, LESS_THAN, GREATER_EQUAL = "equal", "less_than", "greater_equal"
+INTEGER_DIVISIONS = ("floor_divide", "remainder")
 # The operands of these ops are conditions, whatever dtypes their entries accept.
 LOGIC = (AND, OR, XOR, NOT)
 # In a composite, `&`, `|`, `^` and `~` are bitwise, as in Python. For bools that is the same.
@@ -50,6 +52,8 @@ INFIX = {ADD: "+", SUBTRACT: "-", MULTIPLY: "*"}
 ROW_SUM = "row_sum"
 REDUCTIONS = {ROW_SUM: "Sum", "row_max": "Max", "row_min": "Min"}
 ROW_AT, ROW_SHIFT, ROW_SCAN = "row_at", "row_shift", "row_scan"
+ROW_BUILTINS = (*REDUCTIONS, ROW_AT, ROW_SHIFT, ROW_SCAN)
+EDGES = ("zero", "wrap")  # What a shift finds beyond the edge.
 ROW_LENGTH, ROW_INDEX, RAND_LIKE, CAST = "row_length", "row_index", "rand_like", "cast"
 # In a fused formula these are no calls of ops: see front/axes.py.
 INTRINSICS = (ROW_LENGTH, ROW_INDEX, RAND_LIKE, CAST, "int")

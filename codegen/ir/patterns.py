@@ -7,6 +7,8 @@ from dataclasses import dataclass
 
 # The name of the leading axes, which broadcast as usual. To a term they are one axis.
 BATCH = "..."
+# The name of the row, in a rowwise op without `shapes`.
+ROW = "row"
 
 # A name is an axis that the kernel loops over. A number is an axis of that many components.
 Factor = str | int

@@ -2,15 +2,19 @@
 
 Terms are interned, so two equal terms are one object. A formula is therefore a directed acyclic
 graph, `is` compares terms, and common subexpressions are shared without a search for them.
+
+Beside its type in the formula language, a lowered tensor has a sort, which says whether it holds
+values, conditions or integers, and the set of axes along which it varies. ir/kernel_terms.py builds
+such terms.
 """
 
 from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from enum import Enum, auto
+from enum import Enum, IntEnum, auto
 from functools import cache
 from typing import Any
 
@@ -40,13 +44,13 @@ class Kind(Enum):
     GRAD = auto()  # The gradient of result number `index`.
     ZERO = auto()  # A gradient known to be zero. ZERO * NaN is ZERO, whereas 0 * NaN is NaN.
     CALL = auto()  # A call of a registry op. After lowering, `index` picks one of its results.
-    BROADCAST = auto()  # In a lowered rowwise formula: a per-row value, repeated along the row.
+    BROADCAST = auto()  # In a lowered formula: a value that is repeated along more axes.
     AXIS = auto()  # The named axes in `name`, which has spaces between them.
     # These two have the term of their axis as args[0]. Once lowered, they have its name instead.
     LENGTH = auto()  # The size of an axis. With a tensor as args[1], 1 if that does not vary on it.
     POSITION = auto()  # The index along an axis.
     RANDOM = auto()  # Uniform numbers, one for each element of args[0].
-    RETYPE = auto()  # A value cut to an integer if `name` is "int", and else the reverse.
+    RETYPE = auto()  # A change of sort: see `retyped` in kernel_terms.py.
     COMPONENT = auto()  # Component `index`, in row-major order, of a PARAM, an OUT or a GRAD.
     HAS_GRAD = auto()  # Whether the backward pass has a gradient for result number `index`.
     NATIVE = auto()  # A call of hand-written C++: a shape function, a view or a composite.
@@ -57,6 +61,15 @@ class Kind(Enum):
     EACH = auto()  # [args[1] for `name` in range(args[0])]
     TUPLE = auto()
     ITEM = auto()  # Item number `index` of a tuple.
+
+
+class Sort(IntEnum):
+    VALUE = auto()  # Numbers of the dtype that the kernel computes in.
+    CONDITION = auto()
+    INTEGER = auto()  # Exact int64, in a kernel that computes in floats.
+
+
+Axes = frozenset[str]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -70,15 +83,24 @@ class Term:
     index: int
     callee: Entry | None
     value: Literal
+    sort: Sort
+    axes: Axes
 
     def with_args(self, args: Iterable[Term]) -> Term:
         if self.kind is Kind.BUILTIN:
             return builtin(self.name, self.type, *args)
         if self.kind is Kind.CONVERT:
             return convert(next(iter(args)), self.type)
-        return _interned(
-            self.kind, self.type, self.name, tuple(args), self.index, self.callee, self.value
-        )
+        args, axes = tuple(args), self.axes
+        is_local = self.callee is not None and self.callee.body is not Body.ROWWISE
+        if is_local or self.kind is Kind.RETYPE:
+            axes = axes_of(args)
+        fields = (self.index, self.callee, self.value, self.sort, axes)
+        return _interned(self.kind, self.type, self.name, args, *fields)
+
+
+def axes_of(terms: Iterable[Term]) -> Axes:
+    return frozenset().union(*(term.axes for term in terms))
 
 
 _interned = cache(Term)
@@ -91,8 +113,10 @@ def make(
     *args: Term,
     index: int = 0,
     callee: Entry | None = None,
+    sort: Sort = Sort.VALUE,
+    axes: Axes = frozenset(),
 ) -> Term:
-    return _interned(kind, type_, name, args, index, callee, None)
+    return _interned(kind, type_, name, args, index, callee, None, sort, axes)
 
 
 ZERO = make(Kind.ZERO, TENSOR)
@@ -103,7 +127,7 @@ def const(value: Literal) -> Term:
         has_floats = any(isinstance(item, float) for item in value)
         return make(Kind.LIST, REALS if has_floats else INTS, "", *map(const, value))
     type_ = {type(None): NONE, bool: BOOL, int: INT, float: FLOAT, str: STR}[type(value)]
-    return _interned(Kind.CONST, type_, repr(value), (), 0, None, value)
+    return _interned(Kind.CONST, type_, repr(value), (), 0, None, value, Sort.VALUE, frozenset())
 
 
 def convert(value: Term, type_: Type) -> Term:
@@ -174,13 +198,17 @@ def walk(
     return order
 
 
-def substitute(root: Term, replacements: Mapping[Term, Term]) -> Term:
+def substitute_all(roots: Sequence[Term], replacements: Mapping[Term, Term]) -> list[Term]:
     """Replaces the given subterms, and rebuilds the terms that contain them."""
     done = dict(replacements)
-    for node in walk([root], lambda node: () if node in replacements else node.args):
+    for node in walk(roots, lambda node: () if node in replacements else node.args):
         if node not in done:
             done[node] = node.with_args(done[arg] for arg in node.args)
-    return done[root]
+    return [done[root] for root in roots]
+
+
+def substitute(root: Term, replacements: Mapping[Term, Term]) -> Term:
+    return substitute_all([root], replacements)[0]
 
 
 def param_term(param: Param) -> Term:

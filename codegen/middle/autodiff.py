@@ -8,11 +8,12 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 
 from ..ir import language
+from ..ir.kernel_terms import broadcast, local
 from ..ir.model import Op, Registry
-from ..ir.terms import ZERO, Kind, Term, substitute
+from ..ir.terms import ZERO, Axes, Kind, Term, substitute
 from .backward_rules import apply_backward_rule
 from .guards import Guard, differentiable_positions, gradient_order, selecting_edges
-from .lower import Lowering, derived_through, is_rowwise, local
+from .lower import Lowering, derived_through
 
 
 def is_surrogate(op: Op, registry: Registry) -> bool:
@@ -21,23 +22,22 @@ def is_surrogate(op: Op, registry: Registry) -> bool:
 
 
 def _through_call(lowering: Lowering, call: Term, position: int, grad: Term) -> Term:
-    """The gradient of a call's argument, given the gradient `grad` of the call's result."""
+    """The gradient of a call's argument at each position of the call, given that of its result."""
     if call.kind is Kind.BROADCAST:
         return grad
-    if is_rowwise(call) and lowering.varies(call):
-        grad = lowering.broadcast(grad)
-    if written := apply_backward_rule(lowering, call, position, grad):
-        return written
     op = lowering.registry.callee(call)
     entry = op.entry
-    name = entry.params[position].name
+    grad = broadcast(grad, lowering.axes_of_call(entry, call.args) & call.axes)
+    if written := apply_backward_rule(lowering, call, position, grad):
+        return written
     # A stand-in tells this argument from others that happen to be the same term.
-    varies = lowering.varies(call) or lowering.varies(call.args[position])
-    stand_in = local(f"{entry.registry}.{entry.name}.{name}", varies=varies)
+    argument = call.args[position]
+    name = f"{entry.registry}.{entry.name}.{entry.params[position].name}"
+    stand_in = local(name, call.axes | argument.axes)
     args = [*call.args[:position], stand_in, *call.args[position + 1 :]]
     result = lowering.body(op, args)[0][call.index]
     gradient = backpropagate(lowering, [(result, grad)], [stand_in]).get(stand_in, ZERO)
-    return substitute(gradient, {stand_in: call.args[position]})
+    return substitute(gradient, {stand_in: argument})
 
 
 def backpropagate(
@@ -58,26 +58,32 @@ def backpropagate(
         if any(node.args[p] in active for p in differentiable_positions(lowering, node)):
             active.add(node)
 
-    gradients: dict[Term, Term] = {}
+    # A value that is used at every position along some axes gets the sum of their gradients. The
+    # uses that share those axes are added first, so that they take one reduction between them.
+    pending: dict[Term, dict[Axes, Term]] = {}
 
-    def add(node: Term, gradient: Term) -> None:
-        gradients[node] = lowering.operator(language.ADD, gradients.get(node, ZERO), gradient)
+    def add(node: Term, gradient: Term, axes: Axes) -> None:
+        terms = pending.setdefault(node, {})
+        earlier = terms.get(axes, ZERO)
+        terms[axes] = lowering.operator(language.ADD, earlier, gradient)
+
+    def total(node: Term) -> Term:
+        gradient = ZERO
+        for axes, term in pending[node].items():
+            gradient = lowering.operator(language.ADD, gradient, lowering.row_sum(term, axes))
+        return gradient
 
     for result, seed in seeds:
         if result in active:
-            add(result, seed)
+            add(result, seed, frozenset())
     selecting = selecting_edges(lowering, roots, guards)
     for node in reversed(order):
-        for position in differentiable_positions(lowering, node):
-            if node.args[position] not in active:
-                continue
-            gradient = gradients[node]
-            if gradient is not ZERO:
-                gradient = _through_call(lowering, node, position, gradient)
+        positions = [p for p in differentiable_positions(lowering, node) if node.args[p] in active]
+        grad = total(node) if positions else ZERO
+        for position in positions:
+            argument = node.args[position]
+            gradient = grad if grad is ZERO else _through_call(lowering, node, position, grad)
             if test := selecting.get((node, position)):
                 gradient = lowering.operator(language.WHERE, test, gradient, ZERO)
-            # A per-row value that is used at every element gets the sum of their gradients.
-            if lowering.varies(node) and not lowering.varies(node.args[position]):
-                gradient = lowering.row_sum(gradient)
-            add(node.args[position], gradient)
-    return {node: gradients[node] for node in inputs if node in gradients}
+            add(argument, gradient, (node.axes - argument.axes) & lowering.summed)
+    return {node: total(node) for node in inputs if node in pending}

@@ -14,39 +14,38 @@ gradient of 0 would be wrong there, and the chain rule's NaN stays. So does that
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial, reduce
 
 from ..ir import language
-from ..ir.terms import Kind, Term, const, walk
+from ..ir.kernel_terms import is_reduction, is_tensor, local, tensor_args
+from ..ir.terms import Kind, Sort, Term, const, walk
 from .backward_rules import apply_backward_rule, is_zero
-from .lower import Lowering, is_reduction, is_tensor, local, tensor_args
+from .lower import Lowering
 
 # These ops have no pole, and their result is never finite if a value that they use is not.
 _ARITHMETIC = (
     *(language.ADD, language.SUBTRACT, language.MULTIPLY, language.NEGATE),
-    *(language.ROW_SUM, language.WHERE, language.DETACH),
+    *(language.ROW_SUM, language.ROW_SHIFT, language.ROW_SCAN, language.WHERE, language.DETACH),
 )
 
 
-def dependence_condition(lowering: Lowering, call: Term, position: int) -> Term | None:
-    """The condition under which the call's result depends on its argument at `position`.
-
-    Returns None if it always does, or if the argument's gradient needs no guard.
-    """
-    return _Conditions(lowering.uncounted()).affects(call, position)
-
-
 @dataclass(frozen=True)
-class _Conditions:
+class Dependence:
     lowering: Lowering
+    _fixed_slopes: dict[Term, bool] = field(default_factory=dict)
+    _overflow_origins: dict[Term, tuple[Term, ...]] = field(default_factory=dict)
 
-    def affects(self, call: Term, position: int) -> Term | None:
+    def condition(self, call: Term, position: int) -> Term | None:
+        """The condition under which the call's result depends on its argument at `position`.
+
+        Returns None if it always does, or if the argument's gradient needs no guard.
+        """
         if self.lowering.is_operator(call, language.WHERE):
             return call.args[0] if position == 1 else self._not(call.args[0])
         if call.callee is None or call.callee.surrogate or self._is_arithmetic(call):
             return None
-        if self._has_fixed_slope(call.args[position]):
+        if self.has_fixed_slope(call.args[position]):
             return None
         if selected := self._selected(call, position):
             return self._any([selected, self.lowering.operator(language.NOT_EQUAL, call, call)])
@@ -79,27 +78,33 @@ class _Conditions:
         return node.kind is Kind.BROADCAST or self.lowering.is_operator(node, *_ARITHMETIC)
 
     def _values(self, node: Term) -> list[Term]:
-        return [arg for arg in tensor_args(node) if not self.lowering.is_condition(arg)]
+        return [arg for arg in tensor_args(node) if arg.sort is Sort.VALUE]
 
-    def _has_fixed_slope(self, term: Term) -> bool:
+    def has_fixed_slope(self, term: Term) -> bool:
         """Whether the term only adds and scales inputs, so that it cannot turn a 0 into a NaN."""
-        return all(
-            node.callee is None
-            or self.lowering.is_operator(node, language.ADD, language.SUBTRACT, language.NEGATE)
-            or (self.lowering.is_operator(node, language.MULTIPLY) and len(tensor_args(node)) < 2)
-            for node in walk([term], self._values)
-        )
+        known, is_operator = self._fixed_slopes, self.lowering.is_operator
+        for node in walk([term], lambda node: () if node in known else self._values(node)):
+            is_linear = (
+                node.callee is None
+                or is_operator(node, language.ADD, language.SUBTRACT, language.NEGATE)
+                or is_operator(node, language.ROW_SHIFT)
+                or (is_operator(node, language.MULTIPLY) and len(tensor_args(node)) < 2)
+            )
+            if node not in known:
+                known[node] = is_linear and all(known[arg] for arg in self._values(node))
+        return known[term]
 
     def _selected(self, call: Term, position: int) -> Term | None:
         """The condition under which the callee's rule hands `grad` on, if the rule only selects.
 
         Returns None if the rule also computes with the values of its arguments.
         """
-        grad = local("gradient_", varies=self.lowering.varies(call))
+        grad = local("gradient_", call.axes)
         rule = apply_backward_rule(self.lowering, call, position, grad)
         if rule is None:
             return None
-        leaves = [node for node in walk([rule], self._values) if not node.args and is_tensor(node)]
+        leaves = [node for node in walk([rule], self._values) if is_tensor(node)]
+        leaves = [node for node in leaves if node.kind not in (Kind.CALL, Kind.BROADCAST)]
         if any(leaf is not grad and not is_zero(leaf) for leaf in leaves):
             return None
         condition = self._not_zero(rule)
@@ -166,14 +171,19 @@ class _Conditions:
 
     def _overflowed(self, term: Term) -> Term | None:
         """The condition under which the term is infinite by overflow. None if it never is."""
-        origins = list(filter(self._can_overflow, walk([term], self._infinite_with)))
-        if not origins:
+        known = self._overflow_origins
+        for node in walk([term], lambda node: () if node in known else self._infinite_with(node)):
+            if node not in known:
+                below = [each for arg in self._infinite_with(node) for each in known[arg]]
+                known[node] = tuple(dict.fromkeys(below + [node] * self._can_overflow(node)))
+        if not known[term]:
             return None
         if self._has_no_pole(term):
             return self._not_finite(term)
-        causes = [self._overflows_here(origin) for origin in origins]
-        in_row = self._any(cause for cause in causes if self.lowering.varies(cause))
-        if in_row and not self.lowering.varies(term):
-            causes = [cause for cause in causes if not self.lowering.varies(cause)]
-            causes.append(self.lowering.as_condition(self.lowering.row_sum(in_row)))
+        causes = [self._overflows_here(origin) for origin in known[term]]
+        for axes in dict.fromkeys(filter(None, (cause.axes - term.axes for cause in causes))):
+            wider = [cause for cause in causes if cause.axes - term.axes == axes]
+            causes = [cause for cause in causes if cause not in wider]
+            if somewhere := self._any(wider):
+                causes.append(self.lowering.as_condition(self.lowering.row_sum(somewhere, axes)))
         return self._all([self._not_finite(term), self._any(causes)])

@@ -1,38 +1,69 @@
-"""Lowers a fused formula: inlines its calls, and decides its tests of the attributes.
+"""Lowers a fused formula: inlines its calls, decides its tests of the attributes, and types it.
 
 A call of an op that has its own `backward` rules stays a call, so that differentiation can apply
-those rules. Every other call is inlined. Conditions (bools) and values (numbers) are kept apart,
-with an explicit conversion wherever one is used as the other.
+those rules. Every other call is inlined. Values, conditions and integers are kept apart, with an
+explicit conversion wherever one is used as another.
 
-In a rowwise formula, a term either varies along the row or has one value for the whole row. A
-reduction of a per-row value is that value: `row_sum(row_max(x))` is `row_max(x)`. Where a per-row
-value must count once for each element, as in the gradient of `x - row_max(x)`, it is wrapped in a
-BROADCAST term.
+Inputs count as broadcast along every axis, so `row_sum(w, "t")` adds a `w` that lacks t once for
+each position. A reduction takes its axis away for good: `row_sum(row_max(x))` is `row_max(x)`.
+Where a value must count once for each position along an axis that it lacks, as in the gradient of
+`x - row_max(x)`, it is wrapped in a BROADCAST term.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, reduce
 from itertools import count
 
 from ..ir import language
-from ..ir.formulas import Assignment, Formula
+from ..ir.formulas import Assertion, Assignment, Formula
+from ..ir.kernel_terms import (
+    TO_INTEGER,
+    TO_VALUE,
+    axes_in,
+    broadcast,
+    builtin_call,
+    is_condition,
+    is_tensor,
+    length,
+    named_axis,
+    position,
+    retyped,
+    tensor_args,
+    whole,
+)
 from ..ir.language import takes_condition
-from ..ir.model import INT, TENSOR, Base, Body, Entry, Op, Registry
-from ..ir.terms import ZERO, Kind, Term, const, convert, make, param_term, walk
+from ..ir.model import BOOL, INTS, TENSOR, Base, Body, Entry, Op, Registry
+from ..ir.patterns import ROW
+from ..ir.terms import (
+    LAST_AXIS,
+    ZERO,
+    Axes,
+    Kind,
+    Sort,
+    Term,
+    axes_of,
+    builtin,
+    const,
+    convert,
+    make,
+    param_term,
+    row_axis,
+    walk,
+)
 
 Bindings = dict[Term, Term]
 
 # Inlining can take exponential time: 30 ops that each call the one before twice make 2^30 calls.
-MAX_CALLS = 5_000
+MAX_CALLS = 30_000
 # Terms of attributes are printed as trees, without sharing, so their text can grow in the same way.
 MAX_ATTRIBUTE_TERM = 1_000
 
 
-class TooLarge(Exception):
-    """Lowering has exceeded MAX_CALLS or MAX_ATTRIBUTE_TERM."""
+class Refused(Exception):
+    """A formula is well typed, but cannot become a kernel. The message says what to do."""
 
 
 class Undecided(Exception):
@@ -43,30 +74,17 @@ class Undecided(Exception):
         self.test = test
 
 
-def is_tensor(term: Term) -> bool:
-    return term.type.base is Base.TENSOR
+class OnePerRow(Exception):
+    """Without `shapes`, these inputs give `row_at` its index, and so must not vary along a row."""
 
-
-def tensor_args(term: Term) -> list[Term]:
-    return [arg for arg in term.args if is_tensor(arg)] if is_tensor(term) else []
-
-
-def is_rowwise(term: Term) -> bool:
-    return term.callee is not None and term.callee.body is Body.ROWWISE
-
-
-def is_reduction(term: Term) -> bool:
-    return term.callee is not None and term.callee.is_builtin and is_rowwise(term)
+    def __init__(self, names: frozenset[str]) -> None:
+        super().__init__()
+        self.names = names
 
 
 @cache
 def _printed_size(term: Term) -> int:
     return 1 if is_tensor(term) else 1 + sum(map(_printed_size, term.args))
-
-
-def local(name: str, *, varies: bool) -> Term:
-    """A leaf that stands in for some other term."""
-    return make(Kind.LOCAL, TENSOR, name, index=int(varies))
 
 
 def derived_through(op: Op, registry: Registry) -> set[Op]:
@@ -94,12 +112,16 @@ class Lowering:
     """
 
     registry: Registry
+    entry: Entry
     decisions: Mapping[Term, bool]
-    conditions: frozenset[str]  # The inputs of the op being lowered that are conditions.
-    axis: Term | None = None  # The axes of a row. None unless that op is rowwise.
-    # The cache of `varies`. The caller also enters the op's results and their gradients here.
-    varying: dict[Term, bool] = field(default_factory=dict)
+    # The axes along which a gradient is summed as soon as it reaches a value that lacks them. Along
+    # any other it stays that of each position, and the kernel sums it as it writes it.
+    summed: Axes = frozenset()
     calls: Iterator[int] = field(default_factory=count)
+    # The assertions met so far, each once.
+    assertions: dict[Assertion, None] = field(default_factory=dict)
+    # Collects the calls of `rand_like`. It is None in a part that is inlined more than once.
+    draws: list[Term] | None = None
     # Set while a `backward` rule is lowered. A callee whose gradient is `none` is then inlined,
     # because a call of it would drop a term from the second derivative.
     in_rule: bool = False
@@ -121,97 +143,186 @@ class Lowering:
 
     def is_operator(self, term: Term, *names: str) -> bool:
         callee = term.callee
-        library = self.registry.library.name
-        return callee is not None and callee.registry == library and callee.name in names
+        return callee is not None and callee.name in names and self._is_library(callee)
 
-    def varies(self, term: Term) -> bool:
-        """Whether the term has a value for each element of a row."""
-        if self.axis is None:
-            return False
-        known = self.varying
-        for node in walk([term], lambda node: () if node in known else tensor_args(node)):
-            if node in known:
-                continue
-            if not is_tensor(node) or is_reduction(node):
-                known[node] = False
-            elif is_rowwise(node):
-                results, _ = self.body(self.registry.callee(node), node.args)
-                known[node] = self.varies(results[node.index])
-            elif node.kind is Kind.LOCAL:
-                known[node] = bool(node.index)
-            else:
-                is_source = node.kind in (Kind.PARAM, Kind.BROADCAST)
-                known[node] = is_source or any(known[arg] for arg in tensor_args(node))
-        return known[term]
-
-    def broadcast(self, term: Term) -> Term:
-        """The term as one that varies along the row. A per-row value is repeated."""
-        if term is ZERO or term.type.base is Base.NONE or self.varies(term):
-            return term
-        return make(Kind.BROADCAST, TENSOR, "", term)
-
-    def row_sum(self, term: Term) -> Term:
-        """The sum over a row's elements. A per-row value counts once for each element."""
-        assert self.axis is not None
-        entry = self.registry.library.ops[language.ROW_SUM].entry
-        return self.call(entry, [self.broadcast(term), convert(self.axis, entry.params[1].type)])[0]
-
-    def is_condition(self, term: Term) -> bool:
-        if term.kind is Kind.BROADCAST:
-            return self.is_condition(term.args[0])
-        if term.kind is Kind.PARAM:
-            return term.name in self.conditions
-        return term.callee is not None and term.callee.dtypes.result == "bool"
+    def _is_library(self, entry: Entry) -> bool:
+        return entry.registry == self.registry.library.name
 
     def operator(self, name: str, *args: Term) -> Term:
         """Lowers a call of one of the library's ops that has a single result."""
         return self.call(self.registry.library.ops[name].entry, args)[0]
 
+    def axis_argument(self, axes: Iterable[str]) -> Term:
+        """The term that gives a call these axes."""
+        if not self.entry.shapes:
+            return row_axis(self.entry) or LAST_AXIS
+        return make(Kind.AXIS, INTS, " ".join(a for a in self.entry.named_axes if a in axes))
+
+    def axes_of_call(self, callee: Entry, args: Sequence[Term]) -> Axes:
+        """The axes along which a callee works. There are none unless it is rowwise."""
+        if callee.body is not Body.ROWWISE:
+            return frozenset()
+        given = [arg for p, arg in zip(callee.params, args, strict=True) if p.name == callee.axis]
+        return self._axes_in(given[0] if given else LAST_AXIS)
+
+    def _axes_in(self, argument: Term) -> Axes:
+        # A callee without the key `axis` is allowed under `shapes` only if there is one name.
+        is_unnamed = self.entry.shapes and named_axis(argument) is None
+        return frozenset(self.entry.named_axes) if is_unnamed else axes_in(argument)
+
+    def row_sum(self, term: Term, axes: Axes) -> Term:
+        """The sum along the axes. A term that lacks one counts once for each position along it."""
+        if term is ZERO or not axes:
+            return term
+        entry = self.registry.library.ops[language.ROW_SUM].entry
+        axis = convert(self.axis_argument(axes), entry.params[1].type)
+        return self.call(entry, [broadcast(term, axes), axis])[0]
+
     def as_value(self, term: Term) -> Term:
-        if self.is_condition(term):
+        if is_condition(term):
             return self.operator(language.WHERE, term, const(1), const(0))
-        return term
+        return retyped(TO_VALUE, term) if term.sort is Sort.INTEGER else term
 
     def as_condition(self, term: Term) -> Term:
-        if self.is_condition(term) or term.type.base is Base.NONE:
+        if is_condition(term) or term.type.base is Base.NONE:
             return term
         return self.operator(language.NOT_EQUAL, term, const(0))
+
+    def is_whole(self, term: Term) -> bool:
+        """Whether the term is an integer, or can be taken as one with no loss."""
+        if self.is_operator(term, language.WHERE) and term.sort is Sort.VALUE:
+            return all(not is_tensor(arg) and self.is_whole(arg) for arg in term.args[1:])
+        return term.sort is not Sort.VALUE or term.type.base in (Base.INT, Base.BOOL, Base.NONE)
+
+    def as_integer(self, term: Term) -> Term:
+        """The term as an exact integer. Any fraction is cut off."""
+        if term.sort is Sort.INTEGER or term.type.base is Base.NONE:
+            return term
+        term = self.as_value(term)
+        if not is_tensor(term) or not self.is_whole(term):
+            return retyped(TO_INTEGER, term)
+        return self.operator(language.WHERE, term.args[0], *map(self.as_integer, term.args[1:]))
+
+    def _spans(self, term: Term, axis: str) -> bool:
+        """Whether the term counts as broadcast along the axis, or has been reduced along it."""
+        if axis in term.axes or not self.entry.shapes:
+            return axis in term.axes
+
+        def unreduced(node: Term) -> list[Term]:
+            is_reduced = node.callee and axis in self.axes_of_call(node.callee, node.args)
+            return [] if is_reduced else tensor_args(node)
+
+        leaves = (Kind.PARAM, Kind.POSITION, Kind.RANDOM)
+        return any(
+            whole(node).kind in leaves for node in walk([term], unreduced) if is_tensor(node)
+        )
+
+    def _typed(self, callee: Entry, args: Sequence[Term]) -> tuple[list[Term], bool]:
+        """Converts the arguments to the sorts that a callee takes. Says if those are integers."""
+        typed, values = list(args), []
+        for index, param in enumerate(callee.params):
+            if param.type.base is not Base.TENSOR:
+                continue
+            if takes_condition(self.registry, callee, index):
+                typed[index] = self.as_condition(args[index])
+            elif param.name not in callee.dtypes.integer_inputs:
+                values.append(index)
+            elif self.is_whole(args[index]):
+                typed[index] = self.as_integer(args[index])
+            else:
+                cause = f"'{param.name}' of '{callee.name}' must be an integer, and this is a float"
+                raise Refused(f"{cause}; list its inputs as integers in 'dtypes', or call int()")
+        moves_values = callee.is_builtin and callee.body is Body.ROWWISE
+        keeps_integers = callee.dtypes.computes_integers or moves_values
+        # As on attributes, a power of integers is a float.
+        if self._is_library(callee) and callee.name in (language.POWER, language.ROW_SCAN):
+            keeps_integers = False
+        in_integers = (
+            keeps_integers
+            and any(args[index].sort is Sort.INTEGER for index in values)
+            and all(self.is_whole(args[index]) for index in values)
+        )
+        for index in values:
+            typed[index] = (self.as_integer if in_integers else self.as_value)(args[index])
+        return typed, in_integers
+
+    def _edge(self, edge: Term) -> Term:
+        tests = [builtin("==", BOOL, edge, const(each)) for each in language.EDGES]
+        is_valid = reduce(lambda a, b: builtin("or", BOOL, a, b), tests)
+        text = "edge must be " + " or ".join(f"'{each}'" for each in language.EDGES)
+        if is_valid is const(False):
+            raise Refused(f"in {language.ROW_SHIFT}(), {text}, not '{edge.value}'")
+        self._assert(Assertion(is_valid, text, ()))
+        return const(language.EDGES[self.decide(tests[1])])
+
+    def _row_builtin(self, callee: Entry, args: list[Term], sort: Sort) -> Term:
+        """A reduction, a selection, a shift or a scan, with its options decided."""
+        axes = self.axes_of_call(callee, args)
+        at = [param.name for param in callee.params].index(str(callee.axis))
+        if callee.name in language.REDUCTIONS:
+            axes = frozenset(axis for axis in axes if self._spans(args[0], axis))
+            if not axes:
+                return args[0]
+        if self.entry.shapes:
+            args[at] = self.axis_argument(axes)
+        args[0] = broadcast(args[0], axes)
+        if callee.name == language.ROW_SCAN:
+            args[1], args[-1] = broadcast(args[1], axes), const(self.decide(args[-1]))
+        elif callee.name == language.ROW_SHIFT:
+            args[-1] = self._edge(args[-1])
+        elif callee.name == language.ROW_AT and args[1].axes & axes:
+            varying = walk(args[1:2], lambda n: tensor_args(n) if ROW in n.axes else ())
+            if names := {n.name for n in varying if n.kind is Kind.PARAM and ROW in n.axes}:
+                raise OnePerRow(frozenset(names))
+            cause = f"the index of {callee.name}() must be the same all along its axis"
+            raise Refused(f"{cause}; give the index's axis another name, or use row_shift()")
+        return builtin_call(callee, args, sort)
 
     def call(self, callee: Entry, args: Sequence[Term]) -> list[Term]:
         """Lowers a call of an op, and returns the term for each of its results."""
         if next(self.calls) >= MAX_CALLS:
-            raise TooLarge(f"inlining it and its gradient takes over {MAX_CALLS} calls")
+            raise Refused(
+                f"inlining it and its gradient takes over {MAX_CALLS} calls; split the op"
+            )
         op = self.registry.op_of(callee)
-        if callee is self.registry.library.ops[language.DETACH].entry:
+        if callee.name == language.DETACH and self._is_library(callee):
             (value,) = args
-            if self.is_condition(value) or not is_tensor(value):
+            if value.sort is not Sort.VALUE or not is_tensor(value):
                 return [value]
-            return [make(Kind.CALL, TENSOR, callee.name, value, callee=callee)]
-        typed = list(args)
-        for position, param in enumerate(callee.params):
-            if param.type.base is Base.TENSOR:
-                wants_condition = takes_condition(self.registry, callee, position)
-                typed[position] = (self.as_condition if wants_condition else self.as_value)(
-                    args[position]
-                )
-        if callee.body is Body.ROWWISE:
-            inputs = [i for i, param in enumerate(callee.params) if param.type.holds_tensors]
-            if any(self.varies(typed[i]) for i in inputs):
-                typed = [self.broadcast(arg) if i in inputs else arg for i, arg in enumerate(typed)]
-            elif callee.is_builtin:
-                return typed[:1]
-        hides_term = self.in_rule and self._hides_term(op)
-        if callee.is_builtin or (callee.backward and not hides_term):
-            return [
-                self._simplified(
-                    make(Kind.CALL, TENSOR, callee.name, *typed, index=i, callee=callee)
-                )
-                for i in range(len(callee.outputs))
-            ]
+            return [make(Kind.CALL, TENSOR, callee.name, value, callee=callee, axes=value.axes)]
+        if callee.dtypes.by_result:
+            cause = f"'{callee.name}' gives a result a dtype of its own, so it cannot be fused"
+            raise Refused(f"{cause}; use `composite`")
+        typed, in_integers = self._typed(callee, args)
+        sort = Sort.CONDITION if callee.dtypes.result == "bool" else Sort.VALUE
+        if callee.is_builtin:
+            sort = Sort.INTEGER if in_integers and sort is Sort.VALUE else sort
+            if callee.body is Body.ROWWISE:
+                return [self._row_builtin(callee, typed, sort)]
+            return [self._simplified(builtin_call(callee, typed, sort))]
+        inputs = [i for i, param in enumerate(callee.params) if param.type.holds_tensors]
+        for axis in self.axes_of_call(callee, typed):
+            if any(self._spans(typed[i], axis) for i in inputs):
+                typed = [broadcast(a, [axis]) if i in inputs else a for i, a in enumerate(typed)]
+        if callee.backward and not in_integers and not (self.in_rule and self._hides_term(op)):
+            return self.results_of(callee, typed)
         results, _ = self.body(op, typed)
         if callee.has_gradient or self.in_rule:
             return results
         return [self.operator(language.DETACH, result) for result in results]
+
+    def results_of(self, callee: Entry, args: Sequence[Term]) -> list[Term]:
+        """The terms for the results of a call that is not inlined, as it has `backward` rules."""
+        results, _ = replace(self, draws=None).body(self.registry.op_of(callee), args)
+        sort = Sort.CONDITION if callee.dtypes.result == "bool" else Sort.VALUE
+        own = self.axes_of_call(callee, args)
+        return [
+            make(
+                Kind.CALL, TENSOR, callee.name, *args, index=i, callee=callee, sort=sort, axes=axes
+            )
+            for i, result in enumerate(results)
+            for axes in [axes_of(args) - own | result.axes]
+        ]
 
     def _hides_term(self, op: Op) -> bool:
         """Whether applying the op's rules would drop a term of a higher derivative.
@@ -222,7 +333,7 @@ class Lowering:
         return any(
             not each.entry.has_gradient or None in each.entry.backward.values()
             for each in derived_through(op, self.registry)
-            if each is op or each.entry.registry != self.registry.library.name
+            if each is op or not self._is_library(each.entry)
         )
 
     def body(self, op: Op, args: Sequence[Term]) -> tuple[list[Term], Bindings]:
@@ -232,19 +343,28 @@ class Lowering:
             return [], bindings
         result = self.formula(op.formula, bindings)
         results = list(result.args) if result.kind is Kind.TUPLE else [result]
-        if op.entry.dtypes.result == "bool":
+        if op.entry.dtypes.result == "bool" and not op.entry.shapes:
             results = [self.as_condition(each) for each in results]
         return results, bindings
 
+    def _assert(self, assertion: Assertion) -> None:
+        if assertion.condition is not const(True):
+            read = walk([assertion.condition])
+            shown = [(p.name, param_term(p)) for p in self.entry.params if param_term(p) in read]
+            self.assertions[replace(assertion, shown=tuple(shown))] = None
+
     def formula(self, formula: Formula, bindings: Bindings) -> Term:
         for step in formula.steps:
-            if isinstance(step, Assignment) and step.local is not None:
+            if isinstance(step, Assertion):
+                self._assert(replace(step, condition=self._term(step.condition, bindings)))
+            elif isinstance(step, Assignment) and step.local is not None:
                 bindings[step.local] = self._term(step.value, bindings)
         return self._term(formula.result, bindings)
 
     def _term(self, node: Term, bindings: Bindings) -> Term:
         if _printed_size(term := self._unchecked_term(node, bindings)) > MAX_ATTRIBUTE_TERM:
-            raise TooLarge(f"a term of its attributes has over {MAX_ATTRIBUTE_TERM} parts")
+            cause = f"a term of its attributes has over {MAX_ATTRIBUTE_TERM} parts"
+            raise Refused(f"{cause}; split the op")
         return term
 
     def _unchecked_term(self, node: Term, bindings: Bindings) -> Term:
@@ -264,13 +384,36 @@ class Lowering:
         if node.callee is not None:
             results = self.call(node.callee, args)
             return results[0] if len(results) == 1 else make(Kind.TUPLE, node.type, "", *results)
-        if node.kind is Kind.LENGTH:
-            return make(Kind.LENGTH, INT) if all(map(self.varies, args[1:])) else const(1)
-        if node.kind is Kind.ITEM:
-            return args[0].args[node.index]
-        if node.kind is Kind.CONVERT and is_tensor(node):
-            return args[0]
+        match node.kind:
+            case Kind.LENGTH | Kind.POSITION:
+                axes = [a for a in sorted(self._axes_in(args[0])) if self._has(args[1:], a)]
+                if node.kind is Kind.POSITION:
+                    return position(axes[0])
+                sizes = map(length, axes) if axes else [const(1)]
+                return reduce(lambda a, b: builtin("*", a.type, a, b), sizes)
+            case Kind.RANDOM:
+                return self._draw(args[0])
+            case Kind.RETYPE:
+                return self.as_integer(args[0])
+            case Kind.COMPONENT:
+                return component(args[0], node.index)
+            case Kind.ITEM:
+                return args[0].args[node.index]
+            case Kind.CONVERT if is_tensor(node):
+                return args[0]
         return node.with_args(args)
+
+    def _has(self, tensors: Sequence[Term], axis: str) -> bool:
+        return all(self._spans(tensor, axis) for tensor in tensors)
+
+    def _draw(self, like: Term) -> Term:
+        if self.draws is None:
+            cause = (
+                f"{language.RAND_LIKE}() cannot be in a `backward` rule, or in a callee with one"
+            )
+            raise Refused(f"{cause}; draw in this op's body, and use that name")
+        self.draws.append(make(Kind.RANDOM, TENSOR, "drawn", index=len(self.draws), axes=like.axes))
+        return self.draws[-1]
 
     def _simplified(self, call: Term) -> Term:
         """Drops the terms that a zero gradient makes vanish, and double negations."""
@@ -290,24 +433,9 @@ class Lowering:
         )
         return ZERO if vanishes else call
 
-    def to_primitives(self, root: Term, known: Bindings | None = None) -> Term:
-        """Inlines every call but those of builtins, and drops BROADCAST, as a kernel needs."""
-        done = {} if known is None else known
-        for node in walk([root], lambda node: () if node in done else tensor_args(node)):
-            if node in done:
-                continue
-            args = [done.get(arg, arg) for arg in node.args]
-            if node.kind is Kind.BROADCAST:
-                done[node] = args[0]
-            elif node.callee is None:
-                done[node] = node
-            elif self.is_operator(node, language.DETACH):
-                done[node] = args[0]
-            elif node.callee.is_builtin:
-                done[node] = node.with_args(args)
-            else:
-                # This takes the original arguments, since inlining may change which of them vary.
-                result = self.body(self.registry.callee(node), node.args)[0][node.index]
-                inlined = self.to_primitives(result, done)
-                done[node] = inlined if self.is_condition(node) else self.as_value(inlined)
-        return done[root]
+
+def component(tensor: Term, index: int) -> Term:
+    """One component of an input, a result or a gradient. A LIST stands for them all."""
+    if tensor is ZERO or tensor.kind is Kind.LIST:
+        return tensor.args[index] if tensor.args else ZERO
+    return make(Kind.COMPONENT, TENSOR, "", tensor, index=index, sort=tensor.sort, axes=tensor.axes)

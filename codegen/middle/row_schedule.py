@@ -17,16 +17,16 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..ir import language
+from ..ir.kernel_terms import is_condition, is_reduction, is_tensor, local, operands
+from ..ir.patterns import ROW
 from ..ir.terms import Kind, Term, substitute, walk
-from .fusion import operands, sources
-from .lower import Lowering, is_reduction, is_tensor, local
+from .costs import is_costly
+from .fusion import sources
+from .lower import Lowering
 
-# Computing these again in a later sweep costs less than a store and a load.
-_CHEAP = language.CORE.keys() - {language.DIVIDE} | {
-    name for symbol, name in language.BINARY.values() if symbol in language.COMPARISONS
-}
-_MOST_REPEATED = 4
+
+def _varies(term: Term) -> bool:
+    return ROW in term.axes
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class _Scheduler:
         self.lowering = lowering
         self.inputs = sources(list(results))
         self.slots = {leaf: slot for slot, leaf in enumerate(self.inputs)}
-        self.per_row = [not lowering.varies(leaf) for leaf in self.inputs]
+        self.per_row = [not _varies(leaf) for leaf in self.inputs]
         self.per_row += [not varies for varies in varying]
         self.nodes = walk(results, operands)
         # The first sweep in which each term can be known, and whether it reads more than numbers.
@@ -92,21 +92,23 @@ class _Scheduler:
             ] = result
 
     def new_slot(self, *, varies: bool) -> Term:
-        leaf = local(f"{'kept' if varies else 'row'}{len(self.per_row)}_", varies=varies)
+        leaf = local(
+            f"{'kept' if varies else 'row'}{len(self.per_row)}_", frozenset([ROW] * varies)
+        )
         self.slots[leaf] = len(self.per_row)
         self.per_row.append(not varies)
         return leaf
 
     def store(self, node: Term, sweep: int) -> None:
         """Gives the term a slot, which a step of this sweep writes."""
-        varies = self.lowering.varies(node)
+        varies = _varies(node)
         leaf = self.new_slot(varies=varies)
         self.stored[node] = sweep, leaf
         (self.per_element_step if varies else self.per_row_step)[sweep][self.slots[leaf]] = node
 
     def add_reduction(self, node: Term) -> None:
         operand, sweep = node.args[0], self.sweep[node] - 1
-        if not self.lowering.varies(operand):
+        if not _varies(operand):
             source = self.slots[self.new_slot(varies=True)]
             self.per_element_step[sweep][source] = operand
         elif operand in self.slots:
@@ -126,12 +128,10 @@ class _Scheduler:
         """Whether computing the term again in this sweep costs more than storing it."""
 
         def is_work(node: Term) -> bool:
-            is_call = node.kind is Kind.CALL and self.lowering.varies(node)
+            is_call = node.kind is Kind.CALL and _varies(node)
             return is_call and not self.is_stored_before(node, sweep)
 
-        nodes = walk([root], lambda node: operands(node) if is_work(node) else ())
-        work = list(filter(is_work, nodes))
-        return len(work) > _MOST_REPEATED or any(node.name not in _CHEAP for node in work)
+        return is_costly(root, is_work)
 
     def find_reads(self, sweep: int, *, caches: bool) -> None:
         """Stores, in earlier steps, the terms that this sweep should read and not compute."""
@@ -139,7 +139,7 @@ class _Scheduler:
         def computed_from(node: Term) -> tuple[Term, ...]:
             if node.kind is not Kind.CALL or not self.has_data[node]:
                 return ()
-            if not self.lowering.varies(node):
+            if not _varies(node):
                 if node not in self.stored:
                     self.store(node, self.sweep[node])
                 return ()
@@ -154,10 +154,9 @@ class _Scheduler:
         """The step that computes these terms, with each stored subterm read from its slot."""
         known = {}
         for node, (written, leaf) in self.stored.items():
-            from_row_step = per_element and written == sweep and not self.lowering.varies(node)
+            from_row_step = per_element and written == sweep and not _varies(node)
             if written < sweep or (from_row_step and not is_reduction(node)):
-                is_condition = self.lowering.is_condition(node)
-                known[node] = self.lowering.as_condition(leaf) if is_condition else leaf
+                known[node] = self.lowering.as_condition(leaf) if is_condition(node) else leaf
         return Step(tuple(substitute(term, known) for term in terms.values()), tuple(terms))
 
 

@@ -35,3 +35,22 @@ def by_rows(formula: Callable[..., Any], axis: int | tuple[int, ...] | None, *in
             first = np.array(values, ndmin=len(shape))[tuple(map(slice, per_row))]
             results.append(np.broadcast_to(first, per_row))
     return tuple(results) if isinstance(whole, tuple) else results[0]
+
+
+def shift(x: NDArray[Any], n: int, axis: int, edge: str) -> NDArray[Any]:
+    """`x[t - n]` along an axis, where positions beyond the edge wrap around or give 0."""
+    rows = np.moveaxis(np.atleast_1d(x), axis, -1)
+    source = np.arange(rows.shape[-1]) - n
+    inside = (edge == "wrap") | ((source >= 0) & (source < rows.shape[-1]))
+    moved = np.where(inside, np.roll(rows, n, -1), np.zeros_like(rows))
+    return np.moveaxis(moved, -1, axis).reshape(np.shape(x))
+
+
+def scan(a: NDArray[Any], b: NDArray[Any], axis: int, reverse: bool) -> NDArray[Any]:
+    """The states of `h = a[t] * h + b[t]` along an axis, one step after another."""
+    shape = np.broadcast_shapes(np.shape(a), np.shape(b))
+    a, b = (np.moveaxis(np.broadcast_to(each, shape or (1,)), axis, 0) for each in (a, b))
+    states, state = np.zeros(a.shape, np.result_type(a, b)), 0
+    for step in range(len(a))[:: -1 if reverse else 1]:
+        state = states[step] = a[step] * state + b[step]
+    return np.moveaxis(states, 0, axis).reshape(shape)

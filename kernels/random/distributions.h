@@ -5,7 +5,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "kernels/random/philox.h"
+#include "kernels/math/philox.h"
 #include "runtime/tensor/random.h"
 
 namespace gs::math {

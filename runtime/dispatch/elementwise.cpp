@@ -25,10 +25,14 @@ void check_absent(const OpInfo& op, size_t position) {
 void check_condition(const OpInfo& op, size_t position, const Operand& operand) {
   const DType dtype =
       operand.is_tensor() ? operand.tensor().dtype() : default_dtype(operand.scalar().kind());
-  if (dtype != DType::Bool) {
-    fail<TypeError>("{} is {}, but must be bool", input_name(op, operand_info(op, position)),
-                    dtype);
+  if (dtype == DType::Bool && (op.integers >> position & 1) == 0) return;
+  const ArgInfo& arg = operand_info(op, position);
+  if (operand.is_tensor() ? arg.dtypes.contains(dtype)
+                          : (op.integers >> position & 1) != 0 && kind_of(dtype) == Kind::Integer) {
+    return;
   }
+  fail<TypeError>("{} is {}, but must be {}{}", input_name(op, arg), dtype,
+                  arg.dtypes.contains(DType::Bool) ? "" : "one of: ", arg.dtypes);
 }
 
 [[noreturn]] void fail_dtype(const OpInfo& op, std::span<const Operand> operands, DType dtype) {
@@ -81,10 +85,10 @@ void launch_elementwise(const ElementwiseKernel& kernel, Place place, const Elem
   const Dims shape = *task.shape;
   const InterpreterUnlock unlock(task.numel);
   function({task.compute, &shape, task.numel, std::span(inputs.data(), inputs.size()),
-            std::span(outputs.data(), outputs.size()), task.op});
+            std::span(outputs.data(), outputs.size()), task.op, task.is_update, task.sums});
 }
 
-Elementwise::Elementwise(const OpInfo& op, std::initializer_list<Operand> operands) : op_(op.name) {
+Elementwise::Elementwise(const OpInfo& op, std::initializer_list<Operand> operands, bool broadcasts) : op_(op.name) {
   bool has_shape = false;
   bool has_dtype = false;
   Kind number_kind = Kind::Bool;
@@ -114,10 +118,11 @@ Elementwise::Elementwise(const OpInfo& op, std::initializer_list<Operand> operan
       place_ = tensor.place();
     } else {
       if (tensor.place() != place_) fail_mixed_places(place_, tensor.place());
-      if (tensor.shape() != shape_) shape_ = broadcast_shapes(shape_, tensor.shape());
+      if (tensor.shape() != shape_ && broadcasts) shape_ = broadcast_shapes(shape_, tensor.shape());
     }
   }
   if (!has_shape) place_ = default_place();
+  if (!has_dtype && op.integers != 0) number_kind = Kind::Float;
   if (number_kind > kind_of(dtype_)) {
     if (is_cast_to_first(op, operands, number_kind)) {
       for (const Operand& each : operands) check_fits(each.scalar(), dtype_);

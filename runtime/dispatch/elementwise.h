@@ -38,6 +38,8 @@ struct ElementwiseTask {
   // This names the op in an error that a GPU reports after the call.
   const char* op = "an elementwise op";
   bool is_update = false;  // A GPU skips an update while such an error is pending.
+  // An output may be broadcast to the shape, and then gets the sum along the axes that it lacks.
+  bool sums = false;
 };
 
 using ElementwiseKernel = Kernel<void(const ElementwiseTask&)>;
@@ -48,8 +50,9 @@ void launch_elementwise(const ElementwiseKernel& kernel, Place place, const Elem
 // One call of an elementwise op, once its operands have been checked.
 class Elementwise {
  public:
-  // Takes the op's Tensor and Scalar arguments, in order.
-  Elementwise(const OpInfo& op, std::initializer_list<Operand> operands);
+  // Takes the op's Tensor and Scalar arguments, in order. Unless it `broadcasts` them, it checks
+  // only their dtypes and places, and `shape` means nothing.
+  Elementwise(const OpInfo& op, std::initializer_list<Operand> operands, bool broadcasts = true);
 
   const Dims& shape() const { return shape_; }
   DType dtype() const { return dtype_; }

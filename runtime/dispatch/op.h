@@ -47,7 +47,7 @@ struct ArgInfo {
   bool optional = false;
   bool variadic = false;          // Python gives the tensors of this list one by one.
   bool is_training_flag = false;  // An evaluation copy of a program sets it to false.
-  // Fused ops check the promoted dtype against OpInfo::dtypes instead, but for conditions.
+  // Fused ops check the promoted dtype against OpInfo::dtypes instead, but for those in `conditions`.
   DTypeSet dtypes = kAllDTypes;
   bool has_default = false;
   const DefaultValue* default_value = nullptr;  // Null for None.
@@ -62,12 +62,16 @@ struct OpInfo {
   DTypeSet dtypes;
   bool computes_in_float;  // Integer inputs give a float result.
   bool keeps_first_dtype;  // The other inputs are cast to it, and do not promote it.
-  // Bit k is set if the k-th Tensor or Scalar argument of a fused op is a condition.
+  // Bit k is set if the k-th Tensor or Scalar argument of a fused op is a condition or an
+  // integer input, and so takes no part in promotion. `integers` has the bits of the latter.
   uint32_t conditions;
+  uint32_t integers = 0;
   uint64_t targets;  // Bit k is set if the op overwrites its k-th argument.
   bool differentiable;
   bool flat;               // It has gradients, and they are all zero.
   bool validates = false;  // It only checks the values of its first argument, and returns a copy.
+  // Each element of a result follows from the same element of the broadcast inputs alone.
+  bool is_pointwise = false;
   // Bit k is set if a user's entry gives `none` as the gradient of its k-th argument. The library's
   // entries say that only where the derivative is zero, or is meant to be.
   uint64_t missing_gradients = 0;

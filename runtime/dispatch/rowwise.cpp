@@ -88,7 +88,7 @@ void launch_rowwise(const RowwiseKernel& kernel, Place place, const RowwiseTask&
     inputs.push_back(input.array != nullptr ? Source(hold(*input.array)) : input);
   }
   for (const Array* output : task.outputs) {
-    const bool is_sum = ((task.summed | task.totalled) >> outputs.size() & 1) != 0;
+    const bool is_sum = (task.summed >> outputs.size() & 1) != 0;
     outputs.push_back(output == nullptr ? nullptr
                       : is_sum          ? &held.emplace_back(*output)
                                         : &hold(*output));
@@ -97,7 +97,7 @@ void launch_rowwise(const RowwiseKernel& kernel, Place place, const RowwiseTask&
   const InterpreterUnlock unlock(elements);
   function({task.compute, &rows, std::span(inputs.data(), inputs.size()),
             std::span(outputs.data(), outputs.size()), task.summed, task.rows_per_sum,
-            task.totalled});
+            task.sums});
 }
 
 Rowwise::Rowwise(const OpInfo& op, std::initializer_list<Operand> operands,

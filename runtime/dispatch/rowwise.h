@@ -48,8 +48,8 @@ struct RowwiseTask {
   // and of the compute dtype, and each of its rows is the sum of `rows_per_sum` rows of the result.
   uint32_t summed = 0;
   int64_t rows_per_sum = 1;
-  // Bit k is set if output k is summed along each row. Only CPU kernels support this.
-  uint32_t totalled = 0;
+  // In place of `summed`, any output may be broadcast, and gets the sum along the axes that it lacks.
+  bool sums = false;
 };
 
 using RowwiseKernel = Kernel<void(const RowwiseTask&)>;
@@ -70,9 +70,11 @@ class Rowwise {
 
   const RowShape& rows() const { return rows_; }
   DType dtype() const { return promoted_.dtype(); }
+  Place place() const { return promoted_.place(); }
   // The shape of a result. `operands` has a bit for each operand that reaches the result other than
   // through a reduction. Unless one of those varies along a row, the result has one value for each
-  // row.
+  // row. The bit `kAlongRow` stands for whatever else varies along it, such as a position.
+  static constexpr uint32_t kAlongRow = 1U << 31;
   Dims shape(uint32_t operands) const;
   Tensor allocate(DType dtype, uint32_t operands) const {
     return Tensor::allocate(shape(operands), dtype, promoted_.place());
@@ -88,7 +90,7 @@ class Rowwise {
  private:
   Elementwise promoted_;
   RowShape rows_;
-  uint32_t varying_ = 0;  // A bit for each operand that varies along a row.
+  uint32_t varying_ = kAlongRow;  // A bit for each operand that varies along a row.
 };
 
 }  // namespace gs

@@ -42,6 +42,7 @@ USED_BY_GENERATED_CODE = [
     "kernels/view/views.h",
     "python/native/ops/call_op.h",
     "kernels/loops/cpu/rowwise_simd.h",
+    "kernels/loops/cpu/nest/kernel_simd.h",
     "kernels/loops/cuda/rowwise.cuh",
 ]
 SOURCES = sorted(

@@ -36,14 +36,21 @@ struct Square {
     if constexpr (Size > 1) transpose_rows<Size / 2>(rows);
   }
 
+  [[gnu::always_inline]] static void load_transposed(const T* from, int64_t stride, Row* rows) {
+#pragma GCC unroll 16
+    for (size_t i = 0; i < Count; ++i, from += stride) std::memcpy(&rows[i], from, sizeof(Row));
+    transpose_rows<Count / 2>(rows);
+  }
+
+  [[gnu::always_inline]] static void store(const Row* rows, T* to, int64_t stride) {
+#pragma GCC unroll 16
+    for (size_t i = 0; i < Count; ++i, to += stride) std::memcpy(to, &rows[i], sizeof(Row));
+  }
+
   static void copy_transposed(const T* from, int64_t from_stride, T* to, int64_t to_stride) {
     Row rows[Count];  // NOLINT(*-avoid-c-arrays): a template argument would lose the attribute.
-#pragma GCC unroll 16
-    for (size_t i = 0; i < Count; ++i, from += from_stride)
-      std::memcpy(&rows[i], from, sizeof(Row));
-    transpose_rows<Count / 2>(rows);
-#pragma GCC unroll 16
-    for (size_t i = 0; i < Count; ++i, to += to_stride) std::memcpy(to, &rows[i], sizeof(Row));
+    load_transposed(from, from_stride, rows);
+    store(rows, to, to_stride);
   }
 };
 

@@ -5,6 +5,8 @@
 #include <cstring>
 
 #include "kernels/devices/cpu/strided_access.h"
+#include "kernels/loops/cpu/nest/run.h"
+#include "kernels/loops/nest_builder.h"
 #include "runtime/base/thread_pool.h"
 #include "runtime/tensor/element.h"
 
@@ -137,6 +139,11 @@ class GeneralLoop {
   GeneralLoop(task, loop).run(begin, end);
 }
 
+[[gnu::noinline]] void run_summing(const ElementwiseTask& task, BlockLoop loop) {
+  const NestBuilder nest(task);
+  run_nest(nest.task(), nest.schedule(), {&loop.run, 1});
+}
+
 }  // namespace
 
 void splat(const Scalar& number, DType compute, std::byte* vector) {
@@ -179,6 +186,7 @@ void run_with_tail(BlockLoop loop, const LoopOperands& operands, size_t inputs, 
 }
 
 void run_blocks(const ElementwiseTask& task, BlockLoop loop) {
+  if (task.sums) return run_summing(task, loop);
   const auto run = all_contiguous(task) ? run_contiguous : run_general;
   if (task.numel <= kTaskElements) return run(task, loop, 0, task.numel);
   parallel_for(task.numel, kTaskElements,

@@ -6,19 +6,21 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "kernels/math/nest_schedule.h"
 #include "runtime/dispatch/elementwise.h"
 
 namespace gs::cpu {
 
 inline constexpr int64_t kMaxVectorBytes = 64;
+inline constexpr int64_t kMaxLanes = kMaxVectorBytes / sizeof(float);
 
 // The pointers that one call of a compiled loop works on.
 struct LoopOperands {
-  std::array<const std::byte*, kMaxSources> inputs;
+  std::array<const std::byte*, nest::kMaxReads> inputs;
   // A mask that is ANDed with the position. It is all ones for an input that advances, and zero for
   // one that repeats a single vector.
-  std::array<int64_t, kMaxSources> advance;
-  std::array<std::byte*, kMaxResults> outputs;  // Null for a result that is not wanted.
+  std::array<int64_t, nest::kMaxReads> advance;
+  std::array<std::byte*, nest::kMaxWrites> outputs;  // Null for a result that is not wanted.
   // Unless this is null, a rowwise kernel's loop prefetches from here at the pace at which it
   // reads.
   const std::byte* prefetch = nullptr;

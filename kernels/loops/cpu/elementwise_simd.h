@@ -27,9 +27,9 @@ struct Cursor {
 };
 
 // Applies the functor to `count` contiguous elements, one vector at a time.
-template <class T, class Functor, bool Prefetches = false>
+template <class T, class Functor, bool Prefetches = false, class Io = Cursor<T, Functor>>
 [[gnu::flatten]] void block_loop(const LoopOperands& operands, int64_t count) {
-  Cursor<T, Functor> cursor{};
+  Io cursor{};
 #pragma GCC unroll 32
   for (size_t i = 0; i < Functor::kInputs; ++i) {
     cursor.inputs[i] = reinterpret_cast<const T*>(operands.inputs[i]);

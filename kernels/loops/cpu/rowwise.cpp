@@ -4,7 +4,9 @@
 #include <algorithm>
 #include <cstring>
 
+#include "kernels/loops/cpu/nest/run.h"
 #include "kernels/loops/cpu/rowwise_plan.h"
+#include "kernels/loops/nest_builder.h"
 #include "runtime/base/allocator.h"
 #include "runtime/base/thread_pool.h"
 
@@ -133,9 +135,6 @@ void Worker::run(int64_t begin, int64_t end) {
       if ((step.written & plan.live) != 0) run_step(step);
     }
     for (const RowPlan::BufferedOperand& output : plan.outputs) transfer(output, false);
-    for_slots(plan.totalled, [&](size_t slot) {
-      reduce(RowStep::Kind::Sum, slot, plan.array(slot)->bytes() + first_ * plan.size);
-    });
     for_slots(plan.summed, [&](size_t slot) {
       plan.primitives.add(data_[slot], 1, rows_ * plan.length, extra(slot));
     });
@@ -236,9 +235,28 @@ void Worker::map(const RowStep& step) {
   }
 }
 
+[[gnu::noinline]] void run_summing(const RowwiseTask& task, const RowSchedule& schedule) {
+  SlotBits used = SlotBits{1} << (task.inputs.size() + task.outputs.size() - 1);
+  for (const RowStep& step : schedule.steps) used |= step.written;
+  NestBuilder nest(task, std::bit_width(used), schedule.per_row);
+  std::vector<StageLoop> loops;
+  for (const RowStep& step : schedule.steps) {
+    if (step.kind == RowStep::Kind::Skip) continue;
+    loops.push_back(step.run);
+    if (step.run != nullptr) {
+      nest.add_map(step.kind == RowStep::Kind::Rows, step.reads, step.writes);
+    } else {
+      constexpr std::array kCombines{nest::Combine::Sum, nest::Combine::Max, nest::Combine::Min};
+      nest.add_reduction(kCombines[static_cast<size_t>(step.kind)], step.reads[0], step.writes[0]);
+    }
+  }
+  run_nest(nest.task(), nest.schedule(), loops);
+}
+
 }  // namespace
 
 void run_rows(const RowwiseTask& task, const RowSchedule& schedule) {
+  if (task.sums) return run_summing(task, schedule);
   const RowPlan plan(task, schedule);
   const auto run = [&](int64_t begin, int64_t end) { Worker(plan).run(begin, end); };
   const int64_t count = task.rows->count();

@@ -31,8 +31,7 @@ RowPlan::RowPlan(const RowwiseTask& task, const RowSchedule& schedule)
       length(task.rows->length()),
       group(task.rows->count()),
       per_row(schedule.per_row),
-      summed(SlotBits{task.summed} << task.inputs.size()),
-      totalled(SlotBits{task.totalled} << task.inputs.size()) {
+      summed(SlotBits{task.summed} << task.inputs.size()) {
   if (length >= kOwnLoopLength) find_per_row();
   find_live();
   const int64_t neighbours = count_neighbours();
@@ -46,7 +45,7 @@ RowPlan::RowPlan(const RowwiseTask& task, const RowSchedule& schedule)
     if (fitting > schedule.lanes) fitting &= -schedule.lanes;
     group = std::min(group, std::max<int64_t>(fitting, interleaved ? 2 * kLeastInterleaved : 1));
   }
-  for_slots(live & ~summed & ~totalled, [&](size_t slot) {
+  for_slots(live & ~summed, [&](size_t slot) {
     if (const Array* const given = array(slot)) return add_array(slot, *given);
     if (slot < task.inputs.size()) numbers |= SlotBits{1} << slot;
   });

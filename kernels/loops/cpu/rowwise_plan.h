@@ -55,7 +55,6 @@ struct RowPlan {
   SlotBits row_invariant = 0;  // Inputs that are the same in every row.
   SlotBits repeated = 0;       // Per-row values that are broadcast for an element step.
   SlotBits summed;             // Results that are summed over rows: see RowwiseTask.
-  SlotBits totalled;           // Results that are summed along each row.
   SlotBits prefetched = 0;     // Contiguous arrays that are too large to be in the cache.
   SmallVector<BufferedOperand, 4> inputs;
   SmallVector<BufferedOperand, 4> outputs;

@@ -97,7 +97,7 @@ class Redistribution final : public Interceptor {
     for (const ArgInfo& arg : op.args) {
       check(PyList_Append(names.get(), Object(to_python(arg.name)).get()));
     }
-    const char* const rule = op.body == Body::Elementwise ? "elementwise" : op.shard;
+    const char* const rule = op.is_pointwise ? "elementwise" : op.shard;
     Object call(PyObject_CallFunction(provided("Call").get(), "ssOKO", op.name, rule, names.get(),
                                       static_cast<unsigned long long>(op.targets),
                                       list_of(args).get()));

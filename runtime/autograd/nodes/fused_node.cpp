@@ -1,8 +1,26 @@
 #include "runtime/autograd/nodes/fused_node.h"
 
+#include <algorithm>
+
 #include "generated/ops_for_runtime.h"
+#include "runtime/autograd/nodes/history.h"
 
 namespace gs {
+namespace {
+
+// The history of zeros that stand in for a value. It keeps them a function of the same inputs.
+class Unused final : public Node {
+ public:
+  Unused() : Node("where") {}
+  void backward(Gradients& /*grads*/) override {}
+};
+
+}  // namespace
+
+bool FusedNode::needs_sum(const Gradients& grads, size_t input, int64_t numel) {
+  constexpr int64_t kLeastSummed = 4096;
+  return numel >= kLeastSummed && grads.wants(input) && numel_of(grads.input_shape(input)) < numel;
+}
 
 Source FusedNode::source(Saved::Role role, size_t index) const {
   const Saved* saved = find_saved(role, index);
@@ -20,13 +38,15 @@ void FusedNode::run(const ElementwiseKernel& kernel, Gradients& grads,
   SmallVector<Tensor, 4> gradients;
   SmallVector<const Array*, 4> destinations;
   bool wanted = false;
+  const bool sums = place.is_cpu() && std::any_of(results.begin(), results.end(),
+                                [&](size_t input) { return needs_sum(grads, input, numel); });
   for (const size_t input : results) {
     if (grads.wants(input)) {
       // Terms that the engine will add up may not fit a narrow float, although their sum does.
       const bool is_final = dtype_ == compute || numel_of(grads.input_shape(input)) == numel;
-      destinations.push_back(
-          &gradients.emplace_back(Tensor::allocate(shape, is_final ? dtype_ : compute, place))
-               .array());
+      gradients.push_back(Tensor::allocate(sums ? grads.input_shape(input) : shape,
+                                           is_final ? dtype_ : compute, place));
+      destinations.push_back(&gradients.back().array());
       wanted = true;
     } else {
       gradients.emplace_back();
@@ -34,9 +54,9 @@ void FusedNode::run(const ElementwiseKernel& kernel, Gradients& grads,
     }
   }
   if (!wanted) return;
-  launch_elementwise(
-      kernel, place,
-      {compute, &shape, numel, sources, std::span(destinations.data(), destinations.size())});
+  ElementwiseTask task{compute, &shape, numel, sources, {destinations.data(), destinations.size()}};
+  task.sums = sums;
+  launch_elementwise(kernel, place, task);
   Tensor* gradient = gradients.begin();
   for (const size_t input : results) grads.give(input, std::move(*gradient++));
 }
@@ -45,6 +65,17 @@ Tensor FusedNode::widen(const Operand& value) const {
   const DType compute = compute_dtype(dtype_);
   if (!value.is_tensor()) return ops::full({}, value.scalar(), compute);
   return value.tensor().dtype() == compute ? value.tensor() : ops::cast(value.tensor(), compute);
+}
+
+Tensor FusedNode::only_if(bool is_used, const Tensor& value) {
+  if (is_used) return value;
+  Tensor zeros = zeros_for(Output(value));
+  if (should_record(value)) {
+    const auto node = make_ref<Unused>();
+    node->connect(value);
+    attach(*node, zeros);
+  }
+  return zeros;
 }
 
 Tensor FusedNode::input_value(size_t input) {

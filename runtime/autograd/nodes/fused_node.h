@@ -21,6 +21,9 @@ class FusedNode : public Node {
   // Runs the kernel, whose k-th result is the gradient of input `results[k]`.
   void run(const ElementwiseKernel& kernel, Gradients& grads, std::initializer_list<Source> sources,
            std::initializer_list<size_t> results) const;
+  // Whether a kernel of `numel` elements should itself sum this input's gradient over the axes along
+  // which the input is broadcast. A small kernel is quicker if it leaves that to the engine.
+  static bool needs_sum(const Gradients& grads, size_t input, int64_t numel);
 
   // Under `create_graph` the formula runs op by op, and not as one kernel. These return its
   // operands in the dtype that the kernel computes in, so that both paths give the same values.
@@ -28,6 +31,8 @@ class FusedNode : public Node {
   Tensor input_value(size_t input);
   Tensor input_condition(size_t input);
   Tensor output_value(size_t output) { return widen(saved_output(output)); }
+  // Like `where(is_used, value, 0)`, but if it is not used, no gradient at all flows back into it.
+  static Tensor only_if(bool is_used, const Tensor& value);
 
  private:
   Source source(Saved::Role role, size_t index) const;

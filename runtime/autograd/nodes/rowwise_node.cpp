@@ -1,5 +1,7 @@
 #include "runtime/autograd/nodes/rowwise_node.h"
 
+#include <algorithm>
+
 #include "generated/ops_for_runtime.h"
 
 namespace gs {
@@ -24,6 +26,15 @@ void RowwiseNode::run(const RowwiseKernel& kernel, Gradients& grads,
                       std::initializer_list<size_t> results) const {
   const Place place = outputs()[0].place;
   RowwiseTask task{compute_dtype(dtype()), &rows_, sources};
+  // The rowwise kernel itself can sum the gradient of such an input, as of a weight. Any other
+  // input that is broadcast needs a loop nest.
+  const auto is_shared_by_rows = [&](size_t input) {
+    return rows_.count() > 1 && !rows_.varies_by_row(grads.input_shape(input)) &&
+           rows_.whole().size() < kMaxRank;
+  };
+  task.sums = place.is_cpu() && std::any_of(results.begin(), results.end(), [&](size_t input) {
+    return needs_sum(grads, input, rows_.count() * rows_.length()) && !is_shared_by_rows(input);
+  });
   SmallVector<Tensor, 4> gradients;
   SmallVector<const Array*, 4> destinations;
   for (const size_t input : results) {
@@ -32,19 +43,16 @@ void RowwiseNode::run(const RowwiseKernel& kernel, Gradients& grads,
       destinations.push_back(nullptr);
       continue;
     }
-    // An input that all rows share, such as a weight, never gets a gradient of the whole shape. The
-    // kernel sums groups of rows, and the engine adds up those few partial sums.
-    if (rows_.count() > 1 && !rows_.varies_by_row(grads.input_shape(input)) &&
-        rows_.whole().size() < kMaxRank) {
+    if (task.sums) {
+      const bool is_final = grads.input_shape(input) == rows_.whole();
+      gradient = Tensor::allocate(grads.input_shape(input), is_final ? dtype() : task.compute, place);
+    } else if (is_shared_by_rows(input)) {
+      // The kernel sums groups of rows, and the engine adds up those few partial sums.
       task.summed |= 1U << destinations.size();
       task.rows_per_sum = rows_per_sum(rows_, place);
       Dims shape{(rows_.count() + task.rows_per_sum - 1) / task.rows_per_sum};
       for (const int64_t size : rows_.one_row()) shape.push_back(size);
       gradient = Tensor::allocate(shape, task.compute, place);
-    } else if (place.is_cpu() && rows_.length() > 1 &&
-               !rows_.varies_along_row(grads.input_shape(input))) {
-      task.totalled |= 1U << destinations.size();
-      gradient = Tensor::allocate(rows_.per_row(), task.compute, place);
     } else {
       // The terms of a long sum may be too small for a narrow float.
       const bool is_final = grads.input_shape(input) == rows_.whole();

@@ -9,8 +9,9 @@ namespace gs {
 
 class RowwiseNode : public FusedNode {
  public:
-  RowwiseNode(const char* op, const Rowwise& call)
-      : FusedNode(op, call.dtype()), rows_(call.rows()) {}
+  RowwiseNode(const char* op, DType dtype, RowShape rows)
+      : FusedNode(op, dtype), rows_(std::move(rows)) {}
+  RowwiseNode(const char* op, const Rowwise& call) : RowwiseNode(op, call.dtype(), call.rows()) {}
 
  protected:
   const RowShape& rows() const { return rows_; }

@@ -1,0 +1,77 @@
+#include "kernels/loops/cpu/nest/run.h"
+
+#include <algorithm>
+
+#include "kernels/devices/cpu/scratch.h"
+#include "kernels/loops/cpu/nest/stage.h"
+#include "kernels/math/long_sums.h"
+#include "runtime/base/thread_pool.h"
+
+namespace gs::cpu {
+namespace {
+
+constexpr NestLimits kLimits{
+    .tile = 16384,
+    .least_run = 16,
+    .least_cut_run = 256,
+    .task = 2 * kTaskElements,
+    .most_tasks = 64,
+    .copy_bytes = 512 << 10,
+    .most_terms = kMostFloat32Terms,
+};
+
+// Moves to the task's next tile. Returns a bit for each loop along which it moved, or 0 at the end.
+uint32_t advance(const NestPlan& plan, Tile& tile) {
+  uint32_t moved = 0;
+  for (size_t i = plan.loops.size(); i-- > 0;) {
+    const NestPlan::Loop& loop = plan.loops[i];
+    const int64_t first = tile.part[i] * loop.per_task;
+    const int64_t before = tile.begin[i];
+    const bool is_last = tile.end[i] >= std::min(loop.size, first + loop.per_task);
+    tile.begin[i] = is_last ? first : tile.end[i];
+    tile.end[i] = std::min(loop.size, tile.begin[i] + loop.tile);
+    if (tile.begin[i] != before) moved |= 1U << i;
+    if (!is_last) return moved;
+  }
+  return 0;
+}
+
+void run_task(const NestPlan& plan, std::span<const NestStage> stages, int64_t index) {
+  int64_t buffer_bytes = 0;
+  for (const NestStage& stage : stages) buffer_bytes = std::max(buffer_bytes, stage.buffer_bytes());
+  const Scratch<std::byte> memory(plan.scratch_bytes + buffer_bytes);
+  Tile tile{.scratch = memory.data(), .buffers = memory.data() + plan.scratch_bytes};
+  tile.end[Tile::kNoLoop] = 1;
+  for (size_t i = plan.loops.size(); i-- > 0;) {
+    const NestPlan::Loop& loop = plan.loops[i];
+    tile.part[i] = index % loop.parts;
+    index /= loop.parts;
+    tile.begin[i] = tile.part[i] * loop.per_task;
+    tile.end[i] = std::min(loop.size, tile.begin[i] + loop.tile);
+  }
+  for (const NestStage& stage : stages) stage.run(tile);
+  while (const uint32_t moved = advance(plan, tile)) {
+    // A stage that has none of these loops would only write the same scratch values again.
+    for (const NestStage& stage : stages) {
+      if ((stage.loop_bits() & moved) != 0) stage.run(tile);
+    }
+  }
+}
+
+}  // namespace
+
+void run_nest(const NestTask& task, const nest::Schedule& schedule,
+              std::span<const StageLoop> loops) {
+  const NestPlan plan(task, schedule, kLimits);
+  std::vector<NestStage> stages;
+  stages.reserve(schedule.stages.size());
+  for (size_t i = 0; i < schedule.stages.size(); ++i) {
+    const nest::Stage& stage = schedule.stages[i];
+    const bool is_map = stage.kind == nest::Stage::Kind::Map;
+    if (plan.is_live(stage)) stages.emplace_back(plan, stage, is_map ? loops[i] : nullptr);
+  }
+  parallel_tasks(plan.tasks, [&](int64_t index) { run_task(plan, stages, index); });
+  plan.finish([](const NestTask& sum, const nest::Schedule& copy) { run_nest(sum, copy, {}); });
+}
+
+}  // namespace gs::cpu

@@ -1,0 +1,56 @@
+// One stage of a loop nest on the CPU. It goes through a tile in blocks of rows and columns, which
+// are small enough that the operands that need a buffer stay in the L1 cache.
+#pragma once
+
+#include <vector>
+
+#include "kernels/loops/cpu/nest/access.h"
+#include "kernels/loops/cpu/nest/run.h"
+
+namespace gs::cpu {
+
+// The plan of a stage. All threads share it.
+class NestStage {
+ public:
+  NestStage(const NestPlan& plan, const nest::Stage& stage, StageLoop loop);
+
+  // A bit for each of the plan's loops that the stage has.
+  uint32_t loop_bits() const { return loop_bits_; }
+  int64_t buffer_bytes() const { return spacing_ * std::ssize(operands_); }
+  void run(const Tile& tile) const;
+
+ private:
+  struct Operand {
+    Access access;
+    // With neighbouring components, the first has their number here and the others have 0.
+    int64_t components = 1;
+  };
+  // The offset that `Access::base_in` gave for each operand.
+  using Bases = std::array<int64_t, nest::kMaxReads + nest::kMaxWrites>;
+
+  bool is_scan() const { return stage_->scan_axis != 0; }
+  void choose_loops(const NestPlan& plan);
+  void choose_block(const NestPlan& plan);
+  void find_components(size_t begin, size_t end);
+  std::byte* buffer(const Tile& tile, size_t operand) const {
+    return tile.buffers + static_cast<int64_t>(operand) * spacing_;
+  }
+  void run_blocks(const Tile& tile, const Bases& bases, Block& block, size_t depth) const;
+  void map(const Tile& tile, const Bases& bases, const Block& block) const;
+  void copy(const Tile& tile, const Bases& bases, const Block& block) const;
+  void scan(const Tile& tile, const Bases& bases, const Block& block) const;
+
+  const nest::Stage* stage_;
+  StageLoop loop_;
+  int64_t lanes_;
+  bool in_place_;
+  Dims loops_;  // The last two are a block's rows and its columns.
+  uint32_t loop_bits_ = 0;
+  bool scans_along_rows_ = false;
+  std::vector<Operand> operands_;  // The reads, and then the writes.
+  int64_t rows_ = 1;
+  int64_t columns_ = 1;
+  int64_t spacing_ = 0;  // The bytes from one operand's buffer to the next.
+};
+
+}  // namespace gs::cpu
