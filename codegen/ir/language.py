@@ -68,6 +68,7 @@ LIST_FOLDS: dict[str, ast.operator | str] = {
     "prod": ast.Mult(),
     **PAIRWISE,
 }
+ABS = "abs"  # On a number alone it is Python's function too, as are those of PAIRWISE.
 # Python's functions that give something to loop over.
 ITERABLES = ("range", "zip", "enumerate", "reversed", "list", "tuple")
 # The views behind `x[...]` and `x.T`, and the built-in functions that `x.NAME` stands for.

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "runtime/base/error.h"
 #include "runtime/dispatch/op.h"
 #include "runtime/dispatch/value.h"
 

@@ -45,10 +45,12 @@ def _common_type(a: Term, b: Term, scope: Scope) -> Type | None:
 def common_form(a: Value, b: Value, scope: Scope, *, whole: bool = False) -> Value | None:
     """A form that can hold either value: nested lists, whose leaves say only what type they have.
 
-    Two lists of one length are matched item by item, unless `whole` asks for one term.
+    Two lists of one length are matched item by item, unless `whole` asks for one term and their
+    items are all tensors or all ints.
     """
     if isinstance(a, Items) and isinstance(b, Items) and len(a.items) == len(b.items):
-        if whole and (form := _common_term(a, b, scope)):
+        bases = {leaf.type.base for side in (a, b) for leaf in leaves(side)}
+        if whole and bases in ({Base.INT}, {Base.TENSOR}) and (form := _common_term(a, b, scope)):
             return form
         forms = [common_form(x, y, scope) for x, y in zip(a.items, b.items, strict=True)]
         items = tuple(form for form in forms if form is not None)

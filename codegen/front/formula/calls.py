@@ -7,19 +7,17 @@ from collections.abc import Mapping, Sequence
 
 from ...diagnostics import nearest, unknown
 from ...ir import language
-from ...ir.model import FLOAT, INT, INTS, REALS, TENSOR, TENSORS, Base, Entry
+from ...ir.model import INT, TENSOR, Base, Entry
 from ...ir.terms import Term, builtin, const
 from ..axes import intrinsic_call
 from ..scope import Scope
 from ..spellings import usual_spellings
+from .folds import fold, on_numbers
 from .indexing import Evaluate, run_time_list, with_known_length
 from .inlining import inline
 from .iterables import is_iterable_call, listed
-from .operators import apply, binary, is_list, operator, refuse_lists
+from .operators import apply, is_list, refuse_lists
 from .values import Items, Operand, Value, as_axis_names
-
-# A long sum is stored every so many items, because the later stages recurse over a term.
-_LONGEST_CHAIN = 16
 
 
 def _positional(node: ast.Call, evaluate: Evaluate, scope: Scope) -> list[Operand]:
@@ -79,38 +77,6 @@ def _check_not_pairwise(node: ast.Call, name: str, operands: list[Operand], scop
         )
         pairwise = f"{language.PAIRWISE[name]}({first}, {second_text})"
         scope.fail(node, f"{cause}, or `{pairwise}` to compare each element")
-
-
-def _fold(node: ast.Call, name: str, operands: list[Operand], scope: Scope) -> Value:
-    """Combines the items of a list, from left to right, as Python's `sum` does."""
-    (value, where), *start = operands
-    if node.keywords or len(start) > (name == "sum"):
-        scope.fail(node, f"given a list, {name}() combines its items, and takes nothing else")
-    combine = language.LIST_FOLDS[name]
-    if isinstance(value, Term):
-        items = run_time_list(value, where, "combine the items of", scope)
-        if items.type == TENSORS and name == "sum":
-            value = Items((operator(language.ADD_N, [(items, where)], node, scope),))
-        elif items.type in (INTS, REALS) and not isinstance(combine, str):
-            item_type = INT if items.type == INTS else FLOAT
-            value = Items((builtin("product" if name == "prod" else "total", item_type, items),))
-        else:
-            scope.fail(where, f"{name}() needs a list whose length is known before the op runs")
-    parts = [*(first for first, _ in start), *value.items]
-    if any(map(is_list, parts)):
-        cause = f"{name}() takes tensors or numbers, and these items are lists"
-        scope.fail(where, f"{cause}; write `[{name}(v) for v in zip(*{ast.unparse(where)})]`")
-    if not parts and isinstance(combine, str):
-        scope.fail(where, f"{name}() needs at least one item")
-    total = parts[0] if parts else const(int(name == "prod"))
-    for count, part in enumerate(parts[1:], 1):
-        if count % _LONGEST_CHAIN == 0:
-            total = scope.shared_items(total, "partial", node)
-        if isinstance(combine, str):
-            total = operator(combine, [(total, where), (part, where)], node, scope)
-        else:
-            total = binary(combine, (total, where), (part, where), node, scope)
-    return total
 
 
 def _builtin_call(node: ast.Call, name: str, operands: list[Operand], scope: Scope) -> Term:
@@ -205,7 +171,9 @@ def call(
     if callees.ops.get(name) is callees.operators.get(name) and operands:
         is_fold = name in language.LIST_FOLDS and (scope.fused or name != language.ADD_N)
         if is_fold and is_list(operands[0][0]):
-            return _fold(node, name, operands, scope)
+            return fold(node, name, operands, scope, is_method=is_method)
+        if number := on_numbers(node, name, operands, scope):
+            return number
         if name in language.PAIRWISE and not scope.fused and not is_method:
             _check_not_pairwise(node, name, operands, scope)
     return _op_call(node, name, operands, evaluate, scope)

@@ -13,6 +13,7 @@ from ..scope import Scope
 from .branches import common_form, conformed
 from .iterables import Iterable, iterable
 from .targets import assign
+from .unused import live_before
 from .values import Value, describe, leaves, map_leaves
 from .variables import assigned
 
@@ -52,6 +53,10 @@ def _widened(name: str, before: Value, after: Value, node: ast.For, scope: Scope
     return form
 
 
+def _can_carry(name: str, before: Value, after: Scope) -> bool:
+    return name in after.names and common_form(before, after.value_of(name), after) is not None
+
+
 def _at_run_time(node: ast.For, source: Iterable, check_block: CheckBlock, scope: Scope) -> Scope:
     """Checks the body again until the types of the variables that it carries stop widening."""
     draft = scope.draft
@@ -60,7 +65,7 @@ def _at_run_time(node: ast.For, source: Iterable, check_block: CheckBlock, scope
     own = assigned([ast.Assign([node.target], node.iter)])
     initial = {n: scope.value_of(n) for n in changed if n in scope.names and n not in own}
     forms = {name: _form_of(value) for name, value in initial.items()}
-    taken = set(draft.taken)
+    taken, read = set(draft.taken), live_before(node.body, set(), set(), set())
 
     def variables(name: str) -> Value:
         return map_leaves(
@@ -78,6 +83,10 @@ def _at_run_time(node: ast.For, source: Iterable, check_block: CheckBlock, scope
         inner = check_block(
             node.body, assign(node.target, (source.at(counter), node.iter), evaluate, inner)
         )
+        # The body does not read the earlier value of these, so they matter only after the loop.
+        unfit = {n for n in forms.keys() - read if not _can_carry(n, carried[n], inner)}
+        forms = {name: form for name, form in forms.items() if name not in unfit}
+        carried = {name: carried[name] for name in forms}
         final = {n: inner.variable(ast.copy_location(ast.Name(n), node)) for n in forms}
         wider = {n: _widened(n, carried[n], final[n], node, scope) for n in forms}
         if all(list(leaves(wider[name])) == list(leaves(forms[name])) for name in forms):
@@ -99,6 +108,8 @@ def _at_run_time(node: ast.For, source: Iterable, check_block: CheckBlock, scope
     scope.emit(Loop(counter, source.count, tuple(inner.steps or ()), tuple(merges)), node)
     cause = "gets its value in a loop that may not run; assign it before the loop too"
     reasons = {name: f"'{name}' {cause}" for name in changed if name not in carried}
+    cause = "has one type before a loop that may not run, and another in it; give it one type"
+    reasons |= {name: f"'{name}' {cause}" for name in initial if name not in carried}
     reasons |= {name: f"'{name}' belongs to a loop that has ended" for name in own}
     return scope.with_names(carried).without_names(reasons)
 

@@ -17,7 +17,13 @@ def validator(generate):
 
 
 @pytest.mark.parametrize(
-    "name", ["ops.yaml", "tests/codegen/plausible.yaml", "tests/python/custom/ops.yaml"]
+    "name",
+    [
+        "ops.yaml",
+        "tests/codegen/plausible.yaml",
+        "tests/python/custom/ops.yaml",
+        "tests/python/custom/statements.yaml",
+    ],
 )
 def test_the_schema_accepts_a_sound_registry(validator, root, name):
     registry = yaml.safe_load((root / name).read_bytes())

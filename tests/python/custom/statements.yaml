@@ -54,8 +54,8 @@
     scale = 1
     for t in range(steps):
         h = (h @ w.T + scale * x[t]).tanh()
-        scale *= 0.5
-        if t % every == 0:
+        scale = max(scale * 0.5, 0.1)
+        if t % min(abs(every), steps) == 0:
             states.append(h)
     stack(states, dim=0)
 

@@ -76,13 +76,13 @@ def test_a_loop_whose_length_is_a_shape(ops):
     def reference(x):
         h, states = np.zeros(3), []
         for t, row in enumerate(x):
-            h = np.tanh(h @ w.T + 0.5**t * row)
+            h = np.tanh(h @ w.T + max(0.5**t, 0.1) * row)
             states.append(h)
         return np.stack(states[::2])
 
     x = normal(5, 3)
     assert_allclose(ops.recurrence(tensor(x), tensor(w), 2).numpy(), reference(x), rtol=1e-12)
-    check_gradient(lambda x: ops.recurrence(x, tensor(w), 2), reference, x)
+    check_gradient(lambda x: ops.recurrence(x, tensor(w), -2), reference, x)
     with pytest.raises(ValueError, match=r"`x\.shape` must have 2 items"):
         ops.recurrence(tensor(normal(3)), tensor(w))
 
