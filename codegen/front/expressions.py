@@ -6,7 +6,7 @@ import ast
 from functools import reduce
 
 from ..ir import language
-from ..ir.model import BOOL, INT, INTS, NONE, TENSOR, Base
+from ..ir.model import BOOL, FLOAT, INT, INTS, NONE, TENSOR, Base
 from ..ir.terms import Kind, Term, builtin, const
 from .formula.branches import Fork
 from .formula.calls import call
@@ -70,7 +70,15 @@ def check_condition(node: ast.expr, scope: Scope) -> Term:
     value = evaluate(node, scope)
     if isinstance(value, Term) and value.type == TENSOR:
         scope.fail(node, "this condition depends on a tensor's values; use where(), &, | or ~")
-    return scope.coerce(value, BOOL, node, "a condition")
+    is_optional = (
+        isinstance(value, Term) and value.type.optional and value.type.base is not Base.BOOL
+    )
+    if is_optional or (isinstance(value, Term) and value.type in (INT, FLOAT)):
+        advice = f"write `{ast.unparse(node)} {'is not None' if is_optional else '!= 0'}`"
+        scope.fail(node, f"a condition must be bool, not {describe(value)}; {advice}")
+    test = scope.coerce(value, BOOL, node, "a condition")
+    scope.draft.has_skipped |= test.kind is Kind.CONST
+    return test
 
 
 def _operand(node: ast.expr, scope: Scope) -> Operand:

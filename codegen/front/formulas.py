@@ -119,7 +119,7 @@ def unknown_names(node: ast.AST, scope: Scope) -> Iterator[Mistake]:
     children = list(ast.iter_child_nodes(node))
     try:
         match node:
-            case ast.Attribute() | ast.Lambda() | ast.Raise() | ast.FunctionDef():
+            case ast.Attribute() | ast.Lambda() | ast.Raise() | ast.FunctionDef() | ast.AnnAssign():
                 children = []
             case ast.ListComp() | ast.GeneratorExp():
                 own = assigned(ast.Assign([head.target], head.iter) for head in node.generators)
@@ -161,6 +161,11 @@ def check_formula(
         taken={*scope.draft.taken, *scope.names},
     )
     count = result_type.arity if result_type.base is Base.TUPLE else 1
+
+    def typos() -> Iterator[Mistake]:
+        lenient = replace(scope, broken=scope.broken.union(assigned(lines)))
+        return (each for line in lines for each in unknown_names(line, lenient))
+
     try:
         formula, after = _check(
             lines, replace(scope, draft=draft), result_type, results or [""] * count
@@ -168,7 +173,8 @@ def check_formula(
     except HelperMistake:
         raise
     except Mistake as mistake:
-        lenient = replace(scope, broken=scope.broken.union(assigned(lines)))
-        mistake.along_with(each for line in lines for each in unknown_names(line, lenient))
+        mistake.along_with(typos())
         raise
+    if draft.has_skipped and (first := next(found := typos(), None)):
+        raise first.along_with(found)
     return formula, after.with_names({each.name: each for each in arguments})

@@ -80,6 +80,7 @@ class Draft:
     sources: dict[Term, tuple[Term, ...]] = field(default_factory=dict)  # As in `sources_of`.
     logic: list[LogicOperand] = field(default_factory=list)  # Those met so far.
     expressions: int = 0  # How many have been checked.
+    has_skipped: bool = False  # A constant test or an empty loop may have left a part unchecked.
     _last_suffix: dict[str, int] = field(default_factory=dict)
 
     def new_local(self, name: str, type_: Type) -> Term:
@@ -135,7 +136,7 @@ class Scope:
     def variable(self, node: ast.Name) -> Value:
         if node.id in self.names:
             return self.value_of(node.id)
-        if node.id in self.unusable:
+        if node.id in self.unusable and node.id not in self.broken:
             self.fail(node, self.unusable[node.id])
         if node.id in CONSTANTS:
             return const(CONSTANTS[node.id])

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 
 from ...diagnostics import nearest, unknown
 from ...ir import language
-from ...ir.model import INT, TENSOR, Base, Entry
+from ...ir.model import FLOAT, INT, TENSOR, Base, Entry
 from ...ir.terms import Term, builtin, const
 from ..axes import intrinsic_call
 from ..scope import Scope
@@ -100,6 +100,16 @@ def _builtin_call(node: ast.Call, name: str, operands: list[Operand], scope: Sco
     return builtin(name, result, *(scope.coerce(v, t, at, what) for (v, at), t in pairs))
 
 
+def _float(node: ast.Call, operands: list[Operand], scope: Scope) -> Term:
+    match operands:
+        case [(Term(value=str() as text), _)] if text in ("inf", "+inf", "-inf", "nan"):
+            return const(float(text))
+        case [(Term() as value, where)] if value.type.is_number and not node.keywords:
+            return scope.coerce(value, FLOAT, where, "the argument of float()")
+    advice = "a fused formula converts as it needs to" if scope.fused else "use cast()"
+    scope.fail(node, f"float() takes one number; for a tensor, {advice}")
+
+
 def _intrinsic(
     node: ast.Call, name: str, operands: list[Operand], evaluate: Evaluate, scope: Scope
 ) -> Term | None:
@@ -147,7 +157,7 @@ def _op_call(
 def is_function(name: str, scope: Scope) -> bool:
     """Whether a call of this name needs no op of that name."""
     callees = scope.callees
-    tables = (language.BUILTINS, language.INTRINSICS, language.ITERABLES)
+    tables = (language.BUILTINS, language.INTRINSICS, language.ITERABLES, ("float",))
     return any(name in table for table in (*tables, callees.helpers, callees.aliases))
 
 
@@ -166,6 +176,8 @@ def call(
     name = name if name in callees.ops else callees.aliases.get(name, name)
     if intrinsic := _intrinsic(node, name, operands, evaluate, scope):
         return intrinsic
+    if name == "float" and name not in callees.ops:
+        return _float(node, operands, scope)
     if name in language.BUILTINS:
         return _builtin_call(node, name, operands, scope)
     if callees.ops.get(name) is callees.operators.get(name) and operands:

@@ -41,6 +41,7 @@ def _unrolled(node: Comprehension, level: int, evaluate: Evaluate, scope: Scope)
             if test.kind is not Kind.CONST:
                 return None
             if not test.value:
+                scope.draft.has_skipped = True
                 break
             inner = inner.assuming(condition, True)
         else:

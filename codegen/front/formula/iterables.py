@@ -35,6 +35,7 @@ class Iterable:
         if count > MAX_UNROLLED:
             cause = f"this loop is unrolled, so it can run at most {MAX_UNROLLED} times"
             scope.fail(node, f"{cause}; to sum over a long axis, use row_sum()")
+        scope.draft.has_skipped |= count <= 0
         return [self.at(const(position)) for position in range(count)]
 
 

@@ -125,6 +125,11 @@ def joined(left: Operand, right: Operand, scope: Scope) -> Value:
 def _on_lists(symbol: str, left: Operand, right: Operand, whole: ast.expr, scope: Scope) -> Value:
     (a, _), (b, _) = left, right
     lists = [side for side in (left, right) if is_list(side[0])]
+    match lists:
+        case [(_, ast.List(elts=[item]) as written)] if symbol == "*":
+            count = ast.unparse(right[1] if written is left[1] else left[1])
+            repeated = f"[{ast.unparse(item)} for _ in range({count})]"
+            scope.fail(written, f"a list has no arithmetic; to repeat an item, write `{repeated}`")
     if symbol != "+" or len(lists) == 1:
         refuse_lists(lists, whole, scope)
     known = [side for side in (a, b) if isinstance(side, Items)]

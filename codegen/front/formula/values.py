@@ -29,7 +29,7 @@ ITEM_TYPES = {INTS: INT, REALS: FLOAT, TENSORS: TENSOR}
 def describe(value: Value) -> str:
     if isinstance(value, Term):
         return str(value.type)
-    if value.is_tuple and (term := as_one_term(value)):
+    if (term := as_one_term(value)) and term.kind is Kind.TUPLE:
         return str(term.type)
     return f"a {'tuple' if value.is_tuple else 'list'} of {len(value.items)}"
 

@@ -11,11 +11,31 @@ import gradsmith as gs
 from gradsmith.jit._entries import compute_the_same
 
 REGISTRY = Path(__file__).with_name("statements.yaml")
+KERNEL = """
+#include <gradsmith/kernel.h>
+
+#include <cmath>
+
+namespace user::cpu::kernels {
+
+void power(const Array& x, int64_t n, const Array& out) {
+  const Array input = dense(x, DType::Float64);
+  const Staged result(out, DType::Float64);
+  for (int64_t i = 0; i < x.numel(); ++i) {
+    result.data<double>()[i] = std::pow(input.data<double>()[i], static_cast<double>(n));
+  }
+  result.finish();
+}
+
+}  // namespace user::cpu::kernels
+"""
 
 
 @pytest.fixture(scope="module")
-def ops():
-    return gs.load_ops(REGISTRY, sources=[REGISTRY.with_suffix(".cpp")])
+def ops(tmp_path_factory):
+    source = tmp_path_factory.mktemp("statements") / "power.cpp"
+    source.write_text(KERNEL)
+    return gs.load_ops(REGISTRY, sources=[source])
 
 
 def normal(*shape):
