@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import difflib
+import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import islice, takewhile
+from operator import eq
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -14,6 +15,19 @@ Result = TypeVar("Result")
 
 # Each mistake costs a search for the nearest valid name, so one check reports at most this many.
 MAX_MISTAKES_AT_ONCE = 50
+
+# Words that people use for one thing. Where only one of a group is valid, it is suggested.
+_SYNONYMS = [
+    set(group.split())
+    for group in (
+        *("axis axes dim dims", "keepdim keepdims keep_dims", "eps epsilon", "lambd lam lamda"),
+        *("grad gradient dout", "out output result", "sin sine", "cos cosine", "tan tangent"),
+        *("min a_min", "max a_max", "shape size", "range bounds", "values data"),
+        *("bool boolean", "floats floating", "integers ints", "all any", "fp32 float32"),
+        *("op name api", "args inputs arguments signature", "doc description docstring"),
+        *("backward grad grads gradient gradients vjp", "samples tests", "reference ref"),
+    )
+]
 
 
 @dataclass(frozen=True, order=True)
@@ -98,17 +112,53 @@ class Report:
             raise RegistryError("\n".join(lines))
 
 
-def nearest(name: str, valid: Iterable[str]) -> str | None:
-    by_lower_case = {each.lower(): each for each in sorted(valid)}
-    matches = difflib.get_close_matches(name.lower(), by_lower_case, n=1)
-    return by_lower_case[matches[0]] if matches else None
+def _shared(a: str, b: str) -> int:
+    """The length of the start that two words have in common."""
+    return len([*takewhile(bool, map(eq, a, b))])
+
+
+def _is_slip(typed: str, meant: str, *, is_strict: bool) -> bool:
+    """Whether one slip of the fingers turns `meant` into `typed`.
+
+    With `is_strict`, short names and digits must match: `ln` is not `len`, nor `exp2` `exp`.
+    """
+    typed, meant = (re.sub(r"(?<=.)[-_ ](?=.)", "", each.lower()) for each in (typed, meant))
+    head = _shared(typed, meant)
+    tail = _shared(typed[head:][::-1], meant[head:][::-1])
+    added, lost = typed[head : len(typed) - tail], meant[head : len(meant) - tail]
+    if added == lost[::-1] and len(added) <= 2:
+        return True
+    if len(added) > 1 or len(lost) > 1 or not head:
+        return False
+    if not (added + lost).isalpha():
+        return not is_strict and len(added) == len(lost) and len(meant) >= 5
+    is_doubled = not lost and added == typed[head - 1]
+    return is_doubled or len(meant) >= (5 if is_strict or (added and lost) else 3 if lost else 2)
+
+
+def nearest(name: str, valid: Iterable[str], *, is_strict: bool = False) -> str | None:
+    """The one valid name of which `name` is a known synonym or a typo, if there is just one."""
+    names = {each for each in valid if each != name}
+    tests: tuple[Callable[[str], bool], ...] = (
+        lambda each: each.lower() == name.lower(),
+        lambda each: any({name, each} <= group for group in _SYNONYMS),
+        lambda each: _is_slip(name, each, is_strict=is_strict),
+    )
+    found = next((matches for test in tests if (matches := [*filter(test, names)])), [])
+    return found[0] if len(found) == 1 else None
 
 
 def unknown(what: str, name: str, valid: Iterable[str]) -> str:
     """The message for an unknown name. It suggests a valid one, or lists them if they are few."""
-    names = sorted(valid)
-    if meant := nearest(name, names):
-        return f"unknown {what} '{name}'; did you mean '{meant}'?"
-    if 0 < len(names) <= 40:
-        return f"unknown {what} '{name}'; expected one of: {', '.join(names)}"
-    return f"unknown {what} '{name}'"
+    names = {each for each in valid if name.startswith("_") or not re.match("_[^_]", each)}
+    cause = f"unknown {what} '{name}'"
+    # In a formula, nearly any wrong suggestion would compile.
+    meant = nearest(name, names, is_strict=what in ("op", "name"))
+    for first in sorted(names) if what == "name" else ():
+        if name.startswith(first) and (second := name[len(first) :]) in names - {first}:
+            return f"{cause}; for a product, write `{first} * {second}`"
+    if meant:
+        return f"{cause}; did you mean '{meant}'?"
+    if 0 < len(names) <= 50:
+        return f"{cause}; expected one of: {', '.join(sorted(names))}"
+    return cause

@@ -10,6 +10,7 @@ from ..ir.language import BUILTINS, PYTHON_OPERATORS
 from ..ir.model import BOOL, CALLERS, LIBRARY, TENSOR, TENSORS, Base, Body, Entry, Param, Registry
 from ..ir.spellings import Spellings
 from . import documentation, spellings
+from .dialects.items import translate_items
 from .dtypes import read_dtypes
 from .keys import AMP_CLASSES, KEYS, PLACEMENTS, SHARD_RULES
 from .reference import parse_reference
@@ -20,13 +21,14 @@ from .signature import check_name, parse_params
 from .source import Node, Text, check_key
 
 _USUAL_TRAINING_FLAG = "training"  # The default of the key `training_flag`.
+_FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
 def _flag(node: Node, key: str) -> bool:
     text = node.text(f"'{key}'")
-    if text.value.lower() not in ("true", "false"):
+    if text.value.lower() not in _FLAGS:
         raise Mistake(text.at(), f"'{key}' is true or false")
-    return text.value.lower() == "true"
+    return _FLAGS[text.value.lower()]
 
 
 def _overflows(entry: Entry, node: Node) -> Entry:
@@ -71,7 +73,11 @@ def _axis(entry: Entry, node: Node) -> Entry:
     valid = [p.name for p in entry.params if p.type.base in (Base.INT, Base.INTS)]
     if text.value not in valid:
         cause = f"'axis' names an argument of type int or int[], and '{text.value}' is none"
-        raise Mistake(text.at(), cause + f"; did you mean '{valid[0]}'?" if valid else cause)
+        advice = "add one to 'args', as in `int axis = -1`, and write `axis: axis`"
+        if valid:
+            meant = nearest(text.value, valid)
+            advice = f"did you mean '{meant}'?" if meant else f"it has: {', '.join(valid)}"
+        raise Mistake(text.at(), f"{cause}; {advice}")
     return replace(entry, axis=text.value)
 
 
@@ -324,7 +330,8 @@ def read_entries(
     """The entries whose name, signature and kind of body are sound."""
     entries: dict[str, Entry] = {}
     lines: dict[str, int] = {}
-    for item in items:
+    # The library keeps to our own notation, which saves every build of a user's ops this pass.
+    for item in translate_items(items, base, report) if base else items:
         with report.catching("", item.location):
             entry = _read_item(item, registry, lines, report)
             entries[entry.name] = entry

@@ -9,6 +9,9 @@ AMP_CLASSES = ("follow", "low", "fp32", "keep")
 SHARD_RULES = ("elementwise", "matmul")
 RESULT_DTYPES = ("float", "bool", "first")
 PLACEMENTS = ("top", "functional", "method", "inplace_only", *PYTHON_OPERATORS)
+# The keys that hold formulas, and those that hold text for people to read.
+FORMULA_KEYS = ("elementwise", "rowwise", "composite", "view", "infer", "backward")
+PROSE_KEYS = ("doc", "returns", "unlike_pytorch")
 
 Schema = dict[str, object]
 

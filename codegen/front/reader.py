@@ -12,6 +12,7 @@ from pathlib import Path
 import yaml
 
 from ..diagnostics import Location, Mistake, Report
+from .dialects.layout import mend_layout
 from .source import Node, Source
 
 MAX_FILE_BYTES = 4 << 20
@@ -20,13 +21,7 @@ MAX_ENTRY_LENGTH = 100_000
 MAX_NESTING = 20
 
 _ITEM = re.compile(r"^( *)-(?=\s)", re.MULTILINE)
-_NAME = re.compile(r"""^[ \t{-]*op:\s*["']?(\w+)""", re.MULTILINE)
-# An editor does not show these characters, so PyYAML's own message would not explain them.
-_INVISIBLE = {
-    "\xa0": "this is a no-break space (U+00A0); use an ordinary one",
-    "\ufeff": "this is a byte-order mark (U+FEFF), as joining two files leaves one; delete it",
-}
-_INVISIBLE_IN_SYNTAX = re.compile(rf"^[ -]*(\w+:)?[{''.join(_INVISIBLE)}]", re.MULTILINE)
+_NAME = re.compile(r"""^[ \t{-]*op *:\s*["']?(\w+)""", re.MULTILINE)
 _REGISTRY = "a registry (`- op: NAME`, ...)"
 # The advice to add to PyYAML's message, by a part of that message.
 _ADVICE = {
@@ -81,9 +76,6 @@ def _compose(source: Source, start: int, end: int, anchors: dict[str, yaml.Node]
     try:
         root = loader.get_single_node()
     except yaml.MarkedYAMLError as error:
-        if invisible := _INVISIBLE_IN_SYNTAX.search(source.text, start, end):
-            cause = f"bad YAML: {_INVISIBLE[invisible[0][-1]]}"
-            raise Mistake(source.location(invisible.end() - 1), cause) from None
         raise _bad_yaml(error, source) from None
     except (ValueError, OverflowError):
         cause = "bad YAML: this number is out of range"
@@ -135,7 +127,7 @@ def read_items(path: Path, report: Report) -> list[Node]:
     items: list[Node] = []
     start = Location(str(path), 1, 1)
     with report.catching("", start):
-        source = _read(path)
+        source = mend_layout(_read(path))
         try:
             root = _compose(source, 0, len(source.text), {})
         except Mistake:
@@ -143,6 +135,9 @@ def read_items(path: Path, report: Report) -> list[Node]:
             if not report.found:
                 raise
         else:
+            if root and root.is_mapping:
+                cause = "must be a list; start each entry with `- `, and indent its other lines"
+                raise Mistake(root.location, f"{_REGISTRY} {cause}")
             items = root.items(_REGISTRY) if root else []
             if not items:
                 raise Mistake(start, "the registry is empty; an entry starts with `- op: NAME`")

@@ -11,6 +11,7 @@ import yaml
 from ..diagnostics import Mistake, check_each, unknown
 from ..ir.dtypes import ALL_DTYPES
 from ..ir.model import Base, Entry, SampleValue, TensorSample, Type
+from .dialects.calls import dtype_name
 from .signature import as_literal
 from .source import Node
 
@@ -78,6 +79,7 @@ def _tensor(node: Node) -> TensorSample:
             raise Mistake(keys["values"].location, f"these values do not fill shape {list(shape)}")
     if "dtype" in keys:
         dtype = keys["dtype"].text("'dtype'").value
+        dtype = dtype_name(dtype) or dtype
         if dtype not in ALL_DTYPES:
             raise Mistake(keys["dtype"].location, unknown("dtype", dtype, ALL_DTYPES))
     return TensorSample(shape, bounds, values, dtype)

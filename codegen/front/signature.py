@@ -35,7 +35,8 @@ def check_name(name: str, where: Location, what: str, *, is_op: bool = False) ->
             "letter, with single underscores between them",
         )
     if keyword.iskeyword(name) or (is_op and name in CPP_RESERVED):
-        raise Mistake(where, f"'{name}' is reserved in Python or C++, so it cannot be the {what}")
+        cause = f"'{name}' is reserved in Python or C++, so it cannot be the {what}"
+        raise Mistake(where, f"{cause}; choose another")
     if is_op and name != name.lower():
         raise Mistake(where, f"the {what} '{name}' must be in lower case")
 
@@ -80,6 +81,8 @@ def _default(text: str, type_: Type, name: str, where: Location) -> Literal:
             cause += f"; did you mean '{text.capitalize()}'?"
         elif type_.base in (Base.STR, Base.DTYPE):
             cause += "; put it in quotes"
+        elif type_.is_number:
+            cause += "; write it as one number"
         raise Mistake(where, cause) from None
     suits, literal = as_literal(value, type_)
     if not suits and type_.base is Base.DTYPE and isinstance(value, str):
@@ -99,7 +102,7 @@ def _param(text: Text, match: re.Match[str], taken: Collection[str]) -> Param:
         raise Mistake(where, "a Tensor[] cannot be optional; an empty list stands for none")
     check_name(name, where, "argument name")
     if name in taken:
-        raise Mistake(where, f"the name '{name}' already has a meaning in this entry")
+        raise Mistake(where, f"the name '{name}' already has a meaning in this entry; rename it")
     if match["star"] and (type_ != TENSORS or match.end() < len(match.string)):
         raise Mistake(where, "only a Tensor[] that is the last argument can have a '*'")
     if match["default"] is None:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import ast
+import keyword
+import re
 import warnings
 
 from ..diagnostics import Location, Mistake
@@ -11,6 +13,17 @@ from ..ir.source_text import SourceText
 MAX_FORMULA_LENGTH = 20_000
 # The later stages recurse over a formula.
 MAX_DEPTH = 100
+
+# What to write, by a pattern in the line that does not parse. The first that matches is given.
+_ADVICE = {
+    r"\\[A-Za-z]{2}|\$|[\^_]\{": "write Python in place of LaTeX, as in `exp(-x) / sqrt(2 * pi)`",
+    r"\((?:float|double|T|\w+_t)\) *[\w(]": "leave the cast out",
+    r"^ *(?:const +)?(?:int|long|bool|\w+_t|Tensor) +\w+ *=": "leave the type out of an assignment",
+    r"\{ *$|^ *\}|\bthen\b": "choose with `where(test, a, b)`, or by attributes `a if test else b`",
+    r"(?:^|[-+*/(,=]) *\|[^|]+\|": "write an absolute value as `abs(x)`",
+    r"[\w)] +\w|\)\w": "write a product with `*`, and a call with parentheses",
+}
+_NO_OPERAND = re.compile(rf"""\b(?:{"|".join(keyword.kwlist[3:])})\b|#.*|"[^"]*"|'[^']*'""")
 
 
 def _line_start(text: SourceText, line: int) -> int:
@@ -31,6 +44,15 @@ def _depth(statements: list[ast.stmt]) -> int:
     return deepest
 
 
+def _explain(error: SyntaxError, text: SourceText) -> str:
+    # Python guesses at a comma between two operands, and at `==` for a misplaced `=`.
+    cause = re.sub(r"\. (?:Perhaps|Maybe) you.*", "", error.msg)
+    if text.is_folded:
+        return f"{cause}; to keep lines apart, start the formula with `|`"
+    line = _NO_OPERAND.sub("~", error.text or "")
+    return cause + next((f"; {how}" for seen, how in _ADVICE.items() if re.search(seen, line)), "")
+
+
 def parse_statements(text: SourceText) -> list[ast.stmt]:
     if len(text.value) > MAX_FORMULA_LENGTH:
         raise Mistake(text.at(), f"a formula has at most {MAX_FORMULA_LENGTH} characters")
@@ -39,8 +61,7 @@ def parse_statements(text: SourceText) -> list[ast.stmt]:
             statements = ast.parse(text.value).body
     except SyntaxError as error:
         offset = _line_start(text, error.lineno or 1) + max((error.offset or 1) - 1, 0)
-        advice = "; to keep lines apart, start the formula with `|`" * text.is_folded
-        raise Mistake(text.at(offset), f"bad syntax: {error.msg}{advice}") from None
+        raise Mistake(text.at(offset), f"bad syntax: {_explain(error, text)}") from None
     except (MemoryError, RecursionError):
         raise Mistake(text.at(), "this is nested too deeply") from None
     if not statements:
@@ -60,7 +81,13 @@ def locate(text: SourceText, node: ast.expr | ast.stmt | ast.keyword) -> Locatio
     return text.at(_offset(text, node.lineno, node.col_offset))
 
 
+def span(text: SourceText, node: ast.expr) -> slice:
+    """The part of the text's value that a node was read from."""
+    end = _offset(text, node.end_lineno or 1, node.end_col_offset or 0)
+    return slice(_offset(text, node.lineno, node.col_offset), end)
+
+
 def is_in_parentheses(text: SourceText, node: ast.expr) -> bool:
-    before = text.value[: _offset(text, node.lineno, node.col_offset)]
-    after = text.value[_offset(text, node.end_lineno or 1, node.end_col_offset or 0) :]
+    part = span(text, node)
+    before, after = text.value[: part.start], text.value[part.stop :]
     return before.rstrip().endswith("(") and after.lstrip().startswith(")")

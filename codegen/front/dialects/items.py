@@ -1,0 +1,180 @@
+"""Chooses the rewrite for each key of an entry."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+from ...diagnostics import Mistake, Report, check_each
+from ...ir.model import Entry, Registry
+from ..keys import FORMULA_KEYS, KEYS, PROSE_KEYS
+from ..source import Node, Text, check_key
+from .calls import Vocabulary, dtype_name, translate_formula
+from .characters import folded, in_ascii, substitute
+from .notation import from_mathematics
+from .paddle import inplace_inputs, without_foreign_keys
+from .signatures import Declared, literal, made_optional, read_signature, write_signature
+
+_LISTS = ("python", "aliases", "doc_like", "inplace")
+_NO_GRADIENT = ("none", "None", "null", "~", "false", "False")
+_GRADIENT_NAMES = ("{}_grad", "grad_{}", "grad_{}put", "{}put_grad")
+
+
+def _each_text(node: Node, what: str, change: Callable[[Text], Text] | None) -> Node:
+    """Changes the scalars under a node, and puts its keys in ASCII."""
+    if node.is_scalar:
+        return node.with_text(change(node.text(what))) if change else node
+    if not node.is_mapping:
+        return node.with_items([_each_text(item, what, change) for item in node.items(what)])
+    return node.with_pairs(
+        check_each(
+            node.node_pairs(what),
+            lambda pair: (_each_text(pair[0], "a key", _plain), _each_text(pair[1], what, change)),
+        )
+    )
+
+
+def _plain(text: Text) -> Text:
+    """A name or a word, without the blanks and the comment that YAML did not know as such."""
+    if text.value.isascii():
+        return text
+    text = substitute(in_ascii(text), r"\s*#.*", "")
+    return substitute(text, r"\A\s+|\s+\Z", "")
+
+
+def _whole(text: Text, new: str) -> Text:
+    return text.edited([(0, len(text.value), [new])])
+
+
+def _as_list(node: Node, text: Text) -> Node:
+    """Splits `a, b` at its commas."""
+    if "," not in text.value:
+        return node.with_text(text)
+    words = re.finditer(r"[^\s,]+", text.value)
+    parts = [text.edited([(0, len(text.value), [slice(*word.span())])]) for word in words]
+    return node.with_items([node.with_text(part) for part in parts])
+
+
+def _sample_value(text: Text) -> Text:
+    """Only a number or a truth value changes, since any other value may be a string."""
+    new = literal(_plain(text).value)
+    is_number = re.fullmatch(r"[-+]?(?:[\d.]+(?:[eE][-+]?\d+)?|inf|nan)|True|False", new)
+    dtype = dtype_name(new) if re.search(r"^(torch|np|paddle|gs)\.|::", new) else None
+    is_known = text.style or text.value in ("true", "false")
+    return _whole(text, dtype or new) if (is_number or dtype) and not is_known else text
+
+
+class _Translator:
+    def __init__(self, keys: dict[str, Node], names: Vocabulary) -> None:
+        self._keys, self._names = keys, names
+        self._results = ["out"]
+
+    def _signatures(self) -> dict[str, Node]:
+        keys = [key for key in ("args", "output") if key in self._keys]
+        for key in keys:
+            if not self._keys[key].is_scalar:
+                example = f"`{key}: (Tensor x, Tensor y)`"
+                raise Mistake(self._keys[key].location, f"'{key}' must be text, as in {example}")
+        typed = {key: self._keys[key].text(f"'{key}'") for key in keys}
+        read = {key: read_signature(typed[key], is_result=key == "output") for key in keys}
+        optional = self._optional([each for _, declared in read.values() for each in declared])
+        nodes = {}
+        for key, (text, declared) in read.items():
+            declared = made_optional(declared, optional, is_result=key == "output")
+            nodes[key] = self._keys[key].with_text(write_signature(typed[key], text, declared))
+        self._results = [each.name for each in read["output"][1]] if "output" in read else ["out"]
+        self._learn(read["args"][1] if "args" in read else [])
+        return nodes
+
+    def _optional(self, declared: list[Declared]) -> list[str]:
+        if (node := self._keys.get("optional")) is None:
+            return []
+        node = _as_list(node, _plain(node.text("'optional'"))) if node.is_scalar else node
+        texts, valid = node.one_or_more("'optional'"), [each.name for each in declared]
+        check_each(texts, lambda text: check_key(text, valid, (), "argument"))
+        return [text.value for text in texts]
+
+    def _learn(self, args: list[Declared]) -> None:
+        names, is_composite = self._names, "composite" in self._keys
+        tensors = {each.name.lstrip("*") for each in args if each.type.startswith("Tensor")}
+        names.variables = {each.name.lstrip("*") for each in args}
+        names.attributes = names.variables - tensors
+        names.floats = tensors if is_composite and "dtypes" not in self._keys else set()
+        names.may_be_matrices = is_composite and len(tensors) > 1
+
+    def _formula(self, text: Text) -> Text:
+        return translate_formula(text, self._names)
+
+    def _rule(self, text: Text) -> Text:
+        if _plain(text).value in _NO_GRADIENT:
+            return _whole(text, "none")
+        is_single = len(self._results) == 1
+        grads = {name: "grad" if is_single else f"grad_{name}" for name in self._results}
+        grads |= {"out": "grad"} if is_single else {}
+        renamed = {form.format(name): grads[name] for form in _GRADIENT_NAMES for name in grads}
+        variables = {*self._names.variables, *self._results, *grads.values()}
+        return translate_formula(text, replace(self._names, variables=variables, renamed=renamed))
+
+    def _dtypes(self, text: Text) -> Text:
+        def word(match: re.Match[str]) -> str:
+            return (
+                match[0] if match[0] in self._names.variables else dtype_name(match[0]) or match[0]
+            )
+
+        return substitute(_plain(text), r"\w[\w.:]*", word)
+
+    def _value(self, key: str, node: Node) -> Node:
+        changes: dict[str, Callable[[Text], Text] | None] = {
+            **dict.fromkeys(FORMULA_KEYS, self._formula),
+            **dict.fromkeys((*PROSE_KEYS, "params")),
+            **dict.fromkeys(("samples", "example"), None if node.is_scalar else _sample_value),
+            "backward": self._rule,
+            "dtypes": self._dtypes,
+            "reference": lambda text: substitute(from_mathematics(text), r"\bnumpy\.", "np."),
+        }
+        node = _each_text(node, f"'{key}'", changes.get(key, _plain) if key in KEYS else None)
+        if key in _LISTS and node.is_scalar:
+            text = node.text(f"'{key}'")
+            is_paddle = key == "inplace" and "->" in text.value
+            return _as_list(node, inplace_inputs(text, self._results) if is_paddle else text)
+        return node
+
+    def pairs(self, pairs: list[tuple[Node, Node]]) -> list[tuple[Node, Node]]:
+        pairs, done = without_foreign_keys(pairs), self._signatures()
+
+        def translate(pair: tuple[Node, Node]) -> Node:
+            key, node = pair[0].raw.value, pair[1]
+            return done[key] if key in done and node is self._keys[key] else self._value(key, node)
+
+        # The body comes first, as the rules may use its names.
+        in_order = sorted(pairs, key=lambda pair: pair[0].raw.value == "backward")
+        values = dict(zip(map(id, in_order), check_each(in_order, translate), strict=True))
+        return [(pair[0], values[id(pair)]) for pair in pairs]
+
+
+def _name(item: Node) -> str:
+    pairs = [(key.value, value.value) for key, value in item.raw.value] if item.is_mapping else []
+    name = next((value for key, value in pairs if key in ("op", "backward_op")), "")
+    return "".join(map(folded, name)).strip() if isinstance(name, str) else ""
+
+
+def translate_items(items: list[Node], base: Registry, report: Report) -> list[Node]:
+    """The items in our own notation. One that cannot be translated is reported, and left out."""
+    entries = [op.entry for op in base.ops.values()]
+    library: Mapping[str, Entry] = {
+        **{name: e for e in entries for name in e.aliases if "inplace_only" not in e.python},
+        **{name: e for e in entries for name in e.call_names},
+    }
+    own = {call for name in map(_name, items) for call in (name, f"{name}_")}
+    translated = [item for item in items if not item.is_mapping]
+    for item in filter(lambda item: item.is_mapping, items):
+        with report.catching(_name(item), item.location):
+            pairs = [
+                (key.with_text(_plain(key.text("a key"))), value)
+                for key, value in item.node_pairs("an entry")
+            ]
+            keys = {key.raw.value: value for key, value in reversed(pairs)}
+            translator = _Translator(keys, Vocabulary(library, set(own)))
+            translated.append(item.with_pairs(translator.pairs(pairs)))
+    return translated
