@@ -8,6 +8,7 @@ from pathlib import Path
 from .back.api import OpCode, op_code
 from .diagnostics import Mistake, Report
 from .front.check import check_registry
+from .front.dialects.items import translate_items
 from .front.natives import Natives
 from .front.reader import read_items, read_library_items
 from .ir.model import LIBRARY, Registry
@@ -39,6 +40,8 @@ def compile_registry(
     """
     report = Report()
     items = read_items(path, report)
+    if base:
+        items = translate_items(items, [op.entry for op in base.ops.values()], report)
     registry = replace(
         check_registry(path, items, name, base, natives, report), label=label or name
     )
