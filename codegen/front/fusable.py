@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 
-from ..diagnostics import nearest
 from ..ir import language
 from ..ir.model import Body, Entry
 from ..ir.terms import LAST_AXIS, Kind, const, convert, param_term, substitute
@@ -58,10 +57,16 @@ def check_fusable(entry: Entry, name: str, node: ast.expr, scope: Scope) -> None
     if name == entry.name and (is_detach or _fits(entry, scope)):
         return
     if entry.body is Body.ROWWISE and name == entry.name:
+        # The author may have called a composite, which only forwards to this op.
+        name = ast.unparse(node.func) if isinstance(node, ast.Call) else name
         scope.fail(node, f"'{name}' works on whole rows; use `rowwise` in place of `elementwise`")
-    fusable = [each.name for each in scope.callees.ops.values() if _fits(each, scope)]
-    meant = nearest(name, (each for each in fusable if each.startswith(entry.name)))
-    meant = f"row_{name}" if f"row_{name}" in fusable else meant
-    advice = f"did you mean '{meant}'?" if meant else "use `composite`"
+    advice, by_rows = "use `composite`", f"row_{name}"
+    has_two = isinstance(node, ast.Call) and len(node.args) == 2 and not node.keywords
+    if name in language.PAIRWISE and has_two:
+        advice = f"did you mean '{language.PAIRWISE[name]}'? {by_rows}() reduces along a row"
+    elif by_rows in scope.callees.ops and scope.axis is not None:
+        advice = f"did you mean '{by_rows}'? It reduces along the row only"
+    elif by_rows in scope.callees.ops:
+        advice += f", or `rowwise` with {by_rows}()"
     kinds = "elementwise" if scope.axis is None else "elementwise or rowwise"
     scope.fail(node, f"'{name}' is not {kinds}, so it cannot be fused; {advice}")
