@@ -29,8 +29,8 @@ def test_a_line_that_drops_the_one_before_is_refused(expect, body):
         (entry(X, "elementwise", "‸out = exp(x)\nout + 1", "backward: {x: grad * out}"), "'out'"),
         (entry(X, "elementwise", "x > 0", "backward: {x: ‸grad}", "dtypes: all -> bool"), "bool"),
         (entry(X, "elementwise", "exp(x)", "overflows: ‸true"), "a derived gradient needs none"),
-        ("- op: f\n  args: (Tensor x)\n  elementwise: ‸! (x > 0)", "write `~`"),
-        ("- op: f\n  args: (Tensor x)\n  elementwise: ‸!isnan(x) + x", "write `~`"),
+        ("- {op: f, args: (Tensor x), elementwise: ‸! (x > 0)}", "write `~`"),
+        ("- {op: f, args: (Tensor x), elementwise: ‸!isnan(x) + x}", "write `~`"),
     ],
     ids=lambda value: value[-40:],
 )
