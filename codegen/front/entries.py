@@ -10,7 +10,6 @@ from ..ir.language import BUILTINS, PYTHON_OPERATORS
 from ..ir.model import BOOL, CALLERS, LIBRARY, TENSOR, TENSORS, Base, Body, Entry, Param, Registry
 from ..ir.spellings import Spellings
 from . import documentation, spellings
-from .dialects.items import translate_items
 from .dtypes import read_dtypes
 from .keys import AMP_CLASSES, KEYS, PLACEMENTS, SHARD_RULES
 from .reference import parse_reference
@@ -330,8 +329,7 @@ def read_entries(
     """The entries whose name, signature and kind of body are sound."""
     entries: dict[str, Entry] = {}
     lines: dict[str, int] = {}
-    # The library keeps to our own notation, which saves every build of a user's ops this pass.
-    for item in translate_items(items, base, report) if base else items:
+    for item in items:
         with report.catching("", item.location):
             entry = _read_item(item, registry, lines, report)
             entries[entry.name] = entry

@@ -27,6 +27,7 @@ _REGISTRY = "a registry (`- op: NAME`, ...)"
 _ADVICE = {
     "'\\t'": "indent with spaces, not tabs",
     "cannot start any token": "put the text in quotes",
+    "found '?'": "indent an entry's keys alike, so that each stands under the word `op`",
     "mapping values": "check the indentation, and quote text that holds ': '",
 }
 

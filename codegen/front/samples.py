@@ -11,7 +11,7 @@ import yaml
 from ..diagnostics import Mistake, check_each, unknown
 from ..ir.dtypes import ALL_DTYPES
 from ..ir.model import Base, Entry, SampleValue, TensorSample, Type
-from .dialects.calls import dtype_name
+from .dialects.vocabulary import dtype_name
 from .signature import as_literal
 from .source import Node
 

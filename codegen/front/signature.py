@@ -102,7 +102,8 @@ def _param(text: Text, match: re.Match[str], taken: Collection[str]) -> Param:
         raise Mistake(where, "a Tensor[] cannot be optional; an empty list stands for none")
     check_name(name, where, "argument name")
     if name in taken:
-        raise Mistake(where, f"the name '{name}' already has a meaning in this entry; rename it")
+        advice = "every op accepts `name=`, so delete or rename" if name == "name" else "rename"
+        raise Mistake(where, f"the name '{name}' already has a meaning in this entry; {advice} it")
     if match["star"] and (type_ != TENSORS or match.end() < len(match.string)):
         raise Mistake(where, "only a Tensor[] that is the last argument can have a '*'")
     if match["default"] is None:

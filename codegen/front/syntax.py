@@ -16,7 +16,8 @@ MAX_DEPTH = 100
 
 # What to write, by a pattern in the line that does not parse. The first that matches is given.
 _ADVICE = {
-    r"\\[A-Za-z]{2}|\$|[\^_]\{": "write Python in place of LaTeX, as in `exp(-x) / sqrt(2 * pi)`",
+    r"\\[A-Za-z]{2}|\$|_\{": "write Python in place of LaTeX, as in `exp(-x) / sqrt(2 * pi)`",
+    r"^ *\w+\(.*\) *=(?!=)": "write only the right side, as 'args' names the arguments",
     r"\((?:float|double|T|\w+_t)\) *[\w(]": "leave the cast out",
     r"^ *(?:const +)?(?:int|long|bool|\w+_t|Tensor) +\w+ *=": "leave the type out of an assignment",
     r"\{ *$|^ *\}|\bthen\b": "choose with `where(test, a, b)`, or by attributes `a if test else b`",

@@ -17,7 +17,7 @@ LIBRARIES = _by_word(
     {
         "gs gradsmith paddle": "gradsmith",
         "torch F nn": "torch",
-        "np numpy scipy special tl triton": "numpy",
+        "np numpy cp cupy scipy special tl triton": "numpy",
         "jnp jax": "jax",
         "lax": "lax",
         "math": "math",
@@ -27,6 +27,13 @@ LIBRARIES = _by_word(
 MODULES = {"nn", "functional", "special", "language", "extra", "cuda", "experimental", *LIBRARIES}
 
 LOG = "log"  # Python's `math.log` takes a base as its second argument.
+SQRT = "sqrt"  # A composite has it only for tensors.
+FILLED = {"zeros_like": "0", "ones_like": "1"}  # In an elementwise formula, a number does as well.
+# Our value for an op's keyword argument, by another library's.
+ARGUMENTS: dict[tuple[str, str | None, str], str] = {
+    ("gelu", "approximate", "'tanh'"): "True",
+    ("gelu", "approximate", "'none'"): "False",
+}
 
 # A name of C's may also have its prefix `__` and its suffix `f`, as `__expf` has.
 OPS = {
@@ -107,6 +114,7 @@ RECIPES = {
     "sqr": "`square(x)` or `sqrt(x)`",
     "lg": "`log10(x)` or `log2(x)`",
     "sigma": "`sigmoid(x)`, if that is what the letter stands for",
+    "Phi": "`0.5 * (1 + erf(x / 2 ** 0.5))`, for the normal distribution function",
     "sinc": "`sin(x) / x`, or NumPy's `sin(pi * x) / (pi * x)`, with a `where` for 0",
     "cot": "`1 / tan(x)`",
     "sec": "`1 / cos(x)`",
@@ -129,6 +137,7 @@ RECIPES = {
             "deg2rad radians": "`x * pi / 180`",
             "rad2deg degrees": "`x * 180 / pi`",
             "tensor to_tensor as_tensor array asarray": "the number or the tensor itself",
+            "float16 float32 float64": "a number as it is, or in a composite `cast(x, DTYPE)`",
         }
     ),
 }

@@ -4,69 +4,20 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import NoReturn
 
 from ...diagnostics import Mistake
 from ...ir import language, synonyms
-from ...ir.dtypes import ALL_DTYPES
 from ...ir.model import Body, Entry
 from ..source import Edit, Text
 from ..syntax import MAX_FORMULA_LENGTH, locate, parse_statements, span
 from .characters import in_ascii
-from .notation import as_python
+from .notation import FLOAT_TYPE, as_python
+from .vocabulary import Vocabulary, dtype_name
 
 Parts = Sequence[str | ast.expr]
-
-
-@dataclass
-class Vocabulary:
-    """The names that have a meaning in an entry. None of them is ever rewritten."""
-
-    library: Mapping[str, Entry]  # By call name, and by alias.
-    own_ops: set[str]
-    variables: set[str] = field(default_factory=set)
-    attributes: set[str] = field(default_factory=set)  # The variables that hold no tensor.
-    floats: set[str] = field(default_factory=set)  # A composite's inputs that can only be floats.
-    renamed: Mapping[str, str] = field(default_factory=dict)  # Other names for the gradients.
-    may_be_matrices: bool = False
-
-    def is_tensor(self, node: ast.AST) -> bool:
-        """A guess, which is enough: after a wrong one, the formula fails its type check."""
-        match node:
-            case ast.Name(id=name):
-                return name in self.variables - self.attributes or name in self.renamed
-            case ast.Attribute() | ast.Compare(ops=[ast.Is() | ast.IsNot()]):
-                return False
-            case ast.Call(func=function) if ast.unparse(function) not in ("int", "float"):
-                return ast.unparse(function).rpartition(".")[2] not in (*language.BUILTINS, "range")
-        return any(map(self.is_tensor, ast.iter_child_nodes(node)))
-
-    def learn(self, node: ast.AST) -> None:
-        match node:
-            case ast.Name(id=name, ctx=ast.Store()) | ast.arg(arg=name):
-                self.variables.add(name)
-                self.floats.discard(name)
-            case ast.FunctionDef(name=name) | ast.Assign([ast.Name(id=name)], ast.Lambda()):
-                self.own_ops.add(name)
-            case (
-                ast.Assign([ast.Name(id=name)], value)
-                | ast.For(ast.Name(id=name), value)
-                | ast.comprehension(ast.Name(id=name), value)
-            ) if not self.is_tensor(value):
-                self.attributes.add(name)
-        for child in ast.iter_child_nodes(node):
-            self.learn(child)
-
-
-def dtype_name(word: str) -> str | None:
-    """Our name for a dtype such as `torch.half`, `DataType::FLOAT32` or `at::kLong`."""
-    prefix, _, name = word.replace("::", ".").rpartition(".")
-    name = re.sub("^k(?=[A-Z])", "", name).lower()
-    if prefix in ("torch", "at") and name in ("float", "int"):
-        name = f"torch.{name}"
-    return name if name in ALL_DTYPES else synonyms.DTYPES.get(name)
 
 
 @dataclass(frozen=True)
@@ -77,22 +28,18 @@ class _Rewriter:
     def _fail(self, node: ast.expr, cause: str) -> NoReturn:
         raise Mistake(locate(self.text, node), cause)
 
-    def _library(self, node: ast.expr) -> str | None:
+    def _library(self, node: ast.AST) -> str | None:
         """The library whose prefix stands before the last dot, or None if there is no prefix."""
-        root, *modules = ast.unparse(node).split(".")[:-1] or [""]
+        if not isinstance(node, ast.Attribute):
+            return None
+        root, *modules = ast.unparse(node).split(".")[:-1]
         if root not in synonyms.LIBRARIES or root in self.names.variables:
             return None
         if not all(module.isidentifier() for module in modules):
             return None  # A method of what a call gives, as in `torch.exp(x).sum()`.
         if not {*modules} <= synonyms.MODULES:
             self._fail(node, f"`{ast.unparse(node)}` is not part of the formula language")
-        return (
-            "lax"
-            if "lax" in modules
-            else "c"
-            if "libdevice" in modules
-            else synonyms.LIBRARIES[root]
-        )
+        return synonyms.LIBRARIES[next((m for m in modules if m in ("lax", "libdevice")), root)]
 
     def _our_name(self, call: ast.Call, name: str, library: str | None) -> str:
         own, ops = self.names.own_ops, self.names.library
@@ -129,39 +76,50 @@ class _Rewriter:
             cause = f"`{shown}` is unlike our op: {entry.spellings.unlike_pytorch}"
             self._fail(call, f"{cause}; {advice}")
         same = synonyms.AS_IN_JAX if library == "jax" else synonyms.AS_IN_NUMPY
-        if (
-            library in ("torch", "gradsmith")
-            or entry.body is Body.ELEMENTWISE
-            or entry.name in same
-        ):
+        is_same = entry.body is Body.ELEMENTWISE or entry.name in same
+        if is_same or library in ("torch", "gradsmith"):
             return
         ours = f"{entry.name}({', '.join(param.name for param in entry.params)})"
         self._fail(call, f"`{shown}` may not mean what our `{ours}` does; {advice}")
 
     def _call(self, node: ast.Call) -> tuple[ast.expr, Parts] | None:
-        library = self._library(node.func) if isinstance(node.func, ast.Attribute) else None
-        if not library and not isinstance(node.func, ast.Name):
-            return None
+        library = self._library(node.func)
         typed = ast.unparse(node.func).rpartition(".")[2]
-        if typed == "float" and typed not in self.names.own_ops and len(node.args) == 1:
+        is_free = typed not in self.names.own_ops and typed not in self.names.variables
+        if isinstance(node.func, ast.BinOp):
+            self._fail(node, "a product needs `*`; write `(...) * (...)`")
+        if not library and not isinstance(node.func, ast.Name):
+            if isinstance(node.func, ast.Attribute) and typed in synonyms.OPS and is_free:
+                return node.func, ["(", node.func.value, f").{synonyms.OPS[typed]}"]
+            return None
+        if re.fullmatch(FLOAT_TYPE, typed) and is_free and len(node.args) == 1:
             word = re.fullmatch(r"(?i)'([-+]?)(inf|nan)(inity)?'", ast.unparse(node.args[0]))
             if word:
                 return node, ["(", word[1], self._constant(node, word[2].lower()), ")"]
             return node, ["(1.0 * (", node.args[0], "))"]
         name = self._our_name(node, typed, library)
-        if name == synonyms.LOG and len(node.args) == 2 and name not in self.names.own_ops:
-            self._fail(node, "log() has no base; write `log2(x)`, `log10(x)` or `log(x) / log(b)`")
-        if library in ("numpy", "jax") and name in language.PAIRWISE and len(node.args) == 2:
-            return node, [
-                f"{name}(",
-                node.args[0],
-                ", axis=",
-                node.args[1],
-                ", ",
-                *_keywords(node),
-                ")",
-            ]
+        if name not in self.names.own_ops and (parts := self._other_form(node, name, library)):
+            return parts
         return (node.func, [name]) if library or name != typed else None
+
+    def _other_form(
+        self, call: ast.Call, name: str, library: str | None
+    ) -> tuple[ast.expr, Parts] | None:
+        """The rewrite for a call whose arguments our op would not take as they are."""
+        for each in call.keywords:
+            if new := synonyms.ARGUMENTS.get((name, each.arg, ast.unparse(each.value))):
+                return each.value, [new]
+        match call.args:
+            case [_, _] if name == synonyms.LOG:
+                self._fail(call, "log() takes no base; write `log2(x)` or `log(x) / log(b)`")
+            case [x, axis] if name in language.PAIRWISE and library in ("numpy", "jax"):
+                rest = [part for k in call.keywords for part in (f", {k.arg}=", k.value)]
+                return call, [f"{name}(", x, ", axis=", axis, *rest, ")"]
+            case [ast.Name()] if name in synonyms.FILLED and self.names.body == "elementwise":
+                return None if call.keywords else (call, [synonyms.FILLED[name]])
+            case [x] if name == synonyms.SQRT and self.names.body == "composite":
+                return None if self.names.is_tensor(x) else (call, ["((", x, ") ** 0.5)"])
+        return None
 
     def _constant(self, node: ast.expr, name: str) -> str:
         if name in self.names.variables:
@@ -181,13 +139,10 @@ class _Rewriter:
         if typed == "e":
             self._fail(node, "unknown name 'e'; write a power of e as `exp(x)`, or e as `math.e`")
         if isinstance(node, ast.Attribute) and typed == f"self.{node.attr}":
-            self._fail(
-                node, f"an op has no 'self'; put '{node.attr}' in 'args', and use it by name"
-            )
-        new = self.names.renamed.get(typed)
-        return (
-            self._constant(node, synonyms.CONSTANTS[typed]) if typed in synonyms.CONSTANTS else new
-        )
+            self._fail(node, f"an op has no 'self'; put '{node.attr}' in 'args', and write that")
+        if typed in synonyms.CONSTANTS:
+            return self._constant(node, synonyms.CONSTANTS[typed])
+        return self.names.renamed.get(typed)
 
     def _rewrite(self, node: ast.AST) -> tuple[ast.expr, Parts] | None:
         """The node, or the part of it, that must change, and what to put there."""
@@ -212,9 +167,7 @@ class _Rewriter:
                 more = [part for value in rest for part in (f") {word} (", value)]
                 return node, ["(", first, *more, ")"]
             case ast.BinOp(left, ast.BitXor(), right) if any(map(self._is_float, (left, right))):
-                self._fail(
-                    node, "here '^' works on bits, and a float has none; a power is written **"
-                )
+                self._fail(node, "here '^' would take the bits of a float; a power is written **")
         return None
 
     def _is_float(self, node: ast.expr) -> bool:
@@ -233,16 +186,13 @@ class _Rewriter:
             yield whole.start, whole.stop, pieces
         for child in ast.iter_child_nodes(node) if changed is not node else ():
             is_function = isinstance(node, ast.Call) and child is node.func
-            if child is not changed and not (is_function and isinstance(child, ast.Name)):
+            is_name = isinstance(child, ast.Name) or (is_function and self._library(child))
+            if child is not changed and not (is_function and is_name):
                 yield from self.edits(child)
 
 
 def _is_mark(node: ast.expr) -> bool:
     return isinstance(node, ast.Constant) and node.value is ...
-
-
-def _keywords(call: ast.Call) -> Parts:
-    return [part for each in call.keywords for part in (f"{each.arg}=", each.value, ", ")]
 
 
 def translate_formula(text: Text, names: Vocabulary) -> Text:
@@ -251,7 +201,8 @@ def translate_formula(text: Text, names: Vocabulary) -> Text:
         return text
     assigned = re.findall(r"^[\w, ]+(?==(?!=))|(?<=\bfor )\w+", in_ascii(text).value, re.MULTILINE)
     defined = {*names.variables, *re.findall(r"\w+", " ".join(assigned))}
-    text = as_python(text, defined, may_be_matrices=names.may_be_matrices)
+    may_be_matrices = names.body == "composite" and len(names.variables - names.attributes) > 1
+    text = as_python(text, defined, may_be_matrices=may_be_matrices)
     while True:  # An outer rewrite leaves those inside it to the next round.
         try:
             tree = ast.Module(parse_statements(text), [])

@@ -12,7 +12,7 @@ from ..source import Text
 INVISIBLE = "\xad\u200b\u200c\u200d\u200e\u200f\u202a\u202c\u2060\u2061\ufe0f\ufeff"
 SPACES = "\xa0\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200a\u202f\u205f\u3000"
 DASHES = "‐‑‒–—―−－ー"
-SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁽⁾ⁿⁱˣʸᵃᵇᵏᵐᵖᵗᶻ"
+SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁽⁾ᵃᵇᶜᵈᵉᶠᵍʰⁱʲᵏˡᵐⁿᵒᵖʳˢᵗᵘᵛʷˣʸᶻᵅᵝᵞ"
 # Unicode's NFKC form covers the rest: full-width forms, ligatures and mathematical italics.
 _FOLDS = {
     **dict.fromkeys(INVISIBLE, ""),
@@ -39,7 +39,10 @@ def folded(character: str) -> str:
         if greek := re.fullmatch(r"GREEK (SMALL|CAPITAL) LETTER (\w+)", name):
             name = greek[2].lower() if greek[1] == "SMALL" else greek[2].title()
         plain += _FOLDS.get(each, name if greek else each)
-    return plain if plain.isascii() and character not in "ᵀ°º" else character
+    # As plain signs, these would join what stands beside them: `x / ½` is not `x / 1/2`.
+    if unicodedata.decomposition(character).startswith("<fraction>"):
+        return f"({plain})"
+    return plain if plain.isascii() and character not in "ᵀº₊₋₌₍₎" else character
 
 
 def straight(curly_string: str) -> str:

@@ -3,36 +3,39 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 
 from ...diagnostics import Mistake, Report, check_each
-from ...ir.model import Entry, Registry
+from ...ir.model import Body, Entry
 from ..keys import FORMULA_KEYS, KEYS, PROSE_KEYS
 from ..source import Node, Text, check_key
-from .calls import Vocabulary, dtype_name, translate_formula
+from .calls import translate_formula
 from .characters import folded, in_ascii, substitute
 from .notation import from_mathematics
-from .paddle import inplace_inputs, without_foreign_keys
+from .paddle import NO_GRADIENT, inplace_inputs, without_foreign_keys
 from .signatures import Declared, literal, made_optional, read_signature, write_signature
+from .vocabulary import Vocabulary, dtype_name
 
 _LISTS = ("python", "aliases", "doc_like", "inplace")
-_NO_GRADIENT = ("none", "None", "null", "~", "false", "False")
 _GRADIENT_NAMES = ("{}_grad", "grad_{}", "grad_{}put", "{}put_grad")
 
 
-def _each_text(node: Node, what: str, change: Callable[[Text], Text] | None) -> Node:
-    """Changes the scalars under a node, and puts its keys in ASCII."""
+Change = Callable[[Text], Text] | None
+
+
+def _each_text(node: Node, what: str, change: Change, kept: Collection[str] = ()) -> Node:
+    """Changes the scalars under a node, but for those of the keys `kept`. Keys become ASCII."""
+
+    def each_pair(pair: tuple[Node, Node]) -> tuple[Node, Node]:
+        key = pair[0].with_text(_plain(pair[0].text("a key")))
+        return key, _each_text(pair[1], what, None if key.raw.value in kept else change)
+
     if node.is_scalar:
         return node.with_text(change(node.text(what))) if change else node
     if not node.is_mapping:
-        return node.with_items([_each_text(item, what, change) for item in node.items(what)])
-    return node.with_pairs(
-        check_each(
-            node.node_pairs(what),
-            lambda pair: (_each_text(pair[0], "a key", _plain), _each_text(pair[1], what, change)),
-        )
-    )
+        return node.with_items([_each_text(item, what, change, kept) for item in node.items(what)])
+    return node.with_pairs(check_each(node.node_pairs(what), each_pair))
 
 
 def _plain(text: Text) -> Text:
@@ -57,7 +60,6 @@ def _as_list(node: Node, text: Text) -> Node:
 
 
 def _sample_value(text: Text) -> Text:
-    """Only a number or a truth value changes, since any other value may be a string."""
     new = literal(_plain(text).value)
     is_number = re.fullmatch(r"[-+]?(?:[\d.]+(?:[eE][-+]?\d+)?|inf|nan)|True|False", new)
     dtype = dtype_name(new) if re.search(r"^(torch|np|paddle|gs)\.|::", new) else None
@@ -65,10 +67,20 @@ def _sample_value(text: Text) -> Text:
     return _whole(text, dtype or new) if (is_number or dtype) and not is_known else text
 
 
+def _reference(text: Text) -> Text:
+    """A reference is run as Python, so it keeps its own names."""
+    if text.value.startswith("lambda "):
+        raise Mistake(text.at(), "write only the expression, over the names in 'args'")
+    if "π" in text.value and not re.search("π *=", text.value):
+        text = substitute(text, r"\bπ", "np.pi")
+    return substitute(from_mathematics(text), r"\bnumpy\.", "np.")
+
+
 class _Translator:
     def __init__(self, keys: dict[str, Node], names: Vocabulary) -> None:
         self._keys, self._names = keys, names
         self._results = ["out"]
+        self._strings: set[str] = set()  # The arguments of type str.
 
     def _signatures(self) -> dict[str, Node]:
         keys = [key for key in ("args", "output") if key in self._keys]
@@ -79,7 +91,7 @@ class _Translator:
         typed = {key: self._keys[key].text(f"'{key}'") for key in keys}
         read = {key: read_signature(typed[key], is_result=key == "output") for key in keys}
         optional = self._optional([each for _, declared in read.values() for each in declared])
-        nodes = {}
+        nodes: dict[str, Node] = {}
         for key, (text, declared) in read.items():
             declared = made_optional(declared, optional, is_result=key == "output")
             nodes[key] = self._keys[key].with_text(write_signature(typed[key], text, declared))
@@ -96,18 +108,20 @@ class _Translator:
         return [text.value for text in texts]
 
     def _learn(self, args: list[Declared]) -> None:
-        names, is_composite = self._names, "composite" in self._keys
+        names = self._names
+        names.body = next((body.value for body in Body if body.value in self._keys), "")
         tensors = {each.name.lstrip("*") for each in args if each.type.startswith("Tensor")}
         names.variables = {each.name.lstrip("*") for each in args}
         names.attributes = names.variables - tensors
-        names.floats = tensors if is_composite and "dtypes" not in self._keys else set()
-        names.may_be_matrices = is_composite and len(tensors) > 1
+        if names.body == "composite" and "dtypes" not in self._keys:
+            names.floats = tensors
+        self._strings = {each.name for each in args if each.type.startswith("str")}
 
     def _formula(self, text: Text) -> Text:
         return translate_formula(text, self._names)
 
     def _rule(self, text: Text) -> Text:
-        if _plain(text).value in _NO_GRADIENT:
+        if _plain(text).value in NO_GRADIENT:
             return _whole(text, "none")
         is_single = len(self._results) == 1
         grads = {name: "grad" if is_single else f"grad_{name}" for name in self._results}
@@ -118,29 +132,50 @@ class _Translator:
 
     def _dtypes(self, text: Text) -> Text:
         def word(match: re.Match[str]) -> str:
-            return (
-                match[0] if match[0] in self._names.variables else dtype_name(match[0]) or match[0]
-            )
+            if match[0] == "float" and "->" not in match.string[: match.start()]:
+                cause = "write `float32`, or `floats` for every float dtype"
+                raise Mistake(text.at(match.start()), f"'float' has no size; {cause}")
+            is_argument = match[0] in self._names.variables
+            return match[0] if is_argument else dtype_name(match[0]) or match[0]
 
-        return substitute(_plain(text), r"\w[\w.:]*", word)
+        text = substitute(_plain(text), r"[()|]", " ")
+        return substitute(text, r"\w[\w.:]*", word)
 
     def _value(self, key: str, node: Node) -> Node:
-        changes: dict[str, Callable[[Text], Text] | None] = {
+        changes: dict[str, Change] = {
             **dict.fromkeys(FORMULA_KEYS, self._formula),
             **dict.fromkeys((*PROSE_KEYS, "params")),
             **dict.fromkeys(("samples", "example"), None if node.is_scalar else _sample_value),
             "backward": self._rule,
             "dtypes": self._dtypes,
-            "reference": lambda text: substitute(from_mathematics(text), r"\bnumpy\.", "np."),
+            "reference": _reference,
         }
-        node = _each_text(node, f"'{key}'", changes.get(key, _plain) if key in KEYS else None)
+        change = changes.get(key, _plain) if key in KEYS else None
+        node = _each_text(node, f"'{key}'", change, self._strings)
         if key in _LISTS and node.is_scalar:
             text = node.text(f"'{key}'")
             is_paddle = key == "inplace" and "->" in text.value
             return _as_list(node, inplace_inputs(text, self._results) if is_paddle else text)
         return node
 
-    def pairs(self, pairs: list[tuple[Node, Node]]) -> list[tuple[Node, Node]]:
+    def helper(self, pairs: list[tuple[Node, Node]]) -> list[tuple[Node, Node]]:
+        """The same for a helper, whose arguments need no types."""
+        args = self._keys.get("args")
+        text = _plain(args.text("'args'")) if args and args.is_scalar else None
+        done = {}
+        if args and text and re.search(r"[(,]\s*\w+\s*[,)=]", re.sub(r"\[.*?\]", "", text.value)):
+            done["args"] = args.with_text(text)
+            self._names.variables = {*re.findall(r"[(,]\s*(\w+)", text.value)}
+        elif text:
+            done = self._signatures()
+        changes: dict[str, Change] = {"helper": _plain, "body": self._formula}
+        return [
+            (key, done.get(name) or _each_text(node, f"'{name}'", changes.get(name)))
+            for key, node in pairs
+            for name in [key.raw.value]
+        ]
+
+    def entry(self, pairs: list[tuple[Node, Node]]) -> list[tuple[Node, Node]]:
         pairs, done = without_foreign_keys(pairs), self._signatures()
 
         def translate(pair: tuple[Node, Node]) -> Node:
@@ -155,13 +190,15 @@ class _Translator:
 
 def _name(item: Node) -> str:
     pairs = [(key.value, value.value) for key, value in item.raw.value] if item.is_mapping else []
-    name = next((value for key, value in pairs if key in ("op", "backward_op")), "")
+    name = next((value for key, value in pairs if key in ("op", "helper", "backward_op")), "")
     return "".join(map(folded, name)).strip() if isinstance(name, str) else ""
 
 
-def translate_items(items: list[Node], base: Registry, report: Report) -> list[Node]:
-    """The items in our own notation. One that cannot be translated is reported, and left out."""
-    entries = [op.entry for op in base.ops.values()]
+def translate_items(items: list[Node], entries: Collection[Entry], report: Report) -> list[Node]:
+    """A user's items in our own notation. One that has no translation is reported, and left out.
+
+    `entries` are those of the library, which keeps to that notation.
+    """
     library: Mapping[str, Entry] = {
         **{name: e for e in entries for name in e.aliases if "inplace_only" not in e.python},
         **{name: e for e in entries for name in e.call_names},
@@ -176,5 +213,8 @@ def translate_items(items: list[Node], base: Registry, report: Report) -> list[N
             ]
             keys = {key.raw.value: value for key, value in reversed(pairs)}
             translator = _Translator(keys, Vocabulary(library, set(own)))
-            translated.append(item.with_pairs(translator.pairs(pairs)))
+            is_helper = "helper" in keys and "op" not in keys
+            translated.append(
+                item.with_pairs((translator.helper if is_helper else translator.entry)(pairs))
+            )
     return translated

@@ -14,7 +14,7 @@ _CODE_KEYS = (*FORMULA_KEYS, "args", "output", "reference")
 _BLANK = f"[ {SPACES}{INVISIBLE}]"
 _LINE = re.compile(
     rf"""^(?P<indent>{_BLANK}*+)
-    (?P<dash>[-{DASHES}•・](?={_BLANK}|op\b|$){_BLANK}*+)?
+    (?P<dash>[-{DASHES}•・](?={_BLANK}|[{{｛]|op\b|$){_BLANK}*+)?
     (?:(?P<key>["']?\w++(?:[,，]\ ?\w++)*+["']?)
     (?P<colon>{_BLANK}*+[:：∶](?!:)(?:\ ++|{_BLANK}*+)))?
     (?P<value>.*)""",
@@ -44,8 +44,7 @@ def _flow(text: str, start: int, end: int, section: str) -> Iterator[Edit]:
     if section in ("", "params"):
         is_wide = re.match(rf"｛|{{{_BLANK}*\w+{_BLANK}*：", text[start:end])
         for each in _ROUND_KEYS.finditer(text, start, end) if is_wide else ():
-            new = [folded(each[1]), slice(*each.span(2)), ": "] if each[1] else ["}"]
-            yield *each.span(), new
+            yield *each.span(), (folded(each[1]), slice(*each.span(2)), ": ") if each[1] else ["}"]
         return
     for each in _IN_FLOW.finditer(text, start, end):
         if kind := each.lastgroup:
@@ -87,10 +86,10 @@ def _edits(text: str) -> Iterator[Edit]:
         column = len(indent)
         yield *line.span("indent"), [indent]
         if column > value_column or not (dash or key or value.startswith(_FLOW_START)):
-            if is_flow:
-                yield from _flow(text, line.end("indent"), line.end(), section)
-            elif column <= value_column and value.startswith("＃"):
+            if column <= value_column and re.match(r"＃|```\w*$", value):
                 yield line.start("value"), line.start("value") + 1, ["#"]
+            elif is_flow:
+                yield from _flow(text, line.end("indent"), line.end(), section)
             continue
         if dash:
             if column <= (top := min(top, column)):

@@ -14,7 +14,7 @@ from ..source import Text
 from .characters import SUPERSCRIPTS, folded, in_ascii, substitute
 
 NUMBER = r"(?<![\w.])(?>(?:\d[\d_]*\.?[\d_]*|\.\d+)(?:[eE][-+]?\d+)?)"
-_FLOAT_TYPE = r"(?:float|double|half|auto|M?T|MPType|(?:acc)?scalar_t|opmath_t)"
+FLOAT_TYPE = r"(?:float|double|half|auto|M?T|MPType|(?:acc)?scalar_t|opmath_t)"
 _GREEK = r"[α-ωΑ-Ωϵϑϕ]"
 
 # Characters that have no one meaning, or none here.
@@ -27,7 +27,7 @@ _REFUSED = {
     r"[‖∥]": "write a norm as `sqrt(row_sum(x * x))` under `rowwise`, or as `norm(x)`",
     r"[⌊⌈]": "write `floor(x)` or `ceil(x)`",
     r"[ᵀ⊤]": "write a transpose as `t(x)`, in a composite",
-    rf"[{SUPERSCRIPTS}]++(?= *(?:[(（^]|\*\*))": "write `f(x) ** n`, or `x ** n * (y)`",
+    rf"[{SUPERSCRIPTS}]++(?= *(?:[(（^]|\*\*))": "write `f(x) ** n`, `x ** n * (y)` or `asin(x)`",
     r"√(?![(（]|[\w.]++ *(?:[),）]|$))": "the end of this root is unclear; write `sqrt(...)`",
     rf"√(?=\d+[^\W\d]|\w*[{SUPERSCRIPTS}])": "the end of this root is unclear; write `sqrt(...)`",
 }
@@ -36,8 +36,9 @@ _REFUSED = {
 # Python of the same precedence, with a mark by which calls.py knows them: `~+a`, `a and ... and b`,
 # and `a if (..., b) else c`.
 _FROM_C = {
-    rf"(?:^|(?<=;))( *)(?:const +)?{_FLOAT_TYPE} +(?=\w+ *=)": r"\1",
-    rf"static_cast *< *{_FLOAT_TYPE} *>": "float",
+    rf"(?:^|(?<=;))( *)(?:const +)?{FLOAT_TYPE} +(?=\w+ *=)": r"\1",
+    rf"static_cast *< *{FLOAT_TYPE} *>": "float",
+    r"std::numeric_limits<\w+>::infinity\(\)": "inf",
     r"\b(?:std|thrust)::": "cmath.",
     r"\b(?:at|torch)::": "torch.",
     r"\b(?:paddle(?:::experimental)?|gs)::": "gs.",
@@ -81,18 +82,20 @@ def _comments(text: Text, names: Collection[str]) -> Text:
         is_nested = before.count("(") + before.count("[") > before.count(")") + before.count("]")
         word, following = match["word"] or "0", match["following"]
         has_no_left = not before or before[-1] in ";；,(+-*/=" + "\n" * (not is_nested)
-        is_prose = following and not {word, following} & {*keyword.kwlist} - {"is", "in", "for"}
-        is_unknown = word not in (*names, *CONSTANTS) and word[0].isalpha() and not match["call"]
-        is_unknown &= not word.isupper() and not re.match(_GREEK, word)
+        is_prose = following and not keyword.iskeyword(following)
+        is_unknown = word.isascii() and word.isalpha() and word.islower() and not match["rest"]
+        is_unknown &= word not in (*names, *CONSTANTS) and not re.search(rf"\b{word}\b", before)
         if not text.is_folded and (has_no_left or is_prose or not folded(word[0]).isascii()):
             return "#"
-        if is_unknown and not match["rest"]:
+        if is_unknown:
             cause = f"`//` divides by '{word}', which is not defined; a comment starts with `#`"
             raise Mistake(text.at(match.start()), cause)
         return "//"
 
+    if "/" not in text.value:
+        return text
     text = substitute(text, r"/\*[^\n]*?\*/ *", "")
-    pattern = r"//(?=\ *(?P<word>\w+)?(?P<call>\ *[(.])?(?:\ +(?P<following>\w+))?(?P<rest>.*))"
+    pattern = r"//(?= *(?:(?P<word>\w+)(?: +(?P<following>\w+))?)?(?P<rest>.*))"
     return substitute(text, pattern, comment)
 
 
@@ -138,5 +141,6 @@ def as_python(text: Text, names: Collection[str], *, may_be_matrices: bool) -> T
     text = from_mathematics(_comments(text, names), may_be_matrices=may_be_matrices)
     for pattern, new in _FROM_C.items():
         text = substitute(text, pattern, new)
+    _refuse(text, r"\^(?=\{)", "a power is written **, with parentheses in place of braces")
     text = _choices(_numbers(text, names))
     return text.edited([(0, len(text.value) - len(text.value.lstrip(" ")), ())])

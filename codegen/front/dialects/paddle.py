@@ -8,9 +8,11 @@ from collections.abc import Mapping, Sequence
 from ...diagnostics import Mistake, check_each
 from ...ir.model import Body
 from ..source import Node, Part, Text
+from .characters import folded
 
 # These steer only Paddle's own generator, and say nothing of what an op computes.
 _IGNORED = ("interfaces", "traits", "no_need_buffer", "data_transform", "support_tensor")
+NO_GRADIENT = ("none", "None", "null", "~", "false", "False")
 _BODY = "`elementwise`, `rowwise` or `composite`"
 _GRADIENT = (
     "the gradient of a formula is derived, so delete this; or give the op a formula for each "
@@ -41,7 +43,7 @@ def _field(node: Node, name: str) -> str:
 
 def _check(key: Node, keys: Mapping[str, Node], has_formula: bool) -> None:
     name, value = key.raw.value, keys[key.raw.value]
-    word = value.raw.value if value.is_scalar else ""
+    word = "".join(map(folded, value.raw.value)).strip() if value.is_scalar else ""
     cause = _REFUSED.get(name)
     if name == "kernel" and value.is_mapping and has_formula:
         cause = "the kernel is made from the formula, so delete 'kernel'"
@@ -59,6 +61,9 @@ def _check(key: Node, keys: Mapping[str, Node], has_formula: bool) -> None:
         cause = "in place of 'infer_meta', write a call such as `infer: same_as(x)`"
     elif name == "backward" and re.fullmatch(r"\w+_grad(\s*,\s*\w+)*", word) and word != "out_grad":
         cause = f"'backward' names no other entry: {_GRADIENT}"
+    elif name == "backward" and not value.is_mapping and word not in NO_GRADIENT:
+        cause = "'backward' must be a mapping, as in `backward: {x: grad * cos(x)}`, or `none`"
+        raise Mistake(value.location, f"{cause}; without the key, a formula's gradient is derived")
     elif name == "view" and "->" in word:
         cause = "for a view, call an op that gives one, as in `composite: reshape(x, shape)`"
     elif name == "op" and re.fullmatch(r"[a-z]\w*[a-z\d]_", word) and "inplace" in keys:

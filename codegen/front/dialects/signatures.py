@@ -11,8 +11,8 @@ from ...diagnostics import Mistake, check_each
 from ...ir import synonyms
 from ..source import Part, Text
 from ..syntax import MAX_FORMULA_LENGTH
-from .calls import dtype_name
 from .characters import LITERAL, in_ascii, substitute
+from .vocabulary import dtype_name
 
 # A pattern for a type, once its namespaces and qualifiers are gone, and our name for the type.
 _TYPES = {
@@ -53,7 +53,7 @@ class Declared:
 
 
 def _type(typed: str) -> str:
-    typed = re.sub(r"\bconst\b|&|\b(?:\w++(?:::|\.))++(?=\w)", "", typed).strip()
+    typed = re.sub(r"\bconst\b|[&'\"]|\b(?:\w++(?:::|\.))++(?=\w)", "", typed).strip()
     typed = re.sub(r"\s+(?!\w)|(?<!\w)\s+", "", typed)
     for pattern, suffix in _WRAPPERS.items():
         if match := re.fullmatch(pattern, typed):
@@ -115,7 +115,7 @@ def _declared(text: Text, start: int, piece: str, *, is_result: bool) -> Declare
         return Declared(paddle[1], paddle[2], None, (start, start + paddle.start(2), start))
     if is_result and _type(piece) in ("Tensor", "Tensor[]"):
         return Declared(_type(piece), "out", None, (start,) * 3)
-    if is_result and piece.isidentifier():
+    if is_result and piece.isidentifier() and _type(piece) not in (*_TYPES.values(), "None"):
         return Declared("Tensor", piece, None, (start,) * 3)
     if not (match := _FORMS[0].fullmatch(piece) or _FORMS[1].fullmatch(piece)):
         example = f"Tensor {piece}" if piece.isidentifier() else "float eps = 1e-5"
@@ -124,6 +124,9 @@ def _declared(text: Text, start: int, piece: str, *, is_result: bool) -> Declare
     type_, is_python = _type(match["type"]), match.re is _FORMS[0]
     if type_.endswith("*") or (match["star"] and type_ == "float"):
         raise Mistake(text.at(start), f"an op takes no pointer; write `Tensor {match['name']}`")
+    if not re.fullmatch(r"\w+(\[\])?\??", type_):
+        cause = f"'{match['type']}' is no type; each argument is `Type name`, with commas between"
+        raise Mistake(text.at(start + match.start("type")), cause)
     type_ += "[]" * (is_python and bool(match["star"]))
     offsets = [start + max(match.start(part), 0) for part in ("type", "name", "default")]
     each = Declared(
@@ -177,8 +180,7 @@ def write_signature(typed: Text, text: Text, declared: list[Declared]) -> Text:
         parts += [", " * (len(parts) > 1), (each.type, at_type), " ", (each.name, at_name)]
         parts += [" = ", (each.default, at_default)] if each.default else []
     new = text.edited([(0, len(text.value), [*parts, ")"])])
-    return (
-        typed
-        if "".join(new.value.split()) == "".join(typed.value.split()) and typed is text
-        else new
-    )
+    dense = [
+        re.sub(r",? ?(\))| ?([(,=]) ?", r"\1\2", " ".join(t.value.split())) for t in (typed, new)
+    ]
+    return typed if dense[0] == dense[1] else new

@@ -63,7 +63,7 @@ def test_a_faulty_key_is_reported_where_it_stands(expect, key, message):
 @pytest.mark.parametrize(
     ("args", "message"),
     [
-        ("‸Tensor x", "must be in parentheses"),
+        ("‸Tensor x)", "parentheses do not match"),
         ("(‸x)", "expected 'Type name'"),
         ("(‸tensor x)", "unknown type 'tensor'; did you mean 'Tensor'?"),
         ("(Tensor x, ‸flaot a)", "did you mean 'float'?"),
@@ -77,7 +77,7 @@ def test_a_faulty_key_is_reported_where_it_stands(expect, key, message):
         ("(Tensor x, int n = ‸1.5)", "bad default for 'n': 1.5 is not a valid int"),
         ("(Tensor x, int n = ‸9223372036854775808)", "is not a valid int"),
         ("(Tensor x, float a = ‸None)", "declare it as 'float?'"),
-        ("(Tensor x, bool b = ‸true)", "did you mean 'True'?"),
+        ("(Tensor x, bool b = ‸tRue)", "did you mean 'True'?"),
         ("(Tensor x, str s = ‸mean)", "put it in quotes"),
         ('(Tensor x, DType d = ‸"flaot32")', "did you mean 'float32'?"),
         ("(Tensor x, int[] axes = ‸[0.5])", "not a valid int[]"),

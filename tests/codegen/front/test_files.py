@@ -82,8 +82,6 @@ def test_lines_joined_by_mistake_get_advice(expect):
         ("  doc: a‸\x07", "U+0007 is not allowed"),
         ('  doc: "\\U‸FFFFFFFF"', "out of range"),
         (" ‸doc: Text", "bad YAML"),
-        ("  doc:‸\u00a0Text", "no-break space"),
-        ("‸\u00a0\u00a0doc: Text", "no-break space"),
     ],
 )
 def test_bad_yaml_is_reported_with_its_op(expect, line, message):
@@ -123,8 +121,7 @@ def test_a_file_cut_in_the_middle_of_a_utf_16_character_is_reported_there(errors
 
 @pytest.mark.parametrize("first", ["# Notes\n", f"{HEAD}  composite: x\n"])
 @pytest.mark.parametrize("heading", ["", "# More\n"])
-def test_the_byte_order_mark_between_two_joined_files_is_named(errors, first, heading):
+def test_the_byte_order_mark_between_two_joined_files_is_skipped(generate, first, heading):
     second = f"{heading}- op: g\n  args: (Tensor x)\n  composite: x\n"
-    (error,) = errors(first.encode("utf-8-sig") + second.encode("utf-8-sig"))
-    assert error.startswith(f"{len(first.splitlines()) + 1}:1: error: ")
-    assert "byte-order mark (U+FEFF), as joining two files leaves one; delete it" in error
+    joined = generate(first.encode("utf-8-sig") + second.encode("utf-8-sig"))
+    assert joined == generate((first + second).encode())

@@ -23,7 +23,11 @@ def entry(formula, body="elementwise", args=ARGS):
         ("scipy.special.expit(x) + torch.special.erf(y)", "sigmoid(x) + erf(y)"),
         ("x * np.pi + math.e + M_PI", "x * pi + 2.718281828459045 + pi"),
         ("where(x > 0, float('-inf'), math.inf * INFINITY)", "where(x > 0, -inf, inf * inf)"),
-        ("x / float(n)", "x / (1.0 * n)"),
+        ("x / float(n) + T(1)", "x / (1.0 * n) + 1.0 * 1"),
+        ("F.gelu(x, approximate='tanh')", "gelu(x, approximate=True)"),
+        ("where(x > 0, torch.ones_like(x), zeros_like(y))", "where(x > 0, 1, 0)"),
+        ("x / ½", "x / (1 / 2)"),
+        ("a = 1; k = 2\nx // ( a + 1) + x // k", "a = 1\nk = 2\nx//(a + 1) + x//k"),
         ("ln(x) + power(absolute(y), 2) + negative(x)", "log(x) + pow(abs(y), 2) + neg(x)"),
         ("__expf(x) + fmaxf(erff(y), 0.f) + swish(x)", "exp(x) + maximum(erf(y), 0.) + silu(x)"),
         ("torch.clamp(x, min=0) * lax.stop_gradient(y)", "clip(x, min=0) * detach(y)"),
@@ -36,7 +40,10 @@ def entry(formula, body="elementwise", args=ARGS):
         ("!isnan(x) * y", "~isnan(x) * y"),
         ("x > 0 ? x : alpha * y", "where(x > 0, x, alpha * y)"),
         ("x>0?y>0?1:2:y<0?x:y", "where(x > 0, where(y > 0, 1, 2), where(y < 0, x, y))"),
-        ("k = n + 1\n2 * (k > 1 ? x : y if fast else 0)", "k = n + 1\n2 * (x if k > 1 else y if fast else 0)"),
+        (
+            "k = n + 1\n2 * (k > 1 ? x : y if fast else 0)",
+            "k = n + 1\n2 * (x if k > 1 else y if fast else 0)",
+        ),
         ("// it's simple\nt = x; // so\nt /* a */ + y // x plus y", "t = x\nt + y"),
         ("x + y // 注释", "x + y"),
         ("(x\n  // n) + y // n if fast else x // abs(y)", "(x//n) + y//n if fast else x//abs(y)"),
@@ -46,7 +53,10 @@ def entry(formula, body="elementwise", args=ARGS):
         ("x₁ = x\nλ = 𝛼\nx₁ * λ", "x1 = x\nlambd = alpha\nx1 * lambd"),
         ("x\xa0*\u2009y\u200b\u3000+\ufeff1", "x * y + 1"),
         ("ｍａｘｉｍｕｍ（ｘ，０。５）＊ｙ　＃ 注释，it's", "maximum(x, 0.5) * y"),
-        ("x if mode ＝＝ “甲，−” or mode == ‘b’ else y", "x if mode == '甲，−' or mode == 'b' else y"),
+        (
+            "x if mode ＝＝ “甲，−” or mode == ‘b’ else y",
+            "x if mode == '甲，−' or mode == 'b' else y",
+        ),
     ],
 )
 def test_a_fused_formula_is_read_as_its_clean_twin(same, typed, clean):
@@ -59,6 +69,8 @@ def test_a_fused_formula_is_read_as_its_clean_twin(same, typed, clean):
         ("np.max(x, 0, keepdim=True) + torch.max(y)", "max(x, axis=0, keepdim=True) + max(y)"),
         ("torch.cat([x, np.expand_dims(y, 0)])", "concat([x, unsqueeze(y, 0)])"),
         ("cast(x, torch.float) + cast(y, np.float16)", "cast(x, 'float32') + cast(y, 'float16')"),
+        ("x / math.sqrt(n) * np.sqrt(y)", "x / n ** 0.5 * sqrt(y)"),
+        ("reshape(x, [i // n for i in range(2)])", "reshape(x, [i//(n) for i in range(2)])"),
         ("!x && ndim(y) > 1", "logical_and(logical_not(x), ndim(y) > 1)"),
         ("reshape(x, n > 0 ? shape(y)[1:] : [n])", "reshape(x, shape(y)[1:] if n > 0 else [n])"),
     ],
@@ -83,6 +95,8 @@ def test_a_rule_may_use_other_names_for_the_gradient(same):
         ("‸2(x + 1)", "write `2 * (...)`"),
         ("f = y\n‸0.5f * x", "write `0.5 * f`"),
         ("‸x(1 - x)", "write `x * (...)`"),
+        ("‸(x + 1)(x - 1)", "a product needs `*`"),
+        ("x‸^{2}", "a power is written **"),
         ("‸αx", "write `alpha * x`"),
         ("0.5 ‸x", "write a product with `*`"),
         ("x * ‸√2/π", "write `sqrt(...)`"),
@@ -135,7 +149,9 @@ def test_the_names_of_an_entry_are_never_rewritten(meaning):
 
 
 def test_the_ops_of_a_file_are_never_rewritten(meaning, expect):
-    own = "".join(f"- {{op: {n}, args: (Tensor x), elementwise: x}}\n" for n in ("ln", "exp", "cot"))
+    own = "".join(
+        f"- {{op: {n}, args: (Tensor x), elementwise: x}}\n" for n in ("ln", "exp", "cot")
+    )
     call = meaning(own + entry("ln(cot(x))"))[2]["body"][1]
     assert [(each.name, each.callee.registry) for each in (call, call.args[0])] == [
         ("ln", "user"),
@@ -143,6 +159,18 @@ def test_the_ops_of_a_file_are_never_rewritten(meaning, expect):
     ]
     for formula in ("‸np.exp(x)", "‸expf(x)"):
         expect(own + entry(formula), "'exp' is this file's own op")
+
+
+@pytest.mark.parametrize(
+    ("body", "formula", "message"),
+    [
+        ("rowwise", "‸max(x, 0)", "did you mean 'maximum'? row_max()"),
+        ("elementwise", "‸np.max(x, 0)", "use `composite`, or `rowwise` with row_max()"),
+        ("elementwise", "‸F.softmax(x)", ": 'softmax' works on whole rows"),
+    ],
+)
+def test_the_advice_on_a_reduction_fits_the_call(expect, body, formula, message):
+    expect(entry(formula, body), message)
 
 
 def test_the_tables_name_real_ops(library):
