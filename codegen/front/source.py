@@ -136,7 +136,9 @@ class EditedScalar(yaml.ScalarNode):
 
     def __init__(self, raw: yaml.Node, text: Text) -> None:
         style = "|" if "\n" in text.value else ""
-        super().__init__("tag:yaml.org,2002:str", text.value, raw.start_mark, raw.end_mark, style)
+        # With the tag that YAML would give it, a number is written back without quotes.
+        tag = yaml.resolver.Resolver().resolve(yaml.ScalarNode, text.value, (True, False))
+        super().__init__(tag, text.value, raw.start_mark, raw.end_mark, style)
         self.text = text
 
 

@@ -177,9 +177,10 @@ def test_an_entry_in_paddles_style_is_read_as_its_clean_twin(same):
 
 
 def test_saved_programs_get_the_text_of_the_clean_twin(compile_text):
-    typed = PADDLE + FORMULA.replace("alpha * m", "α·m")
+    typed = PADDLE + FORMULA.replace("alpha * m", "α·m") + "  samples: {alpha: −2}\n"
     stored = compile_text(typed).registry.ops["f"].entry.yaml
-    assert yaml.safe_load(stored) == yaml.safe_load(CLEAN + FORMULA.replace(" * ", "*"))
+    clean = CLEAN + FORMULA.replace(" * ", "*") + "  samples: {alpha: -2}\n"
+    assert yaml.safe_load(stored) == yaml.safe_load(clean)
 
 
 def test_nothing_in_the_library_would_be_rewritten(root, library):

@@ -138,7 +138,7 @@ def test_what_a_composite_would_misread_is_refused(expect):
 
 def test_the_names_of_an_entry_are_never_rewritten(meaning):
     args = "Tensor {}, Tensor {}, float {}"
-    formula = "{0} = {1}\n{0} * {2} * {3}"
+    formula = "{0} = -{1}\n{0} * {2} * {3}"
     for names in (("e", "true", "F", "PI"), ("none", "null", "math", "out_grad")):
         _, _, found = meaning(entry(formula.format(*names), args=args.format(*names[1:])))
         product = found["body"][1]
