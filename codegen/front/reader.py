@@ -21,7 +21,7 @@ MAX_ENTRY_LENGTH = 100_000
 MAX_NESTING = 20
 
 _ITEM = re.compile(r"^( *)-(?=\s)", re.MULTILINE)
-_NAME = re.compile(r"""^[ \t{-]*op *:\s*["']?(\w+)""", re.MULTILINE)
+_NAME = re.compile(r"""^[ \t{-]*(?:op|helper) *:\s*["']?(\w+)""", re.MULTILINE)
 _REGISTRY = "a registry (`- op: NAME`, ...)"
 # The advice to add to PyYAML's message, by a part of that message.
 _ADVICE = {

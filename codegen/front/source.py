@@ -210,12 +210,13 @@ class Node:
         if not self.is_mapping:
             raise Mistake(self.location, f"{what} must be a mapping (`key: value`)")
         pairs = [(Node(key, self.source), Node(each, self.source)) for key, each in self.raw.value]
-        for (_, value), (key, following) in pairwise(pairs):
+        for (name, value), (key, following) in pairwise(pairs):
             # In `{x: f(a, b)}`, YAML sees the value `f(a`, and a key `b)` with an empty value.
             is_cut = following.raw.value == "" and value.is_scalar and key.is_scalar
             if is_cut and value.raw.value.count("(") > value.raw.value.count(")"):
-                cause = "between { and }, YAML ends a value at its first comma; put it in quotes"
-                raise Mistake(value.location, cause)
+                kind = "text" if name.raw.value in ("args", "output", "doc") else "formula"
+                cause = "between { and }, YAML ends a value at its first comma"
+                raise Mistake(value.location, f"{cause}; put the {kind} in quotes")
         return pairs
 
     def pairs(self, what: str) -> list[tuple[Text, Node]]:

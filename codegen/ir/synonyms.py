@@ -137,7 +137,9 @@ RECIPES = {
             "deg2rad radians": "`x * pi / 180`",
             "rad2deg degrees": "`x * 180 / pi`",
             "tensor to_tensor as_tensor array asarray": "the number or the tensor itself",
-            "float16 float32 float64": "a number as it is, or in a composite `cast(x, DTYPE)`",
+            "to type float half double float16 float32 float64": (
+                'no cast in a fused formula, and `cast(x, "float32")` in a composite'
+            ),
         }
     ),
 }

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import ast
+import math
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import NoReturn
 
@@ -89,9 +91,7 @@ class _Rewriter:
         if isinstance(node.func, ast.BinOp):
             self._fail(node, "a product needs `*`; write `(...) * (...)`")
         if not library and not isinstance(node.func, ast.Name):
-            if isinstance(node.func, ast.Attribute) and typed in synonyms.OPS and is_free:
-                return node.func, ["(", node.func.value, f").{synonyms.OPS[typed]}"]
-            return None
+            return self._method(node.func) if isinstance(node.func, ast.Attribute) else None
         if re.fullmatch(FLOAT_TYPE, typed) and is_free and len(node.args) == 1:
             word = re.fullmatch(r"(?i)'([-+]?)(inf|nan)(inity)?'", ast.unparse(node.args[0]))
             if word:
@@ -101,6 +101,14 @@ class _Rewriter:
         if name not in self.names.own_ops and (parts := self._other_form(node, name, library)):
             return parts
         return (node.func, [name]) if library or name != typed else None
+
+    def _method(self, node: ast.Attribute) -> tuple[ast.expr, Parts] | None:
+        name = node.attr
+        if name in self.names.own_ops or name in self.names.library:
+            return None
+        if name in synonyms.RECIPES:
+            self._fail(node, f"there is no op '{name}'; write {synonyms.RECIPES[name]}")
+        return (node, ["(", node.value, f").{synonyms.OPS[name]}"]) if name in synonyms.OPS else None
 
     def _other_form(
         self, call: ast.Call, name: str, library: str | None
@@ -119,6 +127,9 @@ class _Rewriter:
                 return None if call.keywords else (call, [synonyms.FILLED[name]])
             case [x] if name == synonyms.SQRT and self.names.body == "composite":
                 return None if self.names.is_tensor(x) else (call, ["((", x, ") ** 0.5)"])
+            case [ast.Constant(int() | float() as x)] if library and self.names.body == "composite":
+                with suppress(AttributeError, TypeError, ValueError, OverflowError):
+                    return call, [f"({getattr(math, name)(x)!r})"]
         return None
 
     def _constant(self, node: ast.expr, name: str) -> str:

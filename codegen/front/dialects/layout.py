@@ -10,7 +10,7 @@ from ..keys import FORMULA_KEYS, PROSE_KEYS
 from ..source import Edit, Source
 from .characters import CURLY_STRING, DASHES, INVISIBLE, LITERAL, SPACES, folded, straight
 
-_CODE_KEYS = (*FORMULA_KEYS, "args", "output", "reference")
+_CODE_KEYS = (*FORMULA_KEYS, "args", "output", "reference", "body")
 _BLANK = f"[ {SPACES}{INVISIBLE}]"
 _LINE = re.compile(
     rf"""^(?P<indent>{_BLANK}*+)

@@ -148,7 +148,7 @@ def test_an_error_points_at_the_character_that_was_typed(expect):
     expect(f"{HEAD}  samples：｛x：(2,3)，‸b：1｝", "unknown argument 'b'")
     expect(f"{HEAD}  dtypes: double，‸float", "write `float32`, or `floats`")
     expect(f"{HEAD}  reference: ‸lambda x, a: a * x", "write only the expression")
-    expect(f"{HEAD}  backward: {{x: ‸where(x > 0, grad, 0)}}", "put it in quotes")
+    expect(f"{HEAD}  backward: {{x: ‸where(x > 0, grad, 0)}}", "put the formula in quotes")
 
 
 PADDLE = """\
@@ -181,6 +181,14 @@ def test_saved_programs_get_the_text_of_the_clean_twin(compile_text):
     stored = compile_text(typed).registry.ops["f"].entry.yaml
     clean = CLEAN + FORMULA.replace(" * ", "*") + "  samples: {alpha: -2}\n"
     assert yaml.safe_load(stored) == yaml.safe_load(clean)
+
+
+def test_a_helper_is_read_as_its_clean_twin(same):
+    caller = "- op: f\n  args: (Tensor x)\n  elementwise: cot(x) + twice(x)\n"
+    typed = "- helper：cot\n  args：（x，α＝2）\n  body：x > 0 ? α : np.cos(x)\n"
+    clean = "- helper: cot\n  args: (x, alpha=2)\n  body: where(x > 0, alpha, cos(x))\n"
+    twice = "- helper: twice\n  args: ({} x)\n  body: 2 * x\n"
+    same(typed + twice.format("const Tensor&") + caller, clean + twice.format("Tensor") + caller)
 
 
 def test_nothing_in_the_library_would_be_rewritten(root, library):

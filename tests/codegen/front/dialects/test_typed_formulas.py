@@ -71,6 +71,7 @@ def test_a_fused_formula_is_read_as_its_clean_twin(same, typed, clean):
         ("cast(x, torch.float) + cast(y, np.float16)", "cast(x, 'float32') + cast(y, 'float16')"),
         ("x / math.sqrt(n) * np.sqrt(y)", "x / n ** 0.5 * sqrt(y)"),
         ("reshape(x, [i // n for i in range(2)])", "reshape(x, [i//(n) for i in range(2)])"),
+        ("x * math.log(2) + (x + y).absolute()", "x * 0.6931471805599453 + abs(x + y)"),
         ("!x && ndim(y) > 1", "logical_and(logical_not(x), ndim(y) > 1)"),
         ("reshape(x, n > 0 ? shape(y)[1:] : [n])", "reshape(x, shape(y)[1:] if n > 0 else [n])"),
     ],
@@ -97,6 +98,7 @@ def test_a_rule_may_use_other_names_for_the_gradient(same):
         ("‸x(1 - x)", "write `x * (...)`"),
         ("‸(x + 1)(x - 1)", "a product needs `*`"),
         ("x‸^{2}", "a power is written **"),
+        ("‸x.to(tl.float32)", "no cast in a fused formula"),
         ("‸αx", "write `alpha * x`"),
         ("0.5 ‸x", "write a product with `*`"),
         ("x * ‸√2/π", "write `sqrt(...)`"),
@@ -165,6 +167,7 @@ def test_the_ops_of_a_file_are_never_rewritten(meaning, expect):
     ("body", "formula", "message"),
     [
         ("rowwise", "‸max(x, 0)", "did you mean 'maximum'? row_max()"),
+        ("rowwise", "‸x.max(-1)", "write row_max() to reduce along a row, or maximum()"),
         ("elementwise", "‸np.max(x, 0)", "use `composite`, or `rowwise` with row_max()"),
         ("elementwise", "‸F.softmax(x)", ": 'softmax' works on whole rows"),
     ],
