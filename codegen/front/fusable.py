@@ -61,9 +61,11 @@ def check_fusable(entry: Entry, name: str, node: ast.expr, scope: Scope) -> None
         name = ast.unparse(node.func) if isinstance(node, ast.Call) else name
         scope.fail(node, f"'{name}' works on whole rows; use `rowwise` in place of `elementwise`")
     advice, by_rows = "use `composite`", f"row_{name}"
-    has_two = isinstance(node, ast.Call) and len(node.args) == 2 and not node.keywords
-    if name in language.PAIRWISE and has_two:
-        advice = f"did you mean '{language.PAIRWISE[name]}'? {by_rows}() reduces along a row"
+    args = node.args if isinstance(node, ast.Call) and not node.keywords else []
+    if (pairwise := language.PAIRWISE.get(name)) and len(args) == 2:
+        advice = f"did you mean '{pairwise}'? {by_rows}() reduces along a row"
+        if ast.unparse(args[1]) in ("-1", "axis", "dim"):
+            advice = f"write {by_rows}() to reduce along a row, or {pairwise}() to compare elements"
     elif by_rows in scope.callees.ops and scope.axis is not None:
         advice = f"did you mean '{by_rows}'? It reduces along the row only"
     elif by_rows in scope.callees.ops:
