@@ -108,7 +108,9 @@ class _Rewriter:
             return None
         if name in synonyms.RECIPES:
             self._fail(node, f"there is no op '{name}'; write {synonyms.RECIPES[name]}")
-        return (node, ["(", node.value, f").{synonyms.OPS[name]}"]) if name in synonyms.OPS else None
+        return (
+            (node, ["(", node.value, f").{synonyms.OPS[name]}"]) if name in synonyms.OPS else None
+        )
 
     def _other_form(
         self, call: ast.Call, name: str, library: str | None
