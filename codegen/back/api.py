@@ -11,8 +11,9 @@ from . import cpp
 from .composite import CompositeCode, composite_code
 from .fused import fused_code
 from .fused_call import pattern_definitions
-from .grad_node import FusedKernel, VariantCode, result_names
+from .grad_node import FusedKernel, NodeCode, VariantCode, result_names
 from .kernel import KernelCode, kernel_code, native_call
+from .rule_node import rule_node
 
 _ARG_TYPES = {Base.TENSORS: "TensorList", Base.REALS: "Floats", Base.DTYPE: "DType"}
 
@@ -24,6 +25,7 @@ class OpCode:
     variants: tuple[VariantCode, ...] = ()
     kernel: KernelCode | None = None
     composite: CompositeCode | None = None
+    node: NodeCode | None = None  # Of a composite that has a `backward`.
     geometry: str = ""  # Of a view.
     example_results: tuple[object, ...] = ()  # NumPy arrays, once the example is evaluated.
 
@@ -71,6 +73,8 @@ class OpCode:
             return any(variant.node for variant in self.variants)
         if self.kernel:
             return self.kernel.node is not None
+        if self.entry.hides_body:
+            return self.node is not None
         return self.entry.has_gradient and bool(self.entry.inputs)
 
     @property
@@ -156,5 +160,9 @@ def op_code(op: Op, registry: Registry) -> OpCode:
     if op.entry.body is Body.VIEW:
         return replace(code, geometry=native_call(op, "views", "geometry"))
     composite = composite_code(op.entry, op.formula)
+    if op.entry.hides_body:
+        # The last op's in-place variant would give the target a history that skips the rules.
+        composite = replace(composite, in_place_callee=None)
+        return replace(code, composite=composite, node=rule_node(op))
     written = (composite.in_place_callee,) if composite.in_place_callee else ()
     return replace(code, composite=composite, callees=code.callees + written)

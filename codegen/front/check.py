@@ -69,12 +69,12 @@ def _check_op(entry: Entry, callees: Callees, natives: Natives, report: Report) 
         formula, rule_scope = _check_body(entry, scope, natives)
     with report.catching(entry.name, entry.location):
         # A key that could not be read would look like a missing rule.
-        if entry.name not in report.faulty and (entry.body is Body.KERNEL or entry.is_builtin):
+        if entry.name not in report.faulty:
             check_rules_complete(entry)
-    for name, text in entry.backward.items():
-        if text is not None:
+    for inputs in entry.rule_inputs:
+        if (text := entry.backward[inputs[0]]) is not None:
             with _checking_formula(entry, report):
-                rules[name] = check_rule(entry, name, text, rule_scope)
+                rules |= check_rule(entry, inputs, text, scope if entry.hides_body else rule_scope)
     devices = Devices.CPU
     with report.catching(entry.name, entry.location):
         if entry.body is Body.KERNEL:
@@ -215,7 +215,7 @@ def _callees(
     composites = {
         op.entry: op.formula
         for op in base.ops.values()
-        if op.formula and op.entry.body is Body.COMPOSITE
+        if op.formula and op.entry.body is Body.COMPOSITE and not op.entry.hides_body
     }
     library = replace(_callees(inherited, base.helpers, None, set()), composites=composites)
     shared = {n: each for n, each in base.helpers.items() if n not in ops and n not in broken}

@@ -11,6 +11,7 @@ from ..ir.model import BOOL, CALLERS, LIBRARY, TENSOR, TENSORS, Base, Body, Entr
 from ..ir.spellings import Spellings
 from . import documentation, spellings
 from .dtypes import read_dtypes
+from .handwritten import read_devices
 from .keys import AMP_CLASSES, KEYS, PLACEMENTS, SHARD_RULES
 from .reference import parse_reference
 from .rules import read_backward
@@ -184,6 +185,7 @@ _OPTIONAL_KEYS: dict[str, Callable[[Entry, Node], Entry]] = {
     "returns": documentation.read_returns,
     "example": documentation.read_example,
     "shapes": read_shapes,
+    "devices": read_devices,
     "backward": read_backward,
     "surrogate": lambda entry, node: replace(entry, surrogate=_flag(node, "surrogate")),
     "overflows": _overflows,

@@ -6,6 +6,7 @@ from ..ir.language import PYTHON_OPERATORS
 from ..ir.model import CALLERS, Body
 
 AMP_CLASSES = ("follow", "low", "fp32", "keep")
+DEVICES = ("cpu", "cuda", "portable")
 SHARD_RULES = ("elementwise", "matmul")
 RESULT_DTYPES = ("float", "bool", "first")
 PLACEMENTS = ("top", "functional", "method", "inplace_only", *PYTHON_OPERATORS)
@@ -17,6 +18,7 @@ Schema = dict[str, object]
 
 _TEXT: Schema = {"type": "string"}
 _FORMULA: Schema = {"type": ["string", "number"]}
+_RULE: Schema = {"type": ["string", "number", "null"]}  # In `{x, w: f}`, YAML gives `x` a null.
 
 
 def _one_or_more(item: Schema) -> Schema:
@@ -50,13 +52,17 @@ KEYS: dict[str, tuple[str, Schema]] = {
         "A pattern of named axes for each tensor of a fused op, as in {x: ... t (2 h)}.",
         {"type": "object"},
     ),
-    "composite": ("A formula that calls other ops, which autograd follows.", _TEXT),
+    "composite": ("A formula that calls other ops, which autograd follows by default.", _TEXT),
     "kernel": ("The name of a hand-written kernel. Needs `infer`.", _TEXT),
     "view": ("A call of the function that gives the view's geometry.", _TEXT),
     "infer": ("A call of the function that gives the result's shape and dtype.", _TEXT),
+    "devices": (
+        "The devices that have the hand-written kernel, or `portable` if one function serves all.",
+        _one_or_more({"enum": list(DEVICES)}),
+    ),
     "backward": (
-        "A gradient formula for each input, or `none`.",
-        {"anyOf": [{"const": "none"}, {"type": "object", "additionalProperties": _FORMULA}]},
+        "A gradient formula for each input, or for several as in `x, w`; or else `none`.",
+        {"anyOf": [{"const": "none"}, {"type": "object", "additionalProperties": _RULE}]},
     ),
     "surrogate": ("The gradient is not the true derivative, on purpose.", {"type": "boolean"}),
     "overflows": ("An infinite result is an overflow, as that of exp is.", {"type": "boolean"}),

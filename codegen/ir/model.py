@@ -118,6 +118,7 @@ class Devices(Enum):
     """The devices for which a hand-written kernel has a function."""
 
     CPU = "one for the CPU"
+    CUDA = "one for CUDA"
     BOTH = "one for the CPU and one for CUDA"
     PORTABLE = "one that serves every device"
 
@@ -148,11 +149,14 @@ class Entry:
     body: Body
     body_text: SourceText
     infer: SourceText | None = None
+    devices: Devices | None = None  # None without the key.
     axis: str | None = None  # The argument that says which elements form a row.
     # With the key `shapes`, the pattern of each input and then of each result, by name.
     shapes: Mapping[str, Pattern] = field(default_factory=dict)
     # A formula for each input that has one, and None for an input marked `none`.
     backward: Mapping[str, SourceText | None] = field(default_factory=dict)
+    # The inputs of each rule, in the order of its results. They share one text in `backward`.
+    rule_inputs: tuple[tuple[str, ...], ...] = ()
     has_gradient: bool = True
     surrogate: bool = False  # The gradient is not the derivative, on purpose.
     # The bool argument that an evaluation copy of a program sets to False.
@@ -183,6 +187,11 @@ class Entry:
     def is_builtin(self) -> bool:
         """Whether each back end supplies this op as a primitive."""
         return self.body.is_fused and self.body_text.value.strip() == "builtin"
+
+    @property
+    def hides_body(self) -> bool:
+        """Whether it is a composite with a `backward`, whose body autograd does not follow."""
+        return self.body is Body.COMPOSITE and (bool(self.backward) or not self.has_gradient)
 
     @property
     def is_public(self) -> bool:

@@ -30,6 +30,7 @@ _KEYS_WITHOUT_EFFECT = frozenset(
         *("doc", "doc_like", "params", "returns", "example"),
         *("reference", "samples", "surrogate", "python", "aliases", "shard"),
         *("arg_aliases", "overload", "factory", "unlike_pytorch"),
+        "devices",  # It says where the op runs, and not what it computes.
         "validates",  # It acts only while a program is traced.
         *("overflows", "update"),  # These act only in the place of a NaN, or after an error.
     ]

@@ -41,7 +41,7 @@ def changed_cpp(before, after):
 
 def test_a_new_private_kernel_changes_one_shard_and_no_header(library_with, before):
     after = library_with(NEW_KERNEL)
-    assert changed_cpp(before, after) == ["cpu.cpp", "ops.cpp", "tests.cpp"]
+    assert changed_cpp(before, after) == ["cpu.cpp", "cuda.cu", "ops.cpp", "tests.cpp"]
     assert sum("Meta a_new_shape(const Tensor& x, int64_t k);" in t for t in after.values()) == 1
 
 
@@ -50,7 +50,7 @@ def test_called_from_gives_an_op_a_declaration_and_a_wrapper(library_with, befor
     assert "Tensor _a_new_kernel(const Tensor& x, int64_t k);" in after["ops_for_composites.h"]
     assert "def _a_new_kernel(" in after["_op_stubs.pyi"]
     # Another op has this signature already, so wrappers.cpp stays as it is.
-    expected = ["cpu.cpp", "ops.cpp", "ops_for_composites.h", "python.cpp", "tests.cpp"]
+    expected = ["cpu.cpp", "cuda.cu", "ops.cpp", "ops_for_composites.h", "python.cpp", "tests.cpp"]
     assert changed_cpp(before, after) == expected
 
 

@@ -111,7 +111,7 @@ def test_a_name_that_cannot_reach_both_languages_is_refused(expect, name, messag
         ("- ‸op: f\n  args: (Tensor x)", "needs exactly one of"),
         ("- ‸op: f\n  args: (Tensor x)\n  kernel: k", "'kernel' and 'infer' go together"),
         (GOOD + GOOD.replace("op: f", "op: ‸f"), "duplicate op; the first is on line 1"),
-        ("- op: f\n  args: (Tensor x)\n  composite: x\n  backward: ‸none", "autograd follows"),
+        ("- op: f\n  args: (Tensor x)\n  view: flip(x, 0)\n  backward: ‸{x: grad}", "is implied"),
         ("- op: f\n  args: (Tensor x)\n  view: identity(x)\n  inplace: ‸x", "no in-place"),
         ("- op: f\n  args: ‸(Tensor x, Tensor y)\n  view: identity(x)", "exactly one Tensor"),
         (
