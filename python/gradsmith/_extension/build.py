@@ -151,6 +151,7 @@ def _ninja() -> str:
 def _run(command: list[str], work: Path, toolchain: Toolchain, failure: str) -> None:
     environment = {**os.environ, "CXX": shlex.join(toolchain.compiler), "NINJA": _ninja()}
     environment["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, filter(None, sys.path)))
+    environment["LANGUAGE"] = "C"  # missing_kernels.py reads the linker's messages.
     if toolchain.nvcc:
         folders = [os.path.dirname(toolchain.nvcc), environment.get("PATH", os.defpath)]
         environment["PATH"] = os.pathsep.join(folders)
@@ -199,7 +200,14 @@ def build(project: Project, toolchain: Toolchain, label: str, out: Path) -> Depe
             f"{project.registry} did not compile; correct what the compiler says, and load it again"
         )
         jobs = str(len(os.sched_getaffinity(0)))
-        _run([_ninja(), "-C", "build", "-j", jobs, "-d", "keepdepfile"], work, toolchain, failure)
+        ninja = [_ninja(), "-C", "build", "-j", jobs, "-d", "keepdepfile"]
+        try:
+            _run(ninja, work, toolchain, failure)
+        except RuntimeError as error:
+            from .missing_kernels import check_kernels_linked
+
+            check_kernels_linked(project, str(error))
+            raise
         devices = [*toolchain.instruction_sets, *["cuda"] * bool(toolchain.nvcc)]
         binaries = {device: work / "build" / f"{device}.so" for device in devices}
         Manifest.write(out, label, names, binaries)

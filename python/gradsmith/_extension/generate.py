@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -35,7 +34,7 @@ def _compile(project: Project, name: str, natives: Natives, label: str) -> Compi
 def compile_project(project: Project, label: str = NAMESPACE) -> Compiled:
     """Runs the generator on a project. Raises one ValueError that lists all of its mistakes."""
     natives = scan_natives([*_NATIVES, *project.sources], NAMESPACE)
-    return _compile(project, NAMESPACE, replace(natives, kernels=natives.kernels or {}), label)
+    return _compile(project, NAMESPACE, natives, label)
 
 
 def compile_unlinked(project: Project) -> Compiled:
