@@ -10,6 +10,7 @@
 
 #include "kernels/math/scalar.h"
 #include "runtime/autograd/hooks/missing_gradients.h"
+#include "runtime/autograd/nodes/composite_node.h"
 #include "runtime/autograd/nodes/nest_node.h"
 #include "runtime/autograd/views/view.h"
 #include "runtime/autograd/writes/write.h"

@@ -53,6 +53,7 @@ runtime_files = {
   ],
   'autograd/nodes': [
     'attachments.cpp',
+    'composite_node.cpp',
     'error_node.cpp',
     'fused_node.cpp',
     'gradients.cpp',

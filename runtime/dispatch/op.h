@@ -70,6 +70,8 @@ struct OpInfo {
   bool differentiable;
   bool flat;               // It has gradients, and they are all zero.
   bool validates = false;  // It only checks the values of its first argument, and returns a copy.
+  // It is a composite with a `backward`, so its gradient is not that of the ops that it calls.
+  bool hides_body = false;
   // Each element of a result follows from the same element of the broadcast inputs alone.
   bool is_pointwise = false;
   // Bit k is set if a user's entry gives `none` as the gradient of its k-th argument. The library's

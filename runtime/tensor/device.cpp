@@ -56,6 +56,11 @@ KernelRegistration::KernelRegistration(DeviceKind kind,
 }
 
 ErasedKernel KernelSlot::search(DeviceKind kind) const {
+  if (only_ && *only_ != kind) {
+    fail<RuntimeError>("has no {} kernel, as its entry's 'devices' says; move its inputs to {}",
+                       name_of(kind),
+                       *only_ == DeviceKind::Cpu ? "the CPU with .cpu()" : "a GPU with .cuda()");
+  }
   backend(kind).load_kernels();
   const std::lock_guard lock(table_mutex);
   const auto entry = kernel_table(kind).find(key_);

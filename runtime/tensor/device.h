@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <functional>
 #include <initializer_list>
+#include <optional>
 #include <string>
 #include <typeinfo>
 
@@ -65,7 +66,8 @@ struct KernelRegistration {
 // A caller's handle on one kernel. It searches each device's table once, and caches the result.
 class KernelSlot {
  public:
-  constexpr KernelSlot(const char* key, const std::type_info& type) : key_(key), type_(&type) {}
+  constexpr KernelSlot(const char* key, const std::type_info& type, std::optional<DeviceKind> only)
+      : key_(key), type_(&type), only_(only) {}
 
  protected:
   ErasedKernel find(DeviceKind kind) const {
@@ -79,6 +81,7 @@ class KernelSlot {
   const char* key_;
   const std::type_info* type_;
   mutable std::array<std::atomic<ErasedKernel>, kDeviceKinds> found_{};
+  std::optional<DeviceKind> only_;  // Set if the entry's `devices` names only one.
 };
 
 // A `KernelSlot` with a signature. `on` returns the function for a place, or throws RuntimeError if
@@ -86,7 +89,8 @@ class KernelSlot {
 template <class Signature>
 class Kernel : public KernelSlot {
  public:
-  constexpr explicit Kernel(const char* key) : KernelSlot(key, typeid(Signature)) {}
+  constexpr explicit Kernel(const char* key, std::optional<DeviceKind> only = {})
+      : KernelSlot(key, typeid(Signature), only) {}
   Signature* on(Place place) const { return reinterpret_cast<Signature*>(find(place.kind)); }
 };
 

@@ -59,8 +59,9 @@ RandomTape::~RandomTape() { innermost_tape = outer_; }
 RandomState RandomTape::reserve(RandomTape* tape, uint64_t count) {
   if (tape == nullptr) return advance_stream(count);
   if (tape->mode_ == Mode::Record) return tape->starts_->emplace_back(reserve(tape->outer_, count));
-  // Code that draws more often than it did at first has diverged, which its caller will detect.
-  return tape->next_ < tape->starts_->size() ? (*tape->starts_)[tape->next_++] : RandomState{};
+  if (tape->next_ < tape->starts_->size()) return (*tape->starts_)[tape->next_++];
+  // A `Replay` that draws more often than at first has diverged, which its caller will detect.
+  return tape->mode_ == Mode::ReplayThenDraw ? reserve(tape->outer_, count) : RandomState{};
 }
 
 }  // namespace gs

@@ -27,7 +27,8 @@ RandomState reserve_random(uint64_t count);
 // other threads cannot disturb it.
 class RandomTape {
  public:
-  enum class Mode { Record, Replay };
+  // After the last recorded state, `ReplayThenDraw` draws new numbers.
+  enum class Mode { Record, Replay, ReplayThenDraw };
 
   RandomTape(std::vector<RandomState>& starts, Mode mode);
   RandomTape(const RandomTape&) = delete;

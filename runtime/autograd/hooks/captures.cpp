@@ -54,8 +54,9 @@ Values CaptureTracker::intercept(const OpInfo& op, Values args, const Continuati
                 [](const auto& each) { return each.second.tensor.impl()->use_count() == 1; });
   Steps earlier;
   // A composite is tracked through its inner ops, which is more precise. An in-place one is the
-  // exception, since it may end in a copy that is no op.
-  if (op.differentiable && !op.flat && (op.body != Body::Composite || op.targets != 0)) {
+  // exception, since it may end in a copy that is no op. So is one with a gradient of its own.
+  const bool is_opaque = op.body != Body::Composite || op.targets != 0 || op.hides_body;
+  if (op.differentiable && !op.flat && is_opaque) {
     for (const Tensor& input : tensors_in(args)) add_steps_of(input, earlier);
   }
   Values results = next(std::move(args));

@@ -49,8 +49,9 @@ Values TaintTracker::intercept(const OpInfo& op, Values args, const Continuation
   std::erase_if(tainted_, [](const auto& each) { return each->use_count() == 1; });
   const TensorList inputs = tensors_in(args);
   // A composite is tracked through its inner ops, which is more precise: `zeros_like(x)` reads no
-  // values. An in-place one is the exception, since it may end in a copy that is no op.
-  const bool is_opaque = op.body != Body::Composite || op.targets != 0;
+  // values. An in-place one is the exception, since it may end in a copy that is no op. So is
+  // one with a gradient of its own.
+  const bool is_opaque = op.body != Body::Composite || op.targets != 0 || op.hides_body;
   const bool varies = (op.differentiable && !op.flat) || op.missing_gradients != 0;
   const bool depends = varies && is_opaque &&
                        std::any_of(inputs.begin(), inputs.end(),

@@ -34,6 +34,13 @@ Tensor filled_like(const Output& meta, Scalar value) {
   return ops::full(meta.shape, value, meta.dtype);
 }
 
+Tensor required_gradient(Tensor gradient, const char* input) {
+  if (!gradient.defined()) {
+    fail<RuntimeError>("its 'backward' gave None for '{}', which needs a gradient", input);
+  }
+  return gradient;
+}
+
 void GradientSum::add(Tensor gradient) {
   if (gradient.shape() != meta->shape) {
     if (!broadcasts_to(meta->shape, gradient.shape())) {

@@ -30,6 +30,9 @@ struct GradientSum {
 bool is_unshared(const Tensor& tensor);
 Tensor filled_like(const Output& meta, Scalar value);
 inline Tensor zeros_for(const Output& meta) { return filled_like(meta, 0); }
+// Returns what a rule gave for an optional input that is there. Throws RuntimeError if it gave
+// None.
+Tensor required_gradient(Tensor gradient, const char* input);
 
 // The argument of `Node::backward`. The node reads its outputs' gradients from it, and gives it
 // those of its inputs.
