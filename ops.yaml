@@ -674,12 +674,10 @@
   example: {x: [1, 1, -1], y: [1, -1, 0]}
   elementwise: builtin
   backward:
-    x: |
+    x, y: |
       radius = hypot(x, y)
-      where((radius == 0) | ((radius == inf) & ~isnan(x + y)), 0, grad * (y / radius) / radius)
-    y: |
-      radius = hypot(x, y)
-      where((radius == 0) | ((radius == inf) & ~isnan(x + y)), 0, -grad * (x / radius) / radius)
+      flat = (radius == 0) | ((radius == inf) & ~isnan(x + y))
+      where(flat, 0, grad * (y / radius) / radius), where(flat, 0, -grad * (x / radius) / radius)
   inplace: x
   dtypes: all -> float
   python: [top, method]
@@ -1487,6 +1485,7 @@
   returns: A new tensor with the shape, dtype and values of `x`.
   infer: same_as(x)
   kernel: assign
+  devices: portable
   backward:
     x: grad
   dtypes: all
@@ -1510,6 +1509,7 @@
   example: {x: [-1.7, 0.2, 2.9], dtype: int32}
   infer: with_dtype(x, dtype)
   kernel: cast
+  devices: portable
   backward:
     x: grad
   dtypes: all
@@ -1552,6 +1552,7 @@
   example: {x: [[0, 0], [0, 0]], value: [1, 2]}
   infer: overwritten(x, value)
   kernel: overwrite
+  devices: portable
   backward:
     x: none
     value: grad
@@ -1577,6 +1578,7 @@
   example: {x: [1, 2, 3], value: 7}
   infer: filled(x, value)
   kernel: fill_with
+  devices: portable
   backward: none
   inplace: x
   dtypes: all
@@ -2422,6 +2424,7 @@
   doc: Raises `ValueError` with the message `what` unless all of `condition` is true. It waits for a GPU.
   infer: same_as(condition)
   kernel: require
+  devices: portable
   dtypes: bool
   called_from: python
   reference: |
@@ -2563,6 +2566,7 @@
   example: {x: [[[1, 2]], [[3, 4], [5, 6]]]}
   infer: concatenated(x, axis)
   kernel: join
+  devices: portable
   backward:
     x: split(grad, sizes(x, axis), axis)
   dtypes: all
@@ -2585,6 +2589,7 @@
   example: {x: [[1, 2, 3], [4, 5, 6]], axis: 1}
   infer: stacked(x, axis)
   kernel: join
+  devices: portable
   backward:
     x: unbind(grad, axis)
   dtypes: all
@@ -2613,6 +2618,7 @@
   example: {x: [1, 2, 3, 4, 5], num_or_sections: [2, -1]}
   infer: pieces(x, num_or_sections, axis)
   kernel: split
+  devices: portable
   backward:
     x: concat(grad, axis)
   dtypes: all
@@ -2655,6 +2661,7 @@
   example: {input: [[1, 2, 3], [4, 5, 6]]}
   infer: unstacked(input, axis)
   kernel: unstack
+  devices: portable
   backward:
     input: stack(grad, axis)
   dtypes: all
@@ -2719,6 +2726,7 @@
   doc: Repeats each integer `i` in `range(size)` `counts[i]` times. A single count applies to all.
   infer: repetitions(counts, size)
   kernel: repeat_indices
+  devices: portable
   reference: np.repeat(np.arange(size), counts)
   samples: {counts: [2, 0, 1], size: 3}
 
@@ -3209,8 +3217,9 @@
   infer: pair_along(factor, term, axis)
   kernel: linear_recurrence
   backward:
-    factor: _linear_recurrence(factor, grad, 0, axis, not reverse) * out
-    term: _linear_recurrence(factor, grad, 0, axis, not reverse)
+    factor, term: |
+      carried = _linear_recurrence(factor, grad, 0, axis, not reverse)
+      carried * out, carried
   reference: scans.linear_recurrence(factor, term, initial, axis, reverse)
   samples:
     - {factor: [4, 2], term: [4, 2], initial: 0.5, axis: 0, reverse: false}
@@ -3560,6 +3569,7 @@
   doc: Implements `cumsum` along one axis. With `reverse`, it accumulates from the end.
   infer: running(x, axis)
   kernel: cumsum
+  devices: portable
   backward:
     x: _cumsum(grad, axis, not reverse)
   dtypes: all
@@ -3598,6 +3608,7 @@
     computed in float64.
   infer: running(x, axis)
   kernel: cumprod
+  devices: portable
   backward:
     x: |
       wide = _as_dtype(x, "float64")
@@ -3634,6 +3645,7 @@
   doc: Finds the index of the running maximum along an axis, or of the running minimum if not `largest`.
   infer: positions_along(x, axis, shape(x)[axis])
   kernel: cum_extreme_indices
+  devices: portable
   backward: none
   dtypes: all
   reference: scans.running_extreme(x, axis, largest)[1]
@@ -3877,6 +3889,7 @@
   doc: Implements `searchsorted` with int64 results.
   infer: insertions(sorted, values)
   kernel: search_sorted
+  devices: portable
   backward: none
   dtypes: numbers
   reference: |
@@ -4262,6 +4275,7 @@
   doc: Implements the convolutions for any number of spatial axes, over [batch, channels, ...].
   infer: convolved(x, weight, bias, stride, padding, dilation, groups)
   kernel: convolve
+  devices: portable
   backward:
     x: _conv_input_grad(grad, weight, shape(x)[2:], 0, stride, padding, dilation, groups)
     weight: _conv_weight_grad(x, grad, shape(weight)[2:], stride, padding, dilation, groups)
@@ -4281,6 +4295,7 @@
     The result has the spatial size `size`, or by default the smallest size that fits plus `extra`.
   infer: unconvolved(y, weight, size, extra, stride, padding, dilation, groups)
   kernel: conv_input_grad
+  devices: portable
   backward:
     y: _conv(grad, weight, None, stride, padding, dilation, groups)
     weight: _conv_weight_grad(grad, y, shape(weight)[2:], stride, padding, dilation, groups)
@@ -4293,6 +4308,7 @@
   doc: Computes the gradient of `_conv` with respect to its weight, from that of its output, `y`.
   infer: filters(x, y, size, stride, padding, dilation, groups)
   kernel: conv_weight_grad
+  devices: portable
   backward:
     x: _conv_input_grad(y, grad, shape(x)[2:], 0, stride, padding, dilation, groups)
     y: _conv(x, grad, None, stride, padding, dilation, groups)
@@ -4521,6 +4537,7 @@
   doc: Implements `unfold` (im2col) for any number of spatial axes.
   infer: unfolded(x, size, stride, padding, dilation)
   kernel: unfold
+  devices: portable
   backward:
     x: _fold(grad, shape(x)[2:], size, stride, padding, dilation)
   reference: convolution.unfold(x, size, stride, padding, dilation)
@@ -4531,6 +4548,7 @@
   doc: Implements `fold` (col2im) for any number of spatial axes. `input` is the result's spatial size.
   infer: folded(columns, input, size, stride, padding, dilation)
   kernel: fold
+  devices: portable
   backward:
     columns: _unfold(grad, size, stride, padding, dilation)
   reference: convolution.fold(columns, input, size, stride, padding, dilation)
@@ -4591,6 +4609,7 @@
   doc: Implements max pooling over [batch, channels, ...]. `shapes::pool_windows` explains the arguments.
   infer: pooled(x, size, stride, padding, rule)
   kernel: max_pool
+  devices: portable
   backward:
     x: _max_pool_backward(grad, x, size, stride, padding, rule)
   reference: pooling.max_pool(x, size, stride, padding, rule)
@@ -4604,6 +4623,7 @@
   doc: 'Computes the gradient of `_max_pool`: it divides each of `values` among its window''s maxima in `x`.'
   infer: unpooled(values, shape(x), size, stride, padding, rule)
   kernel: max_pool_backward
+  devices: portable
   backward:
     values: _max_pool_gather(grad, x, size, stride, padding, rule)
     x: none
@@ -4615,6 +4635,7 @@
   doc: Averages `values` over each window's maxima in `x`. It is the gradient of `_max_pool_backward`.
   infer: pooled_beside(values, x, size, stride, padding, rule)
   kernel: max_pool_gather
+  devices: portable
   backward:
     values: _max_pool_backward(grad, x, size, stride, padding, rule)
     x: none
@@ -4626,6 +4647,7 @@
   doc: Finds the index of each window's first maximum, within the flattened spatial axes.
   infer: pooled_positions(x, size, stride, padding, rule)
   kernel: max_pool_indices
+  devices: portable
   backward: none
   reference: pooling.max_pool_indices(x, size, stride, padding, rule)
   samples: {x: [2, 2, 4], size: 2, stride: 2, padding: 0, rule: floor}
@@ -4801,6 +4823,7 @@
   doc: Implements average pooling over [batch, channels, ...]. A `divisor` of 0 means each window's count.
   infer: pooled(x, size, stride, padding, rule)
   kernel: average_pool
+  devices: portable
   backward:
     x: _avg_pool_backward(grad, shape(x), size, stride, padding, rule, exclusive, divisor)
   reference: pooling.avg_pool(x, size, stride, padding, rule, exclusive, divisor)
@@ -4813,6 +4836,7 @@
   doc: Computes the gradient of `_avg_pool` for an input of `shape`, from that of its output, `values`.
   infer: unpooled(values, shape, size, stride, padding, rule)
   kernel: average_pool_backward
+  devices: portable
   backward:
     values: _avg_pool(grad, size, stride, padding, rule, exclusive, divisor)
   reference: |
@@ -5726,6 +5750,7 @@
   doc: Draws a tensor of bools, each of which is true with the given probability.
   infer: created(shape, "bool")
   kernel: bernoulli_mask
+  devices: portable
   reference: none
 
 - op: _apply_dropout_mask
@@ -5844,8 +5869,9 @@
     total = row_sum(terms)
     terms * (1 / where(total == 0, 1, total))
   backward:
-    scores: out * (grad - row_sum(grad * out)) * scale
-    bias: out * (grad - row_sum(grad * out))
+    scores, bias: |
+      shared = out * (grad - row_sum(grad * out))
+      shared * scale, shared
   amp: fp32
   called_from: python
   reference: attention.weights(scores * scale + bias)
@@ -6867,6 +6893,7 @@
   example: {shape: [2, 3], fill_value: 7}
   infer: created_full(shape, fill_value, dtype)
   kernel: full
+  devices: portable
   python: [top]
   called_from: runtime
   reference: |
@@ -6981,6 +7008,7 @@
   doc: Implements `arange` with an explicit start and end.
   infer: range(start, end, step, dtype)
   kernel: arange
+  devices: portable
   reference: |
     values = np.arange(start, end, step)
     casts.cast(values, dtype or (np.float32 if values.dtype == float else np.int64))
@@ -7020,6 +7048,7 @@
   example: {start: 0, stop: 1, num: 5}
   infer: created([num], dtype)
   kernel: linspace
+  devices: portable
   python: [top]
   arg_aliases: {stop: end, num: steps}
   reference: casts.cast(np.linspace(start, stop, num), dtype or np.float32)
@@ -7053,6 +7082,7 @@
   doc: Computes `arange(end)` for an `end` that is a tensor. It waits for a GPU.
   infer: range_to(end)
   kernel: arange_to
+  devices: portable
   dtypes: integers
   reference: np.arange(end.item())
   samples: {end: {values: [3]}}
@@ -7075,6 +7105,7 @@
     ([2, 3], True)
   infer: created_uniform(shape, dtype, min, max)
   kernel: uniform
+  devices: portable
   python: [top]
   reference: none
 
@@ -7096,6 +7127,7 @@
   doc: Draws floats from a normal distribution. It implements `randn`, `normal` and `normal_`.
   infer: created_normal(shape, dtype, mean, std)
   kernel: gaussian
+  devices: portable
   called_from: python
   reference: none
 
@@ -7136,6 +7168,7 @@
   doc: Implements `randint` with both bounds given.
   infer: created_integers(shape, dtype, low, high)
   kernel: randint
+  devices: portable
   reference: none
   samples: {low: -2, high: 5}
 
@@ -7169,6 +7202,7 @@
     [0, 1, 2, 3, 4]
   infer: created_integers([n], dtype, 0, n)
   kernel: randperm
+  devices: portable
   python: [top]
   reference: none
 

@@ -40,7 +40,11 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--base", type=Path, help="the library's registry, if this one extends it")
     parser.add_argument("--name", default="user", help="the C++ namespace of such a registry")
     parser.add_argument(
-        "--natives", type=Path, nargs="*", default=[], help="C++ files whose functions entries name"
+        "--natives",
+        type=Path,
+        nargs="*",
+        default=[],
+        help="C++ files with the shape functions and views that entries name",
     )
     parser.add_argument("--specimen", metavar="OP", help="write only this op's output")
     parser.add_argument("--depfile", type=Path, help="list the generator's files here, for Ninja")

@@ -95,13 +95,9 @@ foreach folder, names : kernel_files
   endforeach
 endforeach
 
-# The files whose functions an entry may name.
-native_sources = [
-  files('math/scalar.h', 'shapes/common.h', 'view/views.h'),
-  kernel_sources,
-  simd_sources,
-  cuda_kernel_sources,
-]
+# The headers of the primitives, shape functions and views that an entry may name. The generator
+# reads no kernel: it declares the one that an entry implies, and the linker finds a mismatch.
+native_sources = files('math/scalar.h', 'shapes/common.h', 'view/views.h')
 foreach folder, names : kernel_files
   if 'shapes.cpp' in names
     native_sources += files(folder / 'shapes.h')

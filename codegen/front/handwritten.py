@@ -1,8 +1,9 @@
-"""Checks what an entry says of hand-written C++ against the functions that were found."""
+"""Checks what an entry says of hand-written C++: its kernel, shape function, view or primitive."""
 
 from __future__ import annotations
 
 import ast
+from dataclasses import replace
 
 from ..diagnostics import Mistake, unknown
 from ..ir.formulas import Formula
@@ -10,9 +11,11 @@ from ..ir.language import REDUCTIONS, ROW_BUILTINS
 from ..ir.model import LIBRARY, NONE, TENSOR, Base, Body, Devices, Entry, Type
 from ..ir.terms import Kind, Term, make, param_term, walk
 from .expressions import check_expression
+from .keys import DEVICES
 from .natives import Native, Natives, Overloads
 from .scope import Scope
 from .signature import check_name
+from .source import Node, check_key
 from .syntax import locate, parse_statements
 
 
@@ -63,39 +66,41 @@ def check_view(entry: Entry, scope: Scope, known: Overloads | None) -> Formula:
     return formula
 
 
-def _check_overloads(entry: Entry, known: Overloads, what: str) -> None:
-    text = entry.body_text
-    if text.value not in known:
-        cause = unknown(what, text.value, known)
-        advice = f"{entry.registry} has no kernels: no source has {entry.registry}::cpu::kernels"
-        raise Mistake(text.at(), cause if known else f"{cause}; {advice}")
-    # An absent tensor is an undefined Array.
-    given = [p.type.required if p.type.holds_tensors else p.type for p in entry.params]
-    given += [output.type for output in entry.outputs]
-    for native in known[text.value]:
-        pairs = zip(native.params, given, strict=False)
-        if len(native.params) == len(given) and all(a in (None, b) for a, b in pairs):
-            return
-    raise Mistake(
-        text.at(),
-        f"the {what} takes {known[text.value][0]}, but the op's arguments and results are "
-        f"({', '.join(map(str, given))})",
-    )
+def read_devices(entry: Entry, node: Node) -> Entry:
+    if entry.body is not Body.KERNEL:
+        cause = "'devices' goes with 'kernel'; any other body runs on every device"
+        raise Mistake(node.location, cause)
+    names: set[str] = set()
+    for text in node.one_or_more("'devices'"):
+        # The rest of gradsmith calls a CUDA device "gpu" too.
+        name = replace(text, value=text.value.lower().replace("gpu", "cuda"))
+        check_key(name, DEVICES, names, "device")
+        names.add(name.value)
+    if names == {"cpu", "cuda"}:
+        return replace(entry, devices=Devices.BOTH)
+    if len(names) != 1:
+        raise Mistake(node.location, "'devices' is [cpu], [cuda], [cpu, cuda] or portable")
+    return replace(entry, devices=Devices[names.pop().upper()])
 
 
 def check_kernel(entry: Entry, natives: Natives) -> Devices:
-    """The library's kernels run on every device. Another registry's may leave CUDA out."""
+    """The devices that have the kernel. The linker holds each function to the entry's prototype.
+
+    Without the key `devices`, the library's kernel has a CUDA version, and another registry's has
+    one if its sources do.
+    """
     text = entry.body_text
     check_name(text.value, text.at(), "kernel name", is_op=True)
-    if natives.kernels is not None:
-        _check_overloads(entry, natives.kernels, "kernel")
-    if text.value in (natives.portable_kernels or ()):
+    found = {name: own[text.value] for name, own in natives.kernels.items() if text.value in own}
+    # A symbol's name leaves out the return type, so the linker would accept this.
+    if any(each.result and each.result.holds_tensors for own in found.values() for each in own):
+        cause = "a kernel returns void, and writes its results to its last arguments"
+        raise Mistake(text.at(), cause)
+    if entry.devices is not None:
+        return entry.devices
+    if "portable" in found:
         return Devices.PORTABLE
-    cuda = natives.cuda_kernels
-    if cuda is None or (entry.registry != LIBRARY and text.value not in cuda):
-        return Devices.CPU
-    _check_overloads(entry, cuda, "CUDA kernel")
-    return Devices.BOTH
+    return Devices.BOTH if entry.registry == LIBRARY or "cuda" in found else Devices.CPU
 
 
 def _check_in_library(entry: Entry) -> None:

@@ -1,7 +1,10 @@
 """Finds the hand-written C++ functions that entries may name.
 
-The generator checks each name and signature against them, so that a slip gets an error at the
-entry, and not from the C++ compiler. It also copies their prototypes into the generated code.
+An entry does not imply the signature of a shape function or a view, so the generator reads it here.
+It converts the call's arguments to those types, and copies the prototype into the generated code.
+
+An entry does imply its kernel's signature, which the linker checks. The kernels that are found here
+only tell for which devices a user wrote one, if the entry has no key `devices`.
 """
 
 from __future__ import annotations
@@ -57,6 +60,7 @@ class Native:
     result: Type | None
     params: tuple[Type | None, ...]
     required: int
+    declaration: str = field(compare=False)
 
     def __str__(self) -> str:
         return f"({', '.join(str(type_ or '...') for type_ in self.params)})"
@@ -69,16 +73,14 @@ Overloads = Mapping[str, list[Native]]
 class Natives:
     """The functions that were found, by role.
 
-    A role is None if no source had its namespace, and names in that role are then not checked.
+    A role is None if no source had a function of it, and names in that role are then not checked.
     """
 
     shapes: Overloads | None = None
     views: Overloads | None = None
-    kernels: Overloads | None = None
     primitives: Overloads | None = None
-    # Among `kernels` are the CPU's and those that serve every device. The latter are here too.
-    portable_kernels: Overloads | None = None
-    cuda_kernels: Overloads | None = None
+    # The registry's own, by the namespace of their device: "cpu", "cuda" or "portable".
+    kernels: Mapping[str, Overloads] = field(default_factory=dict)
     # The C++ that declares each shape or view function, by a name such as "gs::views::flip".
     prototypes: Mapping[str, list[str]] = field(default_factory=dict)
 
@@ -123,10 +125,13 @@ def _statements(text: str) -> Iterator[tuple[list[str], str]]:
         yield [name for names in opened for name in names], statement
 
 
-def _roles(names: list[str]) -> list[str]:
-    if len(names) == 3 and names[2] == "kernels":
-        return {"cuda": ["cuda"], "portable": ["kernels", "portable"]}.get(names[1], ["kernels"])
-    return names[1:] if names[1:] in (["shapes"], ["views"], ["math"]) else []
+def _role(names: list[str], registry: str) -> str | None:
+    match names:
+        case [owner, "shapes" | "views" | "math" as role] if owner in (registry, LIBRARY):
+            return role
+        case [owner, "cpu" | "cuda" | "portable" as device, "kernels"] if owner == registry:
+            return device
+    return None
 
 
 def library_headers(kernels: Path) -> list[Path]:
@@ -137,7 +142,7 @@ def library_headers(kernels: Path) -> list[Path]:
 
 def scan_natives(paths: Iterable[Path], registry: str) -> Natives:
     """Reads C++ sources, and takes each function's role from its namespace."""
-    found: dict[str, dict[str, list[Native]]] = {}
+    inherited: dict[str, dict[str, list[Native]]] = {}
     own: dict[str, dict[str, list[Native]]] = {}
     prototypes: dict[str, list[str]] = {}
     for path in paths:
@@ -145,30 +150,25 @@ def scan_natives(paths: Iterable[Path], registry: str) -> Natives:
         for names, statement in _statements(path.read_text("utf-8-sig", errors="replace")):
             if alias := _ALIAS.fullmatch(_unqualified(statement)):
                 aliases[alias[1]] = alias[2]
-            function = _FUNCTION.match(statement)
-            for role in _roles(names):
-                found.setdefault(role, {})
-                # A registry's kernels are those in its own namespace: the others would not link.
-                if not function or names[0] not in (registry, *[LIBRARY] * (len(names) == 2)):
-                    continue
-                declarations = _PARAMETER.findall(function[3])
-                types = tuple(_type(each, aliases) for each in declarations)
-                required = sum("=" not in each for each in declarations)
-                table = (own if names[0] == registry else found).setdefault(role, {})
-                native = Native(_type(function[1], aliases), types, required)
-                table.setdefault(function[2], []).append(native)
-                if role in ("shapes", "views"):
-                    used = [name for name in aliases if re.search(rf"\b{name}\b", function[0])]
-                    known = [f"using {name} = {aliases[name]}" for name in used]
-                    qualified = "::".join([*names, function[2]])
-                    prototypes.setdefault(qualified, []).extend([*known, function[0]])
-    tables = {role: functions | own.get(role, {}) for role, functions in found.items()}
+            role = _role(names, registry)
+            if role is None or not (function := _FUNCTION.match(statement)):
+                continue
+            declarations = _PARAMETER.findall(function[3])
+            types = tuple(_type(each, aliases) for each in declarations)
+            required = sum("=" not in each for each in declarations)
+            table = (own if names[0] == registry else inherited).setdefault(role, {})
+            native = Native(_type(function[1], aliases), types, required, function[0])
+            table.setdefault(function[2], []).append(native)
+            if role in ("shapes", "views"):
+                used = [name for name in aliases if re.search(rf"\b{name}\b", function[0])]
+                known = [f"using {name} = {aliases[name]}" for name in used]
+                qualified = "::".join([*names, function[2]])
+                prototypes.setdefault(qualified, []).extend([*known, function[0]])
+    tables = {role: inherited.get(role, {}) | own.get(role, {}) for role in inherited | own}
     return Natives(
-        shapes=tables.get("shapes"),
-        views=tables.get("views"),
-        kernels=tables.get("kernels"),
-        primitives=tables.get("math"),
-        portable_kernels=tables.get("portable"),
-        cuda_kernels=tables.get("cuda"),
+        shapes=tables.pop("shapes", None),
+        views=tables.pop("views", None),
+        primitives=tables.pop("math", None),
+        kernels=tables,
         prototypes=prototypes,
     )

@@ -46,16 +46,25 @@ def _gradient(code: OpCode, registry: Registry) -> list[str]:
         return ["No gradient.", ""]
     if entry.body.is_fused:
         return [line for variant in plan_variants(op, registry) for line in _variant(op, variant)]
-    if entry.body is Body.COMPOSITE:
+    if entry.body is Body.COMPOSITE and not entry.hides_body:
         return ["Gradient: autograd follows the calls, and each of them saves what it needs.", ""]
     if entry.body is Body.VIEW:
         return ["Gradient: that of a view, which saves nothing.", ""]
-    lines = ["Gradient:"]
-    for name, rule in entry.backward.items():
+    lines = ["Gradient, with the body not recorded:" if entry.hides_body else "Gradient:"]
+    for inputs in entry.rule_inputs:
+        rule = entry.backward[inputs[0]]
         formula = textwrap.indent(rule.value.strip() if rule else "none", "    ").strip()
-        lines.append(f"  {name}: {formula}")
+        lines.append(f"  {', '.join(inputs)}: {formula}")
     saves = [_saves(name, [*values_to_save(rule).values]) for name, rule in op.backward.items()]
     return [*lines, "Saved, if that input needs a gradient:", *saves, ""]
+
+
+def _prototypes(code: OpCode, registry: Registry) -> list[str]:
+    if code.kernel is None:
+        return []
+    devices = dict.fromkeys(code.kernel.namespaces.values())
+    places = " and in ".join(f"{registry.name}::{device}::kernels" for device in devices)
+    return [f"Kernel, in {places}:", f"  {code.kernel.prototype}", ""]
 
 
 def describe(compiled: Compiled, name: str, *, code: bool) -> str:
@@ -63,6 +72,7 @@ def describe(compiled: Compiled, name: str, *, code: bool) -> str:
     if name not in codes:
         raise ValueError(unknown("op", name, codes))
     lines = [codes[name].entry.yaml, *_gradient(codes[name], compiled.registry)]
+    lines += _prototypes(codes[name], compiled.registry)
     for file, subject in _FILES.items() if code else ():
         if file != "functors.h" or codes[name].variants:
             lines += [

@@ -1,13 +1,7 @@
-"""An entry that disagrees with hand-written C++ is refused before a compiler sees it."""
-
-import textwrap
-from dataclasses import replace
+"""What the generator checks of hand-written C++. The linker checks a kernel's signature."""
 
 import pytest
 
-from codegen.diagnostics import Mistake
-from codegen.front.handwritten import check_kernel
-from codegen.front.natives import scan_natives
 from codegen.ir.model import Devices
 
 KERNELS = """
@@ -16,12 +10,10 @@ KERNELS = """
     void hidden(const Array& x, int64_t axis, const Array& out) {}
     }  // namespace
 
-    using Axes = std::optional<Ints>;
-
     // void commented(const Array& x, int64_t axis, const Array& out) {}
     void scan(const gs::Array& x, int64_t /*axis*/,
               const gs::Array& out) {}
-    void fold(const Array& x, const Axes& axis, const Array& out) {}
+    Array returning(const Array& x, int64_t axis, const Array& out) {}
     }  // namespace user::cpu::kernels
 """
 
@@ -39,10 +31,7 @@ def entry(infer="same_as(x)", kernel="scan", rest="backward: {x: grad}", name="f
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"kernel": "‸scna"}, "unknown kernel 'scna'; did you mean 'scan'?"),
-        ({"kernel": "‸hidden"}, "unknown kernel 'hidden'"),
-        ({"kernel": "‸commented"}, "unknown kernel 'commented'"),
-        ({"kernel": "‸fold"}, "the kernel takes (Tensor, int[]?, Tensor), but"),
+        ({"kernel": "‸returning"}, "a kernel returns void"),
         ({"infer": "‸sameas(x)"}, "did you mean 'same_as'?"),
         ({"infer": "‸same_as(x, axis)"}, "same_as() takes (Tensor)"),
         ({"infer": "same_as(‸axis)"}, "argument 1 of same_as() must be Tensor, not int"),
@@ -56,28 +45,50 @@ def test_a_kernel_entry_is_held_to_its_functions(expect, changes, message):
     expect(entry(**changes), message, cpp=KERNELS)
 
 
-def test_a_cuda_kernel_is_held_to_the_entry_too(compile_text, tmp_path):
-    def natives(*namespaces):
-        for name in namespaces:
-            text = textwrap.dedent(KERNELS).replace("user::cpu", f"user::{name}")
-            (tmp_path / name).write_text(text)
-        return scan_natives([tmp_path / name for name in namespaces], "user")
+@pytest.mark.parametrize(
+    ("kernel", "namespaces", "key", "devices"),
+    [
+        ("scan", ["user::cpu"], "", Devices.CPU),
+        ("scan", ["user::cpu", "user::cuda"], "", Devices.BOTH),
+        ("scan", ["user::portable"], "", Devices.PORTABLE),
+        ("scan", ["user::cpu", "gs::cuda"], "", Devices.CPU),
+        ("hidden", ["user::cpu", "user::cuda"], "", Devices.CPU),
+        ("commented", ["user::cpu", "user::cuda"], "", Devices.CPU),
+        ("scan", ["user::cpu", "user::cuda"], "devices: [cpu]", Devices.CPU),
+        ("scan", [], "devices: [GPU, cpu]", Devices.BOTH),
+        ("scan", [], "devices: cuda", Devices.CUDA),
+        ("scan", [], "devices: portable", Devices.PORTABLE),
+    ],
+)
+def test_the_key_or_else_the_sources_give_the_devices(
+    compile_text, kernel, namespaces, key, devices
+):
+    cpp = "".join(KERNELS.replace("user::cpu", each) for each in namespaces)
+    text = entry(kernel=kernel) + f"      {key}"
+    assert compile_text(text, cpp=cpp).registry.ops["f"].devices is devices
 
-    own = compile_text(entry(), cpp=KERNELS).registry.ops["f"].entry
-    assert check_kernel(own, natives("cpu")) is Devices.CPU
-    assert check_kernel(own, natives("cpu", "cuda")) is Devices.BOTH
-    assert check_kernel(own, natives("portable")) is Devices.PORTABLE
-    lacking = replace(natives("cpu", "cuda"), cuda_kernels={"other": []})
-    assert check_kernel(own, lacking) is Devices.CPU
-    with pytest.raises(Mistake, match="unknown CUDA kernel 'scan'"):
-        check_kernel(replace(own, registry="gs"), lacking)
-    with pytest.raises(Mistake, match="the CUDA kernel takes"):
-        check_kernel(own, replace(lacking, cuda_kernels={"scan": lacking.kernels["fold"]}))
+
+@pytest.mark.parametrize(
+    ("devices", "message"),
+    [
+        ("[‸cpus]", "unknown device 'cpus'; did you mean 'cpu'?"),
+        ("[cuda, ‸gpu]", "duplicate device 'cuda'"),
+        ("‸[]", "'devices' is [cpu], [cuda]"),
+        ("‸[cpu, portable]", "'devices' is [cpu], [cuda]"),
+    ],
+)
+def test_wrong_devices_are_refused(expect, devices, message):
+    expect(entry() + f"      devices: {devices}", message)
 
 
-def test_a_kernel_of_another_registry_is_not_available(expect):
-    cpp = KERNELS.replace("user::", "gs::")
-    expect(entry(kernel="‸scan"), "user has no kernels", cpp=cpp)
+def test_only_a_kernel_has_devices(expect):
+    expect("- {op: f, args: (Tensor x), elementwise: x, devices: ‸cpu}", "goes with 'kernel'")
+
+
+def test_a_device_declares_only_the_kernels_that_it_has(generate):
+    files = generate(entry() + "      devices: [cpu]")
+    assert "void scan(const Array& x, int64_t axis, const Array& out);" in files["cpu_0.cpp"]
+    assert "scan" not in files["cuda_0.cu"]
 
 
 @pytest.mark.parametrize(
