@@ -62,6 +62,26 @@ def _rule(entry: Entry, formulas: dict[Param, Formula]) -> Rule:
     return Rule(" || ".join(tests), tuple(lines))
 
 
+def _refusals(entry: Entry, needs: list[ValuesToSave]) -> list[Rule]:
+    """Errors for the gradients of a composite's results that no rule reads.
+
+    A result may be there only so that a rule can read it. A second derivative then goes through
+    that result, and would silently lose a term.
+    """
+    read = {grad.index for each in needs for grad in each.grads}
+    refusals = []
+    for index, output in enumerate(entry.outputs):
+        if entry.hides_body and index not in read:
+            grad = entry.grad_name(index)
+            text = (
+                f"a gradient has reached its result '{output.name}', but no rule reads '{grad}'; "
+                f"add its term, or the line `_ = {grad}` if that term is zero"
+            )
+            throw = f"throw RuntimeError({' '.join(cpp.string_lines(text))});"
+            refusals.append(Rule(f"grads.has_output({index})", (throw,)))
+    return refusals
+
+
 def _members(entry: Entry, needs: list[ValuesToSave]) -> list[Member]:
     members = attribute_members(entry, (value for each in needs for value in each.attributes))
     for param in entry.inputs:
@@ -85,11 +105,12 @@ def rule_node(op: Op) -> NodeCode | None:
     needs = {name: values_to_save(op.backward[name]) for name in params}
     values = {name: each.values for name, each in needs.items()}
     groups = [names for name in params for names in entry.rule_inputs if names[0] == name]
+    rules = [_rule(entry, {params[name]: op.backward[name] for name in names}) for names in groups]
     return NodeCode(
         inputs=", ".join(map(cpp.identifier, needs)),
         members=tuple(_members(entry, list(needs.values()))),
         connections=connections(entry, needs),
         saved_inputs=saves(entry, values, Kind.PARAM),
         saved_outputs=saves(entry, values, Kind.OUT),
-        rules=tuple(_rule(entry, {params[n]: op.backward[n] for n in names}) for names in groups),
+        rules=(*_refusals(entry, list(needs.values())), *rules),
     )

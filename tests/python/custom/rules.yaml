@@ -132,6 +132,15 @@
     reshape(twice, shape(x)), twice
   backward: {x: 2 * (grad_a + grad_b)}
 
+- op: sine
+  args: (Tensor x)
+  output: (Tensor value, Tensor slope, Tensor size)
+  composite: sin(x), cos(x), abs(x)
+  backward:
+    x: |
+      _ = grad_size
+      grad_value * slope
+
 - op: rounded
   args: (Tensor x)
   composite: round(x)

@@ -122,6 +122,14 @@ def test_an_absent_result_leaves_the_later_ones_their_gradients(ops, leaf):
     assert hessian(lambda x: ops.powers(x)[1].sum(), x).tolist() == [[18]]
 
 
+def test_a_gradient_that_no_rule_reads_is_an_error(ops, leaf):
+    x = leaf([0])
+    value, _, size = ops.sine(x)
+    assert gradients(value + size, x) == [[1]]
+    with pytest.raises(RuntimeError, match=r"sine.*result 'slope', but no rule reads 'grad_slope'"):
+        hessian(lambda x: ops.sine(x)[0].sum(), x)
+
+
 def test_an_in_place_variant_uses_the_rule(ops, leaf):
     x, rate = leaf([1, 2]), leaf(0)
     h = x * 1
