@@ -92,7 +92,8 @@ def derived_through(op: Op, registry: Registry) -> set[Op]:
 
     def callees(caller: Op) -> list[Op]:
         entry = caller.entry
-        if caller.formula is None or all(param.name in entry.backward for param in entry.inputs):
+        has_all_rules = all(param.name in entry.backward for param in entry.inputs)
+        if caller.formula is None or entry.hides_body or has_all_rules:
             return []
         return [registry.callee(node) for node in walk(caller.formula.roots) if node.callee]
 
