@@ -41,7 +41,7 @@ struct Integers {
                 Part(__builtin_shufflevector(words, words, kPartLanes + I / 2 ...)) != 0};
       }(kLanes);
     } else {
-      return {std::bit_cast<Part>(ones) != 0, {}};
+      return {std::bit_cast<Part>(ones) != 0, Part{}};
     }
   }
   Mask<T> to_mask() const {
