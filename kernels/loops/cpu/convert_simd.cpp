@@ -80,7 +80,9 @@ void convert_flags(const std::byte* from, int64_t from_stride, std::byte* to_byt
   if (to_stride == 1 && from_stride == 0) {
     std::fill_n(to, count, flag(0));
   } else if (to_stride == 1 && from_stride == 1) {
-    for (int64_t i = 0; i < count; ++i) to[i] = flag(i);
+    // In this form the compiler vectorizes it.
+    const auto* const __restrict bytes = reinterpret_cast<const uint8_t*>(from);
+    for (int64_t i = 0; i < count; ++i) to[i] = convert<To>(int32_t{std::min<uint8_t>(bytes[i], 1)});
   } else {
     for (int64_t i = 0; i < count; ++i) to[i * to_stride] = flag(i * from_stride);
   }

@@ -141,7 +141,7 @@ class GeneralLoop {
 
 [[gnu::noinline]] void run_summing(const ElementwiseTask& task, BlockLoop loop) {
   const NestBuilder nest(task);
-  run_nest(nest.task(), nest.schedule(), {&loop.run, 1});
+  run_nest(nest.task(), nest.schedule(), std::array{StageLoop{loop.run}});
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include "kernels/loops/cpu/elementwise.h"
 #include "kernels/math/simd/erf.h"
 #include "kernels/math/simd/exp.h"
+#include "kernels/math/simd/log.h"
 
 namespace gs::cpu {
 
@@ -27,9 +28,9 @@ struct Cursor {
 };
 
 // Applies the functor to `count` contiguous elements, one vector at a time.
-template <class T, class Functor, bool Prefetches = false, class Io = Cursor<T, Functor>>
+template <class T, class Functor, bool Prefetches = false>
 [[gnu::flatten]] void block_loop(const LoopOperands& operands, int64_t count) {
-  Io cursor{};
+  Cursor<T, Functor> cursor{};
 #pragma GCC unroll 32
   for (size_t i = 0; i < Functor::kInputs; ++i) {
     cursor.inputs[i] = reinterpret_cast<const T*>(operands.inputs[i]);

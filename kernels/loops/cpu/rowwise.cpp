@@ -242,7 +242,7 @@ void Worker::map(const RowStep& step) {
   std::vector<StageLoop> loops;
   for (const RowStep& step : schedule.steps) {
     if (step.kind == RowStep::Kind::Skip) continue;
-    loops.push_back(step.run);
+    loops.push_back({step.run});
     if (step.run != nullptr) {
       nest.add_map(step.kind == RowStep::Kind::Rows, step.reads, step.writes);
     } else {

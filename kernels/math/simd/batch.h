@@ -1,6 +1,6 @@
 // The formula language's primitives on xsimd batches (SIMD vectors), for the instruction set being
 // compiled. Where xsimd's function is inexact, or wrong for special values, ours falls back on libm
-// for those lanes. `exp` and `tanh` are in exp.h, and `erf` is in erf.h.
+// for those lanes. The most used have files of their own: exp.h, log.h and erf.h.
 #pragma once
 
 #include <array>
@@ -176,18 +176,6 @@ template <class T>
 inline Batch<T> expm1(Batch<T> x) {
   const Batch<T> fast = detail::keep_signed_zeros(x, xsimd::expm1(x));
   return detail::with_fallback<T>(fast, ~(x < Batch<T>(detail::kExpLimit<T>)), expm1<T>, x);
-}
-
-template <class T>
-inline Batch<T> log(Batch<T> x) {
-  const Mask<T> normal = Batch<T>(std::numeric_limits<T>::min()) <= x;
-  return detail::with_fallback<T>(xsimd::log(x), ~normal, log<T>, x);
-}
-
-template <class T>
-inline Batch<T> log1p(Batch<T> x) {
-  const Batch<T> fast = detail::keep_signed_zeros(x, xsimd::log1p(x));
-  return detail::with_fallback<T>(fast, ~(Batch<T>(T(-1)) < x), log1p<T>, x);
 }
 
 template <class T>

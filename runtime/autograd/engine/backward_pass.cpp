@@ -101,7 +101,7 @@ void BackwardPass::run(bool retain_graph) {
     ready.pop();
     graph_.prefetch_ahead(index, true);
     visit(index);
-    if (borrowed_.defined()) unshare_seed();
+    if (!borrowed_.empty()) unshare_seeds();
     if (!states_[index].runs) continue;
     if (!retain_graph) graph_.node(index).free_saved();
     for (const uint32_t next : graph_.successors(index)) {
@@ -110,10 +110,11 @@ void BackwardPass::run(bool retain_graph) {
   }
 }
 
-void BackwardPass::unshare_seed() {
-  const Tensor seed = std::exchange(borrowed_, Tensor());
-  for (GradientSum& sum : sums_) {
-    if (sum.value.defined() && sum.value.array().shares_storage(seed.array())) sum.make_writable();
+void BackwardPass::unshare_seeds() {
+  for (const Tensor& seed : std::exchange(borrowed_, {})) {
+    for (GradientSum& sum : sums_) {
+      if (sum.value.defined() && sum.value.array().shares_storage(seed.array())) sum.make_writable();
+    }
   }
 }
 

@@ -26,7 +26,7 @@ class BackwardPass {
   // Uses the caller's seed without a copy, which is safe if there is only one root. Nothing can
   // write to the seed before the first node has run, so it is copied only if that node passes it
   // on.
-  Tensor borrow(const Tensor& seed) { return borrowed_ = seed; }
+  Tensor borrow(const Tensor& seed) { return borrowed_.emplace_back(seed); }
   void run(bool retain_graph);
 
  private:
@@ -46,7 +46,7 @@ class BackwardPass {
   void prune(std::span<const Edge> targets);
   void visit(uint32_t index);
   void run_node(uint32_t index, std::span<GradientSum> outputs);
-  void unshare_seed();
+  void unshare_seeds();
 
   Graph graph_;
   bool fills_grads_;
@@ -55,7 +55,7 @@ class BackwardPass {
   SmallVector<GradientSum, Graph::kSmall> sums_;
   std::vector<std::shared_ptr<GradientObserver>> observers_;
   RecomputedArrays recomputed_;
-  Tensor borrowed_;
+  SmallVector<Tensor, 1> borrowed_;
 };
 
 }  // namespace gs

@@ -77,12 +77,15 @@ TensorList run_pass(const TensorList& outputs, const TensorList& seeds,
 
   const GradMode mode(options.create_graph);
   const Suspension suspension([](const Interceptor& each) { return !each.sees_backward(); });
+  const bool has_one_root = std::all_of(roots.begin(), roots.end(), [&](const Edge& root) {
+    return root.node.get() == roots[0].node.get();
+  });
   for (size_t i = 0; i < roots.size(); ++i) {
     GradientSum* sum = pass.sum_at(roots[i]);
     if (sum == nullptr) continue;
     if (seeds.empty() || !seeds[i].defined()) {
       sum->add(filled_like(*sum->meta, 1));
-    } else if (roots.size() == 1 && !options.create_graph && !roots[i].node->attachments()) {
+    } else if (has_one_root && !options.create_graph && !roots[i].node->attachments()) {
       sum->add(pass.borrow(seeds[i]));
     } else {
       // The seed is copied, since it may be a leaf's `grad`, which this pass adds to, or a hook may

@@ -92,9 +92,14 @@ Access::Access(const NestPlan& plan, const Dims& loops, const nest::Write& write
   hold(identity_of(write.combine, slot_->dtype), slot_->dtype, value_);
 }
 
+int64_t Access::column_shift() const {
+  const Step& step = column();
+  return step.wraps && step.shift > step.size / 2 ? step.shift - step.size : step.shift;
+}
+
 bool Access::needs_buffer() const {
   if (!is_used() || slot_->kind == Kind::Number) return false;
-  if (accumulate_ != nullptr || column().shift != 0) return true;
+  if (accumulate_ != nullptr) return true;
   return column().stride != 0 && (!is_plain_ || column().stride != 1);
 }
 

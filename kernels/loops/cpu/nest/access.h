@@ -6,6 +6,7 @@
 
 #include "kernels/devices/cpu/strided_access.h"
 #include "kernels/loops/cpu/elementwise.h"
+#include "kernels/loops/cpu/nest/prefetcher.h"
 #include "kernels/loops/cpu/nest/primitives.h"
 #include "kernels/loops/nest_plan.h"
 
@@ -18,6 +19,7 @@ struct Tile {
 
   std::byte* scratch;
   std::byte* buffers;
+  Prefetcher* prefetcher;
   NestPlan::PerLoop part{};
   NestPlan::PerLoop begin{};
   NestPlan::PerLoop end{};
@@ -54,7 +56,9 @@ class Access {
   bool is_used() const { return slot_->kind != Kind::Unused; }
   int64_t value_size() const { return value_size_; }
   const NestPrimitives& primitives() const { return *primitives_; }
-  // Whether every block of long rows goes through a buffer.
+  // The read's shift along the columns, from -size / 2 to size / 2 if it wraps.
+  int64_t column_shift() const;
+  // Whether every block of long rows goes through a buffer, edges apart.
   bool needs_buffer() const;
   // Whether the two are neighbouring components of one array, which one transposition can move.
   bool is_component_after(const Access& first, int64_t distance) const;

@@ -29,12 +29,39 @@ struct NestCursor : Cursor<T, Functor> {
 
 namespace detail {
 
+// Applies the functor to the first `count` elements of each row, one vector at a time.
+template <class T, class Functor>
+[[gnu::flatten]] void rows_loop(const LoopOperands& given, int64_t count) {
+  const auto& operands = static_cast<const RowsOperands&>(given);
+  NestCursor<T, Functor> cursor{};
+#pragma GCC unroll 32
+  for (size_t i = 0; i != Functor::kInputs; ++i) cursor.advance[i] = operands.advance[i];
+  for (int64_t row = 0; row < operands.rows; ++row) {
+    const int64_t* step = operands.row_steps.data();
+#pragma GCC unroll 32
+    for (size_t i = 0; i != Functor::kInputs; ++i) {
+      cursor.inputs[i] = reinterpret_cast<const T*>(operands.inputs[i] + row * *step++);
+    }
+#pragma GCC unroll 32
+    for (size_t i = 0; i < Functor::kResults; ++i) {
+      cursor.outputs[i] = reinterpret_cast<T*>(operands.outputs[i] + row * *step++);
+    }
+    const auto* const first = reinterpret_cast<const T*>(operands.ahead[0]);
+    const auto* const second = reinterpret_cast<const T*>(operands.ahead[1]);
+    for (cursor.at = 0; cursor.at < count; cursor.at += Lanes<T>::kCount) {
+      if (first != nullptr) __builtin_prefetch(first + row * count + cursor.at, 0, 2);
+      if (second != nullptr) __builtin_prefetch(second + row * count + cursor.at, 0, 2);
+      Functor::apply(cursor);
+    }
+  }
+}
+
 template <class T, class Functor>
 constexpr StageLoop loop_of() {
   if constexpr (std::same_as<Functor, nest::NoFunctor>) {
-    return nullptr;
+    return {};
   } else {
-    return block_loop<T, Functor, true, NestCursor<T, Functor>>;
+    return {rows_loop<T, Functor>, true};
   }
 }
 

@@ -9,9 +9,21 @@
 
 namespace gs::cpu {
 
-using StageLoop = decltype(BlockLoop::run);
+// The operands of a loop over several rows, which pays for setting up its constants only once.
+struct RowsOperands : LoopOperands {
+  int64_t rows;
+  // The bytes from one row to the next, for each input and then for each output.
+  std::array<int64_t, nest::kMaxReads + nest::kMaxWrites> row_steps;
+  // The loop prefetches from these at the pace at which it reads, unless they are null.
+  std::array<const std::byte*, 2> ahead;
+};
 
-// `loops` has the compiled loop of each `Map` stage, and null for any other.
+// A stage's compiled loop. Only a `Map` has one.
+struct StageLoop {
+  decltype(BlockLoop::run) run = nullptr;
+  bool takes_rows = false;  // Its operands are `RowsOperands`. Otherwise it runs one row.
+};
+
 void run_nest(const NestTask& task, const nest::Schedule& schedule, std::span<const StageLoop> loops);
 
 }  // namespace gs::cpu

@@ -16,6 +16,8 @@ constexpr int64_t kLeastBlock = 256;
 constexpr int64_t kMostBlock = 4096;
 // Rows of this length get a call of the loop each. Shorter ones are run as one long sequence.
 constexpr int64_t kOwnLoopLength = 32;
+// A row gets margins if it is this many times as long as they are.
+constexpr int64_t kLeastMargins = 12;
 
 int64_t tile_of(const NestPlan& plan, int64_t loop) {
   return loop == Tile::kNoLoop ? 1 : plan.loops[loop].tile;
@@ -41,12 +43,19 @@ void pad(std::byte* values, int64_t count, int64_t lanes, int64_t size) {
   }
 }
 
+// Moves each operand on by `times` of its steps.
+void move(LoopOperands& operands, size_t inputs, std::span<const int64_t> steps, int64_t times) {
+  for (size_t i = 0; i < inputs; ++i) operands.inputs[i] += steps[i] * times;
+  for (size_t i = inputs; i < steps.size(); ++i) operands.outputs[i - inputs] += steps[i] * times;
+}
+
 }  // namespace
 
 NestStage::NestStage(const NestPlan& plan, const nest::Stage& stage, StageLoop loop)
     : stage_(&stage),
       loop_(loop),
       lanes_(nest_primitives(plan.task.compute).lanes),
+      compute_size_(item_size(plan.task.compute)),
       in_place_(plan.task.in_place) {
   choose_loops(plan);
   operands_.reserve(stage.reads.size() + stage.writes.size());
@@ -78,6 +87,7 @@ void NestStage::choose_loops(const NestPlan& plan) {
   }
   loops_.push_back(rows);
   loops_.push_back(columns);
+  if (columns != Tile::kNoLoop) column_count_ = plan.loops[columns].size;
 }
 
 void NestStage::find_components(size_t begin, size_t end) {
@@ -98,7 +108,15 @@ void NestStage::choose_block(const NestPlan& plan) {
   int64_t bytes = 1;
   int64_t largest = 0;
   for (const Operand& each : operands_) {
-    const bool is_buffered = columns < kOwnLoopLength || each.access.needs_buffer();
+    const int64_t shift = each.access.column_shift();
+    int64_t& margin = shift > 0 ? left_margin_ : right_margin_;
+    margin = std::max(margin, (std::abs(shift) + lanes_ - 1) & -lanes_);
+  }
+  const bool has_margins = !is_scan() && columns >= kLeastMargins * (left_margin_ + right_margin_);
+  if (!has_margins) left_margin_ = right_margin_ = 0;
+  for (const Operand& each : operands_) {
+    const bool is_buffered = columns < kOwnLoopLength || each.access.needs_buffer() ||
+                             (each.access.column_shift() != 0 && !has_margins);
     bytes += is_buffered ? each.access.value_size() : 0;
     largest = std::max(largest, each.access.value_size());
   }
@@ -120,26 +138,48 @@ void NestStage::run(const Tile& tile) const {
     operands_[i].access.start(tile);
   }
   Block block;
-  run_blocks(tile, bases, block, 0);
+  const auto column_loop = static_cast<size_t>(loops_.back());
+  const int64_t begin = tile.begin[column_loop];
+  const int64_t end = tile.end[column_loop];
+  const int64_t inner_begin = std::clamp(left_margin_, begin, end);
+  const int64_t inner_end = std::clamp(column_count_ - right_margin_, inner_begin, end);
+  run_blocks(tile, bases, {inner_begin, inner_end, rows_, columns_}, block, 0);
+  for (const auto& [from, to] : {std::pair(begin, inner_begin), std::pair(inner_end, end)}) {
+    if (from == to) continue;
+    const int64_t columns = std::min(to - from, columns_);
+    run_blocks(tile, bases, {from, to, rows_ * columns_ / columns, columns}, block, 0);
+  }
 }
 
-void NestStage::run_blocks(const Tile& tile, const Bases& bases, Block& block, size_t depth) const {
+void NestStage::run_blocks(const Tile& tile, const Bases& bases, const Strip& strip, Block& block, size_t depth) const {
   const size_t left = loops_.size() - depth;
-  const int64_t begin = tile.begin[loops_[depth]];
-  const int64_t end = tile.end[loops_[depth]];
-  const int64_t step = left == 1 ? columns_ : left == 2 ? rows_ : 1;
+  const int64_t begin = left == 1 ? strip.begin : tile.begin[loops_[depth]];
+  const int64_t end = left == 1 ? strip.end : tile.end[loops_[depth]];
+  const int64_t step = left == 1 ? strip.columns : left == 2 ? strip.rows : 1;
   for (int64_t at = begin; at < end; at += step) {
     const int64_t count = std::min(step, end - at);
     block.at[depth] = stage_->kind == StageKind::ReversedScan ? begin + end - at - count : at;
     (left == 1 ? block.columns : block.rows) = count;
     if (left > 1) {
-      run_blocks(tile, bases, block, depth + 1);
+      run_blocks(tile, bases, strip, block, depth + 1);
     } else if (stage_->kind == StageKind::Map) {
       map(tile, bases, block);
     } else {
       is_scan() ? scan(tile, bases, block) : copy(tile, bases, block);
     }
   }
+}
+
+void NestStage::run_loop(RowsOperands& operands, int64_t rows, int64_t count) const {
+  operands.rows = rows;
+  loop_.run(operands, count);
+  if (loop_.takes_rows || rows == 1) return;
+  const std::span steps(operands.row_steps.data(), operands_.size());
+  for (int64_t row = 1; row < rows; ++row) {
+    move(operands, stage_->reads.size(), steps, 1);
+    loop_.run(operands, count);
+  }
+  move(operands, stage_->reads.size(), steps, 1 - rows);
 }
 
 void NestStage::map(const Tile& tile, const Bases& bases, const Block& block) const {
@@ -149,10 +189,8 @@ void NestStage::map(const Tile& tile, const Bases& bases, const Block& block) co
   int64_t rows = is_flat ? 1 : block.rows;
   const Form form{.is_dense = is_flat, .is_copied = length < lanes_, .may_repeat = true};
 
-  LoopOperands loop;
-  // For each operand, the bytes from one row to the next, and from one element to the next.
-  std::array<int64_t, Bases().size()> row_steps;
-  std::array<int64_t, Bases().size()> sizes;
+  RowsOperands loop;
+  std::array<int64_t, Bases().size()> sizes;  // The bytes from one element to the next.
   bool is_one_run = true;
   for (size_t i = 0; i < operands_.size(); ++i) {
     const auto& [access, components] = operands_[i];
@@ -171,8 +209,8 @@ void NestStage::map(const Tile& tile, const Bases& bases, const Block& block) co
       loop.outputs[i - reads] = window.data;
     }
     sizes[i] = window.repeats ? 0 : access.value_size();
-    row_steps[i] = window.row_stride * access.value_size();
-    is_one_run &= row_steps[i] == block.columns * sizes[i];
+    loop.row_steps[i] = window.row_stride * access.value_size();
+    is_one_run &= loop.row_steps[i] == block.columns * sizes[i];
   }
   if (is_one_run) length *= std::exchange(rows, 1);
 
@@ -180,21 +218,15 @@ void NestStage::map(const Tile& tile, const Bases& bases, const Block& block) co
   for (size_t i = reads; i < operands_.size(); ++i) {
     is_buffered[i - reads] = loop.outputs[i - reads] == buffer(tile, i);
   }
-  const auto move = [&](const int64_t* steps, int64_t times) {
-    for (size_t i = 0; i < reads; ++i) loop.inputs[i] += steps[i] * times;
-    for (size_t i = reads; i < operands_.size(); ++i) loop.outputs[i - reads] += steps[i] * times;
-  };
   const int64_t whole = std::max(length & -lanes_, lanes_);
-  while (true) {
-    loop_(loop, whole);
-    if (whole < length) {
-      // The last vector overlaps the one before it, and stores some values a second time.
-      move(sizes.data(), length - lanes_);
-      loop_(loop, lanes_);
-      move(sizes.data(), lanes_ - length);
-    }
-    if (--rows == 0) break;
-    move(row_steps.data(), 1);
+  loop.ahead = {};
+  if (prefetches() && !is_flat) loop.ahead = tile.prefetcher->take(rows * whole * compute_size_);
+  run_loop(loop, rows, whole);
+  if (whole < length) {
+    // The last vector overlaps the one before it, and stores some values a second time.
+    move(loop, reads, {sizes.data(), operands_.size()}, length - lanes_);
+    loop.ahead = {};
+    run_loop(loop, rows, lanes_);
   }
 
   for (size_t i = reads; i < operands_.size(); ++i) {
