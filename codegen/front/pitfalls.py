@@ -36,6 +36,7 @@ def _unused_attributes(entry: Entry) -> Iterator[Mistake]:
     if not entry.body.is_fused:
         return
     used = {*_read(entry.body_text, *entry.backward.values()), entry.axis, *entry.named_axes}
+    used.update(entry.dtypes.by_result.values())
     for param in entry.params:
         if param.name in used or param.type.holds_tensors:
             continue

@@ -302,6 +302,10 @@ void NestPlan::place_slots(const NestLimits& limits) {
         if ((schedule.slots[slot].axes >> loops[i].axis & 1) == 0) continue;
         each.strides[i] = each.scratch_size;
         each.scratch_size *= loops[i].tile;
+        // Long runs start on cache lines. Short ones stay dense, to be taken as one sequence.
+        if (i == innermost && each.scratch_size > 2 * kRunMultiple) {
+          each.scratch_size = divide_up(each.scratch_size, kRunMultiple) * kRunMultiple;
+        }
       }
     }
     int64_t terms = 1;

@@ -80,9 +80,8 @@ void convert_flags(const std::byte* from, int64_t from_stride, std::byte* to_byt
   if (to_stride == 1 && from_stride == 0) {
     std::fill_n(to, count, flag(0));
   } else if (to_stride == 1 && from_stride == 1) {
-    // In this form the compiler vectorizes it.
-    const auto* const __restrict bytes = reinterpret_cast<const uint8_t*>(from);
-    for (int64_t i = 0; i < count; ++i) to[i] = convert<To>(int32_t{std::min<uint8_t>(bytes[i], 1)});
+    // GCC does not vectorize the conversion of a comparison.
+    for (int64_t i = 0; i < count; ++i) to[i] = convert<To>((std::to_integer<int>(from[i]) + 255) >> 8);
   } else {
     for (int64_t i = 0; i < count; ++i) to[i * to_stride] = flag(i * from_stride);
   }

@@ -23,7 +23,7 @@ class BackwardPass {
 
   // The gradient that has accumulated at this edge, or null if the pass does not reach the edge.
   GradientSum* sum_at(const Edge& edge);
-  // Uses the caller's seed without a copy, which is safe if there is only one root. Nothing can
+  // Uses the caller's seed without a copy, which is safe if all roots are one node. Nothing can
   // write to the seed before the first node has run, so it is copied only if that node passes it
   // on.
   Tensor borrow(const Tensor& seed) { return borrowed_.emplace_back(seed); }

@@ -103,6 +103,11 @@ bool Access::needs_buffer() const {
   return column().stride != 0 && (!is_plain_ || column().stride != 1);
 }
 
+bool Access::is_same_in_all_rows() const {
+  return std::all_of(steps_.begin(), steps_.end() - 1,
+                     [](const Step& step) { return step.stride == 0 && step.shift == 0; });
+}
+
 bool Access::is_component_after(const Access& first, int64_t distance) const {
   const auto is_component = [&](const Access& each) {
     return each.data_ != nullptr && each.is_plain_ && !each.is_shifted_ && !each.slot_->is_reduced &&
@@ -157,7 +162,7 @@ void Access::copy_in(const Tile& tile, int64_t offset, int64_t rows, int64_t col
     std::array<std::byte, 8> number = value_;
     convert_block(convert_, {number.data(), 0, 0, 0}, {to, value_size_, to_stride, 1}, rows, columns);
   } else if (is_plain_ && column_stride == 0 && !is_shifted_) {
-    primitives_->repeat(address(tile, offset), row_stride, rows, columns, to);
+    primitives_->repeat(address(tile, offset), row_stride, rows, to_stride, to);
   } else if (is_plain_ && row_stride == 1 && column_stride > 1 && rows > 1) {
     primitives_->transpose({address(tile, offset), column_stride}, columns, rows, to, to_stride);
   } else {
@@ -187,8 +192,9 @@ Window Access::read_at(const Tile& tile, int64_t offset, const Block& block, For
   const bool repeats = form.may_repeat && column().stride == 0 && (is_one_row || !form.is_dense);
   const int64_t rows = is_one_row && (repeats || !form.is_dense) ? 1 : block.rows;
   const int64_t columns = repeats ? kMaxLanes : block.columns;
-  copy_in(tile, offset, rows, columns, buffer, columns);
-  return {buffer, rows == 1 ? 0 : columns, repeats};
+  const int64_t pitch = repeats ? kMaxLanes : block.pitch;
+  copy_in(tile, offset, rows, columns, buffer, pitch);
+  return {buffer, rows == 1 ? 0 : pitch, repeats};
 }
 
 std::array<Access::Piece, 2> Access::pieces(const Step& step, int64_t at, int64_t count) {
@@ -222,17 +228,17 @@ Window Access::read_shifted(const Tile& tile, int64_t base, const Block& block, 
   for (const Piece& across : rows) {
     for (const Piece& along : columns) {
       if (across.count == 0 || along.count == 0) continue;
-      std::byte* const to = buffer + (across.first * block.columns + along.first) * value_size_;
+      std::byte* const to = buffer + (across.first * block.pitch + along.first) * value_size_;
       if (across.source && along.source) {
-        copy_in(tile, offset(across, along), across.count, along.count, to, block.columns);
+        copy_in(tile, offset(across, along), across.count, along.count, to, block.pitch);
         continue;
       }
       for (int64_t i = 0; i < across.count; ++i) {
-        std::memset(to + i * block.columns * value_size_, 0, along.count * value_size_);
+        std::memset(to + i * block.pitch * value_size_, 0, along.count * value_size_);
       }
     }
   }
-  return {buffer, block.columns};
+  return {buffer, block.pitch};
 }
 
 Window Access::read(const Tile& tile, int64_t base, const Block& block, Form form,
@@ -274,12 +280,12 @@ void Access::write(const Tile& tile, int64_t base, const Block& block, Window fr
 void Access::move_components(bool reads, int64_t count, int64_t base, const Block& block,
                              std::byte* buffers, int64_t spacing) const {
   const int64_t stride = column().stride;
-  const bool is_one_run = row().stride == block.columns * stride;
+  const bool is_one_run = row().stride == block.columns * stride && block.pitch == block.columns;
   const int64_t items = is_one_run ? block.rows * block.columns : block.columns;
   const int64_t apart = spacing / value_size_;
   for (int64_t i = 0; i < (is_one_run ? 1 : block.rows); ++i) {
     std::byte* const memory = data_ + (offset_of(base, block) + i * row().stride) * stored_size_;
-    std::byte* const buffer = buffers + i * items * value_size_;
+    std::byte* const buffer = buffers + i * block.pitch * value_size_;
     if (reads) {
       primitives_->transpose({memory, stride}, items, count, buffer, apart);
     } else {

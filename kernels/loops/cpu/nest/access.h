@@ -31,6 +31,7 @@ struct Block {
   NestPlan::PerLoop at;
   int64_t rows;
   int64_t columns;
+  int64_t pitch;  // The elements from one row to the next, in a buffer.
 };
 
 // The form in which a stage wants a block of an operand.
@@ -60,6 +61,8 @@ class Access {
   int64_t column_shift() const;
   // Whether every block of long rows goes through a buffer, edges apart.
   bool needs_buffer() const;
+  // Whether blocks that differ only in other loops than that of the columns read the same values.
+  bool is_same_in_all_rows() const;
   // Whether the two are neighbouring components of one array, which one transposition can move.
   bool is_component_after(const Access& first, int64_t distance) const;
 

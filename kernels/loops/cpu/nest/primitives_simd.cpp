@@ -14,6 +14,8 @@ namespace {
 
 using Rows = NestPrimitives::Rows;
 
+constexpr int64_t kLongestBand = 256;
+
 template <class T>
 const T* values_of(Rows rows) {
   return reinterpret_cast<const T*>(rows.data);
@@ -32,6 +34,38 @@ template <class Op, class T, class Wide>
   }
 }
 
+// Halves the number of vectors until lane i of the first holds the reduction of all of vector i.
+template <class Op, class T, size_t Size>
+[[gnu::always_inline]] inline void reduce_square(math::Batch<T>* vectors) {
+  using Square = detail::Square<T, Lanes<T>::kCount>;
+#pragma GCC unroll 8
+  for (size_t i = 0; i < Size; ++i) {
+    auto a = std::bit_cast<typename Square::Row>(vectors[i]);
+    auto b = std::bit_cast<typename Square::Row>(vectors[i + Size]);
+    Square::template exchange<Size>(a, b, std::make_index_sequence<Lanes<T>::kCount>());
+    vectors[i] = Op::combine(std::bit_cast<math::Batch<T>>(a), std::bit_cast<math::Batch<T>>(b));
+  }
+  if constexpr (Size > 1) reduce_square<Op, T, Size / 2>(vectors);
+}
+
+// Reduces as many short rows as a vector has lanes, which is quicker than one after another.
+// `columns` is a multiple of that number.
+template <class Op, class T>
+math::Batch<T> reduce_band(const T* from, int64_t stride, int64_t columns) {
+  using L = Lanes<T>;
+  std::array<math::Batch<T>, L::kCount> vectors;
+#pragma GCC unroll 16
+  for (int64_t i = 0; i < L::kCount; ++i) vectors[i] = L::load(from + i * stride);
+  for (int64_t j = L::kCount; j < columns; j += L::kCount) {
+#pragma GCC unroll 16
+    for (int64_t i = 0; i < L::kCount; ++i) {
+      vectors[i] = Op::combine(vectors[i], L::load(from + i * stride + j));
+    }
+  }
+  reduce_square<Op, T, L::kCount / 2>(vectors.data());
+  return vectors[0];
+}
+
 template <class Op, class T, class Wide>
 void accumulate(Rows block, int64_t rows, int64_t columns, std::byte* to_bytes, int64_t row_stride,
                 int64_t column_stride) {
@@ -40,6 +74,13 @@ void accumulate(Rows block, int64_t rows, int64_t columns, std::byte* to_bytes, 
   auto* to = reinterpret_cast<Wide*>(to_bytes);
   if (column_stride == 0) {
     if (row_stride == 0 && block.stride == columns) columns *= std::exchange(rows, 1);
+    if constexpr (std::floating_point<T>) {
+      const bool has_bands = row_stride == 1 && columns % L::kCount == 0 && columns <= kLongestBand;
+      for (; has_bands && rows >= L::kCount; rows -= L::kCount, to += L::kCount) {
+        combine_into<Op, T>(to, reduce_band<Op>(from, block.stride, columns));
+        from += L::kCount * block.stride;
+      }
+    }
     for (int64_t i = 0; i < rows; ++i, from += block.stride, to += row_stride) {
       const T value = columns <= kPairwiseLength ? reduce_short_row<Op>(from, columns)
                                                  : reduce_row<Op>(from, columns);

@@ -43,6 +43,11 @@ void pad(std::byte* values, int64_t count, int64_t lanes, int64_t size) {
   }
 }
 
+// Long rows start on cache lines.
+int64_t pitch_of(int64_t columns) {
+  return columns < kOwnLoopLength ? columns : (columns + kMaxLanes - 1) & -kMaxLanes;
+}
+
 // Moves each operand on by `times` of its steps.
 void move(LoopOperands& operands, size_t inputs, std::span<const int64_t> steps, int64_t times) {
   for (size_t i = 0; i < inputs; ++i) operands.inputs[i] += steps[i] * times;
@@ -50,6 +55,21 @@ void move(LoopOperands& operands, size_t inputs, std::span<const int64_t> steps,
 }
 
 }  // namespace
+
+// The state of a stage as it goes through one tile.
+struct NestStage::Run {
+  using PerOperand = std::array<int64_t, nest::kMaxReads + nest::kMaxWrites>;
+
+  explicit Run(const Tile& tile) : tile(tile) {}
+
+  const Tile& tile;
+  PerOperand bases;  // What `Access::base_in` gave.
+  Block block;
+  // The block before had the same columns and as many rows, so some operands are ready already.
+  bool is_like_last = false;
+  RowsOperands operands;
+  PerOperand sizes;  // The bytes from one element to the next.
+};
 
 NestStage::NestStage(const NestPlan& plan, const nest::Stage& stage, StageLoop loop)
     : stage_(&stage),
@@ -126,46 +146,55 @@ void NestStage::choose_block(const NestPlan& plan) {
   const int64_t pieces = (columns + most_columns - 1) / most_columns;
   columns_ = std::min(columns, ((columns + pieces - 1) / pieces + kMaxLanes - 1) & -kMaxLanes);
   rows_ = std::min(rows, std::max(room / columns_, scans_along_rows_ ? lanes_ : 1));
+  if (rows_ > lanes_ && rows_ < rows) rows_ &= -lanes_;
   // There is room for what `repeat` writes past the end. The odd number of cache lines keeps the
   // buffers from mapping to the same sets.
-  spacing_ = ((rows_ * columns_ + 2 * kMaxLanes) * largest + 127) / 128 * 128 + 64;
+  spacing_ = ((rows_ * pitch_of(columns_) + 2 * kMaxLanes) * largest + 127) / 128 * 128 + 64;
 }
 
 void NestStage::run(const Tile& tile) const {
-  Bases bases;
+  Run run(tile);
   for (size_t i = 0; i < operands_.size(); ++i) {
-    bases[i] = operands_[i].access.base_in(tile);
+    run.bases[i] = operands_[i].access.base_in(tile);
     operands_[i].access.start(tile);
   }
-  Block block;
   const auto column_loop = static_cast<size_t>(loops_.back());
   const int64_t begin = tile.begin[column_loop];
   const int64_t end = tile.end[column_loop];
   const int64_t inner_begin = std::clamp(left_margin_, begin, end);
   const int64_t inner_end = std::clamp(column_count_ - right_margin_, inner_begin, end);
-  run_blocks(tile, bases, {inner_begin, inner_end, rows_, columns_}, block, 0);
+  run_blocks(run, {inner_begin, inner_end, rows_, columns_}, 0);
   for (const auto& [from, to] : {std::pair(begin, inner_begin), std::pair(inner_end, end)}) {
     if (from == to) continue;
     const int64_t columns = std::min(to - from, columns_);
-    run_blocks(tile, bases, {from, to, rows_ * columns_ / columns, columns}, block, 0);
+    run_blocks(run, {from, to, std::max<int64_t>(rows_ * columns_ / pitch_of(columns), 1), columns}, 0);
   }
 }
 
-void NestStage::run_blocks(const Tile& tile, const Bases& bases, const Strip& strip, Block& block, size_t depth) const {
+void NestStage::run_blocks(Run& run, const Strip& strip, size_t depth) const {
+  Block& block = run.block;
   const size_t left = loops_.size() - depth;
-  const int64_t begin = left == 1 ? strip.begin : tile.begin[loops_[depth]];
-  const int64_t end = left == 1 ? strip.end : tile.end[loops_[depth]];
+  const int64_t begin = left == 1 ? strip.begin : run.tile.begin[loops_[depth]];
+  const int64_t end = left == 1 ? strip.end : run.tile.end[loops_[depth]];
   const int64_t step = left == 1 ? strip.columns : left == 2 ? strip.rows : 1;
   for (int64_t at = begin; at < end; at += step) {
     const int64_t count = std::min(step, end - at);
-    block.at[depth] = stage_->kind == StageKind::ReversedScan ? begin + end - at - count : at;
-    (left == 1 ? block.columns : block.rows) = count;
+    const int64_t start = stage_->kind == StageKind::ReversedScan ? begin + end - at - count : at;
+    if (left == 1) {
+      run.is_like_last = run.is_like_last && block.columns == count && block.at[depth] == start;
+      block.columns = count;
+      block.pitch = pitch_of(count);
+    } else if (left == 2) {
+      run.is_like_last = run.is_like_last && block.rows == count;
+      block.rows = count;
+    }
+    block.at[depth] = start;
     if (left > 1) {
-      run_blocks(tile, bases, strip, block, depth + 1);
+      run_blocks(run, strip, depth + 1);
     } else if (stage_->kind == StageKind::Map) {
-      map(tile, bases, block);
+      map(run);
     } else {
-      is_scan() ? scan(tile, bases, block) : copy(tile, bases, block);
+      is_scan() ? scan(run) : copy(run);
     }
   }
 }
@@ -182,42 +211,45 @@ void NestStage::run_loop(RowsOperands& operands, int64_t rows, int64_t count) co
   move(operands, stage_->reads.size(), steps, 1 - rows);
 }
 
-void NestStage::map(const Tile& tile, const Bases& bases, const Block& block) const {
+void NestStage::map(Run& run) const {
+  const Tile& tile = run.tile;
+  const Block& block = run.block;
   const size_t reads = stage_->reads.size();
   const bool is_flat = block.columns < kOwnLoopLength;
   int64_t length = is_flat ? block.rows * block.columns : block.columns;
   int64_t rows = is_flat ? 1 : block.rows;
   const Form form{.is_dense = is_flat, .is_copied = length < lanes_, .may_repeat = true};
 
-  RowsOperands loop;
-  std::array<int64_t, Bases().size()> sizes;  // The bytes from one element to the next.
+  RowsOperands& loop = run.operands;
+  Run::PerOperand& sizes = run.sizes;
   bool is_one_run = true;
   for (size_t i = 0; i < operands_.size(); ++i) {
-    const auto& [access, components] = operands_[i];
-    Window window{buffer(tile, i), block.columns};
+    const auto& [access, components, is_same_in_all_rows] = operands_[i];
+    if (i < reads && is_same_in_all_rows && run.is_like_last) {
+      is_one_run &= loop.row_steps[i] == block.columns * sizes[i];
+      continue;
+    }
+    Window window{buffer(tile, i), block.pitch};
     if (i < reads) {
-      if (components == 1) window = access.read(tile, bases[i], block, form, window.data);
+      if (components == 1) window = access.read(tile, run.bases[i], block, form, window.data);
       if (components > 1) {
-        access.move_components(true, components, bases[i], block, window.data, spacing_);
+        access.move_components(true, components, run.bases[i], block, window.data, spacing_);
       }
       if (form.is_copied && !window.repeats) pad(window.data, length, lanes_, access.value_size());
       loop.inputs[i] = window.data;
       loop.advance[i] = window.repeats ? 0 : -1;
     } else {
       if (!access.is_used()) window = {nullptr, 0, true};
-      if (!in_place_) window = access.in_slot(tile, bases[i], block, form).value_or(window);
+      if (!in_place_) window = access.in_slot(tile, run.bases[i], block, form).value_or(window);
       loop.outputs[i - reads] = window.data;
     }
     sizes[i] = window.repeats ? 0 : access.value_size();
     loop.row_steps[i] = window.row_stride * access.value_size();
     is_one_run &= loop.row_steps[i] == block.columns * sizes[i];
   }
+  run.is_like_last = true;
   if (is_one_run) length *= std::exchange(rows, 1);
 
-  std::array<bool, nest::kMaxWrites> is_buffered;
-  for (size_t i = reads; i < operands_.size(); ++i) {
-    is_buffered[i - reads] = loop.outputs[i - reads] == buffer(tile, i);
-  }
   const int64_t whole = std::max(length & -lanes_, lanes_);
   loop.ahead = {};
   if (prefetches() && !is_flat) loop.ahead = tile.prefetcher->take(rows * whole * compute_size_);
@@ -227,33 +259,38 @@ void NestStage::map(const Tile& tile, const Bases& bases, const Block& block) co
     move(loop, reads, {sizes.data(), operands_.size()}, length - lanes_);
     loop.ahead = {};
     run_loop(loop, rows, lanes_);
+    move(loop, reads, {sizes.data(), operands_.size()}, lanes_ - length);
   }
 
   for (size_t i = reads; i < operands_.size(); ++i) {
-    const auto& [access, components] = operands_[i];
-    if (!is_buffered[i - reads] || components == 0) continue;
+    const auto& [access, components, is_same_in_all_rows] = operands_[i];
+    if (loop.outputs[i - reads] != buffer(tile, i) || components == 0) continue;
     if (components == 1) {
-      access.write(tile, bases[i], block, {buffer(tile, i), block.columns});
+      access.write(tile, run.bases[i], block, {buffer(tile, i), block.pitch});
     } else {
-      access.move_components(false, components, bases[i], block, buffer(tile, i), spacing_);
+      access.move_components(false, components, run.bases[i], block, buffer(tile, i), spacing_);
     }
   }
 }
 
-void NestStage::copy(const Tile& tile, const Bases& bases, const Block& block) const {
+void NestStage::copy(const Run& run) const {
+  const Tile& tile = run.tile;
+  const Block& block = run.block;
   const size_t count = stage_->reads.size();
   for (size_t i = 0; i < count; ++i) {
     const Access& to = operands_[count + i].access;
     if (!to.is_used()) continue;
-    const Window from = operands_[i].access.read(tile, bases[i], block, {}, buffer(tile, 0));
-    to.write(tile, bases[count + i], block, from);
+    const Window from = operands_[i].access.read(tile, run.bases[i], block, {}, buffer(tile, 0));
+    to.write(tile, run.bases[count + i], block, from);
   }
 }
 
-void NestStage::scan(const Tile& tile, const Bases& bases, const Block& block) const {
-  const Window a = operands_[0].access.read(tile, bases[0], block, {}, buffer(tile, 0));
-  const Window b = operands_[1].access.read(tile, bases[1], block, {}, buffer(tile, 1));
-  const Window h = operands_[2].access.in_slot(tile, bases[2], block, {}).value();
+void NestStage::scan(const Run& run) const {
+  const Tile& tile = run.tile;
+  const Block& block = run.block;
+  const Window a = operands_[0].access.read(tile, run.bases[0], block, {}, buffer(tile, 0));
+  const Window b = operands_[1].access.read(tile, run.bases[1], block, {}, buffer(tile, 1));
+  const Window h = operands_[2].access.in_slot(tile, run.bases[2], block, {}).value();
   const size_t depth = loops_.size() - (scans_along_rows_ ? 1 : 2);
   const bool reversed = stage_->kind == StageKind::ReversedScan;
   const int64_t end = block.at[depth] + (scans_along_rows_ ? block.columns : block.rows);

@@ -25,6 +25,7 @@ class NestStage {
     Access access;
     // With neighbouring components, the first has their number here and the others have 0.
     int64_t components = 1;
+    bool is_same_in_all_rows = access.is_same_in_all_rows();
   };
   // A range of the tile's columns, and the size of the blocks in which to go through it.
   struct Strip {
@@ -33,8 +34,7 @@ class NestStage {
     int64_t rows;
     int64_t columns;
   };
-  // The offset that `Access::base_in` gave for each operand.
-  using Bases = std::array<int64_t, nest::kMaxReads + nest::kMaxWrites>;
+  struct Run;
 
   bool is_scan() const { return stage_->scan_axis != 0; }
   void choose_loops(const NestPlan& plan);
@@ -43,12 +43,11 @@ class NestStage {
   std::byte* buffer(const Tile& tile, size_t operand) const {
     return tile.buffers + static_cast<int64_t>(operand) * spacing_;
   }
-  void run_blocks(const Tile& tile, const Bases& bases, const Strip& strip, Block& block,
-                  size_t depth) const;
+  void run_blocks(Run& run, const Strip& strip, size_t depth) const;
   void run_loop(RowsOperands& operands, int64_t rows, int64_t count) const;
-  void map(const Tile& tile, const Bases& bases, const Block& block) const;
-  void copy(const Tile& tile, const Bases& bases, const Block& block) const;
-  void scan(const Tile& tile, const Bases& bases, const Block& block) const;
+  void map(Run& run) const;
+  void copy(const Run& run) const;
+  void scan(const Run& run) const;
 
   const nest::Stage* stage_;
   StageLoop loop_;
