@@ -24,6 +24,12 @@ def test_every_example_passes_the_generator(generate):
     assert set(re.findall(r'\.name = "(\w+)",\n    \.registry', code)) >= set(names)
 
 
+def test_the_examples_of_named_axes_pass_the_generator(generate):
+    page = (ROOT / "docs/named-axes.md").read_text(encoding="utf-8")
+    code = generate("\n".join(re.findall(r"^```yaml\n(.*?)^```", page, re.MULTILINE | re.DOTALL)))
+    assert code["cpu_0.cpp"].count("::Forward>") == len(re.findall(r"^- op: ", page, re.MULTILINE))
+
+
 def test_the_errors_shown_are_real(errors):
     first = EXAMPLES[0].replace("sin(", "sine(") + "  inplce: x\n"
     shown = re.findall(r"^ops\.yaml:(.*)", PAGE, re.MULTILINE)
