@@ -28,6 +28,7 @@ class OpCode:
     node: NodeCode | None = None  # Of a composite that has a `backward`.
     geometry: str = ""  # Of a view.
     example_results: tuple[object, ...] = ()  # NumPy arrays, once the example is evaluated.
+    version: str = ""  # Set if the op is compiled as pieces: see codegen/pieces.py.
 
     @property
     def entry(self) -> Entry:
@@ -35,7 +36,8 @@ class OpCode:
 
     @property
     def namespace(self) -> str:
-        return "op_" + self.entry.name if self.entry.is_public else "private" + self.entry.name
+        name = "op_" + self.entry.name if self.entry.is_public else "private" + self.entry.name
+        return f"{name}_{self.version}" if self.version else name
 
     @property
     def signatures(self) -> list[cpp.Signature]:
