@@ -21,12 +21,14 @@ class Compiled:
     codes: tuple[OpCode, ...]  # In the file's order.
 
 
-def load_library(path: Path) -> Registry:
-    """Reads the library's registry, as the base of a user's. Raises RegistryError."""
+def load_library(path: Path, *, is_sound: bool = False) -> Registry:
+    """Reads the library's registry, as the base of a user's. Raises RegistryError.
+
+    The installed one is sound, since the library was built from it, and so needs less checking.
+    """
     report = Report()
-    registry = check_registry(
-        path, read_library_items(path, report), LIBRARY, None, Natives(), report
-    )
+    items = read_library_items(path, report)
+    registry = check_registry(path, items, LIBRARY, None, Natives(), report, is_sound=is_sound)
     report.raise_if_any()
     return registry
 
@@ -41,7 +43,7 @@ def compile_registry(
     report = Report()
     items = read_items(path, report)
     if base:
-        items = translate_items(items, [op.entry for op in base.ops.values()], report)
+        items = translate_items(items, [*base.entries.values()], report)
     registry = replace(
         check_registry(path, items, name, base, natives, report), label=label or name
     )

@@ -11,6 +11,7 @@ from ..diagnostics import AlreadyReported, Location, Report
 from ..ir import language
 from ..ir.formulas import Formula
 from ..ir.helpers import Helper
+from ..ir.lazy import LazyMapping
 from ..ir.model import LIBRARY, TENSOR, Base, Body, Devices, Entry, Op, Registry
 from ..ir.terms import Kind, Term, walk
 from .entries import read_entries
@@ -207,22 +208,38 @@ def _callees(
 ) -> Callees:
     """What a registry's formulas can name. Its own ops and helpers hide those of its base."""
     broken = frozenset(faulty - entries.keys() - helpers.keys())
-    inherited = {name: op.entry for name, op in base.ops.items()} if base else {}
+    inherited = base.entries if base else {}
     visible = [e for e in inherited.values() if e.name not in entries] + [*entries.values()]
     ops = {call: entry for entry in visible for call in entry.call_names}
     if base is None:
         return Callees(ops, entries, broken, {}, _aliases(visible), helpers)
-    composites = {
-        op.entry: op.formula
-        for op in base.ops.values()
-        if op.formula and op.entry.body is Body.COMPOSITE and not op.entry.hides_body
-    }
+    composites = LazyMapping(
+        [
+            each
+            for each in inherited.values()
+            if each.body is Body.COMPOSITE and not each.hides_body
+        ],
+        lambda entry: base.op_of(entry).formula,
+    )
     library = replace(_callees(inherited, base.helpers, None, set()), composites=composites)
     shared = {n: each for n, each in base.helpers.items() if n not in ops and n not in broken}
-    operators = {name: op.entry for name, op in base.library.ops.items()}
+    operators = base.library.entries
     return Callees(
         ops, operators, broken, composites, _aliases(visible), {**shared, **helpers}, library
     )
+
+
+def _checked_on_use(
+    name: str, entries: Mapping[str, Entry], callees: Callees, natives: Natives, report: Report
+) -> Registry:
+    def checked(each: str) -> Op:
+        op = _check_op(entries[each], callees, natives, report)
+        report.raise_if_any()
+        return replace(op, conditions=_conditions(op, registry))
+
+    ops = LazyMapping(entries, checked)
+    registry = Registry(name, ops, None, name, natives.prototypes, callees.helpers, entries)
+    return registry
 
 
 def check_registry(
@@ -232,14 +249,21 @@ def check_registry(
     base: Registry | None,
     natives: Natives,
     report: Report,
+    *,
+    is_sound: bool = False,
 ) -> Registry:
-    """Reports the mistakes in a registry's items. Gives the ops that they do not touch."""
+    """Reports the mistakes in a registry's items. Gives the ops that they do not touch.
+
+    If it is the library's and is known to be sound, an op's formulas are read on its first use.
+    """
     entries = read_entries([item for item in items if not is_helper(item)], name, base, report)
     helpers = read_helpers([item for item in items if is_helper(item)], name, entries, report)
     entries = with_helper_texts(entries, helpers)
     if base is None:
         _check_core(entries, Location(str(path), 1, 1), report)
     callees = _callees(entries, helpers, base, report.faulty)
+    if is_sound:
+        return _checked_on_use(name, entries, callees, natives, report)
     if len(sound := sound_helpers(helpers, callees, report)) < len(helpers):
         callees = _callees(entries, {each: helpers[each] for each in sound}, base, report.faulty)
     ops = {each: _check_op(entry, callees, natives, report) for each, entry in entries.items()}
@@ -247,7 +271,7 @@ def check_registry(
         check_all_used(helpers, entries.values(), report)
     order = _callees_first(ops, name, report)
     ops = _sound_ops(ops, name, report.faulty)
-    registry = Registry(name, ops, base, name, natives.prototypes, helpers)
+    registry = Registry(name, ops, base, name, natives.prototypes, helpers, entries)
     for each in order:
         if each in ops:
             ops[each] = replace(ops[each], conditions=_conditions(ops[each], registry))

@@ -344,5 +344,4 @@ def read_entries(
                 report.add(claim.at(), entry.name, f"'{taken}' belongs to op '{owners[taken]}'")
             owners |= {name: entry.name for name in names if name not in owners}
     spellings.check_overloads(entries, report)
-    library = {name: op.entry for name, op in base.ops.items()} if base else {}
-    return documentation.inherit_descriptions(entries, library, report)
+    return documentation.inherit_descriptions(entries, base.entries if base else {}, report)

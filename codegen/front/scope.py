@@ -30,7 +30,7 @@ class Callees:
     operators: Mapping[str, Entry]
     broken: frozenset[str]  # Ops too faulty to have an entry. Calling one is no second mistake.
     # The bodies of the library's composites, for a registry that extends it.
-    composites: Mapping[Entry, Formula] = field(default_factory=dict)
+    composites: Mapping[Entry, Formula | None] = field(default_factory=dict)
     aliases: Mapping[str, str] = field(default_factory=dict)  # The call name for each alias.
     helpers: Mapping[str, Helper] = field(default_factory=dict)
     library: Callees | None = None  # What the library's helpers can name, in another registry.

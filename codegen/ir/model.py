@@ -246,6 +246,8 @@ class Registry:
     # The C++ that declares each shape or view function, by a name such as "gs::views::flip".
     prototypes: Mapping[str, list[str]] = field(default_factory=dict)
     helpers: Mapping[str, Helper] = field(default_factory=dict)
+    # Look here for an op's entry: the installed library checks each of `ops` on its first use.
+    entries: Mapping[str, Entry] = field(default_factory=dict)
 
     @property
     def library(self) -> Registry:
