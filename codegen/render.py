@@ -32,6 +32,20 @@ WHOLE = (
 )
 
 
+def link_name(signature: cpp.Signature, version: str = "") -> str:
+    """The symbol of an op in a piece. Without a version, it is the alias that other ops call."""
+    return f"{signature.entry.registry}_op{version}_{signature.name}"
+
+
+def registration_name(code: OpCode, template: str) -> str:
+    """The function by which one file of a piece adds its op or its kernels to their table."""
+    return f"register_{Path(template).stem}_{code.namespace}"
+
+
+def _definition_namespace(code: OpCode) -> str:
+    return f"ops::{code.namespace}" if code.version else "ops"
+
+
 @cache
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
@@ -50,6 +64,8 @@ def _environment() -> jinja2.Environment:
         examples=examples,
         references=references,
         is_surrogate=is_surrogate,
+        link_name=link_name,
+        definition_namespace=_definition_namespace,
         LIBRARY=LIBRARY,
     )
     return environment
@@ -60,15 +76,20 @@ def shard_of(name: str, shards: int) -> int:
     return zlib.crc32(name.encode()) % shards
 
 
-def _declarations(signatures: Iterable[cpp.Signature]) -> dict[str, list[str]]:
+def _declarations(
+    signatures: Iterable[cpp.Signature], *, in_piece: bool = False
+) -> dict[str, list[str]]:
     """The ops' prototypes, by registry. A shard declares what it calls, and includes no ops.h."""
     found: dict[str, set[str]] = {}
     for signature in signatures:
-        found.setdefault(signature.entry.registry, set()).add(signature.declaration)
+        registry, declaration = signature.entry.registry, signature.declaration
+        if in_piece and registry != LIBRARY:
+            declaration += f' __asm__("{link_name(signature)}")'
+        found.setdefault(registry, set()).add(declaration)
     return {registry: sorted(found[registry]) for registry in sorted(found)}
 
 
-def _render(template: str, **context: object) -> str:
+def render_template(template: str, **context: object) -> str:
     text = _environment().get_template(template + ".j2").render(context)
     return cpp.wrap_lines(text) if template.endswith((".cpp", ".cu", ".h")) else text
 
@@ -84,15 +105,21 @@ def render_file(
     own = [signature for code in codes for signature in code.signatures]
     called = [signature for code in codes for signature in code.callees]
     functions = [function for code in codes for function in python.functions(code.entry)]
-    return _render(
+    in_piece = any(code.version for code in codes)
+    # Outside a function, a registration runs as soon as its binary is loaded.
+    scope = (
+        f'extern "C" void {registration_name(codes[0], template)}()' if in_piece else "namespace"
+    )
+    return render_template(
         template,
         registry=registry,
         codes=codes,
         loops={loop for code in codes for loop in code.loops},
         suffix=suffix,
         shared=shared or SharedKernels.among(codes),
-        wrapped_declarations=_declarations(function.signature for function in functions),
-        all_declarations=_declarations(own + called),
+        registration_scope=scope,
+        wrapped_declarations=_declarations([f.signature for f in functions], in_piece=in_piece),
+        all_declarations=_declarations(own + called, in_piece=in_piece),
         functions=functions,
     )
 
@@ -100,7 +127,7 @@ def render_file(
 def _header_for(caller: str, compiled: Compiled) -> str:
     codes = [code for code in compiled.codes if caller in code.entry.called_from]
     declarations = _declarations(signature for code in codes for signature in code.signatures)
-    return _render(
+    return render_template(
         "called_ops.h", registry=compiled.registry, caller=caller, declarations=declarations
     )
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import json
+import re
 import shutil
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
@@ -14,6 +15,8 @@ from .. import _C, _registry
 from . import installation
 
 MANIFEST = "gradsmith-ops.json"
+STUBS = "__init__.pyi"
+BINARY = re.compile(r"user_[0-9a-f]+_\w+\.so")
 
 _opened: dict[str, Path] = {}  # By label.
 

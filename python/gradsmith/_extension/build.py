@@ -1,4 +1,4 @@
-"""Compiles a user's ops with Meson and Ninja.
+"""Compiles a user's ops.
 
 No path or text of the user's enters the build's description or a command: the sources are copied
 under names of our own, and every folder is reached through a link.
@@ -8,20 +8,22 @@ from __future__ import annotations
 
 import os
 import re
-import shlex
-import shutil
-import subprocess
-import sys
 import sysconfig
 import tempfile
-from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from .. import _C
+from .._codegen import pieces
+from .._codegen.driver import Compiled
+from .._codegen.render import render_file
 from . import installation
-from .binaries import Manifest
-from .dependencies import LINKED, Dependencies
+from .binaries import STUBS, Manifest
+from .commands import check_compiler, run_steps
+from .dependencies import START, Dependencies
+from .generate import compile_project, public_names
+from .missing_kernels import check_kernels_linked
+from .objects import ObjectCache
+from .plan import Plan
 from .project import Project
 from .toolchain import Toolchain
 
@@ -29,74 +31,6 @@ _LIBRARIES = {
     "libgradsmith.so": installation.PACKAGE / "lib" / "libgradsmith.so",
     "libgradsmith_python.so": Path(_C.__file__).absolute(),
 }
-_INCLUDES = [
-    "-I../include",
-    "-I../include/gradsmith/internal",
-    "-isystem../third_party",
-    "-I../python",
-]
-# What compiles the generated files. Meson can so be set up while they are being written.
-_UNITS = {
-    "host.cpp": ("ops.cpp", "python.cpp"),
-    "kernels.cpp": ("cpu.cpp",),
-    "kernels.cu": ("cuda.cu",),
-}
-_LOG_LINES_SHOWN = 60
-
-
-def _list(items: Iterable[str]) -> str:
-    return "[" + ", ".join(f"'{item}'" for item in items) + "]"
-
-
-def _cuda_rules(project: Project) -> list[str]:
-    """Returns the Meson lines that build the CUDA module.
-
-    nvcc links it, to add the CUDA runtime.
-    """
-    common = [*installation.flags().nvcc, "-std=c++20", "-O2", "-DNDEBUG", "-Xcompiler=-fPIC"]
-    includes = [each.replace("-isystem", "-I") for each in _INCLUDES]
-    lines = ["nvcc = find_program('nvcc')", "objects = []"]
-    # The .cpp files may hold kernels that serve every device, or what the .cu files call.
-    for unit in ("kernels.cu", *project.units):
-        own = [f"-I../beside_{unit}", "-MD", "-MF", f"{unit}.d"] * (unit in project.units)
-        command = _list([*common, *includes, *own, "-c", "@INPUT@", "-o", "@OUTPUT@"])
-        rule = f"input: '{unit}', output: '{unit}.o', command: [nvcc, {command}]"
-        lines.append(f"objects += custom_target({rule})")
-    link = ["-shared", "@INPUT@", "../libgradsmith.so", "../libgradsmith_cuda.so", "-o", "@OUTPUT@"]
-    link += ["-Xlinker=--version-script=../exports.map", *installation.flags().nvcc]
-    rule = f"input: objects, output: 'cuda.so', command: [nvcc, {_list(link)}]"
-    return [*lines, f"custom_target({rule}, build_by_default: true)"]
-
-
-def _description(project: Project, toolchain: Toolchain) -> str:
-    """Returns the text of meson.build.
-
-    It builds one complete module for each instruction set, of which a process loads only one.
-    """
-    flags = installation.flags()
-    options = ["cpp_std=c++20", "optimization=2", "debug=false", "b_ndebug=true", "warning_level=0"]
-    link = [
-        "../libgradsmith.so",
-        "../libgradsmith_python.so",
-        "-Wl,--version-script=../exports.map",
-    ]
-    lines = [
-        f"project('ops', 'cpp', default_options: {_list(options)})",
-        f"add_project_arguments({_list([*flags.cpp, *_INCLUDES])}, language: 'cpp')",
-        "host = static_library('host', 'host.cpp')",
-    ]
-    for isa in toolchain.instruction_sets:
-        args = flags.instruction_sets[isa]
-        lines.append("parts = [host]")
-        for unit in (f"source_{i}.cpp" for i in range(len(project.cpp_sources))):
-            own = _list([*args, f"-iquote../beside_{unit}"])
-            lines.append(f"parts += static_library('{isa}_{unit}', '{unit}', cpp_args: {own})")
-        listing = [f"-Wl,--dependency-file={isa}.{LINKED}"] * bool(project.units)
-        lines.append(
-            f"shared_module('{isa}', 'kernels.cpp', name_prefix: '', cpp_args: {_list(args)}, "
-            f"link_whole: parts, link_args: {_list([*link, *listing])})"
-        )
-    return "\n".join([*lines, *(_cuda_rules(project) if toolchain.nvcc else ()), ""])
 
 
 def _python_headers() -> Path:
@@ -118,7 +52,8 @@ def _copy_source(source: Path, copy: Path) -> None:
     copy.with_name(f"beside_{copy.name}").symlink_to(path.parent)
 
 
-def _prepare_build_folder(project: Project, toolchain: Toolchain, work: Path) -> None:
+def _prepare_build_folder(project: Project, work: Path) -> None:
+    (work / START).touch()
     links = {name: installation.PACKAGE / name for name in ("include", "third_party")}
     if back_end := installation.cuda_library():
         links["libgradsmith_cuda.so"] = back_end
@@ -126,90 +61,61 @@ def _prepare_build_folder(project: Project, toolchain: Toolchain, work: Path) ->
         (work / name).symlink_to(target)
     for unit, source in project.units.items():
         _copy_source(source, work / unit)
-    for unit, parts in _UNITS.items():
-        (work / unit).write_text("".join(f'#include "code/{part}"\n' for part in parts))
     (work / "code").mkdir()
+    (work / "build").mkdir()
     # Two versions of one file may be loaded at once, and must not see each other's symbols.
     (work / "exports.map").write_text("{ local: *; };\n")
-    (work / "meson.build").write_text(_description(project, toolchain))
 
 
-def _ninja() -> str:
-    try:
-        import ninja
-    except ImportError:
-        folders = None
-    else:
-        # Under `pip install --target`, the package does not know where its program went.
-        beside = Path(ninja.__file__).parents[1] / "bin"
-        folders = os.pathsep.join(filter(None, [ninja.BIN_DIR, str(beside)]))
-    if found := shutil.which("ninja", path=folders) or shutil.which("ninja"):
-        return os.path.abspath(found)
-    raise RuntimeError("load_ops: building ops needs Meson and Ninja: pip install meson ninja")
+def _add_code(plan: Plan, compiled: Compiled, label: str) -> None:
+    """Adds all that is to be compiled. Ninja starts in this order, so the slowest comes first."""
+    units = plan.project.units
+    if plan.toolchain.nvcc:
+        plan.add_pieces("cuda", pieces.pieces_of(compiled, "cuda", len(label)))
+        # The .cpp files may hold kernels that serve every device, or what the .cu files call.
+        for unit in units:
+            plan.add_source("cuda", unit)
+    kernels = pieces.pieces_of(compiled, "cpu", len(label))
+    for isa in plan.toolchain.instruction_sets:
+        plan.add_pieces(isa, kernels)
+        for unit in (each for each in units if each.endswith(".cpp")):
+            plan.add_source(isa, unit)
+    plan.add_pieces(pieces.HOST, pieces.pieces_of(compiled, pieces.HOST, len(label)))
 
 
-def _run(command: list[str], work: Path, toolchain: Toolchain, failure: str) -> None:
-    environment = {**os.environ, "CXX": shlex.join(toolchain.compiler), "NINJA": _ninja()}
-    environment["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, filter(None, sys.path)))
-    environment["LANGUAGE"] = "C"  # missing_kernels.py reads the linker's messages.
-    if toolchain.nvcc:
-        folders = [os.path.dirname(toolchain.nvcc), environment.get("PATH", os.defpath)]
-        environment["PATH"] = os.pathsep.join(folders)
-    result = subprocess.run(
-        command,
-        cwd=work,
-        env=environment,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-    )
-    if result.returncode != 0:
-        # Ninja shows each command that failed, and what matters is what that command said.
-        log = re.sub(r"\x1b\[[\d;]*[mK]", "", result.stdout.decode(errors="replace"))
-        log = re.sub(r"(?m)^(FAILED: .*\n.*|ninja: .*|\[\d+/\d+\] .*|A full log .*)\n", "", log)
-        raise RuntimeError(
-            "\n".join([f"load_ops: {failure}", *log.splitlines()[:_LOG_LINES_SHOWN]])
-        )
+def _make_binaries(plan: Plan, label: str) -> dict[str, Path]:
+    """Makes a complete module for each instruction set, of which a process loads only one."""
+    project, toolchain, folder = plan.project, plan.toolchain, plan.work / "build"
+    listings = {isa: f"{isa}.linked" for isa in toolchain.instruction_sets if project.units}
+    binaries = {}
+    for target in (*toolchain.instruction_sets, *["cuda"] * bool(toolchain.nvcc)):
+        options = [f"-Wl,--dependency-file={listings[target]}"] if target in listings else []
+        binaries[target] = folder / plan.add_binary(target, label, options)
+    log = run_steps(plan.steps, folder)
+    plan.keep_objects()
+    if log is not None:
+        check_kernels_linked(project, log)
+        check_compiler(toolchain, folder)
+        advice = "correct what the compiler says, and load it again"
+        raise RuntimeError(f"load_ops: {project.registry} did not compile; {advice}\n{log}")
+    plan.dependencies += [Dependencies.of_binary(project, plan.work, f) for f in listings.values()]
+    return binaries
 
 
-def _generate(project: Project, label: str, folder: Path) -> list[str]:
-    from .generate import compile_project, write_code
-
-    return write_code(compile_project(project, label), folder)
-
-
-def build(project: Project, toolchain: Toolchain, label: str, out: Path) -> Dependencies:
+def build(
+    project: Project, toolchain: Toolchain, label: str, out: Path, objects: ObjectCache | None
+) -> Dependencies:
     """Fills the empty folder `out` with the binaries, their manifest and their type stubs."""
-    # Ninja cannot spell every path, and the system's temporary folder may not run programs.
+    compiled = compile_project(project, pieces.LABEL)
+    # nvcc gives its folder's path to a shell, and the system's temporary folder may be small.
     is_plain = re.fullmatch(r"[\w ./+-]*", str(out.absolute()))
     with tempfile.TemporaryDirectory(
         prefix="gradsmith-", dir=out.absolute() if is_plain else None, ignore_cleanup_errors=True
     ) as name:
-        work = Path(name)
-        _prepare_build_folder(project, toolchain, work)
-        setup = [sys.executable, "-P", "-m", "mesonbuild.mesonmain", "setup", "build"]
-        failure = (
-            f"Meson cannot set up a build with {shlex.join(toolchain.compiler)}; see that it "
-            "is a C++20 compiler, such as g++ 12 or later, or set CXX to one"
-        )
-        with ThreadPoolExecutor(1) as pool:
-            is_set_up = pool.submit(_run, setup, work, toolchain, failure)
-            names = _generate(project, label, work / "code")
-            is_set_up.result()
-        failure = (
-            f"{project.registry} did not compile; correct what the compiler says, and load it again"
-        )
-        jobs = str(len(os.sched_getaffinity(0)))
-        ninja = [_ninja(), "-C", "build", "-j", jobs, "-d", "keepdepfile"]
-        try:
-            _run(ninja, work, toolchain, failure)
-        except RuntimeError as error:
-            from .missing_kernels import check_kernels_linked
-
-            check_kernels_linked(project, str(error))
-            raise
-        devices = [*toolchain.instruction_sets, *["cuda"] * bool(toolchain.nvcc)]
-        binaries = {device: work / "build" / f"{device}.so" for device in devices}
-        Manifest.write(out, label, names, binaries)
-        shutil.copyfile(work / "code" / "_op_stubs.pyi", out / "__init__.pyi")
-        return Dependencies.of_build(project, work)
+        _prepare_build_folder(project, work := Path(name))
+        plan = Plan(project, toolchain, work, objects)
+        _add_code(plan, compiled, label)
+        Manifest.write(out, label, public_names(compiled), _make_binaries(plan, label))
+    stubs = render_file("_op_stubs.pyi", compiled.registry, list(compiled.codes))
+    (out / STUBS).write_text(stubs, encoding="utf-8")
+    return Dependencies.union(plan.dependencies)

@@ -1,7 +1,7 @@
 """Keeps compiled ops in a folder that any number of processes may use at once.
 
-An entry appears whole, by a rename, and is checked each time that it is read. So its lock only
-saves work, and a process may be killed at any point.
+An entry appears whole, by a rename, and is checked each time that it is read. So a process may
+be killed at any point. The lock of its key saves work, and keeps it from being pruned while in use.
 
 Which headers a build reads is known only afterwards. So a key may have several entries, whose
 labels start with it, and the one that serves is the one whose dependencies are unchanged.
@@ -24,10 +24,13 @@ from .. import _C
 from . import installation
 from .binaries import Manifest, fill
 from .dependencies import Dependencies
+from .locks import locked
 from .module import OpsModule, Origin, make_picklable
+from .objects import FOLDER, ObjectCache
 from .project import Project
 from .toolchain import Toolchain
 
+_KEY_LENGTH = 29
 _modules: dict[tuple[str, str], tuple[OpsModule, Dependencies]] = {}  # By label and name.
 
 
@@ -41,15 +44,19 @@ def folder() -> Path:
 def key_of(project: Project, toolchain: Toolchain) -> str:
     """Returns the cache key: a digest of every input that is known before the compiler runs."""
     parts = [*installation.interface().values(), installation.generator_digest()]
-    return "user_" + installation.digest([*parts, toolchain.digest(), project.digest()])[:24]
+    return f"user_{installation.digest([*parts, toolchain.digest(), project.digest()])}"[
+        :_KEY_LENGTH
+    ]
 
 
-def build_into(out: Path, project: Project, toolchain: Toolchain, key: str) -> Dependencies:
+def build_into(
+    out: Path, project: Project, toolchain: Toolchain, key: str, objects: ObjectCache | None
+) -> Dependencies:
     from .build import build
 
     # The label is compiled in, and builds of one key that read other headers must not share it.
-    label = key + os.urandom(6).hex() * bool(project.units)
-    dependencies = build(project, toolchain, label, out)
+    label = key + os.urandom(6).hex() * bool(objects or project.units)
+    dependencies = build(project, toolchain, label, out, objects)
     if key_of(project, toolchain) != key:
         raise RuntimeError("load_ops: a file changed while it was being built; load it again")
     return dependencies
@@ -75,54 +82,59 @@ class _Entry:
         return next((each for each in entries if each.dependencies.are_unchanged(project)), None)
 
     @staticmethod
-    def build(folder: Path, project: Project, toolchain: Toolchain, key: str) -> _Entry:
-        dependencies = build_into(folder, project, toolchain, key)
+    def build(
+        folder: Path, project: Project, toolchain: Toolchain, key: str, objects: ObjectCache | None
+    ) -> _Entry:
+        dependencies = build_into(folder, project, toolchain, key, objects)
         dependencies.write(folder)
         return _Entry(folder, Manifest.read(folder), dependencies)
 
 
-@contextmanager
-def _build_lock(entry: Path) -> Iterator[None]:
-    """Locks a cache entry, waiting for any other process that is building it.
+def _add_entry(key: str, project: Project, toolchain: Toolchain) -> _Entry:
+    """Builds an entry, and prunes the rest. Raises OSError if the cache cannot be written."""
+    from .pruning import prune, size_limit
 
-    The system releases the lock of a process that dies.
-    """
-    descriptor = os.open(entry.with_suffix(".lock"), os.O_RDWR | os.O_CREAT, 0o666)
+    limit = size_limit()
+    partial = folder() / f"{key}.partial-{os.urandom(6).hex()}"
+    partial.mkdir()
     try:
-        with suppress(OSError):  # Some file systems have no locks.
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
-            for abandoned in entry.parent.glob(f"{entry.name}.partial-*"):
-                shutil.rmtree(abandoned, ignore_errors=True)
-        yield
+        built = _Entry.build(partial, project, toolchain, key, ObjectCache(folder() / FOLDER))
+        # Without locks, another process may have built it too.
+        entry = _Entry.find(key, project) or replace(
+            built, folder=partial.rename(folder() / built.manifest.label)
+        )
     finally:
-        # A child forked meanwhile shares the lock, which closing alone would leave to it.
-        with suppress(OSError):
-            fcntl.flock(descriptor, fcntl.LOCK_UN)
-        os.close(descriptor)
+        shutil.rmtree(partial, ignore_errors=True)
+    prune(folder(), limit)
+    return entry
 
 
-def _find_or_build(key: str, project: Project, toolchain: Toolchain) -> _Entry:
-    """Returns the cache entry, building it if need be. Raises OSError if it cannot be written."""
-    folder().mkdir(parents=True, exist_ok=True)
-    with _build_lock(folder() / key):
+def _remove_unusable(key: str) -> None:
+    """Removes the key's abandoned builds and damaged entries. The key must be locked."""
+    for each in folder().glob(f"{key}*"):
+        if each.suffix.startswith(".partial-") or not (each.suffix or _Entry.read(each)):
+            shutil.rmtree(each, ignore_errors=True)
+
+
+@contextmanager
+def _locked_entry(key: str, project: Project, toolchain: Toolchain) -> Iterator[_Entry]:
+    """Finds the entry, or else builds it, or waits for the process that is building it."""
+    with locked(folder(), key, fcntl.LOCK_SH):
         if entry := _Entry.find(key, project):
-            return entry
-        partial = folder() / f"{key}.partial-{os.urandom(6).hex()}"
-        partial.mkdir()
-        try:
-            built = _Entry.build(partial, project, toolchain, key)
-            if entry := _Entry.find(key, project):
-                return entry
-            final = folder() / built.manifest.label
-            shutil.rmtree(final, ignore_errors=True)
-            return replace(built, folder=partial.rename(final))
-        finally:
-            shutil.rmtree(partial, ignore_errors=True)
+            yield entry
+            return
+    folder().mkdir(parents=True, exist_ok=True)
+    with locked(folder(), key, fcntl.LOCK_EX) as is_locked:
+        if is_locked:
+            _remove_unusable(key)
+        yield _Entry.find(key, project) or _add_entry(key, project, toolchain)
 
 
 def _opened(entry: _Entry, origin: Origin) -> OpsModule:
     project = origin.project
     if (origin.label, project.name) not in _modules:
+        with suppress(OSError):  # Pruning goes by this time.
+            os.utime(entry.folder)
         module = OpsModule(project.name, f"The ops of {project.registry}.")
         fill(module, entry.folder, entry.manifest, gpu=origin.gpu)
         make_picklable(module, origin)
@@ -141,7 +153,8 @@ def load(project: Project, toolchain: Toolchain) -> OpsModule:
         return _opened(entry, Origin(project.absolute(), digest, entry.manifest.label, gpu))
 
     try:
-        entry = _Entry.find(key, project) or _find_or_build(key, project, toolchain)
+        with _locked_entry(key, project, toolchain) as entry:
+            return opened(entry)
     except OSError as error:
         warnings.warn(
             f"load_ops: cannot write to the cache {folder()} ({error.strerror}), so every "
@@ -150,9 +163,8 @@ def load(project: Project, toolchain: Toolchain) -> OpsModule:
             RuntimeWarning,
             stacklevel=3,
         )
-        with tempfile.TemporaryDirectory(prefix="gradsmith-") as name:
-            return opened(_Entry.build(Path(name), project, toolchain, key))
-    return opened(entry)
+    with tempfile.TemporaryDirectory(prefix="gradsmith-") as name:
+        return opened(_Entry.build(Path(name), project, toolchain, key, objects=None))
 
 
 def restore(origin: Origin) -> OpsModule:
@@ -160,10 +172,11 @@ def restore(origin: Origin) -> OpsModule:
     project = origin.project
     if known := _modules.get((origin.label, project.name)):
         return known[0]
-    entry = _Entry.read(folder() / origin.label)
-    fits = installation.can_use_gpu() or not origin.gpu
-    if entry and fits and _C._active_isa() in entry.manifest.digests:
-        return _opened(entry, origin)
+    with locked(folder(), origin.label[:_KEY_LENGTH], fcntl.LOCK_SH):
+        entry = _Entry.read(folder() / origin.label)
+        fits = installation.can_use_gpu() or not origin.gpu
+        if entry and fits and _C._active_isa() in entry.manifest.digests:
+            return _opened(entry, origin)
     project = Project.of(project.registry, project.sources)
     if project.digest() != origin.digest:
         raise ValueError(

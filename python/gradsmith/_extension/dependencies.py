@@ -1,4 +1,4 @@
-"""The files that the compilers and the linker read for a user's sources, by their own lists.
+"""The files that the compilers and the linker read for a user's ops, by their own lists.
 
 A file that was found from the folder of a source is named from there, as in
 `../beside_source_0.cpp/util.h`, so that a project finds its cached build after it has moved.
@@ -17,8 +17,8 @@ from .installation import digest
 from .project import Project
 from .toolchain import Toolchain
 
-LINKED = "linked.txt"  # The end of the name of a linker's list.
-_RECORD = "dependencies.json"
+START = "start"  # A file that a build makes before it reads any other.
+RECORD = "dependencies.json"
 _MAKE_WORD = re.compile(r"(?:\\[ \t#]|\\(?!\n)|[^\s\\])+")
 
 
@@ -29,15 +29,6 @@ def _content(name: str, folders: Mapping[str, Path]) -> str:
         return digest([Path(folders.get(link, "/"), rest).read_bytes()])
     except OSError:
         return ""
-
-
-def _listed(build: Path) -> Iterator[str]:
-    for rule in build.rglob("*source_*.d"):
-        for word in _MAKE_WORD.findall(os.fsdecode(rule.read_bytes()).partition(":")[2]):
-            yield re.sub(r"\\([ \t#])", r"\1", word).replace("$$", "$")
-    for rule in build.glob(f"*{LINKED}"):
-        # A shared library is read again whenever it is loaded.
-        yield from re.findall(r"(?m)^(.*\.[ao]):$", os.fsdecode(rule.read_bytes()))
 
 
 def _shadowing_paths(names: Iterable[str]) -> Iterator[str]:
@@ -54,13 +45,23 @@ class Dependencies:
     digests: dict[str, str]  # By name.
 
     @staticmethod
-    def of_build(project: Project, work: Path) -> Dependencies:
-        """Collects the files that a finished build has read.
+    def of_object(project: Project, work: Path, listing: str) -> Dependencies:
+        """Reads the rule for Make that a compiler wrote."""
+        rule = os.fsdecode((work / "build" / listing).read_bytes())
+        words = _MAKE_WORD.findall(rule.partition(":")[2])
+        listed = {re.sub(r"\\([ \t#])", r"\1", word).replace("$$", "$") for word in words}
+        return Dependencies._of_files(project, work, listed)
 
-        It leaves out the build's own files and the library's, which the cache key covers.
-        """
+    @staticmethod
+    def of_binary(project: Project, work: Path, listing: str) -> Dependencies:
+        """Reads a linker's list. A shared library is read again whenever it is loaded."""
+        rules = os.fsdecode((work / "build" / listing).read_bytes())
+        return Dependencies._of_files(project, work, set(re.findall(r"(?m)^(.*\.[ao]):$", rules)))
+
+    @staticmethod
+    def _of_files(project: Project, work: Path, listed: set[str]) -> Dependencies:
+        """Leaves out the build's own files and the library's, which the cache key covers."""
         folders = project.source_folders
-        listed = set(_listed(work / "build"))
         names = {name for name in listed if name.startswith(("/", "../beside_"))}
         # A compiler cache may spell any path from the build's folder.
         names |= {os.path.realpath(work / "build" / n) for n in listed if n.startswith("../../")}
@@ -68,7 +69,7 @@ class Dependencies:
         found = {name: _content(name, folders) for name in sorted(names)}
         # Both times are the file system's, whose clock need not be this machine's.
         (end := work / "end").touch()
-        start_time, end_time = (work / "meson.build").stat().st_ctime_ns, end.stat().st_ctime_ns
+        start_time, end_time = (work / START).stat().st_ctime_ns, end.stat().st_ctime_ns
         for name in found:
             file = work / "build" / name
             if file.exists() and start_time < file.stat().st_ctime_ns <= end_time:
@@ -77,14 +78,18 @@ class Dependencies:
         return Dependencies(found)
 
     @staticmethod
+    def union(parts: Iterable[Dependencies]) -> Dependencies:
+        return Dependencies({name: old for part in parts for name, old in part.digests.items()})
+
+    @staticmethod
     def read(folder: Path) -> Dependencies | None:
         try:
-            return Dependencies(dict(json.loads((folder / _RECORD).read_bytes())))
+            return Dependencies(dict(json.loads((folder / RECORD).read_bytes())))
         except (OSError, ValueError, TypeError):
             return None
 
     def write(self, folder: Path) -> None:
-        (folder / _RECORD).write_text(json.dumps(self.digests, indent=2) + "\n")
+        (folder / RECORD).write_text(json.dumps(self.digests, indent=2) + "\n")
 
     def are_unchanged(self, project: Project) -> bool:
         folders = project.source_folders

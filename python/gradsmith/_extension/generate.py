@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 from functools import cache
-from pathlib import Path
 
+from .._codegen.back.python import functions
 from .._codegen.diagnostics import RegistryError
 from .._codegen.driver import Compiled, compile_registry, load_library
 from .._codegen.front.natives import Natives, library_headers, scan_natives
@@ -20,7 +20,7 @@ _DEFINES_ADD = re.compile(r"^- op: add\n(?:  .*\n)*?  elementwise: builtin", re.
 
 @cache
 def _library() -> Registry:
-    return load_library(REGISTRY)
+    return load_library(REGISTRY, is_sound=True)
 
 
 def _compile(project: Project, name: str, natives: Natives, label: str) -> Compiled:
@@ -49,17 +49,11 @@ def compile_unlinked(project: Project) -> Compiled:
     return _compile(project, name, scan_natives(_NATIVES, name), name)
 
 
-def write_code(compiled: Compiled, folder: Path) -> list[str]:
-    """Writes the generated files to `folder`, and returns the names of the public functions."""
-    from .._codegen.back.python import functions
-    from .._codegen.render import render_file
-
-    codes = list(compiled.codes)
-    for name in ("ops.cpp", "python.cpp", "functors.h", "cpu.cpp", "cuda.cu", "_op_stubs.pyi"):
-        (folder / name).write_text(render_file(name, compiled.registry, codes), encoding="utf-8")
+def public_names(compiled: Compiled) -> list[str]:
+    """Returns the names of the public functions."""
     return [
         function.name
-        for code in codes
+        for code in compiled.codes
         for function in functions(code.entry)
         if code.entry.is_public and not function.is_hidden
     ]

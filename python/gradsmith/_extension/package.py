@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import os
-import re
 import shutil
 from pathlib import Path
 
-from .binaries import MANIFEST
+from .binaries import BINARY, MANIFEST, STUBS
 from .cache import build_into, key_of
 from .project import Project
 from .toolchain import Toolchain
@@ -20,14 +19,13 @@ import gradsmith._extension
 
 gradsmith._extension.import_package(sys.modules[__name__])
 '''
-_BINARY = re.compile(r"user_[0-9a-f]+_\w+\.so")
 
 
 def _check_replaceable(out: Path) -> None:
     names = set(os.listdir(out)) if os.path.lexists(out) else set()
-    ours = {MANIFEST, "__init__.py", "__init__.pyi", "__pycache__"}
+    ours = {MANIFEST, "__init__.py", STUBS, "__pycache__"}
     if MANIFEST in names:
-        names = {name for name in names - ours if not _BINARY.fullmatch(name)}
+        names = {name for name in names - ours if not BINARY.fullmatch(name)}
     if names:
         raise FileExistsError(
             f"{out} holds {min(names)}, which `gradsmith build` did not write; "
@@ -43,11 +41,12 @@ def write_package(project: Project, toolchain: Toolchain, out: Path) -> None:
     partial = out.with_name(f".{out.name}.{os.urandom(6).hex()}")
     partial.mkdir()
     try:
-        build_into(partial, project, toolchain, key_of(project, toolchain))
+        # Cached objects may hold the text of ops that the file no longer has, so none is shipped.
+        build_into(partial, project, toolchain, key_of(project, toolchain), objects=None)
         (partial / "__init__.py").write_text(_INIT)
         _check_replaceable(out)
         out.mkdir(exist_ok=True)
-        outdated = {*filter(_BINARY.fullmatch, os.listdir(out))} - {*os.listdir(partial)}
+        outdated = {*filter(BINARY.fullmatch, os.listdir(out))} - {*os.listdir(partial)}
         for file in sorted(partial.iterdir(), key=lambda file: file.name == MANIFEST):
             shutil.move(file, out / file.name)
         for name in outdated:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -75,18 +75,21 @@ class Project:
         return Project(self.registry.absolute(), tuple(each.absolute() for each in self.sources))
 
     def digest(self) -> str:
-        """Returns a digest of the registry, the sources and the local headers that they include.
+        """Returns a digest of the registry, the sources and the local headers that they include."""
+        return digest([self.registry.read_bytes(), *self._with_headers(self.sources)])
 
-        No list of an earlier build's dependencies can have a header that has been put there since.
-        """
-        parts: list[str | bytes] = [self.registry.read_bytes()]
-        files, seen = list(self.sources), {source.resolve() for source in self.sources}
+    def sources_digest(self, sources: Sequence[Path]) -> str:
+        """Returns a digest of some of the sources, and of the local headers that they include."""
+        return digest(self._with_headers(sources))
+
+    def _with_headers(self, sources: Sequence[Path]) -> Iterator[str | bytes]:
+        # No list of an earlier build's dependencies can have a header that was put there since.
+        files, seen = list(sources), {source.resolve() for source in sources}
         for file in files:
-            parts += [file.suffix, text := file.read_bytes()]
+            yield from (file.suffix, text := file.read_bytes())
             for name in _INCLUDE.findall(text):
                 for folder in (file.parent, *(source.parent for source in self.sources)):
                     header = folder / os.fsdecode(name)
                     if os.path.isfile(header) and header.resolve() not in seen:
                         seen.add(header.resolve())
                         files.append(header)
-        return digest(parts)

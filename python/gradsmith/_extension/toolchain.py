@@ -13,7 +13,7 @@ from .. import _C
 from . import installation
 
 _COMPILERS = ("c++", "g++", "clang++")
-# Meson, the compilers and the linker read these.
+# The build, the compilers and the linker read these.
 _VARIABLES = (
     *("CXXFLAGS", "CPPFLAGS", "LDFLAGS", "CXX_LD", "LD_RUN_PATH"),
     *("CPATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH", "COMPILER_PATH", "GCC_EXEC_PREFIX"),
@@ -30,11 +30,16 @@ def _which(name: str, folders: str | None = None) -> str | None:
     return found and os.path.abspath(found)
 
 
-def _compiler() -> tuple[str, ...]:
+def split_variable(name: str) -> list[str]:
+    """Returns the words of an environment variable, as a shell would split them."""
     try:
-        words = shlex.split(os.environ.get("CXX", ""))
+        return shlex.split(os.environ.get(name, ""))
     except ValueError as error:
-        raise RuntimeError(f"load_ops: CXX is not a command: {error}") from None
+        raise RuntimeError(f"load_ops: {name} is not a part of a command: {error}") from None
+
+
+def _compiler() -> tuple[str, ...]:
+    words = split_variable("CXX")
     if whole := words and _which(os.environ["CXX"]):  # A path with spaces, and no quotes.
         return (whole,)
     if found := next(filter(None, map(_which, words[:1] or _COMPILERS)), None):
@@ -80,16 +85,19 @@ class Toolchain:
         return list(filter(os.path.isabs, folders))
 
     def digest(self) -> str:
+        return installation.digest([*self.instruction_sets, self.compilers_digest(with_nvcc=True)])
+
+    def compilers_digest(self, *, with_nvcc: bool) -> str:
         """Returns a digest of the compilers and their settings.
 
         A compiler is identified by the path, size and time of its file, which an upgrade changes.
         """
-        parts = [*self.instruction_sets, *(os.environ.get(name, "") for name in _VARIABLES)]
+        parts = [os.environ.get(name, "") for name in _VARIABLES]
         # An option such as @flags.txt stands for the options in that file.
         for word in " ".join([*parts, *self.compiler]).split():
             if word.startswith("@") and os.path.isfile(word[1:]):
                 parts.append(os.fsdecode(Path(word[1:]).read_bytes()))
-        for word in (*self.compiler, self.nvcc or ""):
+        for word in (*self.compiler, self.nvcc if self.nvcc and with_nvcc else ""):
             if program := shutil.which(word):
                 status = os.stat(program)
                 word = f"{os.path.realpath(program)} {status.st_size} {status.st_mtime_ns}"

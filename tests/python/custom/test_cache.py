@@ -54,14 +54,16 @@ def test_of_three_processes_one_builds_after_another_was_killed_at_it(write, tmp
     results = list(map(finish, [start(path, cache, cwd=tmp_path) for _ in range(3)]))
     assert [value for value, _ in results] == [3, 3, 3]
     assert sorted(started > 0 for _, started in results) == [False, False, True]
-    assert sorted(each.suffix for each in cache.iterdir()) == ["", ".lock"]
+    assert sorted(each.suffix for each in cache.glob("user_*")) == ["", ".lock"]
     assert not list(tmp_path.rglob("escaped"))
 
     # The key is the content, and not the path or the time.
     moved = shutil.copy(path, tmp_path / "moved.yaml")
-    assert finish(start(moved, cache)) == (3, 0)
-
     (binary,) = cache.glob("*/*.so")
+    os.utime(binary.parent, (0, 0))
+    assert finish(start(moved, cache)) == (3, 0)
+    assert binary.parent.stat().st_mtime > 0  # Pruning will see that it is in use.
+
     binary.write_bytes(binary.read_bytes()[:1000])
     value, started = finish(start(path, cache))
     assert value == 3 and started > 0
@@ -124,7 +126,7 @@ def test_a_change_to_any_file_that_the_build_read_builds_again(write, monkeypatc
     assert set(cache.iterdir()) == entries
 
     # Each of these asks for a build, which a missing ninja ends at once.
-    monkeypatch.setattr("gradsmith._extension.build._ninja", lambda: "false")
+    monkeypatch.setattr("gradsmith._extension.commands._ninja", lambda: "false")
     for name in ("moved/offset.h", "linked.o", "first/factor.h"):
         before = (tmp_path / name).read_bytes() if (tmp_path / name).exists() else None
         file = write(name, "changed")
