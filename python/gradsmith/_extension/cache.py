@@ -44,9 +44,18 @@ def folder() -> Path:
 def key_of(project: Project, toolchain: Toolchain) -> str:
     """Returns the cache key: a digest of every input that is known before the compiler runs."""
     parts = [*installation.interface().values(), installation.generator_digest()]
-    return f"user_{installation.digest([*parts, toolchain.digest(), project.digest()])}"[
-        :_KEY_LENGTH
-    ]
+    digest = installation.digest([*parts, toolchain.digest(), project.digest()])
+    return f"user_{digest}"[:_KEY_LENGTH]
+
+
+def _new_label(key: str, project: Project) -> str:
+    """Returns the label for a build. Builds of one key that read other headers need other labels.
+
+    Where it can, it is the same on every machine, so that a pickle finds the ops there.
+    """
+    usual = key + "0" * 12
+    is_taken = os.path.lexists(folder() / usual) or any(usual == each for each, _ in [*_modules])
+    return key + os.urandom(6).hex() if project.units or is_taken else usual
 
 
 def build_into(
@@ -54,9 +63,7 @@ def build_into(
 ) -> Dependencies:
     from .build import build
 
-    # The label is compiled in, and builds of one key that read other headers must not share it.
-    label = key + os.urandom(6).hex() * bool(objects or project.units)
-    dependencies = build(project, toolchain, label, out, objects)
+    dependencies = build(project, toolchain, _new_label(key, project), out, objects)
     if key_of(project, toolchain) != key:
         raise RuntimeError("load_ops: a file changed while it was being built; load it again")
     return dependencies

@@ -126,3 +126,12 @@ def test_a_build_prunes_all_but_its_own_entry_to_a_size_of_zero(
     assert [each.name for each in copy.glob("user_*") if each.is_dir()] == [ops.__origin__.label]
     assert os.listdir(copy / "gradsmith-objects") == []
     assert values(ops) == VALUES
+
+
+def test_a_header_that_a_flag_includes_in_the_generated_code_is_watched(write, monkeypatch):
+    path = write("f.yaml", "- {op: f, args: (Tensor x), composite: x + x}")
+    monkeypatch.setenv("CXXFLAGS", f"-include {write('forced.h', '')}")
+    assert values(gs.load_ops(path, gpu=False)) == {"f": 2}
+    write("forced.h", "#include <it_was_read_again>")
+    with pytest.raises(RuntimeError, match="it_was_read_again"):
+        gs.load_ops(path, gpu=False)
