@@ -34,12 +34,13 @@ class Grad final : public FusedNode {
  private:
   void backward_with_history(Gradients& grads) {
     const PlaceScope place_scope(outputs()[0].place);
+    std::array<Tensor, 2> t;
     if (grads.wants(0)) {
-      const Tensor out = output_value(0);
-      const Tensor t1 = ops::greater_than(out, 0);
-      const Tensor grad = widen(grads.output(0));
-      const Tensor t2 = ops::where(t1, grad, 0);
-      grads.give(0, t2);
+      t[0] = output_value(0);
+      t[0] = ops::greater_than(t[0], 0);
+      t[1] = widen(grads.output(0));
+      t[1] = ops::where(t[0], t[1], 0);
+      grads.give(0, t[1]);
     }
   }
 };
@@ -112,6 +113,7 @@ constinit const OpInfo info{
     .targets = 0b0,
     .differentiable = true,
     .flat = false,
+    .is_pointwise = true,
     .amp = Amp::Follow,
     .shard = "",
     .aliases = "",
@@ -132,6 +134,7 @@ constinit const OpInfo in_place_info{
     .targets = 0b1,
     .differentiable = true,
     .flat = false,
+    .is_pointwise = true,
     .amp = Amp::Follow,
     .shard = "",
     .aliases = "",

@@ -109,8 +109,8 @@ def test_gradient_formulas_may_form_a_cycle(generate):
         - {op: f, args: (Tensor x), elementwise: sinh(x), backward: {x: grad * g(x)}}
         - {op: g, args: (Tensor x), elementwise: cosh(x), backward: {x: grad * f(x)}}
     """)
-    assert "= ops::g(x);" in files["ops_0.cpp"]
-    assert "= ops::f(x);" in files["ops_0.cpp"]
+    assert "= ops::g(t[" in files["ops_0.cpp"]
+    assert "= ops::f(t[" in files["ops_0.cpp"]
 
 
 def test_too_many_choices_for_one_op_are_refused(expect):
@@ -119,7 +119,9 @@ def test_too_many_choices_for_one_op_are_refused(expect):
     expect(f"- op: ‸f\n  args: (Tensor x{args})\n  elementwise: {formula}", "over 16 kernels")
 
 
-def test_too_many_inputs_for_one_kernel_are_refused(expect):
+def test_too_many_inputs_for_an_elementwise_loop_take_a_nest_or_are_refused(expect, generate):
     args = ", ".join(f"Tensor x{i}" for i in range(24))
     formula = " + ".join(f"x{i}" for i in range(24))
-    expect(f"- op: ‸f\n  args: ({args})\n  elementwise: {formula}", "fewer than 24 values")
+    entry = f"\n  args: ({args})\n  elementwise: {formula}"
+    assert "as_nest<" in generate(f"- op: f{entry}")["cpu_0.cpp"]
+    expect(f"- op: ‸f{entry}\n  dtypes: numbers", "fewer than 24 values")

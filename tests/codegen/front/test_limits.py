@@ -26,7 +26,7 @@ def with_sample(text):
 
 ALIASES = ", ".join(f"&a{index + 1} [{f'*a{index}, ' * 10}]" for index in range(12))
 PAST_A_LIMIT = {
-    "inlining": (chain(13, "elementwise", "{0}({0}(x))"), "over 5000 calls"),
+    "inlining": (chain(15, "elementwise", "{0}({0}(x))"), "over 30000 calls"),
     "chain": (chain(200, "composite", "{0}(x)"), "at most 50 deep"),
     "attributes": (doubling("n", "{0} * {0}", "x * {0}"), "over 1000 parts"),
     "tests": (doubling("n > 0", "{0} and {0}", "x if {0} else -x"), "over 1000 parts"),

@@ -27,7 +27,7 @@ def entry(formula, args="Tensor x, int n = 2", body="composite", *keys):
         ("x[:‸0.5]", "a bound must be int, not float"),
         ("reshape(x, ‸[1] * n)", "write `[1 for _ in range(n)]`"),
         ("if ‸n:\n  x = -x\nx", "write `n != 0`"),
-        ("‸x.float()", "use cast()"),
+        ("‸x.float()", '`cast(x, "float32")` in a composite'),
         ("‸x.sigmoid", "write `x.sigmoid()`"),
         ("‸x.sigmod()", "did you mean 'sigmoid'?"),
         ("sum(x, 0, ‸dim=1)", "'axis' is given twice"),

@@ -38,7 +38,7 @@ def gradients(compile_text):
         op = registry.ops["f"]
         (variant,) = plan_variants(op, registry)
         for output, result in zip(op.entry.outputs, variant.results, strict=True):
-            values[output.name] = evaluate(result, values)
+            values[output.name] = evaluate(result.term, values)
         return {each.input: float(evaluate(each.fused, values)) for each in variant.gradients}
 
     return run
