@@ -14,7 +14,7 @@ from ..ir.terms import ZERO, Kind, Sort, Term, walk
 from ..middle.fusion import Gradient, Variant, plan_variants, sources
 from ..middle.nest_schedule import Target
 from . import cpp
-from .functor import MAX_RESULTS, MAX_SOURCES, make_functor
+from .functor import MAX_RESULTS, MAX_SOURCES, Functor, make_functor
 from .fused_call import call_statements, result_dtype, result_form
 from .fused_operands import Operands
 from .grad_node import (
@@ -36,12 +36,13 @@ Kernels = tuple[FusedKernel, FusedKernel | None]
 def _computed(variant: Variant) -> list[Gradient]:
     """The gradients that the backward kernel computes.
 
-    An elementwise op hands an unchanged gradient on without it. Any other op's kernel takes those
-    too, because it sums a bias's gradient over the rows.
+    An elementwise op hands an unchanged gradient on without it. A kernel that has several results
+    anyway takes those too, so that it can sum the gradient of a bias.
     """
     entry = variant.lowering.entry
-    hands_on = entry.body is Body.ELEMENTWISE and not entry.shapes
-    return [each for each in variant.gradients if not (hands_on and each.passes_through)]
+    changed = [each for each in variant.gradients if not each.passes_through]
+    hands_on = entry.body is Body.ELEMENTWISE and not entry.shapes and len(changed) < 2
+    return changed if hands_on else list(variant.gradients)
 
 
 def _needs_nest(variant: Variant) -> bool:
@@ -103,7 +104,13 @@ def _node(operands: Operands, backward: FusedKernel | None) -> NodeCode:
     if backward is not None:
         inputs = ", ".join(map(operands.source, backward.sources))
         edges = ", ".join(dict.fromkeys(edge_of(entry, each.input, {}) for each in computed))
-        fused_call = f"run(grad_kernel, grads, {{{inputs}}}, {{{edges}}});"
+        unchanged = ", ".join(
+            f"{{{edge_of(entry, each.input, {})}, {each.fused.index}}}"
+            for each in computed
+            if each.passes_through and isinstance(backward, Functor)
+        )
+        lists = [inputs, edges, *filter(None, [unchanged])]
+        fused_call = f"run(grad_kernel, grads, {', '.join('{' + each + '}' for each in lists)});"
     used = walk(term for gradient in computed for term in (gradient.fused, gradient.unfused))
     return NodeCode(
         inputs=", ".join(map(cpp.identifier, needs)),

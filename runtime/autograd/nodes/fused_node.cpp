@@ -30,7 +30,7 @@ Source FusedNode::source(Saved::Role role, size_t index) const {
 
 void FusedNode::run(const ElementwiseKernel& kernel, Gradients& grads,
                     std::initializer_list<Source> sources,
-                    std::initializer_list<size_t> results) const {
+                    std::initializer_list<size_t> results, std::initializer_list<Unchanged> unchanged) const {
   const Dims& shape = outputs()[0].shape;
   const Place place = outputs()[0].place;
   const DType compute = compute_dtype(dtype_);
@@ -41,7 +41,12 @@ void FusedNode::run(const ElementwiseKernel& kernel, Gradients& grads,
   const bool sums = place.is_cpu() && std::any_of(results.begin(), results.end(),
                                 [&](size_t input) { return needs_sum(grads, input, numel); });
   for (const size_t input : results) {
-    if (grads.wants(input)) {
+    const auto* const same = std::find_if(unchanged.begin(), unchanged.end(),
+                                    [&](const Unchanged& each) { return each.input == input; });
+    if (grads.wants(input) && same != unchanged.end() && !(sums && needs_sum(grads, input, numel))) {
+      gradients.push_back(grads.output(same->output));
+      destinations.push_back(nullptr);
+    } else if (grads.wants(input)) {
       // Terms that the engine will add up may not fit a narrow float, although their sum does.
       const bool is_final = dtype_ == compute || numel_of(grads.input_shape(input)) == numel;
       gradients.push_back(Tensor::allocate(sums ? grads.input_shape(input) : shape,
@@ -53,10 +58,9 @@ void FusedNode::run(const ElementwiseKernel& kernel, Gradients& grads,
       destinations.push_back(nullptr);
     }
   }
-  if (!wanted) return;
   ElementwiseTask task{compute, &shape, numel, sources, {destinations.data(), destinations.size()}};
   task.sums = sums;
-  launch_elementwise(kernel, place, task);
+  if (wanted) launch_elementwise(kernel, place, task);
   Tensor* gradient = gradients.begin();
   for (const size_t input : results) grads.give(input, std::move(*gradient++));
 }

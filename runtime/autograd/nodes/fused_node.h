@@ -18,9 +18,14 @@ class FusedNode : public Node {
   // which is safe because no wanted gradient depends on it.
   Source input_source(size_t input) const { return source(Saved::Role::Input, input); }
   Source output_source(size_t output) const { return source(Saved::Role::Output, output); }
+  // An input whose gradient is that of an output. Only to be summed does it go through the kernel.
+  struct Unchanged {
+    size_t input;
+    size_t output;
+  };
   // Runs the kernel, whose k-th result is the gradient of input `results[k]`.
   void run(const ElementwiseKernel& kernel, Gradients& grads, std::initializer_list<Source> sources,
-           std::initializer_list<size_t> results) const;
+           std::initializer_list<size_t> results, std::initializer_list<Unchanged> unchanged = {}) const;
   // Whether a kernel of `numel` elements should itself sum this input's gradient over the axes along
   // which the input is broadcast. A small kernel is quicker if it leaves that to the engine.
   static bool needs_sum(const Gradients& grads, size_t input, int64_t numel);
