@@ -164,7 +164,7 @@ void Access::copy_in(const Tile& tile, int64_t offset, int64_t rows, int64_t col
   } else if (is_plain_ && column_stride == 0 && !is_shifted_) {
     primitives_->repeat(address(tile, offset), row_stride, rows, to_stride, to);
   } else if (is_plain_ && row_stride == 1 && column_stride > 1 && rows > 1) {
-    primitives_->transpose({address(tile, offset), column_stride}, columns, rows, to, to_stride);
+    primitives_->transpose({address(tile, offset), column_stride}, columns, rows, to, to_stride, {});
   } else {
     convert_block(convert_, {address(tile, offset), stored_size_, row_stride, column_stride},
                   {to, value_size_, to_stride, 1}, rows, columns);
@@ -271,7 +271,7 @@ void Access::write(const Tile& tile, int64_t base, const Block& block, Window fr
   const int64_t rows = row().stride == 0 ? 1 : block.rows;
   const int64_t columns = column().stride == 0 ? 1 : block.columns;
   if (is_plain_ && row().stride == 1 && column().stride > 1 && rows > 1) {
-    return primitives_->transpose({from.data, from.row_stride}, rows, columns, to, column().stride);
+    return primitives_->transpose({from.data, from.row_stride}, rows, columns, to, column().stride, {});
   }
   convert_block(convert_, {from.data, value_size_, from.row_stride, 1},
                 {to, stored_size_, row().stride, column().stride}, rows, columns);
@@ -283,14 +283,12 @@ void Access::move_components(bool reads, int64_t count, int64_t base, const Bloc
   const bool is_one_run = row().stride == block.columns * stride && block.pitch == block.columns;
   const int64_t items = is_one_run ? block.rows * block.columns : block.columns;
   const int64_t apart = spacing / value_size_;
-  for (int64_t i = 0; i < (is_one_run ? 1 : block.rows); ++i) {
-    std::byte* const memory = data_ + (offset_of(base, block) + i * row().stride) * stored_size_;
-    std::byte* const buffer = buffers + i * block.pitch * value_size_;
-    if (reads) {
-      primitives_->transpose({memory, stride}, items, count, buffer, apart);
-    } else {
-      primitives_->transpose({buffer, apart}, count, items, memory, stride);
-    }
+  const int64_t runs = is_one_run ? 1 : block.rows;
+  std::byte* const memory = data_ + offset_of(base, block) * stored_size_;
+  if (reads) {
+    primitives_->transpose({memory, stride}, items, count, buffers, apart, {runs, row().stride, block.pitch});
+  } else {
+    primitives_->transpose({buffers, apart}, count, items, memory, stride, {runs, block.pitch, row().stride});
   }
 }
 

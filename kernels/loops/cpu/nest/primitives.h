@@ -17,6 +17,12 @@ struct NestPrimitives {
     const std::byte* data;
     int64_t stride;
   };
+  // Several blocks of one size, and the elements from each to the next.
+  struct Series {
+    int64_t count = 1;
+    int64_t from_step = 0;
+    int64_t to_step = 0;
+  };
   // Combines each value into the element of `to` that has its place. A stride of 0 reduces.
   using Accumulate = void (*)(Rows from, int64_t rows, int64_t columns, std::byte* to,
                               int64_t row_stride, int64_t column_stride);
@@ -33,8 +39,8 @@ struct NestPrimitives {
   Scan scan_along_rows;
   // Fills row i of the dense `to` with from[i * stride]. It may write one vector past the end.
   void (*repeat)(const std::byte* from, int64_t stride, int64_t rows, int64_t columns, std::byte* to);
-  // Sets to[j][i] = from[i][j].
-  void (*transpose)(Rows from, int64_t rows, int64_t columns, std::byte* to, int64_t to_stride);
+  // Sets to[j][i] = from[i][j], in each block of the series.
+  void (*transpose)(Rows from, int64_t rows, int64_t columns, std::byte* to, int64_t to_stride, Series series);
   // Writes value number `first + i * stride` of a sequence to to[i]. For int64 that is the number
   // itself. For floats it is the uniform number that lies as far after `start`.
   void (*generate)(RandomState start, int64_t first, int64_t stride, int64_t count, std::byte* to);

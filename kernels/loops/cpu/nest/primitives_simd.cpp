@@ -230,7 +230,7 @@ struct Interleaving {
   }
 
   // `stride` is the distance between the components' own arrays.
-  static void run(const T* from, T* to, int64_t stride, int64_t items) {
+  [[gnu::always_inline]] static void run(const T* from, T* to, int64_t stride, int64_t items) {
     constexpr auto kStep = static_cast<int64_t>(kLanes);
     for (int64_t next = 0; next < items; next += kStep) {
       const int64_t i = std::min(next, items - kStep);
@@ -253,14 +253,17 @@ struct Interleaving {
 
 template <class T>
 void transpose_block(Rows block, int64_t rows, int64_t columns, std::byte* to_bytes,
-                     int64_t to_stride) {
-  const T* const from = values_of<T>(block);
-  auto* const to = reinterpret_cast<T*>(to_bytes);
+                     int64_t to_stride, NestPrimitives::Series series) {
+  const auto each = [&](const auto& run) {
+    for (int64_t i = 0; i < series.count; ++i) {
+      run(values_of<T>(block) + i * series.from_step, reinterpret_cast<T*>(to_bytes) + i * series.to_step);
+    }
+  };
   const auto interleaves = [&]<size_t Count>(std::integral_constant<size_t, Count>) {
     if (columns == Count && block.stride == Count && rows >= Lanes<T>::kCount) {
-      Interleaving<T, Count, true>::run(from, to, to_stride, rows);
+      each([=](const T* from, T* to) { Interleaving<T, Count, true>::run(from, to, to_stride, rows); });
     } else if (rows == Count && to_stride == Count && columns >= Lanes<T>::kCount) {
-      Interleaving<T, Count, false>::run(from, to, block.stride, columns);
+      each([=](const T* from, T* to) { Interleaving<T, Count, false>::run(from, to, block.stride, columns); });
     } else {
       return false;
     }
@@ -269,7 +272,8 @@ void transpose_block(Rows block, int64_t rows, int64_t columns, std::byte* to_by
   const bool is_done = [&]<size_t... Count>(std::index_sequence<Count...>) {
     return (interleaves(std::integral_constant<size_t, Count>()) || ...);
   }(std::index_sequence<2, 3, 4>());
-  if (!is_done) transpose(from, block.stride, rows, columns, to, to_stride);
+  if (is_done) return;
+  each([=](const T* from, T* to) { transpose(from, block.stride, rows, columns, to, to_stride); });
 }
 
 template <class T>
