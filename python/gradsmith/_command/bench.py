@@ -24,7 +24,7 @@ from .._testing.values import Subject
 from ..autograd import grad, no_grad
 from ..device import get_device, synchronize
 from .loaded import Loaded, runnable
-from .unfused import run_unfused
+from .._testing.unfused import Inlining, run_unfused
 
 _ROW = 1024
 _ROUNDS = 9
@@ -88,7 +88,7 @@ def _rows(loaded: Loaded, op: Op, size: int) -> list[tuple[str, str]]:
     if not op.entry.body.is_fused:
         return [("", f"a {op.entry.body.value}, which has no fused formula")]
     accepted = op.entry.dtypes.accepted
-    function, unfused = loaded.function(op.entry), lambda *args: run_unfused(loaded, op, args)
+    function, unfused = loaded.function(op.entry), lambda *args: run_unfused(loaded, op, args, Inlining())
     subject = Subject(function, None, [_enlarged(runnable(op, cases(op)[0]), size)])
     dtype = "float32" if "float32" in accepted else accepted[-1]
     if (call := next(subject.calls(dtype), None)) is None:

@@ -4,76 +4,76 @@ from __future__ import annotations
 
 import textwrap
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 
-from .._codegen.back import cases
-from .._codegen.ir.model import Op
+from .._codegen.ir.dtypes import FLOATS
+from .._codegen.ir.model import Entry, Op
 from .._codegen.middle.autodiff import is_surrogate
 from .._extension.project import Project
 from .._testing import behaviour
 from .._testing.attributes import check_attributes
-from .._testing.references import reference_of
-from .._testing.samples import REFUSALS, Arguments, Case, is_float, spelt
-from .._testing.values import Subject, check_call
-from .loaded import Loaded, runnable
+from .._testing.derivatives import WrongDerivative, check_derivatives, detaches
+from .._testing.samples import Arguments, Case, Mismatch, is_float, spelt
+from .._testing.shrinking import shrunk
+from .._testing.values import check_call, check_probe
+from .calls import Calls
+from .loaded import Loaded
 
-# A user's formula may cancel digits, as the library's are written not to.
-_SLACK = 64
 # How many accepted calls `--vary` draws for each argument.
 _CALLS = 50
 
-# Makes one check of a call. False if the call does not suit it.
-Check = Callable[[Case, Arguments, str], bool | None]
+
+@dataclass(frozen=True)
+class _Round:
+    """One check, and the calls to make it on."""
+
+    check: Callable[[Case, Arguments], bool | None]  # False if the call does not suit it.
+    calls: Callable[[], Sequence[tuple[Case, Arguments]]]
 
 
-def _subject(op: Op, loaded: Loaded) -> Subject:
-    """A call that we made up counts only if it lies within the formula's domain."""
-    bare = Subject(
-        loaded.function(op.entry), reference_of(op, loaded.registry), [], _SLACK, any_dtype=True
-    )
-    widest = op.entry.dtypes.accepted[-1] if op.entry.inputs else "float32"
-
-    def suits(case: Case) -> bool:
-        try:
-            calls = replace(bare, cases=[case]).calls(widest)
-            return all(behaviour.is_regular(bare, args) for _, args in calls)
-        except Exception as error:  # The checks will meet it too, and report it.
-            return not (case.may_refuse and isinstance(error, REFUSALS))
-
-    chosen = [
-        case
-        for each in (*cases.cases(op), *cases.attribute_guesses(op))
-        if (case := runnable(op, each)) and (each.is_sample or suits(case))
-    ]
-    return replace(bare, cases=chosen)
+def _dtypes(entry: Entry) -> list[str]:
+    """The widest first. float8 is tested only in an entry that names it, and not all floats."""
+    accepted = entry.dtypes.accepted if entry.inputs else ("float32",)
+    by_default = set(FLOATS) <= set(accepted)
+    return [name for name in reversed(accepted) if not (by_default and "float8" in name)]
 
 
-def _checks(op: Op, loaded: Loaded, subject: Subject) -> Iterator[tuple[str, list[str], Check]]:
-    """Each with its title, and the dtypes to make it in."""
-    entry = op.entry
-    dtypes = list(entry.dtypes.accepted) if entry.inputs else ["float32"]
+def _checks(op: Op, loaded: Loaded, calls: Calls) -> Iterator[tuple[str, list[_Round]]]:
+    """Each title with its rounds, in the order that gives the most readable failure first."""
+    entry, subject = op.entry, calls.subject
+    widest, *narrower = _dtypes(entry)
     constants = [name for name, rule in entry.backward.items() if rule is None]
 
-    def on_call(check: Callable[[behaviour.Call], bool | None]) -> Check:
-        return lambda _, args, __: check(behaviour.Call(subject, args, constants))
+    def values(dtype: str) -> _Round:
+        return _Round(partial(check_call, subject, dtype=dtype), partial(calls.in_dtype, dtype))
 
+    def on_calls(check: Callable[[behaviour.Call], bool | None], *, probes: bool = False) -> _Round:
+        return _Round(
+            lambda case, args: check(behaviour.Call(subject, case, args, constants)),
+            partial(calls.probes if probes else calls.in_dtype, widest),
+        )
+
+    far = _Round(partial(check_probe, subject), partial(calls.probes, widest))
     title = "values" if subject.reference else "values (no reference: they only repeat)"
-    yield title, dtypes, lambda case, args, dtype: check_call(subject, case, args, dtype)
-    widest = dtypes[-1:]
+    yield title, [values(widest), far, *map(values, narrower)]
     if subject.info["differentiable"] and is_float(widest):
         if is_surrogate(op, loaded.registry):
             title = "gradients (a surrogate: not held to finite differences)"
-        elif widest[0] not in ("float32", "float64"):
+        elif widest not in ("float32", "float64"):
             title = "gradients (in too few digits for finite differences)"
         else:
-            yield "gradients at two orders", widest, on_call(behaviour.check_derivatives)
+            orders = [partial(check_derivatives, order=order) for order in (1, 2)]
+            rounds = [on_calls(each, probes=probes) for each in orders for probes in (False, True)]
+            note = " (detached values count as constants)" * detaches(op, loaded.registry)
+            yield f"gradients at two orders{note}", rounds
             title = "gradients under create_graph"
-        yield title, widest, on_call(behaviour.check_orders_agree)
+        yield title, [on_calls(behaviour.check_orders_agree)]
     if entry.inputs:
-        yield "strided inputs", widest, on_call(behaviour.check_layouts)
+        yield "strided inputs", [on_calls(behaviour.check_layouts)]
     if entry.inplace:
         in_place = replace(subject, function=loaded.function(entry, "_"))
-        yield "in place", widest, on_call(lambda call: behaviour.check_in_place(call, in_place))
+        yield "in place", [on_calls(partial(behaviour.check_in_place, in_place=in_place))]
 
 
 def _described(error: Exception) -> str:
@@ -81,24 +81,37 @@ def _described(error: Exception) -> str:
     return "\n".join(line for line in f"{kind}{error}".splitlines() if line.strip())
 
 
-def _failure(subject: Subject, dtypes: list[str], check: Check) -> str | None:
-    suited, where = False, "making its arguments; the entry may need `samples`"
-    try:
-        for dtype in dtypes:
-            calls = list(subject.calls(dtype))
-            for case, args in calls:
-                before, where = where, f"with {spelt(subject.info, args)}"
-                suited |= check(case, args, dtype) is not False
-                where = before
-    except Exception as error:  # A reference may raise anything.
-        return f"{where}\n{_described(error)}"
+def _advice(op: Op, case: Case, error: Exception) -> list[str]:
+    lines = []
+    if case.is_probe:
+        lines.append("If the op is not meant for such values, give its samples a `range`.")
+    if isinstance(error, WrongDerivative) and op.entry.backward:
+        lines.append("If the gradient differs on purpose, give the entry `surrogate: true`.")
+    return lines
+
+
+def _failure(op: Op, calls: Calls, rounds: list[_Round]) -> str | None:
+    suited = False
+    for each in rounds:
+        try:
+            made = each.calls()
+        except Exception as error:  # A reference may raise anything.
+            return f"making its arguments; the entry may need `samples`\n{_described(error)}"
+        for case, args in made:
+            try:
+                suited |= each.check(case, args) is not False
+            except Exception as error:  # A reference may raise anything.
+                shown = args
+                if isinstance(error, Mismatch):
+                    shown, error = shrunk(op.entry, args, error, partial(each.check, case))
+                where = f"with {spelt(calls.subject.info, shown)}"
+                return "\n".join([where, _described(error), *_advice(op, case, error)])
     return None if suited else "no sample suits this check; give the entry `samples`"
 
 
-def _failure_on_drawn_calls(op: Op, loaded: Loaded, subject: Subject) -> str | None:
-    samples = [runnable(op, case) for case in cases.cases(op) if case.is_sample]
+def _failure_on_drawn_calls(op: Op, loaded: Loaded, calls: Calls) -> str | None:
     try:
-        sampled = replace(subject, cases=samples)
+        sampled = replace(calls.subject, cases=calls.samples)
         check_attributes(op, loaded.registry, sampled, _CALLS, finite_only=True)
     except Exception as error:  # A reference may raise anything.
         return _described(error)
@@ -107,11 +120,11 @@ def _failure_on_drawn_calls(op: Op, loaded: Loaded, subject: Subject) -> str | N
 
 def _outcomes(op: Op, loaded: Loaded, vary: bool) -> Iterator[tuple[str, str | None]]:
     """The title of each check, with what went wrong if it failed."""
-    subject = _subject(op, loaded)
-    for title, dtypes, check in _checks(op, loaded, subject):
-        yield title, _failure(subject, dtypes, check)
-    if vary and subject.reference:
-        yield "values on drawn arguments", _failure_on_drawn_calls(op, loaded, subject)
+    calls = Calls(op, loaded)
+    for title, rounds in _checks(op, loaded, calls):
+        yield title, _failure(op, calls, rounds)
+    if vary and calls.subject.reference:
+        yield "values on drawn arguments", _failure_on_drawn_calls(op, loaded, calls)
 
 
 def run_tests(project: Project, only: Sequence[str] | None, vary: bool = False) -> bool:
@@ -121,8 +134,6 @@ def run_tests(project: Project, only: Sequence[str] | None, vary: bool = False) 
     for op in loaded.chosen:
         for title, failure in _outcomes(op, loaded, vary):
             print(f"{'FAILED' if failure else 'ok':6} {op.entry.name}: {title}", flush=True)
-            if failure and op.entry.backward and "central differences" in failure:
-                failure += "\nIf that is on purpose, give the entry `surrogate: true`."
             if failure:
                 print(textwrap.indent(failure, " " * 7))
             passed, failed = passed + (failure is None), failed + (failure is not None)

@@ -1,36 +1,35 @@
-"""Holds an op's gradients to finite differences, and its other forms to its plain one."""
+"""Holds an op's other forms to its plain one: recorded, on strided inputs, and in place."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
-from typing import Any
+from collections.abc import Callable, Collection, Sequence
 
 import numpy as np
 
 from .. import _C
 from .._C import Tensor
 from .._tensors import to_tensor
-from ..autograd import gradcheck
 from ..autograd._derivatives import generic_seeds, pull_back
-from .samples import Arguments, Array, are_finite, is_float, listed, mapped
-from .values import Subject, assert_close
-
-# A kernel that has no float64 needs a long step, and so a wide tolerance.
-_IN_FLOAT32 = {"eps": 1e-2, "atol": 1e-2, "rtol": 2e-2}
+from .rounding import Rounding
+from .samples import Arguments, Array, Case, Mismatch, is_float, listed, mapped
+from .values import Subject, allowing_for, assert_close, result_names
 
 
 class Call:
     """A call of an op, as a function of the inputs that have a gradient."""
 
-    def __init__(self, subject: Subject, args: Arguments, constants: Collection[str]) -> None:
+    def __init__(
+        self, subject: Subject, case: Case, args: Arguments, constants: Collection[str]
+    ) -> None:
         self.subject, self.args = subject, args
+        self.is_probe, self.may_overflow = case.is_probe, case.may_overflow
         self.point: list[Array] = []
         self.names: list[str] = []
         for name, arg in zip(subject.info["args"], args, strict=True):
-            for each in listed(arg):
+            for index, each in enumerate(listed(arg)):
                 if isinstance(each, np.ndarray) and is_float(each.dtype) and name not in constants:
                     self.point.append(each)
-                    self.names.append(name)
+                    self.names.append(name if each is arg else f"{name}[{index}]")
 
     def arguments(self, inputs: Collection[Tensor]) -> Arguments:
         given = dict(zip(map(id, self.point), inputs, strict=True))
@@ -52,11 +51,22 @@ class Call:
         return [each.numpy() for each in (*results, *found)]
 
     def require_same(self, actual: list[Array], complaint: str) -> None:
-        for found, expected in zip(actual, self.outcomes(self.subject.run), strict=True):
-            try:
-                assert_close(found, expected, found.dtype.name, 4, self.subject.slack)
-            except AssertionError as error:
-                raise AssertionError(f"{complaint}: {error}") from None
+        expected, rounding = self.outcomes(self.subject.run), self.subject.rounding
+        names = result_names(self.subject.info, len(actual) - len(self.names))
+        names += [f"grad_{name}" for name in self.names]
+
+        def compare(margins: Sequence[Array | float]) -> None:
+            for a, b, name, margin in zip(actual, expected, names, margins, strict=True):
+                assert_close(a, b, a.dtype.name, 4, self.subject.slack, margin, name)
+
+        def margins(rounding: Rounding) -> list[Array]:
+            rules = rounding.of_rules(self.args)
+            return [each + rules for each in rounding.of(self.outcomes, widen=False)]
+
+        try:
+            allowing_for(rounding, margins, compare, len(actual))
+        except AssertionError as error:
+            raise Mismatch(f"{complaint}: {error}") from None
 
 
 def is_regular(subject: Subject, args: Arguments) -> bool:
@@ -77,35 +87,13 @@ def is_regular(subject: Subject, args: Arguments) -> bool:
 
     before, at, after = map(values, (-1, 0, 1))
     with np.errstate(all="ignore"):
-        return bool((np.abs(before - 2 * at + after) < 1e-8 * (1 + np.abs(at))).all())
+        is_masked = np.isinf(at) & (before == at) & (after == at) & np.isfinite(at).any()
+        return bool((is_masked | (np.abs(before - 2 * at + after) < 1e-8 * (1 + abs(at)))).all())
 
 
 def check_orders_agree(call: Call) -> None:
     outcomes = call.outcomes(call.subject.run, record=True)
     call.require_same(outcomes, "create_graph=True changes the gradient")
-
-
-def check_derivatives(call: Call) -> None:
-    """At two orders."""
-
-    def function(*inputs: Tensor) -> list[Tensor]:
-        cast = [x.astype(a.dtype.name) for x, a in zip(inputs, call.point, strict=True)]
-        results = call.subject.run(call.arguments(cast))
-        return [each.astype("float64") for each in results if is_float(each.dtype)]
-
-    leaves = [to_tensor(each, "float64", stop_gradient=False) for each in call.point]
-    if not any(leaf.size for leaf in leaves) or not any(y.size for y in function(*leaves)):
-        return
-    settings: dict[str, Any] = {} if all(a.dtype == float for a in call.point) else _IN_FLOAT32
-    try:
-        gradcheck(function, leaves, order=2, **settings)
-    except RuntimeError as error:
-        message = str(error).removeprefix("gradcheck: ")
-        for position, name in reversed(list(enumerate(call.names))):
-            message = message.replace(f"input {position}", f"'{name}'")
-        if not are_finite([each.numpy() for each in function(*leaves)]):
-            message = "the result is not finite; give the entry `samples`, each with a `range`"
-        raise AssertionError(message) from None
 
 
 def _strided(tensor: Tensor) -> Tensor:
@@ -125,9 +113,9 @@ def check_in_place(call: Call, in_place: Subject) -> bool:
     names = list(in_place.info["args"])
     positions = [names.index(name) for name in in_place.info["targets"]]
     results = call.subject.run(call.args)
-    forms = {(tuple(each.shape), each.dtype.name) for each in results}
-    targets = [call.args[position] for position in positions]
-    if not all(isinstance(t, np.ndarray) and {(t.shape, t.dtype.name)} == forms for t in targets):
+    forms = sorted((tuple(each.shape), each.dtype.name) for each in results)
+    targets = [arg for i in positions if isinstance(arg := call.args[i], np.ndarray)]
+    if sorted((each.shape, each.dtype.name) for each in targets) != forms:
         return False
 
     def run(args: Arguments) -> list[Tensor]:

@@ -45,3 +45,18 @@ def expected_results(reference: Reference, info: OpInfo, args: Arguments) -> lis
     if any(result.dtype == np.float16 for result in results or ()):  # NumPy's float for bools.
         return evaluate(lambda array: array.astype(float))
     return results
+
+
+def reference_errors(reference: Reference, args: Arguments, results: list[Array]) -> list[Array]:
+    """How far a reference's results are from those that it gives with more digits.
+
+    They are zeros if it cannot compute with `longdouble`, as `np.linalg` cannot.
+    """
+    wide = mapped(lambda a: a.astype(np.longdouble) if is_float(a.dtype) else a, np.ndarray, args)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            pairs = zip(listed(reference(*wide)), results, strict=True)
+            errors = [np.abs(np.asarray(a, float) - b.astype(float)) for a, b in pairs]
+    except Exception:  # A reference may raise anything.
+        return [np.zeros(each.shape) for each in results]
+    return [np.where(np.isnan(each), np.inf, each) for each in errors]

@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
@@ -19,6 +20,7 @@ Arguments = list[Any]
 
 # For an input whose sample gives no range: the first of these in which the results are finite.
 _RANGES = ((-2, 2), (0.1, 0.9), (1.1, 3))
+_SHOWN = 12
 REFUSALS = (TypeError, ValueError, IndexError)
 
 
@@ -28,12 +30,20 @@ class Input:
     bounds: tuple[float, float] | None = None
     values: tuple[float, ...] | None = None
     dtype: str | None = None
+    # Where to draw from if `bounds` is None. Unlike those, it sets no limit to the probes.
+    guess: tuple[float, float] | None = None
 
 
 @dataclass(frozen=True)
 class Case:
     args: Arguments
     may_refuse: bool = False  # A guess, which the op is free to answer with an error.
+    is_probe: bool = False  # Its values are far from zero, or close to a threshold: see probes.py.
+    may_overflow: bool = False  # The formula has an infinite or extreme value at this probe.
+
+
+class Mismatch(AssertionError):
+    """A number is not the expected one."""
 
 
 class _Unsuitable(Exception):
@@ -42,6 +52,10 @@ class _Unsuitable(Exception):
 
 def is_float(dtype: object) -> bool:
     return "float" in str(dtype)
+
+
+def float_limits(dtype: str) -> Any:
+    return ml_dtypes.finfo(np.dtype(dtype))  # type: ignore[no-untyped-call]
 
 
 def are_finite(arrays: list[Array]) -> bool:
@@ -62,20 +76,36 @@ def listed(results: Any) -> list[Any]:
 
 
 def spelt(info: OpInfo, args: Arguments) -> str:
-    """A call's arguments for a message, with each array as its dtype and shape."""
-    texts = mapped(lambda array: f"{array.dtype}{list(array.shape)}", np.ndarray, args)
-    return ", ".join(f"{name}={text}" for name, text in zip(info["args"], texts, strict=True))
+    """A call's arguments for a message. An array has its dtype, its shape and its first values."""
+
+    def text(value: Any) -> str:
+        if isinstance(value, list):
+            return f"[{', '.join(map(text, value))}]"
+        if not isinstance(value, np.ndarray):
+            return repr(value)
+        numbers = [f"{each:.7g}" for each in value.ravel()[:_SHOWN].astype(float)]
+        listing = ", ".join(numbers + ["..."] * (value.size > _SHOWN))
+        return f"{value.dtype}{list(value.shape) if value.ndim else ''}({listing})"
+
+    pairs = [f"{name}={text(arg)}" for name, arg in zip(info["args"], args, strict=True)]
+    return (", " if len(", ".join(pairs)) < 80 else ",\n     ").join(pairs)
+
+
+def element(name: str, array: Array, flat_index: int) -> str:
+    """Such as `x[0, 2]`."""
+    index = [int(each) for each in np.unravel_index(flat_index, array.shape)]
+    return f"{name}{index or ''}"
 
 
 def _array(
     sample: Input, name: str, bounds: tuple[float, float], random: np.random.Generator
 ) -> Array:
     dtype = np.dtype(sample.dtype or name)
-    low, high = sample.bounds or bounds
+    low, high = sample.bounds or sample.guess or bounds
     if sample.values is not None:
         values = np.reshape(sample.values, sample.shape)
         if not is_float(dtype):
-            values = np.nan_to_num(values, False, 0, 1, -1).astype(int)
+            values = np.nan_to_num(values, True, 0, 1, -1).astype(int)
         return values.astype(dtype)
     if is_float(dtype):
         return random.uniform(low, high, sample.shape).astype(dtype)

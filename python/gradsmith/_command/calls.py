@@ -1,0 +1,121 @@
+"""The calls on which `gradsmith test` checks one op."""
+
+from __future__ import annotations
+
+import itertools
+from dataclasses import replace
+
+import numpy as np
+
+from .._codegen.back import cases
+from .._codegen.ir.model import Op
+from .._nesting import leaves_of
+from .._testing.behaviour import is_regular
+from .._testing.probes import probes
+from .._testing.references import reference_of
+from .._testing.rounding import Rounding
+from .._testing.samples import REFUSALS, Arguments, Case, Input, arguments, mapped
+from .._testing.values import Subject
+from .loaded import Loaded, runnable
+
+# A user's formula may cancel digits, as the library's are written not to.
+_SLACK = 64
+# If no one range suits all inputs, as for `log(x - y)`, each is tried in each of these.
+_RANGES = ((-2, 2), (0.1, 0.9), (1.1, 3), (-0.9, -0.1), (4, 9), (-9, -4))
+_MOST_COMBINATIONS = 300
+
+Call = tuple[Case, Arguments]
+
+
+def _size(call: Call) -> float:
+    """Orders calls from small to large, with the empty ones last: they show the least."""
+    sizes = [leaf.size for leaf in leaves_of(call[1]) if isinstance(leaf, np.ndarray)]
+    return sum(sizes) if all(sizes) else np.inf
+
+
+def _with_guesses(case: Case, ranges: tuple[tuple[float, float], ...]) -> Case:
+    rest = iter(ranges)
+
+    def guessed(sample: Input) -> Input:
+        return replace(sample, guess=next(rest)) if _is_open(sample) else sample
+
+    return replace(case, args=mapped(guessed, Input, case.args))
+
+
+def _is_open(sample: Input) -> bool:
+    return not (sample.bounds or sample.values or sample.guess)
+
+
+class Calls:
+    def __init__(self, op: Op, loaded: Loaded) -> None:
+        self._op, self._loaded = op, loaded
+        entry = op.entry
+        self._widest = entry.dtypes.accepted[-1] if entry.inputs else "float32"
+        self._bare = Subject(
+            loaded.function(entry),
+            reference_of(op, loaded.registry),
+            [],
+            _SLACK,
+            any_dtype=True,
+            result_dtypes=entry.dtypes.by_result,
+            rounding=Rounding(loaded, op),
+        )
+        made = cases.cases(op)
+        self.samples = [self._in_domain(runnable(op, each)) for each in made if each.is_sample]
+        variations = self._suitable([each for each in made if not each.is_sample])
+        guesses = self._suitable(cases.attribute_guesses(op))
+        self._probed = [*self.samples, *guesses]
+        self.subject = replace(self._bare, cases=[*self.samples, *variations, *guesses])
+        self._made: dict[str, list[Call]] = {}
+        self._probes: list[Call] | None = None
+
+    def _has_no_nan(self, case: Case) -> bool:
+        try:
+            args = arguments(case, self._widest, self._bare.expected)
+            results = [each.astype(float) for each in self._bare.expected(args)] if args else []
+        except Exception:  # The checks will meet it too, and report it.
+            return False
+        return args is not None and not any(np.isnan(each).any() for each in results)
+
+    def _in_domain(self, case: Case) -> Case:
+        """Gives each input a range of its own, if the results are NaN with one for all."""
+        if self._has_no_nan(case):
+            return case
+        count = sum(isinstance(leaf, Input) and _is_open(leaf) for leaf in leaves_of(case.args))
+        combinations = itertools.product(_RANGES, repeat=count)
+        tried = map(_with_guesses, itertools.repeat(case), combinations)
+        return next(filter(self._has_no_nan, itertools.islice(tried, _MOST_COMBINATIONS)), case)
+
+    def _suitable(self, made: list[cases.Case]) -> list[Case]:
+        """A call that we made up counts only if it lies within the formula's domain."""
+        like = self.samples[0].args
+
+        def guessed(case: Case) -> Case:
+            args = [
+                replace(arg, guess=arg.guess or first.guess)
+                if isinstance(arg, Input) and isinstance(first, Input)
+                else arg
+                for arg, first in zip(case.args, like, strict=True)
+            ]
+            return replace(case, args=args)
+
+        def suits(case: Case) -> bool:
+            try:
+                calls = list(replace(self._bare, cases=[case]).calls(self._widest))
+                return bool(calls) and all(is_regular(self._bare, args) for _, args in calls)
+            except Exception as error:  # The checks will meet it too, and report it.
+                return not (case.may_refuse and isinstance(error, REFUSALS))
+
+        return list(filter(suits, (guessed(runnable(self._op, each)) for each in made)))
+
+    def in_dtype(self, dtype: str) -> list[Call]:
+        if dtype not in self._made:
+            self._made[dtype] = sorted(self.subject.calls(dtype), key=_size)
+        return self._made[dtype]
+
+    def probes(self, dtype: str) -> list[Call]:
+        """The samples, and the guesses for their attributes, with extreme and critical values."""
+        if self._probes is None:
+            calls = replace(self.subject, cases=self._probed).calls(dtype)
+            self._probes = [each for call in calls for each in probes(self._loaded, self._op, *call)]
+        return self._probes
