@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from ..ir.dtypes import FLOATS
 from ..ir.model import Base, Body, Entry, Literal, Op, Param, SampleValue, TensorSample
-from ..ir.terms import walk
-from . import cpp, python
+from ..ir.terms import Assertion, walk
+from . import cpp, indices, patterned, python
 
 _SHAPE = (2, 3)
 # Longer than the widest vector, and no multiple of any.
@@ -38,6 +39,8 @@ class Case:
     # A guessed 0-d or empty call, which the op is free to refuse with an error.
     may_refuse: bool = False
     is_sample: bool = False  # Not a variation on one.
+    # The inputs whose range is no limit that the entry states, but one that keeps indices valid.
+    guessed: frozenset[str] = frozenset()
 
 
 def shape_of(sample: TensorSample) -> tuple[int, ...]:
@@ -71,7 +74,11 @@ def _reshaped(value: SampleValue, shape: tuple[int, ...] | None) -> SampleValue:
     return replace(value, shape=shape, values=values or None)
 
 
-def _as_number(sample: TensorSample) -> int | None:
+def _as_number(op: Op, name: str, sample: TensorSample) -> int | None:
+    """A plain number to pass in the tensor's place, if one is allowed there."""
+    pattern = op.entry.shapes.get(name)
+    if name in op.conditions | op.entry.dtypes.integer_inputs or (pattern and pattern.dims):
+        return None
     low, high = sample.bounds or (2, 2)
     return math.floor(high) if low <= math.floor(high) and sample.values is None else None
 
@@ -86,7 +93,7 @@ def _elementwise_variations(op: Op, first: Arguments) -> Iterator[Arguments]:
     for index, (name, sample) in enumerate(tensors.items()):
         yield {**full, name: _reshaped(sample, (3,) if index % 2 else (2, 1))}
         others = tensors.keys() - op.conditions - {name}
-        if others and name not in op.conditions and (number := _as_number(sample)) is not None:
+        if others and (number := _as_number(op, name, sample)) is not None:
             yield {**full, name: number}
 
 
@@ -102,15 +109,88 @@ def _rowwise_variations(op: Op, first: Arguments) -> Iterator[Arguments]:
         yield {**full, name: _reshaped(sample, shape[-1:])}
         yield {**full, name: _reshaped(sample, (*shape[:-1], 1))}
         others = tensors.keys() - op.conditions - {name}
-        if others and name not in op.conditions and (number := _as_number(sample)) is not None:
+        if others and (number := _as_number(op, name, sample)) is not None:
             yield {**full, name: number}
 
 
+def with_extent(op: Op, arguments: Mapping[str, SampleValue], extent: patterned.Extent) -> Arguments:
+    """The arguments of an op that has `shapes`, with these sizes."""
+    entry, changed = op.entry, dict(arguments)
+    for name, value in arguments.items():
+        if isinstance(value, TensorSample):
+            changed[name] = _reshaped(value, extent.shape(entry, name))
+        elif name in extent.sizes:
+            changed[name] = extent.sizes[name]
+    return changed
+
+
+def _with_valid_indices(op: Op, case: Case, uses: list[indices.Use], sizes: Mapping[str, int]) -> Case:
+    arguments, guessed = dict(case.arguments), set()
+    for name, (low, high) in indices.valid_ranges(op, uses, arguments, sizes).items():
+        value = arguments[name]
+        if isinstance(value, TensorSample) and not (value.bounds or value.values) and low <= high:
+            arguments[name] = replace(value, bounds=(low, high))
+            guessed.add(name)
+    return replace(case, arguments=arguments, guessed=frozenset(guessed))
+
+
+def _asserts(op: Op) -> bool:
+    return op.formula is not None and any(isinstance(s, Assertion) for s in op.formula.steps)
+
+
+def _patterned_cases(op: Op, samples: list[Mapping[str, SampleValue]]) -> list[Case]:
+    entry, uses = op.entry, indices.uses(op)
+    least = indices.least_sizes(uses)
+    found = []
+    extents = [patterned.extent_of(entry, sample, least) for sample in samples]
+    for sample, extent in zip(samples, extents, strict=True):
+        # A shape that the sample states stays as it is, even if it does not fit the pattern.
+        stated = {k: v for k, v in sample.items() if isinstance(v, TensorSample) and v.shape is not None}
+        completed = _completed(op, sample)
+        arguments = with_extent(op, completed, extent) | {name: completed[name] for name in stated}
+        found.append((Case(arguments, is_sample=True), extent))
+    first, extent = found[0][0].arguments, extents[0]
+    for other in patterned.variations(extent, set(least), extent.sizes.keys() & first.keys()):
+        may_refuse = _asserts(op) or any(other.sizes.get(name) == 0 for name in least)
+        if all(other != each for _, each in found):
+            found.append((Case(with_extent(op, first, other), may_refuse), other))
+    tensors = {name: v for name, v in first.items() if isinstance(v, TensorSample)}
+    for name, sample in tensors.items():
+        has_others = bool(tensors.keys() - op.conditions - entry.dtypes.integer_inputs - {name})
+        if has_others and (number := _as_number(op, name, sample)) is not None:
+            found.append((Case({**first, name: number}, may_refuse=bool(least)), extent))
+        if name in entry.dtypes.integer_inputs and "int32" in entry.dtypes.of(name):
+            found.append((Case({**first, name: replace(sample, dtype="int32")}), extent))
+    return [_with_valid_indices(op, case, uses, each.sizes) for case, each in found]
+
+
+def _along_the_row(op: Op, case: Case, uses: list[indices.Use], stated: Mapping[str, object]) -> Case:
+    """For an op without `shapes`: gives each index one valid value for each row."""
+    arguments = dict(case.arguments)
+    axis = arguments[op.entry.axis] if op.entry.axis else -1
+    shapes = {k: shape_of(v) for k, v in arguments.items() if isinstance(v, TensorSample)}
+    rank = max(map(len, shapes.values()), default=0)
+    if not isinstance(axis, int) or not -rank <= axis < rank:
+        return case
+    axis = axis % rank - rank
+    for name in indices.index_inputs(uses) & shapes.keys():
+        shape = list(shapes[name])
+        if len(shape) >= -axis and not (case.is_sample and getattr(stated.get(name), "shape", None)):
+            shape[axis] = 1
+            shapes[name] = tuple(shape)
+            arguments[name] = _reshaped(arguments[name], shapes[name])
+    length = max(shape[axis] for shape in shapes.values() if len(shape) >= -axis)
+    case = replace(case, arguments=arguments, may_refuse=not case.is_sample)
+    return _with_valid_indices(op, case, uses, {"": length})
+
+
 def cases(op: Op) -> list[Case]:
-    samples = [_completed(op, sample) for sample in op.entry.samples or ({},)]
+    written = list(op.entry.samples or ({},))
     if not op.entry.samples and any(p.type.optional for p in op.entry.inputs):
-        optional = {p.name: _FALLBACKS[p.type.base] for p in op.entry.inputs}
-        samples.insert(0, _completed(op, optional))
+        written.insert(0, {p.name: _FALLBACKS[p.type.base] for p in op.entry.inputs})
+    if op.entry.shapes:
+        return _patterned_cases(op, written)
+    samples = [_completed(op, sample) for sample in written]
     found = [Case(sample, is_sample=True) for sample in samples]
     if op.entry.body is Body.ROWWISE:
         found += map(Case, _rowwise_variations(op, samples[0]))
@@ -120,6 +200,11 @@ def cases(op: Op) -> list[Case]:
         for shape in ((), None):
             guess = {name: _reshaped(value, shape) for name, value in samples[0].items()}
             found.append(Case(guess, may_refuse=True))
+    if op.entry.body.is_fused and _asserts(op):
+        found = [replace(case, may_refuse=not case.is_sample) for case in found]
+    if uses := indices.uses(op):
+        pairs = itertools.zip_longest(found, written)
+        return [_along_the_row(op, case, uses, sample or {}) for case, sample in pairs]
     return found
 
 
@@ -139,9 +224,10 @@ def _other_values(op: Op, param: Param, value: SampleValue) -> list[SampleValue]
 
 def attribute_guesses(op: Op) -> list[Case]:
     """Other values for each attribute that all samples agree on. A default of 1 hides mistakes."""
-    samples = [case.arguments for case in cases(op) if case.is_sample]
+    found = [case for case in cases(op) if case.is_sample]
+    samples = [case.arguments for case in found]
     return [
-        Case({**samples[0], param.name: other}, may_refuse=True)
+        Case({**samples[0], param.name: other}, may_refuse=True, guessed=found[0].guessed)
         for param in op.entry.params
         for value in [samples[0][param.name]]
         if all(sample[param.name] == value for sample in samples)

@@ -8,9 +8,11 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from ..ir import language
+from ..ir.dtypes import INTEGERS
 from ..ir.formulas import Assignment
 from ..ir.language import takes_condition
-from ..ir.model import TENSOR, Base, Body, Entry, Op, Registry
+from ..ir.model import TENSOR, Base, Body, Entry, Op, Param, Registry
 from ..ir.terms import Kind, Term, walk
 from . import python
 
@@ -19,7 +21,10 @@ _SPELLINGS = {
     "not": "(not {})",
     "negative": "(-{})",
     "join": "({} + {})",
+    "int": "int({})",
 }
+# These need the length of their axis, which an operand that is broadcast along it does not show.
+_ALONG_AN_AXIS = {language.ROW_AT: "at", language.ROW_SHIFT: "shift", language.ROW_SCAN: "scan"}
 
 
 @dataclass(frozen=True)
@@ -46,12 +51,14 @@ class _Writer:
         self.op = op
         self.registry = registry
         self.bools: set[Term] = set()  # The variables that may hold them.
-        self.axis = op.entry.axis or "-1"
 
     def text(self, node: Term) -> str:
         if node.callee is not None:
             args = [self._argument(node.callee, i, arg) for i, arg in enumerate(node.args)]
-            return f"{reference_name(node.callee)}({', '.join(args)})"
+            function = reference_name(node.callee)
+            if node.callee.is_builtin and node.callee.name in _ALONG_AN_AXIS:
+                function = f"_frame.{_ALONG_AN_AXIS[node.callee.name]}"
+            return f"{function}({', '.join(args)})"
         args = [self.text(arg) for arg in node.args]
         match node.kind:
             case Kind.CONST:
@@ -62,12 +69,22 @@ class _Writer:
                 return args[0]
             case Kind.CHOICE:
                 return f"({args[1]} if {args[0]} else {args[2]})"
-            case Kind.ITEM:
+            case Kind.ITEM | Kind.COMPONENT:
                 return f"{args[0]}[{node.index}]"
             case Kind.TUPLE | Kind.LIST:
                 return f"({', '.join(args)}{',' * (len(args) == 1)})"
+            case Kind.AXIS:
+                names = self.op.entry.named_axes
+                axes = tuple(names.index(name) - len(names) for name in node.name.split())
+                return repr(axes if node.type.base is Base.INTS else axes[0])
+            case Kind.LENGTH if len(args) > 1:
+                return f"_frames.Rows({args[1]}).length({args[0]})"
             case Kind.LENGTH:
-                return f"np.ones_like({args[-1]}).sum({self.axis}, keepdims=True)"
+                return f"_frame.length({args[0]})"
+            case Kind.POSITION:
+                return f"_frame.position({args[0]})"
+            case Kind.RETYPE:
+                return f"_frames.truncated({args[0]})" if node.name == "int" else f"({args[0]} * 1.0)"
             case Kind.BUILTIN:
                 return _SPELLINGS.get(node.name, f"({{}} {node.name} {{}})").format(*args)
         return node.name
@@ -88,13 +105,43 @@ class _Writer:
             node in self.bools or node.kind is Kind.ITEM or any(map(self._may_be_bool, node.args))
         )
 
+    def _has_integers(self) -> bool:
+        """Whether an op that computes in floats may have a result that NumPy keeps in integers."""
+        assert self.op.formula is not None
+        nodes = walk(self.op.formula.roots)
+        has_any = any(node.kind in (Kind.POSITION, Kind.RETYPE) for node in nodes)
+        return has_any or bool(self.op.entry.dtypes.integer_inputs)
+
+    def _entering(self) -> list[str]:
+        entry = self.op.entry
+        patterns = {name: (each.has_batch, each.dims) for name, each in entry.shapes.items()}
+        given = ", ".join(f"{param.name!r}: {param.name}" for param in entry.params)
+        return [
+            f"_frame = _frames.Frame({patterns}, {entry.named_axes}, {{{given}}})",
+            *(f"{p.name} = _frame.enter({p.name!r}, {p.name})" for p in entry.inputs),
+        ]
+
+    def _result(self, output: Param, text: str) -> str:
+        """A result in its pattern and its kind of dtype. A float is not rounded to its own."""
+        entry = self.op.entry
+        if entry.shapes:
+            text = f"_frame.leave({output.name!r}, {text})"
+        dtype = entry.dtypes.by_result.get(output.name, entry.dtypes.result)
+        if dtype == "bool" or dtype in entry.dtypes.masks:
+            return f"({text} != 0)"
+        if dtype in INTEGERS or dtype in entry.dtypes.integer_inputs:
+            return f"_frames.truncated({text})"
+        keeps_integers = entry.dtypes.computes_integers and "float" not in dtype
+        return text if keeps_integers else f"{text} * 1.0"
+
     def lines(self) -> list[str]:
         entry, formula = self.op.entry, self.op.formula
         assert formula is not None
         inputs = [param.name for param in entry.inputs]
         lines = []
         if entry.dtypes.result == "float":
-            values = [name for name in inputs if name not in self.op.conditions]
+            apart = self.op.conditions | entry.dtypes.integer_inputs
+            values = [name for name in inputs if name not in apart]
             lines += [f"{name} = None if {name} is None else {name} * 1.0" for name in values]
         for step in formula.steps:
             if isinstance(step, Assignment) and step.local:
@@ -102,11 +149,19 @@ class _Writer:
                 if self._may_be_bool(step.value):
                     self.bools.add(step.local)
         count, results = len(entry.outputs), self.text(formula.result)
+        if entry.shapes or entry.dtypes.by_result or self._has_integers():
+            lines.append(f"_results = {results}")
+            each = [f"_results[{index}]" for index in range(count)] if count > 1 else ["_results"]
+            results = f"({', '.join(map(self._result, entry.outputs, each))})"
+        if entry.shapes:
+            return [*self._entering(), *lines, f"return {results}"]
         if entry.body is Body.ROWWISE:
-            return _by_rows(entry, [*lines, f"return {results}"])
+            lines = _by_rows(entry, [*lines, f"return {results}"])
+            uses_frame = any("_frame." in line for line in lines)
+            return [f"_frame = _frames.Rows({', '.join(inputs)})"] * uses_frame + lines
         # A result has the shape of all the inputs, also of those that it does not depend on.
         operands = ", ".join(["*" * (count > 1) + results, *inputs])
-        results = f"np.broadcast_arrays({operands})[{f':{count}' if count > 1 else 0}]"
+        results = f"_np.broadcast_arrays({operands})[{f':{count}' if count > 1 else 0}]"
         if entry.dtypes.result == "bool":
             results = f"[each != 0 for each in {results}]" if count > 1 else f"{results} != 0"
         return [*lines, f"return {results}"]
@@ -121,8 +176,11 @@ def _callees(op: Op, registry: Registry) -> list[Op]:
 def has_reference(op: Op, registry: Registry) -> bool:
     if op.entry.reference is not None:
         return bool(op.entry.reference)
-    derivable = op.entry.body.is_fused and op.formula is not None
-    return derivable and all(has_reference(callee, registry) for callee in _callees(op, registry))
+    if not op.entry.body.is_fused or op.formula is None:
+        return False
+    if any(node.kind is Kind.RANDOM for node in walk(op.formula.roots)):
+        return False
+    return all(has_reference(callee, registry) for callee in _callees(op, registry))
 
 
 def references(ops: Iterable[Op], registry: Registry) -> list[Reference]:
@@ -135,7 +193,8 @@ def references(ops: Iterable[Op], registry: Registry) -> list[Reference]:
         pending += _callees(op, registry)
         written = op.entry.reference
         lines = written.split("\n") if written else _Writer(op, registry).lines()
-        if written and op.entry.body is Body.ROWWISE and len(op.entry.inputs) > 1:
+        has_rows = op.entry.body is Body.ROWWISE and not op.entry.shapes
+        if written and has_rows and len(op.entry.inputs) > 1:
             lines = _by_rows(op.entry, lines)
         parameters = ", ".join(param.name for param in op.entry.params)
         found[op] = Reference(reference_name(op.entry), parameters, tuple(lines))

@@ -43,5 +43,6 @@ def namespace() -> dict[str, Any]:
     helpers = {name: importlib.import_module(f".{name}", __name__) for name in _SUBJECTS}
     numpy = importlib.import_module("numpy")
     names = {"np": numpy, "math": math, "inf": math.inf, "nan": math.nan, **helpers}
-    # The generator writes calls of this, under a name that no argument of an entry can hide.
-    return {**names, "_by_rows": helpers["rowwise"].by_rows}
+    # The generator writes calls of these, under names that no argument of an entry can hide.
+    frames = importlib.import_module(".frames", __name__)
+    return {**names, "_by_rows": helpers["rowwise"].by_rows, "_frames": frames, "_np": numpy}

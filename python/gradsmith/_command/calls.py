@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import itertools
+from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -12,9 +14,9 @@ from .._codegen.ir.model import Op
 from .._nesting import leaves_of
 from .._testing.behaviour import is_regular
 from .._testing.probes import probes
-from .._testing.references import reference_of
+from .._testing.references import Reference, reference_of
 from .._testing.rounding import Rounding
-from .._testing.samples import REFUSALS, Arguments, Case, Input, arguments, mapped
+from .._testing.samples import REFUSALS, Arguments, Case, Input, arguments, listed, mapped
 from .._testing.values import Subject
 from .loaded import Loaded, runnable
 
@@ -46,21 +48,48 @@ def _is_open(sample: Input) -> bool:
     return not (sample.bounds or sample.values or sample.guess)
 
 
+def _reference(op: Op, loaded: Loaded, made: list[cases.Case]) -> Reference | None:
+    """The op's reference. With `shapes`, a written one need only cope with the samples' batches.
+
+    On any other call for which it fails or gives other shapes, the formula takes its place.
+    """
+    written = reference_of(op, loaded.registry)
+    if not (written and op.entry.shapes and op.entry.reference):
+        return written
+    derived = reference_of(replace(op, entry=replace(op.entry, reference=None)), loaded.registry)
+
+    def shapes_in(values: Any) -> list[tuple[int, ...]]:
+        return [each.shape for each in listed(values) if isinstance(each, Input | np.ndarray)]
+
+    sampled = [shapes_in(runnable(op, case).args) for case in made if case.is_sample]
+
+    def reference(*args: Any) -> Any:
+        if derived is None or shapes_in(args) in sampled:
+            return written(*args)
+        expected = derived(*args)
+        with suppress(Exception):  # A reference may raise anything.
+            results = written(*args)
+            if list(map(np.shape, listed(results))) == list(map(np.shape, listed(expected))):
+                return results
+        return expected
+
+    return reference
+
+
 class Calls:
     def __init__(self, op: Op, loaded: Loaded) -> None:
         self._op, self._loaded = op, loaded
-        entry = op.entry
+        entry, made = op.entry, cases.cases(op)
         self._widest = entry.dtypes.accepted[-1] if entry.inputs else "float32"
         self._bare = Subject(
             loaded.function(entry),
-            reference_of(op, loaded.registry),
+            _reference(op, loaded, made),
             [],
             _SLACK,
             any_dtype=True,
             result_dtypes=entry.dtypes.by_result,
             rounding=Rounding(loaded, op),
         )
-        made = cases.cases(op)
         self.samples = [self._in_domain(runnable(op, each)) for each in made if each.is_sample]
         variations = self._suitable([each for each in made if not each.is_sample])
         guesses = self._suitable(cases.attribute_guesses(op))

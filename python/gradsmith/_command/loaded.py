@@ -17,14 +17,17 @@ from .._extension.project import Project
 from .._testing.samples import Case, Input
 
 
-def _argument(value: SampleValue) -> Any:
+def _argument(value: SampleValue, is_guessed: bool = False) -> Any:
+    if isinstance(value, TensorSample) and is_guessed:
+        return Input(cases.shape_of(value), dtype=value.dtype, guess=value.bounds)
     if isinstance(value, TensorSample):
         return Input(cases.shape_of(value), value.bounds, value.values, value.dtype)
     return [_argument(item) for item in value] if isinstance(value, tuple) else value
 
 
 def runnable(op: Op, case: cases.Case) -> Case:
-    return Case([_argument(case.arguments[each.name]) for each in op.entry.params], case.may_refuse)
+    names = [param.name for param in op.entry.params]
+    return Case([_argument(case.arguments[n], n in case.guessed) for n in names], case.may_refuse)
 
 
 @dataclass(frozen=True)

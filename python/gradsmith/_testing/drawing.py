@@ -12,6 +12,7 @@ import numpy as np
 
 from .._codegen.ir.dtypes import ALL_DTYPES
 from .._codegen.ir.model import Base, Op, Param, Registry
+from .._codegen.ir.sizes import solve_sizes, trailing_shape
 from .._codegen.ir.terms import walk
 from .._nesting import leaves_of
 from .samples import Arguments, Input, mapped
@@ -69,6 +70,7 @@ class Drawer:
         self, op: Op, registry: Registry, samples: list[Arguments], random: Random
     ) -> None:
         self.params, self.samples, self.random = op.entry.params, samples, random
+        self.entry = op.entry
         self.strings = {
             param.name: string_choices(op, param, registry)
             for param in self.params
@@ -92,9 +94,33 @@ class Drawer:
         others = self.random.choice((0, 0, 0, 1, 1, 2))
         for each in (position, *self.random.choices(range(len(args)), k=others)):
             args[each] = self._value(each, args)
+        if self.entry.shapes:
+            return self._in_patterns(args)
         if self.random.random() < 0.3:
             args = self.random.choice((self._resized, self._reranked, self._relisted))(args)
         return args
+
+    def _in_patterns(self, args: Arguments) -> Arguments:
+        """Draws sizes for the named axes and the leading axes, and gives every tensor those."""
+        entry, random = self.entry, self.random
+        given = {param.name: arg for param, arg in zip(self.params, args, strict=True)}
+        first = zip(self.params, self.samples[0], strict=True)
+        tensors = [(entry.shapes[p.name], arg.shape) for p, arg in first if isinstance(arg, Input)]
+        sampled = {p.name: arg for p, arg in zip(self.params, self.samples[0], strict=True)}
+        usual = solve_sizes(tensors, {n: sampled[n] for n in entry.named_axes if n in sampled})
+        sizes = {
+            name: max(given[name], 0) if name in given else random.choice((usual.get(name, 1), self._size()))
+            for name in entry.named_axes
+        }
+        batch = [random.choice((1, 2, 3)) for _ in range(random.randrange(3))]
+
+        def shaped(name: str, tensor: Input) -> Input:
+            pattern = entry.shapes[name]
+            own = batch[random.choice((0, 0, 0, 1, 2)) :] if pattern.has_batch else []
+            own = [random.choice((size, size, size, 1)) for size in own]
+            return _with_shape(tensor, (*own, *trailing_shape(pattern, sizes)))
+
+        return [shaped(k, arg) if isinstance(arg, Input) else arg for k, arg in given.items()]
 
     def is_small(self, args: Arguments) -> bool:
         return all(

@@ -21,7 +21,9 @@ def _lengthened(array):
 def _check_against_cpu(subject, args, dtype):
     """With the CPU as the default place, so that a constant which misses the GPU is found."""
     info = subject.info
-    if info["body"] in ("elementwise", "rowwise"):
+    # Patterns tie the sizes together, and their cases have a long form of each axis anyway.
+    has_patterns = "\n  shapes:" in info["entry"]
+    if info["body"] in ("elementwise", "rowwise") and not has_patterns:
         args = mapped(_lengthened, np.ndarray, args)
     arrays = []
     mapped(arrays.append, np.ndarray, args)
@@ -42,8 +44,8 @@ def _check_against_cpu(subject, args, dtype):
         assert_close(actual, expected, actual.dtype.name, roundings=4, slack=slack)
 
 
-def check_values(name, reference, dtype, cases):
-    subject = Subject(gs._C._op_function(name), reference, cases)
+def check_values(name, reference, dtype, cases, result_dtypes=None):
+    subject = Subject(gs._C._op_function(name), reference, cases, result_dtypes=result_dtypes or {})
     calls = list(subject.calls(dtype))
     if not calls:
         pytest.fail(f"no sample of {name} suits {dtype}")
