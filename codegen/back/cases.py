@@ -8,8 +8,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from ..ir.dtypes import FLOATS
+from ..ir.formulas import Assertion
 from ..ir.model import Base, Body, Entry, Literal, Op, Param, SampleValue, TensorSample
-from ..ir.terms import Assertion, walk
+from ..ir.terms import walk
 from . import cpp, indices, patterned, python
 
 _SHAPE = (2, 3)
@@ -113,7 +114,9 @@ def _rowwise_variations(op: Op, first: Arguments) -> Iterator[Arguments]:
             yield {**full, name: number}
 
 
-def with_extent(op: Op, arguments: Mapping[str, SampleValue], extent: patterned.Extent) -> Arguments:
+def with_extent(
+    op: Op, arguments: Mapping[str, SampleValue], extent: patterned.Extent
+) -> Arguments:
     """The arguments of an op that has `shapes`, with these sizes."""
     entry, changed = op.entry, dict(arguments)
     for name, value in arguments.items():
@@ -124,7 +127,9 @@ def with_extent(op: Op, arguments: Mapping[str, SampleValue], extent: patterned.
     return changed
 
 
-def _with_valid_indices(op: Op, case: Case, uses: list[indices.Use], sizes: Mapping[str, int]) -> Case:
+def _with_valid_indices(
+    op: Op, case: Case, uses: list[indices.Use], sizes: Mapping[str, int]
+) -> Case:
     arguments, guessed = dict(case.arguments), set()
     for name, (low, high) in indices.valid_ranges(op, uses, arguments, sizes).items():
         value = arguments[name]
@@ -145,7 +150,9 @@ def _patterned_cases(op: Op, samples: list[Mapping[str, SampleValue]]) -> list[C
     extents = [patterned.extent_of(entry, sample, least) for sample in samples]
     for sample, extent in zip(samples, extents, strict=True):
         # A shape that the sample states stays as it is, even if it does not fit the pattern.
-        stated = {k: v for k, v in sample.items() if isinstance(v, TensorSample) and v.shape is not None}
+        stated = {
+            k: v for k, v in sample.items() if isinstance(v, TensorSample) and v.shape is not None
+        }
         completed = _completed(op, sample)
         arguments = with_extent(op, completed, extent) | {name: completed[name] for name in stated}
         found.append((Case(arguments, is_sample=True), extent))
@@ -164,7 +171,9 @@ def _patterned_cases(op: Op, samples: list[Mapping[str, SampleValue]]) -> list[C
     return [_with_valid_indices(op, case, uses, each.sizes) for case, each in found]
 
 
-def _along_the_row(op: Op, case: Case, uses: list[indices.Use], stated: Mapping[str, object]) -> Case:
+def _along_the_row(
+    op: Op, case: Case, uses: list[indices.Use], stated: Mapping[str, object]
+) -> Case:
     """For an op without `shapes`: gives each index one valid value for each row."""
     arguments = dict(case.arguments)
     axis = arguments[op.entry.axis] if op.entry.axis else -1
@@ -175,7 +184,9 @@ def _along_the_row(op: Op, case: Case, uses: list[indices.Use], stated: Mapping[
     axis = axis % rank - rank
     for name in indices.index_inputs(uses) & shapes.keys():
         shape = list(shapes[name])
-        if len(shape) >= -axis and not (case.is_sample and getattr(stated.get(name), "shape", None)):
+        if len(shape) >= -axis and not (
+            case.is_sample and getattr(stated.get(name), "shape", None)
+        ):
             shape[axis] = 1
             shapes[name] = tuple(shape)
             arguments[name] = _reshaped(arguments[name], shapes[name])

@@ -11,8 +11,9 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
 from ..ir import language
+from ..ir.formulas import Assignment
 from ..ir.model import Base, Body, Op, SampleValue
-from ..ir.terms import Assignment, Kind, Term, substitute, walk
+from ..ir.terms import Kind, Term, param_term, substitute, walk
 
 Range = tuple[float, float]
 
@@ -56,7 +57,8 @@ def uses(op: Op) -> list[Use]:
     if entry.body is not Body.ROWWISE:
         return []
     if op.formula is None:
-        return []
+        indices = [param for param in entry.params if param.name in entry.dtypes.integer_inputs]
+        return [Use(param_term(param), "", True) for param in indices]
     if not any(_indices_of(n) or n.kind is Kind.POSITION for n in walk(op.formula.roots)):
         return []
     found = []

@@ -52,7 +52,10 @@ def extent_of(entry: Entry, sample: Mapping[str, SampleValue], least: Mapping[st
         if name in sizes:
             continue
         wholes = [
-            size // max(math.prod(size_of(f, sizes) for f in dim if not isinstance(f, str) or f in sizes), 1)
+            size
+            // max(
+                math.prod(size_of(f, sizes) for f in dim if not isinstance(f, str) or f in sizes), 1
+            )
             for dim, size in dims
             if name in dim
         ]

@@ -84,7 +84,9 @@ class _Writer:
             case Kind.POSITION:
                 return f"_frame.position({args[0]})"
             case Kind.RETYPE:
-                return f"_frames.truncated({args[0]})" if node.name == "int" else f"({args[0]} * 1.0)"
+                return (
+                    f"_frames.truncated({args[0]})" if node.name == "int" else f"({args[0]} * 1.0)"
+                )
             case Kind.BUILTIN:
                 return _SPELLINGS.get(node.name, f"({{}} {node.name} {{}})").format(*args)
         return node.name

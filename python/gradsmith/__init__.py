@@ -42,6 +42,7 @@ from ._dtype import (
     int64,
     uint8,
 )
+from ._explain import explain_op
 from ._extension import load_ops
 from ._files import load, save
 from ._place import CPUPlace, CUDAPlace
@@ -119,6 +120,7 @@ __all__ = [
     "e",
     "enable_grad",
     "enable_static",
+    "explain_op",
     "finfo",
     "float8_e4m3fn",
     "float8_e5m2",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import json
+import re
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -17,6 +18,10 @@ _TEST = (
     "Builds the ops, and checks their values in each dtype, their gradients at two orders, strided "
     "inputs and the in-place variants. This is the only command that evaluates an entry's "
     "`reference`, which is Python and can do anything: test only a file that you trust."
+)
+_EXPLAIN = (
+    "Runs a fused op or a composite op by op, and prints each value that its formula assigns, its "
+    "results, and where a NaN or an infinity arises. `grad=VALUE` gives the result's gradient."
 )
 _BUILD = (
     "Compiles the ops for every instruction set into the package DIR, which is imported by the "
@@ -43,6 +48,13 @@ def _show(options: Options) -> int:
     return 0
 
 
+def _explain(options: Options) -> int:
+    from .explain import run_explain
+
+    run_explain(_project(options), options.op, options.arguments, options.dtype, options.grad)
+    return 0
+
+
 def _test(options: Options) -> int:
     from .test import run_tests
 
@@ -52,7 +64,7 @@ def _test(options: Options) -> int:
 def _bench(options: Options) -> int:
     from .bench import run_bench
 
-    run_bench(_project(options), options.only, options.size)
+    run_bench(_project(options), options.only, options.size, dict(options.shape or ()))
     return 0
 
 
@@ -74,6 +86,14 @@ def _count(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"expected a positive integer, got {text!r}")
     return int(text)
+
+
+def _shape(text: str) -> tuple[str, list[int]]:
+    name, equals, rest = text.partition("=")
+    sizes = [size for size in re.split(r"[\s,x]+", rest.strip("[]() ")) if size]
+    if not equals or not all(size.isdecimal() for size in sizes):
+        raise argparse.ArgumentTypeError(f"expected a shape such as x=2048,1024, got {text!r}")
+    return name.strip(), list(map(int, sizes))
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -104,16 +124,35 @@ def _parser() -> argparse.ArgumentParser:
     show = add("show", _show, "print an op's gradient, what it saves, and its generated code")
     show.add_argument("op", metavar="OP")
     show.add_argument("--no-code", action="store_true", help="leave out the generated code")
+    explain = add("explain", _explain, "print a formula's intermediate values", _EXPLAIN)
+    explain.add_argument("op", metavar="OP")
+    explain.add_argument(
+        "arguments",
+        nargs="*",
+        metavar="NAME=VALUE",
+        help="a number, a list in quotes, or a .npy file (default: the op's first sample)",
+    )
+    explain.add_argument("--grad", action="store_true", help="add the gradients")
+    explain.add_argument("--dtype", help="of the inputs (default: float32)")
     test = add("test", _test, "test the ops; this evaluates each `reference` as Python", _TEST)
     test.add_argument(
         "--vary",
         action="store_true",
         help="also compare with each `reference` on randomly drawn attributes and shapes",
     )
-    bench = add("bench", _bench, "time each fused op against its formula run op by op")
+    bench = add("bench", _bench, "time each op, beside its formula run op by op")
     bench.add_argument("--size", type=_count, default=1 << 22, help="elements (default: 4M)")
+    bench.add_argument(
+        "--shape",
+        nargs="+",
+        action="extend",
+        type=_shape,
+        metavar="INPUT=SIZES",
+        help="the shape of an input, as in x=2048,1024; the other inputs follow it",
+    )
     for command in (test, bench):
         command.add_argument("--only", nargs="+", metavar="OP", help="these ops, and not all")
+    for command in (explain, test, bench):
         command.add_argument("--device", default="cpu", help="cpu (the default), gpu or gpu:N")
     build = add("build", _build, "make a package to ship, which needs no compiler", _BUILD)
     build.add_argument("-o", "--out", type=Path, required=True, metavar="DIR")
@@ -127,7 +166,13 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    options = _parser().parse_args(argv)
+    parser = _parser()
+    options, rest = parser.parse_known_args(argv)
+    # argparse takes no further positional arguments once it has met an option.
+    if options.run is _explain and not any(each.startswith("-") for each in rest):
+        options.arguments += rest
+    elif rest:
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
     try:
         if getattr(options, "device", "cpu") != "cpu":
             from ..device import set_device
@@ -137,7 +182,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         return 1
     except (ValueError, TypeError, RuntimeError, ImportError, MemoryError, OSError) as error:
-        text = str(error).removeprefix("load_ops: ")
+        text = str(error).removeprefix("load_ops: ").removeprefix("explain_op: ")
         print(text if ": error: " in text.partition("\n")[0] else f"error: {text}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:

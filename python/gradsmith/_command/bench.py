@@ -1,12 +1,11 @@
-"""`gradsmith bench`: each fused op against its formula run one op at a time."""
+"""`gradsmith bench`: times each op, beside its formula run one op at a time."""
 
 from __future__ import annotations
 
 import math
 import statistics
 import time
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -14,43 +13,24 @@ import numpy as np
 
 from .. import _C
 from .._C import Tensor
-from .._codegen.back.cases import cases
-from .._codegen.ir.model import Op
+from .._codegen.diagnostics import unknown
+from .._codegen.ir.model import Base, Op
+from .._codegen.ir.terms import walk
 from .._extension.project import Project
 from .._settings import get_num_threads
 from .._tensors import to_tensor
-from .._testing.samples import REFUSALS, Arguments, Case, Input, is_float, listed, mapped
+from .._testing.samples import REFUSALS, Arguments, Array, Case, arguments, is_float, listed, mapped
+from .._testing.unfused import Inlining, has_steps, run_unfused, tensors_in
 from .._testing.values import Subject
 from ..autograd import grad, no_grad
 from ..device import get_device, synchronize
-from .loaded import Loaded, runnable
-from .._testing.unfused import Inlining, run_unfused
+from .enlarging import enlarged
+from .loaded import Loaded
 
-_ROW = 1024
 _ROUNDS = 9
 _SECONDS_PER_TURN = 0.02
 
 Step = Callable[[], object]
-
-
-def _enlarged(case: Case, size: int) -> Case:
-    """Grows the first and last axes of a case's inputs to give about `size` elements.
-
-    An input that was broadcast along one of those axes remains so.
-    """
-    shape = np.broadcast_shapes(*(arg.shape for arg in case.args if isinstance(arg, Input)))
-    last = min(size, _ROW) if len(shape) > 1 else size
-    first = max(size // (last * max(math.prod(shape[1:-1]), 1)), 1)
-    large = (first, *shape[1:-1], last) if len(shape) > 1 else (last,)
-
-    def enlarged(sample: Input) -> Input:
-        sizes = zip(sample.shape[::-1], shape[::-1], large[::-1], strict=False)
-        grown = tuple(new if own == old else own for own, old, new in sizes)[::-1]
-        grown = grown if shape else large
-        values = sample.values and tuple(np.resize(sample.values, math.prod(grown)))
-        return replace(sample, shape=grown, values=values)
-
-    return Case(mapped(enlarged, Input, case.args))
 
 
 def _forward(function: Callable[..., Any], args: Arguments) -> Step:
@@ -61,7 +41,7 @@ def _forward_and_backward(function: Callable[..., Any], args: Arguments) -> Step
     def results() -> list[Tensor]:
         return [y for y in listed(function(*args)) if isinstance(y, Tensor) and not y.stop_gradient]
 
-    leaves = [arg for arg in args if isinstance(arg, Tensor) and not arg.stop_gradient]
+    leaves = [each for each in tensors_in(args) if not each.stop_gradient]
     seeds = [_C.ones_like(result) for result in results()]
     return (lambda: grad(results(), leaves, seeds, allow_unused=True)) if seeds else None
 
@@ -75,43 +55,73 @@ def _seconds(step: Step, calls: int) -> float:
     return (time.perf_counter() - start) / calls
 
 
-def _compare(fused: Step, unfused: Step) -> str:
-    """Times both steps and formats the result. They alternate, so that noise affects both alike."""
-    steps = (fused, unfused)
+def _timed(steps: Sequence[Step]) -> str:
+    """Times one step or two, and formats that. Two alternate, so that noise affects both alike."""
     calls = [math.ceil(_SECONDS_PER_TURN / min(_seconds(s, 1), _seconds(s, 1))) for s in steps]
     rounds = [list(map(_seconds, steps, calls)) for _ in range(_ROUNDS)]
-    ours, theirs = map(statistics.median, zip(*rounds, strict=True))
-    return f"{ours * 1e3:9.3f} ms {theirs * 1e3:9.3f} ms {theirs / ours:7.2f}x"
+    medians = list(map(statistics.median, zip(*rounds, strict=True)))
+    times = " ".join(f"{each * 1e3:9.3f} ms" for each in medians)
+    return f"{times} {medians[1] / medians[0]:7.2f}x" if len(steps) > 1 else times
 
 
-def _rows(loaded: Loaded, op: Op, size: int) -> list[tuple[str, str]]:
-    if not op.entry.body.is_fused:
-        return [("", f"a {op.entry.body.value}, which has no fused formula")]
+def _has_unfused_form(op: Op, loaded: Loaded) -> bool:
+    """Whether it differs from its formula run op by op, as a composite does by its fused calls."""
+    if not has_steps(op):
+        return False
+    assert op.formula is not None
+    callees = [loaded.registry.callee(node) for node in walk(op.formula.roots) if node.callee]
+    own = [each for each in callees if Inlining().enters(each)]
+    has_own_gradient = bool(op.backward)
+    return (
+        op.entry.body.is_fused
+        or has_own_gradient
+        or any(_has_unfused_form(each, loaded) for each in own)
+    )
+
+
+def _rows(
+    loaded: Loaded, op: Op, size: int, shapes: Mapping[str, Sequence[int]]
+) -> Iterator[tuple[str, str]]:
     accepted = op.entry.dtypes.accepted
-    function, unfused = loaded.function(op.entry), lambda *args: run_unfused(loaded, op, args, Inlining())
-    subject = Subject(function, None, [_enlarged(runnable(op, cases(op)[0]), size)])
     dtype = "float32" if "float32" in accepted else accepted[-1]
-    if (call := next(subject.calls(dtype), None)) is None:
-        return [("", f"its first sample does not suit {dtype}")]
-    args = mapped(lambda a: to_tensor(a, stop_gradient=not is_float(a.dtype)), np.ndarray, call[1])
-    rows = [("forward", _compare(_forward(function, args), _forward(unfused, args)))]
-    if (fused := _forward_and_backward(function, args)) and (
-        stepwise := _forward_and_backward(unfused, args)
-    ):
-        rows.append(("and backward", _compare(fused, stepwise)))
-    return rows
+    function = loaded.function(op.entry)
+
+    def arrays(case: Case, results_of: Callable[[Arguments], list[Array]]) -> Arguments:
+        if (args := arguments(case, dtype, results_of)) is None:
+            raise ValueError(f"its first sample does not suit {dtype}")
+        return args
+
+    def trial(case: Case) -> int:
+        args = mapped(to_tensor, np.ndarray, arrays(case, lambda _: []))
+        return max((each.size for each in tensors_in([args, function(*args)])), default=0)
+
+    values = arrays(enlarged(op, size, shapes, trial), Subject(function, None, []).expected)
+    args = mapped(lambda a: to_tensor(a, stop_gradient=not is_float(a.dtype)), np.ndarray, values)
+    given = zip(op.entry.params, args, strict=True)
+    yield dtype, ", ".join(f"{p.name}{x.shape}" for p, arg in given for x in tensors_in(arg))
+    forms = [function]
+    if _has_unfused_form(op, loaded):
+        forms.append(lambda *args: run_unfused(loaded, op, args, Inlining()))
+    yield "forward", _timed([_forward(each, args) for each in forms])
+    steps = [_forward_and_backward(each, args) for each in forms]
+    if steps[0]:
+        yield "and backward", _timed([step for step in steps if step])
 
 
-def run_bench(project: Project, only: Sequence[str] | None, size: int) -> None:
+def run_bench(
+    project: Project, only: Sequence[str] | None, size: int, shapes: Mapping[str, Sequence[int]]
+) -> None:
     loaded = Loaded.of(project, only)
+    inputs = [p.name for op in loaded.chosen for p in op.entry.inputs if p.type.base is Base.TENSOR]
+    for name in shapes.keys() - inputs:
+        raise ValueError(unknown("input", name, inputs))
     where = f"{get_num_threads()} thread(s)" if get_device() == "cpu" else get_device()
-    print(f"About {size:,} elements, on {where}. Medians of {_ROUNDS} rounds.")
-    width = max(len(op.entry.name) for op in loaded.chosen)
-    print(f"{'':{width + 15}}{'fused':>12} {'unfused':>12} {'speed-up':>8}")
+    print(f"Medians of {_ROUNDS} rounds, on {where}.")
+    width = max((len(op.entry.name) for op in loaded.chosen), default=0)
+    print(f"{'':{width + 15}}{'compiled':>12} {'op by op':>12} {'speed-up':>8}")
     for op in loaded.chosen:
         try:
-            rows = _rows(loaded, op, size)
+            for what, figures in _rows(loaded, op, size, shapes):
+                print(f"{op.entry.name:{width}}  {what:13}{figures}", flush=True)
         except REFUSALS as error:
-            rows = [("", f"not timed: {error}")]
-        for what, figures in rows:
-            print(f"{op.entry.name:{width}}  {what:13}{figures}", flush=True)
+            print(f"{op.entry.name:{width}}  not timed: {error}", flush=True)

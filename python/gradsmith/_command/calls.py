@@ -146,5 +146,7 @@ class Calls:
         """The samples, and the guesses for their attributes, with extreme and critical values."""
         if self._probes is None:
             calls = replace(self.subject, cases=self._probed).calls(dtype)
-            self._probes = [each for call in calls for each in probes(self._loaded, self._op, *call)]
+            self._probes = [
+                each for call in calls for each in probes(self._loaded, self._op, *call)
+            ]
         return self._probes

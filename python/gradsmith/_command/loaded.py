@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from types import ModuleType
 from typing import Any
 
-from .. import _C
 from .._codegen.back import cases
 from .._codegen.diagnostics import unknown
-from .._codegen.ir.model import LIBRARY, Entry, Op, Registry, SampleValue, TensorSample
+from .._codegen.ir.model import Op, SampleValue, TensorSample
 from .._extension import load_ops
 from .._extension.generate import compile_project
 from .._extension.project import Project
 from .._testing.samples import Case, Input
+from .._testing.unfused import Ops
 
 
 def _argument(value: SampleValue, is_guessed: bool = False) -> Any:
@@ -31,9 +30,7 @@ def runnable(op: Op, case: cases.Case) -> Case:
 
 
 @dataclass(frozen=True)
-class Loaded:
-    registry: Registry
-    module: ModuleType
+class Loaded(Ops):
     chosen: list[Op]
 
     @staticmethod
@@ -44,9 +41,3 @@ class Loaded:
                 raise ValueError(unknown("op", name, registry.ops))
         chosen = [registry.ops[name] for name in only or registry.ops]
         return Loaded(registry, load_ops(project.registry, project.sources), chosen)
-
-    def function(self, entry: Entry, suffix: str = "") -> Callable[..., Any]:
-        if entry.registry == LIBRARY:
-            return _C._op_function(entry.name + suffix)
-        function: Callable[..., Any] = getattr(self.module, entry.name + suffix)
-        return function

@@ -34,6 +34,10 @@ class OpsModule(ModuleType):
         return self
 
 
+def owner_of(function: object) -> OpsModule | None:
+    return _owners.get(function)
+
+
 def _reduce_function(function: BuiltinFunctionType) -> str | tuple[Any, ...]:
     if module := _owners.get(function):
         return getattr, (module, function.__name__)

@@ -5,6 +5,7 @@ They mirror runtime/dispatch/formula.h, but check nothing: the compiled op has a
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -29,6 +30,12 @@ def compute_dtype(dtype: str) -> str:
 def _sizes_on(tensor: Tensor, axes: list[int]) -> list[int]:
     chosen = {axis % max(tensor.ndim, 1) for axis in axes}
     return [size if axis in chosen else 1 for axis, size in enumerate(tensor.shape)]
+
+
+def _replaced(items: list[Any], index: int, item: Any) -> list[Any]:
+    changed = list(items)
+    changed[index] = item
+    return changed
 
 
 def _as_in_c(function: Callable[..., Any]) -> Callable[..., float]:
@@ -58,5 +65,12 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "int": int,
     "item": operator.getitem,
     "slice": lambda items, start, stop: items[start:stop],
+    "strided": lambda items, start, stop, step: items[start:stop:step],
+    "replaced": _replaced,
+    "contains": operator.contains,
+    "total": sum,
+    "product": math.prod,
+    "least": min,
+    "range_length": lambda start, stop, step: len(range(start, stop, step)),
     "join": lambda first, second: [*first, *second],
 }

@@ -167,7 +167,9 @@ class _Check:
         def at(sign: int) -> Array:
             pairs = zip(self.point, moves, strict=True)
             try:
-                found = _flat(self.values_at(model, [np.asarray(x + sign * m, x.dtype) for x, m in pairs]))
+                found = _flat(
+                    self.values_at(model, [np.asarray(x + sign * m, x.dtype) for x, m in pairs])
+                )
             except REFUSALS:
                 found = np.zeros(0)
             return found if found.size == self.flat_weights.size else self.flat_weights * np.nan
@@ -181,7 +183,9 @@ class _Check:
     def agrees_in_one_direction(self, model: Forward) -> bool:
         """A quick and strict test of all elements at once. Most right derivatives pass it."""
         random = np.random.default_rng(0)
-        signs = [random.uniform(0.5, 1, x.shape) * random.choice((-1, 1), x.shape) for x in self.point]
+        signs = [
+            random.uniform(0.5, 1, x.shape) * random.choice((-1, 1), x.shape) for x in self.point
+        ]
         moves = [_STEPS[0] * a * b for a, b in zip(signs, self.scales, strict=True)]
         before, after = self._sides(model, moves)
         terms = _flat(moves) * _flat(self.actual)
@@ -205,7 +209,9 @@ class _Check:
         found = self.rounding.of(lambda forward: self.derivatives(forward, self.weights))
         return [np.where(np.isfinite(each), each, 0) + self.rules_noise for each in found]
 
-    def _slopes(self, model: Forward, which: int, index: int) -> Iterator[tuple[float, Array, Array]]:
+    def _slopes(
+        self, model: Forward, which: int, index: int
+    ) -> Iterator[tuple[float, Array, Array]]:
         """For each step: its length, and the slopes of each value before and after the point."""
         centre = _flat(self.values if model is self.op else self.values_at(model, self.point))
         for share in _STEPS if self.dtype == "float64" else _STEPS[1:4]:
@@ -213,7 +219,9 @@ class _Check:
             moves[which].flat[index] = step = share * self.scales[which].flat[index]
             before, after = self._sides(model, moves)
             is_used = self.flat_weights != 0
-            slopes = [np.where(is_used, each / step, 0) for each in (centre - before, after - centre)]
+            slopes = [
+                np.where(is_used, each / step, 0) for each in (centre - before, after - centre)
+            ]
             yield step, slopes[0], slopes[1]
 
     def _tolerance(self, value: float) -> float:
@@ -231,7 +239,9 @@ class _Check:
             found.append((step, value, left, right))
         found.sort(key=lambda each: -each[0])
         noise = np.where(weights == 0, 0, self.noise) @ np.abs(weights)
-        if not noise <= _MOST_NOISE * (1 + np.abs(np.where(weights == 0, 0, _flat(self.values))).sum()):
+        if not noise <= _MOST_NOISE * (
+            1 + np.abs(np.where(weights == 0, 0, _flat(self.values))).sum()
+        ):
             return None
         errors = [
             abs(value - finer[1]) + np.abs(right - left) @ np.abs(weights) + noise / step
@@ -299,7 +309,9 @@ def check_derivatives(call: Call, order: int) -> None:
     if np.isnan(values).any() or not np.isfinite(values).any():
         if call.is_probe or not all(np.isfinite(x).all() for x in call.point):
             return
-        raise AssertionError("the result is not finite; give the entry `samples`, each with a `range`")
+        raise AssertionError(
+            "the result is not finite; give the entry `samples`, each with a `range`"
+        )
     with np.errstate(all="ignore"):
         check = _Check(call, order)
         op, registry = check.rounding.op, check.rounding.ops.registry

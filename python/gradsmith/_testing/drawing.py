@@ -109,7 +109,9 @@ class Drawer:
         sampled = {p.name: arg for p, arg in zip(self.params, self.samples[0], strict=True)}
         usual = solve_sizes(tensors, {n: sampled[n] for n in entry.named_axes if n in sampled})
         sizes = {
-            name: max(given[name], 0) if name in given else random.choice((usual.get(name, 1), self._size()))
+            name: max(given[name], 0)
+            if name in given
+            else random.choice((usual.get(name, 1), self._size()))
             for name in entry.named_axes
         }
         batch = [random.choice((1, 2, 3)) for _ in range(random.randrange(3))]

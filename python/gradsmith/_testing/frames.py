@@ -110,7 +110,9 @@ class Frame:
         batch = self.batch if pattern.has_batch else ()
         order, rank = self._order(pattern), len(batch)
         whole = _C.stack(parts, len(self.batch)) if pattern.components else parts[0]
-        whole = _reshaped(whole, [*batch, *(size_of(pattern.factors[i], self.sizes) for i in order)])
+        whole = _reshaped(
+            whole, [*batch, *(size_of(pattern.factors[i], self.sizes) for i in order)]
+        )
         if order:
             whole = whole.transpose([*range(rank), *(rank + np.argsort(order)).tolist()])
         return _reshaped(whole, [*batch, *trailing_shape(pattern, self.sizes)])

@@ -60,7 +60,11 @@ def constants_of(op: Op, registry: Registry, args: Arguments) -> list[float]:
     """The numbers in the attributes, the reference and the formulas. Those come first that the
     ordinary samples are furthest from."""
     attributes = [arg for arg in leaves_of(args) if not isinstance(arg, np.ndarray)]
-    written = [n.value for n in ast.walk(ast.parse(op.entry.reference or "")) if isinstance(n, ast.Constant)]
+    written = [
+        n.value
+        for n in ast.walk(ast.parse(op.entry.reference or ""))
+        if isinstance(n, ast.Constant)
+    ]
     terms = [node.value for node in _calls_and_constants(op, registry, set())]
     numbers = [x for x in (*attributes, *written, *terms) if type(x) in (int, float)]
     sizes = {abs(float(each)) for each in numbers if 1e-3 <= abs(each) <= 1e9}
@@ -105,7 +109,9 @@ class _Search:
         self.ops, self.op, self.args = ops, op, args
         self.inputs = [leaf for leaf in leaves_of(case.args) if isinstance(leaf, Input)]
         self.arrays = [leaf for leaf in leaves_of(args) if isinstance(leaf, np.ndarray)]
-        self.free = [i for i, each in enumerate(self.inputs) if each.values is None and 0 not in each.shape]
+        self.free = [
+            i for i, each in enumerate(self.inputs) if each.values is None and 0 not in each.shape
+        ]
         self.constants = constants_of(op, ops.registry, args)
         self.roots: Counter[tuple[int, bool]] = Counter()
         self.budget = _BUDGET
@@ -132,7 +138,9 @@ class _Search:
         return array
 
     def at(self, line: _Line, t: float) -> Arguments:
-        arrays = iter([self._moved(i, line, t) if i in line.moved else a for i, a in enumerate(self.arrays)])
+        arrays = iter(
+            [self._moved(i, line, t) if i in line.moved else a for i, a in enumerate(self.arrays)]
+        )
         args: Arguments = mapped(lambda _: next(arrays), np.ndarray, self.args)
         return args
 
@@ -163,7 +171,9 @@ class _Search:
             sizes += [size * (1 + side * _OFFSET) for size in self.constants for side in (-1, 1)]
         found = [sign * size for size in sizes for sign in (1, -1)]
         if not line.scales and (bounds := self.inputs[line.moved[0]].bounds):
-            found += [bounds[0] + share * (bounds[1] - bounds[0]) for share in (_OFFSET, 1 - _OFFSET)]
+            found += [
+                bounds[0] + share * (bounds[1] - bounds[0]) for share in (_OFFSET, 1 - _OFFSET)
+            ]
         return self.within_range(line, found)
 
     def _root(self, line: _Line, switch: int, index: int, low: float, high: float) -> list[float]:

@@ -112,7 +112,9 @@ class Rounding:
     def unfused_results(self, args: Arguments) -> list[Array]:
         seed(7)
         tensors = mapped(to_tensor, np.ndarray, args)
-        return [each.numpy() for each in listed(run_unfused(self.ops, self.op, tensors, Inlining()))]
+        return [
+            each.numpy() for each in listed(run_unfused(self.ops, self.op, tensors, Inlining()))
+        ]
 
     def of_results(self, args: Arguments) -> list[Array]:
         tensors = mapped(to_tensor, np.ndarray, args)

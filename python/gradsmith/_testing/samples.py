@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -129,10 +130,12 @@ def arguments(
     case: Case, dtype: str, results_of: Callable[[Arguments], list[Array]]
 ) -> Arguments | None:
     """None if the dtype cannot hold the sample."""
-    attempts = list(_attempts(case, dtype))
+    attempts = _attempts(case, dtype)
+    if (first := next(attempts, None)) is None:
+        return None
     # A reference need not cope with a call that the op refuses.
     with suppress(Exception if case.may_refuse else _Unsuitable):
-        for args in attempts:
+        for args in itertools.chain([first], attempts):
             if are_finite(results_of(args)):
                 return args
-    return attempts[0] if attempts else None
+    return first

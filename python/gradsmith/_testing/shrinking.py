@@ -21,7 +21,11 @@ def _smaller(entry: Entry, args: Arguments) -> Iterator[Arguments]:
         if entry.axis and args[names.index(entry.axis)] not in (-1, [-1]):
             return
         kept = [1] * len(args)
-    shapes = [a.shape[: max(a.ndim - n, 0)] for a, n in zip(args, kept, strict=True) if isinstance(a, np.ndarray)]
+    shapes = [
+        a.shape[: max(a.ndim - n, 0)]
+        for a, n in zip(args, kept, strict=True)
+        if isinstance(a, np.ndarray)
+    ]
     if not (batch := np.broadcast_shapes(*shapes)):
         return
 

@@ -8,13 +8,16 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol
+from dataclasses import dataclass
+from types import ModuleType
+from typing import Any
 
 from .. import _C
 from .._C import Tensor
 from .._codegen.ir import language
+from .._codegen.ir.formulas import Assignment, Branch, Formula, Loop, Merge, Step
 from .._codegen.ir.model import LIBRARY, Base, Body, Entry, Op, Registry
-from .._codegen.ir.terms import Assignment, Formula, Kind, Term, make, param_term
+from .._codegen.ir.terms import Kind, Term, make, param_term
 from .builtins import FUNCTIONS, BareInt, compute_dtype
 from .frames import Components, Field, Frame
 from .samples import is_float, listed
@@ -22,13 +25,18 @@ from .samples import is_float, listed
 _ALONG_AN_AXIS = (language.ROW_AT, language.ROW_SHIFT, language.ROW_SCAN)
 
 
-class Ops(Protocol):
+@dataclass(frozen=True)
+class Ops:
     """A registry whose ops can be called."""
 
-    @property
-    def registry(self) -> Registry: ...
+    registry: Registry
+    module: ModuleType
 
-    def function(self, entry: Entry, suffix: str = "") -> Callable[..., Any]: ...
+    def function(self, entry: Entry, suffix: str = "") -> Callable[..., Any]:
+        if entry.registry == LIBRARY:
+            return _C._op_function(entry.name + suffix)
+        function: Callable[..., Any] = getattr(self.module, entry.name + suffix)
+        return function
 
 
 def has_steps(op: Op) -> bool:
@@ -47,7 +55,7 @@ class Watcher:
     def call(self, run: Run, node: Term, function: Callable[..., Any], args: list[Any]) -> Any:
         return function(*args)
 
-    def assigned(self, run: Run, name: str, value: Any) -> None:
+    def assigned(self, run: Run, name: str, term: Term, value: Any) -> None:
         pass
 
 
@@ -68,6 +76,8 @@ class Run:
     def __init__(self, ops: Ops, op: Op, args: Sequence[Any], watcher: Watcher) -> None:
         self.ops, self.op, self.watcher = ops, op, watcher
         self.known: dict[Term, Any] = {}
+        # For the variable that a branch or a loop gives a value: the term that it has taken.
+        self.sources: dict[Term, Term] = {}
         for param, arg in zip(op.entry.params, args, strict=True):
             if param.type.base in (Base.INTS, Base.REALS) and arg is not None:
                 arg = list(arg) if isinstance(arg, Sequence) else BareInt([arg])
@@ -99,13 +109,29 @@ class Run:
         self._steps(formula.steps)
         return self.value(formula.result)
 
-    def _steps(self, steps: Sequence[object]) -> None:
+    def _steps(self, steps: Sequence[Step]) -> None:
         for step in steps:
             if isinstance(step, Assignment):
                 value = self.value(step.value)
                 if step.local is not None:
                     self.known[step.local] = value
-                    self.watcher.assigned(self, step.local.name, value)
+                    self.watcher.assigned(self, step.local.name, step.value, value)
+            elif isinstance(step, Branch):
+                holds = self.value(step.test)
+                self._steps(step.then if holds else step.otherwise)
+                self._merge(step.merges, take_first=holds)
+            elif isinstance(step, Loop):
+                count = self.value(step.count)
+                self._merge(step.merges, take_first=True)
+                for self.known[step.counter] in range(count):
+                    self._steps(step.body)
+                    self._merge(step.merges, take_first=False)
+
+    def _merge(self, merges: Sequence[Merge], *, take_first: bool) -> None:
+        taken = {each.local: each.first if take_first else each.second for each in merges}
+        self.known |= {local: self.value(term) for local, term in taken.items()}
+        names = {local: self.sources.get(term, term) for local, term in taken.items()}
+        self.sources |= {local: term if not term.args else local for local, term in names.items()}
 
     def value(self, node: Term) -> Any:
         match node.kind:
@@ -346,7 +372,9 @@ def tensors_in(value: Any) -> list[Tensor]:
 
 def rules_of(op: Op, args: Sequence[Any]) -> dict[str, Formula]:
     """The written `backward` formulas of the inputs that this call has."""
-    given = {param.name for param, arg in zip(op.entry.params, args, strict=True) if tensors_in(arg)}
+    given = {
+        param.name for param, arg in zip(op.entry.params, args, strict=True) if tensors_in(arg)
+    }
     return {name: rule for name, rule in op.backward.items() if name in given}
 
 

@@ -17,7 +17,19 @@ from .._tensors import to_tensor
 from ..autograd import backward
 from .references import Reference, expected_results, reference_errors
 from .rounding import Forward, Rounding
-from .samples import REFUSALS, Arguments, Array, Case, Mismatch, arguments, element, float_limits, is_float, listed, mapped
+from .samples import (
+    REFUSALS,
+    Arguments,
+    Array,
+    Case,
+    Mismatch,
+    arguments,
+    element,
+    float_limits,
+    is_float,
+    listed,
+    mapped,
+)
 
 
 @dataclass(frozen=True)
@@ -112,7 +124,13 @@ def require_within(
 
 
 def assert_close(
-    actual: Array, expected: Array, dtype: str, roundings: int, slack: int = 1, margin: Array | float = 0.0, name: str = "the result"
+    actual: Array,
+    expected: Array,
+    dtype: str,
+    roundings: int,
+    slack: int = 1,
+    margin: Array | float = 0.0,
+    name: str = "the result",
 ) -> None:
     """Allows some roundings in `dtype`, after arithmetic in float32 or float64."""
     if actual.shape != expected.shape:
@@ -206,11 +224,22 @@ def _check_gradients(subject: Subject, args: Arguments, dtype: str) -> None:
 def _own_dtype(subject: Subject, args: Arguments, name: str) -> str | None:
     stated = subject.result_dtypes.get(name)
     given = dict(zip(subject.info["args"], args, strict=True)).get(stated or "", stated)
-    return given.dtype.name if isinstance(given, np.ndarray) else given if isinstance(given, str) else None
+    return (
+        given.dtype.name
+        if isinstance(given, np.ndarray)
+        else given
+        if isinstance(given, str)
+        else None
+    )
 
 
 def _compare_results(
-    subject: Subject, args: Arguments, dtype: str, results: list[Array], references: list[Array], margins: Sequence[Array | float]
+    subject: Subject,
+    args: Arguments,
+    dtype: str,
+    results: list[Array],
+    references: list[Array],
+    margins: Sequence[Array | float],
 ) -> None:
     info = subject.info
     names = result_names(info, len(results))
@@ -288,7 +317,9 @@ def check_probe(subject: Subject, case: Case, args: Arguments) -> None:
         own = [_fitted(*pair) for pair in zip(rounding.of_results(args), results, strict=True)]
         if not (reference and is_written):
             return own
-        return [a + 4 * b for a, b in zip(own, reference_errors(reference, args, wanted), strict=True)]
+        return [
+            a + 4 * b for a, b in zip(own, reference_errors(reference, args, wanted), strict=True)
+        ]
 
     if all(a.shape == b.shape for a, b in zip(results, wanted, strict=True)):
         with np.errstate(all="ignore"):
