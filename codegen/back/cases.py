@@ -158,7 +158,7 @@ def _patterned_cases(op: Op, samples: list[Mapping[str, SampleValue]]) -> list[C
         found.append((Case(arguments, is_sample=True), extent))
     first, extent = found[0][0].arguments, extents[0]
     for other in patterned.variations(extent, set(least), extent.sizes.keys() & first.keys()):
-        may_refuse = _asserts(op) or any(other.sizes.get(name) == 0 for name in least)
+        may_refuse = _asserts(op) or 0 in other.sizes.values()
         if all(other != each for _, each in found):
             found.append((Case(with_extent(op, first, other), may_refuse), other))
     tensors = {name: v for name, v in first.items() if isinstance(v, TensorSample)}

@@ -9,7 +9,7 @@ from __future__ import annotations
 import re
 import textwrap
 
-from ..ir.dtypes import DTYPE_GROUPS
+from ..ir.dtypes import ALL_DTYPES, DTYPE_GROUPS
 from ..ir.model import LIBRARY, Base, Body, Entry, Param
 from . import python
 from .api import OpCode
@@ -80,11 +80,14 @@ def _type_and_default(code: OpCode, param: Param) -> str:
         kind = "A tensor" if param.type.base is Base.TENSOR else "A list of tensors"
         text = f"{'Tensors' if param.variadic else kind} of "
         text += _DTYPE_SETS.get(dtypes) or _listed(list(dtypes), "or")
-        if entry.body.is_fused and len(entry.inputs) > 1:
+        pattern = entry.shapes.get(param.name)
+        text += f" with the shape `{pattern}`" if pattern else ""
+        if entry.body.is_fused and len(entry.inputs) > 1 and not (pattern and pattern.dims):
             text += ", or a bool" if dtypes == ("bool",) else ", or a number"
         text += ", given one by one or as one list" * param.variadic
     else:
         text = _ATTRIBUTES[param.type.base]
+        text += ", which is the size of the axis of this name" * (param.name in entry.named_axes)
     if param.type.optional and param.has_default and param.default is None:
         return f"{text}; optional."
     text += ", or `None`" * param.type.optional
@@ -115,9 +118,46 @@ def _other_forms(entry: Entry, *, method: bool) -> str:
     return " ".join(sentences)
 
 
-def returns(code: OpCode) -> str:
-    """What the entry says of the result, or what follows from an elementwise body."""
+def _result_dtype(code: OpCode, output: Param) -> str:
+    """A phrase that follows "has", such as "the dtype of `x`"."""
     entry = code.entry
+    own = entry.dtypes.by_result.get(output.name, entry.dtypes.result)
+    apart = code.op.conditions | entry.dtypes.integer_inputs
+    values = [param.name for param in entry.inputs if param.name not in apart]
+    if own in ALL_DTYPES:
+        return f"the dtype {own}"
+    if own in (param.name for param in entry.params):
+        is_tensor = own in (param.name for param in entry.inputs)
+        return f"the dtype of `{own}`" if is_tensor else f"the dtype that `{own}` names"
+    if own == "float" or not values:
+        return "a float dtype"
+    if own == "first" or len(values) == 1:
+        return f"the dtype of `{values[0]}`"
+    return f"the dtype that {_quoted(values)} promote to"
+
+
+def _result_forms(code: OpCode) -> str:
+    """A sentence on the shape and the dtype of each result, from `shapes` and `dtypes`."""
+    entry, sentences = code.entry, []
+    for output in entry.outputs:
+        facts = [_result_dtype(code, output)]
+        if entry.shapes:
+            facts.insert(0, f"the shape `{entry.shapes[output.name]}`")
+        elif entry.body is Body.ELEMENTWISE:
+            facts.insert(
+                0, "the inputs' broadcast shape" if entry.inputs[1:] else "the input's shape"
+            )
+        subject = f"`{output.name}`" if len(entry.outputs) > 1 else "The result"
+        sentences.append(f"{subject} has {_listed(facts)}.")
+    return " ".join(sentences)
+
+
+def returns(code: OpCode) -> str:
+    """What the entry says of the result, and what follows from its body, shapes and dtypes."""
+    entry = code.entry
+    has_forms = entry.shapes or entry.dtypes.by_result or entry.dtypes.integer_inputs
+    if entry.body.is_fused and has_forms and "inplace_only" not in entry.python:
+        return f"{entry.documentation.returns} {_result_forms(code)}".lstrip()
     if entry.documentation.returns:
         return entry.documentation.returns
     if "inplace_only" in entry.python:
@@ -174,6 +214,12 @@ def _remarks(code: OpCode, function: python.Function) -> str:
     if entry.inplace and not function.signature.in_place:
         targets = _quoted(list(entry.inplace))
         sentences.append(f"The in-place variant `{entry.name}_` writes the result into {targets}.")
+    if entry.named_axes:
+        sentences.append("In the shapes below, axes of one name have one size.")
+    if any(len(dim) > 1 for pattern in entry.shapes.values() for dim in pattern.dims):
+        sentences.append("Parentheses hold the factors of one axis, the slowest first.")
+    if any(pattern.has_batch for pattern in entry.shapes.values()):
+        sentences.append("`...` stands for any leading axes, which broadcast.")
     if entry.inputs and not code.is_differentiable:
         sentences.append("The result has no gradient.")
     if entry.surrogate:

@@ -26,11 +26,13 @@ from ..ir.dtypes import FLOATS
 from ..ir.language import PYTHON_OPERATORS
 from ..ir.model import LIBRARY, Base, Entry, Op, Param, Registry, TensorSample
 from ..reference import namespace
-from . import python, references
+from . import cases, python, references
 from .api import OpCode
 
 # What a fused op's first, second and third input hold, if the entry says nothing about them.
 _OPERANDS = ((-1.5, 0.5, 2.0), (2.0, -1.0, 0.5), (0.25, 0.5, 1.0))
+# The most that a tensor may have in an example whose shapes come from patterns.
+_MOST_ELEMENTS = 64
 _MODULES = {"top": "gs", "functional": "F"}
 _IMPORTS = {"gs": "import gradsmith as gs", "F": "import gradsmith.nn.functional as F"}
 _OPERATORS = {
@@ -72,9 +74,23 @@ def _sampled(sample: TensorSample, position: int) -> Value:
     return _nested(values, shape)
 
 
-def _from_sample(entry: Entry) -> dict[str, Value] | None:
+def _from_sample(op: Op) -> dict[str, Value] | None:
     """The arguments of the first sample. None if it leaves a required attribute open."""
+    entry = op.entry
     sample = entry.samples[0] if entry.samples else {}
+    if entry.shapes or (entry.body.is_fused and entry.dtypes.integer_inputs):
+        # Only the completed sample has shapes that fit together, and valid indices.
+        completed = cases.cases(op)[0].arguments
+        needed = [p.name for p in entry.params if p.name in sample or not p.has_default]
+        sample = {name: completed[name] for name in needed}
+        tensors = [each for each in sample.values() if isinstance(each, TensorSample)]
+        if any(math.prod(cases.shape_of(each)) > _MOST_ELEMENTS for each in tensors):
+            return None
+        sample |= {
+            name: replace(each, shape=cases.shape_of(each))
+            for name, each in sample.items()
+            if isinstance(each, TensorSample)
+        }
     arguments: dict[str, Value] = {}
     for position, param in enumerate(entry.params):
         if param.name not in sample and param.has_default:
@@ -113,7 +129,7 @@ def _in_accepted_dtype(value: Value, param: Param, op: Op) -> Value:
 def _arguments(op: Op) -> dict[str, Value] | None:
     """The example's arguments, in the order of the signature."""
     example = op.entry.documentation.example
-    given = example.arguments if isinstance(example, ExampleCall) else _from_sample(op.entry)
+    given = example.arguments if isinstance(example, ExampleCall) else _from_sample(op)
     if given is None:
         return None
     arguments = {}
@@ -264,6 +280,11 @@ def _reference_results(
 def _evaluated(code: OpCode, names: dict[str, Any]) -> OpCode:
     entry, written = code.entry, code.entry.documentation.example
     if not entry.is_public or isinstance(written, str):
+        return code
+    if {*entry.dtypes.by_result.values()} & {*FLOATS} - {"float32", "float64"}:
+        if written:
+            cause = "NumPy cannot give the output of an op with a low-precision result"
+            raise Mistake(written.location, f"{cause}; write the example as a doctest")
         return code
     if references.reference_name(entry) not in names:
         if written:

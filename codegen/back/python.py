@@ -6,7 +6,7 @@ import math
 import re
 from dataclasses import dataclass
 
-from ..ir.dtypes import DTYPE_GROUPS, DTypes
+from ..ir.dtypes import ALL_DTYPES, DTYPE_GROUPS, DTypes
 from ..ir.language import PYTHON_ARITHMETIC, PYTHON_OPERATORS
 from ..ir.model import LIBRARY, Base, Entry, Literal, Param, Registry
 from . import cpp
@@ -198,6 +198,12 @@ def dtype_summary(dtypes: DTypes) -> str:
 
     text = names(dtypes.accepted)
     text += "".join(f" (`{name}`: {names(members)})" for name, members in dtypes.by_input.items())
+    if dtypes.by_result:
+        own = [
+            f"`{name}` in {dtype}" if dtype in ALL_DTYPES else f"`{name}` in the dtype of `{dtype}`"
+            for name, dtype in dtypes.by_result.items()
+        ]
+        text += f", gives {' and '.join(own)}"
     if dtypes.result == "first":
         return text + ", and gives a result of the first input's"
     return text + f", and gives a {dtypes.result} result" * bool(dtypes.result)

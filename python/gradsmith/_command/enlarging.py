@@ -136,7 +136,7 @@ def _with_stated(op: Op, case: Case, stated: Mapping[str, Shape]) -> Case:
 
 
 def _like_the_stated(op: Op, case: Case, stated: Mapping[str, Shape]) -> Case:
-    """The other inputs follow, on each axis that has the same size as a stated one in the sample."""
+    """The other inputs follow, on each axis that is as long as a stated one in the sample."""
     sampled = {p.name: arg for p, arg in zip(op.entry.params, case.args, strict=True)}
     sizes = {
         old: new

@@ -127,6 +127,11 @@ class BackwardOrigins(Inlining):
             if isinstance(call.run, FusedRun) and call.is_elementwise:
                 # A fused gradient is 0 for a value that has no effect, whatever its slope is.
                 incoming = [np.where(each == 0, np.nan, each) for each in incoming]
+            if call.is_elementwise:
+                # What the forward pass already had is not new.
+                incoming += [
+                    np.where(np.isnan(x), x, 0) for x in _floats([call.args, call.results])
+                ]
             outgoing = _floats([gradients.get(id(x)) for x in tensors_in(call.args)])
             for each in outgoing:
                 for kind, where in _arisen(each, incoming, call.is_elementwise):

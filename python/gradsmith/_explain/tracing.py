@@ -60,9 +60,8 @@ def _copies(args: Sequence[Any]) -> tuple[list[Any], list[Any]]:
 def _seeds(results: list[Tensor], given: Tensor | Sequence[Tensor | None] | None) -> list[Tensor]:
     seeds = [None] * len(results) if given is None else listed(given)
     if len(seeds) != len(results):
-        raise ValueError(
-            f"explain_op: the op has {len(results)} result(s), but {len(seeds)} gradient(s) were given"
-        )
+        cause = f"give one gradient for each of the {len(results)} result(s)"
+        raise ValueError(f"explain_op: {cause}, got {len(seeds)}")
     for seed, result in zip(seeds, results, strict=True):
         if seed is not None and (not isinstance(seed, Tensor) or seed.shape != result.shape):
             found = f"shape {seed.shape}" if isinstance(seed, Tensor) else repr(seed)
@@ -101,11 +100,10 @@ def _labelled(run: Run, name: str, value: Any) -> Step:
     return Step(name, value, axes=[f"{a}{b}" for a, b in zip(prefixes, value.shape, strict=True)])
 
 
-def _backward_origin(ops: Ops, op: Op, args: Sequence[Any], seeds: list[Tensor]) -> str:
+def _backward_origin(ops: Ops, op: Op, args: Sequence[Any], seeds: list[Tensor]) -> str | None:
     with _same_random_numbers(), enable_grad():
         run = start(ops, op, _copies(args)[1], watcher := BackwardOrigins())
-        found = watcher.first(run, listed(run.results()), seeds)
-    return found or "A gradient is not finite, although the formula's is when it runs op by op."
+        return watcher.first(run, listed(run.results()), seeds)
 
 
 def explain(
@@ -151,8 +149,9 @@ def explain(
             f"A result is finite op by op, but not once it is stored as {' or '.join(dtypes)}."
         )
     if not has_only_finite(list(gradients.values())):
-        if len(tracer.found) == in_body:
-            origins.append(_backward_origin(ops, op, args, seeds))
+        if len(tracer.found) == in_body and (found := _backward_origin(ops, op, args, seeds)):
+            origins.append(found)
+        origins = origins or ["A gradient is not finite, although it is when run op by op."]
     elif origins and has_only_finite(results):
         origins.append(
             f"The results{' and the gradients' * bool(gradients)} are finite all the same."

@@ -8,6 +8,7 @@ digits that cancel, leave a derivative unjudged.
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any
@@ -245,7 +246,7 @@ class _Check:
             return None
         errors = [
             abs(value - finer[1]) + np.abs(right - left) @ np.abs(weights) + noise / step
-            for (step, value, left, right), finer in zip(found, found[1:], strict=False)
+            for (step, value, left, right), finer in itertools.pairwise(found)
         ]
         best = int(np.argmin(np.nan_to_num(errors, nan=np.inf, posinf=np.inf)))
         step, value, left, right = found[best]
@@ -264,7 +265,7 @@ class _Check:
         return (left + right) / 2 if is_wrong else None
 
     def _described(self, which: int, index: int, slopes: Array) -> str:
-        """Names one value whose derivative is wrong, if there is one, and else their weighted sum."""
+        """Names a value whose derivative is wrong, or else the weighted sum of them all."""
         by = element(self.inputs[which], self.point[which], index)
         expected, actual = slopes @ self.flat_weights, self.actual[which].flat[index]
         of, gap = f"a weighted sum of {' and '.join(self.outputs)}", 0.0

@@ -120,9 +120,8 @@ class Frame:
     def labelled(self, field: Field) -> tuple[Tensor, list[str]]:
         """Drops the named axes that a field lacks, and labels the others, as in `t=7`."""
         tensor, rank = field.tensor, len(self.shape)
-        if not self.entry.shapes or not field.axes:
-            shown = tensor if field.axes or tensor.size != 1 else tensor.reshape([])
-            return shown, list(map(str, shown.shape))
+        if not self.entry.shapes:
+            return tensor, list(map(str, tensor.shape))
         kept = sorted(field.axes)
         tensor = self.filled(tensor, field.axes)
         names = [""] * (rank - len(self.names)) + [f"{name}=" for name in self.names]

@@ -123,7 +123,8 @@ class Run:
             elif isinstance(step, Loop):
                 count = self.value(step.count)
                 self._merge(step.merges, take_first=True)
-                for self.known[step.counter] in range(count):
+                for index in range(count):
+                    self.known[step.counter] = index
                     self._steps(step.body)
                     self._merge(step.merges, take_first=False)
 
@@ -146,7 +147,8 @@ class Run:
             case Kind.EACH:
                 count, item = node.args
                 counter, items = make(Kind.LOCAL, count.type, node.name), []
-                for self.known[counter] in range(self.value(count)):
+                for index in range(self.value(count)):
+                    self.known[counter] = index
                     items.append(self.value(item))
                 return items
         return self._applied(node, [self.value(arg) for arg in node.args])

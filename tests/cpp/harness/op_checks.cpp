@@ -94,6 +94,17 @@ struct Differentiable {
   TensorList point;
 };
 
+// Runs the op, and leaves out the results that finite differences cannot be held against.
+Differentiable::Run wide_results_of(const OpInfo& op, Results results) {
+  return [&op, results](const Values& args) {
+    TensorList found = run(op, args);
+    std::erase_if(found, [&](const Tensor& each) {
+      return results == Results::SomeRounded && each.dtype() != DType::Float64;
+    });
+    return found;
+  };
+}
+
 enum class StridePattern { Transposed, Gapped, Reversed };
 
 // Where a tensor of this shape lies in a contiguous one of twice as many elements and one more.
@@ -180,8 +191,12 @@ Tensor Inputs::operator()(const TensorSample& sample) {
 }
 
 OpUnderTest::OpUnderTest(const char* registry, const char* name, Constants constants,
-                         MakeCases make_cases)
-    : registry_(registry), name_(name), constants_(std::move(constants)), make_cases_(make_cases) {}
+                         MakeCases make_cases, Results results)
+    : registry_(registry),
+      name_(name),
+      constants_(std::move(constants)),
+      make_cases_(make_cases),
+      results_(results) {}
 
 const OpInfo& OpUnderTest::info(const char* suffix) const {
   const OpInfo* op = find_op(std::string(name_) + suffix, registry_);
@@ -233,7 +248,7 @@ void OpUnderTest::check_layouts() const {
 void OpUnderTest::check_gradients() const {
   for (const Values& args : calls()) {
     INFO(describe(info(), args));
-    const Differentiable op(info(), args, constants_);
+    const Differentiable op(info(), args, constants_, wide_results_of(info(), results_));
     require_gradients(op.function, op.point, subsets(op.point.size()));
   }
 }
@@ -241,7 +256,7 @@ void OpUnderTest::check_gradients() const {
 void OpUnderTest::check_second_derivatives() const {
   for (const Values& args : calls()) {
     INFO(describe(info(), args));
-    const Differentiable op(info(), args, constants_);
+    const Differentiable op(info(), args, constants_, wide_results_of(info(), results_));
     const TensorList point = joined(op.point, seeds_for(op.function(op.point)));
     for (const Subset& subset : subsets(op.point.size())) {
       // The seeds are inputs too, as they are when the op stands in the middle of a graph.

@@ -37,13 +37,16 @@ struct Case {
   bool may_refuse = false;
 };
 
+// Whether a float result may have a dtype of its own, and so too few digits for finite differences.
+enum class Results { AllWide, SomeRounded };
+
 class OpUnderTest {
  public:
   using MakeCases = std::vector<Case> (*)(Inputs&);
 
   // `constants` names the inputs whose `backward` is `none`.
   OpUnderTest(const char* registry, const char* name, std::vector<std::string_view> constants,
-              MakeCases make_cases);
+              MakeCases make_cases, Results results = Results::AllWide);
 
   // Transposed, gapped and reversed inputs give the values and gradients of contiguous ones.
   void check_layouts() const;
@@ -64,6 +67,7 @@ class OpUnderTest {
   const char* name_;
   std::vector<std::string_view> constants_;
   MakeCases make_cases_;
+  Results results_;
 };
 
 }  // namespace gs::testing

@@ -34,7 +34,7 @@ FAULTY = """
 
 - op: outside_its_domain
   args: (Tensor x, Tensor y)
-  elementwise: log(x - y)
+  elementwise: log(x - y - 100)
 
 - op: wrong_value
   args: (Tensor x)
@@ -134,7 +134,23 @@ def test_bench_has_both_directions_of_each_fused_op(command):
     assert status == 0
     rows = re.findall(r"^masked_norm +(\D+?) +[\d.]+ ms +[\d.]+ ms +[\d.]+x$", output, re.MULTILINE)
     assert rows == ["forward", "and backward"]
-    assert re.search("^project +a composite", output, re.MULTILINE)
+    assert re.search(r"^project +and backward +[\d.]+ ms +[\d.]+ ms", output, re.MULTILINE)
+
+
+def test_bench_times_a_composite_of_the_librarys_ops_alone(command):
+    output = command("bench", REGISTRY, "--size", 64, "--only", "_weighted")[1]
+    assert "terms[64], terms[64]" in output
+    assert re.findall(r"^_weighted +(\D+?) +[\d.]+ ms$", output, re.MULTILINE) == [
+        "forward",
+        "and backward",
+    ]
+
+
+def test_bench_takes_a_shape_and_fits_the_other_inputs_to_it(command):
+    output = command("bench", REGISTRY, "--only", "project", "--shape", "x=10,7")[1]
+    assert "x[10, 7], weight[7, 10]" in output and "and backward" in output
+    assert "did you mean 'weight'" in command("bench", REGISTRY, "--shape", "wieght=3")[2]
+    assert command("bench", REGISTRY, "--shape", "x=-1")[0] == 2
 
 
 def test_schema_prints_the_generators_schema(command):

@@ -18,11 +18,10 @@ def _lengthened(array):
     return np.tile(array, 16) if array.ndim and array.shape[-1] != 1 else array
 
 
-def _check_against_cpu(subject, args, dtype):
+def _check_against_cpu(subject, args, dtype, has_patterns):
     """With the CPU as the default place, so that a constant which misses the GPU is found."""
     info = subject.info
     # Patterns tie the sizes together, and their cases have a long form of each axis anyway.
-    has_patterns = "\n  shapes:" in info["entry"]
     if info["body"] in ("elementwise", "rowwise") and not has_patterns:
         args = mapped(_lengthened, np.ndarray, args)
     arrays = []
@@ -44,14 +43,14 @@ def _check_against_cpu(subject, args, dtype):
         assert_close(actual, expected, actual.dtype.name, roundings=4, slack=slack)
 
 
-def check_values(name, reference, dtype, cases, result_dtypes=None):
+def check_values(name, reference, dtype, cases, result_dtypes=None, has_patterns=False):
     subject = Subject(gs._C._op_function(name), reference, cases, result_dtypes=result_dtypes or {})
     calls = list(subject.calls(dtype))
     if not calls:
         pytest.fail(f"no sample of {name} suits {dtype}")
     for case, args in calls:
         if ON_GPU:
-            _check_against_cpu(subject, args, dtype)
+            _check_against_cpu(subject, args, dtype, has_patterns)
         check_call(subject, case, args, dtype)
 
 
