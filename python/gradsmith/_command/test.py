@@ -73,7 +73,10 @@ def _checks(op: Op, loaded: Loaded, calls: Calls) -> Iterator[tuple[str, list[_R
         yield "strided inputs", [on_calls(behaviour.check_layouts)]
     if entry.inplace:
         in_place = replace(subject, function=loaded.function(entry, "_"))
-        yield "in place", [on_calls(partial(behaviour.check_in_place, in_place=in_place))]
+        first = on_calls(partial(behaviour.check_in_place, in_place=in_place))
+        # Only a target of bools fits a result of bools.
+        on_bools = [replace(first, calls=partial(calls.in_dtype, "bool"))] * ("bool" in narrower)
+        yield "in place", [first, *on_bools]
 
 
 def _described(error: Exception) -> str:

@@ -32,6 +32,8 @@ class Call:
                     self.names.append(name if each is arg else f"{name}[{index}]")
 
     def arguments(self, inputs: Collection[Tensor]) -> Arguments:
+        if self.subject.info["body"] == "composite":  # It may write to an input.
+            inputs = [each.clone() for each in inputs]
         given = dict(zip(map(id, self.point), inputs, strict=True))
         tensors: Arguments = mapped(
             lambda each: given[id(each)] if id(each) in given else to_tensor(each),

@@ -13,7 +13,12 @@ from gradsmith._command import main
 
 CORPUS = Path(__file__).with_name("corpus")
 RIGHT, WRONG = (
-    yaml.safe_load((CORPUS / f"{name}.yaml").read_text()) for name in ("right", "wrong")
+    [
+        entry
+        for path in sorted(CORPUS.glob(f"{kind}*"))
+        for entry in yaml.safe_load(path.read_text())
+    ]
+    for kind in ("right", "wrong")
 )
 
 
