@@ -162,12 +162,12 @@ def _patterned_cases(op: Op, samples: list[Mapping[str, SampleValue]]) -> list[C
         if all(other != each for _, each in found):
             found.append((Case(with_extent(op, first, other), may_refuse), other))
     tensors = {name: v for name, v in first.items() if isinstance(v, TensorSample)}
-    for name, sample in tensors.items():
+    for name, tensor in tensors.items():
         has_others = bool(tensors.keys() - op.conditions - entry.dtypes.integer_inputs - {name})
-        if has_others and (number := _as_number(op, name, sample)) is not None:
+        if has_others and (number := _as_number(op, name, tensor)) is not None:
             found.append((Case({**first, name: number}, may_refuse=bool(least)), extent))
         if name in entry.dtypes.integer_inputs and "int32" in entry.dtypes.of(name):
-            found.append((Case({**first, name: replace(sample, dtype="int32")}), extent))
+            found.append((Case({**first, name: replace(tensor, dtype="int32")}), extent))
     return [_with_valid_indices(op, case, uses, each.sizes) for case, each in found]
 
 

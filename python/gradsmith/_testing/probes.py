@@ -57,8 +57,10 @@ def _calls_and_constants(op: Op, registry: Registry, seen: set[Op]) -> Iterator[
 
 
 def constants_of(op: Op, registry: Registry, args: Arguments) -> list[float]:
-    """The numbers in the attributes, the reference and the formulas. Those come first that the
-    ordinary samples are furthest from."""
+    """The sizes of the numbers in the attributes, the reference and the formulas.
+
+    If there are many, it keeps those that are furthest from 1, where the samples lie anyway.
+    """
     attributes = [arg for arg in leaves_of(args) if not isinstance(arg, np.ndarray)]
     written = [
         n.value
@@ -66,7 +68,7 @@ def constants_of(op: Op, registry: Registry, args: Arguments) -> list[float]:
         if isinstance(n, ast.Constant)
     ]
     terms = [node.value for node in _calls_and_constants(op, registry, set())]
-    numbers = [x for x in (*attributes, *written, *terms) if type(x) in (int, float)]
+    numbers = [x for x in (*attributes, *written, *terms) if isinstance(x, int | float)]
     sizes = {abs(float(each)) for each in numbers if 1e-3 <= abs(each) <= 1e9}
     return sorted(sizes, key=lambda size: (-abs(math.log(size)), size))[:_MOST_CONSTANTS]
 
@@ -88,7 +90,8 @@ class _Switches(Watcher):
         if node.callee.registry == LIBRARY and node.name in _SWITCHES:
             sides = [each.numpy() if tensors_in(each) else each for each in args]
             if any(is_float(each.dtype) for each in tensors_in(args)):
-                self.margins[self.calls] = np.subtract(*(*sides, 0)[:2], dtype=float).ravel()
+                left, right = (*sides, 0)[:2]
+                self.margins[self.calls] = np.subtract(left, right, dtype=float).ravel()
             else:
                 self.integers.update(each for each in sides if type(each) is int)
         for each in tensors_in(results) if not self.is_extreme else ():
