@@ -82,6 +82,8 @@ def _has_unfused_form(op: Op, loaded: Loaded) -> bool:
 def _rows(
     loaded: Loaded, op: Op, size: int, shapes: Mapping[str, Sequence[int]]
 ) -> Iterator[tuple[str, str]]:
+    if cause := loaded.missing_kernel(op):
+        raise ValueError(cause)
     accepted = op.entry.dtypes.accepted
     dtype = "float32" if "float32" in accepted else accepted[-1]
     function = loaded.function(op.entry)

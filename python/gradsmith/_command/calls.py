@@ -131,11 +131,23 @@ class Calls:
         def suits(case: Case) -> bool:
             try:
                 calls = list(replace(self._bare, cases=[case]).calls(self._widest))
-                return bool(calls) and all(is_regular(self._bare, args) for _, args in calls)
+                return bool(calls) and all(
+                    is_regular(self._bare, args) and not self._is_flattened(case, args)
+                    for _, args in calls
+                )
             except Exception as error:  # The checks will meet it too, and report it.
                 return not (case.may_refuse and isinstance(error, REFUSALS))
 
         return list(filter(suits, (guessed(runnable(self._op, each)) for each in made)))
+
+    def _is_flattened(self, case: Case, args: Arguments) -> bool:
+        """Whether the reference gives a 0-d guess an axis, as `np.cumsum` does."""
+        pairs = (
+            zip(self._bare.run(args), self._bare.expected(args), strict=False)
+            if case.may_refuse
+            else ()
+        )
+        return any(result.shape == [] and expected.shape == (1,) for result, expected in pairs)
 
     def in_dtype(self, dtype: str) -> list[Call]:
         if dtype not in self._made:

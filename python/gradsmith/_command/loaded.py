@@ -8,12 +8,14 @@ from typing import Any
 
 from .._codegen.back import cases
 from .._codegen.diagnostics import unknown
-from .._codegen.ir.model import Op, SampleValue, TensorSample
+from .._codegen.ir.model import LIBRARY, Body, Devices, Op, SampleValue, TensorSample
+from .._codegen.ir.terms import walk
 from .._extension import load_ops
 from .._extension.generate import compile_project
 from .._extension.project import Project
 from .._testing.samples import Case, Input
 from .._testing.unfused import Ops
+from ..device import get_device
 
 
 def _argument(value: SampleValue, is_guessed: bool = False) -> Any:
@@ -41,3 +43,17 @@ class Loaded(Ops):
                 raise ValueError(unknown("op", name, registry.ops))
         chosen = [registry.ops[name] for name in only or registry.ops]
         return Loaded(registry, load_ops(project.registry, project.sources), chosen)
+
+    def missing_kernel(self, op: Op) -> str | None:
+        """Why the op cannot run on the current device, if a kernel that it needs is not there."""
+        is_cpu, reached = get_device() == "cpu", [op]
+        for each in reached:
+            lacking = Devices.CUDA if is_cpu else Devices.CPU
+            if each.entry.body is Body.KERNEL and each.devices is lacking:
+                return f"'{each.entry.name}' has no kernel for {'the CPU' if is_cpu else 'CUDA'}"
+            formulas = filter(None, [each.formula, *each.backward.values()])
+            for node in walk(root for formula in formulas for root in formula.roots):
+                is_own = node.callee and node.callee.registry != LIBRARY
+                if is_own and self.registry.callee(node) not in reached:
+                    reached.append(self.registry.callee(node))
+        return None

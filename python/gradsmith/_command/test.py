@@ -87,7 +87,9 @@ def _described(error: Exception) -> str:
 def _advice(op: Op, case: Case, error: Exception) -> list[str]:
     lines = []
     if case.is_probe:
-        lines.append("If the op is not meant for such values, give its samples a `range`.")
+        lines.append(
+            "If the op or its reference is not meant for such values, give the samples a `range`."
+        )
     if isinstance(error, WrongDerivative) and op.entry.backward:
         lines.append("If the gradient differs on purpose, give the entry `surrogate: true`.")
     return lines
@@ -135,6 +137,9 @@ def run_tests(project: Project, only: Sequence[str] | None, vary: bool = False) 
     loaded = Loaded.of(project, only)
     passed = failed = 0
     for op in loaded.chosen:
+        if cause := loaded.missing_kernel(op):
+            print(f"skip   {op.entry.name}: {cause}")
+            continue
         for title, failure in _outcomes(op, loaded, vary):
             print(f"{'FAILED' if failure else 'ok':6} {op.entry.name}: {title}", flush=True)
             if failure:

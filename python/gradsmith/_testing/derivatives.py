@@ -194,10 +194,16 @@ class _Check:
         return bool(abs(change - terms.sum()) <= 1e-7 * (np.abs(terms).sum() + _STEPS[0]) < np.inf)
 
     @cached_property
+    def eps(self) -> float:
+        leaves = [to_tensor(each, stop_gradient=False) for each in self.call.point]
+        coarsest = self.rounding.coarsest(self.call.arguments(leaves))
+        return max(coarsest, float(float_limits(self.dtype).eps))
+
+    @cached_property
     def noise(self) -> Array:
         """The rounding errors of the function's values."""
         found = self.rounding.of(lambda forward: self.values_at(forward, self.point))
-        least = 4 * float(float_limits(self.dtype).eps) * np.abs(_flat(self.values))
+        least = 4 * self.eps * np.abs(_flat(self.values))
         return _flat(found) + least + (self.rules_noise if self.order == 2 else 0)
 
     @cached_property
@@ -208,6 +214,7 @@ class _Check:
     def own_noise(self) -> list[Array]:
         """The rounding errors of the derivatives. Where only the formula's are NaN, none count."""
         found = self.rounding.of(lambda forward: self.derivatives(forward, self.weights))
+        found = [a + 4 * self.eps * np.abs(b) for a, b in zip(found, self.actual, strict=True)]
         return [np.where(np.isfinite(each), each, 0) + self.rules_noise for each in found]
 
     def _slopes(
@@ -302,6 +309,8 @@ class _Check:
 
 
 def check_derivatives(call: Call, order: int) -> None:
+    if order == 2 and call.may_overflow:  # It has the squares of values that are already extreme.
+        return
     results = [each.numpy() for each in call.subject.run(call.args)]
     floats = [each.astype(float) for each in results if is_float(each.dtype)]
     if not any(x.size for x in call.point) or not any(y.size for y in floats):

@@ -94,10 +94,15 @@ class _Switches(Watcher):
                 self.margins[self.calls] = np.subtract(left, right, dtype=float).ravel()
             else:
                 self.integers.update(each for each in sides if type(each) is int)
+        # An infinity that is only passed on is a mask, or else it has been noted already.
+        is_masked = any(np.isinf(x.numpy()).any() for x in tensors_in(args) if is_float(x.dtype))
+        is_masked |= any(isinstance(arg, float) and math.isinf(arg) for arg in args)
+        may_vanish = node.callee.overflows and not is_masked  # As `exp` does, by underflow.
         for each in tensors_in(results) if not self.is_extreme else ():
             sizes = np.abs(each.numpy()) if is_float(each.dtype) else np.zeros(0)
-            has_underflow = node.callee.overflows and sizes.min(initial=1) < 1 / _EXTREME
-            self.is_extreme |= bool(has_underflow or (sizes > np.float64(_EXTREME)).any())
+            is_tiny = (sizes < np.float64(1 / _EXTREME)) & ((sizes > 0) | may_vanish)
+            is_huge = (sizes > np.float64(_EXTREME)) & (np.isfinite(sizes) | (not is_masked))
+            self.is_extreme |= bool((is_tiny | is_huge).any())
         return results
 
 
@@ -223,12 +228,21 @@ class _Search:
         return self.within_range(line, [float(f"{t:.5g}") for t in found])
 
     def integer_points(self) -> Iterator[tuple[_Line, float]]:
-        """An integer input takes each value that integers are compared with, as `ignore_index`."""
+        """An integer input takes each value that integers are compared with, as `ignore_index`.
+
+        Where integers are the op's operands, and no indices, it also goes round the constants.
+        """
         for position in self.free:
             line, array = _Line((position,), False), self.arrays[position]
             if array.dtype.kind in "iu" and (found := self.run(line, int(array.flat[0]))):
                 limits = np.iinfo(array.dtype)
-                values = [n for n in found.integers if limits.min <= n <= limits.max]
+                numbers = set(found.integers)
+                if self.op.entry.body.is_fused and not self.op.entry.dtypes.integer_inputs:
+                    near = (
+                        int(size) + step for size in (*self.constants, *_FAR) for step in (-1, 0, 1)
+                    )
+                    numbers |= {sign * size for size in near for sign in (1, -1)}
+                values = [n for n in numbers if limits.min <= n <= limits.max]
                 yield from ((line, t) for t in self.within_range(line, values))
 
 

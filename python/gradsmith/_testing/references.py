@@ -52,11 +52,17 @@ def reference_errors(reference: Reference, args: Arguments, results: list[Array]
 
     They are zeros if it cannot compute with `longdouble`, as `np.linalg` cannot.
     """
-    wide = mapped(lambda a: a.astype(np.longdouble) if is_float(a.dtype) else a, np.ndarray, args)
+    wide = mapped(
+        lambda a: a.astype(np.longdouble) if is_float(a.dtype) else _widened(a), np.ndarray, args
+    )
     try:
         with warnings.catch_warnings(action="ignore"):
             pairs = zip(listed(reference(*wide)), results, strict=True)
             errors = [np.abs(np.asarray(a, float) - b.astype(float)) for a, b in pairs]
     except Exception:  # A reference may raise anything.
         return [np.zeros(each.shape) for each in results]
-    return [np.where(np.isnan(each), np.inf, each) for each in errors]
+    # Only a value that is finite in one precision and not in the other is excused outright.
+    return [
+        np.where(np.isnan(e), np.where(np.isfinite(r), np.inf, 0), e)
+        for e, r in zip(errors, results, strict=True)
+    ]

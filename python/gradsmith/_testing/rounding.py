@@ -68,6 +68,18 @@ class _Jitter(Inlining):
         return mapped(rounded, Tensor, results)
 
 
+class _Precision(Inlining):
+    def __init__(self) -> None:
+        self.eps = 0.0
+
+    def call(self, run: Run, node: Term, function: Callable[..., Any], args: list[Any]) -> Any:
+        results = function(*args)
+        for each in tensors_in(results):
+            if is_float(each.dtype) and not each.stop_gradient:
+                self.eps = max(self.eps, float(float_limits(each.dtype.name).eps))
+        return results
+
+
 def _scatter(outcome: Callable[[_Jitter | None], list[Array]]) -> list[Array]:
     """Infinite for an element that is not always finite, or where a moved input is refused."""
     with np.errstate(all="ignore"):
@@ -115,6 +127,11 @@ class Rounding:
         return [
             each.numpy() for each in listed(run_unfused(self.ops, self.op, tensors, Inlining()))
         ]
+
+    def coarsest(self, tensors: Arguments) -> float:
+        """The `eps` of the narrowest dtype that a gradient passes through, as behind a `cast`."""
+        run_unfused(self.ops, self.op, tensors, watcher := _Precision())
+        return watcher.eps
 
     def of_results(self, args: Arguments) -> list[Array]:
         tensors = mapped(to_tensor, np.ndarray, args)

@@ -259,6 +259,17 @@ def _compare_results(
         assert_close(actual, expected, coarsest, roundings, subject.slack, margin, name)
 
 
+def _margins(
+    reference: Reference | None, args: Arguments, expected: list[Array], rounding: Rounding
+) -> list[Array]:
+    """The rounding errors of the op's formula, and those of the reference that gave `expected`."""
+    own = [_fitted(*pair) for pair in zip(rounding.of_results(args), expected, strict=True)]
+    if reference is None:
+        return own
+    errors = reference_errors(reference, args, expected)
+    return [a + 4 * b if a.shape == b.shape else a for a, b in zip(own, errors, strict=True)]
+
+
 def check_call(subject: Subject, case: Case, args: Arguments, dtype: str) -> None:
     """Where no reference gives the results, checks only that they repeat after the same seed."""
     info, results = subject.info, [result.numpy() for result in subject.run(args)]
@@ -276,7 +287,12 @@ def check_call(subject: Subject, case: Case, args: Arguments, dtype: str) -> Non
     if len(references) != len(results):
         raise AssertionError(f"there are {len(results)} results, and {len(references)} references")
     compare = partial(_compare_results, subject, args, dtype, results, references)
-    allowing_for(subject.rounding, lambda each: each.of_results(args), compare, len(results))
+    allowing_for(
+        subject.rounding,
+        partial(_margins, subject.reference, args, references),
+        compare,
+        len(results),
+    )
     has_wider = dtype != "float64" and "float64" in info["dtypes"]
     if is_float(dtype) and has_wider and info["differentiable"]:
         _check_gradients(subject, args, dtype)
@@ -313,14 +329,7 @@ def check_probe(subject: Subject, case: Case, args: Arguments) -> None:
             allowed = np.where(counts, allowed, np.inf)
             assert_close(actual, values, actual.dtype.name, 1, subject.slack, allowed, name)
 
-    def margins(rounding: Rounding) -> list[Array]:
-        own = [_fitted(*pair) for pair in zip(rounding.of_results(args), results, strict=True)]
-        if not (reference and is_written):
-            return own
-        return [
-            a + 4 * b for a, b in zip(own, reference_errors(reference, args, wanted), strict=True)
-        ]
-
+    margins = partial(_margins, reference if is_written else None, args, wanted)
     if all(a.shape == b.shape for a, b in zip(results, wanted, strict=True)):
         with np.errstate(all="ignore"):
             allowing_for(rounding, margins, compare, len(results))

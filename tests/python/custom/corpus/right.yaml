@@ -152,3 +152,18 @@
 - op: noisy
   args: (Tensor x, float p = 0.5)
   composite: where(rand_like(x) < p, 0, x * x / (1 - p))
+
+# References that are less exact than the op, or that flatten a 0-d input.
+- op: steep_log_sigmoid
+  args: (Tensor x)
+  elementwise: log(sigmoid(8 * x))
+
+- op: running_product
+  args: (Tensor x)
+  composite: exp(cumsum(log_sigmoid(x), -1))
+  reference: np.cumprod(1 / (1 + np.exp(-x)), -1)
+
+- op: through_half_precision
+  args: (Tensor x)
+  composite: cast(cast(x, "float16") * 3, dtype(x))
+  reference: 3 * x

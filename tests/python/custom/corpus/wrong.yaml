@@ -139,3 +139,16 @@
   doc: gradients
   args: (Tensor x)
   composite: where(x > -10, sqrt(x + 10), 0)
+
+- op: composite_rule_lacks_the_cap
+  doc: gradients
+  args: (Tensor x)
+  composite: relu6(abs(x))
+  backward: {x: grad * sign(x)}
+
+- op: integer_cap
+  doc: values
+  args: (Tensor x)
+  elementwise: minimum(x, 100)
+  dtypes: integers
+  reference: x
