@@ -136,7 +136,7 @@ class Calls:
                     for _, args in calls
                 )
             except Exception as error:  # The checks will meet it too, and report it.
-                return not (case.may_refuse and isinstance(error, REFUSALS))
+                return not (case.may_refuse and isinstance(error, (*REFUSALS, ArithmeticError)))
 
         return list(filter(suits, (guessed(runnable(self._op, each)) for each in made)))
 

@@ -11,7 +11,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from .._codegen.back import cases, indices, patterned
+from .._codegen.back import cases, patterned
 from .._codegen.ir.model import Op, SampleValue, TensorSample
 from .._codegen.ir.patterns import BATCH
 from .._nesting import leaves_of
@@ -74,9 +74,15 @@ def _doubled(
 
 
 def _by_equal_sizes(case: Case, trial: Trial, size: int) -> Case:
-    """Grows the axes of the largest input. Axes that have one size in the sample keep one size."""
+    """Grows the axes of the largest input, and the first axis of each other.
+
+    Axes that have one size in the sample keep one size.
+    """
     shapes = [leaf.shape for leaf in leaves_of(case.args) if isinstance(leaf, Input)]
-    largest = max(shapes, key=math.prod, default=())
+    growing = [
+        *reversed(max(shapes, key=math.prod, default=())),
+        *(n for s in shapes for n in s[:1]),
+    ]
 
     def make(sizes: dict[int, int]) -> Case:
         return Case(
@@ -85,7 +91,7 @@ def _by_equal_sizes(case: Case, trial: Trial, size: int) -> Case:
             )
         )
 
-    return _doubled({n: n for n in reversed(largest) if n > 1}, make, trial, size, lambda _: 0)
+    return _doubled({n: n for n in growing if n > 1}, make, trial, size, lambda _: 0)
 
 
 def _by_patterns(
@@ -98,8 +104,9 @@ def _by_patterns(
         k: v for k, v in first.arguments.items() if k in usual.sizes
     }
     tensors = {name: TensorSample(shape) for name, shape in stated.items()}
-    start = patterned.extent_of(entry, attributes | tensors, indices.least_sizes(indices.uses(op)))
+    start = patterned.extent_of(entry, attributes | tensors, {})
     fixed = {*attributes, *(axis for name in stated for axis in entry.shapes[name].axes)}
+    start = start.with_sizes({name: n for name, n in usual.sizes.items() if name not in fixed})
     free = {name: n for name, n in reversed([*start.sizes.items()]) if name not in fixed}
     free |= {BATCH: 1} if start.batches and BATCH not in fixed else {}
 
@@ -117,7 +124,7 @@ def _by_patterns(
         batch = max(map(math.prod, extent(sizes).batches.values()), default=1)
         return batch * math.prod(extent(sizes).sizes.values())
 
-    return _doubled(free, make, trial, size, volume)
+    return make({}) if stated else _doubled(free, make, trial, size, volume)
 
 
 def _with_stated(op: Op, case: Case, stated: Mapping[str, Shape]) -> Case:

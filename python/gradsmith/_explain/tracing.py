@@ -15,6 +15,7 @@ from .._testing.frames import Field
 from .._testing.samples import is_float, listed, mapped
 from .._testing.unfused import FusedRun, Ops, Run, has_steps, rules_of, start, tensors_in
 from ..autograd import enable_grad, grad, no_grad
+from ..device import get_device, set_device
 from .explanation import Explanation, Step
 from .origins import BackwardOrigins, Origins, has_only_finite
 from .spelling import term_text
@@ -49,6 +50,18 @@ def _same_random_numbers() -> Iterator[None]:
         yield
     finally:
         set_rng_state(state)
+
+
+@contextmanager
+def _on_the_device_of(args: Sequence[Any]) -> Iterator[None]:
+    """Makes it the default, since an op makes its constants on the device of its inputs."""
+    before = get_device()
+    for tensor in tensors_in(args)[:1]:
+        set_device(tensor.place)
+    try:
+        yield
+    finally:
+        set_device(before)
 
 
 def _copies(args: Sequence[Any]) -> tuple[list[Any], list[Any]]:
@@ -107,6 +120,13 @@ def _backward_origin(ops: Ops, op: Op, args: Sequence[Any], seeds: list[Tensor])
 
 
 def explain(
+    ops: Ops, op: Op, args: Sequence[Any], grad_outputs: Tensor | Sequence[Tensor | None] | None
+) -> Explanation:
+    with _on_the_device_of(args):
+        return _explained(ops, op, args, grad_outputs)
+
+
+def _explained(
     ops: Ops, op: Op, args: Sequence[Any], grad_outputs: Tensor | Sequence[Tensor | None] | None
 ) -> Explanation:
     entry = op.entry

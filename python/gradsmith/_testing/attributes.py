@@ -121,6 +121,9 @@ class _Walk:
                 return False
             check_call(self.subject, Case(drawn), args, dtype)
         except Exception as error:  # A reference may raise anything.
+            # Python raises this for attributes where the op gives an infinity.
+            if self.finite_only and isinstance(error, ArithmeticError):
+                return False
             kind = "" if isinstance(error, AssertionError) else f"the reference raises {error!r}"
             where = spelt(self.subject.info, args)
             raise AssertionError(f"with {where}\n{kind or error}") from error

@@ -135,7 +135,17 @@ class Rounding:
 
     def of_results(self, args: Arguments) -> list[Array]:
         tensors = mapped(to_tensor, np.ndarray, args)
-        return self.of(lambda forward: [each.numpy() for each in forward(tensors)])
+        errors = self.of(lambda forward: [each.numpy() for each in forward(tensors)])
+        if not self.op.entry.dtypes.by_result:
+            return errors
+        # Close to a tie, the rounding to a result's own dtype turns a tiny error into a step.
+        results = listed(self.ops.function(self.op.entry)(*tensors))
+        steps = self.of(
+            lambda forward: [
+                a.to(b).numpy() for a, b in zip(forward(tensors), results, strict=True)
+            ]
+        )
+        return [a + b / _SAFETY for a, b in zip(errors, steps, strict=True)]
 
     def of_rules(self, args: Arguments) -> float:
         """The largest error to allow in a value of the written `backward` formulas."""
