@@ -5,8 +5,9 @@ A fused entry with no `reference` gets its formula over the references of its ca
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from ..ir import language
 from ..ir.dtypes import INTEGERS
@@ -51,11 +52,20 @@ class _Writer:
         self.op = op
         self.registry = registry
         self.bools: set[Term] = set()  # The variables that may hold them.
+        self.values: dict[Term, Term] = {}  # Of the variables.
+        self.spans: dict[tuple[Term, str], str] = {}
 
     def text(self, node: Term) -> str:
         if node.callee is not None:
             args = [self._argument(node.callee, i, arg) for i, arg in enumerate(node.args)]
             function = reference_name(node.callee)
+            if node.name == language.POWER and not self.op.entry.dtypes.computes_integers:
+                args[0] += " * 1.0" * self._has_integers
+            if self.op.entry.shapes and node.callee.body is Body.ROWWISE:
+                apart = node.callee.dtypes.integer_inputs
+                for i, param in enumerate(node.callee.params):
+                    if node.args[i].type == TENSOR and param.name not in apart:
+                        args[i] = self._filled(args[i], node)
             if node.callee.is_builtin and node.callee.name in _ALONG_AN_AXIS:
                 function = f"_frame.{_ALONG_AN_AXIS[node.callee.name]}"
             return f"{function}({', '.join(args)})"
@@ -78,7 +88,8 @@ class _Writer:
                 axes = tuple(names.index(name) - len(names) for name in node.name.split())
                 return repr(axes if node.type.base is Base.INTS else axes[0])
             case Kind.LENGTH if len(args) > 1:
-                return f"_frames.Rows({args[1]}).length({args[0]})"
+                tensor = self._filled(args[1], node) if self.op.entry.shapes else args[1]
+                return f"_frames.Rows({tensor}).length({args[0]})"
             case Kind.LENGTH:
                 return f"_frame.length({args[0]})"
             case Kind.POSITION:
@@ -90,6 +101,53 @@ class _Writer:
             case Kind.BUILTIN:
                 return _SPELLINGS.get(node.name, f"({{}} {node.name} {{}})").format(*args)
         return node.name
+
+    def _axes_of(self, call: Term) -> Sequence[str]:
+        """The named axes that a call works along. It may name none if the op has only one."""
+        attributes = [arg for arg in call.args if arg.type != TENSOR]
+        named = [
+            node.name.split() for node in walk(attributes, self._inner) if node.kind is Kind.AXIS
+        ]
+        return named[-1] if named else self.op.entry.named_axes
+
+    def _inner(self, node: Term) -> tuple[Term, ...]:
+        if node.kind is Kind.LENGTH:
+            return ()
+        return (self.values[node],) if node in self.values else node.args
+
+    def _counts_along(self, node: Term, axis: str) -> str:
+        """Python for whether a term counts once for each element of an axis.
+
+        An input does even if its pattern lacks the axis, until a call works along that axis. The
+        shape of that call's result then says the rest.
+        """
+        if (node, axis) not in self.spans:
+            is_along = (
+                node.callee and node.callee.body is Body.ROWWISE and axis in self._axes_of(node)
+            )
+            if node.type.base not in (Base.TENSOR, Base.TUPLE) or is_along:
+                found = "False"
+            elif node.kind in (Kind.PARAM, Kind.POSITION):
+                found = "True"
+            elif node.kind is Kind.CHOICE:
+                a, b = (self._counts_along(side, axis) for side in node.args[1:])
+                found = a if a == b else f"({a} if {self.text(node.args[0])} else {b})"
+            else:
+                found = self._any_counts_along(self._inner(node), axis)
+            self.spans[node, axis] = found
+        return self.spans[node, axis]
+
+    def _any_counts_along(self, terms: Iterable[Term], axis: str) -> str:
+        found = sorted({self._counts_along(term, axis) for term in terms} - {"False"})
+        return "True" if "True" in found else f"({' or '.join(found)})" if found else "False"
+
+    def _filled(self, text: str, call: Term) -> str:
+        names = self.op.entry.named_axes
+        marks = [
+            f"{names.index(axis) - len(names)}: {self._any_counts_along(call.args, axis)}"
+            for axis in self._axes_of(call)
+        ]
+        return f"_frame.filled({text}, {{{', '.join(marks)}}})"
 
     def _argument(self, callee: Entry, position: int, arg: Term) -> str:
         # NumPy's arithmetic on bools is not that on 0 and 1.
@@ -107,6 +165,7 @@ class _Writer:
             node in self.bools or node.kind is Kind.ITEM or any(map(self._may_be_bool, node.args))
         )
 
+    @cached_property
     def _has_integers(self) -> bool:
         """Whether an op that computes in floats may have a result that NumPy keeps in integers."""
         assert self.op.formula is not None
@@ -148,10 +207,11 @@ class _Writer:
         for step in formula.steps:
             if isinstance(step, Assignment) and step.local:
                 lines.append(f"{step.local.name} = {self.text(step.value)}")
+                self.values[step.local] = step.value
                 if self._may_be_bool(step.value):
                     self.bools.add(step.local)
         count, results = len(entry.outputs), self.text(formula.result)
-        if entry.shapes or entry.dtypes.by_result or self._has_integers():
+        if entry.shapes or entry.dtypes.by_result or self._has_integers:
             lines.append(f"_results = {results}")
             each = [f"_results[{index}]" for index in range(count)] if count > 1 else ["_results"]
             results = f"({', '.join(map(self._result, entry.outputs, each))})"

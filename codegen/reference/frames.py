@@ -114,6 +114,11 @@ class Frame(Rows):
     def _has_components(self, name: str) -> bool:
         return any(isinstance(factor, int) for factor in self._factors(name))
 
+    def filled(self, x: Any, axes: Mapping[int, bool]) -> Array:
+        """`x`, repeated along each of these axes that is marked True."""
+        full = [size if axes.get(i) else 1 for i, size in enumerate(self.shape, -len(self.shape))]
+        return np.broadcast_to(x, np.broadcast_shapes(np.shape(x), full))
+
     def enter(self, name: str, x: Any) -> Any:
         """An input as an array of the frame's rank, or as the flat list of its components."""
         if x is None:
@@ -140,6 +145,9 @@ class Frame(Rows):
 
 
 def truncated(x: Any) -> Array:
-    """`int(x)` of a formula."""
+    """`int(x)` of a formula. It saturates, and gives 0 for NaN."""
     values = np.asarray(x)
-    return values.astype(int) if values.dtype.kind != "f" else np.nan_to_num(values).astype(int)
+    if values.dtype.kind != "f":
+        return values.astype(int)
+    inside = np.clip(np.nan_to_num(values), -(2.0**63), 2.0**63 - 1024).astype(int)
+    return np.where(values >= 2.0**63, np.iinfo(int).max, inside)

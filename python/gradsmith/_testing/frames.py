@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -27,9 +27,15 @@ class Field:
     """A tensor in a frame."""
 
     tensor: Tensor
-    # The axes along which it varies, counted from the end. A reduction over any other changes
-    # nothing, whereas one of these counts in full even where the tensor is broadcast along it.
-    axes: frozenset[int]
+    axes: frozenset[int]  # Those that it has, counted from the end.
+    # Those along which it counts in full, even if it is broadcast there: for an input all, and for
+    # a reduction's result all but that axis. Reducing over any other changes nothing.
+    spans: frozenset[int]
+
+    def as_dtype(self, dtype: str) -> Field:
+        return (
+            self if self.tensor.dtype == dtype else replace(self, tensor=self.tensor.astype(dtype))
+        )
 
 
 @dataclass(frozen=True)
@@ -96,7 +102,11 @@ class Frame:
             split = split.transpose([*range(rank), *(rank + i for i in self._order(pattern))])
         slots = [slice(None) if each in pattern.names else None for each in self.names]
         fields = [
-            Field(split[(*[slice(None)] * rank, *index, *slots)], self.axes_of(name))
+            Field(
+                split[(*[slice(None)] * rank, *index, *slots)],
+                self.axes_of(name),
+                self.positions(None),
+            )
             for index in np.ndindex(*pattern.components)
         ]
         return Components(fields) if pattern.components else fields[0]

@@ -15,6 +15,7 @@ from typing import Any
 from .. import _C
 from .._C import Tensor
 from .._codegen.ir import language
+from .._codegen.ir.dtypes import INTEGERS
 from .._codegen.ir.formulas import Assignment, Branch, Formula, Loop, Merge, Step
 from .._codegen.ir.model import LIBRARY, Base, Body, Entry, Op, Registry
 from .._codegen.ir.terms import Kind, Term, make, param_term
@@ -210,12 +211,13 @@ class FusedRun(Run):
         rows = self._rows(entry, [self.known[param_term(param)] for param in entry.params])
         results = []
         for output, value in zip(entry.outputs, _each_result(entry, values), strict=True):
-            parts = [self._field(each).tensor for each in listed(value)]
+            fields = [self._field(each) for each in listed(value)]
             dtype = entry.dtypes.by_result.get(output.name, entry.dtypes.result)
             if dtype == "bool":
-                parts = [part != 0 for part in parts]
+                parts = [field.tensor != 0 for field in fields]
             else:
-                parts = [self._cast(p, "int64" if "int" in dtype else self.dtype) for p in parts]
+                dtype = "int64" if dtype in INTEGERS else self.dtype
+                parts = [field.as_dtype(dtype).tensor for field in fields]
             results.append(self.frame.leave(output.name, parts, () if entry.shapes else rows))
         return tuple(results) if len(results) > 1 else results[0]
 
@@ -229,14 +231,12 @@ class FusedRun(Run):
         if isinstance(value, Field):
             return value
         dtype = dtype or (self.float_dtype if isinstance(value, float) else self.dtype)
-        return Field(_C.full(self.frame.shape_on(()), value, dtype), frozenset())
-
-    @staticmethod
-    def _cast(tensor: Tensor, dtype: str) -> Tensor:
-        return tensor if tensor.dtype == dtype else tensor.astype(dtype)
+        return Field(_C.full(self.frame.shape_on(()), value, dtype), frozenset(), frozenset())
 
     def _applied(self, node: Term, args: list[Any]) -> Any:
         frame = self.frame
+        # With `shapes`, whatever a formula makes counts along every axis, as an input does.
+        unnamed = frame.positions(None if frame.entry.shapes else ())
         match node.kind:
             case Kind.COMPONENT:
                 return args[0].items[node.index]
@@ -246,20 +246,19 @@ class FusedRun(Run):
             case Kind.LENGTH:
                 along = frame.positions(args[0])
                 for each in args[1:]:
-                    along &= self._field(each).axes
+                    along &= self._field(each).spans
                 return math.prod(frame.shape_on(along))
             case Kind.POSITION:
                 shape = frame.shape_on(along := frame.positions(args[0]))
                 index = [slice(None) if i in along else None for i in range(-len(shape), 0)]
-                return Field(_C.arange(math.prod(shape))[tuple(index) or 0], along)
+                return Field(_C.arange(math.prod(shape))[tuple(index) or 0], along, along | unnamed)
             case Kind.RANDOM:
-                along = self._field(args[0]).axes if frame.entry.shapes else frame.positions(None)
+                along = self._field(args[0]).axes
                 drawn = _C.rand(frame.shape_on(along), compute_dtype(self.float_dtype))
-                return Field(self._cast(drawn, self.float_dtype), along)
+                return Field(drawn, along, along | unnamed).as_dtype(self.float_dtype)
             case Kind.RETYPE:
-                field = self._field(args[0])
                 dtype = "int64" if node.name == "int" else self.float_dtype
-                return Field(self._cast(field.tensor, dtype), field.axes)
+                return self._field(args[0]).as_dtype(dtype)
         return super()._applied(node, args)
 
     def _operands(self, callee: Entry, args: list[Any]) -> list[Any]:
@@ -273,6 +272,7 @@ class FusedRun(Run):
             is_float(args[i].tensor.dtype) if isinstance(args[i], Field) else type(args[i]) is float
             for i in values
         )
+        has_floats |= callee.name == language.POWER and is_float(self.dtype)
         is_exact = callee.dtypes.computes_integers and not has_floats
         dtype = "int64" if is_exact else self.float_dtype
         has_tensor = any(isinstance(args[i], Field) for i in values)
@@ -280,8 +280,7 @@ class FusedRun(Run):
         for i in inputs:
             wanted = "bool" if i in conditions else "int64" if i in indices else dtype
             if isinstance(args[i], Field) or i not in values or not has_tensor:
-                field = self._field(args[i], wanted)
-                converted[i] = Field(self._cast(field.tensor, wanted), field.axes)
+                converted[i] = self._field(args[i], wanted).as_dtype(wanted)
         return converted
 
     def _call(self, node: Term, args: list[Any]) -> Any:
@@ -290,13 +289,15 @@ class FusedRun(Run):
         args = self._operands(entry, [_as_argument(arg) for arg in args])
         fields = {i: arg for i, arg in enumerate(args) if isinstance(arg, Field)}
         axes = frozenset[int]().union(*(field.axes for field in fields.values()))
+        spans = frozenset[int]().union(*(field.spans for field in fields.values()))
         rows = self._rows(entry, args)
         if entry.is_builtin and entry.name in _ALONG_AN_AXIS:
-            axes |= rows
+            spans |= rows
+        axes |= (full := rows & spans)
         for i, field in fields.items():
-            if entry.params[i].name not in entry.dtypes.integer_inputs and rows & axes:
-                filled = self.frame.filled(field.tensor, rows & axes)
-                args[i] = Field(filled, field.axes | rows & axes)
+            if entry.params[i].name not in entry.dtypes.integer_inputs and full:
+                filled = self.frame.filled(field.tensor, full)
+                args[i] = Field(filled, field.axes | full, field.spans | full)
         if has_steps(callee) and self.watcher.enters(callee):
             assert callee.formula is not None
             run = FusedRun(self.ops, callee, args, self.watcher, self.frame, self.dtype)
@@ -307,7 +308,7 @@ class FusedRun(Run):
 
         def field_of(result: Tensor) -> Field:
             gone = {i for i in rows if reduces or result.shape[i] != self.frame.shape[i]}
-            return Field(result, axes - gone)
+            return Field(result, axes - gone, spans - gone)
 
         return tuple(map(field_of, results)) if len(entry.outputs) > 1 else field_of(results)
 

@@ -105,6 +105,8 @@ def test_every_value_of_an_index_is_valid(made, index, value):
             "... i j",
             lambda x, w: x * w + [[0], [0.25], [0.5]],
         ),
+        ('row_sum(w, "i") + row_sum(row_max(x, "i"), "i")', "... j", lambda x, w: 3 * w + x.max(1)),
+        ('x * w * 2 ** -row_index("i")', "... i j", lambda x, w: x * w / [[1], [2], [4]]),
         ("int(3 * x) + w", "... i j", lambda x, w: np.trunc(3 * x) + w),
     ],
 )

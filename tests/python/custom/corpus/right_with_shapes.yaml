@@ -42,3 +42,9 @@
 - op: fused_dropout
   args: (Tensor x, float p = 0.25)
   elementwise: where(rand_like(x) < p, 0, x * x / (1 - p))
+
+- op: sums_what_lacks_the_axis
+  args: (Tensor x, Tensor w)
+  shapes: {x: ... i j, w: j, out: ... j}
+  rowwise: row_sum(w * w, "i") + row_sum(row_sum(x, "i"), "i")
+  reference: x.shape[-2] * w * w + x.sum(-2)
