@@ -73,7 +73,7 @@ def variations(first: Extent, kept: set[str], stated: set[str]) -> Iterator[Exte
 
     The axes in `kept` must not get shorter. Those in `stated` take their size from an argument.
     """
-    short = {name: min(size, 2) for name, size in first.sizes.items() if name not in kept}
+    short = {name: min(size, 3) for name, size in first.sizes.items() if name not in kept}
     # An argument's default, such as a block of 128, would make every variation large.
     small = first.with_sizes({name: min(first.sizes[name], 6) for name in stated - kept})
     if first.batches:

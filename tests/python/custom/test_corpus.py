@@ -1,4 +1,7 @@
-"""`gradsmith test` fails every subtly wrong op of a corpus, and no right one."""
+"""`gradsmith test` fails every subtly wrong op of a corpus, and no right one.
+
+The tests of the other subcommands on ops with `shapes` are here too, since they share its build.
+"""
 
 import contextlib
 import io
@@ -23,11 +26,16 @@ RIGHT, WRONG = (
 
 
 @pytest.fixture(scope="module")
-def report(tmp_path_factory):
+def registry(tmp_path_factory):
     path = tmp_path_factory.mktemp("corpus") / "corpus.yaml"
     path.write_text("\n".join(each.read_text() for each in sorted(CORPUS.glob("*.yaml"))))
+    return path
+
+
+@pytest.fixture(scope="module")
+def report(registry):
     with contextlib.redirect_stdout(io.StringIO()) as output:
-        assert main(["test", str(path), "--device", DEVICE]) == 1
+        assert main(["test", str(registry), "--device", DEVICE]) == 1
     return output.getvalue()
 
 
@@ -82,3 +90,25 @@ def test_a_failure_shows_one_element_in_float64_beside_the_threshold(report, nam
 def test_a_failure_stays_inside_the_samples_range(report):
     (text,) = failures(report, "wrong_inside_its_range").values()
     assert 9900**0.5 < float(re.search(r"x=float64\((.*)\)", text)[1]) <= 100
+
+
+def test_drawn_calls_fit_the_patterns(command, registry):
+    names = ["rotated_pairs", "next_label_loss", "block_codes"]
+    status, output, _ = command("test", registry, "--vary", "--only", *names)
+    assert status == 0, output
+    assert re.findall(r"(\w+): values on drawn arguments", output) == names
+
+
+def test_explain_names_the_axes(command, registry):
+    output = command("explain", registry, "block_codes", "x=[1, -127, 0, 0]", "block=2")[1]
+    assert "  s = row_max(abs(x), 'block') / 127\n    float32[n=2] [1., 0.]\n" in output
+    assert "codes: int8[(n block)=4]" in output
+    assert "A NaN arises in `x / s`, at [n=1, block=0], as 0 / 0." in output
+
+
+def test_bench_grows_the_named_axes_or_takes_a_shape(command, registry):
+    output = command("bench", registry, "--only", "next_label_loss", "--size", 256)[1]
+    assert "logits[16, 16], label[16]" in output
+    assert len(re.findall(r"ms +[\d.]+ ms +[\d.]+x$", output, re.MULTILINE)) == 2
+    output = command("bench", registry, "--only", "rotated_pairs", "--shape", "x=2,5,7,6")[1]
+    assert "x[2, 5, 7, 6], angle[3, 7], gain[2, 5]" in output
