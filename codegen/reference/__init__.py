@@ -22,6 +22,7 @@ _SUBJECTS = (
     "casts",
     "convolution",
     "formats",
+    "frames",
     "indexing",
     "loss",
     "norms",
@@ -44,5 +45,9 @@ def namespace() -> dict[str, Any]:
     numpy = importlib.import_module("numpy")
     names = {"np": numpy, "math": math, "inf": math.inf, "nan": math.nan, **helpers}
     # The generator writes calls of these, under names that no argument of an entry can hide.
-    frames = importlib.import_module(".frames", __name__)
-    return {**names, "_by_rows": helpers["rowwise"].by_rows, "_frames": frames, "_np": numpy}
+    return {
+        **names,
+        "_by_rows": helpers["rowwise"].by_rows,
+        "_frames": helpers["frames"],
+        "_np": numpy,
+    }

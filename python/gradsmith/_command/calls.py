@@ -11,6 +11,7 @@ import numpy as np
 
 from .._codegen.back import cases
 from .._codegen.ir.model import Op
+from .._codegen.ir.sizes import batch_of
 from .._nesting import leaves_of
 from .._testing.behaviour import is_regular
 from .._testing.probes import probes
@@ -51,7 +52,8 @@ def _is_open(sample: Input) -> bool:
 def _reference(op: Op, loaded: Loaded, made: list[cases.Case]) -> Reference | None:
     """The op's reference. With `shapes`, a written one need only cope with the samples' batches.
 
-    On any other call for which it fails or gives other shapes, the formula takes its place.
+    The formula takes its place for batches of another rank or that broadcast, and on any call but
+    a sample for which it fails or gives other shapes.
     """
     written = reference_of(op, loaded.registry)
     if not (written and op.entry.shapes and op.entry.reference):
@@ -63,10 +65,23 @@ def _reference(op: Op, loaded: Loaded, made: list[cases.Case]) -> Reference | No
 
     sampled = [shapes_in(runnable(op, case).args) for case in made if case.is_sample]
 
+    def batches_in(args: Any) -> set[tuple[int, ...]]:
+        patterns = [op.entry.shapes.get(param.name) for param in op.entry.params]
+        return {
+            batch_of(pattern, arg.shape)
+            for pattern, arg in zip(patterns, args, strict=True)
+            if pattern and pattern.has_batch and isinstance(arg, Input | np.ndarray)
+        }
+
+    samples = [runnable(op, case).args for case in made if case.is_sample]
+    ranks = {max(map(len, batches_in(args)), default=0) for args in samples}
+
     def reference(*args: Any) -> Any:
         if derived is None or shapes_in(args) in sampled:
             return written(*args)
         expected = derived(*args)
+        if len(batches := batches_in(args)) > 1 or not set(map(len, batches)) <= ranks:
+            return expected
         with suppress(Exception):  # A reference may raise anything.
             results = written(*args)
             if list(map(np.shape, listed(results))) == list(map(np.shape, listed(expected))):

@@ -10,6 +10,25 @@ import pytest
 import gradsmith as gs
 
 REGISTRY = Path(__file__).with_name("ops.yaml")
+STATEMENTS = """
+- op: recurrence
+  args: (Tensor x, Tensor w)
+  composite: |
+    h = zeros([1], x.dtype)
+    scale = 1.0
+    for t in range(x.shape[0]):
+        h = tanh(h @ w + scale * x[t])
+        scale *= 0.5
+    h
+
+- op: activation
+  args: (Tensor x, Tensor? bias = None, float cap = 100.0)
+  elementwise: |
+    if bias is not None:
+        x += bias
+    x = clip(x, -cap, cap)
+    silu(x)
+"""
 
 
 @pytest.fixture(scope="module")
@@ -18,8 +37,10 @@ def ops():
 
 
 @pytest.fixture(scope="module")
-def statements():
-    return gs.load_ops(REGISTRY.with_name("statements.yaml"), REGISTRY.with_name("statements.cpp"))
+def statements(tmp_path_factory):
+    path = tmp_path_factory.mktemp("explain") / "statements.yaml"
+    path.write_text(STATEMENTS)
+    return gs.load_ops(path)
 
 
 def leaf(values, dtype="float32"):
