@@ -79,8 +79,9 @@ def _by_equal_sizes(case: Case, trial: Trial, size: int) -> Case:
     Axes that have one size in the sample keep one size.
     """
     shapes = [leaf.shape for leaf in leaves_of(case.args) if isinstance(leaf, Input)]
+    largest = max(shapes, key=math.prod, default=())
     growing = [
-        *reversed(max(shapes, key=math.prod, default=())),
+        *reversed(largest),
         *(n for s in shapes for n in s[:1]),
     ]
 
