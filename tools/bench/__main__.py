@@ -13,9 +13,11 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from . import chart, first_load, machine, peers, saved, selection
-from .definition import Workload
+from .definition import Mean, Workload
 from .errors import BenchError
 from .fresh import probes
+from .gallery import rows as gallery_rows
+from .gallery import run as gallery
 from .libraries import Column
 from .measure import FULL, QUICK, Effort, in_groups, measure
 from .ranks import scaling
@@ -31,9 +33,11 @@ def set_up() -> None:
     peers.set_up(PEER_ENVIRONMENT)
 
 
-def report_of(versions: dict[Column, str], rounds: int, rows: list[Row]) -> Report:
+def report_of(
+    versions: dict[Column, str], rounds: int, rows: list[Row], means: Sequence[Mean] = MEANS
+) -> Report:
     cpu, cores = machine.cpu_model(), machine.usable_cores()
-    return Report(cpu, cores, platform.python_version(), versions, rounds, rows, MEANS)
+    return Report(cpu, cores, platform.python_version(), versions, rounds, rows, means)
 
 
 def run_in_workers(
@@ -68,6 +72,12 @@ def run_rows(names: Sequence[str], thread_counts: Sequence[int], effort: Effort)
 
 
 def run(arguments: argparse.Namespace) -> Report:
+    effort = QUICK if arguments.quick else FULL
+    if arguments.gallery is not None:
+        names = gallery.select(arguments.gallery or ["*"])
+        set_up()
+        versions, rows = gallery.run(names, effort)
+        return report_of(versions, effort.rounds, rows, gallery_rows.MEANS)
     names = selection.select(arguments.only)
     set_up()
     if arguments.first_load:
@@ -78,7 +88,7 @@ def run(arguments: argparse.Namespace) -> Report:
         rounds = QUICK.rounds if arguments.quick else scaling.ROUNDS
         versions, rows = scaling.run(rounds)
         return report_of(versions, rounds, rows)
-    return run_rows(names, sorted(set(arguments.threads)), QUICK if arguments.quick else FULL)
+    return run_rows(names, sorted(set(arguments.threads)), effort)
 
 
 def parse_thread_count(text: str) -> int:
@@ -109,6 +119,12 @@ def parse_arguments(words: Sequence[str] | None) -> argparse.Namespace:
         "--ranks",
         action="store_true",
         help="in place of the rows, time data-parallel training on two ranks against one",
+    )
+    subject.add_argument(
+        "--gallery",
+        nargs="*",
+        metavar="NAME",
+        help="in place of the rows, measure the ops of examples/gallery, or those of these names",
     )
     subject.add_argument(
         "--from",

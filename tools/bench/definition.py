@@ -93,6 +93,8 @@ class Mean:
     title: str
     workloads: tuple[str, ...]
     target: Target
+    floor: float | None = None
+    """The least ratio that any one of them may have."""
 
 
 Builder = Callable[[Library, Random], Case]

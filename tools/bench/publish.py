@@ -16,6 +16,8 @@ from pathlib import Path
 from . import chart, first_load, saved
 from .definition import Peers, Scaling
 from .errors import BenchError
+from .gallery import rows as gallery_rows
+from .gallery import run as gallery
 from .libraries import Column
 from .report import Report, Row
 from .sections import SECTIONS, in_sections
@@ -53,6 +55,8 @@ def figures_of(report: Report) -> dict[str, str]:
             return {"first-load": _first_load(row)}
         if isinstance(row.target, Scaling):
             return {"ranks": _ranks(row)}
+        if row.name in gallery.NAMES:
+            return _gallery(report)
     measured = {row.name for row in report.rows if row.threads == 1}
     if absent := [name for name in ROWS if name not in measured]:
         raise BenchError(
@@ -135,6 +139,28 @@ def _headlines(report: Report) -> str:
     return _piped(grid)
 
 
+def _gallery(report: Report) -> dict[str, str]:
+    rows = {row.name: row for row in report.rows}
+    if absent := [name for name in gallery.NAMES if name not in rows]:
+        raise BenchError(
+            f"the run lacks the gallery's row {absent[0]!r}; the manual needs a whole run, "
+            "from `tools/dev bench --json --gallery` with no names"
+        )
+    peers = gallery_rows.COLUMNS[1:]
+    heading = ["Op and sizes", "gradsmith", *(NAMES[each] for each in peers)]
+    grid = [[*heading, "Peak memory: gradsmith", "Peak memory: PyTorch"]]
+    for name, op in gallery.PEAKS.items():
+        timed, peak = rows[op.name], rows[name]
+        title = _title(timed).replace(op.name, f"`{op.name}`")
+        times = [_cost(timed), *(_ratio(timed, each) for each in peers)]
+        grid.append([title, *times, _cost(peak), _ratio(peak, Column.TORCH)])
+    means = report.mean_ratios()
+    grid.append(["Geometric mean", "", *(_marked(ratio) for _, ratio in means), "", ""])
+    grid.append(["Worst", "", *(_marked(report.worst(mean)[1]) for mean, _ in means), "", ""])
+    second = _table([rows[each.name] for each in gallery_rows.SECOND_ORDER])
+    return {"gallery": _piped(grid), "second-order": second}
+
+
 def _first_load(row: Row) -> str:
     heading = ["Workload", "`gs.load_ops`", "`torch.utils.cpp_extension.load`"]
     return _piped([heading, [row.title, _cost(row), _ratio(row, Column.TORCH)]])
@@ -162,7 +188,10 @@ def _cost(row: Row, column: Column = Column.GRADSMITH) -> str:
 def _ratio(row: Row, against: Column | Peers) -> str:
     if not (row.has_rival if against is Peers.BEST else against in row.samples):
         return ""
-    ratio = row.ratio(against)
+    return _marked(row.ratio(against))
+
+
+def _marked(ratio: float) -> str:
     return f"**{format_ratio(ratio)}**" if ratio < 1 else format_ratio(ratio)
 
 
@@ -181,7 +210,7 @@ def main(words: Sequence[str] | None = None, root: Path = ROOT) -> None:
         nargs="+",
         type=Path,
         metavar="JSON",
-        help="what `tools/dev bench --json` printed: alone, with --first-load, or with --ranks",
+        help="what `tools/dev bench --json` printed, or with --first-load, --ranks or --gallery",
     )
     try:
         kept = publish([saved.read(path) for path in parser.parse_args(words).runs], root)

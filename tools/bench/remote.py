@@ -104,7 +104,7 @@ def _preloads(column: Column) -> dict[str, str]:
 
 
 @contextmanager
-def start_worker(column: Column, threads: int) -> Iterator[Worker]:
+def start_worker(column: Column, threads: int, **environment: str) -> Iterator[Worker]:
     """Runs a worker until the end of the `with` block."""
     ours, theirs = multiprocessing.Pipe()
     with ours, tempfile.TemporaryFile() as log:
@@ -113,7 +113,7 @@ def start_worker(column: Column, threads: int) -> Iterator[Worker]:
             process = subprocess.Popen(
                 [*interpreter(column), "-m", "tools.bench.worker", *arguments],
                 cwd=ROOT,
-                env={**os.environ, **thread_variables(threads), **_preloads(column)},
+                env={**os.environ, **thread_variables(threads), **_preloads(column), **environment},
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,

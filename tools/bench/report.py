@@ -75,6 +75,12 @@ class Report:
             sections.setdefault(row.threads, []).append(row)
         return sections
 
+    def worst(self, mean: Mean) -> tuple[str, float]:
+        """The name and the ratio of the mean's workload in which gradsmith does worst."""
+        rows = [row for row in self.rows if row.threads == 1 and row.name in mean.workloads]
+        ratio, name = min((row.ratio(mean.target.against), row.name) for row in rows)
+        return name, ratio
+
     def mean_ratios(self) -> list[tuple[Mean, float]]:
         """Those whose workloads all ran at one thread."""
         rows = {row.name: row for row in self.rows if row.threads == 1}

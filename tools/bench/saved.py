@@ -26,6 +26,7 @@ def as_json(report: Report) -> str:
                 "mean": ratio,
                 "ratio": mean.target.ratio,
                 "met": ratio >= mean.target.ratio,
+                "floor": mean.floor,
             }
             for mean, ratio in report.mean_ratios()
         ],
@@ -83,7 +84,9 @@ def _report_from(document: Any) -> Report:
         rows[name, threads] = Row(
             name, each["title"], threads, target, samples, baseline, left_out, Unit(each["unit"])
         )
-    means = [Mean(m["title"], tuple(m["of"]), _ratio_from(m)) for m in document["means"]]
+    means = [
+        Mean(m["title"], tuple(m["of"]), _ratio_from(m), m.get("floor")) for m in document["means"]
+    ]
     machine = document["cpu"], document["cores"], document["python"]
     versions = _by_column(document["versions"])
     return Report(*machine, versions, document["rounds"], list(rows.values()), means)

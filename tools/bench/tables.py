@@ -55,7 +55,20 @@ def _heading(report: Report) -> list[str]:
 
 
 def _means(report: Report) -> list[str]:
-    return [_mean_line(mean, ratio) for mean, ratio in report.mean_ratios()]
+    lines = [_mean_line(mean, ratio) for mean, ratio in report.mean_ratios()]
+    return lines + [line for line, _ in _floors(report)]
+
+
+def _floors(report: Report) -> list[tuple[str, bool]]:
+    """A line and a verdict for the worst workload of each mean that has a floor."""
+    found = []
+    for mean, _ in report.mean_ratios():
+        if mean.floor is not None:
+            name, ratio = report.worst(mean)
+            worst = f"Worst of {mean.title}: {name}, {format_ratio(ratio)} {mean.target.against}"
+            met = ratio >= mean.floor
+            found.append((f"{worst}; {mean.floor:g}x: {_verdict(met)}", met))
+    return found
 
 
 def _mean_line(mean: Mean, ratio: float) -> str:
@@ -67,6 +80,7 @@ def _mean_line(mean: Mean, ratio: float) -> str:
 def _verdicts(report: Report) -> list[str]:
     """The rows that have only the floor make one verdict for each thread count."""
     lines, verdicts = [], [ratio >= mean.target.ratio for mean, ratio in report.mean_ratios()]
+    verdicts += [met for _, met in _floors(report)]
     for threads, rows in report.by_threads().items():
         floored = [row for row in rows if threads > 1 and row.target == THREADED_FLOOR]
         verdicts += [bool(row.meets_target) for row in rows if row.target and row not in floored]

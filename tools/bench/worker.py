@@ -11,6 +11,7 @@ from multiprocessing.connection import Connection
 from . import libraries
 from .agreement import Results
 from .definition import Case, Random
+from .gallery import rows as gallery
 from .workloads import WORKLOADS
 
 SEED = 0
@@ -53,7 +54,8 @@ class Runner:
 
     def prepare(self, workload: str) -> Results:
         """Builds a workload for `time` to run, and returns its results."""
-        case = self._cases[workload] = WORKLOADS[workload].build(self._library, Random(SEED))
+        build = (WORKLOADS | gallery.WORKLOADS)[workload].build
+        case = self._cases[workload] = build(self._library, Random(SEED))
         if case.reset:
             case.reset()
         return case.results(lambda: evaluate(case))

@@ -6,7 +6,9 @@ import shutil
 import pytest
 
 from tools.bench import first_load, publish
-from tools.bench.definition import Scaling
+from tools.bench.definition import Scaling, Unit
+from tools.bench.gallery import rows as gallery_rows
+from tools.bench.gallery import run as gallery
 from tools.bench.libraries import Column
 from tools.bench.report import Report, Row
 from tools.bench.saved import as_json
@@ -38,6 +40,21 @@ RANKS = dataclasses.replace(WHOLE, rows=[ONE_RANK, TWO_RANKS])
 FIRST_LOAD = dataclasses.replace(WHOLE, rows=[row(first_load.NAME, 4)])
 
 
+def gallery_row(name):
+    """gradsmith takes 2 ms and 2 MiB, and PyTorch three times that, but compiled rope 1 ms."""
+    if name in gallery.PEAKS:
+        return Row(name, name, 1, None, {GRADSMITH: [2**21], TORCH: [3 * 2**21]}, unit=Unit.BYTES)
+    samples = {column: [0.006] for column in gallery_rows.WORKLOADS[name].columns}
+    if name == "rope":
+        samples[Column.TORCH_COMPILE] = [0.001]
+    return Row(name, name, 1, None, samples | {GRADSMITH: [0.002]})
+
+
+GALLERY = dataclasses.replace(
+    WHOLE, rows=list(map(gallery_row, gallery.NAMES)), means=gallery_rows.MEANS
+)
+
+
 @pytest.fixture
 def run(tmp_path):
     (tmp_path / "docs").mkdir()
@@ -61,8 +78,8 @@ def figures(root):
     return {match[2]: match[0] for match in publish.MARKED.finditer(pages(root))}
 
 
-def test_three_runs_replace_every_figure_and_no_prose(run, tmp_path, capsys):
-    run(WHOLE, FIRST_LOAD, RANKS)
+def test_four_runs_replace_every_figure_and_no_prose(run, tmp_path, capsys):
+    run(WHOLE, FIRST_LOAD, RANKS, GALLERY)
     before, after = figures(publish.ROOT), figures(tmp_path)
     assert all(after[key] != text for key, text in before.items())
     assert publish.MARKED.sub("", pages(tmp_path)) == publish.MARKED.sub("", pages(publish.ROOT))
@@ -75,6 +92,13 @@ def test_three_runs_replace_every_figure_and_no_prose(run, tmp_path, capsys):
     assert "| `nn.LSTM`, forward and backward | 0.5 |" in after["headlines"]
     assert "| gradsmith | 9.00 s | 12.0 s | 1.50x |" in after["ranks"]
     assert "| first_load | 2.00 ms | 3.00x |" in after["first-load"]
+    assert "| `rope` | 2.00 ms | 3.00x | **0.50x** | 2.0 MiB | 3.00x |" in after["gallery"]
+    # (3 ** 21 / 2) ** (1 / 22) is 2.765.
+    assert after["gallery"].splitlines()[-4:-2] == [
+        "| Geometric mean |  | 3.00x | 2.76x |  |  |",
+        "| Worst |  | 3.00x | **0.50x** |  |  |",
+    ]
+    assert "| second-lorenz_rk4 | 2.00 ms | 3.00x |" in after["second-order"]
     assert "Abacus" in (tmp_path / publish.CHART).read_text(encoding="utf-8")
 
 
@@ -91,6 +115,7 @@ def test_figures_that_no_run_has_stay_and_are_named(run, tmp_path, capsys):
     [
         (dataclasses.replace(WHOLE, rows=WHOLE.rows[1:]), "lacks the row 'add'"),
         (dataclasses.replace(WHOLE, rows=[]), "lacks the row 'add'"),
+        (dataclasses.replace(GALLERY, rows=GALLERY.rows[1:]), "lacks the gallery's row 'geglu'"),
         (dataclasses.replace(WHOLE, cpu="Slide rule"), "different machines"),
         (dataclasses.replace(WHOLE, rows=[*WHOLE.rows, row("new", 1)]), "no page has the mark"),
     ],

@@ -11,7 +11,7 @@ from tools.bench.__main__ import main
 from tools.bench.definition import THREADED_FLOOR, Growth, Mean, Peers, Scaling, Target, Unit
 from tools.bench.libraries import Column
 from tools.bench.report import Report, Row
-from tools.bench.saved import as_json
+from tools.bench.saved import as_json, read
 from tools.bench.tables import as_markdown, as_table, format_seconds
 
 GRADSMITH, TORCH, PADDLE, NUMPY = Column.GRADSMITH, Column.TORCH, Column.PADDLE, Column.NUMPY
@@ -69,6 +69,17 @@ def test_a_mean_is_geometric_and_needs_all_its_rows():
     ]
     (mean,) = json.loads(as_json(report))["means"]
     assert (mean["mean"], mean["met"]) == (pytest.approx(20**0.5), False)
+
+
+@pytest.mark.parametrize(("floor", "verdict", "met"), [(2, "met", 3), (2.1, "MISSED", 2)])
+def test_a_mean_with_a_floor_names_its_worst_row(floor, verdict, met, tmp_path):
+    means = [Mean("both", ("a", "m"), Target(TORCH, 4), floor)]
+    (tmp_path / "run.json").write_text(as_json(dataclasses.replace(REPORT, means=means)))
+    assert as_table(read(tmp_path / "run.json")).splitlines()[-3:] == [
+        f"Worst of both: m, 2.00x torch; {floor}x: {verdict}",
+        "",
+        f"Targets met: {met} of 4",
+    ]
 
 
 @pytest.mark.parametrize(

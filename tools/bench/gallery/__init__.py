@@ -1,0 +1,1 @@
+"""Times the fused ops of examples/gallery beside PyTorch, and measures their peaks of memory."""

@@ -1,0 +1,67 @@
+"""Chooses the gallery's rows, and measures them on one thread."""
+
+import sys
+from collections.abc import Sequence
+from contextlib import ExitStack
+from fnmatch import fnmatchcase
+
+from ..definition import Target, Unit
+from ..errors import BenchError
+from ..libraries import Column, thread_variables
+from ..measure import Effort, measure
+from ..remote import run_once, start_worker
+from ..report import Row
+from .inputs import OPS, Op
+from .rows import COLUMNS, EAGER, WORKLOADS, title_of
+
+PEAKS = {f"memory-{name}": op for name, op in OPS.items()}
+NAMES = (*WORKLOADS, *PEAKS)
+
+# glibc's malloc gives large blocks back to the system, so that PyTorch takes a page fault for every
+# page of its next result. The first setting spares it those. The second makes its peak smallest.
+KEEPS_PAGES = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**36)}
+RETURNS_PAGES = {"MALLOC_MMAP_THRESHOLD_": str(2**17)}
+
+
+def select(patterns: Sequence[str]) -> list[str]:
+    """The rows that match a shell pattern, in the report's order."""
+    for pattern in patterns:
+        if not any(fnmatchcase(name, pattern) for name in NAMES):
+            raise BenchError(
+                f"no row of the gallery matches {pattern!r}; a row is OP, second-OP or memory-OP, "
+                f"and the ops are {', '.join(OPS)}"
+            )
+    return [name for name in NAMES if any(fnmatchcase(name, each) for each in patterns)]
+
+
+def run(names: Sequence[str], effort: Effort) -> tuple[dict[Column, str], list[Row]]:
+    rows: list[Row] = []
+    timed = [WORKLOADS[name] for name in names if name in WORKLOADS]
+    with ExitStack() as stack:
+        workers = {
+            column: stack.enter_context(
+                start_worker(column, 1, **(KEEPS_PAGES if column.is_torch else {}))
+            )
+            for column in COLUMNS
+            if any(column in each.columns for each in timed)
+        }
+        versions = {column: worker.version() for column, worker in workers.items()}
+        for each in timed:
+            print(f"Timing {each.name}", file=sys.stderr)
+            rows += measure([each], workers, 1, effort)
+    for name in filter(PEAKS.__contains__, names):
+        print(f"Measuring {name}", file=sys.stderr)
+        samples = {}
+        for column in EAGER:
+            versions[column], peak = peak_of(column, PEAKS[name])
+            samples[column] = [peak]
+        title = f"{title_of(PEAKS[name])}, peak memory"
+        rows.append(Row(name, title, 1, Target(Column.TORCH, 1), samples, unit=Unit.BYTES))
+    return versions, rows
+
+
+def peak_of(column: Column, op: Op) -> tuple[str, float]:
+    """The library's version, and the bytes that the op takes in a new process."""
+    environment = thread_variables(1) | (RETURNS_PAGES if column.is_torch else {})
+    version, peak = run_once(column, f"{__package__}.memory", column.value, op.name, **environment)
+    return version, peak
