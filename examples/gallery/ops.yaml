@@ -414,6 +414,7 @@
 - op: muon_orthogonalise
   args: (Tensor g, int steps = 5, float eps = 1e-7)
   doc: Brings the singular values of a matrix near 1 by Newton-Schulz steps, as the Muon optimizer does.
+  dtypes: bfloat16, float16, float32, float64  # In float8 the steps diverge.
   composite: |
     x = g / (norm(g) + eps)
     for _ in range(steps):

@@ -211,10 +211,8 @@ def test_a_fused_op_is_one_op_and_one_node(ops, name, tmp_path):
     profiler.export(tmp_path / "trace.json")
     events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
     phases = ["forward", "node", "backward"] if name in DIFFERENTIABLE else ["forward"]
-    found = [(each["cat"], each["name"]) for each in events]
-    assert [each for each in found if each[0] not in ("wrapper", "engine", "step")] == [
-        (phase, name) for phase in phases
-    ]
+    found = [each["name"] for each in events if each["cat"] not in ("wrapper", "engine", "step")]
+    assert found == [f"{name} {phase}" for phase in phases]
 
 
 def test_a_drawn_mask_acts_as_the_same_mask_passed_in(ops):
