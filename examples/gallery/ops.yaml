@@ -372,7 +372,7 @@
 - op: linear_cross_entropy
   args: (Tensor x, Tensor weight, Tensor label, int ignore = -100, int chunk = 128)
   doc: Computes the mean cross-entropy of the logits `x @ weight.T`, and holds only `chunk` rows of them at a time.
-  dtypes: {default: floats, label: integers}
+  dtypes: {default: [bfloat16, float16, float32, float64], label: integers}
   composite: |
     assert chunk > 0, "chunk must be positive"
     total = zeros([], compute_dtype(x))
@@ -414,13 +414,13 @@
 - op: muon_orthogonalise
   args: (Tensor g, int steps = 5, float eps = 1e-7)
   doc: Brings the singular values of a matrix near 1 by Newton-Schulz steps, as the Muon optimizer does.
-  dtypes: bfloat16, float16, float32, float64  # In float8 the steps diverge.
   composite: |
-    x = g / (norm(g) + eps)
+    x = cast(g, compute_dtype(g))  # The steps amplify rounding errors.
+    x = x / (norm(x) + eps)
     for _ in range(steps):
         gram = x @ t(x)
         x = 3.4445 * x + (2.0315 * (gram @ gram) - 4.775 * gram) @ x
-    x
+    cast(x, dtype(g))
   reference: |
     left, values, right = np.linalg.svd(g, full_matrices=False)
     values = values / (np.sqrt(np.sum(values**2)) + eps)
