@@ -68,6 +68,7 @@ def further_suites() -> Iterator[Suite]:
     """What `--full` adds: the same tests on the other instruction sets, and on the emulation."""
     yield emulated(api_suite(GPU, "kernels", "ops", "tensor", "autograd", "amp", "nn", "optimizer"))
     yield emulated(api_suite(GPU, "files/test_round_trip.py", "programs"))
+    yield emulated(api_suite(GPU, "gallery"))
     yield emulated(cast_suite(GPU))
     # The hand-written kernel of `running_sum` is for the CPU only.
     odd = Suite("odd entries", [STRAINED_TESTS, "[generated]~running_sum*"], exact_blocks_on(GPU))

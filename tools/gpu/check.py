@@ -85,7 +85,7 @@ def test_steps(emulate: bool) -> list[list[Job]]:
         api_suite(0, "amp", "nn", "optimizer"),
     ]
     if not emulate:  # These are slow to build, and the CUDA suite has a loaded op.
-        together.append(api_suite(0, "custom"))
+        together.append(api_suite(0, "custom", "gallery"))
     # These run alone, because they fill the GPU's memory.
     return [[Job(Suite("CUDA", [*PYTEST, CUDA_TESTS], {}))], [Job(each) for each in together]]
 
