@@ -212,9 +212,6 @@ def test_a_fused_op_is_one_op_and_one_node(ops, name, tmp_path):
     events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
     phases = ["forward", "node", "backward"] if name in DIFFERENTIABLE else ["forward"]
     found = [each["name"] for each in events if each["cat"] not in ("wrapper", "engine", "step")]
-    # Before any node runs, the engine may copy the seeds.
-    while found[2:3] == ["assign forward"]:
-        del found[2]
     assert found == [f"{name} {phase}" for phase in phases]
 
 
