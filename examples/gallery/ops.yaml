@@ -374,6 +374,8 @@
   doc: Computes the mean cross-entropy of the logits `x @ weight.T`, and holds only `chunk` rows of them at a time.
   dtypes: {default: [bfloat16, float16, float32, float64], label: integers}
   composite: |
+    assert ndim(x) == 2 and ndim(weight) == 2, "x must be [rows, width], and weight [classes, width]"
+    assert shape(label) == shape(x)[:1], "label must have one class for each row of x"
     assert chunk > 0, "chunk must be positive"
     total = zeros([], compute_dtype(x))
     for start in range(0, shape(x)[0], chunk):
@@ -415,6 +417,7 @@
   args: (Tensor g, int steps = 5, float eps = 1e-7)
   doc: Brings the singular values of a matrix near 1 by Newton-Schulz steps, as the Muon optimizer does.
   composite: |
+    assert ndim(g) == 2, "g must be a matrix"
     x = cast(g, compute_dtype(g))  # The steps amplify rounding errors.
     x = x / (norm(x) + eps)
     for _ in range(steps):
@@ -432,6 +435,7 @@
 - helper: bilinear_sample
   args: (Tensor image, Tensor x, Tensor y)
   body: |
+    assert ndim(image) == 3, "image must be [height, width, channels]"
     height = shape(image)[0]
     width = shape(image)[1]
     pixels = flatten(image, 0, 1)
@@ -448,7 +452,9 @@
 - op: deform_sample
   args: (Tensor image, Tensor x, Tensor y, Tensor weight)
   doc: Sums weighted bilinear samples of an `[h, w, c]` image for each query, as deformable attention does.
-  composite: sum(bilinear_sample(image, x, y) * unsqueeze(weight, -1), -2)
+  composite: |
+    assert ndim(x) == 2 and shape(x) == shape(y) == shape(weight), "x, y and weight must be [queries, points]"
+    sum(bilinear_sample(image, x, y) * unsqueeze(weight, -1), 1)
   reference: |
     tent = lambda at, size: (1 - np.abs(at[..., None] - np.arange(size))).clip(0)
     np.einsum("qp,qph,qpw,hwc->qc", weight, tent(y, image.shape[0]), tent(x, image.shape[1]), image)
@@ -462,12 +468,14 @@
   args: (Tensor image, Tensor boxes, int bins = 7, int samples = 2)
   doc: Pools each box `[x1, y1, x2, y2]` of an `[h, w, c]` image into a square of bins, by averaging bilinear samples.
   composite: |
+    assert shape(boxes)[1:] == [4], "boxes must be [count, 4]"
+    assert bins > 0 and samples > 0, "bins and samples must be positive"
     along = (cast(arange(bins * samples), dtype(boxes)) + 0.5) / (bins * samples)
     corner = reshape(boxes - 0.5, [shape(boxes)[0], 4, 1, 1])
     x = lerp(corner[:, 0], corner[:, 2], along)
     y = lerp(corner[:, 1], corner[:, 3], unsqueeze(along, 1))
-    grid = [shape(boxes)[0], bins, samples, bins, samples, shape(image)[2]]
-    mean(reshape(bilinear_sample(image, x, y), grid), [2, 4])
+    values = bilinear_sample(image, x, y)
+    mean(reshape(values, [shape(boxes)[0], bins, samples, bins, samples, shape(image)[2]]), [2, 4])
   reference: |
     def shares(low, high, size):
         at = np.linspace(low, high, 2 * bins * samples + 1, axis=1)[:, 1::2] - 0.5

@@ -232,6 +232,24 @@ def test_a_drawn_mask_acts_as_the_same_mask_passed_in(ops):
         assert_close(*(gradients(each, arrays, order=order) for each in (drawing, given)), 1e-10)
 
 
+@pytest.mark.parametrize(
+    ("name", "position", "message"),
+    [
+        ("linear_cross_entropy", 0, r"x must be \[rows, width\]"),
+        ("linear_cross_entropy", 2, "one class for each row"),
+        ("muon_orthogonalise", 0, "must be a matrix"),
+        ("deform_sample", 0, "image must be"),
+        ("deform_sample", 3, r"must be \[queries, points\]"),
+        ("roi_align", 1, "boxes must be"),
+    ],
+)
+def test_a_composite_refuses_an_extra_axis(ops, name, position, message):
+    arrays = drawn(name, COMPOSITES[name][0])
+    arrays[position] = arrays[position][None]
+    with pytest.raises(ValueError, match=message):
+        getattr(ops, name)(*tensors(arrays))
+
+
 def test_a_loss_with_every_label_ignored_is_zero(ops):
     arrays = [*drawn("linear_cross_entropy", (5, 4, 7))[:2], np.full(5, -100)]
     assert ops.linear_cross_entropy(*tensors(arrays)).item() == 0
