@@ -325,7 +325,7 @@ void NestPlan::place_slots(const NestLimits& limits) {
     } else if (each.is_reduced) {
       place_sum(slot, terms, limits);
     } else if (each.kind == Held::Array && slot < task.inputs.size() && work >= limits.tile &&
-               each.array.numel() <= work / kLeastReuse && !task.in_place) {
+               each.array.numel() <= work / kLeastReuse && !task.in_place && limits.packs) {
       const int64_t stride = each.strides[innermost];
       if (stride != 0 && (stride != 1 || each.dtype != each.value_dtype)) pack(each);
     }

@@ -24,6 +24,7 @@ struct NestLimits {
   int64_t most_tasks;
   int64_t copy_bytes;  // The copies of summed results may always take this much memory.
   int64_t most_terms;  // A float32 sum of more terms, one after another, is kept in float64.
+  bool packs = true;   // Whether an input that is read many times may be copied first.
 };
 
 class NestPlan {
