@@ -7,7 +7,7 @@ the op that comes first in the registry is compiled, and the other op looks it u
 from __future__ import annotations
 
 import re
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from .api import OpCode
@@ -40,20 +40,35 @@ def _meaning(kernel: FusedKernel) -> Hashable:
     return unnamed, functors, len(kernel.sources)
 
 
+def _summing_keys(code: OpCode) -> list[str]:
+    """The keys of the op's backward kernels, if they are no nests and an input can be broadcast."""
+    if len(code.entry.inputs) < 2:
+        return []
+    plain = [variant for variant in code.variants if not isinstance(variant.backward, NestKernel)]
+    return [key for variant in plain for key, _ in variant.kernels[1:]]
+
+
 @dataclass(frozen=True)
 class SharedKernels:
     # For the key of each kernel, the key of the first equal kernel. That is often the same key.
     first_keys: Mapping[str, str]
+    # The keys of the compiled kernels that may have to sum the gradient of a broadcast input.
+    summing: frozenset[str]
 
     @staticmethod
-    def among(codes: Iterable[OpCode]) -> SharedKernels:
+    def among(codes: Sequence[OpCode]) -> SharedKernels:
         first: dict[Hashable, str] = {}
         kernels = [each for code in codes for each in code.fused_kernels]
-        return SharedKernels({key: first.setdefault(_meaning(each), key) for key, each in kernels})
+        first_keys = {key: first.setdefault(_meaning(each), key) for key, each in kernels}
+        summing = (first_keys[key] for code in codes for key in _summing_keys(code))
+        return SharedKernels(first_keys, frozenset(summing))
 
     def kernels(self, code: OpCode) -> list[tuple[str, FusedKernel]]:
         """The op's kernels that must be compiled, each with its key."""
         return [(key, kernel) for key, kernel in code.fused_kernels if self.first_keys[key] == key]
+
+    def has_summing(self, codes: Iterable[OpCode]) -> bool:
+        return any(key in self.summing for code in codes for key, _ in code.fused_kernels)
 
     def row_kernels(self, code: OpCode) -> list[RowKernel]:
         return [kernel for _, kernel in self.kernels(code) if isinstance(kernel, RowKernel)]
