@@ -38,7 +38,7 @@ void FusedNode::run(const ElementwiseKernel& kernel, Gradients& grads,
   SmallVector<Tensor, 4> gradients;
   SmallVector<const Array*, 4> destinations;
   bool wanted = false;
-  const bool sums = place.is_cpu() && std::any_of(results.begin(), results.end(),
+  const bool sums = std::any_of(results.begin(), results.end(),
                                 [&](size_t input) { return needs_sum(grads, input, numel); });
   for (const size_t input : results) {
     const auto* const same = std::find_if(unchanged.begin(), unchanged.end(),

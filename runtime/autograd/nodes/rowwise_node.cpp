@@ -32,7 +32,7 @@ void RowwiseNode::run(const RowwiseKernel& kernel, Gradients& grads,
     return rows_.count() > 1 && !rows_.varies_by_row(grads.input_shape(input)) &&
            rows_.whole().size() < kMaxRank;
   };
-  task.sums = place.is_cpu() && std::any_of(results.begin(), results.end(), [&](size_t input) {
+  task.sums = std::any_of(results.begin(), results.end(), [&](size_t input) {
     return needs_sum(grads, input, rows_.count() * rows_.length()) && !is_shared_by_rows(input);
   });
   SmallVector<Tensor, 4> gradients;
@@ -45,7 +45,8 @@ void RowwiseNode::run(const RowwiseKernel& kernel, Gradients& grads,
     }
     if (task.sums) {
       const bool is_final = grads.input_shape(input) == rows_.whole();
-      gradient = Tensor::allocate(grads.input_shape(input), is_final ? dtype() : task.compute, place);
+      gradient =
+          Tensor::allocate(grads.input_shape(input), is_final ? dtype() : task.compute, place);
     } else if (is_shared_by_rows(input)) {
       // The kernel sums groups of rows, and the engine adds up those few partial sums.
       task.summed |= 1U << destinations.size();

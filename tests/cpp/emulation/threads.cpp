@@ -10,6 +10,7 @@
 
 dim3 blockDim;
 dim3 blockIdx;
+dim3 gridDim;
 dim3 threadIdx;
 
 namespace emulation {
@@ -109,6 +110,7 @@ void run_grid(unsigned blocks, unsigned threads, const std::function<void()>& th
   scheduler.body = &thread;
   scheduler.reversed = !scheduler.reversed;
   blockDim.x = threads;
+  gridDim.x = blocks;
   for (unsigned block = 0; block < blocks; ++block) {
     blockIdx.x = scheduler.reversed ? blocks - 1 - block : block;
     run_block();

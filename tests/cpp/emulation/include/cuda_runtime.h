@@ -13,7 +13,7 @@
 #define __grid_constant__
 #define __noinline__
 #define __forceinline__ inline
-#define __launch_bounds__(threads)
+#define __launch_bounds__(...)
 // One block runs at a time.
 #define __shared__ static
 
@@ -138,6 +138,7 @@ cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(
 // What a kernel sees. Grids and blocks have one axis.
 extern dim3 blockDim;
 extern dim3 blockIdx;
+extern dim3 gridDim;
 extern dim3 threadIdx;
 
 void __syncthreads();
