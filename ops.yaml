@@ -1517,28 +1517,22 @@
   shard: elementwise
   python: [top, method]
   aliases: [astype]
-  called_from: runtime
+  called_from: [runtime, composites]
   reference: casts.cast(x, dtype)
   samples:
     - {dtype: float64}
     - {dtype: int32}
     - {dtype: bool}
 
-- op: _as_dtype
+- helper: _as_dtype
   args: (Tensor x, DType dtype)
   doc: Returns `x` itself if it already has `dtype`, and otherwise a cast copy.
-  composite: x if dtype(x) == dtype else cast(x, dtype)
-  dtypes: all
-  called_from: composites
-  reference: casts.cast(x, dtype)
+  body: x if dtype(x) == dtype else cast(x, dtype)
 
-- op: _widen
+- helper: _widen
   args: (Tensor x)
   doc: Casts a narrow float to float32, so that a chain of ops rounds only once, and an integer to int64.
-  composite: _as_dtype(x, compute_dtype(x))
-  dtypes: numbers
-  called_from: composites
-  reference: x
+  body: x if dtype(x) == compute_dtype(x) else cast(x, compute_dtype(x))
 
 - op: copy
   args: (Tensor x, Tensor value, bool blocking = True)

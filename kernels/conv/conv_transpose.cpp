@@ -3,6 +3,7 @@
 // whereas `_conv_input_grad` would work it out from the size of its result.
 #include "generated/ops_for_composites.h"
 #include "kernels/conv/shapes.h"
+#include "kernels/copy/as_dtype.h"
 
 namespace gs::composites {
 
@@ -13,10 +14,13 @@ Tensor _conv_transpose_padded(const Tensor& x, const Tensor& weight, const Tenso
   const Ints amounts = shapes::padding_amounts(x, weight, stride, padding, dilation, groups);
   if (!bias.defined())
     return ops::_conv_input_grad(x, weight, size, extra, stride, amounts, dilation, groups);
-  const Tensor wide = ops::_conv_input_grad(ops::_widen(x), ops::_widen(weight), size, extra,
-                                            stride, amounts, dilation, groups);
-  return ops::_as_dtype(ops::_add_per_channel(wide, bias),
-                        promote_types(promote_types(x.dtype(), weight.dtype()), bias.dtype()));
+  const auto widened = [](const Tensor& each) {
+    return as_dtype(each, compute_dtype(each.dtype()));
+  };
+  const Tensor wide = ops::_conv_input_grad(widened(x), widened(weight), size, extra, stride,
+                                            amounts, dilation, groups);
+  return as_dtype(ops::_add_per_channel(wide, bias),
+                  promote_types(promote_types(x.dtype(), weight.dtype()), bias.dtype()));
 }
 
 }  // namespace gs::composites

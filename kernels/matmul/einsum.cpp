@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "generated/ops_for_composites.h"
+#include "kernels/copy/as_dtype.h"
 #include "runtime/base/message.h"
 
 namespace gs::composites {
@@ -220,11 +221,11 @@ Tensor einsum(std::string_view equation, const TensorList& operands) {
   DType dtype = operands[0].dtype();
   for (const Tensor& operand : operands) dtype = promote_types(dtype, operand.dtype());
   for (Term& term : terms)
-    term = simplified({ops::_as_dtype(term.tensor, compute_dtype(dtype)), term.labels}, sizes);
+    term = simplified({as_dtype(term.tensor, compute_dtype(dtype)), term.labels}, sizes);
   while (terms.size() > 1) contract_best_pair(terms, output, sizes);
   const Term last = summed_to(terms[0], output);
   const Tensor result =
-      ops::_as_dtype(ops::transpose(last.tensor, positions(output, last.labels)), dtype);
+      as_dtype(ops::transpose(last.tensor, positions(output, last.labels)), dtype);
   return result.array().shares_storage(operands[0].array()) ? ops::assign(result) : result;
 }
 

@@ -16,7 +16,7 @@ NEW_KERNEL = b"""
 NEW_SHAPE = "namespace gs::shapes { Meta a_new_shape(const Tensor& x, int64_t k); }"
 SOURCES = {
     "runtime": ["runtime/**/*.cpp", "tests/cpp/harness/*.cpp"],
-    "composites": ["runtime/composites/*.cpp", "kernels/**/*.cpp"],
+    "composites": ["runtime/composites/*.cpp", "kernels/**/*.cpp", "kernels/copy/*.h"],
     "bindings": ["python/native/**/*.cpp"],
     "python": ["python/gradsmith/**/*.py"],
 }

@@ -17,6 +17,13 @@ from gradsmith.static import InputSpec
 
 VERSION_1 = Path(__file__).parent / "version_1"
 RUNNER = Path(__file__).parents[3] / "build/tests/cpp/run_saved"
+# A program holds only outermost calls. So of version 1's private ops, it can name only these, which
+# Python and the runtime called. The others ran only inside ops, and may have become helpers.
+STORED_PRIVATE_OPS = {
+    *("_adagrad_", "_adam_", "_amsgrad_", "_momentum_", "_rmsprop_", "_sgd_"),
+    *("_gaussian", "_gru_gates", "_lstm_gates", "_require", "_sum_to"),
+    *("_index", "_put_", "_reverse_axes", "_strided", "_take"),
+}
 
 
 @pytest.fixture
@@ -268,6 +275,9 @@ def test_every_op_of_version_1_is_found_and_keeps_its_arguments():
     now = {info["name"]: info["args"] for info in gs._C._op_table("gs")}
     for line in (VERSION_1 / "signatures.txt").read_text().splitlines():
         name, *arguments = line.split()
+        is_inner = name.startswith("_") and name not in STORED_PRIVATE_OPS
+        if is_inner and gs._C._current_op_name(name) not in now:
+            continue
         current = name_read_for(name)
         assert current == name or name not in now
         assert [f"{key}:{kind}" for key, kind in now[current].items()] == arguments, name
