@@ -118,7 +118,7 @@ class _Printer:
             type_ = merge.local.type
             start = " = 0" if type_.base in (Base.PADDING, Base.SCALAR) else "{}"
             lines.append(f"{cpp.value_type(type_)} {self.terms.text(merge.local)}{start};")
-        lines.append(f"if ({self.terms.condition(step.test, outcome=True)}) {{")
+        lines.append(f"if ({self.terms.text(step.test)}) {{")
         lines += path(step.then, lambda merge: merge.first)
         if otherwise := path(step.otherwise, lambda merge: merge.second):
             lines += ["} else {", *otherwise]

@@ -27,18 +27,22 @@ _PARAM = re.compile(
 )
 
 
-def check_name(name: str, where: Location, what: str, *, is_op: bool = False) -> None:
+def name_fault(name: str, what: str, *, is_op: bool = False) -> str | None:
     if not _NAME.fullmatch(name) or (name[0] == "_" and not is_op):
-        raise Mistake(
-            where,
+        return (
             f"'{name}' is not a valid {what}: use ASCII letters and digits, starting with a "
-            "letter, with single underscores between them",
+            "letter, with single underscores between them"
         )
     if keyword.iskeyword(name) or (is_op and name in CPP_RESERVED):
-        cause = f"'{name}' is reserved in Python or C++, so it cannot be the {what}"
-        raise Mistake(where, f"{cause}; choose another")
+        return f"'{name}' is reserved in Python or C++, so it cannot be the {what}; choose another"
     if is_op and name != name.lower():
-        raise Mistake(where, f"the {what} '{name}' must be in lower case")
+        return f"the {what} '{name}' must be in lower case"
+    return None
+
+
+def check_name(name: str, where: Location, what: str, *, is_op: bool = False) -> None:
+    if cause := name_fault(name, what, is_op=is_op):
+        raise Mistake(where, cause)
 
 
 def _fits_int64(value: object) -> TypeGuard[int]:

@@ -7,12 +7,32 @@ import ast
 from ...ir.model import BOOL, INT
 from ...ir.terms import Kind
 from ..scope import Scope
+from ..signature import name_fault
 from .indexing import Evaluate
 from .iterables import each, iterable
 from .targets import assign
 from .values import Items, Value
 
 Comprehension = ast.ListComp | ast.GeneratorExp
+
+
+def _bind(target: ast.expr, item: Value, node: ast.expr, evaluate: Evaluate, scope: Scope) -> Scope:
+    """Names a run-time item without a statement, which would turn the comprehension into a loop.
+
+    The item only indexes a list or counts, so each use may evaluate it again.
+    """
+    match target, item:
+        case ast.Name(id="_"), _:
+            return scope
+        case ast.Name(id=name), _ if not name_fault(name, "variable name"):
+            return scope.with_names({name: item})
+        case ast.Tuple(elts=targets), Items(items) if len(targets) == len(items) and not any(
+            isinstance(each, ast.Starred) for each in targets
+        ):
+            for inner, value in zip(targets, items, strict=True):
+                scope = _bind(inner, value, node, evaluate, scope)
+            return scope
+    return assign(target, (item, node), evaluate, scope)
 
 
 def _unrolled(node: Comprehension, level: int, evaluate: Evaluate, scope: Scope) -> Value | None:
@@ -24,9 +44,9 @@ def _unrolled(node: Comprehension, level: int, evaluate: Evaluate, scope: Scope)
     if (values := source.unrolled(head.iter, scope)) is None:
         if len(node.generators) > 1 or head.ifs:
             return None
-        is_plain = source.is_range and isinstance(head.target, ast.Name)
+        is_plain = source.is_range and isinstance(head.target, ast.Name) and head.target.id != "_"
         counter = scope.draft.new_local(ast.unparse(head.target) if is_plain else "i", INT)
-        inner = assign(head.target, (source.at(counter), head.iter), evaluate, scope.nested())
+        inner = _bind(head.target, source.at(counter), head.iter, evaluate, scope.nested())
         item = evaluate(node.elt, inner)
         return None if inner.steps else each(counter, source.count, item, node.elt, scope)
     items: list[Value] = []

@@ -105,6 +105,7 @@ def _of_call(node: ast.Call, name: str, evaluate: Evaluate, scope: Scope) -> Ite
         start = const(0)
         for arg in args[1:]:
             start = scope.coerce(evaluate(arg, scope), INT, arg, "the start")
+            start = scope.shared(start, "start", arg)
         return Iterable(inner.count, lambda at: Items((_plus(start, at), inner.at(at)), True))
     if name == "reversed":
         last = builtin("-", INT, inner.count, const(1))

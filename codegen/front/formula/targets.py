@@ -8,8 +8,7 @@ from ...ir.formulas import Assertion, Assignment
 from ...ir.model import BOOL, INT
 from ...ir.terms import Kind, Term, builtin, const, walk
 from ..scope import Scope
-from ..signature import check_name
-from ..syntax import locate
+from ..signature import name_fault
 from .indexing import Evaluate, run_time_list, with_item, with_known_length
 from .values import ITEM_TYPES, Items, Operand, Value, describe, leaves
 
@@ -73,7 +72,8 @@ def assign(target: ast.expr, given: Operand, evaluate: Evaluate, scope: Scope) -
             discard(value, node, scope)
             return scope
         case ast.Name(id=name):
-            check_name(name, locate(scope.text, target), "variable name")
+            if cause := name_fault(name, "variable name"):
+                scope.fail(target, cause)
             return scope.with_names({name: scope.shared_items(value, name, node)})
         case ast.Tuple(elts=targets) | ast.List(elts=targets):
             if isinstance(value, Term) and all(ast.unparse(each) == "_" for each in targets):

@@ -16,6 +16,7 @@ def entry(formula, args="Tensor x, int n = 2", body="composite", *keys):
         ("for i in range(n):\n  x = x * i\nx * ‸i", "a loop that has ended"),
         ("if n > 0:\n  y = x\nelse:\n  y = 0\n‸y", "Tensor in one branch of an `if`, and int"),
         ("if ‸x > 0:\n  x = -x\nx", "use where()"),
+        ("reshape(x, [1 for ‸_k in shape(x)])", "not a valid variable name"),
         ("for t in ‸x:\n  x = t\nx", "unbind()"),
         ("for i in range(0, 3, ‸0):\n  x = -x\nx", "cannot be 0"),
         ("for i in range(n):\n  ‸break\nx", "no `break`"),
@@ -75,6 +76,24 @@ def test_an_unrolled_loop_frees_the_tensors_of_earlier_iterations(generate):
 def test_a_loop_appends_without_copying_its_list(generate):
     formula = "v = []\nfor i in range(n):\n  v.append(x * i)\nstack(v)"
     assert "formula::join(std::move(v), " in generate(entry(formula))["ops_0.cpp"]
+
+
+@pytest.mark.parametrize(
+    "items",
+    [
+        "[1 for _ in shape(x)]",
+        "[size * size for size in shape(x)]",
+        "[i + a * b for i, (a, b) in enumerate(zip(shape(x), reversed(shape(x))), n + 1)]",
+    ],
+)
+def test_a_comprehension_over_a_run_time_list_does_not_copy_it_for_each_item(generate, items):
+    code = generate(entry(f"reshape(x, {items})"))["ops_0.cpp"]
+    assert "formula::each<Ints>(" in code
+    assert "formula::join(" not in code
+
+
+def test_a_branch_has_no_doubled_parentheses_which_clang_warns_of(generate):
+    assert "if (n == 1) {" in generate(entry("if n == 1:\n  x = -x\nx"))["ops_0.cpp"]
 
 
 @pytest.mark.parametrize(
