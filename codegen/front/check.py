@@ -24,7 +24,14 @@ from .handwritten import (
     check_native_call,
     check_view,
 )
-from .helpers import check_all_used, is_helper, read_helpers, sound_helpers, with_helper_texts
+from .helpers import (
+    check_all_used,
+    helpers_used,
+    is_helper,
+    read_helpers,
+    sound_helpers,
+    with_helper_texts,
+)
 from .natives import Natives
 from .pitfalls import check_pitfalls
 from .rules import check_rule, check_rules_complete
@@ -258,7 +265,9 @@ def check_registry(
     """
     entries = read_entries([item for item in items if not is_helper(item)], name, base, report)
     helpers = read_helpers([item for item in items if is_helper(item)], name, entries, report)
-    entries = with_helper_texts(entries, helpers)
+    # No code is generated for a sound library, so its entries need no texts of helpers.
+    used = {} if is_sound else helpers_used(entries, helpers)
+    entries |= {each: with_helper_texts(entries[each], found) for each, found in used.items()}
     if base is None:
         _check_core(entries, Location(str(path), 1, 1), report)
     callees = _callees(entries, helpers, base, report.faulty)
@@ -268,7 +277,7 @@ def check_registry(
         callees = _callees(entries, {each: helpers[each] for each in sound}, base, report.faulty)
     ops = {each: _check_op(entry, callees, natives, report) for each, entry in entries.items()}
     if not report.found:  # Otherwise the call may be in a formula that could not be read.
-        check_all_used(helpers, entries.values(), report)
+        check_all_used(helpers, {each for found in used.values() for each in found}, report)
     order = _callees_first(ops, name, report)
     ops = _sound_ops(ops, name, report.faulty)
     registry = Registry(name, ops, base, name, natives.prototypes, helpers, entries)

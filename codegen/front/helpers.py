@@ -99,15 +99,16 @@ def _read(item: Node, registry: str, taken: Mapping[str, Entry | Helper]) -> Hel
     if "args" not in keys or "body" not in keys:
         raise Mistake(item.location, "needs 'args' and 'body'")
     params, body = _params(keys["args"].text("'args'")), keys["body"].text("'body'")
-    return Helper(name, registry, where, item.as_written(), params, body, parse_statements(body))
+    lines = parse_statements(body)
+    calls = tuple(dict.fromkeys(each for each, _ in called_names(lines)))
+    return Helper(name, registry, where, item.as_written(), params, body, lines, calls)
 
 
 def _reached(names: Iterable[str], helpers: Mapping[str, Helper]) -> list[Helper]:
     """The helpers of these names, and those that they call."""
     found = [name for name in dict.fromkeys(names) if name in helpers]
     for name in found:
-        called = dict.fromkeys(each for each, _ in called_names(helpers[name].statements))
-        found += [each for each in called if each in helpers and each not in found]
+        found += [each for each in helpers[name].calls if each in helpers and each not in found]
     return [helpers[name] for name in found]
 
 
@@ -146,21 +147,24 @@ def _called_by(entry: Entry, mention: re.Pattern[str]) -> Iterator[str]:
                 yield from (name for name, _ in called_names(parse_statements(text)))
 
 
-def with_helper_texts(entries: dict[str, Entry], helpers: Mapping[str, Helper]) -> dict[str, Entry]:
-    """Appends to each entry's YAML that of the helpers it uses, each as a document of its own.
+def helpers_used(
+    entries: Mapping[str, Entry], helpers: Mapping[str, Helper]
+) -> dict[str, list[Helper]]:
+    """For each entry, the helpers that it calls, directly or through others."""
+    mention = re.compile("|".join(helpers))
+    return {
+        name: _reached(_called_by(entry, mention), helpers) if helpers else []
+        for name, entry in entries.items()
+    }
+
+
+def with_helper_texts(entry: Entry, used: list[Helper]) -> Entry:
+    """Appends to an entry's YAML that of the helpers it uses, each as a document of its own.
 
     A saved program holds that text, and must be able to tell when the op has changed.
     """
-    if not helpers:
-        return entries
-    mention = re.compile("|".join(helpers))
-    completed = {}
-    for name, entry in entries.items():
-        texts = [helper.yaml for helper in _reached(_called_by(entry, mention), helpers)]
-        completed[name] = (
-            replace(entry, yaml="---\n".join([entry.yaml, *texts])) if texts else entry
-        )
-    return completed
+    texts = [helper.yaml for helper in used]
+    return replace(entry, yaml="---\n".join([entry.yaml, *texts])) if texts else entry
 
 
 def _faults(helper: Helper, callees: Callees) -> Iterator[Mistake]:
@@ -188,11 +192,8 @@ def sound_helpers(helpers: Mapping[str, Helper], callees: Callees, report: Repor
     return sound
 
 
-def check_all_used(helpers: Mapping[str, Helper], entries: Iterable[Entry], report: Report) -> None:
+def check_all_used(helpers: Mapping[str, Helper], used: set[Helper], report: Report) -> None:
     """A helper's types are checked where it is called, so one that no op calls could be wrong."""
-    mention = re.compile("|".join(helpers))
-    called = [name for entry in entries for name in _called_by(entry, mention)] if helpers else []
-    used = _reached(called, helpers)
     for name, helper in helpers.items():
         with _checking(name, report):
             if helper not in used:

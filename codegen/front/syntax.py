@@ -24,6 +24,7 @@ _ADVICE = {
     r"(?:^|[-+*/(,=]) *\|[^|]+\|": "write an absolute value as `abs(x)`",
     r"[\w)] +\w|\)\w": "write a product with `*`, and a call with parentheses",
 }
+_TOKEN = re.compile(r"\w+|\S")
 _NO_OPERAND = re.compile(rf"""\b(?:{"|".join(keyword.kwlist[3:])})\b|#.*|"[^"]*"|'[^']*'""")
 
 
@@ -67,7 +68,8 @@ def parse_statements(text: SourceText) -> list[ast.stmt]:
         raise Mistake(text.at(), "this is nested too deeply") from None
     if not statements:
         raise Mistake(text.at(), "the formula is empty")
-    if _depth(statements) > MAX_DEPTH:
+    # Each level but the outermost and the innermost takes a token, so most formulas need no walk.
+    if len(_TOKEN.findall(text.value)) + 2 > MAX_DEPTH and _depth(statements) > MAX_DEPTH:
         raise Mistake(text.at(), "this is nested too deeply; give names to some of its parts")
     return statements
 

@@ -27,3 +27,4 @@ class Helper:
     params: tuple[HelperParam, ...]
     text: SourceText
     statements: list[ast.stmt]
+    calls: tuple[str, ...]  # The names of the functions and methods that it calls.

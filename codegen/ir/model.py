@@ -61,7 +61,7 @@ class Type:
 
     @property
     def required(self) -> Type:
-        return replace(self, optional=False)
+        return replace(self, optional=False) if self.optional else self
 
     @property
     def is_number(self) -> bool:
