@@ -824,8 +824,10 @@
     size = abs(x)
     lower = log1p(-size) + log1p(size)
     middle = 2 / (pi * 0.147) + lower / 2
-    guess = sqrt(maximum(sqrt(middle * middle - lower / 0.147) - middle, 0))  # Winitzki's, to 0.2%.
-    root = _erfinv_step(_erfinv_step(_erfinv_step(guess, size), size), size)
+    root = sqrt(maximum(sqrt(middle * middle - lower / 0.147) - middle, 0))  # Winitzki's, to 0.2%.
+    for _ in range(3):  # Halley's method.
+        excess = where(size < 0.5, erf(root) - size, (1 - size) - erfc(root))
+        root -= excess / (2 / pi ** 0.5 * exp(-root * root) + root * excess)
     sign(x) * where(size == 1, inf, root)
   backward:
     x: grad * (pi ** 0.5 / 2) * exp(out * out)
@@ -837,15 +839,6 @@
     y = np.vectorize(statistics.NormalDist().inv_cdf, otypes=[float])((inside + 1) / 2) / math.sqrt(2)
     np.select([np.abs(x) < 1, np.abs(x) == 1], [y, x * inf], nan)
   samples: {x: {range: [-0.9, 0.9]}}
-
-- op: _erfinv_step
-  args: (Tensor y, Tensor x)
-  doc: Improves an estimate `y` of `erfinv(x)` by one step of Halley's method.
-  elementwise: |
-    excess = where(x < 0.5, erf(y) - x, (1 - x) - erfc(y))
-    y - excess / (2 / pi ** 0.5 * exp(-y * y) + y * excess)
-  backward: none
-  samples: {y: {range: [0.4, 0.6]}, x: {range: [0.4, 0.6]}}
 
 - op: logit
   args: (Tensor x, float? eps = None)
@@ -1404,6 +1397,11 @@
   reference: np.where(x > threshold, x, value)
   samples: {threshold: 0.3, value: -1}
 
+- op: _prelu
+  args: (Tensor x, Tensor slope)
+  doc: Implements `prelu`, for slopes that broadcast to `x`.
+  elementwise: where(x > 0, x, slope * x)
+
 - op: prelu
   args: (Tensor x, Tensor weight, str data_format = "NCHW")
   doc: |
@@ -1419,9 +1417,8 @@
   returns: A tensor with the shape and dtype of `x`.
   example: {x: [[-4, -4], [2, 2]], weight: [0.25, 0.5]}
   composite: |
-    wide = _widen(x)
     slope = reshape(_widen(weight), []) if numel(weight) == 1 else _per_channel(weight, x, data_format)
-    _as_dtype(where(wide > 0, wide, slope * wide), dtype(x))
+    _as_dtype(_prelu(_widen(x), slope), dtype(x))
   python: [functional]
   reference: |
     slope = weight.item() if weight.size == 1 else formats.per_channel(weight, x, data_format)
@@ -1429,6 +1426,11 @@
   samples:
     - {x: [2, 3, 2], weight: [3]}
     - {x: [4], weight: [1]}
+
+- op: _glu
+  args: (Tensor x, Tensor gate)
+  doc: Implements `glu`, given the two halves.
+  elementwise: x * sigmoid(gate)
 
 - op: glu
   args: (Tensor x, int axis = -1)
@@ -1440,8 +1442,7 @@
   composite: |
     assert ndim(x) > 0 and shape(x)[axis_of(x, axis)] % 2 == 0, "the axis must have an even size"
     half = shape(x)[axis] // 2
-    wide = _widen(x)
-    _as_dtype(narrow(wide, axis, 0, half) * sigmoid(narrow(wide, axis, half, half)), dtype(x))
+    _as_dtype(_glu(narrow(x, axis, 0, half), narrow(x, axis, half, half)), dtype(x))
   python: [functional]
   reference: |
     first, second = np.split(x, 2, axis)
@@ -1936,7 +1937,7 @@
   doc_like: strided_slice
   returns: A view of `input`, which shares its memory.
   example: {input: [[1, 2, 3], [4, 5, 6]], axes: [1], starts: [0], ends: [2]}
-  composite: strided_slice(input, axes, starts, ends, [1 for i in range(len(axes))])
+  composite: strided_slice(input, axes, starts, ends, [1 for _ in axes])
   dtypes: all
   amp: keep
   python: [top, method]
@@ -1988,14 +1989,15 @@
     - {x: [3, 2, 4], offset: -1, axis1: -1, axis2: 0}
     - {x: [2, 2], offset: 5}
 
-- op: _broadcast_on_axis
+- helper: _along_or_flat
+  args: (Tensor x, int? axis)
+  doc: Gives a tensor with at least one axis, and the axis to work along. Without `axis`, it flattens `x`.
+  body: flatten(x) if axis is None or ndim(x) == 0 else x, 0 if axis is None else axis_of(x, axis)
+
+- helper: _broadcast_on_axis
   args: (Tensor values, int axis, int rank)
   doc: Reshapes a vector to `rank` axes, all of size 1 except `axis`, so that it broadcasts along the rest.
-  composite: reshape(values, [numel(values) if i == axis else 1 for i in range(rank)])
-  dtypes: all
-  amp: keep
-  reference: shapes.on_axis(values, axis, rank) if 0 <= axis < rank else None
-  samples: {values: [3], axis: 1, rank: 3}
+  body: reshape(values, [numel(values) if i == axis else 1 for i in range(rank)])
 
 # ---- Indexing with arrays -------------------------------------------------------------------------
 
@@ -2288,23 +2290,18 @@
     indexing.put(np.zeros(shape, updates.dtype), np.unstack(index, axis=-1), updates, adds=True)
   samples: {index: {shape: [3, 2], values: [2, 1, 0, 0, 2, 1]}, updates: [3], shape: [3, 2]}
 
-- op: _along_axis_indices
+- helper: _along_axis_indices
   args: (Tensor x, Tensor indices, int axis, bool broadcast)
-  output: (Tensor[] out)
   doc: |
     Builds the index tensors with which `_take` and `_put` work along one axis.
 
     They are `indices` for `axis`, and a range for each other axis. That range has the size of `x` if
     `broadcast` is true, and otherwise the size of `indices`.
-  composite: |
+  body: |
     assert ndim(indices) == ndim(x) > 0, "the indices must have as many axes as the tensor"
     along = axis_of(x, axis)
-    counts = shape(x) if broadcast else shape(indices)
-    [indices if i == along else _broadcast_on_axis(arange(counts[i]), i, ndim(x)) for i in range(ndim(x))]
-  dtypes: {default: all, indices: integers}
-  amp: keep
-  reference: indexing.along_axis(x.shape, indices, axis, broadcast)
-  samples: {x: [2, 3], indices: {shape: [1, 2], values: [2, 0]}, axis: 1, broadcast: true}
+    [indices if i == along else _broadcast_on_axis(arange(size), i, ndim(x))
+     for i, size in enumerate(shape(x) if broadcast else shape(indices))]
 
 - op: take_along_axis
   args: (Tensor arr, Tensor indices, int axis, bool broadcast = True)
@@ -2393,9 +2390,10 @@
   example: {x: [[0, 5], [7, 0]]}
   composite: |
     mask = x != 0
-    (zeros([numel(masked_select(mask, mask)), 0], "int64") if ndim(x) == 0
-     else stack([masked_select(_broadcast_on_axis(arange(shape(x)[i]), i, ndim(x)), mask)
-                 for i in range(ndim(x))], 1))
+    if ndim(x) == 0:
+        return zeros([numel(masked_select(mask, mask)), 0], "int64")
+    stack([masked_select(_broadcast_on_axis(arange(size), i, ndim(x)), mask)
+           for i, size in enumerate(shape(x))], 1)
   dtypes: all
   amp: keep
   python: [top, method]
@@ -2696,14 +2694,14 @@
   returns: A new tensor, in which each size of `x` is multiplied by its count.
   example: {x: [1, 2], repeat_times: [2, 3]}
   composite: |
-    rank = ndim(x) if ndim(x) > len(repeat_times) else len(repeat_times)
-    sizes = [1 for i in range(rank - ndim(x))] + shape(x)
-    times = [1 for i in range(rank - len(repeat_times))] + repeat_times
-    negative = [1 if times[i] < 0 else 0 for i in range(rank)]
-    assert rank <= 8 and negative == [0 for i in range(rank)], "needs up to 8 counts, none of them negative"
-    spaced = reshape(x, [sizes[i // 2] if i % 2 == 1 else 1 for i in range(2 * rank)])
-    repeated = expand(spaced, [sizes[i // 2] if i % 2 == 1 else times[i // 2] for i in range(2 * rank)])
-    reshape(assign(repeated), [times[i] * sizes[i] for i in range(rank)])
+    sizes = [1 for _ in range(len(repeat_times) - ndim(x))] + shape(x)
+    times = [1 for _ in range(ndim(x) - len(repeat_times))] + repeat_times
+    spaced, repeated = [], []
+    for count, size in zip(times, sizes):
+        assert len(times) <= 8 and count >= 0, "needs up to 8 counts, none of them negative"
+        spaced += [1, size]
+        repeated += [count, size]
+    reshape(assign(expand(reshape(x, spaced), repeated)), [count * size for count, size in zip(times, sizes)])
   dtypes: all
   amp: keep
   python: [top, method]
@@ -2733,8 +2731,7 @@
   returns: A new tensor, whose size along `axis` is the total number of repeats.
   example: {x: [1, 2, 3], repeats: [2, 0, 3]}
   composite: |
-    source = flatten(x) if axis is None or ndim(x) == 0 else x
-    along = 0 if axis is None else axis_of(x, axis)
+    source, along = _along_or_flat(x, axis)
     _take(source, [_repeat_indices(repeats, shape(source)[along])], [along])
   dtypes: all
   amp: keep
@@ -2743,14 +2740,6 @@
   samples:
     - {repeats: 2}
     - {repeats: [2, 0, 1], axis: -1}
-
-- op: _roll
-  args: (Tensor x, int[] shifts, int[] axes)
-  doc: Implements `roll` for explicit axes.
-  composite: builtin
-  dtypes: all
-  reference: np.roll(x, shifts, axes)
-  samples: {shifts: [1, 1], axes: [1, 1]}
 
 - op: roll
   args: (Tensor x, int[] shifts, int[]? axis = None)
@@ -2765,7 +2754,19 @@
     axis: The axes to shift along. By default, `x` is shifted as if it were flattened.
   returns: A new tensor with the shape and dtype of `x`.
   example: {x: [1, 2, 3, 4, 5], shifts: 2}
-  composite: reshape(_roll(flatten(x), shifts, 0), shape(x)) if axis is None else _roll(x, shifts, axis)
+  composite: |
+    axes = [0] if axis is None else axis
+    assert len(shifts) == len(axes), "needs one shift for each axis"
+    rolled = flatten(x) if axis is None else x
+    for shift, each in zip(shifts, axes):
+        along = axis_of(rolled, each)
+        if numel(x) > 1:
+            size = shape(rolled)[along]
+            cut = size - shift % size
+            rolled = concat([narrow(rolled, along, cut, size - cut), narrow(rolled, along, 0, cut)], along)
+    if numel(x) <= 1 or len(axes) == 0:
+        rolled = assign(rolled)
+    reshape(rolled, shape(x)) if axis is None else rolled
   dtypes: all
   amp: keep
   python: [top, method]
@@ -2774,15 +2775,14 @@
   samples:
     - {shifts: 2}
     - {x: [3, 4], shifts: [-1, 9], axis: [0, -1]}
+    - {shifts: [1, 1], axis: [1, 1]}
 
-- op: _diagonal_offsets
+- helper: _diagonal_offsets
   args: (Tensor x)
   doc: Returns the matrix of `column - row` for the last two axes of `x`.
-  composite: |
+  body: |
     assert ndim(x) >= 2, "needs a matrix, or a batch of them"
-    arange(shape(x)[-1]) - unsqueeze(arange(shape(x)[-2]), 1)
-  dtypes: all
-  reference: np.arange(x.shape[-1]) - np.arange(x.shape[-2])[:, None]
+    arange(shape(x)[-1]) - arange(shape(x)[-2])[:, None]
 
 - op: tril
   args: (Tensor x, int diagonal = 0)
@@ -2819,17 +2819,14 @@
     - {x: [3, 4]}
     - {x: [2, 2, 3], diagonal: 1}
 
-- op: _embed_diagonal
+- helper: _embed_diagonal
   args: (Tensor x, int offset, Scalar value)
   doc: Makes square matrices filled with `value`, with each row of `x` on the diagonal at `offset`.
-  composite: |
-    size = row_length(x) + (-offset if offset < 0 else offset)
+  body: |
+    size = row_length(x) + abs(offset)
     matrices = full(shape(x)[:-1] + [size, size], value, dtype(x))
     copy_(diagonal(matrices, offset, -2, -1), x)
     matrices
-  dtypes: all
-  reference: shapes.embed_diagonal(x, offset, value)
-  samples: {x: [2], offset: -1, value: 1}
 
 - op: diag
   args: (Tensor x, int offset = 0, Scalar padding_value = 0)
@@ -2882,49 +2879,43 @@
     the others.
   example: {vectors: [[1, 2], [10, 20, 30]]}
   composite: |
-    count = len(vectors)
-    flat = [0 if ndim(vectors[i]) <= 1 else 1 for i in range(count)]
-    assert flat == [0 for i in range(count)], "needs vectors"
-    grid = [numel(vectors[i]) for i in range(count)]
-    [assign(expand(_broadcast_on_axis(vectors[i], i, count), grid)) for i in range(count)]
+    for vector in vectors:
+        assert ndim(vector) <= 1, "needs vectors"
+    grid = [numel(vector) for vector in vectors]
+    [assign(expand(_broadcast_on_axis(vector, i, len(grid)), grid)) for i, vector in enumerate(vectors)]
   dtypes: all
   amp: keep
   reference: list(np.meshgrid(*vectors, indexing='ij'))
   samples: {vectors: [[2], [3]]}
 
-- op: _pad_constant
+- helper: _pad_constant
   args: (Tensor x, int[] amounts, Scalar value)
   doc: Pads with `value`. `amounts` holds (before, after) for every axis, and a negative amount crops.
-  composite: |
-    rank = ndim(x)
-    axes = [i for i in range(rank)]
-    grown = [shape(x)[i] + amounts[2 * i] + amounts[2 * i + 1] for i in range(rank)]
-    padded = full(grown, value, dtype(x))
-    added = [amounts[i] if amounts[i] > 0 else 0 for i in range(2 * rank)]
-    cut = [added[i] - amounts[i] for i in range(2 * rank)]
-    kept = slice(x, axes, [cut[2 * i] for i in range(rank)],
-                 [0 if cut[2 * i + 1] > shape(x)[i] else shape(x)[i] - cut[2 * i + 1] for i in range(rank)])
-    copy_(slice(padded, axes, [added[2 * i] for i in range(rank)],
-                [added[2 * i] + shape(kept)[i] for i in range(rank)]), kept)
+  body: |
+    before, after = amounts[::2], amounts[1::2]
+    padded = full([a + size + b for a, size, b in zip(before, shape(x), after)], value, dtype(x))
+    axes = list(range(ndim(x)))
+    ends = [max(size + min(b, 0), 0) for size, b in zip(shape(x), after)]
+    kept = slice(x, axes, [max(-a, 0) for a in before], ends)
+    starts = [max(a, 0) for a in before]
+    copy_(slice(padded, axes, starts, [start + size for start, size in zip(starts, shape(kept))]), kept)
     padded
-  dtypes: all
-  reference: pads.pad_axes(x, range(x.ndim), shapes.listed(amounts)[:2 * x.ndim], 'constant', value)
-  samples: {amounts: [0, 1, 2, -1], value: 1}
 
-- op: _pad_axis
+- helper: _pad_axis
   args: (Tensor x, int axis, int before, int after, str mode)
   doc: Pads one axis with elements of `x`, in the mode `"reflect"`, `"replicate"` or `"circular"`.
-  composite: |
+  body: |
     size = shape(x)[axis]
     assert size > 0 and size + before + after >= 0, "the axis must have values, and keep a size"
-    assert mode != "reflect" or (before < size and after < size), "a reflection must be shorter than its axis"
+    assert mode != "reflect" or max(before, after) < size, "a reflection must be shorter than its axis"
     at = arange(-before, size + after)
-    _take(x, [size - 1 - abs(size - 1 - abs(at)) if mode == "reflect"
-              else at % size if mode == "circular" else clip(at, 0, size - 1)], [axis])
-  dtypes: all
-  reference: |
-    pads.pad_axis(x, axis, before, after, mode) if mode in ('reflect', 'replicate', 'circular') else None
-  samples: {axis: 1, before: 2, after: 1, mode: replicate}
+    if mode == "reflect":
+        at = size - 1 - abs(size - 1 - abs(at))
+    elif mode == "circular":
+        at %= size
+    else:
+        at = clip(at, 0, size - 1)
+    _take(x, [at], [axis])
 
 - op: pad
   args: >-
@@ -2940,7 +2931,7 @@
     pad: The amounts to add, in pairs. A negative amount crops.
     mode: >-
       `"constant"` fills with `value`. `"reflect"` mirrors `x` without repeating its edge, `"replicate"`
-      repeats the edge, and `"circular"` wraps around. These three pad one to three axes.
+      repeats the edge, and `"circular"` wraps around.
     value: The fill value of the mode `"constant"`.
     data_format: >-
       The layout of `x`. With one that has the channels last, such as `"NHWC"`, the pairs start from the axis
@@ -2952,18 +2943,20 @@
   composite: |
     assert mode in ("constant", "reflect", "replicate", "circular"), (
         "mode must be 'constant', 'reflect', 'replicate' or 'circular'")
-    rank = ndim(x)
-    count = len(pad) // 2
+    rank, count = ndim(x), len(pad) // 2
     whole = mode == "constant" and count == rank
     last = rank - 2 if not whole and data_format is not None and channels_last(data_format) else rank - 1
     assert len(pad) % 2 == 0 and count <= last + 1, "pad needs two amounts for each axis that it pads"
-    assert mode == "constant" or 1 <= count <= 3, "this mode pads one to three axes"
-    amounts = (pad if whole and pad_from_left_axis else
-               [pad[2 * (last - i // 2) + i % 2] if 0 <= last - i // 2 < count else 0
-                for i in range(2 * rank)])
-    one = _pad_constant(x, amounts, value) if mode == "constant" else _pad_axis(x, last, pad[0], pad[1], mode)
-    two = one if mode == "constant" or count < 2 else _pad_axis(one, last - 1, pad[2], pad[3], mode)
-    two if mode == "constant" or count < 3 else _pad_axis(two, last - 2, pad[4], pad[5], mode)
+    if mode == "constant":
+        amounts = [0 for _ in range(2 * rank)]
+        for i in range(count):
+            axis = i if whole and pad_from_left_axis else last - i
+            amounts[2 * axis], amounts[2 * axis + 1] = pad[2 * i], pad[2 * i + 1]
+        return _pad_constant(x, amounts, value)
+    assert count > 0, "this mode needs an axis to pad"
+    for i in range(count):
+        x = _pad_axis(x, last - i, pad[2 * i], pad[2 * i + 1], mode)
+    x
   dtypes: all
   amp: keep
   python: [functional]
@@ -2977,6 +2970,7 @@
     - {x: [1, 2, 3], pad: [2, 1], mode: reflect}
     - {x: [1, 2, 2, 1], pad: [1, 0, 0, 3], mode: replicate, data_format: NHWC}
     - {x: [1, 1, 2, 1, 2], pad: [3, 0, 0, 1, 1, 0], mode: circular}
+    - {x: [2, 2, 1, 2], pad: [1, 0, 0, 1, 0, 0, 1, -1], mode: replicate}
 
 - op: zeropad2d
   args: (Tensor x, int[] padding, str data_format = "NCHW")
@@ -2995,27 +2989,17 @@
   reference: pads.pad(x, padding, 'constant', 0, data_format)
   samples: {x: [1, 1, 2, 2], padding: [1, 0, 0, 2]}
 
-- op: _channels_first
+- helper: _channels_first
   args: (Tensor x, str data_format, int axes)
   doc: Returns a view of `x` as [batch, channels, ...], and checks that it has `axes` spatial axes.
-  composite: |
+  body: |
     assert ndim(x) == axes + 2, "needs a batch axis, channels, and as many spatial axes as the op has"
     moveaxis(x, -1, 1) if channels_last(data_format) else x
-  dtypes: all
-  amp: keep
-  reference: |
-    assert x.ndim == axes + 2
-    formats.channels_first(x, data_format) if axes >= 0 else None
-  samples: {x: [2, 3, 2], data_format: NLC, axes: 1}
 
-- op: _restore_format
+- helper: _restore_format
   args: (Tensor x, str data_format)
   doc: Returns a view of [batch, channels, ...] in the layout `data_format`. It undoes `_channels_first`.
-  composite: moveaxis(x, 1, -1) if channels_last(data_format) else x
-  dtypes: all
-  amp: keep
-  reference: formats.restore(x, data_format) if x.ndim > 1 else None
-  samples: {x: [2, 3, 2], data_format: NLC}
+  body: moveaxis(x, 1, -1) if channels_last(data_format) else x
 
 - op: pixel_shuffle
   args: (Tensor x, int upscale_factor, str data_format = "NCHW")
@@ -3027,11 +3011,11 @@
   example: {x: [[[[1]], [[2]], [[3]], [[4]]]], upscale_factor: 2}
   composite: |
     images = _channels_first(x, data_format, 2)
-    s = shape(images)
+    n, c, h, w = shape(images)
     r = upscale_factor
-    assert 0 < r < 2147483648 and s[1] % (r * r) == 0, "the square of the factor must divide the channels"
-    moved = transpose(reshape(images, [s[0], s[1] // (r * r), r, r, s[2], s[3]]), [0, 1, 4, 2, 5, 3])
-    _restore_format(reshape(assign(moved), [s[0], s[1] // (r * r), s[2] * r, s[3] * r]), data_format)
+    assert 0 < r < 2147483648 and c % (r * r) == 0, "the square of the factor must divide the channels"
+    moved = transpose(reshape(images, [n, c // (r * r), r, r, h, w]), [0, 1, 4, 2, 5, 3])
+    _restore_format(reshape(assign(moved), [n, c // (r * r), h * r, w * r]), data_format)
   dtypes: all
   amp: keep
   python: [functional]
@@ -3051,11 +3035,11 @@
   example: {x: [[[[1, 2], [3, 4]]]], downscale_factor: 2}
   composite: |
     images = _channels_first(x, data_format, 2)
-    s = shape(images)
+    n, c, h, w = shape(images)
     r = downscale_factor
-    assert r > 0 and s[2] % r == 0 and s[3] % r == 0, "the factor must divide the height and the width"
-    moved = transpose(reshape(images, [s[0], s[1], s[2] // r, r, s[3] // r, r]), [0, 1, 3, 5, 2, 4])
-    _restore_format(reshape(assign(moved), [s[0], s[1] * r * r, s[2] // r, s[3] // r]), data_format)
+    assert r > 0 and h % r == 0 and w % r == 0, "the factor must divide the height and the width"
+    moved = transpose(reshape(images, [n, c, h // r, r, w // r, r]), [0, 1, 3, 5, 2, 4])
+    _restore_format(reshape(assign(moved), [n, c * r * r, h // r, w // r]), data_format)
   dtypes: all
   amp: keep
   python: [functional]
@@ -3160,8 +3144,9 @@
   doc_like: sum
   example: {x: [[1, 2], [4, 8]], axis: 0}
   composite: |
-    (_mean(x, axis, keepdim) if is_float(x)
-     else _as_dtype(_mean(cast(x, "float64"), axis, keepdim), dtype(zeros([]))))
+    if is_float(x):
+        return _mean(x, axis, keepdim)
+    _as_dtype(_mean(cast(x, "float64"), axis, keepdim), dtype(zeros([])))
   dtypes: all
   amp: fp32
   python: [top, method]
@@ -3463,9 +3448,18 @@
     assert power > 0, "p must be positive"
     assert p is None or axis is None or len(axis) == 1, "with p, give one axis: matrix norms are not offered"
     wide = _widen(x)
-    result = (_sum(abs(wide), axis, keepdim) if power == 1 or numel(x) == 0
-              else max(abs(wide), axis, keepdim) if power == inf
-              else _scaled_norm(wide, power, axis, keepdim))
+    if power == 1 or numel(x) == 0:
+        result = _sum(abs(wide), axis, keepdim)
+    elif power == inf:
+        result = max(abs(wide), axis, keepdim)
+    else:
+        # Dividing by the largest magnitude keeps the powers from overflowing.
+        top = max(abs(detach(wide)), axis, keepdim)
+        unit = where((top > 0) & isfinite(top), top, 1)
+        scaled = wide / _expand_reduced(unit, shape(x), axis)
+        # Unlike `_norm_pow`, `square` keeps its second derivative at 0.
+        total = _sum(square(scaled) if power == 2 else _norm_pow(abs(scaled), power), axis, keepdim)
+        result = unit * _norm_pow(total, 1 / power)
     _as_dtype(result, dtype(x))
   amp: fp32
   python: [top, method]
@@ -3476,24 +3470,6 @@
     - {p: 1, axis: 0}
     - {p: 3, axis: -1}
     - {p: inf}
-
-- op: _scaled_norm
-  args: (Tensor x, float p, int[]? axis, bool keepdim)
-  doc: Computes the `p`-norm after dividing by the largest magnitude, so that no power overflows.
-  composite: |
-    top = max(abs(detach(x)), axis, keepdim)
-    unit = where((top > 0) & isfinite(top), top, 1)
-    unit * _norm_pow(_sum(_abs_pow(x / _expand_reduced(unit, shape(x), axis), p), axis, keepdim), 1 / p)
-  dtypes: float32, float64
-  reference: norms.p_norm(x, p, axis, keepdim) if p > 0 else None
-  samples: {p: 3, axis: 1, keepdim: false}
-
-- op: _abs_pow
-  args: (Tensor x, float p)
-  doc: Computes `abs(x) ** p`, with a gradient of 0 at 0. For `p == 2` the second derivative there is kept.
-  composite: square(x) if p == 2 else _norm_pow(abs(x), p)
-  dtypes: float32, float64
-  reference: np.abs(x) ** p if p > 0 else None
 
 - op: _norm_pow
   args: (Tensor x, float p)
@@ -3647,16 +3623,12 @@
     - {x: [2, 4, 2], axis: 1, largest: true}
     - {axis: -1, largest: false}
 
-- op: _values_and_indices
+- helper: _values_and_indices
   args: (Tensor x, Tensor positions, int axis, DType dtype = "int64")
-  output: (Tensor values, Tensor indices)
   doc: Returns the elements of `x` at `positions` along an axis, and the positions cast to `dtype`.
-  composite: |
+  body: |
     assert dtype in ("int32", "int64"), "the dtype of indices must be int32 or int64"
     assign(x) if ndim(x) == 0 else take_along_axis(x, positions, axis), _as_dtype(positions, dtype)
-  dtypes: {default: all, positions: integers}
-  reference: np.take_along_axis(x, positions, axis), positions.astype(dtype)
-  samples: {positions: {shape: [2, 1], values: [2, 0]}}
 
 - op: cummax
   args: (Tensor x, int? axis = None, DType dtype = "int64")
@@ -3671,8 +3643,7 @@
   returns: A tuple `(values, indices)`. Both have the shape of `x`, or are vectors if no axis is given.
   example: {x: [1, 3, 2, 5, 4]}
   composite: |
-    source = flatten(x) if axis is None or ndim(x) == 0 else x
-    along = 0 if axis is None else axis_of(x, axis)
+    source, along = _along_or_flat(x, axis)
     _values_and_indices(source, _cum_extreme_indices(source, along, True), along, dtype)
   dtypes: all
   python: [top, method]
@@ -3693,8 +3664,7 @@
   doc_like: cummax
   example: {x: [4, 5, 2, 3, 1]}
   composite: |
-    source = flatten(x) if axis is None or ndim(x) == 0 else x
-    along = 0 if axis is None else axis_of(x, axis)
+    source, along = _along_or_flat(x, axis)
     _values_and_indices(source, _cum_extreme_indices(source, along, False), along, dtype)
   dtypes: all
   python: [top, method]
@@ -3708,19 +3678,23 @@
   doc: 'Computes the differences of neighbours along an axis: `out[i] = x[i + 1] - x[i]`.'
   params:
     x: The input.
-    n: How many times to take the difference, 1 or 2.
+    n: How many times to take the difference.
     axis: The axis along which to take it.
     prepend: Values to concatenate before `x` along `axis` first.
     append: Values to concatenate after `x` along `axis` first.
   returns: A tensor that is `n` shorter along `axis` than `x` with `prepend` and `append`.
   example: {x: [1, 4, 9, 16]}
   composite: |
-    assert n in (1, 2), "n must be 1 or 2"
-    front = x if prepend is None else concat([prepend, x], axis)
-    whole = front if append is None else concat([front, append], axis)
-    wide = _widen(whole)
-    once = slice(wide, axis, 1, numel(wide)) - slice(wide, axis, 0, -1)
-    _as_dtype(once if n == 1 else slice(once, axis, 1, numel(once)) - slice(once, axis, 0, -1), dtype(whole))
+    assert n > 0, "n must be positive"
+    if prepend is not None:
+        x = concat([prepend, x], axis)
+    if append is not None:
+        x = concat([x, append], axis)
+    size = shape(x)[axis_of(x, axis)] if ndim(x) > 0 else 0
+    y = x if n == 1 else _widen(x)
+    for _ in range(min(n, size + 1)):  # An axis that has become empty stays so.
+        y = slice(y, axis, 1, size) - slice(y, axis, 0, -1)
+    _as_dtype(y, dtype(x))
   dtypes: numbers
   python: [top, method]
   reference: |
@@ -3728,6 +3702,7 @@
   samples:
     - {x: [2, 4]}
     - {x: [2, 2], n: 2, axis: 0, prepend: [1, 2], append: [2, 2]}
+    - {x: [2, 6], n: 4}
 
 - op: _sort_indices
   args: (Tensor x, int axis, int count, bool descending)
@@ -3832,9 +3807,10 @@
   composite: |
     assert k > 0, "k counts from 1"
     along = -1 if axis is None else axis
-    first = _sort_indices(x, along, k, False)
-    found, at = _values_and_indices(x, first if ndim(x) == 0 else assign(narrow(first, along, k - 1, 1)),
-                                    along)
+    positions = _sort_indices(x, along, k, False)
+    if ndim(x) > 0:
+        positions = assign(narrow(positions, along, k - 1, 1))
+    found, at = _values_and_indices(x, positions, along)
     (found, at) if keepdim else (squeeze(found, along), squeeze(at, along))
   dtypes: all
   python: [top, method]
@@ -3857,16 +3833,16 @@
     axis: The axis to reduce. The default is all of them.
   example: {x: [[3, 1, 2, 10], [5, 5, 7, 9]], axis: 1}
   composite: |
-    source = flatten(x) if axis is None or ndim(x) == 0 else x
-    along = 0 if axis is None else axis_of(x, axis)
+    source, along = _along_or_flat(x, axis)
     size = shape(source)[along]
     assert size > 0, "an empty axis has no median"
     ordered = sort(source, along)
-    last = narrow(ordered, along, size - 1, 1)
     middle = mean(narrow(ordered, along, (size - 1) // 2, 2 - size % 2), along, True)
-    kept = masked_fill(middle, isnan(last), nan) if is_float(x) else middle
-    (squeeze(kept, along) if not keepdim
-     else reshape(kept, [1 for i in range(ndim(x))]) if axis is None or ndim(x) == 0 else kept)
+    if is_float(x):  # A NaN sorts last.
+        middle = masked_fill(middle, isnan(narrow(ordered, along, size - 1, 1)), nan)
+    if not keepdim:
+        return squeeze(middle, along)
+    reshape(middle, [1 for _ in shape(x)]) if axis is None or ndim(x) == 0 else middle
   dtypes: numbers
   amp: keep
   python: [top, method]
@@ -4203,8 +4179,9 @@
   example: {input: [100, 200], x: [[1, 2], [3, 4]], y: [[1, 0], [0, 1]], alpha: 2}
   composite: |
     assert ndim(x) == ndim(y) == 2, "needs two matrices"
-    (_matmul(x, y, input) if alpha == beta == 1
-     else _as_dtype(_matmul(alpha * _widen(x), _widen(y), beta * _widen(input)), dtype(x)))
+    if alpha == beta == 1:
+        return _matmul(x, y, input)
+    _as_dtype(_matmul(alpha * _widen(x), _widen(y), beta * _widen(input)), dtype(x))
   inplace: input
   amp: low
   python: [top, method]
@@ -4273,7 +4250,7 @@
   backward:
     x: _conv_input_grad(grad, weight, shape(x)[2:], 0, stride, padding, dilation, groups)
     weight: _conv_weight_grad(x, grad, shape(weight)[2:], stride, padding, dilation, groups)
-    bias: _sum(grad, [0] + [i + 2 for i in range(ndim(grad) - 2)])
+    bias: _sum(grad, [0, *range(2, ndim(grad))])
   reference: convolution.conv(x, weight, bias, stride, padding, dilation, groups)
   samples:
     - {x: [2, 2, 3], weight: [3, 2, 2], bias: [3], stride: 1, padding: 0, dilation: 1, groups: 1}
@@ -4320,20 +4297,16 @@
   samples: {x: [2, 3, 2], weight: [3, 1, 2], bias: null, stride: 2, padding: 0, extra: 0, dilation: 1,
             groups: 1, size: null}
 
-- op: _conv_transpose
-  args: >-
-    (Tensor x, Tensor weight, Tensor? bias, int[] stride, Padding padding, int[] output_padding,
-    int[] dilation, int groups, int[]? output_size)
-  doc: Implements the transposed convolutions, over [batch, channels, ...].
-  composite: |
-    unpadded = output_padding == [0 for i in range(len(output_padding))]
-    assert output_size is None or unpadded, "give output_size or output_padding, not both"
-    _conv_transpose_padded(x, weight, bias, stride, padding, output_padding, dilation, groups, output_size)
-  reference: |
-    convolution.conv_transpose(
-        x, weight, bias, stride, padding, output_padding, dilation, groups, output_size)
-  samples: {x: [2, 3, 2], weight: [3, 1, 2], bias: [1], stride: 2, padding: 0, output_padding: 0,
-            dilation: 1, groups: 1, output_size: null}
+- helper: _conv_transpose_nd
+  args: (x, axes, data_format, weight, bias, stride, padding, output_padding, dilation, groups, output_size)
+  doc: Implements the transposed convolutions, for `axes` spatial axes in either layout.
+  body: |
+    samples = _channels_first(x, data_format, axes)
+    for extra in output_padding:
+        assert output_size is None or extra == 0, "give output_size or output_padding, not both"
+    y = _conv_transpose_padded(samples, weight, bias, stride, padding, output_padding, dilation, groups,
+                               output_size)
+    _restore_format(y, data_format)
 
 - op: _add_per_channel
   args: (Tensor x, Tensor bias)
@@ -4448,9 +4421,8 @@
   returns: A tensor with shape [N, C_out, L_out], in the layout of `x`.
   example: {x: [[[1, 2, 3]]], weight: [[[1, 10]]], stride: 2}
   composite: |
-    samples = _channels_first(x, data_format, 1)
-    y = _conv_transpose(samples, weight, bias, stride, padding, output_padding, dilation, groups, output_size)
-    _restore_format(y, data_format)
+    _conv_transpose_nd(x, 1, data_format, weight, bias, stride, padding, output_padding, dilation, groups,
+                       output_size)
   amp: low
   python: [functional]
   reference: |
@@ -4484,9 +4456,8 @@
     output_size: The spatial size of the result, as an alternative to `output_padding`.
   example: {x: [[[[1, 10]]]], weight: [[[[1, 2], [3, 4]]]], stride: 2}
   composite: |
-    samples = _channels_first(x, data_format, 2)
-    y = _conv_transpose(samples, weight, bias, stride, padding, output_padding, dilation, groups, output_size)
-    _restore_format(y, data_format)
+    _conv_transpose_nd(x, 2, data_format, weight, bias, stride, padding, output_padding, dilation, groups,
+                       output_size)
   amp: low
   python: [functional]
   reference: |
@@ -4514,9 +4485,8 @@
   returns: A tensor with shape [N, C_out, D_out, H_out, W_out], in the layout of `x`.
   example: {x: [[[[[1, 2]]]]], weight: [[[[[1]], [[10]]]]]}
   composite: |
-    samples = _channels_first(x, data_format, 3)
-    y = _conv_transpose(samples, weight, bias, stride, padding, output_padding, dilation, groups, output_size)
-    _restore_format(y, data_format)
+    _conv_transpose_nd(x, 3, data_format, weight, bias, stride, padding, output_padding, dilation, groups,
+                       output_size)
   amp: low
   python: [functional]
   reference: |
@@ -4646,21 +4616,18 @@
   reference: pooling.max_pool_indices(x, size, stride, padding, rule)
   samples: {x: [2, 2, 4], size: 2, stride: 2, padding: 0, rule: floor}
 
-- op: _max_pool_nd
+- helper: _max_pool_nd
   args: >-
     (Tensor x, int axes, str data_format, int[] size, int[]? stride, Padding padding, str rule, bool
     return_mask)
-  output: (Tensor out, Tensor? mask)
   doc: Implements the public max pools, for `axes` spatial axes in either layout.
-  composite: |
+  body: |
     samples = _channels_first(x, data_format, axes)
     step = size if stride is None else stride
-    (_restore_format(_max_pool(samples, size, step, padding, rule), data_format),
-     _restore_format(_max_pool_indices(samples, size, step, padding, rule), data_format) if return_mask else None)
-  reference: |
-    assert x.ndim == axes + 2
-    pooling.max_pool(x, size, stride, padding, rule, return_mask, data_format)
-  samples: {x: [1, 4, 2], axes: 1, data_format: NLC, size: 2, stride: null, padding: 0, rule: floor, return_mask: false}
+    pooled = _restore_format(_max_pool(samples, size, step, padding, rule), data_format)
+    if not return_mask:
+        return pooled, None
+    pooled, _restore_format(_max_pool_indices(samples, size, step, padding, rule), data_format)
 
 - op: max_pool1d
   args: >-
@@ -4839,24 +4806,20 @@
     - {values: [2, 1, 2], shape: [2, 1, 4], size: 2, stride: 2, padding: 0, rule: floor, divisor: 4}
     - {values: [1, 1, 2], shape: [1, 1, 3], size: 2, stride: 2, padding: 1, rule: floor, divisor: 0}
 
-- op: _avg_pool_nd
+- helper: _avg_pool_nd
   args: >-
     (Tensor x, int axes, str data_format, int[] size, int[]? stride, Padding padding, str rule, bool
     exclusive = True, float? divisor = None)
   doc: Implements the public average pools, for `axes` spatial axes. Global pooling becomes a plain mean.
-  composite: |
+  body: |
     assert divisor is None or divisor > 0, "divisor_override must be positive"
     samples = _channels_first(x, data_format, axes)
-    whole = rule == "adaptive" and numel(x) > 0 and size in ([1], [1 for i in range(axes)])
-    _restore_format(_mean(samples, [i + 2 for i in range(axes)], True) if whole
-               else _avg_pool(samples, size, size if stride is None else stride, padding, rule, exclusive,
-                              0.0 if divisor is None else divisor), data_format)
-  reference: |
-    assert x.ndim == axes + 2
-    if rule == 'adaptive' and divisor:
-        return None  # No adaptive pool takes a divisor.
-    pooling.avg_pool(x, size, stride, padding, rule, exclusive, divisor, data_format)
-  samples: {x: [1, 4, 2], axes: 1, data_format: NLC, size: 2, stride: null, padding: 0, rule: floor}
+    if rule == "adaptive" and numel(x) > 0 and size in ([1], [1 for _ in range(axes)]):
+        pooled = _mean(samples, list(range(2, axes + 2)), True)
+    else:
+        step = size if stride is None else stride
+        pooled = _avg_pool(samples, size, step, padding, rule, exclusive, 0.0 if divisor is None else divisor)
+    _restore_format(pooled, data_format)
 
 - op: avg_pool1d
   args: >-
@@ -4983,14 +4946,12 @@
   reference: pooling.avg_pool(x, output_size, None, 0, 'adaptive', data_format=data_format)
   samples: {x: [1, 2, 2, 1, 3], output_size: 1}
 
-- op: _cubic_weight
+- helper: _cubic_weight
   args: (Tensor distance)
   doc: Computes the weight of a sample at `distance` in cubic convolution, with the usual `a = -0.75`.
-  composite: |
+  body: |
     d = abs(distance)
     where(d <= 1, (1.25 * d - 2.25) * d * d + 1, ((3.75 - 0.75 * d) * d - 6) * d + 3)
-  dtypes: float32, float64
-  reference: resizing.cubic_weight(distance)
 
 - op: _bounded_lerp
   args: (Tensor x, Tensor y, Tensor x_share, Tensor y_share)
@@ -5004,27 +4965,24 @@
   reference: np.clip(x_share * x + y_share * y, np.minimum(x, y), np.maximum(x, y))
   samples: {x_share: 0.25, y_share: 0.75}
 
-- op: _interpolate_axis
+- helper: _interpolate_axis
   args: (Tensor x, int axis, Tensor at, bool cubic)
   doc: |
     Samples `x` along an axis at the fractional positions `at`, linearly or cubically.
 
-    The positions get no gradient. Beyond either end, the edge value repeats.
-  composite: |
-    size = shape(x)[axis]
-    spot = detach(at) if cubic else clip(detach(at), 0, size - 1)
-    taps = floor(spot) + unsqueeze(arange(-1, 3) if cubic else arange(2), 1)
+    Beyond either end, the edge value repeats.
+  body: |
+    last = shape(x)[axis] - 1
+    spot = at if cubic else clip(at, 0, last)
+    taps = floor(spot) + (arange(-1, 3) if cubic else arange(2))[:, None]
     shares = _cubic_weight(taps - spot) if cubic else 1 - abs(taps - spot)
     # A tap with no share reads the nearest value instead, so a NaN beside that stays out.
-    read = cast(clip(where(shares == 0, round(spot), taps), 0, size - 1), "int64")
-    weights = reshape(_as_dtype(shares, dtype(x)), shape(taps) + [1 for i in range(ndim(x) - axis - 1)])
-    each = unbind(weights)
-    places = unbind(read)
-    (_sum(_multiply_no_nan(weights, _take(x, [read], [axis])), axis) if cubic
-     else _bounded_lerp(_take(x, [places[0]], [axis]), _take(x, [places[1]], [axis]), each[0], each[1]))
-  dtypes: float32, float64
-  reference: resizing.interpolate_axis(x, axis, at, cubic) if axis >= 0 and at.ndim == 1 else None
-  samples: {x: [2, 3], axis: 1, at: {values: [-1, 0.25, 1, 1.5], dtype: float32}, cubic: false}
+    read = cast(clip(where(shares == 0, round(spot), taps), 0, last), "int64")
+    weights = reshape(_as_dtype(shares, dtype(x)), shape(taps) + [1 for _ in shape(x)[axis + 1:]])
+    if cubic:
+        return _sum(_multiply_no_nan(weights, _take(x, [read], [axis])), axis)
+    (left, right), (left_share, right_share) = unbind(read), unbind(weights)
+    _bounded_lerp(_take(x, [left], [axis]), _take(x, [right], [axis]), left_share, right_share)
 
 - op: _snap_to_integer
   args: (Tensor at)
@@ -5034,24 +4992,22 @@
   dtypes: float64
   reference: at
 
-- op: _resize_axis
+- helper: _resize_axis
   args: (Tensor x, int axis, int size, float scale, str mode, bool align_corners, bool centred)
   doc: Resizes one axis for `interpolate`. A `scale` of 0 means the ratio of the new size to the old.
-  composite: |
+  body: |
     old = shape(x)[axis]
     assert size > 0 and old > 0, "the sizes must be positive"
     steps = arange(0, size, 1, "float64")
-    ratio = (((old - 1) / (size - 1) if size > 1 else 0.0) if align_corners
-             else 1 / scale if scale > 0 else old / size)
-    (_take(x, [clip(cast(_snap_to_integer(steps / scale) if scale > 0 else steps * old / size, "int64"), 0,
-                    old - 1)], [axis])
-     if mode == "nearest"
-     else _interpolate_axis(x, axis,
-         _snap_to_integer((steps + 0.5) * ratio - 0.5 if centred else steps * ratio), mode == "bicubic"))
-  dtypes: float32, float64
-  reference: |
-    resizing.resize_axis(x, axis, size, scale, mode, align_corners, centred) if axis >= 0 else None
-  samples: {axis: 1, size: 6, scale: 0, mode: nearest, align_corners: false}
+    if mode == "nearest":
+        at = _snap_to_integer(steps / scale) if scale > 0 else steps * old / size
+        return _take(x, [clip(cast(at, "int64"), 0, old - 1)], [axis])
+    if align_corners:
+        ratio = (old - 1) / (size - 1) if size > 1 else 0.0
+    else:
+        ratio = 1 / scale if scale > 0 else old / size
+    at = (steps + 0.5) * ratio - 0.5 if centred else steps * ratio
+    _interpolate_axis(x, axis, _snap_to_integer(at), mode == "bicubic")
 
 - op: interpolate
   args: >-
@@ -5064,14 +5020,12 @@
     sample as the centre of its cell, so output index `i` reads the input at
     `(i + 0.5) / scale - 0.5`. There is no antialiasing.
   params:
-    x: >-
-      The input, with shape [N, C, ...] and one to three spatial axes, or with the channels last if
-      `data_format` says so.
+    x: The input, with shape [N, C, ...], or with the channels last if `data_format` says so.
     size: The new size, for all spatial axes or for each.
     scale_factor: The factor of the size, for all spatial axes or for each. The new size is rounded down.
     mode: >-
-      `"nearest"` or `"area"` (adaptive average pooling) for any input, `"linear"` for one spatial axis,
-      `"bilinear"` or `"bicubic"` for two, and `"trilinear"` for three.
+      `"nearest"` for any number of spatial axes, `"area"` (adaptive average pooling) for up to three,
+      `"linear"` for one, `"bilinear"` or `"bicubic"` for two, and `"trilinear"` for three.
     align_corners: >-
       Whether the first and last samples of the input and the output coincide. It is for the linear and cubic
       modes.
@@ -5083,42 +5037,33 @@
   example: {x: [[[0, 4]]], scale_factor: 2, mode: linear}
   composite: |
     axes = ndim(x) - 2
-    assert 1 <= axes <= 3, "needs a batch axis, channels, and one to three spatial axes"
-    assert (mode in ("nearest", "area") or (mode == "linear" and axes == 1)
-            or (mode == "trilinear" and axes == 3)
-            or (mode in ("bilinear", "bicubic") and axes == 2)), (
-        "mode must be 'nearest', 'area', or one for this many spatial axes")
+    assert axes >= 1, "needs a batch axis, channels, and a spatial axis"
+    assert (mode == "nearest" or (mode == "area" and axes <= 3) or (mode == "linear" and axes == 1)
+            or (mode in ("bilinear", "bicubic") and axes == 2) or (mode == "trilinear" and axes == 3)), (
+        "mode must be 'nearest', 'area' (for up to three), or one for this many spatial axes")
     assert align_mode in (0, 1), "align_mode must be 0 or 1"
     assert not (align_corners and mode in ("nearest", "area")), "this mode has no align_corners"
-    given = (len(size) if size is not None and scale_factor is None
-             else len(scale_factor) if scale_factor is not None and size is None else 0)
-    assert given in (1, axes), "give size or scale_factor, as one number or one for each spatial axis"
     layout = "NCHW" if data_format is None else data_format
-    samples = _channels_first(_widen(x), layout, axes)
-    new = [size[i % given] if size is not None
-           else 0 if scale_factor is None else int(shape(samples)[i + 2] * scale_factor[i % given])
-           for i in range(axes)]
-    centred = not align_corners and (align_mode == 0 or mode == "bicubic")
-    # A factor that changes no size moves no sample.
-    factors = None if new == shape(samples)[2:] else scale_factor
-    outer_scale = 0.0 if factors is None else factors[0]
-    inner_scale = 0.0 if factors is None else factors[-2 % given]
-    old = shape(samples)[2:]
-    # An axis that shrinks goes before one that grows, so that no step outgrows the input and the result.
-    outer_first = axes == 3 and new[0] < old[0] and (new[1] > old[1] or new[2] > old[2])
-    inner_first = axes > 1 and new[-2] < old[-2] and new[-1] > old[-1]
-    thinner = (samples if not outer_first or mode == "area"
-               else _resize_axis(samples, 2, new[0], outer_scale, mode, align_corners, centred))
-    thinnest = (thinner if not inner_first or mode == "area"
-                else _resize_axis(thinner, axes, new[-2], inner_scale, mode, align_corners, centred))
-    one = (_avg_pool(samples, new, 1, 0, "adaptive", True, 0) if mode == "area"
-           else _resize_axis(thinnest, axes + 1, new[-1], 0.0 if factors is None else factors[-1], mode,
-                             align_corners, centred))
-    two = (one if axes < 2 or inner_first or mode == "area"
-           else _resize_axis(one, axes, new[-2], inner_scale, mode, align_corners, centred))
-    three = (two if axes < 3 or outer_first or mode == "area"
-             else _resize_axis(two, 2, new[0], outer_scale, mode, align_corners, centred))
-    _restore_format(_as_dtype(three, dtype(x)), layout)
+    y = _channels_first(_widen(x), layout, axes)
+    old = shape(y)[2:]
+    if size is not None and scale_factor is None and len(size) in (1, axes):
+        new = [size[i % len(size)] for i in range(axes)]
+    elif scale_factor is not None and size is None and len(scale_factor) in (1, axes):
+        new = [int(old[i] * scale_factor[i % len(scale_factor)]) for i in range(axes)]
+    else:
+        raise ValueError("give size or scale_factor, as one number or one for each spatial axis")
+    if mode == "area":
+        y = _avg_pool(y, new, 1, 0, "adaptive", True, 0)
+    else:
+        centred = not align_corners and (align_mode == 0 or mode == "bicubic")
+        # An axis that shrinks goes before one that grows, so that no step outgrows the input and the result.
+        growing = [0] + [i for i in range(axes) if new[i] > old[i]]
+        early = [i for i in range(growing[-1]) if new[i] < old[i]]
+        for i in early + [i for i in reversed(range(axes)) if i not in early]:
+            # A factor that changes no size moves no sample.
+            scale = 0.0 if scale_factor is None or new == old else scale_factor[i % len(scale_factor)]
+            y = _resize_axis(y, i + 2, new[i], scale, mode, align_corners, centred)
+    _restore_format(_as_dtype(y, dtype(x)), layout)
   python: [functional]
   aliases: [upsample]
   reference: |
@@ -5128,6 +5073,8 @@
     - {x: [1, 1, 3, 2], size: [2, 5], mode: bilinear}
     - {x: [2, 1, 3], size: [4], mode: linear, align_corners: true}
     - {x: [1, 1, 2, 2, 2], scale_factor: [1, 1.5, 0.5], mode: trilinear}
+    - {x: [1, 1, 3, 2], size: [2, 3], mode: bicubic}
+    - {x: [1, 1, 3, 2, 1, 2], size: [2, 3, 2, 1]}
 
 # ---- Row reductions and normalization --------------------------------------------------------------
 
@@ -5748,10 +5695,10 @@
   reference: none
 
 - op: _apply_dropout_mask
-  args: (Tensor x, Tensor kept, float factor, float dropped = 0.0)
-  doc: Computes `x * factor` where `kept` is true, and gives `dropped` elsewhere.
-  elementwise: where(kept, x * factor, dropped)
-  reference: np.where(kept, x * factor, dropped)
+  args: (Tensor x, Tensor kept, float factor, float dropped = 0.0, float shift = 0.0)
+  doc: Takes `x * factor` where `kept` is true and `dropped` elsewhere, and subtracts `shift`.
+  elementwise: where(kept, x * factor, dropped) - shift
+  reference: np.where(kept, x * factor, dropped) - shift
 
 - op: dropout
   args: >-
@@ -5780,11 +5727,14 @@
     assert mode in ("upscale_in_train", "downscale_in_infer"), (
         "mode must be 'upscale_in_train' or 'downscale_in_infer'")
     upscales = mode == "upscale_in_train"
-    idle = p == 0 or (upscales and not training)
-    y = (x if idle else x * (1 - p) if not training
-         else _apply_dropout_mask(x, _bernoulli_mask(shape(x) if axis is None else sizes_on(x, axis), 1 - p),
-                    1 / (1 - p) if upscales and p < 1 else 1.0))
-    copy_(x, y) if inplace and not idle else y
+    if p == 0 or (upscales and not training):
+        return x
+    if training:
+        kept = _bernoulli_mask(shape(x) if axis is None else sizes_on(x, axis), 1 - p)
+        y = _apply_dropout_mask(x, kept, 1 / (1 - p) if upscales and p < 1 else 1.0)
+    else:
+        y = x * (1 - p)
+    copy_(x, y) if inplace else y
   python: [functional]
   reference: none
   samples:
@@ -5844,11 +5794,12 @@
     (True, True)
   composite: |
     assert 0 <= p <= 1, "p must be from 0 to 1"
+    if p == 0 or not training:
+        return x
     limit = -1.7580993408473766
     factor = ((1 - p) * (1 + p * limit * limit)) ** -0.5 if p < 1 else 0.0
-    (x if p == 0 or not training
-     else _as_dtype(_apply_dropout_mask(_widen(x), _bernoulli_mask(shape(x), 1 - p), factor, factor * limit)
-                    - factor * limit * p, dtype(x)))
+    kept = _bernoulli_mask(shape(x), 1 - p)
+    _as_dtype(_apply_dropout_mask(x, kept, factor, factor * limit, factor * limit * p), dtype(x))
   python: [functional]
   reference: none
   samples: {x: [3, 4]}
@@ -7062,7 +7013,7 @@
   composite: |
     columns = num_rows if num_columns is None else num_columns
     assert num_rows >= 0 and columns >= 0, "sizes must not be negative"
-    diagonal = unsqueeze(arange(num_rows), 1) == arange(columns)
+    diagonal = arange(num_rows)[:, None] == arange(columns)
     diagonal * 1.0 if dtype is None else cast(diagonal, dtype)
   python: [top]
   arg_aliases: {num_rows: n, num_columns: m}
@@ -7313,16 +7264,6 @@
   reference: none
   samples: {low: 5}
 
-- op: _sample_with_replacement
-  args: (Tensor weights, int count)
-  doc: Draws `count` indices with replacement from each row of weights, by inverting their cumulative sums.
-  composite: |
-    sums = cumsum(detach(weights), -1)
-    searchsorted(sums / narrow(sums, -1, -1, 1), rand(shape(weights)[:-1] + [count], "float64"), False, True)
-  dtypes: float64
-  reference: none
-  samples: {weights: {range: [1, 2]}, count: 4}
-
 - op: multinomial
   args: (Tensor x, int num_samples = 1, bool replacement = False)
   doc: |
@@ -7349,22 +7290,18 @@
     _ = _require(count_nonzero(given, -1) >= (1 if replacement else num_samples),
                  "a row has too few positive probabilities for this many samples")
     weights = given / max(given, -1, True)
+    if replacement or num_samples == 1:
+        sums = cumsum(weights, -1)
+        draws = rand(shape(x)[:-1] + [num_samples], "float64")
+        return searchsorted(sums / sums[..., -1:], draws, right=True)
     # Without replacement, the draws are the first to finish of a race of exponential clocks.
-    (_sample_with_replacement(weights, num_samples) if replacement or num_samples == 1
-     else _sort_indices(where(given > 0, weights / -log1p(-rand_like(given)), -1), -1, num_samples, True))
+    _sort_indices(where(given > 0, weights / -log1p(-rand_like(given)), -1), -1, num_samples, True)
   amp: keep
   python: [top, method]
   reference: none
   samples:
     - {x: {range: [0.5, 2]}, num_samples: 2}
     - {x: {shape: [3], range: [0.5, 2]}, num_samples: 5, replacement: true}
-
-- op: _straight_through
-  args: (Tensor soft, Tensor hard)
-  doc: Returns the values of `hard` with the gradient of `soft` (the straight-through estimator).
-  composite: detach(hard) + (soft - detach(soft))
-  surrogate: true
-  reference: np.broadcast_arrays(hard, soft)[0]
 
 - op: gumbel_softmax
   args: (Tensor x, float temperature = 1.0, bool hard = False, int axis = -1)
@@ -7386,13 +7323,13 @@
   composite: |
     assert temperature > 0, "the temperature must be positive"
     noise = _as_dtype(-log(-log(clip(rand(shape(x), "float64"), 1e-300))), compute_dtype(x))
-    soft = _softmax((_widen(x) + noise) / temperature, axis)
-    along = axis_of(x, axis)
-    _as_dtype(
-        _straight_through(soft, cast(
-            argmax(soft, axis, True) == _broadcast_on_axis(arange(shape(x)[along]), along, ndim(x)),
-            dtype(soft)))
-        if hard else soft, dtype(x))
+    y = _softmax((_widen(x) + noise) / temperature, axis)
+    if hard:
+        along = axis_of(x, axis)
+        chosen = argmax(y, axis, True) == _broadcast_on_axis(arange(shape(x)[along]), along, ndim(x))
+        y = cast(chosen, dtype(y)) + (y - detach(y))
+    _as_dtype(y, dtype(x))
+  surrogate: true
   amp: fp32
   python: [functional]
   reference: none

@@ -39,7 +39,7 @@ kernel_files = {
     'nest_tables.cpp',
     'rowwise_plan.cpp',
   ],
-  'copy': ['copy.cpp', 'copy.cu', 'roll.cpp', 'shapes.cpp'],
+  'copy': ['copy.cpp', 'copy.cu', 'shapes.cpp'],
   'creation': ['creation.cpp', 'creation.cu', 'creation_cpu.cpp', 'shapes.cpp'],
   'random': ['random.cpp', 'random.cu', 'random_cpu.cpp', 'shapes.cpp'],
   'checks': ['domain.cu', 'domain_cpu.cpp'],

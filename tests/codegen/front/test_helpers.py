@@ -84,3 +84,8 @@ def test_the_librarys_helpers_keep_their_own_meaning_in_a_users_file(root, tmp_p
     code = render(compiled, shards=1)["ops_0.cpp"]
     assert "= ops::exp(x);" in code
     assert "return ::gs::ops::exp(x_2);" in code
+
+
+def test_a_users_entry_can_widen_and_cast_back_as_the_library_does(generate):
+    text = op("_as_dtype(exp(_widen(x)), dtype(x))", body="composite")
+    assert generate(text)["ops_0.cpp"].count("::gs::ops::cast(") == 2

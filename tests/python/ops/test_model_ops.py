@@ -137,6 +137,21 @@ def test_a_rearrangement_that_moves_nothing_is_still_a_copy(rearrange):
     assert x.all()
 
 
+@pytest.mark.parametrize(
+    ("mode", "numpy_mode"), [("reflect", "reflect"), ("replicate", "edge"), ("circular", "wrap")]
+)
+def test_every_mode_pads_any_number_of_axes(mode, numpy_mode, rng):
+    x = rng.normal(size=(2, 3, 2, 3, 2))
+    sides = [(1, 0), (0, 2), (1, 1), (2, 1), (0, 1)]
+    padded = F.pad(gs.to_tensor(x), [n for pair in reversed(sides) for n in pair], mode)
+    assert_array_equal(padded.numpy(), np.pad(x, sides, numpy_mode))
+
+
+def test_an_infinite_input_that_prelu_passes_through_leaves_its_slope_a_gradient():
+    x, weight = gs.to_tensor([inf, 1.0, -3.0]), gs.to_tensor([0.5], stop_gradient=False)
+    assert gs.grad(F.prelu(x, weight).sum(), weight)[0].tolist() == [-3]
+
+
 def test_negative_padding_cuts():
     x = gs.arange(1, 5)
     assert F.pad(x, [-1, 2]).tolist() == [2, 3, 4, 0, 0]

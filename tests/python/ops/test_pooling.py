@@ -194,3 +194,16 @@ def test_resizing_several_axes_is_resizing_each_in_turn(factors, rng):
         expected = resized.reshape([*lines.shape[:-1], -1]).moveaxis(-1, axis)
     result = F.interpolate(x, scale_factor=factors, mode="trilinear")
     np.testing.assert_allclose(result.numpy(), expected.numpy(), atol=1e-14)
+
+
+def test_nearest_resizes_any_number_of_axes(rng):
+    x = rng.normal(size=(1, 2, 4, 2, 6, 3))
+    expected = x[:, :, ::2, :, ::3].repeat(2, 3).repeat(3, 5)
+    assert_array_equal(F.interpolate(gs.to_tensor(x), [2, 4, 2, 9]).numpy(), expected)
+
+
+@pytest.mark.parametrize("mode", ["bilinear", "bicubic"])
+def test_resizing_works_where_auto_cast_lowers_every_op(mode):
+    with gs.amp.auto_cast(dtype="bfloat16", level="O2", use_promote=False):
+        y = F.interpolate(gs.full([1, 1, 2, 3], 3.0), [4, 5], mode=mode)
+    assert_allclose(y.numpy(), np.full((1, 1, 4, 5), 3), rtol=0.03)

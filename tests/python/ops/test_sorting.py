@@ -77,3 +77,14 @@ def test_searchsorted_compares_integers_exactly():
     bounds = gs.to_tensor([2**60, 2**60 + 1, 2**60 + 2])
     assert gs.searchsorted(bounds, bounds).tolist() == [0, 1, 2]
     assert gs.searchsorted(bounds, bounds, right=True).tolist() == [1, 2, 3]
+
+
+@pytest.mark.parametrize("shape", [(2, 6), (0, 6), (2, 0)])
+@pytest.mark.parametrize("n", [1, 3, 5, 6, 9])
+def test_diff_takes_any_order_and_empty_tensors(shape, n, rng):
+    x = rng.integers(-9, 9, shape)
+    assert_array_equal(gs.diff(gs.to_tensor(x), n).numpy(), np.diff(x, n), strict=True)
+
+
+def test_diff_stops_once_its_axis_is_empty():
+    assert gs.diff(gs.ones([2, 3]), 2**62).shape == [2, 0]

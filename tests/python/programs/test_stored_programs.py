@@ -18,7 +18,8 @@ from gradsmith.static import InputSpec
 VERSION_1 = Path(__file__).parent / "version_1"
 RUNNER = Path(__file__).parents[3] / "build/tests/cpp/run_saved"
 # A program holds only outermost calls. So of version 1's private ops, it can name only these, which
-# Python and the runtime called. The others ran only inside ops, and may have become helpers.
+# Python and the runtime called. The others ran only inside ops, and may have become helpers
+# or gained arguments.
 STORED_PRIVATE_OPS = {
     *("_adagrad_", "_adam_", "_amsgrad_", "_momentum_", "_rmsprop_", "_sgd_"),
     *("_gaussian", "_gru_gates", "_lstm_gates", "_require", "_sum_to"),
@@ -280,7 +281,8 @@ def test_every_op_of_version_1_is_found_and_keeps_its_arguments():
             continue
         current = name_read_for(name)
         assert current == name or name not in now
-        assert [f"{key}:{kind}" for key, kind in now[current].items()] == arguments, name
+        found = [f"{key}:{kind}" for key, kind in now[current].items()]
+        assert (found[: len(arguments)] if is_inner else found) == arguments, name
 
 
 @pytest.mark.cpu_only("the example runs on the CPU")
