@@ -10,7 +10,7 @@ from codegen.ir.language import BUILTINS
 
 @pytest.mark.parametrize(
     "name",
-    ["ln", "exp2", "erfcx", "sinc", "softmin", "relu2", "geglu", "swiglu", "as_dtype", "widen"],
+    ["ln", "exp2", "erfcx", "sinc", "softmin", "relu2", "geglu", "as_dtype", "widen"],
 )
 def test_another_function_is_not_taken_for_a_typo(library, name):
     assert unknown("op", name, [*library.ops, *BUILTINS]) == f"unknown op '{name}'"

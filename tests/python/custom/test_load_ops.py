@@ -26,7 +26,7 @@ def test_the_module_has_the_public_functions_and_the_library_is_untouched(ops):
     assert set(ops.__all__) == names
     x = gs.to_tensor([-2.0])
     assert (ops.relu(x).item(), gs.nn.functional.relu(x).item()) == (-8, 0)
-    assert not hasattr(gs, "swiglu") and "swiglu" not in gs.op_names()
+    assert not hasattr(gs, "masked_norm") and "masked_norm" not in gs.op_names()
     assert gs.load_ops(str(REGISTRY)) is ops
 
 
