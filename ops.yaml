@@ -1451,6 +1451,42 @@
     - {x: [3, 4]}
     - {x: [2, 3], axis: 0}
 
+- op: _swiglu
+  args: (Tensor x, Tensor y)
+  doc: Implements `swiglu` for two tensors.
+  elementwise: silu(x) * y
+
+- op: _swiglu_halves
+  args: (Tensor x)
+  doc: Implements `swiglu` for the halves of one tensor.
+  shapes: {x: ... (2 h), out: ... h}
+  elementwise: silu(x[0]) * x[1]
+  reference: |
+    gate, values = np.split(x, 2, -1)
+    values * gate / (1 + np.exp(-gate))
+  samples: {x: [3, 4]}
+
+- op: swiglu
+  args: (Tensor x, Tensor? y = None)
+  doc: Applies the SwiGLU activation, `silu(x) * y`.
+  params:
+    x: The gate. Without `y`, the first half of its last axis is the gate, and the second half is `y`.
+    y: The values to gate. They and `x` broadcast together.
+  returns: A tensor with the broadcast shape, or without `y` the shape of `x` with its last axis halved.
+  example: {x: [0, 1, 2, 3]}
+  composite: |
+    if y is not None:
+        return _swiglu(x, y)
+    assert ndim(x) > 0 and row_length(x) % 2 == 0, "without y, the last axis must have an even size"
+    _swiglu_halves(x)
+  python: [functional]
+  reference: |
+    gate, values = np.split(x, 2, -1) if y is None else (x, y)
+    values * gate / (1 + np.exp(-gate))
+  samples:
+    - {x: [3, 4]}
+    - {x: [2, 3], y: [3]}
+
 - op: _lstm_gates
   args: (Tensor i, Tensor f, Tensor g, Tensor o, Tensor c)
   output: (Tensor hidden, Tensor cell)
@@ -5238,6 +5274,14 @@
   reference: 1 / np.sqrt(spread + epsilon)
   samples: {spread: {range: [0.5, 2]}, epsilon: 0.25}
 
+- helper: _fits_rows
+  args: (Tensor? weight, Tensor rows, int[] normalized_shape)
+  body: weight is None or shape(weight) in ([row_length(rows)], normalized_shape)
+
+- helper: _as_vector
+  args: (Tensor? weight)
+  body: weight if weight is None or ndim(weight) == 1 else flatten(weight)
+
 - op: _rms_norm
   args: (Tensor x, Tensor? weight = None, float epsilon = 1e-5)
   doc: Implements `rms_norm` over the last axis.
@@ -5273,10 +5317,9 @@
     axes = len(normalized_shape)
     assert axes > 0 and shape(input)[-axes:] == normalized_shape, "input must end in normalized_shape"
     rows = input if axes == 1 else flatten(input, -axes)
-    flat = [row_length(rows)]
-    assert weight is None or shape(weight) in (flat, normalized_shape), "weight must have normalized_shape"
-    (_rms_norm(input, weight, eps) if axes == 1
-     else reshape(_rms_norm(rows, None if weight is None else flatten(weight), eps), shape(input)))
+    assert _fits_rows(weight, rows, normalized_shape), "weight must have normalized_shape"
+    y = _rms_norm(rows, _as_vector(weight), eps)
+    y if axes == 1 else reshape(y, shape(input))
   amp: fp32
   python: [functional]
   reference: |
@@ -5326,12 +5369,10 @@
     axes = len(normalized_shape)
     assert axes > 0 and shape(x)[-axes:] == normalized_shape, "x must end in normalized_shape"
     rows = x if axes == 1 else flatten(x, -axes)
-    flat = [row_length(rows)]
-    assert weight is None or shape(weight) in (flat, normalized_shape), "weight must have normalized_shape"
-    assert bias is None or shape(bias) in (flat, normalized_shape), "bias must have normalized_shape"
-    (_layer_norm(x, weight, bias, epsilon) if axes == 1
-     else reshape(_layer_norm(rows, None if weight is None else flatten(weight),
-                              None if bias is None else flatten(bias), epsilon), shape(x)))
+    assert _fits_rows(weight, rows, normalized_shape), "weight must have normalized_shape"
+    assert _fits_rows(bias, rows, normalized_shape), "bias must have normalized_shape"
+    y = _layer_norm(rows, _as_vector(weight), _as_vector(bias), epsilon)
+    y if axes == 1 else reshape(y, shape(x))
   amp: fp32
   python: [functional]
   reference: |
@@ -5384,16 +5425,19 @@
     - {}
     - {x: [4], p: 1}
 
-- op: _per_channel
+- helper: _per_channel
   args: (Tensor values, Tensor x, str data_format)
   doc: Widens a vector with one value for each channel of `x`, and reshapes it to broadcast against `x`.
-  composite: |
+  body: |
     assert ndim(x) >= 2, "needs a batch axis and an axis of channels"
     axis = ndim(x) - 1 if channels_last(data_format) else 1
     assert shape(values) == [shape(x)[axis]], "a weight, bias or statistic needs one value for each channel"
     _broadcast_on_axis(_widen(values), axis, ndim(x))
-  reference: formats.per_channel(values, x, data_format)
-  samples: {values: [3], x: [2, 3, 2], data_format: NCL}
+
+- helper: _promotable
+  args: (Tensor x)
+  doc: Widens float8, which never promotes. A fused op reads half precision beside float32 with no copy.
+  body: _widen(x) if dtype(x) in ("float8_e4m3fn", "float8_e5m2") else x
 
 - op: _standardise
   args: (Tensor x, Tensor weight, Tensor bias, int[] axes, float epsilon)
@@ -5428,21 +5472,12 @@
     y * weight + bias, mean, variance
   samples: {x: [2, 2, 3], weight: [2, 1], bias: [2, 1], axes: [0, 2], epsilon: 0.5}
 
-- op: _channel_norm
-  args: (Tensor x, Tensor? weight, Tensor? bias, int[] axes, float epsilon, str data_format)
-  output: (Tensor out, Tensor mean, Tensor variance)
-  doc: Applies `_standardise` with a weight and a bias for each channel, and keeps the dtype of `x`.
-  composite: |
-    assert epsilon >= 0, "epsilon must not be negative"
-    wide = compute_dtype(x)
-    y, centre, spread = _standardise(
-        _widen(x), ones([], wide) if weight is None else _per_channel(weight, x, data_format),
-        zeros([], wide) if bias is None else _per_channel(bias, x, data_format), axes, epsilon)
-    _as_dtype(y, dtype(x)), centre, spread
-  reference: |
-    y, mean, variance = norms.standardize(x, axes, epsilon)
-    norms.channel_affine(y, weight, bias, data_format), mean, variance
-  samples: {x: [3, 2], weight: [2], bias: null, axes: [0], data_format: NC}
+- helper: _channel_affine
+  args: (Tensor x, Tensor? weight, Tensor? bias, str data_format)
+  doc: Gives a weight and a bias that broadcast against `x`, and promote it to at least float32.
+  body: |
+    (ones([1], compute_dtype(x)) if weight is None else _per_channel(weight, x, data_format),
+     zeros([1], compute_dtype(x)) if bias is None else _per_channel(bias, x, data_format))
 
 - op: _copy_pair
   args: (Tensor first, Tensor second, Tensor new_first, Tensor new_second)
@@ -5468,29 +5503,6 @@
   reference: |
     np.broadcast_arrays(momentum * old_mean + (1 - momentum) * mean, momentum * old_variance + (1 - momentum) * variance)
   samples: {momentum: 0.75}
-
-- op: _batch_norm_train
-  args: >-
-    (Tensor x, Tensor running_mean, Tensor running_var, Tensor? weight, Tensor? bias, float
-    momentum, float epsilon, str data_format)
-  doc: Implements `batch_norm` with the batch's own statistics, and updates the running ones in place.
-  composite: |
-    assert 0 <= momentum <= 1, "momentum must be from 0 to 1"
-    first = 0 if channels_last(data_format) else 1
-    axes = [i if i < 1 else i + first for i in range(ndim(x) - 1)]
-    y, centre, spread = _channel_norm(x, weight, bias, axes, epsilon, data_format)
-    old_mean = detach(running_mean)
-    old_var = detach(running_var)
-    # One value says nothing of the variance.
-    new_mean, new_var = _update_running_stats(
-        _widen(old_mean), _widen(old_var), flatten(detach(centre)), flatten(detach(spread)),
-        momentum if numel(x) > numel(centre) else 1.0)
-    _copy_pair_(old_mean, old_var, _as_dtype(new_mean, dtype(old_mean)), _as_dtype(new_var, dtype(old_var)))
-    y
-  reference: |
-    del running_mean, running_var, momentum  # The op updates these statistics, and does not use them.
-    norms.batch_norm(x, None, weight, bias, epsilon, data_format) if x.ndim > 1 else None
-  samples: {x: [3, 2], running_mean: [2], running_var: [2], weight: null, bias: null, momentum: 1, data_format: NC}
 
 - op: _batch_norm_infer
   args: (Tensor x, Tensor centre, Tensor factor, Tensor bias)
@@ -5531,14 +5543,22 @@
     assert epsilon >= 0, "epsilon must not be negative"
     centre = _per_channel(running_mean, x, data_format)
     spread = _per_channel(running_var, x, data_format)
-    learns = (training if use_global_stats is None else not use_global_stats) and numel(x) > 0
-    # The graph gets a copy of the mean, which a later call in training moves.
-    (_batch_norm_train(x, running_mean, running_var, weight, bias, momentum, epsilon, data_format) if learns
-     else _as_dtype(_batch_norm_infer(_widen(x), assign(centre),
-                       _inverse_std(spread, epsilon) if weight is None
-                       else _inverse_std(spread, epsilon) * _per_channel(weight, x, data_format),
-                       zeros([], dtype(centre)) if bias is None else _per_channel(bias, x, data_format)),
-                    dtype(x)))
+    scale, shift = _channel_affine(x, weight, bias, data_format)
+    learns = training if use_global_stats is None else not use_global_stats
+    if not learns or numel(x) == 0:
+        # The graph gets a copy of the mean, which a later call in training moves.
+        y = _batch_norm_infer(_promotable(x), assign(centre), _inverse_std(spread, epsilon) * scale, shift)
+        return _as_dtype(y, dtype(x))
+    assert 0 <= momentum <= 1, "momentum must be from 0 to 1"
+    channel_axis = ndim(x) - 1 if channels_last(data_format) else 1
+    axes = [i for i in range(ndim(x)) if i != channel_axis]
+    y, centre, spread = _standardise(_promotable(x), scale, shift, axes, epsilon)
+    old_mean, old_var = detach(running_mean), detach(running_var)
+    new_mean, new_var = _update_running_stats(
+        _widen(old_mean), _widen(old_var), flatten(detach(centre)), flatten(detach(spread)),
+        momentum if numel(x) > numel(centre) else 1.0)  # One value says nothing of the variance.
+    _copy_pair_(old_mean, old_var, _as_dtype(new_mean, dtype(old_mean)), _as_dtype(new_var, dtype(old_var)))
+    _as_dtype(y, dtype(x))
   amp: keep
   python: [functional]
   unlike_pytorch: >-
@@ -5577,9 +5597,11 @@
     assert running_mean is None and running_var is None and use_input_stats, (
         "running statistics are not offered")
     assert ndim(x) >= 3, "needs a batch axis, channels and a spatial axis"
+    assert eps >= 0, "epsilon must not be negative"
     first = 1 if channels_last(data_format) else 2
-    y, _, _ = _channel_norm(x, weight, bias, [first + i for i in range(ndim(x) - 2)], eps, data_format)
-    y
+    scale, shift = _channel_affine(x, weight, bias, data_format)
+    y, _, _ = _standardise(_promotable(x), scale, shift, [first + i for i in range(ndim(x) - 2)], eps)
+    _as_dtype(y, dtype(x))
   amp: keep
   python: [functional]
   reference: |
@@ -5604,15 +5626,13 @@
   composite: |
     assert ndim(x) >= 2, "needs a batch axis and an axis of channels"
     assert epsilon >= 0, "epsilon must not be negative"
-    samples = _channels_first(_widen(x), data_format, ndim(x) - 2)
+    samples = _channels_first(_promotable(x), data_format, ndim(x) - 2)
     assert num_groups > 0 and shape(samples)[1] % num_groups == 0, "num_groups must divide the channels"
     split = [num_groups, shape(samples)[1] // num_groups]
+    scale, shift = _channel_affine(samples, weight, bias, "NC")
     y, _, _ = _standardise(
-        unflatten(samples, 1, split),
-        ones([], dtype(samples)) if weight is None
-        else unflatten(_per_channel(weight, samples, "NC"), 1, split),
-        zeros([], dtype(samples)) if bias is None else unflatten(_per_channel(bias, samples, "NC"), 1, split),
-        [i + 2 for i in range(ndim(x) - 1)], epsilon)
+        unflatten(samples, 1, split), scale if weight is None else unflatten(scale, 1, split),
+        shift if bias is None else unflatten(shift, 1, split), [i + 2 for i in range(ndim(x) - 1)], epsilon)
     _restore_format(_as_dtype(flatten(y, 1, 2), dtype(x)), data_format)
   amp: keep
   python: [functional]
@@ -5828,10 +5848,14 @@
   doc: Computes attention for one block of queries. Query `i` attends to no key beyond `i + diagonal`.
   composite: |
     scores = _matmul(query, key, None, False, True)
-    nothing = zeros([], dtype(scores))
-    given = (nothing if mask is None else _as_dtype(mask, dtype(scores)) if is_float(mask)
-             else where(mask, nothing, -inf))
-    bias = given if diagonal is None else where(_diagonal_offsets(scores) > diagonal, -inf, given)
+    if mask is None:
+        bias = zeros([], dtype(scores))
+    elif is_float(mask):
+        bias = _as_dtype(mask, dtype(scores))
+    else:
+        bias = where(mask, zeros([], dtype(scores)), -inf)
+    if diagonal is not None:
+        bias = where(_diagonal_offsets(scores) > diagonal, -inf, bias)
     _matmul(dropout(_attention_weights(scores, bias, scale), dropout_p), value)
   dtypes: {default: 'float32, float64', mask: 'bool, floats'}
   called_from: composites
@@ -5849,19 +5873,17 @@
     attention.attend(query, key, value, mask, 0 if causal else None, scale)
   samples: {query: [1, 1, 2, 2], key: [1, 1, 2, 2], value: [1, 1, 2, 1], mask: null, dropout_p: 0}
 
-- op: _heads_first
+- helper: _heads_first
   args: (Tensor x, int heads)
   doc: |
     Converts [batch, length, heads, depth] to [batch, heads, length, depth], in the compute dtype.
 
     For grouped-query attention, it repeats each head until there are `heads` of them.
-  composite: |
+  body: |
     assert ndim(x) == 4 and shape(x)[2] > 0 and heads % shape(x)[2] == 0, (
         "the heads of the keys must divide those of the queries")
     moved = swapaxes(_widen(x), 1, 2)
     moved if shape(x)[2] == heads else repeat_interleave(moved, heads // shape(x)[2], 1)
-  reference: attention.heads_first(x, heads)
-  samples: {x: [1, 2, 2, 1], heads: 4}
 
 - op: scaled_dot_product_attention
   args: >-
@@ -5930,6 +5952,77 @@
     - {query: [2, 2, 1, 1], key: [2, 2, 1, 1], value: [2, 2, 1, 2], attn_mask: [2, 1, 1, 2], scale: 0.5}
     - {query: [1, 2, 1, 2], key: [1, 2, 1, 2], value: [1, 2, 1, 2],
        attn_mask: {shape: [2, 2], values: [1, 1, 0, 0], dtype: bool}}
+
+- helper: _rotated
+  args: (pair, cos, sin)
+  body: '[pair[0] * cos - pair[1] * sin, pair[1] * cos + pair[0] * sin]'
+
+- op: _rotate_halves
+  args: (Tensor x, Tensor cos, Tensor sin)
+  doc: Implements `rotary_embedding` for pairs that have one channel in each half.
+  shapes: {x: ... (2 h), cos: ... h, sin: ... h, out: ... (2 h)}
+  elementwise: _rotated(x, cos, sin)
+  dtypes: {default: floats, out: x}
+  reference: attention.rotate(x, cos, sin, interleaved=False)
+  samples: {x: [2, 3, 4], cos: [3, 2], sin: [3, 2]}
+
+- op: _rotate_neighbours
+  args: (Tensor x, Tensor cos, Tensor sin)
+  doc: Implements `rotary_embedding` for pairs of adjacent channels.
+  shapes: {x: ... (h 2), cos: ... h, sin: ... h, out: ... (h 2)}
+  elementwise: _rotated(x, cos, sin)
+  dtypes: {default: floats, out: x}
+  reference: attention.rotate(x, cos, sin, interleaved=True)
+  samples: {x: [2, 3, 4], cos: [3, 2], sin: [3, 2]}
+
+- op: rotary_embedding
+  args: >-
+    (Tensor x, Tensor cos, Tensor sin, Tensor? position_ids = None, bool interleaved = False, int axis
+    = 1)
+  doc: |
+    Applies the rotary position embedding (RoPE), which rotates pairs of channels by an angle each.
+
+    A pair `(a, b)` becomes `(a * cos - b * sin, b * cos + a * sin)`. All heads share the angles.
+  params:
+    x: The queries or keys, with shape [batch, length, heads, depth] or as `axis` says. The depth is even.
+    cos: >-
+      The cosines of the angles, with shape [length, depth / 2] or [batch, length, depth / 2]. With
+      `position_ids`, the table has one row for each position.
+    sin: The sines, with the shape of `cos`.
+    position_ids: The row of the tables for each token, with shape [length] or [batch, length].
+    interleaved: >-
+      Whether channel `2 * i` pairs with `2 * i + 1`, as in GPT-J. By default channel `i` pairs with
+      `i + depth / 2`, as in GPT-NeoX.
+    axis: The axis of the length. Pass 2 for [batch, heads, length, depth].
+  returns: A tensor with the shape and dtype of `x`. The tables may have a higher precision.
+  example: {x: [[[1, 2, 3, 4], [1, 2, 3, 4]]], cos: [[1, 1], [0, 1]], sin: [[0, 0], [1, 0]]}
+  composite: |
+    time = axis_of(x, axis)
+    assert time < ndim(x) - 1, "the last axis holds the channels, so `axis` must name an earlier one"
+    assert shape(cos) == shape(sin) and ndim(cos) in (2, 3), "cos and sin need one shape, of 2 or 3 axes"
+    assert 2 * row_length(cos) == row_length(x), (
+        "the tables need one column for each pair of channels; cut off columns that repeat others")
+    if position_ids is not None:
+        assert ndim(cos) == 2 and ndim(position_ids) in (1, 2), (
+            "position_ids, of 1 or 2 axes, choose rows from tables of 2 axes")
+        cos, sin = embedding(position_ids, cos), embedding(position_ids, sin)
+    assert shape(cos)[-2] == shape(x)[time], "needs one row of angles for each position along `axis`"
+    batch = shape(cos)[0] if ndim(cos) == 3 else 1
+    assert batch == 1 or (time > 0 and batch == shape(x)[0]), "the angles must have the batch size of x"
+    sizes = [shape(x)[i] if i == time else batch if i == 0 else 1 for i in range(ndim(x) - 1)]
+    cos, sin = reshape(cos, sizes + shape(cos)[-1:]), reshape(sin, sizes + shape(sin)[-1:])
+    _rotate_neighbours(x, cos, sin) if interleaved else _rotate_halves(x, cos, sin)
+  dtypes: {position_ids: integers}
+  amp: keep
+  python: [functional]
+  arg_aliases: {cos: cos_cache, sin: sin_cache}
+  reference: |
+    tables = [each if position_ids is None else each[position_ids] for each in (cos, sin)]
+    attention.rotate(x, *(attention.along_time(each, axis, x.ndim) for each in tables), interleaved)
+  samples:
+    - {x: [2, 3, 2, 4], cos: [3, 2], sin: [3, 2]}
+    - {x: [2, 2, 3, 4], cos: [2, 3, 2], sin: [2, 3, 2], interleaved: true, axis: 2}
+    - {x: [2, 2, 1, 2], cos: [3, 1], sin: [3, 1], position_ids: {shape: [2, 2], values: [2, 0, 1, 2]}}
 
 # ---- Softmax and losses ---------------------------------------------------------------------------
 
@@ -6066,22 +6159,25 @@
     - {values: [3, 1], label: {shape: [3, 1], values: [2, 1, 0]}, shape: [3, 4], axis: 1, ignore_index: 1}
     - {values: [1, 2], label: {shape: [1, 2], values: [2, 1]}, shape: [3, 2], axis: 0, ignore_index: -100}
 
-- op: _reduce_loss
+- op: _check_labels
+  args: (Tensor label, int[] shape, int axis, int ignore_index)
+  doc: Checks class labels for an input of `shape`, as `_gather_label` does, and tells which are not ignored.
+  infer: label_mask(label, shape, axis)
+  kernel: check_labels
+  dtypes: integers
+  reference: |
+    assert np.all((label == ignore_index) | (0 <= label) & (label < shapes.listed(shape)[axis]))
+    label != ignore_index
+  samples: {label: {shape: [3, 1], values: [2, 1, 0]}, shape: [3, 4], axis: 1, ignore_index: 1}
+
+- helper: _reduce_loss
   args: (Tensor losses, str reduction, Tensor? weights = None)
   doc: Applies a loss's `reduction`. With `weights`, a mean divides by their sum, and is 0 if that is 0.
-  composite: |
+  body: |
     assert reduction in ("mean", "sum", "none"), "reduction must be 'mean', 'sum' or 'none'"
-    (losses if reduction == "none"
-     else _sum(losses) if reduction == "sum"
-     else _mean(losses) if weights is None
-     else _divide_or_zero(_sum(losses), _sum(weights)))
-  dtypes: {weights: all}
-  reference: loss.reduce(losses, reduction, weights)
-  samples:
-    - {reduction: mean}
-    - {reduction: sum}
-    - {reduction: none}
-    - {reduction: mean, weights: {range: [1, 2]}}
+    if reduction != "mean":
+        return losses if reduction == "none" else _sum(losses)
+    _mean(losses) if weights is None else _divide_or_zero(_sum(losses), _sum(weights))
 
 - op: _divide_or_zero
   args: (Tensor total, Tensor count)
@@ -6090,25 +6186,19 @@
   reference: np.where(count == 0, 0, np.divide(total, count))
   samples: {count: {range: [1, 3]}}
 
-- op: _check_loss_operand
+- helper: _check_loss_operand
   args: (Tensor x, Tensor other)
   doc: Casts `x` to its compute dtype, after checking that it or `other` has their broadcast shape.
-  composite: |
-    a = shape(x)
-    b = shape(other)
-    shared = len(a) if len(a) < len(b) else len(b)
-    x_grows = [1 if (i >= shared or a[-1 - i] == 1) and b[-1 - i] != 1 else 0 for i in range(len(b))]
-    other_grows = [1 if (i >= shared or b[-1 - i] == 1) and a[-1 - i] != 1 else 0 for i in range(len(a))]
-    nested = x_grows == [0 for i in range(len(b))] or other_grows == [0 for i in range(len(a))]
-    assert shape(x) == shape(other) or nested, (
-        "broadcasting would pair every value with every other, as for [N, 1] and [N]; "
-        "give the arguments one shape")
-    _as_dtype(x, compute_dtype(x))
-  dtypes: numbers
-  reference: |
-    del other  # It decides only whether the call is refused.
-    x
-  samples: {x: [3], other: [2, 3]}
+  body: |
+    if shape(x) != shape(other):
+        a = [1 for _ in range(ndim(other) - ndim(x))] + shape(x)
+        b = [1 for _ in range(ndim(x) - ndim(other))] + shape(other)
+        x_grows = [n if m == 1 else m for m, n in zip(a, b)] != a
+        other_grows = [m if n == 1 else n for m, n in zip(a, b)] != b
+        assert not (x_grows and other_grows), (
+            "broadcasting would pair every value with every other, as for [N, 1] and [N]; "
+            "give the arguments one shape")
+    _widen(x)
 
 - op: mse_loss
   args: (Tensor input, Tensor label, str reduction = "mean")
@@ -6165,71 +6255,109 @@
   elementwise: where((weight == 0) & isinf(x), 0, weight * x)
   reference: np.where((weight == 0) & np.isinf(x), 0, weight * x)
 
-- op: _per_class
-  args: (Tensor weight, Tensor x, int axis)
-  doc: Broadcasts a vector of class weights to the shape of `x`, whose classes lie along `axis`.
-  composite: |
-    assert shape(weight) == [shape(x)[axis]], "needs one weight for each class"
-    moveaxis(expand(_widen(weight), shape(moveaxis(x, axis, -1))), -1, axis)
-  reference: np.broadcast_to(shapes.on_axis(weight, axis, x.ndim), x.shape)
-  samples: {weight: [2], x: [2, 3], axis: 0}
+- helper: _class_weights
+  args: (Tensor weight, int classes)
+  body: |
+    assert shape(weight) == [classes], "needs one weight for each class"
+    _widen(weight)
 
-- op: _smoothed_gather
-  args: (Tensor x, Tensor label, int axis, int ignore_index, float smoothing)
-  doc: Computes `(1 - smoothing) * x[label] + smoothing * mean(x)` along `axis`, or 0 for an ignored label.
-  composite: |
-    at_label = _gather_label(x, label, axis, ignore_index)
-    (at_label if smoothing == 0
-     else where(label == ignore_index, 0, (1 - smoothing) * at_label + smoothing * _mean(x, axis, True)))
-  dtypes: {default: 'float32, float64', label: integers}
-  reference: loss.at_label(x, label, axis, ignore_index, smoothing)
-  samples: {x: [3, 4], label: {shape: [3, 1], values: [2, 1, 0]}, axis: 1, ignore_index: 1, smoothing: 0.25}
+- helper: _label_target
+  args: (label, classes, smoothing)
+  doc: Gives the smoothed one-hot distribution of a label, in a rowwise formula.
+  body: |
+    share = smoothing / row_length(classes)
+    where(classes == label, 1 - smoothing + share, share)
 
-- op: _class_nll
+- op: _cross_entropy
+  args: (Tensor x, Tensor label, Tensor classes, int axis, float smoothing)
+  doc: |
+    Computes each row's cross-entropy from its logits, without storing the log-probabilities.
+
+    `label` and `classes` come from `_class_numbers`. Comparing floats keeps this a plain rowwise kernel,
+    which is faster here than the loop nest that `row_index` needs.
+  rowwise: |
+    shifted = x - detach(row_max(x))
+    target = _label_target(label, classes, smoothing)
+    log(row_sum(exp(shifted))) - row_sum(where(target == 0, 0, target * shifted))
+  axis: axis
+  backward:
+    x: _cross_entropy_grad(x, label, classes, grad, axis, smoothing)
+    label: none
+    classes: none
+  samples: {label: {shape: [2, 1], values: [2, 0]}, classes: {values: [0, 1, 2]}, axis: 1, smoothing: 0.25}
+
+- op: _cross_entropy_grad
+  args: (Tensor x, Tensor label, Tensor classes, Tensor slope, int axis, float smoothing)
+  doc: Computes the gradient of `_cross_entropy`, times `slope`. A slope of 0 cancels a masked row's NaN.
+  rowwise: |
+    terms = exp(x - detach(row_max(x)))
+    total = row_sum(terms)
+    error = terms * (1 / total) - _label_target(label, classes, smoothing)
+    where((slope == 0) & isnan(total), 0, slope * error)
+  axis: axis
+  backward:
+    label: none
+    classes: none
+  samples: {label: {shape: [2, 1], values: [2, 0]}, classes: {values: [0, 1, 2]}, axis: 1, smoothing: 0.25}
+
+- helper: _class_numbers
+  args: (Tensor label, Tensor x, int count)
+  doc: Gives the labels and the numbers of all `count` classes, in a float dtype that holds them exactly.
+  body: |
+    numbers = cast(label, "float64") if count > 2 ** 24 else cast(label, compute_dtype(x))
+    numbers, _arange(0, count, 1, dtype(numbers))
+
+- helper: _reduce_class_loss
+  args: >-
+    (Tensor losses, Tensor label, Tensor counted, Tensor? weight, int classes, str reduction, float
+    smoothing)
+  doc: Weights and reduces the losses of class labels. They and `counted` have an axis of classes, of size 1.
+  body: |
+    weights = counted
+    table = None if weight is None else _class_weights(weight, classes)
+    if table is not None and classes > 0:
+        if smoothing != 0:
+            table = (1 - smoothing) * table + smoothing * _mean(table)
+        weights = where(counted, _take(table, [where(counted, reshape(label, shape(counted)), 0)], [0]), 0)
+        losses = _multiply_no_nan(weights, losses)
+    _reduce_loss(reshape(losses, shape(label)) if reduction == "none" else losses, reduction, weights)
+
+- helper: _class_nll
   args: >-
     (Tensor log_p, Tensor label, Tensor? weight, int ignore_index, str reduction, int axis, float
     smoothing)
   doc: Computes the negative log-likelihood of class indices, from log-probabilities.
-  composite: |
+  body: |
     column = label if ndim(label) == ndim(log_p) else unsqueeze(label, axis)
-    plain = 0 - _smoothed_gather(log_p, column, axis, ignore_index, smoothing)
-    weights = (column != ignore_index if weight is None
-               else _smoothed_gather(_per_class(weight, log_p, axis), column, axis, ignore_index, smoothing))
-    losses = plain if weight is None else _multiply_no_nan(weights, plain)
-    drops_axis = reduction == "none" and ndim(label) < ndim(log_p)
-    _reduce_loss(squeeze(losses, axis) if drops_axis else losses, reduction, weights)
-  dtypes: {default: 'float32, float64', label: integers, weight: floats}
-  reference: loss.class_nll(log_p, label, weight, ignore_index, reduction, axis, smoothing)
-  samples: {log_p: [3, 4], label: {shape: [3, 1], values: [2, 1, 0]}, weight: null,
-            ignore_index: -100, reduction: mean, axis: 1, smoothing: 0}
+    losses = 0 - _widen(_gather_label(log_p, column, axis, ignore_index))
+    counted = column != ignore_index
+    if smoothing != 0:
+        losses = where(counted, (1 - smoothing) * losses - smoothing * _mean(log_p, axis, True), 0)
+    _reduce_class_loss(losses, label, counted, weight, shape(log_p)[axis], reduction, smoothing)
 
-- op: _check_label_range
+- helper: _check_label_range
   args: (Tensor label, float low, float high, str rule, str reduction)
   doc: |
     Checks that labels lie from `low` to `high`, within 0.01, which covers a bfloat16 step at 1.
 
     With the reduction `"none"` it checks nothing, since the caller can still mask the losses of padded
     labels.
-  composite: label if reduction == "none" else _check_domain(label, low - 0.01, high + 0.01, rule)
-  dtypes: float32, float64
-  reference: |
-    assert reduction == 'none' or not np.any((label < low - 0.01) | (label > high + 0.01)), rule
-    label
-  samples: {label: {range: [0.1, 0.9]}, low: 0, high: 1, rule: it must be a probability, reduction: sum}
+  body: label if reduction == "none" else _check_domain(label, low - 0.01, high + 0.01, rule)
 
-- op: _soft_label_loss
+- helper: _soft_label_loss
   args: (Tensor log_p, Tensor label, Tensor? weight, str reduction, int axis, float smoothing)
   doc: Computes the cross-entropy with labels that are distributions, from log-probabilities.
-  composite: |
+  body: |
     assert shape(label) == shape(log_p) and is_float(label), "soft labels are floats shaped like the input"
-    given = _check_label_range(_widen(label), 0, inf, "soft labels must not be negative", reduction)
-    target = given if smoothing == 0 else (1 - smoothing) * given + smoothing / shape(label)[axis]
-    plain = 0 - _sum(_multiply_no_nan(target, log_p), axis, True)
-    weights = None if weight is None else _sum(target * _per_class(weight, log_p, axis), axis, True)
-    _reduce_loss(plain if weights is None else _multiply_no_nan(weights, plain), reduction, weights)
-  dtypes: {default: 'float32, float64', label: all, weight: floats}
-  reference: loss.soft_nll(log_p, label, weight, reduction, axis, smoothing)
-  samples: {label: {range: [0.1, 0.9]}, weight: null, reduction: mean, axis: 1, smoothing: 0}
+    target = _check_label_range(_widen(label), 0, inf, "soft labels must not be negative", reduction)
+    if smoothing != 0:
+        target = (1 - smoothing) * target + smoothing / shape(label)[axis]
+    losses = 0 - _sum(_multiply_no_nan(target, log_p), axis, True)
+    if weight is None:
+        return _reduce_loss(losses, reduction)
+    table = _broadcast_on_axis(_class_weights(weight, shape(label)[axis]), axis_of(label, axis), ndim(label))
+    weights = _sum(target * table, axis, True)
+    _reduce_loss(_multiply_no_nan(weights, losses), reduction, weights)
 
 - op: cross_entropy
   args: >-
@@ -6242,6 +6370,9 @@
     With soft labels it is `-sum(label * log(softmax(input)))`. The mean leaves out ignored
     labels, and with `weight` it divides by the sum of the labels' weights. It is 0 if every
     label is ignored.
+
+    With class indices, at least 512 classes and at least `2 ** 21` logits, it saves only the logits
+    for the backward pass, and never stores their log-probabilities.
   doc_like: mse_loss
   params:
     input: The logits, with the C classes along `axis`, as in shape [N, C].
@@ -6264,11 +6395,21 @@
     assert 0 <= label_smoothing <= 1, "label_smoothing must be from 0 to 1"
     soft = soft_label if label_smoothing == 0 else is_float(label)
     assert soft or not is_float(label), "labels are class indices, unless soft_label=True"
-    log_p = (_log_softmax(_widen(input), axis) if use_softmax
-             else _safe_log(_check_domain(_widen(input), 0, 1.01,
-                 "without use_softmax the input must be probabilities, from 0 to 1")))
-    loss = (_soft_label_loss(log_p, label, weight, reduction, axis, label_smoothing) if soft
-            else _class_nll(log_p, label, weight, ignore_index, reduction, axis, label_smoothing))
+    count = shape(input)[axis_of(input, axis)]
+    # Log-probabilities in short rows, or few enough for the cache, are faster to keep than to compute again.
+    if use_softmax and not soft and count >= 512 and numel(input) >= 2048 * 1024:
+        column = label if ndim(label) == ndim(input) else unsqueeze(label, axis)
+        counted = _check_labels(column, shape(input), axis, ignore_index)
+        number, classes = _class_numbers(column, input, count)
+        classes = _broadcast_on_axis(classes, axis_of(input, axis), ndim(input))
+        losses = where(counted, _cross_entropy(_widen(input), number, classes, axis, label_smoothing), 0)
+        loss = _reduce_class_loss(losses, label, counted, weight, count, reduction, label_smoothing)
+    else:
+        log_p = (_log_softmax(_widen(input), axis) if use_softmax
+                 else _safe_log(_check_domain(_widen(input), 0, 1.01,
+                     "without use_softmax the input must be probabilities, from 0 to 1")))
+        loss = (_soft_label_loss(log_p, label, weight, reduction, axis, label_smoothing) if soft
+                else _class_nll(log_p, label, weight, ignore_index, reduction, axis, label_smoothing))
     _as_dtype(loss, dtype(input))
   dtypes: {label: numbers}
   amp: fp32
@@ -6307,53 +6448,130 @@
   example: {input: [[-0.25, -1.5], [-2, -0.125]], label: [0, 0]}
   composite: |
     assert ndim(input) > 1, "the input needs a batch axis and an axis of classes"
-    _as_dtype(_class_nll(_widen(input), label, weight, ignore_index, reduction, 1, 0), dtype(input))
+    _as_dtype(_class_nll(input, label, weight, ignore_index, reduction, 1, 0.0), dtype(input))
   dtypes: {label: integers}
   amp: fp32
   python: [functional]
   reference: loss.class_nll(input, label, weight, ignore_index, reduction, axis=1)
   samples: {input: [3, 4], label: {values: [2, 1, 0]}, reduction: sum}
 
-- op: _finish_loss
+- helper: _rows_per_chunk
+  args: (Tensor weight)
+  doc: Gives enough rows for an efficient product with `weight`, and for 2 ** 22 logits if classes are few.
+  body: max(256, 2048 * 2048 // max(shape(weight)[1], 1))
+
+- op: _linear_cross_entropy
+  args: (Tensor x, Tensor weight, Tensor? bias, Tensor label, Tensor classes, float smoothing)
+  doc: Computes `_cross_entropy` of `x @ weight + bias` in chunks of rows, forward and backward.
+  composite: |
+    step = _rows_per_chunk(weight)
+    concat([_cross_entropy(_matmul(x[i : i + step], weight, bias), label[i : i + step], classes, 1, smoothing)
+            for i in range(0, max(shape(x)[0], 1), step)])
+  backward:
+    x, weight, bias: |
+      step = _rows_per_chunk(weight)
+      for_x = []
+      for_weight = zeros(shape(weight), dtype(grad))
+      for_bias = zeros(shape(classes), dtype(grad))
+      for i in range(0, max(shape(x)[0], 1), step):
+          rows = x[i : i + step]
+          logits = _matmul(rows, weight, bias)
+          error = _cross_entropy_grad(logits, label[i : i + step], classes, grad[i : i + step], 1, smoothing)
+          if bias is not None:
+              for_bias += _sum(error, 0)
+          error = _as_dtype(error, dtype(logits))
+          for_x.append(_matmul(error, weight, transpose_y=True))
+          add_(for_weight, _matmul(rows, error, transpose_x=True))
+      concat(for_x), for_weight, None if bias is None else for_bias
+    label: none
+    classes: none
+  dtypes: bfloat16, float16, float32, float64
+  reference: |
+    if not (x.ndim == weight.ndim == 2 and label.shape == (len(x), 1) and classes.shape == weight.shape[1:]):
+        return None
+    logits = x @ weight + (0 if bias is None else bias)
+    target = (1 - smoothing) * (classes == label) + smoothing / len(classes)
+    shifted = logits - logits.max(1, keepdims=True, initial=-inf)
+    np.log(np.exp(shifted).sum(1, keepdims=True)) - (target * shifted).sum(1, keepdims=True)
+  samples: {x: [2, 4], weight: [4, 3], bias: [3], label: {shape: [2, 1], values: [2, 0]},
+            classes: {values: [0, 1, 2]}, smoothing: 0.25}
+
+- op: linear_cross_entropy
+  args: >-
+    (Tensor input, Tensor linear_weight, Tensor label, Tensor? linear_bias = None, Tensor? weight =
+    None, str reduction = "mean", int ignore_index = -100, float label_smoothing = 0.0)
+  doc: |
+    Computes `cross_entropy(linear(input, linear_weight, linear_bias), label)` without holding all the logits.
+
+    It takes a few hundred samples at a time, or more if the classes are few, and computes their logits
+    again in the backward pass. That costs four matrix products instead of three. Under
+    `create_graph=True` it does keep the logits.
+  doc_like: cross_entropy
+  params:
+    input: The features, with shape [..., D].
+    linear_weight: >-
+      The matrix, with shape [D, C] as for `linear`. For an embedding's table or PyTorch's weight, pass its
+      transpose.
+    label: The class indices, with the shape of `input` without its last axis or with size 1 there.
+    linear_bias: The vector that is added to the logits, with shape [C].
+  returns: >-
+    A 0-d tensor, or with `reduction="none"` the losses, in the shape of `label`. It is float32 for inputs in
+    half precision.
+  example: {input: [[1, 0], [0, 1]], linear_weight: [[2, 0, 0], [0, 1, 3]], label: [0, 2]}
+  composite: |
+    assert ndim(input) > 0 and ndim(linear_weight) == 2 and row_length(input) == shape(linear_weight)[0], (
+        "linear_weight must be [features, classes], for an input whose last axis has the features")
+    count = shape(linear_weight)[1]
+    assert linear_bias is None or shape(linear_bias) == [count], "linear_bias needs one value for each class"
+    assert 0 <= label_smoothing <= 1, "label_smoothing must be from 0 to 1"
+    assert shape(label) in (shape(input)[:-1], shape(input)[:-1] + [1]), "needs one label for each sample"
+    column = reshape(label, [numel(label), 1])
+    counted = _check_labels(column, [numel(label), count], 1, ignore_index)
+    number, classes = _class_numbers(column, input, count)
+    rows = reshape(input, [numel(label), row_length(input)])
+    losses = _linear_cross_entropy(rows, linear_weight, linear_bias, number, classes, label_smoothing)
+    loss = _reduce_class_loss(
+        where(counted, losses, 0), label, counted, weight, count, reduction, label_smoothing)
+    _as_dtype(loss, compute_dtype(input))
+  dtypes: {default: 'bfloat16, float16, float32, float64', label: integers}
+  amp: low
+  python: [functional]
+  arg_aliases: {label: target}
+  unlike_pytorch: >-
+    PyTorch's linear_weight is [classes, features] and this one is [features, classes]: pass linear_weight.T
+  reference: |
+    logits = input @ linear_weight + (0 if linear_bias is None else linear_bias)
+    log_p = logits - np.log(np.exp(logits).sum(-1, keepdims=True))
+    loss.class_nll(log_p, label, weight, ignore_index, reduction, -1, label_smoothing)
+  samples:
+    - {input: [3, 2], linear_weight: [2, 4], label: {values: [2, 1, 0], dtype: int64}}
+    - {input: [2, 2, 2], linear_weight: [2, 3], label: {shape: [2, 2], values: [2, 1, 0, 2], dtype: int64},
+       linear_bias: [3], reduction: none, ignore_index: 1, label_smoothing: 0.25}
+    - {input: [3, 2], linear_weight: [2, 3], label: {values: [2, 1, 0], dtype: int64},
+       weight: {shape: [3], range: [1, 2]}}
+
+- helper: _finish_loss
   args: (Tensor losses, Tensor input, str reduction, Tensor? weight = None)
   doc: Multiplies losses by `weight`, applies the reduction, and casts to the dtype of `input`.
-  composite: |
+  body: |
     weighed = losses if weight is None else losses * expand_as(_widen(weight), losses)
     _as_dtype(_reduce_loss(weighed, reduction), dtype(input))
-  dtypes: {losses: 'float32, float64', default: floats}
-  reference: |
-    del input  # It gives only the dtype.
-    loss.reduce(losses if weight is None else losses * weight, reduction)
-  samples: {losses: {dtype: float64}, reduction: mean, weight: [3]}
 
-- op: _label_like
+- helper: _label_like
   args: (Tensor label, Tensor input)
   doc: Casts labels to the compute dtype of `input`, after checking that the two have the same shape.
-  composite: |
+  body: |
     assert shape(label) == shape(input), "the labels must have the shape of the input"
     _as_dtype(label, compute_dtype(input))
-  dtypes: {label: all}
-  reference: |
-    assert label.shape == input.shape
-    label * 1.0
 
-- op: _binary_labels
+- helper: _binary_labels
   args: (Tensor label, Tensor input, str reduction, Tensor? weight = None)
   doc: Applies `_label_like`, and checks that the labels lie from 0 to 1 wherever `weight` is not 0.
-  composite: |
+  body: |
     given = _label_like(label, input)
     used = given if weight is None else where(expand_as(weight, given) == 0, clip(given, 0, 1), given)
     _check_label_range(used, 0, 1,
         "the labels must be from 0 to 1; to leave one out, mask the losses of reduction='none'", reduction)
-  dtypes: {label: all}
-  reference: |
-    assert label.shape == input.shape
-    del reduction  # It decides only whether the labels are checked.
-    np.where(weight == 0, np.clip(label, 0, 1), label) * 1.0
-  samples:
-    - {label: {range: [0.1, 0.9]}, reduction: sum}
-    - {label: {range: [0.1, 0.9]}, reduction: none, weight: [3]}
-    - {label: {range: [1.5, 2.5]}, reduction: none, weight: [3]}
 
 - op: _binary_cross_entropy
   args: (Tensor p, Tensor label)
@@ -6745,7 +6963,10 @@
     y = _check_label_range(_label_like(label, input), 0, inf,
                            "the labels are counts, and must not be negative", reduction)
     losses = exp(x) - y * x if log_input else x - y * log(x + epsilon)
-    _finish_loss(losses + _stirling(y) if full else losses, input, reduction)
+    if full:
+        n = clip(y, 1)
+        losses += where(y > 1, n * log(n) - n + 0.5 * log(2 * pi * n), 0)
+    _finish_loss(losses, input, reduction)
   dtypes: {label: numbers}
   amp: fp32
   python: [functional]
@@ -6756,16 +6977,6 @@
   samples:
     - {label: {range: [0.5, 3]}}
     - {input: {range: [0.5, 2]}, label: {range: [0.5, 3]}, log_input: false, full: true}
-
-- op: _stirling
-  args: (Tensor n)
-  doc: Computes Stirling's approximation of `log(n!)`, and gives 0 where `n <= 1`.
-  composite: |
-    above = clip(n, 1)
-    where(n > 1, above * log(above) - above + 0.5 * log(2 * pi * above), 0)
-  dtypes: float32, float64
-  reference: np.where(n > 1, np.log(np.sqrt(2 * np.pi * n) * (n / np.e) ** n), 0)
-  samples: {n: {range: [2, 4]}}
 
 - op: gaussian_nll_loss
   args: >-

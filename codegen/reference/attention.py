@@ -1,4 +1,4 @@
-"""Scaled dot-product attention."""
+"""Scaled dot-product attention, and the rotary position embedding."""
 
 from __future__ import annotations
 
@@ -32,3 +32,18 @@ def attend(
 def heads_first(x: Array, heads: int) -> Array:
     """[batch, length, heads, depth] as [batch, heads, length, depth], with each head repeated."""
     return np.repeat(x.swapaxes(1, 2), heads // x.shape[2], 1)
+
+
+def rotate(x: Array, cos: Array, sin: Array, interleaved: bool) -> Array:
+    """Multiplies each pair of channels, as a complex number, by `cos + i * sin`."""
+    real, imaginary = (x[..., ::2], x[..., 1::2]) if interleaved else np.split(x, 2, -1)
+    turned = (real + 1j * imaginary) * (cos + 1j * sin)
+    pairs = np.stack([turned.real, turned.imag], -1 if interleaved else -2)
+    return pairs.reshape(*turned.shape[:-1], 2 * turned.shape[-1])
+
+
+def along_time(table: Array, axis: int, rank: int) -> Array:
+    """A table of [length, pairs] or [batch, length, pairs], with `rank` axes and time on `axis`."""
+    table = table[0] if table.ndim == 3 and len(table) == 1 else table
+    kept = [0, axis % rank, rank - 1][-table.ndim :]
+    return np.expand_dims(table, [i for i in range(rank) if i not in kept])

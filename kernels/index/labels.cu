@@ -1,4 +1,5 @@
-// Gathers and scatters the element that a class label names, and checks indices, on CUDA.
+// Gathers and scatters the element that a class label names, and checks labels and indices, on
+// CUDA.
 #include "kernels/devices/cuda/backend.h"
 #include "kernels/devices/cuda/elements.cuh"
 #include "runtime/tensor/copy.h"
@@ -49,6 +50,11 @@ __global__ void scatter_label_kernel(Labels labels, Elements from, Elements to) 
   if (const int64_t offset = labels.offset(i); offset >= 0) to.store(offset, from.load<T>(i));
 }
 
+__global__ void check_labels_kernel(Labels labels, bool* counted) {
+  const int64_t i = thread_position();
+  if (i < labels.count) counted[i] = labels.offset(i) >= 0;
+}
+
 __global__ void check_indices_kernel(int64_t count, int64_t size, FaultSink sink, int64_t* index) {
   const int64_t i = thread_position();
   if (i >= count || (index[i] >= 0 && index[i] < size)) return;
@@ -78,6 +84,13 @@ void scatter_label(const Array& values, const Array& label, const Ints& shape, i
     launch(Device::use(out.place()), labels.count, scatter_label_kernel<T>, labels,
            elements_of(input), elements_of(out));
   });
+}
+
+void check_labels(const Array& label, const Ints& shape, int64_t axis, int64_t ignore_index,
+                  const Array& out) {
+  const Array chosen = dense(label, label.dtype());
+  const Labels labels = labels_of(chosen, shape, axis, ignore_index);
+  launch(Device::use(out.place()), labels.count, check_labels_kernel, labels, pointer<bool>(out));
 }
 
 void check_indices(const Array& index, int64_t size, const Array& out) {

@@ -1,4 +1,6 @@
-// Gathers and scatters the element that a class label names, and checks indices, on the CPU.
+// Gathers and scatters the element that a class label names, and checks labels and indices, on the
+// CPU.
+#include <algorithm>
 #include <span>
 
 #include "kernels/devices/cpu/strided_access.h"
@@ -51,6 +53,14 @@ void scatter_label(const Array& values, const Array& label, const Ints& shape, i
                [&](int64_t i, int64_t offset) { result.data<T>()[offset] = input.data<T>()[i]; });
   });
   result.finish();
+}
+
+void check_labels(const Array& label, const Ints& shape, int64_t axis, int64_t ignore_index,
+                  const Array& out) {
+  bool* const counted = out.data<bool>();
+  std::fill_n(counted, out.numel(), false);
+  for_labels(shape, label, axis, ignore_index,
+             [&](int64_t i, int64_t /*offset*/) { counted[i] = true; });
 }
 
 void check_indices(const Array& index, int64_t size, const Array& out) {

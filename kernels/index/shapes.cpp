@@ -66,4 +66,9 @@ Meta placed(const Tensor& values, const Tensor& label, const Ints& shape, int64_
   return created(shape, values.dtype());
 }
 
+Meta label_mask(const Tensor& label, const Ints& shape, int64_t axis) {
+  check_labels(shape, label, axis);
+  return {label.shape(), DType::Bool};
+}
+
 }  // namespace gs::shapes

@@ -25,5 +25,7 @@ Meta picked(const Tensor& x, const Tensor& label, int64_t axis);
 // The reverse of `picked`. It checks that `values` and `label` both have `shape` with size 1 along
 // `axis`, and gives `shape` with the dtype of `values`.
 Meta placed(const Tensor& values, const Tensor& label, const Ints& shape, int64_t axis);
+// Checks that `label` has `shape` with size 1 along `axis`, and gives a bool for each label.
+Meta label_mask(const Tensor& label, const Ints& shape, int64_t axis);
 
 }  // namespace gs::shapes

@@ -1,4 +1,4 @@
-"""Products and convolutions take memory in proportion to their operands and results."""
+"""Products, convolutions and losses take memory in proportion to their operands and results."""
 
 import pytest
 
@@ -73,3 +73,16 @@ def test_a_convolution_with_a_long_filter_takes_little_memory(expression, x, y, 
 )
 def test_resizing_shrinks_before_it_grows(x, size, peak_mib):
     assert peak_mib(f"F.interpolate(x, {size})", [1, 1, *x], [1]) < 60
+
+
+# The logits take 64 MiB, and so does their gradient. Log-probabilities would take as much again.
+@pytest.mark.parametrize("options", ["", "label_smoothing=0.1", "weight=y.detach()"])
+def test_cross_entropy_makes_only_the_gradient(options, peak_mib):
+    expression = f"F.cross_entropy(x, gs.arange(1024), {options})"
+    assert peak_mib(expression, [1024, 16384], [16384]) < 90
+
+
+# The logits would take 256 MiB.
+def test_linear_cross_entropy_never_holds_all_the_logits(peak_mib):
+    expression = "F.linear_cross_entropy(x, y, gs.arange(8192), y[0])"
+    assert peak_mib(expression, [8192, 4], [4, 8192]) < 80

@@ -79,7 +79,14 @@ def test_no_message_names_a_private_op_or_an_argument_that_the_op_lacks():
 
 def test_an_error_from_an_inner_op_ends_with_the_callers_arguments():
     with pytest.raises(
-        ValueError, match=r"one shape; called with input=float32\[3, 1\], label=float32\[3\]$"
+        ValueError, match=r"there; called with input=float32\[3, 2\], label=int64\[4\]$"
+    ):
+        F.cross_entropy(gs.ones([3, 2]), label=gs.zeros([4], "int64"))
+
+
+def test_an_error_from_a_helper_names_the_callers_arguments():
+    with pytest.raises(
+        ValueError, match=r"one shape; got input=float32\[3, 1\], label=float32\[3\]$"
     ):
         F.mse_loss(gs.ones([3, 1]), label=gs.ones([3]))
 
