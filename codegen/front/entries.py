@@ -184,7 +184,6 @@ _OPTIONAL_KEYS: dict[str, Callable[[Entry, Node], Entry]] = {
     "params": documentation.read_params,
     "returns": documentation.read_returns,
     "example": documentation.read_example,
-    "shapes": read_shapes,
     "devices": read_devices,
     "backward": read_backward,
     "surrogate": lambda entry, node: replace(entry, surrogate=_flag(node, "surrogate")),
@@ -285,6 +284,8 @@ def _keys(pairs: list[tuple[Text, Node]]) -> dict[str, Node]:
 
 def _entry(item: Node, keys: dict[str, Node], name: str, registry: str, report: Report) -> Entry:
     entry = _essentials(name, item, keys, registry)
+    if "shapes" in keys:  # Without its patterns, a formula would seem full of mistakes.
+        entry = read_shapes(entry, keys["shapes"])
     for key, read in _OPTIONAL_KEYS.items():
         if key in keys:
             with report.catching(name, keys[key].location):
