@@ -6,6 +6,8 @@ start, and serve every formula that they can. The rest become loop nests.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from ..diagnostics import Mistake
 from ..ir.kernel_terms import is_scan, is_shift
 from ..ir.model import Body, Op, Registry
@@ -73,21 +75,25 @@ def _plain_kernels(variant: Variant, names: tuple[str, str]) -> Kernels | None:
     return (rows, backward) if rows and (backward or not terms) else None
 
 
+def nest_targets(variant: Variant, computed: Sequence[Gradient]) -> tuple[list[Target], ...]:
+    """What the forward kernel writes, and what the backward kernel does."""
+    # A gradient of zero must not make a stage of its own, which would stop tiles from being cut.
+    shared = frozenset([BATCH, *variant.lowering.entry.named_axes]) - variant.lowering.summed
+    gradients = [
+        Target(each.fused, each.leaf.axes, True, shared if each.term is ZERO else each.term.axes)
+        for each in computed
+    ]
+    return [Target(each.term, each.axes) for each in variant.results], gradients
+
+
 def _nest_kernels(variant: Variant, names: tuple[str, str]) -> Kernels:
     lowering, entry = variant.lowering, variant.lowering.entry
     if entry.dtypes.computes_integers:
         cause = "an op that computes in integers has no 'shapes', no integers or dtypes apart, no "
         cause += f"random numbers, and reads fewer than {MAX_SOURCES} values"
         raise Mistake(entry.location, f"{cause}; accept only floats, or add `-> float` to 'dtypes'")
-    # A gradient of zero must not make a stage of its own, which would stop tiles from being cut.
-    shared = frozenset([BATCH, *entry.named_axes]) - lowering.summed
-    gradients = [
-        Target(each.fused, each.leaf.axes, True, shared if each.term is ZERO else each.term.axes)
-        for each in _computed(variant)
-    ]
-    forward = make_nest_kernel(
-        names[0], lowering, [Target(r.term, r.axes) for r in variant.results]
-    )
+    results, gradients = nest_targets(variant, _computed(variant))
+    forward = make_nest_kernel(names[0], lowering, results)
     return forward, make_nest_kernel(names[1], lowering, gradients) if gradients else None
 
 

@@ -95,6 +95,8 @@ class Term:
         is_local = self.callee is not None and self.callee.body is not Body.ROWWISE
         if is_local or self.kind is Kind.RETYPE:
             axes = axes_of(args)
+        elif self.callee is not None or self.kind is Kind.BROADCAST:
+            axes |= axes_of(args) - axes_of(self.args)
         fields = (self.index, self.callee, self.value, self.sort, axes)
         return _interned(self.kind, self.type, self.name, args, *fields)
 
