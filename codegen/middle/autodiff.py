@@ -21,23 +21,25 @@ def is_surrogate(op: Op, registry: Registry) -> bool:
     return any(each.entry.surrogate for each in derived_through(op, registry))
 
 
-def _through_call(lowering: Lowering, call: Term, position: int, grad: Term) -> Term:
-    """The gradient of a call's argument at each position of the call, given that of its result."""
-    if call.kind is Kind.BROADCAST:
-        return grad
+def _through_call(lowering: Lowering, call: Term, position: int, grad: Term) -> tuple[Term, Axes]:
+    """The gradient of a call's argument, and the axes at whose every position it holds."""
+    if call.kind is Kind.BROADCAST or grad is ZERO:
+        return grad, call.axes
     op = lowering.registry.callee(call)
     entry = op.entry
-    grad = broadcast(grad, lowering.axes_of_call(entry, call.args) & call.axes)
+    own = lowering.axes_of_call(entry, call.args)
+    grad = broadcast(grad, own & call.axes)
     if written := apply_backward_rule(lowering, call, position, grad):
-        return written
-    # A stand-in tells this argument from others that happen to be the same term.
+        return written, call.axes
+    # A stand-in tells this argument from others that happen to be the same term. It must not gain
+    # an axis that the callee works along, or a reduction of it would no longer change nothing.
     argument = call.args[position]
     name = f"{entry.registry}.{entry.name}.{entry.params[position].name}"
-    stand_in = local(name, call.axes | argument.axes)
+    stand_in = local(name, (call.axes - own) | argument.axes)
     args = [*call.args[:position], stand_in, *call.args[position + 1 :]]
     result = lowering.body(op, args)[0][call.index]
     gradient = backpropagate(lowering, [(result, grad)], [stand_in]).get(stand_in, ZERO)
-    return substitute(gradient, {stand_in: argument})
+    return substitute(gradient, {stand_in: argument}), stand_in.axes
 
 
 def backpropagate(
@@ -82,8 +84,8 @@ def backpropagate(
         grad = total(node) if positions else ZERO
         for position in positions:
             argument = node.args[position]
-            gradient = grad if grad is ZERO else _through_call(lowering, node, position, grad)
+            gradient, axes = _through_call(lowering, node, position, grad)
             if test := selecting.get((node, position)):
                 gradient = lowering.operator(language.WHERE, test, gradient, ZERO)
-            add(argument, gradient, (node.axes - argument.axes) & lowering.summed)
+            add(argument, gradient, (axes - argument.axes) & lowering.summed)
     return {node: total(node) for node in inputs if node in pending}

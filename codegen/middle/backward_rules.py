@@ -45,4 +45,4 @@ def apply_backward_rule(lowering: Lowering, call: Term, position: int, grad: Ter
     results = [call] if len(entry.outputs) == 1 else lowering.results_of(entry, call.args)
     grads = [grad if index == call.index else ZERO for index in range(len(results))]
     _, body = replace(lowering, in_rule=True).body(op, call.args)
-    return evaluate_rule(lowering, op, name, body, results, grads)[0]
+    return evaluate_rule(replace(lowering, in_callee=True), op, name, body, results, grads)[0]

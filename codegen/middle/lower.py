@@ -126,6 +126,9 @@ class Lowering:
     # Set while a `backward` rule is lowered. A callee whose gradient is `none` is then inlined,
     # because a call of it would drop a term from the second derivative.
     in_rule: bool = False
+    # Set while a callee's rule is lowered. The call's arguments have been broadcast, so a term has
+    # every axis that it spans, whatever inputs the gradient is made of.
+    in_callee: bool = False
 
     def uncounted(self) -> Lowering:
         """A copy with a fresh count of calls, so that gradient guards do not use up MAX_CALLS."""
@@ -206,7 +209,7 @@ class Lowering:
 
     def _spans(self, term: Term, axis: str) -> bool:
         """Whether the term counts as broadcast along the axis, or has been reduced along it."""
-        if axis in term.axes or not self.entry.shapes:
+        if axis in term.axes or not self.entry.shapes or self.in_callee:
             return axis in term.axes
 
         def unreduced(node: Term) -> list[Term]:

@@ -76,17 +76,18 @@ class _Pusher:
             return () if is_read or not axes <= node.axes else operands(node)
 
         def read(value: Term, amount: Term) -> Term:
+            """A condition is read as the value 0 or 1."""
             assert shift.callee is not None
             args = [value, amount, shift.args[2], const("wrap")]
-            if is_condition(value):
-                return self.lowering.as_condition(builtin_call(shift.callee, args, Sort.VALUE))
-            return builtin_call(shift.callee, args, value.sort)
+            sort = Sort.VALUE if is_condition(value) else value.sort
+            return builtin_call(shift.callee, args, sort)
 
         for node in walk([root], parts):
             if not axes <= node.axes:
                 done[node] = node
             elif not parts(node):
-                done[node] = read(node, shift.args[1])
+                moved = read(node, shift.args[1])
+                done[node] = self.lowering.as_condition(moved) if is_condition(node) else moved
             elif is_shift(node) and along(node) == axes:
                 done[node] = read(node.args[0], builtin("+", INT, node.args[1], shift.args[1]))
                 if node.args[-1].value == "zero":
