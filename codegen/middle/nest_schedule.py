@@ -30,6 +30,8 @@ from ..ir.kernel_terms import (
     operands,
     whole,
 )
+from ..ir.model import Body
+from ..ir.patterns import BATCH, ROW
 from ..ir.terms import Axes, Kind, Sort, Term, substitute, walk
 from .costs import is_costly
 from .lower import Lowering
@@ -177,7 +179,10 @@ class _Scheduler:
     def add_results(self, results: list[tuple[Term, Axes, str]]) -> None:
         """Writes each result in the last stage with its axes, where they all share their terms."""
         places = [*self.writes, *((self.level[term], axes) for term, axes, _ in results)]
-        every_axis = frozenset().union(*(axes for _, axes in places))
+        # A device cuts even an axis that no stage has, and each part would add the sums again.
+        entry = self.lowering.entry
+        own = entry.named_axes if entry.shapes else [ROW] * (entry.body is Body.ROWWISE)
+        every_axis = frozenset([BATCH, *own])
         for index, (term, axes, combine) in enumerate(results):
             level = max(level for level, others in places if others == axes)
             write = Write(len(self.inputs) + index, combine)
