@@ -73,7 +73,9 @@ class _Printer:
         # A term that varies along an axis, such as a weight, may still lack it in this call.
         axes = self.lowering.axes_of_call(node.callee, node.args)
         for position, arg in enumerate(node.args):
-            if arg.axes & axes and arg.kind is not Kind.BROADCAST:
+            if arg is ZERO:
+                args[position] = self.expanded(args[position], axes)
+            elif arg.axes & axes and arg.kind is not Kind.BROADCAST:
                 args[position] = self.expanded(args[position], arg.axes & axes)
         if node.sort is not Sort.INTEGER:
             return self.printer.call(node, args)

@@ -261,6 +261,8 @@ class Lowering:
 
     def _row_builtin(self, callee: Entry, args: list[Term], sort: Sort) -> Term:
         """A reduction, a selection, a shift or a scan, with its options decided."""
+        if args[1 if callee.name == language.ROW_SCAN else 0] is ZERO:
+            return ZERO
         axes = self.axes_of_call(callee, args)
         at = [param.name for param in callee.params].index(str(callee.axis))
         if callee.name in language.REDUCTIONS:

@@ -95,6 +95,15 @@
   args: (Tensor x)
   rowwise: _smear(row_mean(x), row_mean(x * x))
 
+# The rule is applied for each result in turn, with zeros for the gradient of the other.
+- op: shift_and_square
+  args: (Tensor x)
+  output: (Tensor shifted, Tensor squared)
+  shapes: {x: i j, shifted: i j, squared: i j}
+  rowwise: row_shift(x, 1, "i"), x * x
+  backward:
+    x: row_shift(grad_shifted, -1, "i") + 2 * x * grad_squared
+
 - helper: covariance
   args: (qw, qx, qy, qz, sx, sy, sz)
   body: |

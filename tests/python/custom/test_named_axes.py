@@ -274,8 +274,9 @@ def test_an_axis_that_no_gradient_has_counts_once(ops, leaf):
     assert gs.grad(scaled.sum(), [w])[0].item() == 3
 
 
-def test_a_callee_with_a_rule_takes_a_reduced_value(ops, leaf, rng):
-    assert gradcheck(ops.smeared_mean, [leaf(rng.normal(size=(2, 3)))], order=2)
+@pytest.mark.parametrize("name", ["smeared_mean", "shift_and_square"])
+def test_rules_that_work_along_an_axis(ops, leaf, rng, name):
+    assert gradcheck(getattr(ops, name), [leaf(rng.normal(size=(2, 3)))], order=2)
 
 
 @pytest.mark.parametrize("name", ["splat_upper", "splat_full"])

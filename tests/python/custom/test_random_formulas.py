@@ -247,7 +247,7 @@ def test_a_random_formula(op_of, index):
         # Rounding takes a value across a jump now and then, but not in two calls running.
         trial(medium.call.loops).check_float32()
 
-    if index % 4 == 0:
+    if index % 3 == 0:
         large = trial(sizes_near(LARGE, count, chance))
         gs.set_num_threads(1)
         results, gradients = large.check_first_order()

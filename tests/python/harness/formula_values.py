@@ -19,7 +19,7 @@ STEP = 1e-30
 
 
 class Undefined(Exception):
-    """The formula has no value on an empty axis, as a mean has none."""
+    """An axis is empty, and the formula cannot be evaluated on it, as a mean cannot."""
 
 
 @dataclass(frozen=True)
@@ -78,6 +78,8 @@ class Call:
         whole = np.empty(math.prod(shape), np.result_type(*parts))
         for place, part in zip(places, parts, strict=True):
             first = np.reshape(part, np.shape(part) or [1] * len(self.loops))
+            if place.size and not first.size:
+                raise Undefined  # Its inputs were broadcast along an empty axis that it lacks.
             whole[place] = first[tuple(slice(size) for size in place.shape)]
         return whole.reshape(shape)
 
