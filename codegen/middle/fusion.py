@@ -28,7 +28,7 @@ from .autodiff import backpropagate, is_surrogate
 from .backward_rules import evaluate_rule
 from .guards import with_gradient_guards
 from .lower import Bindings, Lowering, OnePerRow, Refused, Undecided, component
-from .primitives import Primitives
+from .primitives import Primitives, with_rowless_calls_inlined
 from .saved_results import saved_tensors, with_saved_results
 
 MAX_VARIANTS = 16
@@ -264,7 +264,8 @@ class _Planner:
             self.entry, [*gradients.values()], self.outputs(surrogate=surrogate)
         )
         forward, backward = Primitives(lowering, checks=True), Primitives(lowering, checks=False)
-        forms = (terms, map(backward.of, terms), with_gradient_guards(lowering, terms))
+        unfused = with_gradient_guards(lowering, with_rowless_calls_inlined(lowering, terms))
+        forms = (terms, map(backward.of, terms), unfused)
         return Variant(
             lowering,
             tuple(

@@ -14,7 +14,7 @@ from ..ir.kernel_terms import (
     retyped,
     tensor_args,
 )
-from ..ir.terms import Kind, Term, const, walk
+from ..ir.terms import Kind, Term, axes_of, const, substitute_all, walk
 from .lower import Lowering
 
 
@@ -59,3 +59,21 @@ class Primitives:
         is_chosen = lowering.operator(language.EQUAL, position(axis), index)
         chosen = lowering.operator(language.WHERE, is_chosen, values, const(0))
         return lowering.row_sum(chosen, along(node))
+
+
+def with_rowless_calls_inlined(lowering: Lowering, roots: list[Term]) -> list[Term]:
+    """Inlines each call of a rowwise op whose arguments all lack its axis, as reduced values do.
+
+    Run as an op of its own it would see rows of length 1, and shift or count along those.
+    """
+
+    def is_rowless(node: Term) -> bool:
+        if node.callee is None or node.callee.is_builtin:
+            return False
+        axes = lowering.axes_of_call(node.callee, node.args)
+        return bool(axes - axes_of(node.args))
+
+    while call := next(filter(is_rowless, walk(roots, tensor_args)), None):
+        results, _ = lowering.uncounted().body(lowering.registry.callee(call), call.args)
+        roots = substitute_all(roots, {call: results[call.index]})
+    return roots

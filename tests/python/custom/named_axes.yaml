@@ -93,7 +93,7 @@
 
 - op: smeared_mean
   args: (Tensor x)
-  rowwise: _smear(row_mean(x), row_mean(x * x))
+  rowwise: sin(_smear(row_mean(x), row_mean(x * x)))
 
 # The rule is applied for each result in turn, with zeros for the gradient of the other.
 - op: shift_and_square

@@ -276,7 +276,10 @@ def test_an_axis_that_no_gradient_has_counts_once(ops, leaf):
 
 @pytest.mark.parametrize("name", ["smeared_mean", "shift_and_square"])
 def test_rules_that_work_along_an_axis(ops, leaf, rng, name):
-    assert gradcheck(getattr(ops, name), [leaf(rng.normal(size=(2, 3)))], order=2)
+    op, x = getattr(ops, name), leaf(rng.normal(size=(2, 3)))
+    assert gradcheck(op, [x], order=2)
+    fused, recorded = (gs.grad(op(x)[0].sum(), [x], create_graph=each) for each in (False, True))
+    assert_allclose(recorded[0].numpy(), fused[0].numpy(), 1e-12)
 
 
 @pytest.mark.parametrize("name", ["splat_upper", "splat_full"])

@@ -16,7 +16,7 @@ from codegen.ir.kernel_terms import (
     whole,
 )
 from codegen.ir.patterns import BATCH, ROW
-from codegen.ir.terms import FOLDS, Kind, Sort, walk
+from codegen.ir.terms import FOLDS, Kind, Sort, axes_of, walk
 
 COMPARISONS = {
     **{name: getattr(np, name) for name in ("equal", "not_equal", "less_equal", "greater_equal")},
@@ -88,6 +88,8 @@ class Interpreter:
 
     def called(self, node):
         if not node.callee.is_builtin and node.name != "detach":
+            # An op of its own learns the length of its rows only from its arguments.
+            assert self.lowering.axes_of_call(node.callee, node.args) <= axes_of(node.args)
             op = self.lowering.registry.callee(node)
             return self.value(self.lowering.uncounted().body(op, node.args)[0][node.index])
         if is_rowwise(node):
