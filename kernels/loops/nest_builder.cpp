@@ -19,7 +19,8 @@ NestBuilder::NestBuilder(const ElementwiseTask& task)
   std::vector<uint8_t> numbers(inputs_.size() + outputs_.size());
   std::iota(numbers.begin(), numbers.end(), 0);
   slots_.resize(numbers.size());
-  add_map(false, std::span(numbers).first(inputs_.size()), std::span(numbers).last(outputs_.size()));
+  add_map(false, std::span(numbers).first(inputs_.size()),
+          std::span(numbers).last(outputs_.size()));
 }
 
 NestBuilder::NestBuilder(const RowwiseTask& task, size_t slots, uint64_t per_row)

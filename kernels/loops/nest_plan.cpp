@@ -105,7 +105,8 @@ void NestPlan::find_strides() {
   }
   for (size_t slot = 0; slot < slots.size(); ++slot) {
     Storage& each = slots[slot];
-    if (each.kind != Held::Array && each.kind != Held::Position && each.kind != Held::Random) continue;
+    if (each.kind != Held::Array && each.kind != Held::Position && each.kind != Held::Random)
+      continue;
     const Geometry geometry = each.kind == Held::Array
                                   ? each.array.geometry()
                                   : Geometry::contiguous(given.along(task.inputs[slot].axes));
@@ -335,7 +336,8 @@ void NestPlan::place_slots(const NestLimits& limits) {
 void NestPlan::finish(Runner run) const {
   static constexpr std::array<nest::Read, 1> kReads{{{0}}};
   static constexpr std::array<nest::Write, 1> kWrites{{{1, nest::Combine::Sum}}};
-  static constexpr std::array<nest::Stage, 1> kStages{{{nest::Stage::Kind::Copy, 3, kReads, kWrites}}};
+  static constexpr std::array<nest::Stage, 1> kStages{
+      {{nest::Stage::Kind::Copy, 3, kReads, kWrites}}};
   for (auto [sums, result] : sums_) {
     if (sums.shape()[0] > 1) {
       const bool is_integer = sums.dtype() == DType::Int64;

@@ -1,10 +1,11 @@
 // The nest schedule: the data with which generated code describes a loop nest to each device.
 // codegen/middle/nest_schedule.py makes it.
 //
-// A nest is a list of stages. A stage is an elementwise loop over some of the op's axes, which reads
-// and writes numbered slots: first the kernel's inputs, then its results, then scratch values that
-// one stage leaves for a later one. Where a slot lacks an axis of the stage, a read broadcasts and a
-// write reduces. `row_sum(row_scan(exp(dt * a), b, "t") * c, "s")` with `dt = softplus(delta)` is:
+// A nest is a list of stages. A stage is an elementwise loop over some of the op's axes, which
+// reads and writes numbered slots: first the kernel's inputs, then its results, then scratch values
+// that one stage leaves for a later one. Where a slot lacks an axis of the stage, a read broadcasts
+// and a write reduces. `row_sum(row_scan(exp(dt * a), b, "t") * c, "s")` with `dt =
+// softplus(delta)` is:
 //
 //   stage   axes     writes
 //   Map     n t      slot 5 = softplus(delta)

@@ -19,7 +19,8 @@ GS_HOST_DEVICE inline std::array<uint64_t, 2> philox(uint64_t key, uint64_t coun
   auto k0 = static_cast<uint32_t>(key);
   auto k1 = static_cast<uint32_t>(key >> 32);
   std::array<uint32_t, 4> c{static_cast<uint32_t>(counter), static_cast<uint32_t>(counter >> 32)};
-  for (int round = 0; round < kPhiloxRounds; ++round, k0 += kPhiloxKeyStep0, k1 += kPhiloxKeyStep1) {
+  for (int round = 0; round < kPhiloxRounds;
+       ++round, k0 += kPhiloxKeyStep0, k1 += kPhiloxKeyStep1) {
     const uint64_t p0 = kPhiloxFactor0 * c[0];
     const uint64_t p1 = kPhiloxFactor1 * c[2];
     c = {static_cast<uint32_t>(p1 >> 32) ^ c[1] ^ k0, static_cast<uint32_t>(p1),

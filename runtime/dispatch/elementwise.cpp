@@ -88,7 +88,8 @@ void launch_elementwise(const ElementwiseKernel& kernel, Place place, const Elem
             std::span(outputs.data(), outputs.size()), task.op, task.is_update, task.sums});
 }
 
-Elementwise::Elementwise(const OpInfo& op, std::initializer_list<Operand> operands, bool broadcasts) : op_(op.name) {
+Elementwise::Elementwise(const OpInfo& op, std::initializer_list<Operand> operands, bool broadcasts)
+    : op_(op.name) {
   bool has_shape = false;
   bool has_dtype = false;
   Kind number_kind = Kind::Bool;

@@ -65,7 +65,8 @@ void Nest::run_in_place(const NestKernel& kernel, std::initializer_list<NestSour
   if (writes == Writes::MayFail && (!is_update || place_.is_cpu())) {
     ArrayList staged;
     SmallVector<const Array*, kMaxResults> pointers;
-    for (const Array* output : outputs) staged.emplace_back(output->shape(), output->dtype(), place_);
+    for (const Array* output : outputs)
+      staged.emplace_back(output->shape(), output->dtype(), place_);
     for (const Array& each : staged) pointers.push_back(&each);
     launch_nest(kernel, task(inputs, parts_of({pointers.data(), pointers.size()})));
     for (size_t i = 0; i < staged.size(); ++i) copy_array(staged[i], *outputs.begin()[i]);
@@ -75,7 +76,8 @@ void Nest::run_in_place(const NestKernel& kernel, std::initializer_list<NestSour
   std::vector<NestSource> safe(inputs);
   for (NestSource& input : safe) {
     const auto is_same = [&](const Array& target) {
- return input.array.is_same_as(target) && target.numel() == numel_of(loops_.sizes); };
+      return input.array.is_same_as(target) && target.numel() == numel_of(loops_.sizes);
+    };
     const auto overlaps = [&](const Array* output) { return input.array.may_overlap(*output); };
     if (std::any_of(outputs.begin(), outputs.end(), overlaps) &&
         (writes != Writes::InStep || std::none_of(targets.begin(), targets.end(), is_same))) {

@@ -47,7 +47,8 @@ struct ArgInfo {
   bool optional = false;
   bool variadic = false;          // Python gives the tensors of this list one by one.
   bool is_training_flag = false;  // An evaluation copy of a program sets it to false.
-  // Fused ops check the promoted dtype against OpInfo::dtypes instead, but for those in `conditions`.
+  // Fused ops check the promoted dtype against OpInfo::dtypes instead, but for those in
+  // `conditions`.
   DTypeSet dtypes = kAllDTypes;
   bool has_default = false;
   const DefaultValue* default_value = nullptr;  // Null for None.

@@ -37,7 +37,7 @@ struct Pattern {
 };
 
 struct Patterns {
-  std::span<const char* const> names;  // Of axis 1, axis 2 and so on.
+  std::span<const char* const> names;   // Of axis 1, axis 2 and so on.
   std::span<const Pattern> of_tensors;  // For each tensor argument, and then for each result.
   size_t inputs;
 };

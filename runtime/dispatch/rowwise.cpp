@@ -96,8 +96,7 @@ void launch_rowwise(const RowwiseKernel& kernel, Place place, const RowwiseTask&
   const RowShape rows = arranged(*task.rows, order);
   const InterpreterUnlock unlock(elements);
   function({task.compute, &rows, std::span(inputs.data(), inputs.size()),
-            std::span(outputs.data(), outputs.size()), task.summed, task.rows_per_sum,
-            task.sums});
+            std::span(outputs.data(), outputs.size()), task.summed, task.rows_per_sum, task.sums});
 }
 
 Rowwise::Rowwise(const OpInfo& op, std::initializer_list<Operand> operands,

@@ -48,7 +48,8 @@ struct RowwiseTask {
   // and of the compute dtype, and each of its rows is the sum of `rows_per_sum` rows of the result.
   uint32_t summed = 0;
   int64_t rows_per_sum = 1;
-  // In place of `summed`, any output may be broadcast, and gets the sum along the axes that it lacks.
+  // In place of `summed`, any output may be broadcast, and gets the sum along the axes that it
+  // lacks.
   bool sums = false;
 };
 

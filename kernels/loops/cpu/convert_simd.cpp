@@ -81,7 +81,8 @@ void convert_flags(const std::byte* from, int64_t from_stride, std::byte* to_byt
     std::fill_n(to, count, flag(0));
   } else if (to_stride == 1 && from_stride == 1) {
     // GCC does not vectorize the conversion of a comparison.
-    for (int64_t i = 0; i < count; ++i) to[i] = convert<To>((std::to_integer<int>(from[i]) + 255) >> 8);
+    for (int64_t i = 0; i < count; ++i)
+      to[i] = convert<To>((std::to_integer<int>(from[i]) + 255) >> 8);
   } else {
     for (int64_t i = 0; i < count; ++i) to[i * to_stride] = flag(i * from_stride);
   }

@@ -1,5 +1,5 @@
-// The formula language's primitives on exact integers, in a kernel that computes in floats. There is
-// one int64 for each lane of a `Batch<T>`, so beside float32 they take two registers.
+// The formula language's primitives on exact integers, in a kernel that computes in floats. There
+// is one int64 for each lane of a `Batch<T>`, so beside float32 they take two registers.
 #pragma once
 
 #include <bit>
@@ -36,10 +36,11 @@ struct Integers {
     const Batch<T> ones = xsimd::select(mask, Batch<T>(T(1)), Batch<T>(T(0)));
     if constexpr (kHasTwoParts) {
       const auto words = std::bit_cast<Narrow>(ones);
-      return [&]<size_t... I>(std::index_sequence<I...>) -> Integers {
+      return [&]<size_t... I>(std::index_sequence<I...>)->Integers {
         return {Part(__builtin_shufflevector(words, words, I / 2 ...)) != 0,
                 Part(__builtin_shufflevector(words, words, kPartLanes + I / 2 ...)) != 0};
-      }(kLanes);
+      }
+      (kLanes);
     } else {
       return {std::bit_cast<Part>(ones) != 0, Part{}};
     }
@@ -49,7 +50,8 @@ struct Integers {
     if constexpr (kHasTwoParts) {
       bits = [&]<size_t... I>(std::index_sequence<I...>) {
         return Part(__builtin_shufflevector(Narrow(low), Narrow(high), 2 * I...));
-      }(kLanes);
+      }
+      (kLanes);
     }
     const Batch<T> one(T(1));
     return (std::bit_cast<Batch<T>>(bits) & one) == one;
@@ -61,7 +63,8 @@ struct Integers {
     const Half second = __builtin_convertvector(high, Half);
     return [&]<size_t... I>(std::index_sequence<I...>) {
       return std::bit_cast<Batch<T>>(__builtin_shufflevector(first, second, I...));
-    }(kLanes);
+    }
+    (kLanes);
   }
   // Converts as `cast` does. Only a value that is not finite, or is huge, takes the slow way.
   static Integers from_values(Batch<T> values) {
@@ -81,9 +84,11 @@ struct Integers {
   }
 
   // Applies a scalar function to each pair of lanes.
-  [[gnu::noinline]] static Integers map(int64_t (*function)(int64_t, int64_t), Integers x, Integers y) {
+  [[gnu::noinline]] static Integers map(int64_t (*function)(int64_t, int64_t), Integers x,
+                                        Integers y) {
     for (size_t i = 0; i < kPartLanes; ++i) x.low[i] = function(x.low[i], y.low[i]);
-    for (size_t i = 0; kHasTwoParts && i < kPartLanes; ++i) x.high[i] = function(x.high[i], y.high[i]);
+    for (size_t i = 0; kHasTwoParts && i < kPartLanes; ++i)
+      x.high[i] = function(x.high[i], y.high[i]);
     return x;
   }
 
@@ -120,7 +125,8 @@ template <class T> inline Mask<T> greater_equal(Integers<T> x, Integers<T> y) { 
 template <class T>
 inline Integers<T> where(Mask<T> c, Integers<T> x, Integers<T> y) {
   const Integers<T> taken = Integers<T>::from_mask(c);
-  return {(taken.low & x.low) | (~taken.low & y.low), (taken.high & x.high) | (~taken.high & y.high)};
+  return {(taken.low & x.low) | (~taken.low & y.low),
+          (taken.high & x.high) | (~taken.high & y.high)};
 }
 
 // Returns `index`, or throws IndexError unless it lies in [0, size).

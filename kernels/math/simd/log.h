@@ -20,8 +20,8 @@ inline Batch<T> atanh_series(Batch<T> x, Batch<T> squared) {
   }
 }
 
-// The integer k for which x / 2^k lies between the roots of 1/2 and 2, and 2^-k. x must be positive,
-// and below kLogLimit and above its inverse.
+// The integer k for which x / 2^k lies between the roots of 1/2 and 2, and 2^-k. x must be
+// positive, and below kLogLimit and above its inverse.
 template <class T>
 inline std::pair<Batch<T>, Batch<T>> nearest_power(Batch<T> x) {
   using Limits = std::numeric_limits<T>;
@@ -45,8 +45,8 @@ inline std::pair<Batch<T>, Batch<T>> nearest_power(Batch<T> x) {
 template <class T>
 inline constexpr T kLogLimit = std::same_as<T, float> ? 0x1p125 : 0x1p1021;
 
-// Computes log(2^k (1 + f)), where log(1 + f) = 2 atanh(s) for s = f / (2 + f). As 2s = f - s f, that
-// is f less a small correction, whose rounding errors are small too.
+// Computes log(2^k (1 + f)), where log(1 + f) = 2 atanh(s) for s = f / (2 + f). As 2s = f - s f,
+// that is f less a small correction, whose rounding errors are small too.
 template <class T>
 inline Batch<T> log_of_parts(Batch<T> k, Batch<T> f) {
   using B = Batch<T>;
@@ -56,7 +56,8 @@ inline Batch<T> log_of_parts(Batch<T> k, Batch<T> f) {
   constexpr T kLow = kSingle ? std::numbers::ln2 - kHigh : 0x1.a39ef35793c76p-33;
   const B s = f / (f + B(T(2)));
   const B squared = s * s;
-  const B rest = multiply_add(squared, atanh_series<3, (kSingle ? 4 : 10)>(squared, squared * squared), -f);
+  const B rest =
+      multiply_add(squared, atanh_series<3, (kSingle ? 4 : 10)>(squared, squared * squared), -f);
   return multiply_add(k, B(kHigh), f + multiply_add(s, rest, k * B(kLow)));
 }
 

@@ -113,7 +113,8 @@ void BackwardPass::run(bool retain_graph) {
 void BackwardPass::unshare_seeds() {
   for (const Tensor& seed : std::exchange(borrowed_, {})) {
     for (GradientSum& sum : sums_) {
-      if (sum.value.defined() && sum.value.array().shares_storage(seed.array())) sum.make_writable();
+      if (sum.value.defined() && sum.value.array().shares_storage(seed.array()))
+        sum.make_writable();
     }
   }
 }

@@ -29,8 +29,8 @@ Source FusedNode::source(Saved::Role role, size_t index) const {
 }
 
 void FusedNode::run(const ElementwiseKernel& kernel, Gradients& grads,
-                    std::initializer_list<Source> sources,
-                    std::initializer_list<size_t> results, std::initializer_list<Unchanged> unchanged) const {
+                    std::initializer_list<Source> sources, std::initializer_list<size_t> results,
+                    std::initializer_list<Unchanged> unchanged) const {
   const Dims& shape = outputs()[0].shape;
   const Place place = outputs()[0].place;
   const DType compute = compute_dtype(dtype_);
@@ -41,9 +41,11 @@ void FusedNode::run(const ElementwiseKernel& kernel, Gradients& grads,
   const bool sums = std::any_of(results.begin(), results.end(),
                                 [&](size_t input) { return needs_sum(grads, input, numel); });
   for (const size_t input : results) {
-    const auto* const same = std::find_if(unchanged.begin(), unchanged.end(),
-                                    [&](const Unchanged& each) { return each.input == input; });
-    if (grads.wants(input) && same != unchanged.end() && !(sums && needs_sum(grads, input, numel))) {
+    const auto* const same =
+        std::find_if(unchanged.begin(), unchanged.end(),
+                     [&](const Unchanged& each) { return each.input == input; });
+    if (grads.wants(input) && same != unchanged.end() &&
+        !(sums && needs_sum(grads, input, numel))) {
       gradients.push_back(grads.output(same->output));
       destinations.push_back(nullptr);
     } else if (grads.wants(input)) {

@@ -25,9 +25,10 @@ class FusedNode : public Node {
   };
   // Runs the kernel, whose k-th result is the gradient of input `results[k]`.
   void run(const ElementwiseKernel& kernel, Gradients& grads, std::initializer_list<Source> sources,
-           std::initializer_list<size_t> results, std::initializer_list<Unchanged> unchanged = {}) const;
-  // Whether a kernel of `numel` elements should itself sum this input's gradient over the axes along
-  // which the input is broadcast. A small kernel is quicker if it leaves that to the engine.
+           std::initializer_list<size_t> results,
+           std::initializer_list<Unchanged> unchanged = {}) const;
+  // Whether a kernel of `numel` elements should itself sum this input's gradient over the axes
+  // along which the input is broadcast. A small kernel is quicker if it leaves that to the engine.
   static bool needs_sum(const Gradients& grads, size_t input, int64_t numel);
 
   // Under `create_graph` the formula runs op by op, and not as one kernel. These return its

@@ -61,7 +61,8 @@ void NestNode::run(const NestKernel& kernel, Gradients& grads,
   ArrayList parts;
   for (const size_t input : inputs) {
     Tensor& gradient = gradients.emplace_back();
-    if (grads.wants(input)) gradient = Tensor::allocate(grads.input_shape(input), dtype(), nest_.place());
+    if (grads.wants(input))
+      gradient = Tensor::allocate(grads.input_shape(input), dtype(), nest_.place());
     nest_.append_parts(gradient.defined() ? gradient.array() : Array(), input, parts);
   }
   launch_nest(kernel, nest_.task(sources, parts));
@@ -87,7 +88,8 @@ Tensor NestNode::joined(Gradients& grads, size_t input, const TensorList& compon
     const Tensor whole = component.shape() == shape ? component : ops::expand(component, shape);
     sums.push_back(shape == shapes.component ? whole : ops::_sum_to(whole, shapes.component));
   }
-  const Tensor sorted = ops::reshape(sums.size() == 1 ? sums[0] : ops::stack(sums, 0), shapes.sorted);
+  const Tensor sorted =
+      ops::reshape(sums.size() == 1 ? sums[0] : ops::stack(sums, 0), shapes.sorted);
   return ops::reshape(ops::transpose(sorted, shapes.inverse), grads.input_shape(input));
 }
 

@@ -110,8 +110,8 @@ bool Access::is_same_in_all_rows() const {
 
 bool Access::is_component_after(const Access& first, int64_t distance) const {
   const auto is_component = [&](const Access& each) {
-    return each.data_ != nullptr && each.is_plain_ && !each.is_shifted_ && !each.slot_->is_reduced &&
-           each.column().stride > distance;
+    return each.data_ != nullptr && each.is_plain_ && !each.is_shifted_ &&
+           !each.slot_->is_reduced && each.column().stride > distance;
   };
   const auto same_step = [](const Step& a, const Step& b) {
     return a.stride == b.stride && (a.stride != 0 || a.size == 1);
@@ -160,11 +160,13 @@ void Access::copy_in(const Tile& tile, int64_t offset, int64_t rows, int64_t col
     }
   } else if (slot_->kind == Kind::Number) {
     std::array<std::byte, 8> number = value_;
-    convert_block(convert_, {number.data(), 0, 0, 0}, {to, value_size_, to_stride, 1}, rows, columns);
+    convert_block(convert_, {number.data(), 0, 0, 0}, {to, value_size_, to_stride, 1}, rows,
+                  columns);
   } else if (is_plain_ && column_stride == 0 && !is_shifted_) {
     primitives_->repeat(address(tile, offset), row_stride, rows, to_stride, to);
   } else if (is_plain_ && row_stride == 1 && column_stride > 1 && rows > 1) {
-    primitives_->transpose({address(tile, offset), column_stride}, columns, rows, to, to_stride, {});
+    primitives_->transpose({address(tile, offset), column_stride}, columns, rows, to, to_stride,
+                           {});
   } else {
     convert_block(convert_, {address(tile, offset), stored_size_, row_stride, column_stride},
                   {to, value_size_, to_stride, 1}, rows, columns);
@@ -173,7 +175,7 @@ void Access::copy_in(const Tile& tile, int64_t offset, int64_t rows, int64_t col
 
 Window Access::constant(const std::byte* value, const Block& block, Form form,
                         std::byte* buffer) const {
-  const int64_t count = form.may_repeat  ? kMaxLanes
+  const int64_t count = form.may_repeat ? kMaxLanes
                         : form.is_dense ? block.rows * block.columns
                                         : block.columns;
   primitives_->repeat(value, 0, 1, count, buffer);
@@ -220,7 +222,8 @@ Window Access::read_shifted(const Tile& tile, int64_t base, const Block& block, 
   const auto rows = pieces(row(), block.at[outer], block.rows);
   const auto columns = pieces(column(), block.at[outer + 1], block.columns);
   const auto offset = [&](const Piece& across, const Piece& along) {
-    return base + across.source.value_or(0) * row().stride + along.source.value_or(0) * column().stride;
+    return base + across.source.value_or(0) * row().stride +
+           along.source.value_or(0) * column().stride;
   };
   if (rows[1].count == 0 && columns[1].count == 0 && rows[0].source && columns[0].source) {
     return read_at(tile, offset(rows[0], columns[0]), block, form, buffer);
@@ -271,7 +274,8 @@ void Access::write(const Tile& tile, int64_t base, const Block& block, Window fr
   const int64_t rows = row().stride == 0 ? 1 : block.rows;
   const int64_t columns = column().stride == 0 ? 1 : block.columns;
   if (is_plain_ && row().stride == 1 && column().stride > 1 && rows > 1) {
-    return primitives_->transpose({from.data, from.row_stride}, rows, columns, to, column().stride, {});
+    return primitives_->transpose({from.data, from.row_stride}, rows, columns, to, column().stride,
+                                  {});
   }
   convert_block(convert_, {from.data, value_size_, from.row_stride, 1},
                 {to, stored_size_, row().stride, column().stride}, rows, columns);
@@ -286,9 +290,11 @@ void Access::move_components(bool reads, int64_t count, int64_t base, const Bloc
   const int64_t runs = is_one_run ? 1 : block.rows;
   std::byte* const memory = data_ + offset_of(base, block) * stored_size_;
   if (reads) {
-    primitives_->transpose({memory, stride}, items, count, buffers, apart, {runs, row().stride, block.pitch});
+    primitives_->transpose({memory, stride}, items, count, buffers, apart,
+                           {runs, row().stride, block.pitch});
   } else {
-    primitives_->transpose({buffers, apart}, count, items, memory, stride, {runs, block.pitch, row().stride});
+    primitives_->transpose({buffers, apart}, count, items, memory, stride,
+                           {runs, block.pitch, row().stride});
   }
 }
 

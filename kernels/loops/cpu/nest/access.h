@@ -1,5 +1,5 @@
-// One read or write of a stage on the CPU. It moves a block of rows and columns between its slot and
-// a dense buffer, unless the stage's loop can use the slot's own memory.
+// One read or write of a stage on the CPU. It moves a block of rows and columns between its slot
+// and a dense buffer, unless the stage's loop can use the slot's own memory.
 #pragma once
 
 #include <optional>
@@ -36,8 +36,8 @@ struct Block {
 
 // The form in which a stage wants a block of an operand.
 struct Form {
-  bool is_dense = false;     // The rows must follow each other with no gap.
-  bool is_copied = false;    // It must lie in the buffer, which has room for padding.
+  bool is_dense = false;    // The rows must follow each other with no gap.
+  bool is_copied = false;   // It must lie in the buffer, which has room for padding.
   bool may_repeat = false;  // One vector may stand for a row of equal values.
 };
 
@@ -66,14 +66,17 @@ class Access {
   // Whether the two are neighbouring components of one array, which one transposition can move.
   bool is_component_after(const Access& first, int64_t distance) const;
 
-  // The offset in the slot of the position 0 along all loops. The other functions take it as `base`.
+  // The offset in the slot of the position 0 along all loops. The other functions take it as
+  // `base`.
   int64_t base_in(const Tile& tile) const;
   // Fills a scratch slot that is reduced into with the identity.
   void start(const Tile& tile) const;
 
-  Window read(const Tile& tile, int64_t base, const Block& block, Form form, std::byte* buffer) const;
+  Window read(const Tile& tile, int64_t base, const Block& block, Form form,
+              std::byte* buffer) const;
   // Returns the slot's own memory, if a loop can store the block there.
-  std::optional<Window> in_slot(const Tile& tile, int64_t base, const Block& block, Form form) const;
+  std::optional<Window> in_slot(const Tile& tile, int64_t base, const Block& block,
+                                Form form) const;
   void write(const Tile& tile, int64_t base, const Block& block, Window from) const;
   // Reads or writes `count` components at once. Their buffers are `spacing` bytes apart.
   void move_components(bool reads, int64_t count, int64_t base, const Block& block,

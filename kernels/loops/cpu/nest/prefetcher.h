@@ -27,7 +27,8 @@ class Prefetcher {
   // Returns where a loop that goes through `bytes` should prefetch. Null stands for nowhere.
   Places take(int64_t bytes) {
     Places places{};
-    for (size_t i = 0; i < (ranges_.size() > stages_ ? kPlaces : 1) && next_ < ranges_.size(); ++i) {
+    for (size_t i = 0; i < (ranges_.size() > stages_ ? kPlaces : 1) && next_ < ranges_.size();
+         ++i) {
       Range& range = ranges_[next_];
       places[i] = range.begin;
       if (range.end - range.begin <= bytes) {

@@ -26,8 +26,8 @@ struct NestPrimitives {
   // Combines each value into the element of `to` that has its place. A stride of 0 reduces.
   using Accumulate = void (*)(Rows from, int64_t rows, int64_t columns, std::byte* to,
                               int64_t row_stride, int64_t column_stride);
-  // Computes h = a * (the h before) + b. If `continues`, the h before the first is in memory, beside
-  // the block. Otherwise it is 0.
+  // Computes h = a * (the h before) + b. If `continues`, the h before the first is in memory,
+  // beside the block. Otherwise it is 0.
   using Scan = void (*)(Rows a, Rows b, int64_t rows, int64_t columns, std::byte* h,
                         int64_t row_stride, bool reversed, bool continues);
 
@@ -38,9 +38,11 @@ struct NestPrimitives {
   Scan scan_across_rows;
   Scan scan_along_rows;
   // Fills row i of the dense `to` with from[i * stride]. It may write one vector past the end.
-  void (*repeat)(const std::byte* from, int64_t stride, int64_t rows, int64_t columns, std::byte* to);
+  void (*repeat)(const std::byte* from, int64_t stride, int64_t rows, int64_t columns,
+                 std::byte* to);
   // Sets to[j][i] = from[i][j], in each block of the series.
-  void (*transpose)(Rows from, int64_t rows, int64_t columns, std::byte* to, int64_t to_stride, Series series);
+  void (*transpose)(Rows from, int64_t rows, int64_t columns, std::byte* to, int64_t to_stride,
+                    Series series);
   // Writes value number `first + i * stride` of a sequence to to[i]. For int64 that is the number
   // itself. For floats it is the uniform number that lies as far after `start`.
   void (*generate)(RandomState start, int64_t first, int64_t stride, int64_t count, std::byte* to);

@@ -134,11 +134,12 @@ void scan_across_rows(Rows a_rows, Rows b_rows, int64_t rows, int64_t columns, s
   }
 }
 
-// Scans `Count` rows at once. It transposes squares of them in registers, so that a vector holds one
-// step of each row. Every step is then rounded as in a plain loop, and no product of several factors
-// is formed, which could overflow where the recurrence does not.
+// Scans `Count` rows at once. It transposes squares of them in registers, so that a vector holds
+// one step of each row. Every step is then rounded as in a plain loop, and no product of several
+// factors is formed, which could overflow where the recurrence does not.
 template <class T, size_t Count, bool Reversed>
-void scan_band(Rows a_rows, Rows b_rows, int64_t columns, T* h, int64_t row_stride, bool continues) {
+void scan_band(Rows a_rows, Rows b_rows, int64_t columns, T* h, int64_t row_stride,
+               bool continues) {
   constexpr auto kCount = static_cast<int64_t>(Count);
   const T* const a = values_of<T>(a_rows);
   const T* const b = values_of<T>(b_rows);
@@ -177,12 +178,13 @@ void scan_band(Rows a_rows, Rows b_rows, int64_t columns, T* h, int64_t row_stri
 }
 
 template <class T, size_t Count = Lanes<T>::kCount>
-void scan_along_rows(Rows a, Rows b, int64_t rows, int64_t columns, std::byte* h, int64_t row_stride,
-                     bool reversed, bool continues) {
+void scan_along_rows(Rows a, Rows b, int64_t rows, int64_t columns, std::byte* h,
+                     int64_t row_stride, bool reversed, bool continues) {
   constexpr auto kBytes = static_cast<int64_t>(Count * sizeof(T));
   for (; rows >= static_cast<int64_t>(Count); rows -= Count) {
-    (reversed ? scan_band<T, Count, true> : scan_band<T, Count, false>)(
-        a, b, columns, reinterpret_cast<T*>(h), row_stride, continues);
+    (reversed ? scan_band<T, Count, true> : scan_band<T, Count, false>)(a, b, columns,
+                                                                        reinterpret_cast<T*>(h),
+                                                                        row_stride, continues);
     a.data += a.stride * kBytes;
     b.data += b.stride * kBytes;
     h += row_stride * kBytes;
@@ -219,7 +221,8 @@ struct Interleaving {
   }
 
   template <size_t To, size_t From, size_t... Lane>
-  [[gnu::always_inline]] static Vector gather(const Vector* from, std::index_sequence<Lane...> lanes) {
+  [[gnu::always_inline]] static Vector gather(const Vector* from,
+                                              std::index_sequence<Lane...> lanes) {
     if constexpr (From == 1) {
       return __builtin_shufflevector(from[0], from[1], origin(To, Lane) % (2 * kLanes)...);
     } else {
@@ -246,7 +249,8 @@ struct Interleaving {
       };
       [&]<size_t... K>(std::index_sequence<K...>) {
         (store(K, gather<K, Count - 1>(vectors, std::make_index_sequence<kLanes>())), ...);
-      }(std::make_index_sequence<Count>());
+      }
+      (std::make_index_sequence<Count>());
     }
   }
 };
@@ -256,14 +260,19 @@ void transpose_block(Rows block, int64_t rows, int64_t columns, std::byte* to_by
                      int64_t to_stride, NestPrimitives::Series series) {
   const auto each = [&](const auto& run) {
     for (int64_t i = 0; i < series.count; ++i) {
-      run(values_of<T>(block) + i * series.from_step, reinterpret_cast<T*>(to_bytes) + i * series.to_step);
+      run(values_of<T>(block) + i * series.from_step,
+          reinterpret_cast<T*>(to_bytes) + i * series.to_step);
     }
   };
   const auto interleaves = [&]<size_t Count>(std::integral_constant<size_t, Count>) {
     if (columns == Count && block.stride == Count && rows >= Lanes<T>::kCount) {
-      each([=](const T* from, T* to) { Interleaving<T, Count, true>::run(from, to, to_stride, rows); });
+      each([=](const T* from, T* to) {
+        Interleaving<T, Count, true>::run(from, to, to_stride, rows);
+      });
     } else if (rows == Count && to_stride == Count && columns >= Lanes<T>::kCount) {
-      each([=](const T* from, T* to) { Interleaving<T, Count, false>::run(from, to, block.stride, columns); });
+      each([=](const T* from, T* to) {
+        Interleaving<T, Count, false>::run(from, to, block.stride, columns);
+      });
     } else {
       return false;
     }
@@ -271,13 +280,15 @@ void transpose_block(Rows block, int64_t rows, int64_t columns, std::byte* to_by
   };
   const bool is_done = [&]<size_t... Count>(std::index_sequence<Count...>) {
     return (interleaves(std::integral_constant<size_t, Count>()) || ...);
-  }(std::index_sequence<2, 3, 4>());
+  }
+  (std::index_sequence<2, 3, 4>());
   if (is_done) return;
   each([=](const T* from, T* to) { transpose(from, block.stride, rows, columns, to, to_stride); });
 }
 
 template <class T>
-void generate(RandomState start, int64_t first, int64_t stride, int64_t count, std::byte* to_bytes) {
+void generate(RandomState start, int64_t first, int64_t stride, int64_t count,
+              std::byte* to_bytes) {
   auto* const to = reinterpret_cast<T*>(to_bytes);
   if constexpr (std::floating_point<T>) {
     math::fill_uniform(start.seed, start.position + first, stride, count, to);

@@ -10,7 +10,10 @@
 namespace gs::cpu {
 namespace {
 
-int64_t env(const char* n, int64_t d) { auto* v = getenv(n); return v ? atol(v) : d; }
+int64_t env(const char* n, int64_t d) {
+  auto* v = getenv(n);
+  return v ? atol(v) : d;
+}
 const NestLimits kLimits{
     .tile = env("TILE", 16384),
     .least_run = 16,

@@ -24,6 +24,7 @@ struct StageLoop {
   bool takes_rows = false;  // Its operands are `RowsOperands`. Otherwise it runs one row.
 };
 
-void run_nest(const NestTask& task, const nest::Schedule& schedule, std::span<const StageLoop> loops);
+void run_nest(const NestTask& task, const nest::Schedule& schedule,
+              std::span<const StageLoop> loops);
 
 }  // namespace gs::cpu

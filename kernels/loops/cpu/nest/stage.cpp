@@ -167,7 +167,8 @@ void NestStage::run(const Tile& tile) const {
   for (const auto& [from, to] : {std::pair(begin, inner_begin), std::pair(inner_end, end)}) {
     if (from == to) continue;
     const int64_t columns = std::min(to - from, columns_);
-    run_blocks(run, {from, to, std::max<int64_t>(rows_ * columns_ / pitch_of(columns), 1), columns}, 0);
+    run_blocks(run, {from, to, std::max<int64_t>(rows_ * columns_ / pitch_of(columns), 1), columns},
+               0);
   }
 }
 

@@ -58,11 +58,11 @@ class NestStage {
   uint32_t loop_bits_ = 0;
   bool scans_along_rows_ = false;
   std::vector<Operand> operands_;  // The reads, and then the writes.
-  int64_t column_count_ = 1;  // In all tiles together.
+  int64_t column_count_ = 1;       // In all tiles together.
   int64_t rows_ = 1;
   int64_t columns_ = 1;
-  // A shifted read must be copied only in a block that crosses the edge, so this many columns at each
-  // end of a long row get blocks of their own.
+  // A shifted read must be copied only in a block that crosses the edge, so this many columns at
+  // each end of a long row get blocks of their own.
   int64_t left_margin_ = 0;
   int64_t right_margin_ = 0;
   int64_t spacing_ = 0;  // The bytes from one operand's buffer to the next.
