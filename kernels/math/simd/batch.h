@@ -137,6 +137,12 @@ template <class T> inline Mask<T> logical_not(Mask<T> x) { return ~x; }
 
 template <class T> inline Batch<T> neg(Batch<T> x) { return x ^ Batch<T>(T(-0.0)); }
 template <class T> inline Batch<T> divide(Batch<T> x, Batch<T> y) { return x / y; }
+#ifdef __AVX512F__  // The instruction gives y if either is NaN, and the mask keeps a NaN in x.
+// NOLINTBEGIN(portability-simd-intrinsics)
+inline Batch<float> maximum(Batch<float> x, Batch<float> y) { return _mm512_mask_max_ps(x, equal(x, x), x, y); }
+inline Batch<float> minimum(Batch<float> x, Batch<float> y) { return _mm512_mask_min_ps(x, equal(x, x), x, y); }
+// NOLINTEND(portability-simd-intrinsics)
+#endif
 template <class T> inline Batch<T> maximum(Batch<T> x, Batch<T> y) { return where((y < x) | not_equal(x, x), x, y); }
 template <class T> inline Batch<T> minimum(Batch<T> x, Batch<T> y) { return where((x < y) | not_equal(x, x), x, y); }
 template <class T> inline Batch<T> abs(Batch<T> x) { return xsimd::abs(x); }
