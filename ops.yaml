@@ -3728,7 +3728,9 @@
         x = concat([x, append], axis)
     size = shape(x)[axis_of(x, axis)] if ndim(x) > 0 else 0
     y = x if n == 1 else _widen(x)
-    for _ in range(min(n, size + 1)):  # An axis that has become empty stays so.
+    if n >= size or numel(x) == 0:  # The result is empty, so one step can do for all.
+        y, n = slice(y, axis, min(n, size + 1) - 1, size), 1
+    for _ in range(n):
         y = slice(y, axis, 1, size) - slice(y, axis, 0, -1)
     _as_dtype(y, dtype(x))
   dtypes: numbers
@@ -6278,7 +6280,7 @@
   rowwise: |
     shifted = x - detach(row_max(x))
     target = _label_target(label, classes, smoothing)
-    log(row_sum(exp(shifted))) - row_sum(where(target == 0, 0, target * shifted))
+    row_sum(target) * log(row_sum(exp(shifted))) - row_sum(where(target == 0, 0, target * shifted))
   axis: axis
   backward:
     x: _cross_entropy_grad(x, label, classes, grad, axis, smoothing)
@@ -6291,9 +6293,8 @@
   doc: Computes the gradient of `_cross_entropy`, times `slope`. A slope of 0 cancels a masked row's NaN.
   rowwise: |
     terms = exp(x - detach(row_max(x)))
-    total = row_sum(terms)
-    error = terms * (1 / total) - _label_target(label, classes, smoothing)
-    where((slope == 0) & isnan(total), 0, slope * error)
+    total, target = row_sum(terms), _label_target(label, classes, smoothing)
+    where((slope == 0) & isnan(total), 0, slope * (terms * (row_sum(target) / total) - target))
   axis: axis
   backward:
     label: none
@@ -6501,10 +6502,10 @@
     (Tensor input, Tensor linear_weight, Tensor label, Tensor? linear_bias = None, Tensor? weight =
     None, str reduction = "mean", int ignore_index = -100, float label_smoothing = 0.0)
   doc: |
-    Computes `cross_entropy(linear(input, linear_weight, linear_bias), label)` without holding all the logits.
+    Computes `cross_entropy` of the logits of a `linear` layer, without holding all of them.
 
-    It takes a few hundred samples at a time, or more if the classes are few, and computes their logits
-    again in the backward pass. That costs four matrix products instead of three. Under
+    It takes a few hundred samples at a time, or more if the classes are few, and computes their
+    logits again in the backward pass. That costs four matrix products instead of three. Under
     `create_graph=True` it does keep the logits.
   doc_like: cross_entropy
   params:

@@ -91,7 +91,9 @@ def _nest_kernels(variant: Variant, names: tuple[str, str]) -> Kernels:
     if entry.dtypes.computes_integers:
         cause = "an op that computes in integers has no 'shapes', no integers or dtypes apart, no "
         cause += f"random numbers, and reads fewer than {MAX_SOURCES} values"
-        raise Mistake(entry.location, f"{cause}; accept only floats, or add `-> float` to 'dtypes'")
+        remedy = "accept only floats, add `-> float` to 'dtypes', or name the integer tensors "
+        remedy += "there, as in {x: integers, out: int64}"
+        raise Mistake(entry.location, f"{cause}; {remedy}")
     results, gradients = nest_targets(variant, _computed(variant))
     forward = make_nest_kernel(names[0], lowering, results)
     return forward, make_nest_kernel(names[1], lowering, gradients) if gradients else None

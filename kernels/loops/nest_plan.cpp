@@ -39,6 +39,7 @@ NestPlan::NestPlan(const NestTask& task, const nest::Schedule& schedule, const N
       reduced_from_(schedule.slots.size()) {
   find_live();
   find_strides();
+  empty_idle_loops();
   merge_loops();
   choose_innermost(limits);
   choose_tiles(limits);
@@ -116,6 +117,33 @@ void NestPlan::find_strides() {
       const int64_t size = geometry.shape[i];
       each.strides[lead + i] = size > 1 ? geometry.strides[i] : 1 - size;
     }
+  }
+}
+
+// For a tensor of shape [0, 2^40], going through the tiles of the second axis would never end.
+void NestPlan::empty_idle_loops() {
+  uint32_t empty_axes = 0;
+  for (const Loop& loop : loops) empty_axes |= loop.size == 0 ? 1U << loop.axis : 0;
+  if (empty_axes == 0) return;
+  std::vector<bool> is_needed(slots.size());
+  PerLoop in_results{};
+  for (size_t i = 0; i < task.outputs.size(); ++i) {
+    if (!task.outputs[i].defined() || task.outputs[i].numel() == 0) continue;
+    const size_t slot = task.inputs.size() + i;
+    is_needed[slot] = true;
+    for (size_t j = 0; j < loops.size(); ++j) in_results[j] |= slots[slot].strides[j];
+  }
+  uint32_t busy_axes = 0;
+  for (size_t i = schedule.stages.size(); i-- > 0;) {
+    const nest::Stage& stage = schedule.stages[i];
+    const auto is_used = [&](const nest::Write& write) { return bool{is_needed[write.slot]}; };
+    if ((stage.axes & empty_axes) != 0 || std::ranges::none_of(stage.writes, is_used)) continue;
+    busy_axes |= stage.axes;
+    for (const nest::Read& read : stage.reads) is_needed[read.slot] = true;
+  }
+  for (size_t i = 0; i < loops.size(); ++i) {
+    const bool is_idle = (busy_axes >> loops[i].axis & 1) == 0 && in_results[i] == 0;
+    if (is_idle && loops[i].size > 1) loops[i].size = 0;
   }
 }
 

@@ -92,6 +92,7 @@ class NestPlan {
  private:
   void find_live();
   void find_strides();
+  void empty_idle_loops();
   void merge_loops();
   void choose_innermost(const NestLimits& limits);
   void choose_tiles(const NestLimits& limits);

@@ -64,7 +64,8 @@ def _registry(count: int, folder: Path) -> Callable[[], object]:
     library = load_library(ROOT / "ops.yaml")
     entries = [op.entry for op in library.ops.values()]
     formulas = [x for x in entries if x.body.value in ("elementwise", "rowwise", "composite")]
-    texts = [x.yaml for x in formulas if x.body_text.value.strip() != "builtin"][: 3 * 100 : 3]
+    written = [x for x in formulas if x.body_text.value.strip() != "builtin"][: 3 * 100 : 3]
+    texts = [x.yaml.partition("---\n")[0] for x in written]  # The entry's helpers follow it.
     with (path := folder / "ops.yaml").open("w") as file:
         for index in range(count):
             text = re.sub(r"^- op: \w+", f"- op: op{index}", texts[index % len(texts)])

@@ -33,10 +33,12 @@ def _variant(op: Op, variant: Variant) -> list[str]:
     if not variant.gradients:
         return [f"No gradient{when}.", ""]
     lines = [f"Gradient{when}:", *(f"  {line}" for line in text.assignments)]
+    saved: dict[str, list[Term]] = {}
     for each in variant.gradients:
         origin = "" if each.input in op.backward else "  # derived"
-        lines.append(f"  {each.input}: {text.of(each.term)}{origin}")
-    saves = [_saves(each.input, each.saved) for each in variant.gradients]
+        lines.append(f"  {text.of(each.leaf)}: {text.of(each.term)}{origin}")
+        saved.setdefault(each.input, []).extend(each.saved)
+    saves = [_saves(name, values) for name, values in saved.items()]
     return [*lines, "Saved, if that input needs a gradient:", *saves, ""]
 
 

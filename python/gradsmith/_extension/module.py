@@ -9,7 +9,8 @@ from typing import Any
 
 from .project import Project
 
-_owners: dict[object, OpsModule] = {}  # By function.
+# By the identity of a function, since those of two modules with the same code compare equal.
+_owners: dict[int, OpsModule] = {}
 
 
 @dataclass(frozen=True)
@@ -35,11 +36,11 @@ class OpsModule(ModuleType):
 
 
 def owner_of(function: object) -> OpsModule | None:
-    return _owners.get(function)
+    return _owners.get(id(function))
 
 
 def _reduce_function(function: BuiltinFunctionType) -> str | tuple[Any, ...]:
-    if module := _owners.get(function):
+    if module := owner_of(function):
         return getattr, (module, function.__name__)
     return function.__reduce__()
 
@@ -52,5 +53,5 @@ def make_picklable(module: OpsModule, origin: Origin) -> None:
     """
     module.__origin__ = origin
     functions = [each for each in vars(module).values() if isinstance(each, BuiltinFunctionType)]
-    _owners.update(dict.fromkeys(functions, module))
+    _owners.update(dict.fromkeys(map(id, functions), module))
     copyreg.pickle(BuiltinFunctionType, _reduce_function)

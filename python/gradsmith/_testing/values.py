@@ -64,7 +64,9 @@ class Subject:
             if (args := arguments(case, dtype, self.expected)) is None:
                 continue
             try:
-                self.run(args)
+                # A GPU reports a bad index only when a result is read.
+                for result in self.run(args):
+                    result.cpu()
             except REFUSALS:
                 if not case.may_refuse:
                     raise
@@ -167,6 +169,9 @@ def _allowed_dtypes(info: OpInfo, args: Arguments, dtype: str, expected: Array) 
         return {expected.dtype.name}
     if not is_float(expected.dtype):
         return {dtype, "int64"}
+    # A loss that `auto_cast` runs in half precision must be wide enough for a `GradScaler`.
+    if info["amp"] == "low" and "reduction" in info["args"] and dtype != "float64":
+        return {"float32"}
     # A private op may hand a narrow float on in float32.
     widens = info["name"].startswith("_") and dtype != "float64"
     return {dtype, "float32"} if widens else {dtype if is_float(dtype) else "float32"}

@@ -1,11 +1,12 @@
 """The entries of plausible.yaml give valid Python, right references and distinct C++ names."""
 
 import ast
-import math
 import re
 
 import numpy as np
 import pytest
+
+from codegen import reference
 
 
 @pytest.fixture(scope="module")
@@ -17,7 +18,7 @@ def files(generate, root):
 def references(files):
     module = ast.parse(files["test_ops.py"])
     module.body = [node for node in module.body if getattr(node, "name", "").startswith("_")]
-    names = {"np": np, "math": math}
+    names = reference.namespace()
     exec(compile(module, "test_ops.py", "exec"), names)
     return names
 

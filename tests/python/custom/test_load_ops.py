@@ -174,7 +174,8 @@ def test_bad_arguments_get_the_librarys_errors(ops):
         ops._less_picked(gs.ones([2, 0]), gs.ones([2, 1]))
 
 
-def test_a_function_and_its_module_are_pickled_and_copied_as_themselves(ops):
+def test_a_function_and_its_module_are_pickled_and_copied_as_themselves(ops, write):
+    gs.load_ops(write("twin.yaml", REGISTRY.read_text(encoding="utf-8")))
     for each in (ops, ops.gated_, ops._hidden, gs.add, len):
         assert pickle.loads(pickle.dumps(each)) is each
         assert copy.copy(each) is each and copy.deepcopy([each])[0] is each
