@@ -29,35 +29,38 @@ struct NarrowFloat {
       HasInfinity ? kTopExponent | 1U << (MantissaBits - 1) : kMagnitude;
   static constexpr uint32_t kRebias = uint32_t{127 - kBias} << 23;
   static constexpr uint32_t kFloatInfinity = 0x7F800000;
+  static constexpr bool kHasOwnSubnormals = kRebias != 0;  // Those of bfloat16 are float32's.
   // The bits of the float32 whose unit in the last place equals this type's smallest subnormal.
   static constexpr uint32_t kSubnormalScale = kRebias + (uint32_t{kDropped + 1} << 23);
+
+  // Behind a branch, float arithmetic that might trap would keep a loop from being vectorised.
+  GS_HOST_DEVICE static uint32_t pick(bool condition, uint32_t x, uint32_t y) {
+    return y ^ ((x ^ y) & (0U - uint32_t{condition}));
+  }
 
   // Rounds to nearest even. Finite overflow gives infinity in 16 bits and saturates in 8.
   GS_HOST_DEVICE static NarrowFloat from(float value) {
     const auto raw = std::bit_cast<uint32_t>(value);
     const uint32_t size = raw & 0x7FFFFFFF;
-    uint32_t rounded = 0;
-    if (size >= kFloatInfinity) {
-      rounded = HasInfinity && size == kFloatInfinity ? kTopExponent : kNan;
-    } else if (size < kRebias + (1U << 23)) {
-      const float sum = std::bit_cast<float>(size) + std::bit_cast<float>(kSubnormalScale);
-      rounded = std::bit_cast<uint32_t>(sum) - kSubnormalScale;
-    } else {
-      rounded = (size - kRebias + (1U << (kDropped - 1)) - 1 + (size >> kDropped & 1)) >> kDropped;
-      if (rounded > kLargest) rounded = kWidth == 8 ? kLargest : kTopExponent;
-    }
+    const float sum = std::bit_cast<float>(size) + std::bit_cast<float>(kSubnormalScale);
+    const uint32_t normal = size - kRebias + (1U << (kDropped - 1)) - 1 + (size >> kDropped & 1);
+    uint32_t rounded = pick(kHasOwnSubnormals && size < kRebias + (1U << 23),
+                            std::bit_cast<uint32_t>(sum) - kSubnormalScale, normal >> kDropped);
+    constexpr uint32_t kOverflow = kWidth == 8 ? kLargest : kTopExponent;
+    rounded = rounded < kOverflow ? rounded : kOverflow;
+    rounded = pick(size == kFloatInfinity, HasInfinity ? kTopExponent : kNan, rounded);
+    rounded = pick(size > kFloatInfinity, kNan, rounded);
     return {static_cast<Bits>(raw >> 31 << (kWidth - 1) | rounded)};
   }
 
   GS_HOST_DEVICE float widen() const {
     const uint32_t size = bits & kMagnitude;
-    uint32_t raw = (size << kDropped) + kRebias;
-    if (size > kLargest) {
-      raw = HasInfinity && size == kTopExponent ? kFloatInfinity : 0x7FC00000;
-    } else if (size >> MantissaBits == 0) {
-      raw = std::bit_cast<uint32_t>(std::bit_cast<float>(kSubnormalScale + size) -
-                                    std::bit_cast<float>(kSubnormalScale));
-    }
+    const float subnormal =
+        std::bit_cast<float>(kSubnormalScale + size) - std::bit_cast<float>(kSubnormalScale);
+    uint32_t raw = pick(kHasOwnSubnormals && size >> MantissaBits == 0,
+                        std::bit_cast<uint32_t>(subnormal), (size << kDropped) + kRebias);
+    raw = pick(size > kLargest, 0x7FC00000, raw);
+    if constexpr (HasInfinity) raw = pick(size == kTopExponent, kFloatInfinity, raw);
     return std::bit_cast<float>(uint32_t{bits} >> (kWidth - 1) << 31 | raw);
   }
 
