@@ -97,6 +97,7 @@ class NestSchedule:
 
 Place = tuple[int, Axes]  # A stage's level and axes.
 _ASSIGN, _SUM = "Assign", language.REDUCTIONS[language.ROW_SUM]
+_MOST_RELOADED = 2  # Storing a term and loading it costs as much as loading this many operands.
 
 
 def _source_order(source: Term) -> tuple[object, ...]:
@@ -208,13 +209,18 @@ class _Scheduler:
         def is_work(node: Term) -> bool:
             return node.axes == axes and not is_shift(node) and not self.is_read_in(node, place)
 
+        def is_worth_storing(node: Term) -> bool:
+            parts = walk([node], lambda part: operands(part) if is_work(part) else ())
+            loads = [x for x in parts if x.axes == axes and (is_source(x) or not is_work(x))]
+            return len(loads) > _MOST_RELOADED or is_costly(node, is_work)
+
         def computed_from(node: Term) -> tuple[Term, ...]:
             if not self.has_data[node] and node not in self.slot_of:
                 return ()
             if not is_shift(node) and node not in self.slot_of and self.is_small(node):
                 if node.axes != axes:
                     self.keep(node)
-                elif first_computed.setdefault(node, level) < level and is_costly(node, is_work):
+                elif first_computed.setdefault(node, level) < level and is_worth_storing(node):
                     self.store(node, (first_computed[node], axes), node)
             if is_shift(node) or self.is_read_in(node, place):
                 reads.append(node)

@@ -15,7 +15,7 @@ constexpr int64_t kScratchAlignment = 128;
 // A tile cuts the innermost loop at a multiple of this, which is one of every vector's length.
 constexpr int64_t kRunMultiple = 16;
 // How many times larger than a tile a scratch slot may grow, for the sake of long runs.
-constexpr int64_t kMostTiles = 8;
+constexpr int64_t kMostTiles = 16;
 // An input that the loops read this many times over is first copied into the form that suits them.
 constexpr int64_t kLeastReuse = 8;
 

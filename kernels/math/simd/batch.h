@@ -4,6 +4,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <concepts>
 #include <limits>
 #include <numbers>
@@ -28,6 +29,26 @@ template <class T>
     // NOLINTEND(portability-simd-intrinsics)
 #else
   return xsimd::fma(x, y, z);
+#endif
+}
+
+// Picks x where c is set, and y elsewhere.
+template <class T>
+[[gnu::always_inline]] inline Batch<T> where(Mask<T> c, Batch<T> x, Batch<T> y) {
+#if defined(__AVX2__) && !defined(__AVX512F__) && !defined(__clang__)
+  // For the intrinsic, GCC 12 compares the mask with zero once more before it blends.
+  const auto is_zero = [](Batch<T> value) {
+    using Words [[gnu::vector_size(sizeof value)]] = int64_t;
+    const auto bits = std::bit_cast<Words>(value);
+    const auto any = bits[0] | bits[1] | bits[2] | bits[3];
+    return __builtin_constant_p(any) && any == 0;
+  };
+  if (is_zero(y)) return x & Batch<T>(c.data);
+  if (is_zero(x)) return y & Batch<T>((~c).data);
+  asm("vblendvps %3, %2, %1, %0" : "=x"(y.data) : "x"(y.data), "xm"(x.data), "x"(c.data));
+  return y;
+#else
+  return xsimd::select(c, x, y);
 #endif
 }
 
@@ -113,7 +134,7 @@ inline Batch<T> shifted_sine(Batch<T> x, T quarters, T (*exact)(T)) {
 // Returns `result`, but `x` itself where that is zero, so that f(-0.0) is -0.0.
 template <class T>
 inline Batch<T> keep_signed_zeros(Batch<T> x, Batch<T> result) {
-  return xsimd::select(x == Batch<T>(T(0)), x, result);
+  return where(x == Batch<T>(T(0)), x, result);
 }
 
 // Up to this magnitude of x, exp(x) neither overflows nor is subnormal.
@@ -123,7 +144,6 @@ inline constexpr T kExpLimit = std::same_as<T, float> ? 87 : 708;
 }  // namespace detail
 
 // clang-format off
-template <class T> inline Batch<T> where(Mask<T> c, Batch<T> x, Batch<T> y) { return xsimd::select(c, x, y); }
 template <class T> inline Mask<T> equal(Batch<T> x, Batch<T> y) { return x == y; }
 template <class T> inline Mask<T> not_equal(Batch<T> x, Batch<T> y) { return ~(x == y); }
 template <class T> inline Mask<T> less_than(Batch<T> x, Batch<T> y) { return x < y; }
@@ -141,6 +161,13 @@ template <class T> inline Batch<T> divide(Batch<T> x, Batch<T> y) { return x / y
 // NOLINTBEGIN(portability-simd-intrinsics)
 inline Batch<float> maximum(Batch<float> x, Batch<float> y) { return _mm512_mask_max_ps(x, equal(x, x), x, y); }
 inline Batch<float> minimum(Batch<float> x, Batch<float> y) { return _mm512_mask_min_ps(x, equal(x, x), x, y); }
+// NOLINTEND(portability-simd-intrinsics)
+#elif defined(__AVX2__)  // The compiler folds these comparisons of constants, and not xsimd's.
+// NOLINTBEGIN(portability-simd-intrinsics)
+inline Mask<float> equal(Batch<float> x, Batch<float> y) { return __m256(x.data == y.data); }
+inline Mask<float> not_equal(Batch<float> x, Batch<float> y) { return __m256(x.data != y.data); }
+inline Batch<float> maximum(Batch<float> x, Batch<float> y) { return where(not_equal(x, x), x, Batch<float>(_mm256_max_ps(x, y))); }
+inline Batch<float> minimum(Batch<float> x, Batch<float> y) { return where(not_equal(x, x), x, Batch<float>(_mm256_min_ps(x, y))); }
 // NOLINTEND(portability-simd-intrinsics)
 #endif
 template <class T> inline Batch<T> maximum(Batch<T> x, Batch<T> y) { return where((y < x) | not_equal(x, x), x, y); }
@@ -197,9 +224,14 @@ Batch<T> cos(Batch<T> x) {
 // Gives the same results as the scalar `pow`, and stays vectorized for the exponents 1, 2 and 3.
 template <class T>
 inline Batch<T> pow(Batch<T> x, Batch<T> y) {
-  if (xsimd::all(y == Batch<T>(T(2)))) return x * x;
-  if (xsimd::all(y == Batch<T>(T(1)))) return x;
-  if (xsimd::all(y == Batch<T>(T(3)))) return x * x * x;
+  const auto is = [&](T exponent) {
+    const T first = y.data[0];
+    // A formula's constants are the same in all lanes, so their test takes no instruction.
+    return first == exponent && (__builtin_constant_p(first) || xsimd::all(y == Batch<T>(first)));
+  };
+  if (is(2)) return x * x;
+  if (is(1)) return x;
+  if (is(3)) return x * x * x;
   return detail::map_lanes<T>(pow<T>, x, y);
 }
 

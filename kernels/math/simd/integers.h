@@ -53,8 +53,12 @@ struct Integers {
       }
       (kLanes);
     }
-    const Batch<T> one(T(1));
-    return (std::bit_cast<Batch<T>>(bits) & one) == one;
+    if constexpr (sizeof(Mask<T>) == sizeof bits) {
+      return std::bit_cast<Mask<T>>(bits);
+    } else {  // AVX-512 has one bit for each lane.
+      const Batch<T> one(T(1));
+      return (std::bit_cast<Batch<T>>(bits) & one) == one;
+    }
   }
 
   Batch<T> to_values() const {

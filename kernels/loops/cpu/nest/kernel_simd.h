@@ -29,6 +29,15 @@ struct NestCursor : Cursor<T, Functor> {
 
 namespace detail {
 
+// The empty statement hides the sum from GCC, which would otherwise add it up again for each
+// vector.
+template <class T>
+T* start_of_row(auto* first_row, int64_t offset) {
+  auto* start = reinterpret_cast<T*>(first_row + offset);
+  asm("" : "+r"(start));
+  return start;
+}
+
 // Applies the functor to the first `count` elements of each row, one vector at a time.
 template <class T, class Functor>
 [[gnu::flatten]] void rows_loop(const LoopOperands& given, int64_t count) {
@@ -40,17 +49,18 @@ template <class T, class Functor>
     const int64_t* step = operands.row_steps.data();
 #pragma GCC unroll 32
     for (size_t i = 0; i != Functor::kInputs; ++i) {
-      cursor.inputs[i] = reinterpret_cast<const T*>(operands.inputs[i] + row * *step++);
+      cursor.inputs[i] = start_of_row<const T>(operands.inputs[i], row * *step++);
     }
 #pragma GCC unroll 32
     for (size_t i = 0; i < Functor::kResults; ++i) {
-      cursor.outputs[i] = reinterpret_cast<T*>(operands.outputs[i] + row * *step++);
+      cursor.outputs[i] = start_of_row<T>(operands.outputs[i], row * *step++);
     }
-    const auto* const first = reinterpret_cast<const T*>(operands.ahead[0]);
-    const auto* const second = reinterpret_cast<const T*>(operands.ahead[1]);
+    const int64_t done = row * count * int64_t{sizeof(T)};
+    const T* const first = start_of_row<const T>(operands.ahead[0], done);
+    const T* const second = start_of_row<const T>(operands.ahead[1], done);
     for (cursor.at = 0; cursor.at < count; cursor.at += Lanes<T>::kCount) {
-      if (first != nullptr) __builtin_prefetch(first + row * count + cursor.at, 0, 2);
-      if (second != nullptr) __builtin_prefetch(second + row * count + cursor.at, 0, 2);
+      if (operands.ahead[0] != nullptr) __builtin_prefetch(first + cursor.at, 0, 2);
+      if (operands.ahead[1] != nullptr) __builtin_prefetch(second + cursor.at, 0, 2);
       Functor::apply(cursor);
     }
   }

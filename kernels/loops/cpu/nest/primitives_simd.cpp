@@ -247,8 +247,9 @@ struct Interleaving {
       const auto store = [&](int64_t k, Vector vector) {
         std::memcpy(to + (Splits ? apart(k) : together(k)), &vector, sizeof vector);
       };
+      const Vector* const loaded = vectors;
       [&]<size_t... K>(std::index_sequence<K...>) {
-        (store(K, gather<K, Count - 1>(vectors, std::make_index_sequence<kLanes>())), ...);
+        (store(K, gather<K, Count - 1>(loaded, std::make_index_sequence<kLanes>())), ...);
       }
       (std::make_index_sequence<Count>());
     }

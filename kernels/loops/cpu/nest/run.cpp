@@ -10,15 +10,11 @@
 namespace gs::cpu {
 namespace {
 
-int64_t env(const char* n, int64_t d) {
-  auto* v = getenv(n);
-  return v ? atol(v) : d;
-}
-const NestLimits kLimits{
-    .tile = env("TILE", 16384),
+constexpr NestLimits kLimits{
+    .tile = 16384,
     .least_run = 16,
     .least_cut_run = 256,
-    .task = env("TASK", 2) * kTaskElements,
+    .task = 2 * kTaskElements,
     .most_tasks = 64,
     .copy_bytes = 512 << 10,
     .most_terms = kMostFloat32Terms,
@@ -27,7 +23,7 @@ const NestLimits kLimits{
 constexpr uint32_t kFirstTile = UINT32_MAX;
 // In bytes: an array that is worth prefetching, and the part of it that the cache has room for.
 constexpr int64_t kLeastPrefetched = 256 << 10;
-const int64_t kMostPrefetched = env("PF", 128) << 10;
+constexpr int64_t kMostPrefetched = 128 << 10;
 
 // Moves to the task's next tile. Returns a bit for each loop along which it moved, or 0 at the end.
 uint32_t advance(const NestPlan& plan, Tile& tile) {
