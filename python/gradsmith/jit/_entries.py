@@ -10,6 +10,9 @@ keeps the results, leaves the entry's normal form as it is:
     out = 2 * x         twice = 2 * x
     _as(x, "int64")     _as_dtype(x, "int64"), and likewise for each renamed op of the library
 
+A formula that calls an op which the library no longer has must be written anew. Nothing is left to
+compare it with, so only the rest of such an entry has to match.
+
 The text of an entry is followed by that of each helper that it uses, after a line `---`.
 """
 
@@ -37,6 +40,14 @@ _KEYS_WITHOUT_EFFECT = frozenset(
 )
 # The stored and the current name of a shape rule and of a view, by the key that calls them.
 _RENAMED_NATIVES = {"infer": ("spread", "scatter_add"), "view": ("unreduce", "expand_reduced")}
+# The private ops of format version 1 that no formula can call any more.
+_REMOVED_OPS = frozenset(
+    [
+        *("_batch_norm_learning", "_channel_norm", "_conv_transpose", "_draw", "_erfinv_step"),
+        *("_expected", "_per_class", "_roll", "_scaled_norm", "_size_pow", "_stirling"),
+        "_straight_through",
+    ]
+)
 _FUSED = ("elementwise", "rowwise")
 _BODIES = (*_FUSED, "composite")
 _LOGIC = {ast.BitAnd: "and", ast.BitOr: "or", ast.BitXor: "xor"}
@@ -179,6 +190,10 @@ def _facts(text: str) -> dict[str, object]:
     return {**facts, "helpers": helpers}
 
 
+def _calls_removed_op(formulas: object) -> bool:
+    return not _REMOVED_OPS.isdisjoint(re.findall(r"func=Name\(id='(\w+)'", str(formulas)))
+
+
 def compute_the_same(stored: str, loaded: str) -> bool:
     try:
         old, new = _facts(stored), _facts(loaded)
@@ -186,4 +201,7 @@ def compute_the_same(stored: str, loaded: str) -> bool:
         return False
     if ("inplace" in old) != ("inplace" in new):  # That only adds an op, with a name of its own.
         old["inplace"] = new["inplace"] = None
+    for key in (*_BODIES, "backward"):
+        if key in new and _calls_removed_op(old.get(key)) and not _calls_removed_op(new[key]):
+            old |= {key: new[key], "helpers": new["helpers"]}
     return old == new

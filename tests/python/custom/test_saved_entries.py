@@ -137,3 +137,11 @@ def test_a_call_may_follow_a_rename_in_the_library(lines, stored, renamed):
     calling = f"- op: f\n  args: (Tensor x)\n  {lines}\n".format
     assert compute_the_same(calling(stored), calling(renamed))
     assert not compute_the_same(calling(stored), calling("_divide_or_zero"))
+
+
+def test_a_formula_that_called_a_removed_op_may_be_written_anew():
+    calling = "- op: f\n  args: (Tensor x{})\n  composite: {}\n".format
+    stored = calling("", "_straight_through(round(x), x)")
+    assert compute_the_same(stored, calling("", "x + detach(round(x) - x)"))
+    assert not compute_the_same(stored, calling(", int n = 1", "x + detach(round(x) - x)"))
+    assert not compute_the_same(stored, calling("", "_straight_through(floor(x), x)"))
