@@ -5199,8 +5199,8 @@
   doc: |
     Takes one element from each row, and keeps the axis with size 1.
 
-    It exists so that a `rowwise` formula in a registry can fuse it. An index outside 0 to the
-    length of a row raises `IndexError`. Elsewhere it is like `take_along_axis`.
+    It exists so that a `rowwise` formula in a registry can fuse it. An index that is negative, or
+    beyond the last element of a row, raises `IndexError`. Elsewhere it is like `take_along_axis`.
   params:
     x: The rows.
     index: The position in each row. It broadcasts against `x`, and has size 1 along `axis`.
@@ -6493,7 +6493,7 @@
     logits = x @ weight + (0 if bias is None else bias)
     target = (1 - smoothing) * (classes == label) + smoothing / len(classes)
     shifted = logits - logits.max(1, keepdims=True, initial=-inf)
-    np.log(np.exp(shifted).sum(1, keepdims=True)) - (target * shifted).sum(1, keepdims=True)
+    (target * (np.log(np.exp(shifted).sum(1, keepdims=True)) - shifted)).sum(1, keepdims=True)
   samples: {x: [2, 4], weight: [4, 3], bias: [3], label: {shape: [2, 1], values: [2, 0]},
             classes: {values: [0, 1, 2]}, smoothing: 0.25}
 

@@ -46,7 +46,7 @@ KEYS: dict[str, tuple[str, Schema]] = {
         {"anyOf": [{"type": "object"}, {"type": "string", "pattern": r"^\s*>>> "}]},
     ),
     "elementwise": ("A formula that becomes one fused kernel.", _FORMULA),
-    "rowwise": ("The same with row_sum, row_mean, row_max and row_min.", _FORMULA),
+    "rowwise": ("The same with reductions, positions, shifts and scans along rows.", _FORMULA),
     "axis": ("The argument that gives the axes of a row, if not the last.", _TEXT),
     "shapes": (
         "A pattern of named axes for each tensor of a fused op, as in {x: ... t (2 h)}.",
@@ -77,7 +77,7 @@ KEYS: dict[str, tuple[str, Schema]] = {
         {"type": "boolean"},
     ),
     "dtypes": (
-        "The accepted dtypes, then perhaps `-> float`, `bool` or `first`; or a mapping by input.",
+        "The accepted dtypes, then perhaps `-> float`, `bool` or `first`; or a mapping by tensor.",
         {"anyOf": [_DTYPES, {"type": "object", "additionalProperties": _DTYPES}]},
     ),
     "amp": ("The op's class under mixed precision.", {"enum": list(AMP_CLASSES)}),
