@@ -17,6 +17,7 @@ _SHAPE = (2, 3)
 # Longer than the widest vector, and no multiple of any.
 _LONG = (37,)
 _LONG_ROW = 19
+OTHER_TEXT = "any other"  # It reaches the `else` of a formula that compares a `str` attribute.
 _FALLBACKS: dict[Base, SampleValue] = {
     Base.TENSOR: TensorSample(),
     Base.TENSORS: (TensorSample(), TensorSample()),
@@ -223,7 +224,8 @@ def _other_values(op: Op, param: Param, value: SampleValue) -> list[SampleValue]
     if param.type.base is Base.STR:
         formulas = filter(None, [op.formula, *op.backward.values()])
         nodes = walk(root for formula in formulas for root in formula.roots)
-        return [node.value for node in nodes if isinstance(node.value, str)]
+        named = [node.value for node in nodes if isinstance(node.value, str)]
+        return [*named, *[OTHER_TEXT] * bool(op.formula and op.backward)]
     others: dict[Base, list[SampleValue]] = {
         Base.BOOL: [not value],
         Base.FLOAT: [0.7],

@@ -165,6 +165,12 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+_REPORTED = (
+    *(ValueError, TypeError, IndexError, ArithmeticError, RuntimeError),
+    *(ImportError, MemoryError, OSError),
+)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     parser = _parser()
     options, rest = parser.parse_known_args(argv)
@@ -181,7 +187,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return int(options.run(options))
     except BrokenPipeError:
         return 1
-    except (ValueError, TypeError, RuntimeError, ImportError, MemoryError, OSError) as error:
+    except _REPORTED as error:
         text = str(error).removeprefix("load_ops: ").removeprefix("explain_op: ")
         print(text if ": error: " in text.partition("\n")[0] else f"error: {text}", file=sys.stderr)
         return 1

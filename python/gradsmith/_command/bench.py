@@ -125,5 +125,5 @@ def run_bench(
         try:
             for what, figures in _rows(loaded, op, size, shapes):
                 print(f"{op.entry.name:{width}}  {what:13}{figures}", flush=True)
-        except REFUSALS as error:
+        except (*REFUSALS, ArithmeticError, RuntimeError) as error:
             print(f"{op.entry.name:{width}}  not timed: {error}", flush=True)

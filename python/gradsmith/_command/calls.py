@@ -50,15 +50,33 @@ def _is_open(sample: Input) -> bool:
 
 
 def _reference(op: Op, loaded: Loaded, made: list[cases.Case]) -> Reference | None:
-    """The op's reference. With `shapes`, a written one need only cope with the samples' batches.
+    """The op's reference. A written one need not cope with empty inputs, or a made-up text."""
+    written = reference_of(op, loaded.registry)
+    if not (written and op.entry.reference):
+        return written
+    derived = reference_of(replace(op, entry=replace(op.entry, reference=None)), loaded.registry)
+    chosen = _for_sampled_batches(op, made, written, derived) if op.entry.shapes else written
+
+    def reference(*args: Any) -> Any:
+        if not any(isinstance(arg, str) and arg == cases.OTHER_TEXT for arg in args):
+            try:
+                return chosen(*args)
+            except Exception:  # A reference may raise anything.
+                if all(leaf.size for leaf in leaves_of(args) if isinstance(leaf, np.ndarray)):
+                    raise
+        return derived(*args) if derived else None
+
+    return reference
+
+
+def _for_sampled_batches(
+    op: Op, made: list[cases.Case], written: Reference, derived: Reference | None
+) -> Reference:
+    """With `shapes`, a written reference need only cope with the samples' batches.
 
     The formula takes its place for batches of another rank or that broadcast, and on any call but
     a sample for which it fails or gives other shapes.
     """
-    written = reference_of(op, loaded.registry)
-    if not (written and op.entry.shapes and op.entry.reference):
-        return written
-    derived = reference_of(replace(op, entry=replace(op.entry, reference=None)), loaded.registry)
 
     def shapes_in(values: Any) -> list[tuple[int, ...]]:
         return [each.shape for each in listed(values) if isinstance(each, Input | np.ndarray)]

@@ -123,13 +123,14 @@ class _Check:
         self.rounding = call.subject.rounding
         results = self.op(call.args)
         self.floats = [i for i, each in enumerate(results) if is_float(each.dtype)]
+        self.results = _arrays([results[i] for i in self.floats])
         self.dtype = "float64" if all(a.dtype == float for a in call.point) else "float32"
         self.is_narrowed = any(results[i].dtype != self.dtype for i in self.floats)
         names = result_names(call.subject.info, len(results))
         self.point, self.inputs = list(call.point), list(call.names)
         self.outputs = [names[i] for i in self.floats]
         if order == 2:
-            seeds = _weights(_arrays([results[i] for i in self.floats]), 0)
+            seeds = _weights(self.results, 0)
             self.point += [each.astype(self.dtype) for each in seeds]
             self.inputs += [f"grad_{name}" if len(names) > 1 else "grad" for name in self.outputs]
             self.outputs = [f"grad_{name}" for name in call.names]
@@ -162,6 +163,13 @@ class _Check:
         sizes = [np.where(np.isfinite(x), np.abs(x.astype(float)), 0) for x in self.point]
         return [np.maximum(each, min(each.max(initial=0) or 1, 1)) for each in sizes]
 
+    @cached_property
+    def magnitude(self) -> float:
+        """The absolute tolerance's factor, which is below 1 for an op whose values are all tiny."""
+        sizes = np.abs(_flat([*self.results, *self.values, *self.actual]))
+        largest = float(sizes[np.isfinite(sizes)].max(initial=0))
+        return 1.0 if self.call.is_probe else min(largest or 1.0, 1.0)
+
     def _sides(self, model: Forward, moves: list[Array]) -> tuple[Array, Array]:
         """The function's values before and after the point. They are NaN outside its domain."""
 
@@ -191,7 +199,8 @@ class _Check:
         before, after = self._sides(model, moves)
         terms = _flat(moves) * _flat(self.actual)
         change = np.where(self.flat_weights == 0, 0, after - before) @ self.flat_weights / 2
-        return bool(abs(change - terms.sum()) <= 1e-7 * (np.abs(terms).sum() + _STEPS[0]) < np.inf)
+        least = _STEPS[0] * self.magnitude
+        return bool(abs(change - terms.sum()) <= 1e-7 * (np.abs(terms).sum() + least) < np.inf)
 
     @cached_property
     def eps(self) -> float:
@@ -234,7 +243,7 @@ class _Check:
 
     def _tolerance(self, value: float) -> float:
         absolute, relative = _TOLERANCES[self.dtype]
-        return absolute + relative * abs(value)
+        return absolute * self.magnitude + relative * abs(value)
 
     def _disagreement(self, model: Forward, which: int, index: int) -> Array | None:
         """The true derivative of each value by this element, if autograd's is surely wrong."""

@@ -112,3 +112,15 @@ def test_bench_grows_the_named_axes_or_takes_a_shape(command, registry):
     assert len(re.findall(r"ms +[\d.]+ ms +[\d.]+x$", output, re.MULTILINE)) == 2
     output = command("bench", registry, "--only", "rotated_pairs", "--shape", "x=2,5,7,6")[1]
     assert "x[2, 5, 7, 6], angle[3, 7], gain[2, 5]" in output
+
+
+def test_an_error_of_the_op_is_a_message_and_stops_no_other_op(command, write):
+    path = write(
+        "raises.yaml",
+        "- {op: f, args: (Tensor x), composite: 'sum(x, -1)', backward: {x: grad}}\n"
+        "- {op: g, args: '(Tensor x, int axis = 0)', composite: 'cumsum(x, axis)'}\n",
+    )
+    output = command("bench", path, "--size", 64)[1]
+    assert "f  not timed" in output and "g  and backward" in output
+    status, _, errors = command("explain", path, "g", "x=[1, 2]", "axis=3")
+    assert status == 1 and errors.startswith("error: ")

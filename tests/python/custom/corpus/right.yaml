@@ -167,3 +167,21 @@
   args: (Tensor x)
   composite: cast(cast(x, "float16") * 3, dtype(x))
   reference: 3 * x
+
+- op: reference_fails_on_nothing
+  args: (Tensor x)
+  elementwise: erf(x)
+  reference: np.vectorize(math.erf)(x)
+
+- op: reference_knows_two_reductions
+  args: (Tensor x, str reduction = "mean")
+  composite: mean(x * x) if reduction == "mean" else sum(x * x)
+  backward:
+    x: 2 * grad * x / (numel(x) if reduction == "mean" else 1)
+  reference: |
+    {"mean": np.mean, "sum": np.sum}[reduction](x * x)
+
+- op: tiny_and_right
+  args: (Tensor x)
+  composite: 1e-10 * (exp(x) - 1 - x)
+  backward: {x: 1e-10 * grad * expm1(x)}

@@ -152,3 +152,15 @@
   elementwise: minimum(x, 100)
   dtypes: integers
   reference: x
+
+- op: rule_forgets_the_other_reduction
+  doc: gradients
+  args: (Tensor x, str reduction = "mean")
+  composite: mean(x * x) if reduction == "mean" else sum(x * x)
+  backward: {x: 2 * grad * x / numel(x)}
+
+- op: tiny_and_half_as_steep
+  doc: gradients
+  args: (Tensor x)
+  composite: 1e-10 * x * x
+  backward: {x: 1e-10 * grad * x}
