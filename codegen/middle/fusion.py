@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 
 from ..diagnostics import Mistake
 from ..ir import language
-from ..ir.dtypes import ALL_DTYPES, FLOATS
+from ..ir.dtypes import ALL_DTYPES, FLOATS, INTEGERS
 from ..ir.formulas import Assertion
 from ..ir.kernel_terms import (
     broadcast,
@@ -23,7 +23,7 @@ from ..ir.kernel_terms import (
 )
 from ..ir.model import BOOL, TENSOR, Base, Body, Entry, Op, Registry
 from ..ir.patterns import BATCH, ROW
-from ..ir.terms import ZERO, Axes, Kind, Sort, Term, builtin, const, make, param_term, walk
+from ..ir.terms import ZERO, Axes, Kind, Sort, Term, axes_of, builtin, const, make, param_term, walk
 from .autodiff import backpropagate, is_surrogate
 from .backward_rules import evaluate_rule
 from .guards import with_gradient_guards
@@ -129,17 +129,38 @@ def _fitted(entry: Entry, name: str, value: Term) -> list[Term]:
 
 
 def _summed_axes(lowering: Lowering, results: list[Term]) -> Axes:
-    """The axes that are reduced, or that some result lacks: see `Lowering.summed`."""
+    """The axes that are reduced, or that a result or a reduced value lacks: see `Lowering.summed`.
+
+    The last keeps the values' axis of attention out of the gradient of the scores' reduction.
+    """
     entry = lowering.entry
     if not entry.shapes:
         return frozenset([ROW])
     lacking = [frozenset(entry.named_axes) - result.axes for result in results]
     reduced = [
-        lowering.axes_of_call(node.callee, node.args)
+        axes | frozenset(entry.named_axes) - axes_of(tensor_args(node))
         for node in walk(results, tensor_args)
         if node.callee and not lowering.is_operator(node, language.ROW_SHIFT, language.ROW_SCAN)
+        if (axes := lowering.axes_of_call(node.callee, node.args))
     ]
     return frozenset().union(*lacking, *reduced)
+
+
+def _refuse_rounded_scans(lowering: Lowering, name: str, parts: list[Term]) -> None:
+    """An integer result must not come from a scan of an integer input, which runs in floats."""
+    if lowering.entry.dtypes.by_result.get(name) not in INTEGERS:
+        return
+    for node in walk(parts, tensor_args):
+        if lowering.is_operator(node, language.ROW_SCAN):
+            inputs = [x for x in walk(node.args[1:2], _converted_from) if x.kind is Kind.PARAM]
+            if inputs and all(each.sort is Sort.INTEGER for each in inputs):
+                cause = f"{language.ROW_SCAN}() computes in floats, and would round '{name}'"
+                raise Refused(f"{cause}; for an exact running sum, call cumsum() in a `composite`")
+
+
+def _converted_from(node: Term) -> list[Term]:
+    is_exact = node.sort is Sort.INTEGER or node.kind in (Kind.RETYPE, Kind.BROADCAST)
+    return tensor_args(node) if is_exact else []
 
 
 class _Planner:
@@ -150,6 +171,8 @@ class _Planner:
         values = self.lower_body(lowering)
         named = zip(self.entry.outputs, values, strict=True)
         self.results = [_fitted(self.entry, output.name, value) for output, value in named]
+        for output, parts in zip(self.entry.outputs, self.results, strict=True):
+            _refuse_rounded_scans(lowering, output.name, parts)
         flat = [part for parts in self.results for part in parts]
         self.lowering = replace(lowering, summed=_summed_axes(lowering, flat))
         self.outs = [self.leaf(Kind.OUT, i, each.name) for i, each in enumerate(self.entry.outputs)]

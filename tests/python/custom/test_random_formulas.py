@@ -4,7 +4,6 @@ GRADSMITH_FORMULAS=COUNT:SEED chooses others. tests/codegen/middle/test_random_n
 same formulas through the generator alone.
 """
 
-import contextlib
 import math
 import os
 from functools import cache
@@ -232,8 +231,14 @@ def test_a_random_formula(op_of, index):
         empty = trial(
             [0 if at == loop else 2 for loop in [chance.choice(emptied)] for at in range(count)]
         )
-        with contextlib.suppress(Undefined):
+        try:
             empty.check_create_graph(empty.check_first_order()[1])
+        except Undefined:
+            pass
+        except ValueError as error:
+            # Without `shapes`, a result made of inputs with one value for each row needs a row.
+            assert "broadcast to nothing" in str(error) and not formula.has_shapes
+            assert empty.call.loops != empty.call.one_row
 
     for make in (gs.to_tensor, scattered):
         medium = trial(sizes_near(int(chance.integers(100, 6000)), count, chance))
