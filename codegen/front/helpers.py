@@ -32,7 +32,8 @@ def is_helper(item: Node) -> bool:
 
 
 @contextmanager
-def _checking(name: str, report: Report) -> Iterator[None]:
+def checking_helper(name: str, report: Report) -> Iterator[None]:
+    """Notes a mistake made inside the block as that of a helper, and carries on after it."""
     try:
         yield
     except Mistake as mistake:
@@ -117,7 +118,7 @@ def _break_cycles(helpers: dict[str, Helper], report: Report) -> None:
         for callee, call in called_names(helper.statements):
             if helper in _reached([callee], helpers):
                 through = f", through '{callee}'" * (callee != name)
-                with _checking(name, report):
+                with checking_helper(name, report):
                     cause = f"a helper is inlined, so it cannot call itself{through}"
                     raise Mistake(locate(helper.text, call), cause)
                 del helpers[name]
@@ -132,7 +133,7 @@ def read_helpers(
     ops = {call: entry for entry in entries.values() for call in entry.call_names}
     for item in items:
         name = next(value.value for key, value in item.raw.value if key.value == "helper")
-        with _checking(name if isinstance(name, str) else "", report):
+        with checking_helper(name if isinstance(name, str) else "", report):
             helper = _read(item, registry, {**ops, **helpers})
             helpers[helper.name] = helper
     _break_cycles(helpers, report)
@@ -184,7 +185,7 @@ def sound_helpers(helpers: Mapping[str, Helper], callees: Callees, report: Repor
     """Reports the mistakes that show without types, and names the helpers that have none."""
     sound = set()
     for name, helper in helpers.items():
-        with _checking(name, report):
+        with checking_helper(name, report):
             faults = _faults(helper, callees)
             if first := next(faults, None):
                 raise first.along_with(faults)
@@ -195,7 +196,7 @@ def sound_helpers(helpers: Mapping[str, Helper], callees: Callees, report: Repor
 def check_all_used(helpers: Mapping[str, Helper], used: set[Helper], report: Report) -> None:
     """A helper's types are checked where it is called, so one that no op calls could be wrong."""
     for name, helper in helpers.items():
-        with _checking(name, report):
+        with checking_helper(name, report):
             if helper not in used:
                 raise Mistake(
                     helper.location, "no op uses it; call it from a formula, or delete it"

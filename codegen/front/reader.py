@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import json
 import re
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from itertools import chain
 from pathlib import Path
 
@@ -13,6 +13,7 @@ import yaml
 
 from ..diagnostics import Location, Mistake, Report
 from .dialects.layout import mend_layout
+from .helpers import checking_helper
 from .source import Node, Source
 
 MAX_FILE_BYTES = 4 << 20
@@ -21,15 +22,31 @@ MAX_ENTRY_LENGTH = 100_000
 MAX_NESTING = 20
 
 _ITEM = re.compile(r"^( *)-(?=\s)", re.MULTILINE)
-_NAME = re.compile(r"""^[ \t{-]*(?:op|helper) *:\s*["']?(\w+)""", re.MULTILINE)
+_NAME = re.compile(r"""^[ \t{-]*(op|helper) *:\s*["']?(\w+)""", re.MULTILINE)
 _REGISTRY = "a registry (`- op: NAME`, ...)"
 # The advice to add to PyYAML's message, by a part of that message.
 _ADVICE = {
     "'\\t'": "indent with spaces, not tabs",
+    "undefined alias": "quote text that starts with `*`; in 'shapes', leading axes are `...`",
     "cannot start any token": "put the text in quotes",
     "found '?'": "indent an entry's keys alike, so that each stands under the word `op`",
     "mapping values": "check the indentation, and quote text that holds ': '",
 }
+
+
+class _Loader(yaml.SafeLoader):
+    """Takes a tab for a space unless it indents, as YAML does and PyYAML does not.
+
+    The scanner decides by `peek` and copies from its buffer, so a value keeps its tabs.
+    """
+
+    def __init__(self, text: str) -> None:
+        super().__init__(text)
+        indentation_or_tab = re.compile(r"(^[ \t]++(?=[^#\n]))|\t", re.MULTILINE)
+        self._spaced = indentation_or_tab.sub(lambda each: each[1] or " ", text) + "\0"
+
+    def peek(self, index: int = 0) -> str:
+        return self._spaced[self.pointer + index]
 
 
 def _decode(data: bytes) -> str:
@@ -69,7 +86,7 @@ def _bad_yaml(error: yaml.MarkedYAMLError, source: Source) -> Mistake:
 def _compose(source: Source, start: int, end: int, anchors: dict[str, yaml.Node]) -> Node | None:
     """The YAML of one stretch of the file, with positions that count from the file's start."""
     try:
-        loader = yaml.SafeLoader(source.text[start:end])
+        loader = _Loader(source.text[start:end])
     except yaml.reader.ReaderError as error:
         cause = f"bad YAML: the character U+{error.character:04X} is not allowed"
         raise Mistake(source.location(start + error.position), cause) from None
@@ -91,8 +108,10 @@ def _read_items_separately(source: Source, report: Report) -> list[Node]:
     items: list[Node] = []
     anchors: dict[str, yaml.Node] = {}
     for start, end in zip(starts, [*starts[1:], len(source.text)], strict=True):
-        name = _NAME.search(source.text, start, end)
-        with report.catching(name[1] if name else "", source.location(start)):
+        found = _NAME.search(source.text, start, end)
+        kind, name = found.groups() if found else ("", "")
+        as_helper = checking_helper(name, report) if kind == "helper" else nullcontext()
+        with report.catching(name, source.location(start)), as_helper:
             if root := _compose(source, start, end, anchors):
                 items += root.items(_REGISTRY)
     return items

@@ -12,17 +12,18 @@ from .characters import CURLY_STRING, DASHES, INVISIBLE, LITERAL, SPACES, folded
 
 _CODE_KEYS = (*FORMULA_KEYS, "args", "output", "reference", "body")
 _BLANK = f"[ {SPACES}{INVISIBLE}]"
+_GAP = f"[ \t{SPACES}{INVISIBLE}]"  # A tab is a blank too, except in the indentation.
 _LINE = re.compile(
     rf"""^(?P<indent>{_BLANK}*+)
-    (?P<dash>[-{DASHES}•・](?={_BLANK}|[{{｛]|op\b|$){_BLANK}*+)?
+    (?P<dash>[-{DASHES}•・](?={_GAP}|[{{｛]|op\b|$){_GAP}*+)?
     (?:(?P<key>["']?\w++(?:[,，]\ ?\w++)*+["']?)
-    (?P<colon>{_BLANK}*+[:：∶](?!:)(?:\ ++|{_BLANK}*+)))?
+    (?P<colon>{_GAP}*+[:：∶](?!:)(?:[\ \t]++|{_GAP}*+)))?
     (?P<value>.*)""",
     re.MULTILINE | re.VERBOSE,
 )
 _QUOTED = re.compile(r""""(?:\\.|[^"\\])*+"|'(?:''|[^'])*+'""", re.DOTALL)
 _NO_VALUE = re.compile(r"(?:&\S+)?\s*(?:[#＃].*)?")
-_BLOCK_HEADER = re.compile(rf"[|｜>＞][-+－\d]*{_BLANK}*(?=$|#)")
+_BLOCK_HEADER = re.compile(rf"[|｜>＞][-+－\d]*{_GAP}*(?=$|#)")
 _FLOW_START = tuple("[{［｛【")
 _IN_FLOW = re.compile(
     rf"""{LITERAL}|(?<!\S)\#.*|(?P<comment>＃).*|(?P<curly>{CURLY_STRING})
