@@ -57,6 +57,36 @@ def with_named_axes(entry: Entry, given: Arguments, scope: Scope) -> Arguments:
     }
 
 
+def _meant_axes(number: Term, tensor: Term, scope: Scope) -> str:
+    """The name that was meant by a number for an axis of this tensor, or else all the names."""
+    number, shapes = unconverted(number), scope.entry.shapes if scope.entry else {}
+    if number.kind is Kind.PARAM and number.name in (scope.named_axes or ()):
+        return f'"{number.name}"'
+    inputs = [each.name for each in scope.entry.inputs] if scope.entry else []
+    names = [tensor.name] if tensor.kind is Kind.PARAM and tensor.name in inputs else inputs
+    patterns, at = [shapes[name] for name in names], number.value
+    meant = {
+        each.dims[at]
+        for each in patterns
+        if type(at) is int and -len(each.dims) <= at < (0 if each.has_batch else len(each.dims))
+    }
+    dim = meant.pop() if len(meant) == 1 else ()
+    if dim and all(isinstance(factor, str) for factor in dim):
+        return f'"{" ".join(map(str, dim))}"'
+    return " or ".join(f'"{name}"' for name in scope.named_axes or ("t",))
+
+
+def _check_order(entry: Entry, given: Arguments, scope: Scope) -> None:
+    """Refuses an axis's name in the place of another argument, as in `row_shift(x, "t", 1)`."""
+    for param in entry.params:
+        if param.name in given and param.name != entry.axis and param.type.base is not Base.STR:
+            value, where = given[param.name]
+            if value.kind is Kind.AXIS or value.value in (scope.named_axes or ()):
+                order = ", ".join(each.name for each in entry.params)
+                cause = f"this names an axis, but stands for '{param.name}'"
+                scope.fail(where, f"{cause}; the order is `{entry.name}({order})`")
+
+
 def on_the_same_rows(entry: Entry, given: Arguments, node: ast.expr, scope: Scope) -> Arguments:
     """Gives a rowwise callee its axis. Without `shapes`, all of a kernel's calls share one."""
     if entry.body is not Body.ROWWISE or scope.axis is None:
@@ -67,12 +97,13 @@ def on_the_same_rows(entry: Entry, given: Arguments, node: ast.expr, scope: Scop
             scope.fail(node, f"'{entry.name}' takes no axis; give its entry the key 'axis'")
         if param is None:
             return given
+        _check_order(entry, given, scope)
         if param.name not in given:
             return {**given, param.name: (_only_axis(entry.name, param.type, node, scope), node)}
         value, where = given[param.name]
         if unconverted(value).kind is not Kind.AXIS:
-            example = next(iter(scope.named_axes), "t")
-            scope.fail(where, f"with 'shapes', an axis is given by its name, as in \"{example}\"")
+            meant = _meant_axes(value, next(iter(given.values()))[0], scope)
+            scope.fail(where, f"with 'shapes', an axis is given by its name, as in {meant}")
         return given
     if param is not None and param.name not in given and param.default == -1:
         return {**given, param.name: (scope.axis, node)}

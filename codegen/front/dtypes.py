@@ -48,11 +48,17 @@ def _default_dtypes(entry: Entry, node: Node) -> DTypes:
     return DTypes(_dtype_names(node, before_arrow=True), result.strip())
 
 
-def _input_dtypes(entry: Entry, node: Node) -> tuple[str, ...]:
+def _input_dtypes(entry: Entry, node: Node, default: DTypes) -> tuple[str, ...] | None:
+    """An input's own dtypes, or None for a fused op's input that only repeats the default."""
     names = _dtype_names(node)
     if entry.body.is_fused and names != ("bool",) and not set(names) <= set(INTEGERS):
         cause = "a fused op's float inputs promote together"
-        raise Mistake(node.location, f"{cause}; one can only be set to 'bool' or to integers")
+        cause += ", and one can only be set to 'bool' or to integers"
+        listed = ", ".join(text.value for text in node.one_or_more("'dtypes'"))
+        listed = f"[{listed}]" if "," in listed else listed
+        if names != default.accepted:
+            raise Mistake(node.location, f"{cause}; for the others, write `default: {listed}`")
+        return None
     return names
 
 
@@ -75,14 +81,14 @@ def read_dtypes(entry: Entry, node: Node) -> Entry:
         keys = node.mapping("'dtypes'", ["default", *inputs, *results], "tensor")
     dtypes = _default_dtypes(entry, keys.pop("default")) if "default" in keys else DTypes()
     inputs, results = ([name for name in keys if name in each] for each in (inputs, results))
-    by_input = check_each(inputs, lambda name: _input_dtypes(entry, keys[name]))
+    by_input = check_each(inputs, lambda name: _input_dtypes(entry, keys[name], dtypes))
     by_result = check_each(results, lambda name: _result_dtype(entry, keys[name]))
     if entry.body is Body.ROWWISE and dtypes.computes_integers:
         cause = "a rowwise op computes in floats; accept only floats, or add `-> float`"
         raise Mistake(node.location, cause)
     dtypes = replace(
         dtypes,
-        by_input=dict(zip(inputs, by_input, strict=True)),
+        by_input={name: own for name, own in zip(inputs, by_input, strict=True) if own},
         by_result=dict(zip(results, by_result, strict=True)),
     )
     return replace(entry, dtypes=dtypes)

@@ -4,20 +4,30 @@ from __future__ import annotations
 
 import ast
 from functools import reduce
+from itertools import permutations
 
 from ..ir import language
 from ..ir.model import BOOL, FLOAT, INT, INTS, NONE, TENSOR, Base
 from ..ir.terms import Kind, Term, builtin, const
 from .formula.branches import Fork
-from .formula.calls import call
+from .formula.calls import call, is_function
 from .formula.comprehensions import comprehension
 from .formula.indexing import run_time_list, subscript, with_known_length
+from .formula.known_dtypes import is_condition
 from .formula.operators import binary, joined, operator, unary
 from .formula.values import Items, Operand, Value, as_one_term, describe
 from .scope import Scope
 from .syntax import is_in_parentheses
 
 _LOGIC_SYNTAX = (ast.BitAnd, ast.BitOr, ast.BitXor, ast.Invert)
+# What to write for a property that other libraries' tensors have. `{}` is the tensor.
+_PROPERTIES = {
+    "mT": "in a composite, write `swapaxes({}, -1, -2)`",
+    "size": "in a composite, write `numel({})`",
+    "data": "write `detach({})`",
+    "values": "max, min, sort and median give only the values, so write `{}`",
+    "indices": "call argmax, argmin or argsort",
+}
 
 
 def evaluate(node: ast.expr, scope: Scope) -> Value:
@@ -37,7 +47,7 @@ def evaluate(node: ast.expr, scope: Scope) -> Value:
         case ast.Call(func=ast.Attribute(value=owner, attr=name)) if not _is_module(owner, scope):
             if name in ("append", "extend"):
                 scope.fail(node, f"{name}() gives no value, so it needs a line of its own")
-            return call(_call_of(name, owner, node), name, evaluate, scope, is_method=True)
+            return _method(_call_of(name, owner, node), name, scope)
         case ast.Attribute() if not _is_module(node.value, scope):
             return _property(node, scope)
         case ast.BinOp() if type(node.op) in language.BINARY:
@@ -100,13 +110,34 @@ def _call_of(name: str, first: ast.expr, node: ast.Call | ast.Attribute) -> ast.
     return ast.copy_location(ast.Call(function, [first, *args], keywords), node)
 
 
+def _method(node: ast.Call, name: str, scope: Scope) -> Value:
+    value = call(node, name, evaluate, scope, is_method=True)
+    match value:
+        case Term(args=[receiver, _, _]) if name == language.WHERE:
+            is_ours = value.callee is scope.callees.operators.get(name)
+            if is_ours and not is_condition(receiver, scope):
+                first, second, *rest = map(ast.unparse, (*node.args, *node.keywords))
+                ours, theirs = (", ".join([*pair, *rest]) for pair in permutations((first, second)))
+                advice = f"write `where({theirs})` for PyTorch's, or `where({ours})` for Paddle's"
+                scope.fail(node, f"the method where() has two meanings; {advice}")
+    return value
+
+
 def _property(node: ast.Attribute, scope: Scope) -> Value:
     if node.attr in language.PROPERTIES:
         return call(_call_of(node.attr, node.value, node), node.attr, evaluate, scope)
     if node.attr != "T":
         known = ", ".join(f".{name}" for name in (*language.PROPERTIES, "T"))
-        advice = f"to call an op, write `{ast.unparse(node)}()`"
-        scope.fail(node, f"a tensor in a formula has only {known}; {advice}")
+        owner = with_known_length(evaluate(node.value, scope), node, scope)
+        cause = f"a tensor in a formula has only {known}"
+        if isinstance(owner, Items) and owner.is_tuple:
+            advice = f"write `{ast.unparse(node.value)}[0]` for the first, and so on"
+            scope.fail(node, f"an op's results have no names in a formula; {advice}")
+        if node.attr in scope.callees.ops or is_function(node.attr, scope):
+            cause += f"; to call an op, write `{ast.unparse(node)}()`"
+        elif node.attr in _PROPERTIES:
+            cause += f"; {_PROPERTIES[node.attr].format(ast.unparse(node.value))}"
+        scope.fail(node, cause)
     if scope.fused:
         cause = "a fused formula cannot use `.T`"
         scope.fail(node, f"{cause}; for a list of lists, write `zip(*{ast.unparse(node.value)})`")

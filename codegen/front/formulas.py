@@ -38,6 +38,7 @@ def body_scope(entry: Entry, callees: Callees) -> Scope:
         row_axis(entry),
         entry.named_axes if entry.shapes else None,
         components,
+        entry=entry,
     )
 
 

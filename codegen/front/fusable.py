@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import ast
 
-from ..ir import language
+from ..ir import language, synonyms
 from ..ir.model import Body, Entry
 from ..ir.terms import LAST_AXIS, Kind, const, convert, param_term, substitute
 from .axes import Arguments, unconverted
 from .scope import Scope, converts
+
+_FILLED = {name: f"`{n}`" for name, n in synonyms.FILLED.items()} | {
+    "full_like": "the number itself"
+}
 
 
 def _fits(entry: Entry, scope: Scope) -> bool:
@@ -66,6 +70,12 @@ def check_fusable(entry: Entry, name: str, node: ast.expr, scope: Scope) -> None
         advice = f"did you mean '{pairwise}'? {by_rows}() reduces along a row"
         if ast.unparse(args[1]) in ("-1", "axis", "dim"):
             advice = f"write {by_rows}() to reduce along a row, or {pairwise}() to compare elements"
+    elif number := _FILLED.get(name):
+        advice = f"a number broadcasts, so write {number}"
+    elif name == "logsumexp":
+        advice += ", or `rowwise` with `keepdim=True`"
+        if scope.axis is not None:
+            advice = "to fuse it, give it the axis of the rows and `keepdim=True`"
     elif by_rows in scope.callees.ops and scope.axis is not None:
         advice = f"did you mean '{by_rows}'? It reduces along the row only"
     elif by_rows in scope.callees.ops:

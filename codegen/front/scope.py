@@ -111,6 +111,7 @@ class Scope:
     steps: list[Step] | None = None
     is_conditional: bool = False  # The block does not run in every call.
     has_raised: bool = False  # No call gets this far.
+    entry: Entry | None = None  # None where a helper is checked by itself.
     helpers: tuple[str, ...] = ()  # Those that are being inlined, the outermost first.
 
     def fail(self, node: ast.expr | ast.stmt | ast.keyword, cause: str) -> NoReturn:
@@ -142,6 +143,10 @@ class Scope:
             return const(CONSTANTS[node.id])
         if node.id in self.broken:
             raise AlreadyReported
+        if node.id in (self.named_axes or ()):
+            advice = f'write `"{node.id}"` to name it, or `row_length("{node.id}")` for its size'
+            needs = "" if self.axis is not None else ", under `rowwise`"
+            self.fail(node, f"'{node.id}' is an axis, and no variable; {advice}{needs}")
         self.fail(node, unknown("name", node.id, [*self.names, *CONSTANTS]))
 
     def with_names(self, values: Mapping[str, Value]) -> Scope:

@@ -28,6 +28,8 @@ def _factor(text: Text, token: re.Match[str], earlier: list[Factor]) -> Factor:
             cause = f"a number is an axis of 1 to {MAX_COMPONENTS} components"
             raise Mistake(where, f"{cause}; give a longer axis a name")
         return int(word)
+    if word.startswith("*") and not earlier:
+        raise Mistake(where, f"write `...` for any number of leading axes, in place of `{word}`")
     if "*" in word:
         raise Mistake(where, "write an axis that is a product as its factors, as in (2 h)")
     check_name(word, where, "axis name")

@@ -50,9 +50,13 @@ def usual_spellings(params: tuple[Param, ...], outputs: tuple[Param, ...]) -> Sp
 
 
 def read_unlike_pytorch(entry: Entry, node: Node) -> Entry:
-    """Such an op loses the usual spellings, since a caller who uses one expects PyTorch's op."""
+    """Such an op loses the usual spellings, since a caller who uses one expects PyTorch's op.
+
+    It keeps `keepdims`, which is NumPy's word.
+    """
+    kept = {alias: name for alias, name in entry.spellings.keywords.items() if alias == "keepdims"}
     advice = " ".join(node.text("'unlike_pytorch'").value.split())
-    return replace(entry, spellings=Spellings(unlike_pytorch=advice))
+    return replace(entry, spellings=Spellings(kept, unlike_pytorch=advice))
 
 
 def read_arg_aliases(entry: Entry, node: Node) -> Entry:

@@ -16,10 +16,12 @@ from ...ir.model import Body, Entry
 from ..source import Edit, Text
 from ..syntax import MAX_FORMULA_LENGTH, locate, parse_statements, span
 from .characters import in_ascii
+from .meanings import QUERIES, difference, method_difference, method_with_indices
 from .notation import FLOAT_TYPE, as_python
 from .vocabulary import Vocabulary, dtype_name
 
 Parts = Sequence[str | ast.expr]
+_RECIPES = synonyms.RECIPES | QUERIES
 
 
 @dataclass(frozen=True)
@@ -55,9 +57,13 @@ class _Rewriter:
             name, library = bare, "c"
         if advice := synonyms.DIFFERENT.get((library or "", name)):
             self._fail(call, f"`{shown}` has another meaning here; write {advice}")
-        if name in synonyms.RECIPES and name not in ops and name not in own:
-            self._fail(call, f"there is no op '{name}'; write {synonyms.RECIPES[name]}")
+        if name in _RECIPES and name not in ops and name not in own:
+            self._fail(call, f"there is no op '{name}'; write {_RECIPES[name]}")
         entry = ops.get(name) or ops.get(synonyms.OPS.get(name, ""))
+        if entry and name in entry.method_aliases:
+            numpys = "for NumPy's, write `repeat_interleave(x, n, axis)`; " * (name == "repeat")
+            advice = f"{numpys}for the method's meaning, write `{entry.name}`"
+            self._fail(call, f"'{name}' is only a method; {advice}")
         if entry and name not in entry.call_names:
             name = entry.name
         if library and name in language.PAIRWISE and len(call.args) == 2:
@@ -74,9 +80,13 @@ class _Rewriter:
     def _check_same_meaning(self, call: ast.Call, shown: str, entry: Entry, library: str) -> None:
         advice = f"to call it as it is, write `{entry.name}` with no prefix"
         is_whole = entry.name in language.PAIRWISE and len(call.args) + len(call.keywords) == 1
-        if library == "torch" and entry.spellings.unlike_pytorch and not is_whole:
-            cause = f"`{shown}` is unlike our op: {entry.spellings.unlike_pytorch}"
-            self._fail(call, f"{cause}; {advice}")
+        is_alias = shown.rpartition(".")[2] in entry.aliases  # `torch.eq` is not `torch.equal`.
+        unlike = (
+            library == "torch" and not (is_whole or is_alias) and entry.spellings.unlike_pytorch
+        )
+        origin = "triton" if shown.startswith(("tl.", "triton.")) else library
+        if library != "gradsmith" and (unlike := unlike or difference(call, entry, origin) or ""):
+            self._fail(call, f"`{shown}` is unlike our op: {unlike}; {advice}")
         same = synonyms.AS_IN_JAX if library == "jax" else synonyms.AS_IN_NUMPY
         is_same = entry.body is Body.ELEMENTWISE or entry.name in same
         if is_same or library in ("torch", "gradsmith"):
@@ -91,7 +101,7 @@ class _Rewriter:
         if isinstance(node.func, ast.BinOp):
             self._fail(node, "a product needs `*`; write `(...) * (...)`")
         if not library and not isinstance(node.func, ast.Name):
-            return self._method(node.func) if isinstance(node.func, ast.Attribute) else None
+            return self._method(node, node.func) if isinstance(node.func, ast.Attribute) else None
         if re.fullmatch(FLOAT_TYPE, typed) and is_free and len(node.args) == 1:
             word = re.fullmatch(r"(?i)'([-+]?)(inf|nan)(inity)?'", ast.unparse(node.args[0]))
             if word:
@@ -102,12 +112,20 @@ class _Rewriter:
             return parts
         return (node.func, [name]) if library or name != typed else None
 
-    def _method(self, node: ast.Attribute) -> tuple[ast.expr, Parts] | None:
+    def _method(self, call: ast.Call, node: ast.Attribute) -> tuple[ast.expr, Parts] | None:
         name = node.attr
-        if name in self.names.own_ops or name in self.names.library:
+        if name in self.names.own_ops:
             return None
-        if name in synonyms.RECIPES:
-            self._fail(node, f"there is no op '{name}'; write {synonyms.RECIPES[name]}")
+        if entry := self.names.library.get(name):
+            may_differ = name == entry.name and not self.names.is_fused
+            if may_differ and (unlike := method_difference(call, entry)):
+                advice = f"to call ours as it is, write `{name}({ast.unparse(node.value)}, ...)`"
+                self._fail(node, f"`.{name}()` has two meanings: {unlike}; {advice}")
+            return None
+        if name == "shape" and call.args:
+            self._fail(node, f"`.shape` is a list; write {QUERIES['size']}")
+        if name in _RECIPES:
+            self._fail(node, f"there is no op '{name}'; write {_RECIPES[name]}")
         return (
             (node, ["(", node.value, f").{synonyms.OPS[name]}"]) if name in synonyms.OPS else None
         )
@@ -179,17 +197,21 @@ class _Rewriter:
                     return node, [f"logical_{word}(" * len(rest), first, *more]
                 more = [part for value in rest for part in (f") {word} (", value)]
                 return node, ["(", first, *more, ")"]
-            case ast.BinOp(left, ast.BitXor(), right) if any(map(self._is_float, (left, right))):
-                self._fail(node, "here '^' would take the bits of a float; a power is written **")
+            case ast.Subscript(value, index) if ast.unparse(index) in ("0", "1"):
+                cause = f"here `[{ast.unparse(index)}]` would take a row, so leave it out"
+                self._check_not_indices(value, node, cause)
+            case ast.Assign([ast.Tuple([_, _]) as pair], value):
+                self._check_not_indices(value, pair, "here this call has one result")
         return None
 
-    def _is_float(self, node: ast.expr) -> bool:
-        """Whether this is arithmetic on a float input, as the left side of `2 * x ^ 3` is."""
-        if isinstance(node, ast.BinOp):
-            return self._is_float(node.left) or self._is_float(node.right)
-        if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub):
-            return self._is_float(node.operand)
-        return isinstance(node, ast.Name) and node.id in self.names.floats
+    def _check_not_indices(self, value: ast.expr, node: ast.expr, cause: str) -> None:
+        """`x.max(-1)[0]` is the values in PyTorch, and here would be their first row."""
+        value = self.names.calls.get(value.id, value) if isinstance(value, ast.Name) else value
+        name = method_with_indices(value)
+        if not name or name in self.names.own_ops or self.names.is_fused:
+            return
+        if isinstance(value, ast.Call) and not self._library(value.func):
+            self._fail(node, f"{cause}; {self.names.library[name].spellings.unlike_pytorch}")
 
     def edits(self, node: ast.AST) -> Iterator[Edit]:
         changed, parts = self._rewrite(node) or (None, ())

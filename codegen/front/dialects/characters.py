@@ -6,13 +6,17 @@ import json
 import re
 import unicodedata
 from collections.abc import Callable
+from typing import NoReturn
 
+from ...diagnostics import Mistake
 from ..source import Text
 
 INVISIBLE = "\xad\u200b\u200c\u200d\u200e\u200f\u202a\u202c\u2060\u2061\ufe0f\ufeff"
 SPACES = "\xa0\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200a\u202f\u205f\u3000"
 DASHES = "‐‑‒–—―−－ー"
 SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁽⁾ᵃᵇᶜᵈᵉᶠᵍʰⁱʲᵏˡᵐⁿᵒᵖʳˢᵗᵘᵛʷˣʸᶻᵅᵝᵞ"
+SUBSCRIPT_DIGITS = "₀-₉"
+FRACTIONS = "¼-¾⅐-⅞"
 # Unicode's NFKC form covers the rest: full-width forms, ligatures and mathematical italics.
 _FOLDS = {
     **dict.fromkeys(INVISIBLE, ""),
@@ -56,6 +60,26 @@ def substitute(text: Text, pattern: str, new: str | Callable[[re.Match[str]], st
     found = [each for each in matches if not each["skipped"]]
     changes = [(each, each.expand(new) if isinstance(new, str) else new(each)) for each in found]
     return text.edited([(*each.span(), [to]) for each, to in changes if to != each[0]])
+
+
+def check_numbers(text: Text, *, has_arithmetic: bool = False) -> None:
+    """Refuses the numbers that `folded` would change, as it would turn `10⁴` into `104`."""
+
+    def refuse(match: re.Match[str]) -> NoReturn:
+        typed = match[0]
+        if power := re.fullmatch(r"(?:(.+?) *[×·⋅*] *)?10([⁺⁻]?[⁰¹²³⁴-⁹]+)", typed):
+            advice = f"`{power[1] or 1}e{''.join(map(folded, power[2]))}`"
+        elif mixed := re.fullmatch(rf"(\d{{0,15}})([{FRACTIONS}])", typed):
+            advice = f"`{int(mixed[1] or 0) + unicodedata.numeric(mixed[2])}`"
+        else:
+            advice = "its value in plain digits"
+        raise Mistake(text.at(match.start()), f"cannot read '{typed}' as a number; write {advice}")
+
+    if not text.value.isascii():
+        small = SUBSCRIPT_DIGITS + FRACTIONS + "⁰¹²³⁴-⁹⁺⁻" * (not has_arithmetic)
+        digits = r"[\d.]++(?:[eE][-+]?\d++)?"
+        before = digits if has_arithmetic else f"(?:{digits} *[×·⋅*] *(?=10))?(?:{digits})?"
+        substitute(text, rf"(?<![\w.⁺⁻]){before}[{small}]+", refuse)
 
 
 def in_ascii(text: Text) -> Text:

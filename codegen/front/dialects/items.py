@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Collection, Mapping
+from contextlib import nullcontext
 from dataclasses import replace
 
 from ...diagnostics import Mistake, Report, check_each
 from ...ir.model import Body, Entry
+from ..helpers import checking_helper, is_helper
 from ..keys import FORMULA_KEYS, KEYS, PROSE_KEYS
 from ..source import Node, Text, check_key
 from .calls import translate_formula
-from .characters import folded, in_ascii, substitute
+from .characters import check_numbers, folded, in_ascii, substitute
 from .notation import from_mathematics
 from .paddle import NO_GRADIENT, inplace_inputs, without_foreign_keys
 from .signatures import Declared, literal, made_optional, read_signature, write_signature
@@ -39,7 +41,13 @@ def _each_text(node: Node, what: str, change: Change, kept: Collection[str] = ()
 
 
 def _plain(text: Text) -> Text:
-    """A name or a word, without the blanks and the comment that YAML did not know as such."""
+    """A name, a word or a number, in ASCII."""
+    check_numbers(text)
+    return _bare(text)
+
+
+def _bare(text: Text) -> Text:
+    """The text in ASCII, without the blanks and the comment that YAML did not know as such."""
     if text.value.isascii():
         return text
     text = substitute(in_ascii(text), r"\s*#.*", "")
@@ -113,15 +121,13 @@ class _Translator:
         tensors = {each.name.lstrip("*") for each in args if each.type.startswith("Tensor")}
         names.variables = {each.name.lstrip("*") for each in args}
         names.attributes = names.variables - tensors
-        if names.body == "composite" and "dtypes" not in self._keys:
-            names.floats = tensors
         self._strings = {each.name for each in args if each.type.startswith("str")}
 
     def _formula(self, text: Text) -> Text:
         return translate_formula(text, self._names)
 
     def _rule(self, text: Text) -> Text:
-        if _plain(text).value in NO_GRADIENT:
+        if _bare(text).value in NO_GRADIENT:
             return _whole(text, "none")
         is_single = len(self._results) == 1
         grads = {name: "grad" if is_single else f"grad_{name}" for name in self._results}
@@ -160,6 +166,10 @@ class _Translator:
 
     def helper(self, pairs: list[tuple[Node, Node]]) -> list[tuple[Node, Node]]:
         """The same for a helper, whose arguments need no types."""
+        for key, _ in pairs:
+            if key.raw.value in (body.value for body in Body):
+                cause = f"a helper has no '{key.raw.value}', as it is inlined into any formula"
+                raise Mistake(key.location, f"{cause}; its key is `body`")
         args = self._keys.get("args")
         text = _plain(args.text("'args'")) if args and args.is_scalar else None
         done = {}
@@ -206,15 +216,16 @@ def translate_items(items: list[Node], entries: Collection[Entry], report: Repor
     own = {call for name in map(_name, items) for call in (name, f"{name}_")}
     translated = [item for item in items if not item.is_mapping]
     for item in filter(lambda item: item.is_mapping, items):
-        with report.catching(_name(item), item.location):
+        as_helper = checking_helper(_name(item), report) if is_helper(item) else nullcontext()
+        with report.catching(_name(item), item.location), as_helper:
             pairs = [
                 (key.with_text(_plain(key.text("a key"))), value)
                 for key, value in item.node_pairs("an entry")
             ]
             keys = {key.raw.value: value for key, value in reversed(pairs)}
             translator = _Translator(keys, Vocabulary(library, set(own)))
-            is_helper = "helper" in keys and "op" not in keys
+            is_op = "op" in keys or "helper" not in keys
             translated.append(
-                item.with_pairs((translator.helper if is_helper else translator.entry)(pairs))
+                item.with_pairs((translator.entry if is_op else translator.helper)(pairs))
             )
     return translated

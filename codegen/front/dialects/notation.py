@@ -11,11 +11,17 @@ from typing import NoReturn
 from ...diagnostics import Mistake
 from ...ir.language import CONSTANTS
 from ..source import Text
-from .characters import SUPERSCRIPTS, folded, in_ascii, substitute
+from .characters import SUPERSCRIPTS, check_numbers, folded, in_ascii, substitute
 
 NUMBER = r"(?<![\w.])(?>(?:\d[\d_]*\.?[\d_]*|\.\d+)(?:[eE][-+]?\d+)?)"
 FLOAT_TYPE = r"(?:float|double|half|auto|M?T|MPType|(?:acc)?scalar_t|opmath_t)"
 _GREEK = r"[α-ωΑ-Ωϵϑϕ]"
+
+# A multiple of a power of ten looks like one number, but these operators would take only its start.
+_SCIENTIFIC_OPERAND = (
+    rf"(?:[/÷∕⁄／%^]|\*\*) *[-−+]?(?P<number>(?P<digits>{NUMBER}) *[·⋅∙•×] *10"
+    r"(?P<power>[⁺⁻]?[⁰¹²³⁴-⁹]+|\*\*-?\d+))"
+)
 
 # Characters that have no one meaning, or none here.
 _REFUSED = {
@@ -56,11 +62,20 @@ def _refuse(text: Text, pattern: str, advice: str) -> None:
     substitute(text, pattern, refuse)
 
 
+def _refuse_scientific(text: Text, match: re.Match[str]) -> NoReturn:
+    power = "".join(map(folded, match["power"])).lstrip("*")
+    cause = f"here '{match['number']}' has two readings; write `{match['digits']}e{power}`"
+    advice = f"for one number, or `{match['digits']} * 1e{power}` to multiply afterwards"
+    raise Mistake(text.at(match.start("number")), f"{cause} {advice}")
+
+
 def from_mathematics(text: Text, *, may_be_matrices: bool = False) -> Text:
     if text.value.isascii():
         return text
     for pattern, advice in _REFUSED.items():
         _refuse(text, pattern, advice)
+    check_numbers(text, has_arithmetic=True)
+    substitute(text, _SCIENTIFIC_OPERAND, lambda match: _refuse_scientific(text, match))
     if may_be_matrices:
         advice = "write `*` to multiply elements, or `@` for a matrix product"
         _refuse(text, r"(?<!\d)(?<!\d )[·⋅∙•×](?! ?\d)", advice)
@@ -99,6 +114,13 @@ def _comments(text: Text, names: Collection[str]) -> Text:
     return substitute(text, pattern, comment)
 
 
+def _factors(word: str, names: Collection[str]) -> str:
+    """`pi * x` for `pix`, if the word is nothing but names."""
+    known = sorted({*names, *CONSTANTS}, key=len, reverse=True)
+    factors = re.findall("|".join(map(re.escape, known)), word)
+    return " * ".join(factors) if "".join(factors) == word else word
+
+
 def _numbers(text: Text, names: Collection[str]) -> Text:
     """Drops the suffix of `1e-5f` or `10L`, and refuses `2x`, since `1 / 2x` has two readings."""
 
@@ -108,7 +130,7 @@ def _numbers(text: Text, names: Collection[str]) -> Text:
         if keyword.iskeyword(suffix) or re.fullmatch(r"(?i)0(x[\da-f_]+|[bo][\d_]+)", match[0]):
             return match[0]
         if suffix in names or not (is_c or suffix == "f"):
-            product = f"{digits} * {suffix}" + "..." * (suffix == "(") + ")" * (suffix == "(")
+            product = f"{digits} * " + ("(...)" if suffix == "(" else _factors(suffix, names))
             raise Mistake(text.at(match.start()), f"a product needs `*`; write `{product}`")
         return digits + ".0" * (not is_c)
 

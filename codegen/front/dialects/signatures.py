@@ -11,7 +11,7 @@ from ...diagnostics import Mistake, check_each
 from ...ir import synonyms
 from ..source import Part, Text
 from ..syntax import MAX_FORMULA_LENGTH
-from .characters import LITERAL, in_ascii, substitute
+from .characters import LITERAL, check_numbers, in_ascii, substitute
 from .vocabulary import dtype_name
 
 # A pattern for a type, once its namespaces and qualifiers are gone, and our name for the type.
@@ -139,7 +139,9 @@ def read_signature(text: Text, *, is_result: bool) -> tuple[Text, list[Declared]
     """What a signature declares, and the text that their offsets count in."""
     if len(text.value) > MAX_FORMULA_LENGTH:
         raise Mistake(text.at(), f"a signature has at most {MAX_FORMULA_LENGTH} characters")
-    text = substitute(in_ascii(text), r"(?://|#).*|/\*.*?\*/", "")
+    comment = r"(?://|#).*|/\*.*?\*/"
+    check_numbers(substitute(text, comment, ""))
+    text = substitute(in_ascii(text), comment, "")
     start, end = 0, len(text.value)
     outer = r"\s*(?:(?:def )?(?!Tensor)\w+\s*(?=\())?[(\[{](.*?)[)\]}](?:\s*->\s*(.*?))?[\s:;]*"
     if match := re.fullmatch(outer, text.value, re.DOTALL):

@@ -20,9 +20,13 @@ class Vocabulary:
     own_ops: set[str]
     variables: set[str] = field(default_factory=set)
     attributes: set[str] = field(default_factory=set)  # The variables that hold no tensor.
-    floats: set[str] = field(default_factory=set)  # A composite's inputs that can only be floats.
+    calls: dict[str, ast.expr] = field(default_factory=dict)  # The call that a variable holds.
     renamed: Mapping[str, str] = field(default_factory=dict)  # Other names for the gradients.
     body: str = ""  # The key of the entry's body.
+
+    @property
+    def is_fused(self) -> bool:
+        return self.body in ("elementwise", "rowwise")
 
     def is_tensor(self, node: ast.AST) -> bool:
         """A guess, which is enough: after a wrong one, the formula fails its type check."""
@@ -39,7 +43,6 @@ class Vocabulary:
         match node:
             case ast.Name(id=name, ctx=ast.Store()) | ast.arg(arg=name):
                 self.variables.add(name)
-                self.floats.discard(name)
             case ast.FunctionDef(name=name) | ast.Assign([ast.Name(id=name)], ast.Lambda()):
                 self.own_ops.add(name)
             case (
@@ -48,6 +51,8 @@ class Vocabulary:
                 | ast.comprehension(ast.Name(id=name), value)
             ) if not self.is_tensor(value):
                 self.attributes.add(name)
+            case ast.Assign([ast.Name(id=name)], ast.Call() as call):
+                self.calls[name] = call
         for child in ast.iter_child_nodes(node):
             self.learn(child)
 

@@ -11,6 +11,7 @@ from ...ir.model import BOOL, INT
 from ...ir.terms import Kind, Term, builtin, const, make
 from ..scope import Scope
 from .indexing import Evaluate, item_at, run_time_list, with_known_length
+from .targets import assertion
 from .values import ITEM_TYPES, Items, Value, constant_int, list_type_of
 
 MAX_UNROLLED = 1024
@@ -61,6 +62,22 @@ def _range(node: ast.Call, evaluate: Evaluate, scope: Scope) -> Iterable:
     )
 
 
+def _check_lengths(
+    parts: list[Iterable], strict: bool | None, node: ast.Call, scope: Scope
+) -> None:
+    """Unless `strict` is False, refuses a `zip` that is known to drop items."""
+    counts = [constant_int(part.count) for part in parts]
+    known = sorted({count for count in counts if count is not None})
+    if len(known) > 1 and strict is not False:
+        cause = f"zip() would drop items, as these lists have {known[0]} and {known[-1]}"
+        scope.fail(node, f"{cause}; if that is meant, slice the longer with `[:{known[0]}]`")
+    for part in parts[1:] if strict and None in counts else ():
+        if scope.draft.is_rule:
+            scope.fail(node, "a `backward` formula cannot check these lengths; leave `strict` out")
+        is_equal = builtin("==", BOOL, parts[0].count, part.count)
+        scope.emit(assertion(is_equal, "the lists of zip() must have one length", scope), node)
+
+
 def _zip(parts: list[Iterable]) -> Iterable:
     count = parts[0].count
     for part in parts[1:]:
@@ -81,11 +98,14 @@ def is_iterable_call(node: ast.expr, scope: Scope) -> bool:
 
 
 def _of_call(node: ast.Call, name: str, evaluate: Evaluate, scope: Scope) -> Iterable:
-    args = node.args
-    if name == "enumerate" and [keyword.arg for keyword in node.keywords] == ["start"]:
-        args = [*args, node.keywords[0].value]
-    elif node.keywords:
-        scope.fail(node.keywords[0], f"{name}() takes no such keyword in a formula")
+    args, strict = node.args, None
+    match name, node.keywords:
+        case "enumerate", [ast.keyword("start", first)]:
+            args = [*args, first]
+        case "zip", [ast.keyword("strict", ast.Constant(bool() as flag))]:
+            strict = flag
+        case _, [keyword, *_]:
+            scope.fail(keyword, f"{name}() takes no such keyword in a formula")
     if name == "range":
         return _range(node, evaluate, scope)
     if name == "zip" and args:
@@ -97,6 +117,7 @@ def _of_call(node: ast.Call, name: str, evaluate: Evaluate, scope: Scope) -> Ite
             rows = iterable(arg.value, evaluate, scope).unrolled(arg, scope)
             parts += [_of_value(row, arg, scope) for row in rows or ()]
         if parts:
+            _check_lengths(parts, strict, node, scope)
             return _zip(parts)
     if len(args) != 1 and (name, len(args)) != ("enumerate", 2):
         scope.fail(node, f"{name}() takes a list")

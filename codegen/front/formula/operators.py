@@ -8,12 +8,13 @@ from typing import Any, NoReturn
 
 from ...ir import language
 from ...ir.formulas import LogicOperand
-from ...ir.model import BOOL, FLOAT, INT, INTS, TENSORS, Base, Body, Entry
+from ...ir.model import BOOL, FLOAT, INT, INTS, TENSOR, TENSORS, Base, Body, Entry
 from ...ir.terms import Kind, Term, builtin, const, make
 from ..axes import Arguments, on_the_same_rows, with_named_axes
 from ..fusable import check_fusable, fused_call_behind
 from ..scope import Scope, converts
 from ..syntax import locate
+from .known_dtypes import is_float
 from .values import ITEM_TYPES, Items, Operand, Value, as_axis_names, as_one_term, describe
 
 
@@ -66,6 +67,15 @@ def _as_terms(entry: Entry, given: dict[str, Operand], node: ast.expr, scope: Sc
     return terms
 
 
+def _on_numbers_advice(node: ast.expr, scope: Scope) -> str:
+    if scope.fused or not isinstance(node, ast.Call) or not node.args:
+        return "on numbers alone, use operators"
+    tensors = ((n, v) for n, v in scope.names.items() if isinstance(v, Term) and v.type == TENSOR)
+    dtype = next((f", dtype({name})" for name, value in tensors if is_float(value, scope)), "")
+    tensor = f"full([], {ast.unparse(node.args[0])}{dtype})"
+    return f"write `{ast.unparse(_with_names(node, {node.args[0]: tensor}))}`"
+
+
 def apply(
     entry: Entry, name: str, operands: dict[str, Operand], node: ast.expr, scope: Scope
 ) -> Term:
@@ -93,7 +103,7 @@ def apply(
     has_tensor = any(arg.type.base is Base.TENSOR for arg in args)
     needs_tensor = entry.body is Body.ROWWISE or (entry.body.is_fused and not scope.fused)
     if needs_tensor and not has_tensor:
-        scope.fail(node, f"'{name}' needs a tensor here; on numbers alone, use operators")
+        scope.fail(node, f"'{name}' needs a tensor here; {_on_numbers_advice(node, scope)}")
     return make(Kind.CALL, entry.result_type, name, *args, callee=entry)
 
 
@@ -152,9 +162,12 @@ def binary(op: ast.AST, left: Operand, right: Operand, whole: ast.expr, scope: S
     a, b = (scope.term(value, at, INTS) for value, at in (left, right))
     if name in language.LOGIC:
         numbers = {Base.FLOAT, Base.INT, Base.SCALAR} if scope.fused else {Base.FLOAT}
-        if {a.type.base, b.type.base} & numbers:
+        has_floats = not scope.fused and (is_float(a, scope) or is_float(b, scope))
+        if has_floats or {a.type.base, b.type.base} & numbers:
             # `x ^ 2` and `x > 0 & y > 0` would otherwise pass, and mean something else.
             advice = "a power is written **" if symbol == "^" else "put comparisons in parentheses"
+            if has_floats:
+                scope.fail(node, f"here '{symbol}' would take the bits of a float; {advice}")
             cause = f"here '{symbol}' joins conditions; {advice}"
             scope.fail(node, f"{cause}, or call {language.BITWISE[name]}()")
         _note_logic(symbol, name, [left, right], scope)

@@ -169,7 +169,7 @@ def test_the_ops_of_a_file_are_never_rewritten(meaning, expect):
         ("rowwise", "‸max(x, 0)", "did you mean 'maximum'? row_max()"),
         ("rowwise", "‸x.max(-1)", "write row_max() to reduce along a row, or maximum()"),
         ("elementwise", "‸np.max(x, 0)", "use `composite`, or `rowwise` with row_max()"),
-        ("elementwise", "‸F.softmax(x)", ": 'softmax' works on whole rows"),
+        ("elementwise", "‸F.softmax(x, -1)", ": 'softmax' works on whole rows"),
     ],
 )
 def test_the_advice_on_a_reduction_fits_the_call(expect, body, formula, message):
