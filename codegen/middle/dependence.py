@@ -28,12 +28,14 @@ _ARITHMETIC = (
     *(language.ADD, language.SUBTRACT, language.MULTIPLY, language.NEGATE),
     *(language.ROW_SUM, language.ROW_SHIFT, language.ROW_SCAN, language.WHERE, language.DETACH),
 )
+_GRADIENT = "gradient_"
 
 
 @dataclass(frozen=True)
 class Dependence:
     lowering: Lowering
     _fixed_slopes: dict[Term, bool] = field(default_factory=dict)
+    _has_values: dict[Term, bool] = field(default_factory=dict)
     _overflow_origins: dict[Term, tuple[Term, ...]] = field(default_factory=dict)
 
     def condition(self, call: Term, position: int) -> Term | None:
@@ -94,18 +96,24 @@ class Dependence:
                 known[node] = is_linear and all(known[arg] for arg in self._values(node))
         return known[term]
 
+    def _computes_with_values(self, term: Term) -> bool:
+        """Whether the term's value has a tensor in it other than the gradient and zeros."""
+        known = self._has_values
+        for node in walk([term], lambda node: () if node in known else self._values(node)):
+            if node not in known:
+                is_leaf = is_tensor(node) and node.kind not in (Kind.CALL, Kind.BROADCAST)
+                is_value = is_leaf and not (is_zero(node) or node is local(_GRADIENT, node.axes))
+                known[node] = is_value or any(known[arg] for arg in self._values(node))
+        return known[term]
+
     def _selected(self, call: Term, position: int) -> Term | None:
         """The condition under which the callee's rule hands `grad` on, if the rule only selects.
 
         Returns None if the rule also computes with the values of its arguments.
         """
-        grad = local("gradient_", call.axes)
+        grad = local(_GRADIENT, call.axes)
         rule = apply_backward_rule(self.lowering, call, position, grad)
-        if rule is None:
-            return None
-        leaves = [node for node in walk([rule], self._values) if is_tensor(node)]
-        leaves = [node for node in leaves if node.kind not in (Kind.CALL, Kind.BROADCAST)]
-        if any(leaf is not grad and not is_zero(leaf) for leaf in leaves):
+        if rule is None or self._computes_with_values(rule):
             return None
         condition = self._not_zero(rule)
         return None if condition is None or grad in walk([condition]) else condition
