@@ -81,7 +81,7 @@ def _declarations(
 ) -> dict[str, list[str]]:
     """The ops' prototypes, by registry. A shard declares what it calls, and includes no ops.h."""
     found: dict[str, set[str]] = {}
-    for signature in signatures:
+    for signature in set(signatures):
         registry, declaration = signature.entry.registry, signature.declaration
         if in_piece and registry != LIBRARY:
             declaration += f' __asm__("{link_name(signature)}")'

@@ -68,15 +68,13 @@ def passed(name: str) -> str:
     return name if by_value else f"const {name}&"
 
 
-def string(text: str) -> str:
-    def spell(byte: int) -> str:
-        if chr(byte) in '"\\':
-            return "\\" + chr(byte)
-        return "\\n" if byte == 10 else chr(byte) if 32 <= byte < 127 else f"\\{byte:03o}"
+_ESCAPES = {byte: f"\\{byte:03o}" for byte in range(256) if not 32 <= byte < 127}
+_ESCAPES |= str.maketrans({"\n": "\\n", '"': '\\"', "\\": "\\\\"})
 
-    return (
-        '"' + "".join(map(spell, text.encode())).replace("??", "?\\?").replace("??", "?\\?") + '"'
-    )
+
+def string(text: str) -> str:
+    escaped = text.encode().decode("latin-1").translate(_ESCAPES)
+    return '"' + escaped.replace("??", "?\\?").replace("??", "?\\?") + '"'
 
 
 def string_lines(text: str) -> list[str]:
