@@ -1,6 +1,6 @@
 # The regeneration rule. The generator rewrites only the files whose text changes, and an op's code
 # lies in one shard, so a new op recompiles one file of each kind.
-shards = 16
+shards = 20
 registry = files('..' / 'ops.yaml')
 run_generator = [py, '-m', 'codegen', '--depfile', '@DEPFILE@', '--out', '@OUTDIR@']
 # Prepended, because pip provides PyYAML and Jinja2 to an isolated build through this variable.
