@@ -36,12 +36,19 @@ def kernels_in(source, folder, instead=None):
     return {each.partition("(")[0]: each for each in output.read_text().split(".entry ")[1:]}
 
 
+def shard_with(op):
+    shards = re.search(
+        r"^shards = (\d+)", (BUILD.parent / "generated/meson.build").read_text(), re.M
+    )
+    return f"cuda_{shard_of(op, int(shards[1]))}.cu"
+
+
 def moves_16_bytes(kernel, direction):
     return re.search(rf"{direction}\.global(\.nc)?\.(v4\.[a-z]32|v2\.[a-z]64)", kernel) is not None
 
 
 def test_a_generated_kernel_moves_16_bytes_and_fuses_no_multiply_add(tmp_path):
-    kernels = kernels_in(f"cuda_{shard_of('add', 16)}.cu", tmp_path)
+    kernels = kernels_in(shard_with("add"), tmp_path)
     adds = [text for name, text in kernels.items() if re.search("vectorized_kernel.*op_add7", name)]
     assert len(adds) == 7
     assert all(moves_16_bytes(each, "ld") and moves_16_bytes(each, "st") for each in adds)
@@ -52,7 +59,7 @@ def test_a_generated_kernel_moves_16_bytes_and_fuses_no_multiply_add(tmp_path):
 
 
 def test_a_reduction_of_rows_loads_16_bytes_and_keeps_its_state_in_registers(tmp_path):
-    kernels = kernels_in(f"cuda_{shard_of('_softmax', 16)}.cu", tmp_path)
+    kernels = kernels_in(shard_with("_softmax"), tmp_path)
     rows = [text for name, text in kernels.items() if re.search("rowwise_kernel.*_softmax", name)]
     assert len(rows) >= 8
     assert all(moves_16_bytes(each, "ld") and moves_16_bytes(each, "st") for each in rows)
