@@ -17,6 +17,7 @@ from codegen.ir.kernel_terms import (
 )
 from codegen.ir.patterns import BATCH, ROW
 from codegen.ir.terms import FOLDS, Kind, Sort, axes_of, walk
+from codegen.middle.primitives import with_rowless_calls_inlined
 
 COMPARISONS = {
     **{name: getattr(np, name) for name in ("equal", "not_equal", "less_equal", "greater_equal")},
@@ -91,7 +92,9 @@ class Interpreter:
             # An op of its own learns the length of its rows only from its arguments.
             assert self.lowering.axes_of_call(node.callee, node.args) <= axes_of(node.args)
             op = self.lowering.registry.callee(node)
-            return self.value(self.lowering.uncounted().body(op, node.args)[0][node.index])
+            # The callee's own kernel inlines whatever it calls.
+            result = self.lowering.uncounted().body(op, node.args)[0][node.index]
+            return self.value(with_rowless_calls_inlined(self.lowering, [result])[0])
         if is_rowwise(node):
             return self.along_rows(node)
         args = [self.value(arg) for arg in node.args]
