@@ -33,14 +33,14 @@ NestLimits limits_for(const NestTask& task) {
 }
 
 // A block that needs global scratch memory takes several tasks in turn. All of that memory together
-// is no more than the operands have, or 4 MiB, unless a single block needs more.
+// is no more than the operands have, or 2 MiB, unless a single block needs more.
 int64_t blocks_for(const NestPlan& plan, int64_t scratch_bytes) {
   if (scratch_bytes == 0) return plan.tasks;
   int64_t budget = 0;
   for (const NestPlan::Storage& slot : plan.slots) {
     if (slot.array.defined()) budget += slot.array.numel() * item_size(slot.dtype);
   }
-  const int64_t affordable = std::max<int64_t>(budget, 4 << 20) / scratch_bytes;
+  const int64_t affordable = std::max<int64_t>(budget, 2 << 20) / scratch_bytes;
   return std::min(plan.tasks, std::clamp<int64_t>(affordable, 1, kResidentBlocks));
 }
 
