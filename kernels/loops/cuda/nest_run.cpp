@@ -38,7 +38,10 @@ int64_t blocks_for(const NestPlan& plan, int64_t scratch_bytes) {
   if (scratch_bytes == 0) return plan.tasks;
   int64_t budget = 0;
   for (const NestPlan::Storage& slot : plan.slots) {
-    if (slot.array.defined()) budget += slot.array.numel() * item_size(slot.dtype);
+    // The array of a summed result may be the tasks' copies of it, which are extra memory too.
+    if (slot.array.defined() && !slot.is_reduced) {
+      budget += slot.array.numel() * item_size(slot.dtype);
+    }
   }
   const int64_t affordable = std::max<int64_t>(budget, 2 << 20) / scratch_bytes;
   return std::min(plan.tasks, std::clamp<int64_t>(affordable, 1, kResidentBlocks));
