@@ -1,7 +1,8 @@
 """Times gradsmith beside PyTorch, Paddle and NumPy, having checked that their results agree.
 
 A missed target is marked in the report. The exit status is non-zero only if results disagree
-or something cannot run. The "best peer" of a row is the better of PyTorch and Paddle in it.
+or something cannot run. The "best peer" of a row is the better of PyTorch and Paddle in it,
+and "torch at its best" is the fastest of PyTorch's eager columns.
 """
 
 import argparse
@@ -23,6 +24,8 @@ from .measure import FULL, QUICK, Effort, in_groups, measure
 from .ranks import scaling
 from .remote import PEER_ENVIRONMENT, start_worker
 from .report import Report, Row
+from .sweep import rows as sweep_rows
+from .sweep import run as sweep
 from .tables import as_markdown, as_table
 from .workloads import MEANS, WORKLOADS
 
@@ -56,11 +59,14 @@ def run_in_workers(
     return versions, rows
 
 
-def run_rows(names: Sequence[str], thread_counts: Sequence[int], effort: Effort) -> Report:
+def run_rows(
+    names: Sequence[str], thread_counts: Sequence[int], effort: Effort, *, eager: bool = False
+) -> Report:
+    groups = in_groups(selection.without_compilers() if eager else WORKLOADS, names)
     versions: dict[Column, str] = {}
     rows: list[Row] = []
     for threads in thread_counts:
-        found, timed = run_in_workers(in_groups(WORKLOADS, names), threads, effort)
+        found, timed = run_in_workers(groups, threads, effort)
         versions |= found
         rows += timed
         for name in filter(probes.PROBES.__contains__, names):
@@ -78,6 +84,15 @@ def run(arguments: argparse.Namespace) -> Report:
         set_up()
         versions, rows = gallery.run(names, effort)
         return report_of(versions, effort.rounds, rows, gallery_rows.MEANS)
+    if arguments.sweep is not None:
+        calls = sweep_rows.select(arguments.sweep or ["*"])
+        set_up()
+        rounds = QUICK.rounds if arguments.quick else sweep.ROUNDS
+        versions, rows = {}, []
+        for threads in sorted(set(arguments.threads)):
+            versions, timed = sweep.run(calls, threads, rounds)
+            rows += timed
+        return report_of(versions, rounds, rows, sweep.means(rows))
     names = selection.select(arguments.only)
     set_up()
     if arguments.first_load:
@@ -88,7 +103,7 @@ def run(arguments: argparse.Namespace) -> Report:
         rounds = QUICK.rounds if arguments.quick else scaling.ROUNDS
         versions, rows = scaling.run(rounds)
         return report_of(versions, rounds, rows)
-    return run_rows(names, sorted(set(arguments.threads)), effort)
+    return run_rows(names, sorted(set(arguments.threads)), effort, eager=arguments.eager)
 
 
 def parse_thread_count(text: str) -> int:
@@ -127,6 +142,12 @@ def parse_arguments(words: Sequence[str] | None) -> argparse.Namespace:
         help="in place of the rows, measure the ops of examples/gallery, or those of these names",
     )
     subject.add_argument(
+        "--sweep",
+        nargs="*",
+        metavar="NAME",
+        help="in place of the rows, time every op that PyTorch has, or these ops or patterns",
+    )
+    subject.add_argument(
         "--from",
         dest="source",
         type=Path,
@@ -142,6 +163,11 @@ def parse_arguments(words: Sequence[str] | None) -> argparse.Namespace:
         help="thread counts, each a number or 'all' (default: 1 all)",
     )
     parser.add_argument("--quick", action="store_true", help="a few short rounds, for a rough look")
+    parser.add_argument(
+        "--eager",
+        action="store_true",
+        help="leave torch.compile, JAX and ONNX Runtime out of the group 'models'",
+    )
     formats = parser.add_mutually_exclusive_group()
     formats.add_argument("--json", action="store_true", help="print JSON, with every sample")
     formats.add_argument("--markdown", action="store_true", help="print the tables in Markdown")

@@ -7,10 +7,10 @@ from typing import Any
 
 from .definition import Peers
 from .errors import BenchError
+from .formats import counted, format_ratio
 from .libraries import Column
 from .report import Report
 from .sections import in_sections
-from .tables import counted, format_ratio
 
 SUFFIXES = (".svg", ".png")
 WIN, TIE, LOSS = "#2b6cb0", "#8a94a0", "#dd6b20"
@@ -40,7 +40,7 @@ def lines_of(report: Report) -> dict[str, list[Line]]:
         for row in rows:
             opponents: dict[str, Column | Peers] = {section.title: Peers.BEST}
             if Column.TORCH_COMPILE in row.samples:
-                opponents["The same, against torch.compile"] = Column.TORCH_COMPILE
+                opponents[f"{section.title}, against torch.compile"] = Column.TORCH_COMPILE
             for title, against in opponents.items():
                 line = groups.setdefault(title, {}).setdefault(row.name, Line(row.title))
                 line.ratios[row.threads] = row.ratio(against)

@@ -15,7 +15,7 @@ Random = np.random.RandomState
 
 WITH_AUTOGRAD = (Column.GRADSMITH, Column.TORCH, Column.PADDLE)
 WITH_NUMPY = (*WITH_AUTOGRAD, Column.NUMPY)
-WITH_FUSED = (*WITH_AUTOGRAD, Column.TORCH_FUSED)
+WITH_BLAS = (*WITH_AUTOGRAD, Column.TORCH_OPENBLAS)
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,15 @@ class Unit(StrEnum):
 
 
 class Peers(StrEnum):
-    BEST = "best peer"  # Whichever of `RIVALS` does better in the row
+    """Each stands for whichever of its columns does best in a row."""
+
+    TORCH = "torch at its best"
+    BEST = "best peer"
+
+    @property
+    def columns(self) -> tuple[Column, ...]:
+        eager = (Column.TORCH, Column.TORCH_OPENBLAS, Column.TORCH_NHWC)
+        return eager if self is Peers.TORCH else (*eager, Column.PADDLE)
 
 
 RIVALS = (Column.TORCH, Column.PADDLE)
@@ -83,7 +91,7 @@ def target_at(threads: int, target: Target | Growth | None) -> Target | Growth |
     """A workload states its target for one thread. With more, a headline row has only a floor."""
     if threads == 1:
         return target
-    return THREADED_FLOOR if is_headline(target) else None
+    return THREADED_FLOOR if isinstance(target, Target) and target.against in list(Peers) else None
 
 
 @dataclass(frozen=True)
@@ -139,7 +147,7 @@ def workload(
     if is_headline(target):
         if absent := [each for each in RIVALS if each not in columns and each not in notes]:
             raise ValueError(f"{name}: {absent[0]} must be timed, or left out with a reason")
-    elif isinstance(target, Target) and target.against not in columns:
+    elif isinstance(target, Target) and target.against not in (*columns, Peers.TORCH):
         raise ValueError(f"{name}: the target is against {target.against}, which is not timed")
     if columns == (Column.GRADSMITH,) and reference is None:
         raise ValueError(f"{name}: with no peer, it needs a reference to be checked against")

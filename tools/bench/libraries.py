@@ -1,6 +1,7 @@
 """The libraries under test, one per column of the report, and how a worker loads each."""
 
 import importlib
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
@@ -14,15 +15,22 @@ from numpy.typing import NDArray
 class Column(StrEnum):
     GRADSMITH = "gradsmith"
     TORCH = "torch"
-    TORCH_FUSED = "torch-fused"  # PyTorch, with `fused=True` passed to its optimizer
+    TORCH_OPENBLAS = "torch-openblas"  # PyTorch, with OpenBLAS in place of MKL
     TORCH_NHWC = "torch-nhwc"  # PyTorch, with the model and the images in `channels_last`
     TORCH_COMPILE = "torch-compile"  # PyTorch, with the formula given to `torch.compile`
+    TORCH_JAX = "jax"  # JAX, on a model that is exported from PyTorch
+    TORCH_ONNX = "onnxruntime"  # ONNX Runtime, likewise
     PADDLE = "paddle"
     NUMPY = "numpy"
 
     @property
     def is_torch(self) -> bool:
-        return self.startswith(Column.TORCH)
+        """Whether its tensors and models are PyTorch's."""
+        return self.name.startswith("TORCH")
+
+    @property
+    def is_compiled(self) -> bool:
+        return self in (Column.TORCH_COMPILE, Column.TORCH_JAX, Column.TORCH_ONNX)
 
     @property
     def peer(self) -> str | None:
@@ -65,11 +73,22 @@ class Library:
         """The decorator, or scope, in which the library records least."""
         return self.module.inference_mode() if self.column.is_torch else self.module.no_grad()
 
+    def autocast(self) -> Any:
+        """The scope of mixed precision in bfloat16."""
+        if self.column.is_torch:
+            return self.module.autocast("cpu", self.module.bfloat16)
+        return self.module.amp.auto_cast(dtype="bfloat16")
+
 
 def load(column: Column, threads: int) -> Library:
     """Imports a library and sets its thread count."""
+    if column is Column.TORCH_JAX:
+        # XLA has no setting for its threads: it starts one for each core that it may use.
+        os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:threads])
     module = importlib.import_module(Column.TORCH.value if column.is_torch else column.value)
     detail = _CONFIGURE[column](module, threads)
+    if column in (Column.TORCH_JAX, Column.TORCH_ONNX):
+        return Library(column, module, importlib.import_module(column.value).__version__)
     return Library(column, module, f"{module.__version__} ({detail})")
 
 
@@ -87,11 +106,15 @@ def _configure_gradsmith(gs: ModuleType, threads: int) -> str:
 def _configure_torch(torch: ModuleType, threads: int) -> str:
     torch.set_num_threads(threads)
     isa = torch.backends.cpu.get_cpu_capability()
+    if "libopenblas" in os.environ.get("LD_PRELOAD", ""):
+        return f"{isa}, OpenBLAS"
     return f"{isa}, MKL" if torch.backends.mkl.is_available() else str(isa)
 
 
 def _configure_torch_compile(torch: ModuleType, threads: int) -> str:
     torch.set_num_threads(threads)
+    # The models share their code, and each model is compiled anew.
+    importlib.import_module("torch._dynamo").config.recompile_limit = 64
     isa = importlib.import_module("torch._inductor.cpu_vec_isa").pick_vec_isa()
     if not isa and torch.backends.cpu.get_cpu_capability() != "DEFAULT":
         raise RuntimeError("torch.compile would emit scalar code, which is no fair comparison")
@@ -113,7 +136,9 @@ def _configure_numpy(numpy: ModuleType, threads: int) -> str:
 _CONFIGURE: dict[Column, Callable[[ModuleType, int], str]] = {
     Column.GRADSMITH: _configure_gradsmith,
     Column.TORCH: _configure_torch,
-    Column.TORCH_FUSED: _configure_torch,
+    Column.TORCH_OPENBLAS: _configure_torch,
+    Column.TORCH_JAX: _configure_torch,
+    Column.TORCH_ONNX: _configure_torch,
     Column.TORCH_NHWC: _configure_torch,
     Column.TORCH_COMPILE: _configure_torch_compile,
     Column.PADDLE: _configure_paddle,

@@ -13,6 +13,12 @@ from .errors import BenchError
 
 CONDA_PROGRAMS = ("micromamba", "mamba", "conda")
 CONDA_PACKAGES = ("python=3.11", "numpy", "pytorch-cpu")
+OPENBLAS_PACKAGE = "libopenblas=*=*openmp*"
+# They run beside PyTorch, from which they get their models.
+COMPILER_PACKAGES = ("jax", "onnx", "onnxruntime")
+OPENBLAS, BATCHED_GEMM = "libopenblas.so.0", "libbatched_gemm.so"
+BATCHED_GEMM_SOURCE = Path(__file__).with_name("batched_gemm.c")
+CHANNELS = ("--override-channels", "--channel", "conda-forge")
 
 
 def python(prefix: Path) -> list[str]:
@@ -27,6 +33,31 @@ def set_up(folder: Path) -> None:
             _remove(folder / module)
             create(folder / module)
             _require(folder / module, module)
+    _add_compilers(folder / "torch")
+    _add_openblas(folder / "torch")
+
+
+def _add_compilers(prefix: Path) -> None:
+    if absent := [p for p in COMPILER_PACKAGES if not any(prefix.glob(f"lib/*/site-packages/{p}"))]:
+        _run([*python(prefix), "-m", "pip", "install", *absent])
+
+
+def _add_openblas(prefix: Path) -> None:
+    """Only conda-forge's PyTorch can change its BLAS, since pip's has MKL linked into it."""
+    folder, conda = prefix / "lib", _conda()
+    openblas, batched = folder / OPENBLAS, folder / BATCHED_GEMM
+    if conda and (prefix / "conda-meta").exists() and not openblas.exists():
+        # Frozen, so that the solver cannot move PyTorch off MKL.
+        options = ["--yes", "--freeze-installed", "--prefix", str(prefix), *CHANNELS]
+        _run([conda, "install", *options, OPENBLAS_PACKAGE])
+    is_built = batched.exists() and batched.stat().st_mtime >= BATCHED_GEMM_SOURCE.stat().st_mtime
+    if openblas.exists() and not is_built:
+        flags = ["-O2", "-fopenmp", "-fPIC", "-shared", f"-Wl,-rpath,{folder}"]
+        _run(["cc", *flags, str(BATCHED_GEMM_SOURCE), str(openblas), "-o", str(batched)])
+
+
+def _conda() -> str | None:
+    return next(filter(None, map(shutil.which, CONDA_PROGRAMS)), None)
 
 
 def _remove(prefix: Path) -> None:
@@ -38,10 +69,8 @@ def _remove(prefix: Path) -> None:
 
 
 def _create_with_torch(prefix: Path) -> None:
-    conda = next(filter(None, map(shutil.which, CONDA_PROGRAMS)), None)
-    if conda:
-        channels = ["--override-channels", "--channel", "conda-forge"]
-        _run([conda, "create", "--yes", "--prefix", str(prefix), *channels, *CONDA_PACKAGES])
+    if conda := _conda():
+        _run([conda, "create", "--yes", "--prefix", str(prefix), *CHANNELS, *CONDA_PACKAGES])
     else:
         _create_venv(prefix, "numpy", "torch")
 

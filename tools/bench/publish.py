@@ -13,16 +13,16 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from . import chart, first_load, saved
+from . import chart, first_load, saved, sweep_summary
 from .definition import Peers, Scaling
 from .errors import BenchError
+from .formats import counted, format_cost, format_ratio
 from .gallery import rows as gallery_rows
 from .gallery import run as gallery
 from .libraries import Column
 from .report import Report, Row
 from .sections import SECTIONS, in_sections
 from .selection import GROUPS, ROWS
-from .tables import counted, format_cost, format_ratio
 
 ROOT = Path(__file__).resolve().parents[2]
 PAGES = ("docs/performance.md", "README.md")
@@ -32,24 +32,37 @@ MARKED = re.compile(r"(<!-- figures: ([\w-]+) -->\n).*?(<!-- end of figures -->)
 NAMES = {
     Column.GRADSMITH: "gradsmith",
     Column.TORCH: "PyTorch",
-    Column.TORCH_FUSED: "PyTorch, fused",
+    Column.TORCH_OPENBLAS: "PyTorch, OpenBLAS",
     Column.TORCH_NHWC: "PyTorch, NHWC",
     Column.TORCH_COMPILE: "`torch.compile`",
+    Column.TORCH_JAX: "JAX",
+    Column.TORCH_ONNX: "ONNX Runtime",
     Column.PADDLE: "Paddle",
     Column.NUMPY: "NumPy",
 }
 HEADLINES = (
-    ("An op on 8 elements", ["add", "multiply", "tanh"], Column.TORCH),
-    ("A training step of a tiny MLP", ["mlp-small"], Column.TORCH),
-    ("A training step of a CNN or a transformer", ["cnn", "transformer"], Column.TORCH),
-    ("A fused op of your own, forward and backward", GROUPS["formulas"], Column.TORCH),
+    ("An op on 8 elements", ["add", "multiply", "tanh"], Peers.TORCH),
+    ("A training step of a tiny MLP", ["mlp-small"], Peers.TORCH),
+    ("A training step of Llama or BERT layers", ["llama", "bert"], Peers.TORCH),
+    (
+        "A training step of ResNet-18, MobileNetV2 or a U-Net",
+        ["resnet-step", "mobilenet-step", "unet"],
+        Peers.TORCH,
+    ),
+    ("A training step of an LSTM or a GRU", ["lstm", "gru"], Peers.TORCH),
+    ("A training step of a graph network", ["graph"], Peers.TORCH),
+    ("A training step of a recommender with sparse tables", ["recommender"], Peers.TORCH),
+    ("MobileNetV2 inference", ["mobilenet"], Peers.TORCH),
+    ("Decoding with SmolLM2, in float32 or bfloat16", ["decode", "decode-bfloat16"], Peers.TORCH),
+    ("A fused op of your own, forward and backward", GROUPS["formulas"], Peers.TORCH),
     ("The same, against `torch.compile`", GROUPS["formulas"], Column.TORCH_COMPILE),
-    ("`nn.LSTM`, forward and backward", ["lstm-layer"], Column.TORCH),
 )
 
 
 def figures_of(report: Report) -> dict[str, str]:
     """Returns the Markdown of each marked part that this kind of run provides."""
+    if sweep_summary.is_sweep(report):
+        return _sweep(report)
     for row in report.rows:
         if row.name == first_load.NAME:
             return {"first-load": _first_load(row)}
@@ -94,7 +107,8 @@ def _filled(text: str, figures: Mapping[str, str]) -> str:
 
 def _machine(report: Report) -> str:
     libraries = (Column.GRADSMITH, Column.TORCH, Column.PADDLE, Column.NUMPY)
-    versions = ", ".join(f"{NAMES[each]} {report.versions[each]}" for each in libraries)
+    beside = [each for each in (Column.TORCH_JAX, Column.TORCH_ONNX) if each in report.versions]
+    versions = ", ".join(f"{NAMES[c]} {report.versions[c]}" for c in (*libraries, *beside))
     machine = f"{report.cpu}, {counted(report.cores, 'core')}, Python {report.python}"
     return f"- Machine: {machine}\n- Libraries: {versions}"
 
@@ -131,7 +145,7 @@ def _losses(report: Report) -> str:
 def _headlines(report: Report) -> str:
     rows = {row.name: row for row in report.rows if row.threads == 1}
     version = report.versions[Column.TORCH].split()[0]
-    grid = [[f"On one core ({report.cpu})", f"Times as fast as PyTorch {version}"]]
+    grid = [[f"On one core ({report.cpu})", f"Times as fast as PyTorch {version} at its best"]]
     for title, names, against in HEADLINES:
         ratios = [rows[name].ratio(against) for name in names]
         ends = dict.fromkeys(f"{ratio:.1f}" for ratio in (min(ratios), max(ratios)))
@@ -159,6 +173,14 @@ def _gallery(report: Report) -> dict[str, str]:
     grid.append(["Worst", "", *(_marked(report.worst(mean)[1]) for mean, _ in means), "", ""])
     second = _table([rows[each.name] for each in gallery_rows.SECOND_ORDER])
     return {"gallery": _piped(grid), "second-order": second}
+
+
+def _sweep(report: Report) -> dict[str, str]:
+    summary = "\n\n".join(map(_piped, (sweep_summary.totals(report), sweep_summary.means(report))))
+    heading, *lines = sweep_summary.losses(report)
+    coded = [[f"`{op}`", threads, n, f"`{row}`", ratio] for op, threads, n, row, ratio in lines]
+    none = f"{sweep_summary.UNDER}: none."
+    return {"sweep": summary, "sweep-losses": _piped([heading, *coded], "---") if lines else none}
 
 
 def _first_load(row: Row) -> str:
@@ -210,7 +232,7 @@ def main(words: Sequence[str] | None = None, root: Path = ROOT) -> None:
         nargs="+",
         type=Path,
         metavar="JSON",
-        help="what `tools/dev bench --json` printed, or with --first-load, --ranks or --gallery",
+        help="what `tools/dev bench --json` printed, alone or with one of its other subjects",
     )
     try:
         kept = publish([saved.read(path) for path in parser.parse_args(words).runs], root)

@@ -17,10 +17,16 @@ from . import peers
 from .agreement import Results
 from .errors import BenchError
 from .libraries import Column, thread_variables
+from .sweep.call import Call
 
 ROOT = Path(__file__).resolve().parents[2]
 PEER_ENVIRONMENT = ROOT / ".peers"
 LOG_LINES_SHOWN = 20
+# glibc's malloc gives large blocks back to the system, so that a peer would take a page fault for
+# every page of its next result.
+KEEPS_PAGES = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**36)}
+# With this setting instead, a peer's peak of memory is smallest.
+RETURNS_PAGES = {"MALLOC_MMAP_THRESHOLD_": str(2**17)}
 
 
 def interpreter(column: Column) -> list[str]:
@@ -73,6 +79,9 @@ class Worker:
     def prepare(self, workload: str) -> Results:
         return cast(Results, self._call("prepare", workload))
 
+    def prepare_call(self, call: Call) -> Results | str:
+        return cast(Results | str, self._call("prepare_call", call))
+
     def time(self, workload: str, calls: int) -> float:
         return float(self._call("time", workload, calls))
 
@@ -97,10 +106,17 @@ class Worker:
         return with_log(f"the {self._column} worker exited with status {status}", self._log)
 
 
-def _preloads(column: Column) -> dict[str, str]:
-    """Without its SLEEF, conda-forge's `torch.compile` finds that no vector code will load."""
-    sleef = PEER_ENVIRONMENT / "torch" / "lib" / "libsleef.so"
-    return {"LD_PRELOAD": str(sleef)} if column is Column.TORCH_COMPILE and sleef.exists() else {}
+def at_its_best(column: Column) -> dict[str, str]:
+    """The environment variables with which a peer is fastest."""
+    if column is Column.GRADSMITH:
+        return {}
+    names = {
+        Column.TORCH_OPENBLAS: [peers.BATCHED_GEMM, peers.OPENBLAS],
+        # Without its SLEEF, `torch.compile` finds that no vector code will load.
+        Column.TORCH_COMPILE: ["libsleef.so"],
+    }
+    paths = (PEER_ENVIRONMENT / "torch" / "lib" / name for name in names.get(column, ()))
+    return KEEPS_PAGES | {"LD_PRELOAD": " ".join(str(path) for path in paths if path.exists())}
 
 
 @contextmanager
@@ -113,7 +129,12 @@ def start_worker(column: Column, threads: int, **environment: str) -> Iterator[W
             process = subprocess.Popen(
                 [*interpreter(column), "-m", "tools.bench.worker", *arguments],
                 cwd=ROOT,
-                env={**os.environ, **thread_variables(threads), **_preloads(column), **environment},
+                env={
+                    **os.environ,
+                    **thread_variables(threads),
+                    **at_its_best(column),
+                    **environment,
+                },
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,

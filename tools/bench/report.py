@@ -31,7 +31,7 @@ class Row:
     def opponent(self, against: Column | Peers) -> Column:
         if isinstance(against, Column):
             return against
-        return min((each for each in RIVALS if each in self.samples), key=self.median)
+        return min((each for each in against.columns if each in self.samples), key=self.median)
 
     def ratio(self, against: Column | Peers) -> float:
         """How many times as fast, or as small, gradsmith is."""
@@ -77,7 +77,8 @@ class Report:
 
     def worst(self, mean: Mean) -> tuple[str, float]:
         """The name and the ratio of the mean's workload in which gradsmith does worst."""
-        rows = [row for row in self.rows if row.threads == 1 and row.name in mean.workloads]
+        names = set(mean.workloads)
+        rows = [row for row in self.rows if row.threads == 1 and row.name in names]
         ratio, name = min((row.ratio(mean.target.against), row.name) for row in rows)
         return name, ratio
 

@@ -106,4 +106,4 @@ def _target_from(target: Any) -> Target | Growth | Scaling:
 
 def _ratio_from(target: Any) -> Target:
     against = target["against"]
-    return Target(Peers.BEST if against == Peers.BEST else Column(against), target["ratio"])
+    return Target(Peers(against) if against in list(Peers) else Column(against), target["ratio"])

@@ -21,7 +21,8 @@ def _rows_of(*groups: str) -> tuple[str, ...]:
 
 SECTIONS = (
     Section("formulas", "Your own fused ops", _rows_of("formulas")),
-    Section("models", "Models", _rows_of("training", "lstm", "inference")),
+    Section("models", "Models", _rows_of("training", "recurrent", "inference")),
+    Section("large-models", "Large models", _rows_of("models")),
     Section("calls", "The cost of a call", _rows_of("small", "indexing")),
     Section("kernels", "Kernels", _rows_of("kernels")),
     Section("products", "Matrix products", _rows_of("matmul")),

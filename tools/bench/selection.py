@@ -1,6 +1,7 @@
 """Turns the words after `--only` into names of rows."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from .definition import Workload, is_headline
@@ -24,6 +25,14 @@ def select(words: Sequence[str]) -> list[str]:
             raise BenchError(f"no row or group matches {word!r}; --list shows them")
         chosen.update(found)
     return [name for name in ROWS if name in chosen]
+
+
+def without_compilers() -> dict[str, Workload]:
+    """Every workload, but those of the group `models` without the columns that compile them."""
+    return WORKLOADS | {
+        each.name: replace(each, columns=tuple(c for c in each.columns if not c.is_compiled))
+        for each in FAMILIES["models"]
+    }
 
 
 def listing() -> str:

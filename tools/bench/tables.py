@@ -3,15 +3,18 @@
 import math
 from collections.abc import Sequence
 
+from . import sweep_summary
 from .definition import THREADED_FLOOR, Growth, Mean, Peers, Scaling, Unit
+from .formats import Grid, counted, format_cost, format_ratio
 from .libraries import Column
 from .report import Report, Row
 
-Grid = list[list[str]]
+# A sweep with more rows than this is summed up. Its JSON has every row.
+MOST_SWEEP_ROWS = 200
 
 
 def as_table(report: Report) -> str:
-    tables = [_aligned(_grid(rows)) for rows in report.by_threads().values()]
+    tables = map(_aligned, _grids(report))
     return _joined(_heading(report), *tables, _means(report), _verdicts(report))
 
 
@@ -19,25 +22,8 @@ def as_markdown(report: Report) -> str:
     def listed(lines: list[str]) -> list[str]:
         return [f"- {line}" for line in lines]
 
-    tables = [_piped(_grid(rows)) for rows in report.by_threads().values()]
+    tables = map(_piped, _grids(report))
     return _joined(listed(_heading(report)), *tables, listed(_means(report) + _verdicts(report)))
-
-
-def format_seconds(seconds: float) -> str:
-    """Three significant digits, in the largest unit that keeps the number at 1 or more."""
-    rounded = float(f"{seconds:.3g}")
-    units = ((1.0, "s"), (1e-3, "ms"), (1e-6, "us"), (1e-9, "ns"))
-    size, unit = next((entry for entry in units if rounded >= entry[0]), units[-1])
-    return f"{rounded / size:#.3g}".rstrip(".") + f" {unit}"
-
-
-def format_ratio(ratio: float) -> str:
-    """Rounded down, so that a near miss never reads as the target itself."""
-    return f"{math.floor(round(ratio * 100, 6)) / 100:.2f}x"
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
 
 
 def _joined(*blocks: list[str]) -> str:
@@ -92,6 +78,18 @@ def _verdicts(report: Report) -> list[str]:
     return [*lines, f"Targets met: {sum(verdicts)} of {len(verdicts)}"] if verdicts else []
 
 
+def _grids(report: Report) -> list[Grid]:
+    if len(report.rows) <= MOST_SWEEP_ROWS or not sweep_summary.is_sweep(report):
+        return [_grid(rows) for rows in report.by_threads().values()]
+    grids = [
+        sweep_summary.losses(report),
+        sweep_summary.means(report),
+        sweep_summary.totals(report),
+    ]
+    # The last column is for targets, which a summary does not have.
+    return [[[*cells, ""] for cells in grid] for grid in grids if len(grid) > 1]
+
+
 def _grid(rows: Sequence[Row]) -> Grid:
     columns = [c for c in Column if any(c in row.samples or c in row.left_out for row in rows)]
     target_heading = "target" if any(row.target for row in rows) else ""
@@ -122,14 +120,6 @@ def _cell(row: Row, column: Column) -> str:
     return cost if column is Column.GRADSMITH else f"{cost} ({format_ratio(row.ratio(column))})"
 
 
-def format_cost(cost: float, unit: Unit) -> str:
-    if unit is Unit.BYTES:
-        return f"{cost / 2**20:.1f} MiB"
-    if unit is Unit.SECONDS_PER_TOKEN:
-        return f"{1 / cost:.1f}/s"
-    return format_seconds(cost)
-
-
 def _verdict(met: bool | None) -> str:
     return "met" if met else "MISSED"
 
@@ -141,13 +131,15 @@ def _target_cell(row: Row) -> str:
     if isinstance(target, Growth):
         # Rounded up, so that a near miss never reads as the target itself.
         growth = math.ceil(round(row.growth() * 100, 6)) / 100
-        return f"at most {target.ratio:g}x the time of {target.baseline}: {growth:.2f}x, {verdict}"
+        return (
+            f"at most {target.ratio:.3g}x the time of {target.baseline}: {growth:.2f}x, {verdict}"
+        )
     if isinstance(target, Scaling):
         found = {column: format_ratio(row.throughput(column)) for column in row.samples}
         goal = f"{target.ratio:g}x the throughput of {target.baseline}"
         ours = f"{goal}: {found.pop(Column.GRADSMITH)}, {verdict}"
         return "; ".join([ours, *(f"{column} has {ratio}" for column, ratio in found.items())])
     goal = f"{target.ratio:.3g}x {target.against}"
-    if target.against is Peers.BEST:
+    if isinstance(target.against, Peers):
         return f"{goal}: {format_ratio(row.ratio(target.against))}, {verdict}"
     return f"{goal}: {verdict}"

@@ -12,6 +12,7 @@ from . import libraries
 from .agreement import Results
 from .definition import Case, Random
 from .gallery import rows as gallery
+from .sweep.call import Call, case_of
 from .workloads import WORKLOADS
 
 SEED = 0
@@ -59,6 +60,14 @@ class Runner:
         if case.reset:
             case.reset()
         return case.results(lambda: evaluate(case))
+
+    def prepare_call(self, call: Call) -> Results | str:
+        """Builds a row of the sweep as the workload "call". It returns the text of any error."""
+        try:
+            case = self._cases["call"] = case_of(self._library, call)
+            return case.results(lambda: evaluate(case))
+        except Exception as error:
+            return repr(error)
 
     def time(self, workload: str, calls: int) -> float:
         return time_case(self._cases[workload], calls)

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from tools.bench import first_load, publish
-from tools.bench.definition import Scaling, Unit
+from tools.bench.definition import Peers, Scaling, Target, Unit
 from tools.bench.gallery import rows as gallery_rows
 from tools.bench.gallery import run as gallery
 from tools.bench.libraries import Column
@@ -14,6 +14,7 @@ from tools.bench.report import Report, Row
 from tools.bench.saved import as_json
 from tools.bench.sections import OTHER, in_sections
 from tools.bench.selection import ROWS
+from tools.bench.tables import as_table
 
 GRADSMITH, TORCH = Column.GRADSMITH, Column.TORCH
 
@@ -21,7 +22,7 @@ GRADSMITH, TORCH = Column.GRADSMITH, Column.TORCH
 def row(name, threads):
     """gradsmith takes 2 ms and each peer 6 ms, but PyTorch takes 1 ms for one row on one thread."""
     samples = {column: [0.006] for column in Column} | {GRADSMITH: [0.002]}
-    if (name, threads) == ("lstm-layer", 1):
+    if (name, threads) == ("graph", 1):
         samples[TORCH] = [0.001]
     return Row(name, name, threads, None, samples)
 
@@ -55,11 +56,38 @@ GALLERY = dataclasses.replace(
 )
 
 
+def sweep_row(name, ratio):
+    samples = {GRADSMITH: [1], TORCH: [100], Column.TORCH_OPENBLAS: [ratio]}
+    return Row(name, name, 1, Target(Peers.TORCH, 0.8), samples)
+
+
+SWEEP = dataclasses.replace(
+    WHOLE,
+    rows=[
+        sweep_row("exp/float32/contiguous/forward", 16),
+        sweep_row("sum/float32/transposed/axis0/backward", 0.25),
+        sweep_row("sum all/bfloat16/contiguous/forward", 0.5),
+        sweep_row("sum all/bfloat16/contiguous/backward", 8),
+    ],
+)
+
+
 @pytest.fixture
-def run(tmp_path):
-    (tmp_path / "docs").mkdir()
+def original(tmp_path_factory):
+    """The manual's pages, with a mark added for each part that they do not show."""
+    root = tmp_path_factory.mktemp("original")
+    (root / "docs").mkdir()
     for page in publish.PAGES:
-        shutil.copy(publish.ROOT / page, tmp_path / page)
+        shutil.copy(publish.ROOT / page, root / page)
+    absent = [key for key in ("large-models", "sweep", "sweep-losses") if key not in figures(root)]
+    with (root / publish.PAGES[0]).open("a", encoding="utf-8") as page:
+        page.writelines(f"<!-- figures: {key} -->\n<!-- end of figures -->\n" for key in absent)
+    return root
+
+
+@pytest.fixture
+def run(original, tmp_path):
+    shutil.copytree(original, tmp_path, dirs_exist_ok=True)
 
     def run(*reports):
         paths = [tmp_path / f"{index}.json" for index in range(len(reports))]
@@ -78,18 +106,19 @@ def figures(root):
     return {match[2]: match[0] for match in publish.MARKED.finditer(pages(root))}
 
 
-def test_four_runs_replace_every_figure_and_no_prose(run, tmp_path, capsys):
-    run(WHOLE, FIRST_LOAD, RANKS, GALLERY)
-    before, after = figures(publish.ROOT), figures(tmp_path)
+def test_five_runs_replace_every_figure_and_no_prose(run, original, tmp_path, capsys):
+    run(WHOLE, FIRST_LOAD, RANKS, GALLERY, SWEEP)
+    before, after = figures(original), figures(tmp_path)
     assert all(after[key] != text for key, text in before.items())
-    assert publish.MARKED.sub("", pages(tmp_path)) == publish.MARKED.sub("", pages(publish.ROOT))
+    assert publish.MARKED.sub("", pages(tmp_path)) == publish.MARKED.sub("", pages(original))
     assert capsys.readouterr().out == ""
 
     assert (
-        f"| lstm-layer | 2.00 ms | **0.50x** |{' 3.00x |' * 5} 2.00 ms | 3.00x |" in after["models"]
+        f"| graph | 2.00 ms | **0.50x** |{' 3.00x |' * 7} 2.00 ms | 3.00x |"
+        in after["large-models"]
     )
-    assert after["losses"].splitlines()[4:-2] == ["| lstm-layer | 1 | PyTorch |"]
-    assert "| `nn.LSTM`, forward and backward | 0.5 |" in after["headlines"]
+    assert after["losses"].splitlines()[4:-2] == ["| graph | 1 | PyTorch |"]
+    assert "| A training step of a graph network | 0.5 |" in after["headlines"]
     assert "| gradsmith | 9.00 s | 12.0 s | 1.50x |" in after["ranks"]
     assert "| first_load | 2.00 ms | 3.00x |" in after["first-load"]
     assert "| `rope` | 2.00 ms | 3.00x | **0.50x** | 2.0 MiB | 3.00x |" in after["gallery"]
@@ -102,9 +131,9 @@ def test_four_runs_replace_every_figure_and_no_prose(run, tmp_path, capsys):
     assert "Abacus" in (tmp_path / publish.CHART).read_text(encoding="utf-8")
 
 
-def test_figures_that_no_run_has_stay_and_are_named(run, tmp_path, capsys):
+def test_figures_that_no_run_has_stay_and_are_named(run, original, tmp_path, capsys):
     run(RANKS)
-    before, after = figures(publish.ROOT), figures(tmp_path)
+    before, after = figures(original), figures(tmp_path)
     assert [key for key in before if after[key] != before[key]] == ["ranks"]
     assert "first-load" in capsys.readouterr().out
     assert not (tmp_path / publish.CHART).exists()
@@ -120,10 +149,31 @@ def test_figures_that_no_run_has_stay_and_are_named(run, tmp_path, capsys):
         (dataclasses.replace(WHOLE, rows=[*WHOLE.rows, row("new", 1)]), "no page has the mark"),
     ],
 )
-def test_a_run_that_does_not_fit_the_manual_changes_nothing(run, tmp_path, report, message):
+def test_a_run_that_does_not_fit_the_manual_changes_nothing(
+    run, original, tmp_path, report, message
+):
     with pytest.raises(SystemExit, match=message):
         run(RANKS, report)
-    assert pages(tmp_path) == pages(publish.ROOT)
+    assert pages(tmp_path) == pages(original)
+
+
+def test_a_sweep_is_published_as_its_means_and_its_losses(run, tmp_path):
+    run(SWEEP)
+    after = figures(tmp_path)
+    assert "| 1 | 2 | 4 | 2.00x | 2 |" in after["sweep"]
+    assert "| layout: contiguous | 4.00x |" in after["sweep"]
+    assert "| direction: backward | 1.41x |" in after["sweep"]
+    assert after["sweep-losses"].splitlines()[4:-2] == [
+        "| `sum` | 1 | 2 of 3 | `sum/float32/transposed/axis0/backward` | 0.25x |"
+    ]
+
+
+def test_only_a_long_sweep_is_summed_up_in_the_terminal():
+    assert all(row.name in as_table(SWEEP) for row in SWEEP.rows)
+    rows = [sweep_row(f"exp {n}/float32/contiguous/forward", 2) for n in range(3000)]
+    text = as_table(dataclasses.replace(SWEEP, rows=[*rows, *SWEEP.rows]))
+    assert len(text.splitlines()) < 40
+    assert "sum/float32/transposed/axis0/backward" in text
 
 
 def test_every_row_has_a_section():

@@ -9,10 +9,11 @@ import pytest
 from tools.bench import chart, saved
 from tools.bench.__main__ import main
 from tools.bench.definition import THREADED_FLOOR, Growth, Mean, Peers, Scaling, Target, Unit
+from tools.bench.formats import format_seconds
 from tools.bench.libraries import Column
 from tools.bench.report import Report, Row
 from tools.bench.saved import as_json, read
-from tools.bench.tables import as_markdown, as_table, format_seconds
+from tools.bench.tables import as_markdown, as_table
 
 GRADSMITH, TORCH, PADDLE, NUMPY = Column.GRADSMITH, Column.TORCH, Column.PADDLE, Column.NUMPY
 
@@ -133,8 +134,16 @@ MIXED = dataclasses.replace(
 def test_the_best_peer_is_chosen_row_by_row_and_is_never_a_column_beside():
     assert headline("a", 1, 3, 5).ratio(Peers.BEST) == 3
     row = headline("a", 1, 5, 4)
-    beside = dict.fromkeys((Column.TORCH_FUSED, Column.TORCH_NHWC, NUMPY), (1,))
-    assert dataclasses.replace(row, samples={**row.samples, **beside}).ratio(Peers.BEST) == 4
+    beside = {column: [1] for column in Column if column.is_compiled or column is NUMPY}
+    row = dataclasses.replace(row, samples={**row.samples, **beside})
+    assert (row.ratio(Peers.BEST), row.ratio(Peers.TORCH)) == (4, 5)
+
+
+@pytest.mark.parametrize("column", [Column.TORCH_OPENBLAS, Column.TORCH_NHWC])
+def test_pytorch_counts_at_its_best(column):
+    row = headline("a", 1, 5, 4)
+    row = dataclasses.replace(row, samples={**row.samples, column: [2]})
+    assert row.ratio(Peers.BEST) == row.ratio(Peers.TORCH) == 2
 
 
 def test_markdown_shows_each_unit_and_each_kind_of_verdict():
@@ -189,7 +198,7 @@ def test_the_chart_groups_the_rows_that_have_a_peer_and_shows_fused_ops_twice():
     report = dataclasses.replace(REPORT, rows=[*rows, headline("add", 1, 9, 7, threads=4)])
     assert list(chart.lines_of(report).items()) == [
         ("Your own fused ops", [chart.Line("swiglu", {1: 3})]),
-        ("The same, against torch.compile", [chart.Line("swiglu", {1: 0.5})]),
+        ("Your own fused ops, against torch.compile", [chart.Line("swiglu", {1: 0.5})]),
         ("The cost of a call", [chart.Line("add", {1: 5, 4: 7})]),
         ("Other rows", [chart.Line("new", {1: 2})]),
     ]

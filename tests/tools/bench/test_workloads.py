@@ -59,7 +59,7 @@ def test_the_headline_rows_and_their_targets():
 
 
 def test_rows_are_chosen_by_name_group_or_pattern_and_keep_their_order():
-    chosen = selection.select(["import", "lstm", "sum?-4m", "add", "lstm-loop"])
+    chosen = selection.select(["import", "recurrent", "sum?-4m", "add", "lstm-loop"])
     assert chosen == ["add", "sum0-4m", "sum1-4m", "lstm-loop", "lstm-layer", "import"]
     assert not selection.GROUPS.keys() & selection.ROWS.keys()
     with pytest.raises(BenchError, match="no row or group matches 'absent'"):

@@ -8,7 +8,7 @@ from ..agreement import Result, check_agreement
 from ..definition import WITH_AUTOGRAD, Peers, Target, Unit, target_at
 from ..libraries import Column, thread_variables
 from ..measure import Effort, in_turn
-from ..remote import run_once
+from ..remote import RETURNS_PAGES, run_once
 from ..report import Row
 
 
@@ -41,11 +41,13 @@ PROBES = {each.name: each for each in (*MEMORY, IMPORT)}
 
 def measure(probe: Probe, threads: int, effort: Effort) -> tuple[dict[Column, str], Row]:
     versions, samples = {}, {column: list[float]() for column in WITH_AUTOGRAD}
-    module, environment = f"{__package__}.{probe.module}", thread_variables(threads)
+    module = f"{__package__}.{probe.module}"
     for index in range(min(probe.rounds, effort.rounds)):
         results = {}
         for column in in_turn(WITH_AUTOGRAD, index):
             arguments = column.value, str(threads), *probe.arguments
+            returns_pages = column.peer and probe.unit is Unit.BYTES
+            environment = thread_variables(threads) | (RETURNS_PAGES if returns_pages else {})
             versions[column], sample, values = run_once(column, module, *arguments, **environment)
             samples[column].append(sample)
             results[column] = {"values": Result(np.array(values))}

@@ -9,18 +9,13 @@ from ..definition import Target, Unit
 from ..errors import BenchError
 from ..libraries import Column, thread_variables
 from ..measure import Effort, measure
-from ..remote import run_once, start_worker
+from ..remote import RETURNS_PAGES, run_once, start_worker
 from ..report import Row
 from .inputs import OPS, Op
 from .rows import COLUMNS, EAGER, WORKLOADS, title_of
 
 PEAKS = {f"memory-{name}": op for name, op in OPS.items()}
 NAMES = (*WORKLOADS, *PEAKS)
-
-# glibc's malloc gives large blocks back to the system, so that PyTorch takes a page fault for every
-# page of its next result. The first setting spares it those. The second makes its peak smallest.
-KEEPS_PAGES = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**36)}
-RETURNS_PAGES = {"MALLOC_MMAP_THRESHOLD_": str(2**17)}
 
 
 def select(patterns: Sequence[str]) -> list[str]:
@@ -39,9 +34,7 @@ def run(names: Sequence[str], effort: Effort) -> tuple[dict[Column, str], list[R
     timed = [WORKLOADS[name] for name in names if name in WORKLOADS]
     with ExitStack() as stack:
         workers = {
-            column: stack.enter_context(
-                start_worker(column, 1, **(KEEPS_PAGES if column.is_torch else {}))
-            )
+            column: stack.enter_context(start_worker(column, 1))
             for column in COLUMNS
             if any(column in each.columns for each in timed)
         }

@@ -26,15 +26,33 @@ def layer_list(library: Library, layers: list[Any]) -> Any:
     return nn.ModuleList(layers) if library.column.is_torch else nn.LayerList(layers)
 
 
-def convolution(library: Library, inputs: int, outputs: int, size: int, stride: int = 1) -> Any:
+def linear_without_bias(library: Library, inputs: int, outputs: int) -> Any:
+    option = "bias" if library.column.is_torch else "bias_attr"
+    return library.module.nn.Linear(inputs, outputs, **{option: False})
+
+
+def convolution(
+    library: Library, inputs: int, outputs: int, size: int, stride: int = 1, groups: int = 1
+) -> Any:
     """Padded by half its size, and with no bias."""
-    nn = library.module.nn
+    nn, shape = library.module.nn, (inputs, outputs, size, stride, size // 2)
     if library.column.is_torch:
-        layer = nn.Conv2d(inputs, outputs, size, stride, padding=size // 2, bias=False)
-        if library.column is Column.TORCH_NHWC:
-            layer.to(memory_format=library.module.channels_last)
-        return layer
-    return nn.Conv2D(inputs, outputs, size, stride, padding=size // 2, bias_attr=False)
+        return _in_memory_format(library, nn.Conv2d(*shape, groups=groups, bias=False))
+    return nn.Conv2D(*shape, groups=groups, bias_attr=False)
+
+
+def transposed_convolution(library: Library, inputs: int, outputs: int, size: int) -> Any:
+    """It enlarges an image `size` times, and has no bias."""
+    nn, shape = library.module.nn, (inputs, outputs, size, size)
+    if library.column.is_torch:
+        return _in_memory_format(library, nn.ConvTranspose2d(*shape, bias=False))
+    return nn.Conv2DTranspose(*shape, bias_attr=False)
+
+
+def _in_memory_format(library: Library, layer: Any) -> Any:
+    if library.column is Column.TORCH_NHWC:
+        layer.to(memory_format=library.module.channels_last)
+    return layer
 
 
 def batch_norm(library: Library, channels: int) -> Any:

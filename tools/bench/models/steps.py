@@ -6,7 +6,7 @@ and Adam's moments into the subnormals, which are slow, and a faster library wou
 """
 
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -16,13 +16,12 @@ from numpy.typing import NDArray
 
 from ..agreement import Result, Results
 from ..definition import Case, Random
-from ..libraries import Column, Library
+from ..libraries import Library
 from .layers import descendants
 from .tasks import Task
 from .weights import seeded
 
 CHECKED_STEPS = 3
-LEARNING_RATE = 1e-3
 
 
 class Training:
@@ -36,10 +35,11 @@ class Training:
         wrap: Callable[[Any], Any] = lambda model: model,
     ) -> None:
         self._library, self._task = library, task
-        model = task.model(library)
+        self._model = model = task.model(library)
         self._weights = seeded(library, model, random)
         self._dropouts = descendants(library, model, library.module.nn.Dropout)
-        self._loss = partial(task.loss, library, wrap(model))
+        loss = partial(task.loss, library, wrap(model))
+        self._loss: Callable[..., Any] = _in_autocast(library, loss) if task.autocast else loss
         self._batches = [[library.tensor(array) for array in batch] for batch in task.batches]
         self._start()
 
@@ -63,19 +63,31 @@ class Training:
 
     def results(self, step: Callable[[], Any]) -> Results:
         """The first gradients, and what a few steps do."""
+        tolerance = self._task.tolerance
         with self._without_dropout():
-            self._loss(*self._batches[0]).backward()
-            found = {
-                f"gradient of {name}": Result(values, self._task.tolerance)
-                for name, values in self._weights.gradients().items()
-            }
+            self._compute_gradients()
+            gradients = self._weights.gradients()
             self._clear_gradients()
             losses = [self._library.array(step()) for _ in range(CHECKED_STEPS)]
-        found["losses"] = Result(np.stack(losses), self._task.tolerance / 10)
+        self._store_parameters()
+        if self._task.joins_gradients:
+            gradients = {"the parameters": _joined(gradients.values())}
+        found = {f"gradient of {name}": Result(each, tolerance) for name, each in gradients.items()}
+        found["losses"] = Result(np.stack(losses), tolerance / 10)
         # The change, since a few steps hardly move the values. Adam divides a gradient by its own
         # size, which magnifies the rounding in those near zero: hence the tolerance.
-        found["change in the parameters"] = Result(self._weights.change(), 1e-2)
-        return found
+        changes, loose = self._weights.changes(), max(1e-2, 5 * tolerance)
+        found["change in the parameters"] = Result(_joined(changes.values()), loose)
+        # A step reaches so few of a large table's rows that they would not show in the whole.
+        tables = self._weights.large_tables
+        return found | {f"change in {name}": Result(changes[name], loose) for name in tables}
+
+    def _compute_gradients(self) -> None:
+        """Leaves the first batch's gradients in the model's parameters."""
+        self._loss(*self._batches[0]).backward()
+
+    def _store_parameters(self) -> None:
+        """Brings the model's parameters up to date, if the steps keep theirs elsewhere."""
 
     @contextmanager
     def _without_dropout(self) -> Iterator[None]:
@@ -88,16 +100,32 @@ class Training:
 
     def _start(self) -> None:
         self._stream = itertools.cycle(self._batches)
-        lib, parameters = self._library.module, self._weights.parameters
-        decay = self._task.weight_decay
+        lib, parameters, task = self._library.module, self._weights.parameters, self._task
+        is_torch, decay = self._library.column.is_torch, task.weight_decay
         options: dict[str, object] = {} if decay is None else {"weight_decay": decay}
         name = "Adam" if decay is None else "AdamW"
-        if self._library.column is Column.TORCH_FUSED:
-            options["fused"] = True
-        if self._library.column.is_torch:
-            self._optimizer = getattr(lib.optim, name)(parameters, LEARNING_RATE, **options)
+        if task.momentum is not None:
+            name = "Momentum" if task.momentum and not is_torch else "SGD"
+            options |= {"momentum": task.momentum} if task.momentum else {}
+        if is_torch:
+            # PyTorch's fused optimizers refuse sparse gradients.
+            embeddings = descendants(self._library, self._model, lib.nn.Embedding)
+            options["fused"] = not any(each.sparse for each in embeddings)
+            self._optimizer = getattr(lib.optim, name)(parameters, task.learning_rate, **options)
             self._clear_gradients = self._optimizer.zero_grad
         else:
             make = getattr(lib.optimizer, name)
-            self._optimizer = make(LEARNING_RATE, parameters=parameters, **options)
+            self._optimizer = make(task.learning_rate, parameters=parameters, **options)
             self._clear_gradients = self._optimizer.clear_grad
+
+
+def _in_autocast(library: Library, loss: Callable[..., Any]) -> Callable[..., Any]:
+    def in_autocast(*batch: Any) -> Any:
+        with library.autocast():
+            return loss(*batch)
+
+    return in_autocast
+
+
+def _joined(arrays: Iterable[NDArray[Any]]) -> NDArray[Any]:
+    return np.concatenate([each.ravel() for each in arrays])

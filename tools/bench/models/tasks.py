@@ -26,14 +26,21 @@ class Task:
     """Takes the library, the model and the tensors of a batch."""
     batches: Sequence[Sequence[NDArray[Any]]]
     weight_decay: float | None = None
-    """With it the optimizer is AdamW, and else Adam."""
+    """With it, Adam becomes AdamW."""
     tolerance: float = 1e-4
     """For the gradients."""
+    learning_rate: float = 1e-3
+    momentum: float | None = None
+    """With it, even if it is 0, the optimizer is SGD in place of Adam."""
+    autocast: bool = False
+    """Whether the forward pass runs in mixed precision, in bfloat16."""
+    joins_gradients: bool = False
+    """Whether the gradients are checked as one vector, because some are zero but for rounding."""
 
 
 def mlp(random: Random, widths: Sequence[int], batch_size: int) -> Task:
-    batches = _labelled(random, (batch_size, widths[0]), classes=widths[-1])
-    return Task(partial(dense.mlp, widths=widths), _cross_entropy, batches)
+    batches = labelled(random, (batch_size, widths[0]), classes=widths[-1])
+    return Task(partial(dense.mlp, widths=widths), cross_entropy, batches)
 
 
 def demo_mlp(random: Random) -> Task:
@@ -41,9 +48,9 @@ def demo_mlp(random: Random) -> Task:
 
 
 def cnn(random: Random) -> Task:
-    batches = _labelled(random, (128, 1, 28, 28), classes=10)
+    batches = labelled(random, (128, 1, 28, 28), classes=10)
     # Rounding decides which of two near values a max pool takes, and so where a gradient goes.
-    return Task(convolutional.fashion_cnn, _cross_entropy, batches, 0.05, tolerance=2e-3)
+    return Task(convolutional.fashion_cnn, cross_entropy, batches, 0.05, tolerance=2e-3)
 
 
 def language_model(random: Random) -> Task:
@@ -61,15 +68,18 @@ def burgers(random: Random) -> Task:
     return Task(partial(dense.burgers_solution, widths=[32] * 4), dense.burgers_loss, batches)
 
 
-def _labelled(random: Random, shape: tuple[int, ...], classes: int) -> list[Sequence[NDArray[Any]]]:
+def labelled(
+    random: Random, shape: tuple[int, ...], classes: int, count: int = BATCHES
+) -> list[Sequence[NDArray[Any]]]:
     return [
         (
             random.standard_normal(shape).astype(np.float32),
             random.randint(classes, size=shape[0], dtype=np.int64),
         )
-        for _ in range(BATCHES)
+        for _ in range(count)
     ]
 
 
-def _cross_entropy(library: Library, model: Any, inputs: Any, labels: Any) -> Any:
-    return library.module.nn.functional.cross_entropy(model(inputs), labels)
+def cross_entropy(library: Library, model: Any, *batch: Any) -> Any:
+    """The batch holds the model's inputs, and then the labels."""
+    return library.module.nn.functional.cross_entropy(model(*batch[:-1]), batch[-1])

@@ -15,22 +15,33 @@ class Sizes:
     layers: int
     heads: int
 
+    @property
+    def depth(self) -> int:
+        """The width of one head."""
+        return self.width // self.heads
+
+    @property
+    def cached_heads(self) -> int:
+        return self.heads
+
 
 class Cache:
     """One layer's keys and values for one text, in the layout of the library's attention."""
 
-    def __init__(self, library: Library, sizes: Sizes, capacity: int) -> None:
+    def __init__(
+        self, library: Library, sizes: Sizes, capacity: int, dtype: str = "float32"
+    ) -> None:
+        lib, heads = library.module, sizes.cached_heads
         self._heads_first = library.column.is_torch
-        axes = (sizes.heads, capacity) if self._heads_first else (capacity, sizes.heads)
-        shape = [1, *axes, sizes.width // sizes.heads]
-        self._keys, self._values = library.module.zeros(shape), library.module.zeros(shape)
+        shape = [1, *((heads, capacity) if self._heads_first else (capacity, heads)), sizes.depth]
+        self.keys, self.values = (lib.zeros(shape, dtype=getattr(lib, dtype)) for _ in range(2))
 
     def extend(self, keys: Any, values: Any, start: int, end: int) -> tuple[Any, Any]:
         """Writes those positions, and returns all up to their end."""
         before = (slice(None),) * (2 if self._heads_first else 1)
         new, held = (*before, slice(start, end)), (*before, slice(end))
-        self._keys[new], self._values[new] = keys, values
-        return self._keys[held], self._values[held]
+        self.keys[new], self.values[new] = keys, values
+        return self.keys[held], self.values[held]
 
 
 def transformer(library: Library, sizes: Sizes) -> Any:

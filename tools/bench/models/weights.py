@@ -1,7 +1,7 @@
 """Gives a model the same seeded weights in every library."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from ..definition import Random
 from ..libraries import Library
 from .layers import descendants
+
+LARGE_TABLE, FOLDED_ROWS = 100_000, 1000
 
 
 @dataclass(frozen=True)
@@ -63,19 +65,34 @@ class Weights:
                 weight.parameter.set_value(values)
 
     def gradients(self) -> dict[str, NDArray[Any]]:
-        return {name: self._array(name, w.parameter.grad) for name, w in self._weights.items()}
+        found = {name: self._array(name, w.parameter.grad) for name, w in self._weights.items()}
+        return {name: _folded(values) for name, values in found.items()}
 
-    def change(self) -> NDArray[Any]:
-        """How far every weight is from its initial value, as one vector."""
-        changes = (
-            self._array(name, self._weights[name].parameter) - values
+    def changes(self) -> dict[str, NDArray[Any]]:
+        """How far every weight is from its initial value."""
+        return {
+            name: _folded(self._array(name, self._weights[name].parameter) - values)
             for name, values in self.initial()
-        )
-        return np.concatenate([each.ravel() for each in changes])
+        }
+
+    @property
+    def large_tables(self) -> list[str]:
+        return [name for name, w in self._weights.items() if _is_large(w.parameter.shape)]
 
     def _array(self, name: str, tensor: Any) -> NDArray[Any]:
-        array = self._library.array(tensor)
+        array = self._library.array(tensor.to_dense() if self._library.column.is_torch else tensor)
         return array.T if self._weights[name].is_turned else array
+
+
+def _is_large(shape: Sequence[int]) -> bool:
+    return shape[0] >= LARGE_TABLE and shape[0] % FOLDED_ROWS == 0
+
+
+def _folded(array: NDArray[Any]) -> NDArray[Any]:
+    """Sums a large table's blocks of rows, which spares the check hundreds of megabytes."""
+    if not _is_large(array.shape):
+        return array
+    return np.asarray(array.reshape(-1, FOLDED_ROWS, *array.shape[1:]).sum(0))
 
 
 def seeded(library: Library, model: Any, random: Random) -> Weights:

@@ -13,7 +13,7 @@ from typing import IO, Any
 
 from ..errors import BenchError
 from ..libraries import Column, thread_variables
-from ..remote import ROOT, interpreter, with_log
+from ..remote import ROOT, at_its_best, interpreter, with_log
 from .process import SOCKET
 
 RANKS = 2
@@ -72,7 +72,7 @@ def start_job(column: Column) -> Iterator[Job]:
             process = subprocess.Popen(
                 command,
                 cwd=ROOT,
-                env={**os.environ, **thread_variables(1), **LOCAL},
+                env={**os.environ, **thread_variables(1), **at_its_best(column), **LOCAL},
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,

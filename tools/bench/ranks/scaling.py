@@ -19,7 +19,7 @@ from .job import RANKS, Job, start_job
 
 ROUNDS, STEPS_PER_TURN = 15, 3
 TARGET = Scaling("one-rank", RANKS, 1.7)
-COLUMNS = (Column.GRADSMITH, Column.TORCH)
+COLUMNS = (Column.GRADSMITH, Column.TORCH, Column.TORCH_OPENBLAS)
 CASES = {"alone": 1, "together": RANKS}
 
 

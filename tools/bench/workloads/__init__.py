@@ -10,6 +10,7 @@ from . import (
     indexing,
     inference,
     kernels,
+    large_models,
     matmul,
     recurrent,
     replay,
@@ -38,11 +39,12 @@ FAMILIES = {
     "indexing": _found_in(indexing),
     "kernels": _found_in(kernels),
     "matmul": _found_in(matmul),
-    "lstm": _found_in(recurrent),
+    "recurrent": _found_in(recurrent),
     "training": _found_in(training),
     "inference": _found_in(replay, inference),
+    "models": _found_in(large_models),
     "files": _found_in(files),
     "formulas": _found_in(fused),
 }
 WORKLOADS = _by_name(each for family in FAMILIES.values() for each in family)
-MEANS = [*kernels.MEANS, *fused.MEANS]
+MEANS = [*kernels.MEANS, *fused.MEANS, *large_models.MEANS]

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..agreement import Result, Results
-from ..definition import Case, Peers, Random, Target, workload
+from ..definition import WITH_BLAS, Case, Peers, Random, Target, workload
 from ..libraries import Library
 
 STEPS, BATCH, WIDTH = 100, 16, 64
@@ -40,7 +40,9 @@ def _case(
     return Case("grad(f(x), leaves, seed)", names, results)
 
 
-@workload("lstm-loop", "LSTM cell in a loop, 100 steps", target=Target(Peers.BEST, 2.5))
+@workload(
+    "lstm-loop", "LSTM cell in a loop, 100 steps", columns=WITH_BLAS, target=Target(Peers.BEST, 2.5)
+)
 def lstm_loop(library: Library, random: Random) -> Case:
     lib, weights = library.module, _weights(random)
     arrays = {
@@ -64,7 +66,7 @@ def lstm_loop(library: Library, random: Random) -> Case:
     return _case(library, random, forward, leaves)
 
 
-@workload("lstm-layer", "nn.LSTM, 100 steps", target=Target(Peers.BEST, 1))
+@workload("lstm-layer", "nn.LSTM, 100 steps", columns=WITH_BLAS, target=Target(Peers.BEST, 1))
 def lstm_layer(library: Library, random: Random) -> Case:
     is_torch = library.column.is_torch
     layer = library.module.nn.LSTM(WIDTH, WIDTH, **({} if is_torch else {"time_major": True}))

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..agreement import Result, Results
-from ..definition import Case, Growth, Random, workload
+from ..definition import WITH_BLAS, Case, Growth, Random, workload
 from ..libraries import Column, Library
 
 WIDTHS = (16, 64, 64, 10)
@@ -39,7 +39,7 @@ def _case(library: Library, random: Random, *, replays: bool) -> Case:
     return Case("model(x)", {"model": model, "x": x}, results)
 
 
-@workload("infer", "inference of 16-64-64-10, batch 1")
+@workload("infer", "inference of 16-64-64-10, batch 1", columns=WITH_BLAS)
 def infer(library: Library, random: Random) -> Case:
     return _case(library, random, replays=False)
 

@@ -1,9 +1,9 @@
-"""Training steps, with each library's default optimizer and with PyTorch's fused one."""
+"""Training steps of small models. PyTorch uses its fused optimizers."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from ..definition import WITH_FUSED, Case, Peers, Random, Target, Workload, workload
+from ..definition import WITH_BLAS, Case, Peers, Random, Target, Workload, workload
 from ..libraries import Column, Library
 from ..models import tasks
 from ..models.steps import Training
@@ -25,7 +25,7 @@ def _step(
     *,
     ratio: float,
     calls: int,
-    columns: tuple[Column, ...] = WITH_FUSED,
+    columns: tuple[Column, ...] = WITH_BLAS,
 ) -> Workload:
     @workload(name, title, columns=columns, target=Target(Peers.BEST, ratio), calls=calls)
     def step(library: Library, random: Random) -> Case:
@@ -46,7 +46,7 @@ STEPS = [
         tasks.cnn,
         ratio=1.2,
         calls=3,
-        columns=(*WITH_FUSED, Column.TORCH_NHWC),
+        columns=(*WITH_BLAS, Column.TORCH_NHWC),
     ),
     _step(
         "transformer",

@@ -1,0 +1,1 @@
+"""Runs the PyTorch form of a model under `torch.compile`, JAX or ONNX Runtime."""

@@ -1,0 +1,1 @@
+"""The sweep: every public op that PyTorch has, in each dtype, layout, axis and direction."""
