@@ -39,6 +39,9 @@ def compiled_step(
     state = [torch.stack([c.keys for c in caches]), torch.stack([c.values for c in caches])]
     examples = torch.tensor([[0]]), torch.tensor([0]), *state
     function = compiled(library, composed(library, forward, model=model), *examples)
+    # Like every later state, or `torch.compile` would compile the second call anew.
+    with library.inference:
+        state = [each.clone() for each in state]
 
     def step(ids: Any, position: int) -> Any:
         logits, *state[:] = function(ids, torch.tensor([position]), *state)

@@ -8,6 +8,7 @@ from typing import Any
 
 from ..libraries import Column, Library
 from .jax_program import JaxProgram, from_jax, to_jax
+from .onnx_ops import OPSET, TRANSLATIONS
 
 
 def compiled(library: Library, model: Any, *examples: Any) -> Callable[..., Any]:
@@ -16,11 +17,19 @@ def compiled(library: Library, model: Any, *examples: Any) -> Callable[..., Any]
         return _in_jax(model, examples)
     if library.column is Column.TORCH_ONNX:
         return _in_onnx_runtime(library.module, model, examples)
-    # Freezing makes the weights constants, so that it can fold batch norms and pack matrices.
-    function = library.module.compile(model, fullgraph=True, dynamic=False)
-    with importlib.import_module("torch._inductor.config").patch(freezing=True), library.inference:
-        function(*(each.clone() for each in examples))
-    return function  # type: ignore[no-any-return]
+    return _frozen(library.module, model)
+
+
+def _frozen(torch: Any, model: Any) -> Callable[..., Any]:
+    """Freezing makes the weights constants, so that batch norms fold and matrices are packed."""
+    function = torch.compile(model, fullgraph=True, dynamic=False)
+    config = importlib.import_module("torch._inductor.config")
+
+    def run(*inputs: Any) -> Any:
+        with config.patch(freezing=True):
+            return function(*inputs)
+
+    return run
 
 
 def _in_jax(model: Any, examples: tuple[Any, ...]) -> Callable[..., Any]:
@@ -40,9 +49,13 @@ def _in_onnx_runtime(torch: Any, model: Any, examples: tuple[Any, ...]) -> Calla
     options = runtime.SessionOptions()
     options.intra_op_num_threads = torch.get_num_threads()
     names = [f"input_{index}" for index in range(len(examples))]
+    for op, translate in TRANSLATIONS.items():
+        torch.onnx.register_custom_op_symbolic(op, translate, OPSET)
     with tempfile.TemporaryDirectory() as folder:
         path = str(Path(folder, "model.onnx"))
-        torch.onnx.export(model.eval(), examples, path, input_names=names, dynamo=False)
+        torch.onnx.export(
+            model.eval(), examples, path, input_names=names, opset_version=OPSET, dynamo=False
+        )
         session = runtime.InferenceSession(path, options, ["CPUExecutionProvider"])
 
     def run(*inputs: Any) -> Any:

@@ -44,7 +44,9 @@ def bert_encoder(random: Random) -> Task:
         for _ in range(BATCHES)
     ]
     model = partial(bert, sizes=BERT, classes=2)
-    return Task(model, cross_entropy, batches, weight_decay=0.01, learning_rate=5e-5)
+    return Task(
+        model, cross_entropy, batches, weight_decay=0.01, tolerance=1e-3, learning_rate=5e-5
+    )
 
 
 def resnet(random: Random) -> Task:

@@ -100,7 +100,7 @@ def _attention(library: Library, sizes: LlamaSizes) -> Any:
         if cache:
             keys, values = cache.extend(keys, values, start, start + length)
         mixed = functional.scaled_dot_product_attention(
-            queries, keys, values, mask, is_causal=length > 1, enable_gqa=True
+            queries, keys, values, mask, is_causal=mask is None and length > 1, enable_gqa=True
         )
         return self.o_proj((mixed.transpose(1, 2) if is_torch else mixed).reshape(x.shape))
 
