@@ -116,7 +116,7 @@ foreach isa, flags : instruction_sets
     conversion_sources,
     cpp_args: flags,
     override_options: get_option('optimization') == '2' ? ['optimization=3'] : [],
-    dependencies: common,
+    dependencies: [common, xsimd],
   )
   cpu_modules += shared_module(
     'gradsmith_cpu_' + isa,

@@ -13,7 +13,7 @@
   inplace: x
   dtypes: all
   python: [top, method, __add__]
-  called_from: runtime
+  called_from: [runtime, composites]
   reference: x + y
 
 - op: subtract
@@ -156,7 +156,7 @@
   args: (Tensor x)
   doc: Computes `+x`, which is a copy of `x`.
   returns: A new tensor with the shape, dtype and values of `x`.
-  composite: assign(x)
+  composite: cast(x, dtype(x))
   dtypes: numbers
   shard: elementwise
   python: [top, __pos__]
@@ -337,7 +337,7 @@
   inplace: x
   dtypes: {condition: bool, default: all}
   python: [top, method]
-  called_from: runtime
+  called_from: [runtime, composites]
   reference: np.where(condition, x, y)
 
 - op: masked_fill
@@ -419,6 +419,14 @@
   returns: A tensor of that shape, in the dtype that the terms promote to.
   example: {inputs: [[1, 2], [10, 20], [100, 200]]}
   composite: |
+    are_alike = len(inputs) > 1 and dtype(inputs[0]) not in ("float8_e4m3fn", "float8_e5m2")
+    for each in inputs:
+        are_alike = are_alike and shape(each) == shape(inputs[0]) and dtype(each) == dtype(inputs[0])
+    if are_alike and len(inputs) <= 8:
+        total = _widen(inputs[0]) if is_float(inputs[0]) else inputs[0]
+        for i in range(1, len(inputs)):
+            total = total + inputs[i]
+        return _as_dtype(total, dtype(inputs[0]))
     all_of = stack(inputs)
     _as_dtype(_sum(all_of, 0), dtype(all_of))
   dtypes: numbers
@@ -825,7 +833,7 @@
     lower = log1p(-size) + log1p(size)
     middle = 2 / (pi * 0.147) + lower / 2
     root = sqrt(maximum(sqrt(middle * middle - lower / 0.147) - middle, 0))  # Winitzki's, to 0.2%.
-    for _ in range(3):  # Halley's method.
+    for _ in range(2):  # Halley's method.
         excess = where(size < 0.5, erf(root) - size, (1 - size) - erfc(root))
         root -= excess / (2 / pi ** 0.5 * exp(-root * root) + root * excess)
     sign(x) * where(size == 1, inf, root)
@@ -1544,7 +1552,7 @@
     dtype: The dtype of the result.
   returns: A new tensor with the shape of `x`.
   example: {x: [-1.7, 0.2, 2.9], dtype: int32}
-  infer: with_dtype(x, dtype)
+  infer: converted(x, dtype)
   kernel: cast
   devices: portable
   backward:
@@ -1843,7 +1851,7 @@
     axis: The axes to reverse.
   returns: A copy with the shape of `x`, where NumPy returns a view.
   example: {x: [[1, 2, 3], [4, 5, 6]], axis: 1}
-  composite: assign(_flip(x, axis))
+  composite: cast(_flip(x, axis), dtype(x))  # Unlike `assign`, it keeps the order of the axes in memory.
   inplace: x
   dtypes: all
   python: [top, method]
@@ -2049,7 +2057,7 @@
     x: _scatter_add(_widen(grad), indices, shape(x), axes, in_front)
   dtypes: {default: all, indices: 'bool, integers'}
   amp: keep
-  called_from: bindings
+  called_from: [bindings, composites]
   reference: x.ravel()[indexing.positions(x.shape, indices, axes, in_front)]
   samples:
     - {x: [3, 2], indices: [{values: [2, 0, -1, 2], dtype: int64}], axes: [0]}
@@ -2065,6 +2073,7 @@
   backward:
     values: _take(grad, indices, axes, in_front)
   dtypes: {indices: 'bool, integers'}
+  called_from: [runtime, composites]
   reference: indexing.put(np.zeros(shape), indices, values, axes, in_front, adds=True)
   samples:
     - {values: [4, 2], indices: [{values: [2, 0, -1, 2], dtype: int64}], shape: [3, 2], axes: [0]}
@@ -2442,6 +2451,7 @@
   infer: with_dtype(index, "int64")
   kernel: check_indices
   dtypes: integers
+  called_from: composites
   reference: |
     assert np.all((0 <= index) & (index < size))
     index
@@ -2480,6 +2490,15 @@
     x
   samples: {x: {range: [0.1, 0.9]}, low: 0, high: 1, rule: it must be a probability}
 
+- op: _take_rows
+  args: (Tensor weight, Tensor ids)
+  doc: Selects rows of a matrix. Its gradient stays sparse until something reads it.
+  composite: builtin
+  dtypes: {ids: integers}
+  amp: keep
+  reference: weight[ids] if np.all(ids >= 0) else None
+  samples: {weight: [3, 2], ids: {values: [2, 0, 2]}}
+
 - op: embedding
   args: >-
     (Tensor x, Tensor weight, int? padding_idx = None, float? max_norm = None, float norm_type =
@@ -2491,7 +2510,9 @@
     padding_idx: An id that gives zeros and sends no gradient to its row. A negative one counts from the end.
     max_norm: Not supported. It must be `None`.
     norm_type: Ignored, since it only applies to `max_norm`.
-    sparse: Ignored. The gradient of `weight` is always dense.
+    sparse: >-
+      Whether to keep the gradient of `weight` as the rows that were used, so that an optimizer can update
+      only those. `weight.grad` reads as a dense tensor either way.
     scale_grad_by_freq: Not supported. It must be false.
   returns: A tensor with shape `x.shape + [D]` and the dtype of `weight`.
   example: {x: [2, 0, 2], weight: [[1, 2], [3, 4], [5, 6]]}
@@ -2501,7 +2522,7 @@
     count = shape(weight)[0]
     assert padding_idx is None or -count <= padding_idx < count, "padding_idx must name a row"
     ids = _check_indices(x, count)
-    found = _take(weight, [ids], [0])
+    found = _take_rows(weight, ids) if sparse else _take(weight, [ids], [0])
     found if padding_idx is None else masked_fill(found, unsqueeze(ids == padding_idx % count, -1), 0)
   dtypes: {x: integers}
   amp: keep
@@ -2511,7 +2532,7 @@
     weight)
   reference: |
     assert max_norm is None and not scale_grad_by_freq
-    del norm_type, sparse  # The first belongs to max_norm, and the second has no effect.
+    del norm_type, sparse  # The first belongs to max_norm, and the second changes no value.
     weight[x] * (x != (-1 if padding_idx is None else padding_idx % len(weight)))[..., None]
   samples:
     - {x: {shape: [2, 2], values: [2, 0, 2, 1]}, weight: [3, 2]}
@@ -2571,9 +2592,9 @@
   composite: |
     assert ndim(x) == 1 and minlength >= 0, "needs a vector, and a minlength that is not negative"
     assert weights is None or shape(weights) == shape(x), "needs one weight for each value"
-    count = minlength if numel(x) == 0 else numel(_arange_to(maximum(max(_widen(x)) + 1, minlength)))
-    terms = ones(shape(x), "int64") if weights is None else weights
-    index_add(zeros([count], dtype(terms)), _check_indices(x, count), 0, terms)
+    count = minlength if numel(x) == 0 else numel(_arange_to(maximum(_widen(max(x)) + 1, minlength)))
+    terms = ones([], "int64") if weights is None else weights
+    _put(zeros([count], dtype(terms)), [_check_indices(x, count)], terms, [0], False, True, True)
   dtypes: {default: numbers, x: integers}
   amp: keep
   python: [top, method]
@@ -2601,7 +2622,7 @@
   python: [top]
   aliases: [cat, concatenate]
   arg_aliases: {x: tensors}
-  called_from: composites
+  called_from: [composites, runtime]
   reference: np.concatenate(x, axis)
   samples:
     - {x: [[2, 3], [1, 3], [0, 3]]}
@@ -2813,12 +2834,17 @@
     - {x: [3, 4], shifts: [-1, 9], axis: [0, -1]}
     - {shifts: [1, 1], axis: [1, 1]}
 
-- helper: _diagonal_offsets
-  args: (Tensor x)
-  doc: Returns the matrix of `column - row` for the last two axes of `x`.
+- helper: _above_diagonal
+  args: (Tensor x, int diagonal, bool above = True)
+  doc: Marks the elements of a matrix of `x` that lie above a diagonal, or else below it.
   body: |
     assert ndim(x) >= 2, "needs a matrix, or a batch of them"
-    arange(shape(x)[-1]) - arange(shape(x)[-2])[:, None]
+    rows, columns = shape(x)[-2], shape(x)[-1]
+    first = min(max(diagonal, -rows), columns)
+    own, others = arange(first, first + rows)[:, None], arange(columns)
+    if rows + columns < 32768:  # Narrow integers are compared faster.
+        own, others = cast(own, "int16"), cast(others, "int16")
+    others > own if above else others < own
 
 - op: tril
   args: (Tensor x, int diagonal = 0)
@@ -2828,7 +2854,7 @@
     diagonal: The highest diagonal to keep. 0 is the main one, and a positive one lies above it.
   returns: A new tensor with the shape and dtype of `x`.
   example: {x: [[1, 2, 3], [4, 5, 6], [7, 8, 9]]}
-  composite: masked_fill(x, _diagonal_offsets(x) > diagonal, 0)
+  composite: masked_fill(x, _above_diagonal(x, diagonal), 0)
   inplace: x
   dtypes: all
   amp: keep
@@ -2845,7 +2871,7 @@
   params:
     diagonal: The lowest diagonal to keep. 0 is the main one, and a positive one lies above it.
   example: {x: [[1, 2, 3], [4, 5, 6], [7, 8, 9]], diagonal: 1}
-  composite: masked_fill(x, _diagonal_offsets(x) < diagonal, 0)
+  composite: masked_fill(x, _above_diagonal(x, diagonal, False), 0)
   inplace: x
   dtypes: all
   amp: keep
@@ -2953,6 +2979,21 @@
         at = clip(at, 0, size - 1)
     _take(x, [at], [axis])
 
+- helper: _fill_edges
+  args: (Tensor padded, int axis, int before, int after, str mode)
+  doc: Fills the padding along one axis from the values within it, which are more than either amount.
+  body: |
+    end = shape(padded)[axis] - after
+    if mode == "reflect":
+        first, last = _flip(narrow(padded, axis, before + 1, before), axis), _flip(narrow(padded, axis, end - 1 - after, after), axis)
+    elif mode == "circular":
+        first, last = narrow(padded, axis, end - before, before), narrow(padded, axis, before, after)
+    else:
+        first, last = narrow(padded, axis, before, 1), narrow(padded, axis, end - 1, 1)
+    copy_(narrow(padded, axis, 0, before), first)
+    copy_(narrow(padded, axis, end, after), last)
+    padded
+
 - op: pad
   args: >-
     (Tensor x, int[] pad, str mode = "constant", Scalar value = 0.0, str? data_format = None, bool
@@ -2983,13 +3024,20 @@
     whole = mode == "constant" and count == rank
     last = rank - 2 if not whole and data_format is not None and channels_last(data_format) else rank - 1
     assert len(pad) % 2 == 0 and count <= last + 1, "pad needs two amounts for each axis that it pads"
+    amounts = [0 for _ in range(2 * rank)]
+    is_thin = True
+    for i in range(count):
+        axis = i if whole and pad_from_left_axis else last - i
+        amounts[2 * axis], amounts[2 * axis + 1] = pad[2 * i], pad[2 * i + 1]
+        is_thin = is_thin and 0 <= pad[2 * i] < shape(x)[axis] and 0 <= pad[2 * i + 1] < shape(x)[axis]
     if mode == "constant":
-        amounts = [0 for _ in range(2 * rank)]
-        for i in range(count):
-            axis = i if whole and pad_from_left_axis else last - i
-            amounts[2 * axis], amounts[2 * axis + 1] = pad[2 * i], pad[2 * i + 1]
         return _pad_constant(x, amounts, value)
     assert count > 0, "this mode needs an axis to pad"
+    if is_thin:  # Copies are much faster than taking each element.
+        padded = _pad_constant(x, amounts, 0)
+        for i in range(count):
+            padded = _fill_edges(padded, last - i, pad[2 * i], pad[2 * i + 1], mode)
+        return padded
     for i in range(count):
         x = _pad_axis(x, last - i, pad[2 * i], pad[2 * i + 1], mode)
     x
@@ -3240,6 +3288,14 @@
     - {factor: [4, 2], term: [4, 2], initial: 0.5, axis: 0, reverse: false}
     - {factor: [3], term: [3], initial: 1, axis: null, reverse: true}
 
+- op: _is_extreme
+  args: (Tensor x, Tensor extreme)
+  doc: Marks the elements that share the gradient of a maximum or minimum.
+  elementwise: (x == extreme) | isnan(x)
+  dtypes: floats -> bool
+  reference: (x == extreme) | np.isnan(x)
+  samples: {x: {values: [1, 2, nan]}, extreme: {values: [2, 2, 2]}}
+
 - op: max
   args: (Tensor x, int[]? axis = None, bool keepdim = False)
   doc: |
@@ -3254,7 +3310,7 @@
   kernel: max
   backward:
     x: |
-      tied = (x == _expand_reduced(out, shape(x), axis)) | isnan(x)
+      tied = _is_extreme(x, _expand_reduced(out, shape(x), axis))
       where(tied, _expand_reduced(_widen(grad) / _sum(tied, axis, keepdim), shape(x), axis), 0)
   dtypes: all
   python: [top, method]
@@ -3283,7 +3339,7 @@
   kernel: min
   backward:
     x: |
-      tied = (x == _expand_reduced(out, shape(x), axis)) | isnan(x)
+      tied = _is_extreme(x, _expand_reduced(out, shape(x), axis))
       where(tied, _expand_reduced(_widen(grad) / _sum(tied, axis, keepdim), shape(x), axis), 0)
   dtypes: all
   python: [top, method]
@@ -3366,13 +3422,19 @@
     - {x: [3, 4]}
     - {x: [2, 3, 4], axis: 1, keepdim: true, dtype: int32}
 
+- helper: _as_flags
+  args: (Tensor x)
+  doc: Gives values that are positive where `x` is not zero, and zero elsewhere.
+  body: x if dtype(x) == "uint8" else _as_dtype(x, "bool")
+
 - op: any
   args: (Tensor x, int[]? axis = None, bool keepdim = False)
   doc: Tests whether any element is nonzero over some axes, or over all.
   doc_like: sum
   returns: A bool tensor with the shape of `x` without the reduced axes, unless `keepdim` is true.
   example: {x: [[true, false], [false, false]], axis: 1}
-  composite: _sum(x != 0, axis, keepdim) > 0
+  composite: |
+    _as_dtype(max(_as_flags(x), axis, keepdim), "bool") if numel(x) > 0 else _sum(x != 0, axis, keepdim) > 0
   dtypes: all
   python: [top, method]
   called_from: runtime
@@ -3386,7 +3448,8 @@
   doc: Tests whether every element is nonzero over some axes, or over all.
   doc_like: any
   example: {x: [[true, false], [true, true]], axis: 1}
-  composite: _sum(x == 0, axis, keepdim) == 0
+  composite: |
+    _as_dtype(min(_as_flags(x), axis, keepdim), "bool") if numel(x) > 0 else _sum(x == 0, axis, keepdim) == 0
   dtypes: all
   python: [top, method]
   reference: np.all(x, axis, keepdims=keepdim)
@@ -3467,6 +3530,31 @@
     - {x: [3, 4]}
     - {x: [2, 3, 2], axis: 1, unbiased: false, keepdim: true}
 
+- op: _sum_squares
+  args: (Tensor x, int[]? axis = None, bool keepdim = False, DType dtype = "float64")
+  doc: Sums the squares over some axes. Those of narrower floats always fit in a float64 result.
+  infer: reduced_to(x, axis, keepdim, dtype)
+  kernel: sum_squares
+  backward:
+    x: |
+      # Float32 may not hold the gradient of such a sum, so it is applied as three factors.
+      unit = _rough_cube_root(grad)
+      _scale_thrice(_promotable(x), _expand_reduced(_as_dtype(2 * grad / square(unit), compute_dtype(x)), shape(x), axis),
+                    _expand_reduced(_as_dtype(unit, compute_dtype(x)), shape(x), axis))
+  reference: np.sum(np.square(x, dtype="float64"), axis, keepdims=keepdim).astype(dtype)
+  samples: [{x: [3, 4]}, {x: [2, 3, 2], axis: [0, 2], keepdim: true}]
+
+- op: _rough_cube_root
+  args: (Tensor x)
+  doc: Gives a power of two near the cube root of `abs(x)`, or 1 where `x` is 0 or not finite.
+  elementwise: where((x == 0) | ~isfinite(x), 1, 2 ** round(log2(abs(x)) / 3))
+  backward: none
+
+- op: _scale_thrice
+  args: (Tensor x, Tensor once, Tensor twice)
+  doc: Multiplies `x` by `once`, and then twice by `twice`.
+  elementwise: x * once * twice * twice
+
 - op: norm
   args: (Tensor x, float? p = None, int[]? axis = None, bool keepdim = False)
   doc: |
@@ -3483,6 +3571,8 @@
     power = 2.0 if p is None else p
     assert power > 0, "p must be positive"
     assert p is None or axis is None or len(axis) == 1, "with p, give one axis: matrix norms are not offered"
+    if power == 2 and dtype(x) != "float64":
+        return _as_dtype(_norm_pow(_sum_squares(x, axis, keepdim), 0.5), dtype(x))
     wide = _widen(x)
     if power == 1 or numel(x) == 0:
         result = _sum(abs(wide), axis, keepdim)
@@ -3522,18 +3612,37 @@
   doc_like: sum
   returns: An int64 tensor with the shape of `x` without the reduced axes, unless `keepdim` is true.
   example: {x: [[0, 5, 3], [0, 0, 6]], axis: 1}
-  composite: _sum(x != 0, axis, keepdim)
+  composite: _sum(_as_dtype(x, "bool"), axis, keepdim)
   dtypes: all
   python: [top, method]
   reference: np.count_nonzero(x, axis, keepdims=keepdim)
   samples: {x: {shape: [3, 2], values: [0, 0, 0, 2, 1, 3]}, axis: 1}
+
+- op: _nansum
+  args: (Tensor x, int[]? axis = None, bool keepdim = False)
+  doc: Implements `nansum` for floats.
+  infer: reduced(x, axis, keepdim)
+  kernel: nansum
+  backward:
+    x: _zero_at_nan(_expand_reduced(grad, shape(x), axis), x)
+  reference: np.nansum(x, axis, keepdims=keepdim)
+  samples: {x: {shape: [2, 2], values: [1, nan, 2, 3]}, axis: 1}
+
+- op: _zero_at_nan
+  args: (Tensor x, Tensor other)
+  doc: Gives `x`, but 0 where `other` is NaN.
+  elementwise: where(isnan(other), 0, x)
+  reference: np.where(np.isnan(other), 0, x)
 
 - op: nansum
   args: (Tensor x, int[]? axis = None, DType? dtype = None, bool keepdim = False)
   doc: Sums the elements over some axes, or over all, and treats NaN as 0.
   doc_like: sum
   example: {x: [1, nan, 2]}
-  composite: sum(masked_fill(x, isnan(x), 0), axis, dtype, keepdim)
+  composite: |
+    if not is_float(x):
+        return sum(x, axis, dtype, keepdim)
+    _nansum(x, axis, keepdim) if dtype is None else sum(_zero_at_nan(x, x), axis, dtype, keepdim)
   dtypes: all
   amp: fp32
   python: [top, method]
@@ -3646,18 +3755,29 @@
     - {dim: 0}
     - {dtype: float64}
 
-- op: _cum_extreme_indices
+- op: _cum_extreme
   args: (Tensor x, int axis, bool largest)
-  doc: Finds the index of the running maximum along an axis, or of the running minimum if not `largest`.
-  infer: positions_along(x, axis, shape(x)[axis])
-  kernel: cum_extreme_indices
+  output: (Tensor values, Tensor indices)
+  doc: Gives the running maximum or minimum along an axis, and its indices. Of equal extremes the last wins.
+  infer: with_positions(x, axis)
+  kernel: cum_extreme
   devices: portable
-  backward: none
+  backward:
+    x: _scatter_add(_widen(grad_values), _along_axis_indices(indices, indices, axis, True), shape(x), [0])
   dtypes: all
-  reference: scans.running_extreme(x, axis, largest)[1]
+  reference: scans.running_extreme(x, axis, largest)
   samples:
     - {x: [2, 4, 2], axis: 1, largest: true}
     - {axis: -1, largest: false}
+
+- helper: _running_extreme
+  args: (Tensor x, int? axis, bool largest, DType dtype)
+  doc: Implements `cummax` and `cummin`.
+  body: |
+    assert dtype in ("int32", "int64"), "the dtype of indices must be int32 or int64"
+    source, along = _along_or_flat(x, axis)
+    values, indices = _cum_extreme(source, along, largest)
+    values, _as_dtype(indices, dtype)
 
 - helper: _values_and_indices
   args: (Tensor x, Tensor positions, int axis, DType dtype = "int64")
@@ -3678,9 +3798,7 @@
     dtype: The dtype of the indices, int32 or int64.
   returns: A tuple `(values, indices)`. Both have the shape of `x`, or are vectors if no axis is given.
   example: {x: [1, 3, 2, 5, 4]}
-  composite: |
-    source, along = _along_or_flat(x, axis)
-    _values_and_indices(source, _cum_extreme_indices(source, along, True), along, dtype)
+  composite: _running_extreme(x, axis, True, dtype)
   dtypes: all
   python: [top, method]
   reference: |
@@ -3699,9 +3817,7 @@
     NaN propagates. Of equal elements the last is chosen, and it gets the gradient.
   doc_like: cummax
   example: {x: [4, 5, 2, 3, 1]}
-  composite: |
-    source, along = _along_or_flat(x, axis)
-    _values_and_indices(source, _cum_extreme_indices(source, along, False), along, dtype)
+  composite: _running_extreme(x, axis, False, dtype)
   dtypes: all
   python: [top, method]
   reference: |
@@ -3743,16 +3859,17 @@
     - {x: [2, 6], n: 4}
 
 - op: _sort_indices
-  args: (Tensor x, int axis, int count, bool descending)
-  doc: Returns the first `count` indices of a stable sort along an axis. NaN counts as the largest value.
-  infer: positions_along(x, axis, count)
+  args: (Tensor x, int axis, int count, bool descending, int first = 0)
+  doc: Returns `count` indices of a stable sort along an axis, from rank `first` on. NaN counts as largest.
+  infer: positions_along(x, axis, count, first)
   kernel: sort_indices
   backward: none
   dtypes: all
-  reference: np.take(np.argsort(-(x * 1.0) if descending else x, axis, stable=True), range(count), axis)
+  reference: |
+    np.take(np.argsort(-(x * 1.0) if descending else x, axis, stable=True), range(first, first + count), axis)
   samples:
     - {x: [2, 5, 2], axis: 1, count: 2, descending: true}
-    - {axis: -1, count: 3, descending: false}
+    - {axis: -1, count: 2, descending: false, first: 1}
 
 - op: argsort
   args: (Tensor x, int axis = -1, bool descending = False, bool stable = False)
@@ -3845,10 +3962,7 @@
   composite: |
     assert k > 0, "k counts from 1"
     along = -1 if axis is None else axis
-    positions = _sort_indices(x, along, k, False)
-    if ndim(x) > 0:
-        positions = assign(narrow(positions, along, k - 1, 1))
-    found, at = _values_and_indices(x, positions, along)
+    found, at = _values_and_indices(x, _sort_indices(x, along, 1, False, k - 1), along)
     (found, at) if keepdim else (squeeze(found, along), squeeze(at, along))
   dtypes: all
   python: [top, method]
@@ -3874,10 +3988,10 @@
     source, along = _along_or_flat(x, axis)
     size = shape(source)[along]
     assert size > 0, "an empty axis has no median"
-    ordered = sort(source, along)
-    middle = mean(narrow(ordered, along, (size - 1) // 2, 2 - size % 2), along, True)
-    if is_float(x):  # A NaN sorts last.
-        middle = masked_fill(middle, isnan(narrow(ordered, along, size - 1, 1)), nan)
+    positions = _sort_indices(source, along, 2 - size % 2, False, (size - 1) // 2)
+    middle = mean(take_along_axis(source, positions, along), along, True)
+    if is_float(x):
+        middle = masked_fill(middle, isnan(max(detach(source), along, True)), nan)
     if not keepdim:
         return squeeze(middle, along)
     reshape(middle, [1 for _ in shape(x)]) if axis is None or ndim(x) == 0 else middle
@@ -4012,7 +4126,7 @@
        else _matmul(x, grad, None, not transpose_x, False))
     bias: grad
   dtypes: numbers
-  called_from: composites
+  called_from: [composites, runtime]
   reference: |
     a = np.swapaxes(x, -1, -2) if transpose_x and x.ndim > 1 else x
     b = np.swapaxes(y, -1, -2) if transpose_y and y.ndim > 1 else y
@@ -4037,6 +4151,18 @@
     - {x: [2, 3], y: [2, 3, 2]}
     - {x: [2, 1, 3, 2], y: [3, 2, 3], transpose_x: true, transpose_y: true}
 
+- op: _shared_linear
+  args: (Tensor x, Tensor weight, Tensor bias)
+  doc: |
+    Computes `x @ weight.T + bias` for a weight that many calls share, as the steps of a recurrent layer do.
+
+    The backward pass computes the weight's gradient for many calls in one product.
+  composite: builtin
+  amp: low
+  called_from: python
+  reference: x @ np.swapaxes(weight, -1, -2) + bias
+  samples: {x: [2, 3], weight: [4, 3], bias: [2, 4]}
+
 - op: linear
   args: (Tensor x, Tensor weight, Tensor? bias = None)
   doc: 'Applies an affine map to the last axis: `x @ weight + bias`.'
@@ -4051,7 +4177,8 @@
     assert shape(x)[-1] == shape(weight)[0], "the input's last axis must match the weight's first"
     assert bias is None or ndim(bias) <= 1, "the bias must be a vector"
     rows = x if ndim(x) == 2 else unsqueeze(x, 0) if ndim(x) == 1 else flatten(x, 0, -2)
-    product = _matmul(rows, weight, bias)
+    # The weight's gradient then comes out as the weight is stored.
+    product = _matmul(rows, t(weight), bias, False, True) if is_transposed(weight) else _matmul(rows, weight, bias)
     product if ndim(x) == 2 else reshape(product, shape(x)[:-1] + shape(weight)[1:])
   dtypes: numbers
   amp: low
@@ -4085,6 +4212,9 @@
     b = unsqueeze(y, 1) if ndim(y) == 1 else y
     flip_a = transpose_x and ndim(x) > 1
     flip_b = transpose_y and ndim(y) > 1
+    if is_transposed(b) and numel(b) >= 4096 and shape(a)[-1 - flip_a] == shape(b)[flip_b]:
+        # Its gradient then comes out as it is stored.
+        b, flip_b = t(b), not flip_b
     # A batch times one matrix is one large product, and so is that matrix's gradient.
     folds = ndim(a) > 2 and ndim(b) == 2 and not flip_a and shape(a)[-1] == shape(b)[flip_b]
     paired = ndim(a) == ndim(b) and (ndim(a) == 2 or shape(a)[:-2] == shape(b)[:-2])
@@ -5373,6 +5503,11 @@
     rows = x if axes == 1 else flatten(x, -axes)
     assert _fits_rows(weight, rows, normalized_shape), "weight must have normalized_shape"
     assert _fits_rows(bias, rows, normalized_shape), "bias must have normalized_shape"
+    are_alike = (weight is None or dtype(weight) == dtype(x)) and (bias is None or dtype(bias) == dtype(x))
+    if are_alike and numel(x) >= 4096:
+        columns = reshape(rows, [-1, row_length(rows), 1])
+        normal, _, _ = _normalize_channels(columns, _as_vector(weight), _as_vector(bias), 1, False, epsilon)
+        return reshape(normal, shape(x))
     y = _layer_norm(rows, _as_vector(weight), _as_vector(bias), epsilon)
     y if axes == 1 else reshape(y, shape(x))
   amp: fp32
@@ -5474,6 +5609,93 @@
     y * weight + bias, mean, variance
   samples: {x: [2, 2, 3], weight: [2, 1], bias: [2, 1], axes: [0, 2], epsilon: 0.5}
 
+- op: _standardise_groups
+  args: (Tensor x, Tensor? weight, Tensor? bias, int groups, bool across_samples, float epsilon)
+  output: (Tensor out, Tensor? mean, Tensor? variance)
+  doc: |
+    Normalizes each group of channels of [samples, channels, positions], in each sample or across all.
+
+    Across the samples it also gives each group's mean and variance, which have no gradient.
+  composite: |
+    assert ndim(x) == 3 and groups > 0 and shape(x)[1] % groups == 0, "needs three axes, and whole groups"
+    if shape(x)[2] == 1 and groups == 1 and not across_samples and dtype(x) not in ("float8_e4m3fn", "float8_e5m2"):
+        y = unsqueeze(_layer_norm(squeeze(x, 2), weight, bias, epsilon), 2)
+        mean, variance = y, y  # They are not returned.
+    else:
+        split = [groups, shape(x)[1] // groups]
+        scale, shift = _channel_affine(x, weight, bias, "NC")
+        grouped, mean, variance = _standardise(
+            unflatten(_promotable(x), 1, split), scale if weight is None else unflatten(scale, 1, split),
+            shift if bias is None else unflatten(shift, 1, split), [0, 2, 3] if across_samples else [2, 3],
+            epsilon)
+        y = flatten(grouped, 1, 2)
+    (_as_dtype(y, dtype(x)), flatten(detach(mean)) if across_samples else None,
+     flatten(detach(variance)) if across_samples else None)
+  amp: keep
+  called_from: composites
+  reference: norms.in_groups(x, weight, bias, groups, across_samples, epsilon)
+  samples:
+    - {x: [2, 4, 3], weight: [4], bias: [4], groups: 2, across_samples: false, epsilon: 0.5}
+    - {x: [2, 4, 1], weight: [4], bias: null, groups: 1, across_samples: false, epsilon: 0.5}
+
+- op: _normalize_channels
+  args: (Tensor x, Tensor? weight, Tensor? bias, int groups, bool across_samples, float epsilon)
+  output: (Tensor out, Tensor? mean, Tensor? variance)
+  doc: Computes `_standardise_groups`, with the CPU's own kernels where they apply.
+  composite: builtin
+  amp: keep
+  reference: norms.in_groups(x, weight, bias, groups, across_samples, epsilon)
+  samples: {x: [1, 2, 16], weight: [2], bias: [2], groups: 1, across_samples: false, epsilon: 0.5}
+
+- op: _normalize_groups
+  args: (Tensor x, Tensor? weight, Tensor? bias, int groups, bool across_samples, float epsilon)
+  output: (Tensor out, Tensor statistics)
+  doc: |
+    Computes the first result of `_standardise_groups` in one kernel.
+
+    A group's statistics are its mean as a sum of two terms, `rsqrt(variance + epsilon)`, and the variance.
+  infer: normalized(x, weight, bias, groups, across_samples)
+  kernel: normalize_groups
+  devices: [cpu]
+  backward: none
+  dtypes: {default: 'bfloat16, float32', weight: floats, bias: floats}
+  amp: keep
+  called_from: composites
+  reference: norms.with_statistics(x, weight, bias, groups, across_samples, epsilon)
+  samples:
+    - {x: [2, 4, 9], weight: [4], bias: [4], groups: 2, across_samples: false, epsilon: 0.5}
+    - {x: [2, 2, 9], weight: [2], bias: null, groups: 2, across_samples: true, epsilon: 0.5}
+    - {x: [2, 9, 1], weight: null, bias: [9], groups: 1, across_samples: false, epsilon: 0.5}
+
+- op: _normalize_groups_backward
+  args: (Tensor gradient, Tensor x, Tensor? weight, Tensor statistics, int groups, bool across_samples)
+  output: (Tensor for_x, Tensor for_weight, Tensor for_bias)
+  doc: Computes the gradients of `_normalize_groups`, from that of its result and from its statistics.
+  infer: normalization_gradients(gradient, x, weight, statistics, groups, across_samples)
+  kernel: normalize_groups_backward
+  devices: [cpu]
+  backward: none
+  dtypes: {default: 'bfloat16, float32', weight: floats}
+  amp: keep
+  called_from: composites
+  reference: norms.gradients(gradient, x, weight, statistics, groups, across_samples)
+  samples:
+    - {gradient: [2, 4, 9], x: [2, 4, 9], weight: [4], statistics: [4, 4], groups: 2, across_samples: false}
+    - {gradient: [2, 2, 9], x: [2, 2, 9], weight: null, statistics: [2, 4], groups: 2, across_samples: true}
+    - {gradient: [2, 9, 1], x: [2, 9, 1], weight: [9], statistics: [2, 4], groups: 1, across_samples: false}
+
+- helper: _normalize_planes
+  args: (x, weight, bias, groups, across_samples, epsilon)
+  doc: Calls `_normalize_channels` on a tensor that has its channels first.
+  body: |
+    y, mean, variance = _normalize_channels(flatten(x, 2), weight, bias, groups, across_samples, epsilon)
+    reshape(y, shape(x)), mean, variance
+
+- helper: _has_planes
+  args: (Tensor x, str data_format)
+  doc: Whether `x` has its channels first, and is large enough to repay the choice of a kernel.
+  body: ndim(x) > 2 and numel(x) >= 4096 and not channels_last(data_format)
+
 - helper: _channel_affine
   args: (Tensor x, Tensor? weight, Tensor? bias, str data_format)
   doc: Gives a weight and a bias that broadcast against `x`, and promote it to at least float32.
@@ -5554,7 +5776,11 @@
     assert 0 <= momentum <= 1, "momentum must be from 0 to 1"
     channel_axis = ndim(x) - 1 if channels_last(data_format) else 1
     axes = [i for i in range(ndim(x)) if i != channel_axis]
-    y, centre, spread = _standardise(_promotable(x), scale, shift, axes, epsilon)
+    if _has_planes(x, data_format):
+        y, mean, variance = _normalize_planes(x, weight, bias, shape(x)[1], True, epsilon)
+        centre, spread = centre if mean is None else mean, spread if variance is None else variance
+    else:
+        y, centre, spread = _standardise(_promotable(x), scale, shift, axes, epsilon)
     old_mean, old_var = detach(running_mean), detach(running_var)
     new_mean, new_var = _update_running_stats(
         _widen(old_mean), _widen(old_var), flatten(detach(centre)), flatten(detach(spread)),
@@ -5602,6 +5828,9 @@
     assert eps >= 0, "epsilon must not be negative"
     first = 1 if channels_last(data_format) else 2
     scale, shift = _channel_affine(x, weight, bias, data_format)
+    if _has_planes(x, data_format):
+        y, _, _ = _normalize_planes(x, weight, bias, shape(x)[1], False, eps)
+        return y
     y, _, _ = _standardise(_promotable(x), scale, shift, [first + i for i in range(ndim(x) - 2)], eps)
     _as_dtype(y, dtype(x))
   amp: keep
@@ -5632,6 +5861,9 @@
     assert num_groups > 0 and shape(samples)[1] % num_groups == 0, "num_groups must divide the channels"
     split = [num_groups, shape(samples)[1] // num_groups]
     scale, shift = _channel_affine(samples, weight, bias, "NC")
+    if _has_planes(x, data_format):
+        y, _, _ = _normalize_planes(x, weight, bias, num_groups, False, epsilon)
+        return y
     y, _, _ = _standardise(
         unflatten(samples, 1, split), scale if weight is None else unflatten(scale, 1, split),
         shift if bias is None else unflatten(shift, 1, split), [i + 2 for i in range(ndim(x) - 1)], epsilon)
@@ -5843,13 +6075,24 @@
   called_from: python
   reference: attention.weights(scores * scale + bias)
 
+- helper: _regrouped
+  args: (Tensor x, int[] rows)
+  doc: Gives all axes of `x` but the last the sizes `rows`.
+  body: reshape(x, rows + shape(x)[-1:]) if numel(x) > 0 else zeros(rows + shape(x)[-1:], dtype(x)) + _sum(x)
+
 - op: _attention_block
   args: >-
     (Tensor query, Tensor key, Tensor value, Tensor? mask, float dropout_p, int? diagonal, float
     scale)
   doc: Computes attention for one block of queries. Query `i` attends to no key beyond `i + diagonal`.
   composite: |
-    scores = _matmul(query, key, None, False, True)
+    # The heads of a group share their keys, so their queries are rows of one product.
+    is_grouped = ndim(query) == ndim(key) == 4 and shape(query)[1] > shape(key)[1] > 0
+    rows = shape(query)[:-1]
+    if is_grouped:
+        query = unflatten(query, 1, [shape(key)[1], rows[1] // shape(key)[1]]).flatten(2, 3)
+    products = _matmul(query, key, None, False, True)
+    scores = products if not is_grouped else _regrouped(products, rows)
     if mask is None:
         bias = zeros([], dtype(scores))
     elif is_float(mask):
@@ -5857,35 +6100,68 @@
     else:
         bias = where(mask, zeros([], dtype(scores)), -inf)
     if diagonal is not None:
-        bias = where(_diagonal_offsets(scores) > diagonal, -inf, bias)
-    _matmul(dropout(_attention_weights(scores, bias, scale), dropout_p), value)
-  dtypes: {default: 'float32, float64', mask: 'bool, floats'}
+        bias = where(_above_diagonal(scores, diagonal), -inf, bias)
+    weights = dropout(_attention_weights(scores, bias, scale), dropout_p)
+    if not is_grouped:
+        return _matmul(weights, value)
+    _regrouped(_matmul(_regrouped(weights, shape(products)[:-1]), value), rows)
+  dtypes:
+    default: float32, float64
+    key: bfloat16, float16, float32, float64
+    value: bfloat16, float16, float32, float64
+    mask: bool, floats
   called_from: composites
-  reference: None if dropout_p else attention.attend(query, key, value, mask, diagonal, scale)
+  reference: |
+    if query.ndim == key.ndim == value.ndim == 4 and query.shape[1] > key.shape[1] > 0:
+        key, value = (np.repeat(each, query.shape[1] // key.shape[1], 1) for each in (key, value))
+    None if dropout_p else attention.attend(query, key, value, mask, diagonal, scale)
   samples: {query: [2, 2], key: [3, 2], value: [3, 1], mask: [2, 3], dropout_p: 0, diagonal: 1}
 
 - op: _attention
   args: (Tensor query, Tensor key, Tensor value, Tensor? mask, float dropout_p, bool causal, float scale)
-  doc: Computes attention over [batch, heads, length, depth], one block of queries at a time.
+  doc: Computes attention over [batch, length, heads, depth], and gives it in the compute dtype.
   composite: builtin
-  dtypes: {default: 'float32, float64', mask: 'bool, floats'}
+  dtypes: {mask: 'bool, floats'}
   reference: |
     if dropout_p or not (query.ndim == key.ndim == 4 and key.shape[:-1] == value.shape[:-1]):
         return None
-    attention.attend(query, key, value, mask, 0 if causal else None, scale)
-  samples: {query: [1, 1, 2, 2], key: [1, 1, 2, 2], value: [1, 1, 2, 1], mask: null, dropout_p: 0}
+    attention.by_position(query, key, value, mask, causal, scale)
+  samples:
+    - {query: [1, 2, 1, 2], key: [1, 2, 1, 2], value: [1, 2, 1, 1], mask: null, dropout_p: 0}
+    - {query: [1, 8, 2, 1], key: [1, 2, 1, 1], value: [1, 2, 1, 2], mask: null, dropout_p: 0, causal: true}
 
-- helper: _heads_first
-  args: (Tensor x, int heads)
+- op: _flash_attention
+  args: (Tensor query, Tensor key, Tensor value, Tensor? bias, bool causal, float scale)
+  output: (Tensor out, Tensor statistics)
   doc: |
-    Converts [batch, length, heads, depth] to [batch, heads, length, depth], in the compute dtype.
+    Computes attention over [batch, length, heads, depth] in one kernel.
 
-    For grouped-query attention, it repeats each head until there are `heads` of them.
-  body: |
-    assert ndim(x) == 4 and shape(x)[2] > 0 and heads % shape(x)[2] == 0, (
-        "the heads of the keys must divide those of the queries")
-    moved = swapaxes(_widen(x), 1, 2)
-    moved if shape(x)[2] == heads else repeat_interleave(moved, heads // shape(x)[2], 1)
+    For each query, `statistics` has the shift that its softmax subtracted and the inverse of its sum.
+  infer: attended(query, key, value, bias)
+  kernel: flash_attention
+  devices: [cpu]
+  backward: none
+  amp: keep
+  called_from: composites
+  reference: attention.with_statistics(query, key, value, bias, causal, scale)
+  samples: {query: [2, 3, 2, 2], key: [2, 4, 1, 2], value: [2, 4, 1, 3], bias: [3, 4], causal: true, scale: 0.5}
+
+- op: _flash_attention_backward
+  args: >-
+    (Tensor gradient, Tensor query, Tensor key, Tensor value, Tensor? bias, Tensor attended, Tensor
+    statistics, bool causal, float scale)
+  output: (Tensor for_query, Tensor for_key, Tensor for_value)
+  doc: Computes the gradients of `_flash_attention`, from that of its result and from both of its results.
+  infer: attention_gradients(gradient, query, key, value, bias, attended, statistics)
+  kernel: flash_attention_backward
+  devices: [cpu]
+  backward: none
+  amp: keep
+  called_from: composites
+  reference: attention.gradients(gradient, query, key, value, bias, attended, statistics, causal, scale)
+  samples:
+    {gradient: [1, 3, 2, 1], query: [1, 3, 2, 2], key: [1, 2, 1, 2], value: [1, 2, 1, 1], bias: [3, 2],
+     attended: [1, 3, 2, 1], statistics: [1, 2, 2, 3], causal: true, scale: 0.5}
 
 - op: scaled_dot_product_attention
   args: >-
@@ -5935,19 +6211,18 @@
     mask = None if attn_mask is None else unsqueeze(attn_mask, [i for i in range(4 - ndim(attn_mask))])
     assert mask is None or shape(expand(detach(mask), scores)) == scores, (
         "the mask must broadcast to the scores")
-    attended = _attention(_heads_first(query, q[2]), _heads_first(key, q[2]), _heads_first(value, q[2]), mask,
-                          dropout_p if training else 0.0, is_causal,
+    assert k[2] > 0 and q[2] % k[2] == 0 and q[2] > 0, "the heads of the keys must divide those of the queries"
+    attended = _attention(query, key, value, mask, dropout_p if training else 0.0, is_causal,
                           scale if scale is not None else q[3] ** -0.5 if q[3] > 0 else 1.0)
-    _as_dtype(swapaxes(attended, 1, 2), dtype(query))
+    _as_dtype(attended, dtype(query))
   dtypes: {attn_mask: 'bool, floats'}
   amp: low
   python: [functional]
   reference: |
     assert enable_gqa or key.shape[2] == query.shape[2]
     del backend  # It has no effect.
-    q, k, v = (attention.heads_first(each, query.shape[2]) for each in (query, key, value))
     scale = query.shape[3] ** -0.5 if scale is None else scale
-    out = attention.attend(q, k, v, attn_mask, 0 if is_causal else None, scale).swapaxes(1, 2)
+    out = attention.by_position(query, key, value, attn_mask, is_causal, scale)
     None if training and dropout_p else out
   samples:
     - {query: [1, 2, 2, 2], key: [1, 3, 1, 2], value: [1, 3, 1, 1], is_causal: true}
@@ -7225,8 +7500,9 @@
   composite: |
     columns = num_rows if num_columns is None else num_columns
     assert num_rows >= 0 and columns >= 0, "sizes must not be negative"
-    diagonal = arange(num_rows)[:, None] == arange(columns)
-    diagonal * 1.0 if dtype is None else cast(diagonal, dtype)
+    matrix = zeros([num_rows, columns], dtype)
+    fill_(diagonal(matrix), 1)
+    matrix
   python: [top]
   arg_aliases: {num_rows: n, num_columns: m}
   reference: np.eye(num_rows, num_columns, dtype=dtype or np.float32)

@@ -1,6 +1,6 @@
 # The sources of the kernels, by subject. A file's name says how it is compiled: see below.
 kernel_files = {
-  'math': ['fault.cpp'],
+  'math': ['fault.cpp', 'libmvec.cpp'],
   'shapes': ['common.cpp', 'windows.cpp'],
   'view': ['views.cpp'],
   'devices/cpu': [
@@ -26,6 +26,7 @@ kernel_files = {
   'loops/cpu': [
     'convert_simd.cpp',
     'elementwise.cpp',
+    'narrow_loops.cpp',
     'rowwise.cpp',
     'rowwise_plan.cpp',
     'rowwise_simd.cpp',
@@ -41,7 +42,7 @@ kernel_files = {
   ],
   'copy': ['copy.cpp', 'copy.cu', 'shapes.cpp'],
   'creation': ['creation.cpp', 'creation.cu', 'creation_cpu.cpp', 'shapes.cpp'],
-  'random': ['random.cpp', 'random.cu', 'random_cpu.cpp', 'shapes.cpp'],
+  'random': ['random.cpp', 'random.cu', 'random_simd.cpp', 'shapes.cpp'],
   'checks': ['domain.cu', 'domain_cpu.cpp'],
   'index': [
     'basic_index.cpp',
@@ -50,10 +51,11 @@ kernel_files = {
     'labels.cu',
     'labels_cpu.cpp',
     'offsets.cu',
+    'offsets_cpu.cpp',
     'selection.cpp',
     'shapes.cpp',
   ],
-  'reduce': ['argmax_cpu.cpp', 'checksum.cu', 'reduce.cu', 'reduce_simd.cpp', 'shapes.cpp'],
+  'reduce': ['argmax_simd.cpp', 'checksum.cu', 'reduce.cu', 'reduce_simd.cpp', 'shapes.cpp'],
   'scan': ['scan.cpp', 'scan.cu', 'scan_cpu.cpp', 'shapes.cpp'],
   'sort': ['shapes.cpp', 'sort.cpp', 'sort.cu', 'sort_cpu.cpp'],
   'matmul': [
@@ -69,13 +71,17 @@ kernel_files = {
     'conv.cpp',
     'conv.cu',
     'conv_transpose.cpp',
+    'depthwise_simd.cpp',
     'direct_simd.cpp',
     'im2col_cpu.cpp',
     'padded_input_simd.cpp',
     'shapes.cpp',
     'weight_grad_simd.cpp',
+    'winograd_simd.cpp',
   ],
-  'pool': ['max_pool_simd.cpp', 'pool.cpp', 'pool.cu', 'pool_cpu.cpp', 'shapes.cpp'],
+  'attention': ['flash_simd.cpp', 'shapes.cpp'],
+  'norm': ['norm_simd.cpp', 'shapes.cpp'],
+  'pool': ['pool.cpp', 'pool.cu', 'pool_cpu.cpp', 'pool_simd.cpp', 'shapes.cpp'],
 }
 
 kernel_sources = []  # In libgradsmith: shape rules, and kernels for every device or for the CPU.

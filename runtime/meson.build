@@ -19,6 +19,7 @@ runtime_files = {
     'device.cpp',
     'dtype.cpp',
     'gpu.cpp',
+    'memory_order.cpp',
     'numbers.cpp',
     'place.cpp',
     'random.cpp',
@@ -54,6 +55,7 @@ runtime_files = {
   'autograd/nodes': [
     'attachments.cpp',
     'composite_node.cpp',
+    'deferred.cpp',
     'error_node.cpp',
     'fused_node.cpp',
     'gradients.cpp',
@@ -72,7 +74,7 @@ runtime_files = {
     'transfer.cpp',
     'write.cpp',
   ],
-  'composites': ['attention.cpp'],
+  'composites': ['attention.cpp', 'deferring.cpp', 'norm.cpp'],
   'files': [
     'checksum.cpp',
     'header.cpp',

@@ -18,8 +18,10 @@ from ..ir.kernel_terms import (
 )
 from ..ir.language import INFIX
 from ..ir.terms import Kind, Sort, Term, walk
+from ..middle.costs import is_short
 from ..middle.fusion import sources
 from ..middle.lower import Lowering
+from ..middle.narrow_integers import narrow_dtypes
 from . import cpp
 
 # Of an elementwise or rowwise kernel, as in runtime/dispatch/elementwise.h.
@@ -41,6 +43,8 @@ class Functor:
     bool_results: str
     floats: bool
     integers: bool
+    narrow: str  # A bit for each integer dtype that can stand in for int64.
+    is_short: bool  # Whether it costs no more than converting its operands from bfloat16.
     lines: tuple[str, ...]
 
 
@@ -141,5 +145,7 @@ def make_functor(
         bool_results=bool_results,
         floats=dtypes.computes_floats,
         integers=integers,
+        narrow=bits(narrow_dtypes(roots) if integers else ()),
+        is_short=is_short(roots),
         lines=tuple(lines),
     )

@@ -46,7 +46,7 @@ _FUNCTION = re.compile(
 _PARAMETER = re.compile(r"(?:<[^>]*>|\{[^}]*\}|\([^)]*\)|[^,])+")
 
 _TYPES = {
-    **dict.fromkeys(("Tensor", "Array", "Geometry", "Meta"), TENSOR),
+    **dict.fromkeys(("Tensor", "Array", "Geometry", "Meta", "Ordered"), TENSOR),
     **dict.fromkeys(("TensorList", "ArrayList", "std::vector<Meta>"), TENSORS),
     **{"Scalar": SCALAR, "double": FLOAT, "int64_t": INT, "bool": BOOL},
     **{"std::string_view": STR, "Ints": INTS, "Floats": REALS, "Padding": PADDING, "DType": DTYPE},

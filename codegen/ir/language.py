@@ -86,6 +86,7 @@ BUILTINS: dict[str, tuple[tuple[Type, ...], Type]] = {
     "dtype": ((TENSOR,), DTYPE),
     "compute_dtype": ((TENSOR,), DTYPE),
     "is_float": ((TENSOR,), BOOL),
+    "is_transposed": ((TENSOR,), BOOL),
     "axis_of": ((TENSOR, INT), INT),
     "sizes_on": ((TENSOR, INTS), INTS),
     "largest": ((TENSOR,), FLOAT),

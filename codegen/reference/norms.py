@@ -32,6 +32,42 @@ def standardize(x: Array, axes: Axes, epsilon: float) -> tuple[Array, Array, Arr
     return (x - mean) / np.sqrt(variance + epsilon), mean, variance
 
 
+def _grouped(x: Array, groups: int, across_samples: bool) -> tuple[Array, tuple[int, ...]]:
+    """[samples, channels, positions] with an axis of groups, and the axes that a group spans."""
+    split = x.reshape(len(x), groups, x.shape[1] // groups, x.shape[2])
+    return split, (0, 2, 3) if across_samples else (2, 3)
+
+
+def with_statistics(
+    x: Array, weight: Array | None, bias: Array | None, groups: int, across: bool, epsilon: float
+) -> tuple[Array, Array]:
+    """Normalizes groups of channels, with a row `[mean, 0, inverse std, variance]` for each."""
+    y, mean, variance = standardize(*_grouped(x, groups, across), epsilon)
+    columns = (mean, 0 * mean, 1 / np.sqrt(variance + epsilon), variance)
+    statistics = np.stack([each.ravel() for each in columns], 1)
+    return channel_affine(y.reshape(x.shape), weight, bias, None), statistics
+
+
+def in_groups(
+    x: Array, weight: Array | None, bias: Array | None, groups: int, across: bool, epsilon: float
+) -> tuple[Array, ...]:
+    """The same result, with each group's mean and variance if it is normalized across samples."""
+    y, statistics = with_statistics(x, weight, bias, groups, across, epsilon)
+    return (y, statistics[:, 0], statistics[:, 3]) if across else (y,)
+
+
+def gradients(
+    gradient: Array, x: Array, weight: Array | None, statistics: Array, groups: int, across: bool
+) -> tuple[Array, Array, Array]:
+    """The gradients of `x`, the weight and the bias, given the statistics of `with_statistics`."""
+    split, axes = _grouped(x, groups, across)
+    rough, missed, factor, _ = (each.reshape(-1, groups, 1, 1) for each in statistics.T)
+    y = (split - rough - missed) * factor
+    g = channel_affine(gradient, weight, None, None).reshape(split.shape)
+    for_x = (g - g.mean(axes, keepdims=True) - y * (g * y).mean(axes, keepdims=True)) * factor
+    return for_x.reshape(x.shape), (gradient * y.reshape(x.shape)).sum((0, 2)), gradient.sum((0, 2))
+
+
 def channel_affine(
     y: Array, weight: Array | None, bias: Array | None, data_format: str | None
 ) -> Array:

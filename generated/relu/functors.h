@@ -13,6 +13,8 @@ struct Forward {
   static constexpr uint32_t kBoolResults = 0b0;
   static constexpr bool kFloats = true;
   static constexpr bool kIntegers = false;
+  static constexpr uint32_t kNarrow = 0b0;
+  static constexpr bool kIsShort = true;
 
   GS_HOST_DEVICE static void apply(const auto& io) {
     const auto x = io.load(0);
@@ -27,6 +29,8 @@ struct Backward {
   static constexpr uint32_t kBoolResults = 0b0;
   static constexpr bool kFloats = true;
   static constexpr bool kIntegers = false;
+  static constexpr uint32_t kNarrow = 0b0;
+  static constexpr bool kIsShort = true;
 
   GS_HOST_DEVICE static void apply(const auto& io) {
     const auto grad = io.load(0);

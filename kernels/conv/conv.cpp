@@ -122,6 +122,29 @@ class Chunks {
                                                 first, second, bias, out);
   }
 
+  // Whether the convolution is one product for each sample, of the weight and the sample as it is.
+  // The CPU's product needs some width to fill its tiles, and otherwise does better on im2col's
+  // columns, which join the samples.
+  bool is_pointwise() const {
+    const auto maps_alike = [](const WindowAxis& axis) {
+      return axis.size == 1 && axis.stride == 1 && axis.before == 0 && axis.count == axis.input;
+    };
+    return place_.is_cpu() && groups_ == 1 && (windows_.count() >= 32 || samples_ == 1) &&
+           maps_alike(windows_.depth) && maps_alike(windows_.height) && maps_alike(windows_.width);
+  }
+  // Computes `out = weight planes + start` for such a convolution, or that with the transpose.
+  void multiply_planes(const Array& weight, bool transposes, const Array& planes,
+                       const Array& start, const Array& out) const {
+    const auto by_channel = [&](const Array& each) {
+      return shaped(each, {samples_, each.shape()[1], windows_.count()});
+    };
+    const Staged result(out, out.dtype());
+    kMatmul.on(place_)(shaped(dense(weight, weight.dtype()), weight_shape()),
+                       by_channel(dense(planes, planes.dtype())), start, transposes, false,
+                       by_channel(result.array()));
+    result.finish();
+  }
+
   DType dtype() const { return dtype_; }
   int64_t runs() const { return (samples_ + run_length_ - 1) / run_length_; }
   int64_t boxes() const { return boxes_; }
@@ -203,6 +226,7 @@ void convolve(const Array& x, const Array& weight, const Array& bias, const Ints
     shape[0] = bias.numel();
     return copy_array(shaped(start, shape), out);
   }
+  if (chunks.is_pointwise()) return chunks.multiply_planes(weight, false, x, start, out);
   if (chunks.run_directly(kConvolve, x, weight, start, out)) return;
   const Array filters = shaped(dense(weight, chunks.dtype()), chunks.weight_shape());
   const Array input = chunks.prepared(x);
@@ -220,6 +244,7 @@ void conv_input_grad(const Array& y, const Array& weight, const std::optional<In
                      const Ints& dilation, int64_t groups, const Array& out) {
   if (out.numel() == 0 || y.numel() == 0) return fill_array(out, 0);
   const Chunks chunks(out.shape(), weight.shape(), stride, padding, dilation, groups, out);
+  if (chunks.is_pointwise()) return chunks.multiply_planes(weight, true, y, {}, out);
   if (chunks.run_directly(kInputGrad, y, weight, {}, out)) return;
   const Array filters = shaped(dense(weight, chunks.dtype()), chunks.weight_shape());
   // The boxes of a sample add into the same planes, so one task does them in order.

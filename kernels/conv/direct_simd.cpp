@@ -1,7 +1,9 @@
 // Direct convolution and its input gradient on the CPU. The micro-kernel computes tiles of filters
 // by windows, with the weight as its left factor and the padded input itself as its right factor.
+#include "kernels/conv/depthwise_simd.h"
 #include "kernels/conv/direct.h"
 #include "kernels/conv/padded_input_simd.h"
+#include "kernels/conv/winograd_simd.h"
 #include "kernels/devices/cpu/scratch.h"
 #include "kernels/matmul/micro_kernel_simd.h"
 #include "runtime/tensor/copy.h"
@@ -115,8 +117,9 @@ bool is_worthwhile(const ConvSizes& sizes) {
          PaddedInput::is_worthwhile(sizes.windows);
 }
 
-bool direct_conv(const ConvSizes& sizes, const Array& x, const Array& weight, const Array& bias,
-                 const Array& out) {
+bool convolve_directly(const ConvSizes& sizes, const Array& x, const Array& weight,
+                       const Array& bias, const Array& out) {
+  if (suits_depthwise(sizes)) return depthwise_conv(sizes, x, weight, bias, out), true;
   if (!is_worthwhile(sizes)) return false;
   const DType compute = compute_dtype(out.dtype());
   const Array input = dense(x, compute);
@@ -136,20 +139,31 @@ bool direct_conv(const ConvSizes& sizes, const Array& x, const Array& weight, co
   return true;
 }
 
+bool direct_conv(const ConvSizes& sizes, const Array& x, const Array& weight, const Array& bias,
+                 const Array& out) {
+  return winograd_conv(sizes, x, weight, bias, out) ||
+         convolve_directly(sizes, x, weight, bias, out);
+}
+
 // At a stride of 1, the input gradient is a convolution of `y` with the flipped filters, in which
 // the input and output channels change roles.
 bool direct_input_grad(const ConvSizes& sizes, const Array& y, const Array& weight,
                        const Array& bias, const Array& out) {
   ConvSizes back{sizes.windows, sizes.samples, sizes.groups, sizes.filters, sizes.channels};
+  bool has_stride = false;
   for (math::WindowAxis* axis : {&back.windows.depth, &back.windows.height, &back.windows.width}) {
-    if (axis->stride != 1) return false;
+    has_stride |= axis->stride != 1;
     std::swap(axis->input, axis->count);
     axis->before = (axis->size - 1) * axis->dilation - axis->before;
   }
-  // Flipping the weight costs as much as applying it to some dozens of windows.
-  if (!is_worthwhile(back) || sizes.samples * back.windows.count() < 256) return false;
   // If the filters are nearly as large as the input, most multiplications would be with padding.
-  if (back.windows.count() > 4 * sizes.windows.count()) return false;
+  const bool flips = !has_stride && back.windows.count() <= 4 * sizes.windows.count();
+  if (flips && winograd_input_grad(back, y, weight, out)) return true;
+  if (!(flips && suits_depthwise(back))) {
+    if (suits_depthwise(sizes)) return depthwise_input_grad(sizes, y, weight, out), true;
+    // Flipping the weight costs as much as applying it to some dozens of windows.
+    if (!flips || !is_worthwhile(back) || sizes.samples * back.windows.count() < 256) return false;
+  }
   const Array filters = dense(weight, compute_dtype(out.dtype()));
   const Array mirrored({filters.numel()}, filters.dtype());
   const int64_t taps = sizes.windows.taps();
@@ -167,7 +181,7 @@ bool direct_input_grad(const ConvSizes& sizes, const Array& y, const Array& weig
                    }
                  });
   });
-  return direct_conv(back, y, mirrored, bias, out);
+  return convolve_directly(back, y, mirrored, bias, out);
 }
 
 const KernelRegistration registration(DeviceKind::Cpu, {{kConvolveKey, direct_conv},

@@ -4,8 +4,9 @@
 #include <utility>
 #include <vector>
 
-#include "kernels/conv/direct.h"
+#include "kernels/conv/depthwise_simd.h"
 #include "kernels/conv/padded_input_simd.h"
+#include "kernels/conv/winograd_simd.h"
 #include "kernels/devices/cpu/scratch.h"
 #include "kernels/devices/cpu/transpose_simd.h"
 #include "kernels/matmul/micro_kernel_simd.h"
@@ -147,6 +148,8 @@ class DirectWeightGrad {
 
 bool direct_weight_grad(const ConvSizes& sizes, const Array& x, const Array& y,
                         const Array& /*bias*/, const Array& out) {
+  if (suits_depthwise(sizes)) return depthwise_weight_grad(sizes, x, y, out), true;
+  if (winograd_weight_grad(sizes, x, y, out)) return true;
   if (!kHasFastMicroKernel || sizes.filters < Lanes<float>::kCount / 2 ||
       !PaddedInput::is_worthwhile(sizes.windows)) {
     return false;

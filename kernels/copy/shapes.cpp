@@ -1,6 +1,7 @@
 // The shape rules of ops that copy, fill, join or split tensors.
 #include "kernels/copy/shapes.h"
 #include "runtime/base/message.h"
+#include "runtime/tensor/memory_order.h"
 #include "runtime/tensor/numbers.h"
 
 namespace gs::shapes {
@@ -106,6 +107,10 @@ std::vector<Meta> unstacked(const Tensor& x, int64_t axis) {
 Crossing overwritten(const Tensor& x, const Tensor& value) {
   check_broadcasts(value.shape(), x.shape());
   return {same_as(x), x.place()};
+}
+
+Ordered converted(const Tensor& x, DType dtype) {
+  return {{x.shape(), dtype}, x.is_contiguous() ? Dims() : memory_order(x.array().geometry())};
 }
 
 Meta filled(const Tensor& x, Scalar value) {

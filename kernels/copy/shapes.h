@@ -10,6 +10,8 @@ namespace gs::shapes {
 // Checks that `value` broadcasts to `x`, and gives the shape, dtype and place of `x`. `value` may
 // be on another place.
 Crossing overwritten(const Tensor& x, const Tensor& value);
+// Gives the shape of `x` and the order of its axes in memory, with another dtype.
+Ordered converted(const Tensor& x, DType dtype);
 // Checks that the dtype of `x` can hold `value`, and gives the shape and dtype of `x`.
 Meta filled(const Tensor& x, Scalar value);
 // Checks that there is a tensor and that the shapes differ only along `axis`. It gives their

@@ -19,7 +19,11 @@ void generate(const Array& out, const Range& range) {
 
 void arange(Scalar start, Scalar /*end*/, Scalar step, const MaybeDType& /*dtype*/,
             const Array& out) {
-  if (start.kind() == Kind::Float || step.kind() == Kind::Float) {
+  // Small integers are exact in float64, from which floats are converted faster.
+  const double reach =
+      std::abs(start.real()) + std::abs(step.real()) * static_cast<double>(out.numel());
+  if (start.kind() == Kind::Float || step.kind() == Kind::Float ||
+      (is_float(out.dtype()) && reach < 0x1p52)) {
     generate(out, math::Arange<double>{start.real(), step.real()});
   } else {
     generate(out, math::Arange<int64_t>{start.integer(), step.integer()});

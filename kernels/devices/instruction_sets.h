@@ -14,4 +14,9 @@ std::vector<std::string> available_isas();
 // The first call loads its module.
 const std::string& active_isa();
 
+// Whether products of bfloat16 matrices multiply pairs of elements at a time. AVX-512 has an
+// instruction for that, which only on AMD's processors beats float32. The other instruction sets
+// emulate it if GRADSMITH_EMULATE_BF16 is set, so that this path can be tested anywhere.
+bool multiplies_bfloat16_pairs();
+
 }  // namespace gs::cpu

@@ -33,10 +33,10 @@ void for_labels(const Dims& shape, const Array& label, int64_t axis, int64_t ign
 
 void gather_label(const Array& x, const Array& label, int64_t axis, int64_t ignore_index,
                   const Array& out) {
-  const Array input = dense(x, compute_dtype(x.dtype()));
+  const Array input = dense(x, x.dtype());
   const Staged result(out, input.dtype());
   fill(result.array(), 0);
-  visit_float_compute(x.dtype(), [&]<class T>(T) {
+  visit_size(x.dtype(), [&]<class T>(T) {
     for_labels(x.shape(), label, axis, ignore_index,
                [&](int64_t i, int64_t offset) { result.data<T>()[i] = input.data<T>()[offset]; });
   });
@@ -45,10 +45,10 @@ void gather_label(const Array& x, const Array& label, int64_t axis, int64_t igno
 
 void scatter_label(const Array& values, const Array& label, const Ints& shape, int64_t axis,
                    int64_t ignore_index, const Array& out) {
-  const Array input = dense(values, compute_dtype(values.dtype()));
+  const Array input = dense(values, values.dtype());
   const Staged result(out, input.dtype());
   fill(result.array(), 0);
-  visit_float_compute(values.dtype(), [&]<class T>(T) {
+  visit_size(values.dtype(), [&]<class T>(T) {
     for_labels(shape, label, axis, ignore_index,
                [&](int64_t i, int64_t offset) { result.data<T>()[offset] = input.data<T>()[i]; });
   });

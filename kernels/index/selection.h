@@ -5,10 +5,10 @@
 // 7] and `i` and `j` of shape [3], there are 3 tuples and the selection has the shape [2, 3, 7]. A
 // slice is what one tuple selects at one position of the axes before it: here, 7 elements.
 //
-// index_cpu.cpp and index.cu gather and scatter selections, and offsets.cu computes the offsets for
-// the latter. labels_cpu.cpp and labels.cu gather and scatter by class label, for the losses.
-// basic_index.cpp makes the views for integers and Python slices. The entries are under "Indexing
-// with arrays" in ops.yaml, and those for labels under "Softmax and losses".
+// index_cpu.cpp and index.cu gather and scatter selections, at the offsets that offsets_cpu.cpp and
+// offsets.cu compute. labels_cpu.cpp and labels.cu gather and scatter by class label, for the
+// losses. basic_index.cpp makes the views for integers and Python slices. The entries are under
+// "Indexing with arrays" in ops.yaml, and those for labels under "Softmax and losses".
 #pragma once
 
 #include <vector>

@@ -90,11 +90,28 @@ GS_HOST_DEVICE T hypot(T x, T y) {
   return minimum(abs(x), abs(y)) < larger * T(0x1p-53) ? larger : std::hypot(x, y);
 }
 
+// Whether a power takes only products, a quotient and a square root.
+template <Real T>
+GS_HOST_DEVICE bool is_simple_exponent(T y) {
+  return y == 3 || abs(y) == 2 || abs(y) == 1 || abs(y) == T(0.5) || abs(y) == T(1.5);
+}
+
+template <Real T>
+GS_HOST_DEVICE T simple_power(T x, T y) {
+  if (y == 2) return x * x;
+  if (y == 1) return x;
+  if (y == 3) return x * x * x;
+  if (y == -1) return 1 / x;
+  if (y == -2) return (1 / x) * (1 / x);
+  // Unlike a square root, a power takes -0 to 0, and -inf to inf.
+  const T root = x == -T(INFINITY) ? -x : sqrt(x) + T(0);
+  if (y > 0) return y < 1 ? root : root * abs(x);
+  return y > -1 ? 1 / root : 1 / root / abs(x);
+}
+
 template <Real T>
 GS_HOST_DEVICE T pow(T x, T y) {
-  if (y == 1) return x;
-  if (y == 2) return x * x;
-  return y == 3 ? x * x * x : std::pow(x, y);
+  return is_simple_exponent(y) ? simple_power(x, y) : std::pow(x, y);
 }
 
 namespace detail {

@@ -5,10 +5,28 @@
 #include <array>
 #include <utility>
 
+#include "kernels/math/simd/half.h"
+
 namespace gs::cpu {
 namespace {
 
-template <class T, int64_t Rows, int64_t Vectors>
+// Adds the products of both bfloat16 elements of each lane.
+[[gnu::always_inline]] inline math::Batch<float> add_pair_products(math::Batch<float> a,
+                                                                   math::Batch<float> b,
+                                                                   math::Batch<float> sum) {
+#ifdef __AVX512F__
+  // It is written in assembly so that the module needs no flag that most AVX-512 processors lack.
+  asm("vdpbf16ps %2, %1, %0" : "+v"(sum.data) : "v"(a.data), "v"(b.data));
+  return sum;
+#else
+  const auto x = std::bit_cast<math::Pairs>(a);
+  const auto y = std::bit_cast<math::Pairs>(b);
+  return math::multiply_add(math::even_elements(x), math::even_elements(y),
+                            math::multiply_add(math::odd_elements(x), math::odd_elements(y), sum));
+#endif
+}
+
+template <class T, bool OfPairs, int64_t Rows, int64_t Vectors>
 void multiply(const Tile<T>& tile) {
   using L = Lanes<T>;
   using Value = typename L::Value;
@@ -41,7 +59,12 @@ void multiply(const Tile<T>& tile) {
       const Value factor(a[i][column]);
 #pragma GCC unroll 4
       for (int64_t j = 0; j < Vectors; ++j) {
-        sums[i * Vectors + j] = math::multiply_add(factor, b[j], sums[i * Vectors + j]);
+        Value& sum = sums[i * Vectors + j];
+        if constexpr (OfPairs) {
+          sum = add_pair_products(factor, b[j], sum);
+        } else {
+          sum = math::multiply_add(factor, b[j], sum);
+        }
       }
     }
   } while (++l != 0);
@@ -64,17 +87,17 @@ void multiply(const Tile<T>& tile) {
 }
 
 // Returns the table of the micro-kernels for all numbers of rows and vectors.
-template <class T, int64_t... Index>
+template <class T, bool OfPairs, int64_t... Index>
 constexpr auto by_size(std::integer_sequence<int64_t, Index...> /*indices*/) {
-  return std::array{multiply<T, Index / kTileVectors + 1, Index % kTileVectors + 1>...};
+  return std::array{multiply<T, OfPairs, Index / kTileVectors + 1, Index % kTileVectors + 1>...};
 }
 
 // Picks the micro-kernel for a tile's size. A tile that ends in a partial vector goes through a
 // buffer.
-template <class T>
+template <class T, bool OfPairs = false>
 void multiply_any(const Tile<T>& tile, int64_t rows, int64_t columns) {
   static constexpr auto kBySize =
-      by_size<T>(std::make_integer_sequence<int64_t, kTileRows * kTileVectors>());
+      by_size<T, OfPairs>(std::make_integer_sequence<int64_t, kTileRows * kTileVectors>());
   const auto run = kBySize[(rows - 1) * kTileVectors + (columns - 1) / Lanes<T>::kCount];
   if (columns % Lanes<T>::kCount == 0) return run(tile);
 
@@ -100,6 +123,10 @@ void multiply_any(const Tile<T>& tile, int64_t rows, int64_t columns) {
 
 void micro_kernel(const Tile<float>& tile, int64_t rows, int64_t columns) {
   multiply_any(tile, rows, columns);
+}
+
+void pair_micro_kernel(const Tile<float>& tile, int64_t rows, int64_t columns) {
+  multiply_any<float, true>(tile, rows, columns);
 }
 
 void micro_kernel(const Tile<double>& tile, int64_t rows, int64_t columns) {

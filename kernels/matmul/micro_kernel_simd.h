@@ -68,5 +68,7 @@ struct Tile {
 // Computes a tile of at most kTileRows rows and kTileColumns columns.
 void micro_kernel(const Tile<float>& tile, int64_t rows, int64_t columns);
 void micro_kernel(const Tile<double>& tile, int64_t rows, int64_t columns);
+// The same, where each element of `a` and `b` holds two bfloat16 that are neighbours in the sum.
+void pair_micro_kernel(const Tile<float>& tile, int64_t rows, int64_t columns);
 
 }  // namespace gs::cpu

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "kernels/math/long_sums.h"
+#include "kernels/pool/pool_simd.h"
 #include "kernels/pool/shapes.h"
 #include "runtime/tensor/copy.h"
 
@@ -12,6 +13,14 @@ namespace {
 
 using math::Windows;
 using shapes::pool_windows;
+
+// Tries the CPU's vectorized kernel, and returns whether it did the work.
+bool pool_in_vectors(const Array& x, const Array& values, std::optional<math::Averaging> averaging,
+                     const Windows& windows, DType compute, const Array& out) {
+  static constinit const Kernel<VectorPoolKernel> kernel(kVectorPoolKey);
+  return out.place().is_cpu() && out.numel() > 0 && windows.count() > 0 && windows.plane() > 0 &&
+         kernel.on(out.place())(x, values, averaging, windows, compute, out);
+}
 
 // Runs a per-window functor. `make_job(T{})` makes it, for the C++ type T of the dtype `compute`.
 template <class MakeJob>
@@ -38,6 +47,8 @@ void pool_backward(const Array& values, const Array& x, math::Averaging averagin
   static constinit const Kernel<PoolBackwardKernel> kernel(kPoolBackwardKey);
   if (out.numel() == 0) return;
   if (overlap(windows) > kMostFloat32Terms) compute = DType::Float64;
+  const auto divides = x.defined() ? std::nullopt : std::optional(averaging);
+  if (pool_in_vectors(x, values, divides, windows, compute, out)) return;
   const Staged result(out, compute);
   kernel.on(out.place())(dense(values, compute), x.defined() ? dense(x, compute) : x, averaging,
                          windows, result.array());
@@ -54,8 +65,10 @@ DType common_compute(const Array& values, const Array& x) {
 
 void max_pool(const Array& x, const Ints& size, const Ints& stride, const Padding& padding,
               std::string_view rule, const Array& out) {
+  const Windows windows = pool_windows(x.shape(), size, stride, padding, rule);
+  if (pool_in_vectors(x, {}, {}, windows, compute_dtype(x.dtype()), out)) return;
   const Array input = dense(x, compute_dtype(x.dtype()));
-  pool(pool_windows(x.shape(), size, stride, padding, rule), input.dtype(), out,
+  pool(windows, input.dtype(), out,
        [&]<class T>(T) { return math::WindowMax<T>{input.data<T>()}; });
 }
 
@@ -77,16 +90,18 @@ void max_pool_gather(const Array& values, const Array& x, const Ints& size, cons
 
 void max_pool_backward(const Array& values, const Array& x, const Ints& size, const Ints& stride,
                        const Padding& padding, std::string_view rule, const Array& out) {
-  const Array input = dense(x, common_compute(values, x));
-  pool_backward(values, input, {}, pool_windows(x.shape(), size, stride, padding, rule),
-                input.dtype(), out);
+  pool_backward(values, x, {}, pool_windows(x.shape(), size, stride, padding, rule),
+                common_compute(values, x), out);
 }
 
 void average_pool(const Array& x, const Ints& size, const Ints& stride, const Padding& padding,
                   std::string_view rule, bool exclusive, double divisor, const Array& out) {
+  const Windows windows = pool_windows(x.shape(), size, stride, padding, rule);
+  const math::Averaging averaging{exclusive, divisor};
+  if (pool_in_vectors(x, {}, averaging, windows, compute_dtype(x.dtype()), out)) return;
   const Array input = dense(x, compute_dtype(x.dtype()));
-  pool(pool_windows(x.shape(), size, stride, padding, rule), input.dtype(), out, [&]<class T>(T) {
-    return math::WindowMean<T>{input.data<T>(), {exclusive, divisor}};
+  pool(windows, input.dtype(), out, [&]<class T>(T) {
+    return math::WindowMean<T>{input.data<T>(), averaging};
   });
 }
 

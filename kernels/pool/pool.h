@@ -2,7 +2,7 @@
 //
 // pool.cpp has the ops' kernels, which choose one of the per-window functors of pool_math.h.
 // pool_cpu.cpp and pool.cu run a functor on every window, and compute the gradients.
-// max_pool_simd.h is the CPU's fast path for max pools. The entries are under "Pooling and
+// pool_simd.h is the CPU's fast path. The entries are under "Pooling and
 // resizing" in ops.yaml.
 #pragma once
 

@@ -4,7 +4,6 @@
 #include <array>
 #include <vector>
 
-#include "kernels/pool/max_pool_simd.h"
 #include "runtime/base/thread_pool.h"
 
 namespace gs::cpu {
@@ -39,18 +38,12 @@ void for_windows(const Windows& windows, int64_t planes, const Visit& visit) {
   });
 }
 
-template <class T>
-constinit const Kernel<MaxPoolKernel<T>> kMaxPool(kMaxPoolKey<T>);
-
 void pool(const PoolJob& job, const Windows& windows, const Array& out) {
   const int64_t planes = out.numel() / windows.count();
   std::visit(
       [&]<class Job>(const Job& each) {
         using T = decltype(each(windows, 0, {}, {}));
         T* const results = out.data<T>();
-        if constexpr (std::same_as<Job, math::WindowMax<T>>) {
-          if (kMaxPool<T>.on({})(each.x, nullptr, planes, windows, results)) return;
-        }
         for_windows(windows, planes, [&](int64_t start, int64_t index, Point at, const Box& box) {
           results[index] = each(windows, start, at, box);
         });
@@ -64,7 +57,6 @@ void pool_backward(const Array& values, const Array& x, math::Averaging averagin
   visit_float_compute(out.dtype(), [&]<class T>(T) {
     const T* const given = values.data<T>();
     T* const sums = out.data<T>();
-    if (x.defined() && kMaxPool<T>.on({})(x.data<T>(), given, planes, windows, sums)) return;
     backend(DeviceKind::Cpu).fill(out, 0);
     if (!x.defined()) {
       return for_windows(

@@ -1,7 +1,7 @@
 // The interface between the random ops and the devices.
 //
 // random.cpp has the ops' kernels, which choose one of the functors of distributions.h. Those take
-// their bits from philox.h. random_cpu.cpp and random.cu fill an array from a functor. The entries
+// their bits from philox.h. random_simd.cpp and random.cu fill an array from a functor. The entries
 // are under "Random numbers" in ops.yaml, and dropout's mask is under "Dropout and attention".
 #pragma once
 

@@ -37,6 +37,29 @@ void reduce(const Array& x, AxisSet axes, const Array& out, int64_t divisor = 1)
 }
 
 template <class T>
+struct NanSumReducer : ValueReducer<Sum, T> {
+  __device__ static T lift(T value, int64_t /*index*/) { return value == value ? value : 0; }
+};
+
+template <class T>
+struct SquaresReducer : ValueReducer<Sum, double> {
+  __device__ static double lift(T value, int64_t /*index*/) {
+    return static_cast<double>(value) * static_cast<double>(value);
+  }
+};
+
+// Reduces floats with a reducer that lifts each value to a term of a sum.
+template <template <class> class Reducer>
+void sum_lifted(const Array& x, const Axes& axis, const Array& out) {
+  visit_rows(x.dtype(), [&]<class Stored>(Stored, DType dtype) {
+    if constexpr (std::floating_point<ComputeType<Stored>>) {
+      reduce_axes<Stored>(Reducer<ComputeType<Stored>>{{1}}, x, dtype,
+                          normalize_axes(axis, x.ndim()), out);
+    }
+  });
+}
+
+template <class T>
 struct alignas(16) Candidate {
   T value;
   int64_t index;
@@ -88,6 +111,15 @@ void max(const Array& x, const Axes& axis, bool /*keepdim*/, const Array& out) {
 
 void min(const Array& x, const Axes& axis, bool /*keepdim*/, const Array& out) {
   reduce<Min>(x, normalize_axes(axis, x.ndim()), out);
+}
+
+void nansum(const Array& x, const Axes& axis, bool /*keepdim*/, const Array& out) {
+  sum_lifted<NanSumReducer>(x, axis, out);
+}
+
+void sum_squares(const Array& x, const Axes& axis, bool /*keepdim*/, DType /*dtype*/,
+                 const Array& out) {
+  sum_lifted<SquaresReducer>(x, axis, out);
 }
 
 void sum_to(const Array& x, const Ints& shape, const Array& out) {

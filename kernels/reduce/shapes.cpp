@@ -19,6 +19,10 @@ Meta accumulated(const Tensor& x, const std::optional<Ints>& axis, bool keepdim)
   return meta;
 }
 
+Meta reduced_to(const Tensor& x, const std::optional<Ints>& axis, bool keepdim, DType dtype) {
+  return {reduced(x, axis, keepdim).shape, dtype};
+}
+
 Meta extremum(const Tensor& x, const std::optional<Ints>& axis, bool keepdim) {
   const AxisSet axes = normalize_axes(axis, x.ndim());
   for (size_t i = 0; i < x.ndim(); ++i) {

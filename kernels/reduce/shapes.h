@@ -1,6 +1,6 @@
 // The shape rules of reductions.
 //
-// The kernels are in reduce_simd.cpp and argmax_cpu.cpp for the CPU, and in reduce.cu for CUDA.
+// The kernels are in reduce_simd.cpp and argmax_simd.cpp for the CPU, and in reduce.cu for CUDA.
 // Their entries are under "Reductions" in ops.yaml.
 #pragma once
 
@@ -15,6 +15,8 @@ namespace gs::shapes {
 Meta reduced(const Tensor& x, const std::optional<Ints>& axis, bool keepdim);
 // Does the same as `reduced`, but gives int64 for bools and integers, as a sum or a product does.
 Meta accumulated(const Tensor& x, const std::optional<Ints>& axis, bool keepdim);
+// Does the same as `reduced`, but gives `dtype`.
+Meta reduced_to(const Tensor& x, const std::optional<Ints>& axis, bool keepdim, DType dtype);
 // Does the same as `reduced`, and refuses an empty axis, which has no maximum or minimum.
 Meta extremum(const Tensor& x, const std::optional<Ints>& axis, bool keepdim);
 // Does the same as `extremum`, for an argmax or argmin. It gives `dtype`, which must be int32 or

@@ -31,16 +31,22 @@ void cumprod(const Array& x, int64_t axis, const Array& out) {
   accumulate(x, axis, true, false, out);
 }
 
-void cum_extreme_indices(const Array& x, int64_t axis, bool largest, const Array& out) {
+void cum_extreme(const Array& x, int64_t axis, bool largest, const Array& values,
+                 const Array& out) {
   if (out.numel() == 0) return;
   const AxisSplit split(x.shape(), normalize_axes(Ints(axis), x.ndim()), false);
   const Array input = split.input(x, compute_dtype(x.dtype()));
   const Staged result = split.output(out, DType::Int64);
+  const Staged extremes = split.output(values, input.dtype());
   visit_compute(x.dtype(), [&]<class T>(T) {
-    const math::CumulativeArgExtreme<T> job{
-        {split.length(), split.inner()}, largest, input.data<T>(), result.data<int64_t>()};
+    const math::CumulativeArgExtreme<T> job{{split.length(), split.inner()},
+                                            largest,
+                                            input.data<T>(),
+                                            extremes.data<T>(),
+                                            result.data<int64_t>()};
     kRun.on(out.place())(job, split.outer() * split.inner(), split.length(), out.place());
   });
+  extremes.finish();
   result.finish();
 }
 

@@ -22,11 +22,13 @@ struct Lines {
 // A cumulative sum or product. Floats are accumulated in float64.
 template <class T>
 struct Cumulative {
+  // Unsigned arithmetic wraps on every device.
+  using State = std::conditional_t<std::floating_point<T>, double, uint64_t>;
+
+  // The identity of float addition is -0, since 0 + -0 would lose the sign.
+  GS_HOST_DEVICE State initial() const { return multiplies ? State{1} : -State{0}; }
   GS_HOST_DEVICE void operator()(int64_t line) const {
-    // Unsigned arithmetic wraps on every device.
-    using State = std::conditional_t<std::floating_point<T>, double, uint64_t>;
-    // The identity of float addition is -0, since 0 + -0 would lose the sign.
-    State state = multiplies ? State{1} : -State{0};
+    State state = initial();
     const int64_t step = reverse ? -lines.inner : lines.inner;
     int64_t at = lines.start(line) + (reverse ? (lines.length - 1) * lines.inner : 0);
     for (int64_t i = 0; i < lines.length; ++i, at += step) {
@@ -42,24 +44,38 @@ struct Cumulative {
   T* out;
 };
 
-// A cumulative argmax or argmin. Among equal extremes the last wins, and NaN counts as more extreme
-// than any number.
+// A cumulative maximum or minimum, with its index. Among equal extremes the last wins, and NaN
+// counts as more extreme than any number.
 template <class T>
 struct CumulativeArgExtreme {
-  GS_HOST_DEVICE void operator()(int64_t line) const {
-    const int64_t start = lines.start(line);
-    T best = x[start];
+  struct State {
+    T best{};
     int64_t where = 0;
-    for (int64_t i = 0; i < lines.length; ++i) {
-      const T value = x[start + i * lines.inner];
-      if (value != value || (largest ? value >= best : value <= best)) best = value, where = i;
-      out[start + i * lines.inner] = where;
+    int64_t next = 0;
+  };
+
+  // Takes the next element of a line, which lies at `at`.
+  GS_HOST_DEVICE void step(State& state, int64_t at) const {
+    const T value = x[at];
+    if ((largest ? value >= state.best : value <= state.best) || value != value ||
+        state.next == 0) {
+      state.best = value;
+      state.where = state.next;
     }
+    ++state.next;
+    values[at] = state.best;
+    out[at] = state.where;
+  }
+  GS_HOST_DEVICE void operator()(int64_t line) const {
+    State state;
+    for (int64_t at = lines.start(line); state.next < lines.length; at += lines.inner)
+      step(state, at);
   }
 
   Lines lines;
   bool largest;
   const T* x;
+  T* values;
   int64_t* out;
 };
 

@@ -4,12 +4,12 @@
 
 namespace gs::shapes {
 
-Meta positions_along(const Tensor& x, int64_t axis, int64_t count) {
+Meta positions_along(const Tensor& x, int64_t axis, int64_t count, int64_t first) {
   const size_t along = normalize_axis(axis, x.ndim());
   Dims shape = x.shape();
   const int64_t length = shape.empty() ? 1 : shape[along];
-  if (count < (shape.empty() ? 1 : 0) || count > length) {
-    fail<ValueError>("cannot take {} of the {} values along axis {}", count, length, axis);
+  if (count < (shape.empty() ? 1 : 0) || first < 0 || count > length - first) {
+    fail<ValueError>("cannot take {} of the {} values along axis {}", first + count, length, axis);
   }
   if (!shape.empty()) shape[along] = count;
   return {shape, DType::Int64};

@@ -17,12 +17,13 @@ __global__ void row_kernel(const int64_t* order, int64_t count, int64_t length, 
   if (const int64_t i = thread_position(); i < count) rows[i] = order[i] / length;
 }
 
-// Writes the first `count` indices of each sorted row. `by_row` is null if there is only one row.
-__global__ void take_first_kernel(const int64_t* order, const int64_t* by_row, int64_t total,
-                                  int64_t count, int64_t length, int64_t* out) {
+// Writes `count` indices of each sorted row, from rank `first` on. `by_row` is null if there is
+// only one row.
+__global__ void take_ranks_kernel(const int64_t* order, const int64_t* by_row, int64_t total,
+                                  int64_t first, int64_t count, int64_t length, int64_t* out) {
   const int64_t i = thread_position();
   if (i >= total) return;
-  const int64_t rank = i / count * length + i % count;
+  const int64_t rank = i / count * length + first + i % count;
   out[i] = order[by_row != nullptr ? by_row[rank] : rank] % length;
 }
 
@@ -31,7 +32,8 @@ const KernelRegistration registration(DeviceKind::Cuda, {{kSearchKey, for_each_i
 }  // namespace
 
 // A segmented sort: it sorts all the values at once, and then sorts them stably by their rows.
-void sort_indices(const Array& x, int64_t axis, int64_t count, bool descending, const Array& out) {
+void sort_indices(const Array& x, int64_t axis, int64_t count, bool descending, int64_t first,
+                  const Array& out) {
   if (out.numel() == 0) return;
   const AxisSet axes = normalize_axes(Ints(axis), x.ndim());
   const AxisSplit split(x.shape(), axes, true);
@@ -49,8 +51,8 @@ void sort_indices(const Array& x, int64_t axis, int64_t count, bool descending, 
            x.numel(), split.length(), pointer<int64_t>(keys));
     by_row = sort_keys(keys, split.outer() - 1).order;
   }
-  launch(Device::use(out.place()), out.numel(), take_first_kernel, pointer<const int64_t>(order),
-         by_row.defined() ? pointer<const int64_t>(by_row) : nullptr, out.numel(), count,
+  launch(Device::use(out.place()), out.numel(), take_ranks_kernel, pointer<const int64_t>(order),
+         by_row.defined() ? pointer<const int64_t>(by_row) : nullptr, out.numel(), first, count,
          split.length(), pointer<int64_t>(result.array()));
   result.finish();
 }

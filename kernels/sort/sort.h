@@ -30,16 +30,14 @@ template <class T>
 struct Search {
   GS_HOST_DEVICE void operator()(int64_t i) const {
     const T* const row = sorted + i / per_row * length;
-    const uint64_t key = sort_key(values[i]);
+    const T value = values[i];
+    // These are the comparisons of `sort_key`, in a form that compiles without branches.
+    const auto comes_first = [&](T there) {
+      return right ? (there <= value) | (value != value) : !(there >= value) & (there == there);
+    };
     int64_t low = 0;
-    for (int64_t high = length; low < high;) {
-      const int64_t middle = low + (high - low) / 2;
-      const uint64_t there = sort_key(row[middle]);
-      if (there < key || (right && there == key)) {
-        low = middle + 1;
-      } else {
-        high = middle;
-      }
+    for (int64_t left = length; left > 0; left /= 2) {
+      low += (left - left / 2) & -int64_t{comes_first(row[low + left / 2])};
     }
     out[i] = low;
   }

@@ -25,6 +25,7 @@
 #include "python/native/tensor/tensor_object.h"
 #include "runtime/autograd/engine/engine.h"
 #include "runtime/autograd/nodes/grad_mode.h"
+#include "runtime/autograd/nodes/leaf.h"
 #include "runtime/base/message.h"
 #include "runtime/base/thread_pool.h"
 #include "runtime/dispatch/profiler.h"
@@ -105,6 +106,11 @@ PyObject* run_backward(PyObject* outputs, PyObject* inputs, PyObject* seeds, PyO
   });
 }
 
+PyObject* sparse_grad(PyObject* tensor) {
+  if (!is_tensor(tensor)) fail<TypeError>("_sparse_grad: needs a tensor");
+  return to_python(sparse_grad_of(unwrap(tensor)));
+}
+
 // Python cannot assign to an attribute of a static type, so the package adds its members this way.
 template <PyTypeObject& Type>
 void add_member(PyObject* name, PyObject* member) {
@@ -174,6 +180,7 @@ auto functions = std::to_array<PyMethodDef>({
     exposed<set_random_position>("_set_random_position"),
     exposed<start_profiler>("_start_profiler"),
     exposed<stop_profiler>("_stop_profiler"),
+    exposed<sparse_grad>("_sparse_grad"),
     exposed<describe_graph>("_describe_graph"),
     exposed<watch_memory>("_watch_memory"),
     exposed<check_memory>("_check_memory"),

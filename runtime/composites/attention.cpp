@@ -1,10 +1,13 @@
-// Attention in memory that is linear in the sequence lengths. It takes a block of queries at a
-// time, under gradient checkpointing, so the attention weights of only one block exist at once.
+// Attention in memory that is linear in the sequence lengths. Where it can, it is one kernel each
+// way. Otherwise it takes a block of queries at a time, under gradient checkpointing, so the
+// attention weights of only one block exist at once.
 #include <algorithm>
+#include <limits>
 
 #include "generated/ops_for_composites.h"
 #include "runtime/autograd/hooks/recompute.h"
 #include "runtime/autograd/nodes/history.h"
+#include "runtime/composites/replayed_gradient.h"
 
 namespace gs::composites {
 namespace {
@@ -12,6 +15,14 @@ namespace {
 // Up to this many queries run as a single block, without checkpointing.
 constexpr int64_t kMaxSingleBlock = 256;
 constexpr int64_t kBlock = 128;
+// The kernel has a lane for each query, so it needs this many to fill its vectors.
+constexpr int64_t kLeastFused = 8;
+
+Tensor swap_heads_and_positions(const Tensor& x) { return ops::transpose(x, {0, 2, 1, 3}); }
+
+Tensor widened(const Tensor& x) {
+  return x.dtype() == compute_dtype(x.dtype()) ? x : ops::cast(x, compute_dtype(x.dtype()));
+}
 
 struct Problem {
   Tensor query;  // [batch, heads, length, depth], as are the next two.
@@ -56,16 +67,27 @@ class Block final : public Recomputation {
   int64_t count_;
 };
 
-}  // namespace
-
-Tensor _attention(const Tensor& query, const Tensor& key, const Tensor& value, const Tensor& mask,
-                  double dropout, bool causal, double scale) {
-  Problem problem{query, key, value, mask, dropout, causal, scale};
+Tensor attend_in_blocks(const Tensor& query, const Tensor& key, const Tensor& value,
+                        const Tensor& mask, double dropout, bool causal, double scale) {
+  const bool recording = should_record(query, key, value, mask);
+  // The CPU's products read a cache of half-precision keys and values as it is.
+  const bool reads_narrow = !recording && query.place().is_cpu();
+  const auto prepared = [&](const Tensor& x) {
+    return swap_heads_and_positions(reads_narrow && !is_float8(x.dtype()) ? x : widened(x));
+  };
+  Problem problem{swap_heads_and_positions(widened(query)),
+                  prepared(key),
+                  prepared(value),
+                  mask,
+                  dropout,
+                  causal,
+                  scale};
   // An empty tensor may have any length, and so any number of blocks.
   const bool is_empty = query.numel() == 0 || key.numel() == 0;
-  if (problem.queries() <= kMaxSingleBlock || is_empty) return problem.attend(0, problem.queries());
+  if (problem.queries() <= kMaxSingleBlock || is_empty) {
+    return swap_heads_and_positions(problem.attend(0, problem.queries()));
+  }
 
-  const bool recording = should_record(query, key, value, mask);
   // Every block reads these, so they are made contiguous once. The copy also keeps the
   // recomputation from holding the caller's own tensors.
   for (Tensor* each : {&problem.query, &problem.key, &problem.value}) *each = ops::assign(*each);
@@ -77,7 +99,64 @@ Tensor _attention(const Tensor& query, const Tensor& key, const Tensor& value, c
                                ->start(mask.defined() ? TensorList{mask} : TensorList{}, true)[0]
                          : problem.attend(first, count));
   }
-  return ops::concat(blocks, 2);
+  return swap_heads_and_positions(ops::concat(blocks, 2));
+}
+
+// Its inputs are the query, the key, the value and the bias. Its outputs are the kernel's.
+class FusedAttentionNode final : public Node {
+ public:
+  FusedAttentionNode(bool causal, double scale)
+      : Node("scaled_dot_product_attention"), causal_(causal), scale_(scale) {}
+
+  void backward(Gradients& grads) override {
+    if (is_grad_enabled()) {
+      return give_replayed(
+          grads, {saved_input(0), saved_input(1), saved_input(2)}, [&](const TensorList& each) {
+            return attend_in_blocks(each[0], each[1], each[2], saved_input(3), 0, causal_, scale_);
+          });
+    }
+    auto gradients = ops::_flash_attention_backward(grads.output(0), saved_input(0), saved_input(1),
+                                                    saved_input(2), saved_input(3), saved_output(0),
+                                                    saved_output(1), causal_, scale_);
+    for (size_t i = 0; i < gradients.size(); ++i) grads.give(i, std::move(gradients[i]));
+  }
+
+ private:
+  bool causal_;
+  double scale_;
+};
+
+Tensor attend_fused(const Tensor& query, const Tensor& key, const Tensor& value, const Tensor& mask,
+                    bool causal, double scale) {
+  const Tensor bias = mask.defined() && !is_float(mask.dtype())
+                          ? ops::where(mask, 0.0, -std::numeric_limits<double>::infinity())
+                          : mask;
+  const auto [result, statistics] = ops::_flash_attention(query, key, value, bias, causal, scale);
+  if (!should_record(query, key, value)) return result;
+  const auto node = make_ref<FusedAttentionNode>(causal, scale);
+  for (const Tensor* each : {&query, &key, &value}) {
+    node->connect(*each);
+    node->save_input(node->edges().size() - 1, *each);
+  }
+  node->skip();
+  node->save_input(3, bias);
+  attach(*node, TensorList{result, statistics});
+  node->save_outputs({result, statistics});
+  // The caller gets a copy, which it may write to. A narrow result is copied by its cast.
+  return result.dtype() == query.dtype() ? ops::assign(result) : result;
+}
+
+}  // namespace
+
+Tensor _attention(const Tensor& query, const Tensor& key, const Tensor& value, const Tensor& mask,
+                  double dropout, bool causal, double scale) {
+  const DType compute = compute_dtype(query.dtype());
+  const bool fuses = query.place().is_cpu() && dropout == 0 && !should_record(mask) &&
+                     query.ndim() == 4 && query.shape()[1] >= kLeastFused && query.numel() > 0 &&
+                     value.numel() > 0 && compute_dtype(key.dtype()) == compute &&
+                     compute_dtype(value.dtype()) == compute;
+  return fuses ? attend_fused(query, key, value, mask, causal, scale)
+               : attend_in_blocks(query, key, value, mask, dropout, causal, scale);
 }
 
 }  // namespace gs::composites

@@ -7,9 +7,12 @@
 #include "runtime/dispatch/inner_call.h"
 #include "runtime/tensor/copy.h"
 #include "runtime/tensor/element.h"
+#include "runtime/tensor/memory_order.h"
 
 namespace gs {
 namespace {
+
+constexpr int64_t kLeastReordered = 256;
 
 const ArgInfo& operand_info(const OpInfo& op, size_t position) {
   return *std::find_if(op.args.begin(), op.args.end(), [&](const ArgInfo& arg) {
@@ -65,25 +68,57 @@ Scalar rounded_to(DType dtype, Scalar number) {
   });
 }
 
+// Returns the first operand that has its own order, unless any such operand is row-major.
+[[gnu::noinline]] const Array* find_model(std::span<const Operand> operands, const Dims& shape) {
+  const Array* model = nullptr;
+  for (const Operand& operand : operands) {
+    if (!operand.is_tensor() || !has_own_order(operand.tensor().array(), shape)) continue;
+    if (memory_order(operand.tensor().array().geometry()).empty()) return nullptr;
+    if (model == nullptr) model = &operand.tensor().array();
+  }
+  return model;
+}
+
 }  // namespace
+
+Tensor allocate_like(const Array& model, const Dims& shape, DType dtype, Place place) {
+  if (model.shape() != shape) return Tensor::allocate(shape, dtype, place);
+  return Tensor(allocate_in_order(shape, dtype, place, memory_order(model.geometry())));
+}
+
+const Array* gradient_model(std::span<const Source> inputs, const Dims& shape) {
+  const auto is_strided = [](const Source& each) {
+    return each.array != nullptr && !each.array->is_contiguous();
+  };
+  if (std::none_of(inputs.begin(), inputs.end(), is_strided)) return nullptr;
+  for (size_t i = inputs.size(); i-- > 0;) {
+    const Array* const array = inputs[i].array;
+    if (array != nullptr && has_own_order(*array, shape)) return array;
+  }
+  return nullptr;
+}
 
 void launch_elementwise(const ElementwiseKernel& kernel, Place place, const ElementwiseTask& task) {
   if (task.numel == 0) return;
   auto* const function = kernel.on(place);
-  if (task.numel < kUnlockElements || !place.is_cpu()) return function(task);
+  const Array* const first = task.outputs[0] != nullptr ? task.outputs[0] : task.outputs.back();
+  const bool reorders = first != nullptr && !first->is_contiguous() &&
+                        first->shape() == *task.shape && task.numel >= kLeastReordered;
+  if (!reorders && (task.numel < kUnlockElements || !place.is_cpu())) return function(task);
 
   // Other threads may change or drop the tensors meanwhile, so the kernel gets arrays of its own.
+  // Their axes are in the result's order in memory.
+  const Dims order = reorders ? memory_order(first->geometry()) : Dims();
   SmallVector<Array, kMaxSources + kMaxResults> held;
+  const auto hold = [&](const Array& array) { return &held.emplace_back(permuted(array, order)); };
   SmallVector<Source, kMaxSources> inputs;
   SmallVector<const Array*, kMaxResults> outputs;
   for (const Source& input : task.inputs) {
-    inputs.push_back(input.array != nullptr ? Source(held.emplace_back(*input.array)) : input);
+    inputs.push_back(input.array != nullptr ? Source(*hold(*input.array)) : input);
   }
-  for (const Array* output : task.outputs) {
-    outputs.push_back(output != nullptr ? &held.emplace_back(*output) : nullptr);
-  }
-  const Dims shape = *task.shape;
-  const InterpreterUnlock unlock(task.numel);
+  for (const Array* output : task.outputs) outputs.push_back(output ? hold(*output) : nullptr);
+  const Dims shape = permuted(*task.shape, order);
+  const InterpreterUnlock unlock(place.is_cpu() ? task.numel : 0);
   function({task.compute, &shape, task.numel, std::span(inputs.data(), inputs.size()),
             std::span(outputs.data(), outputs.size()), task.op, task.is_update, task.sums});
 }
@@ -92,6 +127,7 @@ Elementwise::Elementwise(const OpInfo& op, std::initializer_list<Operand> operan
     : op_(op.name) {
   bool has_shape = false;
   bool has_dtype = false;
+  bool are_contiguous = true;
   Kind number_kind = Kind::Bool;
   for (size_t i = 0; i < operands.size(); ++i) {
     const Operand& operand = operands.begin()[i];
@@ -114,6 +150,7 @@ Elementwise::Elementwise(const OpInfo& op, std::initializer_list<Operand> operan
     }
     if (!operand.is_tensor()) continue;
     const Tensor& tensor = operand.tensor();
+    are_contiguous &= tensor.is_contiguous();
     if (!std::exchange(has_shape, true)) {
       shape_ = tensor.shape();
       place_ = tensor.place();
@@ -123,6 +160,7 @@ Elementwise::Elementwise(const OpInfo& op, std::initializer_list<Operand> operan
     }
   }
   if (!has_shape) place_ = default_place();
+  if (!are_contiguous && broadcasts) model_ = find_model(operands, shape_);
   if (!has_dtype && op.integers != 0) number_kind = Kind::Float;
   if (number_kind > kind_of(dtype_)) {
     if (is_cast_to_first(op, operands, number_kind)) {
@@ -163,7 +201,8 @@ void Elementwise::run_in_place(const ElementwiseKernel& kernel,
     SmallVector<Array, kMaxResults> staged;
     SmallVector<const Array*, kMaxResults> pointers;
     for (const Array* output : outputs) {
-      pointers.push_back(&staged.emplace_back(shape_, output->dtype(), place_));
+      pointers.push_back(&staged.emplace_back(
+          allocate_in_order(shape_, output->dtype(), place_, memory_order(output->geometry()))));
     }
     launch(kernel, inputs, {pointers.data(), pointers.size()});
     for (size_t i = 0; i < staged.size(); ++i) copy_array(staged[i], *outputs.begin()[i]);

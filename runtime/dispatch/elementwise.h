@@ -47,6 +47,17 @@ using ElementwiseKernel = Kernel<void(const ElementwiseTask&)>;
 // Runs the kernel, and releases the interpreter's lock if it is a large one on the CPU.
 void launch_elementwise(const ElementwiseKernel& kernel, Place place, const ElementwiseTask& task);
 
+// Allocates a tensor whose axes lie in memory as those of `model` do. Without a model of that shape
+// it is contiguous.
+Tensor allocate_like(const Array& model, const Dims& shape, DType dtype, Place place);
+inline Tensor allocate_like(const Array* model, const Dims& shape, DType dtype, Place place) {
+  return model != nullptr ? allocate_like(*model, shape, dtype, place)
+                          : Tensor::allocate(shape, dtype, place);
+}
+// Returns the model for gradients of this shape, or null: the last input of a backward kernel that
+// has its own order. That is a saved tensor if there is one, so a gradient lies as its tensor does.
+const Array* gradient_model(std::span<const Source> inputs, const Dims& shape);
+
 // One call of an elementwise op, once its operands have been checked.
 class Elementwise {
  public:
@@ -57,10 +68,12 @@ class Elementwise {
   const Dims& shape() const { return shape_; }
   DType dtype() const { return dtype_; }
   Place place() const { return place_; }
+  // The result's axes lie in memory as those of the operands do.
   Tensor allocate(DType dtype) const {
     if (dtype != DType::Bool) check_numbers();
-    return Tensor::allocate(shape_, dtype, place_);
+    return allocate_like(model_, shape_, dtype, place_);
   }
+  const Array* model() const { return model_; }
 
   // Runs the kernel on outputs that come from `allocate`, and so overlap no input.
   void run(const ElementwiseKernel& kernel, std::initializer_list<Source> inputs,
@@ -85,6 +98,7 @@ class Elementwise {
   Dims shape_;
   DType dtype_ = DType::Bool;
   Place place_;
+  const Array* model_ = nullptr;  // An operand whose order of axes the results get, or null.
   int64_t least_number_ = 0;
   int64_t greatest_number_ = 0;
 };

@@ -29,6 +29,12 @@ int64_t row_length(const auto& tensor) { return ndim(tensor) > 0 ? shape(tensor)
 int64_t len(const auto& list) { return static_cast<int64_t>(list.size()); }
 DType compute_dtype(const auto& tensor) { return gs::compute_dtype(dtype(tensor)); }
 bool is_float(const auto& tensor) { return gs::is_float(dtype(tensor)); }
+// Whether a matrix is stored column by column. A node keeps no strides of a tensor that it does not
+// save, so this may only choose between ways to compute the same values.
+inline bool is_transposed(const Tensor& tensor) {
+  return tensor.ndim() == 2 && !tensor.is_contiguous() && tensor.strides()[0] == 1;
+}
+inline bool is_transposed(const Meta& /*meta*/) { return false; }
 int64_t axis_of(const auto& tensor, int64_t axis) {
   return static_cast<int64_t>(normalize_axis(axis, shape(tensor).size()));
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/tensor/copy.h"
+#include "runtime/tensor/memory_order.h"
 
 namespace gs {
 
@@ -40,6 +41,11 @@ ArrayList Launch::hold_apart(const TensorList& tensors, std::initializer_list<Op
 
 Tensor Launch::allocate(const Meta& meta) const {
   return Tensor::allocate(meta.shape, meta.dtype, place());
+}
+
+Tensor Launch::allocate(const Ordered& meta) const {
+  if (meta.order.empty()) return Tensor::allocate(meta.shape, meta.dtype, place());
+  return Tensor(allocate_in_order(meta.shape, meta.dtype, place(), meta.order));
 }
 
 TensorList Launch::allocate(const std::vector<Meta>& metas) const {

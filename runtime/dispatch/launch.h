@@ -26,6 +26,7 @@ class Launch {
 
   // Allocates a result on the place of the inputs held so far, or else on the default place.
   Tensor allocate(const Meta& meta) const;
+  Tensor allocate(const Ordered& meta) const;
   TensorList allocate(const std::vector<Meta>& metas) const;
   template <size_t N>
   std::array<Tensor, N> allocate(const std::array<Meta, N>& metas) const {

@@ -5,29 +5,23 @@
 #include "runtime/base/message.h"
 #include "runtime/base/thread_pool.h"
 #include "runtime/tensor/copy.h"
+#include "runtime/tensor/memory_order.h"
 
 namespace gs {
 namespace {
 
-// The permutation of the axes that puts those of a row last.
-Dims order_of(const RowShape& rows) {
+// The permutation of the axes that puts those of a row last. Within the row, and within the rest,
+// they follow the memory of `model`.
+Dims order_of(const RowShape& rows, const Array* model) {
+  const Dims stored = model != nullptr ? memory_order(model->geometry()) : Dims();
   Dims order;
   for (const bool in_row : {false, true}) {
-    for (size_t axis = 0; axis < rows.whole().size(); ++axis) {
-      if (rows.axes()[axis] == in_row) order.push_back(static_cast<int64_t>(axis));
+    for (int64_t i = 0; i < std::ssize(rows.whole()); ++i) {
+      const int64_t axis = stored.empty() ? i : stored[i];
+      if (rows.axes()[axis] == in_row) order.push_back(axis);
     }
   }
   return order;
-}
-
-Geometry arranged(const Geometry& geometry, const Dims& order) {
-  const auto lead = static_cast<int64_t>(order.size() - geometry.shape.size());
-  Geometry result{.offset = geometry.offset};
-  for (const int64_t axis : order) {
-    result.shape.push_back(axis < lead ? 1 : geometry.shape[axis - lead]);
-    result.strides.push_back(axis < lead ? 0 : geometry.strides[axis - lead]);
-  }
-  return result;
 }
 
 RowShape arranged(const RowShape& rows, const Dims& order) {
@@ -71,7 +65,10 @@ void launch_rowwise(const RowwiseKernel& kernel, Place place, const RowwiseTask&
   const auto is_empty = [](const Array* each) { return each == nullptr || each->numel() == 0; };
   if (std::all_of(task.outputs.begin(), task.outputs.end(), is_empty)) return;
   auto* const function = kernel.on(place);
-  const Dims order = order_of(*task.rows);
+  // A partial sum is contiguous, so its axes cannot be reordered.
+  const Array* const model =
+      task.summed == 0 ? gradient_model(task.inputs, task.rows->whole()) : nullptr;
+  const Dims order = order_of(*task.rows, model);
   const int64_t elements = place.is_cpu() ? task.rows->count() * task.rows->length() : 0;
   if (elements < kUnlockElements && std::is_sorted(order.begin(), order.end())) {
     return function(task);
@@ -80,7 +77,7 @@ void launch_rowwise(const RowwiseKernel& kernel, Place place, const RowwiseTask&
   // Other threads may change or drop the tensors meanwhile, so the kernel gets arrays of its own.
   SmallVector<Array, kMaxSources + kMaxResults> held;
   const auto hold = [&](const Array& array) -> const Array& {
-    return held.emplace_back(array, arranged(array.geometry(), order));
+    return held.emplace_back(permuted(array, order));
   };
   SmallVector<Source, kMaxSources> inputs;
   SmallVector<const Array*, kMaxResults> outputs;

@@ -78,7 +78,7 @@ class Rowwise {
   static constexpr uint32_t kAlongRow = 1U << 31;
   Dims shape(uint32_t operands) const;
   Tensor allocate(DType dtype, uint32_t operands) const {
-    return Tensor::allocate(shape(operands), dtype, promoted_.place());
+    return allocate_like(promoted_.model(), shape(operands), dtype, promoted_.place());
   }
 
   // Runs the kernel on outputs that come from `allocate`, and so overlap no input.

@@ -1,6 +1,7 @@
 #include "runtime/tensor/copy.h"
 
 #include "runtime/tensor/gpu.h"
+#include "runtime/tensor/memory_order.h"
 
 namespace gs {
 namespace {
@@ -19,7 +20,10 @@ void copy_across(const Array& from, const Array& to) {
 void copy_apart(const Array& from, const Array& to) {
   if (from.place() != to.place()) [[unlikely]]
     return copy_across(from, to);
-  backend(to.place().kind).copy(from, to);
+  const auto copy = backend(to.place().kind).copy;
+  if (to.is_contiguous() || to.numel() < 256) return copy(from, to);
+  const Dims order = memory_order(to.geometry());
+  copy(permuted(from, order), permuted(to, order));
 }
 
 }  // namespace

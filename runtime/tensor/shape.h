@@ -95,6 +95,12 @@ struct Meta {
   DType dtype;
 };
 
+// What a shape rule returns for a result whose axes lie in memory in this order, the outermost
+// first. With no order it is contiguous.
+struct Ordered : Meta {
+  Dims order;
+};
+
 // What a shape rule returns for an op that writes to a part of its target. `writes_any` is false if
 // that part is empty.
 struct Update : Meta {

@@ -129,10 +129,9 @@ class Benchmark:
             yield f"matmul {size}, {dtype}", figures, theirs / ours, MATMUL_TARGET
 
     def steps(self) -> Iterator[tuple[str, str, float, float]]:
-        fused = Side(Library(Column.TORCH_FUSED, self.torch, ""), self.theirs.wait)
         for widths, batch_size in MODELS.items():
             turns, results = [], {}
-            for side in (self.ours, self.theirs, fused):
+            for side in (self.ours, self.theirs):
                 # Only while it is made: within this scope every call of PyTorch is slower.
                 with self.torch.device(self.torch_device):
                     trainer = Trainer(side.library, Random(0), widths, batch_size)
@@ -140,9 +139,8 @@ class Benchmark:
                 turns.append(Turn(trainer.step, side.wait, trainer.reset))
             title = f"step of {'-'.join(map(str, widths))}, batch {batch_size}"
             check_agreement(title, results)
-            ours, theirs, with_fused = self.medians(*turns, calls=100)
-            figures = f"{ours * 1e6:.0f} us; PyTorch {theirs * 1e6:.0f}, "
-            figures += f"with fused Adam {with_fused * 1e6:.0f}"
+            ours, theirs = self.medians(*turns, calls=100)
+            figures = f"{ours * 1e6:.0f} us; PyTorch {theirs * 1e6:.0f}, with fused Adam"
             yield title, figures, theirs / ours, STEP_TARGET
 
 

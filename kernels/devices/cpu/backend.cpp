@@ -39,7 +39,16 @@ std::string load_module() {
 int64_t count_set(const Array& mask) {
   const Array flags = dense(mask, DType::Bool);
   const auto* const first = flags.data<uint8_t>();
-  return flags.numel() - std::count(first, first + flags.numel(), 0);
+  // The compiler vectorizes a loop of fixed length, whose count fits in a byte.
+  constexpr int64_t kBlock = 240;
+  int64_t count = 0;
+  int64_t done = 0;
+  for (; done + kBlock <= flags.numel(); done += kBlock) {
+    uint8_t some = 0;
+    for (int64_t i = 0; i < kBlock; ++i) some += first[done + i] != 0 ? 1 : 0;
+    count += some;
+  }
+  return count + flags.numel() - done - std::count(first + done, first + flags.numel(), 0);
 }
 
 void expect_same(const Array& a, const Array& b, const std::function<std::string()>& complaint) {
@@ -79,6 +88,18 @@ std::vector<std::string> available_isas() {
 const std::string& active_isa() {
   static const std::string isa = load_module();
   return isa;
+}
+
+bool multiplies_bfloat16_pairs() {
+  static const bool does = [] {
+#ifdef __x86_64__
+    if (active_isa() == "avx512") {
+      return __builtin_cpu_supports("avx512bf16") && __builtin_cpu_is("amd");
+    }
+#endif
+    return std::getenv("GRADSMITH_EMULATE_BF16") != nullptr;
+  }();
+  return does;
 }
 
 }  // namespace gs::cpu

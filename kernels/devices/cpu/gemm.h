@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <typeinfo>
 
 namespace gs::cpu {
 
@@ -23,11 +24,12 @@ struct Matrix {
   Matrix transposed() const { return {data, column_stride, row_stride}; }
 };
 
-// Describes c = start + a b, where `a` is m by k and `b` is k by n. No size is zero.
-template <class T>
+// Describes c = start + a b, where `a` is m by k and `b` is k by n. No size is zero. The factors
+// may be stored in half precision.
+template <class T, class B = T, class A = T>
 struct GemmArgs {
-  Matrix<const T> a;
-  Matrix<const T> b;
+  Matrix<const A> a;
+  Matrix<const B> b;
   Matrix<T> c;  // Its column stride is 1.
   int64_t m;
   int64_t n;
@@ -35,11 +37,15 @@ struct GemmArgs {
   Matrix<const T> start;  // Null data means zeros. It may be `c`. Its column stride is 1.
 };
 
-// The library's own GEMM. It returns false and does nothing if BLAS would be faster.
-template <class T>
-using GemmKernel = bool(const GemmArgs<T>& product);
-template <class T>
-inline constexpr const char* kGemmKey = sizeof(T) == 4 ? "cpu::tiled_float32"
-                                                       : "cpu::tiled_float64";
+// The library's own GEMM, for factors that have a stride of 1. For float32 and float64 it returns
+// false and does nothing if BLAS would be faster.
+template <class... Types>
+using GemmKernel = bool(const GemmArgs<Types...>& product);
+
+// The key of that kernel is made from its types.
+template <class... Types>
+const char* gemm_key() {
+  return typeid(GemmArgs<Types...>).name();
+}
 
 }  // namespace gs::cpu

@@ -3,6 +3,7 @@
 
 #include "kernels/devices/cpu/transposing_copy.h"
 #include "runtime/base/thread_pool.h"
+#include "runtime/tensor/memory_order.h"
 
 namespace gs::cpu {
 
@@ -49,6 +50,14 @@ StridedAccessor::Run StridedAccessor::run_at(int64_t position) const {
   return {data_ + offset * item_size(dtype_), strides_[0], sizes_[0] - index[0]};
 }
 
+StridedAccessor::Blocks StridedAccessor::blocks_at(int64_t position, int64_t count) const {
+  const int64_t size = item_size(dtype_);
+  if (count == sizes_[0] && rank_ > 1) {
+    return {sizes_[1] - position / count % sizes_[1], strides_[1] * size};
+  }
+  return {(sizes_[0] - position % sizes_[0]) / count, count * strides_[0] * size};
+}
+
 void StridedAccessor::read(int64_t position, int64_t count, std::byte* buffer,
                            DType buffer_dtype) const {
   const Converter convert = converter(dtype_, buffer_dtype);
@@ -67,11 +76,53 @@ void StridedAccessor::write(int64_t position, int64_t count, const std::byte* bu
   });
 }
 
+namespace {
+
+// A copy takes a call for each run. If the last axis is short, as in a pixel shuffle, this returns
+// an order that has a longer one last.
+Dims order_with_long_runs(const Dims& shape) {
+  constexpr int64_t kShortRun = 4;
+  Dims order;
+  for (int64_t axis = 0; axis < std::ssize(shape); ++axis) order.push_back(axis);
+  auto* longer = order.end();
+  while (longer != order.begin() && shape[longer[-1]] <= kShortRun) --longer;
+  if (longer == order.end() || longer == order.begin()) return {};
+  std::rotate(longer - 1, longer, order.end());
+  return order;
+}
+
+// Copies between two strided arrays, with no buffer.
+void copy_runs(const StridedAccessor& source, const StridedAccessor& target, int64_t begin,
+               int64_t end) {
+  const Converter convert = converter(source.dtype(), target.dtype());
+  StridedAccessor::Run into{};
+  source.for_runs(begin, end - begin, [&](StridedAccessor::Run run) {
+    while (run.length > 0) {
+      if (into.length == 0) into = target.run_at(begin);
+      const int64_t count = std::min(run.length, into.length);
+      convert(run.data, run.stride, into.data, into.stride, count);
+      run = {run.data + count * run.stride * item_size(source.dtype()), run.stride,
+             run.length - count};
+      into = {into.data + count * into.stride * item_size(target.dtype()), into.stride,
+              into.length - count};
+      begin += count;
+    }
+  });
+}
+
+}  // namespace
+
 void copy(const Array& from, const Array& to) {
+  constexpr int64_t kLeastRun = 8;
   if (to.numel() == 0) return;
   if (!(from.is_contiguous() && to.is_contiguous()) && copy_by_transposing(from, to)) return;
   const StridedAccessor source(from, to.shape());
   const StridedAccessor target(to, to.shape());
+  const int64_t shortest = std::min(source.run_length(), target.run_length());
+  if (shortest < kLeastRun && to.numel() >= 1024) {
+    const Dims order = order_with_long_runs(to.shape());
+    if (!order.empty()) return copy(permuted(from, order), permuted(to, order));
+  }
   const bool direct = converter(from.dtype(), to.dtype()) != nullptr;
   const bool source_is_dense = from.is_contiguous() && from.numel() == to.numel();
   parallel_for(to.numel(), 4 * kTaskElements, [&](int64_t begin, int64_t end) {
@@ -83,9 +134,11 @@ void copy(const Array& from, const Array& to) {
       return target.write(begin, end - begin, from.bytes() + begin * item_size(from.dtype()),
                           from.dtype());
     }
-    // With no direct converter, values go through the source's compute dtype, which holds them
-    // exactly.
-    const DType between = direct ? from.dtype() : compute_dtype(from.dtype());
+    if (direct && shortest >= 4 * kLeastRun) return copy_runs(source, target, begin, end);
+    // With no direct converter, values go through a compute dtype that holds them exactly.
+    const DType between = direct                        ? from.dtype()
+                          : item_size(from.dtype()) < 4 ? DType::Float32
+                                                        : DType::Int64;
     const int64_t block = kBlockBytes / item_size(between);
     alignas(64) std::array<std::byte, kBlockBytes> buffer;
     for (int64_t at = begin; at < end; at += block) {
@@ -100,6 +153,10 @@ void fill(const Array& to, Scalar value) {
   alignas(8) std::array<std::byte, 8> element{};
   converter(value.data_dtype(), to.dtype())(static_cast<const std::byte*>(value.data()), 1,
                                             element.data(), 1, 1);
+  if (!to.is_contiguous()) {
+    const Dims order = memory_order(to.geometry());
+    if (!order.empty()) return fill(permuted(to, order), value);
+  }
   const Converter repeat = converter(to.dtype(), to.dtype());
   const StridedAccessor target(to, to.shape());
   parallel_for(to.numel(), 4 * kTaskElements, [&](int64_t begin, int64_t end) {

@@ -19,9 +19,10 @@ using Converter = void (*)(const std::byte* from, int64_t from_stride, std::byte
 // The conversions and partial vector moves of the active instruction set, which
 // kernels/loops/cpu/convert_simd.cpp supplies.
 struct Conversions {
-  // Indexed as [from][to]. An entry is null unless the dtypes are equal or one is a compute dtype.
+  // Indexed as [from][to]. An entry is null if a narrow float meets another dtype that no loop
+  // pairs it with.
   std::array<std::array<Converter, kDTypeCount>, kDTypeCount> convert;
-  // Copies `bytes` bytes, a multiple of 4, to the vector at `to`, and fills the rest from
+  // Copies `bytes` bytes to the vector at `to`, and fills the rest from
   // `padding`.
   void (*load_partial)(const std::byte* from, int64_t bytes, const std::byte* padding,
                        std::byte* to);
@@ -53,8 +54,18 @@ class StridedAccessor {
   StridedAccessor(const Array& array, const Dims& shape);
 
   DType dtype() const { return dtype_; }
+  // The length of a whole run.
+  int64_t run_length() const { return sizes_[0]; }
   // Returns the run from a position to the end of the innermost merged axis.
   Run run_at(int64_t position) const;
+
+  // For a block of `count` elements within one run: how many blocks from it on, itself included,
+  // lie evenly in memory, and the bytes from each to the next.
+  struct Blocks {
+    int64_t count;
+    int64_t step;
+  };
+  Blocks blocks_at(int64_t position, int64_t count) const;
 
   // These copy `count` elements to or from a contiguous buffer, and convert their dtype.
   void read(int64_t position, int64_t count, std::byte* buffer, DType buffer_dtype) const;

@@ -26,11 +26,28 @@ struct Square {
     a = upper;
   }
 
+  // Zips row i with row i + Count / 2. Doing so log2(Count) times transposes the block, with
+  // instructions that exist for bytes.
+  template <size_t... Lane>
+  [[gnu::always_inline]] static void zip_rows(Row* rows, std::index_sequence<Lane...>) {
+    Row old[Count];  // NOLINT(*-avoid-c-arrays): a template argument would lose the attribute.
+#pragma GCC unroll 16
+    for (size_t i = 0; i < Count; ++i) old[i] = rows[i];
+#pragma GCC unroll 16
+    for (size_t i = 0; i < Count / 2; ++i) {
+      const Row& a = old[i];
+      const Row& b = old[i + Count / 2];
+      rows[2 * i] = __builtin_shufflevector(a, b, (Lane / 2 + Lane % 2 * Count)...);
+      rows[2 * i + 1] = __builtin_shufflevector(a, b, ((Lane + Count) / 2 + Lane % 2 * Count)...);
+    }
+  }
+
   template <size_t Size>
   [[gnu::always_inline]] static void transpose_rows(Row* rows) {
+    if constexpr (sizeof(T) < 4) zip_rows(rows, std::make_index_sequence<Count>());
 #pragma GCC unroll 16
     for (size_t i = 0; i < Count; ++i) {
-      if ((i & Size) == 0)
+      if (sizeof(T) >= 4 && (i & Size) == 0)
         exchange<Size>(rows[i], rows[i | Size], std::make_index_sequence<Count>());
     }
     if constexpr (Size > 1) transpose_rows<Size / 2>(rows);

@@ -3,6 +3,8 @@
 
 #include <algorithm>
 
+#include "kernels/devices/cpu/scratch.h"
+#include "kernels/devices/cpu/strided_access.h"
 #include "runtime/base/thread_pool.h"
 #include "runtime/tensor/device.h"
 
@@ -38,8 +40,8 @@ SmallVector<Axis, kMaxRank> axes_of(const Array& from, const Array& to) {
 }  // namespace
 
 bool copy_by_transposing(const Array& from, const Array& to) {
-  const int64_t size = item_size(to.dtype());
-  if (from.dtype() != to.dtype() || size < 4 || from.shape() != to.shape()) return false;
+  if (from.shape() != to.shape()) return false;
+  const int64_t size = item_size(from.dtype());
   const auto axes = axes_of(from, to);
   const Axis* const rows =
       std::find_if(axes.begin(), axes.end(), [](const Axis& each) { return each.to == 1; });
@@ -50,11 +52,15 @@ bool copy_by_transposing(const Array& from, const Array& to) {
     return false;
   }
   static constinit const Kernel<TransposeKernel> kernel(kTransposeKey);
+  const Converter convert = converter(from.dtype(), to.dtype());
+  if (convert == nullptr) return false;
   TransposeKernel* const transpose = kernel.on({});
   const int64_t down = (rows->size + kBlockSide - 1) / kBlockSide;
   const int64_t across = (columns->size + kBlockSide - 1) / kBlockSide;
   const int64_t blocks = to.numel() / (rows->size * columns->size) * down * across;
   parallel_for(blocks, 2 * kTaskElements / (to.numel() / blocks), [&](int64_t begin, int64_t end) {
+    const int64_t pitch = std::min(kBlockSide, rows->size) + 64 / size;
+    const Scratch<std::byte> buffer(pitch * std::min(kBlockSide, columns->size) * size);
     for (int64_t block = begin; block < end; ++block) {
       const int64_t row = block % down * kBlockSide;
       const int64_t column = block / down % across * kBlockSide;
@@ -67,9 +73,17 @@ bool copy_by_transposing(const Array& from, const Array& to) {
         target += rest % axis.size * axis.to;
         rest /= axis.size;
       }
-      transpose(
-          size, from.bytes() + source * size, rows->from, std::min(kBlockSide, rows->size - row),
-          std::min(kBlockSide, columns->size - column), to.bytes() + target * size, columns->to);
+      const int64_t height = std::min(kBlockSide, rows->size - row);
+      const int64_t width = std::min(kBlockSide, columns->size - column);
+      // The block is transposed within the cache, so that the target is written in whole runs. Its
+      // rows could otherwise all map to the same cache sets.
+      transpose(size, from.bytes() + source * size, rows->from, height, width, buffer.data(),
+                pitch);
+      std::byte* const start = to.bytes() + target * item_size(to.dtype());
+      for (int64_t i = 0; i < width; ++i) {
+        convert(buffer.data() + i * pitch * size, 1,
+                start + i * columns->to * item_size(to.dtype()), 1, height);
+      }
     }
   });
   return true;

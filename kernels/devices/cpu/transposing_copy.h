@@ -5,8 +5,8 @@
 
 namespace gs::cpu {
 
-// Copies and returns true if the arrays are of that kind, with one shape and one dtype of 4 or 8
-// bytes. Otherwise it returns false and does nothing.
+// Copies and returns true if the arrays are of that kind, and have one shape. Otherwise it
+// returns false and does nothing.
 bool copy_by_transposing(const Array& from, const Array& to);
 
 // The 2-D transpose that the instruction set's module supplies. Strides are in elements.

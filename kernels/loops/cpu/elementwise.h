@@ -1,5 +1,5 @@
-// Runs an elementwise task on the CPU, through a loop that handles only contiguous data of its
-// compute type. This shared code deals with strides, broadcasting, other dtypes, tails and threads.
+// Runs an elementwise task on the CPU, through a loop that handles only contiguous data of one
+// dtype. This shared code deals with strides, broadcasting, other dtypes, tails and threads.
 #pragma once
 
 #include <array>
@@ -24,22 +24,30 @@ struct LoopOperands {
   // Unless this is null, a rowwise kernel's loop prefetches from here at the pace at which it
   // reads.
   const std::byte* prefetch = nullptr;
+  uint32_t numbers = 0;  // A bit for each input that is a number. Beside bfloat16 it is a float32.
 };
 
-// A functor's compiled loop, and the number of lanes in its vectors.
+// A functor's compiled loop.
 struct BlockLoop {
   void (*run)(const LoopOperands& operands, int64_t count);  // `count` is a multiple of `lanes`.
   int64_t lanes;                                             // A power of two.
+  DType dtype;                                               // That of the operands in memory.
 };
 
-// Converts a number to the compute dtype, and fills every lane of `vector` with it.
-void splat(const Scalar& number, DType compute, std::byte* vector);
-// Runs the loop on any count of elements. The tail goes through a padded vector, so no memory
-// beyond the operands is touched.
-void run_with_tail(BlockLoop loop, const LoopOperands& operands, size_t inputs, size_t outputs,
-                   int64_t count, DType compute);
+// Returns the first of the integer loops that holds every operand of the task, or else the last.
+// `bool_results` has a bit for each result that is 0 or 1.
+BlockLoop narrowest_loop(const ElementwiseTask& task, std::span<const BlockLoop> loops,
+                         uint32_t bool_results);
+// Whether a loop on bfloat16 holds every array of the task.
+bool is_all_bfloat16(const ElementwiseTask& task, uint32_t bool_results);
+
+// Converts a number to a dtype, and fills every lane of `vector` with it.
+void splat(const Scalar& number, DType dtype, std::byte* vector);
+// Runs the loop on any count of elements. No memory beyond the operands is touched.
+void run_with_tail(const BlockLoop& loop, const LoopOperands& operands, size_t inputs,
+                   size_t outputs, int64_t count);
 
 // Runs a whole task, on the thread pool if it is large.
-void run_blocks(const ElementwiseTask& task, BlockLoop loop);
+void run_blocks(const ElementwiseTask& task, const BlockLoop& loop);
 
 }  // namespace gs::cpu

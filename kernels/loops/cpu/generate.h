@@ -11,12 +11,13 @@ namespace gs::cpu {
 template <class T, class FillBlock>
 void generate_blocks(const FillBlock& fill_block, const Array& out) {
   const StridedAccessor target(out, out.shape());
+  const DType dtype = std::same_as<T, bool> ? DType::Bool : Scalar(T{}).data_dtype();
   parallel_for(out.numel(), kTaskElements / 8, [&](int64_t begin, int64_t end) {
     std::array<T, kBlockBytes / sizeof(T)> block;
     for (int64_t at = begin; at < end; at += std::ssize(block)) {
       const int64_t count = std::min<int64_t>(block.size(), end - at);
       fill_block(at, count, block.data());
-      target.write(at, count, reinterpret_cast<std::byte*>(block.data()), Scalar(T{}).data_dtype());
+      target.write(at, count, reinterpret_cast<std::byte*>(block.data()), dtype);
     }
   });
 }

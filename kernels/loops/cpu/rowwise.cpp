@@ -216,14 +216,13 @@ void Worker::map(const RowStep& step) {
     operands.outputs[i] = has(plan.live, step.writes[i]) ? data_[step.writes[i]] : nullptr;
   }
   operands.prefetch = of_elements ? next_prefetch() : nullptr;
-  const BlockLoop loop{step.run, plan.schedule.lanes};
+  const BlockLoop loop{step.run, plan.schedule.lanes, plan.task.compute};
   while (true) {
     const int64_t count = std::min(each, left);
     if ((count & (loop.lanes - 1)) == 0) {
       loop.run(operands, count);
     } else {
-      run_with_tail(loop, operands, step.reads.size(), step.writes.size(), count,
-                    plan.task.compute);
+      run_with_tail(loop, operands, step.reads.size(), step.writes.size(), count);
     }
     left -= count;
     if (left == 0) return;

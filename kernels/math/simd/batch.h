@@ -1,6 +1,7 @@
 // The formula language's primitives on xsimd batches (SIMD vectors), for the instruction set being
 // compiled. Where xsimd's function is inexact, or wrong for special values, ours falls back on libm
 // for those lanes. The most used have files of their own: exp.h, log.h and erf.h.
+// The least used are in rare.h.
 #pragma once
 
 #include <array>
@@ -90,47 +91,6 @@ inline constexpr T kInverseFactorial = [] {
   return static_cast<T>(1 / factorial);
 }();
 
-// Sums (-1)^i squared^i / (First + 2i)! for i below `Terms`, as in the Taylor series of sin and
-// cos.
-template <int First, int Terms, class T>
-[[gnu::always_inline]] inline Batch<T> alternating_series(Batch<T> squared) {
-  constexpr T kCoefficient = kInverseFactorial<T, First>;
-  if constexpr (Terms == 1) {
-    return Batch<T>(kCoefficient);
-  } else {
-    return Batch<T>(kCoefficient) - squared * alternating_series<First + 2, Terms - 1>(squared);
-  }
-}
-
-// Computes sin(x + quarters * pi / 2) by Cody-Waite range reduction and a Taylor series. xsimd's
-// sine chooses its method by the largest lane, and loses the last bits near a root.
-template <class T>
-inline Batch<T> shifted_sine(Batch<T> x, T quarters, T (*exact)(T)) {
-  using B = Batch<T>;
-  constexpr bool kSingle = std::same_as<T, float>;
-  // pi / 2 is split in three parts. Below the limit, k times either of the first two is exact.
-  constexpr T kLimit = kSingle ? 0x1p12 : 0x1p19;
-  constexpr T kHigh = kSingle ? 0x1.92p0 : 0x1.921fb544p0;
-  constexpr T kMiddle = kSingle ? 0x1.fb4p-12 : 0x42d18469p-64;
-  constexpr T kLow = kSingle ? 0x1.4442d18p-24 : 0x898cc51701b839a2p-128;
-  constexpr int kTerms = kSingle ? 5 : 8;
-  const B no_fraction(T(1.5) / std::numeric_limits<T>::epsilon());
-  const auto nearest = [&](B value) { return (value + no_fraction) - no_fraction; };
-
-  const B k = nearest(x * B(2 * std::numbers::inv_pi_v<T>));
-  const B r = x - k * B(kHigh) - k * B(kMiddle) - k * B(kLow);
-  const B squared = r * r;
-  const B sine = r - r * squared * alternating_series<3, kTerms>(squared);
-  const B cosine = B(T(1)) - squared * alternating_series<2, kTerms>(squared);
-
-  const B turns = (k + B(quarters)) * B(T(0.25));
-  const B phase = turns - nearest(turns);  // It is 0, +-1/4 or +-1/2.
-  const B size = xsimd::select(xsimd::abs(phase) == B(T(0.25)), cosine, sine);
-  const B value = xsimd::select((phase < B(T(0))) | (phase == B(T(0.5))), -size, size);
-  const Mask<T> cancelled = xsimd::abs(r) < xsimd::abs(x) * B(T(0x1p-21));
-  return with_fallback(value, cancelled | ~(xsimd::abs(x) < B(kLimit)), exact, x);
-}
-
 // Returns `result`, but `x` itself where that is zero, so that f(-0.0) is -0.0.
 template <class T>
 inline Batch<T> keep_signed_zeros(Batch<T> x, Batch<T> result) {
@@ -176,22 +136,6 @@ template <class T> inline Batch<T> abs(Batch<T> x) { return xsimd::abs(x); }
 template <class T> inline Batch<T> sqrt(Batch<T> x) { return xsimd::sqrt(x); }
 template <class T> inline Batch<T> atan(Batch<T> x) { return xsimd::atan(x); }
 
-template <class T> Batch<T> log2(Batch<T> x) { return detail::map_lanes<T>(log2<T>, x); }
-template <class T> Batch<T> log10(Batch<T> x) { return detail::map_lanes<T>(log10<T>, x); }
-template <class T> Batch<T> tan(Batch<T> x) { return detail::map_lanes<T>(tan<T>, x); }
-template <class T> Batch<T> asin(Batch<T> x) { return detail::map_lanes<T>(asin<T>, x); }
-template <class T> Batch<T> acos(Batch<T> x) { return detail::map_lanes<T>(acos<T>, x); }
-template <class T> Batch<T> sinh(Batch<T> x) { return detail::map_lanes<T>(sinh<T>, x); }
-template <class T> Batch<T> cosh(Batch<T> x) { return detail::map_lanes<T>(cosh<T>, x); }
-template <class T> Batch<T> asinh(Batch<T> x) { return detail::map_lanes<T>(asinh<T>, x); }
-template <class T> Batch<T> acosh(Batch<T> x) { return detail::map_lanes<T>(acosh<T>, x); }
-template <class T> Batch<T> atanh(Batch<T> x) { return detail::map_lanes<T>(atanh<T>, x); }
-template <class T> Batch<T> erfc(Batch<T> x) { return detail::map_lanes<T>(erfc<T>, x); }
-template <class T> Batch<T> atan2(Batch<T> x, Batch<T> y) { return detail::map_lanes<T>(atan2<T>, x, y); }
-template <class T> Batch<T> hypot(Batch<T> x, Batch<T> y) { return detail::map_lanes<T>(hypot<T>, x, y); }
-template <class T> Batch<T> remainder(Batch<T> x, Batch<T> y) { return detail::map_lanes<T>(remainder<T>, x, y); }
-template <class T> Batch<T> floor_divide(Batch<T> x, Batch<T> y) { return detail::map_lanes<T>(floor_divide<T>, x, y); }
-
 #if defined(__SSE2__) && !defined(__SSE4_1__)  // No rounding instructions.
 template <class T> Batch<T> floor(Batch<T> x) { return detail::map_lanes<T>(floor<T>, x); }
 template <class T> Batch<T> ceil(Batch<T> x) { return detail::map_lanes<T>(ceil<T>, x); }
@@ -211,50 +155,18 @@ inline Batch<T> expm1(Batch<T> x) {
   return detail::with_fallback<T>(fast, ~(x < Batch<T>(detail::kExpLimit<T>)), expm1<T>, x);
 }
 
-template <class T>
-Batch<T> sin(Batch<T> x) {
-  return detail::keep_signed_zeros(x, detail::shifted_sine<T>(x, 0, sin<T>));
-}
-
-template <class T>
-Batch<T> cos(Batch<T> x) {
-  return detail::shifted_sine<T>(x, 1, cos<T>);
-}
-
-// Gives the same results as the scalar `pow`, and stays vectorized for the exponents 1, 2 and 3.
-template <class T>
-inline Batch<T> pow(Batch<T> x, Batch<T> y) {
-  const auto is = [&](T exponent) {
-    const T first = y.data[0];
-    // A formula's constants are the same in all lanes, so their test takes no instruction.
-    return first == exponent && (__builtin_constant_p(first) || xsimd::all(y == Batch<T>(first)));
-  };
-  if (is(2)) return x * x;
-  if (is(1)) return x;
-  if (is(3)) return x * x * x;
-  return detail::map_lanes<T>(pow<T>, x, y);
-}
-
 }  // namespace gs::math
 
 namespace gs::cpu {
 
-// The register type of a CPU loop over a compute type: a batch for floats, and a scalar for
-// int64_t. `kCount` is its number of lanes.
+// The register type of a CPU loop over an element type. `kCount` is its number of lanes. packed.h
+// has those of integers.
 template <class T>
 struct Lanes {
   using Value = math::Batch<T>;
   static constexpr int64_t kCount = Value::size;
   static Value load(const T* from) { return Value::load_unaligned(from); }
   static void store(T* to, Value value) { value.store_unaligned(to); }
-};
-
-template <>
-struct Lanes<int64_t> {
-  using Value = int64_t;
-  static constexpr int64_t kCount = 1;
-  static Value load(const int64_t* from) { return *from; }
-  static void store(int64_t* to, Value value) { *to = value; }
 };
 
 }  // namespace gs::cpu

@@ -1,7 +1,7 @@
 // `erf` on batches. xsimd's version is several times slower in float32, and inexact in float64.
 #pragma once
 
-#include "kernels/math/simd/batch.h"
+#include "kernels/math/simd/rare.h"
 
 namespace gs::math {
 namespace detail {
@@ -34,7 +34,7 @@ inline Batch<T> erf(Batch<T> x) {
     const Batch<T> far = multiply_add(neg(squared), squared, one);
     return where(size < one, multiply_add(near, size, size), far) | (x ^ size);
   } else {
-    return detail::map_lanes<T>(erf<T>, x);
+    return detail::from_libmvec<detail::Unary<T>(erf<T>)>("erf", x);
   }
 }
 

@@ -44,6 +44,25 @@ inline std::pair<Batch<T>, Batch<T>> exp_parts(Batch<T> x) {
   return {std::bit_cast<B>(power), multiply_add(squared, series, r)};
 }
 
+// Returns `within`, but with the lanes beyond kExpLimit put right. Masked logits and the tails of a
+// softmax lie there, so this has no slow path. It takes a power of e out of such an exponent.
+template <class T>
+[[gnu::noinline]] Batch<T> exp_beyond_limit(Batch<T> x, Batch<T> within) {
+  using B = Batch<T>;
+  constexpr bool kSingle = std::same_as<T, float>;
+  constexpr T kStep = kSingle ? 64 : 512;
+  constexpr T kUp = kSingle ? 6.235149080811617e27 : 2.2844135865397565e222;
+  constexpr T kDown = kSingle ? 1.603810890548638e-28 : 4.377491037053051e-223;
+  const Mask<T> beyond = B(kExpLimit<T>) < abs(x);
+  const Mask<T> is_zero = x < B(kSingle ? -104 : -746);
+  if (!xsimd::any(beyond & ~is_zero)) return where(is_zero, B(T(0)), within);
+  const Mask<T> is_small = x < B(T(0));
+  const B nearer = where(is_small, x + kStep, where(x < B(2 * kStep), x - kStep, B(kStep)));
+  const auto [power, rest] = exp_parts(where(beyond & ~is_zero, nearer, B(T(0))));
+  const B scaled = multiply_add(power, rest, power) * where(is_small, B(kDown), B(kUp));
+  return where(is_zero, B(T(0)), where(beyond, scaled, within));
+}
+
 }  // namespace detail
 
 template <class T>
@@ -53,10 +72,7 @@ inline Batch<T> exp(Batch<T> x) {
   const Mask<T> beyond = Batch<T>(detail::kExpLimit<T>) < abs(x);
   if (!xsimd::any(beyond)) [[likely]]
     return within;
-  // Masked logits lie so far down that the result is zero. They need not take the slow fallback.
-  const Mask<T> is_zero = x < Batch<T>(std::same_as<T, float> ? -104 : -746);
-  return detail::with_fallback<T>(where(is_zero, Batch<T>(T(0)), within), beyond & ~is_zero, exp<T>,
-                                  x);
+  return detail::exp_beyond_limit(x, within);
 }
 
 // Computes tanh(x) as expm1(2x) / (expm1(2x) + 2), which has no cancellation near zero.

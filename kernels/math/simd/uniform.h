@@ -1,4 +1,4 @@
-// `unit_uniform` of philox.h for many counters at once.
+// `philox` and `unit_uniform` of philox.h for many counters at once.
 #pragma once
 
 #include <array>
@@ -13,7 +13,6 @@
 #endif
 
 namespace gs::math {
-namespace detail {
 
 using Words [[gnu::vector_size(sizeof(Batch<double>))]] = uint64_t;
 
@@ -40,49 +39,65 @@ struct PhiloxLanes {
     *this = {p1 >> 32 ^ c1 ^ k0, p1, p0 >> 32 ^ c3 ^ k1, p0};
   }
 
+  // `unit_interval` of the first 64 bits, and of the second.
+  Batch<double> first_unit() const { return unit(c0, c1); }
+  Batch<double> second_unit() const { return unit(c2, c3); }
+
   Words c0;
   Words c1;
   Words c2;
   Words c3;
+
+  // Each word is put in the fraction of a power of two, since AVX2 cannot convert int64.
+  static Batch<double> unit(Words low, Words high) {
+    const auto fraction = [](Words word, double power) {
+      return std::bit_cast<Batch<double>>(word | std::bit_cast<uint64_t>(power)) - power;
+    };
+    return fraction(high & UINT32_MAX, 0x1p20) + fraction(low & 0xFFFFF800, 0x1p-12);
+  }
 };
 
-}  // namespace detail
+// The number of counters that are drawn together. Independent vectors hide the latency of a round.
+inline constexpr int64_t kPhiloxVectors = Batch<double>::size == 8 ? 4 : 2;
+inline constexpr int64_t kPhiloxGroup = kPhiloxVectors * Batch<double>::size;
 
-// Sets to[i] to `unit_uniform<T>(key, first + i * stride)`.
-template <class T>
-void fill_uniform(uint64_t key, uint64_t first, int64_t stride, int64_t count, T* to) {
-  using detail::Words;
-  constexpr int64_t kLanes = sizeof(Words) / sizeof(uint64_t);
-  constexpr int64_t kAtOnce = 4;  // Independent vectors, which hide the latency of a round.
+// Calls `visit(i, lanes)` with the bits of the counters `first + (i + lane) * stride`, for all i
+// below `count` rounded up to a multiple of kPhiloxGroup.
+template <class Visit>
+[[gnu::always_inline]] inline void for_philox_lanes(uint64_t key, uint64_t first, int64_t stride,
+                                                    int64_t count, const Visit& visit) {
+  constexpr int64_t kLanes = Batch<double>::size;
   Words counters{};
   for (int64_t lane = 0; lane < kLanes; ++lane) counters[lane] = first + lane * stride;
-  int64_t done = 0;
-  for (; done + kAtOnce * kLanes <= count; done += kAtOnce * kLanes) {
-    std::array<detail::PhiloxLanes, kAtOnce> states;
+  for (int64_t done = 0; done < count; done += kPhiloxGroup) {
+    std::array<PhiloxLanes, kPhiloxVectors> states;
 #pragma GCC unroll 4
-    for (detail::PhiloxLanes& state : states) {
+    for (PhiloxLanes& state : states) {
       state = {counters, counters >> 32, Words{}, Words{}};
       counters += static_cast<uint64_t>(kLanes * stride);
     }
 #pragma GCC unroll 10
     for (uint64_t round = 0; round < kPhiloxRounds; ++round) {
 #pragma GCC unroll 4
-      for (detail::PhiloxLanes& state : states) {
+      for (PhiloxLanes& state : states) {
         state.round(key + round * kPhiloxKeyStep0, (key >> 32) + round * kPhiloxKeyStep1);
       }
     }
-    T* next = to + done;
 #pragma GCC unroll 4
-    for (const detail::PhiloxLanes& state : states) {
-      using Signed [[gnu::vector_size(sizeof(Words))]] = int64_t;
-      using Doubles [[gnu::vector_size(sizeof(Words))]] = double;
-      using Values [[gnu::vector_size(kLanes * sizeof(T))]] = T;
-      const Words bits = (state.c1 << 32 | (state.c0 & UINT32_MAX)) >> 11;
-      const Doubles wide = __builtin_convertvector(Signed(bits), Doubles) * 0x1p-53;
-      const Values values = __builtin_convertvector(wide, Values);
-      std::memcpy(std::exchange(next, next + kLanes), &values, sizeof values);
-    }
+    for (int64_t i = 0; i < kPhiloxVectors; ++i) visit(done + i * kLanes, states[i]);
   }
+}
+
+// Sets to[i] to `unit_uniform<T>(key, first + i * stride)`.
+template <class T>
+void fill_uniform(uint64_t key, uint64_t first, int64_t stride, int64_t count, T* to) {
+  int64_t done = count / kPhiloxGroup * kPhiloxGroup;
+  for_philox_lanes(key, first, stride, done, [&](int64_t i, const PhiloxLanes& drawn) {
+    using Doubles [[gnu::vector_size(sizeof(Words))]] = double;
+    using Values [[gnu::vector_size(Batch<double>::size * sizeof(T))]] = T;
+    const auto values = __builtin_convertvector(std::bit_cast<Doubles>(drawn.first_unit()), Values);
+    std::memcpy(to + i, &values, sizeof values);
+  });
   // The scalar code takes over at a number that was rounded up to 1.
   for (int64_t i = 0; i < done; i += Batch<T>::size) {
     if (xsimd::any(Batch<T>::load_unaligned(to + i) == Batch<T>(T(1)))) done = i;

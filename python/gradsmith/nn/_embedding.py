@@ -25,7 +25,8 @@ class Embedding(Layer):
         max_norm: Is not supported, and must be None.
         norm_type: Has no effect, because it belongs to `max_norm`.
         scale_grad_by_freq: Is not supported, and must be False.
-        sparse: Has no effect. The gradient is always dense.
+        sparse: Whether to keep the weight's gradient as the rows that were used. `SGD`, `Adagrad`, and
+            `Adam` with `lazy_mode`, then update only those. `weight.grad` still reads as dense.
         device: The device of the parameters, such as `"cpu"` or `"gpu:0"`. None means the current
             one.
         dtype: The dtype of the parameters. None means the default dtype.
@@ -40,6 +41,8 @@ class Embedding(Layer):
         >>> vectors.shape, vectors[0, 3].tolist()
         ([1, 4, 3], [0.0, 0.0, 0.0])
     """
+
+    _sparse = False  # A layer that was pickled without this attribute is dense.
 
     def __init__(
         self,
@@ -71,13 +74,14 @@ class Embedding(Layer):
                 f"Embedding: 'padding_idx' must be from {-rows} to {rows - 1}, got {padding_idx}"
             )
         self._padding_idx = None if padding_idx is None else padding_idx % rows
+        self._sparse = bool(sparse)
         self.weight = self._create_weight([rows, embedding_dim], weight_attr, device=device)
         if padding_idx is not None:
             self.weight.detach()[padding_idx] = 0
 
     def forward(self, x: Tensor) -> Tensor:
         try:
-            return _C.embedding(x, self.weight, self._padding_idx)
+            return _C.embedding(x, self.weight, self._padding_idx, sparse=self._sparse)
         except IndexError as error:
             cause = str(error).removeprefix("embedding: ")
             raise IndexError(

@@ -167,6 +167,12 @@ class BuiltInCell(RNNCellBase):
         """The part of the gates that does not depend on the states, for any leading axes."""
         return _C.linear(inputs, self.weight_ih.T, self.bias_ih + self.bias_hh)
 
+    def _add_recurrent(self, projected: Tensor, hidden: Tensor) -> Tensor:
+        """Adds the state's share of the gates. A single state may serve the whole batch."""
+        if hidden.shape[0] == 1:
+            hidden = hidden.expand([projected.shape[0], -1])
+        return _C._shared_linear(hidden, self.weight_hh, projected)
+
     def _update_states(self, projected: Tensor, states: Nest) -> tuple[Tensor, Nest]:
         raise NotImplementedError
 
@@ -257,7 +263,7 @@ class SimpleRNNCell(BuiltInCell):
         self.activation = activation
 
     def _update_states(self, projected: Tensor, states: Tensor) -> tuple[Tensor, Tensor]:
-        total = projected + _C.matmul(states, self.weight_hh, False, True)
+        total = self._add_recurrent(projected, states)
         hidden = _C.tanh(total) if self.activation == "tanh" else _C.relu(total)
         return hidden, hidden
 
@@ -323,7 +329,7 @@ class LSTMCell(BuiltInCell):
 
     def _update_states(self, projected: Tensor, states: Sequence[Tensor]) -> tuple[Tensor, Nest]:
         hidden, cell = states
-        i, f, g, o = _C.chunk(projected + _C.matmul(hidden, self.weight_hh, False, True), 4, 1)
+        i, f, g, o = _C.chunk(self._add_recurrent(projected, hidden), 4, 1)
         hidden, cell = _C._lstm_gates(i, f, g, o, cell)
         if self.proj_size:
             hidden = _C.matmul(hidden, self.weight_ho)
@@ -380,6 +386,6 @@ class GRUCell(BuiltInCell):
 
     def _update_states(self, projected: Tensor, states: Tensor) -> tuple[Tensor, Tensor]:
         xr, xz, xc = _C.chunk(projected, 3, 1)
-        hr, hz, hc = _C.chunk(_C.linear(states, self.weight_hh.T, self.bias_hh), 3, 1)
+        hr, hz, hc = _C.chunk(_C._shared_linear(states, self.weight_hh, self.bias_hh), 3, 1)
         hidden = _C._gru_gates(xr, xz, xc, hr, hz, hc, states)
         return hidden, hidden

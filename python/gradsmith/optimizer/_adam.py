@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping
+from functools import cached_property
 
 from .. import _C
 from .._argument_checks import checked_flag, checked_int, checked_number, optional_function
@@ -32,10 +33,14 @@ class _AdamRule(Optimizer):
         "beta1": checked_below_one,
         "beta2": checked_below_one,
         "epsilon": checked_number,
-        "lazy_mode": checked_unsupported,
+        "lazy_mode": checked_flag,
     }
     _CONSTANTS = ("beta1", "beta2", "epsilon")
     _amsgrad: bool
+
+    @cached_property
+    def _has_lazy_group(self) -> bool:
+        return any(slot.settings["lazy_mode"] for slot in self._slots)
 
     def _initial_state(self, slot: Slot) -> dict[str, float]:
         return {"moment1": 0, "moment2": 0} | ({"moment2_max": 0} if self._amsgrad else {})
@@ -109,7 +114,8 @@ class Adam(_AdamRule):
             adds `c * sign(p)`. None adds nothing.
         grad_clip: An `nn.ClipGradByValue`, `nn.ClipGradByNorm` or `nn.ClipGradByGlobalNorm` that
             clips the gradients before weight decay is added, or None.
-        lazy_mode: Must be False. Paddle's lazy updates of sparse gradients are not supported.
+        lazy_mode: Whether to leave alone each row of a matrix whose gradient is all zeros, and that
+            row's `m` and `v`. A step on a sparse embedding then touches only the rows that were used.
         multi_precision: Whether to keep a float32 master weight for each low-precision parameter,
             so that small updates add up instead of being rounded away.
         use_multi_tensor: Has no effect. It is accepted for compatibility with Paddle.
@@ -156,7 +162,7 @@ class Adam(_AdamRule):
 
     def _update_all(self, slots: list[Slot], rate: float) -> None:
         """Inlines `_update` in the loop, because a call for each parameter slows a small model."""
-        if self._amsgrad:
+        if self._amsgrad or self._has_lazy_group:
             super()._update_all(slots, rate)
             return
         adam = _C._adam_
@@ -206,7 +212,8 @@ class AdamW(_AdamRule):
             parameter decays. It is called at each step. With None, all parameters decay.
         grad_clip: An `nn.ClipGradByValue`, `nn.ClipGradByNorm` or `nn.ClipGradByGlobalNorm` that
             clips the gradients before weight decay is added, or None.
-        lazy_mode: Must be False. Paddle's lazy updates of sparse gradients are not supported.
+        lazy_mode: Whether to leave alone each row of a matrix whose gradient is all zeros, and that
+            row's `m` and `v`. A step on a sparse embedding then touches only the rows that were used.
         multi_precision: Whether to keep a float32 master weight for each low-precision parameter,
             so that small updates add up instead of being rounded away.
         amsgrad: Whether to compute `v_hat` from the largest `v` so far, as AMSGrad does.
@@ -277,7 +284,9 @@ class AdamW(_AdamRule):
         # All before the first write, since the caller's functions may raise.
         if self._lr_ratio is not None or self._decays is not None:
             for slot in slots:
-                if not slot.parameter.stop_gradient and slot.parameter.grad is not None:
+                parameter = slot.parameter
+                has_gradient = _C._sparse_grad(parameter) or parameter.grad is not None
+                if has_gradient and not parameter.stop_gradient:
                     self._query_callbacks(slot)
         super()._step(slots)
 

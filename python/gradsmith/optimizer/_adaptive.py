@@ -133,6 +133,7 @@ class Adagrad(Optimizer):
         "epsilon": checked_number,
         "initial_accumulator_value": checked_number,
     }
+    _IGNORES_ZEROS = True
 
     def __init__(
         self,

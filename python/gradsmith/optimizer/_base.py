@@ -6,6 +6,7 @@ import math
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from typing import Any, ClassVar
 
 from .. import _C
@@ -17,6 +18,7 @@ from ..nn._clip import GradientClip
 from . import _state
 from ._groups import COMMON_CHECKS, Check, Group, Parameters, WeightDecay, read_groups
 from ._precision import ExactGradient, MasterWeight, is_float8, is_narrow, wide_dtype
+from ._rows import summed_by_row, update_rows
 from ._slot import NO_VERSION, Slot
 from .lr import LRScheduler
 
@@ -65,6 +67,8 @@ class Optimizer(ABC):
     _CONSTANTS: ClassVar[tuple[str, ...]] = ()
     # Whether `weight_decay` is a penalty in the gradient.
     _PENALIZES: ClassVar[bool] = True
+    # Whether a gradient of zero leaves an element and its state as they are.
+    _IGNORES_ZEROS: ClassVar[bool] = False
     # `static` supplies this method, which adds the backward pass and the step to a program.
     _minimize_in_static_mode: ClassVar[Callable[..., list[tuple[Tensor, Tensor]]]]
     # In static mode: the group that `minimize` fills if no parameters were given, and while that
@@ -182,19 +186,28 @@ class Optimizer(ABC):
         if slot.l1:
             with auto_cast(enable=False):
                 gradient = target.astype(wide_dtype(target)).sign().scale_(slot.l1).add_(gradient)
-        self._update(slot, target, gradient, rate)
+        is_lazy = slot.settings.get("lazy_mode") and target.ndim == 2
+        if is_lazy:
+            update_rows(slot, target, None, gradient, partial(self._update, slot, rate=rate))
+        else:
+            self._update(slot, target, gradient, rate)
         if master:
             master.store(parameter)
         elif target is not parameter:
             parameter.copy_(target)
         # A step on an empty tensor does not count as a write.
-        plain = target is parameter and not slot.l1 and parameter.numel()
+        plain = target is parameter and not slot.l1 and not is_lazy and parameter.numel()
         slot.version = parameter.inplace_version if plain else NO_VERSION
 
     def _update_all(self, slots: list[Slot], rate: float) -> None:
         """Updates the parameters from their own `grad`, with no clipping."""
         for slot in slots:
             parameter = slot.parameter
+            if (sparse := _C._sparse_grad(parameter)) and self._takes_sparse(slot):
+                slot.ensure_state(self._initial_state(slot))
+                update = partial(self._update, slot, rate=rate * slot.scale)
+                update_rows(slot, parameter, *summed_by_row(*sparse), update)
+                continue
             if parameter.stop_gradient or (gradient := parameter.grad) is None:
                 continue
             if parameter.inplace_version == slot.version:
@@ -202,6 +215,12 @@ class Optimizer(ABC):
                 slot.version += 1
             else:
                 self._update_slow_path(slot, gradient, rate * slot.scale)
+
+    def _takes_sparse(self, slot: Slot) -> bool:
+        """Whether the step would leave alone the rows that a sparse gradient lacks."""
+        if slot.parameter.stop_gradient or slot.l1 or _C._recording_style():
+            return False
+        return bool(slot.settings.get("lazy_mode")) or (self._IGNORES_ZEROS and not slot.l2)
 
     def _keeps_master(self, slot: Slot) -> bool:
         return self._multi_precision and is_narrow(slot.parameter)

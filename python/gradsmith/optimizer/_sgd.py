@@ -46,6 +46,8 @@ class SGD(Optimizer):
         [0.25, 0.5]
     """
 
+    _IGNORES_ZEROS = True
+
     def __init__(
         self,
         learning_rate: float | LRScheduler = 0.001,

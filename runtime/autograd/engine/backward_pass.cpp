@@ -5,6 +5,7 @@
 #include <queue>
 
 #include "runtime/autograd/nodes/attachments.h"
+#include "runtime/autograd/nodes/leaf.h"
 #include "runtime/autograd/writes/foreign_writes.h"
 #include "runtime/base/message.h"
 #include "runtime/dispatch/profiler.h"
@@ -122,6 +123,14 @@ void BackwardPass::unshare_seeds() {
 void BackwardPass::visit(uint32_t index) {
   Node& node = graph_.node(index);
   const std::span<GradientSum> outputs(&sums_[states_[index].first_sum], node.outputs().size());
+  for (GradientSum& sum : outputs) {
+    if (!sum.deferred) continue;
+    // A sparse gradient stays so if nothing but its leaf is to see it.
+    const bool stays = sum.deferred->form() == DeferredTerms::Form::Rows && node.is_leaf() &&
+                       fills_grads_ && node.attachments() == nullptr && observers_.empty() &&
+                       !sum.value.defined();
+    stays ? static_cast<LeafNode&>(node).accumulate(std::move(sum.deferred)) : sum.settle();
+  }
   if (std::none_of(outputs.begin(), outputs.end(),
                    [](const GradientSum& sum) { return sum.value.defined(); })) {
     return;

@@ -38,6 +38,7 @@ void FusedNode::run(const ElementwiseKernel& kernel, Gradients& grads,
   SmallVector<Tensor, 4> gradients;
   SmallVector<const Array*, 4> destinations;
   bool wanted = false;
+  const Array* const model = gradient_model(sources, shape);
   const bool sums = std::any_of(results.begin(), results.end(),
                                 [&](size_t input) { return needs_sum(grads, input, numel); });
   for (const size_t input : results) {
@@ -51,8 +52,8 @@ void FusedNode::run(const ElementwiseKernel& kernel, Gradients& grads,
     } else if (grads.wants(input)) {
       // Terms that the engine will add up may not fit a narrow float, although their sum does.
       const bool is_final = dtype_ == compute || numel_of(grads.input_shape(input)) == numel;
-      gradients.push_back(Tensor::allocate(sums ? grads.input_shape(input) : shape,
-                                           is_final ? dtype_ : compute, place));
+      gradients.push_back(allocate_like(model, sums ? grads.input_shape(input) : shape,
+                                        is_final ? dtype_ : compute, place));
       destinations.push_back(&gradients.back().array());
       wanted = true;
     } else {

@@ -6,13 +6,14 @@
 #include "runtime/autograd/nodes/history.h"
 #include "runtime/autograd/writes/transfer.h"
 #include "runtime/base/message.h"
+#include "runtime/tensor/memory_order.h"
 #include "runtime/tensor/prefetch_array.h"
 
 namespace gs {
 namespace {
 
 bool is_writable(const Tensor& tensor) {
-  return is_unshared(tensor) && tensor.is_contiguous() &&
+  return is_unshared(tensor) && is_dense(tensor.array()) &&
          (!requires_grad(tensor) || (is_grad_enabled() && !is_leaf(tensor)));
 }
 
@@ -20,6 +21,25 @@ bool is_writable(const Tensor& tensor) {
 void widen(Tensor& sum) {
   const DType compute = compute_dtype(sum.dtype());
   if (sum.dtype() != compute) sum = ops::cast(sum, compute);
+}
+
+// If `view` only reorders the axes of a contiguous tensor of this shape, or adds and drops some of
+// size 1, this returns the view's gradient with the axes of that tensor.
+std::optional<Geometry> unpermuted(const Geometry& gradient, const Geometry& view,
+                                   const Dims& shape) {
+  Geometry result = Geometry::contiguous(shape);
+  result.offset = gradient.offset;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] == 1) continue;
+    size_t own = 0;
+    while (own < view.shape.size() &&
+           (view.shape[own] != shape[axis] || view.strides[own] != result.strides[axis])) {
+      ++own;
+    }
+    if (own == view.shape.size()) return {};
+    result.strides[axis] = gradient.strides[own];
+  }
+  return result;
 }
 
 }  // namespace
@@ -87,6 +107,11 @@ void GradientSum::add(const Geometry& view, Tensor gradient) {
     reshaped.offset = gradient.array().geometry().offset;
     return add(Tensor(gradient.array(), reshaped));
   }
+  if (covers_all && !is_grad_enabled()) {
+    if (const auto geometry = unpermuted(gradient.array().geometry(), distinct, meta->shape)) {
+      return add(Tensor(gradient.array(), *geometry));
+    }
+  }
   const auto region = [&] {
     return ops::_strided(value, distinct.shape, distinct.strides, distinct.offset);
   };
@@ -106,10 +131,14 @@ void GradientSum::add(const Geometry& view, Tensor gradient) {
   }
 }
 
+void GradientSum::settle() {
+  if (const Ref<DeferredTerms> terms = std::move(deferred)) add(terms->evaluate(meta->shape));
+}
+
 void GradientSum::make_writable() {
   if (!value.defined()) {
     value = zeros_for(*meta);
-  } else if (!is_writable(value)) {
+  } else if (!value.is_contiguous() || !is_writable(value)) {
     value = ops::assign(value);
   }
 }
@@ -158,6 +187,16 @@ void Gradients::give(size_t first, size_t count, TensorList gradients) {
     fail<RuntimeError>("got {} gradients for {} inputs", gradients.size(), count);
   }
   for (Tensor& gradient : gradients) give(first++, std::move(gradient));
+}
+
+void Gradients::defer(size_t input, DeferredTerms::Form form, Tensor first, Tensor second) {
+  // A product of this many rows is as efficient as any, and its factors are still in the cache.
+  constexpr int64_t kProductRows = 384;
+  GradientSum& sum = *inputs_[input];
+  if (sum.deferred && sum.deferred->form() != form) sum.settle();
+  if (!sum.deferred) sum.deferred = make_ref<DeferredTerms>(form);
+  sum.deferred->append(std::move(first), std::move(second));
+  if (form == DeferredTerms::Form::Product && sum.deferred->rows() >= kProductRows) sum.settle();
 }
 
 void Gradients::give_view(size_t input, const Geometry& view, Tensor gradient) {

@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "runtime/autograd/nodes/node.h"
+#include "runtime/autograd/nodes/deferred.h"
 
 namespace gs {
 
@@ -13,6 +13,8 @@ struct GradientSum {
   // `cast_to_output_dtype`.
   Tensor value;
   const Output* meta;
+  // More terms, which the engine adds with `settle` before the node runs.
+  Ref<DeferredTerms> deferred;
 
   // Adds a term. Only this function sums a gradient over broadcast axes, casts it, and moves it to
   // the output's place, so no node has to.
@@ -20,6 +22,7 @@ struct GradientSum {
   // Adds the gradient of a view, where `view` is its geometry in a contiguous tensor of the
   // output's shape. The cost is proportional to the view's size, and not to the output's.
   void add(const Geometry& view, Tensor gradient);
+  void settle();
   // Makes `value` defined, contiguous and referred to by nothing else.
   void make_writable();
   // Gives a defined `value` the output's own dtype.
@@ -61,6 +64,8 @@ class Gradients {
   void give(size_t input, Tensor gradient);
   void give(size_t first, size_t count, TensorList gradients);
   void give_view(size_t input, const Geometry& view, Tensor gradient);
+  // Adds a term that is evaluated later. The input must be one that the pass `wants`.
+  void defer(size_t input, DeferredTerms::Form form, Tensor first, Tensor second);
 
  private:
   std::span<GradientSum> outputs_;

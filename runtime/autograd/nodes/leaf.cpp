@@ -61,16 +61,53 @@ void LeafNode::accumulate(Tensor sum) {
       const bool in_place = !is_grad_enabled() && !requires_grad(earlier);
       sum = in_place ? ops::add_(earlier, sum) : ops::add(earlier, sum);
     } catch (...) {
-      set_grad(std::move(earlier), false);
+      const std::lock_guard lock(mutex_);
+      std::swap(grad_, earlier);
       throw;
     }
   }
 }
 
-Tensor LeafNode::grad() {
+void LeafNode::accumulate(Ref<DeferredTerms> rows) {
+  check_saved();
+  if (frozen_) return;
+  bool is_long = false;
   {
     const std::lock_guard lock(mutex_);
-    if (grad_.defined() || !reads_as_zeros_) return grad_;
+    if (rows_) rows->append(*rows_);
+    // More rows than the table has would take more memory than a dense gradient.
+    is_long = rows->rows() > outputs()[0].shape[0];
+    std::swap(rows_, rows);
+  }
+  if (is_long) grad();
+}
+
+Ref<DeferredTerms> LeafNode::sparse_grad() {
+  const std::lock_guard lock(mutex_);
+  return grad_.defined() ? Ref<DeferredTerms>() : rows_;
+}
+
+Tensor LeafNode::grad() {
+  Ref<DeferredTerms> rows;
+  {
+    const std::lock_guard lock(mutex_);
+    if (!rows_ && (grad_.defined() || !reads_as_zeros_)) return grad_;
+    rows = std::move(rows_);
+  }
+  if (rows) {
+    const Unobserved unobserved;
+    GradientSum sum{{}, outputs().data(), rows};
+    try {
+      sum.settle();
+      sum.cast_to_output_dtype();
+    } catch (...) {
+      const std::lock_guard lock(mutex_);
+      if (rows_) rows->append(*rows_);
+      std::swap(rows_, rows);
+      throw;
+    }
+    accumulate(std::move(sum.value));
+    return grad();
   }
   Tensor zeros = zeros_for(outputs()[0]);
   const std::lock_guard lock(mutex_);
@@ -79,15 +116,19 @@ Tensor LeafNode::grad() {
 }
 
 void LeafNode::set_grad(Tensor grad, bool reads_as_zeros) {
+  Ref<DeferredTerms> rows;
   const std::lock_guard lock(mutex_);
+  std::swap(rows_, rows);
   std::swap(grad_, grad);  // The old one is freed after the lock is released.
   reads_as_zeros_ = reads_as_zeros;
 }
 
 void LeafNode::clear_grad(bool to_zeros) {
   Tensor old;
+  Ref<DeferredTerms> rows;
   const std::lock_guard lock(mutex_);
-  reads_as_zeros_ = to_zeros && (reads_as_zeros_ || grad_.defined());
+  reads_as_zeros_ = to_zeros && (reads_as_zeros_ || grad_.defined() || rows_);
+  std::swap(rows_, rows);
   std::swap(grad_, old);
 }
 
@@ -101,6 +142,14 @@ Tensor grad_of(const Tensor& tensor) {
   Tensor grad = leaf != nullptr ? leaf->grad() : Tensor();
   if (grad.defined()) check_fit(grad, leaf->outputs()[0]);
   return grad;
+}
+
+TensorList sparse_grad_of(const Tensor& tensor) {
+  LeafNode* leaf = leaf_of(tensor);
+  const Ref<DeferredTerms> rows = leaf != nullptr ? leaf->sparse_grad() : Ref<DeferredTerms>();
+  if (!rows) return {};
+  const auto [indices, values] = rows->factors();
+  return {indices, values};
 }
 
 void set_grad(const Tensor& tensor, const Tensor& grad) {

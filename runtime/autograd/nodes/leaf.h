@@ -5,7 +5,7 @@
 #include <mutex>
 #include <string>
 
-#include "runtime/autograd/nodes/node.h"
+#include "runtime/autograd/nodes/deferred.h"
 
 namespace gs {
 
@@ -27,7 +27,11 @@ class LeafNode final : public Node {
   // Adds `sum` to the gradient. It must have the right shape and dtype, and nothing else may refer
   // to it, since it may become the gradient.
   void accumulate(Tensor sum);
+  // Adds sparse rows, and keeps them as they are until `grad` is called.
+  void accumulate(Ref<DeferredTerms> rows);
   Tensor grad();
+  // Returns the sparse rows if they are the whole gradient, and otherwise null.
+  Ref<DeferredTerms> sparse_grad();
   // Reads the gradient without the lock. No other thread may be able to run a backward pass.
   const Tensor& peek_grad() const { return grad_; }
   // If `grad` is undefined, `reads_as_zeros` says whether `grad()` returns zeros or nothing.
@@ -52,6 +56,7 @@ class LeafNode final : public Node {
   // This is never held across an op, which may release the interpreter's lock.
   std::mutex mutex_;
   Tensor grad_;
+  Ref<DeferredTerms> rows_;  // A part of the gradient that is not in `grad_`. It never changes.
   TensorImpl* retaining_tensor_ = nullptr;
   std::unique_ptr<std::string> error_message_;
   bool reads_as_zeros_ = false;
@@ -61,6 +66,9 @@ class LeafNode final : public Node {
 // The tensor's `grad`. It is undefined if the tensor keeps none, or no backward pass has reached
 // it.
 Tensor grad_of(const Tensor& tensor);
+// The indices and rows that make up a sparse gradient, or nothing if the gradient is not sparse.
+// An index may repeat. The caller must not write to them.
+TensorList sparse_grad_of(const Tensor& tensor);
 // Stores a copy, or removes the gradient if `grad` is undefined.
 void set_grad(const Tensor& tensor, const Tensor& grad);
 // Frees the tensor's gradient. With `set_to_zero`, one that existed reads as zeros afterwards.

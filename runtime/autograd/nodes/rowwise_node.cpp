@@ -35,6 +35,7 @@ void RowwiseNode::run(const RowwiseKernel& kernel, Gradients& grads,
   task.sums = std::any_of(results.begin(), results.end(), [&](size_t input) {
     return needs_sum(grads, input, rows_.count() * rows_.length()) && !is_shared_by_rows(input);
   });
+  const Array* const model = gradient_model(sources, rows_.whole());
   SmallVector<Tensor, 4> gradients;
   SmallVector<const Array*, 4> destinations;
   for (const size_t input : results) {
@@ -46,7 +47,7 @@ void RowwiseNode::run(const RowwiseKernel& kernel, Gradients& grads,
     if (task.sums) {
       const bool is_final = grads.input_shape(input) == rows_.whole();
       gradient =
-          Tensor::allocate(grads.input_shape(input), is_final ? dtype() : task.compute, place);
+          allocate_like(model, grads.input_shape(input), is_final ? dtype() : task.compute, place);
     } else if (is_shared_by_rows(input)) {
       // The kernel sums groups of rows, and the engine adds up those few partial sums.
       task.summed |= 1U << destinations.size();
@@ -57,7 +58,7 @@ void RowwiseNode::run(const RowwiseKernel& kernel, Gradients& grads,
     } else {
       // The terms of a long sum may be too small for a narrow float.
       const bool is_final = grads.input_shape(input) == rows_.whole();
-      gradient = Tensor::allocate(rows_.whole(), is_final ? dtype() : task.compute, place);
+      gradient = allocate_like(model, rows_.whole(), is_final ? dtype() : task.compute, place);
     }
     destinations.push_back(&gradient.array());
   }

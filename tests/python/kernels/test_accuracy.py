@@ -78,7 +78,7 @@ def test_sigmoid_is_accurate_down_to_the_smallest_normal_result(dtype):
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
-@pytest.mark.parametrize("power", [2, 3, -1, 0.5, -2.5, 37])
+@pytest.mark.parametrize("power", [2, 3, -1, -2, 0.5, -0.5, 1.5, -1.5, -2.5, 37])
 def test_powers_are_accurate(power, dtype):
     a = inputs(dtype)
     exact = np.power(a.astype(np.longdouble), np.full(a.shape, power, np.longdouble))
@@ -123,3 +123,72 @@ def test_lerp_is_exact_at_both_ends():
     x, y = gs.to_tensor([1e8, 1]), gs.to_tensor([1, 1e8])
     assert gs.lerp(x, y, 0.0).tolist() == x.tolist()
     assert gs.lerp(x, y, 1.0).tolist() == y.tolist()
+
+
+def pairs(dtype):
+    """Pairs of any two of the inputs, and of every two special values."""
+    a = inputs(dtype)
+    special = np.array([0, -0.0, 0.5, 1, -1, 2, -3, 0.1, np.inf, -np.inf, np.nan], dtype)
+    first, second = (each.ravel() for each in np.meshgrid(special, special))
+    near = np.random.default_rng(1).normal(0, 5, (2, 4000)).astype(dtype)
+    multiples = near[1] * np.round(near[0] * 9)
+    return (
+        np.concatenate(each)
+        for each in [(a, first, near[0], multiples), (a[::-1], second, near[1], near[1])]
+    )
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize(
+    ("name", "exact"), [("atan2", np.arctan2), ("hypot", np.hypot), ("pow", np.power)]
+)
+def test_functions_of_two_arguments_are_accurate(name, exact, dtype):
+    a, b = pairs(dtype)
+    function = getattr(gs, name)
+    assert_within_ulps(
+        lambda x: function(x, gs.to_tensor(b)), a, exact(a.astype("g"), b.astype("g"))
+    )
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("name", ["remainder", "floor_divide"])
+def test_remainders_and_floored_quotients_are_exact(name, dtype):
+    a, b = pairs(dtype)
+    if (
+        name == "floor_divide"
+    ):  # NumPy rounds a quotient of more digits than the dtype has in its own way.
+        a, b = (each[~(np.abs(a / b) > 2**21)] for each in (a, b))
+    found, exact = (
+        getattr(gs, name)(gs.to_tensor(a), gs.to_tensor(b)).numpy(),
+        getattr(np, name)(a, b),
+    )
+    np.testing.assert_array_equal(found, exact)
+    assert np.array_equal(*(np.signbit(each[exact == 0]) for each in (found, exact)))
+
+
+@pytest.mark.cpu_only("CUDA's functions promise no exact cases")
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_results_that_are_whole_numbers_are_exact(dtype):
+    counts = gs.arange(10, dtype=dtype)
+    assert gs.log10(gs.to_tensor([10**n for n in range(10)], dtype)).tolist() == counts.tolist()
+    assert gs.log2(gs.to_tensor([2.0**n for n in range(-60, 60)], dtype)).tolist() == [
+        *range(-60, 60)
+    ]
+    for base in (2, 3, 5, 6, -2):
+        assert (base**counts).tolist() == [base**n for n in range(10)]
+    assert (counts**7).tolist() == [n**7 for n in range(10)]
+    assert gs.hypot(counts * 3, counts * 4).tolist() == (counts * 5).tolist()
+    zero, one = gs.zeros([], dtype), gs.ones([], dtype)
+    assert [f(zero).item() for f in (gs.cos, gs.cosh, gs.erfc, gs.sin, gs.tan)] == [1, 1, 1, 0, 0]
+    assert [f(one).item() for f in (gs.acos, gs.acosh)] == [0, 0]
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_erfinv_inverts_erf_into_the_tails(dtype):
+    tails = 1 - np.exp(np.linspace(math.log(np.finfo(dtype).eps), -1, 500))
+    a = np.concatenate([np.linspace(1e-3, 0.99, 500), tails]).astype(dtype)
+    root = gs.erfinv(gs.to_tensor(a)).numpy().astype(float)
+    excess = np.where(a < 0.5, from_math(math.erf)(root) - a, 1 - a - from_math(math.erfc)(root))
+    assert np.all(
+        np.abs(excess) / (2 / math.pi**0.5 * np.exp(-root * root)) < 6 * np.finfo(dtype).eps * root
+    )

@@ -1,6 +1,9 @@
 """Matrix products. Small whole numbers make every order of summation exact."""
 
 import itertools
+import os
+import subprocess
+import sys
 
 import ml_dtypes
 import numpy as np
@@ -195,3 +198,42 @@ def test_long_float32_products_stay_accurate(m, n):
 def test_a_long_product_counts_each_term_once(m, k, n, rng):
     a, b = (np.float32(rng.integers(-2, 3, shape)) for shape in ((m, k), (k, n)))
     assert_array_equal(gs.matmul(a, b).numpy(), a @ b)
+
+
+FEW_ROWS = [
+    (1, 70, 33),
+    (2, 129, 5),
+    (4, 300, 64),
+    (7, 64, 41),
+    (13, 501, 70),
+    (40, 400, 210),
+    (70, 33, 1),
+]
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "bfloat16", "float16", "int8", "int64"])
+@pytest.mark.parametrize(("m", "k", "n"), FEW_ROWS)
+def test_few_rows_meet_a_weight_of_any_dtype_and_layout(m, k, n, dtype, rng):
+    a, b, bias = rng.integers(-2, 3, (m, k)), rng.integers(-2, 3, (k, n)), rng.integers(-2, 3, n)
+    exact = gs.to_tensor(a @ b + bias).astype(dtype).astype("float64")
+    lefts, rights = (
+        [gs.to_tensor(x).astype(dtype), gs.to_tensor(x.T).astype(dtype).T] for x in (a, b)
+    )
+    shifted = gs.to_tensor(np.pad(b, 1)).astype(dtype)[1:-1, 1:-1]
+    for x, w in itertools.product(lefts, [*rights, shifted]):
+        assert_array_equal(
+            F.linear(x, w, gs.to_tensor(bias).astype(dtype)).astype("float64"), exact
+        )
+        assert_array_equal((x.astype("float32") @ w).astype("float64"), a @ b)
+
+
+@pytest.mark.cpu_only("it is the CPU's path")
+def test_products_of_bfloat16_pairs_pass_the_same_tests_when_emulated():
+    """Only with AVX-512 does it run the instruction itself, and there the tests above do so too."""
+    isa = [each for each in gs.get_available_cpu_isas() if each != "avx512"][-1]
+    chosen = "(few_rows or narrow_floats) and bfloat16 and not emulated"
+    subprocess.run(
+        [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", __file__, "-k", chosen],
+        env={**os.environ, "GRADSMITH_EMULATE_BF16": "1", "GRADSMITH_ISA": isa},
+        check=True,
+    )

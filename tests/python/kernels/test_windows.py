@@ -109,3 +109,94 @@ def test_planes_pool_together_as_each_does_alone(window, planes, dtype, rng):
     alone = zip(*map(pooled, np.split(values, planes, 1)), strict=True)
     for together, parts in zip(pooled(values), alone, strict=True):
         assert_array_equal(together, np.concatenate(parts, 1))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize(
+    ("shape", "taps", "stride", "padding", "dilation"),
+    [
+        ((2, 19, 14, 14), (7, 7), 1, 3, 1),
+        ((1, 32, 9, 30), (3, 3), 2, 1, 1),
+        ((3, 8, 2, 3), (3, 3), 1, 4, 2),
+        ((2, 40, 50), (4,), 3, 0, 1),
+        ((1, 17, 4, 5, 6), (3, 1, 2), 1, 1, 1),
+    ],
+)
+def test_depthwise_convolutions_are_exact(shape, taps, stride, padding, dilation, dtype):
+    axes = len(taps)
+    options = {
+        "stride": [stride] * axes,
+        "padding": [padding] * 2 * axes,
+        "dilation": [dilation] * axes,
+    }
+    check_convolution(shape, (shape[1], 1, *taps), dtype, **options, groups=shape[1])
+
+
+def convolution_and_gradients(x, weight, seed, padding, dtype):
+    leaves = [
+        gs.to_tensor(each, dtype, stop_gradient=False) for each in (x, weight, weight[:, 0, 0, 0])
+    ]
+    out = F.conv2d(*leaves, padding=padding)
+    return [each.numpy() for each in (out, *gs.grad(out, leaves, gs.to_tensor(seed, dtype)))]
+
+
+@pytest.mark.parametrize(
+    ("shape", "filters", "padding"),
+    [
+        ((3, 32, 9, 11), 48, 1),
+        ((1, 48, 40, 70), 32, 0),
+        ((20, 400, 4, 4), 32, 1),
+        ((2, 32, 8, 9), 80, 3),
+    ],
+)
+def test_winograd_convolutions_of_whole_numbers_are_exact(shape, filters, padding, rng):
+    x, weight = rng.integers(-3, 4, shape), rng.choice([-2, -1, 1, 3], (filters, shape[1], 3, 3))
+    seed = rng.integers(-3, 4, (shape[0], filters, *(n + 2 * padding - 2 for n in shape[2:])))
+    found, exact = (
+        convolution_and_gradients(x, weight, seed, padding, f"float{n}") for n in (32, 64)
+    )
+    for actual, wanted in zip(found, exact, strict=True):
+        assert_array_equal(actual, wanted)
+
+
+def test_an_infinity_stays_one_in_a_large_convolution(rng):
+    x, weight, seed = (
+        rng.integers(1, 4, each) * 1.0
+        for each in [(2, 32, 12, 12), (32, 32, 3, 3), (2, 32, 10, 10)]
+    )
+    x[0, 3, 5, 6] = seed[1, 2, 4, 4] = np.inf
+    found, exact = (convolution_and_gradients(x, weight, seed, 0, f"float{n}") for n in (32, 64))
+    for actual, wanted in zip(found, exact, strict=True):
+        assert_array_equal(actual, wanted)
+
+
+def test_a_masked_filter_hides_its_inputs_exactly(rng):
+    x, weight = (
+        rng.normal(size=(2, 32, 12, 12)).astype("f"),
+        rng.normal(size=(32, 32, 3, 3)).astype("f"),
+    )
+    weight[:, :, 2] = 0
+    before = F.conv2d(gs.to_tensor(x), gs.to_tensor(weight), padding=1)
+    x[:, :, 7:] = 1e20
+    assert_array_equal(
+        F.conv2d(gs.to_tensor(x), gs.to_tensor(weight), padding=1)[:, :, :7], before[:, :, :7]
+    )
+
+
+@pytest.mark.parametrize("pool", [F.max_pool2d, F.avg_pool2d])
+@pytest.mark.parametrize("channels", [5, 32])
+def test_pools_read_channels_last_as_they_read_planes(pool, channels, rng):
+    a, seed = (
+        rng.normal(size=(2, 9, 10, channels)),
+        gs.to_tensor(rng.normal(size=(2, 5, 5, channels))),
+    )
+    last, first = (gs.to_tensor(each, stop_gradient=False) for each in (a, np.moveaxis(a, 3, 1)))
+    pooled, planes = pool(last, 3, 2, 1, data_format="NHWC"), pool(first, 3, 2, 1).moveaxis(1, 3)
+    assert_array_equal(pooled.numpy(), planes.numpy())
+    assert_array_equal(
+        gs.grad(pooled, last, seed)[0], gs.grad(planes, first, seed)[0].moveaxis(1, 3)
+    )
+
+
+def test_an_average_of_huge_values_does_not_overflow():
+    assert_array_equal(F.avg_pool2d(gs.full([1, 16, 4, 4], 2.0**127), 2), 2.0**127)

@@ -316,3 +316,14 @@ def run(layer=nn.LSTM, shape=(2, 5, 3), states=None, lengths=None):
 def test_bad_arguments_are_named(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+@pytest.mark.parametrize("kind", [nn.SimpleRNN, nn.LSTM, nn.GRU])
+def test_a_weight_gradient_of_many_steps_is_that_of_each_step_added_up(kind):
+    """With `create_graph` each step's product is computed alone, and without it they are joined."""
+    layer = kind(3, 20).astype("float64")
+    loss = layer(gs.randn([17, 60, 3], "float64"))[0].square().sum()
+    stepwise = gs.grad(loss, layer.parameters(), create_graph=True)
+    loss.backward()
+    for parameter, expected in zip(layer.parameters(), stepwise, strict=True):
+        np.testing.assert_allclose(parameter.grad.numpy(), expected.numpy(), 1e-9, 1e-10)

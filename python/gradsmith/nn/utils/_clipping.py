@@ -70,7 +70,10 @@ def clip_grad_norm_(
         if max_norm < math.inf:
             factor = (max_norm / (total + 1e-6)).clip(max=1)
             for each in gradients:
-                each.copy_(widened(each) * factor.to(each.place))
+                if (wide := widened(each)) is each and each.dtype == factor.dtype:
+                    each.multiply_(factor.to(each.place))
+                else:
+                    each.copy_(wide * factor.to(each.place))
     return total
 
 
