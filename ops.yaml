@@ -833,9 +833,10 @@
     lower = log1p(-size) + log1p(size)
     middle = 2 / (pi * 0.147) + lower / 2
     root = sqrt(maximum(sqrt(middle * middle - lower / 0.147) - middle, 0))  # Winitzki's, to 0.2%.
-    for _ in range(2):  # Halley's method.
-        excess = where(size < 0.5, erf(root) - size, (1 - size) - erfc(root))
-        root -= excess / (2 / pi ** 0.5 * exp(-root * root) + root * excess)
+    for _ in range(2):  # Newton's step, with two more terms of the inverse's Taylor series.
+        lack = where(size < 0.5, size - erf(root), erfc(root) - (1 - size))
+        step = lack * (pi ** 0.5 / 2) * exp(root * root)
+        root += step * (1 + step * (root + step * (1 + 4 * root * root) * (1 / 3)))
     sign(x) * where(size == 1, inf, root)
   backward:
     x: grad * (pi ** 0.5 / 2) * exp(out * out)
@@ -2220,6 +2221,128 @@
   reference: indexing.put(x, [index], value, axis)
   samples: {x: [2, 3], index: {values: [2, 0]}, axis: 1, value: 1}
 
+- op: _gather_add
+  args: (Tensor x, Tensor? weight, Tensor sources, Tensor destinations, int rows)
+  doc: Adds `weight[e] * x[sources[e]]` to row `destinations[e]` of zeros, without storing the products.
+  infer: gathered_sum(x, weight, sources, destinations, rows)
+  kernel: gather_add
+  devices: [cpu]
+  backward:
+    x: _gather_add(grad, weight, destinations, sources, shape(x)[0])
+    weight: sum(_take(grad, [destinations], [0]) * _take(x, [sources], [0]), 1)
+  dtypes: {default: floats, sources: integers, destinations: integers}
+  amp: keep
+  called_from: composites
+  reference: |
+    messages = x[sources] * (1 if weight is None else weight[:, None])
+    indexing.put(np.zeros((rows, x.shape[1])), [destinations], messages, 0, adds=True)
+  samples:
+    - {x: [3, 2], weight: [4], sources: {values: [2, 0, 1, 2]}, destinations: {values: [1, 1, 0, 3]}, rows: 4}
+    - {x: [2, 19], weight: null, sources: {values: [1, 0, 1]}, destinations: {values: [0, 0, 1]}, rows: 2}
+
+- op: _sum_messages
+  args: (Tensor x, Tensor? weight, Tensor sources, Tensor destinations, int rows)
+  doc: Computes `_gather_add` with its kernel where that applies, and otherwise step by step.
+  composite: builtin
+  dtypes: {default: floats, sources: integers, destinations: integers}
+  amp: keep
+  reference: |
+    messages = x[sources] * (1 if weight is None else weight[:, None])
+    indexing.put(np.zeros((rows, x.shape[1]), messages.dtype), [destinations], messages, 0, adds=True)
+  samples: {x: [3, 2], weight: [2], sources: {values: [2, 0]}, destinations: {values: [1, 1]}, rows: 2}
+
+- helper: _edges
+  args: (Tensor x, Tensor src_index, Tensor dst_index, int? out_size)
+  doc: Checks the two ends of a graph's edges, and gives them with the number of nodes that receive.
+  body: |
+    assert ndim(x) > 0, "x needs an axis of nodes"
+    assert ndim(src_index) == 1 and shape(src_index) == shape(dst_index), (
+        "src_index and dst_index must be vectors of one length")
+    rows = shape(x)[0] if out_size is None or out_size <= 0 else out_size
+    _check_indices(src_index, shape(x)[0]), _check_indices(dst_index, rows), rows
+
+- helper: _received
+  args: (Tensor total, Tensor destinations, str reduce_op)
+  doc: Turns the sums of each node's messages into what `reduce_op` asks for.
+  body: |
+    assert reduce_op in ("sum", "mean"), "reduce_op must be 'sum' or 'mean'"
+    if reduce_op == "sum":
+        return total
+    ones = _as_dtype(ones_like(destinations), compute_dtype(total))
+    counts = _scatter_add(ones, [destinations], [shape(total)[0]], [0])
+    each = reshape(maximum(counts, 1), [shape(total)[0]] + [1 for i in range(ndim(total) - 1)])
+    _as_dtype(_widen(total) / each, dtype(total))
+
+- op: send_u_recv
+  args: (Tensor x, Tensor src_index, Tensor dst_index, str reduce_op = "sum", int? out_size = None)
+  doc: |
+    Sends the features of a graph's nodes along its edges, and sums what each node receives.
+
+    It computes `out[dst_index[e]] += x[src_index[e]]`. On the CPU it stores nothing for each edge.
+    It is also in `gs.geometric`, where Paddle has it.
+  params:
+    x: The features, with shape [N, ...].
+    src_index: The node that each edge leaves, with shape [E].
+    dst_index: The node that each edge reaches, with shape [E].
+    reduce_op: '`"sum"` or `"mean"`. Paddle''s `"max"` and `"min"` are not supported.'
+    out_size: The number of nodes that receive. It is N if it is `None` or not positive.
+  returns: A row for each node that receives, with zeros where no edge arrives.
+  example: {x: [[1, 2], [3, 4], [5, 6]], src_index: [0, 1, 2], dst_index: [1, 0, 1]}
+  composite: |
+    sources, destinations, rows = _edges(x, src_index, dst_index, out_size)
+    table = flatten(x, 1) if ndim(x) > 1 else unsqueeze(x, 1)
+    total = _sum_messages(table, None, sources, destinations, rows)
+    _received(reshape(total, [rows] + shape(x)[1:]), destinations, reduce_op)
+  dtypes: {default: floats, src_index: integers, dst_index: integers}
+  amp: keep
+  python: [top]
+  reference: indexing.received(x[src_index], dst_index, reduce_op, max(out_size or 0, 0) or len(x))
+  samples:
+    - {x: [3, 2], src_index: {values: [2, 0, 1, 2]}, dst_index: {values: [1, 1, 0, 1]}}
+    - {x: [3], src_index: {values: [2, 0, 1]}, dst_index: {values: [3, 3, 0]}, reduce_op: mean, out_size: 4}
+
+- op: send_ue_recv
+  args: >-
+    (Tensor x, Tensor y, Tensor src_index, Tensor dst_index, str message_op = "add", str reduce_op = "sum",
+    int? out_size = None)
+  doc: |
+    Combines the features of a graph's nodes and edges, and sums what each node receives.
+
+    With `message_op="mul"` it computes `out[dst_index[e]] += x[src_index[e]] * y[e]`. If `y` is
+    then one weight for each edge, the CPU stores no message. It is also in `gs.geometric`, where
+    Paddle has it.
+  doc_like: send_u_recv
+  params:
+    x: The features of the nodes, with shape [N, D, ...].
+    y: The features of the edges, with shape [E, ...]. Its other axes broadcast with those of `x`.
+    message_op: '`"add"`, `"sub"`, `"mul"` or `"div"`.'
+  example: {x: [[1, 2], [3, 4]], y: [10, 100], src_index: [0, 1], dst_index: [1, 1], message_op: mul}
+  composite: |
+    assert message_op in ("add", "sub", "mul", "div"), "message_op must be 'add', 'sub', 'mul' or 'div'"
+    sources, destinations, rows = _edges(x, src_index, dst_index, out_size)
+    assert ndim(x) > 1 and 0 < ndim(y) <= ndim(x) and shape(y)[0] == shape(sources)[0], (
+        "x needs an axis of features, and y a row for each edge and no more axes than x")
+    if message_op == "mul" and numel(y) == shape(y)[0] and numel(y) > 0:
+        total = _sum_messages(flatten(x, 1), flatten(y), sources, destinations, rows)
+        return _received(reshape(total, [rows] + shape(x)[1:]), destinations, reduce_op)
+    node = _take(x, [sources], [0])
+    edge = reshape(y, [shape(y)[0]] + [1 for i in range(ndim(x) - ndim(y))] + shape(y)[1:])
+    message = (node + edge if message_op == "add" else node - edge if message_op == "sub"
+               else node * edge if message_op == "mul" else node / edge)
+    _received(_scatter_add(message, [destinations], [rows] + shape(message)[1:], [0]), destinations, reduce_op)
+  dtypes: {default: floats, src_index: integers, dst_index: integers}
+  amp: keep
+  python: [top]
+  reference: |
+    combine = {'add': np.add, 'sub': np.subtract, 'mul': np.multiply, 'div': np.divide}[message_op]
+    edge = y.reshape(y.shape[:1] + (1,) * (x.ndim - y.ndim) + y.shape[1:])
+    indexing.received(combine(x[src_index], edge), dst_index, reduce_op, max(out_size or 0, 0) or len(x))
+  samples:
+    - {x: [3, 2], y: [3, 1], src_index: {values: [2, 0, 1]}, dst_index: {values: [1, 1, 0]}, message_op: mul}
+    - {x: [2, 2, 3], y: [2, 3], src_index: {values: [1, 0]}, dst_index: {values: [1, 1]}, reduce_op: mean}
+    - {x: [2, 2], y: {shape: [2], range: [1, 2]}, src_index: {values: [1, 0]}, dst_index: {values: [2, 2]},
+       message_op: div, out_size: 3}
+
 - op: scatter
   args: (Tensor x, Tensor index, Tensor updates, bool overwrite = True)
   doc: |
@@ -3532,7 +3655,7 @@
 
 - op: _sum_squares
   args: (Tensor x, int[]? axis = None, bool keepdim = False, DType dtype = "float64")
-  doc: Sums the squares over some axes. Those of narrower floats always fit in a float64 result.
+  doc: Sums the squares over some axes. For narrower floats, a float64 result adds range and not precision.
   infer: reduced_to(x, axis, keepdim, dtype)
   kernel: sum_squares
   backward:
@@ -5618,6 +5741,7 @@
     Across the samples it also gives each group's mean and variance, which have no gradient.
   composite: |
     assert ndim(x) == 3 and groups > 0 and shape(x)[1] % groups == 0, "needs three axes, and whole groups"
+    assert (weight is None or ndim(weight) == 1) and (bias is None or ndim(bias) == 1), "needs vectors"
     if shape(x)[2] == 1 and groups == 1 and not across_samples and dtype(x) not in ("float8_e4m3fn", "float8_e5m2"):
         y = unsqueeze(_layer_norm(squeeze(x, 2), weight, bias, epsilon), 2)
         mean, variance = y, y  # They are not returned.
@@ -5732,6 +5856,32 @@
   args: (Tensor x, Tensor centre, Tensor factor, Tensor bias)
   doc: Implements `batch_norm` with known statistics, where `factor = weight / sqrt(variance + epsilon)`.
   elementwise: (x - centre) * factor + bias
+
+- op: _batch_norm_infer_clipped
+  args: (Tensor x, Tensor centre, Tensor factor, Tensor bias, float upper)
+  doc: Computes `_batch_norm_infer`, and clips it to the range from 0 to `upper`.
+  elementwise: minimum(maximum(_batch_norm_infer(x, centre, factor, bias), 0), upper)
+  backward: none
+  samples: {upper: 0.5}
+
+- op: _batch_norm_clipped
+  args: >-
+    (Tensor x, Tensor running_mean, Tensor running_var, Tensor? weight, Tensor? bias, float epsilon,
+    str data_format, float upper)
+  doc: Computes `batch_norm` in evaluation and then `relu` or `relu6`, for a program that records no history.
+  composite: |
+    assert epsilon >= 0, "epsilon must not be negative"
+    centre = _per_channel(running_mean, x, data_format)
+    spread = _per_channel(running_var, x, data_format)
+    scale, shift = _channel_affine(x, weight, bias, data_format)
+    y = _batch_norm_infer_clipped(_promotable(x), centre, _inverse_std(spread, epsilon) * scale, shift, upper)
+    _as_dtype(y, dtype(x))
+  backward: none
+  amp: keep
+  reference: np.clip(norms.batch_norm(x, (running_mean, running_var), weight, bias, epsilon, data_format), 0, upper)
+  samples:
+    - {x: [2, 2, 3], running_mean: [2], running_var: {shape: [2], range: [1, 2]}, weight: [2], bias: [2],
+       epsilon: 0.5, data_format: NCL, upper: 0.5}
 
 - op: batch_norm
   args: >-

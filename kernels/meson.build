@@ -46,6 +46,7 @@ kernel_files = {
   'checks': ['domain.cu', 'domain_cpu.cpp'],
   'index': [
     'basic_index.cpp',
+    'gather_add_simd.cpp',
     'index.cu',
     'index_cpu.cpp',
     'labels.cu',

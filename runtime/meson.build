@@ -74,7 +74,7 @@ runtime_files = {
     'transfer.cpp',
     'write.cpp',
   ],
-  'composites': ['attention.cpp', 'deferring.cpp', 'norm.cpp'],
+  'composites': ['attention.cpp', 'deferring.cpp', 'messages.cpp', 'norm.cpp'],
   'files': [
     'checksum.cpp',
     'header.cpp',
@@ -88,6 +88,7 @@ runtime_files = {
     'assignment.cpp',
     'autograd_snapshot.cpp',
     'builtins.cpp',
+    'fusion.cpp',
     'printing.cpp',
     'program.cpp',
     'runner.cpp',

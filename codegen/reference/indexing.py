@@ -111,3 +111,10 @@ def last_write_mask(indices: Sequence[Array], shape: Ints, axes: Ints, in_front:
     order = at.ravel().tolist()
     is_last = np.array([each not in order[i + 1 :] for i, each in enumerate(order)], bool)
     return is_last.reshape(at.shape[0 if in_front else first :])
+
+
+def received(messages: Array, destinations: Array, reduction: str, nodes: int) -> Array:
+    """The sum or the mean of the messages that reach each node of a graph."""
+    total = put(np.zeros((nodes, *messages.shape[1:])), [destinations], messages, 0, adds=True)
+    counts = np.maximum(np.bincount(destinations, minlength=nodes), 1)
+    return total if reduction == "sum" else (total.T / counts).T

@@ -165,6 +165,12 @@ bool direct_input_grad(const ConvSizes& sizes, const Array& y, const Array& weig
     if (!flips || !is_worthwhile(back) || sizes.samples * back.windows.count() < 256) return false;
   }
   const Array filters = dense(weight, compute_dtype(out.dtype()));
+  // The flipped convolution multiplies weights with padding that the forward one does not have.
+  const bool is_finite = visit_float_compute(filters.dtype(), [&]<class T>(T) {
+    return std::all_of(filters.data<T>(), filters.data<T>() + filters.numel(),
+                       [](T each) { return std::isfinite(each); });
+  });
+  if (!is_finite) return false;
   const Array mirrored({filters.numel()}, filters.dtype());
   const int64_t taps = sizes.windows.taps();
   visit_float_compute(filters.dtype(), [&]<class T>(T) {

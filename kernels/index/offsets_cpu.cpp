@@ -71,7 +71,8 @@ SelectionOffsets::SelectionOffsets(const Geometry& x, const ArrayList& indices, 
       parts_.push_back({dense(indices[i], DType::Int64), own.shape[0], own.strides[0]});
     }
   }
-  if (numel_of(shape_) == 0) {
+  // Any index into an empty axis is out of range.
+  if (numel_of(shape_) == 0 || numel_of(x.shape) == 0) {
     check();
     return;
   }

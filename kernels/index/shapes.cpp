@@ -48,6 +48,17 @@ Meta scatter_add(const Tensor& values, const TensorList& indices, const Ints& sh
   return {shape, values.dtype()};
 }
 
+Meta gathered_sum(const Tensor& x, const Tensor& weight, const Tensor& sources,
+                  const Tensor& destinations, int64_t rows) {
+  if (x.ndim() != 2 || sources.ndim() != 1 || destinations.shape() != sources.shape() ||
+      (weight.defined() && weight.shape() != sources.shape())) {
+    fail<ValueError>("needs a matrix of nodes, and vectors of one length for the edges");
+  }
+  const Dims shape{rows, x.shape()[1]};
+  checked_numel(shape);
+  return {shape, weight.defined() ? promote_types(x.dtype(), weight.dtype()) : x.dtype()};
+}
+
 Meta per_pick(const TensorList& indices, const Ints& shape, const Ints& axes, bool in_front) {
   const Selection selection = select(shape, indices, axes, in_front);
   Meta meta{selection.index_shape, DType::Bool};

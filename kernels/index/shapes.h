@@ -17,6 +17,10 @@ Update put(const Tensor& x, const TensorList& indices, const Tensor& value, cons
 // with the dtype of `values`.
 Meta scatter_add(const Tensor& values, const TensorList& indices, const Ints& shape,
                  const Ints& axes, bool in_front);
+// Checks that `x` is a matrix, and that the others are vectors of one length. It gives `rows` rows
+// like those of `x`, in the dtype of their product with `weight`.
+Meta gathered_sum(const Tensor& x, const Tensor& weight, const Tensor& sources,
+                  const Tensor& destinations, int64_t rows);
 // Gives one bool for each index tuple, in a shape that broadcasts to the selection.
 Meta per_pick(const TensorList& indices, const Ints& shape, const Ints& axes, bool in_front);
 // Checks that `label` has the shape of `x` with size 1 along `axis`, and gives that shape with the

@@ -4,8 +4,8 @@
 #include <algorithm>
 
 #include "kernels/math/long_sums.h"
-#include "kernels/pool/pool_simd.h"
 #include "kernels/pool/shapes.h"
+#include "kernels/pool/vector_pool.h"
 #include "runtime/tensor/copy.h"
 
 namespace gs::portable::kernels {

@@ -2,7 +2,7 @@
 //
 // pool.cpp has the ops' kernels, which choose one of the per-window functors of pool_math.h.
 // pool_cpu.cpp and pool.cu run a functor on every window, and compute the gradients.
-// pool_simd.h is the CPU's fast path. The entries are under "Pooling and
+// vector_pool.h is the CPU's fast path. The entries are under "Pooling and
 // resizing" in ops.yaml.
 #pragma once
 

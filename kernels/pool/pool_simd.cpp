@@ -1,5 +1,5 @@
 // SIMD pooling and its gradient. Those of a max pool equal the results of pool_math.h bit for bit.
-#include "kernels/pool/pool_simd.h"
+#include "kernels/pool/vector_pool.h"
 
 #include <algorithm>
 #include <atomic>

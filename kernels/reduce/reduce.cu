@@ -36,15 +36,30 @@ void reduce(const Array& x, AxisSet axes, const Array& out, int64_t divisor = 1)
   });
 }
 
+// A sum of terms that are not the elements themselves. Its state needs a type of its own, since an
+// element of the state's type would be taken for a partial sum.
 template <class T>
-struct NanSumReducer : ValueReducer<Sum, T> {
-  __device__ static T lift(T value, int64_t /*index*/) { return value == value ? value : 0; }
+struct TermsReducer {
+  struct State {
+    T sum;
+  };
+
+  __device__ static State identity() { return {0}; }
+  __device__ static State combine(State a, State b) { return {a.sum + b.sum}; }
+  __device__ T finish(State state) const { return state.sum; }
 };
 
 template <class T>
-struct SquaresReducer : ValueReducer<Sum, double> {
-  __device__ static double lift(T value, int64_t /*index*/) {
-    return static_cast<double>(value) * static_cast<double>(value);
+struct NanSumReducer : TermsReducer<T> {
+  __device__ static typename TermsReducer<T>::State lift(T value, int64_t /*index*/) {
+    return {value == value ? value : 0};
+  }
+};
+
+template <class T>
+struct SquaresReducer : TermsReducer<double> {
+  __device__ static State lift(T value, int64_t /*index*/) {
+    return {static_cast<double>(value) * static_cast<double>(value)};
   }
 };
 
@@ -53,8 +68,8 @@ template <template <class> class Reducer>
 void sum_lifted(const Array& x, const Axes& axis, const Array& out) {
   visit_rows(x.dtype(), [&]<class Stored>(Stored, DType dtype) {
     if constexpr (std::floating_point<ComputeType<Stored>>) {
-      reduce_axes<Stored>(Reducer<ComputeType<Stored>>{{1}}, x, dtype,
-                          normalize_axes(axis, x.ndim()), out);
+      reduce_axes<Stored>(Reducer<ComputeType<Stored>>(), x, dtype, normalize_axes(axis, x.ndim()),
+                          out);
     }
   });
 }

@@ -79,6 +79,10 @@ Tensor _take_rows(const Tensor& weight, const Tensor& ids) {
 }
 
 Tensor _shared_linear(const Tensor& x, const Tensor& weight, const Tensor& bias) {
+  // A single state may serve a whole batch.
+  if (x.ndim() == 2 && bias.ndim() == 2 && x.shape()[0] == 1 && bias.shape()[0] != 1) {
+    return ops::add(ops::_matmul(x, weight, {}, false, true), bias);
+  }
   if (!can_defer(weight) || x.ndim() != 2 || x.dtype() != weight.dtype() ||
       bias.dtype() != weight.dtype()) {
     return ops::_matmul(x, weight, bias, false, true);

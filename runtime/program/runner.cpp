@@ -7,6 +7,7 @@
 #include "runtime/dispatch/profiler.h"
 #include "runtime/program/autograd_snapshot.h"
 #include "runtime/program/builtins.h"
+#include "runtime/program/fusion.h"
 #include "runtime/program/tracing/recorder.h"
 #include "runtime/tensor/random_mark.h"
 
@@ -113,12 +114,20 @@ class Runner::Run {
     if (const auto& auto_cast = runner_->auto_casts_[index]) precision.emplace(*auto_cast);
     for (; next_ < instructions.size() && instructions[next_].mode == index; ++next_) {
       if (next_ % 256 == 255) check_interrupt();
-      fill_arguments(instructions[next_]);
-      execute(instructions[next_]);
+      const auto& fused = runner_->fused_[next_];
+      const bool fuses = fused.has_value() && !is_grad_enabled() && !intercepting();
+      const Instruction& instruction = fuses ? *fused : instructions[next_];
+      fill_arguments(instruction);
+      execute(instruction);
       args_.clear();
-      keep_results(instructions[next_]);
-      for (const Slot slot : runner_->last_uses_[next_]) slots_[slot].tensor = {};
+      keep_results(instruction);
+      if (fuses) free_slots(next_++);
+      free_slots(next_);
     }
+  }
+
+  void free_slots(size_t instruction) {
+    for (const Slot slot : runner_->last_uses_[instruction]) slots_[slot].tensor = {};
   }
 
   void fill_arguments(const Instruction& instruction) {
@@ -196,7 +205,9 @@ class Runner::Run {
 };
 
 Runner::Runner(Program program)
-    : program_(std::move(program)), last_uses_(program_.instructions.size()) {
+    : program_(std::move(program)),
+      last_uses_(program_.instructions.size()),
+      fused_(program_.instructions.size()) {
   for (const Mode& mode : program_.modes) {
     auto_casts_.push_back(mode.auto_cast ? std::make_shared<AutoCast>(*mode.auto_cast) : nullptr);
   }
@@ -220,6 +231,12 @@ Runner::Runner(Program program)
     }
     if (guarded_ == 0 && is_guard(*op)) guarded_ = i + 1;
     differentiates_ = differentiates_ || op == &builtins::backward || op == &builtins::grad;
+  }
+  for (size_t i = 1; i < program_.instructions.size(); ++i) {
+    const Instruction& first = program_.instructions[i - 1];
+    if (std::ranges::find_first_of(last_uses_[i], first.results) != last_uses_[i].end()) {
+      fused_[i - 1] = fuse(first, program_.instructions[i]);
+    }
   }
 }
 

@@ -25,6 +25,8 @@ class Runner {
   Program program_;
   // For each instruction, the slots that can be freed after it.
   std::vector<std::vector<Slot>> last_uses_;
+  // For each instruction, one that can replace both it and the next if nothing observes them.
+  std::vector<std::optional<Instruction>> fused_;
   std::vector<std::shared_ptr<AutoCast>> auto_casts_;  // Each mode's interceptor, or null.
   size_t guarded_ = 0;  // The number of instructions up to and including the last guard.
   // A guarded instruction changes a tensor that it is given.

@@ -29,6 +29,8 @@ LAYERS = [
     "kernels/matmul",
     "kernels/conv",
     "kernels/pool",
+    "kernels/attention",
+    "kernels/norm",
     "runtime/autograd",
     "runtime/composites",
     "runtime/files",

@@ -24,7 +24,7 @@ ORDER = [
     *("_modes", "_random", "_settings", "device", "profiler"),
     # The parts of `Tensor` that are written in Python, and functions of tensors.
     *("_transfer", "_members", "_numpy_functions", "_pickling", "_printing", "_tensors"),
-    *("_queries", "_dlpack", "linalg", "cuda", "_op_spellings", "_composite_errors"),
+    *("_queries", "_dlpack", "linalg", "geometric", "cuda", "_op_spellings", "_composite_errors"),
     # Training.
     *("autograd", "metric", "regularizer", "nn", "optimizer", "amp"),
     # Files, programs and several processes.

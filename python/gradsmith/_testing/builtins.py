@@ -55,6 +55,9 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "dtype": lambda tensor: tensor.dtype.name,
     "compute_dtype": lambda tensor: compute_dtype(tensor.dtype.name),
     "is_float": lambda tensor: is_float(tensor.dtype),
+    "is_transposed": lambda tensor: (
+        tensor.ndim == 2 and not tensor.is_contiguous() and tensor.T.is_contiguous()
+    ),
     "axis_of": lambda tensor, axis: axis % max(tensor.ndim, 1),
     "sizes_on": _sizes_on,
     "largest": lambda tensor: float(float_limits(tensor.dtype.name).max),

@@ -167,12 +167,6 @@ class BuiltInCell(RNNCellBase):
         """The part of the gates that does not depend on the states, for any leading axes."""
         return _C.linear(inputs, self.weight_ih.T, self.bias_ih + self.bias_hh)
 
-    def _add_recurrent(self, projected: Tensor, hidden: Tensor) -> Tensor:
-        """Adds the state's share of the gates. A single state may serve the whole batch."""
-        if hidden.shape[0] == 1:
-            hidden = hidden.expand([projected.shape[0], -1])
-        return _C._shared_linear(hidden, self.weight_hh, projected)
-
     def _update_states(self, projected: Tensor, states: Nest) -> tuple[Tensor, Nest]:
         raise NotImplementedError
 
@@ -263,7 +257,7 @@ class SimpleRNNCell(BuiltInCell):
         self.activation = activation
 
     def _update_states(self, projected: Tensor, states: Tensor) -> tuple[Tensor, Tensor]:
-        total = self._add_recurrent(projected, states)
+        total = _C._shared_linear(states, self.weight_hh, projected)
         hidden = _C.tanh(total) if self.activation == "tanh" else _C.relu(total)
         return hidden, hidden
 
@@ -329,7 +323,7 @@ class LSTMCell(BuiltInCell):
 
     def _update_states(self, projected: Tensor, states: Sequence[Tensor]) -> tuple[Tensor, Nest]:
         hidden, cell = states
-        i, f, g, o = _C.chunk(self._add_recurrent(projected, hidden), 4, 1)
+        i, f, g, o = _C.chunk(_C._shared_linear(hidden, self.weight_hh, projected), 4, 1)
         hidden, cell = _C._lstm_gates(i, f, g, o, cell)
         if self.proj_size:
             hidden = _C.matmul(hidden, self.weight_ho)

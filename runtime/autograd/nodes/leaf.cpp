@@ -71,15 +71,16 @@ void LeafNode::accumulate(Tensor sum) {
 void LeafNode::accumulate(Ref<DeferredTerms> rows) {
   check_saved();
   if (frozen_) return;
-  bool is_long = false;
+  bool settles = false;
   {
     const std::lock_guard lock(mutex_);
     if (rows_) rows->append(*rows_);
-    // More rows than the table has would take more memory than a dense gradient.
-    is_long = rows->rows() > outputs()[0].shape[0];
+    // Someone may hold a dense gradient that exists. More rows than the table has would take more
+    // memory than one.
+    settles = grad_.defined() || rows->rows() > outputs()[0].shape[0];
     std::swap(rows_, rows);
   }
-  if (is_long) grad();
+  if (settles) grad();
 }
 
 Ref<DeferredTerms> LeafNode::sparse_grad() {

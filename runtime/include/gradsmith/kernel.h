@@ -4,11 +4,13 @@
 // arguments, which tensor.h lists.
 #pragma once
 
+#include "kernels/attention/shapes.h"
 #include "kernels/conv/shapes.h"
 #include "kernels/copy/shapes.h"
 #include "kernels/creation/shapes.h"
 #include "kernels/index/shapes.h"
 #include "kernels/matmul/shapes.h"
+#include "kernels/norm/shapes.h"
 #include "kernels/pool/shapes.h"
 #include "kernels/random/shapes.h"
 #include "kernels/reduce/shapes.h"

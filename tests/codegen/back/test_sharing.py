@@ -13,7 +13,7 @@ def keys_in(files, pattern, prefix):
 
 
 def looked_up(files):
-    return keys_in(files, r'kernel\(\s*"(\w+::[\w:]+)"\)', "ops_")
+    return keys_in(files, r'kernel\(\s*"(\w+::[\w:]+)"[,)]', "ops_")
 
 
 def compiled_for(device, files):

@@ -36,7 +36,7 @@ TEST_CASE("an interceptor sees each op in its scope, and those inside a composit
     require_values(relu_(positive(x)), {1, 2});
   }
   exp(x);
-  CHECK(trace == "positive assign relu_ ");
+  CHECK(trace == "positive cast relu_ ");
 }
 
 TEST_CASE("the newest interceptor runs first") {

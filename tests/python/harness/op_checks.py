@@ -39,8 +39,13 @@ def _check_against_cpu(subject, args, dtype, has_patterns):
     slack = 4 if info["body"] == "rowwise" else 1
     for actual, expected in zip(outcomes(DEVICE), outcomes("cpu"), strict=True):
         assert actual.dtype == expected.dtype
+        # A float64 result of narrower floats may have been computed in float32.
+        is_widened = (
+            arrays and actual.dtype == np.float64 and dtype in ("float16", "bfloat16", "float32")
+        )
+        precision = "float32" if is_widened else actual.dtype.name
         # The last bit of a float32 may round a narrow result the other way.
-        assert_close(actual, expected, actual.dtype.name, roundings=4, slack=slack)
+        assert_close(actual, expected, precision, roundings=4, slack=slack)
 
 
 def check_values(name, reference, dtype, cases, result_dtypes=None, has_patterns=False):

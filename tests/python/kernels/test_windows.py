@@ -200,3 +200,13 @@ def test_pools_read_channels_last_as_they_read_planes(pool, channels, rng):
 
 def test_an_average_of_huge_values_does_not_overflow():
     assert_array_equal(F.avg_pool2d(gs.full([1, 16, 4, 4], 2.0**127), 2), 2.0**127)
+
+
+@pytest.mark.parametrize(("groups", "size"), [(16, 7), (1, 7), (1, 40)])
+def test_an_infinite_weight_reaches_only_the_gradients_of_the_inputs_that_it_met(groups, size):
+    x = gs.ones([1, 16, size, size]).requires_grad_()
+    weight = gs.ones([16, 16 // groups, 3, 3])
+    weight[0, 0, 0, 0] = np.inf
+    F.conv2d(x, weight, groups=groups).sum().backward()
+    assert not x.grad.isnan().any()
+    assert x.grad[0, 0, -1, -1].item() == 16 // groups

@@ -87,9 +87,9 @@ def test_a_cache_of_keys_continues_a_causal_sequence_through_a_mask(rng):
 
 
 def test_a_mask_that_changes_before_backward_is_an_error(leaf):
-    x, mask = leaf(np.ones((1, 300, 1, 1))), gs.ones([300], "bool")
+    x, mask = leaf(np.ones((1, 300, 1, 1))), gs.zeros([300], "float64")
     y = attention(x, x, x, mask)
-    mask[0] = False
+    mask[0] = -1
     with pytest.raises(RuntimeError, match=r"test_attention\.py"):
         y.backward()
 

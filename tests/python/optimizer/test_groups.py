@@ -166,7 +166,6 @@ def test_minimize_steps_with_the_gradients_that_are_there():
         (lambda p: SGD(1, [{"params": set(p)}]), TypeError, "set"),
         (lambda p: SGD(1, p, grad_clip=1.0), TypeError, "grad_clip"),
         (lambda p: Adam(parameters=[{"params": p, "beta1": 1}]), ValueError, "beta1"),
-        (lambda p: Adam(parameters=p, lazy_mode=True), ValueError, "lazy_mode"),
         (lambda p: AdamW(parameters=p, weight_decay=L2Decay(1)), TypeError, "weight_decay"),
         (lambda p: AdamW(parameters=p, use_lowprecision_moment=True), ValueError, "lowprecision"),
         (lambda p: L1Decay(-1), ValueError, "coeff"),

@@ -100,3 +100,14 @@ def test_grad_and_second_derivatives_are_dense():
         lambda w: nn.functional.embedding(ids, w, sparse=True) ** 2, [weight], order=2
     )
     assert weight.grad is None
+
+
+def test_a_gradient_that_is_held_follows_later_passes():
+    layer, ids = table(sparse=True), gs.to_tensor([1])
+    layer(ids).sum().backward()
+    held = layer.weight.grad
+    layer(ids).sum().backward()
+    assert held[1].tolist() == [2, 2, 2]
+    layer(ids).sum().backward()
+    held.zero_()
+    assert not layer.weight.grad.any()

@@ -34,7 +34,15 @@ def count(model):
 def test_the_rows_and_their_targets():
     ratios = {
         **dict.fromkeys(("llama", "bert", "resnet-step", "mobilenet-step", "unet"), 1.15),
-        **{"lstm": 1.5, "gru": 1.5, "graph": 2, "recommender": 1, "mobilenet": 1.8},
+        **{
+            "lstm": 1.5,
+            "gru": 1.5,
+            "graph": 2,
+            "graph-fused": 2,
+            "recommender": 1,
+            "mobilenet": 1.8,
+            "mobilenet-loaded": 1.8,
+        },
     }
     found = {each.name: each.target for each in FAMILIES["models"] if each.name != "llama-autocast"}
     assert found == {

@@ -118,7 +118,7 @@ def test_five_runs_replace_every_figure_and_no_prose(run, original, tmp_path, ca
         in after["large-models"]
     )
     assert after["losses"].splitlines()[4:-2] == ["| graph | 1 | PyTorch |"]
-    assert "| A training step of a graph network | 0.5 |" in after["headlines"]
+    assert "| A training step of a graph network | 0.5 to 3.0 |" in after["headlines"]
     assert "| gradsmith | 9.00 s | 12.0 s | 1.50x |" in after["ranks"]
     assert "| first_load | 2.00 ms | 3.00x |" in after["first-load"]
     assert "| `rope` | 2.00 ms | 3.00x | **0.50x** | 2.0 MiB | 3.00x |" in after["gallery"]

@@ -73,12 +73,12 @@ def sequences(random: Random, kind: str) -> Task:
     return Task(model, cross_entropy, batches, weight_decay=0.01)
 
 
-def graph(random: Random) -> Task:
+def graph(random: Random, fused: bool = False) -> Task:
     width, classes = 128, 16
     ((features, labels),) = labelled(random, (NODES, width), classes, count=1)
     sources, destinations = random.randint(NODES, size=(2, EDGES), dtype=np.int64)
     weights = (1 / np.bincount(destinations)[destinations, None]).astype(np.float32)
-    model = partial(graph_network, width=width, layers=3, classes=classes)
+    model = partial(graph_network, width=width, layers=3, classes=classes, fused=fused)
     batches = [(features, sources, destinations, weights, labels)]
     return Task(model, cross_entropy, batches, weight_decay=0.01, tolerance=2e-3)
 

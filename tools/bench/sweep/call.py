@@ -122,7 +122,7 @@ def _values(spec: Input, dtype: str, seed: int, order: tuple[int, ...] | None) -
     if order:
         return np.ascontiguousarray(_values(spec, dtype, seed, None).transpose(order))
     unit = np.asarray(Random(seed).random_sample(spec.shape))
-    values = spec.low + (spec.high - spec.low) * unit
+    values: NDArray[Any] = spec.low + (spec.high - spec.low) * unit
     if spec.role is Role.PERMUTATION:
         values = np.argsort(unit)
     elif spec.role is Role.SIGNS:
@@ -141,7 +141,9 @@ def _results(library: Library, call: Call, value: Any) -> Results:
     tolerance = 3e-2 if call.dtype == "bfloat16" else 2e-4
     found = {}
     for position, each in enumerate(_listed(value)[:8]):
-        values = np.float32(each) if isinstance(each, bool) else library.array(each.float())
+        values = (
+            np.array(each, np.float32) if isinstance(each, bool) else library.array(each.float())
+        )
         # Outside an op's domain, as for the integers of `asin`, both must give the same NaN.
         if not np.isfinite(values).all():
             values = np.nan_to_num(values, nan=3, posinf=5, neginf=-5)

@@ -157,13 +157,46 @@ zeros = f"y.new_zeros({SHAPE})"
 form("scatter_nd", f"lib.scatter_nd(i, y, {SHAPE})", f"{zeros}.{put}", i=PAIRS, y=Input((100_000,)))
 form("take_along_axis", "x.take_along_axis(i, a)", "x.gather(a, i)", x=X, i=EACH)
 form("index_sample", "x.index_sample(i)", "x.gather(1, i)", x=X, i=EACH)
-form("put_along_axis", "x.put_along_axis(i, y, 1)", "x.scatter(1, i, y)", x=X, i=distinct(*X.shape), y=X)
-form("put_along_axis", "x.put_along_axis(i, y, a, 'add')", "x.scatter_add(a, i, y)", "add", x=X, i=EACH, y=X)
+form(
+    "put_along_axis",
+    "x.put_along_axis(i, y, 1)",
+    "x.scatter(1, i, y)",
+    x=X,
+    i=distinct(*X.shape),
+    y=X,
+)
+form(
+    "put_along_axis",
+    "x.put_along_axis(i, y, a, 'add')",
+    "x.scatter_add(a, i, y)",
+    "add",
+    x=X,
+    i=EACH,
+    y=X,
+)
 form("nonzero", "lib.nonzero(x)")
-form("embedding", "F.embedding(i, x)", dtypes=FLOATS, i=index(8, 128, below=8000), x=Input((8000, COLUMNS)))
-form("one_hot", "F.one_hot(i, 768)", "F.one_hot(i, 768).float()", dtypes=("int64",), i=index(ROWS, below=COLUMNS))
+form(
+    "embedding",
+    "F.embedding(i, x)",
+    dtypes=FLOATS,
+    i=index(8, 128, below=8000),
+    x=Input((8000, COLUMNS)),
+)
+form(
+    "one_hot",
+    "F.one_hot(i, 768)",
+    "F.one_hot(i, 768).float()",
+    dtypes=("int64",),
+    i=index(ROWS, below=COLUMNS),
+)
 lengths = "(lib.arange(768) < i[:, None]).long()"
-form("sequence_mask", "F.sequence_mask(i, 768)", lengths, dtypes=("int64",), i=index(ROWS, below=COLUMNS))
+form(
+    "sequence_mask",
+    "F.sequence_mask(i, 768)",
+    lengths,
+    dtypes=("int64",),
+    i=index(ROWS, below=COLUMNS),
+)
 form("bincount", "lib.bincount(x)", dtypes=INTEGERS, x=FLAT)
 
 # Reductions, scans and sorts
@@ -196,16 +229,38 @@ TOKENS, WEIGHT = Input((256, COLUMNS)), Input((COLUMNS, COLUMNS), -0.1, 0.1)
 BATCH = Input((24, 128, 64))
 form("linear", "F.linear(x, w, b)", "lib.addmm(b, x, w)", dtypes=FLOATS, x=TOKENS, w=WEIGHT, b=ROW)
 form("matmul mm", "lib.OP(x, w)", dtypes=FLOATS, x=TOKENS, w=WEIGHT)
-form("matmul", "x @ w", label="one row", dtypes=FLOATS, x=Input((1, COLUMNS)), w=Input((COLUMNS, 3072)))
-form("matmul", "x @ w", label="8 rows", dtypes=FLOATS, x=Input((8, COLUMNS)), w=Input((COLUMNS, 3072)))
+form(
+    "matmul",
+    "x @ w",
+    label="one row",
+    dtypes=FLOATS,
+    x=Input((1, COLUMNS)),
+    w=Input((COLUMNS, 3072)),
+)
+form(
+    "matmul",
+    "x @ w",
+    label="8 rows",
+    dtypes=FLOATS,
+    x=Input((8, COLUMNS)),
+    w=Input((COLUMNS, 3072)),
+)
 form("matmul", "x @ w", label="integers", dtypes=INTEGERS, x=Input((128, 128)), w=Input((128, 128)))
 form("bmm", "lib.bmm(x, y)", dtypes=FLOATS, x=BATCH, y=Input((24, 64, 128)))
 form("einsum", "lib.einsum('bqd,bkd->bqk', x, y)", dtypes=FLOATS, x=BATCH, y=BATCH)
 form("addmm", "lib.addmm(b, x, w)", b=TOKENS, x=TOKENS, w=WEIGHT)
-form("dot", "lib.dot(x, y)", dtypes=(*FLOATS, *INTEGERS), x=replace(FLAT, low=0), y=replace(FLAT, low=0))
+form(
+    "dot",
+    "lib.dot(x, y)",
+    dtypes=(*FLOATS, *INTEGERS),
+    x=replace(FLAT, low=0),
+    y=replace(FLAT, low=0),
+)
 form("outer", "lib.outer(x, y)", x=Input((ROWS,)), y=ROW)
 form("mv", "lib.mv(x, y)", dtypes=(*FLOATS, *INTEGERS), x=X, y=ROW)
-form("bilinear", "F.bilinear(x, y, w)", x=Input((128, 64)), y=Input((128, 64)), w=Input((32, 64, 64)))
+form(
+    "bilinear", "F.bilinear(x, y, w)", x=Input((128, 64)), y=Input((128, 64)), w=Input((32, 64, 64))
+)
 
 # Convolutions, pools and resizing
 for label, x, w, options in (
@@ -218,14 +273,30 @@ for label, x, w, options in (
     ("depthwise 7x7", (4, 384, 14, 14), (384, 1, 7, 7), "1, 3, 1, 384"),
 ):
     form("conv2d", f"F.conv2d(x, w, None, {options})", label=label, x=Input(x), w=Input(w))
-for rank, x, taps in ((1, (4, 64, 784), (3,)), (2, (4, 64, 28, 28), (2, 2)), (3, (1, 16, 8, 28, 28), (3, 3, 3))):
-    filters = Input((x[1], x[1], *taps))
+RANKS: list[tuple[int, tuple[int, ...], tuple[int, ...]]] = [
+    (1, (4, 64, 784), (3,)),
+    (2, (4, 64, 28, 28), (2, 2)),
+    (3, (1, 16, 8, 28, 28), (3, 3, 3)),
+]
+for rank, size, taps in RANKS:
+    filters = Input((size[1], size[1], *taps))
     if rank != 2:
-        form(f"conv{rank}d", "F.OP(x, w, None, 1, 1)", x=Input(x), w=filters)
+        form(f"conv{rank}d", "F.OP(x, w, None, 1, 1)", x=Input(size), w=filters)
     up = "(x, w, None, 2)"
-    form(f"conv{rank}d_transpose", f"F.OP{up}", f"F.conv_transpose{rank}d{up}", x=Input(x), w=filters)
+    form(
+        f"conv{rank}d_transpose",
+        f"F.OP{up}",
+        f"F.conv_transpose{rank}d{up}",
+        x=Input(size),
+        w=filters,
+    )
 form("unfold", "F.unfold(x, 3, 1, 1)", "F.unfold(x, 3, padding=1)", x=Input((2, 64, 28, 28)))
-form("fold", "F.fold(x, [28, 28], 3, 1, 1)", "F.fold(x, [28, 28], 3, padding=1)", x=Input((2, 576, 784)))
+form(
+    "fold",
+    "F.fold(x, [28, 28], 3, 1, 1)",
+    "F.fold(x, [28, 28], 3, padding=1)",
+    x=Input((2, 576, 784)),
+)
 for rank, samples in enumerate((SIGNAL, IMAGES, VOLUMES), 1):
     form(f"max_pool{rank}d", "F.OP(x, 3, 2, 1)", check=Check.TIES, x=samples)
     form(f"avg_pool{rank}d", "F.OP(x, 2, 2)", x=samples)
@@ -248,14 +319,25 @@ STATISTIC = replace(CHANNELS, role=Role.CONSTANT)
 for training in (True, False):
     normalized = f"F.batch_norm(x, m, v, w, b, {training})"
     label = "training" if training else "evaluation"
-    form("batch_norm", normalized, "", label, Check.WIDE, x=IMAGES, m=STATISTIC, v=STATISTIC, w=CHANNELS, b=CHANNELS)
+    form(
+        "batch_norm",
+        normalized,
+        "",
+        label,
+        Check.WIDE,
+        x=IMAGES,
+        m=STATISTIC,
+        v=STATISTIC,
+        w=CHANNELS,
+        b=CHANNELS,
+    )
 form("instance_norm", "F.instance_norm(x, weight=w, bias=b)", x=IMAGES, w=CHANNELS, b=CHANNELS)
 form("group_norm", "F.group_norm(x, 32, weight=w, bias=b)", x=IMAGES, w=CHANNELS, b=CHANNELS)
 form("cosine_similarity", "F.cosine_similarity(x, y, a)", x=X, y=X)
 form("pairwise_distance", "F.pairwise_distance(x, y)", x=X, y=X)
 form("dropout alpha_dropout", "F.OP(x, 0.1, training=True)", check=Check.MOMENTS)
 form("dropout2d", "F.dropout2d(x, 0.1)", check=Check.MOMENTS, x=IMAGES)
-form("dropout3d", "F.dropout3d(x, 0.02)", check=Check.MOMENTS, x=VOLUMES)
+form("dropout3d", "F.dropout3d(x, 0.1)", check=Check.MOMENTS, x=Input((8, 128, 4, 14, 14)))
 for label, queries, keys, causal in (
     ("128 tokens", (4, 128, 12, 64), (4, 128, 12, 64), False),
     ("2048 tokens", (1, 2048, 1, 64), (1, 2048, 1, 64), True),
@@ -276,17 +358,55 @@ for label, queries, keys, causal in (
 # Losses
 CLASSES = index(ROWS, below=COLUMNS)
 form("mse_loss l1_loss smooth_l1_loss poisson_nll_loss", "F.OP(x, y)", dtypes=FLOATS, x=X, y=TARGET)
-form("square_error_cost", "F.OP(x, y)", "F.mse_loss(x, y, reduction='none')", dtypes=FLOATS, x=X, y=FIXED)
+form(
+    "square_error_cost",
+    "F.OP(x, y)",
+    "F.mse_loss(x, y, reduction='none')",
+    dtypes=FLOATS,
+    x=X,
+    y=FIXED,
+)
 form("cross_entropy nll_loss", "F.OP(x, i)", dtypes=FLOATS, x=replace(X, high=0), i=CLASSES)
-form("cross_entropy", "F.OP(x, i)", label="vocabulary", dtypes=FLOATS, x=Input((64, 32000)), i=index(64, below=32000))
-form("cross_entropy", "F.OP(x, y, soft_label=True)", "F.OP(x, y)", "soft", dtypes=FLOATS, x=X, y=TARGET)
-form("linear_cross_entropy", "F.OP(x, w, i)", "F.cross_entropy(x @ w, i)", dtypes=FLOATS, x=TOKENS, w=WEIGHT, i=index(256, below=COLUMNS))
+form(
+    "cross_entropy",
+    "F.OP(x, i)",
+    label="vocabulary",
+    dtypes=FLOATS,
+    x=Input((64, 32000)),
+    i=index(64, below=32000),
+)
+form(
+    "cross_entropy",
+    "F.OP(x, y, soft_label=True)",
+    "F.OP(x, y)",
+    "soft",
+    dtypes=FLOATS,
+    x=X,
+    y=TARGET,
+)
+form(
+    "linear_cross_entropy",
+    "F.OP(x, w, i)",
+    "F.cross_entropy(x @ w, i)",
+    dtypes=FLOATS,
+    x=TOKENS,
+    w=WEIGHT,
+    i=index(256, below=COLUMNS),
+)
 form("binary_cross_entropy", "F.OP(x, y)", dtypes=FLOATS, x=UNIT, y=TARGET)
 form("binary_cross_entropy_with_logits", "F.OP(x, y)", dtypes=FLOATS, x=X, y=TARGET)
 form("kl_div", "F.kl_div(x, y, reduction='batchmean')", x=X, y=TARGET)
 form("margin_ranking_loss", "F.OP(x, y, s)", dtypes=FLOATS, check=Check.MOMENTS, x=X, y=X, s=SIGNS)
 form("hinge_embedding_loss soft_margin_loss", "F.OP(x, s)", dtypes=FLOATS, x=UNIT, s=SIGNS)
-form("cosine_embedding_loss", "F.OP(x, y, s, -0.5)", "F.OP(x, y, s, margin=-0.5)", dtypes=FLOATS, x=X, y=X, s=Input((ROWS,), role=Role.SIGNS))
+form(
+    "cosine_embedding_loss",
+    "F.OP(x, y, s, -0.5)",
+    "F.OP(x, y, s, margin=-0.5)",
+    dtypes=FLOATS,
+    x=X,
+    y=X,
+    s=Input((ROWS,), role=Role.SIGNS),
+)
 form("triplet_margin_loss", "F.OP(x, y, z, 9.0)", x=X, y=X, z=X)
 form("gaussian_nll_loss", "F.OP(x, y, v)", x=X, y=FIXED, v=UNIT)
 
@@ -324,5 +444,7 @@ WITHOUT_COUNTERPART = (
     "row_at",
     "row_scan",
     "row_shift",
+    "send_u_recv",
+    "send_ue_recv",
     "sigmoid_focal_loss",
 )

@@ -25,8 +25,10 @@ SLOW_SECONDS, CLOSE = 0.02, 2
 WITH_BLAS = ("mm", "linear", "matmul", "einsum", "dot", "mv", "attention", "conv")
 
 
-def run(calls: Mapping[str, Call], threads: int, rounds: int) -> tuple[dict[Column, str], list[Row]]:
-    """A row that PyTorch does not support is left out. Any other failure is an error, at the end."""
+def run(
+    calls: Mapping[str, Call], threads: int, rounds: int
+) -> tuple[dict[Column, str], list[Row]]:
+    """Leaves out a row that PyTorch does not support. Other failures are reported at the end."""
     rows: list[Row] = []
     problems: list[str] = []
     with ExitStack() as stack:
@@ -44,7 +46,7 @@ def run(calls: Mapping[str, Call], threads: int, rounds: int) -> tuple[dict[Colu
             except BenchError as error:
                 problems.append(str(error))
     if problems:
-        print("\n".join(problems), file=sys.stderr)
+        raise BenchError("\n".join(problems))
     return versions, rows
 
 

@@ -106,6 +106,13 @@ STEPS = [
     _step("gru", "step of a GRU of 256, 32 x 64 steps", _gru, 1.5, left_out=_NO_RNN),
     _step("graph", "step of a graph network, 100,000 edges", large_tasks.graph, 2),
     _step(
+        "graph-fused",
+        "step of the graph network with sparse products",
+        partial(large_tasks.graph, fused=True),
+        2,
+        left_out=_NO_SPARSE,
+    ),
+    _step(
         "recommender",
         "step of a recommender, 4 tables of a million rows",
         large_tasks.clicks,
@@ -123,6 +130,16 @@ STEPS = [
 )
 def mobilenet(library: Library, random: Random) -> Case:
     return classification(library, random, mobilenet_v2(library))
+
+
+@workload(
+    "mobilenet-loaded",
+    "MobileNetV2 inference, saved and loaded",
+    columns=(*EAGER, *NHWC),
+    target=Target(Peers.TORCH, 1.8),
+)
+def mobilenet_loaded(library: Library, random: Random) -> Case:
+    return classification(library, random, mobilenet_v2(library), loaded=True)
 
 
 DECODING = [
