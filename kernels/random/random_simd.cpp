@@ -27,7 +27,8 @@ double rounding_bound(DType dtype, double size) {
       return std::ldexp(size, T::kDropped - 23) + T{1}.widen();
     } else {
       using Limits = std::numeric_limits<T>;
-      return size > Limits::max() ? INFINITY : size * Limits::epsilon() + Limits::min();
+      return size > static_cast<double>(Limits::max()) ? INFINITY
+                                                       : size * Limits::epsilon() + Limits::min();
     }
   });
 }

@@ -239,7 +239,8 @@ void reduce(const Array& x, AxisSet axes, const Array& out, bool average = false
   const Array result = reduce_arranged<Op>(arranged);
   if (average) {
     visit_float_compute(result.dtype(), [&]<class T>(T) {
-      const auto count = static_cast<T>(x.numel() / out.numel());
+      const int64_t terms = x.numel() / out.numel();
+      const auto count = static_cast<T>(terms);
       for (T& value : std::span(result.data<T>(), result.numel())) value /= count;
     });
   }
@@ -279,7 +280,8 @@ void sum_squares(const Array& x, const Axes& axis, bool /*keepdim*/, DType /*dty
   if (out.numel() == 0) return;
   Arranged arranged(x, normalize_axes(axis, x.ndim()), out);
   Array sums = reduce_arranged<SumOfSquares>(arranged);
-  const float least = static_cast<float>(x.numel() / out.numel()) * 0x1p-120F;
+  const int64_t terms = x.numel() / out.numel();
+  const float least = static_cast<float>(terms) * 0x1p-120F;
   const auto is_safe = [&](float sum) { return sum >= least && sum < INFINITY; };
   if (sums.dtype() == DType::Float32 &&
       !std::all_of(sums.data<float>(), sums.data<float>() + sums.numel(), is_safe)) {

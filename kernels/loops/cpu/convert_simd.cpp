@@ -83,7 +83,7 @@ int64_t narrow_through_float(const double* from, To* to, int64_t count) {
       odd[i] = static_cast<float>(
           std::bit_cast<double>((bits | ((bits & kDropped) + kDropped)) & ~kDropped));
       const double size = std::abs(from[done + i]);
-      outside |= ((size < 0x1p-126) & (size > 0)) | (size > 0x1p127) ? 1 : 0;
+      outside |= (((size < 0x1p-126) & (size > 0)) | (size > 0x1p127)) ? 1 : 0;
     }
     if (outside != 0) break;
     int64_t i = convert_in_hardware(odd.data(), to + done, kBlock);

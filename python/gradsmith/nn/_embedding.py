@@ -25,7 +25,7 @@ class Embedding(Layer):
         max_norm: Is not supported, and must be None.
         norm_type: Has no effect, because it belongs to `max_norm`.
         scale_grad_by_freq: Is not supported, and must be False.
-        sparse: Whether to keep the weight's gradient as the rows that were used. `SGD`, `Adagrad`, and
+        sparse: Whether to keep the weight's gradient as the used rows. `SGD`, `Adagrad`, and
             `Adam` with `lazy_mode`, then update only those. `weight.grad` still reads as dense.
         device: The device of the parameters, such as `"cpu"` or `"gpu:0"`. None means the current
             one.

@@ -115,7 +115,7 @@ class Adam(_AdamRule):
         grad_clip: An `nn.ClipGradByValue`, `nn.ClipGradByNorm` or `nn.ClipGradByGlobalNorm` that
             clips the gradients before weight decay is added, or None.
         lazy_mode: Whether to leave alone each row of a matrix whose gradient is all zeros, and that
-            row's `m` and `v`. A step on a sparse embedding then touches only the rows that were used.
+            row's `m` and `v`. A step on a sparse embedding then touches only the used rows.
         multi_precision: Whether to keep a float32 master weight for each low-precision parameter,
             so that small updates add up instead of being rounded away.
         use_multi_tensor: Has no effect. It is accepted for compatibility with Paddle.
@@ -213,7 +213,7 @@ class AdamW(_AdamRule):
         grad_clip: An `nn.ClipGradByValue`, `nn.ClipGradByNorm` or `nn.ClipGradByGlobalNorm` that
             clips the gradients before weight decay is added, or None.
         lazy_mode: Whether to leave alone each row of a matrix whose gradient is all zeros, and that
-            row's `m` and `v`. A step on a sparse embedding then touches only the rows that were used.
+            row's `m` and `v`. A step on a sparse embedding then touches only the used rows.
         multi_precision: Whether to keep a float32 master weight for each low-precision parameter,
             so that small updates add up instead of being rounded away.
         amsgrad: Whether to compute `v_hat` from the largest `v` so far, as AMSGrad does.

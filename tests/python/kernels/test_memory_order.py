@@ -1,4 +1,4 @@
-"""Results follow the order of their inputs' axes in memory, and their values do not depend on it."""
+"""Results follow their inputs' memory order, which does not change their values."""
 
 import itertools
 

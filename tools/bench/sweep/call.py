@@ -57,7 +57,7 @@ class Call:
 
 
 def case_of(library: Library, call: Call, *, widened: bool = False) -> Case:
-    """The case of a backward row times the forward pass too, since libraries split work differently."""
+    """A backward row times the forward pass too, since libraries split work differently."""
     lib = library.module
     names: dict[str, Any] = {"lib": lib, "F": lib.nn.functional, "a": call.axis}
     names["dtype"] = getattr(lib, call.dtype)
