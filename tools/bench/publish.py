@@ -27,6 +27,7 @@ from .selection import GROUPS, ROWS
 ROOT = Path(__file__).resolve().parents[2]
 PAGES = ("docs/performance.md", "README.md")
 CHART = "docs/performance.svg"
+WORST_OPS = 25
 MARKED = re.compile(r"(<!-- figures: ([\w-]+) -->\n).*?(<!-- end of figures -->)", re.DOTALL)
 
 NAMES = {
@@ -136,7 +137,7 @@ def _losses(report: Report) -> str:
         for row in rows:
             ahead = [c for c in row.samples if chart.colour_of(row.ratio(c)) == chart.LOSS]
             if ahead:
-                key = _title(row), ", ".join(NAMES[each] for each in ahead)
+                key = _title(row), "; ".join(NAMES[each] for each in ahead)
                 found.setdefault(key, []).append(str(row.threads))
         grid += [[title, " and ".join(counts), peers] for (title, peers), counts in found.items()]
     return _piped(grid, "---")
@@ -177,7 +178,7 @@ def _gallery(report: Report) -> dict[str, str]:
 
 def _sweep(report: Report) -> dict[str, str]:
     summary = "\n\n".join(map(_piped, (sweep_summary.totals(report), sweep_summary.means(report))))
-    heading, *lines = sweep_summary.losses(report)
+    heading, *lines = sweep_summary.losses(report)[: 1 + WORST_OPS]
     coded = [[f"`{op}`", threads, n, f"`{row}`", ratio] for op, threads, n, row, ratio in lines]
     none = f"{sweep_summary.UNDER}: none."
     return {"sweep": summary, "sweep-losses": _piped([heading, *coded], "---") if lines else none}
