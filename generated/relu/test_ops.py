@@ -1,6 +1,7 @@
 """Each op against its reference, and replayed. Generated from the op registry; do not edit."""
 
 import pytest
+from devices import ON_GPU
 from op_checks import check_edge_values, check_values
 from replay_checks import check_replay
 
