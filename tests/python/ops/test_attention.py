@@ -146,3 +146,13 @@ def test_left_padding_and_causality_together_may_mask_every_key(dtype, leaf, rng
     assert not y[:, :140].any() and y[:, 140].any()
     for gradient in gs.grad(y, inputs):
         assert gradient.isfinite().all() and not gradient[:, :140].any()
+
+
+@pytest.mark.cpu_only("the CPU's kernel keeps a float copy of a bool mask")
+def test_a_bool_mask_that_changes_before_backward_leaves_the_gradient_as_it_was(leaf, rng):
+    x, mask = leaf(rng.normal(size=(1, 300, 1, 2))), gs.ones([300], "bool")
+    (expected,) = gs.grad(attention(x, x, x, mask).sum(), [x])
+    y = attention(x, x, x, mask)
+    mask[:150] = False
+    (found,) = gs.grad(y.sum(), [x])
+    assert_allclose(found.numpy(), expected.numpy(), 1e-13)
