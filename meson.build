@@ -19,6 +19,8 @@ cpp_args = cpp.get_supported_arguments(
   '-fno-semantic-interposition',
   '-fvisibility-inlines-hidden',
   '-fno-plt',
+  # Built packages have copies of the library, and two versions in a process must share no symbol.
+  '-fno-gnu-unique',
   # Designated initializers leave out what has a default.
   '-Wno-missing-field-initializers',
 )
@@ -43,6 +45,22 @@ else
   json = kit_headers
   xxhash = kit_headers
 endif
+# DLPack's header comes from the kit, from a Python package, from the system, or from the wrap.
+packaged = run_command(py, files('tools' / 'find_dlpack.py'), check: false)
+if kit != ''
+  dlpack = kit_headers
+elif packaged.returncode() == 0
+  dlpack = declare_dependency(
+    compile_args: '-isystem' + packaged.stdout().strip(),
+    variables: {'includedir': packaged.stdout().strip()},
+  )
+elif cpp.has_header_symbol('dlpack/dlpack.h', 'DLPackExchangeAPI')
+  # That symbol came with version 1.2. DLPack's CMake package says 0.6 whatever its version is.
+  dlpack = declare_dependency()
+else
+  subproject('dlpack')
+  dlpack = dependency('dlpack', include_type: 'system')
+endif
 root_headers = include_directories('.')
 common = declare_dependency(
   include_directories: root_headers,
@@ -51,6 +69,7 @@ common = declare_dependency(
     spdlog.partial_dependency(includes: true, compile_args: true),
     json.partial_dependency(includes: true, compile_args: true),
     xxhash.partial_dependency(includes: true, compile_args: true),
+    dlpack,
     dependency('threads'),
     dependency('dl'),
   ],

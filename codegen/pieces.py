@@ -25,12 +25,18 @@ from .driver import Compiled
 from .render import link_name, registration_name, render_file, render_template
 
 HOST = "host"
+EXPORTED_HOST = "exported"  # The host's code without the Python wrappers.
 # The label to compile a registry with. It is random, so that no text of a user's can be the same.
 LABEL = os.urandom(8).hex()
 _VERSION = os.urandom(8).hex()
 _LABELLED = re.compile(rf'"{LABEL}([^"]*)"')
 # The files that a piece compiles, in order, and the headers that they include.
-_SOURCES = {HOST: ("ops.cpp", "python.cpp"), "cpu": ("cpu.cpp",), "cuda": ("cuda.cu",)}
+_SOURCES = {
+    HOST: ("ops.cpp", "python.cpp"),
+    EXPORTED_HOST: ("ops.cpp",),
+    "cpu": ("cpu.cpp",),
+    "cuda": ("cuda.cu",),
+}
 _HEADERS = {"cpu": ("functors.h",), "cuda": ("functors.h",)}
 
 
@@ -40,7 +46,7 @@ def _string_symbol(ending: str) -> str:
 
 @dataclass(frozen=True)
 class Piece:
-    part: str  # HOST, "cpu" or "cuda".
+    part: str  # HOST, EXPORTED_HOST, "cpu" or "cuda".
     code: OpCode
     texts: Mapping[str, str]  # By template.
     endings: frozenset[str]  # What follows the label, in each of the strings that start with it.
@@ -76,7 +82,7 @@ def _piece(code: OpCode, compiled: Compiled, part: str, label_length: int) -> Pi
 
 def _has_code(code: OpCode, part: str) -> bool:
     is_handwritten = code.kernel is not None and part in code.kernel.namespaces
-    return part == HOST or is_handwritten or bool(code.fused_kernels)
+    return part in (HOST, EXPORTED_HOST) or is_handwritten or bool(code.fused_kernels)
 
 
 def pieces_of(compiled: Compiled, part: str, label_length: int) -> list[Piece]:
@@ -93,11 +99,16 @@ def render_batch(pieces: Sequence[Piece], name: str) -> dict[str, str]:
     return {**files, name: "".join(f'#include "{source}"\n' for source in sources)}
 
 
-def render_table(pieces: Sequence[Piece], label: str) -> str:
-    """The source that registers these pieces under the label when their binary is loaded."""
+def render_table(pieces: Sequence[Piece], label: str, kernels_folder: str | None = None) -> str:
+    """The source that registers these pieces under the label when their binary is loaded.
+
+    The host's binary of exported ops also opens the kernels, which are in `kernels_folder`.
+    """
     endings = sorted({ending for piece in pieces for ending in piece.endings})
     return render_template(
         "table.cpp",
+        label=label,
+        kernels_folder=kernels_folder,
         strings={_string_symbol(ending): label + ending for ending in endings},
         registrations=[
             registration_name(piece.code, template)

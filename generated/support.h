@@ -17,3 +17,4 @@
 #include "runtime/dispatch/dispatch.h"
 #include "runtime/dispatch/formula.h"
 #include "runtime/dispatch/launch.h"
+#include "runtime/export/export_call.h"

@@ -17,6 +17,7 @@ runtime_files = {
     'array.cpp',
     'copy.cpp',
     'device.cpp',
+    'dlpack_types.cpp',
     'dtype.cpp',
     'gpu.cpp',
     'memory_order.cpp',
@@ -75,6 +76,7 @@ runtime_files = {
     'write.cpp',
   ],
   'composites': ['attention.cpp', 'deferring.cpp', 'messages.cpp', 'norm.cpp'],
+  'export': ['derivatives.cpp', 'export_call.cpp', 'interface.cpp', 'kernel_modules.cpp', 'values.cpp'],
   'files': [
     'checksum.cpp',
     'header.cpp',

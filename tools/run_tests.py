@@ -12,7 +12,7 @@ from pathlib import Path
 
 import gradsmith as gs
 
-from . import sanitize
+from . import frameworks, sanitize
 from .suites import (
     CUDA_TESTS,
     EMULATION,
@@ -56,6 +56,8 @@ def default_suites() -> Iterator[Suite]:
     """Every op and every feature once. The longest come first, so that no core ends up idle."""
     elsewhere = [f"--ignore={folder}" for folder in (*LONG_FOLDERS, KERNEL_TESTS, CUDA_TESTS)]
     yield Suite("most of pytest", [*PYTEST, *elsewhere], {})
+    if frameworks.are_installed():
+        yield Suite("PyTorch and JAX", [frameworks.PYTHON, *PYTEST[1:], frameworks.TESTS], {})
     for folder in LONG_FOLDERS:
         yield Suite(Path(folder).name, [*PYTEST, folder], {})
     yield from op_suites_for(gs.get_cpu_isa(), replays=True)
@@ -128,6 +130,10 @@ def main() -> int:
     with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:
         results = list(pool.map(run, suites))
     passed, failed = map(sum, zip(*results, strict=True))
+    if options.sanitize is None and not frameworks.are_installed():
+        print(
+            f"\nSkipped {frameworks.TESTS}: `tools/dev frameworks` installs PyTorch and JAX for it."
+        )
     print(f"\n{passed} passed, {failed} failed")
     return int(failed > 0)
 

@@ -16,6 +16,7 @@ from pathlib import Path
 
 BATCH_SIZE = 16
 _TIDY = ["clang-tidy", "--quiet", "--extra-arg=-Wno-unknown-warning-option"]
+_GCC_ONLY = "-fno-gnu-unique"
 _FILE_FLAGS = {"-o", "-c", "-MF", "-MQ"}
 # The name in a definition or a declaration that starts a line.
 _DEFINED = re.compile(
@@ -32,7 +33,7 @@ class Batch:
 
 
 def _flags_of(command: str) -> tuple[str, ...]:
-    words = shlex.split(command)
+    words = [word for word in shlex.split(command) if word != _GCC_ONLY]
     pairs = zip(["", *words], words, strict=False)
     return tuple(word for before, word in pairs if not {before, word} & _FILE_FLAGS)
 

@@ -29,6 +29,7 @@ class OpCode:
     geometry: str = ""  # Of a view.
     example_results: tuple[object, ...] = ()  # NumPy arrays, once the example is evaluated.
     version: str = ""  # Set if the op is compiled as pieces: see codegen/pieces.py.
+    is_exported: bool = False  # The C interface can call it: see codegen/exporting.py.
 
     @property
     def entry(self) -> Entry:
@@ -65,9 +66,14 @@ class OpCode:
         return pattern_definitions(self.entry)
 
     @property
+    def draws(self) -> int:
+        """The most calls of `rand_like` in any variant."""
+        return max((variant.draws for variant in self.variants), default=0)
+
+    @property
     def is_pointwise(self) -> bool:
         is_local = self.entry.body is Body.ELEMENTWISE and not self.entry.shapes
-        return is_local and not any(variant.draws for variant in self.variants)
+        return is_local and not self.draws
 
     @property
     def is_differentiable(self) -> bool:

@@ -28,12 +28,12 @@ _TYPES = {
 _GROUPS = {"all": "kAllDTypes", "numbers": "kNumbers", "integers": "kIntegers", "floats": "kFloats"}
 # The names that generated functions use themselves. An argument of such a name is renamed.
 _TAKEN = CPP_RESERVED | frozenset(
-    """a args attach backward call check_input count dispatch element_grad expand_to_rows forward
-    geometry grads in_place in_place_info inferred info input_condition input_value io kernel
-    keywords launch make_ref make_view nest node outer output_value outputs place_scope recording
-    result results rows rule_scope run saved_input saved_inputs saved_output saved_outputs self
-    should_record t to_python unrecorded unrecorded_body widen
-    write_through zeros_for""".split()  # noqa: SIM905
+    """a args attach backward call check_input count dispatch element_grad expand_to_rows
+    export_call exported forward geometry grads in_place in_place_info inferred info
+    input_condition input_value io kernel keywords launch make_ref make_view nest node
+    outer output_value outputs place_scope recording result results rows rule_scope run
+    saved_input saved_inputs saved_output saved_outputs self should_record t to_python
+    unrecorded unrecorded_body widen write_through zeros_for""".split()  # noqa: SIM905
 )
 
 

@@ -14,6 +14,7 @@ from ..ir.model import Body, Op, Registry
 from ..ir.patterns import BATCH
 from ..ir.terms import ZERO, Kind, Sort, Term, walk
 from ..middle.fusion import Gradient, Variant, plan_variants, sources
+from ..middle.linearity import has_linear_gradients
 from ..middle.nest_schedule import Target
 from . import cpp
 from .functor import MAX_RESULTS, MAX_SOURCES, Functor, make_functor
@@ -150,6 +151,7 @@ def _variant_code(variant: Variant, label: str, namespace: str) -> VariantCode:
         test=" && ".join(operands.printer().condition(t, outcome=each) for t, each in decisions),
         loop=entry.body.value.capitalize() if plain else "Nest",
         call_statements=tuple(call_statements(operands)),
+        exported_call_statements=tuple(call_statements(operands, exported=True)),
         sources=", ".join(map(operands.source, forward.sources)),
         result_dtypes=tuple(result_dtype(operands, output) for output in outputs),
         result_forms=tuple(result_form(operands, output) for output in outputs),
@@ -157,7 +159,8 @@ def _variant_code(variant: Variant, label: str, namespace: str) -> VariantCode:
         backward=backward,
         node=_node(Operands(variant, plain is None, True), backward) if variant.gradients else None,
         is_flat=all(gradient.fused is ZERO for gradient in variant.gradients),
-        draws=bool(variant.draws),
+        is_linear=has_linear_gradients(variant),
+        draws=len(variant.draws),
     )
 
 

@@ -47,7 +47,7 @@ def pattern_definitions(entry: Entry) -> list[str]:
     ]
 
 
-def call_statements(spelling: Operands) -> Iterator[str]:
+def call_statements(spelling: Operands, *, exported: bool = False) -> Iterator[str]:
     """They define `call`, and `nest` too if the kernel is one."""
     entry, variant, printer = spelling.entry, spelling.variant, spelling.printer()
     listed = "{" + ", ".join(map(cpp.identifier, _promoted(entry))) + "}"
@@ -59,7 +59,14 @@ def call_statements(spelling: Operands) -> Iterator[str]:
         yield f"const Rowwise call(info, {listed}, {printer.text(axis) if axis else 'Ints()'});"
     else:
         yield f"const Elementwise call(info, {listed});"
-    yield from printer.statements(Formula(variant.assertions, ZERO))
+    assertions = printer.statements(Formula(variant.assertions, ZERO))
+    if exported and assertions:
+        assertions = [
+            "if (export_call.checks_assertions()) {",
+            *(f"  {a}" for a in assertions),
+            "}",
+        ]
+    yield from assertions
     if spelling.is_nest:
         draws = ", ".join(axis_bits(entry, each.axes) for each in variant.draws)
         yield f"const Nest nest(info, call, {{{draws}}});"

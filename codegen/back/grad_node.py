@@ -52,6 +52,7 @@ class VariantCode:
     test: str
     loop: str  # The kind of its kernels: "Elementwise", "Rowwise" or "Nest".
     call_statements: tuple[str, ...]
+    exported_call_statements: tuple[str, ...]  # The same, for the C interface.
     sources: str
     result_dtypes: tuple[str, ...]
     # What `shape` and `allocate` take for each result, beside its dtype.
@@ -60,7 +61,8 @@ class VariantCode:
     backward: FusedKernel | None
     node: NodeCode | None
     is_flat: bool  # Every gradient is zero.
-    draws: bool  # It draws random numbers.
+    is_linear: bool  # The gradients are linear in those of the results.
+    draws: int  # Its calls of `rand_like`.
 
     @property
     def in_place_arguments(self) -> str:

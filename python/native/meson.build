@@ -46,31 +46,36 @@ python_sources += custom_target(
   capture: true,
 )
 
-# DLPack's header comes from the kit, from a Python package, from the system, or from the wrap.
-packaged = run_command(py, meson.project_source_root() / 'tools' / 'find_dlpack.py', check: false)
-if kit != ''
-  dlpack = kit_headers
-elif packaged.returncode() == 0
-  dlpack = declare_dependency(compile_args: '-isystem' + packaged.stdout().strip())
-elif cpp.has_header_symbol('dlpack/dlpack.h', 'kDLFloat8_e4m3fn')
-  # That symbol came with version 1.1. DLPack's CMake package says 0.6 whatever its version is.
-  dlpack = declare_dependency()
-else
-  subproject('dlpack')
-  dlpack = dependency('dlpack', include_type: 'system')
-endif
-
 # A user's ops link to this module and to the libraries. They find each by its soname, already loaded.
 python_exports = meson.current_source_dir() / 'exports.map'
 py.extension_module(
   '_C',
   [python_sources, generated['python']],
   cpp_args: '-DGS_VERSION="@0@"'.format(meson.project_version()),
-  dependencies: [gradsmith, dlpack],
+  dependencies: gradsmith,
   gnu_symbol_visibility: 'default',
-  link_args: ['-Wl,--version-script=' + python_exports, '-Wl,-Bsymbolic', '-Wl,-soname,gradsmith._C'],
+  link_args: [
+    '-Wl,--version-script=' + python_exports,
+    '-Wl,-Bsymbolic',
+    '-Wl,-soname,gradsmith._C',
+    # A RUNPATH would hide the interpreter's own RPATH. Under conda the system's libstdc++ would
+    # then be loaded in place of conda's, which is newer and which other packages need.
+    '-Wl,--disable-new-dtags',
+  ],
   link_depends: python_exports,
   install: true,
   install_rpath: '$ORIGIN/lib',
   subdir: 'gradsmith',
 )
+
+# The bridge from Python to the C interface. Built packages take a copy, so it links to nothing of ours.
+py.extension_module(
+  '_binding',
+  ['export' / 'binding.cpp', 'export' / 'torch_shortcut.cpp'],
+  dependencies: common,
+  limited_api: '3.10',
+  install: true,
+  subdir: 'gradsmith' / '_frameworks',
+)
+# This is compiled with a user's ops, against the headers of their JAX.
+install_data('export' / 'xla_handler.cpp', install_dir: package_dir / 'share', install_tag: 'runtime')

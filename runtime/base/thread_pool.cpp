@@ -10,6 +10,7 @@
 #include <exception>
 #include <system_error>
 #include <thread>
+#include <utility>
 
 #include "runtime/base/log.h"
 #include "runtime/base/message.h"
@@ -63,6 +64,14 @@ void await_change(const std::atomic<int32_t>& word, int32_t old) {
 }
 
 struct Job {
+  // Runs the batch that starts at this task, and keeps the job's first exception.
+  void run(int64_t first) noexcept try {
+    const int64_t last = std::min(count, first + batch);
+    for (int64_t i = first; i < last; ++i) task(context, i);
+  } catch (...) {
+    if (!failed.exchange(true)) error = std::current_exception();
+  }
+
   void (*task)(const void*, int64_t);
   const void* context;
   int64_t count;
@@ -125,15 +134,8 @@ class Pool {
     int32_t left = unclaimed_.load(std::memory_order_acquire);
     while (left > 0) {
       if (!unclaimed_.compare_exchange_weak(left, left - 1, std::memory_order_acq_rel)) continue;
-      Job& job = *job_;
       const int32_t claims = claims_;
-      const int64_t first = (claims - left) * job.batch;
-      try {
-        const int64_t last = std::min(job.count, first + job.batch);
-        for (int64_t i = first; i < last; ++i) job.task(job.context, i);
-      } catch (...) {
-        if (!job.failed.exchange(true)) job.error = std::current_exception();
-      }
+      job_->run((claims - left) * job_->batch);
       if (finished_.fetch_add(1) + 1 == claims) finished_.notify_one();
       left = unclaimed_.load(std::memory_order_acquire);
     }
@@ -156,9 +158,38 @@ Pool* shared_pool = [] {
   return new Pool;
 }();
 
+thread_local constinit const ThreadScope* innermost_scope [[gnu::tls_model("initial-exec")]] =
+    nullptr;
+
+// Runs a job on another library's threads, each of which takes batches until none is left.
+void run_on(const ThreadScope& scope, Job& job) {
+  struct State {
+    Job* job;
+    std::atomic<int64_t> next{0};
+  } shared{&job};
+  const auto body = [](int64_t, int64_t, void* state) {
+    auto& [own, next] = *static_cast<State*>(state);
+    const ThreadScope serial(1, nullptr);
+    for (int64_t first = 0; (first = next.fetch_add(own->batch)) < own->count;) own->run(first);
+  };
+  if (scope.parallel_for()(0, std::min<int64_t>(scope.count(), job.count), 1, body, &shared) != 0) {
+    fail<RuntimeError>("the caller's thread pool has failed");
+  }
+}
+
 }  // namespace
 
-int get_num_threads() { return thread_count().load(std::memory_order_relaxed); }
+ThreadScope::ThreadScope(int count, ParallelFor parallel_for)
+    : count_(std::clamp(count, 1, kMaxThreads)),
+      parallel_for_(parallel_for),
+      outer_(std::exchange(innermost_scope, this)) {}
+
+ThreadScope::~ThreadScope() { innermost_scope = outer_; }
+
+int get_num_threads() {
+  if (innermost_scope != nullptr) return innermost_scope->count();
+  return thread_count().load(std::memory_order_relaxed);
+}
 
 void set_num_threads(int64_t count) {
   if (count < 1 || count > kMaxThreads) {
@@ -171,7 +202,9 @@ void detail::run_tasks(int64_t count, void (*task)(const void*, int64_t), const 
   const int threads = get_num_threads();
   if (threads > 1 && count > 1) {
     Job job{task, context, count, 1 + count / (int64_t{64} * threads)};
-    if (shared_pool->try_run(job, threads)) {
+    const bool is_lent = innermost_scope != nullptr && innermost_scope->parallel_for() != nullptr;
+    if (is_lent) run_on(*innermost_scope, job);
+    if (is_lent || shared_pool->try_run(job, threads)) {
       if (job.error) std::rethrow_exception(job.error);
       return;
     }

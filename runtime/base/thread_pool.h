@@ -11,6 +11,28 @@ namespace gs {
 int get_num_threads();
 void set_num_threads(int64_t count);
 
+// Has another library's pool call `body` on parts of [begin, end). It returns 0 on success.
+using ParallelFor = int32_t (*)(int64_t begin, int64_t end, int64_t grain,
+                                void (*body)(int64_t begin, int64_t end, void* state), void* state);
+
+// While it lives, kernels that this thread starts use `count` threads. These come from
+// `parallel_for` if that is set, since two pools that both spin would fight for the cores.
+class ThreadScope {
+ public:
+  ThreadScope(int count, ParallelFor parallel_for);
+  ThreadScope(const ThreadScope&) = delete;
+  ThreadScope& operator=(const ThreadScope&) = delete;
+  ~ThreadScope();
+
+  int count() const { return count_; }
+  ParallelFor parallel_for() const { return parallel_for_; }
+
+ private:
+  int count_;
+  ParallelFor parallel_for_;
+  const ThreadScope* outer_;
+};
+
 namespace detail {
 void run_tasks(int64_t count, void (*task)(const void* context, int64_t index),
                const void* context);

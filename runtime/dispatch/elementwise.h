@@ -70,8 +70,12 @@ class Elementwise {
   Place place() const { return place_; }
   // The result's axes lie in memory as those of the operands do.
   Tensor allocate(DType dtype) const {
-    if (dtype != DType::Bool) check_numbers();
+    check_numbers_for(dtype);
     return allocate_like(model_, shape_, dtype, place_);
+  }
+  // Call this for a result of this dtype that comes from elsewhere.
+  void check_numbers_for(DType dtype) const {
+    if (dtype != DType::Bool) check_numbers();
   }
   const Array* model() const { return model_; }
 

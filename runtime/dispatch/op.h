@@ -54,6 +54,8 @@ struct ArgInfo {
   const DefaultValue* default_value = nullptr;  // Null for None.
 };
 
+struct ExportInfo;
+
 struct OpInfo {
   const char* name;
   std::string_view registry;  // The label of the registry that defines the op.
@@ -84,6 +86,7 @@ struct OpInfo {
   const char* entry;    // The YAML text.
   // Runs the op past all interceptors. Use gs::call to go through them.
   Values (*boxed)(const Values& args);
+  const ExportInfo* exported = nullptr;  // Set if it was compiled for the C interface.
 };
 
 // Adds ops to the table when the shared library that holds them is loaded.

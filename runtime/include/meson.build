@@ -11,9 +11,10 @@ foreach header : fs.read('internal_headers.txt').split()
   )
 endforeach
 
-# Of the libraries that are compiled in, only xsimd is included by those headers.
+# Of the libraries that are compiled in, only DLPack and xsimd are included by those headers.
 # Each has its dependency, an entry of its include folder, and its Debian package.
 compiled_in = {
+  'dlpack': [dlpack, 'dlpack', 'libdlpack-dev'],
   'fmt': [fmt, 'fmt', 'libfmt-dev'],
   'nlohmann_json': [json, 'nlohmann', 'nlohmann-json3-dev'],
   'spdlog': [spdlog, 'spdlog', 'libspdlog-dev'],
@@ -30,7 +31,7 @@ foreach name, library : compiled_in
   if not fs.exists(headers / library[1])
     headers = '/usr/include'
   endif
-  if name == 'xsimd'
+  if name in ['dlpack', 'xsimd']
     install_subdir(headers / name, install_dir: package_dir / 'third_party', install_tag: 'runtime')
   endif
   prefix = fs.parent(headers)

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <string>
 
 #include "runtime/tensor/array.h"
@@ -47,6 +48,11 @@ class Driver {
   // Waits for all work on the device, including that of other libraries. A kernel's error stays
   // pending until the next `synchronize`.
   virtual void wait_for_all_streams(int device);
+  // Calls `queue_work`, whose work on the device follows what another library's `stream` holds, and
+  // precedes what is queued there later. It waits for nothing, and leaves the thread's current
+  // device as it was. It first throws any error that a kernel has already reported.
+  virtual void run_in_order_with(void* stream, int device,
+                                 const std::function<void()>& queue_work) = 0;
   // Copies bytes between two places, of which one may be the host. Only a copy to the host waits.
   virtual void transfer(const std::byte* from, Place source, std::byte* to, Place target,
                         size_t bytes) = 0;

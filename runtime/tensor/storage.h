@@ -28,6 +28,10 @@ class alignas(16) Storage final : public RefCounted {
   size_t bytes() const { return bytes_; }
   Place place() const { return place_; }
   bool is_borrowed() const { return borrowed_; }
+  // Whether another library may write to the memory while a node has it saved. It cannot if it
+  // lends the memory for the length of one call.
+  bool is_shared() const { return (borrowed_ && !lent_for_call_) || exposed_; }
+  void mark_as_lent_for_call() { lent_for_call_ = true; }
   // Whether the memory has been exported to another library, which can still write to it.
   bool is_exposed() const { return exposed_; }
   void set_exposed(bool exposed) { exposed_ = exposed; }
@@ -62,6 +66,7 @@ class alignas(16) Storage final : public RefCounted {
   Place place_;
   // The flags share one byte, so that the header and a few elements fit in a cache line.
   bool borrowed_ : 1 = false;
+  bool lent_for_call_ : 1 = false;
   bool exposed_ : 1 = false;
   bool placeholder_ : 1 = false;
   std::atomic<bool> saved_without_checksum_ = false;

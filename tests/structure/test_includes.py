@@ -36,11 +36,13 @@ LAYERS = [
     "runtime/files",
     "runtime/program",
     PUBLIC,
+    "runtime/export",
     "python/native",
 ]
 # What the code that `load_ops` generates includes, and the view functions that its generator reads.
 USED_BY_GENERATED_CODE = [
     "generated/support.h",
+    "runtime/export/interface.h",
     "kernels/view/views.h",
     "python/native/ops/call_op.h",
     "kernels/loops/cpu/rowwise_simd.h",

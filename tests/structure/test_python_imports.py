@@ -30,7 +30,7 @@ ORDER = [
     # Files, programs and several processes.
     *("_files", "static", "jit", "distributed", "io", "utils", "_moved_names"),
     # Users' own ops, and the entry points.
-    *("_extension", "_testing", "_explain", "_command", "__init__", "__main__"),
+    *("_frameworks", "_extension", "_testing", "_explain", "_command", "__init__", "__main__"),
 ]
 
 

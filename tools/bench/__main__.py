@@ -13,10 +13,12 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
+from .. import frameworks
 from . import chart, first_load, machine, peers, saved, selection
 from .definition import Mean, Workload
 from .errors import BenchError
 from .fresh import probes
+from .gallery import exported
 from .gallery import rows as gallery_rows
 from .gallery import run as gallery
 from .libraries import Column
@@ -84,6 +86,11 @@ def run(arguments: argparse.Namespace) -> Report:
         set_up()
         versions, rows = gallery.run(names, effort)
         return report_of(versions, effort.rounds, rows, gallery_rows.MEANS)
+    if arguments.frameworks is not None:
+        names = gallery.select_exported(arguments.frameworks or ["*"])
+        frameworks.set_up()
+        versions, rows = gallery.run_exported(names, effort)
+        return report_of(versions, effort.rounds, rows, exported.MEANS)
     if arguments.sweep is not None:
         calls = sweep_rows.select(arguments.sweep or ["*"])
         set_up()
@@ -140,6 +147,12 @@ def parse_arguments(words: Sequence[str] | None) -> argparse.Namespace:
         nargs="*",
         metavar="NAME",
         help="in place of the rows, measure the ops of examples/gallery, or those of these names",
+    )
+    subject.add_argument(
+        "--frameworks",
+        nargs="*",
+        metavar="NAME",
+        help="in place of the rows, time the gallery's ops inside PyTorch and JAX, or these rows",
     )
     subject.add_argument(
         "--sweep",

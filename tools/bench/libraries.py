@@ -20,6 +20,9 @@ class Column(StrEnum):
     TORCH_COMPILE = "torch-compile"  # PyTorch, with the formula given to `torch.compile`
     TORCH_JAX = "jax"  # JAX, on a model that is exported from PyTorch
     TORCH_ONNX = "onnxruntime"  # ONNX Runtime, likewise
+    # These two are workers, whose times are reported in the column GRADSMITH.
+    TORCH_OURS = "gradsmith-in-torch"
+    TORCH_JAX_OURS = "gradsmith-in-jax"
     PADDLE = "paddle"
     NUMPY = "numpy"
 
@@ -82,11 +85,14 @@ class Library:
 
 def load(column: Column, threads: int) -> Library:
     """Imports a library and sets its thread count."""
-    if column is Column.TORCH_JAX:
+    if column in (Column.TORCH_JAX, Column.TORCH_JAX_OURS):
         # XLA has no setting for its threads: it starts one for each core that it may use.
         os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:threads])
     module = importlib.import_module(Column.TORCH.value if column.is_torch else column.value)
     detail = _CONFIGURE[column](module, threads)
+    if column in (Column.TORCH_OURS, Column.TORCH_JAX_OURS):
+        gs = importlib.import_module("gradsmith")
+        return Library(column, module, f"{gs.__version__} ({gs.get_cpu_isa()})")
     if column in (Column.TORCH_JAX, Column.TORCH_ONNX):
         return Library(column, module, importlib.import_module(column.value).__version__)
     return Library(column, module, f"{module.__version__} ({detail})")
@@ -139,6 +145,8 @@ _CONFIGURE: dict[Column, Callable[[ModuleType, int], str]] = {
     Column.TORCH_OPENBLAS: _configure_torch,
     Column.TORCH_JAX: _configure_torch,
     Column.TORCH_ONNX: _configure_torch,
+    Column.TORCH_OURS: _configure_torch,
+    Column.TORCH_JAX_OURS: _configure_torch,
     Column.TORCH_NHWC: _configure_torch,
     Column.TORCH_COMPILE: _configure_torch_compile,
     Column.PADDLE: _configure_paddle,

@@ -7,12 +7,13 @@ import shlex
 import shutil
 import subprocess
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 
 from .errors import BenchError
 
 CONDA_PROGRAMS = ("micromamba", "mamba", "conda")
-CONDA_PACKAGES = ("python=3.11", "numpy", "pytorch-cpu")
+CONDA_PACKAGES = ("python={}.{}".format(*sys.version_info), "numpy", "pytorch-cpu")
 OPENBLAS_PACKAGE = "libopenblas=*=*openmp*"
 # They run beside PyTorch, from which they get their models.
 COMPILER_PACKAGES = ("jax", "onnx", "onnxruntime")
@@ -28,17 +29,27 @@ def python(prefix: Path) -> list[str]:
 
 def set_up(folder: Path) -> None:
     """Makes each peer importable in the subfolder of its name, which is made anew if need be."""
-    for module, create in (("torch", _create_with_torch), ("paddle", _create_with_paddle)):
-        if _import_error(folder / module, module):
-            _remove(folder / module)
-            create(folder / module)
-            _require(folder / module, module)
-    _add_compilers(folder / "torch")
+    for module in ("torch", "paddle"):
+        create(folder, module)
+    add_packages(folder / "torch", {name: name for name in COMPILER_PACKAGES})
     _add_openblas(folder / "torch")
 
 
-def _add_compilers(prefix: Path) -> None:
-    if absent := [p for p in COMPILER_PACKAGES if not any(prefix.glob(f"lib/*/site-packages/{p}"))]:
+def create(folder: Path, module: str) -> None:
+    """Makes the environment of "torch" or of "paddle", unless that can already be imported."""
+    if _import_error(folder / module, module):
+        _remove(folder / module)
+        (_create_with_torch if module == "torch" else _create_with_paddle)(folder / module)
+        _require(folder / module, module)
+
+
+def has_package(prefix: Path, module: str) -> bool:
+    return any(prefix.glob(f"lib/*/site-packages/{module}"))
+
+
+def add_packages(prefix: Path, packages: Mapping[str, str]) -> None:
+    """Installs those that are missing. `packages` has each one's name for pip, by its module."""
+    if absent := [name for module, name in packages.items() if not has_package(prefix, module)]:
         _run([*python(prefix), "-m", "pip", "install", *absent])
 
 

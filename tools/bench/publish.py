@@ -9,6 +9,7 @@ A page marks each part that is generated, and everything outside the marks stays
 
 import argparse
 import re
+import statistics
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -17,6 +18,7 @@ from . import chart, first_load, saved, sweep_summary
 from .definition import Peers, Scaling
 from .errors import BenchError
 from .formats import counted, format_cost, format_ratio
+from .gallery import exported
 from .gallery import rows as gallery_rows
 from .gallery import run as gallery
 from .libraries import Column
@@ -71,6 +73,8 @@ def figures_of(report: Report) -> dict[str, str]:
             return {"ranks": _ranks(row)}
         if row.name in gallery.NAMES:
             return _gallery(report)
+        if row.name in exported.WORKLOADS:
+            return _frameworks(report)
     measured = {row.name for row in report.rows if row.threads == 1}
     if absent := [name for name in ROWS if name not in measured]:
         raise BenchError(
@@ -174,6 +178,30 @@ def _gallery(report: Report) -> dict[str, str]:
     grid.append(["Worst", "", *(_marked(report.worst(mean)[1]) for mean, _ in means), "", ""])
     second = _table([rows[each.name] for each in gallery_rows.SECOND_ORDER])
     return {"gallery": _piped(grid), "second-order": second}
+
+
+def _frameworks(report: Report) -> dict[str, str]:
+    rows = {row.name: row for row in report.rows}
+    if absent := [name for name in exported.WORKLOADS if name not in rows]:
+        raise BenchError(
+            f"the run lacks the row {absent[0]!r}; the manual needs a whole run, from "
+            "`tools/dev bench --json --frameworks` with no names"
+        )
+    grid = [["Op", "In PyTorch", "Eager formula", "`torch.compile`", "In JAX", "`jax.jit`"]]
+    ratios = []
+    for name in exported.OPS:
+        torch, jax = rows[f"torch-{name}"], rows[f"jax-{name}"]
+        found = [*map(torch.ratio, gallery_rows.COLUMNS[1:]), jax.ratio(Column.TORCH_JAX)]
+        ratios.append(found)
+        grid.append(
+            [f"`{name}`", _cost(torch), *map(_marked, found[:2]), _cost(jax), _marked(found[2])]
+        )
+    *in_torch, in_jax = (
+        _marked(statistics.geometric_mean(each)) for each in zip(*ratios, strict=True)
+    )
+    grid.append(["Geometric mean", "", *in_torch, "", in_jax])
+    small = _table([rows[each.name] for each in exported.SMALL])
+    return {"frameworks": _piped(grid), "small-in-pytorch": small}
 
 
 def _sweep(report: Report) -> dict[str, str]:

@@ -11,6 +11,7 @@ from multiprocessing.connection import Connection
 from . import libraries
 from .agreement import Results
 from .definition import Case, Random
+from .gallery import exported
 from .gallery import rows as gallery
 from .sweep.call import Call, case_of
 from .workloads import WORKLOADS
@@ -55,7 +56,7 @@ class Runner:
 
     def prepare(self, workload: str) -> Results:
         """Builds a workload for `time` to run, and returns its results."""
-        build = (WORKLOADS | gallery.WORKLOADS)[workload].build
+        build = (WORKLOADS | gallery.WORKLOADS | exported.WORKLOADS)[workload].build
         case = self._cases[workload] = build(self._library, Random(SEED))
         if case.reset:
             case.reset()

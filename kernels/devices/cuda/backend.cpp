@@ -5,6 +5,18 @@
 namespace gs::cuda {
 namespace {
 
+// Restores the thread's current device, on which another library may rely.
+class CurrentDevice {
+ public:
+  CurrentDevice() { check(cudaGetDevice(&index_), "cudaGetDevice"); }
+  CurrentDevice(const CurrentDevice&) = delete;
+  CurrentDevice& operator=(const CurrentDevice&) = delete;
+  ~CurrentDevice() { check_or_log(cudaSetDevice(index_), "cudaSetDevice"); }
+
+ private:
+  int index_ = 0;
+};
+
 class CudaDriver final : public gpu::Driver {
  public:
   int count() override { return count_devices(); }
@@ -27,6 +39,23 @@ class CudaDriver final : public gpu::Driver {
   void wait_for_all_streams(int device) override {
     Device::use(device);
     check(cudaDeviceSynchronize(), "cudaDeviceSynchronize");
+  }
+
+  void run_in_order_with(void* stream, int device,
+                         const std::function<void()>& queue_work) override {
+    const CurrentDevice restored;
+    Device& own = Device::use(device);
+    own.throw_reported(/*keeps_error=*/false);
+    auto* const theirs = static_cast<cudaStream_t>(stream);
+    own.join(theirs, own.stream());
+    try {
+      queue_work();
+    } catch (...) {
+      // The caller will free its tensors, which work that is already queued may still use.
+      own.join(own.stream(), theirs);
+      throw;
+    }
+    own.join(own.stream(), theirs);
   }
 
   void transfer(const std::byte* from, Place source, std::byte* to, Place target,

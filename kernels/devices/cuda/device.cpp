@@ -174,6 +174,13 @@ void Device::reopen_gates() {
   gpu::count_raised_fault();
 }
 
+void Device::join(cudaStream_t leader, cudaStream_t follower) const {
+  use(index_);
+  const Event reached;
+  reached.record(leader);
+  check(cudaStreamWaitEvent(follower, reached.get(), 0), "cudaStreamWaitEvent");
+}
+
 void Device::wait_for(Device& other) {
   use(other.index_);  // An event must be made on the device that records it.
   const Event reached;

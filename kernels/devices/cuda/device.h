@@ -51,11 +51,14 @@ class Device {
   }
   // Makes all later work on this stream wait for the work that `other` has queued so far.
   void wait_for(Device& other);
+  // Makes later work on `follower` wait for what `leader` holds. Both are streams of this device.
+  void join(cudaStream_t leader, cudaStream_t follower) const;
+  // Throws any fault that a kernel has reported so far. It waits only if there is one.
+  void throw_reported(bool keeps_error);
 
  private:
   explicit Device(int index);
   void wait();
-  void throw_reported(bool keeps_error);
   static void reopen_gates();
 
   int index_;

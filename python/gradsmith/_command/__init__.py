@@ -25,7 +25,9 @@ _EXPLAIN = (
 )
 _BUILD = (
     "Compiles the ops for every instruction set into the package DIR, which is imported by the "
-    "folder's name. That needs no compiler, but the same gradsmith and Python version."
+    "folder's name. That needs no compiler, but the same gradsmith and Python version. A package "
+    "for PyTorch or JAX needs only that framework, and `pip install ./DIR` installs it. For C++, DIR "
+    "gets a header and a library."
 )
 
 
@@ -58,20 +60,22 @@ def _explain(options: Options) -> int:
 def _test(options: Options) -> int:
     from .test import run_tests
 
-    return 0 if run_tests(_project(options), options.only, options.vary) else 1
+    return 0 if run_tests(_project(options), options.only, options.vary, options.framework) else 1
 
 
 def _bench(options: Options) -> int:
     from .bench import run_bench
 
-    run_bench(_project(options), options.only, options.size, dict(options.shape or ()))
+    shapes = dict(options.shape or ())
+    run_bench(_project(options), options.only, options.size, shapes, options.framework)
     return 0
 
 
 def _build(options: Options) -> int:
     from .._extension.package import write_package
 
-    write_package(_project(options), Toolchain.find(gpu=options.gpu, for_any_cpu=True), options.out)
+    project = _project(options).for_framework(options.framework, options.only)
+    write_package(project, Toolchain.find(gpu=options.gpu, for_any_cpu=True), options.out)
     return 0
 
 
@@ -161,6 +165,14 @@ def _parser() -> argparse.ArgumentParser:
         action=argparse.BooleanOptionalAction,
         help="build the CUDA kernels too (default: where there are a GPU and nvcc)",
     )
+    build.add_argument("--only", nargs="+", metavar="OP", help="export these ops, and not all")
+    for command in (test, bench, build):
+        command.add_argument(
+            "--framework",
+            choices=["gradsmith", "torch", "jax", "cpp"],
+            default="gradsmith",
+            help="whose tensors the ops take (default: gradsmith)",
+        )
     add("schema", _schema, "print the JSON Schema of a registry, for an editor")
     return parser
 

@@ -25,6 +25,7 @@ from .._testing.values import Subject
 from ..autograd import grad, no_grad
 from ..device import get_device, synchronize
 from .enlarging import enlarged
+from .frameworks.driver import Task
 from .loaded import Loaded
 
 _ROUNDS = 9
@@ -84,6 +85,8 @@ def _rows(
 ) -> Iterator[tuple[str, str]]:
     if cause := loaded.missing_kernel(op):
         raise ValueError(cause)
+    if loaded.driver and op.entry.name not in loaded.exported:
+        raise ValueError("it is not exported")
     accepted = op.entry.dtypes.accepted
     dtype = "float32" if "float32" in accepted else accepted[-1]
     function = loaded.function(op.entry)
@@ -104,21 +107,33 @@ def _rows(
     forms = [function]
     if _has_unfused_form(op, loaded):
         forms.append(lambda *args: run_unfused(loaded, op, args, Inlining()))
-    yield "forward", _timed([_forward(each, args) for each in forms])
+    forward = [_forward(each, args) for each in forms]
     steps = [_forward_and_backward(each, args) for each in forms]
+    if loaded.driver:
+        code, results = loaded.exported[op.entry.name], enumerate(listed(function(*args)))
+        seeds = {k: np.ones(y.shape, y.dtype.name) for k, y in results if not y.stop_gradient}
+        forward[0] = loaded.driver.step(Task(code, values, {}))
+        steps[0] = steps[0] and loaded.driver.step(Task(code, values, seeds))
+    yield "forward", _timed(forward)
     if steps[0]:
         yield "and backward", _timed([step for step in steps if step])
 
 
 def run_bench(
-    project: Project, only: Sequence[str] | None, size: int, shapes: Mapping[str, Sequence[int]]
+    project: Project,
+    only: Sequence[str] | None,
+    size: int,
+    shapes: Mapping[str, Sequence[int]],
+    framework: str = "gradsmith",
 ) -> None:
-    loaded = Loaded.of(project, only)
+    loaded = Loaded.of(project, only, framework)
     inputs = [p.name for op in loaded.chosen for p in op.entry.inputs if p.type.base is Base.TENSOR]
     for name in shapes.keys() - inputs:
         raise ValueError(unknown("input", name, inputs))
     where = f"{get_num_threads()} thread(s)" if get_device() == "cpu" else get_device()
     print(f"Medians of {_ROUNDS} rounds, on {where}.")
+    if loaded.driver:
+        print(f"The compiled op runs in {loaded.driver.title}, and the formula's ops in gradsmith.")
     width = max((len(op.entry.name) for op in loaded.chosen), default=0)
     print(f"{'':{width + 15}}{'compiled':>12} {'op by op':>12} {'speed-up':>8}")
     for op in loaded.chosen:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from .._codegen.back import cases
+from .._codegen.back.api import OpCode
 from .._codegen.diagnostics import unknown
 from .._codegen.ir.model import LIBRARY, Body, Devices, Op, SampleValue, TensorSample
 from .._codegen.ir.terms import walk
@@ -16,6 +17,8 @@ from .._extension.project import Project
 from .._testing.samples import Case, Input
 from .._testing.unfused import Ops
 from ..device import get_device
+from .frameworks import driver_for
+from .frameworks.driver import Driver
 
 
 def _argument(value: SampleValue, is_guessed: bool = False) -> Any:
@@ -34,15 +37,26 @@ def runnable(op: Op, case: cases.Case) -> Case:
 @dataclass(frozen=True)
 class Loaded(Ops):
     chosen: list[Op]
+    # For another framework: the code of the ops that it gets, by name, and what runs them there.
+    exported: dict[str, OpCode] = field(default_factory=dict)
+    driver: Driver | None = None
 
     @staticmethod
-    def of(project: Project, only: Sequence[str] | None) -> Loaded:
+    def of(project: Project, only: Sequence[str] | None, framework: str = "gradsmith") -> Loaded:
         registry = compile_project(project).registry
         for name in only or ():
             if name not in registry.ops:
                 raise ValueError(unknown("op", name, registry.ops))
         chosen = [registry.ops[name] for name in only or registry.ops]
-        return Loaded(registry, load_ops(project.registry, project.sources), chosen)
+        if framework == "gradsmith":
+            return Loaded(registry, load_ops(project.registry, project.sources), chosen)
+        driver = driver_for(other := project.for_framework(framework, only))
+        exported = {
+            code.entry.name: code for code in compile_project(other).codes if code.is_exported
+        }
+        return Loaded(
+            registry, load_ops(project.registry, project.sources), chosen, exported, driver
+        )
 
     def missing_kernel(self, op: Op) -> str | None:
         """Why the op cannot run on the current device, if a kernel that it needs is not there."""

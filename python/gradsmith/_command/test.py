@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import textwrap
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
+
+import numpy as np
 
 from .._codegen.ir.dtypes import FLOATS
 from .._codegen.ir.model import Entry, Op
@@ -18,10 +21,14 @@ from .._testing.samples import Arguments, Case, Mismatch, is_float, spelt
 from .._testing.shrinking import shrunk
 from .._testing.values import check_call, check_probe
 from .calls import Calls
+from .frameworks.checks import checks_of
+from .frameworks.in_gradsmith import GradsmithDriver
 from .loaded import Loaded
 
 # How many accepted calls `--vary` draws for each argument.
 _CALLS = 50
+# Another framework gets one in this many of the calls that are made from the samples.
+_THINNING = 3
 
 
 @dataclass(frozen=True)
@@ -79,6 +86,29 @@ def _checks(op: Op, loaded: Loaded, calls: Calls) -> Iterator[tuple[str, list[_R
         yield "in place", [first, *on_bools]
 
 
+def _framework_checks(op: Op, loaded: Loaded, calls: Calls) -> Iterator[tuple[str, list[_Round]]]:
+    entry, driver = op.entry, loaded.driver
+    if driver is None or entry.name not in loaded.exported:
+        return
+    is_cut = is_surrogate(op, loaded.registry) or detaches(op, loaded.registry)
+    is_derivative = not is_cut and None not in entry.backward.values()
+    own, dtypes = GradsmithDriver(loaded.module), _dtypes(entry)
+    sampled = replace(calls.subject, cases=calls.samples)
+
+    def with_tensors(made: Iterable[tuple[Case, Arguments]]) -> list[tuple[Case, Arguments]]:
+        return [call for call in made if any(isinstance(each, np.ndarray) for each in call[1])]
+
+    for title, check in checks_of(
+        loaded.exported[entry.name], driver, own, is_derivative=is_derivative
+    ):
+        # A framework may compile each new call, so the narrower dtypes get only the samples.
+        every = [lambda: with_tensors(calls.in_dtype(dtypes[0])[::_THINNING])]
+        samples = [lambda dtype=dtype: with_tensors(sampled.calls(dtype)) for dtype in dtypes]
+        chosen = [*samples, *every] if title.startswith("values") else samples[:1]
+        rounds = [_Round(lambda _, args, check=check: check(args), each) for each in chosen]  # type: ignore[misc]
+        yield f"in {driver.title}: {title}", rounds
+
+
 def _described(error: Exception) -> str:
     kind = "" if isinstance(error, AssertionError) else f"{type(error).__name__}: "
     return "\n".join(line for line in f"{kind}{error}".splitlines() if line.strip())
@@ -126,15 +156,17 @@ def _failure_on_drawn_calls(op: Op, loaded: Loaded, calls: Calls) -> str | None:
 def _outcomes(op: Op, loaded: Loaded, vary: bool) -> Iterator[tuple[str, str | None]]:
     """The title of each check, with what went wrong if it failed."""
     calls = Calls(op, loaded)
-    for title, rounds in _checks(op, loaded, calls):
+    for title, rounds in chain(_checks(op, loaded, calls), _framework_checks(op, loaded, calls)):
         yield title, _failure(op, calls, rounds)
     if vary and calls.subject.reference:
         yield "values on drawn arguments", _failure_on_drawn_calls(op, loaded, calls)
 
 
-def run_tests(project: Project, only: Sequence[str] | None, vary: bool = False) -> bool:
+def run_tests(
+    project: Project, only: Sequence[str] | None, vary: bool = False, framework: str = "gradsmith"
+) -> bool:
     """Prints a line for each check, and returns whether all passed."""
-    loaded = Loaded.of(project, only)
+    loaded = Loaded.of(project, only, framework)
     passed = failed = 0
     for op in loaded.chosen:
         if cause := loaded.missing_kernel(op):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib.util
 import os
 from collections.abc import Iterable
 from types import ModuleType
@@ -10,7 +11,12 @@ PathLike = str | os.PathLike[str]
 
 
 def load_ops(
-    path: PathLike, sources: PathLike | Iterable[PathLike] | None = None, *, gpu: bool | None = None
+    path: PathLike,
+    sources: PathLike | Iterable[PathLike] | None = None,
+    *,
+    gpu: bool | None = None,
+    framework: str = "gradsmith",
+    only: str | Iterable[str] | None = None,
 ) -> ModuleType:
     """Compiles the custom ops of a registry file, and returns them as a module.
 
@@ -27,6 +33,9 @@ def load_ops(
         sources: The `.cpp` and `.cu` files with the registry's hand-written kernels, if it has any.
         gpu: Whether to build CUDA kernels too. By default they are built if there are both a GPU
             and nvcc.
+        framework: Whose tensors the ops take and return: `"gradsmith"`, `"torch"` or `"jax"`. The
+            last two take only fused ops, and any other public entry raises `ValueError`.
+        only: For `"torch"` or `"jax"`, the names of the ops to load. By default all are loaded.
 
     Returns:
         A module with a function for each op, for each in-place variant and for each alias.
@@ -46,10 +55,17 @@ def load_ops(
         (8.0, 12.0)
     """
     from . import cache
-    from .project import Project
+    from .project import ADAPTED, Project
     from .toolchain import Toolchain
 
-    project = Project.of(path, sources)
+    if framework not in ("gradsmith", *ADAPTED):
+        remedy = "; for C++, run `gradsmith build --framework cpp`" * (framework == "cpp")
+        cause = f"'framework' must be 'gradsmith', 'torch' or 'jax', got {framework!r}"
+        raise ValueError(f"load_ops: {cause}{remedy}")
+    project = Project.of(path, sources).for_framework(framework, only)
+    if framework in ADAPTED and importlib.util.find_spec(framework) is None:
+        cause = f"framework={framework!r} needs {ADAPTED[framework]}, which is not installed"
+        raise ModuleNotFoundError(f"load_ops: {cause}", name=framework)
     return cache.load(project, Toolchain.find(gpu=gpu))
 
 

@@ -6,6 +6,7 @@ import ctypes
 import json
 import re
 import shutil
+import sys
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -16,6 +17,7 @@ from . import installation
 
 MANIFEST = "gradsmith-ops.json"
 STUBS = "__init__.pyi"
+MODULE = "__init__.py"
 BINARY = re.compile(r"user_[0-9a-f]+_\w+\.so")
 
 _opened: dict[str, Path] = {}  # By label.
@@ -26,9 +28,12 @@ class Manifest:
     interface: dict[str, str]
     label: str  # Of the registry, in the runtime's tables.
     names: list[str]  # The public functions.
-    digests: dict[str, str]  # Of the binary for each instruction set, and for "cuda".
+    # Of the binary for each instruction set, and for "cuda". Exported ops add "host" and MODULE.
+    digests: dict[str, str]
 
     def file(self, device: str) -> str:
+        if device == MODULE:
+            return MODULE
         # The loader knows a library by its path, so each version needs a name of its own.
         return f"{self.label}_{device}.so"
 
@@ -39,6 +44,10 @@ class Manifest:
         for device, path in binaries.items():
             shutil.copy(path, folder / manifest.file(device))
         (folder / MANIFEST).write_text(json.dumps(asdict(manifest), indent=2) + "\n")
+
+    @staticmethod
+    def label_in(folder: Path) -> str:
+        return str(json.loads((folder / MANIFEST).read_bytes())["label"])
 
     @staticmethod
     def read(folder: Path) -> Manifest:
@@ -95,6 +104,14 @@ def fill(module: ModuleType, folder: Path, manifest: Manifest, *, gpu: bool) -> 
     _registry.add_loaded(manifest.label, functions)
     vars(module).update({k: v for k, v in vars(functions).items() if not k.startswith("__")})
     vars(module)["__all__"] = manifest.names
+
+
+def fill_exported(module: ModuleType, folder: Path) -> None:
+    """Runs the generated module of ops for another framework, with this installation's adapters."""
+    module.__file__, module.__package__ = str(folder / MODULE), installation.PACKAGE.name
+    # `torch.compile` imports the module of each function that it traces.
+    sys.modules[module.__name__] = module
+    exec(compile((folder / MODULE).read_bytes(), module.__file__, "exec"), vars(module))
 
 
 def fill_package(module: ModuleType) -> None:

@@ -22,7 +22,7 @@ from pathlib import Path
 
 from .. import _C
 from . import installation
-from .binaries import Manifest, fill
+from .binaries import Manifest, fill, fill_exported
 from .dependencies import Dependencies
 from .locks import locked
 from .module import OpsModule, Origin, make_picklable
@@ -44,6 +44,9 @@ def folder() -> Path:
 def key_of(project: Project, toolchain: Toolchain) -> str:
     """Returns the cache key: a digest of every input that is known before the compiler runs."""
     parts = [*installation.interface().values(), installation.generator_digest()]
+    parts += [project.framework, project.library_name, *(project.only or ())]
+    if project.framework == "jax":
+        parts.append(installation.xla_digest())
     digest = installation.digest([*parts, toolchain.digest(), project.digest()])
     return f"user_{digest}"[:_KEY_LENGTH]
 
@@ -142,8 +145,11 @@ def _opened(entry: _Entry, origin: Origin) -> OpsModule:
     if (origin.label, project.name) not in _modules:
         with suppress(OSError):  # Pruning goes by this time.
             os.utime(entry.folder)
-        module = OpsModule(project.name, f"The ops of {project.registry}.")
-        fill(module, entry.folder, entry.manifest, gpu=origin.gpu)
+        if project.is_exported:
+            fill_exported(module := OpsModule(f"gradsmith_{origin.label}"), entry.folder)
+        else:
+            module = OpsModule(project.name, f"The ops of {project.registry}.")
+            fill(module, entry.folder, entry.manifest, gpu=origin.gpu)
         make_picklable(module, origin)
         _modules.setdefault((origin.label, project.name), (module, entry.dependencies))
     return _modules[origin.label, project.name][0]
@@ -184,7 +190,9 @@ def restore(origin: Origin) -> OpsModule:
         fits = installation.can_use_gpu() or not origin.gpu
         if entry and fits and _C._active_isa() in entry.manifest.digests:
             return _opened(entry, origin)
-    project = Project.of(project.registry, project.sources)
+    project = Project.of(project.registry, project.sources).for_framework(
+        project.framework, project.only
+    )
     if project.digest() != origin.digest:
         raise ValueError(
             f"load_ops: {project.registry} or one of its sources has changed since this op was "

@@ -21,6 +21,9 @@ _COMMON = ["-std=c++20", "-O2", "-DNDEBUG", "-I../include", "-I../include/gradsm
 # With a section for each symbol, the linker can drop the outdated ops of a cached object.
 _CODE = ["-fPIC", "-ffunction-sections", "-fdata-sections"]
 _LINKER = ["--gc-sections", "--version-script=../exports.map"]
+# Shipped ops find their copy of the library beside them, or in the folder of a C++ library's own.
+RUNTIME = "gradsmith_runtime"
+_SEARCH = ["--disable-new-dtags", f"-rpath=$ORIGIN:$ORIGIN/{RUNTIME}"]
 _LOG_LINES_SHOWN = 60
 
 
@@ -35,16 +38,20 @@ def compile_command(toolchain: Toolchain, target: str) -> list[str]:
     return [*toolchain.compiler, *ours, *theirs, *flags.instruction_sets.get(target, ())]
 
 
-def link_command(toolchain: Toolchain, target: str, objects: Sequence[str]) -> list[str]:
-    """Returns the command for the binary of an instruction set, or of "cuda"."""
+def link_command(
+    toolchain: Toolchain, target: str, objects: Sequence[str], *, is_exported: bool
+) -> list[str]:
+    """Returns the command for the binary of "host", of an instruction set or of "cuda"."""
     inputs = ["-shared", *objects, "../libgradsmith.so"]
     if target == "cuda" and toolchain.nvcc:  # nvcc adds the CUDA runtime.
         options = [*(f"-Xlinker={each}" for each in _LINKER), *installation.flags().nvcc]
         return [toolchain.nvcc, *inputs, "../libgradsmith_cuda.so", *options]
-    options = [f"-Wl,{each}" for each in (*_LINKER, "--as-needed", "@../aliases.txt")]
+    words = [*_LINKER, "--as-needed", f"@../aliases_{target}.txt", *_SEARCH * is_exported]
+    inputs += [] if is_exported else ["../libgradsmith_python.so"]
+    options = [f"-Wl,{each}" for each in words]
     options += [f"-fuse-ld={linker}" for linker in split_variable("CXX_LD")]
     theirs = [*split_variable("CXXFLAGS"), *split_variable("LDFLAGS")]
-    return [*toolchain.compiler, *options, *inputs, "../libgradsmith_python.so", *theirs]
+    return [*toolchain.compiler, *options, *inputs, *theirs]
 
 
 @dataclass(frozen=True)

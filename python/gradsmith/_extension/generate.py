@@ -8,10 +8,11 @@ from functools import cache
 from .._codegen.back.python import functions
 from .._codegen.diagnostics import RegistryError
 from .._codegen.driver import Compiled, compile_registry, load_library
+from .._codegen.exporting import exported
 from .._codegen.front.natives import Natives, library_headers, scan_natives
 from .._codegen.ir.model import LIBRARY, Registry
 from .installation import HEADERS, REGISTRY
-from .project import Project
+from .project import ADAPTED, Project
 
 NAMESPACE = "user"
 _NATIVES = library_headers(HEADERS / "internal" / "kernels")
@@ -26,7 +27,11 @@ def _library() -> Registry:
 def _compile(project: Project, name: str, natives: Natives, label: str) -> Compiled:
     try:
         base = None if name == LIBRARY else _library()
-        return compile_registry(project.registry, name, base, natives, label)
+        compiled = compile_registry(project.registry, name, base, natives, label)
+        if not project.is_exported:
+            return compiled
+        # In C++ the other ops still serve gradsmith's own tensors.
+        return exported(compiled, project.only, refuses=project.framework in ADAPTED)
     except RegistryError as error:
         raise ValueError(str(error)) from None
 

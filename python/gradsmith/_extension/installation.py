@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import importlib.util
 import json
 import os
 import platform
@@ -17,6 +18,7 @@ from .. import _C
 PACKAGE = Path(__file__).absolute().parents[1]
 HEADERS = PACKAGE / "include" / "gradsmith"
 REGISTRY = PACKAGE / "share" / "ops.yaml"
+XLA_HANDLER = PACKAGE / "share" / "xla_handler.cpp"
 _SETTINGS = PACKAGE / "share" / "build.json"
 
 
@@ -67,6 +69,19 @@ def generator_digest() -> str:
     """Returns a digest of the generator and the build settings, which `interface` omits."""
     code = _contents(PACKAGE / "_codegen", ".py", ".j2") + _contents(Path(__file__).parent, ".py")
     return digest([_SETTINGS.read_bytes(), *code])
+
+
+def xla_headers() -> Path:
+    """Returns the folder of JAX's headers for its foreign functions. It does not import JAX."""
+    found = importlib.util.find_spec("jaxlib")
+    if found is None or found.origin is None:
+        raise ImportError("load_ops: building ops for JAX needs its headers: pip install jax")
+    return Path(found.origin).with_name("include")
+
+
+@cache
+def xla_digest() -> str:
+    return digest([XLA_HANDLER.read_bytes(), *_contents(xla_headers() / "xla" / "ffi", ".h")])
 
 
 def cuda_library() -> Path | None:

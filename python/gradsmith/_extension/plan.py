@@ -8,9 +8,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from .._codegen import pieces
+from .._codegen.exporting import symbol_of
 from .._codegen.pieces import HOST, Piece
+from .._codegen.render import link_name
 from . import installation
-from .commands import Step, compile_command, link_command
+from .commands import RUNTIME, Step, compile_command, link_command
 from .dependencies import Dependencies
 from .objects import CachedObject, ObjectCache
 from .project import Project
@@ -89,23 +91,50 @@ class Plan:
             versions = {key: piece.code.version for key, piece in batch.items()}
             self._compile(target, f"code/{name}", ["-MMD"], versions)
 
+    def add_xla_handler(self) -> None:
+        key = installation.digest([*self._context(HOST), installation.xla_digest()])
+        if not self._fetch(HOST, key):
+            self._compile(
+                HOST, installation.XLA_HANDLER.name, ["-isystem../xla", "-MMD"], {key: ""}
+            )
+
+    def _aliases(self, label: str) -> dict[str, str]:
+        """Returns the host's other symbols. Those that start with the label are exported."""
+        own = pieces.aliases(self._pieces[HOST])
+        if not self.project.is_exported:
+            return own
+        names = ["find", *["xla_cpu", "xla_cuda"] * (self.project.framework == "jax")]
+        own |= {f"{label}_{name}": f"user_{name}" for name in names}
+        for code in (piece.code for piece in self._pieces[HOST] if self.project.framework == "cpp"):
+            own |= {
+                symbol_of(each, label): link_name(each, code.version) for each in code.signatures
+            }
+        return own
+
     def add_binary(self, target: str, label: str, options: Sequence[str]) -> str:
-        """Links a target's code, and on the CPU the host's too. Returns the binary's name."""
-        targets = [target] if target == "cuda" else [target, HOST]
+        """Links a target's code, and returns the binary's name.
+
+        For gradsmith, each instruction set's binary has the host's code too. Exported ops have
+        that in a binary of its own, which opens the kernels that suit the machine.
+        """
+        is_exported = self.project.is_exported
+        targets = [target] if target == "cuda" or is_exported else [target, HOST]
         linked = [piece for each in targets for piece in self._pieces[each]]
+        kernels = (RUNTIME if self.project.framework == "cpp" else ".") if target == HOST else None
         table = f"table_{target}"
-        (self.work / "code" / f"{table}.cpp").write_text(pieces.render_table(linked, label))
+        (self.work / "code" / f"{table}.cpp").write_text(
+            pieces.render_table(linked, label, kernels)
+        )
         command = [*compile_command(self.toolchain, HOST), "-c", f"../code/{table}.cpp"]
         self.steps.append(Step(f"{table}.o", command))
-        if HOST in targets:
-            aliases = pieces.aliases(self._pieces[HOST]).items()
-            (self.work / "aliases.txt").write_text(
-                "".join(f"--defsym={a}={b}\n" for a, b in aliases)
-            )
+        aliases = self._aliases(label) if HOST in targets else {}
+        (self.work / f"aliases_{target}.txt").write_text(
+            "".join(f"--defsym={a}={b}\n" for a, b in aliases.items())
+        )
         names = [name for each in targets for name in self._objects.get(each, ())]
         objects = [*dict.fromkeys(names), f"{table}.o"]
-        command = [*link_command(self.toolchain, target, objects), *options]
-        self.steps.append(Step(f"{target}.so", command, objects))
+        command = link_command(self.toolchain, target, objects, is_exported=is_exported)
+        self.steps.append(Step(f"{target}.so", [*command, *options], objects))
         return f"{target}.so"
 
     def keep_objects(self) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from .._files.missing import missing_file_error
@@ -13,6 +13,8 @@ from .installation import digest
 
 _Path = str | os.PathLike[str]
 _CPP = (".cpp", ".cc", ".cxx")
+# Those whose ops are Python functions over the C interface, with the package that each needs.
+ADAPTED = {"torch": "PyTorch", "jax": "JAX"}
 _HEADERS = (".h", ".hpp", ".cuh")
 # It also matches within comments, which at worst adds a header to the digest that no build reads.
 _INCLUDE = re.compile(rb'#[ \t]*include[ \t]*"([^"\n\0]+)"')
@@ -35,6 +37,9 @@ def _file(path: object, what: str, suffixes: Iterable[str] = ()) -> Path:
 class Project:
     registry: Path
     sources: tuple[Path, ...]
+    framework: str = "gradsmith"  # Or one of ADAPTED, or "cpp".
+    only: tuple[str, ...] | None = None  # The ops to export, if not all.
+    library_name: str = ""  # For "cpp": the namespace of the ops, and the name of their files.
 
     @staticmethod
     def of(path: _Path, sources: _Path | Iterable[_Path] | None) -> Project:
@@ -48,6 +53,22 @@ class Project:
             if file.suffix not in (*_CPP, ".cu", *_HEADERS):
                 raise ValueError(f"load_ops: a source must be a .cpp or .cu file, got {file}")
         return Project(registry, tuple(files.values()))
+
+    def for_framework(self, framework: str, only: str | Iterable[str] | None) -> Project:
+        if only is None:
+            return replace(self, framework=framework)
+        names = tuple(only) if isinstance(only, Iterable) and not isinstance(only, str) else (only,)
+        if not names or not all(isinstance(each, str) for each in names):
+            raise TypeError(f"load_ops: 'only' must be the names of some ops, got {only!r}")
+        if framework == "gradsmith":
+            raise ValueError(
+                "load_ops: 'only' chooses ops to export, so it needs another framework"
+            )
+        return replace(self, framework=framework, only=tuple(sorted(set(names))))
+
+    @property
+    def is_exported(self) -> bool:
+        return self.framework != "gradsmith"
 
     @property
     def name(self) -> str:
@@ -64,6 +85,8 @@ class Project:
     @property
     def units(self) -> dict[str, Path]:
         """The sources to compile, by the names that a build gives its copies of them."""
+        if self.framework in ADAPTED:
+            return {}  # No fused op calls a hand-written kernel.
         kinds = (("cpp", self.cpp_sources), ("cu", self.cuda_sources))
         return {f"source_{i}.{end}": each for end, files in kinds for i, each in enumerate(files)}
 
@@ -72,7 +95,8 @@ class Project:
         return {unit: source.parent for unit, source in self.units.items()}
 
     def absolute(self) -> Project:
-        return Project(self.registry.absolute(), tuple(each.absolute() for each in self.sources))
+        sources = tuple(each.absolute() for each in self.sources)
+        return replace(self, registry=self.registry.absolute(), sources=sources)
 
     def digest(self) -> str:
         """Returns a digest of the registry, the sources and the local headers that they include."""

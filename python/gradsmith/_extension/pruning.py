@@ -17,7 +17,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from . import objects
-from .binaries import BINARY, MANIFEST, STUBS
+from .binaries import BINARY, MANIFEST, MODULE, STUBS
 from .dependencies import RECORD
 from .locks import lock_file, locked
 
@@ -57,7 +57,7 @@ def _size(file: os.DirEntry[str]) -> int:
 
 
 def _belongs_in_entry(file: os.DirEntry[str]) -> bool:
-    is_named = file.name in (MANIFEST, STUBS, RECORD) or bool(BINARY.fullmatch(file.name))
+    is_named = file.name in (MANIFEST, MODULE, STUBS, RECORD) or bool(BINARY.fullmatch(file.name))
     return is_named and file.is_file(follow_symlinks=False)
 
 

@@ -31,6 +31,10 @@ _TENSOR = {
 }
 ATTRIBUTES = {"Tensor": _TENSOR}
 
+_OTHER_FRAMEWORK = (
+    'for your own ops on such tensors, pass framework="{}" to load_ops; gs.from_dlpack converts '
+    "one, without its history"
+)
 # By a pattern for a part of the TypeError that an op's arguments have caused.
 _CAUSES = {
     "no argument 'out'": "assign the result, or write out.copy_(result)",
@@ -46,5 +50,7 @@ _CAUSES = {
     "'approximate' must be a bool, got str": "write approximate=True for 'tanh'",
     "'high' must be an int, got (tuple|list)": "write the shape as size=",
     "'index' must be a tensor, got int": "the index comes before the axis: write dim= and index=",
+    "got a PyTorch tensor": _OTHER_FRAMEWORK.format("torch"),
+    "got a JAX array": _OTHER_FRAMEWORK.format("jax"),
 }
 OP_ARGUMENTS = {f"(?s).*{cause}.*": hint for cause, hint in _CAUSES.items()}

@@ -63,6 +63,14 @@ std::string describe(PyObject* object) {
   const bool is_short = PyFloat_CheckExact(object) || PyBool_Check(object) ||
                         (PyUnicode_CheckExact(object) && PyUnicode_GET_LENGTH(object) <= 40);
   if (is_short) return message("{} {}", type, text_of(Object(PyObject_ASCII(object)).get()));
+  // PyTorch's class is called Tensor too. _hints/tensors.py has a remedy for each of these.
+  PyObject* const bases = Py_TYPE(object)->tp_mro;
+  for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(bases); ++i) {
+    const std::string_view base =
+        reinterpret_cast<PyTypeObject*>(PyTuple_GET_ITEM(bases, i))->tp_name;
+    if (base == "torch._C.TensorBase") return "a PyTorch tensor";
+    if (base.starts_with("jaxlib.") || base == "Tracer") return "a JAX array";
+  }
   return type;
 }
 

@@ -18,6 +18,7 @@
 #include "runtime/base/message.h"
 #include "runtime/dispatch/interceptor.h"
 #include "runtime/tensor/copy.h"
+#include "runtime/tensor/dlpack_types.h"
 #include "runtime/tensor/gpu.h"
 
 namespace gs::python {
@@ -37,22 +38,6 @@ constexpr const char* kUsedName =
 
 // The version whose features the exported tensors use, whichever header they are compiled against.
 constexpr DLPackVersion kVersion{1, 1};
-
-// In the order of DType.
-constexpr std::array<DLDataType, kDTypeCount> kElementTypes{{
-    {kDLBool, 8, 1},
-    {kDLInt, 8, 1},
-    {kDLUInt, 8, 1},
-    {kDLInt, 16, 1},
-    {kDLInt, 32, 1},
-    {kDLInt, 64, 1},
-    {kDLFloat8_e4m3fn, 8, 1},
-    {kDLFloat8_e5m2, 8, 1},
-    {kDLFloat, 16, 1},
-    {kDLBfloat, 16, 1},
-    {kDLFloat, 32, 1},
-    {kDLFloat, 64, 1},
-}};
 
 [[noreturn]] void refuse(const std::string& reason) {
   PyErr_SetString(PyExc_BufferError, reason.c_str());
@@ -157,22 +142,6 @@ struct Import {
   Managed* managed = nullptr;
 };
 
-DType dtype_of(DLDataType element) {
-  const auto* const found = std::ranges::find_if(kElementTypes, [&](DLDataType each) {
-    return each.code == element.code && each.bits == element.bits && each.lanes == element.lanes;
-  });
-  if (found != kElementTypes.end()) return static_cast<DType>(found - kElementTypes.begin());
-  const int bits = element.bits;
-  if (element.lanes == 1 && element.code == kDLUInt) {
-    fail<TypeError>("there is no dtype uint{}", bits);
-  }
-  if (element.lanes == 1 && element.code == kDLComplex) {
-    fail<TypeError>("there is no dtype complex{}", bits);
-  }
-  fail<TypeError>("there is no dtype for DLPack's type code {} with {} bits and {} lanes",
-                  static_cast<int>(element.code), bits, element.lanes);
-}
-
 Place place_of(const DLTensor& source) {
   switch (source.device.device_type) {
     case kDLCPU:
@@ -232,7 +201,7 @@ PyObject* unpack(PyObject* capsule, std::optional<int64_t> device, std::optional
   if (device && *device != (place.is_cpu() ? -1 : place.index)) {
     fail<ValueError>("the memory is on {}, and copy=False forbids moving it", place);
   }
-  const DType dtype = dtype_of(source.dtype);
+  const DType dtype = from_dlpack(source.dtype);
   Geometry geometry = geometry_of(source);
   if (!place.is_cpu()) gpu::driver().wait_for_all_streams(place.index);
 
@@ -282,7 +251,7 @@ PyObject* to_capsule(PyObject* tensor, PyObject* versioned, PyObject* copied, Py
   reject_if_tracing("the sharing of memory with another library");
   report_value_read(unwrap(tensor));
   const Array array = unwrap(tensor).array();
-  DLDataType element = kElementTypes[static_cast<size_t>(array.dtype())];
+  DLDataType element = to_dlpack(array.dtype());
   if (read<bool>(as_bits, "as_bits")) element.code = kDLUInt;
   if (read<bool>(versioned, "versioned")) {
     return pack<Versioned>(array, element, read<bool>(copied, "copied"));

@@ -52,8 +52,8 @@ void FusedNode::run(const ElementwiseKernel& kernel, Gradients& grads,
     } else if (grads.wants(input)) {
       // Terms that the engine will add up may not fit a narrow float, although their sum does.
       const bool is_final = dtype_ == compute || numel_of(grads.input_shape(input)) == numel;
-      gradients.push_back(allocate_like(model, sums ? grads.input_shape(input) : shape,
-                                        is_final ? dtype_ : compute, place));
+      gradients.push_back(grads.allocate(input, model, sums ? grads.input_shape(input) : shape,
+                                         is_final ? dtype_ : compute, place));
       destinations.push_back(&gradients.back().array());
       wanted = true;
     } else {

@@ -6,6 +6,7 @@
 #include "runtime/autograd/nodes/history.h"
 #include "runtime/autograd/writes/transfer.h"
 #include "runtime/base/message.h"
+#include "runtime/dispatch/elementwise.h"
 #include "runtime/tensor/memory_order.h"
 #include "runtime/tensor/prefetch_array.h"
 
@@ -176,6 +177,15 @@ Tensor Gradients::take_writable(size_t index) {
 bool Gradients::wants_any(size_t first, size_t count) const {
   const auto some = inputs_.subspan(first, count);
   return std::any_of(some.begin(), some.end(), [](const auto* sum) { return sum != nullptr; });
+}
+
+Tensor Gradients::allocate(size_t input, const Array* model, const Dims& shape, DType dtype,
+                           Place place) const {
+  if (!destinations_.empty()) {
+    const Array& own = destinations_[input];
+    if (own.defined() && own.dtype() == dtype && own.shape() == shape) return Tensor(own);
+  }
+  return allocate_like(model, shape, dtype, place);
 }
 
 void Gradients::give(size_t input, Tensor gradient) {

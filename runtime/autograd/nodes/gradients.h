@@ -42,8 +42,10 @@ Tensor required_gradient(Tensor gradient, const char* input);
 class Gradients {
  public:
   // `inputs` has an entry for each edge, null where this pass wants no gradient.
-  Gradients(std::span<GradientSum> outputs, std::span<GradientSum* const> inputs)
-      : outputs_(outputs), inputs_(inputs) {}
+  // `destinations` is empty, or has for each edge the array where its gradient will end up, if any.
+  Gradients(std::span<GradientSum> outputs, std::span<GradientSum* const> inputs,
+            std::span<const Array> destinations = {})
+      : outputs_(outputs), inputs_(inputs), destinations_(destinations) {}
 
   // Whether any gradient has reached this output.
   bool has_output(size_t index) const;
@@ -59,6 +61,10 @@ class Gradients {
   bool wants_any(size_t first, size_t count) const;
   // The input must be one that the pass `wants`.
   const Dims& input_shape(size_t input) const { return inputs_[input]->meta->shape; }
+  // Returns memory for the only term of an input's gradient: its destination if that fits, and
+  // otherwise a new tensor whose axes lie as those of `model` do.
+  Tensor allocate(size_t input, const Array* model, const Dims& shape, DType dtype,
+                  Place place) const;
 
   // These add to the gradients of inputs. They ignore an input that the pass does not want.
   void give(size_t input, Tensor gradient);
@@ -70,6 +76,7 @@ class Gradients {
  private:
   std::span<GradientSum> outputs_;
   std::span<GradientSum* const> inputs_;
+  std::span<const Array> destinations_;
   SmallVector<size_t, 2> zero_filled_;
 };
 

@@ -62,7 +62,7 @@ void NestNode::run(const NestKernel& kernel, Gradients& grads,
   for (const size_t input : inputs) {
     Tensor& gradient = gradients.emplace_back();
     if (grads.wants(input))
-      gradient = Tensor::allocate(grads.input_shape(input), dtype(), nest_.place());
+      gradient = grads.allocate(input, nullptr, grads.input_shape(input), dtype(), nest_.place());
     nest_.append_parts(gradient.defined() ? gradient.array() : Array(), input, parts);
   }
   launch_nest(kernel, nest_.task(sources, parts));

@@ -44,7 +44,7 @@ const char* describe(Saved::Role role) {
 void Saved::record_version() {
   Storage& storage = array.storage();
   version = storage.version();
-  has_checksum = storage.is_borrowed() || storage.is_exposed();
+  has_checksum = storage.is_shared();
   if (has_checksum) [[unlikely]] {
     number = checksum_of(array);
   } else {
@@ -72,6 +72,8 @@ Node::Node(const char* op) : site_(current_site(op)) {}
 Node::~Node() = default;
 
 uint64_t Node::next_sequence() { return sequence_counter.load(std::memory_order_relaxed); }
+
+void Node::disconnect() { std::fill(edges_.begin(), edges_.end(), Edge()); }
 
 Attachments& Node::ensure_attachments() {
   if (!attachments_) attachments_ = std::make_unique<Attachments>();

@@ -75,6 +75,9 @@ class Node : public RefCounted, public pool::Allocated {
   void connect(Edge edge) { edges_.emplace_back(std::move(edge)); }
   // Appends empty edges, for inputs that get no gradient.
   void skip(size_t count = 1);
+  // Empties every edge, so that a gradient which reaches an output stops there. No backward pass
+  // may have seen the node.
+  void disconnect();
   // Registers the next output, and returns the edge that leads to it.
   Edge add_output(const Tensor& result);
   // Like `add_output`, for a node with one output. It takes over the caller's reference, which

@@ -46,8 +46,8 @@ void RowwiseNode::run(const RowwiseKernel& kernel, Gradients& grads,
     }
     if (task.sums) {
       const bool is_final = grads.input_shape(input) == rows_.whole();
-      gradient =
-          allocate_like(model, grads.input_shape(input), is_final ? dtype() : task.compute, place);
+      gradient = grads.allocate(input, model, grads.input_shape(input),
+                                is_final ? dtype() : task.compute, place);
     } else if (is_shared_by_rows(input)) {
       // The kernel sums groups of rows, and the engine adds up those few partial sums.
       task.summed |= 1U << destinations.size();
@@ -58,7 +58,8 @@ void RowwiseNode::run(const RowwiseKernel& kernel, Gradients& grads,
     } else {
       // The terms of a long sum may be too small for a narrow float.
       const bool is_final = grads.input_shape(input) == rows_.whole();
-      gradient = allocate_like(model, rows_.whole(), is_final ? dtype() : task.compute, place);
+      gradient =
+          grads.allocate(input, model, rows_.whole(), is_final ? dtype() : task.compute, place);
     }
     destinations.push_back(&gradient.array());
   }

@@ -110,7 +110,7 @@ bool was_last_write_foreign(const Storage& storage) {
 
 std::optional<int64_t> watch_foreign_writes(const Array& array) {
   Storage& storage = array.storage();
-  if (storage.is_borrowed() || storage.is_exposed()) return checksum_of(array);
+  if (storage.is_shared()) return checksum_of(array);
   storage.note_saved_without_checksum();
   return std::nullopt;
 }

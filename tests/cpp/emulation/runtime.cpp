@@ -103,6 +103,10 @@ cudaError_t cudaGetDeviceCount(int* count) {
   return call([&] { return *count = kDevices, true; });
 }
 
+cudaError_t cudaGetDevice(int* device) {
+  return call([&] { return *device = current_device, true; });
+}
+
 cudaError_t cudaSetDevice(int device) {
   return call([&] {
     return is_device(device) ? (current_device = device, cudaSuccess) : cudaErrorInvalidDevice;

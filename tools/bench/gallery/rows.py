@@ -35,9 +35,9 @@ def _listed(results: Any) -> list[Any]:
     return list(results) if isinstance(results, tuple) else [results]
 
 
-def case_of(op: Op, library: Library, random: Random, order: int = 1) -> Case:
+def case_of(op: Op, library: Library, random: Random, order: int = 1, function: Any = None) -> Case:
     """Computes the results, and the gradients of the given order, from random seed gradients."""
-    function, grad = _function(library, op.name), library.grad
+    function, grad = function or _function(library, op.name), library.grad
     inputs, leaves = [], []
     for position, array in enumerate(op.draw(random, *op.sizes)):
         is_float = array.dtype.kind == "f"

@@ -11,6 +11,7 @@ from ..libraries import Column, thread_variables
 from ..measure import Effort, measure
 from ..remote import RETURNS_PAGES, run_once, start_worker
 from ..report import Row
+from . import exported
 from .inputs import OPS, Op
 from .rows import COLUMNS, EAGER, WORKLOADS, title_of
 
@@ -50,6 +51,35 @@ def run(names: Sequence[str], effort: Effort) -> tuple[dict[Column, str], list[R
             samples[column] = [peak]
         title = f"{title_of(PEAKS[name])}, peak memory"
         rows.append(Row(name, title, 1, Target(Column.TORCH, 1), samples, unit=Unit.BYTES))
+    return versions, rows
+
+
+def select_exported(patterns: Sequence[str]) -> list[str]:
+    for pattern in patterns:
+        if not any(fnmatchcase(name, pattern) for name in exported.WORKLOADS):
+            raise BenchError(
+                f"no row matches {pattern!r}; a row is torch-OP, torch-swiglu-SIZE or jax-OP, "
+                f"and the ops are {', '.join(OPS)}"
+            )
+    return [name for name in exported.WORKLOADS if any(fnmatchcase(name, p) for p in patterns)]
+
+
+def run_exported(names: Sequence[str], effort: Effort) -> tuple[dict[Column, str], list[Row]]:
+    versions: dict[Column, str] = {}
+    rows: list[Row] = []
+    for framework, ours in exported.OURS.items():
+        timed = [exported.WORKLOADS[name] for name in names if name.startswith(f"{framework}-")]
+        with ExitStack() as stack:
+            workers = {
+                column: stack.enter_context(
+                    start_worker(ours if column is Column.GRADSMITH else column, 1)
+                )
+                for column in dict.fromkeys(column for each in timed for column in each.columns)
+            }
+            versions |= {column: worker.version() for column, worker in workers.items()}
+            for each in timed:
+                print(f"Timing {each.name}", file=sys.stderr)
+                rows += measure([each], workers, 1, effort)
     return versions, rows
 
 
