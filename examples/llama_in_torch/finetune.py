@@ -19,31 +19,34 @@ from swap import with_our_ops
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 TEXT = Path(__file__).parents[1] / "gpt2" / "lighthouse.txt"
-TOLERANCE = 1e-3
+TOLERANCE = 1e-4
 
 Form = Callable[[], AbstractContextManager[None]]
 
 
 def relative_error(found: Any, expected: Any) -> float:
-    return float((found - expected).norm() / expected.norm())
+    return float((found - expected).detach().norm() / expected.detach().norm())
 
 
 def check(model: Any, tokens: Any, forms: dict[str, Form]) -> bool:
-    """Prints how far apart the two forms are, and returns whether they agree."""
-    found = []
-    for form in forms.values():
+    """Prints how far each form is from the unchanged model, and returns whether ours agrees.
+
+    The reference has its loss in float64. PyTorch's float32 softmax over a large vocabulary has
+    an error of its own, which would hide ours.
+    """
+    parameters = list(model.parameters())
+    logits = model(tokens, use_cache=False).logits
+    loss = torch.nn.functional.cross_entropy(logits[:, :-1].double().mT, tokens[:, 1:])
+    gradients = torch.autograd.grad(loss, parameters)
+    print(f"{'Relative error':14} {'logits':>8} {'loss':>8} {'worst gradient':>15}")
+    for name, form in forms.items():
         with form():
             output = model(tokens, labels=tokens, use_cache=False)
-            gradients = torch.autograd.grad(output.loss, list(model.parameters()))
-        found.append((output.loss.detach(), output.logits.detach(), gradients))
-    (loss, logits, gradients), (our_loss, our_logits, our_gradients) = found
-    errors = {
-        "loss": relative_error(our_loss, loss),
-        "logits": relative_error(our_logits, logits),
-        "worst gradient": max(map(relative_error, our_gradients, gradients)),
-    }
-    print("Relative errors:", ", ".join(f"{name} {each:.1e}" for name, each in errors.items()))
-    return all(each < TOLERANCE for each in errors.values())
+            found = torch.autograd.grad(output.loss, parameters)
+        errors = [relative_error(output.logits, logits), relative_error(output.loss, loss)]
+        errors.append(max(map(relative_error, found, gradients)))
+        print("{:14} {:8.1e} {:8.1e} {:15.1e}".format(name, *errors))
+    return all(each < TOLERANCE for each in errors)
 
 
 def step(model: Any, tokens: Any, optimizer: Any) -> None:
@@ -85,7 +88,7 @@ def main() -> int:
         "with our ops": partial(with_our_ops, model),
     }
     if not check(model.train(), tokens, forms):
-        print(f"error: the two differ by more than {TOLERANCE}", file=sys.stderr)
+        print(f"error: with our ops, an error is over {TOLERANCE}", file=sys.stderr)
         return 1
 
     run = partial(step, model, tokens, torch.optim.AdamW(model.parameters(), 1e-5, fused=True))
@@ -104,7 +107,7 @@ def main() -> int:
     for name, form in forms.items():
         with form():
             peak = peak_bytes(run)
-        print(f"{name:13} {statistics.median(seconds[name]):8.3f} s {peak / 2**20:9.1f} MiB")
+        print(f"{name:14} {statistics.median(seconds[name]):8.3f} s {peak / 2**20:9.1f} MiB")
     return 0
 
 

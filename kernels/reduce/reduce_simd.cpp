@@ -235,16 +235,22 @@ Array reduce_arranged(const Arranged& arranged) {
 template <class Op>
 void reduce(const Array& x, AxisSet axes, const Array& out, bool average = false) {
   if (out.numel() == 0) return;
+  const auto finish = [&](const Array& result, const Array& output) {
+    if (average) {
+      visit_float_compute(result.dtype(), [&]<class T>(T) {
+        const int64_t terms = x.numel() / out.numel();
+        const auto count = static_cast<T>(terms);
+        for (T& value : std::span(result.data<T>(), result.numel())) value /= count;
+      });
+    }
+    if (!result.shares_storage(out)) copy_array(result, output);
+  };
+  // Arranging the axes of a small tensor would cost more than it saves.
+  constexpr int64_t kLeastArranged = 256;
+  if (x.numel() < kLeastArranged)
+    return finish(reduce_in_order<Op>(x, axes, out.shape(), out), out);
   const Arranged arranged(x, axes, out);
-  const Array result = reduce_arranged<Op>(arranged);
-  if (average) {
-    visit_float_compute(result.dtype(), [&]<class T>(T) {
-      const int64_t terms = x.numel() / out.numel();
-      const auto count = static_cast<T>(terms);
-      for (T& value : std::span(result.data<T>(), result.numel())) value /= count;
-    });
-  }
-  if (!result.shares_storage(out)) copy_array(result, arranged.output);
+  finish(reduce_arranged<Op>(arranged), arranged.output);
 }
 
 }  // namespace

@@ -23,6 +23,6 @@ def test_the_swapped_model_agrees_and_holds_less_memory(run, tmp_path):
 
     printed = run([sys.executable, SCRIPT, "--model", tmp_path, "--length", 128, "--rounds", 1])
     errors = list(map(float, re.findall(r"\d\.\de[-+]\d+", printed)))
-    assert len(errors) == 3 and 0 < max(errors) < 1e-4
+    assert len(errors) == 6 and 0 < max(errors[3:]) < 1e-4
     before, after = map(float, re.findall(r"([\d.]+) MiB", printed))
     assert 0 < after < 0.9 * before
