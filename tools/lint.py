@@ -1,18 +1,23 @@
 """Runs clang-format, clang-tidy, ruff and mypy on a finished build. Any warning is a failure."""
 
 import argparse
+import shlex
 import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+from . import frameworks
+from .find_dlpack import dlpack_include_folder
 from .tidy import clang_tidy
 
 BUILD = Path("build")
 RUFF = [sys.executable, "-m", "ruff"]
 # The benchmark compiles this, against PyTorch's headers.
 UNBUILT = "tools/bench/first_load/swiglu_for_torch.cpp"
+# `load_ops` compiles this, against JAX's headers.
+XLA_HANDLER = "python/native/export/xla_handler.cpp"
 MYPY = [sys.executable, "-m", "mypy", "--strict"]
 
 
@@ -36,6 +41,17 @@ def translation_unit(source: str) -> str:
     """clang-tidy reads a CUDA source as the host emulation compiles it."""
     is_cuda = source.endswith(".cu")
     return str(BUILD / "tests/cpp/emulation" / f"{Path(source).name}.cpp") if is_cuda else source
+
+
+def tidy(files: list[str]) -> bool:
+    sources = {each for each in files if each.endswith((".cpp", ".cu"))} - {UNBUILT}
+    headers = [*frameworks.PREFIX.glob("lib/python*/site-packages/jaxlib/include")][:1]
+    if not headers:
+        print(f"Skipped {XLA_HANDLER}: `tools/dev frameworks` installs the headers that it needs.")
+        sources.remove(XLA_HANDLER)
+    includes = (f"-isystem{each}" for each in (*headers, dlpack_include_folder()))
+    command = shlex.join(["c++", "-std=c++20", "-I../runtime/include", *includes])
+    return clang_tidy(BUILD, list(map(translation_unit, sorted(sources))), {XLA_HANDLER: command})
 
 
 def mypy() -> bool:
@@ -65,10 +81,7 @@ def main() -> int:
         "ruff check": lambda: passes([*RUFF, "check"]),
         "ruff format": lambda: passes([*RUFF, "format", "--check"]),
         "mypy": mypy,
-        "clang-tidy": lambda: clang_tidy(
-            BUILD,
-            [translation_unit(n) for n in files if n.endswith((".cpp", ".cu")) and n != UNBUILT],
-        ),
+        "clang-tidy": lambda: tidy(files),
     }
     clean = True
     for name, check in checks.items():

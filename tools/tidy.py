@@ -10,6 +10,7 @@ import re
 import shlex
 import subprocess
 import tempfile
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -75,13 +76,15 @@ def _complaints(build: Path, flags: tuple[str, ...], sources: list[Path]) -> str
     return (result.stdout or "clang-tidy failed") if result.returncode != 0 else ""
 
 
-def clang_tidy(build: Path, names: list[str]) -> bool:
+def clang_tidy(build: Path, names: list[str], others: Mapping[str, str] | None = None) -> bool:
+    """`others` has the commands of files that the build does not compile."""
     # A kernel is compiled once for each instruction set. The last one has the most code.
     # The CUDA back end's host code is last compiled for the emulation, which needs no toolkit.
     commands = {
         (Path(entry["directory"]) / entry["file"]).resolve(): entry["command"]
         for entry in json.loads((build / "compile_commands.json").read_text())
     }
+    commands |= {Path(name).resolve(): command for name, command in (others or {}).items()}
     if unbuilt := [name for name in names if Path(name).resolve() not in commands]:
         print(f"not part of the build: {shlex.join(unbuilt)}")
         return False

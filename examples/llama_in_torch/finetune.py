@@ -4,6 +4,7 @@ It checks the logits and the gradients, and then reports a step's time and peak 
 """
 
 import argparse
+import os
 import statistics
 import sys
 import time
@@ -57,6 +58,7 @@ def step(model: Any, tokens: Any, optimizer: Any) -> None:
 
 def peak_bytes(run: Callable[[], None]) -> int:
     """The most that PyTorch's allocator held during the run, beyond what it held before."""
+    os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # The profiler would print when it starts.
     with torch.profiler.profile(profile_memory=True, acc_events=True) as profile:
         run()
     events = [each for each in profile.profiler.kineto_results.events() if each.nbytes()]

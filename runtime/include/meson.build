@@ -35,13 +35,14 @@ foreach name, library : compiled_in
     install_subdir(headers / name, install_dir: package_dir / 'third_party', install_tag: 'runtime')
   endif
   prefix = fs.parent(headers)
+  # DLPack's header comes alone in its Python package, and only names its licence.
   foreach notice : [
     headers / 'LICENSE',
     prefix / 'LICENSE',
     prefix / 'LICENSE.MIT',
     prefix / 'share' / 'licenses' / name / 'LICENSE',
     prefix / 'share' / 'doc' / library[2] / 'copyright',
-  ]
+  ] + (name == 'dlpack' ? ['/usr/share/common-licenses/Apache-2.0'] : [])
     if fs.is_file(notice)
       install_data(notice, rename: f'@name@.txt', install_dir: package_dir / 'licenses', install_tag: 'runtime')
       break
@@ -57,7 +58,12 @@ configure_file(
   install_tag: 'runtime',
 )
 
-# A user's ops are compiled as the library's were.
+# A user's ops are compiled as the library's were. They export no symbol that could be shared, and
+# their compiler may lack the flag for that.
+users_args = []
+foreach flag : cpp_args
+  users_args += flag == '-fno-gnu-unique' ? [] : [flag]
+endforeach
 sets = []
 foreach isa, flags : instruction_sets
   sets += '"@0@": "@1@"'.format(isa, ' '.join(flags))
@@ -66,7 +72,7 @@ configure_file(
   input: 'build.json.in',
   output: 'build.json',
   configuration: {
-    'cpp_args': ' '.join(cpp_args),
+    'cpp_args': ' '.join(users_args),
     'instruction_sets': ', '.join(sets),
     'nvcc_args': has_cuda ? ' '.join(shared_nvcc_args) : '',
   },

@@ -395,8 +395,8 @@ def test_threads_may_call_at_once(ops):
 def test_an_op_is_pickled_for_another_process(ops, run, tmp_path):
     assert copy.deepcopy(ops.swiglu) is ops.swiglu
     (tmp_path / "op").write_bytes(pickle.dumps(ops.grow))
-    code = f"import pickle, torch; print(pickle.load(open({str(tmp_path / 'op')!r}, 'rb'))(torch.zeros(1)))"
-    assert run(code) == "tensor([1.])\n"
+    code = "import pickle, torch; print(pickle.load(open('op', 'rb'))(torch.zeros(1)))"
+    assert run(code, cwd=tmp_path) == "tensor([1.])\n"
 
 
 @pytest.mark.parametrize("order", ["gradsmith, torch, jax", "jax, gradsmith, torch"])

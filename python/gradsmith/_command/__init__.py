@@ -26,8 +26,8 @@ _EXPLAIN = (
 _BUILD = (
     "Compiles the ops for every instruction set into the package DIR, which is imported by the "
     "folder's name. That needs no compiler, but the same gradsmith and Python version. A package "
-    "for PyTorch or JAX needs only that framework, and `pip install ./DIR` installs it. For C++, DIR "
-    "gets a header and a library."
+    "for PyTorch or JAX needs only that framework, and `pip install ./DIR` installs it. For C++, "
+    "DIR gets a header and a library."
 )
 
 

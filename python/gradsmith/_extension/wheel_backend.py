@@ -1,7 +1,7 @@
 """The build back end of a package of exported ops, which has a copy of this file.
 
-Everything is already compiled, so a wheel is the package's folder in a zip file. The usual back ends
-would have to be downloaded, and would leave their own files in that folder.
+Everything is already compiled, so a wheel is the package's folder in a zip file. The usual back
+ends would have to be downloaded, and would leave their own files in that folder.
 """
 
 from __future__ import annotations

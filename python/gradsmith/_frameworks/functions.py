@@ -33,7 +33,7 @@ _EXPECTED = {
 
 
 def _int(value: Any) -> int:
-    if isinstance(value, bool) or getattr(value, "ndim", 0) or hasattr(value, "__dlpack__"):
+    if isinstance(value, bool) or hasattr(value, "__dlpack__"):
         raise TypeError
     if not -(2**63) <= (number := operator.index(value)) < 2**63:
         raise OverflowError
@@ -83,6 +83,9 @@ class Function:
         self._kernel, self._entry, self._bind = kernel, kernel.entry, bind
         self._targets = kernel.entry.targets if bind.__name__ != kernel.entry.name else ()
         functools.update_wrapper(self, bind)
+
+    def __call__(self, /, *args: Any, **keywords: Any) -> Any:
+        raise NotImplementedError
 
     def __repr__(self) -> str:
         return f"<op {self.__name__} for {self._kernel.binary.framework.name}>"

@@ -240,7 +240,7 @@ class TorchKernel(Kernel):
         return outputs, [0] * len(outputs)
 
     def _on_batched_gradients(self, tensors: list[Any], words: list[Any]) -> list[Any]:
-        """The rule for the older `vmap`, behind `is_grads_batched` and `jacobian(vectorize=True)`."""
+        """The rule for the older `vmap`, which is behind `is_grads_batched` and `vectorize`."""
         level = max(levels := list(map(_innermost_level, tensors)))
         axes = [0 if each == level else None for each in levels]
         bare = [

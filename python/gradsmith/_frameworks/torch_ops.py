@@ -221,7 +221,8 @@ class TorchFunction(Function, torch.library.CustomOpDef):  # type: ignore[misc]
 
     def _check_fit(self, targets: Sequence[Any], outputs: Sequence[tuple[Any, Any]]) -> None:
         for position, target, (shape, dtype) in zip(self._targets, targets, outputs, strict=True):
-            start = f"{self.__name__}: the result cannot be written to '{self._entry.arguments[position].name}'"
+            name = self._entry.arguments[position].name
+            start = f"{self.__name__}: the result cannot be written to '{name}'"
             if tuple(target.shape) != tuple(shape):
                 raise ValueError(
                     f"{start}: its shape is {list(shape)}, and not {list(target.shape)}"

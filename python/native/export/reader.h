@@ -60,6 +60,7 @@ inline int64_t numel_of(const DLTensor& tensor) {
 
 inline void raise_unless_ok(GsStatus status, const GsError& error) {
   if (status == GS_OK) return;
+  if (PyErr_Occurred() != nullptr) throw PythonError();  // The engine has seen a Ctrl-C.
   const std::array types{PyExc_TypeError,    PyExc_ValueError,  PyExc_IndexError,
                          PyExc_RuntimeError, PyExc_MemoryError, PyExc_ZeroDivisionError};
   const auto size = static_cast<Py_ssize_t>(std::strlen(error.text));

@@ -51,8 +51,8 @@ def folder(tmp_path_factory):
 
 def test_the_example_of_the_readme_prints_what_its_comment_shows(write, monkeypatch, capsys):
     readme = (ROOT / "README.md").read_text(encoding="utf-8")
-    (registry,) = re.findall(r"^```yaml\n(.*?)^```", readme, re.MULTILINE | re.DOTALL)
-    (code,) = re.findall(r"^```python\n(.*?)^```", readme, re.MULTILINE | re.DOTALL)
+    registry = "".join(re.findall(r"^```yaml\n(.*?)^```", readme, re.MULTILINE | re.DOTALL))
+    code, _ = re.findall(r"^```python\n(.*?)^```", readme, re.MULTILINE | re.DOTALL)
     monkeypatch.chdir(write("my_ops.yaml", registry).parent)
     exec(code, {})
     shown = code.rpartition("# ")[2]

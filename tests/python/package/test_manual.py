@@ -13,8 +13,8 @@ import pytest
 import gradsmith as gs
 
 DOCS = Path(__file__).parents[3] / "docs"
-# These need a compiler and a GPU: see custom/test_guide.py and cuda/test_places.py.
-TESTED_ELSEWHERE = {"add-an-op.md", "gpu.md"}
+# See custom/test_guide.py, cuda/test_places.py and tests/frameworks/test_manual_page.py.
+TESTED_ELSEWHERE = {"add-an-op.md", "gpu.md", "frameworks.md"}
 PAGES = sorted(
     page.name
     for page in DOCS.glob("*.md")

@@ -16,7 +16,7 @@ from ..._extension.project import Project
 from ..._extension.toolchain import Toolchain
 from ..._frameworks import _binding
 from ..._frameworks.calls import Binary, Call, Framework, Kernel, Step
-from ..._frameworks.entries import Entry
+from ..._frameworks.entries import Argument, Entry
 from ..._frameworks.functions import CONVERSIONS
 from ..._testing.samples import Array
 from ...device import get_device
@@ -37,6 +37,12 @@ class Buffer:
 
     def get_device(self) -> int:
         return -1
+
+
+def _value(argument: Argument, value: Any) -> Any:
+    if value is None or isinstance(value, np.ndarray):
+        return value if value is None else Buffer(value)
+    return np.dtype(value) if argument.type == "DType" else CONVERSIONS[argument.type](value)
 
 
 def _run(call: Call, values: list[Any]) -> list[Buffer]:
@@ -68,15 +74,7 @@ class CppDriver(Driver):
     def step(self, task: Task) -> Callable[[], list[Any]]:
         entry = Entry.of(describe(task.code))
         call = Call(Kernel(self._binary, entry), np.dtype("float32"))
-        convert = {**CONVERSIONS, "DType": np.dtype}
-        values: list[Any] = [
-            Buffer(arg)
-            if isinstance(arg, np.ndarray)
-            else convert[argument.type](arg)
-            if arg is not None
-            else None
-            for argument, arg in zip(entry.arguments, task.args, strict=True)
-        ]
+        values = list(map(_value, entry.arguments, task.args))
         values.append(0 if entry.draws else None)
         leaves, seeds = tuple(task.leaves), list(map(Buffer, task.seeds.values()))
 

@@ -40,7 +40,6 @@ class JaxDriver(Driver):
     def step(self, task: Task) -> Callable[[], list[Any]]:
         function = self._function(task.code, task.args)
 
-        @jax.jit
         def run(arrays: dict[int, Any], seeds: list[Any], directions: list[Any]) -> list[Any]:
             def seeded(*leaves: Any) -> Any:
                 results = function(arrays | dict(zip(task.leaves, leaves, strict=True)))
@@ -58,7 +57,8 @@ class JaxDriver(Driver):
             return [*results, *first, *pull_back(directions)]
 
         given = jax.device_put((_arrays(task.args), [*task.seeds.values()], [*task.directions]))
-        return lambda: list(jax.block_until_ready(run(*given)))
+        compiled = jax.jit(run)
+        return lambda: list(jax.block_until_ready(compiled(*given)))
 
     def checks(self, code: OpCode) -> Iterator[tuple[str, Check]]:
         yield "jax.vmap", partial(self._vmap, code)
