@@ -77,7 +77,9 @@ def exported(compiled: Compiled, only: Sequence[str] | None, *, refuses: bool) -
             raise ValueError(unknown("op", name, entries))
     chosen, report = [], Report()
     for entry in (entries[name] for name in dict.fromkeys(only or entries)):
-        if not (refuses and (cause := obstacle(entry))):
+        if not refuses and entry.name == "dlpack":
+            report.add(entry.location, entry.name, "the C++ header has that name; rename the op")
+        elif not (refuses and (cause := obstacle(entry))):
             chosen.append(entry.name)
         elif only or entry.is_public:
             remedy = "to leave it out, name the others with only= or --only"

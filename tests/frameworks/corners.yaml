@@ -81,3 +81,14 @@
   args: (Tensor x)
   dtypes: numbers -> float
   elementwise: where(x > 0, sqrt(x), 0)
+
+- op: name  # Its names mean something else to PyTorch.
+  args: (Tensor self, Tensor NoneType, float zero = 0.0)
+  output: (Tensor sum, Tensor product)
+  elementwise: self + NoneType / zero, self * NoneType
+  inplace: [self, NoneType]
+
+- op: times
+  args: (Tensor x, Tensor factor)
+  elementwise: x * factor
+  inplace: x

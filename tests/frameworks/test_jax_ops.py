@@ -124,6 +124,21 @@ def test_attributes_numbers_and_dtypes(ops):
     assert not hasattr(ops, "swiglu_")
 
 
+@pytest.mark.parametrize("dtype", [jnp.float16, jnp.bfloat16, jnp.float8_e4m3fn])
+def test_jit_does_not_round_a_number(ops, dtype):
+    x, factor = (jnp.arange(1, 99) / 1000).astype(dtype), 1e5 if dtype == jnp.float16 else 1.06
+    expected = (x.astype(jnp.float32) * factor).astype(dtype)
+    for function in (ops.times, jax.jit(ops.times)):
+        assert function(x, factor).dtype == dtype and (function(x, factor) == expected).all()
+    assert jax.grad(lambda factor: ops.times(jnp.ones(3, dtype), factor).sum(dtype=float))(2.0) == 3
+
+
+def test_the_gradient_of_an_input_on_a_mesh_with_explicit_axes(ops):
+    sharding = jax.NamedSharding(jax.make_mesh((2,), ("data",)), PartitionSpec("data"))
+    x = jax.device_put(jnp.arange(4.0), sharding)
+    assert jax.jit(jax.grad(lambda x: ops.times(x, x).sum()))(x).tolist() == [0, 2, 4, 6]
+
+
 def test_equal_numbers_of_other_kinds_are_other_calls(ops):
     x = jnp.ones(1)
     assert [bool(jnp.signbit(ops.swiglu(x, zero))[0]) for zero in (0.0, -0.0)] == [False, True]

@@ -273,6 +273,33 @@ def test_random_numbers_come_from_torch(ops):
         torch.vmap(ops.noisy)(rows)
 
 
+def test_vmap_draws_for_each_example_even_if_no_input_of_the_op_is_mapped(ops):
+    def sample(scale):
+        return scale * ops.noisy(torch.ones(8))
+
+    assert not torch.equal(*torch.vmap(sample, randomness="different")(torch.ones(2)))
+    assert torch.equal(*torch.vmap(sample, randomness="same")(torch.ones(2)))
+    with pytest.raises(RuntimeError, match="randomness"):
+        torch.vmap(sample)(torch.ones(2))
+
+
+def test_in_place_under_reverse_over_forward_and_functionalize(ops):
+    def tripled_sine(x):
+        return ops.times_(x.sin(), 3.0).sum()
+
+    x = torch.tensor([1.0, 2.0])
+    assert_close(torch.func.jacrev(torch.func.jacfwd(tripled_sine))(x), torch.diag(-3 * x.sin()))
+    assert torch.func.functionalize(lambda x: ops.times_(x, x))(x).tolist() == x.tolist() == [1, 4]
+
+
+@pytest.mark.parametrize("route", [lambda f: f, torch.vmap])
+def test_awkward_names_a_negative_zero_and_one_target_twice(ops, route):
+    x = torch.ones(1)
+    assert route(lambda x: ops.name(x, x, -0.0)[0])(x).item() == -torch.inf
+    with pytest.raises(ValueError, match="two of the targets overlap"):
+        route(lambda x: ops.name_(x, x))(x)
+
+
 @pytest.mark.parametrize("axis", [-1, 0, 1, [0, -1], None])
 def test_vmap_leaves_the_rows_as_they_are(ops, axis):
     x, weight = torch.randn(4, 2, 5, 3), torch.randn(3, 2)
@@ -308,13 +335,17 @@ def test_vmap_does_not_take_the_batch_for_a_missing_axis(ops):
         (lambda o, x: o.norm(x, axis=1.5), TypeError, "'axis' must be an int or a list"),
         (lambda o, x: o.norm(x, axis=0, dim=0), TypeError, "axis, dim"),
         (lambda o, x: o.shaped(x, dtype=torch.complex64), TypeError, "'dtype' must be a dtype"),
-        (lambda o, x: o.grow(x.to(torch.complex64)), TypeError, "no dtype torch.complex64"),
+        (lambda o, x: o.grow(x.to(torch.complex64)), TypeError, "no dtype .*complex64"),
         (lambda o, x: o.grow(x.int()), TypeError, "cannot compute in int32"),
         (lambda o, x: o.count(x.to(torch.int8), 300), ValueError, "300"),
         (lambda o, x: o.count(x.int(), 2**70), ValueError, "does not fit in int64"),
         (lambda o, x: o.count(x.int(), x.int() * 0), ZeroDivisionError, "count"),
         (lambda o, x: o.pick(x, torch.tensor(3)), IndexError, "pick: .*3"),
         (lambda o, x: o.scaled_rows(torch.ones(2, 6), x), ValueError, "t is too short"),
+        (lambda o, x: o.swiglu(x, 2**63), ValueError, "'up' does not fit in int64"),
+        (lambda o, x: o.norm(x, axis=(True,)), TypeError, "'axis' must be an int or a list"),
+        (lambda o, x: o.swiglu(x, x.to("meta")), RuntimeError, "on cpu and meta"),
+        (lambda o, x: o.swiglu_(x, x.to("meta")), RuntimeError, "on cpu and meta"),
         (lambda o, x: o.grow(x.to_sparse()), NotImplementedError, "Sparse"),
     ],
 )

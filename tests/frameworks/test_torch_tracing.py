@@ -1,5 +1,6 @@
 """Our ops under `torch.compile` and `torch.export`."""
 
+import numpy as np
 import pytest
 import torch
 from torch.testing import assert_close
@@ -62,6 +63,30 @@ def test_a_write_to_an_input_and_changing_numbers(ops):
         x, y = torch.ones(3), torch.ones(3)
         assert_close(write(x, number, number), ops.swiglu_(y, number) + ops.norm(y, eps=number))
         assert_close(x, y)
+
+
+@pytest.mark.parametrize("backend", ["inductor", "aot_eager"])
+def test_a_number_that_follows_from_a_size_is_not_rounded_and_needs_no_new_graph(ops, backend):
+    def scaled(x):
+        return ops.times(x, x.shape[0] ** -0.5), ops.times_(x.clone(), x.shape[0])
+
+    function = torch.compile(scaled, fullgraph=True, dynamic=True, backend=backend)
+    function(torch.randn(5).bfloat16())
+    with torch.compiler.set_stance("fail_on_recompile"):
+        x = torch.randn(999).bfloat16()
+        assert_close(function(x), scaled(x), atol=0, rtol=0)
+
+
+def test_numbers_from_numpy_and_in_an_exported_program(ops):
+    x = torch.ones(3)
+    assert compiled(lambda x: ops.times(x, np.sqrt(4)))(x).tolist() == [2, 2, 2]
+
+    class Scaled(torch.nn.Module):
+        def forward(self, x):
+            return ops.times(x, x.shape[0])
+
+    program = torch.export.export(Scaled(), (x,), dynamic_shapes=[{0: torch.export.Dim("n")}])
+    assert program.module()(torch.ones(2)).tolist() == [2, 2]
 
 
 def test_autocast(ops):

@@ -46,14 +46,6 @@ class Binary:
         self.codes = {self.dtypes[name]: code for name, code in codes.items()}
         self.by_code = {code: dtype for dtype, code in self.codes.items()}
 
-    @staticmethod
-    def beside(
-        module_file: str, label: str, codes: Mapping[str, int], framework: Framework
-    ) -> Binary:
-        return Binary(
-            Path(module_file).absolute().with_name(f"{label}_host.so"), label, codes, framework
-        )
-
     def target(self, name: str) -> tuple[Any, ...]:
         """What the functions of `_binding` take first."""
         find = self.library[f"{self.label}_find"]

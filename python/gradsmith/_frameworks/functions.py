@@ -6,11 +6,12 @@ import functools
 import numbers
 import operator
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
-from .calls import Kernel
-from .entries import Argument
+from .calls import Binary, Framework, Kernel
+from .entries import Argument, Entry
 
 # By the package that defines a tensor's class: what it is called, and its name for `load_ops`.
 _FRAMEWORKS = {
@@ -59,7 +60,7 @@ def _listed(value: Any) -> Any:
 
 
 CONVERSIONS: dict[str, Callable[[Any], Any]] = {
-    "Tensor": _number,
+    "Tensor": lambda value: value if type(value).__name__.startswith("Sym") else _number(value),
     "Scalar": _number,
     "float": lambda value: value if type(value) is float else float(_number(value)),
     "int": _int,
@@ -148,3 +149,31 @@ class Function:
             return f'{cause}; for such tensors, pass framework="{framework}" to load_ops'
         static = "make it static, as with static_argnames" if own == "jax" else "call item()"
         return f"{kind}; declare it a Tensor in the op's entry, or {static}"
+
+
+class BaseOps:
+    """The ops of one generated module, which makes an adapter's `Ops` with these arguments."""
+
+    framework: Framework
+
+    def __init__(
+        self,
+        module_file: str,
+        label: str,
+        namespace: str,
+        dtype_codes: Mapping[str, int],
+        entries: Sequence[Mapping[str, Any]],
+    ) -> None:
+        path = Path(module_file).absolute().with_name(f"{label}_host.so")
+        self.binary, self.namespace = Binary(path, label, dtype_codes, self.framework), namespace
+        self._kernels = {each["name"]: self._kernel(Entry.of(each)) for each in entries}
+
+    def function(self, op: str) -> Callable[[Callable[..., list[Any]]], Callable[..., Any]]:
+        """The decorator of a generated function."""
+        return functools.partial(self._function, self._kernels[op])
+
+    def _kernel(self, entry: Entry) -> Kernel:
+        return Kernel(self.binary, entry)
+
+    def _function(self, kernel: Any, bind: Callable[..., list[Any]]) -> Function:
+        raise NotImplementedError

@@ -2,20 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from .calls import Binary, Call, Framework, Kernel
-from .entries import Entry
-from .functions import Function
+from .calls import Call, Framework
+from .functions import BaseOps, Function
 from .jax_primitive import apply, target_of
+from .traced_numbers import with_tensors_for_numbers
 
 # The handler checks the real sizes when it runs.
 _JAX = Framework("jax", jax.Array, jnp.moveaxis, jnp.broadcast_to, jnp.dtype, lambda a, b: None)
+
+
+def _traced_numbers(values: list[Any]) -> dict[int, Any]:
+    """An example for each Python number that JAX has made an array, unless there are only such."""
+    types = {i: jax.typeof(each) for i, each in enumerate(values) if isinstance(each, jax.Array)}
+    weak = {i: each.dtype for i, each in types.items() if each.weak_type and not each.shape}
+    has_other = any(i not in weak for i in types if i < len(values) - 1)  # The last is the seed.
+    return {i: np.ones((), dtype).item() for i, dtype in weak.items() if has_other}
+
+
+def _as_dtype(array: Any, dtype: Any) -> Any:
+    return array.astype(jax.dtypes.canonicalize_dtype(dtype))
 
 
 class JaxFunction(Function):
@@ -30,45 +42,30 @@ class JaxFunction(Function):
             if argument.type == "Tensor" and is_array:
                 values[position] = jnp.asarray(value)
         self._convert(values)
-        self._resolve_weak_types(values)
         if entry.draws:
             key = jax.lax.bitcast_convert_type(jax.random.bits(key, (2,), jnp.uint32), jnp.int32)
         call, values = Call(self._kernel, jnp.result_type(float)), [*values, key]
-        call.infer(values)  # An error then has this line in its traceback, and not JAX's.
-        outputs = apply(call, values)
+        if traced := _traced_numbers(values):
+            values, dtypes = with_tensors_for_numbers(call, values, traced, _as_dtype)
+            outputs = list(map(_as_dtype, apply(call, values), dtypes))
+        else:
+            call.infer(values)  # An error then has this line in its traceback, and not JAX's.
+            outputs = apply(call, values)
         return outputs[0] if len(outputs) == 1 else tuple(outputs)
 
     def _dtype(self, value: Any) -> Any:
         return None if value is None else jnp.dtype(value)
 
-    def _resolve_weak_types(self, values: list[Any]) -> None:
-        """A number that `jit` has made an array must not widen the other inputs, as in JAX."""
-        arrays = {
-            i: value
-            for i, (argument, value) in enumerate(zip(self._entry.arguments, values, strict=True))
-            if argument.is_promoted and isinstance(value, jax.Array)
-        }
-        weak = [i for i, each in arrays.items() if jax.typeof(each).weak_type]
-        for position in weak:
-            values[position] = arrays[position].astype(jnp.result_type(*arrays.values()))
 
+class Ops(BaseOps):
+    framework = _JAX
 
-class Ops:
-    """The ops of one generated module."""
-
-    def __init__(
-        self,
-        module_file: str,
-        label: str,
-        namespace: str,
-        dtype_codes: Mapping[str, int],
-        entries: Sequence[Mapping[str, Any]],
-    ) -> None:
-        binary = Binary.beside(module_file, label, dtype_codes, _JAX)
+    def __init__(self, *args: Any) -> None:
+        super().__init__(*args)
+        label = self.binary.label
         for platform in ("cpu", "CUDA"):
-            handler = jax.ffi.pycapsule(binary.library[f"{label}_xla_{platform.lower()}"])
+            handler = jax.ffi.pycapsule(self.binary.library[f"{label}_xla_{platform.lower()}"])
             jax.ffi.register_ffi_target(target_of(label), handler, platform)
-        self._kernels = {each["name"]: Kernel(binary, Entry.of(each)) for each in entries}
 
-    def function(self, op: str) -> Callable[[Callable[..., list[Any]]], Callable[..., Any]]:
-        return lambda bind: JaxFunction(self._kernels[op], bind)
+    def _function(self, kernel: Any, bind: Callable[..., list[Any]]) -> Function:
+        return JaxFunction(kernel, bind)

@@ -89,6 +89,12 @@ def _jvp(arrays: Any, tangents: Any, *, kernel: Kernel, words: Words) -> tuple[A
     return outputs, [found.get(k, zero) for k, zero in enumerate(zeros)]
 
 
+def _sharded_as(gradient: Any, kind: Any) -> Any:
+    """On a mesh with explicit axes an output is replicated, and a gradient must lie as its input."""
+    is_split = any(axis is not None for axis in kind.sharding.spec)
+    return jax.sharding.reshard(gradient, kind.sharding) if is_split else gradient
+
+
 def _transpose(cotangents: Any, *arrays: Any, kernel: Kernel, words: Words) -> list[Any]:
     operands = [each if ad.is_undefined_primal(each) else jnp.asarray(each) for each in arrays]
     call, values = decode(kernel, operands, words)
@@ -119,7 +125,7 @@ def _transpose(cotangents: Any, *arrays: Any, kernel: Kernel, words: Words) -> l
         zeros = [ad.instantiate_zeros(ad.Zero(values[each].aval)) for each in linear]
         found = jax.vjp(live_outputs, *zeros)[1](given)
     rest = iter(found)
-    return [next(rest) if ad.is_undefined_primal(each) else None for each in arrays]
+    return [_sharded_as(next(rest), a.aval) if ad.is_undefined_primal(a) else None for a in arrays]
 
 
 def _on_batch(arrays: Any, in_axes: Any, *, kernel: Kernel, words: Words) -> tuple[Any, Any]:

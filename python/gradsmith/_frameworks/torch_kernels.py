@@ -142,18 +142,19 @@ class _Node(_SingleLevelFunction):  # type: ignore[misc]
     def jvp(ctx: Any, _how: None, *tangents: Any) -> tuple[Any, ...]:
         (call, _, specs), flow = ctx.state, ctx.forward_flow
         moving = tuple(each for each in flow.values if tangents[each] is not None)
-        values = list(specs)
+        tensors, values = dict(zip(ctx.positions, ctx.saved_tensors, strict=True)), list(specs)
+        models = call.layout.models
         # PyTorch turns forward mode off here, which would hide this work from an outer `jvp`.
         with forward_ad._set_fwd_grad_enabled(True):
-            for position, tensor in zip(ctx.positions, ctx.saved_tensors, strict=True):
+            for position in flow.saved:
                 has_tangent = position < len(tangents) and tangents[position] is not None
+                tensor = tensors[position]
                 values[position] = forward_ad.unpack_dual(tensor).primal if has_tangent else tensor
-            models = [values[each] for each in call.layout.models]
             if moving and flow.outputs:
                 values += [tangents[each] for each in moving]
                 found = apply(call.then(Step(True, flow.outputs, moving)), values)
             else:
-                found = [torch.zeros_like(models[each]) for each in flow.outputs]
+                found = [torch.zeros_like(tensors[models[each]]) for each in flow.outputs]
         by_output = dict(zip(flow.outputs, found, strict=True))
         return tuple(by_output.get(each) for each in range(len(models)))
 
@@ -205,6 +206,10 @@ class TorchKernel(Kernel):
 
     def _on_fakes(self, tensors: list[Any], words: list[Any]) -> list[Any]:
         call, values = decode(self, tensors, words)
+        placed = [v for i, v in enumerate(values) if isinstance(v, Tensor) and i != self.entry.seed]
+        if len(devices := {str(each.device) for each in placed}) > 1:
+            cause = f"its tensors are on {' and '.join(sorted(devices))}; move them to one device"
+            raise RuntimeError(f"{self.entry.name}: {cause}")
         return _allocate(call, values, call.infer(values)[0], _broadcast_alike)
 
     @never_traced

@@ -8,8 +8,9 @@ nothing is watching takes a shortcut past both.
 from __future__ import annotations
 
 import inspect
-import re
-from collections.abc import Callable, Mapping, Sequence
+import math
+from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any
 
 import torch
@@ -17,45 +18,32 @@ from torch.autograd import forward_ad, profiler
 from torch.compiler import is_dynamo_compiling
 
 from . import _binding
-from .calls import Binary, Call, Framework
-from .entries import Argument, Entry
-from .functions import Function
+from .calls import Call, Framework, Kernel
+from .entries import Entry
+from .functions import BaseOps, Function
 from .torch_kernels import TorchKernel, apply, never_traced
+from .torch_schemas import define_composite, parameters
+from .traced_numbers import with_tensors_for_numbers
 
 Tensor = torch.Tensor
 
+
+def _assume_equal(a: Any, b: Any) -> None:
+    torch._check_value(a == b, lambda: f"the op's tensors must agree on the sizes {a} and {b}")
+
+
 _TORCH = Framework(
-    "torch",
-    Tensor,
-    torch.movedim,
-    Tensor.expand,
-    lambda name: getattr(torch, name),
-    lambda a, b: torch._check(a == b),
+    "torch", Tensor, torch.movedim, Tensor.expand, lambda name: getattr(torch, name), _assume_equal
 )
-# `int[1]` also takes a bare int.
-_SCHEMA_TYPES = {"int[]": "int[1]", "DType": "ScalarType"}
+_TRACED_NUMBERS = {torch.SymBool: True, torch.SymInt: 1, torch.SymFloat: 1.0}
+_NUMBERS = (int, float, *_TRACED_NUMBERS)
 # Someone has chosen these on purpose, so autocast leaves a call that has one alone.
 _NEVER_CAST = (torch.float64, torch.float8_e4m3fn, torch.float8_e5m2)
-# PyTorch removes the operators of a library that is collected.
-_libraries: list[Any] = []
 
 
-def _schema_literal(argument: Argument, value: Any) -> str | None:
-    """A default as a schema spells it, or None if it cannot."""
-    items = value if isinstance(value, list) else [value]
-    if value is None:
-        return "None"
-    if value is inspect.Parameter.empty or argument.type == "DType":
-        return None
-    if isinstance(value, str):
-        return f'"{value}"' if re.fullmatch(r"[\w .-]*", value, re.ASCII) else None
-    if not all(abs(each) < 2**63 and not 0 < abs(each) < 1e-300 for each in items):
-        return None
-    if argument.type.startswith("float"):
-        items = list(map(float, items))
-    if argument.type.endswith("[]") and not (argument.type == "int[]" and len(items) == 1):
-        return None if argument.is_optional else repr(items)
-    return repr(items[0])
+@cache  # PyTorch removes the operators of a library that is collected.
+def _library(namespace: str) -> Any:
+    return torch.library.Library(namespace, "FRAGMENT")
 
 
 class TorchFunction(Function, torch.library.CustomOpDef):  # type: ignore[misc]
@@ -71,49 +59,24 @@ class TorchFunction(Function, torch.library.CustomOpDef):  # type: ignore[misc]
             if each.type == "Tensor" and i not in self._targets
         )
         self._dtype_names = kernel.binary.dtypes
-        self._other_attributes = tuple(
-            (i, each.type) for i, each in enumerate(arguments) if each.type in ("DType", "float[]")
-        )
+        self._attributes = tuple((i, a.type) for i, a in enumerate(arguments) if a.type != "Tensor")
         self._shortcut = kernel.shortcut._replace(target=kernel.binary.target(self.__name__))
-        self._casts = self._entry.amp in ("low", "fp32")
+        self._casts = self._entry.amp in ("low", "fp32") and not self._targets
         self._has_shortcut = not self._entry.draws
-        self._opoverload = self._define(library, self.__name__, self._parameters(), self._composite)
-        # A schema has no type for "a tensor or a number", so such a call has a second operator.
-        numbers = [f"Scalar? number{i}__" for i in self._operands]
-        self._with_numbers = self._define(
-            library,
-            f"{self.__name__}__numbers",
-            [*self._parameters(takes_numbers=True), *numbers],
-            self._composite_with_numbers,
+        self._converts = any(kind in ("int[]", "float[]", "DType") for _, kind in self._attributes)
+        entry, name, targets = self._entry, self.__name__, self._targets
+        defaults = [each.default for each in inspect.signature(bind).parameters.values()]
+        self._zero_defaults = tuple(i for i, each in enumerate(defaults) if repr(each) == "0.0")
+        signature = parameters(entry, targets, defaults)
+        self._opoverload = define_composite(
+            library, name, entry, targets, signature, self._composite
         )
-
-    def _parameters(self, *, takes_numbers: bool = False) -> list[str]:
-        parts, has_default = [], not takes_numbers
-        defaults = [each.default for each in inspect.signature(self._bind).parameters.values()]
-        for position, argument in reversed(list(enumerate(self._entry.arguments))):
-            kind = _SCHEMA_TYPES.get(argument.type, argument.type)
-            if position in self._targets:
-                kind += f"(a{position}!)"
-            elif argument.is_optional or (takes_numbers and argument.type == "Tensor"):
-                kind += "?"
-            default = _schema_literal(argument, defaults[position])
-            has_default &= default is not None
-            parts.append(f"{kind} {argument.name}" + f"={default}" * has_default)
-        return parts[::-1]
-
-    def _define(self, library: Any, name: str, parameters: list[str], kernel: Any) -> Any:
-        namespace = getattr(torch.ops, library.ns)
-        if not hasattr(namespace, name):
-            results = [f"Tensor(a{each}!)" for each in self._targets]
-            results = results or ["Tensor"] * len(self._entry.results)
-            tags = [
-                torch.Tag.pt2_compliant_tag,
-                *[torch.Tag.nondeterministic_seeded] * self._entry.draws,
-            ]
-            library.define(f"{name}({', '.join(parameters)}) -> ({', '.join(results)})", tags=tags)
-            for key in ("CompositeImplicitAutograd", "FuncTorchBatchedDecomposition"):
-                library.impl(name, kernel, key)
-        return getattr(namespace, name).default
+        # A schema has no type for "a tensor or a number", so such a call has a second operator.
+        signature = parameters(entry, targets, None)
+        signature += [f"Scalar? number{i}__" for i in self._operands]
+        self._with_numbers = define_composite(
+            library, f"{name}__numbers", entry, targets, signature, self._composite_with_numbers
+        )
 
     def __call__(self, /, *args: Any, **keywords: Any) -> Any:
         values = self._bind(*args, **self._respelled(keywords)) if keywords else self._bind(*args)
@@ -124,12 +87,14 @@ class TorchFunction(Function, torch.library.CustomOpDef):  # type: ignore[misc]
             and forward_ad._current_level < 0
             and not profiler._is_profiler_enabled
         ):
+            if self._converts:
+                self._convert(values)
+            if self._casts and torch._C._is_any_autocast_enabled():
+                self._convert(values)
+                values = self._autocast(values)
             if self._targets:
                 results = self._try_in_place(values)
             else:
-                if self._casts and torch._C._is_any_autocast_enabled():
-                    self._convert(values)
-                    values = self._autocast(values)
                 results = _binding.try_forward(self._shortcut, values)
             if results:
                 return results[0] if len(results) == 1 else results
@@ -149,17 +114,22 @@ class TorchFunction(Function, torch.library.CustomOpDef):  # type: ignore[misc]
         return targets
 
     def _dtype(self, value: Any) -> Any:
-        return self._dtype_names.get(value) if isinstance(value, str) else value
+        return self._dtype_names.get(value, value) if isinstance(value, str) else value
 
     def _dispatch(self, values: list[Any]) -> Any:
         """Calls the operator. `torch.compile` traces this, on arguments that are not converted."""
-        for position, kind in self._other_attributes:
+        for position, kind in self._attributes:
             if kind == "DType":
                 values[position] = self._dtype(values[position])
-            elif isinstance(values[position], (int, float)):
+            elif kind == "float[]" and isinstance(values[position], (int, float)):
                 values[position] = [values[position]]
         numbers = [None if isinstance(values[i], Tensor) else values[i] for i in self._operands]
-        if all(each is None for each in numbers):
+        numbers = [
+            n if n is None or isinstance(n, _NUMBERS) else n.item() for n in numbers
+        ]  # NumPy's
+        # The dispatcher would take -0.0 for a default of 0.0. The second operator has no defaults.
+        zeros = [values[i] for i in self._zero_defaults if values[i] == 0]
+        if all(each is None for each in numbers) and all(math.copysign(1, z) > 0 for z in zeros):
             return self._opoverload(*values)
         for position, number in zip(self._operands, numbers, strict=True):
             if number is not None:
@@ -182,10 +152,19 @@ class TorchFunction(Function, torch.library.CustomOpDef):  # type: ignore[misc]
         seed = entry.draws and torch.randint(-(2**31), 2**31, (2,), dtype=torch.int32, device="cpu")
         values.append(seed if entry.draws else None)
         call = Call(self._kernel, torch.get_default_dtype())
-        if self._targets:
-            outputs = self._write(call, values)
-        else:
-            outputs = apply(call, self._autocast(values) if self._casts else values)
+        values, dtypes = self._autocast(values) if self._casts else values, []
+        if traced := {i: n for i, v in enumerate(values) if (n := _TRACED_NUMBERS.get(type(v)))}:
+            device = next(each.device for each in values if isinstance(each, Tensor))
+
+            def convert(value: Any, dtype: Any) -> Any:
+                if isinstance(value, Tensor):
+                    return value if self._targets else value.to(dtype)
+                return torch.scalar_tensor(value, dtype=dtype, device=device)
+
+            values, dtypes = with_tensors_for_numbers(call, values, traced, convert)
+        outputs = self._write(call, values) if self._targets else apply(call, values)
+        if dtypes and not self._targets:
+            outputs = list(map(Tensor.to, outputs, dtypes))
         return outputs[0] if len(outputs) == 1 else tuple(outputs)
 
     def _autocast(self, values: list[Any]) -> list[Any]:
@@ -213,13 +192,17 @@ class TorchFunction(Function, torch.library.CustomOpDef):  # type: ignore[misc]
         # Under `torch.func` a tensor does not tell whether an outer level will differentiate it.
         if torch.is_grad_enabled() or torch._C._are_functorch_transforms_active():
             bases = [each if each._base is None else each._base for each in targets]
-            for position in (each for each in flow.saved if each < self._entry.seed):
+            # In forward mode the write also changes a tangent, which an outer level may save.
+            kept = flow.saved if forward_ad._current_level < 0 else wanted
+            for position in (each for each in kept if each < self._entry.seed):
                 saved = values[position]
                 if any(base is saved or base is saved._base for base in bases):
                     values[position] = saved.clone()
         return [t.copy_(result) for t, result in zip(targets, apply(call, values), strict=True)]
 
     def _check_fit(self, targets: Sequence[Any], outputs: Sequence[tuple[Any, Any]]) -> None:
+        if len(set(map(id, targets))) < len(targets):
+            raise ValueError(f"{self.__name__}: two of the targets overlap")
         for position, target, (shape, dtype) in zip(self._targets, targets, outputs, strict=True):
             name = self._entry.arguments[position].name
             start = f"{self.__name__}: the result cannot be written to '{name}'"
@@ -231,23 +214,13 @@ class TorchFunction(Function, torch.library.CustomOpDef):  # type: ignore[misc]
                 raise TypeError(f"{start}: its dtype is {dtype}, and not {target.dtype}")
 
 
-class Ops:
-    """The ops of one generated module."""
+class Ops(BaseOps):
+    framework = _TORCH
 
-    def __init__(
-        self,
-        module_file: str,
-        label: str,
-        namespace: str,
-        dtype_codes: Mapping[str, int],
-        entries: Sequence[Mapping[str, Any]],
-    ) -> None:
-        binary = Binary.beside(module_file, label, dtype_codes, _TORCH)
-        self._library = torch.library.Library(namespace, "FRAGMENT")
-        _libraries.append(self._library)
-        self._kernels = {each["name"]: TorchKernel(binary, Entry.of(each)) for each in entries}
-        for kernel in self._kernels.values():
-            kernel.register(self._library)
+    def _kernel(self, entry: Entry) -> Kernel:
+        kernel = TorchKernel(self.binary, entry)
+        kernel.register(_library(self.namespace))
+        return kernel
 
-    def function(self, op: str) -> Callable[[Callable[..., list[Any]]], Callable[..., Any]]:
-        return lambda bind: TorchFunction(self._kernels[op], bind, self._library)
+    def _function(self, kernel: Any, bind: Callable[..., list[Any]]) -> Function:
+        return TorchFunction(kernel, bind, _library(self.namespace))

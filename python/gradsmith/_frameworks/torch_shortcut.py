@@ -23,8 +23,9 @@ _TYPES = {
     "int": (int,),
     "bool": (bool,),
     "str": (str,),
-    "int[]": (int, tuple),
-    "float[]": (),  # A list could change before the backward pass.
+    # The caller converts these three first, so no list is one that the user could change.
+    "int[]": (tuple,),
+    "float[]": (list,),
     "DType": (torch.dtype,),
 }
 # Each is true while something wants to see the operators that are called.

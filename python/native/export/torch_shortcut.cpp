@@ -34,6 +34,12 @@ bool is_true(const Owned& object) { return unless_error(PyObject_IsTrue(object.g
 bool has_bit(uint64_t bits, size_t position) { return (bits >> position & 1) != 0; }
 size_t size_of(PyObject* tuple) { return unless_error(PyTuple_Size(tuple)); }
 
+bool fits_int64(PyObject* number) {
+  int overflow = 0;
+  PyLong_AsLongLongAndOverflow(number, &overflow);
+  return overflow == 0;
+}
+
 bool has_type_in(PyObject* object, PyObject* types) {
   auto* const type = reinterpret_cast<PyObject*>(Py_TYPE(object));
   for (size_t i = 0; i < size_of(types); ++i) {
@@ -109,6 +115,7 @@ class Attempt {
     for (size_t i = 0; i < size_of(field(kTypes)); ++i) {
       PyObject* const object = checked(PyList_GetItem(list, static_cast<Py_ssize_t>(i)));
       if (!has_type_in(object, item(field(kTypes), i))) return false;
+      if (PyLong_CheckExact(object) && !fits_int64(object)) return false;
       if (!has_type_in(object, field(kTensorTypes))) {
         add_other(object);
       } else if (!add_tensor(object)) {
