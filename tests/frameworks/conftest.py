@@ -25,7 +25,8 @@ FUSED = {code.entry.name: code for code in COMPILED.codes if code.variants}
 def pytest_configure(config):
     # Two devices, for `shard_map`. JAX reads this when it starts.
     os.environ["JAX_NUM_CPU_DEVICES"] = "2"
-    # PyTorch warns of its own deprecated code as it traces and compiles.
+    # PyTorch warns of its own code as it traces and compiles.
+    config.addinivalue_line("filterwarnings", "ignore:The .grad attribute of a Tensor")
     for category in ("DeprecationWarning", "FutureWarning"):
         config.addinivalue_line("filterwarnings", f"ignore::{category}:(torch|copyreg|functools)")
 

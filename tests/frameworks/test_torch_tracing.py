@@ -119,7 +119,6 @@ def test_a_size_that_depends_on_values(ops):
         assert_close(compiled(selected)(x), selected(x))
 
 
-@pytest.mark.filterwarnings("ignore:The .grad attribute")
 def test_a_backward_pass_inside_a_compiled_function(ops):
     def step(x):
         y = ops.norm(x)

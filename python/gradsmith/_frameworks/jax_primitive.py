@@ -90,7 +90,7 @@ def _jvp(arrays: Any, tangents: Any, *, kernel: Kernel, words: Words) -> tuple[A
 
 
 def _sharded_as(gradient: Any, kind: Any) -> Any:
-    """On a mesh with explicit axes an output is replicated, and a gradient must lie as its input."""
+    """With explicit mesh axes an output is replicated, and a gradient must lie as its input."""
     is_split = any(axis is not None for axis in kind.sharding.spec)
     return jax.sharding.reshard(gradient, kind.sharding) if is_split else gradient
 

@@ -152,7 +152,8 @@ class TorchFunction(Function, torch.library.CustomOpDef):  # type: ignore[misc]
         seed = entry.draws and torch.randint(-(2**31), 2**31, (2,), dtype=torch.int32, device="cpu")
         values.append(seed if entry.draws else None)
         call = Call(self._kernel, torch.get_default_dtype())
-        values, dtypes = self._autocast(values) if self._casts else values, []
+        values = self._autocast(values) if self._casts else values
+        dtypes: list[Any] = []
         if traced := {i: n for i, v in enumerate(values) if (n := _TRACED_NUMBERS.get(type(v)))}:
             device = next(each.device for each in values if isinstance(each, Tensor))
 

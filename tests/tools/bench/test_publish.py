@@ -7,6 +7,7 @@ import pytest
 
 from tools.bench import first_load, publish
 from tools.bench.definition import Peers, Scaling, Target, Unit
+from tools.bench.gallery import exported
 from tools.bench.gallery import rows as gallery_rows
 from tools.bench.gallery import run as gallery
 from tools.bench.libraries import Column
@@ -54,6 +55,17 @@ def gallery_row(name):
 GALLERY = dataclasses.replace(
     WHOLE, rows=list(map(gallery_row, gallery.NAMES)), means=gallery_rows.MEANS
 )
+
+
+def exported_row(name):
+    """gradsmith takes 2 ms and each peer 6 ms, but JAX takes 1 ms for rope."""
+    samples = {
+        c: [0.001 if name == "jax-rope" else 0.006] for c in exported.WORKLOADS[name].columns
+    }
+    return Row(name, name, 1, None, samples | {GRADSMITH: [0.002]})
+
+
+FRAMEWORKS = dataclasses.replace(WHOLE, rows=list(map(exported_row, exported.WORKLOADS)))
 
 
 def sweep_row(name, ratio):
@@ -106,8 +118,8 @@ def figures(root):
     return {match[2]: match[0] for match in publish.MARKED.finditer(pages(root))}
 
 
-def test_five_runs_replace_every_figure_and_no_prose(run, original, tmp_path, capsys):
-    run(WHOLE, FIRST_LOAD, RANKS, GALLERY, SWEEP)
+def test_six_runs_replace_every_figure_and_no_prose(run, original, tmp_path, capsys):
+    run(WHOLE, FIRST_LOAD, RANKS, GALLERY, FRAMEWORKS, SWEEP)
     before, after = figures(original), figures(tmp_path)
     assert all(after[key] != text for key, text in before.items())
     assert publish.MARKED.sub("", pages(tmp_path)) == publish.MARKED.sub("", pages(original))
@@ -128,6 +140,8 @@ def test_five_runs_replace_every_figure_and_no_prose(run, original, tmp_path, ca
         "| Worst |  | 3.00x | **0.50x** |  |  |",
     ]
     assert "| second-lorenz_rk4 | 2.00 ms | 3.00x |" in after["second-order"]
+    assert "| `rope` | 2.00 ms | 3.00x | 3.00x | 2.00 ms | **0.50x** |" in after["frameworks"]
+    assert "| Geometric mean |  | 3.00x | 3.00x |  | 2.76x |" in after["frameworks"]
     assert "Abacus" in (tmp_path / publish.CHART).read_text(encoding="utf-8")
 
 
