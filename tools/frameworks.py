@@ -3,9 +3,9 @@
 It is the benchmark's environment for PyTorch, with a link to the gradsmith that is in `.venv`.
 """
 
-import importlib.util
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 
 from .bench import peers
@@ -27,15 +27,12 @@ def are_installed() -> bool:
 
 
 def set_up() -> None:
-    found = importlib.util.find_spec("gradsmith")
-    if found is None or found.origin is None:
-        raise BenchError(f"{sys.executable} cannot import gradsmith; run `tools/dev build` first")
     peers.create(PEERS, "torch")
     peers.add_packages(PREFIX, PACKAGES)
     query = [*peers.python(PREFIX), "-c", "import site; print(site.getsitepackages()[0])"]
     link = Path(subprocess.check_output(query, text=True).strip(), "gradsmith")
     link.unlink(missing_ok=True)
-    link.symlink_to(Path(found.origin).parent)
+    link.symlink_to(Path(sysconfig.get_path("platlib"), "gradsmith"))
 
 
 if __name__ == "__main__":

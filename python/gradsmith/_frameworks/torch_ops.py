@@ -58,7 +58,7 @@ class TorchFunction(Function, torch.library.CustomOpDef):  # type: ignore[misc]
             for i, each in enumerate(arguments)
             if each.type == "Tensor" and i not in self._targets
         )
-        self._dtype_names = kernel.binary.dtypes
+        self._count, self._dtype_names = len(arguments), kernel.binary.dtypes
         self._attributes = tuple((i, a.type) for i, a in enumerate(arguments) if a.type != "Tensor")
         self._shortcut = kernel.shortcut._replace(target=kernel.binary.target(self.__name__))
         self._casts = self._entry.amp in ("low", "fp32") and not self._targets
@@ -79,7 +79,10 @@ class TorchFunction(Function, torch.library.CustomOpDef):  # type: ignore[misc]
         )
 
     def __call__(self, /, *args: Any, **keywords: Any) -> Any:
-        values = self._bind(*args, **self._respelled(keywords)) if keywords else self._bind(*args)
+        if keywords or len(args) != self._count:
+            values = self._bind(*args, **self._respelled(keywords))
+        else:
+            values = [*args]
         if is_dynamo_compiling():
             return self._dispatch(values)
         if (
@@ -106,9 +109,9 @@ class TorchFunction(Function, torch.library.CustomOpDef):  # type: ignore[misc]
         if not all(type(each) in self._shortcut.tensor_types for each in targets):
             return None
         # PyTorch has rules of its own for writing to a tensor from inference mode.
-        if any(map(Tensor.is_inference, targets)) or not _binding.try_in_place(
-            self._shortcut, values
-        ):
+        if any(map(Tensor.is_inference, targets)):
+            return None
+        if not _binding.try_in_place(self._shortcut, values):
             return None
         torch.autograd.graph.increment_version(targets)
         return targets
@@ -124,9 +127,8 @@ class TorchFunction(Function, torch.library.CustomOpDef):  # type: ignore[misc]
             elif kind == "float[]" and isinstance(values[position], (int, float)):
                 values[position] = [values[position]]
         numbers = [None if isinstance(values[i], Tensor) else values[i] for i in self._operands]
-        numbers = [
-            n if n is None or isinstance(n, _NUMBERS) else n.item() for n in numbers
-        ]  # NumPy's
+        # Any other number is NumPy's.
+        numbers = [n if n is None or isinstance(n, _NUMBERS) else n.item() for n in numbers]
         # The dispatcher would take -0.0 for a default of 0.0. The second operator has no defaults.
         zeros = [values[i] for i in self._zero_defaults if values[i] == 0]
         if all(each is None for each in numbers) and all(math.copysign(1, z) > 0 for z in zeros):
