@@ -116,7 +116,10 @@ def at_its_best(column: Column) -> dict[str, str]:
         Column.TORCH_COMPILE: ["libsleef.so"],
     }
     paths = (PEER_ENVIRONMENT / "torch" / "lib" / name for name in names.get(column, ()))
-    return KEEPS_PAGES | {"LD_PRELOAD": " ".join(str(path) for path in paths if path.exists())}
+    preloaded = {"LD_PRELOAD": " ".join(str(path) for path in paths if path.exists())}
+    # XLA allocates on threads of its own, whose arenas would unmap their pages all the same.
+    is_jax = column in (Column.TORCH_JAX, Column.TORCH_JAX_OURS)
+    return KEEPS_PAGES | preloaded | ({"MALLOC_ARENA_MAX": "1"} if is_jax else {})
 
 
 @contextmanager
