@@ -169,6 +169,25 @@ def test_lazily_negated_and_overlapping_inputs(ops):
     assert_close(ops.norm(windows), norm(windows))
 
 
+@pytest.mark.parametrize(
+    "route",
+    [
+        lambda f, x: f(x),
+        lambda f, x: f(x.requires_grad_() * 1),
+        lambda f, x: torch.vmap(f)(x[None])[0],
+        lambda f, x: torch.func.vjp(lambda x: f(x * 1), x)[0],
+        lambda f, x: torch.compile(lambda x: f(x * 1), backend="aot_eager")(x),
+    ],
+)
+def test_two_targets_may_be_views_of_one_tensor_unless_they_overlap(ops, route):
+    def write(first, second):
+        return lambda x: (ops.name_(x[first], x[second], 1.0), x)[1]
+
+    assert route(write(slice(2), slice(2, 4)), torch.arange(1.0, 5)).tolist() == [4, 6, 3, 8]
+    with pytest.raises((ValueError, RuntimeError), match="two of the targets overlap"):
+        route(write(slice(3), slice(1, 4)), torch.ones(4))
+
+
 def test_a_write_to_a_saved_input_raises(ops):
     gate, up = leaf(3) * 1, leaf(3)
     y = ops.swiglu(gate, up)

@@ -89,6 +89,12 @@ def test_numbers_from_numpy_and_in_an_exported_program(ops):
     assert program.module()(torch.ones(2)).tolist() == [2, 2]
 
 
+@pytest.mark.parametrize("other", [gs.ones([1]), np.ones(1)])
+def test_another_librarys_tensor_is_not_taken_for_a_number(ops, other):
+    with pytest.raises(TypeError, match="'factor' must be a tensor or a number"):
+        torch.compile(lambda x: ops.times(x, other), backend="eager")(torch.ones(3))
+
+
 def test_autocast(ops):
     with torch.autocast("cpu", torch.bfloat16):
         assert compiled(ops.norm)(torch.ones(3)).dtype == torch.bfloat16

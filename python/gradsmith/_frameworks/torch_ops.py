@@ -11,6 +11,7 @@ import inspect
 import math
 from collections.abc import Callable, Sequence
 from functools import cache
+from itertools import combinations, starmap
 from typing import Any
 
 import torch
@@ -44,6 +45,12 @@ _NEVER_CAST = (torch.float64, torch.float8_e4m3fn, torch.float8_e5m2)
 @cache  # PyTorch removes the operators of a library that is collected.
 def _library(namespace: str) -> Any:
     return torch.library.Library(namespace, "FRAGMENT")
+
+
+def _may_overlap(a: Any, b: Any) -> bool:
+    a, b = torch.func.debug_unwrap(a), torch.func.debug_unwrap(b)
+    shares_storage = torch._C._is_alias_of(a, b)
+    return bool(shares_storage and torch._C._dynamo.guards.compute_overlapping_tensors([a, b]))
 
 
 class TorchFunction(Function, torch.library.CustomOpDef):  # type: ignore[misc]
@@ -127,8 +134,9 @@ class TorchFunction(Function, torch.library.CustomOpDef):  # type: ignore[misc]
             elif kind == "float[]" and isinstance(values[position], (int, float)):
                 values[position] = [values[position]]
         numbers = [None if isinstance(values[i], Tensor) else values[i] for i in self._operands]
-        # Any other number is NumPy's.
-        numbers = [n if n is None or isinstance(n, _NUMBERS) else n.item() for n in numbers]
+        for index, position in enumerate(self._operands):
+            if numbers[index] is not None and not isinstance(numbers[index], _NUMBERS):
+                numbers[index] = self._traced_number(position, numbers[index])
         # The dispatcher would take -0.0 for a default of 0.0. The second operator has no defaults.
         zeros = [values[i] for i in self._zero_defaults if values[i] == 0]
         if all(each is None for each in numbers) and all(math.copysign(1, z) > 0 for z in zeros):
@@ -137,6 +145,12 @@ class TorchFunction(Function, torch.library.CustomOpDef):  # type: ignore[misc]
             if number is not None:
                 values[position] = None
         return self._with_numbers(*values, *numbers)
+
+    def _traced_number(self, position: int, value: Any) -> Any:
+        """`torch.compile` shows NumPy's numbers as arrays. Anything else gets the usual error."""
+        if type(value).__module__ == "numpy" and value.ndim == 0:
+            return value.item()
+        return self._converted(self._entry.arguments[position], value, False)
 
     @never_traced
     def _composite_with_numbers(self, *args: Any) -> Any:
@@ -204,8 +218,9 @@ class TorchFunction(Function, torch.library.CustomOpDef):  # type: ignore[misc]
         return [t.copy_(result) for t, result in zip(targets, apply(call, values), strict=True)]
 
     def _check_fit(self, targets: Sequence[Any], outputs: Sequence[tuple[Any, Any]]) -> None:
-        if len(set(map(id, targets))) < len(targets):
-            raise ValueError(f"{self.__name__}: two of the targets overlap")
+        if any(starmap(_may_overlap, combinations(targets, 2))):
+            cause = "two of the targets overlap, or may; write to separate tensors"
+            raise ValueError(f"{self.__name__}: {cause}")
         for position, target, (shape, dtype) in zip(self._targets, targets, outputs, strict=True):
             name = self._entry.arguments[position].name
             start = f"{self.__name__}: the result cannot be written to '{name}'"

@@ -157,6 +157,15 @@ def test_every_kind_of_op_takes_gradsmiths_tensors(folder):
     assert output_of(WITH_GRADSMITH, folder, "c++", *gradsmith_flags()) == "3 2\n"
 
 
+def test_a_program_with_another_gradsmith_does_not_start(folder, tmp_path, capfd):
+    shutil.copytree(folder / "moved", tmp_path / "moved")
+    with (tmp_path / "moved" / "gradsmith_runtime" / "libgradsmith.so").open("ab") as library:
+        library.write(b"another build")
+    with pytest.raises(subprocess.CalledProcessError, match="status 127"):
+        output_of(WITH_GRADSMITH, tmp_path, "c++", *gradsmith_flags())
+    assert "were built for another gradsmith" in capfd.readouterr().err
+
+
 def test_a_saved_model_runs_its_ops(folder, monkeypatch):
     monkeypatch.setenv("GRADSMITH_CACHE_DIR", str(folder / "cache"))
     ops = gs.load_ops(OPS, folder / "mirror.cpp")
