@@ -48,6 +48,8 @@ class Library:
     column: Column
     module: ModuleType
     version: str
+    data_format: str = "NCHW"
+    """The layout for which convolutions and batch norms are built."""
 
     def tensor(self, array: NDArray[Any], *, grad: bool = False) -> Any:
         """Copies an array into memory that the library allocated."""

@@ -47,7 +47,7 @@ def rope(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
 
 
 def causal_softmax(x: Tensor) -> Tensor:
-    future = torch.ones(x.shape[-2:], dtype=torch.bool).triu(1)
+    future = torch.ones(x.shape[-2:], dtype=torch.bool, device=x.device).triu(1)
     return (x * 0.125).masked_fill(future, -math.inf).softmax(-1)
 
 
@@ -140,7 +140,7 @@ def gaussian_kernel_sum(x: Tensor, y: Tensor, b: Tensor) -> Tensor:
 
 
 def bspline_kan(x: Tensor, coefficients: Tensor) -> Tensor:
-    knots, x = (torch.arange(15, dtype=x.dtype) - 3) / 4 - 1, x[..., None]
+    knots, x = (torch.arange(15, dtype=x.dtype, device=x.device) - 3) / 4 - 1, x[..., None]
     basis = ((x >= knots[:-1]) & (x < knots[1:])).to(x.dtype)
     for k in (1, 2, 3):
         rising, falling = x - knots[: -k - 1], knots[k + 1 :] - x
@@ -189,13 +189,13 @@ def _selective_scan_as_operator(
         return h.clone(), y  # The operator refuses a state that its backward pass also saves.
 
     sequences = [each.movedim(-1, 0).contiguous() for each in (F.softplus(delta), u, b, c)]
-    _, ys = torch._higher_order_ops.scan(step, torch.zeros(len(u), *a.shape), sequences)
+    _, ys = torch._higher_order_ops.scan(step, u.new_zeros(len(u), *a.shape), sequences)
     return ys.movedim(0, -1) + skip[:, None] * u
 
 
 def _hgrn_in_chunks(steps: Function, x: Tensor, g: Tensor) -> Tensor:
     # With a gradient, the first state is like the later ones, and one graph serves them all.
-    h, chunks = torch.zeros(x[:, 0].shape, requires_grad=True), []
+    h, chunks = torch.zeros(x[:, 0].shape, device=x.device, requires_grad=True), []
     for chunk in zip(x.split(32, 1), g.split(32, 1), strict=True):
         h, states = steps(h, *chunk)
         chunks.append(states)

@@ -38,7 +38,7 @@ def convolution(
     nn, shape = library.module.nn, (inputs, outputs, size, stride, size // 2)
     if library.column.is_torch:
         return _in_memory_format(library, nn.Conv2d(*shape, groups=groups, bias=False))
-    return nn.Conv2D(*shape, groups=groups, bias_attr=False)
+    return nn.Conv2D(*shape, groups=groups, bias_attr=False, data_format=library.data_format)
 
 
 def transposed_convolution(library: Library, inputs: int, outputs: int, size: int) -> Any:
@@ -46,18 +46,20 @@ def transposed_convolution(library: Library, inputs: int, outputs: int, size: in
     nn, shape = library.module.nn, (inputs, outputs, size, size)
     if library.column.is_torch:
         return _in_memory_format(library, nn.ConvTranspose2d(*shape, bias=False))
-    return nn.Conv2DTranspose(*shape, bias_attr=False)
+    return nn.Conv2DTranspose(*shape, bias_attr=False, data_format=library.data_format)
 
 
 def _in_memory_format(library: Library, layer: Any) -> Any:
-    if library.column is Column.TORCH_NHWC:
+    if library.column is Column.TORCH_NHWC or library.data_format == "NHWC":
         layer.to(memory_format=library.module.channels_last)
     return layer
 
 
 def batch_norm(library: Library, channels: int) -> Any:
     nn = library.module.nn
-    return nn.BatchNorm2d(channels) if library.column.is_torch else nn.BatchNorm2D(channels)
+    if library.column.is_torch:
+        return nn.BatchNorm2d(channels)
+    return nn.BatchNorm2D(channels, data_format=library.data_format)
 
 
 def max_pool(library: Library, size: int) -> Any:

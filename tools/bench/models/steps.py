@@ -113,10 +113,18 @@ class Training:
             options["fused"] = not any(each.sparse for each in embeddings)
             self._optimizer = getattr(lib.optim, name)(parameters, task.learning_rate, **options)
             self._clear_gradients = self._optimizer.zero_grad
+            if task.clip_norm is not None:
+                self._optimizer.register_step_pre_hook(self._clip_in_torch)
         else:
+            if task.clip_norm is not None:
+                options["grad_clip"] = lib.nn.ClipGradByGlobalNorm(task.clip_norm)
             make = getattr(lib.optimizer, name)
             self._optimizer = make(task.learning_rate, parameters=parameters, **options)
             self._clear_gradients = self._optimizer.clear_grad
+
+    def _clip_in_torch(self, *_: object) -> None:
+        clip = self._library.module.nn.utils.clip_grad_norm_
+        clip(self._weights.parameters, self._task.clip_norm, foreach=True)
 
 
 def _in_autocast(library: Library, loss: Callable[..., Any]) -> Callable[..., Any]:

@@ -36,6 +36,8 @@ class Task:
     """Whether the forward pass runs in mixed precision, in bfloat16."""
     joins_gradients: bool = False
     """Whether the gradients are checked as one vector, because some are zero but for rounding."""
+    clip_norm: float | None = None
+    """With it, each step first clips the gradients to this global norm."""
 
 
 def mlp(random: Random, widths: Sequence[int], batch_size: int) -> Task:

@@ -47,8 +47,10 @@ class Weights:
         for name, weight in self._weights.items():
             shape = tuple(weight.parameter.shape)[:: -1 if weight.is_turned else 1]
             if len(shape) == 1:
-                # A vector called "weight" is the scale of a norm.
-                centre, limit = float(name.endswith("weight")), 0.05
+                # A vector called "weight" is the scale of a norm. That of a "damped_norm" starts
+                # near zero, as is usual at the end of a deep network's residual branches.
+                is_scale = name.endswith("weight") and not name.endswith("damped_norm.weight")
+                centre, limit = float(is_scale), 0.05
             else:
                 # This variance keeps the signal's size from layer to layer.
                 fan_in = shape[0] if weight.is_linear else math.prod(shape[1:])
