@@ -4,14 +4,12 @@ import ast
 import os
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pytest
 
 from tools import find_cublas
 from tools.gpu import check, kit
-from tools.gpu.bench import Benchmark, Turn
 from tools.suites import Suite
 
 
@@ -25,7 +23,7 @@ def python_job(code, kind="report"):
         ("print('3 passed in 0.1s')", "tests", 300, "ok job: 3 passed, 0 failed"),
         ("print('3 skipped in 0.1s')", "tests", 300, "no test passed"),
         ("print('3 passed in 0.1s'); exit(1)", "tests", 300, "it reported an error"),
-        ("print('a figure')", "report", 300, "\na figure"),
+        ("print('a figure')", "report", 300, "a figure\nok job"),
         ("import time; time.sleep(300)", "command", 0, "the time ran out"),
     ],
 )
@@ -35,8 +33,16 @@ def test_a_job_passes_only_if_it_did_its_work(
     monkeypatch.setattr(check, "steps", lambda *_: [[python_job(code, kind)]])
     passed = check.check({"tests": seconds}, emulate=False, logs=tmp_path)
     printed = capsys.readouterr().out
-    assert verdict in printed and passed == printed.startswith("ok")
-    assert passed == verdict.startswith(("ok", "\n"))
+    assert verdict in printed and passed == ("ok job" in printed) == ("ok job" in verdict)
+
+
+def test_a_report_is_shown_while_its_job_runs(monkeypatch, tmp_path):
+    monkeypatch.setattr(check, "SECONDS_BETWEEN_READS", 0.01)
+    log = tmp_path / "bench.log"
+    code = f"print('a row', flush=True)\nwhile 'a row' not in open({str(log)!r}).read(): pass"
+    monkeypatch.setattr(check, "steps", lambda *_: [[python_job(code)]])
+    assert check.check({"bench": 60}, emulate=False, logs=tmp_path)
+    assert log.read_text().count("a row") == 1
 
 
 def test_a_missing_sanitizer_is_a_failure(monkeypatch, tmp_path, capsys):
@@ -50,7 +56,7 @@ def test_a_stage_that_runs_out_of_time_leaves_the_next_its_own(monkeypatch, tmp_
     monkeypatch.setattr(check, "steps", lambda stage, _: [[python_job(codes[stage])]])
     assert not check.check({"train": 0, "bench": 300}, emulate=False, logs=tmp_path)
     assert "the time ran out" in (tmp_path / "train.log").read_text()
-    assert (tmp_path / "bench.log").read_text().startswith("== ok job")
+    assert (tmp_path / "bench.log").read_text().startswith("a figure\n== ok job")
 
 
 def test_the_stages_run_in_order_and_log_where_the_caller_says(monkeypatch, tmp_path, capsys):
@@ -59,7 +65,8 @@ def test_the_stages_run_in_order_and_log_where_the_caller_says(monkeypatch, tmp_
     monkeypatch.setattr(check, "steps", lambda stage, _: [[python_job(f"print('in {stage}')")]])
     monkeypatch.chdir(tmp_path)
     assert check.main(["--logs", "my logs/gpu"]) == 0
-    stages = ["build", "train", "bench", "tests", "sanitizer"]
+    stages = list(check.STAGES)
+    assert stages[:3] == ["build", "train", "bench"] and max(check.STAGES.values()) <= 570
     printed = capsys.readouterr().out.splitlines()
     assert [line[3:] for line in printed if line.startswith("in ")] == stages
     for stage in stages:
@@ -132,21 +139,6 @@ def test_cublas_is_found_in_the_toolkit_or_else_in_a_wheel(tmp_path, present, ch
     else:
         expected = [(tmp_path / chosen).parent / "include", tmp_path / chosen / "libcublas.so.13"]
         assert list(map(Path, search.stdout.splitlines())) == expected
-
-
-def test_a_timing_includes_the_wait_for_the_gpu(monkeypatch):
-    clock = {"now": 0.0, "queued": 0.0}
-
-    def turn(seconds):
-        return Turn(
-            lambda: clock.update(queued=clock["queued"] + seconds),
-            lambda: clock.update(now=clock["now"] + clock["queued"], queued=0.0),
-        )
-
-    monkeypatch.setattr(time, "perf_counter", lambda: clock["now"])
-    benchmark = Benchmark.__new__(Benchmark)
-    benchmark.rehearses = False
-    assert benchmark.medians(turn(1e-3), turn(0.5)) == pytest.approx([1e-3, 0.5])
 
 
 def test_the_kit_has_what_the_build_takes_from_it_and_is_small(tmp_path):

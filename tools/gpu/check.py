@@ -10,7 +10,7 @@ import sys
 import sysconfig
 import tempfile
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -30,15 +30,40 @@ from tools.suites import (
 from .kit import KIT, ROOT, missing_from
 
 BUILD = ROOT / "build-gpu"
+_LAYERS = ("convolution", "attention", "norms", "linear", "cumsum")
+# The stages that run the benchmark, each with its arguments.
+BENCHMARKS = {
+    "bench": ("bandwidth", "matmul", "small-steps"),
+    "bench-layers": (*_LAYERS, "optimizer"),
+    "bench-models": ("models",),
+    "bench-gallery": ("gallery",),
+    "compiled-gallery": ("--compiled", "gallery"),
+    "compiled-models": ("--compiled", "models"),
+    "compiled-layers": ("--compiled", *_LAYERS),
+}
 # In their order, the most informative first, each with the seconds that it may take.
-STAGES = {"build": 570.0, "train": 120.0, "bench": 240.0, "tests": 570.0, "sanitizer": 570.0}
+STAGES = {
+    "build": 570.0,
+    "train": 120.0,
+    "bench": 240.0,
+    "bench-layers": 420.0,
+    "bench-models": 540.0,
+    "bench-gallery": 540.0,
+    "tests": 570.0,
+    "sanitizer": 570.0,
+    "compiled-gallery": 540.0,
+    "compiled-models": 540.0,
+    "compiled-layers": 540.0,
+}
+SECONDS_BETWEEN_READS = 0.2
 # The modules that each stage imports, beside those of Python and of this repository.
 _RUNNING = ("numpy", "ml_dtypes", "yaml", "jinja2")
 _TESTING = (*_RUNNING, "pytest", "hypothesis")
 MODULES = {
     "build": ("yaml", "jinja2"),
     "train": _RUNNING,
-    "bench": (*_RUNNING, "torch"),
+    # Triton is not among them: without it, the rows of torch.compile say that they were skipped.
+    **dict.fromkeys(BENCHMARKS, (*_RUNNING, "torch")),
     "tests": (*_TESTING, "safetensors"),
     "sanitizer": _TESTING,
 }
@@ -47,7 +72,7 @@ MODULES = {
 @dataclass(frozen=True)
 class Job:
     suite: Suite
-    # Tests must pass and be more than none. A report's output is printed.
+    # Tests must pass and be more than none. A report's output is printed as it comes.
     kind: Literal["tests", "report", "command"] = "tests"
 
 
@@ -122,7 +147,10 @@ def steps(stage: str, emulate: bool) -> list[list[Job]]:
         return test_steps(emulate)
     if stage == "sanitizer":
         return sanitizer_steps()
-    command = [sys.executable, "-m", f"tools.gpu.{stage}"]
+    program = (
+        ["tools.gpu.bench", *BENCHMARKS[stage]] if stage in BENCHMARKS else ["tools.gpu.train"]
+    )
+    command = [sys.executable, "-m", *program]
     return [[Job(Suite(stage, command, {}), "report")]]
 
 
@@ -130,7 +158,7 @@ def steps(stage: str, emulate: bool) -> list[list[Job]]:
 class Outcome:
     job: Job
     problem: str  # Empty if the job passed.
-    output: str = ""
+    output: str = ""  # Empty for a report, whose output has been shown already.
     seconds: float = 0.0
 
     @property
@@ -142,16 +170,27 @@ class Outcome:
 
     @property
     def excerpt(self) -> list[str]:
-        lines = self.output.splitlines()
-        return lines if self.job.kind == "report" else lines[-25:] if self.problem else []
+        return self.output.splitlines()[-25:] if self.problem else []
 
 
-def run(job: Job, deadline: float) -> Outcome:
+def wait_for(process: subprocess.Popen[bytes], deadline: float, read: Callable[[], None]) -> str:
+    """Calls `read` now and then, and returns the process's problem, if it has one."""
+    while (left := deadline - time.monotonic()) > 0:
+        try:
+            return "it reported an error" if process.wait(min(left, SECONDS_BETWEEN_READS)) else ""
+        except subprocess.TimeoutExpired:
+            read()
+    return "the time ran out"
+
+
+def run(job: Job, deadline: float, show: Callable[[str], None]) -> Outcome:
+    """`show` gets a report's output piece by piece, while the job runs."""
     suite, began = job.suite, time.monotonic()
     if shutil.which(suite.command[0]) is None:
         return Outcome(job, f"there is no {suite.command[0]}")
     with (
-        tempfile.TemporaryFile("w+", errors="replace") as file,
+        tempfile.NamedTemporaryFile() as file,
+        open(file.name, errors="replace") as reader,
         subprocess.Popen(
             suite.command,
             env={**os.environ, **suite.environment},
@@ -160,27 +199,35 @@ def run(job: Job, deadline: float) -> Outcome:
             start_new_session=True,
         ) as process,
     ):
+
+        def read() -> None:
+            if job.kind == "report":
+                show(reader.read())
+
         try:
-            problem = "" if process.wait(max(deadline - began, 0)) == 0 else "it reported an error"
-        except subprocess.TimeoutExpired:
-            problem = "the time ran out"
+            problem = wait_for(process, deadline, read)
         finally:
             if process.poll() is None:
                 os.killpg(process.pid, signal.SIGKILL)
-        file.seek(0)
-        output = file.read()
+        read()
+        output = reader.read()
     if job.kind == "tests" and not counts(output)[0]:
         problem = problem or "no test passed"
     return Outcome(job, problem, output, time.monotonic() - began)
 
 
 def run_stage(stage: str, emulate: bool, seconds: float, logs: Path) -> bool:
-    """The stage's log gets each job's output as soon as the job ends."""
+    """The stage's log gets each job's output as soon as the job ends, and a report's at once."""
     deadline, good = time.monotonic() + seconds, True
     with (logs / f"{stage}.log").open("w") as log:
+
+        def show(text: str) -> None:
+            for file in (log, sys.stdout):
+                print(text, end="", file=file, flush=True)
+
         for jobs in steps(stage, emulate):
             with ThreadPoolExecutor(len(jobs)) as pool:
-                for ended in as_completed([pool.submit(run, job, deadline) for job in jobs]):
+                for ended in as_completed([pool.submit(run, job, deadline, show) for job in jobs]):
                     outcome = ended.result()
                     print(f"== {outcome.verdict}", outcome.output, sep="\n", file=log, flush=True)
                     print(outcome.verdict, *outcome.excerpt, sep="\n", flush=True)
@@ -225,7 +272,9 @@ def obstacles(stages: Sequence[str], emulate: bool) -> list[str]:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="tools/dev gpu-check", description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=STAGES, default=STAGES, help="these stages")
+    parser.add_argument(
+        "--only", nargs="+", choices=STAGES, default=STAGES, metavar="STAGE", help="these stages"
+    )
     defaults = ", ".join(f"{stage} {seconds:g}" for stage, seconds in STAGES.items())
     parser.add_argument(
         "--seconds", type=float, help=f"the time that each stage may take (default: {defaults})"

@@ -1,0 +1,1 @@
+"""Times the GPU beside PyTorch. Run `python -m tools.gpu.bench --help`."""
