@@ -11,6 +11,7 @@
     x: grad
     y: grad
   inplace: x
+  multi_tensor: true
   dtypes: all
   python: [top, method, __add__]
   called_from: [runtime, composites]
@@ -39,6 +40,7 @@
     x: grad * y
     y: grad * x
   inplace: x
+  multi_tensor: true
   dtypes: all
   python: [top, method, __mul__]
   aliases: [mul]
@@ -60,6 +62,7 @@
     x: grad / y
     y: -grad * (out / y)
   inplace: x
+  multi_tensor: true
   dtypes: all -> float
   python: [top, method, __truediv__]
   aliases: [div]
@@ -187,6 +190,7 @@
   backward:
     x: 0
   inplace: x
+  multi_tensor: true
   dtypes: numbers
   python: [top, method]
   reference: np.sign(x)
@@ -227,6 +231,7 @@
   example: {x: [1, 2, 3], scale: 10, bias: 1}
   elementwise: x * scale + bias if bias_after_scale else (x + bias) * scale
   inplace: x
+  multi_tensor: true
   dtypes: numbers
   python: [top, method]
   reference: x * scale + bias if bias_after_scale else (x + bias) * scale
@@ -307,6 +312,7 @@
       below if max is None else where(min < max, below, 0)
     max: where(raised >= max, grad, 0)
   inplace: x
+  multi_tensor: true
   dtypes: numbers
   python: [top, method]
   aliases: [clamp]
@@ -3667,6 +3673,35 @@
   reference: np.sum(np.square(x, dtype="float64"), axis, keepdims=keepdim).astype(dtype)
   samples: [{x: [3, 4]}, {x: [2, 3, 2], axis: [0, 2], keepdim: true}]
 
+- op: _list_norms
+  args: (Tensor[] tensors, float p)
+  doc: Computes `_norms` on a GPU, in two launches for hundreds of tensors.
+  infer: one_for_each(tensors, p)
+  kernel: list_norms
+  devices: [cuda]
+  backward: none
+  amp: keep
+  reference: np.array([norms.p_norm(each, p, None, False) for each in tensors])
+  samples:
+    - {tensors: [[2, 3], [5]], p: 2}
+    - {tensors: [[2, 3], [5]], p: 3}
+
+- op: _norms
+  args: (Tensor[] tensors, float p)
+  doc: Computes the `p`-norm of each tensor, in float32 or in float64 if any tensor has that, for clipping.
+  composite: |
+    assert len(tensors) > 0 and p > 0, "needs a tensor, and a positive p"
+    if is_cuda(tensors[0]):
+        return _list_norms(tensors, p)
+    stack([norm(_widen(each), p) for each in tensors])
+  backward: none
+  amp: keep
+  called_from: python
+  reference: np.array([norms.p_norm(each, p, None, False) for each in tensors])
+  samples:
+    - {tensors: [[2, 3], [5]], p: 2}
+    - {tensors: [[2, 3], [5]], p: inf}
+
 - op: _rough_cube_root
   args: (Tensor x)
   doc: Gives a power of two near the cube root of `abs(x)`, or 1 where `x` is 0 or not finite.
@@ -4537,7 +4572,7 @@
   doc: Implements the convolutions for any number of spatial axes, over [batch, channels, ...].
   infer: convolved(x, weight, bias, stride, padding, dilation, groups)
   kernel: convolve
-  devices: portable
+  devices: [portable, cuda]
   backward:
     x: _conv_input_grad(grad, weight, shape(x)[2:], 0, stride, padding, dilation, groups)
     weight: _conv_weight_grad(x, grad, shape(weight)[2:], stride, padding, dilation, groups)
@@ -4557,7 +4592,7 @@
     The result has the spatial size `size`, or by default the smallest size that fits plus `extra`.
   infer: unconvolved(y, weight, size, extra, stride, padding, dilation, groups)
   kernel: conv_input_grad
-  devices: portable
+  devices: [portable, cuda]
   backward:
     y: _conv(grad, weight, None, stride, padding, dilation, groups)
     weight: _conv_weight_grad(grad, y, shape(weight)[2:], stride, padding, dilation, groups)
@@ -4570,7 +4605,7 @@
   doc: Computes the gradient of `_conv` with respect to its weight, from that of its output, `y`.
   infer: filters(x, y, size, stride, padding, dilation, groups)
   kernel: conv_weight_grad
-  devices: portable
+  devices: [portable, cuda]
   backward:
     x: _conv_input_grad(y, grad, shape(x)[2:], 0, stride, padding, dilation, groups)
     y: _conv(x, grad, None, stride, padding, dilation, groups)
@@ -4602,8 +4637,10 @@
 - op: _add_per_channel
   args: (Tensor x, Tensor bias)
   doc: Adds `bias[c]` to channel `c` of [batch, channels, ...].
-  composite: x + _per_channel(bias, x, "NCHW")
-  dtypes: {default: 'float32, float64', bias: floats}
+  composite: |
+    wide = _per_channel(bias, x, "NCHW")
+    x + (_broadcast_on_axis(bias, 1, ndim(x)) if dtype(bias) == dtype(x) else wide)
+  dtypes: {default: 'float16, bfloat16, float32, float64', bias: floats}
   called_from: composites
   reference: x + formats.per_channel(bias, x)
   samples: {bias: [3]}
@@ -5765,7 +5802,7 @@
 - op: _normalize_channels
   args: (Tensor x, Tensor? weight, Tensor? bias, int groups, bool across_samples, float epsilon)
   output: (Tensor out, Tensor? mean, Tensor? variance)
-  doc: Computes `_standardise_groups`, with the CPU's own kernels where they apply.
+  doc: Computes `_standardise_groups`, with hand-written kernels where they apply.
   composite: builtin
   amp: keep
   reference: norms.in_groups(x, weight, bias, groups, across_samples, epsilon)
@@ -5775,14 +5812,13 @@
   args: (Tensor x, Tensor? weight, Tensor? bias, int groups, bool across_samples, float epsilon)
   output: (Tensor out, Tensor statistics)
   doc: |
-    Computes the first result of `_standardise_groups` in one kernel.
+    Computes the first result of `_standardise_groups` with hand-written kernels.
 
     A group's statistics are its mean as a sum of two terms, `rsqrt(variance + epsilon)`, and the variance.
   infer: normalized(x, weight, bias, groups, across_samples)
   kernel: normalize_groups
-  devices: [cpu]
   backward: none
-  dtypes: {default: 'bfloat16, float32', weight: floats, bias: floats}
+  dtypes: {default: 'float16, bfloat16, float32', weight: floats, bias: floats}
   amp: keep
   called_from: composites
   reference: norms.with_statistics(x, weight, bias, groups, across_samples, epsilon)
@@ -5797,9 +5833,8 @@
   doc: Computes the gradients of `_normalize_groups`, from that of its result and from its statistics.
   infer: normalization_gradients(gradient, x, weight, statistics, groups, across_samples)
   kernel: normalize_groups_backward
-  devices: [cpu]
   backward: none
-  dtypes: {default: 'bfloat16, float32', weight: floats}
+  dtypes: {default: 'float16, bfloat16, float32', weight: floats}
   amp: keep
   called_from: composites
   reference: norms.gradients(gradient, x, weight, statistics, groups, across_samples)
@@ -5808,17 +5843,29 @@
     - {gradient: [2, 2, 9], x: [2, 2, 9], weight: null, statistics: [2, 4], groups: 2, across_samples: true}
     - {gradient: [2, 9, 1], x: [2, 9, 1], weight: [9], statistics: [2, 4], groups: 1, across_samples: false}
 
-- helper: _normalize_planes
-  args: (x, weight, bias, groups, across_samples, epsilon)
-  doc: Calls `_normalize_channels` on a tensor that has its channels first.
+- helper: _as_planes
+  args: (Tensor x, str data_format)
+  doc: Views `x` as [samples, channels, positions], with no copy in either layout.
   body: |
-    y, mean, variance = _normalize_channels(flatten(x, 2), weight, bias, groups, across_samples, epsilon)
-    reshape(y, shape(x)), mean, variance
+    first = moveaxis(x, -1, 1) if channels_last(data_format) else x
+    flatten(first, 2) if ndim(x) > 2 else unsqueeze(first, 2)
+
+- helper: _from_planes
+  args: (Tensor planes, Tensor x, str data_format)
+  doc: Undoes `_as_planes`.
+  body: reshape(moveaxis(planes, 1, -1) if channels_last(data_format) else planes, shape(x))
+
+- helper: _normalize_planes
+  args: (x, data_format, weight, bias, groups, across_samples, epsilon)
+  doc: Calls `_normalize_channels` on a tensor in either layout.
+  body: |
+    y, mean, variance = _normalize_channels(_as_planes(x, data_format), weight, bias, groups, across_samples, epsilon)
+    _from_planes(y, x, data_format), mean, variance
 
 - helper: _has_planes
   args: (Tensor x, str data_format)
-  doc: Whether `x` has its channels first, and is large enough to repay the choice of a kernel.
-  body: ndim(x) > 2 and numel(x) >= 4096 and not channels_last(data_format)
+  doc: Whether `x` may suit the kernels. The CPU's need the channels first, and a size that repays the choice.
+  body: numel(x) > 0 if is_cuda(x) else ndim(x) > 2 and numel(x) >= 4096 and not channels_last(data_format)
 
 - helper: _channel_affine
   args: (Tensor x, Tensor? weight, Tensor? bias, str data_format)
@@ -5857,6 +5904,36 @@
   doc: Implements `batch_norm` with known statistics, where `factor = weight / sqrt(variance + epsilon)`.
   elementwise: (x - centre) * factor + bias
 
+- op: _scale_channels
+  args: (Tensor x, Tensor centre, Tensor factor, Tensor bias)
+  doc: Computes `_batch_norm_infer` for [samples, channels, positions] on a GPU, in the dtype of `x`.
+  infer: scaled_channels(x, centre, factor, bias)
+  kernel: scale_channels
+  devices: [cuda]
+  backward:
+    x: _scale_channels(grad, zeros_like(factor), factor, zeros_like(factor))
+    centre: -_sum(_widen(grad), [0, 2]) * factor
+    factor: _sum(grad * (x - unsqueeze(_widen(centre), 1)), [0, 2])
+    bias: _sum(_widen(grad), [0, 2])
+  dtypes: float16, bfloat16, float32
+  amp: keep
+  reference: (x - centre[:, None]) * factor[:, None] + bias[:, None]
+  samples: {x: [2, 3, 9], centre: [3], factor: [3], bias: [3]}
+
+- helper: _needs_scale_channels
+  args: (Tensor x, Tensor centre, Tensor factor, Tensor bias)
+  doc: Whether the fused formula would give float32 on a GPU, only for that to be cast to half precision.
+  body: |
+    (is_cuda(x) and dtype(x) in ("float16", "bfloat16")
+     and dtype(centre) == dtype(factor) == dtype(bias) == "float32")
+
+- helper: _scale_planes
+  args: (x, data_format, centre, factor, bias)
+  doc: Calls `_scale_channels` on a tensor in either layout. The bias may be one value for all channels.
+  body: |
+    each = expand(flatten(bias), [numel(centre)])
+    _from_planes(_scale_channels(_as_planes(x, data_format), flatten(centre), flatten(factor), each), x, data_format)
+
 - op: _batch_norm_infer_clipped
   args: (Tensor x, Tensor centre, Tensor factor, Tensor bias, float upper)
   doc: Computes `_batch_norm_infer`, and clips it to the range from 0 to `upper`.
@@ -5874,8 +5951,10 @@
     centre = _per_channel(running_mean, x, data_format)
     spread = _per_channel(running_var, x, data_format)
     scale, shift = _channel_affine(x, weight, bias, data_format)
-    y = _batch_norm_infer_clipped(_promotable(x), centre, _inverse_std(spread, epsilon) * scale, shift, upper)
-    _as_dtype(y, dtype(x))
+    factor = _inverse_std(spread, epsilon) * scale
+    if _needs_scale_channels(x, centre, factor, shift):
+        return clip(_scale_planes(x, data_format, centre, factor, shift), 0, upper)
+    _as_dtype(_batch_norm_infer_clipped(_promotable(x), centre, factor, shift, upper), dtype(x))
   backward: none
   amp: keep
   reference: np.clip(norms.batch_norm(x, (running_mean, running_var), weight, bias, epsilon, data_format), 0, upper)
@@ -5921,13 +6000,15 @@
     learns = training if use_global_stats is None else not use_global_stats
     if not learns or numel(x) == 0:
         # The graph gets a copy of the mean, which a later call in training moves.
-        y = _batch_norm_infer(_promotable(x), assign(centre), _inverse_std(spread, epsilon) * scale, shift)
-        return _as_dtype(y, dtype(x))
+        kept, factor = assign(centre), _inverse_std(spread, epsilon) * scale
+        if _needs_scale_channels(x, kept, factor, shift):
+            return _scale_planes(x, data_format, kept, factor, shift)
+        return _as_dtype(_batch_norm_infer(_promotable(x), kept, factor, shift), dtype(x))
     assert 0 <= momentum <= 1, "momentum must be from 0 to 1"
     channel_axis = ndim(x) - 1 if channels_last(data_format) else 1
     axes = [i for i in range(ndim(x)) if i != channel_axis]
     if _has_planes(x, data_format):
-        y, mean, variance = _normalize_planes(x, weight, bias, shape(x)[1], True, epsilon)
+        y, mean, variance = _normalize_planes(x, data_format, weight, bias, numel(centre), True, epsilon)
         centre, spread = centre if mean is None else mean, spread if variance is None else variance
     else:
         y, centre, spread = _standardise(_promotable(x), scale, shift, axes, epsilon)
@@ -5979,7 +6060,7 @@
     first = 1 if channels_last(data_format) else 2
     scale, shift = _channel_affine(x, weight, bias, data_format)
     if _has_planes(x, data_format):
-        y, _, _ = _normalize_planes(x, weight, bias, shape(x)[1], False, eps)
+        y, _, _ = _normalize_planes(x, data_format, weight, bias, shape(x)[-1 if first == 1 else 1], False, eps)
         return y
     y, _, _ = _standardise(_promotable(x), scale, shift, [first + i for i in range(ndim(x) - 2)], eps)
     _as_dtype(y, dtype(x))
@@ -6012,7 +6093,7 @@
     split = [num_groups, shape(samples)[1] // num_groups]
     scale, shift = _channel_affine(samples, weight, bias, "NC")
     if _has_planes(x, data_format):
-        y, _, _ = _normalize_planes(x, weight, bias, num_groups, False, epsilon)
+        y, _, _ = _normalize_planes(x, data_format, weight, bias, num_groups, False, epsilon)
         return y
     y, _, _ = _standardise(
         unflatten(samples, 1, split), scale if weight is None else unflatten(scale, 1, split),
@@ -6230,6 +6311,22 @@
   doc: Gives all axes of `x` but the last the sizes `rows`.
   body: reshape(x, rows + shape(x)[-1:]) if numel(x) > 0 else zeros(rows + shape(x)[-1:], dtype(x)) + _sum(x)
 
+- op: _wide_scores
+  args: (Tensor query, Tensor key)
+  doc: |
+    Computes `query @ key.T` in the compute dtype, for matrices or batches of them.
+
+    On a GPU, factors in half precision stay so in both directions, which keeps them on the tensor cores.
+  composite: _matmul(query, key, zeros([], compute_dtype(query)), False, True)
+  backward:
+    query, key: |
+      narrow = _as_dtype(grad, dtype(query))
+      _matmul(narrow, key), _matmul(narrow, query, None, True)
+  dtypes: float16, bfloat16, float32, float64
+  amp: keep
+  reference: query @ np.swapaxes(key, -1, -2) if min(query.ndim, key.ndim) > 1 else None
+  samples: {query: [2, 3], key: [4, 3]}
+
 - op: _attention_block
   args: >-
     (Tensor query, Tensor key, Tensor value, Tensor? mask, float dropout_p, int? diagonal, float
@@ -6241,7 +6338,8 @@
     rows = shape(query)[:-1]
     if is_grouped:
         query = unflatten(query, 1, [shape(key)[1], rows[1] // shape(key)[1]]).flatten(2, 3)
-    products = _matmul(query, key, None, False, True)
+    is_wide = dtype(query) == compute_dtype(query)
+    products = _matmul(query, key, None, False, True) if is_wide else _wide_scores(query, key)
     scores = products if not is_grouped else _regrouped(products, rows)
     if mask is None:
         bias = zeros([], dtype(scores))
@@ -6252,14 +6350,12 @@
     if diagonal is not None:
         bias = where(_above_diagonal(scores, diagonal), -inf, bias)
     weights = dropout(_attention_weights(scores, bias, scale), dropout_p)
+    if not is_wide:
+        weights = _as_dtype(weights, dtype(query))
     if not is_grouped:
         return _matmul(weights, value)
     _regrouped(_matmul(_regrouped(weights, shape(products)[:-1]), value), rows)
-  dtypes:
-    default: float32, float64
-    key: bfloat16, float16, float32, float64
-    value: bfloat16, float16, float32, float64
-    mask: bool, floats
+  dtypes: {default: 'bfloat16, float16, float32, float64', mask: 'bool, floats'}
   called_from: composites
   reference: |
     if query.ndim == key.ndim == value.ndim == 4 and query.shape[1] > key.shape[1] > 0:
@@ -6269,7 +6365,7 @@
 
 - op: _attention
   args: (Tensor query, Tensor key, Tensor value, Tensor? mask, float dropout_p, bool causal, float scale)
-  doc: Computes attention over [batch, length, heads, depth], and gives it in the compute dtype.
+  doc: Computes attention over [batch, length, heads, depth], and gives it in the dtype of `query`.
   composite: builtin
   dtypes: {mask: 'bool, floats'}
   reference: |
@@ -6312,6 +6408,42 @@
   samples:
     {gradient: [1, 3, 2, 1], query: [1, 3, 2, 2], key: [1, 2, 1, 2], value: [1, 2, 1, 1], bias: [3, 2],
      attended: [1, 3, 2, 1], statistics: [1, 2, 2, 3], causal: true, scale: 0.5}
+
+- op: _gemm_attention
+  args: (Tensor query, Tensor key, Tensor value, Tensor? mask, float dropout_p, bool causal, float scale)
+  doc: Computes attention over [batch, length, heads, depth] on a GPU, with products in the inputs' dtype.
+  infer: attended_in_dtype(query, key, value, mask, dropout_p)
+  kernel: gemm_attention
+  rounds_midway: true
+  devices: [cuda]
+  backward: none
+  dtypes: {default: 'bfloat16, float16, float32, float64', mask: 'bool, floats'}
+  amp: keep
+  called_from: composites
+  reference: None if dropout_p else attention.by_position(query, key, value, mask, causal, scale)
+  samples:
+    {query: [2, 3, 2, 2], key: [2, 4, 1, 2], value: [2, 4, 1, 3], mask: [3, 4], dropout_p: 0, causal: true, scale: 0.5}
+
+- op: _gemm_attention_backward
+  args: >-
+    (Tensor gradient, Tensor query, Tensor key, Tensor value, Tensor? mask, float dropout_p, bool causal,
+    float scale)
+  output: (Tensor for_query, Tensor for_key, Tensor for_value)
+  doc: Computes the gradients of `_gemm_attention`. With dropout, it must draw the same random numbers.
+  infer: attention_gradients_in_dtype(gradient, query, key, value, mask, dropout_p)
+  kernel: gemm_attention_backward
+  rounds_midway: true
+  devices: [cuda]
+  backward: none
+  dtypes: {default: 'bfloat16, float16, float32, float64', mask: 'bool, floats'}
+  amp: keep
+  called_from: composites
+  reference: |
+    forward = attention.with_statistics(query, key, value, mask, causal, scale)
+    None if dropout_p else attention.gradients(gradient, query, key, value, mask, *forward, causal, scale)
+  samples:
+    {gradient: [1, 3, 2, 1], query: [1, 3, 2, 2], key: [1, 2, 1, 2], value: [1, 2, 1, 1], mask: [3, 2],
+     dropout_p: 0, causal: true, scale: 0.5}
 
 - op: scaled_dot_product_attention
   args: >-
@@ -6362,9 +6494,8 @@
     assert mask is None or shape(expand(detach(mask), scores)) == scores, (
         "the mask must broadcast to the scores")
     assert k[2] > 0 and q[2] % k[2] == 0 and q[2] > 0, "the heads of the keys must divide those of the queries"
-    attended = _attention(query, key, value, mask, dropout_p if training else 0.0, is_causal,
-                          scale if scale is not None else q[3] ** -0.5 if q[3] > 0 else 1.0)
-    _as_dtype(attended, dtype(query))
+    _attention(query, key, value, mask, dropout_p if training else 0.0, is_causal,
+               scale if scale is not None else q[3] ** -0.5 if q[3] > 0 else 1.0)
   dtypes: {attn_mask: 'bool, floats'}
   amp: low
   python: [functional]

@@ -16,12 +16,15 @@ kernel_files = {
     'backend.cpp',
     'blas.cpp',
     'cub.cu',
+    'deferred_launches.cpp',
     'device.cpp',
     'indexer.cpp',
     'status.cpp',
+    'stream_order.cpp',
     'update_gate.cpp',
     'uploader.cpp',
   ],
+  'devices/cuda/cudnn': ['convolution.cpp', 'library.cpp'],
   'loops': ['axis_split.cpp', 'nest_builder.cpp', 'nest_plan.cpp'],
   'loops/cpu': [
     'convert_simd.cpp',
@@ -56,7 +59,7 @@ kernel_files = {
     'selection.cpp',
     'shapes.cpp',
   ],
-  'reduce': ['argmax_simd.cpp', 'checksum.cu', 'reduce.cu', 'reduce_simd.cpp', 'shapes.cpp'],
+  'reduce': ['argmax_simd.cpp', 'checksum.cu', 'norms.cu', 'reduce.cu', 'reduce_simd.cpp', 'shapes.cpp'],
   'scan': ['scan.cpp', 'scan.cu', 'scan_cpu.cpp', 'shapes.cpp'],
   'sort': ['shapes.cpp', 'sort.cpp', 'sort.cu', 'sort_cpu.cpp'],
   'matmul': [
@@ -79,9 +82,10 @@ kernel_files = {
     'shapes.cpp',
     'weight_grad_simd.cpp',
     'winograd_simd.cpp',
+    'with_cudnn.cu',
   ],
-  'attention': ['flash_simd.cpp', 'shapes.cpp'],
-  'norm': ['norm_simd.cpp', 'shapes.cpp'],
+  'attention': ['attention.cu', 'flash_simd.cpp', 'shapes.cpp'],
+  'norm': ['norm.cu', 'norm_simd.cpp', 'shapes.cpp'],
   'pool': ['pool.cpp', 'pool.cu', 'pool_cpu.cpp', 'pool_simd.cpp', 'shapes.cpp'],
 }
 
@@ -90,6 +94,7 @@ simd_sources = []  # Once for each instruction set, in a module of its own.
 conversion_sources = []  # The same, at -O3.
 cuda_kernel_sources = []  # By nvcc.
 cuda_host_sources = []  # In the CUDA back end, by the C++ compiler.
+cudnn_loader_sources = []  # The same, but the emulation has its own.
 cuda_kernel_paths = []
 foreach folder, names : kernel_files
   foreach name : names
@@ -97,7 +102,9 @@ foreach folder, names : kernel_files
     if name.endswith('.cu')
       cuda_kernel_sources += source
       cuda_kernel_paths += 'kernels' / folder / name
-    elif folder.endswith('/cuda')
+    elif folder / name == 'devices/cuda/cudnn/library.cpp'
+      cudnn_loader_sources += source
+    elif folder.contains('/cuda')
       cuda_host_sources += source
     elif name == 'convert_simd.cpp'
       conversion_sources += source

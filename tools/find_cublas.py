@@ -1,4 +1,4 @@
-"""Prints the folder of cuBLAS's headers and the path of its library, for the build.
+"""Prints the folder of cuBLAS's headers and the paths of its two libraries, for the build.
 
 It looks in the toolkit of the nvcc that it is given, and then in NVIDIA's wheel, nvidia-cublas.
 """
@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 LIBRARY = "libcublas.so.13"
+LT_LIBRARY = "libcublasLt.so.13"
 
 
 def roots(nvcc: Path) -> Iterator[Path]:
@@ -18,11 +19,11 @@ def roots(nvcc: Path) -> Iterator[Path]:
     yield from (Path(folder, "nvidia", "cu13") for folder in sys.path)
 
 
-def cublas_files(nvcc: Path) -> tuple[Path, Path] | None:
+def cublas_files(nvcc: Path) -> tuple[Path, Path, Path] | None:
     for root in roots(nvcc):
         libraries = [*root.glob(f"lib*/{LIBRARY}"), *root.glob(f"lib/*-linux-gnu/{LIBRARY}")]
         if libraries and (root / "include" / "cublas_v2.h").exists():
-            return root / "include", libraries[0]
+            return root / "include", libraries[0], libraries[0].with_name(LT_LIBRARY)
     return None
 
 

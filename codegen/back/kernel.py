@@ -16,6 +16,8 @@ _NAMESPACES = {
     Devices.CUDA: {"cuda": "cuda"},
     Devices.BOTH: {"cpu": "cpu", "cuda": "cuda"},
     Devices.PORTABLE: {"cpu": "portable", "cuda": "portable"},
+    Devices.PORTABLE_AND_CPU: {"cpu": "cpu", "cuda": "portable"},
+    Devices.PORTABLE_AND_CUDA: {"cpu": "portable", "cuda": "cuda"},
 }
 _ONLY_DEVICES: Mapping[Devices | None, str] = {
     Devices.CPU: "DeviceKind::Cpu",

@@ -48,12 +48,22 @@ def _summing_keys(code: OpCode) -> list[str]:
     return [key for variant in plain for key, _ in variant.kernels[1:]]
 
 
+def _multi_tensor_keys(code: OpCode) -> list[str]:
+    """The keys of the op's forward kernels, if a GPU runs them on many tensors in one launch."""
+    if not (code.entry.update or code.entry.multi_tensor):
+        return []
+    forward = [variant.kernels[0] for variant in code.variants]
+    return [key for key, kernel in forward if isinstance(kernel, Functor)]
+
+
 @dataclass(frozen=True)
 class SharedKernels:
     # For the key of each kernel, the key of the first equal kernel. That is often the same key.
     first_keys: Mapping[str, str]
     # The keys of the compiled kernels that may have to sum the gradient of a broadcast input.
     summing: frozenset[str]
+    # The keys of those that also have a multi-tensor form on CUDA.
+    multi_tensor: frozenset[str]
 
     @staticmethod
     def among(codes: Sequence[OpCode]) -> SharedKernels:
@@ -61,7 +71,17 @@ class SharedKernels:
         kernels = [each for code in codes for each in code.fused_kernels]
         first_keys = {key: first.setdefault(_meaning(each), key) for key, each in kernels}
         summing = (first_keys[key] for code in codes for key in _summing_keys(code))
-        return SharedKernels(first_keys, frozenset(summing))
+        multi_tensor = (first_keys[key] for code in codes for key in _multi_tensor_keys(code))
+        return SharedKernels(first_keys, frozenset(summing), frozenset(multi_tensor))
+
+    def function(self, device: str, code: OpCode, key: str, kernel: FusedKernel) -> str:
+        """The C++ function that a device's table holds under the key."""
+        functor = f"{code.namespace}::{kernel.name}"
+        prefix = "summing_" if device == "cuda" and key in self.summing else ""
+        single = f"::gs::{device}::{prefix}{kernel.skeleton}<{functor}>"
+        if device == "cuda" and key in self.multi_tensor:
+            return f"::gs::cuda::multi_tensor_or<{functor}, {single}>"
+        return single
 
     def kernels(self, code: OpCode) -> list[tuple[str, FusedKernel]]:
         """The op's kernels that must be compiled, each with its key."""
@@ -69,6 +89,9 @@ class SharedKernels:
 
     def has_summing(self, codes: Iterable[OpCode]) -> bool:
         return any(key in self.summing for code in codes for key, _ in code.fused_kernels)
+
+    def has_multi_tensor(self, codes: Iterable[OpCode]) -> bool:
+        return any(key in self.multi_tensor for code in codes for key, _ in code.fused_kernels)
 
     def row_kernels(self, code: OpCode) -> list[RowKernel]:
         return [kernel for _, kernel in self.kernels(code) if isinstance(kernel, RowKernel)]

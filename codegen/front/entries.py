@@ -46,6 +46,13 @@ def _update(entry: Entry, node: Node) -> Entry:
     return replace(entry, update=update)
 
 
+def _multi_tensor(entry: Entry, node: Node) -> Entry:
+    if entry.registry != LIBRARY or entry.body is not Body.ELEMENTWISE:
+        cause = "only the library's elementwise ops have 'multi_tensor'; 'update' implies it"
+        raise Mistake(node.location, cause)
+    return replace(entry, multi_tensor=_flag(node, "multi_tensor"))
+
+
 def _training_flag(entry: Entry, node: Node) -> Entry:
     text = node.text("'training_flag'")
     if text.value == "none":
@@ -62,6 +69,12 @@ def _validates(entry: Entry, node: Node) -> Entry:
         cause = "'validates' goes with a 'kernel' whose one result is its first argument"
         raise Mistake(node.location, cause)
     return replace(entry, validates=_flag(node, "validates"))
+
+
+def _rounds_midway(entry: Entry, node: Node) -> Entry:
+    if entry.body is not Body.KERNEL:
+        raise Mistake(node.location, "'rounds_midway' goes with 'kernel'")
+    return replace(entry, rounds_midway=_flag(node, "rounds_midway"))
 
 
 def _axis(entry: Entry, node: Node) -> Entry:
@@ -192,8 +205,10 @@ _OPTIONAL_KEYS: dict[str, Callable[[Entry, Node], Entry]] = {
     "inplace": _inplace,
     "dtypes": read_dtypes,
     "update": _update,
+    "multi_tensor": _multi_tensor,
     "training_flag": _training_flag,
     "validates": _validates,
+    "rounds_midway": _rounds_midway,
     "amp": _amp,
     "shard": _shard,
     "python": _python,

@@ -18,6 +18,16 @@ from .signature import check_name
 from .source import Node, check_key
 from .syntax import locate, parse_statements
 
+# By the namespaces that define a kernel. A device's own function overrides the portable one.
+_DEVICES = {
+    frozenset({"cpu"}): Devices.CPU,
+    frozenset({"cuda"}): Devices.CUDA,
+    frozenset({"cpu", "cuda"}): Devices.BOTH,
+    frozenset({"portable"}): Devices.PORTABLE,
+    frozenset({"portable", "cpu"}): Devices.PORTABLE_AND_CPU,
+    frozenset({"portable", "cuda"}): Devices.PORTABLE_AND_CUDA,
+}
+
 
 def _argument(node: ast.expr, target: Type | None, what: str, scope: Scope) -> Term:
     value = check_expression(node, scope)
@@ -76,11 +86,13 @@ def read_devices(entry: Entry, node: Node) -> Entry:
         name = replace(text, value=text.value.lower().replace("gpu", "cuda"))
         check_key(name, DEVICES, names, "device")
         names.add(name.value)
-    if names == {"cpu", "cuda"}:
-        return replace(entry, devices=Devices.BOTH)
-    if len(names) != 1:
-        raise Mistake(node.location, "'devices' is [cpu], [cuda], [cpu, cuda] or portable")
-    return replace(entry, devices=Devices[names.pop().upper()])
+    if frozenset(names) not in _DEVICES:
+        cause = (
+            "'devices' is [cpu], [cuda], [cpu, cuda] or portable, or else portable and the one "
+            "device that overrides it, as in [portable, cuda]"
+        )
+        raise Mistake(node.location, cause)
+    return replace(entry, devices=_DEVICES[frozenset(names)])
 
 
 def check_kernel(entry: Entry, natives: Natives) -> Devices:
@@ -99,7 +111,7 @@ def check_kernel(entry: Entry, natives: Natives) -> Devices:
     if entry.devices is not None:
         return entry.devices
     if "portable" in found:
-        return Devices.PORTABLE
+        return _DEVICES.get(frozenset(found), Devices.BOTH)
     return Devices.BOTH if entry.registry == LIBRARY or "cuda" in found else Devices.CPU
 
 

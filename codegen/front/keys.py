@@ -57,7 +57,7 @@ KEYS: dict[str, tuple[str, Schema]] = {
     "view": ("A call of the function that gives the view's geometry.", _TEXT),
     "infer": ("A call of the function that gives the result's shape and dtype.", _TEXT),
     "devices": (
-        "The devices that have the hand-written kernel, or `portable` if one function serves all.",
+        "The devices that have the hand-written kernel. A `portable` function serves the others.",
         _one_or_more({"enum": list(DEVICES)}),
     ),
     "backward": (
@@ -68,9 +68,17 @@ KEYS: dict[str, tuple[str, Schema]] = {
     "overflows": ("An infinite result is an overflow, as that of exp is.", {"type": "boolean"}),
     "inplace": ("The input that NAME_ overwrites; one for each result.", _one_or_more(_TEXT)),
     "update": ("NAME_ is an optimizer's step: a GPU skips it after an error.", {"type": "boolean"}),
+    "multi_tensor": (
+        "Within an optimizer's step, a GPU runs the op's calls on many tensors in one launch.",
+        {"type": "boolean"},
+    ),
     "training_flag": (
         "The bool argument that an evaluation copy of a program sets to False, or `none`.",
         _TEXT,
+    ),
+    "rounds_midway": (
+        "The kernel rounds intermediate values to the inputs' dtype, which the tests allow for.",
+        {"type": "boolean"},
     ),
     "validates": (
         "The op returns its first input, and only checks the values. Made-up samples skip it.",

@@ -93,7 +93,7 @@ def _type(declaration: str, aliases: Mapping[str, str]) -> Type | None:
     words = re.findall(r"[\w:]+(?:<.*>)?", _unqualified(declaration.partition("=")[0]))
     name = next((word for word in words if word not in ("const", "inline")), "")
     name = aliases.get(name, name)
-    if several := re.fullmatch(r"std::array<Meta, *(\d+)>", name):
+    if several := re.fullmatch(r"std::array<(?:Meta|Ordered), *(\d+)>", name):
         return Type(Base.TUPLE, arity=int(several[1]))
     if optional := re.fullmatch(r"std::optional<(.*)>", name):
         inner = _TYPES.get(optional[1])

@@ -87,6 +87,7 @@ BUILTINS: dict[str, tuple[tuple[Type, ...], Type]] = {
     "compute_dtype": ((TENSOR,), DTYPE),
     "is_float": ((TENSOR,), BOOL),
     "is_transposed": ((TENSOR,), BOOL),
+    "is_cuda": ((TENSOR,), BOOL),
     "axis_of": ((TENSOR, INT), INT),
     "sizes_on": ((TENSOR, INTS), INTS),
     "largest": ((TENSOR,), FLOAT),

@@ -121,6 +121,8 @@ class Devices(Enum):
     CUDA = "one for CUDA"
     BOTH = "one for the CPU and one for CUDA"
     PORTABLE = "one that serves every device"
+    PORTABLE_AND_CPU = "one for the CPU, and one that serves every other device"
+    PORTABLE_AND_CUDA = "one for CUDA, and one that serves every other device"
 
 
 @dataclass(frozen=True)
@@ -164,6 +166,8 @@ class Entry:
     validates: bool = False  # It only checks the values of its first input, which it returns.
     overflows: bool = False  # Its result and its slope overflow, for arguments of ordinary size.
     update: bool = False  # The in-place variant is an optimizer's step.
+    rounds_midway: bool = False  # The kernel rounds intermediate values to the inputs' dtype.
+    multi_tensor: bool = False  # A GPU may run many of its calls in one launch, as for an update.
     inplace: tuple[str, ...] = ()
     dtypes: DTypes = field(default_factory=DTypes)
     amp: str = "follow"

@@ -1,4 +1,4 @@
-// The shape rules of the CPU's attention kernels.
+// The shape rules of the attention kernels.
 #include "kernels/attention/shapes.h"
 
 #include "runtime/base/message.h"
@@ -30,6 +30,26 @@ std::array<Meta, 3> attention_gradients(const Tensor& gradient, const Tensor& qu
                      each.shape);
   }
   return {{{query.shape(), whole.dtype}, {key.shape(), whole.dtype}, {value.shape(), whole.dtype}}};
+}
+
+Meta attended_in_dtype(const Tensor& query, const Tensor& key, const Tensor& value,
+                       const Tensor& mask, double dropout) {
+  if (key.dtype() != query.dtype() || value.dtype() != query.dtype()) {
+    fail<TypeError>("needs one dtype, got {}, {} and {}", query.dtype(), key.dtype(),
+                    value.dtype());
+  }
+  if (!(dropout >= 0 && dropout <= 1)) fail<ValueError>("{} is no probability", dropout);
+  return {attended(query, key, value, mask)[0].shape, query.dtype()};
+}
+
+std::array<Meta, 3> attention_gradients_in_dtype(const Tensor& gradient, const Tensor& query,
+                                                 const Tensor& key, const Tensor& value,
+                                                 const Tensor& mask, double dropout) {
+  const Meta result = attended_in_dtype(query, key, value, mask, dropout);
+  if (gradient.shape() != result.shape) {
+    fail<ValueError>("needs a gradient of shape {}, got {}", result.shape, gradient.shape());
+  }
+  return {same_as(query), same_as(key), same_as(value)};
 }
 
 }  // namespace gs::shapes

@@ -96,7 +96,8 @@ class Chunks {
         filters_(weight[0] / groups),
         filter_size_(weight[1] * windows_.taps()),
         dtype_(compute_dtype(out.dtype())),
-        place_(out.place()) {
+        place_(out.place()),
+        factors_(!place_.is_cpu() && is_half(out.dtype()) ? out.dtype() : dtype_) {
     const int64_t height = std::max<int64_t>(checked_numel({groups, filter_size_}), 1);
     const int64_t fitting = (place_.is_cpu() ? kMostCpuColumns : kMostGpuColumns) / height;
     // This many columns take no more memory than the weight, so a chunk may always have them.
@@ -145,7 +146,10 @@ class Chunks {
     result.finish();
   }
 
+  // The dtype of sums, and that of the GEMM's factors. A GPU keeps those in half precision, for its
+  // tensor cores.
   DType dtype() const { return dtype_; }
+  DType factors() const { return factors_; }
   int64_t runs() const { return (samples_ + run_length_ - 1) / run_length_; }
   int64_t boxes() const { return boxes_; }
   int64_t count() const { return runs() * boxes_; }
@@ -173,12 +177,12 @@ class Chunks {
 
   // The weight, the columns and the output are each a batch with one matrix for each group.
   Dims weight_shape() const { return {groups_, filters_, filter_size_}; }
-  Array new_columns(const Chunk& chunk) const {
-    return {{groups_, filter_size_, chunk.width()}, dtype_, place_};
+  Array new_columns(const Chunk& chunk, DType dtype) const {
+    return {{groups_, filter_size_, chunk.width()}, dtype, place_};
   }
   Array columns(const Array& input, const Chunk& chunk) const {
-    Array result = new_columns(chunk);
-    kIm2col.on(place_)(dense(chunk.of_input(input), dtype_), chunk.windows, result);
+    Array result = new_columns(chunk, factors_);
+    kIm2col.on(place_)(dense(chunk.of_input(input), factors_), chunk.windows, result);
     return result;
   }
   // Views a contiguous `Chunk::of_output` as the matrices of the GEMM.
@@ -186,11 +190,11 @@ class Chunks {
     return shaped(by_channel, {groups_, filters_, chunk.width()});
   }
   Array rows_of(const Array& output, const Chunk& chunk) const {
-    return rows(dense(chunk.of_output(output), dtype_), chunk);
+    return rows(dense(chunk.of_output(output), factors_), chunk);
   }
   // Every box reads the whole of its samples, so with several boxes the input is converted once,
   // here.
-  Array prepared(const Array& input) const { return boxes_ > 1 ? dense(input, dtype_) : input; }
+  Array prepared(const Array& input) const { return boxes_ > 1 ? dense(input, factors_) : input; }
 
  private:
   static constexpr std::array kAxes{&Windows::depth, &Windows::height, &Windows::width};
@@ -209,6 +213,7 @@ class Chunks {
   int64_t boxes_ = 1;
   DType dtype_;
   Place place_;
+  DType factors_;
 };
 
 }  // namespace
@@ -217,9 +222,9 @@ void convolve(const Array& x, const Array& weight, const Array& bias, const Ints
               const Padding& padding, const Ints& dilation, int64_t groups, const Array& out) {
   if (out.numel() == 0) return;
   const Chunks chunks(x.shape(), weight.shape(), stride, padding, dilation, groups, out);
-  const Array start = bias.defined()
-                          ? shaped(dense(bias, chunks.dtype()), {groups, bias.numel() / groups, 1})
-                          : bias;
+  const Array start =
+      bias.defined() ? shaped(dense(bias, chunks.factors()), {groups, bias.numel() / groups, 1})
+                     : bias;
   if (x.numel() == 0) {
     if (!bias.defined()) return fill_array(out, 0);
     Dims shape(out.ndim() - 1, 1);
@@ -228,11 +233,11 @@ void convolve(const Array& x, const Array& weight, const Array& bias, const Ints
   }
   if (chunks.is_pointwise()) return chunks.multiply_planes(weight, false, x, start, out);
   if (chunks.run_directly(kConvolve, x, weight, start, out)) return;
-  const Array filters = shaped(dense(weight, chunks.dtype()), chunks.weight_shape());
+  const Array filters = shaped(dense(weight, chunks.factors()), chunks.weight_shape());
   const Array input = chunks.prepared(x);
   chunks.run(chunks.count(), [&](int64_t index) {
     const Chunk chunk = chunks[index];
-    const Staged result(chunk.of_output(out), chunks.dtype());
+    const Staged result(chunk.of_output(out), chunks.factors());
     kMatmul.on(out.place())(filters, chunks.columns(input, chunk), start, false, false,
                             chunks.rows(result.array(), chunk));
     result.finish();
@@ -246,7 +251,7 @@ void conv_input_grad(const Array& y, const Array& weight, const std::optional<In
   const Chunks chunks(out.shape(), weight.shape(), stride, padding, dilation, groups, out);
   if (chunks.is_pointwise()) return chunks.multiply_planes(weight, true, y, {}, out);
   if (chunks.run_directly(kInputGrad, y, weight, {}, out)) return;
-  const Array filters = shaped(dense(weight, chunks.dtype()), chunks.weight_shape());
+  const Array filters = shaped(dense(weight, chunks.factors()), chunks.weight_shape());
   // The boxes of a sample add into the same planes, so one task does them in order.
   chunks.run(chunks.runs(), [&](int64_t run) {
     const int64_t first = run * chunks.boxes();
@@ -254,7 +259,7 @@ void conv_input_grad(const Array& y, const Array& weight, const std::optional<In
     fill_array(planes.array(), 0);
     for (int64_t index = first; index < first + chunks.boxes(); ++index) {
       const Chunk chunk = chunks[index];
-      const Array columns = chunks.new_columns(chunk);
+      const Array columns = chunks.new_columns(chunk, chunks.dtype());
       kMatmul.on(out.place())(filters, chunks.rows_of(y, chunk), {}, true, false, columns);
       kCol2im.on(out.place())(planes.array(), chunk.windows, columns);
     }

@@ -114,11 +114,13 @@ __global__ void col2im_kernel(const T* __restrict__ columns, Batch batch, Window
 }
 
 void im2col(const Array& planes, const Windows& windows, const Array& columns) {
-  visit_float_compute(planes.dtype(), [&]<class T>(T) {
+  const auto run = [&]<class T>(T) {
     launch(Device::use(columns.place()), columns.numel() / windows.taps(), im2col_kernel<T>,
            pointer<const T>(planes), Batch{planes.shape()[0], planes.shape()[1]}, windows,
            pointer<T>(columns));
-  });
+  };
+  // It only moves elements, and in both half precisions zero has no bit set.
+  is_half(planes.dtype()) ? run(uint16_t{}) : visit_float_compute(planes.dtype(), run);
 }
 
 void col2im(const Array& planes, const Windows& windows, const Array& columns) {

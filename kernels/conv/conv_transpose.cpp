@@ -14,8 +14,12 @@ Tensor _conv_transpose_padded(const Tensor& x, const Tensor& weight, const Tenso
   const Ints amounts = shapes::padding_amounts(x, weight, stride, padding, dilation, groups);
   if (!bias.defined())
     return ops::_conv_input_grad(x, weight, size, extra, stride, amounts, dilation, groups);
-  const auto widened = [](const Tensor& each) {
-    return as_dtype(each, compute_dtype(each.dtype()));
+  // The bias is added before the result is rounded, except on a GPU, whose tensor cores need the
+  // factors in half precision.
+  const bool keeps_half = !x.place().is_cpu() && is_half(x.dtype()) &&
+                          weight.dtype() == x.dtype() && bias.dtype() == x.dtype();
+  const auto widened = [&](const Tensor& each) {
+    return keeps_half ? each : as_dtype(each, compute_dtype(each.dtype()));
   };
   const Tensor wide = ops::_conv_input_grad(widened(x), widened(weight), size, extra, stride,
                                             amounts, dilation, groups);

@@ -38,8 +38,8 @@ Ints padding_amounts(const Tensor& x, const Tensor& weight, const Ints& stride,
   return amounts;
 }
 
-Meta convolved(const Tensor& x, const Tensor& weight, const Tensor& bias, const Ints& stride,
-               const Padding& padding, const Ints& dilation, int64_t groups) {
+Ordered convolved(const Tensor& x, const Tensor& weight, const Tensor& bias, const Ints& stride,
+                  const Padding& padding, const Ints& dilation, int64_t groups) {
   check_weight(x, weight, groups);
   if (x.shape()[1] != checked_numel({weight.shape()[1], groups})) {
     fail<ValueError>("the input has {} channels, but a weight of shape {} in {} group(s) takes {}",
@@ -54,12 +54,13 @@ Meta convolved(const Tensor& x, const Tensor& weight, const Tensor& bias, const 
     }
     dtype = promote_types(dtype, bias.dtype());
   }
-  return created(output_shape(x.shape()[0], weight.shape()[0], windows, x.ndim() - 2), dtype);
+  return in_layout_of(
+      x, created(output_shape(x.shape()[0], weight.shape()[0], windows, x.ndim() - 2), dtype));
 }
 
-Meta unconvolved(const Tensor& y, const Tensor& weight, const std::optional<Ints>& size,
-                 const Ints& extra, const Ints& stride, const Padding& padding,
-                 const Ints& dilation, int64_t groups) {
+Ordered unconvolved(const Tensor& y, const Tensor& weight, const std::optional<Ints>& size,
+                    const Ints& extra, const Ints& stride, const Padding& padding,
+                    const Ints& dilation, int64_t groups) {
   check_weight(y, weight, groups);
   if (y.shape()[1] != weight.shape()[0]) {
     fail<ValueError>("the input has {} channels, but a weight of shape {} takes {}", y.shape()[1],
@@ -90,7 +91,7 @@ Meta unconvolved(const Tensor& y, const Tensor& weight, const std::optional<Ints
     fail<ValueError>("an output of the sizes {} belongs to an input of {}, not of {}",
                      spatial(shape), spatial(back), spatial(y.shape()));
   }
-  return created(shape, promote_types(y.dtype(), weight.dtype()));
+  return in_layout_of(y, created(shape, promote_types(y.dtype(), weight.dtype())));
 }
 
 Meta filters(const Tensor& x, const Tensor& y, const Ints& size, const Ints& stride,

@@ -12,14 +12,14 @@ namespace gs::shapes {
 // Checks that `weight` is [filters, channels / groups, window...], that any `bias` is [filters],
 // and that a window fits in the padded input. It gives [batch, filters, windows...] in the promoted
 // dtype.
-Meta convolved(const Tensor& x, const Tensor& weight, const Tensor& bias, const Ints& stride,
-               const Padding& padding, const Ints& dilation, int64_t groups);
+Ordered convolved(const Tensor& x, const Tensor& weight, const Tensor& bias, const Ints& stride,
+                  const Padding& padding, const Ints& dilation, int64_t groups);
 // Gives the input of a convolution whose output has the shape of `y`, which is also the result of a
 // transposed convolution. Its spatial sizes are `size`, or else the smallest possible ones plus
 // `extra`, the output padding. It checks that convolving such an input gives the shape of `y`.
-Meta unconvolved(const Tensor& y, const Tensor& weight, const std::optional<Ints>& size,
-                 const Ints& extra, const Ints& stride, const Padding& padding,
-                 const Ints& dilation, int64_t groups);
+Ordered unconvolved(const Tensor& y, const Tensor& weight, const std::optional<Ints>& size,
+                    const Ints& extra, const Ints& stride, const Padding& padding,
+                    const Ints& dilation, int64_t groups);
 // Gives the weight of a convolution from `x` to `y` with windows of `size`. It checks the shape of
 // `y`, and that `groups` divides the channels of both.
 Meta filters(const Tensor& x, const Tensor& y, const Ints& size, const Ints& stride,

@@ -2,7 +2,7 @@
 #include <cstring>
 
 #include "kernels/devices/cuda/backend.h"
-#include "kernels/loops/cuda/elementwise.cuh"
+#include "kernels/loops/cuda/multi_tensor.cuh"
 
 namespace gs::cuda {
 namespace {
@@ -46,6 +46,13 @@ void move_bits(const Source& from, const Array& to) {
   });
 }
 
+// Holds back a copy into floats, to share a launch with others. It returns whether it did.
+bool defer(const Source& from, const Array& to, DType compute) {
+  const Array* const result = &to;
+  return is_float(to.dtype()) &&
+         defer_elementwise<Identity>({compute, &to.shape(), to.numel(), {&from, 1}, {&result, 1}});
+}
+
 // Converts through the source's compute dtype, which holds each of its values exactly. Only casts
 // from and to float32 are vectorized.
 void cast(const Array& from, const Array& to) {
@@ -65,10 +72,14 @@ void cast(const Array& from, const Array& to) {
 }  // namespace
 
 void copy(const Array& from, const Array& to) {
+  const DType compute = compute_dtype(from.dtype());
+  // On its way through float32, a narrow float's NaN would lose its bits.
+  if ((from.dtype() != to.dtype() || from.dtype() == compute) && defer(from, to, compute)) return;
   from.dtype() == to.dtype() ? move_bits(as_bits(from), as_bits(to)) : cast(from, to);
 }
 
 void fill(const Array& to, Scalar value) {
+  if (to.dtype() == compute_dtype(to.dtype()) && defer(value, to, to.dtype())) return;
   const int64_t bits = visit_dtype(to.dtype(), [&]<class T>(T) {
     const T element =
         value.kind() == Kind::Float ? convert<T>(value.real()) : convert<T>(value.integer());

@@ -36,10 +36,11 @@ Windows pool_windows(const Dims& shape, const Ints& size, const Ints& stride,
   return windows;
 }
 
-Meta pooled(const Tensor& x, const Ints& size, const Ints& stride, const Padding& padding,
-            std::string_view rule) {
+Ordered pooled(const Tensor& x, const Ints& size, const Ints& stride, const Padding& padding,
+               std::string_view rule) {
   const Windows windows = pool_windows(x.shape(), size, stride, padding, rule);
-  return created(output_shape(x.shape()[0], x.shape()[1], windows, x.ndim() - 2), x.dtype());
+  return in_layout_of(
+      x, created(output_shape(x.shape()[0], x.shape()[1], windows, x.ndim() - 2), x.dtype()));
 }
 
 Meta pooled_positions(const Tensor& x, const Ints& size, const Ints& stride, const Padding& padding,
@@ -50,15 +51,15 @@ Meta pooled_positions(const Tensor& x, const Ints& size, const Ints& stride, con
 Meta pooled_beside(const Tensor& values, const Tensor& x, const Ints& size, const Ints& stride,
                    const Padding& padding, std::string_view rule) {
   check_same(values.shape(), x.shape());
-  return pooled(values, size, stride, padding, rule);
+  return {pooled(x, size, stride, padding, rule).shape, values.dtype()};
 }
 
-Meta unpooled(const Tensor& values, const Ints& shape, const Ints& size, const Ints& stride,
-              const Padding& padding, std::string_view rule) {
+Ordered unpooled(const Tensor& values, const Ints& shape, const Ints& size, const Ints& stride,
+                 const Padding& padding, std::string_view rule) {
   checked_numel(shape);
   const Windows windows = pool_windows(shape, size, stride, padding, rule);
   check_same(values.shape(), output_shape(shape[0], shape[1], windows, shape.size() - 2));
-  return {shape, values.dtype()};
+  return in_layout_of(values, {shape, values.dtype()});
 }
 
 }  // namespace gs::shapes

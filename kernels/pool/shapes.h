@@ -17,8 +17,8 @@ namespace gs::shapes {
 math::Windows pool_windows(const Dims& shape, const Ints& size, const Ints& stride,
                            const Padding& padding, std::string_view rule);
 // Checks the windows, and gives [batch, channels, windows...] with the dtype of `x`.
-Meta pooled(const Tensor& x, const Ints& size, const Ints& stride, const Padding& padding,
-            std::string_view rule);
+Ordered pooled(const Tensor& x, const Ints& size, const Ints& stride, const Padding& padding,
+               std::string_view rule);
 // Does the same as `pooled`, but gives int64, for the indices of the maxima.
 Meta pooled_positions(const Tensor& x, const Ints& size, const Ints& stride, const Padding& padding,
                       std::string_view rule);
@@ -27,7 +27,7 @@ Meta pooled_beside(const Tensor& values, const Tensor& x, const Ints& size, cons
                    const Padding& padding, std::string_view rule);
 // The rule of a pool's gradient. It checks that pooling a tensor of `shape` gives the shape of
 // `values`, and gives `shape` with the dtype of `values`.
-Meta unpooled(const Tensor& values, const Ints& shape, const Ints& size, const Ints& stride,
-              const Padding& padding, std::string_view rule);
+Ordered unpooled(const Tensor& values, const Ints& shape, const Ints& size, const Ints& stride,
+                 const Padding& padding, std::string_view rule);
 
 }  // namespace gs::shapes

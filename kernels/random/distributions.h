@@ -12,6 +12,7 @@ namespace gs::math {
 
 // Reserves `count` positions of the random stream, and gives 128 random bits for each.
 struct RandomBits {
+  RandomBits() = default;
   // A seed other than zero selects a stream of its own, and does not advance the global one.
   explicit RandomBits(int64_t count, int64_t seed = 0)
       : start(seed == 0 ? reserve_random(count) : RandomState{static_cast<uint64_t>(seed), 0}) {}
@@ -25,7 +26,7 @@ struct RandomBits {
     return static_cast<uint64_t>((__uint128_t{bits[1]} << 64 | bits[0]) % bound);
   }
 
-  RandomState start;
+  RandomState start{};
 };
 
 // Uniform on [min, max), even after the value is rounded to `dtype`.
@@ -65,6 +66,7 @@ struct Gaussian {
 struct Bernoulli {
   static constexpr int64_t kPerDraw = 4;
 
+  Bernoulli() = default;
   Bernoulli(int64_t count, double probability)
       : bits((count + kPerDraw - 1) / kPerDraw),
         threshold(static_cast<uint64_t>(std::round(probability * 0x1p32))) {}
@@ -78,7 +80,7 @@ struct Bernoulli {
   }
 
   RandomBits bits;
-  uint64_t threshold;
+  uint64_t threshold = 0;
 };
 
 // Uniform on the integers in [low, low + span).

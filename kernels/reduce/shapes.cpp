@@ -53,4 +53,11 @@ Meta summed_to(const Tensor& x, const Ints& shape) {
   return {shape, x.dtype()};
 }
 
+Meta one_for_each(const TensorList& tensors, double p) {
+  if (!(p > 0)) fail<ValueError>("p must be positive, got {}", p);
+  DType dtype = DType::Float32;
+  for (const Tensor& each : tensors) dtype = promote_types(dtype, compute_dtype(each.dtype()));
+  return {{std::ssize(tensors)}, dtype};
+}
+
 }  // namespace gs::shapes

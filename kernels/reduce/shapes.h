@@ -25,4 +25,8 @@ Meta extremum_index(const Tensor& x, const std::optional<int64_t>& axis, bool ke
 // Checks that `shape` broadcasts to that of `x`, and gives it with the dtype of `x`.
 Meta summed_to(const Tensor& x, const Ints& shape);
 
+// Checks that `p` is positive, and gives a vector with an element for each tensor. Its dtype is
+// float64 if that of any tensor is, and otherwise float32.
+Meta one_for_each(const TensorList& tensors, double p);
+
 }  // namespace gs::shapes

@@ -17,8 +17,7 @@ using ScanJob =
                  math::CumulativeArgExtreme<float>, math::CumulativeArgExtreme<double>,
                  math::CumulativeArgExtreme<int64_t>>;
 
-// Each device's kernel. It calls `job(i)` for each i below `count`. One call touches about `cost`
-// elements.
+// Each device's kernel. It scans the first `count` lines, each of which has about `cost` elements.
 using ScanKernel = void(const ScanJob& job, int64_t count, int64_t cost, Place place);
 inline constexpr const char* kScanKey = "scan";
 

@@ -1,5 +1,6 @@
-// Sequential scans of contiguous [outer, length, inner] data, for every device. One call of a
-// functor scans one line, which is the `length` elements at one position of `outer` and `inner`.
+// Scans of contiguous [outer, length, inner] data. One call of a functor scans one line in order,
+// which is the `length` elements at one position of `outer` and `inner`. A GPU takes the same
+// description, and scans the parts of a line side by side.
 #pragma once
 
 #include <concepts>
@@ -54,11 +55,13 @@ struct CumulativeArgExtreme {
     int64_t next = 0;
   };
 
+  GS_HOST_DEVICE bool replaces(T best, T later) const {
+    return (largest ? later >= best : later <= best) || later != later;
+  }
   // Takes the next element of a line, which lies at `at`.
   GS_HOST_DEVICE void step(State& state, int64_t at) const {
     const T value = x[at];
-    if ((largest ? value >= state.best : value <= state.best) || value != value ||
-        state.next == 0) {
+    if (replaces(state.best, value) || state.next == 0) {
       state.best = value;
       state.where = state.next;
     }

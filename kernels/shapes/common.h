@@ -22,6 +22,15 @@ Meta pair_along(const Tensor& x, const Tensor& other, const std::optional<Ints>&
 // Checks that `shape` is a valid shape, and gives it with `dtype`, or else the default float dtype.
 Meta created(const Ints& shape, const std::optional<DType>& dtype);
 
+// Whether an array of [batch, channels, positions...] has its channels side by side in memory, and
+// not its positions.
+bool has_channels_last(const Array& x);
+// Returns the memory order of such an array with this many axes.
+Dims channels_last_order(size_t rank);
+// Gives a result of [batch, channels, positions...] its channels last if `x` has them so and is on
+// a GPU, where that layout suits the tensor cores. Otherwise the result is contiguous.
+Ordered in_layout_of(const Tensor& x, const Meta& result);
+
 // Throws ValueError unless the shape `value` broadcasts to the shape `selection` that it is written
 // to.
 void check_broadcasts(const Dims& value, const Dims& selection);

@@ -15,7 +15,8 @@ if TYPE_CHECKING:
 _VERSION = (1, 1)
 # DLPack's numbers for the kinds of device.
 _CPU, _CUDA, _PINNED = 1, 2, 3
-_NO_WAIT = -1
+# A consumer that gives this stream orders the work itself. DLPack's other numbers are CUDA's.
+_NO_STREAM = -1
 
 
 def to_dlpack(x: Tensor) -> object:
@@ -25,7 +26,8 @@ def to_dlpack(x: Tensor) -> object:
     only for one that does not. No gradient passes between the libraries.
 
     Args:
-        x: The tensor to share. If it is on a GPU, the call waits for that GPU.
+        x: The tensor to share. If it is on a GPU, later work on any stream of that GPU waits for
+            the work that gradsmith has queued.
 
     Returns:
         A capsule, which can be consumed only once.
@@ -41,7 +43,7 @@ def to_dlpack(x: Tensor) -> object:
     if not isinstance(x, Tensor):
         raise TypeError(f"to_dlpack: 'x' must be a tensor, got {type(x).__name__}")
     _check_legacy_strides("to_dlpack", x)
-    return _export("to_dlpack", x, versioned=False, copied=False, waits=True)
+    return _export("to_dlpack", x, versioned=False, copied=False, stream=None)
 
 
 def from_dlpack(
@@ -74,16 +76,17 @@ def from_dlpack(
     _check_copy("from_dlpack", copy)
     wanted = None if device is None else _place.device_of("from_dlpack", device)
     required = wanted if copy is False else None
-    capsule, is_immutable = dlpack, False
+    capsule, is_immutable, stream = dlpack, False, None
     if hasattr(dlpack, "__dlpack__") and not _is_array(dlpack):
-        capsule, is_immutable = _ask_for_capsule(dlpack, wanted, copy)
+        stream = _stream_for(dlpack, wanted)
+        capsule, is_immutable = _ask_for_capsule(dlpack, wanted, copy, stream)
     elif not _is_array(dlpack):
         copy = bool(copy)  # A capsule's only purpose is to share, so none is copied unasked.
     try:
         if _is_array(dlpack):
             made = _from_array(dlpack, required, copy)
         else:
-            made = _C._from_capsule(capsule, required, copy, is_immutable)
+            made = _C._from_capsule(capsule, required, copy, is_immutable, stream is not None)
     except (TypeError, ValueError, BufferError, RuntimeError) as error:
         reason = str(error).removeprefix("from_numpy: ").removeprefix("to_tensor: ")
         raise type(error)(f"from_dlpack: {reason}") from None
@@ -149,7 +152,17 @@ def _dl_device_for(source: Any, device: int | None) -> tuple[int, int] | None:
     return None if kind in (_CPU, _CUDA, _PINNED) else (_CUDA, device)
 
 
-def _ask_for_capsule(source: Any, device: int | None, copy: bool | None) -> tuple[object, bool]:
+def _stream_for(source: Any, device: int | None) -> int | None:
+    """Returns the stream on which the data of `source` will be used, if it stays on a GPU."""
+    if device == _place.CPU or not hasattr(source, "__dlpack_device__"):
+        return None
+    kind, index = source.__dlpack_device__()
+    return _C._stream_for_producer(index) if kind == _CUDA and index < _C._count_gpus() else None
+
+
+def _ask_for_capsule(
+    source: Any, device: int | None, copy: bool | None, stream: int | None
+) -> tuple[object, bool]:
     """Returns the capsule of `source`, and whether to treat it as read-only if it is unversioned.
 
     JAX knows the versioned kind and gives the old one, which cannot say that it is immutable.
@@ -157,10 +170,10 @@ def _ask_for_capsule(source: Any, device: int | None, copy: bool | None) -> tupl
     dl_device = _dl_device_for(source, device)
     try:
         capsule = source.__dlpack__(
-            stream=None, max_version=_VERSION, dl_device=dl_device, copy=copy
+            stream=stream, max_version=_VERSION, dl_device=dl_device, copy=copy
         )
     except TypeError:  # It is from before DLPack 1.0, and knows none of the last three arguments.
-        return source.__dlpack__(), False
+        return source.__dlpack__() if stream is None else source.__dlpack__(stream=stream), False
     return capsule, True
 
 
@@ -194,9 +207,12 @@ def _check_legacy_strides(caller: str, tensor: Tensor) -> None:
         _refuse_reversed(caller)
 
 
-def _export(caller: str, tensor: Tensor, versioned: bool, copied: bool, waits: bool) -> object:
-    if waits and tensor.place.is_gpu_place():
-        _C._synchronize(tensor.place._device)
+def _export(
+    caller: str, tensor: Tensor, versioned: bool, copied: bool, stream: int | None
+) -> object:
+    """Makes the capsule. `stream` is the consumer's, or None if that may use any."""
+    if stream != _NO_STREAM and tensor.place.is_gpu_place():
+        _C._order_before_consumer(tensor.place._device, stream)
     try:
         return _C._to_capsule(tensor, versioned, copied, False)
     except BufferError as error:
@@ -216,8 +232,8 @@ def _target_of(tensor: Tensor, dl_device: object) -> _place.Place:
 
 def _dlpack(self: Tensor, **options: Any) -> object:
     """A DLPack capsule, as the array API standard describes. It takes `stream`, `max_version`,
-    `dl_device` and `copy`. Unless `stream` is -1, it waits for the tensor's GPU, so that any stream
-    may use the memory."""
+    `dl_device` and `copy`. On a GPU it makes `stream` wait for the tensor's data, or with None
+    every stream, or with -1 none. The host does not wait."""
     # The protocol has no way to ask whether a consumer takes negative strides. NumPy and
     # `from_dlpack` do, and pass the options that are None, which PyTorch leaves out.
     takes_reversed = any(value is None for value in options.values())
@@ -239,8 +255,10 @@ def _capsule_of(
     place = _target_of(self, dl_device)
     if not isinstance(stream, int | None):
         raise TypeError(f"__dlpack__: 'stream' must be an int or None, got {stream!r}")
-    if stream not in (None, _NO_WAIT) and place.is_cpu_place():
+    if stream not in (None, _NO_STREAM) and place.is_cpu_place():
         raise ValueError(f"__dlpack__: the CPU has no streams, got stream={stream}")
+    if stream is not None and not _NO_STREAM <= stream < 2**63:
+        raise ValueError(f"__dlpack__: {stream} is the number of no stream")
     if not self.stop_gradient:
         raise BufferError(
             "__dlpack__: the tensor needs a gradient, which cannot pass to another library; "
@@ -257,7 +275,7 @@ def _capsule_of(
         elif (copied := _is_reversed(self)) and copy is False:
             _refuse_reversed("__dlpack__")
     tensor = Tensor(self, place=place) if copied else self
-    return _export("__dlpack__", tensor, versioned, copied, waits=stream != _NO_WAIT)
+    return _export("__dlpack__", tensor, versioned, copied, stream)
 
 
 def _dlpack_device(self: Tensor) -> tuple[int, int]:

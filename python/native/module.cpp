@@ -29,6 +29,7 @@
 #include "runtime/base/message.h"
 #include "runtime/base/thread_pool.h"
 #include "runtime/dispatch/profiler.h"
+#include "runtime/tensor/gpu.h"
 #include "runtime/tensor/random.h"
 
 namespace gs::python {
@@ -148,6 +149,10 @@ auto functions = std::to_array<PyMethodDef>({
     exposed<memory_stats>("_memory_stats"),
     exposed<reset_peak>("_reset_peak"),
     exposed<empty_cache>("_empty_cache"),
+    exposed<cudnn_version>("_cudnn_version"),
+    exposed<gpu_setting>("_gpu_setting"),
+    exposed<gpu::begin_multi_tensor_scope>("_begin_multi_tensor_scope"),
+    exposed<gpu::end_multi_tensor_scope>("_end_multi_tensor_scope"),
     exposed<get_grad_mode>("_is_grad_enabled"),
     exposed<swap_grad_mode>("_swap_grad_mode"),
     exposed<run_backward>("_run_backward"),
@@ -162,6 +167,8 @@ auto functions = std::to_array<PyMethodDef>({
     exposed<share_array>("_share_array"),
     exposed<to_capsule>("_to_capsule"),
     exposed<from_capsule>("_from_capsule"),
+    exposed<stream_for_producer>("_stream_for_producer"),
+    exposed<order_before_consumer>("_order_before_consumer"),
     exposed<open_tensor_file>("_open_tensor_file"),
     exposed<describe_tensor_file>("_describe_tensor_file"),
     exposed<read_stored>("_read_stored"),

@@ -1,4 +1,4 @@
-// Chooses between the CPU's normalization kernels and the formula that serves everywhere.
+// Chooses between the normalization kernels and the formula that serves everywhere.
 #include "generated/ops_for_composites.h"
 #include "runtime/autograd/nodes/history.h"
 #include "runtime/composites/replayed_gradient.h"
@@ -35,22 +35,30 @@ class NormalizationNode final : public Node {
   double epsilon_;
 };
 
-// The kernels need runs that fill vectors.
-bool suits_kernels(const Tensor& x, const Tensor& weight, const Tensor& bias, int64_t groups) {
+bool suits_kernels(const Tensor& x, const Tensor& weight, const Tensor& bias, int64_t groups,
+                   bool across_samples) {
   const auto is_narrow_enough = [](const Tensor& each) {
     return !each.defined() || compute_dtype(each.dtype()) == DType::Float32;
   };
-  if (x.ndim() != 3 || groups <= 0) return false;
+  if (x.ndim() != 3 || groups <= 0 || x.numel() == 0 || !is_narrow_enough(weight) ||
+      !is_narrow_enough(bias)) {
+    return false;
+  }
+  if (!x.place().is_cpu()) {
+    // A layer norm is one rowwise kernel, which needs no copy either.
+    const bool is_layer_norm = x.shape()[2] == 1 && groups == 1 && !across_samples;
+    return !is_layer_norm && (x.dtype() == DType::Float32 || is_half(x.dtype()));
+  }
+  // The CPU's kernels need runs that fill vectors.
   const int64_t run = x.shape()[2] == 1 ? x.shape()[1] / groups : x.shape()[2];
-  return x.place().is_cpu() && (x.dtype() == DType::Float32 || x.dtype() == DType::BFloat16) &&
-         x.numel() > 0 && run >= 16 && is_narrow_enough(weight) && is_narrow_enough(bias);
+  return (x.dtype() == DType::Float32 || x.dtype() == DType::BFloat16) && run >= 16;
 }
 
 }  // namespace
 
 std::array<Tensor, 3> _normalize_channels(const Tensor& x, const Tensor& weight, const Tensor& bias,
                                           int64_t groups, bool across_samples, double epsilon) {
-  if (!suits_kernels(x, weight, bias, groups)) {
+  if (!suits_kernels(x, weight, bias, groups, across_samples)) {
     return ops::_standardise_groups(x, weight, bias, groups, across_samples, epsilon);
   }
   const auto [result, statistics] =

@@ -8,8 +8,6 @@
 namespace gs {
 namespace {
 
-bool is_half(DType dtype) { return dtype == DType::Float16 || dtype == DType::BFloat16; }
-
 bool is_auto_cast(const Interceptor& each) {
   return dynamic_cast<const AutoCast*>(&each) != nullptr;
 }

@@ -35,6 +35,9 @@ inline bool is_transposed(const Tensor& tensor) {
   return tensor.ndim() == 2 && !tensor.is_contiguous() && tensor.strides()[0] == 1;
 }
 inline bool is_transposed(const Meta& /*meta*/) { return false; }
+// Whether a tensor is on a GPU. The same limit holds, since a node keeps no place either.
+inline bool is_cuda(const Tensor& tensor) { return !tensor.place().is_cpu(); }
+inline bool is_cuda(const Meta& /*meta*/) { return false; }
 int64_t axis_of(const auto& tensor, int64_t axis) {
   return static_cast<int64_t>(normalize_axis(axis, shape(tensor).size()));
 }

@@ -28,8 +28,8 @@ class Launch {
   Tensor allocate(const Meta& meta) const;
   Tensor allocate(const Ordered& meta) const;
   TensorList allocate(const std::vector<Meta>& metas) const;
-  template <size_t N>
-  std::array<Tensor, N> allocate(const std::array<Meta, N>& metas) const {
+  template <std::derived_from<Meta> Each, size_t N>
+  std::array<Tensor, N> allocate(const std::array<Each, N>& metas) const {
     std::array<Tensor, N> tensors;
     for (size_t i = 0; i < N; ++i) tensors[i] = allocate(metas[i]);
     return tensors;

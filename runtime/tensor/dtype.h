@@ -31,6 +31,7 @@ inline constexpr size_t kDTypeCount = 12;
 enum class Kind : uint8_t { Bool, Integer, Float };
 
 constexpr bool is_float(DType dtype) { return dtype >= DType::Float8E4M3FN; }
+constexpr bool is_half(DType dtype) { return dtype == DType::Float16 || dtype == DType::BFloat16; }
 constexpr bool is_float8(DType dtype) {
   return dtype == DType::Float8E4M3FN || dtype == DType::Float8E5M2;
 }

@@ -14,6 +14,8 @@ namespace {
 
 constinit std::atomic<Driver*> registered{nullptr};
 constinit std::atomic<int64_t> raised{0};
+constinit Settings chosen_settings;
+thread_local constinit int multi_tensor_scopes = 0;
 
 const char* chosen_library() {
   const char* setting = std::getenv("GRADSMITH_CUDA_LIBRARY");
@@ -40,10 +42,6 @@ Driver* open_library() {
 
 }  // namespace
 
-void Driver::wait_for_all_streams(int /*device*/) {
-  fail<RuntimeError>("this GPU back end cannot share memory with other libraries");
-}
-
 void register_driver(Driver& driver) { registered.store(&driver); }
 
 Driver& driver() {
@@ -68,6 +66,16 @@ Place place(int64_t index) {
   }
   return {DeviceKind::Cuda, static_cast<uint8_t>(index)};
 }
+
+Settings& settings() { return chosen_settings; }
+
+void begin_multi_tensor_scope() { ++multi_tensor_scopes; }
+
+void end_multi_tensor_scope() {
+  if (--multi_tensor_scopes == 0 && loaded_driver() != nullptr) loaded_driver()->launch_deferred();
+}
+
+bool is_in_multi_tensor_scope() { return multi_tensor_scopes > 0; }
 
 int64_t raised_faults() { return raised.load(); }
 

@@ -1,9 +1,11 @@
 // Access to GPUs. The CUDA back end is a separate shared library, which is loaded on first use.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 
 #include "runtime/tensor/array.h"
@@ -45,9 +47,16 @@ class Driver {
   virtual void synchronize(int device, bool keeps_error) = 0;
   // Synchronizes every device that this process has used.
   virtual void synchronize_all() = 0;
-  // Waits for all work on the device, including that of other libraries. A kernel's error stays
-  // pending until the next `synchronize`.
-  virtual void wait_for_all_streams(int device);
+  // The device's one stream, for a library that will make it wait for its own work.
+  virtual void* stream(int device) = 0;
+  // These order work on the device with events. Neither makes the host wait, and both leave the
+  // thread's current device as it was. `other` is a stream, or with no value every stream.
+  //
+  // The first makes later work on `other` follow what our stream holds, and the second the reverse.
+  virtual void order_before(std::optional<void*> other, int device) = 0;
+  virtual void order_after(std::optional<void*> other, int device) = 0;
+  // Throws any error that a kernel has already reported. It waits only if there is one.
+  virtual void throw_reported(int device) = 0;
   // Calls `queue_work`, whose work on the device follows what another library's `stream` holds, and
   // precedes what is queued there later. It waits for nothing, and leaves the thread's current
   // device as it was. It first throws any error that a kernel has already reported.
@@ -57,6 +66,10 @@ class Driver {
   virtual void transfer(const std::byte* from, Place source, std::byte* to, Place target,
                         size_t bytes) = 0;
   virtual int64_t take_skipped_updates(const Storage& storage) = 0;
+  // Launches what multi-tensor scopes have held back, on every device.
+  virtual void launch_deferred() = 0;
+  // The version of cuDNN, such as 91900 for 9.19.0, or 0 if it cannot be loaded.
+  virtual int64_t cudnn_version() = 0;
 
   virtual MemoryStats memory_stats(int device) = 0;
   virtual void reset_peak_allocated(int device) = 0;
@@ -79,6 +92,21 @@ bool is_built();
 int count();
 // Throws RuntimeError if there is no GPU, and ValueError if there is none with this index.
 Place place(int64_t index);
+
+// What the user has chosen for all GPUs. Changing it does not load the back end.
+struct Settings {
+  // Whether float32 products and convolutions may round their inputs to TF32.
+  std::atomic<bool> allows_tf32 = false;
+  std::atomic<bool> uses_cudnn = true;
+};
+Settings& settings();
+
+// Between these two calls, which nest, a GPU may hold back this thread's copies and `multi_tensor`
+// ops, to run many of them in one launch. The results are the same: see
+// kernels/devices/cuda/deferred_launches.h.
+void begin_multi_tensor_scope();
+void end_multi_tensor_scope();
+bool is_in_multi_tensor_scope();
 
 // How many errors from GPU kernels this process has thrown so far.
 int64_t raised_faults();

@@ -47,6 +47,7 @@ USED_BY_GENERATED_CODE = [
     "python/native/ops/call_op.h",
     "kernels/loops/cpu/rowwise_simd.h",
     "kernels/loops/cpu/nest/kernel_simd.h",
+    "kernels/loops/cuda/multi_tensor.cuh",
     "kernels/loops/cuda/summing.cuh",
 ]
 SOURCES = sorted(

@@ -48,7 +48,7 @@ def test_a_report_is_shown_while_its_job_runs(monkeypatch, tmp_path):
 def test_a_missing_sanitizer_is_a_failure(monkeypatch, tmp_path, capsys):
     monkeypatch.setenv("PATH", str(tmp_path))
     assert not check.check({"sanitizer": 300}, emulate=False, logs=tmp_path)
-    assert capsys.readouterr().out.count("there is no compute-sanitizer") == 6
+    assert capsys.readouterr().out.count("there is no compute-sanitizer") == 9
 
 
 def test_a_stage_that_runs_out_of_time_leaves_the_next_its_own(monkeypatch, tmp_path):
@@ -138,6 +138,7 @@ def test_cublas_is_found_in_the_toolkit_or_else_in_a_wheel(tmp_path, present, ch
         assert search.returncode == 1 and "pip install nvidia-cublas" in search.stderr
     else:
         expected = [(tmp_path / chosen).parent / "include", tmp_path / chosen / "libcublas.so.13"]
+        expected.append(tmp_path / chosen / "libcublasLt.so.13")
         assert list(map(Path, search.stdout.splitlines())) == expected
 
 

@@ -128,14 +128,23 @@ def sanitizer_steps() -> list[list[Job]]:
             replace(suite, name=f"{suite.name} under {tool}", command=[*prefix, *suite.command])
         )
 
-    def kernels(chosen: str) -> Suite:
-        files = [f"{CUDA_TESTS}/test_kernels.py", f"{CUDA_TESTS}/test_faults.py"]
-        return Suite("kernels", [*PYTEST, *files, "-k", chosen], {"GRADSMITH_CUDA_CACHE": "0"})
+    def kernels(chosen: str, subjects: Sequence[str] = ("kernels", "faults")) -> Suite:
+        files = [f"{CUDA_TESTS}/test_{each}.py" for each in subjects]
+        command = [*PYTEST, *files, "-k", chosen]
+        return Suite(", ".join(subjects), command, {"GRADSMITH_CUDA_CACHE": "0"})
 
     cpp, python = op_suites(BUILD, 0, "[gpu]")
     with_shared_memory = kernels("(reductions and float32) or softmax or rowwise or fault_has")
-    jobs = [under("memcheck", each) for each in (cpp, python, kernels("not 2_to_the"))]
-    jobs += [under(tool, with_shared_memory) for tool in ("racecheck", "synccheck")]
+    layers = ("attention", "norms", "scans", "multi_tensor")
+    everything = (
+        cpp,
+        python,
+        kernels("not 2_to_the"),
+        kernels("not resnet_50", (*layers, "convolution")),
+    )
+    jobs = [under("memcheck", each) for each in everything]
+    for suite in (with_shared_memory, kernels("long_ or neither_overflow or each_element", layers)):
+        jobs += [under(tool, suite) for tool in ("racecheck", "synccheck")]
     return [[*jobs, under("initcheck", cpp)]]
 
 

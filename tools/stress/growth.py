@@ -69,7 +69,7 @@ def _registry(count: int, folder: Path) -> Callable[[], object]:
     with (path := folder / "ops.yaml").open("w") as file:
         for index in range(count):
             text = re.sub(r"^- op: \w+", f"- op: op{index}", texts[index % len(texts)])
-            file.write(re.sub(r"(?m)^  (python|aliases|called_from):.*\n", "", text))
+            file.write(re.sub(r"(?m)^  (python|aliases|called_from|multi_tensor):.*\n", "", text))
     return lambda: render(compile_registry(path, "user", library, Natives()), shards=16)
 
 

@@ -1,6 +1,9 @@
 // Registers the GPUs as devices when this library is opened. Registering makes no CUDA call.
 #include "kernels/devices/cuda/backend.h"
+#include "kernels/devices/cuda/cudnn/library.h"
 #include "kernels/devices/cuda/device.h"
+#include "kernels/devices/cuda/stream_order.h"
+#include "runtime/base/error.h"
 
 namespace gs::cuda {
 namespace {
@@ -36,26 +39,39 @@ class CudaDriver final : public gpu::Driver {
     for (Device* device : Device::all_in_use()) device->synchronize();
   }
 
-  void wait_for_all_streams(int device) override {
-    Device::use(device);
-    check(cudaDeviceSynchronize(), "cudaDeviceSynchronize");
+  void* stream(int device) override {
+    const CurrentDevice restored;
+    return Device::use(device).stream();
+  }
+
+  void order_before(std::optional<void*> other, int device) override {
+    const CurrentDevice restored;
+    order_streams(Device::use(device).stream(), as_stream(other));
+  }
+
+  void order_after(std::optional<void*> other, int device) override {
+    const CurrentDevice restored;
+    order_streams(as_stream(other), Device::use(device).stream());
+  }
+
+  void throw_reported(int device) override {
+    const CurrentDevice restored;
+    Device::use(device).throw_reported(/*keeps_error=*/false);
   }
 
   void run_in_order_with(void* stream, int device,
                          const std::function<void()>& queue_work) override {
     const CurrentDevice restored;
-    Device& own = Device::use(device);
-    own.throw_reported(/*keeps_error=*/false);
-    auto* const theirs = static_cast<cudaStream_t>(stream);
-    own.join(theirs, own.stream());
+    throw_reported(device);
+    order_after(stream, device);
     try {
       queue_work();
     } catch (...) {
       // The caller will free its tensors, which work that is already queued may still use.
-      own.join(own.stream(), theirs);
+      order_before(stream, device);
       throw;
     }
-    own.join(own.stream(), theirs);
+    order_before(stream, device);
   }
 
   void transfer(const std::byte* from, Place source, std::byte* to, Place target,
@@ -81,6 +97,15 @@ class CudaDriver final : public gpu::Driver {
     return Device::use(storage.place()).gate().take_skipped(storage.data());
   }
 
+  void launch_deferred() override {
+    for (Device* device : Device::all_in_use()) device->launch_deferred();
+  }
+
+  int64_t cudnn_version() override {
+    const cudnn::Library* const library = cudnn::library();
+    return library != nullptr ? static_cast<int64_t>(library->cudnnGetVersion()) : 0;
+  }
+
   gpu::MemoryStats memory_stats(int device) override {
     return Device::find(device) != nullptr ? allocator(device).stats() : gpu::MemoryStats{};
   }
@@ -91,13 +116,24 @@ class CudaDriver final : public gpu::Driver {
   }
 
  private:
+  static StreamOrAll as_stream(std::optional<void*> handle) {
+    return handle ? StreamOrAll(static_cast<cudaStream_t>(*handle)) : std::nullopt;
+  }
   static Allocator& allocator(int device) { return Device::use(device).allocator(); }
 };
 
 void* allocate(size_t bytes, int index) {
   // A block from a free list needs no CUDA call, so the device need not be made current.
   Device* const known = is_forked() ? nullptr : Device::find(index);
-  return (known != nullptr ? *known : Device::use(index)).allocator().allocate(bytes);
+  Device& device = known != nullptr ? *known : Device::use(index);
+  try {
+    return device.allocator().allocate(bytes);
+  } catch (const MemoryError&) {
+    // Deferred launches keep their tensors alive.
+    if (!device.deferred().has_any()) throw;
+    device.launch_deferred();
+    return device.allocator().allocate(bytes);
+  }
 }
 
 void release(void* block, size_t bytes, int index) noexcept {

@@ -105,6 +105,13 @@ std::vector<Device*> Device::all_in_use() {
   return found;
 }
 
+void Device::launch_deferred() {
+  if (!deferred_.has_any()) return;
+  deferred_.launch(use(index_));
+  // That let go of tensors, and another library's deleter may have changed the current device.
+  use(index_);
+}
+
 FaultSink Device::fault_sink(const char* op) {
   const CallSite site = current_site(op);
   // Asking Python for the call site may run its garbage collector, which may free memory on another
@@ -112,7 +119,7 @@ FaultSink Device::fault_sink(const char* op) {
   return {use(index_).record_.on_device(), site};
 }
 
-void Device::wait() { check(cudaStreamSynchronize(use(index_).stream_), "cudaStreamSynchronize"); }
+void Device::wait() { check(cudaStreamSynchronize(use(index_).stream()), "cudaStreamSynchronize"); }
 
 void Device::synchronize(bool keeps_error) {
   wait();
@@ -174,18 +181,11 @@ void Device::reopen_gates() {
   gpu::count_raised_fault();
 }
 
-void Device::join(cudaStream_t leader, cudaStream_t follower) const {
-  use(index_);
-  const Event reached;
-  reached.record(leader);
-  check(cudaStreamWaitEvent(follower, reached.get(), 0), "cudaStreamWaitEvent");
-}
-
 void Device::wait_for(Device& other) {
   use(other.index_);  // An event must be made on the device that records it.
   const Event reached;
-  reached.record(other.stream_);
-  check(cudaStreamWaitEvent(use(index_).stream_, reached.get(), 0), "cudaStreamWaitEvent");
+  reached.record(other.stream());
+  check(cudaStreamWaitEvent(use(index_).stream(), reached.get(), 0), "cudaStreamWaitEvent");
 }
 
 }  // namespace gs::cuda

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "kernels/devices/cuda/allocator.h"
+#include "kernels/devices/cuda/deferred_launches.h"
 #include "kernels/devices/cuda/fault_record.h"
 #include "kernels/devices/cuda/update_gate.h"
 #include "kernels/devices/cuda/uploader.h"
@@ -32,10 +33,18 @@ class Device {
 
   int index() const { return index_; }
   int major() const { return major_; }  // The major version of its compute capability.
-  cudaStream_t stream() const { return stream_; }
+  // These two first queue any deferred launches, so that no work can overtake those. Ask for the
+  // stream each time that you queue work, and do not keep it.
+  cudaStream_t stream() { return launch_deferred(), stream_; }
+  Uploader& uploader() { return launch_deferred(), uploader_; }
   Allocator& allocator() { return allocator_; }
-  Uploader& uploader() { return uploader_; }
   UpdateGate& gate() { return gate_; }
+  // Numbers the next update, after any that were deferred.
+  UpdateTicket issue_ticket(const void* block) { return launch_deferred(), gate_.issue(block); }
+  DeferredLaunches& deferred() { return deferred_; }
+
+  // Queues the launches that a multi-tensor scope has held back, if there are any.
+  void launch_deferred();
 
   // Returns the argument through which a kernel reports a fault. The report names the outermost op
   // call, or `op` if there is none. The caller must hold the embedder's lock (Python's GIL).
@@ -51,8 +60,6 @@ class Device {
   }
   // Makes all later work on this stream wait for the work that `other` has queued so far.
   void wait_for(Device& other);
-  // Makes later work on `follower` wait for what `leader` holds. Both are streams of this device.
-  void join(cudaStream_t leader, cudaStream_t follower) const;
   // Throws any fault that a kernel has reported so far. It waits only if there is one.
   void throw_reported(bool keeps_error);
 
@@ -70,6 +77,7 @@ class Device {
   std::mutex record_mutex_;
   Mapped<FaultRecord> record_;
   UpdateGate gate_;
+  DeferredLaunches deferred_;
 };
 
 // Returns an array's device pointer. Every array reaches a kernel through this function, so that an

@@ -5,6 +5,8 @@
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
 
+#include <cstring>
+
 #include "kernels/devices/cuda/launch.cuh"
 
 namespace gs::cuda {
@@ -108,7 +110,22 @@ struct alignas(sizeof(Stored) * Lanes) AlignedVector {
   __device__ static AlignedVector load(const Stored* from) {
     return *reinterpret_cast<const AlignedVector*>(from);
   }
-  __device__ void store(Stored* to) const { *reinterpret_cast<AlignedVector*>(to) = *this; }
+  // `to` must be in global memory. nvcc splits a plain store into lanes if it can then share the
+  // last of them with the code for a tail, so the widest store is spelled out.
+  __device__ void store(Stored* to) const {
+#if defined(__NVCC__) && defined(__CUDA_ARCH__)
+    if constexpr (sizeof(AlignedVector) == kVectorBytes) {
+      std::array<uint32_t, 4> words;
+      memcpy(&words, this, kVectorBytes);
+      asm volatile("st.global.v4.b32 [%0], {%1, %2, %3, %4};" ::"l"(__cvta_generic_to_global(to)),
+                   "r"(words[0]), "r"(words[1]), "r"(words[2]), "r"(words[3])
+                   : "memory");
+    } else
+#endif
+    {
+      *reinterpret_cast<AlignedVector*>(to) = *this;
+    }
+  }
 
   // These two accept any alignment, and touch only the first `count` elements.
   __device__ __forceinline__ static AlignedVector load_first(const Stored* from, int count) {
@@ -130,5 +147,67 @@ struct alignas(sizeof(Stored) * Lanes) AlignedVector {
 
   std::array<Stored, Lanes> lanes;
 };
+
+namespace detail {
+
+template <class T, int Lanes>
+__device__ __noinline__ AlignedVector<T, Lanes> load_other_lanes(Elements from, int64_t at,
+                                                                 int count) {
+  AlignedVector<T, Lanes> values{};
+  const auto widen = [&]<class S>(S) {
+    const auto stored =
+        AlignedVector<S, Lanes>::load_first(static_cast<const S*>(from.data) + at, count);
+    GS_UNROLL(64)
+    for (int lane = 0; lane < Lanes; ++lane) values.lanes[lane] = converted<T>(stored.lanes[lane]);
+  };
+  if (from.dtype == DType::BFloat16) return widen(BFloat16{}), values;
+  if (from.dtype == DType::Float16) return widen(Float16{}), values;
+  if (from.dtype == DType::Bool) return widen(StoredBool{}), values;
+  GS_UNROLL(64)
+  for (int lane = 0; lane < Lanes; ++lane) {
+    if (lane < count) values.lanes[lane] = from.load<T>(at + lane);
+  }
+  return values;
+}
+
+template <class T, int Lanes>
+__device__ __noinline__ void store_other_lanes(Elements to, int64_t at, int count,
+                                               AlignedVector<T, Lanes> values) {
+  const auto narrow = [&]<class S>(S) {
+    AlignedVector<S, Lanes> stored;
+    GS_UNROLL(64)
+    for (int lane = 0; lane < Lanes; ++lane) stored.lanes[lane] = converted<S>(values.lanes[lane]);
+    stored.store_first(static_cast<S*>(to.data) + at, count);
+  };
+  if (to.dtype == DType::BFloat16) return narrow(BFloat16{});
+  if (to.dtype == DType::Float16) return narrow(Float16{});
+  GS_UNROLL(64)
+  for (int lane = 0; lane < Lanes; ++lane) {
+    if (lane < count) to.store(at + lane, values.lanes[lane]);
+  }
+}
+
+}  // namespace detail
+
+// These two move the first `count` of `Lanes` consecutive elements of any dtype and alignment. An
+// aligned vector of `T` or of half precision takes one access.
+template <class T, int Lanes>
+__device__ __forceinline__ AlignedVector<T, Lanes> load_lanes(Elements from, int64_t at,
+                                                              int count) {
+  using Vector = AlignedVector<T, Lanes>;
+  const T* const first = static_cast<const T*>(from.data) + (from.dtype == kDTypeOf<T> ? at : 0);
+  const bool is_plain =
+      from.dtype == kDTypeOf<T> && count == Lanes && is_aligned(first, sizeof(Vector));
+  return is_plain ? Vector::load(first) : detail::load_other_lanes<T, Lanes>(from, at, count);
+}
+
+template <class T, int Lanes>
+__device__ __forceinline__ void store_lanes(Elements to, int64_t at, int count,
+                                            const AlignedVector<T, Lanes>& values) {
+  T* const first = static_cast<T*>(to.data) + (to.dtype == kDTypeOf<T> ? at : 0);
+  const bool is_plain =
+      to.dtype == kDTypeOf<T> && count == Lanes && is_aligned(first, sizeof values);
+  is_plain ? values.store(first) : detail::store_other_lanes(to, at, count, values);
+}
 
 }  // namespace gs::cuda

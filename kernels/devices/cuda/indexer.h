@@ -1,6 +1,7 @@
 // Maps a CUDA thread's flat position to its offset in each of several strided, broadcast arrays.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <span>
 
@@ -73,15 +74,17 @@ class MergedAxes {
 // For the shape [2, 3], a contiguous operand and a broadcast row of shape [3] have the strides {1,
 // 1} along the inner axis and {3, 0} along the outer one. Position 4 has the indices 4 % 3 = 1 and
 // 4 / 3 = 1, and so the offsets {4, 1}.
-template <size_t Operands>
+template <size_t Operands, size_t MaxRank = kMaxRank>
 class Indexer {
  public:
   using Offsets = std::array<int64_t, Operands>;
 
-  explicit Indexer(const MergedAxes& axes) : rank_(static_cast<int>(axes.rank())) {
-    for (size_t axis = 0; axis < axes.rank(); ++axis) {
-      sizes_[axis] = FastDivisor(axes.size(axis), axes.numel());
-      for (size_t i = 0; i < Operands; ++i) strides_[axis][i] = axes.stride(axis, i);
+  // It leaves out the `skipped` innermost axes, so that a position numbers the runs along those.
+  explicit Indexer(const MergedAxes& axes, size_t skipped = 0)
+      : rank_(static_cast<int>(std::max(axes.rank(), skipped) - skipped)) {
+    for (size_t axis = 0; axis + skipped < axes.rank(); ++axis) {
+      sizes_[axis] = FastDivisor(axes.size(axis + skipped), axes.numel());
+      for (size_t i = 0; i < Operands; ++i) strides_[axis][i] = axes.stride(axis + skipped, i);
     }
   }
   Indexer(const Dims& shape, const std::array<const Geometry*, Operands>& operands)
@@ -103,8 +106,8 @@ class Indexer {
 
  private:
   int rank_;
-  std::array<FastDivisor, kMaxRank> sizes_{};
-  std::array<Offsets, kMaxRank> strides_{};
+  std::array<FastDivisor, MaxRank> sizes_{};
+  std::array<Offsets, MaxRank> strides_{};
 };
 
 }  // namespace gs::cuda

@@ -11,7 +11,9 @@ namespace gs::cuda {
 inline constexpr int kWarp = 32;      // The threads in a warp.
 inline constexpr int kThreads = 256;  // The most threads in any of our blocks.
 
-constexpr int64_t divide_up(int64_t count, int64_t size) { return (count + size - 1) / size; }
+GS_HOST_DEVICE constexpr int64_t divide_up(int64_t count, int64_t size) {
+  return (count + size - 1) / size;
+}
 
 // Launches `blocks` blocks of `threads` threads on the device's stream. The device must be current,
 // as it is after `Device::use`.

@@ -73,13 +73,22 @@ if get_option('quick_cuda')
 endif
 
 cublas_headers = search.stdout().splitlines()[0]
-cublas_library = search.stdout().splitlines()[1]
+cublas_libraries = [search.stdout().splitlines()[1], search.stdout().splitlines()[2]]
 # After all others, so that a wheel's copies of the toolkit's headers are never used.
-cublas = declare_dependency(compile_args: '-idirafter' + cublas_headers, link_args: cublas_library)
+cublas = declare_dependency(compile_args: '-idirafter' + cublas_headers, link_args: cublas_libraries)
+# Where the system's loader looks for cuBLAS and cuDNN, after LD_LIBRARY_PATH and before its own
+# folders: in NVIDIA's wheels beside this package, where the build found cuBLAS, and in the toolkit's
+# usual place.
+nvidia_folders = ':'.join(
+  '$ORIGIN/../../nvidia/cu13/lib',
+  '$ORIGIN/../../nvidia/cudnn/lib',
+  fs.parent(cublas_libraries[0]),
+  '/usr/local/cuda/lib64',
+)
 cuda_exports = meson.current_source_dir() / 'exports.map'
 cuda_module = shared_module(
   'gradsmith_cuda',
-  cuda_host_sources,
+  [cuda_host_sources, cudnn_loader_sources],
   dependencies: [gradsmith, toolkit, cublas],
   link_whole: [cuda_kernels, linked_cuda],
   link_language: 'cpp',
@@ -91,7 +100,15 @@ cuda_module = shared_module(
   link_depends: cuda_exports,
   install: true,
   install_dir: package_dir / 'lib',
-  # So cuBLAS is found whether or not the system's loader knows of it.
-  install_rpath: ':'.join('$ORIGIN', fs.parent(cublas_library)),
+  install_rpath: ':'.join('$ORIGIN', nvidia_folders),
+  install_tag: 'runtime',
+)
+
+# CUDA's runtime is linked statically, and CUB and Thrust are compiled in.
+configure_file(
+  command: [py, meson.project_source_root() / 'tools' / 'cuda_notices.py', nvcc.full_path()],
+  capture: true,
+  output: 'CUDA.txt',
+  install_dir: package_dir / 'licenses',
   install_tag: 'runtime',
 )

@@ -136,22 +136,19 @@ __global__ void __launch_bounds__(kThreads)
   args.end();
 }
 
-// The vectorized kernel's view of the operands: rows of one length, with a stride for each operand.
-// An operand whose bit is set in `repeating` has one element per row, which is broadcast along it.
+// The vectorized kernel's view of the operands: rows of one length, and where each row starts. An
+// operand whose bit is set in `repeating` has one element per row, which is broadcast along it.
 template <size_t Operands>
 struct RowStrides {
   explicit RowStrides(const MergedAxes& axes)
-      : length(axes.size(0), axes.numel()), several(axes.rank() > 1) {
-    for (size_t i = 0; i < Operands; ++i) {
-      strides[i] = axes.stride(1, i);
-      repeating |= uint64_t{axes.stride(0, i) == 0} << i;
-    }
+      : length(axes.size(0), axes.numel()), several(axes.rank() > 1), starts(axes, 1) {
+    for (size_t i = 0; i < Operands; ++i) repeating |= uint64_t{axes.stride(0, i) == 0} << i;
   }
 
   FastDivisor length;
   bool several;
   uint64_t repeating = 0;
-  std::array<int64_t, Operands> strides{};
+  Indexer<Operands, kMostVectorizedAxes - 1> starts;
 };
 
 // One thread's work in the vectorized kernel: `Lanes` consecutive elements of a row. `Bools` has a
@@ -161,11 +158,11 @@ class VectorizedWork {
  public:
   using T = ComputeType<In>;
   using Results = std::array<std::array<T, Counts::kResults>, Lanes>;
+  using Starts = std::array<int64_t, Counts::kOperands>;
 
-  __device__ __forceinline__ VectorizedWork(const Arguments<T, Counts>& args,
-                                            const RowStrides<Counts::kOperands>& rows, int64_t row,
-                                            int64_t column)
-      : args_(args), rows_(rows), row_(row), column_(column) {}
+  __device__ __forceinline__ VectorizedWork(const Arguments<T, Counts>& args, uint64_t repeating,
+                                            const Starts& starts, int64_t column)
+      : args_(args), repeating_(repeating), starts_(starts), column_(column) {}
 
   template <class Functor, size_t... I>
   __device__ __forceinline__ void run(Functor /*functor*/, std::index_sequence<I...> inputs) const {
@@ -203,9 +200,8 @@ class VectorizedWork {
   __device__ __forceinline__ AlignedVector<Stored<I>, Lanes> load() const {
     AlignedVector<Stored<I>, Lanes> vec{};
     if (args_.operands[I].data == nullptr) return vec;
-    const auto* const row =
-        static_cast<const Stored<I>*>(args_.operands[I].data) + row_ * rows_.strides[I];
-    if ((rows_.repeating >> I & 1) == 0) return vec.load(row + column_);
+    const auto* const row = static_cast<const Stored<I>*>(args_.operands[I].data) + starts_[I];
+    if ((repeating_ >> I & 1) == 0) return vec.load(row + column_);
     const Stored<I> element = *row;
     GS_UNROLL(64)
     for (int lane = 0; lane < Lanes; ++lane) vec.lanes[lane] = element;
@@ -227,13 +223,13 @@ class VectorizedWork {
     for (int lane = 0; lane < Lanes; ++lane) {
       vec.lanes[lane] = converted<Stored<kOperand>>(results[lane][R]);
     }
-    vec.store(static_cast<Stored<kOperand>*>(args_.operands[kOperand].data) +
-              row_ * rows_.strides[kOperand] + column_);
+    vec.store(static_cast<Stored<kOperand>*>(args_.operands[kOperand].data) + starts_[kOperand] +
+              column_);
   }
 
   const Arguments<T, Counts>& args_;
-  const RowStrides<Counts::kOperands>& rows_;
-  int64_t row_;
+  uint64_t repeating_;
+  Starts starts_;
   int64_t column_;
 };
 
@@ -255,13 +251,14 @@ __global__ void __launch_bounds__(kThreads)
   if (position + kWidth <= args.count) {
     const int64_t row = rows.several ? rows.length.quotient(position) : 0;
     const int64_t column = position - row * rows.length.value();
-    VectorizedWork<ArityOf<Functor>, kBools, In, Out, kWidth>(args, rows, row, column)
+    VectorizedWork<ArityOf<Functor>, kBools, In, Out, kWidth>(args, rows.repeating,
+                                                              rows.starts.offsets(row), column)
         .run(Functor(), inputs);
   } else {
     // With several rows, each is a whole number of vectors. So only a single row can have a tail.
     GS_UNROLL(1)
     for (; position < args.count; ++position) {
-      VectorizedWork<ArityOf<Functor>, kBools, In, Out, 1>(args, rows, 0, position)
+      VectorizedWork<ArityOf<Functor>, kBools, In, Out, 1>(args, rows.repeating, {}, position)
           .run(Functor(), inputs);
     }
   }
@@ -273,7 +270,7 @@ class ElementwiseLauncher {
  public:
   [[gnu::noinline]] explicit ElementwiseLauncher(const ElementwiseTask& task)
       : task_(task), plan_(task), device_(Device::use(plan_.place())) {
-    if (task.is_update) ticket_ = device_.gate().issue(task.outputs.back()->storage().data());
+    if (task.is_update) ticket_ = device_.issue_ticket(task.outputs.back()->storage().data());
   }
   ElementwiseLauncher(const ElementwiseLauncher&) = delete;
   ElementwiseLauncher& operator=(const ElementwiseLauncher&) = delete;

@@ -38,7 +38,8 @@ DType ElementwisePlan::leading_dtype(uint32_t bool_inputs, uint32_t bool_results
 }
 
 bool ElementwisePlan::fits(const VectorFormat& format) const {
-  if (axes_.rank() > 2 || (axes_.rank() == 2 && axes_.size(0) % format.lanes != 0)) return false;
+  if (axes_.rank() > kMostVectorizedAxes || (axes_.rank() > 1 && axes_.size(0) % format.lanes != 0))
+    return false;
   for (size_t i = 0; i < arrays_.size(); ++i) {
     if (arrays_[i] == nullptr) continue;
     DType dtype = i < inputs_ ? format.input : format.result;
@@ -46,9 +47,9 @@ bool ElementwisePlan::fits(const VectorFormat& format) const {
     if (arrays_[i]->dtype() != dtype) return false;
     if (axes_.stride(0, i) == 0 && (i < inputs_ || axes_.rank() == 0)) continue;
     const auto address = reinterpret_cast<uintptr_t>(arrays_[i]->bytes());
-    if (axes_.stride(0, i) != 1 || axes_.stride(1, i) % format.lanes != 0 ||
-        address % (format.lanes * item_size(dtype)) != 0) {
-      return false;
+    if (axes_.stride(0, i) != 1 || address % (format.lanes * item_size(dtype)) != 0) return false;
+    for (size_t axis = 1; axis < axes_.rank(); ++axis) {
+      if (axes_.stride(axis, i) % format.lanes != 0) return false;
     }
   }
   return true;

@@ -7,6 +7,10 @@
 
 namespace gs::cuda {
 
+// The vectorized kernel takes rows under up to three outer axes, as a swap of heads and positions
+// in attention has them.
+inline constexpr size_t kMostVectorizedAxes = 4;
+
 // What one instantiation of the vectorized kernel expects. Each of its threads takes `lanes`
 // consecutive elements of one row.
 struct VectorFormat {
@@ -32,8 +36,8 @@ class ElementwisePlan {
   // Returns the dtype of the first array whose bit is not set in the masks, or bool if there is
   // none.
   DType leading_dtype(uint32_t bool_inputs, uint32_t bool_results) const;
-  // Whether the vectorized kernel can run the task. The dtypes must match, and there may be at most
-  // two merged axes. Each row of an operand must be a run of aligned vectors or, in an input, one
+  // Whether the vectorized kernel can run the task. The dtypes must match, and the merged axes
+  // be few. Each row of an operand must be a run of aligned vectors or, in an input, one
   // broadcast element.
   bool fits(const VectorFormat& format) const;
 

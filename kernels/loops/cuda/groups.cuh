@@ -43,6 +43,17 @@ void visit_float_rows(DType dtype, const Visitor& visitor) {
   dtype == DType::Float64 ? visitor(double{}, dtype) : visitor(float{}, DType::Float32);
 }
 
+// Returns the state of the thread in this warp whose lane is this one's XOR `distance`.
+template <class State>
+__device__ State shuffle_xor(State state, int distance) {
+  std::array<unsigned, sizeof(State) / sizeof(unsigned)> words;
+  memcpy(&words, &state, sizeof state);
+  GS_UNROLL(64)
+  for (size_t i = 0; i < words.size(); ++i) words[i] = __shfl_xor_sync(~0U, words[i], distance);
+  memcpy(static_cast<void*>(&state), &words, sizeof state);
+  return state;
+}
+
 // `width` consecutive threads. `index()` numbers the groups of the grid, and `member()` numbers the
 // threads of a group.
 class ThreadGroup {
@@ -110,17 +121,6 @@ class ThreadGroup {
     for (; at + kWidth <= end; at += step) absorb(Vector::load_first(row + at, kWidth), at);
     GS_UNROLL(1)
     for (; at < end; ++at) state = Reducer::combine(state, lifted<Reducer>(row[at], at));
-    return state;
-  }
-
-  // Returns the state of the thread in this warp whose lane is this one's XOR `distance`.
-  template <class State>
-  __device__ static State shuffle_xor(State state, int distance) {
-    std::array<unsigned, sizeof(State) / sizeof(unsigned)> words;
-    memcpy(&words, &state, sizeof state);
-    GS_UNROLL(64)
-    for (size_t i = 0; i < words.size(); ++i) words[i] = __shfl_xor_sync(~0U, words[i], distance);
-    memcpy(&state, &words, sizeof state);
     return state;
   }
 

@@ -62,7 +62,7 @@ void launch_plan(const NestPlan& plan, const NestKernels& kernels) {
   args.sink = device.fault_sink(plan.task.op);
   // An update is elementwise, so this launch makes all of its writes.
   if (plan.task.is_update)
-    args.ticket = device.gate().issue(plan.task.outputs.back().storage().data());
+    args.ticket = device.issue_ticket(plan.task.outputs.back().storage().data());
   kernels.launch(device, blocks, std::max(tables.threads(), kLeastThreads),
                  plan.task.compute == DType::Float64 ? kernels.for_float64 : kernels.for_float32,
                  args);

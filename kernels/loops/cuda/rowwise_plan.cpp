@@ -22,8 +22,7 @@ RowwisePlan::RowwisePlan(const RowwiseTask& task, uint64_t per_row, uint64_t boo
     if ((bools >> i & 1) != 0) continue;
     shared = shared.value_or(array.dtype()) == array.dtype() ? array.dtype() : task.compute;
   }
-  const bool is_half = shared == DType::Float16 || shared == DType::BFloat16;
-  if (is_half && task.compute == DType::Float32) stored_ = *shared;
+  if (shared && is_half(*shared) && task.compute == DType::Float32) stored_ = *shared;
 
   for (size_t i = 0; i < arrays_.size(); ++i) {
     const DType dtype = (bools >> i & 1) != 0 ? DType::Bool : stored_;

@@ -121,6 +121,7 @@ class Calls:
             _SLACK,
             any_dtype=True,
             result_dtypes=entry.dtypes.by_result,
+            rounds_midway=entry.rounds_midway,
             rounding=Rounding(loaded, op),
         )
         self.samples = [self._in_domain(runnable(op, each)) for each in made if each.is_sample]

@@ -58,6 +58,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "is_transposed": lambda tensor: (
         tensor.ndim == 2 and not tensor.is_contiguous() and tensor.T.is_contiguous()
     ),
+    "is_cuda": lambda tensor: tensor.place.is_gpu_place(),
     "axis_of": lambda tensor, axis: axis % max(tensor.ndim, 1),
     "sizes_on": _sizes_on,
     "largest": lambda tensor: float(float_limits(tensor.dtype.name).max),

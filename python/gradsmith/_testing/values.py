@@ -47,6 +47,8 @@ class Subject:
     result_dtypes: Mapping[str, str] = field(default_factory=dict)
     # If given, it widens the tolerance where the formula itself is sensitive to rounding.
     rounding: Rounding | None = None
+    # Whether it is a kernel that rounds several times, as a composite does.
+    rounds_midway: bool = False
 
     @cached_property
     def info(self) -> OpInfo:
@@ -256,7 +258,8 @@ def _compare_results(
             raise AssertionError(f"{name} is {actual.dtype}, not {' or '.join(allowed)}")
         floats = [each for each in (dtype, actual.dtype.name) if is_float(each)]
         coarsest = max(floats, key=lambda f: float(float_limits(f).eps), default=dtype)
-        roundings = (3 if subject.slack == 1 else 16) if info["body"] == "composite" else 1
+        is_chain = info["body"] == "composite" or subject.rounds_midway
+        roundings = (3 if subject.slack == 1 else 16) if is_chain else 1
         if own and is_float(own):
             # It is computed in 32 or 64 bits and rounded once, whatever the inputs' dtype.
             is_wide = own == "float64" and dtype != "float64"

@@ -7,6 +7,7 @@ from functools import partial
 
 from .._C import Tensor, stack
 from .._modes.auto_cast import auto_cast
+from .._modes.multi_tensor import multi_tensor_scope
 from .._place import Place
 from ..autograd import no_grad
 from ..autograd._hooks import HookHandle
@@ -69,7 +70,7 @@ class Iteration:
                     f"{caller}: a scaled gradient was added to parameter {index} after its "
                     "gradient was unscaled; run every backward() first, or clear_grad() in between"
                 )
-        with no_grad(), auto_cast(enable=False):
+        with no_grad(), auto_cast(enable=False), multi_tensor_scope():
             self._unscale_all([p for p in trainable.values() if id(p) not in self._records])
             records = {index: self._records[id(each)] for index, each in trainable.items()}
             changed = [g for each in records.values() if (g := each.changed_gradient()) is not None]

@@ -16,6 +16,7 @@ from .._place import CPUPlace, CUDAPlace, Place
 from . import cuda
 from .cuda import (
     empty_cache,
+    get_cudnn_version,
     max_memory_allocated,
     max_memory_reserved,
     memory_allocated,
@@ -27,6 +28,7 @@ from .cuda import (
 __all__ = [
     "cuda",
     "empty_cache",
+    "get_cudnn_version",
     "get_device",
     "is_compiled_with_cuda",
     "max_memory_allocated",

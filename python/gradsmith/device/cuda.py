@@ -9,20 +9,32 @@ from __future__ import annotations
 from typing import NamedTuple, TypeAlias
 
 from .. import _C, _hints, _place
+from ._libraries import (
+    get_cudnn_version,
+    is_cudnn_enabled,
+    is_tf32_enabled,
+    set_cudnn_enabled,
+    set_tf32_enabled,
+)
 
 __all__ = [
     "DeviceProperties",
     "device_count",
     "empty_cache",
+    "get_cudnn_version",
     "get_device_capability",
     "get_device_name",
     "get_device_properties",
+    "is_cudnn_enabled",
+    "is_tf32_enabled",
     "max_memory_allocated",
     "max_memory_reserved",
     "memory_allocated",
     "memory_reserved",
     "reset_max_memory_allocated",
     "reset_max_memory_reserved",
+    "set_cudnn_enabled",
+    "set_tf32_enabled",
     "synchronize",
 ]
 

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from functools import cache
 
 from .. import _C
 from .._argument_checks import checked_flag, checked_positive, checked_real
 from .._C import Tensor
 from .._modes.auto_cast import auto_cast
+from .._modes.multi_tensor import multi_tensor_scope
 from ..autograd import no_grad
+from ._gradient_norms import joint_norm, norms_in_groups
 
 
 def _wide(gradient: Tensor) -> Tensor:
@@ -34,7 +37,7 @@ class GradientClip(ABC):
         pairs = [(each, gradient) for each, gradient in params_grads if gradient is not None]
         chosen = [i for i, (each, _) in enumerate(pairs) if getattr(each, "need_clip", True)]
         if chosen:
-            with no_grad(), auto_cast(enable=False):
+            with no_grad(), auto_cast(enable=False), multi_tensor_scope():
                 clipped = self._clip([pairs[index][1] for index in chosen])
             for index, gradient in zip(chosen, clipped, strict=True):
                 pairs[index] = pairs[index][0], gradient
@@ -102,10 +105,13 @@ class ClipGradByNorm(GradientClip):
         self.clip_norm = checked_positive(self, "clip_norm", clip_norm)
 
     def _clip(self, gradients: list[Tensor]) -> list[Tensor]:
-        return [
-            (wide / _clip_divisor(_C.norm(wide), self.clip_norm)).astype(gradient.dtype)
-            for gradient, wide in zip(gradients, map(_wide, gradients), strict=True)
-        ]
+        clipped = list(gradients)
+        for positions, norms in norms_in_groups(gradients, 2):
+            divisors = _clip_divisor(norms, self.clip_norm)
+            for i, position in enumerate(positions):
+                gradient = gradients[position]
+                clipped[position] = (_wide(gradient) / divisors[i]).astype(gradient.dtype)
+        return clipped
 
     def __repr__(self) -> str:
         return f"ClipGradByNorm(clip_norm={self.clip_norm})"
@@ -141,16 +147,12 @@ class ClipGradByGlobalNorm(GradientClip):
         self.auto_skip_clip = checked_flag(self, "auto_skip_clip", auto_skip_clip)
 
     def _clip(self, gradients: list[Tensor]) -> list[Tensor]:
-        place = gradients[0].place
-        norms = [_C.norm(_wide(each)).to(place) for each in gradients]
-        dtype = "float64" if any(each.dtype == "float64" for each in norms) else "float32"
-        excess = _clip_divisor(
-            _C.norm(_C.stack([each.astype(dtype) for each in norms])), self.clip_norm
-        )
+        excess = _clip_divisor(joint_norm(gradients, 2), self.clip_norm)
+        divisor_for = cache(excess.to)
         # Two parameters may have been given one tensor as their gradient.
         for gradient in {id(each): each for each in gradients}.values():
             wide = _wide(gradient)
-            wide.divide_(excess.to(wide.place, wide.dtype))
+            wide.divide_(divisor_for(wide.place, wide.dtype))
             if wide is not gradient:
                 gradient.copy_(wide)
         return gradients

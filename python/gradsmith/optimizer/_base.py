@@ -306,7 +306,9 @@ class Optimizer(ABC):
             rate = self._rate_to_record()
         elif not isinstance(rate, float):
             rate = self.get_lr()
+        # These two are `no_grad` and `multi_tensor_scope`, without the cost of a `with` block.
         recording = _C._swap_grad_mode(False)
+        _C._begin_multi_tensor_scope()
         try:
             if not (self._clips or self._exact_gradients):
                 self._update_all(slots, rate)
@@ -319,6 +321,7 @@ class Optimizer(ABC):
                     self._update_slow_path(slot, gradient, rate * slot.scale)
         finally:
             _C._swap_grad_mode(recording)
+            _C._end_multi_tensor_scope()
 
     def step(self) -> None:
         """Updates each trainable parameter whose `grad` is not None, in place.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstring>
 #include <memory>
 
@@ -12,6 +13,7 @@
 #include "python/native/distributed/distributed_tensor.h"
 #include "python/native/exchange/shared_memory.h"
 #include "python/native/programs/traced_reads.h"
+#include "python/native/tensor/devices.h"
 #include "python/native/tensor/tensor_object.h"
 #include "runtime/autograd/writes/foreign_writes.h"
 #include "runtime/base/log.h"
@@ -44,10 +46,13 @@ constexpr DLPackVersion kVersion{1, 1};
   throw PythonError();
 }
 
-// Waits for the GPU before shared memory goes back to its owner. The owner may reuse it at once,
-// while the borrower's kernels are still queued.
-void finish_before_return(Place place) noexcept try {
-  if (!place.is_cpu()) gpu::driver().wait_for_all_streams(place.index);
+// The owner of shared memory may reuse it as soon as it gets it back, while the borrower's kernels
+// are still queued. So the owner's later work is made to follow those. The other library may have
+// used any stream, and may have destroyed the one that it named.
+void order_before_return(Place place, bool is_ours) noexcept try {
+  if (place.is_cpu()) return;
+  is_ours ? gpu::driver().order_after(std::nullopt, place.index)
+          : gpu::driver().order_before(std::nullopt, place.index);
 } catch (const std::exception& error) {
   log::info(error.what());  // The process has forked or is ending, or the GPU is lost.
 }
@@ -91,7 +96,7 @@ class Export {
   static void end(Managed* managed) {
     if (Py_IsInitialized() == 0) return;
     auto* const self = static_cast<Export*>(managed->manager_ctx);
-    finish_before_return(self->place_);
+    order_before_return(self->place_, /*is_ours=*/true);
     const PyGILState_STATE lock = PyGILState_Ensure();
     delete self;
     PyGILState_Release(lock);
@@ -122,7 +127,7 @@ struct Import {
     const std::unique_ptr<Import> self(static_cast<Import*>(context));
     // A daemon thread that is being ended would hang in a deleter that asks for the lock.
     if (self->managed == nullptr || PyGILState_Check() == 0) return;
-    finish_before_return(self->place);
+    order_before_return(self->place, /*is_ours=*/false);
     give_back(self->managed);
   }
 
@@ -185,7 +190,7 @@ Array aligned_copy(const std::byte* start, Geometry geometry, DType dtype) {
 
 template <class Managed>
 PyObject* unpack(PyObject* capsule, std::optional<int64_t> device, std::optional<bool> copy,
-                 bool read_only) {
+                 bool read_only, bool is_ordered) {
   auto* const managed = static_cast<Managed*>(PyCapsule_GetPointer(capsule, kFreshName<Managed>));
   bool owes_copy = copy == true;
   if constexpr (std::is_same_v<Managed, Versioned>) {
@@ -203,7 +208,7 @@ PyObject* unpack(PyObject* capsule, std::optional<int64_t> device, std::optional
   }
   const DType dtype = from_dlpack(source.dtype);
   Geometry geometry = geometry_of(source);
-  if (!place.is_cpu()) gpu::driver().wait_for_all_streams(place.index);
+  if (!place.is_cpu() && !is_ordered) gpu::driver().order_after(std::nullopt, place.index);
 
   const int64_t size = item_size(dtype);
   Array array;
@@ -263,17 +268,32 @@ PyObject* to_capsule(PyObject* tensor, PyObject* versioned, PyObject* copied, Py
 }
 
 PyObject* from_capsule(PyObject* capsule, PyObject* device, PyObject* copy,
-                       PyObject* legacy_is_read_only) {
+                       PyObject* legacy_is_read_only, PyObject* is_ordered) {
+  const bool ordered = read<bool>(is_ordered, "is_ordered");
   const auto copies = read<std::optional<bool>>(copy, "copy");
   const bool read_only = read<bool>(legacy_is_read_only, "legacy_is_read_only");
   const auto required = read<std::optional<int64_t>>(device, "device");
   const auto is_named = [&](const char* name) { return PyCapsule_IsValid(capsule, name) != 0; };
-  if (is_named(kFreshName<Versioned>)) return unpack<Versioned>(capsule, required, copies, false);
-  if (is_named(kFreshName<Legacy>)) return unpack<Legacy>(capsule, required, copies, read_only);
+  if (is_named(kFreshName<Versioned>))
+    return unpack<Versioned>(capsule, required, copies, false, ordered);
+  if (is_named(kFreshName<Legacy>))
+    return unpack<Legacy>(capsule, required, copies, read_only, ordered);
   if (is_named(kUsedName<Versioned>) || is_named(kUsedName<Legacy>)) {
     fail<ValueError>("the capsule has been used; each can be used only once");
   }
   fail<TypeError>("takes a DLPack capsule or an object with __dlpack__, got {}", describe(capsule));
+}
+
+PyObject* stream_for_producer(PyObject* device) {
+  return PyLong_FromVoidPtr(gpu::driver().stream(read_device(device).index));
+}
+
+void order_before_consumer(PyObject* device, PyObject* stream) {
+  const int index = read_device(device).index;
+  const auto handle = read<std::optional<int64_t>>(stream, "stream");
+  gpu::driver().throw_reported(index);
+  gpu::driver().order_before(handle ? std::optional(std::bit_cast<void*>(*handle)) : std::nullopt,
+                             index);
 }
 
 }  // namespace gs::python

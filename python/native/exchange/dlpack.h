@@ -12,6 +12,13 @@ PyObject* to_capsule(PyObject* tensor, PyObject* versioned, PyObject* copied, Py
 // and then leaves the capsule unused. If `copy` is None, it copies only unaligned elements. A
 // capsule from before DLPack 1.0 has no read-only flag, so `legacy_is_read_only` supplies it.
 PyObject* from_capsule(PyObject* capsule, PyObject* device, PyObject* copy,
-                       PyObject* legacy_is_read_only);
+                       PyObject* legacy_is_read_only, PyObject* is_ordered);
+
+// Returns a GPU's stream, as the number that a producer's `__dlpack__` takes. The producer makes it
+// wait for the data, which `is_ordered` then tells `from_capsule`. Without that, the stream is made
+// to wait for all work on the GPU.
+PyObject* stream_for_producer(PyObject* device);
+// Makes a consumer's stream, or with None every stream, wait for what a GPU has queued.
+void order_before_consumer(PyObject* device, PyObject* stream);
 
 }  // namespace gs::python

@@ -119,4 +119,13 @@ void empty_cache() {
   }
 }
 
+PyObject* cudnn_version() { return PyLong_FromLongLong(gpu::driver().cudnn_version()); }
+
+PyObject* gpu_setting(PyObject* name, PyObject* value) {
+  gpu::Settings& all = gpu::settings();
+  auto& chosen = read<std::string_view>(name, "name") == "tf32" ? all.allows_tf32 : all.uses_cudnn;
+  if (value != Py_None) chosen = read<bool>(value, "enabled");
+  return PyBool_FromLong(chosen);
+}
+
 }  // namespace gs::python

@@ -37,5 +37,8 @@ void synchronize(PyObject* device);
 PyObject* memory_stats(PyObject* device);
 void reset_peak(PyObject* device, PyObject* reserved);
 void empty_cache();
+PyObject* cudnn_version();
+// Returns the setting "tf32" or "cudnn", after changing it unless `value` is None.
+PyObject* gpu_setting(PyObject* name, PyObject* value);
 
 }  // namespace gs::python

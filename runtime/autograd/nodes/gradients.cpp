@@ -113,6 +113,13 @@ void GradientSum::add(const Geometry& view, Tensor gradient) {
       return add(Tensor(gradient.array(), *geometry));
     }
   }
+  // On a GPU, a gradient that has its channels last must keep them so through a reshape, or each
+  // norm and convolution would transpose it. The op copies only if no strides can express that.
+  if (covers_all && !is_grad_enabled() && !meta->place.is_cpu() && !value.defined() &&
+      distinct.is_contiguous() && is_dense(gradient.array())) {
+    Tensor reshaped(ops::reshape(gradient, meta->shape).array());
+    return add(std::move(reshaped));
+  }
   const auto region = [&] {
     return ops::_strided(value, distinct.shape, distinct.strides, distinct.offset);
   };

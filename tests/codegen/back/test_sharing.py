@@ -69,5 +69,7 @@ def test_kernels_that_compute_different_things_stay_apart(generate, body, first,
 def test_each_kernel_that_the_library_looks_up_is_in_exactly_one_shard(compile_text, root):
     files = render(compile_text((root / "ops.yaml").read_bytes(), as_library=True), shards=16)
     keys = looked_up(files)
-    assert sorted(set(keys)) == sorted(compiled_for("cpu", files))
+    on_cpu, on_cuda = compiled_for("cpu", files), compiled_for("cuda", files)
+    assert set(keys) == {*on_cpu, *on_cuda}
+    assert len(set(on_cpu)) == len(on_cpu) and len(set(on_cuda)) == len(on_cuda)
     assert len(set(keys)) < len(keys)

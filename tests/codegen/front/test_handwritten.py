@@ -3,6 +3,7 @@
 import pytest
 
 from codegen.ir.model import Devices
+from codegen.render import render
 
 KERNELS = """
     namespace user::cpu::kernels {
@@ -58,6 +59,9 @@ def test_a_kernel_entry_is_held_to_its_functions(expect, changes, message):
         ("scan", [], "devices: [GPU, cpu]", Devices.BOTH),
         ("scan", [], "devices: cuda", Devices.CUDA),
         ("scan", [], "devices: portable", Devices.PORTABLE),
+        ("scan", [], "devices: [cpu, portable]", Devices.PORTABLE_AND_CPU),
+        ("scan", ["user::portable", "user::cuda"], "", Devices.PORTABLE_AND_CUDA),
+        ("scan", ["user::portable", "user::cuda"], "devices: portable", Devices.PORTABLE),
     ],
 )
 def test_the_key_or_else_the_sources_give_the_devices(
@@ -74,7 +78,7 @@ def test_the_key_or_else_the_sources_give_the_devices(
         ("[‸cpus]", "unknown device 'cpus'; did you mean 'cpu'?"),
         ("[cuda, ‸gpu]", "duplicate device 'cuda'"),
         ("‸[]", "'devices' is [cpu], [cuda]"),
-        ("‸[cpu, portable]", "'devices' is [cpu], [cuda]"),
+        ("‸[cpu, cuda, portable]", "'devices' is [cpu], [cuda]"),
     ],
 )
 def test_wrong_devices_are_refused(expect, devices, message):
@@ -134,3 +138,17 @@ def test_a_registry_without_the_library_is_told_to_name_it(errors):
     (error,) = errors("- {op: f, args: (Tensor x), elementwise: x + x}", as_library=True)
     assert error.startswith("1:1: error: fused ops need the library's add, detach")
     assert "--base" in error
+
+
+def test_a_devices_own_kernel_takes_the_portable_ones_place_in_its_table(compile_text):
+    files = render(compile_text(entry() + "      devices: [portable, cuda]", cpp=KERNELS), shards=1)
+    assert "= portable::kernels::scan;" in files["cpu_0.cpp"]
+    assert "= cuda::kernels::scan;" in files["cuda_0.cu"]
+
+
+@pytest.mark.parametrize(
+    ("key", "message"),
+    [("rounds_midway", "goes with 'kernel'"), ("multi_tensor", "'update' implies it")],
+)
+def test_a_users_formula_takes_no_key_of_kernels_or_of_the_library(expect, key, message):
+    expect(f"- {{op: f, args: (Tensor x), elementwise: x, {key}: ‸true}}", message)

@@ -92,8 +92,7 @@ class Stream {
 
 struct Event {
   int device;
-  Stream* stream = nullptr;
-  uint64_t mark = 0;
+  std::map<Stream*, uint64_t> marks{};  // How far each stream that it captured must have run.
 };
 
 }  // namespace emulation

@@ -34,7 +34,7 @@ emulation_exports = meson.current_source_dir() / 'exports.map'
 emulated_back_end = emulated_code + {
   'link_whole': static_library(
     'emulation',
-    ['blas.cpp', 'machine.cpp', 'runtime.cpp', 'threads.cpp', cuda_host_sources, as_host, generated['functors']],
+    ['blas.cpp', 'cudnn.cpp', 'library_calls.cpp', 'machine.cpp', 'runtime.cpp', 'threads.cpp', cuda_host_sources, as_host, generated['functors']],
     kwargs: emulated_code,
   ),
   'link_args': ['-Wl,--version-script=' + emulation_exports, '-Wl,--no-undefined'],

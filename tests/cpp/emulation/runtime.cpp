@@ -1,8 +1,12 @@
 // The calls of the CUDA runtime, with the checks that it documents.
+#include <cuda.h>
+
+#include <algorithm>
 #include <array>
 #include <cstdlib>
 #include <cstring>
 #include <mutex>
+#include <string_view>
 #include <utility>
 
 #include "tests/cpp/emulation/machine.h"
@@ -15,6 +19,8 @@ struct Machine {
   std::map<const std::byte*, size_t> pinned;
   std::map<const void*, int> unpooled;  // The device of each block from cudaMalloc.
   std::vector<Stream*> streams;
+  // The streams that the handles 0, 1 and 2 name on each device.
+  std::array<Stream*, kDevices> default_streams{};
   int64_t waits = 0;
   int64_t launches = 0;
   int64_t calls_until_failure = 0;
@@ -50,6 +56,50 @@ bool is_pinned(const void* first, size_t bytes) {
 void wait(Stream* stream, uint64_t mark) {
   ++machine.waits;
   stream->run_until(mark);
+}
+
+Stream* new_stream() {
+  return machine.streams.emplace_back(new Stream(current_device, machine.memories[current_device]));
+}
+
+// Returns the stream that another library names by a handle, or null if there is none.
+Stream* resolved(cudaStream_t handle) {
+  if (reinterpret_cast<uintptr_t>(handle) > 2) {
+    return std::ranges::count(machine.streams, handle) > 0 ? handle : nullptr;
+  }
+  Stream*& stream = machine.default_streams[current_device];
+  return stream != nullptr ? stream : stream = new_stream();
+}
+
+void make_wait(Stream* stream, const Event& event) {
+  stream->push([event] {
+    for (const auto& [leader, mark] : event.marks) leader->run_until(mark);
+  });
+}
+
+// The driver's functions on a context, each of which applies to every stream of its device.
+template <class Each>
+CUresult for_streams_of(CUcontext context, const Each& each) {
+  const cudaError_t status = call([&] {
+    for (Stream* stream : machine.streams) {
+      if (&machine.memories[stream->device()] == context) each(stream);
+    }
+    return true;
+  });
+  return status == cudaSuccess ? CUDA_SUCCESS : CUDA_ERROR_UNKNOWN;
+}
+
+CUresult get_context(CUcontext* context) {
+  return *context = &machine.memories[current_device], CUDA_SUCCESS;
+}
+
+CUresult record_context(CUcontext context, CUevent event) {
+  event->marks.clear();
+  return for_streams_of(context, [&](Stream* each) { event->marks[each] = each->queued(); });
+}
+
+CUresult make_context_wait(CUcontext context, CUevent event) {
+  return for_streams_of(context, [&](Stream* each) { make_wait(each, *event); });
 }
 
 }  // namespace
@@ -130,30 +180,26 @@ cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr which, int device)
 }
 
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned /*flags*/) {
-  return call([&] {
-    *stream = new Stream(current_device, machine.memories[current_device]);
-    machine.streams.push_back(*stream);
-    return true;
-  });
+  return call([&] { return *stream = new_stream(), true; });
 }
 
-cudaError_t cudaDeviceSynchronize() {
-  return call([&] {
-    for (Stream* stream : machine.streams) {
-      if (stream->device() == current_device) wait(stream, stream->queued());
-    }
-    return true;
-  });
+cudaError_t cudaGetDriverEntryPointByVersion(const char* name, void** function,
+                                             unsigned /*version*/, unsigned long long /*flags*/) {
+  const std::map<std::string_view, void*> functions{
+      {"cuCtxGetCurrent", reinterpret_cast<void*>(get_context)},
+      {"cuCtxRecordEvent", reinterpret_cast<void*>(record_context)},
+      {"cuCtxWaitEvent", reinterpret_cast<void*>(make_context_wait)}};
+  return call([&] { return *function = functions.at(name), true; });
 }
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
-  return call([&] { return wait(stream, stream->queued()), true; });
+  return call([&] { return stream = resolved(stream), wait(stream, stream->queued()), true; });
 }
 
 cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned /*flags*/) {
   return call([&] {
-    if (event->stream != nullptr) stream->push([at = *event] { at.stream->run_until(at.mark); });
-    return true;
+    if (resolved(stream) == nullptr) return cudaErrorInvalidResourceHandle;
+    return make_wait(resolved(stream), *event), cudaSuccess;
   });
 }
 
@@ -167,22 +213,24 @@ cudaError_t cudaEventDestroy(cudaEvent_t event) {
 
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
   return call([&] {
-    if (event->device != stream->device()) return cudaErrorInvalidResourceHandle;
-    *event = {event->device, stream, stream->queued()};
+    stream = resolved(stream);
+    if (stream == nullptr || event->device != stream->device())
+      return cudaErrorInvalidResourceHandle;
+    event->marks = {{stream, stream->queued()}};
     return cudaSuccess;
   });
 }
 
 cudaError_t cudaEventQuery(cudaEvent_t event) {
   return call([&] {
-    return event->stream == nullptr || event->stream->has_reached(event->mark) ? cudaSuccess
-                                                                               : cudaErrorNotReady;
+    const auto is_reached = [](const auto& each) { return each.first->has_reached(each.second); };
+    return std::ranges::all_of(event->marks, is_reached) ? cudaSuccess : cudaErrorNotReady;
   });
 }
 
 cudaError_t cudaEventSynchronize(cudaEvent_t event) {
   return call([&] {
-    if (event->stream != nullptr) wait(event->stream, event->mark);
+    for (const auto& [stream, mark] : event->marks) wait(stream, mark);
     return true;
   });
 }
@@ -272,6 +320,7 @@ cudaError_t cudaHostGetDevicePointer(void** mapped, void* block, unsigned flags)
 cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind kind,
                             cudaStream_t stream) {
   return call([&] {
+    stream = resolved(stream);
     const bool uploads = kind == cudaMemcpyHostToDevice;
     const void* const block = uploads ? to : from;
     const bool is_held = machine.unpooled.contains(block)

@@ -20,6 +20,7 @@ namespace gs::testing {
 namespace {
 
 constexpr double kRounding = 1e-12;
+constexpr double kFloat32Rounding = 1e-5;
 // For an input whose sample gives no range: the first of these in which the results are finite.
 constexpr std::array<std::array<double, 2>, 3> kRanges{{{-2, 2}, {0.1, 0.9}, {1.1, 3}}};
 
@@ -190,6 +191,8 @@ Tensor Inputs::operator()(const TensorSample& sample) {
   return Tensor(clone(from_numbers(values, sample.shape, DType::Float64), dtype, default_place()));
 }
 
+Place gpu_under_test() { return gpu::place(gpu::driver().count() - 1); }
+
 OpUnderTest::OpUnderTest(const char* registry, const char* name, Constants constants,
                          MakeCases make_cases, Results results)
     : registry_(registry),
@@ -270,7 +273,7 @@ void OpUnderTest::check_second_derivatives() const {
 
 void OpUnderTest::check_places() const {
   const OpInfo& op = info();
-  const Place gpu = gpu::place(gpu::driver().count() - 1);
+  const Place gpu = gpu_under_test();
   const PlaceScope on_the_cpu{Place()};
   for (const Values& args : calls()) {
     INFO(describe(op, args));
@@ -281,7 +284,10 @@ void OpUnderTest::check_places() const {
     const PlaceScope scope(tensors_in(args).empty() ? gpu : Place());
     const TensorList actual = Differentiable(op, moved, constants_).derivatives(2);
     for (const Tensor& each : actual) REQUIRE(to_string(each.place()) == to_string(gpu));
-    require_close(actual, expected, kRounding);
+    // An op that takes no float64 is called on float32, which the devices round differently.
+    const bool is_narrow =
+        op.dtypes.contains(DType::Float32) && !op.dtypes.contains(DType::Float64);
+    require_close(actual, expected, is_narrow ? kFloat32Rounding : kRounding);
   }
 }
 

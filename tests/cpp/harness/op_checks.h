@@ -40,6 +40,9 @@ struct Case {
 // Whether a float result may have a dtype of its own, and so too few digits for finite differences.
 enum class Results { AllWide, SomeRounded };
 
+// The last GPU, since code that forgets the device lands on the first.
+Place gpu_under_test();
+
 class OpUnderTest {
  public:
   using MakeCases = std::vector<Case> (*)(Inputs&);

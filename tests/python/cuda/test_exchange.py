@@ -6,8 +6,11 @@ import pickle
 
 import numpy as np
 import pytest
+from foreign_streams import DEVICE, Buffer, Stream
 
 import gradsmith as gs
+
+CUDA = 2  # DLPack's number for the kind of device.
 
 
 def test_a_capsule_shares_a_gpus_memory(second_gpu):
@@ -20,30 +23,86 @@ def test_a_capsule_shares_a_gpus_memory(second_gpu):
     assert x.tolist() == [1, 2, 6]
 
 
-def test_memory_that_another_library_owns_is_used_and_given_back_after_the_kernels(gpu, emulation):
-    owner = gs.to_tensor([1.0, 2.0, 3.0], place=gpu)
-    # NumPy's capsule, pointed at the GPU, stands for one from a library that has GPUs.
-    capsule = np.zeros(2, "float32").__dlpack__()
+def foreign_capsule(address, count):
+    """NumPy's capsule, pointed at the GPU, stands for one from a library that has GPUs."""
+    capsule = np.zeros(count, "float32").__dlpack__()
     signature = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
     layout = signature(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor")
-    ctypes.c_void_p.from_address(layout).value = owner[1:].data_ptr()
-    ctypes.c_int32.from_address(layout + 8).value = 2
-    held = gs.device.cuda.memory_allocated(0)
-    shared = gs.from_dlpack(capsule)
-    assert shared.place == gpu
+    ctypes.c_void_p.from_address(layout).value = address
+    (ctypes.c_int32 * 2).from_address(layout + 8)[:] = CUDA, DEVICE
+    return capsule
+
+
+@pytest.fixture
+def theirs(emulation):
+    """Memory that another library will fill with [1, 2, 3], once its stream gets that far."""
+    return Buffer(Stream(emulation), np.array([1, 2, 3], "float32"))
+
+
+def test_an_imported_capsule_follows_all_streams_and_goes_back_after_our_kernels(emulation, theirs):
+    waits = emulation.emulation_waits()
+    shared = gs.from_dlpack(foreign_capsule(theirs.data_ptr(), 3))
     shared *= 10
-    waits = emulation.emulation_waits()
     del shared
-    assert emulation.emulation_waits() == waits + 1
-    assert owner.tolist() == [1, 20, 30] and gs.device.cuda.memory_allocated(0) == held
+    assert emulation.emulation_waits() == waits
+    assert theirs.read().tolist() == [10, 20, 30]
 
 
-@pytest.mark.parametrize(("stream", "expected"), [(None, 1), (1, 1), (0x7F00, 1), (-1, 0)])
-def test_an_export_waits_unless_the_consumer_declines(gpu, emulation, stream, expected):
-    x = gs.ones([2]).to(gpu) * 2
+@pytest.mark.parametrize("knows_versions", [True, False])
+def test_a_producer_is_given_our_stream(emulation, theirs, knows_versions):
+    class Producer:
+        def __dlpack_device__(self):
+            return CUDA, DEVICE
+
+        def __dlpack__(self, stream=None, **options):
+            if options and not knows_versions:
+                raise TypeError("unexpected keyword")
+            theirs.stream.precede(stream)
+            return foreign_capsule(theirs.data_ptr(), 3)
+
     waits = emulation.emulation_waits()
-    x.__dlpack__(stream=stream)
-    assert emulation.emulation_waits() == waits + expected
+    doubled = gs.from_dlpack(Producer()) * 2
+    assert emulation.emulation_waits() == waits
+    assert doubled.tolist() == [2, 4, 6]
+
+
+@pytest.mark.parametrize("how", ["named", "default", "none", "capsule", "declined"])
+def test_an_export_orders_the_consumers_stream_and_not_the_host(emulation, theirs, how):
+    theirs.read()
+    if how == "default":
+        theirs.stream.handle = ctypes.c_void_p(1)
+        theirs.read()
+    x = theirs.tensor.multiply_(10)
+    waits = emulation.emulation_waits()
+    streams = {"none": None, "declined": -1}
+    stream = streams.get(how, theirs.stream.handle.value)
+    capsule = gs.to_dlpack(x) if how == "capsule" else x.__dlpack__(stream=stream)
+    assert emulation.emulation_waits() == waits
+    assert theirs.read().tolist() == ([1, 2, 3] if how == "declined" else [10, 20, 30])
+    del capsule
+
+
+def test_memory_that_comes_back_is_not_written_before_the_consumers_work(emulation, theirs):
+    capsule = theirs.tensor.__dlpack__(stream=-1)
+    waits = emulation.emulation_waits()
+    gs.from_dlpack(Ordered(capsule))  # It calls the deleter, as a consumer does when it is done.
+    theirs.tensor.multiply_(10)
+    assert emulation.emulation_waits() == waits
+    assert theirs.tensor.tolist() == [10, 20, 30]
+
+
+class Ordered:
+    """A producer that takes our stream and orders nothing."""
+
+    def __init__(self, capsule):
+        self.__dlpack__ = lambda **options: capsule
+        self.__dlpack_device__ = lambda: (CUDA, DEVICE)
+
+
+def test_a_number_that_is_no_stream_is_refused(gpu):
+    for stream in (-2, 2**64):
+        with pytest.raises(ValueError, match="the number of no stream"):
+            gs.ones([2]).to(gpu).__dlpack__(stream=stream)
 
 
 def test_another_place_takes_a_copy(gpu):

@@ -9,6 +9,7 @@ from functools import partial
 import ml_dtypes
 import numpy as np
 import pytest
+from foreign_streams import DEVICE, Buffer, Stream
 from numpy.testing import assert_allclose
 
 import gradsmith as gs
@@ -29,55 +30,6 @@ REGISTRY = """
   dtypes: {default: floats, index: integers}
   rowwise: row_at(x * x * weight, index)
 """
-DEVICE = 1
-TO_DEVICE, TO_HOST = 0, 1  # In the emulation.
-# The emulation's functions have C++ linkage.
-SYMBOLS = {
-    "set_device": "_Z13cudaSetDevicei",
-    "get_device": "_Z13cudaGetDevicePi",
-    "create_stream": "_Z25cudaStreamCreateWithFlagsPPN9emulation6StreamEj",
-    "synchronize": "_Z21cudaStreamSynchronizePN9emulation6StreamE",
-    "pinned": "_Z13cudaHostAllocPPvmj",
-    "copy": "_Z15cudaMemcpyAsyncPvPKvm14cudaMemcpyKindPN9emulation6StreamE",
-}
-
-
-class Stream:
-    def __init__(self, library):
-        self.library, self.handle = library, ctypes.c_void_p()
-        self.call("set_device", DEVICE)
-        self.call("create_stream", ctypes.byref(self.handle), 1)
-
-    def call(self, name, *args):
-        assert self.library[SYMBOLS[name]](*args) == 0
-
-
-class Buffer:
-    """Memory on the GPU, whose copies to and from the host are only queued on the stream."""
-
-    def __init__(self, stream, values):
-        self.stream, self.shape, self.dtype = stream, values.shape, values.dtype
-        self.tensor = gs.to_tensor(np.zeros_like(values), place=gs.CUDAPlace(DEVICE))
-        gs.device.synchronize(self.tensor.place)
-        self.size, self.pinned = ctypes.c_size_t(values.nbytes), ctypes.c_void_p()
-        stream.call("pinned", ctypes.byref(self.pinned), self.size, 0)
-        ctypes.memmove(self.pinned, values.tobytes(), values.nbytes)
-        self.address = ctypes.c_void_p(self.data_ptr())
-        stream.call("copy", self.address, self.pinned, self.size, TO_DEVICE, stream.handle)
-
-    def data_ptr(self):
-        return self.tensor.data_ptr()
-
-    def stride(self):
-        return self.tensor.strides
-
-    def get_device(self):
-        return DEVICE
-
-    def read(self):
-        self.stream.call("copy", self.pinned, self.address, self.size, TO_HOST, self.stream.handle)
-        self.stream.call("synchronize", self.stream.handle)
-        return np.frombuffer(ctypes.string_at(self.pinned, self.size.value), self.dtype)
 
 
 def test_a_call_is_ordered_with_the_callers_stream(emulation, tmp_path):

@@ -249,3 +249,31 @@ def test_rowwise_kernels_and_the_gradients_of_their_weights(agrees, rng, shape, 
 
     arrays = [rng.normal(size=each).astype(dtype) for each in (shape, shape, shape[1], shape[1])]
     agrees(both_ways, *arrays, atol=tolerance)
+
+
+@pytest.mark.parametrize("dtype", ["bfloat16", "float32"])
+def test_vectors_run_under_several_outer_axes(agrees, rng, dtype):
+    x = whole_numbers(rng, (2, 3, 5, 2, 16), dtype)
+    for order in ([0, 1, 3, 2, 4], [0, 2, 1, 3, 4], [3, 2, 1, 0, 4]):
+        agrees(lambda x, order=order: x.transpose(order).contiguous(), x)
+    agrees(lambda x: x * x[:1, :, :1, :, :1] + x[:, :1, :, :1], x)
+    agrees(lambda x: gs.concat([x.flatten(2), x[:, :, 0, 0, :1]], 2)[::-1, :, :16] * 2, x)
+
+
+@pytest.mark.parametrize("dtype", ["bfloat16", "float16", "float32", "float64"])
+@pytest.mark.parametrize("transposed", [False, True])
+@pytest.mark.parametrize("start", [0, 1])
+def test_linear_adds_its_bias_at_any_alignment(agrees, rng, dtype, transposed, start):
+    def linear(memory):
+        x, weight, bias = memory[start:].split([48, 40, -1])
+        weight = weight.reshape([5, 8]).T if transposed else weight.reshape([8, 5])
+        return gs.nn.functional.linear(x.reshape([2, 3, 8]), weight, bias[:5])
+
+    agrees(linear, whole_numbers(rng, 96, dtype))
+
+
+def test_linear_is_one_launch_unless_cublaslt_declines(count_launches, second_gpu):
+    for place, dtype, launches in [("gpu:0", "bfloat16", 1), (second_gpu, "float64", 2)]:
+        x, weight, bias = (gs.ones(each, dtype).to(place) for each in ([2, 3, 8], [8, 4], [4]))
+        assert count_launches(gs.nn.functional.linear, x, weight, bias) == launches
+        assert gs.nn.functional.linear(x, weight, bias).unique().tolist() == [9]

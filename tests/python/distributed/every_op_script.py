@@ -48,7 +48,8 @@ def spreading(shift):
 
 
 checked = set()
-for info in gs._C._op_table("gs"):
+on_cpu = [info for info in gs._C._op_table("gs") if "\n  devices: [cuda]" not in info["entry"]]
+for info in on_cpu:
     name = info["name"]
     plain = name if f"cases_of_{name}" in generated else name[:-1]
     subject = Subject(
@@ -72,4 +73,4 @@ for info in gs._C._op_table("gs"):
                 np.testing.assert_allclose(actual, wanted, 1e-6, 1e-9, err_msg=f"{name} {args}")
         checked.add(name)
 if dist.get_rank() == 0:
-    print(*sorted({info["name"] for info in gs._C._op_table("gs")} - checked))
+    print(*sorted({info["name"] for info in on_cpu} - checked))

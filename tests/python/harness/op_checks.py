@@ -48,13 +48,13 @@ def _check_against_cpu(subject, args, dtype, has_patterns):
         assert_close(actual, expected, precision, roundings=4, slack=slack)
 
 
-def check_values(name, reference, dtype, cases, result_dtypes=None, has_patterns=False):
-    subject = Subject(gs._C._op_function(name), reference, cases, result_dtypes=result_dtypes or {})
+def check_values(name, reference, dtype, cases, has_patterns=False, runs_on_cpu=True, **facts):
+    subject = Subject(gs._C._op_function(name), reference, cases, **facts)
     calls = list(subject.calls(dtype))
     if not calls:
         pytest.fail(f"no sample of {name} suits {dtype}")
     for case, args in calls:
-        if ON_GPU:
+        if ON_GPU and runs_on_cpu:
             _check_against_cpu(subject, args, dtype, has_patterns)
         check_call(subject, case, args, dtype)
 

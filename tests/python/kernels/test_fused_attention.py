@@ -82,6 +82,7 @@ def test_the_result_may_be_written_to_before_the_backward_pass(rng):
 
 
 @pytest.mark.parametrize("queries", [1, 30])
+@pytest.mark.cpu_only("a GPU also rounds the weights to bfloat16")
 def test_a_bfloat16_cache_is_read_as_its_float32_values(queries, rng):
     q, k, v = (gs.to_tensor(each).astype("bfloat16") for each in operands(rng, queries, 90))
     narrow = F.scaled_dot_product_attention(q, k[:, :77], v[:, :77])

@@ -13,6 +13,7 @@ import pytest
 import gradsmith as gs
 from gradsmith._codegen.back.cases import cases
 from gradsmith._codegen.driver import load_library
+from gradsmith._codegen.ir.model import Devices
 from gradsmith._command.loaded import Loaded, runnable
 from gradsmith._command.test import run_tests
 from gradsmith._testing.attributes import check_attributes, ignored_arguments
@@ -42,7 +43,9 @@ def test_no_reference_ignores_an_argument():
     assert {name: names for name, names in ignored.items() if names} == {}
 
 
-@pytest.mark.parametrize("name", LIBRARY.ops)
+@pytest.mark.parametrize(
+    "name", [name for name, op in LIBRARY.ops.items() if op.devices is not Devices.CUDA]
+)
 def test_the_op_agrees_with_its_reference_on_drawn_arguments(name):
     count, _, seed = os.environ.get("GRADSMITH_ATTRIBUTES", "8").partition(":")
     check(LIBRARY.ops[name], int(count), int(seed or 0))

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
+from functools import cache
 
 from ... import _C
 from ..._C import Tensor
 from ..._modes.auto_cast import auto_cast
+from ..._modes.multi_tensor import multi_tensor_scope
 from ...autograd import no_grad
+from .._gradient_norms import joint_norm
 from ._tensors import tensor_list, widened
 
 
@@ -61,19 +64,18 @@ def clip_grad_norm_(
     gradients = [each for each in _gradients("clip_grad_norm_", parameters) if each.size]
     if not gradients:
         return _C.zeros([])
-    with no_grad(), auto_cast(enable=False):
-        place = gradients[0].place
-        norms = [_C.norm(widened(each).flatten(), order).to(place) for each in gradients]
-        total = _C.norm(_C.stack(norms), order)
+    with no_grad(), auto_cast(enable=False), multi_tensor_scope():
+        total = joint_norm(gradients, order)
         if error_if_nonfinite and not total.isfinite():
             raise RuntimeError(f"clip_grad_norm_: the gradients' norm is {total.item()}")
         if max_norm < math.inf:
             factor = (max_norm / (total + 1e-6)).clip(max=1)
+            factor_on = cache(factor.to)
             for each in gradients:
                 if (wide := widened(each)) is each and each.dtype == factor.dtype:
-                    each.multiply_(factor.to(each.place))
+                    each.multiply_(factor_on(each.place))
                 else:
-                    each.copy_(wide * factor.to(each.place))
+                    each.copy_(wide * factor_on(each.place))
     return total
 
 
@@ -94,6 +96,6 @@ def clip_grad_value_(parameters: Tensor | Iterable[Tensor], clip_value: float) -
         [0.5, -1.0]
     """
     limit = _not_negative("clip_grad_value_", "clip_value", clip_value)
-    with no_grad():
+    with no_grad(), multi_tensor_scope():
         for each in _gradients("clip_grad_value_", parameters):
             each.clip_(-limit, limit)
