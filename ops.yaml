@@ -3702,6 +3702,19 @@
     - {tensors: [[2, 3], [5]], p: 2}
     - {tensors: [[2, 3], [5]], p: inf}
 
+- op: _are_finite
+  args: (Tensor[] tensors)
+  doc: Tests for each tensor whether all of its elements are finite, for `GradScaler`.
+  composite: |
+    assert len(tensors) > 0, "needs a tensor"
+    if is_cuda(tensors[0]):
+        return isfinite(_list_norms(tensors, inf))
+    stack([_sum(isfinite(each)) == numel(each) for each in tensors])
+  amp: keep
+  called_from: python
+  reference: np.array([np.isfinite(each).all() for each in tensors])
+  samples: {tensors: [[2, 3], [5]]}
+
 - op: _rough_cube_root
   args: (Tensor x)
   doc: Gives a power of two near the cube root of `abs(x)`, or 1 where `x` is 0 or not finite.

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "kernels/attention/softmax.cuh"
-#include "kernels/matmul/matmul.h"
+#include "kernels/matmul/matmul.cuh"
 #include "kernels/view/views.h"
 #include "runtime/tensor/copy.h"
 
@@ -18,8 +18,6 @@ namespace gs::cuda::kernels {
 namespace {
 
 using attention::QueryBlock;
-
-constinit const Kernel<MatmulKernel> kMatmul(kMatmulKey);
 
 // The tensor cores' kernels prefer rows that start at a multiple of 16 bytes, and the softmax
 // stores whole vectors.
@@ -110,14 +108,10 @@ class Problem {
   int64_t key_heads() const { return key_heads_; }
   const std::vector<QueryBlock>& blocks() const { return blocks_; }
 
-  void multiply(const Array& a, const Array& b, bool transpose_a, bool transpose_b,
-                const Array& out, bool accumulates = false) const {
-    kMatmul.on(place_)(a, b, accumulates ? out : Array(), transpose_a, transpose_b, out);
-  }
   // Returns `a b^T` in the compute dtype, with the shape of a block's scores.
   Array scores(const Array& a, const Array& b, const QueryBlock& block) const {
     Array result = like_scores(block, compute_dtype(dtype_));
-    multiply(a, b, false, true, result);
+    scaled_matmul(1, a, b, {}, false, true, result);
     return result;
   }
   // Returns where a kernel writes what it computes from `scores`, as a factor of the next GEMM.
@@ -190,7 +184,7 @@ void gemm_attention(const Array& query, const Array& key, const Array& value, co
       problem.launch_rows(block, attention_weights_kernel<Stored>,
                           pointer<ComputeType<Stored>>(scores), pointer<Stored>(weights));
     });
-    problem.multiply(weights, v.keys_of(block), false, false, result.queries_of(block));
+    scaled_matmul(1, weights, v.keys_of(block), {}, false, false, result.queries_of(block));
   }
   result.finish();
 }
@@ -228,10 +222,14 @@ void gemm_attention_backward(const Array& gradient, const Array& query, const Ar
                           pointer<T>(for_weights), pointer<Stored>(weights),
                           pointer<Stored>(for_scores));
     });
-    const bool adds = &block != &last;
-    problem.multiply(for_scores, k.keys_of(block), false, false, for_q.queries_of(block));
-    problem.multiply(for_scores, q.queries_of(block), true, false, for_k.keys_of(block), adds);
-    problem.multiply(weights, g.queries_of(block), true, false, for_v.keys_of(block), adds);
+    const auto add_to = [&](const ByHead& sums, double factor, const Array& a, const ByHead& b) {
+      const Array out = sums.keys_of(block);
+      scaled_matmul(factor, a, b.queries_of(block), &block == &last ? Array() : out, true, false,
+                    out);
+    };
+    scaled_matmul(scale, for_scores, k.keys_of(block), {}, false, false, for_q.queries_of(block));
+    add_to(for_k, scale, for_scores, q);
+    add_to(for_v, 1, weights, g);
   }
   for (const ByHead* each : {&for_q, &for_k, &for_v}) each->finish();
 }

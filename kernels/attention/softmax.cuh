@@ -224,9 +224,10 @@ __global__ void __launch_bounds__(kThreads)
   row.clear_hidden(weights);
 }
 
-// Computes the weights again, and from their gradient that of the scores. With p for the softmax
-// and g for its gradient, that is `scale * p * (g - sum(p * g))`. If `Stored` is `T`, the two
-// results may overwrite the two inputs.
+// Computes the weights again, and from their gradient that of the logits. With p for the softmax
+// and g for its gradient, that is `p * (g - sum(p * g))`. The scale is left to the next GEMMs,
+// since it would push small values out of float16's range. If `Stored` is `T`, the two results may
+// overwrite the two inputs.
 template <class Stored, class T = ComputeType<Stored>>
 __global__ void __launch_bounds__(kThreads)
     attention_slopes_kernel(const __grid_constant__ ScoreRows all, const T* scores,
@@ -256,7 +257,7 @@ __global__ void __launch_bounds__(kThreads)
     for (int lane = 0; lane < Row::kWidth; ++lane) {
       const T p = terms.lanes[lane] * inverse;
       const T g = row.dropped(slopes.lanes[lane], kept, lane);
-      slopes.lanes[lane] = p * (g - mean) * static_cast<T>(all.scale);
+      slopes.lanes[lane] = p * (g - mean);
       terms.lanes[lane] = row.dropped(p, kept, lane);
     }
     row.store(weights, at, terms);

@@ -3,6 +3,7 @@
 #include "kernels/devices/cuda/backend.h"
 #include "kernels/devices/cuda/blas.h"
 #include "kernels/devices/cuda/elements.cuh"
+#include "kernels/matmul/matmul.cuh"
 #include "kernels/matmul/matmul.h"
 #include "runtime/tensor/copy.h"
 
@@ -111,8 +112,8 @@ bool multiply_with_row(Device& device, const GemmArgs& p, const Array& bias) {
 
 }  // namespace
 
-void matmul(const Array& x, const Array& y, const Array& bias, bool transpose_x, bool transpose_y,
-            const Array& out) {
+void scaled_matmul(double scale, const Array& x, const Array& y, const Array& bias,
+                   bool transpose_x, bool transpose_y, const Array& out) {
   if (out.numel() == 0) return;
   const int64_t k = x.shape()[x.ndim() - (transpose_x ? 2 : 1)];
   if (k == 0) return bias.defined() ? copy_array(bias, out) : fill(out, 0);
@@ -131,7 +132,8 @@ void matmul(const Array& x, const Array& y, const Array& bias, bool transpose_x,
                    .m = out.shape()[out.ndim() - 2],
                    .n = out.shape().back(),
                    .k = k,
-                   .accumulates = bias.defined()};
+                   .accumulates = bias.defined(),
+                   .scale = scale};
   Array target = out;
   if (!set_result(product, target, batch)) {
     target = Array(out.shape(), result, out.place());
@@ -144,6 +146,11 @@ void matmul(const Array& x, const Array& y, const Array& bias, bool transpose_x,
                      : launch(device, out.numel(), integer_gemm_kernel, product);
   }
   copy_array(target, out);
+}
+
+void matmul(const Array& x, const Array& y, const Array& bias, bool transpose_x, bool transpose_y,
+            const Array& out) {
+  scaled_matmul(1, x, y, bias, transpose_x, transpose_y, out);
 }
 
 namespace {

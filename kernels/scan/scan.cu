@@ -80,7 +80,9 @@ struct Recurrence {
     return Total::of(factors[at], terms[at]);
   }
   __device__ static Total combine(const Total& a, const Total& b) { return a.then(b); }
-  __device__ double state_after(const Total& total) const { return total(initial); }
+  __device__ double state_after(const Total& total) const {
+    return Total::of(1, initial).then(total).term;
+  }
   __device__ void step(double& state, int64_t at, int64_t /*position*/) const {
     out[at] = static_cast<T>(state);
     state = factors[at] * state + terms[at];

@@ -88,7 +88,7 @@ void multiply(cublasHandle_t handle, const GemmArgs& p) {
   const cublasComputeType_t compute = compute_type(p.factors);
   const Operand a = transpose_of(p.m, p.k, p.a.row_stride, p.a.column_stride).value();
   const Operand b = transpose_of(p.k, p.n, p.b.row_stride, p.b.column_stride).value();
-  const Factor alpha = 1;
+  const auto alpha = static_cast<Factor>(p.scale);
   const Factor beta = p.accumulates ? 1 : 0;
   const bool is_wide =
       std::max({p.m, p.n, p.k, p.batches, a.leading, b.leading, p.c_row_stride}) > INT32_MAX;
@@ -177,7 +177,7 @@ bool multiply_with_bias(cublasLtHandle_t handle, Device& device, const GemmArgs&
   if (found == 0 || best.state != CUBLAS_STATUS_SUCCESS) return false;
 
   const Workspace workspace(device, best.workspaceSize);
-  const Factor alpha = 1;
+  const auto alpha = static_cast<Factor>(p.scale);
   const Factor beta = 0;
   status = cublasLtMatmul(handle, &operation, &alpha, p.b.data, &left, p.a.data, &right, &beta, p.c,
                           &result, p.c, &result, &best.algo, workspace.data(), best.workspaceSize,

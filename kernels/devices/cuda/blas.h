@@ -15,9 +15,10 @@ struct Matrices {
   int64_t batch_stride;
 };
 
-// Describes c = a b, or c += a b if it `accumulates`. `c` is [batches, m, n] with contiguous rows,
-// its matrices follow each other in memory, and no size is zero. A matrix may start at any element,
-// because the cuBLAS calls that we use need more alignment only for integer types.
+// Describes c = scale a b, or c += scale a b if it `accumulates`. `c` is [batches, m, n] with
+// contiguous rows, its matrices follow each other in memory, and no size is zero. A matrix may
+// start at any element, because the cuBLAS calls that we use need more alignment only for integer
+// types.
 struct GemmArgs {
   DType factors;
   DType result;  // That of the factors, or float32 for factors in half precision.
@@ -31,6 +32,7 @@ struct GemmArgs {
   int64_t n;
   int64_t k;
   bool accumulates;
+  double scale = 1;  // Only for floats.
 };
 
 // Whether cuBLAS can read the matrix without a copy. Either its rows or its columns must be

@@ -16,9 +16,12 @@ using Arguments = MultiTensorArguments;
 constexpr int64_t kMostElements = int64_t{1} << 32;
 constexpr size_t kMostDroppedBytes = size_t{128} << 20;
 
+// Another library's memory is left out, since only a thread that holds the embedder's lock can give
+// it back, and any thread may launch the calls.
 bool fits(const Array& array, const ElementwiseTask& task, Place place, bool is_input) {
   const bool is_whole = array.is_contiguous() && array.numel() == task.numel;
-  return array.place() == place && (is_whole || (is_input && array.numel() == 1));
+  return array.place() == place && !array.storage().is_borrowed() &&
+         (is_whole || (is_input && array.numel() == 1));
 }
 
 CallOperand operand_of(const Array& array, int64_t count) {
@@ -132,7 +135,7 @@ bool DeferredLaunches::add(const ElementwiseTask& task, MultiTensorKernel kernel
 }
 
 void DeferredLaunches::launch(Device& device) {
-  decltype(held_) held;  // It is released after the lock, since that may run any code.
+  decltype(held_) held;  // The tensors are freed after the lock is released.
   const std::lock_guard lock(mutex_);
   if (std::exchange(is_launching_, true)) return;
   held.swap(held_);

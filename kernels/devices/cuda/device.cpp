@@ -106,10 +106,7 @@ std::vector<Device*> Device::all_in_use() {
 }
 
 void Device::launch_deferred() {
-  if (!deferred_.has_any()) return;
-  deferred_.launch(use(index_));
-  // That let go of tensors, and another library's deleter may have changed the current device.
-  use(index_);
+  if (deferred_.has_any()) deferred_.launch(use(index_));
 }
 
 FaultSink Device::fault_sink(const char* op) {

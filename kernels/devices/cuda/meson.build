@@ -100,6 +100,8 @@ cuda_module = shared_module(
   link_depends: cuda_exports,
   install: true,
   install_dir: package_dir / 'lib',
+  # Older releases of meson-python pack the library as it was built.
+  build_rpath: nvidia_folders,
   install_rpath: ':'.join('$ORIGIN', nvidia_folders),
   install_tag: 'runtime',
 )

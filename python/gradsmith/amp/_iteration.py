@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import partial
 
-from .._C import Tensor, stack
+from .. import _C
+from .._C import Tensor
 from .._modes.auto_cast import auto_cast
 from .._modes.multi_tensor import multi_tensor_scope
 from .._place import Place
@@ -17,11 +18,18 @@ from ..optimizer._precision import ExactGradient, is_float8, is_narrow
 
 def _are_finite(tensors: Sequence[Tensor]) -> list[bool]:
     """Whether each tensor is finite throughout. It synchronizes once for each device."""
-    counts: dict[Place, list[Tensor]] = {}
+    groups: dict[Place, list[Tensor]] = {}
     for tensor in tensors:
-        counts.setdefault(tensor.place, []).append(tensor.isfinite().sum())
-    read = {place: iter(stack(each).tolist()) for place, each in counts.items()}
-    return [next(read[tensor.place]) == tensor.size for tensor in tensors]
+        groups.setdefault(tensor.place, []).append(tensor)
+
+    def flags(group: list[Tensor]) -> Tensor:
+        # A call gathers all of its distributed tensors at once.
+        if any(each.is_dist() for each in group):
+            return _C.concat([_C._are_finite([each]) for each in group])
+        return _C._are_finite(group)
+
+    read = {place: iter(flags(group).tolist()) for place, group in groups.items()}
+    return [next(read[tensor.place]) for tensor in tensors]
 
 
 class _Unscaled:

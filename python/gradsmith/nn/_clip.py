@@ -15,8 +15,9 @@ from ..autograd import no_grad
 from ._gradient_norms import joint_norm, norms_in_groups
 
 
-def _wide(gradient: Tensor) -> Tensor:
-    return gradient if gradient.dtype == "float64" else gradient.astype("float32")
+def _promotable(gradient: Tensor) -> Tensor:
+    """Float8 needs a cast to meet a float32 factor. An op reads half precision as it is."""
+    return gradient.astype("float32") if gradient.dtype.name.startswith("float8") else gradient
 
 
 def _clip_divisor(norm: Tensor, limit: float) -> Tensor:
@@ -110,7 +111,7 @@ class ClipGradByNorm(GradientClip):
             divisors = _clip_divisor(norms, self.clip_norm)
             for i, position in enumerate(positions):
                 gradient = gradients[position]
-                clipped[position] = (_wide(gradient) / divisors[i]).astype(gradient.dtype)
+                clipped[position] = (_promotable(gradient) / divisors[i]).to(gradient.dtype)
         return clipped
 
     def __repr__(self) -> str:
@@ -151,10 +152,10 @@ class ClipGradByGlobalNorm(GradientClip):
         divisor_for = cache(excess.to)
         # Two parameters may have been given one tensor as their gradient.
         for gradient in {id(each): each for each in gradients}.values():
-            wide = _wide(gradient)
-            wide.divide_(divisor_for(wide.place, wide.dtype))
-            if wide is not gradient:
-                gradient.copy_(wide)
+            dtype = "float64" if gradient.dtype == "float64" else "float32"
+            quotient = _promotable(gradient).divide_(divisor_for(gradient.place, dtype))
+            if quotient is not gradient:
+                gradient.copy_(quotient)
         return gradients
 
     def __repr__(self) -> str:

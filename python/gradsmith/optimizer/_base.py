@@ -255,7 +255,7 @@ class Optimizer(ABC):
         for clip, members in self._clips:
             chosen = [slot for slot in members if slot in gradients]
             # Clipped in its own dtype, a narrow gradient could round to zero.
-            wide = [gradients[slot].astype(wide_dtype(slot.parameter)) for slot in chosen]
+            wide = [gradients[slot].to(wide_dtype(slot.parameter)) for slot in chosen]
             versions = [each.inplace_version for each in wide]
             pairs = clip(zip([slot.parameter for slot in chosen], wide, strict=True))
             for slot, before, version, pair in zip(chosen, wide, versions, pairs, strict=True):

@@ -193,12 +193,15 @@ PyObject* unpack(PyObject* capsule, std::optional<int64_t> device, std::optional
                  bool read_only, bool is_ordered) {
   auto* const managed = static_cast<Managed*>(PyCapsule_GetPointer(capsule, kFreshName<Managed>));
   bool owes_copy = copy == true;
+  // PyTorch queues a copy only after it has made our stream wait.
+  is_ordered = is_ordered && !owes_copy;
   if constexpr (std::is_same_v<Managed, Versioned>) {
     if (managed->version.major != kVersion.major) {
       refuse(message("reads version 1 of DLPack, got {}.{}", managed->version.major,
                      managed->version.minor));
     }
     read_only = (managed->flags & DLPACK_FLAG_BITMASK_READ_ONLY) != 0;
+    is_ordered = is_ordered && (managed->flags & DLPACK_FLAG_BITMASK_IS_COPIED) == 0;
     owes_copy = owes_copy && (read_only || (managed->flags & DLPACK_FLAG_BITMASK_IS_COPIED) == 0);
   }
   const DLTensor& source = managed->dl_tensor;

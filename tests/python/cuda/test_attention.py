@@ -102,6 +102,11 @@ def test_float16_scores_do_not_overflow(gpu):
     assert attend(big, big, gs.ones_like(big)).min().item() == 1
 
 
+def test_the_scale_does_not_push_float16_gradients_out_of_range(matches_float64, rng):
+    query, key, value = tensors(rng, 1, 4, 64, 1, 1)
+    matches_float64(partial(attend, scale=2**-14), [query * 128, key * 128, value / 8], "float16")
+
+
 def train(shape, dtype, trains_mask=False, **options):
     inputs = [gs.ones(shape).cuda() for _ in range(3)]
     inputs += [gs.zeros([shape[1], shape[1]]).cuda()] * trains_mask

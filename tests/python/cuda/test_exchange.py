@@ -3,12 +3,14 @@
 import copy
 import ctypes
 import pickle
+import weakref
 
 import numpy as np
 import pytest
 from foreign_streams import DEVICE, Buffer, Stream
 
 import gradsmith as gs
+from gradsmith._modes.multi_tensor import multi_tensor_scope
 
 CUDA = 2  # DLPack's number for the kind of device.
 
@@ -23,9 +25,9 @@ def test_a_capsule_shares_a_gpus_memory(second_gpu):
     assert x.tolist() == [1, 2, 6]
 
 
-def foreign_capsule(address, count):
+def foreign_capsule(address, count, owner=None):
     """NumPy's capsule, pointed at the GPU, stands for one from a library that has GPUs."""
-    capsule = np.zeros(count, "float32").__dlpack__()
+    capsule = (np.zeros(count, "float32") if owner is None else owner).__dlpack__()
     signature = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
     layout = signature(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor")
     ctypes.c_void_p.from_address(layout).value = address
@@ -64,6 +66,22 @@ def test_a_producer_is_given_our_stream(emulation, theirs, knows_versions):
     doubled = gs.from_dlpack(Producer()) * 2
     assert emulation.emulation_waits() == waits
     assert doubled.tolist() == [2, 4, 6]
+
+
+def test_a_copy_that_the_producer_queues_after_its_wait_is_awaited_too(theirs):
+    capsule = foreign_capsule(theirs.data_ptr(), 3)
+    assert gs.from_dlpack(Ordered(capsule), copy=True).tolist() == [1, 2, 3]
+
+
+def test_another_librarys_memory_goes_back_at_once_within_an_optimizers_step(theirs):
+    owner = np.zeros(3, "float32")
+    alive = weakref.ref(owner)
+    shared = gs.from_dlpack(foreign_capsule(theirs.data_ptr(), 3, owner))
+    with multi_tensor_scope():
+        doubled = shared * 2
+        del shared, owner
+        gs.device.synchronize()
+    assert alive() is None and doubled.tolist() == [2, 4, 6]
 
 
 @pytest.mark.parametrize("how", ["named", "default", "none", "capsule", "declined"])

@@ -74,6 +74,43 @@ def test_clipping_and_a_step_on_148_tensors_take_at_most_20_launches(
     assert max(count_launches(optimizer.step) for _ in range(2)) <= 20
 
 
+def test_the_count_holds_at_the_size_of_gpt_2(emulation, run_python):
+    """The process ends before the emulation runs any kernel."""
+    code = """
+        import ctypes, os
+        launches = ctypes.CDLL(os.environ["GRADSMITH_CUDA_LIBRARY"]).emulation_launches
+        dtype, by_function = os.environ["CASE"].split()
+        parameters = []
+        for _ in range(148):
+            parameters.append(gs._C._allocate_tensor(gs.Tensor, [840_000], dtype, "gpu"))
+            parameters[-1].stop_gradient = False
+            parameters[-1].grad = parameters[-1].detach()
+        clip = None if by_function == "yes" else gs.nn.ClipGradByGlobalNorm(1.0)
+        optimizer = gs.optimizer.AdamW(parameters=parameters, grad_clip=clip, multi_precision=True)
+        for _ in range(2):
+            before = launches()
+            if clip is None:
+                gs.nn.utils.clip_grad_norm_(parameters, 1.0)
+            optimizer.step()
+            print(launches() - before, flush=True)
+        os._exit(0)
+    """
+    for case in ("float32 no", "bfloat16 no", "bfloat16 yes"):
+        counts = list(map(int, run_python(code, CASE=case).stdout.split()))
+        assert len(counts) == 2 and max(counts) <= 20, (case, counts)
+
+
+@pytest.mark.parametrize("overflows", [False, True])
+def test_a_scaler_checks_and_unscales_many_gradients_at_once(count_launches, gpu, overflows):
+    parameters = parameters_with_gradients([(3,)] * 148, ["float32"], gpu)
+    parameters[100].grad[1] = np.nan if overflows else 1
+    optimizer, before = optimizers.SGD(parameters=parameters), parameters[0].tolist()
+    scaler = gs.amp.GradScaler(init_loss_scaling=2.0)
+    scaler.scale(parameters[0].sum())
+    assert count_launches(scaler.step, optimizer) <= 8
+    assert (parameters[0].tolist() == before) == overflows
+
+
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
 def test_the_clipping_functions_and_a_step_do_too(count_launches, gpu, dtype):
     parameters = parameters_with_gradients([(3,)] * 148, [dtype], gpu)

@@ -41,6 +41,12 @@ def test_the_product_of_a_part_of_a_line_may_overflow(matches_float64, agrees):
     matches_float64(gs.prod, [x], "float64")
 
 
+def test_an_infinite_element_gives_the_cpus_gradient(matches_float64):
+    x = np.ones(100)
+    x[40] = np.inf
+    matches_float64(lambda x: x.cumprod(0).abs().sum(), [x], "float64")
+
+
 def test_a_long_line_is_shared_among_threads(emulation, count_launches, gpu):
     x = gs.ones([50_000]).to(gpu)
     assert count_launches(gs.cumsum, x) == 2  # One finds the totals of the chunks.

@@ -72,10 +72,10 @@ def clip_grad_norm_(
             factor = (max_norm / (total + 1e-6)).clip(max=1)
             factor_on = cache(factor.to)
             for each in gradients:
-                if (wide := widened(each)) is each and each.dtype == factor.dtype:
-                    each.multiply_(factor_on(each.place))
+                if each.dtype.name.startswith("float8"):
+                    each.copy_(widened(each) * factor_on(each.place))
                 else:
-                    each.copy_(wide * factor_on(each.place))
+                    each.multiply_(factor_on(each.place))
     return total
 
 
