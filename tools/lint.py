@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from . import frameworks
@@ -84,10 +85,11 @@ def main() -> int:
         "clang-tidy": lambda: tidy(files),
     }
     clean = True
-    for name, check in checks.items():
-        passed = check()
-        print(f"{name}: {'clean' if passed else 'FAILED'}", flush=True)
-        clean &= passed
+    # They run side by side, since only clang-tidy uses more than one core.
+    with ThreadPoolExecutor(len(checks)) as pool:
+        for name, passed in zip(checks, pool.map(lambda f: f(), checks.values()), strict=True):
+            print(f"{name}: {'clean' if passed else 'FAILED'}", flush=True)
+            clean &= passed
     return int(not clean)
 
 

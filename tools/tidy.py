@@ -97,5 +97,6 @@ def clang_tidy(build: Path, names: list[str], others: Mapping[str, str] | None =
         return not found
 
     batches = batches_of([Path(name).resolve() for name in names], commands)
+    batches.sort(key=lambda batch: -len(batch.sources))  # So that no core ends up idle.
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         return all(list(pool.map(passes, batches)))

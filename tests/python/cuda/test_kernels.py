@@ -216,7 +216,8 @@ def test_a_seed_gives_the_same_numbers_on_every_device(draw, tolerance):
 def test_offsets_beyond_2_to_the_31():
     """The emulation takes too long for a kernel with 2^32 threads, which the next test has."""
     gs.set_device("gpu")
-    x = gs.zeros([(1 << 31) + 64], "uint8")
+    x = gs._C._allocate_tensor(gs.Tensor, [(1 << 31) + 64], "uint8", "gpu")
+    x[:64], x[-64:] = 0, 0
     x[-1] = 3
     ends = x[63 :: 1 << 31]
     ends += 4
