@@ -67,7 +67,8 @@ optimized_cuda = static_library('generated_cuda', generated_cuda, kwargs: with_n
 linked_cuda = optimized_cuda
 if get_option('quick_cuda')
   # nvcc takes seconds over the headers of each file, so four shards are compiled as one.
-  options = ['cuda_std=c++20', 'optimization=0', 'unity=on', 'unity_size=4']
+  # For an optimization of 0, Meson would pass -G, which makes nvcc ignore --Ofast-compile.
+  options = ['cuda_std=c++20', 'optimization=plain', 'unity=on', 'unity_size=4']
   quick = {'cuda_args': quick_args, 'override_options': options}
   linked_cuda = static_library('quick_cuda', generated_cuda, kwargs: with_nvcc + quick)
 endif
