@@ -196,12 +196,12 @@ bool rules_out(NumericalNote note, const Convolution& c) {
 }
 
 // These two know the faults of some releases, which no note reveals. From 9.8 to 9.14, a 3-D
-// convolution in half precision can be wrong unless its channels are last (PyTorch's issue 163539).
+// convolution in half precision can be wrong unless its channels are last. PyTorch avoids it too.
 bool is_wrong_in_this_release(const Convolution& c) {
   const size_t version = library()->cudnnGetVersion();
   return version >= 90800 && version < 91500 && c.axes == 3 && is_half(c.dtype) && !c.channels_last;
 }
-// In 9.23, forward engine 5 is not deterministic (PyTorch's issue 188288).
+// In 9.23, forward engine 5 is not deterministic, and PyTorch skips it too.
 bool is_faulty_in_this_release(const Descriptor& engine, const Convolution& c) {
   if (library()->cudnnGetVersion() / 100 != 923 || c.computes != Computes::Output) return false;
   int64_t index = 0;
