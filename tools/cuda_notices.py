@@ -1,6 +1,6 @@
 """Prints the notices of what the CUDA back end links statically or compiles in, for the wheel.
 
-They come from the toolkit of the nvcc that it is given: NVIDIA's licence, which covers CUDA's
+They come from the toolkit's folders, which are its arguments: NVIDIA's licence, which covers CUDA's
 runtime, and the comments that open the headers of CUB, Thrust and libcu++.
 """
 
@@ -27,26 +27,26 @@ INCLUDE_FOLDERS = ("include/cccl", "targets/*/include/cccl", "include")
 OPENING_COMMENT = re.compile(r"/\*.*?\*/|(?://[^\n]*\n)+", re.DOTALL)
 
 
-def first_text(root: Path, patterns: list[str]) -> str | None:
-    found = (path for pattern in patterns for path in sorted(root.glob(pattern)))
+def first_text(roots: list[Path], patterns: list[str]) -> str | None:
+    found = (path for root in roots for each in patterns for path in sorted(root.glob(each)))
     return next((path.read_text(encoding="utf-8", errors="replace") for path in found), None)
 
 
-def notices(root: Path) -> dict[str, str | None]:
+def notices(roots: list[Path]) -> dict[str, str | None]:
     """The text for each component, or None if the toolkit does not have it."""
-    found = {"CUDA's runtime library": first_text(root, list(LICENCES))}
+    found = {"CUDA's runtime library": first_text(roots, list(LICENCES))}
     for name, header in HEADERS.items():
-        text = first_text(root, [f"{folder}/{header}" for folder in INCLUDE_FOLDERS])
+        text = first_text(roots, [f"{folder}/{header}" for folder in INCLUDE_FOLDERS])
         comment = OPENING_COMMENT.match(text or "")
         found[name] = comment[0] if comment else None
     return found
 
 
 def main() -> None:
-    root = Path(sys.argv[1]).resolve().parents[1]
-    for name, text in notices(root).items():
+    roots = list(map(Path, sys.argv[1:]))
+    for name, text in notices(roots).items():
         if text is None:
-            print(f"found no notice of {name} in {root}; add it before you ship", file=sys.stderr)
+            print(f"found no notice of {name} in {roots[0]}; add it to ship", file=sys.stderr)
         else:
             sys.stdout.buffer.write(f"{name}\n{'=' * len(name)}\n\n{text.strip()}\n\n\n".encode())
 

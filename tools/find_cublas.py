@@ -1,6 +1,7 @@
 """Prints the folder of cuBLAS's headers and the paths of its two libraries, for the build.
 
-It looks in the toolkit of the nvcc that it is given, and then in NVIDIA's wheel, nvidia-cublas.
+It looks in the toolkit's folders, which are its arguments, and then in NVIDIA's wheel,
+nvidia-cublas.
 """
 
 import os
@@ -12,15 +13,15 @@ LIBRARY = "libcublas.so.13"
 LT_LIBRARY = "libcublasLt.so.13"
 
 
-def roots(nvcc: Path) -> Iterator[Path]:
-    yield from (nvcc.parents[1], nvcc.resolve().parents[1])
+def roots(toolkit: list[Path]) -> Iterator[Path]:
+    yield from toolkit
     if home := os.environ.get("CUDA_HOME"):
         yield Path(home)
     yield from (Path(folder, "nvidia", "cu13") for folder in sys.path)
 
 
-def cublas_files(nvcc: Path) -> tuple[Path, Path, Path] | None:
-    for root in roots(nvcc):
+def cublas_files(toolkit: list[Path]) -> tuple[Path, Path, Path] | None:
+    for root in roots(toolkit):
         libraries = [*root.glob(f"lib*/{LIBRARY}"), *root.glob(f"lib/*-linux-gnu/{LIBRARY}")]
         if libraries and (root / "include" / "cublas_v2.h").exists():
             return root / "include", libraries[0], libraries[0].with_name(LT_LIBRARY)
@@ -28,10 +29,10 @@ def cublas_files(nvcc: Path) -> tuple[Path, Path, Path] | None:
 
 
 if __name__ == "__main__":
-    found = cublas_files(Path(sys.argv[1]))
+    found = cublas_files(list(map(Path, sys.argv[1:])))
     if found is None:
         sys.exit(
-            f"there is no cuBLAS ({LIBRARY} and cublas_v2.h) in the toolkit of {sys.argv[1]} or "
+            f"there is no cuBLAS ({LIBRARY} and cublas_v2.h) in the toolkit at {sys.argv[1]} or "
             f"among the packages of {sys.executable}; install it, as with pip install nvidia-cublas"
         )
     print(*found, sep="\n")

@@ -127,7 +127,7 @@ def test_cublas_is_found_in_the_toolkit_or_else_in_a_wheel(tmp_path, present, ch
         for file in (folder / "libcublas.so.13", folder.parent / "include/cublas_v2.h"):
             file.parent.mkdir(parents=True)
             file.touch()
-    command = [sys.executable, "-S", find_cublas.__file__, tmp_path / "cuda/bin/nvcc"]
+    command = [sys.executable, "-S", find_cublas.__file__, tmp_path / "cuda"]
     search = subprocess.run(
         command,
         env={**os.environ, "PYTHONPATH": str(tmp_path / "site"), "CUDA_HOME": ""},

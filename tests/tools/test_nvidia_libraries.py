@@ -10,6 +10,7 @@ import pytest
 
 import gradsmith as gs
 from tools import cuda_notices
+from tools.find_toolkit import toolkit_roots
 
 ROOT = Path(__file__).parents[2]
 PACKAGE = Path(gs.__file__).parent
@@ -21,7 +22,7 @@ def toolkit():
     nvcc = shutil.which("nvcc") or shutil.which("nvcc", path="/usr/local/cuda/bin")
     if not (nvcc and gs.is_compiled_with_cuda()):
         pytest.skip("this build has no CUDA back end")
-    root = Path(nvcc).resolve().parents[1]
+    root = toolkit_roots(Path(nvcc))[0]
     if not (root / "include/cudnn_graph.h").exists():
         pytest.skip("the toolkit has no cuDNN")
     return root
@@ -89,8 +90,22 @@ def test_the_package_carries_the_notices_of_what_is_linked_into_it(toolkit):
         assert words in text
 
 
+@pytest.mark.parametrize("kind", ["script", "link"])
+def test_the_toolkit_is_found_through_an_nvcc_that_lies_outside_it(toolkit, tmp_path, kind):
+    nvcc = tmp_path / "my programs/bin/nvcc"
+    nvcc.parent.mkdir(parents=True)
+    if kind == "link":
+        nvcc.symlink_to(toolkit / "bin/nvcc")
+    else:
+        nvcc.write_text(f'#!/bin/sh\nexec "{toolkit}/bin/nvcc" "$@"\n')
+        nvcc.chmod(0o755)
+    roots = toolkit_roots(nvcc)
+    assert set(roots) == {toolkit, nvcc.parents[1]}
+    assert all(cuda_notices.notices(roots).values())
+
+
 def test_a_notice_that_the_toolkit_lacks_is_reported(tmp_path):
     (tmp_path / "EULA.txt").write_text("The licence.")
-    command = [sys.executable, cuda_notices.__file__, tmp_path / "bin/nvcc"]
+    command = [sys.executable, cuda_notices.__file__, tmp_path]
     result = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "The licence." in result.stdout and "no notice of CUB" in result.stderr

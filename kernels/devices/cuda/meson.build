@@ -18,7 +18,9 @@ if has_cuda
 endif
 if has_cuda
   nvcc = find_program(meson.get_compiler('cuda').cmd_array()[-1])
-  search = run_command(py, meson.project_source_root() / 'tools' / 'find_cublas.py', nvcc.full_path(), check: false)
+  tools = meson.project_source_root() / 'tools'
+  toolkit_roots = run_command(py, tools / 'find_toolkit.py', nvcc.full_path(), check: true).stdout().splitlines()
+  search = run_command(py, tools / 'find_cublas.py', toolkit_roots, check: false)
   has_cuda = wanted.require(search.returncode() == 0, error_message: search.stderr().strip()).allowed()
 endif
 if not has_cuda
@@ -109,7 +111,7 @@ cuda_module = shared_module(
 
 # CUDA's runtime is linked statically, and CUB and Thrust are compiled in.
 configure_file(
-  command: [py, meson.project_source_root() / 'tools' / 'cuda_notices.py', nvcc.full_path()],
+  command: [py, tools / 'cuda_notices.py', toolkit_roots],
   capture: true,
   output: 'CUDA.txt',
   install_dir: package_dir / 'licenses',
