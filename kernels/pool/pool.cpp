@@ -14,12 +14,11 @@ namespace {
 using math::Windows;
 using shapes::pool_windows;
 
-// Tries the CPU's vectorized kernel, and returns whether it did the work.
+// Tries the device's vectorized kernel, and returns whether it did the work.
 bool pool_in_vectors(const Array& x, const Array& values, std::optional<math::Averaging> averaging,
                      const Windows& windows, DType compute, const Array& out) {
   static constinit const Kernel<VectorPoolKernel> kernel(kVectorPoolKey);
-  return out.place().is_cpu() && out.numel() > 0 && windows.count() > 0 && windows.plane() > 0 &&
-         kernel.on(out.place())(x, values, averaging, windows, compute, out);
+  return out.numel() > 0 && kernel.on(out.place())(x, values, averaging, windows, compute, out);
 }
 
 // Runs a per-window functor. `make_job(T{})` makes it, for the C++ type T of the dtype `compute`.

@@ -1,8 +1,7 @@
-// The two kernels that a device supplies for pooling.
+// The plain kernels of pooling, which serve what the one in vector_pool.h does not.
 //
 // pool.cpp has the ops' kernels, which choose one of the per-window functors of pool_math.h.
-// pool_cpu.cpp and pool.cu run a functor on every window, and compute the gradients.
-// vector_pool.h is the CPU's fast path. The entries are under "Pooling and
+// pool_cpu.cpp and pool.cu run a functor on every window. The entries are under "Pooling and
 // resizing" in ops.yaml.
 #pragma once
 
@@ -26,7 +25,7 @@ inline constexpr const char* kPoolKey = "pool";
 // Computes the gradient of a pool: it distributes each of `values` over its window, and writes the
 // sums to `out`. If `x` is defined, the window's maxima in `x` share the value equally, and
 // otherwise every element gets value / divisor. All arrays are contiguous, and of one float compute
-// dtype.
+// dtype. Only the CPU needs it.
 using PoolBackwardKernel = void(const Array& values, const Array& x, math::Averaging averaging,
                                 const math::Windows& windows, const Array& out);
 inline constexpr const char* kPoolBackwardKey = "pool_backward";

@@ -149,7 +149,10 @@ class Differentiator {
     node_->backward(gradients);
     // The caller follows a result back to the arguments itself, so the later steps must not.
     node_->disconnect();
-    for (size_t i = 0; i < found.size(); ++i) found[i] = std::move(sums[i].value);
+    for (size_t i = 0; i < found.size(); ++i) {
+      sums[i].add_held();
+      found[i] = std::move(sums[i].value);
+    }
     return found;
   }
 

@@ -104,9 +104,10 @@ GS_HOST_DEVICE inline bool is_aligned(const void* address, size_t bytes) {
 }
 
 // `Lanes` consecutive elements. The alignment lets the compiler move them with one vectorized load
-// or store, so the addresses given to `load` and `store` must have it too.
+// or store, so the addresses given to `load` and `store` must have it too. A longer vector takes
+// several, since the allocator promises no more alignment than `kVectorBytes`.
 template <class Stored, int Lanes>
-struct alignas(sizeof(Stored) * Lanes) AlignedVector {
+struct alignas(std::min<size_t>(sizeof(Stored) * Lanes, kVectorBytes)) AlignedVector {
   __device__ static AlignedVector load(const Stored* from) {
     return *reinterpret_cast<const AlignedVector*>(from);
   }

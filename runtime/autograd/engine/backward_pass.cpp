@@ -21,14 +21,16 @@ uint64_t oldest_of(std::span<const Edge> targets) {
   return oldest;
 }
 
-const GradientSum* address_of(const GradientSum& sum) { return &sum; }
-const GradientSum* address_of(const GradientSum* sum) { return sum; }
+GradientSum* address_of(GradientSum& sum) { return &sum; }
+GradientSum* address_of(GradientSum* sum) { return sum; }
 
 TensorList values_of(const auto& sums) {
   TensorList values;
-  for (const auto& each : sums) {
-    const GradientSum* sum = address_of(each);
-    if (sum != nullptr && sum->value.defined()) values.push_back(sum->value);
+  for (auto& each : sums) {
+    GradientSum* sum = address_of(each);
+    if (sum == nullptr || !sum->value.defined()) continue;
+    sum->add_held();
+    values.push_back(sum->value);
   }
   return values;
 }
@@ -114,8 +116,11 @@ void BackwardPass::run(bool retain_graph) {
 void BackwardPass::unshare_seeds() {
   for (const Tensor& seed : std::exchange(borrowed_, {})) {
     for (GradientSum& sum : sums_) {
-      if (sum.value.defined() && sum.value.array().shares_storage(seed.array()))
-        sum.make_writable();
+      const auto is_seed = [&](const Tensor& term) {
+        return term.defined() && term.array().shares_storage(seed.array());
+      };
+      if (is_seed(sum.held)) sum.add_held();
+      if (is_seed(sum.value)) sum.make_writable();
     }
   }
 }
@@ -172,7 +177,10 @@ void BackwardPass::run_node(uint32_t index, std::span<GradientSum> outputs) {
     error.add_context(message("in the gradient of {}", node.site()));
     throw;
   }
-  for (GradientSum& sum : outputs) sum.value = Tensor();
+  for (GradientSum& sum : outputs) {
+    sum.value = Tensor();
+    sum.held = Tensor();
+  }
   for (const auto& observer : observers_) observer->after_gradient(node.site(), values_of(inputs));
 }
 

@@ -119,6 +119,7 @@ void accumulate_retained_grads(const Node& node, std::span<GradientSum> sums) {
     const Tensor tensor = Tensor::share(*retained_grad->retaining_tensor());
     if (autograd_of(tensor)->base.defined()) refresh_view(tensor);
     if (autograd_of(tensor)->edge.node.get() != &node) continue;
+    sums[output].add_held();
     retained_grad->accumulate(ops::cast(sums[output].value, sums[output].meta->dtype));
   }
 }

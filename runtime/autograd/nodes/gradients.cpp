@@ -24,6 +24,20 @@ void widen(Tensor& sum) {
   if (sum.dtype() != compute) sum = ops::cast(sum, compute);
 }
 
+void add_to(Tensor& sum, const Tensor& term) {
+  if (is_writable(sum)) {
+    ops::add_(sum, term);
+  } else {
+    sum = ops::add(sum, term);
+  }
+}
+
+// A held term may be added while a node runs its rule under the forward pass's `auto_cast`.
+void add_held_to(Tensor& sum, Tensor term) {
+  const Suspension uncast([](const Interceptor& each) { return !each.sees_backward(); });
+  add_to(sum, term);
+}
+
 // If `view` only reorders the axes of a contiguous tensor of this shape, or adds and drops some of
 // size 1, this returns the view's gradient with the axes of that tensor.
 std::optional<Geometry> unpermuted(const Geometry& gradient, const Geometry& view,
@@ -84,13 +98,21 @@ void GradientSum::add(Tensor gradient) {
     value = std::move(gradient);
     return;
   }
+  if (item_size(value.dtype()) == 2 && gradient.dtype() == value.dtype() && !held.defined() &&
+      !requires_grad(value) && !requires_grad(gradient)) {
+    held = std::move(gradient);
+    return;
+  }
+  add_held();
   widen(value);
   if (is_float8(gradient.dtype())) widen(gradient);
-  if (is_writable(value)) {
-    ops::add_(value, gradient);
-  } else {
-    value = ops::add(value, gradient);
-  }
+  add_to(value, gradient);
+}
+
+void GradientSum::add_held() {
+  if (!held.defined()) return;
+  widen(value);
+  add_held_to(value, std::move(held));
 }
 
 void GradientSum::add(const Geometry& view, Tensor gradient) {
@@ -144,6 +166,7 @@ void GradientSum::settle() {
 }
 
 void GradientSum::make_writable() {
+  add_held();
   if (!value.defined()) {
     value = zeros_for(*meta);
   } else if (!value.is_contiguous() || !is_writable(value)) {
@@ -152,6 +175,7 @@ void GradientSum::make_writable() {
 }
 
 void GradientSum::cast_to_output_dtype() {
+  if (held.defined()) add_held_to(value, std::move(held));
   if (value.defined() && value.dtype() != meta->dtype) value = ops::cast(value, meta->dtype);
 }
 

@@ -15,6 +15,10 @@ struct GradientSum {
   const Output* meta;
   // More terms, which the engine adds with `settle` before the node runs.
   Ref<DeferredTerms> deferred;
+  // A second term in half precision, which `value` does not include yet. If it stays the last, as
+  // in a residual block, one addition rounds the sum as float32 and a cast would, in a quarter of
+  // the memory traffic.
+  Tensor held;
 
   // Adds a term. Only this function sums a gradient over broadcast axes, casts it, and moves it to
   // the output's place, so no node has to.
@@ -23,6 +27,8 @@ struct GradientSum {
   // output's shape. The cost is proportional to the view's size, and not to the output's.
   void add(const Geometry& view, Tensor gradient);
   void settle();
+  // Adds the held term, if any, in float32. Call it before reading `value` directly.
+  void add_held();
   // Makes `value` defined, contiguous and referred to by nothing else.
   void make_writable();
   // Gives a defined `value` the output's own dtype.

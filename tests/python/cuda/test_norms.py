@@ -112,3 +112,13 @@ def test_a_block_of_resnet_copies_no_activation_in_either_layout(count_launches,
     # Forward: the weight's cast, the convolution, 3 + 4 for the norm, and relu. Backward: relu, 3
     # for the norm, two convolutions, and the cast and the sum of the weight's gradient.
     assert count_launches(step, 3) - count_launches(step, 2) == 10 + 8
+
+
+def test_the_two_gradients_of_a_residual_blocks_input_take_one_addition(count_launches, gpu):
+    def backward(depth):
+        x = first = gs.to_tensor([1.0] * 8, "bfloat16", place=gpu, stop_gradient=False)
+        for _ in range(depth):
+            x = x + F.relu(x)
+        return count_launches(gs.grad, x, first)
+
+    assert backward(3) - backward(2) == 2  # The other is relu's gradient.
