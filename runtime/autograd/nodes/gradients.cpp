@@ -1,6 +1,7 @@
 #include "runtime/autograd/nodes/gradients.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "generated/ops_for_runtime.h"
 #include "runtime/autograd/nodes/history.h"
@@ -33,9 +34,9 @@ void add_to(Tensor& sum, const Tensor& term) {
 }
 
 // A held term may be added while a node runs its rule under the forward pass's `auto_cast`.
-void add_held_to(Tensor& sum, Tensor term) {
+void add_held_to(Tensor& sum, Tensor& held) {
   const Suspension uncast([](const Interceptor& each) { return !each.sees_backward(); });
-  add_to(sum, term);
+  add_to(sum, std::exchange(held, Tensor()));
 }
 
 // If `view` only reorders the axes of a contiguous tensor of this shape, or adds and drops some of
@@ -112,7 +113,7 @@ void GradientSum::add(Tensor gradient) {
 void GradientSum::add_held() {
   if (!held.defined()) return;
   widen(value);
-  add_held_to(value, std::move(held));
+  add_held_to(value, held);
 }
 
 void GradientSum::add(const Geometry& view, Tensor gradient) {
@@ -175,7 +176,7 @@ void GradientSum::make_writable() {
 }
 
 void GradientSum::cast_to_output_dtype() {
-  if (held.defined()) add_held_to(value, std::move(held));
+  if (held.defined()) add_held_to(value, held);
   if (value.defined() && value.dtype() != meta->dtype) value = ops::cast(value, meta->dtype);
 }
 
